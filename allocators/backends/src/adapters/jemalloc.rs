@@ -1,0 +1,54 @@
+//! The `tikv-jemallocator` crate, called as a Rust game calls it.
+
+use std::alloc::GlobalAlloc;
+use std::ffi::c_char;
+use std::ptr::{self, NonNull};
+
+use super::global::forward_to_global_alloc;
+use super::preload::purge_jemalloc;
+use crate::setup::{Adapter, Setup, extend_variable, key_value};
+use crate::{Backend, Error, Request, Traits, os};
+
+pub(super) struct Jemalloc(jemallocator::Jemalloc);
+
+impl Backend for Jemalloc {
+    forward_to_global_alloc!();
+
+    fn traits(&self) -> Traits {
+        let mut version: *const c_char = ptr::null();
+        let mut length = size_of_val(&version);
+        // SAFETY: `version` is read as a pointer to a static C string.
+        let version = unsafe {
+            let (name, out) = (c"version".as_ptr(), (&raw mut version).cast());
+            jemalloc_sys::mallctl(name, out, &raw mut length, ptr::null_mut(), 0);
+            os::text(version).unwrap_or_default()
+        };
+        Traits::new(format!("jemalloc {}", version.split('-').next().unwrap_or_default()))
+    }
+
+    unsafe fn usable_size(&self, (): &(), block: NonNull<u8>, _: Request) -> Option<usize> {
+        // SAFETY: the block is live and jemalloc's.
+        Some(unsafe { jemallocator::usable_size(block.as_ptr()) })
+    }
+
+    fn purge(&self) -> bool {
+        purge_jemalloc(jemalloc_sys::mallctl)
+    }
+}
+
+impl Adapter for Jemalloc {
+    const ARGUMENTS: &str = "KEY=VALUE,... as in MALLOC_CONF, such as dirty_decay_ms=0,narenas=1";
+    const COMPLAINT: Option<&str> = Some("<jemalloc>: ");
+
+    fn configure(arguments: &[&str]) -> Result<Setup, Error> {
+        let spell =
+            |argument: &&str| key_value(argument).map(|(key, value)| format!("{key}:{value}"));
+        let options = arguments.iter().map(spell).collect::<Result<_, _>>()?;
+        // The crate prefixes jemalloc's names, so plain `MALLOC_CONF` is ignored.
+        Ok(extend_variable("_RJEM_MALLOC_CONF", ",", options))
+    }
+
+    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
+        Ok(Self(jemallocator::Jemalloc))
+    }
+}

@@ -1,0 +1,83 @@
+//! The `mimalloc` crate, called as a Rust game calls it.
+
+use std::alloc::GlobalAlloc;
+use std::ffi::{c_char, c_void};
+use std::ptr::NonNull;
+
+use super::global::forward_to_global_alloc;
+use crate::setup::{Adapter, Setup, error, key_value};
+use crate::{Backend, Error, Request, Traits, os, parse_size};
+
+pub(super) struct Mimalloc(mimalloc::MiMalloc);
+
+impl Backend for Mimalloc {
+    forward_to_global_alloc!();
+
+    fn traits(&self) -> Traits {
+        let version = mimalloc::version();
+        Traits::new(format!(
+            "mimalloc {}.{}.{}",
+            version / 10000,
+            version / 100 % 100,
+            version % 100
+        ))
+    }
+
+    unsafe fn usable_size(&self, (): &(), block: NonNull<u8>, _: Request) -> Option<usize> {
+        // SAFETY: the block is live and mimalloc's.
+        Some(unsafe { mimalloc::usable_size(block.as_ptr()) })
+    }
+
+    fn purge(&self) -> bool {
+        mimalloc::collect(true);
+        true
+    }
+}
+
+impl Adapter for Mimalloc {
+    const ARGUMENTS: &str = "KEY=VALUE,... as in MIMALLOC_KEY, such as purge_delay=0,allow_thp=0";
+
+    /// mimalloc passes over a bad option in silence, so each is checked here.
+    fn configure(arguments: &[&str]) -> Result<Setup, Error> {
+        let mut setup = Setup::default();
+        for argument in arguments {
+            let (key, value) = key_value(argument)?;
+            let options = options();
+            let Some(&(_, is_size)) = options.iter().find(|(name, _)| name == key) else {
+                let names: Vec<_> = options.into_iter().map(|(name, _)| name).collect();
+                return Err(error!("there is no option {key:?}; use one of {}", names.join(", ")));
+            };
+            let is_switch = ["true", "false", "yes", "no", "on", "off"].contains(&value);
+            let value = match value {
+                _ if is_size => parse_size(value)?.to_string(),
+                _ if is_switch || value.parse::<i64>().is_ok() => value.to_owned(),
+                _ => {
+                    return Err(error!("{key} cannot be {value:?}; use a whole number, on or off"));
+                }
+            };
+            setup.environment.push((format!("MIMALLOC_{}", key.to_uppercase()), value));
+        }
+        Ok(setup)
+    }
+
+    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
+        Ok(Self(mimalloc::MiMalloc))
+    }
+}
+
+/// Each option's name and whether it is a size, from mimalloc's lines `option 'NAME': VALUE UNIT`.
+fn options() -> Vec<(String, bool)> {
+    unsafe extern "C" fn append(piece: *const c_char, listing: *mut c_void) {
+        // SAFETY: mimalloc passes a C string, and the pointer that it was given below.
+        unsafe { (*listing.cast::<String>()).extend(os::text(piece)) };
+    }
+    let mut listing = String::new();
+    // SAFETY: the callback is used only during this call, while `listing` is not.
+    unsafe { mimalloc::sys::mi_options_print_out(Some(append), (&raw mut listing).cast()) };
+    let options =
+        listing.lines().filter_map(|line| line.split_once("option '")?.1.split_once('\''));
+    options
+        .filter(|(name, _)| !name.starts_with("deprecated"))
+        .map(|(name, value)| (name.to_owned(), value.ends_with('B')))
+        .collect()
+}

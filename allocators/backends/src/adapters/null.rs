@@ -1,0 +1,53 @@
+//! An allocator that does nothing, to show the harness's own cost.
+
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
+
+use crate::setup::{Adapter, Setup};
+use crate::{Backend, Error, Request, Traits};
+
+pub(super) struct Null;
+
+impl Backend for Null {
+    type Local<'a> = ();
+
+    fn traits(&self) -> Traits {
+        Traits { has_memory: false, ..Traits::new("no allocator") }
+    }
+
+    fn local(&self) {}
+
+    #[inline]
+    unsafe fn alloc(&self, (): &mut (), request: Request) -> Option<NonNull<u8>> {
+        NonZeroUsize::new(request.layout.align()).map(NonNull::without_provenance)
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, (): &mut (), request: Request) -> Option<NonNull<u8>> {
+        // SAFETY: it touches nothing.
+        unsafe { self.alloc(&mut (), request) }
+    }
+
+    #[inline]
+    unsafe fn realloc(
+        &self,
+        (): &mut (),
+        block: NonNull<u8>,
+        _: Request,
+        _: Request,
+    ) -> Option<NonNull<u8>> {
+        Some(block)
+    }
+
+    /// Makes the loop fetch the block's address, as it must for any real allocator.
+    #[inline]
+    unsafe fn free(&self, (): &mut (), block: NonNull<u8>, _: Request) {
+        std::hint::black_box(block);
+    }
+}
+
+impl Adapter for Null {
+    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
+        Ok(Self)
+    }
+}

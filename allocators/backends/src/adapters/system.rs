@@ -1,0 +1,79 @@
+//! glibc's `malloc`.
+
+use std::alloc::GlobalAlloc;
+use std::ptr::NonNull;
+
+use super::global::forward_to_global_alloc;
+use super::malloc::Malloc;
+use crate::os::{self, Library};
+use crate::setup::{Adapter, Setup, error, extend_variable, key_value};
+use crate::{Backend, Error, Request, Traits, parse_size};
+
+/// Each tunable's least and greatest value. glibc passes over any other in silence.
+const TUNABLES: [(&str, u64, u64); 11] = [
+    ("arena_max", 1, u64::MAX),
+    ("arena_test", 1, u64::MAX),
+    ("hugetlb", 0, u64::MAX),
+    ("mmap_max", 0, i32::MAX as u64),
+    ("mmap_threshold", 0, 32 << 20),
+    ("mxfast", 0, 160),
+    ("tcache_count", 0, 65535),
+    ("tcache_max", 0, 1032),
+    ("tcache_unsorted_limit", 0, u64::MAX),
+    ("top_pad", 0, u64::MAX),
+    ("trim_threshold", 0, u64::MAX),
+];
+
+pub(super) struct System(Malloc);
+
+impl Backend for System {
+    forward_to_global_alloc!();
+
+    fn traits(&self) -> Traits {
+        // SAFETY: glibc returns a static C string.
+        let version = unsafe { os::text(libc::gnu_get_libc_version()) };
+        Traits::new(format!("glibc {}", version.unwrap_or_default()))
+    }
+
+    unsafe fn usable_size(&self, (): &(), block: NonNull<u8>, _: Request) -> Option<usize> {
+        // SAFETY: the block is live and glibc's.
+        Some(unsafe { libc::malloc_usable_size(block.as_ptr().cast()) })
+    }
+
+    fn purge(&self) -> bool {
+        // SAFETY: trimming releases only free memory.
+        unsafe { libc::malloc_trim(0) };
+        true
+    }
+}
+
+impl Adapter for System {
+    const ARGUMENTS: &str = "KEY=VALUE,... as in glibc.malloc.KEY, such as arena_max=1,mxfast=0";
+
+    fn configure(arguments: &[&str]) -> Result<Setup, Error> {
+        let tunables = arguments.iter().map(|argument| tunable(argument));
+        Ok(extend_variable("GLIBC_TUNABLES", ":", tunables.collect::<Result<_, _>>()?))
+    }
+
+    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
+        if Library::loaded("libc.so.6").is_some_and(|libc| libc.serves(c"malloc")) {
+            return Ok(Self(Malloc));
+        }
+        let server = os::server_of(c"malloc").unwrap_or_default();
+        Err(error!("malloc is served by {server}, not by glibc; stop preloading that library"))
+    }
+}
+
+fn tunable(argument: &str) -> Result<String, Error> {
+    let (key, value) = key_value(argument)?;
+    let name = key.strip_prefix("glibc.malloc.").unwrap_or(key);
+    let Some(&(_, least, most)) = TUNABLES.iter().find(|tunable| tunable.0 == name) else {
+        let names = TUNABLES.map(|tunable| tunable.0).join(", ");
+        return Err(error!("there is no option {key:?}; use one of {names}"));
+    };
+    match parse_size(value)? {
+        number if number < least => Err(error!("{name} cannot be {value}; use {least} or more")),
+        number if number > most => Err(error!("{name} cannot be {value}; use {most} or less")),
+        number => Ok(format!("glibc.malloc.{name}={number}")),
+    }
+}

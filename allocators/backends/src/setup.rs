@@ -1,0 +1,90 @@
+//! How a back end is configured and opened.
+
+use crate::Backend;
+
+/// A back end that is unknown, wrongly configured, or cannot be loaded.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(pub(crate) String);
+
+/// Makes an [`Error`]. By convention the text is "cause; remedy".
+macro_rules! error {
+    ($($text:tt)*) => { $crate::Error(format!($($text)*)) };
+}
+pub(crate) use error;
+
+/// Reads a size such as `512MiB`, `64k` or `4096`. Every unit is a power of 1024.
+pub fn parse_size(text: &str) -> Result<u64, Error> {
+    let size = parse_size::Config::new().with_binary().parse_size(text);
+    size.map_err(|_| error!("{text:?} is not a size; write it like 512MiB, 64k or 4096"))
+}
+
+/// What a back end's arguments come to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Setup {
+    /// Variables that must be set before the process starts.
+    pub(crate) environment: Vec<(String, String)>,
+    pub(crate) library: String,
+    pub(crate) heap_bytes: Option<usize>,
+}
+
+/// A back end that can be named on the command line.
+pub(crate) trait Adapter: Backend + Sized {
+    /// What may follow the name, for people to read.
+    const ARGUMENTS: &str = "";
+
+    /// How the allocator begins a line on standard error when it ignores a bad option.
+    const COMPLAINT: Option<&str> = None;
+
+    fn configure(arguments: &[&str]) -> Result<Setup, Error> {
+        match arguments {
+            [] => Ok(Setup::default()),
+            [first, ..] => Err(error!("it takes no options; remove {first:?}")),
+        }
+    }
+
+    /// Runs in a process that was started with the setup's environment.
+    fn open(setup: &Setup, heap_bytes: usize) -> Result<Self, Error>;
+}
+
+pub(crate) fn key_value(argument: &str) -> Result<(&str, &str), Error> {
+    let pair = argument.split_once('=').filter(|(key, value)| !key.is_empty() && !value.is_empty());
+    pair.ok_or_else(|| error!("{argument:?} is not an option; write it as KEY=VALUE"))
+}
+
+/// Reads arguments that may only be `heap=SIZE`.
+pub(crate) fn heap_option(arguments: &[&str]) -> Result<Option<usize>, Error> {
+    let mut heap_bytes = None;
+    for argument in arguments {
+        heap_bytes = match key_value(argument)? {
+            ("heap", size) if parse_size(size)? > 0 => Some(parse_size(size)? as usize),
+            ("heap", _) => return Err(error!("a heap cannot be empty; give it a size")),
+            (key, _) => return Err(error!("there is no option {key:?}; use heap=SIZE")),
+        };
+    }
+    Ok(heap_bytes)
+}
+
+/// Splits off the first argument, which names a library by path or soname.
+pub(crate) fn library<'a>(arguments: &'a [&'a str]) -> Result<(String, &'a [&'a str]), Error> {
+    let [name, rest @ ..] = arguments else {
+        return Err(error!("no library is named; add :LIB, a path or a soname"));
+    };
+    let is_file = std::path::Path::new(name).is_file();
+    match (name.contains('/'), is_file) {
+        (true, false) => Err(error!("there is no file {name}; check the path")),
+        // The loader would not look in the current folder.
+        (false, true) => Ok((format!("./{name}"), rest)),
+        _ => Ok(((*name).to_owned(), rest)),
+    }
+}
+
+/// A variable that lists settings, with ours after any that this process inherited.
+pub(crate) fn extend_variable(name: &str, separator: &str, ours: Vec<String>) -> Setup {
+    if ours.is_empty() {
+        return Setup::default();
+    }
+    let inherited = std::env::var(name).ok().filter(|value| !value.is_empty());
+    let all: Vec<_> = inherited.into_iter().chain(ours).collect();
+    Setup { environment: vec![(name.to_owned(), all.join(separator))], ..Setup::default() }
+}

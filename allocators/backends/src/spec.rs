@@ -1,0 +1,108 @@
+//! A back end as a user names it: `NAME[:ARG,...]`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::setup::{Adapter, Setup, error};
+use crate::{Backend, Error, adapters, kinds};
+
+/// A kind of back end.
+#[derive(Debug)]
+pub struct Kind {
+    /// The name that selects it.
+    pub name: &'static str,
+    /// What it is.
+    pub about: &'static str,
+    /// What may follow the name and a colon, if anything.
+    pub arguments: &'static str,
+    complaint: Option<&'static str>,
+    configure: fn(&[&str]) -> Result<Setup, Error>,
+}
+
+impl Kind {
+    pub(crate) const fn of<A: Adapter>(name: &'static str, about: &'static str) -> Self {
+        Self {
+            name,
+            about,
+            arguments: A::ARGUMENTS,
+            complaint: A::COMPLAINT,
+            configure: A::configure,
+        }
+    }
+}
+
+/// A kind of back end with checked arguments. It displays as it was typed.
+#[derive(Clone, Debug)]
+pub struct Spec {
+    typed: String,
+    kind: &'static Kind,
+    setup: Setup,
+}
+
+/// The length of a fixed heap, for back ends that have one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum HeapSize {
+    /// This many bytes, unless the spec has `heap=SIZE`.
+    Default(usize),
+    /// This many bytes, whatever the spec says.
+    Exactly(usize),
+}
+
+/// Work to do with a back end of any type.
+pub trait Visitor {
+    /// The work's result.
+    type Output;
+
+    /// Does the work.
+    fn visit<B: Backend>(self, backend: &B) -> Self::Output;
+}
+
+impl Spec {
+    /// The length given as `heap=SIZE`, if any.
+    pub fn heap_bytes(&self) -> Option<usize> {
+        self.setup.heap_bytes
+    }
+
+    /// The variables with which a process must start before it calls [`open`](Self::open).
+    pub fn environment(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.setup.environment.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// Finds the allocator's complaint about an option in what such a process wrote to standard
+    /// error. Some allocators say no more than that, and carry on with their defaults.
+    pub fn complaint<'a>(&self, stderr: &'a str) -> Option<&'a str> {
+        stderr.lines().find_map(|line| line.strip_prefix(self.kind.complaint?))
+    }
+
+    /// Opens the back end, and hands it to `visitor`. A plug-in's code runs in this process.
+    pub fn open<V: Visitor>(&self, heap: HeapSize, visitor: V) -> Result<V::Output, Error> {
+        let heap_bytes = match heap {
+            HeapSize::Default(bytes) => self.setup.heap_bytes.unwrap_or(bytes),
+            HeapSize::Exactly(bytes) => bytes,
+        };
+        adapters::open(self.kind.name, &self.setup, heap_bytes, visitor)
+    }
+}
+
+impl FromStr for Spec {
+    type Err = Error;
+
+    fn from_str(typed: &str) -> Result<Self, Error> {
+        let (name, arguments) = typed.split_once(':').unwrap_or((typed, ""));
+        let kind = kinds().iter().find(|kind| kind.name == name).ok_or_else(unknown)?;
+        let arguments: Vec<_> = arguments.split(',').filter(|text| !text.is_empty()).collect();
+        Ok(Self { typed: typed.to_owned(), kind, setup: (kind.configure)(&arguments)? })
+    }
+}
+
+impl fmt::Display for Spec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.typed)
+    }
+}
+
+pub(crate) fn unknown() -> Error {
+    let names: Vec<_> = kinds().iter().map(|kind| kind.name).collect();
+    error!("no such back end; use one of {}", names.join(", "))
+}

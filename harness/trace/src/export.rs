@@ -1,0 +1,95 @@
+//! Writes a trace in the CSV format that the importer reads.
+
+use std::fmt::{Display, Write as _};
+use std::io::{self, Write};
+
+use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Symbols};
+
+/// Each column, and the gap that leaves it out, so that a gap is still one when read back.
+const COLUMNS: [(&str, Option<Gap>); 10] = [
+    ("thread", Some(Gap::Threads)),
+    ("op", None),
+    ("id", None),
+    ("size", None),
+    ("align", Some(Gap::Alignment)),
+    ("time_ns", Some(Gap::Time)),
+    ("site", Some(Gap::Sites)),
+    ("tag", None),
+    ("touched", Some(Gap::Touches)),
+    ("lifetime", None),
+];
+
+pub(crate) struct CsvWriter<W: Write> {
+    out: csv::Writer<W>,
+    written: [bool; COLUMNS.len()],
+    cells: [String; COLUMNS.len()],
+}
+
+impl<W: Write> CsvWriter<W> {
+    pub(crate) fn new(out: W, origin: &Origin) -> io::Result<Self> {
+        let mut writer = Self {
+            out: csv::Writer::from_writer(out),
+            written: COLUMNS.map(|(_, gap)| gap.is_none_or(|gap| !origin.gaps.contains(&gap))),
+            cells: COLUMNS.map(|(name, _)| name.to_owned()),
+        };
+        writer.end_row()?;
+        Ok(writer)
+    }
+
+    pub(crate) fn write(&mut self, batch: Batch<'_>) -> io::Result<()> {
+        batch.events.iter().try_for_each(|event| self.write_event(event, batch.symbols))
+    }
+
+    pub(crate) fn finish(mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+
+    fn write_event(&mut self, event: &Event, symbols: &Symbols) -> io::Result<()> {
+        let (name, slot, block) = match event.action {
+            Action::ThreadStart => return Ok(()),
+            Action::Alloc(slot, block) if block.zeroed => ("calloc", Some(slot), Some(block)),
+            Action::Alloc(slot, block) => ("alloc", Some(slot), Some(block)),
+            Action::Realloc(slot, block) => {
+                let inherited = Block { lifetime: Lifetime::Heap, tag: None, ..block };
+                ("realloc", Some(slot), Some(inherited))
+            }
+            Action::Free(slot) => ("free", Some(slot), None),
+            Action::ThreadEnd => ("thread_end", None, None),
+            Action::Frame => ("frame", None, None),
+            Action::ScopeBegin => ("scope_begin", None, None),
+            Action::ScopeEnd => ("scope_end", None, None),
+        };
+        let [thread, op, id, size, align, time, site, tag, touched, lifetime] = &mut self.cells;
+        put(thread, Some(event.thread.index()));
+        put(op, Some(name));
+        put(id, slot.map(|slot| slot.index()));
+        put(time, Some(u64::from(event.time_ms) * 1_000_000));
+        if let Some(block) = block {
+            put(size, Some(block.size));
+            put(align, block.align.map(|align| align.bytes()));
+            put(site, block.site.map(|site| symbols.label(site)));
+            put(tag, block.tag.map(|tag| symbols.text(tag)));
+            put(touched, Some(block.touched));
+            match block.lifetime {
+                Lifetime::Heap => {}
+                Lifetime::Scope => put(lifetime, Some("scope")),
+                Lifetime::Frames(frames) => put(lifetime, Some(frames)),
+            }
+        }
+        self.end_row()
+    }
+
+    fn end_row(&mut self) -> io::Result<()> {
+        let cells = self.cells.iter().zip(self.written).filter(|(_, written)| *written);
+        self.out.write_record(cells.map(|(cell, _)| cell))?;
+        self.cells.iter_mut().for_each(String::clear);
+        Ok(())
+    }
+}
+
+fn put(cell: &mut String, value: Option<impl Display>) {
+    if let Some(value) = value {
+        // Writing to a `String` cannot fail.
+        let _ = write!(cell, "{value}");
+    }
+}

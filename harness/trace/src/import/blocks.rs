@@ -1,0 +1,98 @@
+//! Resolves a log's own names for blocks and threads, such as addresses, to a trace's numbers.
+
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::oddities::{Oddities, Oddity};
+use crate::error::Result;
+use crate::ledger::Ledger;
+use crate::{Block, Slot, ThreadId};
+
+/// One call in a log: who made it, and where to record it.
+pub(super) struct Call<'a> {
+    pub(super) thread: ThreadId,
+    pub(super) ledger: &'a mut Ledger,
+    pub(super) odd: &'a mut Oddities,
+}
+
+pub(super) struct Blocks<K>(FxHashMap<K, Slot>);
+
+impl<K: Hash + Eq> Blocks<K> {
+    pub(super) fn new() -> Self {
+        Self(FxHashMap::default())
+    }
+
+    pub(super) fn slot(&self, key: &K) -> Option<Slot> {
+        self.0.get(key).copied()
+    }
+
+    pub(super) fn alloc(&mut self, call: &mut Call<'_>, key: K, block: Block) -> Result<()> {
+        self.place(call, key, |call| call.ledger.alloc(call.thread, block))
+    }
+
+    /// Takes the size, touched bytes and site from `block`, or all of it if `old` is unknown.
+    pub(super) fn realloc(
+        &mut self,
+        call: &mut Call<'_>,
+        old: &K,
+        new: K,
+        block: Block,
+    ) -> Result<()> {
+        let Some(slot) = self.0.remove(old) else {
+            call.odd.note(Oddity::UnknownRealloc);
+            return self.alloc(call, new, block);
+        };
+        self.place(call, new, |call| {
+            call.ledger.realloc(call.thread, slot, block.size, block.touched, block.site)?;
+            Ok(slot)
+        })
+    }
+
+    pub(super) fn free(&mut self, call: &mut Call<'_>, key: &K) -> Result<()> {
+        match self.0.remove(key) {
+            Some(slot) => return call.ledger.free(call.thread, slot),
+            None => call.odd.note(Oddity::UnknownFree),
+        }
+        Ok(())
+    }
+
+    /// A block that already has the name must have been freed without the log seeing it.
+    fn place(
+        &mut self,
+        call: &mut Call<'_>,
+        key: K,
+        make: impl FnOnce(&mut Call<'_>) -> Result<Slot>,
+    ) -> Result<()> {
+        let entry = self.0.entry(key);
+        if let Entry::Occupied(stale) = &entry {
+            call.odd.note(Oddity::AllocatedWhileLive);
+            call.ledger.free(call.thread, *stale.get())?;
+        }
+        entry.insert_entry(make(call)?);
+        Ok(())
+    }
+}
+
+/// A thread starts when its name is first seen, and the name may be reused after it ends.
+pub(super) struct Threads<K>(FxHashMap<K, ThreadId>);
+
+impl<K: Hash + Eq + Clone> Threads<K> {
+    pub(super) fn new() -> Self {
+        Self(FxHashMap::default())
+    }
+
+    pub(super) fn get(&mut self, key: &K, ledger: &mut Ledger) -> Result<ThreadId> {
+        if let Some(&thread) = self.0.get(key) {
+            return Ok(thread);
+        }
+        let thread = ledger.start_thread()?;
+        self.0.insert(key.clone(), thread);
+        Ok(thread)
+    }
+
+    pub(super) fn end(&mut self, key: &K, ledger: &mut Ledger) -> Result<()> {
+        self.0.remove(key).map_or(Ok(()), |thread| ledger.end_thread(thread))
+    }
+}

@@ -1,0 +1,113 @@
+//! Finds a CSV trace's header: its line, its separator and its columns.
+
+use super::cells::same_word;
+use super::record::Record;
+use crate::Gap;
+use crate::error::{Result, invalid};
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+const MAX_TITLE_LINES: usize = 100;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Column {
+    Thread,
+    Op,
+    Id,
+    Size,
+    Align,
+    Time,
+    Site,
+    Tag,
+    Touched,
+    Lifetime,
+}
+
+impl Column {
+    const ALL: [(Self, &str); 10] = [
+        (Self::Thread, "thread"),
+        (Self::Op, "op"),
+        (Self::Id, "id"),
+        (Self::Size, "size"),
+        (Self::Align, "align"),
+        (Self::Time, "time_ns"),
+        (Self::Site, "site"),
+        (Self::Tag, "tag"),
+        (Self::Touched, "touched"),
+        (Self::Lifetime, "lifetime"),
+    ];
+
+    pub(super) fn name(self) -> &'static str {
+        Self::ALL[self as usize].1
+    }
+
+    pub(super) fn named(cell: &[u8]) -> Option<Self> {
+        Self::ALL.iter().find(|(_, name)| same_word(cell, name)).map(|&(column, _)| column)
+    }
+}
+
+pub(super) struct Header {
+    /// Counted from 1. The lines above it are a title.
+    pub(super) line: u64,
+    pub(super) separator: u8,
+    /// The count of cells, known or not.
+    pub(super) width: usize,
+    positions: [Option<usize>; Column::ALL.len()],
+    repeated: Option<Column>,
+}
+
+impl Header {
+    /// The first line that names all the needed columns, or else the first that names two of any.
+    pub(super) fn find(head: &[&[u8]]) -> Option<Self> {
+        let mut candidates = Vec::new();
+        for (text, line) in head.iter().take(MAX_TITLE_LINES).zip(1..) {
+            candidates.extend(SEPARATORS.iter().filter_map(|&sep| Self::parse(text, line, sep)));
+        }
+        candidates.into_iter().min_by_key(|header| header.missing().is_some())
+    }
+
+    fn parse(text: &[u8], line: u64, separator: u8) -> Option<Self> {
+        let mut record = Record::new(separator);
+        record.feed(text.strip_prefix(b"#").unwrap_or(text)).ok().filter(|&whole| whole)?;
+        let positions = [None; Column::ALL.len()];
+        let mut header = Self { line, separator, width: record.len(), positions, repeated: None };
+        for position in 0..record.len() {
+            if let Some(column) = Column::named(record.get(position))
+                && header.positions[column as usize].replace(position).is_some()
+            {
+                header.repeated = Some(column);
+            }
+        }
+        (header.positions.iter().flatten().count() >= 2).then_some(header)
+    }
+
+    fn missing(&self) -> Option<Column> {
+        [Column::Op, Column::Id, Column::Size].into_iter().find(|&c| self.position(c).is_none())
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        if let Some(column) = self.missing() {
+            let name = column.name();
+            return Err(invalid!("the header has no `{name}` column; op, id and size are needed"));
+        }
+        self.repeated.map_or(Ok(()), |column| {
+            Err(invalid!("the header has two `{}` columns; rename one", column.name()))
+        })
+    }
+
+    #[inline]
+    pub(super) fn position(&self, column: Column) -> Option<usize> {
+        self.positions[column as usize]
+    }
+
+    pub(super) fn gaps(&self) -> Vec<Gap> {
+        let sources = [
+            (Column::Thread, Gap::Threads),
+            (Column::Time, Gap::Time),
+            (Column::Align, Gap::Alignment),
+            (Column::Site, Gap::Sites),
+            (Column::Touched, Gap::Touches),
+        ];
+        let absent = sources.into_iter().filter(|&(column, _)| self.position(column).is_none());
+        absent.map(|(_, gap)| gap).collect()
+    }
+}

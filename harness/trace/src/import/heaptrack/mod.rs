@@ -1,0 +1,132 @@
+//! heaptrack's files, raw and interpreted, in formats 1 to 3.
+
+mod interpreted;
+mod raw;
+
+use super::Importer;
+use super::blocks::Call;
+use super::fields::Fields;
+use super::oddities::Oddities;
+use crate::error::{Result, invalid};
+use crate::ledger::Ledger;
+use crate::{Gap, Name, Origin, ThreadId};
+use interpreted::Interpreted;
+use raw::Raw;
+
+const NEWEST_FORMAT: u64 = 3;
+
+pub(super) struct Heaptrack {
+    flavour: Flavour,
+    strings: Strings,
+    thread: Option<ThreadId>,
+}
+
+enum Flavour {
+    Raw(Raw),
+    Interpreted(Interpreted),
+}
+
+/// How a file writes its strings.
+#[derive(Clone, Copy)]
+enum Strings {
+    /// From format 3: a length, then the bytes.
+    Sized,
+    /// Before that: the bytes alone.
+    Bare,
+}
+
+impl Importer for Heaptrack {
+    fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>> {
+        let mut lines = head.iter().map(|line| line.trim_ascii()).filter(|line| !is_blank(line));
+        let Some(format) = lines.next().and_then(format_version) else { return Ok(None) };
+        if format > NEWEST_FORMAT {
+            return Err(invalid!(
+                "is in heaptrack's format {format}, and the newest known is {NEWEST_FORMAT}; \
+                 update unheap"
+            ));
+        }
+        let command = lines.clone().find_map(|line| line.strip_prefix(b"X "));
+        let mut gaps = vec![Gap::Threads, Gap::Alignment, Gap::Reallocs, Gap::Frames, Gap::Touches];
+        let (name, flavour) = if lines.find_map(is_raw).unwrap_or(true) {
+            ("heaptrack raw", Flavour::Raw(Raw::new()))
+        } else {
+            gaps.push(Gap::BlockIdentity);
+            ("heaptrack interpreted", Flavour::Interpreted(Interpreted::default()))
+        };
+        let command = command.map(|text| String::from_utf8_lossy(text).into_owned());
+        let strings = if format >= 3 { Strings::Sized } else { Strings::Bare };
+        let importer = Self { flavour, strings, thread: None };
+        Ok(Some((Origin { command, ..Origin::new(name, &gaps) }, importer)))
+    }
+
+    #[inline]
+    fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+        let mut fields = Fields::new(line);
+        let letter = match fields.word() {
+            [] | [b'#', ..] | [b'v' | b'X' | b'I' | b'A' | b'S' | b'R'] => return Ok(()),
+            [b'c'] => return fields.hex("a time").map(|ms| ledger.set_time(ms)),
+            &[letter] => letter,
+            _ => return Err(fields.expected("one letter first")),
+        };
+        let thread = match self.thread {
+            Some(thread) => thread,
+            None => *self.thread.insert(ledger.start_thread()?),
+        };
+        let call = &mut Call { thread, ledger, odd };
+        match &mut self.flavour {
+            Flavour::Raw(raw) => raw.read(letter, &mut fields, self.strings, call),
+            Flavour::Interpreted(file) => file.read(letter, &mut fields, self.strings, call),
+        }
+    }
+}
+
+impl Strings {
+    /// A string that is the rest of the line.
+    fn last<'a>(self, fields: &mut Fields<'a>) -> Result<&'a [u8]> {
+        if let Self::Sized = self {
+            fields.hex("a string's length")?;
+        }
+        Ok(fields.rest())
+    }
+
+    /// A string that more fields follow.
+    fn inner<'a>(self, fields: &mut Fields<'a>) -> Result<&'a [u8]> {
+        match self {
+            Self::Sized => fields.hex("a string's length").and_then(|length| fields.bytes(length)),
+            Self::Bare => Ok(fields.word()),
+        }
+    }
+}
+
+fn intern(call: &mut Call<'_>, text: &[u8]) -> Name {
+    call.ledger.symbols.intern(&String::from_utf8_lossy(text))
+}
+
+/// Reads the number of an earlier line of some kind, where they count from 1 and 0 is none.
+fn earlier<'t, T>(fields: &mut Fields<'_>, table: &'t [T], what: &str) -> Result<Option<&'t T>> {
+    match fields.hex(what)?.checked_sub(1) {
+        None => Ok(None),
+        Some(index) => table.get(index as usize).map(Some).ok_or_else(|| fields.expected(what)),
+    }
+}
+
+fn is_blank(line: &[u8]) -> bool {
+    matches!(line, [] | [b'#', ..])
+}
+
+/// Reads `v TOOL [FORMAT]`.
+fn format_version(line: &[u8]) -> Option<u64> {
+    let mut fields = Fields::new(line.strip_prefix(b"v ")?);
+    fields.hex("").ok()?;
+    if fields.is_empty() { Some(1) } else { fields.hex("").ok() }
+}
+
+/// Whether a line shows that its file is raw, if it shows either.
+fn is_raw(line: &[u8]) -> Option<bool> {
+    match line {
+        [b'x' | b'm', b' ', ..] => Some(true),
+        [b's' | b'i' | b'a', b' ', ..] => Some(false),
+        [b'+', b' ', fields @ ..] => Some(fields.contains(&b' ')),
+        _ => None,
+    }
+}

@@ -1,0 +1,99 @@
+//! Raw heaptrack files, which name blocks by address, and call sites by module and offset.
+
+use std::collections::BTreeMap;
+
+use super::{Strings, earlier, intern};
+use crate::error::Result;
+use crate::import::blocks::{Blocks, Call};
+use crate::import::fields::Fields;
+use crate::{Block, Name, Site, SiteId};
+
+pub(super) struct Raw {
+    blocks: Blocks<u64>,
+    stacks: Vec<SiteId>,
+    executable: Option<Name>,
+    /// Loaded segments, by their first address.
+    segments: BTreeMap<u64, Segment>,
+}
+
+struct Segment {
+    module: Option<Name>,
+    module_base: u64,
+    length: u64,
+}
+
+impl Raw {
+    pub(super) fn new() -> Self {
+        let (blocks, segments) = (Blocks::new(), BTreeMap::new());
+        Self { blocks, stacks: Vec::new(), executable: None, segments }
+    }
+
+    #[inline]
+    pub(super) fn read(
+        &mut self,
+        letter: u8,
+        fields: &mut Fields<'_>,
+        strings: Strings,
+        call: &mut Call<'_>,
+    ) -> Result<()> {
+        match letter {
+            b'+' => {
+                let size = fields.hex("a size")?;
+                let site = earlier(fields, &self.stacks, "a known stack")?.copied();
+                match fields.hex("an address")? {
+                    0 => {}
+                    address => {
+                        self.blocks.alloc(call, address, Block { site, ..Block::of(size) })?;
+                    }
+                }
+            }
+            b'-' => match fields.hex("an address")? {
+                0 => {}
+                address => self.blocks.free(call, &address)?,
+            },
+            b't' => {
+                let address = fields.hex("an address")?;
+                let caller = earlier(fields, &self.stacks, "a known stack")?.copied();
+                let site = Site { caller, ..self.locate(address) };
+                self.stacks.push(call.ledger.symbols.add_site(site));
+            }
+            b'x' => self.executable = Some(intern(call, strings.last(fields)?)),
+            b'm' => self.read_module(fields, strings, call)?,
+            _ => return Err(fields.expected("a line of a raw heaptrack file")),
+        }
+        fields.end()
+    }
+
+    fn read_module(
+        &mut self,
+        fields: &mut Fields<'_>,
+        strings: Strings,
+        call: &mut Call<'_>,
+    ) -> Result<()> {
+        let module = match strings.inner(fields)? {
+            b"-" => {
+                self.segments.clear();
+                return Ok(());
+            }
+            b"x" => self.executable,
+            path => Some(intern(call, path)),
+        };
+        let module_base = fields.hex("a base address")?;
+        while !fields.is_empty() {
+            let start = module_base.wrapping_add(fields.hex("a segment's address")?);
+            let length = fields.hex("a segment's length")?;
+            self.segments.insert(start, Segment { module, module_base, length });
+        }
+        Ok(())
+    }
+
+    fn locate(&self, address: u64) -> Site {
+        match self.segments.range(..=address).next_back() {
+            Some((start, segment)) if address - start < segment.length => {
+                let offset = address.wrapping_sub(segment.module_base);
+                Site { module: segment.module, offset, ..Site::default() }
+            }
+            _ => Site { offset: address, ..Site::default() },
+        }
+    }
+}

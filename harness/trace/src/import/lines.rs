@@ -1,0 +1,73 @@
+//! Splits a stream into lines, in bounded memory.
+
+use std::io::Read;
+
+use crate::error::{Result, invalid};
+use crate::input::{Gauge, Input};
+
+pub(super) const MAX_LINE_BYTES: usize = 4 << 20;
+const READ_BYTES: u64 = 64 << 10;
+
+pub(super) enum Line<'a> {
+    Whole(&'a [u8]),
+    /// The last line, if it has no line end.
+    Unended(&'a [u8]),
+}
+
+pub(super) struct Lines {
+    input: Input,
+    terminator: u8,
+    buffer: Vec<u8>,
+    start: usize,
+}
+
+impl Lines {
+    pub(super) fn new(input: Input) -> Self {
+        Self { terminator: terminator(input.head()), input, buffer: Vec::new(), start: 0 }
+    }
+
+    pub(super) fn gauge(&self) -> &Gauge {
+        &self.input.gauge
+    }
+
+    #[inline]
+    pub(super) fn next(&mut self) -> Result<Option<Line<'_>>> {
+        loop {
+            if let Some(length) = memchr::memchr(self.terminator, &self.buffer[self.start..]) {
+                let line = &self.buffer[self.start..][..length];
+                self.start += length + 1;
+                return Ok(Some(Line::Whole(without_return(line))));
+            }
+            if !self.refill()? {
+                self.start = self.buffer.len();
+                // 0x1a is the end-of-file mark that some Windows tools append.
+                let blank = self.buffer.iter().all(|&b| b.is_ascii_whitespace() || b == 0x1a);
+                return Ok((!blank).then_some(Line::Unended(without_return(&self.buffer))));
+            }
+        }
+    }
+
+    fn refill(&mut self) -> Result<bool> {
+        self.buffer.drain(..self.start);
+        self.start = 0;
+        if self.buffer.len() > MAX_LINE_BYTES {
+            return Err(invalid!("this line is longer than 4 MiB; check that the file is a trace"));
+        }
+        Ok(self.input.by_ref().take(READ_BYTES).read_to_end(&mut self.buffer)? > 0)
+    }
+}
+
+/// The lines at the start of a file, as [`Lines`] will yield them.
+pub(super) fn split(head: &[u8]) -> Vec<&[u8]> {
+    let terminator = terminator(head);
+    head.split(|&byte| byte == terminator).map(without_return).collect()
+}
+
+/// Old Mac spreadsheets end lines with a carriage return alone.
+fn terminator(head: &[u8]) -> u8 {
+    if !head.contains(&b'\n') && head.contains(&b'\r') { b'\r' } else { b'\n' }
+}
+
+fn without_return(line: &[u8]) -> &[u8] {
+    line.strip_suffix(b"\r").unwrap_or(line)
+}

@@ -1,0 +1,58 @@
+//! Flaws that are normal in real logs: each kind is counted, and warned of once.
+
+use std::collections::BTreeMap;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Oddity {
+    UnknownFree,
+    UnknownRealloc,
+    AllocatedWhileLive,
+    RealignedRealloc,
+    CutOff,
+}
+
+#[derive(Default)]
+pub(super) struct Oddities {
+    /// The line being read.
+    pub(super) line: u64,
+    /// The first line and the count of each kind.
+    seen: BTreeMap<Oddity, (u64, u64)>,
+}
+
+impl Oddities {
+    #[cold]
+    pub(super) fn note(&mut self, oddity: Oddity) {
+        self.seen.entry(oddity).or_insert((self.line, 0)).1 += 1;
+    }
+
+    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
+        self.seen.iter().map(|(oddity, &(line, count))| {
+            let [one, many] = match oddity {
+                Oddity::UnknownFree => [
+                    "free of an unknown block was skipped",
+                    "frees of unknown blocks were skipped",
+                ],
+                Oddity::UnknownRealloc => [
+                    "realloc of an unknown block was read as an allocation",
+                    "reallocs of unknown blocks were read as allocations",
+                ],
+                Oddity::AllocatedWhileLive => [
+                    "allocation named a block that was still live, and replaced it",
+                    "allocations named blocks that were still live, and replaced them",
+                ],
+                Oddity::RealignedRealloc => [
+                    "realloc raised its block's alignment, and was read as a free and an allocation",
+                    "reallocs raised their block's alignment, and were read as a free and an \
+                     allocation",
+                ],
+                Oddity::CutOff => {
+                    return format!("the log is cut off at line {line}; the lines before were read");
+                }
+            };
+            match count {
+                1 => format!("1 {one} (line {line})"),
+                _ => format!("{count} {many} (the first at line {line})"),
+            }
+        })
+    }
+}

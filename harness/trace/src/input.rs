@@ -1,0 +1,173 @@
+//! A file's bytes, with any compression taken off.
+
+use std::cell::Cell;
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::rc::Rc;
+
+use flate2::read::{DeflateDecoder, MultiGzDecoder};
+use zip::{CompressionMethod, ZipArchive};
+
+use crate::error::{Cause, Result, invalid};
+
+/// Enough to tell a format, even behind a long command line or a sheet's title rows.
+const HEAD_BYTES: u64 = 256 << 10;
+const MAX_LAYERS: usize = 3;
+
+/// A stream whose first bytes can be looked at before it is read.
+pub(crate) struct Input {
+    head: Cursor<Vec<u8>>,
+    rest: Box<dyn Read>,
+    pub(crate) gauge: Gauge,
+}
+
+/// What the layers of an [`Input`] report to whoever reads its outermost one.
+#[derive(Clone, Default)]
+pub(crate) struct Gauge {
+    stored_bytes: u64,
+    read_bytes: Rc<Cell<u64>>,
+    cut_short: Rc<Cell<bool>>,
+}
+
+impl Gauge {
+    pub(crate) fn progress(&self) -> f64 {
+        match self.stored_bytes {
+            0 => 0.0,
+            stored => (self.read_bytes.get() as f64 / stored as f64).min(1.0),
+        }
+    }
+
+    /// Whether a compressed stream stopped before its end, as when its writer was killed.
+    pub(crate) fn cut_short(&self) -> bool {
+        self.cut_short.get()
+    }
+}
+
+pub(crate) fn open(path: &Path) -> Result<Input> {
+    let file = File::open(path).map_err(Cause::Open)?;
+    let metadata = file.metadata().map_err(Cause::Open)?;
+    if metadata.is_dir() {
+        return Err(invalid!("is a folder; name a trace file"));
+    }
+    unpack(file, metadata.len())
+}
+
+pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Input> {
+    let length = bytes.len() as u64;
+    unpack(Cursor::new(bytes), length)
+}
+
+fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Input> {
+    let gauge = Gauge { stored_bytes, ..Gauge::default() };
+    let mut magic = Vec::new();
+    file.by_ref().take(4).read_to_end(&mut magic)?;
+    let mut input = if matches!(&magic[..], b"PK\x03\x04" | b"PK\x05\x06") {
+        Input::new(unzip(file, &gauge)?, gauge)?
+    } else {
+        Input::new(Counted(Cursor::new(magic).chain(file), gauge.clone()), gauge)?
+    };
+    for _ in 0..MAX_LAYERS {
+        let gauge = input.gauge.clone();
+        let decoder: Box<dyn Read> = match input.head() {
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(input)),
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
+                Box::new(zstd::Decoder::new(input)?)
+            }
+            [0xfd, b'7', b'z', b'X', b'Z', ..]
+            | [b'B', b'Z', b'h', ..]
+            | [b'7', b'z', 0xbc, ..] => {
+                return Err(invalid!("only gzip, zstd and zip are unpacked; unpack it first"));
+            }
+            _ => break,
+        };
+        input = Input::new(EndsAtCut(decoder, gauge.clone()), gauge)?;
+    }
+    Ok(input)
+}
+
+/// Streams the one file in a zip archive. The crate's own reader would borrow the archive.
+fn unzip(file: impl Read + Seek + 'static, gauge: &Gauge) -> Result<Box<dyn Read>> {
+    let unreadable = |error| invalid!("cannot be read as a zip file: {error}; unpack it first");
+    let mut archive = ZipArchive::new(file).map_err(unreadable)?;
+    let mut members = Vec::new();
+    for index in 0..archive.len() {
+        let member = archive.by_index_raw(index).map_err(unreadable)?;
+        if member.is_file() && !member.name().map_err(unreadable)?.starts_with("__MACOSX/") {
+            let method = (!member.encrypted()).then(|| member.compression());
+            members.push((member.data_start(), member.compressed_size(), method, member.crc32()));
+        }
+    }
+    let [(Some(start), length, method, crc)] = members[..] else {
+        return Err(invalid!("holds {} files, not one; unpack the trace first", members.len()));
+    };
+    let mut file = archive.into_inner();
+    file.seek(SeekFrom::Start(start))?;
+    let stored = Counted(file.take(length), gauge.clone());
+    let content: Box<dyn Read> = match method {
+        Some(CompressionMethod::STORE) => Box::new(stored),
+        Some(CompressionMethod::DEFLATE) => Box::new(DeflateDecoder::new(stored)),
+        _ => return Err(invalid!("is encrypted, or packed in an unusual way; unpack it first")),
+    };
+    Ok(Box::new(Checked(flate2::CrcReader::new(content), crc)))
+}
+
+impl Input {
+    pub(crate) fn new(mut rest: impl Read + 'static, gauge: Gauge) -> Result<Self> {
+        let mut head = Vec::new();
+        rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
+        Ok(Self { head: Cursor::new(head), rest: Box::new(rest), gauge })
+    }
+
+    pub(crate) fn head(&self) -> &[u8] {
+        self.head.get_ref()
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.head.read(buffer)? {
+            0 => self.rest.read(buffer),
+            count => Ok(count),
+        }
+    }
+}
+
+/// Counts the stored bytes read, for progress.
+struct Counted<R>(R, Gauge);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        self.1.read_bytes.set(self.1.read_bytes.get() + count as u64);
+        Ok(count)
+    }
+}
+
+/// Turns a decoder's complaint about a missing end into an end, and notes it.
+struct EndsAtCut<R>(R, Gauge);
+
+impl<R: Read> Read for EndsAtCut<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.read(buffer) {
+            Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
+                self.1.cut_short.set(true);
+                Ok(0)
+            }
+            result => result,
+        }
+    }
+}
+
+/// Fails at the end unless the content has the given CRC-32.
+struct Checked<R>(flate2::CrcReader<R>, u32);
+
+impl<R: Read> Read for Checked<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        if count == 0 && !buffer.is_empty() && self.0.crc().sum() != self.1 {
+            return Err(io::Error::other("the zip file's checksum does not match"));
+        }
+        Ok(count)
+    }
+}

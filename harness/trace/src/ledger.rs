@@ -1,0 +1,293 @@
+//! The one way to make events. The ledger numbers blocks and threads, keeps the totals and refuses
+//! what no program could have done, so every [`Trace`](crate::Trace) is valid whatever its source.
+
+use std::collections::VecDeque;
+use std::num::NonZeroU16;
+
+use crate::error::{Cause, Result, invalid};
+use crate::{Action, Block, Event, Lifetime, SiteId, Slot, Summary, Symbols, ThreadId};
+
+const MAX_LIVE_THREADS: u64 = 4096;
+const MAX_SCOPE_DEPTH: usize = 1 << 16;
+
+#[derive(Default)]
+pub(crate) struct Ledger {
+    pub(crate) events: Vec<Event>,
+    pub(crate) symbols: Symbols,
+    pub(crate) summary: Summary,
+    pub(crate) warnings: Vec<String>,
+    slots: Vec<Option<Live>>,
+    /// Reused last in, first out. The `.uht` format relies on this order.
+    vacant: Vec<Slot>,
+    threads: Vec<Thread>,
+    live_threads: u64,
+    touched_bytes: u64,
+    /// Live blocks that must die before the next frame mark, the one after it, and so on.
+    due_by_frame: VecDeque<u32>,
+    now_ms: u32,
+}
+
+#[derive(Clone, Copy)]
+struct Live {
+    block: Block,
+    due: Due,
+}
+
+#[derive(Clone, Copy)]
+enum Due {
+    Never,
+    /// Before the end of this scope.
+    Scope {
+        thread: ThreadId,
+        depth: u16,
+    },
+    /// Before the end of this frame, counted modulo 2^32.
+    Frame(u32),
+}
+
+#[derive(Default)]
+struct Thread {
+    ended: bool,
+    has_called: bool,
+    /// The count of live blocks in each open scope, outermost first.
+    scopes: Vec<u32>,
+}
+
+impl Ledger {
+    /// Moves the clock. Threads read it at different moments, so a step back is ignored.
+    pub(crate) fn set_time(&mut self, ms: u64) {
+        self.now_ms = self.now_ms.max(u32::try_from(ms).unwrap_or(u32::MAX));
+    }
+
+    pub(crate) fn start_thread(&mut self) -> Result<ThreadId> {
+        let number = u32::try_from(self.threads.len()).ok();
+        let Some(number) = number.filter(|_| self.live_threads < MAX_LIVE_THREADS) else {
+            return Err(invalid!(
+                "more than {MAX_LIVE_THREADS} threads are alive at once; mark where threads end"
+            ));
+        };
+        let thread = ThreadId(number);
+        self.threads.push(Thread::default());
+        self.live_threads += 1;
+        self.summary.peak_live_threads = self.summary.peak_live_threads.max(self.live_threads);
+        self.events.push(Event { thread, time_ms: self.now_ms, action: Action::ThreadStart });
+        Ok(thread)
+    }
+
+    pub(crate) fn end_thread(&mut self, thread: ThreadId) -> Result<()> {
+        let state = self.thread(thread)?;
+        outlived(std::mem::take(&mut state.scopes).iter().sum(), "scope")?;
+        state.ended = true;
+        self.live_threads -= 1;
+        self.push(thread, Action::ThreadEnd);
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn alloc(&mut self, thread: ThreadId, mut block: Block) -> Result<Slot> {
+        self.note_call(thread)?;
+        block.touched = block.touched.min(block.size);
+        self.add_live(&block)?;
+        let live = Some(Live { block, due: self.declare(thread, block.lifetime)? });
+        let slot = match self.vacant.pop() {
+            Some(slot) => slot,
+            None => self.new_slot()?,
+        };
+        self.slots[slot.index()] = live;
+        self.push(thread, Action::Alloc(slot, block));
+        Ok(slot)
+    }
+
+    pub(crate) fn realloc(
+        &mut self,
+        thread: ThreadId,
+        slot: Slot,
+        size: u64,
+        touched: u64,
+        site: Option<SiteId>,
+    ) -> Result<()> {
+        self.note_call(thread)?;
+        let Live { block: old, due } = self.vacate(slot)?;
+        let lifetime = self.remaining(thread, due);
+        let block =
+            Block { size, touched: touched.min(size), zeroed: false, lifetime, site, ..old };
+        self.add_live(&block)?;
+        self.slots[slot.index()] = Some(Live { block, due });
+        self.summary.reallocs += 1;
+        self.push(thread, Action::Realloc(slot, block));
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn free(&mut self, thread: ThreadId, slot: Slot) -> Result<()> {
+        self.note_call(thread)?;
+        match self.vacate(slot)?.due {
+            Due::Never => {}
+            Due::Scope { thread, depth } => {
+                self.threads[thread.index()].scopes[usize::from(depth)] -= 1;
+            }
+            Due::Frame(last) => {
+                let ahead = self.frames_until(last);
+                self.due_by_frame[usize::from(ahead)] -= 1;
+            }
+        }
+        self.vacant.push(slot);
+        self.summary.frees += 1;
+        self.push(thread, Action::Free(slot));
+        Ok(())
+    }
+
+    pub(crate) fn frame(&mut self, thread: ThreadId) -> Result<()> {
+        self.thread(thread)?;
+        outlived(self.due_by_frame.pop_front().unwrap_or(0), "frames (1 is the current frame)")?;
+        self.summary.frames += 1;
+        self.push(thread, Action::Frame);
+        Ok(())
+    }
+
+    pub(crate) fn begin_scope(&mut self, thread: ThreadId) -> Result<()> {
+        let scopes = &mut self.thread(thread)?.scopes;
+        if scopes.len() == MAX_SCOPE_DEPTH {
+            return Err(invalid!("scopes nest over {MAX_SCOPE_DEPTH} deep; end each scope"));
+        }
+        scopes.push(0);
+        self.push(thread, Action::ScopeBegin);
+        Ok(())
+    }
+
+    pub(crate) fn end_scope(&mut self, thread: ThreadId) -> Result<()> {
+        let live = self.thread(thread)?.scopes.pop().ok_or_else(|| {
+            invalid!("a scope ends, but none is open on this thread; begin the scope first")
+        })?;
+        outlived(live, "scope")?;
+        self.push(thread, Action::ScopeEnd);
+        Ok(())
+    }
+
+    /// The live block in a slot.
+    pub(crate) fn block(&self, slot: Slot) -> Option<&Block> {
+        self.slots.get(slot.index())?.as_ref().map(|live| &live.block)
+    }
+
+    #[inline]
+    fn push(&mut self, thread: ThreadId, action: Action) {
+        self.summary.events += 1;
+        self.summary.duration_ms = self.now_ms;
+        self.events.push(Event { thread, time_ms: self.now_ms, action });
+    }
+
+    #[inline]
+    fn thread(&mut self, thread: ThreadId) -> Result<&mut Thread> {
+        let state = self.threads.get_mut(thread.index()).filter(|state| !state.ended);
+        state.ok_or_else(|| impossible("a thread acts while it is not alive"))
+    }
+
+    #[inline]
+    fn note_call(&mut self, thread: ThreadId) -> Result<()> {
+        if !std::mem::replace(&mut self.thread(thread)?.has_called, true) {
+            self.summary.threads += 1;
+        }
+        Ok(())
+    }
+
+    fn new_slot(&mut self) -> Result<Slot> {
+        let number = u32::try_from(self.slots.len()).ok().filter(|&number| number < 1 << 31);
+        let number = number
+            .ok_or_else(|| invalid!("over 2^31 blocks are live; check that frees are logged"))?;
+        self.slots.push(None);
+        self.summary.peak_live_blocks += 1;
+        Ok(Slot(number))
+    }
+
+    #[inline]
+    fn add_live(&mut self, block: &Block) -> Result<()> {
+        let summary = &mut self.summary;
+        let padded = block.size.checked_add(block.align.map_or(16, |align| align.bytes()) - 1);
+        let live = summary.live_bytes.checked_add(block.size);
+        let (Some(0..=0x7fff_ffff_ffff_ffff), Some(live)) = (padded, live) else {
+            return Err(too_large(block.size));
+        };
+        self.touched_bytes += block.touched;
+        summary.live_bytes = live;
+        summary.allocations += 1;
+        summary.peak_live_bytes = summary.peak_live_bytes.max(live);
+        summary.peak_touched_bytes = summary.peak_touched_bytes.max(self.touched_bytes);
+        summary.largest_block_bytes = summary.largest_block_bytes.max(block.size);
+        Ok(())
+    }
+
+    #[inline]
+    fn vacate(&mut self, slot: Slot) -> Result<Live> {
+        let live = self.slots.get_mut(slot.index()).and_then(Option::take);
+        let live = live.ok_or_else(|| impossible("a block is used while it is not live"))?;
+        self.summary.live_bytes -= live.block.size;
+        self.touched_bytes -= live.block.touched;
+        Ok(live)
+    }
+
+    #[inline]
+    fn declare(&mut self, thread: ThreadId, lifetime: Lifetime) -> Result<Due> {
+        let due = match lifetime {
+            Lifetime::Heap => return Ok(Due::Never),
+            Lifetime::Scope => {
+                let scopes = &mut self.threads[thread.index()].scopes;
+                *scopes.last_mut().ok_or_else(|| {
+                    invalid!(
+                        "a block's lifetime is its scope, but its thread is in none; begin one"
+                    )
+                })? += 1;
+                Due::Scope { thread, depth: (scopes.len() - 1) as u16 }
+            }
+            Lifetime::Frames(frames) => {
+                let ahead = frames.get() - 1;
+                if self.due_by_frame.len() <= usize::from(ahead) {
+                    self.due_by_frame.resize(usize::from(ahead) + 1, 0);
+                }
+                self.due_by_frame[usize::from(ahead)] += 1;
+                Due::Frame((self.summary.frames as u32).wrapping_add(ahead.into()))
+            }
+        };
+        self.summary.declared += 1;
+        Ok(due)
+    }
+
+    fn frames_until(&self, last_frame: u32) -> u16 {
+        last_frame.wrapping_sub(self.summary.frames as u32) as u16
+    }
+
+    /// The declaration that `caller` could give now for a block that is due then.
+    fn remaining(&self, caller: ThreadId, due: Due) -> Lifetime {
+        let open_scopes = self.threads[caller.index()].scopes.len();
+        match due {
+            Due::Frame(last) => {
+                Lifetime::Frames(NonZeroU16::MIN.saturating_add(self.frames_until(last)))
+            }
+            Due::Scope { thread, depth }
+                if thread == caller && usize::from(depth) + 1 == open_scopes =>
+            {
+                Lifetime::Scope
+            }
+            Due::Scope { .. } | Due::Never => Lifetime::Heap,
+        }
+    }
+}
+
+fn outlived(blocks: u32, what: &str) -> Result<()> {
+    match blocks {
+        0 => Ok(()),
+        _ => Err(invalid!(
+            "{blocks} live block(s) would outlive their declared {what}; free them first, or \
+             declare a longer lifetime"
+        )),
+    }
+}
+
+#[cold]
+fn too_large(size: u64) -> Cause {
+    invalid!("a block of {size} bytes fits no address space; leave failed calls out of the trace")
+}
+
+#[cold]
+fn impossible(what: &str) -> Cause {
+    invalid!("{what}; the file is damaged, so copy or record it again")
+}

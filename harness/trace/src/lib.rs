@@ -1,0 +1,39 @@
+//! Allocation traces: the event model, the `.uht` format, importers and generated workloads.
+//!
+//! Every source yields the same stream of [`Event`]s through a [`Trace`], a batch at a time, so
+//! memory grows with live blocks and call sites, and not with events.
+//!
+//! ```
+//! use unheap_trace::{Action, Trace};
+//!
+//! let mut trace = Trace::workload("churn:seed=7,frames=10")?;
+//! let mut frames = 0;
+//! while let Some(batch) = trace.next_batch()? {
+//!     frames += batch.events.iter().filter(|event| event.action == Action::Frame).count();
+//! }
+//! assert_eq!(frames, 10);
+//! assert!(trace.summary().peak_live_bytes > 0);
+//! # Ok::<(), unheap_trace::Error>(())
+//! ```
+#![forbid(unsafe_code)]
+
+mod error;
+mod event;
+mod export;
+mod import;
+mod input;
+mod ledger;
+mod origin;
+mod summary;
+mod symbols;
+mod trace;
+mod uht;
+mod workload;
+
+pub use error::Error;
+pub use event::{Action, Align, Block, Event, Lifetime, Slot, ThreadId};
+pub use origin::{Gap, Origin};
+pub use summary::Summary;
+pub use symbols::{Name, Site, SiteId, Symbols};
+pub use trace::{Batch, Trace};
+pub use workload::{Workload, WorkloadOption, workloads};

@@ -1,0 +1,116 @@
+//! Call sites and names, each stored once.
+
+use std::num::NonZeroU32;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+/// A string in a trace's [`Symbols`]: a tag, function, file or module.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Name(NonZeroU32);
+
+/// A [`Site`] in a trace's [`Symbols`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct SiteId(NonZeroU32);
+
+/// One frame of a call stack. Stacks form a tree, each frame pointing at its caller.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Site {
+    /// The frame that called this one, or into which it was inlined.
+    pub caller: Option<SiteId>,
+    /// The executable or library.
+    pub module: Option<Name>,
+    /// The return address as an offset into the module, or 0 where that is unknown.
+    pub offset: u64,
+    /// The function.
+    pub function: Option<Name>,
+    /// The source file.
+    pub file: Option<Name>,
+    /// The line in the source file, or 0 where that is unknown.
+    pub line: u32,
+}
+
+/// The names and call sites that a trace's events refer to. It grows as the trace is read.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Symbols {
+    pub(crate) names: Vec<Arc<str>>,
+    pub(crate) sites: Vec<Site>,
+    by_text: FxHashMap<Arc<str>, Name>,
+}
+
+impl Symbols {
+    /// The text of a name.
+    ///
+    /// # Panics
+    /// May panic if the name is from another trace.
+    pub fn text(&self, name: Name) -> &str {
+        &self.names[name.0.get() as usize - 1]
+    }
+
+    /// The innermost frame of a call stack.
+    ///
+    /// # Panics
+    /// May panic if the site is from another trace.
+    pub fn site(&self, id: SiteId) -> &Site {
+        &self.sites[id.0.get() as usize - 1]
+    }
+
+    /// A site in a few words: its function, or else its module and offset.
+    pub fn label(&self, id: SiteId) -> String {
+        let site = self.site(id);
+        match (site.function, site.module) {
+            (Some(function), _) => self.text(function).to_owned(),
+            (None, Some(module)) if site.offset == 0 => self.text(module).to_owned(),
+            (None, Some(module)) => format!("{}+{:#x}", self.text(module), site.offset),
+            (None, None) => format!("{:#x}", site.offset),
+        }
+    }
+
+    pub(crate) fn intern(&mut self, text: &str) -> Name {
+        if let Some(&name) = self.by_text.get(text) {
+            return name;
+        }
+        let name = Name(next_number(&self.names));
+        let text: Arc<str> = text.into();
+        self.names.push(text.clone());
+        self.by_text.insert(text, name);
+        name
+    }
+
+    pub(crate) fn add_site(&mut self, site: Site) -> SiteId {
+        let id = SiteId(next_number(&self.sites));
+        self.sites.push(site);
+        id
+    }
+
+    /// The name with this number, counted from 1, if there is one yet.
+    pub(crate) fn name_numbered(&self, number: u64) -> Option<Name> {
+        existing(number, &self.names).map(Name)
+    }
+
+    /// The site with this number, counted from 1, if there is one yet.
+    pub(crate) fn site_numbered(&self, number: u64) -> Option<SiteId> {
+        existing(number, &self.sites).map(SiteId)
+    }
+}
+
+impl Name {
+    pub(crate) fn number(self) -> u64 {
+        self.0.get().into()
+    }
+}
+
+impl SiteId {
+    pub(crate) fn number(self) -> u64 {
+        self.0.get().into()
+    }
+}
+
+fn next_number<T>(table: &[T]) -> NonZeroU32 {
+    NonZeroU32::MIN.saturating_add(u32::try_from(table.len()).unwrap_or(u32::MAX))
+}
+
+fn existing<T>(number: u64, table: &[T]) -> Option<NonZeroU32> {
+    NonZeroU32::new(u32::try_from(number).ok()?).filter(|_| number <= table.len() as u64)
+}

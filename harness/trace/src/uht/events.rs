@@ -1,0 +1,212 @@
+//! Event chunks.
+
+use std::num::NonZeroU16;
+
+use super::column::Column;
+use super::{damaged, symbols};
+use crate::error::Result;
+use crate::ledger::Ledger;
+use crate::{Action, Align, Block, Event, Lifetime, Name, SiteId, Slot, ThreadId};
+
+/// Codes, threads, times, blocks, sizes, untouched bytes, sites, alignments, lifetimes and tags.
+pub(super) type Columns = [Column; 10];
+
+mod code {
+    pub(super) const ALLOC: u64 = 0;
+    pub(super) const ALLOC_ZEROED: u64 = 1;
+    pub(super) const REALLOC: u64 = 2;
+    pub(super) const FREE: u64 = 3;
+    pub(super) const THREAD_START: u64 = 4;
+    pub(super) const THREAD_END: u64 = 5;
+    pub(super) const FRAME: u64 = 6;
+    pub(super) const SCOPE_BEGIN: u64 = 7;
+    pub(super) const SCOPE_END: u64 = 8;
+    pub(super) const SWITCH_THREAD: u64 = 9;
+    pub(super) const PASS_TIME: u64 = 10;
+}
+
+/// How many of the latest allocations can be named by their age.
+const RECENT: usize = 1 << 16;
+
+/// What encoder and decoder both know of the past, and use to name a block briefly.
+///
+/// A program's loops free blocks of the same ages again and again, which compresses far better
+/// than slots do. An older block is named by its distance from the last such.
+struct History {
+    thread: ThreadId,
+    time_ms: u32,
+    births: u64,
+    recent: Vec<Slot>,
+    last_old: Slot,
+}
+
+impl Default for History {
+    fn default() -> Self {
+        let recent = vec![Slot(0); RECENT];
+        Self { thread: ThreadId(0), time_ms: 0, births: 0, recent, last_old: Slot(0) }
+    }
+}
+
+impl History {
+    #[inline]
+    fn note_birth(&mut self, slot: Slot) {
+        self.births += 1;
+        self.recent[self.births as usize % RECENT] = slot;
+    }
+
+    fn name(&mut self, slot: Slot, birth: u64) -> u64 {
+        let age = self.births - birth;
+        if age < RECENT as u64 {
+            return age << 1;
+        }
+        let step = i64::from(slot.0) - i64::from(self.last_old.0);
+        self.last_old = slot;
+        (((step << 1) ^ (step >> 63)) as u64) << 1 | 1
+    }
+
+    #[inline]
+    fn resolve(&mut self, name: u64) -> Slot {
+        let value = name >> 1;
+        if name & 1 == 0 {
+            return self.recent[self.births.wrapping_sub(value) as usize % RECENT];
+        }
+        let step = (value >> 1) ^ (value & 1).wrapping_neg();
+        self.last_old = Slot(self.last_old.0.wrapping_add(step as u32));
+        self.last_old
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Encoder {
+    pub(super) columns: Columns,
+    history: History,
+    birth_of_slot: Vec<u64>,
+}
+
+impl Encoder {
+    pub(super) fn encode(&mut self, event: &Event) {
+        let Self { columns, history, birth_of_slot } = self;
+        let [codes, threads, times, blocks, sizes, untouched, sites, aligns, lifetimes, tags] =
+            columns;
+        if event.time_ms != history.time_ms {
+            codes.put(code::PASS_TIME);
+            times.put((event.time_ms - history.time_ms).into());
+        }
+        if event.thread != history.thread && event.action != Action::ThreadStart {
+            codes.put(code::SWITCH_THREAD);
+            threads.put(event.thread.0.into());
+        }
+        (history.time_ms, history.thread) = (event.time_ms, event.thread);
+        if let Action::Realloc(slot, _) | Action::Free(slot) = event.action {
+            blocks.put(history.name(slot, birth_of_slot[slot.index()]));
+        }
+        if let Action::Alloc(_, block) | Action::Realloc(_, block) = event.action {
+            sizes.put(block.size);
+            untouched.put(block.size - block.touched);
+            sites.put(block.site.map_or(0, SiteId::number));
+        }
+        if let Action::Alloc(slot, block) = event.action {
+            aligns.put(block.align.map_or(0, |align| u64::from(align.bytes().ilog2()) + 1));
+            lifetimes.put(encode_lifetime(block.lifetime));
+            tags.put(block.tag.map_or(0, Name::number));
+            history.note_birth(slot);
+            birth_of_slot.resize(birth_of_slot.len().max(slot.index() + 1), 0);
+            birth_of_slot[slot.index()] = history.births;
+        }
+        codes.put(match event.action {
+            Action::Alloc(_, block) if block.zeroed => code::ALLOC_ZEROED,
+            Action::Alloc(..) => code::ALLOC,
+            Action::Realloc(..) => code::REALLOC,
+            Action::Free(_) => code::FREE,
+            Action::ThreadStart => code::THREAD_START,
+            Action::ThreadEnd => code::THREAD_END,
+            Action::Frame => code::FRAME,
+            Action::ScopeBegin => code::SCOPE_BEGIN,
+            Action::ScopeEnd => code::SCOPE_END,
+        });
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Decoder {
+    pub(super) columns: Columns,
+    history: History,
+}
+
+impl Decoder {
+    pub(super) fn is_spent(&self) -> bool {
+        self.columns[0].is_spent()
+    }
+
+    #[inline]
+    pub(super) fn decode(&mut self, ledger: &mut Ledger) -> Result<()> {
+        let Self { columns, history } = self;
+        let [codes, threads, times, blocks, sizes, untouched, sites, aligns, lifetimes, tags] =
+            columns;
+        let thread = history.thread;
+        match codes.take()? {
+            code @ (code::ALLOC | code::ALLOC_ZEROED) => {
+                let size = sizes.take()?;
+                let block = Block {
+                    size,
+                    touched: size.saturating_sub(untouched.take()?),
+                    align: decode_align(aligns.take()?)?,
+                    zeroed: code == code::ALLOC_ZEROED,
+                    lifetime: decode_lifetime(lifetimes.take()?)?,
+                    site: symbols::site(sites.take()?, &ledger.symbols)?,
+                    tag: symbols::name(tags.take()?, &ledger.symbols)?,
+                };
+                history.note_birth(ledger.alloc(thread, block)?);
+            }
+            code::FREE => ledger.free(thread, history.resolve(blocks.take()?))?,
+            code::REALLOC => {
+                let (slot, size) = (history.resolve(blocks.take()?), sizes.take()?);
+                let touched = size.saturating_sub(untouched.take()?);
+                let site = symbols::site(sites.take()?, &ledger.symbols)?;
+                ledger.realloc(thread, slot, size, touched, site)?;
+            }
+            code::THREAD_START => history.thread = ledger.start_thread()?,
+            code::THREAD_END => ledger.end_thread(thread)?,
+            code::FRAME => ledger.frame(thread)?,
+            code::SCOPE_BEGIN => ledger.begin_scope(thread)?,
+            code::SCOPE_END => ledger.end_scope(thread)?,
+            code::SWITCH_THREAD => history.thread = ThreadId(threads.take()? as u32),
+            code::PASS_TIME => {
+                history.time_ms = history.time_ms.saturating_add(times.take()? as u32);
+                ledger.set_time(history.time_ms.into());
+            }
+            _ => return Err(damaged("an event is of no known kind")),
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn decode_align(number: u64) -> Result<Option<Align>> {
+    match number {
+        0 => Ok(None),
+        1..=64 => Ok(Align::new(1 << (number - 1))),
+        _ => Err(damaged("an alignment is out of range")),
+    }
+}
+
+fn encode_lifetime(lifetime: Lifetime) -> u64 {
+    match lifetime {
+        Lifetime::Heap => 0,
+        Lifetime::Scope => 1,
+        Lifetime::Frames(frames) => u64::from(frames.get()) + 1,
+    }
+}
+
+#[inline]
+fn decode_lifetime(number: u64) -> Result<Lifetime> {
+    match number {
+        0 => Ok(Lifetime::Heap),
+        1 => Ok(Lifetime::Scope),
+        _ => u16::try_from(number - 1)
+            .ok()
+            .and_then(NonZeroU16::new)
+            .map(Lifetime::Frames)
+            .ok_or_else(|| damaged("a lifetime is out of range")),
+    }
+}

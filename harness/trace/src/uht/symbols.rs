@@ -1,0 +1,88 @@
+//! Symbol chunks: the names and sites that are new since the last one.
+
+use super::column::Column;
+use super::damaged;
+use crate::error::Result;
+use crate::{Name, Site, SiteId, Symbols};
+
+/// Names, then each site's caller, module, offset, function, file and line.
+pub(super) type Columns = [Column; 7];
+
+const NAME_BYTES_PER_CHUNK: usize = 4 << 20;
+const SITES_PER_CHUNK: usize = 1 << 18;
+
+/// How much of the table has been written.
+#[derive(Default)]
+pub(super) struct Encoder {
+    names: usize,
+    sites: usize,
+}
+
+impl Encoder {
+    /// A chunk of what is not yet written, if anything is.
+    pub(super) fn next_chunk(&mut self, symbols: &Symbols) -> Option<Columns> {
+        if (self.names, self.sites) == (symbols.names.len(), symbols.sites.len()) {
+            return None;
+        }
+        let mut columns = Columns::default();
+        let [names, callers, modules, offsets, functions, files, lines] = &mut columns;
+        for name in &symbols.names[self.names..] {
+            if names.bytes.len() > NAME_BYTES_PER_CHUNK {
+                // Sites wait until all the names that they may use are written.
+                return Some(columns);
+            }
+            names.put_bytes(name.as_bytes());
+            self.names += 1;
+        }
+        for site in symbols.sites[self.sites..].iter().take(SITES_PER_CHUNK) {
+            self.sites += 1;
+            callers.put(site.caller.map_or(0, |caller| self.sites as u64 - caller.number()));
+            modules.put(site.module.map_or(0, Name::number));
+            offsets.put(site.offset);
+            functions.put(site.function.map_or(0, Name::number));
+            files.put(site.file.map_or(0, Name::number));
+            lines.put(site.line.into());
+        }
+        Some(columns)
+    }
+}
+
+pub(super) fn decode(mut columns: Columns, symbols: &mut Symbols) -> Result<()> {
+    let [names, callers, modules, offsets, functions, files, lines] = &mut columns;
+    while !names.is_spent() {
+        if symbols.intern(names.take_text()?).number() != symbols.names.len() as u64 {
+            return Err(damaged("a name is repeated"));
+        }
+    }
+    while !callers.is_spent() {
+        let caller = match callers.take()? {
+            0 => None,
+            back => symbols.site_numbered((symbols.sites.len() as u64 + 1).wrapping_sub(back)),
+        };
+        let site = Site {
+            caller,
+            module: name(modules.take()?, symbols)?,
+            offset: offsets.take()?,
+            function: name(functions.take()?, symbols)?,
+            file: name(files.take()?, symbols)?,
+            line: lines.take()? as u32,
+        };
+        symbols.add_site(site);
+    }
+    Ok(())
+}
+
+#[inline]
+pub(super) fn name(number: u64, symbols: &Symbols) -> Result<Option<Name>> {
+    optional(number, symbols.name_numbered(number))
+}
+
+#[inline]
+pub(super) fn site(number: u64, symbols: &Symbols) -> Result<Option<SiteId>> {
+    optional(number, symbols.site_numbered(number))
+}
+
+#[inline]
+fn optional<T>(number: u64, found: Option<T>) -> Result<Option<T>> {
+    if number != 0 && found.is_none() { Err(damaged("a symbol is undefined")) } else { Ok(found) }
+}
