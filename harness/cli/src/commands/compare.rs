@@ -1,0 +1,92 @@
+//! `unheap compare`.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use unheap_report::Report;
+use unheap_report::compare::Comparison;
+use unheap_studies::compare::{Options, Pass, compare};
+
+use crate::output::{Form, Outputs};
+use crate::{Outcome, console};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Trace files, or workloads such as paths:npcs=100,threads=4
+    #[arg(value_name = "TRACE", required = true)]
+    traces: Vec<String>,
+    /// A back end, such as mimalloc:purge_delay=0; give it once for each, and see `unheap list`
+    #[arg(short, long = "backend", value_name = "BACKEND")]
+    #[arg(default_values = ["system", "mimalloc", "jemalloc", "arena"])]
+    backends: Vec<String>,
+    /// Runs of the time pass [default: 9 to 25, as a few seconds allow]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    runs: Option<u16>,
+    /// The passes to run
+    #[arg(long = "pass", value_name = "PASS", value_delimiter = ',', value_parser = pass())]
+    #[arg(default_value = "time,latency,memory,oom")]
+    passes: Vec<Pass>,
+    /// Count the frames with more allocator time than this, such as 500us; any is a finding
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    frame_budget: Option<Duration>,
+    /// The hard cap of the oom pass
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = cap)]
+    oom_cap: u64,
+    /// How long a back end may make no progress before it counts as hung
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
+    timeout: Duration,
+    /// Deny every back end transparent huge pages
+    #[arg(long)]
+    no_huge_pages: bool,
+    /// Save the result as JSON; - prints it in place of the tables
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Save the main figures as CSV
+    #[arg(long, value_name = "FILE")]
+    csv: Option<PathBuf>,
+    /// Save the tables and the verdict as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
+    let forms: [Form<'_, Comparison>; 3] = [
+        (&arguments.json, Comparison::json),
+        (&arguments.csv, Comparison::csv),
+        (&arguments.markdown, |comparison| comparison.document().markdown()),
+    ];
+    let outputs = Outputs::new(&forms, &arguments.traces)?;
+    let backends = arguments.backends.iter().map(|typed| typed.parse().context(typed.clone()));
+    let options = Options {
+        traces: arguments.traces,
+        backends: backends.collect::<Result<_>>()?,
+        passes: arguments.passes,
+        runs: arguments.runs.map(usize::from),
+        frame_budget: arguments.frame_budget,
+        oom_cap_bytes: arguments.oom_cap,
+        timeout: arguments.timeout,
+        huge_pages: !arguments.no_huge_pages,
+    };
+    let comparison = compare(&options, &console::progress())?;
+    outputs.deliver(&comparison)?;
+    Ok(if comparison.has_findings() { Outcome::Finding } else { Outcome::AllWell })
+}
+
+fn pass() -> impl TypedValueParser<Value = Pass> {
+    let named =
+        |name: String| Pass::ALL.into_iter().find(|pass| pass.name() == name).ok_or("no pass");
+    PossibleValuesParser::new(Pass::ALL.map(Pass::name)).try_map(named)
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
+    duration.ok_or_else(|| anyhow!("write a duration above 0 like 250us, 16ms, 30s or 8h"))
+}
+
+fn cap(text: &str) -> Result<u64> {
+    let bytes = unheap_backends::parse_size(text)?;
+    ensure!(bytes >= 8 << 20, "allocators map several MiB at a time, so use 8MiB or more");
+    Ok(bytes)
+}

@@ -1,0 +1,67 @@
+//! Standard error: progress, warnings and errors.
+
+use std::cell::Cell;
+use std::io::Write;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use anstyle::AnsiColor;
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+use unheap_report::printable;
+use unheap_studies::Progress;
+
+/// Work that ends sooner shows no bar.
+const QUIET_START: Duration = Duration::from_millis(300);
+const BAR_LENGTH: u64 = 1000;
+
+/// A progress bar, which is drawn only on a terminal, and cleared when dropped.
+struct Console {
+    bar: ProgressBar,
+    hidden_since: Cell<Option<Instant>>,
+    /// The current step's index, and the count of steps.
+    step: Cell<(usize, usize)>,
+}
+
+pub(crate) fn progress() -> Rc<dyn Progress> {
+    let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {elapsed:>3}  {wide_msg}");
+    let bar = ProgressBar::with_draw_target(Some(BAR_LENGTH), ProgressDrawTarget::hidden())
+        .with_style(style.expect("the template is a constant"))
+        .with_finish(ProgressFinish::AndClear);
+    Rc::new(Console { bar, hidden_since: Cell::new(Some(Instant::now())), step: Cell::new((0, 1)) })
+}
+
+impl Progress for Console {
+    fn step(&self, stage: &str, index: usize, count: usize) {
+        if index == 0 {
+            self.bar.set_position(0);
+        }
+        self.step.set((index, count));
+        self.bar.set_message(printable(stage));
+        self.within_step(0.0);
+    }
+
+    fn within_step(&self, share: f64) {
+        if self.hidden_since.get().is_some_and(|start| start.elapsed() > QUIET_START) {
+            self.hidden_since.set(None);
+            self.bar.set_draw_target(ProgressDrawTarget::stderr_with_hz(5));
+        }
+        let (index, count) = self.step.get();
+        let position = (index as f64 + share) / count as f64 * BAR_LENGTH as f64;
+        // A step may be several runs, and the bar should not go back for each.
+        self.bar.set_position(self.bar.position().max(position as u64));
+    }
+
+    fn warn(&self, warning: &str) {
+        self.bar.suspend(|| say("warning", AnsiColor::Yellow, warning));
+    }
+}
+
+pub(crate) fn error(message: &str) {
+    say("error", AnsiColor::Red, message);
+}
+
+fn say(label: &str, colour: AnsiColor, message: &str) {
+    let style = colour.on_default().bold();
+    // With standard error gone, there is nowhere left to complain.
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", printable(message));
+}

@@ -1,0 +1,55 @@
+//! The `unheap` command.
+#![forbid(unsafe_code)]
+
+mod commands;
+mod console;
+mod output;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use commands::{compare, convert, list, stat};
+
+/// Replays a game's allocations against several allocators, and says which to ship.
+#[derive(Parser)]
+#[command(name = "unheap", version, after_help = AFTER_HELP, max_term_width = 100)]
+enum Command {
+    /// Measure back ends on traces, and give a verdict
+    Compare(compare::Arguments),
+    /// Sum up a trace
+    Stat(stat::Arguments),
+    /// Save a trace as .uht or .csv
+    Convert(convert::Arguments),
+    /// List the back ends and workloads, with their options
+    List,
+}
+
+const AFTER_HELP: &str = "\
+Try: unheap compare spikes
+
+Exit status: 0 all is well; 1 a finding, such as a crashed back end; 2 bad usage or input.";
+
+/// How a command that ran to its end came out.
+enum Outcome {
+    AllWell,
+    Finding,
+}
+
+fn main() -> ExitCode {
+    unheap_studies::serve_if_worker();
+    let outcome = match Command::parse() {
+        Command::Compare(arguments) => compare::run(arguments),
+        Command::Stat(arguments) => stat::run(&arguments),
+        Command::Convert(arguments) => convert::run(&arguments),
+        Command::List => list::run(),
+    };
+    match outcome {
+        Ok(Outcome::AllWell) => ExitCode::SUCCESS,
+        Ok(Outcome::Finding) => ExitCode::from(1),
+        Err(error) => {
+            console::error(&format!("{error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}

@@ -1,0 +1,116 @@
+//! Where results go. A file appears whole or not at all, and never in place of an input.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use tempfile::NamedTempFile;
+use unheap_report::Report;
+
+/// A file to write in one of a result's forms, if the user named one. `-` is standard output.
+pub(crate) type Form<'a, R> = (&'a Option<PathBuf>, Render<R>);
+type Render<R> = fn(&R) -> String;
+
+/// The forms in which a result is wanted.
+pub(crate) struct Outputs<'a, R>(Vec<(&'a Path, Render<R>)>);
+
+impl<'a, R: Report> Outputs<'a, R> {
+    /// Checks every destination now, so that no long run is lost to a typo.
+    pub(crate) fn new(forms: &[Form<'a, R>], inputs: &[String]) -> Result<Self> {
+        let named = forms.iter().filter_map(|(path, form)| Some((path.as_deref()?, *form)));
+        let outputs = Self(named.collect());
+        for (index, &(path, _)) in outputs.0.iter().enumerate() {
+            let is_repeated = outputs.0[..index].iter().any(|&(earlier, _)| earlier == path);
+            ensure!(
+                !is_repeated,
+                "{}: is named for two outputs; give each its own",
+                path.display()
+            );
+            if !is_stdout(path) {
+                check(path, inputs)?;
+            }
+        }
+        Ok(outputs)
+    }
+
+    /// Prints the result, unless a form takes standard output, and writes each form. One that
+    /// fails does not cost the others.
+    pub(crate) fn deliver(&self, result: &R) -> Result<()> {
+        let mut outcome = match self.0.iter().any(|(path, _)| is_stdout(path)) {
+            true => Ok(()),
+            false => print(&result.document().terminal()),
+        };
+        for &(path, form) in &self.0 {
+            let text = form(result);
+            outcome = outcome.and(match is_stdout(path) {
+                true => print(&text),
+                false => {
+                    write(path, |out| out.write_all(text.as_bytes()).with_context(|| failed(path)))
+                }
+            });
+        }
+        outcome
+    }
+}
+
+/// A reader that has stopped reading, as `head` does, is no error.
+pub(crate) fn print(text: &str) -> Result<()> {
+    let mut out = anstream::stdout();
+    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result.context("cannot write to standard output"),
+    }
+}
+
+/// Checks that a file can be written, and is none of the inputs.
+pub(crate) fn check(path: &Path, inputs: &[String]) -> Result<()> {
+    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
+    if path.is_file() && inputs.iter().any(|input| identity(input.as_ref()) == identity(path)) {
+        bail!("{}: is also an input; write to another file", path.display());
+    }
+    ensure!(!path.is_dir(), "{}: is a folder; name a file", path.display());
+    if !is_stream(path) {
+        temporary_for(path).with_context(|| failed(path))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let fill = |file: &File| {
+        let mut out = BufWriter::new(file);
+        fill(&mut out)?;
+        out.flush().with_context(|| failed(path))
+    };
+    if is_stream(path) {
+        return fill(&File::create(path).with_context(|| failed(path))?);
+    }
+    let (temporary, target) = temporary_for(path).with_context(|| failed(path))?;
+    fill(temporary.as_file())?;
+    temporary.as_file().sync_all().with_context(|| failed(path))?;
+    temporary.persist(target).map(drop).map_err(io::Error::from).with_context(|| failed(path))
+}
+
+pub(crate) fn failed(path: &Path) -> String {
+    format!("{}: cannot be written", path.display())
+}
+
+/// A new file beside the one that a path leads to, and that one's own path.
+fn temporary_for(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
+    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
+    let folder = target.parent().unwrap_or(&target);
+    let mut builder = tempfile::Builder::new();
+    let temporary = builder.prefix(".unheap-").permissions(Permissions::from_mode(0o666));
+    // The crate's error would name the temporary file, which the user has never heard of.
+    Ok((temporary.tempfile_in(folder).map_err(|error| error.kind())?, target))
+}
+
+fn is_stdout(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// A device or a pipe, which must be written to and not replaced.
+fn is_stream(path: &Path) -> bool {
+    path.exists() && !path.is_file()
+}

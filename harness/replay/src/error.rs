@@ -1,0 +1,68 @@
+//! The two ways in which a run ends early: by the back end's fault, or by anyone else's.
+
+use std::io;
+
+/// Something that stops the whole job.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The trace is bad.
+    #[error(transparent)]
+    Trace(#[from] unheap_trace::Error),
+    /// The back end cannot be what its name says.
+    #[error("{backend}: {reason}")]
+    Rejected {
+        /// The back end, as typed.
+        backend: String,
+        /// The cause and the remedy.
+        reason: String,
+    },
+    /// The harness cannot start or talk to a worker.
+    #[error("cannot run a worker process: {0}")]
+    Worker(io::Error),
+    /// The harness has nowhere to keep its files.
+    #[error("cannot use a temporary file: {0}; set TMPDIR to a folder with room")]
+    Scratch(String),
+}
+
+impl Error {
+    pub(crate) fn scratch(cause: impl std::fmt::Display) -> Self {
+        Self::Scratch(cause.to_string())
+    }
+}
+
+/// A back end's failure to get through a run. It is a result, and spoils no other back end's.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    /// The kind of failure.
+    pub kind: FailureKind,
+    /// What happened, in words.
+    pub detail: String,
+    /// The event under way, where just one was.
+    pub event: Option<u64>,
+}
+
+/// The kinds of [`Failure`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FailureKind {
+    /// It returned null, or was about to fill the machine.
+    OutOfMemory,
+    /// Its process died.
+    Crashed,
+    /// It stopped making progress.
+    Hung,
+}
+
+/// Why a run has no figures.
+#[derive(Debug)]
+pub enum Interrupted {
+    /// The back end failed.
+    Failed(Failure),
+    /// The job cannot go on.
+    Error(Error),
+}
+
+impl<E: Into<Error>> From<E> for Interrupted {
+    fn from(error: E) -> Self {
+        Self::Error(error.into())
+    }
+}

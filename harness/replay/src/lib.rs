@@ -1,0 +1,27 @@
+//! Replays a trace against a back end, in a fresh worker process for every run.
+//!
+//! This crate is internal to `unheap`, and may change in any release.
+//!
+//! The parent plans and analyses, and the worker only calls the allocator. They take turns, so
+//! neither disturbs the other: the parent fills a window of shared memory with calls, the worker
+//! makes them and leaves its readings, and the parent reads those and fills the window again.
+
+mod error;
+mod os;
+mod passes;
+mod plan;
+mod protocol;
+mod replayer;
+mod script;
+mod session;
+mod worker;
+
+pub use error::{Error, Failure, FailureKind, Interrupted};
+pub use os::machine::{Machine, available_memory};
+pub use passes::{
+    Census, Exhaustion, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, SlowCall,
+};
+pub use protocol::Call;
+pub use replayer::{Replay, Replayer, Settings, null};
+pub use script::Script;
+pub use worker::serve_if_worker;

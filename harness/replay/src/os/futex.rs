@@ -1,0 +1,35 @@
+//! Sleeping on a word, which may be shared between processes. Spinning instead would starve the
+//! threads that have work, wherever there are more threads than cores.
+
+use std::ptr;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+/// Sleeps while `word` is `value`, and returns what it has become.
+pub(crate) fn wait_while(word: &AtomicU32, value: u32) -> u32 {
+    loop {
+        match word.load(Ordering::Acquire) {
+            now if now != value => return now,
+            _ => sleep(word, value, ptr::null()),
+        }
+    }
+}
+
+/// As [`wait_while`], but gives up after about `limit`. Says whether the word has changed.
+pub(crate) fn wait_while_for(word: &AtomicU32, value: u32, limit: Duration) -> bool {
+    let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos() as _ };
+    sleep(word, value, &raw const limit);
+    word.load(Ordering::Acquire) != value
+}
+
+/// Sets the word, and wakes the thread that sleeps on it.
+pub(crate) fn post(word: &AtomicU32, value: u32) {
+    word.store(value, Ordering::Release);
+    // SAFETY: the word is live, and the kernel uses only its address.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, 1) };
+}
+
+fn sleep(word: &AtomicU32, value: u32, limit: *const libc::timespec) {
+    // SAFETY: the word is live, `limit` is null or live, and the kernel only reads them.
+    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, value, limit) };
+}

@@ -1,0 +1,21 @@
+//! Everything that is particular to Linux.
+
+pub(crate) mod clock;
+pub(crate) mod futex;
+pub(crate) mod machine;
+pub(crate) mod mapping;
+pub(crate) mod process;
+pub(crate) mod procfs;
+pub(crate) mod thread;
+
+use std::io;
+
+/// Turns a system call's -1 into its error.
+fn check(status: i32) -> io::Result<i32> {
+    if status == -1 { Err(io::Error::last_os_error()) } else { Ok(status) }
+}
+
+pub(crate) fn page_bytes() -> usize {
+    // SAFETY: `sysconf` only reads.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}

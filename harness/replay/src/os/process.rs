@@ -1,0 +1,62 @@
+//! The conditions that a worker process starts in, and how one ended.
+
+use std::ffi::CStr;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus};
+
+use super::check;
+
+/// What must be set before `exec`, since allocators size themselves up before `main`.
+#[derive(Clone, Copy)]
+pub(crate) struct Conditions {
+    pub(crate) huge_pages: bool,
+    /// A limit on private writable memory.
+    pub(crate) data_limit: Option<u64>,
+}
+
+/// A command that runs this program again, even if its file has since been replaced.
+pub(crate) fn this_program(conditions: Conditions) -> Command {
+    let parent = std::process::id();
+    let prepare = move || {
+        let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+        // SAFETY: plain system calls, whose pointers are to live values.
+        unsafe {
+            check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong))?;
+            if libc::getppid() as u32 != parent {
+                libc::_exit(1);
+            }
+            check(libc::setrlimit(libc::RLIMIT_CORE, &limit(0)))?;
+            if let Some(bytes) = conditions.data_limit {
+                check(libc::setrlimit(libc::RLIMIT_DATA, &limit(bytes)))?;
+            }
+            if !conditions.huge_pages {
+                check(libc::prctl(libc::PR_SET_THP_DISABLE, 1_u64, 0_u64, 0_u64, 0_u64))?;
+            }
+            // A woken batch thread does not preempt one in a timed span. This is best effort.
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+        }
+        Ok(())
+    };
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("unheap");
+    // SAFETY: `prepare` neither allocates nor takes a lock.
+    unsafe { command.pre_exec(prepare) };
+    command
+}
+
+/// Names this process for `top`, and offers it first to the kernel's out-of-memory killer.
+pub(crate) fn become_worker() {
+    // SAFETY: the name is a C string.
+    unsafe { libc::prctl(libc::PR_SET_NAME, c"unheap-worker".as_ptr()) };
+    // Best effort: a sandbox may forbid it.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+}
+
+pub(crate) fn describe_end(status: ExitStatus) -> String {
+    let Some(signal) = status.signal() else {
+        return format!("exited with status {}", status.code().unwrap_or_default());
+    };
+    // SAFETY: `strsignal` returns a C string, which is copied before another call can change it.
+    let name = unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_string_lossy().to_lowercase();
+    format!("died of signal {signal} ({name})")
+}

@@ -1,0 +1,86 @@
+//! A process's memory, as the kernel counts it. Reading it allocates nothing.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+
+use super::page_bytes;
+
+/// A kept descriptor of `statm`, which is quick enough to read between calls.
+pub(crate) struct Statm {
+    file: File,
+    page_bytes: u64,
+}
+
+/// All that is read at the start and end of a run.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Usage {
+    pub(crate) resident_bytes: u64,
+    pub(crate) committed_bytes: u64,
+    /// The kernel's high-water mark, less what is not anonymous now. It is no more than the true
+    /// peak, and catches one that came and went within a call.
+    pub(crate) high_water_bytes: u64,
+    pub(crate) shared_bytes: u64,
+    pub(crate) page_faults: u64,
+}
+
+impl Statm {
+    pub(crate) fn of_self() -> io::Result<Self> {
+        Self::open("/proc/self/statm")
+    }
+
+    pub(crate) fn of(pid: u32) -> io::Result<Self> {
+        Self::open(&format!("/proc/{pid}/statm"))
+    }
+
+    fn open(path: &str) -> io::Result<Self> {
+        Ok(Self { file: File::open(path)?, page_bytes: page_bytes() as u64 })
+    }
+
+    /// Anonymous resident bytes, and committed (private, writable) bytes.
+    pub(crate) fn read(&self) -> io::Result<[u64; 2]> {
+        let mut buffer = [0; 160];
+        let mut numbers = read_text(&self.file, &mut buffer)?.split(' ').map(str::parse::<u64>);
+        let mut nth = |skipped| numbers.nth(skipped).and_then(Result::ok).ok_or_else(malformed);
+        let (resident, not_anonymous, data) = (nth(1)?, nth(0)?, nth(2)?);
+        Ok([resident.saturating_sub(not_anonymous), data].map(|pages| pages * self.page_bytes))
+    }
+
+    /// The usage of this process, whose `statm` this must be.
+    pub(crate) fn usage(&self) -> io::Result<Usage> {
+        // SAFETY: zeros are a valid `rusage`, which the call fills.
+        let rusage = unsafe {
+            let mut rusage: libc::rusage = std::mem::zeroed();
+            libc::getrusage(libc::RUSAGE_SELF, &raw mut rusage);
+            rusage
+        };
+        let mut buffer = [0; 4096];
+        let status = read_text(&File::open("/proc/self/status")?, &mut buffer)?;
+        let field = |name| kib_field(status, name).ok_or_else(malformed);
+        let [resident_bytes, committed_bytes] = self.read()?;
+        let shared_bytes = field("RssShmem:")?;
+        Ok(Usage {
+            resident_bytes,
+            committed_bytes,
+            high_water_bytes: field("VmHWM:")?.saturating_sub(field("RssFile:")? + shared_bytes),
+            shared_bytes,
+            page_faults: (rusage.ru_minflt + rusage.ru_majflt) as u64,
+        })
+    }
+}
+
+/// Reads a line such as `VmHWM:  1024 kB`, as bytes.
+pub(super) fn kib_field(text: &str, name: &str) -> Option<u64> {
+    let value = text.lines().find_map(|line| line.strip_prefix(name))?;
+    value.trim().strip_suffix(" kB")?.parse::<u64>().ok().map(|kib| kib << 10)
+}
+
+fn read_text<'a>(file: &File, buffer: &'a mut [u8]) -> io::Result<&'a str> {
+    let length = file.read_at(buffer, 0)?;
+    str::from_utf8(&buffer[..length]).map_err(|_| malformed())
+}
+
+fn malformed() -> io::Error {
+    io::ErrorKind::InvalidData.into()
+}

@@ -1,0 +1,40 @@
+//! Bare threads. The standard library's allocate as they start and end, from the heap under test.
+
+use std::ffi::c_void;
+use std::io;
+use std::mem::MaybeUninit;
+use std::ptr::{self, NonNull};
+
+/// Starts a thread on the given stack, and returns its handle.
+///
+/// # Safety
+/// `work` and the stack must last until the thread is joined, and nothing else may use the stack.
+pub(crate) unsafe fn spawn<F: Fn() + Sync>(work: &F, stack: NonNull<[u8]>) -> io::Result<usize> {
+    extern "C" fn enter<F: Fn()>(work: *mut c_void) -> *mut c_void {
+        // SAFETY: `spawn` passed a reference that outlives this thread.
+        unsafe { (*work.cast::<F>())() };
+        ptr::null_mut()
+    }
+    let mut attributes = MaybeUninit::uninit();
+    let attributes = attributes.as_mut_ptr();
+    let mut handle = 0;
+    // SAFETY: the attributes are initialised before use, and the rest is the caller's promise.
+    let status = unsafe {
+        libc::pthread_attr_init(attributes);
+        libc::pthread_attr_setstack(attributes, stack.as_ptr().cast(), stack.len());
+        let work = ptr::from_ref(work).cast_mut().cast();
+        let status = libc::pthread_create(&raw mut handle, attributes, enter::<F>, work);
+        libc::pthread_attr_destroy(attributes);
+        status
+    };
+    if status == 0 { Ok(handle as usize) } else { Err(io::Error::from_raw_os_error(status)) }
+}
+
+/// Waits until a thread has ended, its allocator's clean-up included.
+///
+/// # Safety
+/// `handle` must come from [`spawn`], and not have been joined.
+pub(crate) unsafe fn join(handle: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { libc::pthread_join(handle as libc::pthread_t, ptr::null_mut()) };
+}

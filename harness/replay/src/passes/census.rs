@@ -1,0 +1,120 @@
+//! What fills the pages that hold live blocks, at one moment of the trace.
+
+use std::ops::{ControlFlow, Range};
+
+use crate::plan::Planned;
+use crate::protocol::{Call, Reading, Task};
+use crate::replayer::Observer;
+use crate::{Error, Interrupted, Replay, os};
+
+/// The bytes of every page in which a live block was touched.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Census {
+    /// Bytes of live blocks that were touched.
+    pub touched_bytes: u64,
+    /// Bytes by which blocks were rounded up, if the back end tells their usable size.
+    pub rounding_bytes: Option<u64>,
+    /// The rest of those pages: free blocks, headers, and padding.
+    pub hole_bytes: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Placed {
+    address: u64,
+    touched: u64,
+    size: u64,
+    usable: u64,
+}
+
+struct Survey {
+    last_event: u64,
+    by_cell: Vec<Placed>,
+}
+
+impl Replay<'_> {
+    /// Replays up to and including an event, and looks at where the live blocks lie.
+    pub fn census(&self, event: u64) -> Result<Census, Interrupted> {
+        let mut survey = Survey { last_event: event, by_cell: Vec::new() };
+        self.run(Task::Census, &mut survey)?;
+        Ok(count(survey.by_cell, os::page_bytes() as u64))
+    }
+}
+
+impl Observer for Survey {
+    fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
+        for (&Planned { op, touched, event }, &[address, usable]) in ops.iter().zip(readings) {
+            let cell = op.cell as usize;
+            match op.call {
+                _ if event > self.last_event => return Ok(ControlFlow::Break(())),
+                Some(Call::Free) => self.by_cell[cell] = Placed::default(),
+                Some(call) if call.makes_block() => {
+                    self.by_cell.resize(self.by_cell.len().max(cell + 1), Placed::default());
+                    self.by_cell[cell] = Placed { address, touched, size: op.size, usable };
+                }
+                _ => {}
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+fn count(mut blocks: Vec<Placed>, page: u64) -> Census {
+    // No real block lies in the top half of the address space, where the sums below would overflow.
+    blocks.retain(|block| block.touched > 0 && block.address | block.usable < 1 << 62);
+    blocks.sort_unstable_by_key(|block| block.address);
+    let (mut touched_bytes, mut rounding, mut page_bytes, mut counted_to) = (0, 0, 0, 0);
+    for (index, block) in blocks.iter().enumerate() {
+        let pages =
+            block.address / page * page..(block.address + block.touched).next_multiple_of(page);
+        page_bytes += overlap(&pages, &(counted_to..u64::MAX));
+        counted_to = counted_to.max(pages.end);
+        touched_bytes += block.touched;
+        // Rounding costs memory only in this block's last touched page, or the next block's first.
+        let slack = block.address + block.size..block.address + block.usable;
+        rounding += overlap(&slack, &pages);
+        if let Some(next) = blocks.get(index + 1) {
+            rounding +=
+                overlap(&slack, &((next.address / page * page).max(pages.end)..next.address));
+        }
+    }
+    Census {
+        touched_bytes,
+        rounding_bytes: blocks.iter().all(|block| block.usable != 0).then_some(rounding),
+        hole_bytes: page_bytes.saturating_sub(touched_bytes + rounding),
+    }
+}
+
+fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
+    a.end.min(b.end).saturating_sub(a.start.max(b.start))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn block(address: u64, size: u64, usable: u64) -> Placed {
+        Placed { address, touched: size, size, usable }
+    }
+
+    #[test]
+    fn a_shared_page_is_counted_once() {
+        let census = count(vec![block(4096 + 48, 40, 48), block(4096, 33, 48)], 4096);
+        assert_eq!(
+            census,
+            Census { touched_bytes: 73, rounding_bytes: Some(23), hole_bytes: 4000 }
+        );
+    }
+
+    #[test]
+    fn rounding_in_untouched_pages_costs_nothing() {
+        let census = count(vec![block(0, 4097, 5 * 4096 + 16), block(5 * 4096 + 16, 16, 16)], 4096);
+        assert_eq!(census.rounding_bytes, Some(4095 + 16));
+        assert_eq!(census.hole_bytes, 4096 - 32);
+    }
+
+    #[test]
+    fn without_usable_sizes_rounding_is_unknown() {
+        let census = count(vec![block(8192, 100, 0)], 4096);
+        assert_eq!(census, Census { touched_bytes: 100, rounding_bytes: None, hole_bytes: 3996 });
+    }
+}

@@ -1,0 +1,230 @@
+//! The time of each call, with the machine's noise removed.
+//!
+//! A replay repeats, and noise does not. So a call's time is its least over several runs, and so is
+//! a frame's.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+use std::io;
+use std::ops::ControlFlow;
+
+use hdrhistogram::Histogram;
+
+use super::minima::Minima;
+use crate::plan::Planned;
+use crate::protocol::{Call, Reading, Reply, Task};
+use crate::replayer::Observer;
+use crate::{Error, Interrupted, Replay};
+
+const SLOWEST_KEPT: usize = 10;
+
+/// The runs so far of one back end.
+#[derive(Default)]
+pub struct LatencyRuns {
+    minima: Option<File>,
+    latency: Latency,
+}
+
+/// The latency pass's figures. A call's time includes the timer's, and a frame's does not.
+#[derive(Clone, Debug, Default)]
+pub struct Latency {
+    /// What the timer reads around nothing.
+    pub timer_ns: u64,
+    /// All calls. Marks are left out, except from the maximum.
+    pub calls: Percentiles,
+    /// The same, with each new block's first touch added to its call.
+    pub calls_touched: Percentiles,
+    /// Each kind of call that the trace has.
+    pub by_call: Vec<(Call, Percentiles)>,
+    /// The slowest calls, slowest first.
+    pub slowest: Vec<SlowCall>,
+    /// The time of each frame, summed over threads: in calls, and in calls and touches.
+    pub frames: Vec<[u64; 2]>,
+    /// Each run by itself, with its noise left in.
+    pub raw: Vec<Percentiles>,
+}
+
+/// Points of a distribution, in nanoseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub struct Percentiles {
+    pub p50: u64,
+    pub p99: u64,
+    pub p999: u64,
+    pub p9999: u64,
+    pub max: u64,
+}
+
+/// One of the slowest calls.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SlowCall {
+    /// Its time.
+    pub ns: u64,
+    /// Its number in the trace, from 1.
+    pub event: u64,
+    /// The count of frame marks before it.
+    pub frame: u64,
+    /// What it was.
+    pub call: Call,
+    /// The size of its block, unless it is a mark.
+    pub size: Option<u64>,
+    /// The time of the first touch after it.
+    pub touch_ns: u64,
+}
+
+impl LatencyRuns {
+    /// The figures over all the runs.
+    pub fn finish(self) -> Latency {
+        self.latency
+    }
+}
+
+impl Replay<'_> {
+    /// Adds a run.
+    pub fn latency(&self, runs: &mut LatencyRuns) -> Result<(), Interrupted> {
+        let mut run = LatencyRun::new(Minima::after(runs.minima.take()).map_err(Error::scratch)?);
+        self.run(Task::Latency, &mut run)?;
+        *runs = run.finish(std::mem::take(&mut runs.latency)).map_err(Error::scratch)?;
+        Ok(())
+    }
+}
+
+struct LatencyRun {
+    minima: Minima,
+    timer_ns: u64,
+    raw: Distribution,
+    calls: Distribution,
+    calls_touched: Distribution,
+    by_call: [Distribution; Call::ALL.len()],
+    slowest: BinaryHeap<Reverse<SlowCall>>,
+    frames: Vec<[u64; 2]>,
+    /// The frame under way, once it has a call. Noise makes a term negative at times.
+    frame: Option<[i64; 2]>,
+}
+
+impl Observer for LatencyRun {
+    fn ready(&mut self, ready: &Reply) {
+        self.timer_ns = ready.timer_ns;
+    }
+
+    fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
+        for (planned, &reading) in ops.iter().zip(readings) {
+            if let Some(call) = planned.op.call {
+                self.record(planned, call, reading).map_err(Error::scratch)?;
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+impl LatencyRun {
+    fn new(minima: Minima) -> Self {
+        Self {
+            minima,
+            timer_ns: 0,
+            raw: Distribution::new(),
+            calls: Distribution::new(),
+            calls_touched: Distribution::new(),
+            by_call: Call::ALL.map(|_| Distribution::new()),
+            slowest: BinaryHeap::new(),
+            frames: Vec::new(),
+            frame: None,
+        }
+    }
+
+    fn record(
+        &mut self,
+        planned: &Planned,
+        call: Call,
+        [raw_ns, raw_touch]: Reading,
+    ) -> io::Result<()> {
+        let ns = self.minima.next(raw_ns)?;
+        let touch_ns = match call.makes_block() {
+            true => self.minima.next(raw_touch)?.saturating_sub(self.timer_ns),
+            false => 0,
+        };
+        self.raw.record(call, raw_ns);
+        self.calls.record(call, ns);
+        self.calls_touched.record(call, ns.saturating_add(touch_ns));
+        self.by_call[call as usize].record(Call::Alloc, ns);
+        if self.slowest.len() < SLOWEST_KEPT || self.slowest.peek().is_some_and(|s| ns > s.0.ns) {
+            let (event, frame) = (planned.event, self.frames.len() as u64);
+            let size = (!call.is_mark()).then_some(planned.op.size);
+            self.slowest.push(Reverse(SlowCall { ns, event, frame, call, size, touch_ns }));
+            if self.slowest.len() > SLOWEST_KEPT {
+                self.slowest.pop();
+            }
+        }
+        self.add_to_frame(call, raw_ns, raw_touch);
+        Ok(())
+    }
+
+    /// Sums raw times, so that a cost counts even if it moves from call to call within its frame.
+    fn add_to_frame(&mut self, call: Call, raw_ns: u64, raw_touch: u64) {
+        let net = |raw: u64| raw.wrapping_sub(self.timer_ns) as i64;
+        let touch = if call.makes_block() { net(raw_touch) } else { 0 };
+        let [calls, touched] = self.frame.get_or_insert_default();
+        *calls = calls.saturating_add(net(raw_ns));
+        *touched = touched.saturating_add(net(raw_ns)).saturating_add(touch);
+        if call == Call::Frame {
+            self.end_frame();
+        }
+    }
+
+    fn end_frame(&mut self) {
+        self.frames.extend(self.frame.take().map(|sums| sums.map(|ns| ns.max(0) as u64)));
+    }
+
+    fn finish(mut self, earlier: Latency) -> io::Result<LatencyRuns> {
+        // What follows the last mark is a frame too, but a trace with no mark has none.
+        if !self.frames.is_empty() {
+            self.end_frame();
+        }
+        for (now, earlier) in self.frames.iter_mut().zip(&earlier.frames) {
+            *now = [now[0].min(earlier[0]), now[1].min(earlier[1])];
+        }
+        let by_call = Call::ALL.into_iter().zip(&self.by_call);
+        let latency = Latency {
+            timer_ns: self.timer_ns,
+            calls: self.calls.percentiles(),
+            calls_touched: self.calls_touched.percentiles(),
+            by_call: by_call
+                .filter(|(_, times)| !times.histogram.is_empty())
+                .map(|(call, times)| (call, times.percentiles()))
+                .collect(),
+            slowest: self.slowest.into_sorted_vec().into_iter().map(|slow| slow.0).collect(),
+            frames: self.frames,
+            raw: [earlier.raw, vec![self.raw.percentiles()]].concat(),
+        };
+        Ok(LatencyRuns { minima: Some(self.minima.finish()?), latency })
+    }
+}
+
+struct Distribution {
+    histogram: Histogram<u64>,
+    max: u64,
+}
+
+impl Distribution {
+    fn new() -> Self {
+        const HOUR_NS: u64 = 3_600_000_000_000;
+        let histogram = Histogram::new_with_max(HOUR_NS, 3).expect("the bounds are constants");
+        Self { histogram, max: 0 }
+    }
+
+    /// Marks are nothing to most back ends, and would thin out their percentiles.
+    #[inline]
+    fn record(&mut self, call: Call, ns: u64) {
+        self.max = self.max.max(ns);
+        if !call.is_mark() {
+            self.histogram.saturating_record(ns);
+        }
+    }
+
+    fn percentiles(&self) -> Percentiles {
+        let [p50, p99, p999, p9999] = [0.5, 0.99, 0.999, 0.9999]
+            .map(|quantile| self.histogram.value_at_quantile(quantile).min(self.max));
+        Percentiles { p50, p99, p999, p9999, max: self.max }
+    }
+}

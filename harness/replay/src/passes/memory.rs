@@ -1,0 +1,133 @@
+//! Footprint over time, committed bytes and page faults, with threads in their exact order.
+
+use std::ops::ControlFlow;
+
+use crate::os::procfs::Usage;
+use crate::plan::Planned;
+use crate::protocol::{Call, Reading, Reply, Task};
+use crate::replayer::Observer;
+use crate::{Error, Interrupted, Replay};
+
+const TIMELINE_POINTS: u64 = 200;
+/// The kernel keeps its high-water mark roughly, so it counts only if it is this far above ours.
+const HIGH_WATER_MARGIN: u64 = 1 << 20;
+
+/// One run's figures. Bytes are those beyond a worker with no allocator in it.
+#[derive(Clone, Debug, Default)]
+pub struct MemoryRun {
+    /// The most anonymous resident memory.
+    pub peak_bytes: u64,
+    /// The first event after which the footprint was within 1% of its sampled peak.
+    pub peak_event: u64,
+    /// The footprint after the last event.
+    pub end_bytes: u64,
+    /// The footprint after the back end was then asked to purge, if it can be.
+    pub purged_bytes: Option<u64>,
+    /// The most private writable memory, touched or not.
+    pub peak_committed_bytes: u64,
+    /// The growth in resident *shared* memory, which no footprint includes.
+    pub shared_bytes: u64,
+    /// Page faults, in calls and in touches.
+    pub page_faults: u64,
+    /// The highest sample in each of up to 200 equal stretches of events.
+    pub timeline: Vec<Moment>,
+}
+
+/// A sample of the footprint.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Moment {
+    /// The event just replayed.
+    pub event: u64,
+    /// Live bytes that were touched.
+    pub touched_bytes: u64,
+    /// The footprint.
+    pub footprint_bytes: u64,
+}
+
+impl Replay<'_> {
+    /// One run of the memory pass.
+    pub fn memory(&self) -> Result<MemoryRun, Interrupted> {
+        let summary = &self.script.summary;
+        let mut samples = Samples {
+            baseline: self.replayer.baseline,
+            stretch: summary.events.div_ceil(TIMELINE_POINTS),
+            ..Samples::default()
+        };
+        let grain = (summary.peak_touched_bytes / 1000).max(16 << 10);
+        let Reply { usage: end, purged_resident_bytes: purged, .. } =
+            self.run(Task::Memory { grain }, &mut samples)?.reply;
+        samples.record(summary.events, [end.resident_bytes, end.committed_bytes]);
+
+        let Samples { baseline, ready, rises, run, .. } = samples;
+        let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
+        let near_peak =
+            |rise: &&Moment| rise.footprint_bytes >= run.peak_bytes - run.peak_bytes / 100;
+        let high_water = net(end.high_water_bytes);
+        let peaked_in_a_call = high_water > run.peak_bytes.saturating_add(HIGH_WATER_MARGIN);
+        Ok(MemoryRun {
+            peak_bytes: if peaked_in_a_call { high_water } else { run.peak_bytes },
+            peak_event: rises.iter().find(near_peak).map_or(summary.events, |rise| rise.event),
+            end_bytes: net(end.resident_bytes),
+            purged_bytes: (purged != 0).then(|| net(purged)),
+            shared_bytes: end.shared_bytes.saturating_sub(ready.shared_bytes),
+            page_faults: end.page_faults.saturating_sub(ready.page_faults),
+            ..run
+        })
+    }
+}
+
+#[derive(Default)]
+struct Samples {
+    baseline: Usage,
+    ready: Usage,
+    /// Events to each point of the timeline.
+    stretch: u64,
+    touched_bytes: u64,
+    /// The first sample to pass the last of these by a thousandth.
+    rises: Vec<Moment>,
+    run: MemoryRun,
+}
+
+impl Observer for Samples {
+    fn ready(&mut self, ready: &Reply) {
+        self.ready = ready.usage;
+    }
+
+    fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
+        for (planned, &reading) in ops.iter().zip(readings) {
+            if planned.op.call.is_some_and(Call::makes_block) {
+                self.touched_bytes += planned.touched;
+                if reading != [0; 2] {
+                    self.record(planned.event, reading);
+                }
+            } else {
+                self.touched_bytes -= planned.touched;
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+impl Samples {
+    fn record(&mut self, event: u64, [resident, committed]: Reading) {
+        let footprint_bytes = resident.saturating_sub(self.baseline.resident_bytes);
+        let committed = committed.saturating_sub(self.baseline.committed_bytes);
+        let moment = Moment { event, touched_bytes: self.touched_bytes, footprint_bytes };
+        self.run.peak_bytes = self.run.peak_bytes.max(footprint_bytes);
+        self.run.peak_committed_bytes = self.run.peak_committed_bytes.max(committed);
+        let passes =
+            |rise: &Moment| footprint_bytes - footprint_bytes / 1000 > rise.footprint_bytes;
+        if self.rises.last().is_none_or(passes) {
+            self.rises.push(moment);
+        }
+        let stretch_of = |event: u64| event.div_ceil(self.stretch);
+        match self.run.timeline.last_mut() {
+            Some(last) if stretch_of(last.event) == stretch_of(event) => {
+                if footprint_bytes >= last.footprint_bytes {
+                    *last = moment;
+                }
+            }
+            _ => self.run.timeline.push(moment),
+        }
+    }
+}

@@ -1,0 +1,13 @@
+//! The passes, a file each: what the parent makes of a worker's readings.
+
+mod census;
+mod exhaustion;
+mod latency;
+mod memory;
+mod minima;
+mod time;
+
+pub use census::Census;
+pub use exhaustion::Exhaustion;
+pub use latency::{Latency, LatencyRuns, Percentiles, SlowCall};
+pub use memory::{MemoryRun, Moment};

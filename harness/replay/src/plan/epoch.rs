@@ -1,0 +1,176 @@
+//! Decides which calls may overlap.
+//!
+//! An epoch is a stretch of the trace within which threads may get ahead of one another. An op
+//! joins its lane's current step, or else the step after another lane's last use of its block.
+//!
+//! Each lane's share of the live bytes swings within some range during an epoch. Hold the lane with
+//! the widest range at any point: wherever the others are, the total is off by no more than the sum
+//! of their ranges. The epoch ends before that sum would pass the slack.
+
+use super::{Planned, Window};
+use crate::protocol::{Run, Work};
+
+/// Where an op will run. Steps are numbered through the whole trace.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub(super) lane: u16,
+    step: u64,
+}
+
+pub(super) struct Epoch {
+    /// `None` if lanes never overlap.
+    slack: Option<u64>,
+    lanes: Vec<Lane>,
+    /// Each lane's ops in each step, in order of appearance.
+    pieces: Vec<Piece>,
+    first_step: u64,
+    /// The one lane that has ops, while there is only one.
+    sole_lane: Option<u16>,
+    /// Whether no other lane may join it.
+    exclusive: bool,
+    range_sum: u64,
+    widest_range: u64,
+}
+
+#[derive(Default)]
+struct Lane {
+    ops: Vec<Planned>,
+    step: u64,
+    /// How many of the ops have gone to the window, while the epoch closes.
+    taken: usize,
+    piece: usize,
+    swing: Swing,
+}
+
+struct Piece {
+    at: Position,
+    /// The index in its lane's ops at which it ends, once that is known.
+    end: Option<usize>,
+}
+
+/// A lane's net growth in live bytes: now, and at its least and most.
+#[derive(Clone, Copy, Default)]
+struct Swing {
+    now: i64,
+    least: i64,
+    most: i64,
+}
+
+impl Swing {
+    #[inline]
+    fn after(self, growth: i64) -> Self {
+        let now = self.now.saturating_add(growth);
+        Self { now, least: self.least.min(now), most: self.most.max(now) }
+    }
+
+    #[inline]
+    fn range(self) -> u64 {
+        self.most.abs_diff(self.least)
+    }
+}
+
+impl Epoch {
+    pub(super) fn new(slack: Option<u64>) -> Self {
+        Self {
+            slack,
+            lanes: Vec::new(),
+            pieces: Vec::new(),
+            first_step: 0,
+            sole_lane: None,
+            exclusive: false,
+            range_sum: 0,
+            widest_range: 0,
+        }
+    }
+
+    pub(super) fn add_lane(&mut self) {
+        self.lanes.push(Lane::default());
+    }
+
+    /// Finds the place for a lane's next event, closing the epoch if that is in the next one. An
+    /// event that is `alone` comes after every earlier one, and before every later one.
+    #[inline]
+    pub(super) fn admit(
+        &mut self,
+        lane: u16,
+        growth: i64,
+        after: Option<Position>,
+        alone: bool,
+        window: &mut Window,
+    ) -> Position {
+        if self.sole_lane != Some(lane) {
+            self.join(lane, growth, after, alone, window);
+        }
+        self.exclusive |= alone;
+        let state = &mut self.lanes[usize::from(lane)];
+        state.swing = state.swing.after(growth);
+        Position { lane, step: state.step }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, lane: u16, op: Planned) {
+        self.lanes[usize::from(lane)].ops.push(op);
+    }
+
+    fn join(
+        &mut self,
+        lane: u16,
+        growth: i64,
+        after: Option<Position>,
+        alone: bool,
+        window: &mut Window,
+    ) {
+        if alone || self.exclusive || !self.take_slack(lane, growth) {
+            self.close(window);
+        }
+        self.sole_lane = self.pieces.is_empty().then_some(lane);
+        let state = &mut self.lanes[usize::from(lane)];
+        let earliest = after.filter(|used| used.lane != lane).map_or(0, |used| used.step + 1);
+        let step = state.step.max(self.first_step).max(earliest);
+        if state.ops.is_empty() || step != state.step {
+            if !state.ops.is_empty() {
+                self.pieces[state.piece].end = Some(state.ops.len());
+            }
+            (state.step, state.piece) = (step, self.pieces.len());
+            self.pieces.push(Piece { at: Position { lane, step }, end: None });
+        }
+    }
+
+    /// Accounts for a lane's growth, and says whether the epoch can bear it.
+    fn take_slack(&mut self, lane: u16, growth: i64) -> bool {
+        if let Some(sole) = self.sole_lane {
+            // While a lane is by itself, only its own swing is kept up.
+            self.widest_range = self.lanes[usize::from(sole)].swing.range();
+            self.range_sum = self.widest_range;
+        }
+        let swing = self.lanes[usize::from(lane)].swing;
+        let range = swing.after(growth).range();
+        self.range_sum = self.range_sum.saturating_add(range - swing.range());
+        self.widest_range = self.widest_range.max(range);
+        self.slack.is_some_and(|slack| self.range_sum - self.widest_range <= slack)
+    }
+
+    /// Moves the epoch's ops to the window, step by step.
+    pub(super) fn close(&mut self, window: &mut Window) {
+        self.pieces.sort_by_key(|piece| piece.at.step);
+        for step in self.pieces.chunk_by(|a, b| a.at.step == b.at.step) {
+            let step_end = (window.runs.len() + step.len()) as u32;
+            for piece in step {
+                let lane = &mut self.lanes[usize::from(piece.at.lane)];
+                let start = window.ops.len() as u32;
+                window.ops.extend(&lane.ops[lane.taken..piece.end.unwrap_or(lane.ops.len())]);
+                let work = Work::Ops { start, end: window.ops.len() as u32 };
+                window.runs.push(Run { lane: piece.at.lane, work, step_end });
+                lane.taken = piece.end.unwrap_or(0);
+                if piece.end.is_none() {
+                    lane.ops.clear();
+                    lane.swing = Swing::default();
+                }
+            }
+            self.first_step = step[0].at.step + 1;
+        }
+        self.pieces.clear();
+        (self.sole_lane, self.exclusive) = (None, false);
+        (self.range_sum, self.widest_range) = (0, 0);
+    }
+}

@@ -1,0 +1,243 @@
+//! Turns a trace's events into windows of work for a worker's threads.
+
+mod cells;
+mod epoch;
+#[cfg(test)]
+mod tests;
+
+use unheap_trace::{Action, Block, Event, Lifetime, Slot, Summary};
+
+use crate::protocol::{Call, Op, Run, WINDOW, Work};
+use cells::Cells;
+use epoch::{Epoch, Position};
+
+/// How closely the threads keep to the recorded order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Order {
+    /// One thread makes every call.
+    OneThread,
+    /// Each thread makes its own calls, one thread at a time.
+    Exact,
+    /// Threads overlap, as far as keeps live bytes within `slack` of the trace's.
+    Overlapping { slack: u64 },
+}
+
+impl Order {
+    pub(crate) fn overlapping(summary: &Summary) -> Self {
+        // Below the floor, threads would do little but hand over.
+        Self::Overlapping { slack: (summary.peak_live_bytes / 100).max(64 << 10) }
+    }
+}
+
+/// An op, with what only the parent and some passes need to know.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Planned {
+    pub(crate) op: Op,
+    pub(crate) touched: u64,
+    /// The event's number, from 1.
+    pub(crate) event: u64,
+}
+
+/// One turn's work. Ops of different frames are never out of order.
+#[derive(Default)]
+pub(crate) struct Window {
+    pub(crate) ops: Vec<Planned>,
+    pub(crate) runs: Vec<Run>,
+}
+
+impl Window {
+    /// Adds a step in which the main thread does something other than calls.
+    fn push_chore(&mut self, work: Work) {
+        self.runs.push(Run { lane: 0, work, step_end: self.runs.len() as u32 + 1 });
+    }
+}
+
+#[derive(Clone, Copy)]
+struct LiveBlock {
+    op: Op,
+    touched: u64,
+    last_use: Position,
+}
+
+pub(crate) struct Planner {
+    order: Order,
+    window: Window,
+    /// No less than the window's ops or runs will be, once the epoch is added.
+    load: usize,
+    epoch: Epoch,
+    cells: Cells,
+    blocks: Vec<LiveBlock>,
+    lane_of_thread: Vec<u16>,
+    lane_count: u16,
+    idle_lanes: Vec<u16>,
+    event: u64,
+}
+
+impl Planner {
+    pub(crate) fn new(order: Order) -> Self {
+        Self {
+            order,
+            window: Window::default(),
+            load: 0,
+            epoch: Epoch::new(if let Order::Overlapping { slack } = order {
+                Some(slack)
+            } else {
+                None
+            }),
+            cells: Cells::default(),
+            blocks: Vec::new(),
+            lane_of_thread: Vec::new(),
+            lane_count: 0,
+            idle_lanes: Vec::new(),
+            event: 0,
+        }
+    }
+
+    /// How many cells a worker needs: a freed one may wait for the window's end to be reused.
+    pub(crate) fn cells_for(summary: &Summary) -> usize {
+        summary.peak_live_blocks as usize + WINDOW
+    }
+
+    /// How many lanes a worker needs: lane 0 is not reused when its thread ends.
+    pub(crate) fn lanes_for(summary: &Summary) -> usize {
+        summary.peak_live_threads as usize + 1
+    }
+
+    /// Whether the window must be sealed before another event is added.
+    pub(crate) fn is_full(&self) -> bool {
+        // Room for a realloc's two ops, and for the closing chore.
+        self.load + 3 > WINDOW
+    }
+
+    /// Completes the window. Call [`clear`](Self::clear) before adding more.
+    pub(crate) fn seal(&mut self) -> &Window {
+        self.epoch.close(&mut self.window);
+        &self.window
+    }
+
+    /// Completes the last window.
+    pub(crate) fn finish(&mut self) -> &Window {
+        self.chore(Work::Finish);
+        &self.window
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.window.ops.clear();
+        self.window.runs.clear();
+        self.cells.share_freed();
+        self.load = 0;
+    }
+
+    #[inline]
+    pub(crate) fn add(&mut self, event: &Event) {
+        if event.action == Action::ThreadStart {
+            return self.start_thread();
+        }
+        self.event += 1;
+        let lane = self.lane_of_thread[event.thread.index()];
+        match event.action {
+            Action::Alloc(slot, block) => self.alloc(lane, slot, &block),
+            Action::Realloc(slot, block) => self.realloc(lane, slot, &block),
+            Action::Free(slot) => self.free(lane, slot),
+            Action::ThreadEnd => self.end_thread(lane),
+            // Arenas are reset at a frame mark, so no thread may cross one early or late.
+            Action::Frame => self.mark(lane, Call::Frame, true),
+            Action::ScopeBegin => self.mark(lane, Call::ScopeBegin, false),
+            Action::ScopeEnd => self.mark(lane, Call::ScopeEnd, false),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn alloc(&mut self, lane: u16, slot: Slot, block: &Block) {
+        let op = Op {
+            size: block.size.max(1),
+            cell: self.cells.take(lane),
+            lifetime: encode(block.lifetime),
+            align_log2: block.align_or_natural().bytes().ilog2() as u8,
+            call: Some(if block.zeroed { Call::Calloc } else { Call::Alloc }),
+        };
+        let last_use = self.epoch.admit(lane, op.size as i64, None, false, &mut self.window);
+        self.push(lane, op, block.touched);
+        let live = LiveBlock { op, touched: block.touched, last_use };
+        match self.blocks.get_mut(slot.index()) {
+            Some(reused) => *reused = live,
+            None => self.blocks.push(live),
+        }
+    }
+
+    fn realloc(&mut self, lane: u16, slot: Slot, block: &Block) {
+        let old = self.blocks[slot.index()];
+        let (size, lifetime) = (block.size.max(1), encode(block.lifetime));
+        let op = Op { size, lifetime, call: Some(Call::Realloc), ..old.op };
+        let last_use = self.admit_use(lane, &old, size as i64 - old.op.size as i64);
+        self.push(lane, Op { call: None, ..old.op }, old.touched);
+        self.push(lane, op, block.touched);
+        self.blocks[slot.index()] = LiveBlock { op, touched: block.touched, last_use };
+    }
+
+    #[inline]
+    fn free(&mut self, lane: u16, slot: Slot) {
+        let block = self.blocks[slot.index()];
+        self.admit_use(lane, &block, -(block.op.size as i64));
+        self.push(lane, Op { call: Some(Call::Free), ..block.op }, block.touched);
+        self.cells.release(lane, block.op.cell);
+    }
+
+    #[inline]
+    fn admit_use(&mut self, lane: u16, block: &LiveBlock, growth: i64) -> Position {
+        // The owner of a scope must not leave it until another thread is done with its block.
+        let alone = block.op.lifetime == Op::SCOPE && block.last_use.lane != lane;
+        self.epoch.admit(lane, growth, Some(block.last_use), alone, &mut self.window)
+    }
+
+    fn mark(&mut self, lane: u16, call: Call, alone: bool) {
+        self.epoch.admit(lane, 0, None, alone, &mut self.window);
+        self.push(lane, Op::mark(call), 0);
+    }
+
+    #[inline]
+    fn push(&mut self, lane: u16, op: Op, touched: u64) {
+        self.load += 1;
+        self.epoch.push(lane, Planned { op, touched, event: self.event });
+    }
+
+    /// The first thread is the worker's main thread, which some allocators treat apart.
+    fn start_thread(&mut self) {
+        let lane = match self.idle_lanes.pop() {
+            Some(lane) => lane,
+            None if self.order == Order::OneThread && self.lane_count > 0 => 0,
+            None => {
+                self.epoch.add_lane();
+                self.cells.add_lane();
+                self.lane_count += 1;
+                self.lane_count - 1
+            }
+        };
+        self.lane_of_thread.push(lane);
+        if lane != 0 {
+            self.chore(Work::StartThread { lane });
+        }
+    }
+
+    fn end_thread(&mut self, lane: u16) {
+        if lane != 0 {
+            self.chore(Work::EndThread { lane });
+            self.idle_lanes.push(lane);
+        }
+    }
+
+    fn chore(&mut self, work: Work) {
+        self.load += 1;
+        self.epoch.close(&mut self.window);
+        self.window.push_chore(work);
+    }
+}
+
+fn encode(lifetime: Lifetime) -> u16 {
+    match lifetime {
+        Lifetime::Scope => Op::SCOPE,
+        Lifetime::Frames(frames) if frames.get() != Op::SCOPE => frames.get(),
+        _ => 0,
+    }
+}

@@ -1,0 +1,233 @@
+//! What parent and worker share: one block of memory, which they take turns to write.
+//!
+//! A faulty allocator may scribble on it, so the parent reads only plain numbers from it, and keeps
+//! its own copy of everything that it wrote.
+
+use std::alloc::Layout;
+use std::cell::UnsafeCell;
+use std::num::NonZeroU16;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+use unheap_backends::{HeapSize, Lifetime, Request};
+
+use crate::os::procfs::Usage;
+
+/// The first argument of a worker's command line. The back end follows.
+pub(crate) const WORKER_FLAG: &str = "--internal-worker";
+
+/// The most ops, and the most runs, in a window.
+pub(crate) const WINDOW: usize = 1 << 16;
+/// A lane is a thread of the worker. One more than a trace may have, since lane 0 never ends.
+pub(crate) const MAX_LANES: usize = 4097;
+
+#[repr(C)]
+pub(crate) struct Board {
+    /// Counts the parent's turns, and is what the worker sleeps on.
+    pub(crate) requests: AtomicU32,
+    /// Counts the worker's turns, and is what the parent sleeps on.
+    pub(crate) replies: AtomicU32,
+    pub(crate) job: UnsafeCell<Job>,
+    pub(crate) reply: UnsafeCell<Reply>,
+    /// Bytes obtained before and after freeing everything, kept current in case of a crash.
+    pub(crate) obtained: [AtomicU64; 2],
+    pub(crate) lanes: [Lane; MAX_LANES],
+    pub(crate) run_count: AtomicU32,
+    pub(crate) runs: UnsafeCell<[Run; WINDOW]>,
+    pub(crate) ops: UnsafeCell<[Op; WINDOW]>,
+    /// For each op, the bytes to write. Apart from the ops, so that the bare loop reads less.
+    pub(crate) touched: UnsafeCell<[u64; WINDOW]>,
+    pub(crate) readings: UnsafeCell<[Reading; WINDOW]>,
+}
+
+// SAFETY: the cells change only in turns, which the atomic counters order, and within a turn each
+// reading is written by one lane.
+unsafe impl Sync for Board {}
+
+/// On a cache line of its own, since it is written at every op.
+#[repr(C, align(64))]
+pub(crate) struct Lane {
+    /// One more than the index of the op under way, or 0 between runs.
+    pub(crate) at: AtomicU32,
+    /// Nanoseconds spent in runs of calls.
+    pub(crate) busy_ns: AtomicU64,
+}
+
+/// What the worker is for. Written before it starts.
+#[derive(Clone, Copy)]
+pub(crate) struct Job {
+    pub(crate) task: Task,
+    pub(crate) heap: HeapSize,
+    /// The length of the table of live blocks.
+    pub(crate) cells: usize,
+    pub(crate) lanes: usize,
+    /// How many lanes may run at once.
+    pub(crate) cores: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Task {
+    /// No readings. Each run is timed as a whole.
+    Time { touch: bool },
+    /// A reading is the nanoseconds in the call, and in the touch after it.
+    Latency,
+    /// A reading is the resident and committed bytes, after about every `grain` bytes allocated,
+    /// and zeros otherwise.
+    Memory { grain: u64 },
+    /// A reading is a new block's address, and its usable size or 0.
+    Census,
+    /// No windows: allocate until refused, or until `limit` bytes show that no cap holds.
+    Exhaust { limit: u64 },
+}
+
+pub(crate) type Reading = [u64; 2];
+
+/// The worker's answer. Each field is set by the turn that it concerns.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) struct Reply {
+    /// One of [`status`].
+    pub(crate) status: u64,
+    /// The op that was answered with null.
+    pub(crate) refused_op: u64,
+    pub(crate) thread_safe: u64,
+    pub(crate) has_memory: u64,
+    /// Or 0, for a heap that grows.
+    pub(crate) fixed_heap_bytes: u64,
+    /// What a timer reads around nothing.
+    pub(crate) timer_ns: u64,
+    /// When ready, then when finished.
+    pub(crate) usage: Usage,
+    /// After a purge, or 0 if the back end has none.
+    pub(crate) purged_resident_bytes: u64,
+    /// The back end's version, or the reason for a failure, ended by a zero.
+    pub(crate) text: [u8; 1024],
+}
+
+pub(crate) mod status {
+    pub(crate) const DONE: u64 = 1;
+    /// The back end could not be opened.
+    pub(crate) const REJECTED: u64 = 2;
+    /// The back end returned null.
+    pub(crate) const REFUSED: u64 = 3;
+    /// The harness's side of the worker failed.
+    pub(crate) const BROKEN: u64 = 4;
+}
+
+impl Reply {
+    pub(crate) fn set_text(&mut self, text: &str) {
+        let length = text.len().min(self.text.len() - 1);
+        self.text.fill(0);
+        self.text[..length].copy_from_slice(&text.as_bytes()[..length]);
+    }
+
+    pub(crate) fn text(&self) -> String {
+        String::from_utf8_lossy(self.text.split(|&byte| byte == 0).next().unwrap_or(&[])).into()
+    }
+}
+
+/// Work for one lane. The runs of a *step* are independent, and may overlap. A step begins when
+/// the one before it has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Run {
+    pub(crate) lane: u16,
+    pub(crate) work: Work,
+    /// The index of the next step's first run.
+    pub(crate) step_end: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Work {
+    Ops {
+        start: u32,
+        end: u32,
+    },
+    StartThread {
+        lane: u16,
+    },
+    EndThread {
+        lane: u16,
+    },
+    /// The trace is over: take the closing readings.
+    Finish,
+}
+
+/// What the harness asks of a back end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Call {
+    /// Allocate.
+    Alloc,
+    /// Allocate zeros.
+    Calloc,
+    /// Resize.
+    Realloc,
+    /// Free.
+    Free,
+    /// End a frame.
+    Frame,
+    /// Enter a scope.
+    ScopeBegin,
+    /// Leave a scope.
+    ScopeEnd,
+}
+
+impl Call {
+    pub(crate) const ALL: [Self; 7] = [
+        Self::Alloc,
+        Self::Calloc,
+        Self::Realloc,
+        Self::Free,
+        Self::Frame,
+        Self::ScopeBegin,
+        Self::ScopeEnd,
+    ];
+
+    /// Its name, as in a CSV trace.
+    pub fn name(self) -> &'static str {
+        ["alloc", "calloc", "realloc", "free", "frame", "scope_begin", "scope_end"][self as usize]
+    }
+
+    /// Whether it is about no block. Most back ends do nothing at a mark.
+    pub(crate) fn is_mark(self) -> bool {
+        self >= Self::Frame
+    }
+
+    pub(crate) fn makes_block(self) -> bool {
+        self <= Self::Realloc
+    }
+}
+
+/// One call, in 16 bytes. A realloc takes two ops: first one with no call, for the old block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Op {
+    pub(crate) size: u64,
+    /// Where the block's address is kept.
+    pub(crate) cell: u32,
+    /// 0 for the heap, [`Op::SCOPE`], or a number of frames.
+    pub(crate) lifetime: u16,
+    pub(crate) align_log2: u8,
+    pub(crate) call: Option<Call>,
+}
+
+const _: () = assert!(size_of::<Op>() == 16);
+
+impl Op {
+    pub(crate) const SCOPE: u16 = u16::MAX;
+
+    pub(crate) fn mark(call: Call) -> Self {
+        Self { size: 0, cell: 0, lifetime: 0, align_log2: 0, call: Some(call) }
+    }
+
+    /// # Safety
+    /// The op must describe a block of a trace, whose size and alignment make a valid layout.
+    #[inline]
+    pub(crate) unsafe fn request(&self) -> Request {
+        // SAFETY: the caller's promise.
+        let layout =
+            unsafe { Layout::from_size_align_unchecked(self.size as usize, 1 << self.align_log2) };
+        Request::new(layout).living(match NonZeroU16::new(self.lifetime) {
+            None => Lifetime::Heap,
+            Some(NonZeroU16::MAX) => Lifetime::Scope,
+            Some(frames) => Lifetime::Frames(frames),
+        })
+    }
+}

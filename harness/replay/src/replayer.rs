@@ -1,0 +1,162 @@
+//! Pairs a trace with a back end, and runs one through the other.
+
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use unheap_backends::{HeapSize, Spec, Traits};
+
+use crate::os::machine;
+use crate::os::process::Conditions;
+use crate::os::procfs::Usage;
+use crate::plan::{Order, Planned, Planner, Window};
+use crate::protocol::{Job, Reading, Reply, Task};
+use crate::session::Session;
+use crate::{Error, Interrupted, Script};
+
+/// What is the same for every worker.
+#[derive(Clone, Copy, Debug)]
+pub struct Settings {
+    /// Whether workers may have transparent huge pages, where the system allows them.
+    pub huge_pages: bool,
+    /// How long a back end may make no progress before it counts as hung.
+    pub timeout: Duration,
+}
+
+/// Starts workers, and knows what one costs with no allocator in it.
+pub struct Replayer {
+    settings: Settings,
+    cores: usize,
+    pub(crate) baseline: Usage,
+    watcher: Box<dyn Fn(f64)>,
+}
+
+/// A back end that has started once, and the trace to replay against it.
+pub struct Replay<'a> {
+    pub(crate) replayer: &'a Replayer,
+    pub(crate) script: &'a Script,
+    pub(crate) spec: Spec,
+    traits: Traits,
+}
+
+impl Replayer {
+    /// `watcher` hears how far along each run is, from 0 to 1, while its worker sleeps.
+    pub fn new(settings: Settings, watcher: impl Fn(f64) + 'static) -> Result<Self, Error> {
+        let (cores, baseline) = (machine::cores(), Usage::default());
+        let mut replayer = Self { settings, cores, baseline, watcher: Box::new(watcher) };
+        // Even a very short timeout must let this worker start.
+        replayer.settings.timeout = settings.timeout.max(Duration::from_secs(10));
+        let (_, ready) = replayer.greet(&null(), 0).map_err(|interrupted| match interrupted {
+            Interrupted::Failed(failure) => Error::Worker(std::io::Error::other(failure.detail)),
+            Interrupted::Error(error) => error,
+        })?;
+        Ok(Self { settings, baseline: ready.usage, ..replayer })
+    }
+
+    /// Starts the back end once, to learn its traits and that it is what its name says.
+    pub fn prepare<'a>(
+        &'a self,
+        script: &'a Script,
+        spec: &Spec,
+    ) -> Result<Replay<'a>, Interrupted> {
+        let (session, ready) = self.greet(spec, script.default_heap_bytes())?;
+        if let Some(complaint) = spec.complaint(&session.output()) {
+            let reason = format!("the allocator says {complaint:?}; correct that option");
+            return Err(Error::Rejected { backend: spec.to_string(), reason }.into());
+        }
+        let mut traits = Traits::new(ready.text());
+        traits.thread_safe = ready.thread_safe != 0;
+        traits.has_memory = ready.has_memory != 0;
+        traits.fixed_heap = Some(ready.fixed_heap_bytes as usize).filter(|&bytes| bytes != 0);
+        Ok(Replay { replayer: self, script, spec: spec.clone(), traits })
+    }
+
+    fn greet(&self, spec: &Spec, heap_bytes: u64) -> Result<(Session, Reply), Interrupted> {
+        let heap = HeapSize::Default(heap_bytes as usize);
+        self.start(spec, self.idle_job(Task::Memory { grain: 0 }, heap), None)
+    }
+
+    /// A job with no room for a trace.
+    pub(crate) fn idle_job(&self, task: Task, heap: HeapSize) -> Job {
+        Job { task, heap, cells: 0, lanes: 1, cores: self.cores }
+    }
+
+    /// Starts a worker, and waits until it is ready.
+    pub(crate) fn start(
+        &self,
+        spec: &Spec,
+        job: Job,
+        data_limit: Option<u64>,
+    ) -> Result<(Session, Reply), Interrupted> {
+        let Settings { huge_pages, timeout } = self.settings;
+        let conditions = Conditions { huge_pages, data_limit };
+        let mut session = Session::start(spec, job, conditions, timeout).map_err(Error::Worker)?;
+        let ready = session.wait()?;
+        Ok((session, ready))
+    }
+}
+
+/// The back end that does nothing, and so shows the harness's own floor.
+pub fn null() -> Spec {
+    "null".parse().expect("every build has it")
+}
+
+/// Takes a pass's readings as they come.
+pub(crate) trait Observer {
+    fn ready(&mut self, _: &Reply) {}
+
+    /// May end the run early.
+    fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error>;
+}
+
+/// The end of a run.
+pub(crate) struct Ending {
+    pub(crate) reply: Reply,
+    pub(crate) busy_ns: u64,
+}
+
+impl Replay<'_> {
+    /// What the back end said of itself.
+    pub fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    /// Replays the trace in a fresh worker.
+    pub(crate) fn run(
+        &self,
+        task: Task,
+        observer: &mut impl Observer,
+    ) -> Result<Ending, Interrupted> {
+        let summary = &self.script.summary;
+        let order = match task {
+            _ if !self.traits.thread_safe => Order::OneThread,
+            Task::Time { .. } | Task::Latency => Order::overlapping(summary),
+            _ => Order::Exact,
+        };
+        let heap = HeapSize::Default(self.script.default_heap_bytes() as usize);
+        let (cells, lanes) = (Planner::cells_for(summary), Planner::lanes_for(summary));
+        let job = Job { cells, lanes, ..self.replayer.idle_job(task, heap) };
+        let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
+        observer.ready(&ready);
+
+        let mut play = |window: &Window| -> Result<_, Interrupted> {
+            let reply = session.replay(window)?;
+            let flow = observer.window(&window.ops, session.readings())?;
+            let done = window.ops.last().map_or(0, |planned| planned.event);
+            (self.replayer.watcher)(done as f64 / summary.events.max(1) as f64);
+            Ok((flow, Ending { reply, busy_ns: session.busy_ns() }))
+        };
+        let (mut trace, mut planner) = (self.script.open()?, Planner::new(order));
+        while let Some(batch) = trace.next_batch()? {
+            for event in batch.events {
+                planner.add(event);
+                if planner.is_full() {
+                    if let (ControlFlow::Break(()), ending) = play(planner.seal())? {
+                        return Ok(ending);
+                    }
+                    planner.clear();
+                }
+            }
+        }
+        Ok(play(planner.finish())?.1)
+    }
+}

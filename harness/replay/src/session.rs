@@ -1,0 +1,215 @@
+//! The parent's end of one worker process: starts it, takes turns with it, and watches it.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::os::fd::AsFd;
+use std::os::unix::fs::FileExt;
+use std::process::Child;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use unheap_backends::Spec;
+
+use crate::os::mapping::{Mapping, memory_file};
+use crate::os::process::{self, Conditions};
+use crate::os::procfs::Statm;
+use crate::os::{futex, machine};
+use crate::plan::Window;
+use crate::protocol::{Board, Job, Lane, Reading, Reply, WINDOW, WORKER_FLAG, status};
+use crate::{Error, Failure, FailureKind, Interrupted};
+
+const POLL: Duration = Duration::from_millis(20);
+const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
+
+pub(crate) struct Session {
+    spec: Spec,
+    child: Child,
+    mapping: Mapping,
+    /// The worker's standard output and error, which must not mix with ours.
+    output: File,
+    lanes: usize,
+    turn: u32,
+    timeout: Duration,
+    /// The footprint at which the worker endangers the machine.
+    most_resident: u64,
+    last_look: Instant,
+}
+
+impl Session {
+    /// Starts a worker, whose first reply is to be had from [`wait`](Self::wait).
+    pub(crate) fn start(
+        spec: &Spec,
+        job: Job,
+        conditions: Conditions,
+        timeout: Duration,
+    ) -> io::Result<Self> {
+        let (board, output) = (memory_file()?, memory_file()?);
+        board.set_len(size_of::<Board>() as u64)?;
+        let mapping = Mapping::of_file(board.as_fd(), size_of::<Board>())?;
+        // SAFETY: the mapping has a board's length, and no worker exists yet.
+        unsafe { (&raw mut (*mapping.start::<Board>().as_ptr()).job).cast::<Job>().write(job) };
+        let child = process::this_program(conditions)
+            .args([WORKER_FLAG, &spec.to_string()])
+            .env_remove("LD_PRELOAD")
+            .envs(spec.environment())
+            .stdin(board)
+            .stdout(output.try_clone()?)
+            .stderr(output.try_clone()?)
+            .spawn()?;
+        Ok(Self {
+            spec: spec.clone(),
+            child,
+            mapping,
+            output,
+            lanes: job.lanes,
+            turn: 0,
+            timeout,
+            most_resident: machine::available_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9),
+            last_look: Instant::now(),
+        })
+    }
+
+    /// Has the worker replay a window.
+    pub(crate) fn replay(&mut self, window: &Window) -> Result<Reply, Interrupted> {
+        let board = self.board();
+        // SAFETY: it is the parent's turn.
+        let (runs, ops, touched) =
+            unsafe { (&mut *board.runs.get(), &mut *board.ops.get(), &mut *board.touched.get()) };
+        runs[..window.runs.len()].copy_from_slice(&window.runs);
+        for ((planned, op), touched) in window.ops.iter().zip(ops).zip(touched) {
+            (*op, *touched) = (planned.op, planned.touched);
+        }
+        board.run_count.store(window.runs.len() as u32, Relaxed);
+        let planned = |index: u64| window.ops.get(index as usize);
+        match self.resume() {
+            Ok(reply) if reply.status == status::REFUSED => {
+                let refused = planned(reply.refused_op);
+                let size = refused.map_or(0, |refused| refused.op.size);
+                Err(Interrupted::Failed(Failure {
+                    kind: FailureKind::OutOfMemory,
+                    detail: format!("returned null for {size} bytes"),
+                    event: refused.map(|refused| refused.event),
+                }))
+            }
+            Err(Interrupted::Failed(failure)) => {
+                let event = self.sole_op_under_way().and_then(planned).map(|planned| planned.event);
+                Err(Interrupted::Failed(Failure { event, ..failure }))
+            }
+            result => result,
+        }
+    }
+
+    /// Gives the worker its turn, and waits for its reply.
+    pub(crate) fn resume(&mut self) -> Result<Reply, Interrupted> {
+        futex::post(&self.board().requests, self.turn);
+        self.wait()
+    }
+
+    /// Waits for the worker's reply, for as long as it makes progress.
+    pub(crate) fn wait(&mut self) -> Result<Reply, Interrupted> {
+        let (mut last_sign, mut stalled) = (None, Duration::ZERO);
+        loop {
+            let replied = futex::wait_while_for(&self.board().replies, self.turn, POLL);
+            if self.last_look.elapsed() >= POLL {
+                let sign = Some(self.look()?);
+                // Counted in polls, so that time spent suspended is no stall.
+                stalled = if sign == last_sign { stalled + POLL } else { Duration::ZERO };
+                last_sign = sign;
+            }
+            if replied {
+                return self.read_reply();
+            }
+            if let Some(status) = self.child.try_wait().map_err(Error::Worker)? {
+                return Err(self.failure(FailureKind::Crashed, process::describe_end(status)));
+            }
+            if stalled >= self.timeout {
+                let detail = format!("made no progress for {:?}", self.timeout);
+                return Err(self.failure(FailureKind::Hung, detail));
+            }
+        }
+    }
+
+    /// The readings of the window just replayed.
+    pub(crate) fn readings(&self) -> &[Reading; WINDOW] {
+        // SAFETY: it is the parent's turn, and any bits are a reading.
+        unsafe { &*self.board().readings.get() }
+    }
+
+    pub(crate) fn busy_ns(&self) -> u64 {
+        self.lanes().iter().fold(0, |sum, lane| sum.saturating_add(lane.busy_ns.load(Relaxed)))
+    }
+
+    pub(crate) fn obtained(&self) -> [u64; 2] {
+        self.board().obtained.each_ref().map(|bytes| bytes.load(Relaxed))
+    }
+
+    /// The end of what the worker has printed.
+    pub(crate) fn output(&self) -> String {
+        const SHOWN: u64 = 4096;
+        let length = self.output.metadata().map_or(0, |metadata| metadata.len());
+        let mut bytes = [0; SHOWN as usize];
+        let read = self.output.read_at(&mut bytes, length.saturating_sub(SHOWN)).unwrap_or(0);
+        String::from_utf8_lossy(&bytes[..read]).into_owned()
+    }
+
+    fn read_reply(&mut self) -> Result<Reply, Interrupted> {
+        self.turn = self.turn.wrapping_add(1);
+        // SAFETY: the worker has written its reply, and any bits are one.
+        let reply = unsafe { self.board().reply.get().read_volatile() };
+        match reply.status {
+            status::DONE | status::REFUSED => Ok(reply),
+            status::REJECTED => {
+                Err(Error::Rejected { backend: self.spec.to_string(), reason: reply.text() }.into())
+            }
+            status::BROKEN => Err(Error::Worker(io::Error::other(reply.text())).into()),
+            _ => Err(self.failure(FailureKind::Crashed, "overwrote the harness's memory".into())),
+        }
+    }
+
+    /// Keeps the worker within bounds, and returns something that changes while it gets on. One
+    /// call can take long for a huge block, but then the footprint moves.
+    fn look(&mut self) -> Result<(u64, u64), Interrupted> {
+        self.last_look = Instant::now();
+        if self.output.stream_position().is_ok_and(|length| length > KEPT_OUTPUT_BYTES) {
+            self.output.set_len(0).and_then(|()| self.output.rewind()).map_err(Error::Worker)?;
+        }
+        let [resident, _] = Statm::of(self.child.id()).and_then(|s| s.read()).unwrap_or_default();
+        if resident > self.most_resident {
+            let detail = "was stopped before it filled this machine's memory".into();
+            return Err(self.failure(FailureKind::OutOfMemory, detail));
+        }
+        let places = self.lanes().iter().map(|lane| u64::from(lane.at.load(Relaxed)));
+        // Coarse, so that a stuck allocator's background thread does not pass for progress.
+        Ok((places.fold(self.busy_ns(), u64::wrapping_add), resident >> 24))
+    }
+
+    fn failure(&self, kind: FailureKind, mut detail: String) -> Interrupted {
+        if let Some(last_words) = self.output().lines().rfind(|line| !line.trim().is_empty()) {
+            let last_words: String = last_words.trim().chars().take(200).collect();
+            detail += &format!(" after printing {last_words:?}");
+        }
+        Interrupted::Failed(Failure { kind, detail, event: None })
+    }
+
+    fn sole_op_under_way(&self) -> Option<u64> {
+        let mut busy = self.lanes().iter().filter_map(|lane| lane.at.load(Relaxed).checked_sub(1));
+        busy.next().filter(|_| busy.next().is_none()).map(u64::from)
+    }
+
+    fn lanes(&self) -> &[Lane] {
+        &self.board().lanes[..self.lanes]
+    }
+
+    fn board(&self) -> &Board {
+        // SAFETY: the mapping holds a board, and lives as long as `self`.
+        unsafe { self.mapping.start().as_ref() }
+    }
+}
+
+impl Drop for Session {
+    /// Waits until the worker is gone, so that its teardown does not disturb the next run.
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}

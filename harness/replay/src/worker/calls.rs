@@ -1,0 +1,72 @@
+//! The replay loop, compiled once for each back end and probe.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use unheap_backends::Backend;
+
+use super::probes::{Made, Probe};
+use crate::protocol::{Board, Call, Op, Reading};
+
+/// The address of each live block.
+pub(super) type Cells = NonNull<NonNull<u8>>;
+
+/// Makes the calls in a range of the window. Fails with the index of one that returned null.
+///
+/// # Safety
+/// The range must be a planned run, whose step has begun, on the lane that owns `local`.
+#[inline(never)]
+pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
+    backend: &B,
+    local: &mut B::Local<'_>,
+    probe: &P,
+    (board, cells, at): (&Board, Cells, &AtomicU32),
+    range: Range<usize>,
+) -> Result<(), usize> {
+    let ops = board.ops.get().cast::<Op>();
+    let touched = board.touched.get().cast::<u64>();
+    let readings = board.readings.get().cast::<Reading>();
+    for index in range {
+        at.store(index as u32 + 1, Ordering::Relaxed);
+        // SAFETY: the plan replays a valid trace. So cells are in range, a block is live when it is
+        // used, it comes with its last request, and no other run of this step uses its cell.
+        unsafe {
+            let (op, reading) = (&*ops.add(index), readings.add(index));
+            let Some(call) = op.call else { continue };
+            let cell = cells.add(op.cell as usize);
+            let mut kept = 0;
+            let block = match call {
+                Call::Alloc => probe.call(reading, || backend.alloc(local, op.request())),
+                Call::Calloc => probe.call(reading, || backend.alloc_zeroed(local, op.request())),
+                Call::Realloc => {
+                    let (block, old) = (cell.read(), (*ops.add(index - 1)).request());
+                    kept = touched.add(index - 1).read();
+                    probe.call(reading, || backend.realloc(local, block, old, op.request()))
+                }
+                Call::Free => {
+                    let block = cell.read();
+                    probe.call(reading, || backend.free(local, block, op.request()));
+                    continue;
+                }
+                Call::Frame => {
+                    probe.call(reading, || backend.end_frame());
+                    continue;
+                }
+                Call::ScopeBegin => {
+                    probe.call(reading, || backend.begin_scope(local));
+                    continue;
+                }
+                Call::ScopeEnd => {
+                    probe.call(reading, || backend.end_scope(local));
+                    continue;
+                }
+            };
+            let block = block.ok_or(index)?;
+            cell.write(block);
+            let untouched = kept as usize..touched.add(index).read() as usize;
+            probe.made(reading, Made { backend, local, block, request: op.request(), untouched });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,196 @@
+//! The worker's threads, which pass the work among themselves.
+//!
+//! Whoever ends a run hands its core to the step's next run, and whoever ends a step begins the
+//! next. So no more threads run than there are cores, and none is preempted by another of ours.
+
+use std::convert::Infallible;
+use std::io;
+use std::ptr::NonNull;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
+use std::sync::atomic::{AtomicU32, AtomicUsize};
+
+use unheap_backends::Backend;
+
+use super::calls::make_calls;
+use super::link::Link;
+use super::probes::Probe;
+use crate::os::mapping::Mapping;
+use crate::os::procfs::Statm;
+use crate::os::{clock, futex, thread};
+use crate::protocol::{Run, Task, Work, status};
+
+const STACK_BYTES: usize = 8 << 20;
+
+/// A mailbox holds one more than the index of a run, or one of these.
+const NO_MAIL: u32 = 0;
+const END_THREAD: u32 = u32::MAX;
+
+#[repr(align(64))]
+struct Seat {
+    mailbox: AtomicU32,
+    thread: AtomicUsize,
+}
+
+/// What a replay needs, whatever its probe.
+pub(super) struct Stage<'a, B> {
+    pub(super) backend: &'a B,
+    pub(super) link: &'a Link,
+    pub(super) statm: &'a Statm,
+    pub(super) timer_ns: u64,
+}
+
+struct Crew<'a, B, P> {
+    stage: Stage<'a, B>,
+    probe: P,
+    cells: Mapping,
+    seats: Mapping,
+    stacks: Mapping,
+    next_run: AtomicU32,
+    unfinished_runs: AtomicU32,
+    /// The lane of a thread that is starting, until it has.
+    starting: AtomicU32,
+}
+
+impl<B: Backend> Stage<'_, B> {
+    /// Replays windows until the parent kills the process.
+    pub(super) fn replay<P: Probe>(self, probe: P) -> io::Result<Infallible> {
+        let job = self.link.job;
+        let crew = Crew {
+            stage: self,
+            probe,
+            cells: Mapping::zeros(job.cells * size_of::<NonNull<u8>>())?,
+            seats: Mapping::zeros(job.lanes * size_of::<Seat>())?,
+            stacks: Mapping::stacks(job.lanes - 1, STACK_BYTES)?,
+            next_run: AtomicU32::new(0),
+            unfinished_runs: AtomicU32::new(0),
+            starting: AtomicU32::new(0),
+        };
+        let new_thread = || {
+            let lane = crew.starting.load(Acquire) as u16;
+            let mut local = crew.stage.backend.local();
+            futex::post(&crew.starting, 0);
+            crew.serve(lane, &mut local, |_| Ok(()));
+        };
+        let mut local = crew.stage.backend.local();
+        let usage = crew.stage.statm.usage()?;
+        crew.stage.link.amend_reply(|reply| reply.usage = usage);
+        crew.begin_step(0, 0);
+        loop {
+            crew.serve(0, &mut local, |chore| crew.do_chore(chore, &new_thread));
+        }
+    }
+}
+
+impl<B: Backend, P: Probe> Crew<'_, B, P> {
+    /// Does a lane's runs until its thread is to end.
+    fn serve(
+        &self,
+        lane: u16,
+        local: &mut B::Local<'_>,
+        do_chore: impl Fn(Work) -> io::Result<()>,
+    ) {
+        let mailbox = &self.seat(lane).mailbox;
+        loop {
+            let mail = futex::wait_while(mailbox, NO_MAIL);
+            // A thread may be told to end only once it has no run, so no mail is lost here.
+            mailbox.store(NO_MAIL, Relaxed);
+            if mail == END_THREAD {
+                return;
+            }
+            let run = self.run(mail - 1);
+            match run.work {
+                Work::Ops { start, end } => self.make_calls(lane, local, start, end),
+                chore => do_chore(chore).unwrap_or_else(|error| self.stage.link.give_up(&error)),
+            }
+            let next = self.next_run.fetch_add(1, AcqRel);
+            if next < run.step_end {
+                self.hand_over(next, lane);
+            }
+            if self.unfinished_runs.fetch_sub(1, AcqRel) == 1 {
+                self.begin_step(run.step_end, lane);
+            }
+        }
+    }
+
+    fn make_calls(&self, lane: u16, local: &mut B::Local<'_>, start: u32, end: u32) {
+        let Stage { backend, link, timer_ns, .. } = self.stage;
+        let report = &link.board().lanes[usize::from(lane)];
+        let tables = (link.board(), self.cells.start(), &report.at);
+        // After a sleep the clock's code and data are cold, which is no cost of the allocator's.
+        clock::now();
+        let began = clock::now();
+        // SAFETY: this is a planned run, on its lane, in its step.
+        let result =
+            unsafe { make_calls(backend, local, &self.probe, tables, start as _..end as _) };
+        report.busy_ns.fetch_add((clock::now() - began).saturating_sub(timer_ns), Relaxed);
+        report.at.store(0, Relaxed);
+        if let Err(index) = result {
+            link.stop(status::REFUSED, |reply| reply.refused_op = index as u64);
+        }
+    }
+
+    fn begin_step(&self, mut first: u32, own_lane: u16) {
+        let link = self.stage.link;
+        if first == link.board().run_count.load(Relaxed) {
+            link.exchange();
+            first = 0;
+        }
+        let end = self.run(first).step_end;
+        let at_once = (end - first).min(link.job.cores as u32);
+        self.unfinished_runs.store(end - first, Relaxed);
+        self.next_run.store(first + at_once, Relaxed);
+        (first..first + at_once).for_each(|index| self.hand_over(index, own_lane));
+    }
+
+    fn hand_over(&self, run: u32, own_lane: u16) {
+        match self.run(run).lane {
+            lane if lane == own_lane => self.seat(lane).mailbox.store(run + 1, Relaxed),
+            lane => futex::post(&self.seat(lane).mailbox, run + 1),
+        }
+    }
+
+    fn do_chore(&self, chore: Work, new_thread: &(impl Fn() + Sync)) -> io::Result<()> {
+        match chore {
+            Work::StartThread { lane } => {
+                self.starting.store(lane.into(), Relaxed);
+                // SAFETY: the main thread, which owns the closure and the stacks, never returns.
+                // The lane's last thread, if any, has been joined.
+                let handle = unsafe {
+                    let stack = self.stacks.start::<u8>().add(usize::from(lane - 1) * STACK_BYTES);
+                    thread::spawn(new_thread, NonNull::slice_from_raw_parts(stack, STACK_BYTES))?
+                };
+                self.seat(lane).thread.store(handle, Relaxed);
+                futex::wait_while(&self.starting, lane.into());
+            }
+            Work::EndThread { lane } => {
+                futex::post(&self.seat(lane).mailbox, END_THREAD);
+                // SAFETY: the plan ends each thread once, after starting it.
+                unsafe { thread::join(self.seat(lane).thread.load(Relaxed)) };
+            }
+            Work::Finish => self.take_closing_readings()?,
+            Work::Ops { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn take_closing_readings(&self) -> io::Result<()> {
+        let Stage { backend, link, statm, .. } = self.stage;
+        if let Task::Memory { .. } = link.job.task {
+            let usage = statm.usage()?;
+            let purged = if backend.purge() { statm.read()?[0] } else { 0 };
+            link.amend_reply(|reply| (reply.usage, reply.purged_resident_bytes) = (usage, purged));
+        }
+        Ok(())
+    }
+
+    fn run(&self, index: u32) -> Run {
+        // SAFETY: the parent does not write during the worker's turn.
+        unsafe { (*self.stage.link.board().runs.get())[index as usize] }
+    }
+
+    fn seat(&self, lane: u16) -> &Seat {
+        assert!(usize::from(lane) < self.stage.link.job.lanes);
+        // SAFETY: the mapping holds a seat for each lane, and zeros are a valid one.
+        unsafe { self.seats.start::<Seat>().add(lane.into()).as_ref() }
+    }
+}

@@ -1,0 +1,140 @@
+//! What each pass does around a call. A pass has one probe, because each would spoil the others.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use unheap_backends::{Backend, Request};
+
+use super::link::Link;
+use crate::os::procfs::Statm;
+use crate::os::{self, clock};
+use crate::protocol::Reading;
+
+/// A block that a call has just returned.
+pub(super) struct Made<'a, 'b, B: Backend + 'b> {
+    pub(super) backend: &'a B,
+    pub(super) local: &'a B::Local<'b>,
+    pub(super) block: NonNull<u8>,
+    pub(super) request: Request,
+    /// The bytes that the game went on to write, less any that it wrote before a realloc.
+    pub(super) untouched: Range<usize>,
+}
+
+/// In both methods `reading` must be writable, and a block must be as described.
+pub(super) trait Probe: Sync {
+    #[inline(always)]
+    unsafe fn call<T>(&self, _reading: *mut Reading, call: impl FnOnce() -> T) -> T {
+        call()
+    }
+
+    #[inline(always)]
+    unsafe fn made<B: Backend>(&self, _reading: *mut Reading, _: Made<'_, '_, B>) {}
+}
+
+/// Nothing but the calls.
+pub(super) struct Bare;
+
+impl Probe for Bare {}
+
+/// Writes to each page of a new block, as the game did.
+#[derive(Clone, Copy)]
+pub(super) struct Toucher {
+    has_memory: bool,
+    page_mask: usize,
+}
+
+impl Toucher {
+    pub(super) fn new(has_memory: bool) -> Self {
+        Self { has_memory, page_mask: os::page_bytes() - 1 }
+    }
+}
+
+impl Probe for Toucher {
+    #[inline(always)]
+    unsafe fn made<B: Backend>(&self, _: *mut Reading, made: Made<'_, '_, B>) {
+        let mut offset = made.untouched.start;
+        while self.has_memory && offset < made.untouched.end {
+            // SAFETY: no more bytes are touched than the block holds.
+            unsafe { made.block.add(offset).write_volatile(1) };
+            offset += self.page_mask + 1 - ((made.block.addr().get() + offset) & self.page_mask);
+        }
+    }
+}
+
+/// Times each call, and apart from it each touch.
+pub(super) struct Stopwatch(pub(super) Toucher);
+
+impl Probe for Stopwatch {
+    #[inline(always)]
+    unsafe fn call<T>(&self, reading: *mut Reading, call: impl FnOnce() -> T) -> T {
+        let start = clock::now();
+        let result = call();
+        let elapsed = clock::now() - start;
+        // SAFETY: the caller's promise.
+        unsafe { reading.write([elapsed, 0]) };
+        result
+    }
+
+    #[inline(always)]
+    unsafe fn made<B: Backend>(&self, reading: *mut Reading, made: Made<'_, '_, B>) {
+        let start = clock::now();
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.0.made(reading, made);
+            (*reading)[1] = clock::now() - start;
+        }
+    }
+}
+
+/// Reads the process's memory whenever enough has been allocated to matter.
+pub(super) struct Sampler<'a> {
+    toucher: Toucher,
+    link: &'a Link,
+    statm: &'a Statm,
+    grain: u64,
+    unsampled: AtomicU64,
+}
+
+impl<'a> Sampler<'a> {
+    /// What a block is assumed to cost beyond its size.
+    const OVERHEAD: u64 = 64;
+
+    pub(super) fn new(toucher: Toucher, link: &'a Link, statm: &'a Statm, grain: u64) -> Self {
+        Self { toucher, link, statm, grain, unsampled: AtomicU64::new(0) }
+    }
+}
+
+impl Probe for Sampler<'_> {
+    #[inline(always)]
+    unsafe fn made<B: Backend>(&self, reading: *mut Reading, made: Made<'_, '_, B>) {
+        let layout = made.request.layout;
+        let cost = (layout.size() + layout.align()) as u64 + Self::OVERHEAD;
+        // This pass runs one thread at a time.
+        let unsampled = self.unsampled.load(Ordering::Relaxed) + cost;
+        let is_due = unsampled >= self.grain;
+        self.unsampled.store(if is_due { 0 } else { unsampled }, Ordering::Relaxed);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.toucher.made(reading, made);
+            reading.write(match is_due {
+                true => self.statm.read().unwrap_or_else(|error| self.link.give_up(&error)),
+                false => [0; 2],
+            });
+        }
+    }
+}
+
+/// Notes where each block lies, and how large it really is.
+pub(super) struct Surveyor;
+
+impl Probe for Surveyor {
+    #[inline(always)]
+    unsafe fn made<B: Backend>(&self, reading: *mut Reading, made: Made<'_, '_, B>) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let usable = made.backend.usable_size(made.local, made.block, made.request);
+            reading.write([made.block.addr().get() as u64, usable.unwrap_or(0) as u64]);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! What a reader needs in order to trust or repeat a comparison.
+
+use super::labels::Labelled;
+use super::{Comparison, Machine, TraceResult};
+use crate::units::{bytes, counted, list};
+
+/// Less is a thread's stack, and not worth a note.
+const NOTABLE_SHARED_BYTES: u64 = 4 << 20;
+
+pub(super) fn notes(
+    all: &Comparison,
+    trace: &TraceResult,
+    entries: &[Labelled<'_>],
+) -> Vec<String> {
+    let backends: Vec<_> = entries.iter().filter_map(identity).collect();
+    let mut notes = vec![machine(&all.machine, all.options.huge_pages)];
+    if !backends.is_empty() {
+        notes.push(format!("Back ends: {}.", backends.join("; ")));
+    }
+    if all.machine.debug_build {
+        notes.push("This is a debug build, so its times mean little. Build with --release.".into());
+    }
+    if !all.machine.environment.is_empty() {
+        let variables =
+            all.machine.environment.iter().map(|(name, value)| format!("{name}={value}"));
+        notes.push(format!("Every back end inherited {}.", list(variables, "and")));
+    }
+    let stat = &trace.stat;
+    if !stat.gaps.is_empty() {
+        let missing = list(stat.gaps.iter().map(|gap| &gap.missing), "or");
+        notes.push(format!("The trace has no {missing}. `unheap stat` says what that changes."));
+    }
+    if stat.frames == 0 && all.options.frame_budget_ns.is_some() {
+        notes.push("The frame budget was not checked, since the trace has no frame marks.".into());
+    }
+    for Labelled { label, row } in entries {
+        if let Some(shared) = row.uncounted_shared_bytes.filter(|&n| n >= NOTABLE_SHARED_BYTES) {
+            let shared = bytes(shared);
+            notes.push(format!(
+                "{label} also held {shared} of shared memory, which no figure counts."
+            ));
+        }
+    }
+    notes
+}
+
+fn identity(Labelled { label, row }: &Labelled<'_>) -> Option<String> {
+    let typed = if *label == row.backend { String::new() } else { format!("{}, ", row.backend) };
+    let heap = row.fixed_heap_bytes.map_or(String::new(), |size| format!(" in {}", bytes(size)));
+    Some(format!("{label} is {typed}{}{heap}", row.version.as_ref()?))
+}
+
+fn machine(machine: &Machine, huge_pages_allowed: bool) -> String {
+    let huge_pages = match huge_pages_allowed {
+        true => machine.transparent_huge_pages.as_deref(),
+        false => Some("switched off"),
+    };
+    let facts = [
+        machine.cpu.clone(),
+        Some(counted(machine.cores, "core")),
+        machine.memory_bytes.map(bytes),
+        machine.kernel.as_ref().map(|release| format!("Linux {release}")),
+        huge_pages.map(|setting| format!("huge pages {setting}")),
+    ];
+    let facts: Vec<_> = facts.into_iter().flatten().collect();
+    format!("Measured by unheap {} on {}.", env!("CARGO_PKG_VERSION"), facts.join(", "))
+}

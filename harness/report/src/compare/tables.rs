@@ -1,0 +1,208 @@
+//! A comparison as a document: for each trace a table for each pass, then the verdict.
+
+use super::labels::{Labelled, label};
+use super::{Comparison, FrameTime, Row, Spread, Status, TraceResult, notes};
+use crate::units::{bytes, count, counted, duration, mib, percent, three_digits};
+use crate::{Document, Report, Table};
+
+const SLOW_CALLS_SHOWN: usize = 3;
+
+impl Report for Comparison {
+    const KIND: &str = "compare";
+
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        for (trace, rows) in self.by_trace() {
+            let stat = &trace.stat;
+            document.title(&stat.trace);
+            document.paragraph(format!(
+                "{}, {}, {}, {} live at the peak ({})",
+                counted(stat.calls(), "call"),
+                counted(stat.threads, "thread"),
+                counted(stat.frames, "frame"),
+                bytes(stat.peak_live_bytes),
+                stat.format,
+            ));
+            let entries = label(rows);
+            let mut page = Page { document: &mut document, trace, entries: &entries, tables: 0 };
+            page.time();
+            page.memory();
+            page.latency();
+            page.slowest_calls();
+            page.frames(self.options.frame_budget_ns);
+            page.out_of_memory();
+            page.at_least_statuses();
+            document.list("Notes", notes::notes(self, trace, &entries));
+            document.list("Verdict", trace.verdict.clone());
+        }
+        document
+    }
+}
+
+struct Page<'a> {
+    document: &'a mut Document,
+    trace: &'a TraceResult,
+    entries: &'a [Labelled<'a>],
+    tables: usize,
+}
+
+impl Page<'_> {
+    fn time(&mut self) {
+        let Some(spread) = self.first(|row| row.ns_per_op_spread.as_ref()) else { return };
+        let caption = format!(
+            "ns per call, the median of {}, with its {} interval",
+            counted(spread.runs.len() as u64, "run"),
+            percent(spread.confidence)
+        );
+        let interval = |spread: &Option<Spread>| {
+            spread.as_ref().map(|s| format!("{} to {}", three_digits(s.low), three_digits(s.high)))
+        };
+        let header = ["calls alone", "interval", "with first touches", "interval"];
+        self.table("Time", caption, &header, |row| {
+            let [bare, touched] =
+                [row.ns_per_op, row.ns_per_op_touched].map(|ns| ns.map(three_digits));
+            vec![
+                bare,
+                interval(&row.ns_per_op_spread),
+                touched,
+                interval(&row.ns_per_op_touched_spread),
+            ]
+        });
+    }
+
+    fn memory(&mut self) {
+        let header = ["peak", "at the end", "after a purge", "committed", "page faults"];
+        self.table("Memory", "footprint in MiB", &header, |row| {
+            let Row { peak_footprint_bytes: peak, end_footprint_bytes: end, .. } = *row;
+            let sizes = [peak, end, row.purged_footprint_bytes, row.peak_committed_bytes];
+            sizes.iter().map(|size| size.map(mib)).chain([row.page_faults.map(count)]).collect()
+        });
+        let caption = format!(
+            "the peak footprint's excess over {} touched, and its parts in MiB",
+            bytes(self.trace.stat.peak_touched_bytes)
+        );
+        let header = ["excess", "live then", "rounding", "holes", "retained, metadata"];
+        self.table("Fragmentation", caption, &header, |row| {
+            let Some(split) = row.fragmentation_split else { return Vec::new() };
+            let [live, holes, rest] =
+                [split.touched_bytes, split.hole_bytes, split.rest_bytes].map(Some);
+            let parts = [live, split.rounding_bytes, holes, rest].map(|part| part.map(mib));
+            [row.fragmentation.map(percent)].into_iter().chain(parts).collect()
+        });
+    }
+
+    fn latency(&mut self) {
+        let Some(timer_ns) = self.first(|row| row.timer_ns.as_ref()) else { return };
+        let floor = self.trace.empty_call_runs_ns.iter().map(|run| run.max).min().unwrap_or(0);
+        let caption = format!(
+            "machine noise removed, the timer's {} included. An empty call's raw max is {}",
+            duration(*timer_ns),
+            duration(floor)
+        );
+        let header = ["p50", "p99", "p99.9", "p99.99", "max", "raw max"];
+        self.table("Latency", caption, &header, |row| {
+            let raw_max = row.latency_runs_ns.iter().flatten().map(|run| run.max).min();
+            let points =
+                row.latency_ns.into_iter().flat_map(|l| [l.p50, l.p99, l.p999, l.p9999, l.max]);
+            points.chain(raw_max).map(|ns| Some(duration(ns))).collect()
+        });
+    }
+
+    fn slowest_calls(&mut self) {
+        let header = ["back end", "call", "size", "event", "frame", "time", "first touch"];
+        let mut table = Table::new(&header, 2);
+        for Labelled { label, row } in self.entries {
+            for (rank, slow) in
+                row.slowest_calls.iter().flatten().take(SLOW_CALLS_SHOWN).enumerate()
+            {
+                let cells = [
+                    Some(if rank == 0 { label.clone() } else { String::new() }),
+                    Some(slow.call.clone()),
+                    slow.size.map(bytes),
+                    Some(slow.event.to_string()),
+                    slow.frame.map(|frame| frame.to_string()),
+                    Some(duration(slow.ns)),
+                    (slow.touch_ns > 0).then(|| duration(slow.touch_ns)),
+                ];
+                table.row(cells.map(or_dash));
+            }
+        }
+        if !table.rows.is_empty() {
+            self.document.heading("Slowest calls", "");
+            self.document.table(table);
+        }
+    }
+
+    fn frames(&mut self, budget_ns: Option<u64>) {
+        let over = budget_ns.map(|ns| format!("over {}", duration(ns)));
+        let header = ["p50", "p99", "worst", "in frame", "worst with touches"];
+        let header: Vec<_> = header.into_iter().chain(over.as_deref()).collect();
+        self.table("Frames", "allocator time per frame, summed over threads", &header, |row| {
+            let Some(FrameTime { p50_ns, p99_ns, over_budget, worst }) = &row.frame_time else {
+                return Vec::new();
+            };
+            let touched = row.frame_time_touched.as_ref().and_then(|frames| frames.worst.first());
+            vec![
+                Some(duration(*p50_ns)),
+                Some(duration(*p99_ns)),
+                worst.first().map(|worst| duration(worst.ns)),
+                worst.first().map(|worst| worst.frame.to_string()),
+                touched.map(|worst| duration(worst.ns)),
+                over_budget.map(count),
+            ]
+        });
+    }
+
+    fn out_of_memory(&mut self) {
+        let caption = "small blocks up to a hard cap (RLIMIT_DATA); all freed, then large ones";
+        let header = ["outcome", "cap", "delivered", "recovered"];
+        self.table("Out of memory", caption, &header, |row| {
+            let Some(oom) = &row.oom else { return Vec::new() };
+            let known =
+                [oom.outcome.name().to_owned(), bytes(oom.cap_bytes), percent(oom.delivered)];
+            known.map(Some).into_iter().chain([oom.recovered.map(percent)]).collect()
+        });
+    }
+
+    /// A back end has its row even when no pass gave a figure.
+    fn at_least_statuses(&mut self) {
+        if self.tables == 0 {
+            self.table("Results", "", &["status"], |row| vec![Some(row.status.name().into())]);
+        }
+    }
+
+    fn first<'r, T>(&'r self, figure: impl Fn(&'r Row) -> Option<&'r T>) -> Option<&'r T> {
+        self.entries.iter().find_map(|entry| figure(entry.row))
+    }
+
+    /// Adds a table with a row for each back end, unless none of them has a figure for it.
+    fn table(
+        &mut self,
+        heading: &str,
+        caption: impl Into<String>,
+        header: &[&str],
+        cells: impl Fn(&Row) -> Vec<Option<String>>,
+    ) {
+        if self.entries.iter().all(|entry| cells(entry.row).iter().all(Option::is_none)) {
+            return;
+        }
+        let mut table = Table::new(&[&["back end"], header].concat(), 1);
+        for Labelled { label, row } in self.entries {
+            let mut cells = cells(row);
+            if row.status != Status::Ok && cells.iter().all(Option::is_none) {
+                cells = vec![Some(row.status.name().to_uppercase())];
+            }
+            cells.resize(header.len(), None);
+            let on_one_thread = row.thread_safe == Some(false) && self.trace.stat.threads > 1;
+            let name = if on_one_thread { format!("{label} (1 thread)") } else { label.clone() };
+            table.row([name].into_iter().chain(cells.into_iter().map(or_dash)));
+        }
+        self.document.heading(heading, caption);
+        self.document.table(table);
+        self.tables += 1;
+    }
+}
+
+fn or_dash(cell: Option<String>) -> String {
+    cell.unwrap_or_else(|| "-".to_owned())
+}

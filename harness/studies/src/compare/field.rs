@@ -1,0 +1,191 @@
+//! All the back ends on one trace. Their runs are interleaved, so that a slow spell of the machine
+//! falls on all alike, and one that fails drops out while the rest go on.
+
+use std::time::{Duration, Instant};
+
+use unheap_replay::{Failure, Interrupted, LatencyRuns, MemoryRun, Replay, Replayer, Script};
+use unheap_report::Stat;
+use unheap_report::compare::{Percentiles, Row, Status};
+
+use super::{Options, Pass, figures, nanoseconds};
+use crate::{Error, Progress};
+
+/// By default the time pass fills this long, within these counts of runs.
+const TIME_PASS: Duration = Duration::from_secs(4);
+const LEAST_TIME_RUNS: usize = 9;
+const MOST_TIME_RUNS: usize = 25;
+/// Noise seldom strikes the same event three times.
+const LATENCY_RUNS: usize = 3;
+const MEMORY_RUNS: usize = 3;
+
+pub(super) struct Field<'a> {
+    entrants: Vec<Entrant<'a>>,
+    /// The `null` back end, whose latency is all noise.
+    floor: Option<Replay<'a>>,
+    stat: &'a Stat,
+    options: &'a Options,
+    progress: &'a dyn Progress,
+}
+
+struct Entrant<'a> {
+    /// `None` if it failed as it started.
+    replay: Option<Replay<'a>>,
+    /// What is known whether or not it gets through.
+    facts: Row,
+    failure: Option<(Option<Pass>, Failure)>,
+    runs: Runs,
+}
+
+#[derive(Default)]
+struct Runs {
+    bare: Vec<f64>,
+    touched: Vec<f64>,
+    latency: Option<LatencyRuns>,
+    memory: Vec<MemoryRun>,
+    census: Option<unheap_replay::Census>,
+}
+
+impl<'a> Field<'a> {
+    pub(super) fn new(
+        replayer: &'a Replayer,
+        script: &'a Script,
+        stat: &'a Stat,
+        options: &'a Options,
+        progress: &'a dyn Progress,
+    ) -> Result<Self, Error> {
+        let mut entrants = Vec::new();
+        for spec in &options.backends {
+            let prepared = separate(replayer.prepare(script, spec))?;
+            let facts = figures::facts(stat, spec, prepared.as_ref().ok().map(Replay::traits));
+            let failure = prepared.as_ref().err().map(|failure| (None, failure.clone()));
+            entrants.push(Entrant { replay: prepared.ok(), facts, failure, runs: Runs::default() });
+        }
+        let floor = separate(replayer.prepare(script, &unheap_replay::null()))?.ok();
+        Ok(Self { entrants, floor, stat, options, progress })
+    }
+
+    /// A row for each back end, and the raw latency of empty calls.
+    pub(super) fn measure(mut self) -> Result<(Vec<Row>, Vec<Percentiles>), Error> {
+        let wants = |pass| self.options.passes.contains(&pass);
+        let mut noise = Vec::new();
+        if wants(Pass::Time) {
+            self.time()?;
+        }
+        if wants(Pass::Latency) {
+            noise = self.latency()?;
+        }
+        if wants(Pass::Memory) {
+            self.memory()?;
+        }
+        let (mut rows, count) = (Vec::new(), self.entrants.len());
+        for (index, entrant) in std::mem::take(&mut self.entrants).into_iter().enumerate() {
+            let Entrant { replay, facts: mut row, failure, runs } = entrant;
+            match failure {
+                // Figures from before a failure would invite a choice that the failure rules out.
+                Some((pass, failure)) => figures::add_failure(&mut row, pass, failure),
+                None => self.add_figures(&mut row, runs),
+            }
+            let can_run = matches!(row.status, Status::Ok | Status::Oom) && wants(Pass::Oom);
+            if let Some(replay) = replay.filter(|_| can_run) {
+                self.step(Pass::Oom, index, count);
+                row.oom = replay.exhaust(self.options.oom_cap_bytes)?.map(figures::oom);
+            }
+            rows.push(row);
+        }
+        Ok((rows, noise))
+    }
+
+    fn time(&mut self) -> Result<(), Error> {
+        let mut rounds = self.options.runs.unwrap_or(LEAST_TIME_RUNS);
+        let mut round = 0;
+        while round < rounds {
+            let began = Instant::now();
+            self.round(Pass::Time, round, rounds, |replay, runs| {
+                runs.bare.push(replay.time(false)?);
+                runs.touched.push(replay.time(true)?);
+                Ok(())
+            })?;
+            if round == 0 && self.options.runs.is_none() {
+                let affordable = TIME_PASS.div_duration_f64(began.elapsed()) as usize;
+                rounds = affordable.clamp(LEAST_TIME_RUNS, MOST_TIME_RUNS);
+            }
+            round += 1;
+        }
+        Ok(())
+    }
+
+    fn latency(&mut self) -> Result<Vec<Percentiles>, Error> {
+        let mut noise = LatencyRuns::default();
+        for round in 0..LATENCY_RUNS {
+            self.round(Pass::Latency, round, LATENCY_RUNS, |replay, runs| {
+                replay.latency(runs.latency.get_or_insert_default())
+            })?;
+            if let Some(floor) = &self.floor
+                && separate(floor.latency(&mut noise))?.is_err()
+            {
+                self.floor = None;
+            }
+        }
+        Ok(noise.finish().raw.into_iter().map(figures::percentiles).collect())
+    }
+
+    fn memory(&mut self) -> Result<(), Error> {
+        let rounds = self.options.runs.map_or(MEMORY_RUNS, |runs| runs.min(MEMORY_RUNS));
+        for round in 0..rounds {
+            self.round(Pass::Memory, round, rounds + 1, |replay, runs| {
+                runs.memory.push(replay.memory()?);
+                Ok(())
+            })?;
+        }
+        // Only now is it known at which event each footprint peaks.
+        self.round(Pass::Memory, rounds, rounds + 1, |replay, runs| {
+            if let Some(run) =
+                figures::middle_run(&runs.memory).filter(|_| replay.traits().has_memory)
+            {
+                runs.census = Some(replay.census(run.peak_event)?);
+            }
+            Ok(())
+        })
+    }
+
+    /// Gives a turn to each back end that is still in. Each round starts with another.
+    fn round(
+        &mut self,
+        pass: Pass,
+        round: usize,
+        rounds: usize,
+        run: impl Fn(&Replay<'_>, &mut Runs) -> Result<(), Interrupted>,
+    ) -> Result<(), Error> {
+        let count = self.entrants.len();
+        for turn in 0..count {
+            self.step(pass, round * count + turn, rounds * count);
+            if let Entrant { replay: Some(replay), failure: failure @ None, runs, .. } =
+                &mut self.entrants[(round + turn) % count]
+            {
+                *failure = separate(run(replay, runs))?.err().map(|failure| (Some(pass), failure));
+            }
+        }
+        Ok(())
+    }
+
+    fn add_figures(&self, row: &mut Row, runs: Runs) {
+        figures::add_time(row, &runs.bare, &runs.touched);
+        figures::add_memory(row, &runs.memory, runs.census);
+        if let Some(latency) = runs.latency {
+            figures::add_latency(row, latency.finish(), self.options.frame_budget.map(nanoseconds));
+        }
+    }
+
+    fn step(&self, pass: Pass, index: usize, count: usize) {
+        self.progress.step(&format!("{} pass on {}", pass.name(), self.stat.trace), index, count);
+    }
+}
+
+/// Takes the errors that stop the job apart from the failures that are results.
+fn separate<T>(result: Result<T, Interrupted>) -> Result<Result<T, Failure>, Error> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(Interrupted::Failed(failure)) => Ok(Err(failure)),
+        Err(Interrupted::Error(error)) => Err(error.into()),
+    }
+}

@@ -1,0 +1,26 @@
+//! How a study tells of its progress.
+
+use std::rc::Rc;
+
+use unheap_trace::Trace;
+
+/// Hears of a study's progress, only ever while nothing is being timed.
+pub trait Progress {
+    /// Step `index` of `count` equal ones begins, in a stage with this name.
+    fn step(&self, stage: &str, index: usize, count: usize);
+
+    /// The current step is this far along, from 0 to 1.
+    fn within_step(&self, share: f64);
+
+    /// Something that the user should know, which does not stop the work.
+    fn warn(&self, warning: &str);
+}
+
+/// Opens a trace whose reading is a stage of its own.
+pub fn open(name: &str, progress: &Rc<dyn Progress>) -> Result<Trace, unheap_trace::Error> {
+    let mut trace = Trace::named(name)?;
+    progress.step(&format!("reading {name}"), 0, 1);
+    let progress = Rc::clone(progress);
+    trace.watch(move |share| progress.within_step(share));
+    Ok(trace)
+}
