@@ -40,6 +40,8 @@ pub struct Stat {
     pub frames: u64,
     /// The recorded length.
     pub duration_ns: Option<u64>,
+    /// Whether it says how much of each block was written. If not, all of each counts.
+    pub knows_touches: bool,
     /// What the source could not record.
     pub gaps: Vec<Gap>,
     /// Oddities in the source.

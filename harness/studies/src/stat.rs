@@ -40,6 +40,7 @@ pub(crate) fn sum_up(name: &str, trace: &Trace, progress: &dyn Progress) -> Stat
         threads: summary.threads,
         frames: summary.frames,
         duration_ns: has_clock.then(|| u64::from(summary.duration_ms) * 1_000_000),
+        knows_touches: !origin.gaps.contains(&unheap_trace::Gap::Touches),
         gaps: gaps.collect(),
         warnings: trace.warnings().to_vec(),
     }

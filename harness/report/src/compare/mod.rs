@@ -1,6 +1,7 @@
 //! The result of `unheap compare`. `docs/results.md` gives each key's meaning.
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
+mod cautions;
 mod labels;
 mod notes;
 mod ranking;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Stat;
+pub use ranking::BEYOND_NOISE;
 pub use verdict::verdict;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

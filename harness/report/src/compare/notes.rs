@@ -47,7 +47,8 @@ pub(super) fn notes(
 fn identity(Labelled { label, row }: &Labelled<'_>) -> Option<String> {
     let typed = if *label == row.backend { String::new() } else { format!("{}, ", row.backend) };
     let heap = row.fixed_heap_bytes.map_or(String::new(), |size| format!(" in {}", bytes(size)));
-    Some(format!("{label} is {typed}{}{heap}", row.version.as_ref()?))
+    let what = format!("{typed}{}{heap}", row.version.as_ref()?);
+    Some(if what.starts_with(label) { what } else { format!("{label} is {what}") })
 }
 
 fn machine(machine: &Machine, huge_pages_allowed: bool) -> String {

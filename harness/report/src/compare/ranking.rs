@@ -3,8 +3,14 @@
 use super::labels::Labelled;
 use super::{Row, Spread, TraceResult};
 
-/// With fewer, the intervals of two equal back ends miss each other more than once in a hundred.
+/// With fewer, equal back ends fall wholly apart by chance more than once in a hundred.
 pub(super) const LEAST_TIME_RUNS: usize = 5;
+
+/// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
+pub const BEYOND_NOISE: f64 = 4.0;
+
+/// Standard deviations of the Mann-Whitney statistic, which chance exceeds once in 200.
+const SIGNIFICANT: f64 = 2.8;
 
 /// How far above the worst empty call a raw maximum must be, in every run, to be the allocator's.
 const ABOVE_NOISE: u64 = 4;
@@ -17,40 +23,44 @@ pub(super) enum Measure {
     Stall,
 }
 
-/// A figure for which lower is better, with the bounds that it may lie within.
-#[derive(Clone, Copy)]
+/// A figure for which lower is better, and the runs behind it.
 struct Score {
     value: f64,
-    low: f64,
-    high: f64,
+    runs: Vec<f64>,
 }
 
 impl Measure {
-    /// The least ratio, and the least difference, that anyone would act on.
-    fn margin(self) -> (f64, f64) {
-        match self {
-            Self::Time | Self::TimeTouched => (1.05, 1.0),
-            Self::Footprint => (1.02, 512.0 * 1024.0),
-            Self::Stall => (2.0, 100_000.0),
-        }
-    }
-
     fn score(self, row: &Row, trace: &TraceResult) -> Option<Score> {
-        let timed = |value: Option<f64>, spread: &Option<Spread>| {
-            let spread = spread.as_ref().filter(|spread| spread.runs.len() >= LEAST_TIME_RUNS)?;
-            Some(Score { value: value?, low: spread.low, high: spread.high })
-        };
-        match self {
-            Self::Time => timed(row.ns_per_op, &row.ns_per_op_spread),
-            Self::TimeTouched => timed(row.ns_per_op_touched, &row.ns_per_op_touched_spread),
+        let runs_of = |spread: &Option<Spread>| spread.as_ref().map(|spread| spread.runs.clone());
+        let (value, runs) = match self {
+            Self::Time => (row.ns_per_op?, runs_of(&row.ns_per_op_spread)?),
+            Self::TimeTouched => (row.ns_per_op_touched?, runs_of(&row.ns_per_op_touched_spread)?),
             Self::Footprint => {
-                let runs = row.peak_footprint_runs_bytes.as_ref()?;
-                let (low, high) = (*runs.iter().min()? as f64, *runs.iter().max()? as f64);
-                Some(Score { value: row.peak_footprint_bytes? as f64, low, high })
+                let runs = row.peak_footprint_runs_bytes.as_ref()?.iter().map(|&run| run as f64);
+                (row.peak_footprint_bytes? as f64, runs.collect())
             }
             Self::Stall => {
-                let value = wandering_stall(row, trace).unwrap_or(row.latency_ns?.max) as f64;
-                Some(Score { value, low: value, high: value })
+                let ns = wandering_stall(row, trace).unwrap_or(row.latency_ns?.max) as f64;
+                (ns, vec![ns])
+            }
+        };
+        Some(Score { value, runs })
+    }
+
+    /// Whether `a` is lower than `b` by more than chance, and by enough to act on.
+    fn beats(self, a: &Score, b: &Score) -> bool {
+        let by = |ratio: f64, gap: f64| b.value > a.value * ratio && b.value > a.value + gap;
+        let (m, n) = (a.runs.len() as f64, b.runs.len() as f64);
+        let wins: usize = a.runs.iter().map(|a| b.runs.iter().filter(|&b| a < b).count()).sum();
+        let apart = wins as f64 == m * n;
+        match self {
+            Self::Footprint => apart && by(1.02, 512.0 * 1024.0),
+            Self::Stall => by(2.0, 100_000.0),
+            _ if a.runs.len().min(b.runs.len()) < LEAST_TIME_RUNS => apart && by(BEYOND_NOISE, 1.0),
+            Self::Time | Self::TimeTouched => {
+                let deviations =
+                    (wins as f64 - m * n / 2.0) / (m * n * (m + n + 1.0) / 12.0).sqrt();
+                (apart || deviations >= SIGNIFICANT) && by(1.05, 1.0)
             }
         }
     }
@@ -86,13 +96,9 @@ impl<'a> Ranking<'a> {
         let scored = |&entry: &&'a Labelled<'a>| Some((entry, measure.score(entry.row, trace)?));
         let mut scores = entries.iter().map(scored).collect::<Option<Vec<_>>>()?;
         scores.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
-        let (ratio, difference) = measure.margin();
-        let beats = |a: Score, b: Score| {
-            a.high < b.low && b.value > a.value * ratio && b.value > a.value + difference
-        };
         let mut ranking = Self { leaders: Vec::new(), others: Vec::new() };
-        for &(entry, score) in &scores {
-            let is_beaten = scores.iter().any(|&(_, other)| beats(other, score));
+        for (entry, score) in &scores {
+            let is_beaten = scores.iter().any(|(_, other)| measure.beats(other, score));
             let list = if is_beaten { &mut ranking.others } else { &mut ranking.leaders };
             list.push(Ranked { entry, value: score.value });
         }

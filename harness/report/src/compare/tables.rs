@@ -49,24 +49,20 @@ struct Page<'a> {
 impl Page<'_> {
     fn time(&mut self) {
         let Some(spread) = self.first(|row| row.ns_per_op_spread.as_ref()) else { return };
-        let caption = format!(
-            "ns per call, the median of {}, with its {} interval",
-            counted(spread.runs.len() as u64, "run"),
-            percent(spread.confidence)
-        );
-        let interval = |spread: &Option<Spread>| {
-            spread.as_ref().map(|s| format!("{} to {}", three_digits(s.low), three_digits(s.high)))
-        };
-        let header = ["calls alone", "interval", "with first touches", "interval"];
-        self.table("Time", caption, &header, |row| {
-            let [bare, touched] =
-                [row.ns_per_op, row.ns_per_op_touched].map(|ns| ns.map(three_digits));
-            vec![
-                bare,
-                interval(&row.ns_per_op_spread),
-                touched,
-                interval(&row.ns_per_op_touched_spread),
+        let confidence = if spread.confidence >= 0.95 { "a 95% interval" } else { "their range" };
+        let caption = format!("ns per call, as the median of the runs and {confidence}");
+        let figures = |ns: Option<f64>, spread: &Option<Spread>| {
+            let interval = spread.as_ref().filter(|spread| spread.runs.len() > 1);
+            [
+                ns.map(three_digits),
+                interval.map(|s| format!("{} to {}", three_digits(s.low), three_digits(s.high))),
+                spread.as_ref().map(|spread| spread.runs.len().to_string()),
             ]
+        };
+        let header = ["calls alone", "interval", "runs", "with touches", "interval", "runs"];
+        self.table("Time", caption, &header, |row| {
+            let bare = figures(row.ns_per_op, &row.ns_per_op_spread);
+            [bare, figures(row.ns_per_op_touched, &row.ns_per_op_touched_spread)].concat()
         });
     }
 

@@ -1,9 +1,9 @@
 //! The verdict in words: what to ship, then why, then what to beware of.
 
 use super::labels::{Labelled, label};
-use super::ranking::{LEAST_TIME_RUNS, Measure, Ranked, Ranking, wandering_stall};
-use super::{Outcome, Row, Status, TraceResult};
-use crate::units::{bytes, counted, duration, list, percent, three_digits, times};
+use super::ranking::{Measure, Ranked, Ranking};
+use super::{Row, Status, TraceResult, cautions};
+use crate::units::{bytes, duration, list, three_digits, times};
 
 /// The sentences of a trace's verdict, the recommendation first.
 pub fn verdict(trace: &TraceResult, rows: &[Row]) -> Vec<String> {
@@ -20,7 +20,8 @@ pub fn verdict(trace: &TraceResult, rows: &[Row]) -> Vec<String> {
         }
         _ => weigh(&contenders, trace),
     };
-    sentences.extend(labelled.iter().flat_map(|entry| cautions(entry, trace)));
+    sentences.extend(cautions::of_comparison(&contenders, trace));
+    sentences.extend(labelled.iter().flat_map(|entry| cautions::of_backend(entry, trace)));
     sentences
 }
 
@@ -40,18 +41,14 @@ fn weigh<'a>(contenders: &[&'a Labelled<'a>], trace: &TraceResult) -> Vec<String
         .flatten()
         .map(Criterion::explain)
         .collect();
-    if let (Some(bare), Some(touched)) = (&bare, &touched) {
-        if !bare.ranking.leaders.iter().any(|leader| touched.ranking.leads(leader.entry)) {
-            reasons[1] += " So first touches change the order, and a game does touch its blocks.";
-        }
-    } else if contenders[0].row.ns_per_op.is_some() {
-        reasons.insert(
-            0,
-            format!("Speed is not ranked: that takes --runs {LEAST_TIME_RUNS} or more."),
-        );
+    if let (Some(bare), Some(touched)) = (&bare, &touched)
+        && bare.ranking.leaders.iter().all(|leader| !touched.ranking.leads(leader.entry))
+    {
+        reasons[1] += " So first touches change the winner.";
     }
-    // The calls alone decide on speed only where the time with touches cannot.
-    let speed = touched.filter(|touched| !touched.ranking.others.is_empty()).or(bare);
+    // A game touches its blocks, so the calls alone decide only where the time with touches cannot.
+    let is_sound = cautions::overstated_touches(contenders, trace).is_none();
+    let speed = touched.filter(|touched| is_sound && !touched.ranking.others.is_empty()).or(bare);
     let criteria: Vec<_> = [speed, footprint, stall].into_iter().flatten().collect();
     recommend(contenders, &criteria).into_iter().chain(reasons).collect()
 }
@@ -129,49 +126,9 @@ impl Criterion<'_> {
         let [leading, behind] =
             [leaders, others].map(|ranked| list(ranked.iter().map(name), "and"));
         match (leaders.len(), others.len()) {
-            (_, 0) => format!("{subject}: no difference that counts between {leading}."),
+            (_, 0) => format!("{subject}: no difference beyond noise between {leading}."),
             (1, _) => format!("{subject}: {leading} is {best}, ahead of {behind}."),
-            _ => format!("{subject}: {leading} are level, ahead of {behind}."),
+            _ => format!("{subject}: {leading} are too close to call, ahead of {behind}."),
         }
     }
-}
-
-fn cautions(Labelled { label, row }: &Labelled<'_>, trace: &TraceResult) -> Vec<String> {
-    let mut cautions = Vec::new();
-    if let Some(failure) = &row.failure {
-        let pass = failure.pass.as_ref();
-        let pass = pass.map_or("as it started".into(), |pass| format!("in the {pass} pass"));
-        let event = failure.event.map_or(String::new(), |event| format!(", at event {event}"));
-        cautions.push(format!("{label} failed {pass}{event}: it {}.", failure.detail));
-    }
-    if row.thread_safe == Some(false) && trace.stat.threads > 1 && row.status == Status::Ok {
-        cautions.push(format!(
-            "{label} is not thread-safe, so one thread made all its calls. A game would add a lock."
-        ));
-    }
-    if let Some(ns) = wandering_stall(row, trace).filter(|_| !row.is_floor) {
-        cautions.push(format!(
-            "{label} stalled for {} or more in every run, each time at another event, which points \
-             to a timer or a lock.",
-            duration(ns)
-        ));
-    }
-    if row.frames_over_budget() > 0 {
-        let frames = counted(row.frames_over_budget(), "frame");
-        cautions.push(format!("{label} went over the frame budget in {frames}."));
-    }
-    if let Some(oom) = &row.oom {
-        let recovered = oom.recovered.unwrap_or(0.0);
-        cautions.extend(match (oom.outcome, &oom.detail) {
-            (Outcome::Crashed | Outcome::Hung, Some(detail)) => {
-                Some(format!("Out of memory, {label} did not return null: it {detail}."))
-            }
-            _ if recovered < oom.delivered / 2.0 => Some(format!(
-                "Once out of memory, {label} gave only {} of the cap, with everything freed.",
-                percent(recovered)
-            )),
-            _ => None,
-        });
-    }
-    cautions
 }

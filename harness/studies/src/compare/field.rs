@@ -5,15 +5,17 @@ use std::time::{Duration, Instant};
 
 use unheap_replay::{Failure, Interrupted, LatencyRuns, MemoryRun, Replay, Replayer, Script};
 use unheap_report::Stat;
-use unheap_report::compare::{Percentiles, Row, Status};
+use unheap_report::compare::{BEYOND_NOISE, Percentiles, Row, Status};
 
 use super::{Options, Pass, figures, nanoseconds};
 use crate::{Error, Progress};
 
-/// By default the time pass fills this long, within these counts of runs.
-const TIME_PASS: Duration = Duration::from_secs(4);
+/// By default each half of the time pass fills this long, within these counts of runs.
+const TIME_BUDGET: Duration = Duration::from_secs(3);
 const LEAST_TIME_RUNS: usize = 9;
 const MOST_TIME_RUNS: usize = 25;
+/// By default a run that takes longer is repeated only where that could change the verdict.
+const COSTLY_RUN: Duration = Duration::from_secs(1);
 /// Noise seldom strikes the same event three times.
 const LATENCY_RUNS: usize = 3;
 const MEMORY_RUNS: usize = 3;
@@ -38,10 +40,11 @@ struct Entrant<'a> {
 
 #[derive(Default)]
 struct Runs {
-    bare: Vec<f64>,
-    touched: Vec<f64>,
+    /// Without first touches, and with them.
+    times: [Vec<f64>; 2],
     latency: Option<LatencyRuns>,
     memory: Vec<MemoryRun>,
+    memory_is_costly: bool,
     census: Option<unheap_replay::Census>,
 }
 
@@ -69,7 +72,8 @@ impl<'a> Field<'a> {
         let wants = |pass| self.options.passes.contains(&pass);
         let mut noise = Vec::new();
         if wants(Pass::Time) {
-            self.time()?;
+            self.time(false)?;
+            self.time(true)?;
         }
         if wants(Pass::Latency) {
             noise = self.latency()?;
@@ -95,19 +99,28 @@ impl<'a> Field<'a> {
         Ok((rows, noise))
     }
 
-    fn time(&mut self) -> Result<(), Error> {
+    fn time(&mut self, touch: bool) -> Result<(), Error> {
+        let by_default = self.options.runs.is_none();
+        let calls = (self.stat.allocations + self.stat.frees) as f64;
         let mut rounds = self.options.runs.unwrap_or(LEAST_TIME_RUNS);
-        let mut round = 0;
+        let (mut round, mut out_of_the_race) = (0, f64::INFINITY);
         while round < rounds {
             let began = Instant::now();
             self.round(Pass::Time, round, rounds, |replay, runs| {
-                runs.bare.push(replay.time(false)?);
-                runs.touched.push(replay.time(true)?);
+                let times = &mut runs.times[usize::from(touch)];
+                if times.first().is_none_or(|&first| first < out_of_the_race) {
+                    times.push(replay.time(touch)?);
+                }
                 Ok(())
             })?;
-            if round == 0 && self.options.runs.is_none() {
-                let affordable = TIME_PASS.div_duration_f64(began.elapsed()) as usize;
+            if round == 0 && by_default {
+                let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()) as usize;
                 rounds = affordable.clamp(LEAST_TIME_RUNS, MOST_TIME_RUNS);
+                let contenders = self.entrants.iter().filter(|entrant| !entrant.facts.is_floor);
+                let times = contenders.flat_map(|entrant| &entrant.runs.times[usize::from(touch)]);
+                let best = times.copied().fold(f64::INFINITY, f64::min);
+                let costly = COSTLY_RUN.as_nanos() as f64 / calls;
+                out_of_the_race = (best * 2.0 * BEYOND_NOISE).max(costly);
             }
             round += 1;
         }
@@ -130,10 +143,15 @@ impl<'a> Field<'a> {
     }
 
     fn memory(&mut self) -> Result<(), Error> {
+        let by_default = self.options.runs.is_none();
         let rounds = self.options.runs.map_or(MEMORY_RUNS, |runs| runs.min(MEMORY_RUNS));
         for round in 0..rounds {
             self.round(Pass::Memory, round, rounds + 1, |replay, runs| {
-                runs.memory.push(replay.memory()?);
+                if !runs.memory_is_costly {
+                    let began = Instant::now();
+                    runs.memory.push(replay.memory()?);
+                    runs.memory_is_costly = by_default && began.elapsed() > COSTLY_RUN;
+                }
                 Ok(())
             })?;
         }
@@ -169,7 +187,7 @@ impl<'a> Field<'a> {
     }
 
     fn add_figures(&self, row: &mut Row, runs: Runs) {
-        figures::add_time(row, &runs.bare, &runs.touched);
+        figures::add_time(row, &runs.times);
         figures::add_memory(row, &runs.memory, runs.census);
         if let Some(latency) = runs.latency {
             figures::add_latency(row, latency.finish(), self.options.frame_budget.map(nanoseconds));

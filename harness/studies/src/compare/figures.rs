@@ -38,7 +38,7 @@ pub(super) fn add_failure(row: &mut Row, pass: Option<Pass>, failure: replay::Fa
     row.failure = Some(Failure { pass, event: failure.event, detail: failure.detail });
 }
 
-pub(super) fn add_time(row: &mut Row, bare: &[f64], touched: &[f64]) {
+pub(super) fn add_time(row: &mut Row, [bare, touched]: &[Vec<f64>; 2]) {
     (row.ns_per_op, row.ns_per_op_spread) = median_with_spread(bare).unzip();
     (row.ns_per_op_touched, row.ns_per_op_touched_spread) = median_with_spread(touched).unzip();
 }

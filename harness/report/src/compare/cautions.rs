@@ -1,0 +1,97 @@
+//! What a verdict warns of.
+
+use super::labels::Labelled;
+use super::ranking::{LEAST_TIME_RUNS, wandering_stall};
+use super::{Outcome, Status, TraceResult};
+use crate::units::{counted, duration, percent};
+
+/// Where touches cost this many times the calls, a guess about them decides the comparison.
+const DOMINANT_TOUCHES: f64 = 10.0;
+
+/// A back end that spent longer on assumed touches than the whole game ran, with that time. It
+/// proves that the game wrote less than the replay did.
+pub(super) fn overstated_touches<'a>(
+    contenders: &[&'a Labelled<'a>],
+    trace: &TraceResult,
+) -> Option<(&'a str, u64)> {
+    let stat = &trace.stat;
+    let ran = stat.duration_ns.filter(|&ns| ns > 0 && !stat.knows_touches && stat.threads == 1)?;
+    let touching = |entry: &&'a Labelled<'a>| {
+        let per_call = entry.row.ns_per_op_touched? - entry.row.ns_per_op?;
+        Some((entry.label.as_str(), (per_call * stat.calls() as f64) as u64))
+    };
+    contenders.iter().filter_map(touching).max_by_key(|&(_, ns)| ns).filter(|&(_, ns)| ns > ran)
+}
+
+/// Limits of the comparison as a whole.
+pub(super) fn of_comparison<'a>(
+    contenders: &[&'a Labelled<'a>],
+    trace: &TraceResult,
+) -> Vec<String> {
+    const ASSUMED: &str = "The trace does not say which pages the game wrote, so all were written.";
+    let mut cautions = Vec::new();
+    let rows = || contenders.iter().map(|entry| entry.row);
+    let most_runs = rows().filter_map(|row| Some(row.ns_per_op_spread.as_ref()?.runs.len())).max();
+    if contenders.len() > 1 && most_runs.is_some_and(|runs| runs < LEAST_TIME_RUNS) {
+        cautions.push(format!(
+            "With under {LEAST_TIME_RUNS} runs, only a very large gap in speed counts: raise --runs."
+        ));
+    }
+    let touch_ratios = rows().filter_map(|row| Some(row.ns_per_op_touched? / row.ns_per_op?));
+    if let Some((label, ns)) = overstated_touches(contenders, trace) {
+        cautions.push(format!(
+            "{ASSUMED} That took {label} {}, longer than the game ran, so the game wrote far \
+             fewer. Speed is judged by the calls alone, and stalls and footprints are upper bounds.",
+            duration(ns)
+        ));
+    } else if !trace.stat.knows_touches && touch_ratios.fold(0.0, f64::max) > DOMINANT_TOUCHES {
+        cautions.push(format!(
+            "{ASSUMED} If it leaves large blocks unused, the times with touches are too high."
+        ));
+    }
+    cautions
+}
+
+/// Faults and limits of one back end.
+pub(super) fn of_backend(
+    Labelled { label, row }: &Labelled<'_>,
+    trace: &TraceResult,
+) -> Vec<String> {
+    let mut cautions = Vec::new();
+    if let Some(failure) = &row.failure {
+        let pass = failure.pass.as_ref();
+        let pass = pass.map_or("as it started".into(), |pass| format!("in the {pass} pass"));
+        let event = failure.event.map_or(String::new(), |event| format!(", at event {event}"));
+        cautions.push(format!("{label} failed {pass}{event}: it {}.", failure.detail));
+    }
+    if row.thread_safe == Some(false) && trace.stat.threads > 1 && row.status == Status::Ok {
+        cautions.push(format!(
+            "{label} is not thread-safe, so one thread made all its calls. A game would add a lock."
+        ));
+    }
+    if let Some(ns) = wandering_stall(row, trace).filter(|_| !row.is_floor) {
+        cautions.push(format!(
+            "{label} stalled for {} or more in every run, each time at another event, which points \
+             to a timer or a lock.",
+            duration(ns)
+        ));
+    }
+    if row.frames_over_budget() > 0 {
+        let frames = counted(row.frames_over_budget(), "frame");
+        cautions.push(format!("{label} went over the frame budget in {frames}."));
+    }
+    if let Some(oom) = &row.oom {
+        let recovered = oom.recovered.unwrap_or(0.0);
+        cautions.extend(match (oom.outcome, &oom.detail) {
+            (Outcome::Crashed | Outcome::Hung, Some(detail)) => {
+                Some(format!("Out of memory, {label} did not return null: it {detail}."))
+            }
+            _ if recovered < oom.delivered / 2.0 => Some(format!(
+                "Once out of memory, {label} gave just {} of the cap even with everything freed.",
+                percent(recovered)
+            )),
+            _ => None,
+        });
+    }
+    cautions
+}
