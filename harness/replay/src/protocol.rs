@@ -68,7 +68,7 @@ pub(crate) struct Job {
 pub(crate) enum Task {
     /// No readings. Each run is timed as a whole.
     Time { touch: bool },
-    /// A reading is the nanoseconds in the call, and in the touch after it.
+    /// A reading is the nanoseconds in the call, in the touch after it, and in an empty timer.
     Latency,
     /// A reading is the resident and committed bytes, after about every `grain` bytes allocated,
     /// and zeros otherwise.
@@ -79,7 +79,7 @@ pub(crate) enum Task {
     Exhaust { limit: u64 },
 }
 
-pub(crate) type Reading = [u64; 2];
+pub(crate) type Reading = [u64; 3];
 
 /// The worker's answer. Each field is set by the turn that it concerns.
 #[derive(Clone, Copy)]
@@ -93,8 +93,6 @@ pub(crate) struct Reply {
     pub(crate) has_memory: u64,
     /// Or 0, for a heap that grows.
     pub(crate) fixed_heap_bytes: u64,
-    /// What a timer reads around nothing.
-    pub(crate) timer_ns: u64,
     /// When ready, then when finished.
     pub(crate) usage: Usage,
     /// After a purge, or 0 if the back end has none.

@@ -8,7 +8,7 @@ use unheap_backends::{HeapSize, Spec, Traits};
 use crate::os::machine;
 use crate::os::process::Conditions;
 use crate::os::procfs::Usage;
-use crate::plan::{Order, Planned, Planner, Window};
+use crate::plan::{self, Order, Planned};
 use crate::protocol::{Job, Reading, Reply, Task};
 use crate::session::Session;
 use crate::{Error, Interrupted, Script};
@@ -102,14 +102,13 @@ pub fn null() -> Spec {
 
 /// Takes a pass's readings as they come.
 pub(crate) trait Observer {
-    fn ready(&mut self, _: &Reply) {}
-
     /// May end the run early.
     fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error>;
 }
 
 /// The end of a run.
 pub(crate) struct Ending {
+    pub(crate) ready: Reply,
     pub(crate) reply: Reply,
     pub(crate) busy_ns: u64,
 }
@@ -133,30 +132,17 @@ impl Replay<'_> {
             _ => Order::Exact,
         };
         let heap = HeapSize::Default(self.script.default_heap_bytes() as usize);
-        let (cells, lanes) = (Planner::cells_for(summary), Planner::lanes_for(summary));
+        let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
         let job = Job { cells, lanes, ..self.replayer.idle_job(task, heap) };
         let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
-        observer.ready(&ready);
 
-        let mut play = |window: &Window| -> Result<_, Interrupted> {
-            let reply = session.replay(window)?;
-            let flow = observer.window(&window.ops, session.readings())?;
+        let mut reply = ready;
+        self.script.play(order, &mut |window| {
+            reply = session.replay(window)?;
             let done = window.ops.last().map_or(0, |planned| planned.event);
             (self.replayer.watcher)(done as f64 / summary.events.max(1) as f64);
-            Ok((flow, Ending { reply, busy_ns: session.busy_ns() }))
-        };
-        let (mut trace, mut planner) = (self.script.open()?, Planner::new(order));
-        while let Some(batch) = trace.next_batch()? {
-            for event in batch.events {
-                planner.add(event);
-                if planner.is_full() {
-                    if let (ControlFlow::Break(()), ending) = play(planner.seal())? {
-                        return Ok(ending);
-                    }
-                    planner.clear();
-                }
-            }
-        }
-        Ok(play(planner.finish())?.1)
+            Ok(observer.window(&window.ops, session.readings())?)
+        })?;
+        Ok(Ending { ready, reply, busy_ns: session.busy_ns() })
     }
 }

@@ -58,7 +58,8 @@ pub struct Gap {
 }
 
 impl Stat {
-    pub(crate) fn calls(&self) -> u64 {
+    /// Calls to the allocator.
+    pub fn calls(&self) -> u64 {
         self.allocations + self.frees
     }
 }

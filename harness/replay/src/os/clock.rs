@@ -1,6 +1,6 @@
 //! The monotonic clock.
 
-/// Nanoseconds. The kernel's reader waits for earlier instructions, so it needs no fence of ours.
+/// Nanoseconds.
 #[inline]
 pub(crate) fn now() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -9,16 +9,28 @@ pub(crate) fn now() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-/// What a timer reads around nothing. It is the mean of the middle half, since the clock may step
-/// too coarsely for a median.
-pub(crate) fn timer_cost() -> u64 {
-    const SAMPLES: usize = 512;
-    let mut costs = [0; SAMPLES];
-    for cost in &mut costs {
-        let start = now();
-        *cost = now() - start;
+/// Times some work that is too short to ignore the processor's reordering: unfenced, a fast call
+/// would run in the shadow of the clock's own instructions, and seem to be free.
+#[inline(always)]
+pub(crate) fn time<T>(work: impl FnOnce() -> T) -> (T, u64) {
+    let start = now();
+    fence();
+    let result = work();
+    fence();
+    (result, now() - start)
+}
+
+/// Lets no later instruction begin until all earlier ones are done.
+#[inline(always)]
+fn fence() {
+    // SAFETY: the instruction changes no state, and every such processor has it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::asm!("lfence", options(nostack, preserves_flags));
     }
-    costs.sort_unstable();
-    let middle = &costs[SAMPLES / 4..][..SAMPLES / 2];
-    (middle.iter().sum::<u64>() + middle.len() as u64 / 2) / middle.len() as u64
+    // SAFETY: as above.
+    #[cfg(target_arch = "aarch64")]
+    unsafe {
+        std::arch::asm!("isb", options(nostack, preserves_flags));
+    }
 }

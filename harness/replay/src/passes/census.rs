@@ -42,7 +42,7 @@ impl Replay<'_> {
 
 impl Observer for Survey {
     fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (&Planned { op, touched, event }, &[address, usable]) in ops.iter().zip(readings) {
+        for (&Planned { op, touched, event }, &[address, usable, _]) in ops.iter().zip(readings) {
             let cell = op.cell as usize;
             match op.call {
                 _ if event > self.last_event => return Ok(ControlFlow::Break(())),

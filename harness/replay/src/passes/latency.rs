@@ -13,11 +13,13 @@ use hdrhistogram::Histogram;
 
 use super::minima::Minima;
 use crate::plan::Planned;
-use crate::protocol::{Call, Reading, Reply, Task};
+use crate::protocol::{Call, Reading, Task};
 use crate::replayer::Observer;
 use crate::{Error, Interrupted, Replay};
 
 const SLOWEST_KEPT: usize = 10;
+/// How many calls share one estimate of the timer's cost.
+const STRETCH: usize = 256;
 
 /// The runs so far of one back end.
 #[derive(Default)]
@@ -92,7 +94,9 @@ impl Replay<'_> {
 
 struct LatencyRun {
     minima: Minima,
-    timer_ns: u64,
+    /// The cost of the timer in the current stretch.
+    timer_ns: f64,
+    timers: Distribution,
     raw: Distribution,
     calls: Distribution,
     calls_touched: Distribution,
@@ -100,17 +104,17 @@ struct LatencyRun {
     slowest: BinaryHeap<Reverse<SlowCall>>,
     frames: Vec<[u64; 2]>,
     /// The frame under way, once it has a call. Noise makes a term negative at times.
-    frame: Option<[i64; 2]>,
+    frame: Option<[f64; 2]>,
 }
 
 impl Observer for LatencyRun {
-    fn ready(&mut self, ready: &Reply) {
-        self.timer_ns = ready.timer_ns;
-    }
-
     fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (planned, &reading) in ops.iter().zip(readings) {
-            if let Some(call) = planned.op.call {
+        for (ops, readings) in ops.chunks(STRETCH).zip(readings.chunks(STRETCH)) {
+            let calls = ops.iter().zip(readings);
+            let calls =
+                calls.filter_map(|(planned, reading)| Some((planned, planned.op.call?, *reading)));
+            self.timer_ns = timer_cost(calls.clone().map(|(.., [_, _, empty])| empty));
+            for (planned, call, reading) in calls {
                 self.record(planned, call, reading).map_err(Error::scratch)?;
             }
         }
@@ -118,11 +122,21 @@ impl Observer for LatencyRun {
     }
 }
 
+/// The mean of some empty timers, without those that were interrupted. The clock may step too
+/// coarsely for a median.
+fn timer_cost(empties: impl Iterator<Item = u64> + Clone) -> f64 {
+    let interrupted = empties.clone().min().unwrap_or(0).saturating_mul(2).saturating_add(100);
+    let sound = empties.filter(|&ns| ns < interrupted);
+    let (sum, count) = sound.fold((0.0, 0.0), |(sum, count), ns| (sum + ns as f64, count + 1.0));
+    sum / f64::max(count, 1.0)
+}
+
 impl LatencyRun {
     fn new(minima: Minima) -> Self {
         Self {
             minima,
-            timer_ns: 0,
+            timer_ns: 0.0,
+            timers: Distribution::new(),
             raw: Distribution::new(),
             calls: Distribution::new(),
             calls_touched: Distribution::new(),
@@ -137,13 +151,14 @@ impl LatencyRun {
         &mut self,
         planned: &Planned,
         call: Call,
-        [raw_ns, raw_touch]: Reading,
+        [raw_ns, raw_touch, empty]: Reading,
     ) -> io::Result<()> {
         let ns = self.minima.next(raw_ns)?;
         let touch_ns = match call.makes_block() {
-            true => self.minima.next(raw_touch)?.saturating_sub(self.timer_ns),
+            true => self.minima.next((raw_touch as f64 - self.timer_ns) as u64)?,
             false => 0,
         };
+        self.timers.record(call, self.minima.next(empty)?);
         self.raw.record(call, raw_ns);
         self.calls.record(call, ns);
         self.calls_touched.record(call, ns.saturating_add(touch_ns));
@@ -162,18 +177,18 @@ impl LatencyRun {
 
     /// Sums raw times, so that a cost counts even if it moves from call to call within its frame.
     fn add_to_frame(&mut self, call: Call, raw_ns: u64, raw_touch: u64) {
-        let net = |raw: u64| raw.wrapping_sub(self.timer_ns) as i64;
-        let touch = if call.makes_block() { net(raw_touch) } else { 0 };
+        let net = |raw: u64| raw as f64 - self.timer_ns;
+        let touch = if call.makes_block() { net(raw_touch) } else { 0.0 };
         let [calls, touched] = self.frame.get_or_insert_default();
-        *calls = calls.saturating_add(net(raw_ns));
-        *touched = touched.saturating_add(net(raw_ns)).saturating_add(touch);
+        *calls += net(raw_ns);
+        *touched += net(raw_ns) + touch;
         if call == Call::Frame {
             self.end_frame();
         }
     }
 
     fn end_frame(&mut self) {
-        self.frames.extend(self.frame.take().map(|sums| sums.map(|ns| ns.max(0) as u64)));
+        self.frames.extend(self.frame.take().map(|sums| sums.map(|ns| ns as u64)));
     }
 
     fn finish(mut self, earlier: Latency) -> io::Result<LatencyRuns> {
@@ -186,7 +201,7 @@ impl LatencyRun {
         }
         let by_call = Call::ALL.into_iter().zip(&self.by_call);
         let latency = Latency {
-            timer_ns: self.timer_ns,
+            timer_ns: self.timers.percentiles().p50,
             calls: self.calls.percentiles(),
             calls_touched: self.calls_touched.percentiles(),
             by_call: by_call

@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use crate::os::procfs::Usage;
 use crate::plan::Planned;
-use crate::protocol::{Call, Reading, Reply, Task};
-use crate::replayer::Observer;
+use crate::protocol::{Call, Reading, Task};
+use crate::replayer::{Ending, Observer};
 use crate::{Error, Interrupted, Replay};
 
 const TIMELINE_POINTS: u64 = 200;
@@ -54,11 +54,11 @@ impl Replay<'_> {
             ..Samples::default()
         };
         let grain = (summary.peak_touched_bytes / 1000).max(16 << 10);
-        let Reply { usage: end, purged_resident_bytes: purged, .. } =
-            self.run(Task::Memory { grain }, &mut samples)?.reply;
+        let Ending { ready, reply, .. } = self.run(Task::Memory { grain }, &mut samples)?;
+        let (ready, end, purged) = (ready.usage, reply.usage, reply.purged_resident_bytes);
         samples.record(summary.events, [end.resident_bytes, end.committed_bytes]);
 
-        let Samples { baseline, ready, rises, run, .. } = samples;
+        let Samples { baseline, rises, run, .. } = samples;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
         let near_peak =
             |rise: &&Moment| rise.footprint_bytes >= run.peak_bytes - run.peak_bytes / 100;
@@ -79,7 +79,6 @@ impl Replay<'_> {
 #[derive(Default)]
 struct Samples {
     baseline: Usage,
-    ready: Usage,
     /// Events to each point of the timeline.
     stretch: u64,
     touched_bytes: u64,
@@ -89,16 +88,12 @@ struct Samples {
 }
 
 impl Observer for Samples {
-    fn ready(&mut self, ready: &Reply) {
-        self.ready = ready.usage;
-    }
-
     fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (planned, &reading) in ops.iter().zip(readings) {
+        for (planned, &[resident, committed, _]) in ops.iter().zip(readings) {
             if planned.op.call.is_some_and(Call::makes_block) {
                 self.touched_bytes += planned.touched;
-                if reading != [0; 2] {
-                    self.record(planned.event, reading);
+                if resident != 0 {
+                    self.record(planned.event, [resident, committed]);
                 }
             } else {
                 self.touched_bytes -= planned.touched;
@@ -109,7 +104,7 @@ impl Observer for Samples {
 }
 
 impl Samples {
-    fn record(&mut self, event: u64, [resident, committed]: Reading) {
+    fn record(&mut self, event: u64, [resident, committed]: [u64; 2]) {
         let footprint_bytes = resident.saturating_sub(self.baseline.resident_bytes);
         let committed = committed.saturating_sub(self.baseline.committed_bytes);
         let moment = Moment { event, touched_bytes: self.touched_bytes, footprint_bytes };

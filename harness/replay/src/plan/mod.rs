@@ -2,14 +2,19 @@
 
 mod cells;
 mod epoch;
+mod stored;
 #[cfg(test)]
 mod tests;
 
-use unheap_trace::{Action, Block, Event, Lifetime, Slot, Summary};
+use std::ops::ControlFlow;
 
+use unheap_trace::{Action, Block, Event, Lifetime, Slot, Summary, Trace};
+
+use crate::Interrupted;
 use crate::protocol::{Call, Op, Run, WINDOW, Work};
 use cells::Cells;
 use epoch::{Epoch, Position};
+pub(crate) use stored::StoredPlan;
 
 /// How closely the threads keep to the recorded order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -52,6 +57,38 @@ impl Window {
     }
 }
 
+/// Takes a window, and may ask for no more.
+pub(crate) type Visit<'a> = dyn FnMut(&Window) -> Result<ControlFlow<()>, Interrupted> + 'a;
+
+/// Plans a whole trace, a window at a time.
+pub(crate) fn plan(
+    mut trace: Trace,
+    order: Order,
+    visit: &mut Visit<'_>,
+) -> Result<(), Interrupted> {
+    let mut planner = Planner::new(order);
+    while let Some(batch) = trace.next_batch()? {
+        for event in batch.events {
+            planner.add(event);
+            if planner.is_full() && planner.hand_over(visit)?.is_break() {
+                return Ok(());
+            }
+        }
+    }
+    planner.chore(Work::Finish);
+    planner.hand_over(visit).map(drop)
+}
+
+/// How many cells a worker needs: a freed one may wait for the window's end to be reused.
+pub(crate) fn cells_for(summary: &Summary) -> usize {
+    summary.peak_live_blocks as usize + WINDOW
+}
+
+/// How many lanes a worker needs: lane 0 is not reused when its thread ends.
+pub(crate) fn lanes_for(summary: &Summary) -> usize {
+    summary.peak_live_threads as usize + 1
+}
+
 #[derive(Clone, Copy)]
 struct LiveBlock {
     op: Op,
@@ -59,7 +96,7 @@ struct LiveBlock {
     last_use: Position,
 }
 
-pub(crate) struct Planner {
+struct Planner {
     order: Order,
     window: Window,
     /// No less than the window's ops or runs will be, once the epoch is added.
@@ -74,7 +111,7 @@ pub(crate) struct Planner {
 }
 
 impl Planner {
-    pub(crate) fn new(order: Order) -> Self {
+    fn new(order: Order) -> Self {
         Self {
             order,
             window: Window::default(),
@@ -93,43 +130,23 @@ impl Planner {
         }
     }
 
-    /// How many cells a worker needs: a freed one may wait for the window's end to be reused.
-    pub(crate) fn cells_for(summary: &Summary) -> usize {
-        summary.peak_live_blocks as usize + WINDOW
-    }
-
-    /// How many lanes a worker needs: lane 0 is not reused when its thread ends.
-    pub(crate) fn lanes_for(summary: &Summary) -> usize {
-        summary.peak_live_threads as usize + 1
-    }
-
-    /// Whether the window must be sealed before another event is added.
-    pub(crate) fn is_full(&self) -> bool {
-        // Room for a realloc's two ops, and for the closing chore.
+    /// Whether there may be no room for a realloc's two ops, and then the closing chore.
+    fn is_full(&self) -> bool {
         self.load + 3 > WINDOW
     }
 
-    /// Completes the window. Call [`clear`](Self::clear) before adding more.
-    pub(crate) fn seal(&mut self) -> &Window {
+    fn hand_over(&mut self, visit: &mut Visit<'_>) -> Result<ControlFlow<()>, Interrupted> {
         self.epoch.close(&mut self.window);
-        &self.window
-    }
-
-    /// Completes the last window.
-    pub(crate) fn finish(&mut self) -> &Window {
-        self.chore(Work::Finish);
-        &self.window
-    }
-
-    pub(crate) fn clear(&mut self) {
+        let flow = visit(&self.window);
         self.window.ops.clear();
         self.window.runs.clear();
         self.cells.share_freed();
         self.load = 0;
+        flow
     }
 
     #[inline]
-    pub(crate) fn add(&mut self, event: &Event) {
+    fn add(&mut self, event: &Event) {
         if event.action == Action::ThreadStart {
             return self.start_thread();
         }

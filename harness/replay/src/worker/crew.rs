@@ -36,7 +36,6 @@ pub(super) struct Stage<'a, B> {
     pub(super) backend: &'a B,
     pub(super) link: &'a Link,
     pub(super) statm: &'a Statm,
-    pub(super) timer_ns: u64,
 }
 
 struct Crew<'a, B, P> {
@@ -113,16 +112,17 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
     }
 
     fn make_calls(&self, lane: u16, local: &mut B::Local<'_>, start: u32, end: u32) {
-        let Stage { backend, link, timer_ns, .. } = self.stage;
+        let Stage { backend, link, .. } = self.stage;
         let report = &link.board().lanes[usize::from(lane)];
         let tables = (link.board(), self.cells.start(), &report.at);
         // After a sleep the clock's code and data are cold, which is no cost of the allocator's.
         clock::now();
-        let began = clock::now();
+        let empty = clock::time(|| {}).1.min(clock::time(|| {}).1);
+        let range = start as usize..end as usize;
         // SAFETY: this is a planned run, on its lane, in its step.
-        let result =
-            unsafe { make_calls(backend, local, &self.probe, tables, start as _..end as _) };
-        report.busy_ns.fetch_add((clock::now() - began).saturating_sub(timer_ns), Relaxed);
+        let (result, elapsed) =
+            clock::time(|| unsafe { make_calls(backend, local, &self.probe, tables, range) });
+        report.busy_ns.fetch_add(elapsed.saturating_sub(empty), Relaxed);
         report.at.store(0, Relaxed);
         if let Err(index) = result {
             link.stop(status::REFUSED, |reply| reply.refused_op = index as u64);

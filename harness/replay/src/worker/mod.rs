@@ -12,8 +12,8 @@ use std::io;
 
 use unheap_backends::{Backend, Spec, Visitor};
 
+use crate::os::process;
 use crate::os::procfs::Statm;
-use crate::os::{clock, process};
 use crate::protocol::{Task, WORKER_FLAG, status};
 use link::Link;
 use probes::Toucher;
@@ -54,15 +54,13 @@ impl Visitor for Serve<'_> {
         let traits = backend.traits();
         let statm = &Statm::of_self()?;
         let toucher = Toucher::new(traits.has_memory);
-        let timer_ns = clock::timer_cost();
         link.amend_reply(|reply| {
             reply.set_text(&traits.version);
             reply.thread_safe = traits.thread_safe.into();
             reply.has_memory = traits.has_memory.into();
             reply.fixed_heap_bytes = traits.fixed_heap.unwrap_or(0) as u64;
-            reply.timer_ns = timer_ns;
         });
-        let stage = crew::Stage { backend, link, statm, timer_ns };
+        let stage = crew::Stage { backend, link, statm };
         match link.job.task {
             Task::Time { touch: false } => stage.replay(probes::Bare),
             Task::Time { touch: true } => stage.replay(toucher),

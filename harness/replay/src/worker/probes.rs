@@ -68,22 +68,18 @@ pub(super) struct Stopwatch(pub(super) Toucher);
 impl Probe for Stopwatch {
     #[inline(always)]
     unsafe fn call<T>(&self, reading: *mut Reading, call: impl FnOnce() -> T) -> T {
-        let start = clock::now();
-        let result = call();
-        let elapsed = clock::now() - start;
+        // A shared core changes speed from moment to moment, and the timer's cost with it.
+        let ((), empty) = clock::time(|| {});
+        let (result, elapsed) = clock::time(call);
         // SAFETY: the caller's promise.
-        unsafe { reading.write([elapsed, 0]) };
+        unsafe { reading.write([elapsed, 0, empty]) };
         result
     }
 
     #[inline(always)]
     unsafe fn made<B: Backend>(&self, reading: *mut Reading, made: Made<'_, '_, B>) {
-        let start = clock::now();
         // SAFETY: the caller's promise.
-        unsafe {
-            self.0.made(reading, made);
-            (*reading)[1] = clock::now() - start;
-        }
+        unsafe { (*reading)[1] = clock::time(|| self.0.made(reading, made)).1 };
     }
 }
 
@@ -117,10 +113,11 @@ impl Probe for Sampler<'_> {
         // SAFETY: the caller's promise.
         unsafe {
             self.toucher.made(reading, made);
-            reading.write(match is_due {
+            let [resident, committed] = match is_due {
                 true => self.statm.read().unwrap_or_else(|error| self.link.give_up(&error)),
                 false => [0; 2],
-            });
+            };
+            reading.write([resident, committed, 0]);
         }
     }
 }
@@ -134,7 +131,7 @@ impl Probe for Surveyor {
         // SAFETY: the caller's promise.
         unsafe {
             let usable = made.backend.usable_size(made.local, made.block, made.request);
-            reading.write([made.block.addr().get() as u64, usable.unwrap_or(0) as u64]);
+            reading.write([made.block.addr().get() as u64, usable.unwrap_or(0) as u64, 0]);
         }
     }
 }

@@ -9,7 +9,7 @@ pub(super) const LEAST_TIME_RUNS: usize = 5;
 /// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
 pub const BEYOND_NOISE: f64 = 4.0;
 
-/// Standard deviations of the Mann-Whitney statistic, which chance exceeds once in 200.
+/// Standard deviations in a sign test, which chance exceeds less than once in a hundred.
 const SIGNIFICANT: f64 = 2.8;
 
 /// How far above the worst empty call a raw maximum must be, in every run, to be the allocator's.
@@ -50,16 +50,16 @@ impl Measure {
     /// Whether `a` is lower than `b` by more than chance, and by enough to act on.
     fn beats(self, a: &Score, b: &Score) -> bool {
         let by = |ratio: f64, gap: f64| b.value > a.value * ratio && b.value > a.value + gap;
-        let (m, n) = (a.runs.len() as f64, b.runs.len() as f64);
-        let wins: usize = a.runs.iter().map(|a| b.runs.iter().filter(|&b| a < b).count()).sum();
-        let apart = wins as f64 == m * n;
+        let apart = a.runs.iter().all(|a| b.runs.iter().all(|b| a < b));
+        let rounds = a.runs.len().min(b.runs.len());
         match self {
             Self::Footprint => apart && by(1.02, 512.0 * 1024.0),
             Self::Stall => by(2.0, 100_000.0),
-            _ if a.runs.len().min(b.runs.len()) < LEAST_TIME_RUNS => apart && by(BEYOND_NOISE, 1.0),
+            _ if rounds < LEAST_TIME_RUNS => apart && by(BEYOND_NOISE, 1.0),
             Self::Time | Self::TimeTouched => {
-                let deviations =
-                    (wins as f64 - m * n / 2.0) / (m * n * (m + n + 1.0) / 12.0).sqrt();
+                // Runs of one round share the machine's mood, so they are compared in pairs.
+                let wins = a.runs.iter().zip(&b.runs).filter(|(a, b)| a < b).count();
+                let deviations = (2.0 * wins as f64 - rounds as f64) / (rounds as f64).sqrt();
                 (apart || deviations >= SIGNIFICANT) && by(1.05, 1.0)
             }
         }

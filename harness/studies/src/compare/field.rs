@@ -10,8 +10,8 @@ use unheap_report::compare::{BEYOND_NOISE, Percentiles, Row, Status};
 use super::{Options, Pass, figures, nanoseconds};
 use crate::{Error, Progress};
 
-/// By default each half of the time pass fills this long, within these counts of runs.
-const TIME_BUDGET: Duration = Duration::from_secs(3);
+/// By default the time pass fills this long, within these counts of runs.
+const TIME_BUDGET: Duration = Duration::from_secs(5);
 const LEAST_TIME_RUNS: usize = 9;
 const MOST_TIME_RUNS: usize = 25;
 /// By default a run that takes longer is repeated only where that could change the verdict.
@@ -72,8 +72,7 @@ impl<'a> Field<'a> {
         let wants = |pass| self.options.passes.contains(&pass);
         let mut noise = Vec::new();
         if wants(Pass::Time) {
-            self.time(false)?;
-            self.time(true)?;
+            self.time()?;
         }
         if wants(Pass::Latency) {
             noise = self.latency()?;
@@ -99,32 +98,39 @@ impl<'a> Field<'a> {
         Ok((rows, noise))
     }
 
-    fn time(&mut self, touch: bool) -> Result<(), Error> {
+    fn time(&mut self) -> Result<(), Error> {
         let by_default = self.options.runs.is_none();
-        let calls = (self.stat.allocations + self.stat.frees) as f64;
         let mut rounds = self.options.runs.unwrap_or(LEAST_TIME_RUNS);
-        let (mut round, mut out_of_the_race) = (0, f64::INFINITY);
+        let (mut round, mut hopeless) = (0, [f64::INFINITY; 2]);
         while round < rounds {
             let began = Instant::now();
             self.round(Pass::Time, round, rounds, |replay, runs| {
-                let times = &mut runs.times[usize::from(touch)];
-                if times.first().is_none_or(|&first| first < out_of_the_race) {
-                    times.push(replay.time(touch)?);
+                for (touch, times) in runs.times.iter_mut().enumerate() {
+                    if times.first().is_none_or(|&first| first < hopeless[touch]) {
+                        times.push(replay.time(touch == 1)?);
+                    }
                 }
                 Ok(())
             })?;
-            if round == 0 && by_default {
-                let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()) as usize;
-                rounds = affordable.clamp(LEAST_TIME_RUNS, MOST_TIME_RUNS);
-                let contenders = self.entrants.iter().filter(|entrant| !entrant.facts.is_floor);
-                let times = contenders.flat_map(|entrant| &entrant.runs.times[usize::from(touch)]);
-                let best = times.copied().fold(f64::INFINITY, f64::min);
-                let costly = COSTLY_RUN.as_nanos() as f64 / calls;
-                out_of_the_race = (best * 2.0 * BEYOND_NOISE).max(costly);
+            match round {
+                0 if by_default => hopeless = [0, 1].map(|touch| self.hopeless_time(touch)),
+                1 if by_default => {
+                    let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()) as usize;
+                    rounds = affordable.clamp(LEAST_TIME_RUNS, MOST_TIME_RUNS);
+                }
+                _ => {}
             }
             round += 1;
         }
         Ok(())
+    }
+
+    /// The time per call above which a run is costly, and too far behind for more to matter.
+    fn hopeless_time(&self, touch: usize) -> f64 {
+        let contenders = self.entrants.iter().filter(|entrant| !entrant.facts.is_floor);
+        let times = contenders.flat_map(|entrant| &entrant.runs.times[touch]);
+        let best = times.copied().fold(f64::INFINITY, f64::min);
+        (best * 2.0 * BEYOND_NOISE).max(COSTLY_RUN.as_nanos() as f64 / self.stat.calls() as f64)
     }
 
     fn latency(&mut self) -> Result<Vec<Percentiles>, Error> {

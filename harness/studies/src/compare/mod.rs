@@ -80,8 +80,9 @@ pub fn compare(options: &Options, progress: &Rc<dyn Progress>) -> Result<Compari
 
     let mut comparison =
         Comparison { options: saved_options(options), machine: machine(), ..Comparison::default() };
-    for (field, (_, stat)) in fields.into_iter().zip(&scripts) {
+    for (field, (script, stat)) in fields.into_iter().zip(&scripts) {
         let (rows, empty_call_runs_ns) = field.measure()?;
+        script.drop_plans();
         let mut trace = TraceResult { stat: stat.clone(), empty_call_runs_ns, verdict: Vec::new() };
         trace.verdict = saved::verdict(&trace, &rows);
         comparison.traces.push(trace);
