@@ -37,7 +37,6 @@ enum Outcome {
 }
 
 fn main() -> ExitCode {
-    unheap_studies::serve_if_worker();
     let outcome = match Command::parse() {
         Command::Compare(arguments) => compare::run(arguments),
         Command::Stat(arguments) => stat::run(&arguments),

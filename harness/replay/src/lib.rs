@@ -1,6 +1,7 @@
 //! Replays a trace against a back end, in a fresh worker process for every run.
 //!
-//! This crate is internal to `unheap`, and may change in any release.
+//! This crate is internal to `unheap`, and may change in any release. Linking it makes a program
+//! its own worker, and sets its global allocator.
 //!
 //! The parent plans and analyses, and the worker only calls the allocator. They take turns, so
 //! neither disturbs the other: the parent fills a window of shared memory with calls, the worker
@@ -24,4 +25,3 @@ pub use passes::{
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings, null};
 pub use script::Script;
-pub use worker::serve_if_worker;

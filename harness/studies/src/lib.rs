@@ -10,7 +10,6 @@ mod statistics;
 
 pub use progress::{Progress, open};
 pub use stat::stat;
-pub use unheap_replay::serve_if_worker;
 
 /// Bad input, or a failure of the harness. A back end's failure is a result, and not an error.
 #[derive(Debug, thiserror::Error)]

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use super::global::forward_to_global_alloc;
 use super::malloc::Malloc;
-use crate::os::{self, Library};
+use crate::os;
 use crate::setup::{Adapter, Setup, error, extend_variable, key_value};
 use crate::{Backend, Error, Request, Traits, parse_size};
 
@@ -56,10 +56,11 @@ impl Adapter for System {
     }
 
     fn open(_: &Setup, _: usize) -> Result<Self, Error> {
-        if Library::loaded("libc.so.6").is_some_and(|libc| libc.serves(c"malloc")) {
+        // Found without `dlopen`, which would be the first to use the heap.
+        let server = os::server_of(c"malloc").unwrap_or_default();
+        if os::server_of(c"gnu_get_libc_version").is_some_and(|glibc| glibc == server) {
             return Ok(Self(Malloc));
         }
-        let server = os::server_of(c"malloc").unwrap_or_default();
         Err(error!("malloc is served by {server}, not by glibc; stop preloading that library"))
     }
 }

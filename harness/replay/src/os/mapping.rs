@@ -36,11 +36,15 @@ impl Mapping {
         Self::new(length.max(1), libc::MAP_ANONYMOUS | libc::MAP_POPULATE, -1)
     }
 
+    /// Maps zeros, whose pages appear as they are touched.
+    pub(crate) fn sparse(length: usize) -> io::Result<Self> {
+        Self::new(length.max(1), libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1)
+    }
+
     /// Maps `count` stacks, each with a guard page at the bottom and its top pages present.
     pub(crate) fn stacks(count: usize, each: usize) -> io::Result<Self> {
         const PRESENT: usize = 64 << 10;
-        let stacks =
-            Self::new((count * each).max(1), libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, -1)?;
+        let stacks = Self::sparse(count * each)?;
         for index in 0..count {
             // SAFETY: both ranges lie in this stack, which nothing uses yet.
             unsafe {

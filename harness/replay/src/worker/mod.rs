@@ -1,13 +1,14 @@
-//! The worker process. Once it has reported ready it allocates nothing, since the heap that it
-//! would use may be the one under test.
+//! The worker process: this same program, started with a flag that it sees before `main`.
 
 mod calls;
 mod crew;
 mod exhaust;
 mod link;
+mod own_heap;
 mod probes;
 
 use std::convert::Infallible;
+use std::ffi::{CStr, c_char, c_int};
 use std::io;
 
 use unheap_backends::{Backend, Spec, Visitor};
@@ -18,24 +19,33 @@ use crate::protocol::{Task, WORKER_FLAG, status};
 use link::Link;
 use probes::Toucher;
 
-/// If this process was started as a worker, does that work and never returns. A program that uses
-/// a [`Replayer`](crate::Replayer) must call this first thing in `main`.
-pub fn serve_if_worker() {
-    let mut arguments = std::env::args_os().skip(1);
-    if arguments.next().is_none_or(|first| first != WORKER_FLAG) {
-        return;
+/// Rust's start-up code calls `malloc`, so a worker begins and ends among the initialisers.
+#[used]
+// SAFETY: glibc calls each entry of this section with `main`'s arguments.
+#[unsafe(link_section = ".init_array")]
+static BEFORE_MAIN: unsafe extern "C" fn(c_int, *const *const c_char) = serve_if_worker;
+
+unsafe extern "C" fn serve_if_worker(count: c_int, arguments: *const *const c_char) {
+    // SAFETY: there are `count` arguments, and each is a C string.
+    let argument = |index: usize| unsafe { CStr::from_ptr(*arguments.add(index)) };
+    if count == 3 && argument(1).to_bytes() == WORKER_FLAG.as_bytes() {
+        serve(argument(2));
     }
+}
+
+fn serve(backend: &CStr) -> ! {
+    let link = own_heap::take_over().and_then(|()| Link::open());
     process::become_worker();
     // Other threads borrow from the main thread's stack, so it must not unwind.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("{panic}");
         std::process::abort();
     }));
-    let link = Link::open().unwrap_or_else(|error| {
+    let link = link.unwrap_or_else(|error| {
         eprintln!("error: {WORKER_FLAG} is for unheap's own use: {error}");
         std::process::exit(2);
     });
-    let spec = arguments.next().unwrap_or_default().to_string_lossy().parse::<Spec>();
+    let spec = backend.to_string_lossy().parse::<Spec>();
     match spec.and_then(|spec| spec.open(link.job.heap, Serve(&link))) {
         Err(rejection) => {
             link.stop(status::REJECTED, |reply| reply.set_text(&rejection.to_string()))

@@ -71,8 +71,8 @@ pub(super) fn of_backend(
     }
     if let Some(ns) = wandering_stall(row, trace).filter(|_| !row.is_floor) {
         cautions.push(format!(
-            "{label} stalled for {} or more in every run, each time at another event, which points \
-             to a timer or a lock.",
+            "{label} stalled for {} or more in every run, at varying events, which points to a \
+             timer, a lock or the kernel.",
             duration(ns)
         ));
     }

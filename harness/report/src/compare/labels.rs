@@ -2,7 +2,7 @@
 
 use super::Row;
 
-const MOST_CHARACTERS: usize = 30;
+const MOST_CHARACTERS: usize = 32;
 
 /// A row with its label.
 #[derive(Clone)]

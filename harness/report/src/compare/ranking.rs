@@ -98,7 +98,9 @@ impl<'a> Ranking<'a> {
         scores.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
         let mut ranking = Self { leaders: Vec::new(), others: Vec::new() };
         for (entry, score) in &scores {
-            let is_beaten = scores.iter().any(|(_, other)| measure.beats(other, score));
+            // Noisy runs do not excuse a figure that is worse than a beaten one.
+            let is_beaten = !ranking.others.is_empty()
+                || scores.iter().any(|(_, other)| measure.beats(other, score));
             let list = if is_beaten { &mut ranking.others } else { &mut ranking.leaders };
             list.push(Ranked { entry, value: score.value });
         }
