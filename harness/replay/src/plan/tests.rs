@@ -1,1 +1,163 @@
+//! Checks plans against what a worker may do with them: run a step's runs in any order, or at once.
 
+use std::collections::HashMap;
+use std::fmt::Write;
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::*;
+
+type Step = Vec<(u16, Vec<Planned>)>;
+
+fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
+    let (mut steps, mut running) = (Vec::new(), vec![0]);
+    let mut visit = |window: &Window| {
+        assert!(window.ops.len() <= WINDOW && window.runs.len() <= WINDOW);
+        for runs in window.runs.chunk_by(|a, b| a.step_end == b.step_end) {
+            let mut step = Step::new();
+            for run in runs {
+                assert!(running.contains(&run.lane));
+                match run.work {
+                    Work::Ops { start, end } => {
+                        step.push((run.lane, window.ops[start as usize..end as usize].to_vec()));
+                    }
+                    Work::StartThread { lane } => running.push(lane),
+                    Work::EndThread { lane } => running.retain(|&other| other != lane),
+                    Work::Finish => {}
+                }
+            }
+            steps.push(step);
+        }
+        Ok(ControlFlow::Continue(()))
+    };
+    plan(trace, order, &mut visit).unwrap();
+    steps
+}
+
+fn growth(planned: &Planned) -> i64 {
+    let size = planned.op.size as i64;
+    if planned.op.call.is_some_and(Call::makes_block) { size } else { -size }
+}
+
+/// Asserts that the plan is safe, and returns the least and most that its peak could be.
+fn check(steps: &[Step]) -> (i64, i64) {
+    let mut sizes = HashMap::new();
+    let mut last_event_of_lane = HashMap::new();
+    let (mut live, mut least_peak, mut most_peak) = (0, 0, 0);
+    for step in steps {
+        let mut users = HashMap::new();
+        let mut swings = Vec::new();
+        for (lane, ops) in step {
+            assert_eq!(step.iter().filter(|run| run.0 == *lane).count(), 1);
+            let (mut now, mut least, mut most) = (0, 0, 0);
+            for planned @ Planned { op, event, .. } in ops {
+                assert!(last_event_of_lane.insert(*lane, *event) <= Some(*event));
+                if !op.call.is_some_and(Call::is_mark) {
+                    assert_eq!(*users.entry(op.cell).or_insert(lane), lane, "a race for a cell");
+                }
+                match op.call {
+                    Some(Call::Frame) => assert_eq!(step.len(), 1),
+                    Some(Call::ScopeBegin | Call::ScopeEnd) => {}
+                    Some(Call::Free) | None => assert_eq!(sizes.remove(&op.cell), Some(op.size)),
+                    Some(_) => assert_eq!(sizes.insert(op.cell, op.size), None),
+                }
+                now += growth(planned);
+                if op.call.is_some() {
+                    (least, most) = (now.min(least), now.max(most));
+                }
+            }
+            swings.push((now, least, most));
+        }
+        let all_least: i64 = swings.iter().map(|swing| swing.1).sum();
+        let surely = swings.iter().map(|(_, least, most)| all_least - least + most).max();
+        least_peak = least_peak.max(live + surely.unwrap_or(0));
+        most_peak = most_peak.max(live + swings.iter().map(|swing| swing.2).sum::<i64>());
+        live += swings.iter().map(|swing| swing.0).sum::<i64>();
+    }
+    (least_peak, most_peak)
+}
+
+fn events(steps: &[Step]) -> Vec<u64> {
+    let ops = steps.iter().flatten().flat_map(|(_, ops)| ops);
+    ops.filter(|planned| planned.op.call.is_some()).map(|planned| planned.event).collect()
+}
+
+fn csv(rows: &str) -> Trace {
+    Trace::from_bytes("t", format!("thread,op,id,size,lifetime\n{rows}")).unwrap()
+}
+
+fn peak(mut trace: Trace) -> i64 {
+    trace.read_to_end().unwrap();
+    trace.summary().peak_live_bytes as i64
+}
+
+/// Threads that fight over a few blocks.
+fn any_rows() -> impl Strategy<Value = String> {
+    prop::collection::vec((0..4, 0..24usize, 1..2000, 0..40), 1..400).prop_map(|steps| {
+        let (mut rows, mut live) = (String::new(), [false; 24]);
+        for (thread, id, size, kind) in steps {
+            let op = match kind {
+                0 => "frame",
+                1 => "thread_end",
+                2..10 if live[id] => "realloc",
+                _ => ["alloc", "free"][usize::from(live[id])],
+            };
+            live[id] ^= matches!(op, "alloc" | "free");
+            writeln!(rows, "{thread},{op},{id},{size}").unwrap();
+        }
+        rows
+    })
+}
+
+proptest! {
+    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn overlap_is_safe_and_keeps_the_peak_within_the_slack(rows in any_rows(), slack in 0..6000i64) {
+        let steps = steps_of(csv(&rows), Order::Overlapping { slack: slack as u64 });
+        let ((least, most), peak) = (check(&steps), peak(csv(&rows)));
+        prop_assert!(peak - slack <= least && most <= peak + slack, "{least}..{most} for {peak}");
+        prop_assert_eq!(events(&steps).len(), rows.lines().filter(|row| !row.contains("end")).count());
+    }
+
+    #[test]
+    fn the_other_orders_are_the_recorded_one(rows in any_rows()) {
+        for order in [Order::Exact, Order::OneThread] {
+            let steps = steps_of(csv(&rows), order);
+            let peak = peak(csv(&rows));
+            prop_assert_eq!(check(&steps), (peak, peak));
+            prop_assert!(events(&steps).is_sorted() && steps.iter().all(|step| step.len() <= 1));
+            prop_assert!(order == Order::Exact || steps.iter().flatten().all(|run| run.0 == 0));
+        }
+    }
+}
+
+#[test]
+fn path_jobs_overlap_through_many_windows_and_keep_to_their_frames() {
+    let trace = || Trace::workload("paths:frames=150").unwrap();
+    let steps = steps_of(trace(), Order::Overlapping { slack: 50_000 });
+    assert!(check(&steps).1 <= peak(trace()) + 50_000);
+    assert!(events(&steps).len() > 3 * WINDOW);
+    assert!(steps.iter().filter(|step| step.len() >= 4).count() > 100);
+
+    let (mut latest, mut last_mark) = (0, 0);
+    for planned in steps.iter().flatten().flat_map(|(_, ops)| ops) {
+        assert!(planned.event > last_mark);
+        if planned.op.call == Some(Call::Frame) {
+            assert!(planned.event > latest);
+            last_mark = planned.event;
+        }
+        latest = latest.max(planned.event);
+    }
+}
+
+#[test]
+fn a_scope_waits_for_another_threads_use_of_its_block() {
+    let rows =
+        "1,alloc,x,8\n0,scope_begin\n0,alloc,a,8,scope\n1,realloc,a,16\n1,free,a\n0,scope_end\n";
+    let steps = steps_of(csv(rows), Order::Overlapping { slack: 1 << 20 });
+    let step_of =
+        |event| steps.iter().position(|step| events(std::slice::from_ref(step)).contains(&event));
+    assert!(step_of(3) < step_of(4) && step_of(4) < step_of(6));
+}

@@ -1,0 +1,81 @@
+//! Tests of the `unheap` command, as a user runs it.
+#![cfg(test)]
+
+mod bad_input;
+mod failures;
+mod figures;
+mod outputs;
+
+use std::process::Output;
+
+use assert_cmd::Command;
+use serde_json::Value;
+use tempfile::TempDir;
+
+const MIB: f64 = (1 << 20) as f64;
+
+/// A folder to run in.
+struct Sandbox(TempDir);
+
+impl Sandbox {
+    fn new() -> Self {
+        Self(tempfile::tempdir().unwrap())
+    }
+
+    fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        std::fs::write(self.0.path().join(name), content).unwrap();
+    }
+
+    fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.0.path().join(name)).unwrap()
+    }
+
+    /// Writes `t.csv`.
+    fn trace(&self, rows: impl IntoIterator<Item = String>) {
+        let rows: String = rows.into_iter().map(|row| row + "\n").collect();
+        self.write("t.csv", format!("thread,op,id,size,touched\n{rows}"));
+    }
+
+    /// Builds `plugin.c` as `NAME.so`, with these macros.
+    fn plugin(&self, name: &str, macros: &[&str]) {
+        self.write("plugin.c", include_str!("plugin.c"));
+        let mut compiler = Command::new("cc");
+        compiler.current_dir(&self.0).args(["-shared", "-fPIC", "-O1", "plugin.c", "-o"]);
+        compiler.arg(format!("{name}.so")).args(macros.iter().map(|text| format!("-D{text}")));
+        compiler.assert().success();
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_unheap"));
+        command.current_dir(&self.0).args(arguments.split_whitespace());
+        command
+    }
+
+    /// Runs `unheap`, and returns its standard output and error.
+    #[track_caller]
+    fn run(&self, arguments: &str, status: i32) -> (String, String) {
+        let Output { stdout, stderr, .. } =
+            self.command(arguments).assert().code(status).get_output().clone();
+        (String::from_utf8(stdout).unwrap(), String::from_utf8(stderr).unwrap())
+    }
+
+    #[track_caller]
+    fn json(&self, arguments: &str, status: i32) -> Value {
+        serde_json::from_str(&self.run(&format!("{arguments} --json -"), status).0).unwrap()
+    }
+
+    #[track_caller]
+    fn compare(&self, arguments: &str, status: i32) -> Vec<Value> {
+        self.json(&format!("compare {arguments}"), status)["results"].as_array().unwrap().clone()
+    }
+}
+
+#[track_caller]
+fn number(value: &Value) -> f64 {
+    value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+#[track_caller]
+fn assert_within(value: &Value, range: std::ops::RangeInclusive<f64>) {
+    assert!(range.contains(&number(value)), "{value} is not in {range:?}");
+}
