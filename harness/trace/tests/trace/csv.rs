@@ -113,7 +113,8 @@ fn bad_rows_are_named_by_line_and_cause() {
         ("alloc,1,-8,,", "t:2: size \"-8\" is not a whole number"),
         ("alloc,1,64.000,,", "t:2: size \"64.000\" may be 64 or 64000"),
         ("alloc,1,18446744073709551615,,", "t:2: a block of 18446744073709551615 bytes"),
-        ("alloc,1.40737E+14,8,,", "t:2: the name \"1.40737E+14\" was rounded"),
+        ("alloc,1.40737E+14,8,,", "t:2: the name \"1.40737E+14\" was spoilt"),
+        ("alloc,#REF!,8,,", "t:2: the name \"#REF!\" was spoilt"),
         ("alloc,1,8,24,", "t:2: align 24 is not a power of two"),
         ("alloc,1,1,024,16,2", "t:2: the row has 6 cells and the header 5"),
         ("new,1,8,,", "t:2: \"new\" is no op"),
@@ -128,6 +129,8 @@ fn bad_rows_are_named_by_line_and_cause() {
     for (rows, message) in refused {
         assert_refused(format!("op,id,size,align,lifetime\n{rows}\n"), message);
     }
+    assert_refused("thread,op,id,size\n#0,alloc,1,8\n", "t:2: \"#0\" is no thread");
+    assert_eq!(read("id,op,size\n#1,alloc,8\n").totals(), (1, 8, 8));
     assert_refused("op,id,bytes\nalloc,1,8\n", "t:1: the header has no `size` column");
     assert_refused("op,id,size,size\n", "t:1: the header has two `size` columns");
     assert_refused(format!("op,id,size\n{}", "x".repeat(5 << 20)), "t:2: this line is longer");

@@ -63,9 +63,9 @@ impl Id {
         if let Some(address) = strip_hex_prefix(cell).and_then(digits::<16>) {
             return Ok(Some(Self::Address(address)));
         }
-        if is_rounded(cell) {
+        if is_spoilt(cell) {
             return Err(invalid!(
-                "the name {} was rounded by a spreadsheet; export it again, with the column as text",
+                "the name {} was spoilt by a spreadsheet; export it again, with the column as text",
                 quote(cell)
             ));
         }
@@ -73,9 +73,14 @@ impl Id {
     }
 }
 
-/// Whether a cell looks like `1.40737E+14`.
-fn is_rounded(cell: &[u8]) -> bool {
-    matches!(cell, [b'1'..=b'9', b'.' | b',', .., b'E' | b'e', b'+', b'0'..=b'9', b'0'..=b'9'])
+/// Whether a cell looks like `1.40737E+14`, `#REF!` or `#N/A`, which many names may have become.
+fn is_spoilt(cell: &[u8]) -> bool {
+    matches!(
+        cell,
+        [b'1'..=b'9', b'.' | b',', .., b'E' | b'e', b'+', b'0'..=b'9', b'0'..=b'9']
+            | [b'#', .., b'!' | b'?' | b'#']
+            | b"#N/A"
+    )
 }
 
 /// A whole number, or `None` for an empty cell.

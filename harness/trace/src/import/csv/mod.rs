@@ -95,9 +95,9 @@ impl Csv {
     #[inline]
     fn is_row(&self) -> bool {
         let op = self.cell(Column::Op);
-        Op::parse(op).is_some() && !self.record.is_comment()
+        Op::parse(op).is_some()
             || !(self.record.is_blank_from(0)
-                || self.record.is_comment()
+                || self.record.get(0).starts_with(b"#")
                 || Column::named(op) == Some(Column::Op))
     }
 
@@ -131,6 +131,10 @@ impl Csv {
         })?;
         if let Some(now) = cells::time_ns(self.cell(Column::Time))? {
             ledger.set_time(now.saturating_sub(*self.start_ns.get_or_insert(now)) / 1_000_000);
+        }
+        if self.cell(Column::Thread).starts_with(b"#") {
+            let name = quote(self.cell(Column::Thread));
+            return Err(invalid!("{name} is no thread; correct it, or remove the row"));
         }
         let thread_name = Id::parse(self.cell(Column::Thread))?.unwrap_or(Id::Decimal(0));
         let thread = self.threads.get(&thread_name, ledger)?;

@@ -77,10 +77,6 @@ impl Record {
     pub(super) fn is_blank_from(&self, first: usize) -> bool {
         (first..self.cell_count).all(|index| self.get(index).is_empty())
     }
-
-    pub(super) fn is_comment(&self) -> bool {
-        self.get(0).starts_with(b"#")
-    }
 }
 
 #[inline]

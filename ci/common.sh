@@ -1,0 +1,55 @@
+# shellcheck shell=bash
+# Shared by the scripts in this folder.
+set -euo pipefail
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+declare -i passed=0 failed=0 skipped=0
+
+# Installs those of the named Debian packages that are missing.
+install_packages() {
+    local -a missing=() as_root=()
+    local package
+    for package in "$@"; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+    if ! command -v apt-get >/dev/null; then
+        echo "No apt-get here, so assuming that you have: ${missing[*]}" >&2
+        return 0
+    fi
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Builds the release binary, puts it on the PATH, and moves to a folder that is removed at exit.
+enter_scratch_with_unheap() {
+    cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
+    PATH=${CARGO_TARGET_DIR:-$root/target}/release:$PATH
+    scratch=$(mktemp -d)
+    trap 'rm -rf "$scratch"' EXIT
+    cd "$scratch"
+}
+
+# Usage: judge DESCRIPTION COMMAND...
+judge() {
+    if "${@:2}" >/dev/null; then
+        passed+=1
+        echo "ok      $1"
+    else
+        failed+=1
+        echo "FAILED  $1"
+    fi
+}
+
+skip() {
+    skipped+=1
+    echo "skipped $1"
+}
+
+conclude() {
+    echo "$passed passed, $failed failed, $skipped skipped"
+    ((failed == 0 && passed > 0))
+}
