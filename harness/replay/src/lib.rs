@@ -23,5 +23,5 @@ pub use passes::{
     Census, Exhaustion, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, SlowCall,
 };
 pub use protocol::Call;
-pub use replayer::{Replay, Replayer, Settings, null};
+pub use replayer::{Replay, Replayer, Settings};
 pub use script::Script;

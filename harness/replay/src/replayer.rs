@@ -25,7 +25,7 @@ pub struct Settings {
 /// Starts workers, and knows what one costs with no allocator in it.
 pub struct Replayer {
     settings: Settings,
-    cores: usize,
+    pub(crate) cores: usize,
     pub(crate) baseline: Usage,
     watcher: Box<dyn Fn(f64)>,
 }
@@ -96,7 +96,7 @@ impl Replayer {
 }
 
 /// The back end that does nothing, and so shows the harness's own floor.
-pub fn null() -> Spec {
+fn null() -> Spec {
     "null".parse().expect("every build has it")
 }
 

@@ -109,6 +109,8 @@ impl Ledger {
         self.note_call(thread)?;
         let Live { block: old, due } = self.vacate(slot)?;
         let lifetime = self.remaining(thread, due);
+        // What was written before is still there.
+        let touched = touched.max(old.touched);
         let block =
             Block { size, touched: touched.min(size), zeroed: false, lifetime, site, ..old };
         self.add_live(&block)?;
@@ -277,7 +279,7 @@ fn outlived(blocks: u32, what: &str) -> Result<()> {
         0 => Ok(()),
         _ => Err(invalid!(
             "{blocks} live block(s) would outlive their declared {what}; free them first, or \
-             declare a longer lifetime"
+             allocate them with a longer lifetime"
         )),
     }
 }

@@ -52,6 +52,7 @@ fn each_mistake_gets_one_message() {
         ("compare t.csv --json t.csv", "t.csv: is also an input"),
         ("compare t.csv --json none/r.json", "none/r.json: cannot be written"),
         ("compare t.csv --json - --csv -", "-: is named for two outputs"),
+        ("compare t.csv --pass time --frame-budget 1ms", "--frame-budget: frames are timed in"),
         ("convert t.csv -o t.txt", "t.txt: names no format"),
         ("convert t.csv -o ./t.csv", "./t.csv: is also an input"),
     ];

@@ -12,6 +12,7 @@ use std::ops::ControlFlow;
 use hdrhistogram::Histogram;
 
 use super::minima::Minima;
+use super::noise;
 use crate::plan::Planned;
 use crate::protocol::{Call, Reading, Task};
 use crate::replayer::Observer;
@@ -45,6 +46,8 @@ pub struct Latency {
     pub frames: Vec<[u64; 2]>,
     /// Each run by itself, with its noise left in.
     pub raw: Vec<Percentiles>,
+    /// After each run, the slowest of as many empty calls as would take its calls' time.
+    pub empty_call_max_ns: Vec<u64>,
 }
 
 /// Points of a distribution, in nanoseconds.
@@ -87,6 +90,8 @@ impl Replay<'_> {
     pub fn latency(&self, runs: &mut LatencyRuns) -> Result<(), Interrupted> {
         let mut run = LatencyRun::new(Minima::after(runs.minima.take()).map_err(Error::scratch)?);
         self.run(Task::Latency, &mut run)?;
+        let threads = self.script.summary.peak_live_threads.clamp(1, self.replayer.cores as u64);
+        runs.latency.empty_call_max_ns.push(noise::slowest_empty_call(run.exposure_ns, threads));
         *runs = run.finish(std::mem::take(&mut runs.latency)).map_err(Error::scratch)?;
         Ok(())
     }
@@ -98,6 +103,7 @@ struct LatencyRun {
     timer_ns: f64,
     timers: Distribution,
     raw: Distribution,
+    exposure_ns: u64,
     calls: Distribution,
     calls_touched: Distribution,
     by_call: [Distribution; Call::ALL.len()],
@@ -138,6 +144,7 @@ impl LatencyRun {
             timer_ns: 0.0,
             timers: Distribution::new(),
             raw: Distribution::new(),
+            exposure_ns: 0,
             calls: Distribution::new(),
             calls_touched: Distribution::new(),
             by_call: Call::ALL.map(|_| Distribution::new()),
@@ -160,6 +167,7 @@ impl LatencyRun {
         };
         self.timers.record(call, self.minima.next(empty)?);
         self.raw.record(call, raw_ns);
+        self.exposure_ns = self.exposure_ns.saturating_add(raw_ns);
         self.calls.record(call, ns);
         self.calls_touched.record(call, ns.saturating_add(touch_ns));
         self.by_call[call as usize].record(Call::Alloc, ns);
@@ -210,6 +218,7 @@ impl LatencyRun {
                 .collect(),
             slowest: self.slowest.into_sorted_vec().into_iter().map(|slow| slow.0).collect(),
             frames: self.frames,
+            empty_call_max_ns: earlier.empty_call_max_ns,
             raw: [earlier.raw, vec![self.raw.percentiles()]].concat(),
         };
         Ok(LatencyRuns { minima: Some(self.minima.finish()?), latency })

@@ -5,6 +5,7 @@ mod exhaustion;
 mod latency;
 mod memory;
 mod minima;
+mod noise;
 mod time;
 
 pub use census::Census;

@@ -1,9 +1,10 @@
 //! What a verdict warns of.
 
 use super::labels::Labelled;
-use super::ranking::{LEAST_TIME_RUNS, wandering_stall};
-use super::{Outcome, Status, TraceResult};
-use crate::units::{counted, duration, percent};
+use super::ranking::wandering_stall;
+use super::{Outcome, Status};
+use crate::Stat;
+use crate::units::{bytes, counted, duration, percent};
 
 /// Where touches cost this many times the calls, a guess about them decides the comparison.
 const DOMINANT_TOUCHES: f64 = 10.0;
@@ -12,9 +13,8 @@ const DOMINANT_TOUCHES: f64 = 10.0;
 /// proves that the game wrote less than the replay did.
 pub(super) fn overstated_touches<'a>(
     contenders: &[&'a Labelled<'a>],
-    trace: &TraceResult,
+    stat: &Stat,
 ) -> Option<(&'a str, u64)> {
-    let stat = &trace.stat;
     let ran = stat.duration_ns.filter(|&ns| ns > 0 && !stat.knows_touches && stat.threads == 1)?;
     let touching = |entry: &&'a Labelled<'a>| {
         let per_call = entry.row.ns_per_op_touched? - entry.row.ns_per_op?;
@@ -24,27 +24,18 @@ pub(super) fn overstated_touches<'a>(
 }
 
 /// Limits of the comparison as a whole.
-pub(super) fn of_comparison<'a>(
-    contenders: &[&'a Labelled<'a>],
-    trace: &TraceResult,
-) -> Vec<String> {
+pub(super) fn of_comparison<'a>(contenders: &[&'a Labelled<'a>], stat: &Stat) -> Vec<String> {
     const ASSUMED: &str = "The trace does not say which pages the game wrote, so all were written.";
     let mut cautions = Vec::new();
     let rows = || contenders.iter().map(|entry| entry.row);
-    let most_runs = rows().filter_map(|row| Some(row.ns_per_op_spread.as_ref()?.runs.len())).max();
-    if contenders.len() > 1 && most_runs.is_some_and(|runs| runs < LEAST_TIME_RUNS) {
-        cautions.push(format!(
-            "With under {LEAST_TIME_RUNS} runs, only a very large gap in speed counts: raise --runs."
-        ));
-    }
     let touch_ratios = rows().filter_map(|row| Some(row.ns_per_op_touched? / row.ns_per_op?));
-    if let Some((label, ns)) = overstated_touches(contenders, trace) {
+    if let Some((label, ns)) = overstated_touches(contenders, stat) {
         cautions.push(format!(
             "{ASSUMED} That took {label} {}, longer than the game ran, so the game wrote far \
              fewer. Speed is judged by the calls alone, and stalls and footprints are upper bounds.",
             duration(ns)
         ));
-    } else if !trace.stat.knows_touches && touch_ratios.fold(0.0, f64::max) > DOMINANT_TOUCHES {
+    } else if !stat.knows_touches && touch_ratios.fold(0.0, f64::max) > DOMINANT_TOUCHES {
         cautions.push(format!(
             "{ASSUMED} If it leaves large blocks unused, the times with touches are too high."
         ));
@@ -53,10 +44,7 @@ pub(super) fn of_comparison<'a>(
 }
 
 /// Faults and limits of one back end.
-pub(super) fn of_backend(
-    Labelled { label, row }: &Labelled<'_>,
-    trace: &TraceResult,
-) -> Vec<String> {
+pub(super) fn of_backend(Labelled { label, row }: &Labelled<'_>, stat: &Stat) -> Vec<String> {
     let mut cautions = Vec::new();
     if let Some(failure) = &row.failure {
         let pass = failure.pass.as_ref();
@@ -64,12 +52,20 @@ pub(super) fn of_backend(
         let event = failure.event.map_or(String::new(), |event| format!(", at event {event}"));
         cautions.push(format!("{label} failed {pass}{event}: it {}.", failure.detail));
     }
-    if row.thread_safe == Some(false) && trace.stat.threads > 1 && row.status == Status::Ok {
+    if row.has_unseen_memory() {
+        let [peak, shared] = [row.peak_footprint_bytes, row.uncounted_shared_bytes]
+            .map(|size| bytes(size.unwrap_or(0)));
+        cautions.push(format!(
+            "{label} is not ranked: its footprint of {peak} cannot be all that it uses. Its blocks \
+             overlap, or lie in shared memory, of which it took {shared}."
+        ));
+    }
+    if row.is_serialised(stat) && row.status == Status::Ok {
         cautions.push(format!(
             "{label} is not thread-safe, so one thread made all its calls. A game would add a lock."
         ));
     }
-    if let Some(ns) = wandering_stall(row, trace).filter(|_| !row.is_floor) {
+    if let Some(ns) = wandering_stall(row).filter(|_| !row.is_floor) {
         cautions.push(format!(
             "{label} stalled for {} or more in every run, at varying events, which points to a \
              timer, a lock or the kernel.",

@@ -44,8 +44,6 @@ impl Comparison {
 pub struct TraceResult {
     #[serde(flatten)]
     pub stat: Stat,
-    /// The `null` back end's latency runs, with their noise left in.
-    pub empty_call_runs_ns: Vec<Percentiles>,
     pub verdict: Vec<String>,
 }
 
@@ -104,6 +102,7 @@ pub struct Row {
     pub latency_touched_ns: Option<Percentiles>,
     pub latency_by_call_ns: Option<BTreeMap<String, Percentiles>>,
     pub latency_runs_ns: Option<Vec<Percentiles>>,
+    pub empty_call_max_runs_ns: Option<Vec<u64>>,
     pub timer_ns: Option<u64>,
     pub slowest_calls: Option<Vec<SlowCall>>,
     pub frame_time: Option<FrameTime>,
@@ -114,6 +113,19 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether its footprint cannot be all the memory that it uses: it holds shared memory beyond
+    /// a few threads' stacks, or less than was written.
+    fn has_unseen_memory(&self) -> bool {
+        const SLACK: u64 = 4 << 20;
+        let least = (self.peak_touched_bytes / 10 * 9).saturating_sub(SLACK);
+        let is_too_small = self.peak_footprint_bytes.is_some_and(|peak| peak < least);
+        !self.is_floor && (is_too_small || self.uncounted_shared_bytes >= Some(SLACK))
+    }
+
+    fn is_serialised(&self, stat: &Stat) -> bool {
+        self.thread_safe == Some(false) && stat.threads > 1
+    }
+
     fn frames_over_budget(&self) -> u64 {
         self.frame_time.as_ref().and_then(|frames| frames.over_budget).unwrap_or(0)
     }

@@ -1,11 +1,8 @@
 //! What a reader needs in order to trust or repeat a comparison.
 
 use super::labels::Labelled;
-use super::{Comparison, Machine, TraceResult};
+use super::{Comparison, Machine, Status, TraceResult};
 use crate::units::{bytes, counted, list};
-
-/// Less is a thread's stack, and not worth a note.
-const NOTABLE_SHARED_BYTES: u64 = 4 << 20;
 
 pub(super) fn notes(
     all: &Comparison,
@@ -34,11 +31,10 @@ pub(super) fn notes(
         notes.push("The frame budget was not checked, since the trace has no frame marks.".into());
     }
     for Labelled { label, row } in entries {
-        if let Some(shared) = row.uncounted_shared_bytes.filter(|&n| n >= NOTABLE_SHARED_BYTES) {
-            let shared = bytes(shared);
-            notes.push(format!(
-                "{label} also held {shared} of shared memory, which no figure counts."
-            ));
+        let was_tried =
+            row.status == Status::Ok && all.options.passes.iter().any(|pass| pass == "oom");
+        if was_tried && row.oom.is_none() && !row.is_floor {
+            notes.push(format!("{label} has no out-of-memory result: no cap holds its memory."));
         }
     }
     notes

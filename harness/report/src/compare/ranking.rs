@@ -1,10 +1,10 @@
 //! When one back end counts as better than another.
 
 use super::labels::Labelled;
-use super::{Row, Spread, TraceResult};
+use super::{Row, Spread};
 
 /// With fewer, equal back ends fall wholly apart by chance more than once in a hundred.
-pub(super) const LEAST_TIME_RUNS: usize = 5;
+const LEAST_TIME_RUNS: usize = 5;
 
 /// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
 pub const BEYOND_NOISE: f64 = 4.0;
@@ -14,6 +14,8 @@ const SIGNIFICANT: f64 = 2.8;
 
 /// How far above the worst empty call a raw maximum must be, in every run, to be the allocator's.
 const ABOVE_NOISE: u64 = 4;
+
+const LEAST_STALL_NS: u64 = 100_000;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Measure {
@@ -30,7 +32,7 @@ struct Score {
 }
 
 impl Measure {
-    fn score(self, row: &Row, trace: &TraceResult) -> Option<Score> {
+    fn score(self, row: &Row) -> Option<Score> {
         let runs_of = |spread: &Option<Spread>| spread.as_ref().map(|spread| spread.runs.clone());
         let (value, runs) = match self {
             Self::Time => (row.ns_per_op?, runs_of(&row.ns_per_op_spread)?),
@@ -40,8 +42,9 @@ impl Measure {
                 (row.peak_footprint_bytes? as f64, runs.collect())
             }
             Self::Stall => {
-                let ns = wandering_stall(row, trace).unwrap_or(row.latency_ns?.max) as f64;
-                (ns, vec![ns])
+                let ns = wandering_stall(row).unwrap_or(row.latency_ns?.max) as f64;
+                // Some allocators take a page fault in the call, and others leave it to the touch.
+                (ns, vec![ns, ns.max(row.latency_touched_ns?.max as f64)])
             }
         };
         Some(Score { value, runs })
@@ -54,7 +57,7 @@ impl Measure {
         let rounds = a.runs.len().min(b.runs.len());
         match self {
             Self::Footprint => apart && by(1.02, 512.0 * 1024.0),
-            Self::Stall => by(2.0, 100_000.0),
+            Self::Stall => apart && by(2.0, LEAST_STALL_NS as f64),
             _ if rounds < LEAST_TIME_RUNS => apart && by(BEYOND_NOISE, 1.0),
             Self::Time | Self::TimeTouched => {
                 // Runs of one round share the machine's mood, so they are compared in pairs.
@@ -67,10 +70,12 @@ impl Measure {
 }
 
 /// A stall that every run has, each at another event: removing noise removes it too.
-pub(super) fn wandering_stall(row: &Row, trace: &TraceResult) -> Option<u64> {
-    let noise = trace.empty_call_runs_ns.iter().map(|run| run.max).max()?;
+pub(super) fn wandering_stall(row: &Row) -> Option<u64> {
+    let noise = *row.empty_call_max_runs_ns.as_ref()?.iter().max()?;
     let least = row.latency_runs_ns.as_ref()?.iter().map(|run| run.max).min()?;
-    (least > noise.saturating_mul(ABOVE_NOISE) && least / 2 > row.latency_ns?.max).then_some(least)
+    (least > noise.saturating_mul(ABOVE_NOISE).max(LEAST_STALL_NS)
+        && least / 2 > row.latency_ns?.max)
+        .then_some(least)
 }
 
 /// Back ends by one measure, each list best first.
@@ -88,12 +93,8 @@ pub(super) struct Ranked<'a> {
 
 impl<'a> Ranking<'a> {
     /// `None` unless there are entries, and all have the measure.
-    pub(super) fn by(
-        measure: Measure,
-        entries: &[&'a Labelled<'a>],
-        trace: &TraceResult,
-    ) -> Option<Self> {
-        let scored = |&entry: &&'a Labelled<'a>| Some((entry, measure.score(entry.row, trace)?));
+    pub(super) fn by(measure: Measure, entries: &[&'a Labelled<'a>]) -> Option<Self> {
+        let scored = |&entry: &&'a Labelled<'a>| Some((entry, measure.score(entry.row)?));
         let mut scores = entries.iter().map(scored).collect::<Option<Vec<_>>>()?;
         scores.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
         let mut ranking = Self { leaders: Vec::new(), others: Vec::new() };
@@ -111,8 +112,14 @@ impl<'a> Ranking<'a> {
         self.leaders[0]
     }
 
+    /// A leader's figure as a multiple of the best.
+    pub(super) fn lag(&self, entry: &Labelled<'_>) -> Option<f64> {
+        let leader = self.leaders.iter().find(|leader| leader.entry.label == entry.label)?;
+        Some(leader.value / self.best().value)
+    }
+
     pub(super) fn leads(&self, entry: &Labelled<'_>) -> bool {
-        self.leaders.iter().any(|leader| leader.entry.label == entry.label)
+        self.lag(entry).is_some()
     }
 
     /// An entry's figure, if it is clearly behind.

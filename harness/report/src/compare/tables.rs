@@ -89,18 +89,15 @@ impl Page<'_> {
 
     fn latency(&mut self) {
         let Some(timer_ns) = self.first(|row| row.timer_ns.as_ref()) else { return };
-        let floor = self.trace.empty_call_runs_ns.iter().map(|run| run.max).min().unwrap_or(0);
-        let caption = format!(
-            "machine noise removed, the timer's {} included. An empty call's raw max is {}",
-            duration(*timer_ns),
-            duration(floor)
-        );
-        let header = ["p50", "p99", "p99.9", "p99.99", "max", "raw max"];
+        let caption =
+            format!("machine noise removed, the timer's {} included", duration(*timer_ns));
+        let header = ["p50", "p99", "p99.9", "p99.99", "max", "raw max", "empty call"];
         self.table("Latency", caption, &header, |row| {
             let raw_max = row.latency_runs_ns.iter().flatten().map(|run| run.max).min();
             let points =
                 row.latency_ns.into_iter().flat_map(|l| [l.p50, l.p99, l.p999, l.p9999, l.max]);
-            points.chain(raw_max).map(|ns| Some(duration(ns))).collect()
+            let noise = row.empty_call_max_runs_ns.iter().flatten().copied().min();
+            points.chain(raw_max).chain(noise).map(|ns| Some(duration(ns))).collect()
         });
     }
 
@@ -189,7 +186,7 @@ impl Page<'_> {
                 cells = vec![Some(row.status.name().to_uppercase())];
             }
             cells.resize(header.len(), None);
-            let on_one_thread = row.thread_safe == Some(false) && self.trace.stat.threads > 1;
+            let on_one_thread = row.is_serialised(&self.trace.stat);
             let name = if on_one_thread { format!("{label} (1 thread)") } else { label.clone() };
             table.row([name].into_iter().chain(cells.into_iter().map(or_dash)));
         }

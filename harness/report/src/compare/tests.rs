@@ -16,12 +16,12 @@ fn row(backend: &str, bare_ns: f64, touched_ns: f64, peak_mib: u64, stall_ns: u6
     row.peak_footprint_bytes = Some(peak_mib * MIB);
     row.peak_footprint_runs_bytes = Some(vec![peak_mib * MIB]);
     row.latency_ns = Some(Percentiles { max: stall_ns, ..Percentiles::default() });
+    row.latency_touched_ns = row.latency_ns;
     row
 }
 
-fn trace() -> TraceResult {
-    let stat = Stat { allocations: 1_000_000, threads: 1, knows_touches: true, ..Stat::default() };
-    TraceResult { stat, ..TraceResult::default() }
+fn trace() -> Stat {
+    Stat { allocations: 1_000_000, threads: 4, knows_touches: true, ..Stat::default() }
 }
 
 fn says(verdict: &[String], words: &str) -> bool {
@@ -53,7 +53,7 @@ fn few_runs_rank_only_a_very_large_gap() {
         row
     };
     let close = verdict(&trace(), &[once("a", 30.0), once("b", 60.0)]);
-    assert!(close[0].starts_with("There is no difference") && says(&close, "raise --runs"));
+    assert!(close[0].starts_with("There is no difference") && says(&close, "a may be faster"));
     assert!(verdict(&trace(), &[once("a", 30.0), once("b", 300.0)])[0].starts_with("Ship a:"));
 }
 
@@ -73,9 +73,8 @@ fn touches_pick_the_winner_unless_they_are_a_disproved_guess() {
     let known = verdict(&trace(), &rows);
     assert!(known[0].starts_with("Ship b:") && says(&known, "first touches change the winner"));
 
-    let mut guessed = trace();
-    (guessed.stat.knows_touches, guessed.stat.duration_ns) = (false, Some(100_000_000));
-    let guessed = verdict(&guessed, &rows);
+    let (knows_touches, duration_ns) = (false, Some(100_000_000));
+    let guessed = verdict(&Stat { threads: 1, knows_touches, duration_ns, ..trace() }, &rows);
     assert!(guessed[0].starts_with("Ship a:") && says(&guessed, "longer than the game ran"));
 }
 
@@ -84,7 +83,11 @@ fn a_raw_tail_counts_only_well_above_the_machines_own() {
     let runs = |max| vec![Percentiles { max, ..Percentiles::default() }; 3];
     let mut rows = [row("a", 30.0, 50.0, 100, 20_000), row("b", 30.0, 50.0, 100, 20_000)];
     rows[1].latency_runs_ns = Some(runs(5_000_000));
-    let on = |noise| verdict(&TraceResult { empty_call_runs_ns: runs(noise), ..trace() }, &rows);
+    let on = |noise| {
+        let mut rows = rows.clone();
+        rows[1].empty_call_max_runs_ns = Some(vec![noise; 3]);
+        verdict(&trace(), &rows)
+    };
     assert!(on(50_000)[0].starts_with("Ship a:") && says(&on(50_000), "b stalled for 5.00 ms"));
     assert!(on(2_000_000)[0].starts_with("There is no difference"));
 }
@@ -103,15 +106,54 @@ fn the_floor_and_the_failed_are_never_recommended() {
         row("c", 30.0, 50.0, 100, 0),
     ];
     let expected =
-        ["Only c got through this trace.", "b failed in the time pass, at event 7: it died."];
+        ["Only c gave a sound result.", "b failed in the time pass, at event 7: it died."];
     assert_eq!(verdict(&trace(), &rows), expected);
+}
+
+#[test]
+fn an_unranked_gap_with_touches_is_not_overruled_by_the_calls_alone() {
+    let mut rows = [row("a", 10.0, 160.0, 100, 0), row("b", 90.0, 80.0, 100, 0)];
+    rows.iter_mut().for_each(|row| row.ns_per_op_touched_spread.as_mut().unwrap().runs.truncate(3));
+    assert!(verdict(&trace(), &rows)[0].ends_with("But b may be faster: more --runs would tell."));
+}
+
+#[test]
+fn a_stall_that_the_other_takes_in_its_touch_is_no_difference() {
+    let mut rows = [row("a", 30.0, 50.0, 100, 40_000), row("b", 30.0, 50.0, 100, 300_000)];
+    assert!(verdict(&trace(), &rows)[0].starts_with("Ship a:"));
+    rows[0].latency_touched_ns.as_mut().unwrap().max = 390_000;
+    assert!(verdict(&trace(), &rows)[0].starts_with("There is no difference"));
+}
+
+#[test]
+fn a_winner_must_be_thread_safe_within_budget_and_fully_counted() {
+    let over = FrameTime { p50_ns: 1, p99_ns: 1, over_budget: Some(1), worst: Vec::new() };
+    let best = || row("best", 10.0, 10.0, 10, 0);
+    let flawed = [
+        (Row { thread_safe: Some(false), ..best() }, "Ship other: no other is thread-safe."),
+        (
+            Row { frame_time: Some(over), ..best() },
+            "Ship other: no other is within the frame budget.",
+        ),
+        (Row { peak_touched_bytes: 90 * MIB, ..best() }, "Only other gave a sound result."),
+        (
+            Row { uncounted_shared_bytes: Some(90 * MIB), ..best() },
+            "Only other gave a sound result.",
+        ),
+    ];
+    for (row_of_best, expected) in flawed {
+        assert_eq!(
+            verdict(&trace(), &[row_of_best, row("other", 30.0, 50.0, 100, 0)])[0],
+            expected
+        );
+    }
 }
 
 #[test]
 fn hostile_names_stay_text_and_within_100_columns() {
     let name = format!("=cmd|\x1b[2J:{}", "/界x".repeat(80));
     let results = vec![row(&name, 1e6, 1e7, 1 << 20, u64::MAX), row(&name, 1.0, 1.0, 1, 1)];
-    let traces = vec![TraceResult { verdict: verdict(&trace(), &results), ..trace() }];
+    let traces = vec![TraceResult { verdict: verdict(&trace(), &results), stat: trace() }];
     let comparison = Comparison { results, traces, ..Comparison::default() };
     let terminal = comparison.document().terminal();
     assert!(!terminal.contains("\x1b[2J"));
@@ -122,7 +164,7 @@ fn hostile_names_stay_text_and_within_100_columns() {
 
 #[test]
 fn json_reads_back_whole() {
-    let (results, traces) = (vec![row("a", 30.0, 50.0, 100, 7)], vec![trace()]);
+    let (results, traces) = (vec![row("a", 30.0, 50.0, 100, 7)], vec![TraceResult::default()]);
     let comparison = Comparison { results, traces, ..Comparison::default() };
     let saved: crate::Saved<Comparison> = serde_json::from_str(&comparison.json()).unwrap();
     assert_eq!((saved.schema, saved.result), (1, comparison));

@@ -2,26 +2,30 @@
 
 use super::labels::{Labelled, label};
 use super::ranking::{Measure, Ranked, Ranking};
-use super::{Row, Status, TraceResult, cautions};
+use super::{Row, Status, cautions};
+use crate::Stat;
 use crate::units::{bytes, duration, list, three_digits, times};
 
+/// Medians further apart than this are not alike, even where the runs are too few to rank them.
+const ALIKE: f64 = 1.2;
+
+type Requirement = fn(&Row, &Stat) -> bool;
+type Entries<'a> = Vec<&'a Labelled<'a>>;
+
 /// The sentences of a trace's verdict, the recommendation first.
-pub fn verdict(trace: &TraceResult, rows: &[Row]) -> Vec<String> {
+pub fn verdict(stat: &Stat, rows: &[Row]) -> Vec<String> {
     let labelled = label(rows);
-    let finished = |entry: &&Labelled<'_>| entry.row.status == Status::Ok && !entry.row.is_floor;
-    let contenders: Vec<_> = labelled.iter().filter(finished).collect();
-    let mut sentences = match &contenders[..] {
-        [] => vec!["No allocator got through this trace, so there is nothing to choose.".into()],
-        [only] if labelled.iter().any(|entry| entry.row.status != Status::Ok) => {
-            vec![format!("Only {} got through this trace.", only.label)]
-        }
-        [only] => {
-            vec![format!("There is nothing to weigh {} against: add another -b.", only.label)]
-        }
-        _ => weigh(&contenders, trace),
+    let is_sound = |row: &Row| row.status == Status::Ok && !row.has_unseen_memory();
+    let contenders: Entries<'_> =
+        labelled.iter().filter(|entry| is_sound(entry.row) && !entry.row.is_floor).collect();
+    let mut sentences = match (&contenders[..], rows.iter().all(is_sound)) {
+        ([] | [_], true) => vec!["It takes two allocators to choose between: add a -b.".into()],
+        ([], false) => vec!["No allocator gave a sound result, so none is recommended.".into()],
+        ([only], false) => vec![format!("Only {} gave a sound result.", only.label)],
+        _ => recommend(&contenders, stat).into_iter().chain(reasons(&contenders)).collect(),
     };
-    sentences.extend(cautions::of_comparison(&contenders, trace));
-    sentences.extend(labelled.iter().flat_map(|entry| cautions::of_backend(entry, trace)));
+    sentences.extend(cautions::of_comparison(&contenders, stat));
+    sentences.extend(labelled.iter().flat_map(|entry| cautions::of_backend(entry, stat)));
     sentences
 }
 
@@ -31,41 +35,83 @@ struct Criterion<'a> {
     ranking: Ranking<'a>,
 }
 
-fn weigh<'a>(contenders: &[&'a Labelled<'a>], trace: &TraceResult) -> Vec<String> {
-    let rank =
-        |measure| Some(Criterion { measure, ranking: Ranking::by(measure, contenders, trace)? });
-    let [bare, touched, footprint, stall] =
-        [Measure::Time, Measure::TimeTouched, Measure::Footprint, Measure::Stall].map(rank);
-    let mut reasons: Vec<_> = [&touched, &bare, &footprint, &stall]
-        .into_iter()
-        .flatten()
-        .map(Criterion::explain)
-        .collect();
-    if let (Some(bare), Some(touched)) = (&bare, &touched)
+/// Time with touches, time without, footprint and stall, as far as they were measured.
+fn rank<'a>(entries: &Entries<'a>) -> [Option<Criterion<'a>>; 4] {
+    [Measure::TimeTouched, Measure::Time, Measure::Footprint, Measure::Stall]
+        .map(|measure| Some(Criterion { measure, ranking: Ranking::by(measure, entries)? }))
+}
+
+fn reasons(contenders: &Entries<'_>) -> Vec<String> {
+    let criteria = rank(contenders);
+    let mut reasons: Vec<_> = criteria.iter().flatten().map(Criterion::explain).collect();
+    if let [Some(touched), Some(bare), ..] = &criteria
         && bare.ranking.leaders.iter().all(|leader| !touched.ranking.leads(leader.entry))
     {
         reasons[1] += " So first touches change the winner.";
     }
-    // A game touches its blocks, so the calls alone decide only where the time with touches cannot.
-    let is_sound = cautions::overstated_touches(contenders, trace).is_none();
-    let speed = touched.filter(|touched| is_sound && !touched.ranking.others.is_empty()).or(bare);
-    let criteria: Vec<_> = [speed, footprint, stall].into_iter().flatten().collect();
-    recommend(contenders, &criteria).into_iter().chain(reasons).collect()
+    reasons
 }
 
-fn recommend(contenders: &[&Labelled<'_>], criteria: &[Criterion<'_>]) -> Option<String> {
-    let topics = list(criteria.iter().map(|criterion| criterion.topic()), "or");
+/// Those that meet each requirement, unless none does, and the requirements that left any out.
+fn eligible<'a>(contenders: &Entries<'a>, stat: &Stat) -> (Entries<'a>, Vec<&'static str>) {
+    let requirements: [(&str, Requirement); 2] = [
+        ("thread-safe", |row, stat| !row.is_serialised(stat)),
+        ("within the frame budget", |row, _| row.frames_over_budget() == 0),
+    ];
+    let (mut eligible, mut applied) = (contenders.clone(), Vec::new());
+    for (name, is_met) in requirements {
+        if (1..eligible.len())
+            .contains(&eligible.iter().filter(|entry| is_met(entry.row, stat)).count())
+        {
+            eligible.retain(|entry| is_met(entry.row, stat));
+            applied.push(name);
+        }
+    }
+    (eligible, applied)
+}
+
+fn recommend(contenders: &Entries<'_>, stat: &Stat) -> Option<String> {
+    let (eligible, requirements) = eligible(contenders, stat);
+    let required = list(&requirements, "and");
+    if let [only] = eligible[..] {
+        return Some(format!("Ship {}: no other is {required}.", only.label));
+    }
+    let [touched, bare, footprint, stall] = rank(&eligible);
+    // A game touches its blocks, so the calls alone decide only where the time with touches cannot.
+    let decides = |touched: &Criterion<'_>| {
+        let is_apart =
+            |entry: &&Labelled<'_>| touched.ranking.lag(entry).is_none_or(|lag| lag > ALIKE);
+        eligible.iter().any(is_apart) && cautions::overstated_touches(contenders, stat).is_none()
+    };
+    let criteria: Vec<_> =
+        [touched.filter(decides).or(bare), footprint, stall].into_iter().flatten().collect();
+    let choice = choose(&eligible, &criteria)?;
+    Some(match requirements[..] {
+        [] => choice,
+        _ => format!("{choice} This is among those that are {required}."),
+    })
+}
+
+fn choose(eligible: &Entries<'_>, criteria: &[Criterion<'_>]) -> Option<String> {
+    let first = criteria.first()?;
+    let topics = list(criteria.iter().map(Criterion::topic), "or");
     let unbeaten = |entry: &&&Labelled<'_>| criteria.iter().all(|c| c.ranking.leads(entry));
-    let winners: Vec<_> = contenders.iter().filter(unbeaten).map(|entry| &entry.label).collect();
-    Some(match winners.len() {
-        _ if criteria.is_empty() => return None,
-        all if all == contenders.len() => {
+    let winners: Vec<_> = eligible.iter().filter(unbeaten).collect();
+    let names = list(winners.iter().map(|entry| &entry.label), "or");
+    let mut choice = match winners.len() {
+        0 => return Some(trade_off(criteria)),
+        all if all == eligible.len() => {
             format!("There is no difference in {topics} on this trace, so keep what you ship now.")
         }
-        0 => trade_off(criteria),
-        1 => format!("Ship {}: nothing here beats it on {topics}.", winners[0]),
-        _ => format!("Ship {}: nothing here beats them on {topics}.", list(winners, "or")),
-    })
+        1 => format!("Ship {names}: nothing here beats it on {topics}."),
+        _ => format!("Ship {names}: nothing here beats them on {topics}."),
+    };
+    let is_speed = matches!(first.measure, Measure::Time | Measure::TimeTouched);
+    if is_speed && winners.iter().any(|winner| first.ranking.lag(winner) > Some(ALIKE)) {
+        let fastest = &first.ranking.best().entry.label;
+        choice += &format!(" But {fastest} may be faster: more --runs would tell.");
+    }
+    Some(choice)
 }
 
 /// For each criterion, the leader that gives up least elsewhere, and what it gives up.

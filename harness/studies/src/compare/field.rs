@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use unheap_replay::{Failure, Interrupted, LatencyRuns, MemoryRun, Replay, Replayer, Script};
 use unheap_report::Stat;
-use unheap_report::compare::{BEYOND_NOISE, Percentiles, Row, Status};
+use unheap_report::compare::{BEYOND_NOISE, Row, Status};
 
 use super::{Options, Pass, figures, nanoseconds};
 use crate::{Error, Progress};
@@ -22,8 +22,6 @@ const MEMORY_RUNS: usize = 3;
 
 pub(super) struct Field<'a> {
     entrants: Vec<Entrant<'a>>,
-    /// The `null` back end, whose latency is all noise.
-    floor: Option<Replay<'a>>,
     stat: &'a Stat,
     options: &'a Options,
     progress: &'a dyn Progress,
@@ -63,19 +61,17 @@ impl<'a> Field<'a> {
             let failure = prepared.as_ref().err().map(|failure| (None, failure.clone()));
             entrants.push(Entrant { replay: prepared.ok(), facts, failure, runs: Runs::default() });
         }
-        let floor = separate(replayer.prepare(script, &unheap_replay::null()))?.ok();
-        Ok(Self { entrants, floor, stat, options, progress })
+        Ok(Self { entrants, stat, options, progress })
     }
 
-    /// A row for each back end, and the raw latency of empty calls.
-    pub(super) fn measure(mut self) -> Result<(Vec<Row>, Vec<Percentiles>), Error> {
+    /// A row for each back end.
+    pub(super) fn measure(mut self) -> Result<Vec<Row>, Error> {
         let wants = |pass| self.options.passes.contains(&pass);
-        let mut noise = Vec::new();
         if wants(Pass::Time) {
             self.time()?;
         }
         if wants(Pass::Latency) {
-            noise = self.latency()?;
+            self.latency()?;
         }
         if wants(Pass::Memory) {
             self.memory()?;
@@ -95,7 +91,7 @@ impl<'a> Field<'a> {
             }
             rows.push(row);
         }
-        Ok((rows, noise))
+        Ok(rows)
     }
 
     fn time(&mut self) -> Result<(), Error> {
@@ -133,19 +129,12 @@ impl<'a> Field<'a> {
         (best * 2.0 * BEYOND_NOISE).max(COSTLY_RUN.as_nanos() as f64 / self.stat.calls() as f64)
     }
 
-    fn latency(&mut self) -> Result<Vec<Percentiles>, Error> {
-        let mut noise = LatencyRuns::default();
-        for round in 0..LATENCY_RUNS {
+    fn latency(&mut self) -> Result<(), Error> {
+        (0..LATENCY_RUNS).try_for_each(|round| {
             self.round(Pass::Latency, round, LATENCY_RUNS, |replay, runs| {
                 replay.latency(runs.latency.get_or_insert_default())
-            })?;
-            if let Some(floor) = &self.floor
-                && separate(floor.latency(&mut noise))?.is_err()
-            {
-                self.floor = None;
-            }
-        }
-        Ok(noise.finish().raw.into_iter().map(figures::percentiles).collect())
+            })
+        })
     }
 
     fn memory(&mut self) -> Result<(), Error> {

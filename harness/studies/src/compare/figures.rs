@@ -90,6 +90,7 @@ pub(super) fn add_latency(row: &mut Row, latency: Latency, frame_budget_ns: Opti
     row.latency_touched_ns = Some(percentiles(latency.calls_touched));
     row.latency_by_call_ns = Some(by_call.collect());
     row.latency_runs_ns = Some(latency.raw.iter().copied().map(percentiles).collect());
+    row.empty_call_max_runs_ns = Some(latency.empty_call_max_ns.clone());
     row.timer_ns = Some(latency.timer_ns);
     row.slowest_calls = Some(latency.slowest.iter().map(slow_call).collect());
     [row.frame_time, row.frame_time_touched] = [0, 1]
@@ -107,7 +108,7 @@ fn frame_time(times: impl Iterator<Item = u64>, budget_ns: Option<u64>) -> Optio
     })
 }
 
-pub(super) fn percentiles(measured: replay::Percentiles) -> Percentiles {
+fn percentiles(measured: replay::Percentiles) -> Percentiles {
     let replay::Percentiles { p50, p99, p999, p9999, max } = measured;
     Percentiles { p50, p99, p999, p9999, max }
 }

@@ -64,6 +64,10 @@ pub struct Options {
 
 /// Replays each trace against each back end.
 pub fn compare(options: &Options, progress: &Rc<dyn Progress>) -> Result<Comparison, Error> {
+    if options.frame_budget.is_some() && !options.passes.contains(&Pass::Latency) {
+        let reason = "frames are timed in the latency pass; add that to --pass".into();
+        return Err(Error::Unsuitable { name: "--frame-budget".into(), reason });
+    }
     let watcher = Rc::clone(progress);
     let settings = Settings { huge_pages: options.huge_pages, timeout: options.timeout };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
@@ -81,11 +85,10 @@ pub fn compare(options: &Options, progress: &Rc<dyn Progress>) -> Result<Compari
     let mut comparison =
         Comparison { options: saved_options(options), machine: machine(), ..Comparison::default() };
     for (field, (script, stat)) in fields.into_iter().zip(&scripts) {
-        let (rows, empty_call_runs_ns) = field.measure()?;
+        let rows = field.measure()?;
         script.drop_plans();
-        let mut trace = TraceResult { stat: stat.clone(), empty_call_runs_ns, verdict: Vec::new() };
-        trace.verdict = saved::verdict(&trace, &rows);
-        comparison.traces.push(trace);
+        let verdict = saved::verdict(stat, &rows);
+        comparison.traces.push(TraceResult { stat: stat.clone(), verdict });
         comparison.results.extend(rows);
     }
     Ok(comparison)

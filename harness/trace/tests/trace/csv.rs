@@ -68,6 +68,12 @@ fn optional_columns_are_read_in_any_order() {
 }
 
 #[test]
+fn a_realloc_does_not_unwrite_a_block() {
+    let csv = read("op,id,size,touched\nalloc,a,100,80\nrealloc,a,200,10\n");
+    assert_eq!(csv.blocks()[1].touched, 80);
+}
+
+#[test]
 fn an_unknown_alignment_is_mallocs() {
     let csv = read("op,id,size\nalloc,a,0\nalloc,b,7\nalloc,c,15\nalloc,d,4096\n");
     let aligns: Vec<_> =
