@@ -52,8 +52,16 @@ impl Progress for Console {
     }
 
     fn warn(&self, warning: &str) {
-        self.bar.suspend(|| say("warning", AnsiColor::Yellow, warning));
+        self.bar.suspend(|| warn(warning));
     }
+}
+
+pub(crate) fn note(message: &str) {
+    say("unheap", AnsiColor::Green, message);
+}
+
+pub(crate) fn warn(message: &str) {
+    say("warning", AnsiColor::Yellow, message);
 }
 
 pub(crate) fn error(message: &str) {

@@ -4,12 +4,13 @@
 mod commands;
 mod console;
 mod output;
+mod values;
 
 use std::process::ExitCode;
 
 use clap::Parser;
 
-use commands::{compare, convert, list, stat};
+use commands::{compare, convert, list, record, stat};
 
 /// Replays a game's allocations against several allocators, and says which to ship.
 #[derive(Parser)]
@@ -17,6 +18,8 @@ use commands::{compare, convert, list, stat};
 enum Command {
     /// Measure back ends on traces, and give a verdict
     Compare(compare::Arguments),
+    /// Run a game, and save its allocations as a trace
+    Record(record::Arguments),
     /// Sum up a trace
     Stat(stat::Arguments),
     /// Save a trace as .uht or .csv
@@ -34,11 +37,14 @@ Exit status: 0 all is well; 1 a finding, such as a crashed back end; 2 bad usage
 enum Outcome {
     AllWell,
     Finding,
+    /// That of a recorded command.
+    Status(u8),
 }
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Compare(arguments) => compare::run(arguments),
+        Command::Record(arguments) => record::run(arguments),
         Command::Stat(arguments) => stat::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::List => list::run(),
@@ -46,6 +52,7 @@ fn main() -> ExitCode {
     match outcome {
         Ok(Outcome::AllWell) => ExitCode::SUCCESS,
         Ok(Outcome::Finding) => ExitCode::from(1),
+        Ok(Outcome::Status(status)) => ExitCode::from(status),
         Err(error) => {
             console::error(&format!("{error:#}"));
             ExitCode::from(2)

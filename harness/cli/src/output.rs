@@ -111,6 +111,6 @@ fn is_stdout(path: &Path) -> bool {
 }
 
 /// A device or a pipe, which must be written to and not replaced.
-fn is_stream(path: &Path) -> bool {
+pub(crate) fn is_stream(path: &Path) -> bool {
     path.exists() && !path.is_file()
 }

@@ -38,8 +38,9 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+#[doc(hidden)]
 #[derive(Debug, thiserror::Error)]
-pub(crate) enum Cause {
+pub enum Cause {
     #[error("cannot be opened: {0}")]
     Open(io::Error),
     #[error("cannot be read: {0}; the file is damaged, so copy or record it again")]
@@ -51,7 +52,8 @@ pub(crate) enum Cause {
     Invalid(Box<str>),
 }
 
-pub(crate) type Result<T, E = Cause> = std::result::Result<T, E>;
+#[doc(hidden)]
+pub type Result<T, E = Cause> = std::result::Result<T, E>;
 
 /// Makes a [`Cause::Invalid`]. By convention the text is "cause; remedy".
 macro_rules! invalid {

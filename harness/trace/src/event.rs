@@ -76,7 +76,8 @@ impl Block {
 pub struct Align(u8);
 
 impl Align {
-    pub(crate) fn new(bytes: u64) -> Option<Self> {
+    /// `None` unless `bytes` is a power of two.
+    pub fn new(bytes: u64) -> Option<Self> {
         bytes.is_power_of_two().then(|| Self(bytes.ilog2() as u8))
     }
 

@@ -10,11 +10,12 @@ use crate::{Action, Block, Event, Lifetime, SiteId, Slot, Summary, Symbols, Thre
 const MAX_LIVE_THREADS: u64 = 4096;
 const MAX_SCOPE_DEPTH: usize = 1 << 16;
 
+#[doc(hidden)]
 #[derive(Default)]
-pub(crate) struct Ledger {
+pub struct Ledger {
     pub(crate) events: Vec<Event>,
-    pub(crate) symbols: Symbols,
-    pub(crate) summary: Summary,
+    pub symbols: Symbols,
+    pub summary: Summary,
     pub(crate) warnings: Vec<String>,
     slots: Vec<Option<Live>>,
     /// Reused last in, first out. The `.uht` format relies on this order.
@@ -53,13 +54,14 @@ struct Thread {
     scopes: Vec<u32>,
 }
 
+#[doc(hidden)]
 impl Ledger {
     /// Moves the clock. Threads read it at different moments, so a step back is ignored.
-    pub(crate) fn set_time(&mut self, ms: u64) {
+    pub fn set_time(&mut self, ms: u64) {
         self.now_ms = self.now_ms.max(u32::try_from(ms).unwrap_or(u32::MAX));
     }
 
-    pub(crate) fn start_thread(&mut self) -> Result<ThreadId> {
+    pub fn start_thread(&mut self) -> Result<ThreadId> {
         let number = u32::try_from(self.threads.len()).ok();
         let Some(number) = number.filter(|_| self.live_threads < MAX_LIVE_THREADS) else {
             return Err(invalid!(
@@ -74,7 +76,7 @@ impl Ledger {
         Ok(thread)
     }
 
-    pub(crate) fn end_thread(&mut self, thread: ThreadId) -> Result<()> {
+    pub fn end_thread(&mut self, thread: ThreadId) -> Result<()> {
         let state = self.thread(thread)?;
         outlived(std::mem::take(&mut state.scopes).iter().sum(), "scope")?;
         state.ended = true;
@@ -84,7 +86,7 @@ impl Ledger {
     }
 
     #[inline]
-    pub(crate) fn alloc(&mut self, thread: ThreadId, mut block: Block) -> Result<Slot> {
+    pub fn alloc(&mut self, thread: ThreadId, mut block: Block) -> Result<Slot> {
         self.note_call(thread)?;
         block.touched = block.touched.min(block.size);
         self.add_live(&block)?;
@@ -98,7 +100,7 @@ impl Ledger {
         Ok(slot)
     }
 
-    pub(crate) fn realloc(
+    pub fn realloc(
         &mut self,
         thread: ThreadId,
         slot: Slot,
@@ -121,7 +123,7 @@ impl Ledger {
     }
 
     #[inline]
-    pub(crate) fn free(&mut self, thread: ThreadId, slot: Slot) -> Result<()> {
+    pub fn free(&mut self, thread: ThreadId, slot: Slot) -> Result<()> {
         self.note_call(thread)?;
         match self.vacate(slot)?.due {
             Due::Never => {}
@@ -139,7 +141,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub(crate) fn frame(&mut self, thread: ThreadId) -> Result<()> {
+    pub fn frame(&mut self, thread: ThreadId) -> Result<()> {
         self.thread(thread)?;
         outlived(self.due_by_frame.pop_front().unwrap_or(0), "frames (1 is the current frame)")?;
         self.summary.frames += 1;
@@ -147,7 +149,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub(crate) fn begin_scope(&mut self, thread: ThreadId) -> Result<()> {
+    pub fn begin_scope(&mut self, thread: ThreadId) -> Result<()> {
         let scopes = &mut self.thread(thread)?.scopes;
         if scopes.len() == MAX_SCOPE_DEPTH {
             return Err(invalid!("scopes nest over {MAX_SCOPE_DEPTH} deep; end each scope"));
@@ -157,7 +159,7 @@ impl Ledger {
         Ok(())
     }
 
-    pub(crate) fn end_scope(&mut self, thread: ThreadId) -> Result<()> {
+    pub fn end_scope(&mut self, thread: ThreadId) -> Result<()> {
         let live = self.thread(thread)?.scopes.pop().ok_or_else(|| {
             invalid!("a scope ends, but none is open on this thread; begin the scope first")
         })?;

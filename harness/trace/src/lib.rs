@@ -23,6 +23,8 @@ mod export;
 mod import;
 mod input;
 mod ledger;
+#[doc(hidden)]
+pub mod live;
 mod origin;
 mod summary;
 mod symbols;

@@ -53,7 +53,7 @@ impl Symbols {
     /// # Panics
     /// May panic if the site is from another trace.
     pub fn site(&self, id: SiteId) -> &Site {
-        &self.sites[id.0.get() as usize - 1]
+        &self.sites[id.index()]
     }
 
     /// A site in a few words: its function, or else its module and offset.
@@ -67,7 +67,8 @@ impl Symbols {
         }
     }
 
-    pub(crate) fn intern(&mut self, text: &str) -> Name {
+    #[doc(hidden)]
+    pub fn intern(&mut self, text: &str) -> Name {
         if let Some(&name) = self.by_text.get(text) {
             return name;
         }
@@ -78,7 +79,13 @@ impl Symbols {
         name
     }
 
-    pub(crate) fn add_site(&mut self, site: Site) -> SiteId {
+    #[doc(hidden)]
+    pub fn take_sites(&mut self) -> Vec<Site> {
+        std::mem::take(&mut self.sites)
+    }
+
+    #[doc(hidden)]
+    pub fn add_site(&mut self, site: Site) -> SiteId {
         let id = SiteId(next_number(&self.sites));
         self.sites.push(site);
         id
@@ -102,6 +109,11 @@ impl Name {
 }
 
 impl SiteId {
+    /// The site as an index into a table. A caller's is lower than its callee's.
+    pub fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+
     pub(crate) fn number(self) -> u64 {
         self.0.get().into()
     }

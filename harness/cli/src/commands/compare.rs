@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unheap_report::Report;
 use unheap_report::compare::Comparison;
 use unheap_studies::compare::{Options, Pass, compare};
 
 use crate::output::{Form, Outputs};
+use crate::values::duration;
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -78,11 +79,6 @@ fn pass() -> impl TypedValueParser<Value = Pass> {
     let named =
         |name: String| Pass::ALL.into_iter().find(|pass| pass.name() == name).ok_or("no pass");
     PossibleValuesParser::new(Pass::ALL.map(Pass::name)).try_map(named)
-}
-
-fn duration(text: &str) -> Result<Duration> {
-    let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
-    duration.ok_or_else(|| anyhow!("write a duration above 0 like 250us, 16ms, 30s or 8h"))
 }
 
 fn cap(text: &str) -> Result<u64> {

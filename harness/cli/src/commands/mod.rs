@@ -3,4 +3,5 @@
 pub(crate) mod compare;
 pub(crate) mod convert;
 pub(crate) mod list;
+pub(crate) mod record;
 pub(crate) mod stat;

@@ -48,7 +48,10 @@ impl<W: Write> ChunkWriter<W> {
         let mut body = Column::default();
         for column in columns {
             body.put(column.bytes.len() as u64);
-            body.put_bytes(&self.compressor.compress(&column.bytes)?);
+            match &column.packed {
+                Some(packed) => body.put_bytes(packed),
+                None => body.put_bytes(&self.compressor.compress(&column.bytes)?),
+            }
         }
         let mut header = vec![kind];
         header.extend((body.bytes.len() as u32).to_le_bytes());
@@ -94,9 +97,13 @@ impl<R: Read> ChunkReader<R> {
         while !body.is_spent() && columns.len() < MAX_COLUMNS {
             let length = within(body.take()?, room)?;
             room -= length;
-            let bytes = self.decompressor.decompress(body.take_bytes()?, length).ok();
+            let packed = body.take_bytes()?;
+            let bytes = self.decompressor.decompress(packed, length).ok();
             let bytes = bytes.filter(|bytes| bytes.len() == length);
-            columns.push(Column::from_bytes(bytes.ok_or_else(|| damaged("a column is corrupt"))?));
+            let mut column =
+                Column::from_bytes(bytes.ok_or_else(|| damaged("a column is corrupt"))?);
+            column.packed = Some(packed.to_vec());
+            columns.push(column);
         }
         Ok(columns)
     }

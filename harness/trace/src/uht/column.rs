@@ -6,12 +6,14 @@ use crate::error::Result;
 #[derive(Default)]
 pub(super) struct Column {
     pub(super) bytes: Vec<u8>,
+    /// As it was stored, if it was read from a file. That spares a copy packing it again.
+    pub(super) packed: Option<Vec<u8>>,
     read: usize,
 }
 
 impl Column {
     pub(super) fn from_bytes(bytes: Vec<u8>) -> Self {
-        Self { bytes, read: 0 }
+        Self { bytes, packed: None, read: 0 }
     }
 
     #[inline]

@@ -3,6 +3,7 @@
 //! A file is a signature and a run of checksummed chunks. A chunk is a list of columns of
 //! variable-length numbers, each compressed alone, since like values compress well together.
 
+mod amend;
 mod chunk;
 mod column;
 mod events;
@@ -10,6 +11,7 @@ mod reader;
 mod symbols;
 mod writer;
 
+pub use amend::amend;
 pub(crate) use reader::open;
 pub(crate) use writer::Writer;
 

@@ -1,0 +1,34 @@
+//! Compiles the shim, which the launcher embeds. It is no package of its own, because stable Cargo
+//! cannot depend on a built library, and `cargo package` would leave a nested one out.
+
+use std::env::{var, var_os};
+use std::error::Error;
+use std::path::Path;
+use std::process::Command;
+
+fn main() -> Result<(), Box<dyn Error>> {
+    for input in ["shim", "src/protocol.rs", "src/report_kind.rs"] {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let (target, shim) = (var("TARGET")?, Path::new(&var("OUT_DIR")?).join("shim.so"));
+    if var_os("CARGO_FEATURE_LAUNCHER").is_none() || target != "x86_64-unknown-linux-gnu" {
+        return Ok(std::fs::write(shim, [])?);
+    }
+    let mut rustc = Command::new(var("RUSTC")?);
+    rustc.args([
+        "shim/lib.rs",
+        "--crate-name=unheap_shim",
+        "--crate-type=cdylib",
+        "--edition=2024",
+    ]);
+    rustc.args([
+        "-Copt-level=3",
+        "-Cpanic=abort",
+        "-Clto",
+        "-Cforce-unwind-tables",
+        "-Cstrip=symbols",
+    ]);
+    rustc.args(var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    let status = rustc.args(["--target", &target, "-o"]).arg(shim).status()?;
+    if status.success() { Ok(()) } else { Err("the shim did not compile".into()) }
+}

@@ -1,0 +1,58 @@
+//! The one function through which an engine reports, from `unheap.h` or from Rust.
+
+use crate::log::{Block, Log};
+use crate::protocol::{flag, kind, marker};
+use crate::report_kind as report;
+use crate::thread::Thread;
+use crate::touch;
+
+const LONGEST_TAG: usize = 256;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize, align: usize) {
+    let thread = Thread::current();
+    match what {
+        report::IGNORE_BEGIN => return thread.ignoring.update(|depth| depth + 1),
+        report::IGNORE_END => return thread.ignoring.update(|depth| depth.saturating_sub(1)),
+        _ => {}
+    }
+    let Some(log) = Log::open() else { return };
+    let tracked_size = if what & report::TRACK_PAGES != 0 && log.tracks_pages() { size } else { 0 };
+    let block = Block { address, size, align, flags: flag::ENGINE };
+    let ends = |kind| {
+        log.write(
+            [kind, 0, flag::ENGINE],
+            0,
+            [address as u64, touch::measure(address, tracked_size)],
+        );
+    };
+    let note = |kind, value| {
+        log.note(kind, [value, 0]);
+    };
+    // Memory that is not anonymous would not come back as zeros, so only junk is ever dropped.
+    let nothing_fresh = Some(tracked_size..tracked_size);
+    thread.quietly(|| match what & !report::TRACK_PAGES {
+        report::FRAME => note(kind::FRAME, marker::ENGINE),
+        report::SCOPE_BEGIN => note(kind::SCOPE_BEGIN, 0),
+        report::SCOPE_END => note(kind::SCOPE_END, 0),
+        report::TAG_POP => note(kind::TAG_POP, 0),
+        report::REALLOC_END => log.made(kind::REALLOC_END, block, nothing_fresh),
+        report::REALLOC_BEGIN => ends(kind::REALLOC_BEGIN),
+        _ if address == 0 => {}
+        report::TAG_PUSH => {
+            // SAFETY: the engine passes a name and its length.
+            log.data(unsafe { core::slice::from_raw_parts(address as _, size.min(LONGEST_TAG)) });
+            note(kind::TAG_PUSH, 0);
+        }
+        report::ALLOC => log.made(kind::ALLOC, block, Some(0..tracked_size)),
+        report::ALLOC_ZEROED => {
+            log.made(
+                kind::ALLOC,
+                Block { flags: block.flags | flag::ZEROED, ..block },
+                nothing_fresh,
+            );
+        }
+        report::FREE => ends(kind::FREE),
+        _ => {}
+    });
+}

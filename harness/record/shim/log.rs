@@ -1,0 +1,105 @@
+//! Writes a thread's records into the ring.
+
+use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use crate::protocol::{RECORDS, Ring, flag, kind, lap};
+use crate::thread::Thread;
+use crate::{attach, os, stacks, touch};
+
+/// How long the recorder's clock may stand still before the game goes on without it.
+const PATIENCE_MS: u32 = 3000;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Log {
+    pub(crate) ring: &'static Ring,
+    pub(crate) thread: &'static Thread,
+}
+
+/// A block that a call has just returned.
+#[derive(Clone, Copy)]
+pub(crate) struct Block {
+    pub(crate) address: usize,
+    pub(crate) size: usize,
+    /// Or 0, if none was asked for.
+    pub(crate) align: usize,
+    pub(crate) flags: u8,
+}
+
+impl Log {
+    /// `None` unless this process is being recorded.
+    #[inline]
+    pub(crate) fn open() -> Option<Self> {
+        let ring = attach::ring().filter(|ring| ring.recorder.0.has_stopped.load(Relaxed) == 0)?;
+        Some(Self { ring, thread: Thread::current() })
+    }
+
+    #[inline]
+    pub(crate) fn tracks_pages(&self) -> bool {
+        self.ring.orders.touch.load(Relaxed) != 0
+    }
+
+    /// Records a new or resized block. Within `fresh`, if given, it holds nothing that matters.
+    #[inline]
+    pub(crate) fn made(self, kind: u8, block: Block, fresh: Option<core::ops::Range<usize>>) {
+        let is_tracked = fresh.is_some_and(|fresh| touch::forget(block.address, fresh));
+        let flags = block.flags | if is_tracked { flag::TRACKED } else { 0 };
+        let stack =
+            if self.ring.orders.stacks.load(Relaxed) != 0 { stacks::current(self) } else { 0 };
+        let align =
+            if block.align == 0 { 0 } else { (block.align.wrapping_mul(2) - 1).ilog2() + 1 };
+        self.write([kind, align as u8, flags], stack, [block.address as u64, block.size as u64]);
+    }
+
+    /// Records a record that has only values, and returns its number.
+    pub(crate) fn note(self, kind: u8, values: [u64; 2]) -> u64 {
+        self.write([kind, 0, 0], 0, values)
+    }
+
+    pub(crate) fn data(self, bytes: &[u8]) {
+        for piece in bytes.chunks(16) {
+            let mut padded = [0; 16];
+            padded[..piece.len()].copy_from_slice(piece);
+            let both = u128::from_le_bytes(padded);
+            self.note(kind::DATA, [both as u64, (both >> 64) as u64]);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn write(self, [kind, align, flags]: [u8; 3], stack: u32, values: [u64; 2]) -> u64 {
+        let thread = self.thread.id();
+        let recorder = &self.ring.recorder.0;
+        let sequence = self.ring.head.0.fetch_add(1, AcqRel);
+        if sequence >= recorder.tail.load(Acquire) + RECORDS
+            && !self.wait_until_read(sequence - RECORDS)
+        {
+            return sequence;
+        }
+        let record = &self.ring.records[(sequence % RECORDS) as usize];
+        record.stack.store(stack, Relaxed);
+        record.time_ms.store(recorder.now_ms.load(Relaxed), Relaxed);
+        record.values[0].store(values[0], Relaxed);
+        record.values[1].store(values[1], Relaxed);
+        let details =
+            u32::from_le_bytes([kind, align, flags | self.thread.flags.get(), lap(sequence)]);
+        record.header.store(u64::from(thread) | u64::from(details) << 32, Release);
+        sequence
+    }
+
+    /// Returns `false` if the recorder has stopped or died.
+    #[cold]
+    pub(crate) fn wait_until_read(self, sequence: u64) -> bool {
+        let recorder = &self.ring.recorder.0;
+        let mut silent_ms = 0;
+        while recorder.tail.load(Acquire) <= sequence {
+            if recorder.has_stopped.load(Relaxed) != 0 || silent_ms > PATIENCE_MS {
+                recorder.has_stopped.store(1, Relaxed);
+                attach::detach();
+                return false;
+            }
+            let before = recorder.now_ms.load(Relaxed);
+            os::sleep_a_millisecond();
+            silent_ms = if recorder.now_ms.load(Relaxed) == before { silent_ms + 1 } else { 0 };
+        }
+        true
+    }
+}

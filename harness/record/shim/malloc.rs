@@ -1,0 +1,146 @@
+//! The `malloc` family. Each function has the contract of the C library's.
+
+use core::ffi::c_int;
+
+use crate::log::{Block, Log};
+use crate::os;
+use crate::protocol::{PAGE, flag, kind};
+use crate::real::{self, Next};
+use crate::thread::Thread;
+use crate::touch::{self, LEAST_TRACKED};
+
+/// Makes a call, which gets the log if it is the game's own.
+#[inline(always)]
+fn intercept<T>(call: impl FnOnce(Option<Log>) -> T) -> T {
+    let thread = Thread::current();
+    let log = if thread.ignoring.get() == 0 { Log::open() } else { None };
+    thread.quietly(|| call(log))
+}
+
+#[inline(always)]
+fn allocate(size: usize, align: usize, flags: u8, call: impl FnOnce() -> usize) -> usize {
+    intercept(|log| {
+        let address = call();
+        if let Some(log) = log.filter(|_| address != 0) {
+            made(log, kind::ALLOC, Block { address, size, align, flags }, 0);
+        }
+        address
+    })
+}
+
+#[inline(always)]
+fn made(log: Log, kind: u8, block: Block, kept: usize) {
+    let is_large = block.size >= LEAST_TRACKED && block.address != 0;
+    // SAFETY: the block is live.
+    log.made(kind, block, is_large.then(|| kept..unsafe { tracked_size(log, block.address) }));
+}
+
+/// # Safety
+/// `address` must be a live block's.
+#[inline(always)]
+unsafe fn tracked_size(log: Log, address: usize) -> usize {
+    // SAFETY: the caller's promise.
+    if log.tracks_pages() { unsafe { real::usable_size(address) } } else { 0 }
+}
+
+/// Defines functions that differ only in their arguments, and in the alignment that those mean.
+macro_rules! aligned {
+    ($($name:ident $symbol:literal ($($argument:ident),*) => ($size:expr, $align:expr);)*) => {$(
+        #[unsafe(no_mangle)]
+        extern "C" fn $name($($argument: usize),*) -> usize {
+            static NEXT: Next = Next::new($symbol);
+            // SAFETY: the real function has this one's type.
+            let call = || unsafe { NEXT.get::<extern "C" fn($($argument: usize),*) -> usize>()($($argument),*) };
+            allocate($size, $align, 0, call)
+        }
+    )*};
+}
+
+aligned! {
+    aligned_alloc c"aligned_alloc" (align, size) => (size, align);
+    memalign c"memalign" (align, size) => (size, align);
+    valloc c"valloc" (size) => (size, PAGE);
+    pvalloc c"pvalloc" (size) => (size.wrapping_add(PAGE - 1) & !(PAGE - 1), PAGE);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn malloc(size: usize) -> usize {
+    allocate(size, 0, 0, || real::malloc(size))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn calloc(count: usize, size: usize) -> usize {
+    allocate(count.wrapping_mul(size), 0, flag::ZEROED, || real::calloc(count, size))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn posix_memalign(result: &mut usize, align: usize, size: usize) -> c_int {
+    static NEXT: Next = Next::new(c"posix_memalign");
+    let mut status = 0;
+    allocate(size, align, 0, || {
+        // SAFETY: the real function has this one's type.
+        status = unsafe {
+            NEXT.get::<extern "C" fn(&mut usize, usize, usize) -> c_int>()(result, align, size)
+        };
+        if status == 0 { *result } else { 0 }
+    });
+    status
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn realloc(old: usize, size: usize) -> usize {
+    static NEXT: Next = Next::new(c"realloc");
+    // SAFETY: the real function has this one's type, and the game keeps its contract.
+    let call = || unsafe { NEXT.get::<unsafe extern "C" fn(usize, usize) -> usize>()(old, size) };
+    if old == 0 {
+        return allocate(size, 0, 0, call);
+    }
+    intercept(|log| {
+        let Some(log) = log else { return call() };
+        // SAFETY: the game passes a live block.
+        let kept = unsafe { tracked_size(log, old) };
+        log.note(kind::REALLOC_BEGIN, [old as u64, touch::measure(old, kept)]);
+        let address = call();
+        made(log, kind::REALLOC_END, Block { address, size, align: 0, flags: 0 }, kept);
+        address
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn reallocarray(old: usize, count: usize, size: usize) -> usize {
+    const NO_MEMORY: c_int = 12;
+    // SAFETY: the game keeps `realloc`'s contract, and `errno` is this thread's.
+    unsafe {
+        count.checked_mul(size).map(|size| realloc(old, size)).unwrap_or_else(|| {
+            os::__errno_location().write(NO_MEMORY);
+            0
+        })
+    }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn free(address: usize) {
+    if address == 0 || real::is_early_block(address) {
+        return;
+    }
+    // SAFETY: the game passes a live block.
+    intercept(|log| unsafe {
+        if let Some(log) = log {
+            let touched = touch::measure(address, tracked_size(log, address));
+            log.write([kind::FREE, 0, 0], 0, [address as u64, touched]);
+        }
+        real::free(address);
+    });
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn free_sized(address: usize, _size: usize) {
+    // SAFETY: the game passes a live block.
+    unsafe { free(address) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn free_aligned_sized(address: usize, _align: usize, _size: usize) {
+    // SAFETY: the game passes a live block.
+    unsafe { free(address) }
+}

@@ -1,0 +1,144 @@
+//! The functions that the game would have called without the shim.
+
+use core::cell::UnsafeCell;
+use core::ffi::{CStr, c_char, c_int, c_void};
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicUsize};
+
+use crate::os;
+
+/// A function of the next library that has one, found at its first use.
+pub(crate) struct Next(&'static CStr, AtomicUsize);
+
+impl Next {
+    pub(crate) const fn new(name: &'static CStr) -> Self {
+        Self(name, AtomicUsize::new(0))
+    }
+
+    /// # Safety
+    /// `F` must be the function's pointer type.
+    #[inline]
+    pub(crate) unsafe fn get<F>(&self) -> F {
+        let address = match self.1.load(Relaxed) {
+            0 => self.find(),
+            address => address,
+        };
+        // SAFETY: the caller's promise.
+        unsafe { core::mem::transmute_copy(&address) }
+    }
+
+    #[cold]
+    fn find(&self) -> usize {
+        self.1.store(lookup(os::RTLD_NEXT, self.0), Relaxed);
+        self.1.load(Relaxed)
+    }
+}
+
+/// The real `dlsym`. The shim has its own, so this one is asked for by version.
+pub(crate) fn dlsym_address() -> usize {
+    static ADDRESS: AtomicUsize = AtomicUsize::new(0);
+    if ADDRESS.load(Relaxed) == 0 {
+        // SAFETY: both are C strings.
+        let find =
+            || unsafe { os::dlvsym(os::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()) };
+        ADDRESS.store(while_looking_up(find), Relaxed);
+    }
+    ADDRESS.load(Relaxed)
+}
+
+pub(crate) fn lookup(handle: *mut c_void, name: &CStr) -> usize {
+    // SAFETY: this is `dlsym`'s type, and the handle is a real or a special one.
+    unsafe {
+        let dlsym: unsafe extern "C" fn(*mut c_void, *const c_char) -> usize =
+            core::mem::transmute(dlsym_address());
+        while_looking_up(|| dlsym(handle, name.as_ptr()))
+    }
+}
+
+static IS_LOOKING_UP: AtomicBool = AtomicBool::new(false);
+
+fn while_looking_up(find: impl FnOnce() -> usize) -> usize {
+    IS_LOOKING_UP.store(true, Relaxed);
+    let address = find();
+    IS_LOOKING_UP.store(false, Relaxed);
+    address
+}
+
+/// Before glibc 2.34, `dlsym` calls `calloc`, which it may be looking up. It never frees the block.
+struct EarlyBlock(UnsafeCell<[u64; 16]>);
+
+// SAFETY: the shim never reads or writes it, and hands it out once.
+unsafe impl Sync for EarlyBlock {}
+
+static EARLY_BLOCK: EarlyBlock = EarlyBlock(UnsafeCell::new([0; 16]));
+static EARLY_BLOCK_IS_TAKEN: AtomicBool = AtomicBool::new(false);
+
+static MALLOC: Next = Next::new(c"malloc");
+static CALLOC: Next = Next::new(c"calloc");
+static FREE: Next = Next::new(c"free");
+
+pub(crate) fn malloc_address() -> usize {
+    // SAFETY: a function pointer is an address.
+    unsafe { MALLOC.get() }
+}
+
+#[inline]
+pub(crate) fn is_early_block(address: usize) -> bool {
+    address == EARLY_BLOCK.0.get() as usize
+}
+
+#[inline]
+pub(crate) fn calloc(count: usize, size: usize) -> usize {
+    if CALLOC.1.load(Relaxed) == 0 && IS_LOOKING_UP.load(Relaxed) {
+        let fits = count.saturating_mul(size) <= size_of::<EarlyBlock>();
+        if fits && !EARLY_BLOCK_IS_TAKEN.swap(true, Relaxed) {
+            return EARLY_BLOCK.0.get() as usize;
+        }
+    }
+    // SAFETY: this is `calloc`'s type.
+    unsafe { CALLOC.get::<extern "C" fn(usize, usize) -> usize>()(count, size) }
+}
+
+#[inline]
+pub(crate) fn malloc(size: usize) -> usize {
+    // SAFETY: this is `malloc`'s type.
+    unsafe { MALLOC.get::<extern "C" fn(usize) -> usize>()(size) }
+}
+
+/// # Safety
+/// `address` must be null or a live block's.
+#[inline]
+pub(crate) unsafe fn free(address: usize) {
+    // SAFETY: this is `free`'s type, and the rest is the caller's promise.
+    unsafe { FREE.get::<unsafe extern "C" fn(usize)>()(address) }
+}
+
+/// A block's usable size, or 0 if its allocator has no way to tell.
+///
+/// # Safety
+/// `address` must be a live block's.
+#[inline]
+pub(crate) unsafe fn usable_size(address: usize) -> usize {
+    static USABLE_SIZE: Next = Next::new(c"malloc_usable_size");
+    /// 0 until known, then 1 for no and 2 for yes.
+    static IS_MALLOCS_OWN: AtomicUsize = AtomicUsize::new(0);
+    // SAFETY: this is the function's type, and it is called only on its own allocator's block.
+    unsafe {
+        if IS_MALLOCS_OWN.load(Relaxed) == 0 {
+            let [mine, theirs] = [USABLE_SIZE.get(), malloc_address()].map(os::Module::bias_at);
+            IS_MALLOCS_OWN.store(1 + usize::from(mine == theirs), Relaxed);
+        }
+        match IS_MALLOCS_OWN.load(Relaxed) {
+            2 => USABLE_SIZE.get::<unsafe extern "C" fn(usize) -> usize>()(address),
+            _ => 0,
+        }
+    }
+}
+
+/// # Safety
+/// `handle` must be open.
+pub(crate) unsafe fn dlclose(handle: *mut c_void) -> c_int {
+    static DLCLOSE: Next = Next::new(c"dlclose");
+    // SAFETY: this is `dlclose`'s type, and the rest is the caller's promise.
+    unsafe { DLCLOSE.get::<unsafe extern "C" fn(*mut c_void) -> c_int>()(handle) }
+}

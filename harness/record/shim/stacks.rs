@@ -1,0 +1,97 @@
+//! Gives each call stack a number, and tells the recorder of it once.
+
+use core::ffi::{c_int, c_void};
+use core::mem::MaybeUninit;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicU64};
+
+use crate::log::Log;
+use crate::os::{Module, call, system};
+use crate::protocol::{self, kind};
+use crate::{real, unwind};
+
+const STACK_IDS: usize = 1 << 21;
+const DEEPEST: usize = 64;
+const MOST_PROBES: usize = 64;
+
+const VACANT: u64 = 0;
+/// The recorder has not been told yet. Another thread with the same stack takes another number.
+const CLAIMED: u64 = 1;
+
+/// Each known stack's hash, in an open-addressed table. Its number is its place, from 1.
+static HASHES: [AtomicU64; STACK_IDS] = [const { AtomicU64::new(VACANT) }; STACK_IDS];
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+
+/// The number of the caller's stack, or 0 if the table has no room for it.
+#[inline(never)]
+pub(crate) fn current(log: Log) -> u32 {
+    let mut buffer = [MaybeUninit::uninit(); DEEPEST];
+    let depth = unwind::walk(log, &mut buffer);
+    // SAFETY: the walk wrote this many.
+    let stack: &[usize] = unsafe { core::slice::from_raw_parts(buffer.as_ptr().cast(), depth) };
+    let mix = |hash: u64, &address: &usize| {
+        (hash.rotate_left(26) ^ address as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    };
+    let hash = stack.iter().fold(0, mix) | 2;
+    let first = (hash >> (64 - STACK_IDS.ilog2())) as usize;
+    for index in (first..first + MOST_PROBES).map(|index| index % STACK_IDS) {
+        let (entry, id) = (&HASHES[index], index as u32 + 1);
+        match entry.load(Acquire) {
+            known if known == hash => return id,
+            VACANT if entry.compare_exchange(VACANT, CLAIMED, Relaxed, Relaxed).is_ok() => {
+                IS_IN_USE.store(true, Relaxed);
+                for pair in stack.chunks(2) {
+                    log.note(
+                        kind::DATA,
+                        [pair[0], pair.get(1).copied().unwrap_or(0)].map(|a| a as u64),
+                    );
+                }
+                log.write([kind::STACK, 0, 0], id, [0; 2]);
+                entry.store(hash, Release);
+                return id;
+            }
+            _ => {}
+        }
+    }
+    0
+}
+
+/// Forgets all that a recorder has been told.
+pub(crate) fn start_afresh() {
+    unwind::forget();
+    if IS_IN_USE.swap(false, Relaxed) {
+        zero(&HASHES);
+    }
+}
+
+/// Clears a large table without making it resident.
+pub(crate) fn zero(table: &[AtomicU64]) {
+    const DONT_NEED: usize = 4;
+    let pages = protocol::inner_pages(table.as_ptr() as usize, size_of_val(table));
+    // SAFETY: these pages of a zero-initialised static are anonymous, and come back as zeros.
+    unsafe { system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]) };
+    let edges = table.iter().take(512).chain(table.iter().rev().take(512));
+    edges.for_each(|entry| entry.store(0, Relaxed));
+}
+
+/// Other code may come to lie where a library was.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
+    let count_modules = || {
+        let mut count = 0;
+        Module::find(|_| -> Option<()> {
+            count += 1;
+            None
+        });
+        count
+    };
+    let before = count_modules();
+    // SAFETY: the game passes an open handle.
+    let status = unsafe { real::dlclose(handle) };
+    if let Some(log) = Log::open().filter(|_| IS_IN_USE.load(Relaxed) && count_modules() != before)
+    {
+        log.note(kind::MODULE_UNLOADED, [0; 2]);
+        start_afresh();
+    }
+    status
+}

@@ -1,0 +1,44 @@
+//! Learns which of a large block's pages the game writes: drops them when the block is made, and
+//! counts those that are back when it dies.
+
+use core::ops::Range;
+
+use crate::os::{call, system};
+use crate::protocol::{self, PAGE, UNKNOWN};
+
+/// Smaller blocks are taken to be written in full.
+pub(crate) const LEAST_TRACKED: usize = 16 << 10;
+
+/// Drops the whole pages in part of a block, and says whether the block can now be tracked.
+#[inline]
+pub(crate) fn forget(address: usize, fresh: Range<usize>) -> bool {
+    const DONT_NEED: usize = 4;
+    if fresh.end < LEAST_TRACKED {
+        return false;
+    }
+    let pages = protocol::inner_pages(address + fresh.start, fresh.len());
+    // SAFETY: the range holds nothing yet, or zeros, which is how it will read again.
+    pages.is_empty()
+        || unsafe { system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]) }.is_some()
+}
+
+#[inline]
+pub(crate) fn measure(address: usize, size: usize) -> u64 {
+    if size < LEAST_TRACKED {
+        UNKNOWN
+    } else {
+        protocol::touched_bytes(address, size, resident_pages)
+    }
+}
+
+#[inline(never)]
+fn resident_pages(range: Range<usize>) -> Option<usize> {
+    let mut pages = [0_u8; 1024];
+    let most = pages.len() * PAGE;
+    range.clone().step_by(most).try_fold(0, |count, start| {
+        let length = most.min(range.end - start);
+        // SAFETY: the array has a byte for each page.
+        unsafe { system(call::MINCORE, [start, length, pages.as_mut_ptr() as usize]) }?;
+        Some(count + pages.iter().take(length / PAGE).filter(|&&page| page & 1 != 0).count())
+    })
+}

@@ -1,0 +1,121 @@
+//! Walks the stack without frame pointers. Each return address's rule is read from the tables once,
+//! so a frame then costs one look in a cache.
+
+use core::arch::asm;
+use core::ffi::CStr;
+use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicU64, AtomicUsize};
+
+use crate::cfi::{self, Rule};
+use crate::log::Log;
+use crate::os::Module;
+use crate::protocol::kind;
+
+const SET_BITS: u32 = 17;
+/// Larger frames than any real one, which stop the walk.
+const LARGEST_FRAME: usize = (1 << 24) - 1;
+
+/// Two entries for each set. One holds an address's upper bits, and below them a [`Packed`] rule.
+static RULES: [[AtomicU64; 2]; 1 << SET_BITS] =
+    [const { [const { AtomicU64::new(0) }; 2] }; 1 << SET_BITS];
+/// The end addresses of the modules that the recorder knows of.
+static ANNOUNCED: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
+static ANNOUNCED_COUNT: AtomicUsize = AtomicUsize::new(0);
+
+/// From the low end: in the shim, from `rbp`, 9 bits of `rbp`'s depth, 21 bits of base offset.
+#[derive(Clone, Copy)]
+struct Packed(u32);
+
+impl Packed {
+    fn new(rule: Rule, is_shims: bool) -> Self {
+        let Rule { from_rbp, base_offset, rbp_depth } = rule;
+        let fits =
+            base_offset <= LARGEST_FRAME && rbp_depth < 4096 && (base_offset | rbp_depth) % 8 == 0;
+        let offsets = if fits { (base_offset / 8) << 11 | (rbp_depth / 8) << 2 } else { 0 };
+        Self(offsets as u32 | u32::from(from_rbp) << 1 | u32::from(is_shims))
+    }
+
+    #[inline]
+    fn unpack(self) -> (Rule, bool) {
+        let bits = self.0 as usize;
+        let (base_offset, rbp_depth) = ((bits >> 11) * 8, (bits >> 2 & 0x1ff) * 8);
+        (Rule { from_rbp: bits & 2 != 0, base_offset, rbp_depth }, bits & 1 != 0)
+    }
+}
+
+/// Fills `addresses` with the game's return addresses, innermost first, and returns their count.
+#[inline(always)]
+pub(crate) fn walk(log: Log, addresses: &mut [core::mem::MaybeUninit<usize>]) -> usize {
+    let (mut address, mut rsp, mut rbp): (usize, usize, usize);
+    // SAFETY: it only reads registers.
+    unsafe {
+        asm!("mov rcx, rbp", "mov rdx, rsp", "lea rax, [rip]", out("rax") address, out("rdx") rsp,
+            out("rcx") rbp, options(nomem, nostack));
+    }
+    let mut count = 0;
+    while let Some(next) = addresses.get_mut(count).filter(|_| address != 0) {
+        let (rule, is_shims) = rule_for(log, address).unpack();
+        next.write(address);
+        count += usize::from(!is_shims);
+        let base = if rule.from_rbp { rbp } else { rsp }.wrapping_add(rule.base_offset);
+        if rule.base_offset == 0 || !(8..=LARGEST_FRAME).contains(&base.wrapping_sub(rsp)) {
+            break;
+        }
+        // SAFETY: by the module's own tables, both words lie in this frame.
+        unsafe {
+            address = ((base - 8) as *const usize).read_unaligned();
+            if rule.rbp_depth != 0 {
+                rbp = ((base - rule.rbp_depth) as *const usize).read_unaligned();
+            }
+        }
+        rsp = base;
+    }
+    count
+}
+
+#[inline(always)]
+fn rule_for(log: Log, address: usize) -> Packed {
+    let upper = address >> SET_BITS;
+    let set = &RULES[(address ^ upper) % RULES.len()];
+    let mut entries = set.iter().map(|entry| entry.load(Relaxed));
+    entries
+        .find(|entry| entry >> 32 == upper as u64)
+        .map(|entry| Packed(entry as u32))
+        .unwrap_or_else(|| {
+            let packed = read_rule(log, address);
+            set[1].store(set[0].swap((upper as u64) << 32 | u64::from(packed.0), Relaxed), Relaxed);
+            packed
+        })
+}
+
+#[cold]
+fn read_rule(log: Log, address: usize) -> Packed {
+    // A call may be its function's last instruction.
+    let call = address - 1;
+    let in_module = |module: &Module| {
+        module.holds(call).then(|| {
+            announce(log, module);
+            let rule = module.eh_frame_header().and_then(|header| cfi::rule_at(header, call));
+            Packed::new(rule.unwrap_or_default(), module.is_shim())
+        })
+    };
+    Module::find(in_module).unwrap_or(Packed(0))
+}
+
+/// Runs under the loader's lock.
+fn announce(log: Log, module: &Module) {
+    let (end, count) = (module.end(), ANNOUNCED_COUNT.load(Relaxed));
+    if ANNOUNCED.iter().take(count).all(|known| known.load(Relaxed) != end) {
+        // SAFETY: a module's path is a C string.
+        log.data(unsafe { CStr::from_ptr(module.path) }.to_bytes());
+        log.note(kind::MODULE, [module.bias as u64, end as u64]);
+        ANNOUNCED[count % ANNOUNCED.len()].store(end, Relaxed);
+        ANNOUNCED_COUNT.store(count + 1, Relaxed);
+    }
+}
+
+pub(crate) fn forget() {
+    if ANNOUNCED_COUNT.swap(0, Relaxed) != 0 {
+        crate::stacks::zero(RULES.as_flattened());
+    }
+}

@@ -1,0 +1,115 @@
+//! Runs a command under the shim, and saves one of its processes as a trace. Internal to `unheap`.
+//!
+//! Every process that loads the shim gets a ring and a thread here, which writes its trace as it
+//! runs. So nothing is lost when a game dies, and nothing grows but the trace itself.
+
+mod detour;
+mod elf;
+mod finish;
+mod interpret;
+mod os;
+mod process;
+mod sites;
+mod stage;
+mod symbolise;
+mod touches;
+mod watch;
+
+use std::ffi::OsString;
+use std::io;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use unheap_trace::Summary;
+
+/// What to record, and how.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The program to run.
+    pub program: OsString,
+    /// Its arguments.
+    pub arguments: Vec<OsString>,
+    /// The trace to write.
+    pub output: PathBuf,
+    /// Whether to record call stacks.
+    pub stacks: bool,
+    /// Whether to learn which pages are written.
+    pub touch: bool,
+    /// What marks a frame.
+    pub frames: Frames,
+    /// Record only a process whose executable or first argument has this file name.
+    pub process: Option<String>,
+}
+
+/// What marks a frame.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Frames {
+    /// The engine if it says, and otherwise the present calls.
+    Presented,
+    /// Each call of this function.
+    Symbol(String),
+    /// The clock.
+    Interval(Duration),
+}
+
+/// A command that has run.
+#[derive(Debug)]
+pub struct Ended {
+    /// Its exit status, or 128 plus the signal that killed it.
+    pub status: u8,
+    /// The trace, or why there is none.
+    pub trace: Result<Saved, Error>,
+}
+
+/// A saved trace.
+#[derive(Debug)]
+pub struct Saved {
+    /// The recorded process's executable.
+    pub executable: PathBuf,
+    /// Its process id.
+    pub pid: u32,
+    /// The trace's totals.
+    pub summary: Summary,
+    /// The names of the other programs that ran, the busiest first.
+    pub others: Vec<String>,
+    /// What the user should know of the trace.
+    pub warnings: Vec<String>,
+}
+
+/// Why there is no trace.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The shim is not written for this machine.
+    #[error("recording needs x86-64 Linux with glibc; use heaptrack, or write a CSV")]
+    Unsupported,
+    /// The command did not start.
+    #[error("{}: cannot be run: {cause}", program.display())]
+    Start {
+        /// The program.
+        program: OsString,
+        /// The system's reason.
+        cause: io::Error,
+    },
+    /// The recorder's own files or system calls failed.
+    #[error("cannot record: {0}")]
+    System(#[from] io::Error),
+    /// The command ran, out of the shim's sight. The text has the cause and the remedy.
+    #[error("nothing was recorded: {0}")]
+    Unseen(String),
+}
+
+/// Runs the command to its end. `tell` hears what should not wait until then.
+///
+/// From here on this process passes signals to the command, and adopts its orphans.
+pub fn record(options: &Options, tell: &dyn Fn(&str)) -> Result<Ended, Error> {
+    let stage = stage::Stage::new()?;
+    let obstacle = elf::obstacle_to_preloading(&options.program);
+    if let Some(obstacle) = &obstacle {
+        tell(&format!("only programs that it starts can be recorded: {obstacle}"));
+    }
+    os::prepare_to_supervise()?;
+    let child = stage.command(options).spawn();
+    let child = child.map_err(|cause| Error::Start { program: options.program.clone(), cause })?;
+    let (status, field) = watch::watch(child, &stage.listener, options, tell);
+    Ok(Ended { status, trace: finish::save(field, obstacle, options) })
+}

@@ -1,0 +1,75 @@
+//! A temporary folder with the shim and the recorder's socket, which any user can reach, since a
+//! launcher may change user.
+
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, Permissions};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use super::{Error, Options, os};
+use crate::protocol::SOCKET_VARIABLE;
+
+const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+pub(super) const SHIM_NAME: &str = "libunheap-shim.so";
+const SOCKET_NAME: &str = "socket";
+
+pub(super) struct Stage {
+    folder: TempDir,
+    pub(super) listener: UnixListener,
+}
+
+impl Stage {
+    pub(super) fn new() -> Result<Self, Error> {
+        if SHIM.is_empty() {
+            return Err(Error::Unsupported);
+        }
+        let mut stage = Self::within(&std::env::temp_dir());
+        for fallback in ["/tmp", "/var/tmp", "/dev/shm"] {
+            stage = stage.or_else(|first| Self::within(fallback.as_ref()).map_err(|_| first));
+        }
+        let remedy = "set TMPDIR to a folder from which programs may run";
+        Ok(stage.map_err(|cause| io::Error::other(format!("{cause}; {remedy}")))?)
+    }
+
+    fn within(parent: &Path) -> io::Result<Self> {
+        let parent = parent.canonicalize()?;
+        if parent.as_os_str().as_bytes().iter().any(|byte| b" :".contains(byte)) {
+            return Err(io::Error::other("LD_PRELOAD cannot hold a space or a colon"));
+        }
+        os::check_executable_mount(&parent)?;
+        let folder = tempfile::Builder::new().prefix("unheap-").tempdir_in(parent)?;
+        let (shim, socket) = (folder.path().join(SHIM_NAME), folder.path().join(SOCKET_NAME));
+        fs::write(&shim, SHIM)?;
+        let listener = UnixListener::bind(&socket)?;
+        listener.set_nonblocking(true)?;
+        for (path, mode) in [(&*shim, 0o755), (&socket, 0o777), (folder.path(), 0o711)] {
+            fs::set_permissions(path, Permissions::from_mode(mode))?;
+        }
+        Ok(Self { folder, listener })
+    }
+
+    pub(super) fn command(&self, options: &Options) -> Command {
+        let mut preload = OsString::from(self.path(SHIM_NAME));
+        if let Some(theirs) = std::env::var_os("LD_PRELOAD") {
+            preload.extend([":".as_ref(), theirs.as_os_str()]);
+        }
+        let mut command = Command::new(&options.program);
+        command.args(&options.arguments).env("LD_PRELOAD", preload);
+        command.env(OsStr::from_bytes(SOCKET_VARIABLE.to_bytes()), self.path(SOCKET_NAME));
+        if options.touch {
+            // A huge page would make untouched neighbours look written.
+            os::deny_huge_pages(&mut command);
+        }
+        command
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+}

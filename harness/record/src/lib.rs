@@ -1,0 +1,34 @@
+//! Lets a Rust engine tell `unheap record` of its frames, scopes, subsystems and allocator.
+//!
+//! Unless the program runs under `unheap record`, each call here costs a load and a branch.
+//! `include/unheap.h` is the same for C and C++.
+//!
+//! ```
+//! use std::alloc::System;
+//! use unheap_record::Recorded;
+//!
+//! #[global_allocator]
+//! static ALLOCATOR: Recorded<System> = Recorded(System);
+//!
+//! for _ in 0..3 {
+//!     {
+//!         let _tag = unheap_record::tag("ai");
+//!         let _scope = unheap_record::scope();
+//!         drop(vec![0_u32; 100]);
+//!     }
+//!     unheap_record::frame();
+//! }
+//! ```
+
+mod allocator;
+#[cfg(feature = "launcher")]
+#[doc(hidden)]
+pub mod launcher;
+mod marks;
+#[cfg(feature = "launcher")]
+mod protocol;
+mod report;
+mod report_kind;
+
+pub use allocator::Recorded;
+pub use marks::{Guard, frame, scope, tag};

@@ -1,0 +1,20 @@
+//! What an engine passes to the shim's `unheap_record_report(kind, pointer, size, align)`.
+//! `include/unheap.h` has the same numbers. Games are built against them, so they never change.
+
+pub(crate) const FRAME: u32 = 1;
+pub(crate) const SCOPE_BEGIN: u32 = 2;
+pub(crate) const SCOPE_END: u32 = 3;
+/// The pointer and size are a name's.
+pub(crate) const TAG_PUSH: u32 = 4;
+pub(crate) const TAG_POP: u32 = 5;
+pub(crate) const IGNORE_BEGIN: u32 = 6;
+pub(crate) const IGNORE_END: u32 = 7;
+pub(crate) const ALLOC: u32 = 8;
+pub(crate) const ALLOC_ZEROED: u32 = 9;
+pub(crate) const FREE: u32 = 10;
+pub(crate) const REALLOC_BEGIN: u32 = 11;
+pub(crate) const REALLOC_END: u32 = 12;
+
+/// Added to a block's kinds if the allocator keeps nothing in a new block, so that its pages may
+/// be dropped in order to see which come back. A free must then give the block's size.
+pub(crate) const TRACK_PAGES: u32 = 0x100;

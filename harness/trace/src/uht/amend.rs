@@ -1,0 +1,70 @@
+//! Copies a file with what was learnt only after its events were written. Just the columns that
+//! change are packed again, so this is far quicker than converting.
+
+use std::io::{self, Read, Write};
+use std::iter::Peekable;
+
+use super::chunk::{ChunkReader, ChunkWriter, kind, read_exactly};
+use super::column::Column;
+use super::{MAGIC, damaged, events, symbols};
+use crate::error::{Cause, Result};
+use crate::{SiteId, Symbols};
+
+/// `symbols` must begin with the file's own names, and `new_sites` has each old site's new number.
+/// `untouched` holds allocations, counted from 0 and in order, each with its untouched bytes.
+pub fn amend(
+    mut old: impl Read,
+    mut new: impl Write,
+    symbols: &Symbols,
+    new_sites: &[SiteId],
+    untouched: impl Iterator<Item = [u64; 2]>,
+) -> io::Result<()> {
+    let mut amendments = Amendments { new_sites, untouched: untouched.peekable(), allocation: 0 };
+    let mut copy = || -> Result<()> {
+        let signature =
+            read_exactly(&mut old, MAGIC.len() + 4)?.ok_or_else(|| damaged("it is empty"))?;
+        new.write_all(&signature)?;
+        let (mut reader, mut writer) = (ChunkReader::new(&mut old)?, ChunkWriter::new(&mut new)?);
+        let mut encoder = symbols::Encoder::default();
+        while let Some(chunk) = reader.read()? {
+            match chunk.kind {
+                kind::SYMBOLS => {}
+                kind::EVENTS => writer.write(kind::EVENTS, &amendments.apply(chunk.columns()?)?)?,
+                other => writer.write(other, &chunk.columns::<1>()?)?,
+            }
+            while let Some(columns) = encoder.next_chunk(symbols) {
+                writer.write(kind::SYMBOLS, &columns)?;
+            }
+        }
+        Ok(writer.out.flush()?)
+    };
+    copy().map_err(
+        |cause| if let Cause::Read(error) = cause { error } else { io::Error::other(cause) },
+    )
+}
+
+struct Amendments<'a, I: Iterator> {
+    new_sites: &'a [SiteId],
+    untouched: Peekable<I>,
+    allocation: u64,
+}
+
+impl<I: Iterator<Item = [u64; 2]>> Amendments<'_, I> {
+    fn apply(&mut self, mut columns: events::Columns) -> Result<events::Columns> {
+        let [.., untouched, sites, _, _, _] = &mut columns;
+        let mut old_sites = std::mem::take(sites);
+        *untouched = Column::default();
+        while !old_sites.is_spent() {
+            let old_site = old_sites.take()?.checked_sub(1);
+            sites.put(
+                old_site
+                    .and_then(|index| self.new_sites.get(index as usize))
+                    .map_or(0, |new| new.number()),
+            );
+            let known = self.untouched.next_if(|&[allocation, _]| allocation == self.allocation);
+            untouched.put(known.map_or(0, |[_, bytes]| bytes));
+            self.allocation += 1;
+        }
+        Ok(columns)
+    }
+}
