@@ -25,9 +25,6 @@ survives() {
 }
 
 while IFS=$'\t' read -r log allocations peak end _; do
-    case $log in
-    *mtrace* | *valgrind*) skip "$log: no importer for this format" ;;
-    *) judge "$log: $allocations, $peak, $end" survives "$folder/$log" "$allocations" "$peak" "$end" ;;
-    esac
+    judge "$log: $allocations, $peak, $end" survives "$folder/$log" "$allocations" "$peak" "$end"
 done < <(tail -n +2 "$folder/EXPECTED.tsv")
 conclude

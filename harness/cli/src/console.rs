@@ -1,9 +1,10 @@
 //! Standard error: progress, warnings and errors.
 
-use std::cell::Cell;
 use std::io::Write;
-use std::rc::Rc;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::time::Duration;
 
 use anstyle::AnsiColor;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
@@ -17,17 +18,17 @@ const BAR_LENGTH: u64 = 1000;
 /// A progress bar, which is drawn only on a terminal, and cleared when dropped.
 struct Console {
     bar: ProgressBar,
-    hidden_since: Cell<Option<Instant>>,
+    is_shown: AtomicBool,
     /// The current step's index, and the count of steps.
-    step: Cell<(usize, usize)>,
+    step: [AtomicUsize; 2],
 }
 
-pub(crate) fn progress() -> Rc<dyn Progress> {
+pub(crate) fn progress() -> Arc<dyn Progress> {
     let style = ProgressStyle::with_template("{bar:30} {percent:>3}% {elapsed:>3}  {wide_msg}");
     let bar = ProgressBar::with_draw_target(Some(BAR_LENGTH), ProgressDrawTarget::hidden())
         .with_style(style.expect("the template is a constant"))
         .with_finish(ProgressFinish::AndClear);
-    Rc::new(Console { bar, hidden_since: Cell::new(Some(Instant::now())), step: Cell::new((0, 1)) })
+    Arc::new(Console { bar, is_shown: AtomicBool::new(false), step: [0, 1].map(AtomicUsize::new) })
 }
 
 impl Progress for Console {
@@ -35,17 +36,17 @@ impl Progress for Console {
         if index == 0 {
             self.bar.set_position(0);
         }
-        self.step.set((index, count));
+        self.step[0].store(index, Relaxed);
+        self.step[1].store(count, Relaxed);
         self.bar.set_message(printable(stage));
         self.within_step(0.0);
     }
 
     fn within_step(&self, share: f64) {
-        if self.hidden_since.get().is_some_and(|start| start.elapsed() > QUIET_START) {
-            self.hidden_since.set(None);
+        if self.bar.elapsed() > QUIET_START && !self.is_shown.swap(true, Relaxed) {
             self.bar.set_draw_target(ProgressDrawTarget::stderr_with_hz(5));
         }
-        let (index, count) = self.step.get();
+        let [index, count] = self.step.each_ref().map(|number| number.load(Relaxed));
         let position = (index as f64 + share) / count as f64 * BAR_LENGTH as f64;
         // A step may be several runs, and the bar should not go back for each.
         self.bar.set_position(self.bar.position().max(position as u64));

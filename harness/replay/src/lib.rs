@@ -24,4 +24,4 @@ pub use passes::{
 };
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
-pub use script::Script;
+pub use script::{Measured, Script};

@@ -30,6 +30,8 @@ pub(crate) struct Board {
     pub(crate) reply: UnsafeCell<Reply>,
     /// Bytes obtained before and after freeing everything, kept current in case of a crash.
     pub(crate) obtained: [AtomicU64; 2],
+    /// Shows progress in work that is not a run of calls.
+    pub(crate) beats: AtomicU64,
     pub(crate) lanes: [Lane; MAX_LANES],
     pub(crate) run_count: AtomicU32,
     pub(crate) runs: UnsafeCell<[Run; WINDOW]>,
@@ -93,7 +95,7 @@ pub(crate) struct Reply {
     pub(crate) has_memory: u64,
     /// Or 0, for a heap that grows.
     pub(crate) fixed_heap_bytes: u64,
-    /// When ready, then when finished.
+    /// When ready, then at `Begin`, then at `Finish`.
     pub(crate) usage: Usage,
     /// After a purge, or 0 if the back end has none.
     pub(crate) purged_resident_bytes: u64,
@@ -145,7 +147,13 @@ pub(crate) enum Work {
     EndThread {
         lane: u16,
     },
-    /// The trace is over: take the closing readings.
+    /// Sleep until this long after the first window began.
+    WaitUntil {
+        ms: u32,
+    },
+    /// The measured frames begin: take the opening readings again.
+    Begin,
+    /// They are over: take the closing readings.
     Finish,
 }
 

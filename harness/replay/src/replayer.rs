@@ -8,8 +8,8 @@ use unheap_backends::{HeapSize, Spec, Traits};
 use crate::os::machine;
 use crate::os::process::Conditions;
 use crate::os::procfs::Usage;
-use crate::plan::{self, Order, Planned};
-use crate::protocol::{Job, Reading, Reply, Task};
+use crate::plan::{self, Order, Window};
+use crate::protocol::{Job, Reading, Reply, Task, Work};
 use crate::session::Session;
 use crate::{Error, Interrupted, Script};
 
@@ -20,6 +20,8 @@ pub struct Settings {
     pub huge_pages: bool,
     /// How long a back end may make no progress before it counts as hung.
     pub timeout: Duration,
+    /// Whether the latency and memory passes keep to the recorded speed.
+    pub pace: bool,
 }
 
 /// Starts workers, and knows what one costs with no allocator in it.
@@ -27,7 +29,7 @@ pub struct Replayer {
     settings: Settings,
     pub(crate) cores: usize,
     pub(crate) baseline: Usage,
-    watcher: Box<dyn Fn(f64)>,
+    watcher: Box<dyn Fn(f64) + Sync>,
 }
 
 /// A back end that has started once, and the trace to replay against it.
@@ -40,7 +42,7 @@ pub struct Replay<'a> {
 
 impl Replayer {
     /// `watcher` hears how far along each run is, from 0 to 1, while its worker sleeps.
-    pub fn new(settings: Settings, watcher: impl Fn(f64) + 'static) -> Result<Self, Error> {
+    pub fn new(settings: Settings, watcher: impl Fn(f64) + Sync + 'static) -> Result<Self, Error> {
         let (cores, baseline) = (machine::cores(), Usage::default());
         let mut replayer = Self { settings, cores, baseline, watcher: Box::new(watcher) };
         // Even a very short timeout must let this worker start.
@@ -87,7 +89,7 @@ impl Replayer {
         job: Job,
         data_limit: Option<u64>,
     ) -> Result<(Session, Reply), Interrupted> {
-        let Settings { huge_pages, timeout } = self.settings;
+        let Settings { huge_pages, timeout, .. } = self.settings;
         let conditions = Conditions { huge_pages, data_limit };
         let mut session = Session::start(spec, job, conditions, timeout).map_err(Error::Worker)?;
         let ready = session.wait()?;
@@ -103,12 +105,16 @@ fn null() -> Spec {
 /// Takes a pass's readings as they come.
 pub(crate) trait Observer {
     /// May end the run early.
-    fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error>;
+    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error>;
+
+    /// A lead-in has ended with this event.
+    fn begin(&mut self, _event: u64, _: &Usage) {}
 }
 
 /// The end of a run.
 pub(crate) struct Ending {
-    pub(crate) ready: Reply,
+    /// As the measured frames began.
+    pub(crate) opening: Usage,
     pub(crate) reply: Reply,
     pub(crate) busy_ns: u64,
 }
@@ -136,13 +142,20 @@ impl Replay<'_> {
         let job = Job { cells, lanes, ..self.replayer.idle_job(task, heap) };
         let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
 
-        let mut reply = ready;
-        self.script.play(order, &mut |window| {
+        let is_paced =
+            self.replayer.settings.pace && matches!(task, Task::Latency | Task::Memory { .. });
+        let (mut reply, mut opening, mut lead_in_ns) = (ready, ready.usage, 0);
+        self.script.play(order, is_paced, &mut |window| {
             reply = session.replay(window)?;
             let done = window.ops.last().map_or(0, |planned| planned.event);
-            (self.replayer.watcher)(done as f64 / summary.events.max(1) as f64);
-            Ok(observer.window(&window.ops, session.readings())?)
+            (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
+            let flow = observer.window(window, session.readings())?;
+            if window.runs.last().is_some_and(|run| run.work == Work::Begin) {
+                (opening, lead_in_ns) = (reply.usage, session.busy_ns());
+                observer.begin(done, &opening);
+            }
+            Ok(flow)
         })?;
-        Ok(Ending { ready, reply, busy_ns: session.busy_ns() })
+        Ok(Ending { opening, reply, busy_ns: session.busy_ns().saturating_sub(lead_in_ns) })
     }
 }

@@ -1,14 +1,14 @@
 //! A trace made ready for many replays.
 
-use std::cell::RefCell;
 use std::fs::File;
 use std::io::BufWriter;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::os::fd::AsRawFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use unheap_trace::{Summary, Trace};
+use unheap_trace::{Action, Summary, Trace};
 
-use crate::plan::{self, Order, StoredPlan, Visit};
+use crate::plan::{self, Manner, Order, StoredPlan, Visit};
 use crate::{Error, Interrupted};
 
 /// A private `.uht` copy of a trace. It decodes faster than any text log, works for a pipe, and
@@ -17,50 +17,128 @@ use crate::{Error, Interrupted};
 pub struct Script {
     file: File,
     pub(crate) summary: Summary,
-    plans: RefCell<Vec<(Order, StoredPlan)>>,
+    pub(crate) frames: Range<u64>,
+    pub(crate) measured: Measured,
+    plans: Mutex<Vec<(Manner, Arc<StoredPlan>)>>,
+}
+
+/// The totals of the frames that are measured.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Measured {
+    /// Allocations and frees.
+    pub calls: u64,
+    /// The most bytes live at once, whenever they were allocated.
+    pub peak_live_bytes: u64,
+    /// The same for touched bytes.
+    pub peak_touched_bytes: u64,
+    /// The number of the last event.
+    pub last_event: u64,
 }
 
 impl Script {
-    /// Reads a whole trace.
-    pub fn new(trace: &mut Trace) -> Result<Self, Error> {
+    /// Reads a whole trace, of which `frames`, or else all, will be measured.
+    pub fn new(trace: &mut Trace, frames: Option<Range<u64>>) -> Result<Self, Error> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
         trace.write_uht(BufWriter::new(&file)).map_err(|error| match error.write_error() {
             Some(cause) => Error::scratch(cause),
             None => error.into(),
         })?;
-        Ok(Self { file, summary: *trace.summary(), plans: RefCell::default() })
+        let summary @ Summary { peak_live_bytes, peak_touched_bytes, events, .. } =
+            *trace.summary();
+        let measured = Measured {
+            calls: summary.calls(),
+            peak_live_bytes,
+            peak_touched_bytes,
+            last_event: events,
+        };
+        let mut script =
+            Self { file, summary, frames: 0..u64::MAX, measured, plans: Mutex::default() };
+        if let Some(frames) = frames {
+            script.measured = measure(script.open()?, &frames)?;
+            script.frames = frames;
+        }
+        Ok(script)
+    }
+
+    /// The totals of the measured frames.
+    pub fn measured(&self) -> Measured {
+        self.measured
     }
 
     /// Gives back the disk space that speeds up further replays.
     pub fn drop_plans(&self) {
-        self.plans.take();
+        self.plans().clear();
     }
 
-    /// Calls `visit` with each window of the plan for this order.
-    pub(crate) fn play(&self, order: Order, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
-        if self.summary.events > StoredPlan::MOST_EVENTS {
-            return plan::plan(self.open()?, order, visit);
+    /// Calls `visit` with each window of a plan.
+    pub(crate) fn play(
+        &self,
+        order: Order,
+        is_paced: bool,
+        visit: &mut Visit<'_>,
+    ) -> Result<(), Interrupted> {
+        let manner = Manner { order, is_paced, frames: self.frames.clone() };
+        if self.measured.last_event > StoredPlan::MOST_EVENTS {
+            return plan::plan(self.open()?, &manner, visit);
         }
-        let mut plans = self.plans.borrow_mut();
-        if let Some((_, stored)) = plans.iter().find(|(planned, _)| *planned == order) {
-            return stored.read(visit);
-        }
-        let mut stored = StoredPlan::new().map_err(Error::scratch)?;
-        plan::plan(self.open()?, order, &mut |window| {
-            stored.push(window).map_err(Error::scratch)?;
-            Ok(ControlFlow::Continue(()))
-        })?;
-        let played = stored.read(visit);
-        plans.push((order, stored));
-        played
-    }
-
-    fn open(&self) -> Result<Trace, Error> {
-        Ok(Trace::open(format!("/proc/self/fd/{}", self.file.as_raw_fd()))?)
+        self.stored(manner)?.read(visit)
     }
 
     /// The length of a fixed heap for which the user gave none.
     pub(crate) fn default_heap_bytes(&self) -> u64 {
         self.summary.peak_live_bytes.saturating_mul(2).max(64 << 20)
     }
+
+    fn stored(&self, manner: Manner) -> Result<Arc<StoredPlan>, Interrupted> {
+        let mut plans = self.plans();
+        if let Some((_, stored)) = plans.iter().find(|(planned, _)| *planned == manner) {
+            return Ok(Arc::clone(stored));
+        }
+        let mut stored = StoredPlan::new().map_err(Error::scratch)?;
+        plan::plan(self.open()?, &manner, &mut |window| {
+            stored.push(window).map_err(Error::scratch)?;
+            Ok(ControlFlow::Continue(()))
+        })?;
+        let stored = Arc::new(stored);
+        plans.push((manner, Arc::clone(&stored)));
+        Ok(stored)
+    }
+
+    fn plans(&self) -> MutexGuard<'_, Vec<(Manner, Arc<StoredPlan>)>> {
+        self.plans.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn open(&self) -> Result<Trace, Error> {
+        Ok(Trace::open(format!("/proc/self/fd/{}", self.file.as_raw_fd()))?)
+    }
+}
+
+fn measure(mut trace: Trace, frames: &Range<u64>) -> Result<Measured, Error> {
+    let (mut measured, mut frame) = (Measured::default(), 0);
+    let (mut by_slot, mut live, mut touched) = (Vec::new(), 0, 0);
+    while let Some(batch) = trace.next_batch()?.filter(|_| frame < frames.end) {
+        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
+            let change = match event.action {
+                _ if frame == frames.end => break,
+                Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
+                    Some((slot, (block.size, block.touched)))
+                }
+                Action::Free(slot) => Some((slot, (0, 0))),
+                _ => None,
+            };
+            if let Some((slot, new)) = change {
+                by_slot.resize(by_slot.len().max(slot.index() + 1), (0, 0));
+                let old = std::mem::replace(&mut by_slot[slot.index()], new);
+                (live, touched) = (live - old.0 + new.0, touched - old.1 + new.1);
+                measured.calls += u64::from(frame >= frames.start);
+            }
+            measured.last_event += 1;
+            frame += u64::from(event.action == Action::Frame);
+            if frame >= frames.start {
+                measured.peak_live_bytes = measured.peak_live_bytes.max(live);
+                measured.peak_touched_bytes = measured.peak_touched_bytes.max(touched);
+            }
+        }
+    }
+    Ok(measured)
 }

@@ -180,7 +180,10 @@ impl Session {
         }
         let places = self.lanes().iter().map(|lane| u64::from(lane.at.load(Relaxed)));
         // Coarse, so that a stuck allocator's background thread does not pass for progress.
-        Ok((places.fold(self.busy_ns(), u64::wrapping_add), resident >> 24))
+        Ok((
+            places.fold(self.busy_ns() ^ self.board().beats.load(Relaxed), u64::wrapping_add),
+            resident >> 24,
+        ))
     }
 
     fn failure(&self, kind: FailureKind, mut detail: String) -> Interrupted {

@@ -58,8 +58,7 @@ pub struct Gap {
 }
 
 impl Stat {
-    /// Calls to the allocator.
-    pub fn calls(&self) -> u64 {
+    pub(crate) fn calls(&self) -> u64 {
         self.allocations + self.frees
     }
 }

@@ -1,11 +1,11 @@
 //! How a study tells of its progress.
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use unheap_trace::Trace;
 
 /// Hears of a study's progress, only ever while nothing is being timed.
-pub trait Progress {
+pub trait Progress: Send + Sync {
     /// Step `index` of `count` equal ones begins, in a stage with this name.
     fn step(&self, stage: &str, index: usize, count: usize);
 
@@ -17,10 +17,10 @@ pub trait Progress {
 }
 
 /// Opens a trace whose reading is a stage of its own.
-pub fn open(name: &str, progress: &Rc<dyn Progress>) -> Result<Trace, unheap_trace::Error> {
+pub fn open(name: &str, progress: &Arc<dyn Progress>) -> Result<Trace, unheap_trace::Error> {
     let mut trace = Trace::named(name)?;
     progress.step(&format!("reading {name}"), 0, 1);
-    let progress = Rc::clone(progress);
+    let progress = Arc::clone(progress);
     trace.watch(move |share| progress.within_step(share));
     Ok(trace)
 }

@@ -1,6 +1,6 @@
 //! What does a trace hold?
 
-use std::rc::Rc;
+use std::sync::Arc;
 
 use unheap_report::{Gap, Stat};
 use unheap_trace::Trace;
@@ -8,7 +8,7 @@ use unheap_trace::Trace;
 use crate::{Error, Progress, open};
 
 /// Reads a trace, and sums it up.
-pub fn stat(name: &str, progress: &Rc<dyn Progress>) -> Result<Stat, Error> {
+pub fn stat(name: &str, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
     let mut trace = open(name, progress)?;
     trace.read_to_end()?;
     Ok(sum_up(name, &trace, &**progress))

@@ -70,14 +70,16 @@ impl Gap {
     /// What a replay does in its place, and what that means for the figures.
     pub fn consequence(self) -> &'static str {
         match self {
-            Self::Threads => "one thread replays all calls, so no contention or per-thread heaps",
-            Self::Time => "the duration is unknown",
-            Self::Alignment => "blocks get malloc's own, 16 bytes or less",
-            Self::Reallocs => "a realloc is replayed as a free and a malloc, a calloc as a malloc",
+            Self::Threads => "one thread makes all calls, so time and footprint are estimates",
+            Self::Time => "the replay cannot be paced, so footprints miss timed purges",
+            Self::Alignment => "blocks get malloc's own, so padding is missing from footprints",
+            Self::Reallocs => "each is a free and a malloc, so time per call is an estimate",
             Self::BlockIdentity => "lifetimes are guessed, so fragmentation is an estimate",
-            Self::Sites => "calls cannot be traced to code",
+            Self::Sites => "calls cannot be traced to code, which changes no figure",
             Self::Frames => "there are no figures per frame",
-            Self::Touches => "every requested page is written, so footprints may be too high",
+            Self::Touches => {
+                "every page is written, so footprints and touch times are upper bounds"
+            }
         }
     }
 }

@@ -1,5 +1,6 @@
 //! `unheap compare`.
 
+use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -29,6 +30,12 @@ pub(crate) struct Arguments {
     #[arg(long = "pass", value_name = "PASS", value_delimiter = ',', value_parser = pass())]
     #[arg(default_value = "time,latency,memory,oom")]
     passes: Vec<Pass>,
+    /// Keep to the recorded speed in the latency and memory passes, so that purge timers fire
+    #[arg(long)]
+    pace: bool,
+    /// Measure only these frames, such as ..100 for loading or 100.. for play
+    #[arg(long, value_name = "FIRST..END", value_parser = frames)]
+    frames: Option<Range<u64>>,
     /// Count the frames with more allocator time than this, such as 500us; any is a finding
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     frame_budget: Option<Duration>,
@@ -65,6 +72,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         backends: backends.collect::<Result<_>>()?,
         passes: arguments.passes,
         runs: arguments.runs.map(usize::from),
+        pace: arguments.pace,
+        frames: arguments.frames,
         frame_budget: arguments.frame_budget,
         oom_cap_bytes: arguments.oom_cap,
         timeout: arguments.timeout,
@@ -79,6 +88,16 @@ fn pass() -> impl TypedValueParser<Value = Pass> {
     let named =
         |name: String| Pass::ALL.into_iter().find(|pass| pass.name() == name).ok_or("no pass");
     PossibleValuesParser::new(Pass::ALL.map(Pass::name)).try_map(named)
+}
+
+fn frames(text: &str) -> Result<Range<u64>> {
+    let bound = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
+    let range = text
+        .split_once("..")
+        .and_then(|(first, end)| Some(bound(first, 0)?..bound(end, u64::MAX)?));
+    range
+        .filter(|range| !range.is_empty())
+        .context("write it like 100..500, which leaves out frame 500")
 }
 
 fn cap(text: &str) -> Result<u64> {

@@ -33,5 +33,11 @@ pub(crate) fn run(Arguments { trace: name, output: path }: &Arguments) -> Result
         })
     })?;
     trace.warnings().iter().for_each(|warning| progress.warn(&format!("{name}: {warning}")));
+    let gaps = trace.origin().gaps.clone();
+    // The bar goes with its last holder.
+    drop((trace, progress));
+    for gap in gaps {
+        console::note(&format!("no {}: {}", gap.name(), gap.consequence()));
+    }
     Ok(Outcome::AllWell)
 }

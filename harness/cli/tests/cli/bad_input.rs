@@ -82,6 +82,7 @@ fn oddities_are_warned_of_once() {
     sandbox.trace(["0,free,x", "0,free,y", "0,alloc,a,8"].map(String::from));
     let warning = "warning: t.csv: 2 frees of unknown blocks were skipped (the first at line 2)\n";
     for command in ["stat t.csv", "convert t.csv -o t.uht", "compare t.csv --pass memory"] {
-        assert_eq!(sandbox.run(command, 0).1, warning);
+        let (_, errors) = sandbox.run(command, 0);
+        assert!(errors.starts_with(warning) && errors.matches("warning").count() == 1, "{errors}");
     }
 }

@@ -38,7 +38,16 @@ fn the_default_comparison_has_every_figure_in_every_form() {
     let empty = header.split(',').zip(first.split(',')).filter(|(_, cell)| cell.is_empty());
     let empty: Vec<_> =
         empty.map(|(name, _)| name).filter(|name| !name.starts_with("machine")).collect();
-    assert_eq!(empty, ["frame_time_over_budget", "fixed_heap_bytes", "options_frame_budget_ns"]);
+    assert_eq!(
+        empty,
+        [
+            "frame_time_over_budget",
+            "fixed_heap_bytes",
+            "options_first_frame",
+            "options_end_frame",
+            "options_frame_budget_ns"
+        ]
+    );
     assert_eq!(csv.lines().count(), 5);
 }
 

@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow, Range};
 
-use crate::plan::Planned;
+use crate::plan::{Planned, Window};
 use crate::protocol::{Call, Reading, Task};
 use crate::replayer::Observer;
 use crate::{Error, Interrupted, Replay, os};
@@ -41,8 +41,10 @@ impl Replay<'_> {
 }
 
 impl Observer for Survey {
-    fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (&Planned { op, touched, event }, &[address, usable, _]) in ops.iter().zip(readings) {
+    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
+        for (&Planned { op, touched, event }, &[address, usable, _]) in
+            window.ops.iter().zip(readings)
+        {
             let cell = op.cell as usize;
             match op.call {
                 _ if event > self.last_event => return Ok(ControlFlow::Break(())),

@@ -13,7 +13,7 @@ use hdrhistogram::Histogram;
 
 use super::minima::Minima;
 use super::noise;
-use crate::plan::Planned;
+use crate::plan::{Planned, Window};
 use crate::protocol::{Call, Reading, Task};
 use crate::replayer::Observer;
 use crate::{Error, Interrupted, Replay};
@@ -68,7 +68,7 @@ pub struct SlowCall {
     pub ns: u64,
     /// Its number in the trace, from 1.
     pub event: u64,
-    /// The count of frame marks before it.
+    /// The count of measured frames before it.
     pub frame: u64,
     /// What it was.
     pub call: Call,
@@ -90,6 +90,10 @@ impl Replay<'_> {
     pub fn latency(&self, runs: &mut LatencyRuns) -> Result<(), Interrupted> {
         let mut run = LatencyRun::new(Minima::after(runs.minima.take()).map_err(Error::scratch)?);
         self.run(Task::Latency, &mut run)?;
+        // What follows the last mark is a frame too, but a trace with no mark has none.
+        if self.script.summary.frames > 0 {
+            run.end_frame();
+        }
         let threads = self.script.summary.peak_live_threads.clamp(1, self.replayer.cores as u64);
         runs.latency.empty_call_max_ns.push(noise::slowest_empty_call(run.exposure_ns, threads));
         *runs = run.finish(std::mem::take(&mut runs.latency)).map_err(Error::scratch)?;
@@ -114,7 +118,8 @@ struct LatencyRun {
 }
 
 impl Observer for LatencyRun {
-    fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
+    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
+        let ops = if window.is_lead_in { &[] } else { &window.ops[..] };
         for (ops, readings) in ops.chunks(STRETCH).zip(readings.chunks(STRETCH)) {
             let calls = ops.iter().zip(readings);
             let calls =
@@ -200,10 +205,6 @@ impl LatencyRun {
     }
 
     fn finish(mut self, earlier: Latency) -> io::Result<LatencyRuns> {
-        // What follows the last mark is a frame too, but a trace with no mark has none.
-        if !self.frames.is_empty() {
-            self.end_frame();
-        }
         for (now, earlier) in self.frames.iter_mut().zip(&earlier.frames) {
             *now = [now[0].min(earlier[0]), now[1].min(earlier[1])];
         }

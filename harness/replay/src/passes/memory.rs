@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use crate::os::procfs::Usage;
-use crate::plan::Planned;
+use crate::plan::Window;
 use crate::protocol::{Call, Reading, Task};
 use crate::replayer::{Ending, Observer};
 use crate::{Error, Interrupted, Replay};
@@ -47,30 +47,33 @@ pub struct Moment {
 impl Replay<'_> {
     /// One run of the memory pass.
     pub fn memory(&self) -> Result<MemoryRun, Interrupted> {
-        let summary = &self.script.summary;
+        let measured = self.script.measured;
         let mut samples = Samples {
             baseline: self.replayer.baseline,
-            stretch: summary.events.div_ceil(TIMELINE_POINTS),
+            stretch: measured.last_event.div_ceil(TIMELINE_POINTS),
             ..Samples::default()
         };
-        let grain = (summary.peak_touched_bytes / 1000).max(16 << 10);
-        let Ending { ready, reply, .. } = self.run(Task::Memory { grain }, &mut samples)?;
-        let (ready, end, purged) = (ready.usage, reply.usage, reply.purged_resident_bytes);
-        samples.record(summary.events, [end.resident_bytes, end.committed_bytes]);
+        let grain = (measured.peak_touched_bytes / 1000).max(16 << 10);
+        let Ending { opening, reply, .. } = self.run(Task::Memory { grain }, &mut samples)?;
+        let (end, purged) = (reply.usage, reply.purged_resident_bytes);
+        samples.record(measured.last_event, [end.resident_bytes, end.committed_bytes]);
 
         let Samples { baseline, rises, run, .. } = samples;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
         let near_peak =
             |rise: &&Moment| rise.footprint_bytes >= run.peak_bytes - run.peak_bytes / 100;
         let high_water = net(end.high_water_bytes);
-        let peaked_in_a_call = high_water > run.peak_bytes.saturating_add(HIGH_WATER_MARGIN);
+        // The mark cannot be reset, so it tells of these frames only if it has risen in them.
+        let peaked_in_a_call = end.high_water_bytes
+            > opening.high_water_bytes.saturating_add(HIGH_WATER_MARGIN)
+            && high_water > run.peak_bytes.saturating_add(HIGH_WATER_MARGIN);
         Ok(MemoryRun {
             peak_bytes: if peaked_in_a_call { high_water } else { run.peak_bytes },
-            peak_event: rises.iter().find(near_peak).map_or(summary.events, |rise| rise.event),
+            peak_event: rises.iter().find(near_peak).map_or(measured.last_event, |rise| rise.event),
             end_bytes: net(end.resident_bytes),
             purged_bytes: (purged != 0).then(|| net(purged)),
-            shared_bytes: end.shared_bytes.saturating_sub(ready.shared_bytes),
-            page_faults: end.page_faults.saturating_sub(ready.page_faults),
+            shared_bytes: end.shared_bytes.saturating_sub(opening.shared_bytes),
+            page_faults: end.page_faults.saturating_sub(opening.page_faults),
             ..run
         })
     }
@@ -88,11 +91,11 @@ struct Samples {
 }
 
 impl Observer for Samples {
-    fn window(&mut self, ops: &[Planned], readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (planned, &[resident, committed, _]) in ops.iter().zip(readings) {
+    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
+        for (planned, &[resident, committed, _]) in window.ops.iter().zip(readings) {
             if planned.op.call.is_some_and(Call::makes_block) {
                 self.touched_bytes += planned.touched;
-                if resident != 0 {
+                if resident != 0 && !window.is_lead_in {
                     self.record(planned.event, [resident, committed]);
                 }
             } else {
@@ -100,6 +103,10 @@ impl Observer for Samples {
             }
         }
         Ok(ControlFlow::Continue(()))
+    }
+
+    fn begin(&mut self, event: u64, usage: &Usage) {
+        self.record(event, [usage.resident_bytes, usage.committed_bytes]);
     }
 }
 

@@ -6,7 +6,7 @@ mod stored;
 #[cfg(test)]
 mod tests;
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use unheap_trace::{Action, Block, Event, Lifetime, Slot, Summary, Trace};
 
@@ -34,6 +34,16 @@ impl Order {
     }
 }
 
+/// All that a plan depends on, besides the trace.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Manner {
+    pub(crate) order: Order,
+    /// Whether no event may come sooner than it was recorded.
+    pub(crate) is_paced: bool,
+    /// The frames to measure. Those before are replayed too, since they shape the heap.
+    pub(crate) frames: Range<u64>,
+}
+
 /// An op, with what only the parent and some passes need to know.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Planned {
@@ -48,6 +58,8 @@ pub(crate) struct Planned {
 pub(crate) struct Window {
     pub(crate) ops: Vec<Planned>,
     pub(crate) runs: Vec<Run>,
+    /// Whether it comes before the measured frames.
+    pub(crate) is_lead_in: bool,
 }
 
 impl Window {
@@ -63,16 +75,32 @@ pub(crate) type Visit<'a> = dyn FnMut(&Window) -> Result<ControlFlow<()>, Interr
 /// Plans a whole trace, a window at a time.
 pub(crate) fn plan(
     mut trace: Trace,
-    order: Order,
+    manner: &Manner,
     visit: &mut Visit<'_>,
 ) -> Result<(), Interrupted> {
-    let mut planner = Planner::new(order);
-    while let Some(batch) = trace.next_batch()? {
+    let mut planner = Planner::new(manner.order);
+    planner.window.is_lead_in = manner.frames.start > 0;
+    let (mut frame, mut now_ms) = (0, 0);
+    'trace: while let Some(batch) = trace.next_batch()? {
         for event in batch.events {
+            if manner.is_paced && event.time_ms > now_ms {
+                now_ms = event.time_ms;
+                planner.chore(Work::WaitUntil { ms: now_ms });
+            }
             planner.add(event);
-            if planner.is_full() && planner.hand_over(visit)?.is_break() {
+            let is_mark = event.action == Action::Frame;
+            frame += u64::from(is_mark);
+            if frame == manner.frames.end {
+                break 'trace;
+            }
+            let ends_lead_in = is_mark && frame == manner.frames.start;
+            if ends_lead_in {
+                planner.chore(Work::Begin);
+            }
+            if (ends_lead_in || planner.is_full()) && planner.hand_over(visit)?.is_break() {
                 return Ok(());
             }
+            planner.window.is_lead_in &= !ends_lead_in;
         }
     }
     planner.chore(Work::Finish);
@@ -130,9 +158,9 @@ impl Planner {
         }
     }
 
-    /// Whether there may be no room for a realloc's two ops, and then the closing chore.
+    /// Whether there may be no room for a wait, a realloc's two ops, and one more chore.
     fn is_full(&self) -> bool {
-        self.load + 3 > WINDOW
+        self.load + 4 > WINDOW
     }
 
     fn hand_over(&mut self, visit: &mut Visit<'_>) -> Result<ControlFlow<()>, Interrupted> {

@@ -11,8 +11,8 @@ use crate::{Error, Interrupted};
 #[derive(Debug)]
 pub(crate) struct StoredPlan {
     file: File,
-    /// The count of ops and of runs in each window.
-    windows: Vec<(usize, usize)>,
+    /// The count of ops and of runs in each window, and whether it is of the lead-in.
+    windows: Vec<(usize, usize, bool)>,
     length: usize,
 }
 
@@ -27,14 +27,15 @@ impl StoredPlan {
     pub(crate) fn push(&mut self, window: &Window) -> io::Result<()> {
         self.append(&window.ops)?;
         self.append(&window.runs)?;
-        self.windows.push((window.ops.len(), window.runs.len()));
+        self.windows.push((window.ops.len(), window.runs.len(), window.is_lead_in));
         Ok(())
     }
 
     /// Calls `visit` with each window in turn, until it breaks off.
     pub(crate) fn read(&self, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
         let (mut window, mut offset) = (Window::default(), 0);
-        for &(ops, runs) in &self.windows {
+        for &(ops, runs, is_lead_in) in &self.windows {
+            window.is_lead_in = is_lead_in;
             // SAFETY: `push` wrote these counts of these types, in this order.
             unsafe {
                 self.fill(&mut window.ops, ops, &mut offset).map_err(Error::scratch)?;

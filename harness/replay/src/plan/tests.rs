@@ -24,14 +24,14 @@ fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
                     }
                     Work::StartThread { lane } => running.push(lane),
                     Work::EndThread { lane } => running.retain(|&other| other != lane),
-                    Work::Finish => {}
+                    Work::WaitUntil { .. } | Work::Begin | Work::Finish => {}
                 }
             }
             steps.push(step);
         }
         Ok(ControlFlow::Continue(()))
     };
-    plan(trace, order, &mut visit).unwrap();
+    plan(trace, &Manner { order, is_paced: false, frames: 0..u64::MAX }, &mut visit).unwrap();
     steps
 }
 

@@ -7,7 +7,7 @@ use std::convert::Infallible;
 use std::io;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicU32, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use unheap_backends::Backend;
 
@@ -48,6 +48,8 @@ struct Crew<'a, B, P> {
     unfinished_runs: AtomicU32,
     /// The lane of a thread that is starting, until it has.
     starting: AtomicU32,
+    /// When the first window arrived, or 0.
+    began_ns: AtomicU64,
 }
 
 impl<B: Backend> Stage<'_, B> {
@@ -63,6 +65,7 @@ impl<B: Backend> Stage<'_, B> {
             next_run: AtomicU32::new(0),
             unfinished_runs: AtomicU32::new(0),
             starting: AtomicU32::new(0),
+            began_ns: AtomicU64::new(0),
         };
         let new_thread = || {
             let lane = crew.starting.load(Acquire) as u16;
@@ -134,6 +137,7 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
         if first == link.board().run_count.load(Relaxed) {
             link.exchange();
             first = 0;
+            let _ = self.began_ns.compare_exchange(0, clock::now(), Relaxed, Relaxed);
         }
         let end = self.run(first).step_end;
         let at_once = (end - first).min(link.job.cores as u32);
@@ -167,17 +171,28 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
                 // SAFETY: the plan ends each thread once, after starting it.
                 unsafe { thread::join(self.seat(lane).thread.load(Relaxed)) };
             }
-            Work::Finish => self.take_closing_readings()?,
+            Work::WaitUntil { ms } => self.wait_until(ms),
+            Work::Begin => self.take_readings(false)?,
+            Work::Finish => self.take_readings(true)?,
             Work::Ops { .. } => {}
         }
         Ok(())
     }
 
-    fn take_closing_readings(&self) -> io::Result<()> {
+    fn wait_until(&self, ms: u32) {
+        const BEAT_NS: u64 = 10_000_000;
+        let due = self.began_ns.load(Relaxed) + u64::from(ms) * 1_000_000;
+        while let Some(left) = due.checked_sub(clock::now()) {
+            std::thread::sleep(std::time::Duration::from_nanos(left.min(BEAT_NS)));
+            self.stage.link.board().beats.fetch_add(1, Relaxed);
+        }
+    }
+
+    fn take_readings(&self, purge: bool) -> io::Result<()> {
         let Stage { backend, link, statm, .. } = self.stage;
         if let Task::Memory { .. } = link.job.task {
             let usage = statm.usage()?;
-            let purged = if backend.purge() { statm.read()?[0] } else { 0 };
+            let purged = if purge && backend.purge() { statm.read()?[0] } else { 0 };
             link.amend_reply(|reply| (reply.usage, reply.purged_resident_bytes) = (usage, purged));
         }
         Ok(())

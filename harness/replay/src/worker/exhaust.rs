@@ -24,7 +24,7 @@ pub(super) fn run<B: Backend>(backend: &B, link: &Link, limit: u64) -> io::Resul
     let cells = table.start::<NonNull<u8>>();
     let local = &mut backend.local();
     let board = link.board();
-    let beat = || board.lanes[0].at.fetch_add(1, Relaxed);
+    let beat = || board.beats.fetch_add(1, Relaxed);
     link.exchange();
     for (sizes, obtained) in [&SMALL[..], &LARGE].into_iter().zip(&board.obtained) {
         let requests =

@@ -18,7 +18,7 @@ pub(super) fn overstated_touches<'a>(
     let ran = stat.duration_ns.filter(|&ns| ns > 0 && !stat.knows_touches && stat.threads == 1)?;
     let touching = |entry: &&'a Labelled<'a>| {
         let per_call = entry.row.ns_per_op_touched? - entry.row.ns_per_op?;
-        Some((entry.label.as_str(), (per_call * stat.calls() as f64) as u64))
+        Some((entry.label.as_str(), (per_call * entry.row.calls as f64) as u64))
     };
     contenders.iter().filter_map(touching).max_by_key(|&(_, ns)| ns).filter(|&(_, ns)| ns > ran)
 }

@@ -50,6 +50,9 @@ pub struct TraceResult {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Options {
     pub passes: Vec<String>,
+    pub pace: bool,
+    pub first_frame: Option<u64>,
+    pub end_frame: Option<u64>,
     pub frame_budget_ns: Option<u64>,
     pub oom_cap_bytes: u64,
     pub timeout_ns: u64,
@@ -81,6 +84,7 @@ pub struct Row {
     pub thread_safe: Option<bool>,
     pub fixed_heap_bytes: Option<u64>,
 
+    pub calls: u64,
     pub ns_per_op: Option<f64>,
     pub ns_per_op_spread: Option<Spread>,
     pub ns_per_op_touched: Option<f64>,

@@ -2,7 +2,7 @@
 
 use super::labels::Labelled;
 use super::{Comparison, Machine, Status, TraceResult};
-use crate::units::{bytes, counted, list};
+use crate::units::{bytes, counted, duration, list};
 
 pub(super) fn notes(
     all: &Comparison,
@@ -23,10 +23,8 @@ pub(super) fn notes(
         notes.push(format!("Every back end inherited {}.", list(variables, "and")));
     }
     let stat = &trace.stat;
-    if !stat.gaps.is_empty() {
-        let missing = list(stat.gaps.iter().map(|gap| &gap.missing), "or");
-        notes.push(format!("The trace has no {missing}. `unheap stat` says what that changes."));
-    }
+    notes.extend(stat.gaps.iter().map(|gap| format!("No {}: {}.", gap.missing, gap.consequence)));
+    notes.extend(pace(all, trace));
     if stat.frames == 0 && all.options.frame_budget_ns.is_some() {
         notes.push("The frame budget was not checked, since the trace has no frame marks.".into());
     }
@@ -38,6 +36,21 @@ pub(super) fn notes(
         }
     }
     notes
+}
+
+fn pace(all: &Comparison, trace: &TraceResult) -> Option<String> {
+    /// About the shortest timer by which a well-known allocator gives memory back.
+    const PURGE_TIMER_NS: u64 = 25_000_000;
+    if all.options.pace {
+        return Some("The latency and memory passes kept to the recorded speed.".into());
+    }
+    let timers_matter = all.options.passes.iter().any(|pass| pass == "memory" || pass == "latency");
+    let ran = trace.stat.duration_ns.filter(|&ns| timers_matter && ns >= PURGE_TIMER_NS)?;
+    Some(format!(
+        "The trace's {} were replayed flat out. Allocators purge on timers, so footprints and \
+         stalls may differ at its real speed: use --pace.",
+        duration(ran)
+    ))
 }
 
 fn identity(Labelled { label, row }: &Labelled<'_>) -> Option<String> {

@@ -46,7 +46,10 @@ const COLUMNS: [&str; 37] = [
 ];
 
 /// The same for every row, and repeated in each so that sheets can be joined.
-const SHARED_COLUMNS: [&str; 6] = [
+const SHARED_COLUMNS: [&str; 9] = [
+    "options/pace",
+    "options/first_frame",
+    "options/end_frame",
     "options/frame_budget_ns",
     "options/huge_pages",
     "machine/cpu",

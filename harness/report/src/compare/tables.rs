@@ -23,6 +23,15 @@ impl Report for Comparison {
                 bytes(stat.peak_live_bytes),
                 stat.format,
             ));
+            if let Some((first, row)) = self.options.first_frame.zip(rows.first()) {
+                let last =
+                    self.options.end_frame.map_or("the end".into(), |end| (end - 1).to_string());
+                document.paragraph(format!(
+                    "Measured from frame {first} to {last}: {}, {} live at the peak",
+                    counted(row.calls, "call"),
+                    bytes(row.peak_live_bytes)
+                ));
+            }
             let entries = label(rows);
             let mut page = Page { document: &mut document, trace, entries: &entries, tables: 0 };
             page.time();
@@ -75,7 +84,7 @@ impl Page<'_> {
         });
         let caption = format!(
             "the peak footprint's excess over {} touched, and its parts in MiB",
-            bytes(self.trace.stat.peak_touched_bytes)
+            bytes(self.entries.first().map_or(0, |entry| entry.row.peak_touched_bytes))
         );
         let header = ["excess", "live then", "rounding", "holes", "retained, metadata"];
         self.table("Fragmentation", caption, &header, |row| {

@@ -10,7 +10,7 @@ fn timed(ns: f64) -> (Option<f64>, Option<Spread>) {
 }
 
 fn row(backend: &str, bare_ns: f64, touched_ns: f64, peak_mib: u64, stall_ns: u64) -> Row {
-    let mut row = Row { backend: backend.into(), ..Row::default() };
+    let mut row = Row { backend: backend.into(), calls: 1_000_000, ..Row::default() };
     (row.ns_per_op, row.ns_per_op_spread) = timed(bare_ns);
     (row.ns_per_op_touched, row.ns_per_op_touched_spread) = timed(touched_ns);
     row.peak_footprint_bytes = Some(peak_mib * MIB);

@@ -1,13 +1,16 @@
 //! All the back ends on one trace. Their runs are interleaved, so that a slow spell of the machine
 //! falls on all alike, and one that fails drops out while the rest go on.
 
+use std::panic::resume_unwind;
 use std::time::{Duration, Instant};
 
-use unheap_replay::{Failure, Interrupted, LatencyRuns, MemoryRun, Replay, Replayer, Script};
+use unheap_replay::{
+    Failure, Interrupted, LatencyRuns, MemoryRun, Replay, Replayer, Script, available_memory,
+};
 use unheap_report::Stat;
 use unheap_report::compare::{BEYOND_NOISE, Row, Status};
 
-use super::{Options, Pass, figures, nanoseconds};
+use super::{Options, Pass, figures};
 use crate::{Error, Progress};
 
 /// By default the time pass fills this long, within these counts of runs.
@@ -19,9 +22,12 @@ const COSTLY_RUN: Duration = Duration::from_secs(1);
 /// Noise seldom strikes the same event three times.
 const LATENCY_RUNS: usize = 3;
 const MEMORY_RUNS: usize = 3;
+/// How many times its live bytes each back end is given, when they run side by side.
+const ROOM_FOR_WASTE: u64 = 4;
 
 pub(super) struct Field<'a> {
     entrants: Vec<Entrant<'a>>,
+    calls: u64,
     stat: &'a Stat,
     options: &'a Options,
     progress: &'a dyn Progress,
@@ -46,6 +52,20 @@ struct Runs {
     census: Option<unheap_replay::Census>,
 }
 
+/// One back end's turn in a pass.
+trait Run: Fn(&Replay<'_>, &mut Runs) -> Result<(), Interrupted> {}
+
+impl<F: Fn(&Replay<'_>, &mut Runs) -> Result<(), Interrupted>> Run for F {}
+
+impl Entrant<'_> {
+    fn take_turn(&mut self, pass: Pass, run: &impl Run) -> Result<(), Error> {
+        if let Self { replay: Some(replay), failure: failure @ None, runs, .. } = self {
+            *failure = separate(run(replay, runs))?.err().map(|failure| (Some(pass), failure));
+        }
+        Ok(())
+    }
+}
+
 impl<'a> Field<'a> {
     pub(super) fn new(
         replayer: &'a Replayer,
@@ -57,11 +77,16 @@ impl<'a> Field<'a> {
         let mut entrants = Vec::new();
         for spec in &options.backends {
             let prepared = separate(replayer.prepare(script, spec))?;
-            let facts = figures::facts(stat, spec, prepared.as_ref().ok().map(Replay::traits));
+            let facts = figures::facts(
+                stat,
+                script.measured(),
+                spec,
+                prepared.as_ref().ok().map(Replay::traits),
+            );
             let failure = prepared.as_ref().err().map(|failure| (None, failure.clone()));
             entrants.push(Entrant { replay: prepared.ok(), facts, failure, runs: Runs::default() });
         }
-        Ok(Self { entrants, stat, options, progress })
+        Ok(Self { entrants, calls: script.measured().calls, stat, options, progress })
     }
 
     /// A row for each back end.
@@ -126,7 +151,7 @@ impl<'a> Field<'a> {
         let contenders = self.entrants.iter().filter(|entrant| !entrant.facts.is_floor);
         let times = contenders.flat_map(|entrant| &entrant.runs.times[touch]);
         let best = times.copied().fold(f64::INFINITY, f64::min);
-        (best * 2.0 * BEYOND_NOISE).max(COSTLY_RUN.as_nanos() as f64 / self.stat.calls() as f64)
+        (best * 2.0 * BEYOND_NOISE).max(COSTLY_RUN.as_nanos() as f64 / self.calls as f64)
     }
 
     fn latency(&mut self) -> Result<(), Error> {
@@ -140,15 +165,24 @@ impl<'a> Field<'a> {
     fn memory(&mut self) -> Result<(), Error> {
         let by_default = self.options.runs.is_none();
         let rounds = self.options.runs.map_or(MEMORY_RUNS, |runs| runs.min(MEMORY_RUNS));
+        let run = |replay: &Replay<'_>, runs: &mut Runs| {
+            if !runs.memory_is_costly {
+                let began = Instant::now();
+                runs.memory.push(replay.memory()?);
+                runs.memory_is_costly = by_default && began.elapsed() > COSTLY_RUN;
+            }
+            Ok(())
+        };
+        let all_fit = available_memory().is_some_and(|available| {
+            self.stat.peak_touched_bytes < available / ROOM_FOR_WASTE / self.entrants.len() as u64
+        });
         for round in 0..rounds {
-            self.round(Pass::Memory, round, rounds + 1, |replay, runs| {
-                if !runs.memory_is_costly {
-                    let began = Instant::now();
-                    runs.memory.push(replay.memory()?);
-                    runs.memory_is_costly = by_default && began.elapsed() > COSTLY_RUN;
-                }
-                Ok(())
-            })?;
+            if self.options.pace && all_fit {
+                self.step(Pass::Memory, round, rounds + 1);
+                self.side_by_side(Pass::Memory, run)?;
+            } else {
+                self.round(Pass::Memory, round, rounds + 1, run)?;
+            }
         }
         // Only now is it known at which event each footprint peaks.
         self.round(Pass::Memory, rounds, rounds + 1, |replay, runs| {
@@ -167,25 +201,35 @@ impl<'a> Field<'a> {
         pass: Pass,
         round: usize,
         rounds: usize,
-        run: impl Fn(&Replay<'_>, &mut Runs) -> Result<(), Interrupted>,
+        run: impl Run,
     ) -> Result<(), Error> {
         let count = self.entrants.len();
         for turn in 0..count {
             self.step(pass, round * count + turn, rounds * count);
-            if let Entrant { replay: Some(replay), failure: failure @ None, runs, .. } =
-                &mut self.entrants[(round + turn) % count]
-            {
-                *failure = separate(run(replay, runs))?.err().map(|failure| (Some(pass), failure));
-            }
+            self.entrants[(round + turn) % count].take_turn(pass, &run)?;
         }
         Ok(())
+    }
+
+    /// Gives all their turns at once, which suits paced runs with no timers: they mostly sleep.
+    fn side_by_side(&mut self, pass: Pass, run: impl Run + Sync) -> Result<(), Error> {
+        std::thread::scope(|scope| {
+            let turns = self
+                .entrants
+                .iter_mut()
+                .map(|entrant| scope.spawn(|| entrant.take_turn(pass, &run)));
+            let turns: Vec<_> = turns.collect();
+            turns
+                .into_iter()
+                .try_for_each(|turn| turn.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
     }
 
     fn add_figures(&self, row: &mut Row, runs: Runs) {
         figures::add_time(row, &runs.times);
         figures::add_memory(row, &runs.memory, runs.census);
         if let Some(latency) = runs.latency {
-            figures::add_latency(row, latency.finish(), self.options.frame_budget.map(nanoseconds));
+            figures::add_latency(row, latency.finish(), self.options);
         }
     }
 

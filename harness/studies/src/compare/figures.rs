@@ -3,18 +3,20 @@
 use std::cmp::Reverse;
 
 use unheap_backends::{Spec, Traits};
-use unheap_replay::{self as replay, Census, Exhaustion, FailureKind, Latency, MemoryRun};
+use unheap_replay::{
+    self as replay, Census, Exhaustion, FailureKind, Latency, Measured, MemoryRun,
+};
 use unheap_report::Stat;
 use unheap_report::compare::{
     Failure, FrameTime, Moment, Oom, Outcome, Percentiles, Row, SlowCall, SlowFrame, Split, Status,
 };
 
-use super::Pass;
+use super::{Options, Pass, nanoseconds};
 use crate::statistics::{median_with_spread, quantile};
 
 const WORST_FRAMES_KEPT: usize = 10;
 
-pub(super) fn facts(stat: &Stat, spec: &Spec, traits: Option<&Traits>) -> Row {
+pub(super) fn facts(stat: &Stat, measured: Measured, spec: &Spec, traits: Option<&Traits>) -> Row {
     Row {
         trace: stat.trace.clone(),
         backend: spec.to_string(),
@@ -22,8 +24,9 @@ pub(super) fn facts(stat: &Stat, spec: &Spec, traits: Option<&Traits>) -> Row {
         is_floor: traits.is_some_and(|traits| !traits.has_memory),
         thread_safe: traits.map(|traits| traits.thread_safe),
         fixed_heap_bytes: traits.and_then(|traits| traits.fixed_heap).map(|bytes| bytes as u64),
-        peak_live_bytes: stat.peak_live_bytes,
-        peak_touched_bytes: stat.peak_touched_bytes,
+        calls: measured.calls,
+        peak_live_bytes: measured.peak_live_bytes,
+        peak_touched_bytes: measured.peak_touched_bytes,
         ..Row::default()
     }
 }
@@ -75,14 +78,16 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Censu
     }
 }
 
-pub(super) fn add_latency(row: &mut Row, latency: Latency, frame_budget_ns: Option<u64>) {
+pub(super) fn add_latency(row: &mut Row, latency: Latency, options: &Options) {
+    let first_frame = options.frames.as_ref().map_or(0, |frames| frames.start);
+    let budget_ns = options.frame_budget.map(nanoseconds);
     let slow_call = |slow: &replay::SlowCall| SlowCall {
         ns: slow.ns,
         touch_ns: slow.touch_ns,
         call: slow.call.name().to_owned(),
         size: slow.size,
         event: slow.event,
-        frame: (!latency.frames.is_empty()).then_some(slow.frame),
+        frame: (!latency.frames.is_empty()).then_some(first_frame + slow.frame),
     };
     let by_call =
         latency.by_call.iter().map(|&(call, times)| (call.name().into(), percentiles(times)));
@@ -93,12 +98,16 @@ pub(super) fn add_latency(row: &mut Row, latency: Latency, frame_budget_ns: Opti
     row.empty_call_max_runs_ns = Some(latency.empty_call_max_ns.clone());
     row.timer_ns = Some(latency.timer_ns);
     row.slowest_calls = Some(latency.slowest.iter().map(slow_call).collect());
-    [row.frame_time, row.frame_time_touched] = [0, 1]
-        .map(|which| frame_time(latency.frames.iter().map(|times| times[which]), frame_budget_ns));
+    [row.frame_time, row.frame_time_touched] = [0, 1].map(|which| {
+        frame_time(latency.frames.iter().map(|times| times[which]).zip(first_frame..), budget_ns)
+    });
 }
 
-fn frame_time(times: impl Iterator<Item = u64>, budget_ns: Option<u64>) -> Option<FrameTime> {
-    let mut frames: Vec<_> = times.zip(0..).map(|(ns, frame)| SlowFrame { frame, ns }).collect();
+fn frame_time(
+    times: impl Iterator<Item = (u64, u64)>,
+    budget_ns: Option<u64>,
+) -> Option<FrameTime> {
+    let mut frames: Vec<_> = times.map(|(ns, frame)| SlowFrame { frame, ns }).collect();
     frames.sort_by_key(|frame| (frame.ns, Reverse(frame.frame)));
     (!frames.is_empty()).then(|| FrameTime {
         p50_ns: quantile(&frames, 0.5).ns,

@@ -3,7 +3,8 @@
 mod field;
 mod figures;
 
-use std::rc::Rc;
+use std::ops::Range;
+use std::sync::Arc;
 use std::time::Duration;
 
 use unheap_backends::Spec;
@@ -52,6 +53,10 @@ pub struct Options {
     pub passes: Vec<Pass>,
     /// Runs of the time pass. By default, as many as a few seconds allow.
     pub runs: Option<usize>,
+    /// Whether the latency and memory passes keep to the recorded speed.
+    pub pace: bool,
+    /// The frames to measure, if not all.
+    pub frames: Option<Range<u64>>,
     /// The allocator time that a frame may take.
     pub frame_budget: Option<Duration>,
     /// The cap in the oom pass.
@@ -63,19 +68,20 @@ pub struct Options {
 }
 
 /// Replays each trace against each back end.
-pub fn compare(options: &Options, progress: &Rc<dyn Progress>) -> Result<Comparison, Error> {
+pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison, Error> {
     if options.frame_budget.is_some() && !options.passes.contains(&Pass::Latency) {
         let reason = "frames are timed in the latency pass; add that to --pass".into();
         return Err(Error::Unsuitable { name: "--frame-budget".into(), reason });
     }
-    let watcher = Rc::clone(progress);
-    let settings = Settings { huge_pages: options.huge_pages, timeout: options.timeout };
+    let watcher = Arc::clone(progress);
+    let settings =
+        Settings { huge_pages: options.huge_pages, timeout: options.timeout, pace: options.pace };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
     if options.passes.contains(&Pass::Oom) {
         check_room("--oom-cap", options.oom_cap_bytes)?;
     }
     // Every trace is read, and every back end tried, before anything is measured at length.
-    let scripts = options.traces.iter().map(|name| load(name, progress));
+    let scripts = options.traces.iter().map(|name| load(name, options, progress));
     let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
     let fields = scripts
         .iter()
@@ -94,12 +100,28 @@ pub fn compare(options: &Options, progress: &Rc<dyn Progress>) -> Result<Compari
     Ok(comparison)
 }
 
-fn load(name: &str, progress: &Rc<dyn Progress>) -> Result<(Script, Stat), Error> {
+fn load(
+    name: &str,
+    options: &Options,
+    progress: &Arc<dyn Progress>,
+) -> Result<(Script, Stat), Error> {
     let mut trace = open(name, progress)?;
-    let script = Script::new(&mut trace)?;
+    let script = Script::new(&mut trace, options.frames.clone())?;
     let stat = stat::sum_up(name, &trace, &**progress);
-    if stat.allocations == 0 {
-        let reason = "it has no allocations to replay; check that the recording ran".into();
+    let reason = match (&options.frames, stat.frames) {
+        _ if stat.allocations == 0 => {
+            Some("it has no allocations to replay; check that the recording ran".into())
+        }
+        _ if options.pace && stat.duration_ns.is_none() => {
+            Some("it has no times to keep to; leave out --pace".into())
+        }
+        (Some(_), 0) => Some("it has no frame marks; leave out --frames".into()),
+        (Some(_), last) if script.measured().calls == 0 => {
+            Some(format!("it has no calls in those frames; choose others, from 0 to {last}"))
+        }
+        _ => None,
+    };
+    if let Some(reason) = reason {
         return Err(Error::Unsuitable { name: name.to_owned(), reason });
     }
     check_room(name, stat.peak_touched_bytes)?;
@@ -124,6 +146,9 @@ fn saved_options(options: &Options) -> saved::Options {
     let passes = Pass::ALL.into_iter().filter(|pass| options.passes.contains(pass));
     saved::Options {
         passes: passes.map(|pass| pass.name().to_owned()).collect(),
+        pace: options.pace,
+        first_frame: options.frames.as_ref().map(|frames| frames.start),
+        end_frame: options.frames.as_ref().map(|frames| frames.end).filter(|&end| end != u64::MAX),
         frame_budget_ns: options.frame_budget.map(nanoseconds),
         oom_cap_bytes: options.oom_cap_bytes,
         timeout_ns: nanoseconds(options.timeout),

@@ -75,6 +75,20 @@ impl<K: Hash + Eq> Blocks<K> {
     }
 }
 
+/// The one thread of a log that names none.
+#[derive(Default)]
+pub(super) struct SoleThread(pub(super) Option<ThreadId>);
+
+impl SoleThread {
+    #[inline]
+    pub(super) fn get(&mut self, ledger: &mut Ledger) -> Result<ThreadId> {
+        match self.0 {
+            Some(thread) => Ok(thread),
+            None => Ok(*self.0.insert(ledger.start_thread()?)),
+        }
+    }
+}
+
 /// A thread starts when its name is first seen, and the name may be reused after it ends.
 pub(super) struct Threads<K>(FxHashMap<K, ThreadId>);
 

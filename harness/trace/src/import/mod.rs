@@ -6,7 +6,9 @@ mod csv;
 mod fields;
 mod heaptrack;
 mod lines;
+mod mtrace;
 mod oddities;
+mod valgrind;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -52,9 +54,15 @@ pub(crate) fn open(input: Input) -> Result<(Origin, Box<dyn Source>)> {
     if let Some(found) = csv::Csv::recognise(&head)? {
         return Ok(Log::start(input, found));
     }
+    if let Some(found) = mtrace::Mtrace::recognise(&head)? {
+        return Ok(Log::start(input, found));
+    }
+    if let Some(found) = valgrind::Valgrind::recognise(&head)? {
+        return Ok(Log::start(input, found));
+    }
     Err(invalid!(
-        "is in no known format (it begins {}); use .uht, heaptrack, Android memory_replay, or CSV \
-         with a header such as thread,op,id,size,align",
+        "is in no known format (it begins {}); use .uht, heaptrack, mtrace, valgrind, Android \
+         memory_replay, or CSV with a header such as thread,op,id,size,align",
         quote(first)
     ))
 }

@@ -8,6 +8,7 @@ pub(super) enum Oddity {
     UnknownRealloc,
     AllocatedWhileLive,
     RealignedRealloc,
+    OtherProcess,
     CutOff,
 }
 
@@ -45,6 +46,7 @@ impl Oddities {
                     "reallocs raised their block's alignment, and were read as a free and an \
                      allocation",
                 ],
+                Oddity::OtherProcess => ["line of another process was skipped", "lines of other processes were skipped"],
                 Oddity::CutOff => {
                     return format!("the log is cut off at line {line}; the lines before were read");
                 }

@@ -5,7 +5,9 @@ mod android;
 mod compression;
 mod csv;
 mod heaptrack;
+mod mtrace;
 mod uht;
+mod valgrind;
 mod workloads;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -4,12 +4,12 @@ mod interpreted;
 mod raw;
 
 use super::Importer;
-use super::blocks::Call;
+use super::blocks::{Call, SoleThread};
 use super::fields::Fields;
 use super::oddities::Oddities;
 use crate::error::{Result, invalid};
 use crate::ledger::Ledger;
-use crate::{Gap, Name, Origin, ThreadId};
+use crate::{Gap, Name, Origin};
 use interpreted::Interpreted;
 use raw::Raw;
 
@@ -18,7 +18,7 @@ const NEWEST_FORMAT: u64 = 3;
 pub(super) struct Heaptrack {
     flavour: Flavour,
     strings: Strings,
-    thread: Option<ThreadId>,
+    thread: SoleThread,
 }
 
 enum Flavour {
@@ -55,7 +55,7 @@ impl Importer for Heaptrack {
         };
         let command = command.map(|text| String::from_utf8_lossy(text).into_owned());
         let strings = if format >= 3 { Strings::Sized } else { Strings::Bare };
-        let importer = Self { flavour, strings, thread: None };
+        let importer = Self { flavour, strings, thread: SoleThread::default() };
         Ok(Some((Origin { command, ..Origin::new(name, &gaps) }, importer)))
     }
 
@@ -68,11 +68,7 @@ impl Importer for Heaptrack {
             &[letter] => letter,
             _ => return Err(fields.expected("one letter first")),
         };
-        let thread = match self.thread {
-            Some(thread) => thread,
-            None => *self.thread.insert(ledger.start_thread()?),
-        };
-        let call = &mut Call { thread, ledger, odd };
+        let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
         match &mut self.flavour {
             Flavour::Raw(raw) => raw.read(letter, &mut fields, self.strings, call),
             Flavour::Interpreted(file) => file.read(letter, &mut fields, self.strings, call),

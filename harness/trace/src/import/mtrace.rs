@@ -1,0 +1,96 @@
+//! glibc's `mtrace` logs: `[@ FILE:(SYMBOL+OFFSET)[ADDRESS] ]SIGN POINTER [SIZE]`.
+
+use rustc_hash::FxHashMap;
+
+use super::Importer;
+use super::blocks::{Blocks, Call, SoleThread};
+use super::fields::{Fields, digits, strip_hex_prefix};
+use super::oddities::Oddities;
+use crate::error::Result;
+use crate::ledger::Ledger;
+use crate::{Block, Gap, Origin, Site, SiteId, Symbols};
+
+pub(super) struct Mtrace {
+    thread: SoleThread,
+    blocks: Blocks<u64>,
+    sites: FxHashMap<Box<[u8]>, SiteId>,
+    /// The old address of a realloc, between its two lines.
+    resized: Option<u64>,
+}
+
+impl Importer for Mtrace {
+    fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>> {
+        let first = head.iter().map(|line| line.trim_ascii()).find(|line| !line.is_empty());
+        if !first.is_some_and(|line| line == b"= Start" || split_caller(line).0.is_some()) {
+            return Ok(None);
+        }
+        let gaps = [Gap::Threads, Gap::Time, Gap::Alignment, Gap::Frames, Gap::Touches];
+        let (thread, sites) = Default::default();
+        Ok(Some((
+            Origin::new("mtrace", &gaps),
+            Self { thread, blocks: Blocks::new(), sites, resized: None },
+        )))
+    }
+
+    fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+        let (caller, event) = split_caller(line.trim_ascii());
+        let mut fields = Fields::new(event);
+        let sign = match fields.word() {
+            [] | b"=" | b"!" => return Ok(()),
+            &[sign @ (b'+' | b'-' | b'<' | b'>')] => sign,
+            _ => return Err(Fields::new(line).expected("one of + - < > ! =")),
+        };
+        if event[1..].trim_ascii_start().starts_with(b"(nil)") {
+            return Ok(());
+        }
+        let address = fields.hex("an address")?;
+        let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
+        match sign {
+            b'-' => self.blocks.free(call, &address)?,
+            b'<' => self.resized = Some(address),
+            _ => {
+                let site = caller.map(|caller| self.site(caller, &mut call.ledger.symbols));
+                let block = Block { site, ..Block::of(fields.hex("a size")?) };
+                match self.resized.take_if(|_| sign == b'>') {
+                    Some(old) => self.blocks.realloc(call, &old, address, block)?,
+                    None => self.blocks.alloc(call, address, block)?,
+                }
+            }
+        }
+        fields.end()
+    }
+}
+
+impl Mtrace {
+    fn site(&mut self, caller: &[u8], symbols: &mut Symbols) -> SiteId {
+        if let Some(&known) = self.sites.get(caller) {
+            return known;
+        }
+        let text = String::from_utf8_lossy(caller);
+        let (place, address) = text.rsplit_once('[').unwrap_or_default();
+        let (module, symbol) =
+            match place.strip_suffix(')').and_then(|place| place.rsplit_once('(')) {
+                Some((module, symbol)) => {
+                    (module, symbol.rsplit_once(['+', '-']).map(|(name, _)| name))
+                }
+                None => (place, None),
+            };
+        let mut name = |text: Option<&str>| {
+            text.filter(|text| !text.is_empty()).map(|text| symbols.intern(text))
+        };
+        let site = Site {
+            module: name(module.strip_suffix(':')),
+            function: name(symbol),
+            offset: strip_hex_prefix(address.as_bytes()).and_then(digits::<16>).unwrap_or(0),
+            ..Site::default()
+        };
+        *self.sites.entry(caller.into()).or_insert(symbols.add_site(site))
+    }
+}
+
+/// A file's name is not quoted and may hold anything, so the caller's end is found from the right.
+fn split_caller(line: &[u8]) -> (Option<&[u8]>, &[u8]) {
+    let split =
+        line.strip_prefix(b"@ ").and_then(|rest| Some(rest.split_at(memchr::memrchr(b']', rest)?)));
+    split.map_or((None, line), |(caller, event)| (Some(caller), event[1..].trim_ascii_start()))
+}
