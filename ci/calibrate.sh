@@ -14,7 +14,7 @@ unheap compare "$root/corpora/openttd.uht" paths -b null --json - | jq -r '
     (.latency_runs_ns | map(.max) | max))] | @tsv'
 
 echo "A plug-in that spins 2 µs in each allocation: threads, ns per call, ratio to one thread"
-cc -shared -fPIC -O1 -DTHREAD_SAFE '-DON_ALLOC=spin(2000)' -o spin.so "$root/harness/cli/tests/cli/plugin.c"
+cc -shared -fPIC -O1 -DTHREAD_SAFE '-DON_ALLOC=spin(2000)' -o spin.so "$root/harness/cli/tests/cli/programs/plugin.c"
 for threads in 1 8 64; do
     awk -v threads=$threads 'BEGIN { print "thread,op,id,size"
         for (n = 0; n < 50000; n++) { t = n % threads; print t ",alloc," t ",64\n" t ",free," t "," } }' >$threads.csv

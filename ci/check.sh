@@ -12,9 +12,14 @@ set -x
 shellcheck --external-sources .ci/run ci/*.sh
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
+# The shim is no Cargo target: a build script compiles it.
+rustfmt --edition 2024 --check harness/record/shim/lib.rs
+clippy-driver --edition 2024 --crate-type cdylib -Cpanic=abort --emit metadata --out-dir target/shim \
+    -D warnings -D clippy::undocumented_unsafe_blocks harness/record/shim/lib.rs
 cargo check --locked --workspace --all-targets
-# An allocator's author builds the back ends without the C allocators.
-cargo clippy --locked --package unheap-backends --all-targets -- -D warnings
+# An allocator's author builds the back ends without the C allocators, and a game has no launcher.
+cargo clippy --locked --package unheap-backends --package unheap-record --all-targets -- -D warnings
 RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
 cargo package --locked --workspace --allow-dirty
+ci/examples.sh
 cargo test

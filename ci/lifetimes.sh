@@ -1,11 +1,11 @@
 #!/usr/bin/env bash
 # An interpreted heaptrack file names only the class of a freed block: its size and stack. This
 # measures the two possible guesses against the raw file of the same run, which names the block.
-# Usage: ci/lifetimes.sh RAW INTERPRETED
+# Usage: ci/lifetimes.sh RAW [INTERPRETED]
 # shellcheck source=ci/common.sh
 source "$(dirname "$0")/common.sh"
 
-raw=$(realpath "${1:?usage: $0 RAW INTERPRETED}") interpreted=$(realpath "${2:?}")
+raw=$(realpath "${1:?usage: $0 RAW [INTERPRETED]}") interpreted=${2:+$(realpath "$2")}
 install_packages jq zstd
 enter_scratch_with_unheap
 
@@ -29,7 +29,7 @@ for rule in youngest oldest; do
 done
 
 echo "Peak footprint against the raw file's, in percent, for system, mimalloc, jemalloc and arena"
-unheap compare "$raw" youngest.csv oldest.csv "$interpreted" --pass memory --runs 1 --no-huge-pages \
+unheap compare "$raw" youngest.csv oldest.csv ${interpreted:+"$interpreted"} --pass memory --runs 1 --no-huge-pages \
     --json - 2>/dev/null | jq --raw-output '
-    .results | map(.peak_footprint_bytes) as $peaks | ["youngest", "oldest", "as imported"] | to_entries[]
+    .results | map(.peak_footprint_bytes) as $peaks | ["youngest", "oldest", "as imported"] | .[:($peaks | length) / 4 - 1] | to_entries[]
     | [.value, (range(4) as $backend | $peaks[4 * .key + 4 + $backend] / $peaks[$backend] * 1e4 - 1e4 | round / 100)] | @tsv'

@@ -105,21 +105,21 @@ static AT_EXIT: extern "C" fn() = at_exit;
 
 extern "C" fn at_load() {
     let Some(log) = Log::open() else { return };
-    let (malloc, new) = log.thread.quietly(|| {
-        (real::lookup(os::RTLD_DEFAULT, c"malloc"), real::lookup(os::RTLD_DEFAULT, c"_Znwm"))
+    let in_force = |name| Module::bias_at(real::probe(os::RTLD_DEFAULT, name));
+    let troubles = log.thread.quietly(|| {
+        let [next, shim, libc] = [
+            real::malloc_address(),
+            at_load as *const () as usize,
+            os::getenv as *const () as usize,
+        ]
+        .map(Module::bias_at);
+        [
+            (trouble::OWN_MALLOC, in_force(c"malloc") != shim),
+            // An allocator that has its own `operator new` serves that without calling `malloc`.
+            (trouble::OWN_OPERATOR_NEW, next != libc && in_force(c"_Znwm") == next),
+            (trouble::NO_DETOUR, detour::install(&log.ring.orders.detour).is_none()),
+        ]
     });
-    let troubles = [
-        (
-            trouble::OWN_MALLOC,
-            Module::find(|m| m.holds(malloc).then(|| m.is_shim())) == Some(false),
-        ),
-        // An allocator that has its own `operator new` serves that without calling `malloc`.
-        (
-            trouble::OWN_OPERATOR_NEW,
-            new != 0 && Module::bias_at(new) == Module::bias_at(real::malloc_address()),
-        ),
-        (trouble::NO_DETOUR, detour::install(&log.ring.orders.detour).is_none()),
-    ];
     for (trouble, _) in troubles.into_iter().filter(|&(_, is_so)| is_so) {
         log.note(kind::TROUBLE, [trouble, 0]);
     }

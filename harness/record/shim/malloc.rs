@@ -5,7 +5,7 @@ use core::ffi::c_int;
 use crate::log::{Block, Log};
 use crate::os;
 use crate::protocol::{PAGE, flag, kind};
-use crate::real::{self, Next};
+use crate::real;
 use crate::thread::Thread;
 use crate::touch::{self, LEAST_TRACKED};
 
@@ -45,22 +45,21 @@ unsafe fn tracked_size(log: Log, address: usize) -> usize {
 
 /// Defines functions that differ only in their arguments, and in the alignment that those mean.
 macro_rules! aligned {
-    ($($name:ident $symbol:literal ($($argument:ident),*) => ($size:expr, $align:expr);)*) => {$(
+    ($($name:ident $next:ident ($($argument:ident),*) => ($size:expr, $align:expr);)*) => {$(
         #[unsafe(no_mangle)]
         extern "C" fn $name($($argument: usize),*) -> usize {
-            static NEXT: Next = Next::new($symbol);
             // SAFETY: the real function has this one's type.
-            let call = || unsafe { NEXT.get::<extern "C" fn($($argument: usize),*) -> usize>()($($argument),*) };
+            let call = || unsafe { real::$next.get::<extern "C" fn($($argument: usize),*) -> usize>()($($argument),*) };
             allocate($size, $align, 0, call)
         }
     )*};
 }
 
 aligned! {
-    aligned_alloc c"aligned_alloc" (align, size) => (size, align);
-    memalign c"memalign" (align, size) => (size, align);
-    valloc c"valloc" (size) => (size, PAGE);
-    pvalloc c"pvalloc" (size) => (size.wrapping_add(PAGE - 1) & !(PAGE - 1), PAGE);
+    aligned_alloc ALIGNED_ALLOC (align, size) => (size, align);
+    memalign MEMALIGN (align, size) => (size, align);
+    valloc VALLOC (size) => (size, PAGE);
+    pvalloc PVALLOC (size) => (size.wrapping_add(PAGE - 1) & !(PAGE - 1), PAGE);
 }
 
 #[unsafe(no_mangle)]
@@ -75,12 +74,13 @@ extern "C" fn calloc(count: usize, size: usize) -> usize {
 
 #[unsafe(no_mangle)]
 extern "C" fn posix_memalign(result: &mut usize, align: usize, size: usize) -> c_int {
-    static NEXT: Next = Next::new(c"posix_memalign");
     let mut status = 0;
     allocate(size, align, 0, || {
         // SAFETY: the real function has this one's type.
         status = unsafe {
-            NEXT.get::<extern "C" fn(&mut usize, usize, usize) -> c_int>()(result, align, size)
+            real::POSIX_MEMALIGN.get::<extern "C" fn(&mut usize, usize, usize) -> c_int>()(
+                result, align, size,
+            )
         };
         if status == 0 { *result } else { 0 }
     });
@@ -89,9 +89,9 @@ extern "C" fn posix_memalign(result: &mut usize, align: usize, size: usize) -> c
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(old: usize, size: usize) -> usize {
-    static NEXT: Next = Next::new(c"realloc");
     // SAFETY: the real function has this one's type, and the game keeps its contract.
-    let call = || unsafe { NEXT.get::<unsafe extern "C" fn(usize, usize) -> usize>()(old, size) };
+    let call =
+        || unsafe { real::REALLOC.get::<unsafe extern "C" fn(usize, usize) -> usize>()(old, size) };
     if old == 0 {
         return allocate(size, 0, 0, call);
     }

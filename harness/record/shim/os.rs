@@ -10,6 +10,7 @@ pub(crate) const RTLD_NEXT: *mut c_void = core::ptr::without_provenance_mut(usiz
 unsafe extern "C" {
     pub(crate) safe fn abort() -> !;
     pub(crate) safe fn __errno_location() -> *mut c_int;
+    pub(crate) safe fn dlerror() -> *const c_char;
     pub(crate) static environ: *const *const c_char;
     pub(crate) fn getenv(name: *const c_char) -> *const c_char;
     pub(crate) fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char)

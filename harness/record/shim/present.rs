@@ -86,7 +86,7 @@ unsafe fn forward(real: usize, role: Role, [a, b, c, d]: [usize; 4]) -> usize {
 /// The real function, also in a library that was loaded for a plug-in alone. That stays loaded.
 fn find_anywhere(name: &CStr) -> usize {
     const LAZY_IF_LOADED: i32 = 1 | 4;
-    let mut found = real::lookup(os::RTLD_NEXT, name);
+    let mut found = real::probe(os::RTLD_NEXT, name);
     let mut index = 0;
     // The loader's lock must not be held during `dlopen`, so the list is walked anew each time.
     while found == 0 || is_shims(found) {
@@ -95,7 +95,7 @@ fn find_anywhere(name: &CStr) -> usize {
         let Some(path) = Module::find(nth) else { return 0 };
         // SAFETY: the path is a C string.
         let handle = unsafe { os::dlopen(path, LAZY_IF_LOADED) };
-        found = if handle.is_null() { 0 } else { real::lookup(handle, name) };
+        found = if handle.is_null() { 0 } else { real::probe(handle, name) };
         if !handle.is_null() && found == 0 {
             // SAFETY: it was opened just above.
             unsafe { real::dlclose(handle) };

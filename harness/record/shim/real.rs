@@ -7,30 +7,38 @@ use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::os;
 
-/// A function of the next library that has one, found at its first use.
+/// A function of the next library that has one.
 pub(crate) struct Next(&'static CStr, AtomicUsize);
 
-impl Next {
-    pub(crate) const fn new(name: &'static CStr) -> Self {
-        Self(name, AtomicUsize::new(0))
-    }
+macro_rules! next {
+    ($($name:ident $symbol:literal)*) => {
+        $(pub(crate) static $name: Next = Next($symbol, AtomicUsize::new(0));)*
 
+        /// All are found at the first use of any. Later, `dlsym` might clear an error that the game
+        /// has yet to read, and would call `free` in doing so.
+        #[cold]
+        fn find_all() {
+            $($name.1.store(lookup(os::RTLD_NEXT, $name.0), Relaxed);)*
+        }
+    };
+}
+
+next! {
+    MALLOC c"malloc" CALLOC c"calloc" FREE c"free" REALLOC c"realloc"
+    POSIX_MEMALIGN c"posix_memalign" ALIGNED_ALLOC c"aligned_alloc" MEMALIGN c"memalign"
+    VALLOC c"valloc" PVALLOC c"pvalloc" USABLE_SIZE c"malloc_usable_size" DLCLOSE c"dlclose"
+}
+
+impl Next {
     /// # Safety
     /// `F` must be the function's pointer type.
     #[inline]
     pub(crate) unsafe fn get<F>(&self) -> F {
-        let address = match self.1.load(Relaxed) {
-            0 => self.find(),
-            address => address,
-        };
-        // SAFETY: the caller's promise.
-        unsafe { core::mem::transmute_copy(&address) }
-    }
-
-    #[cold]
-    fn find(&self) -> usize {
-        self.1.store(lookup(os::RTLD_NEXT, self.0), Relaxed);
-        self.1.load(Relaxed)
+        if self.1.load(Relaxed) == 0 {
+            find_all();
+        }
+        // SAFETY: the caller's promise, and the C library has every one of these.
+        unsafe { core::mem::transmute_copy(&self.1.load(Relaxed)) }
     }
 }
 
@@ -55,6 +63,13 @@ pub(crate) fn lookup(handle: *mut c_void, name: &CStr) -> usize {
     }
 }
 
+/// A lookup of the shim's own, whose failure the game must not hear of from `dlerror`.
+pub(crate) fn probe(handle: *mut c_void, name: &CStr) -> usize {
+    let address = lookup(handle, name);
+    os::dlerror();
+    address
+}
+
 static IS_LOOKING_UP: AtomicBool = AtomicBool::new(false);
 
 fn while_looking_up(find: impl FnOnce() -> usize) -> usize {
@@ -72,10 +87,6 @@ unsafe impl Sync for EarlyBlock {}
 
 static EARLY_BLOCK: EarlyBlock = EarlyBlock(UnsafeCell::new([0; 16]));
 static EARLY_BLOCK_IS_TAKEN: AtomicBool = AtomicBool::new(false);
-
-static MALLOC: Next = Next::new(c"malloc");
-static CALLOC: Next = Next::new(c"calloc");
-static FREE: Next = Next::new(c"free");
 
 pub(crate) fn malloc_address() -> usize {
     // SAFETY: a function pointer is an address.
@@ -119,7 +130,6 @@ pub(crate) unsafe fn free(address: usize) {
 /// `address` must be a live block's.
 #[inline]
 pub(crate) unsafe fn usable_size(address: usize) -> usize {
-    static USABLE_SIZE: Next = Next::new(c"malloc_usable_size");
     /// 0 until known, then 1 for no and 2 for yes.
     static IS_MALLOCS_OWN: AtomicUsize = AtomicUsize::new(0);
     // SAFETY: this is the function's type, and it is called only on its own allocator's block.
@@ -138,7 +148,6 @@ pub(crate) unsafe fn usable_size(address: usize) -> usize {
 /// # Safety
 /// `handle` must be open.
 pub(crate) unsafe fn dlclose(handle: *mut c_void) -> c_int {
-    static DLCLOSE: Next = Next::new(c"dlclose");
     // SAFETY: this is `dlclose`'s type, and the rest is the caller's promise.
     unsafe { DLCLOSE.get::<unsafe extern "C" fn(*mut c_void) -> c_int>()(handle) }
 }

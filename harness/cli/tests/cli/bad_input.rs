@@ -14,7 +14,7 @@ fn each_mistake_gets_one_message() {
     let mistakes = [
         ("stat nothing.uht", "nothing.uht: no such file or workload"),
         ("stat .", ".: is a folder"),
-        ("stat plugin.c", "plugin.c: is in no known format"),
+        ("stat source.c", "source.c: is in no known format"),
         ("compare t.csv bad.csv", "bad.csv:3: size \"many\" is not a whole number"),
         ("compare empty.csv", "empty.csv: it has no allocations"),
         ("compare huge.csv", "huge.csv: it needs 909 TiB of memory"),
@@ -53,6 +53,10 @@ fn each_mistake_gets_one_message() {
         ("compare t.csv --json none/r.json", "none/r.json: cannot be written"),
         ("compare t.csv --json - --csv -", "-: is named for two outputs"),
         ("compare t.csv --pass time --frame-budget 1ms", "--frame-budget: frames are timed in"),
+        ("compare t.csv --pace", "t.csv: it has no times to keep to"),
+        ("compare t.csv --frames 1..", "t.csv: it has no frame marks"),
+        ("compare churn:frames=2 --frames 5..", "churn:frames=2: it has no calls in those frames"),
+        ("record -o t.csv -- cat t.csv", "t.csv: is also an input"),
         ("convert t.csv -o t.txt", "t.txt: names no format"),
         ("convert t.csv -o ./t.csv", "./t.csv: is also an input"),
     ];
@@ -61,7 +65,7 @@ fn each_mistake_gets_one_message() {
         assert!(error.starts_with(&format!("error: {message}")), "{arguments}: {error}");
         assert_eq!((out.as_str(), error.lines().count()), ("", 1), "{arguments}: {error}");
     }
-    for flag in ["--runs 0", "--pass speed", "--frame-budget 16", "--oom-cap 1k"] {
+    for flag in ["--runs 0", "--frames 5..5", "--pass speed", "--frame-budget 16", "--oom-cap 1k"] {
         assert!(sandbox.run(&format!("compare t.csv {flag}"), 2).1.contains("invalid value"));
     }
 }

@@ -130,3 +130,37 @@ fn options_reach_the_allocator() {
     rows[3..].iter().for_each(|row| assert_within(&row["end_footprint_bytes"], 0.0..=8.0 * MIB));
     rows[..2].iter().for_each(|row| assert_within(&row["purged_footprint_bytes"], 0.0..=2.0 * MIB));
 }
+
+#[test]
+fn a_paced_replay_keeps_to_the_clock_and_an_unpaced_one_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t.csv", "op,id,size,time_ns\nalloc,a,8,0\nalloc,b,8,1500000000\n");
+    let arguments = "compare t.csv -b system -b arena --pass memory --runs 1 --timeout 1s";
+    let began = std::time::Instant::now();
+    assert!(
+        sandbox.run(&format!("{arguments} --pace"), 0).0.contains("kept to the recorded speed")
+    );
+    assert!(began.elapsed().as_millis() >= 1500);
+    assert!(sandbox.run(arguments, 0).0.contains("--pace"));
+}
+
+#[test]
+fn a_range_of_frames_is_measured_on_the_heap_that_earlier_ones_left() {
+    let sandbox = Sandbox::new();
+    let frames = [
+        "0,alloc,load,33554432\n0,alloc,kept,8388608\n0,free,load",
+        "0,alloc,a,8",
+        "0,alloc,b,8",
+        "0,alloc,late,67108864",
+    ];
+    sandbox.trace(frames.map(|rows| format!("{rows}\n0,frame")));
+    sandbox.plugin("stalls", &["ON_ALLOC=if (call == 1) spin(200e6); if (call == 4) spin(20e6)"]);
+    let arguments = "t.csv -b plugin:stalls.so --frames 1..3 --pass time,latency,memory --runs 1";
+    let row = &sandbox.compare(arguments, 0)[0];
+    assert_eq!([&row["calls"], &row["peak_live_bytes"]], [2, (8 << 20) + 16]);
+    assert_within(&row["peak_footprint_bytes"], 7.5 * MIB..=10.5 * MIB);
+    assert_within(&row["page_faults"], 0.0..=50.0);
+    assert_eq!([&row["slowest_calls"][0]["event"], &row["slowest_calls"][0]["frame"]], [7, 2]);
+    assert_eq!(row["frame_time"]["worst"][0]["frame"], 2);
+    assert!(number(&row["ns_per_op"]) >= 10e6);
+}

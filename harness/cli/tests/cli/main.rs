@@ -5,6 +5,7 @@ mod bad_input;
 mod failures;
 mod figures;
 mod outputs;
+mod record;
 
 use std::process::Output;
 
@@ -38,11 +39,22 @@ impl Sandbox {
 
     /// Builds `plugin.c` as `NAME.so`, with these macros.
     fn plugin(&self, name: &str, macros: &[&str]) {
-        self.write("plugin.c", include_str!("plugin.c"));
-        let mut compiler = Command::new("cc");
-        compiler.current_dir(&self.0).args(["-shared", "-fPIC", "-O1", "plugin.c", "-o"]);
-        compiler.arg(format!("{name}.so")).args(macros.iter().map(|text| format!("-D{text}")));
-        compiler.assert().success();
+        let defines: String =
+            macros.iter().map(|text| format!("#define {}\n", text.replacen('=', " ", 1))).collect();
+        self.compile(
+            &(defines + include_str!("programs/plugin.c")),
+            &format!("-shared -fPIC -O1 -o {name}.so"),
+        );
+    }
+
+    fn compile(&self, source: &str, flags: &str) {
+        self.write("source.c", source);
+        Command::new("cc")
+            .current_dir(&self.0)
+            .arg("source.c")
+            .args(flags.split(' '))
+            .assert()
+            .success();
     }
 
     fn command(&self, arguments: &str) -> Command {
