@@ -12,9 +12,11 @@ enter_scratch_with_unheap
 chmod 777 "$scratch"
 cp "$(command -v unheap)" "$scratch"
 
-# Usage: play GAME [WRAPPER...]
+# Usage: play GAME [WRAPPER...]. A script in the scratch folder counts as a game too.
 play() {
-    sh "$games/$1.sh" "${@:2}" >>"$scratch/$1.log" 2>&1 || true
+    local script=$games/$1.sh
+    [[ -e $script ]] || script=$scratch/$1.sh
+    sh "$script" "${@:2}" >>"$scratch/$1.log" 2>&1 || true
 }
 
 # Usage: record GAME [OPTION...]. Writes GAME.uht.

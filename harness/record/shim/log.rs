@@ -1,5 +1,6 @@
 //! Writes a thread's records into the ring.
 
+use core::arch::asm;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::protocol::{RECORDS, Ring, flag, kind, lap};
@@ -75,6 +76,12 @@ impl Log {
             return sequence;
         }
         let record = &self.ring.records[(sequence % RECORDS) as usize];
+        // The next event's atomic add would otherwise wait for a line in the recorder's cache.
+        let ahead = &self.ring.records[((sequence + 8) % RECORDS) as usize];
+        // SAFETY: a prefetch changes nothing.
+        unsafe {
+            asm!("prefetchw [{}]", in(reg) ahead, options(nostack, readonly, preserves_flags))
+        };
         record.stack.store(stack, Relaxed);
         record.time_ms.store(recorder.now_ms.load(Relaxed), Relaxed);
         record.values[0].store(values[0], Relaxed);

@@ -40,7 +40,11 @@ impl Source {
     fn open(path: &Path) -> Self {
         let module = Module::read(path);
         let debug_file = module.as_ref().and_then(|module| module.debug_file.clone());
-        let dwarf = Loader::new(debug_file.as_deref().unwrap_or(path)).ok();
+        // No game edits the C library's lines, and unpacking them would be most of this pass.
+        let is_wanted =
+            !["libc.so.6", "ld-linux-x86-64.so.2"].iter().any(|name| path.ends_with(name));
+        let dwarf =
+            is_wanted.then(|| Loader::new(debug_file.as_deref().unwrap_or(path)).ok()).flatten();
         Self { module: debug_file.as_deref().and_then(Module::read).or(module), dwarf }
     }
 

@@ -10,7 +10,7 @@ use crate::error::Result;
 const MAX_CHUNK_BYTES: usize = 64 << 20;
 const MAX_COLUMNS: usize = 64;
 const HEADER_BYTES: usize = 13;
-const ZSTD_LEVEL: i32 = 7;
+const ZSTD_LEVEL: i32 = 3;
 
 /// What a chunk holds. A reader skips lower-case kinds that it does not know.
 pub(super) mod kind {
