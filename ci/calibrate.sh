@@ -8,7 +8,7 @@ install_packages gcc jq
 enter_scratch_with_unheap
 
 echo "The null back end: calls, ns per call, peak footprint in bytes, de-noised and raw max in ns"
-unheap compare "$root/corpora/openttd.uht" paths -b null --json - | jq -r '
+unheap compare "$root/corpora/freeciv.uht" paths -b null --json - | jq -r '
     [.traces, .results] | transpose[] | .[1] as $row | [(.[0] | .allocations + .frees),
     ($row | (.ns_per_op * 10 | round / 10), .peak_footprint_bytes, .latency_ns.max,
     (.latency_runs_ns | map(.max) | max))] | @tsv'
@@ -31,7 +31,9 @@ for backend in system mimalloc jemalloc arena; do
     done
 done | sort | uniq -c
 
-echo "The default comparison of corpora/openttd.uht"
-SECONDS=0
-unheap compare "$root/corpora/openttd.uht" >/dev/null
-echo "$SECONDS s"
+echo "The default comparison, in seconds"
+for trace in "$root/corpora/minetest.uht" paths; do
+    SECONDS=0
+    unheap compare "$trace" >/dev/null
+    echo "$(basename "$trace") $SECONDS"
+done

@@ -15,8 +15,9 @@ record doom
 expect doom allocations '. / 5674 - 1 | fabs < 0.01'
 expect doom frames '. == 1456'
 record freeciv
-# heaptrack loads libstdc++, which takes 72,704 bytes as it starts.
-expect freeciv peak_live_bytes '. == 27532912 or . == 27532912 - 72704'
+# heaptrack loads libstdc++, which takes 72,704 bytes as it starts. The game also keeps two copies of
+# the path of its home, whose length varies.
+expect freeciv peak_live_bytes '[. - 27532912, . - 27532912 + 72704] | any(fabs < 100)'
 record minetest
 expect minetest threads '. == 7'
 conclude

@@ -25,13 +25,13 @@ printf '%s\t' game seconds 'M calls/s' --no-touch default '--stacks --no-touch'
 echo 'heaptrack --raw'
 for game in ${GAMES:-doom freeciv minetest openttd treadmill}; do
     for ((round = 0; round < ${ROUNDS:-5}; round++)); do
-        microseconds play $game
-        microseconds record $game --no-touch
-        microseconds record $game
-        microseconds record $game --stacks --no-touch
-        microseconds play $game heaptrack --raw -o "$scratch/$game.heaptrack"
+        microseconds play "$game"
+        microseconds record "$game" --no-touch
+        microseconds record "$game"
+        microseconds record "$game" --stacks --no-touch
+        microseconds play "$game" heaptrack --raw -o "$scratch/$game.heaptrack"
     done >timings
-    jq --slurp --raw-output --arg game $game --argjson stat "$(unheap stat $game.uht --json -)" '
+    jq --slurp --raw-output --arg game "$game" --argjson stat "$(unheap stat "$game.uht" --json -)" '
         def median: sort | .[length / 2 | floor];
         [range(0; length; 5) as $first | .[$first:$first + 5]] | (map(.[0]) | median) as $own
         | [$own / 1e6, ($stat.allocations + $stat.frees) / $own, (range(1; 5) as $way | map(.[$way] / .[0]) | median)]

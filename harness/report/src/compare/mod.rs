@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Stat;
 pub use ranking::BEYOND_NOISE;
-pub use verdict::verdict;
+pub use verdict::{is_speed_undecided, verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Comparison {

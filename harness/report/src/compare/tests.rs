@@ -115,6 +115,8 @@ fn an_unranked_gap_with_touches_is_not_overruled_by_the_calls_alone() {
     let mut rows = [row("a", 10.0, 160.0, 100, 0), row("b", 90.0, 80.0, 100, 0)];
     rows.iter_mut().for_each(|row| row.ns_per_op_touched_spread.as_mut().unwrap().runs.truncate(3));
     assert!(verdict(&trace(), &rows)[0].ends_with("But b may be faster: more --runs would tell."));
+    assert!(is_speed_undecided(&rows));
+    assert!(!is_speed_undecided(&[row("a", 10.0, 160.0, 100, 0), row("b", 90.0, 80.0, 100, 0)]));
 }
 
 #[test]

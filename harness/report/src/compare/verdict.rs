@@ -29,6 +29,16 @@ pub fn verdict(stat: &Stat, rows: &[Row]) -> Vec<String> {
     sentences
 }
 
+/// Whether some back end seems well behind on speed with touches, but the runs do not yet show it.
+pub fn is_speed_undecided(rows: &[Row]) -> bool {
+    let labelled = label(rows);
+    let timed =
+        |entry: &&Labelled<'_>| !entry.row.is_floor && entry.row.ns_per_op_touched.is_some();
+    let contenders: Entries<'_> = labelled.iter().filter(timed).collect();
+    Ranking::by(Measure::TimeTouched, &contenders)
+        .is_some_and(|ranking| contenders.iter().any(|entry| ranking.lag(entry) > Some(ALIKE)))
+}
+
 /// A measure on which the choice rests.
 struct Criterion<'a> {
     measure: Measure,

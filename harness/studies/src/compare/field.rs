@@ -8,13 +8,15 @@ use unheap_replay::{
     Failure, Interrupted, LatencyRuns, MemoryRun, Replay, Replayer, Script, available_memory,
 };
 use unheap_report::Stat;
-use unheap_report::compare::{BEYOND_NOISE, Row, Status};
+use unheap_report::compare::{BEYOND_NOISE, Row, Status, is_speed_undecided};
 
 use super::{Options, Pass, figures};
 use crate::{Error, Progress};
 
 /// By default the time pass fills this long, within these counts of runs.
 const TIME_BUDGET: Duration = Duration::from_secs(5);
+/// It goes on for this long while a large gap is not yet certain.
+const UNDECIDED_BUDGET: Duration = Duration::from_secs(12);
 const LEAST_TIME_RUNS: usize = 9;
 const MOST_TIME_RUNS: usize = 25;
 /// By default a run that takes longer is repeated only where that could change the verdict.
@@ -123,6 +125,7 @@ impl<'a> Field<'a> {
         let by_default = self.options.runs.is_none();
         let mut rounds = self.options.runs.unwrap_or(LEAST_TIME_RUNS);
         let (mut round, mut hopeless) = (0, [f64::INFINITY; 2]);
+        let started = Instant::now();
         while round < rounds {
             let began = Instant::now();
             self.round(Pass::Time, round, rounds, |replay, runs| {
@@ -142,8 +145,21 @@ impl<'a> Field<'a> {
                 _ => {}
             }
             round += 1;
+            let may_go_on =
+                by_default && round < MOST_TIME_RUNS && started.elapsed() < UNDECIDED_BUDGET;
+            rounds += usize::from(round == rounds && may_go_on && self.is_speed_undecided());
         }
         Ok(())
+    }
+
+    fn is_speed_undecided(&self) -> bool {
+        let row = |entrant: &Entrant<'_>| {
+            let mut row = entrant.facts.clone();
+            figures::add_time(&mut row, &entrant.runs.times);
+            row
+        };
+        let still_in = self.entrants.iter().filter(|entrant| entrant.failure.is_none());
+        is_speed_undecided(&still_in.map(row).collect::<Vec<_>>())
     }
 
     /// The time per call above which a run is costly, and too far behind for more to matter.
