@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for input in ["shim", "src/protocol.rs", "src/report_kind.rs"] {
+    for input in ["shim", "src/pages.rs", "src/protocol.rs", "src/report_kind.rs"] {
         println!("cargo::rerun-if-changed={input}");
     }
     let (target, shim) = (var("TARGET")?, Path::new(&var("OUT_DIR")?).join("shim.so"));

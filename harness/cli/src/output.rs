@@ -71,6 +71,12 @@ pub(crate) fn check(path: &Path, inputs: &[String]) -> Result<()> {
         bail!("{}: is also an input; write to another file", path.display());
     }
     ensure!(!path.is_dir(), "{}: is a folder; name a file", path.display());
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    ensure!(
+        folder.is_none_or(Path::exists),
+        "{}: there is no such folder; make it first",
+        failed(path)
+    );
     if !is_stream(path) {
         temporary_for(path).with_context(|| failed(path))?;
     }

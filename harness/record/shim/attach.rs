@@ -1,11 +1,12 @@
 //! Joins the recorder at a process's first event, and again in the child after each `fork`.
 
 use core::ffi::CStr;
-use core::sync::atomic::AtomicUsize;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crate::log::Log;
-use crate::os::{self, Module, call, system};
+use crate::module::Module;
+use crate::os::{self, call, system};
 use crate::protocol::{PAGE, Ring, SOCKET_VARIABLE, kind, trouble};
 use crate::thread::{self, Thread};
 use crate::{detour, real, stacks};
@@ -19,6 +20,9 @@ const NOT_RECORDED: usize = 2;
 struct State(AtomicUsize);
 
 static STATE: State = State(AtomicUsize::new(UNATTACHED));
+
+/// Unlike the state, this is inherited.
+static HAS_ATTACHED: AtomicBool = AtomicBool::new(false);
 
 #[inline]
 pub(crate) fn ring() -> Option<&'static Ring> {
@@ -50,6 +54,9 @@ fn attach() -> usize {
             stacks::start_afresh();
             STATE.0.store(is_safe.and_then(|_| connect()).unwrap_or(NOT_RECORDED), Release);
             os::__errno_location().write(errno);
+        }
+        if let (true, Some(log)) = (HAS_ATTACHED.swap(true, Relaxed), Log::open()) {
+            log.note(kind::TROUBLE, [trouble::FORKED, 0]);
         }
     }
     while STATE.0.load(Acquire) == ATTACHING && Thread::current().ignoring.get() == 0 {
@@ -105,14 +112,14 @@ static AT_EXIT: extern "C" fn() = at_exit;
 
 extern "C" fn at_load() {
     let Some(log) = Log::open() else { return };
-    let in_force = |name| Module::bias_at(real::probe(os::RTLD_DEFAULT, name));
+    let in_force = |name| Module::at(real::probe(os::RTLD_DEFAULT, name));
     let troubles = log.thread.quietly(|| {
         let [next, shim, libc] = [
             real::malloc_address(),
             at_load as *const () as usize,
             os::getenv as *const () as usize,
         ]
-        .map(Module::bias_at);
+        .map(Module::at);
         [
             (trouble::OWN_MALLOC, in_force(c"malloc") != shim),
             // An allocator that has its own `operator new` serves that without calling `malloc`.

@@ -10,7 +10,10 @@ mod detour;
 mod engine;
 mod log;
 mod malloc;
+mod module;
 mod os;
+#[path = "../src/pages.rs"]
+mod pages;
 mod present;
 #[path = "../src/protocol.rs"]
 mod protocol;

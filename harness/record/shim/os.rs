@@ -18,16 +18,14 @@ unsafe extern "C" {
     pub(crate) fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
     pub(crate) fn pthread_key_create(key: *mut u32, destructor: extern "C" fn(usize)) -> c_int;
     pub(crate) fn pthread_setspecific(key: u32, value: usize) -> c_int;
-    fn dl_iterate_phdr(
-        visit: unsafe extern "C" fn(&Module, usize, *mut c_void) -> c_int,
-        data: *mut c_void,
-    ) -> c_int;
 }
 
 pub(crate) mod call {
+    pub(crate) const OPEN: usize = 2;
     pub(crate) const CLOSE: usize = 3;
     pub(crate) const MMAP: usize = 9;
     pub(crate) const MPROTECT: usize = 10;
+    pub(crate) const IOCTL: usize = 16;
     pub(crate) const MINCORE: usize = 27;
     pub(crate) const MADVISE: usize = 28;
     pub(crate) const NANOSLEEP: usize = 35;
@@ -61,72 +59,4 @@ pub(crate) fn sleep_a_millisecond() {
     let time = (&raw mut time).expose_provenance();
     // SAFETY: the array is a `timespec`, in which the kernel leaves the time still to sleep.
     unsafe { system(call::NANOSLEEP, [time, time]) };
-}
-
-/// A loaded executable or library: the start of a `dl_phdr_info`.
-#[repr(C)]
-pub(crate) struct Module {
-    pub(crate) bias: usize,
-    pub(crate) path: *const c_char,
-    segments: *const Segment,
-    segment_count: u16,
-}
-
-#[repr(C)]
-struct Segment {
-    kind: u32,
-    _flags_and_offset: [u32; 3],
-    address: usize,
-    _physical_address_and_file_size: [usize; 2],
-    size: usize,
-    _align: usize,
-}
-
-impl Module {
-    /// Calls `visit` for each module, under the loader's lock, until it returns something.
-    pub(crate) fn find<T>(mut visit: impl FnMut(&Self) -> Option<T>) -> Option<T> {
-        unsafe extern "C" fn step(module: &Module, _: usize, visit: *mut c_void) -> c_int {
-            // SAFETY: this is the closure that is passed below.
-            unsafe { (*visit.cast::<&mut dyn FnMut(&Module) -> bool>())(module).into() }
-        }
-        let mut found = None;
-        let mut visit: &mut dyn FnMut(&Self) -> bool = &mut |module| {
-            found = visit(module);
-            found.is_some()
-        };
-        // SAFETY: the closure outlives the call.
-        unsafe { dl_iterate_phdr(step, (&raw mut visit).cast()) };
-        found
-    }
-
-    /// The load bias of the module that holds an address, which tells modules apart.
-    pub(crate) fn bias_at(address: usize) -> Option<usize> {
-        Self::find(|module| module.holds(address).then_some(module.bias))
-    }
-
-    pub(crate) fn holds(&self, address: usize) -> bool {
-        self.ranges(1).any(|range| range.contains(&address))
-    }
-
-    pub(crate) fn is_shim(&self) -> bool {
-        self.holds(sleep_a_millisecond as *const () as usize)
-    }
-
-    pub(crate) fn end(&self) -> usize {
-        self.ranges(1).map(|range| range.end).max().unwrap_or(self.bias)
-    }
-
-    pub(crate) fn eh_frame_header(&self) -> Option<usize> {
-        self.ranges(0x6474_e550).next().map(|range| range.start)
-    }
-
-    fn ranges(&self, kind: u32) -> impl Iterator<Item = core::ops::Range<usize>> {
-        // SAFETY: the loader's description holds while its lock does.
-        let segments =
-            unsafe { core::slice::from_raw_parts(self.segments, self.segment_count.into()) };
-        segments.iter().filter(move |segment| segment.kind == kind).map(|segment| {
-            let start = self.bias.wrapping_add(segment.address);
-            start..start + segment.size
-        })
-    }
 }

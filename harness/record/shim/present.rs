@@ -9,7 +9,8 @@ use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use core::sync::atomic::{AtomicU8, AtomicUsize};
 
 use crate::log::Log;
-use crate::os::{self, Module};
+use crate::module::Module;
+use crate::os;
 use crate::protocol::{kind, marker};
 use crate::real;
 use crate::thread::Thread;
@@ -90,9 +91,7 @@ fn find_anywhere(name: &CStr) -> usize {
     let mut index = 0;
     // The loader's lock must not be held during `dlopen`, so the list is walked anew each time.
     while found == 0 || is_shims(found) {
-        let mut modules = 0..;
-        let nth = |module: &Module| (modules.next() == Some(index)).then_some(module.path);
-        let Some(path) = Module::find(nth) else { return 0 };
+        let Some(Module { path, .. }) = Module::nth(index) else { return 0 };
         // SAFETY: the path is a C string.
         let handle = unsafe { os::dlopen(path, LAZY_IF_LOADED) };
         found = if handle.is_null() { 0 } else { real::probe(handle, name) };
@@ -106,7 +105,7 @@ fn find_anywhere(name: &CStr) -> usize {
 }
 
 fn is_shims(address: usize) -> bool {
-    Module::find(|module| module.holds(address).then(|| module.is_shim())) == Some(true)
+    Module::at(address).is_some_and(Module::is_shim)
 }
 
 /// # Safety

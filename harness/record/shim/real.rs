@@ -2,13 +2,16 @@
 
 use core::cell::UnsafeCell;
 use core::ffi::{CStr, c_char, c_int, c_void};
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
+use crate::module::Module;
 use crate::os;
 
 /// A function of the next library that has one.
 pub(crate) struct Next(&'static CStr, AtomicUsize);
+
+static ARE_FOUND: AtomicBool = AtomicBool::new(false);
 
 macro_rules! next {
     ($($name:ident $symbol:literal)*) => {
@@ -18,7 +21,8 @@ macro_rules! next {
         /// has yet to read, and would call `free` in doing so.
         #[cold]
         fn find_all() {
-            $($name.1.store(lookup(os::RTLD_NEXT, $name.0), Relaxed);)*
+            $($name.1.store(probe(os::RTLD_NEXT, $name.0), Relaxed);)*
+            ARE_FOUND.store(true, Release);
         }
     };
 }
@@ -27,17 +31,18 @@ next! {
     MALLOC c"malloc" CALLOC c"calloc" FREE c"free" REALLOC c"realloc"
     POSIX_MEMALIGN c"posix_memalign" ALIGNED_ALLOC c"aligned_alloc" MEMALIGN c"memalign"
     VALLOC c"valloc" PVALLOC c"pvalloc" USABLE_SIZE c"malloc_usable_size" DLCLOSE c"dlclose"
+    FIND_OBJECT c"_dl_find_object"
 }
 
 impl Next {
     /// # Safety
-    /// `F` must be the function's pointer type.
+    /// `F` must be the function's pointer type, in an `Option` if a C library may lack it.
     #[inline]
     pub(crate) unsafe fn get<F>(&self) -> F {
-        if self.1.load(Relaxed) == 0 {
+        if self.1.load(Relaxed) == 0 && !ARE_FOUND.load(Acquire) {
             find_all();
         }
-        // SAFETY: the caller's promise, and the C library has every one of these.
+        // SAFETY: the caller's promise.
         unsafe { core::mem::transmute_copy(&self.1.load(Relaxed)) }
     }
 }
@@ -66,7 +71,9 @@ pub(crate) fn lookup(handle: *mut c_void, name: &CStr) -> usize {
 /// A lookup of the shim's own, whose failure the game must not hear of from `dlerror`.
 pub(crate) fn probe(handle: *mut c_void, name: &CStr) -> usize {
     let address = lookup(handle, name);
-    os::dlerror();
+    if address == 0 {
+        os::dlerror();
+    }
     address
 }
 
@@ -135,7 +142,7 @@ pub(crate) unsafe fn usable_size(address: usize) -> usize {
     // SAFETY: this is the function's type, and it is called only on its own allocator's block.
     unsafe {
         if IS_MALLOCS_OWN.load(Relaxed) == 0 {
-            let [mine, theirs] = [USABLE_SIZE.get(), malloc_address()].map(os::Module::bias_at);
+            let [mine, theirs] = [USABLE_SIZE.get(), malloc_address()].map(Module::at);
             IS_MALLOCS_OWN.store(1 + usize::from(mine == theirs), Relaxed);
         }
         match IS_MALLOCS_OWN.load(Relaxed) {

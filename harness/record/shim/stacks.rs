@@ -6,9 +6,10 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::log::Log;
-use crate::os::{Module, call, system};
-use crate::protocol::{self, kind};
-use crate::{real, unwind};
+use crate::module::Module;
+use crate::os::{call, system};
+use crate::protocol::kind;
+use crate::{pages, real, unwind};
 
 const STACK_IDS: usize = 1 << 21;
 const DEEPEST: usize = 64;
@@ -67,7 +68,7 @@ pub(crate) fn start_afresh() {
 /// Clears a large table without making it resident.
 pub(crate) fn zero(table: &[AtomicU64]) {
     const DONT_NEED: usize = 4;
-    let pages = protocol::inner_pages(table.as_ptr() as usize, size_of_val(table));
+    let pages = pages::inner_pages(table.as_ptr() as usize, size_of_val(table));
     // SAFETY: these pages of a zero-initialised static are anonymous, and come back as zeros.
     unsafe { system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]) };
     let edges = table.iter().take(512).chain(table.iter().rev().take(512));
@@ -77,18 +78,11 @@ pub(crate) fn zero(table: &[AtomicU64]) {
 /// Other code may come to lie where a library was.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
-    let count_modules = || {
-        let mut count = 0;
-        Module::find(|_| -> Option<()> {
-            count += 1;
-            None
-        });
-        count
-    };
-    let before = count_modules();
+    let before = IS_IN_USE.load(Relaxed).then(Module::count);
     // SAFETY: the game passes an open handle.
     let status = unsafe { real::dlclose(handle) };
-    if let Some(log) = Log::open().filter(|_| IS_IN_USE.load(Relaxed) && count_modules() != before)
+    if before.is_some_and(|before| Module::count() != before)
+        && let Some(log) = Log::open()
     {
         log.note(kind::MODULE_UNLOADED, [0; 2]);
         start_afresh();

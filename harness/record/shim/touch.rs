@@ -4,7 +4,8 @@
 use core::ops::Range;
 
 use crate::os::{call, system};
-use crate::protocol::{self, PAGE, UNKNOWN};
+use crate::pages;
+use crate::protocol::{PAGE, UNKNOWN};
 
 /// Smaller blocks are taken to be written in full.
 pub(crate) const LEAST_TRACKED: usize = 16 << 10;
@@ -16,7 +17,7 @@ pub(crate) fn forget(address: usize, fresh: Range<usize>) -> bool {
     if fresh.end < LEAST_TRACKED {
         return false;
     }
-    let pages = protocol::inner_pages(address + fresh.start, fresh.len());
+    let pages = pages::inner_pages(address + fresh.start, fresh.len());
     // SAFETY: the range holds nothing yet, or zeros, which is how it will read again.
     pages.is_empty()
         || unsafe { system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]) }.is_some()
@@ -24,14 +25,30 @@ pub(crate) fn forget(address: usize, fresh: Range<usize>) -> bool {
 
 #[inline]
 pub(crate) fn measure(address: usize, size: usize) -> u64 {
-    if size < LEAST_TRACKED {
-        UNKNOWN
-    } else {
-        protocol::touched_bytes(address, size, resident_pages)
-    }
+    if size < LEAST_TRACKED { UNKNOWN } else { pages::touched_bytes(address, size, written_pages) }
 }
 
 #[inline(never)]
+fn written_pages(range: Range<usize>) -> Option<usize> {
+    /// Fewer are not worth three more system calls.
+    const WORTH_A_SCAN: usize = 64;
+    const READ_CLOSED_ON_EXEC: usize = 0o2000000;
+    let resident = resident_pages(range.clone())?;
+    // SAFETY: the path is a C string, the request is valid, and the descriptor is the shim's own.
+    unsafe {
+        let open =
+            || system(call::OPEN, [c"/proc/self/pagemap".as_ptr() as usize, READ_CLOSED_ON_EXEC]);
+        let Some(file) = (resident >= WORTH_A_SCAN).then(open).flatten() else {
+            return Some(resident);
+        };
+        let only_read = pages::only_read(range, |request| {
+            system(call::IOCTL, [file, pages::PAGEMAP_SCAN, request.as_mut_ptr() as usize])
+        });
+        system(call::CLOSE, [file]);
+        Some(resident.saturating_sub(only_read))
+    }
+}
+
 fn resident_pages(range: Range<usize>) -> Option<usize> {
     let mut pages = [0_u8; 1024];
     let most = pages.len() * PAGE;

@@ -3,12 +3,12 @@
 
 use core::arch::asm;
 use core::ffi::CStr;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crate::cfi::{self, Rule};
 use crate::log::Log;
-use crate::os::Module;
+use crate::module::Module;
 use crate::protocol::kind;
 
 const SET_BITS: u32 = 17;
@@ -92,30 +92,29 @@ fn rule_for(log: Log, address: usize) -> Packed {
 fn read_rule(log: Log, address: usize) -> Packed {
     // A call may be its function's last instruction.
     let call = address - 1;
-    let in_module = |module: &Module| {
-        module.holds(call).then(|| {
-            announce(log, module);
-            let rule = module.eh_frame_header().and_then(|header| cfi::rule_at(header, call));
-            Packed::new(rule.unwrap_or_default(), module.is_shim())
-        })
-    };
-    Module::find(in_module).unwrap_or(Packed(0))
+    let Some(module) = Module::at(call) else { return Packed(0) };
+    announce(log, module);
+    let tables = Some(module.unwind_tables).filter(|&tables| tables != 0);
+    Packed::new(
+        tables.and_then(|tables| cfi::rule_at(tables, call)).unwrap_or_default(),
+        module.is_shim(),
+    )
 }
 
-/// Runs under the loader's lock.
-fn announce(log: Log, module: &Module) {
-    let (end, count) = (module.end(), ANNOUNCED_COUNT.load(Relaxed));
-    if ANNOUNCED.iter().take(count).all(|known| known.load(Relaxed) != end) {
-        // SAFETY: a module's path is a C string.
-        log.data(unsafe { CStr::from_ptr(module.path) }.to_bytes());
-        log.note(kind::MODULE, [module.bias as u64, end as u64]);
-        ANNOUNCED[count % ANNOUNCED.len()].store(end, Relaxed);
-        ANNOUNCED_COUNT.store(count + 1, Relaxed);
+/// Two threads may both announce a module, which does no harm.
+fn announce(log: Log, Module { bias, path, end, .. }: Module) {
+    if ANNOUNCED.iter().take(ANNOUNCED_COUNT.load(Acquire)).all(|known| known.load(Acquire) != end)
+    {
+        // SAFETY: a module's path is a C string, which lasts while the module has a frame.
+        log.data(unsafe { CStr::from_ptr(path) }.to_bytes());
+        log.note(kind::MODULE, [bias as u64, end as u64]);
+        ANNOUNCED[ANNOUNCED_COUNT.fetch_add(1, Relaxed) % ANNOUNCED.len()].store(end, Release);
     }
 }
 
 pub(crate) fn forget() {
     if ANNOUNCED_COUNT.swap(0, Relaxed) != 0 {
+        ANNOUNCED.iter().for_each(|known| known.store(0, Relaxed));
         crate::stacks::zero(RULES.as_flattened());
     }
 }

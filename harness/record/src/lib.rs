@@ -26,6 +26,8 @@ mod allocator;
 pub mod launcher;
 mod marks;
 #[cfg(feature = "launcher")]
+mod pages;
+#[cfg(feature = "launcher")]
 mod protocol;
 mod report;
 mod report_kind;

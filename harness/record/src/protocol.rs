@@ -122,21 +122,5 @@ pub(crate) mod trouble {
     pub(crate) const OWN_MALLOC: u64 = 0;
     pub(crate) const OWN_OPERATOR_NEW: u64 = 1;
     pub(crate) const NO_DETOUR: u64 = 2;
-}
-
-/// The bytes of a block that were written, given a count of the resident pages wholly inside it.
-/// The pages at its ends are shared with its neighbours, so they are taken as written.
-pub(crate) fn touched_bytes(
-    address: usize,
-    size: usize,
-    resident_pages: impl FnOnce(core::ops::Range<usize>) -> Option<usize>,
-) -> u64 {
-    let inner = inner_pages(address, size);
-    let edges = size - inner.len();
-    resident_pages(inner).map_or(UNKNOWN, |pages| (edges + pages * PAGE) as u64)
-}
-
-pub(crate) fn inner_pages(address: usize, size: usize) -> core::ops::Range<usize> {
-    let start = address.wrapping_add(PAGE - 1) & !(PAGE - 1);
-    start..(address.wrapping_add(size) & !(PAGE - 1)).max(start)
+    pub(crate) const FORKED: u64 = 3;
 }

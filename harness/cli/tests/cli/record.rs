@@ -100,6 +100,10 @@ fn touched_bytes_are_those_written_unless_switched_off() {
         let touched = game.blocks(size)[0].touched;
         assert!((bytes..bytes + 4 * 4096).contains(&touched), "{touched} of {size}");
     }
+    let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    if kernel.split('.').take(2).map(|part| part.parse::<u32>().unwrap_or(0)).ge([6, 7]) {
+        assert!([4_000_007, 4_000_008].iter().all(|&size| game.blocks(size)[0].touched < 4 * 4096));
+    }
     assert_eq!(
         sandbox.record("--no-touch -- ./game touches", 0).blocks(4_000_005)[0].touched,
         4_000_005
@@ -155,9 +159,17 @@ fn the_game_is_found_behind_a_launcher_and_apart_from_its_children() {
             .1
             .contains("no process is named doom")
     );
-    let parent = sandbox.record("-- ./game forks", 0);
+    let parent = sandbox.record("--stacks -- ./game forks", 0);
     assert_eq!((parent.blocks(5001).len(), parent.blocks(5002).len()), (0, 1000));
     assert_eq!(std::fs::read_dir(&sandbox.0).unwrap().count(), 4);
+}
+
+#[test]
+fn a_daemon_is_recorded_to_its_end_and_its_gaps_are_named() {
+    let game = Sandbox::with_game().record("-- ./game daemon", 0);
+    assert_eq!(game.blocks(5004).len(), 5001);
+    assert!(game.trace.warnings()[0].starts_with("the process was forked"));
+    assert!(game.messages.contains("another game process made 3001 allocations"));
 }
 
 #[test]

@@ -17,7 +17,7 @@ pub(super) fn save(
     obstacle: Option<String>,
     options: &Options,
 ) -> Result<Saved, Error> {
-    let Field { best, programs, with_own_malloc, error } = field;
+    let Field { best, programs, seconds, with_own_malloc, error } = field;
     let Some(mut recording) = best else {
         return Err(match (error, with_own_malloc, &options.process) {
             (Some(error), ..) => error.into(),
@@ -30,7 +30,7 @@ pub(super) fn save(
                 ))
             }
             _ if programs.is_empty() => Error::Unseen(obstacle.unwrap_or_else(|| {
-                "the command did not load the recorder; check that it honours LD_PRELOAD".into()
+                "the command did not load the recorder; use a build that honours LD_PRELOAD, and has no sanitizer".into()
             })),
             _ => Error::Unseen("no process called malloc; check that the game ran".into()),
         });
@@ -41,6 +41,13 @@ pub(super) fn save(
         with_own_malloc.filter(|own| *own != name).map(|own| format!("{own} {OWN_MALLOC}")),
     );
     warnings.extend(error.map(|error| format!("a process could not be recorded: {error}")));
+    if let Some(second) =
+        seconds.get(&name).filter(|&&second| second > recording.summary.allocations / 10)
+    {
+        warnings.push(format!(
+            "another {name} process made {second} allocations, which are not in the trace"
+        ));
+    }
     let amended = match &recording.write_error {
         Some(error) => {
             Err(format!("the recording stopped early, and holds what came before: {error}"))

@@ -294,6 +294,10 @@ impl Interpreter {
                 "the program's allocator serves C++ new itself, so those blocks are not in the \
                  trace; record it with the system's malloc"
             }
+            trouble::FORKED => {
+                "the process was forked, and its trace lacks the blocks that it inherited; run a \
+                 server in the foreground"
+            }
             trouble::NO_DETOUR => "the frame function could not be patched, so it marks no frames",
             _ => return,
         };

@@ -14,6 +14,7 @@ use std::ptr;
 use std::sync::atomic::AtomicI32;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::pages;
 use crate::protocol::Ring;
 
 fn check(status: c_int) -> io::Result<c_int> {
@@ -113,6 +114,15 @@ pub(super) fn trusted_peer(stream: &UnixStream) -> Option<u32> {
         check(libc::getsockopt(stream.as_raw_fd(), level, name, out, &raw mut length)).ok()?;
         [0, peer.uid].contains(&libc::geteuid()).then_some(peer.pid as u32)
     }
+}
+
+pub(super) fn pages_only_read(page_map: &File, range: std::ops::Range<usize>) -> usize {
+    pages::only_read(range, |request| {
+        // SAFETY: the request is valid for this call.
+        unsafe { libc::ioctl(page_map.as_raw_fd(), pages::PAGEMAP_SCAN as _, request.as_mut_ptr()) }
+            .try_into()
+            .ok()
+    })
 }
 
 pub(super) fn deny_huge_pages(command: &mut Command) {

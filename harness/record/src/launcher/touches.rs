@@ -12,7 +12,9 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use unheap_trace::Slot;
 
-use crate::protocol::{self, PAGE, UNKNOWN};
+use super::os;
+use crate::pages;
+use crate::protocol::{PAGE, UNKNOWN};
 
 const SURVEY_EVERY: Duration = Duration::from_millis(200);
 /// A survey is followed by at least this many times its own length.
@@ -125,19 +127,20 @@ impl Touches {
         let Some(page_map) = &self.page_map else { return };
         let mut entries = vec![0; 64 << 10];
         let most = entries.len() / 8 * PAGE;
-        let mut resident_pages = |range: std::ops::Range<usize>| {
-            range.clone().step_by(most).try_fold(0, |count, start| {
+        let mut written_pages = |range: std::ops::Range<usize>| {
+            let resident = range.clone().step_by(most).try_fold(0, |count, start| {
                 let entries = &mut entries[..most.min(range.end - start) / PAGE * 8];
                 page_map.read_exact_at(entries, (start / PAGE * 8) as u64).ok()?;
                 // An entry's top two bits mean present and swapped.
                 Some(count + entries.chunks(8).filter(|entry| entry[7] >> 6 != 0).count())
-            })
+            })?;
+            Some(resident.saturating_sub(os::pages_only_read(page_map, range)))
         };
         for block in self.live.values_mut() {
-            match protocol::touched_bytes(
+            match pages::touched_bytes(
                 block.address as usize,
                 block.size as usize,
-                &mut resident_pages,
+                &mut written_pages,
             ) {
                 UNKNOWN => {}
                 touched => block.surveyed = touched,

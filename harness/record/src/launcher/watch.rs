@@ -13,8 +13,8 @@ use super::Options;
 use super::os::{self, Reaped, Signal};
 use super::process::{Identity, Process, Recording};
 
-/// How long a game that a launcher left behind has to show itself.
-const GRACE: Duration = Duration::from_millis(500);
+/// How long a process that outlives the command may idle before it is taken for a helper.
+const IDLE: Duration = Duration::from_secs(2);
 
 /// All the processes that have ended.
 #[derive(Default)]
@@ -23,6 +23,8 @@ pub(super) struct Field {
     pub(super) best: Option<Recording>,
     /// The most allocations that a process of each name made, recorded or not.
     pub(super) programs: BTreeMap<String, u64>,
+    /// The same for the second busiest process of each name.
+    pub(super) seconds: BTreeMap<String, u64>,
     pub(super) with_own_malloc: Option<String>,
     pub(super) error: Option<io::Error>,
 }
@@ -34,6 +36,8 @@ impl Field {
             Err(error) => return self.error = Some(error),
         };
         let most = self.programs.entry(recording.identity.name()).or_default();
+        let second = self.seconds.entry(recording.identity.name()).or_default();
+        *second = recording.summary.allocations.min(*most).max(*second);
         *most = recording.summary.allocations.max(*most);
         if recording.has_own_malloc {
             self.with_own_malloc = Some(recording.identity.name());
@@ -41,6 +45,14 @@ impl Field {
         if recording.summary.allocations >= self.most_allocations().max(1) {
             self.best = Some(recording);
         }
+    }
+
+    /// Whether a process that still runs is likely the game: it leads, or is the leader's fork.
+    fn favours(&self, process: &Process) -> bool {
+        let is_same_program =
+            |best: &Recording| best.identity.executable == process.identity.executable;
+        process.allocations.load(Relaxed) > self.most_allocations()
+            || self.best.as_ref().is_some_and(is_same_program)
     }
 
     fn most_allocations(&self) -> u64 {
@@ -63,6 +75,7 @@ pub(super) fn watch(
     thread::scope(|scope| {
         let (mut field, mut running) = (Field::default(), Vec::<Running<'_>>::new());
         let (mut ended, mut has_told) = (None, false);
+        let (mut last_count, mut last_busy) = (None, Instant::now());
         let status = loop {
             if os::is_ready_within_a_millisecond(Some(listener))
                 && let Ok((stream, _)) = listener.accept()
@@ -79,9 +92,9 @@ pub(super) fn watch(
             if let Reaped::Child { pid, status } = reaped
                 && pid == child.id()
             {
-                ended = Some((status, Instant::now()));
+                ended = Some(status);
             }
-            let Some((status, since)) = ended else {
+            let Some(status) = ended else {
                 signal.inspect(|signal| signal.pass_to(child.id()));
                 continue;
             };
@@ -89,19 +102,30 @@ pub(super) fn watch(
                 break status;
             }
             // A launcher may leave the game running, but a game may also leave a helper for good.
-            let leads = |one: &&Running<'_>| {
-                one.process.allocations.load(Relaxed) > field.most_allocations()
-            };
-            match running.iter().find(leads) {
-                _ if since.elapsed() < GRACE => {}
-                None => break status,
-                Some(game) if !std::mem::replace(&mut has_told, true) => {
+            let count =
+                Some(running.iter().map(|one| one.process.allocations.load(Relaxed)).sum::<u64>());
+            if std::mem::replace(&mut last_count, count) != count {
+                last_busy = Instant::now();
+            }
+            match running.iter().find(|one| field.favours(&one.process)) {
+                None if last_busy.elapsed() > IDLE => {
+                    for one in &running {
+                        let name = one.process.identity.name();
+                        tell(&format!(
+                            "{name} runs on, idle and no longer recorded; if it is the game, use --process"
+                        ));
+                    }
+                    break status;
+                }
+                Some(game)
+                    if last_busy.elapsed() > IDLE && !std::mem::replace(&mut has_told, true) =>
+                {
                     let name = game.process.identity.name();
                     tell(&format!(
                         "the command has ended, and {name} runs on; Ctrl-C stops recording"
                     ));
                 }
-                Some(_) => {}
+                _ => {}
             }
         };
         running.iter().for_each(|one| one.process.is_over.store(true, Relaxed));

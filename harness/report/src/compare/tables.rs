@@ -24,8 +24,11 @@ impl Report for Comparison {
                 stat.format,
             ));
             if let Some((first, row)) = self.options.first_frame.zip(rows.first()) {
-                let last =
-                    self.options.end_frame.map_or("the end".into(), |end| (end - 1).to_string());
+                let last = self
+                    .options
+                    .end_frame
+                    .filter(|&end| end <= stat.frames)
+                    .map_or("the end".into(), |end| (end - 1).to_string());
                 document.paragraph(format!(
                     "Measured from frame {first} to {last}: {}, {} live at the peak",
                     counted(row.calls, "call"),

@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
+#include <link.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <signal.h>
@@ -75,12 +76,37 @@ static void touches(void) {
     char *grown = KEEP(realloc(written(100003, 100003), 4000004));
     if (grown[100002] != 1 || ((char *)KEEP(calloc(1, 4000005)))[2000000] != 0) abort();
     written(4000006, 2000000);
+    /* Reading is not writing, for a block that is freed or for one that is not. */
+    for (size_t size = 4000007; size <= 4000008; size++) {
+        volatile char *table = KEEP(calloc(1, size));
+        for (size_t at = 0; at < size; at += 8192) table[at];
+        if (size == 4000007) free((void *)table);
+    }
 }
 
 NOINLINE void inner(void) { KEEP(malloc(3001)); }
 static inline __attribute__((always_inline)) void inlined(void) { inner(); }
 NOINLINE void with_alloca(int size) { KEEP(alloca(size)); inlined(); KEEP(NULL); }
 NOINLINE void outer(int size) { with_alloca(size); KEEP(NULL); }
+
+static int hold_loaders_lock(struct dl_phdr_info *module, size_t size, void *is_held) {
+    *(volatile int *)is_held = 1;
+    return usleep(200000) + 1;
+}
+
+static void *list_modules(void *is_held) { return dl_iterate_phdr(hold_loaders_lock, is_held), NULL; }
+
+/* The child inherits the loader's lock from a thread that it does not have. */
+static int fork_under_lock(void) {
+    pthread_t thread;
+    volatile int is_held = 0;
+    int status;
+    pthread_create(&thread, NULL, list_modules, (void *)&is_held);
+    while (!is_held) usleep(100);
+    if (fork() == 0) alarm(20), churn(10, 5001), _exit(0);
+    wait(&status);
+    return pthread_join(thread, NULL) || status;
+}
 
 double elapsed;
 NOINLINE double tick(double step, int repeats) { return elapsed += step * repeats; }
@@ -110,9 +136,12 @@ int main(int count, char **arguments) {
         return elapsed != 15;
     }
     if (!strcmp(scene, "forks")) {
-        if (fork() == 0) churn(10, 5001), exit(0);
-        wait(NULL);
+        if (fork_under_lock()) return 1;
         churn(1000, 5002);
+    }
+    if (!strcmp(scene, "daemon")) {
+        churn(3000, 5003);
+        if (fork() == 0) churn(1, 5004), sleep(3), churn(5000, 5004);
     }
     if (!strcmp(scene, "flood") || !strcmp(scene, "orphaned")) {
         /* To the recorder, a limit on its files' size is as a full disk. */
