@@ -21,19 +21,29 @@ microseconds() {
 declare -ri work=$((100 * 2000000 / $(microseconds ./treadmill 14000000 100)))
 echo "\"\$@\" $scratch/treadmill 14000000 $work" >treadmill.sh
 
+# Usage: recording GAME [OPTION...]. Prints its microseconds and its calls.
+recording() {
+    local time
+    time=$(microseconds record "$@")
+    unheap stat "$1.uht" --json - | jq --argjson time "$time" '[$time, .allocations + .frees]'
+}
+
 printf '%s\t' game seconds 'M calls/s' --no-touch default '--stacks --no-touch'
 echo 'heaptrack --raw'
 for game in ${GAMES:-doom freeciv minetest openttd treadmill}; do
     for ((round = 0; round < ${ROUNDS:-5}; round++)); do
         microseconds play "$game"
-        microseconds record "$game" --no-touch
-        microseconds record "$game"
-        microseconds record "$game" --stacks --no-touch
+        recording "$game" --no-touch
+        recording "$game"
+        recording "$game" --stacks --no-touch
         microseconds play "$game" heaptrack --raw -o "$scratch/$game.heaptrack"
     done >timings
-    jq --slurp --raw-output --arg game "$game" --argjson stat "$(unheap stat "$game.uht" --json -)" '
+    # OpenTTD pauses itself when it is slowed, so a recording with too few calls is left out.
+    jq --slurp --raw-output --arg game "$game" '
         def median: sort | .[length / 2 | floor];
-        [range(0; length; 5) as $first | .[$first:$first + 5]] | (map(.[0]) | median) as $own
-        | [$own / 1e6, ($stat.allocations + $stat.frees) / $own, (range(1; 5) as $way | map(.[$way] / .[0]) | median)]
-        | [$game] + map(. * 100 | round / 100) | @tsv' timings
+        (map(arrays[1]) | max) as $calls
+        | map(if type == "array" then (if .[1] > 0.9 * $calls then .[0] else null end) else . end)
+        | [range(0; length; 5) as $first | .[$first:$first + 5]] | (map(.[0]) | median) as $own
+        | [$own / 1e6, $calls / $own, (range(1; 5) as $way | map((.[$way] | numbers) / .[0]) | median)]
+        | [$game] + map((numbers | . * 100 | round / 100) // "paused") | @tsv' timings
 done
