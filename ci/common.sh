@@ -3,7 +3,7 @@
 set -euo pipefail
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-declare -i passed=0 failed=0 skipped=0
+declare -i passed=0 failed=0
 
 # Installs those of the named Debian packages that are missing.
 install_packages() {
@@ -44,12 +44,7 @@ judge() {
     fi
 }
 
-skip() {
-    skipped+=1
-    echo "skipped $1"
-}
-
 conclude() {
-    echo "$passed passed, $failed failed, $skipped skipped"
+    echo "$passed passed, $failed failed"
     ((failed == 0 && passed > 0))
 }

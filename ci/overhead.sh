@@ -8,6 +8,9 @@ source "$(dirname "$0")/games.sh"
 
 install_packages heaptrack
 
+# Minetest ends on a step of half a second, which would swamp its usual run of one.
+export RADIUS=${RADIUS:-240}
+
 # No game here makes 7 million calls a second, so a program is tuned to that rate.
 cc -O2 -Wall -Werror -o treadmill "$root/ci/treadmill.c"
 
