@@ -20,6 +20,9 @@ cargo check --locked --workspace --all-targets
 # An allocator's author builds the back ends without the C allocators, and a game has no launcher.
 cargo clippy --locked --package unheap-backends --package unheap-record --all-targets -- -D warnings
 RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
-cargo package --locked --workspace --allow-dirty
+# Cargo keeps the packages by version and folder, and would verify against an earlier run's.
+packaged=$(mktemp -d)
+trap 'rm -rf "$packaged"' EXIT
+cargo package --locked --workspace --allow-dirty --target-dir "$packaged"
 ci/examples.sh
 cargo test
