@@ -1,42 +1,104 @@
 //! A cursor that moves up through a range of memory.
 
-use std::alloc::Layout;
-use std::ptr::{self, NonNull};
+use core::alloc::Layout;
+use core::cell::Cell;
+use core::ptr::{self, NonNull};
 
-#[derive(Clone, Copy)]
+use crate::asan;
+
+/// It points at the last byte in use and not past it, since aligning is then a single `or`, which
+/// cannot overflow.
+#[derive(Clone)]
 pub(crate) struct Bump {
-    cursor: *mut u8,
-    end: usize,
+    last: Cell<*mut u8>,
+    /// The address of the range's last byte.
+    limit: Cell<usize>,
 }
 
 impl Bump {
-    /// A range in which everything fails.
-    pub(crate) const EMPTY: Self = Self { cursor: ptr::null_mut(), end: 0 };
-
-    pub(crate) fn new(range: NonNull<[u8]>) -> Self {
-        Self { cursor: range.as_ptr().cast(), end: range.addr().get() + range.len() }
+    /// A range in which every block of a byte or more fails.
+    pub(crate) const fn empty() -> Self {
+        Self { last: Cell::new(ptr::null_mut()), limit: Cell::new(0) }
     }
 
     #[inline]
-    pub(crate) fn alloc(&mut self, layout: Layout) -> Option<NonNull<u8>> {
-        // Addresses and padded sizes are both below 2^63, so neither sum overflows.
-        let start = (self.cursor.addr() + layout.align() - 1) & !(layout.align() - 1);
-        if start + layout.size() > self.end {
+    pub(crate) fn new(range: NonNull<[u8]>) -> Self {
+        let last = range.as_ptr().cast::<u8>().wrapping_sub(1);
+        Self { last: Cell::new(last), limit: Cell::new(last.addr() + range.len()) }
+    }
+
+    /// The address of the first free byte.
+    #[inline]
+    pub(crate) fn position(&self) -> usize {
+        self.last.get().addr() + 1
+    }
+
+    #[inline]
+    pub(crate) fn alloc(&self, layout: Layout) -> Option<NonNull<u8>> {
+        self.claim(self.last.get().map_addr(|last| last | (layout.align() - 1)), layout.size())
+    }
+
+    #[inline]
+    pub(crate) fn is_last(&self, block: NonNull<u8>, size: usize) -> bool {
+        block.addr().get() + size == self.position()
+    }
+
+    /// Resizes the last block where it lies, if there is room.
+    #[inline]
+    pub(crate) fn resize_last(&self, old_size: usize, new_size: usize) -> Option<NonNull<u8>> {
+        let block = self.claim(self.last.get().wrapping_sub(old_size), new_size)?;
+        asan::resize(block.as_ptr(), old_size, new_size);
+        Some(block)
+    }
+
+    #[inline]
+    pub(crate) fn free_last(&self, size: usize) {
+        self.last.set(self.last.get().wrapping_sub(size));
+    }
+
+    /// Passes over some bytes, if there are so many.
+    pub(crate) fn skip(&self, length: usize) {
+        self.claim(self.last.get().wrapping_add(length), 0);
+    }
+
+    /// Takes the bytes that follow `before`.
+    #[inline]
+    fn claim(&self, before: *mut u8, size: usize) -> Option<NonNull<u8>> {
+        // Padding can pass the limit, but by less than an alignment, so the sign is right.
+        if (self.limit.get().wrapping_sub(before.addr()) as isize) < size as isize {
             return None;
         }
-        let block = self.cursor.with_addr(start);
-        self.cursor = block.wrapping_add(layout.size());
-        NonNull::new(block)
+        self.last.set(before.wrapping_add(size));
+        asan::unpoison(before.wrapping_add(1), size);
+        // SAFETY: `before` is at most the limit, and no range holds the highest address.
+        Some(unsafe { NonNull::new_unchecked(before.wrapping_add(1)) })
     }
 
-    /// Resizes a block where it lies, which works for the last one while there is room.
+    /// Becomes a copy of another cursor.
     #[inline]
-    pub(crate) fn resize(&mut self, block: NonNull<u8>, old_size: usize, new_size: usize) -> bool {
-        let start = block.addr().get();
-        let fits = start + old_size == self.cursor.addr() && start + new_size <= self.end;
-        if fits {
-            self.cursor = self.cursor.with_addr(start + new_size);
-        }
-        fits
+    pub(crate) fn set(&self, other: &Self) {
+        self.last.set(other.last.get());
+        self.limit.set(other.limit.get());
+    }
+
+    /// Gives up the rest of the range.
+    #[inline]
+    pub(crate) fn close(&self) {
+        self.limit.set(self.last.get().addr());
+    }
+
+    /// Takes back the rest of the range from a cursor in the same one, and ends the blocks between.
+    #[inline]
+    pub(crate) fn reopen(&self, other: &Self) {
+        self.limit.set(other.limit.get());
+        let length = other.position().saturating_sub(self.position());
+        asan::poison(self.last.get().wrapping_add(1), length);
+    }
+
+    /// As [`reopen`](Self::reopen), from a cursor that has used all of the range.
+    pub(crate) fn reopen_to_end(&self, range: NonNull<[u8]>) {
+        let end = Self::new(range);
+        end.last.set(end.last.get().wrapping_add(range.len()));
+        self.reopen(&end);
     }
 }

@@ -1,68 +1,101 @@
-//! The memory behind an arena: a stack of chunks from the general heap.
+//! A stack of chunks from a parent allocator, linked through their first bytes.
 
-use std::alloc::Layout;
-use std::ptr::NonNull;
+use core::alloc::Layout;
+use core::ptr::NonNull;
 
-use crate::bump::Bump;
-use crate::general::General;
+use allocator_api2::alloc::Allocator;
 
-const SMALLEST: usize = 16 << 10;
-const LARGEST: usize = 256 << 10;
+use crate::asan;
 
-/// The start of a chunk. Its memory follows.
+/// Every chunk's room, and every buffer made here, starts at a multiple of this.
+pub(crate) const ALIGN: usize = 16;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Chunks(Option<NonNull<Header>>);
+
 #[repr(align(16))]
 struct Header {
     below: Chunks,
     length: usize,
 }
 
-/// A stack, named by its top chunk. A copy marks a level to return to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Chunks(Option<NonNull<Header>>);
-
 impl Chunks {
     pub(crate) const EMPTY: Self = Self(None);
 
-    /// Adds a chunk with room for `layout`. Chunks double with an arena's `earlier` count of them.
-    pub(crate) fn push(
-        &mut self,
+    /// The length of the shortest chunk that surely holds a block, after up to `ALIGN - 1` bytes.
+    pub(crate) fn length_for(layout: Layout) -> usize {
+        layout.size().saturating_add(layout.align().max(ALIGN) + size_of::<Header>())
+    }
+
+    /// The stack with one more chunk, of `preferred` bytes if that is enough and can be had.
+    pub(crate) fn pushed(
+        self,
+        parent: &impl Allocator,
         layout: Layout,
-        earlier: u32,
-        general: &mut General,
-    ) -> Option<Bump> {
-        let usual = SMALLEST << earlier.min((LARGEST / SMALLEST).ilog2());
-        let length = layout.size().checked_add(layout.align())?.max(usual);
-        let (whole, _) = Layout::new::<Header>().extend(Layout::array::<u8>(length).ok()?).ok()?;
-        let header = general.alloc(whole)?.cast::<Header>();
-        // SAFETY: the block is new, and starts with room for a header.
-        unsafe { header.write(Header { below: *self, length }) };
-        self.0 = Some(header);
-        // SAFETY: the chunk has just been made.
-        Some(unsafe { self.top() })
+        preferred: usize,
+    ) -> Option<Self> {
+        let least = Self::length_for(layout);
+        let mut length = preferred.max(least);
+        loop {
+            let layout = Layout::from_size_align(length, ALIGN);
+            if let Some(chunk) = layout.ok().and_then(|layout| parent.allocate(layout).ok()) {
+                let header = chunk.cast::<Header>();
+                // SAFETY: the chunk is new, and has a header's alignment and more than its size.
+                let room = unsafe {
+                    header.write(Header { below: self, length });
+                    Self::room_of(header)
+                };
+                asan::poison(room.as_ptr().cast(), room.len());
+                return Some(Self(Some(header)));
+            }
+            if length == least {
+                return None;
+            }
+            length = (length / 4).max(least);
+        }
     }
 
-    /// A cursor over all of the top chunk.
+    /// The top chunk, less its header.
     ///
     /// # Safety
-    /// The top chunk, if there is one, must not have been released.
-    pub(crate) unsafe fn top(self) -> Bump {
-        self.0.map_or(Bump::EMPTY, |header| {
-            // SAFETY: the caller's promise, and the memory follows the header in one block.
-            let (start, length) = unsafe { (header.add(1).cast(), header.as_ref().length) };
-            Bump::new(NonNull::slice_from_raw_parts(start, length))
-        })
+    /// It must not have been released.
+    pub(crate) unsafe fn room(self) -> Option<NonNull<[u8]>> {
+        // SAFETY: the caller's promise.
+        self.0.map(|header| unsafe { Self::room_of(header) })
     }
 
-    /// Releases the chunks above `level`.
+    unsafe fn room_of(header: NonNull<Header>) -> NonNull<[u8]> {
+        // SAFETY: the chunk is live, and longer than its header.
+        unsafe {
+            let length = header.as_ref().length - size_of::<Header>();
+            NonNull::slice_from_raw_parts(header.add(1).cast(), length)
+        }
+    }
+
+    /// Puts the top chunk on another stack, in place of those below it.
     ///
     /// # Safety
-    /// This must be the stack's current top, over chunks from `general`.
-    pub(crate) unsafe fn release_to(&mut self, level: Self, general: &mut General) {
-        while let Some(header) = self.0.filter(|_| *self != level) {
-            // SAFETY: the caller's promise makes every chunk from the top down live.
+    /// It must not have been released.
+    pub(crate) unsafe fn rest_on(self, below: Self) {
+        if let Some(mut header) = self.0 {
+            // SAFETY: the caller's promise.
+            unsafe { header.as_mut().below = below };
+        }
+    }
+
+    /// Gives the chunks above `floor` back.
+    ///
+    /// # Safety
+    /// They must be `parent`'s, and never be used again. `floor` must be an earlier state of this
+    /// stack.
+    pub(crate) unsafe fn release_to(mut self, floor: Self, parent: &impl Allocator) {
+        while let Some(header) = self.0.filter(|_| self != floor) {
+            // SAFETY: the chunk is live until here, and was allocated with this layout.
             unsafe {
-                *self = header.as_ref().below;
-                general.free(header.cast(), align_of::<Header>());
+                let Header { below, length } = header.read();
+                self = below;
+                asan::unpoison(header.as_ptr().cast(), length);
+                parent.deallocate(header.cast(), Layout::from_size_align_unchecked(length, ALIGN));
             }
         }
     }

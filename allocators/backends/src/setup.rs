@@ -26,6 +26,7 @@ pub(crate) struct Setup {
     pub(crate) environment: Vec<(String, String)>,
     pub(crate) library: String,
     pub(crate) heap_bytes: Option<usize>,
+    pub(crate) small_pages: bool,
 }
 
 /// A back end that can be named on the command line.

@@ -144,6 +144,9 @@ proptest! {
             let spec: Spec = kind.name.parse().unwrap();
             spec.open(HeapSize::Default(256 << 20), Exercise(&steps)).unwrap();
         }
+        for typed in ["arena:heap=256MiB", "arena:huge_pages=off"] {
+            typed.parse::<Spec>().unwrap().open(HeapSize::Default(0), Exercise(&steps)).unwrap();
+        }
         Exercise(&steps).visit(&Global(std::alloc::System));
     }
 }

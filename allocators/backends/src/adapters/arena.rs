@@ -1,37 +1,53 @@
 //! This project's allocator for games.
+//!
+//! The calls are always inlined, or a request would reach them through memory, at 2 ns a call.
 
 use std::ptr::NonNull;
 
 use unheap_arenas::{Heap, ThreadHeap};
 
-use crate::setup::{Adapter, Setup, error};
+use crate::os::FixedHeap;
+use crate::setup::{Adapter, Setup, error, heap_option, key_value};
 use crate::{Backend, Error, Request, Traits};
 
-pub(super) struct Arena(Heap);
+pub(super) struct Arena {
+    heap: Heap<'static>,
+    region: Option<FixedHeap>,
+}
 
 impl Backend for Arena {
     type Local<'a> = ThreadHeap<'a>;
 
     fn traits(&self) -> Traits {
-        Traits::new(concat!("unheap-arenas ", env!("CARGO_PKG_VERSION")))
+        let fixed_heap = self.region.as_ref().map(|region| region.memory.len());
+        Traits { fixed_heap, ..Traits::new(concat!("unheap-arenas ", env!("CARGO_PKG_VERSION"))) }
     }
 
     fn local(&self) -> ThreadHeap<'_> {
-        self.0.thread()
+        self.heap.thread()
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn alloc(&self, thread: &mut ThreadHeap<'_>, request: Request) -> Option<NonNull<u8>> {
         thread.alloc(request.layout, request.lifetime)
     }
 
-    #[inline]
+    #[inline(always)]
+    unsafe fn alloc_zeroed(
+        &self,
+        thread: &mut ThreadHeap<'_>,
+        request: Request,
+    ) -> Option<NonNull<u8>> {
+        thread.alloc_zeroed(request.layout, request.lifetime)
+    }
+
+    #[inline(always)]
     unsafe fn free(&self, thread: &mut ThreadHeap<'_>, block: NonNull<u8>, request: Request) {
         // SAFETY: the block is live, and comes with its last request.
         unsafe { thread.free(block, request.layout, request.lifetime) }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn realloc(
         &self,
         thread: &mut ThreadHeap<'_>,
@@ -46,32 +62,65 @@ impl Backend for Arena {
     unsafe fn usable_size(
         &self,
         thread: &ThreadHeap<'_>,
-        block: NonNull<u8>,
+        _: NonNull<u8>,
         request: Request,
     ) -> Option<usize> {
-        // SAFETY: the block is live, and comes with its last request.
-        Some(unsafe { thread.usable_size(block, request.layout, request.lifetime) })
+        Some(thread.rounded_size(request.layout, request.lifetime))
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn end_frame(&self) {
-        self.0.end_frame();
+        self.heap.end_frame();
     }
 
-    #[inline]
+    #[inline(always)]
     fn begin_scope(&self, thread: &mut ThreadHeap<'_>) {
         thread.begin_scope();
     }
 
-    #[inline]
+    #[inline(always)]
     fn end_scope(&self, thread: &mut ThreadHeap<'_>) {
         thread.end_scope();
+    }
+
+    fn purge(&self) -> bool {
+        self.heap.purge();
+        self.region.is_none()
     }
 }
 
 impl Adapter for Arena {
-    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
-        let heap = Heap::new().ok_or_else(|| error!("it has no address space; raise `ulimit -v`"));
-        heap.map(Self)
+    const ARGUMENTS: &str = "heap=SIZE for a fixed region, huge_pages=off";
+
+    fn configure(arguments: &[&str]) -> Result<Setup, Error> {
+        let mut setup = Setup::default();
+        for argument in arguments {
+            match key_value(argument)? {
+                ("heap", _) => setup.heap_bytes = heap_option(&[argument])?,
+                ("huge_pages", "on" | "true" | "1") => setup.small_pages = false,
+                ("huge_pages", "off" | "false" | "0") => setup.small_pages = true,
+                ("huge_pages", value) => {
+                    return Err(error!("huge_pages cannot be {value:?}; use on or off"));
+                }
+                (key, _) => {
+                    return Err(error!("there is no option {key:?}; use heap or huge_pages"));
+                }
+            }
+        }
+        Ok(setup)
+    }
+
+    fn open(setup: &Setup, heap_bytes: usize) -> Result<Self, Error> {
+        let region = setup.heap_bytes.map(|_| FixedHeap::new(heap_bytes)).transpose()?;
+        let heap = match &region {
+            // SAFETY: the region is new, and is dropped after the heap.
+            Some(region) => Heap::fixed(unsafe { &mut *(region.memory.as_ptr() as *mut _) }),
+            None if setup.small_pages => Heap::new().without_huge_pages(),
+            None => Heap::new(),
+        };
+        if region.is_none() && heap.usage().free == 0 {
+            return Err(error!("it has no address space; raise `ulimit -v`"));
+        }
+        Ok(Self { heap, region })
     }
 }

@@ -62,7 +62,7 @@ impl Adapter for Preload {
             }
             environment.push((name.to_owned(), value.to_owned()));
         }
-        Ok(Setup { environment, library, heap_bytes: None })
+        Ok(Setup { environment, library, ..Setup::default() })
     }
 
     fn open(setup: &Setup, _: usize) -> Result<Self, Error> {

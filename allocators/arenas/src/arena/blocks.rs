@@ -1,0 +1,143 @@
+//! An arena's raw blocks: the fast paths, and what happens when they fail.
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+use super::Arena;
+use super::level::Level;
+use crate::chunks::{ALIGN, Chunks};
+use crate::{AllocError, Allocator, asan, raw};
+
+const SHORTEST_CHUNK: usize = 1024;
+
+impl<P: Allocator> Arena<'_, P> {
+    #[inline]
+    pub(crate) fn block(&self, layout: Layout) -> Option<NonNull<u8>> {
+        match self.level.bump.alloc(layout) {
+            Some(block) => Some(self.noting_alignment(block, layout)),
+            None => self.block_slowly(layout),
+        }
+    }
+
+    /// # Safety
+    /// The block must be live and this arena's, with the old layout.
+    #[inline]
+    pub(super) unsafe fn resize(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        let Level { bump, .. } = &self.level;
+        if new.align() <= old.align() {
+            if bump.is_last(block, old.size()) {
+                if new.size() < old.size() {
+                    self.level.raise_peak(self.level.offset());
+                }
+                if let Some(block) = bump.resize_last(old.size(), new.size()) {
+                    return Some(block);
+                }
+            } else if new.size() <= old.size() {
+                asan::resize(block.as_ptr(), old.size(), new.size());
+                return Some(block);
+            } else if let Some(moved) = bump.alloc(new) {
+                // SAFETY: the caller's promise.
+                return Some(unsafe { abandon((block, old), (moved, new)) });
+            }
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.resize_slowly(block, old, new) }
+    }
+
+    #[inline]
+    fn noting_alignment(&self, block: NonNull<u8>, layout: Layout) -> NonNull<u8> {
+        if layout.align() > ALIGN {
+            let strictest = &self.root().strictest_align;
+            strictest.set(strictest.get().max(layout.align()));
+        }
+        block
+    }
+
+    /// The buffer is full, or a scope has the rest of it.
+    #[cold]
+    #[inline(never)]
+    fn block_slowly(&self, layout: Layout) -> Option<NonNull<u8>> {
+        if layout.size() == 0 {
+            return Some(raw::dangling(layout));
+        }
+        let top = self.level.innermost();
+        let block = top.bump.alloc(layout).or_else(|| self.overflow(top.offset(), layout))?;
+        self.level.catch_up();
+        Some(self.noting_alignment(block, layout))
+    }
+
+    #[cold]
+    #[inline(never)]
+    unsafe fn resize_slowly(
+        &self,
+        block: NonNull<u8>,
+        old: Layout,
+        new: Layout,
+    ) -> Option<NonNull<u8>> {
+        let top = self.level.innermost();
+        let moved = if new.align() > old.align() || !top.bump.is_last(block, old.size()) {
+            self.block(new)?
+        } else if let Some(block) = top.bump.resize_last(old.size(), new.size()) {
+            self.level.catch_up();
+            return Some(block);
+        } else {
+            // In a longer buffer it would have grown where it lies.
+            self.overflow(top.offset() - old.size(), new).inspect(|_| self.level.catch_up())?
+        };
+        // SAFETY: the caller's promise.
+        Some(unsafe { abandon((block, old), (moved, new)) })
+    }
+
+    /// Puts a block in a new chunk of the innermost level, counting it as if it came at `offset`.
+    fn overflow(&self, offset: usize, layout: Layout) -> Option<NonNull<u8>> {
+        let (root, top) = (self.root(), self.level.innermost());
+        // SAFETY: a level's chunk lives as long as it does.
+        let current = unsafe { top.chunks.get().room() }.unwrap_or(root.storage.range);
+        let preferred = current.len().max(layout.size()).saturating_mul(2).max(SHORTEST_CHUNK);
+        let Some(chunk) = Chunks::EMPTY.pushed(&root.parent, layout, preferred) else {
+            root.refusals.set(root.refusals.get() + 1);
+            top.raise_peak(offset.next_multiple_of(layout.align()).saturating_add(layout.size()));
+            return None;
+        };
+        root.spills.set(root.spills.get() + 1);
+        // SAFETY: the chunk is new. It is linked only now, since the parent may have used the arena.
+        unsafe {
+            chunk.rest_on(top.chunks.replace(chunk));
+            top.continue_in(chunk.room()?, offset + root.slack());
+        }
+        top.bump.alloc(layout)
+    }
+}
+
+/// # Safety
+/// As for [`raw::relocate`].
+#[inline]
+unsafe fn abandon(from: (NonNull<u8>, Layout), to: (NonNull<u8>, Layout)) -> NonNull<u8> {
+    // SAFETY: the caller's promise.
+    unsafe { raw::relocate(from, to, || asan::poison(from.0.as_ptr(), from.1.size())) }
+}
+
+// SAFETY: a block lives until the arena is reset or dropped, or its scope ends, and the borrow in
+// `&Arena` ends before each of those.
+unsafe impl<P: Allocator> Allocator for &Arena<'_, P> {
+    #[inline]
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        raw::sized(self.block(layout), layout)
+    }
+
+    #[inline]
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        asan::poison(block.as_ptr(), layout.size());
+        if self.level.bump.is_last(block, layout.size()) {
+            self.level.raise_peak(self.level.offset());
+            self.level.bump.free_last(layout.size());
+        }
+    }
+
+    raw::resize_methods!();
+}

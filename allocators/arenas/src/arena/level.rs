@@ -1,0 +1,125 @@
+//! The cursor of an arena, or of one of its open scopes.
+//!
+//! Only the innermost level has room. The others are closed at the place that they will rewind to.
+
+use core::cell::Cell;
+use core::ptr::NonNull;
+
+use crate::bump::Bump;
+use crate::chunks::{ALIGN, Chunks};
+
+pub(super) struct Level {
+    pub(super) bump: Bump,
+    pub(super) chunks: Cell<Chunks>,
+    /// Where the buffer would begin, if it were long enough to end in the current chunk.
+    origin: Cell<usize>,
+    /// The greatest offset from which the cursor has moved back.
+    peak: Cell<usize>,
+    inner: Cell<Option<NonNull<Level>>>,
+}
+
+impl Level {
+    #[inline]
+    pub(super) fn new(buffer: NonNull<[u8]>) -> Self {
+        Self {
+            bump: Bump::new(buffer),
+            chunks: Cell::new(Chunks::EMPTY),
+            origin: Cell::new(origin_of(buffer)),
+            peak: Cell::new(0),
+            inner: Cell::new(None),
+        }
+    }
+
+    /// The bytes that would be in use in one long buffer.
+    #[inline]
+    pub(super) fn offset(&self) -> usize {
+        self.bump.position().wrapping_sub(self.origin.get())
+    }
+
+    #[inline]
+    pub(super) fn peak(&self) -> usize {
+        self.peak.get().max(self.offset())
+    }
+
+    #[inline]
+    pub(super) fn raise_peak(&self, offset: usize) {
+        if offset > self.peak.get() {
+            self.peak.set(offset);
+        }
+    }
+
+    /// This level, and then those of the scopes that are open inside it.
+    #[inline]
+    pub(super) fn inward(&self) -> impl Iterator<Item = &Self> {
+        // SAFETY: a scope's level stays put until it unlinks itself, and the caller, which runs
+        // inside every open scope, returns before then.
+        let inner = |level: &Self| level.inner.get().map(|inner| unsafe { inner.as_ref() });
+        core::iter::successors(Some(self), move |&level| inner(level))
+    }
+
+    #[inline]
+    pub(super) fn innermost(&self) -> &Self {
+        self.inward().last().unwrap_or(self)
+    }
+
+    /// A level that carries on from this one.
+    #[inline]
+    pub(super) fn nested(&self) -> Self {
+        Self {
+            bump: self.bump.clone(),
+            chunks: self.chunks.clone(),
+            origin: self.origin.clone(),
+            peak: self.peak.clone(),
+            inner: Cell::new(None),
+        }
+    }
+
+    /// # Safety
+    /// `inner` must stay put until [`leave`](Self::leave).
+    #[inline]
+    pub(super) unsafe fn enter(&self, inner: &Self) {
+        self.bump.close();
+        self.inner.set(Some(NonNull::from_ref(inner)));
+    }
+
+    /// The caller must then reopen the cursor.
+    #[inline]
+    pub(super) fn leave(&self, inner: &Self) {
+        self.raise_peak(inner.peak());
+        self.inner.set(None);
+    }
+
+    /// Keeps all that the innermost level holds now, for as long as this one's blocks live.
+    pub(super) fn catch_up(&self) {
+        let top = self.innermost();
+        for level in self.inward().take_while(|level| level.inner.get().is_some()) {
+            level.bump.set(&top.bump);
+            level.bump.close();
+            level.chunks.set(top.chunks.get());
+            level.origin.set(top.origin.get());
+        }
+    }
+
+    /// Carries on in another range, as if from `offset`. Both are as far past a multiple of 16, so
+    /// that blocks get the padding that they would in one long buffer.
+    pub(super) fn continue_in(&self, room: NonNull<[u8]>, offset: usize) {
+        self.raise_peak(self.offset());
+        self.bump.set(&Bump::new(room));
+        self.bump.skip(offset % ALIGN);
+        self.origin.set(self.bump.position().wrapping_sub(offset));
+    }
+
+    /// Goes back to the start of the buffer, and returns the chunks.
+    #[inline]
+    pub(super) fn restart(&self, buffer: NonNull<[u8]>) -> Chunks {
+        self.raise_peak(self.offset());
+        self.bump.set(&Bump::new(buffer));
+        self.origin.set(origin_of(buffer));
+        self.chunks.replace(Chunks::EMPTY)
+    }
+}
+
+#[inline]
+fn origin_of(buffer: NonNull<[u8]>) -> usize {
+    if buffer.is_empty() { buffer.addr().get() } else { buffer.addr().get() & !(ALIGN - 1) }
+}

@@ -1,0 +1,223 @@
+//! The monotonic arena, and its scopes.
+
+mod blocks;
+mod level;
+mod values;
+
+use core::cell::Cell;
+use core::fmt;
+use core::mem::{self, ManuallyDrop, MaybeUninit};
+use core::ptr::NonNull;
+
+use level::Level;
+
+use crate::buffer::Storage;
+use crate::chunks::{ALIGN, Chunks};
+use crate::{Allocator, Refuse, Usage, asan};
+
+/// Hands out a buffer from one end to the other, and takes it all back at once.
+///
+/// `&Arena` is an [`Allocator`], for the [`collections`](crate::collections). The last block grows,
+/// shrinks and is freed where it lies. Any other block's bytes come back when its
+/// [`scope`](Self::scope) ends, or at [`reset`](Self::reset).
+///
+/// When the buffer is full the arena refuses, unless it was told to [`spill_to`](Self::spill_to) a
+/// parent. Either way, [`usage`](Self::usage) counts it, and says what length would have been enough.
+///
+/// ```
+/// use unheap_arenas::collections::Vec;
+/// use unheap_arenas::{Arena, Buffer, Global};
+///
+/// let mut buffer = Buffer::<1024>::new();
+/// let arena = Arena::new(&mut buffer).spill_to(Global);
+/// let mut path = Vec::new_in(&arena);
+/// for step in 0..300u32 {
+///     path.push(step);
+/// }
+/// let usage = arena.usage();
+/// assert_eq!((usage.spills, usage.needed), (1, 2048));
+/// ```
+pub struct Arena<'buf, P: Allocator = Refuse> {
+    level: Level,
+    root: Place<'buf, P>,
+}
+
+/// A scope is an arena too, so that one function can take either.
+enum Place<'buf, P> {
+    Own(Root<'buf, P>),
+    Outer(NonNull<Root<'buf, P>>),
+}
+
+/// What an arena shares with its scopes.
+struct Root<'buf, P> {
+    storage: Storage<'buf>,
+    parent: P,
+    spills: Cell<u64>,
+    refusals: Cell<u64>,
+    strictest_align: Cell<usize>,
+}
+
+impl<P> Root<'_, P> {
+    /// How much more padding the same blocks might need at another address.
+    fn slack(&self) -> usize {
+        self.strictest_align.get() - ALIGN
+    }
+}
+
+// SAFETY: it has its buffer and chunks to itself. A scope is only ever lent, so it never moves.
+unsafe impl<P: Allocator + Send> Send for Arena<'_, P> {}
+
+impl<'buf> Arena<'buf> {
+    /// An arena over a borrowed buffer, such as a [`Buffer`](crate::Buffer) on the stack. The buffer
+    /// may be empty, for an arena that only spills.
+    #[inline]
+    pub fn new(buffer: &'buf mut [MaybeUninit<u8>]) -> Self {
+        Self::over(Storage::borrowed(buffer), Refuse)
+    }
+
+    /// Spills to a parent when the buffer is full, where it would have refused. It asks for chunks
+    /// that double in length, and gives each back when its scope ends, or at a reset.
+    #[inline]
+    pub fn spill_to<P: Allocator>(mut self, parent: P) -> Arena<'buf, P> {
+        let storage = match &mut self.root {
+            Place::Own(root) => mem::replace(&mut root.storage, Storage::borrowed(&mut [])),
+            Place::Outer(_) => unreachable!("a scope is only ever lent"),
+        };
+        Arena::over(storage, parent)
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl Arena<'static> {
+    /// An arena with a buffer of its own, from the global allocator.
+    ///
+    /// # Panics
+    /// If there is no memory for that.
+    #[track_caller]
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self::try_with_capacity(bytes).expect("no memory for the arena's buffer")
+    }
+
+    /// As [`with_capacity`](Self::with_capacity), with an error for a panic.
+    pub fn try_with_capacity(bytes: usize) -> Result<Self, crate::AllocError> {
+        Ok(Self::over(Storage::owned(bytes)?, Refuse))
+    }
+}
+
+impl<'buf, P: Allocator> Arena<'buf, P> {
+    #[inline]
+    fn over(storage: Storage<'buf>, parent: P) -> Self {
+        let (spills, refusals, strictest_align) = (Cell::new(0), Cell::new(0), Cell::new(ALIGN));
+        Self {
+            level: Level::new(storage.range),
+            root: Place::Own(Root { storage, parent, spills, refusals, strictest_align }),
+        }
+    }
+
+    /// Lends the rest of the arena to a closure, and rewinds when that returns or panics.
+    ///
+    /// The outer arena still works meanwhile, so a result can be built in it. A block that it makes
+    /// then keeps whatever the scope holds at that moment, until the outer arena itself rewinds.
+    ///
+    /// ```
+    /// use unheap_arenas::Arena;
+    /// use unheap_arenas::collections::Vec;
+    ///
+    /// let arena = Arena::with_capacity(4096);
+    /// let mut nearest = Vec::with_capacity_in(3, &arena);
+    /// arena.scope(|scope| {
+    ///     let distances = scope.alloc_slice_copy(&[9, 2, 7, 4, 5]);
+    ///     distances.sort_unstable();
+    ///     nearest.extend_from_slice(&distances[..3]);
+    /// });
+    /// assert_eq!((&nearest[..], arena.usage().used), (&[2, 4, 5][..], 12));
+    /// ```
+    #[inline]
+    pub fn scope<R>(&self, work: impl FnOnce(&Self) -> R) -> R {
+        struct Rewind<'a, 'buf, P: Allocator>(&'a Level, &'a Arena<'buf, P>);
+
+        impl<P: Allocator> Drop for Rewind<'_, '_, P> {
+            #[inline]
+            fn drop(&mut self) {
+                self.1.rewind_to(self.0);
+            }
+        }
+
+        let outer = self.level.innermost();
+        let root = Place::Outer(NonNull::from_ref(self.root()));
+        let scope = ManuallyDrop::new(Self { level: outer.nested(), root });
+        // SAFETY: the scope stays in this frame, and `Rewind` leaves it on every way out.
+        unsafe { outer.enter(&scope.level) };
+        let _rewind = Rewind(outer, &scope);
+        work(&scope)
+    }
+
+    /// Takes back every block. No value is dropped, and [`usage`](Self::usage) keeps its counts.
+    #[inline]
+    pub fn reset(&mut self) {
+        let buffer = self.root().storage.range;
+        asan::poison(buffer.as_ptr().cast(), buffer.len());
+        self.release(self.level.restart(buffer), Chunks::EMPTY);
+    }
+
+    /// Counts the bytes and spills of the whole arena, also when asked of a scope.
+    pub fn usage(&self) -> Usage {
+        let root = self.root();
+        let peak = self.level.inward().map(Level::peak).fold(0, usize::max);
+        Usage {
+            capacity: root.storage.range.len(),
+            used: self.level.innermost().offset(),
+            needed: peak.saturating_add(root.slack()),
+            spills: root.spills.get(),
+            refusals: root.refusals.get(),
+        }
+    }
+
+    #[inline]
+    fn root(&self) -> &Root<'buf, P> {
+        match &self.root {
+            Place::Own(root) => root,
+            // SAFETY: the outermost arena is borrowed for as long as any of its scopes is open.
+            Place::Outer(root) => unsafe { root.as_ref() },
+        }
+    }
+
+    #[inline]
+    fn rewind_to(&self, outer: &Level) {
+        outer.leave(&self.level);
+        if outer.chunks.get() == self.level.chunks.get() {
+            outer.bump.reopen(&self.level.bump);
+        } else {
+            self.rewind_past_chunks(outer);
+        }
+    }
+
+    #[cold]
+    fn rewind_past_chunks(&self, outer: &Level) {
+        // SAFETY: a level's chunk lives as long as it does.
+        let room = unsafe { outer.chunks.get().room() };
+        outer.bump.reopen_to_end(room.unwrap_or(self.root().storage.range));
+        self.release(self.level.chunks.get(), outer.chunks.get());
+    }
+
+    #[inline]
+    fn release(&self, chunks: Chunks, floor: Chunks) {
+        if chunks != floor {
+            // SAFETY: each caller has just taken these chunks from the last level that had them.
+            unsafe { chunks.release_to(floor, &self.root().parent) };
+        }
+    }
+}
+
+impl<P: Allocator> Drop for Arena<'_, P> {
+    #[inline]
+    fn drop(&mut self) {
+        self.release(self.level.chunks.get(), Chunks::EMPTY);
+    }
+}
+
+impl<P: Allocator> fmt::Debug for Arena<'_, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Arena").field(&self.usage()).finish()
+    }
+}

@@ -1,0 +1,149 @@
+//! The arithmetic of nested budgets.
+
+use super::quota::{Quota, QuotaError, position};
+
+#[derive(Clone, Copy)]
+pub(super) struct Account {
+    parent: Option<usize>,
+    pub(super) soft: usize,
+    pub(super) hard: usize,
+    /// Its own live bytes, and all of its descendants'.
+    pub(super) used: usize,
+    /// Its own live bytes, and for each child the greater of what that holds and its soft limit.
+    held: usize,
+    /// What it holds when nothing is live.
+    held_at_rest: usize,
+    /// The most from which `used` has fallen.
+    peak: usize,
+    pub(super) refusals: u64,
+    pub(super) evictions: u64,
+    pub(super) is_evicting: bool,
+}
+
+/// Why a request does not fit.
+#[derive(Clone, Copy)]
+pub(super) struct Shortage {
+    /// The budget that is full, or `None` if the allocator beneath is.
+    pub(super) at: Option<usize>,
+    pub(super) bytes: usize,
+}
+
+impl Account {
+    pub(super) fn peak(&self) -> usize {
+        self.peak.max(self.used)
+    }
+
+    /// The bytes that it holds beyond its soft limit.
+    pub(super) fn borrowed(&self) -> usize {
+        self.held.saturating_sub(self.soft)
+    }
+
+    /// What its parent holds for it.
+    const fn claim(&self) -> usize {
+        if self.held > self.soft { self.held } else { self.soft }
+    }
+}
+
+pub(super) const fn open<const N: usize>(
+    quotas: &[Quota<'_>; N],
+) -> Result<[Account; N], QuotaError> {
+    let blank = Account {
+        parent: None,
+        soft: 0,
+        hard: 0,
+        used: 0,
+        held: 0,
+        held_at_rest: 0,
+        peak: 0,
+        refusals: 0,
+        evictions: 0,
+        is_evicting: false,
+    };
+    let (mut accounts, mut index) = ([blank; N], N);
+    // Children come after their parents, so each is complete by its turn.
+    while index > 0 {
+        index -= 1;
+        let Quota { name, within, soft, hard, .. } = quotas[index];
+        let earlier = quotas.split_at(index).0;
+        let parent = if let Some(within) = within { position(earlier, within) } else { None };
+        let problem = if position(earlier, name).is_some() {
+            "two budgets have the same name"
+        } else if within.is_some() && parent.is_none() {
+            "a budget's parent must come before it in the list"
+        } else if soft > hard {
+            "a budget's soft limit is above its hard limit"
+        } else if accounts[index].held > hard {
+            "the soft limits within a budget add up to more than its hard limit"
+        } else {
+            accounts[index] = Account {
+                parent,
+                soft,
+                hard,
+                held_at_rest: accounts[index].held,
+                ..accounts[index]
+            };
+            if let Some(parent) = parent {
+                accounts[parent].held =
+                    accounts[parent].held.saturating_add(accounts[index].claim());
+            }
+            continue;
+        };
+        return Err(QuotaError { budget: name, problem });
+    }
+    Ok(accounts)
+}
+
+/// A budget's index, and then those of its ancestors.
+pub(super) fn lineage(accounts: &[Account], index: usize) -> impl Iterator<Item = usize> {
+    core::iter::successors(Some(index), |&index| accounts[index].parent)
+}
+
+pub(super) fn charge(accounts: &mut [Account], index: usize, bytes: usize) -> Result<(), Shortage> {
+    check(lineage(accounts, index).map(|at| (at, accounts[at])), bytes)?;
+    apply(accounts, index, bytes, usize::wrapping_add);
+    Ok(())
+}
+
+/// Whether a block would fit if every other were freed.
+pub(super) fn could_ever_fit(accounts: &[Account], index: usize, bytes: usize) -> bool {
+    let at_rest = |at: usize| (at, Account { held: accounts[at].held_at_rest, ..accounts[at] });
+    check(lineage(accounts, index).map(at_rest), bytes).is_ok()
+}
+
+fn check(lineage: impl Iterator<Item = (usize, Account)>, mut more: usize) -> Result<(), Shortage> {
+    for (at, account) in lineage {
+        if let Some(bytes @ 1..) = more.checked_sub(account.hard - account.held) {
+            return Err(Shortage { at: Some(at), bytes });
+        }
+        more = Account { held: account.held + more, ..account }.claim() - account.claim();
+    }
+    Ok(())
+}
+
+pub(super) fn refund(accounts: &mut [Account], index: usize, bytes: usize) {
+    let mut next = Some(index);
+    while let Some(account) = next.map(|at| &mut accounts[at]) {
+        (account.peak, next) = (account.peak(), account.parent);
+    }
+    cancel(accounts, index, bytes);
+}
+
+/// Takes back a charge for a block that was never made, and so leaves the peak alone.
+pub(super) fn cancel(accounts: &mut [Account], index: usize, bytes: usize) {
+    apply(accounts, index, bytes, usize::wrapping_sub);
+}
+
+fn apply(
+    accounts: &mut [Account],
+    index: usize,
+    bytes: usize,
+    change: impl Fn(usize, usize) -> usize,
+) {
+    let (mut next, mut held_change) = (Some(index), bytes);
+    while let Some(account) = next.map(|at| &mut accounts[at]) {
+        let claim = account.claim();
+        (account.used, account.held) =
+            (change(account.used, bytes), change(account.held, held_change));
+        (next, held_change) = (account.parent, claim.abs_diff(account.claim()));
+    }
+}

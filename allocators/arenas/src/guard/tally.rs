@@ -1,0 +1,170 @@
+//! Counts each thread's calls to the global allocator.
+
+use core::alloc::{GlobalAlloc, Layout};
+use core::cell::Cell;
+use core::sync::atomic::{AtomicBool, Ordering};
+
+/// A thread's calls to the global allocator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Counts {
+    /// Blocks that were asked for. A reallocation is one.
+    pub allocations: u64,
+    /// Their sizes, summed.
+    pub bytes: u64,
+    /// Blocks that were freed.
+    pub frees: u64,
+}
+
+impl Counts {
+    pub(super) const NONE: Self = Self { allocations: 0, bytes: 0, frees: 0 };
+    pub(super) const UNLIMITED: Self = Self { allocations: u64::MAX, bytes: u64::MAX, frees: 0 };
+
+    pub(super) fn since(self, earlier: Self) -> Self {
+        Self {
+            allocations: self.allocations - earlier.allocations,
+            bytes: self.bytes - earlier.bytes,
+            frees: self.frees - earlier.frees,
+        }
+    }
+
+    #[inline]
+    pub(super) fn exceeds(self, limit: Self) -> bool {
+        self.allocations > limit.allocations || self.bytes > limit.bytes
+    }
+}
+
+/// It has no destructor, so it works for as long as the thread does.
+pub(super) struct Tally {
+    pub(super) counts: Cell<Counts>,
+    pub(super) is_paused: Cell<bool>,
+    /// These two only say when to call the hook.
+    pub(super) is_forbidden: Cell<bool>,
+    pub(super) frame_limit: Cell<Counts>,
+}
+
+std::thread_local! {
+    pub(super) static TALLY: Tally = const {
+        Tally {
+            counts: Cell::new(Counts::NONE),
+            is_paused: Cell::new(false),
+            is_forbidden: Cell::new(false),
+            frame_limit: Cell::new(Counts::UNLIMITED),
+        }
+    };
+}
+
+/// Sets a flag for the length of some work, however that ends.
+pub(super) fn with_flag<R>(flag: &Cell<bool>, value: bool, work: impl FnOnce() -> R) -> R {
+    struct Restore<'a>(&'a Cell<bool>, bool);
+
+    impl Drop for Restore<'_> {
+        fn drop(&mut self) {
+            self.0.set(self.1);
+        }
+    }
+
+    let _restore = Restore(flag, flag.replace(value));
+    work()
+}
+
+/// Whether the global allocator is [`Guarded`]. The first call finds out by allocating a byte.
+pub(super) fn is_installed() -> bool {
+    static IS_KNOWN_TO_BE: AtomicBool = AtomicBool::new(false);
+    if !IS_KNOWN_TO_BE.load(Ordering::Relaxed) {
+        let was_counted = TALLY.with(|tally| {
+            let (counts, limit) =
+                (tally.counts.get(), tally.frame_limit.replace(Counts::UNLIMITED));
+            let probe = || drop(core::hint::black_box(std::boxed::Box::new(0u8)));
+            with_flag(&tally.is_paused, false, || with_flag(&tally.is_forbidden, false, probe));
+            tally.frame_limit.set(limit);
+            tally.counts.replace(counts) != counts
+        });
+        IS_KNOWN_TO_BE.store(was_counted, Ordering::Relaxed);
+    }
+    IS_KNOWN_TO_BE.load(Ordering::Relaxed)
+}
+
+/// Wraps the global allocator, so that the [guards](super) can see its calls.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Guarded<A> {
+    inner: A,
+    on_breach: Option<fn(Layout)>,
+}
+
+impl<A> Guarded<A> {
+    /// Wraps an allocator.
+    pub const fn new(inner: A) -> Self {
+        Self { inner, on_breach: None }
+    }
+
+    /// Sets a hook that is called inside each allocation that breaks a guard, where a backtrace shows
+    /// the culprit. It may allocate. If it panics the process aborts, as no allocator may unwind.
+    #[must_use]
+    pub const fn on_breach(mut self, hook: fn(Layout)) -> Self {
+        self.on_breach = Some(hook);
+        self
+    }
+
+    #[inline]
+    fn count(&self, layout: Layout) {
+        TALLY.with(|tally| {
+            if tally.is_paused.get() {
+                return;
+            }
+            let mut counts = tally.counts.get();
+            counts.allocations += 1;
+            counts.bytes = counts.bytes.saturating_add(layout.size() as u64);
+            tally.counts.set(counts);
+            if let Some(hook) = self.on_breach
+                && (tally.is_forbidden.get() || counts.exceeds(tally.frame_limit.get()))
+            {
+                with_flag(&tally.is_paused, true, || call_or_abort(&hook, &layout));
+            }
+        });
+    }
+}
+
+/// A panic cannot leave a function with this ABI.
+#[cold]
+extern "C" fn call_or_abort(hook: &fn(Layout), layout: &Layout) {
+    hook(*layout);
+}
+
+// SAFETY: each call is passed on as it came, and nothing here unwinds.
+unsafe impl<A: GlobalAlloc> GlobalAlloc for Guarded<A> {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        self.count(layout);
+        // SAFETY: the caller's promise.
+        unsafe { self.inner.alloc(layout) }
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        self.count(layout);
+        // SAFETY: the caller's promise.
+        unsafe { self.inner.alloc_zeroed(layout) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise, which covers the new layout too.
+        unsafe {
+            self.count(Layout::from_size_align_unchecked(size, old.align()));
+            self.inner.realloc(block, old, size)
+        }
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        TALLY.with(|Tally { counts, is_paused, .. }| {
+            counts.set(Counts {
+                frees: counts.get().frees + u64::from(!is_paused.get()),
+                ..counts.get()
+            });
+        });
+        // SAFETY: the caller's promise.
+        unsafe { self.inner.dealloc(block, layout) }
+    }
+}

@@ -1,0 +1,153 @@
+//! Ranges of addresses whose start is made usable as it is needed.
+
+use core::marker::PhantomData;
+use core::ops::{Deref, DerefMut, Range};
+use core::ptr::NonNull;
+
+use super::VirtualMemory;
+
+pub(super) struct Area {
+    start: NonNull<u8>,
+    length: usize,
+    ready: usize,
+    step: usize,
+    /// Or `None` in a fixed region, which is usable already but holds anything.
+    memory: Option<&'static dyn VirtualMemory>,
+}
+
+impl Area {
+    pub(super) const NONE: Self = Self {
+        start: NonNull::<u64>::dangling().cast(),
+        length: 0,
+        ready: 0,
+        step: 1,
+        memory: None,
+    };
+
+    /// # Safety
+    /// The range must be the area's alone. With `memory` it must be reserved from that, and it and
+    /// `step` must be whole pages.
+    pub(super) unsafe fn new(
+        range: NonNull<[u8]>,
+        step: usize,
+        memory: Option<&'static dyn VirtualMemory>,
+    ) -> Self {
+        Self { start: range.cast(), length: range.len(), ready: 0, step, memory }
+    }
+
+    #[inline]
+    pub(super) fn start(&self) -> NonNull<u8> {
+        self.start
+    }
+
+    #[inline]
+    pub(super) fn length(&self) -> usize {
+        self.length
+    }
+
+    #[inline]
+    pub(super) fn ready(&self) -> usize {
+        self.ready
+    }
+
+    #[inline]
+    pub(super) fn part(&self, range: Range<usize>) -> NonNull<[u8]> {
+        assert!(range.start <= range.end && range.end <= self.length);
+        // SAFETY: the range lies in the area.
+        NonNull::slice_from_raw_parts(unsafe { self.start.add(range.start) }, range.len())
+    }
+
+    /// How many bytes will be ready after growing to `length`, if it can.
+    pub(super) fn ready_for(&self, length: usize) -> Option<usize> {
+        (length <= self.length).then(|| length.next_multiple_of(self.step).min(self.length))
+    }
+
+    /// Makes at least `length` bytes ready, which must be more than are. Returns the new ones.
+    pub(super) fn grow(&mut self, length: usize) -> Option<NonNull<[u8]>> {
+        let ready = self.ready_for(length)?;
+        let new = self.part(self.ready..ready);
+        // SAFETY: these are whole pages, past all that are committed.
+        self.memory.is_none_or(|memory| unsafe { memory.commit(new) }).then(|| {
+            self.ready = ready;
+            new
+        })
+    }
+
+    /// Decommits the whole steps past `length`.
+    ///
+    /// # Safety
+    /// They must hold nothing of value.
+    pub(super) unsafe fn shrink(&mut self, length: usize) {
+        let ready = length.next_multiple_of(self.step);
+        if let Some(memory) = self.memory.filter(|_| ready < self.ready) {
+            let spare = self.part(ready..self.ready);
+            // SAFETY: these are whole committed pages, and the caller's promise.
+            if unsafe { memory.decommit(spare) } {
+                crate::asan::unpoison(spare.as_ptr().cast(), spare.len());
+                self.ready = ready;
+            }
+        }
+    }
+}
+
+/// # Safety
+/// Zeros must be a valid value, and the alignment at most 8.
+pub(super) unsafe trait Zeroable: Copy {}
+// SAFETY: an integer.
+unsafe impl Zeroable for u32 {}
+// SAFETY: an integer.
+unsafe impl Zeroable for u64 {}
+
+/// An array that grows in place, with zeros.
+pub(super) struct Table<T>(Area, PhantomData<T>);
+
+impl<T: Zeroable> Table<T> {
+    pub(super) const NONE: Self = Self(Area::NONE, PhantomData);
+
+    pub(super) fn new(area: Area) -> Self {
+        assert!(area.ready == 0 && area.start.cast::<T>().is_aligned());
+        Self(area, PhantomData)
+    }
+
+    /// Makes it at least `count` long.
+    #[inline]
+    pub(super) fn reserve(&mut self, count: usize) -> Option<()> {
+        if count <= self.len() { Some(()) } else { self.grow(count) }
+    }
+
+    #[cold]
+    fn grow(&mut self, count: usize) -> Option<()> {
+        let new = self.0.grow(count.checked_mul(size_of::<T>())?)?;
+        if self.0.memory.is_none() {
+            // SAFETY: the bytes are the area's, and not yet in use.
+            unsafe { new.cast::<u8>().write_bytes(0, new.len()) };
+        }
+        Some(())
+    }
+
+    /// Lets go of what it can past the first `count` values.
+    pub(super) fn shrink(&mut self, count: usize) {
+        // SAFETY: the slice ends with the ready bytes, so nothing will read past them.
+        unsafe { self.0.shrink(count * size_of::<T>()) };
+    }
+}
+
+impl<T: Zeroable> Deref for Table<T> {
+    type Target = [T];
+
+    #[inline]
+    fn deref(&self) -> &[T] {
+        let Area { start, ready, .. } = self.0;
+        // SAFETY: the ready bytes are aligned and the table's alone, and began as valid zeros.
+        unsafe { NonNull::slice_from_raw_parts(start.cast(), ready / size_of::<T>()).as_ref() }
+    }
+}
+
+impl<T: Zeroable> DerefMut for Table<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut [T] {
+        let Area { start, ready, .. } = self.0;
+        // SAFETY: as for `deref`.
+        unsafe { NonNull::slice_from_raw_parts(start.cast(), ready / size_of::<T>()).as_mut() }
+    }
+}

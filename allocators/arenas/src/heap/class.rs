@@ -1,0 +1,137 @@
+//! The sizes to which blocks of up to 32 KiB are rounded.
+
+use core::alloc::Layout;
+
+use super::zone::GRANULE;
+
+/// Each band's largest size, its step, and the blocks in one of its slabs. A slab's length is then
+/// a whole number of granules, with no tail. The last band has no slabs.
+const BANDS: [(usize, usize, usize); 6] =
+    [(128, 8, 64), (512, 16, 32), (1024, 64, 16), (2048, 128, 8), (4096, 256, 4), (32768, 512, 1)];
+const LARGEST_IN_SLAB: usize = BANDS[4].0;
+const LARGEST: usize = BANDS[5].0;
+
+#[derive(Clone, Copy)]
+struct Shape {
+    size: u16,
+    slab_blocks: u8,
+    /// 2³² ÷ size, rounded up.
+    reciprocal: u32,
+}
+
+static SHAPES: [Shape; Class::COUNT] = {
+    let mut shapes = [Shape { size: 0, slab_blocks: 0, reciprocal: 0 }; Class::COUNT];
+    let (mut index, mut band, mut size) = (0, 0, 0);
+    while band < BANDS.len() {
+        let (largest, step, blocks) = BANDS[band];
+        size += step;
+        let reciprocal = (1u64 << 32).div_ceil(size as u64) as u32;
+        shapes[index] = Shape { size: size as u16, slab_blocks: blocks as u8, reciprocal };
+        index += 1;
+        band += (size == largest) as usize;
+    }
+    shapes
+};
+
+/// The class for each eight sizes.
+static IN_SLAB: [Class; LARGEST_IN_SLAB / 8] = {
+    let mut classes = [Class(0); LARGEST_IN_SLAB / 8];
+    let (mut index, mut class) = (0, 0);
+    while index < classes.len() {
+        class += (index * 8 >= SHAPES[class].size as usize) as usize;
+        classes[index] = Class(class as u8);
+        index += 1;
+    }
+    classes
+};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Class(u8);
+
+impl Class {
+    pub(super) const WITH_SLABS: usize = 64;
+    pub(super) const COUNT: usize = Self::WITH_SLABS + (LARGEST - LARGEST_IN_SLAB) / GRANULE;
+
+    /// The class of a block that lives in a slab.
+    #[inline]
+    pub(super) fn in_slab(layout: Layout) -> Option<Self> {
+        let last = last_padded_byte(layout);
+        (last < LARGEST_IN_SLAB && layout.align() <= GRANULE).then(|| IN_SLAB[last / 8])
+    }
+
+    #[inline]
+    pub(super) fn of(layout: Layout) -> Option<Self> {
+        Self::in_slab(layout).or_else(|| {
+            let last = last_padded_byte(layout);
+            (last < LARGEST && layout.align() <= GRANULE)
+                .then(|| Self((Self::WITH_SLABS + (last - LARGEST_IN_SLAB) / GRANULE) as u8))
+        })
+    }
+
+    /// The class at an index, counting round and round.
+    pub(super) fn nth(index: usize) -> Self {
+        Self((index % Self::COUNT) as u8)
+    }
+
+    #[inline]
+    pub(super) fn index(self) -> usize {
+        // SAFETY: each way to make a class keeps it below the count, as the test shows.
+        unsafe { core::hint::assert_unchecked(usize::from(self.0) < Self::COUNT) };
+        self.0.into()
+    }
+
+    #[inline]
+    pub(super) fn has_slabs(self) -> bool {
+        self.index() < Self::WITH_SLABS
+    }
+
+    #[inline]
+    pub(super) fn size(self) -> usize {
+        SHAPES[self.index()].size.into()
+    }
+
+    #[inline]
+    pub(super) fn slab_blocks(self) -> usize {
+        SHAPES[self.index()].slab_blocks.into()
+    }
+
+    /// How many blocks fit in part of a slab, without a division.
+    #[inline]
+    pub(super) fn blocks_in(self, bytes: usize) -> u32 {
+        ((bytes as u64 * u64::from(SHAPES[self.index()].reciprocal)) >> 32) as u32
+    }
+}
+
+/// A size that is a multiple of its alignment falls in a class whose size is one too, so its blocks
+/// are aligned. A size of 0 wraps round, and has no class.
+#[inline]
+fn last_padded_byte(layout: Layout) -> usize {
+    layout.size().wrapping_sub(1) | (layout.align() - 1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_layout_gets_the_smallest_class_that_holds_and_aligns_it() {
+        for (size, align) in (0..=LARGEST + 1).flat_map(|size| (0..12).map(move |n| (size, 1 << n)))
+        {
+            let fits = |shape: &Shape| {
+                usize::from(shape.size) >= size && usize::from(shape.size) % align == 0
+            };
+            let wanted = SHAPES.iter().position(fits).filter(|_| size > 0 && align <= GRANULE);
+            let class = Class::of(Layout::from_size_align(size, align).unwrap());
+            assert_eq!(class.map(|class| usize::from(class.0)), wanted, "{size}, {align}");
+        }
+    }
+
+    #[test]
+    fn slabs_have_no_tail_and_offsets_divide_exactly() {
+        for class in (0..Class::COUNT).map(Class::nth) {
+            let length = class.size() * class.slab_blocks();
+            assert_eq!((length % GRANULE, class.has_slabs()), (0, class.slab_blocks() > 1));
+            assert!((0..=length).all(|at| class.blocks_in(at) as usize == at / class.size()));
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! The heap as `#[global_allocator]`.
+
+use core::alloc::{GlobalAlloc, Layout};
+use core::ptr::{self, NonNull};
+
+use super::Heap;
+use super::calls::{Calls, allocator_by_calls};
+
+/// A [`Heap`] that lives for ever, for use as the global allocator.
+///
+/// ```
+/// use unheap_arenas::{GlobalHeap, Heap};
+///
+/// static HEAP: Heap = Heap::new();
+/// #[global_allocator]
+/// static GLOBAL: GlobalHeap = GlobalHeap::new(&HEAP);
+///
+/// fn main() {
+///     let level = vec![0u8; 1 << 20];
+///     assert!(HEAP.usage().used >= level.len());
+///     HEAP.end_frame();
+/// }
+/// ```
+///
+/// With the `std` feature each thread gets a cache, for the first such heap that it uses, and gives
+/// it back when it ends. Any other call takes the heap's lock. A child process that is forked from a
+/// program with threads must not allocate before it calls `exec`.
+#[derive(Clone, Copy, Debug)]
+pub struct GlobalHeap(&'static Heap<'static>);
+
+impl GlobalHeap {
+    /// Wraps a heap.
+    pub const fn new(heap: &'static Heap<'static>) -> Self {
+        Self(heap)
+    }
+
+    #[inline]
+    fn calls(&self) -> Calls<'_> {
+        #[cfg(feature = "std")]
+        // SAFETY: each caller uses the result at once, on this thread.
+        let cache = unsafe { local::cache_for(self.0) };
+        #[cfg(not(feature = "std"))]
+        let cache = None;
+        Calls { heap: self.0, cache }
+    }
+}
+
+allocator_by_calls!(GlobalHeap);
+
+// SAFETY: the heap keeps the contract, and never unwinds.
+unsafe impl GlobalAlloc for GlobalHeap {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        self.calls().alloc(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        self.calls().alloc_zeroed(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
+        // SAFETY: the caller's promise.
+        unsafe { self.calls().free(NonNull::new_unchecked(block), layout) }
+    }
+
+    #[inline]
+    unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
+        // SAFETY: the caller's promise, which covers the new layout too.
+        let block = unsafe {
+            let new = Layout::from_size_align_unchecked(size, old.align());
+            self.resize(NonNull::new_unchecked(block), old, new)
+        };
+        block.map_or(ptr::null_mut(), NonNull::as_ptr)
+    }
+}
+
+#[cfg(feature = "std")]
+mod local {
+    use core::cell::Cell;
+    use core::ptr::{self, NonNull};
+
+    use super::Heap;
+    use crate::heap::cache::Cache;
+
+    /// It has no destructor, so reaching it needs no check, even while the thread ends.
+    struct Local {
+        owner: Cell<Option<&'static Heap<'static>>>,
+        was_claimed: Cell<bool>,
+        cache: Cache,
+    }
+
+    struct FlushAtExit;
+
+    std::thread_local! {
+        static LOCAL: Local = const {
+            Local { owner: Cell::new(None), was_claimed: Cell::new(false), cache: Cache::new() }
+        };
+        static FLUSH: FlushAtExit = const { FlushAtExit };
+    }
+
+    /// # Safety
+    /// The result must not outlive the current call into the allocator.
+    #[inline]
+    pub(super) unsafe fn cache_for<'a>(heap: &'static Heap<'static>) -> Option<&'a Cache> {
+        // SAFETY: the thread outlives the call.
+        let local = unsafe { LOCAL.try_with(NonNull::from_ref).ok()?.as_ref() };
+        let is_owner = local.owner.get().is_some_and(|owner| ptr::eq(owner, heap));
+        (is_owner || claim(local, heap)).then_some(&local.cache)
+    }
+
+    #[cold]
+    fn claim(local: &Local, heap: &'static Heap<'static>) -> bool {
+        // Registering a destructor may allocate, and that call goes without the cache.
+        let is_claimed = !local.was_claimed.replace(true) && FLUSH.try_with(|_| ()).is_ok();
+        if is_claimed {
+            local.owner.set(Some(heap));
+        }
+        is_claimed
+    }
+
+    impl Drop for FlushAtExit {
+        fn drop(&mut self) {
+            let _ = LOCAL.try_with(|local| local.owner.take().map(|heap| local.cache.flush(heap)));
+        }
+    }
+}

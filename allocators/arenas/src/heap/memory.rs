@@ -1,0 +1,55 @@
+//! What a growing heap asks of the platform.
+
+use core::ptr::NonNull;
+
+/// Address space, and the pages behind it. Implement it to port [`Heap`](super::Heap) to another
+/// system or a console.
+///
+/// Every range that the heap passes is a whole number of pages, inside one reservation.
+///
+/// # Safety
+/// Each method must do what it says, and must neither unwind nor use the heap that calls it.
+pub unsafe trait VirtualMemory: Sync {
+    /// The size of a page: a power of two, from 512 bytes to 2 MiB.
+    fn page_size(&self) -> usize;
+
+    /// Sets aside addresses that start on a page. After a failure, the heap asks for fewer.
+    fn reserve(&self, length: usize) -> Option<NonNull<u8>>;
+
+    /// Ends a reservation.
+    ///
+    /// # Safety
+    /// The range must be a whole reservation, which is never used again.
+    unsafe fn release(&self, range: NonNull<[u8]>);
+
+    /// Makes reserved pages readable and writable, and full of zeros. Returns whether it could.
+    ///
+    /// # Safety
+    /// The pages must not be committed.
+    unsafe fn commit(&self, range: NonNull<[u8]>) -> bool;
+
+    /// Undoes [`commit`](Self::commit). If it cannot, it leaves them usable and returns `false`.
+    ///
+    /// # Safety
+    /// The pages must be committed, and hold nothing of value.
+    unsafe fn decommit(&self, range: NonNull<[u8]>) -> bool;
+
+    /// Gives back the memory behind pages, which stay usable and then read as zeros. Returns
+    /// whether it could.
+    ///
+    /// # Safety
+    /// As for [`decommit`](Self::decommit).
+    unsafe fn discard(&self, range: NonNull<[u8]>) -> bool;
+
+    /// Says that pages, committed or not, will be used densely, and would suit huge pages.
+    fn advise_huge_pages(&self, range: NonNull<[u8]>) {
+        let _ = range;
+    }
+
+    /// How much of up to 2 MiB of committed pages has been written, or 0 if that is unknown. Large
+    /// blocks get huge pages only where their forerunners were.
+    fn resident_bytes(&self, range: NonNull<[u8]>) -> usize {
+        let _ = range;
+        0
+    }
+}

@@ -1,0 +1,195 @@
+//! The general heap.
+//!
+//! From the top: a thread's `cache` serves most `calls`. Behind one lock, `central` sends small
+//! blocks to `slabs`, and takes slabs and larger blocks from a `zone`, which keeps its `holes` in
+//! `records` beside the blocks. `retention` says when `pages` go back to the system.
+
+mod area;
+mod cache;
+mod calls;
+mod central;
+mod class;
+mod frames;
+mod global;
+mod holes;
+mod huge;
+mod memory;
+#[cfg(all(feature = "std", target_os = "linux"))]
+mod os;
+mod pages;
+mod records;
+mod retention;
+mod scopes;
+mod slabs;
+mod space;
+mod spill;
+mod thread;
+mod transient;
+mod zone;
+
+use core::alloc::Layout;
+use core::fmt;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+use core::ptr::NonNull;
+
+use calls::{Calls, allocator_by_calls};
+use central::Central;
+use frames::Frames;
+pub use global::GlobalHeap;
+pub use memory::VirtualMemory;
+pub use spill::SpillingHeap;
+pub use thread::{Lifetime, ThreadHeap};
+
+use crate::lock::{Guard, Lock};
+
+/// A thread-safe heap for blocks of any size and lifetime, over a fixed region or growing.
+///
+/// `&Heap` is an [`Allocator`](crate::Allocator) that takes the heap's lock at each call. For speed,
+/// give each thread a [`ThreadHeap`], or make it the global allocator with [`GlobalHeap`].
+///
+/// ```
+/// use unheap_arenas::collections::Vec;
+/// use unheap_arenas::{Buffer, Heap};
+///
+/// let mut region = Buffer::<65536>::new();
+/// let heap = Heap::fixed(&mut region);
+/// let mut scores = Vec::new_in(&heap);
+/// scores.extend(0..1000u32);
+/// assert!(scores.try_reserve(1 << 20).is_err());
+/// ```
+///
+/// # Cost
+/// No call's work depends on how many blocks or holes there are. The most is to move 128 blocks
+/// between a cache and their slabs, and to make a few system calls. Beyond that, only work on the
+/// block itself grows with its size: zeroing it, copying it, or giving back as many pages as it has.
+///
+/// # Giving pages back
+/// A growing heap gives free pages back before it would grow well past its own peak, and at
+/// [`end_frame`](Self::end_frame) once they have been free for 256 frames. Until it has seen a frame,
+/// it also does so as blocks are freed, once over half of it and over 32 MiB are free.
+pub struct Heap<'m> {
+    source: Source,
+    central: Lock<Central>,
+    frames: Frames,
+    region: PhantomData<&'m mut [MaybeUninit<u8>]>,
+}
+
+enum Source {
+    Fixed(NonNull<[u8]>),
+    Growing { memory: &'static dyn VirtualMemory, huge_pages: bool },
+}
+
+// SAFETY: its pointers lead only to memory that it has to itself, and nothing is tied to a thread.
+unsafe impl Send for Heap<'_> {}
+// SAFETY: all that changes is atomic or behind a lock.
+unsafe impl Sync for Heap<'_> {}
+
+/// A [`Heap`]'s bytes. Slabs and threads' caches count as used, whole.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct HeapUsage {
+    /// In use now.
+    pub used: usize,
+    /// The most that were ever in use.
+    pub peak: usize,
+    /// The rest of a fixed region, or of a growing heap's address space.
+    pub free: usize,
+    /// The longest run of free bytes. Far below `free`, it shows fragmentation.
+    pub largest_hole: usize,
+    /// Free, but not given back to the system. In a fixed region, 0.
+    pub retained: usize,
+}
+
+#[cfg(all(feature = "std", target_os = "linux"))]
+impl Heap<'static> {
+    /// A heap that takes pages from Linux as it needs them.
+    pub const fn new() -> Self {
+        Self::growing(&os::Linux)
+    }
+}
+
+#[cfg(all(feature = "std", target_os = "linux"))]
+impl Default for Heap<'static> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<'m> Heap<'m> {
+    /// A heap that stays inside a region, and never calls the system. Its tables take 4% of that.
+    pub const fn fixed(region: &'m mut [MaybeUninit<u8>]) -> Self {
+        let start = NonNull::from_mut(region).cast();
+        Self::over(Source::Fixed(NonNull::slice_from_raw_parts(start, region.len())))
+    }
+
+    /// A heap that takes pages from a platform of your own.
+    pub const fn growing(memory: &'static dyn VirtualMemory) -> Self {
+        Self::over(Source::Growing { memory, huge_pages: true })
+    }
+
+    const fn over(source: Source) -> Self {
+        Self {
+            source,
+            central: Lock::new(Central::new()),
+            frames: Frames::new(),
+            region: PhantomData,
+        }
+    }
+
+    /// The same heap, which will never ask for huge pages. That saves up to 2 MiB, and a stall of
+    /// about 0.2 ms when each is first written, at the cost of many more page faults.
+    #[must_use]
+    pub const fn without_huge_pages(mut self) -> Self {
+        if let Source::Growing { huge_pages, .. } = &mut self.source {
+            *huge_pages = false;
+        }
+        self
+    }
+
+    /// A handle for one thread, with a cache that makes most calls lock-free.
+    pub fn thread(&self) -> ThreadHeap<'_> {
+        // Opens the heap now, and not in some frame.
+        drop(self.lock());
+        ThreadHeap::new(self)
+    }
+
+    /// Ends the current frame, and with it the blocks whose [`Lifetime`] ran to it. It also gives
+    /// back a few MiB at most of the pages that have long been free.
+    pub fn end_frame(&self) {
+        self.frames.end(self);
+        self.lock().end_frame();
+    }
+
+    /// Gives all free pages back, as a game might after unloading a level. This takes time in
+    /// proportion to them, but lets other threads in between steps.
+    pub fn purge(&self) {
+        while self.lock().purge_step() {}
+    }
+
+    /// Counts the heap's bytes. Unlike the other calls, it may walk a list of holes.
+    pub fn usage(&self) -> HeapUsage {
+        self.lock().usage()
+    }
+
+    #[inline]
+    fn lock(&self) -> Guard<'_, Central> {
+        let mut central = self.central.lock();
+        // SAFETY: the heap borrows its region for `'m`.
+        unsafe { central.open(&self.source) };
+        central
+    }
+
+    #[inline]
+    fn calls(&self) -> Calls<'_> {
+        Calls { heap: self, cache: None }
+    }
+}
+
+allocator_by_calls!(Heap<'_>);
+
+impl fmt::Debug for Heap<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Heap").field(&self.usage()).finish()
+    }
+}

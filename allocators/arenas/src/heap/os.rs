@@ -1,0 +1,69 @@
+//! Virtual memory on Linux.
+
+use core::ptr::{self, NonNull};
+
+use super::VirtualMemory;
+
+pub(super) struct Linux;
+
+// SAFETY: these are private anonymous mappings, whose new or dropped pages read as zeros.
+unsafe impl VirtualMemory for Linux {
+    fn page_size(&self) -> usize {
+        // SAFETY: it only reads a setting.
+        unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+    }
+
+    fn reserve(&self, length: usize) -> Option<NonNull<u8>> {
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+        // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+        let start = unsafe { libc::mmap(ptr::null_mut(), length, libc::PROT_NONE, flags, -1, 0) };
+        let start = NonNull::new(start.cast()).filter(|_| start != libc::MAP_FAILED)?;
+        // Some systems give huge pages unasked, and the heap knows better where they pay.
+        // SAFETY: this advice changes no content.
+        unsafe { advise(NonNull::slice_from_raw_parts(start, length), libc::MADV_NOHUGEPAGE) };
+        Some(start)
+    }
+
+    unsafe fn release(&self, range: NonNull<[u8]>) {
+        // SAFETY: the caller's promise.
+        unsafe { libc::munmap(range.as_ptr().cast(), range.len()) };
+    }
+
+    unsafe fn commit(&self, range: NonNull<[u8]>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { protect(range, libc::PROT_READ | libc::PROT_WRITE) }
+    }
+
+    unsafe fn decommit(&self, range: NonNull<[u8]>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { self.discard(range) && protect(range, libc::PROT_NONE) }
+    }
+
+    unsafe fn discard(&self, range: NonNull<[u8]>) -> bool {
+        // SAFETY: the caller's promise.
+        unsafe { advise(range, libc::MADV_DONTNEED) }
+    }
+
+    fn advise_huge_pages(&self, range: NonNull<[u8]>) {
+        // SAFETY: this advice changes no content.
+        unsafe { advise(range, libc::MADV_HUGEPAGE) };
+    }
+
+    fn resident_bytes(&self, range: NonNull<[u8]>) -> usize {
+        let mut pages = [0u8; 512];
+        let length = range.len().min(pages.len() * self.page_size());
+        // SAFETY: the array has a byte for each page. After a failure they are still zeros.
+        unsafe { libc::mincore(range.as_ptr().cast(), length, pages.as_mut_ptr()) };
+        pages.iter().filter(|&&page| page & 1 == 1).count() * self.page_size()
+    }
+}
+
+unsafe fn advise(range: NonNull<[u8]>, advice: i32) -> bool {
+    // SAFETY: the caller has judged the advice.
+    unsafe { libc::madvise(range.as_ptr().cast(), range.len(), advice) == 0 }
+}
+
+unsafe fn protect(range: NonNull<[u8]>, access: i32) -> bool {
+    // SAFETY: the caller's range holds nothing in use.
+    unsafe { libc::mprotect(range.as_ptr().cast(), range.len(), access) == 0 }
+}

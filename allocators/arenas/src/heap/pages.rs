@@ -1,0 +1,104 @@
+//! Which of a zone's pages are dirty: handed out since they were last known to be zeros.
+
+use core::ops::Range;
+
+use super::VirtualMemory;
+use super::area::{Area, Table};
+use super::huge::HUGE_PAGE;
+
+/// Places are in bytes from the start of the zone's blocks.
+pub(super) struct Pages {
+    pub(super) memory: &'static dyn VirtualMemory,
+    /// Pages below this are small.
+    pub(super) huge_from: usize,
+    size_log2: u32,
+    dirty: Table<u64>,
+    dirty_count: usize,
+}
+
+impl Pages {
+    pub(super) fn new(memory: &'static dyn VirtualMemory, dirty: Table<u64>) -> Self {
+        Self {
+            memory,
+            huge_from: usize::MAX,
+            size_log2: memory.page_size().ilog2(),
+            dirty,
+            dirty_count: 0,
+        }
+    }
+
+    pub(super) fn cover(&mut self, length: usize) -> Option<()> {
+        self.dirty.reserve((length >> self.size_log2).div_ceil(64) + 1)
+    }
+
+    #[inline]
+    pub(super) fn dirty_bytes(&self) -> usize {
+        self.dirty_count << self.size_log2
+    }
+
+    /// Marks a block's pages dirty. Returns the part of it, as offsets, that was so already.
+    #[inline]
+    pub(super) fn hand_out(&mut self, block: Range<usize>) -> Range<usize> {
+        let pages = block.start >> self.size_log2..((block.end - 1) >> self.size_log2) + 1;
+        let (mut first, mut end) = (pages.end, pages.start);
+        for (word, mask) in words(pages) {
+            let dirty = self.dirty[word] & mask;
+            if dirty != 0 {
+                first = first.min(word * 64 + dirty.trailing_zeros() as usize);
+                end = word * 64 + dirty.ilog2() as usize + 1;
+            }
+            if dirty != mask {
+                self.dirty_count += (mask ^ dirty).count_ones() as usize;
+                self.dirty[word] |= mask;
+            }
+        }
+        let offset =
+            |page: usize| (page << self.size_log2).clamp(block.start, block.end) - block.start;
+        offset(first.min(end))..offset(end)
+    }
+
+    /// Gives back up to about `most` bytes of a hole: its highest dirty pages below `swept`.
+    /// Returns the new `swept`.
+    ///
+    /// # Safety
+    /// `hole` must be a ready part of `blocks` that holds nothing of value.
+    pub(super) unsafe fn sweep(
+        &mut self,
+        blocks: &Area,
+        hole: Range<usize>,
+        swept: usize,
+        most: usize,
+    ) -> usize {
+        let page = 1 << self.size_log2;
+        let pages = hole.start.div_ceil(page)..swept.div_ceil(page).min(hole.end / page);
+        let mut dirty =
+            words(pages.clone()).rev().map(|(word, mask)| (word, self.dirty[word] & mask));
+        let Some((word, bits)) = dirty.find(|&(_, bits)| bits != 0) else { return hole.start };
+        let end = word * 64 + bits.ilog2() as usize + 1;
+        let mut first = end.saturating_sub(most.div_ceil(page));
+        if first * page >= self.huge_from {
+            // A huge page that goes whole is quick to free, and comes back as one.
+            first -= first % (HUGE_PAGE / page);
+        }
+        first = first.max(pages.start);
+        // SAFETY: these are whole pages of the hole.
+        if unsafe { self.memory.discard(blocks.part(first * page..end * page)) } {
+            for (word, mask) in words(first..end) {
+                self.dirty_count -= (self.dirty[word] & mask).count_ones() as usize;
+                self.dirty[word] &= !mask;
+            }
+        }
+        if first == pages.start { hole.start } else { first * page }
+    }
+}
+
+/// The words that hold a range of bits, each with a mask of those bits.
+#[inline]
+fn words(bits: Range<usize>) -> impl DoubleEndedIterator<Item = (usize, u64)> {
+    let words = if bits.is_empty() { 0..0 } else { bits.start / 64..bits.end.div_ceil(64) };
+    words.map(move |word| {
+        let below = bits.start.saturating_sub(word * 64);
+        let above = (word * 64 + 64).saturating_sub(bits.end);
+        (word, (u64::MAX << below) & (u64::MAX >> above))
+    })
+}

@@ -1,0 +1,114 @@
+//! A thread's arena for blocks that live for a scope.
+
+use core::alloc::Layout;
+use core::ptr::NonNull;
+
+use super::Heap;
+use super::transient::{Transient, chunk_length};
+use crate::bump::Bump;
+use crate::chunks::Chunks;
+
+/// Deeper scopes give their memory back when the deepest marked one ends.
+const MARKED_DEPTH: usize = 32;
+/// The lowest chunk is kept between scopes, so that most never take the lock.
+const KEPT_CHUNK: u32 = 2;
+
+pub(super) struct ScopeArena {
+    now: Mark,
+    marks: [Mark; MARKED_DEPTH],
+    depth: usize,
+    kept: Chunks,
+}
+
+#[derive(Clone)]
+struct Mark {
+    bump: Bump,
+    chunks: Chunks,
+    chunk_count: u32,
+}
+
+impl Mark {
+    const fn empty() -> Self {
+        Self { bump: Bump::empty(), chunks: Chunks::EMPTY, chunk_count: 0 }
+    }
+}
+
+impl ScopeArena {
+    pub(super) const fn new() -> Self {
+        Self {
+            now: Mark::empty(),
+            marks: [const { Mark::empty() }; _],
+            depth: 0,
+            kept: Chunks::EMPTY,
+        }
+    }
+
+    #[inline]
+    pub(super) fn bump(&self) -> &Bump {
+        &self.now.bump
+    }
+
+    #[inline]
+    pub(super) fn alloc(&mut self, layout: Layout, heap: &Heap<'_>) -> Option<NonNull<u8>> {
+        self.now.bump.alloc(layout).or_else(|| self.alloc_in_new_chunk(layout, heap))
+    }
+
+    #[inline]
+    pub(super) fn begin(&mut self) {
+        if let Some(mark) = self.marks.get_mut(self.depth) {
+            *mark = self.now.clone();
+        }
+        self.depth += 1;
+    }
+
+    #[inline]
+    pub(super) fn end(&mut self, heap: &Heap<'_>) {
+        let Some(depth) = self.depth.checked_sub(1) else { return };
+        self.depth = depth;
+        match self.marks.get(depth) {
+            Some(mark) if mark.chunks == self.now.chunks => {
+                mark.bump.reopen(&self.now.bump);
+                self.now.bump.set(&mark.bump);
+            }
+            Some(mark) => self.unwind(mark.clone(), heap),
+            None => {}
+        }
+    }
+
+    pub(super) fn release(&mut self, heap: &Heap<'_>) {
+        // SAFETY: `now` is the stack's top, and the arena starts afresh below.
+        unsafe { self.now.chunks.release_to(Chunks::EMPTY, &Transient(heap)) };
+        *self = Self::new();
+    }
+
+    #[cold]
+    fn alloc_in_new_chunk(&mut self, layout: Layout, heap: &Heap<'_>) -> Option<NonNull<u8>> {
+        // The kept chunk has the usual size, even if the first block is huge.
+        let is_first = self.kept == Chunks::EMPTY;
+        let room_for = if is_first { Layout::new::<u8>() } else { layout };
+        let Mark { bump, chunks, chunk_count } = &mut self.now;
+        *chunks =
+            chunks.pushed(&Transient(heap), room_for, chunk_length(KEPT_CHUNK + *chunk_count))?;
+        // SAFETY: the chunk is new.
+        *bump = Bump::new(unsafe { chunks.room() }?);
+        *chunk_count += 1;
+        if is_first {
+            self.kept = *chunks;
+        }
+        self.alloc(layout, heap)
+    }
+
+    #[cold]
+    fn unwind(&mut self, mut mark: Mark, heap: &Heap<'_>) {
+        // SAFETY: the kept chunk lives until `release`, and a mark's until an outer scope ends.
+        // `now` is the stack's top.
+        unsafe {
+            if let (Chunks::EMPTY, Some(room)) = (mark.chunks, self.kept.room()) {
+                mark = Mark { bump: Bump::new(room), chunks: self.kept, chunk_count: 1 };
+            }
+            self.now.chunks.release_to(mark.chunks, &Transient(heap));
+            mark.chunks.room().inspect(|&room| mark.bump.reopen_to_end(room));
+        }
+        self.now = mark;
+    }
+}

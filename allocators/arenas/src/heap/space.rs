@@ -1,0 +1,178 @@
+//! A zone's addresses: its tables first, and then its blocks.
+
+use core::ops::Range;
+use core::ptr::NonNull;
+
+use super::VirtualMemory;
+use super::area::{Area, Table};
+use super::huge::HUGE_PAGE;
+use super::pages::Pages;
+use super::records::{Id, Record, Records};
+use super::zone::GRANULE;
+use crate::asan;
+
+/// Enough for a zone full of slabs of 16-byte blocks.
+const BYTES_PER_RECORD: usize = 1024;
+const SPARE_RECORDS: usize = 4;
+const COST_OF_GRANULE: usize =
+    GRANULE + size_of::<Id>() + size_of::<Record>() * GRANULE / BYTES_PER_RECORD;
+/// Padding, and the spare records.
+const COST_OF_REGION: usize = GRANULE + (SPARE_RECORDS + 1) * size_of::<Record>();
+/// The most bytes of blocks in a zone. Granules are counted in 32 bits.
+const LONGEST: usize = 1 << if usize::BITS < 64 { 29 } else { 38 };
+const SHORTEST_RESERVATION: usize = 4 << 20;
+
+pub(super) struct Space {
+    pub(super) blocks: Area,
+    /// For each granule, the record of its slab, or of the hole that it begins or ends. The other
+    /// tags are stale.
+    pub(super) tags: Table<Id>,
+    pub(super) records: Records,
+    /// Or `None` in a fixed region.
+    pub(super) pages: Option<Pages>,
+    whole: NonNull<[u8]>,
+}
+
+impl Space {
+    pub(super) const fn none() -> Self {
+        Self {
+            blocks: Area::NONE,
+            tags: Table::NONE,
+            records: Records::new(Table::NONE),
+            pages: None,
+            whole: NonNull::slice_from_raw_parts(NonNull::dangling(), 0),
+        }
+    }
+
+    /// # Safety
+    /// The region must be the space's alone, while it lives.
+    pub(super) unsafe fn fixed(region: NonNull<[u8]>) -> Option<Self> {
+        let mut rest = Rest { range: region, memory: None };
+        let granules = region.len().checked_sub(COST_OF_REGION)? / COST_OF_GRANULE;
+        // SAFETY: the caller's promise.
+        let mut space = unsafe { Self::lay_out(&mut rest, granules.min(1 << 31), 4096, GRANULE) }?;
+        space.whole = region;
+        Some(space)
+    }
+
+    /// The length of a fixed region that has room for so many bytes of blocks.
+    pub(super) fn region_for(bytes: usize) -> usize {
+        bytes.div_ceil(GRANULE).saturating_mul(COST_OF_GRANULE).saturating_add(COST_OF_REGION)
+    }
+
+    /// Reserves as much address space as it can, up to 256 GiB.
+    pub(super) fn growing(memory: &'static dyn VirtualMemory) -> Option<Self> {
+        let mut length = LONGEST;
+        let whole = loop {
+            let padded = length + length / 16 + 4 * HUGE_PAGE;
+            match memory.reserve(padded) {
+                Some(start) => break NonNull::slice_from_raw_parts(start, padded),
+                None if length > SHORTEST_RESERVATION => length /= 2,
+                None => return None,
+            }
+        };
+        let mut rest = Rest { range: whole, memory: Some(memory) };
+        let (page, step) = (memory.page_size(), memory.page_size().max(64 << 10));
+        // SAFETY: the reservation is new, and the steps are whole pages.
+        let (dirty, mut space) = unsafe {
+            let dirty = rest.take((length / page / 8 + 8).next_multiple_of(step), step, step)?;
+            (dirty, Self::lay_out(&mut rest, length / GRANULE, step, HUGE_PAGE)?)
+        };
+        space.pages = Some(Pages::new(memory, Table::new(dirty)));
+        space.whole = whole;
+        Some(space)
+    }
+
+    unsafe fn lay_out(
+        rest: &mut Rest,
+        granules: usize,
+        table_step: usize,
+        block_align: usize,
+    ) -> Option<Self> {
+        let align = if rest.memory.is_some() { table_step } else { align_of::<u64>() };
+        let records = granules * GRANULE / BYTES_PER_RECORD + SPARE_RECORDS;
+        let mut space = Self::none();
+        // SAFETY: the caller has the range to itself, and passes whole pages if it is reserved.
+        unsafe {
+            let mut table =
+                |length: usize| rest.take(length.next_multiple_of(align), align, table_step);
+            space.tags = Table::new(table(granules * size_of::<Id>())?);
+            space.records = Records::new(Table::new(table(records * size_of::<Record>())?));
+            space.blocks = rest.take(granules * GRANULE, block_align, HUGE_PAGE)?;
+        }
+        Some(space)
+    }
+
+    /// Makes the first `length` bytes of blocks usable.
+    #[inline]
+    pub(super) fn reserve(&mut self, length: usize) -> Option<()> {
+        if length <= self.blocks.ready() { Some(()) } else { self.grow(length) }
+    }
+
+    #[cold]
+    fn grow(&mut self, length: usize) -> Option<()> {
+        let ready = self.blocks.ready_for(length)?;
+        self.tags.reserve(ready / GRANULE)?;
+        self.pages.as_mut().map_or(Some(()), |pages| pages.cover(ready))?;
+        let new = self.blocks.grow(length)?;
+        asan::poison(new.as_ptr().cast(), new.len());
+        Some(())
+    }
+
+    /// Takes offsets that are multiples of a huge page, or past the end.
+    pub(super) fn advise_huge_pages(&mut self, range: Range<usize>) {
+        let range = range.start..range.end.min(self.blocks.length());
+        if let Some(pages) = self.pages.as_mut().filter(|_| !range.is_empty()) {
+            pages.huge_from = pages.huge_from.min(range.start);
+            pages.memory.advise_huge_pages(self.blocks.part(range));
+        }
+    }
+
+    pub(super) fn resident_bytes(&self, range: Range<usize>) -> usize {
+        self.pages.as_ref().map_or(0, |pages| {
+            let to_page = |offset: usize| offset - offset % pages.memory.page_size();
+            pages.memory.resident_bytes(self.blocks.part(to_page(range.start)..to_page(range.end)))
+        })
+    }
+
+    /// Decommits what it can past the first `length` bytes of blocks.
+    ///
+    /// # Safety
+    /// No block or hole may lie there.
+    pub(super) unsafe fn shrink(&mut self, length: usize) {
+        // SAFETY: the caller's promise.
+        unsafe { self.blocks.shrink(length) };
+        self.tags.shrink(self.blocks.ready() / GRANULE);
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        asan::unpoison(self.blocks.start().as_ptr(), self.blocks.ready());
+        if let Some(pages) = &self.pages {
+            // SAFETY: this is the reservation that `growing` made, and blocks die with their heap.
+            unsafe { pages.memory.release(self.whole) };
+        }
+    }
+}
+
+/// What is left of a range as areas are cut from its start.
+struct Rest {
+    range: NonNull<[u8]>,
+    memory: Option<&'static dyn VirtualMemory>,
+}
+
+impl Rest {
+    /// # Safety
+    /// As for [`Area::new`].
+    unsafe fn take(&mut self, length: usize, align: usize, step: usize) -> Option<Area> {
+        let padding = self.range.addr().get().wrapping_neg() % align;
+        let left = self.range.len().checked_sub(padding + length)?;
+        // SAFETY: both parts lie in the range, and the caller's promise.
+        unsafe {
+            let start = self.range.cast::<u8>().add(padding);
+            self.range = NonNull::slice_from_raw_parts(start.add(length), left);
+            Some(Area::new(NonNull::slice_from_raw_parts(start, length), step, self.memory))
+        }
+    }
+}

@@ -1,0 +1,196 @@
+//! Sends each of a thread's requests to the allocator that suits its lifetime.
+
+use core::alloc::Layout;
+use core::fmt;
+use core::num::NonZeroU16;
+use core::ptr::NonNull;
+
+use super::Heap;
+use super::cache::Cache;
+use super::calls::{Calls, allocator_by_calls};
+use super::frames::{FrameArenas, RING};
+use super::scopes::ScopeArena;
+use crate::{asan, raw};
+
+/// The longest that a block may be used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lifetime {
+    /// Until it is freed.
+    #[default]
+    Heap,
+    /// Until the end of the scope that is now innermost on its thread.
+    Scope,
+    /// For this many frames: 1 is the current frame alone. Over 8, it must be freed.
+    Frames(NonZeroU16),
+}
+
+/// One thread's way into a [`Heap`], with a cache of up to 512 KiB of free blocks. Any thread may
+/// free or resize any of the heap's blocks.
+///
+/// It is an [`Allocator`](crate::Allocator). Its own methods are for an engine that deals in raw
+/// blocks, and knows their [`Lifetime`]s only at run time. A block for a scope or a few frames then
+/// costs a pointer bump, and freeing it costs nothing.
+///
+/// ```
+/// use std::alloc::Layout;
+/// use unheap_arenas::{Heap, Lifetime};
+///
+/// let heap = Heap::new();
+/// let mut thread = heap.thread();
+/// let mut search = || {
+///     thread.begin_scope();
+///     let nodes = thread.alloc(Layout::new::<[u32; 64]>(), Lifetime::Scope);
+///     thread.end_scope();
+///     nodes
+/// };
+/// assert_eq!(search(), search());
+/// ```
+///
+/// Dropping it ends its scopes, and returns its cached blocks.
+pub struct ThreadHeap<'heap> {
+    heap: &'heap Heap<'heap>,
+    cache: Cache,
+    frames: FrameArenas,
+    scopes: ScopeArena,
+}
+
+// SAFETY: its pointers lead only into the heap, which is `Sync`, and nothing is tied to a thread.
+unsafe impl Send for ThreadHeap<'_> {}
+
+#[derive(Clone, Copy)]
+enum Home {
+    Heap,
+    Scope,
+    Frames { more: usize },
+}
+
+impl Home {
+    #[inline]
+    fn of(lifetime: Lifetime) -> Self {
+        match lifetime {
+            Lifetime::Scope => Self::Scope,
+            Lifetime::Frames(frames) if usize::from(frames.get()) <= RING => {
+                Self::Frames { more: usize::from(frames.get()) - 1 }
+            }
+            _ => Self::Heap,
+        }
+    }
+}
+
+impl<'heap> ThreadHeap<'heap> {
+    pub(super) fn new(heap: &'heap Heap<'heap>) -> Self {
+        Self { heap, cache: Cache::new(), frames: FrameArenas::new(), scopes: ScopeArena::new() }
+    }
+
+    /// Allocates a block, or returns `None` when memory runs out.
+    #[inline(always)]
+    pub fn alloc(&mut self, layout: Layout, lifetime: Lifetime) -> Option<NonNull<u8>> {
+        match Home::of(lifetime) {
+            Home::Heap => self.calls().alloc(layout),
+            Home::Scope => self.scopes.alloc(layout, self.heap),
+            Home::Frames { more } => {
+                self.frames.alloc(layout, self.heap.frames.after(more), self.heap)
+            }
+        }
+    }
+
+    /// As [`alloc`](Self::alloc), for a block of zeros.
+    #[inline(always)]
+    pub fn alloc_zeroed(&mut self, layout: Layout, lifetime: Lifetime) -> Option<NonNull<u8>> {
+        match Home::of(lifetime) {
+            Home::Heap => self.calls().alloc_zeroed(layout),
+            // SAFETY: a new block holds its size.
+            _ => self
+                .alloc(layout, lifetime)
+                .inspect(|new| unsafe { new.write_bytes(0, layout.size()) }),
+        }
+    }
+
+    /// Frees a block. In an arena this does nothing.
+    ///
+    /// # Safety
+    /// `block` must be live and from this heap, with the layout and lifetime last given for it.
+    #[inline(always)]
+    pub unsafe fn free(&mut self, block: NonNull<u8>, layout: Layout, lifetime: Lifetime) {
+        if let Home::Heap = Home::of(lifetime) {
+            // SAFETY: by the caller's promise, this is where the block came from.
+            unsafe { self.calls().free(block, layout) };
+        } else {
+            asan::poison(block.as_ptr(), layout.size());
+        }
+    }
+
+    /// Gives a block a new layout and lifetime, keeping its content. After a failure it is as it
+    /// was. An arena's last block grows where it lies.
+    ///
+    /// # Safety
+    /// As for [`free`](Self::free), with `old`. If both lifetimes are [`Lifetime::Scope`], they must
+    /// mean the same scope.
+    #[inline]
+    pub unsafe fn realloc(
+        &mut self,
+        block: NonNull<u8>,
+        (old, old_lifetime): (Layout, Lifetime),
+        (new, lifetime): (Layout, Lifetime),
+    ) -> Option<NonNull<u8>> {
+        let bump = match (Home::of(old_lifetime), Home::of(lifetime)) {
+            // SAFETY: the caller's promise.
+            (Home::Heap, Home::Heap) => return unsafe { self.resize(block, old, new) },
+            (Home::Scope, Home::Scope) => Some(self.scopes.bump()),
+            (Home::Frames { .. }, Home::Frames { more }) => {
+                Some(self.frames.bump(self.heap.frames.after(more)))
+            }
+            _ => None,
+        };
+        let bump =
+            bump.filter(|bump| bump.is_last(block, old.size()) && raw::is_aligned(block, new));
+        bump.and_then(|bump| bump.resize_last(old.size(), new.size())).or_else(|| {
+            let moved = self.alloc(new, lifetime)?;
+            // SAFETY: the caller's promise.
+            Some(unsafe {
+                raw::relocate((block, old), (moved, new), || self.free(block, old, old_lifetime))
+            })
+        })
+    }
+
+    /// The bytes that are set aside for such a block, which may be more than were asked for.
+    pub fn rounded_size(&self, layout: Layout, lifetime: Lifetime) -> usize {
+        match Home::of(lifetime) {
+            Home::Heap => Calls::usable_size(layout),
+            Home::Scope | Home::Frames { .. } => layout.size(),
+        }
+    }
+
+    /// Enters a scope.
+    #[inline]
+    pub fn begin_scope(&mut self) {
+        self.scopes.begin();
+    }
+
+    /// Leaves the innermost scope, if there is one, and ends the blocks that were made for it.
+    #[inline]
+    pub fn end_scope(&mut self) {
+        self.scopes.end(self.heap);
+    }
+
+    #[inline]
+    fn calls(&self) -> Calls<'_> {
+        Calls { heap: self.heap, cache: Some(&self.cache) }
+    }
+}
+
+allocator_by_calls!(ThreadHeap<'_>);
+
+impl Drop for ThreadHeap<'_> {
+    fn drop(&mut self) {
+        self.cache.flush(self.heap);
+        self.scopes.release(self.heap);
+    }
+}
+
+impl fmt::Debug for ThreadHeap<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("ThreadHeap").field(self.heap).finish()
+    }
+}

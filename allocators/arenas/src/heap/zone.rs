@@ -1,0 +1,250 @@
+//! Hands out extents: runs of granules. The caller says how long one is when it frees it, so only
+//! the holes between them are tracked.
+
+use core::ops::Range;
+use core::ptr::NonNull;
+
+use super::holes::Holes;
+use super::records::{Id, Record};
+use super::retention::Totals;
+use super::space::Space;
+
+pub(super) const GRANULE: usize = 512;
+
+/// Places and lengths are in granules. Each call takes constant time, but for a bit a page.
+pub(super) struct Zone {
+    pub(super) space: Space,
+    /// Holes that may have pages to give back. They are used first, which saves page faults.
+    dirty: Holes,
+    clean: Holes,
+    /// All from here on is free, and is used last. No hole ends here.
+    frontier: u32,
+    /// As in a hole, for what lies past the frontier.
+    swept: u32,
+    used: u32,
+}
+
+impl Zone {
+    pub(super) const fn new(space: Space) -> Self {
+        Self { space, dirty: Holes::EMPTY, clean: Holes::EMPTY, frontier: 0, swept: 0, used: 0 }
+    }
+
+    #[inline]
+    pub(super) fn address(&self, granule: u32) -> NonNull<u8> {
+        self.space.blocks.part(bytes(granule)..bytes(granule)).cast()
+    }
+
+    /// A block's distance in bytes from the first granule, if it lies in this zone.
+    #[inline]
+    pub(super) fn offset_of(&self, block: NonNull<u8>) -> Option<usize> {
+        let offset = block.addr().get().wrapping_sub(self.space.blocks.start().addr().get());
+        (offset < self.space.blocks.length()).then_some(offset)
+    }
+
+    #[inline]
+    pub(super) fn totals(&self) -> Totals {
+        let dirty = self.space.pages.as_ref().map_or(0, |pages| pages.dirty_bytes());
+        Totals { used: bytes(self.used), dirty }
+    }
+
+    /// Takes time in proportion to the number of holes of about the greatest length.
+    pub(super) fn longest_hole_bytes(&self) -> usize {
+        let records = &self.space.records;
+        let heads = [&self.dirty, &self.clean].into_iter().filter_map(Holes::longest);
+        let lengths = heads.flat_map(|head| records.list(head)).map(|id| bytes(records[id].length));
+        lengths.fold(self.space.blocks.length() - bytes(self.frontier), usize::max)
+    }
+
+    /// `align` is in bytes. The caller must [`hand_out`](Self::hand_out) the extent.
+    #[inline]
+    pub(super) fn alloc(&mut self, length: u32, align: usize) -> Option<u32> {
+        if align > GRANULE {
+            return self.alloc_aligned(length, align);
+        }
+        self.space.records.claim(1)?;
+        let start = self.take(self.fitting(length), length);
+        start.or_else(|| self.unclaim(1))
+    }
+
+    #[cold]
+    fn alloc_aligned(&mut self, length: u32, align: usize) -> Option<u32> {
+        let padding_at =
+            |start: u32| self.address(start).addr().get().wrapping_neg() % align / GRANULE;
+        let holds = |&id: &Id| {
+            let hole = &self.space.records[id];
+            padding_at(hole.start) <= (hole.length - length) as usize
+        };
+        let longest = length.checked_add(u32::try_from(align / GRANULE - 1).ok()?)?;
+        let hole = self.fitting(length).filter(holds).or_else(|| self.fitting(longest));
+        let padding =
+            padding_at(hole.map_or(self.frontier, |id| self.space.records[id].start)) as u32;
+        let claims = 1 + u32::from(padding > 0);
+        self.space.records.claim(claims)?;
+        let start = self.take(hole, padding + length).or_else(|| self.unclaim(claims))?;
+        if padding > 0 {
+            self.free(start, padding);
+        }
+        Some(start + padding)
+    }
+
+    #[cold]
+    fn unclaim(&mut self, claims: u32) -> Option<u32> {
+        self.space.records.unclaim(claims);
+        None
+    }
+
+    /// Notes that granules will be written. Returns the part, in bytes, that may not be zeros.
+    #[inline]
+    pub(super) fn hand_out(&mut self, start: u32, length: u32) -> Range<usize> {
+        let block = bytes(start)..bytes(start + length);
+        self.space.pages.as_mut().map_or(0..bytes(length), |pages| pages.hand_out(block))
+    }
+
+    #[inline]
+    pub(super) fn free(&mut self, mut start: u32, length: u32) {
+        let mut end = start + length;
+        let mut swept = end;
+        self.used -= length;
+        if let Some(id) =
+            start.checked_sub(1).and_then(|last| self.hole_at(last, |hole| hole.end() == start))
+        {
+            start = self.dissolve(id).start;
+        }
+        if end == self.frontier {
+            (self.frontier, self.swept) = (start, self.swept.max(end));
+            return self.space.records.unclaim(1);
+        }
+        if let Some(id) = self.hole_at(end, |hole| hole.start == end) {
+            let hole = self.dissolve(id);
+            (end, swept) = (hole.end(), hole.swept.max(swept));
+        }
+        let id = self.space.records.insert(Record {
+            start,
+            length: end - start,
+            swept,
+            ..Record::default()
+        });
+        self.space.tags[end as usize - 1] = id;
+        self.enlist(id);
+    }
+
+    /// Changes an extent's length where it lies, if it can. The caller must hand out what it adds.
+    pub(super) fn resize(&mut self, start: u32, old: u32, new: u32) -> Option<()> {
+        let end = start + old;
+        if new < old {
+            self.space.records.claim(1)?;
+            self.free(start + new, old - new);
+        } else if new > old {
+            let follows = |hole: &Record| hole.start == end && hole.length >= new - old;
+            let hole = if end == self.frontier { None } else { Some(self.hole_at(end, follows)?) };
+            self.take(hole, new - old)?;
+        }
+        Some(())
+    }
+
+    /// Gives back up to about `most` bytes from past the frontier, or else from one of the longest
+    /// holes if that has `least` bytes. Returns `false` if there was nowhere to look.
+    pub(super) fn give_back(&mut self, least: usize, most: usize) -> bool {
+        let Space { pages: Some(pages), blocks, records, .. } = &mut self.space else {
+            return false;
+        };
+        if self.swept > self.frontier {
+            let free = bytes(self.frontier)..blocks.ready();
+            // SAFETY: nothing lies past the frontier.
+            unsafe {
+                let swept = pages.sweep(blocks, free, bytes(self.swept), most);
+                self.swept = (swept / GRANULE) as u32;
+                self.space.shrink(swept);
+            }
+        } else if let Some(id) =
+            self.dirty.longest().filter(|&id| bytes(records[id].length) >= least)
+        {
+            let hole = records[id];
+            let free = bytes(hole.start)..bytes(hole.end());
+            // SAFETY: it is a hole.
+            let swept = unsafe { pages.sweep(blocks, free, bytes(hole.swept), most) };
+            self.delist(id);
+            self.space.records[id].swept = (swept / GRANULE) as u32;
+            self.enlist(id);
+        } else {
+            return false;
+        }
+        true
+    }
+
+    /// Gives back and decommits all that lies past the frontier. Returns whether there was any.
+    pub(super) fn trim(&mut self) -> bool {
+        let before = self.space.blocks.ready();
+        if self.swept > self.frontier {
+            self.give_back(0, before);
+        }
+        self.space.blocks.ready() < before
+    }
+
+    #[inline]
+    fn fitting(&self, length: u32) -> Option<Id> {
+        let records = &self.space.records;
+        self.dirty.fitting(records, length).or_else(|| self.clean.fitting(records, length))
+    }
+
+    /// Takes the start of a hole that is long enough, or else of what lies past the frontier.
+    #[inline]
+    fn take(&mut self, hole: Option<Id>, length: u32) -> Option<u32> {
+        let start = match hole {
+            None => {
+                let end = self.frontier.checked_add(length)?;
+                self.space.reserve((end as usize).checked_mul(GRANULE)?)?;
+                core::mem::replace(&mut self.frontier, end)
+            }
+            Some(id) if self.space.records[id].length == length => self.dissolve(id).start,
+            Some(id) => {
+                self.delist(id);
+                let hole = &mut self.space.records[id];
+                let start = hole.start;
+                (hole.start, hole.length) = (start + length, hole.length - length);
+                self.enlist(id);
+                start
+            }
+        };
+        self.used += length;
+        Some(start)
+    }
+
+    /// A tag may be stale, so the record must agree with it.
+    #[inline]
+    fn hole_at(&self, granule: u32, agrees: impl Fn(&Record) -> bool) -> Option<Id> {
+        let id = self.space.tags[granule as usize];
+        let record = &self.space.records[id];
+        (record.is_hole() && agrees(record)).then_some(id)
+    }
+
+    #[inline]
+    fn dissolve(&mut self, id: Id) -> Record {
+        self.delist(id);
+        let records = &mut self.space.records;
+        let hole = records[id];
+        records.remove(id);
+        records.unclaim(1);
+        hole
+    }
+
+    #[inline]
+    fn enlist(&mut self, id: Id) {
+        let Record { start, swept, .. } = self.space.records[id];
+        self.space.tags[start as usize] = id;
+        if swept > start { &mut self.dirty } else { &mut self.clean }
+            .insert(&mut self.space.records, id);
+    }
+
+    #[inline]
+    fn delist(&mut self, id: Id) {
+        let Record { start, swept, .. } = self.space.records[id];
+        if swept > start { &mut self.dirty } else { &mut self.clean }
+            .remove(&mut self.space.records, id);
+    }
+}
+
+#[inline]
+fn bytes(granules: u32) -> usize {
+    granules as usize * GRANULE
+}

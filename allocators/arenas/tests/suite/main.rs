@@ -1,0 +1,83 @@
+//! All the tests, in one program, which itself runs on the guarded heap.
+#![cfg(test)]
+
+mod arena;
+#[cfg(asan)]
+mod asan;
+mod budgets;
+mod collections;
+mod conformance;
+mod guards;
+mod heap;
+mod lifetimes;
+mod pages;
+mod pools;
+
+use std::alloc::Layout;
+use std::cell::Cell;
+use std::mem::MaybeUninit;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::NonNull;
+
+use proptest::test_runner::{Config, RngSeed};
+use unheap_arenas::guard::Guarded;
+use unheap_arenas::{AllocError, Allocator, Global, GlobalHeap, Heap};
+
+static HEAP: Heap = Heap::new();
+#[global_allocator]
+static GLOBAL: Guarded<GlobalHeap> = Guarded::new(GlobalHeap::new(&HEAP)).on_breach(guards::note);
+
+const KIB: usize = 1 << 10;
+const MIB: usize = 1 << 20;
+
+fn cases(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
+
+fn layout(size: usize, align: usize) -> Layout {
+    Layout::from_size_align(size, align).unwrap()
+}
+
+/// Memory that is not zeros, as a reused region would not be.
+fn region(length: usize) -> Vec<MaybeUninit<u8>> {
+    vec![MaybeUninit::new(0xa5); length]
+}
+
+/// The message of the panic that some work must end in.
+#[track_caller]
+fn panic_of<T>(work: impl FnOnce() -> T) -> String {
+    let Err(payload) = catch_unwind(AssertUnwindSafe(work)) else { panic!("it did not panic") };
+    payload
+        .downcast_ref::<&str>()
+        .map_or_else(|| payload.downcast_ref::<String>().unwrap().clone(), |&text| text.to_owned())
+}
+
+/// A parent that counts its live bytes.
+#[derive(Default)]
+struct Parent {
+    live: Cell<usize>,
+}
+
+// SAFETY: every block is the global allocator's.
+unsafe impl Allocator for Parent {
+    fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
+        Global.allocate(layout).inspect(|_| self.live.set(self.live.get() + layout.size()))
+    }
+
+    unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
+        self.live.set(self.live.get() - layout.size());
+        // SAFETY: the caller's promise.
+        unsafe { Global.deallocate(block, layout) }
+    }
+}
+
+/// A block that is freed when dropped, and that has been written to its last byte.
+fn block<A: Allocator>(
+    size: usize,
+    allocator: A,
+) -> Option<unheap_arenas::collections::Vec<u8, A>> {
+    let mut block = unheap_arenas::collections::Vec::new_in(allocator);
+    block.try_reserve_exact(size).ok()?;
+    block.spare_capacity_mut().fill(MaybeUninit::new(1));
+    Some(block)
+}
