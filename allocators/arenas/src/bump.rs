@@ -27,6 +27,11 @@ impl Bump {
         Self { last: Cell::new(last), limit: Cell::new(last.addr() + range.len()) }
     }
 
+    #[inline]
+    pub(crate) fn last_address(&self) -> usize {
+        self.last.get().addr()
+    }
+
     /// The address of the first free byte.
     #[inline]
     pub(crate) fn position(&self) -> usize {
@@ -45,15 +50,23 @@ impl Bump {
 
     /// Resizes the last block where it lies, if there is room.
     #[inline]
-    pub(crate) fn resize_last(&self, old_size: usize, new_size: usize) -> Option<NonNull<u8>> {
-        let block = self.claim(self.last.get().wrapping_sub(old_size), new_size)?;
+    pub(crate) fn resize_last(
+        &self,
+        block: NonNull<u8>,
+        old_size: usize,
+        new_size: usize,
+    ) -> Option<NonNull<u8>> {
+        // The block's own pointer may reach only its old bytes.
+        let block = self.claim(self.last.get().with_addr(block.addr().get() - 1), new_size)?;
         asan::resize(block.as_ptr(), old_size, new_size);
         Some(block)
     }
 
+    /// Moves back to a place in the range, and ends the blocks from there on.
     #[inline]
-    pub(crate) fn free_last(&self, size: usize) {
-        self.last.set(self.last.get().wrapping_sub(size));
+    pub(crate) fn rewind(&self, to: NonNull<u8>) {
+        asan::poison(to.as_ptr(), self.position() - to.addr().get());
+        self.last.set(self.last.get().with_addr(to.addr().get() - 1));
     }
 
     /// Passes over some bytes, if there are so many.

@@ -45,11 +45,11 @@ pub(crate) unsafe fn relocate(
 /// `unsafe fn resize(&self, block, old: Layout, new: Layout) -> Option<NonNull<u8>>`.
 macro_rules! resize_methods {
     () => {
-        $crate::raw::resize_methods!(grow, false);
-        $crate::raw::resize_methods!(grow_zeroed, true);
-        $crate::raw::resize_methods!(shrink, false);
+        $crate::raw::resize_methods!(grow, >=, false);
+        $crate::raw::resize_methods!(grow_zeroed, >=, true);
+        $crate::raw::resize_methods!(shrink, <=, false);
     };
-    ($name:ident, $zeroed:literal) => {
+    ($name:ident, $relation:tt, $zeroed:literal) => {
         #[inline]
         unsafe fn $name(
             &self,
@@ -57,8 +57,9 @@ macro_rules! resize_methods {
             old: core::alloc::Layout,
             new: core::alloc::Layout,
         ) -> Result<core::ptr::NonNull<[u8]>, $crate::AllocError> {
-            // SAFETY: the block is live and has the old layout. Only a block that grows is zeroed.
+            // SAFETY: the block is live and has the old layout, and the sizes suit the method.
             unsafe {
+                core::hint::assert_unchecked(new.size() $relation old.size());
                 let block = self.resize(block, old, new);
                 if let (Some(block), true) = (block, $zeroed) {
                     block.add(old.size()).write_bytes(0, new.size() - old.size());

@@ -1,6 +1,7 @@
 //! An arena's raw blocks: the fast paths, and what happens when they fail.
 
 use core::alloc::Layout;
+use core::cell::Cell;
 use core::ptr::NonNull;
 
 use super::Arena;
@@ -32,9 +33,9 @@ impl<P: Allocator> Arena<'_, P> {
         if new.align() <= old.align() {
             if bump.is_last(block, old.size()) {
                 if new.size() < old.size() {
-                    self.level.raise_peak(self.level.offset());
+                    self.level.note_height();
                 }
-                if let Some(block) = bump.resize_last(old.size(), new.size()) {
+                if let Some(block) = bump.resize_last(block, old.size(), new.size()) {
                     return Some(block);
                 }
             } else if new.size() <= old.size() {
@@ -51,9 +52,13 @@ impl<P: Allocator> Arena<'_, P> {
 
     #[inline]
     fn noting_alignment(&self, block: NonNull<u8>, layout: Layout) -> NonNull<u8> {
+        #[cold]
+        #[inline]
+        fn note(strictest: &Cell<usize>, align: usize) {
+            strictest.set(strictest.get().max(align));
+        }
         if layout.align() > ALIGN {
-            let strictest = &self.root().strictest_align;
-            strictest.set(strictest.get().max(layout.align()));
+            note(&self.root().strictest_align, layout.align());
         }
         block
     }
@@ -82,7 +87,7 @@ impl<P: Allocator> Arena<'_, P> {
         let top = self.level.innermost();
         let moved = if new.align() > old.align() || !top.bump.is_last(block, old.size()) {
             self.block(new)?
-        } else if let Some(block) = top.bump.resize_last(old.size(), new.size()) {
+        } else if let Some(block) = top.bump.resize_last(block, old.size(), new.size()) {
             self.level.catch_up();
             return Some(block);
         } else {
@@ -101,9 +106,10 @@ impl<P: Allocator> Arena<'_, P> {
         let preferred = current.len().max(layout.size()).saturating_mul(2).max(SHORTEST_CHUNK);
         let Some(chunk) = Chunks::EMPTY.pushed(&root.parent, layout, preferred) else {
             root.refusals.set(root.refusals.get() + 1);
-            top.raise_peak(offset.next_multiple_of(layout.align()).saturating_add(layout.size()));
+            root.raise_peak(offset.next_multiple_of(layout.align()).saturating_add(layout.size()));
             return None;
         };
+        root.raise_peak(top.peak());
         root.spills.set(root.spills.get() + 1);
         // SAFETY: the chunk is new. It is linked only now, since the parent may have used the arena.
         unsafe {
@@ -134,8 +140,8 @@ unsafe impl<P: Allocator> Allocator for &Arena<'_, P> {
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         asan::poison(block.as_ptr(), layout.size());
         if self.level.bump.is_last(block, layout.size()) {
-            self.level.raise_peak(self.level.offset());
-            self.level.bump.free_last(layout.size());
+            self.level.note_height();
+            self.level.bump.rewind(block);
         }
     }
 

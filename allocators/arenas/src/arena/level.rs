@@ -13,8 +13,8 @@ pub(super) struct Level {
     pub(super) chunks: Cell<Chunks>,
     /// Where the buffer would begin, if it were long enough to end in the current chunk.
     origin: Cell<usize>,
-    /// The greatest offset from which the cursor has moved back.
-    peak: Cell<usize>,
+    /// The highest address in the current chunk from which the cursor has moved back.
+    high: Cell<usize>,
     inner: Cell<Option<NonNull<Level>>>,
 }
 
@@ -25,7 +25,7 @@ impl Level {
             bump: Bump::new(buffer),
             chunks: Cell::new(Chunks::EMPTY),
             origin: Cell::new(origin_of(buffer)),
-            peak: Cell::new(0),
+            high: Cell::new(0),
             inner: Cell::new(None),
         }
     }
@@ -36,16 +36,15 @@ impl Level {
         self.bump.position().wrapping_sub(self.origin.get())
     }
 
-    #[inline]
+    /// The greatest offset that the current chunk has reached.
     pub(super) fn peak(&self) -> usize {
-        self.peak.get().max(self.offset())
+        (self.high.get().max(self.bump.last_address()) + 1).wrapping_sub(self.origin.get())
     }
 
+    /// Must come before the cursor moves back.
     #[inline]
-    pub(super) fn raise_peak(&self, offset: usize) {
-        if offset > self.peak.get() {
-            self.peak.set(offset);
-        }
+    pub(super) fn note_height(&self) {
+        self.high.set(self.high.get().max(self.bump.last_address()));
     }
 
     /// This level, and then those of the scopes that are open inside it.
@@ -69,24 +68,31 @@ impl Level {
             bump: self.bump.clone(),
             chunks: self.chunks.clone(),
             origin: self.origin.clone(),
-            peak: self.peak.clone(),
+            high: self.high.clone(),
             inner: Cell::new(None),
         }
     }
 
     /// # Safety
-    /// `inner` must stay put until [`leave`](Self::leave).
+    /// `inner` must stay put until this level leaves it.
     #[inline]
     pub(super) unsafe fn enter(&self, inner: &Self) {
         self.bump.close();
         self.inner.set(Some(NonNull::from_ref(inner)));
     }
 
-    /// The caller must then reopen the cursor.
+    /// Leaves a scope that ended in the same chunk as this level.
     #[inline]
     pub(super) fn leave(&self, inner: &Self) {
-        self.raise_peak(inner.peak());
         self.inner.set(None);
+        self.high.set(inner.high.get().max(inner.bump.last_address()));
+        self.bump.reopen(&inner.bump);
+    }
+
+    /// Leaves a scope that went on to other chunks.
+    pub(super) fn leave_for(&self, own_room: NonNull<[u8]>) {
+        self.inner.set(None);
+        self.bump.reopen_to_end(own_room);
     }
 
     /// Keeps all that the innermost level holds now, for as long as this one's blocks live.
@@ -97,25 +103,17 @@ impl Level {
             level.bump.close();
             level.chunks.set(top.chunks.get());
             level.origin.set(top.origin.get());
+            level.high.set(top.high.get());
         }
     }
 
     /// Carries on in another range, as if from `offset`. Both are as far past a multiple of 16, so
     /// that blocks get the padding that they would in one long buffer.
     pub(super) fn continue_in(&self, room: NonNull<[u8]>, offset: usize) {
-        self.raise_peak(self.offset());
+        self.high.set(0);
         self.bump.set(&Bump::new(room));
         self.bump.skip(offset % ALIGN);
         self.origin.set(self.bump.position().wrapping_sub(offset));
-    }
-
-    /// Goes back to the start of the buffer, and returns the chunks.
-    #[inline]
-    pub(super) fn restart(&self, buffer: NonNull<[u8]>) -> Chunks {
-        self.raise_peak(self.offset());
-        self.bump.set(&Bump::new(buffer));
-        self.origin.set(origin_of(buffer));
-        self.chunks.replace(Chunks::EMPTY)
     }
 }
 

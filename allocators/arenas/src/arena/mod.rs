@@ -55,9 +55,15 @@ struct Root<'buf, P> {
     spills: Cell<u64>,
     refusals: Cell<u64>,
     strictest_align: Cell<usize>,
+    /// The greatest offset in the chunks that levels have left, or in a block that was refused.
+    peak: Cell<usize>,
 }
 
 impl<P> Root<'_, P> {
+    fn raise_peak(&self, offset: usize) {
+        self.peak.set(self.peak.get().max(offset));
+    }
+
     /// How much more padding the same blocks might need at another address.
     fn slack(&self) -> usize {
         self.strictest_align.get() - ALIGN
@@ -107,10 +113,11 @@ impl Arena<'static> {
 impl<'buf, P: Allocator> Arena<'buf, P> {
     #[inline]
     fn over(storage: Storage<'buf>, parent: P) -> Self {
-        let (spills, refusals, strictest_align) = (Cell::new(0), Cell::new(0), Cell::new(ALIGN));
+        let (spills, refusals) = (Cell::new(0), Cell::new(0));
+        let (strictest_align, peak) = (Cell::new(ALIGN), Cell::new(0));
         Self {
             level: Level::new(storage.range),
-            root: Place::Own(Root { storage, parent, spills, refusals, strictest_align }),
+            root: Place::Own(Root { storage, parent, spills, refusals, strictest_align, peak }),
         }
     }
 
@@ -155,15 +162,28 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     /// Takes back every block. No value is dropped, and [`usage`](Self::usage) keeps its counts.
     #[inline]
     pub fn reset(&mut self) {
+        match &self.root {
+            Place::Own(root) if self.level.chunks.get() == Chunks::EMPTY => {
+                self.level.note_height();
+                self.level.bump.rewind(root.storage.range.cast());
+            }
+            _ => self.reset_past_chunks(),
+        }
+    }
+
+    #[cold]
+    fn reset_past_chunks(&mut self) {
         let buffer = self.root().storage.range;
         asan::poison(buffer.as_ptr().cast(), buffer.len());
-        self.release(self.level.restart(buffer), Chunks::EMPTY);
+        let old = mem::replace(&mut self.level, Level::new(buffer));
+        self.root().raise_peak(old.peak());
+        self.release(old.chunks.get(), Chunks::EMPTY);
     }
 
     /// Counts the bytes and spills of the whole arena, also when asked of a scope.
     pub fn usage(&self) -> Usage {
         let root = self.root();
-        let peak = self.level.inward().map(Level::peak).fold(0, usize::max);
+        let peak = self.level.inward().map(Level::peak).fold(root.peak.get(), usize::max);
         Usage {
             capacity: root.storage.range.len(),
             used: self.level.innermost().offset(),
@@ -184,9 +204,8 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
 
     #[inline]
     fn rewind_to(&self, outer: &Level) {
-        outer.leave(&self.level);
         if outer.chunks.get() == self.level.chunks.get() {
-            outer.bump.reopen(&self.level.bump);
+            outer.leave(&self.level);
         } else {
             self.rewind_past_chunks(outer);
         }
@@ -196,7 +215,8 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     fn rewind_past_chunks(&self, outer: &Level) {
         // SAFETY: a level's chunk lives as long as it does.
         let room = unsafe { outer.chunks.get().room() };
-        outer.bump.reopen_to_end(room.unwrap_or(self.root().storage.range));
+        outer.leave_for(room.unwrap_or(self.root().storage.range));
+        self.root().raise_peak(self.level.peak());
         self.release(self.level.chunks.get(), outer.chunks.get());
     }
 

@@ -145,7 +145,7 @@ impl<'heap> ThreadHeap<'heap> {
         };
         let bump =
             bump.filter(|bump| bump.is_last(block, old.size()) && raw::is_aligned(block, new));
-        bump.and_then(|bump| bump.resize_last(old.size(), new.size())).or_else(|| {
+        bump.and_then(|bump| bump.resize_last(block, old.size(), new.size())).or_else(|| {
             let moved = self.alloc(new, lifetime)?;
             // SAFETY: the caller's promise.
             Some(unsafe {

@@ -37,7 +37,7 @@ impl Console {
 
     fn with<R>(&self, range: NonNull<[u8]>, work: impl FnOnce(&mut State, Range<usize>) -> R) -> R {
         let (start, state) = (range.addr().get(), &mut *self.0.lock().unwrap());
-        assert!(start % PAGE == 0 && range.len() % PAGE == 0);
+        assert!(start % PAGE == 0 && range.len().is_multiple_of(PAGE));
         assert!(start + range.len() <= *state.reservations.range(..=start).next_back().unwrap().1);
         work(state, start / PAGE..(start + range.len()) / PAGE)
     }

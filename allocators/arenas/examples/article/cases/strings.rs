@@ -1,0 +1,53 @@
+//! Short strings on the heap end up far apart, which slows whatever walks them. In an arena they lie
+//! side by side.
+
+use rand::RngExt;
+use rand::seq::SliceRandom;
+use unheap_arenas::Arena;
+
+use super::{Case, Rung, dice, digest};
+
+const MADE: usize = 1000;
+const WALKED: usize = 100_000;
+/// The longest string, and a reference to it.
+const ROOM: usize = 60 + size_of::<&str>();
+
+fn pack<'a>(texts: &[&str], arena: &'a Arena<'_>) -> &'a [&'a str] {
+    arena.alloc_slice_with(texts.len(), |index| &*arena.alloc_str(texts[index]))
+}
+
+/// As after some play: made in no order, with other objects between them.
+fn scatter(texts: &[&str]) -> Vec<String> {
+    let (mut dice, mut order) = (dice(), Vec::from_iter(0..texts.len()));
+    order.shuffle(&mut dice);
+    let mut strings = vec![String::new(); texts.len()];
+    for index in order {
+        strings[index] = texts[index].to_owned();
+        std::hint::black_box(vec![1u8; dice.random_range(16..400)].leak());
+    }
+    strings
+}
+
+fn walk(strings: &[impl AsRef<str>]) -> u64 {
+    let ends = |text: &[u8]| u64::from(text[0]) + u64::from(text[text.len() - 1]);
+    digest(strings.iter().map(|text| ends(text.as_ref().as_bytes())))
+}
+
+pub(super) fn cases() -> Vec<Case> {
+    const PROSE: &str =
+        "The quick imp throws a fireball over the lazy baron, who wakes, and is not pleased.";
+    let mut dice = dice();
+    let text = |_: usize| &PROSE[dice.random_range(0..20)..][..dice.random_range(20..=60)];
+    let texts: &[&str] = (0..WALKED).map(text).collect::<Vec<_>>().leak();
+
+    let few = &texts[..MADE];
+    let made = [
+        Rung::new("heap", || walk(&few.iter().map(|&text| text.to_owned()).collect::<Vec<_>>())),
+        Rung::new("arena", || walk(pack(few, &Arena::with_capacity(MADE * ROOM)))),
+    ];
+    let scattered = scatter(texts);
+    let packed = pack(texts, Box::leak(Box::new(Arena::with_capacity(WALKED * ROOM))));
+    let walked =
+        [Rung::new("scattered", move || walk(&scattered)), Rung::new("packed", || walk(packed))];
+    vec![Case::new("strings: make 1000", made), Case::new("strings: walk 100,000", walked)]
+}
