@@ -21,6 +21,13 @@ trait Contender {
     fn block(&self, layout: Layout) -> Option<NonNull<[u8]>>;
     unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<[u8]>>;
     fn reset(&mut self);
+
+    /// Those that have no scopes reset in their place.
+    #[inline(always)]
+    fn value_in_scope(&mut self, value: u64) {
+        black_box(self.value(value));
+        self.reset();
+    }
 }
 
 type Ours = Arena<'static, Global>;
@@ -60,6 +67,11 @@ impl Contender for Ours {
     }
 
     #[inline(always)]
+    fn value_in_scope(&mut self, value: u64) {
+        self.scope(|scope| _ = black_box(scope.alloc(value)));
+    }
+
+    #[inline(always)]
     fn value<T>(&self, value: T) -> NonNull<T> {
         self.alloc(value).into()
     }
@@ -93,6 +105,11 @@ impl Contender for bump_scope::Bump {
 
     fn new() -> Self {
         Self::with_size(CAPACITY)
+    }
+
+    #[inline(always)]
+    fn value_in_scope(&mut self, value: u64) {
+        self.scoped(|scope| _ = black_box(scope.alloc(value).into_raw()));
     }
 
     #[inline(always)]
@@ -213,6 +230,13 @@ fn resets(arena: &mut impl Contender) {
     }
 }
 
+#[inline(never)]
+fn scopes(arena: &mut impl Contender) {
+    for index in 0..CALLS as u64 {
+        black_box(&mut *arena).value_in_scope(index);
+    }
+}
+
 macro_rules! race {
     ($name:literal, $case:expr) => {
         race!($name, $case, Ours, bumpalo::Bump, bump_scope::Bump, Blink)
@@ -244,4 +268,5 @@ fn main() {
     race!("grow the last block", growth::<1>);
     race!("grow another block", growth::<2>);
     race!("allocate one and reset", resets);
+    race!("allocate one in a scope", scopes);
 }

@@ -8,11 +8,25 @@ use crate::asan;
 
 /// It points at the last byte in use and not past it, since aligning is then a single `or`, which
 /// cannot overflow.
-#[derive(Clone)]
 pub(crate) struct Bump {
     last: Cell<*mut u8>,
     /// The address of the range's last byte.
     limit: Cell<usize>,
+}
+
+/// Reads a word by a plain load of its own. If the compiler folds the load into arithmetic, or pairs
+/// it with its neighbour's, it waits for the last store to that word, which can triple a call's time.
+#[inline]
+pub(crate) fn load<T: Copy>(cell: &Cell<T>) -> T {
+    // SAFETY: it is the cell's own pointer.
+    unsafe { cell.as_ptr().read_volatile() }
+}
+
+impl Clone for Bump {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { last: Cell::new(load(&self.last)), limit: Cell::new(load(&self.limit)) }
+    }
 }
 
 impl Bump {
@@ -40,7 +54,8 @@ impl Bump {
 
     #[inline]
     pub(crate) fn alloc(&self, layout: Layout) -> Option<NonNull<u8>> {
-        self.claim(self.last.get().map_addr(|last| last | (layout.align() - 1)), layout.size())
+        let last = load(&self.last);
+        self.claim(last.map_addr(|last| last | (layout.align() - 1)), layout.size())
     }
 
     #[inline]
@@ -90,8 +105,8 @@ impl Bump {
     /// Becomes a copy of another cursor.
     #[inline]
     pub(crate) fn set(&self, other: &Self) {
-        self.last.set(other.last.get());
-        self.limit.set(other.limit.get());
+        self.last.set(load(&other.last));
+        self.limit.set(load(&other.limit));
     }
 
     /// Gives up the rest of the range.

@@ -11,7 +11,7 @@ use crate::asan;
 pub(crate) const ALIGN: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Chunks(Option<NonNull<Header>>);
+pub(crate) struct Chunks(*mut Header);
 
 #[repr(align(16))]
 struct Header {
@@ -20,7 +20,7 @@ struct Header {
 }
 
 impl Chunks {
-    pub(crate) const EMPTY: Self = Self(None);
+    pub(crate) const EMPTY: Self = Self(core::ptr::null_mut());
 
     /// The length of the shortest chunk that surely holds a block, after up to `ALIGN - 1` bytes.
     pub(crate) fn length_for(layout: Layout) -> usize {
@@ -46,7 +46,7 @@ impl Chunks {
                     Self::room_of(header)
                 };
                 asan::poison(room.as_ptr().cast(), room.len());
-                return Some(Self(Some(header)));
+                return Some(Self(header.as_ptr()));
             }
             if length == least {
                 return None;
@@ -61,7 +61,7 @@ impl Chunks {
     /// It must not have been released.
     pub(crate) unsafe fn room(self) -> Option<NonNull<[u8]>> {
         // SAFETY: the caller's promise.
-        self.0.map(|header| unsafe { Self::room_of(header) })
+        NonNull::new(self.0).map(|header| unsafe { Self::room_of(header) })
     }
 
     unsafe fn room_of(header: NonNull<Header>) -> NonNull<[u8]> {
@@ -77,7 +77,7 @@ impl Chunks {
     /// # Safety
     /// It must not have been released.
     pub(crate) unsafe fn rest_on(self, below: Self) {
-        if let Some(mut header) = self.0 {
+        if let Some(mut header) = NonNull::new(self.0) {
             // SAFETY: the caller's promise.
             unsafe { header.as_mut().below = below };
         }
@@ -89,7 +89,7 @@ impl Chunks {
     /// They must be `parent`'s, and never be used again. `floor` must be an earlier state of this
     /// stack.
     pub(crate) unsafe fn release_to(mut self, floor: Self, parent: &impl Allocator) {
-        while let Some(header) = self.0.filter(|_| self != floor) {
+        while let Some(header) = NonNull::new(self.0).filter(|_| self != floor) {
             // SAFETY: the chunk is live until here, and was allocated with this layout.
             unsafe {
                 let Header { below, length } = header.read();

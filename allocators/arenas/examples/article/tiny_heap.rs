@@ -7,7 +7,7 @@ use unheap_arenas::{Arena, Buffer, Heap, HeapUsage};
 
 const UNIT: usize = 8 << 10;
 /// Four units, and the heap's tables.
-const REGION: usize = 4 * UNIT + 2048;
+const REGION: usize = 4 * UNIT + 2560;
 
 pub(crate) struct Outcome {
     /// With only the second unit in use.

@@ -9,15 +9,14 @@ use super::level::Level;
 use crate::chunks::{ALIGN, Chunks};
 use crate::{AllocError, Allocator, asan, raw};
 
-const SHORTEST_CHUNK: usize = 1024;
+const SHORTEST_CHUNK: usize = 4096;
 
 impl<P: Allocator> Arena<'_, P> {
     #[inline]
     pub(crate) fn block(&self, layout: Layout) -> Option<NonNull<u8>> {
-        match self.level.bump.alloc(layout) {
-            Some(block) => Some(self.noting_alignment(block, layout)),
-            None => self.block_slowly(layout),
-        }
+        let Some(block) = self.level.bump.alloc(layout) else { return self.block_slowly(layout) };
+        self.note_alignment(layout);
+        Some(block)
     }
 
     /// # Safety
@@ -51,7 +50,7 @@ impl<P: Allocator> Arena<'_, P> {
     }
 
     #[inline]
-    fn noting_alignment(&self, block: NonNull<u8>, layout: Layout) -> NonNull<u8> {
+    fn note_alignment(&self, layout: Layout) {
         #[cold]
         #[inline]
         fn note(strictest: &Cell<usize>, align: usize) {
@@ -60,7 +59,6 @@ impl<P: Allocator> Arena<'_, P> {
         if layout.align() > ALIGN {
             note(&self.root().strictest_align, layout.align());
         }
-        block
     }
 
     /// The buffer is full, or a scope has the rest of it.
@@ -70,10 +68,11 @@ impl<P: Allocator> Arena<'_, P> {
         if layout.size() == 0 {
             return Some(raw::dangling(layout));
         }
+        self.note_alignment(layout);
         let top = self.level.innermost();
         let block = top.bump.alloc(layout).or_else(|| self.overflow(top.offset(), layout))?;
         self.level.catch_up();
-        Some(self.noting_alignment(block, layout))
+        Some(block)
     }
 
     #[cold]
@@ -102,11 +101,16 @@ impl<P: Allocator> Arena<'_, P> {
     fn overflow(&self, offset: usize, layout: Layout) -> Option<NonNull<u8>> {
         let (root, top) = (self.root(), self.level.innermost());
         // SAFETY: a level's chunk lives as long as it does.
-        let current = unsafe { top.chunks.get().room() }.unwrap_or(root.storage.range);
-        let preferred = current.len().max(layout.size()).saturating_mul(2).max(SHORTEST_CHUNK);
+        let previous = unsafe { top.chunks.get().room() }.map_or(0, NonNull::len);
+        let preferred = previous.max(layout.size()).saturating_mul(2).max(SHORTEST_CHUNK);
         let Some(chunk) = Chunks::EMPTY.pushed(&root.parent, layout, preferred) else {
             root.refusals.set(root.refusals.get() + 1);
-            root.raise_peak(offset.next_multiple_of(layout.align()).saturating_add(layout.size()));
+            root.raise_peak(
+                offset
+                    .checked_next_multiple_of(layout.align())
+                    .unwrap_or(usize::MAX)
+                    .saturating_add(layout.size()),
+            );
             return None;
         };
         root.raise_peak(top.peak());
@@ -114,7 +118,10 @@ impl<P: Allocator> Arena<'_, P> {
         // SAFETY: the chunk is new. It is linked only now, since the parent may have used the arena.
         unsafe {
             chunk.rest_on(top.chunks.replace(chunk));
-            top.continue_in(chunk.room()?, offset + root.slack());
+            top.continue_in(
+                chunk.room()?,
+                offset.saturating_add(root.slack()).min(isize::MAX as usize),
+            );
         }
         top.bump.alloc(layout)
     }

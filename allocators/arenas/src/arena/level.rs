@@ -5,7 +5,7 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use crate::bump::Bump;
+use crate::bump::{Bump, load};
 use crate::chunks::{ALIGN, Chunks};
 
 pub(super) struct Level {
@@ -58,7 +58,11 @@ impl Level {
 
     #[inline]
     pub(super) fn innermost(&self) -> &Self {
-        self.inward().last().unwrap_or(self)
+        #[cold]
+        fn walk(level: &Level) -> &Level {
+            level.inward().last().unwrap_or(level)
+        }
+        if self.inner.get().is_none() { self } else { walk(self) }
     }
 
     /// A level that carries on from this one.
@@ -66,9 +70,9 @@ impl Level {
     pub(super) fn nested(&self) -> Self {
         Self {
             bump: self.bump.clone(),
-            chunks: self.chunks.clone(),
-            origin: self.origin.clone(),
-            high: self.high.clone(),
+            chunks: Cell::new(load(&self.chunks)),
+            origin: Cell::new(load(&self.origin)),
+            high: Cell::new(load(&self.high)),
             inner: Cell::new(None),
         }
     }

@@ -15,6 +15,8 @@ pub(super) struct Account {
     held_at_rest: usize,
     /// The most from which `used` has fallen.
     peak: usize,
+    /// Wraps round.
+    pub(super) frees: usize,
     pub(super) refusals: u64,
     pub(super) evictions: u64,
     pub(super) is_evicting: bool,
@@ -33,9 +35,9 @@ impl Account {
         self.peak.max(self.used)
     }
 
-    /// The bytes that it holds beyond its soft limit.
+    /// The bytes that it holds beyond what is set aside for it.
     pub(super) fn borrowed(&self) -> usize {
-        self.held.saturating_sub(self.soft)
+        self.held.saturating_sub(self.soft.max(self.held_at_rest))
     }
 
     /// What its parent holds for it.
@@ -55,6 +57,7 @@ pub(super) const fn open<const N: usize>(
         held: 0,
         held_at_rest: 0,
         peak: 0,
+        frees: 0,
         refusals: 0,
         evictions: 0,
         is_evicting: false,
@@ -123,6 +126,7 @@ fn check(lineage: impl Iterator<Item = (usize, Account)>, mut more: usize) -> Re
 pub(super) fn refund(accounts: &mut [Account], index: usize, bytes: usize) {
     let mut next = Some(index);
     while let Some(account) = next.map(|at| &mut accounts[at]) {
+        account.frees = account.frees.wrapping_add(usize::from(bytes > 0));
         (account.peak, next) = (account.peak(), account.parent);
     }
     cancel(accounts, index, bytes);

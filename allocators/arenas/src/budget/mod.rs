@@ -39,7 +39,8 @@ use crate::lock::Lock;
 /// ```
 ///
 /// Each call takes a lock that the whole tree shares. On a hot path, put a budget beneath an arena
-/// or a pool.
+/// or a pool. It then sees their requests for chunks, and may refuse a long one before it grants a
+/// shorter.
 pub struct Budgets<'hook, const N: usize> {
     quotas: [Quota<'hook>; N],
     accounts: Lock<[Account; N]>,
@@ -120,7 +121,7 @@ impl<'hook, const N: usize> Budgets<'hook, N> {
 
 impl<'a> Budget<'a> {
     /// An allocator that takes blocks from `parent`, and counts them against this budget. If the
-    /// parent fails, the hooks get their chance too.
+    /// parent fails, every borrower's hook and its own are asked until they free no more.
     pub const fn over<P: Allocator>(self, parent: P) -> Budgeted<'a, P> {
         Budgeted::new(self, parent)
     }
@@ -176,11 +177,11 @@ impl<'a> Budget<'a> {
                 return false;
             }
             account.evictions += 1;
-            account.used
+            account.frees
         };
         let _evicting = Evicting(self);
         hook(Pressure { budget: self.name(), bytes });
-        self.account().used < before
+        self.account().frees != before
     }
 }
 

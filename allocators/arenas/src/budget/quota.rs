@@ -47,7 +47,8 @@ impl<'hook> Quota<'hook> {
     /// that did not fit is tried again for as long as some hook frees something.
     ///
     /// The hook runs inside that request, on its thread, so it should use `try_lock` on whatever the
-    /// requester might hold. It is never entered twice at once, and it may panic.
+    /// requester might hold. It may panic. It is never entered twice at once: a request that comes
+    /// while it runs, from within it or from another thread, has to do without it.
     #[must_use]
     pub const fn on_pressure(self, evict: &'hook (dyn Fn(Pressure) + Sync)) -> Self {
         Self { evict: Some(evict), ..self }

@@ -65,7 +65,11 @@ impl Calls<'_> {
     }
 
     pub(super) fn usable_size(layout: Layout) -> usize {
-        Class::in_slab(layout).map_or_else(|| Central::extent_size(layout.size()), Class::size)
+        match Class::in_slab(layout) {
+            Some(class) => class.size(),
+            None if layout.size() == 0 => 0,
+            None => Central::extent_size(layout.size()),
+        }
     }
 
     #[inline(always)]

@@ -8,18 +8,17 @@ use core::ptr::NonNull;
 
 use super::class::Class;
 use super::huge::{self, Evidence};
-use super::retention::{Decay, Retention, STEP, Totals};
+use super::retention::{Decay, Retention, Totals};
 use super::slabs::Slabs;
-use super::space::Space;
-use super::zone::{GRANULE, Zone};
+use super::space::{SHORTEST_EXTENT, Space};
+use super::zone::{First, GRANULE, Zone};
 use super::{HeapUsage, Source};
 
 /// Blocks from this size on lie apart from the rest, so that a small survivor cannot split the room
 /// that they need, and so that the pages of them that are never written cost nothing.
 const LARGE: usize = 256 << 10;
 const LARGE_GRAIN: usize = 4096;
-/// The most holes in a zone that one call gives pages back from.
-const SWEEPS: usize = 4;
+const PURGE_STEP: usize = 4 << 20;
 
 pub(super) struct Central {
     is_open: bool,
@@ -98,7 +97,7 @@ impl Central {
     }
 
     pub(super) fn usage(&self) -> HeapUsage {
-        let Totals { used, dirty } = self.totals();
+        let Totals { used, dirty, .. } = self.totals();
         HeapUsage {
             used,
             peak: self.retention.peak_used,
@@ -111,7 +110,7 @@ impl Central {
     /// The length of the extent for a block that is not in a slab.
     #[inline]
     pub(super) fn extent_size(size: usize) -> usize {
-        size.next_multiple_of(if size < LARGE { GRANULE } else { LARGE_GRAIN })
+        size.next_multiple_of(if size < LARGE { GRANULE } else { LARGE_GRAIN }).max(SHORTEST_EXTENT)
     }
 
     /// The size must not be 0.
@@ -191,18 +190,18 @@ impl Central {
     }
 
     pub(super) fn end_frame(&mut self) {
-        self.retention.has_frames = true;
+        self.retention.end_frame();
         for (zone, decay) in [&mut self.dense, &mut self.large].into_iter().zip(&mut self.decay) {
             let bytes = decay.after_frame(zone.totals());
             if bytes > 0 {
-                sweep(zone, bytes);
+                decay.gave_back(bytes - zone.give_back(bytes, First::Shortest));
             }
         }
     }
 
     /// Gives back a part of all that can be. Returns `false` when nothing is left.
     pub(super) fn purge_step(&mut self) -> bool {
-        self.large.give_back(0, 16 * STEP) || self.dense.give_back(0, 16 * STEP)
+        self.large.purge(PURGE_STEP) || self.dense.purge(PURGE_STEP)
     }
 
     /// Takes an extent, whatever the size, from the large zone if `apart` and if it can.
@@ -243,8 +242,7 @@ impl Central {
 
     #[inline]
     fn totals(&self) -> Totals {
-        let (dense, large) = (self.dense.totals(), self.large.totals());
-        Totals { used: dense.used + large.used, dirty: dense.dirty + large.dirty }
+        self.dense.totals() + self.large.totals()
     }
 
     #[inline]
@@ -253,22 +251,23 @@ impl Central {
         self.decay[1].observe(self.large.totals());
         let totals = self.totals();
         let bytes = self.retention.after_alloc(totals, totals.dirty.saturating_sub(before.dirty));
-        self.give_back(bytes);
+        self.give_back(bytes, First::Longest);
     }
 
     #[inline]
     fn freed(&mut self, size: usize) {
-        let bytes = self.retention.after_free(self.totals(), size);
-        self.give_back(bytes);
+        let totals = self.totals();
+        let bytes = self.retention.after_free(totals, size);
+        self.give_back(bytes, First::Shortest);
     }
 
     /// Begins with the zone that has more to spare, so that the other's busy pages stay.
     #[inline]
-    fn give_back(&mut self, bytes: usize) {
+    fn give_back(&mut self, bytes: usize, first: First) {
         if bytes > 0 {
             let mut zones = [&mut self.large, &mut self.dense];
-            zones.sort_unstable_by_key(|zone| Reverse(zone.totals().idle()));
-            zones.into_iter().fold(bytes, |left, zone| sweep(zone, left));
+            zones.sort_unstable_by_key(|zone| Reverse(zone.totals().idle));
+            zones.into_iter().fold(bytes, |left, zone| zone.give_back(left, first));
         }
     }
 
@@ -277,21 +276,6 @@ impl Central {
     fn trim(&mut self) -> bool {
         self.large.trim() | self.dense.trim()
     }
-}
-
-/// Tries to give back so many bytes. Returns how many it could not.
-#[cold]
-fn sweep(zone: &mut Zone, bytes: usize) -> usize {
-    const WORTHWHILE: usize = STEP / 4;
-    let before = zone.totals().dirty;
-    let mut left = bytes;
-    for _ in 0..SWEEPS {
-        if left < WORTHWHILE || !zone.give_back(WORTHWHILE, left) {
-            break;
-        }
-        left = bytes.saturating_sub(before - zone.totals().dirty);
-    }
-    left
 }
 
 #[inline]

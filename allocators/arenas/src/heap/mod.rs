@@ -61,13 +61,17 @@ use crate::lock::{Guard, Lock};
 ///
 /// # Cost
 /// No call's work depends on how many blocks or holes there are. The most is to move 128 blocks
-/// between a cache and their slabs, and to make a few system calls. Beyond that, only work on the
-/// block itself grows with its size: zeroing it, copying it, or giving back as many pages as it has.
+/// between a cache and their slabs, and to give back a few MiB of pages. Beyond that, only work on the
+/// block itself grows with its size: zeroing it, copying it, or giving back pages in its place.
+///
+/// Before a call fails, it takes the time to empty its thread's cache, and to give back the free
+/// pages at the heap's end. Other threads' caches stay as they are.
 ///
 /// # Giving pages back
-/// A growing heap gives free pages back before it would grow well past its own peak, and at
+/// A growing heap gives free pages back before it would grow a sixteenth past its own peak, and at
 /// [`end_frame`](Self::end_frame) once they have been free for 256 frames. Until it has seen a frame,
-/// it also does so as blocks are freed, once over half of it and over 32 MiB are free.
+/// it also does so as blocks are freed, once over half of it and over 32 MiB are free. Holes of under
+/// 64 KiB wait for a [`purge`](Self::purge).
 pub struct Heap<'m> {
     source: Source,
     central: Lock<Central>,
@@ -117,7 +121,7 @@ impl Default for Heap<'static> {
 }
 
 impl<'m> Heap<'m> {
-    /// A heap that stays inside a region, and never calls the system. Its tables take 4% of that.
+    /// A heap that stays inside a region, and never calls the system. Its tables take 5% of that.
     pub const fn fixed(region: &'m mut [MaybeUninit<u8>]) -> Self {
         let start = NonNull::from_mut(region).cast();
         Self::over(Source::Fixed(NonNull::slice_from_raw_parts(start, region.len())))
@@ -164,7 +168,10 @@ impl<'m> Heap<'m> {
     /// Gives all free pages back, as a game might after unloading a level. This takes time in
     /// proportion to them, but lets other threads in between steps.
     pub fn purge(&self) {
-        while self.lock().purge_step() {}
+        while self.lock().purge_step() {
+            #[cfg(feature = "std")]
+            std::thread::yield_now();
+        }
     }
 
     /// Counts the heap's bytes. Unlike the other calls, it may walk a list of holes.

@@ -83,12 +83,17 @@ impl Pages {
         first = first.max(pages.start);
         // SAFETY: these are whole pages of the hole.
         if unsafe { self.memory.discard(blocks.part(first * page..end * page)) } {
-            for (word, mask) in words(first..end) {
-                self.dirty_count -= (self.dirty[word] & mask).count_ones() as usize;
-                self.dirty[word] &= !mask;
-            }
+            self.mark_clean(first * page..end * page);
         }
         if first == pages.start { hole.start } else { first * page }
+    }
+
+    /// Takes whole pages, which must hold zeros.
+    pub(super) fn mark_clean(&mut self, range: Range<usize>) {
+        for (word, mask) in words(range.start >> self.size_log2..range.end >> self.size_log2) {
+            self.dirty_count -= (self.dirty[word] & mask).count_ones() as usize;
+            self.dirty[word] &= !mask;
+        }
     }
 }
 

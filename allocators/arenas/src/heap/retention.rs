@@ -18,41 +18,68 @@ pub(super) struct Totals {
     pub(super) used: usize,
     /// Bytes in pages that may be resident.
     pub(super) dirty: usize,
+    /// Those of them that are free, in holes that are worth a system call.
+    pub(super) idle: usize,
 }
 
-impl Totals {
+impl core::ops::Add for Totals {
+    type Output = Self;
+
     #[inline]
-    pub(super) fn idle(self) -> usize {
-        self.dirty.saturating_sub(self.used)
+    fn add(self, other: Self) -> Self {
+        Self {
+            used: self.used + other.used,
+            dirty: self.dirty + other.dirty,
+            idle: self.idle + other.idle,
+        }
     }
 }
 
 /// The reasons that concern the whole heap.
 pub(super) struct Retention {
     pub(super) peak_used: usize,
-    pub(super) has_frames: bool,
+    /// What has gone back in this window of frames to hold the peak down.
+    given_for_peak: usize,
+    /// Or `None` before the first frame.
+    frames: Option<u32>,
+    is_shrinking: bool,
 }
 
 impl Retention {
-    pub(super) const NEW: Self = Self { peak_used: 0, has_frames: false };
+    pub(super) const NEW: Self =
+        Self { peak_used: 0, given_for_peak: 0, frames: None, is_shrinking: false };
 
-    /// New pages must not push the footprint far past the most that was ever in use.
+    /// New pages must not push the footprint far past the most that was ever in use. But once a
+    /// whole heap's worth has gone back for that, sizes are taking turns, and each may keep its own.
     #[inline]
     pub(super) fn after_alloc(&mut self, totals: Totals, new_dirty: usize) -> usize {
         self.peak_used = self.peak_used.max(totals.used);
         let ceiling = self.peak_used + (self.peak_used / 16).max(SLACK);
-        match totals.dirty.saturating_sub(ceiling).min(new_dirty) {
-            0 => 0,
-            excess => excess.max(STEP),
+        let excess = totals.dirty.saturating_sub(ceiling).min(new_dirty);
+        if excess == 0 || totals.idle < STEP || self.given_for_peak >= self.peak_used {
+            return 0;
+        }
+        self.given_for_peak += excess.max(STEP);
+        excess.max(STEP)
+    }
+
+    /// With no frames to wait for, a heap that is mostly free shrinks as it is freed. It goes on to
+    /// half of what it may keep, so that a buffer which comes and goes does not set it off each time.
+    #[inline]
+    pub(super) fn after_free(&mut self, totals: Totals, freed: usize) -> usize {
+        let kept = totals.used.max(FRAMELESS_SLACK) >> u8::from(self.is_shrinking);
+        self.is_shrinking = totals.idle > kept && self.frames.is_none();
+        if self.is_shrinking {
+            freed.saturating_mul(2).min(totals.idle - kept).max(STEP)
+        } else {
+            0
         }
     }
 
-    /// With no frames to wait for, a heap that is mostly free shrinks as it is freed.
-    #[inline]
-    pub(super) fn after_free(&self, totals: Totals, freed: usize) -> usize {
-        match totals.idle().saturating_sub(totals.used.max(FRAMELESS_SLACK)) {
-            excess if excess == 0 || self.has_frames => 0,
-            excess => excess.min(freed).max(STEP),
+    pub(super) fn end_frame(&mut self) {
+        self.frames = Some(self.frames.map_or(0, |frames| (frames + 1) % IDLE_FRAMES));
+        if self.frames == Some(0) {
+            self.given_for_peak = 0;
         }
     }
 }
@@ -70,7 +97,7 @@ impl Decay {
 
     #[inline]
     pub(super) fn observe(&mut self, totals: Totals) {
-        self.least_idle_in_window = self.least_idle_in_window.min(totals.idle());
+        self.least_idle_in_window = self.least_idle_in_window.min(totals.idle);
     }
 
     pub(super) fn after_frame(&mut self, totals: Totals) -> usize {
@@ -81,11 +108,10 @@ impl Decay {
         if self.frames_in_window == IDLE_FRAMES {
             *self = Self { surplus: self.least_idle_in_window, ..Self::NEW };
         }
-        if self.surplus < SLACK + STEP {
-            return 0;
-        }
-        let bytes = (self.surplus / 32).clamp(STEP, FRAME_STEP);
+        if self.surplus < SLACK + STEP { 0 } else { (self.surplus / 32).clamp(STEP, FRAME_STEP) }
+    }
+
+    pub(super) fn gave_back(&mut self, bytes: usize) {
         self.surplus -= bytes;
-        bytes
     }
 }

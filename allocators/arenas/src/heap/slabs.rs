@@ -5,6 +5,7 @@ use core::ptr::NonNull;
 
 use super::class::Class;
 use super::records::{Id, NONE, Record};
+use super::space::SHORTEST_EXTENT;
 use super::zone::{GRANULE, Zone};
 
 /// For each class, the slabs that have both free blocks and used ones.
@@ -69,10 +70,12 @@ impl Slabs {
 fn add_slab(zone: &mut Zone, class: Class, head: &mut Id) -> Option<()> {
     // A heap that is nearly full may still have room for a shorter one.
     let counts = core::iter::successors(Some(class.slab_blocks()), |&n| (n > 1).then_some(n / 2));
-    let mut lengths = counts.map(|count| (count * class.size()).div_ceil(GRANULE) as u32);
+    let shortest = if zone.space.pages.is_none() { SHORTEST_EXTENT } else { GRANULE };
+    let mut lengths =
+        counts.map(|count| (count * class.size()).max(shortest).div_ceil(GRANULE) as u32);
     let (start, length) = lengths.find_map(|length| Some((zone.alloc(length, 1)?, length)))?;
     zone.hand_out(start, length);
-    let blocks = class.blocks_in(length as usize * GRANULE);
+    let blocks = class.blocks_in(length as usize * GRANULE).min(u64::BITS);
     let slab = Record { start, length, blocks, free: all_of(blocks), ..Record::default() };
     let id = zone.space.records.insert(slab);
     zone.space.records.link(head, id);

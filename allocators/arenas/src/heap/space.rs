@@ -11,11 +11,12 @@ use super::records::{Id, Record, Records};
 use super::zone::GRANULE;
 use crate::asan;
 
-/// Enough for a zone full of slabs of 16-byte blocks.
-const BYTES_PER_RECORD: usize = 1024;
+/// A fixed zone has no shorter extent. With a hole of one granule before it, that makes two records
+/// for three granules, so the records never run out before the room does.
+pub(super) const SHORTEST_EXTENT: usize = 2 * GRANULE;
+const RECORD_BYTES_PER_GRANULE: usize = (2 * size_of::<Record>()).div_ceil(3);
 const SPARE_RECORDS: usize = 4;
-const COST_OF_GRANULE: usize =
-    GRANULE + size_of::<Id>() + size_of::<Record>() * GRANULE / BYTES_PER_RECORD;
+const COST_OF_GRANULE: usize = GRANULE + size_of::<Id>() + RECORD_BYTES_PER_GRANULE;
 /// Padding, and the spare records.
 const COST_OF_REGION: usize = GRANULE + (SPARE_RECORDS + 1) * size_of::<Record>();
 /// The most bytes of blocks in a zone. Granules are counted in 32 bits.
@@ -90,7 +91,7 @@ impl Space {
         block_align: usize,
     ) -> Option<Self> {
         let align = if rest.memory.is_some() { table_step } else { align_of::<u64>() };
-        let records = granules * GRANULE / BYTES_PER_RECORD + SPARE_RECORDS;
+        let records = granules * 2 / 3 + SPARE_RECORDS;
         let mut space = Self::none();
         // SAFETY: the caller has the range to itself, and passes whole pages if it is reserved.
         unsafe {
@@ -140,8 +141,12 @@ impl Space {
     /// # Safety
     /// No block or hole may lie there.
     pub(super) unsafe fn shrink(&mut self, length: usize) {
+        let before = self.blocks.ready();
         // SAFETY: the caller's promise.
         unsafe { self.blocks.shrink(length) };
+        if let Some(pages) = &mut self.pages {
+            pages.mark_clean(self.blocks.ready()..before);
+        }
         self.tags.shrink(self.blocks.ready() / GRANULE);
     }
 }

@@ -96,8 +96,15 @@ impl<'heap> ThreadHeap<'heap> {
     }
 
     /// As [`alloc`](Self::alloc), for a block of zeros.
+    ///
+    /// # Safety
+    /// The block's lifetime must outlast this call: no other thread may end its last frame meanwhile.
     #[inline(always)]
-    pub fn alloc_zeroed(&mut self, layout: Layout, lifetime: Lifetime) -> Option<NonNull<u8>> {
+    pub unsafe fn alloc_zeroed(
+        &mut self,
+        layout: Layout,
+        lifetime: Lifetime,
+    ) -> Option<NonNull<u8>> {
         match Home::of(lifetime) {
             Home::Heap => self.calls().alloc_zeroed(layout),
             // SAFETY: a new block holds its size.

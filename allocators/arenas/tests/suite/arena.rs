@@ -4,12 +4,12 @@ use std::fmt;
 use proptest::prelude::*;
 use unheap_arenas::collections::{HashSet, Vec};
 use unheap_arenas::{
-    Arena, Buffer, FrameRing, Global, ScratchError, guard, scratch, set_scratch_capacity,
-    try_set_scratch_capacity,
+    Allocator, Arena, Buffer, FrameRing, Global, ScratchError, guard, scratch,
+    set_scratch_capacity, try_set_scratch_capacity,
 };
 
 use crate::conformance::{Step, any_steps, exercise_scopes};
-use crate::{KIB, MIB, Parent, block, cases, panic_of};
+use crate::{KIB, MIB, Parent, block, cases, layout, panic_of};
 
 #[test]
 fn a_buffer_is_used_to_its_last_byte_wherever_it_starts() {
@@ -87,6 +87,8 @@ fn a_refusal_says_what_was_needed() {
         message
             .starts_with("out of memory (1 of 16 bytes used, 40 needed; spills: 0, refusals: 1)")
     );
+    assert!((&arena).allocate(layout(64, 64)).is_err());
+    assert_eq!(arena.usage().needed, 128 + 48);
     assert!(arena.try_alloc_uninit_slice::<u64>(usize::MAX).is_err());
     assert!(
         Arena::try_with_capacity(usize::MAX).is_err() && Arena::try_with_capacity(1 << 50).is_err()

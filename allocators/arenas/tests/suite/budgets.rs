@@ -2,7 +2,7 @@ use std::sync::Mutex;
 
 use proptest::prelude::*;
 use unheap_arenas::collections::Vec as VecIn;
-use unheap_arenas::{Budgeted, Budgets, Global, Heap, Pressure, Quota};
+use unheap_arenas::{Arena, Budgeted, Budgets, Global, Heap, Pressure, Quota};
 
 use crate::{KIB, block, cases, panic_of, region};
 
@@ -58,6 +58,25 @@ fn nothing_is_evicted_for_a_request_that_could_never_fit() {
     cache.lock().unwrap().extend(music);
     assert!(block(1001, sound.over(Global)).is_none() && block(601, sound.over(Global)).is_none());
     assert_eq!((sound.usage().used, sound.usage().evictions, sound.usage().refusals), (500, 0, 2));
+}
+
+#[test]
+fn what_is_set_aside_is_not_borrowed() {
+    let budgets = Budgets::new([
+        Quota::new("graphics", 1000).soft(100).on_pressure(&|_| panic!("nothing is live")),
+        Quota::new("meshes", 400).within("graphics"),
+    ]);
+    budgets.trim();
+    assert_eq!(budgets.get("graphics").unwrap().usage().evictions, 0);
+}
+
+#[test]
+fn a_small_spill_asks_little_of_a_budget() {
+    let budgets = Budgets::new([Quota::new("ai", 64 * KIB)]);
+    let ai = budgets.get("ai").unwrap();
+    let arena = Arena::with_capacity(1024 * KIB).spill_to(ai.over(Global));
+    let _blocks = [block(1024 * KIB, &arena), block(16, &arena)];
+    assert_eq!((ai.usage().used, ai.usage().refusals), (4 * KIB, 0));
 }
 
 #[test]

@@ -17,7 +17,18 @@ fn a_fixed_heap_delivers_nearly_all_its_region_at_one_size_after_another() {
     let thread = heap.thread();
     for size in [16, 48, 400, 1024, 4096, 5120, 64 * KIB, 16, 1900 * KIB] {
         let delivered = fill(size, &thread).len() * size;
-        assert!(delivered >= 2 * MIB / 100 * 92, "{delivered} bytes in blocks of {size}");
+        assert!(delivered >= 2 * MIB / 10 * 9, "{delivered} bytes in blocks of {size}");
+    }
+}
+
+#[test]
+fn a_fixed_heap_refuses_only_when_no_hole_is_long_enough() {
+    for (size, align) in [(8, 8), (16, 8), (1, 1024), (600, 2048)] {
+        let mut region = region(MIB);
+        let heap = Heap::fixed(&mut region);
+        while heap.allocate(layout(size, align)).is_ok() {}
+        while heap.allocate(layout(8, 8)).is_ok() {}
+        assert!(heap.usage().largest_hole < KIB, "{heap:?}");
     }
 }
 

@@ -130,7 +130,7 @@ fn with_no_frames_pages_go_back_as_a_level_is_freed() {
     let heap = Heap::new();
     let (level, _survivor) = (level(&heap, 100 * MIB), block(20 * KIB, &heap));
     drop(level);
-    assert!((28 * MIB..=33 * MIB).contains(&heap.usage().retained), "{heap:?}");
+    assert!((15 * MIB..=33 * MIB).contains(&heap.usage().retained), "{heap:?}");
     heap.purge();
     assert!(heap.usage().retained <= 64 * KIB, "{heap:?}");
 }
@@ -160,6 +160,40 @@ fn a_buffer_that_is_cycled_keeps_its_pages() {
     let heap = Heap::growing(console);
     (0..20).for_each(|_| drop(block(8 * MIB, &heap)));
     assert_eq!(console.take_discarded(), 0);
+}
+
+#[test]
+fn a_busy_buffer_keeps_its_pages_beside_idle_holes_of_any_length() {
+    for (hole, has_frames) in
+        [40, 80, 200].into_iter().flat_map(|kib| [(kib * KIB, false), (kib * KIB, true)])
+    {
+        let console = Console::new(200 * MIB, usize::MAX);
+        let heap = Heap::growing(console).without_huge_pages();
+        let pair = |_| (block(hole, &heap), block(33 * KIB, &heap));
+        let (holes, _survivors): (Vec<_>, Vec<_>) = (0..40 * MIB / hole).map(pair).unzip();
+        drop(holes);
+        let cycle = |_| {
+            drop(block(100 * KIB, &heap));
+            has_frames.then(|| heap.end_frame());
+            console.take_discarded()
+        };
+        let given: Vec<_> = (0..1700).map(cycle).collect();
+        assert!(given[1100..].iter().all(|&bytes| bytes == 0), "holes of {hole}, {has_frames}");
+    }
+}
+
+#[test]
+fn sizes_that_take_turns_come_to_keep_their_pages() {
+    let console = Console::new(64 * MIB, usize::MAX);
+    let heap = Heap::growing(console);
+    let frame = |_| {
+        drop(level(&heap, 4 * MIB));
+        drop(block(4 * MIB, &heap));
+        heap.end_frame();
+        console.take_discarded()
+    };
+    let given: Vec<_> = (0..300).map(frame).collect();
+    assert!(given[0] > 0 && given[5..].iter().all(|&bytes| bytes == 0));
 }
 
 #[test]

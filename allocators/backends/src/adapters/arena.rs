@@ -38,7 +38,8 @@ impl Backend for Arena {
         thread: &mut ThreadHeap<'_>,
         request: Request,
     ) -> Option<NonNull<u8>> {
-        thread.alloc_zeroed(request.layout, request.lifetime)
+        // SAFETY: the caller respects the declared lifetime.
+        unsafe { thread.alloc_zeroed(request.layout, request.lifetime) }
     }
 
     #[inline(always)]

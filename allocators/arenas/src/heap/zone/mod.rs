@@ -1,12 +1,15 @@
 //! Hands out extents: runs of granules. The caller says how long one is when it frees it, so only
 //! the holes between them are tracked.
 
+mod sweep;
+
 use core::ops::Range;
 use core::ptr::NonNull;
 
+pub(super) use sweep::First;
+
 use super::holes::Holes;
 use super::records::{Id, Record};
-use super::retention::Totals;
 use super::space::Space;
 
 pub(super) const GRANULE: usize = 512;
@@ -14,19 +17,29 @@ pub(super) const GRANULE: usize = 512;
 /// Places and lengths are in granules. Each call takes constant time, but for a bit a page.
 pub(super) struct Zone {
     pub(super) space: Space,
-    /// Holes that may have pages to give back. They are used first, which saves page faults.
+    /// Holes that may have pages to give back.
     dirty: Holes,
     clean: Holes,
-    /// All from here on is free, and is used last. No hole ends here.
+    /// All from here on is free. No hole ends here.
     frontier: u32,
     /// As in a hole, for what lies past the frontier.
     swept: u32,
     used: u32,
+    /// The sum of [`sweep::sweepable`] over the holes.
+    sweepable: u32,
 }
 
 impl Zone {
     pub(super) const fn new(space: Space) -> Self {
-        Self { space, dirty: Holes::EMPTY, clean: Holes::EMPTY, frontier: 0, swept: 0, used: 0 }
+        Self {
+            space,
+            dirty: Holes::EMPTY,
+            clean: Holes::EMPTY,
+            frontier: 0,
+            swept: 0,
+            used: 0,
+            sweepable: 0,
+        }
     }
 
     #[inline]
@@ -39,12 +52,6 @@ impl Zone {
     pub(super) fn offset_of(&self, block: NonNull<u8>) -> Option<usize> {
         let offset = block.addr().get().wrapping_sub(self.space.blocks.start().addr().get());
         (offset < self.space.blocks.length()).then_some(offset)
-    }
-
-    #[inline]
-    pub(super) fn totals(&self) -> Totals {
-        let dirty = self.space.pages.as_ref().map_or(0, |pages| pages.dirty_bytes());
-        Totals { used: bytes(self.used), dirty }
     }
 
     /// Takes time in proportion to the number of holes of about the greatest length.
@@ -142,49 +149,13 @@ impl Zone {
         Some(())
     }
 
-    /// Gives back up to about `most` bytes from past the frontier, or else from one of the longest
-    /// holes if that has `least` bytes. Returns `false` if there was nowhere to look.
-    pub(super) fn give_back(&mut self, least: usize, most: usize) -> bool {
-        let Space { pages: Some(pages), blocks, records, .. } = &mut self.space else {
-            return false;
-        };
-        if self.swept > self.frontier {
-            let free = bytes(self.frontier)..blocks.ready();
-            // SAFETY: nothing lies past the frontier.
-            unsafe {
-                let swept = pages.sweep(blocks, free, bytes(self.swept), most);
-                self.swept = (swept / GRANULE) as u32;
-                self.space.shrink(swept);
-            }
-        } else if let Some(id) =
-            self.dirty.longest().filter(|&id| bytes(records[id].length) >= least)
-        {
-            let hole = records[id];
-            let free = bytes(hole.start)..bytes(hole.end());
-            // SAFETY: it is a hole.
-            let swept = unsafe { pages.sweep(blocks, free, bytes(hole.swept), most) };
-            self.delist(id);
-            self.space.records[id].swept = (swept / GRANULE) as u32;
-            self.enlist(id);
-        } else {
-            return false;
-        }
-        true
-    }
-
-    /// Gives back and decommits all that lies past the frontier. Returns whether there was any.
-    pub(super) fn trim(&mut self) -> bool {
-        let before = self.space.blocks.ready();
-        if self.swept > self.frontier {
-            self.give_back(0, before);
-        }
-        self.space.blocks.ready() < before
-    }
-
+    /// A hole that is long enough, or `None` for the frontier. Dirty pages are used first.
     #[inline]
     fn fitting(&self, length: u32) -> Option<Id> {
         let records = &self.space.records;
-        self.dirty.fitting(records, length).or_else(|| self.clean.fitting(records, length))
+        let is_frontier_dirty = || self.swept.saturating_sub(self.frontier) >= length;
+        let clean = || (!is_frontier_dirty()).then(|| self.clean.fitting(records, length))?;
+        self.dirty.fitting(records, length).or_else(clean)
     }
 
     /// Takes the start of a hole that is long enough, or else of what lies past the frontier.
@@ -230,17 +201,19 @@ impl Zone {
 
     #[inline]
     fn enlist(&mut self, id: Id) {
-        let Record { start, swept, .. } = self.space.records[id];
-        self.space.tags[start as usize] = id;
-        if swept > start { &mut self.dirty } else { &mut self.clean }
-            .insert(&mut self.space.records, id);
+        let hole = self.space.records[id];
+        self.space.tags[hole.start as usize] = id;
+        self.sweepable += sweep::sweepable(&hole);
+        let holes = if hole.swept > hole.start { &mut self.dirty } else { &mut self.clean };
+        holes.insert(&mut self.space.records, id);
     }
 
     #[inline]
     fn delist(&mut self, id: Id) {
-        let Record { start, swept, .. } = self.space.records[id];
-        if swept > start { &mut self.dirty } else { &mut self.clean }
-            .remove(&mut self.space.records, id);
+        let hole = self.space.records[id];
+        self.sweepable -= sweep::sweepable(&hole);
+        let holes = if hole.swept > hole.start { &mut self.dirty } else { &mut self.clean };
+        holes.remove(&mut self.space.records, id);
     }
 }
 
