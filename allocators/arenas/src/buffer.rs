@@ -7,6 +7,9 @@ use core::ptr::NonNull;
 
 use crate::asan;
 
+/// Every buffer made here, and every arena chunk's room, starts at a multiple of this.
+pub(crate) const ALIGN: usize = 16;
+
 /// `N` bytes for an allocator to borrow, on the stack or in a struct. Making one costs nothing.
 #[repr(C, align(16))]
 pub struct Buffer<const N: usize>([MaybeUninit<u8>; N]);
@@ -86,7 +89,7 @@ impl<'buf> Storage<'buf> {
 
     #[cfg(feature = "alloc")]
     fn layout(length: usize) -> Option<core::alloc::Layout> {
-        core::alloc::Layout::from_size_align(length, crate::chunks::ALIGN).ok()
+        core::alloc::Layout::from_size_align(length, ALIGN).ok()
     }
 }
 

@@ -9,7 +9,6 @@ mod asan;
 mod budget;
 mod buffer;
 mod bump;
-mod chunks;
 pub mod collections;
 #[cfg(doctest)]
 mod escapes;

@@ -7,7 +7,7 @@ use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering};
 use core::{array, fmt};
 
-use crate::chunks::ALIGN;
+use crate::buffer::ALIGN;
 use crate::overflow::or_panic;
 use crate::{AllocError, Allocator, Arena, Refuse, Usage};
 

@@ -5,8 +5,9 @@ use core::cell::Cell;
 use core::ptr::NonNull;
 
 use super::Arena;
+use super::chunks::Chunks;
 use super::level::Level;
-use crate::chunks::{ALIGN, Chunks};
+use crate::buffer::ALIGN;
 use crate::{AllocError, Allocator, asan, raw};
 
 const SHORTEST_CHUNK: usize = 4096;

@@ -5,8 +5,9 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 
+use super::chunks::Chunks;
+use crate::buffer::ALIGN;
 use crate::bump::{Bump, load};
-use crate::chunks::{ALIGN, Chunks};
 
 pub(super) struct Level {
     pub(super) bump: Bump,

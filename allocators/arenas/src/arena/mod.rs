@@ -1,6 +1,7 @@
 //! The monotonic arena, and its scopes.
 
 mod blocks;
+mod chunks;
 mod level;
 mod values;
 
@@ -9,10 +10,10 @@ use core::fmt;
 use core::mem::{self, ManuallyDrop, MaybeUninit};
 use core::ptr::NonNull;
 
+use chunks::Chunks;
 use level::Level;
 
-use crate::buffer::Storage;
-use crate::chunks::{ALIGN, Chunks};
+use crate::buffer::{ALIGN, Storage};
 use crate::{Allocator, Refuse, Usage, asan};
 
 /// Hands out a buffer from one end to the other, and takes it all back at once.

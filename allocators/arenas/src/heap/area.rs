@@ -125,6 +125,14 @@ impl<T: Zeroable> Table<T> {
         Some(())
     }
 
+    /// Makes it at least `count` long if it can, and faults those values in by writing zeros.
+    pub(super) fn warm(&mut self, count: usize) {
+        if self.reserve(count).is_some() {
+            // SAFETY: there are so many, and zeros are valid.
+            unsafe { self.as_mut_ptr().write_bytes(0, count) };
+        }
+    }
+
     /// Lets go of what it can past the first `count` values.
     pub(super) fn shrink(&mut self, count: usize) {
         // SAFETY: the slice ends with the ready bytes, so nothing will read past them.

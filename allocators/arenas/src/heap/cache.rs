@@ -19,6 +19,8 @@ const HEAP_SHARE: usize = 64;
 /// The most bytes and blocks in one bin.
 const BIN_BYTES: usize = 32 << 10;
 const BIN_BLOCKS: usize = 256;
+/// The most blocks taken from another bin at once. Their records have long left the CPU's caches.
+const COLD_BLOCKS: u32 = 16;
 const MISSES_TO_GROW: u16 = 2;
 
 type Slot = NonNull<u8>;
@@ -148,7 +150,11 @@ impl Cache {
         let mut others = (first..first + Class::COUNT).map(Class::nth);
         if let Some(victim) = others.find(|&class| class != needy && capacity(class) > 0) {
             self.next_victim.set(victim.index() + 1);
-            self.set_capacity(central, victim, capacity(victim) / 2);
+            let bin = &self.bins[victim.index()];
+            bin.keep_newest(central, victim, bin.count.get().saturating_sub(COLD_BLOCKS));
+            if bin.count.get() as usize <= capacity(victim) / 2 {
+                self.set_capacity(central, victim, capacity(victim) / 2);
+            }
         }
     }
 

@@ -6,7 +6,9 @@ use core::mem::MaybeUninit;
 use core::ops::Range;
 use core::ptr::NonNull;
 
+use super::chunks::Chunks;
 use super::class::Class;
+use super::frames::RING;
 use super::huge::{self, Evidence};
 use super::retention::{Decay, Retention, Totals};
 use super::slabs::Slabs;
@@ -26,6 +28,8 @@ pub(super) struct Central {
     /// Empty in a fixed region.
     large: Zone,
     slabs: Slabs,
+    /// The frame arenas' chunks, by their last frame modulo the ring's length.
+    pub(super) expiring: [Chunks; RING],
     evidence: Evidence,
     retention: Retention,
     decay: [Decay; 2],
@@ -45,6 +49,7 @@ impl Central {
             dense: Zone::new(Space::none()),
             large: Zone::new(Space::none()),
             slabs: Slabs::EMPTY,
+            expiring: [Chunks::EMPTY; RING],
             evidence: Evidence::NEVER,
             retention: Retention::NEW,
             decay: [Decay::NEW; 2],
@@ -77,14 +82,7 @@ impl Central {
         };
         self.is_open = true;
         for (zone, space) in [&mut self.dense, &mut self.large].into_iter().zip(spaces) {
-            let Some(space) = space else { continue };
-            zone.space = space;
-            // The first use of the tables takes a dozen system calls and faults: have them now.
-            let extents = [zone.alloc(1, 1), zone.alloc(1, 1)];
-            for start in extents.into_iter().flatten() {
-                zone.hand_out(start, 1);
-                zone.free(start, 1);
-            }
+            zone.space = space.unwrap_or(Space::none());
         }
     }
 
@@ -116,7 +114,7 @@ impl Central {
     /// The size must not be 0.
     pub(super) fn alloc(&mut self, layout: Layout) -> Option<Fresh> {
         let Some(class) = Class::in_slab(layout) else {
-            let fresh = self.alloc_extent(layout, layout.size() >= LARGE)?;
+            let fresh = self.alloc_extent(layout.size(), layout.align(), layout.size() >= LARGE)?;
             if let Some(offset) = self.large.offset_of(fresh.block) {
                 self.evidence.consider(&mut self.large.space, offset..offset + layout.size());
             }
@@ -174,7 +172,8 @@ impl Central {
         let is_fixed = self.large.space.pages.is_none();
         (is_fixed || (old < LARGE) == (new < LARGE)).then_some(())?;
         let (old, new) = (granules(old)?, granules(new)?);
-        let (zone, start) = self.locate(block)?;
+        let (which, start) = self.locate(block)?;
+        let zone = self.zone(which);
         zone.resize(start, old, new)?;
         if new > old {
             zone.hand_out(start + old, new - old);
@@ -185,11 +184,10 @@ impl Central {
         Some(())
     }
 
-    pub(super) fn contains(&mut self, block: NonNull<u8>) -> bool {
-        self.locate(block).is_some()
-    }
-
-    pub(super) fn end_frame(&mut self) {
+    pub(super) fn end_frame(&mut self, frame: usize) {
+        let mut expired = core::mem::replace(&mut self.expiring[frame % RING], Chunks::EMPTY);
+        // SAFETY: that was the stack's only copy, and its blocks' time is over.
+        unsafe { expired.release_to(Chunks::EMPTY, self) };
         self.retention.end_frame();
         for (zone, decay) in [&mut self.dense, &mut self.large].into_iter().zip(&mut self.decay) {
             let bytes = decay.after_frame(zone.totals());
@@ -201,14 +199,14 @@ impl Central {
 
     /// Gives back a part of all that can be. Returns `false` when nothing is left.
     pub(super) fn purge_step(&mut self) -> bool {
-        self.large.purge(PURGE_STEP) || self.dense.purge(PURGE_STEP)
+        self.large.purge(PURGE_STEP) || self.dense.purge(PURGE_STEP) || self.trim()
     }
 
     /// Takes an extent, whatever the size, from the large zone if `apart` and if it can.
-    pub(super) fn alloc_extent(&mut self, layout: Layout, apart: bool) -> Option<Fresh> {
-        let (before, length) = (self.totals(), granules(layout.size())?);
+    pub(super) fn alloc_extent(&mut self, size: usize, align: usize, apart: bool) -> Option<Fresh> {
+        let (before, length) = (self.totals(), granules(size)?);
         let try_in = |zone: &mut Zone| {
-            let start = zone.alloc(length, layout.align())?;
+            let start = zone.alloc(length, align)?;
             Some(Fresh { block: zone.address(start), dirty: zone.hand_out(start, length) })
         };
         let first = if apart && self.large.space.pages.is_some() {
@@ -217,27 +215,30 @@ impl Central {
             &mut self.dense
         };
         let fresh = try_in(first).or_else(|| {
-            (layout.size() <= self.capacity()).then(|| self.trim());
+            (size <= self.capacity()).then(|| self.trim());
             try_in(&mut self.large).or_else(|| try_in(&mut self.dense))
         })?;
         self.allocated(before);
         Some(fresh)
     }
 
-    /// The block must be live and from [`alloc_extent`](Self::alloc_extent), with this size.
-    pub(super) fn free_extent(&mut self, block: NonNull<u8>, size: usize) {
-        if let (Some((zone, start)), Some(length)) = (self.locate(block), granules(size)) {
-            zone.free(start, length);
+    fn free_extent(&mut self, block: NonNull<u8>, size: usize) {
+        if let (Some((which, start)), Some(length)) = (self.locate(block), granules(size)) {
+            self.zone(which).free(start, length);
             self.freed(size);
         }
     }
 
+    /// The zone in which a block lies, if any, and its granule there.
     #[inline]
-    fn locate(&mut self, block: NonNull<u8>) -> Option<(&mut Zone, u32)> {
-        [&mut self.dense, &mut self.large].into_iter().find_map(|zone| {
-            let start = (zone.offset_of(block)? / GRANULE) as u32;
-            Some((zone, start))
-        })
+    pub(super) fn locate(&self, block: NonNull<u8>) -> Option<(usize, u32)> {
+        let mut zones = [&self.dense, &self.large].into_iter().enumerate();
+        zones.find_map(|(which, zone)| Some((which, (zone.offset_of(block)? / GRANULE) as u32)))
+    }
+
+    #[inline]
+    pub(super) fn zone(&mut self, which: usize) -> &mut Zone {
+        if which == 0 { &mut self.dense } else { &mut self.large }
     }
 
     #[inline]
@@ -278,7 +279,8 @@ impl Central {
     }
 }
 
+/// The length of the extent for a size.
 #[inline]
-fn granules(size: usize) -> Option<u32> {
-    u32::try_from(Central::extent_size(size) / GRANULE).ok()
+pub(super) fn granules(size: usize) -> Option<u32> {
+    u32::try_from(Central::extent_size(size.min(isize::MAX as usize)) / GRANULE).ok()
 }

@@ -5,45 +5,13 @@
 //! its thread, and an idle thread holds nothing.
 
 use core::alloc::Layout;
-use core::mem;
 use core::ptr::NonNull;
-use core::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Heap;
-use super::transient::{Transient, chunk_length};
 use crate::bump::Bump;
-use crate::chunks::Chunks;
-use crate::lock::Lock;
 
 /// The longest lifetime that gets an arena, in frames.
 pub(super) const RING: usize = 8;
-
-pub(super) struct Frames {
-    /// Relaxed is enough: a game that relies on a block's frame orders its use with `end_frame`.
-    current: AtomicUsize,
-    /// The chunks, by their last frame modulo the ring's length.
-    expiring: Lock<[Chunks; RING]>,
-}
-
-impl Frames {
-    pub(super) const fn new() -> Self {
-        Self { current: AtomicUsize::new(0), expiring: Lock::new([Chunks::EMPTY; RING]) }
-    }
-
-    #[inline]
-    pub(super) fn after(&self, frames: usize) -> usize {
-        self.current.load(Ordering::Relaxed).wrapping_add(frames)
-    }
-
-    pub(super) fn end(&self, heap: &Heap<'_>) {
-        let mut expiring = self.expiring.lock();
-        let ended = self.current.fetch_add(1, Ordering::Relaxed);
-        let chunks = mem::replace(&mut expiring[ended % RING], Chunks::EMPTY);
-        drop(expiring);
-        // SAFETY: that was the stack's only copy, and its blocks' time is over.
-        unsafe { chunks.release_to(Chunks::EMPTY, &Transient(heap)) };
-    }
-}
 
 pub(super) struct FrameArenas([Arena; RING]);
 
@@ -92,15 +60,10 @@ impl FrameArenas {
         place: usize,
         heap: &Heap<'_>,
     ) -> Option<NonNull<u8>> {
-        let arena = &mut self.0[place];
-        let chunk =
-            Chunks::EMPTY.pushed(&Transient(heap), layout, chunk_length(arena.chunk_count))?;
-        let expiring = &mut heap.frames.expiring.lock()[place];
-        // SAFETY: the chunk is new, and no frame can end while the lock is held.
-        unsafe {
-            chunk.rest_on(mem::replace(expiring, chunk));
-            arena.bump = Bump::new(chunk.room()?);
-        }
+        let (arena, central) = (&mut self.0[place], &mut *heap.lock());
+        let mut chunks = central.expiring[place];
+        arena.bump = Bump::new(chunks.push(central, layout, arena.chunk_count)?);
+        central.expiring[place] = chunks;
         arena.chunk_count += 1;
         arena.bump.alloc(layout)
     }

@@ -41,6 +41,11 @@ pub unsafe trait VirtualMemory: Sync {
     /// As for [`decommit`](Self::decommit).
     unsafe fn discard(&self, range: NonNull<[u8]>) -> bool;
 
+    /// How many bytes to commit before they are needed, where they cost nothing until written.
+    fn commit_ahead(&self) -> usize {
+        0
+    }
+
     /// Says that pages, committed or not, will be used densely, and would suit huge pages.
     fn advise_huge_pages(&self, range: NonNull<[u8]>) {
         let _ = range;

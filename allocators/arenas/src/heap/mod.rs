@@ -8,6 +8,7 @@ mod area;
 mod cache;
 mod calls;
 mod central;
+mod chunks;
 mod class;
 mod frames;
 mod global;
@@ -24,7 +25,6 @@ mod slabs;
 mod space;
 mod spill;
 mod thread;
-mod transient;
 mod zone;
 
 use core::alloc::Layout;
@@ -32,10 +32,10 @@ use core::fmt;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
+use core::sync::atomic::{AtomicUsize, Ordering};
 
 use calls::{Calls, allocator_by_calls};
 use central::Central;
-use frames::Frames;
 pub use global::GlobalHeap;
 pub use memory::VirtualMemory;
 pub use spill::SpillingHeap;
@@ -75,7 +75,8 @@ use crate::lock::{Guard, Lock};
 pub struct Heap<'m> {
     source: Source,
     central: Lock<Central>,
-    frames: Frames,
+    /// Relaxed is enough: a game that relies on a block's frame orders its use with `end_frame`.
+    frame: AtomicUsize,
     region: PhantomData<&'m mut [MaybeUninit<u8>]>,
 }
 
@@ -136,7 +137,7 @@ impl<'m> Heap<'m> {
         Self {
             source,
             central: Lock::new(Central::new()),
-            frames: Frames::new(),
+            frame: AtomicUsize::new(0),
             region: PhantomData,
         }
     }
@@ -161,8 +162,8 @@ impl<'m> Heap<'m> {
     /// Ends the current frame, and with it the blocks whose [`Lifetime`] ran to it. It also gives
     /// back a few MiB at most of the pages that have long been free.
     pub fn end_frame(&self) {
-        self.frames.end(self);
-        self.lock().end_frame();
+        let central = &mut *self.lock();
+        central.end_frame(self.frame.fetch_add(1, Ordering::Relaxed));
     }
 
     /// Gives all free pages back, as a game might after unloading a level. This takes time in
@@ -177,6 +178,11 @@ impl<'m> Heap<'m> {
     /// Counts the heap's bytes. Unlike the other calls, it may walk a list of holes.
     pub fn usage(&self) -> HeapUsage {
         self.lock().usage()
+    }
+
+    #[inline]
+    fn frame_after(&self, frames: usize) -> usize {
+        self.frame.load(Ordering::Relaxed).wrapping_add(frames)
     }
 
     #[inline]

@@ -44,6 +44,11 @@ unsafe impl VirtualMemory for Linux {
         unsafe { advise(range, libc::MADV_DONTNEED) }
     }
 
+    /// `mprotect` waits for other threads' page faults, so it should be seldom.
+    fn commit_ahead(&self) -> usize {
+        14 << 20
+    }
+
     fn advise_huge_pages(&self, range: NonNull<[u8]>) {
         // SAFETY: this advice changes no content.
         unsafe { advise(range, libc::MADV_HUGEPAGE) };

@@ -31,6 +31,11 @@ impl Pages {
         self.dirty.reserve((length >> self.size_log2).div_ceil(64) + 1)
     }
 
+    /// Faults in the first bits, none of which may be set.
+    pub(super) fn warm(&mut self) {
+        self.dirty.warm(1);
+    }
+
     #[inline]
     pub(super) fn dirty_bytes(&self) -> usize {
         self.dirty_count << self.size_log2

@@ -1,9 +1,10 @@
-//! What is known of each hole and slab. It lies apart from them, so that the heap never touches a
+//! What is known of each hole, slab and chunk. It lies apart from them, so that the heap never touches a
 //! page of blocks, and a stray write to a freed block cannot corrupt it.
 
-use core::ops::{Index, IndexMut};
+use core::ops::{Index, IndexMut, Range};
 
 use super::area::{Table, Zeroable};
+use super::zone::GRANULE;
 
 /// A record's index, or [`NONE`].
 pub(super) type Id = u32;
@@ -20,9 +21,9 @@ pub(super) struct Record {
     pub(super) next: Id,
     /// In a hole: from here on, its whole pages have been given back or were never used.
     pub(super) swept: u32,
-    /// In a slab: how many blocks it has. In a hole, 0.
+    /// In a slab: how many blocks it has. In a chunk 1, and in a hole 0.
     pub(super) blocks: u32,
-    /// In a slab: a bit for each free block.
+    /// In a slab: a bit for each free block. In a chunk: the one below it.
     pub(super) free: u64,
 }
 
@@ -33,6 +34,11 @@ impl Record {
     #[inline]
     pub(super) fn end(&self) -> u32 {
         self.start + self.length
+    }
+
+    /// Its offsets among the zone's blocks.
+    pub(super) fn bytes(&self) -> Range<usize> {
+        self.start as usize * GRANULE..self.end() as usize * GRANULE
     }
 
     #[inline]
@@ -54,6 +60,11 @@ impl Records {
         Self { table, claimed: 0, highest: NONE, spare: NONE }
     }
 
+    /// Faults in the first records, none of which may be in use.
+    pub(super) fn warm(&mut self, count: usize) {
+        self.table.warm(count);
+    }
+
     #[inline]
     pub(super) fn claim(&mut self, count: u32) -> Option<()> {
         self.table.reserve((self.claimed + count) as usize + 1)?;
@@ -69,9 +80,15 @@ impl Records {
     /// Uses a claim.
     #[inline]
     pub(super) fn insert(&mut self, record: Record) -> Id {
-        let id = if self.spare == NONE { self.highest + 1 } else { self.spare };
-        self.highest = self.highest.max(id);
-        self.spare = core::mem::replace(&mut self[id], record).next;
+        // A new record is not read, since a page that is read and then written takes two faults.
+        let id = if self.spare == NONE {
+            self.highest += 1;
+            self.highest
+        } else {
+            let next = self[self.spare].next;
+            core::mem::replace(&mut self.spare, next)
+        };
+        self[id] = record;
         id
     }
 

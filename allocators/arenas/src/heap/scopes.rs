@@ -4,13 +4,13 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::Heap;
-use super::transient::{Transient, chunk_length};
+use super::chunks::Chunks;
 use crate::bump::Bump;
-use crate::chunks::Chunks;
 
 /// Deeper scopes give their memory back when the deepest marked one ends.
 const MARKED_DEPTH: usize = 32;
-/// The lowest chunk is kept between scopes, so that most never take the lock.
+/// The lowest chunk is kept between scopes, so that most never take the lock. It is as long as if
+/// there were so many below it.
 const KEPT_CHUNK: u32 = 2;
 
 pub(super) struct ScopeArena {
@@ -77,7 +77,7 @@ impl ScopeArena {
 
     pub(super) fn release(&mut self, heap: &Heap<'_>) {
         // SAFETY: `now` is the stack's top, and the arena starts afresh below.
-        unsafe { self.now.chunks.release_to(Chunks::EMPTY, &Transient(heap)) };
+        unsafe { self.now.chunks.release_to(Chunks::EMPTY, &mut heap.lock()) };
         *self = Self::new();
     }
 
@@ -87,10 +87,7 @@ impl ScopeArena {
         let is_first = self.kept == Chunks::EMPTY;
         let room_for = if is_first { Layout::new::<u8>() } else { layout };
         let Mark { bump, chunks, chunk_count } = &mut self.now;
-        *chunks =
-            chunks.pushed(&Transient(heap), room_for, chunk_length(KEPT_CHUNK + *chunk_count))?;
-        // SAFETY: the chunk is new.
-        *bump = Bump::new(unsafe { chunks.room() }?);
+        *bump = Bump::new(chunks.push(&mut heap.lock(), room_for, KEPT_CHUNK + *chunk_count)?);
         *chunk_count += 1;
         if is_first {
             self.kept = *chunks;
@@ -100,15 +97,13 @@ impl ScopeArena {
 
     #[cold]
     fn unwind(&mut self, mut mark: Mark, heap: &Heap<'_>) {
-        // SAFETY: the kept chunk lives until `release`, and a mark's until an outer scope ends.
-        // `now` is the stack's top.
-        unsafe {
-            if let (Chunks::EMPTY, Some(room)) = (mark.chunks, self.kept.room()) {
-                mark = Mark { bump: Bump::new(room), chunks: self.kept, chunk_count: 1 };
-            }
-            self.now.chunks.release_to(mark.chunks, &Transient(heap));
-            mark.chunks.room().inspect(|&room| mark.bump.reopen_to_end(room));
+        let central = &mut *heap.lock();
+        if let (Chunks::EMPTY, Some(room)) = (mark.chunks, self.kept.room(central)) {
+            mark = Mark { bump: Bump::new(room), chunks: self.kept, chunk_count: 1 };
         }
+        // SAFETY: the scope that had those chunks has ended.
+        unsafe { self.now.chunks.release_to(mark.chunks, central) };
+        mark.chunks.room(central).inspect(|&room| mark.bump.reopen_to_end(room));
         self.now = mark;
     }
 }

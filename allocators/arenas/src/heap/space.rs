@@ -51,7 +51,8 @@ impl Space {
         let mut rest = Rest { range: region, memory: None };
         let granules = region.len().checked_sub(COST_OF_REGION)? / COST_OF_GRANULE;
         // SAFETY: the caller's promise.
-        let mut space = unsafe { Self::lay_out(&mut rest, granules.min(1 << 31), 4096, GRANULE) }?;
+        let mut space =
+            unsafe { Self::lay_out(&mut rest, granules.min(1 << 31), 4096, 256 << 10) }?;
         space.whole = region;
         Some(space)
     }
@@ -73,7 +74,7 @@ impl Space {
             }
         };
         let mut rest = Rest { range: whole, memory: Some(memory) };
-        let (page, step) = (memory.page_size(), memory.page_size().max(64 << 10));
+        let (page, step) = (memory.page_size(), memory.page_size().max(256 << 10));
         // SAFETY: the reservation is new, and the steps are whole pages.
         let (dirty, mut space) = unsafe {
             let dirty = rest.take((length / page / 8 + 8).next_multiple_of(step), step, step)?;
@@ -81,16 +82,30 @@ impl Space {
         };
         space.pages = Some(Pages::new(memory, Table::new(dirty)));
         space.whole = whole;
+        space.warm();
         Some(space)
+    }
+
+    /// The first blocks would need a dozen system calls and many faults in the tables. Start-up is a
+    /// better time for those than a frame.
+    fn warm(&mut self) {
+        self.reserve(1);
+        let granules = self.blocks.ready() / GRANULE;
+        self.tags.warm(granules);
+        self.records.warm(granules / 32);
+        self.pages.iter_mut().for_each(Pages::warm);
     }
 
     unsafe fn lay_out(
         rest: &mut Rest,
         granules: usize,
         table_step: usize,
-        block_align: usize,
+        block_step: usize,
     ) -> Option<Self> {
-        let align = if rest.memory.is_some() { table_step } else { align_of::<u64>() };
+        let (align, block_align) = match rest.memory {
+            Some(_) => (table_step, block_step),
+            None => (align_of::<u64>(), GRANULE),
+        };
         let records = granules * 2 / 3 + SPARE_RECORDS;
         let mut space = Self::none();
         // SAFETY: the caller has the range to itself, and passes whole pages if it is reserved.
@@ -99,7 +114,7 @@ impl Space {
                 |length: usize| rest.take(length.next_multiple_of(align), align, table_step);
             space.tags = Table::new(table(granules * size_of::<Id>())?);
             space.records = Records::new(Table::new(table(records * size_of::<Record>())?));
-            space.blocks = rest.take(granules * GRANULE, block_align, HUGE_PAGE)?;
+            space.blocks = rest.take(granules * GRANULE, block_align, block_step)?;
         }
         Some(space)
     }
@@ -112,6 +127,14 @@ impl Space {
 
     #[cold]
     fn grow(&mut self, length: usize) -> Option<()> {
+        self.grow_to(length.saturating_add(self.ahead())).or_else(|| self.grow_to(length))
+    }
+
+    pub(super) fn ahead(&self) -> usize {
+        self.pages.as_ref().map_or(0, |pages| pages.memory.commit_ahead())
+    }
+
+    fn grow_to(&mut self, length: usize) -> Option<()> {
         let ready = self.blocks.ready_for(length)?;
         self.tags.reserve(ready / GRANULE)?;
         self.pages.as_mut().map_or(Some(()), |pages| pages.cover(ready))?;

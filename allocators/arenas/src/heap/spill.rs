@@ -78,7 +78,7 @@ impl<P: Allocator> SpillingHeap<'_, P> {
     }
 
     fn owns(&self, block: NonNull<u8>, layout: Layout) -> bool {
-        layout.size() == 0 || self.heap.lock().contains(block)
+        layout.size() == 0 || self.heap.lock().locate(block).is_some()
     }
 }
 

@@ -90,7 +90,7 @@ impl<'heap> ThreadHeap<'heap> {
             Home::Heap => self.calls().alloc(layout),
             Home::Scope => self.scopes.alloc(layout, self.heap),
             Home::Frames { more } => {
-                self.frames.alloc(layout, self.heap.frames.after(more), self.heap)
+                self.frames.alloc(layout, self.heap.frame_after(more), self.heap)
             }
         }
     }
@@ -146,7 +146,7 @@ impl<'heap> ThreadHeap<'heap> {
             (Home::Heap, Home::Heap) => return unsafe { self.resize(block, old, new) },
             (Home::Scope, Home::Scope) => Some(self.scopes.bump()),
             (Home::Frames { .. }, Home::Frames { more }) => {
-                Some(self.frames.bump(self.heap.frames.after(more)))
+                Some(self.frames.bump(self.heap.frame_after(more)))
             }
             _ => None,
         };

@@ -6,7 +6,7 @@ use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::{FreeList, Slots};
-use crate::chunks::ALIGN;
+use crate::buffer::ALIGN;
 use crate::{AllocError, Allocator, Arena, Refuse, Usage, asan, raw};
 
 const SPLIT_LOG2: u32 = 2;

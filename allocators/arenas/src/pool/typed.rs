@@ -60,7 +60,7 @@ impl<T> Pool<'static, T> {
 
     /// As [`with_capacity`](Self::with_capacity), with an error for a panic.
     pub fn try_with_capacity(slots: usize) -> Result<Self, AllocError> {
-        let padding = Self::SLOT.align().saturating_sub(crate::chunks::ALIGN);
+        let padding = Self::SLOT.align().saturating_sub(crate::buffer::ALIGN);
         let bytes = slots.saturating_mul(Self::SLOT_BYTES).saturating_add(padding);
         Arena::try_with_capacity(bytes).map(Self::over)
     }

@@ -9,7 +9,7 @@ use core::ptr::NonNull;
 pub(super) use sweep::First;
 
 use super::holes::Holes;
-use super::records::{Id, Record};
+use super::records::{Id, NONE, Record};
 use super::space::Space;
 
 pub(super) const GRANULE: usize = 512;
@@ -165,6 +165,8 @@ impl Zone {
             None => {
                 let end = self.frontier.checked_add(length)?;
                 self.space.reserve((end as usize).checked_mul(GRANULE)?)?;
+                // A page of tags that is first read, as a free would, takes two faults and not one.
+                self.space.tags[end as usize - 1] = NONE;
                 core::mem::replace(&mut self.frontier, end)
             }
             Some(id) if self.space.records[id].length == length => self.dissolve(id).start,

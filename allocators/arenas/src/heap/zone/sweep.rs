@@ -63,6 +63,8 @@ impl Zone {
     pub(in crate::heap) fn trim(&mut self) -> bool {
         let before = self.space.blocks.ready();
         self.sweep(None, before);
+        // SAFETY: nothing lies past the frontier.
+        unsafe { self.space.shrink(bytes(self.frontier)) };
         self.space.blocks.ready() < before
     }
 
@@ -74,14 +76,12 @@ impl Zone {
         if let Some(id) = hole {
             let hole = records[id];
             // SAFETY: it is a hole.
-            let swept = unsafe {
-                pages.sweep(blocks, bytes(hole.start)..bytes(hole.end()), bytes(hole.swept), most)
-            };
+            let swept = unsafe { pages.sweep(blocks, hole.bytes(), bytes(hole.swept), most) };
             self.delist(id);
             self.space.records[id].swept = (swept / GRANULE) as u32;
             self.enlist(id);
         } else if self.swept > self.frontier {
-            // SAFETY: nothing lies past the frontier.
+            // SAFETY: nothing lies past the frontier. Some stays committed, to grow back into.
             unsafe {
                 let swept = pages.sweep(
                     blocks,
@@ -90,7 +90,7 @@ impl Zone {
                     most,
                 );
                 self.swept = (swept / GRANULE) as u32;
-                self.space.shrink(swept);
+                self.space.shrink(swept.saturating_add(self.space.ahead()));
             }
         } else {
             return false;

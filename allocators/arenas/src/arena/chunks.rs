@@ -6,12 +6,10 @@ use core::ptr::NonNull;
 use allocator_api2::alloc::Allocator;
 
 use crate::asan;
-
-/// Every chunk's room, and every buffer made here, starts at a multiple of this.
-pub(crate) const ALIGN: usize = 16;
+use crate::buffer::ALIGN;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Chunks(*mut Header);
+pub(super) struct Chunks(*mut Header);
 
 #[repr(align(16))]
 struct Header {
@@ -20,15 +18,15 @@ struct Header {
 }
 
 impl Chunks {
-    pub(crate) const EMPTY: Self = Self(core::ptr::null_mut());
+    pub(super) const EMPTY: Self = Self(core::ptr::null_mut());
 
     /// The length of the shortest chunk that surely holds a block, after up to `ALIGN - 1` bytes.
-    pub(crate) fn length_for(layout: Layout) -> usize {
+    fn length_for(layout: Layout) -> usize {
         layout.size().saturating_add(layout.align().max(ALIGN) + size_of::<Header>())
     }
 
     /// The stack with one more chunk, of `preferred` bytes if that is enough and can be had.
-    pub(crate) fn pushed(
+    pub(super) fn pushed(
         self,
         parent: &impl Allocator,
         layout: Layout,
@@ -59,7 +57,7 @@ impl Chunks {
     ///
     /// # Safety
     /// It must not have been released.
-    pub(crate) unsafe fn room(self) -> Option<NonNull<[u8]>> {
+    pub(super) unsafe fn room(self) -> Option<NonNull<[u8]>> {
         // SAFETY: the caller's promise.
         NonNull::new(self.0).map(|header| unsafe { Self::room_of(header) })
     }
@@ -76,7 +74,7 @@ impl Chunks {
     ///
     /// # Safety
     /// It must not have been released.
-    pub(crate) unsafe fn rest_on(self, below: Self) {
+    pub(super) unsafe fn rest_on(self, below: Self) {
         if let Some(mut header) = NonNull::new(self.0) {
             // SAFETY: the caller's promise.
             unsafe { header.as_mut().below = below };
@@ -88,7 +86,7 @@ impl Chunks {
     /// # Safety
     /// They must be `parent`'s, and never be used again. `floor` must be an earlier state of this
     /// stack.
-    pub(crate) unsafe fn release_to(mut self, floor: Self, parent: &impl Allocator) {
+    pub(super) unsafe fn release_to(mut self, floor: Self, parent: &impl Allocator) {
         while let Some(header) = NonNull::new(self.0).filter(|_| self != floor) {
             // SAFETY: the chunk is live until here, and was allocated with this layout.
             unsafe {
