@@ -19,10 +19,18 @@ clippy-driver --edition 2024 --crate-type cdylib -Cpanic=abort --emit metadata -
 cargo check --locked --workspace --all-targets
 # An allocator's author builds the back ends without the C allocators, and a game has no launcher.
 cargo clippy --locked --package unheap-backends --package unheap-record --all-targets -- -D warnings
+# A console may have neither std nor a global allocator.
+cargo clippy --locked --package unheap-arenas --no-default-features --features alloc -- -D warnings
+cargo clippy --locked --package unheap-arenas --no-default-features -- -D warnings
+cargo build --locked --package unheap-arenas --no-default-features --target-dir target/bare
+rustfmt --edition 2024 --check ci/bare.rs
+clippy-driver --edition 2024 --crate-type staticlib -Cpanic=abort -D warnings --out-dir target/bare \
+    -L target/bare/debug/deps --extern unheap_arenas=target/bare/debug/libunheap_arenas.rlib ci/bare.rs
 RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
 # Cargo keeps the packages by version and folder, and would verify against an earlier run's.
 packaged=$(mktemp -d)
 trap 'rm -rf "$packaged"' EXIT
 cargo package --locked --workspace --allow-dirty --target-dir "$packaged"
 ci/examples.sh
+ci/asan.sh
 cargo test

@@ -8,6 +8,11 @@ use super::central::{Central, granules};
 use super::records::{Id, NONE, Record};
 use crate::asan;
 
+/// The length of an arena's next chunk, given how many it has. They double, up to 128 KiB.
+pub(super) fn chunk_length(first: usize, count: u32) -> usize {
+    (first << count.min(4)).min(128 << 10)
+}
+
 /// The top chunk of a stack: its record, and in the lowest bit its zone.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Chunks(u64);
@@ -15,16 +20,15 @@ pub(super) struct Chunks(u64);
 impl Chunks {
     pub(super) const EMPTY: Self = Self(NONE as u64);
 
-    /// Puts a chunk that holds a block on top, and returns its room. It is the longer for each chunk
-    /// that its arena has already.
+    /// Puts a chunk that holds a block on top, of the preferred length if it can, and returns its room.
     pub(super) fn push(
         &mut self,
         central: &mut Central,
         layout: Layout,
-        earlier: u32,
+        preferred: usize,
     ) -> Option<NonNull<[u8]>> {
         let least = layout.size().checked_add(layout.align())?;
-        let mut sizes = [least.max((8 << 10) << earlier.min(4)), least].into_iter();
+        let mut sizes = [least.max(preferred), least].into_iter();
         // Chunks lie apart from small blocks, whose survivors would split the room that they leave.
         let (chunk, size) =
             sizes.find_map(|size| Some((central.alloc_extent(size, 1, true)?.block, size)))?;

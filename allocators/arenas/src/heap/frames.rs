@@ -8,6 +8,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::Heap;
+use super::chunks::chunk_length;
 use crate::bump::Bump;
 
 /// The longest lifetime that gets an arena, in frames.
@@ -62,7 +63,8 @@ impl FrameArenas {
     ) -> Option<NonNull<u8>> {
         let (arena, central) = (&mut self.0[place], &mut *heap.lock());
         let mut chunks = central.expiring[place];
-        arena.bump = Bump::new(chunks.push(central, layout, arena.chunk_count)?);
+        arena.bump =
+            Bump::new(chunks.push(central, layout, chunk_length(8 << 10, arena.chunk_count))?);
         central.expiring[place] = chunks;
         arena.chunk_count += 1;
         arena.bump.alloc(layout)

@@ -79,11 +79,12 @@ impl Pages {
         let mut dirty =
             words(pages.clone()).rev().map(|(word, mask)| (word, self.dirty[word] & mask));
         let Some((word, bits)) = dirty.find(|&(_, bits)| bits != 0) else { return hole.start };
-        let end = word * 64 + bits.ilog2() as usize + 1;
+        let mut end = word * 64 + bits.ilog2() as usize + 1;
         let mut first = end.saturating_sub(most.div_ceil(page));
         if first * page >= self.huge_from {
             // A huge page that goes whole is quick to free, and comes back as one.
             first -= first % (HUGE_PAGE / page);
+            end = end.next_multiple_of(HUGE_PAGE / page).min(hole.end / page);
         }
         first = first.max(pages.start);
         // SAFETY: these are whole pages of the hole.

@@ -4,20 +4,19 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::Heap;
-use super::chunks::Chunks;
+use super::chunks::{Chunks, chunk_length};
 use crate::bump::Bump;
 
 /// Deeper scopes give their memory back when the deepest marked one ends.
 const MARKED_DEPTH: usize = 32;
-/// The lowest chunk is kept between scopes, so that most never take the lock. It is as long as if
-/// there were so many below it.
-const KEPT_CHUNK: u32 = 2;
 
 pub(super) struct ScopeArena {
     now: Mark,
     marks: [Mark; MARKED_DEPTH],
     depth: usize,
+    /// The lowest chunk is kept between scopes, so that most never take the lock.
     kept: Chunks,
+    first_length: usize,
 }
 
 #[derive(Clone)]
@@ -34,12 +33,13 @@ impl Mark {
 }
 
 impl ScopeArena {
-    pub(super) const fn new() -> Self {
+    pub(super) const fn new(first_length: usize) -> Self {
         Self {
             now: Mark::empty(),
             marks: [const { Mark::empty() }; _],
             depth: 0,
             kept: Chunks::EMPTY,
+            first_length,
         }
     }
 
@@ -78,7 +78,7 @@ impl ScopeArena {
     pub(super) fn release(&mut self, heap: &Heap<'_>) {
         // SAFETY: `now` is the stack's top, and the arena starts afresh below.
         unsafe { self.now.chunks.release_to(Chunks::EMPTY, &mut heap.lock()) };
-        *self = Self::new();
+        *self = Self::new(self.first_length);
     }
 
     #[cold]
@@ -87,7 +87,11 @@ impl ScopeArena {
         let is_first = self.kept == Chunks::EMPTY;
         let room_for = if is_first { Layout::new::<u8>() } else { layout };
         let Mark { bump, chunks, chunk_count } = &mut self.now;
-        *bump = Bump::new(chunks.push(&mut heap.lock(), room_for, KEPT_CHUNK + *chunk_count)?);
+        *bump = Bump::new(chunks.push(
+            &mut heap.lock(),
+            room_for,
+            chunk_length(self.first_length, *chunk_count),
+        )?);
         *chunk_count += 1;
         if is_first {
             self.kept = *chunks;

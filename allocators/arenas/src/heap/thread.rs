@@ -10,6 +10,7 @@ use super::cache::Cache;
 use super::calls::{Calls, allocator_by_calls};
 use super::frames::{FrameArenas, RING};
 use super::scopes::ScopeArena;
+use crate::bump::Bump;
 use crate::{asan, raw};
 
 /// The longest that a block may be used.
@@ -53,6 +54,9 @@ pub struct ThreadHeap<'heap> {
     cache: Cache,
     frames: FrameArenas,
     scopes: ScopeArena,
+    /// For scope blocks that had to move to grow. They will likely grow again, and here no small
+    /// block comes to lie behind them.
+    growing: ScopeArena,
 }
 
 // SAFETY: its pointers lead only into the heap, which is `Sync`, and nothing is tied to a thread.
@@ -80,7 +84,13 @@ impl Home {
 
 impl<'heap> ThreadHeap<'heap> {
     pub(super) fn new(heap: &'heap Heap<'heap>) -> Self {
-        Self { heap, cache: Cache::new(), frames: FrameArenas::new(), scopes: ScopeArena::new() }
+        Self {
+            heap,
+            cache: Cache::new(),
+            frames: FrameArenas::new(),
+            scopes: ScopeArena::new(32 << 10),
+            growing: ScopeArena::new(128 << 10),
+        }
     }
 
     /// Allocates a block, or returns `None` when memory runs out.
@@ -141,23 +151,30 @@ impl<'heap> ThreadHeap<'heap> {
         (old, old_lifetime): (Layout, Lifetime),
         (new, lifetime): (Layout, Lifetime),
     ) -> Option<NonNull<u8>> {
-        let bump = match (Home::of(old_lifetime), Home::of(lifetime)) {
+        let in_place = |bump: &Bump| {
+            let is_last = bump.is_last(block, old.size()) && raw::is_aligned(block, new);
+            is_last.then(|| bump.resize_last(block, old.size(), new.size()))?
+        };
+        let moved = match (Home::of(old_lifetime), Home::of(lifetime)) {
             // SAFETY: the caller's promise.
             (Home::Heap, Home::Heap) => return unsafe { self.resize(block, old, new) },
-            (Home::Scope, Home::Scope) => Some(self.scopes.bump()),
-            (Home::Frames { .. }, Home::Frames { more }) => {
-                Some(self.frames.bump(self.heap.frame_after(more)))
+            (Home::Scope, Home::Scope) => {
+                match in_place(self.scopes.bump()).or_else(|| in_place(self.growing.bump())) {
+                    None => self.growing.alloc(new, self.heap)?,
+                    resized => return resized,
+                }
             }
-            _ => None,
+            (Home::Frames { .. }, Home::Frames { more }) => {
+                match in_place(self.frames.bump(self.heap.frame_after(more))) {
+                    None => self.alloc(new, lifetime)?,
+                    resized => return resized,
+                }
+            }
+            _ => self.alloc(new, lifetime)?,
         };
-        let bump =
-            bump.filter(|bump| bump.is_last(block, old.size()) && raw::is_aligned(block, new));
-        bump.and_then(|bump| bump.resize_last(block, old.size(), new.size())).or_else(|| {
-            let moved = self.alloc(new, lifetime)?;
-            // SAFETY: the caller's promise.
-            Some(unsafe {
-                raw::relocate((block, old), (moved, new), || self.free(block, old, old_lifetime))
-            })
+        // SAFETY: the caller's promise.
+        Some(unsafe {
+            raw::relocate((block, old), (moved, new), || self.free(block, old, old_lifetime))
         })
     }
 
@@ -173,12 +190,14 @@ impl<'heap> ThreadHeap<'heap> {
     #[inline]
     pub fn begin_scope(&mut self) {
         self.scopes.begin();
+        self.growing.begin();
     }
 
     /// Leaves the innermost scope, if there is one, and ends the blocks that were made for it.
     #[inline]
     pub fn end_scope(&mut self) {
         self.scopes.end(self.heap);
+        self.growing.end(self.heap);
     }
 
     #[inline]
@@ -193,6 +212,7 @@ impl Drop for ThreadHeap<'_> {
     fn drop(&mut self) {
         self.cache.flush(self.heap);
         self.scopes.release(self.heap);
+        self.growing.release(self.heap);
     }
 }
 

@@ -66,6 +66,23 @@ fn an_arenas_last_block_grows_where_it_lies() {
 }
 
 #[test]
+fn a_scopes_vector_moves_only_once_among_small_blocks() {
+    let heap = Heap::new();
+    let mut thread = heap.thread();
+    let request = |size| (layout(size, 8), Lifetime::Scope);
+    thread.begin_scope();
+    let mut vector = thread.alloc(layout(16, 8), Lifetime::Scope).unwrap();
+    let mut moves = 0;
+    for size in (4..15).map(|log2| 1 << log2) {
+        thread.alloc(layout(40, 8), Lifetime::Scope).unwrap();
+        // SAFETY: the vector is live, with that size.
+        let grown = unsafe { thread.realloc(vector, request(size), request(2 * size)) }.unwrap();
+        moves += usize::from(std::mem::replace(&mut vector, grown) != grown);
+    }
+    assert_eq!(moves, 1);
+}
+
+#[test]
 fn an_impossible_request_is_refused_and_harms_nothing() {
     let heap = Heap::new();
     let mut thread = heap.thread();
