@@ -166,7 +166,7 @@ impl Cache {
             (Layout::array::<Slot>(old).ok()?, Layout::array::<Slot>(new).ok()?);
         bin.keep_newest(central, class, new as u32);
         let slots: NonNull<Slot> =
-            if new == 0 { NonNull::dangling() } else { central.alloc(new_array)?.block.cast() };
+            if new == 0 { NonNull::dangling() } else { central.alloc_array(new_array)?.cast() };
         asan::unpoison(slots.as_ptr().cast(), new_array.size());
         let old_slots = bin.slots.replace(slots);
         if old > 0 {
@@ -174,7 +174,7 @@ impl Cache {
             unsafe {
                 slots.copy_from_nonoverlapping(old_slots, bin.count.get() as usize);
                 asan::poison(old_slots.as_ptr().cast(), old_array.size());
-                central.free(old_slots.cast(), old_array);
+                central.free_array(old_slots.cast(), old_array);
             }
         }
         bin.capacity.set(new as u16);

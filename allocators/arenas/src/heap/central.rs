@@ -28,10 +28,12 @@ pub(super) struct Central {
     /// Empty in a fixed region.
     large: Zone,
     slabs: Slabs,
+    /// In the large zone, for the caches' own arrays.
+    array_slabs: Slabs,
     /// The frame arenas' chunks, by their last frame modulo the ring's length.
     pub(super) expiring: [Chunks; RING],
     evidence: Evidence,
-    retention: Retention,
+    pub(super) retention: Retention,
     decay: [Decay; 2],
 }
 
@@ -49,6 +51,7 @@ impl Central {
             dense: Zone::new(Space::none()),
             large: Zone::new(Space::none()),
             slabs: Slabs::EMPTY,
+            array_slabs: Slabs::EMPTY,
             expiring: [Chunks::EMPTY; RING],
             evidence: Evidence::NEVER,
             retention: Retention::NEW,
@@ -133,6 +136,28 @@ impl Central {
             // SAFETY: the caller's promise.
             Some(class) => unsafe { self.put(class, &[block]) },
             None => self.free_extent(block, layout.size()),
+        }
+    }
+
+    /// Allocates an array for a cache. The heap writes those itself, so they stay off the dense zone's
+    /// huge pages, where the first write would stall the call.
+    pub(super) fn alloc_array(&mut self, layout: Layout) -> Option<NonNull<u8>> {
+        let (before, mut array) = (self.totals(), [MaybeUninit::uninit()]);
+        if self.array_slabs.take(&mut self.large, Class::in_slab(layout)?, &mut array) == 0 {
+            return Some(self.alloc(layout)?.block);
+        }
+        self.allocated(before);
+        // SAFETY: the slot has been filled.
+        Some(unsafe { array[0].assume_init() })
+    }
+
+    /// # Safety
+    /// The array must be live and from [`alloc_array`](Self::alloc_array), with this layout.
+    pub(super) unsafe fn free_array(&mut self, array: NonNull<u8>, layout: Layout) {
+        match self.large.offset_of(array).and(Class::in_slab(layout)) {
+            Some(class) => self.array_slabs.put(&mut self.large, class, &[array]),
+            // SAFETY: the caller's promise.
+            None => unsafe { self.free(array, layout) },
         }
     }
 

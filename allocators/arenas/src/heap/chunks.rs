@@ -35,6 +35,7 @@ impl Chunks {
         let (which, start) = central.locate(chunk)?;
         let record =
             Record { start, length: granules(size)?, blocks: 1, free: self.0, ..Record::default() };
+        central.retention.chunks += record.bytes().len();
         self.0 = u64::from(central.zone(which).space.records.insert(record)) << 1 | which as u64;
         self.room(central)
     }
@@ -58,6 +59,7 @@ impl Chunks {
             asan::poison(zone.address(chunk.start).as_ptr(), chunk.bytes().len());
             zone.space.records.remove(id);
             zone.free(chunk.start, chunk.length);
+            central.retention.chunks -= chunk.bytes().len();
             self.0 = chunk.free;
         }
     }

@@ -6,12 +6,12 @@ use core::ops::Range;
 use super::space::Space;
 
 pub(super) const HUGE_PAGE: usize = 2 << 20;
-/// How far one look at a zone's pages is trusted.
-const TRUSTED: usize = 16 * HUGE_PAGE;
+/// One look at a zone's pages is trusted for so many times its length, which bounds a bad bet.
+const TRUST: usize = 4;
 
-/// Small blocks lie close together, and are written. Only a tiny heap is spared.
+/// Small blocks lie close together, and are written.
 pub(super) fn advise_dense(space: &mut Space) {
-    space.advise_huge_pages(HUGE_PAGE..usize::MAX);
+    space.advise_huge_pages(0..usize::MAX);
 }
 
 /// Games leave many large blocks mostly unwritten, so these get huge pages only when the last of
@@ -41,7 +41,7 @@ impl Evidence {
         let is_full = sample.len() >= HUGE_PAGE / 2
             && space.resident_bytes(sample.clone()) >= sample.len() / 8 * 7;
         if is_full {
-            self.small_from = self.judged + TRUSTED;
+            self.small_from = self.judged.saturating_add(self.judged.saturating_mul(TRUST));
             space.advise_huge_pages(self.judged..self.small_from);
         }
         self.judged = self.small_from.max(block.end.next_multiple_of(HUGE_PAGE));

@@ -38,6 +38,9 @@ impl core::ops::Add for Totals {
 /// The reasons that concern the whole heap.
 pub(super) struct Retention {
     pub(super) peak_used: usize,
+    /// Bytes in the chunks of scope and frame arenas, now and at their most.
+    pub(super) chunks: usize,
+    peak_chunks: usize,
     /// What has gone back in this window of frames to hold the peak down.
     given_for_peak: usize,
     /// Or `None` before the first frame.
@@ -46,15 +49,23 @@ pub(super) struct Retention {
 }
 
 impl Retention {
-    pub(super) const NEW: Self =
-        Self { peak_used: 0, given_for_peak: 0, frames: None, is_shrinking: false };
+    pub(super) const NEW: Self = Self {
+        peak_used: 0,
+        chunks: 0,
+        peak_chunks: 0,
+        given_for_peak: 0,
+        frames: None,
+        is_shrinking: false,
+    };
 
     /// New pages must not push the footprint far past the most that was ever in use. But once a
     /// whole heap's worth has gone back for that, sizes are taking turns, and each may keep its own.
     #[inline]
     pub(super) fn after_alloc(&mut self, totals: Totals, new_dirty: usize) -> usize {
         self.peak_used = self.peak_used.max(totals.used);
-        let ceiling = self.peak_used + (self.peak_used / 16).max(SLACK);
+        self.peak_chunks = self.peak_chunks.max(self.chunks);
+        // The arenas' next burst will want its pages at once.
+        let ceiling = self.peak_used + (self.peak_used / 16).max(SLACK) + self.peak_chunks;
         let excess = totals.dirty.saturating_sub(ceiling).min(new_dirty);
         if excess == 0 || totals.idle < STEP || self.given_for_peak >= self.peak_used {
             return 0;

@@ -231,6 +231,15 @@ fn large_blocks_get_huge_pages_only_after_full_ones() {
 }
 
 #[test]
+fn a_few_full_blocks_do_not_give_huge_pages_to_many_empty_ones() {
+    let console = Console::new(64 * MIB, usize::MAX);
+    let heap = Heap::growing(console);
+    let _full = [(); 2].map(|()| block(MIB, &heap));
+    let empty = [(); 30].map(|()| heap.allocate(layout(MIB, 8)).unwrap().cast::<u8>());
+    assert_eq!(empty.iter().filter(|block| console.has_huge_page_at(block.as_ptr())).count(), 8);
+}
+
+#[test]
 fn with_no_address_space_every_request_is_refused() {
     let heap = Heap::growing(Console::new(0, 0));
     assert!(block(8, heap.thread()).is_none() && block(MIB, &heap).is_none());

@@ -1,6 +1,7 @@
 //! Gives a zone's free pages back.
 
 use super::{GRANULE, Zone, bytes};
+use crate::heap::huge::HUGE_PAGE;
 use crate::heap::records::{Id, Record};
 use crate::heap::retention::Totals;
 use crate::heap::space::Space;
@@ -62,6 +63,12 @@ impl Zone {
     /// Gives back and decommits all that lies past the frontier. Returns whether there was any.
     pub(in crate::heap) fn trim(&mut self) -> bool {
         let before = self.space.blocks.ready();
+        // The rest of the frontier's huge page is resident, though it was never handed out.
+        let end = (bytes(self.frontier).next_multiple_of(HUGE_PAGE).min(before) / GRANULE) as u32;
+        if self.space.pages.is_some() && end > self.frontier {
+            self.hand_out(self.frontier, end - self.frontier);
+            self.swept = self.swept.max(end);
+        }
         self.sweep(None, before);
         // SAFETY: nothing lies past the frontier.
         unsafe { self.space.shrink(bytes(self.frontier)) };
