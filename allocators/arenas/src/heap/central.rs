@@ -80,7 +80,9 @@ impl Central {
                     huge::advise_dense(dense);
                     self.evidence = Evidence::NONE;
                 }
-                [dense, Space::growing(memory)]
+                let mut large = Space::growing(memory);
+                large.iter_mut().for_each(Space::warm_first_page);
+                [dense, large]
             }
         };
         self.is_open = true;

@@ -143,6 +143,17 @@ impl Space {
         Some(())
     }
 
+    /// Faults in the first page of blocks, and with it the kernel's tables above that.
+    pub(super) fn warm_first_page(&mut self) {
+        if self.blocks.ready() > 0 {
+            let first = self.blocks.start();
+            asan::unpoison(first.as_ptr(), 1);
+            // SAFETY: the byte is ready, and is a zero that no block holds yet.
+            unsafe { first.write_volatile(0) };
+            asan::poison(first.as_ptr(), 1);
+        }
+    }
+
     /// Takes offsets that are multiples of a huge page, or past the end.
     pub(super) fn advise_huge_pages(&mut self, range: Range<usize>) {
         let range = range.start..range.end.min(self.blocks.length());
