@@ -70,8 +70,8 @@ use crate::lock::{Guard, Lock};
 /// # Giving pages back
 /// A growing heap gives free pages back before it would grow a sixteenth past its own peak, and at
 /// [`end_frame`](Self::end_frame) once they have been free for 256 frames. Until it has seen a frame,
-/// it also does so as blocks are freed, once over half of it and over 32 MiB are free. Holes of under
-/// 64 KiB wait for a [`purge`](Self::purge).
+/// it also does so as blocks are freed, once over half of it and over 32 MiB are free, unless it has
+/// had to take them back before. Holes of under 64 KiB wait for a [`purge`](Self::purge).
 pub struct Heap<'m> {
     source: Source,
     central: Lock<Central>,

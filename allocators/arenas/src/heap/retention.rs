@@ -46,6 +46,9 @@ pub(super) struct Retention {
     /// Or `None` before the first frame.
     frames: Option<u32>,
     is_shrinking: bool,
+    /// The footprint from which a program with no frames has shrunk, and how much it has regrown.
+    shrank_from: usize,
+    regrown: usize,
 }
 
 impl Retention {
@@ -56,6 +59,8 @@ impl Retention {
         given_for_peak: 0,
         frames: None,
         is_shrinking: false,
+        shrank_from: 0,
+        regrown: 0,
     };
 
     /// New pages must not push the footprint far past the most that was ever in use. But once a
@@ -63,6 +68,9 @@ impl Retention {
     #[inline]
     pub(super) fn after_alloc(&mut self, totals: Totals, new_dirty: usize) -> usize {
         self.peak_used = self.peak_used.max(totals.used);
+        if totals.dirty <= self.shrank_from {
+            self.regrown = (self.regrown + new_dirty).min(self.shrank_from);
+        }
         self.peak_chunks = self.peak_chunks.max(self.chunks);
         // The arenas' next burst will want its pages at once.
         let ceiling = self.peak_used + (self.peak_used / 16).max(SLACK) + self.peak_chunks;
@@ -76,15 +84,16 @@ impl Retention {
 
     /// With no frames to wait for, a heap that is mostly free shrinks as it is freed. It goes on to
     /// half of what it may keep, so that a buffer which comes and goes does not set it off each time.
+    /// Pages that it wanted again, it may keep the next time.
     #[inline]
     pub(super) fn after_free(&mut self, totals: Totals, freed: usize) -> usize {
-        let kept = totals.used.max(FRAMELESS_SLACK) >> u8::from(self.is_shrinking);
+        let kept = totals.used.max(FRAMELESS_SLACK + self.regrown) >> u8::from(self.is_shrinking);
         self.is_shrinking = totals.idle > kept && self.frames.is_none();
-        if self.is_shrinking {
-            freed.saturating_mul(2).min(totals.idle - kept).max(STEP)
-        } else {
-            0
+        if !self.is_shrinking {
+            return 0;
         }
+        self.shrank_from = self.shrank_from.max(totals.dirty);
+        freed.saturating_mul(2).min(totals.idle - kept).max(STEP)
     }
 
     pub(super) fn end_frame(&mut self) {

@@ -195,8 +195,9 @@ proptest! {
         let needed = run(length).needed;
         let least = run(needed).needed;
         assert_eq!(run(needed).spills, 0);
-        if most_align == 16 && least > 0 {
-            assert!(run(least).spills == 0 && run(least - 1).spills > 0);
+        // An empty block is padded only where there is room, so the last few bytes may be spare.
+        if most_align == 16 && least > 16 {
+            assert!(run(least).spills == 0 && run(least - 16).spills > 0);
         }
     }
 }

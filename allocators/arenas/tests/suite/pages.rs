@@ -156,10 +156,12 @@ fn with_frames_pages_go_back_between_them_once_long_idle() {
 
 #[test]
 fn a_buffer_that_is_cycled_keeps_its_pages() {
-    let console = Console::new(64 * MIB, usize::MAX);
+    let console = Console::new(100 * MIB, usize::MAX);
     let heap = Heap::growing(console);
     (0..20).for_each(|_| drop(block(8 * MIB, &heap)));
     assert_eq!(console.take_discarded(), 0);
+    let given = [(); 3].map(|()| (drop(block(60 * MIB, &heap)), console.take_discarded()).1);
+    assert!(given[0] > 40 * MIB && given[1..] == [0, 0], "{given:?}");
 }
 
 #[test]
