@@ -6,6 +6,9 @@ mod sleeping {
 
     pub(crate) use std::sync::MutexGuard as Guard;
 
+    const TRIES: u32 = 64;
+    const PAUSES: u32 = 8;
+
     pub(crate) struct Lock<T: ?Sized>(Mutex<T>);
 
     impl<T> Lock<T> {
@@ -17,6 +20,19 @@ mod sleeping {
     impl<T: ?Sized> Lock<T> {
         #[inline]
         pub(crate) fn lock(&self) -> Guard<'_, T> {
+            self.0.try_lock().unwrap_or_else(|_| self.wait())
+        }
+
+        /// A holder is done in a microsecond or two, which is longer than std spins, and far shorter
+        /// than a sleep.
+        #[cold]
+        fn wait(&self) -> Guard<'_, T> {
+            for _ in 0..TRIES {
+                (0..PAUSES).for_each(|_| core::hint::spin_loop());
+                if let Ok(guard) = self.0.try_lock() {
+                    return guard;
+                }
+            }
             // No hook or parent runs under a lock, so a panic cannot have left a change half made.
             self.0.lock().unwrap_or_else(PoisonError::into_inner)
         }

@@ -45,7 +45,6 @@ pub(super) struct Retention {
     given_for_peak: usize,
     /// Or `None` before the first frame.
     frames: Option<u32>,
-    is_shrinking: bool,
     /// The footprint from which a program with no frames has shrunk, and how much it has regrown.
     shrank_from: usize,
     regrown: usize,
@@ -58,7 +57,6 @@ impl Retention {
         peak_chunks: 0,
         given_for_peak: 0,
         frames: None,
-        is_shrinking: false,
         shrank_from: 0,
         regrown: 0,
     };
@@ -82,18 +80,16 @@ impl Retention {
         excess.max(STEP)
     }
 
-    /// With no frames to wait for, a heap that is mostly free shrinks as it is freed. It goes on to
-    /// half of what it may keep, so that a buffer which comes and goes does not set it off each time.
-    /// Pages that it wanted again, it may keep the next time.
+    /// With no frames to wait for, a heap that is mostly free shrinks as it is freed. But it may keep
+    /// as many more pages as it has wanted again, so that a buffer which comes and goes is left alone.
     #[inline]
     pub(super) fn after_free(&mut self, totals: Totals, freed: usize) -> usize {
-        let kept = totals.used.max(FRAMELESS_SLACK + self.regrown) >> u8::from(self.is_shrinking);
-        self.is_shrinking = totals.idle > kept && self.frames.is_none();
-        if !self.is_shrinking {
+        let excess = totals.idle.saturating_sub(totals.used.max(FRAMELESS_SLACK + self.regrown));
+        if excess == 0 || self.frames.is_some() {
             return 0;
         }
         self.shrank_from = self.shrank_from.max(totals.dirty);
-        freed.saturating_mul(2).min(totals.idle - kept).max(STEP)
+        excess.min(freed).max(STEP)
     }
 
     pub(super) fn end_frame(&mut self) {

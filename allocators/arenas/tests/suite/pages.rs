@@ -130,7 +130,7 @@ fn with_no_frames_pages_go_back_as_a_level_is_freed() {
     let heap = Heap::new();
     let (level, _survivor) = (level(&heap, 100 * MIB), block(20 * KIB, &heap));
     drop(level);
-    assert!((15 * MIB..=33 * MIB).contains(&heap.usage().retained), "{heap:?}");
+    assert!((28 * MIB..=33 * MIB).contains(&heap.usage().retained), "{heap:?}");
     heap.purge();
     assert!(heap.usage().retained <= 64 * KIB, "{heap:?}");
 }
@@ -161,7 +161,7 @@ fn a_buffer_that_is_cycled_keeps_its_pages() {
     (0..20).for_each(|_| drop(block(8 * MIB, &heap)));
     assert_eq!(console.take_discarded(), 0);
     let given = [(); 3].map(|()| (drop(block(60 * MIB, &heap)), console.take_discarded()).1);
-    assert!(given[0] > 40 * MIB && given[1..] == [0, 0], "{given:?}");
+    assert!(given[0] >= 28 * MIB && given[1..] == [0, 0], "{given:?}");
 }
 
 #[test]
