@@ -1,6 +1,6 @@
 //! Races [`Arena`] against three other bump allocators: `cargo bench --bench bump [CASE]...`
 //!
-//! Each has a warm buffer that is large enough. Each call goes through `black_box`, so that the
+//! Each has a warm buffer, which only the last case outgrows. Each call goes through `black_box`, so that the
 //! cursor lives in memory, as it does in a game.
 
 mod race;
@@ -230,6 +230,15 @@ fn resets(arena: &mut impl Contender) {
     }
 }
 
+/// The others keep their largest chunk at a reset. `Arena` gives back what it spilled to.
+#[inline(never)]
+fn spills(arena: &mut impl Contender) {
+    for _ in 0..CALLS {
+        black_box(black_box(&*arena).block(Layout::new::<[u8; 2 * CAPACITY / CALLS]>()));
+    }
+    arena.reset();
+}
+
 #[inline(never)]
 fn scopes(arena: &mut impl Contender) {
     for index in 0..CALLS as u64 {
@@ -269,4 +278,5 @@ fn main() {
     race!("grow another block", growth::<2>);
     race!("allocate one and reset", resets);
     race!("allocate one in a scope", scopes);
+    race!("outgrow the buffer", spills);
 }

@@ -89,7 +89,7 @@ fn boxed_states_allocate_at_each_change_and_an_enum_never() {
 
 #[test]
 fn packed_strings_take_one_block() {
-    assert_eq!(counts("strings"), [[1001, 1], [0, 0]]);
+    assert_eq!(counts("strings"), [vec![1001, 1], vec![0, 0, 0]]);
 }
 
 #[test]

@@ -1,4 +1,5 @@
-//! A heap can have enough bytes free, and still fail. An arena cannot fragment.
+//! A heap can have enough bytes free, and still fail. An arena cannot come to that, since its blocks
+//! end together.
 
 use std::fmt;
 
@@ -37,6 +38,10 @@ impl fmt::Display for Outcome {
         let verb = |had_room: bool| if had_room { "serves" } else { "refuses" };
         write!(f, "  With {free} bytes free, {largest_hole} of them in one piece, ")?;
         writeln!(f, "the heap {} {}.", verb(self.heap_had_room), 3 * UNIT)?;
-        write!(f, "  An arena whose scope has ended {} them.", verb(self.arena_had_room))
+        write!(
+            f,
+            "  An arena, whose scope has ended both blocks, {} them.",
+            verb(self.arena_had_room)
+        )
     }
 }

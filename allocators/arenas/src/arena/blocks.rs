@@ -106,12 +106,8 @@ impl<P: Allocator> Arena<'_, P> {
         let preferred = previous.max(layout.size()).saturating_mul(2).max(SHORTEST_CHUNK);
         let Some(chunk) = Chunks::EMPTY.pushed(&root.parent, layout, preferred) else {
             root.refusals.set(root.refusals.get() + 1);
-            root.raise_peak(
-                offset
-                    .checked_next_multiple_of(layout.align())
-                    .unwrap_or(usize::MAX)
-                    .saturating_add(layout.size()),
-            );
+            let start = offset.checked_next_multiple_of(layout.align()).unwrap_or(usize::MAX);
+            root.raise_peak(start.saturating_add(layout.size()));
             return None;
         };
         root.raise_peak(top.peak());
@@ -119,10 +115,8 @@ impl<P: Allocator> Arena<'_, P> {
         // SAFETY: the chunk is new. It is linked only now, since the parent may have used the arena.
         unsafe {
             chunk.rest_on(top.chunks.replace(chunk));
-            top.continue_in(
-                chunk.room()?,
-                offset.saturating_add(root.slack()).min(isize::MAX as usize),
-            );
+            root.most_chunks.set(root.most_chunks.get().max(chunk.count()));
+            top.continue_in(chunk.room()?, offset);
         }
         top.bump.alloc(layout)
     }

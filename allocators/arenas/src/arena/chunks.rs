@@ -70,6 +70,14 @@ impl Chunks {
         }
     }
 
+    /// # Safety
+    /// None may have been released.
+    pub(super) unsafe fn count(self) -> usize {
+        // SAFETY: the caller's promise.
+        let below = |header: &NonNull<Header>| NonNull::new(unsafe { header.as_ref() }.below.0);
+        core::iter::successors(NonNull::new(self.0), below).count()
+    }
+
     /// Puts the top chunk on another stack, in place of those below it.
     ///
     /// # Safety

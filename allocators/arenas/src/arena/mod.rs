@@ -56,6 +56,7 @@ struct Root<'buf, P> {
     spills: Cell<u64>,
     refusals: Cell<u64>,
     strictest_align: Cell<usize>,
+    most_chunks: Cell<usize>,
     /// The greatest offset in the chunks that levels have left, or in a block that was refused.
     peak: Cell<usize>,
 }
@@ -65,9 +66,9 @@ impl<P> Root<'_, P> {
         self.peak.set(self.peak.get().max(offset));
     }
 
-    /// How much more padding the same blocks might need at another address.
+    /// How much more padding the same blocks might need at other addresses.
     fn slack(&self) -> usize {
-        self.strictest_align.get() - ALIGN
+        (self.strictest_align.get() - ALIGN).saturating_mul(self.most_chunks.get() + 1)
     }
 }
 
@@ -114,12 +115,17 @@ impl Arena<'static> {
 impl<'buf, P: Allocator> Arena<'buf, P> {
     #[inline]
     fn over(storage: Storage<'buf>, parent: P) -> Self {
-        let (spills, refusals) = (Cell::new(0), Cell::new(0));
-        let (strictest_align, peak) = (Cell::new(ALIGN), Cell::new(0));
-        Self {
-            level: Level::new(storage.range),
-            root: Place::Own(Root { storage, parent, spills, refusals, strictest_align, peak }),
-        }
+        let level = Level::new(storage.range);
+        let root = Root {
+            storage,
+            parent,
+            spills: Cell::new(0),
+            refusals: Cell::new(0),
+            strictest_align: Cell::new(ALIGN),
+            most_chunks: Cell::new(0),
+            peak: Cell::new(0),
+        };
+        Self { level, root: Place::Own(root) }
     }
 
     /// Lends the rest of the arena to a closure, and rewinds when that returns or panics.
@@ -187,7 +193,7 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
         let peak = self.level.inward().map(Level::peak).fold(root.peak.get(), usize::max);
         Usage {
             capacity: root.storage.range.len(),
-            used: self.level.innermost().offset(),
+            used: self.level.innermost().offset() - Level::new(root.storage.range).offset(),
             needed: peak.saturating_add(root.slack()),
             spills: root.spills.get(),
             refusals: root.refusals.get(),

@@ -33,6 +33,7 @@ impl<'a, P: Allocator> Budgeted<'a, P> {
     /// Charges for a block's growth from `old_size`, and asks the parent for it.
     fn charged(&self, old_size: usize, layout: Layout, ask: impl Fn() -> Block) -> Block {
         let (budget, bytes) = (self.budget, layout.size() - old_size);
+        let mut patience = 16;
         loop {
             let charged = accounts::charge(&mut budget.accounts.lock(), budget.index, bytes);
             if charged.is_ok() {
@@ -44,7 +45,7 @@ impl<'a, P: Allocator> Budgeted<'a, P> {
                 }
             }
             let shortage = charged.err().unwrap_or(Shortage { at: None, bytes });
-            if !budget.make_room(layout.size(), shortage) {
+            if !budget.make_room(layout.size(), shortage, &mut patience) {
                 budget.accounts.lock()[budget.index].refusals += 1;
                 return Err(AllocError);
             }

@@ -109,7 +109,7 @@ impl<'hook, const N: usize> Budgets<'hook, N> {
         for budget in (0..N).rev().map(|index| self.at(index)) {
             let borrowed = budget.account().borrowed();
             if borrowed > 0 {
-                budget.evict(borrowed);
+                budget.evict(borrowed, &mut 0);
             }
         }
     }
@@ -147,7 +147,12 @@ impl<'a> Budget<'a> {
 
     /// Calls hooks until one frees something, and says whether one did.
     #[cold]
-    fn make_room(self, wanted: usize, Shortage { at, bytes }: Shortage) -> bool {
+    fn make_room(
+        self,
+        wanted: usize,
+        Shortage { at, bytes }: Shortage,
+        patience: &mut u32,
+    ) -> bool {
         if !accounts::could_ever_fit(&self.accounts.lock(), self.index, wanted) {
             return false;
         }
@@ -156,12 +161,13 @@ impl<'a> Budget<'a> {
         let is_own = |budget: &Self| self.is_within(budget.index);
         helpers.clone().filter(|other| !is_own(other)).any(|other| {
             let borrowed = other.account().borrowed();
-            borrowed > 0 && other.evict(bytes.min(borrowed))
-        }) || helpers.filter(is_own).any(|own| own.evict(bytes))
+            borrowed > 0 && other.evict(bytes.min(borrowed), patience)
+        }) || helpers.filter(is_own).any(|own| own.evict(bytes, patience))
     }
 
-    /// Calls its hook, and says whether that freed something.
-    fn evict(self, bytes: usize) -> bool {
+    /// Calls its hook, and says whether that freed something. If as much was allocated meanwhile, by
+    /// another thread or by the hook itself, that counts only while `patience` lasts.
+    fn evict(self, bytes: usize, patience: &mut u32) -> bool {
         struct Evicting<'a>(Budget<'a>);
 
         impl Drop for Evicting<'_> {
@@ -177,11 +183,15 @@ impl<'a> Budget<'a> {
                 return false;
             }
             account.evictions += 1;
-            account.frees
+            *account
         };
         let _evicting = Evicting(self);
         hook(Pressure { budget: self.name(), bytes });
-        self.account().frees != before
+        let after = self.account();
+        if after.used >= before.used {
+            *patience = patience.saturating_sub(1);
+        }
+        after.used < before.used || (after.frees != before.frees && *patience > 0)
     }
 }
 

@@ -78,7 +78,7 @@ impl Area {
     /// # Safety
     /// They must hold nothing of value.
     pub(super) unsafe fn shrink(&mut self, length: usize) {
-        let ready = length.next_multiple_of(self.step);
+        let ready = length.min(self.ready).next_multiple_of(self.step);
         if let Some(memory) = self.memory.filter(|_| ready < self.ready) {
             let spare = self.part(ready..self.ready);
             // SAFETY: these are whole committed pages, and the caller's promise.

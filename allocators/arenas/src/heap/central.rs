@@ -20,7 +20,6 @@ use super::{HeapUsage, Source};
 /// that they need, and so that the pages of them that are never written cost nothing.
 const LARGE: usize = 256 << 10;
 const LARGE_GRAIN: usize = 4096;
-const PURGE_STEP: usize = 4 << 20;
 
 pub(super) struct Central {
     is_open: bool,
@@ -222,11 +221,6 @@ impl Central {
                 decay.gave_back(bytes - zone.give_back(bytes, First::Shortest));
             }
         }
-    }
-
-    /// Gives back a part of all that can be. Returns `false` when nothing is left.
-    pub(super) fn purge_step(&mut self) -> bool {
-        self.large.purge(PURGE_STEP) || self.dense.purge(PURGE_STEP) || self.trim()
     }
 
     /// Takes an extent, whatever the size, from the large zone if `apart` and if it can.

@@ -28,14 +28,15 @@ impl Chunks {
         preferred: usize,
     ) -> Option<NonNull<[u8]>> {
         let least = layout.size().checked_add(layout.align())?;
-        let mut sizes = [least.max(preferred), least].into_iter();
+        // A large block gets room to double, or one that grows in steps would move at each.
+        let mut sizes = [least.saturating_mul(2).max(preferred), least].into_iter();
         // Chunks lie apart from small blocks, whose survivors would split the room that they leave.
         let (chunk, size) =
             sizes.find_map(|size| Some((central.alloc_extent(size, 1, true)?.block, size)))?;
         let (which, start) = central.locate(chunk)?;
         let record =
             Record { start, length: granules(size)?, blocks: 1, free: self.0, ..Record::default() };
-        central.retention.chunks += record.bytes().len();
+        central.retention.chunk_taken(record.bytes().len());
         self.0 = u64::from(central.zone(which).space.records.insert(record)) << 1 | which as u64;
         self.room(central)
     }
@@ -59,7 +60,7 @@ impl Chunks {
             asan::poison(zone.address(chunk.start).as_ptr(), chunk.bytes().len());
             zone.space.records.remove(id);
             zone.free(chunk.start, chunk.length);
-            central.retention.chunks -= chunk.bytes().len();
+            central.retention.chunk_freed(chunk.bytes().len());
             self.0 = chunk.free;
         }
     }

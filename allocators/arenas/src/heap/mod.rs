@@ -60,18 +60,23 @@ use crate::lock::{Guard, Lock};
 /// ```
 ///
 /// # Cost
-/// No call's work depends on how many blocks or holes there are. The most is to move 128 blocks
-/// between a cache and their slabs, and to give back a few MiB of pages. Beyond that, only work on the
-/// block itself grows with its size: zeroing it, copying it, or giving back pages in its place.
+/// No call searches, and its work does not grow with the heap. The most is to move 128 blocks between
+/// a cache and their slabs, and to give back a few MiB of pages. Beyond that, work grows only with
+/// what the call is about: zeroing or copying its block, giving back pages in its place, or freeing
+/// a chunk for each 128 KiB that a scope or a frame held.
 ///
 /// Before a call fails, it takes the time to empty its thread's cache, and to give back the free
 /// pages at the heap's end. Other threads' caches stay as they are.
 ///
 /// # Giving pages back
-/// A growing heap gives free pages back before it would grow a sixteenth past its own peak, and at
-/// [`end_frame`](Self::end_frame) once they have been free for 256 frames. Until it has seen a frame,
-/// it also does so as blocks are freed, once over half of it and over 32 MiB are free, unless it has
-/// had to take them back before. Holes of under 64 KiB wait for a [`purge`](Self::purge).
+/// A growing heap gives free pages back:
+///
+/// - at [`end_frame`](Self::end_frame), once they have been free for 256 frames;
+/// - until it has seen a frame, as blocks are freed, once over half of it and over 32 MiB are free;
+/// - before its footprint would pass its own peak by a sixteenth, not counting its arenas' pages.
+///
+/// The last two stop if the pages keep being wanted again. Holes of under 64 KiB wait for a
+/// [`purge`](Self::purge).
 pub struct Heap<'m> {
     source: Source,
     central: Lock<Central>,
@@ -142,8 +147,8 @@ impl<'m> Heap<'m> {
         }
     }
 
-    /// The same heap, which will never ask for huge pages. That saves up to 2 MiB, and a stall of
-    /// about 0.2 ms when each is first written, at the cost of many more page faults.
+    /// The same heap, which will never ask for huge pages. It then takes many more page faults. But a
+    /// first write no longer stalls for about 0.2 ms, and unwritten parts of blocks cost nothing.
     #[must_use]
     pub const fn without_huge_pages(mut self) -> Self {
         if let Source::Growing { huge_pages, .. } = &mut self.source {
@@ -154,8 +159,6 @@ impl<'m> Heap<'m> {
 
     /// A handle for one thread, with a cache that makes most calls lock-free.
     pub fn thread(&self) -> ThreadHeap<'_> {
-        // Opens the heap now, and not in some frame.
-        drop(self.lock());
         ThreadHeap::new(self)
     }
 
@@ -169,9 +172,15 @@ impl<'m> Heap<'m> {
     /// Gives all free pages back, as a game might after unloading a level. This takes time in
     /// proportion to them, but lets other threads in between steps.
     pub fn purge(&self) {
-        while self.lock().purge_step() {
-            #[cfg(feature = "std")]
-            std::thread::yield_now();
+        const STEP: usize = 4 << 20;
+        for which in 0..2 {
+            // Other threads may go on freeing, so it takes no more steps than there is work for now.
+            let steps = self.lock().zone(which).purge_steps(STEP);
+            for _ in (0..steps).take_while(|_| self.lock().zone(which).purge(STEP)) {
+                #[cfg(feature = "std")]
+                std::thread::yield_now();
+            }
+            self.lock().zone(which).trim();
         }
     }
 

@@ -60,6 +60,10 @@ impl Records {
         Self { table, claimed: 0, highest: NONE, spare: NONE }
     }
 
+    pub(super) fn count(&self) -> usize {
+        self.claimed as usize
+    }
+
     /// Faults in the first records, none of which may be in use.
     pub(super) fn warm(&mut self, count: usize) {
         self.table.warm(count);

@@ -39,7 +39,7 @@ impl core::ops::Add for Totals {
 pub(super) struct Retention {
     pub(super) peak_used: usize,
     /// Bytes in the chunks of scope and frame arenas, now and at their most.
-    pub(super) chunks: usize,
+    chunks: usize,
     peak_chunks: usize,
     /// What has gone back in this window of frames to hold the peak down.
     given_for_peak: usize,
@@ -69,7 +69,6 @@ impl Retention {
         if totals.dirty <= self.shrank_from {
             self.regrown = (self.regrown + new_dirty).min(self.shrank_from);
         }
-        self.peak_chunks = self.peak_chunks.max(self.chunks);
         // The arenas' next burst will want its pages at once.
         let ceiling = self.peak_used + (self.peak_used / 16).max(SLACK) + self.peak_chunks;
         let excess = totals.dirty.saturating_sub(ceiling).min(new_dirty);
@@ -90,6 +89,15 @@ impl Retention {
         }
         self.shrank_from = self.shrank_from.max(totals.dirty);
         excess.min(freed).max(STEP)
+    }
+
+    pub(super) fn chunk_taken(&mut self, bytes: usize) {
+        self.chunks += bytes;
+        self.peak_chunks = self.peak_chunks.max(self.chunks);
+    }
+
+    pub(super) fn chunk_freed(&mut self, bytes: usize) {
+        self.chunks -= bytes;
     }
 
     pub(super) fn end_frame(&mut self) {

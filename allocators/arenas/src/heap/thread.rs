@@ -26,8 +26,10 @@ pub enum Lifetime {
     Frames(NonZeroU16),
 }
 
-/// One thread's way into a [`Heap`], with a cache of up to 512 KiB of free blocks. Any thread may
-/// free or resize any of the heap's blocks.
+/// One thread's way into a [`Heap`]. Any thread may free or resize any of the heap's blocks.
+///
+/// It caches up to 512 KiB of free blocks, and once it has used scopes it keeps up to 160 KiB for
+/// them. In a small fixed heap these come to a twentieth at most.
 ///
 /// It is an [`Allocator`](crate::Allocator). Its own methods are for an engine that deals in raw
 /// blocks, and knows their [`Lifetime`]s only at run time. A block for a scope or a few frames then
@@ -84,25 +86,28 @@ impl Home {
 
 impl<'heap> ThreadHeap<'heap> {
     pub(super) fn new(heap: &'heap Heap<'heap>) -> Self {
-        Self {
-            heap,
-            cache: Cache::new(),
-            frames: FrameArenas::new(),
-            scopes: ScopeArena::new(32 << 10),
-            growing: ScopeArena::new(128 << 10),
-        }
+        // This also opens the heap now, and not in some frame.
+        let share = heap.lock().capacity() / 64;
+        let [scopes, growing] = [32 << 10, 128 << 10].map(|kept| ScopeArena::new(share.min(kept)));
+        Self { heap, cache: Cache::new(), frames: FrameArenas::new(), scopes, growing }
     }
 
     /// Allocates a block, or returns `None` when memory runs out.
     #[inline(always)]
     pub fn alloc(&mut self, layout: Layout, lifetime: Lifetime) -> Option<NonNull<u8>> {
-        match Home::of(lifetime) {
-            Home::Heap => self.calls().alloc(layout),
+        let block = match Home::of(lifetime) {
+            Home::Heap => return self.calls().alloc(layout),
             Home::Scope => self.scopes.alloc(layout, self.heap),
             Home::Frames { more } => {
                 self.frames.alloc(layout, self.heap.frame_after(more), self.heap)
             }
-        }
+        };
+        block.or_else(|| self.alloc_after_flush(layout, lifetime))
+    }
+
+    #[cold]
+    fn alloc_after_flush(&mut self, layout: Layout, lifetime: Lifetime) -> Option<NonNull<u8>> {
+        self.cache.flush(self.heap).then(|| self.alloc(layout, lifetime))?
     }
 
     /// As [`alloc`](Self::alloc), for a block of zeros.
@@ -143,7 +148,7 @@ impl<'heap> ThreadHeap<'heap> {
     ///
     /// # Safety
     /// As for [`free`](Self::free), with `old`. If both lifetimes are [`Lifetime::Scope`], they must
-    /// mean the same scope.
+    /// mean the same scope. The new lifetime must outlast this call.
     #[inline]
     pub unsafe fn realloc(
         &mut self,
@@ -160,7 +165,13 @@ impl<'heap> ThreadHeap<'heap> {
             (Home::Heap, Home::Heap) => return unsafe { self.resize(block, old, new) },
             (Home::Scope, Home::Scope) => {
                 match in_place(self.scopes.bump()).or_else(|| in_place(self.growing.bump())) {
-                    None => self.growing.alloc(new, self.heap)?,
+                    None if new.size() <= old.size() && raw::is_aligned(block, new) => {
+                        asan::resize(block.as_ptr(), old.size(), new.size());
+                        return Some(block);
+                    }
+                    None => {
+                        self.growing.alloc(new, self.heap).or_else(|| self.alloc(new, lifetime))?
+                    }
                     resized => return resized,
                 }
             }

@@ -18,7 +18,7 @@ fn a_buffer_is_used_to_its_last_byte_wherever_it_starts() {
         let arena = Arena::new(&mut buffer[start..start + 21]);
         assert_eq!((0..).take_while(|_| arena.try_alloc(1u8).is_ok()).count(), 21);
         assert!(arena.try_alloc(()).is_ok() && arena.try_alloc([0u128; 0]).is_ok());
-        assert_eq!(arena.usage().refusals, 1);
+        assert_eq!((arena.usage().refusals, arena.usage().used), (1, 21));
     }
 }
 

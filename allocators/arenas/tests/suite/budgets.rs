@@ -108,6 +108,16 @@ fn a_hook_may_allocate_or_panic() {
 }
 
 #[test]
+fn a_hook_that_frees_only_its_own_temporaries_is_given_up_on() {
+    static BUDGETS: Budgets<1> = Budgets::new([Quota::new("ai", 100).on_pressure(&fidget)]);
+    fn fidget(pressure: Pressure) {
+        block(1, BUDGETS.get(pressure.budget).unwrap().over(Global));
+    }
+    let ai = BUDGETS.get("ai").unwrap().over(Global);
+    assert_eq!([block(60, ai), block(60, ai)].map(|block| block.is_some()), [true, false]);
+}
+
+#[test]
 fn a_list_that_makes_no_sense_is_refused_by_name() {
     let error = |second: Quota<'_>| {
         Budgets::try_new([Quota::new("game", 10), second]).unwrap_err().to_string()

@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use unheap_arenas::{Heap, Lifetime};
 
-use crate::{KIB, MIB, layout};
+use crate::{KIB, MIB, block, layout, region};
 
 fn frames(count: u16) -> Lifetime {
     Lifetime::Frames(NonZeroU16::new(count).unwrap())
@@ -80,6 +80,38 @@ fn a_scopes_vector_moves_only_once_among_small_blocks() {
         moves += usize::from(std::mem::replace(&mut vector, grown) != grown);
     }
     assert_eq!(moves, 1);
+}
+
+#[test]
+fn a_large_block_that_grows_in_steps_takes_linear_room() {
+    for lifetime in [Lifetime::Scope, frames(1)] {
+        let heap = Heap::new();
+        let mut thread = heap.thread();
+        let request = |pages: usize| (layout(pages * 4 * KIB, 8), lifetime);
+        let first = thread.alloc(request(1).0, lifetime);
+        // SAFETY: the block is live, with its last size.
+        let grow =
+            |block, pages| unsafe { thread.realloc(block, request(pages), request(pages + 1)) };
+        assert!((1..512).try_fold(first.unwrap(), grow).is_some());
+        assert!(heap.usage().peak < 10 * MIB, "{heap:?}");
+    }
+}
+
+#[test]
+fn arenas_get_nearly_all_of_a_small_heap_and_keep_little() {
+    let mut region = region(256 * KIB);
+    let heap = Heap::fixed(&mut region);
+    let mut thread = heap.thread();
+    (1..400).for_each(|size| drop([(); 4].map(|()| block(size, &thread))));
+    thread.begin_scope();
+    let [vector, _] = [(); 2].map(|()| thread.alloc(layout(8, 8), Lifetime::Scope).unwrap());
+    // SAFETY: the block is live.
+    unsafe {
+        thread.realloc(vector, (layout(8, 8), Lifetime::Scope), (layout(64, 8), Lifetime::Scope))
+    };
+    let nodes = std::iter::from_fn(|| thread.alloc(layout(KIB, 8), Lifetime::Scope)).count();
+    thread.end_scope();
+    assert!(nodes > 200 && heap.usage().used <= 256 * KIB / 20, "{nodes} nodes, {heap:?}");
 }
 
 #[test]

@@ -44,7 +44,7 @@ backends! {
     "mimalloc" => mimalloc::Mimalloc, "the mimalloc crate";
     #[cfg(feature = "jemalloc")]
     "jemalloc" => jemalloc::Jemalloc, "the jemallocator crate";
-    "arena" => arena::Arena, "unheap's allocator for games: scope and frame arenas, pools, TLSF";
+    "arena" => arena::Arena, "unheap's allocator for games: scope and frame arenas, slabs, TLSF";
     "tlsf" => tlsf::Tlsf, "TLSF alone over a fixed heap, on one thread";
     "null" => null::Null, "does nothing: the harness's own floor";
     "preload" => preload::Preload, "any malloc replacement, by path or soname";

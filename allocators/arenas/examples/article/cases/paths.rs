@@ -42,7 +42,8 @@ pub(crate) fn in_an_arena<R>(world: &World, npc: &Npc, follow: impl FnOnce(&[Cel
     follow(&path)
 }
 
-/// Stage 3: fixed arrays, and the path inside the NPC. A very long one is resampled.
+/// Stage 3: fixed arrays, and the path inside the NPC. A very long one is resampled. Much of its
+/// gain is that an array needs no hashing.
 pub(crate) fn in_fixed_arrays(world: &World, npc: &mut Npc) {
     let mut notes = Fixed {
         is_seen: [0; _],

@@ -45,9 +45,13 @@ pub(super) fn cases() -> Vec<Case> {
         Rung::new("heap", || walk(&few.iter().map(|&text| text.to_owned()).collect::<Vec<_>>())),
         Rung::new("arena", || walk(pack(few, &Arena::with_capacity(MADE * ROOM)))),
     ];
+    let in_order: Vec<String> = texts.iter().map(|&text| text.to_owned()).collect();
     let scattered = scatter(texts);
     let packed = pack(texts, Box::leak(Box::new(Arena::with_capacity(WALKED * ROOM))));
-    let walked =
-        [Rung::new("scattered", move || walk(&scattered)), Rung::new("packed", || walk(packed))];
+    let walked = [
+        Rung::new("scattered", move || walk(&scattered)),
+        Rung::new("in order on the heap", move || walk(&in_order)),
+        Rung::new("packed", || walk(packed)),
+    ];
     vec![Case::new("strings: make 1000", made), Case::new("strings: walk 100,000", walked)]
 }

@@ -55,6 +55,11 @@ impl Zone {
         left
     }
 
+    /// The most calls of [`purge`](Self::purge) that could find something now.
+    pub(in crate::heap) fn purge_steps(&self, most: usize) -> usize {
+        self.space.records.count() + self.space.blocks.ready() / most + 1
+    }
+
     /// Gives back up to about `most` bytes from any hole. Returns `false` when none has any.
     pub(in crate::heap) fn purge(&mut self, most: usize) -> bool {
         self.sweep(self.dirty.longest(), most)
