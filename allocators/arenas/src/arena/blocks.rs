@@ -103,7 +103,9 @@ impl<P: Allocator> Arena<'_, P> {
         let (root, top) = (self.root(), self.level.innermost());
         // SAFETY: a level's chunk lives as long as it does.
         let previous = unsafe { top.chunks.get().room() }.map_or(0, NonNull::len);
-        let preferred = previous.max(layout.size()).saturating_mul(2).max(SHORTEST_CHUNK);
+        let as_last_time = root.last_peak.get().saturating_sub(offset) / 8 * 9;
+        let doubled = previous.max(layout.size()).saturating_mul(2);
+        let preferred = doubled.max(as_last_time).max(SHORTEST_CHUNK);
         let Some(chunk) = Chunks::EMPTY.pushed(&root.parent, layout, preferred) else {
             root.refusals.set(root.refusals.get() + 1);
             let start = offset.checked_next_multiple_of(layout.align()).unwrap_or(usize::MAX);

@@ -57,6 +57,8 @@ struct Root<'buf, P> {
     refusals: Cell<u64>,
     strictest_align: Cell<usize>,
     most_chunks: Cell<usize>,
+    /// How far the last round that spilled got. The next will likely get as far.
+    last_peak: Cell<usize>,
     /// The greatest offset in the chunks that levels have left, or in a block that was refused.
     peak: Cell<usize>,
 }
@@ -64,6 +66,11 @@ struct Root<'buf, P> {
 impl<P> Root<'_, P> {
     fn raise_peak(&self, offset: usize) {
         self.peak.set(self.peak.get().max(offset));
+    }
+
+    fn end_spill(&self, level: &Level) {
+        self.raise_peak(level.peak());
+        self.last_peak.set(level.peak());
     }
 
     /// How much more padding the same blocks might need at other addresses.
@@ -84,7 +91,8 @@ impl<'buf> Arena<'buf> {
     }
 
     /// Spills to a parent when the buffer is full, where it would have refused. It asks for chunks
-    /// that double from 4 KiB, or for less if it must. It gives each back when its scope ends, or at a reset.
+    /// that double from 4 KiB or from what last spilled, or for less if it must.
+    /// It gives each back when its scope ends, or at a reset.
     #[inline]
     pub fn spill_to<P: Allocator>(mut self, parent: P) -> Arena<'buf, P> {
         let storage = match &mut self.root {
@@ -123,6 +131,7 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
             refusals: Cell::new(0),
             strictest_align: Cell::new(ALIGN),
             most_chunks: Cell::new(0),
+            last_peak: Cell::new(0),
             peak: Cell::new(0),
         };
         Self { level, root: Place::Own(root) }
@@ -183,7 +192,7 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
         let buffer = self.root().storage.range;
         asan::poison(buffer.as_ptr().cast(), buffer.len());
         let old = mem::replace(&mut self.level, Level::new(buffer));
-        self.root().raise_peak(old.peak());
+        self.root().end_spill(&old);
         self.release(old.chunks.get(), Chunks::EMPTY);
     }
 
@@ -223,7 +232,7 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
         // SAFETY: a level's chunk lives as long as it does.
         let room = unsafe { outer.chunks.get().room() };
         outer.leave_for(room.unwrap_or(self.root().storage.range));
-        self.root().raise_peak(self.level.peak());
+        self.root().end_spill(&self.level);
         self.release(self.level.chunks.get(), outer.chunks.get());
     }
 

@@ -79,6 +79,18 @@ fn the_articles_hash_set_spills_and_the_arena_says_by_how_much() {
 }
 
 #[test]
+fn a_frame_that_spills_as_much_as_the_last_takes_one_chunk() {
+    let mut arena = Arena::with_capacity(KIB).spill_to(Global);
+    let spills = [100, 100, 2, 100].map(|kib| {
+        let before = arena.usage().spills;
+        (0..kib * 8).for_each(|_| _ = arena.alloc([0u8; 128]));
+        arena.reset();
+        arena.usage().spills - before
+    });
+    assert_eq!(spills, [5, 1, 1, 5]);
+}
+
+#[test]
 fn a_refusal_says_what_was_needed() {
     let arena = Arena::with_capacity(16);
     arena.alloc(1u8);
