@@ -91,8 +91,8 @@ impl<'buf> Arena<'buf> {
     }
 
     /// Spills to a parent when the buffer is full, where it would have refused. It asks for chunks
-    /// that double from 4 KiB or from what last spilled, or for less if it must.
-    /// It gives each back when its scope ends, or at a reset.
+    /// that double from 4 KiB or from what last spilled, or for less if it must. It gives each back
+    /// when its scope ends, or at a reset.
     #[inline]
     pub fn spill_to<P: Allocator>(mut self, parent: P) -> Arena<'buf, P> {
         let storage = match &mut self.root {

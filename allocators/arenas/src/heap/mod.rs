@@ -2,7 +2,8 @@
 //!
 //! From the top: a thread's `cache` serves most `calls`. Behind one lock, `central` sends small
 //! blocks to `slabs`, and takes slabs and larger blocks from a `zone`, which keeps its `holes` in
-//! `records` beside the blocks. `retention` says when `pages` go back to the system.
+//! `records` beside the blocks. `retention` says when `pages` go back to the system, and `huge`
+//! where they are huge. Blocks with a lifetime come from `scopes` and `frames`, in `chunks`.
 
 mod area;
 mod cache;
