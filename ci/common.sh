@@ -24,10 +24,12 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Builds the release binary, puts it on the PATH, and moves to a folder that is removed at exit.
+# Builds the binary, puts it on the PATH, and moves to a folder that is removed at exit. A script
+# that measures nothing may set `profile=dev` first, to share the tests' build.
+profile=release
 enter_scratch_with_unheap() {
-    cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml"
-    PATH=${CARGO_TARGET_DIR:-$root/target}/release:$PATH
+    cargo build --quiet --profile "$profile" --locked --manifest-path "$root/Cargo.toml"
+    PATH=${CARGO_TARGET_DIR:-$root/target}/${profile/dev/debug}:$PATH
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     cd "$scratch"

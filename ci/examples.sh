@@ -4,7 +4,8 @@
 source "$(dirname "$0")/common.sh"
 
 install_packages g++ jq
-cargo build --quiet --release --locked --manifest-path "$root/Cargo.toml" --example engine
+profile=dev
+cargo build --quiet --locked --manifest-path "$root/Cargo.toml" --example engine
 enter_scratch_with_unheap
 cp "$(dirname "$(command -v unheap)")/examples/engine" rust
 declare -ra flags=(-O2 -Wall -Wextra -Wpedantic -Werror -DUNHEAP_ENABLE "-I$root/harness/record/include")

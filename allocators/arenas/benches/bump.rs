@@ -1,7 +1,7 @@
 //! Races [`Arena`] against three other bump allocators: `cargo bench --bench bump [CASE]...`
 //!
-//! Each has a warm buffer, which only the last case outgrows. Each call goes through `black_box`, so that the
-//! cursor lives in memory, as it does in a game.
+//! Each has a warm buffer, which only the last case outgrows. Each call goes through `black_box`,
+//! so that the cursor lives in memory, as it does in a game.
 
 mod race;
 
@@ -257,7 +257,9 @@ macro_rules! race {
                 move |repeats: usize| (0..repeats).for_each(|_| $case(&mut arena))
             }),*]);
             print!("{:<28}", $name);
-            results.iter().for_each(|(nanoseconds, _)| print!("{:>13.2}", nanoseconds / CALLS as f64));
+            for (nanoseconds, _) in &results {
+                print!("{:>13.2}", nanoseconds / CALLS as f64);
+            }
             let best = results[1..].iter().map(|&(_, ratio)| ratio).fold(f64::INFINITY, f64::min);
             println!("{best:>13.2}×");
         }

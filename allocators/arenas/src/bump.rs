@@ -14,8 +14,9 @@ pub(crate) struct Bump {
     limit: Cell<usize>,
 }
 
-/// Reads a word by a plain load of its own. If the compiler folds the load into arithmetic, or pairs
-/// it with its neighbour's, it waits for the last store to that word, which can triple a call's time.
+/// Reads a word by a plain load of its own. If the compiler folds the load into arithmetic, or
+/// pairs it with its neighbour's, it waits for the last store to that word, which can triple a
+/// call's time.
 #[inline]
 pub(crate) fn load<T: Copy>(cell: &Cell<T>) -> T {
     // SAFETY: it is the cell's own pointer.

@@ -23,8 +23,8 @@ mod sleeping {
             self.0.try_lock().unwrap_or_else(|_| self.wait())
         }
 
-        /// A holder is done in a microsecond or two, which is longer than std spins, and far shorter
-        /// than a sleep.
+        /// A holder is done in a microsecond or two, which is longer than std spins, and far
+        /// shorter than a sleep.
         #[cold]
         fn wait(&self) -> Guard<'_, T> {
             for _ in 0..TRIES {

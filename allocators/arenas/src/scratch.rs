@@ -16,8 +16,8 @@ std::thread_local! {
 
 /// Opens a [scope](Arena::scope) in this thread's own arena, for a function's temporaries.
 ///
-/// Calls may nest. The arena has 256 KiB, which its first use allocates, and it spills to the global
-/// allocator. For another policy, keep an [`Arena`] in a `thread_local!` of your own.
+/// Calls may nest. The arena has 256 KiB, which its first use allocates, and it spills to the
+/// global allocator. For another policy, keep an [`Arena`] in a `thread_local!` of your own.
 ///
 /// ```
 /// use unheap_arenas::scratch;
@@ -37,8 +37,8 @@ pub fn scratch<R>(work: impl FnOnce(&Scratch) -> R) -> R {
     SCRATCH.with_borrow(|arena| arena.as_ref().expect("it has been made").scope(work))
 }
 
-/// Gives this thread a new scratch arena. Call it as a thread starts, to keep that allocation out of
-/// its frames.
+/// Gives this thread a new scratch arena. Call it as a thread starts, to keep that allocation out
+/// of its frames.
 ///
 /// # Panics
 /// If the `try_` form would fail.

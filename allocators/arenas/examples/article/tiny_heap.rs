@@ -1,5 +1,5 @@
-//! A heap can have enough bytes free, and still fail. An arena cannot come to that, since its blocks
-//! end together.
+//! A heap can have enough bytes free, and still fail. An arena cannot come to that, since its
+//! blocks end together.
 
 use std::fmt;
 

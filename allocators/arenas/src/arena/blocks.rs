@@ -114,7 +114,8 @@ impl<P: Allocator> Arena<'_, P> {
         };
         root.raise_peak(top.peak());
         root.spills.set(root.spills.get() + 1);
-        // SAFETY: the chunk is new. It is linked only now, since the parent may have used the arena.
+        // SAFETY: the chunk is new. It is linked only now, since the parent may have used the
+        // arena.
         unsafe {
             chunk.rest_on(top.chunks.replace(chunk));
             root.most_chunks.set(root.most_chunks.get().max(chunk.count()));

@@ -23,7 +23,8 @@ use crate::{Allocator, Refuse, Usage, asan};
 /// [`scope`](Self::scope) ends, or at [`reset`](Self::reset).
 ///
 /// When the buffer is full the arena refuses, unless it was told to [`spill_to`](Self::spill_to) a
-/// parent. Either way, [`usage`](Self::usage) counts it, and says what length would have been enough.
+/// parent. Either way, [`usage`](Self::usage) counts it, and says what length would have been
+/// enough.
 ///
 /// ```
 /// use unheap_arenas::collections::Vec;
@@ -83,8 +84,8 @@ impl<P> Root<'_, P> {
 unsafe impl<P: Allocator + Send> Send for Arena<'_, P> {}
 
 impl<'buf> Arena<'buf> {
-    /// An arena over a borrowed buffer, such as a [`Buffer`](crate::Buffer) on the stack. The buffer
-    /// may be empty, for an arena that only spills.
+    /// An arena over a borrowed buffer, such as a [`Buffer`](crate::Buffer) on the stack. The
+    /// buffer may be empty, for an arena that only spills.
     #[inline]
     pub fn new(buffer: &'buf mut [MaybeUninit<u8>]) -> Self {
         Self::over(Storage::borrowed(buffer), Refuse)

@@ -129,8 +129,8 @@ impl<P: Allocator> Arena<'_, P> {
         or_panic(self.try_alloc_fmt(arguments), || self.usage())
     }
 
-    /// As [`alloc_fmt`](Self::alloc_fmt), with an error for a panic. A value that fails to format is
-    /// an error too.
+    /// As [`alloc_fmt`](Self::alloc_fmt), with an error for a panic. A value that fails to format
+    /// is an error too.
     pub fn try_alloc_fmt(&self, arguments: fmt::Arguments<'_>) -> Result<&mut str, AllocError> {
         let mut text =
             GrowingText { arena: self, start: NonNull::dangling(), layout: Layout::new::<()>() };
@@ -140,7 +140,8 @@ impl<P: Allocator> Arena<'_, P> {
             return Err(AllocError);
         }
         let mut bytes = NonNull::slice_from_raw_parts(text.start, text.layout.size());
-        // SAFETY: the block is a run of whole strings, and lives as long as the borrow of the arena.
+        // SAFETY: the block is a run of whole strings, and lives as long as the borrow of the
+        // arena.
         Ok(unsafe { core::str::from_utf8_unchecked_mut(bytes.as_mut()) })
     }
 }

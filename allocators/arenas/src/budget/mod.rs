@@ -165,8 +165,8 @@ impl<'a> Budget<'a> {
         }) || helpers.filter(is_own).any(|own| own.evict(bytes, patience))
     }
 
-    /// Calls its hook, and says whether that freed something. If as much was allocated meanwhile, by
-    /// another thread or by the hook itself, that counts only while `patience` lasts.
+    /// Calls its hook, and says whether that freed something. If as much was allocated meanwhile,
+    /// by another thread or by the hook itself, that counts only while `patience` lasts.
     fn evict(self, bytes: usize, patience: &mut u32) -> bool {
         struct Evicting<'a>(Budget<'a>);
 

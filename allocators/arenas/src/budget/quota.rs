@@ -46,9 +46,9 @@ impl<'hook> Quota<'hook> {
     /// Sets a hook that frees some of this budget's blocks, such as the oldest particles. A request
     /// that did not fit is tried again for as long as some hook frees something.
     ///
-    /// The hook runs inside that request, on its thread, so it should use `try_lock` on whatever the
-    /// requester might hold. It may panic. It is never entered twice at once: a request that comes
-    /// while it runs, from within it or from another thread, has to do without it.
+    /// The hook runs inside that request, on its thread, so it should use `try_lock` on whatever
+    /// the requester might hold. It may panic. It is never entered twice at once: a request that
+    /// comes while it runs, from within it or from another thread, has to do without it.
     #[must_use]
     pub const fn on_pressure(self, evict: &'hook (dyn Fn(Pressure) + Sync)) -> Self {
         Self { evict: Some(evict), ..self }

@@ -9,8 +9,8 @@
 //!
 //! Most are those of `allocator-api2`, `hashbrown` and `heapless`. An inline container returns an
 //! error when it is full. Where an allocator may refuse, use `try_reserve`: a `Vec` or a map that
-//! cannot grow aborts the process, as std's do. So does one that cannot shrink, which in a full pool
-//! or heap may need a smaller block.
+//! cannot grow aborts the process, as std's do. So does one that cannot shrink, which in a full
+//! pool or heap may need a smaller block.
 
 mod format;
 #[cfg(feature = "alloc")]

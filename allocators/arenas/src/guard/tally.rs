@@ -98,8 +98,9 @@ impl<A> Guarded<A> {
         Self { inner, on_breach: None }
     }
 
-    /// Sets a hook that is called inside each allocation that breaks a guard, where a backtrace shows
-    /// the culprit. It may allocate. If it panics the process aborts, as no allocator may unwind.
+    /// Sets a hook that is called inside each allocation that breaks a guard, where a backtrace
+    /// shows the culprit. It may allocate. If it panics the process aborts, as no allocator may
+    /// unwind.
     #[must_use]
     pub const fn on_breach(mut self, hook: fn(Layout)) -> Self {
         self.on_breach = Some(hook);

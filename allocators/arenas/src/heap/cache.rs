@@ -1,5 +1,5 @@
-//! A thread's stacks of free blocks, one for each class. A block joins the cache of whichever thread
-//! frees it, so no free needs to know who allocated.
+//! A thread's stacks of free blocks, one for each class. A block joins the cache of whichever
+//! thread frees it, so no free needs to know who allocated.
 //!
 //! A stack starts with no room, and grows as it is missed. All of them share one allowance of
 //! bytes, which the busy take from the others in turn.

@@ -140,8 +140,8 @@ impl Central {
         }
     }
 
-    /// Allocates an array for a cache. The heap writes those itself, so they stay off the dense zone's
-    /// huge pages, where the first write would stall the call.
+    /// Allocates an array for a cache. The heap writes those itself, so they stay off the dense
+    /// zone's huge pages, where the first write would stall the call.
     pub(super) fn alloc_array(&mut self, layout: Layout) -> Option<NonNull<u8>> {
         let (before, mut array) = (self.totals(), [MaybeUninit::uninit()]);
         if self.array_slabs.take(&mut self.large, Class::in_slab(layout)?, &mut array) == 0 {

@@ -20,7 +20,8 @@ pub(super) struct Chunks(u64);
 impl Chunks {
     pub(super) const EMPTY: Self = Self(NONE as u64);
 
-    /// Puts a chunk that holds a block on top, of the preferred length if it can, and returns its room.
+    /// Puts a chunk that holds a block on top, of the preferred length if it can, and returns its
+    /// room.
     pub(super) fn push(
         &mut self,
         central: &mut Central,

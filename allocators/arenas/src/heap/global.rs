@@ -23,8 +23,8 @@ use super::calls::{Calls, allocator_by_calls};
 /// ```
 ///
 /// With the `std` feature each thread gets a cache, for the first such heap that it uses, and gives
-/// it back when it ends. Any other call takes the heap's lock. A child process that is forked from a
-/// program with threads must not allocate before it calls `exec`.
+/// it back when it ends. Any other call takes the heap's lock. A child process that is forked from
+/// a program with threads must not allocate before it calls `exec`.
 #[derive(Clone, Copy, Debug)]
 pub struct GlobalHeap(&'static Heap<'static>);
 

@@ -46,8 +46,8 @@ use crate::lock::{Guard, Lock};
 
 /// A thread-safe heap for blocks of any size and lifetime, over a fixed region or growing.
 ///
-/// `&Heap` is an [`Allocator`](crate::Allocator) that takes the heap's lock at each call. For speed,
-/// give each thread a [`ThreadHeap`], or make it the global allocator with [`GlobalHeap`].
+/// `&Heap` is an [`Allocator`](crate::Allocator) that takes the heap's lock at each call. For
+/// speed, give each thread a [`ThreadHeap`], or make it the global allocator with [`GlobalHeap`].
 ///
 /// ```
 /// use unheap_arenas::collections::Vec;
@@ -61,10 +61,10 @@ use crate::lock::{Guard, Lock};
 /// ```
 ///
 /// # Cost
-/// No call searches, and its work does not grow with the heap. The most is to move 128 blocks between
-/// a cache and their slabs, and to give back a few MiB of pages. Beyond that, work grows only with
-/// what the call is about: zeroing or copying its block, giving back pages in its place, or freeing
-/// a chunk for each 128 KiB that a scope or a frame held.
+/// No call searches, and its work does not grow with the heap. The most is to move 128 blocks
+/// between a cache and their slabs, and to give back a few MiB of pages. Beyond that, work grows
+/// only with what the call is about: zeroing or copying its block, giving back pages in its place,
+/// or freeing a chunk for each 128 KiB that a scope or a frame held.
 ///
 /// Before a call fails, it takes the time to empty its thread's cache, and to give back the free
 /// pages at the heap's end. Other threads' caches stay as they are.
@@ -148,8 +148,8 @@ impl<'m> Heap<'m> {
         }
     }
 
-    /// The same heap, which will never ask for huge pages. It then takes many more page faults. But a
-    /// first write no longer stalls for about 0.2 ms, and unwritten parts of blocks cost nothing.
+    /// The same heap, which will never ask for huge pages. It then takes many more page faults. But
+    /// a first write no longer stalls for about 0.2 ms, and unwritten parts of blocks cost nothing.
     #[must_use]
     pub const fn without_huge_pages(mut self) -> Self {
         if let Source::Growing { huge_pages, .. } = &mut self.source {
@@ -175,7 +175,8 @@ impl<'m> Heap<'m> {
     pub fn purge(&self) {
         const STEP: usize = 4 << 20;
         for which in 0..2 {
-            // Other threads may go on freeing, so it takes no more steps than there is work for now.
+            // Other threads may go on freeing, so it takes no more steps than there is work for
+            // now.
             let steps = self.lock().zone(which).purge_steps(STEP);
             for _ in (0..steps).take_while(|_| self.lock().zone(which).purge(STEP)) {
                 #[cfg(feature = "std")]

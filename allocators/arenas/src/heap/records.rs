@@ -1,5 +1,5 @@
-//! What is known of each hole, slab and chunk. It lies apart from them, so that the heap never touches a
-//! page of blocks, and a stray write to a freed block cannot corrupt it.
+//! What is known of each hole, slab and chunk. It lies apart from them, so that the heap never
+//! touches a page of blocks, and a stray write to a freed block cannot corrupt it.
 
 use core::ops::{Index, IndexMut, Range};
 

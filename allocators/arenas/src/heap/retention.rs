@@ -62,7 +62,8 @@ impl Retention {
     };
 
     /// New pages must not push the footprint far past the most that was ever in use. But once a
-    /// whole heap's worth has gone back for that, sizes are taking turns, and each may keep its own.
+    /// whole heap's worth has gone back for that, sizes are taking turns, and each may keep its
+    /// own.
     #[inline]
     pub(super) fn after_alloc(&mut self, totals: Totals, new_dirty: usize) -> usize {
         self.peak_used = self.peak_used.max(totals.used);
@@ -79,8 +80,9 @@ impl Retention {
         excess.max(STEP)
     }
 
-    /// With no frames to wait for, a heap that is mostly free shrinks as it is freed. But it may keep
-    /// as many more pages as it has wanted again, so that a buffer which comes and goes is left alone.
+    /// With no frames to wait for, a heap that is mostly free shrinks as it is freed. But it may
+    /// keep as many more pages as it has wanted again, so that a buffer which comes and goes is
+    /// left alone.
     #[inline]
     pub(super) fn after_free(&mut self, totals: Totals, freed: usize) -> usize {
         let excess = totals.idle.saturating_sub(totals.used.max(FRAMELESS_SLACK + self.regrown));

@@ -86,8 +86,8 @@ impl Space {
         Some(space)
     }
 
-    /// The first blocks would need a dozen system calls and many faults in the tables. Start-up is a
-    /// better time for those than a frame.
+    /// The first blocks would need a dozen system calls and many faults in the tables. Start-up is
+    /// a better time for those than a frame.
     fn warm(&mut self) {
         self.reserve(1);
         let granules = self.blocks.ready() / GRANULE;

@@ -113,7 +113,8 @@ impl<'heap> ThreadHeap<'heap> {
     /// As [`alloc`](Self::alloc), for a block of zeros.
     ///
     /// # Safety
-    /// The block's lifetime must outlast this call: no other thread may end its last frame meanwhile.
+    /// The block's lifetime must outlast this call: no other thread may end its last frame
+    /// meanwhile.
     #[inline(always)]
     pub unsafe fn alloc_zeroed(
         &mut self,
@@ -147,8 +148,8 @@ impl<'heap> ThreadHeap<'heap> {
     /// was. An arena's last block grows where it lies.
     ///
     /// # Safety
-    /// As for [`free`](Self::free), with `old`. If both lifetimes are [`Lifetime::Scope`], they must
-    /// mean the same scope. The new lifetime must outlast this call.
+    /// As for [`free`](Self::free), with `old`. If both lifetimes are [`Lifetime::Scope`], they
+    /// must mean the same scope. The new lifetime must outlast this call.
     #[inline]
     pub unsafe fn realloc(
         &mut self,

@@ -21,11 +21,11 @@ const fn class_of(size: usize) -> (usize, usize) {
     (((shift as usize) << SPLIT_LOG2) + (last >> shift), (((last >> shift) + 1) << shift) * ALIGN)
 }
 
-/// An [`Allocator`] for one thread's containers, which reuses each freed block for the next of about
-/// its size, in constant time.
+/// An [`Allocator`] for one thread's containers, which reuses each freed block for the next of
+/// about its size, in constant time.
 ///
-/// Sizes are rounded up to 16 bytes, and by at most a quarter. Memory never passes from one class to
-/// another, so it suits a steady turnover. For sizes that drift, use a [`Heap`](crate::Heap).
+/// Sizes are rounded up to 16 bytes, and by at most a quarter. Memory never passes from one class
+/// to another, so it suits a steady turnover. For sizes that drift, use a [`Heap`](crate::Heap).
 ///
 /// ```
 /// use unheap_arenas::collections::String;

@@ -194,9 +194,15 @@ proptest! {
     #![proptest_config(cases(96))]
 
     #[test]
-    fn a_buffer_of_the_needed_length_never_spills(mut steps in any_steps(), length in 0..32 * KIB, most_align in prop_oneof![Just(16), Just(4096)]) {
+    fn a_buffer_of_the_needed_length_never_spills(
+        mut steps in any_steps(),
+        length in 0..32 * KIB,
+        most_align in prop_oneof![Just(16), Just(4096)],
+    ) {
         steps.retain(|step| match step {
-            Step::Alloc { layout, .. } | Step::Resize { layout, .. } => layout.align() <= most_align && layout.size() < MIB,
+            Step::Alloc { layout, .. } | Step::Resize { layout, .. } => {
+                layout.align() <= most_align && layout.size() < MIB
+            }
             Step::Free { .. } => true,
         });
         let run = |length| {

@@ -153,10 +153,15 @@ proptest! {
     #![proptest_config(cases(128))]
 
     #[test]
-    fn a_request_succeeds_exactly_when_the_limits_allow(steps in prop::collection::vec((0..5usize, 0..300usize), 0..200)) {
+    fn a_request_succeeds_exactly_when_the_limits_allow(
+        steps in prop::collection::vec((0..5usize, 0..300usize), 0..200),
+    ) {
         const TREE: [(&str, Option<usize>, usize, usize); 5] = [
-            ("game", None, 1000, 1000), ("graphics", Some(0), 250, 700), ("physics", Some(0), 300, 500),
-            ("particles", Some(1), 100, 600), ("meshes", Some(1), 200, 300),
+            ("game", None, 1000, 1000),
+            ("graphics", Some(0), 250, 700),
+            ("physics", Some(0), 300, 500),
+            ("particles", Some(1), 100, 600),
+            ("meshes", Some(1), 200, 300),
         ];
         fn held(own: &[usize], index: usize) -> usize {
             let children = (0..5).filter(|&child| TREE[child].1 == Some(index));
@@ -166,13 +171,16 @@ proptest! {
             let quota = Quota::new(name, hard).soft(soft);
             parent.map_or(quota, |parent| quota.within(TREE[parent].0))
         }));
-        let mut blocks: Vec<_> = budgets.iter().map(|budget| VecIn::<u8, _>::new_in(budget.over(Global))).collect();
+        let mut blocks: Vec<_> =
+            budgets.iter().map(|budget| VecIn::<u8, _>::new_in(budget.over(Global))).collect();
         for (index, size) in steps {
             let mut own: Vec<_> = blocks.iter().map(VecIn::capacity).collect();
             own[index] = size;
             blocks[index].shrink_to(size);
-            assert_eq!(blocks[index].try_reserve_exact(size).is_ok(), (0..5).all(|at| held(&own, at) <= TREE[at].3));
-            assert_eq!(budgets.get("game").unwrap().usage().used, blocks.iter().map(VecIn::capacity).sum::<usize>());
+            let is_allowed = (0..5).all(|at| held(&own, at) <= TREE[at].3);
+            assert_eq!(blocks[index].try_reserve_exact(size).is_ok(), is_allowed);
+            let live: usize = blocks.iter().map(VecIn::capacity).sum();
+            assert_eq!(budgets.get("game").unwrap().usage().used, live);
         }
     }
 }

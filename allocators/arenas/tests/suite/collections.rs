@@ -68,17 +68,23 @@ proptest! {
     #![proptest_config(cases(256))]
 
     #[test]
-    fn cut_text_is_the_longest_start_that_fits(pieces in prop::array::uniform3("[aé€😀]{0,5}"), room in 0..40usize) {
+    fn cut_text_is_the_longest_start_that_fits(
+        pieces in prop::array::uniform3("[aé€😀]{0,5}"),
+        room in 0..40usize,
+    ) {
         let ([a, b, c], whole) = (&pieces, pieces.concat());
         let start = |room| (0..=room).rev().find_map(|end| whole.get(..end)).unwrap();
         let mut buffer = vec![0xff; room];
         let line = format_into(&mut buffer, format_args!("{a}{b}{c}"));
-        assert_eq!((line.text, line.needed, line.is_cut()), (start(room), whole.len(), whole.len() > room));
+        assert_eq!((line.text, line.needed), (start(room), whole.len()));
+        assert_eq!(line.is_cut(), whole.len() > room);
         assert_eq!(&*format_inline::<13>(format_args!("{a}{b}{c}")), start(13));
     }
 
     #[test]
-    fn a_string_in_a_small_arena_matches_stds(steps in prop::collection::vec((0..4, "[aé€😀]{0,9}", 0..60usize), 0..40)) {
+    fn a_string_in_a_small_arena_matches_stds(
+        steps in prop::collection::vec((0..4, "[aé€😀]{0,9}", 0..60usize), 0..40),
+    ) {
         let arena = Arena::with_capacity(64);
         let (mut ours, mut model) = (StringIn::new_in(&arena), String::new());
         for (kind, text, length) in steps {
@@ -98,7 +104,9 @@ proptest! {
     }
 
     #[test]
-    fn a_merge_map_sums_by_key_in_order_of_arrival(frames in prop::collection::vec(prop::collection::vec((0..40u8, 0..9u32), 0..150), 2)) {
+    fn a_merge_map_sums_by_key_in_order_of_arrival(
+        frames in prop::collection::vec(prop::collection::vec((0..40u8, 0..9u32), 0..150), 2),
+    ) {
         let mut events = MergeMap::new_in(Global);
         for frame in frames {
             let mut model: Vec<(u8, u32)> = Vec::new();

@@ -26,7 +26,13 @@ const ABSURD: usize = 1 << 46;
 fn any_layout() -> impl Strategy<Value = Layout> {
     let near_power =
         (3..20u32, -1..=1isize).prop_map(|(log2, off)| (1usize << log2).saturating_add_signed(off));
-    let size = prop_oneof![1 => Just(0), 20 => 1..130usize, 6 => 1..5000usize, 2 => 1..70_000usize, 2 => near_power];
+    let size = prop_oneof![
+        1 => Just(0),
+        20 => 1..130usize,
+        6 => 1..5000usize,
+        2 => 1..70_000usize,
+        2 => near_power,
+    ];
     let align =
         prop_oneof![12 => 0..5u32, 3 => 5..13u32, 1 => 13..18u32].prop_map(|log2| 1 << log2);
     let absurd = prop::sample::select(vec![
@@ -42,15 +48,17 @@ fn any_layout() -> impl Strategy<Value = Layout> {
 
 pub(crate) fn any_steps() -> impl Strategy<Value = Vec<Step>> {
     let nth_newest = || prop_oneof![0..2usize, 0..1000usize];
-    let step = prop_oneof![
-        5 => (any_layout(), any::<bool>(), prop_oneof![30 => Just(1), 1 => 1..200usize])
-            .prop_map(|(layout, zeroed, count)| vec![Step::Alloc { layout, zeroed }; if layout.size() < 600 { count } else { 1 }]),
-        2 => (nth_newest(), any_layout(), prop::bool::weighted(0.8), any::<bool>()).prop_map(
-            |(nth_newest, layout, keeps_align, zeroed)| vec![Step::Resize { nth_newest, layout, keeps_align, zeroed }]
-        ),
-        4 => (nth_newest(), prop_oneof![30 => Just(1), 1 => 1..200usize])
-            .prop_map(|(nth_newest, count)| vec![Step::Free { nth_newest }; count]),
-    ];
+    let count = || prop_oneof![30 => Just(1), 1 => 1..200usize];
+    let allocs = (any_layout(), any::<bool>(), count()).prop_map(|(layout, zeroed, count)| {
+        vec![Step::Alloc { layout, zeroed }; if layout.size() < 600 { count } else { 1 }]
+    });
+    let resize = (nth_newest(), any_layout(), prop::bool::weighted(0.8), any::<bool>());
+    let resize = resize.prop_map(|(nth_newest, layout, keeps_align, zeroed)| {
+        vec![Step::Resize { nth_newest, layout, keeps_align, zeroed }]
+    });
+    let frees = (nth_newest(), count())
+        .prop_map(|(nth_newest, count)| vec![Step::Free { nth_newest }; count]);
+    let step = prop_oneof![5 => allocs, 2 => resize, 4 => frees];
     prop::collection::vec(step, 0..400).prop_map(|runs| runs.concat())
 }
 
@@ -207,7 +215,9 @@ proptest! {
     fn those_that_can_grow_serve_every_sensible_request(steps in any_steps(), skew in 0..16usize) {
         let (parent, buffer) = (Parent::default(), &mut region(8 * KIB)[skew..]);
         assert_eq!(exercise(&Arena::new(buffer).spill_to(&parent), &steps), 0);
-        assert_eq!(exercise(&Arena::new(&mut []).spill_to(&Arena::new(buffer).spill_to(&parent)), &steps), 0);
+        let outer = Arena::new(buffer).spill_to(&parent);
+        assert_eq!(exercise(&Arena::new(&mut []).spill_to(&outer), &steps), 0);
+        drop(outer);
         assert_eq!(exercise(FrameRing::<3>::new(buffer).spill_to(&parent).arena(), &steps), 0);
         assert_eq!(exercise(&SizeClassPool::new(buffer).spill_to(&parent), &steps), 0);
         assert_eq!(exercise(&Heap::fixed(buffer).spill_to(&parent), &steps), 0);
@@ -221,7 +231,10 @@ proptest! {
     }
 
     #[test]
-    fn those_that_run_out_stay_sound_and_recover(steps in any_steps(), length in prop_oneof![0..2 * KIB, 0..MIB]) {
+    fn those_that_run_out_stay_sound_and_recover(
+        steps in any_steps(),
+        length in prop_oneof![0..2 * KIB, 0..MIB],
+    ) {
         let buffer = &mut region(length + length % 16)[length % 16..];
         exercise(&Arena::new(buffer), &steps);
         exercise(&SizeClassPool::new(buffer), &steps);

@@ -253,7 +253,10 @@ proptest! {
     #![proptest_config(cases(24))]
 
     #[test]
-    fn the_heap_keeps_its_side_of_the_contract_under_any_cap(steps in any_steps(), cap in 0..12 * MIB) {
+    fn the_heap_keeps_its_side_of_the_contract_under_any_cap(
+        steps in any_steps(),
+        cap in 0..12 * MIB,
+    ) {
         let console = Console::new(32 * MIB, cap);
         let heap = Heap::growing(console).without_huge_pages();
         let mut tester = crate::conformance::Tester::new(heap.thread());

@@ -19,7 +19,9 @@ fn each_mistake_gets_one_message() {
         ("compare empty.csv", "empty.csv: it has no allocations"),
         ("compare huge.csv", "huge.csv: it needs 909 TiB of memory"),
         ("compare t.csv -b hoard", "hoard: no such back end; use one of system, mimalloc"),
-        ("compare t.csv -b arena:fast=1", "arena:fast=1: it takes no options"),
+        ("compare t.csv -b null:fast=1", "null:fast=1: it takes no options"),
+        ("compare t.csv -b arena:fast=1", "arena:fast=1: there is no option \"fast\""),
+        ("compare t.csv -b arena:huge_pages=2", "arena:huge_pages=2: huge_pages cannot be"),
         ("compare t.csv -b system:mxfast=999", "system:mxfast=999: mxfast cannot be 999"),
         ("compare t.csv -b mimalloc:purge=0", "mimalloc:purge=0: there is no option \"purge\""),
         (

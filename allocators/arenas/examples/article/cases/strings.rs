@@ -1,5 +1,5 @@
-//! Short strings on the heap end up far apart, which slows whatever walks them. In an arena they lie
-//! side by side.
+//! Short strings on the heap end up far apart, which slows whatever walks them. In an arena they
+//! lie side by side.
 
 use rand::RngExt;
 use rand::seq::SliceRandom;

@@ -16,7 +16,8 @@ const SWEEPS: usize = 4;
 pub(in crate::heap) enum First {
     /// The fewest system calls, and the fewest huge pages split.
     Longest,
-    /// A buffer that comes and goes then moves on to a longer hole, and is not given back each time.
+    /// A buffer that comes and goes then moves on to a longer hole, and is not given back each
+    /// time.
     Shortest,
 }
 
@@ -80,7 +81,8 @@ impl Zone {
         self.space.blocks.ready() < before
     }
 
-    /// Sweeps part of a hole, or else of what lies past the frontier, if there is anything to sweep.
+    /// Sweeps part of a hole, or else of what lies past the frontier, if there is anything to
+    /// sweep.
     fn sweep(&mut self, hole: Option<Id>, most: usize) -> bool {
         let Space { pages: Some(pages), blocks, records, .. } = &mut self.space else {
             return false;
