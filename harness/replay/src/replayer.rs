@@ -22,6 +22,8 @@ pub struct Settings {
     pub timeout: Duration,
     /// Whether the latency and memory passes keep to the recorded speed.
     pub pace: bool,
+    /// The footprint at which a worker is stopped, if that is less than the machine can bear.
+    pub memory_cap: Option<u64>,
 }
 
 /// Starts workers, and knows what one costs with no allocator in it.
@@ -89,9 +91,9 @@ impl Replayer {
         job: Job,
         data_limit: Option<u64>,
     ) -> Result<(Session, Reply), Interrupted> {
-        let Settings { huge_pages, timeout, .. } = self.settings;
-        let conditions = Conditions { huge_pages, data_limit };
-        let mut session = Session::start(spec, job, conditions, timeout).map_err(Error::Worker)?;
+        let conditions = Conditions { huge_pages: self.settings.huge_pages, data_limit };
+        let mut session =
+            Session::start(spec, job, conditions, &self.settings).map_err(Error::Worker)?;
         let ready = session.wait()?;
         Ok((session, ready))
     }

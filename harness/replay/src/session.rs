@@ -16,7 +16,7 @@ use crate::os::procfs::Statm;
 use crate::os::{futex, machine};
 use crate::plan::Window;
 use crate::protocol::{Board, Job, Lane, Reading, Reply, WINDOW, WORKER_FLAG, status};
-use crate::{Error, Failure, FailureKind, Interrupted};
+use crate::{Error, Failure, FailureKind, Interrupted, Settings};
 
 const POLL: Duration = Duration::from_millis(20);
 const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
@@ -41,7 +41,7 @@ impl Session {
         spec: &Spec,
         job: Job,
         conditions: Conditions,
-        timeout: Duration,
+        settings: &Settings,
     ) -> io::Result<Self> {
         let (board, output) = (memory_file()?, memory_file()?);
         board.set_len(size_of::<Board>() as u64)?;
@@ -56,6 +56,7 @@ impl Session {
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?)
             .spawn()?;
+        let bearable = machine::available_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
         Ok(Self {
             spec: spec.clone(),
             child,
@@ -63,8 +64,8 @@ impl Session {
             output,
             lanes: job.lanes,
             turn: 0,
-            timeout,
-            most_resident: machine::available_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9),
+            timeout: settings.timeout,
+            most_resident: bearable.min(settings.memory_cap.unwrap_or(u64::MAX)),
             last_look: Instant::now(),
         })
     }

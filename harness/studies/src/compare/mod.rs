@@ -74,8 +74,8 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
         return Err(Error::Unsuitable { name: "--frame-budget".into(), reason });
     }
     let watcher = Arc::clone(progress);
-    let settings =
-        Settings { huge_pages: options.huge_pages, timeout: options.timeout, pace: options.pace };
+    let Options { huge_pages, timeout, pace, .. } = *options;
+    let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
     if options.passes.contains(&Pass::Oom) {
         check_room("--oom-cap", options.oom_cap_bytes)?;

@@ -1,0 +1,1 @@
+//! Checks that an allocator is correct.
