@@ -1,6 +1,7 @@
 //! What the harness asks of an allocator.
 
 use std::alloc::Layout;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use crate::Lifetime;
@@ -56,8 +57,12 @@ impl Traits {
 /// The `unsafe` methods share the contract of [`GlobalAlloc`](std::alloc::GlobalAlloc), and a
 /// little more. A block must be live, and come with the request last given for it. `local` must be
 /// the calling thread's. The caller must respect the [`Traits`] and each declared lifetime.
+///
+/// # Safety
+/// As for `GlobalAlloc`: unless the traits say that it has no memory, a block must be aligned, hold
+/// its size and its usable size, and be the caller's alone until it is freed.
 #[expect(clippy::missing_safety_doc, reason = "the contract is the same for all, and stands above")]
-pub trait Backend: Sync {
+pub unsafe trait Backend: Sync {
     /// A thread's own state, which is dropped when the thread ends.
     type Local<'a>
     where
@@ -65,6 +70,11 @@ pub trait Backend: Sync {
 
     /// Describes the back end.
     fn traits(&self) -> Traits;
+
+    /// The addresses of its heap, if that cannot grow.
+    fn region(&self) -> Option<Range<usize>> {
+        None
+    }
 
     /// Makes the calling thread's state.
     fn local(&self) -> Self::Local<'_>;

@@ -1,6 +1,7 @@
 //! Linux: shared libraries and fixed heaps.
 
 use std::ffi::{CStr, CString, c_char, c_void};
+use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use crate::Error;
@@ -105,6 +106,11 @@ impl FixedHeap {
         let mapping = NonNull::slice_from_raw_parts(start, padded);
         let heap = Self { mapping, memory: NonNull::slice_from_raw_parts(aligned, length) };
         if status == 0 { Ok(heap) } else { Err(refused()) }
+    }
+
+    pub(crate) fn addresses(&self) -> Range<usize> {
+        let start = self.memory.addr().get();
+        start..start + self.memory.len()
     }
 }
 

@@ -168,6 +168,11 @@ impl Ledger {
         Ok(())
     }
 
+    /// The events that have not been taken yet.
+    pub fn pending(&self) -> &[Event] {
+        &self.events
+    }
+
     /// The live block in a slot.
     pub(crate) fn block(&self, slot: Slot) -> Option<&Block> {
         self.slots.get(slot.index())?.as_ref().map(|live| &live.block)

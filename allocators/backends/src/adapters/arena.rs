@@ -2,6 +2,7 @@
 //!
 //! The calls are always inlined, or a request would reach them through memory, at 2 ns a call.
 
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use unheap_arenas::{Heap, ThreadHeap};
@@ -15,12 +16,17 @@ pub(super) struct Arena {
     region: Option<FixedHeap>,
 }
 
-impl Backend for Arena {
+// SAFETY: the heap's promise.
+unsafe impl Backend for Arena {
     type Local<'a> = ThreadHeap<'a>;
 
     fn traits(&self) -> Traits {
         let fixed_heap = self.region.as_ref().map(|region| region.memory.len());
         Traits { fixed_heap, ..Traits::new(concat!("unheap-arenas ", env!("CARGO_PKG_VERSION"))) }
+    }
+
+    fn region(&self) -> Option<Range<usize>> {
+        self.region.as_ref().map(FixedHeap::addresses)
     }
 
     fn local(&self) -> ThreadHeap<'_> {

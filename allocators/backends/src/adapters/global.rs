@@ -8,7 +8,16 @@ use crate::{Backend, Error, Request, Traits};
 
 /// Makes a back end of a [`GlobalAlloc`].
 #[derive(Debug, Default)]
+#[repr(transparent)]
 pub struct Global<A>(pub A);
+
+impl<A> Global<A> {
+    /// Makes a back end of an allocator that stays where it is, such as a static.
+    pub fn from_ref(allocator: &A) -> &Self {
+        // SAFETY: `Self` is a transparent wrapper.
+        unsafe { &*std::ptr::from_ref(allocator).cast() }
+    }
+}
 
 /// Writes a [`Backend`]'s calls as calls to a [`GlobalAlloc`], which is its field `0`.
 macro_rules! forward_to_global_alloc {
@@ -53,7 +62,8 @@ macro_rules! forward_to_global_alloc {
 }
 pub(super) use forward_to_global_alloc;
 
-impl<A: GlobalAlloc + Sync> Backend for Global<A> {
+// SAFETY: `GlobalAlloc`'s promise.
+unsafe impl<A: GlobalAlloc + Sync> Backend for Global<A> {
     forward_to_global_alloc!();
 
     fn traits(&self) -> Traits {

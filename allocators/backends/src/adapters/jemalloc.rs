@@ -11,7 +11,8 @@ use crate::{Backend, Error, Request, Traits, os};
 
 pub(super) struct Jemalloc(jemallocator::Jemalloc);
 
-impl Backend for Jemalloc {
+// SAFETY: jemalloc's promise.
+unsafe impl Backend for Jemalloc {
     forward_to_global_alloc!();
 
     fn traits(&self) -> Traits {

@@ -10,7 +10,8 @@ use crate::{Backend, Error, Request, Traits, os, parse_size};
 
 pub(super) struct Mimalloc(mimalloc::MiMalloc);
 
-impl Backend for Mimalloc {
+// SAFETY: mimalloc's promise.
+unsafe impl Backend for Mimalloc {
     forward_to_global_alloc!();
 
     fn traits(&self) -> Traits {

@@ -8,7 +8,8 @@ use crate::{Backend, Error, Request, Traits};
 
 pub(super) struct Null;
 
-impl Backend for Null {
+// SAFETY: its traits say that it has no memory.
+unsafe impl Backend for Null {
     type Local<'a> = ();
 
     fn traits(&self) -> Traits {

@@ -1,6 +1,7 @@
 //! A library with the plug-in ABI, which `docs/backends.md` gives.
 
 use std::ffi::{CStr, c_int};
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use crate::backend::{realloc_by_moving, zero_by_writing};
@@ -22,12 +23,17 @@ pub(super) struct Plugin {
     heap: Option<FixedHeap>,
 }
 
-impl Backend for Plugin {
+// SAFETY: the ABI's promise, which the user chose to trust.
+unsafe impl Backend for Plugin {
     type Local<'a> = ();
 
     fn traits(&self) -> Traits {
         let fixed_heap = self.heap.as_ref().map(|heap| heap.memory.len());
         Traits { thread_safe: self.thread_safe, fixed_heap, ..Traits::new(&self.path) }
+    }
+
+    fn region(&self) -> Option<Range<usize>> {
+        self.heap.as_ref().map(FixedHeap::addresses)
     }
 
     fn local(&self) {}

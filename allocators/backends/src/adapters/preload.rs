@@ -23,7 +23,8 @@ struct Extras {
     has_usable_size: bool,
 }
 
-impl Backend for Preload {
+// SAFETY: `malloc`'s promise.
+unsafe impl Backend for Preload {
     forward_to_global_alloc!();
 
     fn traits(&self) -> Traits {

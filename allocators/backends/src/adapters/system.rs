@@ -26,7 +26,8 @@ const TUNABLES: [(&str, u64, u64); 11] = [
 
 pub(super) struct System(Malloc);
 
-impl Backend for System {
+// SAFETY: glibc's promise.
+unsafe impl Backend for System {
     forward_to_global_alloc!();
 
     fn traits(&self) -> Traits {

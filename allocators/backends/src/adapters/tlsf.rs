@@ -1,6 +1,7 @@
 //! TLSF from `rlsf`, alone over a fixed heap: no lock, no pools.
 
 use std::cell::UnsafeCell;
+use std::ops::Range;
 use std::ptr::NonNull;
 
 use crate::os::FixedHeap;
@@ -19,12 +20,17 @@ pub(super) struct Tlsf {
 // traits demand.
 unsafe impl Sync for Tlsf {}
 
-impl Backend for Tlsf {
+// SAFETY: `rlsf`'s promise.
+unsafe impl Backend for Tlsf {
     type Local<'a> = ();
 
     fn traits(&self) -> Traits {
         let fixed_heap = Some(self.heap.memory.len());
         Traits { thread_safe: false, fixed_heap, ..Traits::new("rlsf 0.2.3") }
+    }
+
+    fn region(&self) -> Option<Range<usize>> {
+        Some(self.heap.addresses())
     }
 
     fn local(&self) {}

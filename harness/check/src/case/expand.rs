@@ -1,0 +1,201 @@
+//! Turns operations into calls, within bounds that keep a case quick and the machine safe.
+//!
+//! It cannot know which calls an allocator will refuse. The oracle skips the calls on a block that
+//! was never made, so asking for too much is the way to run a heap out.
+
+use super::op::{Op, Order, Which};
+use super::shape::{Base, Shape, Size};
+use crate::oracle::work_for;
+use crate::script::{Act, Life, Step};
+use crate::sizes::{ABSURD, MODEST};
+
+/// Work includes the bytes written, so this bounds a case's memory too, at about 40 MiB.
+const MOST_WORK: u64 = 160_000;
+/// How far to look for a block of the calling thread's own.
+const SEARCHED_BLOCKS: usize = 64;
+
+pub(super) fn steps(ops: &[Op], threads: u32, room: u64) -> Vec<Step> {
+    let mut expansion = Expansion { threads, room, ..Expansion::default() };
+    ops.iter().for_each(|&op| expansion.expand(op));
+    expansion.steps
+}
+
+#[derive(Default)]
+struct Expansion {
+    threads: u32,
+    room: u64,
+    steps: Vec<Step>,
+    thread: u32,
+    work: u64,
+    /// Oldest first.
+    live: Vec<Live>,
+    live_bytes: u64,
+    layouts: Vec<(u64, u64)>,
+    freed_sizes: [u64; 3],
+}
+
+#[derive(Clone, Copy)]
+struct Live {
+    block: u64,
+    size: u64,
+    align: u64,
+    thread: u32,
+    /// Whether it may be too large to copy, as after a refusal to shrink it.
+    was_large: bool,
+}
+
+impl Expansion {
+    fn expand(&mut self, op: Op) {
+        match op {
+            _ if self.work >= MOST_WORK => {}
+            Op::Alloc { shape, zeroed, life, count, step } => {
+                let (sizes, align) = self.run(shape, count, step);
+                sizes.into_iter().all(|size| self.alloc(size, align, zeroed, life));
+            }
+            Op::Churn { shape, zeroed, count, step } => {
+                let (sizes, align) = self.run(shape, count, step);
+                for size in sizes {
+                    if !self.alloc(size, align, zeroed, Life::Heap) {
+                        break;
+                    }
+                    self.free(self.live.len() - 1);
+                }
+            }
+            Op::Exhaust { smallest } => self.exhaust(smallest),
+            Op::Realloc { which, size, times } => {
+                if let Some(index) = self.find(which) {
+                    (0..times).all(|_| self.realloc(index, size));
+                }
+            }
+            Op::Free(which) => self.find(which).into_iter().for_each(|index| self.free(index)),
+            Op::FreeMany { newest, stride, order } => self.free_many(newest, stride, order),
+            Op::Frame => self.push(Act::Frame),
+            Op::ScopeBegin => self.push(Act::ScopeBegin),
+            Op::ScopeEnd => self.push(Act::ScopeEnd),
+            Op::Switch(thread) => self.thread = u32::from(thread) % self.threads,
+            Op::EndThread => self.push(Act::ThreadEnd),
+        }
+    }
+
+    /// The sizes in a run, of which a large block's is short, and their alignment.
+    fn run(&mut self, shape: Shape, count: u32, step: u8) -> (Vec<u64>, u64) {
+        let (size, align) = match shape {
+            Shape::New { size, align } => {
+                self.layouts.push((self.resolve(size, align, 0), align));
+                self.layouts[self.layouts.len() - 1]
+            }
+            Shape::Again(back) => {
+                let earlier = self.layouts.iter().rev().cycle().nth(back.into());
+                earlier.copied().unwrap_or((64, 8))
+            }
+        };
+        let affordable = (MOST_WORK / 2 / work_for(size, align)).max(1);
+        let sizes = (0..affordable.min(count.into())).map(|index| size + index * u64::from(step));
+        (sizes.collect(), align)
+    }
+
+    fn resolve(&self, Size { base, nudge }: Size, align: u64, own: u64) -> u64 {
+        let bytes = match base {
+            Base::Bytes(bytes) => bytes,
+            Base::Align(quarters) => (align / 4).saturating_mul(quarters.into()),
+            Base::Heap(divisor) => self.room / u64::from(divisor),
+            Base::Freed(count) => self.freed_sizes[..count.into()].iter().sum(),
+            Base::Own(quarters) => own.saturating_mul(quarters.into()) / 4,
+            Base::OwnAndFreed => own + self.freed_sizes[0],
+        };
+        let size = bytes.saturating_add_signed(nudge.into()).clamp(1, (1 << 63) - align);
+        // The kernel may grant these, and an allocator's tables for them would fill the machine.
+        if (9 << 30..ABSURD).contains(&size) { size + ABSURD } else { size }
+    }
+
+    /// Says whether the block is now live.
+    fn alloc(&mut self, size: u64, align: u64, zeroed: bool, life: Life) -> bool {
+        if self.work >= MOST_WORK {
+            return false;
+        }
+        let block = self.steps.len() as u64;
+        let zeroed = zeroed && (size <= MODEST && align <= MODEST || size >= ABSURD);
+        self.work += work_for(size, align) + if zeroed && size < ABSURD { size / 256 } else { 0 };
+        self.push(Act::Alloc { block, size, align, zeroed, life });
+        let is_kept = self.has_room_for(size.saturating_add(align));
+        if is_kept {
+            let was_large = size > MODEST;
+            self.live.push(Live { block, size, align, thread: self.thread, was_large });
+            self.live_bytes += size;
+        } else {
+            self.push(Act::Free { block });
+        }
+        is_kept
+    }
+
+    /// Says whether the block may be resized again.
+    fn realloc(&mut self, index: usize, size: Size) -> bool {
+        let old @ Live { block, .. } = self.live[index];
+        let size = self.resolve(size, old.align, old.size);
+        if old.was_large && (MODEST..ABSURD).contains(&size) || self.work >= MOST_WORK {
+            return false;
+        }
+        self.work += work_for(size, old.align) + size.min(old.size).min(MODEST) / 256;
+        self.push(Act::Realloc { block, size });
+        if !self.has_room_for(size) {
+            // If the failure freed the block, a twin lands on top of it.
+            self.alloc(old.size, old.align, false, Life::Heap);
+            self.free(index);
+            return false;
+        }
+        self.live_bytes = self.live_bytes - old.size + size;
+        self.live[index] = Live { size, was_large: old.was_large || size > MODEST, ..old };
+        true
+    }
+
+    fn has_room_for(&self, bytes: u64) -> bool {
+        bytes <= self.room.max(MODEST) + 4096 && self.live_bytes < 8 * self.room + (128 << 20)
+    }
+
+    fn exhaust(&mut self, smallest: u64) {
+        let mut size = self.room / 2;
+        while size >= smallest {
+            // Small holes are many, and may be in pools of their own.
+            let count = if size > 1024 { 3 } else { 12 };
+            (0..count)
+                .all(|_| self.alloc(size, size.min(8).next_power_of_two(), false, Life::Heap));
+            size /= 2;
+        }
+    }
+
+    fn find(&self, Which { age, is_anyones }: Which) -> Option<usize> {
+        let start =
+            self.live.len().checked_sub(1 + usize::from(age).checked_rem(self.live.len())?)?;
+        let around = (0..=start).rev().chain(start + 1..self.live.len());
+        around.take(SEARCHED_BLOCKS).find(|&at| is_anyones || self.live[at].thread == self.thread)
+    }
+
+    fn free(&mut self, index: usize) {
+        let live = self.live.remove(index);
+        self.release(live);
+    }
+
+    fn free_many(&mut self, newest: u32, stride: u8, order: Order) {
+        let mut chosen = self.live.split_off(self.live.len().saturating_sub(newest as usize));
+        let mut turns = (0..stride).cycle();
+        self.live.extend(chosen.extract_if(.., |_| turns.next() != Some(0)));
+        match order {
+            Order::OldestFirst => {}
+            Order::NewestFirst => chosen.reverse(),
+            Order::Scattered => {
+                chosen.sort_by_key(|live| live.block.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+            }
+        }
+        chosen.into_iter().for_each(|live| self.release(live));
+    }
+
+    fn release(&mut self, Live { block, size, .. }: Live) {
+        self.live_bytes -= size;
+        self.freed_sizes = [size, self.freed_sizes[0], self.freed_sizes[1]];
+        self.push(Act::Free { block });
+    }
+
+    fn push(&mut self, act: Act) {
+        self.steps.push(Step { thread: self.thread, act });
+    }
+}

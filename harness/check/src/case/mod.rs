@@ -1,0 +1,115 @@
+//! Generated inputs. Bytes from a fuzzer, from proptest or from a seed all decode to the same
+//! operations, which are aimed at the places where allocators go wrong.
+//!
+//! Saved inputs rely on this decoding, so it changes only with the magic number.
+
+mod expand;
+mod op;
+mod shape;
+mod strategy;
+
+use std::fmt;
+
+use arbitrary::{Arbitrary, Result, Unstructured};
+
+use crate::script::Script;
+use crate::sizes::HEAPS;
+use op::{Mood, Op};
+pub use strategy::cases;
+
+/// How a fuzzer's input begins, so that it can be told from any other file.
+pub const MAGIC: [u8; 4] = *b"UHF1";
+
+/// Calls to try an allocator with. It comes from [`cases`], or from its [`Arbitrary`].
+#[derive(Clone)]
+pub struct Case {
+    setting: Setting,
+    ops: Vec<Op>,
+}
+
+/// The conditions that a case asks for.
+#[derive(Clone, Copy, Debug)]
+pub struct Setting {
+    /// The length of a fixed heap, where it can be chosen.
+    pub heap_bytes: u64,
+    /// Whether a heap that grows is to be denied more memory, where it can be.
+    pub starved: bool,
+    /// Whether threads run at once.
+    pub at_once: bool,
+    /// The least work to do, by repeating the calls.
+    pub effort: u64,
+    threads: u32,
+}
+
+impl Setting {
+    fn decode(input: &mut Unstructured<'_>) -> Result<Self> {
+        let threads = *input.choose(&[1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 4, 8])?;
+        let at_once = threads > 1 && input.arbitrary()?;
+        // Each takes about the same share of a search's time.
+        let effort = match input.arbitrary::<u8>()? {
+            0..150 if !at_once => 0,
+            0..210 => 16 << 10,
+            210..245 => 64 << 10,
+            245..254 => 256 << 10,
+            254.. => 1 << 20,
+        };
+        let starved = threads == 1 && effort == 0 && input.arbitrary::<u8>()? % 4 == 3;
+        Ok(Self { heap_bytes: *input.choose(&HEAPS)?, starved, at_once, effort, threads })
+    }
+}
+
+impl Case {
+    /// Reads a fuzzer's input, unless it lacks the magic number.
+    pub fn from_fuzzer(input: &[u8]) -> Option<Self> {
+        let (magic, rest) = input.split_first_chunk()?;
+        // As numbers, whose comparison shows a fuzzer what to write.
+        let is_case = u32::from_le_bytes(*magic) == u32::from_le_bytes(MAGIC);
+        is_case.then(|| Self::from_bytes(rest))
+    }
+
+    #[doc(hidden)]
+    pub fn from_bytes(bytes: &[u8]) -> Self {
+        Self::arbitrary(&mut Unstructured::new(bytes)).expect("any bytes are a case")
+    }
+
+    /// The length of heap that suits it, for a fuzz target that makes a new fixed heap each time.
+    pub fn heap_bytes(&self) -> usize {
+        self.setting.heap_bytes as usize
+    }
+
+    #[doc(hidden)]
+    pub fn setting(&self) -> Setting {
+        self.setting
+    }
+
+    /// Its calls, for a heap that holds about `room` bytes.
+    #[doc(hidden)]
+    pub fn script(&self, room: u64) -> Script {
+        Script::new(&expand::steps(&self.ops, self.setting.threads, room))
+    }
+
+    fn begin(input: &mut Unstructured<'_>) -> Result<(Self, Mood)> {
+        let setting = Setting::decode(input)?;
+        Ok((Self { setting, ops: Vec::new() }, Mood::decode(input, &setting)?))
+    }
+}
+
+impl<'a> Arbitrary<'a> for Case {
+    /// Takes all of the input.
+    fn arbitrary(input: &mut Unstructured<'a>) -> Result<Self> {
+        let (mut case, mood) = Self::begin(input)?;
+        while !input.is_empty() {
+            case.ops.push(Op::decode(input, &mood)?);
+        }
+        Ok(case)
+    }
+}
+
+impl fmt::Debug for Case {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Setting { heap_bytes, at_once, .. } = self.setting;
+        let threads = if at_once { ", with threads at once" } else { "" };
+        write!(f, "a case for a heap of {heap_bytes} bytes{threads}")?;
+        self.script(heap_bytes).listing(60).iter().try_for_each(|line| write!(f, "\n  {line}"))
+    }
+}

@@ -1,0 +1,81 @@
+//! What is known of all the blocks together. It is kept only while threads take turns, since a lock
+//! around it would keep them from ever racing.
+
+use std::alloc::Layout;
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
+
+use super::judge::Block;
+use super::{Refusal, Tally, paint};
+use crate::os;
+use crate::sizes::MODEST;
+
+const REMEMBERED_LAYOUTS: usize = 128;
+
+#[derive(Default)]
+pub(super) struct Books {
+    /// Each live block by its address, with its slot.
+    live: BTreeMap<usize, (usize, Block)>,
+    /// With room for each block's header and padding.
+    live_bytes: u64,
+    /// Some of the layouts that have been served.
+    pub(super) served: Vec<Layout>,
+    seen: FxHashSet<Layout>,
+    /// The pages that have been painted, if they are to be counted.
+    pub(super) pages: Option<FxHashSet<usize>>,
+    pub(super) surprises: [Option<Refusal>; 2],
+}
+
+impl Books {
+    /// A live block whose usable bytes meet those of this one, and its slot.
+    pub(super) fn in_the_way_of(&self, block: &Block) -> Option<(usize, Block)> {
+        let start = block.address();
+        let (_, &(slot, other)) =
+            self.live.range(..start.saturating_add(block.usable)).next_back()?;
+        let below = self.live.range(..=start).next_back().map(|(_, &entry)| entry);
+        let reaches = |(_, other): &(usize, Block)| other.address() + other.usable > start;
+        below.filter(reaches).or(Some((slot, other)).filter(reaches))
+    }
+
+    pub(super) fn enter(&mut self, slot: usize, block: Block) {
+        self.live.insert(block.address(), (slot, block));
+        self.live_bytes = self.live_bytes.wrapping_add(cost(block.request.layout));
+        if let Some(pages) = &mut self.pages {
+            let page_of = |offset: usize| (block.address() + offset) / os::page_bytes();
+            for part in paint::parts(0..block.size()) {
+                pages.extend(page_of(part.start)..=page_of(part.end - 1));
+            }
+        }
+    }
+
+    pub(super) fn strike(&mut self, block: &Block) {
+        self.live.remove(&block.address());
+        self.live_bytes = self.live_bytes.wrapping_sub(cost(block.request.layout));
+    }
+
+    pub(super) fn note_served(&mut self, layout: Layout) {
+        let is_wanted = self.served.len() < REMEMBERED_LAYOUTS && cost(layout) <= MODEST;
+        if is_wanted && self.seen.insert(layout) {
+            self.served.push(layout);
+        }
+    }
+
+    /// A refusal is a surprise if the heap, with the block, would be all but empty.
+    pub(super) fn note_refused(&mut self, layout: Layout, room: u64) {
+        if self.live_bytes.saturating_add(cost(layout)) <= room / 16 {
+            let (size, align) = (layout.size() as u64, layout.align() as u64);
+            Tally::keep_least(&mut self.surprises, Refusal { size, align });
+        }
+    }
+
+    /// The resident bytes among the pages that have been painted.
+    pub(super) fn footprint(&self) -> u64 {
+        let pages = self.pages.iter().flatten().filter(|&&page| os::is_resident(page));
+        (pages.count() * os::page_bytes()) as u64
+    }
+}
+
+fn cost(layout: Layout) -> u64 {
+    (layout.size() as u64).saturating_add(layout.align() as u64 + 16)
+}

@@ -1,0 +1,84 @@
+//! Tells a leak from a cache, by the footprint after 1, 2, 4, 8… repeats of the same calls.
+//!
+//! A leak adds twice as much with each doubling. A cache, a quarantine or a heap that is warming up
+//! may do so for a while, and then stops.
+
+/// A smaller rise is noise.
+const LEAST_RISE: u64 = 8 << 10;
+
+/// How much growth makes a leak.
+#[derive(Clone, Copy, Debug)]
+pub struct Patience {
+    /// Steady growth by this much does.
+    pub bytes: u64,
+    /// The repeats end after about this much work.
+    pub work: u64,
+    /// If they end so, steady growth by this much does.
+    pub bytes_at_the_end: u64,
+}
+
+impl Patience {
+    /// Enough to tell of a leak: no cache is so large, or fills so slowly from a few calls.
+    pub const PROOF: Self = Self { bytes: 64 << 20, work: 32 << 20, bytes_at_the_end: 2 << 20 };
+    /// Enough to suspect one.
+    pub const SUSPICION: Self = Self { work: 2 << 20, bytes_at_the_end: 128 << 10, ..Self::PROOF };
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub(super) enum Trend {
+    Flat,
+    Rising,
+    /// By this many bytes so far.
+    Leaking(u64),
+}
+
+/// The highest footprint so far, at each doubling.
+#[derive(Default)]
+pub(super) struct Footprints(Vec<u64>);
+
+impl Footprints {
+    /// Takes the next footprint. `excused` bytes of growth need no leak to explain them.
+    pub(super) fn add(&mut self, bytes: u64, work: u64, excused: u64, patience: Patience) -> Trend {
+        self.0.push(bytes.max(self.0.last().copied().unwrap_or(0)));
+        let rises: Vec<_> = self.0.windows(2).rev().map(|pair| pair[1] - pair[0]).collect();
+        let is_steady = |count: usize| {
+            rises.get(..count).is_some_and(|rises| {
+                rises.windows(2).all(|pair| pair[1] >= LEAST_RISE && 2 * pair[0] >= 3 * pair[1])
+            })
+        };
+        let (growth, is_over) = (rises.iter().sum::<u64>(), work >= patience.work);
+        let beyond = growth.saturating_sub(excused);
+        if is_steady(2) && beyond >= patience.bytes
+            || is_steady(3) && is_over && beyond >= patience.bytes_at_the_end
+        {
+            return Trend::Leaking(growth);
+        }
+        let is_rising = rises.first().is_some_and(|&rise| rise >= LEAST_RISE);
+        if is_rising && !is_over { Trend::Rising } else { Trend::Flat }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The trend that ends the repeats, where each costs 64 units of work.
+    fn verdict(footprint_after: impl Fn(u64) -> u64) -> Trend {
+        let mut footprints = Footprints::default();
+        let trends = (0..).map(|doubling| 1_u64 << doubling).map(|repeats| {
+            (repeats, footprints.add(footprint_after(repeats), 64 * repeats, 0, Patience::PROOF))
+        });
+        let mut ends =
+            trends.filter(|(repeats, trend)| *repeats >= 8192 && *trend != Trend::Rising);
+        ends.next().unwrap().1
+    }
+
+    #[test]
+    fn leaks_of_any_speed_are_told_from_caches_of_any_size() {
+        assert!(matches!(verdict(|repeats| repeats << 16), Trend::Leaking(_)));
+        assert!(matches!(verdict(|repeats| (9 << 20) + repeats * 8), Trend::Leaking(_)));
+        assert_eq!(verdict(|repeats| (repeats << 12).min(48 << 20)), Trend::Flat);
+        assert_eq!(verdict(|repeats| (repeats * 64).min(1 << 20)), Trend::Flat);
+        assert_eq!(verdict(|repeats| u64::from(repeats.ilog2()) << 23), Trend::Flat);
+    }
+}

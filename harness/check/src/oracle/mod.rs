@@ -1,0 +1,156 @@
+//! The oracle: it makes a trace's calls, and checks every rule.
+//!
+//! A *trial* plays the events, and frees what they leave. It repeats that for as long as it is told
+//! to, or as the footprint grows. Then it ends the threads, and asks for its capacity back.
+
+mod books;
+mod calls;
+mod conductor;
+mod growth;
+mod judge;
+mod paint;
+mod stage;
+mod trial;
+
+use unheap_trace::{Action, Event};
+
+use crate::violation::{Rules, Violation};
+pub use calls::{Calls, Erased, Tested};
+pub use growth::Patience;
+pub(crate) use paint::work_for;
+pub use trial::run;
+
+/// The conditions of a trial.
+#[derive(Clone, Copy, Debug)]
+pub struct Trial {
+    /// Whether threads run at once. If not, they take turns in the trace's order.
+    pub at_once: bool,
+    /// The least work to do. A call is 1, and so are 256 bytes written. With 0 nothing is repeated.
+    pub effort: u64,
+    /// How much growth makes a leak.
+    pub patience: Patience,
+    /// The largest block that a bounded heap served when it was new.
+    pub largest: Option<u64>,
+    /// The bytes that the allocator can be expected to find.
+    pub room: u64,
+    /// A larger request counts as refused, and is not made, unless it is beyond any machine.
+    pub most_bytes: u64,
+    /// The rules that are not checked.
+    pub waived: Rules,
+}
+
+impl Trial {
+    /// Plays the events once, in order.
+    pub fn plain() -> Self {
+        Self {
+            at_once: false,
+            effort: 0,
+            patience: Patience::PROOF,
+            largest: None,
+            room: 0,
+            most_bytes: u64::MAX,
+            waived: Rules::default(),
+        }
+    }
+}
+
+/// A trial that broke no rule.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    /// The events that were played, with their repeats.
+    pub events: u64,
+    /// Whether any request was served.
+    pub has_served: bool,
+    /// The least requests that were refused by a heap that was all but empty: one with an alignment
+    /// that `malloc` gives, and one with more.
+    pub surprises: [Option<Refusal>; 2],
+}
+
+/// A request that was answered with null.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub struct Refusal {
+    pub align: u64,
+    pub size: u64,
+}
+
+impl Tally {
+    /// Adds another's.
+    pub fn add(&mut self, other: &Self) {
+        self.events += other.events;
+        self.has_served |= other.has_served;
+        other
+            .surprises
+            .iter()
+            .flatten()
+            .for_each(|&new| Self::keep_least(&mut self.surprises, new));
+    }
+
+    fn keep_least(surprises: &mut [Option<Refusal>; 2], new: Refusal) {
+        let least = &mut surprises[usize::from(new.align > 16)];
+        let rank = |refusal: &Refusal| (refusal.size + refusal.align, refusal.align);
+        *least = least.iter().copied().chain([new]).min_by_key(rank);
+    }
+}
+
+/// Why a trial has no tally.
+#[derive(Debug)]
+pub enum Ending {
+    /// The allocator broke a rule.
+    Broke(Violation),
+    /// The system would not start a thread.
+    NoThread(std::io::Error),
+}
+
+/// What the oracle is about to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Activity {
+    /// Call the allocator.
+    Calling,
+    /// Read or write a live block.
+    Touching,
+}
+
+/// The process that a trial runs in. The defaults suit one that is not the trial's alone.
+pub trait Host: Sync {
+    /// Says where the trial is, in case it goes no further. Event 0 is any call that it has added.
+    fn at(&self, _event: u64, _: Activity) {}
+
+    /// A rule has been broken. The allocator may not survive the tidying up that follows this call.
+    fn stop(&self, _: &Violation) {}
+
+    /// The events are over, so any limit on memory must be lifted.
+    fn relent(&self) {}
+
+    /// The allocator's resident bytes. Without them, the pages that blocks have had are counted.
+    fn footprint(&self) -> Option<u64> {
+        None
+    }
+}
+
+/// The events of a valid trace, which can be had again and again.
+pub trait Feed {
+    /// The next events. After the last comes `None`, and then the first again.
+    fn next(&mut self) -> Option<&[Event]>;
+
+    /// Whether the first thread is known to end.
+    fn first_thread_ends(&self) -> bool;
+}
+
+/// Whether the first thread ends among these events.
+pub fn first_thread_ends(events: &[Event]) -> bool {
+    events.iter().any(|event| event.action == Action::ThreadEnd && event.thread.index() == 0)
+}
+
+/// The largest size, up to `most`, that `is_served`, or 0.
+pub fn largest_served<E>(
+    most: u64,
+    mut is_served: impl FnMut(u64) -> Result<bool, E>,
+) -> Result<u64, E> {
+    let (mut served, mut refused, mut size) = (0, most + 1, most);
+    while refused - served > 1 {
+        *(if is_served(size)? { &mut served } else { &mut refused }) = size;
+        size = served.midpoint(refused);
+    }
+    Ok(served)
+}

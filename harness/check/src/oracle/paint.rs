@@ -1,0 +1,109 @@
+//! What is written in a block, so that any change to it shows.
+//!
+//! The bytes come from a table, where each block starts at its own place. Copying and comparing
+//! then run at the C library's speed, even in a build with no optimisation or with coverage.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::slice;
+
+/// A prime, so that bytes which have moved by a round number do not match.
+const PERIOD: usize = 65521;
+/// A larger block is painted at its ends, and in stripes between.
+const WHOLE: usize = 128 << 10;
+const END: usize = 12 << 10;
+const STRIPES: usize = 7;
+const STRIPE: usize = 64;
+
+/// None is 0, which is what a stray write most often leaves.
+static COLOURS: [u8; PERIOD] = {
+    let (mut colours, mut state, mut index) = ([0; PERIOD], 1_u64, 0);
+    while index < PERIOD {
+        state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
+        colours[index] = 1 + ((state >> 40) % 255) as u8;
+        index += 1;
+    }
+    colours
+};
+static ZEROS: [u8; PERIOD] = [0; PERIOD];
+
+/// The contents of one block.
+#[derive(Clone, Copy)]
+pub(super) struct Paint {
+    table: &'static [u8; PERIOD],
+    phase: usize,
+}
+
+impl Paint {
+    pub(super) const ZERO: Self = Self { table: &ZEROS, phase: 0 };
+
+    /// Differs from that of the events around this one.
+    pub(super) fn of_event(event: u64) -> Self {
+        Self { table: &COLOURS, phase: (event.wrapping_mul(40_507) % PERIOD as u64) as usize }
+    }
+
+    /// # Safety
+    /// The block must be writable at these offsets.
+    pub(super) unsafe fn apply(
+        self,
+        block: NonNull<u8>,
+        offsets: impl Iterator<Item = Range<usize>>,
+    ) {
+        for (offset, colours) in offsets.flat_map(|range| self.pieces(range)) {
+            // SAFETY: the caller's promise.
+            unsafe { block.as_ptr().add(offset).copy_from(colours.as_ptr(), colours.len()) };
+        }
+    }
+
+    /// The first offset that holds something else, with what it holds and what it should.
+    ///
+    /// # Safety
+    /// The block must be readable at these offsets.
+    pub(super) unsafe fn blemish(
+        self,
+        block: NonNull<u8>,
+        offsets: impl Iterator<Item = Range<usize>>,
+    ) -> Option<(usize, u8, u8)> {
+        offsets.flat_map(|range| self.pieces(range)).find_map(|(offset, expected)| {
+            // SAFETY: the caller's promise.
+            let found =
+                unsafe { slice::from_raw_parts(block.as_ptr().add(offset), expected.len()) };
+            if found == expected {
+                return None;
+            }
+            // A racing allocator may have put it back since.
+            let index =
+                (0..found.len()).find(|&index| found[index] != expected[index]).unwrap_or(0);
+            Some((offset + index, found[index], expected[index]))
+        })
+    }
+
+    fn pieces(self, mut range: Range<usize>) -> impl Iterator<Item = (usize, &'static [u8])> {
+        std::iter::from_fn(move || {
+            let offset = range.start;
+            let rest = &self.table[(self.phase + offset % PERIOD) % PERIOD..];
+            let piece = &rest[..rest.len().min(range.len())];
+            range.start += piece.len();
+            (!piece.is_empty()).then_some((offset, piece))
+        })
+    }
+}
+
+/// The parts that are painted of these offsets.
+pub(super) fn parts(whole: Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let Range { start, end } = whole;
+    let gap = whole.len() / (STRIPES + 1);
+    let count = if whole.len() > WHOLE { STRIPES + 2 } else { 1 };
+    (0..count).map(move |index| match index {
+        _ if count == 1 => start..end,
+        0 => start..start + END,
+        1..=STRIPES => start + index * gap..start + index * gap + STRIPE,
+        _ => end - END..end,
+    })
+}
+
+/// The cost of a block, in units of about one call: the memory that painting it makes resident.
+pub(crate) fn work_for(size: u64, align: u64) -> u64 {
+    let painted = if size > WHOLE as u64 { (2 * END + STRIPES * 4096) as u64 } else { size };
+    1 + painted.max(align.min(4096)) / 256
+}

@@ -1,0 +1,66 @@
+//! A script as people read it.
+
+use unheap_trace::{Action, Event, Lifetime};
+
+use super::Script;
+
+impl Script {
+    /// At most `most` lines, each with its event's number. A run of like calls takes two, and the
+    /// middle of a long script is left out. Blocks are numbered as in the trace.
+    pub fn listing(&self, most: usize) -> Vec<String> {
+        let width = self.events.len().to_string().len();
+        let is_threaded = self.is_threaded();
+        let line = |index: usize| {
+            let event = &self.events[index];
+            let thread = is_threaded.then(|| format!("thread {}: ", event.thread.index()));
+            format!("{:width$}  {}{}", index + 1, thread.unwrap_or_default(), call(event.action))
+        };
+        let (mut lines, mut index) = (Vec::new(), 0);
+        for run in self.events.chunk_by(is_like) {
+            if run.len() > 4 {
+                let between = format!("{:width$}  ... {} more like it", "", run.len() - 2);
+                lines.extend([line(index), between, line(index + run.len() - 1)]);
+            } else {
+                lines.extend((index..index + run.len()).map(line));
+            }
+            index += run.len();
+        }
+        if lines.len() > most {
+            lines
+                .splice(most / 2..=lines.len() - most.div_ceil(2), [format!("{:width$}  ...", "")]);
+        }
+        lines
+    }
+}
+
+fn is_like(first: &Event, second: &Event) -> bool {
+    first.thread == second.thread
+        && match (first.action, second.action) {
+            (Action::Alloc(_, first), Action::Alloc(_, second)) => first == second,
+            (Action::Free(first), Action::Free(second)) => {
+                first.index().abs_diff(second.index()) == 1
+            }
+            (first, second) => first == second,
+        }
+}
+
+fn call(action: Action) -> String {
+    match action {
+        Action::Alloc(slot, block) => {
+            let name = if block.zeroed { "calloc" } else { "alloc" };
+            let life = match block.lifetime {
+                Lifetime::Scope => ", for the scope".to_owned(),
+                Lifetime::Frames(frames) => format!(", for {frames} frame(s)"),
+                _ => String::new(),
+            };
+            let align = block.align_or_natural().bytes();
+            format!("#{} = {name}({}, align {align}{life})", slot.index(), block.size)
+        }
+        Action::Realloc(slot, block) => format!("realloc(#{}, {})", slot.index(), block.size),
+        Action::Free(slot) => format!("free(#{})", slot.index()),
+        Action::Frame => "the frame ends".to_owned(),
+        Action::ScopeBegin => "a scope begins".to_owned(),
+        Action::ScopeEnd => "the scope ends".to_owned(),
+        _ => "the thread ends".to_owned(),
+    }
+}

@@ -1,0 +1,130 @@
+//! Calls in a form that can be edited. Any list of steps makes a valid trace, so neither the
+//! generator nor the shrinker can break the allocator's contract.
+
+mod listing;
+mod transcript;
+mod writer;
+
+use std::num::NonZeroU16;
+
+use rustc_hash::FxHashMap;
+use unheap_trace::live::{Ledger, LiveWriter};
+use unheap_trace::{Action, Event, Gap, Origin, Trace};
+
+use crate::sizes::ABSURD;
+pub use transcript::Transcript;
+use writer::Writer;
+
+/// One call by one thread.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Step {
+    pub(crate) thread: u32,
+    pub(crate) act: Act,
+}
+
+/// A block's number is never reused.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Act {
+    Alloc { block: u64, size: u64, align: u64, zeroed: bool, life: Life },
+    Realloc { block: u64, size: u64 },
+    Free { block: u64 },
+    Frame,
+    ScopeBegin,
+    ScopeEnd,
+    ThreadEnd,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Life {
+    Heap,
+    Scope,
+    Frames(NonZeroU16),
+}
+
+/// A valid trace that is short enough to hold in memory.
+#[derive(Clone, Debug)]
+pub struct Script {
+    /// A step for each event.
+    pub(crate) steps: Vec<Step>,
+    events: Vec<Event>,
+    /// How many steps come before those that were added to free what was left.
+    pub(crate) body: usize,
+}
+
+impl Script {
+    /// Leaves out each step that cannot be taken, and frees each block before it must die, or else
+    /// at the end.
+    pub(crate) fn new(steps: &[Step]) -> Self {
+        let mut ledger = Ledger::default();
+        let mut writer = Writer::after(steps, &mut ledger);
+        let body = writer.steps.len();
+        writer.free_the_rest();
+        let steps = writer.steps;
+        let events = ledger.pending().iter().filter(|event| event.action != Action::ThreadStart);
+        Self { steps, events: events.copied().collect(), body }
+    }
+
+    /// One block, allocated and freed.
+    pub fn of_one_block(size: u64) -> Self {
+        let act = Act::Alloc { block: 0, size, align: 8, zeroed: false, life: Life::Heap };
+        Self::new(&[Step { thread: 0, act }])
+    }
+
+    /// Its events, without the starts of threads.
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// Drops all that follows an event, which is counted from 1.
+    pub fn end_at(&mut self, event: u64) {
+        self.steps.truncate(event as usize);
+        self.events.truncate(event as usize);
+        self.body = self.body.min(self.steps.len());
+    }
+
+    /// The same calls several times over, each time in a frame of their own.
+    #[must_use]
+    pub fn repeated(&self, times: u64) -> Self {
+        let mut transcript = Transcript::default();
+        for _ in 0..times {
+            transcript.extend(&self.events);
+            transcript.push(Step { thread: 0, act: Act::Frame });
+        }
+        transcript.script()
+    }
+
+    /// Whether more than one thread calls.
+    pub fn is_threaded(&self) -> bool {
+        self.events.iter().any(|event| event.thread.index() > 0)
+    }
+
+    /// The most bytes that any allocator could have live at once.
+    pub fn peak_bytes(&self) -> u64 {
+        let (mut sizes, mut live, mut peak) = (FxHashMap::default(), 0_u128, 0);
+        for step in &self.steps {
+            let (block, size) = match step.act {
+                Act::Alloc { block, size, .. } | Act::Realloc { block, size } => (block, size),
+                Act::Free { block } => (block, 0),
+                _ => continue,
+            };
+            if size < ABSURD {
+                live = live + u128::from(size) - sizes.insert(block, size.into()).unwrap_or(0);
+                peak = peak.max(live);
+            }
+        }
+        peak.try_into().unwrap_or(u64::MAX)
+    }
+
+    /// The script as a trace that every command can take.
+    pub fn trace(&self, name: &str, format: &str) -> Result<Trace, unheap_trace::Error> {
+        let mut origin = Origin::default();
+        (origin.format, origin.gaps) = (format.to_owned(), vec![Gap::Time, Gap::Sites]);
+        let mut bytes = Vec::new();
+        let written = LiveWriter::new(&mut bytes, &origin).and_then(|mut writer| {
+            Writer::after(&self.steps, &mut writer.ledger);
+            writer.finish(&[])
+        });
+        written.expect("writing to memory cannot fail");
+        Trace::from_bytes(name, bytes)
+    }
+}

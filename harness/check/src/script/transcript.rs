@@ -1,0 +1,69 @@
+//! Makes a script of any trace's events.
+
+use std::collections::VecDeque;
+
+use unheap_trace::{Action, Event, Lifetime};
+
+use super::{Act, Life, Script, Step};
+
+/// More would take too long to shrink.
+const MOST_STEPS: usize = 1 << 20;
+
+/// The latest events of a trace.
+#[derive(Debug, Default)]
+pub struct Transcript {
+    steps: VecDeque<Step>,
+    /// The block in each slot.
+    blocks: Vec<u64>,
+    next_block: u64,
+}
+
+impl Transcript {
+    /// Adds events, and forgets the oldest of a million.
+    pub fn extend(&mut self, events: &[Event]) {
+        for event in events {
+            if let Some(act) = self.act(event.action) {
+                self.push(Step { thread: event.thread.index() as u32, act });
+            }
+        }
+    }
+
+    /// The events as a script, without the calls on blocks that were born too early.
+    pub fn script(mut self) -> Script {
+        Script::new(self.steps.make_contiguous())
+    }
+
+    pub(super) fn push(&mut self, step: Step) {
+        if self.steps.len() == MOST_STEPS {
+            self.steps.pop_front();
+        }
+        self.steps.push_back(step);
+    }
+
+    fn act(&mut self, action: Action) -> Option<Act> {
+        Some(match action {
+            Action::Alloc(slot, new) => {
+                let block = self.next_block;
+                self.next_block += 1;
+                self.blocks.resize(self.blocks.len().max(slot.index() + 1), 0);
+                self.blocks[slot.index()] = block;
+                let life = match new.lifetime {
+                    Lifetime::Scope => Life::Scope,
+                    Lifetime::Frames(frames) => Life::Frames(frames),
+                    _ => Life::Heap,
+                };
+                let align = new.align_or_natural().bytes();
+                Act::Alloc { block, size: new.size.max(1), align, zeroed: new.zeroed, life }
+            }
+            Action::Realloc(slot, new) => {
+                Act::Realloc { block: *self.blocks.get(slot.index())?, size: new.size.max(1) }
+            }
+            Action::Free(slot) => Act::Free { block: *self.blocks.get(slot.index())? },
+            Action::Frame => Act::Frame,
+            Action::ScopeBegin => Act::ScopeBegin,
+            Action::ScopeEnd => Act::ScopeEnd,
+            Action::ThreadEnd => Act::ThreadEnd,
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,163 @@
+//! Takes steps to the ledger, and mends those that it would refuse.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rustc_hash::FxHashMap;
+use unheap_trace::live::{Ledger, Result};
+use unheap_trace::{Align, Block, Lifetime, Slot, ThreadId};
+
+use super::{Act, Life, Step};
+use crate::sizes::MODEST;
+
+/// Well within what a trace may have.
+const MOST_THREADS: usize = 4000;
+const MOST_SCOPES: usize = 60_000;
+
+pub(super) struct Writer<'a> {
+    ledger: &'a mut Ledger,
+    /// Those that were taken.
+    pub(super) steps: Vec<Step>,
+    threads: BTreeMap<u32, Thread>,
+    blocks: FxHashMap<u64, Live>,
+    /// Each declared block, after the last frame that it may see.
+    due: BTreeSet<(u64, u64)>,
+}
+
+struct Thread {
+    id: ThreadId,
+    /// The blocks that were declared in each open scope.
+    scopes: Vec<Vec<u64>>,
+}
+
+#[derive(Clone, Copy)]
+struct Live {
+    slot: Slot,
+    align: u64,
+    owner: u32,
+}
+
+impl<'a> Writer<'a> {
+    pub(super) fn after(steps: &[Step], ledger: &'a mut Ledger) -> Self {
+        let mut writer = Self {
+            ledger,
+            steps: Vec::with_capacity(steps.len()),
+            threads: BTreeMap::new(),
+            blocks: FxHashMap::default(),
+            due: BTreeSet::new(),
+        };
+        steps.iter().for_each(|&step| writer.take(step));
+        writer
+    }
+
+    pub(super) fn free_the_rest(&mut self) {
+        let mut blocks: Vec<_> = self.blocks.keys().copied().collect();
+        blocks.sort_unstable();
+        self.free_all(blocks);
+    }
+
+    fn take(&mut self, step: Step) {
+        if let Some(step) = self.mend(step) {
+            self.write(step).expect("a mended step is valid");
+            self.steps.push(step);
+        }
+    }
+
+    /// Returns the step as it can be taken, if it can, after any frees that must come first.
+    fn mend(&mut self, mut step: Step) -> Option<Step> {
+        let thread = self.threads.get(&step.thread);
+        let scopes = thread.map_or(&[][..], |thread| &thread.scopes);
+        let fits = |size: u64, align: u64| {
+            size <= (1 << 63) - align && self.ledger.summary.live_bytes.checked_add(size).is_some()
+        };
+        let (is_possible, dying) = match &mut step.act {
+            _ if thread.is_none() && self.threads.len() == MOST_THREADS => (false, vec![]),
+            Act::Alloc { block, size, align, life, .. } => {
+                if *life == Life::Scope && scopes.is_empty() {
+                    *life = Life::Heap;
+                }
+                (fits(*size, *align) && !self.blocks.contains_key(block), vec![])
+            }
+            Act::Realloc { block, size } => {
+                (self.blocks.get(block).is_some_and(|live| fits(*size, live.align)), vec![])
+            }
+            Act::Free { block } => (self.blocks.contains_key(block), vec![]),
+            Act::Frame => {
+                let later = self.due.split_off(&(self.ledger.summary.frames + 1, 0));
+                let due = std::mem::replace(&mut self.due, later);
+                (true, due.into_iter().map(|(_, block)| block).collect())
+            }
+            Act::ScopeBegin => (scopes.len() < MOST_SCOPES, vec![]),
+            Act::ScopeEnd => (!scopes.is_empty(), scopes.last().cloned().unwrap_or_default()),
+            Act::ThreadEnd => (thread.is_some(), scopes.concat()),
+        };
+        self.free_all(dying);
+        is_possible.then_some(step)
+    }
+
+    /// Frees those that are live, each on its own thread if that is alive.
+    fn free_all(&mut self, blocks: Vec<u64>) {
+        for block in blocks {
+            let Some(&Live { owner, .. }) = self.blocks.get(&block) else { continue };
+            let living = self.threads.get_key_value(&owner).or(self.threads.first_key_value());
+            let thread = living.map_or(0, |(&thread, _)| thread);
+            self.take(Step { thread, act: Act::Free { block } });
+        }
+    }
+
+    fn write(&mut self, Step { thread: owner, act }: Step) -> Result<()> {
+        let ledger = &mut *self.ledger;
+        let thread = match self.threads.get_mut(&owner) {
+            Some(thread) => thread,
+            None => {
+                let thread = Thread { id: ledger.start_thread()?, scopes: Vec::new() };
+                self.threads.entry(owner).or_insert(thread)
+            }
+        };
+        let id = thread.id;
+        match act {
+            Act::Alloc { block, size, align, zeroed, life } => {
+                let mut new = Block::default();
+                (new.size, new.touched) = (size, touched(size));
+                (new.align, new.zeroed) = (Align::new(align), zeroed);
+                match (life, thread.scopes.last_mut()) {
+                    (Life::Scope, Some(scope)) => {
+                        new.lifetime = Lifetime::Scope;
+                        scope.push(block);
+                    }
+                    (Life::Frames(frames), _) => {
+                        new.lifetime = Lifetime::Frames(frames);
+                        let last = ledger.summary.frames + u64::from(frames.get()) - 1;
+                        self.due.insert((last, block));
+                    }
+                    _ => {}
+                }
+                self.blocks.insert(block, Live { slot: ledger.alloc(id, new)?, align, owner });
+                Ok(())
+            }
+            Act::Realloc { block, size } => {
+                ledger.realloc(id, self.blocks[&block].slot, size, touched(size), None)
+            }
+            Act::Free { block } => {
+                self.blocks.remove(&block).map_or(Ok(()), |live| ledger.free(id, live.slot))
+            }
+            Act::Frame => ledger.frame(id),
+            Act::ScopeBegin => {
+                thread.scopes.push(Vec::new());
+                ledger.begin_scope(id)
+            }
+            Act::ScopeEnd => {
+                thread.scopes.pop();
+                ledger.end_scope(id)
+            }
+            Act::ThreadEnd => {
+                self.threads.remove(&owner);
+                ledger.end_thread(id)
+            }
+        }
+    }
+}
+
+/// So that no command which replays the trace writes all of a giant block.
+fn touched(size: u64) -> u64 {
+    if size <= MODEST { size } else { 0 }
+}

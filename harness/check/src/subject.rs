@@ -1,0 +1,203 @@
+//! An allocator that is checked in the calling process.
+
+use std::alloc::GlobalAlloc;
+use std::ops::Range;
+
+use allocator_api2::alloc::Allocator;
+use unheap_backends::{Backend, Global};
+use unheap_trace::Event;
+
+use crate::api2::Api2;
+use crate::case::Case;
+use crate::oracle::{self, Calls, Ending, Erased, Feed, Host, Patience, Tally, Tested, Trial};
+use crate::script::Script;
+use crate::sizes::HEAPS;
+use crate::violation::{Rule, Rules, Violation};
+
+/// Nothing caps this process's memory, so a heap that may grow is asked for no more.
+const MOST_BYTES: u64 = 2 * HEAPS[HEAPS.len() - 1];
+/// Tests and fuzzers want many cases more than long ones.
+const MOST_EFFORT: u64 = 16 << 10;
+/// A slow leak cannot be told from a cache without shrinking, so only a large one counts.
+const PATIENCE: Patience =
+    Patience { work: 4 << 20, bytes_at_the_end: u64::MAX, ..Patience::PROOF };
+
+/// An allocator to check. It must have no live block that a case could be blamed for, and may be
+/// the same one for every case, or a new one.
+///
+/// The calls are made in this process, so a crash or a hang is the test's own. `unheap check` makes
+/// them in a child.
+pub struct Subject<'a> {
+    tested: Box<dyn Tested + 'a>,
+    region: Option<Range<usize>>,
+    is_thread_safe: bool,
+    waived: Rules,
+}
+
+impl<'a> Subject<'a> {
+    /// A global allocator, which is called from several threads.
+    pub fn global(allocator: &'a (impl GlobalAlloc + Sync)) -> Self {
+        Self::backend(Global::from_ref(allocator))
+    }
+
+    /// An allocator-api2 allocator, which is called from this thread alone.
+    pub fn allocator(allocator: &'a impl Allocator) -> Self {
+        Self::new(Api2::on_one_thread(allocator))
+    }
+
+    /// An allocator-api2 allocator, which is called from several threads.
+    pub fn shared_allocator(allocator: &'a (impl Allocator + Sync)) -> Self {
+        Self::new(Api2::on_any_thread(allocator))
+    }
+
+    /// A back end, which also hears of frames, scopes and lifetimes.
+    ///
+    /// # Panics
+    /// If its blocks are only addresses.
+    pub fn backend(backend: &'a impl Backend) -> Self {
+        Self::new(Erased::new(backend).expect("a back end with no memory cannot be checked"))
+    }
+
+    fn new(tested: impl Tested + 'a) -> Self {
+        // AddressSanitizer's `malloc` holds back hundreds of MiB of freed blocks.
+        let waived =
+            if cfg!(asan) { Rules::default().with(Rule::Footprint) } else { Rules::default() };
+        let (region, is_thread_safe) = (tested.region(), tested.is_thread_safe());
+        Self { tested: Box::new(tested), region, is_thread_safe, waived }
+    }
+
+    /// Says that every block must lie in this memory, as from a slice's `as_ptr_range`.
+    #[must_use]
+    pub fn within<T>(self, heap: Range<*const T>) -> Self {
+        Self { region: Some(heap.start.addr()..heap.end.addr()), ..self }
+    }
+
+    /// Makes every call from this thread.
+    #[must_use]
+    pub fn on_one_thread(self) -> Self {
+        Self { is_thread_safe: false, ..self }
+    }
+
+    /// Waives a rule, as a bump allocator must [`Rule::Capacity`]. A crash cannot be waived.
+    #[must_use]
+    pub fn without(self, rule: Rule) -> Self {
+        let waived = if rule == Rule::Crash { self.waived } else { self.waived.with(rule) };
+        Self { waived, ..self }
+    }
+
+    /// Makes a case's calls, and checks every rule. After a broken one its blocks stay allocated.
+    ///
+    /// # Panics
+    /// If the system will not start a thread.
+    pub fn check(&self, case: &Case) -> Result<(), Violation> {
+        let setting = case.setting();
+        let trial = Trial {
+            at_once: setting.at_once,
+            effort: setting.effort.min(MOST_EFFORT),
+            largest: self.largest_block()?,
+            ..self.plain_trial()
+        };
+        self.run(&trial, &case.script(setting.heap_bytes)).map(drop)
+    }
+
+    /// The body of a fuzz target. It passes over an input that [`Case::from_fuzzer`] does not take.
+    ///
+    /// # Panics
+    /// If a rule is broken, with the rule and the calls.
+    #[track_caller]
+    pub fn fuzz(&self, input: &[u8]) {
+        if let Some(case) = Case::from_fuzzer(input) {
+            self.assert(&case);
+        }
+    }
+
+    /// As [`check`](Self::check).
+    ///
+    /// # Panics
+    /// If a rule is broken, with the rule and the calls.
+    #[track_caller]
+    pub fn assert(&self, case: &Case) {
+        if let Err(violation) = self.check(case) {
+            panic!("{violation}, in {case:?}");
+        }
+    }
+
+    /// The most that a bounded heap serves now. Asking would use up a heap that never reuses.
+    fn largest_block(&self) -> Result<Option<u64>, Violation> {
+        if self.waived.contains(Rule::Capacity) {
+            return Ok(None);
+        }
+        let most = self.region.as_ref().map_or(MOST_BYTES - 8, |region| region.len() as u64);
+        let trial = Trial { waived: self.waived.with(Rule::Capacity), ..self.plain_trial() };
+        let largest = oracle::largest_served(most, |size| {
+            let tally = self.run(&trial, &Script::of_one_block(size)).map_err(|violation| {
+                let detail =
+                    format!("{}, before the case, in alloc({size}, align 8)", violation.detail);
+                Violation::new(violation.rule, detail, None)
+            });
+            Ok(tally?.has_served)
+        })?;
+        Ok((self.region.is_some() || largest < most).then_some(largest))
+    }
+
+    fn plain_trial(&self) -> Trial {
+        let most_bytes = if self.region.is_some() { u64::MAX } else { MOST_BYTES };
+        Trial { patience: PATIENCE, most_bytes, waived: self.waived, ..Trial::plain() }
+    }
+
+    fn run(&self, trial: &Trial, script: &Script) -> Result<Tally, Violation> {
+        let feed = &mut Whole { events: script.events(), is_given: false };
+        oracle::run(&AsDescribed(self), trial, feed, &Shared).map_err(|ending| match ending {
+            Ending::Broke(violation) => violation,
+            Ending::NoThread(error) => panic!("cannot start a thread: {error}"),
+        })
+    }
+}
+
+impl std::fmt::Debug for Subject<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Subject").field("region", &self.region).finish_non_exhaustive()
+    }
+}
+
+/// The allocator, with what the user has said of it.
+struct AsDescribed<'a>(&'a Subject<'a>);
+
+impl Tested for AsDescribed<'_> {
+    fn is_thread_safe(&self) -> bool {
+        self.0.is_thread_safe
+    }
+
+    fn region(&self) -> Option<Range<usize>> {
+        self.0.region.clone()
+    }
+
+    fn purge(&self) {
+        self.0.tested.purge();
+    }
+
+    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn Calls)) {
+        self.0.tested.with_calls(work);
+    }
+}
+
+/// A process that other tests run in too.
+struct Shared;
+
+impl Host for Shared {}
+
+struct Whole<'a> {
+    events: &'a [Event],
+    is_given: bool,
+}
+
+impl Feed for Whole<'_> {
+    fn next(&mut self) -> Option<&[Event]> {
+        self.is_given = !self.is_given;
+        self.is_given.then_some(self.events)
+    }
+
+    fn first_thread_ends(&self) -> bool {
+        oracle::first_thread_ends(self.events)
+    }
+}

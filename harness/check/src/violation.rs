@@ -1,0 +1,108 @@
+//! What an allocator can do wrong.
+
+use std::fmt;
+
+/// A rule that every allocator must keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Rule {
+    /// A block is aligned as it was asked to be.
+    Alignment,
+    /// Live blocks do not overlap.
+    Overlap,
+    /// A block lies inside the allocator's fixed heap.
+    Containment,
+    /// A block keeps its contents until it is freed.
+    Contents,
+    /// A block keeps its contents across a realloc, even one that fails.
+    Realloc,
+    /// A zeroed block reads as zeros.
+    Zeroing,
+    /// A block's usable size is at least its size, and all of it is the caller's.
+    UsableSize,
+    /// With everything freed, the allocator serves what it has served before.
+    Capacity,
+    /// The footprint stops growing when the same calls are repeated.
+    Footprint,
+    /// A call that fails returns null, and does not panic or crash.
+    Crash,
+    /// Every call returns.
+    Hang,
+}
+
+const RULES: [(Rule, &str, &str); 11] = [
+    (Rule::Alignment, "alignment", "a block must be aligned as asked"),
+    (Rule::Overlap, "overlap", "live blocks must not overlap"),
+    (Rule::Containment, "containment", "a block must lie inside the heap"),
+    (Rule::Contents, "contents", "a block must keep its contents until it is freed"),
+    (Rule::Realloc, "realloc", "a realloc must keep the contents, even if it fails"),
+    (Rule::Zeroing, "zeroing", "a zeroed block must read as zeros"),
+    (Rule::UsableSize, "usable-size", "a usable size must cover the request, and be usable"),
+    (Rule::Capacity, "capacity", "capacity must come back once everything is freed"),
+    (Rule::Footprint, "footprint", "the footprint must stop growing when calls are repeated"),
+    (Rule::Crash, "crash", "a call may return null, but must not panic or crash"),
+    (Rule::Hang, "hang", "every call must return"),
+];
+
+impl Rule {
+    /// Its name in results, such as `usable-size`.
+    pub fn name(self) -> &'static str {
+        RULES[self as usize].1
+    }
+
+    /// The rule in words.
+    pub fn statement(self) -> &'static str {
+        RULES[self as usize].2
+    }
+
+    /// The inverse of `as usize`.
+    #[doc(hidden)]
+    pub fn from_index(index: usize) -> Option<Self> {
+        RULES.get(index).map(|rule| rule.0)
+    }
+}
+
+/// A set of rules.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Rules(u32);
+
+impl Rules {
+    /// The same set with one more.
+    #[must_use]
+    pub fn with(self, rule: Rule) -> Self {
+        Self(self.0 | 1 << rule as u32)
+    }
+
+    pub(crate) fn contains(self, rule: Rule) -> bool {
+        self.0 & 1 << rule as u32 != 0
+    }
+}
+
+/// A broken rule.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The rule.
+    pub rule: Rule,
+    /// What happened, in words.
+    pub detail: String,
+    /// The event under way, from 1, counting on through any repeats. `None` if it is unknown, or if
+    /// the rule was found broken after the last event.
+    pub event: Option<u64>,
+}
+
+impl Violation {
+    #[doc(hidden)]
+    pub fn new(rule: Rule, detail: String, event: Option<u64>) -> Self {
+        Self { rule, detail, event }
+    }
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, but {}", self.rule.statement(), self.detail)?;
+        self.event.map_or(Ok(()), |event| write!(f, " (event {event})"))
+    }
+}
+
+impl std::error::Error for Violation {}
