@@ -36,6 +36,6 @@ pub mod harness {
     pub use crate::oracle::*;
     pub use crate::script::{Script, Transcript};
     pub use crate::shrink::{Retrial, shrink};
-    pub use crate::sizes::HEAPS;
+    pub use crate::sizes::{HEAPS, STARVED_ROOM};
     pub use crate::violation::Rules;
 }

@@ -130,7 +130,7 @@ impl<'a> Subject<'a> {
         let most = self.region.as_ref().map_or(MOST_BYTES - 8, |region| region.len() as u64);
         let trial = Trial { waived: self.waived.with(Rule::Capacity), ..self.plain_trial() };
         let largest = oracle::largest_served(most, |size| {
-            let tally = self.run(&trial, &Script::of_one_block(size)).map_err(|violation| {
+            let tally = self.run(&trial, &Script::of_blocks(size, 1)).map_err(|violation| {
                 let detail =
                     format!("{}, before the case, in alloc({size}, align 8)", violation.detail);
                 Violation::new(violation.rule, detail, None)

@@ -55,10 +55,9 @@ impl Rule {
         RULES[self as usize].2
     }
 
-    /// The inverse of `as usize`.
-    #[doc(hidden)]
-    pub fn from_index(index: usize) -> Option<Self> {
-        RULES.get(index).map(|rule| rule.0)
+    /// Every rule.
+    pub fn all() -> impl Iterator<Item = Self> {
+        RULES.into_iter().map(|(rule, ..)| rule)
     }
 }
 
@@ -73,7 +72,8 @@ impl Rules {
         Self(self.0 | 1 << rule as u32)
     }
 
-    pub(crate) fn contains(self, rule: Rule) -> bool {
+    /// Whether it has this one.
+    pub fn contains(self, rule: Rule) -> bool {
         self.0 & 1 << rule as u32 != 0
     }
 }

@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use commands::{compare, convert, list, record, stat};
+use commands::{check, compare, convert, list, record, stat};
 
 /// Replays a game's allocations against several allocators, and says which to ship.
 #[derive(Parser)]
@@ -20,6 +20,8 @@ enum Command {
     Compare(compare::Arguments),
     /// Run a game, and save its allocations as a trace
     Record(record::Arguments),
+    /// Look for bugs in allocators, and shrink each to a few calls
+    Check(check::Arguments),
     /// Sum up a trace
     Stat(stat::Arguments),
     /// Save a trace as .uht or .csv
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Compare(arguments) => compare::run(arguments),
         Command::Record(arguments) => record::run(arguments),
+        Command::Check(arguments) => check::run(arguments),
         Command::Stat(arguments) => stat::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::List => list::run(),

@@ -7,6 +7,7 @@
 //! neither disturbs the other: the parent fills a window of shared memory with calls, the worker
 //! makes them and leaves its readings, and the parent reads those and fills the window again.
 
+mod child;
 mod error;
 mod os;
 mod passes;
@@ -15,6 +16,7 @@ mod protocol;
 mod replayer;
 mod script;
 mod session;
+mod trial;
 mod worker;
 
 pub use error::{Error, Failure, FailureKind, Interrupted};
@@ -25,3 +27,4 @@ pub use passes::{
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
 pub use script::{Measured, Script};
+pub use trial::{Calls, Ordeal, Verdict};

@@ -99,8 +99,8 @@ pub(crate) struct Reply {
     pub(crate) usage: Usage,
     /// After a purge, or 0 if the back end has none.
     pub(crate) purged_resident_bytes: u64,
-    /// The back end's version, or the reason for a failure, ended by a zero.
-    pub(crate) text: [u8; 1024],
+    /// The back end's version, or the reason for a failure.
+    pub(crate) text: Text,
 }
 
 pub(crate) mod status {
@@ -111,17 +111,26 @@ pub(crate) mod status {
     pub(crate) const REFUSED: u64 = 3;
     /// The harness's side of the worker failed.
     pub(crate) const BROKEN: u64 = 4;
+    /// In a trial, the back end broke a rule.
+    pub(crate) const VIOLATED: u64 = 5;
+    /// In a trial, the events on the board have been played.
+    pub(crate) const WANTS_EVENTS: u64 = 6;
 }
 
-impl Reply {
-    pub(crate) fn set_text(&mut self, text: &str) {
-        let length = text.len().min(self.text.len() - 1);
-        self.text.fill(0);
-        self.text[..length].copy_from_slice(&text.as_bytes()[..length]);
+/// Words, ended by a zero.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub(crate) struct Text([u8; 1024]);
+
+impl Text {
+    pub(crate) fn set(&mut self, text: &str) {
+        let length = text.len().min(self.0.len() - 1);
+        self.0.fill(0);
+        self.0[..length].copy_from_slice(&text.as_bytes()[..length]);
     }
 
-    pub(crate) fn text(&self) -> String {
-        String::from_utf8_lossy(self.text.split(|&byte| byte == 0).next().unwrap_or(&[])).into()
+    pub(crate) fn get(&self) -> String {
+        String::from_utf8_lossy(self.0.split(|&byte| byte == 0).next().unwrap_or(&[])).into()
     }
 }
 

@@ -64,10 +64,9 @@ impl Replayer {
     ) -> Result<Replay<'a>, Interrupted> {
         let (session, ready) = self.greet(spec, script.default_heap_bytes())?;
         if let Some(complaint) = spec.complaint(&session.output()) {
-            let reason = format!("the allocator says {complaint:?}; correct that option");
-            return Err(Error::Rejected { backend: spec.to_string(), reason }.into());
+            return Err(Error::complaint(spec, complaint).into());
         }
-        let mut traits = Traits::new(ready.text());
+        let mut traits = Traits::new(ready.text.get());
         traits.thread_safe = ready.thread_safe != 0;
         traits.has_memory = ready.has_memory != 0;
         traits.fixed_heap = Some(ready.fixed_heap_bytes as usize).filter(|&bytes| bytes != 0);

@@ -85,7 +85,7 @@ impl Script {
     }
 
     /// The length of a fixed heap for which the user gave none.
-    pub(crate) fn default_heap_bytes(&self) -> u64 {
+    pub fn default_heap_bytes(&self) -> u64 {
         self.summary.peak_live_bytes.saturating_mul(2).max(64 << 20)
     }
 
@@ -108,7 +108,8 @@ impl Script {
         self.plans.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn open(&self) -> Result<Trace, Error> {
+    /// Reads it from the start.
+    pub fn open(&self) -> Result<Trace, Error> {
         Ok(Trace::open(format!("/proc/self/fd/{}", self.file.as_raw_fd()))?)
     }
 }

@@ -1,32 +1,26 @@
 //! The parent's end of one worker process: starts it, takes turns with it, and watches it.
 
-use std::fs::File;
-use std::io::{self, Seek};
+use std::io;
 use std::os::fd::AsFd;
-use std::os::unix::fs::FileExt;
-use std::process::Child;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use unheap_backends::Spec;
 
+use crate::child::Child;
 use crate::os::mapping::{Mapping, memory_file};
-use crate::os::process::{self, Conditions};
-use crate::os::procfs::Statm;
+use crate::os::process::Conditions;
 use crate::os::{futex, machine};
 use crate::plan::Window;
 use crate::protocol::{Board, Job, Lane, Reading, Reply, WINDOW, WORKER_FLAG, status};
 use crate::{Error, Failure, FailureKind, Interrupted, Settings};
 
 const POLL: Duration = Duration::from_millis(20);
-const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
 
 pub(crate) struct Session {
     spec: Spec,
     child: Child,
     mapping: Mapping,
-    /// The worker's standard output and error, which must not mix with ours.
-    output: File,
     lanes: usize,
     turn: u32,
     timeout: Duration,
@@ -43,25 +37,17 @@ impl Session {
         conditions: Conditions,
         settings: &Settings,
     ) -> io::Result<Self> {
-        let (board, output) = (memory_file()?, memory_file()?);
+        let board = memory_file()?;
         board.set_len(size_of::<Board>() as u64)?;
         let mapping = Mapping::of_file(board.as_fd(), size_of::<Board>())?;
         // SAFETY: the mapping has a board's length, and no worker exists yet.
         unsafe { (&raw mut (*mapping.start::<Board>().as_ptr()).job).cast::<Job>().write(job) };
-        let child = process::this_program(conditions)
-            .args([WORKER_FLAG, &spec.to_string()])
-            .env_remove("LD_PRELOAD")
-            .envs(spec.environment())
-            .stdin(board)
-            .stdout(output.try_clone()?)
-            .stderr(output.try_clone()?)
-            .spawn()?;
+        let child = Child::start(WORKER_FLAG, spec, board, conditions)?;
         let bearable = machine::available_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
         Ok(Self {
             spec: spec.clone(),
             child,
             mapping,
-            output,
             lanes: job.lanes,
             turn: 0,
             timeout: settings.timeout,
@@ -120,12 +106,12 @@ impl Session {
             if replied {
                 return self.read_reply();
             }
-            if let Some(status) = self.child.try_wait().map_err(Error::Worker)? {
-                return Err(self.failure(FailureKind::Crashed, process::describe_end(status)));
+            if let Some(ending) = self.child.ending().map_err(Error::Worker)? {
+                return Err(self.failure(FailureKind::Crashed, &ending));
             }
             if stalled >= self.timeout {
                 let detail = format!("made no progress for {:?}", self.timeout);
-                return Err(self.failure(FailureKind::Hung, detail));
+                return Err(self.failure(FailureKind::Hung, &detail));
             }
         }
     }
@@ -146,11 +132,7 @@ impl Session {
 
     /// The end of what the worker has printed.
     pub(crate) fn output(&self) -> String {
-        const SHOWN: u64 = 4096;
-        let length = self.output.metadata().map_or(0, |metadata| metadata.len());
-        let mut bytes = [0; SHOWN as usize];
-        let read = self.output.read_at(&mut bytes, length.saturating_sub(SHOWN)).unwrap_or(0);
-        String::from_utf8_lossy(&bytes[..read]).into_owned()
+        self.child.output()
     }
 
     fn read_reply(&mut self) -> Result<Reply, Interrupted> {
@@ -160,10 +142,11 @@ impl Session {
         match reply.status {
             status::DONE | status::REFUSED => Ok(reply),
             status::REJECTED => {
-                Err(Error::Rejected { backend: self.spec.to_string(), reason: reply.text() }.into())
+                Err(Error::Rejected { backend: self.spec.to_string(), reason: reply.text.get() }
+                    .into())
             }
-            status::BROKEN => Err(Error::Worker(io::Error::other(reply.text())).into()),
-            _ => Err(self.failure(FailureKind::Crashed, "overwrote the harness's memory".into())),
+            status::BROKEN => Err(Error::Worker(io::Error::other(reply.text.get())).into()),
+            _ => Err(self.failure(FailureKind::Crashed, "overwrote the harness's memory")),
         }
     }
 
@@ -171,12 +154,10 @@ impl Session {
     /// call can take long for a huge block, but then the footprint moves.
     fn look(&mut self) -> Result<(u64, u64), Interrupted> {
         self.last_look = Instant::now();
-        if self.output.stream_position().is_ok_and(|length| length > KEPT_OUTPUT_BYTES) {
-            self.output.set_len(0).and_then(|()| self.output.rewind()).map_err(Error::Worker)?;
-        }
-        let [resident, _] = Statm::of(self.child.id()).and_then(|s| s.read()).unwrap_or_default();
+        self.child.trim_output().map_err(Error::Worker)?;
+        let [resident, _] = self.child.statm().and_then(|statm| statm.read()).unwrap_or_default();
         if resident > self.most_resident {
-            let detail = "was stopped before it filled this machine's memory".into();
+            let detail = "was stopped before it filled this machine's memory";
             return Err(self.failure(FailureKind::OutOfMemory, detail));
         }
         let places = self.lanes().iter().map(|lane| u64::from(lane.at.load(Relaxed)));
@@ -187,12 +168,8 @@ impl Session {
         ))
     }
 
-    fn failure(&self, kind: FailureKind, mut detail: String) -> Interrupted {
-        if let Some(last_words) = self.output().lines().rfind(|line| !line.trim().is_empty()) {
-            let last_words: String = last_words.trim().chars().take(200).collect();
-            detail += &format!(" after printing {last_words:?}");
-        }
-        Interrupted::Failed(Failure { kind, detail, event: None })
+    fn failure(&self, kind: FailureKind, what: &str) -> Interrupted {
+        Interrupted::Failed(Failure { kind, detail: self.child.with_last_words(what), event: None })
     }
 
     fn sole_op_under_way(&self) -> Option<u64> {
@@ -207,13 +184,5 @@ impl Session {
     fn board(&self) -> &Board {
         // SAFETY: the mapping holds a board, and lives as long as `self`.
         unsafe { self.mapping.start().as_ref() }
-    }
-}
-
-impl Drop for Session {
-    /// Waits until the worker is gone, so that its teardown does not disturb the next run.
-    fn drop(&mut self) {
-        let _ = self.child.kill();
-        let _ = self.child.wait();
     }
 }

@@ -13,6 +13,8 @@ pub(crate) enum Part {
     Heading(String, String),
     Paragraph(String),
     List(Vec<String>),
+    /// Lines that must be neither wrapped nor joined.
+    Verbatim(Vec<String>),
     Table(Table),
 }
 
@@ -47,6 +49,11 @@ impl Document {
             self.heading(heading, "");
             self.parts.push(Part::List(items));
         }
+    }
+
+    /// Adds lines that are shown as they are, such as a command.
+    pub fn verbatim(&mut self, lines: Vec<String>) {
+        self.parts.push(Part::Verbatim(lines));
     }
 
     /// Adds a table.

@@ -3,6 +3,8 @@
 //! This crate is internal to `unheap`, and may change in any release.
 #![forbid(unsafe_code)]
 
+mod artifact;
+pub mod check;
 pub mod compare;
 mod progress;
 mod stat;

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use unheap_trace::Trace;
 
+use crate::artifact;
+
 /// Hears of a study's progress, only ever while nothing is being timed.
 pub trait Progress: Send + Sync {
     /// Step `index` of `count` equal ones begins, in a stage with this name.
@@ -18,7 +20,7 @@ pub trait Progress: Send + Sync {
 
 /// Opens a trace whose reading is a stage of its own.
 pub fn open(name: &str, progress: &Arc<dyn Progress>) -> Result<Trace, unheap_trace::Error> {
-    let mut trace = Trace::named(name)?;
+    let mut trace = artifact::open(name).unwrap_or_else(|| Trace::named(name))?;
     progress.step(&format!("reading {name}"), 0, 1);
     let progress = Arc::clone(progress);
     trace.watch(move |share| progress.within_step(share));

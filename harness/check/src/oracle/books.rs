@@ -24,6 +24,7 @@ pub(super) struct Books {
     seen: FxHashSet<Layout>,
     /// The pages that have been painted, if they are to be counted.
     pub(super) pages: Option<FxHashSet<usize>>,
+    pub(super) has_refused: bool,
     pub(super) surprises: [Option<Refusal>; 2],
 }
 
@@ -63,6 +64,7 @@ impl Books {
 
     /// A refusal is a surprise if the heap, with the block, would be all but empty.
     pub(super) fn note_refused(&mut self, layout: Layout, room: u64) {
+        self.has_refused = true;
         if self.live_bytes.saturating_add(cost(layout)) <= room / 16 {
             let (size, align) = (layout.size() as u64, layout.align() as u64);
             Tally::keep_least(&mut self.surprises, Refusal { size, align });

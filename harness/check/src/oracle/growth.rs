@@ -22,6 +22,8 @@ impl Patience {
     pub const PROOF: Self = Self { bytes: 64 << 20, work: 32 << 20, bytes_at_the_end: 2 << 20 };
     /// Enough to suspect one.
     pub const SUSPICION: Self = Self { work: 2 << 20, bytes_at_the_end: 128 << 10, ..Self::PROOF };
+    /// Enough to follow a suspected one while its trace shrinks.
+    pub const HASTE: Self = Self { bytes: 1 << 20, ..Self::SUSPICION };
 }
 
 #[derive(Debug, PartialEq, Eq)]

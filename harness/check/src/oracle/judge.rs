@@ -215,6 +215,7 @@ impl Hearing<'_> {
         let name = Name(self.place);
         if !self.judge.has_served.load(Relaxed) {
             self.judge.has_served.store(true, Relaxed);
+            self.judge.host.starve();
         }
         if !address.is_multiple_of(align) {
             let past = address % align;

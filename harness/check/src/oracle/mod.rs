@@ -61,6 +61,8 @@ pub struct Tally {
     pub events: u64,
     /// Whether any request was served.
     pub has_served: bool,
+    /// Whether any was refused while threads took turns.
+    pub has_refused: bool,
     /// The least requests that were refused by a heap that was all but empty: one with an alignment
     /// that `malloc` gives, and one with more.
     pub surprises: [Option<Refusal>; 2],
@@ -79,6 +81,7 @@ impl Tally {
     pub fn add(&mut self, other: &Self) {
         self.events += other.events;
         self.has_served |= other.has_served;
+        self.has_refused |= other.has_refused;
         other
             .surprises
             .iter()
@@ -118,6 +121,9 @@ pub trait Host: Sync {
 
     /// A rule has been broken. The allocator may not survive the tidying up that follows this call.
     fn stop(&self, _: &Violation) {}
+
+    /// The allocator has made its first block, so memory may now be limited.
+    fn starve(&self) {}
 
     /// The events are over, so any limit on memory must be lifted.
     fn relent(&self) {}

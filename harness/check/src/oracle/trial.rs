@@ -38,13 +38,13 @@ pub fn run(
             });
         });
     });
-    let surprises = stage.judge.with_books(|books| books.surprises).unwrap_or_default();
+    let refusals = stage.judge.with_books(|books| (books.has_refused, books.surprises));
+    let (has_refused, surprises) = refusals.unwrap_or_default();
+    let has_served = stage.judge.has_served.load(Relaxed);
     match (stage.judge.verdict.into_inner(), obstacle) {
         (Some(violation), _) => Err(Ending::Broke(violation)),
         (None, Some(error)) => Err(Ending::NoThread(error)),
-        (None, None) => {
-            Ok(Tally { events, has_served: stage.judge.has_served.load(Relaxed), surprises })
-        }
+        (None, None) => Ok(Tally { events, has_served, has_refused, surprises }),
     }
 }
 

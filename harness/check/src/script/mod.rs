@@ -7,7 +7,6 @@ mod writer;
 
 use std::num::NonZeroU16;
 
-use rustc_hash::FxHashMap;
 use unheap_trace::live::{Ledger, LiveWriter};
 use unheap_trace::{Action, Event, Gap, Origin, Trace};
 
@@ -64,10 +63,10 @@ impl Script {
         Self { steps, events: events.copied().collect(), body }
     }
 
-    /// One block, allocated and freed.
-    pub fn of_one_block(size: u64) -> Self {
-        let act = Act::Alloc { block: 0, size, align: 8, zeroed: false, life: Life::Heap };
-        Self::new(&[Step { thread: 0, act }])
+    /// Blocks of one size, allocated and then freed.
+    pub fn of_blocks(size: u64, count: u64) -> Self {
+        let act = |block| Act::Alloc { block, size, align: 8, zeroed: false, life: Life::Heap };
+        Self::new(&Vec::from_iter((0..count).map(|block| Step { thread: 0, act: act(block) })))
     }
 
     /// Its events, without the starts of threads.
@@ -98,17 +97,21 @@ impl Script {
         self.events.iter().any(|event| event.thread.index() > 0)
     }
 
-    /// The most bytes that any allocator could have live at once.
+    /// The most bytes that any allocator could have live at once, with their padding.
     pub fn peak_bytes(&self) -> u64 {
-        let (mut sizes, mut live, mut peak) = (FxHashMap::default(), 0_u128, 0);
-        for step in &self.steps {
-            let (block, size) = match step.act {
-                Act::Alloc { block, size, .. } | Act::Realloc { block, size } => (block, size),
-                Act::Free { block } => (block, 0),
+        let (mut by_slot, mut live, mut peak) = (Vec::new(), 0, 0);
+        for event in &self.events {
+            let (slot, bytes) = match event.action {
+                Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
+                    (slot.index(), block.size + block.align_or_natural().bytes())
+                }
+                Action::Free(slot) => (slot.index(), 0),
                 _ => continue,
             };
-            if size < ABSURD {
-                live = live + u128::from(size) - sizes.insert(block, size.into()).unwrap_or(0);
+            if bytes < ABSURD {
+                by_slot.resize(by_slot.len().max(slot + 1), 0);
+                live += u128::from(bytes);
+                live -= u128::from(std::mem::replace(&mut by_slot[slot], bytes));
                 peak = peak.max(live);
             }
         }

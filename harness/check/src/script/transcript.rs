@@ -6,9 +6,6 @@ use unheap_trace::{Action, Event, Lifetime};
 
 use super::{Act, Life, Script, Step};
 
-/// More would take too long to shrink.
-const MOST_STEPS: usize = 1 << 20;
-
 /// The latest events of a trace.
 #[derive(Debug, Default)]
 pub struct Transcript {
@@ -19,7 +16,10 @@ pub struct Transcript {
 }
 
 impl Transcript {
-    /// Adds events, and forgets the oldest of a million.
+    /// More would take too long to shrink.
+    pub const MOST_EVENTS: usize = 1 << 20;
+
+    /// Adds events, and forgets the oldest of too many.
     pub fn extend(&mut self, events: &[Event]) {
         for event in events {
             if let Some(act) = self.act(event.action) {
@@ -34,7 +34,7 @@ impl Transcript {
     }
 
     pub(super) fn push(&mut self, step: Step) {
-        if self.steps.len() == MOST_STEPS {
+        if self.steps.len() == Self::MOST_EVENTS {
             self.steps.pop_front();
         }
         self.steps.push_back(step);

@@ -11,7 +11,7 @@ use unheap_report::compare::Comparison;
 use unheap_studies::compare::{Options, Pass, compare};
 
 use crate::output::{Form, Outputs};
-use crate::values::duration;
+use crate::values::{Backends, duration};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -19,10 +19,8 @@ pub(crate) struct Arguments {
     /// Trace files, or workloads such as paths:npcs=100,threads=4
     #[arg(value_name = "TRACE", required = true)]
     traces: Vec<String>,
-    /// A back end, such as mimalloc:purge_delay=0; give it once for each, and see `unheap list`
-    #[arg(short, long = "backend", value_name = "BACKEND")]
-    #[arg(default_values = ["system", "mimalloc", "jemalloc", "arena"])]
-    backends: Vec<String>,
+    #[command(flatten)]
+    backends: Backends,
     /// Runs of the time pass [default: 9 to 25, as a few seconds allow]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     runs: Option<u16>,
@@ -66,10 +64,9 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         (&arguments.markdown, |comparison| comparison.document().markdown()),
     ];
     let outputs = Outputs::new(&forms, &arguments.traces)?;
-    let backends = arguments.backends.iter().map(|typed| typed.parse().context(typed.clone()));
     let options = Options {
         traces: arguments.traces,
-        backends: backends.collect::<Result<_>>()?,
+        backends: arguments.backends.parse()?,
         passes: arguments.passes,
         runs: arguments.runs.map(usize::from),
         pace: arguments.pace,

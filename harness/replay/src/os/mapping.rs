@@ -31,6 +31,11 @@ impl Mapping {
         Self::new(length, libc::MAP_POPULATE, file.as_raw_fd())
     }
 
+    /// Maps a file, whose pages appear as they are touched.
+    pub(crate) fn of_file_lazily(file: BorrowedFd<'_>, length: usize) -> io::Result<Self> {
+        Self::new(length, 0, file.as_raw_fd())
+    }
+
     /// Maps zeros, with every page present.
     pub(crate) fn zeros(length: usize) -> io::Result<Self> {
         Self::new(length.max(1), libc::MAP_ANONYMOUS | libc::MAP_POPULATE, -1)

@@ -1,8 +1,10 @@
 //! The conditions that a worker process starts in, and how one ended.
 
 use std::ffi::CStr;
+use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
+use std::time::Duration;
 
 use super::check;
 
@@ -50,6 +52,24 @@ pub(crate) fn become_worker() {
     unsafe { libc::prctl(libc::PR_SET_NAME, c"unheap-worker".as_ptr()) };
     // Best effort: a sandbox may forbid it.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
+}
+
+/// Limits this process's private writable memory from now on, as far as its hard limit allows.
+pub(crate) fn limit_data(bytes: u64) -> io::Result<()> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: plain system calls, whose pointers are to a live value.
+    unsafe {
+        check(libc::getrlimit(libc::RLIMIT_DATA, &raw mut limit))?;
+        limit.rlim_cur = bytes.min(limit.rlim_max);
+        check(libc::setrlimit(libc::RLIMIT_DATA, &raw const limit)).map(drop)
+    }
+}
+
+/// Waits for the parent to kill this process. An exit would run the allocator's clean-up.
+pub(crate) fn await_death() -> ! {
+    loop {
+        std::thread::sleep(Duration::MAX);
+    }
 }
 
 pub(crate) fn describe_end(status: ExitStatus) -> String {

@@ -40,11 +40,20 @@ impl Statm {
 
     /// Anonymous resident bytes, and committed (private, writable) bytes.
     pub(crate) fn read(&self) -> io::Result<[u64; 2]> {
+        let [resident, not_anonymous, data] = self.fields()?;
+        Ok([resident.saturating_sub(not_anonymous), data])
+    }
+
+    /// Resident bytes of any kind.
+    pub(crate) fn all_resident(&self) -> io::Result<u64> {
+        self.fields().map(|[resident, ..]| resident)
+    }
+
+    fn fields(&self) -> io::Result<[u64; 3]> {
         let mut buffer = [0; 160];
         let mut numbers = read_text(&self.file, &mut buffer)?.split(' ').map(str::parse::<u64>);
         let mut nth = |skipped| numbers.nth(skipped).and_then(Result::ok).ok_or_else(malformed);
-        let (resident, not_anonymous, data) = (nth(1)?, nth(0)?, nth(2)?);
-        Ok([resident.saturating_sub(not_anonymous), data].map(|pages| pages * self.page_bytes))
+        Ok([nth(1)?, nth(0)?, nth(2)?].map(|pages| pages * self.page_bytes))
     }
 
     /// The usage of this process, whose `statm` this must be.

@@ -4,8 +4,8 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::os::futex;
 use crate::os::mapping::Mapping;
+use crate::os::{futex, process};
 use crate::protocol::{Board, Job, Reply, status};
 
 pub(super) struct Link {
@@ -47,13 +47,11 @@ impl Link {
             self.amend_reply(amend);
             self.reply(status);
         }
-        loop {
-            std::thread::sleep(std::time::Duration::MAX);
-        }
+        process::await_death()
     }
 
     pub(super) fn give_up(&self, error: &io::Error) -> ! {
-        self.stop(status::BROKEN, |reply| reply.set_text(&error.to_string()))
+        self.stop(status::BROKEN, |reply| reply.text.set(&error.to_string()))
     }
 
     fn reply(&self, status: u64) {

@@ -6,6 +6,7 @@ mod exhaust;
 mod link;
 mod own_heap;
 mod probes;
+mod trial;
 
 use std::convert::Infallible;
 use std::ffi::{CStr, c_char, c_int};
@@ -16,8 +17,15 @@ use unheap_backends::{Backend, Spec, Visitor};
 use crate::os::process;
 use crate::os::procfs::Statm;
 use crate::protocol::{Task, WORKER_FLAG, status};
+use crate::trial::board::TRIAL_FLAG;
 use link::Link;
 use probes::Toucher;
+use trial::TrialLink;
+
+/// Enough for a replay to start up, and to word an error.
+const REPLAY_HEAP_BYTES: usize = 4 << 20;
+/// The oracle keeps books on every live block. Only the pages that it uses cost anything.
+const TRIAL_HEAP_BYTES: usize = 16 << 30;
 
 /// Rust's start-up code calls `malloc`, so a worker begins and ends among the initialisers.
 #[used]
@@ -28,27 +36,40 @@ static BEFORE_MAIN: unsafe extern "C" fn(c_int, *const *const c_char) = serve_if
 unsafe extern "C" fn serve_if_worker(count: c_int, arguments: *const *const c_char) {
     // SAFETY: there are `count` arguments, and each is a C string.
     let argument = |index: usize| unsafe { CStr::from_ptr(*arguments.add(index)) };
-    if count == 3 && argument(1).to_bytes() == WORKER_FLAG.as_bytes() {
-        serve(argument(2));
+    if count != 3 {
+        return;
+    }
+    match argument(1).to_str() {
+        Ok(WORKER_FLAG) => {
+            let link = begin(REPLAY_HEAP_BYTES, Link::open);
+            replay(&link, &argument(2).to_string_lossy())
+        }
+        Ok(TRIAL_FLAG) => {
+            begin(TRIAL_HEAP_BYTES, TrialLink::open).serve(&argument(2).to_string_lossy())
+        }
+        _ => {}
     }
 }
 
-fn serve(backend: &CStr) -> ! {
-    let link = own_heap::take_over().and_then(|()| Link::open());
+fn begin<L>(heap_bytes: usize, open_link: fn() -> io::Result<L>) -> L {
+    let link = own_heap::take_over(heap_bytes).and_then(|()| open_link());
     process::become_worker();
     // Other threads borrow from the main thread's stack, so it must not unwind.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("{panic}");
         std::process::abort();
     }));
-    let link = link.unwrap_or_else(|error| {
-        eprintln!("error: {WORKER_FLAG} is for unheap's own use: {error}");
+    link.unwrap_or_else(|error| {
+        eprintln!("error: this flag is for unheap's own use: {error}");
         std::process::exit(2);
-    });
-    let spec = backend.to_string_lossy().parse::<Spec>();
-    match spec.and_then(|spec| spec.open(link.job.heap, Serve(&link))) {
+    })
+}
+
+fn replay(link: &Link, backend: &str) -> ! {
+    let spec = backend.parse::<Spec>();
+    match spec.and_then(|spec| spec.open(link.job.heap, Serve(link))) {
         Err(rejection) => {
-            link.stop(status::REJECTED, |reply| reply.set_text(&rejection.to_string()))
+            link.stop(status::REJECTED, |reply| reply.text.set(&rejection.to_string()))
         }
         Ok(Err(error)) => link.give_up(&error),
     }
@@ -65,7 +86,7 @@ impl Visitor for Serve<'_> {
         let statm = &Statm::of_self()?;
         let toucher = Toucher::new(traits.has_memory);
         link.amend_reply(|reply| {
-            reply.set_text(&traits.version);
+            reply.text.set(&traits.version);
             reply.thread_safe = traits.thread_safe.into();
             reply.has_memory = traits.has_memory.into();
             reply.fixed_heap_bytes = traits.fixed_heap.unwrap_or(0) as u64;

@@ -5,66 +5,72 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::io;
-use std::ptr;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicPtr, AtomicUsize};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::os::mapping::Mapping;
 
-/// Enough to start up, and to word an error. Nothing is ever freed.
-const LENGTH: usize = 4 << 20;
+/// Blocks of up to 128 GiB, in few lists, since these are the only part that is in a footprint.
+type Lists = rlsf::Tlsf<'static, u32, u8, 32, 4>;
 
-/// The system's allocator in the parent, and a bump allocator in a worker.
+/// The system's allocator in the parent, and TLSF over shared memory in a worker.
 struct OwnHeap {
-    start: AtomicPtr<u8>,
-    used: AtomicUsize,
+    is_in_worker: AtomicBool,
+    lists: Mutex<Lists>,
 }
 
 #[global_allocator]
 static HEAP: OwnHeap =
-    OwnHeap { start: AtomicPtr::new(ptr::null_mut()), used: AtomicUsize::new(0) };
+    OwnHeap { is_in_worker: AtomicBool::new(false), lists: Mutex::new(Lists::new()) };
 
-/// Must be called while the process has one thread.
-pub(super) fn take_over() -> io::Result<()> {
-    let mapping = Mapping::sparse(LENGTH)?;
-    HEAP.start.store(mapping.start().as_ptr(), Relaxed);
+/// Must be called before the process has allocated.
+pub(super) fn take_over(length: usize) -> io::Result<()> {
+    let mapping = Mapping::sparse(length)?;
+    let memory = NonNull::slice_from_raw_parts(mapping.start(), length);
     std::mem::forget(mapping);
+    // SAFETY: the memory is new, and is never unmapped.
+    unsafe { HEAP.lists().insert_free_block_ptr(memory) };
+    HEAP.is_in_worker.store(true, Relaxed);
     Ok(())
 }
 
-// SAFETY: a worker's blocks are aligned, apart, and never reused. The parent's are all `System`'s.
+impl OwnHeap {
+    fn lists(&self) -> MutexGuard<'_, Lists> {
+        self.lists.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+// SAFETY: all of a process's blocks are `System`'s, or all are from the lists.
 unsafe impl GlobalAlloc for OwnHeap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let start = self.start.load(Relaxed);
-        if start.is_null() {
-            // SAFETY: the caller's promise.
-            return unsafe { System.alloc(layout) };
+        if self.is_in_worker.load(Relaxed) {
+            return self.lists().allocate(layout).map_or(ptr::null_mut(), NonNull::as_ptr);
         }
-        let padded = layout.size() + layout.align() - 1;
-        let reserve = |used: usize| used.checked_add(padded).filter(|&end| end <= LENGTH);
-        self.used.fetch_update(Relaxed, Relaxed, reserve).map_or(ptr::null_mut(), |offset| {
-            start.map_addr(|start| (start + offset).next_multiple_of(layout.align()))
-        })
+        // SAFETY: the caller's promise.
+        unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        if self.start.load(Relaxed).is_null() {
-            // SAFETY: the caller's promise.
-            unsafe { System.dealloc(block, layout) }
+        // SAFETY: the caller's promise makes the block live.
+        unsafe {
+            if self.is_in_worker.load(Relaxed) {
+                return self.lists().deallocate(NonNull::new_unchecked(block), layout.align());
+            }
+            System.dealloc(block, layout);
         }
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
         // SAFETY: the caller's promise makes the block live and the new layout valid.
         unsafe {
-            if self.start.load(Relaxed).is_null() {
-                return System.realloc(block, layout, size);
+            if self.is_in_worker.load(Relaxed) {
+                let layout = Layout::from_size_align_unchecked(size, layout.align());
+                let moved = self.lists().reallocate(NonNull::new_unchecked(block), layout);
+                return moved.map_or(ptr::null_mut(), NonNull::as_ptr);
             }
-            let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
-            if !moved.is_null() {
-                moved.copy_from_nonoverlapping(block, layout.size().min(size));
-            }
-            moved
+            System.realloc(block, layout, size)
         }
     }
 }

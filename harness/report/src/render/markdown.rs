@@ -17,6 +17,11 @@ impl Document {
                 .map(|item| format!("- {}", escape(item)))
                 .collect::<Vec<_>>()
                 .join("\n"),
+            Part::Verbatim(lines) => lines
+                .iter()
+                .map(|line| format!("    {}", printable(line)))
+                .collect::<Vec<_>>()
+                .join("\n"),
             Part::Table(table) => draw(table),
         });
         blocks.collect::<Vec<_>>().join("\n\n") + "\n"

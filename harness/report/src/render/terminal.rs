@@ -36,6 +36,9 @@ impl Document {
                 Part::List(items) => {
                     lines.extend(items.iter().flat_map(|item| wrap(item, "- ", "  ")));
                 }
+                Part::Verbatim(text) => {
+                    lines.extend(text.iter().map(|line| format!("  {}", printable(line))));
+                }
                 Part::Table(table) => lines.push(draw(table)),
             }
         }

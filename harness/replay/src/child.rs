@@ -1,0 +1,110 @@
+//! A worker process as its parent sees it from outside: its memory, its output and its end.
+
+use std::fs::File;
+use std::io::{self, Seek};
+use std::os::unix::fs::FileExt;
+
+use unheap_backends::Spec;
+
+use crate::os::mapping::memory_file;
+use crate::os::process::{self, Conditions};
+use crate::os::procfs::Statm;
+
+const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
+/// Enough for a panic with its backtrace.
+const READ_OUTPUT_BYTES: usize = 32 << 10;
+
+pub(crate) struct Child {
+    process: std::process::Child,
+    /// Its standard output and error, which must not mix with ours.
+    output: File,
+}
+
+impl Child {
+    /// `flag` says what kind of worker it is, and so what `board` holds.
+    pub(crate) fn start(
+        flag: &str,
+        spec: &Spec,
+        board: File,
+        conditions: Conditions,
+    ) -> io::Result<Self> {
+        let output = memory_file()?;
+        let process = process::this_program(conditions)
+            .args([flag, &spec.to_string()])
+            .env_remove("LD_PRELOAD")
+            .env("RUST_BACKTRACE", "0")
+            .envs(spec.environment())
+            .stdin(board)
+            .stdout(output.try_clone()?)
+            .stderr(output.try_clone()?)
+            .spawn()?;
+        Ok(Self { process, output })
+    }
+
+    /// How it ended, if it has.
+    pub(crate) fn ending(&mut self) -> io::Result<Option<String>> {
+        Ok(self.process.try_wait()?.map(process::describe_end))
+    }
+
+    pub(crate) fn statm(&self) -> io::Result<Statm> {
+        Statm::of(self.process.id())
+    }
+
+    /// Keeps a talkative allocator from filling memory.
+    pub(crate) fn trim_output(&mut self) -> io::Result<()> {
+        if self.output.stream_position().is_ok_and(|length| length > KEPT_OUTPUT_BYTES) {
+            self.output.set_len(0).and_then(|()| self.output.rewind())?;
+        }
+        Ok(())
+    }
+
+    /// The end of what it has printed.
+    pub(crate) fn output(&self) -> String {
+        let length = self.output.metadata().map_or(0, |metadata| metadata.len());
+        let mut bytes = vec![0; READ_OUTPUT_BYTES.min(length as usize)];
+        let start = length - bytes.len() as u64;
+        let read = self.output.read_at(&mut bytes, start).unwrap_or(0);
+        String::from_utf8_lossy(&bytes[..read]).into_owned()
+    }
+
+    /// Adds to what happened whatever the worker had to say about it.
+    pub(crate) fn with_last_words(&self, detail: &str) -> String {
+        match last_words(&self.output()) {
+            Some(words) => format!("{detail} after printing {words:?}"),
+            None => detail.to_owned(),
+        }
+    }
+}
+
+impl Drop for Child {
+    /// Waits until the worker is gone, so that its teardown does not disturb the next run.
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+/// The first Rust panic, after which come only lines about aborting, or else the last line.
+fn last_words(output: &str) -> Option<String> {
+    let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
+    let last = lines.clone().next_back()?;
+    let words = match lines.find_map(|line| line.find("panicked at ").map(|at| &line[at..])) {
+        Some(place) => format!("{place} {}", lines.next().unwrap_or_default()),
+        None => last.to_owned(),
+    };
+    Some(words.trim_end().chars().take(240).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::last_words;
+
+    #[test]
+    fn a_panic_is_quoted_in_place_of_the_abort_that_follows_it() {
+        let panic = "\nthread 'x' (7) panicked at a.rs:1:2:\nno room\nnote: run with…\n\n\
+                     thread 'x' (7) panicked at b.rs:3:4:\ncannot unwind\naborting.\n";
+        assert_eq!(last_words(panic).unwrap(), "panicked at a.rs:1:2: no room");
+        assert_eq!(last_words("starting\nfree(): bad\n\n").unwrap(), "free(): bad");
+        assert_eq!(last_words(" \n"), None);
+    }
+}

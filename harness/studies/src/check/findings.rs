@@ -1,0 +1,177 @@
+//! The shortest way that is known to break each rule, and how it is saved.
+
+use std::hash::BuildHasher;
+use std::time::Duration;
+
+use rustc_hash::FxBuildHasher;
+use unheap_check::harness::Script;
+use unheap_check::{Rule, Violation};
+use unheap_report::check::Finding;
+
+use super::Save;
+use super::bench::{Bench, Conditions};
+use super::reduce::reduce;
+use crate::Error;
+
+/// So many events can be followed by eye.
+pub(super) const SHORT: usize = 20;
+const LISTED_LINES: usize = 40;
+
+/// Calls that have broken a rule.
+#[derive(Clone, Debug)]
+pub(super) struct Suspect {
+    pub(super) script: Script,
+    pub(super) conditions: Conditions,
+    pub(super) violation: Violation,
+}
+
+impl Suspect {
+    /// The event that broke the rule, if it was the first time that it was played.
+    pub(super) fn last_needed_event(&self) -> Option<u64> {
+        let is_first = |&event: &u64| event <= self.script.events().len() as u64;
+        self.violation.event.filter(|event| is_first(event) && !self.conditions.at_once)
+    }
+
+    fn length(&self) -> usize {
+        self.last_needed_event().map_or(self.script.events().len(), |event| event as usize)
+    }
+}
+
+/// Whether damage to the allocator's own state can show in this way.
+pub(super) fn is_corruption(rule: Rule) -> bool {
+    use Rule::{Containment, Contents, Crash, Hang, Overlap, Realloc, UsableSize};
+    matches!(rule, Overlap | Containment | Contents | Realloc | UsableSize | Crash | Hang)
+}
+
+/// A given trace, and its event that broke a rule.
+#[derive(Clone)]
+pub(super) struct Source {
+    pub(super) name: String,
+    pub(super) event: Option<u64>,
+    /// Its length, if the script is only its end, and does not break the rule alone.
+    pub(super) needed_events: Option<u64>,
+}
+
+struct Found {
+    suspect: Suspect,
+    source: Option<Source>,
+    /// When the rule was first broken.
+    after: Duration,
+}
+
+impl Found {
+    fn events(&self) -> u64 {
+        let of_source = self.source.as_ref().and_then(|source| source.needed_events);
+        of_source.unwrap_or(self.suspect.length() as u64)
+    }
+
+    fn is_short(&self) -> bool {
+        self.events() <= SHORT as u64
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Findings(Vec<Found>);
+
+impl Findings {
+    pub(super) fn has_a_short_one(&self) -> bool {
+        self.0.iter().any(Found::is_short)
+    }
+
+    /// Shrinks a suspect and keeps it, unless it adds nothing. Says whether the fault is real.
+    pub(super) fn examine(
+        &mut self,
+        bench: &mut Bench<'_>,
+        suspect: Suspect,
+        source: Option<Source>,
+    ) -> Result<bool, Error> {
+        let after = bench.start.elapsed();
+        if self.is_explained(suspect.violation.rule, source.as_ref()) {
+            return Ok(true);
+        }
+        let is_whole = source.as_ref().is_none_or(|source| source.needed_events.is_none());
+        let reduced = if is_whole { reduce(bench, suspect)? } else { Some(suspect) };
+        let Some(suspect) = reduced else { return Ok(false) };
+        let (rule, mut new) = (suspect.violation.rule, Found { suspect, source, after });
+        // A search can go on past these, to what they would hide.
+        if new.is_short() && !is_corruption(rule) && new.source.is_none() {
+            bench.waived = bench.waived.with(rule);
+        }
+        let rival = self.0.iter().position(|old| old.is_like(rule, new.source.as_ref()));
+        match rival.map(|index| &mut self.0[index]) {
+            Some(old) if new.events() < old.events() => {
+                new.after = old.after;
+                *old = new;
+            }
+            Some(_) => {}
+            None => self.0.push(new),
+        }
+        Ok(true)
+    }
+
+    fn is_explained(&self, rule: Rule, source: Option<&Source>) -> bool {
+        self.0.iter().any(|old| old.is_like(rule, source) && old.suspect.length() <= SHORT / 2)
+    }
+
+    /// Shortest first.
+    pub(super) fn save(
+        mut self,
+        bench: &Bench<'_>,
+        save: &mut Save<'_>,
+    ) -> Result<Vec<Finding>, Error> {
+        self.0.sort_by_key(Found::events);
+        self.0.into_iter().map(|found| found.save(bench, save)).collect()
+    }
+}
+
+impl Found {
+    /// Whether it is likely to be the same fault.
+    fn is_like(&self, rule: Rule, source: Option<&Source>) -> bool {
+        let own = self.suspect.violation.rule;
+        self.source.as_ref().map(|own| &own.name) == source.map(|other| &other.name)
+            && (own == rule || is_corruption(own) && is_corruption(rule))
+    }
+
+    fn save(self, bench: &Bench<'_>, save: &mut Save<'_>) -> Result<Finding, Error> {
+        let (events, length) = (self.events(), self.suspect.length() as u64);
+        let Suspect { mut script, conditions, violation } = self.suspect;
+        script.end_at(length);
+        let unshrunk = self.source.as_ref().filter(|source| source.needed_events.is_some());
+        let trace = match unshrunk {
+            Some(source) => Some(source.name.clone()),
+            None => {
+                let mut csv = Vec::new();
+                script.trace("the finding", "check")?.write_csv(&mut csv)?;
+                let hash = FxBuildHasher.hash_one((&csv, bench.spec.to_string())) as u32;
+                save(&format!("{}-{hash:08x}.csv", violation.rule.name()), &csv)
+            }
+        };
+        let place = violation.event.filter(|_| unshrunk.is_none()).map(|event| event - 1);
+        Ok(Finding {
+            backend: bench.spec.to_string(),
+            kind: violation.rule.name().to_owned(),
+            rule: violation.rule.statement().to_owned(),
+            detail: violation.detail,
+            events,
+            calls: if unshrunk.is_some() { vec![] } else { script.listing(LISTED_LINES) },
+            event: place.map(|index| index % length.max(1) + 1),
+            repeat: place.map(|index| index / length.max(1) + 1),
+            heap_bytes: bench.is_fixed().then_some(conditions.heap.bytes),
+            threads_at_once: conditions.at_once,
+            starved: conditions.is_starved,
+            command: trace.as_deref().map(|trace| command(bench, trace)),
+            trace,
+            source_event: self.source.as_ref().and_then(|source| source.event),
+            source: self.source.map(|source| source.name),
+            found_after_ns: self.after.as_nanos() as u64,
+        })
+    }
+}
+
+fn command(bench: &Bench<'_>, trace: &str) -> String {
+    let spec = bench.spec.to_string();
+    let waived = bench.options.waived.iter().flat_map(|rule| ["--without", rule.name()]);
+    let words = ["unheap", "check", trace, "-b", &spec].into_iter().chain(waived);
+    // Only a zero byte cannot be quoted, and no argument has one.
+    shlex::try_join(words).unwrap_or_default()
+}

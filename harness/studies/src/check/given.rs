@@ -1,0 +1,157 @@
+//! Tries the user's own traces, under every condition that a search would.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use unheap_check::Violation;
+use unheap_check::harness::{Patience, Script, Transcript, first_thread_ends};
+use unheap_replay::{Calls, Verdict};
+use unheap_trace::{Action, Event, Summary};
+
+use super::bench::{Bench, Conditions};
+use super::findings::{Findings, Source, Suspect};
+use super::survey;
+use crate::{Error, Progress, open, stat};
+
+/// A trace of no more events is kept in memory, so that it can be repeated quickly.
+const LISTED_EVENTS: usize = 100_000;
+/// As much as a search ever spends on one trace.
+const EFFORT: u64 = 1 << 20;
+/// A race may need several tries.
+const RACES: usize = 4;
+
+pub(super) struct Given {
+    name: String,
+    stored: unheap_replay::Script,
+    listed: Option<Vec<Event>>,
+    summary: Summary,
+    first_thread_ends: bool,
+}
+
+impl Given {
+    pub(super) fn read(name: &str, progress: &Arc<dyn Progress>) -> Result<Self, Error> {
+        let mut trace = open(name, progress)?;
+        let stored = unheap_replay::Script::new(&mut trace, None)?;
+        if stat::sum_up(name, &trace, &**progress).allocations == 0 {
+            let reason = "it has no allocations to check; check that the recording ran".into();
+            return Err(Error::Unsuitable { name: name.to_owned(), reason });
+        }
+        let summary = *trace.summary();
+        let mut listed = (summary.events <= LISTED_EVENTS as u64).then(Vec::new);
+        let (mut copy, mut ends) = (stored.open()?, false);
+        while let Some(batch) = copy.next_batch()? {
+            ends |= first_thread_ends(batch.events);
+            listed.iter_mut().for_each(|listed| listed.extend(batch.events));
+        }
+        Ok(Self { name: name.to_owned(), stored, listed, summary, first_thread_ends: ends })
+    }
+
+    fn calls(&self) -> Calls<'_> {
+        let Self { stored: script, first_thread_ends, .. } = self;
+        let stored = Calls::Stored { script, first_thread_ends: *first_thread_ends };
+        self.listed.as_deref().map_or(stored, Calls::Listed)
+    }
+
+    /// The plainest and quickest come first.
+    fn conditions(
+        &self,
+        bench: &mut Bench<'_>,
+        findings: &mut Findings,
+    ) -> Result<Vec<Conditions>, Error> {
+        let mut heaps = bench.heaps.clone();
+        let ample = self.stored.default_heap_bytes();
+        if bench.has_any_heap() && (bench.usual_heap_bytes() + 1..1 << 40).contains(&ample) {
+            heaps.push(survey::measure(bench, findings, ample)?);
+        }
+        let plain: Vec<_> = heaps.iter().rev().map(|&heap| bench.plain(heap)).collect();
+        let has_one_thread = self.summary.threads <= 1 && !self.first_thread_ends;
+        let starved =
+            plain.iter().filter(|plain| has_one_thread && bench.room(plain.heap).is_none());
+        let starved = starved.map(|&plain| Conditions { is_starved: true, ..plain });
+        let repeated = plain.iter().map(|&plain| Conditions {
+            effort: EFFORT,
+            patience: Patience::SUSPICION,
+            ..plain
+        });
+        let races = if bench.is_thread_safe() && self.summary.threads > 1 { RACES } else { 0 };
+        let racing = repeated.clone().cycle().take(races * plain.len());
+        let racing = racing.map(|repeated| Conditions { at_once: true, ..repeated });
+        Ok(plain.iter().copied().chain(starved).chain(repeated).chain(racing).collect())
+    }
+
+    /// Stops at the first finding. The first trial runs to its end, however long it takes.
+    fn try_until(
+        &self,
+        deadline: Instant,
+        bench: &mut Bench<'_>,
+        findings: &mut Findings,
+    ) -> Result<(), Error> {
+        let (all, peak) = (self.conditions(bench, findings)?, self.summary.peak_live_bytes);
+        for (index, &conditions) in all.iter().enumerate() {
+            let deadline = Some(deadline).filter(|_| index > 0);
+            match bench.try_calls(self.calls(), peak, conditions, deadline)? {
+                Verdict::Broke(violation) => {
+                    let (suspect, source) = self.suspect(bench, conditions, violation)?;
+                    if findings.examine(bench, suspect, Some(source))? {
+                        break;
+                    }
+                }
+                Verdict::Unfinished => {
+                    let (name, count) = (&self.name, all.len());
+                    bench.remark(format!(
+                        "{name} had {index} of its {count} trials; give it more --time for the rest"
+                    ));
+                    break;
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn suspect(
+        &self,
+        bench: &mut Bench<'_>,
+        conditions: Conditions,
+        mut violation: Violation,
+    ) -> Result<(Suspect, Source), Error> {
+        let events = self.summary.events;
+        let needed = violation.event.filter(|_| !conditions.at_once).unwrap_or(events).min(events);
+        let event = violation.event.map(|event| (event - 1) % events + 1);
+        let mut source = Source { name: self.name.clone(), event, needed_events: None };
+        let (script, is_whole) = self.transcribe(needed)?;
+        // The script's own frees come after the trace's events, and shift those of any repeat.
+        if !is_whole || violation.event.is_some_and(|event| event > events) {
+            match bench.try_script(&script, conditions, None)? {
+                Verdict::Broke(again) => violation = again,
+                _ => source.needed_events = Some(needed),
+            }
+        }
+        Ok((Suspect { script, conditions, violation }, source))
+    }
+
+    /// The first `count` events as a script, and whether it has room for them all.
+    fn transcribe(&self, count: u64) -> Result<(Script, bool), Error> {
+        let (mut trace, mut transcript, mut left) =
+            (self.stored.open()?, Transcript::default(), count);
+        while let Some(batch) = trace.next_batch()?.filter(|_| left > 0) {
+            let events = batch.events.iter().filter(|event| event.action != Action::ThreadStart);
+            let events: Vec<_> = events.take(left as usize).copied().collect();
+            left -= events.len() as u64;
+            transcript.extend(&events);
+        }
+        Ok((transcript.script(), count <= Transcript::MOST_EVENTS as u64))
+    }
+}
+
+/// Each has an equal share of the time that is left.
+pub(super) fn try_all(
+    traces: &[Given],
+    bench: &mut Bench<'_>,
+    findings: &mut Findings,
+) -> Result<(), Error> {
+    traces.iter().enumerate().try_for_each(|(index, trace)| {
+        let share = bench.end().saturating_duration_since(Instant::now());
+        trace.try_until(Instant::now() + share / (traces.len() - index) as u32, bench, findings)
+    })
+}

@@ -1,0 +1,189 @@
+//! Makes a finding as short and plain as time allows, and makes sure of it.
+
+use std::time::{Duration, Instant};
+
+use unheap_check::harness::{Patience, Retrial, Script, shrink};
+use unheap_check::{Rule, Violation};
+use unheap_replay::Verdict;
+
+use super::bench::{Bench, Conditions, GRACE};
+use super::findings::{SHORT, Suspect, is_corruption};
+use crate::Error;
+
+/// While shrinking, a hang must show within this time, twice at one event.
+const HASTY_TIMEOUT: Duration = Duration::from_millis(24);
+/// Any other trial that stalls for this long is given up.
+const WARY_TIMEOUT: Duration = Duration::from_millis(200);
+const EFFORTS: [u64; 4] = [0, 16 << 10, 64 << 10, 256 << 10];
+
+/// `None` for a false alarm: a cache that looked like a leak, or a pause like a hang.
+pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Option<Suspect>, Error> {
+    let latest = bench.end().max(Instant::now().min(bench.end() + GRACE)) + GRACE;
+    let deadline = (Instant::now() + GRACE.max(bench.time / 4)).min(latest);
+    let mut reduction = Reduction { bench, best: suspect.clone(), deadline };
+    reduction.run()?;
+    let Reduction { bench, best, .. } = reduction;
+    let rule = best.violation.rule;
+    if !matches!(rule, Rule::Footprint | Rule::Hang) {
+        return Ok(Some(best));
+    }
+    for mut candidate in [best, suspect] {
+        let Conditions { patience, timeout, .. } = bench.plain(candidate.conditions.heap);
+        let conditions = Conditions { patience, timeout, ..candidate.conditions };
+        match bench.try_script(&candidate.script, conditions, Some(latest + GRACE))? {
+            Verdict::Broke(violation) => {
+                (candidate.conditions, candidate.violation) = (conditions, violation);
+                return Ok(Some(candidate));
+            }
+            Verdict::Unfinished => bench.remark(format!(
+                "time ran out before a suspected {} fault could be proved; give it more --time",
+                rule.name()
+            )),
+            _ => {}
+        }
+    }
+    Ok(None)
+}
+
+struct Reduction<'a, 'b> {
+    bench: &'a mut Bench<'b>,
+    best: Suspect,
+    deadline: Instant,
+}
+
+impl Reduction<'_, '_> {
+    fn run(&mut self) -> Result<(), Error> {
+        let conditions = &mut self.best.conditions;
+        conditions.patience = Patience::HASTE;
+        conditions.timeout = match self.best.violation.rule {
+            Rule::Hang => HASTY_TIMEOUT,
+            _ => conditions.timeout.min(WARY_TIMEOUT),
+        };
+        self.ease()?;
+        if self.best.conditions.at_once {
+            // A race that was met by luck must be met in most trials.
+            self.best.conditions.effort = (4 * self.best.conditions.effort).min(512 << 10);
+        }
+        self.shrink()?;
+        if self.ease()? {
+            self.shrink()?;
+        }
+        self.fold()?;
+        self.unroll()
+    }
+
+    /// Does without each condition that is not needed. Says whether there was one.
+    fn ease(&mut self) -> Result<bool, Error> {
+        let mut is_eased = false;
+        if self.best.conditions.at_once {
+            is_eased |= self.attempt(None, |conditions| conditions.at_once = false)?;
+        }
+        if self.best.conditions.is_starved {
+            is_eased |= self.attempt(None, |conditions| conditions.is_starved = false)?;
+        }
+        let Conditions { effort, heap, at_once, .. } = self.best.conditions;
+        for less in EFFORTS.into_iter().filter(|&less| less < effort && !at_once) {
+            if self.attempt(None, |conditions| conditions.effort = less)? {
+                is_eased = true;
+                break;
+            }
+        }
+        let heaps = self.bench.heaps.clone();
+        let is_long = self.best.script.events().len() > SHORT / 2;
+        for smaller in heaps.into_iter().filter(|other| other.bytes < heap.bytes && is_long) {
+            if self.attempt(None, |conditions| conditions.heap = smaller)? {
+                return Ok(true);
+            }
+        }
+        Ok(is_eased)
+    }
+
+    /// Many like calls may be a few, repeated.
+    fn fold(&mut self) -> Result<(), Error> {
+        let length = self.best.script.events().len();
+        let Conditions { effort, is_starved, .. } = self.best.conditions;
+        if length <= SHORT || effort > 0 || is_starved {
+            return Ok(());
+        }
+        let unfolded = self.best.clone();
+        self.best.conditions.effort = (16 * length as u64).min(1 << 20);
+        self.shrink()?;
+        if self.best.script.events().len() >= length {
+            self.best = unfolded;
+        }
+        Ok(())
+    }
+
+    /// A fault in an early repeat is easier to follow with the repeats written out.
+    fn unroll(&mut self) -> Result<(), Error> {
+        let length = self.best.script.events().len() as u64;
+        let Some(event) = self.best.violation.event.filter(|&event| event > length) else {
+            return Ok(());
+        };
+        let (rolled, unrolled) = (self.best.clone(), event.div_ceil(length));
+        if event <= 4 * SHORT as u64 && !rolled.conditions.at_once {
+            let script = rolled.script.repeated(unrolled);
+            if self.attempt(Some(&script), |conditions| conditions.effort = 0)? {
+                self.shrink()?;
+            }
+        }
+        if self.best.script.events().len() > SHORT {
+            self.best = rolled;
+        }
+        Ok(())
+    }
+
+    fn shrink(&mut self) -> Result<(), Error> {
+        let (script, mut trouble) = (self.best.script.clone(), None);
+        let keep_sizes = self.best.violation.rule == Rule::Footprint;
+        shrink(&script, keep_sizes, &mut |smaller| match self.attempt(Some(smaller), |_| {}) {
+            Ok(true) => Retrial::Failed(self.best.last_needed_event()),
+            Ok(false) if Instant::now() < self.deadline => Retrial::Passed,
+            Ok(false) => Retrial::Enough,
+            Err(error) => {
+                trouble = Some(error);
+                Retrial::Enough
+            }
+        });
+        trouble.map_or(Ok(()), Err)
+    }
+
+    /// Keeps another script or other conditions, if the fault still shows.
+    fn attempt(
+        &mut self,
+        script: Option<&Script>,
+        change: impl FnOnce(&mut Conditions),
+    ) -> Result<bool, Error> {
+        let mut conditions = self.best.conditions;
+        change(&mut conditions);
+        let script = script.unwrap_or(&self.best.script).clone();
+        let Some(violation) = self.fault_in(&script, conditions)? else { return Ok(false) };
+        if conditions.at_once || violation.rule == Rule::Hang {
+            let again = self.fault_in(&script, conditions)?;
+            if again.is_none_or(|again| !conditions.at_once && again.event != violation.event) {
+                return Ok(false);
+            }
+        }
+        self.best = Suspect { script, conditions, violation };
+        Ok(true)
+    }
+
+    fn fault_in(
+        &mut self,
+        script: &Script,
+        conditions: Conditions,
+    ) -> Result<Option<Violation>, Error> {
+        if Instant::now() >= self.deadline {
+            return Ok(None);
+        }
+        let Verdict::Broke(new) = self.bench.try_script(script, conditions, Some(self.deadline))?
+        else {
+            return Ok(None);
+        };
+        // One stray write shows in many ways, of which the shortest is the best.
+        let old = self.best.violation.rule;
+        let is_same = new.rule == old
+            || is_corruption(old) && is_corruption(new.rule) && new.rule != Rule::Hang;
+        Ok(is_same.then_some(new))
+    }
+}
