@@ -19,8 +19,7 @@ const MOST_BYTES: u64 = 2 * HEAPS[HEAPS.len() - 1];
 /// Tests and fuzzers want many cases more than long ones.
 const MOST_EFFORT: u64 = 16 << 10;
 /// A slow leak cannot be told from a cache without shrinking, so only a large one counts.
-const PATIENCE: Patience =
-    Patience { work: 4 << 20, bytes_at_the_end: u64::MAX, ..Patience::PROOF };
+const PATIENCE: Patience = Patience { bytes: 64 << 20, work: 4 << 20, bytes_at_the_end: u64::MAX };
 
 /// An allocator to check. It must have no live block that a case could be blamed for, and may be
 /// the same one for every case, or a new one.

@@ -38,7 +38,8 @@ pub struct Setting {
     pub at_once: bool,
     /// The least work to do, by repeating the calls.
     pub effort: u64,
-    threads: u32,
+    /// The most threads that are alive together.
+    pub threads: u32,
 }
 
 impl Setting {

@@ -19,9 +19,10 @@ pub struct Patience {
 
 impl Patience {
     /// Enough to tell of a leak: no cache is so large, or fills so slowly from a few calls.
-    pub const PROOF: Self = Self { bytes: 64 << 20, work: 32 << 20, bytes_at_the_end: 2 << 20 };
+    pub const PROOF: Self = Self { bytes: 512 << 20, work: 32 << 20, bytes_at_the_end: 2 << 20 };
     /// Enough to suspect one.
-    pub const SUSPICION: Self = Self { work: 2 << 20, bytes_at_the_end: 128 << 10, ..Self::PROOF };
+    pub const SUSPICION: Self =
+        Self { bytes: 16 << 20, work: 2 << 20, bytes_at_the_end: 128 << 10 };
     /// Enough to follow a suspected one while its trace shrinks.
     pub const HASTE: Self = Self { bytes: 1 << 20, ..Self::SUSPICION };
 }
@@ -39,6 +40,11 @@ pub(super) enum Trend {
 pub(super) struct Footprints(Vec<u64>);
 
 impl Footprints {
+    /// Since the first repeat.
+    pub(super) fn growth(&self) -> u64 {
+        self.0.last().zip(self.0.first()).map_or(0, |(last, first)| last - first)
+    }
+
     /// Takes the next footprint. `excused` bytes of growth need no leak to explain them.
     pub(super) fn add(&mut self, bytes: u64, work: u64, excused: u64, patience: Patience) -> Trend {
         self.0.push(bytes.max(self.0.last().copied().unwrap_or(0)));
@@ -48,7 +54,7 @@ impl Footprints {
                 rises.windows(2).all(|pair| pair[1] >= LEAST_RISE && 2 * pair[0] >= 3 * pair[1])
             })
         };
-        let (growth, is_over) = (rises.iter().sum::<u64>(), work >= patience.work);
+        let (growth, is_over) = (self.growth(), work >= patience.work);
         let beyond = growth.saturating_sub(excused);
         if is_steady(2) && beyond >= patience.bytes
             || is_steady(3) && is_over && beyond >= patience.bytes_at_the_end
@@ -79,7 +85,7 @@ mod tests {
     fn leaks_of_any_speed_are_told_from_caches_of_any_size() {
         assert!(matches!(verdict(|repeats| repeats << 16), Trend::Leaking(_)));
         assert!(matches!(verdict(|repeats| (9 << 20) + repeats * 8), Trend::Leaking(_)));
-        assert_eq!(verdict(|repeats| (repeats << 12).min(48 << 20)), Trend::Flat);
+        assert_eq!(verdict(|repeats| (repeats << 12).min(400 << 20)), Trend::Flat);
         assert_eq!(verdict(|repeats| (repeats * 64).min(1 << 20)), Trend::Flat);
         assert_eq!(verdict(|repeats| u64::from(repeats.ilog2()) << 23), Trend::Flat);
     }

@@ -59,6 +59,8 @@ impl Trial {
 pub struct Tally {
     /// The events that were played, with their repeats.
     pub events: u64,
+    /// The bytes by which the footprint rose after the first repeat, before it stopped.
+    pub growth: u64,
     /// Whether any request was served.
     pub has_served: bool,
     /// Whether any was refused while threads took turns.
@@ -80,6 +82,7 @@ impl Tally {
     /// Adds another's.
     pub fn add(&mut self, other: &Self) {
         self.events += other.events;
+        self.growth = self.growth.max(other.growth);
         self.has_served |= other.has_served;
         self.has_refused |= other.has_refused;
         other

@@ -26,25 +26,35 @@ pub fn run(
 ) -> Result<Tally, Ending> {
     let trial = &Trial { at_once: trial.at_once && tested.is_thread_safe(), ..*trial };
     let stage = Stage::new(Judge::new(trial, host, tested.region()));
-    let (mut events, mut obstacle) = (0, None);
-    stage.catching(|| {
-        tested.with_calls(&mut |calls| {
-            std::thread::scope(|scope| {
-                let leads_first_thread = !feed.first_thread_ends();
-                let conductor = Conductor::new(scope, (&stage, tested), calls, leads_first_thread);
-                let mut course = Course { conductor, judge: &stage.judge, tested };
-                let _ = course.repeat(feed).and_then(|()| course.reclaim());
-                (events, obstacle) = (course.conductor.events, course.conductor.obstacle.take());
+    let (mut events, mut obstacle, mut footprints) = (0, None, Footprints::default());
+    // The capacity is tried with new calls, once the first thread has given up its caches too.
+    let mut phase = |work: &mut dyn FnMut(&mut Course<'_, '_>) -> Result<(), Stop>, leads| {
+        stage.catching(|| {
+            tested.with_calls(&mut |calls| {
+                std::thread::scope(|scope| {
+                    let conductor = Conductor::new(scope, (&stage, tested), calls, leads);
+                    let mut course = Course { conductor, judge: &stage.judge, tested };
+                    let _ = work(&mut course);
+                    events += course.conductor.events;
+                    obstacle = course.conductor.obstacle.take();
+                });
             });
         });
-    });
+        obstacle.is_none() && stage.go_on().is_ok()
+    };
+    let leads_first_thread = !feed.first_thread_ends();
+    if phase(&mut |course| course.repeat(feed, &mut footprints), leads_first_thread) {
+        phase(&mut |course| course.reclaim(), true);
+    }
     let refusals = stage.judge.with_books(|books| (books.has_refused, books.surprises));
     let (has_refused, surprises) = refusals.unwrap_or_default();
     let has_served = stage.judge.has_served.load(Relaxed);
     match (stage.judge.verdict.into_inner(), obstacle) {
         (Some(violation), _) => Err(Ending::Broke(violation)),
         (None, Some(error)) => Err(Ending::NoThread(error)),
-        (None, None) => Ok(Tally { events, has_served, has_refused, surprises }),
+        (None, None) => {
+            Ok(Tally { events, growth: footprints.growth(), has_served, has_refused, surprises })
+        }
     }
 }
 
@@ -55,9 +65,9 @@ struct Course<'scope, 'env> {
 }
 
 impl Course<'_, '_> {
-    fn repeat(&mut self, feed: &mut dyn Feed) -> Result<(), Stop> {
+    fn repeat(&mut self, feed: &mut dyn Feed, footprints: &mut Footprints) -> Result<(), Stop> {
         let trial = self.judge.trial;
-        let (mut footprints, mut work_at_frame) = (Footprints::default(), 0);
+        let mut work_at_frame = 0;
         for repeats in 1_u64.. {
             while let Some(events) = feed.next() {
                 events.iter().try_for_each(|event| self.conductor.take(event))?;
@@ -72,14 +82,15 @@ impl Course<'_, '_> {
             }
             if repeats.is_power_of_two() {
                 self.conductor.flush()?;
-                if !self.is_growing(&mut footprints, repeats)?
-                    && self.conductor.work >= trial.effort
-                {
+                if !self.is_growing(footprints, repeats)? && self.conductor.work >= trial.effort {
                     break;
                 }
             }
         }
-        self.conductor.flush()
+        self.conductor.flush()?;
+        self.judge.host.relent();
+        self.judge.host.at(0, Activity::Calling);
+        self.conductor.end_threads()
     }
 
     fn is_growing(&self, footprints: &mut Footprints, repeats: u64) -> Result<bool, Stop> {
@@ -118,9 +129,6 @@ impl Course<'_, '_> {
 
     /// With nothing live and no other thread, asks again for what has been served before.
     fn reclaim(&mut self) -> Result<(), Stop> {
-        self.judge.host.relent();
-        self.judge.host.at(0, Activity::Calling);
-        self.conductor.end_threads()?;
         if self.judge.trial.waived.contains(Rule::Capacity) {
             return Ok(());
         }
@@ -147,7 +155,7 @@ impl Course<'_, '_> {
     }
 
     fn serves(&mut self, layout: Layout) -> Result<bool, Stop> {
-        let place = Place { event: self.conductor.events, slot: Place::PROBE, is_added: true };
+        let place = Place { event: 0, slot: Place::PROBE, is_added: true };
         let (alloc, mut tenant) =
             (BlockCall::Alloc { request: Request::new(layout), zeroed: false }, None);
         // SAFETY: one block, which is not empty, is made and freed on the only thread.

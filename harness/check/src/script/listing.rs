@@ -5,6 +5,14 @@ use unheap_trace::{Action, Event, Lifetime};
 use super::Script;
 
 impl Script {
+    /// Its first few calls, for use in a sentence.
+    pub fn in_one_line(&self) -> String {
+        const MOST: usize = 8;
+        let calls = self.events.iter().take(MOST).map(|event| call(event.action));
+        let rest = (self.events.len() > MOST).then(|| "...".to_owned());
+        calls.chain(rest).collect::<Vec<_>>().join("; ")
+    }
+
     /// At most `most` lines, each with its event's number. A run of like calls takes two, and the
     /// middle of a long script is left out. Blocks are numbered as in the trace.
     pub fn listing(&self, most: usize) -> Vec<String> {

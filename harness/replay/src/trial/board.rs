@@ -63,6 +63,7 @@ pub(crate) struct Reply {
     rule: u64,
     /// The events that were played, or the one that broke the rule, or 0.
     events: u64,
+    growth: u64,
     has_served: u64,
     has_refused: u64,
     /// Sizes and alignments, or zeros.
@@ -73,7 +74,7 @@ pub(crate) struct Reply {
 
 impl Reply {
     pub(crate) fn set_tally(&mut self, tally: &Tally) {
-        self.events = tally.events;
+        (self.events, self.growth) = (tally.events, tally.growth);
         (self.has_served, self.has_refused) = (tally.has_served.into(), tally.has_refused.into());
         self.surprises = tally.surprises.map(|null| null.map_or([0; 2], |n| [n.size, n.align]));
     }
@@ -82,7 +83,7 @@ impl Reply {
         let surprises =
             self.surprises.map(|[size, align]| (size > 0).then_some(Refusal { size, align }));
         let (has_served, has_refused) = (self.has_served != 0, self.has_refused != 0);
-        Tally { events: self.events, has_served, has_refused, surprises }
+        Tally { events: self.events, growth: self.growth, has_served, has_refused, surprises }
     }
 
     pub(crate) fn set_violation(&mut self, violation: &Violation) {

@@ -2,9 +2,10 @@
 
 use std::time::{Duration, Instant};
 
-use unheap_check::harness::{Patience, Retrial, Script, shrink};
+use unheap_check::harness::{Patience, Retrial, Script, Tally, shrink};
 use unheap_check::{Rule, Violation};
 use unheap_replay::Verdict;
+use unheap_report::units;
 
 use super::bench::{Bench, Conditions, GRACE};
 use super::findings::{SHORT, Suspect, is_corruption};
@@ -14,6 +15,8 @@ use crate::Error;
 const HASTY_TIMEOUT: Duration = Duration::from_millis(24);
 /// Any other trial that stalls for this long is given up.
 const WARY_TIMEOUT: Duration = Duration::from_millis(200);
+/// More than any cache is meant to hold.
+const NOTABLE_GROWTH: u64 = 64 << 20;
 const EFFORTS: [u64; 4] = [0, 16 << 10, 64 << 10, 256 << 10];
 
 /// `None` for a false alarm: a cache that looked like a leak, or a pause like a hang.
@@ -35,10 +38,25 @@ pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Option<S
                 (candidate.conditions, candidate.violation) = (conditions, violation);
                 return Ok(Some(candidate));
             }
-            Verdict::Unfinished => bench.remark(format!(
-                "time ran out before a suspected {} fault could be proved; give it more --time",
-                rule.name()
-            )),
+            Verdict::Passed(Tally { growth, .. }) if growth >= NOTABLE_GROWTH => {
+                bench.waived = bench.waived.with(Rule::Footprint);
+                bench.remark(format!(
+                    "its footprint grew by {} before it stopped, when this was repeated: {}. That \
+                     would hide a leak, so no other was looked for",
+                    units::bytes(growth),
+                    candidate.script.in_one_line()
+                ));
+                break;
+            }
+            Verdict::Unfinished => {
+                bench.remark(format!(
+                    "time ran out before a {} fault could be proved or ruled out; give it more \
+                     --time. The calls were: {}",
+                    rule.name(),
+                    candidate.script.in_one_line()
+                ));
+                break;
+            }
             _ => {}
         }
     }

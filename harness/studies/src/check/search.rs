@@ -1,6 +1,6 @@
 //! Tries generated traces until the time is up, or soon after a finding.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
@@ -12,17 +12,26 @@ use super::bench::{Bench, Conditions};
 use super::findings::{Findings, Suspect};
 use crate::Error;
 
+const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
+
 pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
-    let mut end = bench.end();
+    let (mut end, mut shares) = (bench.end(), Shares::default());
     while Instant::now() < end {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
         random.fill(&mut bytes[..]);
         let case = Case::from_bytes(&bytes);
         let (conditions, room) = conditions_for(&case, bench);
-        let script = case.script(room);
-        if let Verdict::Broke(violation) = bench.try_script(&script, conditions, Some(end))? {
+        let kind = Kind::of(&case, conditions, bench);
+        if shares.is_ahead(kind) {
+            continue;
+        }
+        let (start, script) = (Instant::now(), case.script(room));
+        let deadline = end.min(start + LONGEST_TRIAL);
+        let verdict = bench.try_script(&script, conditions, Some(deadline))?;
+        shares.charge(kind, start.elapsed());
+        if let Verdict::Broke(violation) = verdict {
             findings.examine(bench, Suspect { script, conditions, violation }, None)?;
         }
         // Its author has enough to go on, and should not wait for long to hear of another rule.
@@ -49,4 +58,50 @@ fn conditions_for(case: &Case, bench: &Bench<'_>) -> (Conditions, u64) {
     };
     let imagined = if is_starved { STARVED_ROOM } else { setting.heap_bytes };
     (conditions, bench.room(heap).unwrap_or(imagined))
+}
+
+/// Trials of one kind cost about the same, and those of another up to a thousand times as much.
+#[derive(Clone, Copy)]
+enum Kind {
+    Once,
+    Repeated,
+    InTurn,
+    AtOnce,
+    Starved,
+}
+
+impl Kind {
+    fn of(case: &Case, conditions: Conditions, bench: &Bench<'_>) -> Self {
+        match conditions {
+            Conditions { is_starved: true, .. } => Self::Starved,
+            Conditions { at_once: true, .. } => Self::AtOnce,
+            _ if case.setting().threads > 1 && bench.is_thread_safe() => Self::InTurn,
+            Conditions { effort: 0, .. } => Self::Once,
+            _ => Self::Repeated,
+        }
+    }
+
+    fn share(self) -> u32 {
+        match self {
+            Self::Once => 8,
+            Self::Repeated | Self::AtOnce => 4,
+            Self::InTurn => 3,
+            Self::Starved => 1,
+        }
+    }
+}
+
+/// Keeps each kind to its share of the time, whatever a back end or a busy machine makes slow.
+#[derive(Default)]
+struct Shares([Option<Duration>; 5]);
+
+impl Shares {
+    fn is_ahead(&self, kind: Kind) -> bool {
+        let least = self.0.iter().flatten().min();
+        self.0[kind as usize].zip(least).is_some_and(|(own, &least)| own > least)
+    }
+
+    fn charge(&mut self, kind: Kind, time: Duration) {
+        *self.0[kind as usize].get_or_insert_default() += time / kind.share();
+    }
 }
