@@ -20,6 +20,7 @@
 
 mod adapters;
 mod backend;
+mod export;
 mod os;
 mod setup;
 mod spec;

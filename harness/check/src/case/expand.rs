@@ -3,6 +3,7 @@
 //! It cannot know which calls an allocator will refuse. The oracle skips the calls on a block that
 //! was never made, so asking for too much is the way to run a heap out.
 
+use super::Setting;
 use super::op::{Op, Order, Which};
 use super::shape::{Base, Shape, Size};
 use crate::oracle::work_for;
@@ -14,8 +15,9 @@ const MOST_WORK: u64 = 160_000;
 /// How far to look for a block of the calling thread's own.
 const SEARCHED_BLOCKS: usize = 64;
 
-pub(super) fn steps(ops: &[Op], threads: u32, room: u64) -> Vec<Step> {
-    let mut expansion = Expansion { threads, room, ..Expansion::default() };
+pub(super) fn steps(ops: &[Op], setting: &Setting, room: u64) -> Vec<Step> {
+    let Setting { threads, has_roles, .. } = *setting;
+    let mut expansion = Expansion { threads, has_roles, room, ..Expansion::default() };
     ops.iter().for_each(|&op| expansion.expand(op));
     expansion.steps
 }
@@ -23,6 +25,7 @@ pub(super) fn steps(ops: &[Op], threads: u32, room: u64) -> Vec<Step> {
 #[derive(Default)]
 struct Expansion {
     threads: u32,
+    has_roles: bool,
     room: u64,
     steps: Vec<Step>,
     thread: u32,
@@ -196,6 +199,11 @@ impl Expansion {
     }
 
     fn push(&mut self, act: Act) {
-        self.steps.push(Step { thread: self.thread, act });
+        let thread = match act {
+            Act::Alloc { .. } | Act::ScopeBegin | Act::ScopeEnd if self.has_roles => 0,
+            Act::Free { .. } if self.has_roles => self.thread.max(1),
+            _ => self.thread,
+        };
+        self.steps.push(Step { thread, act });
     }
 }

@@ -40,12 +40,15 @@ pub struct Setting {
     pub effort: u64,
     /// The most threads that are alive together.
     pub threads: u32,
+    /// Whether the first thread only allocates, and the others only free.
+    has_roles: bool,
 }
 
 impl Setting {
     fn decode(input: &mut Unstructured<'_>) -> Result<Self> {
         let threads = *input.choose(&[1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 4, 8])?;
-        let at_once = threads > 1 && input.arbitrary()?;
+        let manner: u8 = if threads > 1 { input.arbitrary()? } else { 0 };
+        let (at_once, has_roles) = (manner % 2 == 1, manner >= 192);
         // Each takes about the same share of a search's time.
         let effort = match input.arbitrary::<u8>()? {
             0..150 if !at_once => 0,
@@ -55,7 +58,14 @@ impl Setting {
             254.. => 1 << 20,
         };
         let starved = threads == 1 && effort == 0 && input.arbitrary::<u8>()? % 4 == 3;
-        Ok(Self { heap_bytes: *input.choose(&HEAPS)?, starved, at_once, effort, threads })
+        Ok(Self {
+            heap_bytes: *input.choose(&HEAPS)?,
+            starved,
+            at_once,
+            effort,
+            threads,
+            has_roles,
+        })
     }
 }
 
@@ -86,7 +96,7 @@ impl Case {
     /// Its calls, for a heap that holds about `room` bytes.
     #[doc(hidden)]
     pub fn script(&self, room: u64) -> Script {
-        Script::new(&expand::steps(&self.ops, self.setting.threads, room))
+        Script::new(&expand::steps(&self.ops, &self.setting, room))
     }
 
     fn begin(input: &mut Unstructured<'_>) -> Result<(Self, Mood)> {

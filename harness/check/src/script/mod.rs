@@ -2,6 +2,7 @@
 //! generator nor the shrinker can break the allocator's contract.
 
 mod listing;
+mod races;
 mod transcript;
 mod writer;
 

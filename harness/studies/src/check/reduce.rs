@@ -17,23 +17,26 @@ const HASTY_TIMEOUT: Duration = Duration::from_millis(24);
 const WARY_TIMEOUT: Duration = Duration::from_millis(200);
 /// More than any cache is meant to hold.
 const NOTABLE_GROWTH: u64 = 64 << 20;
+/// Enough for the long stretches that a script can do without.
+const FEW_MISSES: usize = 48;
 const EFFORTS: [u64; 4] = [0, 16 << 10, 64 << 10, 256 << 10];
 
 /// `None` for a false alarm: a cache that looked like a leak, or a pause like a hang.
 pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Option<Suspect>, Error> {
-    let latest = bench.end().max(Instant::now().min(bench.end() + GRACE)) + GRACE;
-    let deadline = (Instant::now() + GRACE.max(bench.time / 4)).min(latest);
+    let (now, latest) = (Instant::now(), bench.end().max(Instant::now()) + GRACE);
+    let left = if needs_proof(suspect.violation.rule) { (latest - now) / 3 } else { latest - now };
+    let deadline = now + GRACE.max(bench.time / 3).min(left);
     let mut reduction = Reduction { bench, best: suspect.clone(), deadline };
     reduction.run()?;
     let Reduction { bench, best, .. } = reduction;
     let rule = best.violation.rule;
-    if !matches!(rule, Rule::Footprint | Rule::Hang) {
+    if !needs_proof(rule) {
         return Ok(Some(best));
     }
     for mut candidate in [best, suspect] {
         let Conditions { patience, timeout, .. } = bench.plain(candidate.conditions.heap);
         let conditions = Conditions { patience, timeout, ..candidate.conditions };
-        match bench.try_script(&candidate.script, conditions, Some(latest + GRACE))? {
+        match bench.try_script(&candidate.script, conditions, Some(latest))? {
             Verdict::Broke(violation) => {
                 (candidate.conditions, candidate.violation) = (conditions, violation);
                 return Ok(Some(candidate));
@@ -63,6 +66,10 @@ pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Option<S
     Ok(None)
 }
 
+fn needs_proof(rule: Rule) -> bool {
+    matches!(rule, Rule::Footprint | Rule::Hang)
+}
+
 struct Reduction<'a, 'b> {
     bench: &'a mut Bench<'b>,
     best: Suspect,
@@ -79,15 +86,27 @@ impl Reduction<'_, '_> {
         };
         self.ease()?;
         if self.best.conditions.at_once {
-            // A race that was met by luck must be met in most trials.
-            self.best.conditions.effort = (4 * self.best.conditions.effort).min(512 << 10);
+            self.simplify_race()?;
         }
-        self.shrink()?;
-        if self.ease()? {
-            self.shrink()?;
-        }
+        self.shrink(FEW_MISSES)?;
+        self.ease()?;
         self.fold()?;
+        self.shrink(usize::MAX)?;
+        if self.ease()? {
+            self.shrink(usize::MAX)?;
+        }
         self.unroll()
+    }
+
+    fn simplify_race(&mut self) -> Result<(), Error> {
+        // A race that was met by luck must be met in most trials.
+        self.best.conditions.effort = (4 * self.best.conditions.effort).clamp(64 << 10, 256 << 10);
+        for race in self.best.script.races() {
+            if self.attempt(Some(&race), |_| {})? {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Does without each condition that is not needed. Says whether there was one.
@@ -125,8 +144,8 @@ impl Reduction<'_, '_> {
         }
         let unfolded = self.best.clone();
         self.best.conditions.effort = (16 * length as u64).min(1 << 20);
-        self.shrink()?;
-        if self.best.script.events().len() >= length {
+        self.shrink(FEW_MISSES)?;
+        if self.best.script.events().len() > SHORT.max(length / 2) {
             self.best = unfolded;
         }
         Ok(())
@@ -142,7 +161,7 @@ impl Reduction<'_, '_> {
         if event <= 4 * SHORT as u64 && !rolled.conditions.at_once {
             let script = rolled.script.repeated(unrolled);
             if self.attempt(Some(&script), |conditions| conditions.effort = 0)? {
-                self.shrink()?;
+                self.shrink(usize::MAX)?;
             }
         }
         if self.best.script.events().len() > SHORT {
@@ -151,12 +170,16 @@ impl Reduction<'_, '_> {
         Ok(())
     }
 
-    fn shrink(&mut self) -> Result<(), Error> {
-        let (script, mut trouble) = (self.best.script.clone(), None);
+    /// Gives up after `most_misses` trials in which the fault did not show.
+    fn shrink(&mut self, most_misses: usize) -> Result<(), Error> {
+        let (script, mut trouble, mut misses) = (self.best.script.clone(), None, 0);
         let keep_sizes = self.best.violation.rule == Rule::Footprint;
         shrink(&script, keep_sizes, &mut |smaller| match self.attempt(Some(smaller), |_| {}) {
             Ok(true) => Retrial::Failed(self.best.last_needed_event()),
-            Ok(false) if Instant::now() < self.deadline => Retrial::Passed,
+            Ok(false) if misses < most_misses && Instant::now() < self.deadline => {
+                misses += 1;
+                Retrial::Passed
+            }
             Ok(false) => Retrial::Enough,
             Err(error) => {
                 trouble = Some(error);
@@ -198,10 +221,10 @@ impl Reduction<'_, '_> {
         else {
             return Ok(None);
         };
-        // One stray write shows in many ways, of which the shortest is the best.
+        // One stray write, or one race, shows in many ways, of which the shortest is the best.
         let old = self.best.violation.rule;
-        let is_same = new.rule == old
-            || is_corruption(old) && is_corruption(new.rule) && new.rule != Rule::Hang;
+        let is_kin = is_corruption(old) && is_corruption(new.rule) || self.best.conditions.at_once;
+        let is_same = new.rule == old || is_kin && !needs_proof(new.rule);
         Ok(is_same.then_some(new))
     }
 }
