@@ -76,6 +76,8 @@ impl Course<'_, '_> {
             if trial.effort == 0 {
                 break;
             }
+            // A trace with no calls must come to an end too.
+            self.conductor.work += 1;
             if !trial.at_once || self.conductor.work - work_at_frame > WORK_PER_RACING_FRAME {
                 self.conductor.add_frame()?;
                 work_at_frame = self.conductor.work;

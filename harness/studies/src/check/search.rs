@@ -12,12 +12,13 @@ use super::bench::{Bench, Conditions};
 use super::findings::{Findings, Suspect};
 use crate::Error;
 
+const ENCORE: Duration = Duration::from_secs(2);
 const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
 
 pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
-    let (mut end, mut shares) = (bench.end(), Shares::default());
-    while Instant::now() < end {
+    let mut shares = Shares::default();
+    while Instant::now() < bench.end() {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
         random.fill(&mut bytes[..]);
@@ -28,7 +29,7 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
             continue;
         }
         let (start, script) = (Instant::now(), case.script(room));
-        let deadline = end.min(start + LONGEST_TRIAL);
+        let deadline = bench.end().min(start + LONGEST_TRIAL);
         let verdict = bench.try_script(&script, conditions, Some(deadline))?;
         shares.charge(kind, start.elapsed());
         if let Verdict::Broke(violation) = verdict {
@@ -36,7 +37,7 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
         }
         // Its author has enough to go on, and should not wait for long to hear of another rule.
         if findings.has_a_short_one() {
-            end = end.min(Instant::now() + bench.time / 8);
+            bench.time = bench.time.min(bench.start.elapsed() + ENCORE);
         }
     }
     Ok(())
