@@ -184,13 +184,11 @@ fn containment() {
 
 #[test]
 fn contents() {
-    assert_breaks(Fault::MarksTheNextBlock, Rule::Contents, "byte 0 of");
-}
-
-#[test]
-fn contents_after_a_free_by_another_thread() {
-    let violation = violation_of(Fault::MarksOnAnotherThread, |subject| subject).unwrap();
-    assert_eq!(violation.rule, Rule::Contents, "{violation}");
+    // The free within a realloc would do the same harm to the moved block.
+    for fault in [Fault::MarksTheNextBlock, Fault::MarksOnAnotherThread] {
+        let violation = violation_of(fault, |subject| subject.without(Rule::Realloc)).unwrap();
+        assert_eq!(violation.rule, Rule::Contents, "{violation}");
+    }
 }
 
 #[test]

@@ -49,6 +49,8 @@ pub(super) struct Bench<'a> {
     pub(super) waived: Rules,
     pub(super) start: Instant,
     pub(super) time: Duration,
+    /// How long the latest trial took.
+    pub(super) last_trial: Duration,
     trials: u64,
     tally: Tally,
     remarks: BTreeSet<String>,
@@ -62,7 +64,7 @@ impl<'a> Bench<'a> {
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
         let waived = options.waived.iter().fold(Rules::default(), |rules, &rule| rules.with(rule));
-        let (heaps, trials, tally, remarks) = Default::default();
+        let (heaps, last_trial, trials, tally, remarks) = Default::default();
         let (traits, start, time) = (None, Instant::now(), options.time);
         let mut bench = Self {
             spec,
@@ -73,6 +75,7 @@ impl<'a> Bench<'a> {
             waived,
             start,
             time,
+            last_trial,
             trials,
             tally,
             remarks,
@@ -139,8 +142,9 @@ impl<'a> Bench<'a> {
         self.progress.within_step(self.start.elapsed().div_duration_f64(self.time).min(1.0));
         let written_bytes = if self.options.traces.is_empty() { 0 } else { peak_bytes };
         let ordeal = self.ordeal(conditions, written_bytes, deadline);
+        let start = Instant::now();
         let (verdict, _) = ordeal.run(self.spec, calls)?;
-        self.trials += 1;
+        (self.trials, self.last_trial) = (self.trials + 1, start.elapsed());
         let cap = units::bytes(ordeal.memory_cap);
         match verdict {
             Verdict::Passed(tally) => self.tally.add(&tally),

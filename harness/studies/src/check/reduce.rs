@@ -15,6 +15,7 @@ use crate::Error;
 const HASTY_TIMEOUT: Duration = Duration::from_millis(24);
 /// Any other trial that stalls for this long is given up.
 const WARY_TIMEOUT: Duration = Duration::from_millis(200);
+const LEAST_WAIT: Duration = Duration::from_millis(60);
 /// More than any cache is meant to hold.
 const NOTABLE_GROWTH: u64 = 64 << 20;
 /// Enough for the long stretches that a script can do without.
@@ -26,7 +27,8 @@ pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Option<S
     let (now, latest) = (Instant::now(), bench.end().max(Instant::now()) + GRACE);
     let left = if needs_proof(suspect.violation.rule) { (latest - now) / 3 } else { latest - now };
     let deadline = now + GRACE.max(bench.time / 3).min(left);
-    let mut reduction = Reduction { bench, best: suspect.clone(), deadline };
+    let time_to_fail = bench.last_trial;
+    let mut reduction = Reduction { bench, best: suspect.clone(), time_to_fail, deadline };
     reduction.run()?;
     let Reduction { bench, best, .. } = reduction;
     let rule = best.violation.rule;
@@ -73,6 +75,8 @@ fn needs_proof(rule: Rule) -> bool {
 struct Reduction<'a, 'b> {
     bench: &'a mut Bench<'b>,
     best: Suspect,
+    /// How long the best took. A trial that takes far longer is unlikely to fail at all.
+    time_to_fail: Duration,
     deadline: Instant,
 }
 
@@ -206,6 +210,7 @@ impl Reduction<'_, '_> {
             }
         }
         self.best = Suspect { script, conditions, violation };
+        self.time_to_fail = self.bench.last_trial;
         Ok(true)
     }
 
@@ -217,8 +222,8 @@ impl Reduction<'_, '_> {
         if Instant::now() >= self.deadline {
             return Ok(None);
         }
-        let Verdict::Broke(new) = self.bench.try_script(script, conditions, Some(self.deadline))?
-        else {
+        let deadline = self.deadline.min(Instant::now() + LEAST_WAIT + 6 * self.time_to_fail);
+        let Verdict::Broke(new) = self.bench.try_script(script, conditions, Some(deadline))? else {
             return Ok(None);
         };
         // One stray write, or one race, shows in many ways, of which the shortest is the best.
