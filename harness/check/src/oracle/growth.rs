@@ -7,7 +7,7 @@
 const LEAST_RISE: u64 = 8 << 10;
 
 /// How much growth makes a leak.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Patience {
     /// Steady growth by this much does.
     pub bytes: u64,
@@ -25,6 +25,8 @@ impl Patience {
         Self { bytes: 16 << 20, work: 2 << 20, bytes_at_the_end: 128 << 10 };
     /// Enough to follow a suspected one while its trace shrinks.
     pub const HASTE: Self = Self { bytes: 1 << 20, ..Self::SUSPICION };
+    /// Only for one that is so fast that its proof will come by bytes, and not by work.
+    pub const GUSH: Self = Self { work: 8 << 10, bytes_at_the_end: u64::MAX, ..Self::HASTE };
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! One back end, the trials that it has been through, and its share of the time.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use unheap_backends::{HeapSize, Spec, Traits};
@@ -38,6 +38,16 @@ pub(super) struct Conditions {
     pub(super) timeout: Duration,
 }
 
+/// The notes keep one remark on each.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Topic {
+    Plateau,
+    Unproved,
+    Cap,
+    ShortHeap,
+    Trace(String),
+}
+
 pub(super) struct Bench<'a> {
     pub(super) spec: &'a Spec,
     pub(super) options: &'a Options,
@@ -53,7 +63,7 @@ pub(super) struct Bench<'a> {
     pub(super) last_trial: Duration,
     trials: u64,
     tally: Tally,
-    remarks: BTreeSet<String>,
+    remarks: BTreeMap<Topic, String>,
 }
 
 impl<'a> Bench<'a> {
@@ -154,9 +164,12 @@ impl<'a> Bench<'a> {
                 let detail = format!("it passed {cap} with {} live", units::bytes(peak_bytes));
                 return Ok(Verdict::Broke(Violation::new(Rule::Footprint, detail, event)));
             }
-            Verdict::Overflowed(_) => self.remark(format!(
-                "some trials were stopped at {cap} resident, as when large blocks are filled"
-            )),
+            Verdict::Overflowed(_) => self.remark(
+                Topic::Cap,
+                format!(
+                    "some trials were stopped at {cap} resident, as when large blocks are filled"
+                ),
+            ),
             _ => {}
         }
         Ok(verdict)
@@ -174,8 +187,8 @@ impl<'a> Bench<'a> {
     }
 
     /// Keeps something for the notes.
-    pub(super) fn remark(&mut self, remark: String) {
-        self.remarks.insert(remark);
+    pub(super) fn remark(&mut self, topic: Topic, remark: String) {
+        self.remarks.insert(topic, remark);
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
@@ -184,7 +197,8 @@ impl<'a> Bench<'a> {
         });
         let served_nothing = (self.tally.events > 0 && !self.tally.has_served)
             .then(|| "it served no request at all, so nothing was checked".to_owned());
-        let notes = served_nothing.into_iter().chain(surprises).chain(self.remarks.clone());
+        let notes =
+            served_nothing.into_iter().chain(surprises).chain(self.remarks.values().cloned());
         notes.map(|note| format!("{}: {note}", self.spec)).collect()
     }
 

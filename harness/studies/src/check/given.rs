@@ -8,7 +8,7 @@ use unheap_check::harness::{Patience, Script, Transcript, first_thread_ends};
 use unheap_replay::{Calls, Verdict};
 use unheap_trace::{Action, Event, Summary};
 
-use super::bench::{Bench, Conditions};
+use super::bench::{Bench, Conditions, Topic};
 use super::findings::{Findings, Source, Suspect};
 use super::survey;
 use crate::{Error, Progress, open, stat};
@@ -98,7 +98,7 @@ impl Given {
                 }
                 Verdict::Unfinished => {
                     let (name, count) = (&self.name, all.len());
-                    bench.remark(format!(
+                    bench.remark(Topic::Trace(name.clone()), format!(
                         "{name} had {index} of its {count} trials; give it more --time for the rest"
                     ));
                     break;

@@ -7,7 +7,7 @@ use unheap_check::{Rule, Violation};
 use unheap_replay::Verdict;
 use unheap_report::units;
 
-use super::bench::{Bench, Conditions, GRACE};
+use super::bench::{Bench, Conditions, GRACE, Topic};
 use super::findings::{SHORT, Suspect, is_corruption};
 use crate::Error;
 
@@ -31,41 +31,50 @@ pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Option<S
     let mut reduction = Reduction { bench, best: suspect.clone(), time_to_fail, deadline };
     reduction.run()?;
     let Reduction { bench, best, .. } = reduction;
-    let rule = best.violation.rule;
-    if !needs_proof(rule) {
+    if !needs_proof(best.violation.rule) {
         return Ok(Some(best));
     }
-    for mut candidate in [best, suspect] {
-        let Conditions { patience, timeout, .. } = bench.plain(candidate.conditions.heap);
-        let conditions = Conditions { patience, timeout, ..candidate.conditions };
-        match bench.try_script(&candidate.script, conditions, Some(latest))? {
-            Verdict::Broke(violation) => {
-                (candidate.conditions, candidate.violation) = (conditions, violation);
-                return Ok(Some(candidate));
-            }
-            Verdict::Passed(Tally { growth, .. }) if growth >= NOTABLE_GROWTH => {
-                bench.waived = bench.waived.with(Rule::Footprint);
-                bench.remark(format!(
-                    "its footprint grew by {} before it stopped, when this was repeated: {}. That \
-                     would hide a leak, so no other was looked for",
-                    units::bytes(growth),
-                    candidate.script.in_one_line()
-                ));
-                break;
-            }
-            Verdict::Unfinished => {
-                bench.remark(format!(
-                    "time ran out before a {} fault could be proved or ruled out; give it more \
-                     --time. The calls were: {}",
-                    rule.name(),
-                    candidate.script.in_one_line()
-                ));
-                break;
-            }
-            _ => {}
+    match prove(bench, best, latest)? {
+        // Haste may have lost the fault. A search will meet it again, but a given trace will not.
+        Proof::Refuted if !bench.options.traces.is_empty() => {
+            Ok(prove(bench, suspect, latest)?.fault())
         }
+        proof => Ok(proof.fault()),
     }
-    Ok(None)
+}
+
+enum Proof {
+    Fault(Suspect),
+    Refuted,
+    /// The notes say why.
+    Noted,
+}
+
+impl Proof {
+    fn fault(self) -> Option<Suspect> {
+        if let Self::Fault(suspect) = self { Some(suspect) } else { None }
+    }
+}
+
+fn prove(bench: &mut Bench<'_>, suspect: Suspect, deadline: Instant) -> Result<Proof, Error> {
+    let Conditions { patience, timeout, .. } = bench.plain(suspect.conditions.heap);
+    let conditions = Conditions { patience, timeout, ..suspect.conditions };
+    let (rule, calls) = (suspect.violation.rule.name(), suspect.script.in_one_line());
+    let (topic, remark) = match bench.try_script(&suspect.script, conditions, Some(deadline))? {
+        Verdict::Broke(violation) => {
+            return Ok(Proof::Fault(Suspect { conditions, violation, ..suspect }));
+        }
+        Verdict::Passed(Tally { growth, .. }) if growth >= NOTABLE_GROWTH => {
+            let growth = units::bytes(growth);
+            (Topic::Plateau, format!("its footprint grew by {growth}, and then stopped"))
+        }
+        Verdict::Unfinished => {
+            (Topic::Unproved, format!("it needs more --time to prove or rule out a {rule} fault"))
+        }
+        _ => return Ok(Proof::Refuted),
+    };
+    bench.remark(topic, format!("{remark}, with these calls repeated: {calls}"));
+    Ok(Proof::Noted)
 }
 
 fn needs_proof(rule: Rule) -> bool {
@@ -99,7 +108,8 @@ impl Reduction<'_, '_> {
         if self.ease()? {
             self.shrink(usize::MAX)?;
         }
-        self.unroll()
+        self.unroll()?;
+        self.lower_leaking_sizes()
     }
 
     fn simplify_race(&mut self) -> Result<(), Error> {
@@ -174,10 +184,23 @@ impl Reduction<'_, '_> {
         Ok(())
     }
 
+    /// A leak keeps its sizes, unless it is as fast with smaller ones, and so quicker to prove.
+    fn lower_leaking_sizes(&mut self) -> Result<(), Error> {
+        let conditions = self.best.conditions;
+        if self.best.violation.rule == Rule::Footprint {
+            let (patience, effort) = (Patience::GUSH, Patience::GUSH.work);
+            self.best.conditions = Conditions { patience, effort, ..conditions };
+            self.shrink(usize::MAX)?;
+            self.best.conditions = conditions;
+        }
+        Ok(())
+    }
+
     /// Gives up after `most_misses` trials in which the fault did not show.
     fn shrink(&mut self, most_misses: usize) -> Result<(), Error> {
         let (script, mut trouble, mut misses) = (self.best.script.clone(), None, 0);
-        let keep_sizes = self.best.violation.rule == Rule::Footprint;
+        let keep_sizes = self.best.violation.rule == Rule::Footprint
+            && self.best.conditions.patience != Patience::GUSH;
         shrink(&script, keep_sizes, &mut |smaller| match self.attempt(Some(smaller), |_| {}) {
             Ok(true) => Retrial::Failed(self.best.last_needed_event()),
             Ok(false) if misses < most_misses && Instant::now() < self.deadline => {

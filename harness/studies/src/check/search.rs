@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use unheap_check::Case;
 use unheap_check::harness::{Patience, STARVED_ROOM};
+use unheap_check::{Case, Rule, Violation};
 use unheap_replay::Verdict;
 
 use super::bench::{Bench, Conditions};
@@ -17,7 +17,7 @@ const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
 
 pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
     let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
-    let mut shares = Shares::default();
+    let (mut shares, mut leaks_resume) = (Shares::default(), bench.start);
     while Instant::now() < bench.end() {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
@@ -32,8 +32,15 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
         let deadline = bench.end().min(start + LONGEST_TRIAL);
         let verdict = bench.try_script(&script, conditions, Some(deadline))?;
         shares.charge(kind, start.elapsed());
-        if let Verdict::Broke(violation) = verdict {
-            findings.examine(bench, Suspect { script, conditions, violation }, None)?;
+        match verdict {
+            Verdict::Broke(Violation { rule: Rule::Footprint, .. }) if start < leaks_resume => {}
+            Verdict::Broke(violation) => {
+                // False alarms, which are slow, must not take most of the time.
+                if !findings.examine(bench, Suspect { script, conditions, violation }, None)? {
+                    leaks_resume = Instant::now() + 2 * start.elapsed();
+                }
+            }
+            _ => {}
         }
         // Its author has enough to go on, and should not wait for long to hear of another rule.
         if findings.has_a_short_one() {

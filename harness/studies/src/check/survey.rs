@@ -5,7 +5,7 @@ use unheap_check::harness::{HEAPS, Script, Tally, largest_served};
 use unheap_replay::Verdict;
 use unheap_report::units;
 
-use super::bench::{Bench, Heap};
+use super::bench::{Bench, Heap, Topic};
 use super::findings::{Findings, Suspect};
 use crate::Error;
 
@@ -34,7 +34,10 @@ fn accepts(bench: &mut Bench<'_>, bytes: u64) -> Result<bool, Error> {
         Ok(Verdict::Passed(_)) => Ok(true),
         Ok(_) => {
             let length = units::bytes(bytes);
-            bench.remark(format!("it crashed or hung when given a heap of {length}"));
+            bench.remark(
+                Topic::ShortHeap,
+                format!("it crashed or hung when given a heap of {length}"),
+            );
             Ok(false)
         }
         Err(Error::Replay(unheap_replay::Error::Rejected { .. })) => Ok(false),
