@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use commands::{check, compare, convert, list, record, stat};
+use commands::{check, compare, convert, hunt, list, record, stat};
 
 /// Replays a game's allocations against several allocators, and says which to ship.
 #[derive(Parser)]
@@ -26,6 +26,8 @@ enum Command {
     Stat(stat::Arguments),
     /// Save a trace as .uht or .csv
     Convert(convert::Arguments),
+    /// Search for the trace that makes a back end fragment or stall the most
+    Hunt(hunt::Arguments),
     /// List the back ends and workloads, with their options
     List,
 }
@@ -50,6 +52,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => check::run(arguments),
         Command::Stat(arguments) => stat::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
+        Command::Hunt(arguments) => hunt::run(&arguments),
         Command::List => list::run(),
     };
     match outcome {

@@ -5,9 +5,10 @@ use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use tempfile::NamedTempFile;
 use unheap_report::Report;
+use unheap_trace::Trace;
 
 /// A file to write in one of a result's forms, if the user named one. `-` is standard output.
 pub(crate) type Form<'a, R> = (&'a Option<PathBuf>, Render<R>);
@@ -52,6 +53,35 @@ impl<'a, R: Report> Outputs<'a, R> {
             });
         }
         outcome
+    }
+}
+
+/// Where a trace is to be saved, in the format that the name's ending gives.
+pub(crate) struct TraceFile<'a> {
+    path: &'a Path,
+    as_csv: bool,
+}
+
+impl<'a> TraceFile<'a> {
+    /// Checks the name and the destination now.
+    pub(crate) fn new(path: &'a Path, inputs: &[String]) -> Result<Self> {
+        let as_csv = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
+            Some(ending) if ending == "csv" => true,
+            Some(ending) if ending == "uht" => false,
+            _ => bail!("{}: names no format; end the name in .uht or .csv", path.display()),
+        };
+        check(path, inputs)?;
+        Ok(Self { path, as_csv })
+    }
+
+    pub(crate) fn write(&self, trace: &mut Trace) -> Result<()> {
+        write(self.path, |out| {
+            let written = if self.as_csv { trace.write_csv(out) } else { trace.write_uht(out) };
+            written.map_err(|error| match error.write_error() {
+                Some(cause) => anyhow!("{}: {cause}", failed(self.path)),
+                None => error.into(),
+            })
+        })
     }
 }
 

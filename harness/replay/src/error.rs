@@ -24,6 +24,9 @@ pub enum Error {
     /// The harness has nowhere to keep its files.
     #[error("cannot use a temporary file: {0}; set TMPDIR to a folder with room")]
     Scratch(String),
+    /// A run has outlasted the deadline that its study gave it.
+    #[error("a replay ran out of time; allow more")]
+    Overdue,
 }
 
 impl Error {

@@ -1,7 +1,7 @@
 //! Pairs a trace with a back end, and runs one through the other.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use unheap_backends::{HeapSize, Spec, Traits};
 
@@ -40,6 +40,7 @@ pub struct Replay<'a> {
     pub(crate) script: &'a Script,
     pub(crate) spec: Spec,
     traits: Traits,
+    deadline: Option<Instant>,
 }
 
 impl Replayer {
@@ -70,7 +71,7 @@ impl Replayer {
         traits.thread_safe = ready.thread_safe != 0;
         traits.has_memory = ready.has_memory != 0;
         traits.fixed_heap = Some(ready.fixed_heap_bytes as usize).filter(|&bytes| bytes != 0);
-        Ok(Replay { replayer: self, script, spec: spec.clone(), traits })
+        Ok(Replay { replayer: self, script, spec: spec.clone(), traits, deadline: None })
     }
 
     fn greet(&self, spec: &Spec, heap_bytes: u64) -> Result<(Session, Reply), Interrupted> {
@@ -126,6 +127,11 @@ impl Replay<'_> {
         &self.traits
     }
 
+    /// Ends a run with [`Error::Overdue`] if it has a window of calls left at the deadline.
+    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
+        self.deadline = deadline;
+    }
+
     /// Replays the trace in a fresh worker.
     pub(crate) fn run(
         &self,
@@ -147,6 +153,9 @@ impl Replay<'_> {
             self.replayer.settings.pace && matches!(task, Task::Latency | Task::Memory { .. });
         let (mut reply, mut opening, mut lead_in_ns) = (ready, ready.usage, 0);
         self.script.play(order, is_paced, &mut |window| {
+            if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                return Err(Error::Overdue.into());
+            }
             reply = session.replay(window)?;
             let done = window.ops.last().map_or(0, |planned| planned.event);
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);

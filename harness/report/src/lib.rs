@@ -8,6 +8,7 @@
 pub mod check;
 pub mod compare;
 mod document;
+pub mod hunt;
 mod render;
 mod stat;
 pub mod units;

@@ -6,6 +6,7 @@
 mod artifact;
 pub mod check;
 pub mod compare;
+pub mod hunt;
 mod progress;
 mod stat;
 mod statistics;

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::slice;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::Result;
 
-use crate::{Outcome, console, output};
+use crate::output::TraceFile;
+use crate::{Outcome, console};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -17,21 +18,10 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { trace: name, output: path }: &Arguments) -> Result<Outcome> {
-    let as_csv = match path.extension().map(|ending| ending.to_ascii_lowercase()) {
-        Some(ending) if ending == "csv" => true,
-        Some(ending) if ending == "uht" => false,
-        _ => bail!("{}: names no format; end the name in .uht or .csv", path.display()),
-    };
-    output::check(path, slice::from_ref(name))?;
+    let file = TraceFile::new(path, slice::from_ref(name))?;
     let progress = console::progress();
     let mut trace = unheap_studies::open(name, &progress)?;
-    output::write(path, |out| {
-        let written = if as_csv { trace.write_csv(out) } else { trace.write_uht(out) };
-        written.map_err(|error| match error.write_error() {
-            Some(cause) => anyhow!("{}: {cause}", output::failed(path)),
-            None => error.into(),
-        })
-    })?;
+    file.write(&mut trace)?;
     trace.warnings().iter().for_each(|warning| progress.warn(&format!("{name}: {warning}")));
     let gaps = trace.origin().gaps.clone();
     // The bar goes with its last holder.

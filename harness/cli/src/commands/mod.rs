@@ -3,6 +3,7 @@
 pub(crate) mod check;
 pub(crate) mod compare;
 pub(crate) mod convert;
+pub(crate) mod hunt;
 pub(crate) mod list;
 pub(crate) mod record;
 pub(crate) mod stat;

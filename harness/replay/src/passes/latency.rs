@@ -79,6 +79,11 @@ pub struct SlowCall {
 }
 
 impl LatencyRuns {
+    /// The figures over the runs so far. No call's time can rise with more.
+    pub fn so_far(&self) -> &Latency {
+        &self.latency
+    }
+
     /// The figures over all the runs.
     pub fn finish(self) -> Latency {
         self.latency

@@ -119,7 +119,7 @@ pub struct Row {
 impl Row {
     /// Whether its footprint cannot be all the memory that it uses: it holds shared memory beyond
     /// a few threads' stacks, or less than was written.
-    fn has_unseen_memory(&self) -> bool {
+    pub(crate) fn has_unseen_memory(&self) -> bool {
         const SLACK: u64 = 4 << 20;
         let least = (self.peak_touched_bytes / 10 * 9).saturating_sub(SLACK);
         let is_too_small = self.peak_footprint_bytes.is_some_and(|peak| peak < least);

@@ -27,7 +27,7 @@ const MEMORY_RUNS: usize = 3;
 /// How many times its live bytes each back end is given, when they run side by side.
 const ROOM_FOR_WASTE: u64 = 4;
 
-pub(super) struct Field<'a> {
+pub(crate) struct Field<'a> {
     entrants: Vec<Entrant<'a>>,
     calls: u64,
     stat: &'a Stat,
@@ -69,7 +69,7 @@ impl Entrant<'_> {
 }
 
 impl<'a> Field<'a> {
-    pub(super) fn new(
+    pub(crate) fn new(
         replayer: &'a Replayer,
         script: &'a Script,
         stat: &'a Stat,
@@ -92,7 +92,7 @@ impl<'a> Field<'a> {
     }
 
     /// A row for each back end.
-    pub(super) fn measure(mut self) -> Result<Vec<Row>, Error> {
+    pub(crate) fn measure(mut self) -> Result<Vec<Row>, Error> {
         let wants = |pass| self.options.passes.contains(&pass);
         if wants(Pass::Time) {
             self.time()?;

@@ -13,7 +13,7 @@ use unheap_report::compare::{self as saved, Comparison, TraceResult};
 use unheap_report::{Stat, units};
 
 use crate::{Error, Progress, open, stat};
-use field::Field;
+pub(crate) use field::Field;
 
 /// The beginnings of the variables that tune well-known allocators.
 const TUNING_VARIABLES: [&str; 7] =
@@ -156,7 +156,7 @@ fn saved_options(options: &Options) -> saved::Options {
     }
 }
 
-fn machine() -> saved::Machine {
+pub(crate) fn machine() -> saved::Machine {
     let machine = unheap_replay::Machine::detect();
     let environment = std::env::vars_os()
         .map(|(name, value)| (name.display().to_string(), value.display().to_string()))

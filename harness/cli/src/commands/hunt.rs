@@ -1,0 +1,84 @@
+//! `unheap hunt`.
+
+use std::hash::{BuildHasher, RandomState};
+use std::path::{self, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use unheap_report::Report;
+use unheap_report::hunt::{Goal, Hunt};
+use unheap_studies::hunt::{LEAST_LIVE_BOUND, Options, hunt};
+
+use crate::output::{Outputs, TraceFile};
+use crate::values::duration;
+use crate::{Outcome, console};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The back end, such as mimalloc:purge_delay=0; see `unheap list`
+    #[arg(short, long, value_name = "BACKEND")]
+    backend: String,
+    /// What to make as bad as possible: footprint over live bytes, or the slowest call
+    #[arg(long = "for", value_name = "GOAL", value_parser = goal())]
+    goal: Goal,
+    /// The file for the worst trace, whose name ends in .uht or .csv
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// The time for everything: searching, shrinking and the final measurement
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration)]
+    time: Duration,
+    /// The most bytes that a trace may have live at once
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = live)]
+    live: u64,
+    /// Picks the random starts and mutations [default: a fresh one]
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Save the result as JSON; - prints it in place of the report
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
+    let Arguments { backend, output, json, .. } = arguments;
+    let file = TraceFile::new(output, &[])?;
+    let outputs = Outputs::new(&[(json, Hunt::json)], &[])?;
+    ensure!(
+        json.as_ref().is_none_or(|json| path::absolute(json).ok() != path::absolute(output).ok()),
+        "{}: is named for two outputs; give each its own",
+        output.display()
+    );
+    let options = Options {
+        backend: backend.parse().context(backend.clone())?,
+        goal: arguments.goal,
+        time: arguments.time,
+        live_bound_bytes: arguments.live,
+        seed: arguments.seed.unwrap_or_else(fresh_seed),
+        trace_name: output.display().to_string(),
+    };
+    let (result, mut trace) = hunt(&options, &console::progress())?;
+    file.write(&mut trace)?;
+    outputs.deliver(&result)?;
+    Ok(if result.has_finding() { Outcome::Finding } else { Outcome::AllWell })
+}
+
+/// Short enough to type, and to pass through any JSON reader.
+fn fresh_seed() -> u64 {
+    RandomState::new().hash_one(()) % 1_000_000
+}
+
+fn goal() -> impl TypedValueParser<Value = Goal> {
+    let named =
+        |name: String| Goal::ALL.into_iter().find(|goal| goal.name() == name).ok_or("no goal");
+    PossibleValuesParser::new(Goal::ALL.map(Goal::name)).try_map(named)
+}
+
+fn live(text: &str) -> Result<u64> {
+    let bytes = unheap_backends::parse_size(text)?;
+    ensure!(
+        bytes >= LEAST_LIVE_BOUND,
+        "so little leaves no room for a pattern; use {}KiB or more",
+        LEAST_LIVE_BOUND >> 10
+    );
+    Ok(bytes)
+}

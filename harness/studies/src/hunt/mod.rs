@@ -1,0 +1,200 @@
+//! What is the worst that a program can do to this allocator?
+//!
+//! A [`recipe`] is expanded into [`steps`], which a [`judge`] replays. The [`search`] breeds recipes
+//! by their figures, the winner is [shrunk](shrink), and `compare`'s own code measures what is left.
+
+mod allowance;
+mod dice;
+mod expand;
+mod invent;
+mod judge;
+mod limits;
+mod mutate;
+mod recipe;
+mod score;
+mod search;
+mod shrink;
+mod simplify;
+mod steps;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use unheap_backends::Spec;
+use unheap_replay::{FailureKind, Interrupted, Replayer, Script, Settings, available_memory};
+use unheap_report::compare::{Failure, Row};
+use unheap_report::hunt::{Goal, Hunt};
+use unheap_report::{Stat, units};
+use unheap_trace::Trace;
+
+use crate::compare::{self, Field, Pass};
+use crate::{Error, Progress, stat};
+use judge::Outcome;
+pub use limits::LEAST_LIVE_BOUND;
+use limits::Limits;
+use score::Scorer;
+use steps::{Op, Step};
+
+/// What `compare` allows by default, and so the final measurement.
+const HANG_TIMEOUT: Duration = Duration::from_secs(10);
+/// Where workers are stopped, unless the bound on live bytes needs more, or the machine has less.
+const USUAL_MEMORY_CAP: u64 = 2 << 30;
+/// The shares of the time by which the search ends, and everything does.
+const SEARCH_END: f64 = 0.72;
+const END: f64 = 0.97;
+
+/// What to hunt for, and where.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The back end.
+    pub backend: Spec,
+    /// The figure to drive up.
+    pub goal: Goal,
+    /// The time for the search, the shrinking and the final measurement.
+    pub time: Duration,
+    /// The most bytes that a trace may have live. It is at least [`LEAST_LIVE_BOUND`].
+    pub live_bound_bytes: u64,
+    /// Picks the random starts and mutations.
+    pub seed: u64,
+    /// The name under which the trace will be saved.
+    pub trace_name: String,
+}
+
+impl Options {
+    fn unsuitable(&self, reason: impl Into<String>) -> Error {
+        Error::Unsuitable { name: self.backend.to_string(), reason: reason.into() }
+    }
+
+    fn pass(&self) -> Pass {
+        match self.goal {
+            Goal::Fragmentation => Pass::Memory,
+            Goal::Latency => Pass::Latency,
+        }
+    }
+}
+
+/// Searches for the worst trace, shrinks it, and measures it afresh.
+pub fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace), Error> {
+    let began = Instant::now();
+    let Options { ref backend, goal, time, seed, .. } = *options;
+    let memory_cap = memory_cap(options.live_bound_bytes)?;
+    let settings =
+        |timeout| Settings { huge_pages: true, timeout, pace: false, memory_cap: Some(memory_cap) };
+    // Shrinking a hang waits for it many times over. The final measurement has the last word.
+    let hasty = (time / 30).clamp(Duration::from_secs(1), HANG_TIMEOUT);
+    let replayer = Replayer::new(settings(hasty), |_| {})?;
+    let limits = limits(&replayer, options)?;
+    let mut scorer = Scorer {
+        replayer: &replayer,
+        backend,
+        goal,
+        most_footprint: memory_cap / 8 * 5,
+        began,
+        time,
+        progress: &**progress,
+        trials: 0,
+        refusals: None,
+    };
+
+    progress.step(&format!("searching, with seed {seed}"), 0, 1);
+    let Some(catch) = search::search(&mut scorer, &limits, seed, time.mul_f64(SEARCH_END))? else {
+        let reason = "it ran out of memory or time on every trace; lower --live, or raise --time";
+        return Err(options.unsuitable(reason));
+    };
+    progress.step("shrinking", 0, 1);
+    let events_before_shrinking = catch.candidate.steps.len() as u64;
+    // A stall's time is too noisy for a tighter hold.
+    let kept = if goal == Goal::Latency { 0.9 } else { 0.97 };
+    let catch = shrink::shrink(&mut scorer, &limits, catch, kept, time.mul_f64(END))?;
+
+    let steps = &catch.candidate.steps;
+    let patient = Replayer::new(settings(HANG_TIMEOUT), |_| {})?;
+    let (row, stat) = measure(&patient, steps, options, &**progress)?;
+    let crash = match catch.trial.outcome {
+        Outcome::Failed(failure) if failure.kind == FailureKind::Crashed => {
+            let pass = Some(options.pass().name().into());
+            Some(Failure { pass, event: failure.event, detail: failure.detail })
+        }
+        _ => None,
+    };
+    let hunt = Hunt {
+        goal,
+        seed,
+        time_ns: time.as_nanos().try_into().unwrap_or(u64::MAX),
+        live_bound_bytes: limits.most_live,
+        candidates: scorer.trials,
+        events: stat.events,
+        events_before_shrinking,
+        threads: stat.threads,
+        recipe: words::describe(&catch.candidate, &limits),
+        refusals: scorer.refusals,
+        crash,
+        row,
+        machine: compare::machine(),
+    };
+    Ok((hunt, steps::to_trace(steps, &options.trace_name)?))
+}
+
+fn memory_cap(live_bound: u64) -> Result<u64, Error> {
+    let spare = available_memory().map_or(u64::MAX, |bytes| bytes / 2);
+    if live_bound > spare / 2 {
+        let most = units::bytes(spare / 2);
+        let reason = format!("it is over a quarter of this machine's free memory; keep to {most}");
+        return Err(Error::Unsuitable { name: "--live".into(), reason });
+    }
+    Ok(USUAL_MEMORY_CAP.max(live_bound.saturating_mul(4)).min(spare))
+}
+
+/// Starts the back end once, to learn what may be asked of it.
+fn limits(replayer: &Replayer, options: &Options) -> Result<Limits, Error> {
+    let op = Op::Alloc { block: 0, size: 1, align: None, zeroed: false };
+    let script = Script::new(&mut steps::to_trace(&[Step { lane: 0, op }], "a probe")?, None)?;
+    let traits = match replayer.prepare(&script, &options.backend) {
+        Ok(replay) => Some(replay.traits().clone()),
+        // The first candidate will meet the same failure, and make a finding of it.
+        Err(Interrupted::Failed(_)) => None,
+        Err(Interrupted::Error(error)) => return Err(error.into()),
+    };
+    if traits.as_ref().is_some_and(|traits| !traits.has_memory) {
+        return Err(
+            options.unsuitable("it has no memory to fragment or stall on; name an allocator")
+        );
+    }
+    // A heap that is simply full tells nothing.
+    let heap_room = options.backend.heap_bytes().map_or(u64::MAX, |bytes| bytes as u64 / 2);
+    if heap_room < LEAST_LIVE_BOUND {
+        let least = units::bytes(2 * LEAST_LIVE_BOUND);
+        return Err(options.unsuitable(format!("its heap is too small; give it {least} or more")));
+    }
+    let is_thread_safe = traits.is_some_and(|traits| traits.thread_safe);
+    Ok(Limits::new(options.goal, options.live_bound_bytes.min(heap_room), is_thread_safe))
+}
+
+/// What `compare` makes of the trace in the goal's pass.
+fn measure(
+    replayer: &Replayer,
+    steps: &[Step],
+    options: &Options,
+    progress: &dyn Progress,
+) -> Result<(Row, Stat), Error> {
+    let mut trace = steps::to_trace(steps, &options.trace_name)?;
+    let script = Script::new(&mut trace, None)?;
+    let stat = stat::sum_up(&options.trace_name, &trace, progress);
+    let as_compare = compare::Options {
+        traces: Vec::new(),
+        backends: vec![options.backend.clone()],
+        passes: vec![options.pass()],
+        runs: None,
+        pace: false,
+        frames: None,
+        frame_budget: None,
+        oom_cap_bytes: 0,
+        timeout: HANG_TIMEOUT,
+        huge_pages: true,
+    };
+    let mut rows = Field::new(replayer, &script, &stat, &as_compare, progress)?.measure()?;
+    Ok((rows.remove(0), stat))
+}

@@ -1,0 +1,128 @@
+//! Judges candidates with the passes of `compare`, in fresh workers.
+
+use std::time::{Duration, Instant};
+
+use unheap_backends::Spec;
+use unheap_replay::{
+    self as replay, Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, Script,
+};
+use unheap_report::hunt::{Goal, Refusals};
+
+use super::judge::{Judge, Outcome, Trial};
+use super::steps::{self, Step};
+use crate::{Error, Progress};
+
+/// One more than `compare` takes, since the best of many candidates is often just the luckiest.
+const LATENCY_RUNS: u32 = 4;
+
+pub(super) struct Scorer<'a> {
+    pub(super) replayer: &'a Replayer,
+    pub(super) backend: &'a Spec,
+    pub(super) goal: Goal,
+    /// The greatest footprint that a saved trace may have.
+    pub(super) most_footprint: u64,
+    pub(super) began: Instant,
+    /// The time for the whole hunt.
+    pub(super) time: Duration,
+    pub(super) progress: &'a dyn Progress,
+    pub(super) trials: u64,
+    pub(super) refusals: Option<Refusals>,
+}
+
+/// What a trial has learnt by the time that it ends, however it does.
+#[derive(Default)]
+struct Notes {
+    runs: u32,
+    event: Option<u64>,
+    fixed_heap_bytes: Option<u64>,
+}
+
+impl Judge for Scorer<'_> {
+    fn now(&self) -> Duration {
+        self.began.elapsed()
+    }
+
+    fn trial(&mut self, steps: &[Step], bar: f64) -> Result<Trial, Error> {
+        self.progress.within_step(self.now().div_duration_f64(self.time).min(1.0));
+        self.trials += 1;
+        let (began, mut notes) = (Instant::now(), Notes::default());
+        let script = Script::new(&mut steps::to_trace(steps, "a candidate")?, None)?;
+        let outcome = match self.measure(&script, bar, &mut notes) {
+            Ok(outcome) => outcome,
+            Err(Interrupted::Error(replay::Error::Overdue)) => Outcome::TooSlow,
+            Err(Interrupted::Error(error)) => return Err(error.into()),
+            Err(Interrupted::Failed(failure)) => {
+                notes.event = failure.event;
+                if failure.kind == FailureKind::OutOfMemory {
+                    self.note_refusal(&failure, steps, notes.fixed_heap_bytes);
+                    Outcome::TooLarge
+                } else {
+                    Outcome::Failed(failure)
+                }
+            }
+        };
+        Ok(Trial { outcome, event: notes.event, run_time: began.elapsed() / notes.runs.max(1) })
+    }
+}
+
+impl Scorer<'_> {
+    fn measure(
+        &self,
+        script: &Script,
+        bar: f64,
+        notes: &mut Notes,
+    ) -> Result<Outcome, Interrupted> {
+        let mut replay = self.replayer.prepare(script, self.backend)?;
+        notes.fixed_heap_bytes = replay.traits().fixed_heap.map(|bytes| bytes as u64);
+        let patience = (self.time / 8).max(Duration::from_millis(500));
+        replay.set_deadline(Instant::now().checked_add(patience));
+        match self.goal {
+            Goal::Fragmentation => self.ratio(&replay, script, notes),
+            Goal::Latency => stall(&replay, bar, notes),
+        }
+    }
+
+    fn ratio(
+        &self,
+        replay: &Replay<'_>,
+        script: &Script,
+        notes: &mut Notes,
+    ) -> Result<Outcome, Interrupted> {
+        let run = replay.memory()?;
+        if run.peak_bytes > self.most_footprint {
+            let over = run.timeline.iter().find(|at| at.footprint_bytes > self.most_footprint);
+            notes.event = over.map(|moment| moment.event);
+            return Ok(Outcome::TooLarge);
+        }
+        notes.event = Some(run.peak_event);
+        Ok(Outcome::Figure(run.peak_bytes as f64 / script.measured().peak_touched_bytes as f64))
+    }
+
+    fn note_refusal(&mut self, failure: &Failure, steps: &[Step], fixed_heap_bytes: Option<u64>) {
+        // A worker that was stopped at the cap has refused nothing.
+        let event = failure.event.filter(|_| failure.detail.starts_with("returned null"));
+        let upto = event.and_then(|event| steps.get(..event as usize)?.split_last());
+        let Some((refused, before)) = upto else { return };
+        let new = Refusals {
+            candidates: self.refusals.map_or(0, |refusals| refusals.candidates) + 1,
+            request_bytes: refused.op.change().map_or(0, |(_, size)| size),
+            live_bytes: steps::live_bytes(before),
+            fixed_heap_bytes,
+        };
+        let wanted = |refusals: &Refusals| refusals.live_bytes + refusals.request_bytes;
+        let worst = self.refusals.filter(|old| wanted(old) <= wanted(&new)).unwrap_or(new);
+        self.refusals = Some(Refusals { candidates: new.candidates, ..worst });
+    }
+}
+
+/// A call's time is its least in all runs, so a trace that falls below the bar needs no more.
+fn stall(replay: &Replay<'_>, bar: f64, notes: &mut Notes) -> Result<Outcome, Interrupted> {
+    let (mut runs, mut slowest_ns) = (LatencyRuns::default(), f64::INFINITY);
+    while notes.runs < LATENCY_RUNS && slowest_ns >= bar {
+        notes.runs += 1;
+        replay.latency(&mut runs)?;
+        slowest_ns = runs.so_far().calls.max as f64;
+    }
+    notes.event = runs.so_far().slowest.first().map(|call| call.event);
+    Ok(Outcome::Figure(slowest_ns))
+}
