@@ -127,9 +127,9 @@ impl Replay<'_> {
         &self.traits
     }
 
-    /// Ends a run with [`Error::Overdue`] if it has a window of calls left at the deadline.
-    pub fn set_deadline(&mut self, deadline: Option<Instant>) {
-        self.deadline = deadline;
+    /// Ends a run with [`Error::Overdue`] if it goes on past the deadline. A hang is still a hang.
+    pub fn set_deadline(&mut self, deadline: Instant) {
+        self.deadline = Some(deadline);
     }
 
     /// Replays the trace in a fresh worker.
@@ -148,14 +148,12 @@ impl Replay<'_> {
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
         let job = Job { cells, lanes, ..self.replayer.idle_job(task, heap) };
         let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
+        session.deadline = self.deadline;
 
         let is_paced =
             self.replayer.settings.pace && matches!(task, Task::Latency | Task::Memory { .. });
         let (mut reply, mut opening, mut lead_in_ns) = (ready, ready.usage, 0);
         self.script.play(order, is_paced, &mut |window| {
-            if self.deadline.is_some_and(|deadline| Instant::now() > deadline) {
-                return Err(Error::Overdue.into());
-            }
             reply = session.replay(window)?;
             let done = window.ops.last().map_or(0, |planned| planned.event);
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);

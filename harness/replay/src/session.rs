@@ -27,6 +27,8 @@ pub(crate) struct Session {
     /// The footprint at which the worker endangers the machine.
     most_resident: u64,
     last_look: Instant,
+    /// When a worker that is still getting on is given up.
+    pub(crate) deadline: Option<Instant>,
 }
 
 impl Session {
@@ -53,6 +55,7 @@ impl Session {
             timeout: settings.timeout,
             most_resident: bearable.min(settings.memory_cap.unwrap_or(u64::MAX)),
             last_look: Instant::now(),
+            deadline: None,
         })
     }
 
@@ -102,6 +105,9 @@ impl Session {
                 // Counted in polls, so that time spent suspended is no stall.
                 stalled = if sign == last_sign { stalled + POLL } else { Duration::ZERO };
                 last_sign = sign;
+                if stalled.is_zero() && self.deadline.is_some_and(|end| self.last_look > end) {
+                    return Err(Error::Overdue.into());
+                }
             }
             if replied {
                 return self.read_reply();

@@ -1,11 +1,16 @@
-//! The result of `unheap hunt`. `docs/hunt.md` gives each key's meaning.
+//! The result of `unheap hunt`. `docs/results.md` gives each key's meaning.
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
+
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compare::{Failure, Machine, Row, Status};
+use crate::compare::{Failure, Machine, Row, SlowCall, Status};
 use crate::units::{bytes, count, counted, duration, three_digits};
 use crate::{Document, Report, Table};
+
+/// With less live, a ratio would tell of start-up costs and not of fragmentation.
+pub const FAIR_LIVE_BYTES: u64 = 8 << 20;
 
 /// What a hunt makes as bad as it can.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +34,7 @@ pub struct Hunt {
     pub goal: Goal,
     pub seed: u64,
     pub time_ns: u64,
+    pub timeout_ns: u64,
     pub live_bound_bytes: u64,
     pub candidates: u64,
     pub events: u64,
@@ -36,8 +42,8 @@ pub struct Hunt {
     pub threads: u64,
     pub recipe: Vec<Stage>,
     pub refusals: Option<Refusals>,
-    /// A crash in the search, whether or not the final measurement met it again.
-    pub crash: Option<Failure>,
+    /// The first crash or hang, whether or not the final measurement met it again.
+    pub finding: Option<String>,
     /// The final measurement of the saved trace.
     #[serde(flatten)]
     pub row: Row,
@@ -63,7 +69,25 @@ pub struct Refusals {
 impl Hunt {
     /// Whether the back end crashed or hung.
     pub fn has_finding(&self) -> bool {
-        self.crash.is_some() || matches!(self.row.status, Status::Crashed | Status::Timeout)
+        self.finding.is_some() || matches!(self.row.status, Status::Crashed | Status::Timeout)
+    }
+
+    fn slowest_call(&self) -> Option<&SlowCall> {
+        self.row.slowest_calls.as_ref()?.first()
+    }
+
+    /// The command that takes the final measurement again.
+    fn replay_command(&self) -> String {
+        let [trace, backend] = [&self.row.trace, &self.row.backend].map(|word| quoted(word));
+        let pass = match self.goal {
+            Goal::Fragmentation => "memory",
+            Goal::Latency => "latency",
+        };
+        let mut command = format!("unheap compare {trace} -b {backend} --pass {pass}");
+        if self.row.status == Status::Timeout {
+            command += &format!(" --timeout {:?}", Duration::from_nanos(self.timeout_ns));
+        }
+        command
     }
 
     fn headline(&self) -> String {
@@ -71,16 +95,14 @@ impl Hunt {
         let at = |failure: &Failure| {
             failure.event.map_or(String::new(), |event| format!(" at event {}", count(event)))
         };
-        let stall = self.row.slowest_calls.iter().flatten().next();
-        match (&self.row.failure, &self.crash, self.row.peak_footprint_bytes, stall) {
+        let stall = self.slowest_call();
+        match (&self.row.failure, &self.finding, self.row.peak_footprint_bytes, stall) {
             (Some(failure), ..) => {
                 format!("{backend} failed{}: it {}.", at(failure), failure.detail)
             }
-            (_, Some(crash), ..) => format!(
-                "{backend} failed{}: it {}. That did not recur in the final measurement, so it may \
-                 hang on timing or addresses, and take several replays.",
-                at(crash),
-                crash.detail
+            (_, Some(finding), ..) => format!(
+                "{backend} failed: it {finding}. That did not recur in the final measurement, so \
+                 it may depend on timing or addresses, and take several replays."
             ),
             (.., Some(footprint), _) => format!(
                 "{backend} holds {} for at most {} live: {}× as much.",
@@ -112,7 +134,6 @@ impl Hunt {
             ("  holes", split.map(|split| bytes(split.hole_bytes))),
             ("  retained, metadata", split.map(|split| bytes(split.rest_bytes))),
             ("slowest call", row.latency_ns.map(|times| duration(times.max))),
-            ("99th percentile", row.latency_ns.map(|times| duration(times.p99))),
             ("peak live bytes", Some(bytes(row.peak_live_bytes))),
             ("bound on live bytes", Some(bytes(self.live_bound_bytes))),
             ("threads", Some(count(self.threads))),
@@ -153,6 +174,17 @@ impl Hunt {
                 bytes(most)
             ));
         }
+        if self.row.fragmentation.is_some() && self.row.peak_live_bytes < FAIR_LIVE_BYTES {
+            notes.push(format!(
+                "With under {} live, the figure may be mostly what it takes to start up.",
+                bytes(FAIR_LIVE_BYTES)
+            ));
+        }
+        if self.slowest_call().is_some_and(|call| call.event == 1) {
+            notes.push(
+                "That is its first call, which starts it up. Nothing found was slower.".into(),
+            );
+        }
         if self.row.has_unseen_memory() {
             let note = "Its footprint cannot be all that it uses, so the figure is too low. Its \
                         blocks overlap, or lie in shared memory.";
@@ -178,8 +210,7 @@ impl Report for Hunt {
         }
         document.list("Notes", self.notes());
         document.heading("To replay it", "");
-        let [trace, backend] = [&self.row.trace, &self.row.backend].map(|word| quoted(word));
-        document.paragraph(format!("unheap compare {trace} -b {backend}"));
+        document.paragraph(self.replay_command());
         document
     }
 }

@@ -138,7 +138,7 @@ fn check_room(name: &str, needed: u64) -> Result<(), Error> {
     Err(Error::Unsuitable { name: name.to_owned(), reason })
 }
 
-fn nanoseconds(duration: Duration) -> u64 {
+pub(crate) fn nanoseconds(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 

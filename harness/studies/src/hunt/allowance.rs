@@ -3,7 +3,10 @@
 
 use std::time::Duration;
 
+use super::judge::{Outcome, Trial};
+
 const FIRST: u64 = 1 << 12;
+const LEAST: u64 = 16;
 /// The share of the search after which the last doublings may come, the very last first.
 const LAST_DOUBLINGS: [f64; 4] = [0.88, 0.76, 0.62, 0.3];
 /// The trials at each allowance from which the next one's time is foretold.
@@ -21,18 +24,18 @@ pub(super) struct Allowance {
 
 impl Allowance {
     pub(super) fn new(most_work: u64, tolerable: Duration) -> Self {
-        Self { work: FIRST.min(most_work), most_work, tolerable, run_times: Vec::new() }
+        Self { work: FIRST, most_work, tolerable, run_times: Vec::new() }
     }
 
     pub(super) fn work(&self) -> u64 {
         self.work
     }
 
-    pub(super) fn record(&mut self, run_time: Duration) {
-        if run_time / 2 > self.tolerable {
-            self.set((self.work / 2).max(FIRST));
+    pub(super) fn record(&mut self, trial: &Trial) {
+        match trial.outcome {
+            Outcome::TooSlow => self.set((self.work / 4).max(LEAST)),
+            _ => self.run_times.push(trial.run_time),
         }
-        self.run_times.push(run_time);
     }
 
     /// Doubles the allowance if it is time to, with this share of the search gone.

@@ -1,4 +1,5 @@
-//! Runs a recipe. Whatever it says, the trace is valid and within the limits.
+//! Runs a recipe. Whatever it says, the trace is valid, is within the limits, and begins with an
+//! allocation.
 
 use super::dice::Dice;
 use super::limits::{BYTES_PER_WORK, Limits, SMALLEST_BLOCK};
@@ -29,6 +30,8 @@ pub(super) struct Tally {
     /// The rounds up to the last in which it did anything.
     pub(super) rounds: u64,
     pub(super) events: u64,
+    /// Whether the ceiling on live bytes ever stopped it.
+    pub(super) met_ceiling: bool,
     /// The least and greatest size of each kind that it made.
     pub(super) sizes: Vec<Option<[u64; 2]>>,
 }
@@ -101,8 +104,9 @@ impl Run<'_> {
             _ if self.is_over() => {}
             Action::Allocate { count, kinds } => self.allocate(*count, kinds, round, tally),
             Action::Free(choice) => self.free(choice),
-            Action::Resize { choice, percent } => self.resize(choice, *percent),
+            Action::Resize { choice, percent } => self.resize(choice, *percent, tally),
             Action::EndThread => self.end_thread(),
+            Action::Frame if self.steps.is_empty() => {}
             Action::Frame => self.push(Op::Frame, 0),
         }
         if self.steps.len() > before {
@@ -125,7 +129,9 @@ impl Run<'_> {
             let drawn = self.dice.uniform(least..=least + least * spread / 100);
             let align = align.filter(|&align| u64::from(align) <= self.limits.largest_block);
             let size = self.allowed_size(drawn, align);
-            if self.is_over() || self.live + size > self.ceiling {
+            let fits = self.live + size <= self.ceiling;
+            tally.met_ceiling |= !fits;
+            if self.is_over() || !fits {
                 break;
             }
             let block = self.born;
@@ -158,12 +164,17 @@ impl Run<'_> {
         *spared = members.len();
     }
 
-    fn resize(&mut self, choice: &Choice, percent: u64) {
+    fn resize(&mut self, choice: &Choice, percent: u64, tally: &mut Tally) {
         for index in self.choose(choice) {
             let Member { block, size: old, align } = self.groups[choice.group].members[index];
             let size = self.allowed_size(old * percent / 100, align);
-            if self.is_over() || self.live - old + size > self.ceiling {
+            let fits = self.live - old + size <= self.ceiling;
+            tally.met_ceiling |= !fits;
+            if self.is_over() || !fits {
                 break;
+            }
+            if size == old {
+                continue;
             }
             self.live = self.live - old + size;
             self.groups[choice.group].members[index].size = size;

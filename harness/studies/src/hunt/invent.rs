@@ -11,7 +11,7 @@ pub(super) const COUNTS: RangeInclusive<u64> = 1..=1 << 20;
 pub(super) const RUNS: RangeInclusive<u64> = 1..=1024;
 pub(super) const STRIDES: RangeInclusive<u64> = 2..=1024;
 pub(super) const PERCENTS: RangeInclusive<u64> = 1..=400;
-pub(super) const FILLERS: RangeInclusive<u64> = 1 << 10..=1 << 20;
+pub(super) const LARGEST_FILLER: u64 = 1 << 20;
 
 /// Makes and changes recipes.
 pub(super) struct Breeder<'a> {
@@ -26,11 +26,17 @@ impl Breeder<'_> {
         Recipe {
             stages: (0..self.dice.skewed(1..=2)).map(|_| self.stage()).collect(),
             ceiling: self.ceiling(),
-            filler: self.dice.skewed(FILLERS),
+            filler: self.filler(),
             work: self.allowance,
             length: usize::MAX,
             seed: self.dice.uniform(0..=u64::MAX),
         }
+    }
+
+    /// Large enough that the fillers' calls are no more than the recipe's own may be.
+    pub(super) fn filler(&mut self) -> u64 {
+        let least = (self.limits.least_live / self.allowance).clamp(1 << 10, LARGEST_FILLER);
+        self.dice.skewed(least..=LARGEST_FILLER)
     }
 
     /// A ratio is mostly highest with the least live, and a stall longest with the most.

@@ -12,8 +12,9 @@ pub(super) trait Judge {
     /// The time since the hunt began.
     fn now(&self) -> Duration;
 
-    /// Replays a trace. A figure below `bar` is of no use, and need not be exact.
-    fn trial(&mut self, steps: &[Step], bar: f64) -> Result<Trial, Error>;
+    /// Replays a trace, unless that takes past `deadline`. A figure below `bar` is of no use, and
+    /// need not be exact.
+    fn trial(&mut self, steps: &[Step], bar: f64, deadline: Duration) -> Result<Trial, Error>;
 }
 
 #[derive(Clone, Debug)]
@@ -34,6 +35,15 @@ pub(super) enum Outcome {
     TooSlow,
     /// The back end crashed or hung.
     Failed(Failure),
+}
+
+impl Outcome {
+    pub(super) fn failure(&self) -> Option<&Failure> {
+        match self {
+            Self::Failed(failure) => Some(failure),
+            _ => None,
+        }
+    }
 }
 
 /// A candidate worth keeping, and how it fared.

@@ -1,11 +1,9 @@
 //! What every candidate keeps to, so that none wins by a trick or endangers the machine.
 
-use unheap_report::hunt::Goal;
+use unheap_report::hunt::{FAIR_LIVE_BYTES, Goal};
 
 /// The least bound on live bytes that a hunt can work with.
 pub const LEAST_LIVE_BOUND: u64 = 64 << 10;
-/// With less live, a ratio would tell of start-up costs and not of fragmentation.
-const FAIR_LIVE_BYTES: u64 = 8 << 20;
 /// In a hunt for stalls, the bound is this many times the largest block. Copying or unmapping a
 /// giant block is slow in every allocator, and would hide what is peculiar to this one.
 const BLOCKS_IN_BOUND: u64 = 32;
@@ -31,7 +29,7 @@ pub(super) struct Limits {
 impl Limits {
     pub(super) fn new(goal: Goal, most_live: u64, is_thread_safe: bool) -> Self {
         let (least_live, largest_block) = match goal {
-            Goal::Fragmentation => (FAIR_LIVE_BYTES.min(most_live / 2), most_live),
+            Goal::Fragmentation => (FAIR_LIVE_BYTES.min(most_live), most_live),
             Goal::Latency => (0, (most_live / BLOCKS_IN_BOUND).min(u32::MAX.into())),
         };
         Self {

@@ -11,6 +11,7 @@ mod judge;
 mod limits;
 mod mutate;
 mod recipe;
+mod schedule;
 mod score;
 mod search;
 mod shrink;
@@ -25,26 +26,22 @@ use std::time::{Duration, Instant};
 
 use unheap_backends::Spec;
 use unheap_replay::{FailureKind, Interrupted, Replayer, Script, Settings, available_memory};
-use unheap_report::compare::{Failure, Row};
+use unheap_report::compare::Row;
 use unheap_report::hunt::{Goal, Hunt};
 use unheap_report::{Stat, units};
 use unheap_trace::Trace;
 
 use crate::compare::{self, Field, Pass};
 use crate::{Error, Progress, stat};
-use judge::Outcome;
+use judge::Catch;
 pub use limits::LEAST_LIVE_BOUND;
 use limits::Limits;
+use schedule::Schedule;
 use score::Scorer;
 use steps::{Op, Step};
 
-/// What `compare` allows by default, and so the final measurement.
-const HANG_TIMEOUT: Duration = Duration::from_secs(10);
 /// Where workers are stopped, unless the bound on live bytes needs more, or the machine has less.
 const USUAL_MEMORY_CAP: u64 = 2 << 30;
-/// The shares of the time by which the search ends, and everything does.
-const SEARCH_END: f64 = 0.72;
-const END: f64 = 0.97;
 
 /// What to hunt for, and where.
 #[derive(Clone, Debug)]
@@ -67,75 +64,67 @@ impl Options {
     fn unsuitable(&self, reason: impl Into<String>) -> Error {
         Error::Unsuitable { name: self.backend.to_string(), reason: reason.into() }
     }
-
-    fn pass(&self) -> Pass {
-        match self.goal {
-            Goal::Fragmentation => Pass::Memory,
-            Goal::Latency => Pass::Latency,
-        }
-    }
 }
 
 /// Searches for the worst trace, shrinks it, and measures it afresh.
 pub fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace), Error> {
     let began = Instant::now();
-    let Options { ref backend, goal, time, seed, .. } = *options;
-    let memory_cap = memory_cap(options.live_bound_bytes)?;
-    let settings =
-        |timeout| Settings { huge_pages: true, timeout, pace: false, memory_cap: Some(memory_cap) };
-    // Shrinking a hang waits for it many times over. The final measurement has the last word.
-    let hasty = (time / 30).clamp(Duration::from_secs(1), HANG_TIMEOUT);
-    let replayer = Replayer::new(settings(hasty), |_| {})?;
-    let limits = limits(&replayer, options)?;
+    let Options { ref backend, goal, seed, .. } = *options;
+    let (schedule, cap) = (Schedule::new(options.time), memory_cap(options.live_bound_bytes)?);
+    let replayer = |timeout| {
+        let settings = Settings { huge_pages: true, timeout, pace: false, memory_cap: Some(cap) };
+        Replayer::new(settings, |_| {})
+    };
+    let (patient, hasty) =
+        (replayer(schedule.hang_timeout())?, replayer(schedule.hasty_timeout())?);
+    let limits = limits(&patient, options)?;
     let mut scorer = Scorer {
-        replayer: &replayer,
+        replayer: &patient,
         backend,
         goal,
-        most_footprint: memory_cap / 8 * 5,
+        // Well below the cap, so that the final measurement is not stopped if it takes more.
+        most_footprint: cap / 8 * 5,
         began,
-        time,
+        schedule,
         progress: &**progress,
         trials: 0,
         refusals: None,
     };
 
     progress.step(&format!("searching, with seed {seed}"), 0, 1);
-    let Some(catch) = search::search(&mut scorer, &limits, seed, time.mul_f64(SEARCH_END))? else {
+    let Some(catch) = search::search(&mut scorer, &limits, seed, schedule)? else {
         let reason = "it ran out of memory or time on every trace; lower --live, or raise --time";
         return Err(options.unsuitable(reason));
     };
     progress.step("shrinking", 0, 1);
     let events_before_shrinking = catch.candidate.steps.len() as u64;
+    let first_failure = catch.trial.outcome.failure().cloned();
+    if first_failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Hung) {
+        scorer.replayer = &hasty;
+    }
     // A stall's time is too noisy for a tighter hold.
     let kept = if goal == Goal::Latency { 0.9 } else { 0.97 };
-    let catch = shrink::shrink(&mut scorer, &limits, catch, kept, time.mul_f64(END))?;
+    let Catch { candidate, trial } = shrink::shrink(&mut scorer, &limits, catch, kept, schedule)?;
 
-    let steps = &catch.candidate.steps;
-    let patient = Replayer::new(settings(HANG_TIMEOUT), |_| {})?;
-    let (row, stat) = measure(&patient, steps, options, &**progress)?;
-    let crash = match catch.trial.outcome {
-        Outcome::Failed(failure) if failure.kind == FailureKind::Crashed => {
-            let pass = Some(options.pass().name().into());
-            Some(Failure { pass, event: failure.event, detail: failure.detail })
-        }
-        _ => None,
-    };
+    let (row, stat) = measure(&patient, &candidate.steps, options, schedule, &**progress)?;
+    let finding = first_failure.as_ref().or(trial.outcome.failure());
     let hunt = Hunt {
         goal,
         seed,
-        time_ns: time.as_nanos().try_into().unwrap_or(u64::MAX),
+        time_ns: compare::nanoseconds(schedule.time),
+        timeout_ns: compare::nanoseconds(schedule.hang_timeout()),
         live_bound_bytes: limits.most_live,
         candidates: scorer.trials,
         events: stat.events,
         events_before_shrinking,
         threads: stat.threads,
-        recipe: words::describe(&catch.candidate, &limits),
+        recipe: words::describe(&candidate, &limits),
         refusals: scorer.refusals,
-        crash,
+        finding: finding.map(|failure| failure.detail.clone()),
         row,
         machine: compare::machine(),
     };
-    Ok((hunt, steps::to_trace(steps, &options.trace_name)?))
+    Ok((hunt, steps::to_trace(&candidate.steps, &options.trace_name)?))
 }
 
 fn memory_cap(live_bound: u64) -> Result<u64, Error> {
@@ -178,21 +167,26 @@ fn measure(
     replayer: &Replayer,
     steps: &[Step],
     options: &Options,
+    schedule: Schedule,
     progress: &dyn Progress,
 ) -> Result<(Row, Stat), Error> {
     let mut trace = steps::to_trace(steps, &options.trace_name)?;
     let script = Script::new(&mut trace, None)?;
     let stat = stat::sum_up(&options.trace_name, &trace, progress);
+    let pass = match options.goal {
+        Goal::Fragmentation => Pass::Memory,
+        Goal::Latency => Pass::Latency,
+    };
     let as_compare = compare::Options {
         traces: Vec::new(),
         backends: vec![options.backend.clone()],
-        passes: vec![options.pass()],
+        passes: vec![pass],
         runs: None,
         pace: false,
         frames: None,
         frame_budget: None,
         oom_cap_bytes: 0,
-        timeout: HANG_TIMEOUT,
+        timeout: schedule.hang_timeout(),
         huge_pages: true,
     };
     let mut rows = Field::new(replayer, &script, &stat, &as_compare, progress)?.measure()?;

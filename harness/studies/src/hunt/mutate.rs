@@ -1,6 +1,6 @@
 //! New recipes from old ones.
 
-use super::invent::{Breeder, COUNTS, FILLERS, PERCENTS, ROUNDS, RUNS, STRIDES};
+use super::invent::{Breeder, COUNTS, PERCENTS, ROUNDS, RUNS, STRIDES};
 use super::recipe::{Action, Choice, Kind, Phase, Recipe, Share, Stage};
 
 /// A recipe must stay short enough to read.
@@ -76,7 +76,7 @@ impl Breeder<'_> {
     fn change_whole(&mut self, recipe: &mut Recipe) {
         match self.dice.uniform(1..=4) {
             1 => recipe.ceiling = self.ceiling(),
-            2 => recipe.filler = self.dice.skewed(FILLERS),
+            2 => recipe.filler = self.filler(),
             _ => {
                 let growth = self.dice.pick(&Growth::ALL);
                 *recipe = self.grown(recipe, growth);

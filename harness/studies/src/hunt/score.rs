@@ -9,6 +9,7 @@ use unheap_replay::{
 use unheap_report::hunt::{Goal, Refusals};
 
 use super::judge::{Judge, Outcome, Trial};
+use super::schedule::Schedule;
 use super::steps::{self, Step};
 use crate::{Error, Progress};
 
@@ -22,8 +23,7 @@ pub(super) struct Scorer<'a> {
     /// The greatest footprint that a saved trace may have.
     pub(super) most_footprint: u64,
     pub(super) began: Instant,
-    /// The time for the whole hunt.
-    pub(super) time: Duration,
+    pub(super) schedule: Schedule,
     pub(super) progress: &'a dyn Progress,
     pub(super) trials: u64,
     pub(super) refusals: Option<Refusals>,
@@ -42,12 +42,12 @@ impl Judge for Scorer<'_> {
         self.began.elapsed()
     }
 
-    fn trial(&mut self, steps: &[Step], bar: f64) -> Result<Trial, Error> {
-        self.progress.within_step(self.now().div_duration_f64(self.time).min(1.0));
+    fn trial(&mut self, steps: &[Step], bar: f64, deadline: Duration) -> Result<Trial, Error> {
+        self.progress.within_step(self.now().div_duration_f64(self.schedule.time).min(1.0));
         self.trials += 1;
         let (began, mut notes) = (Instant::now(), Notes::default());
         let script = Script::new(&mut steps::to_trace(steps, "a candidate")?, None)?;
-        let outcome = match self.measure(&script, bar, &mut notes) {
+        let outcome = match self.measure(&script, bar, self.began + deadline, &mut notes) {
             Ok(outcome) => outcome,
             Err(Interrupted::Error(replay::Error::Overdue)) => Outcome::TooSlow,
             Err(Interrupted::Error(error)) => return Err(error.into()),
@@ -70,16 +70,43 @@ impl Scorer<'_> {
         &self,
         script: &Script,
         bar: f64,
+        deadline: Instant,
         notes: &mut Notes,
     ) -> Result<Outcome, Interrupted> {
         let mut replay = self.replayer.prepare(script, self.backend)?;
         notes.fixed_heap_bytes = replay.traits().fixed_heap.map(|bytes| bytes as u64);
-        let patience = (self.time / 8).max(Duration::from_millis(500));
-        replay.set_deadline(Instant::now().checked_add(patience));
         match self.goal {
-            Goal::Fragmentation => self.ratio(&replay, script, notes),
-            Goal::Latency => stall(&replay, bar, notes),
+            Goal::Fragmentation => {
+                self.begin_run(&mut replay, deadline, notes);
+                self.ratio(&replay, script, notes)
+            }
+            Goal::Latency => self.stall(&mut replay, bar, deadline, notes),
         }
+    }
+
+    fn begin_run(&self, replay: &mut Replay<'_>, deadline: Instant, notes: &mut Notes) {
+        notes.runs += 1;
+        replay.set_deadline(deadline.min(Instant::now() + self.schedule.longest_run()));
+    }
+
+    /// A call's time is its least in all runs, so a trace that falls below the bar needs no more.
+    fn stall(
+        &self,
+        replay: &mut Replay<'_>,
+        bar: f64,
+        deadline: Instant,
+        notes: &mut Notes,
+    ) -> Result<Outcome, Interrupted> {
+        let (mut runs, mut slowest_ns) = (LatencyRuns::default(), f64::INFINITY);
+        while notes.runs < LATENCY_RUNS && slowest_ns >= bar {
+            self.begin_run(replay, deadline, notes);
+            replay.latency(&mut runs)?;
+            // The first call starts the allocator up. Every trace has one, so it would guide nowhere.
+            let slowest = runs.so_far().slowest.iter().find(|call| call.event > 1);
+            notes.event = slowest.map(|call| call.event);
+            slowest_ns = slowest.map_or(0.0, |call| call.ns as f64);
+        }
+        Ok(Outcome::Figure(slowest_ns))
     }
 
     fn ratio(
@@ -113,16 +140,4 @@ impl Scorer<'_> {
         let worst = self.refusals.filter(|old| wanted(old) <= wanted(&new)).unwrap_or(new);
         self.refusals = Some(Refusals { candidates: new.candidates, ..worst });
     }
-}
-
-/// A call's time is its least in all runs, so a trace that falls below the bar needs no more.
-fn stall(replay: &Replay<'_>, bar: f64, notes: &mut Notes) -> Result<Outcome, Interrupted> {
-    let (mut runs, mut slowest_ns) = (LatencyRuns::default(), f64::INFINITY);
-    while notes.runs < LATENCY_RUNS && slowest_ns >= bar {
-        notes.runs += 1;
-        replay.latency(&mut runs)?;
-        slowest_ns = runs.so_far().calls.max as f64;
-    }
-    notes.event = runs.so_far().slowest.first().map(|call| call.event);
-    Ok(Outcome::Figure(slowest_ns))
 }

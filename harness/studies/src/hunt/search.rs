@@ -2,7 +2,6 @@
 //! lead does not crowd out a pattern that takes longer to ripen.
 
 use std::hash::BuildHasher;
-use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -14,48 +13,47 @@ use super::judge::{Catch, Judge, Outcome, Trial};
 use super::limits::Limits;
 use super::mutate::Growth;
 use super::recipe::Recipe;
+use super::schedule::Schedule;
 use super::steps::{Op, Step};
 use crate::Error;
 
 /// The shares of the time by which the random starts end, and breeding does.
 const RANDOM_STARTS: f64 = 0.12;
 const BREEDING: f64 = 0.94;
-/// No run should take more than one part in this many of the search.
-const LEAST_RUNS: u32 = 18;
 /// What each part of a recipe must add to the figure to earn its place.
-const PRICE_OF_COMPLEXITY: f64 = 0.995;
-/// How many recipes are tried, however late it is, before giving up on having any result.
-const LAST_RESORTS: usize = 100;
+const PRICE_OF_COMPLEXITY: f64 = 0.985;
 /// How often a trace that is too large is cut shorter.
 const CUTS: usize = 3;
 const FINALISTS: usize = 3;
 
-/// The worst case found by `end`, or the first failure. `None` if no trace could be replayed.
+/// The worst case found in the time, or the first failure. `None` if no trace could be replayed.
 pub(super) fn search(
     judge: &mut impl Judge,
     limits: &Limits,
     seed: u64,
-    end: Duration,
+    schedule: Schedule,
 ) -> Result<Option<Catch>, Error> {
-    let allowance = Allowance::new(limits.most_work, end / LEAST_RUNS);
+    let allowance = Allowance::new(limits.most_work, schedule.usual_run());
     let breeder = Breeder { dice: Dice::new(seed), limits, allowance: allowance.work() };
     let (elites, waiting, seen) = Default::default();
-    let mut search = Search { judge, breeder, allowance, elites, waiting, seen };
-    for tried in 0.. {
-        let share = search.judge.now().div_duration_f64(end);
-        if share >= BREEDING && (!search.elites.is_empty() || tried >= LAST_RESORTS) {
-            break;
+    let mut search = Search { judge, schedule, breeder, allowance, elites, waiting, seen };
+    loop {
+        let now = search.judge.now();
+        let share = now.div_duration_f64(schedule.search_end());
+        // With nothing to shrink, the search may have that time too.
+        if share >= BREEDING && (!search.elites.is_empty() || now >= schedule.search_deadline()) {
+            return search.winner();
         }
         let recipe = search.next_recipe(share);
         if let Some(failure) = search.attempt(recipe)? {
             return Ok(Some(failure));
         }
     }
-    search.winner(end)
 }
 
 struct Search<'a, J> {
     judge: &'a mut J,
+    schedule: Schedule,
     breeder: Breeder<'a>,
     allowance: Allowance,
     /// One for each shape, the fittest first.
@@ -130,8 +128,8 @@ impl<J: Judge> Search<'_, J> {
             let worth = PRICE_OF_COMPLEXITY.powi(candidate.recipe.complexity() as i32);
             let rival = self.elites.iter().find(|elite| elite.shape == shape);
             let bar = rival.map_or(0.0, |rival| rival.fitness / worth);
-            let trial = self.judge.trial(steps, bar)?;
-            self.allowance.record(trial.run_time);
+            let trial = self.judge.trial(steps, bar, self.schedule.search_deadline())?;
+            self.allowance.record(&trial);
             match trial.outcome {
                 Outcome::Failed(_) => return Ok(Some(Catch { candidate, trial })),
                 Outcome::TooLarge => {
@@ -155,24 +153,26 @@ impl<J: Judge> Search<'_, J> {
     }
 
     /// Measures the leaders again, and holds each to the lower of its two figures.
-    fn winner(self, end: Duration) -> Result<Option<Catch>, Error> {
+    fn winner(self) -> Result<Option<Catch>, Error> {
+        let deadline = self.schedule.search_deadline();
         let mut best: Option<(f64, Catch)> = None;
         for Elite { recipe, trial: first, .. } in self.elites.into_iter().take(FINALISTS) {
             let Outcome::Figure(claimed) = first.outcome else { continue };
-            let (bar, is_late) = (best.as_ref().map(|best| best.0), self.judge.now() >= end);
+            let bar = best.as_ref().map(|best| best.0);
+            let is_late = self.judge.now() >= self.schedule.search_end();
             if bar.is_some_and(|bar| claimed <= bar || is_late) {
                 continue;
             }
             let candidate = expand(recipe, self.breeder.limits);
             let again = match is_late {
                 true => first.clone(),
-                false => self.judge.trial(&candidate.steps, bar.unwrap_or(0.0))?,
+                false => self.judge.trial(&candidate.steps, bar.unwrap_or(0.0), deadline)?,
             };
             let (figure, trial) = match again.outcome {
                 Outcome::Failed(_) => return Ok(Some(Catch { candidate, trial: again })),
                 Outcome::Figure(figure) if figure < claimed => (figure, again),
-                Outcome::Figure(_) => (claimed, first),
-                Outcome::TooLarge | Outcome::TooSlow => (0.0, first),
+                Outcome::Figure(_) | Outcome::TooSlow => (claimed, first),
+                Outcome::TooLarge => (0.0, first),
             };
             if bar.is_none_or(|bar| figure > bar) {
                 best = Some((figure, Catch { candidate, trial }));

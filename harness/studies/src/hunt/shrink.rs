@@ -4,35 +4,33 @@ use std::hash::BuildHasher;
 use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
-use unheap_replay::FailureKind;
 
 use super::expand::{Candidate, expand};
 use super::judge::{Catch, Judge, Outcome};
 use super::limits::Limits;
 use super::recipe::{Action, Recipe};
+use super::schedule::Schedule;
 use super::simplify::simpler;
-use super::steps::{self, Op};
-use super::{Error, HANG_TIMEOUT};
+use super::steps;
+use crate::Error;
 
-/// The runs that must still fit in the time: a trial's, then the final measurement and the saving.
-const RUNS_IN_RESERVE: u32 = 8;
 /// A figure is not worth cutting finer for: it fades with each part, where a failure stays or goes.
 const MOST_PARTS_FOR_A_FIGURE: usize = 8;
 
-/// Keeps the share `kept` of the figure, and leaves time to measure the result by `end`.
+/// Keeps the share `kept` of the figure, and leaves time to measure the result.
 pub(super) fn shrink(
     judge: &mut impl Judge,
     limits: &Limits,
     catch: Catch,
     kept: f64,
-    end: Duration,
+    schedule: Schedule,
 ) -> Result<Catch, Error> {
     let bar = match catch.trial.outcome {
         Outcome::Figure(figure) => figure * kept,
         _ => f64::INFINITY,
     };
     let mut shrinker =
-        Shrinker { judge, limits, best: catch, bar, end, spurned: FxHashSet::default() };
+        Shrinker { judge, limits, best: catch, bar, schedule, spurned: FxHashSet::default() };
     shrinker.cut_tail()?;
     while shrinker.simplify()? {
         shrinker.cut_tail()?;
@@ -46,15 +44,14 @@ struct Shrinker<'a, J> {
     limits: &'a Limits,
     best: Catch,
     bar: f64,
-    end: Duration,
+    schedule: Schedule,
     spurned: FxHashSet<u64>,
 }
 
 impl<J: Judge> Shrinker<'_, J> {
     fn cut_tail(&mut self) -> Result<(), Error> {
         let Catch { candidate, trial } = &self.best;
-        // Even with no time left, a failure is worth this one trial.
-        if let Some(event) = trial.event.filter(|_| self.has_time() || self.is_failure()) {
+        if let Some(event) = trial.event.filter(|_| self.has_time()) {
             let length = candidate.recipe.length.min(event as usize);
             self.offer(expand(Recipe { length, ..candidate.recipe.clone() }, self.limits))?;
         }
@@ -115,16 +112,15 @@ impl<J: Judge> Shrinker<'_, J> {
             self.best.candidate = candidate;
             return Ok(true);
         }
-        let allocates = steps.iter().any(|step| matches!(step.op, Op::Alloc { .. }));
         let hash = FxBuildHasher.hash_one(steps);
-        if steps.len() > old.len() || !allocates || self.spurned.contains(&hash) {
+        if steps.len() > old.len() || steps.is_empty() || self.spurned.contains(&hash) {
             return Ok(false);
         }
-        let trial = self.judge.trial(steps, self.bar)?;
+        let trial = self.judge.trial(steps, self.bar, self.deadline())?;
         let will_do = match (&self.best.trial.outcome, &trial.outcome) {
             (Outcome::Failed(old), Outcome::Failed(new)) => old.kind == new.kind,
             (Outcome::Figure(_), Outcome::Figure(figure)) => *figure >= self.bar,
-            (_, outcome) => matches!(outcome, Outcome::Failed(_)),
+            (_, outcome) => outcome.failure().is_some(),
         };
         match will_do {
             true => self.best = Catch { candidate, trial },
@@ -134,18 +130,15 @@ impl<J: Judge> Shrinker<'_, J> {
     }
 
     fn is_failure(&self) -> bool {
-        matches!(self.best.trial.outcome, Outcome::Failed(_))
+        self.best.trial.outcome.failure().is_some()
     }
 
     fn has_time(&self) -> bool {
-        let run_time = self.best.trial.run_time;
-        let reserve = match &self.best.trial.outcome {
-            Outcome::Failed(failure) if failure.kind == FailureKind::Hung => {
-                run_time + HANG_TIMEOUT
-            }
-            _ => run_time * RUNS_IN_RESERVE,
-        };
-        self.judge.now() + reserve < self.end
+        self.judge.now() < self.deadline()
+    }
+
+    fn deadline(&self) -> Duration {
+        self.schedule.shrinking_deadline(&self.best.trial)
     }
 }
 

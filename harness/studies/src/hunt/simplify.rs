@@ -1,5 +1,6 @@
 //! The recipes that are one step simpler or shorter than a given one.
 
+use super::invent::LARGEST_FILLER;
 use super::recipe::{Action, Choice, Kind, Order, Phase, Recipe, Share, Stage};
 
 /// The boldest come first.
@@ -26,8 +27,9 @@ pub(super) fn simpler(recipe: &Recipe) -> Vec<Recipe> {
         in_phases(&|phases| each_varied(phases, &plainer_phases)),
         in_stages(&|stage| vec![Stage { crew: stage.crew.div_ceil(2), ..stage.clone() }]),
     ];
-    let changed = variants.into_iter().flatten().filter(|stages| *stages != recipe.stages);
-    changed.map(|stages| Recipe { stages, ..*recipe }).collect()
+    let restaged = variants.into_iter().flatten().map(|stages| Recipe { stages, ..*recipe });
+    let fewer_fillers = Recipe { filler: LARGEST_FILLER, ..recipe.clone() };
+    restaged.chain([fewer_fillers]).filter(|variant| variant != recipe).collect()
 }
 
 fn plainer_phases(phase: &Phase) -> Vec<Phase> {

@@ -62,7 +62,7 @@ pub(super) fn top_up(steps: &mut Vec<Step>, least_live: u64, filler: u64) {
 }
 
 /// Leaves out whatever begins within a range of steps: each mark, and each block with all its
-/// later calls. So live bytes can only fall.
+/// later calls. So live bytes can only fall. What is left begins with an allocation.
 pub(super) fn without(steps: &[Step], range: Range<usize>) -> Vec<Step> {
     let mut is_dropped = vec![false; block_count(steps) as usize];
     for step in &steps[range.clone()] {
@@ -74,7 +74,8 @@ pub(super) fn without(steps: &[Step], range: Range<usize>) -> Vec<Step> {
         Some((block, _)) => !is_dropped[block as usize],
         None => !range.contains(index),
     };
-    steps.iter().enumerate().filter(is_kept).map(|(_, &step)| step).collect()
+    let kept = steps.iter().enumerate().filter(is_kept).map(|(_, &step)| step);
+    kept.skip_while(|step| step.op.change().is_none()).collect()
 }
 
 /// The steps as a trace in which every block is written in full.

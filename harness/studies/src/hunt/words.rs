@@ -6,14 +6,23 @@ use unheap_report::units::{bytes, count, counted};
 use super::expand::{Candidate, Tally};
 use super::limits::Limits;
 use super::recipe::{Action, Choice, Kind, Order, Phase, Share, Stage};
+use super::steps::{Op, Step};
+
+/// A trace this short is told event by event.
+const FEW_EVENTS: usize = 20;
 
 pub(super) fn describe(candidate: &Candidate, limits: &Limits) -> Vec<saved::Stage> {
     let Candidate { recipe, tallies, fillers, dropped, .. } = candidate;
+    if candidate.steps.len() <= FEW_EVENTS {
+        let steps = tell_events(&candidate.steps);
+        return vec![saved::Stage { when: "The events".into(), steps }];
+    }
     let mut told = Vec::new();
     for (stage, tallies) in recipe.stages.iter().zip(tallies) {
         let rounds = tallies.iter().map(|tally| tally.rounds).max().unwrap_or(0);
         let active = stage.phases.iter().zip(tallies).filter(|(_, tally)| tally.events > 0);
-        let steps = active.map(|(phase, tally)| tell_phase(phase, tally, stage.crew.min(rounds)));
+        let steps =
+            active.map(|(phase, tally)| tell_phase(phase, tally, stage, rounds, recipe.ceiling));
         if rounds > 0 {
             let when = tell_loop(stage, rounds, told.is_empty());
             told.push(saved::Stage { when, steps: steps.collect() });
@@ -34,29 +43,59 @@ pub(super) fn describe(candidate: &Candidate, limits: &Limits) -> Vec<saved::Sta
     told
 }
 
+fn tell_events(steps: &[Step]) -> Vec<String> {
+    let has_threads = steps.iter().any(|step| step.lane != steps[0].lane);
+    let tell = |&Step { lane, op }: &Step| {
+        let what = match op {
+            Op::Alloc { block, size, align, zeroed } => {
+                let aligned = align.map_or(String::new(), |align| format!(", aligned to {align}"));
+                let zeroed = if zeroed { ", zeroed" } else { "" };
+                format!("allocate block {block} of {} bytes{aligned}{zeroed}", count(size))
+            }
+            Op::Realloc { block, size } => {
+                format!("realloc block {block} to {} bytes", count(size))
+            }
+            Op::Free { block } => format!("free block {block}"),
+            Op::EndThread => "end the thread".into(),
+            Op::Frame => "end the frame".into(),
+        };
+        if has_threads { format!("on thread {}, {what}", lane + 1) } else { what }
+    };
+    steps.iter().map(tell).collect()
+}
+
 fn tell_loop(stage: &Stage, rounds: u64, is_first: bool) -> String {
     let start = if is_first { "First" } else { "Then" };
     match (rounds, stage.crew.min(rounds)) {
         (1, _) => start.to_owned(),
-        (_, 1) => format!("{start}, {} times", count(rounds)),
-        (_, crew) => format!("{start}, {} times, on each of {crew} threads in turn", count(rounds)),
+        (_, 1) => format!("{start}, for {} rounds", count(rounds)),
+        (_, crew) => {
+            format!("{start}, for {} rounds, on each of {crew} threads in turn", count(rounds))
+        }
     }
 }
 
-fn tell_phase(phase: &Phase, tally: &Tally, crew: u64) -> String {
-    let what = match &phase.action {
+fn tell_phase(phase: &Phase, tally: &Tally, stage: &Stage, rounds: u64, ceiling: u64) -> String {
+    let mut what = match &phase.action {
         Action::Allocate { kinds, .. } => tell_allocation(kinds, tally),
         Action::Free(choice) => format!("free {}", tell_choice(choice)),
         Action::Resize { choice, percent } => {
-            format!("realloc to {percent}% of their size {}", tell_choice(choice))
+            format!("realloc {}, to {percent}% of their size", tell_choice(choice))
         }
         Action::EndThread => "end the thread".into(),
         Action::Frame => "end the frame".into(),
     };
-    match (phase.thread, crew) {
+    if tally.met_ceiling {
+        what += &format!(", stopping short of {} live", bytes(ceiling));
+    }
+    // The last round may be cut short anywhere, which is not worth telling.
+    if tally.rounds + 1 < rounds {
+        what += &format!(", in the first {} only", counted(tally.rounds, "round"));
+    }
+    match (phase.thread, stage.crew.min(rounds)) {
         (0, _) => what,
         (thread, 1) => format!("on thread {}, {what}", thread + 1),
-        (ahead, _) => format!("{} further on, {what}", counted(ahead, "thread")),
+        (ahead, _) => format!("on the thread {ahead} after that one, {what}"),
     }
 }
 
@@ -82,7 +121,7 @@ fn tell_kind(kind: &Kind, [low, high]: [u64; 2], tally: &Tally) -> String {
     let details = [
         (kind.spread > 0 && high > low).then(|| "at random".to_owned()),
         (kind.drift != 0 && high > low && tally.rounds > 1)
-            .then(|| format!("{way} by {}% each time", kind.drift.abs() as f64 / 10.0)),
+            .then(|| format!("{way} by {}% a round", kind.drift.abs() as f64 / 10.0)),
         kind.align
             .filter(|&align| u64::from(align) <= low)
             .map(|align| format!("aligned to {}", bytes(align.into()))),
