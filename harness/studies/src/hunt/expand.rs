@@ -17,6 +17,8 @@ const LOOKS_PER_WORK: u64 = 64;
 pub(super) struct Candidate {
     pub(super) recipe: Recipe,
     pub(super) steps: Vec<Step>,
+    /// The work that it did.
+    pub(super) work: u64,
     /// What each phase of each stage came to.
     pub(super) tallies: Vec<Vec<Tally>>,
     /// The steps that were only added to reach the least live bytes.
@@ -37,12 +39,13 @@ pub(super) struct Tally {
 }
 
 pub(super) fn expand(recipe: Recipe, limits: &Limits) -> Candidate {
+    let allowed_bytes = recipe.work.min(limits.most_work) * BYTES_PER_WORK;
     let mut run = Run {
         limits,
         dice: Dice::new(recipe.seed),
         ceiling: recipe.ceiling.min(limits.most_live),
         length: recipe.length,
-        bytes_left: recipe.work.min(limits.most_work) * BYTES_PER_WORK,
+        bytes_left: allowed_bytes,
         steps: Vec::new(),
         groups: Default::default(),
         is_alive: vec![false; limits.threads as usize],
@@ -61,9 +64,10 @@ pub(super) fn expand(recipe: Recipe, limits: &Limits) -> Candidate {
         }
         tallies.push(of_stage);
     }
+    let work = (allowed_bytes - run.bytes_left) / BYTES_PER_WORK;
     let (own, mut steps) = (run.steps.len(), run.steps);
     steps::top_up(&mut steps, limits.least_live, recipe.filler);
-    Candidate { recipe, fillers: steps.len() - own, steps, tallies, dropped: 0 }
+    Candidate { recipe, fillers: steps.len() - own, steps, work, tallies, dropped: 0 }
 }
 
 struct Run<'a> {

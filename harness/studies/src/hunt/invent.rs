@@ -13,6 +13,9 @@ pub(super) const STRIDES: RangeInclusive<u64> = 2..=1024;
 pub(super) const PERCENTS: RangeInclusive<u64> = 1..=400;
 pub(super) const LARGEST_FILLER: u64 = 1 << 20;
 
+/// The most work of a random recipe. It is given more only as more pays.
+const STARTING_WORK: u64 = 1 << 16;
+
 /// Makes and changes recipes.
 pub(super) struct Breeder<'a> {
     pub(super) dice: Dice,
@@ -23,14 +26,38 @@ pub(super) struct Breeder<'a> {
 
 impl Breeder<'_> {
     pub(super) fn recipe(&mut self) -> Recipe {
-        Recipe {
+        let work = self.starting_work();
+        let recipe = Recipe {
             stages: (0..self.dice.skewed(1..=2)).map(|_| self.stage()).collect(),
             ceiling: self.ceiling(),
             filler: self.filler(),
-            work: self.allowance,
+            work: self.dice.skewed(work / 4..=work),
             length: usize::MAX,
             seed: self.dice.uniform(0..=u64::MAX),
+        };
+        self.mended(recipe)
+    }
+
+    fn starting_work(&self) -> u64 {
+        self.allowance.min(STARTING_WORK)
+    }
+
+    /// Points each free and realloc at a group that has blocks, so that no trial is wasted on it.
+    pub(super) fn mended(&mut self, mut recipe: Recipe) -> Recipe {
+        let mut filled = Vec::new();
+        for phase in recipe.phases_mut() {
+            if let Action::Allocate { kinds, .. } = &phase.action {
+                filled.extend(kinds.iter().map(|kind| kind.group));
+            }
         }
+        for phase in recipe.phases_mut().filter(|_| !filled.is_empty()) {
+            if let Action::Free(choice) | Action::Resize { choice, .. } = &mut phase.action
+                && !filled.contains(&choice.group)
+            {
+                choice.group = self.dice.pick(&filled);
+            }
+        }
+        recipe
     }
 
     /// Large enough that the fillers' calls are no more than the recipe's own may be.
@@ -62,23 +89,27 @@ impl Breeder<'_> {
     pub(super) fn phase(&mut self) -> Phase {
         let action = match self.dice.uniform(1..=16) {
             1..=5 => self.allocation(),
-            6..=12 => Action::Free(self.choice()),
-            13..=14 => {
-                Action::Resize { choice: self.choice(), percent: self.dice.skewed(PERCENTS) }
-            }
+            6..=11 => Action::Free(self.choice()),
+            12..=14 => Action::Resize { choice: self.choice(), percent: self.percent() },
             15 => Action::EndThread,
             _ => Action::Frame,
         };
         Phase { thread: self.thread(), action }
     }
 
-    pub(super) fn thread(&mut self) -> u64 {
+    /// Growing is as likely as shrinking.
+    fn percent(&mut self) -> u64 {
+        let grows = self.dice.one_in(2);
+        self.dice.skewed(if grows { 101..=*PERCENTS.end() } else { *PERCENTS.start()..=99 })
+    }
+
+    fn thread(&mut self) -> u64 {
         if self.dice.one_in(8) { self.dice.skewed(1..=self.limits.threads) - 1 } else { 0 }
     }
 
     fn allocation(&mut self) -> Action {
         let kinds = (0..self.dice.skewed(1..=2)).map(|_| self.kind()).collect();
-        Action::Allocate { count: self.dice.skewed(1..=self.allowance / 2), kinds }
+        Action::Allocate { count: self.dice.skewed(1..=self.starting_work() / 2), kinds }
     }
 
     pub(super) fn kind(&mut self) -> Kind {

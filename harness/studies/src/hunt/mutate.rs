@@ -2,6 +2,7 @@
 
 use super::invent::{Breeder, COUNTS, PERCENTS, ROUNDS, RUNS, STRIDES};
 use super::recipe::{Action, Choice, Kind, Phase, Recipe, Share, Stage};
+use super::simplify::simpler;
 
 /// A recipe must stay short enough to read.
 const MOST_STAGES: usize = 3;
@@ -29,12 +30,17 @@ impl Breeder<'_> {
     /// A few changes to `parent`, which may take parts from `mate`.
     pub(super) fn child(&mut self, parent: &Recipe, mate: &Recipe) -> Recipe {
         let mut child = self.renewed(parent);
+        if self.dice.one_in(8) {
+            let mut variants = simpler(&child);
+            self.dice.shuffle(&mut variants);
+            return variants.pop().unwrap_or(child);
+        }
         for _ in 0..self.dice.skewed(1..=4) {
             let stage = self.dice.index(child.stages.len());
             match self.dice.uniform(1..=20) {
                 1 => self.change_stages(&mut child.stages, mate),
-                2 => self.change_whole(&mut child),
-                3..=6 => self.change_phases(&mut child.stages[stage].phases, mate),
+                2..=3 => self.change_whole(&mut child),
+                4..=6 => self.change_phases(&mut child.stages[stage].phases, mate),
                 7..=9 => self.change_loop(&mut child.stages[stage]),
                 _ => {
                     let phases = &mut child.stages[stage].phases;
@@ -43,11 +49,11 @@ impl Breeder<'_> {
                 }
             }
         }
-        child
+        self.mended(child)
     }
 
     pub(super) fn grown(&self, parent: &Recipe, growth: Growth) -> Recipe {
-        let mut child = self.renewed(parent);
+        let mut child = self.renewed(&Recipe { work: parent.work * 2, ..parent.clone() });
         if let Growth::Longer | Growth::Finer = growth {
             for stage in child.stages.iter_mut().filter(|stage| stage.rounds > 1) {
                 stage.rounds = (stage.rounds * 2).min(*ROUNDS.end());
@@ -70,11 +76,11 @@ impl Breeder<'_> {
     }
 
     fn renewed(&self, parent: &Recipe) -> Recipe {
-        Recipe { work: self.allowance, length: usize::MAX, ..parent.clone() }
+        Recipe { work: parent.work.min(self.allowance), length: usize::MAX, ..parent.clone() }
     }
 
     fn change_whole(&mut self, recipe: &mut Recipe) {
-        match self.dice.uniform(1..=4) {
+        match self.dice.uniform(1..=6) {
             1 => recipe.ceiling = self.ceiling(),
             2 => recipe.filler = self.filler(),
             _ => {

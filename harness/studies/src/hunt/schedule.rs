@@ -8,6 +8,9 @@ use super::judge::{Outcome, Trial};
 
 /// The runs of the final measurement, and one to spare for saving the trace.
 const FINAL_RUNS: u32 = 5;
+const RUNS_TO_SHRINK: u32 = 120;
+/// No deadline is tighter, however short the hunt.
+const QUICK_RUN: Duration = Duration::from_millis(400);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Schedule {
@@ -20,14 +23,21 @@ impl Schedule {
         Self { time: time.clamp(Duration::from_secs(1), Duration::from_secs(u32::MAX.into())) }
     }
 
-    /// The search begins no trial after this.
-    pub(super) fn search_end(self) -> Duration {
-        self.time.mul_f64(0.66)
+    /// How far along the search is. It passes 1 if the search has time over.
+    pub(super) fn share_of_search(self, now: Duration) -> f64 {
+        now.div_duration_f64(self.time) / 0.62
     }
 
-    /// It abandons the trial under way here, which leaves time to measure the slowest winner.
-    pub(super) fn search_deadline(self) -> Duration {
-        self.time.mul_f64(0.8)
+    /// Whether to stop breeding, when a run of the leader takes this long. A quick trace needs
+    /// little time to shrink.
+    pub(super) fn is_search_over(self, now: Duration, run_time: Duration) -> bool {
+        let for_shrinking = (run_time * RUNS_TO_SHRINK).max(self.time / 7);
+        self.share_of_search(now) >= 1.0 && now + for_shrinking >= self.time
+    }
+
+    /// When to abandon a trial of the search, so that whatever it finds can be measured in time.
+    pub(super) fn trial_deadline(self, now: Duration) -> Duration {
+        now + (self.time.saturating_sub(now) / FINAL_RUNS).max(QUICK_RUN)
     }
 
     /// Traces are lengthened only while their runs stay within this.
@@ -37,7 +47,7 @@ impl Schedule {
 
     /// A run is abandoned after this long.
     pub(super) fn longest_run(self) -> Duration {
-        (self.time / 16).max(Duration::from_millis(400))
+        (self.time / 16).max(QUICK_RUN)
     }
 
     /// How long a back end may make no progress. Both the search and the final measurement may

@@ -2,6 +2,7 @@
 //! lead does not crowd out a pattern that takes longer to ripen.
 
 use std::hash::BuildHasher;
+use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
@@ -17,11 +18,12 @@ use super::schedule::Schedule;
 use super::steps::{Op, Step};
 use crate::Error;
 
-/// The shares of the time by which the random starts end, and breeding does.
-const RANDOM_STARTS: f64 = 0.12;
-const BREEDING: f64 = 0.94;
+/// The share of the search that goes to random starts.
+const RANDOM_STARTS: f64 = 0.2;
 /// What each part of a recipe must add to the figure to earn its place.
 const PRICE_OF_COMPLEXITY: f64 = 0.985;
+/// The same for each doubling of its work, so that traces stay quick to try and to read.
+const PRICE_OF_WORK: f64 = 0.97;
 /// How often a trace that is too large is cut shorter.
 const CUTS: usize = 3;
 const FINALISTS: usize = 3;
@@ -39,12 +41,11 @@ pub(super) fn search(
     let mut search = Search { judge, schedule, breeder, allowance, elites, waiting, seen };
     loop {
         let now = search.judge.now();
-        let share = now.div_duration_f64(schedule.search_end());
-        // With nothing to shrink, the search may have that time too.
-        if share >= BREEDING && (!search.elites.is_empty() || now >= schedule.search_deadline()) {
+        let run_time = search.elites.first().map_or(Duration::ZERO, |elite| elite.trial.run_time);
+        if schedule.is_search_over(now, run_time) {
             return search.winner();
         }
-        let recipe = search.next_recipe(share);
+        let recipe = search.next_recipe(schedule.share_of_search(now));
         if let Some(failure) = search.attempt(recipe)? {
             return Ok(Some(failure));
         }
@@ -75,8 +76,8 @@ struct Shape {
     /// The mean request, as a power of 8.
     magnitude: u32,
     has_threads: bool,
-    /// Whether the back end has blocks to copy or clear.
-    writes: bool,
+    has_reallocs: bool,
+    has_callocs: bool,
 }
 
 impl Shape {
@@ -87,7 +88,8 @@ impl Shape {
             let size = step.op.change().map_or(0, |(_, size)| size);
             (requests, bytes) = (requests + u64::from(size > 0), bytes + size);
             shape.has_threads |= step.lane != steps[0].lane;
-            shape.writes |= matches!(step.op, Op::Realloc { .. } | Op::Alloc { zeroed: true, .. });
+            shape.has_reallocs |= matches!(step.op, Op::Realloc { .. });
+            shape.has_callocs |= matches!(step.op, Op::Alloc { zeroed: true, .. });
         }
         Some(Self { magnitude: bytes.checked_div(requests)?.ilog(8), ..shape })
     }
@@ -98,23 +100,35 @@ impl<J: Judge> Search<'_, J> {
         let has_risen = self.allowance.rise(share);
         self.breeder.allowance = self.allowance.work();
         if has_risen && share >= RANDOM_STARTS {
-            let leaders = self.elites.iter().take(2).rev();
-            let grown =
-                |elite: &Elite| Growth::ALL.map(|way| self.breeder.grown(&elite.recipe, way));
-            self.waiting = leaders.flat_map(grown).collect();
+            (0..self.elites.len().min(2)).rev().for_each(|rank| self.queue_growth(rank));
         }
         if let Some(recipe) = self.waiting.pop() {
             return recipe;
         }
         let dice = &mut self.breeder.dice;
-        if self.elites.is_empty() || share < RANDOM_STARTS || dice.one_in(8) {
+        if self.elites.is_empty() || share < RANDOM_STARTS || dice.one_in(5) {
             return self.breeder.recipe();
         }
         // The field narrows as time runs out.
-        let field = (self.elites.len() as f64 * (1.0 - share)).max(1.0) as u64;
+        let field = (self.elites.len() as f64 * (1.0 - share))
+            .max(3.0)
+            .min(self.elites.len() as f64) as u64;
         let parent = &self.elites[dice.skewed(1..=field) as usize - 1];
         let mate = &self.elites[dice.index(self.elites.len())];
         self.breeder.child(&parent.recipe, &mate.recipe)
+    }
+
+    /// Lines up an elite's larger versions, if the allowance has room for them.
+    fn queue_growth(&mut self, rank: usize) {
+        let recipe = &self.elites[rank].recipe;
+        if recipe.work < self.breeder.allowance {
+            self.waiting.extend(Growth::ALL.map(|way| self.breeder.grown(recipe, way)));
+        }
+    }
+
+    fn trial(&mut self, steps: &[Step], bar: f64) -> Result<Trial, Error> {
+        let deadline = self.schedule.trial_deadline(self.judge.now());
+        self.judge.trial(steps, bar, deadline)
     }
 
     /// Keeps the recipe if it is the fittest of its shape. Returns it if the back end failed.
@@ -125,14 +139,15 @@ impl<J: Judge> Search<'_, J> {
             let own_steps = &steps[..steps.len() - fillers];
             let is_new = self.seen.insert(FxBuildHasher.hash_one(steps));
             let Some(shape) = Shape::of(own_steps).filter(|_| is_new) else { break };
-            let worth = PRICE_OF_COMPLEXITY.powi(candidate.recipe.complexity() as i32);
+            let worth = PRICE_OF_COMPLEXITY.powi(candidate.recipe.complexity() as i32)
+                * PRICE_OF_WORK.powf((candidate.work as f64).log2());
             let rival = self.elites.iter().find(|elite| elite.shape == shape);
             let bar = rival.map_or(0.0, |rival| rival.fitness / worth);
-            let trial = self.judge.trial(steps, bar, self.schedule.search_deadline())?;
+            let trial = self.trial(steps, bar)?;
             self.allowance.record(&trial);
             match trial.outcome {
                 Outcome::Failed(_) => return Ok(Some(Catch { candidate, trial })),
-                Outcome::TooLarge => {
+                Outcome::TooLarge if self.judge.now() < self.schedule.time => {
                     let served =
                         trial.event.map_or(own_steps.len() / 2, |event| event as usize - 1);
                     let length = served.min(own_steps.len()) * (CUTS + 1 - cut) / (CUTS + 1);
@@ -144,29 +159,34 @@ impl<J: Judge> Search<'_, J> {
                     self.elites.retain(|elite| elite.shape != shape);
                     let rank = self.elites.partition_point(|elite| elite.fitness > fitness);
                     self.elites.insert(rank, Elite { shape, recipe, fitness, trial });
+                    if rank == 0 {
+                        self.waiting.clear();
+                        self.queue_growth(rank);
+                    }
                 }
-                Outcome::Figure(_) | Outcome::TooSlow => {}
+                Outcome::Figure(_) | Outcome::TooLarge | Outcome::TooSlow => {}
             }
             break;
         }
         Ok(None)
     }
 
-    /// Measures the leaders again, and holds each to the lower of its two figures.
-    fn winner(self) -> Result<Option<Catch>, Error> {
-        let deadline = self.schedule.search_deadline();
+    /// Measures the leader again, since it may have been lucky, and holds it to the lower of its two
+    /// figures. If that costs it the lead, the next has its turn.
+    fn winner(mut self) -> Result<Option<Catch>, Error> {
         let mut best: Option<(f64, Catch)> = None;
-        for Elite { recipe, trial: first, .. } in self.elites.into_iter().take(FINALISTS) {
+        for elite in std::mem::take(&mut self.elites).into_iter().take(FINALISTS) {
+            let Elite { recipe, trial: first, .. } = elite;
             let Outcome::Figure(claimed) = first.outcome else { continue };
             let bar = best.as_ref().map(|best| best.0);
-            let is_late = self.judge.now() >= self.schedule.search_end();
+            let is_late = self.judge.now() >= self.schedule.shrinking_deadline(&first);
             if bar.is_some_and(|bar| claimed <= bar || is_late) {
                 continue;
             }
             let candidate = expand(recipe, self.breeder.limits);
             let again = match is_late {
                 true => first.clone(),
-                false => self.judge.trial(&candidate.steps, bar.unwrap_or(0.0), deadline)?,
+                false => self.trial(&candidate.steps, bar.unwrap_or(0.0))?,
             };
             let (figure, trial) = match again.outcome {
                 Outcome::Failed(_) => return Ok(Some(Catch { candidate, trial: again })),
