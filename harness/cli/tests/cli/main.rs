@@ -4,6 +4,7 @@
 mod bad_input;
 mod failures;
 mod figures;
+mod hunt;
 mod outputs;
 mod record;
 

@@ -6,7 +6,7 @@ use unheap_report::hunt::{FAIR_LIVE_BYTES, Goal};
 pub const LEAST_LIVE_BOUND: u64 = 64 << 10;
 /// In a hunt for stalls, the bound is this many times the largest block. Copying or unmapping a
 /// giant block is slow in every allocator, and would hide what is peculiar to this one.
-const BLOCKS_IN_BOUND: u64 = 32;
+const BLOCKS_IN_BOUND: u64 = 8;
 const MOST_THREADS: u64 = 16;
 /// About a million calls, or 1 GiB of blocks.
 const USUAL_WORK: u64 = 1 << 20;

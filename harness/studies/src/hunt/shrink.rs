@@ -12,10 +12,14 @@ use super::recipe::{Action, Recipe};
 use super::schedule::Schedule;
 use super::simplify::simpler;
 use super::steps;
+use super::words::FEW_EVENTS;
 use crate::Error;
 
 /// A figure is not worth cutting finer for: it fades with each part, where a failure stays or goes.
-const MOST_PARTS_FOR_A_FIGURE: usize = 8;
+const MOST_PARTS_FOR_A_FIGURE: usize = 16;
+/// The recipe no longer tells the whole truth once events are dropped. A figure's trace must get this
+/// many times shorter to be worth that, or short enough to need no recipe.
+const WORTHWHILE_CUT: usize = 4;
 
 /// Keeps the share `kept` of the figure, and leaves time to measure the result.
 pub(super) fn shrink(
@@ -35,8 +39,11 @@ pub(super) fn shrink(
     while shrinker.simplify()? {
         shrinker.cut_tail()?;
     }
+    let as_told = shrinker.best.clone();
     shrinker.drop_events()?;
-    Ok(shrinker.best)
+    let worthwhile = (as_told.candidate.steps.len() / WORTHWHILE_CUT).max(FEW_EVENTS);
+    let is_worth_it = shrinker.is_failure() || shrinker.best.candidate.steps.len() <= worthwhile;
+    Ok(if is_worth_it { shrinker.best } else { as_told })
 }
 
 struct Shrinker<'a, J> {
@@ -96,7 +103,7 @@ impl<J: Judge> Shrinker<'_, J> {
         if !self.is_failure() {
             steps::top_up(&mut steps, self.limits.least_live, old.recipe.filler);
         }
-        // The recipe tells less truly of the trace from here on, so a gain must be worth that.
+        // Fillers may have taken the place of what was dropped.
         let gain = old.steps.len().saturating_sub(steps.len());
         if gain < span.div_ceil(2) {
             return Ok(false);

@@ -16,7 +16,7 @@ pub(super) fn simpler(recipe: &Recipe) -> Vec<Recipe> {
         Stage { crew: 1, phases: phases.collect(), ..*stage }
     };
     let fewer_rounds = |stage: &Stage| {
-        let fewer = [1, stage.rounds.div_ceil(2)];
+        let fewer = [1, stage.rounds.div_ceil(2), (stage.rounds * 3 / 4).max(1)];
         fewer.map(|rounds| Stage { rounds, ..stage.clone() }).to_vec()
     };
     let variants = [

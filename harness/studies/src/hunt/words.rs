@@ -9,7 +9,7 @@ use super::recipe::{Action, Choice, Kind, Order, Phase, Share, Stage};
 use super::steps::{Op, Step};
 
 /// A trace this short is told event by event.
-const FEW_EVENTS: usize = 20;
+pub(super) const FEW_EVENTS: usize = 20;
 
 pub(super) fn describe(candidate: &Candidate, limits: &Limits) -> Vec<saved::Stage> {
     let Candidate { recipe, tallies, fillers, dropped, .. } = candidate;
@@ -90,7 +90,7 @@ fn tell_phase(phase: &Phase, tally: &Tally, stage: &Stage, rounds: u64, ceiling:
     }
     // The last round may be cut short anywhere, which is not worth telling.
     if tally.rounds + 1 < rounds {
-        what += &format!(", in the first {} only", counted(tally.rounds, "round"));
+        what += &format!(", and not after round {}", count(tally.rounds));
     }
     match (phase.thread, stage.crew.min(rounds)) {
         (0, _) => what,
