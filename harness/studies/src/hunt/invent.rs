@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::dice::Dice;
-use super::limits::{Limits, SMALLEST_BLOCK};
+use super::limits::{BYTES_PER_WORK, Limits, SMALLEST_BLOCK};
 use super::recipe::{Action, Choice, GROUPS, Kind, Order, Phase, Recipe, Share, Stage};
 
 pub(super) const ROUNDS: RangeInclusive<u64> = 1..=1 << 14;
@@ -107,9 +107,13 @@ impl Breeder<'_> {
         if self.dice.one_in(8) { self.dice.skewed(1..=self.limits.threads) - 1 } else { 0 }
     }
 
+    /// It leaves work over for the phases that follow.
     fn allocation(&mut self) -> Action {
-        let kinds = (0..self.dice.skewed(1..=2)).map(|_| self.kind()).collect();
-        Action::Allocate { count: self.dice.skewed(1..=self.starting_work() / 2), kinds }
+        let kinds: Vec<_> = (0..self.dice.skewed(1..=2)).map(|_| self.kind()).collect();
+        let blocks: u64 = kinds.iter().map(|kind| kind.run).sum();
+        let bytes: u64 = kinds.iter().map(|kind| kind.run * kind.size).sum();
+        let most = self.starting_work() / 4 / (1 + bytes / blocks / BYTES_PER_WORK);
+        Action::Allocate { count: self.dice.skewed(1..=most.max(1)), kinds }
     }
 
     pub(super) fn kind(&mut self) -> Kind {

@@ -12,6 +12,9 @@ pub(super) trait Judge {
     /// The time since the hunt began.
     fn now(&self) -> Duration;
 
+    /// The share by which two figures of one trace may differ by chance.
+    fn noise(&self) -> f64;
+
     /// Replays a trace, unless that takes past `deadline`. A figure below `bar` is of no use, and
     /// need not be exact.
     fn trial(&mut self, steps: &[Step], bar: f64, deadline: Duration) -> Result<Trial, Error>;

@@ -102,9 +102,7 @@ pub fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Tr
     if first_failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Hung) {
         scorer.replayer = &hasty;
     }
-    // A stall's time is too noisy for a tighter hold.
-    let kept = if goal == Goal::Latency { 0.9 } else { 0.97 };
-    let Catch { candidate, trial } = shrink::shrink(&mut scorer, &limits, catch, kept, schedule)?;
+    let Catch { candidate, trial } = shrink::shrink(&mut scorer, &limits, catch, schedule)?;
 
     let (row, stat) = measure(&patient, &candidate.steps, options, schedule, &**progress)?;
     let finding = first_failure.as_ref().or(trial.outcome.failure());

@@ -13,8 +13,8 @@ use super::schedule::Schedule;
 use super::steps::{self, Step};
 use crate::{Error, Progress};
 
-/// One more than `compare` takes, since the best of many candidates is often just the luckiest.
-const LATENCY_RUNS: u32 = 4;
+/// As many as `compare` takes.
+const LATENCY_RUNS: u32 = 3;
 
 pub(super) struct Scorer<'a> {
     pub(super) replayer: &'a Replayer,
@@ -40,6 +40,13 @@ struct Notes {
 impl Judge for Scorer<'_> {
     fn now(&self) -> Duration {
         self.began.elapsed()
+    }
+
+    fn noise(&self) -> f64 {
+        match self.goal {
+            Goal::Fragmentation => 0.0,
+            Goal::Latency => 0.1,
+        }
     }
 
     fn trial(&mut self, steps: &[Step], bar: f64, deadline: Duration) -> Result<Trial, Error> {

@@ -142,7 +142,7 @@ impl<J: Judge> Search<'_, J> {
             let worth = PRICE_OF_COMPLEXITY.powi(candidate.recipe.complexity() as i32)
                 * PRICE_OF_WORK.powf((candidate.work as f64).log2());
             let rival = self.elites.iter().find(|elite| elite.shape == shape);
-            let bar = rival.map_or(0.0, |rival| rival.fitness / worth);
+            let bar = rival.map_or(0.0, |rival| rival.fitness / worth) * (1.0 + self.judge.noise());
             let trial = self.trial(steps, bar)?;
             self.allowance.record(&trial);
             match trial.outcome {
@@ -156,10 +156,12 @@ impl<J: Judge> Search<'_, J> {
                 }
                 Outcome::Figure(figure) if figure >= bar => {
                     let (recipe, fitness) = (candidate.recipe, figure * worth);
+                    let to_lead = self.elites.first().map_or(0.0, |leader| leader.fitness);
+                    let takes_the_lead = fitness > to_lead * (1.0 + self.judge.noise());
                     self.elites.retain(|elite| elite.shape != shape);
                     let rank = self.elites.partition_point(|elite| elite.fitness > fitness);
                     self.elites.insert(rank, Elite { shape, recipe, fitness, trial });
-                    if rank == 0 {
+                    if takes_the_lead {
                         self.waiting.clear();
                         self.queue_growth(rank);
                     }

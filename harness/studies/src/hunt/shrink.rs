@@ -15,22 +15,23 @@ use super::steps;
 use super::words::FEW_EVENTS;
 use crate::Error;
 
+/// The share of its figure that a trace must keep, noise apart.
+const KEPT: f64 = 0.97;
 /// A figure is not worth cutting finer for: it fades with each part, where a failure stays or goes.
 const MOST_PARTS_FOR_A_FIGURE: usize = 16;
 /// The recipe no longer tells the whole truth once events are dropped. A figure's trace must get this
 /// many times shorter to be worth that, or short enough to need no recipe.
 const WORTHWHILE_CUT: usize = 4;
 
-/// Keeps the share `kept` of the figure, and leaves time to measure the result.
+/// Leaves time to measure the result.
 pub(super) fn shrink(
     judge: &mut impl Judge,
     limits: &Limits,
     catch: Catch,
-    kept: f64,
     schedule: Schedule,
 ) -> Result<Catch, Error> {
     let bar = match catch.trial.outcome {
-        Outcome::Figure(figure) => figure * kept,
+        Outcome::Figure(figure) => figure * (KEPT - judge.noise()),
         _ => f64::INFINITY,
     };
     let mut shrinker =

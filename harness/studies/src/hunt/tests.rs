@@ -37,6 +37,10 @@ impl<F: Fn(&[Step]) -> (Outcome, Option<u64>)> Judge for Model<F> {
         self.now
     }
 
+    fn noise(&self) -> f64 {
+        0.0
+    }
+
     fn trial(&mut self, steps: &[Step], _bar: f64, deadline: Duration) -> Result<Trial, Error> {
         let needed = Duration::from_millis(50) + self.time_per_call * steps.len() as u32;
         let allowed = deadline.saturating_sub(self.now).min(Schedule::new(MINUTE).longest_run());
@@ -62,7 +66,7 @@ impl<F: Fn(&[Step]) -> (Outcome, Option<u64>)> Model<F> {
     }
 
     fn shrink(&mut self, catch: Catch) -> Catch {
-        shrink(self, &limits(), catch, 0.97, Schedule::new(MINUTE)).unwrap()
+        shrink(self, &limits(), catch, Schedule::new(MINUTE)).unwrap()
     }
 }
 
