@@ -1,5 +1,6 @@
 //! Values that several commands' options take.
 
+use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -22,4 +23,9 @@ impl Backends {
 pub(crate) fn duration(text: &str) -> Result<Duration> {
     let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
     duration.ok_or_else(|| anyhow!("write a duration above 0 like 250us, 16ms, 30s or 8h"))
+}
+
+/// Short enough to type, and to pass through any JSON reader.
+pub(crate) fn fresh_seed() -> u64 {
+    RandomState::new().hash_one(()) % 1_000_000
 }

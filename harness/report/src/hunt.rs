@@ -78,16 +78,18 @@ impl Hunt {
 
     /// The command that takes the final measurement again.
     fn replay_command(&self) -> String {
-        let [trace, backend] = [&self.row.trace, &self.row.backend].map(|word| quoted(word));
         let pass = match self.goal {
             Goal::Fragmentation => "memory",
             Goal::Latency => "latency",
         };
-        let mut command = format!("unheap compare {trace} -b {backend} --pass {pass}");
-        if self.row.status == Status::Timeout {
-            command += &format!(" --timeout {:?}", Duration::from_nanos(self.timeout_ns));
+        let Row { trace, backend, status, .. } = &self.row;
+        let timeout = format!("{:?}", Duration::from_nanos(self.timeout_ns));
+        let mut words = vec!["unheap", "compare", trace, "-b", backend, "--pass", pass];
+        if *status == Status::Timeout {
+            words.extend(["--timeout", &timeout]);
         }
-        command
+        // Only a zero byte cannot be quoted, and no argument has one.
+        shlex::try_join(words).unwrap_or_default()
     }
 
     fn headline(&self) -> String {
@@ -212,13 +214,5 @@ impl Report for Hunt {
         document.heading("To replay it", "");
         document.paragraph(self.replay_command());
         document
-    }
-}
-
-/// A word as a shell must be given it.
-fn quoted(word: &str) -> String {
-    match word.chars().all(|c| c.is_alphanumeric() || "_-+=:,./".contains(c)) {
-        true => word.to_owned(),
-        false => format!("'{}'", word.replace('\'', r"'\''")),
     }
 }

@@ -1,7 +1,6 @@
 //! `unheap check`.
 
 use std::fs;
-use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -12,7 +11,7 @@ use unheap_report::check::Check;
 use unheap_studies::check::{Options, Rule, check};
 
 use crate::output::{self, Outputs};
-use crate::values::{Backends, duration};
+use crate::values::{Backends, duration, fresh_seed};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -50,7 +49,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         traces: arguments.traces,
         backends: arguments.backends.parse()?,
         time: arguments.time,
-        seed: arguments.seed.unwrap_or_else(|| RandomState::new().hash_one(()) % 1_000_000),
+        seed: arguments.seed.unwrap_or_else(fresh_seed),
         timeout: arguments.timeout,
         waived: arguments.without,
     };

@@ -1,6 +1,5 @@
 //! `unheap hunt`.
 
-use std::hash::{BuildHasher, RandomState};
 use std::path::{self, PathBuf};
 use std::time::Duration;
 
@@ -11,7 +10,7 @@ use unheap_report::hunt::{Goal, Hunt};
 use unheap_studies::hunt::{LEAST_LIVE_BOUND, Options, hunt};
 
 use crate::output::{Outputs, TraceFile};
-use crate::values::duration;
+use crate::values::{duration, fresh_seed};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -60,11 +59,6 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
     file.write(&mut trace)?;
     outputs.deliver(&result)?;
     Ok(if result.has_finding() { Outcome::Finding } else { Outcome::AllWell })
-}
-
-/// Short enough to type, and to pass through any JSON reader.
-fn fresh_seed() -> u64 {
-    RandomState::new().hash_one(()) % 1_000_000
 }
 
 fn goal() -> impl TypedValueParser<Value = Goal> {
