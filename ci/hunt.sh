@@ -10,8 +10,9 @@ install_packages jq
 enter_scratch_with_unheap
 cd "${kept:-.}"
 
-declare -ra goals=(latency fragmentation) backends=(system mimalloc jemalloc arena) seeds=(1 2 3)
+declare -ra goals=(fragmentation latency) backends=(system mimalloc jemalloc arena) seeds=(1 2 3)
 declare -rA passes=([fragmentation]=memory [latency]=latency)
+declare -rA comparisons=([fragmentation]=1 [latency]=3)
 declare -rA units=([fragmentation]=× [latency]=" ms")
 # A row's figure, to two decimals.
 declare -rA figures=(
@@ -24,10 +25,12 @@ holds() {
     jq --null-input --exit-status "$1"
 }
 
-# Usage: worst GOAL BACKEND TRACE...
+# Usage: worst GOAL BACKEND TRACE... A busy machine only adds to a stall, so the least of several counts.
 worst() {
-    unheap compare "${@:3}" -b "$2" --pass "${passes[$1]}" --json - |
-        jq ".results | map(${figures[$1]}) | max"
+    for _ in $(seq "${comparisons[$1]}"); do
+        unheap compare "${@:3}" -b "$2" --pass "${passes[$1]}" --json - |
+            jq ".results | map(${figures[$1]}) | max"
+    done | jq --slurp min
 }
 
 # Usage: hunt GOAL BACKEND SEED WORST_WORKLOAD. Adds a cell to `row`.

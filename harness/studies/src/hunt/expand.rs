@@ -41,7 +41,7 @@ pub(super) struct Tally {
 pub(super) fn expand(recipe: Recipe, limits: &Limits) -> Candidate {
     let allowed_bytes = recipe.work.min(limits.most_work) * BYTES_PER_WORK;
     let mut run = Run {
-        limits,
+        largest_block: limits.largest_block.min(allowed_bytes),
         dice: Dice::new(recipe.seed),
         ceiling: recipe.ceiling.min(limits.most_live),
         length: recipe.length,
@@ -70,8 +70,9 @@ pub(super) fn expand(recipe: Recipe, limits: &Limits) -> Candidate {
     Candidate { recipe, fillers: steps.len() - own, steps, work, tallies, dropped: 0 }
 }
 
-struct Run<'a> {
-    limits: &'a Limits,
+struct Run {
+    /// Within the recipe's work too, or one call could take longer than the whole trace may.
+    largest_block: u64,
     dice: Dice,
     ceiling: u64,
     length: usize,
@@ -101,7 +102,7 @@ struct Member {
     align: Option<u32>,
 }
 
-impl Run<'_> {
+impl Run {
     fn play(&mut self, phase: &Phase, round: u64, tally: &mut Tally) {
         let before = self.steps.len();
         match &phase.action {
@@ -123,7 +124,7 @@ impl Run<'_> {
         tally.sizes.resize(kinds.len(), None);
         let drifted = |kind: &Kind| {
             let factor = (1.0 + kind.drift as f64 / 1000.0).powf(round as f64);
-            (kind.size as f64 * factor).min(self.limits.largest_block as f64) as u64
+            (kind.size as f64 * factor).min(self.largest_block as f64) as u64
         };
         let least_sizes: Vec<_> = kinds.iter().map(drifted).collect();
         let runs = kinds.iter().enumerate().cycle();
@@ -131,7 +132,7 @@ impl Run<'_> {
         for (index, &Kind { group, spread, align, zeroed, .. }) in turns.take(count as usize) {
             let least = least_sizes[index];
             let drawn = self.dice.uniform(least..=least + least * spread / 100);
-            let align = align.filter(|&align| u64::from(align) <= self.limits.largest_block);
+            let align = align.filter(|&align| u64::from(align) <= self.largest_block);
             let size = self.allowed_size(drawn, align);
             let fits = self.live + size <= self.ceiling;
             tally.met_ceiling |= !fits;
@@ -149,7 +150,7 @@ impl Run<'_> {
 
     /// No block is smaller than its alignment, or mere padding would be the worst fragmentation.
     fn allowed_size(&self, size: u64, align: Option<u32>) -> u64 {
-        size.clamp(align.map_or(SMALLEST_BLOCK, u64::from), self.limits.largest_block)
+        size.clamp(align.map_or(SMALLEST_BLOCK, u64::from), self.largest_block)
     }
 
     fn free(&mut self, choice: &Choice) {
