@@ -1,7 +1,7 @@
 //! Pairs a trace with a back end, and runs one through the other.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use unheap_backends::{HeapSize, Spec, Traits};
 
@@ -40,6 +40,7 @@ pub struct Replay<'a> {
     pub(crate) script: &'a Script,
     pub(crate) spec: Spec,
     traits: Traits,
+    deadline: Option<Instant>,
 }
 
 impl Replayer {
@@ -70,7 +71,7 @@ impl Replayer {
         traits.thread_safe = ready.thread_safe != 0;
         traits.has_memory = ready.has_memory != 0;
         traits.fixed_heap = Some(ready.fixed_heap_bytes as usize).filter(|&bytes| bytes != 0);
-        Ok(Replay { replayer: self, script, spec: spec.clone(), traits })
+        Ok(Replay { replayer: self, script, spec: spec.clone(), traits, deadline: None })
     }
 
     fn greet(&self, spec: &Spec, heap_bytes: u64) -> Result<(Session, Reply), Interrupted> {
@@ -126,6 +127,11 @@ impl Replay<'_> {
         &self.traits
     }
 
+    /// Ends a run with [`Error::Overdue`] if it goes on past the deadline. A hang is still a hang.
+    pub fn set_deadline(&mut self, deadline: Instant) {
+        self.deadline = Some(deadline);
+    }
+
     /// Replays the trace in a fresh worker.
     pub(crate) fn run(
         &self,
@@ -142,6 +148,7 @@ impl Replay<'_> {
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
         let job = Job { cells, lanes, ..self.replayer.idle_job(task, heap) };
         let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
+        session.deadline = self.deadline;
 
         let is_paced =
             self.replayer.settings.pace && matches!(task, Task::Latency | Task::Memory { .. });

@@ -5,6 +5,7 @@ mod bad_input;
 mod check;
 mod failures;
 mod figures;
+mod hunt;
 mod outputs;
 mod record;
 
