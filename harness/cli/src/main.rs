@@ -10,7 +10,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use commands::{check, compare, convert, hunt, list, record, stat};
+use commands::{check, compare, convert, diff, fit, hunt, list, record, report, soak, stat};
 
 /// Replays a game's allocations against several allocators, and says which to ship.
 #[derive(Parser)]
@@ -22,6 +22,14 @@ enum Command {
     Record(record::Arguments),
     /// Look for bugs in allocators, and shrink each to a few calls
     Check(check::Arguments),
+    /// Find the least memory that each back end needs, and hold a trace to its budgets
+    Fit(fit::Arguments),
+    /// Loop traces for a long time, and judge whether each back end stays stable
+    Soak(soak::Arguments),
+    /// Say whether a result or a recording is worse than an earlier one
+    Diff(diff::Arguments),
+    /// Show saved results again, merged or in other forms
+    Report(report::Arguments),
     /// Sum up a trace
     Stat(stat::Arguments),
     /// Save a trace as .uht or .csv
@@ -41,8 +49,14 @@ Exit status: 0 all is well; 1 a finding, such as a crashed back end; 2 bad usage
 enum Outcome {
     AllWell,
     Finding,
-    /// That of a recorded command.
+    /// That of a recorded command, or of a signal.
     Status(u8),
+}
+
+impl Outcome {
+    fn of_findings(has_any: bool) -> Self {
+        if has_any { Self::Finding } else { Self::AllWell }
+    }
 }
 
 fn main() -> ExitCode {
@@ -50,6 +64,10 @@ fn main() -> ExitCode {
         Command::Compare(arguments) => compare::run(arguments),
         Command::Record(arguments) => record::run(arguments),
         Command::Check(arguments) => check::run(arguments),
+        Command::Fit(arguments) => fit::run(arguments),
+        Command::Soak(arguments) => soak::run(arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Stat(arguments) => stat::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Hunt(arguments) => hunt::run(&arguments),

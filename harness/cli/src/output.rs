@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tempfile::NamedTempFile;
-use unheap_report::Report;
+use unheap_report::{Document, Report};
 use unheap_trace::Trace;
 
 /// A file to write in one of a result's forms, if the user named one. `-` is standard output.
@@ -17,7 +17,7 @@ type Render<R> = fn(&R) -> String;
 /// The forms in which a result is wanted.
 pub(crate) struct Outputs<'a, R>(Vec<(&'a Path, Render<R>)>);
 
-impl<'a, R: Report> Outputs<'a, R> {
+impl<'a, R> Outputs<'a, R> {
     /// Checks every destination now, so that no long run is lost to a typo.
     pub(crate) fn new(forms: &[Form<'a, R>], inputs: &[String]) -> Result<Self> {
         let named = forms.iter().filter_map(|(path, form)| Some((path.as_deref()?, *form)));
@@ -38,21 +38,29 @@ impl<'a, R: Report> Outputs<'a, R> {
 
     /// Prints the result, unless a form takes standard output, and writes each form. One that
     /// fails does not cost the others.
-    pub(crate) fn deliver(&self, result: &R) -> Result<()> {
-        let mut outcome = match self.0.iter().any(|(path, _)| is_stdout(path)) {
-            true => Ok(()),
-            false => print(&result.document().terminal()),
-        };
-        for &(path, form) in &self.0 {
-            let text = form(result);
-            outcome = outcome.and(match is_stdout(path) {
-                true => print(&text),
-                false => {
-                    write(path, |out| out.write_all(text.as_bytes()).with_context(|| failed(path)))
-                }
-            });
-        }
-        outcome
+    pub(crate) fn deliver(&self, result: &R) -> Result<()>
+    where
+        R: Report,
+    {
+        self.deliver_as(result, &result.document())
+    }
+
+    pub(crate) fn deliver_as(&self, result: &R, document: &Document) -> Result<()> {
+        let printed = self.0.iter().find(|(path, _)| is_stdout(path));
+        let printed = print(&printed.map_or_else(|| document.terminal(), |(_, form)| form(result)));
+        printed.and(self.save(result, |path| !is_stdout(path)))
+    }
+
+    /// Writes the forms that can be replaced by later ones.
+    pub(crate) fn save_files(&self, result: &R) -> Result<()> {
+        self.save(result, |path| !is_stdout(path) && !is_stream(path))
+    }
+
+    fn save(&self, result: &R, is_wanted: fn(&Path) -> bool) -> Result<()> {
+        let saved = self.0.iter().filter(|(path, _)| is_wanted(path)).map(|&(path, form)| {
+            write(path, |out| out.write_all(form(result).as_bytes()).with_context(|| failed(path)))
+        });
+        saved.collect::<Vec<_>>().into_iter().collect()
     }
 }
 

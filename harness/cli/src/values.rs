@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, ensure};
 use unheap_backends::Spec;
+use unheap_studies::parse_duration;
 
 #[derive(clap::Args)]
 pub(crate) struct Backends {
@@ -20,9 +21,21 @@ impl Backends {
     }
 }
 
-pub(crate) fn duration(text: &str) -> Result<Duration> {
-    let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
-    duration.ok_or_else(|| anyhow!("write a duration above 0 like 250us, 16ms, 30s or 8h"))
+/// How the back ends are run.
+#[derive(clap::Args)]
+pub(crate) struct Workers {
+    /// How long a back end may make no progress before it counts as hung
+    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = parse_duration)]
+    pub(crate) timeout: Duration,
+    /// Deny every back end transparent huge pages
+    #[arg(long)]
+    pub(crate) no_huge_pages: bool,
+}
+
+pub(crate) fn budget(text: &str) -> Result<u64> {
+    let bytes = unheap_backends::parse_size(text)?;
+    ensure!((1..=1 << 44).contains(&bytes), "use a size from 1 byte to 16TiB");
+    Ok(bytes)
 }
 
 /// Short enough to type, and to pass through any JSON reader.

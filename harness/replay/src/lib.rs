@@ -8,6 +8,7 @@
 //! makes them and leaves its readings, and the parent reads those and fills the window again.
 
 mod child;
+mod endurance;
 mod error;
 mod os;
 mod passes;
@@ -19,10 +20,11 @@ mod session;
 mod trial;
 mod worker;
 
+pub use endurance::{Endurance, Step, Vitals};
 pub use error::{Error, Failure, FailureKind, Interrupted};
 pub use os::machine::{Machine, available_memory};
 pub use passes::{
-    Census, Exhaustion, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, SlowCall,
+    Census, Exhaustion, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Remains, SlowCall,
 };
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};

@@ -77,6 +77,10 @@ pub(crate) enum Task {
     Memory { grain: u64 },
     /// A reading is a new block's address, and its usable size or 0.
     Census,
+    /// No readings. After a refusal, what the heap still has may be left in `obtained`.
+    Fit { measures_remains: bool },
+    /// A reading is the nanoseconds in the call. Blocks are touched, and cheaply checked.
+    Soak,
     /// No windows: allocate until refused, or until `limit` bytes show that no cap holds.
     Exhaust { limit: u64 },
 }
@@ -89,8 +93,8 @@ pub(crate) type Reading = [u64; 3];
 pub(crate) struct Reply {
     /// One of [`status`].
     pub(crate) status: u64,
-    /// The op that was answered with null.
-    pub(crate) refused_op: u64,
+    /// The op that was answered with null, or broke a rule.
+    pub(crate) failed_op: u64,
     pub(crate) thread_safe: u64,
     pub(crate) has_memory: u64,
     /// Or 0, for a heap that grows.
@@ -111,7 +115,7 @@ pub(crate) mod status {
     pub(crate) const REFUSED: u64 = 3;
     /// The harness's side of the worker failed.
     pub(crate) const BROKEN: u64 = 4;
-    /// In a trial, the back end broke a rule.
+    /// The back end broke a rule.
     pub(crate) const VIOLATED: u64 = 5;
     /// In a trial, the events on the board have been played.
     pub(crate) const WANTS_EVENTS: u64 = 6;
@@ -160,6 +164,8 @@ pub(crate) enum Work {
     WaitUntil {
         ms: u32,
     },
+    /// Run the back end out of memory, and free what that took.
+    Famine,
     /// The measured frames begin: take the opening readings again.
     Begin,
     /// They are over: take the closing readings.

@@ -35,11 +35,13 @@ pub struct Replayer {
 }
 
 /// A back end that has started once, and the trace to replay against it.
+#[derive(Clone)]
 pub struct Replay<'a> {
     pub(crate) replayer: &'a Replayer,
     pub(crate) script: &'a Script,
     pub(crate) spec: Spec,
     traits: Traits,
+    heap: HeapSize,
     deadline: Option<Instant>,
 }
 
@@ -64,14 +66,9 @@ impl Replayer {
         spec: &Spec,
     ) -> Result<Replay<'a>, Interrupted> {
         let (session, ready) = self.greet(spec, script.default_heap_bytes())?;
-        if let Some(complaint) = spec.complaint(&session.output()) {
-            return Err(Error::complaint(spec, complaint).into());
-        }
-        let mut traits = Traits::new(ready.text.get());
-        traits.thread_safe = ready.thread_safe != 0;
-        traits.has_memory = ready.has_memory != 0;
-        traits.fixed_heap = Some(ready.fixed_heap_bytes as usize).filter(|&bytes| bytes != 0);
-        Ok(Replay { replayer: self, script, spec: spec.clone(), traits, deadline: None })
+        let traits = traits_in(spec, &session, &ready)?;
+        let heap = HeapSize::Default(script.default_heap_bytes() as usize);
+        Ok(Replay { replayer: self, script, spec: spec.clone(), traits, heap, deadline: None })
     }
 
     fn greet(&self, spec: &Spec, heap_bytes: u64) -> Result<(Session, Reply), Interrupted> {
@@ -99,6 +96,18 @@ impl Replayer {
     }
 }
 
+/// What a worker that has just started says of its back end.
+pub(crate) fn traits_in(spec: &Spec, session: &Session, ready: &Reply) -> Result<Traits, Error> {
+    if let Some(complaint) = spec.complaint(&session.output()) {
+        return Err(Error::complaint(spec, complaint));
+    }
+    let mut traits = Traits::new(ready.text.get());
+    traits.thread_safe = ready.thread_safe != 0;
+    traits.has_memory = ready.has_memory != 0;
+    traits.fixed_heap = Some(ready.fixed_heap_bytes as usize).filter(|&bytes| bytes != 0);
+    Ok(traits)
+}
+
 /// The back end that does nothing, and so shows the harness's own floor.
 fn null() -> Spec {
     "null".parse().expect("every build has it")
@@ -111,6 +120,9 @@ pub(crate) trait Observer {
 
     /// A lead-in has ended with this event.
     fn begin(&mut self, _event: u64, _: &Usage) {}
+
+    /// The run has ended early.
+    fn interrupted(&mut self, _: &Session) {}
 }
 
 /// The end of a run.
@@ -132,6 +144,12 @@ impl Replay<'_> {
         self.deadline = Some(deadline);
     }
 
+    /// The same, in a fixed heap of this length, whatever the back end's spec says.
+    #[must_use]
+    pub fn with_heap(&self, bytes: u64) -> Self {
+        Self { heap: HeapSize::Exactly(bytes as usize), ..self.clone() }
+    }
+
     /// Replays the trace in a fresh worker.
     pub(crate) fn run(
         &self,
@@ -141,12 +159,11 @@ impl Replay<'_> {
         let summary = &self.script.summary;
         let order = match task {
             _ if !self.traits.thread_safe => Order::OneThread,
-            Task::Time { .. } | Task::Latency => Order::overlapping(summary),
+            Task::Time { .. } | Task::Latency => Order::overlapping(summary.peak_live_bytes),
             _ => Order::Exact,
         };
-        let heap = HeapSize::Default(self.script.default_heap_bytes() as usize);
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
-        let job = Job { cells, lanes, ..self.replayer.idle_job(task, heap) };
+        let job = Job { cells, lanes, ..self.replayer.idle_job(task, self.heap) };
         let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
         session.deadline = self.deadline;
 
@@ -154,7 +171,7 @@ impl Replay<'_> {
             self.replayer.settings.pace && matches!(task, Task::Latency | Task::Memory { .. });
         let (mut reply, mut opening, mut lead_in_ns) = (ready, ready.usage, 0);
         self.script.play(order, is_paced, &mut |window| {
-            reply = session.replay(window)?;
+            reply = session.replay(window).inspect_err(|_| observer.interrupted(&session))?;
             let done = window.ops.last().map_or(0, |planned| planned.event);
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
             let flow = observer.window(window, session.readings())?;

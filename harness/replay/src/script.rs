@@ -65,6 +65,16 @@ impl Script {
         self.measured
     }
 
+    /// Whether it has frame marks.
+    pub fn has_frames(&self) -> bool {
+        self.summary.frames > 0
+    }
+
+    /// The most threads that are alive at once.
+    pub fn peak_threads(&self) -> u64 {
+        self.summary.peak_live_threads
+    }
+
     /// Gives back the disk space that speeds up further replays.
     pub fn drop_plans(&self) {
         self.plans().clear();

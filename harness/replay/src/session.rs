@@ -72,14 +72,19 @@ impl Session {
         board.run_count.store(window.runs.len() as u32, Relaxed);
         let planned = |index: u64| window.ops.get(index as usize);
         match self.resume() {
-            Ok(reply) if reply.status == status::REFUSED => {
-                let refused = planned(reply.refused_op);
-                let size = refused.map_or(0, |refused| refused.op.size);
-                Err(Interrupted::Failed(Failure {
-                    kind: FailureKind::OutOfMemory,
-                    detail: format!("returned null for {size} bytes"),
-                    event: refused.map(|refused| refused.event),
-                }))
+            Ok(reply) if reply.status != status::DONE => {
+                let failed = planned(reply.failed_op);
+                let size = failed.map_or(0, |failed| failed.op.size);
+                let (kind, detail) = match reply.status {
+                    status::REFUSED => {
+                        (FailureKind::OutOfMemory, format!("returned null for {size} bytes"))
+                    }
+                    _ => {
+                        (FailureKind::Crashed, format!("broke the rule that {}", reply.text.get()))
+                    }
+                };
+                let event = failed.map(|failed| failed.event);
+                Err(Interrupted::Failed(Failure { kind, detail, event }))
             }
             Err(Interrupted::Failed(failure)) => {
                 let event = self.sole_op_under_way().and_then(planned).map(|planned| planned.event);
@@ -136,6 +141,11 @@ impl Session {
         self.board().obtained.each_ref().map(|bytes| bytes.load(Relaxed))
     }
 
+    /// The worker's anonymous resident memory.
+    pub(crate) fn resident_bytes(&self) -> Result<u64, Error> {
+        Ok(self.child.statm().and_then(|statm| statm.read()).map_err(Error::Worker)?[0])
+    }
+
     /// The end of what the worker has printed.
     pub(crate) fn output(&self) -> String {
         self.child.output()
@@ -146,7 +156,7 @@ impl Session {
         // SAFETY: the worker has written its reply, and any bits are one.
         let reply = unsafe { self.board().reply.get().read_volatile() };
         match reply.status {
-            status::DONE | status::REFUSED => Ok(reply),
+            status::DONE | status::REFUSED | status::VIOLATED => Ok(reply),
             status::REJECTED => {
                 Err(Error::Rejected { backend: self.spec.to_string(), reason: reply.text.get() }
                     .into())
@@ -161,7 +171,7 @@ impl Session {
     fn look(&mut self) -> Result<(u64, u64), Interrupted> {
         self.last_look = Instant::now();
         self.child.trim_output().map_err(Error::Worker)?;
-        let [resident, _] = self.child.statm().and_then(|statm| statm.read()).unwrap_or_default();
+        let resident = self.resident_bytes().unwrap_or_default();
         if resident > self.most_resident {
             let detail = "was stopped before it filled this machine's memory";
             return Err(self.failure(FailureKind::OutOfMemory, detail));

@@ -88,8 +88,7 @@ impl Hunt {
         if *status == Status::Timeout {
             words.extend(["--timeout", &timeout]);
         }
-        // Only a zero byte cannot be quoted, and no argument has one.
-        shlex::try_join(words).unwrap_or_default()
+        crate::command_line(words)
     }
 
     fn headline(&self) -> String {

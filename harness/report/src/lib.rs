@@ -5,32 +5,39 @@
 //! that was not measured is `None`.
 #![forbid(unsafe_code)]
 
+mod any;
 pub mod check;
 pub mod compare;
+pub mod diff;
 mod document;
+pub mod fit;
+mod holder;
 pub mod hunt;
 mod render;
+pub mod soak;
 mod stat;
 pub mod units;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
+pub use any::{AnyResult, Collection};
 pub use document::{Document, Table};
-pub use render::printable;
+pub use holder::Holder;
+pub use render::{command_line, printable};
 pub use stat::{Gap, Stat};
+pub use units::Unit;
+
+/// The version of the JSON's layout.
+const SCHEMA: u64 = 1;
 
 /// A result as it is saved.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Saved<T> {
-    /// The version of the JSON's layout.
-    pub schema: u32,
-    /// The command that made it.
-    pub kind: String,
-    /// The release that made it.
-    pub unheap_version: String,
-    /// The result itself.
+#[derive(Serialize)]
+struct Saved<T> {
+    schema: u64,
+    kind: &'static str,
+    unheap_version: &'static str,
     #[serde(flatten)]
-    pub result: T,
+    result: T,
 }
 
 /// A command's result.
@@ -41,10 +48,15 @@ pub trait Report: Serialize + Sized {
     /// The result for people to read.
     fn document(&self) -> Document;
 
+    /// The same as Markdown.
+    fn markdown(&self) -> String {
+        self.document().markdown()
+    }
+
     /// The result for programs to read.
     fn json(&self) -> String {
-        let (kind, unheap_version) = (Self::KIND.into(), env!("CARGO_PKG_VERSION").into());
-        let saved = Saved { schema: 1, kind, unheap_version, result: self };
+        let (kind, unheap_version) = (Self::KIND, env!("CARGO_PKG_VERSION"));
+        let saved = Saved { schema: SCHEMA, kind, unheap_version, result: self };
         serde_json::to_string_pretty(&saved).expect("results have only string keys") + "\n"
     }
 }

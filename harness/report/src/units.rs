@@ -1,6 +1,30 @@
 //! Figures as people read them.
 
+use serde::{Deserialize, Serialize};
+
 const MIB: f64 = (1 << 20) as f64;
+
+/// What a figure counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Unit {
+    Count,
+    Bytes,
+    Nanoseconds,
+}
+
+impl Unit {
+    pub(crate) fn show(self, value: f64) -> String {
+        match self {
+            Self::Count if value < 100.0 && value.fract() != 0.0 => three_digits(value),
+            Self::Count => count(value.round() as u64),
+            Self::Bytes => bytes(value.round() as u64),
+            Self::Nanoseconds if value < 100.0 => format!("{} ns", three_digits(value)),
+            Self::Nanoseconds => duration(value.round() as u64),
+        }
+    }
+}
 
 /// `1,234,567`.
 pub fn count(number: u64) -> String {
@@ -29,6 +53,15 @@ pub fn duration(ns: u64) -> String {
     scaled(ns, 1000.0, &["ns", "µs", "ms", "s"])
 }
 
+/// A long time, as `40.0 s`, `2.50 min`, `8.00 h` or `12.0 days`.
+pub(crate) fn span(ns: f64) -> String {
+    let units = [(86_400e9, "days"), (3600e9, "h"), (60e9, "min")];
+    match units.into_iter().find(|&(unit, _)| ns >= 2.0 * unit) {
+        Some((unit, name)) => format!("{} {name}", three_digits(ns / unit)),
+        None => duration(ns as u64),
+    }
+}
+
 /// A share as `12%`, with one decimal if it is small.
 pub(crate) fn percent(share: f64) -> String {
     format!("{:.*}%", usize::from(share.abs() < 0.0995 && share != 0.0), share * 100.0)
@@ -49,7 +82,7 @@ pub(crate) fn three_digits(number: f64) -> String {
 }
 
 /// `a`, `a and b`, or `a, b and c`.
-pub(crate) fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, conjunction: &str) -> String {
+pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, conjunction: &str) -> String {
     let mut items: Vec<_> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
     let last = items.pop().unwrap_or_default();
     if items.is_empty() { last } else { format!("{} {conjunction} {last}", items.join(", ")) }

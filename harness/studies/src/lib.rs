@@ -6,13 +6,23 @@
 mod artifact;
 pub mod check;
 pub mod compare;
+pub mod diff;
+pub mod fit;
+mod holders;
 pub mod hunt;
 mod progress;
+mod saved;
+mod sites;
+pub mod soak;
 mod stat;
 mod statistics;
+mod text;
+mod walk;
 
 pub use progress::{Progress, open};
+pub use saved::read_result;
 pub use stat::stat;
+pub use text::{parse_duration, parse_frames};
 
 /// Bad input, or a failure of the harness. A back end's failure is a result, and not an error.
 #[derive(Debug, thiserror::Error)]

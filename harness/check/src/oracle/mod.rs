@@ -9,6 +9,7 @@ mod conductor;
 mod growth;
 mod judge;
 mod paint;
+mod seal;
 mod stage;
 mod trial;
 
@@ -18,6 +19,7 @@ use crate::violation::{Rules, Violation};
 pub use calls::{Calls, Erased, Tested};
 pub use growth::Patience;
 pub(crate) use paint::work_for;
+pub use seal::Seal;
 pub use trial::run;
 
 /// The conditions of a trial.

@@ -9,9 +9,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unheap_report::Report;
 use unheap_report::check::Check;
 use unheap_studies::check::{Options, Rule, check};
+use unheap_studies::parse_duration;
 
 use crate::output::{self, Outputs};
-use crate::values::{Backends, duration, fresh_seed};
+use crate::values::{Backends, fresh_seed};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -22,7 +23,7 @@ pub(crate) struct Arguments {
     #[command(flatten)]
     backends: Backends,
     /// How long to look, for all back ends together
-    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "20s", value_parser = parse_duration)]
     time: Duration,
     /// Decides which traces are generated [default: a new one each time]
     #[arg(long, value_name = "N")]
@@ -34,7 +35,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = waivable_rule())]
     without: Vec<Rule>,
     /// How long a back end may make no progress before it counts as hung
-    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = parse_duration)]
     timeout: Duration,
     /// Save the result as JSON; - prints it in place of the text
     #[arg(long, value_name = "FILE")]
@@ -59,7 +60,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     })?;
     drop(progress);
     outputs.deliver(&result)?;
-    Ok(if result.findings.is_empty() { Outcome::AllWell } else { Outcome::Finding })
+    Ok(Outcome::of_findings(!result.findings.is_empty()))
 }
 
 /// The folder is made only when there is something to put in it.

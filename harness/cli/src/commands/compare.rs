@@ -4,14 +4,15 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unheap_report::Report;
 use unheap_report::compare::Comparison;
 use unheap_studies::compare::{Options, Pass, compare};
+use unheap_studies::{parse_duration, parse_frames};
 
 use crate::output::{Form, Outputs};
-use crate::values::{Backends, duration};
+use crate::values::{Backends, Workers, budget};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -32,20 +33,19 @@ pub(crate) struct Arguments {
     #[arg(long)]
     pace: bool,
     /// Measure only these frames, such as ..100 for loading or 100.. for play
-    #[arg(long, value_name = "FIRST..END", value_parser = frames)]
+    #[arg(long, value_name = "FIRST..END", value_parser = parse_frames)]
     frames: Option<Range<u64>>,
+    /// The memory that there is; a back end that needs more is a finding
+    #[arg(long, value_name = "SIZE", value_parser = budget)]
+    budget: Option<u64>,
     /// Count the frames with more allocator time than this, such as 500us; any is a finding
-    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     frame_budget: Option<Duration>,
     /// The hard cap of the oom pass
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = cap)]
     oom_cap: u64,
-    /// How long a back end may make no progress before it counts as hung
-    #[arg(long, value_name = "DURATION", default_value = "10s", value_parser = duration)]
-    timeout: Duration,
-    /// Deny every back end transparent huge pages
-    #[arg(long)]
-    no_huge_pages: bool,
+    #[command(flatten)]
+    workers: Workers,
     /// Save the result as JSON; - prints it in place of the tables
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -61,7 +61,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let forms: [Form<'_, Comparison>; 3] = [
         (&arguments.json, Comparison::json),
         (&arguments.csv, Comparison::csv),
-        (&arguments.markdown, |comparison| comparison.document().markdown()),
+        (&arguments.markdown, Comparison::markdown),
     ];
     let outputs = Outputs::new(&forms, &arguments.traces)?;
     let options = Options {
@@ -71,30 +71,21 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         runs: arguments.runs.map(usize::from),
         pace: arguments.pace,
         frames: arguments.frames,
+        budget_bytes: arguments.budget,
         frame_budget: arguments.frame_budget,
         oom_cap_bytes: arguments.oom_cap,
-        timeout: arguments.timeout,
-        huge_pages: !arguments.no_huge_pages,
+        timeout: arguments.workers.timeout,
+        huge_pages: !arguments.workers.no_huge_pages,
     };
     let comparison = compare(&options, &console::progress())?;
     outputs.deliver(&comparison)?;
-    Ok(if comparison.has_findings() { Outcome::Finding } else { Outcome::AllWell })
+    Ok(Outcome::of_findings(comparison.has_findings()))
 }
 
 fn pass() -> impl TypedValueParser<Value = Pass> {
     let named =
         |name: String| Pass::ALL.into_iter().find(|pass| pass.name() == name).ok_or("no pass");
     PossibleValuesParser::new(Pass::ALL.map(Pass::name)).try_map(named)
-}
-
-fn frames(text: &str) -> Result<Range<u64>> {
-    let bound = |text: &str, open| if text.is_empty() { Some(open) } else { text.parse().ok() };
-    let range = text
-        .split_once("..")
-        .and_then(|(first, end)| Some(bound(first, 0)?..bound(end, u64::MAX)?));
-    range
-        .filter(|range| !range.is_empty())
-        .context("write it like 100..500, which leaves out frame 500")
 }
 
 fn cap(text: &str) -> Result<u64> {

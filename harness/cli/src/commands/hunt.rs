@@ -8,9 +8,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unheap_report::Report;
 use unheap_report::hunt::{Goal, Hunt};
 use unheap_studies::hunt::{LEAST_LIVE_BOUND, Options, hunt};
+use unheap_studies::parse_duration;
 
 use crate::output::{Outputs, TraceFile};
-use crate::values::{duration, fresh_seed};
+use crate::values::fresh_seed;
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -25,7 +26,7 @@ pub(crate) struct Arguments {
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
     /// The time for everything: searching, shrinking and the final measurement
-    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration)]
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = parse_duration)]
     time: Duration,
     /// The most bytes that a trace may have live at once
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = live)]

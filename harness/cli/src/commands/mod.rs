@@ -3,7 +3,11 @@
 pub(crate) mod check;
 pub(crate) mod compare;
 pub(crate) mod convert;
+pub(crate) mod diff;
+pub(crate) mod fit;
 pub(crate) mod hunt;
 pub(crate) mod list;
 pub(crate) mod record;
+pub(crate) mod report;
+pub(crate) mod soak;
 pub(crate) mod stat;

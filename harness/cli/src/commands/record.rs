@@ -8,7 +8,7 @@ use anyhow::{Result, ensure};
 use unheap_record::launcher::{Ended, Frames, Options, Saved, record};
 use unheap_report::units::{bytes, counted};
 
-use crate::{Outcome, console, output, values};
+use crate::{Outcome, console, output};
 
 const OTHERS_NAMED: usize = 5;
 
@@ -88,7 +88,7 @@ fn describe(saved: &Saved, path: &Path) {
 }
 
 fn interval(text: &str) -> Result<Duration> {
-    let interval = values::duration(text)?;
+    let interval = unheap_studies::parse_duration(text).map_err(anyhow::Error::msg)?;
     ensure!(interval >= Duration::from_millis(1), "times are kept to 1 ms, so use 1ms or more");
     Ok(interval)
 }

@@ -6,16 +6,6 @@ use crate::{Sandbox, number};
 
 const ON_FAULTY: &str = "-b plugin:./faulty.so";
 
-/// Holds `faulty.so`.
-fn sandbox_with(fault: &str) -> Sandbox {
-    let sandbox = Sandbox::new();
-    let include = concat!(env!("CARGO_MANIFEST_DIR"), "/../../allocators/backends/include");
-    std::os::unix::fs::symlink(include, sandbox.0.path().join("include")).unwrap();
-    let flags = format!("-shared -fPIC -O1 -pthread -Iinclude -DFAULT={fault} -o faulty.so");
-    sandbox.compile(include_str!("programs/faulty.c"), &flags);
-    sandbox
-}
-
 fn of_kind(result: &Value, kind: &str) -> Value {
     let mut findings = result["findings"].as_array().unwrap().iter();
     findings.find(|finding| finding["kind"] == kind).unwrap_or_else(|| panic!("{result:#}")).clone()
@@ -25,7 +15,7 @@ fn of_kind(result: &Value, kind: &str) -> Value {
 /// soon after a finding, so the long time is only for a slow machine.
 #[track_caller]
 fn assert_found(fault: &str, options: &str, kind: &str, most_events: f64) -> Value {
-    let sandbox = sandbox_with(fault);
+    let sandbox = Sandbox::with_fault(fault);
     let search = format!("check {ON_FAULTY} --seed 1 --time 5m {options}");
     let finding = of_kind(&sandbox.json(&search, 1), kind);
     assert!(number(&finding["events"]) <= most_events, "{finding:#}");
@@ -85,7 +75,7 @@ fn threads_really_run_at_once() {
 
 #[test]
 fn sound_allocators_are_passed_with_no_note_and_no_folder() {
-    let sandbox = sandbox_with("NONE");
+    let sandbox = Sandbox::with_fault("NONE");
     let result =
         sandbox.json(&format!("check {ON_FAULTY} -b system -b arena -b tlsf --time 4s"), 0);
     assert_eq!(result["findings"], Value::Array(vec![]));
@@ -107,7 +97,7 @@ fn a_surprising_null_is_only_a_note() {
 
 #[test]
 fn a_given_trace_is_checked_alone_and_shrunk_from_any_length() {
-    let sandbox = sandbox_with("COPIES_WHOLE_WORDS");
+    let sandbox = Sandbox::with_fault("COPIES_WHOLE_WORDS");
     let churn = (0..120_000).map(|i| ["0,alloc,a,40,", "0,free,a,,"][i % 2].to_owned());
     sandbox.trace(churn.clone());
     sandbox.run(&format!("check t.csv {ON_FAULTY} --time 1s"), 0);

@@ -3,11 +3,14 @@
 
 mod bad_input;
 mod check;
+mod diff;
 mod failures;
 mod figures;
+mod fit;
 mod hunt;
 mod outputs;
 mod record;
+mod soak;
 
 use std::process::Output;
 
@@ -23,6 +26,16 @@ struct Sandbox(TempDir);
 impl Sandbox {
     fn new() -> Self {
         Self(tempfile::tempdir().unwrap())
+    }
+
+    /// Holds `faulty.so`.
+    fn with_fault(fault: &str) -> Self {
+        let sandbox = Self::new();
+        let include = concat!(env!("CARGO_MANIFEST_DIR"), "/../../allocators/backends/include");
+        std::os::unix::fs::symlink(include, sandbox.0.path().join("include")).unwrap();
+        let flags = format!("-shared -fPIC -O1 -pthread -Iinclude -DFAULT={fault} -o faulty.so");
+        sandbox.compile(include_str!("programs/faulty.c"), &flags);
+        sandbox
     }
 
     fn write(&self, name: &str, content: impl AsRef<[u8]>) {

@@ -27,6 +27,10 @@ pub(crate) fn this_program(conditions: Conditions) -> Command {
             if libc::getppid() as u32 != parent {
                 libc::_exit(1);
             }
+            // These reach a whole group, and must not pass for a crash. The worker ends with us.
+            for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
+                libc::signal(signal, libc::SIG_IGN);
+            }
             check(libc::setrlimit(libc::RLIMIT_CORE, &limit(0)))?;
             if let Some(bytes) = conditions.data_limit {
                 check(libc::setrlimit(libc::RLIMIT_DATA, &limit(bytes)))?;

@@ -20,7 +20,7 @@ use crate::{Error, Interrupted, Replay};
 
 const SLOWEST_KEPT: usize = 10;
 /// How many calls share one estimate of the timer's cost.
-const STRETCH: usize = 256;
+pub(super) const STRETCH: usize = 256;
 
 /// The runs so far of one back end.
 #[derive(Default)]
@@ -140,7 +140,7 @@ impl Observer for LatencyRun {
 
 /// The mean of some empty timers, without those that were interrupted. The clock may step too
 /// coarsely for a median.
-fn timer_cost(empties: impl Iterator<Item = u64> + Clone) -> f64 {
+pub(super) fn timer_cost(empties: impl Iterator<Item = u64> + Clone) -> f64 {
     let interrupted = empties.clone().min().unwrap_or(0).saturating_mul(2).saturating_add(100);
     let sound = empties.filter(|&ns| ns < interrupted);
     let (sum, count) = sound.fold((0.0, 0.0), |(sum, count), ns| (sum + ns as f64, count + 1.0));

@@ -31,6 +31,15 @@ pub struct MemoryRun {
     pub page_faults: u64,
     /// The highest sample in each of up to 200 equal stretches of events.
     pub timeline: Vec<Moment>,
+    /// Each sample that was higher than all before it.
+    rises: Vec<Moment>,
+}
+
+impl MemoryRun {
+    /// The first sample above a footprint. A peak that came and went within a call has none.
+    pub fn first_above(&self, bytes: u64) -> Option<Moment> {
+        self.rises.iter().copied().find(|rise| rise.footprint_bytes > bytes)
+    }
 }
 
 /// A sample of the footprint.
@@ -58,10 +67,9 @@ impl Replay<'_> {
         let (end, purged) = (reply.usage, reply.purged_resident_bytes);
         samples.record(measured.last_event, [end.resident_bytes, end.committed_bytes]);
 
-        let Samples { baseline, rises, run, .. } = samples;
+        let Samples { baseline, run, .. } = samples;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
-        let near_peak =
-            |rise: &&Moment| rise.footprint_bytes >= run.peak_bytes - run.peak_bytes / 100;
+        let near_peak = run.first_above((run.peak_bytes - run.peak_bytes / 100).saturating_sub(1));
         let high_water = net(end.high_water_bytes);
         // The mark cannot be reset, so it tells of these frames only if it has risen in them.
         let peaked_in_a_call = end.high_water_bytes
@@ -69,7 +77,7 @@ impl Replay<'_> {
             && high_water > run.peak_bytes.saturating_add(HIGH_WATER_MARGIN);
         Ok(MemoryRun {
             peak_bytes: if peaked_in_a_call { high_water } else { run.peak_bytes },
-            peak_event: rises.iter().find(near_peak).map_or(measured.last_event, |rise| rise.event),
+            peak_event: near_peak.map_or(measured.last_event, |rise| rise.event),
             end_bytes: net(end.resident_bytes),
             purged_bytes: (purged != 0).then(|| net(purged)),
             shared_bytes: end.shared_bytes.saturating_sub(opening.shared_bytes),
@@ -85,8 +93,6 @@ struct Samples {
     /// Events to each point of the timeline.
     stretch: u64,
     touched_bytes: u64,
-    /// The first sample to pass the last of these by a thousandth.
-    rises: Vec<Moment>,
     run: MemoryRun,
 }
 
@@ -117,10 +123,8 @@ impl Samples {
         let moment = Moment { event, touched_bytes: self.touched_bytes, footprint_bytes };
         self.run.peak_bytes = self.run.peak_bytes.max(footprint_bytes);
         self.run.peak_committed_bytes = self.run.peak_committed_bytes.max(committed);
-        let passes =
-            |rise: &Moment| footprint_bytes - footprint_bytes / 1000 > rise.footprint_bytes;
-        if self.rises.last().is_none_or(passes) {
-            self.rises.push(moment);
+        if self.run.rises.last().is_none_or(|rise| footprint_bytes > rise.footprint_bytes) {
+            self.run.rises.push(moment);
         }
         let stretch_of = |event: u64| event.div_ceil(self.stretch);
         match self.run.timeline.last_mut() {

@@ -1,7 +1,9 @@
 //! The passes, a file each: what the parent makes of a worker's readings.
 
 mod census;
+mod each_call;
 mod exhaustion;
+mod fitting;
 mod latency;
 mod memory;
 mod minima;
@@ -10,5 +12,6 @@ mod time;
 
 pub use census::Census;
 pub use exhaustion::Exhaustion;
+pub use fitting::Remains;
 pub use latency::{Latency, LatencyRuns, Percentiles, SlowCall};
 pub use memory::{MemoryRun, Moment};

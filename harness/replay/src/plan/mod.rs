@@ -8,10 +8,10 @@ mod tests;
 
 use std::ops::{ControlFlow, Range};
 
-use unheap_trace::{Action, Block, Event, Lifetime, Slot, Summary, Trace};
+use unheap_trace::{Action, Block, Event, Lifetime, Summary, Trace};
 
-use crate::Interrupted;
 use crate::protocol::{Call, Op, Run, WINDOW, Work};
+use crate::{Interrupted, Step};
 use cells::Cells;
 use epoch::{Epoch, Position};
 pub(crate) use stored::StoredPlan;
@@ -28,9 +28,9 @@ pub(crate) enum Order {
 }
 
 impl Order {
-    pub(crate) fn overlapping(summary: &Summary) -> Self {
+    pub(crate) fn overlapping(peak_live_bytes: u64) -> Self {
         // Below the floor, threads would do little but hand over.
-        Self::Overlapping { slack: (summary.peak_live_bytes / 100).max(64 << 10) }
+        Self::Overlapping { slack: (peak_live_bytes / 100).max(64 << 10) }
     }
 }
 
@@ -124,7 +124,7 @@ struct LiveBlock {
     last_use: Position,
 }
 
-struct Planner {
+pub(crate) struct Planner {
     order: Order,
     window: Window,
     /// No less than the window's ops or runs will be, once the epoch is added.
@@ -139,7 +139,7 @@ struct Planner {
 }
 
 impl Planner {
-    fn new(order: Order) -> Self {
+    pub(crate) fn new(order: Order) -> Self {
         Self {
             order,
             window: Window::default(),
@@ -159,11 +159,14 @@ impl Planner {
     }
 
     /// Whether there may be no room for a wait, a realloc's two ops, and one more chore.
-    fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.load + 4 > WINDOW
     }
 
-    fn hand_over(&mut self, visit: &mut Visit<'_>) -> Result<ControlFlow<()>, Interrupted> {
+    pub(crate) fn hand_over(
+        &mut self,
+        visit: &mut Visit<'_>,
+    ) -> Result<ControlFlow<()>, Interrupted> {
         self.epoch.close(&mut self.window);
         let flow = visit(&self.window);
         self.window.ops.clear();
@@ -175,26 +178,40 @@ impl Planner {
 
     #[inline]
     fn add(&mut self, event: &Event) {
-        if event.action == Action::ThreadStart {
-            return self.start_thread();
-        }
+        let step = match event.action {
+            Action::Alloc(slot, block) => Step::Alloc(slot.index(), block),
+            Action::Realloc(slot, block) => Step::Realloc(slot.index(), block),
+            Action::Free(slot) => Step::Free(slot.index()),
+            Action::ThreadEnd => Step::ThreadEnd,
+            Action::Frame => Step::Frame,
+            Action::ScopeBegin => Step::ScopeBegin,
+            Action::ScopeEnd => Step::ScopeEnd,
+            Action::ThreadStart => return self.start_thread(event.thread.index()),
+            _ => return,
+        };
+        self.call(event.thread.index(), step);
+    }
+
+    /// Adds a step that is an event.
+    #[inline(always)]
+    pub(crate) fn call(&mut self, thread: usize, step: Step) {
         self.event += 1;
-        let lane = self.lane_of_thread[event.thread.index()];
-        match event.action {
-            Action::Alloc(slot, block) => self.alloc(lane, slot, &block),
-            Action::Realloc(slot, block) => self.realloc(lane, slot, &block),
-            Action::Free(slot) => self.free(lane, slot),
-            Action::ThreadEnd => self.end_thread(lane),
+        let lane = self.lane_of_thread[thread];
+        match step {
+            Step::Alloc(slot, block) => self.alloc(lane, slot, &block),
+            Step::Realloc(slot, block) => self.realloc(lane, slot, &block),
+            Step::Free(slot) => self.free(lane, slot),
+            Step::ThreadEnd => self.end_thread(lane),
             // Arenas are reset at a frame mark, so no thread may cross one early or late.
-            Action::Frame => self.mark(lane, Call::Frame, true),
-            Action::ScopeBegin => self.mark(lane, Call::ScopeBegin, false),
-            Action::ScopeEnd => self.mark(lane, Call::ScopeEnd, false),
+            Step::Frame => self.mark(lane, Call::Frame, true),
+            Step::ScopeBegin => self.mark(lane, Call::ScopeBegin, false),
+            Step::ScopeEnd => self.mark(lane, Call::ScopeEnd, false),
             _ => {}
         }
     }
 
     #[inline]
-    fn alloc(&mut self, lane: u16, slot: Slot, block: &Block) {
+    fn alloc(&mut self, lane: u16, slot: usize, block: &Block) {
         let op = Op {
             size: block.size.max(1),
             cell: self.cells.take(lane),
@@ -205,28 +222,34 @@ impl Planner {
         let last_use = self.epoch.admit(lane, op.size as i64, None, false, &mut self.window);
         self.push(lane, op, block.touched);
         let live = LiveBlock { op, touched: block.touched, last_use };
-        match self.blocks.get_mut(slot.index()) {
+        match self.blocks.get_mut(slot) {
             Some(reused) => *reused = live,
             None => self.blocks.push(live),
         }
     }
 
-    fn realloc(&mut self, lane: u16, slot: Slot, block: &Block) {
-        let old = self.blocks[slot.index()];
+    fn realloc(&mut self, lane: u16, slot: usize, block: &Block) {
+        let old = self.blocks[slot];
         let (size, lifetime) = (block.size.max(1), encode(block.lifetime));
         let op = Op { size, lifetime, call: Some(Call::Realloc), ..old.op };
         let last_use = self.admit_use(lane, &old, size as i64 - old.op.size as i64);
         self.push(lane, Op { call: None, ..old.op }, old.touched);
         self.push(lane, op, block.touched);
-        self.blocks[slot.index()] = LiveBlock { op, touched: block.touched, last_use };
+        self.blocks[slot] = LiveBlock { op, touched: block.touched, last_use };
     }
 
     #[inline]
-    fn free(&mut self, lane: u16, slot: Slot) {
-        let block = self.blocks[slot.index()];
+    fn free(&mut self, lane: u16, slot: usize) {
+        let block = self.blocks[slot];
         self.admit_use(lane, &block, -(block.op.size as i64));
         self.push(lane, Op { call: Some(Call::Free), ..block.op }, block.touched);
         self.cells.release(lane, block.op.cell);
+    }
+
+    /// Lets a block's cell be used again, though the block is never freed.
+    pub(crate) fn forget(&mut self, slot: usize) {
+        let block = self.blocks[slot];
+        self.cells.release(block.last_use.lane, block.op.cell);
     }
 
     #[inline]
@@ -248,7 +271,7 @@ impl Planner {
     }
 
     /// The first thread is the worker's main thread, which some allocators treat apart.
-    fn start_thread(&mut self) {
+    pub(crate) fn start_thread(&mut self, thread: usize) {
         let lane = match self.idle_lanes.pop() {
             Some(lane) => lane,
             None if self.order == Order::OneThread && self.lane_count > 0 => 0,
@@ -259,7 +282,8 @@ impl Planner {
                 self.lane_count - 1
             }
         };
-        self.lane_of_thread.push(lane);
+        self.lane_of_thread.resize(self.lane_of_thread.len().max(thread + 1), 0);
+        self.lane_of_thread[thread] = lane;
         if lane != 0 {
             self.chore(Work::StartThread { lane });
         }
@@ -272,7 +296,7 @@ impl Planner {
         }
     }
 
-    fn chore(&mut self, work: Work) {
+    pub(crate) fn chore(&mut self, work: Work) {
         self.load += 1;
         self.epoch.close(&mut self.window);
         self.window.push_chore(work);

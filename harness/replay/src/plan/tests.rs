@@ -24,7 +24,7 @@ fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
                     }
                     Work::StartThread { lane } => running.push(lane),
                     Work::EndThread { lane } => running.retain(|&other| other != lane),
-                    Work::WaitUntil { .. } | Work::Begin | Work::Finish => {}
+                    Work::WaitUntil { .. } | Work::Famine | Work::Begin | Work::Finish => {}
                 }
             }
             steps.push(step);

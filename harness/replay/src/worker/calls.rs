@@ -42,10 +42,12 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
                 Call::Realloc => {
                     let (block, old) = (cell.read(), (*ops.add(index - 1)).request());
                     kept = touched.add(index - 1).read();
+                    probe.returning(reading, op, block, kept);
                     probe.call(reading, || backend.realloc(local, block, old, op.request()))
                 }
                 Call::Free => {
                     let block = cell.read();
+                    probe.returning(reading, op, block, touched.add(index).read());
                     probe.call(reading, || backend.free(local, block, op.request()));
                     continue;
                 }
@@ -65,7 +67,7 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
             let block = block.ok_or(index)?;
             cell.write(block);
             let untouched = kept as usize..touched.add(index).read() as usize;
-            probe.made(reading, Made { backend, local, block, request: op.request(), untouched });
+            probe.made(reading, Made { backend, local, block, op, untouched });
         }
     }
     Ok(())

@@ -14,6 +14,7 @@ use unheap_backends::Backend;
 use super::calls::make_calls;
 use super::link::Link;
 use super::probes::Probe;
+use super::scarcity;
 use crate::os::mapping::Mapping;
 use crate::os::procfs::Statm;
 use crate::os::{clock, futex, thread};
@@ -56,10 +57,12 @@ impl<B: Backend> Stage<'_, B> {
     /// Replays windows until the parent kills the process.
     pub(super) fn replay<P: Probe>(self, probe: P) -> io::Result<Infallible> {
         let job = self.link.job;
+        // A soak cannot know how many it will need, and no fault in them is timed.
+        let map_cells = if job.task == Task::Soak { Mapping::sparse } else { Mapping::zeros };
         let crew = Crew {
             stage: self,
             probe,
-            cells: Mapping::zeros(job.cells * size_of::<NonNull<u8>>())?,
+            cells: map_cells(job.cells * size_of::<NonNull<u8>>())?,
             seats: Mapping::zeros(job.lanes * size_of::<Seat>())?,
             stacks: Mapping::stacks(job.lanes - 1, STACK_BYTES)?,
             next_run: AtomicU32::new(0),
@@ -100,10 +103,16 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
                 return;
             }
             let run = self.run(mail - 1);
-            match run.work {
-                Work::Ops { start, end } => self.make_calls(lane, local, start, end),
-                chore => do_chore(chore).unwrap_or_else(|error| self.stage.link.give_up(&error)),
-            }
+            let Stage { backend, link, statm } = self.stage;
+            let done = match run.work {
+                Work::Ops { start, end } => {
+                    self.make_calls(lane, local, start, end);
+                    Ok(())
+                }
+                Work::Famine => scarcity::famine(backend, local, link, statm),
+                chore => do_chore(chore),
+            };
+            done.unwrap_or_else(|error| link.give_up(&error));
             let next = self.next_run.fetch_add(1, AcqRel);
             if next < run.step_end {
                 self.hand_over(next, lane);
@@ -128,7 +137,10 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
         report.busy_ns.fetch_add(elapsed.saturating_sub(empty), Relaxed);
         report.at.store(0, Relaxed);
         if let Err(index) = result {
-            link.stop(status::REFUSED, |reply| reply.refused_op = index as u64);
+            if link.job.task == (Task::Fit { measures_remains: true }) {
+                scarcity::measure_remains(backend, local, link);
+            }
+            link.stop(status::REFUSED, |reply| reply.failed_op = index as u64);
         }
     }
 
@@ -174,7 +186,7 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
             Work::WaitUntil { ms } => self.wait_until(ms),
             Work::Begin => self.take_readings(false)?,
             Work::Finish => self.take_readings(true)?,
-            Work::Ops { .. } => {}
+            Work::Ops { .. } | Work::Famine => {}
         }
         Ok(())
     }

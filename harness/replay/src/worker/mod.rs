@@ -6,6 +6,7 @@ mod exhaust;
 mod link;
 mod own_heap;
 mod probes;
+mod scarcity;
 mod trial;
 
 use std::convert::Infallible;
@@ -93,13 +94,14 @@ impl Visitor for Serve<'_> {
         });
         let stage = crew::Stage { backend, link, statm };
         match link.job.task {
-            Task::Time { touch: false } => stage.replay(probes::Bare),
+            Task::Time { touch: false } | Task::Fit { .. } => stage.replay(probes::Bare),
             Task::Time { touch: true } => stage.replay(toucher),
             Task::Latency => stage.replay(probes::Stopwatch(toucher)),
             Task::Memory { grain } => {
                 stage.replay(probes::Sampler::new(toucher, link, statm, grain))
             }
             Task::Census => stage.replay(probes::Surveyor),
+            Task::Soak => stage.replay(probes::Sentry { toucher, link, region: backend.region() }),
             Task::Exhaust { limit } => exhaust::run(backend, link, limit),
         }
     }

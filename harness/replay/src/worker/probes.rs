@@ -4,24 +4,26 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use unheap_backends::{Backend, Request};
+use unheap_backends::Backend;
+use unheap_check::Rule;
+use unheap_check::harness::Seal;
 
 use super::link::Link;
 use crate::os::procfs::Statm;
 use crate::os::{self, clock};
-use crate::protocol::Reading;
+use crate::protocol::{Call, Op, Reading, status};
 
 /// A block that a call has just returned.
 pub(super) struct Made<'a, 'b, B: Backend + 'b> {
     pub(super) backend: &'a B,
     pub(super) local: &'a B::Local<'b>,
     pub(super) block: NonNull<u8>,
-    pub(super) request: Request,
+    pub(super) op: &'a Op,
     /// The bytes that the game went on to write, less any that it wrote before a realloc.
     pub(super) untouched: Range<usize>,
 }
 
-/// In both methods `reading` must be writable, and a block must be as described.
+/// In each method `reading` must be writable, and a block must be as described.
 pub(super) trait Probe: Sync {
     #[inline(always)]
     unsafe fn call<T>(&self, _reading: *mut Reading, call: impl FnOnce() -> T) -> T {
@@ -30,6 +32,10 @@ pub(super) trait Probe: Sync {
 
     #[inline(always)]
     unsafe fn made<B: Backend>(&self, _reading: *mut Reading, _: Made<'_, '_, B>) {}
+
+    /// A block, of which these bytes were touched, is about to be freed or resized.
+    #[inline(always)]
+    unsafe fn returning(&self, _reading: *mut Reading, _: &Op, _: NonNull<u8>, _touched: u64) {}
 }
 
 /// Nothing but the calls.
@@ -104,8 +110,7 @@ impl<'a> Sampler<'a> {
 impl Probe for Sampler<'_> {
     #[inline(always)]
     unsafe fn made<B: Backend>(&self, reading: *mut Reading, made: Made<'_, '_, B>) {
-        let layout = made.request.layout;
-        let cost = (layout.size() + layout.align()) as u64 + Self::OVERHEAD;
+        let cost = made.op.size + (1 << made.op.align_log2) + Self::OVERHEAD;
         // This pass runs one thread at a time.
         let unsampled = self.unsampled.load(Ordering::Relaxed) + cost;
         let is_due = unsampled >= self.grain;
@@ -130,8 +135,61 @@ impl Probe for Surveyor {
     unsafe fn made<B: Backend>(&self, reading: *mut Reading, made: Made<'_, '_, B>) {
         // SAFETY: the caller's promise.
         unsafe {
-            let usable = made.backend.usable_size(made.local, made.block, made.request);
+            let usable = made.backend.usable_size(made.local, made.block, made.op.request());
             reading.write([made.block.addr().get() as u64, usable.unwrap_or(0) as u64, 0]);
         }
+    }
+}
+
+/// Times each call, and touches and seals each block.
+pub(super) struct Sentry<'a> {
+    pub(super) toucher: Toucher,
+    pub(super) link: &'a Link,
+    pub(super) region: Option<Range<usize>>,
+}
+
+impl Sentry<'_> {
+    #[inline]
+    fn insist(&self, reading: *mut Reading, verdict: Result<(), Rule>) {
+        let Err(rule) = verdict else { return };
+        let index =
+            (reading.addr() - self.link.board().readings.get().addr()) / size_of::<Reading>();
+        self.link.stop(status::VIOLATED, |reply| {
+            reply.failed_op = index as u64;
+            reply.text.set(rule.statement());
+        })
+    }
+}
+
+impl Probe for Sentry<'_> {
+    #[inline(always)]
+    unsafe fn call<T>(&self, reading: *mut Reading, call: impl FnOnce() -> T) -> T {
+        let (result, elapsed) = clock::time(call);
+        // SAFETY: the caller's promise.
+        unsafe { reading.write([elapsed, 0, 0]) };
+        result
+    }
+
+    #[inline(always)]
+    unsafe fn made<B: Backend>(&self, reading: *mut Reading, made: Made<'_, '_, B>) {
+        let Made { block: start, op, untouched: Range { start: kept, end: touched }, .. } = made;
+        let seal = Seal { start, touched, number: op.cell };
+        // SAFETY: the caller's promise, and nothing is read before the block has been admitted.
+        unsafe {
+            self.insist(reading, seal.admit(op.request().layout, self.region.as_ref()));
+            self.insist(reading, seal.verify_kept(kept.min(op.size as usize)));
+            if op.call == Some(Call::Calloc) {
+                self.insist(reading, seal.verify_zeroed());
+            }
+            self.toucher.made(reading, made);
+            seal.apply();
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn returning(&self, reading: *mut Reading, op: &Op, start: NonNull<u8>, touched: u64) {
+        let seal = Seal { start, touched: touched as usize, number: op.cell };
+        // SAFETY: the caller's promise.
+        self.insist(reading, unsafe { seal.verify() });
     }
 }

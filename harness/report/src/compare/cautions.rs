@@ -52,6 +52,9 @@ pub(super) fn of_backend(Labelled { label, row }: &Labelled<'_>, stat: &Stat) ->
         let event = failure.event.map_or(String::new(), |event| format!(", at event {event}"));
         cautions.push(format!("{label} failed {pass}{event}: it {}.", failure.detail));
     }
+    if let Some(overrun) = &row.overrun {
+        cautions.push(format!("{label} is over the budget: it {}.", overrun.words()));
+    }
     if row.has_unseen_memory() {
         let [peak, shared] = [row.peak_footprint_bytes, row.uncounted_shared_bytes]
             .map(|size| bytes(size.unwrap_or(0)));

@@ -16,10 +16,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::Stat;
+use crate::fit::Overrun;
 pub use ranking::BEYOND_NOISE;
 pub use verdict::{is_speed_undecided, verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Comparison {
     /// One for each trace and back end: all of the first trace's, then the second's.
     pub results: Vec<Row>,
@@ -48,11 +50,13 @@ pub struct TraceResult {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Options {
     pub passes: Vec<String>,
     pub pace: bool,
     pub first_frame: Option<u64>,
     pub end_frame: Option<u64>,
+    pub budget_bytes: Option<u64>,
     pub frame_budget_ns: Option<u64>,
     pub oom_cap_bytes: u64,
     pub timeout_ns: u64,
@@ -60,6 +64,7 @@ pub struct Options {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Machine {
     pub cpu: Option<String>,
     pub cores: u64,
@@ -73,6 +78,7 @@ pub struct Machine {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Row {
     pub trace: String,
     pub backend: String,
@@ -112,6 +118,8 @@ pub struct Row {
     pub frame_time: Option<FrameTime>,
     pub frame_time_touched: Option<FrameTime>,
 
+    pub fits: Option<bool>,
+    pub overrun: Option<Overrun>,
     pub oom: Option<Oom>,
     pub timeline: Option<Vec<Moment>>,
 }
@@ -146,7 +154,7 @@ pub enum Status {
 }
 
 impl Status {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         ["ok", "oom", "crashed", "timeout"][self as usize]
     }
 }
@@ -157,6 +165,13 @@ pub struct Failure {
     pub pass: Option<String>,
     pub event: Option<u64>,
     pub detail: String,
+}
+
+impl Failure {
+    pub(crate) fn words(&self) -> String {
+        let event = self.event.map_or(String::new(), |event| format!(", at event {event}"));
+        format!("it {}{event}.", self.detail)
+    }
 }
 
 /// An interval for a median, and the runs behind it.
@@ -238,7 +253,7 @@ pub enum Outcome {
 }
 
 impl Outcome {
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         ["refused", "crashed", "hung"][self as usize]
     }
 }

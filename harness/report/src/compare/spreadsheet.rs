@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::Comparison;
 
 /// Each column is named after its path in a result's JSON, with `_` for `/`.
-const COLUMNS: [&str; 37] = [
+const COLUMNS: [&str; 38] = [
     "trace",
     "backend",
     "status",
@@ -40,16 +40,18 @@ const COLUMNS: [&str; 37] = [
     "oom/delivered",
     "oom/recovered",
     "oom/cap_bytes",
+    "fits",
     "thread_safe",
     "fixed_heap_bytes",
     "version",
 ];
 
 /// The same for every row, and repeated in each so that sheets can be joined.
-const SHARED_COLUMNS: [&str; 9] = [
+const SHARED_COLUMNS: [&str; 10] = [
     "options/pace",
     "options/first_frame",
     "options/end_frame",
+    "options/budget_bytes",
     "options/frame_budget_ns",
     "options/huge_pages",
     "machine/cpu",

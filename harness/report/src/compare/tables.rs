@@ -2,6 +2,7 @@
 
 use super::labels::{Labelled, label};
 use super::{Comparison, FrameTime, Row, Spread, Status, TraceResult, notes};
+use crate::fit::pass_or_fail;
 use crate::units::{bytes, count, counted, duration, mib, percent, three_digits};
 use crate::{Document, Report, Table};
 
@@ -39,6 +40,7 @@ impl Report for Comparison {
             let mut page = Page { document: &mut document, trace, entries: &entries, tables: 0 };
             page.time();
             page.memory();
+            page.budget(self.options.budget_bytes);
             page.latency();
             page.slowest_calls();
             page.frames(self.options.frame_budget_ns);
@@ -97,6 +99,20 @@ impl Page<'_> {
             let parts = [live, split.rounding_bytes, holes, rest].map(|part| part.map(mib));
             [row.fragmentation.map(percent)].into_iter().chain(parts).collect()
         });
+    }
+
+    fn budget(&mut self, budget_bytes: Option<u64>) {
+        let Some(budget) = budget_bytes.map(bytes) else { return };
+        let caption = format!("{budget} of footprint, or of fixed heap");
+        self.table("Budget", caption, &[""], |row| {
+            vec![row.fits.map(|fits| pass_or_fail(fits).into())]
+        });
+        for Labelled { label, row } in self.entries {
+            if let Some(overrun) = row.overrun.as_ref().filter(|it| !it.holders.is_empty()) {
+                self.document.heading(label, "what was live when it ran out");
+                overrun.describe_holders(self.document);
+            }
+        }
     }
 
     fn latency(&mut self) {

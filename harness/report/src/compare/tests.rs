@@ -168,6 +168,6 @@ fn hostile_names_stay_text_and_within_100_columns() {
 fn json_reads_back_whole() {
     let (results, traces) = (vec![row("a", 30.0, 50.0, 100, 7)], vec![TraceResult::default()]);
     let comparison = Comparison { results, traces, ..Comparison::default() };
-    let saved: crate::Saved<Comparison> = serde_json::from_str(&comparison.json()).unwrap();
-    assert_eq!((saved.schema, saved.result), (1, comparison));
+    let saved = crate::AnyResult::parse(&comparison.json()).unwrap();
+    assert!(matches!(saved, crate::AnyResult::Compare(saved) if *saved == comparison));
 }

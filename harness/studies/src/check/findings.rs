@@ -172,6 +172,5 @@ fn command(bench: &Bench<'_>, trace: &str) -> String {
     let spec = bench.spec.to_string();
     let waived = bench.options.waived.iter().flat_map(|rule| ["--without", rule.name()]);
     let words = ["unheap", "check", trace, "-b", &spec].into_iter().chain(waived);
-    // Only a zero byte cannot be quoted, and no argument has one.
-    shlex::try_join(words).unwrap_or_default()
+    unheap_report::command_line(words)
 }

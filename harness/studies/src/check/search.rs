@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
 use unheap_check::harness::{Patience, STARVED_ROOM};
-use unheap_check::{Case, Rule, Violation};
+use unheap_check::{Case, Rule};
 use unheap_replay::Verdict;
 
 use super::bench::{Bench, Conditions};
@@ -32,15 +32,12 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
         let deadline = bench.end().min(start + LONGEST_TRIAL);
         let verdict = bench.try_script(&script, conditions, Some(deadline))?;
         shares.charge(kind, start.elapsed());
-        match verdict {
-            Verdict::Broke(Violation { rule: Rule::Footprint, .. }) if start < leaks_resume => {}
-            Verdict::Broke(violation) => {
-                // False alarms, which are slow, must not take most of the time.
-                if !findings.examine(bench, Suspect { script, conditions, violation }, None)? {
-                    leaks_resume = Instant::now() + 2 * start.elapsed();
-                }
-            }
-            _ => {}
+        // False alarms, which are slow, must not take most of the time.
+        if let Verdict::Broke(violation) = verdict
+            && (violation.rule != Rule::Footprint || start >= leaks_resume)
+            && !findings.examine(bench, Suspect { script, conditions, violation }, None)?
+        {
+            leaks_resume = Instant::now() + 2 * start.elapsed();
         }
         // Its author has enough to go on, and should not wait for long to hear of another rule.
         if findings.has_a_short_one() {

@@ -9,8 +9,10 @@ use unheap_replay::{
 };
 use unheap_report::Stat;
 use unheap_report::compare::{BEYOND_NOISE, Row, Status, is_speed_undecided};
+use unheap_report::fit::Overrun;
 
 use super::{Options, Pass, figures};
+use crate::fit::overrun;
 use crate::{Error, Progress};
 
 /// By default the time pass fills this long, within these counts of runs.
@@ -29,7 +31,7 @@ const ROOM_FOR_WASTE: u64 = 4;
 
 pub(crate) struct Field<'a> {
     entrants: Vec<Entrant<'a>>,
-    calls: u64,
+    script: &'a Script,
     stat: &'a Stat,
     options: &'a Options,
     progress: &'a dyn Progress,
@@ -52,6 +54,7 @@ struct Runs {
     memory: Vec<MemoryRun>,
     memory_is_costly: bool,
     census: Option<unheap_replay::Census>,
+    overrun: Option<Overrun>,
 }
 
 /// One back end's turn in a pass.
@@ -88,7 +91,7 @@ impl<'a> Field<'a> {
             let failure = prepared.as_ref().err().map(|failure| (None, failure.clone()));
             entrants.push(Entrant { replay: prepared.ok(), facts, failure, runs: Runs::default() });
         }
-        Ok(Self { entrants, calls: script.measured().calls, stat, options, progress })
+        Ok(Self { entrants, script, stat, options, progress })
     }
 
     /// A row for each back end.
@@ -100,15 +103,21 @@ impl<'a> Field<'a> {
         if wants(Pass::Latency) {
             self.latency()?;
         }
-        if wants(Pass::Memory) {
+        if wants(Pass::Memory) || self.options.budget_bytes.is_some() {
             self.memory()?;
+        }
+        if let Some(budget_bytes) = self.options.budget_bytes {
+            self.budget(budget_bytes)?;
         }
         let (mut rows, count) = (Vec::new(), self.entrants.len());
         for (index, entrant) in std::mem::take(&mut self.entrants).into_iter().enumerate() {
             let Entrant { replay, facts: mut row, failure, runs } = entrant;
             match failure {
                 // Figures from before a failure would invite a choice that the failure rules out.
-                Some((pass, failure)) => figures::add_failure(&mut row, pass, failure),
+                Some((pass, failure)) => {
+                    (row.status, row.failure) = figures::failure_of(pass, failure);
+                    row.fits = self.options.budget_bytes.map(|_| false);
+                }
                 None => self.add_figures(&mut row, runs),
             }
             let can_run = matches!(row.status, Status::Ok | Status::Oom) && wants(Pass::Oom);
@@ -167,7 +176,8 @@ impl<'a> Field<'a> {
         let contenders = self.entrants.iter().filter(|entrant| !entrant.facts.is_floor);
         let times = contenders.flat_map(|entrant| &entrant.runs.times[touch]);
         let best = times.copied().fold(f64::INFINITY, f64::min);
-        (best * 2.0 * BEYOND_NOISE).max(COSTLY_RUN.as_nanos() as f64 / self.calls as f64)
+        (best * 2.0 * BEYOND_NOISE)
+            .max(COSTLY_RUN.as_nanos() as f64 / self.script.measured().calls as f64)
     }
 
     fn latency(&mut self) -> Result<(), Error> {
@@ -211,6 +221,17 @@ impl<'a> Field<'a> {
         })
     }
 
+    fn budget(&mut self, bytes: u64) -> Result<(), Error> {
+        let script = self.script;
+        self.round(Pass::Memory, 0, 1, |replay, runs| {
+            runs.overrun = match replay.traits().fixed_heap {
+                Some(_) => overrun::of_heap(replay, script, bytes)?,
+                None => overrun::of_footprint(&runs.memory, script, bytes)?,
+            };
+            Ok(())
+        })
+    }
+
     /// Gives a turn to each back end that is still in. Each round starts with another.
     fn round(
         &mut self,
@@ -244,6 +265,11 @@ impl<'a> Field<'a> {
     fn add_figures(&self, row: &mut Row, runs: Runs) {
         figures::add_time(row, &runs.times);
         figures::add_memory(row, &runs.memory, runs.census);
+        if runs.overrun.is_some() {
+            row.status = Status::Oom;
+        }
+        row.fits = self.options.budget_bytes.map(|_| runs.overrun.is_none());
+        row.overrun = runs.overrun;
         if let Some(latency) = runs.latency {
             figures::add_latency(row, latency.finish(), self.options);
         }

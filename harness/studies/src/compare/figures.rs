@@ -31,14 +31,17 @@ pub(super) fn facts(stat: &Stat, measured: Measured, spec: &Spec, traits: Option
     }
 }
 
-pub(super) fn add_failure(row: &mut Row, pass: Option<Pass>, failure: replay::Failure) {
-    row.status = match failure.kind {
+pub(crate) fn failure_of(
+    pass: Option<Pass>,
+    failure: replay::Failure,
+) -> (Status, Option<Failure>) {
+    let status = match failure.kind {
         FailureKind::OutOfMemory => Status::Oom,
         FailureKind::Crashed => Status::Crashed,
         FailureKind::Hung => Status::Timeout,
     };
     let pass = pass.map(|pass| pass.name().to_owned());
-    row.failure = Some(Failure { pass, event: failure.event, detail: failure.detail });
+    (status, Some(Failure { pass, event: failure.event, detail: failure.detail }))
 }
 
 pub(super) fn add_time(row: &mut Row, [bare, touched]: &[Vec<f64>; 2]) {

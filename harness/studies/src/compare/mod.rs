@@ -14,6 +14,7 @@ use unheap_report::{Stat, units};
 
 use crate::{Error, Progress, open, stat};
 pub(crate) use field::Field;
+pub(crate) use figures::failure_of;
 
 /// The beginnings of the variables that tune well-known allocators.
 const TUNING_VARIABLES: [&str; 7] =
@@ -57,6 +58,8 @@ pub struct Options {
     pub pace: bool,
     /// The frames to measure, if not all.
     pub frames: Option<Range<u64>>,
+    /// The footprint, or the fixed heap, that a back end must fit in.
+    pub budget_bytes: Option<u64>,
     /// The allocator time that a frame may take.
     pub frame_budget: Option<Duration>,
     /// The cap in the oom pass.
@@ -73,6 +76,10 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
         let reason = "frames are timed in the latency pass; add that to --pass".into();
         return Err(Error::Unsuitable { name: "--frame-budget".into(), reason });
     }
+    if options.budget_bytes.is_some() && options.frames.is_some() {
+        let reason = "a budget holds for the whole trace; leave out --frames".into();
+        return Err(Error::Unsuitable { name: "--budget".into(), reason });
+    }
     let watcher = Arc::clone(progress);
     let Options { huge_pages, timeout, pace, .. } = *options;
     let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
@@ -81,7 +88,10 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
         check_room("--oom-cap", options.oom_cap_bytes)?;
     }
     // Every trace is read, and every back end tried, before anything is measured at length.
-    let scripts = options.traces.iter().map(|name| load(name, options, progress));
+    let scripts = options
+        .traces
+        .iter()
+        .map(|name| load(name, options.frames.clone(), options.pace, progress));
     let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
     let fields = scripts
         .iter()
@@ -100,19 +110,21 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
     Ok(comparison)
 }
 
-fn load(
+/// Reads a trace that is to be replayed.
+pub(crate) fn load(
     name: &str,
-    options: &Options,
+    frames: Option<Range<u64>>,
+    pace: bool,
     progress: &Arc<dyn Progress>,
 ) -> Result<(Script, Stat), Error> {
     let mut trace = open(name, progress)?;
-    let script = Script::new(&mut trace, options.frames.clone())?;
+    let script = Script::new(&mut trace, frames.clone())?;
     let stat = stat::sum_up(name, &trace, &**progress);
-    let reason = match (&options.frames, stat.frames) {
+    let reason = match (&frames, stat.frames) {
         _ if stat.allocations == 0 => {
             Some("it has no allocations to replay; check that the recording ran".into())
         }
-        _ if options.pace && stat.duration_ns.is_none() => {
+        _ if pace && stat.duration_ns.is_none() => {
             Some("it has no times to keep to; leave out --pace".into())
         }
         (Some(_), 0) => Some("it has no frame marks; leave out --frames".into()),
@@ -149,6 +161,7 @@ fn saved_options(options: &Options) -> saved::Options {
         pace: options.pace,
         first_frame: options.frames.as_ref().map(|frames| frames.start),
         end_frame: options.frames.as_ref().map(|frames| frames.end).filter(|&end| end != u64::MAX),
+        budget_bytes: options.budget_bytes,
         frame_budget_ns: options.frame_budget.map(nanoseconds),
         oom_cap_bytes: options.oom_cap_bytes,
         timeout_ns: nanoseconds(options.timeout),

@@ -182,6 +182,7 @@ fn measure(
         runs: None,
         pace: false,
         frames: None,
+        budget_bytes: None,
         frame_budget: None,
         oom_cap_bytes: 0,
         timeout: schedule.hang_timeout(),

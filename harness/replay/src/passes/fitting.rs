@@ -1,0 +1,48 @@
+//! Whether a trace fits in a fixed heap, and what is left of one in which it does not.
+
+use std::ops::ControlFlow;
+
+use crate::plan::Window;
+use crate::protocol::{Reading, Task};
+use crate::replayer::Observer;
+use crate::session::Session;
+use crate::{Error, FailureKind, Interrupted, Replay};
+
+/// What a heap would still serve when it had refused a request. Blocks of under 16 bytes are not
+/// asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Remains {
+    /// All the blocks together.
+    pub free_bytes: u64,
+    /// The largest, to within 0.4%.
+    pub largest_bytes: u64,
+}
+
+impl Observer for Remains {
+    fn window(&mut self, _: &Window, _: &[Reading]) -> Result<ControlFlow<()>, Error> {
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn interrupted(&mut self, session: &Session) {
+        [self.free_bytes, self.largest_bytes] = session.obtained();
+    }
+}
+
+impl Replay<'_> {
+    /// Makes the calls in their exact order, and nothing more.
+    pub fn complete(&self) -> Result<(), Interrupted> {
+        self.run(Task::Fit { measures_remains: false }, &mut Remains::default()).map(drop)
+    }
+
+    /// `None` unless the back end refuses a request, and survives being asked for the rest.
+    pub fn remains(&self) -> Result<Option<Remains>, Error> {
+        let mut remains = Remains::default();
+        match self.run(Task::Fit { measures_remains: true }, &mut remains) {
+            Err(Interrupted::Failed(failure)) if failure.kind == FailureKind::OutOfMemory => {
+                Ok(Some(remains))
+            }
+            Err(Interrupted::Error(error)) => Err(error),
+            _ => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! A saved result of any kind.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::check::Check;
+use crate::compare::Comparison;
+use crate::diff::Diff;
+use crate::fit::Fit;
+use crate::hunt::Hunt;
+use crate::soak::{self, Soak};
+use crate::{Document, Report, SCHEMA, Stat};
+
+/// What some command saved.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[expect(missing_docs, reason = "each is its command's")]
+pub enum AnyResult {
+    Stat(Box<Stat>),
+    Compare(Box<Comparison>),
+    Check(Box<Check>),
+    Hunt(Box<Hunt>),
+    Fit(Box<Fit>),
+    Soak(Box<Soak>),
+    Diff(Box<Diff>),
+}
+
+impl AnyResult {
+    /// Fails with the cause and the remedy.
+    pub fn parse(json: &str) -> Result<Self, String> {
+        const REMEDY: &str = "give a file that unheap saved with --json";
+        let mut value: Value = serde_json::from_str(json)
+            .map_err(|error| format!("it is not JSON: {error}; {REMEDY}"))?;
+        match (value["schema"].as_u64(), value.as_object_mut()) {
+            (Some(newer), _) if newer > SCHEMA => {
+                return Err(format!("it has schema {newer}, from a newer release; upgrade unheap"));
+            }
+            // A script that writes a baseline need not say that it is a comparison.
+            (Some(_), Some(keys)) => keys.entry("kind").or_insert(Comparison::KIND.into()),
+            _ => return Err(format!("it has no schema; {REMEDY}")),
+        };
+        Self::deserialize(value)
+            .map_err(|error| format!("it is no whole result: {error}; {REMEDY}"))
+    }
+
+    /// The command that made it.
+    pub fn kind(&self) -> &'static str {
+        self.view(|kind, _, _| kind)
+    }
+
+    fn view<T>(
+        &self,
+        view: impl Fn(&'static str, &dyn Fn() -> Document, &dyn Fn() -> String) -> T,
+    ) -> T {
+        fn of<R: Report, T>(
+            result: &R,
+            view: impl Fn(&'static str, &dyn Fn() -> Document, &dyn Fn() -> String) -> T,
+        ) -> T {
+            view(R::KIND, &|| result.document(), &|| result.json())
+        }
+        match self {
+            Self::Stat(result) => of(&**result, view),
+            Self::Compare(result) => of(&**result, view),
+            Self::Check(result) => of(&**result, view),
+            Self::Hunt(result) => of(&**result, view),
+            Self::Fit(result) => of(&**result, view),
+            Self::Soak(result) => of(&**result, view),
+            Self::Diff(result) => of(&**result, view),
+        }
+    }
+}
+
+/// Several results, among which the shards of a soak are one.
+#[derive(Debug, Default)]
+pub struct Collection(Vec<AnyResult>);
+
+impl FromIterator<AnyResult> for Collection {
+    fn from_iter<I: IntoIterator<Item = AnyResult>>(results: I) -> Self {
+        let mut all = Vec::new();
+        for result in results {
+            let like = all.iter_mut().find_map(|earlier| match (earlier, &result) {
+                (AnyResult::Soak(earlier), AnyResult::Soak(new)) if earlier.is_like(new) => {
+                    Some(earlier)
+                }
+                _ => None,
+            });
+            match (like, result) {
+                (Some(earlier), AnyResult::Soak(shard)) => earlier.absorb(*shard),
+                (_, result) => all.push(result),
+            }
+        }
+        Self(all)
+    }
+}
+
+impl Collection {
+    /// Each result in turn.
+    pub fn document(&self) -> Document {
+        let documents = self.0.iter().map(|result| result.view(|_, document, _| document()));
+        Document { parts: documents.flat_map(|document| document.parts).collect() }
+    }
+
+    /// `None` unless they have merged into one.
+    pub fn json(&self) -> Option<String> {
+        let [only] = &self.0[..] else { return None };
+        Some(only.view(|_, _, json| json()))
+    }
+
+    /// The rows of all the comparisons, if there are any.
+    pub fn csv(&self) -> Option<String> {
+        let mut sheets = self.0.iter().filter_map(|result| match result {
+            AnyResult::Compare(comparison) => Some(comparison.csv()),
+            _ => None,
+        });
+        let rows = |sheet: String| sheet.split_once('\n').unwrap_or_default().1.to_owned();
+        sheets.next().map(|first| first + &sheets.map(rows).collect::<String>())
+    }
+
+    /// All the soaks, if there are any.
+    pub fn junit(&self) -> Option<String> {
+        let soaks = self.0.iter().filter_map(|result| match result {
+            AnyResult::Soak(soak) => Some(&**soak),
+            _ => None,
+        });
+        Some(soaks.collect::<Vec<_>>())
+            .filter(|soaks| !soaks.is_empty())
+            .map(|soaks| soak::junit(&soaks))
+    }
+}

@@ -1,0 +1,257 @@
+//! The result of `unheap soak`. `docs/results.md` gives each key's meaning.
+#![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+use serde::{Deserialize, Serialize};
+
+use crate::compare::{Failure, Machine, Status};
+use crate::units::{bytes, count, counted, duration, list, mib, percent, span};
+use crate::{Document, Holder, Report, Table, holder, printable};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Soak {
+    pub results: Vec<Soaked>,
+    pub traces: Vec<Looped>,
+    pub time_ns: u64,
+    pub is_complete: bool,
+    pub machine: Machine,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Looped {
+    pub trace: String,
+    pub first_frame: Option<u64>,
+    pub end_frame: Option<u64>,
+    pub leaks: Vec<Holder>,
+}
+
+/// A pair of figures is that just after the warm-up, and that at the end.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Soaked {
+    pub backend: String,
+    pub verdict: Verdict,
+    pub is_conclusive: bool,
+    pub status: Status,
+    pub failure: Option<Failure>,
+    pub growth: Option<Growth>,
+    pub is_slowing: bool,
+    pub was_stopped: bool,
+    pub seed: u64,
+    pub command: Option<String>,
+    pub version: Option<String>,
+    pub fixed_heap_bytes: Option<u64>,
+    pub budget_bytes: Option<u64>,
+    pub laps: u64,
+    pub calls: u64,
+    pub oom_episodes: u64,
+    pub time_ns: u64,
+    pub played_ns: Option<u64>,
+    pub peak_footprint_bytes: Option<u64>,
+    pub footprint_bytes: Option<[f64; 2]>,
+    pub fragmentation: Option<[f64; 2]>,
+    pub p99_ns: Option<[f64; 2]>,
+    pub p999_ns: Option<[f64; 2]>,
+    pub history: Vec<Point>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verdict {
+    #[default]
+    Stable,
+    Growing,
+    Failed,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        ["stable", "growing", "failed"][self as usize]
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Growth {
+    pub cause: Cause,
+    pub bytes_per_lap: f64,
+    pub bytes_per_hour: Option<f64>,
+    pub laps_until_budget: Option<f64>,
+    pub ns_until_budget: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Cause {
+    Trace,
+    Allocator,
+    Both,
+}
+
+/// Totals at the end of some laps, and means over them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Point {
+    pub laps: u64,
+    pub time_ns: u64,
+    pub played_ns: u64,
+    pub leaked_bytes: u64,
+    pub footprint_bytes: f64,
+    pub touched_bytes: f64,
+    pub p99_ns: f64,
+    pub p999_ns: f64,
+}
+
+impl Soak {
+    /// Whether any back end is not stable.
+    pub fn has_findings(&self) -> bool {
+        self.results.iter().any(|row| row.verdict != Verdict::Stable)
+    }
+
+    /// Whether it is another shard of the same soak.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.traces == other.traces
+    }
+
+    pub(crate) fn absorb(&mut self, other: Self) {
+        self.results.extend(other.results);
+        self.time_ns = self.time_ns.saturating_add(other.time_ns);
+        self.is_complete &= other.is_complete;
+    }
+
+    /// A test case for each back end.
+    pub fn junit(&self) -> String {
+        junit(&[self])
+    }
+
+    fn title(&self) -> String {
+        format!("Soak of {}", list(self.traces.iter().map(|looped| &looped.trace), "and"))
+    }
+}
+
+/// A test suite for each soak.
+pub(crate) fn junit(soaks: &[&Soak]) -> String {
+    let mut report = quick_junit::Report::new("unheap soak");
+    for soak in soaks {
+        let mut suite = TestSuite::new(printable(&soak.title()));
+        suite.add_test_cases(soak.results.iter().map(Soaked::test_case));
+        report.add_test_suite(suite);
+    }
+    report.to_string().expect("writing to memory cannot fail")
+}
+
+impl Report for Soak {
+    const KIND: &str = "soak";
+
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        document.title(self.title());
+        if !self.is_complete {
+            document
+                .paragraph(format!("It has not run for all of its {}.", span(self.time_ns as f64)));
+        }
+        document.heading("Trends", "from after the warm-up to the end");
+        let header = ["back end", "verdict", "laps", "of play", "MiB", "fragmentation", "p99.9"];
+        let mut table = Table::new(&header, 2);
+        self.results.iter().for_each(|row| table.row(row.cells()));
+        document.table(table);
+        for row in &self.results {
+            row.words().into_iter().for_each(|words| document.heading(&row.backend, words));
+            row.command.iter().for_each(|command| document.verbatim(vec![command.clone()]));
+        }
+        for looped in self.traces.iter().filter(|looped| !looped.leaks.is_empty()) {
+            document.heading(&looped.trace, "these pile up, and are never freed, in each lap");
+            document.table(holder::table("left by", &looped.leaks));
+        }
+        document
+    }
+}
+
+impl Soaked {
+    fn cells(&self) -> [String; 7] {
+        let pair = |ends: Option<[f64; 2]>, show: fn(f64) -> String| {
+            ends.map_or("-".to_owned(), |[first, last]| {
+                format!("{} to {}", show(first), show(last))
+            })
+        };
+        [
+            self.backend.clone(),
+            format!("{}{}", self.verdict.name(), if self.is_conclusive { "" } else { " so far" }),
+            count(self.laps),
+            self.played_ns.map_or("-".to_owned(), |ns| span(ns as f64)),
+            pair(self.footprint_bytes, |bytes| mib(bytes as u64)),
+            pair(self.fragmentation, percent),
+            pair(self.p999_ns, |ns| duration(ns as u64)),
+        ]
+    }
+
+    /// What is wrong, if anything is.
+    fn words(&self) -> Option<String> {
+        let failure = self.failure.as_ref().map(|failure| {
+            format!(
+                "In lap {}, with seed {}, it {}.",
+                count(self.laps + 1),
+                self.seed,
+                failure.detail
+            )
+        });
+        let slowing = self.p99_ns.filter(|_| self.is_slowing).map(|ends| {
+            let [first, last] = ends.map(|ns| duration(ns as u64));
+            format!("Its calls grow slower: their p99 went from {first} to {last}.")
+        });
+        let sentences = [
+            failure,
+            self.growth.map(|growth| growth.words(self.budget_bytes)),
+            self.was_stopped.then(|| "It was stopped before it could fill the machine.".to_owned()),
+            slowing,
+            (!self.is_conclusive).then(|| {
+                let laps = counted(self.laps, "lap");
+                format!("No trend can show in {laps}. Give it more --time, or a shorter trace.")
+            }),
+        ];
+        Some(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "))
+            .filter(|words| !words.is_empty())
+    }
+
+    fn test_case(&self) -> TestCase {
+        let mut status = match self.verdict {
+            Verdict::Stable if self.is_conclusive => TestCaseStatus::success(),
+            Verdict::Stable => TestCaseStatus::skipped(),
+            _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
+        };
+        status
+            .set_type(self.verdict.name())
+            .set_message(printable(&self.words().unwrap_or_default()));
+        self.command.iter().for_each(|command| _ = status.set_description(printable(command)));
+        let mut case = TestCase::new(printable(&self.backend), status);
+        case.set_classname("soak").set_time(Duration::from_nanos(self.time_ns));
+        case
+    }
+}
+
+impl Growth {
+    fn words(self, budget_bytes: Option<u64>) -> String {
+        let per_hour = self
+            .bytes_per_hour
+            .map(|rate| format!(", or {} in an hour of play", bytes(rate as u64)));
+        let cause = match self.cause {
+            Cause::Trace => "The trace leaks that",
+            Cause::Allocator => {
+                "That is the allocator's own creep, since the trace leaks no such amount"
+            }
+            Cause::Both => "The trace leaks some of that, and the rest is the allocator's creep",
+        };
+        let left = self.ns_until_budget.map(|ns| format!("{} more of play", span(ns)));
+        let left = left.or(self.laps_until_budget.map(|laps| counted(laps as u64, "more lap")));
+        let forecast = budget_bytes.zip(left).map_or_else(
+            || "Give a --budget to learn when it runs out".to_owned(),
+            |(budget, left)| format!("It reaches {} after {left}", bytes(budget)),
+        );
+        let per_lap = bytes(self.bytes_per_lap as u64);
+        format!(
+            "Its footprint grows by {per_lap} in a lap{}. {cause}. {forecast}.",
+            per_hour.unwrap_or_default()
+        )
+    }
+}

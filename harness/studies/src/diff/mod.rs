@@ -1,0 +1,82 @@
+//! Has it got worse?
+
+mod gauge;
+mod recordings;
+mod results;
+mod setting;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use unheap_report::AnyResult;
+use unheap_report::diff::Diff;
+
+use crate::{Error, Progress, read_result};
+
+/// How much more of each kind of figure is a regression, as a share of the old.
+#[derive(Clone, Copy, Debug)]
+pub struct Thresholds {
+    /// Footprints, live bytes and least budgets.
+    pub memory: f64,
+    /// Time per call.
+    pub time: f64,
+    /// The time of slow calls and frames.
+    pub tails: f64,
+    /// The count and the bytes of allocations.
+    pub allocations: f64,
+}
+
+/// Compares two saved results of one command, or two traces.
+pub fn diff(
+    [old, new]: [&str; 2],
+    thresholds: Thresholds,
+    progress: &Arc<dyn Progress>,
+) -> Result<Diff, Error> {
+    let mut diff = Diff { old: old.to_owned(), new: new.to_owned(), ..Diff::default() };
+    let unsuitable = |reason| Err(Error::Unsuitable { name: format!("{old} and {new}"), reason });
+    let read = |name: &str| is_json(name.as_ref()).then(|| read_result(name.as_ref())).transpose();
+    match (read(old)?, read(new)?) {
+        (None, None) => recordings::compare([old, new], thresholds, progress, &mut diff)?,
+        (Some(AnyResult::Compare(old)), Some(AnyResult::Compare(new))) => {
+            results::of_compare([&old, &new], thresholds, &mut diff);
+        }
+        (Some(AnyResult::Fit(old)), Some(AnyResult::Fit(new))) => {
+            results::of_fit([&old, &new], thresholds, &mut diff);
+        }
+        (Some(AnyResult::Soak(old)), Some(AnyResult::Soak(new))) => {
+            results::of_soak([&old, &new], &mut diff);
+        }
+        (first, second) => {
+            // A file that is missing or empty should be named as such.
+            for (name, _) in
+                [(old, &first), (new, &second)].into_iter().filter(|(_, r)| r.is_none())
+            {
+                crate::open(name, progress)?;
+            }
+            let [first, second] = [first, second].map(|result| match result {
+                Some(result) => format!("a result of {}", result.kind()),
+                None => "a trace".to_owned(),
+            });
+            return unsuitable(format!(
+                "they are {first} and {second}; give two traces, or two results of compare, fit or soak"
+            ));
+        }
+    }
+    if diff.changes.is_empty() {
+        return unsuitable("they have no trace and back end in common; run both alike".into());
+    }
+    diff.warnings.iter().for_each(|warning| progress.warn(warning));
+    Ok(diff.judged())
+}
+
+/// No trace begins with a brace. A pipe must be left unread, and is taken for a result.
+fn is_json(path: &Path) -> bool {
+    if !path.is_file() {
+        return path.exists() && !path.is_dir();
+    }
+    let mut head = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
+    head.into_iter().find(u8::is_ascii_graphic) == Some(b'{')
+}

@@ -1,0 +1,135 @@
+//! Compares two saved results, back end by back end.
+
+use unheap_report::Unit;
+use unheap_report::compare::{Comparison, Outcome, Row, Spread, Status};
+use unheap_report::diff::Diff;
+use unheap_report::fit::Fit;
+use unheap_report::soak::Soak;
+
+use super::gauge::{Gauge, Ledger, Reading};
+use super::{Thresholds, setting};
+
+/// A few pages come and go with the layout of the address space.
+const LEAST_BYTES: f64 = (64 << 10) as f64;
+
+pub(super) fn memory(figure: &'static str, thresholds: Thresholds) -> Gauge {
+    Gauge { figure, unit: Unit::Bytes, threshold: thresholds.memory, least_step: LEAST_BYTES }
+}
+
+pub(super) fn of_compare(pair: [&Comparison; 2], thresholds: Thresholds, diff: &mut Diff) {
+    diff.warnings.extend(setting::of_machines(pair.map(|comparison| &comparison.machine)));
+    let options = pair.map(|comparison| &comparison.options);
+    diff.warnings.extend(setting::differences("options", options, &["timeout_ns"]));
+    // Two builds' recordings are seldom named alike.
+    let has_one_trace =
+        |all: &&Comparison| all.results.iter().all(|row| row.trace == all.results[0].trace);
+    let is_renamed = pair.iter().all(has_one_trace);
+    let name = |row: &Row| match is_renamed {
+        true => row.backend.clone(),
+        false => format!("{} on {}", row.backend, row.trace),
+    };
+    for rows @ [_, new] in matched(pair.map(|comparison| &comparison.results[..]), name, diff) {
+        let ledger = Ledger { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
+        of_rows(rows, thresholds, ledger);
+    }
+}
+
+fn of_rows(rows: [&Row; 2], thresholds: Thresholds, mut ledger: Ledger<'_>) {
+    let time = |figure, threshold, least_step| Gauge {
+        figure,
+        unit: Unit::Nanoseconds,
+        threshold,
+        least_step,
+    };
+    let timed = |ns: Option<f64>, spread: &Option<Spread>| {
+        Some(Reading {
+            value: ns?,
+            runs: spread.iter().flat_map(|spread| spread.runs.clone()).collect(),
+        })
+    };
+    ledger.state("status", rows.map(|row| status(row.status)));
+    if rows.iter().any(|row| row.is_floor) {
+        return;
+    }
+    let footprint = |row: &Row| {
+        let runs = row.peak_footprint_runs_bytes.iter().flatten().map(|&bytes| bytes as f64);
+        Some(Reading { value: row.peak_footprint_bytes? as f64, runs: runs.collect() })
+    };
+    ledger.number(memory("peak footprint", thresholds), rows.map(footprint));
+    let gauge = time("time per call", thresholds.time, 2.0);
+    ledger.number(gauge, rows.map(|row| timed(row.ns_per_op, &row.ns_per_op_spread)));
+    let gauge = time("time per call with touches", thresholds.time, 2.0);
+    ledger
+        .number(gauge, rows.map(|row| timed(row.ns_per_op_touched, &row.ns_per_op_touched_spread)));
+    let gauge = time("p99.9 of a call", thresholds.tails, 5e3);
+    ledger.number(gauge, rows.map(|row| Some(row.latency_ns?.p999 as f64)));
+    let gauge = time("slowest call", thresholds.tails, 1e6);
+    ledger.number(gauge, rows.map(|row| Some(row.latency_ns?.max as f64)));
+    let gauge = time("p99 of a frame", thresholds.tails, 250e3);
+    ledger.number(gauge, rows.map(|row| Some(row.frame_time.as_ref()?.p99_ns as f64)));
+    let gauge = time("worst frame", thresholds.tails, 1e6);
+    ledger.number(gauge, rows.map(|row| Some(row.frame_time.as_ref()?.worst.first()?.ns as f64)));
+    if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref().map(|oom| oom.outcome)) {
+        let rank = |outcome: Outcome| (outcome.name(), u8::from(outcome != Outcome::Refused));
+        ledger.state("out of memory", [old, new].map(rank));
+    }
+}
+
+pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
+    diff.warnings.extend(setting::of_machines(pair.map(|fit| &fit.machine)));
+    for rows @ [_, new] in
+        matched(pair.map(|fit| &fit.results[..]), |row| row.backend.clone(), diff)
+    {
+        let mut ledger = Ledger { diff, trace: Some(&pair[1].trace), backend: Some(&new.backend) };
+        ledger.state("status", rows.map(|row| status(row.status)));
+        let least = rows.map(|row| row.min_budget_bytes.map(|bytes| bytes as f64));
+        ledger.number(memory("least budget", thresholds), least);
+        if let [Some(old), Some(new)] = rows.map(|row| row.fits) {
+            ledger.state(
+                "budget",
+                [old, new].map(|fits| if fits { ("met", 0) } else { ("over", 1) }),
+            );
+        }
+    }
+    for tags @ [_, new] in
+        matched(pair.map(|fit| &fit.tags[..]), |tag| format!("the tag {}", tag.tag), diff)
+    {
+        let mut ledger = Ledger { diff, trace: Some(&pair[1].trace), backend: Some(&new.tag) };
+        ledger.number(
+            memory("peak live bytes", thresholds),
+            tags.map(|tag| Some(tag.peak_live_bytes as f64)),
+        );
+    }
+}
+
+pub(super) fn of_soak(pair: [&Soak; 2], diff: &mut Diff) {
+    diff.warnings.extend(setting::of_machines(pair.map(|soak| &soak.machine)));
+    for rows @ [_, new] in
+        matched(pair.map(|soak| &soak.results[..]), |row| row.backend.clone(), diff)
+    {
+        let mut ledger = Ledger { diff, trace: None, backend: Some(&new.backend) };
+        ledger.state("verdict", rows.map(|row| (row.verdict.name(), row.verdict as u8)));
+    }
+}
+
+fn status(status: Status) -> (&'static str, u8) {
+    (status.name(), u8::from(status != Status::Ok))
+}
+
+/// Pairs the rows that have one name, in the new order, and warns of the rest.
+fn matched<'a, R>(
+    [old, new]: [&'a [R]; 2],
+    name: impl Fn(&R) -> String,
+    diff: &mut Diff,
+) -> Vec<[&'a R; 2]> {
+    let (mut unpaired, mut pairs) = (Vec::from_iter(old), Vec::new());
+    for row in new {
+        match unpaired.iter().position(|old| name(old) == name(row)) {
+            Some(index) => pairs.push([unpaired.remove(index), row]),
+            None => diff.warnings.push(format!("Only {} has {}.", diff.new, name(row))),
+        }
+    }
+    diff.warnings
+        .extend(unpaired.iter().map(|row| format!("Only {} has {}.", diff.old, name(row))));
+    pairs
+}

@@ -1,0 +1,29 @@
+//! Warns of what differs between two results besides their figures.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use serde_json::Value;
+
+/// A warning for each key with two values. `what` says whose keys they are.
+pub(super) fn differences<T: Serialize>(
+    what: &str,
+    pair: [&T; 2],
+    ignored: &[&str],
+) -> Vec<String> {
+    let [old, new] = pair.map(|setting| serde_json::to_value(setting).unwrap_or_default());
+    let keys = [&old, &new].into_iter().filter_map(Value::as_object).flat_map(|keys| keys.keys());
+    let keys: BTreeSet<_> = keys.filter(|key| !ignored.contains(&key.as_str())).collect();
+    let warning = |key: &String| {
+        let (old, new) = (&old[key], &new[key]);
+        format!("The {what} differ, which may explain a change: {key} was {old}, and is {new}.")
+    };
+    keys.into_iter().filter(|&key| old[key] != new[key]).map(warning).collect()
+}
+
+/// The same machine's memory varies a little from boot to boot.
+pub(super) fn of_machines(pair: [&unheap_report::compare::Machine; 2]) -> Vec<String> {
+    let [old, new] = pair.map(|machine| machine.memory_bytes.unwrap_or(0));
+    let is_alike = old.abs_diff(new) <= old / 20;
+    differences("machines", pair, if is_alike { &["memory_bytes"] } else { &[] })
+}

@@ -1,0 +1,200 @@
+//! The TOML file of budgets for tags, and limits for frames. `docs/budgets.md` has an example.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use serde::Deserialize;
+use unheap_report::Stat;
+
+use crate::{Error, text};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct BudgetFile {
+    #[serde(skip)]
+    name: String,
+    budget: Option<Size>,
+    #[serde(default)]
+    pub(super) tags: BTreeMap<String, Size>,
+    #[serde(default, rename = "limit")]
+    pub(super) limits: Vec<Limit>,
+}
+
+/// The most that may happen in one frame.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Limit {
+    name: Option<String>,
+    frames: Option<Frames>,
+    #[serde(default)]
+    pub(super) thread: Threads,
+    pub(super) allocations: Option<u64>,
+    pub(super) bytes: Option<Size>,
+    pub(super) time: Option<Time>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) enum Threads {
+    #[default]
+    Together,
+    Each,
+    /// By the order in which they start, from 0.
+    One(u64),
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "toml::Value")]
+pub(super) struct Size(pub(super) u64);
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(super) struct Time(pub(super) Duration);
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(try_from = "String")]
+struct Frames(Range<u64>);
+
+impl BudgetFile {
+    pub(super) fn read(path: &Path) -> Result<Self, Error> {
+        let name = path.display().to_string();
+        match Self::parse(&text::read(path)?) {
+            Ok(file) => Ok(Self { name, ..file }),
+            Err(reason) => Err(Error::Unsuitable { name, reason }),
+        }
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let file: Self = toml::from_str(text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+        })?;
+        let is_idle = |l: &&Limit| l.allocations.is_none() && l.bytes.is_none() && l.time.is_none();
+        match file.limits.iter().find(is_idle) {
+            Some(idle) => {
+                Err(format!("{:?} limits nothing; add allocations, bytes or time", idle.name()))
+            }
+            None if file.budget.is_none() && file.tags.is_empty() && file.limits.is_empty() => {
+                Err("it sets nothing; add a budget, [tags] or a [[limit]]".into())
+            }
+            None => Ok(file),
+        }
+    }
+
+    pub(super) fn total_bytes(&self) -> Option<u64> {
+        self.budget.map(|Size(bytes)| bytes)
+    }
+
+    /// A limit that no frame or thread is under could never fail.
+    pub(super) fn suits(&self, stat: &Stat, live_threads: u64) -> Result<(), Error> {
+        let threads = stat.threads.max(live_threads);
+        let fault = |limit: &Limit| match limit.thread {
+            _ if stat.frames == 0 => Some("has no frame marks; record it with some".to_owned()),
+            _ if limit.frames().start > stat.frames => {
+                Some(format!("has only frames 0 to {}; choose among those", stat.frames))
+            }
+            Threads::One(thread) if thread >= threads => {
+                Some(format!("has only threads 0 to {}; choose among those", threads - 1))
+            }
+            _ => None,
+        };
+        let Some((limit, fault)) = self.limits.iter().find_map(|l| Some((l, fault(l)?))) else {
+            return Ok(());
+        };
+        let reason = format!("{:?} cannot be checked, since {} {fault}", limit.name(), stat.trace);
+        Err(Error::Unsuitable { name: self.name.clone(), reason })
+    }
+}
+
+impl Limit {
+    pub(super) fn frames(&self) -> Range<u64> {
+        self.frames.clone().map_or(0..u64::MAX, |Frames(frames)| frames)
+    }
+
+    pub(super) fn name(&self) -> String {
+        let threads = match self.thread {
+            Threads::Together => "all threads".to_owned(),
+            Threads::Each => "each thread".to_owned(),
+            Threads::One(thread) => format!("thread {thread}"),
+        };
+        self.name.clone().unwrap_or(match self.frames() {
+            Range { start: 0, end: u64::MAX } => threads,
+            Range { start, end: u64::MAX } => format!("{threads}, frames {start}.."),
+            Range { start, end } => format!("{threads}, frames {start}..{end}"),
+        })
+    }
+}
+
+impl TryFrom<toml::Value> for Threads {
+    type Error = &'static str;
+
+    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
+        match (
+            value.as_integer().map(u64::try_from),
+            value.as_str().map(str::to_lowercase).as_deref(),
+        ) {
+            (Some(Ok(thread)), _) => Ok(Self::One(thread)),
+            (_, Some("main")) => Ok(Self::One(0)),
+            (_, Some("each")) => Ok(Self::Each),
+            (_, Some("all")) => Ok(Self::Together),
+            _ => Err(r#"a thread is "main", "each", "all", or a number from 0"#),
+        }
+    }
+}
+
+impl TryFrom<toml::Value> for Size {
+    type Error = String;
+
+    fn try_from(value: toml::Value) -> Result<Self, String> {
+        match value {
+            toml::Value::Integer(bytes @ 0..) => Ok(Self(bytes as u64)),
+            toml::Value::String(text) => {
+                unheap_backends::parse_size(&text).map(Self).map_err(|error| error.to_string())
+            }
+            _ => {
+                Err(r#"write a size like "512MiB" or 4096, and put a name with a dot in quotes"#
+                    .into())
+            }
+        }
+    }
+}
+
+impl TryFrom<String> for Time {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text::parse_duration(&text).map(Self)
+    }
+}
+
+impl TryFrom<String> for Frames {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        text::parse_frames(&text).map(Self)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mistake_is_told_with_its_line() {
+        for (text, expected) in [
+            ("", "it sets nothing"),
+            ("budget = 1\n[tags]\nai = \"lots\"", "line 3: \"lots\" is not a size"),
+            ("[tags]\nai.paths = 1", "with a dot in quotes"),
+            ("[[limit]]\nallocs = 0", "line 2: unknown field `allocs`"),
+            ("[[limit]]\nthread = \"Main\"", "\"thread 0\" limits nothing"),
+            ("[[limit]]\nbytes = 1\nthread = -1", "line 3: a thread is"),
+            ("[[limit]]\ntime = \"5\"", "line 2: write a duration"),
+            ("[[limit]]\nbytes = 1\nframes = \"9..3\"", "line 3: write it like"),
+        ] {
+            let error = BudgetFile::parse(text).unwrap_err();
+            assert!(error.contains(expected), "{error}");
+        }
+    }
+}

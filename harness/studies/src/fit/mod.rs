@@ -1,0 +1,126 @@
+//! Will it fit?
+
+mod budget_file;
+mod frame_limits;
+pub(crate) mod overrun;
+mod search;
+mod tags;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use unheap_backends::Spec;
+use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
+use unheap_report::fit::{Fit, Fitted, Measure};
+
+use crate::compare::{failure_of, load, machine};
+use crate::{Error, Progress};
+use budget_file::BudgetFile;
+
+/// A footprint varies a little with timers, and a budget must hold in every run.
+const MEMORY_RUNS: usize = 3;
+
+/// What must fit, and in what.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// A file or a workload, as typed.
+    pub trace: String,
+    /// The back ends.
+    pub backends: Vec<Spec>,
+    /// The memory that there is. It overrides the budget file's.
+    pub budget_bytes: Option<u64>,
+    /// A TOML file of budgets for tags, and limits for frames.
+    pub budget_file: Option<PathBuf>,
+    /// Whether to keep to the recorded speed.
+    pub pace: bool,
+    /// Whether back ends may have transparent huge pages.
+    pub huge_pages: bool,
+    /// How long a back end may make no progress.
+    pub timeout: Duration,
+}
+
+/// Finds the least memory that each back end needs, and holds the trace to its budgets.
+pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
+    let file =
+        options.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
+    let (script, stat) = load(&options.trace, None, options.pace, progress)?;
+    file.suits(&stat, script.peak_threads())?;
+    let Options { huge_pages, timeout, pace, .. } = *options;
+    let watcher = Arc::clone(progress);
+    let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
+    let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
+    // Every back end is tried before any is measured at length.
+    let prepared = options.backends.iter().map(|spec| match replayer.prepare(&script, spec) {
+        Err(Interrupted::Error(error)) => Err(error.into()),
+        Ok(replay) if !replay.traits().has_memory => {
+            let reason = "it has no memory to measure; choose another".into();
+            Err(Error::Unsuitable { name: spec.to_string(), reason })
+        }
+        prepared => Ok(prepared),
+    });
+    let prepared = prepared.collect::<Result<Vec<_>, _>>()?;
+
+    let mut fit = Fit {
+        trace: options.trace.clone(),
+        peak_live_bytes: stat.peak_live_bytes,
+        peak_touched_bytes: stat.peak_touched_bytes,
+        budget_bytes: options.budget_bytes.or(file.total_bytes()),
+        machine: machine(),
+        ..Fit::default()
+    };
+    fit.tags = tags::judge(&script, &file, &mut fit.notes)?;
+    fit.frame_limits = frame_limits::of_the_trace(&script, &file)?;
+    for (index, (spec, replay)) in options.backends.iter().zip(prepared).enumerate() {
+        progress.step(&format!("fitting {spec}"), index, options.backends.len());
+        let mut fitted = Fitted { backend: spec.to_string(), ..Fitted::default() };
+        let outcome = replay.and_then(|replay| {
+            measure(&replay, &script, &mut fitted, &mut fit)?;
+            fit.frame_limits.extend(frame_limits::of_a_backend(&replay, spec, &file)?);
+            Ok(())
+        });
+        match outcome {
+            Err(Interrupted::Failed(failure)) => {
+                (fitted.status, fitted.failure) = failure_of(None, failure);
+                fitted.fits = fit.budget_bytes.map(|_| false);
+            }
+            Err(Interrupted::Error(error)) => return Err(error.into()),
+            Ok(()) => {}
+        }
+        fit.results.push(fitted);
+    }
+    if !stat.knows_touches && fit.results.iter().any(|row| row.measure == Some(Measure::Footprint))
+    {
+        fit.notes.push(
+            "The trace does not say which bytes were written, so footprints count them all.".into(),
+        );
+    }
+    Ok(fit)
+}
+
+fn measure(
+    replay: &Replay<'_>,
+    script: &Script,
+    fitted: &mut Fitted,
+    fit: &mut Fit,
+) -> Result<(), Interrupted> {
+    if replay.traits().fixed_heap.is_some() {
+        fitted.measure = Some(Measure::Heap);
+        let least = search::least_heap(replay, fit.peak_live_bytes)?;
+        fitted.min_budget_bytes = Some(least.bytes);
+        fit.notes.extend(least.caveat().map(|caveat| format!("{} {caveat}", fitted.backend)));
+        if let Some(budget) = fit.budget_bytes {
+            fitted.overrun = overrun::of_heap(replay, script, budget)?;
+        }
+    } else {
+        fitted.measure = Some(Measure::Footprint);
+        let runs = (0..MEMORY_RUNS).map(|_| replay.memory()).collect::<Result<Vec<_>, _>>()?;
+        fitted.min_budget_bytes = runs.iter().map(|run| run.peak_bytes).max();
+        fitted.peak_committed_bytes = runs.iter().map(|run| run.peak_committed_bytes).max();
+        if let Some(budget) = fit.budget_bytes {
+            fitted.overrun = overrun::of_footprint(&runs, script, budget)?;
+        }
+    }
+    fitted.fits = fit.budget_bytes.map(|_| fitted.overrun.is_none());
+    Ok(())
+}

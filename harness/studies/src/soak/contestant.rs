@@ -1,0 +1,233 @@
+//! One back end's soak, and its verdict.
+
+use std::time::{Duration, Instant};
+
+use unheap_backends::{HeapSize, Spec};
+use unheap_replay::{
+    Endurance, Failure, FailureKind, Interrupted, Replayer, Step, available_memory,
+};
+use unheap_report::soak::{Cause, Growth, Point, Soaked, Verdict};
+use unheap_report::units;
+
+use super::Options;
+use super::looper::Looper;
+use super::reel::Reel;
+use super::trend::History;
+use crate::Error;
+use crate::compare::{failure_of, nanoseconds};
+
+/// A footprint grows if it rises steadily by this share of itself, and by this many bytes.
+const GROWTH: (f64, f64) = (0.03, (1 << 20) as f64);
+/// A tail grows if it rises steadily by this many times itself, and by this many nanoseconds.
+const SLOWING: (f64, f64) = (2.0, 500.0);
+/// Growth beyond the first lap's peak that needs no more proof, and could harm the machine.
+const RUNAWAY_BYTES: u64 = 1 << 30;
+const HOUR_NS: f64 = 3.6e12;
+
+pub(super) struct Contestant<'a> {
+    options: &'a Options,
+    /// `None` once it has failed or run away.
+    worker: Option<Endurance>,
+    looper: Looper<'a>,
+    history: History,
+    pub(super) time: Duration,
+    /// The footprint at which it is stopped, once a lap has shown what is usual.
+    runaway_bytes: Option<u64>,
+    has_run_away: bool,
+    /// All that is known but the verdict.
+    facts: Soaked,
+}
+
+impl<'a> Contestant<'a> {
+    pub(super) fn new(
+        replayer: &Replayer,
+        spec: &Spec,
+        reels: &'a [Reel],
+        seed: u64,
+        options: &'a Options,
+    ) -> Result<Self, Error> {
+        let scripts = || reels.iter().map(|reel| &reel.script);
+        // Two laps' blocks overlap, and so do their threads.
+        let heap =
+            options.budget_bytes.unwrap_or(scripts().map(|s| 2 * s.default_heap_bytes()).sum());
+        let threads = scripts().map(|script| 2 * script.peak_threads() as usize + 1).sum();
+        let peak = scripts().map(|script| script.measured().peak_live_bytes).max().unwrap_or(0);
+        let mut contestant = Self {
+            options,
+            worker: None,
+            looper: Looper::new(reels, seed),
+            history: History::default(),
+            time: Duration::ZERO,
+            runaway_bytes: None,
+            has_run_away: false,
+            facts: Soaked { backend: spec.to_string(), seed, ..Soaked::default() },
+        };
+        match replayer.endure(spec, HeapSize::Default(heap as usize), threads, peak) {
+            Ok(worker) if !worker.traits().has_memory => {
+                let reason = "it has no memory to watch; choose another".into();
+                return Err(Error::Unsuitable { name: spec.to_string(), reason });
+            }
+            Ok(worker) => {
+                let traits = worker.traits();
+                contestant.facts.version = Some(traits.version.clone());
+                contestant.facts.fixed_heap_bytes = traits.fixed_heap.map(|bytes| bytes as u64);
+                contestant.worker = Some(worker);
+            }
+            Err(interrupted) => contestant.fail(interrupted)?,
+        }
+        contestant.facts.budget_bytes = options.budget_bytes.or(contestant.facts.fixed_heap_bytes);
+        Ok(contestant)
+    }
+
+    pub(super) fn is_running(&self) -> bool {
+        self.worker.is_some()
+    }
+
+    pub(super) fn run_for(&mut self, turn: Duration) -> Result<(), Error> {
+        let (start, mut outcome) = (Instant::now(), Ok(()));
+        while outcome.is_ok() && self.is_running() && start.elapsed() < turn {
+            outcome = self.advance();
+        }
+        self.time += start.elapsed();
+        outcome.or_else(|interrupted| self.fail(interrupted))
+    }
+
+    fn advance(&mut self) -> Result<(), Interrupted> {
+        let Some(worker) = &mut self.worker else { return Ok(()) };
+        if self.looper.advance(&mut |thread, step| worker.push(thread, step))? {
+            let (vitals, odometer) = (worker.vitals()?, self.looper.odometer);
+            self.facts.calls += vitals.calls;
+            let peak = self.facts.peak_footprint_bytes.insert(
+                vitals.peak_footprint_bytes.max(self.facts.peak_footprint_bytes.unwrap_or(0)),
+            );
+            let room =
+                available_memory().unwrap_or(u64::MAX) / 2 / self.options.backends.len() as u64;
+            self.runaway_bytes.get_or_insert(*peak + RUNAWAY_BYTES.max(*peak).min(room));
+            self.history.add(Point {
+                laps: odometer.laps,
+                time_ns: nanoseconds(self.time),
+                played_ns: odometer.played_ns,
+                leaked_bytes: odometer.leaked_bytes,
+                footprint_bytes: vitals.mean_footprint_bytes as f64,
+                touched_bytes: vitals.mean_touched_bytes as f64,
+                p99_ns: vitals.p99_ns as f64,
+                p999_ns: vitals.p999_ns as f64,
+            });
+            if self.options.oom_every.is_some_and(|laps| odometer.laps.is_multiple_of(laps)) {
+                worker.push(0, Step::Famine)?;
+                self.facts.oom_episodes += 1;
+            }
+        }
+        let footprint = worker.footprint_bytes();
+        let budget = self.options.budget_bytes.filter(|_| self.facts.fixed_heap_bytes.is_none());
+        if budget.is_some_and(|budget| footprint > budget) {
+            let detail = format!("went over the budget, to {}", units::bytes(footprint));
+            return Err(Interrupted::Failed(Failure {
+                kind: FailureKind::OutOfMemory,
+                detail,
+                event: None,
+            }));
+        }
+        if self.runaway_bytes.is_some_and(|most| footprint > most) {
+            (self.worker, self.has_run_away) = (None, true);
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, interrupted: Interrupted) -> Result<(), Error> {
+        let failure = match interrupted {
+            Interrupted::Failed(failure) => failure,
+            Interrupted::Error(error) => return Err(error.into()),
+        };
+        self.worker = None;
+        (self.facts.status, self.facts.failure) = failure_of(None, failure);
+        Ok(())
+    }
+
+    pub(super) fn result(&self) -> Soaked {
+        let quarters = |figure: fn(&Point) -> f64| self.history.quarters(figure);
+        let ends = |figure| quarters(figure).map(|quarters| [quarters.first(), quarters.last()]);
+        let (growth, tail) = (self.growth(), quarters(|point| point.p99_ns));
+        let is_slowing =
+            tail.is_some_and(|tail| tail.rises_by((SLOWING.0 * tail.first()).max(SLOWING.1)));
+        let verdict = match self.facts.failure {
+            Some(_) => Verdict::Failed,
+            None if growth.is_some() || is_slowing || self.has_run_away => Verdict::Growing,
+            None => Verdict::Stable,
+        };
+        let footprint_bytes = ends(|point| point.footprint_bytes);
+        let touched_bytes =
+            ends(|point| point.touched_bytes).filter(|ends| ends[0].min(ends[1]) > 0.0);
+        Soaked {
+            verdict,
+            is_conclusive: verdict != Verdict::Stable || footprint_bytes.is_some(),
+            laps: self.looper.odometer.laps,
+            time_ns: nanoseconds(self.time),
+            played_ns: Some(self.looper.odometer.played_ns).filter(|&ns| ns > 0),
+            footprint_bytes,
+            fragmentation: footprint_bytes
+                .zip(touched_bytes)
+                .map(|(all, live)| [0, 1].map(|end| all[end] / live[end] - 1.0)),
+            p99_ns: ends(|point| point.p99_ns),
+            p999_ns: ends(|point| point.p999_ns),
+            growth,
+            is_slowing,
+            was_stopped: self.has_run_away,
+            command: (verdict != Verdict::Stable).then(|| self.command()),
+            history: self.history.points.clone(),
+            ..self.facts.clone()
+        }
+    }
+
+    fn growth(&self) -> Option<Growth> {
+        let (first, last) = self.history.points.first().zip(self.history.points.last())?;
+        let grows = self.history.quarters(|point| point.footprint_bytes);
+        let grows = grows.is_some_and(|q| q.rises_by((GROWTH.0 * q.first()).max(GROWTH.1)));
+        let rise = |figure: fn(&Point) -> f64| match self.history.quarters(figure) {
+            Some(quarters) if grows => quarters.rise(),
+            _ => figure(last) - figure(first),
+        };
+        let (bytes, laps) = (rise(|point| point.footprint_bytes), rise(|point| point.laps as f64));
+        if !grows && !self.has_run_away || bytes <= 0.0 {
+            return None;
+        }
+        let odometer = self.looper.odometer;
+        let explained = odometer.leaked_weight as f64 / odometer.laps as f64 * laps / bytes;
+        let per_hour = Some(rise(|point| point.played_ns as f64)).filter(|&ns| ns > 0.0);
+        let per_hour = per_hour.map(|ns| bytes / ns * HOUR_NS);
+        // A budget is met at a lap's peak, and not at its mean.
+        let peak = self.facts.peak_footprint_bytes.unwrap_or(0);
+        let room = self.facts.budget_bytes.map(|budget| budget.saturating_sub(peak) as f64);
+        Some(Growth {
+            cause: match explained {
+                0.5.. => Cause::Trace,
+                0.1.. => Cause::Both,
+                _ => Cause::Allocator,
+            },
+            bytes_per_lap: bytes / laps,
+            bytes_per_hour: per_hour,
+            laps_until_budget: room.map(|room| room / bytes * laps),
+            ns_until_budget: room.zip(per_hour).map(|(room, rate)| room / rate * HOUR_NS),
+        })
+    }
+
+    /// Twice the time, since a machine's speed varies.
+    fn command(&self) -> String {
+        let Options { traces, frames, budget_bytes, oom_every, huge_pages, .. } = self.options;
+        let mut words = vec!["unheap".to_owned(), "soak".to_owned()];
+        words.extend(traces.iter().cloned());
+        let options = [
+            ("-b", Some(self.facts.backend.clone())),
+            ("--seed", Some(self.facts.seed.to_string())),
+            ("--time", Some(format!("{}s", 2 * self.time.as_secs() + 10))),
+            ("--frames", frames.as_ref().map(|frames| format!("{frames:?}"))),
+            ("--budget", budget_bytes.map(|bytes| bytes.to_string())),
+            ("--oom-every", oom_every.map(|laps| laps.to_string())),
+        ];
+        words.extend(
+            options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten(),
+        );
+        words.extend((!huge_pages).then(|| "--no-huge-pages".to_owned()));
+        unheap_report::command_line(words.iter().map(String::as_str))
+    }
+}

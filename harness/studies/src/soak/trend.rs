@@ -1,0 +1,124 @@
+//! A soak's history in a fixed amount of memory, and whether it rises.
+
+use unheap_report::soak::Point;
+
+/// With this many, neighbours are merged.
+const MOST_POINTS: usize = 256;
+/// After the warm-up, four quarters need two laps each.
+pub(super) const LEAST_POINTS: usize = 12;
+
+/// Points of equally many laps.
+#[derive(Default)]
+pub(super) struct History {
+    pub(super) points: Vec<Point>,
+    /// A point takes 2 to this power laps.
+    doublings: u32,
+    /// The next point, and its laps so far.
+    partial: Option<(Point, u64)>,
+}
+
+/// A figure's median in each quarter of what follows the warm-up, which is the first third.
+pub(super) struct Quarters([f64; 4]);
+
+impl History {
+    pub(super) fn add(&mut self, lap: Point) {
+        let (point, laps) = self.partial.take().map_or((lap, 1), |(so_far, laps)| {
+            (blend(so_far, lap, 1.0 / (laps + 1) as f64), laps + 1)
+        });
+        if laps < 1 << self.doublings {
+            self.partial = Some((point, laps));
+            return;
+        }
+        self.points.push(point);
+        if self.points.len() == MOST_POINTS {
+            self.points = self.points.chunks(2).map(|pair| blend(pair[0], pair[1], 0.5)).collect();
+            self.doublings += 1;
+        }
+    }
+
+    /// `None` until there are enough points.
+    pub(super) fn quarters(&self, figure: impl Fn(&Point) -> f64) -> Option<Quarters> {
+        let length = self.points.len() / 6;
+        let settled = &self.points[self.points.len() - 4 * length..];
+        (self.points.len() >= LEAST_POINTS).then(|| {
+            Quarters(std::array::from_fn(|quarter| {
+                let mut values: Vec<_> =
+                    settled[quarter * length..][..length].iter().map(&figure).collect();
+                values.sort_by(f64::total_cmp);
+                values[(length - 1) / 2].midpoint(values[length / 2])
+            }))
+        })
+    }
+}
+
+impl Quarters {
+    pub(super) fn first(&self) -> f64 {
+        self.0[0]
+    }
+
+    pub(super) fn last(&self) -> f64 {
+        self.0[3]
+    }
+
+    pub(super) fn rise(&self) -> f64 {
+        self.last() - self.first()
+    }
+
+    /// Whether it rose by this much, in steps of which none was slight. One jump is no trend.
+    pub(super) fn rises_by(&self, least: f64) -> bool {
+        self.rise() >= least && self.0.windows(2).all(|pair| pair[1] - pair[0] >= self.rise() / 8.0)
+    }
+}
+
+/// Takes the later's totals, and a weighted mean of the rest.
+fn blend(earlier: Point, later: Point, weight: f64) -> Point {
+    let mean = |of: fn(&Point) -> f64| of(&earlier) + (of(&later) - of(&earlier)) * weight;
+    Point {
+        footprint_bytes: mean(|point| point.footprint_bytes),
+        touched_bytes: mean(|point| point.touched_bytes),
+        p99_ns: mean(|point| point.p99_ns),
+        p999_ns: mean(|point| point.p999_ns),
+        ..later
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn history(laps: u64, footprint: impl Fn(f64) -> f64) -> History {
+        let mut history = History::default();
+        for lap in 1..=laps {
+            history.add(Point {
+                laps: lap,
+                footprint_bytes: footprint(lap as f64),
+                ..Point::default()
+            });
+        }
+        history
+    }
+
+    fn rises(laps: u64, footprint: impl Fn(f64) -> f64) -> Option<bool> {
+        let quarters = history(laps, footprint).quarters(|point| point.footprint_bytes);
+        quarters.map(|quarters| quarters.rises_by(5.0))
+    }
+
+    #[test]
+    fn only_a_steady_rise_after_the_warm_up_is_a_trend() {
+        assert_eq!(rises(11, |lap| lap * 9.0), None);
+        assert_eq!(rises(12, |lap| lap), Some(true));
+        assert_eq!(rises(600, |lap| lap + (lap * 7.0).sin() * 80.0), Some(true));
+        assert_eq!(rises(600, |lap| lap.min(190.0)), Some(false));
+        assert_eq!(rises(600, |lap| if lap > 450.0 { 900.0 } else { 0.0 }), Some(false));
+        assert_eq!(rises(600, |lap| lap / 100.0), Some(false));
+    }
+
+    #[test]
+    fn a_long_history_stays_short_and_keeps_its_slope() {
+        let history = history(100_000, |lap| 3.0 * lap);
+        assert!((MOST_POINTS / 2..MOST_POINTS).contains(&history.points.len()));
+        let rise = |figure: fn(&Point) -> f64| history.quarters(figure).unwrap().rise();
+        let slope = rise(|point| point.footprint_bytes) / rise(|point| point.laps as f64);
+        assert!((slope - 3.0).abs() < 1e-6);
+    }
+}

@@ -1,0 +1,50 @@
+//! The small files that people write or keep, and values in them.
+
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::Error;
+
+/// Far more than any result or budget file has.
+const MOST_BYTES: u64 = 256 << 20;
+
+/// Reads UTF-8, or whatever a byte order mark names.
+pub(crate) fn read(path: &Path) -> Result<String, Error> {
+    let bad = |reason: String| Error::Unsuitable { name: path.display().to_string(), reason };
+    let mut bytes = Vec::new();
+    let decoded = File::open(path).and_then(|file| {
+        let decoder =
+            DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(file);
+        decoder.take(MOST_BYTES).read_to_end(&mut bytes)
+    });
+    match decoded.map_err(|error| bad(format!("cannot be read: {error}")))? as u64 {
+        MOST_BYTES => Err(bad("it is too large to be what was asked for; check the path".into())),
+        _ => String::from_utf8(bytes)
+            .map_err(|_| bad("it is not text in UTF-8; check the path, or save it so".into())),
+    }
+}
+
+/// Reads `FIRST..END`, of which either may be left out.
+pub fn parse_frames(text: &str) -> Result<Range<u64>, &'static str> {
+    let bound = |text: &str, open| match text.trim() {
+        "" => Some(open),
+        number => number.parse().ok(),
+    };
+    let range = text
+        .split_once("..")
+        .and_then(|(first, end)| Some(bound(first, 0)?..bound(end, u64::MAX)?));
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or("write it like 100..500, which leaves out frame 500")
+}
+
+/// Reads a duration above 0.
+pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
+    duration.ok_or("write a duration above 0 like 250us, 16ms, 30s or 8h")
+}
