@@ -1,7 +1,7 @@
 //! What is the worst that a program can do to this allocator?
 //!
-//! A [`recipe`] is expanded into [`steps`], which a [`judge`] replays. The [`search`] breeds recipes
-//! by their figures, the winner is [shrunk](shrink), and `compare`'s own code measures what is left.
+//! A `recipe` is expanded into `steps`, which a `judge` replays. The `search` breeds recipes by
+//! their figures, the winner is shrunk, and `compare`'s own code measures what is left.
 
 mod allowance;
 mod dice;
