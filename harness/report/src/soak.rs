@@ -207,7 +207,7 @@ impl Soaked {
             slowing,
             (!self.is_conclusive).then(|| {
                 let laps = counted(self.laps, "lap");
-                format!("No trend can show in {laps}. Give it more --time, or a shorter trace.")
+                format!("After {laps} it may still be warming up. Give it more --time.")
             }),
         ];
         Some(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "))

@@ -160,7 +160,8 @@ impl<'a> Contestant<'a> {
             ends(|point| point.touched_bytes).filter(|ends| ends[0].min(ends[1]) > 0.0);
         Soaked {
             verdict,
-            is_conclusive: verdict != Verdict::Stable || footprint_bytes.is_some(),
+            is_conclusive: verdict != Verdict::Stable
+                || footprint_bytes.is_some() && self.steady_rise().is_none(),
             laps: self.looper.odometer.laps,
             time_ns: nanoseconds(self.time),
             played_ns: Some(self.looper.odometer.played_ns).filter(|&ns| ns > 0),
@@ -179,10 +180,15 @@ impl<'a> Contestant<'a> {
         }
     }
 
+    /// The footprint's, if it is large enough to count.
+    fn steady_rise(&self) -> Option<f64> {
+        let bytes = self.history.quarters(|point| point.footprint_bytes)?;
+        bytes.rises_by((GROWTH.0 * bytes.first()).max(GROWTH.1)).then(|| bytes.rise())
+    }
+
     fn growth(&self) -> Option<Growth> {
         let (first, last) = self.history.points.first().zip(self.history.points.last())?;
-        let grows = self.history.quarters(|point| point.footprint_bytes);
-        let grows = grows.is_some_and(|q| q.rises_by((GROWTH.0 * q.first()).max(GROWTH.1)));
+        let grows = self.steady_rise() > self.history.settling_bytes();
         let rise = |figure: fn(&Point) -> f64| match self.history.quarters(figure) {
             Some(quarters) if grows => quarters.rise(),
             _ => figure(last) - figure(first),

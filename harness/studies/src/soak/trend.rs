@@ -11,6 +11,7 @@ pub(super) const LEAST_POINTS: usize = 12;
 #[derive(Default)]
 pub(super) struct History {
     pub(super) points: Vec<Point>,
+    first_lap: Point,
     /// A point takes 2 to this power laps.
     doublings: u32,
     /// The next point, and its laps so far.
@@ -22,6 +23,9 @@ pub(super) struct Quarters([f64; 4]);
 
 impl History {
     pub(super) fn add(&mut self, lap: Point) {
+        if self.points.is_empty() {
+            self.first_lap = lap;
+        }
         let (point, laps) = self.partial.take().map_or((lap, 1), |(so_far, laps)| {
             (blend(so_far, lap, 1.0 / (laps + 1) as f64), laps + 1)
         });
@@ -42,12 +46,27 @@ impl History {
         let settled = &self.points[self.points.len() - 4 * length..];
         (self.points.len() >= LEAST_POINTS).then(|| {
             Quarters(std::array::from_fn(|quarter| {
-                let mut values: Vec<_> =
-                    settled[quarter * length..][..length].iter().map(&figure).collect();
-                values.sort_by(f64::total_cmp);
-                values[(length - 1) / 2].midpoint(values[length / 2])
+                median(&settled[quarter * length..][..length], &figure)
             }))
         })
+    }
+
+    /// The rise in the footprint that would be only more of the warm-up. A heap that is settling
+    /// gains about as much with each doubling of its age, where a leak gains twice as much. The gain
+    /// is read from its whole youth, and from its last doubling, and the lesser holds. A
+    /// young heap settles unevenly, so it is also allowed a share of itself that shrinks with age.
+    pub(super) fn settling_bytes(&self) -> Option<f64> {
+        const YOUTH_LAPS: f64 = 4.0;
+        const MARGINS: [f64; 2] = [1.25, 1.5];
+        let (footprint, age) = (|p: &Point| p.footprint_bytes, |p: &Point| p.laps as f64);
+        let (bytes, laps) = (self.quarters(footprint)?, self.quarters(age)?);
+        let halfway = &self.points[self.points.len() / 6..=self.points.len() / 4];
+        let starts = [&[self.first_lap], halfway].map(|points| {
+            (bytes.first() - median(points, footprint)) / (laps.first() / median(points, age)).ln()
+        });
+        let gain = (starts[0] * MARGINS[0]).min(starts[1] * MARGINS[1]);
+        let of_youth = bytes.first() * YOUTH_LAPS / laps.last();
+        Some(of_youth.max(gain * (laps.last() / laps.first()).ln()))
     }
 }
 
@@ -68,6 +87,12 @@ impl Quarters {
     pub(super) fn rises_by(&self, least: f64) -> bool {
         self.rise() >= least && self.0.windows(2).all(|pair| pair[1] - pair[0] >= self.rise() / 8.0)
     }
+}
+
+fn median(points: &[Point], figure: impl Fn(&Point) -> f64) -> f64 {
+    let mut values: Vec<_> = points.iter().map(figure).collect();
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 /// Takes the later's totals, and a weighted mean of the rest.
@@ -111,6 +136,20 @@ mod tests {
         assert_eq!(rises(600, |lap| lap.min(190.0)), Some(false));
         assert_eq!(rises(600, |lap| if lap > 450.0 { 900.0 } else { 0.0 }), Some(false));
         assert_eq!(rises(600, |lap| lap / 100.0), Some(false));
+    }
+
+    #[test]
+    fn a_heap_that_is_settling_explains_its_rise_and_a_leak_does_not() {
+        let is_settling = |laps, footprint: fn(f64) -> f64| {
+            let history = history(laps, footprint);
+            let rise = history.quarters(|point| point.footprint_bytes).unwrap().rise();
+            rise <= history.settling_bytes().unwrap()
+        };
+        for laps in [12, 17, 40, 300, 5000] {
+            assert!(is_settling(laps, |lap| 10.0 + 2.0 * lap.ln()), "{laps}");
+            assert!(!is_settling(laps, |lap| 2.0 + lap), "{laps}");
+            assert!(!is_settling(laps, |lap| if lap < 2.0 { 0.0 } else { 9.0 + lap }), "{laps}");
+        }
     }
 
     #[test]
