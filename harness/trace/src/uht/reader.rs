@@ -9,6 +9,8 @@ use crate::trace::Source;
 use crate::{Gap, Origin};
 
 const EVENTS_AT_ONCE: usize = 1024;
+/// A source has one for each kind of oddity. Millions of empty ones pack into a few bytes.
+const MAX_WARNINGS: usize = 1024;
 
 pub(crate) fn open(mut input: Input) -> Result<(Origin, Box<dyn Source>)> {
     let no_header = || damaged("it stops within its header");
@@ -63,6 +65,9 @@ impl Reader {
             kind::END => {
                 let [mut warnings] = chunk.columns()?;
                 while !warnings.is_spent() {
+                    if ledger.warnings.len() == MAX_WARNINGS {
+                        return Err(damaged("it has too many warnings"));
+                    }
                     ledger.warnings.push(warnings.take_text()?.to_owned());
                 }
                 return match read_exactly(&mut self.chunks.input, 1)? {

@@ -9,6 +9,10 @@ use crate::import::fields::Fields;
 use crate::import::oddities::Oddity;
 use crate::{Block, Name, Site, SiteId, Slot};
 
+/// Every stack through an address copies its frames, so with no limit memory would grow as the square
+/// of the file's length.
+const MAX_INLINED_FRAMES: usize = 1024;
+
 #[derive(Default)]
 pub(super) struct Interpreted {
     strings: Vec<Name>,
@@ -83,6 +87,9 @@ impl Interpreted {
         let unnamed = Site { module: self.string(fields)?, ..Site::default() };
         let mut frames = Vec::new();
         while !fields.is_empty() {
+            if frames.len() == MAX_INLINED_FRAMES {
+                return Err(fields.expected("at most 1,024 frames at one address"));
+            }
             let mut frame = Site { function: self.string(fields)?, ..unnamed };
             if !fields.is_empty() {
                 frame.file = self.string(fields)?;

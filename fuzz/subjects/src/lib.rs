@@ -1,0 +1,15 @@
+//! What each fuzz target does with an input: a module for each, whose `run` panics at a fault.
+//!
+//! This crate is internal. It knows nothing of libFuzzer, so the ordinary tests can replay
+//! `corpora/fuzz` through it.
+
+pub mod budgets;
+pub mod containers;
+pub mod importers;
+pub mod lifetimes;
+pub mod uht;
+
+mod choices;
+mod parent;
+mod reading;
+mod unwinding;
