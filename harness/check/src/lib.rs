@@ -23,6 +23,7 @@ mod script;
 mod shrink;
 mod sizes;
 mod subject;
+pub mod sweep;
 mod violation;
 
 pub use case::{Case, cases};
