@@ -1,8 +1,9 @@
-//! What each fuzz target does with an input: a module for each, whose `run` panics at a fault.
+//! What each fuzz target does with an input: a function for each, which panics at a fault.
 //!
 //! This crate is internal. It knows nothing of libFuzzer, so the ordinary tests can replay
 //! `corpora/fuzz` through it.
 
+pub mod backends;
 pub mod budgets;
 pub mod containers;
 pub mod importers;

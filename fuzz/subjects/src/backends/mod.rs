@@ -1,0 +1,61 @@
+//! Allocators under the oracle. All take the same inputs, which `unheap` reads as traces.
+
+mod glibc;
+mod library;
+mod plugin;
+
+use unheap_backends::{Backend, HeapSize, Spec, Visitor};
+use unheap_check::{Case, Subject};
+
+pub use library::{heap, pools};
+pub use plugin::Plugin;
+
+/// glibc's own `malloc`, even where a sanitizer has replaced it.
+pub fn system(input: &[u8]) {
+    Subject::backend(glibc::get()).fuzz(input);
+}
+
+/// The `mimalloc` back end.
+pub fn mimalloc(input: &[u8]) {
+    check_each(&["mimalloc"], input);
+}
+
+/// The `jemalloc` back end.
+pub fn jemalloc(input: &[u8]) {
+    check_each(&["jemalloc"], input);
+}
+
+/// The `arena` back end, fixed and growing.
+pub fn arena(input: &[u8]) {
+    check_each(&["arena:heap=1", "arena"], input);
+}
+
+/// The `tlsf` back end.
+pub fn tlsf(input: &[u8]) {
+    check_each(&["tlsf"], input);
+}
+
+/// Opens each afresh. A fixed heap gets the length that the case asks for, whatever the spec says.
+fn check_each(specs: &[&str], input: &[u8]) {
+    struct Checker<'a>(&'a str, &'a Case);
+    impl Visitor for Checker<'_> {
+        type Output = ();
+        fn visit<B: Backend>(self, backend: &B) {
+            assert_sound(self.0, &Subject::backend(backend), self.1);
+        }
+    }
+
+    let Some(case) = Case::from_fuzzer(input) else { return };
+    for name in specs {
+        let heap = HeapSize::Exactly(case.heap_bytes());
+        let opened = name.parse().and_then(|spec: Spec| spec.open(heap, Checker(name, &case)));
+        opened.unwrap_or_else(|error| panic!("{name}: {error}"));
+    }
+}
+
+#[track_caller]
+fn assert_sound(name: &str, subject: &Subject<'_>, case: &Case) {
+    if let Err(violation) = subject.check(case) {
+        panic!("{name}: {violation}, in {case:?}");
+    }
+}

@@ -1,0 +1,52 @@
+//! A plug-in. It may be given its heap only once, so it stays open on a thread of its own.
+
+use std::sync::mpsc::{Receiver, Sender, channel};
+use std::thread;
+
+use unheap_backends::{Backend, HeapSize, Spec, Visitor};
+use unheap_check::{Case, Subject, Violation};
+
+const DEFAULT_HEAP: HeapSize = HeapSize::Default(16 << 20);
+
+/// An open plug-in.
+pub struct Plugin {
+    cases: Sender<Case>,
+    verdicts: Receiver<Result<(), Violation>>,
+}
+
+impl Plugin {
+    /// Opens `LIB[,heap=SIZE]`.
+    pub fn open(arguments: &str) -> Result<Self, unheap_backends::Error> {
+        let spec: Spec = format!("plugin:{arguments}").parse()?;
+        let ((cases, work), (answers, verdicts), (opened, is_open)) =
+            (channel(), channel(), channel());
+        let server = thread::spawn(move || spec.open(DEFAULT_HEAP, Server(opened, work, answers)));
+        if is_open.recv().is_err() {
+            server.join().expect("opening does not panic")?;
+        }
+        Ok(Self { cases, verdicts })
+    }
+
+    /// Checks one input. The plug-in keeps whatever state the earlier ones left.
+    pub fn run(&self, input: &[u8]) {
+        let Some(case) = Case::from_fuzzer(input) else { return };
+        self.cases.send(case.clone()).expect("the plug-in's thread is alive");
+        if let Err(violation) = self.verdicts.recv().expect("the plug-in's thread is alive") {
+            panic!("{violation}, in {case:?}");
+        }
+    }
+}
+
+struct Server(Sender<()>, Receiver<Case>, Sender<Result<(), Violation>>);
+
+impl Visitor for Server {
+    type Output = ();
+
+    fn visit<B: Backend>(self, backend: &B) {
+        let (Self(opened, cases, verdicts), subject) = (self, Subject::backend(backend));
+        opened.send(()).expect("`open` is waiting");
+        for case in cases {
+            verdicts.send(subject.check(&case)).expect("`run` is waiting");
+        }
+    }
+}
