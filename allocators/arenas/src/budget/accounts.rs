@@ -2,6 +2,8 @@
 
 use super::quota::{Quota, QuotaError, position};
 
+const OVERBOOKED: &str = "the soft limits within a budget add up to more than its hard limit";
+
 #[derive(Clone, Copy)]
 pub(super) struct Account {
     parent: Option<usize>,
@@ -76,7 +78,7 @@ pub(super) const fn open<const N: usize>(
         } else if soft > hard {
             "a budget's soft limit is above its hard limit"
         } else if accounts[index].held > hard {
-            "the soft limits within a budget add up to more than its hard limit"
+            OVERBOOKED
         } else {
             accounts[index] = Account {
                 parent,
@@ -86,8 +88,10 @@ pub(super) const fn open<const N: usize>(
                 ..accounts[index]
             };
             if let Some(parent) = parent {
-                accounts[parent].held =
-                    accounts[parent].held.saturating_add(accounts[index].claim());
+                let Some(held) = accounts[parent].held.checked_add(accounts[index].claim()) else {
+                    return Err(QuotaError { budget: quotas[parent].name, problem: OVERBOOKED });
+                };
+                accounts[parent].held = held;
             }
             continue;
         };
