@@ -9,7 +9,7 @@ cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
 cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
 
 set -x
-shellcheck --external-sources .ci/run ci/*.sh
+shellcheck --external-sources .ci/run ci/*.sh fuzz/cc.sh
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 # The shim is no Cargo target: a build script compiles it.
@@ -30,7 +30,8 @@ RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
 # Cargo keeps the packages by version and folder, and would verify against an earlier run's.
 packaged=$(mktemp -d)
 trap 'rm -rf "$packaged"' EXIT
-cargo package --locked --workspace --allow-dirty --target-dir "$packaged"
+cargo package --locked --workspace --exclude unheap-fuzz-subjects --allow-dirty --target-dir "$packaged"
 ci/examples.sh
 ci/asan.sh
 cargo test
+ci/fuzz.sh

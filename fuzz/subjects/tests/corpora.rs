@@ -5,6 +5,9 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use unheap_fuzz_subjects::backends::{self, Plugin};
 
 /// Refuses what `ci/fuzz.sh` has libFuzzer refuse, so that an input that filled memory fails here too.
 struct Limited;
@@ -28,15 +31,19 @@ unsafe impl GlobalAlloc for Limited {
     }
 }
 
+fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(path)
+}
+
 fn files_in(folder: &str) -> BTreeSet<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(folder);
-    let entries = fs::read_dir(&folder).unwrap_or_else(|error| panic!("{folder:?}: {error}"));
+    let entries = fs::read_dir(in_repository(folder));
+    let entries = entries.unwrap_or_else(|error| panic!("{folder}: {error}"));
     entries.map(|entry| entry.unwrap().path()).collect()
 }
 
-fn replay(target: &str, run: fn(&[u8])) {
-    let inputs = files_in(&format!("corpora/fuzz/{target}"));
-    assert!(!inputs.is_empty(), "{target} has no inputs");
+fn replay(corpus: &str, run: impl Fn(&[u8])) {
+    let inputs = files_in(&format!("corpora/fuzz/{corpus}"));
+    assert!(!inputs.is_empty(), "{corpus} has no inputs");
     for input in inputs {
         println!("{}", input.display());
         run(&fs::read(input).unwrap());
@@ -44,22 +51,62 @@ fn replay(target: &str, run: fn(&[u8])) {
 }
 
 macro_rules! targets {
-    ($($target:ident),* $(,)?) => {
-        const TARGETS: &[&str] = &[$(stringify!($target)),*];
+    (with their own corpora: $($own:ident),*; with the cases: $($backend:ident),*) => {
+        const TARGETS: &[&str] = &[$(stringify!($own),)* $(stringify!($backend),)* "plugin"];
+        const CORPORA: &[&str] = &[$(stringify!($own),)* "cases"];
         $(#[test]
-        fn $target() {
-            replay(stringify!($target), unheap_fuzz_subjects::$target::run);
+        fn $own() {
+            replay(stringify!($own), unheap_fuzz_subjects::$own::run);
+        })*
+        $(#[test]
+        fn $backend() {
+            replay("cases", backends::$backend);
         })*
     };
 }
 
-targets![budgets, containers, importers, lifetimes, uht];
+targets! {
+    with their own corpora: budgets, containers, importers, lifetimes, uht;
+    with the cases: arena, heap, jemalloc, mimalloc, pools, system, tlsf
+}
+
+fn replay_on_plugin(trait_macro: &str) {
+    let library = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("fuzzed-{trait_macro}.so"));
+    let mut cc = Command::new("cc");
+    cc.args(["-shared", "-fPIC", "-D", trait_macro, "-o"]).arg(&library);
+    let status = cc.arg(in_repository("harness/cli/tests/cli/programs/plugin.c")).status();
+    assert!(status.unwrap().success());
+    let plugin = Plugin::open(library.to_str().unwrap()).unwrap();
+    replay("cases", |input| plugin.run(input));
+}
+
+#[test]
+fn plugin() {
+    replay_on_plugin("THREAD_SAFE");
+}
+
+#[test]
+#[should_panic = "capacity must come back"]
+fn a_plugin_that_never_reuses_its_heap_fails() {
+    replay_on_plugin("FIXED_HEAP");
+}
+
+#[test]
+fn a_library_that_is_no_plugin_is_refused() {
+    let error = Plugin::open("libc.so.6").err().unwrap().to_string();
+    assert!(error.starts_with("it has no unheap_plugin_alloc"), "{error}");
+}
 
 #[test]
 fn every_target_and_every_corpus_is_replayed() {
-    for folder in ["fuzz/fuzz_targets", "corpora/fuzz"] {
+    for (folder, expected) in [("fuzz/fuzz_targets", TARGETS), ("corpora/fuzz", CORPORA)] {
         let files = files_in(folder);
         let names = files.iter().map(|file| file.file_stem().unwrap().to_str().unwrap());
-        assert_eq!(names.collect::<BTreeSet<_>>(), TARGETS.iter().copied().collect(), "{folder}");
+        assert_eq!(names.collect::<BTreeSet<_>>(), expected.iter().copied().collect(), "{folder}");
     }
+}
+
+#[test]
+fn every_case_is_taken_for_one() {
+    replay("cases", |input| assert!(unheap_check::Case::from_fuzzer(input).is_some()));
 }

@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use unheap_arenas::{Arena, GlobalHeap, Heap, Pool, SizeClassPool};
+use unheap_arenas::{Arena, GlobalHeap, Heap, Pool, SizeClassPool, Usage};
 use unheap_check::{Case, Rule, Subject};
 
 use super::assert_sound;
@@ -47,15 +47,20 @@ pub fn pools(input: &[u8]) {
 
         let classes = SizeClassPool::new(buffer).spill_to(parent);
         check("a SizeClassPool", Subject::allocator(&&classes));
-        assert_eq!(classes.usage().used, 0);
+        assert_only_padding_is_used(classes.usage());
         drop(classes);
 
         let pool = Pool::<Particle>::new(buffer).spill_to(parent);
         check("a Pool", Subject::allocator(&&pool));
-        assert_eq!(pool.usage().used, 0);
+        assert_only_padding_is_used(pool.usage());
         drop(pool);
         assert_eq!(parent.usage().used, 0, "a chunk was not given back");
     });
+}
+
+#[track_caller]
+fn assert_only_padding_is_used(usage: Usage) {
+    assert!(usage.used < 32 * (1 + usage.spills as usize), "a slot was not taken back: {usage:?}");
 }
 
 /// The memory begins at an odd address if its length is odd.
