@@ -69,10 +69,12 @@ fn work_in<P: Allocator>(
     held.assert_intact();
 }
 
+type Boxed<A> = Box<Counted<CacheLine>, A>;
+
 /// What one scope has made, each with its mark.
 struct Held<'a, 'buf, P: Allocator> {
     arena: &'a Arena<'buf, P>,
-    boxes: Vec<(Box<Counted<CacheLine>, &'a Arena<'buf, P>>, u8)>,
+    boxes: Vec<(Boxed<&'a Arena<'buf, P>>, u8)>,
     slices: Vec<(&'a [u8], u8)>,
     /// It grows and shrinks, often while it is not the last block.
     log: collections::Vec<u8, &'a Arena<'buf, P>>,
