@@ -46,8 +46,12 @@ impl Child {
         Ok(self.process.try_wait()?.map(process::describe_end))
     }
 
+    pub(crate) fn id(&self) -> u32 {
+        self.process.id()
+    }
+
     pub(crate) fn statm(&self) -> io::Result<Statm> {
-        Statm::of(self.process.id())
+        Statm::of(self.id())
     }
 
     /// Keeps a talkative allocator from filling memory.

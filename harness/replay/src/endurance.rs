@@ -6,6 +6,7 @@ use hdrhistogram::Histogram;
 use unheap_backends::{HeapSize, Spec, Traits};
 use unheap_trace::Block;
 
+use crate::os::procfs;
 use crate::plan::{Order, Planner, Window};
 use crate::protocol::{Call, Job, MAX_LANES, Task, Work};
 use crate::replayer::traits_in;
@@ -30,8 +31,6 @@ pub enum Step {
     Frame,
     ScopeBegin,
     ScopeEnd,
-    /// The back end is run out of memory, and then has it all back.
-    Famine,
 }
 
 /// What was seen since the last look.
@@ -41,8 +40,6 @@ pub struct Vitals {
     pub calls: u64,
     /// The mean of the footprint's samples, of which there is one for every window of calls.
     pub mean_footprint_bytes: u64,
-    /// The highest of them.
-    pub peak_footprint_bytes: u64,
     /// The mean of the touched bytes that were live at those moments.
     pub mean_touched_bytes: u64,
     /// The time of a call, with the timer's and with any noise.
@@ -62,9 +59,11 @@ struct Watch {
     session: Session,
     baseline_bytes: u64,
     touched_bytes: u64,
-    footprint_bytes: u64,
+    peak_bytes: u64,
+    /// Whether the kernel's mark is free of any famine.
+    trusts_high_water: bool,
     times: Histogram<u64>,
-    /// The count of samples, and their sums and peak.
+    /// The count of samples, and their sums.
     samples: (u64, Vitals),
 }
 
@@ -89,7 +88,8 @@ impl Replayer {
             session,
             baseline_bytes: self.baseline.resident_bytes,
             touched_bytes: 0,
-            footprint_bytes: 0,
+            peak_bytes: 0,
+            trusts_high_water: true,
             times: Histogram::new_with_max(u32::MAX.into(), 2).expect("the bounds are constants"),
             samples: Default::default(),
         };
@@ -103,9 +103,20 @@ impl Endurance {
         &self.traits
     }
 
-    /// The latest sample.
-    pub fn footprint_bytes(&self) -> u64 {
-        self.watch.footprint_bytes
+    /// The highest footprint so far, outside famines.
+    pub fn peak_bytes(&self) -> u64 {
+        self.watch.peak_bytes
+    }
+
+    /// Runs the back end out of memory, and gives it all back. It must follow a look.
+    pub fn starve(&mut self) -> Result<(), Interrupted> {
+        self.planner.chore(Work::Famine);
+        let session = &mut self.watch.session;
+        let mut replay =
+            |window: &Window| session.replay(window).map(|_| ControlFlow::Continue(()));
+        self.planner.hand_over(&mut replay).map(drop)?;
+        self.watch.trusts_high_water = procfs::reset_high_water(session.pid()).is_ok();
+        Ok(())
     }
 
     /// Adds a step, which is taken once enough have come.
@@ -113,7 +124,6 @@ impl Endurance {
         match step {
             Step::ThreadStart => self.planner.start_thread(thread),
             Step::Forget(block) => self.planner.forget(block),
-            Step::Famine => self.planner.chore(Work::Famine),
             _ => self.planner.call(thread, step),
         }
         if self.planner.is_full() { self.flush() } else { Ok(()) }
@@ -131,7 +141,6 @@ impl Endurance {
             mean_touched_bytes: sums.mean_touched_bytes / count,
             p99_ns: times.value_at_quantile(0.99),
             p999_ns: times.value_at_quantile(0.999),
-            ..sums
         };
         times.reset();
         Ok(vitals)
@@ -155,12 +164,16 @@ impl Watch {
                 self.times.saturating_record(ns);
             }
         }
-        self.footprint_bytes = self.session.resident_bytes()?.saturating_sub(self.baseline_bytes);
+        let footprint = self.session.resident_bytes()?.saturating_sub(self.baseline_bytes);
+        // A spike can come and go within a window.
+        let high_water =
+            procfs::high_water_of(self.session.pid()).filter(|_| self.trusts_high_water);
+        let high_water = high_water.unwrap_or(0).saturating_sub(self.baseline_bytes);
+        self.peak_bytes = self.peak_bytes.max(footprint).max(high_water);
         let (count, sums) = &mut self.samples;
         *count += 1;
-        sums.mean_footprint_bytes += self.footprint_bytes;
+        sums.mean_footprint_bytes += footprint;
         sums.mean_touched_bytes += self.touched_bytes;
-        sums.peak_footprint_bytes = sums.peak_footprint_bytes.max(self.footprint_bytes);
         Ok(())
     }
 }

@@ -147,7 +147,9 @@ impl Replay<'_> {
     /// The same, in a fixed heap of this length, whatever the back end's spec says.
     #[must_use]
     pub fn with_heap(&self, bytes: u64) -> Self {
-        Self { heap: HeapSize::Exactly(bytes as usize), ..self.clone() }
+        let mut replay = Self { heap: HeapSize::Exactly(bytes as usize), ..self.clone() };
+        replay.traits.fixed_heap = self.traits.fixed_heap.map(|_| bytes as usize);
+        replay
     }
 
     /// Replays the trace in a fresh worker.

@@ -141,6 +141,10 @@ impl Session {
         self.board().obtained.each_ref().map(|bytes| bytes.load(Relaxed))
     }
 
+    pub(crate) fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// The worker's anonymous resident memory.
     pub(crate) fn resident_bytes(&self) -> Result<u64, Error> {
         Ok(self.child.statm().and_then(|statm| statm.read()).map_err(Error::Worker)?[0])

@@ -35,6 +35,11 @@ impl AnyResult {
             (Some(newer), _) if newer > SCHEMA => {
                 return Err(format!("it has schema {newer}, from a newer release; upgrade unheap"));
             }
+            (Some(_), Some(keys))
+                if !keys.contains_key("kind") && !keys.contains_key("results") =>
+            {
+                return Err(format!("it has no results; {REMEDY}"));
+            }
             // A script that writes a baseline need not say that it is a comparison.
             (Some(_), Some(keys)) => keys.entry("kind").or_insert(Comparison::KIND.into()),
             _ => return Err(format!("it has no schema; {REMEDY}")),

@@ -190,7 +190,8 @@ impl Report for Fit {
 }
 
 impl FrameLimit {
-    fn topic(&self) -> String {
+    /// What it limits.
+    pub fn topic(&self) -> String {
         match (&self.backend, self.unit) {
             (Some(backend), _) => format!("time in {backend}"),
             (None, Unit::Bytes) => "bytes".to_owned(),
@@ -227,7 +228,14 @@ impl Overrun {
         let place = place([("event", self.event), ("frame", self.frame), ("thread", self.thread)]);
         let moment = format!("at {place}{}, with {live} live", request.unwrap_or_default());
         let remains = self.free_bytes.zip(self.largest_hole_bytes).map(|(free, hole)| {
-            format!(". It had {} free, and its largest hole was {}", bytes(free), bytes(hole))
+            // A near miss must not read as room enough.
+            let [free, hole] = [free, hole].map(|size| match self.request_bytes {
+                Some(request) if size < request && bytes(size) == bytes(request) => {
+                    format!("{} less than that", bytes(request - size))
+                }
+                _ => bytes(size),
+            });
+            format!(". It had {free} free, and its largest hole was {hole}")
         });
         match (self.cause, self.footprint_bytes.map(bytes), remains.unwrap_or_default()) {
             (Cause::Refused, ..) => "would not take a heap of that length".to_owned(),

@@ -17,6 +17,8 @@ pub struct Soak {
     pub traces: Vec<Looped>,
     pub time_ns: u64,
     pub is_complete: bool,
+    /// The number and the count of each shard that is in it.
+    pub shards: Vec<[u64; 2]>,
     pub machine: Machine,
 }
 
@@ -117,12 +119,23 @@ impl Soak {
     pub(crate) fn absorb(&mut self, other: Self) {
         self.results.extend(other.results);
         self.time_ns = self.time_ns.saturating_add(other.time_ns);
+        self.shards.extend(other.shards);
         self.is_complete &= other.is_complete;
     }
 
     /// A test case for each back end.
     pub fn junit(&self) -> String {
         junit(&[self])
+    }
+
+    /// Says which shards it has, unless that is each of them once.
+    fn odd_shards(&self) -> Option<String> {
+        let mut shards = self.shards.clone();
+        shards.sort_unstable();
+        let count = shards.len() as u64;
+        let names = list(shards.iter().map(|[number, count]| format!("{number}/{count}")), "and");
+        let is_whole = shards.into_iter().eq((1..=count).map(|number| [number, count]));
+        (!is_whole).then(|| format!("This is not each shard once, but {names}."))
     }
 
     fn title(&self) -> String {
@@ -136,6 +149,11 @@ pub(crate) fn junit(soaks: &[&Soak]) -> String {
     for soak in soaks {
         let mut suite = TestSuite::new(printable(&soak.title()));
         suite.add_test_cases(soak.results.iter().map(Soaked::test_case));
+        if let Some(words) = soak.odd_shards().filter(|_| soak.shards.len() > 1) {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+            status.set_message(words);
+            suite.add_test_case(TestCase::new("shards", status));
+        }
         report.add_test_suite(suite);
     }
     report.to_string().expect("writing to memory cannot fail")
@@ -151,6 +169,7 @@ impl Report for Soak {
             document
                 .paragraph(format!("It has not run for all of its {}.", span(self.time_ns as f64)));
         }
+        self.odd_shards().into_iter().for_each(|words| document.paragraph(words));
         document.heading("Trends", "from after the warm-up to the end");
         let header = ["back end", "verdict", "laps", "of play", "MiB", "fragmentation", "p99.9"];
         let mut table = Table::new(&header, 2);
@@ -191,7 +210,7 @@ impl Soaked {
         let failure = self.failure.as_ref().map(|failure| {
             format!(
                 "In lap {}, with seed {}, it {}.",
-                count(self.laps + 1),
+                count(self.laps.saturating_add(1)),
                 self.seed,
                 failure.detail
             )
@@ -203,11 +222,15 @@ impl Soaked {
         let sentences = [
             failure,
             self.growth.map(|growth| growth.words(self.budget_bytes)),
+            self.growth.filter(|it| it.cause != Cause::Trace && self.fixed_heap_bytes.is_some()).map(|_| {
+                "An allocator that roams through its fixed heap looks the same, until it has been round."
+                    .to_owned()
+            }),
             self.was_stopped.then(|| "It was stopped before it could fill the machine.".to_owned()),
             slowing,
             (!self.is_conclusive).then(|| {
                 let laps = counted(self.laps, "lap");
-                format!("After {laps} it may still be warming up. Give it more --time.")
+                format!("After {laps} it may be warming up, or growing slowly. Give it more --time.")
             }),
         ];
         Some(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "))
@@ -236,7 +259,9 @@ impl Growth {
             .bytes_per_hour
             .map(|rate| format!(", or {} in an hour of play", bytes(rate as u64)));
         let cause = match self.cause {
-            Cause::Trace => "The trace leaks that",
+            Cause::Trace => {
+                "The trace piles that up itself; if it does so only at first, loop later --frames"
+            }
             Cause::Allocator => {
                 "That is the allocator's own creep, since the trace leaks no such amount"
             }

@@ -20,13 +20,11 @@ pub struct Patience {
 impl Patience {
     /// Enough to tell of a leak: no cache is so large, or fills so slowly from a few calls.
     pub const PROOF: Self = Self { bytes: 512 << 20, work: 32 << 20, bytes_at_the_end: 2 << 20 };
-    /// Enough to suspect one.
+    /// Enough to suspect one, and to follow it while its trace shrinks.
     pub const SUSPICION: Self =
-        Self { bytes: 16 << 20, work: 2 << 20, bytes_at_the_end: 128 << 10 };
-    /// Enough to follow a suspected one while its trace shrinks.
-    pub const HASTE: Self = Self { bytes: 1 << 20, ..Self::SUSPICION };
+        Self { bytes: 512 << 10, work: 2 << 20, bytes_at_the_end: 128 << 10 };
     /// Only for one that is so fast that its proof will come by bytes, and not by work.
-    pub const GUSH: Self = Self { work: 8 << 10, bytes_at_the_end: u64::MAX, ..Self::HASTE };
+    pub const GUSH: Self = Self { work: 8 << 10, bytes_at_the_end: u64::MAX, bytes: 1 << 20 };
 }
 
 #[derive(Debug, PartialEq, Eq)]

@@ -14,6 +14,8 @@ use crate::violation::Rule;
 
 /// While threads run at once a frame's end stops them all, so few are added.
 const WORK_PER_RACING_FRAME: u64 = 16 << 10;
+/// Enough for a leak of a page in each to show as a rise.
+const LEAST_REPEATS: u64 = 4;
 /// An allocator may put off its frees for this long.
 const FRAMES_TO_SETTLE: usize = 32;
 
@@ -84,7 +86,10 @@ impl Course<'_, '_> {
             }
             if repeats.is_power_of_two() {
                 self.conductor.flush()?;
-                if !self.is_growing(footprints, repeats)? && self.conductor.work >= trial.effort {
+                if !self.is_growing(footprints, repeats)?
+                    && self.conductor.work >= trial.effort
+                    && repeats >= LEAST_REPEATS
+                {
                     break;
                 }
             }
@@ -103,7 +108,7 @@ impl Course<'_, '_> {
         let footprint = self.footprint();
         // An allocator may wander through the whole of a bounded heap.
         let heap = region.as_ref().map(|region| region.len() as u64).or(trial.largest);
-        let excused = heap.unwrap_or(0) + 2 * 256 * (work / repeats);
+        let excused = heap.unwrap_or(0) + 2 * (256 * (work / repeats)).min(trial.patience.bytes);
         let growth = match footprints.add(footprint, work, excused, trial.patience) {
             Trend::Flat => return Ok(false),
             Trend::Rising => return Ok(true),

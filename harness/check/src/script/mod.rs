@@ -3,6 +3,7 @@
 
 mod listing;
 mod races;
+mod sweeps;
 mod transcript;
 mod writer;
 

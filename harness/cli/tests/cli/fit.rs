@@ -135,6 +135,12 @@ fn tags_and_frames_are_held_to_a_budget_file() {
         (&json!(true), &json!(1300), &json!(1))
     );
 
+    sandbox.write("old.json", fit.to_string().replace(r#""fits":false"#, r#""fits":true"#));
+    sandbox.write("new.json", fit.to_string());
+    assert!(sandbox.run("diff old.json new.json", 1).0.contains("3 regressions"));
+
+    sandbox.write("b.toml", "[tags]\nAI = 1\nui = 1");
+    assert!(sandbox.run("fit t.csv --budget-file b.toml", 2).1.contains("The trace has ai and ui"));
     sandbox.write("b.toml", "[[limit]]\nthread = 2\nbytes = 1");
     assert!(sandbox.run("fit t.csv --budget-file b.toml", 2).1.contains("has only threads 0 to 1"));
 }

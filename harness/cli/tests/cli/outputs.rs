@@ -42,9 +42,11 @@ fn the_default_comparison_has_every_figure_in_every_form() {
         empty,
         [
             "frame_time_over_budget",
+            "fits",
             "fixed_heap_bytes",
             "options_first_frame",
             "options_end_frame",
+            "options_budget_bytes",
             "options_frame_budget_ns"
         ]
     );

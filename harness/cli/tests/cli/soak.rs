@@ -172,5 +172,37 @@ fn shards_share_the_back_ends_and_are_merged() {
         .map(|row| json!([row["backend"], row["seed"]]));
     assert_eq!(Value::from_iter(rows), json!([["system", 5], ["tlsf", 5], ["system", 1_000_005]]));
     assert!(sandbox.read("all.xml").contains(r#"tests="3""#));
+    assert!(
+        sandbox.run("report 1.json 3.json", 0).0.contains("not each shard once, but 1/3 and 3/3")
+    );
     assert!(sandbox.run("soak churn --time 1s --shard 0/2", 2).1.contains("from 1/4"));
+}
+
+#[test]
+fn a_spike_within_one_window_is_held_to_the_budget() {
+    let sandbox = Sandbox::new();
+    sandbox.trace(["0,alloc,a,67108864,", "0,free,a,,"].map(String::from));
+    let result =
+        sandbox.json("soak t.csv -b system -b tlsf:heap=256MiB --budget 20MiB --time 5m", 1);
+    assert_eq!([0, 1].map(|row| &result["results"][row]["status"]), [&json!("oom"); 2]);
+}
+
+#[test]
+fn a_famine_does_not_count_against_the_budget() {
+    let arguments = "churn:frames=5 -b mimalloc --budget 64MiB --oom-every 2";
+    assert_eq!(after_laps(&Sandbox::new(), arguments, 5.0)["results"][0]["failure"], Value::Null);
+}
+
+#[test]
+fn a_rare_leak_beside_a_large_heap_is_growing() {
+    let sandbox = Sandbox::new();
+    let frame = |frame| match frame % 64 {
+        63 => format!("alloc,s{frame},16000,autosave\nframe,,,\n"),
+        _ => "alloc,t,8,tick\nfree,t,,\nframe,,,\n".to_owned(),
+    };
+    let frames: String = (0..256).map(frame).collect();
+    sandbox.write("t.csv", format!("op,id,size,site\nalloc,w,99000000,world\nframe,,,\n{frames}"));
+    let result = after_laps(&sandbox, "t.csv --frames 1.. -b system", 60.0);
+    assert_eq!(result["results"][0]["growth"]["cause"], "trace");
+    assert_eq!(result["traces"][0]["leaks"][0]["bytes"], 64_000);
 }

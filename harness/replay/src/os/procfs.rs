@@ -72,11 +72,26 @@ impl Statm {
         Ok(Usage {
             resident_bytes,
             committed_bytes,
-            high_water_bytes: field("VmHWM:")?.saturating_sub(field("RssFile:")? + shared_bytes),
+            high_water_bytes: high_water_in(status).ok_or_else(malformed)?,
             shared_bytes,
             page_faults: (rusage.ru_minflt + rusage.ru_majflt) as u64,
         })
     }
+}
+
+/// Another process's [`Usage::high_water_bytes`].
+pub(crate) fn high_water_of(pid: u32) -> Option<u64> {
+    high_water_in(&std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?)
+}
+
+/// Sets a process's mark to what is resident now.
+pub(crate) fn reset_high_water(pid: u32) -> io::Result<()> {
+    std::fs::write(format!("/proc/{pid}/clear_refs"), "5")
+}
+
+fn high_water_in(status: &str) -> Option<u64> {
+    let field = |name| kib_field(status, name);
+    Some(field("VmHWM:")?.saturating_sub(field("RssFile:")? + field("RssShmem:")?))
 }
 
 /// Reads a line such as `VmHWM:  1024 kB`, as bytes.

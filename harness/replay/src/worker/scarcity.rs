@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use unheap_backends::{Backend, Request};
 
 use super::link::Link;
+use crate::os::mapping::Mapping;
 use crate::os::process;
 use crate::os::procfs::Statm;
 
@@ -16,25 +17,21 @@ const RATION_BYTES: u64 = 16 << 20;
 /// A famine ends here even if nothing has been refused, as for memory that no limit holds.
 const MOST_FAMINE_BYTES: u64 = 4 << 30;
 
-/// The start of a block that is held.
-#[derive(Clone, Copy)]
-struct Held {
-    earlier: Option<NonNull<Held>>,
-    size: usize,
-}
+const MOST_FAMINE_BLOCKS: usize = 4 << 20;
+const LEAST_SIZE: usize = 16;
 
 /// Calls `take` with each block, until it returns `false`. Each refusal lowers the size by `step`.
 fn drain<B: Backend>(
     (backend, local): (&B, &mut B::Local<'_>),
     link: &Link,
     (mut size, step): (usize, fn(usize) -> usize),
-    mut take: impl FnMut(NonNull<u8>, usize) -> bool,
+    mut take: impl FnMut(NonNull<u8>, Request) -> bool,
 ) {
     while let Some(request) = request(size) {
         link.board().beats.fetch_add(1, Relaxed);
         // SAFETY: the size is not 0.
         match unsafe { backend.alloc(local, request) } {
-            Some(block) if take(block, size) => {}
+            Some(block) if take(block, request) => {}
             Some(_) => return,
             None => size = (size - step(size).max(8)) / 8 * 8,
         }
@@ -42,7 +39,7 @@ fn drain<B: Backend>(
 }
 
 fn request(size: usize) -> Option<Request> {
-    Layout::from_size_align(size, 8).ok().filter(|_| size >= size_of::<Held>()).map(Request::new)
+    Layout::from_size_align(size, 8).ok().filter(|_| size >= LEAST_SIZE).map(Request::new)
 }
 
 /// After a refusal, leaves on the board the bytes that a fixed heap can still serve, and the largest
@@ -50,37 +47,39 @@ fn request(size: usize) -> Option<Request> {
 pub(super) fn measure_remains<B: Backend>(backend: &B, local: &mut B::Local<'_>, link: &Link) {
     let [free, largest] = &link.board().obtained;
     let heap = backend.region().map_or(0, |region| region.len());
-    drain((backend, local), link, (heap / 8 * 8, |size| size / 256), |_, size| {
+    drain((backend, local), link, (heap / 8 * 8, |size| size / 256), |_, request| {
+        let size = request.layout.size();
         largest.fetch_max(size as u64, Relaxed);
         free.fetch_add(size as u64, Relaxed) < heap as u64
     });
 }
 
-/// Has the system refuse more memory, runs the back end out of it, and frees what that took.
+/// Has the system refuse more memory, runs the back end out of it, frees what that took, and purges.
 pub(super) fn famine<B: Backend>(
     backend: &B,
     local: &mut B::Local<'_>,
     link: &Link,
     statm: &Statm,
 ) -> io::Result<()> {
-    let (mut newest, mut taken) = (None, 0);
+    // Kept apart, since a write to each block would fill a large reserve with huge pages.
+    let table = Mapping::sparse(MOST_FAMINE_BLOCKS * size_of::<(NonNull<u8>, Request)>())?;
+    let (held, mut count, mut taken) = (table.start::<(NonNull<u8>, Request)>(), 0, 0);
     process::limit_data(statm.read()?[1] + RATION_BYTES)?;
-    drain((backend, local), link, (64 << 20, |size| size / 2), |block, size| {
-        // SAFETY: the block is new, aligned, and holds a `Held`.
-        unsafe { block.cast().write(Held { earlier: newest, size }) };
-        (newest, taken) = (Some(block.cast()), taken + size as u64);
-        taken < MOST_FAMINE_BYTES
+    drain((backend, local), link, (64 << 20, |size| size / 2), |block, request| {
+        // SAFETY: the table has room for it.
+        unsafe { held.add(count).write((block, request)) };
+        (count, taken) = (count + 1, taken + request.layout.size() as u64);
+        taken < MOST_FAMINE_BYTES && count < MOST_FAMINE_BLOCKS
     });
-    while let Some(block) = newest {
-        // SAFETY: each block in the list is live, begins with a `Held`, and has that size.
+    for index in (0..count).rev() {
+        // SAFETY: each of these was written, and is a live block with its request.
         unsafe {
-            let Held { earlier, size } = block.read();
-            request(size)
-                .into_iter()
-                .for_each(|request| backend.free(local, block.cast(), request));
-            newest = earlier;
+            let (block, request) = held.add(index).read();
+            backend.free(local, block, request);
         }
         link.board().beats.fetch_add(1, Relaxed);
     }
-    process::limit_data(u64::MAX)
+    process::limit_data(u64::MAX)?;
+    backend.purge();
+    Ok(())
 }

@@ -92,7 +92,7 @@ struct Reduction<'a, 'b> {
 impl Reduction<'_, '_> {
     fn run(&mut self) -> Result<(), Error> {
         let conditions = &mut self.best.conditions;
-        conditions.patience = Patience::HASTE;
+        conditions.patience = Patience::SUSPICION;
         conditions.timeout = match self.best.violation.rule {
             Rule::Hang => HASTY_TIMEOUT,
             _ => conditions.timeout.min(WARY_TIMEOUT),

@@ -4,11 +4,11 @@ use std::time::{Duration, Instant};
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use unheap_check::harness::{Patience, STARVED_ROOM};
+use unheap_check::harness::{Patience, STARVED_ROOM, Script};
 use unheap_check::{Case, Rule};
 use unheap_replay::Verdict;
 
-use super::bench::{Bench, Conditions};
+use super::bench::{Bench, Conditions, Heap};
 use super::findings::{Findings, Suspect};
 use crate::Error;
 
@@ -16,6 +16,7 @@ const ENCORE: Duration = Duration::from_secs(2);
 const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
 
 pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
+    sweep(bench, findings)?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
     let (mut shares, mut leaks_resume) = (Shares::default(), bench.start);
     while Instant::now() < bench.end() {
@@ -47,6 +48,28 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
     Ok(())
 }
 
+fn sweep(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
+    let once = conditions_in(bench.heaps[bench.heaps.len() - 1], bench);
+    let sweeps = [
+        (Script::of_every_small_size(), once),
+        (Script::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
+        (Script::of_every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
+    ];
+    for (script, conditions) in sweeps {
+        let deadline = Instant::now() + bench.time / 8;
+        if let Verdict::Broke(violation) = bench.try_script(&script, conditions, Some(deadline))? {
+            findings.examine(bench, Suspect { script, conditions, violation }, None)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whatever is slow to show is only suspected, and is proved after shrinking.
+fn conditions_in(heap: Heap, bench: &Bench<'_>) -> Conditions {
+    let timeout = bench.options.timeout / 4;
+    Conditions { patience: Patience::SUSPICION, timeout, ..bench.plain(heap) }
+}
+
 /// As near as the back end allows to what a case asks for, and the room that it then has.
 fn conditions_for(case: &Case, bench: &Bench<'_>) -> (Conditions, u64) {
     let setting = case.setting();
@@ -57,9 +80,7 @@ fn conditions_for(case: &Case, bench: &Bench<'_>) -> (Conditions, u64) {
         is_starved,
         at_once: setting.at_once && bench.is_thread_safe(),
         effort: setting.effort,
-        patience: Patience::SUSPICION,
-        timeout: bench.options.timeout / 4,
-        ..bench.plain(heap)
+        ..conditions_in(heap, bench)
     };
     let imagined = if is_starved { STARVED_ROOM } else { setting.heap_bytes };
     (conditions, bench.room(heap).unwrap_or(imagined))

@@ -81,7 +81,13 @@ impl<'a> Field<'a> {
     ) -> Result<Self, Error> {
         let mut entrants = Vec::new();
         for spec in &options.backends {
-            let prepared = separate(replayer.prepare(script, spec))?;
+            let prepared = separate(replayer.prepare(script, spec))?.map(|replay| {
+                // The budget alone says whether a fixed heap is long enough.
+                match (options.budget_bytes, replay.traits().fixed_heap) {
+                    (Some(budget), Some(own)) if budget > own as u64 => replay.with_heap(budget),
+                    _ => replay,
+                }
+            });
             let facts = figures::facts(
                 stat,
                 script.measured(),

@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use unheap_report::AnyResult;
-use unheap_report::diff::Diff;
+use unheap_report::diff::{Diff, Outcome};
 
 use crate::{Error, Progress, read_result};
 
@@ -46,7 +46,7 @@ pub fn diff(
             results::of_fit([&old, &new], thresholds, &mut diff);
         }
         (Some(AnyResult::Soak(old)), Some(AnyResult::Soak(new))) => {
-            results::of_soak([&old, &new], &mut diff);
+            results::of_soak([&old, &new], thresholds, &mut diff);
         }
         (first, second) => {
             // A file that is missing or empty should be named as such.
@@ -64,10 +64,15 @@ pub fn diff(
             ));
         }
     }
-    if diff.changes.is_empty() {
-        return unsuitable("they have no trace and back end in common; run both alike".into());
-    }
     diff.warnings.iter().for_each(|warning| progress.warn(warning));
+    // Two back ends that merely ran are no ground for a pass.
+    if diff
+        .changes
+        .iter()
+        .all(|change| change.figure == "status" && change.outcome == Outcome::Same)
+    {
+        return unsuitable("they have no measured figure in common; run both alike".into());
+    }
     Ok(diff.judged())
 }
 

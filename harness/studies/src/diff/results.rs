@@ -1,10 +1,10 @@
 //! Compares two saved results, back end by back end.
 
-use unheap_report::Unit;
 use unheap_report::compare::{Comparison, Outcome, Row, Spread, Status};
 use unheap_report::diff::Diff;
-use unheap_report::fit::Fit;
-use unheap_report::soak::Soak;
+use unheap_report::fit::{Fit, FrameLimit};
+use unheap_report::soak::{Soak, Soaked};
+use unheap_report::{Unit, units};
 
 use super::gauge::{Gauge, Ledger, Reading};
 use super::{Thresholds, setting};
@@ -69,6 +69,8 @@ fn of_rows(rows: [&Row; 2], thresholds: Thresholds, mut ledger: Ledger<'_>) {
     ledger.number(gauge, rows.map(|row| Some(row.frame_time.as_ref()?.p99_ns as f64)));
     let gauge = time("worst frame", thresholds.tails, 1e6);
     ledger.number(gauge, rows.map(|row| Some(row.frame_time.as_ref()?.worst.first()?.ns as f64)));
+    let is_in_time = |row: &Row| Some(row.frame_time.as_ref()?.over_budget? == 0);
+    budget(&mut ledger, "frame budget", rows.map(is_in_time));
     if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref().map(|oom| oom.outcome)) {
         let rank = |outcome: Outcome| (outcome.name(), u8::from(outcome != Outcome::Refused));
         ledger.state("out of memory", [old, new].map(rank));
@@ -84,12 +86,7 @@ pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
         ledger.state("status", rows.map(|row| status(row.status)));
         let least = rows.map(|row| row.min_budget_bytes.map(|bytes| bytes as f64));
         ledger.number(memory("least budget", thresholds), least);
-        if let [Some(old), Some(new)] = rows.map(|row| row.fits) {
-            ledger.state(
-                "budget",
-                [old, new].map(|fits| if fits { ("met", 0) } else { ("over", 1) }),
-            );
-        }
+        budget(&mut ledger, "budget", rows.map(|row| row.fits));
     }
     for tags @ [_, new] in
         matched(pair.map(|fit| &fit.tags[..]), |tag| format!("the tag {}", tag.tag), diff)
@@ -99,16 +96,41 @@ pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
             memory("peak live bytes", thresholds),
             tags.map(|tag| Some(tag.peak_live_bytes as f64)),
         );
+        budget(&mut ledger, "budget", tags.map(|tag| Some(tag.fits)));
+    }
+    let name = |limit: &FrameLimit| format!("the limit on {} for {}", limit.topic(), limit.name);
+    for limits @ [_, new] in matched(pair.map(|fit| &fit.frame_limits[..]), name, diff) {
+        let mut ledger = Ledger { diff, trace: Some(&pair[1].trace), backend: Some(&new.name) };
+        budget(&mut ledger, &new.topic(), limits.map(|limit| Some(limit.fits)));
     }
 }
 
-pub(super) fn of_soak(pair: [&Soak; 2], diff: &mut Diff) {
+pub(super) fn of_soak(pair: [&Soak; 2], thresholds: Thresholds, diff: &mut Diff) {
     diff.warnings.extend(setting::of_machines(pair.map(|soak| &soak.machine)));
-    for rows @ [_, new] in
-        matched(pair.map(|soak| &soak.results[..]), |row| row.backend.clone(), diff)
-    {
-        let mut ledger = Ledger { diff, trace: None, backend: Some(&new.backend) };
-        ledger.state("verdict", rows.map(|row| (row.verdict.name(), row.verdict as u8)));
+    let [old, new] = pair.map(|soak| units::list(soak.traces.iter().map(|it| &it.trace), "and"));
+    if old != new {
+        diff.warnings.push(format!("The traces differ: they were {old}, and are {new}."));
+    }
+    let name = |row: &Soaked| row.backend.clone();
+    for rows @ [_, new] in matched(pair.map(|soak| &soak.results[..]), name, diff) {
+        if rows.iter().any(|row| !row.is_conclusive) {
+            diff.warnings.push(format!("A soak of {} was too short to compare.", new.backend));
+        }
+        if new.is_conclusive {
+            let mut ledger = Ledger { diff, trace: None, backend: Some(&new.backend) };
+            ledger.state("verdict", rows.map(|row| (row.verdict.name(), row.verdict as u8)));
+            // Soaks have other seeds, and mimalloc's footprint moves by whole huge pages.
+            let gauge = Gauge { least_step: (4 << 20) as f64, ..memory("footprint", thresholds) };
+            let settled =
+                |row: &Soaked| Some(row.footprint_bytes.filter(|_| row.is_conclusive)?[1]);
+            ledger.number(gauge, rows.map(settled));
+        }
+    }
+}
+
+fn budget(ledger: &mut Ledger<'_>, figure: &str, fits: [Option<bool>; 2]) {
+    if let [Some(old), Some(new)] = fits {
+        ledger.state(figure, [old, new].map(|fits| if fits { ("met", 0) } else { ("over", 1) }));
     }
 }
 

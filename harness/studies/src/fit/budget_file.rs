@@ -14,7 +14,7 @@ use crate::{Error, text};
 #[serde(deny_unknown_fields)]
 pub(super) struct BudgetFile {
     #[serde(skip)]
-    name: String,
+    pub(super) name: String,
     budget: Option<Size>,
     #[serde(default)]
     pub(super) tags: BTreeMap<String, Size>,

@@ -115,7 +115,7 @@ fn measure(
     } else {
         fitted.measure = Some(Measure::Footprint);
         let runs = (0..MEMORY_RUNS).map(|_| replay.memory()).collect::<Result<Vec<_>, _>>()?;
-        fitted.min_budget_bytes = runs.iter().map(|run| run.peak_bytes).max();
+        fitted.min_budget_bytes = runs.iter().map(|run| run.peak_bytes.max(1)).max();
         fitted.peak_committed_bytes = runs.iter().map(|run| run.peak_committed_bytes).max();
         if let Some(budget) = fit.budget_bytes {
             fitted.overrun = overrun::of_footprint(&runs, script, budget)?;

@@ -51,13 +51,18 @@ pub(super) fn judge(
         accounts.into_iter().map(|(tag, account)| (trace.symbols().text(tag), account)).collect();
     let unused: Vec<_> =
         file.tags.keys().filter(|tag| !by_name.contains_key(tag.as_str())).collect();
+    let is_miscased = |tag: &&String| by_name.keys().any(|own| own.eq_ignore_ascii_case(tag));
     if !unused.is_empty() {
+        // One capture may lack a subsystem, but not all of them.
+        let is_mistake = unused.len() == file.tags.len() || unused.iter().any(is_miscased);
         let own =
             if by_name.is_empty() { "none".into() } else { units::list(by_name.keys(), "and") };
-        notes.push(format!(
-            "No block has the tag {}. The trace has {own}.",
-            units::list(unused, "or")
-        ));
+        let reason =
+            format!("No block has the tag {}. The trace has {own}.", units::list(unused, "or"));
+        if is_mistake {
+            return Err(Error::Unsuitable { name: file.name.clone(), reason });
+        }
+        notes.push(reason);
     }
     let row = |(tag, &Size(budget_bytes)): (&String, &Size)| {
         let account = by_name.get(tag.as_str());

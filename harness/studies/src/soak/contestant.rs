@@ -3,9 +3,7 @@
 use std::time::{Duration, Instant};
 
 use unheap_backends::{HeapSize, Spec};
-use unheap_replay::{
-    Endurance, Failure, FailureKind, Interrupted, Replayer, Step, available_memory,
-};
+use unheap_replay::{Endurance, Failure, FailureKind, Interrupted, Replayer, available_memory};
 use unheap_report::soak::{Cause, Growth, Point, Soaked, Verdict};
 use unheap_report::units;
 
@@ -18,6 +16,8 @@ use crate::compare::{failure_of, nanoseconds};
 
 /// A footprint grows if it rises steadily by this share of itself, and by this many bytes.
 const GROWTH: (f64, f64) = (0.03, (1 << 20) as f64);
+/// Less will do if the trace's own leak explains it.
+const GROWTH_BY_A_LEAK: (f64, f64) = (0.0, (256 << 10) as f64);
 /// A tail grows if it rises steadily by this many times itself, and by this many nanoseconds.
 const SLOWING: (f64, f64) = (2.0, 500.0);
 /// Growth beyond the first lap's peak that needs no more proof, and could harm the machine.
@@ -48,8 +48,8 @@ impl<'a> Contestant<'a> {
     ) -> Result<Self, Error> {
         let scripts = || reels.iter().map(|reel| &reel.script);
         // Two laps' blocks overlap, and so do their threads.
-        let heap =
-            options.budget_bytes.unwrap_or(scripts().map(|s| 2 * s.default_heap_bytes()).sum());
+        let ample = HeapSize::Default(scripts().map(|s| 2 * s.default_heap_bytes() as usize).sum());
+        let heap = options.budget_bytes.map_or(ample, |bytes| HeapSize::Exactly(bytes as usize));
         let threads = scripts().map(|script| 2 * script.peak_threads() as usize + 1).sum();
         let peak = scripts().map(|script| script.measured().peak_live_bytes).max().unwrap_or(0);
         let mut contestant = Self {
@@ -62,7 +62,7 @@ impl<'a> Contestant<'a> {
             has_run_away: false,
             facts: Soaked { backend: spec.to_string(), seed, ..Soaked::default() },
         };
-        match replayer.endure(spec, HeapSize::Default(heap as usize), threads, peak) {
+        match replayer.endure(spec, heap, threads, peak) {
             Ok(worker) if !worker.traits().has_memory => {
                 let reason = "it has no memory to watch; choose another".into();
                 return Err(Error::Unsuitable { name: spec.to_string(), reason });
@@ -97,12 +97,10 @@ impl<'a> Contestant<'a> {
         if self.looper.advance(&mut |thread, step| worker.push(thread, step))? {
             let (vitals, odometer) = (worker.vitals()?, self.looper.odometer);
             self.facts.calls += vitals.calls;
-            let peak = self.facts.peak_footprint_bytes.insert(
-                vitals.peak_footprint_bytes.max(self.facts.peak_footprint_bytes.unwrap_or(0)),
-            );
+            let peak = worker.peak_bytes();
             let room =
                 available_memory().unwrap_or(u64::MAX) / 2 / self.options.backends.len() as u64;
-            self.runaway_bytes.get_or_insert(*peak + RUNAWAY_BYTES.max(*peak).min(room));
+            self.runaway_bytes.get_or_insert(peak + RUNAWAY_BYTES.max(peak).min(room));
             self.history.add(Point {
                 laps: odometer.laps,
                 time_ns: nanoseconds(self.time),
@@ -114,11 +112,12 @@ impl<'a> Contestant<'a> {
                 p999_ns: vitals.p999_ns as f64,
             });
             if self.options.oom_every.is_some_and(|laps| odometer.laps.is_multiple_of(laps)) {
-                worker.push(0, Step::Famine)?;
+                worker.starve()?;
                 self.facts.oom_episodes += 1;
             }
         }
-        let footprint = worker.footprint_bytes();
+        let footprint = worker.peak_bytes();
+        self.facts.peak_footprint_bytes = Some(footprint).filter(|&bytes| bytes > 0);
         let budget = self.options.budget_bytes.filter(|_| self.facts.fixed_heap_bytes.is_none());
         if budget.is_some_and(|budget| footprint > budget) {
             let detail = format!("went over the budget, to {}", units::bytes(footprint));
@@ -161,7 +160,7 @@ impl<'a> Contestant<'a> {
         Soaked {
             verdict,
             is_conclusive: verdict != Verdict::Stable
-                || footprint_bytes.is_some() && self.steady_rise().is_none(),
+                || footprint_bytes.is_some() && self.steady_rise((0.0, GROWTH.1)).is_none(),
             laps: self.looper.odometer.laps,
             time_ns: nanoseconds(self.time),
             played_ns: Some(self.looper.odometer.played_ns).filter(|&ns| ns > 0),
@@ -180,36 +179,38 @@ impl<'a> Contestant<'a> {
         }
     }
 
-    /// The footprint's, if it is large enough to count.
-    fn steady_rise(&self) -> Option<f64> {
-        let bytes = self.history.quarters(|point| point.footprint_bytes)?;
-        bytes.rises_by((GROWTH.0 * bytes.first()).max(GROWTH.1)).then(|| bytes.rise())
+    /// The footprint's, if it is at least this share of it, and these bytes.
+    fn steady_rise(&self, (share, bytes): (f64, f64)) -> Option<f64> {
+        let footprint = self.history.quarters(|point| point.footprint_bytes)?;
+        footprint.rises_by((share * footprint.first()).max(bytes)).then(|| footprint.rise())
     }
 
     fn growth(&self) -> Option<Growth> {
         let (first, last) = self.history.points.first().zip(self.history.points.last())?;
-        let grows = self.steady_rise() > self.history.settling_bytes();
+        let is_steady = self.steady_rise(GROWTH_BY_A_LEAK).is_some();
         let rise = |figure: fn(&Point) -> f64| match self.history.quarters(figure) {
-            Some(quarters) if grows => quarters.rise(),
+            Some(quarters) if is_steady => quarters.rise(),
             _ => figure(last) - figure(first),
         };
         let (bytes, laps) = (rise(|point| point.footprint_bytes), rise(|point| point.laps as f64));
+        let odometer = self.looper.odometer;
+        let cause = match odometer.leaked_weight as f64 / odometer.laps as f64 * laps / bytes {
+            0.5.. => Cause::Trace,
+            0.1.. => Cause::Both,
+            _ => Cause::Allocator,
+        };
+        let grows = is_steady && cause == Cause::Trace
+            || self.steady_rise(GROWTH) > self.history.settling_bytes();
         if !grows && !self.has_run_away || bytes <= 0.0 {
             return None;
         }
-        let odometer = self.looper.odometer;
-        let explained = odometer.leaked_weight as f64 / odometer.laps as f64 * laps / bytes;
         let per_hour = Some(rise(|point| point.played_ns as f64)).filter(|&ns| ns > 0.0);
         let per_hour = per_hour.map(|ns| bytes / ns * HOUR_NS);
         // A budget is met at a lap's peak, and not at its mean.
         let peak = self.facts.peak_footprint_bytes.unwrap_or(0);
         let room = self.facts.budget_bytes.map(|budget| budget.saturating_sub(peak) as f64);
         Some(Growth {
-            cause: match explained {
-                0.5.. => Cause::Trace,
-                0.1.. => Cause::Both,
-                _ => Cause::Allocator,
-            },
+            cause,
             bytes_per_lap: bytes / laps,
             bytes_per_hour: per_hour,
             laps_until_budget: room.map(|room| room / bytes * laps),

@@ -1,9 +1,11 @@
 //! Which of the blocks that outlive a lap would outlive the game.
 //!
 //! Most are its standing population, which a longer recording would show being replaced. Those of a
-//! class are a leak only if their count rises through the whole lap, and the early ones never die.
+//! class are a leak only if their count rises through the whole lap, and the early ones never die, or
+//! if they come at regular times and none ever dies.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -29,6 +31,8 @@ pub(super) struct Leaks {
 #[derive(Clone, Copy)]
 struct Birth {
     event: u64,
+    /// The frame, or the event where there are few frames.
+    time: u64,
     /// `None` before the lap.
     part: Option<usize>,
     class: Class,
@@ -37,6 +41,7 @@ struct Birth {
 #[derive(Default)]
 struct Population {
     live: u64,
+    has_deaths: bool,
     /// The least count in each part, up to the one that was last changed.
     floors: Vec<u64>,
     survivors: Vec<(Birth, Block)>,
@@ -56,14 +61,15 @@ impl Leaks {
             if place.frame >= frames.end {
                 return ControlFlow::Break(());
             }
-            let part = place.frame.checked_sub(frames.start).map(|frame| match stat.frames {
-                ..8 if frames.start == 0 => (place.event - 1) * PARTS as u64 / stat.events,
-                _ => frame * PARTS as u64 / length.max(1),
-            });
+            let (time, length) = match stat.frames {
+                ..8 if frames.start == 0 => (place.event - 1, stat.events),
+                _ => (place.frame.saturating_sub(frames.start), length.max(1)),
+            };
+            let part = (place.frame >= frames.start).then_some(time * PARTS as u64 / length);
             let part = part.map(|part| (part as usize).min(PARTS - 1));
             match event.action {
                 Action::Alloc(slot, block) => {
-                    let birth = Birth { event: place.event, part, class: Class::of(&block) };
+                    let birth = Birth { event: place.event, time, part, class: Class::of(&block) };
                     births.resize(births.len().max(slot.index() + 1), birth);
                     births[slot.index()] = birth;
                     populations.entry(birth.class).or_default().change(part, 1);
@@ -94,6 +100,7 @@ impl Leaks {
 impl Population {
     fn change(&mut self, part: Option<usize>, by: i64) {
         let before = self.live;
+        self.has_deaths |= by < 0;
         self.live = before.saturating_add_signed(by);
         if let Some(part) = part {
             self.floors.resize(self.floors.len().max(part + 1), before);
@@ -101,8 +108,24 @@ impl Population {
         }
     }
 
+    /// As of a leak in each autosave, which is too rare to rise in every part. A cache that fills
+    /// does so at uneven times.
+    fn is_periodic(&self) -> bool {
+        let times: BTreeSet<_> = self.survivors.iter().map(|(birth, _)| birth.time).collect();
+        let gaps =
+            || times.iter().zip(times.iter().skip(1)).map(|(earlier, later)| later - earlier);
+        let parts = || self.survivors.iter().filter_map(|(birth, _)| birth.part);
+        let span = parts().max().zip(parts().min()).map_or(0, |(last, first)| last - first);
+        let is_regular =
+            gaps().max().zip(gaps().min()).is_some_and(|(most, least)| 4 * most <= 5 * least);
+        !self.has_deaths && times.len() >= 3 && is_regular && span >= PARTS / 2
+    }
+
     fn leaked(mut self) -> Vec<(Birth, Block)> {
         const STEPS: u64 = PARTS as u64 - 3;
+        if self.is_periodic() {
+            return self.survivors;
+        }
         self.floors.resize(PARTS, self.live);
         let middle = &self.floors[1..PARTS - 1];
         let rise = middle[middle.len() - 1].saturating_sub(middle[0]);

@@ -81,6 +81,11 @@ pub fn soak(
     let mut soak = Soak {
         traces: reels.iter().map(Reel::describe).collect(),
         time_ns: nanoseconds(options.time),
+        shards: options
+            .shard
+            .iter()
+            .map(|&(number, count)| [number as u64, count as u64])
+            .collect(),
         machine: machine(),
         ..Soak::default()
     };

@@ -1,0 +1,30 @@
+//! Scripts that leave no edge to chance, which a search begins with.
+
+use super::{Act, Life, Script, Step};
+
+/// Every size up to this is tried, which covers the small classes of any allocator.
+const SMALL: u64 = 4200;
+
+impl Script {
+    /// Two neighbours of each small size.
+    pub fn of_every_small_size() -> Self {
+        sweep((1..=SMALL).map(|size| (size, 8)), 2)
+    }
+
+    /// `count` blocks of each size on and beside a power of two or half as much again, with each of
+    /// these alignments.
+    pub fn of_every_edge(aligns: &[u64], count: u64) -> Self {
+        let edges = (3..=22).flat_map(|log2| [1_u64 << log2, 3 << log2 >> 1]);
+        let sizes = edges.flat_map(|edge| [edge - 1, edge, edge + 1]);
+        sweep(sizes.flat_map(|size| aligns.iter().map(move |&align| (size, align))), count)
+    }
+}
+
+fn sweep(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> Script {
+    let acts = (0..).zip(layouts).flat_map(|(index, (size, align))| {
+        let blocks = index * count..(index + 1) * count;
+        let alloc = move |block| Act::Alloc { block, size, align, zeroed: false, life: Life::Heap };
+        blocks.clone().map(alloc).chain(blocks.map(|block| Act::Free { block }))
+    });
+    Script::new(&Vec::from_iter(acts.map(|act| Step { thread: 0, act })))
+}
