@@ -209,8 +209,8 @@ impl Soaked {
     fn words(&self) -> Option<String> {
         let failure = self.failure.as_ref().map(|failure| {
             format!(
-                "In lap {}, with seed {}, it {}.",
-                count(self.laps.saturating_add(1)),
+                "After {}, from seed {}, it {}.",
+                counted(self.laps, "lap"),
                 self.seed,
                 failure.detail
             )

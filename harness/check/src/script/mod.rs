@@ -94,6 +94,18 @@ impl Script {
         transcript.script()
     }
 
+    /// The same calls, with no block smaller than this.
+    #[must_use]
+    pub fn with_sizes_of(&self, least: u64) -> Self {
+        let mut steps = self.steps.clone();
+        for step in &mut steps {
+            if let Act::Alloc { size, .. } | Act::Realloc { size, .. } = &mut step.act {
+                *size = least.max(*size);
+            }
+        }
+        Self::new(&steps)
+    }
+
     /// Whether more than one thread calls.
     pub fn is_threaded(&self) -> bool {
         self.events.iter().any(|event| event.thread.index() > 0)

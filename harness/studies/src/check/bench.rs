@@ -150,11 +150,15 @@ impl<'a> Bench<'a> {
         deadline: Option<Instant>,
     ) -> Result<Verdict, Error> {
         self.progress.within_step(self.start.elapsed().div_duration_f64(self.time).min(1.0));
-        let written_bytes = if self.options.traces.is_empty() { 0 } else { peak_bytes };
-        let ordeal = self.ordeal(conditions, written_bytes, deadline);
-        let start = Instant::now();
+        let (ordeal, start) = (self.ordeal(conditions, peak_bytes, deadline), Instant::now());
         let (verdict, _) = ordeal.run(self.spec, calls)?;
-        (self.trials, self.last_trial) = (self.trials + 1, start.elapsed());
+        self.last_trial = start.elapsed();
+        Ok(self.record(verdict, &ordeal, peak_bytes))
+    }
+
+    /// Counts a trial, and says what it comes to.
+    pub(super) fn record(&mut self, verdict: Verdict, ordeal: &Ordeal, peak_bytes: u64) -> Verdict {
+        self.trials += 1;
         let cap = units::bytes(ordeal.memory_cap);
         match verdict {
             Verdict::Passed(tally) => self.tally.add(&tally),
@@ -162,7 +166,7 @@ impl<'a> Bench<'a> {
                 if peak_bytes < ordeal.memory_cap / 8 && !self.waived.contains(Rule::Footprint) =>
             {
                 let detail = format!("it passed {cap} with {} live", units::bytes(peak_bytes));
-                return Ok(Verdict::Broke(Violation::new(Rule::Footprint, detail, event)));
+                return Verdict::Broke(Violation::new(Rule::Footprint, detail, event));
             }
             Verdict::Overflowed(_) => self.remark(
                 Topic::Cap,
@@ -172,10 +176,17 @@ impl<'a> Bench<'a> {
             ),
             _ => {}
         }
-        Ok(verdict)
+        verdict
     }
 
-    fn ordeal(&self, conditions: Conditions, written: u64, deadline: Option<Instant>) -> Ordeal {
+    pub(super) fn ordeal(
+        &self,
+        conditions: Conditions,
+        peak_bytes: u64,
+        deadline: Option<Instant>,
+    ) -> Ordeal {
+        // A generated trace asks for far more than it writes.
+        let written = if self.options.traces.is_empty() { 0 } else { peak_bytes };
         let Conditions { heap, is_starved, at_once, effort, patience, timeout } = conditions;
         let room = if is_starved { 0 } else { self.room(heap).unwrap_or(LEAST_CAP) };
         let (largest, waived) = (heap.largest, self.waived);

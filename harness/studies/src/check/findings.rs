@@ -10,6 +10,7 @@ use unheap_report::check::Finding;
 
 use super::Save;
 use super::bench::{Bench, Conditions};
+use super::proof::{self, Proof, Proved};
 use super::reduce::reduce;
 use crate::Error;
 
@@ -71,46 +72,88 @@ impl Found {
 }
 
 #[derive(Default)]
-pub(super) struct Findings(Vec<Found>);
+pub(super) struct Findings {
+    found: Vec<Found>,
+    /// A suspected leak, and when it first showed.
+    pending: Option<(Proof, Duration)>,
+    /// False alarms are slow, and must not take most of a search's time.
+    leaks_resume: Duration,
+}
 
 impl Findings {
     pub(super) fn has_a_short_one(&self) -> bool {
-        self.0.iter().any(Found::is_short)
+        self.found.iter().any(Found::is_short)
     }
 
-    /// Shrinks a suspect and keeps it, unless it adds nothing. Says whether the fault is real.
+    /// Shrinks a suspect and keeps it, unless it adds nothing. Says whether it is known to be real.
     pub(super) fn examine(
         &mut self,
         bench: &mut Bench<'_>,
         suspect: Suspect,
         source: Option<Source>,
     ) -> Result<bool, Error> {
-        let after = bench.start.elapsed();
-        if self.is_explained(suspect.violation.rule, source.as_ref()) {
+        let (after, rule) = (bench.start.elapsed(), suspect.violation.rule);
+        let is_searched_leak = rule == Rule::Footprint && source.is_none();
+        if is_searched_leak && (self.pending.is_some() || after < self.leaks_resume) {
+            return Ok(false);
+        }
+        if self.is_explained(rule, source.as_ref()) {
             return Ok(true);
         }
         let is_whole = source.as_ref().is_none_or(|source| source.needed_events.is_none());
-        let reduced = if is_whole { reduce(bench, suspect)? } else { Some(suspect) };
-        let Some(suspect) = reduced else { return Ok(false) };
-        let (rule, mut new) = (suspect.violation.rule, Found { suspect, source, after });
+        let shrunk = if is_whole { reduce(bench, suspect.clone())? } else { suspect.clone() };
+        if is_searched_leak {
+            self.pending = Some((Proof::start(bench, shrunk)?, after));
+            return Ok(false);
+        }
+        let proved = match is_whole && proof::is_needed(rule) {
+            true => Proof::start(bench, shrunk)?.finish(bench)?,
+            false => Proved::Fault(shrunk),
+        };
+        let proved = match proved {
+            // Haste may have lost the fault. A search will meet it again, but a trace will not.
+            Proved::Nothing if source.is_some() => Proof::start(bench, suspect)?.finish(bench)?,
+            proved => proved,
+        };
+        let Proved::Fault(suspect) = proved else { return Ok(false) };
+        self.keep(bench, Found { suspect, source, after });
+        Ok(true)
+    }
+
+    /// Takes the outcome of a suspected leak's proof, if that has ended.
+    pub(super) fn poll_proof(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
+        let is_over = self.pending.as_ref().is_some_and(|(proof, _)| proof.is_over());
+        if is_over { self.await_proof(bench) } else { Ok(()) }
+    }
+
+    pub(super) fn await_proof(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
+        let Some((proof, after)) = self.pending.take() else { return Ok(()) };
+        match proof.finish(bench)? {
+            Proved::Fault(suspect) => self.keep(bench, Found { suspect, source: None, after }),
+            _ => self.leaks_resume = 2 * bench.start.elapsed() - after,
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, bench: &mut Bench<'_>, mut new: Found) {
+        let rule = new.suspect.violation.rule;
         // A search can go on past these, to what they would hide.
         if new.is_short() && !is_corruption(rule) && new.source.is_none() {
             bench.waived = bench.waived.with(rule);
         }
-        let rival = self.0.iter().position(|old| old.is_like(rule, new.source.as_ref()));
-        match rival.map(|index| &mut self.0[index]) {
+        let rival = self.found.iter().position(|old| old.is_like(rule, new.source.as_ref()));
+        match rival.map(|index| &mut self.found[index]) {
             Some(old) if new.events() < old.events() => {
                 new.after = old.after;
                 *old = new;
             }
             Some(_) => {}
-            None => self.0.push(new),
+            None => self.found.push(new),
         }
-        Ok(true)
     }
 
     fn is_explained(&self, rule: Rule, source: Option<&Source>) -> bool {
-        self.0.iter().any(|old| old.is_like(rule, source) && old.suspect.length() <= SHORT / 2)
+        self.found.iter().any(|old| old.is_like(rule, source) && old.suspect.length() <= SHORT / 2)
     }
 
     /// Shortest first.
@@ -119,8 +162,8 @@ impl Findings {
         bench: &Bench<'_>,
         save: &mut Save<'_>,
     ) -> Result<Vec<Finding>, Error> {
-        self.0.sort_by_key(Found::events);
-        self.0.into_iter().map(|found| found.save(bench, save)).collect()
+        self.found.sort_by_key(Found::events);
+        self.found.into_iter().map(|found| found.save(bench, save)).collect()
     }
 }
 

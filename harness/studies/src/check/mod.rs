@@ -3,6 +3,7 @@
 mod bench;
 mod findings;
 mod given;
+mod proof;
 mod reduce;
 mod search;
 mod survey;
@@ -64,6 +65,7 @@ pub fn check(
         } else {
             given::try_all(&traces, &mut bench, &mut findings)?;
         }
+        findings.await_proof(&mut bench)?;
         result.findings.extend(findings.save(&bench, save)?);
         result.notes.extend(bench.notes());
         result.results.push(bench.summary());

@@ -1,14 +1,14 @@
-//! Makes a finding as short and plain as time allows, and makes sure of it.
+//! Makes a finding as short and plain as time allows.
 
 use std::time::{Duration, Instant};
 
-use unheap_check::harness::{Patience, Retrial, Script, Tally, shrink};
+use unheap_check::harness::{Patience, Retrial, Script, shrink};
 use unheap_check::{Rule, Violation};
 use unheap_replay::Verdict;
-use unheap_report::units;
 
-use super::bench::{Bench, Conditions, GRACE, Topic};
+use super::bench::{Bench, Conditions, GRACE};
 use super::findings::{SHORT, Suspect, is_corruption};
+use super::proof::is_needed as needs_proof;
 use crate::Error;
 
 /// While shrinking, a hang must show within this time, twice at one event.
@@ -16,69 +16,20 @@ const HASTY_TIMEOUT: Duration = Duration::from_millis(24);
 /// Any other trial that stalls for this long is given up.
 const WARY_TIMEOUT: Duration = Duration::from_millis(200);
 const LEAST_WAIT: Duration = Duration::from_millis(60);
-/// More than any cache is meant to hold.
-const NOTABLE_GROWTH: u64 = 64 << 20;
+/// A block that is written whole, and that a leak soon makes much of.
+const HEAVY_BYTES: u64 = 64 << 10;
 /// Enough for the long stretches that a script can do without.
 const FEW_MISSES: usize = 48;
 const EFFORTS: [u64; 4] = [0, 16 << 10, 64 << 10, 256 << 10];
 
-/// `None` for a false alarm: a cache that looked like a leak, or a pause like a hang.
-pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Option<Suspect>, Error> {
-    let (now, latest) = (Instant::now(), bench.end().max(Instant::now()) + GRACE);
-    let left = if needs_proof(suspect.violation.rule) { (latest - now) / 3 } else { latest - now };
-    let deadline = now + GRACE.max(bench.time / 3).min(left);
-    let time_to_fail = bench.last_trial;
-    let mut reduction = Reduction { bench, best: suspect.clone(), time_to_fail, deadline };
+pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Suspect, Error> {
+    let now = Instant::now();
+    let left = bench.end().saturating_duration_since(now) + GRACE;
+    let left = if needs_proof(suspect.violation.rule) { left / 3 } else { left };
+    let (deadline, time_to_fail) = (now + GRACE.max(bench.time / 3).min(left), bench.last_trial);
+    let mut reduction = Reduction { bench, best: suspect, time_to_fail, deadline };
     reduction.run()?;
-    let Reduction { bench, best, .. } = reduction;
-    if !needs_proof(best.violation.rule) {
-        return Ok(Some(best));
-    }
-    match prove(bench, best, latest)? {
-        // Haste may have lost the fault. A search will meet it again, but a given trace will not.
-        Proof::Refuted if !bench.options.traces.is_empty() => {
-            Ok(prove(bench, suspect, latest)?.fault())
-        }
-        proof => Ok(proof.fault()),
-    }
-}
-
-enum Proof {
-    Fault(Suspect),
-    Refuted,
-    /// The notes say why.
-    Noted,
-}
-
-impl Proof {
-    fn fault(self) -> Option<Suspect> {
-        if let Self::Fault(suspect) = self { Some(suspect) } else { None }
-    }
-}
-
-fn prove(bench: &mut Bench<'_>, suspect: Suspect, deadline: Instant) -> Result<Proof, Error> {
-    let Conditions { patience, timeout, .. } = bench.plain(suspect.conditions.heap);
-    let conditions = Conditions { patience, timeout, ..suspect.conditions };
-    let (rule, calls) = (suspect.violation.rule.name(), suspect.script.in_one_line());
-    let (topic, remark) = match bench.try_script(&suspect.script, conditions, Some(deadline))? {
-        Verdict::Broke(violation) => {
-            return Ok(Proof::Fault(Suspect { conditions, violation, ..suspect }));
-        }
-        Verdict::Passed(Tally { growth, .. }) if growth >= NOTABLE_GROWTH => {
-            let growth = units::bytes(growth);
-            (Topic::Plateau, format!("its footprint grew by {growth}, and then stopped"))
-        }
-        Verdict::Unfinished => {
-            (Topic::Unproved, format!("it needs more --time to prove or rule out a {rule} fault"))
-        }
-        _ => return Ok(Proof::Refuted),
-    };
-    bench.remark(topic, format!("{remark}, with these calls repeated: {calls}"));
-    Ok(Proof::Noted)
-}
-
-fn needs_proof(rule: Rule) -> bool {
-    matches!(rule, Rule::Footprint | Rule::Hang)
+    Ok(reduction.best)
 }
 
 struct Reduction<'a, 'b> {
@@ -109,7 +60,7 @@ impl Reduction<'_, '_> {
             self.shrink(usize::MAX)?;
         }
         self.unroll()?;
-        self.lower_leaking_sizes()
+        if self.best.violation.rule == Rule::Footprint { self.quicken_leak() } else { Ok(()) }
     }
 
     fn simplify_race(&mut self) -> Result<(), Error> {
@@ -184,14 +135,21 @@ impl Reduction<'_, '_> {
         Ok(())
     }
 
-    /// A leak keeps its sizes, unless it is as fast with smaller ones, and so quicker to prove.
-    fn lower_leaking_sizes(&mut self) -> Result<(), Error> {
+    /// A proof is quick if the leak is large for the work. Smaller blocks bring that about where each
+    /// call loses a fixed amount, and larger ones where whole blocks are lost.
+    fn quicken_leak(&mut self) -> Result<(), Error> {
         let conditions = self.best.conditions;
-        if self.best.violation.rule == Rule::Footprint {
-            let (patience, effort) = (Patience::GUSH, Patience::GUSH.work);
-            self.best.conditions = Conditions { patience, effort, ..conditions };
-            self.shrink(usize::MAX)?;
-            self.best.conditions = conditions;
+        let (patience, effort) = (Patience::GUSH, Patience::GUSH.work);
+        self.best.conditions = Conditions { patience, effort, ..conditions };
+        self.shrink(usize::MAX)?;
+        let is_gushing = self.attempt(None, |_| {})?;
+        self.best.conditions = conditions;
+        let (light, time_to_fail) = (self.best.clone(), self.time_to_fail);
+        if !is_gushing
+            && self.attempt(Some(&light.script.with_sizes_of(HEAVY_BYTES)), |_| {})?
+            && self.time_to_fail > time_to_fail / 2
+        {
+            self.best = light;
         }
         Ok(())
     }

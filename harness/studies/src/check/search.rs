@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+use unheap_check::Case;
 use unheap_check::harness::{Patience, STARVED_ROOM, Script};
-use unheap_check::{Case, Rule};
 use unheap_replay::Verdict;
 
 use super::bench::{Bench, Conditions, Heap};
@@ -18,7 +18,7 @@ const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
 pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
     sweep(bench, findings)?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
-    let (mut shares, mut leaks_resume) = (Shares::default(), bench.start);
+    let mut shares = Shares::default();
     while Instant::now() < bench.end() {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
@@ -33,13 +33,10 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
         let deadline = bench.end().min(start + LONGEST_TRIAL);
         let verdict = bench.try_script(&script, conditions, Some(deadline))?;
         shares.charge(kind, start.elapsed());
-        // False alarms, which are slow, must not take most of the time.
-        if let Verdict::Broke(violation) = verdict
-            && (violation.rule != Rule::Footprint || start >= leaks_resume)
-            && !findings.examine(bench, Suspect { script, conditions, violation }, None)?
-        {
-            leaks_resume = Instant::now() + 2 * start.elapsed();
+        if let Verdict::Broke(violation) = verdict {
+            findings.examine(bench, Suspect { script, conditions, violation }, None)?;
         }
+        findings.poll_proof(bench)?;
         // Its author has enough to go on, and should not wait for long to hear of another rule.
         if findings.has_a_short_one() {
             bench.time = bench.time.min(bench.start.elapsed() + ENCORE);
@@ -54,6 +51,7 @@ fn sweep(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
         (Script::of_every_small_size(), once),
         (Script::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
         (Script::of_every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
+        (Script::of_blocks(64, 5000), Conditions { effort: 1, ..once }),
     ];
     for (script, conditions) in sweeps {
         let deadline = Instant::now() + bench.time / 8;

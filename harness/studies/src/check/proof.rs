@@ -1,0 +1,77 @@
+//! Makes sure of a leak or a hang, which was shrunk in haste. That can take many seconds, so it goes
+//! on beside the search.
+
+use std::panic::resume_unwind;
+use std::thread::JoinHandle;
+use std::time::Instant;
+
+use unheap_check::Rule;
+use unheap_check::harness::Tally;
+use unheap_replay::{Calls, Ordeal, Verdict};
+use unheap_report::units;
+
+use super::bench::{Bench, Conditions, GRACE, Topic};
+use super::findings::Suspect;
+use crate::Error;
+
+/// More than any cache is meant to hold.
+const NOTABLE_GROWTH: u64 = 64 << 20;
+
+pub(super) fn is_needed(rule: Rule) -> bool {
+    matches!(rule, Rule::Footprint | Rule::Hang)
+}
+
+/// A trial that is under way.
+pub(super) struct Proof {
+    suspect: Suspect,
+    ordeal: Ordeal,
+    trial: JoinHandle<Result<Verdict, unheap_replay::Error>>,
+}
+
+pub(super) enum Proved {
+    Fault(Suspect),
+    /// A cache looked like a leak, or a pause like a hang.
+    Nothing,
+    /// The notes say why.
+    Noted,
+}
+
+impl Proof {
+    pub(super) fn start(bench: &Bench<'_>, mut suspect: Suspect) -> Result<Self, Error> {
+        let Conditions { patience, timeout, .. } = bench.plain(suspect.conditions.heap);
+        suspect.conditions = Conditions { patience, timeout, ..suspect.conditions };
+        let deadline = bench.end().max(Instant::now()) + GRACE;
+        let ordeal = bench.ordeal(suspect.conditions, suspect.script.peak_bytes(), Some(deadline));
+        let (spec, script) = (bench.spec.clone(), suspect.script.clone());
+        let run = move || Ok(ordeal.run(&spec, Calls::Listed(script.events()))?.0);
+        let trial = std::thread::Builder::new().spawn(run).map_err(unheap_replay::Error::Worker)?;
+        Ok(Self { suspect, ordeal, trial })
+    }
+
+    pub(super) fn is_over(&self) -> bool {
+        self.trial.is_finished()
+    }
+
+    /// Waits for it.
+    pub(super) fn finish(self, bench: &mut Bench<'_>) -> Result<Proved, Error> {
+        let Self { suspect, ordeal, trial } = self;
+        let verdict = trial.join().unwrap_or_else(|panic| resume_unwind(panic))?;
+        let (rule, calls) = (suspect.violation.rule.name(), suspect.script.in_one_line());
+        let (topic, remark) = match bench.record(verdict, &ordeal, suspect.script.peak_bytes()) {
+            Verdict::Broke(violation) => {
+                return Ok(Proved::Fault(Suspect { violation, ..suspect }));
+            }
+            Verdict::Passed(Tally { growth, .. }) if growth >= NOTABLE_GROWTH => {
+                let growth = units::bytes(growth);
+                (Topic::Plateau, format!("its footprint grew by {growth}, and then stopped"))
+            }
+            Verdict::Unfinished => (
+                Topic::Unproved,
+                format!("it needs more --time to prove or rule out a {rule} fault"),
+            ),
+            _ => return Ok(Proved::Nothing),
+        };
+        bench.remark(topic, format!("{remark}, with these calls repeated: {calls}"));
+        Ok(Proved::Noted)
+    }
+}
