@@ -56,8 +56,10 @@ impl Footprints {
         };
         let (growth, is_over) = (self.growth(), work >= patience.work);
         let beyond = growth.saturating_sub(excused);
+        // A slow rise on top of a large cache may be the tables of that cache.
+        let is_mostly_recent = || 4 * rises[0] >= growth;
         if is_steady(2) && beyond >= patience.bytes
-            || is_steady(3) && is_over && beyond >= patience.bytes_at_the_end
+            || is_steady(3) && is_over && is_mostly_recent() && beyond >= patience.bytes_at_the_end
         {
             return Trend::Leaking(growth);
         }
@@ -86,6 +88,7 @@ mod tests {
         assert!(matches!(verdict(|repeats| repeats << 16), Trend::Leaking(_)));
         assert!(matches!(verdict(|repeats| (9 << 20) + repeats * 8), Trend::Leaking(_)));
         assert_eq!(verdict(|repeats| (repeats << 12).min(400 << 20)), Trend::Flat);
+        assert_eq!(verdict(|repeats| (repeats << 16).min(64 << 20) + repeats * 16), Trend::Flat);
         assert_eq!(verdict(|repeats| (repeats * 64).min(1 << 20)), Trend::Flat);
         assert_eq!(verdict(|repeats| u64::from(repeats.ilog2()) << 23), Trend::Flat);
     }

@@ -94,13 +94,13 @@ impl Script {
         transcript.script()
     }
 
-    /// The same calls, with no block smaller than this.
+    /// The same calls, with every block of this size.
     #[must_use]
-    pub fn with_sizes_of(&self, least: u64) -> Self {
+    pub fn with_sizes_of(&self, bytes: u64) -> Self {
         let mut steps = self.steps.clone();
         for step in &mut steps {
             if let Act::Alloc { size, .. } | Act::Realloc { size, .. } = &mut step.act {
-                *size = least.max(*size);
+                *size = bytes;
             }
         }
         Self::new(&steps)

@@ -59,6 +59,8 @@ pub(super) struct Bench<'a> {
     pub(super) waived: Rules,
     pub(super) start: Instant,
     pub(super) time: Duration,
+    /// Growth that has been seen to stop, and so is no ground for suspicion.
+    pub(super) cache_bytes: u64,
     /// How long the latest trial took.
     pub(super) last_trial: Duration,
     trials: u64,
@@ -74,7 +76,7 @@ impl<'a> Bench<'a> {
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
         let waived = options.waived.iter().fold(Rules::default(), |rules, &rule| rules.with(rule));
-        let (heaps, last_trial, trials, tally, remarks) = Default::default();
+        let (heaps, cache_bytes, last_trial, trials, tally, remarks) = Default::default();
         let (traits, start, time) = (None, Instant::now(), options.time);
         let mut bench = Self {
             spec,
@@ -85,6 +87,7 @@ impl<'a> Bench<'a> {
             waived,
             start,
             time,
+            cache_bytes,
             last_trial,
             trials,
             tally,
@@ -188,6 +191,10 @@ impl<'a> Bench<'a> {
         // A generated trace asks for far more than it writes.
         let written = if self.options.traces.is_empty() { 0 } else { peak_bytes };
         let Conditions { heap, is_starved, at_once, effort, patience, timeout } = conditions;
+        let beyond_caches = |bytes: u64| bytes.max(2 * self.cache_bytes);
+        let (bytes, bytes_at_the_end) =
+            (beyond_caches(patience.bytes), beyond_caches(patience.bytes_at_the_end));
+        let patience = Patience { bytes, bytes_at_the_end, ..patience };
         let room = if is_starved { 0 } else { self.room(heap).unwrap_or(LEAST_CAP) };
         let (largest, waived) = (heap.largest, self.waived);
         let trial = Trial { at_once, effort, patience, largest, room, waived, ..Trial::plain() };

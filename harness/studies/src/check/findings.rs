@@ -1,11 +1,12 @@
 //! The shortest way that is known to break each rule, and how it is saved.
 
 use std::hash::BuildHasher;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use rustc_hash::FxBuildHasher;
 use unheap_check::harness::Script;
 use unheap_check::{Rule, Violation};
+use unheap_replay::Verdict;
 use unheap_report::check::Finding;
 
 use super::Save;
@@ -74,8 +75,8 @@ impl Found {
 #[derive(Default)]
 pub(super) struct Findings {
     found: Vec<Found>,
-    /// A suspected leak, and when it first showed.
-    pending: Option<(Proof, Duration)>,
+    /// A suspected leak, with its trace as it was before shrinking.
+    pending: Option<(Proof, Found)>,
     /// False alarms are slow, and must not take most of a search's time.
     leaks_resume: Duration,
 }
@@ -101,36 +102,61 @@ impl Findings {
             return Ok(true);
         }
         let is_whole = source.as_ref().is_none_or(|source| source.needed_events.is_none());
-        let shrunk = if is_whole { reduce(bench, suspect.clone())? } else { suspect.clone() };
+        let original = Found { suspect, source, after };
+        if !is_whole {
+            self.keep(bench, original);
+            return Ok(true);
+        }
+        let shrunk = reduce(bench, original.suspect.clone())?;
+        if !proof::is_needed(rule) {
+            self.keep(bench, Found { suspect: shrunk, ..original });
+            return Ok(true);
+        }
+        let proof = Proof::start(bench, shrunk)?;
         if is_searched_leak {
-            self.pending = Some((Proof::start(bench, shrunk)?, after));
+            self.pending = Some((proof, original));
             return Ok(false);
         }
-        let proved = match is_whole && proof::is_needed(rule) {
-            true => Proof::start(bench, shrunk)?.finish(bench)?,
-            false => Proved::Fault(shrunk),
-        };
-        let proved = match proved {
-            // Haste may have lost the fault. A search will meet it again, but a trace will not.
-            Proved::Nothing if source.is_some() => Proof::start(bench, suspect)?.finish(bench)?,
-            proved => proved,
-        };
-        let Proved::Fault(suspect) = proved else { return Ok(false) };
-        self.keep(bench, Found { suspect, source, after });
-        Ok(true)
+        self.conclude(bench, proof, original)
+    }
+
+    fn conclude(
+        &mut self,
+        bench: &mut Bench<'_>,
+        proof: Proof,
+        original: Found,
+    ) -> Result<bool, Error> {
+        match proof.finish(bench)? {
+            Proved::Fault(suspect) => {
+                self.keep(bench, Found { suspect, ..original });
+                return Ok(true);
+            }
+            Proved::Cache if Instant::now() < bench.end() => {
+                let Suspect { script, conditions, .. } = original.suspect;
+                if let Verdict::Broke(violation) =
+                    bench.try_script(&script, conditions, Some(bench.end()))?
+                {
+                    return self.examine(
+                        bench,
+                        Suspect { script, conditions, violation },
+                        original.source,
+                    );
+                }
+            }
+            _ => self.leaks_resume = 2 * bench.start.elapsed() - original.after,
+        }
+        Ok(false)
     }
 
     /// Takes the outcome of a suspected leak's proof, if that has ended.
     pub(super) fn poll_proof(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
-        let is_over = self.pending.as_ref().is_some_and(|(proof, _)| proof.is_over());
-        if is_over { self.await_proof(bench) } else { Ok(()) }
+        let over = self.pending.take_if(|(proof, _)| proof.is_over());
+        over.map_or(Ok(()), |(proof, original)| self.conclude(bench, proof, original).map(drop))
     }
 
     pub(super) fn await_proof(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
-        let Some((proof, after)) = self.pending.take() else { return Ok(()) };
-        match proof.finish(bench)? {
-            Proved::Fault(suspect) => self.keep(bench, Found { suspect, source: None, after }),
-            _ => self.leaks_resume = 2 * bench.start.elapsed() - after,
+        while let Some((proof, original)) = self.pending.take() {
+            self.conclude(bench, proof, original)?;
         }
         Ok(())
     }

@@ -30,10 +30,9 @@ pub(super) struct Proof {
 
 pub(super) enum Proved {
     Fault(Suspect),
-    /// A cache looked like a leak, or a pause like a hang.
+    /// A cache that was not known, which may have hidden a leak as the trace shrank.
+    Cache,
     Nothing,
-    /// The notes say why.
-    Noted,
 }
 
 impl Proof {
@@ -65,6 +64,10 @@ impl Proof {
                 let growth = units::bytes(growth);
                 (Topic::Plateau, format!("its footprint grew by {growth}, and then stopped"))
             }
+            Verdict::Passed(Tally { growth, .. }) if growth > 2 * bench.cache_bytes => {
+                bench.cache_bytes = growth;
+                return Ok(Proved::Cache);
+            }
             Verdict::Unfinished => (
                 Topic::Unproved,
                 format!("it needs more --time to prove or rule out a {rule} fault"),
@@ -72,6 +75,6 @@ impl Proof {
             _ => return Ok(Proved::Nothing),
         };
         bench.remark(topic, format!("{remark}, with these calls repeated: {calls}"));
-        Ok(Proved::Noted)
+        Ok(Proved::Nothing)
     }
 }

@@ -16,8 +16,8 @@ const HASTY_TIMEOUT: Duration = Duration::from_millis(24);
 /// Any other trial that stalls for this long is given up.
 const WARY_TIMEOUT: Duration = Duration::from_millis(200);
 const LEAST_WAIT: Duration = Duration::from_millis(60);
-/// A block that is written whole, and that a leak soon makes much of.
-const HEAVY_BYTES: u64 = 64 << 10;
+/// The least, and about the most that is written whole.
+const PROVING_SIZES: [u64; 2] = [8, 64 << 10];
 /// Enough for the long stretches that a script can do without.
 const FEW_MISSES: usize = 48;
 const EFFORTS: [u64; 4] = [0, 16 << 10, 64 << 10, 256 << 10];
@@ -144,12 +144,12 @@ impl Reduction<'_, '_> {
         self.shrink(usize::MAX)?;
         let is_gushing = self.attempt(None, |_| {})?;
         self.best.conditions = conditions;
-        let (light, time_to_fail) = (self.best.clone(), self.time_to_fail);
-        if !is_gushing
-            && self.attempt(Some(&light.script.with_sizes_of(HEAVY_BYTES)), |_| {})?
-            && self.time_to_fail > time_to_fail / 2
-        {
-            self.best = light;
+        for bytes in PROVING_SIZES.into_iter().filter(|_| !is_gushing) {
+            let (earlier, time_to_fail) = (self.best.clone(), self.time_to_fail);
+            self.attempt(Some(&earlier.script.with_sizes_of(bytes)), |_| {})?;
+            if self.time_to_fail > time_to_fail / 2 {
+                (self.best, self.time_to_fail) = (earlier, time_to_fail);
+            }
         }
         Ok(())
     }
