@@ -56,11 +56,12 @@ try() {
         judge "$name, seed $seed: shows it again in its trace" \
             repeats "$(jq -r "$found | .trace" "seed-$seed.json")" "$backend" "$fault"
     done
-    rows+=("$(jq -rs --arg name "$name" '
+    rows+=("$(jq -rs --arg name "$name" --arg fault "$fault" '
+        def named: first(.findings[] | select(.kind == $fault));
         def span(f): [.[] | f] | if length == 0 then "" elif min == max then "\(min)" else "\(min)–\(max)" end;
         "| \($name) | \([.[].findings[].kind] | unique | join(", ") | sub("^$"; "nothing"))"
-        + " | \(map(select(.findings != [])) | length) of \(length) | \(span(.findings[0].events // empty))"
-        + " | \(span(.findings[0].found_after_ns // empty | . / 1e7 | ceil / 100))"
+        + " | \(map(select(.findings != [])) | length) of \(length) | \(span(named | .events))"
+        + " | \(span(named | .found_after_ns / 1e7 | ceil / 100))"
         + " | \(span(.results[0].duration_ns / 1e8 | round / 10)) |"' seed-*.json)")
 }
 
@@ -93,7 +94,7 @@ for backend in system mimalloc jemalloc arena arena:heap=16MiB tlsf; do
 done
 
 echo
-echo "| Allocator | Broken rule | Seeds | Events | Seen after, s | Whole run, s |"
+echo "| Allocator | Broken rules | Seeds | Events | Seen after, s | Whole run, s |"
 echo "|---|---|--:|--:|--:|--:|"
 printf '%s\n' "${rows[@]}"
 conclude

@@ -6,13 +6,13 @@ use super::{Act, Life, Script, Step};
 const SMALL: u64 = 4200;
 
 impl Script {
-    /// Two neighbours of each small size.
+    /// Two neighbours of each small size, of which the first is grown.
     pub fn of_every_small_size() -> Self {
         sweep((1..=SMALL).map(|size| (size, 8)), 2)
     }
 
     /// `count` blocks of each size on and beside a power of two or half as much again, with each of
-    /// these alignments.
+    /// these alignments. Of several, the first is also grown.
     pub fn of_every_edge(aligns: &[u64], count: u64) -> Self {
         let edges = (3..=22).flat_map(|log2| [1_u64 << log2, 3 << log2 >> 1]);
         let sizes = edges.flat_map(|edge| [edge - 1, edge, edge + 1]);
@@ -24,7 +24,8 @@ fn sweep(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> Script {
     let acts = (0..).zip(layouts).flat_map(|(index, (size, align))| {
         let blocks = index * count..(index + 1) * count;
         let alloc = move |block| Act::Alloc { block, size, align, zeroed: false, life: Life::Heap };
-        blocks.clone().map(alloc).chain(blocks.map(|block| Act::Free { block }))
+        let grow = (count > 1).then_some(Act::Realloc { block: blocks.start, size: 2 * size + 64 });
+        blocks.clone().map(alloc).chain(grow).chain(blocks.map(|block| Act::Free { block }))
     });
     Script::new(&Vec::from_iter(acts.map(|act| Step { thread: 0, act })))
 }

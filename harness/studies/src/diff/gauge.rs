@@ -19,11 +19,13 @@ pub(super) struct Gauge {
 pub(super) struct Reading {
     pub(super) value: f64,
     pub(super) runs: Vec<f64>,
+    /// The share that the machine itself seems to have added to each run.
+    pub(super) drift: f64,
 }
 
 impl From<f64> for Reading {
     fn from(value: f64) -> Self {
-        Self { value, runs: Vec::new() }
+        Self { value, ..Self::default() }
     }
 }
 
@@ -33,7 +35,7 @@ impl Reading {
     fn least(&self) -> f64 {
         let least = self.runs.iter().copied().fold(f64::INFINITY, f64::min);
         let is_among_them = least <= self.value && self.runs.iter().any(|&run| run >= self.value);
-        if is_among_them { least } else { self.value }
+        if is_among_them { least / (1.0 + self.drift) } else { self.value }
     }
 }
 
@@ -91,12 +93,14 @@ mod tests {
     #[test]
     fn a_change_must_pass_the_threshold_in_the_best_runs_too() {
         let gauge = Gauge { figure: "", unit: Unit::Count, threshold: 0.5, least_step: 2.0 };
-        let runs = |runs: [f64; 3]| Reading { value: runs[1], runs: runs.to_vec() };
+        let runs = |runs: [f64; 3]| Reading { value: runs[1], runs: runs.to_vec(), drift: 0.0 };
         let old = runs([10.0, 11.0, 30.0]);
         assert_eq!(gauge.outcome(&old, &runs([12.0, 16.0, 99.0])), Outcome::Same);
         assert_eq!(gauge.outcome(&old, &runs([11.0, 25.0, 26.0])), Outcome::Noise);
         assert_eq!(gauge.outcome(&old, &runs([20.0, 22.0, 23.0])), Outcome::Regression);
         assert_eq!(gauge.outcome(&runs([20.0, 22.0, 23.0]), &old), Outcome::Improvement);
+        let on_a_slow_day = Reading { drift: 0.2, ..runs([17.0, 19.0, 20.0]) };
+        assert_eq!(gauge.outcome(&old, &on_a_slow_day), Outcome::Noise);
         assert_eq!(gauge.outcome(&1.0.into(), &2.9.into()), Outcome::Same);
         assert_eq!(gauge.outcome(&0.0.into(), &3.0.into()), Outcome::Regression);
     }

@@ -12,6 +12,9 @@ use super::{Thresholds, setting};
 /// A few pages come and go with the layout of the address space.
 const LEAST_BYTES: f64 = (64 << 10) as f64;
 
+/// No more is put down to the machine, so that a doubling of every time still shows.
+const MOST_DRIFT: f64 = 0.2;
+
 pub(super) fn memory(figure: &'static str, thresholds: Thresholds) -> Gauge {
     Gauge { figure, unit: Unit::Bytes, threshold: thresholds.memory, least_step: LEAST_BYTES }
 }
@@ -28,23 +31,33 @@ pub(super) fn of_compare(pair: [&Comparison; 2], thresholds: Thresholds, diff: &
         true => row.backend.clone(),
         false => format!("{} on {}", row.backend, row.trace),
     };
-    for rows @ [_, new] in matched(pair.map(|comparison| &comparison.results[..]), name, diff) {
+    let pairs = matched(pair.map(|comparison| &comparison.results[..]), name, diff);
+    for &rows @ [_, new] in &pairs {
+        let rivals =
+            pairs.iter().filter(|[_, it]| it.trace == new.trace && it.backend != new.backend);
         let ledger = Ledger { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
-        of_rows(rows, thresholds, ledger);
+        of_rows(rows, drift(rivals), thresholds, ledger);
     }
 }
 
-fn of_rows(rows: [&Row; 2], thresholds: Thresholds, mut ledger: Ledger<'_>) {
+/// Back ends' runs are interleaved, so what slowed all the others is likely to be the machine.
+fn drift<'a>(rivals: impl Iterator<Item = &'a [&'a Row; 2]>) -> f64 {
+    let slowing = rivals.filter_map(|[old, new]| Some(new.ns_per_op? / old.ns_per_op? - 1.0));
+    slowing.reduce(f64::min).filter(|&least| least > 0.0).map_or(0.0, |least| least.min(MOST_DRIFT))
+}
+
+fn of_rows(rows: [&Row; 2], drift: f64, thresholds: Thresholds, mut ledger: Ledger<'_>) {
     let time = |figure, threshold, least_step| Gauge {
         figure,
         unit: Unit::Nanoseconds,
         threshold,
         least_step,
     };
-    let timed = |ns: Option<f64>, spread: &Option<Spread>| {
-        Some(Reading {
-            value: ns?,
-            runs: spread.iter().flat_map(|spread| spread.runs.clone()).collect(),
+    let timed = |of: fn(&Row) -> (Option<f64>, &Option<Spread>)| {
+        [(rows[0], 0.0), (rows[1], drift)].map(|(row, drift)| {
+            let (ns, spread) = of(row);
+            let runs = spread.iter().flat_map(|spread| spread.runs.clone()).collect();
+            Some(Reading { value: ns?, runs, drift })
         })
     };
     ledger.state("status", rows.map(|row| status(row.status)));
@@ -53,14 +66,13 @@ fn of_rows(rows: [&Row; 2], thresholds: Thresholds, mut ledger: Ledger<'_>) {
     }
     let footprint = |row: &Row| {
         let runs = row.peak_footprint_runs_bytes.iter().flatten().map(|&bytes| bytes as f64);
-        Some(Reading { value: row.peak_footprint_bytes? as f64, runs: runs.collect() })
+        Some(Reading { value: row.peak_footprint_bytes? as f64, runs: runs.collect(), drift: 0.0 })
     };
     ledger.number(memory("peak footprint", thresholds), rows.map(footprint));
     let gauge = time("time per call", thresholds.time, 2.0);
-    ledger.number(gauge, rows.map(|row| timed(row.ns_per_op, &row.ns_per_op_spread)));
+    ledger.number(gauge, timed(|row| (row.ns_per_op, &row.ns_per_op_spread)));
     let gauge = time("time per call with touches", thresholds.time, 2.0);
-    ledger
-        .number(gauge, rows.map(|row| timed(row.ns_per_op_touched, &row.ns_per_op_touched_spread)));
+    ledger.number(gauge, timed(|row| (row.ns_per_op_touched, &row.ns_per_op_touched_spread)));
     let gauge = time("p99.9 of a call", thresholds.tails, 5e3);
     ledger.number(gauge, rows.map(|row| Some(row.latency_ns?.p999 as f64)));
     let gauge = time("slowest call", thresholds.tails, 1e6);
