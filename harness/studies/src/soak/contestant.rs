@@ -22,6 +22,8 @@ const GROWTH_BY_A_LEAK: (f64, f64) = (0.0, (256 << 10) as f64);
 const SLOWING: (f64, f64) = (2.0, 500.0);
 /// Growth beyond the first lap's peak that needs no more proof, and could harm the machine.
 const RUNAWAY_BYTES: u64 = 1 << 30;
+/// Only more laps settle a doubt, so a back end in doubt gets this many turns for one.
+const TURNS_IN_DOUBT: u32 = 4;
 const HOUR_NS: f64 = 3.6e12;
 
 pub(super) struct Contestant<'a> {
@@ -30,7 +32,9 @@ pub(super) struct Contestant<'a> {
     worker: Option<Endurance>,
     looper: Looper<'a>,
     history: History,
-    pub(super) time: Duration,
+    time: Duration,
+    /// The time that counts against its share.
+    pub(super) charged: Duration,
     /// The footprint at which it is stopped, once a lap has shown what is usual.
     runaway_bytes: Option<u64>,
     has_run_away: bool,
@@ -58,6 +62,7 @@ impl<'a> Contestant<'a> {
             looper: Looper::new(reels, seed),
             history: History::default(),
             time: Duration::ZERO,
+            charged: Duration::ZERO,
             runaway_bytes: None,
             has_run_away: false,
             facts: Soaked { backend: spec.to_string(), seed, ..Soaked::default() },
@@ -89,6 +94,7 @@ impl<'a> Contestant<'a> {
             outcome = self.advance();
         }
         self.time += start.elapsed();
+        self.charged += start.elapsed() / if self.is_in_doubt() { TURNS_IN_DOUBT } else { 1 };
         outcome.or_else(|interrupted| self.fail(interrupted))
     }
 
@@ -160,7 +166,7 @@ impl<'a> Contestant<'a> {
         Soaked {
             verdict,
             is_conclusive: verdict != Verdict::Stable
-                || footprint_bytes.is_some() && self.steady_rise((0.0, GROWTH.1)).is_none(),
+                || footprint_bytes.is_some() && !self.is_in_doubt(),
             laps: self.looper.odometer.laps,
             time_ns: nanoseconds(self.time),
             played_ns: Some(self.looper.odometer.played_ns).filter(|&ns| ns > 0),
@@ -177,6 +183,11 @@ impl<'a> Contestant<'a> {
             history: self.history.points.clone(),
             ..self.facts.clone()
         }
+    }
+
+    /// Whether the footprint rises, but by too little to judge.
+    fn is_in_doubt(&self) -> bool {
+        self.steady_rise((0.0, GROWTH.1)).is_some() && self.growth().is_none()
     }
 
     /// The footprint's, if it is at least this share of it, and these bytes.

@@ -109,10 +109,10 @@ pub fn soak(
     Ok(soak)
 }
 
-/// The turn goes to whichever has had the least time.
+/// The turn goes to whichever has been charged the least time.
 fn take_turn(contestants: &mut [Contestant<'_>], left: Duration) -> Result<ControlFlow<()>, Error> {
     let running = contestants.iter_mut().filter(|contestant| contestant.is_running());
-    match running.min_by_key(|contestant| contestant.time).filter(|_| !left.is_zero()) {
+    match running.min_by_key(|contestant| contestant.charged).filter(|_| !left.is_zero()) {
         Some(contestant) => contestant.run_for(TURN.min(left)).map(ControlFlow::Continue),
         None => Ok(ControlFlow::Break(())),
     }
