@@ -10,7 +10,9 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use commands::{check, compare, convert, diff, fit, hunt, list, record, report, soak, stat};
+use commands::{
+    advise, check, compare, convert, diff, fit, hunt, list, record, report, soak, stat,
+};
 
 /// Replays a game's allocations against several allocators, and says which to ship.
 #[derive(Parser)]
@@ -20,6 +22,8 @@ enum Command {
     Compare(compare::Arguments),
     /// Run a game, and save its allocations as a trace
     Record(record::Arguments),
+    /// Rank call sites by cost, name the cure for each, and try it
+    Advise(advise::Arguments),
     /// Look for bugs in allocators, and shrink each to a few calls
     Check(check::Arguments),
     /// Find the least memory that each back end needs, and hold a trace to its budgets
@@ -63,6 +67,7 @@ fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Compare(arguments) => compare::run(arguments),
         Command::Record(arguments) => record::run(arguments),
+        Command::Advise(arguments) => advise::run(arguments),
         Command::Check(arguments) => check::run(arguments),
         Command::Fit(arguments) => fit::run(arguments),
         Command::Soak(arguments) => soak::run(arguments),

@@ -35,7 +35,8 @@ impl Error {
         Self::Rejected { backend: spec.to_string(), reason }
     }
 
-    pub(crate) fn scratch(cause: impl std::fmt::Display) -> Self {
+    /// A temporary file cannot be made or written.
+    pub fn scratch(cause: impl std::fmt::Display) -> Self {
         Self::Scratch(cause.to_string())
     }
 }

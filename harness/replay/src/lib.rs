@@ -24,7 +24,8 @@ pub use endurance::{Endurance, Step, Vitals};
 pub use error::{Error, Failure, FailureKind, Interrupted};
 pub use os::machine::{Machine, available_memory};
 pub use passes::{
-    Census, Exhaustion, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Remains, SlowCall,
+    Census, Exhaustion, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Placed, Remains,
+    SlowCall,
 };
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};

@@ -64,6 +64,8 @@ pub(crate) struct Job {
     pub(crate) lanes: usize,
     /// How many lanes may run at once.
     pub(crate) cores: usize,
+    /// Whether blocks that declare a lifetime go to the project's arenas, whatever the back end.
+    pub(crate) is_beside_arena: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -43,6 +43,7 @@ pub struct Replay<'a> {
     traits: Traits,
     heap: HeapSize,
     deadline: Option<Instant>,
+    is_beside_arena: bool,
 }
 
 impl Replayer {
@@ -68,7 +69,13 @@ impl Replayer {
         let (session, ready) = self.greet(spec, script.default_heap_bytes())?;
         let traits = traits_in(spec, &session, &ready)?;
         let heap = HeapSize::Default(script.default_heap_bytes() as usize);
-        Ok(Replay { replayer: self, script, spec: spec.clone(), traits, heap, deadline: None })
+        let (spec, deadline, is_beside_arena) = (spec.clone(), None, false);
+        Ok(Replay { replayer: self, script, spec, traits, heap, deadline, is_beside_arena })
+    }
+
+    /// The replay that shows the harness's own cost.
+    pub fn floor<'a>(&'a self, script: &'a Script) -> Result<Replay<'a>, Interrupted> {
+        self.prepare(script, &null())
     }
 
     fn greet(&self, spec: &Spec, heap_bytes: u64) -> Result<(Session, Reply), Interrupted> {
@@ -78,7 +85,7 @@ impl Replayer {
 
     /// A job with no room for a trace.
     pub(crate) fn idle_job(&self, task: Task, heap: HeapSize) -> Job {
-        Job { task, heap, cells: 0, lanes: 1, cores: self.cores }
+        Job { task, heap, cells: 0, lanes: 1, cores: self.cores, is_beside_arena: false }
     }
 
     /// Starts a worker, and waits until it is ready.
@@ -152,6 +159,13 @@ impl Replay<'_> {
         replay
     }
 
+    /// The same, but that in the time and memory passes a block which declares a lifetime goes to the
+    /// project's arenas. The trace must have no scopes.
+    #[must_use]
+    pub fn beside_arena(self) -> Self {
+        Self { is_beside_arena: true, ..self }
+    }
+
     /// Replays the trace in a fresh worker.
     pub(crate) fn run(
         &self,
@@ -165,7 +179,8 @@ impl Replay<'_> {
             _ => Order::Exact,
         };
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
-        let job = Job { cells, lanes, ..self.replayer.idle_job(task, self.heap) };
+        let is_beside_arena = self.is_beside_arena;
+        let job = Job { cells, lanes, is_beside_arena, ..self.replayer.idle_job(task, self.heap) };
         let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
         session.deadline = self.deadline;
 

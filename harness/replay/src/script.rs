@@ -43,8 +43,21 @@ impl Script {
             Some(cause) => Error::scratch(cause),
             None => error.into(),
         })?;
-        let summary @ Summary { peak_live_bytes, peak_touched_bytes, events, .. } =
-            *trace.summary();
+        Self::of_file(file, *trace.summary(), frames)
+    }
+
+    /// The same for a trace that `write` makes, as `.uht`, and of which it returns the totals.
+    pub fn written(
+        frames: Range<u64>,
+        write: impl FnOnce(&File) -> Result<Summary, Error>,
+    ) -> Result<Self, Error> {
+        let file = tempfile::tempfile().map_err(Error::scratch)?;
+        let summary = write(&file)?;
+        Self::of_file(file, summary, Some(frames))
+    }
+
+    fn of_file(file: File, summary: Summary, frames: Option<Range<u64>>) -> Result<Self, Error> {
+        let Summary { peak_live_bytes, peak_touched_bytes, events, .. } = summary;
         let measured = Measured {
             calls: summary.calls(),
             peak_live_bytes,

@@ -5,6 +5,7 @@
 //! that was not measured is `None`.
 #![forbid(unsafe_code)]
 
+pub mod advise;
 mod any;
 pub mod check;
 pub mod compare;

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 use unheap_report::{Holder, units};
-use unheap_trace::{Block, Name, SiteId, Symbols};
+use unheap_trace::{Block, Name, SiteId};
 
-use crate::sites;
+use crate::sites::Owners;
 
 const NAMED: usize = 5;
 
@@ -38,21 +38,21 @@ impl Holdings {
     }
 
     /// The few tags and the few sites with the most bytes.
-    pub(crate) fn largest(&self, symbols: &Symbols) -> Vec<Holder> {
-        let [tags, sites] = [self.by_tag(symbols), self.by_site(symbols)];
+    pub(crate) fn largest(&self, owners: &Owners) -> Vec<Holder> {
+        let [tags, sites] = [self.by_tag(owners), self.by_site(owners)];
         [tags, sites].into_iter().flat_map(|holders| holders.into_iter().take(NAMED)).collect()
     }
 
     /// Largest first. Sizes stand in for sites that are unknown.
-    pub(crate) fn by_site(&self, symbols: &Symbols) -> Vec<Holder> {
+    pub(crate) fn by_site(&self, owners: &Owners) -> Vec<Holder> {
         self.group(|class| match (class.site, class.size_log2) {
-            (Some(site), _) => Some(("site", sites::owner(symbols, site))),
+            (Some(site), _) => Some(("site", owners.name(site))),
             (_, log2) => Some(("size", format!("up to {}", units::bytes(1 << log2?)))),
         })
     }
 
-    fn by_tag(&self, symbols: &Symbols) -> Vec<Holder> {
-        self.group(|class| Some(("tag", symbols.text(class.tag?).to_owned())))
+    fn by_tag(&self, owners: &Owners) -> Vec<Holder> {
+        self.group(|class| Some(("tag", owners.symbols().text(class.tag?).to_owned())))
     }
 
     fn group(&self, name_of: impl Fn(&Class) -> Option<(&'static str, String)>) -> Vec<Holder> {

@@ -3,6 +3,7 @@
 //! This crate is internal to `unheap`, and may change in any release.
 #![forbid(unsafe_code)]
 
+pub mod advise;
 mod artifact;
 pub mod check;
 pub mod compare;

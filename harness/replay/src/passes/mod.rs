@@ -8,6 +8,7 @@ mod latency;
 mod memory;
 mod minima;
 mod noise;
+mod placement;
 mod time;
 
 pub use census::Census;
@@ -15,3 +16,4 @@ pub use exhaustion::Exhaustion;
 pub use fitting::Remains;
 pub use latency::{Latency, LatencyRuns, Percentiles, SlowCall};
 pub use memory::{MemoryRun, Moment};
+pub use placement::Placed;

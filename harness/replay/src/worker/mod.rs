@@ -1,5 +1,6 @@
 //! The worker process: this same program, started with a flag that it sees before `main`.
 
+mod beside;
 mod calls;
 mod crew;
 mod exhaust;
@@ -19,6 +20,7 @@ use crate::os::process;
 use crate::os::procfs::Statm;
 use crate::protocol::{Task, WORKER_FLAG, status};
 use crate::trial::board::TRIAL_FLAG;
+use beside::BesideArena;
 use link::Link;
 use probes::Toucher;
 use trial::TrialLink;
@@ -94,15 +96,33 @@ impl Visitor for Serve<'_> {
         });
         let stage = crew::Stage { backend, link, statm };
         match link.job.task {
-            Task::Time { touch: false } | Task::Fit { .. } => stage.replay(probes::Bare),
-            Task::Time { touch: true } => stage.replay(toucher),
-            Task::Latency => stage.replay(probes::Stopwatch(toucher)),
-            Task::Memory { grain } => {
-                stage.replay(probes::Sampler::new(toucher, link, statm, grain))
+            _ if link.job.is_beside_arena => time_or_weigh(
+                crew::Stage {
+                    backend: &BesideArena { backend, heap: &beside::heap() },
+                    link,
+                    statm,
+                },
+                toucher,
+            ),
+            Task::Time { .. } | Task::Fit { .. } | Task::Memory { .. } => {
+                time_or_weigh(stage, toucher)
             }
+            Task::Latency => stage.replay(probes::Stopwatch(toucher)),
             Task::Census => stage.replay(probes::Surveyor),
             Task::Soak => stage.replay(probes::Sentry { toucher, link, region: backend.region() }),
             Task::Exhaust { limit } => exhaust::run(backend, link, limit),
         }
+    }
+}
+
+fn time_or_weigh<B: Backend>(
+    stage: crew::Stage<'_, B>,
+    toucher: Toucher,
+) -> io::Result<Infallible> {
+    let crew::Stage { link, statm, .. } = stage;
+    match link.job.task {
+        Task::Time { touch: true } => stage.replay(toucher),
+        Task::Memory { grain } => stage.replay(probes::Sampler::new(toucher, link, statm, grain)),
+        _ => stage.replay(probes::Bare),
     }
 }

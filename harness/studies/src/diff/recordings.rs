@@ -10,6 +10,7 @@ use unheap_report::{Holder, Stat, Unit};
 use super::gauge::{Gauge, Ledger};
 use super::{Thresholds, results};
 use crate::holders::Holdings;
+use crate::sites::{Hints, Owners, Survey};
 use crate::statistics::quantile;
 use crate::walk::{made_by, walk};
 use crate::{Error, Progress, open, stat};
@@ -25,11 +26,19 @@ struct Profile {
     sites: Vec<Holder>,
 }
 
-impl Profile {
+/// The same, before its sites are named.
+struct Draft {
+    profile: Profile,
+    holdings: Holdings,
+    owners: Owners,
+}
+
+impl Draft {
     fn of(name: &str, progress: &Arc<dyn Progress>) -> Result<Self, Error> {
-        let (mut trace, mut holdings, mut frames) =
-            (open(name, progress)?, Holdings::default(), Vec::new());
-        walk(&mut trace, |event, place, _| {
+        let (mut trace, mut frames) = (open(name, progress)?, Vec::new());
+        let (mut holdings, mut survey) = (Holdings::default(), Survey::default());
+        walk(&mut trace, |event, place, symbols| {
+            survey.add(event, symbols);
             frames.resize(place.frame as usize + 1, 0);
             if let Some(block) = made_by(event) {
                 holdings.add(&block);
@@ -44,9 +53,18 @@ impl Profile {
         }
         frames.truncate(stat.frames as usize);
         frames.sort_unstable();
-        Ok(Self { sites: holdings.by_site(trace.symbols()), stat, frames })
+        let owners = Owners::of(survey, trace.symbols().clone(), &Hints::default());
+        Ok(Self { profile: Profile { stat, frames, sites: Vec::new() }, holdings, owners })
     }
 
+    /// A wrapper that only one build shows to be one would seem to move its allocations.
+    fn finish(mut self, wrappers: &[String]) -> Profile {
+        self.owners.look_through(wrappers);
+        Profile { sites: self.holdings.by_site(&self.owners), ..self.profile }
+    }
+}
+
+impl Profile {
     fn allocated_bytes(&self) -> f64 {
         self.sites.iter().map(|site| site.bytes as f64).sum()
     }
@@ -58,7 +76,11 @@ pub(super) fn compare(
     progress: &Arc<dyn Progress>,
     diff: &mut Diff,
 ) -> Result<(), Error> {
-    let pair = [&Profile::of(names[0], progress)?, &Profile::of(names[1], progress)?];
+    let drafts = [Draft::of(names[0], progress)?, Draft::of(names[1], progress)?];
+    let wrappers = drafts.iter().flat_map(|draft| draft.owners.wrappers());
+    let wrappers: Vec<_> = wrappers.map(|wrapper| wrapper.function).collect();
+    let profiles = drafts.map(|draft| draft.finish(&wrappers));
+    let pair = profiles.each_ref();
     let by_frame = pair.iter().all(|profile| !profile.frames.is_empty());
     let length = |profile: &Profile| if by_frame { profile.frames.len() as f64 } else { 1.0 };
     let gauge = |figure, unit, least_step| Gauge {

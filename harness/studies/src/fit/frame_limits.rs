@@ -14,6 +14,7 @@ use super::budget_file::{BudgetFile, Limit, Size, Threads, Time};
 use crate::Error;
 use crate::compare::nanoseconds;
 use crate::holders::Holdings;
+use crate::sites::Owners;
 use crate::walk::{made_by, walk};
 
 const WORST_KEPT: usize = 5;
@@ -100,15 +101,16 @@ pub(super) fn of_the_trace(script: &Script, file: &BudgetFile) -> Result<Vec<Fra
         }
     })?;
     let mut offenders: Vec<_> = meters.iter().map(|_| Holdings::default()).collect();
-    let trace = each_allocation(script, |event, frame, block| {
+    each_allocation(script, |event, frame, block| {
         for (meter, offenders) in meters.iter().zip(&mut offenders) {
             if meter.key(event, frame).is_some_and(|key| meter.is_over(&key)) {
                 offenders.add(block);
             }
         }
     })?;
+    let owners = Owners::of_script(script)?;
     let judge = |(meter, offenders): (&Meter<'_>, Holdings)| {
-        let mut holders = offenders.by_site(trace.symbols());
+        let mut holders = offenders.by_site(&owners);
         if meter.unit == Unit::Count {
             holders.sort_by_key(|holder| Reverse(holder.blocks));
         }
@@ -118,17 +120,15 @@ pub(super) fn of_the_trace(script: &Script, file: &BudgetFile) -> Result<Vec<Fra
     Ok(meters.iter().zip(offenders).map(judge).collect())
 }
 
-/// Returns the trace, read to its end.
 fn each_allocation(
     script: &Script,
     mut visit: impl FnMut(&Event, u64, &Block),
-) -> Result<unheap_trace::Trace, Error> {
-    let mut trace = script.open()?;
-    walk(&mut trace, |event, place, _| {
+) -> Result<(), Error> {
+    walk(&mut script.open()?, |event, place, _| {
         made_by(event).inspect(|block| visit(event, place.frame, block));
         ControlFlow::Continue(())
     })?;
-    Ok(trace)
+    Ok(())
 }
 
 /// The limits on time. A frame's is its least over several runs.

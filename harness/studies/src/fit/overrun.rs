@@ -7,7 +7,7 @@ use unheap_report::fit::{Cause, Overrun};
 use unheap_trace::Action;
 
 use crate::holders::Holdings;
-use crate::sites;
+use crate::sites::Owners;
 use crate::walk::{made_by, walk};
 
 /// `None` if the trace completes in a fixed heap of this length.
@@ -58,6 +58,7 @@ pub(crate) fn of_footprint(
 /// What was asked for at an event, and what was live just before it.
 fn scene(script: &Script, number: u64) -> Result<Overrun, unheap_replay::Error> {
     let (mut trace, mut overrun) = (script.open()?, Overrun::default());
+    let owners = Owners::of_script(script)?;
     let place = walk(&mut trace, |event, place, symbols| {
         if place.event < number {
             return ControlFlow::Continue(());
@@ -70,7 +71,7 @@ fn scene(script: &Script, number: u64) -> Result<Overrun, unheap_replay::Error> 
             is_realloc: matches!(event.action, Action::Realloc(..)),
             request_bytes: block.map(|block| block.size),
             align: block.and_then(|block| Some(block.align?.bytes())),
-            site: block.and_then(|block| Some(sites::owner(symbols, block.site?))),
+            site: block.and_then(|block| Some(owners.name(block.site?))),
             tag: block.and_then(|block| Some(symbols.text(block.tag?).to_owned())),
             ..Overrun::default()
         };
@@ -79,6 +80,6 @@ fn scene(script: &Script, number: u64) -> Result<Overrun, unheap_replay::Error> 
     let mut holdings = Holdings::default();
     place.blocks.iter().flatten().for_each(|block| holdings.add(block));
     overrun.live_bytes = Some(place.blocks.iter().flatten().map(|block| block.size).sum());
-    overrun.holders = holdings.largest(trace.symbols());
+    overrun.holders = holdings.largest(&owners);
     Ok(overrun)
 }

@@ -15,6 +15,7 @@ use unheap_trace::{Action, Block, Lifetime};
 
 use crate::Error;
 use crate::holders::{Class, Holdings};
+use crate::sites::Owners;
 use crate::walk::walk;
 
 /// A lap is cut into this many. The first may be loading, and the last unloading.
@@ -93,7 +94,7 @@ impl Leaks {
             leaks.births.insert(birth.event);
             holdings.add(&block);
         }
-        Ok(Self { holders: holdings.largest(trace.symbols()), ..leaks })
+        Ok(Self { holders: holdings.largest(&Owners::of_script(script)?), ..leaks })
     }
 }
 

@@ -1,0 +1,41 @@
+#!/usr/bin/env bash
+# Records programs in C, C++ and Rust whose functions are named for their cures, built in several
+# ways, and checks that `unheap advise` gives each that cure.
+# shellcheck source=ci/common.sh
+source "$(dirname "$0")/common.sh"
+
+install_packages g++ jq
+profile=${PROFILE:-dev}
+enter_scratch_with_unheap
+
+# Usage: is_advised SOURCE     Of the program `game`, which was built from it.
+is_advised() {
+    unheap record --stacks --frame-symbol end_frame -o game.uht -- ./game 2>/dev/null
+    unheap advise game.uht --json game.json >/dev/null
+    local name
+    local -i wrong=0
+    for name in $(grep -oE '\b(frame_arena|inline|pool|reserve|leak|keep)_\w+\(' "$1" | tr -d '(' | sort -u); do
+        jq -e --arg name "$name" '
+            [.sites[] | select(.function | contains($name)) | .advice | sub("-"; "_")]
+            | length > 0 and all(. as $advice | $name | startswith($advice))' game.json >/dev/null ||
+            { echo "wrong advice for $name" >&2 && wrong+=1; }
+    done
+    ((wrong == 0))
+}
+
+declare -r c=$root/harness/cli/tests/cli/programs/habits.c cpp=$root/ci/advice/article.cpp
+declare -r rust=$root/ci/advice/habits.rs
+declare -a flags
+rustfmt --edition 2024 --check "$rust"
+for build in "0 with" "2 with" "2 without"; do
+    read -r level lines <<<"$build"
+    flags=()
+    [[ $lines == without ]] || flags=(-g)
+    cc -Wall -Wextra -Werror "-O$level" "${flags[@]}" "$c" -o game
+    judge "C at level $level, $lines lines" is_advised "$c"
+    c++ -std=c++17 -Wall -Wextra -Werror "-O$level" "${flags[@]}" "$cpp" -o game
+    judge "C++ at level $level, $lines lines" is_advised "$cpp"
+    clippy-driver --edition 2024 -D warnings "-Copt-level=$level" "${flags[@]}" "$rust" -o game
+    judge "Rust at level $level, $lines lines" is_advised "$rust"
+done
+conclude

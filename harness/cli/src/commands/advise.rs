@@ -1,0 +1,62 @@
+//! `unheap advise`.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::slice;
+
+use anyhow::{Context, Result};
+use unheap_report::Report;
+use unheap_report::advise::Advisory;
+use unheap_studies::advise::{Hints, Options, advise};
+use unheap_studies::parse_frames;
+
+use crate::output::{Form, Outputs};
+use crate::values::Workers;
+use crate::{Outcome, console};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A trace file, best recorded with --stacks, or a workload
+    trace: String,
+    /// The allocator that the game has now
+    #[arg(short, long, default_value = "system")]
+    backend: String,
+    /// Study only these frames, such as 600.. to leave out loading
+    #[arg(long, value_name = "FIRST..END", value_parser = parse_frames)]
+    frames: Option<Range<u64>>,
+    /// How many sites to show, and to move in the what-if replay
+    #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    top: u16,
+    /// Look through this function or module, as in my_alloc or 'Memory::*'; give it once for each
+    #[arg(long, value_name = "NAME")]
+    wrapper: Vec<String>,
+    /// Do not look through this one
+    #[arg(long, value_name = "NAME")]
+    not_wrapper: Vec<String>,
+    #[command(flatten)]
+    workers: Workers,
+    /// Save the result, with every site, as JSON; - prints it in place of the tables
+    #[arg(long, value_name = "FILE")]
+    json: Option<PathBuf>,
+    /// Save the advice as Markdown
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+}
+
+pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
+    let forms: [Form<'_, Advisory>; 2] =
+        [(&arguments.json, Advisory::json), (&arguments.markdown, Advisory::markdown)];
+    let outputs = Outputs::new(&forms, slice::from_ref(&arguments.trace))?;
+    let options = Options {
+        trace: arguments.trace,
+        backend: arguments.backend.parse().context(arguments.backend)?,
+        frames: arguments.frames,
+        top: arguments.top.into(),
+        hints: Hints { wrappers: arguments.wrapper, not_wrappers: arguments.not_wrapper },
+        huge_pages: !arguments.workers.no_huge_pages,
+        timeout: arguments.workers.timeout,
+    };
+    let advisory = advise(&options, &console::progress())?;
+    outputs.deliver(&advisory)?;
+    Ok(Outcome::of_findings(advisory.failure.is_some()))
+}

@@ -1,0 +1,96 @@
+//! A back end with the project's arenas beside it, for the blocks that declare a lifetime.
+
+use std::ptr::NonNull;
+
+use unheap_arenas::{Heap, ThreadHeap};
+use unheap_backends::{Backend, Lifetime, Request, Traits};
+
+pub(super) struct BesideArena<'a, B> {
+    pub(super) backend: &'a B,
+    pub(super) heap: &'a Heap<'static>,
+}
+
+type Both<'a, B> = (<B as Backend>::Local<'a>, ThreadHeap<'a>);
+
+/// A huge page would be most of what a few sites use.
+pub(super) fn heap() -> Heap<'static> {
+    Heap::new().without_huge_pages()
+}
+
+// SAFETY: both keep the promise, and a block stays with the one that made it, since a realloc keeps
+// its declaration in a trace with no scopes.
+unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
+    type Local<'b>
+        = Both<'a, B>
+    where
+        Self: 'b;
+
+    fn traits(&self) -> Traits {
+        self.backend.traits()
+    }
+
+    fn local(&self) -> Self::Local<'_> {
+        (self.backend.local(), self.heap.thread())
+    }
+
+    #[inline(always)]
+    unsafe fn alloc(&self, local: &mut Both<'a, B>, request: Request) -> Option<NonNull<u8>> {
+        match request.lifetime {
+            // SAFETY: the caller's promise.
+            Lifetime::Heap => unsafe { self.backend.alloc(&mut local.0, request) },
+            declared => local.1.alloc(request.layout, declared),
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn alloc_zeroed(
+        &self,
+        local: &mut Both<'a, B>,
+        request: Request,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match request.lifetime {
+                Lifetime::Heap => self.backend.alloc_zeroed(&mut local.0, request),
+                declared => local.1.alloc_zeroed(request.layout, declared),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn free(&self, local: &mut Both<'a, B>, block: NonNull<u8>, request: Request) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match request.lifetime {
+                Lifetime::Heap => self.backend.free(&mut local.0, block, request),
+                declared => local.1.free(block, request.layout, declared),
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn realloc(
+        &self,
+        local: &mut Both<'a, B>,
+        block: NonNull<u8>,
+        old: Request,
+        new: Request,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match old.lifetime {
+                Lifetime::Heap => self.backend.realloc(&mut local.0, block, old, new),
+                declared => {
+                    local.1.realloc(block, (old.layout, declared), (new.layout, new.lifetime))
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn end_frame(&self) {
+        self.heap.end_frame();
+        // SAFETY: the caller's promise.
+        unsafe { self.backend.end_frame() }
+    }
+}

@@ -1,0 +1,78 @@
+//! The time that a back end spends on each group's calls.
+
+use std::mem::take;
+
+use rustc_hash::FxHashMap;
+use unheap_replay::{Interrupted, Replay};
+use unheap_trace::{Action, Block, Slot, ThreadId};
+
+use super::Study;
+use super::group::Group;
+use super::lives::{Life, Lives, Reader, Resize};
+
+/// Noise only adds, and seldom to the same site three times.
+pub(super) const RUNS: usize = 3;
+
+#[derive(Default)]
+struct Bill {
+    /// The time of calls that have not been put down to a group yet.
+    by_slot: Vec<f64>,
+    by_group: FxHashMap<Group, f64>,
+}
+
+/// Each group's least nanoseconds in any run. A free is charged to the site that allocated.
+pub(super) fn measure(
+    study: &Study<'_>,
+    replay: &Replay<'_>,
+) -> Result<FxHashMap<Group, f64>, Interrupted> {
+    let mut least = FxHashMap::<Group, f64>::default();
+    for run in 0..RUNS {
+        study.progress.step("timing the sites", run, RUNS);
+        let mut span = study.span.clone();
+        let mut lives = Lives::new(Bill::default(), &study.owners, &study.copiers);
+        replay.time_each_call(&mut |event, ns| {
+            let is_counted = span.admit(event).is_continue() && span.has_begun();
+            if let Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) =
+                event.action
+            {
+                let by_slot = &mut lives.reader.by_slot;
+                by_slot.resize(by_slot.len().max(slot.index() + 1), 0.0);
+                by_slot[slot.index()] += if is_counted { ns } else { 0.0 };
+            }
+            lives.add(event);
+        })?;
+        lives.settle();
+        for (group, ns) in lives.reader.by_group {
+            least.entry(group).and_modify(|least| *least = least.min(ns)).or_insert(ns);
+        }
+    }
+    least.values_mut().for_each(|ns| *ns = ns.max(0.0));
+    Ok(least)
+}
+
+impl Bill {
+    fn charge(&mut self, slot: Slot, group: Group) {
+        *self.by_group.entry(group).or_default() += take(&mut self.by_slot[slot.index()]);
+    }
+}
+
+impl Reader for Bill {
+    type Notes = Slot;
+
+    fn birth(&mut self, _: ThreadId, slot: Slot, group: Group, _: &Block) -> Slot {
+        self.charge(slot, group);
+        slot
+    }
+
+    fn resize(&mut self, _: ThreadId, life: &mut Life<Slot>, _: &Block, how: Resize) {
+        self.charge(life.notes, life.group);
+        if let Resize::Copy(slot) = how {
+            self.charge(slot, life.group);
+            life.notes = slot;
+        }
+    }
+
+    fn death(&mut self, _: ThreadId, life: Life<Slot>) {
+        self.charge(life.notes, life.group);
+    }
+}

@@ -1,0 +1,215 @@
+//! Sees a trace as the lives of buffers. A container that allocates a larger block, copies, and frees
+//! the old one has one life, just as if it had called realloc.
+
+use std::ops::ControlFlow;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
+
+use super::group::Group;
+use crate::sites::Owners;
+
+/// Between a container's new block and the free of its old one, it may make this many other calls.
+const CALLS_BETWEEN: u64 = 3;
+
+/// A buffer, and what a reader keeps about it.
+pub(super) struct Life<T> {
+    /// Where it was first allocated.
+    pub(super) group: Group,
+    pub(super) block: Block,
+    pub(super) notes: T,
+}
+
+/// How a buffer came by a new size.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Resize {
+    Realloc,
+    /// Into the block that was allocated in this slot.
+    Copy(Slot),
+}
+
+/// Hears of each life. Its `block` is as it was before the step.
+pub(super) trait Reader {
+    type Notes;
+
+    fn birth(&mut self, thread: ThreadId, slot: Slot, group: Group, block: &Block) -> Self::Notes;
+    fn resize(&mut self, thread: ThreadId, life: &mut Life<Self::Notes>, to: &Block, how: Resize);
+    fn death(&mut self, thread: ThreadId, life: Life<Self::Notes>);
+
+    /// Hears of an event that is no call, once every birth before it has been told.
+    fn mark(&mut self, _event: &Event, _lives: &mut [Option<Life<Self::Notes>>]) {}
+
+    /// In a group that is not known to copy, a block was freed just after another was allocated.
+    fn succession(&mut self, _: Group, _is_growth: bool) {}
+}
+
+/// A new block that may yet prove to be an old one's successor.
+#[derive(Clone, Copy)]
+struct Recent {
+    slot: Slot,
+    group: Group,
+    block: Block,
+    /// Its thread's count of calls.
+    call: u64,
+    is_told: bool,
+}
+
+#[derive(Default)]
+struct Thread {
+    calls: u64,
+    /// Oldest first.
+    recent: Vec<Recent>,
+}
+
+pub(super) struct Lives<'a, R: Reader> {
+    pub(super) reader: R,
+    /// By slot.
+    pub(super) live: Vec<Option<Life<R::Notes>>>,
+    owners: &'a Owners,
+    copiers: &'a FxHashSet<Group>,
+    threads: FxHashMap<ThreadId, Thread>,
+    /// The thread that allocated each slot's block.
+    makers: Vec<ThreadId>,
+}
+
+impl<'a, R: Reader> Lives<'a, R> {
+    /// `copiers` are the groups that are known to grow by copying.
+    pub(super) fn new(reader: R, owners: &'a Owners, copiers: &'a FxHashSet<Group>) -> Self {
+        let (live, threads, makers) = Default::default();
+        Self { reader, live, owners, copiers, threads, makers }
+    }
+
+    /// Reads until `before` breaks off at an event, or to the end.
+    pub(super) fn read(
+        &mut self,
+        mut trace: Trace,
+        mut before: impl FnMut(&mut Self, &Event) -> ControlFlow<()>,
+    ) -> Result<(), unheap_trace::Error> {
+        'trace: while let Some(batch) = trace.next_batch()? {
+            for event in batch.events {
+                if before(self, event).is_break() {
+                    break 'trace;
+                }
+                self.add(event);
+            }
+        }
+        self.settle();
+        Ok(())
+    }
+
+    pub(super) fn add(&mut self, event: &Event) {
+        let thread = event.thread;
+        match event.action {
+            Action::Alloc(slot, block) => self.alloc(thread, slot, block),
+            Action::Realloc(slot, block) => {
+                self.forget_through(slot);
+                self.resize(thread, slot, slot, block, Resize::Realloc);
+            }
+            Action::Free(slot) => self.free(thread, slot),
+            Action::ScopeBegin | Action::ScopeEnd => {}
+            action => {
+                self.settle();
+                self.reader.mark(event, &mut self.live);
+                if action == Action::ThreadEnd {
+                    self.threads.remove(&thread);
+                }
+            }
+        }
+    }
+
+    /// Tells of every birth that was held back.
+    pub(super) fn settle(&mut self) {
+        for (&id, thread) in &mut self.threads {
+            for recent in thread.recent.drain(..) {
+                tell(&mut self.reader, &mut self.live, id, &recent);
+            }
+        }
+    }
+
+    fn alloc(&mut self, id: ThreadId, slot: Slot, block: Block) {
+        if slot.index() >= self.live.len() {
+            self.live.resize_with(slot.index() + 1, || None);
+            self.makers.resize(slot.index() + 1, id);
+        }
+        self.makers[slot.index()] = id;
+        let group = Group::of(&block, self.owners);
+        let mut recent = Recent { slot, group, block, call: self.count_call(id), is_told: false };
+        if !self.copiers.contains(&group) {
+            tell(&mut self.reader, &mut self.live, id, &recent);
+            recent.is_told = true;
+        }
+        self.threads.entry(id).or_default().recent.push(recent);
+    }
+
+    fn free(&mut self, id: ThreadId, slot: Slot) {
+        self.forget_through(slot);
+        self.count_call(id);
+        let Some(old) = &self.live[slot.index()] else { return };
+        let recent = &mut self.threads.entry(id).or_default().recent;
+        let is_growth = |new: &Recent| is_growth(old.block.size, new.block.size);
+        let is_heir = |new: &Recent| {
+            new.group == old.group
+                || !new.is_told && new.group.is_kin_of(old.group) && is_growth(new)
+        };
+        let heirs = recent.iter().enumerate().filter(|(_, new)| is_heir(new));
+        let likeliest = heirs.min_by_key(|(_, new)| (!is_growth(new), new.group != old.group));
+        match likeliest.map(|(at, &new)| (at, new)) {
+            Some((at, new)) if new.is_told => {
+                self.reader.succession(new.group, is_growth(&recent.remove(at)));
+            }
+            Some((at, new)) if is_growth(&new) => {
+                recent.remove(at);
+                return self.resize(id, slot, new.slot, new.block, Resize::Copy(new.slot));
+            }
+            _ => {}
+        }
+        if let Some(life) = self.live[slot.index()].take() {
+            self.reader.death(id, life);
+        }
+    }
+
+    fn resize(&mut self, id: ThreadId, from: Slot, to: Slot, block: Block, how: Resize) {
+        if let Some(mut life) = self.live[from.index()].take() {
+            self.reader.resize(id, &mut life, &block, how);
+            self.live[to.index()] = Some(Life { block, ..life });
+        }
+    }
+
+    fn count_call(&mut self, id: ThreadId) -> u64 {
+        let Thread { calls, recent } = self.threads.entry(id).or_default();
+        *calls += 1;
+        let stale = recent.iter().take_while(|it| it.call + CALLS_BETWEEN + 1 < *calls).count();
+        recent.drain(..stale).for_each(|it| tell(&mut self.reader, &mut self.live, id, &it));
+        *calls
+    }
+
+    /// Neither a block that is used again, nor any before it, is that block's successor.
+    fn forget_through(&mut self, slot: Slot) {
+        let id = self.makers[slot.index()];
+        let Some(Thread { recent, .. }) = self.threads.get_mut(&id) else { return };
+        let Some(at) = recent.iter().position(|it| it.slot == slot) else { return };
+        let used = recent[at];
+        let is_settled = |it: &mut Recent| it.call <= used.call && it.group.is_kin_of(used.group);
+        for it in recent.extract_if(.., |it| it.slot == slot || is_settled(it)) {
+            tell(&mut self.reader, &mut self.live, id, &it);
+        }
+    }
+}
+
+fn tell<R: Reader>(
+    reader: &mut R,
+    live: &mut [Option<Life<R::Notes>>],
+    id: ThreadId,
+    new: &Recent,
+) {
+    let &Recent { slot, group, block, is_told, .. } = new;
+    if !is_told {
+        let notes = reader.birth(id, slot, group, &block);
+        live[slot.index()] = Some(Life { group, block, notes });
+    }
+}
+
+/// No container leaps further, but for its first few elements.
+fn is_growth(old: u64, new: u64) -> bool {
+    old < new && new <= old.saturating_mul(8).max(256)
+}

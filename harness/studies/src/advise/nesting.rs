@@ -1,0 +1,63 @@
+//! Whether a buffer could have been on the stack: it dies soon, on its own thread, and after any
+//! later one from its site.
+
+use rustc_hash::FxHashMap;
+use unheap_trace::ThreadId;
+
+use super::group::Group;
+
+/// The most buffers that its site may make while it lives. Many more are a list being built.
+const NESTED: u64 = 8;
+/// The most that its whole thread may.
+const SHORT: u64 = 256;
+
+#[derive(Clone, Copy)]
+pub(super) struct Ticket {
+    pub(super) thread: ThreadId,
+    /// The counts of births, with this one.
+    of_thread: u64,
+    of_group: u64,
+}
+
+#[derive(Default)]
+struct Nest {
+    births: u64,
+    /// A bit for each of the latest buffers that lives, the youngest lowest.
+    live: u32,
+}
+
+#[derive(Default)]
+struct Thread {
+    births: u64,
+    nests: FxHashMap<Group, Nest>,
+}
+
+#[derive(Default)]
+pub(super) struct Nesting(FxHashMap<ThreadId, Thread>);
+
+impl Nesting {
+    pub(super) fn enter(&mut self, id: ThreadId, group: Group) -> Ticket {
+        let thread = self.0.entry(id).or_default();
+        let nest = thread.nests.entry(group).or_default();
+        thread.births += 1;
+        (nest.births, nest.live) = (nest.births + 1, nest.live << 1 | 1);
+        Ticket { thread: id, of_thread: thread.births, of_group: nest.births }
+    }
+
+    /// Says whether it kept to stack order.
+    pub(super) fn leave(&mut self, id: ThreadId, group: Group, ticket: Ticket) -> bool {
+        let Some(thread) = self.0.get_mut(&ticket.thread) else { return false };
+        let nest = thread.nests.entry(group).or_default();
+        let younger = nest.births - ticket.of_group;
+        if younger > NESTED {
+            return false;
+        }
+        nest.live &= !(1 << younger);
+        let is_on_top = nest.live & ((1 << younger) - 1) == 0;
+        is_on_top && id == ticket.thread && thread.births - ticket.of_thread <= SHORT
+    }
+
+    pub(super) fn end_thread(&mut self, id: ThreadId) {
+        self.0.remove(&id);
+    }
+}

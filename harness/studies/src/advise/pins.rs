@@ -1,0 +1,122 @@
+//! The blocks that outlive a peak, and keep pages that are otherwise free.
+
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
+
+use rustc_hash::FxHashMap;
+use unheap_replay::{Interrupted, Placed, Replay};
+use unheap_report::advise::{Pin, Pins};
+use unheap_trace::Action;
+
+use super::Study;
+use super::group::Group;
+use crate::walk::{made_by, walk};
+
+const NAMED: usize = 5;
+/// A page is pinned if no more than one part in this many is in use.
+const SPARSE: u64 = 4;
+/// Fewer pages are not worth a word.
+const LEAST_PAGES: u64 = 16;
+
+/// Where live bytes are furthest below an earlier peak.
+#[derive(Clone, Copy, Default)]
+struct Ebb {
+    fall: u64,
+    peak_event: u64,
+    event: u64,
+    frame: u64,
+}
+
+#[derive(Default)]
+struct Page {
+    used: u64,
+    /// Each block's group, or `None` for one that came after the peak.
+    tenants: Vec<Option<Group>>,
+}
+
+pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins>, Interrupted> {
+    let ebb = lowest_ebb(study)?;
+    let page_bytes = study.page_bytes;
+    if ebb.fall < LEAST_PAGES * page_bytes {
+        return Ok(None);
+    }
+    let placed = replay.placement(ebb.event)?;
+    let mut survivors: FxHashMap<u64, Option<Group>> =
+        placed.iter().filter(|it| it.event <= ebb.peak_event).map(|it| (it.event, None)).collect();
+    walk(&mut study.script.open()?, |event, place, _| {
+        if let Some(group) = survivors.get_mut(&place.event) {
+            *group = made_by(event).map(|block| Group::of(&block, &study.owners));
+        }
+        if place.event < ebb.peak_event {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
+    })?;
+    let group_of = |block: &Placed| survivors.get(&block.event).copied().flatten();
+    let mut pinned: Vec<_> = pinned_pages(&placed, page_bytes, group_of).into_iter().collect();
+    pinned.retain(|(_, (_, bytes))| *bytes >= LEAST_PAGES * page_bytes);
+    let pin = |(group, (blocks, pinned_bytes)): (Group, _)| Pin {
+        subject: group.subject(&study.owners),
+        blocks,
+        pinned_bytes,
+    };
+    let mut sites: Vec<_> = pinned.into_iter().map(pin).collect();
+    sites.sort_by_key(|pin| Reverse(pin.pinned_bytes));
+    sites.truncate(NAMED);
+    let frame = study.span.has_frames.then_some(ebb.frame);
+    Ok((!sites.is_empty()).then_some(Pins { event: ebb.event, frame, sites }))
+}
+
+/// The last frames may be the game's exit, so they are left out. With no frames there is only the end.
+fn lowest_ebb(study: &Study<'_>) -> Result<Ebb, unheap_replay::Error> {
+    let (frames, mut ebb) = (&study.span.whole, Ebb::default());
+    let frames = frames.start..frames.end - study.span.length() / 16;
+    let (mut live, mut peak, mut peak_event) = (0, 0, 0);
+    let end = walk(&mut study.script.open()?, |event, place, _| {
+        live -= place.ending(event).map_or(0, |block| block.size);
+        live += made_by(event).map_or(0, |block| block.size);
+        if live >= peak {
+            (peak, peak_event) = (live, place.event);
+        }
+        if event.action == Action::Frame && frames.contains(&place.frame) && peak - live > ebb.fall
+        {
+            ebb = Ebb { fall: peak - live, peak_event, event: place.event, frame: place.frame };
+        }
+        ControlFlow::Continue(())
+    })?;
+    let at_the_end = Ebb { fall: peak - live, peak_event, event: end.event, frame: 0 };
+    Ok(if study.span.has_frames { ebb } else { at_the_end })
+}
+
+/// For each group, its blocks on pinned pages and their share of those pages' free bytes.
+fn pinned_pages(
+    blocks: &[Placed],
+    page_bytes: u64,
+    group_of: impl Fn(&Placed) -> Option<Group>,
+) -> FxHashMap<Group, (u64, u64)> {
+    let mut pages = FxHashMap::<u64, Page>::default();
+    for block in blocks {
+        // Only its first and last pages can have room.
+        let end = block.address.saturating_add(block.size);
+        let (first, last) = (block.address / page_bytes, (end - 1) / page_bytes);
+        for number in std::iter::once(first).chain((last != first).then_some(last)) {
+            let start = number * page_bytes;
+            let page = pages.entry(number).or_default();
+            page.used += end.min(start.saturating_add(page_bytes)) - block.address.max(start);
+            // The end of a large block is rounding, and pins nothing.
+            page.tenants.push(group_of(block).filter(|_| block.size <= page_bytes / SPARSE));
+        }
+    }
+    let mut pinned = FxHashMap::<Group, (u64, u64)>::default();
+    for Page { used, tenants } in pages.values() {
+        if used * SPARSE <= page_bytes && tenants.iter().all(Option::is_some) {
+            for &group in tenants.iter().flatten() {
+                let (blocks, bytes) = pinned.entry(group).or_default();
+                (*blocks, *bytes) =
+                    (*blocks + 1, *bytes + (page_bytes - used) / tenants.len() as u64);
+            }
+        }
+    }
+    pinned
+}

@@ -1,0 +1,72 @@
+//! A histogram that is small when it has few values, since every site has some.
+
+use std::collections::BTreeMap;
+
+/// Values that agree in this many leading bits share a bucket.
+const BITS: u32 = 6;
+
+/// Each bucket has its count and its largest value. A bucket never spans a power of two.
+#[derive(Clone, Default)]
+pub(super) struct Tally(BTreeMap<u64, (u64, u64)>);
+
+impl Tally {
+    pub(super) fn add(&mut self, value: u64) {
+        let width = 1 << value.max(1).ilog2().saturating_sub(BITS - 1);
+        let (count, most) = self.0.entry(value.div_ceil(width).saturating_mul(width)).or_default();
+        (*count, *most) = (*count + 1, value.max(*most));
+    }
+
+    pub(super) fn count(&self) -> u64 {
+        self.0.values().map(|&(count, _)| count).sum()
+    }
+
+    /// A value that occurred, and that is no less than this share of them. It is at most 3% above
+    /// the least such value.
+    pub(super) fn quantile(&self, share: f64) -> u64 {
+        let mut wanted = ((self.count() as f64 * share).ceil() as u64).max(1);
+        let reaches = |&&(count, _): &&(u64, u64)| {
+            wanted = wanted.saturating_sub(count);
+            wanted == 0
+        };
+        self.0.values().find(reaches).map_or(0, |&(_, most)| most)
+    }
+
+    /// It is exact for a power of two, and for a quantile.
+    pub(super) fn share_above(&self, limit: u64) -> f64 {
+        let above = self.0.values().filter(|&&(_, most)| most > limit).map(|&(count, _)| count);
+        above.sum::<u64>() as f64 / self.count().max(1) as f64
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::statistics::quantile;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn it_agrees_with_a_sorted_list(
+            mut values in prop::collection::vec(0..5000_u64, 1..300),
+            share in 0.0..=1.0,
+            log in 0..13,
+        ) {
+            let mut tally = Tally::default();
+            values.iter().for_each(|&value| tally.add(value));
+            values.sort_unstable();
+            let (exact, given) = (quantile(&values, share), tally.quantile(share));
+            prop_assert!(values.contains(&given) && (exact..=exact + exact / 32).contains(&given));
+            for limit in [1 << log, given] {
+                let above = values.iter().filter(|&&value| value > limit).count();
+                prop_assert_eq!(tally.share_above(limit), above as f64 / values.len() as f64);
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Names the code that an allocation belongs to: the innermost frame of its stack that is no wrapper.
+
+mod engine;
+mod language;
+mod survey;
+mod tree;
+
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use unheap_replay::Script;
+use unheap_report::advise::{Location, Wrapper};
+use unheap_trace::{SiteId, Symbols, Trace};
+
+use crate::walk::walk;
+use language::{Author, bare_name, file_name};
+pub(crate) use survey::Survey;
+pub(crate) use tree::Line;
+use tree::{Frame, Tree};
+
+/// What the user knows about wrappers. Each is a function, a module, or a module and an offset, and
+/// may end in `*`.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    /// To be looked through.
+    pub wrappers: Vec<String>,
+    /// Never to be.
+    pub not_wrappers: Vec<String>,
+}
+
+/// Knows the owner of every stack in one trace.
+pub(crate) struct Owners {
+    symbols: Symbols,
+    tree: Tree,
+    /// The engine's own, by function.
+    wrappers: FxHashSet<Line>,
+    /// For each stack that allocates, its owner and its count of allocations.
+    by_stack: FxHashMap<usize, (Line, u64)>,
+    /// For each owner, the stack that allocates most.
+    busiest: FxHashMap<Line, usize>,
+}
+
+impl Owners {
+    pub(crate) fn of_script(script: &Script) -> Result<Self, unheap_replay::Error> {
+        Ok(Self::learn(script.open()?, &Hints::default())?)
+    }
+
+    pub(crate) fn learn(mut trace: Trace, hints: &Hints) -> Result<Self, unheap_trace::Error> {
+        let mut survey = Survey::default();
+        walk(&mut trace, |event, _, symbols| {
+            survey.add(event, symbols);
+            ControlFlow::Continue(())
+        })?;
+        Ok(Self::of(survey, trace.symbols().clone(), hints))
+    }
+
+    pub(crate) fn of(mut survey: Survey, symbols: Symbols, hints: &Hints) -> Self {
+        let [mut wrappers, barred] = [&hints.wrappers, &hints.not_wrappers]
+            .map(|patterns| functions_named(patterns, &survey.tree, &symbols));
+        for frame in survey.tree.frames.iter_mut().filter(|it| barred.contains(&it.line.function()))
+        {
+            frame.author = Author::Program;
+        }
+        wrappers.retain(|function| !barred.contains(function));
+        engine::find(&survey, &symbols, &mut wrappers, &barred);
+        let unowned = |(&stack, it): (&usize, &survey::Requests)| {
+            (stack, (survey.tree.frames[stack].line, it.sizes.count))
+        };
+        let (by_stack, busiest) =
+            (survey.requests.iter().map(unowned).collect(), FxHashMap::default());
+        let mut owners = Self { symbols, tree: survey.tree, wrappers, by_stack, busiest };
+        owners.look_through(&[]);
+        owners
+    }
+
+    /// Takes more functions for wrappers, and finds each stack's owner anew.
+    pub(crate) fn look_through(&mut self, names: &[String]) {
+        self.wrappers.extend(functions_named(names, &self.tree, &self.symbols));
+        let mut stacks: Vec<_> = self.by_stack.iter().map(|(&s, &(_, count))| (s, count)).collect();
+        stacks.sort_by_key(|&(stack, count)| (Reverse(count), stack));
+        self.busiest.clear();
+        for (stack, count) in stacks {
+            let owner = self.owning_frame(stack).line;
+            self.by_stack.insert(stack, (owner, count));
+            self.busiest.entry(owner).or_insert(stack);
+        }
+    }
+
+    pub(crate) fn symbols(&self) -> &Symbols {
+        &self.symbols
+    }
+
+    pub(crate) fn owner(&self, innermost: SiteId) -> Option<Line> {
+        Some(self.by_stack.get(&self.tree.find(innermost)?)?.0)
+    }
+
+    /// The function that owns a stack.
+    pub(crate) fn name(&self, innermost: SiteId) -> String {
+        let owner = self.tree.find(innermost).map(|stack| self.owning_frame(stack).site);
+        label(owner.unwrap_or(innermost), &self.symbols)
+    }
+
+    pub(crate) fn location(&self, owner: Line) -> Location {
+        self.locate(self.owning_frame(self.busiest[&owner]))
+    }
+
+    /// The program's frames beyond an owner, on its busiest stack.
+    pub(crate) fn callers(&self, owner: Line) -> impl Iterator<Item = Location> {
+        let frames = self.tree.stack(self.busiest[&owner]).filter(|frame| self.is_open(frame));
+        frames.skip(1).map(|frame| self.locate(frame))
+    }
+
+    /// The engine's wrappers that were looked through, the busiest first.
+    pub(crate) fn wrappers(&self) -> Vec<Wrapper> {
+        let mut sums = FxHashMap::<Line, Wrapper>::default();
+        for (&stack, &(_, count)) in &self.by_stack {
+            let inner = self.tree.stack(stack).take_while(|frame| !self.is_open(frame));
+            let mut seen = FxHashSet::default();
+            for frame in inner.filter(|frame| frame.author == Author::Program) {
+                let new = || Wrapper { function: self.locate(frame).function, allocations: 0 };
+                let is_first = seen.insert(frame.line.function());
+                sums.entry(frame.line.function()).or_insert_with(new).allocations +=
+                    if is_first { count } else { 0 };
+            }
+        }
+        let mut wrappers: Vec<_> = sums.into_values().collect();
+        wrappers.sort_by(|a, b| (b.allocations, &a.function).cmp(&(a.allocations, &b.function)));
+        wrappers
+    }
+
+    pub(crate) fn has_any_named(&self, pattern: &String) -> bool {
+        !functions_named(std::slice::from_ref(pattern), &self.tree, &self.symbols).is_empty()
+    }
+
+    fn is_open(&self, frame: &Frame) -> bool {
+        frame.author == Author::Program && !self.wrappers.contains(&frame.line.function())
+    }
+
+    fn owning_frame(&self, stack: usize) -> &Frame {
+        self.tree.stack(stack).find(|frame| self.is_open(frame)).unwrap_or(&self.tree.frames[stack])
+    }
+
+    fn locate(&self, frame: &Frame) -> Location {
+        let site = self.symbols.site(frame.site);
+        let text = |name| self.symbols.text(name).to_owned();
+        Location {
+            function: label(frame.site, &self.symbols),
+            file: site.file.map(text),
+            line: (site.line != 0).then_some(site.line.into()),
+            module: site.module.map(text),
+            offset: (site.offset != 0).then_some(site.offset),
+        }
+    }
+}
+
+/// A function's name, or else an offset into a module's file.
+fn label(site: SiteId, symbols: &Symbols) -> String {
+    let label = symbols.label(site);
+    if symbols.site(site).function.is_some() { label } else { file_name(&label).to_owned() }
+}
+
+fn functions_named(patterns: &[String], tree: &Tree, symbols: &Symbols) -> FxHashSet<Line> {
+    if patterns.is_empty() {
+        return FxHashSet::default();
+    }
+    let is_named = |frame: &&Frame| {
+        let label = label(frame.site, symbols);
+        let module = symbols.site(frame.site).module.map_or("", |module| symbols.text(module));
+        let bare = bare_name(&label);
+        let names = [&label, &bare, bare.rsplit("::").next().unwrap_or(""), file_name(module)];
+        patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
+            Some(start) => names.iter().any(|name| name.starts_with(start)),
+            None => !pattern.is_empty() && names.contains(&pattern.as_str()),
+        })
+    };
+    let mut seen = FxHashSet::default();
+    let frames = tree.frames.iter().filter(|frame| seen.insert(frame.line));
+    frames.filter(is_named).map(|frame| frame.line.function()).collect()
+}
