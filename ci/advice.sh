@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Records programs in C, C++ and Rust whose functions are named for their cures, built in several
-# ways, and checks that `unheap advise` gives each that cure.
+# ways, and checks that `unheap advise` gives each one's busiest site that cure.
 # shellcheck source=ci/common.sh
 source "$(dirname "$0")/common.sh"
 
@@ -16,8 +16,8 @@ is_advised() {
     local -i wrong=0
     for name in $(grep -oE '\b(frame_arena|inline|pool|reserve|leak|keep)_\w+\(' "$1" | tr -d '(' | sort -u); do
         jq -e --arg name "$name" '
-            [.sites[] | select(.function | contains($name)) | .advice | sub("-"; "_")]
-            | length > 0 and all(. as $advice | $name | startswith($advice))' game.json >/dev/null ||
+            [.sites[] | select(.function | contains($name))] | max_by(.allocations).advice // "nothing"
+            | sub("-"; "_") as $advice | $name | startswith($advice)' game.json >/dev/null ||
             { echo "wrong advice for $name" >&2 && wrong+=1; }
     done
     ((wrong == 0))

@@ -1,6 +1,7 @@
 //! Tests of the `unheap` command, as a user runs it.
 #![cfg(test)]
 
+mod advise;
 mod bad_input;
 mod check;
 mod diff;

@@ -164,6 +164,11 @@ impl Advisory {
                  build with symbols, or install its debug files first.",
             ),
             (
+                self.sites.iter().filter_map(|site| site.what_if).any(|it| it.heap_calls[0] == 0),
+                "Some of these sites make no call in the second half. To leave out loading, give \
+                 --frames.",
+            ),
+            (
                 self.frames.is_none(),
                 "The trace has no frames, so no frame arena can be advised. Record it with \
                  --frame-symbol or --frame-interval.",

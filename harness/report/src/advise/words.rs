@@ -109,10 +109,14 @@ impl Advised {
                     exceptions(it.escape_share, "live longer, and need the heap"),
                 )
             }
+            Advice::Pool if self.cures.pool?.capacity == 1 => format!(
+                "Its {blocks} are of one size, and live one at a time. Keep one of {}, and use it again.",
+                bytes(self.cures.pool?.block_bytes),
+            ),
             Advice::Pool => {
                 let it = self.cures.pool?;
                 format!(
-                    "Its {blocks} are of one size, and come and go. Use a pool of {} of {}{}.{}{}",
+                    "Its {blocks} are of one size, and come and go. Use a pool of {} × {}{}.{}{}",
                     count(it.capacity),
                     bytes(it.block_bytes),
                     if it.block_bytes <= TINY {

@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Block, Slot, ThreadId, Trace};
 
-use super::group::Group;
+use super::group::{Group, Source};
 use super::lives::{Life, Lives, Reader, Resize};
 use super::span::Span;
 use crate::sites::Owners;
@@ -44,8 +44,8 @@ pub(super) fn find(
 impl Reader for Successions {
     type Notes = ();
 
-    fn birth(&mut self, _: ThreadId, _: Slot, group: Group, _: &Block) {
-        self.0.entry(group).or_default().blocks += 1;
+    fn birth(&mut self, _: ThreadId, _: Slot, from: Source, _: &Block) {
+        self.0.entry(from.group).or_default().blocks += 1;
     }
 
     fn resize(&mut self, _: ThreadId, _: &mut Life<()>, _: &Block, _: Resize) {}

@@ -7,7 +7,7 @@ use unheap_replay::{Interrupted, Replay};
 use unheap_trace::{Action, Block, Slot, ThreadId};
 
 use super::Study;
-use super::group::Group;
+use super::group::{Group, Source};
 use super::lives::{Life, Lives, Reader, Resize};
 
 /// Noise only adds, and seldom to the same site three times.
@@ -59,8 +59,8 @@ impl Bill {
 impl Reader for Bill {
     type Notes = Slot;
 
-    fn birth(&mut self, _: ThreadId, slot: Slot, group: Group, _: &Block) -> Slot {
-        self.charge(slot, group);
+    fn birth(&mut self, _: ThreadId, slot: Slot, from: Source, _: &Block) -> Slot {
+        self.charge(slot, from.group);
         slot
     }
 

@@ -18,16 +18,27 @@ pub(super) enum Group {
     Size(u64),
 }
 
-impl Group {
-    pub(super) fn of(block: &Block, owners: &Owners) -> Self {
-        match (block.site.and_then(|site| owners.owner(site)), block.tag) {
-            (Some(line), _) => Self::Site(line),
-            (_, Some(tag)) => Self::Tag(tag),
-            _ if block.size <= FINE_SIZES => Self::Size(block.size.max(1).next_multiple_of(16)),
-            _ => Self::Size(block.size.next_power_of_two()),
-        }
-    }
+/// A group, and which of the containers on its line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) struct Source {
+    pub(super) group: Group,
+    container: u32,
+}
 
+impl Source {
+    pub(super) fn of(block: &Block, owners: &Owners) -> Self {
+        let owner = block.site.and_then(|site| owners.owner(site));
+        let group = match (owner, block.tag) {
+            (Some(owner), _) => Group::Site(owner.line),
+            (_, Some(tag)) => Group::Tag(tag),
+            _ if block.size <= FINE_SIZES => Group::Size(block.size.max(1).next_multiple_of(16)),
+            _ => Group::Size(block.size.next_power_of_two()),
+        };
+        Self { group, container: owner.map_or(0, |owner| owner.callee) }
+    }
+}
+
+impl Group {
     /// Whether one container could have blocks in both.
     pub(super) fn is_kin_of(self, other: Self) -> bool {
         match (self, other) {

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
 
-use super::group::Group;
+use super::group::{Group, Source};
 use super::lives::{Life, Lives, Reader, Resize};
 use super::nesting::{Nesting, Ticket};
 use super::span::Span;
@@ -83,13 +83,13 @@ pub(super) fn observe(
 impl Reader for Observer<'_> {
     type Notes = Notes;
 
-    fn birth(&mut self, thread: ThreadId, _: Slot, group: Group, block: &Block) -> Notes {
-        let habits = self.groups.entry(group).or_default();
+    fn birth(&mut self, thread: ThreadId, _: Slot, from: Source, block: &Block) -> Notes {
+        let habits = self.groups.entry(from.group).or_default();
         habits.live_blocks += 1;
         habits.change(&self.span, 0, block.size);
         habits.allocate(&self.span, block);
         let (frame, is_in_span) = (self.span.frame(), self.span.has_begun());
-        let ticket = self.nesting.enter(thread, group);
+        let ticket = self.nesting.enter(thread, from);
         Notes { frame, is_in_span, ticket, most_bytes: block.size, growths: 0 }
     }
 
@@ -102,18 +102,18 @@ impl Reader for Observer<'_> {
             habits.frees += u64::from(how != Resize::Realloc);
             if to.size > life.block.size {
                 (habits.growths, life.notes.growths) = (habits.growths + 1, life.notes.growths + 1);
-                habits.grown_by = Some(Group::of(to, self.owners));
+                habits.grown_by = Some(Source::of(to, self.owners).group);
             }
         }
     }
 
-    fn death(&mut self, thread: ThreadId, Life { group, block, notes }: Life<Notes>) {
+    fn death(&mut self, thread: ThreadId, Life { group, block, notes, .. }: Life<Notes>) {
         let habits = self.groups.entry(group).or_default();
         habits.live_blocks -= 1;
         habits.change(&self.span, block.size, 0);
         habits.frees += u64::from(self.span.has_begun());
         let has_escaped = notes.frame != self.span.frame();
-        let is_in_order = self.nesting.leave(thread, group, notes.ticket) && !has_escaped;
+        let is_in_order = self.nesting.leave(thread, notes.ticket) && !has_escaped;
         habits.close(&notes, has_escaped);
         if notes.is_in_span {
             habits.in_stack_order += u64::from(is_in_order);

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
 
-use super::group::Group;
+use super::group::{Group, Source};
 use crate::sites::Owners;
 
 /// Between a container's new block and the free of its old one, it may make this many other calls.
@@ -16,6 +16,8 @@ const CALLS_BETWEEN: u64 = 3;
 pub(super) struct Life<T> {
     /// Where it was first allocated.
     pub(super) group: Group,
+    /// Where its block was.
+    latest: Source,
     pub(super) block: Block,
     pub(super) notes: T,
 }
@@ -32,7 +34,7 @@ pub(super) enum Resize {
 pub(super) trait Reader {
     type Notes;
 
-    fn birth(&mut self, thread: ThreadId, slot: Slot, group: Group, block: &Block) -> Self::Notes;
+    fn birth(&mut self, thread: ThreadId, slot: Slot, from: Source, block: &Block) -> Self::Notes;
     fn resize(&mut self, thread: ThreadId, life: &mut Life<Self::Notes>, to: &Block, how: Resize);
     fn death(&mut self, thread: ThreadId, life: Life<Self::Notes>);
 
@@ -47,7 +49,7 @@ pub(super) trait Reader {
 #[derive(Clone, Copy)]
 struct Recent {
     slot: Slot,
-    group: Group,
+    from: Source,
     block: Block,
     /// Its thread's count of calls.
     call: u64,
@@ -132,9 +134,9 @@ impl<'a, R: Reader> Lives<'a, R> {
             self.makers.resize(slot.index() + 1, id);
         }
         self.makers[slot.index()] = id;
-        let group = Group::of(&block, self.owners);
-        let mut recent = Recent { slot, group, block, call: self.count_call(id), is_told: false };
-        if !self.copiers.contains(&group) {
+        let from = Source::of(&block, self.owners);
+        let mut recent = Recent { slot, from, block, call: self.count_call(id), is_told: false };
+        if !self.copiers.contains(&from.group) {
             tell(&mut self.reader, &mut self.live, id, &recent);
             recent.is_told = true;
         }
@@ -147,15 +149,16 @@ impl<'a, R: Reader> Lives<'a, R> {
         let Some(old) = &self.live[slot.index()] else { return };
         let recent = &mut self.threads.entry(id).or_default().recent;
         let is_growth = |new: &Recent| is_growth(old.block.size, new.block.size);
-        let is_heir = |new: &Recent| {
-            new.group == old.group
-                || !new.is_told && new.group.is_kin_of(old.group) && is_growth(new)
+        let (from, group) = (old.latest, old.latest.group);
+        let is_heir = |new: &Recent| match new.from.group == group {
+            true => new.from == from,
+            false => !new.is_told && new.from.group.is_kin_of(group) && is_growth(new),
         };
         let heirs = recent.iter().enumerate().filter(|(_, new)| is_heir(new));
-        let likeliest = heirs.min_by_key(|(_, new)| (!is_growth(new), new.group != old.group));
+        let likeliest = heirs.min_by_key(|(_, new)| (!is_growth(new), new.from != from));
         match likeliest.map(|(at, &new)| (at, new)) {
             Some((at, new)) if new.is_told => {
-                self.reader.succession(new.group, is_growth(&recent.remove(at)));
+                self.reader.succession(group, is_growth(&recent.remove(at)));
             }
             Some((at, new)) if is_growth(&new) => {
                 recent.remove(at);
@@ -171,7 +174,8 @@ impl<'a, R: Reader> Lives<'a, R> {
     fn resize(&mut self, id: ThreadId, from: Slot, to: Slot, block: Block, how: Resize) {
         if let Some(mut life) = self.live[from.index()].take() {
             self.reader.resize(id, &mut life, &block, how);
-            self.live[to.index()] = Some(Life { block, ..life });
+            self.live[to.index()] =
+                Some(Life { latest: Source::of(&block, self.owners), block, ..life });
         }
     }
 
@@ -189,7 +193,7 @@ impl<'a, R: Reader> Lives<'a, R> {
         let Some(Thread { recent, .. }) = self.threads.get_mut(&id) else { return };
         let Some(at) = recent.iter().position(|it| it.slot == slot) else { return };
         let used = recent[at];
-        let is_settled = |it: &mut Recent| it.call <= used.call && it.group.is_kin_of(used.group);
+        let is_settled = |it: &mut Recent| it.call <= used.call && it.from == used.from;
         for it in recent.extract_if(.., |it| it.slot == slot || is_settled(it)) {
             tell(&mut self.reader, &mut self.live, id, &it);
         }
@@ -202,10 +206,10 @@ fn tell<R: Reader>(
     id: ThreadId,
     new: &Recent,
 ) {
-    let &Recent { slot, group, block, is_told, .. } = new;
+    let &Recent { slot, from, block, is_told, .. } = new;
     if !is_told {
-        let notes = reader.birth(id, slot, group, &block);
-        live[slot.index()] = Some(Life { group, block, notes });
+        let notes = reader.birth(id, slot, from, &block);
+        live[slot.index()] = Some(Life { group: from.group, latest: from, block, notes });
     }
 }
 

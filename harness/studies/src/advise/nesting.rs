@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 use unheap_trace::ThreadId;
 
-use super::group::Group;
+use super::group::Source;
 
 /// The most buffers that its site may make while it lives. Many more are a list being built.
 const NESTED: u64 = 8;
@@ -14,9 +14,10 @@ const SHORT: u64 = 256;
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
     pub(super) thread: ThreadId,
+    from: Source,
     /// The counts of births, with this one.
     of_thread: u64,
-    of_group: u64,
+    of_source: u64,
 }
 
 #[derive(Default)]
@@ -29,26 +30,26 @@ struct Nest {
 #[derive(Default)]
 struct Thread {
     births: u64,
-    nests: FxHashMap<Group, Nest>,
+    nests: FxHashMap<Source, Nest>,
 }
 
 #[derive(Default)]
 pub(super) struct Nesting(FxHashMap<ThreadId, Thread>);
 
 impl Nesting {
-    pub(super) fn enter(&mut self, id: ThreadId, group: Group) -> Ticket {
+    pub(super) fn enter(&mut self, id: ThreadId, from: Source) -> Ticket {
         let thread = self.0.entry(id).or_default();
-        let nest = thread.nests.entry(group).or_default();
+        let nest = thread.nests.entry(from).or_default();
         thread.births += 1;
         (nest.births, nest.live) = (nest.births + 1, nest.live << 1 | 1);
-        Ticket { thread: id, of_thread: thread.births, of_group: nest.births }
+        Ticket { thread: id, from, of_thread: thread.births, of_source: nest.births }
     }
 
     /// Says whether it kept to stack order.
-    pub(super) fn leave(&mut self, id: ThreadId, group: Group, ticket: Ticket) -> bool {
+    pub(super) fn leave(&mut self, id: ThreadId, ticket: Ticket) -> bool {
         let Some(thread) = self.0.get_mut(&ticket.thread) else { return false };
-        let nest = thread.nests.entry(group).or_default();
-        let younger = nest.births - ticket.of_group;
+        let nest = thread.nests.entry(ticket.from).or_default();
+        let younger = nest.births - ticket.of_source;
         if younger > NESTED {
             return false;
         }

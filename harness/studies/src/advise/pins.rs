@@ -9,7 +9,7 @@ use unheap_report::advise::{Pin, Pins};
 use unheap_trace::Action;
 
 use super::Study;
-use super::group::Group;
+use super::group::{Group, Source};
 use crate::walk::{made_by, walk};
 
 const NAMED: usize = 5;
@@ -45,7 +45,7 @@ pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins
         placed.iter().filter(|it| it.event <= ebb.peak_event).map(|it| (it.event, None)).collect();
     walk(&mut study.script.open()?, |event, place, _| {
         if let Some(group) = survivors.get_mut(&place.event) {
-            *group = made_by(event).map(|block| Group::of(&block, &study.owners));
+            *group = made_by(event).map(|block| Source::of(&block, &study.owners).group);
         }
         if place.event < ebb.peak_event {
             ControlFlow::Continue(())

@@ -29,14 +29,23 @@ pub struct Hints {
     pub not_wrappers: Vec<String>,
 }
 
+#[derive(Clone, Copy)]
+pub(crate) struct Owner {
+    pub(crate) line: Line,
+    /// Numbers the function that the line calls, which tells apart the containers on one line.
+    pub(crate) callee: u32,
+}
+
 /// Knows the owner of every stack in one trace.
 pub(crate) struct Owners {
     symbols: Symbols,
     tree: Tree,
     /// The engine's own, by function.
     wrappers: FxHashSet<Line>,
-    /// For each stack that allocates, its owner and its count of allocations.
-    by_stack: FxHashMap<usize, (Line, u64)>,
+    /// For each stack that allocates.
+    by_stack: FxHashMap<usize, Owner>,
+    /// Those stacks with their counts, the busiest first.
+    allocations: Vec<(usize, u64)>,
     /// For each owner, the stack that allocates most.
     busiest: FxHashMap<Line, usize>,
 }
@@ -64,12 +73,12 @@ impl Owners {
         }
         wrappers.retain(|function| !barred.contains(function));
         engine::find(&survey, &symbols, &mut wrappers, &barred);
-        let unowned = |(&stack, it): (&usize, &survey::Requests)| {
-            (stack, (survey.tree.frames[stack].line, it.sizes.count))
-        };
-        let (by_stack, busiest) =
-            (survey.requests.iter().map(unowned).collect(), FxHashMap::default());
-        let mut owners = Self { symbols, tree: survey.tree, wrappers, by_stack, busiest };
+        let mut allocations: Vec<_> =
+            survey.requests.iter().map(|(&stack, it)| (stack, it.sizes.count)).collect();
+        allocations.sort_by_key(|&(stack, count)| (Reverse(count), stack));
+        let (by_stack, busiest) = Default::default();
+        let mut owners =
+            Self { symbols, tree: survey.tree, wrappers, by_stack, allocations, busiest };
         owners.look_through(&[]);
         owners
     }
@@ -77,13 +86,14 @@ impl Owners {
     /// Takes more functions for wrappers, and finds each stack's owner anew.
     pub(crate) fn look_through(&mut self, names: &[String]) {
         self.wrappers.extend(functions_named(names, &self.tree, &self.symbols));
-        let mut stacks: Vec<_> = self.by_stack.iter().map(|(&s, &(_, count))| (s, count)).collect();
-        stacks.sort_by_key(|&(stack, count)| (Reverse(count), stack));
         self.busiest.clear();
-        for (stack, count) in stacks {
-            let owner = self.owning_frame(stack).line;
-            self.by_stack.insert(stack, (owner, count));
-            self.busiest.entry(owner).or_insert(stack);
+        let mut callees = FxHashMap::default();
+        for &(stack, _) in &self.allocations {
+            let (line, next) = (self.owning_frame(stack).line, callees.len() as u32);
+            let callee = self.wrapping(stack).last().map(|frame| frame.line.function());
+            self.by_stack
+                .insert(stack, Owner { line, callee: *callees.entry(callee).or_insert(next) });
+            self.busiest.entry(line).or_insert(stack);
         }
     }
 
@@ -91,8 +101,8 @@ impl Owners {
         &self.symbols
     }
 
-    pub(crate) fn owner(&self, innermost: SiteId) -> Option<Line> {
-        Some(self.by_stack.get(&self.tree.find(innermost)?)?.0)
+    pub(crate) fn owner(&self, innermost: SiteId) -> Option<Owner> {
+        self.by_stack.get(&self.tree.find(innermost)?).copied()
     }
 
     /// The function that owns a stack.
@@ -114,10 +124,9 @@ impl Owners {
     /// The engine's wrappers that were looked through, the busiest first.
     pub(crate) fn wrappers(&self) -> Vec<Wrapper> {
         let mut sums = FxHashMap::<Line, Wrapper>::default();
-        for (&stack, &(_, count)) in &self.by_stack {
-            let inner = self.tree.stack(stack).take_while(|frame| !self.is_open(frame));
+        for &(stack, count) in &self.allocations {
             let mut seen = FxHashSet::default();
-            for frame in inner.filter(|frame| frame.author == Author::Program) {
+            for frame in self.wrapping(stack).filter(|frame| frame.author == Author::Program) {
                 let new = || Wrapper { function: self.locate(frame).function, allocations: 0 };
                 let is_first = seen.insert(frame.line.function());
                 sums.entry(frame.line.function()).or_insert_with(new).allocations +=
@@ -135,6 +144,11 @@ impl Owners {
 
     fn is_open(&self, frame: &Frame) -> bool {
         frame.author == Author::Program && !self.wrappers.contains(&frame.line.function())
+    }
+
+    /// The frames within a stack's owner.
+    fn wrapping(&self, stack: usize) -> impl Iterator<Item = &Frame> {
+        self.tree.stack(stack).take_while(|frame| !self.is_open(frame))
     }
 
     fn owning_frame(&self, stack: usize) -> &Frame {

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::live::{Cause, LiveWriter};
 use unheap_trace::{Action, Block, Event, Lifetime, Slot, ThreadId};
 
-use crate::advise::group::Group;
+use crate::advise::group::{Group, Source};
 use crate::advise::habits::bump;
 use crate::advise::lives::{Life, Reader, Resize};
 use crate::advise::nesting::{Nesting, Ticket};
@@ -172,13 +172,13 @@ impl<'a, W: Write> Rewriter<'a, W> {
 
     fn end_frame(&mut self, thread: ThreadId, lives: &mut [Option<Life<Notes>>]) {
         for slot in std::mem::take(&mut self.temporaries) {
-            let Some(Life { group, block, notes }) = &mut lives[slot.index()] else { continue };
+            let Some(Life { group, block, notes, .. }) = &mut lives[slot.index()] else { continue };
             self.count(*group, |it| it.escapes += 1);
             self.vacate(thread, *group, notes.home);
             notes.home = self.on_the_heap(thread, *group, block);
         }
         if (self.span.frame() + 1).is_multiple_of(u64::from(POOLED.get()) - 1) {
-            for Life { group, block, notes } in lives.iter_mut().flatten() {
+            for Life { group, block, notes, .. } in lives.iter_mut().flatten() {
                 if let Home::Pool(_) = notes.home {
                     self.vacate(thread, *group, notes.home);
                     notes.home = self.house(thread, *group, block);
@@ -191,10 +191,11 @@ impl<'a, W: Write> Rewriter<'a, W> {
 impl<W: Write> Reader for Rewriter<'_, W> {
     type Notes = Notes;
 
-    fn birth(&mut self, thread: ThreadId, slot: Slot, group: Group, block: &Block) -> Notes {
+    fn birth(&mut self, thread: ThreadId, slot: Slot, from: Source, block: &Block) -> Notes {
+        let group = from.group;
         self.count(group, |it| it.buffers += 1);
         let is_inline = matches!(self.moves.get(&group), Some(Move::Inline { .. }));
-        let ticket = is_inline.then(|| self.nesting.enter(thread, group));
+        let ticket = is_inline.then(|| self.nesting.enter(thread, from));
         let notes = Notes { slot, home: self.house(thread, group, block), ticket };
         self.track(&notes);
         notes
@@ -228,9 +229,9 @@ impl<W: Write> Reader for Rewriter<'_, W> {
         self.track(notes);
     }
 
-    fn death(&mut self, thread: ThreadId, Life { group, block, mut notes }: Life<Notes>) {
+    fn death(&mut self, thread: ThreadId, Life { group, block, mut notes, .. }: Life<Notes>) {
         self.temporaries.remove(&notes.slot);
-        let is_in_order = notes.ticket.is_none_or(|it| self.nesting.leave(thread, group, it));
+        let is_in_order = notes.ticket.is_none_or(|it| self.nesting.leave(thread, it));
         if notes.home == Home::Stack && !is_in_order {
             self.count(group, |it| it.escapes += 1);
             notes.home = self.on_the_heap(thread, group, &block);

@@ -1,0 +1,240 @@
+//! Advice on programs and traces whose answers are known.
+
+use serde_json::{Value, json};
+
+use crate::{Sandbox, assert_within, number};
+
+#[track_caller]
+fn site<'a>(advice: &'a Value, function: &str) -> &'a Value {
+    let sites = advice["sites"].as_array().unwrap();
+    let found = sites.iter().find(|site| site["function"] == function);
+    found.unwrap_or_else(|| panic!("no {function} in {advice:#}"))
+}
+
+impl Sandbox {
+    /// Writes `t.csv`, from the rows that `frame` gives as `op,id,size,site`, and advises on it.
+    fn advise(&self, frames: u64, options: &str, frame: impl Fn(u64) -> Vec<String>) -> Value {
+        let rows =
+            (0..frames).flat_map(|number| frame(number).into_iter().chain(["frame,,,".into()]));
+        self.write("t.csv", format!("op,id,size,site\n{}\n", rows.collect::<Vec<_>>().join("\n")));
+        self.json(&format!("advise t.csv {options}"), 0)
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn record_habits(flags: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.compile(include_str!("programs/habits.c"), &format!("{flags} -o game"));
+        sandbox.run("record --stacks --frame-symbol end_frame -o t.uht -- ./game", 0);
+        sandbox
+    }
+}
+
+fn alloc(id: impl std::fmt::Display, size: u64, site: &str) -> String {
+    format!("alloc,{id},{size},{site}")
+}
+
+fn free(id: impl std::fmt::Display) -> String {
+    format!("free,{id},,")
+}
+
+/// Blocks that are freed in the order of their making.
+fn burst(count: u64, size: u64, site: &str) -> Vec<String> {
+    (0..count).map(|id| alloc(id, size, site)).chain((0..count).map(free)).collect()
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn each_habit_gets_its_cure_and_its_size() {
+    let sandbox = Sandbox::record_habits("-O2 -g");
+    let advice = sandbox.json("advise t.uht", 0);
+    let cure = |function: &str, name: &str| {
+        let site = site(&advice, function);
+        assert_eq!(site["advice"], name, "{site:#}");
+        site[name.replace('-', "_")].clone()
+    };
+    // Sixteen blocks take 4,352 bytes, and the first two of them 96.
+    let arena =
+        json!({"p99_bytes": 3 * 4352 + 96, "worst_bytes": 6 * 4352 + 320, "escape_share": 0.0});
+    assert_eq!(cure("frame_arena_draw_list", "frame-arena"), arena);
+    let inline = json!({"buffer_bytes": 128, "spill_rate": 0.005, "escape_share": 0.0});
+    assert_eq!(cure("inline_label", "inline"), inline);
+    let pool = json!({"block_bytes": 56, "capacity": 300, "spill_rate": 0.0, "is_shared": false});
+    assert_eq!(cure("pool_spark", "pool"), pool);
+    let reserve =
+        |bytes, growths| json!({"capacity_bytes": bytes, "growths": growths, "spared_share": 1.0});
+    assert_eq!(cure("reserve_by_realloc", "reserve"), reserve(2048, 800 * 7));
+    assert_eq!(cure("reserve_by_copying", "reserve"), reserve(1536, 800 * 6));
+    assert_eq!(cure("leak_history", "leak")["bytes_per_frame"], 200.0);
+    for function in ["keep_textures", "keep_loading", "keep_pinning_name"] {
+        cure(function, "keep");
+    }
+    let label = site(&advice, "inline_label");
+    assert_eq!([&label["allocations"], &label["calls"]], [6000, 12_000]);
+    assert!(label["file"].as_str().unwrap().ends_with("source.c") && number(&label["line"]) > 30.0);
+    assert_eq!(label["callers"][0]["function"], "main");
+
+    let wrappers = advice["wrappers"].as_array().unwrap().iter().map(|it| &it["function"]);
+    assert_eq!(wrappers.collect::<Vec<_>>(), ["ask", "grab", "xrealloc"]);
+    // Each name keeps a page of its own, but for the first few, which lie among live blocks.
+    let pins = advice["pins"]["sites"].as_array().unwrap();
+    assert_eq!((pins.len(), &pins[0]["function"]), (1, &json!("keep_pinning_name")));
+    assert_within(&pins[0]["blocks"], 180.0..=200.0);
+    assert_eq!(number(&pins[0]["pinned_bytes"]), number(&pins[0]["blocks"]) * (4096.0 - 40.0));
+
+    // The first half has no frame of 100 blocks, so 50 find no room.
+    let trials = [
+        ("frame_arena_draw_list", [10_100, 100], 50),
+        ("inline_label", [6000, 30], 15),
+        ("pool_spark", [4000, 0], 0),
+        ("reserve_by_realloc", [3600, 800], 0),
+        ("reserve_by_copying", [5600, 800], 0),
+    ];
+    for (function, calls, spills) in trials {
+        let trial = &site(&advice, function)["what_if"];
+        assert_eq!((&trial["heap_calls"], &trial["spills"]), (&json!(calls), &json!(spills)));
+    }
+    assert_eq!(advice["what_if"]["heap_calls"], json!([29_300 + 900, 1730 + 900]));
+    assert_eq!(advice["what_if"]["replayed_frames"], json!([100, 200]));
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn the_user_has_the_last_word_on_wrappers() {
+    let sandbox = Sandbox::record_habits("-O1");
+    let advice = sandbox.json("advise t.uht --not-wrapper grab --wrapper reserve_by_r*", 0);
+    assert!(number(&site(&advice, "grab")["allocations"]) > 40_000.0);
+    assert_eq!(site(&advice, "main")["advice"], "reserve");
+    assert!(
+        sandbox.run("advise t.uht --wrapper grabb", 2).1.contains("grabb: no call stack has it")
+    );
+    let fit = sandbox.run("fit t.uht -b tlsf --budget 1MiB", 1).0;
+    assert!(fit.contains("keep_loading") && !fit.contains("grab"), "{fit}");
+}
+
+#[test]
+#[cfg(target_arch = "x86_64")]
+fn stripped_code_is_a_module_and_an_offset() {
+    let sandbox = Sandbox::record_habits("-O2 -s -Wl,--export-dynamic-symbol=end_frame");
+    let advice = sandbox.json("advise t.uht", 0);
+    let inlined: Vec<_> =
+        advice["sites"].as_array().unwrap().iter().filter(|it| it["advice"] == "inline").collect();
+    assert_eq!(inlined.iter().map(|it| number(&it["allocations"])).sum::<f64>(), 6000.0);
+    assert_eq!(
+        inlined[0]["function"],
+        format!("game+{:#x}", inlined[0]["offset"].as_u64().unwrap())
+    );
+}
+
+#[test]
+fn a_habit_that_changes_in_the_second_half_is_caught() {
+    // From frame 90 on, one block in each frame lives into the next.
+    let advice = Sandbox::new().advise(100, "", |frame| {
+        let mut rows = burst(20, 64, "draw");
+        rows.extend((frame > 90).then(|| free("late")));
+        rows.extend((frame >= 90).then(|| alloc("late", 64, "draw")));
+        rows.rotate_right(usize::from(frame >= 90) + usize::from(frame > 90));
+        rows
+    });
+    let draw = site(&advice, "draw");
+    assert_eq!(draw["frame_arena"]["escape_share"], 10.0 / 2010.0);
+    let trial = json!({"advice": "frame-arena", "bytes": 1280, "buffers": 1010,
+        "heap_calls": [2019, 20 + 19], "spills": 10, "escapes": 10});
+    assert_eq!(draw["what_if"], trial);
+    assert_eq!(advice["what_if"]["heap_bytes"], json!([1010 * 64, 20 * 64]));
+}
+
+#[test]
+fn a_site_that_the_first_half_lacks_is_not_moved() {
+    let advice = Sandbox::new()
+        .advise(20, "", |frame| burst(30, 64, ["early", "late"][frame as usize / 10]));
+    assert_eq!(site(&advice, "late")["advice"], "frame-arena");
+    assert_eq!(site(&advice, "late")["what_if"]["advice"], "keep");
+    assert_eq!(advice["what_if"]["heap_calls"], json!([600, 600]));
+}
+
+#[test]
+fn only_live_bytes_that_keep_rising_are_a_leak() {
+    let advice = Sandbox::new().advise(400, "", |frame| {
+        let new = |site: &str| alloc(format!("{site}{frame}"), 100, site);
+        let mut rows = vec![new("steady"), new("queue"), new("freed_at_exit")];
+        rows.extend(frame.checked_sub(60).map(|old| free(format!("queue{old}"))));
+        rows.extend((frame % 70 == 0).then(|| new("autosave")));
+        rows.extend((frame < 180).then(|| new("cache")));
+        rows.extend((200..210).contains(&frame).then(|| new("level")));
+        rows.extend(frame.is_power_of_two().then(|| match frame {
+            1 => alloc("list", 64, "doubling"),
+            _ => format!("realloc,list,{},doubling", 64 * frame),
+        }));
+        rows.extend(
+            (0..400).filter(|_| frame == 399).map(|old| free(format!("freed_at_exit{old}"))),
+        );
+        rows
+    });
+    for leak in ["steady", "freed_at_exit", "autosave", "doubling"] {
+        assert_eq!(site(&advice, leak)["advice"], "leak", "{leak}");
+    }
+    assert_eq!(
+        site(&advice, "steady")["leak"],
+        json!({"grown_bytes": 40_000, "bytes_per_frame": 100.0})
+    );
+    assert_eq!(
+        ["queue", "cache", "level"].map(|it| &site(&advice, it)["advice"]),
+        ["pool", "keep", "keep"]
+    );
+}
+
+#[test]
+fn frames_leave_out_loading_and_top_limits_the_moves() {
+    let frame = |frame| match frame {
+        0 => burst(5000, 64, "load"),
+        _ => [burst(3000, 64, "many"), burst(20, 64, "few")].concat(),
+    };
+    let advice = Sandbox::new().advise(9, "--frames 1.. --top 1", frame);
+    let sites = advice["sites"].as_array().unwrap();
+    assert_eq!(sites.iter().map(|it| &it["allocations"]).collect::<Vec<_>>(), [24_000, 160]);
+    assert_eq!(advice["what_if"]["learnt_frames"], json!([1, 5]));
+    assert_eq!(advice["what_if"]["heap_calls"], json!([24_160, 160]));
+}
+
+#[test]
+fn tags_and_sizes_stand_in_for_sites_and_events_for_frames() {
+    let sandbox = Sandbox::new();
+    let rows = "alloc,1,40,\nfree,1,,\nalloc,1,900,ai\nfree,1,,\n".repeat(50);
+    sandbox.write("t.csv", format!("op,id,size,tag\n{rows}"));
+    let advice = sandbox.json("advise t.csv", 0);
+    for (function, kind) in [("33 to 48 bytes", "size"), ("ai", "tag")] {
+        let site = site(&advice, function);
+        assert_eq!([&site["kind"], &site["advice"]], [kind, "inline"]);
+    }
+    assert_eq!(advice["what_if"]["heap_calls"], json!([100, 0]));
+    let text = sandbox.run("advise t.csv", 0).0;
+    assert!(text.contains("no call sites") && text.contains("no frames"), "{text}");
+}
+
+#[test]
+fn a_pool_outlasts_the_longest_lifetime_that_a_trace_can_declare() {
+    let advice = Sandbox::new().advise(61_000, "", |frame| match (frame, frame % 1000) {
+        (0, _) => vec![alloc("first", 64, "unit"), alloc("other", 64, "unit")],
+        (_, 0) => vec![free("other"), alloc("other", 64, "unit")],
+        _ => Vec::new(),
+    });
+    assert_eq!(site(&advice, "unit")["what_if"]["heap_calls"], json!([60, 0]));
+}
+
+#[test]
+fn a_back_end_that_fails_costs_only_the_times() {
+    let sandbox = Sandbox::new();
+    sandbox.advise(10, "", |_| burst(30, 100_000, "big"));
+    let advice = sandbox.json("advise t.csv -b tlsf:heap=1MiB", 1);
+    assert_eq!(site(&advice, "big")["advice"], "frame-arena");
+    assert!(site(&advice, "big")["ns"].is_null() && advice["failure"].is_object());
+}
+
+#[test]
+fn every_workload_can_be_rewritten() {
+    for workload in ["paths:frames=20", "spikes:frames=40", "churn:frames=20", "levels:frames=30"] {
+        let advice = Sandbox::new().json(&format!("advise {workload} --top 100"), 0);
+        let calls = &advice["what_if"]["heap_calls"];
+        assert!(number(&calls[1]) < number(&calls[0]), "{workload}: {calls}");
+    }
+}
