@@ -38,6 +38,7 @@ jobs:
           path: |
             reports
             !reports/report.md
+            !reports/report.html
             !reports/compare.csv
             !reports/soak.xml
   merge:

@@ -9,7 +9,7 @@ use crate::diff::Diff;
 use crate::fit::Fit;
 use crate::hunt::Hunt;
 use crate::soak::{self, Soak};
-use crate::{Document, Report, SCHEMA, Stat};
+use crate::{Document, Report, SCHEMA, Stat, render};
 
 /// What some command saved.
 #[derive(Clone, Debug, Deserialize)]
@@ -50,28 +50,45 @@ impl AnyResult {
 
     /// The command that made it.
     pub fn kind(&self) -> &'static str {
-        self.view(|kind, _, _| kind)
+        self.report().kind()
     }
 
-    fn view<T>(
-        &self,
-        view: impl Fn(&'static str, &dyn Fn() -> Document, &dyn Fn() -> String) -> T,
-    ) -> T {
-        fn of<R: Report, T>(
-            result: &R,
-            view: impl Fn(&'static str, &dyn Fn() -> Document, &dyn Fn() -> String) -> T,
-        ) -> T {
-            view(R::KIND, &|| result.document(), &|| result.json())
-        }
+    fn report(&self) -> &dyn AnyReport {
         match self {
-            Self::Stat(result) => of(&**result, view),
-            Self::Compare(result) => of(&**result, view),
-            Self::Check(result) => of(&**result, view),
-            Self::Hunt(result) => of(&**result, view),
-            Self::Fit(result) => of(&**result, view),
-            Self::Soak(result) => of(&**result, view),
-            Self::Diff(result) => of(&**result, view),
+            Self::Stat(result) => &**result,
+            Self::Compare(result) => &**result,
+            Self::Check(result) => &**result,
+            Self::Hunt(result) => &**result,
+            Self::Fit(result) => &**result,
+            Self::Soak(result) => &**result,
+            Self::Diff(result) => &**result,
         }
+    }
+}
+
+/// [`Report`], in a form that can be a trait object.
+trait AnyReport {
+    fn kind(&self) -> &'static str;
+    fn to_document(&self) -> Document;
+    fn to_illustrated(&self) -> Document;
+    fn to_json(&self) -> String;
+}
+
+impl<R: Report> AnyReport for R {
+    fn kind(&self) -> &'static str {
+        R::KIND
+    }
+
+    fn to_document(&self) -> Document {
+        self.document()
+    }
+
+    fn to_illustrated(&self) -> Document {
+        self.illustrated()
+    }
+
+    fn to_json(&self) -> String {
+        self.json()
     }
 }
 
@@ -101,14 +118,20 @@ impl FromIterator<AnyResult> for Collection {
 impl Collection {
     /// Each result in turn.
     pub fn document(&self) -> Document {
-        let documents = self.0.iter().map(|result| result.view(|_, document, _| document()));
+        let documents = self.0.iter().map(|result| result.report().to_document());
         Document { parts: documents.flat_map(|document| document.parts).collect() }
+    }
+
+    /// Each result in turn, with its charts, as one HTML file.
+    pub fn html(&self) -> String {
+        let results = self.0.iter().map(|result| (result.kind(), result.report().to_illustrated()));
+        render::html(&results.collect::<Vec<_>>())
     }
 
     /// `None` unless they have merged into one.
     pub fn json(&self) -> Option<String> {
         let [only] = &self.0[..] else { return None };
-        Some(only.view(|_, _, json| json()))
+        Some(only.report().to_json())
     }
 
     /// The rows of all the comparisons, if there are any.

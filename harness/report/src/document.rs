@@ -1,6 +1,8 @@
 //! A report's content, apart from how it is drawn. All its text is plain: renderers escape it.
 
-/// Headings, paragraphs, lists and tables.
+use crate::chart::Chart;
+
+/// Headings, paragraphs, lists, tables and charts.
 #[derive(Clone, Debug, Default)]
 pub struct Document {
     pub(crate) parts: Vec<Part>,
@@ -16,6 +18,8 @@ pub(crate) enum Part {
     /// Lines that must be neither wrapped nor joined.
     Verbatim(Vec<String>),
     Table(Table),
+    /// Only HTML shows it.
+    Chart(Chart),
 }
 
 /// A table whose first column is text.
@@ -25,6 +29,10 @@ pub struct Table {
     pub(crate) rows: Vec<Vec<String>>,
     /// How many columns, from the left, hold text. The rest hold figures.
     pub(crate) text_columns: usize,
+    /// Whether the first column names groups of rows, so that print need not repeat it.
+    pub(crate) is_grouped: bool,
+    /// In a table with a row for each back end, the row and column of each best figure.
+    pub(crate) leaders: Option<Vec<[usize; 2]>>,
 }
 
 impl Document {
@@ -60,18 +68,50 @@ impl Document {
     pub fn table(&mut self, table: Table) {
         self.parts.push(Part::Table(table));
     }
+
+    /// Adds a table with a row for each back end, in the order of their colours.
+    pub(crate) fn scores(&mut self, table: Table, leaders: Vec<[usize; 2]>) {
+        self.table(Table { leaders: Some(leaders), ..table });
+    }
+
+    /// Adds a section that is a chart, unless it has nothing to show.
+    pub(crate) fn chart(&mut self, heading: &str, how_to_read_it: &str, chart: Chart) {
+        if !chart.is_empty() {
+            self.heading(heading, how_to_read_it);
+            self.parts.push(Part::Chart(chart));
+        }
+    }
+
+    /// Puts more sections after the one with the first table.
+    pub(crate) fn with_sections(mut self, sections: Self) -> Self {
+        let is_table = |part: &Part| matches!(part, Part::Table(_));
+        let after = self.parts.iter().position(is_table).map_or(self.parts.len(), |at| at + 1);
+        self.parts.splice(after..after, sections.parts);
+        self
+    }
 }
 
 impl Table {
     /// A table with no rows yet.
     pub fn new(header: &[&str], text_columns: usize) -> Self {
         let header = header.iter().map(|&name| name.to_owned()).collect();
-        Self { header, rows: Vec::new(), text_columns }
+        Self { header, rows: Vec::new(), text_columns, is_grouped: false, leaders: None }
     }
 
     /// Adds a row. Cells that it lacks are left empty.
     pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) {
         let cells = cells.into_iter().map(Into::into).chain(std::iter::repeat(String::new()));
         self.rows.push(cells.take(self.header.len()).collect());
+    }
+
+    /// The rows for a medium in which their order is fixed.
+    pub(crate) fn printed_rows(&self) -> impl Iterator<Item = Vec<String>> {
+        self.rows.iter().enumerate().map(|(index, row)| {
+            let mut row = row.clone();
+            if self.is_grouped && index > 0 && self.rows[index - 1][0] == row[0] {
+                row[0].clear();
+            }
+            row
+        })
     }
 }

@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod any;
+mod chart;
 pub mod check;
 pub mod compare;
 pub mod diff;
@@ -51,6 +52,16 @@ pub trait Report: Serialize + Sized {
     /// The same as Markdown.
     fn markdown(&self) -> String {
         self.document().markdown()
+    }
+
+    /// The same for a medium that can show charts.
+    fn illustrated(&self) -> Document {
+        self.document()
+    }
+
+    /// That as one HTML file.
+    fn html(&self) -> String {
+        render::html(&[(Self::KIND, self.illustrated())])
     }
 
     /// The result for programs to read.

@@ -59,7 +59,7 @@ pub struct Gap {
 
 impl Stat {
     pub(crate) fn calls(&self) -> u64 {
-        self.allocations + self.frees
+        self.allocations.saturating_add(self.frees)
     }
 }
 

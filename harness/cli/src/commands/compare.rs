@@ -55,13 +55,17 @@ pub(crate) struct Arguments {
     /// Save the tables and the verdict as Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Save a report with charts, as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let forms: [Form<'_, Comparison>; 3] = [
+    let forms: [Form<'_, Comparison>; 4] = [
         (&arguments.json, Comparison::json),
         (&arguments.csv, Comparison::csv),
         (&arguments.markdown, Comparison::markdown),
+        (&arguments.html, Comparison::html),
     ];
     let outputs = Outputs::new(&forms, &arguments.traces)?;
     let options = Options {

@@ -34,11 +34,17 @@ pub(crate) struct Arguments {
     /// Save the tables and the verdict as Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Save a report with charts, as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
-    let forms: [Form<'_, Diff>; 2] =
-        [(&arguments.json, Diff::json), (&arguments.markdown, Diff::markdown)];
+    let forms: [Form<'_, Diff>; 3] = [
+        (&arguments.json, Diff::json),
+        (&arguments.markdown, Diff::markdown),
+        (&arguments.html, Diff::html),
+    ];
     let outputs = Outputs::new(&forms, &[arguments.old.clone(), arguments.new.clone()])?;
     let thresholds = Thresholds {
         memory: arguments.memory_threshold,

@@ -34,11 +34,17 @@ pub(crate) struct Arguments {
     /// Save the tables as Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Save a report with charts, as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let forms: [Form<'_, Fit>; 2] =
-        [(&arguments.json, Fit::json), (&arguments.markdown, Fit::markdown)];
+    let forms: [Form<'_, Fit>; 3] = [
+        (&arguments.json, Fit::json),
+        (&arguments.markdown, Fit::markdown),
+        (&arguments.html, Fit::html),
+    ];
     let budget_file = arguments.budget_file.iter().map(|path| path.display().to_string());
     let outputs =
         Outputs::new(&forms, &Vec::from_iter(budget_file.chain([arguments.trace.clone()])))?;

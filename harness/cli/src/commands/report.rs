@@ -17,6 +17,9 @@ pub(crate) struct Arguments {
     /// Save them all as Markdown; - prints that in place of the tables
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Save a report with charts, as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
     /// Save the main figures of the comparisons as CSV
     #[arg(long, value_name = "FILE")]
     csv: Option<PathBuf>,
@@ -29,10 +32,11 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(
-    Arguments { results, markdown, csv, junit, json }: &Arguments,
+    Arguments { results, markdown, html, csv, junit, json }: &Arguments,
 ) -> Result<Outcome> {
-    let forms: [Form<'_, Collection>; 4] = [
+    let forms: [Form<'_, Collection>; 5] = [
         (markdown, |all| all.document().markdown()),
+        (html, Collection::html),
         (csv, |all| all.csv().unwrap_or_default()),
         (junit, |all| all.junit().unwrap_or_default()),
         (json, |all| all.json().unwrap_or_default()),

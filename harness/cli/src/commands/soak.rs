@@ -53,6 +53,9 @@ pub(crate) struct Arguments {
     /// Save the table as Markdown, as it goes
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Save a report with charts, as one HTML file, as it goes
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 struct Saver<'a> {
@@ -90,10 +93,11 @@ impl Keeper for Saver<'_> {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let forms: [Form<'_, Soak>; 3] = [
+    let forms: [Form<'_, Soak>; 4] = [
         (&arguments.json, Soak::json),
         (&arguments.junit, Soak::junit),
         (&arguments.markdown, Soak::markdown),
+        (&arguments.html, Soak::html),
     ];
     let outputs = &Outputs::new(&forms, &arguments.traces)?;
     let options = Options {

@@ -7,9 +7,12 @@ mod diff;
 mod failures;
 mod figures;
 mod fit;
+mod html;
 mod hunt;
+mod names;
 mod outputs;
 mod record;
+mod shapes;
 mod soak;
 
 use std::process::Output;

@@ -7,8 +7,10 @@ use crate::protocol::{Call, Reading, Task};
 use crate::replayer::Observer;
 use crate::{Error, Interrupted, Replay, os};
 
+const MOST_CELLS: u64 = 2048;
+
 /// The bytes of every page in which a live block was touched.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Census {
     /// Bytes of live blocks that were touched.
     pub touched_bytes: u64,
@@ -16,6 +18,12 @@ pub struct Census {
     pub rounding_bytes: Option<u64>,
     /// The rest of those pages: free blocks, headers, and padding.
     pub hole_bytes: u64,
+    /// All those pages.
+    pub page_bytes: u64,
+    /// The size of a cell: a page, or a power of two of them.
+    pub cell_bytes: u64,
+    /// The touched bytes in each cell of those pages, in order of address.
+    pub cells: Vec<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -65,12 +73,16 @@ fn count(mut blocks: Vec<Placed>, page: u64) -> Census {
     blocks.retain(|block| block.touched > 0 && block.address | block.usable < 1 << 62);
     blocks.sort_unstable_by_key(|block| block.address);
     let (mut touched_bytes, mut rounding, mut page_bytes, mut counted_to) = (0, 0, 0, 0);
+    let mut packed = Vec::with_capacity(blocks.len());
     for (index, block) in blocks.iter().enumerate() {
         let pages =
             block.address / page * page..(block.address + block.touched).next_multiple_of(page);
         page_bytes += overlap(&pages, &(counted_to..u64::MAX));
         counted_to = counted_to.max(pages.end);
         touched_bytes += block.touched;
+        // Where the block would lie if the pages with no live block were left out.
+        let start = page_bytes - (counted_to - block.address);
+        packed.push(start..start + block.touched);
         // Rounding costs memory only in this block's last touched page, or the next block's first.
         let slack = block.address + block.size..block.address + block.usable;
         rounding += overlap(&slack, &pages);
@@ -79,11 +91,25 @@ fn count(mut blocks: Vec<Placed>, page: u64) -> Census {
                 overlap(&slack, &((next.address / page * page).max(pages.end)..next.address));
         }
     }
+    let cell_bytes = page * (page_bytes / page).div_ceil(MOST_CELLS).next_power_of_two();
     Census {
         touched_bytes,
         rounding_bytes: blocks.iter().all(|block| block.usable != 0).then_some(rounding),
         hole_bytes: page_bytes.saturating_sub(touched_bytes + rounding),
+        page_bytes,
+        cell_bytes,
+        cells: fill_cells(&packed, page_bytes, cell_bytes),
     }
+}
+
+fn fill_cells(blocks: &[Range<u64>], page_bytes: u64, cell_bytes: u64) -> Vec<u64> {
+    let mut cells = vec![0; page_bytes.div_ceil(cell_bytes) as usize];
+    for block in blocks {
+        for cell in block.start / cell_bytes..block.end.div_ceil(cell_bytes) {
+            cells[cell as usize] += overlap(block, &(cell * cell_bytes..(cell + 1) * cell_bytes));
+        }
+    }
+    cells
 }
 
 fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
@@ -98,13 +124,14 @@ mod tests {
         Placed { address, touched: size, size, usable }
     }
 
+    fn parts(census: &Census) -> (u64, Option<u64>, u64) {
+        (census.touched_bytes, census.rounding_bytes, census.hole_bytes)
+    }
+
     #[test]
     fn a_shared_page_is_counted_once() {
         let census = count(vec![block(4096 + 48, 40, 48), block(4096, 33, 48)], 4096);
-        assert_eq!(
-            census,
-            Census { touched_bytes: 73, rounding_bytes: Some(23), hole_bytes: 4000 }
-        );
+        assert_eq!(parts(&census), (73, Some(23), 4000));
     }
 
     #[test]
@@ -117,6 +144,26 @@ mod tests {
     #[test]
     fn without_usable_sizes_rounding_is_unknown() {
         let census = count(vec![block(8192, 100, 0)], 4096);
-        assert_eq!(census, Census { touched_bytes: 100, rounding_bytes: None, hole_bytes: 3996 });
+        assert_eq!(parts(&census), (100, None, 3996));
+    }
+
+    #[test]
+    fn cells_follow_the_addresses_and_leave_out_empty_pages() {
+        let blocks = vec![block(1 << 40, 10, 16), block(4000, 5000, 5000), block(9008, 50, 64)];
+        let census = count(blocks, 4096);
+        assert_eq!((census.cell_bytes, census.cells), (4096, vec![96, 4096, 808 + 50, 10]));
+    }
+
+    #[test]
+    fn a_large_heap_has_more_pages_in_a_cell() {
+        let census = count(vec![block(4096, 2049 * 4096 - 1, 0)], 4096);
+        assert_eq!((census.page_bytes, census.cell_bytes), (2049 * 4096, 8192));
+        assert_eq!(census.cells, [vec![8192; 1024], vec![4095]].concat());
+    }
+
+    #[test]
+    fn blocks_that_overlap_are_still_counted() {
+        let census = count(vec![block(4096, 8192, 0), block(4100, 8, 0)], 4096);
+        assert_eq!(census.cells, [4104, 4096]);
     }
 }

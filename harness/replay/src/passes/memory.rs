@@ -8,7 +8,7 @@ use crate::protocol::{Call, Reading, Task};
 use crate::replayer::{Ending, Observer};
 use crate::{Error, Interrupted, Replay};
 
-const TIMELINE_POINTS: u64 = 200;
+const TIMELINE_POINTS: u64 = 500;
 /// The kernel keeps its high-water mark roughly, so it counts only if it is this far above ours.
 const HIGH_WATER_MARGIN: u64 = 1 << 20;
 
@@ -29,7 +29,7 @@ pub struct MemoryRun {
     pub shared_bytes: u64,
     /// Page faults, in calls and in touches.
     pub page_faults: u64,
-    /// The highest sample in each of up to 200 equal stretches of events.
+    /// The highest sample in each of up to 500 equal stretches of the measured events.
     pub timeline: Vec<Moment>,
     /// Each sample that was higher than all before it.
     rises: Vec<Moment>,
@@ -59,7 +59,7 @@ impl Replay<'_> {
         let measured = self.script.measured;
         let mut samples = Samples {
             baseline: self.replayer.baseline,
-            stretch: measured.last_event.div_ceil(TIMELINE_POINTS),
+            last_event: measured.last_event,
             ..Samples::default()
         };
         let grain = (measured.peak_touched_bytes / 1000).max(16 << 10);
@@ -90,8 +90,9 @@ impl Replay<'_> {
 #[derive(Default)]
 struct Samples {
     baseline: Usage,
-    /// Events to each point of the timeline.
-    stretch: u64,
+    /// The last event of the lead-in, or 0.
+    first_event: u64,
+    last_event: u64,
     touched_bytes: u64,
     run: MemoryRun,
 }
@@ -112,6 +113,7 @@ impl Observer for Samples {
     }
 
     fn begin(&mut self, event: u64, usage: &Usage) {
+        self.first_event = event;
         self.record(event, [usage.resident_bytes, usage.committed_bytes]);
     }
 }
@@ -126,7 +128,8 @@ impl Samples {
         if self.run.rises.last().is_none_or(|rise| footprint_bytes > rise.footprint_bytes) {
             self.run.rises.push(moment);
         }
-        let stretch_of = |event: u64| event.div_ceil(self.stretch);
+        let stretch = (self.last_event - self.first_event) / TIMELINE_POINTS + 1;
+        let stretch_of = |event: u64| event.saturating_sub(self.first_event) / stretch;
         match self.run.timeline.last_mut() {
             Some(last) if stretch_of(last.event) == stretch_of(event) => {
                 if footprint_bytes >= last.footprint_bytes {

@@ -1,6 +1,7 @@
 //! Short names for back ends, which fit a table and tell its rows apart.
 
 use super::Row;
+use crate::Stat;
 
 const MOST_CHARACTERS: usize = 32;
 
@@ -9,6 +10,14 @@ const MOST_CHARACTERS: usize = 32;
 pub(super) struct Labelled<'a> {
     pub(super) label: String,
     pub(super) row: &'a Row,
+}
+
+impl Labelled<'_> {
+    /// The label for a table, which owns up to a replay without the trace's threads.
+    pub(super) fn name_on(&self, stat: &Stat) -> String {
+        let Self { label, row } = self;
+        if row.is_serialised(stat) { format!("{label} (1 thread)") } else { label.clone() }
+    }
 }
 
 pub(super) fn label(rows: &[Row]) -> Vec<Labelled<'_>> {

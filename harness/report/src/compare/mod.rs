@@ -2,15 +2,18 @@
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
 mod cautions;
+mod illustrated;
 mod labels;
 mod notes;
 mod ranking;
+mod shapes;
 mod spreadsheet;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
@@ -18,6 +21,7 @@ use serde::{Deserialize, Serialize};
 use crate::Stat;
 use crate::fit::Overrun;
 pub use ranking::BEYOND_NOISE;
+pub use shapes::{Amount, Class, FrameLoad, LifetimeUnit, PageMap, Profile, Series};
 pub use verdict::{is_speed_undecided, verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,9 +40,25 @@ impl Comparison {
         self.results.iter().any(|row| row.status != Status::Ok || row.frames_over_budget() > 0)
     }
 
-    fn by_trace(&self) -> impl Iterator<Item = (&TraceResult, &[Row])> {
-        let backends = self.results.len() / self.traces.len().max(1);
-        self.traces.iter().zip(self.results.chunks(backends.max(1)))
+    /// Rows go with traces by position, since one may be given twice. Where a script has dropped
+    /// some of either, they go by name.
+    fn by_trace(&self) -> Vec<(Cow<'_, TraceResult>, &[Row])> {
+        let backends = (self.results.len() / self.traces.len().max(1)).max(1);
+        let in_order = self.traces.iter().zip(self.results.chunks(backends));
+        let is_intact = self.results.len() == backends * self.traces.len()
+            && in_order.clone().all(|(it, rows)| rows.iter().all(|row| row.trace == it.stat.trace));
+        if is_intact {
+            return in_order.map(|(trace, rows)| (Cow::Borrowed(trace), rows)).collect();
+        }
+        let named = |name: &String| match self.traces.iter().find(|it| it.stat.trace == *name) {
+            Some(trace) => Cow::Borrowed(trace),
+            None => {
+                let stat = Stat { trace: name.clone(), ..Stat::default() };
+                Cow::Owned(TraceResult { stat, ..TraceResult::default() })
+            }
+        };
+        let by_name = self.results.chunk_by(|a, b| a.trace == b.trace);
+        by_name.map(|rows| (named(&rows[0].trace), rows)).collect()
     }
 }
 
@@ -47,6 +67,7 @@ pub struct TraceResult {
     #[serde(flatten)]
     pub stat: Stat,
     pub verdict: Vec<String>,
+    pub profile: Option<Profile>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -122,6 +143,7 @@ pub struct Row {
     pub overrun: Option<Overrun>,
     pub oom: Option<Oom>,
     pub timeline: Option<Vec<Moment>>,
+    pub page_map: Option<PageMap>,
 }
 
 impl Row {
@@ -132,6 +154,25 @@ impl Row {
         let least = (self.peak_touched_bytes / 10 * 9).saturating_sub(SLACK);
         let is_too_small = self.peak_footprint_bytes.is_some_and(|peak| peak < least);
         !self.is_floor && (is_too_small || self.uncounted_shared_bytes >= Some(SLACK))
+    }
+
+    /// Whether it can be ranked.
+    fn is_contender(&self) -> bool {
+        self.is_sound() && !self.is_floor
+    }
+
+    fn is_sound(&self) -> bool {
+        self.status == Status::Ok && !self.has_unseen_memory()
+    }
+
+    /// The slowest call of the quietest run.
+    fn raw_max(&self) -> Option<u64> {
+        self.latency_runs_ns.iter().flatten().map(|run| run.max).min()
+    }
+
+    /// The same for empty calls.
+    fn slowest_empty_call(&self) -> Option<u64> {
+        self.empty_call_max_runs_ns.iter().flatten().copied().min()
     }
 
     fn is_serialised(&self, stat: &Stat) -> bool {
@@ -210,6 +251,12 @@ pub struct Percentiles {
     pub max: u64,
 }
 
+impl Percentiles {
+    fn points(self) -> [u64; 5] {
+        [self.p50, self.p99, self.p999, self.p9999, self.max]
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct SlowCall {
     pub ns: u64,
@@ -227,6 +274,7 @@ pub struct FrameTime {
     pub over_budget: Option<u64>,
     /// Slowest first.
     pub worst: Vec<SlowFrame>,
+    pub series_ns: Option<Series>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

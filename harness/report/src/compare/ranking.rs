@@ -42,7 +42,7 @@ impl Measure {
                 (row.peak_footprint_bytes? as f64, runs.collect())
             }
             Self::Stall => {
-                let ns = wandering_stall(row).unwrap_or(row.latency_ns?.max) as f64;
+                let ns = worst_stall(row)? as f64;
                 // Some allocators take a page fault in the call, and others leave it to the touch.
                 (ns, vec![ns, ns.max(row.latency_touched_ns?.max as f64)])
             }
@@ -69,10 +69,14 @@ impl Measure {
     }
 }
 
+pub(super) fn worst_stall(row: &Row) -> Option<u64> {
+    wandering_stall(row).or(Some(row.latency_ns?.max))
+}
+
 /// A stall that every run has, each at another event: removing noise removes it too.
 pub(super) fn wandering_stall(row: &Row) -> Option<u64> {
     let noise = *row.empty_call_max_runs_ns.as_ref()?.iter().max()?;
-    let least = row.latency_runs_ns.as_ref()?.iter().map(|run| run.max).min()?;
+    let least = row.raw_max()?;
     (least > noise.saturating_mul(ABOVE_NOISE).max(LEAST_STALL_NS)
         && least / 2 > row.latency_ns?.max)
         .then_some(least)

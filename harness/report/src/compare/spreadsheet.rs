@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::Comparison;
+use crate::printable;
 
 /// Each column is named after its path in a result's JSON, with `_` for `/`.
 const COLUMNS: [&str; 38] = [
@@ -85,11 +86,14 @@ impl Comparison {
 fn cell(value: &Value, path: &str) -> String {
     match value.pointer(&format!("/{path}")) {
         None | Some(Value::Null) => String::new(),
-        // A spreadsheet would run such a name as a formula.
-        Some(Value::String(text)) if text.starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-            format!("'{text}")
-        }
-        Some(Value::String(text)) => text.clone(),
+        // In many countries a spreadsheet begins a new cell at a semicolon.
+        Some(Value::String(text)) => printable(text).split_inclusive(';').map(inert).collect(),
         Some(other) => other.to_string(),
     }
+}
+
+/// Text that a spreadsheet will not run as a formula.
+fn inert(text: &str) -> String {
+    let is_formula = text.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text.to_owned() }
 }

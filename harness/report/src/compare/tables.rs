@@ -1,10 +1,12 @@
 //! A comparison as a document: for each trace a table for each pass, then the verdict.
 
 use super::labels::{Labelled, label};
-use super::{Comparison, FrameTime, Row, Spread, Status, TraceResult, notes};
+use super::{
+    Comparison, FrameTime, Percentiles, Row, Spread, Status, TraceResult, illustrated, notes,
+};
 use crate::fit::pass_or_fail;
 use crate::units::{bytes, count, counted, duration, mib, percent, three_digits};
-use crate::{Document, Report, Table};
+use crate::{Document, Report, Stat, Table};
 
 const SLOW_CALLS_SHOWN: usize = 3;
 
@@ -14,43 +16,60 @@ impl Report for Comparison {
     fn document(&self) -> Document {
         let mut document = Document::default();
         for (trace, rows) in self.by_trace() {
-            let stat = &trace.stat;
-            document.title(&stat.trace);
-            document.paragraph(format!(
-                "{}, {}, {}, {} live at the peak ({})",
-                counted(stat.calls(), "call"),
-                counted(stat.threads, "thread"),
-                counted(stat.frames, "frame"),
-                bytes(stat.peak_live_bytes),
-                stat.format,
-            ));
-            if let Some((first, row)) = self.options.first_frame.zip(rows.first()) {
-                let last = self
-                    .options
-                    .end_frame
-                    .filter(|&end| end <= stat.frames)
-                    .map_or("the end".into(), |end| (end - 1).to_string());
-                document.paragraph(format!(
-                    "Measured from frame {first} to {last}: {}, {} live at the peak",
-                    counted(row.calls, "call"),
-                    bytes(row.peak_live_bytes)
-                ));
-            }
-            let entries = label(rows);
-            let mut page = Page { document: &mut document, trace, entries: &entries, tables: 0 };
-            page.time();
-            page.memory();
-            page.budget(self.options.budget_bytes);
-            page.latency();
-            page.slowest_calls();
-            page.frames(self.options.frame_budget_ns);
-            page.out_of_memory();
-            page.at_least_statuses();
-            document.list("Notes", notes::notes(self, trace, &entries));
+            introduce(self, &trace.stat, rows, &mut document);
+            tabulate(self, &trace, &label(rows), &mut document);
             document.list("Verdict", trace.verdict.clone());
         }
         document
     }
+
+    fn illustrated(&self) -> Document {
+        illustrated::document(self)
+    }
+}
+
+/// Adds a title, and says what was replayed.
+pub(super) fn introduce(all: &Comparison, stat: &Stat, rows: &[Row], document: &mut Document) {
+    document.title(&stat.trace);
+    // A baseline that a script wrote may say nothing of its trace.
+    if stat.calls() > 0 {
+        document.paragraph(format!(
+            "{}, {}, {}, {} live at the peak ({})",
+            counted(stat.calls(), "call"),
+            counted(stat.threads, "thread"),
+            counted(stat.frames, "frame"),
+            bytes(stat.peak_live_bytes),
+            stat.format,
+        ));
+    }
+    if let Some((first, row)) = all.options.first_frame.zip(rows.first()) {
+        let end = all.options.end_frame.filter(|end| (1..=stat.frames).contains(end));
+        document.paragraph(format!(
+            "Measured from frame {first} to {}: {}, {} live at the peak",
+            end.map_or("the end".into(), |end| (end - 1).to_string()),
+            counted(row.calls, "call"),
+            bytes(row.peak_live_bytes)
+        ));
+    }
+}
+
+/// Adds the tables of each pass, and the notes.
+pub(super) fn tabulate(
+    all: &Comparison,
+    trace: &TraceResult,
+    entries: &[Labelled<'_>],
+    document: &mut Document,
+) {
+    let mut page = Page { document, trace, entries, tables: 0 };
+    page.time();
+    page.memory();
+    page.budget(all.options.budget_bytes);
+    page.latency();
+    page.slowest_calls();
+    page.frames(all.options.frame_budget_ns);
+    page.out_of_memory();
+    page.at_least_statuses();
+    document.list("Notes", notes::notes(all, trace, entries));
 }
 
 struct Page<'a> {
@@ -121,23 +140,19 @@ impl Page<'_> {
             format!("machine noise removed, the timer's {} included", duration(*timer_ns));
         let header = ["p50", "p99", "p99.9", "p99.99", "max", "raw max", "empty call"];
         self.table("Latency", caption, &header, |row| {
-            let raw_max = row.latency_runs_ns.iter().flatten().map(|run| run.max).min();
-            let points =
-                row.latency_ns.into_iter().flat_map(|l| [l.p50, l.p99, l.p999, l.p9999, l.max]);
-            let noise = row.empty_call_max_runs_ns.iter().flatten().copied().min();
-            points.chain(raw_max).chain(noise).map(|ns| Some(duration(ns))).collect()
+            let Some(points) = row.latency_ns.map(Percentiles::points) else { return Vec::new() };
+            let raw = [row.raw_max(), row.slowest_empty_call()];
+            points.map(Some).into_iter().chain(raw).map(|ns| ns.map(duration)).collect()
         });
     }
 
     fn slowest_calls(&mut self) {
         let header = ["back end", "call", "size", "event", "frame", "time", "first touch"];
-        let mut table = Table::new(&header, 2);
+        let mut table = Table { is_grouped: true, ..Table::new(&header, 2) };
         for Labelled { label, row } in self.entries {
-            for (rank, slow) in
-                row.slowest_calls.iter().flatten().take(SLOW_CALLS_SHOWN).enumerate()
-            {
+            for slow in row.slowest_calls.iter().flatten().take(SLOW_CALLS_SHOWN) {
                 let cells = [
-                    Some(if rank == 0 { label.clone() } else { String::new() }),
+                    Some(label.clone()),
                     Some(slow.call.clone()),
                     slow.size.map(bytes),
                     Some(slow.event.to_string()),
@@ -159,7 +174,7 @@ impl Page<'_> {
         let header = ["p50", "p99", "worst", "in frame", "worst with touches"];
         let header: Vec<_> = header.into_iter().chain(over.as_deref()).collect();
         self.table("Frames", "allocator time per frame, summed over threads", &header, |row| {
-            let Some(FrameTime { p50_ns, p99_ns, over_budget, worst }) = &row.frame_time else {
+            let Some(FrameTime { p50_ns, p99_ns, over_budget, worst, .. }) = &row.frame_time else {
                 return Vec::new();
             };
             let touched = row.frame_time_touched.as_ref().and_then(|frames| frames.worst.first());
@@ -208,14 +223,13 @@ impl Page<'_> {
             return;
         }
         let mut table = Table::new(&[&["back end"], header].concat(), 1);
-        for Labelled { label, row } in self.entries {
+        for entry @ Labelled { row, .. } in self.entries {
             let mut cells = cells(row);
             if row.status != Status::Ok && cells.iter().all(Option::is_none) {
                 cells = vec![Some(row.status.name().to_uppercase())];
             }
             cells.resize(header.len(), None);
-            let on_one_thread = row.is_serialised(&self.trace.stat);
-            let name = if on_one_thread { format!("{label} (1 thread)") } else { label.clone() };
+            let name = entry.name_on(&self.trace.stat);
             table.row([name].into_iter().chain(cells.into_iter().map(or_dash)));
         }
         self.document.heading(heading, caption);
@@ -224,6 +238,6 @@ impl Page<'_> {
     }
 }
 
-fn or_dash(cell: Option<String>) -> String {
+pub(super) fn or_dash(cell: Option<String>) -> String {
     cell.unwrap_or_else(|| "-".to_owned())
 }

@@ -129,7 +129,13 @@ fn a_stall_that_the_other_takes_in_its_touch_is_no_difference() {
 
 #[test]
 fn a_winner_must_be_thread_safe_within_budget_and_fully_counted() {
-    let over = FrameTime { p50_ns: 1, p99_ns: 1, over_budget: Some(1), worst: Vec::new() };
+    let over = FrameTime {
+        p50_ns: 1,
+        p99_ns: 1,
+        over_budget: Some(1),
+        worst: Vec::new(),
+        series_ns: None,
+    };
     let best = || row("best", 10.0, 10.0, 10, 0);
     let flawed = [
         (Row { thread_safe: Some(false), ..best() }, "Ship other: no other is thread-safe."),
@@ -155,7 +161,8 @@ fn a_winner_must_be_thread_safe_within_budget_and_fully_counted() {
 fn hostile_names_stay_text_and_within_100_columns() {
     let name = format!("=cmd|\x1b[2J:{}", "/界x".repeat(80));
     let results = vec![row(&name, 1e6, 1e7, 1 << 20, u64::MAX), row(&name, 1.0, 1.0, 1, 1)];
-    let traces = vec![TraceResult { verdict: verdict(&trace(), &results), stat: trace() }];
+    let verdict = verdict(&trace(), &results);
+    let traces = vec![TraceResult { verdict, stat: trace(), profile: None }];
     let comparison = Comparison { results, traces, ..Comparison::default() };
     let terminal = comparison.document().terminal();
     assert!(!terminal.contains("\x1b[2J"));

@@ -2,7 +2,7 @@
 
 use super::labels::{Labelled, label};
 use super::ranking::{Measure, Ranked, Ranking};
-use super::{Row, Status, cautions};
+use super::{Row, cautions};
 use crate::Stat;
 use crate::units::{bytes, duration, list, three_digits, times};
 
@@ -15,10 +15,9 @@ type Entries<'a> = Vec<&'a Labelled<'a>>;
 /// The sentences of a trace's verdict, the recommendation first.
 pub fn verdict(stat: &Stat, rows: &[Row]) -> Vec<String> {
     let labelled = label(rows);
-    let is_sound = |row: &Row| row.status == Status::Ok && !row.has_unseen_memory();
     let contenders: Entries<'_> =
-        labelled.iter().filter(|entry| is_sound(entry.row) && !entry.row.is_floor).collect();
-    let mut sentences = match (&contenders[..], rows.iter().all(is_sound)) {
+        labelled.iter().filter(|entry| entry.row.is_contender()).collect();
+    let mut sentences = match (&contenders[..], rows.iter().all(Row::is_sound)) {
         ([] | [_], true) => vec!["It takes two allocators to choose between: add a -b.".into()],
         ([], false) => vec!["No allocator gave a sound result, so none is recommended.".into()],
         ([only], false) => vec![format!("Only {} gave a sound result.", only.label)],

@@ -1,13 +1,32 @@
 //! Draws a [`Document`](crate::Document), a file for each medium.
 
+mod html;
 mod markdown;
 mod terminal;
 
+pub(crate) use html::html;
+
 /// Text from a trace or a library, with control characters made visible and harmless.
 pub fn printable(text: &str) -> String {
-    let visible =
-        |c: char| if c.is_control() { c.escape_default().collect() } else { c.to_string() };
-    text.chars().map(visible).collect()
+    let mut printable = String::with_capacity(text.len());
+    for character in text.chars() {
+        match is_control(character) {
+            true => printable.extend(character.escape_default()),
+            false => printable.push(character),
+        }
+    }
+    printable
+}
+
+fn is_control(character: char) -> bool {
+    // These reorder the text around them, and so could put a figure beside the wrong name.
+    let sets_direction = matches!(
+        character,
+        '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}'
+    );
+    let ends_line = matches!(character, '\u{2028}' | '\u{2029}');
+    let is_illegal_in_xml = matches!(character, '\u{fffe}' | '\u{ffff}');
+    character.is_control() || sets_direction || ends_line || is_illegal_in_xml
 }
 
 /// Words as a shell takes them.

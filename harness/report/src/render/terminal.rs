@@ -26,7 +26,9 @@ impl Document {
                     );
                 }
                 Part::Heading(text, caption) if caption.is_empty() => {
-                    lines.push(format!("{BOLD}{text}{BOLD:#}"));
+                    lines.extend(
+                        wrap(text, "", "").iter().map(|line| format!("{BOLD}{line}{BOLD:#}")),
+                    );
                 }
                 Part::Heading(text, caption) => {
                     let wrapped = wrap(&format!("{text}: {caption}"), "", "").join("\n");
@@ -40,6 +42,7 @@ impl Document {
                     lines.extend(text.iter().map(|line| format!("  {}", printable(line))));
                 }
                 Part::Table(table) => lines.push(draw(table)),
+                Part::Chart(_) => {}
             }
         }
         lines.join("\n") + "\n"
@@ -55,10 +58,11 @@ fn wrap(text: &str, first_indent: &str, indent: &str) -> Vec<String> {
 }
 
 fn draw(table: &Table) -> String {
-    let cells = |row: &Vec<String>| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>();
+    let cells = |row: &[String]| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>();
     let mut drawn = comfy_table::Table::new();
     drawn.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-    drawn.set_width(WIDTH).set_header(cells(&table.header)).add_rows(table.rows.iter().map(cells));
+    drawn.set_width(WIDTH).set_header(cells(&table.header));
+    drawn.add_rows(table.printed_rows().map(|row| cells(&row)));
     for (index, column) in drawn.column_iter_mut().enumerate() {
         column.set_padding((2, 0));
         if index >= table.text_columns {

@@ -8,9 +8,11 @@ use unheap_replay::{
 };
 use unheap_report::Stat;
 use unheap_report::compare::{
-    Failure, FrameTime, Moment, Oom, Outcome, Percentiles, Row, SlowCall, SlowFrame, Split, Status,
+    Failure, FrameTime, Moment, Oom, Outcome, PageMap, Percentiles, Row, SlowCall, SlowFrame,
+    Split, Status,
 };
 
+use super::peaks::Peaks;
 use super::{Options, Pass, nanoseconds};
 use crate::statistics::{median_with_spread, quantile};
 
@@ -72,12 +74,14 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Censu
     };
     row.timeline = Some(run.timeline.iter().map(moment).collect());
     if let Some(census) = census.filter(|_| row.peak_touched_bytes > 0) {
-        let Census { touched_bytes, rounding_bytes, hole_bytes } = census;
+        let Census { touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, .. } = census;
         let in_live_pages = touched_bytes + rounding_bytes.unwrap_or(0) + hole_bytes;
         let (event, rest_bytes) = (run.peak_event, run.peak_bytes.saturating_sub(in_live_pages));
         row.fragmentation = Some(run.peak_bytes as f64 / row.peak_touched_bytes as f64 - 1.0);
         row.fragmentation_split =
             Some(Split { event, touched_bytes, rounding_bytes, hole_bytes, rest_bytes });
+        let bytes = census.page_bytes;
+        row.page_map = Some(PageMap { bytes, cell_bytes, touched_bytes: cells });
     }
 }
 
@@ -111,12 +115,15 @@ fn frame_time(
     budget_ns: Option<u64>,
 ) -> Option<FrameTime> {
     let mut frames: Vec<_> = times.map(|(ns, frame)| SlowFrame { frame, ns }).collect();
+    let mut peaks = Peaks::starting_at(frames.first()?.frame);
+    frames.iter().for_each(|frame| peaks.push(frame.ns));
     frames.sort_by_key(|frame| (frame.ns, Reverse(frame.frame)));
-    (!frames.is_empty()).then(|| FrameTime {
+    Some(FrameTime {
         p50_ns: quantile(&frames, 0.5).ns,
         p99_ns: quantile(&frames, 0.99).ns,
         over_budget: budget_ns.map(|ns| frames.iter().filter(|frame| frame.ns > ns).count() as u64),
         worst: frames.iter().rev().take(WORST_FRAMES_KEPT).copied().collect(),
+        series_ns: Some(peaks.finish()),
     })
 }
 

@@ -2,6 +2,8 @@
 
 mod field;
 mod figures;
+mod peaks;
+mod profile;
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -104,7 +106,8 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
         let rows = field.measure()?;
         script.drop_plans();
         let verdict = saved::verdict(stat, &rows);
-        comparison.traces.push(TraceResult { stat: stat.clone(), verdict });
+        let profile = Some(profile::profile(script, options.frames.clone(), &rows)?);
+        comparison.traces.push(TraceResult { stat: stat.clone(), verdict, profile });
         comparison.results.extend(rows);
     }
     Ok(comparison)

@@ -1,6 +1,8 @@
 //! The result of `unheap soak`. `docs/results.md` gives each key's meaning.
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
+mod illustrated;
+
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
@@ -184,6 +186,10 @@ impl Report for Soak {
             document.table(holder::table("left by", &looped.leaks));
         }
         document
+    }
+
+    fn illustrated(&self) -> Document {
+        illustrated::document(self)
     }
 }
 

@@ -1,6 +1,8 @@
 //! The result of `unheap diff`. `docs/results.md` gives each key's meaning.
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
+mod illustrated;
+
 use serde::{Deserialize, Serialize};
 
 use crate::units::{count, counted, percent, times};
@@ -136,10 +138,10 @@ impl Report for Diff {
         document.title(format!("From {} to {}", self.old, self.new));
         for changes in self.changes.chunk_by(|a, b| a.trace == b.trace) {
             changes[0].trace.iter().for_each(|trace| document.heading(trace, ""));
-            let mut table = Table::new(&["", "figure", "old", "new", "change", ""], 2);
-            for (index, change) in changes.iter().enumerate() {
-                let is_first = index == 0 || changes[index - 1].backend != change.backend;
-                let backend = change.backend.clone().filter(|_| is_first).unwrap_or_default();
+            let header = ["", "figure", "old", "new", "change", ""];
+            let mut table = Table { is_grouped: true, ..Table::new(&header, 2) };
+            for change in changes {
+                let backend = change.backend.clone().unwrap_or_default();
                 let mark = ["WORSE", "better", "noise", ""][change.outcome as usize].to_owned();
                 table.row(
                     [backend, change.figure.clone()]
@@ -170,5 +172,9 @@ impl Report for Diff {
         document.list("Warnings", self.warnings.clone());
         document.list("Verdict", self.verdict.clone());
         document
+    }
+
+    fn illustrated(&self) -> Document {
+        illustrated::document(self)
     }
 }

@@ -1,6 +1,8 @@
 //! The result of `unheap fit`. `docs/results.md` gives each key's meaning.
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
+mod illustrated;
+
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Failure, Machine, Status};
@@ -186,6 +188,10 @@ impl Report for Fit {
         self.describe_frames(&mut document);
         document.list("Notes", self.notes.clone());
         document
+    }
+
+    fn illustrated(&self) -> Document {
+        illustrated::document(self)
     }
 }
 

@@ -1,0 +1,54 @@
+#!/usr/bin/env bash
+# Lints the HTML report's script, and tries reports of every kind in headless Chromium.
+# shellcheck source=ci/common.sh
+source "$(dirname "$0")/common.sh"
+
+install_packages chromium jq nodejs
+command -v npm >/dev/null || install_packages npm
+tools=$root/ci/browser
+[[ $tools/node_modules/.package-lock.json -nt $tools/package-lock.json ]] ||
+    npm ci --prefix "$tools" --ignore-scripts --no-audit --no-fund >/dev/null
+PATH=$tools/node_modules/.bin:$PATH
+
+cd "$root"
+html=harness/report/src/render/html
+prettier --print-width 100 --log-level warn --check "$html"/{scripts,styles} ci/browser/*.js
+eslint --config "$tools/eslint.config.js" "$html/scripts" ci/browser/*.js
+tsc --project "$tools"
+
+profile=dev
+enter_scratch_with_unheap
+
+# For the commands whose findings do not matter here.
+run() {
+    unheap "$@" >/dev/null || (($? == 1))
+}
+
+# A hundred frames, of which frame 70 makes 1,500 allocations.
+awk 'BEGIN {
+    print "op,id,size"
+    for (frame = 0; frame < 100; frame++) {
+        for (n = 0; n < (frame == 70 ? 1500 : 10); n++) print "alloc," ++id "," 100 + n
+        print "free," id ",\nframe,,"
+    }
+}' >game.csv
+grep -v frame game.csv >frameless.csv
+declare -ra quickly=(--runs 1 --pass 'time,latency,memory')
+
+run compare game.csv -b system -b mimalloc -b arena "${quickly[@]}" --frame-budget 1ms --json saved.json
+jq '.results[0].peak_footprint_bytes = 30 * 1048576 | .results[1].peak_footprint_bytes = 2 * 1073741824
+    | .results[2].peak_footprint_bytes = 900 * 1024' saved.json >game.json
+run report game.json --html game.html
+
+jq '(.. | objects | (.trace, .backend) | strings) |= "</script><mark>\u202e\"'\''" + .' saved.json >hostile.json
+run report hostile.json --html hostile.html
+
+run compare "$root/corpora/doom.uht" -b system -b jemalloc "${quickly[@]}" --html corpus.html
+run compare frameless.csv -b system -b tlsf:heap=64k -b null --pass memory --html sparse.html
+
+run fit game.csv -b system -b tlsf --budget 1MiB --json fit.json
+run soak game.csv -b system -b arena --time 1s --json soak.json
+run diff saved.json game.json --json diff.json
+run report diff.json soak.json fit.json saved.json --html nightly.html
+
+node "$tools/run.js" "$(command -v chromium)"

@@ -1,0 +1,110 @@
+//! A chart with two axes.
+
+use serde::Serialize;
+
+use super::{Ink, Rule};
+use crate::Unit;
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Plot {
+    pub(crate) title: String,
+    pub(crate) x: Axis,
+    pub(crate) y: Axis,
+    /// Later ones are drawn over earlier ones.
+    pub(crate) series: Vec<Series>,
+    pub(crate) rule: Option<Rule>,
+}
+
+/// Within one result, the x axes of one name zoom together.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Axis {
+    name: &'static str,
+    /// With none, each series is drawn as shares of its own sum.
+    unit: Option<Unit>,
+    is_log: bool,
+    /// If there are any, x is an index into these. Each has a short name and a full one.
+    categories: Vec<[String; 2]>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Series {
+    pub(crate) name: String,
+    pub(crate) ink: Ink,
+    #[serde(flatten)]
+    pub(crate) mark: Mark,
+    /// In order of x.
+    pub(crate) points: Vec<[u64; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(tag = "mark", rename_all = "lowercase")]
+pub(crate) enum Mark {
+    Line,
+    /// Each point is the highest from its x up to the next one's, or to `end`.
+    Steps {
+        end: u64,
+        is_pale: bool,
+    },
+    /// One for each category, of figures in this unit.
+    Columns {
+        unit: Unit,
+    },
+}
+
+impl Axis {
+    pub(crate) fn linear(name: &'static str, unit: Unit) -> Self {
+        Self { name, unit: Some(unit), is_log: false, categories: Vec::new() }
+    }
+
+    pub(crate) fn log(name: &'static str, unit: Unit) -> Self {
+        Self { is_log: true, ..Self::linear(name, unit) }
+    }
+
+    pub(crate) fn shares(name: &'static str) -> Self {
+        Self { unit: None, ..Self::linear(name, Unit::Count) }
+    }
+
+    pub(crate) fn of(name: &'static str, categories: Vec<[String; 2]>) -> Self {
+        Self { categories, ..Self::linear(name, Unit::Count) }
+    }
+}
+
+impl Series {
+    pub(crate) fn new(
+        name: impl Into<String>,
+        ink: Ink,
+        mark: Mark,
+        points: impl IntoIterator<Item = [u64; 2]>,
+    ) -> Self {
+        let mut points = Vec::from_iter(points);
+        points.sort_by_key(|&[x, _]| x);
+        Self { name: name.into(), ink, mark, points }
+    }
+
+    /// Keeps the highest of each few points, so that no spike is lost.
+    pub(super) fn thin(&mut self, most: usize) {
+        let merged = self.points.len().div_ceil(most).max(1);
+        let highest = |points: &[[u64; 2]]| {
+            let [x, y] = *points.iter().max_by_key(|[_, y]| y)?;
+            Some([if matches!(self.mark, Mark::Steps { .. }) { points[0][0] } else { x }, y])
+        };
+        self.points = self.points.chunks(merged).filter_map(highest).collect();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn thinning_keeps_a_spike_and_says_truly_where_it_is() {
+        let thinned = |mark| {
+            let points = [[0, 1], [10, 90], [20, 2], [30, 4], [40, 3]];
+            let mut series = Series::new("", Ink::Live, mark, points);
+            series.thin(2);
+            series.points
+        };
+        assert_eq!(thinned(Mark::Line), [[10, 90], [30, 4]]);
+        assert_eq!(thinned(Mark::Steps { end: 50, is_pale: false }), [[0, 90], [30, 4]]);
+    }
+}

@@ -1,0 +1,79 @@
+//! What each frame asks for, and what that costs.
+
+use super::{Subject, steps};
+use crate::chart::{Axis, Chart, Ink, Plot, Rule};
+use crate::compare::tables::or_dash;
+use crate::compare::{FrameTime, SlowFrame};
+use crate::units::{bytes, count, duration, percent};
+use crate::{Document, Table, Unit};
+
+const WORST_SHOWN: usize = 3;
+
+pub(super) fn allocations(subject: &Subject<'_>, document: &mut Document) {
+    let Some(saved) = subject.profile().and_then(|it| it.frame_allocations.as_ref()) else {
+        return;
+    };
+    let plot = Plot {
+        title: String::new(),
+        x: Axis::linear("frame", Unit::Count),
+        y: Axis::log("allocations", Unit::Count),
+        series: Vec::from_iter(steps("allocations", Ink::Live, false, saved)),
+        rule: None,
+    };
+    let caption = "What the game asks for, on a log scale. Where frames share a bar it shows the \
+                   busiest, so no spike is lost. Frame 0 usually holds the loading.";
+    document.chart("Allocations per frame", caption, Chart::plots([plot]));
+}
+
+pub(super) fn times(subject: &Subject<'_>, document: &mut Document) {
+    let plots = subject.backends().map(|(label, ink, row)| {
+        let series = |name, is_pale, times: &Option<FrameTime>| {
+            steps(name, ink, is_pale, times.as_ref()?.series_ns.as_ref()?)
+        };
+        let touched = series("with first touches", true, &row.frame_time_touched);
+        let calls = series("calls alone", false, &row.frame_time);
+        Plot {
+            title: label.to_owned(),
+            x: Axis::linear("frame", Unit::Count),
+            y: Axis::log("allocator time", Unit::Nanoseconds),
+            series: touched.into_iter().chain(calls).collect(),
+            rule: Rule::budget(subject.options.frame_budget_ns),
+        }
+    });
+    let budget = match subject.options.frame_budget_ns {
+        Some(_) => "A frame is over the budget if its calls alone cross the line.",
+        None => "Give a --frame-budget to hold them to a limit.",
+    };
+    let caption = format!(
+        "Summed over threads, on a log scale. A spike that only one back end has is its own, and \
+         one that all have is the game's. {budget}"
+    );
+    document.chart("Allocator time per frame", &caption, Chart::plots(plots));
+}
+
+pub(super) fn worst(subject: &Subject<'_>, document: &mut Document) {
+    let budget = subject.options.frame_budget_ns;
+    let header = ["back end", "frame", "time", "allocations", "bytes", "of the budget"];
+    let mut table = Table::new(&header[..5 + usize::from(budget.is_some())], 1);
+    let loads = || subject.profile().into_iter().flat_map(|profile| &profile.slow_frames);
+    for (label, _, row) in subject.backends() {
+        let worst = row.frame_time.iter().flat_map(|times| &times.worst);
+        for &SlowFrame { frame, ns } in worst.take(WORST_SHOWN) {
+            let amount = loads().find(|load| load.frame == frame).map(|load| load.amount);
+            table.row([
+                label.to_owned(),
+                count(frame),
+                duration(ns),
+                or_dash(amount.map(|amount| count(amount.allocations))),
+                or_dash(amount.map(|amount| bytes(amount.bytes))),
+                or_dash(budget.map(|budget| percent(ns as f64 / budget as f64))),
+            ]);
+        }
+    }
+    if !table.rows.is_empty() {
+        let caption = "Each back end's slowest, by the calls alone. One with few allocations has a \
+                       stall in it, or many frees.";
+        document.heading("Worst frames", caption);
+        document.table(table);
+    }
+}

@@ -1,0 +1,61 @@
+//! A comparison with charts: for each trace the verdict, the scores, the charts and the tables.
+
+mod blocks;
+mod frames;
+mod latency;
+mod memory;
+mod missing;
+mod scores;
+
+use super::labels::{Labelled, label};
+use super::{Comparison, Options, Profile, Row, Series, TraceResult, tables};
+use crate::Document;
+use crate::chart::{self, Ink, Mark};
+
+/// One trace's results.
+struct Subject<'a> {
+    trace: &'a TraceResult,
+    entries: &'a [Labelled<'a>],
+    options: &'a Options,
+}
+
+pub(super) fn document(comparison: &Comparison) -> Document {
+    let mut document = Document::default();
+    for (trace, rows) in comparison.by_trace() {
+        let entries = label(rows);
+        let subject = Subject { trace: &trace, entries: &entries, options: &comparison.options };
+        tables::introduce(comparison, &trace.stat, rows, &mut document);
+        document.list("Verdict", trace.verdict.clone());
+        let sections = [
+            scores::table,
+            memory::timeline,
+            memory::split,
+            memory::pages,
+            latency::tails,
+            frames::allocations,
+            frames::times,
+            frames::worst,
+            blocks::histograms,
+            missing::list,
+        ];
+        sections.into_iter().for_each(|section| section(&subject, &mut document));
+        tables::tabulate(comparison, &trace, &entries, &mut document);
+    }
+    document
+}
+
+impl Subject<'_> {
+    /// Each back end's label, colour and figures.
+    fn backends(&self) -> impl Iterator<Item = (&str, Ink, &Row)> {
+        let entries = self.entries.iter().enumerate();
+        entries.map(|(index, entry)| (entry.label.as_str(), Ink::Backend(index), entry.row))
+    }
+
+    fn profile(&self) -> Option<&Profile> {
+        self.trace.profile.as_ref()
+    }
+}
+
+fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<chart::Series> {
+    Some(chart::Series::new(name, ink, Mark::Steps { end: saved.end, is_pale }, saved.points()?))
+}

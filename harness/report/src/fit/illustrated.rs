@@ -1,0 +1,51 @@
+//! A fit with a verdict, and a chart of the least budgets.
+
+use super::{Fit, Fitted, Measure};
+use crate::chart::{Bar, Chart, Ink, Rule, Segment};
+use crate::units::{bytes, counted, list};
+use crate::{Document, Report, Unit};
+
+pub(super) fn document(fit: &Fit) -> Document {
+    let bars = fit.results.iter().filter_map(bar).collect();
+    let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule: Rule::budget(fit.budget_bytes) };
+    let mut sections = Document::default();
+    let caption = "The least memory in which each back end gets through the trace: its peak \
+                   footprint, or the length of its fixed heap.";
+    sections.chart("Least budget", caption, chart);
+    let mut document = fit.document().with_sections(sections);
+    document.list("Verdict", verdict(fit));
+    document
+}
+
+fn bar(row: &Fitted) -> Option<Bar> {
+    let least = row.min_budget_bytes?;
+    let (name, ink) = match row.measure? {
+        Measure::Footprint => ("footprint", Ink::Live),
+        Measure::Heap => ("heap's length", Ink::Rounding),
+    };
+    let segments = vec![Segment { name, ink, value: least as f64 }];
+    Some(Bar { label: row.backend.clone(), segments, total: bytes(least) })
+}
+
+fn verdict(fit: &Fit) -> Vec<String> {
+    let fitting = fit.results.iter().filter(|row| row.fits == Some(true));
+    let fitting = list(fitting.map(|row| &row.backend), "and");
+    let budget = fit.budget_bytes.map(bytes).map(|budget| match fitting.is_empty() {
+        true => format!("No back end fits in {budget}."),
+        false => format!("It fits in {budget} with {fitting}."),
+    });
+    let needs = fit.results.iter().filter_map(|row| Some((row.min_budget_bytes?, &row.backend)));
+    let least =
+        needs.min().map(|(need, backend)| format!("{backend} needs the least: {}.", bytes(need)));
+    let tags = fit.tags.iter().filter(|tag| !tag.fits);
+    let tags = tags.map(|tag| format!("The tag {} is over its budget.", tag.tag));
+    let limits = fit.frame_limits.iter().filter(|limit| !limit.fits).map(|limit| {
+        let frames = counted(limit.frames_over, "frame");
+        format!("The limit {} on {} is broken in {frames}.", limit.name, limit.topic())
+    });
+    let failed = fit.results.iter().filter_map(|row| {
+        row.failure.as_ref().map(|failure| format!("{} failed: {}", row.backend, failure.words()))
+    });
+    // The first sentence is the headline, so it must not be good news that hides bad.
+    tags.chain(limits).chain(failed).chain(budget).chain(least).collect()
+}

@@ -1,0 +1,55 @@
+//! What a report gives up, and in which order, to keep within its size.
+
+use crate::units::count;
+
+const FULL_POINTS: usize = 1024;
+const LEAST_POINTS: usize = 128;
+
+#[derive(Clone, Copy)]
+pub(super) struct Detail {
+    /// The most points in a series.
+    pub(super) points: usize,
+    /// The most rows in a table, items in a list, or cards in an article.
+    pub(super) items: usize,
+    /// How many articles are whole. The others have their verdict and their first card.
+    pub(super) whole: usize,
+    /// How many articles there are at all.
+    pub(super) articles: usize,
+}
+
+impl Detail {
+    /// From everything to next to nothing.
+    pub(super) fn descending(articles: usize) -> impl Iterator<Item = Self> {
+        let full = Self { points: FULL_POINTS, items: 800, whole: articles, articles };
+        std::iter::successors(Some(full), |&detail| {
+            let Self { points, items, whole, articles } = detail;
+            let fewer = |count: usize| count * 3 / 4;
+            Some(match () {
+                () if points > LEAST_POINTS => {
+                    Self { points: points / 2, items: items / 2, ..detail }
+                }
+                () if whole > 0 => Self { whole: fewer(whole), ..detail },
+                () if articles > 1 => Self { articles: fewer(articles), ..detail },
+                () if items > 0 => Self { items: items / 2, ..detail },
+                () => return None,
+            })
+        })
+    }
+
+    /// Tells the reader what was given up, if anything was.
+    pub(super) fn omissions(self, all_articles: usize) -> Option<String> {
+        const REMEDY: &str = "The JSON has everything, and a report of fewer results shows more.";
+        let [whole, shown, all] =
+            [self.whole, self.articles, all_articles].map(|n| count(n as u64));
+        let cut = if self.articles < all_articles {
+            format!("it has only the verdict and first table of the first {shown} of {all} results")
+        } else if self.whole < all_articles {
+            format!("only the first {whole} of its {all} results have all their charts and tables")
+        } else if self.points < FULL_POINTS {
+            "its charts keep only the highest of every few points".to_owned()
+        } else {
+            return None;
+        };
+        Some(format!("To keep this file under 2 MB, {cut}. {REMEDY}"))
+    }
+}

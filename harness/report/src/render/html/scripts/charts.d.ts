@@ -1,0 +1,59 @@
+// A chart as the page holds it. The Rust module `chart` writes these, and describes them.
+
+/** With none, figures are shares. */
+type Unit = "count" | "bytes" | "nanoseconds" | null;
+type Pair = [number, number];
+
+interface Rule {
+  name: string;
+  value: number;
+}
+
+interface Axis {
+  name: string;
+  unit: Unit;
+  is_log: boolean;
+  categories: [string, string][];
+}
+
+interface Key {
+  name: string;
+  ink: string;
+}
+
+type Series = Key & { points: Pair[] } & (
+    | { mark: "line" }
+    | { mark: "steps"; end: number; is_pale: boolean }
+    | { mark: "columns"; unit: Unit }
+  );
+
+interface PlotData {
+  title: string;
+  x: Axis;
+  y: Axis;
+  series: Series[];
+  rule: Rule | null;
+}
+
+interface BarsData {
+  kind: "bars";
+  unit: Unit;
+  bars: { label: string; segments: (Key & { value: number })[]; total: string }[];
+  rule: Rule | null;
+}
+
+interface PageMap {
+  label: string;
+  ink: string;
+  summary: string;
+  percents: number[];
+  retained: number;
+}
+
+interface MapsData {
+  kind: "maps";
+  cell_bytes: number;
+  maps: PageMap[];
+}
+
+type ChartData = { kind: "plots"; plots: PlotData[] } | BarsData | MapsData;

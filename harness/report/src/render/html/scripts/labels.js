@@ -1,0 +1,82 @@
+// @ts-check
+// The words on a plot: its axes, its rule, and what the pointer reads.
+
+/** @typedef {{ series: Series, index: number }} Reading */
+
+/**
+ * @param {PlotData} data
+ * @param {Scale} x
+ * @param {Scale} y
+ */
+function drawAxes(data, x, y) {
+  const [left, right] = x.range.map(x.place);
+  const [bottom, top] = y.range.map(y.place);
+  const rows = y.ticks.flatMap((tick) => [
+    shape("path", { d: `M${left},${y.place(tick)}H${right}` }),
+    shape("text", { class: "y", x: left - 8, y: y.place(tick) + 4 }, showRound(tick, data.y.unit)),
+  ]);
+  const columns = x.ticks.flatMap((tick) => {
+    const category = data.x.categories[tick];
+    const at = x.place(category ? tick + 0.5 : tick);
+    const label = category ? category[0] : show(tick, data.x.unit);
+    const isCutOff = !category && at + 3.3 * label.length > right + MARGINS.right;
+    const stub = shape("path", { class: "base", d: `M${at},${bottom}v4` });
+    return isCutOff ? [stub] : [stub, shape("text", { class: "x", x: at, y: bottom + 17 }, label)];
+  });
+  return shape(
+    "g",
+    { class: "axes" },
+    ...rows,
+    ...columns,
+    shape("path", { class: "base", d: `M${left},${bottom}H${right}` }),
+    shape("text", { class: "name", x: left, y: top - 9 }, data.y.name),
+    shape("text", { class: "name end", x: right, y: bottom + 34 }, data.x.name),
+  );
+}
+
+/**
+ * @param {PlotData} data
+ * @param {Scale} x
+ * @param {Scale} y
+ */
+function drawRule({ rule, y: axis }, x, y) {
+  const group = shape("g", { class: "rule" });
+  if (!rule) return group;
+  const [left, right] = x.range.map(x.place);
+  const isInView = rule.value <= y.range[1];
+  const height = y.place(Math.min(rule.value, y.range[1]));
+  const words = `${rule.name} ${showRound(rule.value, axis.unit)}${isInView ? "" : ", far above"}`;
+  if (isInView) group.append(shape("path", { d: `M${left},${height}H${right}` }));
+  group.append(shape("text", { x: right, y: height - 6 }, words));
+  return group;
+}
+
+/**
+ * Steps stand for known stretches of x. Lines have only their nearest points.
+ * @param {Axis} axis
+ * @param {Reading[]} readings
+ * @param {number} at
+ */
+function describePlace({ name, unit }, readings, at) {
+  if (!readings.length || readings.some(({ series }) => series.mark === "line")) {
+    return `near ${name} ${show(at, unit)}`;
+  }
+  const { series, index } = readings[0];
+  const [first, last] = [series.points[index][0], endOf(series, index) - 1];
+  return first === last
+    ? `${name} ${show(first, unit)}`
+    : `the highest of ${name}s ${show(first, unit)} to ${show(last, unit)}`;
+}
+
+/**
+ * @param {Axis} axis
+ * @param {Reading} reading
+ */
+function describeReading({ unit }, { series, index }) {
+  const height = show(heightsOf(series)[index][1], unit);
+  const figure =
+    series.mark === "columns"
+      ? `${show(series.points[index][1], series.unit)} (${height})`
+      : height;
+  return { name: series.name, ink: classesOf(series), figure };
+}

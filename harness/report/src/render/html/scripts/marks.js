@@ -1,0 +1,99 @@
+// @ts-check
+// A series: how it is drawn, and which of its points is where.
+
+/** @param {Series} series */
+function classesOf(series) {
+  return `${series.ink} ${series.mark} ${series.mark === "steps" && series.is_pale ? "pale" : ""}`;
+}
+
+/**
+ * The first x that a series covers, and the last.
+ * @param {Series} series
+ * @returns {Pair}
+ */
+function extentOf(series) {
+  const { points } = series;
+  return [points[0][0], series.mark === "steps" ? series.end : points[points.length - 1][0]];
+}
+
+/**
+ * Where the step of a point ends.
+ * @param {Series} series
+ * @param {number} index
+ */
+function endOf(series, index) {
+  return series.points[index + 1]?.[0] ?? extentOf(series)[1];
+}
+
+/**
+ * Its points as drawn: columns are shares of their sum.
+ * @param {Series} series
+ * @returns {Pair[]}
+ */
+function heightsOf({ mark, points }) {
+  const sum = mark === "columns" ? points.reduce((sum, [, y]) => sum + y, 0) : 1;
+  return points.map(([x, y]) => [x, y / (sum || 1)]);
+}
+
+/**
+ * The heights that show in a range of x. A line also needs its points just outside.
+ * @param {Series} series
+ * @param {Pair} range
+ */
+function heightsIn(series, [low, high]) {
+  /** @type {(index: number) => number} */
+  const startOf = (index) => series.points[series.mark === "line" && index ? index - 1 : index][0];
+  const shown = heightsOf(series).filter(
+    (_, at) => endOf(series, at) >= low && startOf(at) <= high,
+  );
+  return shown.map(([, y]) => y);
+}
+
+/**
+ * The index of the step under an x, or of the nearest point. It is -1 beyond the series' ends.
+ * @param {Series} series
+ * @param {number} x
+ * @param {number} slack How far beyond the ends of a line still counts.
+ */
+function indexAt(series, x, slack) {
+  const { mark, points } = series;
+  if (mark === "steps") return points.findIndex(([from], at) => from <= x && x < endOf(series, at));
+  const [first, last] = extentOf(series);
+  if (x < first - slack || x > last + slack) return -1;
+  const distances = points.map(([at]) => Math.abs(at - x));
+  return distances.indexOf(Math.min(...distances));
+}
+
+/**
+ * @param {Series} series
+ * @param {Scale} x
+ * @param {Scale} y
+ * @param {Pair | null} slot Where x is categories: its number among the series, and their count.
+ */
+function drawSeries(series, x, y, slot) {
+  const points = heightsOf(series);
+  const floor = y.place(0);
+  /** @type {(value: number) => string} */
+  const across = (value) => x.place(value).toFixed(1);
+  /** @type {(value: number) => string} */
+  const up = (value) => y.place(value).toFixed(1);
+  const group = shape("g", { class: `series ${classesOf(series)}`, "data-name": series.name });
+  if (series.mark === "steps") {
+    const steps = points.map(([, height], at) => `V${up(height)}H${across(endOf(series, at))}`);
+    group.append(
+      shape("path", { d: `M${across(points[0][0])},${floor}${steps.join("")}V${floor}` }),
+    );
+  } else if (series.mark === "columns" && slot) {
+    const width = 0.8 / slot[1];
+    const columns = points.map(([at, height]) => {
+      const left = at + 0.1 + slot[0] * width;
+      return `M${across(left)},${floor}V${up(height)}H${across(left + width)}V${floor}`;
+    });
+    group.append(shape("path", { d: columns.join("") }));
+  } else {
+    const places = points.map(([at, height]) => [across(slot ? at + 0.5 : at), up(height)]);
+    group.append(shape("path", { d: `M${places.join("L")}` }));
+    if (points.length < 12) group.append(...places.map(([cx, cy]) => shape("circle", { cx, cy })));
+  }
+  return group;
+}

@@ -1,0 +1,57 @@
+//! A soak with a verdict, and charts of its trends.
+
+use super::{Point, Soak, Soaked, Verdict};
+use crate::chart::{Axis, Chart, Ink, Mark, Plot, Rule, Series};
+use crate::units::list;
+use crate::{Document, Report, Unit};
+
+pub(super) fn document(soak: &Soak) -> Document {
+    let line = |name: &str, ink, row: &Soaked, figure: fn(&Point) -> f64| {
+        let points = row.history.iter().map(|point| [point.laps, figure(point).round() as u64]);
+        Series::new(name, ink, Mark::Line, points)
+    };
+    let lines = |figure| {
+        let rows = soak.results.iter().enumerate();
+        rows.map(move |(index, row)| line(&row.backend, Ink::Backend(index), row, figure))
+    };
+    let plot = |title: &str, y, series, rule| Plot {
+        title: title.to_owned(),
+        x: Axis::linear("lap", Unit::Count),
+        y,
+        series,
+        rule,
+    };
+    let longest = soak.results.iter().max_by_key(|row| row.laps);
+    let live = longest.map(|row| line("live and touched", Ink::Muted, row, |at| at.touched_bytes));
+    let footprints = live.into_iter().chain(lines(|at| at.footprint_bytes)).collect();
+    let budget = Rule::budget(soak.results.iter().find_map(|row| row.budget_bytes));
+    let tails = lines(|at| at.p999_ns).collect();
+    let plots = [
+        plot("Mean footprint", Axis::linear("memory", Unit::Bytes), footprints, budget),
+        plot("p99.9 call", Axis::log("time, with noise", Unit::Nanoseconds), tails, None),
+    ];
+    let caption = "A stable back end levels off after its warm-up. If the grey line climbs too, \
+                   the trace itself leaks. A faster back end does more laps in the time.";
+    let mut sections = Document::default();
+    sections.chart("Lap by lap", caption, Chart::plots(plots));
+    let mut document = soak.document().with_sections(sections);
+    document.list("Verdict", verdict(soak));
+    document
+}
+
+/// The worst news first.
+fn verdict(soak: &Soak) -> Vec<String> {
+    let group = |row: &Soaked| match (row.verdict, row.is_conclusive) {
+        (Verdict::Failed, _) => 0,
+        (Verdict::Growing, _) => 1,
+        (Verdict::Stable, false) => 2,
+        (Verdict::Stable, true) => 3,
+    };
+    let names = ["Failed", "Growing", "Stable so far, but too soon to tell", "Stable"];
+    let sentence = |(index, name)| {
+        let rows = soak.results.iter().filter(|row| group(row) == index);
+        let backends = list(rows.map(|row| &row.backend), "and");
+        (!backends.is_empty()).then(|| format!("{name}: {backends}."))
+    };
+    names.into_iter().enumerate().filter_map(sentence).collect()
+}

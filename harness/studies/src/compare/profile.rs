@@ -1,0 +1,154 @@
+//! What a trace asks of any back end: live bytes, allocations per frame, sizes and lifetimes.
+
+use std::collections::BTreeMap;
+use std::ops::{ControlFlow, Range};
+
+use unheap_replay::Script;
+use unheap_report::compare::{Amount, Class, FrameLoad, LifetimeUnit, Profile, Row};
+use unheap_trace::{Action, Event};
+
+use super::peaks::Peaks;
+use crate::Error;
+use crate::walk::{Place, made_by, walk};
+
+/// Reads the trace once more. The rows say which frames were slow.
+pub(super) fn profile(
+    script: &Script,
+    frames: Option<Range<u64>>,
+    rows: &[Row],
+) -> Result<Profile, Error> {
+    let frames = frames.unwrap_or(0..u64::MAX);
+    let slow = rows.iter().flat_map(|row| &row.frame_time).flat_map(|times| &times.worst);
+    let mut profiler = Profiler {
+        first_frame: frames.start,
+        unit: if script.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
+        births: Vec::new(),
+        bytes: [0; 2],
+        bytes_by_event: None,
+        frame: None,
+        frame_allocations: Peaks::starting_at(frames.start),
+        slow_frames: slow.map(|slow| (slow.frame, Amount::default())).collect(),
+        sizes: Histogram::default(),
+        lifetimes: Histogram::default(),
+    };
+    let end = walk(&mut script.open()?, |event, place, _| {
+        if place.frame == frames.end {
+            return ControlFlow::Break(());
+        }
+        profiler.add(event, place);
+        ControlFlow::Continue(())
+    })?;
+    Ok(profiler.finish(&end))
+}
+
+struct Profiler {
+    first_frame: u64,
+    unit: LifetimeUnit,
+    /// By slot, when each live block was made, if that was in a measured frame.
+    births: Vec<Option<u64>>,
+    /// Live and touched.
+    bytes: [u64; 2],
+    bytes_by_event: Option<[Peaks; 2]>,
+    /// The frame under way, once it has a call or a mark.
+    frame: Option<Amount>,
+    frame_allocations: Peaks,
+    slow_frames: BTreeMap<u64, Amount>,
+    sizes: Histogram,
+    lifetimes: Histogram,
+}
+
+impl Profiler {
+    fn add(&mut self, event: &Event, place: &Place) {
+        let [old, new] = [place.ending(event), made_by(event)].map(Option::unwrap_or_default);
+        let [live, touched] = self.bytes;
+        self.bytes = [live - old.size + new.size, touched - old.touched + new.touched];
+        if place.frame < self.first_frame {
+            return;
+        }
+        let series =
+            self.bytes_by_event.get_or_insert_with(|| [place.event; 2].map(Peaks::starting_at));
+        series.iter_mut().zip(self.bytes).for_each(|(series, bytes)| series.push(bytes));
+
+        let now = if self.unit == LifetimeUnit::Frames { place.frame } else { place.event };
+        if let Action::Realloc(slot, _) | Action::Free(slot) = event.action
+            && let Some(birth) = self.births.get_mut(slot.index()).and_then(Option::take)
+        {
+            self.lifetimes.add(lifetime_class(now - birth), old.size);
+        }
+        match event.action {
+            Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
+                self.births.resize(self.births.len().max(slot.index() + 1), None);
+                self.births[slot.index()] = Some(now);
+                self.sizes.add(size_class(block.size), block.size);
+                count(self.frame.get_or_insert_default(), block.size);
+            }
+            Action::Frame => self.end_frame(place.frame),
+            Action::ThreadEnd => {}
+            _ => _ = self.frame.get_or_insert_default(),
+        }
+    }
+
+    fn end_frame(&mut self, frame: u64) {
+        let amount = self.frame.take().unwrap_or_default();
+        self.frame_allocations.push(amount.allocations);
+        self.slow_frames.entry(frame).and_modify(|slow| *slow = amount);
+    }
+
+    fn finish(mut self, end: &Place) -> Profile {
+        // As in the latency pass, what follows the last mark is a frame too.
+        if self.frame.is_some() {
+            self.end_frame(end.frame);
+        }
+        let mut unfreed = Amount::default();
+        let born =
+            self.births.iter().zip(&end.blocks).filter_map(|(birth, block)| birth.and(*block));
+        born.for_each(|block| count(&mut unfreed, block.size));
+        let series = self.bytes_by_event.unwrap_or_else(|| [0; 2].map(Peaks::starting_at));
+        let [live_bytes, touched_bytes] = series.map(Peaks::finish);
+        let has_frames = self.unit == LifetimeUnit::Frames;
+        let slow_frames = self.slow_frames.into_iter();
+        Profile {
+            live_bytes,
+            touched_bytes,
+            frame_allocations: has_frames.then(|| self.frame_allocations.finish()),
+            slow_frames: slow_frames.map(|(frame, amount)| FrameLoad { frame, amount }).collect(),
+            sizes: self.sizes.classes(|class| 1 << class),
+            lifetime_unit: self.unit,
+            lifetimes: self.lifetimes.classes(|class| (1 << class) - 1),
+            unfreed,
+        }
+    }
+}
+
+/// Sizes end at powers of two, as allocators' own classes do: up to 1, 2, 4, 8.
+fn size_class(size: u64) -> usize {
+    size.next_power_of_two().ilog2() as usize
+}
+
+/// Lifetimes begin at them, so that 0 is a class of its own: from 0, 1, 2, 4.
+fn lifetime_class(lifetime: u64) -> usize {
+    (u64::BITS - lifetime.leading_zeros()) as usize
+}
+
+fn count(amount: &mut Amount, size: u64) {
+    amount.allocations += 1;
+    amount.bytes = amount.bytes.saturating_add(size);
+}
+
+#[derive(Default)]
+struct Histogram(Vec<Amount>);
+
+impl Histogram {
+    fn add(&mut self, class: usize, size: u64) {
+        self.0.resize(self.0.len().max(class + 1), Amount::default());
+        count(&mut self.0[class], size);
+    }
+
+    /// From the first class that has an allocation to the last. `most` gives each one's limit.
+    fn classes(self, most: fn(usize) -> u64) -> Vec<Class> {
+        let least = |class: usize| class.checked_sub(1).map_or(0, |below| most(below) + 1);
+        let used = self.0.into_iter().enumerate().skip_while(|(_, amount)| amount.allocations == 0);
+        used.map(|(class, amount)| Class { least: least(class), most: most(class), amount })
+            .collect()
+    }
+}
