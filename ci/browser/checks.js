@@ -112,11 +112,11 @@ export const checks = [
   {
     name: "the legend hides a line",
     reports: ["game"],
-    spoiler: ["hidden.add(one.name)", "hidden.has(one.name)"],
+    spoiler: ['"delete" : "add"', '"delete" : "has"'],
     async run({ page }) {
       const lines = async () => (await page.$$('.series[data-name="arena"]')).length;
       const before = await lines();
-      await page.click(".legend button:last-of-type");
+      await page.click(".legend > button:last-of-type");
       assert.equal(await lines(), before - 1);
     },
   },

@@ -4,6 +4,9 @@ use super::labels::Labelled;
 use super::{Comparison, Machine, Status, TraceResult};
 use crate::units::{bytes, counted, duration, list};
 
+pub(super) const DEBUG_BUILD: &str =
+    "This is a debug build, so its times mean little. Build with --release.";
+
 pub(super) fn notes(
     all: &Comparison,
     trace: &TraceResult,
@@ -15,7 +18,7 @@ pub(super) fn notes(
         notes.push(format!("Back ends: {}.", backends.join("; ")));
     }
     if all.machine.debug_build {
-        notes.push("This is a debug build, so its times mean little. Build with --release.".into());
+        notes.push(DEBUG_BUILD.into());
     }
     if !all.machine.environment.is_empty() {
         let variables =

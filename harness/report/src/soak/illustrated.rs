@@ -28,7 +28,7 @@ pub(super) fn document(soak: &Soak) -> Document {
     let tails = lines(|at| at.p999_ns).collect();
     let plots = [
         plot("Mean footprint", Axis::linear("memory", Unit::Bytes), footprints, budget),
-        plot("p99.9 call", Axis::log("time, with noise", Unit::Nanoseconds), tails, None),
+        plot("p99.9 call", Axis::linear("time, with noise", Unit::Nanoseconds), tails, None),
     ];
     let caption = "A stable back end levels off after its warm-up. If the grey line climbs too, \
                    the trace itself leaks. A faster back end does more laps in the time.";

@@ -15,8 +15,8 @@ type Column = ([String; 2], Amount);
 pub(super) fn histograms(subject: &Subject<'_>, document: &mut Document) {
     let Some(profile) = subject.profile() else { return };
     let lived = match profile.lifetime_unit {
-        LifetimeUnit::Frames => "frame marks outlived, at least",
-        LifetimeUnit::Events => "events lived, at least",
+        LifetimeUnit::Frames => "frames until freed, at least",
+        LifetimeUnit::Events => "events until freed, at least",
     };
     let sizes = profile.sizes.iter().take(MOST_CLASSES).map(size).collect();
     let plots =

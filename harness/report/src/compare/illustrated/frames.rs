@@ -3,7 +3,7 @@
 use super::{Subject, steps};
 use crate::chart::{Axis, Chart, Ink, Plot, Rule};
 use crate::compare::tables::or_dash;
-use crate::compare::{FrameTime, SlowFrame};
+use crate::compare::{FrameTime, Series, SlowFrame};
 use crate::units::{bytes, count, duration, percent};
 use crate::{Document, Table, Unit};
 
@@ -16,16 +16,19 @@ pub(super) fn allocations(subject: &Subject<'_>, document: &mut Document) {
     let plot = Plot {
         title: String::new(),
         x: Axis::linear("frame", Unit::Count),
-        y: Axis::log("allocations", Unit::Count),
+        y: axis_for("allocations", Unit::Count, [saved]),
         series: Vec::from_iter(steps("allocations", Ink::Live, false, saved)),
         rule: None,
     };
-    let caption = "What the game asks for, on a log scale. Where frames share a bar it shows the \
-                   busiest, so no spike is lost. Frame 0 usually holds the loading.";
+    let caption = "What the game asks for, whatever the back end. Where frames share a bar it \
+                   shows the busiest, so no spike is lost. Frame 0 usually holds the loading.";
     document.chart("Allocations per frame", caption, Chart::plots([plot]));
 }
 
 pub(super) fn times(subject: &Subject<'_>, document: &mut Document) {
+    let all = subject.backends().flat_map(|(.., row)| [&row.frame_time, &row.frame_time_touched]);
+    let all = all.flatten().flat_map(|times| &times.series_ns);
+    let y = axis_for("allocator time", Unit::Nanoseconds, all);
     let plots = subject.backends().map(|(label, ink, row)| {
         let series = |name, is_pale, times: &Option<FrameTime>| {
             steps(name, ink, is_pale, times.as_ref()?.series_ns.as_ref()?)
@@ -35,7 +38,7 @@ pub(super) fn times(subject: &Subject<'_>, document: &mut Document) {
         Plot {
             title: label.to_owned(),
             x: Axis::linear("frame", Unit::Count),
-            y: Axis::log("allocator time", Unit::Nanoseconds),
+            y: y.clone(),
             series: touched.into_iter().chain(calls).collect(),
             rule: Rule::budget(subject.options.frame_budget_ns),
         }
@@ -45,10 +48,19 @@ pub(super) fn times(subject: &Subject<'_>, document: &mut Document) {
         None => "Give a --frame-budget to hold them to a limit.",
     };
     let caption = format!(
-        "Summed over threads, on a log scale. A spike that only one back end has is its own, and \
+        "Summed over threads. A spike that only one back end has is its own, and \
          one that all have is the game's. {budget}"
     );
     document.chart("Allocator time per frame", &caption, Chart::plots(plots));
+}
+
+/// Spikes show best on a linear scale, unless one, such as the loading, flattens all the rest.
+fn axis_for<'a>(name: &'static str, unit: Unit, all: impl IntoIterator<Item = &'a Series>) -> Axis {
+    const FLATTENING: u64 = 30;
+    let figures = Vec::from_iter(all.into_iter().flat_map(|series| &series.highest).copied());
+    let least_seen = figures.iter().max().map_or(0, |highest| highest / FLATTENING);
+    let seen = figures.iter().filter(|&&figure| figure > least_seen).count();
+    if seen < figures.len() / 10 { Axis::log(name, unit) } else { Axis::linear(name, unit) }
 }
 
 pub(super) fn worst(subject: &Subject<'_>, document: &mut Document) {

@@ -84,7 +84,7 @@ pub(super) fn pages(subject: &Subject<'_>, document: &mut Document) {
         })
     });
     let caption = format!(
-        "A square is {} of the footprint, in order of address. Bright ones are pinned by little \
+        "A square is {} of the footprint, in order of address. Yellow ones are pinned by little \
          that is live. Pages with no live block come last, wherever they lie.",
         bytes(cell_bytes)
     );

@@ -8,7 +8,7 @@ mod missing;
 mod scores;
 
 use super::labels::{Labelled, label};
-use super::{Comparison, Options, Profile, Row, Series, TraceResult, tables};
+use super::{Comparison, Options, Profile, Row, Series, TraceResult, notes, tables};
 use crate::Document;
 use crate::chart::{self, Ink, Mark};
 
@@ -25,6 +25,9 @@ pub(super) fn document(comparison: &Comparison) -> Document {
         let entries = label(rows);
         let subject = Subject { trace: &trace, entries: &entries, options: &comparison.options };
         tables::introduce(comparison, &trace.stat, rows, &mut document);
+        if comparison.machine.debug_build {
+            document.paragraph(notes::DEBUG_BUILD);
+        }
         document.list("Verdict", trace.verdict.clone());
         let sections = [
             scores::table,

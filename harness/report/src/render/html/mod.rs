@@ -31,6 +31,7 @@ const SCRIPT: &str = concat!(
     include_str!("scripts/labels.js"),
     include_str!("scripts/plot.js"),
     include_str!("scripts/zoom.js"),
+    include_str!("scripts/controls.js"),
     include_str!("scripts/bars.js"),
     include_str!("scripts/maps.js"),
     include_str!("scripts/tables.js"),

@@ -5,9 +5,9 @@ const MAP_COLUMNS = 48;
 
 const SHADES = [
   { least: 90, name: "90% full or more", ink: "ink-fill-4" },
-  { least: 75, name: "75%", ink: "ink-fill-3" },
-  { least: 50, name: "50%", ink: "ink-fill-2" },
-  { least: 25, name: "25%", ink: "ink-fill-1" },
+  { least: 75, name: "75 to 90%", ink: "ink-fill-3" },
+  { least: 50, name: "50 to 75%", ink: "ink-fill-2" },
+  { least: 25, name: "25 to 50%", ink: "ink-fill-1" },
   { least: 0, name: "under 25%", ink: "ink-fill-0" },
   { least: -1, name: "no live block", ink: "ink-retained" },
 ];

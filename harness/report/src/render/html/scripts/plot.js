@@ -5,33 +5,6 @@ const MARGINS = { top: 22, right: 14, bottom: 38, left: 62 };
 /** How far beyond the end of a line the pointer still reads it. */
 const REACH_PIXELS = 8;
 
-/** @param {PlotData[]} all */
-function drawPlots(all) {
-  /** @type {Set<string>} */
-  const hidden = new Set();
-  const plots = all.map((data) => new Plot(data, all, hidden));
-  const series = all.flatMap((data) => data.series);
-  const keys = distinct(series).map((one) => {
-    const isShared = series.some(({ name, ink }) => name === one.name && ink !== one.ink);
-    const ink = classesOf(isShared ? { ...one, ink: "ink-live" } : one);
-    const key = element("button", "", ...keyed({ name: one.name, ink }));
-    key.ariaPressed = "true";
-    key.title = "Hide or show";
-    key.addEventListener("click", () => {
-      const wasHidden = hidden.delete(one.name);
-      if (!wasHidden) hidden.add(one.name);
-      key.ariaPressed = String(wasHidden);
-      plots.forEach((plot) => plot.draw());
-    });
-    return key;
-  });
-  const hint = all[0].x.categories.length ? "" : "Drag across to zoom";
-  return [
-    element("div", "legend", ...keys, element("small", "", hint)),
-    element("div", "plots", ...plots.map((plot) => plot.box)),
-  ];
-}
-
 class Plot {
   svg = shape("svg", { role: "img" });
   /** What follows the pointer. */
@@ -131,6 +104,10 @@ class Plot {
     const readings = this.shownSeries(this.data)
       .map((series) => ({ series, index: indexAt(series, at, slack) }))
       .filter(({ index }) => index >= 0);
+    // Lines are listed in the order in which they lie.
+    if (readings.some(({ series }) => series.mark === "line")) {
+      readings.sort((a, b) => b.series.points[b.index][1] - a.series.points[a.index][1]);
+    }
 
     const [from, to] = category ? [at, at + 1].map(x.place) : [this.dragStart ?? pixel, pixel];
     const band = { x: Math.min(from, to), y: up[1], height: up[0] - up[1] };

@@ -68,14 +68,18 @@ function verticalScale({ is_log, unit }, figures, pixels) {
     const range = [0, Math.max(highest * 1.04, step)];
     return { range, ticks: multiples(range, step), place: proportion(range, pixels) };
   }
-  const lowest = figures.reduce((least, it) => (it > 0 && it < least ? it : least), highest);
+  // Figures a million times smaller than the highest would only squeeze the rest.
+  const lowest = figures.reduce(
+    (least, it) => (it > highest / 1e6 ? Math.min(least, it) : least),
+    highest,
+  );
   // The bottom is below the least figure, so that a bar of 1 is told from one of 0.
   const low = Math.max(Math.ceil(Math.log10(lowest)) - 1, -0.3);
   const high = Math.max(Math.log10(highest) + 0.15, low + 1);
   const place = proportion([low, high], pixels);
   return {
     range: [10 ** low, 10 ** high],
-    ticks: multiples([low, high], 1).map((power) => 10 ** power),
+    ticks: multiples([low, high], Math.ceil((high - low) / 9)).map((power) => 10 ** power),
     place: (value) => place(Math.max(Math.log10(value), low)),
   };
 }
