@@ -45,10 +45,10 @@ export const checks = [
     run: async ({ errors }) => assert.deepEqual(errors, []),
   },
   {
-    name: "nothing is requested",
+    name: "nothing but the report is requested",
     reports: ALL,
     spoiler: ["</main>", '</main><img src="missing.png">'],
-    run: async ({ requests }) => assert.deepEqual(requests, []),
+    run: async ({ page, requests }) => assert.deepEqual(requests, [page.url()]),
   },
   {
     name: "every chart is drawn",

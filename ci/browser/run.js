@@ -9,11 +9,15 @@ import { checks } from "./checks.js";
 const browser = await puppeteer.launch({
   executablePath: process.argv[2],
   pipe: true,
-  defaultViewport: { width: 1400, height: 900 },
   // Chromium's sandbox refuses root, as which CI may run.
   args: ["--no-sandbox", "--host-resolver-rules=MAP * ~NOTFOUND"],
 });
 const page = await browser.newPage();
+/** @type {import("./checks.js").Visit} */
+const visit = { page, errors: [], requests: [] };
+page.on("pageerror", (error) => void visit.errors.push(String(error)));
+page.on("console", (message) => void visit.errors.push(message.text()));
+page.on("request", (request) => void visit.requests.push(request.url()));
 const tally = { passed: 0, failed: 0 };
 
 /**
@@ -22,18 +26,11 @@ const tally = { passed: 0, failed: 0 };
  * @param {string} file
  */
 async function complaintOf(check, file) {
-  const url = pathToFileURL(file).href;
-  /** @type {import("./checks.js").Visit} */
-  const visit = { page, errors: [], requests: [] };
   await page.setViewport({ width: 1400, height: 900 });
-  await page.emulateMediaFeatures([]);
-  page.removeAllListeners();
-  page.on("pageerror", (error) => void visit.errors.push(String(error)));
-  page.on("console", (message) => void visit.errors.push(message.text()));
-  page.on("request", (request) => {
-    if (request.url() !== url && request.url() !== "data:,") visit.requests.push(request.url());
-  });
-  await page.goto(url);
+  await page.emulateMediaFeatures([{ name: "prefers-color-scheme", value: "light" }]);
+  visit.errors = [];
+  visit.requests = [];
+  await page.goto(pathToFileURL(file).href);
   // The plots are drawn once they have been laid out.
   await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
   return check.run(visit).catch((error) => error);
