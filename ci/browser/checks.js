@@ -84,6 +84,15 @@ export const checks = [
     },
   },
   {
+    name: "hovering near a thin spike reads the spike",
+    reports: ["corpus"],
+    spoiler: ["return isThin ?", "return false ?"],
+    async run({ page }) {
+      await page.mouse.move(...(await pointsIn(page, `${ALLOCATIONS} .series path`))(0.004));
+      assert.equal((await texts(page, ".tooltip p"))[0], "the highest of frames 0 to 1");
+    },
+  },
+  {
     name: "hovering reads how full a page is",
     reports: ["game"],
     spoiler: ["onHover(svg, follow,", "onHover(svg, () => {},"],

@@ -82,10 +82,18 @@ impl Document {
         }
     }
 
-    /// Puts more sections after the one with the first table.
-    pub(crate) fn with_sections(mut self, sections: Self) -> Self {
-        let is_table = |part: &Part| matches!(part, Part::Table(_));
-        let after = self.parts.iter().position(is_table).map_or(self.parts.len(), |at| at + 1);
+    /// Puts more sections right after the first table.
+    pub(crate) fn with_after_table(self, sections: Self) -> Self {
+        self.with_after(|part| matches!(part, Part::Table(_)), sections)
+    }
+
+    /// Puts more sections right after the title.
+    pub(crate) fn with_after_title(self, sections: Self) -> Self {
+        self.with_after(|part| matches!(part, Part::Title(_)), sections)
+    }
+
+    fn with_after(mut self, is_it: fn(&Part) -> bool, sections: Self) -> Self {
+        let after = self.parts.iter().position(is_it).map_or(self.parts.len(), |at| at + 1);
         self.parts.splice(after..after, sections.parts);
         self
     }

@@ -65,7 +65,10 @@ fn the_other_commands_have_their_own_charts() {
         "footprint_bytes": 2, "touched_bytes": 1, "p99_ns": 1, "p999_ns": 1});
     let rows = json!([{"backend": "a"}, {"backend": "b", "verdict": "growing", "history": [lap]}]);
     let soak = report(&sandbox, &json!({"schema": 1, "kind": "soak", "results": rows}));
-    assert!(charts(&soak) == ["Lap by lap"] && soak.contains(r#""headline">Growing: b.<"#));
+    assert!(
+        charts(&soak) == ["Lap by lap"]
+            && soak.contains(r#""headline">Growing: b. But the soak is not"#)
+    );
 }
 
 #[test]

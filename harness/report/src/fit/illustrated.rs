@@ -12,7 +12,7 @@ pub(super) fn document(fit: &Fit) -> Document {
     let caption = "The least memory in which each back end gets through the trace: its peak \
                    footprint, or the length of its fixed heap.";
     sections.chart("Least budget", caption, chart);
-    let mut document = fit.document().with_sections(sections);
+    let mut document = fit.document().with_after_table(sections);
     document.list("Verdict", verdict(fit));
     document
 }
@@ -28,11 +28,14 @@ fn bar(row: &Fitted) -> Option<Bar> {
 }
 
 fn verdict(fit: &Fit) -> Vec<String> {
-    let fitting = fit.results.iter().filter(|row| row.fits == Some(true));
-    let fitting = list(fitting.map(|row| &row.backend), "and");
-    let budget = fit.budget_bytes.map(bytes).map(|budget| match fitting.is_empty() {
-        true => format!("No back end fits in {budget}."),
-        false => format!("It fits in {budget} with {fitting}."),
+    let [fitting, over] = [true, false].map(|fits| {
+        let rows = fit.results.iter().filter(|row| row.fits == Some(fits));
+        list(rows.map(|row| &row.backend), if fits { "and" } else { "or" })
+    });
+    let budget = fit.budget_bytes.map(bytes).map(|budget| match (&*fitting, &*over) {
+        ("", _) => format!("No back end fits in {budget}."),
+        (_, "") => format!("It fits in {budget} with {fitting}."),
+        _ => format!("It fits in {budget} with {fitting}, but not with {over}."),
     });
     let needs = fit.results.iter().filter_map(|row| Some((row.min_budget_bytes?, &row.backend)));
     let least =

@@ -34,7 +34,7 @@ pub(super) fn document(soak: &Soak) -> Document {
                    the trace itself leaks. A faster back end does more laps in the time.";
     let mut sections = Document::default();
     sections.chart("Lap by lap", caption, Chart::plots(plots));
-    let mut document = soak.document().with_sections(sections);
+    let mut document = soak.document().with_after_table(sections);
     document.list("Verdict", verdict(soak));
     document
 }
@@ -53,5 +53,11 @@ fn verdict(soak: &Soak) -> Vec<String> {
         let backends = list(rows.map(|row| &row.backend), "and");
         (!backends.is_empty()).then(|| format!("{name}: {backends}."))
     };
-    names.into_iter().enumerate().filter_map(sentence).collect()
+    let mut sentences: Vec<_> = names.into_iter().enumerate().filter_map(sentence).collect();
+    let lacks_shards = soak.shards.len() > 1 && soak.odd_shards().is_some();
+    // The first sentence is also shown alone, where it must not pass for the whole night's.
+    if let Some(headline) = sentences.first_mut().filter(|_| lacks_shards || !soak.is_complete) {
+        *headline += " But the soak is not complete.";
+    }
+    sentences
 }

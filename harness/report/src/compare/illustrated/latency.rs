@@ -44,8 +44,7 @@ pub(super) fn tails(subject: &Subject<'_>, document: &mut Document) {
         plot("Calls alone", |row| row.latency_ns, true),
         plot("With first touches", |row| row.latency_touched_ns, false),
     ];
-    let caption = "Calls are rarer to the right, and each grid line is ten times as slow. Grey is \
-                   what an empty call reads: the timer's cost, and under the raw max, which keeps \
-                   its noise, this machine's own pauses.";
+    let caption = "Rarer calls are to the right, on a log scale. Grey is what an empty call reads: \
+                   the timer's cost, or under the raw max this machine's own pauses.";
     document.chart("Latency tails", caption, Chart::plots(plots));
 }

@@ -57,8 +57,8 @@ pub(super) fn split(subject: &Subject<'_>, document: &mut Document) {
         Some(Bar { label: label.to_owned(), segments, total: bytes(row.peak_footprint_bytes?) })
     };
     let bars = subject.backends().filter_map(bar).collect();
-    let caption = "All but the first part is overhead: sizes rounded up, holes in pages that a \
-                   live block pins, and pages with no live block that were not given back.";
+    let caption = "Each at the moment of its own peak. All but the live bytes is overhead: sizes \
+                   rounded up, holes in pages that a live block pins, and pages with none.";
     let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule: None };
     document.chart("What fills the peak", caption, chart);
 }

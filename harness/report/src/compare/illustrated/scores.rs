@@ -19,8 +19,8 @@ const COLUMNS: [Column; 9] = [
     ("p99.9 call", None, |row| Some(duration(row.latency_ns?.p999))),
     ("worst stall", Some(Measure::Stall), |row| worst_stall(row).map(duration)),
     ("worst frame", None, |row| Some(duration(row.frame_time.as_ref()?.worst.first()?.ns))),
-    ("frames over", None, |row| row.frame_time.as_ref()?.over_budget.map(count)),
-    ("budget", None, |row| row.fits.map(|fits| pass_or_fail(fits).into())),
+    ("frames over budget", None, |row| row.frame_time.as_ref()?.over_budget.map(count)),
+    ("memory budget", None, |row| row.fits.map(|fits| pass_or_fail(fits).into())),
 ];
 
 pub(super) fn table(subject: &Subject<'_>, document: &mut Document) {

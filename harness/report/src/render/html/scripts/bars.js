@@ -30,7 +30,6 @@ function drawBars({ unit, bars, rule }) {
     onHover(row, (pointer) => showTooltip(pointer, label, parts));
     return row;
   });
-  const limit = rule ? [{ name: `${rule.name} ${showRound(rule.value, unit)}`, ink: "limit" }] : [];
-  const keys = [...bars.flatMap(({ segments }) => segments), ...limit];
+  const keys = [...bars.flatMap(({ segments }) => segments), ...keyOfRule(rule, unit)];
   return [legend(keys), element("div", "bars", ...rows)];
 }

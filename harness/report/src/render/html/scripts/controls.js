@@ -24,9 +24,12 @@ function drawPlots(all) {
     all.forEach(({ y }) => (y.is_log = isOn));
     redraw();
   });
+  const rules = keyOfRule(all[0].rule, all[0].y.unit).map((key) =>
+    element("span", "", ...keyed(key)),
+  );
   const tools = all[0].x.categories.length ? [] : ["drag to zoom", scale];
   return [
-    element("div", "legend", ...keys, element("small", "tools", ...tools)),
+    element("div", "legend", ...keys, ...rules, element("small", "tools", ...tools)),
     element("div", "plots", ...plots.map((plot) => plot.box)),
   ];
 }

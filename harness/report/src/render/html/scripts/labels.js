@@ -19,7 +19,8 @@ function drawAxes(data, x, y) {
     const category = data.x.categories[tick];
     const at = x.place(category ? tick + 0.5 : tick);
     const label = category ? category[0] : show(tick, data.x.unit);
-    const isCutOff = !category && at + 3.3 * label.length > right + MARGINS.right;
+    const isCutOff =
+      !category && at + (CHARACTER_PIXELS * label.length) / 2 > right + MARGINS.right;
     const stub = shape("path", { class: "base", d: `M${at},${bottom}v4` });
     return isCutOff ? [stub] : [stub, shape("text", { class: "x", x: at, y: bottom + 17 }, label)];
   });
@@ -39,16 +40,26 @@ function drawAxes(data, x, y) {
  * @param {Scale} x
  * @param {Scale} y
  */
-function drawRule({ rule, y: axis }, x, y) {
+function drawRule({ rule }, x, y) {
   const group = shape("g", { class: "rule" });
   if (!rule) return group;
   const [left, right] = x.range.map(x.place);
-  const isInView = rule.value <= y.range[1];
-  const height = y.place(Math.min(rule.value, y.range[1]));
-  const words = `${rule.name} ${showRound(rule.value, axis.unit)}${isInView ? "" : ", far above"}`;
-  if (isInView) group.append(shape("path", { d: `M${left},${height}H${right}` }));
-  group.append(shape("text", { x: right, y: height - 6 }, words));
+  const middle = (left + right) / 2;
+  group.append(
+    rule.value <= y.range[1]
+      ? shape("path", { d: `M${left},${y.place(rule.value)}H${right}` })
+      : shape("text", { x: middle, y: y.place(y.range[1]) - 9 }, `↑ ${rule.name} far above`),
+  );
   return group;
+}
+
+/**
+ * @param {Rule | null} rule
+ * @param {Unit} unit
+ * @returns {Key[]}
+ */
+function keyOfRule(rule, unit) {
+  return rule ? [{ name: `${rule.name} ${showRound(rule.value, unit)}`, ink: "limit" }] : [];
 }
 
 /**

@@ -50,16 +50,30 @@ function heightsIn(series, [low, high]) {
 }
 
 /**
+ * A spike may be too thin to point at. Among such steps, this moves x to the highest nearby.
+ * @param {Series} series
+ * @param {number} x
+ * @param {number} reach
+ */
+function snapped(series, x, reach) {
+  const near = series.points.filter(
+    ([from], at) => from >= x - reach && endOf(series, at) <= x + reach,
+  );
+  const isThin = series.mark === "steps" && near.length > 2;
+  return isThin ? near.reduce((a, b) => (b[1] > a[1] ? b : a))[0] : x;
+}
+
+/**
  * The index of the step under an x, or of the nearest point. It is -1 beyond the series' ends.
  * @param {Series} series
  * @param {number} x
- * @param {number} slack How far beyond the ends of a line still counts.
+ * @param {number} reach How far beyond the ends of a line still counts.
  */
-function indexAt(series, x, slack) {
+function indexAt(series, x, reach) {
   const { mark, points } = series;
   if (mark === "steps") return points.findIndex(([from], at) => from <= x && x < endOf(series, at));
   const [first, last] = extentOf(series);
-  if (x < first - slack || x > last + slack) return -1;
+  if (x < first - reach || x > last + reach) return -1;
   const distances = points.map(([at]) => Math.abs(at - x));
   return distances.indexOf(Math.min(...distances));
 }

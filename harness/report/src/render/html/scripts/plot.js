@@ -2,8 +2,8 @@
 // Charts with two axes, which follow the pointer.
 
 const MARGINS = { top: 22, right: 14, bottom: 38, left: 62 };
-/** How far beyond the end of a line the pointer still reads it. */
-const REACH_PIXELS = 8;
+/** How far from the pointer a spike, or the end of a line, is still read. */
+const REACH_PIXELS = 6;
 
 class Plot {
   svg = shape("svg", { role: "img" });
@@ -99,10 +99,13 @@ class Plot {
     const pixel = this.pixelOf(pointer);
     const valueAt = proportion(across, x.range);
     const category = this.data.x.categories[Math.floor(valueAt(pixel))];
-    const at = category ? Math.floor(valueAt(pixel)) : valueAt(pixel);
-    const slack = category ? 0 : valueAt(pixel + REACH_PIXELS) - at;
-    const readings = this.shownSeries(this.data)
-      .map((series) => ({ series, index: indexAt(series, at, slack) }))
+    const reach = category ? 0 : valueAt(REACH_PIXELS) - valueAt(0);
+    const shown = this.shownSeries(this.data);
+    const front = shown.at(-1);
+    if (!front) return;
+    const at = category ? Math.floor(valueAt(pixel)) : snapped(front, valueAt(pixel), reach);
+    const readings = shown
+      .map((series) => ({ series, index: indexAt(series, at, reach) }))
       .filter(({ index }) => index >= 0);
     // Lines are listed in the order in which they lie.
     if (readings.some(({ series }) => series.mark === "line")) {

@@ -3,6 +3,8 @@
 
 /** @typedef {{ range: Pair, ticks: number[], place: (value: number) => number }} Scale */
 
+const CHARACTER_PIXELS = 6.3;
+
 /**
  * Takes one range to another, in proportion.
  * @param {Pair} from
@@ -43,9 +45,10 @@ function multiples([low, high], step) {
  */
 function horizontalScale({ categories, unit }, range, pixels) {
   const labels = categories.length ? categories.map(([short]) => short) : [show(range[1], unit)];
-  const labelPixels = 6.5 * Math.max(...labels.map((label) => label.length));
+  const [longest, next = longest] = labels.map(({ length }) => length).sort((a, b) => b - a);
+  const labelPixels = (CHARACTER_PIXELS * (longest + next)) / 2;
   const perPixel = (range[1] - range[0]) / (pixels[1] - pixels[0]);
-  const every = Math.ceil((labelPixels + 4) * perPixel);
+  const every = Math.ceil((labelPixels + 3) * perPixel);
   // Categories are skipped from the end, since the last may be unlike the others.
   const ticks = categories.length
     ? [...categories.keys()].filter((index) => (categories.length - 1 - index) % every === 0)
