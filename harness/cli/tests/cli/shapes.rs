@@ -60,6 +60,17 @@ fn a_range_of_frames_counts_its_own_blocks_on_top_of_what_is_live() {
 }
 
 #[test]
+fn a_short_range_of_a_long_trace_has_the_whole_timeline_to_itself() {
+    let sandbox = Sandbox::new();
+    let loading = "0,alloc,a,8\n0,free,a\n".repeat(5000) + "0,frame";
+    sandbox.trace([loading].into_iter().chain((0..5).map(|n| format!("0,alloc,{n},100000"))));
+    let row = &sandbox.compare("t.csv -b system --pass memory --frames 1..", 0)[0];
+    let timeline = row["timeline"].as_array().unwrap().iter();
+    let touched: Vec<_> = timeline.map(|moment| number(&moment["touched_bytes"])).collect();
+    assert_eq!(touched, [0.0, 1e5, 2e5, 3e5, 4e5, 5e5]);
+}
+
+#[test]
 fn without_frames_lifetimes_are_in_events() {
     let profile = profile("0,alloc,a,8 0,alloc,b,9 0,free,b 0,alloc,c,1 0,free,a", "");
     assert_eq!(profile["frame_allocations"], Value::Null);

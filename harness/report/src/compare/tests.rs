@@ -158,6 +158,19 @@ fn a_winner_must_be_thread_safe_within_budget_and_fully_counted() {
 }
 
 #[test]
+fn a_star_goes_only_to_a_contender_that_is_clearly_ahead() {
+    let results = vec![
+        row("a", 30.0, 50.0, 100, 0),
+        row("b", 31.0, 51.0, 140, 0),
+        Row { is_floor: true, ..row("null", 1.0, 1.0, 0, 0) },
+    ];
+    let html = Comparison { results, ..Comparison::default() }.html();
+    let starred = html.split(r#"<td class="leader""#).skip(1);
+    let starred: Vec<_> = starred.map(|cell| cell.split(['>', '<']).nth(1).unwrap()).collect();
+    assert_eq!(starred, ["100 MiB"]);
+}
+
+#[test]
 fn hostile_names_stay_text_and_within_100_columns() {
     let name = format!("=cmd|\x1b[2J:{}", "/界x".repeat(80));
     let results = vec![row(&name, 1e6, 1e7, 1 << 20, u64::MAX), row(&name, 1.0, 1.0, 1, 1)];

@@ -42,11 +42,13 @@ impl Detail {
         let [whole, shown, all] =
             [self.whole, self.articles, all_articles].map(|n| count(n as u64));
         let cut = if self.articles < all_articles {
-            format!("it has only the verdict and first table of the first {shown} of {all} results")
+            format!("it has only the verdicts and first tables of {shown} of its {all} results")
+        } else if self.whole == 0 && all_articles > 0 {
+            "it has only the verdict and the first table of each result".to_owned()
         } else if self.whole < all_articles {
-            format!("only the first {whole} of its {all} results have all their charts and tables")
+            format!("the charts and further tables end after result {whole} of {all}")
         } else if self.points < FULL_POINTS {
-            "its charts keep only the highest of every few points".to_owned()
+            "long tables are cut, and charts keep the highest of every few points".to_owned()
         } else {
             return None;
         };

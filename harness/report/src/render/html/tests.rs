@@ -42,8 +42,8 @@ fn a_report_that_fits_gives_up_nothing() {
 fn points_go_first_then_charts_and_verdicts_last() {
     let cases = [
         (1, 40, "the highest of every few points", true),
-        (40, 10, "of its 40 results have all their charts", true),
-        (1500, 1, "of 1,500 results", false),
+        (40, 10, "the charts and further tables end after", true),
+        (1500, 1, "of its 1,500 results", false),
     ];
     for (traces, backends, notice, has_last_verdict) in cases {
         let page = comparison(traces, backends, &"\"".repeat(500)).html();
