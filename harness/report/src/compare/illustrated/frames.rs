@@ -49,7 +49,7 @@ pub(super) fn times(subject: &Subject<'_>, document: &mut Document) {
     };
     let caption = format!(
         "Summed over threads. A spike that only one back end has is its own, and \
-         one that all have is the game's. {budget}"
+         one that all have is likely the game's. {budget}"
     );
     document.chart("Allocator time per frame", &caption, Chart::plots(plots));
 }
