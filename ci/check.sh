@@ -32,6 +32,7 @@ packaged=$(mktemp -d)
 trap 'rm -rf "$packaged"' EXIT
 cargo package --locked --workspace --exclude unheap-fuzz-subjects --allow-dirty --target-dir "$packaged"
 ci/examples.sh
+ci/advice.sh
 ci/html.sh
 ci/asan.sh
 cargo test

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::advise::Advisory;
 use crate::check::Check;
 use crate::compare::Comparison;
 use crate::diff::Diff;
@@ -23,6 +24,7 @@ pub enum AnyResult {
     Fit(Box<Fit>),
     Soak(Box<Soak>),
     Diff(Box<Diff>),
+    Advise(Box<Advisory>),
 }
 
 impl AnyResult {
@@ -62,6 +64,7 @@ impl AnyResult {
             Self::Fit(result) => &**result,
             Self::Soak(result) => &**result,
             Self::Diff(result) => &**result,
+            Self::Advise(result) => &**result,
         }
     }
 }

@@ -41,11 +41,17 @@ pub(crate) struct Arguments {
     /// Save the advice as Markdown
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
+    /// Save the advice as one HTML file
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
-    let forms: [Form<'_, Advisory>; 2] =
-        [(&arguments.json, Advisory::json), (&arguments.markdown, Advisory::markdown)];
+    let forms: [Form<'_, Advisory>; 3] = [
+        (&arguments.json, Advisory::json),
+        (&arguments.markdown, Advisory::markdown),
+        (&arguments.html, Advisory::html),
+    ];
     let outputs = Outputs::new(&forms, slice::from_ref(&arguments.trace))?;
     let options = Options {
         trace: arguments.trace,

@@ -72,6 +72,10 @@ fn each_habit_gets_its_cure_and_its_size() {
     assert_eq!([&label["allocations"], &label["calls"]], [6000, 12_000]);
     assert!(label["file"].as_str().unwrap().ends_with("source.c") && number(&label["line"]) > 30.0);
     assert_eq!(label["callers"][0]["function"], "main");
+    sandbox.write("advice.json", advice.to_string());
+    let text = sandbox.run("report advice.json --html advice.html", 0).0;
+    assert!(text.contains("inline_label at source.c:") && text.contains("300 × 56 B"), "{text}");
+    assert!(sandbox.read("advice.html").contains("keep_pinning_name"));
 
     let wrappers = advice["wrappers"].as_array().unwrap().iter().map(|it| &it["function"]);
     assert_eq!(wrappers.collect::<Vec<_>>(), ["ask", "grab", "xrealloc"]);
@@ -79,7 +83,7 @@ fn each_habit_gets_its_cure_and_its_size() {
     let pins = advice["pins"]["sites"].as_array().unwrap();
     assert_eq!((pins.len(), &pins[0]["function"]), (1, &json!("keep_pinning_name")));
     assert_within(&pins[0]["blocks"], 180.0..=200.0);
-    assert_eq!(number(&pins[0]["pinned_bytes"]), number(&pins[0]["blocks"]) * (4096.0 - 40.0));
+    assert_within(&pins[0]["pinned_bytes"], 180.0 * 4056.0..=205.0 * 4096.0);
 
     // The first half has no frame of 100 blocks, so 50 find no room.
     let trials = [

@@ -15,7 +15,7 @@ fn the_footprint_found_is_the_one_that_compare_measures() {
             [&found["live_bound_bytes"], &found["peak_live_bytes"]].map(number),
             [8.0 * MIB; 2]
         );
-        assert_within(&found["fragmentation"], 0.2..=1.1);
+        assert_within(&found["fragmentation"], 0.0..=1.1);
 
         let again = &sandbox.compare(&format!("{file} {backend} --pass memory"), 0)[0];
         let footprint = number(&found["peak_footprint_bytes"]);

@@ -74,8 +74,9 @@ fn an_allocator_that_loses_blocks_is_growing() {
     let sandbox = Sandbox::with_fault("LEAKS_ONE_FREE_IN_100 -DGROWS");
     let arguments =
         "churn:frames=30,entities=1000 -b plugin:./faulty.so --budget 4GiB --junit j.xml";
-    let (status, result) =
-        soak_until(&sandbox, arguments, "INT", |row| row["verdict"] == "growing");
+    // A verdict that has only just been reached may be gone a lap later.
+    let is_sure = |row: &Value| row["verdict"] == "growing" && number(&row["laps"]) >= 200.0;
+    let (status, result) = soak_until(&sandbox, arguments, "INT", is_sure);
     let row = &result["results"][0];
     assert_eq!(
         (status, &result["is_complete"], &row["growth"]["cause"]),

@@ -1,11 +1,8 @@
 //! What fills the pages that hold live blocks, at one moment of the trace.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
-use crate::plan::{Planned, Window};
-use crate::protocol::{Call, Reading, Task};
-use crate::replayer::Observer;
-use crate::{Error, Interrupted, Replay, os};
+use crate::{Interrupted, Placed, Replay, os};
 
 const MOST_CELLS: u64 = 2048;
 
@@ -26,45 +23,10 @@ pub struct Census {
     pub cells: Vec<u64>,
 }
 
-#[derive(Clone, Copy, Default)]
-struct Placed {
-    address: u64,
-    touched: u64,
-    size: u64,
-    usable: u64,
-}
-
-struct Survey {
-    last_event: u64,
-    by_cell: Vec<Placed>,
-}
-
 impl Replay<'_> {
     /// Replays up to and including an event, and looks at where the live blocks lie.
     pub fn census(&self, event: u64) -> Result<Census, Interrupted> {
-        let mut survey = Survey { last_event: event, by_cell: Vec::new() };
-        self.run(Task::Census, &mut survey)?;
-        Ok(count(survey.by_cell, os::page_bytes() as u64))
-    }
-}
-
-impl Observer for Survey {
-    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (&Planned { op, touched, event }, &[address, usable, _]) in
-            window.ops.iter().zip(readings)
-        {
-            let cell = op.cell as usize;
-            match op.call {
-                _ if event > self.last_event => return Ok(ControlFlow::Break(())),
-                Some(Call::Free) => self.by_cell[cell] = Placed::default(),
-                Some(call) if call.makes_block() => {
-                    self.by_cell.resize(self.by_cell.len().max(cell + 1), Placed::default());
-                    self.by_cell[cell] = Placed { address, touched, size: op.size, usable };
-                }
-                _ => {}
-            }
-        }
-        Ok(ControlFlow::Continue(()))
+        Ok(count(self.placement(event)?, os::page_bytes() as u64))
     }
 }
 
@@ -121,7 +83,7 @@ mod tests {
     use super::*;
 
     fn block(address: u64, size: u64, usable: u64) -> Placed {
-        Placed { address, touched: size, size, usable }
+        Placed { event: 0, address, touched: size, size, usable }
     }
 
     fn parts(census: &Census) -> (u64, Option<u64>, u64) {

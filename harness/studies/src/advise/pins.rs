@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::ControlFlow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_replay::{Interrupted, Placed, Replay};
 use unheap_report::advise::{Pin, Pins};
 use unheap_trace::Action;
@@ -30,8 +30,8 @@ struct Ebb {
 #[derive(Default)]
 struct Page {
     used: u64,
-    /// Each block's group, or `None` for one that came after the peak.
-    tenants: Vec<Option<Group>>,
+    /// Each block's group and address, or `None` for one that came after the peak.
+    tenants: Vec<Option<(Group, u64)>>,
 }
 
 pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins>, Interrupted> {
@@ -105,16 +105,18 @@ fn pinned_pages(
             let page = pages.entry(number).or_default();
             page.used += end.min(start.saturating_add(page_bytes)) - block.address.max(start);
             // The end of a large block is rounding, and pins nothing.
-            page.tenants.push(group_of(block).filter(|_| block.size <= page_bytes / SPARSE));
+            let group = group_of(block).filter(|_| block.size <= page_bytes / SPARSE);
+            page.tenants.push(group.map(|group| (group, block.address)));
         }
     }
     let mut pinned = FxHashMap::<Group, (u64, u64)>::default();
+    let mut counted = FxHashSet::default();
     for Page { used, tenants } in pages.values() {
         if used * SPARSE <= page_bytes && tenants.iter().all(Option::is_some) {
-            for &group in tenants.iter().flatten() {
+            for &(group, address) in tenants.iter().flatten() {
                 let (blocks, bytes) = pinned.entry(group).or_default();
-                (*blocks, *bytes) =
-                    (*blocks + 1, *bytes + (page_bytes - used) / tenants.len() as u64);
+                *blocks += u64::from(counted.insert(address));
+                *bytes += (page_bytes - used) / tenants.len() as u64;
             }
         }
     }

@@ -43,15 +43,13 @@ pub(super) fn find(
             _ => flow.is_of_a_chain() && 2 * total(chain) > total(&chain[..1]),
         };
         let found: Vec<_> = (flows.iter())
-            .filter(|(chain, flow)| {
-                passes(chain, flow) && !chain.iter().any(|f| barred.contains(f))
-            })
+            .filter(|(chain, flow)| passes(chain, flow) && !barred.contains(&chain[0]))
             .collect();
         if found.is_empty() {
             return;
         }
         for (chain, flow) in found {
-            wrappers.extend(chain);
+            wrappers.extend(chain.iter().take_while(|function| !barred.contains(function)));
             stems.extend(flow.stem().map(str::to_owned));
         }
     }
