@@ -63,7 +63,7 @@ mod tests {
             values.sort_unstable();
             let (exact, given) = (quantile(&values, share), tally.quantile(share));
             prop_assert!(values.contains(&given) && (exact..=exact + exact / 32).contains(&given));
-            for limit in [1 << log, given] {
+            for limit in [1_u64 << log, given] {
                 let above = values.iter().filter(|&&value| value > limit).count();
                 prop_assert_eq!(tally.share_above(limit), above as f64 / values.len() as f64);
             }
