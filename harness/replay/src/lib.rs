@@ -22,7 +22,8 @@ mod worker;
 
 pub use endurance::{Endurance, Step, Vitals};
 pub use error::{Error, Failure, FailureKind, Interrupted};
-pub use os::machine::{Machine, available_memory};
+pub use os::machine::Machine;
+pub use os::room::available_memory;
 pub use passes::{
     Census, Exhaustion, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Placed, Remains,
     SlowCall,

@@ -10,7 +10,7 @@ use unheap_backends::Spec;
 use crate::child::Child;
 use crate::os::mapping::{Mapping, memory_file};
 use crate::os::process::Conditions;
-use crate::os::{futex, machine};
+use crate::os::{futex, room};
 use crate::plan::Window;
 use crate::protocol::{Board, Job, Lane, Reading, Reply, WINDOW, WORKER_FLAG, status};
 use crate::{Error, Failure, FailureKind, Interrupted, Settings};
@@ -45,7 +45,7 @@ impl Session {
         // SAFETY: the mapping has a board's length, and no worker exists yet.
         unsafe { (&raw mut (*mapping.start::<Board>().as_ptr()).job).cast::<Job>().write(job) };
         let child = Child::start(WORKER_FLAG, spec, board, conditions)?;
-        let bearable = machine::available_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
+        let bearable = room::available_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
         Ok(Self {
             spec: spec.clone(),
             child,

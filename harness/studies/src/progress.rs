@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use unheap_replay::available_memory;
 use unheap_trace::Trace;
 
 use crate::artifact;
@@ -21,6 +22,7 @@ pub trait Progress: Send + Sync {
 /// Opens a trace whose reading is a stage of its own.
 pub fn open(name: &str, progress: &Arc<dyn Progress>) -> Result<Trace, unheap_trace::Error> {
     let mut trace = artifact::open(name).unwrap_or_else(|| Trace::named(name))?;
+    trace.limit_memory(available_memory().unwrap_or(u64::MAX));
     progress.step(&format!("reading {name}"), 0, 1);
     let progress = Arc::clone(progress);
     trace.watch(move |share| progress.within_step(share));

@@ -5,7 +5,9 @@ use std::collections::VecDeque;
 use std::num::NonZeroU16;
 
 use crate::error::{Cause, Result, invalid};
-use crate::{Action, Block, Event, Lifetime, SiteId, Slot, Summary, Symbols, ThreadId};
+use crate::{
+    Action, Align, Block, Event, Lifetime, Name, SiteId, Slot, Summary, Symbols, ThreadId,
+};
 
 const MAX_LIVE_THREADS: u64 = 4096;
 const MAX_SCOPE_DEPTH: usize = 1 << 16;
@@ -28,11 +30,17 @@ pub struct Ledger {
     now_ms: u32,
 }
 
+/// What a realloc or a free must know of a block. Reading it is the cache miss that bounds decoding.
 #[derive(Clone, Copy)]
-struct Live {
-    block: Block,
+pub(crate) struct Live {
+    size: u64,
+    touched: u64,
+    pub(crate) align: Option<Align>,
+    tag: Option<Name>,
     due: Due,
 }
+
+const _: () = assert!(size_of::<Option<Live>>() == 32);
 
 #[derive(Clone, Copy)]
 enum Due {
@@ -85,17 +93,21 @@ impl Ledger {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn alloc(&mut self, thread: ThreadId, mut block: Block) -> Result<Slot> {
         self.note_call(thread)?;
         block.touched = block.touched.min(block.size);
         self.add_live(&block)?;
-        let live = Some(Live { block, due: self.declare(thread, block.lifetime)? });
+        let due = match block.lifetime {
+            Lifetime::Heap => Due::Never,
+            declared => self.declare(thread, declared)?,
+        };
         let slot = match self.vacant.pop() {
             Some(slot) => slot,
             None => self.new_slot()?,
         };
-        self.slots[slot.index()] = live;
+        let Block { size, touched, align, tag, .. } = block;
+        self.slots[slot.index()] = Some(Live { size, touched, align, tag, due });
         self.push(thread, Action::Alloc(slot, block));
         Ok(slot)
     }
@@ -109,20 +121,19 @@ impl Ledger {
         site: Option<SiteId>,
     ) -> Result<()> {
         self.note_call(thread)?;
-        let Live { block: old, due } = self.vacate(slot)?;
+        let old @ Live { align, tag, due, .. } = self.vacate(slot)?;
         let lifetime = self.remaining(thread, due);
         // What was written before is still there.
-        let touched = touched.max(old.touched);
-        let block =
-            Block { size, touched: touched.min(size), zeroed: false, lifetime, site, ..old };
+        let touched = touched.max(old.touched).min(size);
+        let block = Block { size, touched, align, zeroed: false, lifetime, site, tag };
         self.add_live(&block)?;
-        self.slots[slot.index()] = Some(Live { block, due });
+        self.slots[slot.index()] = Some(Live { size, touched, ..old });
         self.summary.reallocs += 1;
         self.push(thread, Action::Realloc(slot, block));
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn free(&mut self, thread: ThreadId, slot: Slot) -> Result<()> {
         self.note_call(thread)?;
         match self.vacate(slot)?.due {
@@ -173,25 +184,29 @@ impl Ledger {
         &self.events
     }
 
-    /// The live block in a slot.
-    pub(crate) fn block(&self, slot: Slot) -> Option<&Block> {
-        self.slots.get(slot.index())?.as_ref().map(|live| &live.block)
+    pub(crate) fn threads_started(&self) -> u64 {
+        self.threads.len() as u64
     }
 
-    #[inline]
+    /// The live block in a slot.
+    pub(crate) fn block(&self, slot: Slot) -> Option<&Live> {
+        self.slots.get(slot.index())?.as_ref()
+    }
+
+    #[inline(always)]
     fn push(&mut self, thread: ThreadId, action: Action) {
         self.summary.events += 1;
         self.summary.duration_ms = self.now_ms;
         self.events.push(Event { thread, time_ms: self.now_ms, action });
     }
 
-    #[inline]
+    #[inline(always)]
     fn thread(&mut self, thread: ThreadId) -> Result<&mut Thread> {
         let state = self.threads.get_mut(thread.index()).filter(|state| !state.ended);
         state.ok_or_else(|| impossible("a thread acts while it is not alive"))
     }
 
-    #[inline]
+    #[inline(always)]
     fn note_call(&mut self, thread: ThreadId) -> Result<()> {
         if !std::mem::replace(&mut self.thread(thread)?.has_called, true) {
             self.summary.threads += 1;
@@ -208,7 +223,7 @@ impl Ledger {
         Ok(Slot(number))
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_live(&mut self, block: &Block) -> Result<()> {
         let summary = &mut self.summary;
         let padded = block.size.checked_add(block.align.map_or(16, |align| align.bytes()) - 1);
@@ -225,16 +240,15 @@ impl Ledger {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn vacate(&mut self, slot: Slot) -> Result<Live> {
         let live = self.slots.get_mut(slot.index()).and_then(Option::take);
         let live = live.ok_or_else(|| impossible("a block is used while it is not live"))?;
-        self.summary.live_bytes -= live.block.size;
-        self.touched_bytes -= live.block.touched;
+        self.summary.live_bytes -= live.size;
+        self.touched_bytes -= live.touched;
         Ok(live)
     }
 
-    #[inline]
     fn declare(&mut self, thread: ThreadId, lifetime: Lifetime) -> Result<Due> {
         let due = match lifetime {
             Lifetime::Heap => return Ok(Due::Never),

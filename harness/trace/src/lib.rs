@@ -23,6 +23,7 @@ mod export;
 mod import;
 mod input;
 mod ledger;
+mod limits;
 #[doc(hidden)]
 pub mod live;
 mod origin;

@@ -6,6 +6,7 @@ use std::path::Path;
 use crate::error::{Cause, Error, Result, invalid};
 use crate::input::{self, Input};
 use crate::ledger::Ledger;
+use crate::limits::Limits;
 use crate::{Event, Origin, Summary, Symbols, export, import, uht, workload};
 
 /// Few enough that a batch stays in the processor's cache.
@@ -32,6 +33,7 @@ pub struct Trace {
     /// `None` once it has ended or failed.
     source: Option<Box<dyn Source>>,
     ledger: Ledger,
+    limits: Limits,
     watcher: Option<Box<dyn FnMut(f64)>>,
 }
 
@@ -91,7 +93,14 @@ impl Trace {
 
     fn new(name: String, opened: Result<(Origin, Box<dyn Source>)>) -> Result<Self, Error> {
         let (origin, source) = opened.map_err(|cause| Error::new(&name, None, cause))?;
-        Ok(Self { name, origin, source: Some(source), ledger: Ledger::default(), watcher: None })
+        let (ledger, limits) = Default::default();
+        Ok(Self { name, origin, source: Some(source), ledger, limits, watcher: None })
+    }
+
+    /// Makes it an error for the trace to have more live blocks, sites or frames than can be studied
+    /// in this many bytes. The blocks' own sizes do not count.
+    pub fn limit_memory(&mut self, bytes: u64) {
+        self.limits.memory_bytes = Some(bytes);
     }
 
     /// Calls `watcher` after each batch with the share read so far, from 0 to 1.
@@ -107,6 +116,7 @@ impl Trace {
         while more && self.ledger.events.len() < BATCH_EVENTS {
             more = source
                 .advance(&mut self.ledger)
+                .and_then(|more| self.limits.check(&self.ledger).map(|()| more))
                 .map_err(|cause| Error::new(&self.name, source.line(), cause))?;
         }
         if let Some(watcher) = &mut self.watcher {

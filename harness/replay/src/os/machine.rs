@@ -46,11 +46,6 @@ pub(crate) fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// The bytes that a new process could use without swapping.
-pub fn available_memory() -> Option<u64> {
-    meminfo("MemAvailable:")
-}
-
-fn meminfo(name: &str) -> Option<u64> {
+pub(super) fn meminfo(name: &str) -> Option<u64> {
     kib_field(&read_to_string("/proc/meminfo").ok()?, name)
 }

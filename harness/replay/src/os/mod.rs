@@ -6,6 +6,7 @@ pub(crate) mod machine;
 pub(crate) mod mapping;
 pub(crate) mod process;
 pub(crate) mod procfs;
+pub(crate) mod room;
 pub(crate) mod thread;
 
 use std::io;
@@ -18,4 +19,15 @@ fn check(status: i32) -> io::Result<i32> {
 pub(crate) fn page_bytes() -> usize {
     // SAFETY: `sysconf` only reads.
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// Starts to fetch what is at an address, which need not be valid.
+#[inline(always)]
+pub(crate) fn prefetch<T>(address: *const T) {
+    // SAFETY: it is only a hint, and every such processor has it.
+    #[cfg(target_arch = "x86_64")]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    let _ = address;
 }

@@ -35,8 +35,32 @@ impl Column {
         self.read == self.bytes.len()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn take(&mut self) -> Result<u64> {
+        match self.bytes.get(self.read) {
+            Some(&byte @ ..0x80) => {
+                self.read += 1;
+                Ok(byte.into())
+            }
+            _ => self.take_long(),
+        }
+    }
+
+    /// For a column whose numbers take one byte or two, with no pattern that a branch could learn.
+    #[inline(always)]
+    pub(super) fn take_mixed(&mut self) -> Result<u64> {
+        match self.bytes.get(self.read..self.read + 2) {
+            Some(&[low, high]) if low & high < 0x80 => {
+                let is_long = u64::from(low >> 7);
+                self.read += 1 + is_long as usize;
+                Ok(u64::from(low & 0x7f) | (u64::from(high) << 7) & is_long.wrapping_neg())
+            }
+            _ => self.take_long(),
+        }
+    }
+
+    #[inline(never)]
+    fn take_long(&mut self) -> Result<u64> {
         let mut number = 0;
         let mut shift = 0;
         while let (Some(&byte), 0..64) = (self.bytes.get(self.read), shift) {

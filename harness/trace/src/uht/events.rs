@@ -36,13 +36,13 @@ struct History {
     thread: ThreadId,
     time_ms: u32,
     births: u64,
-    recent: Vec<Slot>,
+    recent: Box<[Slot; RECENT]>,
     last_old: Slot,
 }
 
 impl Default for History {
     fn default() -> Self {
-        let recent = vec![Slot(0); RECENT];
+        let recent = vec![Slot(0); RECENT].try_into().expect("it has that length");
         Self { thread: ThreadId(0), time_ms: 0, births: 0, recent, last_old: Slot(0) }
     }
 }
@@ -138,7 +138,7 @@ impl Decoder {
         self.columns[0].is_spent()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn decode(&mut self, ledger: &mut Ledger) -> Result<()> {
         let Self { columns, history } = self;
         let [codes, threads, times, blocks, sizes, untouched, sites, aligns, lifetimes, tags] =
@@ -146,23 +146,23 @@ impl Decoder {
         let thread = history.thread;
         match codes.take()? {
             code @ (code::ALLOC | code::ALLOC_ZEROED) => {
-                let size = sizes.take()?;
+                let size = sizes.take_mixed()?;
                 let block = Block {
                     size,
                     touched: size.saturating_sub(untouched.take()?),
                     align: decode_align(aligns.take()?)?,
                     zeroed: code == code::ALLOC_ZEROED,
                     lifetime: decode_lifetime(lifetimes.take()?)?,
-                    site: symbols::site(sites.take()?, &ledger.symbols)?,
+                    site: symbols::site(sites.take_mixed()?, &ledger.symbols)?,
                     tag: symbols::name(tags.take()?, &ledger.symbols)?,
                 };
                 history.note_birth(ledger.alloc(thread, block)?);
             }
-            code::FREE => ledger.free(thread, history.resolve(blocks.take()?))?,
+            code::FREE => ledger.free(thread, history.resolve(blocks.take_mixed()?))?,
             code::REALLOC => {
-                let (slot, size) = (history.resolve(blocks.take()?), sizes.take()?);
+                let (slot, size) = (history.resolve(blocks.take_mixed()?), sizes.take_mixed()?);
                 let touched = size.saturating_sub(untouched.take()?);
-                let site = symbols::site(sites.take()?, &ledger.symbols)?;
+                let site = symbols::site(sites.take_mixed()?, &ledger.symbols)?;
                 ledger.realloc(thread, slot, size, touched, site)?;
             }
             code::THREAD_START => history.thread = ledger.start_thread()?,

@@ -9,7 +9,8 @@ use crate::{Name, Site, SiteId, Symbols};
 pub(super) type Columns = [Column; 7];
 
 const NAME_BYTES_PER_CHUNK: usize = 4 << 20;
-const SITES_PER_CHUNK: usize = 1 << 18;
+/// The most names, and the most sites. Millions would pack into a few bytes.
+const ENTRIES_PER_CHUNK: usize = 1 << 18;
 
 /// How much of the table has been written.
 #[derive(Default)]
@@ -26,15 +27,15 @@ impl Encoder {
         }
         let mut columns = Columns::default();
         let [names, callers, modules, offsets, functions, files, lines] = &mut columns;
-        for name in &symbols.names[self.names..] {
-            if names.bytes.len() > NAME_BYTES_PER_CHUNK {
+        for (index, name) in symbols.names[self.names..].iter().enumerate() {
+            if names.bytes.len() > NAME_BYTES_PER_CHUNK || index == ENTRIES_PER_CHUNK {
                 // Sites wait until all the names that they may use are written.
                 return Some(columns);
             }
             names.put_bytes(name.as_bytes());
             self.names += 1;
         }
-        for site in symbols.sites[self.sites..].iter().take(SITES_PER_CHUNK) {
+        for site in symbols.sites[self.sites..].iter().take(ENTRIES_PER_CHUNK) {
             self.sites += 1;
             callers.put(site.caller.map_or(0, |caller| self.sites as u64 - caller.number()));
             modules.put(site.module.map_or(0, Name::number));
@@ -49,12 +50,13 @@ impl Encoder {
 
 pub(super) fn decode(mut columns: Columns, symbols: &mut Symbols) -> Result<()> {
     let [names, callers, modules, offsets, functions, files, lines] = &mut columns;
-    while !names.is_spent() {
+    let most = [symbols.names.len(), symbols.sites.len()].map(|count| count + ENTRIES_PER_CHUNK);
+    while !names.is_spent() && symbols.names.len() < most[0] {
         if symbols.intern(names.take_text()?).number() != symbols.names.len() as u64 {
             return Err(damaged("a name is repeated"));
         }
     }
-    while !callers.is_spent() {
+    while !callers.is_spent() && symbols.sites.len() < most[1] {
         let caller = match callers.take()? {
             0 => None,
             back => symbols.site_numbered((symbols.sites.len() as u64 + 1).wrapping_sub(back)),
@@ -69,7 +71,10 @@ pub(super) fn decode(mut columns: Columns, symbols: &mut Symbols) -> Result<()> 
         };
         symbols.add_site(site);
     }
-    Ok(())
+    match names.is_spent() && callers.is_spent() {
+        true => Ok(()),
+        false => Err(damaged("a chunk has too many symbols")),
+    }
 }
 
 #[inline]

@@ -5,7 +5,9 @@ mod android;
 mod compression;
 mod csv;
 mod heaptrack;
+mod limits;
 mod mtrace;
+mod released;
 mod uht;
 mod valgrind;
 mod workloads;
@@ -55,6 +57,15 @@ fn read(bytes: impl Into<Vec<u8>>) -> Read {
 fn assert_refused(bytes: impl Into<Vec<u8>>, beginning: &str) {
     let error = try_read(bytes).err().expect("an error").to_string();
     assert!(error.starts_with(beginning), "{error}");
+}
+
+#[track_caller]
+fn assert_same(a: &Read, b: &Read) {
+    assert!(a.events == b.events);
+    assert_eq!(a.trace.symbols(), b.trace.symbols());
+    assert_eq!(a.trace.summary(), b.trace.summary());
+    assert_eq!(a.trace.origin(), b.trace.origin());
+    assert_eq!(a.trace.warnings(), b.trace.warnings());
 }
 
 fn seeded(cases: u32) -> Config {

@@ -3,7 +3,7 @@ use std::fmt::Write;
 use proptest::prelude::*;
 use unheap_trace::Trace;
 
-use crate::{Read, assert_refused, read, seeded, try_read};
+use crate::{Read, assert_refused, assert_same, read, seeded, try_read};
 
 /// A thread, and a depth.
 type Scope = (usize, u32);
@@ -84,15 +84,6 @@ fn to_csv(bytes: impl Into<Vec<u8>>) -> Vec<u8> {
     let mut csv = Vec::new();
     Trace::from_bytes("t", bytes).unwrap().write_csv(&mut csv).unwrap();
     csv
-}
-
-#[track_caller]
-fn assert_same(a: &Read, b: &Read) {
-    assert!(a.events == b.events);
-    assert_eq!(a.trace.symbols(), b.trace.symbols());
-    assert_eq!(a.trace.summary(), b.trace.summary());
-    assert_eq!(a.trace.origin(), b.trace.origin());
-    assert_eq!(a.trace.warnings(), b.trace.warnings());
 }
 
 proptest! {

@@ -1,0 +1,107 @@
+//! How much more memory this process and its workers may use.
+
+use std::fs::read_to_string;
+use std::path::Path;
+
+use super::machine::meminfo;
+use super::procfs::kib_field;
+
+/// Where one version of control groups keeps its figures.
+struct Hierarchy {
+    /// As `/proc/self/cgroup` names it, which is also its folder.
+    controller: &'static str,
+    limit: &'static str,
+    usage: &'static str,
+    /// Counted in the usage, but given up before anything is killed.
+    caches: [&'static str; 2],
+}
+
+const HIERARCHIES: [Hierarchy; 2] = [
+    Hierarchy {
+        controller: "",
+        limit: "memory.max",
+        usage: "memory.current",
+        caches: ["active_file", "inactive_file"],
+    },
+    Hierarchy {
+        controller: "memory",
+        limit: "memory.limit_in_bytes",
+        usage: "memory.usage_in_bytes",
+        caches: ["total_active_file", "total_inactive_file"],
+    },
+];
+
+/// The bytes that can be had without swapping, within any container's limit and any `ulimit`.
+pub fn available_memory() -> Option<u64> {
+    let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let in_groups = room_in_groups(&groups, Path::new("/sys/fs/cgroup"));
+    [meminfo("MemAvailable:"), in_groups, room_in_ulimits()].into_iter().flatten().min()
+}
+
+fn room_in_ulimits() -> Option<u64> {
+    let room = |(resource, used)| {
+        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
+        // SAFETY: `limit` is writable.
+        unsafe { libc::getrlimit(resource, &raw mut limit) };
+        let limit = Some(limit.rlim_cur).filter(|&bytes| bytes != libc::RLIM_INFINITY)?;
+        Some(limit.saturating_sub(kib_field(&read_to_string("/proc/self/status").ok()?, used)?))
+    };
+    [(libc::RLIMIT_AS, "VmSize:"), (libc::RLIMIT_DATA, "VmData:")]
+        .into_iter()
+        .filter_map(room)
+        .min()
+}
+
+/// The least room in this process's groups and those above them. In a container only the top one
+/// may be there.
+fn room_in_groups(groups: &str, mounts: &Path) -> Option<u64> {
+    let rooms = groups.lines().filter_map(|line| {
+        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
+        let is_named = |kind: &&Hierarchy| controllers.split(',').any(|it| it == kind.controller);
+        let hierarchy = HIERARCHIES.iter().find(is_named)?;
+        let folders = Path::new(group).ancestors().map(|it| mounts.join(controllers).join(it));
+        folders.filter_map(|folder| hierarchy.room_in(&folder)).min()
+    });
+    rooms.min()
+}
+
+impl Hierarchy {
+    fn room_in(&self, folder: &Path) -> Option<u64> {
+        let read = |file| read_to_string(folder.join(file)).ok();
+        let number = |text: &str| text.trim().parse::<u64>().ok();
+        let (limit, usage) = (number(&read(self.limit)?)?, number(&read(self.usage)?)?);
+        let stat = read("memory.stat").unwrap_or_default();
+        let fields = stat.lines().filter_map(|line| line.split_once(' '));
+        let caches = fields.filter(|(name, _)| self.caches.contains(name));
+        let cached = caches.filter_map(|(_, bytes)| number(bytes)).sum();
+        Some(limit.saturating_sub(usage.saturating_sub(cached)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::room_in_groups;
+
+    #[test]
+    fn the_tightest_group_counts_and_its_cache_is_room() {
+        let mounts = tempfile::tempdir().unwrap();
+        for (file, text) in [
+            ("pod/memory.max", "1000\n"),
+            ("pod/memory.current", "700\n"),
+            ("pod/memory.stat", "anon 450\nactive_file 50\ninactive_file 200\n"),
+            ("pod/job/memory.max", "max\n"),
+            ("pod/job/memory.current", "10\n"),
+            ("memory/memory.limit_in_bytes", "900\n"),
+            ("memory/memory.usage_in_bytes", "800\n"),
+            ("memory/memory.stat", "inactive_file 7\ntotal_inactive_file 100\n"),
+        ] {
+            let path = mounts.path().join(file);
+            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+            std::fs::write(path, text).unwrap();
+        }
+        let room = |groups| room_in_groups(groups, mounts.path());
+        assert_eq!(room("0::/pod/job\n"), Some(550));
+        assert_eq!(room("5:cpu:/pod\n4:memory:/hidden/by/a/container\n0::/\n"), Some(200));
+        assert_eq!(room("0::/\n"), None);
+    }
+}

@@ -1,0 +1,52 @@
+//! Bounds on the tables that a trace makes its readers keep. A few compressed bytes can describe
+//! more blocks or sites than any machine could hold.
+
+use crate::error::{Result, invalid};
+use crate::ledger::Ledger;
+
+const MAX_STACK_DEPTH: u16 = 16_384;
+/// What the hungriest command keeps for a live block, a site or a name, besides the name's text.
+const ENTRY_BYTES: u64 = 320;
+/// The same for a frame, or a thread that has ended.
+const MARK_BYTES: u64 = 64;
+
+#[derive(Default)]
+pub(crate) struct Limits {
+    pub(crate) memory_bytes: Option<u64>,
+    /// Of each site that has been looked at.
+    depths: Vec<u16>,
+    /// The names that have been looked at, and their bytes.
+    names: (usize, u64),
+}
+
+impl Limits {
+    pub(crate) fn check(&mut self, ledger: &Ledger) -> Result<()> {
+        let Ledger { symbols, summary, .. } = ledger;
+        for site in &symbols.sites[self.depths.len()..] {
+            let depth = site.caller.map_or(0, |caller| self.depths[caller.index()]) + 1;
+            if depth > MAX_STACK_DEPTH {
+                return Err(invalid!(
+                    "a call stack is over {MAX_STACK_DEPTH} frames deep; record shorter stacks"
+                ));
+            }
+            self.depths.push(depth);
+        }
+        let text: usize = symbols.names[self.names.0..].iter().map(|name| name.len()).sum();
+        self.names = (symbols.names.len(), self.names.1 + text as u64);
+
+        let (blocks, frames) = (summary.peak_live_blocks, summary.frames);
+        let sites = (symbols.sites.len() + symbols.names.len()) as u64;
+        let threads = ledger.threads_started();
+        let needed =
+            (blocks + sites) * ENTRY_BYTES + (frames + threads) * MARK_BYTES + self.names.1;
+        match self.memory_bytes {
+            Some(free) if needed > free => Err(invalid!(
+                "needs more than the {} MiB of memory that is free: so far it has {blocks} live \
+                 blocks, {sites} sites and names, {frames} frames and {threads} threads; check \
+                 that frees are logged, or use a larger machine",
+                free >> 20
+            )),
+            _ => Ok(()),
+        }
+    }
+}
