@@ -35,6 +35,13 @@ enter_scratch_with_unheap() {
     cd "$scratch"
 }
 
+# Usage: microseconds COMMAND...     Prints its time in place of its output.
+microseconds() {
+    local -ri start=${EPOCHREALTIME/[.,]/}
+    "$@" >/dev/null || return
+    echo $((${EPOCHREALTIME/[.,]/} - start))
+}
+
 # Usage: judge DESCRIPTION COMMAND...
 judge() {
     if "${@:2}" >/dev/null; then

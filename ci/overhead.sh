@@ -14,13 +14,6 @@ export RADIUS=${RADIUS:-240}
 # No game here makes 7 million calls a second, so a program is tuned to that rate.
 cc -O2 -Wall -Werror -o treadmill "$root/ci/treadmill.c"
 
-# Usage: microseconds COMMAND...
-microseconds() {
-    local -ri start=${EPOCHREALTIME/[.,]/}
-    "$@"
-    echo $((${EPOCHREALTIME/[.,]/} - start))
-}
-
 declare -ri work=$((100 * 2000000 / $(microseconds ./treadmill 14000000 100)))
 echo "\"\$@\" $scratch/treadmill 14000000 $work" >treadmill.sh
 
