@@ -1,6 +1,7 @@
 // The cases in "Game++. Heap? Less", each in its first form, on the heap. A function is named for
 // the cure that the article gives it.
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <memory>
 #include <sstream>
@@ -71,6 +72,20 @@ struct State {
 
 APART std::unique_ptr<State> pool_next_state() { return std::make_unique<State>(); }
 
+// Beyond the article: one buffer that three functions grow,
+APART void reserve_header(std::vector<char> &save) { save.resize(500), use(&save); }
+APART void add_world(std::vector<char> &save) { save.resize(1500), use(&save); }
+APART void add_things(std::vector<char> &save) { save.resize(3500), use(&save); }
+
+// and a function that is no wrapper, though its callers choose a size and one block outlives it.
+APART void inline_text(std::size_t length) {
+    void *text = std::calloc(1, length);
+    use(text);
+    std::free(text);
+    static void *const font = std::calloc(1, 4096);
+    use(font);
+}
+
 extern "C" APART void end_frame() { use(&seed); }
 
 int main() {
@@ -82,6 +97,13 @@ int main() {
         frame_arena_tile_table();
         inline_report();
         for (auto &state : monsters) state = pool_next_state();
+        std::vector<char> save;
+        reserve_header(save);
+        add_world(save);
+        add_things(save);
+        inline_text(20);
+        inline_text(200);
+        inline_text(900);
         end_frame();
     }
 }

@@ -46,6 +46,13 @@ pub fn bytes(bytes: u64) -> String {
     scaled(bytes, 1024.0, &SIZES)
 }
 
+/// As [`bytes`], but rounded up, so that what is shown is enough.
+pub(crate) fn capacity(needed: u64) -> String {
+    let unit = 1_u64 << (needed.max(1).ilog(1024).min(4) * 10);
+    let step = unit as f64 / [100.0, 10.0, 1.0][(needed / unit).max(1).ilog10().min(2) as usize];
+    bytes(((needed as f64 / step).ceil() * step).round() as u64)
+}
+
 /// A size in MiB, without the unit.
 pub(crate) fn mib(bytes: u64) -> String {
     three_digits(bytes as f64 / MIB)
@@ -124,6 +131,10 @@ mod tests {
             ["999 ns", "1.00 µs", "1.00 ms", "16.4 ms"]
         );
         assert_eq!([1023, 1024, 27_532_912].map(bytes), ["1023 B", "1.00 KiB", "26.3 MiB"]);
+        assert_eq!(
+            [0, 7, 96, 1025, 24_000, 32_768, 101_600, 1_048_000].map(capacity),
+            ["0 B", "7 B", "96 B", "1.01 KiB", "23.5 KiB", "32.0 KiB", "99.3 KiB", "1.00 MiB"]
+        );
         assert_eq!([0, 999, 1000, 1_234_567].map(count), ["0", "999", "1,000", "1,234,567"]);
         assert_eq!([0.0, 0.012, 0.5].map(percent), ["0%", "1.2%", "50%"]);
     }

@@ -154,6 +154,7 @@ fn a_site_that_the_first_half_lacks_is_not_moved() {
     assert_eq!(site(&advice, "late")["advice"], "frame-arena");
     assert_eq!(site(&advice, "late")["what_if"]["advice"], "keep");
     assert_eq!(advice["what_if"]["heap_calls"], json!([600, 600]));
+    assert!(advice["what_if"]["time"].is_null());
 }
 
 #[test]
@@ -185,6 +186,40 @@ fn only_live_bytes_that_keep_rising_are_a_leak() {
         ["queue", "cache", "level"].map(|it| &site(&advice, it)["advice"]),
         ["pool", "keep", "keep"]
     );
+}
+
+#[test]
+fn a_leak_is_no_larger_than_it_grew() {
+    // A log that gains 100 bytes in each frame doubles last in frame 655.
+    let capacity = |frame: u64| (100 * frame + 100).next_power_of_two();
+    let advice = Sandbox::new().advise(700, "", |frame| match frame {
+        0 => vec![alloc("log", capacity(0), "log")],
+        _ if capacity(frame) == capacity(frame - 1) => Vec::new(),
+        _ => vec![format!("realloc,log,{},log", capacity(frame))],
+    });
+    assert_within(&site(&advice, "log")["leak"]["grown_bytes"], 65_536.0..=131_072.0);
+}
+
+#[test]
+fn a_pool_may_be_filled_before_the_frames_that_are_studied() {
+    let advice = Sandbox::new().advise(50, "--frames 1..", |frame| match frame {
+        0 => (0..1000).map(|id| alloc(id, 64, "unit")).collect(),
+        _ => vec![free(frame), alloc(frame, 64, "unit")],
+    });
+    assert_eq!(site(&advice, "unit")["pool"]["capacity"], 1000);
+}
+
+#[test]
+fn neither_three_temporaries_nor_a_rare_spike_call_for_a_reserve() {
+    let advice = Sandbox::new().advise(40, "", |_| {
+        let mut rows = Vec::from([6000, 8000, 24_000].map(|size| alloc(size, size, "decode")));
+        rows.extend([6000, 8000, 24_000].map(free));
+        let mut lists = burst(50, 16, "lists");
+        lists.splice(50..50, (1..=20).map(|step| format!("realloc,0,{},lists", 400 * step)));
+        [rows, lists].concat()
+    });
+    assert_eq!(site(&advice, "decode")["buffers"], 120);
+    assert!(["decode", "lists"].iter().all(|it| site(&advice, it)["reserve"].is_null()));
 }
 
 #[test]

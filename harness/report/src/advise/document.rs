@@ -1,7 +1,7 @@
 //! The advice as a report.
 
 use super::{Advice, Advised, Advisory, Kind, Pins, Saving, WhatIf};
-use crate::units::{bytes, count, counted, duration, list, percent};
+use crate::units::{bytes, capacity, count, counted, duration, list, percent};
 use crate::{Document, Report, Table};
 
 /// How many are named of the leaks below the top, the sites with no cure, and the wrappers.
@@ -119,7 +119,7 @@ impl Advisory {
                 format!("{rank}"),
                 site.subject.name(),
                 trial.advice.name().to_owned(),
-                trial.bytes.map_or("-".into(), bytes),
+                trial.bytes.map_or("-".into(), capacity),
             ];
             table.row(
                 start.into_iter().chain([before, after, trial.spills, trial.escapes].map(count)),
@@ -205,9 +205,9 @@ impl WhatIf {
             _ => "but no time that shows above the noise".to_owned(),
         };
         Some(format!(
-            "Moving the first {} spared {} of the heap's calls in the second half, {time}. {} \
+            "Moving {} spared {} of the heap's calls in the second half, {time}. {} \
              outlived what their cure allows.",
-            count(self.moved_sites),
+            counted(self.moved_sites, "site"),
             saved(self.heap_calls.map(|calls| calls as f64)),
             counted(self.escapes, "block"),
         ))
@@ -229,7 +229,8 @@ impl WhatIf {
         for (name, saving) in [("time in calls", &self.time), ("with touches", &self.time_touched)]
         {
             let Some(Saving { ns, saved_ns }) = saving else { continue };
-            let [low, high] = [saved_ns.low, saved_ns.high].map(|it| saved([ns[0], ns[0] - it]));
+            let [low, high] =
+                [saved_ns.low, saved_ns.high].map(|it| saved([ns[0], (ns[0] - it).max(0.0)]));
             let [before, after] = ns.map(|ns| duration(ns as u64));
             table.row([name.to_owned(), before, after, saved(*ns), format!("{low} to {high}")]);
         }

@@ -1,7 +1,7 @@
 //! Sites and cures, as people read them.
 
 use super::{Advice, Advised, Cures, Kind, Location, Subject};
-use crate::units::{bytes, count, counted, percent};
+use crate::units::{bytes, capacity, count, counted, percent};
 
 /// A name is cut to this many characters. The JSON has all of it.
 const LONGEST_NAME: usize = 72;
@@ -55,12 +55,12 @@ impl Advised {
     pub(super) fn measure(&self) -> String {
         let Cures { frame_arena, inline, pool, reserve, leak } = self.cures;
         let measure = match self.advice {
-            Advice::FrameArena => frame_arena.map(|it| bytes(it.worst_bytes)),
-            Advice::Inline => inline.map(|it| bytes(it.buffer_bytes)),
+            Advice::FrameArena => frame_arena.map(|it| capacity(it.worst_bytes)),
+            Advice::Inline => inline.map(|it| capacity(it.buffer_bytes)),
             Advice::Pool => {
-                pool.map(|it| format!("{} × {}", count(it.capacity), bytes(it.block_bytes)))
+                pool.map(|it| format!("{} × {}", count(it.capacity), capacity(it.block_bytes)))
             }
-            Advice::Reserve => reserve.map(|it| bytes(it.capacity_bytes)),
+            Advice::Reserve => reserve.map(|it| capacity(it.capacity_bytes)),
             Advice::Leak => leak.map(|it| format!("+{}", bytes(it.grown_bytes))),
             Advice::Keep => None,
         };
@@ -80,7 +80,7 @@ impl Advised {
         let next_step = match self.cures {
             _ if self.advice != Advice::Reserve => None,
             Cures { inline: Some(it), .. } => {
-                Some(format!("{} on the stack", bytes(it.buffer_bytes)))
+                Some(format!("{} on the stack", capacity(it.buffer_bytes)))
             }
             Cures { frame_arena: Some(_), .. } => Some("a frame arena".to_owned()),
             _ => None,
@@ -93,7 +93,7 @@ impl Advised {
         Some(match self.advice {
             Advice::FrameArena => {
                 let it = self.cures.frame_arena?;
-                let [usual, worst] = [it.p99_bytes, it.worst_bytes].map(bytes);
+                let [usual, worst] = [it.p99_bytes, it.worst_bytes].map(capacity);
                 let escapes = exceptions(it.escape_share, "outlive their frame, and need the heap");
                 format!(
                     "Its {blocks} die in their frame. Take them from a frame arena: {usual} holds \
@@ -102,34 +102,34 @@ impl Advised {
             }
             Advice::Inline => {
                 let it = self.cures.inline?;
+                let at_once = match self.peak_live_blocks {
+                    most @ 2.. if it.escape_share == 0.0 => {
+                        format!(" Up to {} live at once, and each needs its own.", count(most))
+                    }
+                    _ => String::new(),
+                };
                 format!(
-                    "Its {blocks} die soon, in stack order. Use a buffer of {} on the stack.{}{}",
-                    bytes(it.buffer_bytes),
+                    "Its {blocks} die soon, in stack order. Use a buffer of {}, on the stack of the \
+                     function that frees them.{at_once}{}{}",
+                    capacity(it.buffer_bytes),
                     exceptions(it.spill_rate, "are larger, and would spill"),
                     exceptions(it.escape_share, "live longer, and need the heap"),
                 )
             }
-            Advice::Pool if self.cures.pool?.capacity == 1 => format!(
-                "Its {blocks} are of one size, and live one at a time. Keep one of {}, and use it again.",
-                bytes(self.cures.pool?.block_bytes),
-            ),
             Advice::Pool => {
                 let it = self.cures.pool?;
+                let (most, size) = (count(it.capacity), capacity(it.block_bytes));
+                let cure = match (it.capacity, it.block_bytes) {
+                    (1, _) => format!("live one at a time. Keep one of {size}, and use it again"),
+                    (_, ..=TINY) => format!(
+                        "come and go. Use a pool of {most} × {size}, or hold each by value in its owner"
+                    ),
+                    _ => format!("come and go. Use a pool of {most} × {size}"),
+                };
                 format!(
-                    "Its {blocks} are of one size, and come and go. Use a pool of {} × {}{}.{}{}",
-                    count(it.capacity),
-                    bytes(it.block_bytes),
-                    if it.block_bytes <= TINY {
-                        ", or hold each by value in its owner"
-                    } else {
-                        ""
-                    },
+                    "Its {blocks} are of one size, and {cure}.{}{}",
                     exceptions(it.spill_rate, "are larger, and would spill"),
-                    if it.is_shared {
-                        " Other threads free them, so it must be shared."
-                    } else {
-                        ""
-                    },
+                    if it.is_shared { " Several threads would share it." } else { "" },
                 )
             }
             Advice::Reserve => {
@@ -138,7 +138,7 @@ impl Advised {
                     "It grows {} {}. Reserve {} at the start, which spares {} of that.",
                     counted(self.buffers, "buffer"),
                     counted(it.growths, "time"),
-                    bytes(it.capacity_bytes),
+                    capacity(it.capacity_bytes),
                     percent(it.spared_share),
                 )
             }

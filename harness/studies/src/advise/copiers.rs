@@ -1,4 +1,4 @@
-//! Which groups grow by allocating, copying and freeing.
+//! Which containers grow by allocating, copying and freeing.
 //!
 //! One such step looks like any block being replaced by another. But a replacement is as often
 //! smaller, or the same.
@@ -6,7 +6,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Block, Slot, ThreadId, Trace};
 
-use super::group::{Group, Source};
+use super::group::Source;
 use super::lives::{Life, Lives, Reader, Resize};
 use super::span::Span;
 use crate::sites::Owners;
@@ -19,13 +19,13 @@ struct Counts {
 }
 
 #[derive(Default)]
-struct Successions(FxHashMap<Group, Counts>);
+struct Successions(FxHashMap<Source, Counts>);
 
 pub(super) fn find(
     trace: Trace,
     owners: &Owners,
     mut span: Span,
-) -> Result<FxHashSet<Group>, unheap_trace::Error> {
+) -> Result<FxHashSet<Source>, unheap_trace::Error> {
     let none = FxHashSet::default();
     let mut lives = Lives::new(Successions::default(), owners, &none);
     lives.read(trace, |_, event| span.admit(event))?;
@@ -37,7 +37,7 @@ pub(super) fn find(
         .0
         .iter()
         .filter(|(_, counts)| copies(counts))
-        .map(|(&group, _)| group)
+        .map(|(&source, _)| source)
         .collect())
 }
 
@@ -45,17 +45,17 @@ impl Reader for Successions {
     type Notes = ();
 
     fn birth(&mut self, _: ThreadId, _: Slot, from: Source, _: &Block) {
-        self.0.entry(from.group).or_default().blocks += 1;
+        self.0.entry(from).or_default().blocks += 1;
     }
 
     fn resize(&mut self, _: ThreadId, _: &mut Life<()>, _: &Block, _: Resize) {}
 
     fn death(&mut self, _: ThreadId, _: Life<()>) {}
 
-    fn succession(&mut self, group: Group, is_growth: bool) {
-        let counts = self.0.entry(group).or_default();
+    fn succession(&mut self, heir: Source, is_growth: bool) {
+        let counts = self.0.entry(heir).or_default();
         counts.successions += 1;
         // A size class is no container.
-        counts.growths += u64::from(is_growth && group.is_kin_of(group));
+        counts.growths += u64::from(is_growth && heir.group.is_kin_of(heir.group));
     }
 }

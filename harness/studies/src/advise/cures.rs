@@ -11,6 +11,8 @@ const FEW: u64 = 16;
 const EXCEPTIONS: f64 = 0.1;
 /// The most that a function should add to its stack frame.
 const LARGEST_INLINE: u64 = 4096;
+/// A block that costs no more than a smaller one.
+const SMALL: u64 = 1024;
 /// A cure may always hold this much, or so many times what the site has alive.
 const TOLERABLE: (u64, u64) = (1 << 20, 4);
 
@@ -77,13 +79,12 @@ fn frame_arena(habits: &Habits, span: &Span) -> Option<FrameArena> {
 fn pool(habits: &Habits) -> Option<Pool> {
     let [least, block_bytes] = [0.05, 0.95].map(|share| habits.sizes.quantile(share).max(1));
     let is_one_size = block_bytes <= 16 || block_bytes - least <= block_bytes / 8;
-    let reuses = habits.buffers().saturating_sub(habits.peak_blocks);
-    let turns_over = reuses >= FEW && share(reuses, habits) >= 0.25;
+    let turns_over = habits.reuses >= FEW && share(habits.reuses, habits) >= 0.25;
     (is_one_size && turns_over && share(habits.growths, habits) <= EXCEPTIONS).then(|| Pool {
         block_bytes,
         capacity: habits.peak_blocks,
         spill_rate: habits.sizes.share_above(block_bytes),
-        is_shared: habits.freed_by_others > 0,
+        is_shared: habits.is_shared,
     })
 }
 
@@ -91,9 +92,11 @@ fn pool(habits: &Habits) -> Option<Pool> {
 fn reserve(habits: &Habits) -> Option<Reserve> {
     let sizes = &habits.grown_sizes;
     let capacities = [0.99, 0.9, 0.75, 0.5].map(|share| sizes.quantile(share));
-    let capacity_bytes = capacities
-        .into_iter()
-        .find(|bytes| is_tolerable(bytes.saturating_mul(habits.peak_blocks), habits))?;
+    // Every buffer gets the capacity, whether or not it would have grown.
+    let most = (habits.bytes / habits.buffers().max(1)).saturating_mul(TOLERABLE.1).max(SMALL);
+    let capacity_bytes = capacities.into_iter().find(|&bytes| {
+        bytes <= most && is_tolerable(bytes.saturating_mul(habits.peak_blocks), habits)
+    })?;
     (habits.growths >= FEW / 4 && 3 * habits.growths >= habits.buffers()).then(|| Reserve {
         capacity_bytes,
         growths: habits.growths,
@@ -113,13 +116,17 @@ fn leak(habits: &Habits, span: &Span) -> Option<Leak> {
     let goes_on = last - floors[steps.len() / 2] >= rise / 4;
     let is_spread = steps.iter().all(|&step| step <= rise / 2) && rises + 2 >= count;
     let is_even = steps.iter().all(|&step| step >= rise / count / 2);
-    let doubles = habits.growths > habits.buffers() && rises >= 2 && last / 4 >= first.max(1);
+    // Steady growth is sure to double a buffer in the second half, but perhaps only at its end.
+    let end = last.max(habits.live_bytes);
+    let is_chain = habits.growths > habits.buffers() && end > habits.floors[PARTS / 2];
+    let doubles = is_chain && rises >= 2 && end / 4 >= first.max(1);
     // A population that wanders may rise for a while, but neither evenly nor far.
     let is_clear = is_even || rise >= habits.peak_bytes / 4;
-    (rise > 0 && goes_on && (doubles || is_spread && is_clear)).then(|| {
+    (doubles || rise > 0 && goes_on && is_spread && is_clear).then(|| {
         let per_tick = rise as f64 / count as f64 * PARTS as f64 / span.length() as f64;
+        let trend = (per_tick * span.length() as f64).round() as u64;
         Leak {
-            grown_bytes: (per_tick * span.length() as f64).round() as u64,
+            grown_bytes: trend.min(habits.peak_bytes.saturating_sub(habits.floors[0])),
             bytes_per_frame: span.has_frames.then_some(per_tick),
         }
     })

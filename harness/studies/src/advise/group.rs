@@ -23,6 +23,7 @@ pub(super) enum Group {
 pub(super) struct Source {
     pub(super) group: Group,
     container: u32,
+    grower: Option<u32>,
 }
 
 impl Source {
@@ -34,7 +35,13 @@ impl Source {
             _ if block.size <= FINE_SIZES => Group::Size(block.size.max(1).next_multiple_of(16)),
             _ => Group::Size(block.size.next_power_of_two()),
         };
-        Self { group, container: owner.map_or(0, |owner| owner.callee) }
+        let (container, grower) = owner.map_or((0, None), |it| (it.container, it.grower));
+        Self { group, container, grower }
+    }
+
+    /// Whether both came through one function that grows buffers, from wherever it was called.
+    pub(super) fn shares_a_grower_with(self, other: Self) -> bool {
+        self.grower.is_some() && self.grower == other.grower
     }
 }
 

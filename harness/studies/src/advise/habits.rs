@@ -30,15 +30,20 @@ pub(super) struct Habits {
     /// Those that were alive at the end of their frame.
     pub(super) escapes: u64,
     pub(super) in_stack_order: u64,
-    pub(super) freed_by_others: u64,
+    /// Those that took the place of one that died in the span.
+    pub(super) reuses: u64,
+    /// Whether several threads allocate or free them.
+    pub(super) is_shared: bool,
     /// What a bump allocator would hand out, in each frame in which it would.
     pub(super) frame_bytes: Tally,
     pub(super) peak_blocks: u64,
     pub(super) peak_bytes: u64,
     /// The least live bytes in each part.
     pub(super) floors: Vec<u64>,
+    pub(super) live_bytes: u64,
     live_blocks: u64,
-    live_bytes: u64,
+    vacancies: u64,
+    thread: Option<ThreadId>,
     /// A frame, and its bytes so far.
     bumped: (u64, u64),
 }
@@ -61,7 +66,7 @@ struct Observer<'a> {
 pub(super) fn observe(
     trace: Trace,
     owners: &Owners,
-    copiers: &FxHashSet<Group>,
+    copiers: &FxHashSet<Source>,
     span: Span,
 ) -> Result<FxHashMap<Group, Habits>, unheap_trace::Error> {
     let (groups, nesting) = Default::default();
@@ -89,6 +94,11 @@ impl Reader for Observer<'_> {
         habits.change(&self.span, 0, block.size);
         habits.allocate(&self.span, block);
         let (frame, is_in_span) = (self.span.frame(), self.span.has_begun());
+        if is_in_span {
+            habits.reuses += u64::from(habits.vacancies > 0);
+            habits.vacancies = habits.vacancies.saturating_sub(1);
+            habits.is_shared |= *habits.thread.get_or_insert(thread) != thread;
+        }
         let ticket = self.nesting.enter(thread, from);
         Notes { frame, is_in_span, ticket, most_bytes: block.size, growths: 0 }
     }
@@ -111,14 +121,14 @@ impl Reader for Observer<'_> {
         let habits = self.groups.entry(group).or_default();
         habits.live_blocks -= 1;
         habits.change(&self.span, block.size, 0);
-        habits.frees += u64::from(self.span.has_begun());
+        if self.span.has_begun() {
+            (habits.frees, habits.vacancies) = (habits.frees + 1, habits.vacancies + 1);
+            habits.is_shared |= *habits.thread.get_or_insert(thread) != thread;
+        }
         let has_escaped = notes.frame != self.span.frame();
         let is_in_order = self.nesting.leave(thread, notes.ticket) && !has_escaped;
         habits.close(&notes, has_escaped);
-        if notes.is_in_span {
-            habits.in_stack_order += u64::from(is_in_order);
-            habits.freed_by_others += u64::from(thread != notes.ticket.thread);
-        }
+        habits.in_stack_order += u64::from(notes.is_in_span && is_in_order);
     }
 
     fn mark(&mut self, event: &Event, _: &mut [Option<Life<Notes>>]) {

@@ -41,8 +41,8 @@ pub(super) trait Reader {
     /// Hears of an event that is no call, once every birth before it has been told.
     fn mark(&mut self, _event: &Event, _lives: &mut [Option<Life<Self::Notes>>]) {}
 
-    /// In a group that is not known to copy, a block was freed just after another was allocated.
-    fn succession(&mut self, _: Group, _is_growth: bool) {}
+    /// A block was freed just after another was allocated, by a container that is not known to copy.
+    fn succession(&mut self, _heir: Source, _is_growth: bool) {}
 }
 
 /// A new block that may yet prove to be an old one's successor.
@@ -68,15 +68,15 @@ pub(super) struct Lives<'a, R: Reader> {
     /// By slot.
     pub(super) live: Vec<Option<Life<R::Notes>>>,
     owners: &'a Owners,
-    copiers: &'a FxHashSet<Group>,
+    copiers: &'a FxHashSet<Source>,
     threads: FxHashMap<ThreadId, Thread>,
     /// The thread that allocated each slot's block.
     makers: Vec<ThreadId>,
 }
 
 impl<'a, R: Reader> Lives<'a, R> {
-    /// `copiers` are the groups that are known to grow by copying.
-    pub(super) fn new(reader: R, owners: &'a Owners, copiers: &'a FxHashSet<Group>) -> Self {
+    /// `copiers` are the containers that are known to grow by copying.
+    pub(super) fn new(reader: R, owners: &'a Owners, copiers: &'a FxHashSet<Source>) -> Self {
         let (live, threads, makers) = Default::default();
         Self { reader, live, owners, copiers, threads, makers }
     }
@@ -136,7 +136,7 @@ impl<'a, R: Reader> Lives<'a, R> {
         self.makers[slot.index()] = id;
         let from = Source::of(&block, self.owners);
         let mut recent = Recent { slot, from, block, call: self.count_call(id), is_told: false };
-        if !self.copiers.contains(&from.group) {
+        if !self.copiers.contains(&from) {
             tell(&mut self.reader, &mut self.live, id, &recent);
             recent.is_told = true;
         }
@@ -152,13 +152,17 @@ impl<'a, R: Reader> Lives<'a, R> {
         let (from, group) = (old.latest, old.latest.group);
         let is_heir = |new: &Recent| match new.from.group == group {
             true => new.from == from,
+            false if new.from.shares_a_grower_with(from) => is_growth(new),
             false => !new.is_told && new.from.group.is_kin_of(group) && is_growth(new),
         };
         let heirs = recent.iter().enumerate().filter(|(_, new)| is_heir(new));
         let likeliest = heirs.min_by_key(|(_, new)| (!is_growth(new), new.from != from));
         match likeliest.map(|(at, &new)| (at, new)) {
             Some((at, new)) if new.is_told => {
-                self.reader.succession(group, is_growth(&recent.remove(at)));
+                recent.remove(at);
+                // No container takes a third block before it has freed the first.
+                let is_alone = recent[at..].iter().all(|later| later.from != new.from);
+                self.reader.succession(new.from, is_alone && is_growth(&new));
             }
             Some((at, new)) if is_growth(&new) => {
                 recent.remove(at);

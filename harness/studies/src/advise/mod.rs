@@ -25,7 +25,7 @@ use crate::compare::{failure_of, load, machine};
 pub use crate::sites::Hints;
 use crate::sites::Owners;
 use crate::{Error, Progress};
-use group::Group;
+use group::{Group, Source};
 use habits::Habits;
 use span::Span;
 
@@ -53,7 +53,7 @@ struct Study<'a> {
     script: &'a Script,
     span: Span,
     owners: Owners,
-    copiers: FxHashSet<Group>,
+    copiers: FxHashSet<Source>,
     replayer: &'a Replayer,
     backend: &'a Spec,
     page_bytes: u64,

@@ -13,7 +13,7 @@ const SHORT: u64 = 256;
 
 #[derive(Clone, Copy)]
 pub(super) struct Ticket {
-    pub(super) thread: ThreadId,
+    thread: ThreadId,
     from: Source,
     /// The counts of births, with this one.
     of_thread: u64,

@@ -20,8 +20,8 @@ struct Flow {
     by_caller: FxHashMap<Line, Sizes>,
     /// By the innermost function's own line.
     by_line: FxHashMap<Line, Sizes>,
-    /// Whether any outlived the outermost function.
-    is_returned: bool,
+    /// Those lines of which some block outlived the outermost function.
+    returning: FxHashSet<Line>,
     /// Whether all came from an allocator, and none from a container.
     is_direct: bool,
     name: String,
@@ -74,7 +74,7 @@ fn flows(
             let flow = flows.entry(chain).or_insert_with(|| Flow::new(open[0], symbols));
             flow.by_caller.entry(open[length].line).or_insert(Sizes::NONE).absorb(requests.sizes);
             flow.by_line.entry(open[0].line).or_insert(Sizes::NONE).absorb(requests.sizes);
-            flow.is_returned |= requests.outlive(open[length - 1]);
+            flow.returning.extend(requests.outlive(open[length - 1]).then_some(open[0].line));
             flow.is_direct &= is_direct;
         }
     }
@@ -85,8 +85,13 @@ impl Flow {
     fn new(innermost: &Frame, symbols: &Symbols) -> Self {
         let function = symbols.site(innermost.site).function;
         let name = function.map_or(String::new(), |name| bare_name(symbols.text(name)));
-        let (by_caller, by_line) = Default::default();
-        Self { by_caller, by_line, is_returned: false, is_direct: true, name: name.to_lowercase() }
+        let (by_caller, by_line, returning) = Default::default();
+        Self { by_caller, by_line, returning, is_direct: true, name: name.to_lowercase() }
+    }
+
+    /// Whether a caller keeps a block whose size it may have chosen.
+    fn is_returned(&self) -> bool {
+        self.returning.iter().any(|line| !self.by_line[line].is_one())
     }
 
     /// A few callers whose sizes all differ, the busiest first.
@@ -112,8 +117,8 @@ impl Flow {
         match witnesses.len() {
             ..2 => false,
             _ if self.is_direct && self.name.contains("alloc") => true,
-            ..CONVINCING => self.is_returned && self.is_direct && witnesses[1].are_many(),
-            _ => self.is_returned,
+            ..CONVINCING => self.is_returned() && self.is_direct && witnesses[1].are_many(),
+            _ => self.is_returned(),
         }
     }
 
@@ -121,14 +126,18 @@ impl Flow {
     fn is_of_a_chain(&self) -> bool {
         let witnesses = self.witnesses();
         let constants = witnesses.iter().filter(|sizes| sizes.is_one()).count();
-        self.is_returned && self.is_direct && witnesses.len() >= CONVINCING && constants >= 2
+        self.is_returned() && self.is_direct && witnesses.len() >= CONVINCING && constants >= 2
     }
 
     /// As of `xrealloc`, or of `engine_realloc` once `engine_malloc` is known. Either may well have
     /// one caller.
     fn has_a_wrappers_name(&self, stems: &FxHashSet<String>) -> bool {
         let is_terse = |stem: &str| stem.rsplit(':').next().is_none_or(|last| last.len() <= 3);
-        self.is_direct && self.stem().is_some_and(|stem| is_terse(stem) || stems.contains(stem))
+        let is_known = self.stem().is_some_and(|stem| is_terse(stem) || stems.contains(stem));
+        // As is `Particle::alloc`.
+        let is_constructor = self.stem() == self.name.strip_suffix("alloc")
+            && self.by_line.values().all(Sizes::is_one);
+        self.is_direct && is_known && !is_constructor
     }
 
     fn stem(&self) -> Option<&str> {

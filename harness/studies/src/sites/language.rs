@@ -35,6 +35,8 @@ const LIBRARY_FOLDERS: [&str; 6] = [
     "/lib/rustlib/",
     "/.cargo/registry/",
 ];
+const GROWTH_WORDS: [&str; 7] =
+    ["realloc", "resize", "reserve", "grow", "append", "mutate", "rehash"];
 const LIBRARY_MODULES: [&str; 4] = ["libc.so", "libstdc++.so", "libc++.so", "ld-linux"];
 
 /// Whose code a frame is.
@@ -97,6 +99,13 @@ pub(super) fn bare_name(function: &str) -> String {
         }
     }
     name
+}
+
+/// As do `Z_Realloc` and `std::vector<T>::_M_default_append`.
+pub(super) fn names_growth(function: &str) -> bool {
+    let name = bare_name(function).to_lowercase();
+    let name = name.rsplit("::").next().unwrap_or_default();
+    GROWTH_WORDS.iter().any(|word| name.contains(word))
 }
 
 pub(super) fn file_name(path: &str) -> &str {

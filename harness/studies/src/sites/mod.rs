@@ -14,7 +14,7 @@ use unheap_report::advise::{Location, Wrapper};
 use unheap_trace::{SiteId, Symbols, Trace};
 
 use crate::walk::walk;
-use language::{Author, bare_name, file_name};
+use language::{Author, bare_name, file_name, names_growth};
 pub(crate) use survey::Survey;
 pub(crate) use tree::Line;
 use tree::{Frame, Tree};
@@ -32,8 +32,10 @@ pub struct Hints {
 #[derive(Clone, Copy)]
 pub(crate) struct Owner {
     pub(crate) line: Line,
-    /// Numbers the function that the line calls, which tells apart the containers on one line.
-    pub(crate) callee: u32,
+    /// Numbers the way from the line to the allocator, which tells apart the containers on one line.
+    pub(crate) container: u32,
+    /// Numbers the innermost wrapper on that way whose name says that it grows a buffer.
+    pub(crate) grower: Option<u32>,
 }
 
 /// Knows the owner of every stack in one trace.
@@ -87,12 +89,17 @@ impl Owners {
     pub(crate) fn look_through(&mut self, names: &[String]) {
         self.wrappers.extend(functions_named(names, &self.tree, &self.symbols));
         self.busiest.clear();
-        let mut callees = FxHashMap::default();
+        let (mut ways, mut growers) = (FxHashMap::default(), FxHashMap::default());
         for &(stack, _) in &self.allocations {
-            let (line, next) = (self.owning_frame(stack).line, callees.len() as u32);
-            let callee = self.wrapping(stack).last().map(|frame| frame.line.function());
-            self.by_stack
-                .insert(stack, Owner { line, callee: *callees.entry(callee).or_insert(next) });
+            let way: Vec<_> = self.wrapping(stack).map(|frame| frame.line.function()).collect();
+            let grower = self.wrapping(stack).find_map(|frame| {
+                let next = growers.len() as u32;
+                let grows = || names_growth(&label(frame.site, &self.symbols)).then_some(next);
+                *growers.entry(frame.line.function()).or_insert_with(grows)
+            });
+            let (line, next) = (self.owning_frame(stack).line, ways.len() as u32);
+            let container = *ways.entry(way).or_insert(next);
+            self.by_stack.insert(stack, Owner { line, container, grower });
             self.busiest.entry(line).or_insert(stack);
         }
     }

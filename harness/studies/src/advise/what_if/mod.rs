@@ -6,13 +6,13 @@ use std::io::BufWriter;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_replay::{Error, Interrupted, Replay, Script};
 use unheap_report::advise::{Advice, Cures, Saving, Trial, WhatIf};
 use unheap_trace::live::LiveWriter;
 use unheap_trace::{Action, Event};
 
-use super::group::Group;
+use super::group::{Group, Source};
 use super::lives::Lives;
 use super::span::Span;
 use super::{Study, copiers, cures, habits};
@@ -79,7 +79,8 @@ pub(super) fn test(
         escapes: sum(|it| it.escapes)[1],
         ..WhatIf::default()
     };
-    if what_if.heap_calls[0] > 0 && !moves.is_empty() {
+    // Otherwise any difference in time would be noise.
+    if moves.keys().any(|group| before.traffic.get(group).is_some_and(|it| it.heap_calls > 0)) {
         measure(study, [&before.script, &after.script], &mut what_if)?;
     }
     Ok(Some((trials, what_if)))
@@ -107,7 +108,7 @@ fn bytes_set_aside(to: Move) -> u64 {
 /// The moves apply from the start, so that the heap is in the state that they would leave it in.
 fn rewrite(
     study: &Study<'_>,
-    copiers: &rustc_hash::FxHashSet<Group>,
+    copiers: &FxHashSet<Source>,
     moves: &FxHashMap<Group, Move>,
     span: &Span,
 ) -> Result<Version, Error> {
