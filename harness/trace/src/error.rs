@@ -44,12 +44,19 @@ pub enum Cause {
     #[error("cannot be opened: {0}")]
     Open(io::Error),
     #[error("cannot be read: {0}; the file is damaged, so copy or record it again")]
-    Read(#[from] io::Error),
+    Read(io::Error),
     #[error("cannot write the trace: {0}")]
     Write(io::Error),
     /// Boxed, to keep a `Result` small on the per-event path.
     #[error("{0}")]
     Invalid(Box<str>),
+}
+
+/// A reader can only give an `io::Error`, so one that refuses its input wraps the cause in that.
+impl From<io::Error> for Cause {
+    fn from(error: io::Error) -> Self {
+        error.downcast().unwrap_or_else(Self::Read)
+    }
 }
 
 #[doc(hidden)]

@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
+use crate::csv_guard::guard;
 use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Symbols};
 
 /// Each column, and the gap that leaves it out, so that a gap is still one when read back.
@@ -15,7 +16,8 @@ const COLUMNS: [(&str, Option<Gap>); 10] = [
     ("time_ns", Some(Gap::Time)),
     ("site", Some(Gap::Sites)),
     ("tag", None),
-    ("touched", Some(Gap::Touches)),
+    // An empty column is a gap too, and a source may know the figure for a few late blocks.
+    ("touched", None),
     ("lifetime", None),
 ];
 
@@ -23,6 +25,7 @@ pub(crate) struct CsvWriter<W: Write> {
     out: csv::Writer<W>,
     written: [bool; COLUMNS.len()],
     cells: [String; COLUMNS.len()],
+    knows_touches: bool,
 }
 
 impl<W: Write> CsvWriter<W> {
@@ -31,6 +34,7 @@ impl<W: Write> CsvWriter<W> {
             out: csv::Writer::from_writer(out),
             written: COLUMNS.map(|(_, gap)| gap.is_none_or(|gap| !origin.gaps.contains(&gap))),
             cells: COLUMNS.map(|(name, _)| name.to_owned()),
+            knows_touches: !origin.gaps.contains(&Gap::Touches),
         };
         writer.end_row()?;
         Ok(writer)
@@ -67,9 +71,12 @@ impl<W: Write> CsvWriter<W> {
         if let Some(block) = block {
             put(size, Some(block.size));
             put(align, block.align.map(|align| align.bytes()));
-            put(site, block.site.map(|site| symbols.label(site)));
-            put(tag, block.tag.map(|tag| symbols.text(tag)));
-            put(touched, Some(block.touched));
+            put(site, block.site.map(|site| symbols.label(site)).as_deref().map(guard));
+            put(tag, block.tag.map(|tag| guard(symbols.text(tag))));
+            put(
+                touched,
+                (self.knows_touches || block.touched < block.size).then_some(block.touched),
+            );
             match block.lifetime {
                 Lifetime::Heap => {}
                 Lifetime::Scope => put(lifetime, Some("scope")),

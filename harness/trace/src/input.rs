@@ -14,6 +14,8 @@ use crate::error::{Cause, Result, invalid};
 /// Enough to tell a format, even behind a long command line or a sheet's title rows.
 const HEAD_BYTES: u64 = 256 << 10;
 const MAX_LAYERS: usize = 3;
+/// What a decoder may read beyond twice its output. Only padding or empty frames come near it.
+const MAX_PADDING_BYTES: u64 = 16 << 20;
 
 /// A stream whose first bytes can be looked at before it is read.
 pub(crate) struct Input {
@@ -69,10 +71,12 @@ fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Inp
     };
     for _ in 0..MAX_LAYERS {
         let gauge = input.gauge.clone();
+        let allowance = Rc::new(Cell::new(MAX_PADDING_BYTES));
+        let rationed = |input| Rationed(input, Rc::clone(&allowance));
         let decoder: Box<dyn Read> = match input.head() {
-            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(input)),
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(rationed(input))),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                Box::new(zstd::Decoder::new(input)?)
+                Box::new(zstd::Decoder::new(rationed(input))?)
             }
             [0xfd, b'7', b'z', b'X', b'Z', ..]
             | [b'B', b'Z', b'h', ..]
@@ -81,7 +85,7 @@ fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Inp
             }
             _ => break,
         };
-        input = Input::new(EndsAtCut(decoder, gauge.clone()), gauge)?;
+        input = Input::new(Unpacked { decoder, gauge: gauge.clone(), allowance }, gauge)?;
     }
     Ok(input)
 }
@@ -144,17 +148,44 @@ impl<R: Read> Read for Counted<R> {
     }
 }
 
-/// Turns a decoder's complaint about a missing end into an end, and notes it.
-struct EndsAtCut<R>(R, Gauge);
+/// A decoder's input, which fails when it has used up an allowance that the output renews.
+struct Rationed(Input, Rc<Cell<u64>>);
 
-impl<R: Read> Read for EndsAtCut<R> {
+impl Read for Rationed {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self.0.read(buffer) {
+        let count = self.0.read(buffer)?;
+        let padded = || invalid!("its packed data is nearly all padding; check that it is a trace");
+        let left = self.1.get().checked_sub(count as u64);
+        self.1.set(left.ok_or_else(|| io::Error::other(padded()))?);
+        Ok(count)
+    }
+}
+
+/// A decoder's output, in which a missing end is an end, and is noted.
+struct Unpacked {
+    decoder: Box<dyn Read>,
+    gauge: Gauge,
+    allowance: Rc<Cell<u64>>,
+}
+
+impl Read for Unpacked {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.decoder.read(buffer) {
+            Ok(count) => {
+                self.allowance.set(self.allowance.get().saturating_add(2 * count as u64));
+                Ok(count)
+            }
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                self.1.cut_short.set(true);
+                self.gauge.cut_short.set(true);
                 Ok(0)
             }
-            result => result,
+            // The crate keeps only the text of zstd's errors.
+            Err(error) if error.to_string().contains("requires too much memory") => {
+                Err(io::Error::other(invalid!(
+                    "is packed with a window above 128 MiB; unpack it first, with zstd -d --long=31"
+                )))
+            }
+            Err(error) => Err(error),
         }
     }
 }

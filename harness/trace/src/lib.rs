@@ -17,6 +17,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod csv_guard;
 mod error;
 mod event;
 mod export;

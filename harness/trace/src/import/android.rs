@@ -38,6 +38,7 @@ struct Record {
     thread: u64,
     op: Op,
     time_ns: Option<u64>,
+    end_ns: Option<u64>,
 }
 
 impl Importer for Android {
@@ -55,7 +56,7 @@ impl Importer for Android {
         if is_blank(line) {
             return Ok(());
         }
-        let Record { thread, op, time_ns } = parse(line)?;
+        let Record { thread, op, time_ns, .. } = parse(line)?;
         if let Some(now) = time_ns {
             ledger.set_time(now.saturating_sub(*self.start_ns.get_or_insert(now)) / 1_000_000);
         }
@@ -78,6 +79,20 @@ impl Importer for Android {
                 }
                 self.blocks.realloc(call, &old, new, Block::of(size))
             }
+        }
+    }
+
+    fn is_whole(&self, line: &[u8]) -> bool {
+        let Ok(Record { op, time_ns, end_ns, .. }) = parse(line) else { return is_blank(line) };
+        match (self.start_ns, op) {
+            // A cut time would lie before the start.
+            (Some(start), Op::ThreadDone) => time_ns >= Some(start),
+            (Some(start), _) => end_ns >= Some(start),
+            // Any address begins so.
+            _ if line.ends_with(b" 0") => false,
+            (None, Op::ThreadDone) => true,
+            (None, Op::Free(address)) => self.blocks.is_whole_old(address),
+            (None, _) => end_ns.is_some(),
         }
     }
 }
@@ -143,12 +158,8 @@ fn parse(line: &[u8]) -> Result<Record> {
         b"thread_done" => Op::ThreadDone,
         _ => return Err(fields.expected("malloc, calloc, memalign, realloc, free or thread_done")),
     };
-    let mut time_ns = None;
-    for _ in 0..2 {
-        if !fields.is_empty() {
-            time_ns = time_ns.or(Some(fields.decimal("a time")?));
-        }
-    }
+    let mut time = || (!fields.is_empty()).then(|| fields.decimal("a time")).transpose();
+    let (time_ns, end_ns) = (time()?, time()?);
     fields.end()?;
-    Ok(Record { thread, op, time_ns })
+    Ok(Record { thread, op, time_ns, end_ns })
 }

@@ -75,6 +75,19 @@ impl<K: Hash + Eq> Blocks<K> {
     }
 }
 
+impl Blocks<u64> {
+    /// Whether an address that ends a log has all its digits, as a free gives it.
+    pub(super) fn is_whole_old(&self, address: u64) -> bool {
+        address == 0 || self.0.contains_key(&address)
+    }
+
+    /// The same as an allocation gives it. A cut one would be shorter than those of live blocks.
+    pub(super) fn is_whole_new(&self, address: u64) -> bool {
+        let is_as_long = |live: &u64| live.checked_ilog(16) == address.checked_ilog(16);
+        address == 0 || !self.0.contains_key(&address) && self.0.keys().any(is_as_long)
+    }
+}
+
 /// The one thread of a log that names none.
 #[derive(Default)]
 pub(super) struct SoleThread(pub(super) Option<ThreadId>);

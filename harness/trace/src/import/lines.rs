@@ -10,7 +10,7 @@ const READ_BYTES: u64 = 64 << 10;
 
 pub(super) enum Line<'a> {
     Whole(&'a [u8]),
-    /// The last line, if it has no line end.
+    /// The last line, if it has no line end. That of a cut compressed stream is left out.
     Unended(&'a [u8]),
 }
 
@@ -19,15 +19,26 @@ pub(super) struct Lines {
     terminator: u8,
     buffer: Vec<u8>,
     start: usize,
+    bytes_read: u64,
 }
 
 impl Lines {
     pub(super) fn new(input: Input) -> Self {
-        Self { terminator: terminator(input.head()), input, buffer: Vec::new(), start: 0 }
+        Self {
+            terminator: terminator(input.head()),
+            input,
+            buffer: Vec::new(),
+            start: 0,
+            bytes_read: 0,
+        }
     }
 
     pub(super) fn gauge(&self) -> &Gauge {
         &self.input.gauge
+    }
+
+    pub(super) fn bytes_read(&self) -> u64 {
+        self.bytes_read
     }
 
     #[inline]
@@ -42,7 +53,8 @@ impl Lines {
                 self.start = self.buffer.len();
                 // 0x1a is the end-of-file mark that some Windows tools append.
                 let blank = self.buffer.iter().all(|&b| b.is_ascii_whitespace() || b == 0x1a);
-                return Ok((!blank).then_some(Line::Unended(without_return(&self.buffer))));
+                let is_line = !blank && !self.gauge().cut_short();
+                return Ok(is_line.then_some(Line::Unended(without_return(&self.buffer))));
             }
         }
     }
@@ -53,7 +65,12 @@ impl Lines {
         if self.buffer.len() > MAX_LINE_BYTES {
             return Err(invalid!("this line is longer than 4 MiB; check that the file is a trace"));
         }
-        Ok(self.input.by_ref().take(READ_BYTES).read_to_end(&mut self.buffer)? > 0)
+        // A long line is searched again after each read, so its reads double.
+        let wanted =
+            READ_BYTES.max(self.buffer.len().min(MAX_LINE_BYTES - self.buffer.len()) as u64);
+        let count = self.input.by_ref().take(wanted).read_to_end(&mut self.buffer)?;
+        self.bytes_read += count as u64;
+        Ok(count > 0)
     }
 }
 

@@ -5,6 +5,7 @@ mod blocks;
 mod csv;
 mod fields;
 mod heaptrack;
+mod limits;
 mod lines;
 mod mtrace;
 mod oddities;
@@ -17,6 +18,7 @@ use crate::error::{Result, invalid, quote};
 use crate::input::Input;
 use crate::ledger::Ledger;
 use crate::trace::Source;
+use limits::{Limits, Position};
 use lines::{Line, Lines};
 use oddities::{Oddities, Oddity};
 
@@ -27,10 +29,29 @@ trait Importer: Sized + 'static {
 
     fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()>;
 
-    /// Reads a last line that has no line end. Programs end every line, so by default it was cut.
-    fn read_unended_line(&mut self, _: &[u8], _: &mut Ledger, odd: &mut Oddities) -> Result<()> {
-        odd.note(Oddity::CutOff);
+    /// Reads a last line that has no line end. An editor may have stripped that, or a killed
+    /// program may have stopped within a number.
+    fn read_unended_line(
+        &mut self,
+        line: &[u8],
+        ledger: &mut Ledger,
+        odd: &mut Oddities,
+    ) -> Result<()> {
+        if self.is_whole(line) {
+            return self.read_line(line, ledger, odd);
+        }
+        odd.note(Oddity::CutLine);
         Ok(())
+    }
+
+    /// Whether such a line can be told not to be the start of a longer one.
+    fn is_whole(&self, _line: &[u8]) -> bool {
+        false
+    }
+
+    /// The memory of its own tables of sites, beside the trace's symbols.
+    fn table_bytes(&self) -> usize {
+        0
     }
 
     fn finish(&mut self, _: &mut Oddities) -> Result<()> {
@@ -85,35 +106,45 @@ struct Log<I> {
     lines: Lines,
     importer: I,
     odd: Oddities,
+    limits: Limits,
 }
 
 impl<I: Importer> Log<I> {
     const LINES_AT_ONCE: usize = 256;
+    const BYTES_AT_ONCE: u64 = 1 << 20;
 
     fn start(input: Input, (origin, importer): (Origin, I)) -> (Origin, Box<dyn Source>) {
-        (origin, Box::new(Self { lines: Lines::new(input), importer, odd: Oddities::default() }))
+        let (odd, limits) = Default::default();
+        (origin, Box::new(Self { lines: Lines::new(input), importer, odd, limits }))
     }
 }
 
 impl<I: Importer> Source for Log<I> {
     fn advance(&mut self, ledger: &mut Ledger) -> Result<bool> {
-        let Self { lines, importer, odd } = self;
+        let Self { lines, importer, odd, limits } = self;
+        let (earlier_events, start) = (ledger.events.len(), lines.bytes_read());
         for _ in 0..Self::LINES_AT_ONCE {
             odd.line += 1;
             match lines.next()? {
                 Some(Line::Whole(line)) => importer.read_line(line, ledger, odd)?,
                 Some(Line::Unended(line)) => importer.read_unended_line(line, ledger, odd)?,
                 None => {
+                    if lines.gauge().cut_short() {
+                        odd.note(Oddity::CutStream);
+                    }
                     odd.line -= 1;
                     importer.finish(odd)?;
-                    if lines.gauge().cut_short() {
-                        odd.note(Oddity::CutOff);
-                    }
                     ledger.warnings.extend(odd.warnings());
                     return Ok(false);
                 }
             }
+            if lines.bytes_read() - start > Self::BYTES_AT_ONCE {
+                break;
+            }
         }
+        let now = Position { lines: odd.line, bytes: lines.bytes_read() };
+        limits.check_progress(now, ledger.events.len() > earlier_events)?;
+        limits.check_tables(&ledger.symbols, importer.table_bytes())?;
         Ok(true)
     }
 

@@ -14,6 +14,7 @@ pub(super) struct Mtrace {
     thread: SoleThread,
     blocks: Blocks<u64>,
     sites: FxHashMap<Box<[u8]>, SiteId>,
+    caller_bytes: usize,
     /// The old address of a realloc, between its two lines.
     resized: Option<u64>,
 }
@@ -28,7 +29,7 @@ impl Importer for Mtrace {
         let (thread, sites) = Default::default();
         Ok(Some((
             Origin::new("mtrace", &gaps),
-            Self { thread, blocks: Blocks::new(), sites, resized: None },
+            Self { thread, blocks: Blocks::new(), sites, caller_bytes: 0, resized: None },
         )))
     }
 
@@ -59,6 +60,20 @@ impl Importer for Mtrace {
         }
         fields.end()
     }
+
+    /// An allocation ends in its size, so it can never be told from a cut one.
+    fn is_whole(&self, line: &[u8]) -> bool {
+        let mut fields = Fields::new(split_caller(line.trim_ascii()).1);
+        match fields.word() {
+            b"=" => matches!(fields.rest(), b"Start" | b"End"),
+            b"-" => fields.hex("").is_ok_and(|address| self.blocks.slot(&address).is_some()),
+            _ => false,
+        }
+    }
+
+    fn table_bytes(&self) -> usize {
+        self.caller_bytes + self.sites.capacity() * size_of::<(Box<[u8]>, SiteId)>()
+    }
 }
 
 impl Mtrace {
@@ -66,6 +81,7 @@ impl Mtrace {
         if let Some(&known) = self.sites.get(caller) {
             return known;
         }
+        self.caller_bytes += caller.len();
         let text = String::from_utf8_lossy(caller);
         let (place, address) = text.rsplit_once('[').unwrap_or_default();
         let (module, symbol) =

@@ -9,7 +9,10 @@ pub(super) enum Oddity {
     AllocatedWhileLive,
     RealignedRealloc,
     OtherProcess,
-    CutOff,
+    EmptyTimes,
+    UnendedRow,
+    CutLine,
+    CutStream,
 }
 
 #[derive(Default)]
@@ -24,6 +27,11 @@ impl Oddities {
     #[cold]
     pub(super) fn note(&mut self, oddity: Oddity) {
         self.seen.entry(oddity).or_insert((self.line, 0)).1 += 1;
+    }
+
+    /// Whether the log is known to stop short of its end.
+    pub(super) fn is_cut(&self) -> bool {
+        self.seen.contains_key(&Oddity::CutLine) || self.seen.contains_key(&Oddity::CutStream)
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
@@ -47,7 +55,21 @@ impl Oddities {
                      allocation",
                 ],
                 Oddity::OtherProcess => ["line of another process was skipped", "lines of other processes were skipped"],
-                Oddity::CutOff => {
+                Oddity::EmptyTimes => {
+                    return "the time_ns column is empty, so the replay cannot be paced".to_owned();
+                }
+                Oddity::UnendedRow => {
+                    return format!(
+                        "line {line} has no line end, and was read; check that its last cell is whole"
+                    );
+                }
+                Oddity::CutLine => {
+                    return format!(
+                        "the log is cut off at line {line}, which was skipped; if that line is \
+                         whole, end it with a newline"
+                    );
+                }
+                Oddity::CutStream => {
                     return format!("the log is cut off at line {line}; the lines before were read");
                 }
             };

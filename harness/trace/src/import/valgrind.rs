@@ -70,7 +70,7 @@ impl Importer for Valgrind {
         while let Some((op, rest)) =
             next_call(text).map_err(|what| Fields::new(line).expected(what))?
         {
-            self.pending.extend(latest.take().filter(|_| self.pending.len() < MOST_PENDING));
+            self.postpone(latest.take())?;
             match op {
                 Op::Request(request) => latest = Some(request),
                 Op::Free(0) | Op::Nothing => {}
@@ -80,8 +80,7 @@ impl Importer for Valgrind {
         }
         // A result in decimal is a size, or the end of a realloc to nothing.
         let Some(result) = text.strip_prefix(b"= ").and_then(strip_hex_prefix) else {
-            self.pending.extend(latest.filter(|_| self.pending.len() < MOST_PENDING));
-            return Ok(());
+            return self.postpone(latest);
         };
         let address =
             digits::<16>(result).ok_or_else(|| Fields::new(line).expected("an address"))?;
@@ -94,9 +93,33 @@ impl Importer for Valgrind {
         }
     }
 
+    fn is_whole(&self, line: &[u8]) -> bool {
+        let Some(Prefixed { mut text, .. }) = prefixed(line, b"--") else {
+            return prefixed(line, b"==").is_some();
+        };
+        let mut last = None;
+        while let Ok(Some((op, rest))) = next_call(text) {
+            (last, text) = (Some(op), rest);
+        }
+        match text.strip_prefix(b"= ").and_then(strip_hex_prefix).and_then(digits::<16>) {
+            Some(address) => self.blocks.is_whole_new(address),
+            None => text.is_empty() && matches!(last, Some(Op::Free(_))),
+        }
+    }
+
     fn finish(&mut self, _: &mut Oddities) -> Result<()> {
         let no_calls = || invalid!("the log has no calls; run valgrind with --trace-malloc=yes");
         self.thread.0.map(drop).ok_or_else(no_calls)
+    }
+}
+
+impl Valgrind {
+    fn postpone(&mut self, request: Option<Request>) -> Result<()> {
+        self.pending.extend(request);
+        if self.pending.len() > MOST_PENDING {
+            return Err(invalid!("more than 4,096 calls have no result; record the log again"));
+        }
+        Ok(())
     }
 }
 

@@ -44,13 +44,6 @@ fn a_late_free_ends_the_old_block_and_not_the_new() {
 }
 
 #[test]
-fn a_cut_line_is_dropped_even_if_it_parses() {
-    let log = read("1: malloc 0x10 100\n1: malloc 0x20 10");
-    assert_eq!(log.totals(), (1, 100, 100));
-    assert_eq!(log.trace.warnings(), ["the log is cut off at line 2; the lines before were read"]);
-}
-
-#[test]
 fn a_bad_line_is_named() {
     assert_refused("1: malloc 0x10 8\n1: malloc 0x20 big\n", "t:2: expected a size in \"1: malloc");
     assert_refused("1: malloc 0x10 8\n1: mmap 0x20 8\n", "t:2: expected malloc, calloc");

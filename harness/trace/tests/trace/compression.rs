@@ -13,7 +13,7 @@ fn gzip(bytes: &[u8]) -> Vec<u8> {
     encoder.finish().unwrap()
 }
 
-fn zstd(bytes: &[u8]) -> Vec<u8> {
+pub(crate) fn zstd(bytes: &[u8]) -> Vec<u8> {
     zstd::encode_all(bytes, 1).unwrap()
 }
 
@@ -72,4 +72,12 @@ fn what_cannot_be_unpacked_is_named() {
     assert_refused(&b"\xfd7zXZ\0"[..], "t: only gzip, zstd and zip");
     assert_refused("", "t: is empty");
     assert_refused("hello\n", "t: is in no known format");
+}
+
+#[test]
+fn a_csv_row_in_a_cut_stream_is_not_taken_for_whole() {
+    let log =
+        read([zstd(b"op,id,size\nalloc,a,8\nalloc,b,40"), zstd(b"96\n")[..6].to_vec()].concat());
+    assert_eq!(log.totals(), (1, 8, 8));
+    assert_eq!(log.trace.warnings(), ["the log is cut off at line 3; the lines before were read"]);
 }

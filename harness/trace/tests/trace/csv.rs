@@ -1,8 +1,8 @@
 use std::num::NonZeroU16;
 
-use unheap_trace::{Action, Lifetime};
+use unheap_trace::{Action, Gap, Lifetime, Trace};
 
-use crate::{assert_refused, read};
+use crate::{Read, assert_refused, read};
 
 const CLEAN: &str = "thread,op,id,size,align\n0,alloc,1,64,16\n0,realloc,1,1024,16\n\
     1,calloc,2,1048576,64\n1,free,1,,\n0,frame,,,\n1,thread_end,,,\n";
@@ -123,6 +123,7 @@ fn bad_rows_are_named_by_line_and_cause() {
         ("alloc,#REF!,8,,", "t:2: the name \"#REF!\" was spoilt"),
         ("alloc,1,8,24,", "t:2: align 24 is not a power of two"),
         ("alloc,1,1,024,16,2", "t:2: the row has 6 cells and the header 5"),
+        (",,bytes,,", "t:2: the op is missing"),
         ("new,1,8,,", "t:2: \"new\" is no op"),
         ("alloc,1,8,,0", "t:2: \"0\" is no lifetime"),
         ("alloc,1,8,,scope", "t:2: a block's lifetime is its scope"),
@@ -140,4 +141,51 @@ fn bad_rows_are_named_by_line_and_cause() {
     assert_refused("op,id,bytes\nalloc,1,8\n", "t:1: the header has no `size` column");
     assert_refused("op,id,size,size\n", "t:1: the header has two `size` columns");
     assert_refused(format!("op,id,size\n{}", "x".repeat(5 << 20)), "t:2: this line is longer");
+}
+
+#[test]
+fn an_empty_column_says_nothing() {
+    let knows_touches = |csv: &Read| !csv.trace.origin().gaps.contains(&Gap::Touches);
+    assert!(!knows_touches(&read("op,id,size,touched\nalloc,a,8,\nfree,a,,\n")));
+    assert!(knows_touches(&read("op,id,size,touched\nalloc,a,8,\nalloc,b,8,0\n")));
+    let timeless = read("op,id,size,time_ns\nalloc,a,8,\n");
+    assert!(timeless.trace.warnings()[0].starts_with("the time_ns column is empty"));
+
+    let late =
+        format!("op,id,size,touched\n{}alloc,a,8,3\n", "alloc,a,8,\nfree,a,,\n".repeat(15_000));
+    let copy = read(exported(&late));
+    assert_eq!(copy.blocks().last().unwrap().touched, 3);
+}
+
+#[test]
+fn exported_names_are_inert_and_read_back_the_same() {
+    let cells_and_names = [
+        (r"'=1+1", "=1+1"),
+        (r"'-[View draw]", "-[View draw]"),
+        (r"'+a\\b", r"+a\b"),
+        (r"'@x", "@x"),
+        (r"'\u{9}=x\u{d}", "\t=x\r"),
+        (r"'a\u{1b}[2J\u{a}b", "a\x1b[2J\nb"),
+        (r"' a\u{20}", " a "),
+        (r"''=x", "'=x"),
+        (r"C:\game\u{a}", r"C:\game\u{a}"),
+    ];
+    for (cell, name) in cells_and_names {
+        let file = format!("op,id,size,site,tag\nalloc,0,8,{cell},{cell}\n");
+        let csv = read(&*file);
+        let (symbols, block) = (csv.trace.symbols(), csv.blocks()[0]);
+        assert_eq!(
+            [&symbols.label(block.site.unwrap()), symbols.text(block.tag.unwrap())],
+            [name; 2]
+        );
+        assert!(exported(&file).ends_with(&format!("\nalloc,0,8,{cell},{cell},,\n")), "{cell}");
+    }
+    assert!(exported("op,id,size,tag\nalloc,0,8,=1+1\n").contains(",'=1+1,"));
+    assert!(exported("op,id,size,tag\nalloc,0,8,'static\n").contains(",''static,"));
+}
+
+fn exported(file: &str) -> String {
+    let mut csv = Vec::new();
+    Trace::from_bytes("t", file).unwrap().write_csv(&mut csv).unwrap();
+    String::from_utf8(csv).unwrap()
 }

@@ -54,3 +54,10 @@ fn damage_is_named() {
     assert_refused(format!("{RAW}+ 8 9 c0\n"), "t:17: expected a known stack");
     assert_refused("v 20000 4\n", "t: is in heaptrack's format 4");
 }
+
+#[test]
+fn space_at_the_end_of_a_line_is_no_part_of_a_name() {
+    for log in [RAW, INTERPRETED] {
+        assert_eq!(stack(&read(log.replace('\n', " \n")), 0), stack(&read(log), 0));
+    }
+}

@@ -4,7 +4,9 @@
 mod android;
 mod compression;
 mod csv;
+mod endings;
 mod heaptrack;
+mod limits;
 mod mtrace;
 mod uht;
 mod valgrind;

@@ -3,6 +3,9 @@
 use crate::error::{Result, invalid, quote};
 use crate::import::fields::{digits, strip_hex_prefix};
 
+/// A name is kept for each live block and thread.
+const MAX_NAME_BYTES: usize = 1024;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Op {
     Alloc,
@@ -62,6 +65,9 @@ impl Id {
         }
         if let Some(address) = strip_hex_prefix(cell).and_then(digits::<16>) {
             return Ok(Some(Self::Address(address)));
+        }
+        if cell.len() > MAX_NAME_BYTES {
+            return Err(invalid!("the name {} is over 1,024 bytes long; shorten it", quote(cell)));
         }
         if is_spoilt(cell) {
             return Err(invalid!(

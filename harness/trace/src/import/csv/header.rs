@@ -99,15 +99,26 @@ impl Header {
         self.positions[column as usize]
     }
 
-    pub(super) fn gaps(&self) -> Vec<Gap> {
+    /// `head` is the start of the file. Gaps are told before the rest is read, so a `touched`
+    /// column that is empty there counts as one, which errs toward calling a footprint a bound.
+    pub(super) fn gaps(&self, head: &[&[u8]]) -> Vec<Gap> {
         let sources = [
             (Column::Thread, Gap::Threads),
             (Column::Time, Gap::Time),
             (Column::Align, Gap::Alignment),
             (Column::Site, Gap::Sites),
-            (Column::Touched, Gap::Touches),
         ];
         let absent = sources.into_iter().filter(|&(column, _)| self.position(column).is_none());
-        absent.map(|(_, gap)| gap).collect()
+        let touches = (!self.has_number(Column::Touched, head)).then_some(Gap::Touches);
+        absent.map(|(_, gap)| gap).chain(touches).collect()
+    }
+
+    fn has_number(&self, column: Column, head: &[&[u8]]) -> bool {
+        let Some(position) = self.position(column) else { return false };
+        let mut record = Record::new(self.separator);
+        head[self.line as usize..].iter().any(|line| {
+            matches!(record.feed(line), Ok(true))
+                && record.get(position).iter().any(u8::is_ascii_digit)
+        })
     }
 }

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use super::Importer;
 use super::blocks::{Blocks, Call, Threads};
 use super::oddities::{Oddities, Oddity};
+use crate::csv_guard::unguard;
 use crate::error::{Result, invalid, quote};
 use crate::ledger::Ledger;
 use crate::{Align, Block, Lifetime, Name, Origin, Site, SiteId};
@@ -23,6 +24,7 @@ pub(super) struct Csv {
     record: Record,
     /// Whether this file leaves off a row's empty last cells, so that a short row is no cut one.
     has_short_rows: bool,
+    has_rows: bool,
     blocks: Blocks<Id>,
     threads: Threads<Id>,
     sites: FxHashMap<Name, SiteId>,
@@ -32,11 +34,12 @@ pub(super) struct Csv {
 impl Importer for Csv {
     fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>> {
         let Some(header) = Header::find(head) else { return Ok(None) };
-        let origin = Origin::new("CSV", &header.gaps());
+        let origin = Origin::new("CSV", &header.gaps(head));
         let importer = Self {
             record: Record::new(header.separator),
             header,
             has_short_rows: false,
+            has_rows: false,
             blocks: Blocks::new(),
             threads: Threads::new(),
             sites: FxHashMap::default(),
@@ -50,13 +53,14 @@ impl Importer for Csv {
             return self.header.check();
         }
         if odd.line > self.header.line && self.record.feed(line)? && self.is_row() {
+            self.has_rows = true;
             self.has_short_rows |= self.record.len() < self.header.width;
             self.read_row(ledger, odd)?;
         }
         Ok(())
     }
 
-    /// People leave the last line end off, so such a row counts if it looks whole.
+    /// People and spreadsheets leave the last line end off, so such a row counts if it looks whole.
     fn read_unended_line(
         &mut self,
         line: &[u8],
@@ -66,20 +70,31 @@ impl Importer for Csv {
         if odd.line <= self.header.line {
             return self.read_line(line, ledger, odd);
         }
-        if !self.record.feed(line)? {
-            self.record = Record::new(self.header.separator);
-            odd.note(Oddity::CutOff);
-        } else if self.is_row() && self.looks_whole() {
-            self.read_row(ledger, odd)?;
+        if !self.record.feed(line)? || self.is_row() && !self.looks_whole() {
+            odd.note(Oddity::CutLine);
         } else if self.is_row() {
-            odd.note(Oddity::CutOff);
+            let may_be_cut = |column| self.ends_with(column) && !self.cell(column).is_empty();
+            if !line.ends_with(b"\"")
+                && [Column::Id, Column::Size, Column::Touched].into_iter().any(may_be_cut)
+            {
+                odd.note(Oddity::UnendedRow);
+            }
+            self.read_row(ledger, odd)?;
         }
         Ok(())
     }
 
-    fn finish(&mut self, _: &mut Oddities) -> Result<()> {
-        if self.record.is_open() {
+    fn table_bytes(&self) -> usize {
+        self.sites.capacity() * size_of::<(Name, SiteId)>()
+    }
+
+    fn finish(&mut self, odd: &mut Oddities) -> Result<()> {
+        if self.record.is_open() && !odd.is_cut() {
             return Err(invalid!("a quote is opened and never closed; mend its row"));
+        }
+        if self.has_rows && self.start_ns.is_none() && self.header.position(Column::Time).is_some()
+        {
+            odd.note(Oddity::EmptyTimes);
         }
         Ok(())
     }
@@ -126,8 +141,9 @@ impl Csv {
                 char::from(self.header.separator)
             ));
         }
-        let op = Op::parse(self.cell(Column::Op)).ok_or_else(|| {
-            invalid!("{} is no op; use {}", quote(self.cell(Column::Op)), Op::NAMES)
+        let op = Op::parse(self.cell(Column::Op)).ok_or_else(|| match self.cell(Column::Op) {
+            [] => invalid!("the op is missing; remove the row if it is no event"),
+            cell => invalid!("{} is no op; use {}", quote(cell), Op::NAMES),
         })?;
         if let Some(now) = cells::time_ns(self.cell(Column::Time))? {
             ledger.set_time(now.saturating_sub(*self.start_ns.get_or_insert(now)) / 1_000_000);
@@ -209,7 +225,8 @@ impl Csv {
         let (align, lifetime) = (self.align()?, self.lifetime()?);
         let [function, tag] = [Column::Site, Column::Tag].map(|column| {
             let text = self.cell(column);
-            (!text.is_empty()).then(|| ledger.symbols.intern(&String::from_utf8_lossy(text)))
+            (!text.is_empty())
+                .then(|| ledger.symbols.intern(&unguard(&String::from_utf8_lossy(text))))
         });
         let add_site = || ledger.symbols.add_site(Site { function, ..Site::default() });
         let site = function.map(|name| *self.sites.entry(name).or_insert_with(add_site));

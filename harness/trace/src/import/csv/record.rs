@@ -2,6 +2,7 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder, Terminator};
 
+use crate::csv_guard::is_padding;
 use crate::error::{Result, invalid};
 use crate::import::lines::MAX_LINE_BYTES;
 
@@ -85,8 +86,6 @@ fn trim(cell: &[u8]) -> &[u8] {
         // A quote after a space is no quote to the parser.
         [b'"', inner @ .., b'"'] if cell.starts_with(b" ") => inner.trim_ascii(),
         cell if cell.is_ascii() => cell,
-        cell => str::from_utf8(cell).map_or(cell, |text| {
-            text.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}').as_bytes()
-        }),
+        cell => str::from_utf8(cell).map_or(cell, |text| text.trim_matches(is_padding).as_bytes()),
     }
 }

@@ -20,12 +20,15 @@ pub(super) struct Interpreted {
     locations: Vec<Vec<Site>>,
     stacks: Vec<Option<SiteId>>,
     classes: Vec<Class>,
+    /// By slot: the next older live block of the same class.
+    older: Vec<Option<Slot>>,
+    frame_count: usize,
 }
 
 struct Class {
     size: u64,
     site: Option<SiteId>,
-    live: Vec<Slot>,
+    youngest: Option<Slot>,
 }
 
 impl Interpreted {
@@ -39,17 +42,27 @@ impl Interpreted {
     ) -> Result<()> {
         match letter {
             b'+' => {
-                let class = self.class(fields)?;
+                let class = class(&mut self.classes, fields)?;
                 let block = Block { site: class.site, ..Block::of(class.size) };
-                class.live.push(call.ledger.alloc(call.thread, block)?);
+                let slot = call.ledger.alloc(call.thread, block)?;
+                if slot.index() >= self.older.len() {
+                    self.older.resize(slot.index() + 1, None);
+                }
+                self.older[slot.index()] = class.youngest.replace(slot);
             }
-            b'-' => match self.class(fields)?.live.pop() {
-                Some(slot) => call.ledger.free(call.thread, slot)?,
-                None => call.odd.note(Oddity::UnknownFree),
-            },
+            b'-' => {
+                let class = class(&mut self.classes, fields)?;
+                match class.youngest {
+                    Some(slot) => {
+                        class.youngest = self.older[slot.index()];
+                        call.ledger.free(call.thread, slot)?;
+                    }
+                    None => call.odd.note(Oddity::UnknownFree),
+                }
+            }
             b'a' => {
                 let size = fields.hex("a size")?;
-                self.classes.push(Class { size, site: self.stack(fields)?, live: Vec::new() });
+                self.classes.push(Class { size, site: self.stack(fields)?, youngest: None });
             }
             b't' => {
                 let frames = earlier(fields, &self.locations, "a known location")?;
@@ -59,17 +72,29 @@ impl Interpreted {
                 }
                 self.stacks.push(caller);
             }
-            b'i' => self.locations.push(self.location(fields)?),
+            b'i' => {
+                let frames = self.location(fields)?;
+                self.frame_count += frames.capacity();
+                self.locations.push(frames);
+            }
             b's' => self.strings.push(intern(call, strings.last(fields)?)),
             _ => return Err(fields.expected("a line of an interpreted heaptrack file")),
         }
         fields.end()
     }
 
-    #[inline]
-    fn class(&mut self, fields: &mut Fields<'_>) -> Result<&mut Class> {
-        const WHAT: &str = "a known allocation class";
-        self.classes.get_mut(fields.hex(WHAT)? as usize).ok_or_else(|| fields.expected(WHAT))
+    /// Whether the class that ends the file is known, and no other's number begins with its digits.
+    pub(super) fn is_whole(&self, fields: &mut Fields<'_>) -> bool {
+        let count = self.classes.len() as u64;
+        fields.hex("").is_ok_and(|class| class < count && (class == 0 || class * 16 >= count))
+    }
+
+    pub(super) fn table_bytes(&self) -> usize {
+        size_of_val(&self.strings[..])
+            + size_of_val(&self.locations[..])
+            + size_of_val(&self.stacks[..])
+            + size_of_val(&self.classes[..])
+            + self.frame_count * size_of::<Site>()
     }
 
     fn stack(&self, fields: &mut Fields<'_>) -> Result<Option<SiteId>> {
@@ -99,4 +124,10 @@ impl Interpreted {
         }
         Ok(if frames.is_empty() { vec![unnamed] } else { frames })
     }
+}
+
+#[inline]
+fn class<'a>(classes: &'a mut [Class], fields: &mut Fields<'_>) -> Result<&'a mut Class> {
+    const WHAT: &str = "a known allocation class";
+    classes.get_mut(fields.hex(WHAT)? as usize).ok_or_else(|| fields.expected(WHAT))
 }

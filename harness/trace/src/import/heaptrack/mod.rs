@@ -74,6 +74,25 @@ impl Importer for Heaptrack {
             Flavour::Interpreted(file) => file.read(letter, &mut fields, self.strings, call),
         }
     }
+
+    fn is_whole(&self, line: &[u8]) -> bool {
+        let mut fields = Fields::new(line);
+        match (fields.word(), &self.flavour) {
+            // A whole file ends in these, and no figure depends on their last digits.
+            ([b'#', ..], _) => true,
+            (b"R" | b"c", _) => fields.hex("").is_ok(),
+            (&[sign @ (b'+' | b'-')], Flavour::Raw(raw)) => raw.is_whole(sign, &mut fields),
+            (b"+" | b"-", Flavour::Interpreted(file)) => file.is_whole(&mut fields),
+            _ => false,
+        }
+    }
+
+    fn table_bytes(&self) -> usize {
+        match &self.flavour {
+            Flavour::Raw(raw) => raw.table_bytes(),
+            Flavour::Interpreted(file) => file.table_bytes(),
+        }
+    }
 }
 
 impl Strings {
@@ -82,7 +101,7 @@ impl Strings {
         if let Self::Sized = self {
             fields.hex("a string's length")?;
         }
-        Ok(fields.rest())
+        Ok(fields.rest().trim_ascii_end())
     }
 
     /// A string that more fields follow.

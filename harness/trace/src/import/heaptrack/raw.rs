@@ -64,6 +64,19 @@ impl Raw {
         fields.end()
     }
 
+    /// Whether the fields of a `+` or a `-` that ends the file are all there.
+    pub(super) fn is_whole(&self, sign: u8, fields: &mut Fields<'_>) -> bool {
+        let mut numbers = std::iter::from_fn(|| fields.hex("").ok());
+        match sign {
+            b'+' => numbers.nth(2).is_some_and(|address| self.blocks.is_whole_new(address)),
+            _ => numbers.next().is_some_and(|address| self.blocks.is_whole_old(address)),
+        }
+    }
+
+    pub(super) fn table_bytes(&self) -> usize {
+        size_of_val(&self.stacks[..]) + self.segments.len() * size_of::<(u64, Segment)>()
+    }
+
     fn read_module(
         &mut self,
         fields: &mut Fields<'_>,

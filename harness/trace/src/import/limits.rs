@@ -1,0 +1,79 @@
+//! Stops a log that is endless, or small only because it is packed, before it takes the machine.
+
+use crate::error::{Result, invalid};
+use crate::{Site, Symbols};
+
+const MAX_IDLE_LINES: u64 = 1 << 24;
+const MAX_IDLE_BYTES: u64 = 256 << 20;
+const MAX_TABLE_BYTES: usize = 1 << 30;
+/// A name's header, and its entries in the list and in the index.
+const NAME_OVERHEAD: usize = 80;
+
+/// How far a log has been read.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Position {
+    pub(super) lines: u64,
+    pub(super) bytes: u64,
+}
+
+#[derive(Default)]
+pub(super) struct Limits {
+    last_event: Position,
+    names_counted: usize,
+    name_bytes: usize,
+}
+
+impl Limits {
+    pub(super) fn check_progress(&mut self, now: Position, has_events: bool) -> Result<()> {
+        if has_events {
+            self.last_event = now;
+        }
+        let Position { lines, bytes } = self.last_event;
+        if now.lines - lines > MAX_IDLE_LINES || now.bytes - bytes > MAX_IDLE_BYTES {
+            return Err(invalid!(
+                "no event has come for 16 million lines or 256 MiB; check that the file is a trace, \
+                 of one process"
+            ));
+        }
+        Ok(())
+    }
+
+    /// `importer_bytes` is what the importer holds beside the symbols.
+    pub(super) fn check_tables(&mut self, symbols: &Symbols, importer_bytes: usize) -> Result<()> {
+        let new_names = &symbols.names[self.names_counted..];
+        self.name_bytes += new_names.iter().map(|name| name.len() + NAME_OVERHEAD).sum::<usize>();
+        self.names_counted = symbols.names.len();
+        let site_bytes = symbols.sites.len() * size_of::<Site>();
+        if self.name_bytes + site_bytes + importer_bytes > MAX_TABLE_BYTES {
+            return Err(invalid!(
+                "its names and call sites take more than 1 GiB; record a shorter run, or give \
+                 fewer distinct sites and tags"
+            ));
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_resets_the_count_of_idle_bytes() {
+        let at = |bytes| Position { lines: 1, bytes };
+        let mut limits = Limits::default();
+        assert!(limits.check_progress(at(MAX_IDLE_BYTES + 1), false).is_err());
+        assert!(limits.check_progress(at(MAX_IDLE_BYTES + 1), true).is_ok());
+        assert!(limits.check_progress(at(2 * MAX_IDLE_BYTES), false).is_ok());
+    }
+
+    #[test]
+    fn names_and_sites_count_once_toward_the_tables() {
+        let (mut limits, mut symbols) = (Limits::default(), Symbols::default());
+        symbols.intern("four");
+        symbols.add_site(Site::default());
+        let room = MAX_TABLE_BYTES - (4 + NAME_OVERHEAD) - size_of::<Site>();
+        assert!(limits.check_tables(&symbols, room + 1).is_err());
+        assert!(limits.check_tables(&symbols, room).is_ok());
+    }
+}
