@@ -12,6 +12,8 @@ use crate::hunt::Hunt;
 use crate::soak::{self, Soak};
 use crate::{Document, Report, SCHEMA, Stat, render};
 
+const MOST_PARSED_BYTES: usize = 1 << 30;
+
 /// What some command saved.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -31,6 +33,9 @@ impl AnyResult {
     /// Fails with the cause and the remedy.
     pub fn parse(json: &str) -> Result<Self, String> {
         const REMEDY: &str = "give a file that unheap saved with --json";
+        if parsed_bytes(json) > MOST_PARSED_BYTES {
+            return Err(format!("it has too many values to hold in 1 GiB; {REMEDY}"));
+        }
         let mut value: Value = serde_json::from_str(json)
             .map_err(|error| format!("it is not JSON: {error}; {REMEDY}"))?;
         match (value["schema"].as_u64(), value.as_object_mut()) {
@@ -44,6 +49,9 @@ impl AnyResult {
             }
             // A script that writes a baseline need not say that it is a comparison.
             (Some(_), Some(keys)) => keys.entry("kind").or_insert(Comparison::KIND.into()),
+            (None, Some(keys)) if keys.contains_key("schema") => {
+                return Err(format!("its schema is not written as a whole number; {REMEDY}"));
+            }
             _ => return Err(format!("it has no schema; {REMEDY}")),
         };
         Self::deserialize(value)
@@ -67,6 +75,16 @@ impl AnyResult {
             Self::Advise(result) => &**result,
         }
     }
+}
+
+/// About the most memory that parsing takes, which for tiny objects is a hundred times the text.
+fn parsed_bytes(json: &str) -> usize {
+    let cost = |byte| match byte {
+        b'{' => 1000,
+        b'[' | b',' => 200,
+        _ => 2,
+    };
+    json.bytes().map(cost).sum()
 }
 
 /// [`Report`], in a form that can be a trait object.

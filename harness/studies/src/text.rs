@@ -10,23 +10,20 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::Error;
 
-/// Far more than any result or budget file has.
-const MOST_BYTES: u64 = 256 << 20;
-
 /// Reads UTF-8, or whatever a byte order mark names.
-pub(crate) fn read(path: &Path) -> Result<String, Error> {
+pub(crate) fn read(path: &Path, most_mib: u64) -> Result<String, Error> {
     let bad = |reason: String| Error::Unsuitable { name: path.display().to_string(), reason };
     let mut bytes = Vec::new();
     let decoded = File::open(path).and_then(|file| {
         let decoder =
             DecodeReaderBytesBuilder::new().strip_bom(true).utf8_passthru(true).build(file);
-        decoder.take(MOST_BYTES).read_to_end(&mut bytes)
+        decoder.take((most_mib << 20) + 1).read_to_end(&mut bytes)
     });
-    match decoded.map_err(|error| bad(format!("cannot be read: {error}")))? as u64 {
-        MOST_BYTES => Err(bad("it is too large to be what was asked for; check the path".into())),
-        _ => String::from_utf8(bytes)
-            .map_err(|_| bad("it is not text in UTF-8; check the path, or save it so".into())),
+    if decoded.map_err(|error| bad(format!("cannot be read: {error}")))? as u64 > most_mib << 20 {
+        return Err(bad(format!("it is larger than {most_mib} MiB; check the path")));
     }
+    String::from_utf8(bytes)
+        .map_err(|_| bad("it is not text in UTF-8; check the path, or save it so".into()))
 }
 
 /// Reads `FIRST..END`, of which either may be left out.

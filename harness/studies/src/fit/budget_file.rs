@@ -10,6 +10,8 @@ use unheap_report::Stat;
 
 use crate::{Error, text};
 
+const MOST_MIB: u64 = 1;
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct BudgetFile {
@@ -60,7 +62,7 @@ struct Frames(Range<u64>);
 impl BudgetFile {
     pub(super) fn read(path: &Path) -> Result<Self, Error> {
         let name = path.display().to_string();
-        match Self::parse(&text::read(path)?) {
+        match Self::parse(&text::read(path, MOST_MIB)?) {
             Ok(file) => Ok(Self { name, ..file }),
             Err(reason) => Err(Error::Unsuitable { name, reason }),
         }
