@@ -4,6 +4,7 @@
 mod commands;
 mod console;
 mod output;
+mod signals;
 mod values;
 
 use std::process::ExitCode;
@@ -11,7 +12,8 @@ use std::process::ExitCode;
 use clap::Parser;
 
 use commands::{
-    advise, check, compare, convert, diff, fit, hunt, list, record, report, soak, stat,
+    advise, check, compare, completions, convert, diff, fit, hunt, list, man, record, report, soak,
+    stat,
 };
 
 /// Replays a game's allocations against several allocators, and says which to ship.
@@ -42,6 +44,10 @@ enum Command {
     Hunt(hunt::Arguments),
     /// List the back ends and workloads, with their options
     List,
+    /// Print a script that completes these commands in a shell
+    Completions(completions::Arguments),
+    /// Write the manual pages into a folder
+    Man(man::Arguments),
 }
 
 const AFTER_HELP: &str = "\
@@ -64,6 +70,7 @@ impl Outcome {
 }
 
 fn main() -> ExitCode {
+    signals::install();
     let outcome = match Command::parse() {
         Command::Compare(arguments) => compare::run(arguments),
         Command::Record(arguments) => record::run(arguments),
@@ -77,6 +84,8 @@ fn main() -> ExitCode {
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Hunt(arguments) => hunt::run(&arguments),
         Command::List => list::run(),
+        Command::Completions(arguments) => completions::run(&arguments),
+        Command::Man(arguments) => man::run(&arguments),
     };
     match outcome {
         Ok(Outcome::AllWell) => ExitCode::SUCCESS,

@@ -19,6 +19,16 @@ impl Backends {
     pub(crate) fn parse(&self) -> Result<Vec<Spec>> {
         self.typed.iter().map(|typed| typed.parse().context(typed.clone())).collect()
     }
+
+    /// The files that a run of these traces may read.
+    pub(crate) fn inputs(&self, traces: &[String]) -> Vec<String> {
+        self.typed.iter().flat_map(|typed| files_of(typed)).chain(traces.to_vec()).collect()
+    }
+}
+
+/// A back end's arguments, any of which may name its library.
+pub(crate) fn files_of(backend: &str) -> Vec<String> {
+    backend.split_once(':').iter().flat_map(|(_, all)| all.split(',')).map(str::to_owned).collect()
 }
 
 /// How the back ends are run.

@@ -44,7 +44,8 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let forms = [(&arguments.json, Check::json as _)];
-    let outputs = Outputs::new(&forms, &arguments.traces)?;
+    let inputs = arguments.backends.inputs(&arguments.traces);
+    let outputs = Outputs::new(&forms, &inputs)?;
     check_folder(&arguments.save)?;
     let options = Options {
         traces: arguments.traces,
@@ -56,7 +57,9 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     };
     let progress = console::progress();
     let result = check(&options, &progress, &mut |name, csv| {
-        save(&arguments.save, name, csv).map_err(|error| progress.warn(&format!("{error:#}"))).ok()
+        save(&arguments.save, name, csv, &inputs)
+            .map_err(|error| progress.warn(&format!("{error:#}")))
+            .ok()
     })?;
     drop(progress);
     outputs.deliver(&result)?;
@@ -70,11 +73,14 @@ fn check_folder(folder: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The name has a hash of the content, so a file that is replaced was the same.
-fn save(folder: &Path, name: &str, csv: &[u8]) -> Result<String> {
+/// The name has a hash of the content, so a file that differs has been edited.
+fn save(folder: &Path, name: &str, csv: &[u8], inputs: &[String]) -> Result<String> {
     let path = folder.join(name);
     fs::create_dir_all(folder).with_context(|| output::failed(&path))?;
-    output::write(&path, |out| out.write_all(csv).with_context(|| output::failed(&path)))?;
+    if !fs::read(&path).is_ok_and(|saved| saved == csv) {
+        output::check(&path, inputs)?;
+        output::write_bytes(&path, csv)?;
+    }
     Ok(path.display().to_string())
 }
 

@@ -67,7 +67,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         (&arguments.markdown, Comparison::markdown),
         (&arguments.html, Comparison::html),
     ];
-    let outputs = Outputs::new(&forms, &arguments.traces)?;
+    let outputs = Outputs::new(&forms, &arguments.backends.inputs(&arguments.traces))?;
     let options = Options {
         traces: arguments.traces,
         backends: arguments.backends.parse()?,

@@ -53,7 +53,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         allocations: arguments.allocation_threshold,
     };
     let diff = diff([&arguments.old, &arguments.new], thresholds, &console::progress())?;
-    outputs.deliver(&diff)?;
+    // The warnings have gone to standard error.
+    outputs.deliver_as(&diff, &Diff { warnings: Vec::new(), ..diff.clone() }.document())?;
     Ok(Outcome::of_findings(diff.has_findings()))
 }
 

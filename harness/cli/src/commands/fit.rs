@@ -46,8 +46,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         (&arguments.html, Fit::html),
     ];
     let budget_file = arguments.budget_file.iter().map(|path| path.display().to_string());
-    let outputs =
-        Outputs::new(&forms, &Vec::from_iter(budget_file.chain([arguments.trace.clone()])))?;
+    let files = Vec::from_iter(budget_file.chain([arguments.trace.clone()]));
+    let outputs = Outputs::new(&forms, &arguments.backends.inputs(&files))?;
     let options = Options {
         trace: arguments.trace,
         backends: arguments.backends.parse()?,

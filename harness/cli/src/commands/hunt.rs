@@ -1,6 +1,6 @@
 //! `unheap hunt`.
 
-use std::path::{self, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -10,8 +10,8 @@ use unheap_report::hunt::{Goal, Hunt};
 use unheap_studies::hunt::{LEAST_LIVE_BOUND, Options, hunt};
 use unheap_studies::parse_duration;
 
-use crate::output::{Outputs, TraceFile};
-use crate::values::fresh_seed;
+use crate::output::{Outputs, TraceFile, check_distinct};
+use crate::values::{files_of, fresh_seed};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -41,13 +41,10 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
     let Arguments { backend, output, json, .. } = arguments;
-    let file = TraceFile::new(output, &[])?;
-    let outputs = Outputs::new(&[(json, Hunt::json)], &[])?;
-    ensure!(
-        json.as_ref().is_none_or(|json| path::absolute(json).ok() != path::absolute(output).ok()),
-        "{}: is named for two outputs; give each its own",
-        output.display()
-    );
+    let inputs = files_of(backend);
+    let file = TraceFile::new(output, &inputs)?;
+    let outputs = Outputs::new(&[(json, Hunt::json)], &inputs)?;
+    json.iter().try_for_each(|json| check_distinct(json, output))?;
     let options = Options {
         backend: backend.parse().context(backend.clone())?,
         goal: arguments.goal,
@@ -57,8 +54,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         trace_name: output.display().to_string(),
     };
     let (result, mut trace) = hunt(&options, &console::progress())?;
-    file.write(&mut trace)?;
-    outputs.deliver(&result)?;
+    // A trace that cannot be saved does not cost the report.
+    file.write(&mut trace).and(outputs.deliver(&result))?;
     Ok(if result.has_finding() { Outcome::Finding } else { Outcome::AllWell })
 }
 

@@ -4,8 +4,8 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use unheap_record::launcher::{Ended, Frames, Options, Saved, record};
+use anyhow::{Context, Result, ensure};
+use unheap_record::launcher::{Ended, Frames, Options, Saved, find_program, record};
 use unheap_report::units::{bytes, counted};
 
 use crate::{Outcome, console, output};
@@ -38,8 +38,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(mut arguments: Arguments) -> Result<Outcome> {
-    let inputs: Vec<_> = arguments.command.iter().map(|word| word.display().to_string()).collect();
     let program = arguments.command.remove(0);
+    let words = arguments.command.iter().map(PathBuf::from).chain(find_program(&program));
+    let inputs: Vec<_> = words.map(|word| word.display().to_string()).collect();
     let named_after_program =
         || Path::new(Path::new(&program).file_name().unwrap_or_default()).with_extension("uht");
     let path = arguments.output.unwrap_or_else(named_after_program);
@@ -49,10 +50,15 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<Outcome> {
         "{}: is no file; name one",
         path.display()
     );
+    ensure!(
+        path.extension().is_none_or(|ending| !ending.eq_ignore_ascii_case("csv")),
+        "{}: a recording is a .uht file; name one, and then use unheap convert",
+        path.display()
+    );
     let options = Options {
         program,
         arguments: arguments.command,
-        output: path.canonicalize().unwrap_or_else(|_| path.clone()),
+        output: output::destination(&path).with_context(|| output::failed(&path))?,
         stacks: arguments.stacks,
         touch: !arguments.no_touch,
         frames: (arguments.frame_symbol.map(Frames::Symbol))

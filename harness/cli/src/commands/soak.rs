@@ -2,12 +2,9 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use unheap_report::Report;
 use unheap_report::soak::Soak;
 use unheap_studies::soak::{Keeper, Options, soak};
@@ -15,7 +12,7 @@ use unheap_studies::{Progress, parse_duration, parse_frames};
 
 use crate::output::{Form, Outputs};
 use crate::values::{Backends, Workers, budget, fresh_seed};
-use crate::{Outcome, console};
+use crate::{Outcome, console, signals};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -61,8 +58,6 @@ pub(crate) struct Arguments {
 struct Saver<'a> {
     outputs: &'a Outputs<'a, Soak>,
     progress: &'a dyn Progress,
-    /// The signal that has asked for an end, or 0.
-    signal: Arc<AtomicUsize>,
     has_begun: bool,
     is_failing: bool,
 }
@@ -72,13 +67,7 @@ impl Keeper for Saver<'_> {
     fn keep(&mut self, so_far: &Soak) {
         // Until there is something to lose, a signal may end the process in the usual way.
         if !std::mem::replace(&mut self.has_begun, true) {
-            for signal in [SIGHUP, SIGINT, SIGTERM] {
-                let _ = signal_hook::flag::register_usize(
-                    signal,
-                    Arc::clone(&self.signal),
-                    signal as usize,
-                );
-            }
+            signals::defer_for_good();
         }
         let saved = self.outputs.save_files(so_far);
         if let (Err(error), false) = (&saved, self.is_failing) {
@@ -88,7 +77,7 @@ impl Keeper for Saver<'_> {
     }
 
     fn is_impatient(&self) -> bool {
-        self.signal.load(Relaxed) != 0
+        signals::received().is_some()
     }
 }
 
@@ -99,7 +88,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         (&arguments.markdown, Soak::markdown),
         (&arguments.html, Soak::html),
     ];
-    let outputs = &Outputs::new(&forms, &arguments.traces)?;
+    let outputs = &Outputs::new(&forms, &arguments.backends.inputs(&arguments.traces))?;
     let options = Options {
         traces: arguments.traces,
         backends: arguments.backends.parse()?,
@@ -112,20 +101,14 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         huge_pages: !arguments.workers.no_huge_pages,
         timeout: arguments.workers.timeout,
     };
-    let (progress, signal) = (console::progress(), Arc::default());
-    let mut saver = Saver {
-        outputs,
-        progress: &*progress,
-        signal: Arc::clone(&signal),
-        has_begun: false,
-        is_failing: false,
-    };
+    let progress = console::progress();
+    let mut saver = Saver { outputs, progress: &*progress, has_begun: false, is_failing: false };
     let soak = soak(&options, &progress, &mut saver)?;
     drop(progress);
     outputs.deliver(&soak)?;
-    Ok(match signal.load(Relaxed) {
-        0 => Outcome::of_findings(soak.has_findings()),
-        signal => Outcome::Status(128 + signal as u8),
+    Ok(match signals::received() {
+        None => Outcome::of_findings(soak.has_findings()),
+        Some(signal) => Outcome::Status(128 + signal as u8),
     })
 }
 

@@ -1,14 +1,20 @@
 //! Where results go. A file appears whole or not at all, and never in place of an input.
 
-use std::fs::{self, File, Permissions};
+mod draft;
+
+use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use tempfile::NamedTempFile;
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
 use unheap_report::{Document, Report};
 use unheap_trace::Trace;
+
+use draft::Draft;
+pub(crate) use draft::destination;
 
 /// A file to write in one of a result's forms, if the user named one. `-` is standard output.
 pub(crate) type Form<'a, R> = (&'a Option<PathBuf>, Render<R>);
@@ -23,13 +29,8 @@ impl<'a, R> Outputs<'a, R> {
         let named = forms.iter().filter_map(|(path, form)| Some((path.as_deref()?, *form)));
         let outputs = Self(named.collect());
         for (index, &(path, _)) in outputs.0.iter().enumerate() {
-            let is_repeated = outputs.0[..index].iter().any(|&(earlier, _)| earlier == path);
-            ensure!(
-                !is_repeated,
-                "{}: is named for two outputs; give each its own",
-                path.display()
-            );
-            if !is_stdout(path) {
+            outputs.0[..index].iter().try_for_each(|(earlier, _)| check_distinct(earlier, path))?;
+            if path != Path::new("-") {
                 check(path, inputs)?;
             }
         }
@@ -57,9 +58,11 @@ impl<'a, R> Outputs<'a, R> {
     }
 
     fn save(&self, result: &R, is_wanted: fn(&Path) -> bool) -> Result<()> {
-        let saved = self.0.iter().filter(|(path, _)| is_wanted(path)).map(|&(path, form)| {
-            write(path, |out| out.write_all(form(result).as_bytes()).with_context(|| failed(path)))
-        });
+        let saved = self
+            .0
+            .iter()
+            .filter(|(path, _)| is_wanted(path))
+            .map(|&(path, form)| write_bytes(path, form(result).as_bytes()));
         saved.collect::<Vec<_>>().into_iter().collect()
     }
 }
@@ -104,20 +107,38 @@ pub(crate) fn print(text: &str) -> Result<()> {
 
 /// Checks that a file can be written, and is none of the inputs.
 pub(crate) fn check(path: &Path, inputs: &[String]) -> Result<()> {
-    let identity = |path: &Path| fs::metadata(path).ok().map(|file| (file.dev(), file.ino()));
     if path.is_file() && inputs.iter().any(|input| identity(input.as_ref()) == identity(path)) {
         bail!("{}: is also an input; write to another file", path.display());
     }
-    ensure!(!path.is_dir(), "{}: is a folder; name a file", path.display());
+    let names_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+    ensure!(!names_folder, "{}: is a folder; name a file", path.display());
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     ensure!(
-        folder.is_none_or(Path::exists),
+        folder.is_none_or(|folder| !matches!(folder.try_exists(), Ok(false))),
         "{}: there is no such folder; make it first",
         failed(path)
     );
-    if !is_stream(path) {
-        temporary_for(path).with_context(|| failed(path))?;
+    // Renaming would replace a file that its owner has protected.
+    match access(path, Access::WRITE_OK) {
+        Ok(()) | Err(Errno::NOENT) => {}
+        Err(error) => return Err(io::Error::from(error)).with_context(|| failed(path)),
     }
+    if !is_stream(path) {
+        Draft::new(path).with_context(|| failed(path))?;
+    }
+    Ok(())
+}
+
+/// Checks that two outputs are not one file, by whatever names.
+pub(crate) fn check_distinct(first: &Path, second: &Path) -> Result<()> {
+    let is_same = match (is_stdout(first), is_stdout(second)) {
+        (false, false) => {
+            matches!((destination(first), destination(second)), (Ok(a), Ok(b)) if a == b)
+                || first.is_file() && identity(first) == identity(second)
+        }
+        (first, second) => first && second,
+    };
+    ensure!(!is_same, "{}: is named for two outputs; give each its own", second.display());
     Ok(())
 }
 
@@ -128,33 +149,36 @@ pub(crate) fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>
         out.flush().with_context(|| failed(path))
     };
     if is_stream(path) {
-        return fill(&File::create(path).with_context(|| failed(path))?);
+        return fill(&File::options().append(true).open(path).with_context(|| failed(path))?);
     }
-    let (temporary, target) = temporary_for(path).with_context(|| failed(path))?;
-    fill(temporary.as_file())?;
-    temporary.as_file().sync_all().with_context(|| failed(path))?;
-    temporary.persist(target).map(drop).map_err(io::Error::from).with_context(|| failed(path))
+    let draft = Draft::new(path).with_context(|| failed(path))?;
+    fill(draft.file())?;
+    draft.publish().with_context(|| failed(path))
+}
+
+pub(crate) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    write(path, |out| out.write_all(bytes).with_context(|| failed(path)))
 }
 
 pub(crate) fn failed(path: &Path) -> String {
     format!("{}: cannot be written", path.display())
 }
 
-/// A new file beside the one that a path leads to, and that one's own path.
-fn temporary_for(path: &Path) -> io::Result<(NamedTempFile, PathBuf)> {
-    let target = fs::canonicalize(path).or_else(|_| std::path::absolute(path))?;
-    let folder = target.parent().unwrap_or(&target);
-    let mut builder = tempfile::Builder::new();
-    let temporary = builder.prefix(".unheap-").permissions(Permissions::from_mode(0o666));
-    // The crate's error would name the temporary file, which the user has never heard of.
-    Ok((temporary.tempfile_in(folder).map_err(|error| error.kind())?, target))
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
 }
 
+/// `-`, or a name such as `/dev/stdout` for the file or pipe that the shell has put there.
 fn is_stdout(path: &Path) -> bool {
-    path == Path::new("-")
+    let is_device = || fs::metadata(path).is_ok_and(|file| file.file_type().is_char_device());
+    path == Path::new("-") || is_same_as(path, "/proc/self/fd/1") && !is_device()
 }
 
-/// A device or a pipe, which must be written to and not replaced.
+/// A device, a pipe or a log of this process, which must be written to and not replaced.
 pub(crate) fn is_stream(path: &Path) -> bool {
-    path.exists() && !path.is_file()
+    path.exists() && !path.is_file() || is_same_as(path, "/proc/self/fd/2")
+}
+
+fn is_same_as(path: &Path, descriptor: &str) -> bool {
+    identity(path).is_some_and(|file| Some(file) == identity(descriptor.as_ref()))
 }

@@ -9,10 +9,12 @@ fn each_mistake_gets_one_message() {
     sandbox.write("bad.csv", "op,id,size\nalloc,a,8\nalloc,b,many\n");
     sandbox.write("empty.csv", "op,id,size\n");
     sandbox.write("huge.csv", "op,id,size\nalloc,a,1000000000000000\n");
+    sandbox.write("text.json", r#"{"schema": "1", "results": []}"#);
     sandbox.plugin("plain", &[]);
     sandbox.plugin("bump", &["FIXED_HEAP"]);
     let mistakes = [
         ("stat nothing.uht", "nothing.uht: no such file or workload"),
+        ("report text.json", "text.json: its schema is not written as a whole number"),
         ("stat .", ".: is a folder"),
         ("stat source.c", "source.c: is in no known format"),
         ("compare t.csv bad.csv", "bad.csv:3: size \"many\" is not a whole number"),

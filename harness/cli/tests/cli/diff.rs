@@ -58,6 +58,7 @@ fn a_new_failure_is_a_regression_and_another_machine_is_a_warning() {
     assert!(
         warnings.contains("The machines differ") && warnings.contains("Only old.json has tlsf")
     );
+    assert!(!text.contains("The machines differ"));
 }
 
 #[test]

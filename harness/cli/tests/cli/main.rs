@@ -7,6 +7,7 @@ mod check;
 mod diff;
 mod failures;
 mod figures;
+mod files;
 mod fit;
 mod html;
 mod hunt;

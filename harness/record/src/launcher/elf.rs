@@ -75,16 +75,19 @@ pub(super) fn demangle(name: &str) -> Cow<'_, str> {
     if name.starts_with('_') { addr2line::demangle_auto(name.into(), None) } else { name.into() }
 }
 
+/// The file that a command names, by its path or on the `PATH`.
+pub fn find_program(program: &OsStr) -> Option<PathBuf> {
+    if program.as_encoded_bytes().contains(&b'/') {
+        return Some(program.into());
+    }
+    let folders = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
 /// Why the loader will not put the shim into a program, with the remedy.
 pub(super) fn obstacle_to_preloading(program: &OsStr) -> Option<String> {
     const SET_ID: u32 = 0o6000;
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    let path = match program.as_encoded_bytes().contains(&b'/') {
-        true => PathBuf::from(program),
-        false => std::env::split_paths(&folders)
-            .map(|folder| folder.join(program))
-            .find(|path| path.is_file())?,
-    };
+    let path = find_program(program)?;
     let has_loader = |elf: &Elf<'_>| {
         Some(
             elf.elf_program_headers()

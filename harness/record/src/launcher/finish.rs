@@ -57,7 +57,9 @@ pub(super) fn save(
     };
     let amended = amended.map_err(|warning| warnings.push(warning)).ok().flatten();
     let Recording { identity, file, summary, .. } = recording;
-    amended.unwrap_or(file).persist(&options.output).map_err(io::Error::from)?;
+    let file = amended.unwrap_or(file);
+    file.as_file().sync_all()?;
+    file.persist(&options.output).map_err(io::Error::from)?;
 
     let mut others: Vec<_> = programs.into_iter().filter(|(other, _)| *other != name).collect();
     others.sort_by_key(|&(_, allocations)| std::cmp::Reverse(allocations));

@@ -22,6 +22,8 @@ use std::time::Duration;
 
 use unheap_trace::Summary;
 
+pub use elf::find_program;
+
 /// What to record, and how.
 #[derive(Clone, Debug)]
 pub struct Options {
@@ -102,12 +104,13 @@ pub enum Error {
 ///
 /// From here on this process passes signals to the command, and adopts its orphans.
 pub fn record(options: &Options, tell: &dyn Fn(&str)) -> Result<Ended, Error> {
-    let stage = stage::Stage::new()?;
     let obstacle = elf::obstacle_to_preloading(&options.program);
     if let Some(obstacle) = &obstacle {
         tell(&format!("only programs that it starts can be recorded: {obstacle}"));
     }
+    // From here a signal no longer ends this process, so the stage is always cleared.
     os::prepare_to_supervise()?;
+    let stage = stage::Stage::new()?;
     let child = stage.command(options).spawn();
     let child = child.map_err(|cause| Error::Start { program: options.program.clone(), cause })?;
     let (status, field) = watch::watch(child, &stage.listener, options, tell);

@@ -1,0 +1,21 @@
+//! `unheap completions`.
+
+use anyhow::Result;
+use clap::CommandFactory;
+use clap_complete::Shell;
+
+use crate::{Command, Outcome, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// The shell that will read the script
+    shell: Shell,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
+    // The generator panics if its output fails, as a closed pipe would.
+    let mut script = Vec::new();
+    clap_complete::generate(arguments.shell, &mut Command::command(), "unheap", &mut script);
+    output::print(&String::from_utf8(script)?)?;
+    Ok(Outcome::AllWell)
+}
