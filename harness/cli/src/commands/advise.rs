@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 use std::path::PathBuf;
-use std::slice;
 
 use anyhow::{Context, Result};
 use unheap_report::Report;
@@ -11,7 +10,7 @@ use unheap_studies::advise::{Hints, Options, advise};
 use unheap_studies::parse_frames;
 
 use crate::output::{Form, Outputs};
-use crate::values::Workers;
+use crate::values::{Workers, files_of};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -52,7 +51,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         (&arguments.markdown, Advisory::markdown),
         (&arguments.html, Advisory::html),
     ];
-    let outputs = Outputs::new(&forms, slice::from_ref(&arguments.trace))?;
+    let inputs = [files_of(&arguments.backend), vec![arguments.trace.clone()]].concat();
+    let outputs = Outputs::new(&forms, &inputs)?;
     let options = Options {
         trace: arguments.trace,
         backend: arguments.backend.parse().context(arguments.backend)?,
