@@ -1,0 +1,45 @@
+#!/usr/bin/env bash
+# Builds unheap-VERSION-TARGET.tar.gz, laid out to be unpacked over /usr/local or ~/.local, and
+# prints its path.
+# Usage: ci/archive.sh [FOLDER]    by default, target/archive
+# shellcheck source=ci/common.sh
+source "$(dirname "$0")/common.sh"
+
+out=$(realpath -m "${1:-$root/target/archive}")
+install_packages gcc libc6-dev make jq
+enter_scratch_with_unheap
+target=$(rustc --print host-tuple)
+name=$(unheap --version | tr ' ' -)-$target
+doc=$name/share/doc/unheap
+
+install -D -s "$(command -v unheap)" "$name/bin/unheap"
+install -D -m 644 -t "$name/include" "$root"/{harness/record,allocators/backends}/include/*.h
+install -D -m 644 -t "$doc" "$root"/{README.md,LICENSE-MIT,LICENSE-APACHE}
+cp -r "$root/docs" "$doc"
+unheap man "$name/share/man/man1"
+unheap completions bash | install -D -m 644 /dev/stdin "$name/share/bash-completion/completions/unheap"
+unheap completions zsh | install -D -m 644 /dev/stdin "$name/share/zsh/site-functions/_unheap"
+unheap completions fish | install -D -m 644 /dev/stdin "$name/share/fish/vendor_completions.d/unheap.fish"
+
+# The licence files of each crate in the binary, with those of the C sources that it carries.
+linked=$(cargo tree --locked --manifest-path "$root/Cargo.toml" --package unheap \
+    --edges normal,no-proc-macro --prefix none | cut -d ' ' -f 1,2)
+cargo metadata --locked --manifest-path "$root/Cargo.toml" --format-version 1 --filter-platform "$target" |
+    jq --raw-output --arg linked "$linked" '.packages[]
+        | select(.source and ("\(.name) v\(.version)" | IN($linked | split("\n")[])))
+        | [.name + "-" + .version, .manifest_path, .license] | @tsv' |
+    while IFS=$'\t' read -r crate manifest licence; do
+        folder=$PWD/$doc/third-party/$crate
+        mkdir -p "$folder"
+        echo "$crate: $licence" >>"$doc/third-party/INDEX"
+        (cd "$(dirname "$manifest")" &&
+            find . -type f -iregex '.*/\(licen[cs]e\|copying\|copyright\|notice\|unlicense\)[^/]*' \
+                -exec cp --parents --target-directory "$folder" {} +)
+    done
+find "$doc/third-party" -type d -empty -delete
+
+mkdir -p "$out"
+tar --create --gzip --sort=name --owner=0 --group=0 --mode=u+rw,go=rX --file "$name.tar.gz" "$name"
+sha256sum "$name.tar.gz" >"$name.tar.gz.sha256"
+mv "$name".tar.gz* "$out"
+echo "$out/$name.tar.gz"

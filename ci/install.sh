@@ -1,0 +1,74 @@
+#!/usr/bin/env bash
+# Installs unheap in each way that docs/install.md gives, and uses it outside the checkout. The git
+# install takes the last commit. It makes two release builds, so ci/check.sh leaves it out.
+# Usage: ci/install.sh [FOLDER]    keeps the archive there
+# shellcheck source=ci/common.sh
+source "$(dirname "$0")/common.sh"
+
+install_packages gcc libc6-dev make git jq
+kept=$(realpath -m "${1:-$root/target/archive}")
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+# Out here the checkout's .cargo/config.toml does not apply, as it will not for a user.
+cd "$scratch"
+export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$scratch/target}
+
+# Usage: records_and_compares PREFIX
+records_and_compares() {
+    "$1/bin/unheap" record -o "$1.uht" -- ./game &&
+        "$1/bin/unheap" compare "$1.uht" --runs 1 --json - | jq --exit-status '.results
+            | length == 4 and all(.status == "ok" and .peak_live_bytes >= 1000 * 4096)'
+}
+
+has_headers() {
+    cc -fsyntax-only -Iarchive/include -DUNHEAP_ENABLE -include unheap.h -include unheap_plugin.h -x c /dev/null
+}
+
+# Usage: has_notice CRATE AUTHOR
+has_notice() {
+    grep -rq "$2" archive/share/doc/unheap/third-party/"$1"-*
+}
+
+is_lean_with_licences() {
+    [[ -s $1/LICENSE-MIT && -s $1/LICENSE-APACHE && -s $1/README.md ]] &&
+        [[ -z $(find "$1" -name '*.uht' -o -size +200k) ]]
+}
+
+builds_no_c_allocator() {
+    grep -q '"unheap-check"' user/Cargo.lock && ! grep -qE 'jemalloc|mimalloc|"clap"' user/Cargo.lock
+}
+
+cc -o game "$root/ci/install/game.c"
+
+cargo install --quiet --locked --root git --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" unheap
+judge "the git install records and compares" records_and_compares git
+
+archive=$("$root/ci/archive.sh" "$kept")
+mkdir archive
+tar --extract --strip-components 1 --directory archive --file "$archive"
+judge "the archive records and compares" records_and_compares archive
+judge "its headers compile" has_headers
+judge "it has manual pages" grep -q 'frame.-budget' archive/share/man/man1/unheap-compare.1
+judge "its completions load" bash -c 'source archive/share/bash-completion/completions/unheap && complete -p unheap'
+judge "it has mimalloc's notice" has_notice libmimalloc-sys Microsoft
+judge "it has jemalloc's notice" has_notice tikv-jemalloc-sys 'Jason Evans'
+
+# ci/check.sh verifies that each package builds.
+cargo package --quiet --locked --manifest-path "$root/Cargo.toml" --workspace \
+    --exclude unheap-fuzz-subjects --allow-dirty --no-verify --target-dir packaged
+cargo new --quiet --lib --vcs none user
+cp "$root/ci/install/user.rs" user/src/lib.rs
+printf '%s\n' 'unheap-arenas = "*"' 'unheap-check = "*"' \
+    'proptest = { version = "1", default-features = false, features = ["std"] }' '[patch.crates-io]' >>user/Cargo.toml
+for crate in packaged/package/*.crate; do
+    tar --extract --file "$crate"
+    folder=$(basename "$crate" .crate)
+    judge "$folder has its licences, and no traces" is_lean_with_licences "$folder"
+    case ${folder%-*} in unheap-arenas | unheap-backends | unheap-check | unheap-trace)
+        echo "${folder%-*} = { path = \"../$folder\" }" >>user/Cargo.toml
+        ;;
+    esac
+done
+judge "a new project uses the packaged arenas and check" cargo test --quiet --manifest-path user/Cargo.toml
+judge "it builds neither the C allocators nor the command" builds_no_c_allocator
+conclude
