@@ -73,6 +73,15 @@ fn a_full_disk_is_an_error_that_leaves_nothing() {
 }
 
 #[test]
+fn record_gives_its_cause_once_and_runs_nothing_when_it_cannot_write() {
+    let sandbox = Sandbox::new();
+    let ended = sandbox.shell("ulimit -f 1; exec $0 record -- touch ran").output().unwrap();
+    let error = String::from_utf8(ended.stderr).unwrap();
+    assert_eq!(error.matches("File too large").count(), 1, "{error}");
+    assert_eq!(sandbox.file_names(), [""; 0]);
+}
+
+#[test]
 fn a_closed_pipe_is_no_error() {
     for arguments in ["list", "completions bash", "stat churn:frames=1 --json -"] {
         let (_, writer) = std::io::pipe().map(|(reader, writer)| (drop(reader), writer)).unwrap();

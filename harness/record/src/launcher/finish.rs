@@ -58,7 +58,8 @@ pub(super) fn save(
     let amended = amended.map_err(|warning| warnings.push(warning)).ok().flatten();
     let Recording { identity, file, summary, .. } = recording;
     let file = amended.unwrap_or(file);
-    file.as_file().sync_all()?;
+    let unsynced = file.as_file().sync_all().err();
+    warnings.extend(unsynced.map(|error| format!("the trace may not be whole on disk: {error}")));
     file.persist(&options.output).map_err(io::Error::from)?;
 
     let mut others: Vec<_> = programs.into_iter().filter(|(other, _)| *other != name).collect();

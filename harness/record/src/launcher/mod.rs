@@ -16,7 +16,7 @@ mod touches;
 mod watch;
 
 use std::ffi::OsString;
-use std::io;
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -94,10 +94,17 @@ pub enum Error {
     },
     /// The recorder's own files or system calls failed.
     #[error("cannot record: {0}")]
-    System(#[from] io::Error),
+    System(io::Error),
     /// The command ran, out of the shim's sight. The text has the cause and the remedy.
     #[error("nothing was recorded: {0}")]
     Unseen(String),
+}
+
+/// Not derived, which would make the cause a source as well, and so print it twice.
+impl From<io::Error> for Error {
+    fn from(cause: io::Error) -> Self {
+        Self::System(cause)
+    }
 }
 
 /// Runs the command to its end. `tell` hears what should not wait until then.
@@ -111,6 +118,8 @@ pub fn record(options: &Options, tell: &dyn Fn(&str)) -> Result<Ended, Error> {
     // From here a signal no longer ends this process, so the stage is always cleared.
     os::prepare_to_supervise()?;
     let stage = stage::Stage::new()?;
+    // A disk that is full already should be known before the play, and not after it.
+    process::partial_file(&options.output)?.as_file().write_all(&[0; 4096])?;
     let child = stage.command(options).spawn();
     let child = child.map_err(|cause| Error::Start { program: options.program.clone(), cause })?;
     let (status, field) = watch::watch(child, &stage.listener, options, tell);

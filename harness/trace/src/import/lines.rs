@@ -37,6 +37,7 @@ impl Lines {
         &self.input.gauge
     }
 
+    #[inline]
     pub(super) fn bytes_read(&self) -> u64 {
         self.bytes_read
     }
