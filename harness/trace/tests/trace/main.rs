@@ -2,11 +2,11 @@
 #![cfg(test)]
 
 mod android;
+mod bombs;
 mod compression;
 mod csv;
 mod endings;
 mod heaptrack;
-mod limits;
 mod mtrace;
 mod uht;
 mod valgrind;
