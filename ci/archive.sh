@@ -27,11 +27,11 @@ linked=$(cargo tree --locked --manifest-path "$root/Cargo.toml" --package unheap
 cargo metadata --locked --manifest-path "$root/Cargo.toml" --format-version 1 --filter-platform "$target" |
     jq --raw-output --arg linked "$linked" '.packages[]
         | select(.source and ("\(.name) v\(.version)" | IN($linked | split("\n")[])))
-        | [.name + "-" + .version, .manifest_path, .license] | @tsv' |
-    while IFS=$'\t' read -r crate manifest licence; do
+        | [.name + "-" + .version, .manifest_path, ([.license, .repository] + .authors | join("; "))] | @tsv' |
+    while IFS=$'\t' read -r crate manifest credit; do
         folder=$PWD/$doc/third-party/$crate
         mkdir -p "$folder"
-        echo "$crate: $licence" >>"$doc/third-party/INDEX"
+        echo "$crate: $credit" >>"$doc/third-party/INDEX"
         (cd "$(dirname "$manifest")" &&
             find . -type f -iregex '.*/\(licen[cs]e\|copying\|copyright\|notice\|unlicense\)[^/]*' \
                 -exec cp --parents --target-directory "$folder" {} +)

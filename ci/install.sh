@@ -31,7 +31,7 @@ has_notice() {
 
 is_lean_with_licences() {
     [[ -s $1/LICENSE-MIT && -s $1/LICENSE-APACHE && -s $1/README.md ]] &&
-        [[ -z $(find "$1" -name '*.uht' -o -size +200k) ]]
+        [[ -z $(find "$1" -size +100k -o -name '*.uht' -size +4k) ]]
 }
 
 builds_no_c_allocator() {
@@ -63,7 +63,7 @@ printf '%s\n' 'unheap-arenas = "*"' 'unheap-check = "*"' \
 for crate in packaged/package/*.crate; do
     tar --extract --file "$crate"
     folder=$(basename "$crate" .crate)
-    judge "$folder has its licences, and no traces" is_lean_with_licences "$folder"
+    judge "$folder has its licences, and no corpora" is_lean_with_licences "$folder"
     case ${folder%-*} in unheap-arenas | unheap-backends | unheap-check | unheap-trace)
         echo "${folder%-*} = { path = \"../$folder\" }" >>user/Cargo.toml
         ;;

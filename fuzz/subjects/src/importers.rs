@@ -41,7 +41,7 @@ fn rows(Reading { trace, events }: &Reading) -> Vec<Row> {
         if let Action::Alloc(_, block) | Action::Realloc(_, block) = &mut action {
             let site = block.site.take().map(|site| symbols.label(site)).unwrap_or_default();
             let tag = block.tag.take().map_or("", |tag| symbols.text(tag));
-            site_and_tag = [&site, tag].map(without_padding);
+            site_and_tag = [&site, tag].map(str::to_owned);
         }
         let next_thread = threads.len();
         let time_ms = if has_clock { event.time_ms } else { 0 };
@@ -53,9 +53,4 @@ fn rows(Reading { trace, events }: &Reading) -> Vec<Row> {
         }
     });
     rows.collect()
-}
-
-/// A cell is read without the space and quotes around it, and with one kind of line end.
-fn without_padding(name: &str) -> String {
-    name.replace(|c: char| c.is_whitespace() || c == '"' || c == '\u{feff}', "")
 }

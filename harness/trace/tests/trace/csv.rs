@@ -184,6 +184,19 @@ fn exported_names_are_inert_and_read_back_the_same() {
     assert!(exported("op,id,size,tag\nalloc,0,8,'static\n").contains(",''static,"));
 }
 
+proptest::proptest! {
+    #![proptest_config(crate::seeded(500))]
+
+    #[test]
+    fn any_name_survives_export(name in r#"[-=@'",;#\\u{}1a \t\r\x00\x1b\x{85}\x{a0}\x{feff}]{1,8}"#) {
+        let log = format!("= Start\n@ {name}:[0x0] + 0x10 0x8\n");
+        let label = |log: Read| log.trace.symbols().label(log.blocks()[0].site.unwrap());
+        let csv = exported(&log);
+        assert!(!csv.contains(|c: char| c.is_control() && c != '\n'));
+        assert_eq!(label(read(csv)), label(read(log)));
+    }
+}
+
 fn exported(file: &str) -> String {
     let mut csv = Vec::new();
     Trace::from_bytes("t", file).unwrap().write_csv(&mut csv).unwrap();
