@@ -2,8 +2,10 @@
 #![cfg(test)]
 
 mod android;
+mod bombs;
 mod compression;
 mod csv;
+mod endings;
 mod heaptrack;
 mod limits;
 mod mtrace;
