@@ -155,7 +155,7 @@ impl Endurance {
 impl Watch {
     fn replay(&mut self, window: &Window) -> Result<(), Interrupted> {
         self.session.replay(window)?;
-        for (planned, &[ns, ..]) in window.ops.iter().zip(self.session.readings()) {
+        for (planned, &[ns, ..]) in window.ops().zip(self.session.readings()) {
             match planned.op.call.is_some_and(Call::makes_block) {
                 true => self.touched_bytes += planned.touched,
                 false => self.touched_bytes -= planned.touched,

@@ -189,7 +189,7 @@ impl Replay<'_> {
         let (mut reply, mut opening, mut lead_in_ns) = (ready, ready.usage, 0);
         self.script.play(order, is_paced, &mut |window| {
             reply = session.replay(window).inspect_err(|_| observer.interrupted(&session))?;
-            let done = window.ops.last().map_or(0, |planned| planned.event);
+            let done = window.last_event();
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
             let flow = observer.window(window, session.readings())?;
             if window.runs.last().is_some_and(|run| run.work == Work::Begin) {

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::BufWriter;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -19,8 +19,11 @@ pub struct Script {
     pub(crate) summary: Summary,
     pub(crate) frames: Range<u64>,
     pub(crate) measured: Measured,
-    plans: Mutex<Vec<(Manner, Arc<StoredPlan>)>>,
+    plans: Mutex<Plans>,
 }
+
+/// A plan is `None` if it was too long to store.
+type Plans = Vec<(Manner, Option<Arc<StoredPlan>>)>;
 
 /// The totals of the frames that are measured.
 #[derive(Clone, Copy, Debug, Default)]
@@ -100,11 +103,14 @@ impl Script {
         is_paced: bool,
         visit: &mut Visit<'_>,
     ) -> Result<(), Interrupted> {
+        // With one thread, every order has the same plan.
+        let is_alone = (self.summary.threads, self.summary.peak_live_threads) == (1, 1);
+        let order = if is_alone { Order::OneThread } else { order };
         let manner = Manner { order, is_paced, frames: self.frames.clone() };
-        if self.measured.last_event > StoredPlan::MOST_EVENTS {
-            return plan::plan(self.open()?, &manner, visit);
+        match self.stored(&manner)? {
+            Some(stored) => stored.read(visit),
+            None => plan::plan(self.open()?, &manner, visit),
         }
-        self.stored(manner)?.read(visit)
     }
 
     /// The length of a fixed heap for which the user gave none.
@@ -112,22 +118,17 @@ impl Script {
         self.summary.peak_live_bytes.saturating_mul(2).max(64 << 20)
     }
 
-    fn stored(&self, manner: Manner) -> Result<Arc<StoredPlan>, Interrupted> {
+    fn stored(&self, manner: &Manner) -> Result<Option<Arc<StoredPlan>>, Interrupted> {
         let mut plans = self.plans();
-        if let Some((_, stored)) = plans.iter().find(|(planned, _)| *planned == manner) {
-            return Ok(Arc::clone(stored));
+        if let Some((_, stored)) = plans.iter().find(|(planned, _)| planned == manner) {
+            return Ok(stored.clone());
         }
-        let mut stored = StoredPlan::new().map_err(Error::scratch)?;
-        plan::plan(self.open()?, &manner, &mut |window| {
-            stored.push(window).map_err(Error::scratch)?;
-            Ok(ControlFlow::Continue(()))
-        })?;
-        let stored = Arc::new(stored);
-        plans.push((manner, Arc::clone(&stored)));
+        let stored = StoredPlan::of(self.open()?, self.measured.last_event, manner)?.map(Arc::new);
+        plans.push((manner.clone(), stored.clone()));
         Ok(stored)
     }
 
-    fn plans(&self) -> MutexGuard<'_, Vec<(Manner, Arc<StoredPlan>)>> {
+    fn plans(&self) -> MutexGuard<'_, Plans> {
         self.plans.lock().unwrap_or_else(PoisonError::into_inner)
     }
 

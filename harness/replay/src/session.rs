@@ -66,11 +66,11 @@ impl Session {
         let (runs, ops, touched) =
             unsafe { (&mut *board.runs.get(), &mut *board.ops.get(), &mut *board.touched.get()) };
         runs[..window.runs.len()].copy_from_slice(&window.runs);
-        for ((planned, op), touched) in window.ops.iter().zip(ops).zip(touched) {
+        for ((planned, op), touched) in window.ops().zip(ops).zip(touched) {
             (*op, *touched) = (planned.op, planned.touched);
         }
         board.run_count.store(window.runs.len() as u32, Relaxed);
-        let planned = |index: u64| window.ops.get(index as usize);
+        let planned = |index: u64| window.op(index);
         match self.resume() {
             Ok(reply) if reply.status != status::DONE => {
                 let failed = planned(reply.failed_op);

@@ -10,7 +10,7 @@ use crate::limits::Limits;
 use crate::{Event, Origin, Summary, Symbols, export, import, uht, workload};
 
 /// Few enough that a batch stays in the processor's cache.
-const BATCH_EVENTS: usize = 4096;
+pub(crate) const BATCH_EVENTS: usize = 4096;
 
 /// A file format or a generator.
 pub(crate) trait Source {

@@ -7,8 +7,10 @@ use std::os::fd::AsFd;
 use std::process::Command;
 use std::time::Instant;
 
+use tempfile::NamedTempFile;
 use unheap_backends::Spec;
-use unheap_trace::{Action, Trace};
+use unheap_trace::live::LiveWriter;
+use unheap_trace::{Action, Lifetime, Trace};
 
 use crate::Result;
 
@@ -20,6 +22,32 @@ const REALLOC: u32 = 2;
 const FREE: u32 = 3;
 /// Any higher kind is an alignment.
 const MALLOC_ALIGN: u32 = 16;
+
+/// A trace's calls as the loop will make them. Threads cost an allocator more, and are not the
+/// harness's doing.
+pub(crate) fn on_one_thread(mut trace: Trace) -> Result<NamedTempFile> {
+    let file = NamedTempFile::new()?;
+    let mut out = LiveWriter::new(BufWriter::new(file.as_file()), trace.origin())?;
+    let thread = out.ledger.start_thread()?;
+    while let Some(batch) = trace.next_batch()? {
+        for event in batch.events {
+            match event.action {
+                Action::Alloc(_, mut block) => {
+                    (block.site, block.tag, block.lifetime) = (None, None, Lifetime::Heap);
+                    out.ledger.alloc(thread, block)?;
+                }
+                Action::Realloc(slot, to) => {
+                    out.ledger.realloc(thread, slot, to.size, to.touched, None)?
+                }
+                Action::Free(slot) => out.ledger.free(thread, slot)?,
+                _ => {}
+            }
+        }
+        out.write_pending()?;
+    }
+    out.finish(&[])?;
+    Ok(file)
+}
 
 /// A file of calls: a size, a slot and a kind.
 pub(crate) struct Array(File);

@@ -6,13 +6,16 @@
 mod bare;
 mod baton;
 
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use unheap_backends::Spec;
-use unheap_replay::{Interrupted, Replayer, Script, Settings};
+use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
 use unheap_trace::Trace;
 
 const ROUNDS: usize = 11;
+/// With fewer, the calls outweigh them.
+const MANY_HAND_OVERS: usize = 10_000;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -41,43 +44,66 @@ fn main() -> Result<()> {
 
 fn race(replayer: &Replayer, name: &str, specs: &[Spec]) -> Result<()> {
     let script = Script::new(&mut Trace::named(name)?, None)?;
-    let calls = script.measured().calls as f64;
-    let (array, turns) = (bare::Array::of(script.open()?)?, baton::Turns::of(script.open()?)?);
-    println!("{name}: {calls} calls, {} hand-overs", turns.hand_overs());
+    let turns = baton::Turns::of(script.open()?)?;
+    println!("{name}: {} calls, {} hand-overs", script.measured().calls, turns.hand_overs());
+    let flat = bare::on_one_thread(script.open()?)?;
     for spec in specs {
-        let replay = replayer.prepare(&script, spec).map_err(described)?;
-        let mut rounds = Vec::new();
-        for _ in 0..ROUNDS {
-            let bare = array.loop_ns(spec)?;
-            let (per_call, whole) = timed(|| replay.time(false));
-            let ((), baton) = timed(|| turns.pass_baton());
-            let (completed, exact) = timed(|| replay.complete());
-            completed.map_err(described)?;
-            rounds.push([bare, per_call.map_err(described)? * calls, whole, baton, exact]);
-        }
-        let median = |figure: &dyn Fn([f64; 5]) -> f64| {
-            let mut values: Vec<_> = rounds.iter().copied().map(figure).collect();
-            values.sort_by(f64::total_cmp);
-            values[ROUNDS / 2]
-        };
-        println!(
-            "  {spec}: the bare loop takes {:.1} ns a call; the time pass reports {:.2}x that, \
-             and its whole run takes {:.2}x",
-            median(&|[bare, ..]| bare / calls),
-            median(&|[bare, reported, ..]| reported / bare),
-            median(&|[bare, _, whole, ..]| whole / bare),
-        );
-        if turns.hand_overs() > 1000 {
-            println!(
-                "    a bare hand-over takes {:.1} us; a whole run takes {:.2}x all of them in exact \
-                 order, and {:.2}x in the time pass",
-                median(&|[.., baton, _]| baton / turns.hand_overs() as f64 / 1e3),
-                median(&|[.., baton, exact]| exact / baton),
-                median(&|[_, _, whole, baton, _]| whole / baton),
-            );
-        }
+        against_the_loop(replayer, flat.path(), spec)?;
     }
+    match specs.first().filter(|_| turns.hand_overs() >= MANY_HAND_OVERS) {
+        Some(spec) => {
+            against_the_baton(&replayer.prepare(&script, spec).map_err(described)?, &turns)
+        }
+        None => Ok(()),
+    }
+}
+
+fn against_the_loop(replayer: &Replayer, file: &Path, spec: &Spec) -> Result<()> {
+    let array = bare::Array::of(Trace::open(file)?)?;
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let (script, reading) = timed(|| Script::new(&mut Trace::open(file)?, None));
+        let script = script?;
+        let replay = replayer.prepare(&script, spec).map_err(described)?;
+        let (first, planned) = timed(|| replay.time(false));
+        first.map_err(described)?;
+        let bare = array.loop_ns(spec)?;
+        let (per_call, whole) = timed(|| replay.time(false));
+        let calls = script.measured().calls as f64;
+        let reported = per_call.map_err(described)? * calls;
+        rounds.push([bare / calls, reported / bare, whole / bare, (reading + planned) / bare]);
+    }
+    let [bare, reported, whole, first] = medians(&rounds);
+    println!(
+        "  {spec}: the bare loop takes {bare:.1} ns a call. The time pass reports {reported:.2}x \
+         that; a whole run takes {whole:.2}x, and the first, from the file, {first:.1}x"
+    );
     Ok(())
+}
+
+fn against_the_baton(replay: &Replay<'_>, turns: &baton::Turns) -> Result<()> {
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        let ((), baton) = timed(|| turns.pass_baton());
+        let (weighed, memory) = timed(|| replay.memory());
+        let (raced, time) = timed(|| replay.time(false));
+        weighed.and(raced).map_err(described)?;
+        rounds.push([baton / turns.hand_overs() as f64 / 1e3, memory / baton, time / baton]);
+    }
+    let [each, memory, time] = medians(&rounds);
+    println!(
+        "  a bare hand-over takes {each:.1} us. A whole run of the memory pass takes {memory:.2}x \
+         all of them, and of the time pass {time:.2}x"
+    );
+    Ok(())
+}
+
+fn medians<const N: usize>(rounds: &[[f64; N]]) -> [f64; N] {
+    std::array::from_fn(|figure| {
+        let mut values: Vec<_> = rounds.iter().map(|round| round[figure]).collect();
+        values.sort_by(f64::total_cmp);
+        values[values.len() / 2]
+    })
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (T, f64) {

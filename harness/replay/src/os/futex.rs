@@ -1,4 +1,4 @@
-//! Sleeping on a word, which may be shared between processes. Spinning instead would starve the
+//! Sleeping on a word, which may be shared between processes. Spinning for long would starve the
 //! threads that have work, wherever there are more threads than cores.
 
 use std::ptr;
@@ -20,6 +20,15 @@ pub(crate) fn wait_while_for(word: &AtomicU32, value: u32, limit: Duration) -> b
     let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos() as _ };
     sleep(word, value, &raw const limit);
     word.load(Ordering::Acquire) != value
+}
+
+/// Waits awake, for about as long as sleeping and being woken can take.
+pub(crate) fn spin_while(word: &AtomicU32, value: u32) {
+    const LIMIT_NS: u64 = 40_000;
+    let end = super::clock::now() + LIMIT_NS;
+    while word.load(Ordering::Relaxed) == value && super::clock::now() < end {
+        std::hint::spin_loop();
+    }
 }
 
 /// Sets the word, and wakes the thread that sleeps on it.

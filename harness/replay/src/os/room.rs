@@ -1,6 +1,7 @@
-//! How much more memory this process and its workers may use.
+//! How much more memory and disk this process and its workers may use.
 
-use std::fs::read_to_string;
+use std::fs::{File, read_to_string};
+use std::os::fd::AsRawFd;
 use std::path::Path;
 
 use super::machine::meminfo;
@@ -36,6 +37,17 @@ pub fn available_memory() -> Option<u64> {
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
     let in_groups = room_in_groups(&groups, Path::new("/sys/fs/cgroup"));
     [meminfo("MemAvailable:"), in_groups, room_in_ulimits()].into_iter().flatten().min()
+}
+
+/// The bytes by which a file could grow.
+pub(crate) fn available_disk(file: &File) -> Option<u64> {
+    // SAFETY: zeros are a valid `statvfs`, which the call fills.
+    let disk = unsafe {
+        let mut disk: libc::statvfs = std::mem::zeroed();
+        super::check(libc::fstatvfs(file.as_raw_fd(), &raw mut disk)).ok()?;
+        disk
+    };
+    Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
 fn room_in_ulimits() -> Option<u64> {

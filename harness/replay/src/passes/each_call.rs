@@ -30,8 +30,9 @@ impl Replay<'_> {
 
 impl Observer for Pairing<'_> {
     fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        let mut times = Vec::with_capacity(window.ops.len());
-        for (ops, readings) in window.ops.chunks(STRETCH).zip(readings.chunks(STRETCH)) {
+        let ops: Vec<_> = window.ops().collect();
+        let mut times = Vec::with_capacity(ops.len());
+        for (ops, readings) in ops.chunks(STRETCH).zip(readings.chunks(STRETCH)) {
             let calls = ops.iter().zip(readings).filter(|(planned, _)| planned.op.call.is_some());
             let timer_ns = timer_cost(calls.clone().map(|(_, &[_, _, empty])| empty));
             times.extend(calls.map(|(planned, &[ns, ..])| (planned.event, ns as f64 - timer_ns)));

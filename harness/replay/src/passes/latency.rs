@@ -124,7 +124,7 @@ struct LatencyRun {
 
 impl Observer for LatencyRun {
     fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        let ops = if window.is_lead_in { &[] } else { &window.ops[..] };
+        let ops = if window.is_lead_in { Vec::new() } else { window.ops().collect() };
         for (ops, readings) in ops.chunks(STRETCH).zip(readings.chunks(STRETCH)) {
             let calls = ops.iter().zip(readings);
             let calls =

@@ -99,7 +99,7 @@ struct Samples {
 
 impl Observer for Samples {
     fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (planned, &[resident, committed, _]) in window.ops.iter().zip(readings) {
+        for (planned, &[resident, committed, _]) in window.ops().zip(readings) {
             if planned.op.call.is_some_and(Call::makes_block) {
                 self.touched_bytes += planned.touched;
                 if resident != 0 && !window.is_lead_in {

@@ -38,9 +38,7 @@ impl Replay<'_> {
 
 impl Observer for Survey {
     fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (&Planned { op, touched, event }, &[address, usable, _]) in
-            window.ops.iter().zip(readings)
-        {
+        for (Planned { op, touched, event }, &[address, usable, _]) in window.ops().zip(readings) {
             let cell = op.cell as usize;
             match op.call {
                 _ if event > self.last_event => return Ok(ControlFlow::Break(())),

@@ -7,7 +7,7 @@
 //! the widest range at any point: wherever the others are, the total is off by no more than the sum
 //! of their ranges. The epoch ends before that sum would pass the slack.
 
-use super::{Planned, Window};
+use super::window::{Packed, Window};
 use crate::protocol::{Run, Work};
 
 /// Where an op will run. Steps are numbered through the whole trace.
@@ -34,7 +34,7 @@ pub(super) struct Epoch {
 
 #[derive(Default)]
 struct Lane {
-    ops: Vec<Planned>,
+    ops: Vec<Packed>,
     step: u64,
     /// How many of the ops have gone to the window, while the epoch closes.
     taken: usize,
@@ -89,7 +89,7 @@ impl Epoch {
 
     /// Finds the place for a lane's next event, closing the epoch if that is in the next one. An
     /// event that is `alone` comes after every earlier one, and before every later one.
-    #[inline]
+    #[inline(always)]
     pub(super) fn admit(
         &mut self,
         lane: u16,
@@ -108,7 +108,7 @@ impl Epoch {
     }
 
     #[inline]
-    pub(super) fn push(&mut self, lane: u16, op: Planned) {
+    pub(super) fn push(&mut self, lane: u16, op: Packed) {
         self.lanes[usize::from(lane)].ops.push(op);
     }
 
@@ -157,9 +157,9 @@ impl Epoch {
             let step_end = (window.runs.len() + step.len()) as u32;
             for piece in step {
                 let lane = &mut self.lanes[usize::from(piece.at.lane)];
-                let start = window.ops.len() as u32;
-                window.ops.extend(&lane.ops[lane.taken..piece.end.unwrap_or(lane.ops.len())]);
-                let work = Work::Ops { start, end: window.ops.len() as u32 };
+                let start = window.packed.len() as u32;
+                window.packed.extend(&lane.ops[lane.taken..piece.end.unwrap_or(lane.ops.len())]);
+                let work = Work::Ops { start, end: window.packed.len() as u32 };
                 window.runs.push(Run { lane: piece.at.lane, work, step_end });
                 lane.taken = piece.end.unwrap_or(0);
                 if piece.end.is_none() {

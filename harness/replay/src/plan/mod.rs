@@ -5,16 +5,22 @@ mod epoch;
 mod stored;
 #[cfg(test)]
 mod tests;
+mod window;
 
 use std::ops::{ControlFlow, Range};
 
 use unheap_trace::{Action, Block, Event, Lifetime, Summary, Trace};
 
-use crate::protocol::{Call, Op, Run, WINDOW, Work};
-use crate::{Interrupted, Step};
+use crate::protocol::{Call, Op, WINDOW, Work};
+use crate::{Interrupted, Step, os};
 use cells::Cells;
 use epoch::{Epoch, Position};
 pub(crate) use stored::StoredPlan;
+use window::Packer;
+pub(crate) use window::{Planned, Window};
+
+/// How many events ahead a block's record is fetched into the cache.
+const FORESIGHT: usize = 16;
 
 /// How closely the threads keep to the recorded order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,31 +50,6 @@ pub(crate) struct Manner {
     pub(crate) frames: Range<u64>,
 }
 
-/// An op, with what only the parent and some passes need to know.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Planned {
-    pub(crate) op: Op,
-    pub(crate) touched: u64,
-    /// The event's number, from 1.
-    pub(crate) event: u64,
-}
-
-/// One turn's work. Ops of different frames are never out of order.
-#[derive(Default)]
-pub(crate) struct Window {
-    pub(crate) ops: Vec<Planned>,
-    pub(crate) runs: Vec<Run>,
-    /// Whether it comes before the measured frames.
-    pub(crate) is_lead_in: bool,
-}
-
-impl Window {
-    /// Adds a step in which the main thread does something other than calls.
-    fn push_chore(&mut self, work: Work) {
-        self.runs.push(Run { lane: 0, work, step_end: self.runs.len() as u32 + 1 });
-    }
-}
-
 /// Takes a window, and may ask for no more.
 pub(crate) type Visit<'a> = dyn FnMut(&Window) -> Result<ControlFlow<()>, Interrupted> + 'a;
 
@@ -82,7 +63,8 @@ pub(crate) fn plan(
     planner.window.is_lead_in = manner.frames.start > 0;
     let (mut frame, mut now_ms) = (0, 0);
     'trace: while let Some(batch) = trace.next_batch()? {
-        for event in batch.events {
+        for (index, event) in batch.events.iter().enumerate() {
+            planner.foresee(batch.events.get(index + FORESIGHT));
             if manner.is_paced && event.time_ms > now_ms {
                 now_ms = event.time_ms;
                 planner.chore(Work::WaitUntil { ms: now_ms });
@@ -127,7 +109,8 @@ struct LiveBlock {
 pub(crate) struct Planner {
     order: Order,
     window: Window,
-    /// No less than the window's ops or runs will be, once the epoch is added.
+    packer: Packer,
+    /// No less than the window's events, ops or runs will be, once the epoch is added.
     load: usize,
     epoch: Epoch,
     cells: Cells,
@@ -142,7 +125,8 @@ impl Planner {
     pub(crate) fn new(order: Order) -> Self {
         Self {
             order,
-            window: Window::default(),
+            window: Window { first_event: 1, ..Window::default() },
+            packer: Packer::new(),
             load: 0,
             epoch: Epoch::new(if let Order::Overlapping { slack } = order {
                 Some(slack)
@@ -168,15 +152,22 @@ impl Planner {
         visit: &mut Visit<'_>,
     ) -> Result<ControlFlow<()>, Interrupted> {
         self.epoch.close(&mut self.window);
-        let flow = visit(&self.window);
-        self.window.ops.clear();
-        self.window.runs.clear();
+        let is_empty = self.window.runs.is_empty();
+        let flow = if is_empty { Ok(ControlFlow::Continue(())) } else { visit(&self.window) };
+        self.window.restart(self.event + 1);
         self.cells.share_freed();
         self.load = 0;
         flow
     }
 
-    #[inline]
+    #[inline(always)]
+    fn foresee(&self, event: Option<&Event>) {
+        if let Some(Event { action: Action::Free(slot), .. }) = event {
+            os::prefetch(self.blocks.as_ptr().wrapping_add(slot.index()));
+        }
+    }
+
+    #[inline(always)]
     fn add(&mut self, event: &Event) {
         let step = match event.action {
             Action::Alloc(slot, block) => Step::Alloc(slot.index(), block),
@@ -210,7 +201,7 @@ impl Planner {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn alloc(&mut self, lane: u16, slot: usize, block: &Block) {
         let op = Op {
             size: block.size.max(1),
@@ -238,7 +229,7 @@ impl Planner {
         self.blocks[slot] = LiveBlock { op, touched: block.touched, last_use };
     }
 
-    #[inline]
+    #[inline(always)]
     fn free(&mut self, lane: u16, slot: usize) {
         let block = self.blocks[slot];
         self.admit_use(lane, &block, -(block.op.size as i64));
@@ -252,7 +243,7 @@ impl Planner {
         self.cells.release(block.last_use.lane, block.op.cell);
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit_use(&mut self, lane: u16, block: &LiveBlock, growth: i64) -> Position {
         // The owner of a scope must not leave it until another thread is done with its block.
         let alone = block.op.lifetime == Op::SCOPE && block.last_use.lane != lane;
@@ -264,10 +255,11 @@ impl Planner {
         self.push(lane, Op::mark(call), 0);
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, lane: u16, op: Op, touched: u64) {
         self.load += 1;
-        self.epoch.push(lane, Planned { op, touched, event: self.event });
+        let planned = Planned { op, touched, event: self.event };
+        self.epoch.push(lane, self.packer.pack(planned, &mut self.window));
     }
 
     /// The first thread is the worker's main thread, which some allocators treat apart.
@@ -290,7 +282,9 @@ impl Planner {
     }
 
     fn end_thread(&mut self, lane: u16) {
-        if lane != 0 {
+        if lane == 0 {
+            self.load += 1;
+        } else {
             self.chore(Work::EndThread { lane });
             self.idle_lanes.push(lane);
         }

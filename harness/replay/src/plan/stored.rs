@@ -1,50 +1,82 @@
 //! A plan kept in a temporary file. Reading one back is ten times as fast as planning it again,
-//! which buys a short trace the many runs that a ranking needs.
+//! which buys a trace the many runs that a ranking needs.
 
 use std::fs::File;
 use std::io;
+use std::ops::ControlFlow;
 use std::os::fd::AsRawFd;
 
-use super::{Visit, Window};
+use unheap_trace::Trace;
+
+use super::window::Packed;
+use super::{Manner, Visit, Window, plan};
+use crate::os::room;
 use crate::{Error, Interrupted};
+
+/// A plan may take one part in so many of the free disk, and of the memory that would cache it.
+const SHARE_OF_ROOM: u64 = 8;
 
 #[derive(Debug)]
 pub(crate) struct StoredPlan {
     file: File,
-    /// The count of ops and of runs in each window, and whether it is of the lead-in.
-    windows: Vec<(usize, usize, bool)>,
+    windows: Vec<Entry>,
     length: usize,
 }
 
+#[derive(Debug)]
+struct Entry {
+    /// Of ops, shapes and runs.
+    counts: [usize; 3],
+    first_event: u64,
+    is_lead_in: bool,
+}
+
 impl StoredPlan {
-    /// The most events for which a plan is stored, at about 32 bytes each.
-    pub(crate) const MOST_EVENTS: u64 = 5_000_000;
-
-    pub(crate) fn new() -> io::Result<Self> {
-        Ok(Self { file: tempfile::tempfile()?, windows: Vec::new(), length: 0 })
-    }
-
-    pub(crate) fn push(&mut self, window: &Window) -> io::Result<()> {
-        self.append(&window.ops)?;
-        self.append(&window.runs)?;
-        self.windows.push((window.ops.len(), window.runs.len(), window.is_lead_in));
-        Ok(())
+    /// `None` if there is no room for it.
+    pub(crate) fn of(
+        trace: Trace,
+        events: u64,
+        manner: &Manner,
+    ) -> Result<Option<Self>, Interrupted> {
+        let file = tempfile::tempfile().map_err(Error::scratch)?;
+        let rooms = [room::available_disk(&file), room::available_memory()];
+        let most = rooms.into_iter().flatten().min().unwrap_or(0) / SHARE_OF_ROOM;
+        if events > most / size_of::<Packed>() as u64 {
+            return Ok(None);
+        }
+        let (mut stored, mut fits) = (Self { file, windows: Vec::new(), length: 0 }, true);
+        plan(trace, manner, &mut |window| {
+            fits = stored.push(window).is_ok() && stored.length as u64 <= most;
+            Ok(if fits { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
+        })?;
+        Ok(fits.then_some(stored))
     }
 
     /// Calls `visit` with each window in turn, until it breaks off.
     pub(crate) fn read(&self, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
         let (mut window, mut offset) = (Window::default(), 0);
-        for &(ops, runs, is_lead_in) in &self.windows {
-            window.is_lead_in = is_lead_in;
+        for &Entry { counts: [ops, shapes, runs], first_event, is_lead_in } in &self.windows {
+            (window.first_event, window.is_lead_in) = (first_event, is_lead_in);
             // SAFETY: `push` wrote these counts of these types, in this order.
             unsafe {
-                self.fill(&mut window.ops, ops, &mut offset).map_err(Error::scratch)?;
+                self.fill(&mut window.packed, ops, &mut offset).map_err(Error::scratch)?;
+                self.fill(&mut window.shapes, shapes, &mut offset).map_err(Error::scratch)?;
                 self.fill(&mut window.runs, runs, &mut offset).map_err(Error::scratch)?;
             }
             if visit(&window)?.is_break() {
                 break;
             }
         }
+        Ok(())
+    }
+
+    fn push(&mut self, window: &Window) -> io::Result<()> {
+        let Window { ref packed, ref shapes, ref runs, first_event, is_lead_in } = *window;
+        self.append(packed)?;
+        self.append(shapes)?;
+        self.append(runs)?;
+        let counts = [packed.len(), shapes.len(), runs.len()];
+        self.windows.push(Entry { counts, first_event, is_lead_in });
         Ok(())
     }
 

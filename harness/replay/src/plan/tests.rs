@@ -13,14 +13,15 @@ type Step = Vec<(u16, Vec<Planned>)>;
 fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
     let (mut steps, mut running) = (Vec::new(), vec![0]);
     let mut visit = |window: &Window| {
-        assert!(window.ops.len() <= WINDOW && window.runs.len() <= WINDOW);
+        let ops: Vec<_> = window.ops().collect();
+        assert!(ops.len() <= WINDOW && window.runs.len() <= WINDOW);
         for runs in window.runs.chunk_by(|a, b| a.step_end == b.step_end) {
             let mut step = Step::new();
             for run in runs {
                 assert!(running.contains(&run.lane));
                 match run.work {
                     Work::Ops { start, end } => {
-                        step.push((run.lane, window.ops[start as usize..end as usize].to_vec()));
+                        step.push((run.lane, ops[start as usize..end as usize].to_vec()));
                     }
                     Work::StartThread { lane } => running.push(lane),
                     Work::EndThread { lane } => running.retain(|&other| other != lane),
@@ -160,4 +161,29 @@ fn a_scope_waits_for_another_threads_use_of_its_block() {
     let step_of =
         |event| steps.iter().position(|step| events(std::slice::from_ref(step)).contains(&event));
     assert!(step_of(3) < step_of(4) && step_of(4) < step_of(6));
+}
+
+#[test]
+fn events_keep_their_numbers_across_threads_that_only_end() {
+    let rows = format!("0,alloc,a,8\n{}0,free,a\n", "1,thread_end\n".repeat(3 * WINDOW));
+    assert_eq!(events(&steps_of(csv(&rows), Order::OneThread)), [1, 3 * WINDOW as u64 + 2]);
+}
+
+#[test]
+fn a_stored_plan_reads_back_as_it_was_made() {
+    let manner = Manner { order: Order::overlapping(0), is_paced: true, frames: 20..100 };
+    let trace = || Trace::workload("paths").unwrap();
+    let seen = |play: &dyn Fn(&mut Visit<'_>) -> Result<(), Interrupted>| {
+        let mut windows = Vec::new();
+        let played = play(&mut |window| {
+            let ops: Vec<_> = window.ops().map(|it| (it.op, it.touched, it.event)).collect();
+            windows.push((ops, window.runs.clone(), window.is_lead_in));
+            Ok(ControlFlow::Continue(()))
+        });
+        played.map(|()| windows).unwrap()
+    };
+    let stored = StoredPlan::of(trace(), 1, &manner).unwrap().unwrap();
+    let made = seen(&|visit| plan(trace(), &manner, visit));
+    assert!(made.len() > 2 && made == seen(&|visit| stored.read(visit)));
+    assert!(StoredPlan::of(trace(), u64::MAX, &manner).unwrap().is_none());
 }

@@ -113,6 +113,7 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
                 chore => do_chore(chore),
             };
             done.unwrap_or_else(|error| link.give_up(&error));
+            let is_due_soon = self.is_next_but_one(run.step_end, lane);
             let next = self.next_run.fetch_add(1, AcqRel);
             if next < run.step_end {
                 self.hand_over(next, lane);
@@ -120,7 +121,20 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
             if self.unfinished_runs.fetch_sub(1, AcqRel) == 1 {
                 self.begin_step(run.step_end, lane);
             }
+            if is_due_soon {
+                futex::spin_while(mailbox, NO_MAIL);
+            }
         }
+    }
+
+    /// In exact order, two threads often take turns at every few calls. Waking an idle core costs far
+    /// more than those, so where nothing is timed, the one that is next stays awake.
+    fn is_next_but_one(&self, next_run: u32, lane: u16) -> bool {
+        let link = self.stage.link;
+        matches!(link.job.task, Task::Memory { .. } | Task::Census | Task::Fit { .. })
+            && link.job.cores > 1
+            && next_run + 1 < link.board().run_count.load(Relaxed)
+            && self.run(next_run + 1).lane == lane
     }
 
     fn make_calls(&self, lane: u16, local: &mut B::Local<'_>, start: u32, end: u32) {

@@ -117,7 +117,7 @@ impl Flow {
         match witnesses.len() {
             ..2 => false,
             _ if self.is_direct && self.name.contains("alloc") => true,
-            ..CONVINCING => self.is_returned() && self.is_direct && witnesses[1].are_many(),
+            2..CONVINCING => self.is_returned() && self.is_direct && witnesses[1].are_many(),
             _ => self.is_returned(),
         }
     }

@@ -6,6 +6,7 @@ use crate::error::{Result, invalid};
 use crate::input::{Gauge, Input};
 
 pub(super) const MAX_LINE_BYTES: usize = 4 << 20;
+const UPCOMING_BYTES: usize = 4 << 10;
 const READ_BYTES: u64 = 64 << 10;
 
 pub(super) enum Line<'a> {
@@ -40,6 +41,19 @@ impl Lines {
     #[inline]
     pub(super) fn bytes_read(&self) -> u64 {
         self.bytes_read
+    }
+
+    /// Some of what is next, which may end within a line.
+    #[inline]
+    pub(super) fn upcoming(&self) -> &[u8] {
+        let rest = &self.buffer[self.start..];
+        &rest[..rest.len().min(UPCOMING_BYTES)]
+    }
+
+    /// Passes over whole lines of what is upcoming.
+    #[inline]
+    pub(super) fn skip(&mut self, bytes: usize) {
+        self.start += bytes;
     }
 
     #[inline]

@@ -17,7 +17,7 @@ use crate::Origin;
 use crate::error::{Result, invalid, quote};
 use crate::input::Input;
 use crate::ledger::Ledger;
-use crate::trace::Source;
+use crate::trace::{BATCH_EVENTS, Source};
 use limits::{Limits, Position};
 use lines::{Line, Lines};
 use oddities::{Oddities, Oddity};
@@ -28,6 +28,17 @@ trait Importer: Sized + 'static {
     fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>>;
 
     fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()>;
+
+    /// A short cut for the commonest lines: reads and counts any that `text` begins with, and
+    /// returns their length.
+    fn read_plain_lines(
+        &mut self,
+        _text: &[u8],
+        _: &mut Ledger,
+        _: &mut Oddities,
+    ) -> Result<usize> {
+        Ok(0)
+    }
 
     /// Reads a last line that has no line end. An editor may have stripped that, or a killed
     /// program may have stopped within a number.
@@ -124,6 +135,10 @@ impl<I: Importer> Source for Log<I> {
         let Self { lines, importer, odd, limits } = self;
         let (earlier_events, start) = (ledger.events.len(), lines.bytes_read());
         for _ in 0..Self::LINES_AT_ONCE {
+            lines.skip(importer.read_plain_lines(lines.upcoming(), ledger, odd)?);
+            if ledger.events.len() >= BATCH_EVENTS {
+                break;
+            }
             odd.line += 1;
             match lines.next()? {
                 Some(Line::Whole(line)) => importer.read_line(line, ledger, odd)?,

@@ -13,6 +13,16 @@ use crate::{Block, Name, Site, SiteId, Slot};
 /// of the file's length.
 const MAX_INLINED_FRAMES: usize = 1024;
 
+/// By byte. A table has no branch to guess wrong between numerals and letters.
+const HEX_DIGITS: [u8; 256] = {
+    let (mut table, mut digit) = ([u8::MAX; 256], 0);
+    while digit < 16 {
+        table[b"0123456789abcdef"[digit as usize] as usize] = digit;
+        digit += 1;
+    }
+    table
+};
+
 #[derive(Default)]
 pub(super) struct Interpreted {
     strings: Vec<Name>,
@@ -41,24 +51,10 @@ impl Interpreted {
         call: &mut Call<'_>,
     ) -> Result<()> {
         match letter {
-            b'+' => {
-                let class = class(&mut self.classes, fields)?;
-                let block = Block { site: class.site, ..Block::of(class.size) };
-                let slot = call.ledger.alloc(call.thread, block)?;
-                if slot.index() >= self.older.len() {
-                    self.older.resize(slot.index() + 1, None);
-                }
-                self.older[slot.index()] = class.youngest.replace(slot);
-            }
-            b'-' => {
-                let class = class(&mut self.classes, fields)?;
-                match class.youngest {
-                    Some(slot) => {
-                        class.youngest = self.older[slot.index()];
-                        call.ledger.free(call.thread, slot)?;
-                    }
-                    None => call.odd.note(Oddity::UnknownFree),
-                }
+            b'+' | b'-' => {
+                const WHAT: &str = "a known allocation class";
+                let class = Some(fields.hex(WHAT)? as usize).filter(|&it| it < self.classes.len());
+                self.change(letter, class.ok_or_else(|| fields.expected(WHAT))?, call)?;
             }
             b'a' => {
                 let size = fields.hex("a size")?;
@@ -81,6 +77,39 @@ impl Interpreted {
             _ => return Err(fields.expected("a line of an interpreted heaptrack file")),
         }
         fields.end()
+    }
+
+    pub(super) fn read_plain(&mut self, text: &[u8], call: &mut Call<'_>) -> Result<usize> {
+        let mut read = 0;
+        while let Some((sign, class, length)) = plain_line(&text[read..])
+            && class < self.classes.len()
+        {
+            call.odd.line += 1;
+            self.change(sign, class, call)?;
+            read += length;
+        }
+        Ok(read)
+    }
+
+    #[inline(always)]
+    fn change(&mut self, sign: u8, class: usize, call: &mut Call<'_>) -> Result<()> {
+        let class = &mut self.classes[class];
+        match (sign, class.youngest) {
+            (b'+', older) => {
+                let block = Block { site: class.site, ..Block::of(class.size) };
+                let slot = call.ledger.alloc(call.thread, block)?;
+                if slot.index() >= self.older.len() {
+                    self.older.resize(slot.index() + 1, None);
+                }
+                (self.older[slot.index()], class.youngest) = (older, Some(slot));
+            }
+            (_, Some(slot)) => {
+                class.youngest = self.older[slot.index()];
+                call.ledger.free(call.thread, slot)?;
+            }
+            (_, None) => call.odd.note(Oddity::UnknownFree),
+        }
+        Ok(())
     }
 
     /// Whether the class that ends the file is known, and no other's number begins with its digits.
@@ -126,8 +155,18 @@ impl Interpreted {
     }
 }
 
-#[inline]
-fn class<'a>(classes: &'a mut [Class], fields: &mut Fields<'_>) -> Result<&'a mut Class> {
-    const WHAT: &str = "a known allocation class";
-    classes.get_mut(fields.hex(WHAT)? as usize).ok_or_else(|| fields.expected(WHAT))
+/// Reads `+ CLASS` or `- CLASS` just as heaptrack writes it, and gives the line's length too.
+#[inline(always)]
+fn plain_line(text: &[u8]) -> Option<(u8, usize, usize)> {
+    let &[sign @ (b'+' | b'-'), b' ', ref digits @ ..] = text.first_chunk::<10>()? else {
+        return None;
+    };
+    let mut class = 0;
+    for (count, &byte) in digits.iter().enumerate() {
+        match HEX_DIGITS[usize::from(byte)] {
+            digit @ ..16 => class = class << 4 | usize::from(digit),
+            _ => return (byte == b'\n' && count > 0).then_some((sign, class, count + 3)),
+        }
+    }
+    None
 }

@@ -75,6 +75,20 @@ impl Importer for Heaptrack {
         }
     }
 
+    fn read_plain_lines(
+        &mut self,
+        text: &[u8],
+        ledger: &mut Ledger,
+        odd: &mut Oddities,
+    ) -> Result<usize> {
+        match (&mut self.flavour, text) {
+            (Flavour::Interpreted(file), [b'+' | b'-', ..]) => {
+                file.read_plain(text, &mut Call { thread: self.thread.get(ledger)?, ledger, odd })
+            }
+            _ => Ok(0),
+        }
+    }
+
     fn is_whole(&self, line: &[u8]) -> bool {
         let mut fields = Fields::new(line);
         match (fields.word(), &self.flavour) {
