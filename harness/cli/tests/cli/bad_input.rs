@@ -94,3 +94,18 @@ fn oddities_are_warned_of_once() {
         assert!(errors.starts_with(warning) && errors.matches("warning").count() == 1, "{errors}");
     }
 }
+
+#[test]
+fn a_trace_that_needs_more_than_a_ulimit_allows_is_refused() {
+    let sandbox = Sandbox::new();
+    let refusal = |command: &str| {
+        let ended =
+            sandbox.shell(&format!("ulimit -d 100000; exec $0 {command}")).output().unwrap();
+        assert_eq!(ended.status.code(), Some(2), "{ended:?}");
+        String::from_utf8(ended.stderr).unwrap()
+    };
+    sandbox.trace(["0,alloc,1,200000000,".into()]);
+    assert!(refusal("compare t.csv --pass time").contains("it needs 191 MiB of memory"));
+    sandbox.trace((0..400_000).map(|id| format!("0,alloc,{id},1,")));
+    assert!(refusal("stat t.csv").contains("of memory that is free"));
+}

@@ -12,7 +12,7 @@ use crate::Sandbox;
 
 impl Sandbox {
     /// Runs a shell command, in which `$0` is `unheap`.
-    fn shell(&self, line: &str) -> Command {
+    pub(crate) fn shell(&self, line: &str) -> Command {
         let mut command = Command::new("sh");
         command.current_dir(&self.0).args(["-c", line, env!("CARGO_BIN_EXE_unheap")]);
         command
