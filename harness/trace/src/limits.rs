@@ -15,8 +15,6 @@ pub(crate) struct Limits {
     pub(crate) memory_bytes: Option<u64>,
     /// Of each site that has been looked at.
     depths: Vec<u16>,
-    /// The names that have been looked at, and their bytes.
-    names: (usize, u64),
 }
 
 impl Limits {
@@ -31,14 +29,13 @@ impl Limits {
             }
             self.depths.push(depth);
         }
-        let text: usize = symbols.names[self.names.0..].iter().map(|name| name.len()).sum();
-        self.names = (symbols.names.len(), self.names.1 + text as u64);
 
         let (blocks, frames) = (summary.peak_live_blocks, summary.frames);
         let sites = (symbols.sites.len() + symbols.names.len()) as u64;
         let threads = ledger.threads_started();
-        let needed =
-            (blocks + sites) * ENTRY_BYTES + (frames + threads) * MARK_BYTES + self.names.1;
+        let needed = (blocks + sites) * ENTRY_BYTES
+            + (frames + threads) * MARK_BYTES
+            + symbols.text_bytes as u64;
         match self.memory_bytes {
             Some(free) if needed > free => Err(invalid!(
                 "needs more than the {} MiB of memory that is free: so far it has {blocks} live \

@@ -36,6 +36,8 @@ pub struct Site {
 pub struct Symbols {
     pub(crate) names: Vec<Arc<str>>,
     pub(crate) sites: Vec<Site>,
+    /// The length of all the names.
+    pub(crate) text_bytes: usize,
     by_text: FxHashMap<Arc<str>, Name>,
 }
 
@@ -73,6 +75,7 @@ impl Symbols {
             return name;
         }
         let name = Name(next_number(&self.names));
+        self.text_bytes += text.len();
         let text: Arc<str> = text.into();
         self.names.push(text.clone());
         self.by_text.insert(text, name);

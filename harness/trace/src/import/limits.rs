@@ -19,8 +19,6 @@ pub(super) struct Position {
 #[derive(Default)]
 pub(super) struct Limits {
     last_event: Position,
-    names_counted: usize,
-    name_bytes: usize,
 }
 
 impl Limits {
@@ -37,21 +35,18 @@ impl Limits {
         }
         Ok(())
     }
+}
 
-    /// `importer_bytes` is what the importer holds beside the symbols.
-    pub(super) fn check_tables(&mut self, symbols: &Symbols, importer_bytes: usize) -> Result<()> {
-        let new_names = &symbols.names[self.names_counted..];
-        self.name_bytes += new_names.iter().map(|name| name.len() + NAME_OVERHEAD).sum::<usize>();
-        self.names_counted = symbols.names.len();
-        let site_bytes = symbols.sites.len() * size_of::<Site>();
-        if self.name_bytes + site_bytes + importer_bytes > MAX_TABLE_BYTES {
-            return Err(invalid!(
-                "its names and call sites take more than 1 GiB; record a shorter run, or give \
-                 fewer distinct sites and tags"
-            ));
-        }
-        Ok(())
+/// `importer_bytes` is what the importer holds beside the symbols.
+pub(super) fn check_tables(symbols: &Symbols, importer_bytes: usize) -> Result<()> {
+    let name_bytes = symbols.text_bytes + symbols.names.len() * NAME_OVERHEAD;
+    if name_bytes + symbols.sites.len() * size_of::<Site>() + importer_bytes > MAX_TABLE_BYTES {
+        return Err(invalid!(
+            "its names and call sites take more than 1 GiB; record a shorter run, or give fewer \
+             distinct sites and tags"
+        ));
     }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -69,11 +64,11 @@ mod tests {
 
     #[test]
     fn names_and_sites_count_once_toward_the_tables() {
-        let (mut limits, mut symbols) = (Limits::default(), Symbols::default());
+        let mut symbols = Symbols::default();
         symbols.intern("four");
         symbols.add_site(Site::default());
         let room = MAX_TABLE_BYTES - (4 + NAME_OVERHEAD) - size_of::<Site>();
-        assert!(limits.check_tables(&symbols, room + 1).is_err());
-        assert!(limits.check_tables(&symbols, room).is_ok());
+        assert!(check_tables(&symbols, room + 1).is_err());
+        assert!(check_tables(&symbols, room).is_ok());
     }
 }

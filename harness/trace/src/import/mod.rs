@@ -159,7 +159,7 @@ impl<I: Importer> Source for Log<I> {
         }
         let now = Position { lines: odd.line, bytes: lines.bytes_read() };
         limits.check_progress(now, ledger.events.len() > earlier_events)?;
-        limits.check_tables(&ledger.symbols, importer.table_bytes())?;
+        limits::check_tables(&ledger.symbols, importer.table_bytes())?;
         Ok(true)
     }
 
