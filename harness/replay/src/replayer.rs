@@ -138,6 +138,8 @@ pub(crate) struct Ending {
     pub(crate) opening: Usage,
     pub(crate) reply: Reply,
     pub(crate) busy_ns: u64,
+    /// From the worker's start.
+    pub(crate) took: Duration,
 }
 
 impl Replay<'_> {
@@ -181,13 +183,16 @@ impl Replay<'_> {
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
         let is_beside_arena = self.is_beside_arena;
         let job = Job { cells, lanes, is_beside_arena, ..self.replayer.idle_job(task, self.heap) };
-        let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
-        session.deadline = self.deadline;
-
         let is_paced =
             self.replayer.settings.pace && matches!(task, Task::Latency | Task::Memory { .. });
+        // Before the worker, or the first back end's clocks would run through the planning.
+        let plan = self.script.plan(order, is_paced)?;
+
+        let began = Instant::now();
+        let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
+        session.deadline = self.deadline;
         let (mut reply, mut opening, mut lead_in_ns) = (ready, ready.usage, 0);
-        self.script.play(order, is_paced, &mut |window| {
+        plan.play(&mut |window| {
             reply = session.replay(window).inspect_err(|_| observer.interrupted(&session))?;
             let done = window.last_event();
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
@@ -198,6 +203,7 @@ impl Replay<'_> {
             }
             Ok(flow)
         })?;
-        Ok(Ending { opening, reply, busy_ns: session.busy_ns().saturating_sub(lead_in_ns) })
+        let busy_ns = session.busy_ns().saturating_sub(lead_in_ns);
+        Ok(Ending { opening, reply, busy_ns, took: began.elapsed() })
     }
 }

@@ -25,6 +25,23 @@ pub struct Script {
 /// A plan is `None` if it was too long to store.
 type Plans = Vec<(Manner, Option<Arc<StoredPlan>>)>;
 
+/// The windows of one run.
+pub(crate) enum Plan {
+    Stored(Arc<StoredPlan>),
+    /// Each window is planned as it is needed.
+    Unmade(Box<Trace>, Manner),
+}
+
+impl Plan {
+    /// Calls `visit` with each window in turn, until it breaks off.
+    pub(crate) fn play(self, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
+        match self {
+            Self::Stored(stored) => stored.read(visit),
+            Self::Unmade(trace, manner) => plan::plan(*trace, &manner, visit),
+        }
+    }
+}
+
 /// The totals of the frames that are measured.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Measured {
@@ -34,6 +51,8 @@ pub struct Measured {
     pub peak_live_bytes: u64,
     /// The same for touched bytes.
     pub peak_touched_bytes: u64,
+    /// The same from the trace's start, since the frames before them are replayed too.
+    pub needed_bytes: u64,
     /// The number of the last event.
     pub last_event: u64,
 }
@@ -65,6 +84,7 @@ impl Script {
             calls: summary.calls(),
             peak_live_bytes,
             peak_touched_bytes,
+            needed_bytes: peak_touched_bytes,
             last_event: events,
         };
         let mut script =
@@ -96,21 +116,15 @@ impl Script {
         self.plans().clear();
     }
 
-    /// Calls `visit` with each window of a plan.
-    pub(crate) fn play(
-        &self,
-        order: Order,
-        is_paced: bool,
-        visit: &mut Visit<'_>,
-    ) -> Result<(), Interrupted> {
+    /// Makes a plan, and stores it for later runs if there is room.
+    pub(crate) fn plan(&self, order: Order, is_paced: bool) -> Result<Plan, Interrupted> {
         // With one thread, every order has the same plan.
-        let is_alone = (self.summary.threads, self.summary.peak_live_threads) == (1, 1);
-        let order = if is_alone { Order::OneThread } else { order };
+        let order = if self.summary.started_threads == 1 { Order::OneThread } else { order };
         let manner = Manner { order, is_paced, frames: self.frames.clone() };
-        match self.stored(&manner)? {
-            Some(stored) => stored.read(visit),
-            None => plan::plan(self.open()?, &manner, visit),
-        }
+        Ok(match self.stored(&manner)? {
+            Some(stored) => Plan::Stored(stored),
+            None => Plan::Unmade(Box::new(self.open()?), manner),
+        })
     }
 
     /// The length of a fixed heap for which the user gave none.
@@ -158,6 +172,7 @@ fn measure(mut trace: Trace, frames: &Range<u64>) -> Result<Measured, Error> {
                 measured.calls += u64::from(frame >= frames.start);
             }
             measured.last_event += 1;
+            measured.needed_bytes = measured.needed_bytes.max(touched);
             frame += u64::from(event.action == Action::Frame);
             if frame >= frames.start {
                 measured.peak_live_bytes = measured.peak_live_bytes.max(live);

@@ -45,7 +45,7 @@ impl Session {
         // SAFETY: the mapping has a board's length, and no worker exists yet.
         unsafe { (&raw mut (*mapping.start::<Board>().as_ptr()).job).cast::<Job>().write(job) };
         let child = Child::start(WORKER_FLAG, spec, board, conditions)?;
-        let bearable = room::available_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
+        let bearable = room::unused_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
         Ok(Self {
             spec: spec.clone(),
             child,

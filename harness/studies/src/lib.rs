@@ -11,6 +11,7 @@ pub mod diff;
 pub mod fit;
 mod holders;
 pub mod hunt;
+mod load;
 mod progress;
 mod saved;
 mod sites;

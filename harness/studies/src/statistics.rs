@@ -5,13 +5,18 @@ use unheap_report::compare::Spread;
 
 const WANTED_CONFIDENCE: f64 = 0.95;
 
+/// Sorts the values, of which there must be some.
+pub(crate) fn median(values: &mut [f64]) -> f64 {
+    values.sort_by(f64::total_cmp);
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+}
+
 /// The median of some runs, and the narrowest interval between two of them that holds the true
 /// median with 95% confidence. With under six runs, the interval is their whole range.
 pub(crate) fn median_with_spread(runs: &[f64]) -> Option<(f64, Spread)> {
+    let last = runs.len().checked_sub(1)?;
     let mut sorted = runs.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    let last = sorted.len().checked_sub(1)?;
-    let median = sorted[last / 2].midpoint(sorted[last.div_ceil(2)]);
+    let median = median(&mut sorted);
     let confidences = confidences(sorted.len());
     let dropped = confidences.iter().rposition(|&chance| chance >= WANTED_CONFIDENCE).unwrap_or(0);
     let (low, high) = (sorted[dropped], sorted[last - dropped]);

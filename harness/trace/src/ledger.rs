@@ -79,6 +79,7 @@ impl Ledger {
         let thread = ThreadId(number);
         self.threads.push(Thread::default());
         self.live_threads += 1;
+        self.summary.started_threads += 1;
         self.summary.peak_live_threads = self.summary.peak_live_threads.max(self.live_threads);
         self.events.push(Event { thread, time_ms: self.now_ms, action: Action::ThreadStart });
         Ok(thread)
@@ -184,10 +185,6 @@ impl Ledger {
         &self.events
     }
 
-    pub(crate) fn threads_started(&self) -> u64 {
-        self.threads.len() as u64
-    }
-
     /// The live block in a slot.
     pub(crate) fn block(&self, slot: Slot) -> Option<&Live> {
         self.slots.get(slot.index())?.as_ref()
@@ -226,7 +223,9 @@ impl Ledger {
     #[inline(always)]
     fn add_live(&mut self, block: &Block) -> Result<()> {
         let summary = &mut self.summary;
-        let padded = block.size.checked_add(block.align.map_or(16, |align| align.bytes()) - 1);
+        // A size of 0 is replayed as 1.
+        let padded =
+            block.size.max(1).checked_add(block.align.map_or(16, |align| align.bytes()) - 1);
         let live = summary.live_bytes.checked_add(block.size);
         let (Some(0..=0x7fff_ffff_ffff_ffff), Some(live)) = (padded, live) else {
             return Err(too_large(block.size));
@@ -307,7 +306,7 @@ fn outlived(blocks: u32, what: &str) -> Result<()> {
 
 #[cold]
 fn too_large(size: u64) -> Cause {
-    invalid!("a block of {size} bytes fits no address space; leave failed calls out of the trace")
+    invalid!("a block of {size} bytes, once aligned, fits no address space; leave failed calls out")
 }
 
 #[cold]

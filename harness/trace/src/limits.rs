@@ -32,7 +32,7 @@ impl Limits {
 
         let (blocks, frames) = (summary.peak_live_blocks, summary.frames);
         let sites = (symbols.sites.len() + symbols.names.len()) as u64;
-        let threads = ledger.threads_started();
+        let threads = summary.started_threads;
         let needed = (blocks + sites) * ENTRY_BYTES
             + (frames + threads) * MARK_BYTES
             + symbols.text_bytes as u64;

@@ -26,6 +26,8 @@ pub struct Summary {
     pub largest_block_bytes: u64,
     /// Threads that allocated or freed.
     pub threads: u64,
+    /// All threads, even those that made no call.
+    pub started_threads: u64,
     /// The most threads alive at once.
     pub peak_live_threads: u64,
     /// Frame marks.

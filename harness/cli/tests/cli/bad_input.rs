@@ -9,6 +9,7 @@ fn each_mistake_gets_one_message() {
     sandbox.write("bad.csv", "op,id,size\nalloc,a,8\nalloc,b,many\n");
     sandbox.write("empty.csv", "op,id,size\n");
     sandbox.write("huge.csv", "op,id,size\nalloc,a,1000000000000000\n");
+    sandbox.write("wide.csv", format!("op,id,size,align\nalloc,a,0,{}\n", 1_u64 << 63));
     sandbox.write("text.json", r#"{"schema": "1", "results": []}"#);
     sandbox.plugin("plain", &[]);
     sandbox.plugin("bump", &["FIXED_HEAP"]);
@@ -20,6 +21,7 @@ fn each_mistake_gets_one_message() {
         ("compare t.csv bad.csv", "bad.csv:3: size \"many\" is not a whole number"),
         ("compare empty.csv", "empty.csv: it has no allocations"),
         ("compare huge.csv", "huge.csv: it needs 909 TiB of memory"),
+        ("compare wide.csv", "wide.csv:2: a block of 0 bytes, once aligned, fits no address space"),
         ("compare t.csv -b hoard", "hoard: no such back end; use one of system, mimalloc"),
         ("compare t.csv -b null:fast=1", "null:fast=1: it takes no options"),
         ("compare t.csv -b arena:fast=1", "arena:fast=1: there is no option \"fast\""),
@@ -108,4 +110,14 @@ fn a_trace_that_needs_more_than_a_ulimit_allows_is_refused() {
     assert!(refusal("compare t.csv --pass time").contains("it needs 191 MiB of memory"));
     sandbox.trace((0..400_000).map(|id| format!("0,alloc,{id},1,")));
     assert!(refusal("stat t.csv").contains("of memory that is free"));
+}
+
+#[test]
+fn only_the_frames_that_are_replayed_need_to_fit() {
+    let sandbox = Sandbox::new();
+    let rows = ["0,alloc,a,8,", "0,frame,,,", "0,alloc,b,1000000000000000,", "0,free,b,,"];
+    sandbox.trace(rows.iter().chain(&["0,frame,,,", "0,free,a,,"]).map(|&row| row.into()));
+    let job = "t.csv -b system --pass time --runs 1 --frames";
+    assert_eq!(sandbox.compare(&format!("{job} ..1"), 0)[0]["calls"], 1);
+    assert!(sandbox.run(&format!("compare {job} 2.."), 2).1.contains("it needs 909 TiB"));
 }

@@ -76,8 +76,8 @@ fn threads_really_run_at_once() {
 #[test]
 fn sound_allocators_are_passed_with_no_note_and_no_folder() {
     let sandbox = Sandbox::with_fault("NONE");
-    let result =
-        sandbox.json(&format!("check {ON_FAULTY} -b system -b arena -b tlsf --time 4s"), 0);
+    let result = sandbox
+        .json(&format!("check {ON_FAULTY} -b system -b arena -b tlsf --seed 1 --time 4s"), 0);
     assert_eq!(result["findings"], Value::Array(vec![]));
     let notes = result["notes"].as_array().unwrap();
     let refusal = |note: &&Value| note.as_str().unwrap().contains("refused");

@@ -16,7 +16,9 @@ fn soak_until(
     is_enough: impl Fn(&Value) -> bool,
 ) -> (Option<i32>, Value) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_unheap"));
-    command.current_dir(&sandbox.0).args(["soak", "--time", "50s", "--json", "s.json"]);
+    command
+        .current_dir(&sandbox.0)
+        .args(["soak", "--time", "50s", "--seed", "1", "--json", "s.json"]);
     let mut soak = command.args(arguments.split(' ')).stdout(Stdio::null()).spawn().unwrap();
     let saved = || serde_json::from_str::<Value>(&sandbox.read("s.json")).unwrap();
     let workers = loop {
@@ -144,8 +146,9 @@ fn a_failure_gives_the_command_that_repeats_it() {
         ("NONE -DGROWS", "--budget 100k", "over the budget"),
     ] {
         let sandbox = Sandbox::with_fault(fault);
-        let soak =
-            format!("soak churn:frames=30,entities=1000 -b plugin:./faulty.so --time 5m {options}");
+        let soak = format!(
+            "soak churn:frames=30,entities=1000 -b plugin:./faulty.so --seed 1 --time 5m {options}"
+        );
         let row = sandbox.json(&soak, 1)["results"][0].clone();
         assert_eq!(row["verdict"], "failed");
         assert!(row["failure"]["detail"].as_str().unwrap().contains(words), "{row:#}");

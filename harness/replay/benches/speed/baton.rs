@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
 
 use unheap_trace::{Action, Trace};
 
@@ -32,7 +33,8 @@ impl Turns {
         self.0.len().saturating_sub(1)
     }
 
-    pub(crate) fn pass_baton(&self) {
+    /// The time of the hand-overs alone, once the threads exist.
+    pub(crate) fn pass_baton(&self) -> Duration {
         let mut turns_of = HashMap::<usize, Vec<usize>>::new();
         for (turn, &owner) in self.0.iter().enumerate() {
             turns_of.entry(owner).or_default().push(turn);
@@ -50,11 +52,13 @@ impl Turns {
                 }
             }
         };
-        thread::scope(|scope| {
+        let start = thread::scope(|scope| {
             let spawned = turns_of
                 .iter()
                 .map(|(&owner, turns)| (owner, scope.spawn(|| take(turns)).thread().clone()));
             threads.get_or_init(|| spawned.collect());
+            Instant::now()
         });
+        start.elapsed()
     }
 }

@@ -25,7 +25,11 @@ fn main() -> Result<()> {
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
             bare::FLAG => return bare::run_in_child(),
-            "-b" => specs.push(arguments.next().ok_or("-b needs a back end")?.parse()?),
+            "-b" => {
+                let is_malloc = |name: &String| name == "system" || name.starts_with("preload:");
+                let name = arguments.next().filter(is_malloc);
+                specs.push(name.ok_or("-b needs `system` or `preload:LIB`")?.parse()?);
+            }
             "--bench" => {}
             _ => traces.push(argument),
         }
@@ -84,7 +88,7 @@ fn against_the_loop(replayer: &Replayer, file: &Path, spec: &Spec) -> Result<()>
 fn against_the_baton(replay: &Replay<'_>, turns: &baton::Turns) -> Result<()> {
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let ((), baton) = timed(|| turns.pass_baton());
+        let baton = turns.pass_baton().as_nanos() as f64;
         let (weighed, memory) = timed(|| replay.memory());
         let (raced, time) = timed(|| replay.time(false));
         weighed.and(raced).map_err(described)?;

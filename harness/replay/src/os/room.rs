@@ -32,11 +32,17 @@ const HIERARCHIES: [Hierarchy; 2] = [
     },
 ];
 
-/// The bytes that can be had without swapping, within any container's limit and any `ulimit`.
+/// The bytes that this process can have without swapping, within any container's limit and any
+/// `ulimit`.
 pub fn available_memory() -> Option<u64> {
+    [unused_memory(), room_in_ulimits()].into_iter().flatten().min()
+}
+
+/// The same for a worker, which has a `ulimit` to itself, and is held to it by the kernel.
+pub(crate) fn unused_memory() -> Option<u64> {
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
     let in_groups = room_in_groups(&groups, Path::new("/sys/fs/cgroup"));
-    [meminfo("MemAvailable:"), in_groups, room_in_ulimits()].into_iter().flatten().min()
+    [meminfo("MemAvailable:"), in_groups].into_iter().flatten().min()
 }
 
 /// The bytes by which a file could grow.

@@ -13,14 +13,17 @@ use hdrhistogram::Histogram;
 
 use super::minima::Minima;
 use super::noise;
+use crate::os::room;
 use crate::plan::{Planned, Window};
 use crate::protocol::{Call, Reading, Task};
 use crate::replayer::Observer;
-use crate::{Error, Interrupted, Replay};
+use crate::{Error, Interrupted, Replay, Script};
 
 const SLOWEST_KEPT: usize = 10;
 /// How many calls share one estimate of the timer's cost.
 pub(super) const STRETCH: usize = 256;
+/// A call's minima take about three, and stored plans may take a quarter of the disk.
+const DISK_BYTES_PER_CALL: u64 = 4;
 
 /// The runs so far of one back end.
 #[derive(Default)]
@@ -79,6 +82,22 @@ pub struct SlowCall {
 }
 
 impl LatencyRuns {
+    /// Fails unless the temporary folder has room for the runs of this many back ends.
+    pub fn check_room(script: &Script, backends: usize) -> Result<(), Error> {
+        // A run writes its file while it reads the one before.
+        let files = backends as u64 + 1;
+        let needed = script.measured.calls.saturating_mul(DISK_BYTES_PER_CALL * files);
+        let free = room::available_disk(&tempfile::tempfile().map_err(Error::scratch)?);
+        match free.filter(|&free| free < needed) {
+            Some(free) => Err(Error::scratch(format!(
+                "the latency pass needs {} MiB, and {} MiB is free",
+                needed.div_ceil(1 << 20),
+                free >> 20
+            ))),
+            None => Ok(()),
+        }
+    }
+
     /// The figures over the runs so far. No call's time can rise with more.
     pub fn so_far(&self) -> &Latency {
         &self.latency
@@ -256,5 +275,20 @@ impl Distribution {
         let [p50, p99, p999, p9999] = [0.5, 0.99, 0.999, 0.9999]
             .map(|quantile| self.histogram.value_at_quantile(quantile).min(self.max));
         Percentiles { p50, p99, p999, p9999, max: self.max }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use unheap_trace::Trace;
+
+    use super::{LatencyRuns, Script};
+
+    #[test]
+    fn runs_that_would_fill_the_disk_are_refused() {
+        let script = Script::new(&mut Trace::workload("churn:frames=2").unwrap(), None).unwrap();
+        assert!(LatencyRuns::check_room(&script, 4).is_ok());
+        let refusal = LatencyRuns::check_room(&script, 1 << 50).unwrap_err().to_string();
+        assert!(refusal.contains("the latency pass needs") && refusal.contains("TMPDIR"));
     }
 }

@@ -1,6 +1,7 @@
 //! Footprint over time, committed bytes and page faults, with threads in their exact order.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use crate::os::procfs::Usage;
 use crate::plan::Window;
@@ -31,6 +32,8 @@ pub struct MemoryRun {
     pub page_faults: u64,
     /// The highest sample in each of up to 500 equal stretches of the measured events.
     pub timeline: Vec<Moment>,
+    /// What another run would take.
+    pub took: Duration,
     /// Each sample that was higher than all before it.
     rises: Vec<Moment>,
 }
@@ -63,7 +66,7 @@ impl Replay<'_> {
             ..Samples::default()
         };
         let grain = (measured.peak_touched_bytes / 1000).max(16 << 10);
-        let Ending { opening, reply, .. } = self.run(Task::Memory { grain }, &mut samples)?;
+        let Ending { opening, reply, took, .. } = self.run(Task::Memory { grain }, &mut samples)?;
         let (end, purged) = (reply.usage, reply.purged_resident_bytes);
         samples.record(measured.last_event, [end.resident_bytes, end.committed_bytes]);
 
@@ -82,6 +85,7 @@ impl Replay<'_> {
             purged_bytes: (purged != 0).then(|| net(purged)),
             shared_bytes: end.shared_bytes.saturating_sub(opening.shared_bytes),
             page_faults: end.page_faults.saturating_sub(opening.page_faults),
+            took,
             ..run
         })
     }

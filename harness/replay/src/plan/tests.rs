@@ -187,3 +187,16 @@ fn a_stored_plan_reads_back_as_it_was_made() {
     assert!(made.len() > 2 && made == seen(&|visit| stored.read(visit)));
     assert!(StoredPlan::of(trace(), u64::MAX, &manner).unwrap().is_none());
 }
+
+#[test]
+fn a_thread_that_outlives_the_first_does_not_become_the_main_one() {
+    let script =
+        crate::Script::new(&mut csv("a,frame\na,thread_end\nb,alloc,x,8\n"), None).unwrap();
+    let mut last_lane = None;
+    let played = script.plan(Order::Exact, false).unwrap().play(&mut |window| {
+        let mut calls = window.runs.iter().filter(|run| matches!(run.work, Work::Ops { .. }));
+        last_lane = calls.next_back().map(|run| run.lane);
+        Ok(ControlFlow::Continue(()))
+    });
+    assert_eq!(played.map(|()| last_lane).unwrap(), Some(1));
+}

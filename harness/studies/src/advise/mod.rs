@@ -21,7 +21,8 @@ use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replayer, Script, Settings};
 use unheap_report::advise::{Advice, Advised, Advisory};
 
-use crate::compare::{failure_of, load, machine};
+use crate::load::load;
+use crate::saved::{failure_of, machine};
 pub use crate::sites::Hints;
 use crate::sites::Owners;
 use crate::{Error, Progress};

@@ -5,7 +5,8 @@ use std::panic::resume_unwind;
 use std::time::{Duration, Instant};
 
 use unheap_replay::{
-    Failure, Interrupted, LatencyRuns, MemoryRun, Replay, Replayer, Script, available_memory,
+    Failure, Interrupted, Latency, LatencyRuns, MemoryRun, Replay, Replayer, Script,
+    available_memory,
 };
 use unheap_report::Stat;
 use unheap_report::compare::{BEYOND_NOISE, Row, Status, is_speed_undecided};
@@ -13,6 +14,7 @@ use unheap_report::fit::Overrun;
 
 use super::{Options, Pass, figures};
 use crate::fit::overrun;
+use crate::saved::failure_of;
 use crate::{Error, Progress};
 
 /// By default the time pass fills this long, within these counts of runs.
@@ -50,9 +52,9 @@ struct Entrant<'a> {
 struct Runs {
     /// Without first touches, and with them.
     times: [Vec<f64>; 2],
-    latency: Option<LatencyRuns>,
+    latency_so_far: Option<LatencyRuns>,
+    latency: Option<Latency>,
     memory: Vec<MemoryRun>,
-    memory_is_costly: bool,
     census: Option<unheap_replay::Census>,
     overrun: Option<Overrun>,
 }
@@ -79,6 +81,9 @@ impl<'a> Field<'a> {
         options: &'a Options,
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
+        if options.passes.contains(&Pass::Latency) {
+            LatencyRuns::check_room(script, options.backends.len())?;
+        }
         let mut entrants = Vec::new();
         for spec in &options.backends {
             let prepared = separate(replayer.prepare(script, spec))?.map(|replay| {
@@ -121,7 +126,7 @@ impl<'a> Field<'a> {
             match failure {
                 // Figures from before a failure would invite a choice that the failure rules out.
                 Some((pass, failure)) => {
-                    (row.status, row.failure) = figures::failure_of(pass, failure);
+                    (row.status, row.failure) = failure_of(pass, failure);
                     row.fits = self.options.budget_bytes.map(|_| false);
                 }
                 None => self.add_figures(&mut row, runs),
@@ -189,24 +194,28 @@ impl<'a> Field<'a> {
     fn latency(&mut self) -> Result<(), Error> {
         (0..LATENCY_RUNS).try_for_each(|round| {
             self.round(Pass::Latency, round, LATENCY_RUNS, |replay, runs| {
-                replay.latency(runs.latency.get_or_insert_default())
+                replay.latency(runs.latency_so_far.get_or_insert_default())
             })
-        })
+        })?;
+        // That gives back their files.
+        for Entrant { runs, .. } in &mut self.entrants {
+            runs.latency = runs.latency_so_far.take().map(LatencyRuns::finish);
+        }
+        Ok(())
     }
 
     fn memory(&mut self) -> Result<(), Error> {
         let by_default = self.options.runs.is_none();
         let rounds = self.options.runs.map_or(MEMORY_RUNS, |runs| runs.min(MEMORY_RUNS));
         let run = |replay: &Replay<'_>, runs: &mut Runs| {
-            if !runs.memory_is_costly {
-                let began = Instant::now();
+            if !(by_default && runs.memory.last().is_some_and(|run| run.took > COSTLY_RUN)) {
                 runs.memory.push(replay.memory()?);
-                runs.memory_is_costly = by_default && began.elapsed() > COSTLY_RUN;
             }
             Ok(())
         };
         let all_fit = available_memory().is_some_and(|available| {
-            self.stat.peak_touched_bytes < available / ROOM_FOR_WASTE / self.entrants.len() as u64
+            self.script.measured().needed_bytes
+                < available / ROOM_FOR_WASTE / self.entrants.len() as u64
         });
         for round in 0..rounds {
             if self.options.pace && all_fit {
@@ -277,7 +286,7 @@ impl<'a> Field<'a> {
         row.fits = self.options.budget_bytes.map(|_| runs.overrun.is_none());
         row.overrun = runs.overrun;
         if let Some(latency) = runs.latency {
-            figures::add_latency(row, latency.finish(), self.options);
+            figures::add_latency(row, latency, self.options);
         }
     }
 

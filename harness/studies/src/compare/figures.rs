@@ -8,12 +8,12 @@ use unheap_replay::{
 };
 use unheap_report::Stat;
 use unheap_report::compare::{
-    Failure, FrameTime, Moment, Oom, Outcome, PageMap, Percentiles, Row, SlowCall, SlowFrame,
-    Split, Status,
+    FrameTime, Moment, Oom, Outcome, PageMap, Percentiles, Row, SlowCall, SlowFrame, Split,
 };
 
+use super::Options;
 use super::peaks::Peaks;
-use super::{Options, Pass, nanoseconds};
+use crate::saved::nanoseconds;
 use crate::statistics::{median_with_spread, quantile};
 
 const WORST_FRAMES_KEPT: usize = 10;
@@ -31,19 +31,6 @@ pub(super) fn facts(stat: &Stat, measured: Measured, spec: &Spec, traits: Option
         peak_touched_bytes: measured.peak_touched_bytes,
         ..Row::default()
     }
-}
-
-pub(crate) fn failure_of(
-    pass: Option<Pass>,
-    failure: replay::Failure,
-) -> (Status, Option<Failure>) {
-    let status = match failure.kind {
-        FailureKind::OutOfMemory => Status::Oom,
-        FailureKind::Crashed => Status::Crashed,
-        FailureKind::Hung => Status::Timeout,
-    };
-    let pass = pass.map(|pass| pass.name().to_owned());
-    (status, Some(Failure { pass, event: failure.event, detail: failure.detail }))
 }
 
 pub(super) fn add_time(row: &mut Row, [bare, touched]: &[Vec<f64>; 2]) {

@@ -10,17 +10,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use unheap_backends::Spec;
-use unheap_replay::{Replayer, Script, Settings, available_memory};
+use unheap_replay::{Replayer, Settings};
 use unheap_report::compare::{self as saved, Comparison, TraceResult};
-use unheap_report::{Stat, units};
 
-use crate::{Error, Progress, open, stat};
+use crate::load::{check_room, load};
+use crate::saved::{machine, nanoseconds};
+use crate::{Error, Progress};
 pub(crate) use field::Field;
-pub(crate) use figures::failure_of;
-
-/// The beginnings of the variables that tune well-known allocators.
-const TUNING_VARIABLES: [&str; 7] =
-    ["GLIBC_TUNABLES", "MALLOC_", "MIMALLOC_", "_RJEM_", "TCMALLOC_", "TBB_MALLOC_", "SCUDO_"];
 
 /// One way of measuring. Each has its own runs, since one's probes would spoil another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -113,50 +109,6 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
     Ok(comparison)
 }
 
-/// Reads a trace that is to be replayed.
-pub(crate) fn load(
-    name: &str,
-    frames: Option<Range<u64>>,
-    pace: bool,
-    progress: &Arc<dyn Progress>,
-) -> Result<(Script, Stat), Error> {
-    let mut trace = open(name, progress)?;
-    let script = Script::new(&mut trace, frames.clone())?;
-    let stat = stat::sum_up(name, &trace, &**progress);
-    let reason = match (&frames, stat.frames) {
-        _ if stat.allocations == 0 => {
-            Some("it has no allocations to replay; check that the recording ran".into())
-        }
-        _ if pace && stat.duration_ns.is_none() => {
-            Some("it has no times to keep to; leave out --pace".into())
-        }
-        (Some(_), 0) => Some("it has no frame marks; leave out --frames".into()),
-        (Some(_), last) if script.measured().calls == 0 => {
-            Some(format!("it has no calls in those frames; choose others, from 0 to {last}"))
-        }
-        _ => None,
-    };
-    if let Some(reason) = reason {
-        return Err(Error::Unsuitable { name: name.to_owned(), reason });
-    }
-    check_room(name, stat.peak_touched_bytes)?;
-    Ok((script, stat))
-}
-
-fn check_room(name: &str, needed: u64) -> Result<(), Error> {
-    let Some(available) = available_memory().filter(|&available| available < needed) else {
-        return Ok(());
-    };
-    let [needed, available] = [needed, available].map(units::bytes);
-    let reason =
-        format!("it needs {needed} of memory, and {available} is free; use a larger machine");
-    Err(Error::Unsuitable { name: name.to_owned(), reason })
-}
-
-pub(crate) fn nanoseconds(duration: Duration) -> u64 {
-    duration.as_nanos().try_into().unwrap_or(u64::MAX)
-}
-
 fn saved_options(options: &Options) -> saved::Options {
     let passes = Pass::ALL.into_iter().filter(|pass| options.passes.contains(pass));
     saved::Options {
@@ -169,22 +121,5 @@ fn saved_options(options: &Options) -> saved::Options {
         oom_cap_bytes: options.oom_cap_bytes,
         timeout_ns: nanoseconds(options.timeout),
         huge_pages: options.huge_pages,
-    }
-}
-
-pub(crate) fn machine() -> saved::Machine {
-    let machine = unheap_replay::Machine::detect();
-    let environment = std::env::vars_os()
-        .map(|(name, value)| (name.display().to_string(), value.display().to_string()))
-        .filter(|(name, _)| TUNING_VARIABLES.iter().any(|start| name.starts_with(start)));
-    saved::Machine {
-        cpu: machine.cpu,
-        cores: machine.cores as u64,
-        memory_bytes: machine.memory_bytes,
-        kernel: machine.kernel,
-        page_bytes: machine.page_bytes,
-        transparent_huge_pages: machine.huge_pages,
-        environment: environment.collect(),
-        debug_build: cfg!(debug_assertions),
     }
 }

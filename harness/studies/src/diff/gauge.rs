@@ -31,7 +31,7 @@ impl From<f64> for Reading {
 
 impl Reading {
     /// Noise only ever adds, so the least run is the steadiest. A value that is not among its runs
-    /// was set by hand, and stands alone.
+    /// was edited in the JSON, and stands alone.
     fn least(&self) -> f64 {
         let least = self.runs.iter().copied().fold(f64::INFINITY, f64::min);
         let is_among_them = least <= self.value && self.runs.iter().any(|&run| run >= self.value);
@@ -53,13 +53,13 @@ impl Gauge {
 }
 
 /// Adds the changes of one trace and back end.
-pub(super) struct Ledger<'a> {
+pub(super) struct Changes<'a> {
     pub(super) diff: &'a mut Diff,
     pub(super) trace: Option<&'a str>,
     pub(super) backend: Option<&'a str>,
 }
 
-impl Ledger<'_> {
+impl Changes<'_> {
     /// Does nothing unless both were measured.
     pub(super) fn number(&mut self, gauge: Gauge, readings: [Option<impl Into<Reading>>; 2]) {
         let [Some(old), Some(new)] = readings.map(|reading| reading.map(Into::into)) else {

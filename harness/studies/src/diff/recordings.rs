@@ -7,7 +7,7 @@ use std::sync::Arc;
 use unheap_report::diff::{Diff, SiteChange, Smear};
 use unheap_report::{Holder, Stat, Unit};
 
-use super::gauge::{Gauge, Ledger};
+use super::gauge::{Changes, Gauge};
 use super::{Thresholds, results};
 use crate::holders::Holdings;
 use crate::sites::{Hints, Owners, Survey};
@@ -93,12 +93,12 @@ pub(super) fn compare(
         true => ["allocations in the mean frame", "bytes allocated in the mean frame"],
         false => ["allocations", "bytes allocated"],
     };
-    let mut ledger = Ledger { diff, trace: None, backend: None };
-    ledger.number(
+    let mut changes = Changes { diff, trace: None, backend: None };
+    changes.number(
         gauge(count, Unit::Count, 0.0),
         pair.map(|p| Some(p.stat.allocations as f64 / length(p))),
     );
-    ledger.number(
+    changes.number(
         gauge(bytes, Unit::Bytes, 0.0),
         pair.map(|p| Some(p.allocated_bytes() / length(p))),
     );
@@ -108,10 +108,10 @@ pub(super) fn compare(
         // A frame's mark may fall anywhere in a burst, so only a tail's threshold suits it.
         let threshold = if share > 0.5 { thresholds.tails } else { thresholds.allocations };
         let allocations = pair.map(|p| by_frame.then(|| quantile(&p.frames, share) as f64));
-        ledger.number(Gauge { threshold, ..gauge(figure, Unit::Count, 0.5) }, allocations);
+        changes.number(Gauge { threshold, ..gauge(figure, Unit::Count, 0.5) }, allocations);
     }
     let peaks = pair.map(|profile| Some(profile.stat.peak_live_bytes as f64));
-    ledger.number(results::memory("peak live bytes", thresholds), peaks);
+    changes.number(results::memory("peak live bytes", thresholds), peaks);
 
     diff.sites = sites(pair, length);
     let old_total = pair[0].stat.allocations as f64 / length(pair[0]);

@@ -6,7 +6,7 @@ use unheap_report::fit::{Fit, FrameLimit};
 use unheap_report::soak::{Soak, Soaked};
 use unheap_report::{Unit, units};
 
-use super::gauge::{Gauge, Ledger, Reading};
+use super::gauge::{Changes, Gauge, Reading};
 use super::{Thresholds, setting};
 
 /// A few pages come and go with the layout of the address space.
@@ -35,8 +35,8 @@ pub(super) fn of_compare(pair: [&Comparison; 2], thresholds: Thresholds, diff: &
     for &rows @ [_, new] in &pairs {
         let rivals =
             pairs.iter().filter(|[_, it]| it.trace == new.trace && it.backend != new.backend);
-        let ledger = Ledger { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
-        of_rows(rows, drift(rivals), thresholds, ledger);
+        let changes = Changes { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
+        of_rows(rows, drift(rivals), thresholds, changes);
     }
 }
 
@@ -46,7 +46,7 @@ fn drift<'a>(rivals: impl Iterator<Item = &'a [&'a Row; 2]>) -> f64 {
     slowing.reduce(f64::min).filter(|&least| least > 0.0).map_or(0.0, |least| least.min(MOST_DRIFT))
 }
 
-fn of_rows(rows: [&Row; 2], drift: f64, thresholds: Thresholds, mut ledger: Ledger<'_>) {
+fn of_rows(rows: [&Row; 2], drift: f64, thresholds: Thresholds, mut changes: Changes<'_>) {
     let time = |figure, threshold, least_step| Gauge {
         figure,
         unit: Unit::Nanoseconds,
@@ -60,7 +60,7 @@ fn of_rows(rows: [&Row; 2], drift: f64, thresholds: Thresholds, mut ledger: Ledg
             Some(Reading { value: ns?, runs, drift })
         })
     };
-    ledger.state("status", rows.map(|row| status(row.status)));
+    changes.state("status", rows.map(|row| status(row.status)));
     if rows.iter().any(|row| row.is_floor) {
         return;
     }
@@ -68,24 +68,24 @@ fn of_rows(rows: [&Row; 2], drift: f64, thresholds: Thresholds, mut ledger: Ledg
         let runs = row.peak_footprint_runs_bytes.iter().flatten().map(|&bytes| bytes as f64);
         Some(Reading { value: row.peak_footprint_bytes? as f64, runs: runs.collect(), drift: 0.0 })
     };
-    ledger.number(memory("peak footprint", thresholds), rows.map(footprint));
+    changes.number(memory("peak footprint", thresholds), rows.map(footprint));
     let gauge = time("time per call", thresholds.time, 2.0);
-    ledger.number(gauge, timed(|row| (row.ns_per_op, &row.ns_per_op_spread)));
+    changes.number(gauge, timed(|row| (row.ns_per_op, &row.ns_per_op_spread)));
     let gauge = time("time per call with touches", thresholds.time, 2.0);
-    ledger.number(gauge, timed(|row| (row.ns_per_op_touched, &row.ns_per_op_touched_spread)));
+    changes.number(gauge, timed(|row| (row.ns_per_op_touched, &row.ns_per_op_touched_spread)));
     let gauge = time("p99.9 of a call", thresholds.tails, 5e3);
-    ledger.number(gauge, rows.map(|row| Some(row.latency_ns?.p999 as f64)));
+    changes.number(gauge, rows.map(|row| Some(row.latency_ns?.p999 as f64)));
     let gauge = time("slowest call", thresholds.tails, 1e6);
-    ledger.number(gauge, rows.map(|row| Some(row.latency_ns?.max as f64)));
+    changes.number(gauge, rows.map(|row| Some(row.latency_ns?.max as f64)));
     let gauge = time("p99 of a frame", thresholds.tails, 250e3);
-    ledger.number(gauge, rows.map(|row| Some(row.frame_time.as_ref()?.p99_ns as f64)));
+    changes.number(gauge, rows.map(|row| Some(row.frame_time.as_ref()?.p99_ns as f64)));
     let gauge = time("worst frame", thresholds.tails, 1e6);
-    ledger.number(gauge, rows.map(|row| Some(row.frame_time.as_ref()?.worst.first()?.ns as f64)));
+    changes.number(gauge, rows.map(|row| Some(row.frame_time.as_ref()?.worst.first()?.ns as f64)));
     let is_in_time = |row: &Row| Some(row.frame_time.as_ref()?.over_budget? == 0);
-    budget(&mut ledger, "frame budget", rows.map(is_in_time));
+    budget(&mut changes, "frame budget", rows.map(is_in_time));
     if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref().map(|oom| oom.outcome)) {
         let rank = |outcome: Outcome| (outcome.name(), u8::from(outcome != Outcome::Refused));
-        ledger.state("out of memory", [old, new].map(rank));
+        changes.state("out of memory", [old, new].map(rank));
     }
 }
 
@@ -94,26 +94,27 @@ pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
     for rows @ [_, new] in
         matched(pair.map(|fit| &fit.results[..]), |row| row.backend.clone(), diff)
     {
-        let mut ledger = Ledger { diff, trace: Some(&pair[1].trace), backend: Some(&new.backend) };
-        ledger.state("status", rows.map(|row| status(row.status)));
+        let mut changes =
+            Changes { diff, trace: Some(&pair[1].trace), backend: Some(&new.backend) };
+        changes.state("status", rows.map(|row| status(row.status)));
         let least = rows.map(|row| row.min_budget_bytes.map(|bytes| bytes as f64));
-        ledger.number(memory("least budget", thresholds), least);
-        budget(&mut ledger, "budget", rows.map(|row| row.fits));
+        changes.number(memory("least budget", thresholds), least);
+        budget(&mut changes, "budget", rows.map(|row| row.fits));
     }
     for tags @ [_, new] in
         matched(pair.map(|fit| &fit.tags[..]), |tag| format!("the tag {}", tag.tag), diff)
     {
-        let mut ledger = Ledger { diff, trace: Some(&pair[1].trace), backend: Some(&new.tag) };
-        ledger.number(
+        let mut changes = Changes { diff, trace: Some(&pair[1].trace), backend: Some(&new.tag) };
+        changes.number(
             memory("peak live bytes", thresholds),
             tags.map(|tag| Some(tag.peak_live_bytes as f64)),
         );
-        budget(&mut ledger, "budget", tags.map(|tag| Some(tag.fits)));
+        budget(&mut changes, "budget", tags.map(|tag| Some(tag.fits)));
     }
     let name = |limit: &FrameLimit| format!("the limit on {} for {}", limit.topic(), limit.name);
     for limits @ [_, new] in matched(pair.map(|fit| &fit.frame_limits[..]), name, diff) {
-        let mut ledger = Ledger { diff, trace: Some(&pair[1].trace), backend: Some(&new.name) };
-        budget(&mut ledger, &new.topic(), limits.map(|limit| Some(limit.fits)));
+        let mut changes = Changes { diff, trace: Some(&pair[1].trace), backend: Some(&new.name) };
+        budget(&mut changes, &new.topic(), limits.map(|limit| Some(limit.fits)));
     }
 }
 
@@ -129,20 +130,20 @@ pub(super) fn of_soak(pair: [&Soak; 2], thresholds: Thresholds, diff: &mut Diff)
             diff.warnings.push(format!("A soak of {} was too short to compare.", new.backend));
         }
         if new.is_conclusive {
-            let mut ledger = Ledger { diff, trace: None, backend: Some(&new.backend) };
-            ledger.state("verdict", rows.map(|row| (row.verdict.name(), row.verdict as u8)));
+            let mut changes = Changes { diff, trace: None, backend: Some(&new.backend) };
+            changes.state("verdict", rows.map(|row| (row.verdict.name(), row.verdict as u8)));
             // Soaks have other seeds, and mimalloc's footprint moves by whole huge pages.
             let gauge = Gauge { least_step: (4 << 20) as f64, ..memory("footprint", thresholds) };
             let settled =
                 |row: &Soaked| Some(row.footprint_bytes.filter(|_| row.is_conclusive)?[1]);
-            ledger.number(gauge, rows.map(settled));
+            changes.number(gauge, rows.map(settled));
         }
     }
 }
 
-fn budget(ledger: &mut Ledger<'_>, figure: &str, fits: [Option<bool>; 2]) {
+fn budget(changes: &mut Changes<'_>, figure: &str, fits: [Option<bool>; 2]) {
     if let [Some(old), Some(new)] = fits {
-        ledger.state(figure, [old, new].map(|fits| if fits { ("met", 0) } else { ("over", 1) }));
+        changes.state(figure, [old, new].map(|fits| if fits { ("met", 0) } else { ("over", 1) }));
     }
 }
 

@@ -12,8 +12,8 @@ use unheap_trace::{Action, Block, Event};
 
 use super::budget_file::{BudgetFile, Limit, Size, Threads, Time};
 use crate::Error;
-use crate::compare::nanoseconds;
 use crate::holders::Holdings;
+use crate::saved::nanoseconds;
 use crate::sites::Owners;
 use crate::walk::{made_by, walk};
 

@@ -14,7 +14,8 @@ use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
 use unheap_report::fit::{Fit, Fitted, Measure};
 
-use crate::compare::{failure_of, load, machine};
+use crate::load::load;
+use crate::saved::{failure_of, machine};
 use crate::{Error, Progress};
 use budget_file::BudgetFile;
 

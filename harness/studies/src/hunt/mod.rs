@@ -32,6 +32,7 @@ use unheap_report::{Stat, units};
 use unheap_trace::Trace;
 
 use crate::compare::{self, Field, Pass};
+use crate::saved::{machine, nanoseconds};
 use crate::{Error, Progress, stat};
 use judge::Catch;
 pub use limits::LEAST_LIVE_BOUND;
@@ -109,8 +110,8 @@ pub fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Tr
     let hunt = Hunt {
         goal,
         seed,
-        time_ns: compare::nanoseconds(schedule.time),
-        timeout_ns: compare::nanoseconds(schedule.hang_timeout()),
+        time_ns: nanoseconds(schedule.time),
+        timeout_ns: nanoseconds(schedule.hang_timeout()),
         live_bound_bytes: limits.most_live,
         candidates: scorer.trials,
         events: stat.events,
@@ -120,7 +121,7 @@ pub fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Tr
         refusals: scorer.refusals,
         finding: finding.map(|failure| failure.detail.clone()),
         row,
-        machine: compare::machine(),
+        machine: machine(),
     };
     Ok((hunt, steps::to_trace(&candidate.steps, &options.trace_name)?))
 }

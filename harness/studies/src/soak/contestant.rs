@@ -12,7 +12,7 @@ use super::looper::Looper;
 use super::reel::Reel;
 use super::trend::History;
 use crate::Error;
-use crate::compare::{failure_of, nanoseconds};
+use crate::saved::{failure_of, nanoseconds};
 
 /// A footprint grows if it rises steadily by this share of itself, and by this many bytes.
 const GROWTH: (f64, f64) = (0.03, (1 << 20) as f64);

@@ -14,7 +14,7 @@ use unheap_backends::Spec;
 use unheap_replay::{Replayer, Settings};
 use unheap_report::soak::Soak;
 
-use crate::compare::{machine, nanoseconds};
+use crate::saved::{machine, nanoseconds};
 use crate::{Error, Progress};
 use contestant::Contestant;
 use reel::Reel;
@@ -37,7 +37,7 @@ pub struct Options {
     pub seed: u64,
     /// The frames of each file to loop, if not the whole file.
     pub frames: Option<Range<u64>>,
-    /// The footprint that fails, and the length of a fixed heap that names none.
+    /// The footprint that fails, and the length of any fixed heap.
     pub budget_bytes: Option<u64>,
     /// After every so many laps, the back end is run out of memory.
     pub oom_every: Option<u64>,

@@ -10,7 +10,7 @@ use unheap_trace::{Trace, workloads};
 
 use super::Options;
 use super::leaks::Leaks;
-use crate::compare::load;
+use crate::load::load;
 use crate::walk::walk;
 use crate::{Error, Progress};
 

@@ -2,6 +2,8 @@
 
 use unheap_report::soak::Point;
 
+use crate::statistics;
+
 /// With this many, neighbours are merged.
 const MOST_POINTS: usize = 256;
 /// After the warm-up, four quarters need two laps each.
@@ -90,9 +92,7 @@ impl Quarters {
 }
 
 fn median(points: &[Point], figure: impl Fn(&Point) -> f64) -> f64 {
-    let mut values: Vec<_> = points.iter().map(figure).collect();
-    values.sort_by(f64::total_cmp);
-    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
+    statistics::median(&mut points.iter().map(figure).collect::<Vec<_>>())
 }
 
 /// Takes the later's totals, and a weighted mean of the rest.
