@@ -27,10 +27,8 @@ rustfmt --edition 2024 --check ci/bare.rs
 clippy-driver --edition 2024 --crate-type staticlib -Cpanic=abort -D warnings --out-dir target/bare \
     -L target/bare/debug/deps --extern unheap_arenas=target/bare/debug/libunheap_arenas.rlib ci/bare.rs
 RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
-# Cargo keeps the packages by version and folder, and would verify against an earlier run's.
-packaged=$(mktemp -d)
-trap 'rm -rf "$packaged"' EXIT
-cargo package --locked --workspace --exclude unheap-fuzz-subjects --allow-dirty --target-dir "$packaged"
+# ci/install.sh also builds each package, which takes minutes.
+cargo package --locked --workspace --exclude unheap-fuzz-subjects --allow-dirty --no-verify
 ci/examples.sh
 ci/advice.sh
 ci/html.sh

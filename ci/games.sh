@@ -1,7 +1,8 @@
 # shellcheck shell=bash
 # Shared by the scripts that run real games. Each takes a FOLDER with doom.sh, freeciv.sh,
 # minetest.sh and openttd.sh, which run their game headless to its end, behind any wrapper command
-# that they are given, and perhaps as another user.
+# that they are given, and perhaps as another user or in a network of its own. corpora/README.md
+# describes the runs. TURNS (Freeciv), RADIUS (Minetest) and TICKS (OpenTTD) set their lengths.
 # shellcheck source=ci/common.sh
 source "$(dirname "${BASH_SOURCE[0]}")/common.sh"
 

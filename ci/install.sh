@@ -53,9 +53,9 @@ judge "its completions load" bash -c 'source archive/share/bash-completion/compl
 judge "it has mimalloc's notice" has_notice libmimalloc-sys Microsoft
 judge "it has jemalloc's notice" has_notice tikv-jemalloc-sys 'Jason Evans'
 
-# ci/check.sh verifies that each package builds.
+# Cargo keeps the packages by version and folder, and would verify against an earlier run's.
 cargo package --quiet --locked --manifest-path "$root/Cargo.toml" --workspace \
-    --exclude unheap-fuzz-subjects --allow-dirty --no-verify --target-dir packaged
+    --exclude unheap-fuzz-subjects --allow-dirty --target-dir packaged
 cargo new --quiet --lib --vcs none user
 cp "$root/ci/install/user.rs" user/src/lib.rs
 printf '%s\n' 'unheap-arenas = "*"' 'unheap-check = "*"' \
