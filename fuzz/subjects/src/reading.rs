@@ -56,6 +56,8 @@ impl Reading {
         assert_eq!(copy.trace.summary(), self.trace.summary());
         assert_eq!(copy.trace.symbols(), self.trace.symbols());
         assert_eq!(copy.trace.warnings(), self.trace.warnings());
+        assert_eq!(copy.trace.partial_reasons(), self.trace.partial_reasons());
+        assert_eq!(copy.trace.process_memory(), self.trace.process_memory());
     }
 
     /// A replay trusts all of this without looking.

@@ -22,8 +22,8 @@ pub struct Event {
 pub enum Action {
     /// A block is born in a vacant slot.
     Alloc(Slot, Block),
-    /// A block changes size, and is now as described. It keeps its slot, alignment and tag. Its
-    /// lifetime is what remains of the declaration, as this thread would state it now.
+    /// A block changes size, and is now as described. It keeps its slot, alignment, tag and
+    /// allocator. Its lifetime is what remains of the declaration, as this thread would state it now.
     Realloc(Slot, Block),
     /// A block dies, and its slot is vacant.
     Free(Slot),
@@ -37,6 +37,20 @@ pub enum Action {
     ScopeBegin,
     /// The thread leaves its innermost scope.
     ScopeEnd,
+    /// The program says that a part of its run begins, for all threads.
+    Phase(Phase),
+}
+
+/// A part of a run, as the program marked it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Phase {
+    /// Loading, until play is marked.
+    Loading,
+    /// Play, until loading is marked.
+    Play,
+    /// The level with this name, until the next. It has its own loading and play.
+    Level(Name),
 }
 
 /// A block as the program asked for it.
@@ -57,6 +71,8 @@ pub struct Block {
     pub site: Option<SiteId>,
     /// The subsystem that owns it.
     pub tag: Option<Name>,
+    /// The engine's own allocator that served it, such as a pool, or `None` for the general heap.
+    pub allocator: Option<Name>,
 }
 
 impl Block {

@@ -4,7 +4,7 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
 use crate::csv_guard::guard;
-use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Symbols};
+use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Phase, Symbols};
 
 /// Each column, and the gap that leaves it out, so that a gap is still one when read back.
 const COLUMNS: [(&str, Option<Gap>); 10] = [
@@ -62,6 +62,9 @@ impl<W: Write> CsvWriter<W> {
             Action::Frame => ("frame", None, None),
             Action::ScopeBegin => ("scope_begin", None, None),
             Action::ScopeEnd => ("scope_end", None, None),
+            Action::Phase(Phase::Loading) => ("loading", None, None),
+            Action::Phase(Phase::Play) => ("play", None, None),
+            Action::Phase(Phase::Level(_)) => ("level", None, None),
         };
         let [thread, op, id, size, align, time, site, tag, touched, lifetime] = &mut self.cells;
         put(thread, Some(event.thread.index()));

@@ -6,7 +6,8 @@ use std::num::NonZeroU16;
 
 use crate::error::{Cause, Result, invalid};
 use crate::{
-    Action, Align, Block, Event, Lifetime, Name, SiteId, Slot, Summary, Symbols, ThreadId,
+    Action, Align, Block, Event, Lifetime, Name, Phase, ProcessMemory, SiteId, Slot, Summary,
+    Symbols, ThreadId,
 };
 
 const MAX_LIVE_THREADS: u64 = 4096;
@@ -19,7 +20,11 @@ pub struct Ledger {
     pub symbols: Symbols,
     pub summary: Summary,
     pub(crate) warnings: Vec<String>,
+    pub partial_reasons: Vec<String>,
+    pub process_memory: Option<ProcessMemory>,
     slots: Vec<Option<Live>>,
+    /// By slot, but only as far as any block has had one, so that `Live` stays small.
+    allocators: Vec<Option<Name>>,
     /// Reused last in, first out. The `.uht` format relies on this order.
     vacant: Vec<Slot>,
     threads: Vec<Thread>,
@@ -109,6 +114,10 @@ impl Ledger {
         };
         let Block { size, touched, align, tag, .. } = block;
         self.slots[slot.index()] = Some(Live { size, touched, align, tag, due });
+        if block.allocator.is_some() || slot.index() < self.allocators.len() {
+            self.allocators.resize(self.allocators.len().max(slot.index() + 1), None);
+            self.allocators[slot.index()] = block.allocator;
+        }
         self.push(thread, Action::Alloc(slot, block));
         Ok(slot)
     }
@@ -126,7 +135,8 @@ impl Ledger {
         let lifetime = self.remaining(thread, due);
         // What was written before is still there.
         let touched = touched.max(old.touched).min(size);
-        let block = Block { size, touched, align, zeroed: false, lifetime, site, tag };
+        let allocator = self.allocators.get(slot.index()).copied().flatten();
+        let block = Block { size, touched, align, zeroed: false, lifetime, site, tag, allocator };
         self.add_live(&block)?;
         self.slots[slot.index()] = Some(Live { size, touched, ..old });
         self.summary.reallocs += 1;
@@ -161,6 +171,13 @@ impl Ledger {
         Ok(())
     }
 
+    pub fn begin_phase(&mut self, thread: ThreadId, phase: Phase) -> Result<()> {
+        self.thread(thread)?;
+        self.summary.phase_marks += 1;
+        self.push(thread, Action::Phase(phase));
+        Ok(())
+    }
+
     pub fn begin_scope(&mut self, thread: ThreadId) -> Result<()> {
         let scopes = &mut self.thread(thread)?.scopes;
         if scopes.len() == MAX_SCOPE_DEPTH {
@@ -183,6 +200,11 @@ impl Ledger {
     /// The events that have not been taken yet.
     pub fn pending(&self) -> &[Event] {
         &self.events
+    }
+
+    /// The size of the live block in a slot.
+    pub fn size_of(&self, slot: Slot) -> Option<u64> {
+        Some(self.block(slot)?.size)
     }
 
     /// The live block in a slot.

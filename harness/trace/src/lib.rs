@@ -27,6 +27,7 @@ mod ledger;
 mod limits;
 #[doc(hidden)]
 pub mod live;
+mod memory;
 mod origin;
 mod summary;
 mod symbols;
@@ -35,7 +36,8 @@ mod uht;
 mod workload;
 
 pub use error::Error;
-pub use event::{Action, Align, Block, Event, Lifetime, Slot, ThreadId};
+pub use event::{Action, Align, Block, Event, Lifetime, Phase, Slot, ThreadId};
+pub use memory::{MemorySample, MemoryUsage, ProcessMemory};
 pub use origin::{Gap, Origin};
 pub use summary::Summary;
 pub use symbols::{Name, Site, SiteId, Symbols};

@@ -34,7 +34,7 @@ impl Limits {
         let sites = (symbols.sites.len() + symbols.names.len()) as u64;
         let threads = summary.started_threads;
         let needed = (blocks + sites) * ENTRY_BYTES
-            + (frames + threads) * MARK_BYTES
+            + (frames + threads + summary.phase_marks) * MARK_BYTES
             + symbols.text_bytes as u64;
         match self.memory_bytes {
             Some(free) if needed > free => Err(invalid!(

@@ -1,11 +1,10 @@
 //! What `unheap-record` needs in order to write a trace as it happens. It is no part of the API.
 
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 pub use crate::error::{Cause, Result};
 pub use crate::ledger::Ledger;
-pub use crate::uht::amend;
-use crate::{Batch, Origin, uht};
+use crate::{Batch, Origin, SiteId, uht};
 
 pub struct LiveWriter<W> {
     pub ledger: Ledger,
@@ -25,8 +24,27 @@ impl<W: Write> LiveWriter<W> {
         Ok(())
     }
 
+    /// Writes out every event so far, and leaves the file without an end.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.write_pending()?;
+        self.writer.flush(&self.ledger.symbols)
+    }
+
+    /// Copies `flushed`, this writer's own file, to `new`, and ends the copy. On the way each site
+    /// gets its number from `new_sites`, and allocations get their `untouched` bytes.
+    pub fn finish_amended(
+        &self,
+        flushed: impl Read,
+        new: impl Write,
+        warnings: &[String],
+        new_sites: &[SiteId],
+        untouched: impl Iterator<Item = [u64; 2]>,
+    ) -> io::Result<()> {
+        uht::amend(flushed, new, &self.ledger, warnings, new_sites, untouched)
+    }
+
     pub fn finish(mut self, warnings: &[String]) -> io::Result<()> {
         self.write_pending()?;
-        self.writer.finish(&self.ledger.symbols, warnings)
+        self.writer.finish(&self.ledger, warnings)
     }
 }

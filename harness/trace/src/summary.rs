@@ -32,6 +32,8 @@ pub struct Summary {
     pub peak_live_threads: u64,
     /// Frame marks.
     pub frames: u64,
+    /// Marks of loading, play or a level.
+    pub phase_marks: u64,
     /// The time of the latest event.
     pub duration_ms: u32,
 }

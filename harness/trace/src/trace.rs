@@ -7,7 +7,7 @@ use crate::error::{Cause, Error, Result, invalid};
 use crate::input::{self, Input};
 use crate::ledger::Ledger;
 use crate::limits::Limits;
-use crate::{Event, Origin, Summary, Symbols, export, import, uht, workload};
+use crate::{Event, Origin, ProcessMemory, Summary, Symbols, export, import, uht, workload};
 
 /// Few enough that a batch stays in the processor's cache.
 pub(crate) const BATCH_EVENTS: usize = 4096;
@@ -140,7 +140,7 @@ impl Trace {
         while let Some(batch) = self.next_batch()? {
             writer.write(batch).map_err(write_error)?;
         }
-        writer.finish(self.symbols(), self.warnings()).map_err(write_error)
+        writer.finish(&self.ledger, self.warnings()).map_err(write_error)
     }
 
     /// Writes the whole trace as CSV, which keeps only the innermost frame of each call stack.
@@ -179,6 +179,17 @@ impl Trace {
     /// One sentence for each kind of oddity in the source. They arrive at the end of the trace.
     pub fn warnings(&self) -> &[String] {
         &self.ledger.warnings
+    }
+
+    /// Why the trace misses too much of the program's heap to judge by, if it does. Each reason has
+    /// a cause and a remedy. They arrive at the end of the trace.
+    pub fn partial_reasons(&self) -> &[String] {
+        &self.ledger.partial_reasons
+    }
+
+    /// The process's own memory, if `unheap record` followed it. It arrives at the end of the trace.
+    pub fn process_memory(&self) -> Option<&ProcessMemory> {
+        self.ledger.process_memory.as_ref()
     }
 }
 

@@ -69,6 +69,7 @@ fn call(action: Action) -> String {
         Action::Frame => "the frame ends".to_owned(),
         Action::ScopeBegin => "a scope begins".to_owned(),
         Action::ScopeEnd => "the scope ends".to_owned(),
+        Action::Phase(_) => "a phase begins".to_owned(),
         _ => "the thread ends".to_owned(),
     }
 }

@@ -3,7 +3,6 @@
 use std::io::{self, BufWriter};
 
 use tempfile::NamedTempFile;
-use unheap_trace::live::amend;
 
 use super::process::{Recording, partial_file};
 use super::watch::Field;
@@ -52,11 +51,14 @@ pub(super) fn save(
         Some(error) => {
             Err(format!("the recording stopped early, and holds what came before: {error}"))
         }
-        None => amended(&recording, options)
+        None => amended(&mut recording, options, &warnings)
             .map_err(|error| format!("the trace lacks touched bytes and function names: {error}")),
     };
     let amended = amended.map_err(|warning| warnings.push(warning)).ok().flatten();
-    let Recording { identity, file, summary, .. } = recording;
+    let Recording { identity, file, summary, writer, write_error, .. } = recording;
+    if amended.is_none() && write_error.is_none() {
+        writer.finish(&warnings)?;
+    }
     let file = amended.unwrap_or(file);
     let unsynced = file.as_file().sync_all().err();
     warnings.extend(unsynced.map(|error| format!("the trace may not be whole on disk: {error}")));
@@ -69,13 +71,24 @@ pub(super) fn save(
 }
 
 /// A better copy of the trace, unless there is nothing to add.
-fn amended(recording: &Recording, options: &Options) -> io::Result<Option<NamedTempFile>> {
+fn amended(
+    recording: &mut Recording,
+    options: &Options,
+    warnings: &[String],
+) -> io::Result<Option<NamedTempFile>> {
     let untouched = recording.touches.untouched();
     if untouched.is_none() && !options.stacks {
         return Ok(None);
     }
-    let (symbols, new_sites) = symbolise::symbolise(recording.symbols.clone());
+    let (symbols, new_sites) = symbolise::symbolise(recording.writer.ledger.symbols.clone());
+    recording.writer.ledger.symbols = symbols;
     let (old, new) = (recording.file.reopen()?, partial_file(&options.output)?);
-    amend(old, BufWriter::new(&new), &symbols, &new_sites, untouched.into_iter().flatten())?;
+    recording.writer.finish_amended(
+        old,
+        BufWriter::new(&new),
+        warnings,
+        &new_sites,
+        untouched.into_iter().flatten(),
+    )?;
     Ok(Some(new))
 }

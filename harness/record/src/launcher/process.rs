@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 use unheap_trace::live::LiveWriter;
-use unheap_trace::{Gap, Origin, Summary, Symbols};
+use unheap_trace::{Gap, Origin, Summary};
 
 use super::interpret::{Entry, Interpreter};
 use super::os::{self, SharedRing};
@@ -68,7 +68,7 @@ pub(super) struct Recording {
     /// Why the file is cut short, if it is.
     pub(super) write_error: Option<io::Error>,
     pub(super) summary: Summary,
-    pub(super) symbols: Symbols,
+    pub(super) writer: LiveWriter<fs::File>,
     pub(super) touches: Touches,
     pub(super) warnings: Vec<String>,
     pub(super) has_own_malloc: bool,
@@ -113,15 +113,14 @@ impl Process {
         let has_own_malloc = interpreter.has_own_malloc;
         let (touches, warnings) = interpreter.finish(&mut writer.ledger);
         let summary = writer.ledger.summary;
-        let symbols = writer.ledger.symbols.clone();
-        let write_error = written.and_then(|()| writer.finish(&warnings)).err();
+        let write_error = written.and_then(|()| writer.flush()).err();
         let identity = self.identity.clone();
         Ok(Recording {
             identity,
             file,
             write_error,
             summary,
-            symbols,
+            writer,
             touches,
             warnings,
             has_own_malloc,

@@ -178,7 +178,8 @@ impl Planner {
             Action::ScopeBegin => Step::ScopeBegin,
             Action::ScopeEnd => Step::ScopeEnd,
             Action::ThreadStart => return self.start_thread(event.thread.index()),
-            _ => return,
+            // It counts as an event, and asks nothing of a back end.
+            _ => return self.event += 1,
         };
         self.call(event.thread.index(), step);
     }

@@ -108,7 +108,7 @@ impl<'a, R: Reader> Lives<'a, R> {
                 self.resize(thread, slot, slot, block, Resize::Realloc);
             }
             Action::Free(slot) => self.free(thread, slot),
-            Action::ScopeBegin | Action::ScopeEnd => {}
+            Action::ScopeBegin | Action::ScopeEnd | Action::Phase(_) => {}
             action => {
                 self.settle();
                 self.reader.mark(event, &mut self.live);

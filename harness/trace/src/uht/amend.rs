@@ -6,16 +6,19 @@ use std::iter::Peekable;
 
 use super::chunk::{ChunkReader, ChunkWriter, kind, read_exactly};
 use super::column::Column;
-use super::{MAGIC, damaged, events, symbols};
+use super::{MAGIC, damaged, ending, events, symbols};
+use crate::SiteId;
 use crate::error::{Cause, Result};
-use crate::{SiteId, Symbols};
+use crate::ledger::Ledger;
 
-/// `symbols` must begin with the file's own names, and `new_sites` has each old site's new number.
+/// `old` has no last chunk yet, and gets it from `ledger` and `warnings`. The ledger's symbols must
+/// begin with the file's own names, and `new_sites` has each old site's new number.
 /// `untouched` holds allocations, counted from 0 and in order, each with its untouched bytes.
-pub fn amend(
+pub(crate) fn amend(
     mut old: impl Read,
     mut new: impl Write,
-    symbols: &Symbols,
+    ledger: &Ledger,
+    warnings: &[String],
     new_sites: &[SiteId],
     untouched: impl Iterator<Item = [u64; 2]>,
 ) -> io::Result<()> {
@@ -29,13 +32,18 @@ pub fn amend(
         while let Some(chunk) = reader.read()? {
             match chunk.kind {
                 kind::SYMBOLS => {}
-                kind::EVENTS => writer.write(kind::EVENTS, &amendments.apply(chunk.columns()?)?)?,
-                other => writer.write(other, &chunk.columns::<1>()?)?,
+                kind::EVENTS => {
+                    let columns =
+                        amendments.apply(events::Columns::from_stored(chunk.columns()))?;
+                    writer.write(kind::EVENTS, &columns.into_stored())?;
+                }
+                other => writer.write(other, &chunk.columns::<1>())?,
             }
-            while let Some(columns) = encoder.next_chunk(symbols) {
+            while let Some(columns) = encoder.next_chunk(&ledger.symbols) {
                 writer.write(kind::SYMBOLS, &columns)?;
             }
         }
+        writer.write(kind::END, &ending::encode(warnings, ledger))?;
         Ok(writer.out.flush()?)
     };
     copy().map_err(
@@ -51,7 +59,7 @@ struct Amendments<'a, I: Iterator> {
 
 impl<I: Iterator<Item = [u64; 2]>> Amendments<'_, I> {
     fn apply(&mut self, mut columns: events::Columns) -> Result<events::Columns> {
-        let [.., untouched, sites, _, _, _] = &mut columns;
+        let events::Columns { untouched, sites, .. } = &mut columns;
         let mut old_sites = std::mem::take(sites);
         *untouched = Column::default();
         while !old_sites.is_spent() {

@@ -26,10 +26,11 @@ pub(super) struct Chunk {
 }
 
 impl Chunk {
-    /// The first `N` columns. Any more are a later release's, and safe to ignore.
-    pub(super) fn columns<const N: usize>(mut self) -> Result<[Column; N]> {
-        self.columns.truncate(N);
-        self.columns.try_into().map_err(|_| damaged("a column is missing"))
+    /// The first `N` columns. Any more are a later release's, and safe to ignore. Any that an
+    /// earlier release did not write are empty.
+    pub(super) fn columns<const N: usize>(self) -> [Column; N] {
+        let mut columns = self.columns.into_iter();
+        std::array::from_fn(|_| columns.next().unwrap_or_default())
     }
 }
 

@@ -6,10 +6,40 @@ use super::column::Column;
 use super::{damaged, symbols};
 use crate::error::Result;
 use crate::ledger::Ledger;
-use crate::{Action, Align, Block, Event, Lifetime, Name, SiteId, Slot, ThreadId};
+use crate::{Action, Align, Block, Event, Lifetime, Name, Phase, SiteId, Slot, ThreadId};
 
-/// Codes, threads, times, blocks, sizes, untouched bytes, sites, alignments, lifetimes and tags.
-pub(super) type Columns = [Column; 10];
+#[derive(Default)]
+pub(super) struct Columns {
+    codes: Column,
+    threads: Column,
+    times: Column,
+    blocks: Column,
+    sizes: Column,
+    pub(super) untouched: Column,
+    pub(super) sites: Column,
+    aligns: Column,
+    lifetimes: Column,
+    tags: Column,
+    /// Empty in version 1.
+    allocators: Column,
+    levels: Column,
+}
+
+/// Converts [`Columns`] from and to the order in which they are stored.
+macro_rules! stored_order {
+    ($count:literal: $($name:ident)*) => {
+        impl Columns {
+            pub(super) fn from_stored([$($name),*]: [Column; $count]) -> Self {
+                Self { $($name),* }
+            }
+
+            pub(super) fn into_stored(self) -> [Column; $count] {
+                [$(self.$name),*]
+            }
+        }
+    };
+}
+stored_order!(12: codes threads times blocks sizes untouched sites aligns lifetimes tags allocators levels);
 
 mod code {
     pub(super) const ALLOC: u64 = 0;
@@ -23,6 +53,9 @@ mod code {
     pub(super) const SCOPE_END: u64 = 8;
     pub(super) const SWITCH_THREAD: u64 = 9;
     pub(super) const PASS_TIME: u64 = 10;
+    pub(super) const LOADING: u64 = 11;
+    pub(super) const PLAY: u64 = 12;
+    pub(super) const LEVEL: u64 = 13;
 }
 
 /// How many of the latest allocations can be named by their age.
@@ -86,8 +119,7 @@ pub(super) struct Encoder {
 impl Encoder {
     pub(super) fn encode(&mut self, event: &Event) {
         let Self { columns, history, birth_of_slot } = self;
-        let [codes, threads, times, blocks, sizes, untouched, sites, aligns, lifetimes, tags] =
-            columns;
+        let Columns { codes, threads, times, blocks, sizes, untouched, sites, .. } = columns;
         if event.time_ms != history.time_ms {
             codes.put(code::PASS_TIME);
             times.put((event.time_ms - history.time_ms).into());
@@ -106,9 +138,10 @@ impl Encoder {
             sites.put(block.site.map_or(0, SiteId::number));
         }
         if let Action::Alloc(slot, block) = event.action {
-            aligns.put(block.align.map_or(0, |align| u64::from(align.bytes().ilog2()) + 1));
-            lifetimes.put(encode_lifetime(block.lifetime));
-            tags.put(block.tag.map_or(0, Name::number));
+            columns.aligns.put(block.align.map_or(0, |align| u64::from(align.bytes().ilog2()) + 1));
+            columns.lifetimes.put(encode_lifetime(block.lifetime));
+            columns.tags.put(block.tag.map_or(0, Name::number));
+            columns.allocators.put(block.allocator.map_or(0, Name::number));
             history.note_birth(slot);
             birth_of_slot.resize(birth_of_slot.len().max(slot.index() + 1), 0);
             birth_of_slot[slot.index()] = history.births;
@@ -123,6 +156,12 @@ impl Encoder {
             Action::Frame => code::FRAME,
             Action::ScopeBegin => code::SCOPE_BEGIN,
             Action::ScopeEnd => code::SCOPE_END,
+            Action::Phase(Phase::Loading) => code::LOADING,
+            Action::Phase(Phase::Play) => code::PLAY,
+            Action::Phase(Phase::Level(name)) => {
+                columns.levels.put(name.number());
+                code::LEVEL
+            }
         });
     }
 }
@@ -135,14 +174,13 @@ pub(super) struct Decoder {
 
 impl Decoder {
     pub(super) fn is_spent(&self) -> bool {
-        self.columns[0].is_spent()
+        self.columns.codes.is_spent()
     }
 
     #[inline(always)]
     pub(super) fn decode(&mut self, ledger: &mut Ledger) -> Result<()> {
         let Self { columns, history } = self;
-        let [codes, threads, times, blocks, sizes, untouched, sites, aligns, lifetimes, tags] =
-            columns;
+        let Columns { codes, threads, times, blocks, sizes, untouched, sites, .. } = columns;
         let thread = history.thread;
         match codes.take()? {
             code @ (code::ALLOC | code::ALLOC_ZEROED) => {
@@ -150,11 +188,15 @@ impl Decoder {
                 let block = Block {
                     size,
                     touched: size.saturating_sub(untouched.take()?),
-                    align: decode_align(aligns.take()?)?,
+                    align: decode_align(columns.aligns.take()?)?,
                     zeroed: code == code::ALLOC_ZEROED,
-                    lifetime: decode_lifetime(lifetimes.take()?)?,
+                    lifetime: decode_lifetime(columns.lifetimes.take()?)?,
                     site: symbols::site(sites.take_mixed()?, &ledger.symbols)?,
-                    tag: symbols::name(tags.take()?, &ledger.symbols)?,
+                    tag: symbols::name(columns.tags.take()?, &ledger.symbols)?,
+                    allocator: match columns.allocators.is_spent() {
+                        true => None,
+                        false => symbols::name(columns.allocators.take()?, &ledger.symbols)?,
+                    },
                 };
                 history.note_birth(ledger.alloc(thread, block)?);
             }
@@ -170,6 +212,13 @@ impl Decoder {
             code::FRAME => ledger.frame(thread)?,
             code::SCOPE_BEGIN => ledger.begin_scope(thread)?,
             code::SCOPE_END => ledger.end_scope(thread)?,
+            code::LOADING => ledger.begin_phase(thread, Phase::Loading)?,
+            code::PLAY => ledger.begin_phase(thread, Phase::Play)?,
+            code::LEVEL => {
+                let name = symbols::name(columns.levels.take()?, &ledger.symbols)?;
+                let name = name.ok_or_else(|| damaged("a level has no name"))?;
+                ledger.begin_phase(thread, Phase::Level(name))?;
+            }
             code::SWITCH_THREAD => history.thread = ThreadId(threads.take()? as u32),
             code::PASS_TIME => {
                 history.time_ms = history.time_ms.saturating_add(times.take()? as u32);

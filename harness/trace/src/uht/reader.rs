@@ -1,7 +1,7 @@
 //! Reads a `.uht` file as a stream.
 
 use super::chunk::{Chunk, ChunkReader, kind, read_exactly};
-use super::{MAGIC, VERSION, damaged, events, symbols};
+use super::{MAGIC, VERSION, damaged, ending, events, symbols};
 use crate::error::{Result, invalid};
 use crate::input::Input;
 use crate::ledger::Ledger;
@@ -9,14 +9,15 @@ use crate::trace::Source;
 use crate::{Gap, Origin};
 
 const EVENTS_AT_ONCE: usize = 1024;
-/// A source has one for each kind of oddity. Millions of empty ones pack into a few bytes.
-const MAX_WARNINGS: usize = 1024;
+/// The recorder ends its file even if the game dies, so one with no end has lost calls.
+const CUT_OFF: &str = "the file lacks its end, as when the disk fills or unheap is killed; copy it \
+    again, or record again with more room";
 
 pub(crate) fn open(mut input: Input) -> Result<(Origin, Box<dyn Source>)> {
     let no_header = || damaged("it stops within its header");
     let signature = read_exactly(&mut input, MAGIC.len() + 4)?.ok_or_else(no_header)?;
     match u32::from_le_bytes(std::array::from_fn(|i| signature[MAGIC.len() + i])) {
-        VERSION => {}
+        1..=VERSION => {}
         0 => return Err(damaged("its version is 0")),
         newer => {
             return Err(invalid!(
@@ -34,7 +35,7 @@ fn decode_origin(chunk: Chunk) -> Result<Origin> {
     if chunk.kind != kind::ORIGIN {
         return Err(damaged("its first chunk is missing"));
     }
-    let [mut column] = chunk.columns()?;
+    let [mut column] = chunk.columns();
     let format = column.take_text()?.to_owned();
     let command = Some(column.take_text()?.to_owned()).filter(|text| !text.is_empty());
     let bits = column.take()?;
@@ -57,19 +58,14 @@ impl Reader {
             ledger
                 .warnings
                 .push(format!("the file is cut off; its first {events} events were read"));
+            ledger.partial_reasons.push(CUT_OFF.to_owned());
             return Ok(false);
         };
         match chunk.kind {
-            kind::EVENTS => self.events.columns = chunk.columns()?,
-            kind::SYMBOLS => symbols::decode(chunk.columns()?, &mut ledger.symbols)?,
+            kind::EVENTS => self.events.columns = events::Columns::from_stored(chunk.columns()),
+            kind::SYMBOLS => symbols::decode(chunk.columns(), &mut ledger.symbols)?,
             kind::END => {
-                let [mut warnings] = chunk.columns()?;
-                while !warnings.is_spent() {
-                    if ledger.warnings.len() == MAX_WARNINGS {
-                        return Err(damaged("it has too many warnings"));
-                    }
-                    ledger.warnings.push(warnings.take_text()?.to_owned());
-                }
+                ending::decode(chunk.columns(), ledger)?;
                 return match read_exactly(&mut self.chunks.input, 1)? {
                     None => Ok(false),
                     Some(_) => Err(damaged("there is more after its last chunk")),

@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use super::chunk::{ChunkWriter, kind};
 use super::column::Column;
-use super::{MAGIC, VERSION, events, symbols};
+use super::{MAGIC, VERSION, ending, events, symbols};
+use crate::ledger::Ledger;
 use crate::{Batch, Origin, Symbols};
 
 const EVENTS_PER_CHUNK: usize = 1 << 18;
@@ -41,20 +42,19 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self, symbols: &Symbols, warnings: &[String]) -> io::Result<()> {
-        self.flush(symbols)?;
-        let mut column = Column::default();
-        warnings.iter().for_each(|warning| column.put_bytes(warning.as_bytes()));
-        self.chunks.write(kind::END, &[column])?;
+    pub(crate) fn finish(mut self, ledger: &Ledger, warnings: &[String]) -> io::Result<()> {
+        self.flush(&ledger.symbols)?;
+        self.chunks.write(kind::END, &ending::encode(warnings, ledger))?;
         self.chunks.out.flush()
     }
 
-    fn flush(&mut self, symbols: &Symbols) -> io::Result<()> {
+    pub(crate) fn flush(&mut self, symbols: &Symbols) -> io::Result<()> {
         while let Some(columns) = self.symbols.next_chunk(symbols) {
             self.chunks.write(kind::SYMBOLS, &columns)?;
         }
         if std::mem::take(&mut self.pending_events) > 0 {
-            self.chunks.write(kind::EVENTS, &std::mem::take(&mut self.events.columns))?;
+            let columns = std::mem::take(&mut self.events.columns);
+            self.chunks.write(kind::EVENTS, &columns.into_stored())?;
         }
         Ok(())
     }

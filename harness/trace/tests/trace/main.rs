@@ -68,6 +68,8 @@ fn assert_same(a: &Read, b: &Read) {
     assert_eq!(a.trace.summary(), b.trace.summary());
     assert_eq!(a.trace.origin(), b.trace.origin());
     assert_eq!(a.trace.warnings(), b.trace.warnings());
+    assert_eq!(a.trace.partial_reasons(), b.trace.partial_reasons());
+    assert_eq!(a.trace.process_memory(), b.trace.process_memory());
 }
 
 fn seeded(cases: u32) -> Config {

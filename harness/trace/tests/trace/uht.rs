@@ -136,8 +136,8 @@ fn warnings_and_gaps_survive() {
 #[test]
 fn a_newer_version_is_named() {
     let mut uht = to_uht(Trace::workload("paths:frames=1").unwrap());
-    uht[8] = 2;
-    assert_refused(uht, "t: is .uht version 2, newer than version 1");
+    uht[8] = 3;
+    assert_refused(uht, "t: is .uht version 3, newer than version 2");
 }
 
 #[test]

@@ -230,6 +230,6 @@ impl Csv {
         });
         let add_site = || ledger.symbols.add_site(Site { function, ..Site::default() });
         let site = function.map(|name| *self.sites.entry(name).or_insert_with(add_site));
-        Ok(Block { size, touched, align, zeroed: false, lifetime, site, tag })
+        Ok(Block { size, touched, align, zeroed: false, lifetime, site, tag, allocator: None })
     }
 }

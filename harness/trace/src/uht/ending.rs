@@ -1,0 +1,63 @@
+//! The last chunk, with what is known only once a trace is over.
+
+use super::column::Column;
+use super::damaged;
+use crate::error::Result;
+use crate::ledger::Ledger;
+use crate::{MemorySample, MemoryUsage, ProcessMemory};
+
+/// Warnings, the reasons why the trace is partial, and the process's memory.
+pub(super) type Columns = [Column; 3];
+
+/// A source has one for each kind of oddity. Millions of empty ones pack into a few bytes.
+const MAX_MESSAGES: usize = 1024;
+
+pub(super) fn encode(warnings: &[String], ledger: &Ledger) -> Columns {
+    let mut columns = Columns::default();
+    let [warning_texts, reasons, memory] = &mut columns;
+    warnings.iter().for_each(|warning| warning_texts.put_bytes(warning.as_bytes()));
+    ledger.partial_reasons.iter().for_each(|reason| reasons.put_bytes(reason.as_bytes()));
+    if let Some(ProcessMemory { peak_bytes, usage, samples }) = &ledger.process_memory {
+        let samples = samples.iter().flat_map(|sample| [sample.time_ms.into(), sample.bytes]);
+        let numbers = [*peak_bytes].into_iter().chain(usage.parts()).chain(samples);
+        numbers.for_each(|number| memory.put(number));
+    }
+    columns
+}
+
+pub(super) fn decode([warnings, reasons, memory]: Columns, ledger: &mut Ledger) -> Result<()> {
+    ledger.warnings = decode_messages(warnings)?;
+    ledger.partial_reasons = decode_messages(reasons)?;
+    ledger.process_memory = (!memory.is_spent()).then(|| decode_memory(memory)).transpose()?;
+    Ok(())
+}
+
+fn decode_messages(mut column: Column) -> Result<Vec<String>> {
+    let mut messages = Vec::new();
+    while !column.is_spent() {
+        if messages.len() == MAX_MESSAGES {
+            return Err(damaged("it has too many warnings"));
+        }
+        messages.push(column.take_text()?.to_owned());
+    }
+    Ok(messages)
+}
+
+fn decode_memory(mut column: Column) -> Result<ProcessMemory> {
+    let peak_bytes = column.take()?;
+    let usage = MemoryUsage {
+        heap_bytes: column.take()?,
+        stack_bytes: column.take()?,
+        static_bytes: column.take()?,
+        driver_and_jit_bytes: column.take()?,
+        unexplained_bytes: column.take()?,
+    };
+    let mut samples = Vec::new();
+    while !column.is_spent() {
+        if samples.len() == ProcessMemory::MAX_SAMPLES {
+            return Err(damaged("it has too many samples of memory"));
+        }
+        samples.push(MemorySample { time_ms: column.take()? as u32, bytes: column.take()? });
+    }
+    Ok(ProcessMemory { peak_bytes, usage, samples })
+}
