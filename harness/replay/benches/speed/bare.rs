@@ -33,7 +33,8 @@ pub(crate) fn on_one_thread(mut trace: Trace) -> Result<NamedTempFile> {
         for event in batch.events {
             match event.action {
                 Action::Alloc(_, mut block) => {
-                    (block.site, block.tag, block.lifetime) = (None, None, Lifetime::Heap);
+                    (block.site, block.tag, block.allocator) = (None, None, None);
+                    block.lifetime = Lifetime::Heap;
                     out.ledger.alloc(thread, block)?;
                 }
                 Action::Realloc(slot, to) => {

@@ -178,10 +178,15 @@ impl Planner {
             Action::ScopeBegin => Step::ScopeBegin,
             Action::ScopeEnd => Step::ScopeEnd,
             Action::ThreadStart => return self.start_thread(event.thread.index()),
-            // It counts as an event, and asks nothing of a back end.
-            _ => return self.event += 1,
+            _ => return self.skip(),
         };
         self.call(event.thread.index(), step);
+    }
+
+    /// Adds an event that asks nothing of a back end. Its number still takes room in the window.
+    fn skip(&mut self) {
+        self.event += 1;
+        self.load += 1;
     }
 
     /// Adds a step that is an event.

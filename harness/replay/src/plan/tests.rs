@@ -5,6 +5,8 @@ use std::fmt::Write;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
+use unheap_trace::live::LiveWriter;
+use unheap_trace::{Origin, Phase};
 
 use super::*;
 
@@ -167,6 +169,20 @@ fn a_scope_waits_for_another_threads_use_of_its_block() {
 fn events_keep_their_numbers_across_threads_that_only_end() {
     let rows = format!("0,alloc,a,8\n{}0,free,a\n", "1,thread_end\n".repeat(3 * WINDOW));
     assert_eq!(events(&steps_of(csv(&rows), Order::OneThread)), [1, 3 * WINDOW as u64 + 2]);
+}
+
+#[test]
+fn events_keep_their_numbers_across_phase_marks() {
+    let mut bytes = Vec::new();
+    let mut writer = LiveWriter::new(&mut bytes, &Origin::default()).unwrap();
+    let thread = writer.ledger.start_thread().unwrap();
+    for _ in 0..WINDOW {
+        writer.ledger.begin_phase(thread, Phase::Play).unwrap();
+        writer.ledger.frame(thread).unwrap();
+    }
+    writer.finish(&[]).unwrap();
+    let planned = events(&steps_of(Trace::from_bytes("t", bytes).unwrap(), Order::OneThread));
+    assert!(planned.into_iter().eq((1..=WINDOW as u64).map(|frame| 2 * frame)));
 }
 
 #[test]

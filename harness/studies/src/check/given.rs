@@ -1,5 +1,6 @@
 //! Tries the user's own traces, under every condition that a search would.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -11,6 +12,7 @@ use unheap_trace::{Action, Event, Summary};
 use super::bench::{Bench, Conditions, Topic};
 use super::findings::{Findings, Source, Suspect};
 use super::survey;
+use crate::walk::walk;
 use crate::{Error, Progress, open, stat};
 
 /// A trace of no more events is kept in memory, so that it can be repeated quickly.
@@ -126,8 +128,20 @@ impl Given {
                 Verdict::Broke(again) => violation = again,
                 _ => source.needed_events = Some(needed),
             }
+        } else if let Some(event) = &mut violation.event {
+            *event = self.number_in_script(*event)?;
         }
         Ok((Suspect { script, conditions, violation }, source))
+    }
+
+    /// A script has no phase marks, so its events have lower numbers than the trace's.
+    fn number_in_script(&self, number: u64) -> Result<u64, Error> {
+        let mut marks = 0;
+        walk(&mut self.stored.open()?, |event, place, _| {
+            marks += u64::from(matches!(event.action, Action::Phase(_)));
+            if place.event < number { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        Ok((number - marks).max(1))
     }
 
     /// The first `count` events as a script, and whether it has room for them all.

@@ -83,7 +83,7 @@ impl Profiler {
                 count(self.frame.get_or_insert_default(), block.size);
             }
             Action::Frame => self.end_frame(place.frame),
-            Action::ThreadEnd => {}
+            Action::ThreadEnd | Action::Phase(_) => {}
             _ => _ = self.frame.get_or_insert_default(),
         }
     }

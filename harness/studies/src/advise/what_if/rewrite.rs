@@ -106,7 +106,9 @@ impl<'a, W: Write> Rewriter<'a, W> {
     }
 
     fn alloc(&mut self, thread: ThreadId, mut block: Block, lifetime: Lifetime) -> Option<Slot> {
-        (block.site, block.tag, block.lifetime) = (None, None, lifetime);
+        // The new trace has no names.
+        (block.site, block.tag, block.allocator) = (None, None, None);
+        block.lifetime = lifetime;
         let slot = self.out.ledger.alloc(thread, block);
         self.check(slot)
     }
