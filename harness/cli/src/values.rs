@@ -42,6 +42,14 @@ pub(crate) struct Workers {
     pub(crate) no_huge_pages: bool,
 }
 
+/// What to do with a trace that misses too much of the game's heap.
+#[derive(clap::Args)]
+pub(crate) struct Partial {
+    /// Take a partial trace, though the result covers only what was recorded
+    #[arg(long)]
+    pub(crate) allow_partial: bool,
+}
+
 pub(crate) fn budget(text: &str) -> Result<u64> {
     let bytes = unheap_backends::parse_size(text)?;
     ensure!((1..=1 << 44).contains(&bytes), "use a size from 1 byte to 16TiB");

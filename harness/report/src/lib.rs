@@ -10,6 +10,7 @@ mod any;
 mod chart;
 pub mod check;
 pub mod compare;
+mod coverage;
 pub mod diff;
 mod document;
 pub mod fit;
@@ -23,6 +24,7 @@ pub mod units;
 use serde::Serialize;
 
 pub use any::{AnyResult, Collection};
+pub use coverage::Coverage;
 pub use document::{Document, Table};
 pub use holder::Holder;
 pub use render::{command_line, printable};

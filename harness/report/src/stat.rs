@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::units::{bytes, count, duration};
-use crate::{Document, Report, Table};
+use crate::{Coverage, Document, Report, Table};
 
 /// The result of `unheap stat`. Sizes are requested bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -46,6 +46,9 @@ pub struct Stat {
     pub gaps: Vec<Gap>,
     /// Oddities in the source.
     pub warnings: Vec<String>,
+    /// Whether it misses too much of the game's heap to judge by.
+    #[serde(flatten)]
+    pub coverage: Coverage,
 }
 
 /// Something that a trace's source could not record.
@@ -99,6 +102,12 @@ impl Report for Stat {
             None => self.format.clone(),
         });
         document.table(table);
+        if self.coverage.is_partial {
+            let consequence = "It misses too much of the game's heap to judge by, so a command that \
+                               gives a verdict needs --allow-partial.";
+            let sentences = [consequence.to_owned()].into_iter().chain(self.coverage.explanation());
+            document.list("Partial trace", sentences.collect());
+        }
         let gaps = self.gaps.iter().map(|gap| format!("{}: {}", gap.missing, gap.consequence));
         document.list("Not recorded", gaps.collect());
         document

@@ -4,19 +4,26 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use unheap_replay::{Script, available_memory};
-use unheap_report::{Stat, units};
+use unheap_report::{Coverage, Stat, units};
 
 use crate::{Error, Progress, open, stat};
 
+/// How a trace is to be replayed.
+pub(crate) struct LoadOptions {
+    pub(crate) frames: Option<Range<u64>>,
+    pub(crate) pace: bool,
+    pub(crate) allow_partial: bool,
+}
+
 pub(crate) fn load(
     name: &str,
-    frames: Option<Range<u64>>,
-    pace: bool,
+    LoadOptions { frames, pace, allow_partial }: LoadOptions,
     progress: &Arc<dyn Progress>,
 ) -> Result<(Script, Stat), Error> {
     let mut trace = open(name, progress)?;
     let script = Script::new(&mut trace, frames.clone())?;
     let stat = stat::sum_up(name, &trace, &**progress);
+    check_coverage(name, &stat.coverage, allow_partial)?;
     let reason = match (&frames, stat.frames) {
         _ if stat.allocations == 0 => {
             Some("it has no allocations to replay; check that the recording ran".into())
@@ -35,6 +42,23 @@ pub(crate) fn load(
     }
     check_room(name, script.measured().needed_bytes)?;
     Ok((script, stat))
+}
+
+/// Refuses a partial trace, or a result of one, unless the user has allowed it.
+pub(crate) fn check_coverage(
+    name: &str,
+    coverage: &Coverage,
+    allow_partial: bool,
+) -> Result<(), Error> {
+    if allow_partial || !coverage.is_partial {
+        return Ok(());
+    }
+    let why: String = coverage.explanation().map(|sentence| sentence + " ").collect();
+    let reason = format!(
+        "the trace is partial, so it gets no verdict. {why}Add --allow-partial to judge just what \
+         was recorded."
+    );
+    Err(Error::Unsuitable { name: name.to_owned(), reason })
 }
 
 pub(crate) fn check_room(name: &str, needed: u64) -> Result<(), Error> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use unheap_report::{Gap, Stat};
+use unheap_report::{Coverage, Gap, Stat};
 use unheap_trace::Trace;
 
 use crate::{Error, Progress, open};
@@ -43,5 +43,6 @@ pub(crate) fn sum_up(name: &str, trace: &Trace, progress: &dyn Progress) -> Stat
         knows_touches: !origin.gaps.contains(&unheap_trace::Gap::Touches),
         gaps: gaps.collect(),
         warnings: trace.warnings().to_vec(),
+        coverage: Coverage::new(trace.partial_reasons()),
     }
 }

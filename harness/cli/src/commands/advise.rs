@@ -10,7 +10,7 @@ use unheap_studies::advise::{Hints, Options, advise};
 use unheap_studies::parse_frames;
 
 use crate::output::{Form, Outputs};
-use crate::values::{Workers, files_of};
+use crate::values::{Partial, Workers, files_of};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -32,6 +32,8 @@ pub(crate) struct Arguments {
     /// Do not look through this one
     #[arg(long, value_name = "NAME")]
     not_wrapper: Vec<String>,
+    #[command(flatten)]
+    partial: Partial,
     #[command(flatten)]
     workers: Workers,
     /// Save the result, with every site, as JSON; - prints it in place of the tables
@@ -59,6 +61,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         frames: arguments.frames,
         top: arguments.top.into(),
         hints: Hints { wrappers: arguments.wrapper, not_wrappers: arguments.not_wrapper },
+        allow_partial: arguments.partial.allow_partial,
         huge_pages: !arguments.workers.no_huge_pages,
         timeout: arguments.workers.timeout,
     };

@@ -12,7 +12,7 @@ use unheap_studies::compare::{Options, Pass, compare};
 use unheap_studies::{parse_duration, parse_frames};
 
 use crate::output::{Form, Outputs};
-use crate::values::{Backends, Workers, budget};
+use crate::values::{Backends, Partial, Workers, budget};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -44,6 +44,8 @@ pub(crate) struct Arguments {
     /// The hard cap of the oom pass
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = cap)]
     oom_cap: u64,
+    #[command(flatten)]
+    partial: Partial,
     #[command(flatten)]
     workers: Workers,
     /// Save the result as JSON; - prints it in place of the tables
@@ -79,6 +81,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         frame_budget: arguments.frame_budget,
         oom_cap_bytes: arguments.oom_cap,
         timeout: arguments.workers.timeout,
+        allow_partial: arguments.partial.allow_partial,
         huge_pages: !arguments.workers.no_huge_pages,
     };
     let comparison = compare(&options, &console::progress())?;

@@ -3,9 +3,11 @@
 use std::path::PathBuf;
 use std::slice;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use unheap_report::Coverage;
 
 use crate::output::TraceFile;
+use crate::values::Partial;
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -15,13 +17,30 @@ pub(crate) struct Arguments {
     /// The file to write, whose name ends in .uht or .csv
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
+    #[command(flatten)]
+    partial: Partial,
 }
 
-pub(crate) fn run(Arguments { trace: name, output: path }: &Arguments) -> Result<Outcome> {
+pub(crate) fn run(Arguments { trace: name, output: path, partial }: &Arguments) -> Result<Outcome> {
     let file = TraceFile::new(path, slice::from_ref(name))?;
     let progress = console::progress();
     let mut trace = unheap_studies::open(name, &progress)?;
-    file.write(&mut trace)?;
+    file.write_if(&mut trace, |trace| {
+        let coverage = Coverage::new(trace.partial_reasons());
+        if !coverage.is_partial {
+            return Ok(());
+        }
+        let why = Vec::from_iter(coverage.explanation()).join(" ");
+        let loss = if file.is_csv { ", which CSV cannot say" } else { "" };
+        let warning = format!("{name}: the trace is partial{loss}. {why}");
+        // Other commands would take the CSV for a whole trace, and judge it.
+        ensure!(
+            !file.is_csv || partial.allow_partial,
+            "{warning} Write .uht, or add --allow-partial to save just what was recorded."
+        );
+        progress.warn(&warning);
+        Ok(())
+    })?;
     trace.warnings().iter().for_each(|warning| progress.warn(&format!("{name}: {warning}")));
     let gaps = trace.origin().gaps.clone();
     // The bar goes with its last holder.

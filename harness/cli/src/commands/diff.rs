@@ -8,6 +8,7 @@ use unheap_report::diff::Diff;
 use unheap_studies::diff::{Thresholds, diff};
 
 use crate::output::{Form, Outputs};
+use crate::values::Partial;
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -28,6 +29,8 @@ pub(crate) struct Arguments {
     /// The same for the allocations of a trace, and their bytes
     #[arg(long, value_name = "PERCENT", default_value = "10%", value_parser = percent)]
     allocation_threshold: f64,
+    #[command(flatten)]
+    partial: Partial,
     /// Save the result as JSON; - prints it in place of the tables
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -52,7 +55,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         tails: arguments.tail_threshold,
         allocations: arguments.allocation_threshold,
     };
-    let diff = diff([&arguments.old, &arguments.new], thresholds, &console::progress())?;
+    let inputs = [arguments.old.as_str(), &arguments.new];
+    let diff = diff(inputs, thresholds, arguments.partial.allow_partial, &console::progress())?;
     // The warnings have gone to standard error.
     outputs.deliver_as(&diff, &Diff { warnings: Vec::new(), ..diff.clone() }.document())?;
     Ok(Outcome::of_findings(diff.has_findings()))

@@ -8,7 +8,7 @@ use unheap_report::fit::Fit;
 use unheap_studies::fit::{Options, fit};
 
 use crate::output::{Form, Outputs};
-use crate::values::{Backends, Workers, budget};
+use crate::values::{Backends, Partial, Workers, budget};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -26,6 +26,8 @@ pub(crate) struct Arguments {
     /// Keep to the recorded speed, so that purge timers fire
     #[arg(long)]
     pace: bool,
+    #[command(flatten)]
+    partial: Partial,
     #[command(flatten)]
     workers: Workers,
     /// Save the result as JSON; - prints it in place of the tables
@@ -54,6 +56,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         budget_bytes: arguments.budget,
         budget_file: arguments.budget_file,
         pace: arguments.pace,
+        allow_partial: arguments.partial.allow_partial,
         huge_pages: !arguments.workers.no_huge_pages,
         timeout: arguments.workers.timeout,
     };

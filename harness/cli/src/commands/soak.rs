@@ -11,7 +11,7 @@ use unheap_studies::soak::{Keeper, Options, soak};
 use unheap_studies::{Progress, parse_duration, parse_frames};
 
 use crate::output::{Form, Outputs};
-use crate::values::{Backends, Workers, budget, fresh_seed};
+use crate::values::{Backends, Partial, Workers, budget, fresh_seed};
 use crate::{Outcome, console, signals};
 
 #[derive(clap::Args)]
@@ -39,6 +39,8 @@ pub(crate) struct Arguments {
     /// Take the Ith of N shares of the back ends, from 1/N; `unheap report` merges the results
     #[arg(long, value_name = "I/N", value_parser = shard)]
     shard: Option<(usize, usize)>,
+    #[command(flatten)]
+    partial: Partial,
     #[command(flatten)]
     workers: Workers,
     /// Save the result as JSON, as it goes; - prints it at the end, in place of the table
@@ -98,6 +100,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         budget_bytes: arguments.budget,
         oom_every: arguments.oom_every,
         shard: arguments.shard,
+        allow_partial: arguments.partial.allow_partial,
         huge_pages: !arguments.workers.no_huge_pages,
         timeout: arguments.workers.timeout,
     };

@@ -13,6 +13,7 @@ mod html;
 mod hunt;
 mod names;
 mod outputs;
+mod partial;
 mod record;
 mod shapes;
 mod soak;

@@ -47,7 +47,8 @@ fn the_default_comparison_has_every_figure_in_every_form() {
             "options_first_frame",
             "options_end_frame",
             "options_budget_bytes",
-            "options_frame_budget_ns"
+            "options_frame_budget_ns",
+            "partial_reasons"
         ]
     );
     assert_eq!(csv.lines().count(), 5);

@@ -13,7 +13,7 @@ impl Report for Advisory {
     fn document(&self) -> Document {
         let mut document = Document::default();
         document.title(format!("Advice for {}", self.trace));
-        document.list("Verdict", self.verdict());
+        document.list("Verdict", self.coverage.qualify(self.verdict()));
         let shown = self.shown();
         if !shown.is_empty() {
             let caption = format!("by time in {}, with their frees", self.backend);

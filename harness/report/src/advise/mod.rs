@@ -6,8 +6,8 @@ mod words;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Gap;
 use crate::compare::{Failure, Machine, Spread};
+use crate::{Coverage, Gap};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,6 +24,8 @@ pub struct Advisory {
     pub pins: Option<Pins>,
     pub wrappers: Vec<Wrapper>,
     pub gaps: Vec<Gap>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
     pub failure: Option<Failure>,
     pub machine: Machine,
 }

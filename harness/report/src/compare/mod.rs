@@ -18,8 +18,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Stat;
 use crate::fit::Overrun;
+use crate::{Coverage, Stat};
 pub use ranking::BEYOND_NOISE;
 pub use shapes::{Amount, Class, FrameLoad, LifetimeUnit, PageMap, Profile, Series};
 pub use verdict::{is_speed_undecided, verdict};
@@ -38,6 +38,13 @@ impl Comparison {
     /// Whether a back end failed, or had a frame over the budget.
     pub fn has_findings(&self) -> bool {
         self.results.iter().any(|row| row.status != Status::Ok || row.frames_over_budget() > 0)
+    }
+
+    /// That of all its traces together.
+    pub fn coverage(&self) -> Coverage {
+        let mut coverage = Coverage::default();
+        self.traces.iter().for_each(|it| coverage.include(&it.stat.trace, &it.stat.coverage));
+        coverage
     }
 
     /// Rows go with traces by position, since one may be given twice. Where a script has dropped

@@ -1,5 +1,7 @@
 //! A comparison as CSV: a row for each result, and a column for each of its main figures.
 
+use std::iter::repeat_n;
+
 use serde_json::Value;
 
 use super::Comparison;
@@ -69,11 +71,20 @@ impl Comparison {
             .iter()
             .chain(&SHARED_COLUMNS)
             .map(|path| path.replace("/0", "").replace('/', "_"));
-        let mut rows = vec![names.chain(["unheap_version".to_owned()]).collect::<Vec<_>>()];
-        for result in all["results"].as_array().into_iter().flatten() {
+        let last_names = ["unheap_version", "is_partial", "partial_reasons"].map(String::from);
+        let mut rows = vec![names.chain(last_names).collect::<Vec<_>>()];
+        let traces = self.by_trace();
+        let coverages =
+            traces.iter().flat_map(|(it, rows)| repeat_n(&it.stat.coverage, rows.len()));
+        for (result, coverage) in all["results"].as_array().into_iter().flatten().zip(coverages) {
             let own = COLUMNS.iter().map(|path| cell(result, path));
             let shared = SHARED_COLUMNS.iter().map(|path| cell(&all, path));
-            rows.push(own.chain(shared).chain([env!("CARGO_PKG_VERSION").to_owned()]).collect());
+            let last = [
+                env!("CARGO_PKG_VERSION").to_owned(),
+                coverage.is_partial.to_string(),
+                text_cell(&coverage.caveat().join(" ")),
+            ];
+            rows.push(own.chain(shared).chain(last).collect());
         }
         let mut bytes = Vec::new();
         let mut writer = csv::Writer::from_writer(&mut bytes);
@@ -86,10 +97,14 @@ impl Comparison {
 fn cell(value: &Value, path: &str) -> String {
     match value.pointer(&format!("/{path}")) {
         None | Some(Value::Null) => String::new(),
-        // In many countries a spreadsheet begins a new cell at a semicolon.
-        Some(Value::String(text)) => printable(text).split_inclusive(';').map(inert).collect(),
+        Some(Value::String(text)) => text_cell(text),
         Some(other) => other.to_string(),
     }
+}
+
+/// In many countries a spreadsheet begins a new cell at a semicolon.
+fn text_cell(text: &str) -> String {
+    printable(text).split_inclusive(';').map(inert).collect()
 }
 
 /// Text that a spreadsheet will not run as a formula.

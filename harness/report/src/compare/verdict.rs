@@ -25,7 +25,7 @@ pub fn verdict(stat: &Stat, rows: &[Row]) -> Vec<String> {
     };
     sentences.extend(cautions::of_comparison(&contenders, stat));
     sentences.extend(labelled.iter().flat_map(|entry| cautions::of_backend(entry, stat)));
-    sentences
+    stat.coverage.qualify(sentences)
 }
 
 /// Whether some back end seems well behind on speed with touches, but the runs do not yet show it.

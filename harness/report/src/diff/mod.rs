@@ -6,7 +6,7 @@ mod illustrated;
 use serde::{Deserialize, Serialize};
 
 use crate::units::{count, counted, percent, times};
-use crate::{Document, Report, Table, Unit};
+use crate::{Coverage, Document, Report, Table, Unit};
 
 const SITES_SHOWN: usize = 10;
 
@@ -20,6 +20,8 @@ pub struct Diff {
     pub sites: Vec<SiteChange>,
     pub smear: Option<Smear>,
     pub warnings: Vec<String>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -95,8 +97,8 @@ impl Diff {
         });
         let changes =
             of(Outcome::Regression).chain(of(Outcome::Improvement)).chain(of(Outcome::Noise));
-        self.verdict =
-            [headline].into_iter().chain(changes.map(Change::words)).chain(smear).collect();
+        let verdict = [headline].into_iter().chain(changes.map(Change::words)).chain(smear);
+        self.verdict = self.coverage.qualify(verdict.collect());
         self
     }
 }

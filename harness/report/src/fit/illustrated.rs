@@ -3,7 +3,7 @@
 use super::{Fit, Fitted, Measure};
 use crate::chart::{Bar, Chart, Ink, Rule, Segment};
 use crate::units::{bytes, counted, list};
-use crate::{Document, Report, Unit};
+use crate::{Document, Unit};
 
 pub(super) fn document(fit: &Fit) -> Document {
     let bars = fit.results.iter().filter_map(bar).collect();
@@ -12,8 +12,8 @@ pub(super) fn document(fit: &Fit) -> Document {
     let caption = "The least memory in which each back end gets through the trace: its peak \
                    footprint, or the length of its fixed heap.";
     sections.chart("Least budget", caption, chart);
-    let mut document = fit.document().with_after_table(sections);
-    document.list("Verdict", verdict(fit));
+    let mut document = fit.tables().with_after_table(sections);
+    document.list("Verdict", fit.coverage.qualify(verdict(fit)));
     document
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compare::{Failure, Machine, Status};
 use crate::units::{bytes, count, counted, list};
-use crate::{Document, Holder, Report, Table, Unit, holder};
+use crate::{Coverage, Document, Holder, Report, Table, Unit, holder};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -20,6 +20,8 @@ pub struct Fit {
     pub tags: Vec<TagBudget>,
     pub frame_limits: Vec<FrameLimit>,
     pub notes: Vec<String>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
     pub machine: Machine,
 }
 
@@ -112,6 +114,18 @@ impl Fit {
             || self.frame_limits.iter().any(|limit| !limit.fits)
     }
 
+    fn tables(&self) -> Document {
+        let mut document = Document::default();
+        document.title(&self.trace);
+        let [live, touched] = [self.peak_live_bytes, self.peak_touched_bytes].map(bytes);
+        document.paragraph(format!("At their peaks, {live} are live and {touched} are touched."));
+        self.describe_backends(&mut document);
+        self.describe_tags(&mut document);
+        self.describe_frames(&mut document);
+        document.list("Notes", self.notes.clone());
+        document
+    }
+
     fn describe_backends(&self, document: &mut Document) {
         let budget = self.budget_bytes.map(|budget| format!("in {}", bytes(budget)));
         let header = ["back end", "by its", "least budget", "in bytes", "committed"];
@@ -179,15 +193,7 @@ impl Report for Fit {
     const KIND: &str = "fit";
 
     fn document(&self) -> Document {
-        let mut document = Document::default();
-        document.title(&self.trace);
-        let [live, touched] = [self.peak_live_bytes, self.peak_touched_bytes].map(bytes);
-        document.paragraph(format!("At their peaks, {live} are live and {touched} are touched."));
-        self.describe_backends(&mut document);
-        self.describe_tags(&mut document);
-        self.describe_frames(&mut document);
-        document.list("Notes", self.notes.clone());
-        document
+        self.tables().with_after_table(self.coverage.section())
     }
 
     fn illustrated(&self) -> Document {

@@ -3,7 +3,7 @@
 use super::{Point, Soak, Soaked, Verdict};
 use crate::chart::{Axis, Chart, Ink, Mark, Plot, Rule, Series};
 use crate::units::list;
-use crate::{Document, Report, Unit};
+use crate::{Document, Unit};
 
 pub(super) fn document(soak: &Soak) -> Document {
     let line = |name: &str, ink, row: &Soaked, figure: fn(&Point) -> f64| {
@@ -34,8 +34,8 @@ pub(super) fn document(soak: &Soak) -> Document {
                    the trace itself leaks. A faster back end does more laps in the time.";
     let mut sections = Document::default();
     sections.chart("Lap by lap", caption, Chart::plots(plots));
-    let mut document = soak.document().with_after_table(sections);
-    document.list("Verdict", verdict(soak));
+    let mut document = soak.tables().with_after_table(sections);
+    document.list("Verdict", soak.coverage.qualify(verdict(soak)));
     document
 }
 

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compare::{Failure, Machine, Status};
 use crate::units::{bytes, count, counted, duration, list, mib, percent, span};
-use crate::{Document, Holder, Report, Table, holder, printable};
+use crate::{Coverage, Document, Holder, Report, Table, holder, printable};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -21,6 +21,8 @@ pub struct Soak {
     pub is_complete: bool,
     /// The number and the count of each shard that is in it.
     pub shards: Vec<[u64; 2]>,
+    #[serde(flatten)]
+    pub coverage: Coverage,
     pub machine: Machine,
 }
 
@@ -122,6 +124,7 @@ impl Soak {
         self.results.extend(other.results);
         self.time_ns = self.time_ns.saturating_add(other.time_ns);
         self.shards.extend(other.shards);
+        self.coverage.merge(other.coverage);
         self.is_complete &= other.is_complete;
     }
 
@@ -140,31 +143,7 @@ impl Soak {
         (!is_whole).then(|| format!("This is not each shard once, but {names}."))
     }
 
-    fn title(&self) -> String {
-        format!("Soak of {}", list(self.traces.iter().map(|looped| &looped.trace), "and"))
-    }
-}
-
-/// A test suite for each soak.
-pub(crate) fn junit(soaks: &[&Soak]) -> String {
-    let mut report = quick_junit::Report::new("unheap soak");
-    for soak in soaks {
-        let mut suite = TestSuite::new(printable(&soak.title()));
-        suite.add_test_cases(soak.results.iter().map(Soaked::test_case));
-        if let Some(words) = soak.odd_shards().filter(|_| soak.shards.len() > 1) {
-            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-            status.set_message(words);
-            suite.add_test_case(TestCase::new("shards", status));
-        }
-        report.add_test_suite(suite);
-    }
-    report.to_string().expect("writing to memory cannot fail")
-}
-
-impl Report for Soak {
-    const KIND: &str = "soak";
-
-    fn document(&self) -> Document {
+    fn tables(&self) -> Document {
         let mut document = Document::default();
         document.title(self.title());
         if !self.is_complete {
@@ -186,6 +165,36 @@ impl Report for Soak {
             document.table(holder::table("left by", &looped.leaks));
         }
         document
+    }
+
+    fn title(&self) -> String {
+        format!("Soak of {}", list(self.traces.iter().map(|looped| &looped.trace), "and"))
+    }
+}
+
+/// A test suite for each soak.
+pub(crate) fn junit(soaks: &[&Soak]) -> String {
+    let mut report = quick_junit::Report::new("unheap soak");
+    for soak in soaks {
+        // Of a case that passes, many viewers show only the names.
+        let scope = if soak.coverage.is_partial { ", only as far as it was recorded" } else { "" };
+        let mut suite = TestSuite::new(printable(&(soak.title() + scope)));
+        suite.add_test_cases(soak.results.iter().map(|row| row.test_case(&soak.coverage)));
+        if let Some(words) = soak.odd_shards().filter(|_| soak.shards.len() > 1) {
+            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+            status.set_message(words);
+            suite.add_test_case(TestCase::new("shards", status));
+        }
+        report.add_test_suite(suite);
+    }
+    report.to_string().expect("writing to memory cannot fail")
+}
+
+impl Report for Soak {
+    const KIND: &str = "soak";
+
+    fn document(&self) -> Document {
+        self.tables().with_after_table(self.coverage.section())
     }
 
     fn illustrated(&self) -> Document {
@@ -243,7 +252,7 @@ impl Soaked {
             .filter(|words| !words.is_empty())
     }
 
-    fn test_case(&self) -> TestCase {
+    fn test_case(&self, coverage: &Coverage) -> TestCase {
         let mut status = match self.verdict {
             Verdict::Stable if self.is_conclusive => TestCaseStatus::success(),
             Verdict::Stable => TestCaseStatus::skipped(),
@@ -255,6 +264,9 @@ impl Soaked {
         self.command.iter().for_each(|command| _ = status.set_description(printable(command)));
         let mut case = TestCase::new(printable(&self.backend), status);
         case.set_classname("soak").set_time(Duration::from_nanos(self.time_ns));
+        if coverage.is_partial {
+            case.set_system_out(printable(&coverage.caveat().join(" ")));
+        }
         case
     }
 }

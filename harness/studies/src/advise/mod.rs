@@ -21,7 +21,7 @@ use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replayer, Script, Settings};
 use unheap_report::advise::{Advice, Advised, Advisory};
 
-use crate::load::load;
+use crate::load::{LoadOptions, load};
 use crate::saved::{failure_of, machine};
 pub use crate::sites::Hints;
 use crate::sites::Owners;
@@ -43,6 +43,8 @@ pub struct Options {
     pub top: usize,
     /// What the user knows about wrappers.
     pub hints: Hints,
+    /// Whether to judge a partial trace by what was recorded.
+    pub allow_partial: bool,
     /// Whether back ends may have transparent huge pages.
     pub huge_pages: bool,
     /// How long a back end may make no progress.
@@ -63,8 +65,9 @@ struct Study<'a> {
 
 /// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
 pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisory, Error> {
-    let Options { ref backend, huge_pages, timeout, .. } = *options;
-    let (script, stat) = load(&options.trace, options.frames.clone(), false, progress)?;
+    let Options { ref backend, allow_partial, huge_pages, timeout, .. } = *options;
+    let loading = LoadOptions { frames: options.frames.clone(), pace: false, allow_partial };
+    let (script, stat) = load(&options.trace, loading, progress)?;
     let watcher = Arc::clone(progress);
     let settings = Settings { huge_pages, timeout, pace: false, memory_cap: None };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
@@ -98,6 +101,7 @@ pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisor
         top: options.top as u64,
         wrappers: owners.wrappers(),
         gaps: stat.gaps,
+        coverage: stat.coverage,
         machine: machine(),
         ..Advisory::default()
     };

@@ -13,7 +13,7 @@ use unheap_backends::Spec;
 use unheap_replay::{Replayer, Settings};
 use unheap_report::compare::{self as saved, Comparison, TraceResult};
 
-use crate::load::{check_room, load};
+use crate::load::{LoadOptions, check_room, load};
 use crate::saved::{machine, nanoseconds};
 use crate::{Error, Progress};
 pub(crate) use field::Field;
@@ -64,6 +64,8 @@ pub struct Options {
     pub oom_cap_bytes: u64,
     /// How long a back end may make no progress.
     pub timeout: Duration,
+    /// Whether to judge a partial trace by what was recorded.
+    pub allow_partial: bool,
     /// Whether back ends may have transparent huge pages.
     pub huge_pages: bool,
 }
@@ -79,17 +81,15 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
         return Err(Error::Unsuitable { name: "--budget".into(), reason });
     }
     let watcher = Arc::clone(progress);
-    let Options { huge_pages, timeout, pace, .. } = *options;
+    let Options { huge_pages, timeout, pace, allow_partial, .. } = *options;
     let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
     if options.passes.contains(&Pass::Oom) {
         check_room("--oom-cap", options.oom_cap_bytes)?;
     }
     // Every trace is read, and every back end tried, before anything is measured at length.
-    let scripts = options
-        .traces
-        .iter()
-        .map(|name| load(name, options.frames.clone(), options.pace, progress));
+    let loading = || LoadOptions { frames: options.frames.clone(), pace, allow_partial };
+    let scripts = options.traces.iter().map(|name| load(name, loading(), progress));
     let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
     let fields = scripts
         .iter()

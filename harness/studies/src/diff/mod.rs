@@ -13,6 +13,7 @@ use std::sync::Arc;
 use unheap_report::AnyResult;
 use unheap_report::diff::{Diff, Outcome};
 
+use crate::load::check_coverage;
 use crate::{Error, Progress, read_result};
 
 /// How much more of each kind of figure is a regression, as a share of the old.
@@ -32,21 +33,27 @@ pub struct Thresholds {
 pub fn diff(
     [old, new]: [&str; 2],
     thresholds: Thresholds,
+    allow_partial: bool,
     progress: &Arc<dyn Progress>,
 ) -> Result<Diff, Error> {
     let mut diff = Diff { old: old.to_owned(), new: new.to_owned(), ..Diff::default() };
     let unsuitable = |reason| Err(Error::Unsuitable { name: format!("{old} and {new}"), reason });
     let read = |name: &str| is_json(name.as_ref()).then(|| read_result(name.as_ref())).transpose();
-    match (read(old)?, read(new)?) {
-        (None, None) => recordings::compare([old, new], thresholds, progress, &mut diff)?,
+    let coverages = match (read(old)?, read(new)?) {
+        (None, None) => {
+            recordings::compare([old, new], thresholds, allow_partial, progress, &mut diff)?
+        }
         (Some(AnyResult::Compare(old)), Some(AnyResult::Compare(new))) => {
             results::of_compare([&old, &new], thresholds, &mut diff);
+            [old.coverage(), new.coverage()]
         }
         (Some(AnyResult::Fit(old)), Some(AnyResult::Fit(new))) => {
             results::of_fit([&old, &new], thresholds, &mut diff);
+            [old.coverage, new.coverage]
         }
         (Some(AnyResult::Soak(old)), Some(AnyResult::Soak(new))) => {
             results::of_soak([&old, &new], thresholds, &mut diff);
+            [old.coverage, new.coverage]
         }
         (first, second) => {
             // A file that is missing or empty should be named as such.
@@ -63,6 +70,10 @@ pub fn diff(
                 "they are {first} and {second}; give two traces, or two results of compare, fit or soak"
             ));
         }
+    };
+    for (name, coverage) in [old, new].into_iter().zip(&coverages) {
+        check_coverage(name, coverage, allow_partial)?;
+        diff.coverage.include(name, coverage);
     }
     diff.warnings.iter().for_each(|warning| progress.warn(warning));
     // Two back ends that merely ran are no ground for a pass.

@@ -5,11 +5,12 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use unheap_report::diff::{Diff, SiteChange, Smear};
-use unheap_report::{Holder, Stat, Unit};
+use unheap_report::{Coverage, Holder, Stat, Unit};
 
 use super::gauge::{Changes, Gauge};
 use super::{Thresholds, results};
 use crate::holders::Holdings;
+use crate::load::check_coverage;
 use crate::sites::{Hints, Owners, Survey};
 use crate::statistics::quantile;
 use crate::walk::{made_by, walk};
@@ -34,7 +35,7 @@ struct Draft {
 }
 
 impl Draft {
-    fn of(name: &str, progress: &Arc<dyn Progress>) -> Result<Self, Error> {
+    fn of(name: &str, allow_partial: bool, progress: &Arc<dyn Progress>) -> Result<Self, Error> {
         let (mut trace, mut frames) = (open(name, progress)?, Vec::new());
         let (mut holdings, mut survey) = (Holdings::default(), Survey::default());
         walk(&mut trace, |event, place, symbols| {
@@ -47,6 +48,7 @@ impl Draft {
             ControlFlow::Continue(())
         })?;
         let stat = stat::sum_up(name, &trace, &**progress);
+        check_coverage(name, &stat.coverage, allow_partial)?;
         if stat.allocations == 0 {
             let reason = "it has no allocations to compare; check that the recording ran".into();
             return Err(Error::Unsuitable { name: name.to_owned(), reason });
@@ -70,13 +72,16 @@ impl Profile {
     }
 }
 
+/// Adds the changes to `diff`, and returns what each trace covers.
 pub(super) fn compare(
     names: [&str; 2],
     thresholds: Thresholds,
+    allow_partial: bool,
     progress: &Arc<dyn Progress>,
     diff: &mut Diff,
-) -> Result<(), Error> {
-    let drafts = [Draft::of(names[0], progress)?, Draft::of(names[1], progress)?];
+) -> Result<[Coverage; 2], Error> {
+    let draft = |name| Draft::of(name, allow_partial, progress);
+    let drafts = [draft(names[0])?, draft(names[1])?];
     let wrappers = drafts.iter().flat_map(|draft| draft.owners.wrappers());
     let wrappers: Vec<_> = wrappers.map(|wrapper| wrapper.function).collect();
     let profiles = drafts.map(|draft| draft.finish(&wrappers));
@@ -122,7 +127,7 @@ pub(super) fn compare(
         .fold((0, 0.0), |(sites, sum), share| (sites + u64::from(share > 0.0), sum + share));
     diff.smear = (share > 0.0).then_some(Smear { sites, share });
     diff.warnings.extend(warnings(pair));
-    Ok(())
+    Ok(profiles.map(|profile| profile.stat.coverage))
 }
 
 /// Those that changed, from the one that added the most allocations.

@@ -14,7 +14,7 @@ use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
 use unheap_report::fit::{Fit, Fitted, Measure};
 
-use crate::load::load;
+use crate::load::{LoadOptions, load};
 use crate::saved::{failure_of, machine};
 use crate::{Error, Progress};
 use budget_file::BudgetFile;
@@ -35,6 +35,8 @@ pub struct Options {
     pub budget_file: Option<PathBuf>,
     /// Whether to keep to the recorded speed.
     pub pace: bool,
+    /// Whether to judge a partial trace by what was recorded.
+    pub allow_partial: bool,
     /// Whether back ends may have transparent huge pages.
     pub huge_pages: bool,
     /// How long a back end may make no progress.
@@ -45,9 +47,10 @@ pub struct Options {
 pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
     let file =
         options.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
-    let (script, stat) = load(&options.trace, None, options.pace, progress)?;
+    let Options { huge_pages, timeout, pace, allow_partial, .. } = *options;
+    let loading = LoadOptions { frames: None, pace, allow_partial };
+    let (script, stat) = load(&options.trace, loading, progress)?;
     file.suits(&stat, script.peak_threads())?;
-    let Options { huge_pages, timeout, pace, .. } = *options;
     let watcher = Arc::clone(progress);
     let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
@@ -67,6 +70,7 @@ pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error
         peak_live_bytes: stat.peak_live_bytes,
         peak_touched_bytes: stat.peak_touched_bytes,
         budget_bytes: options.budget_bytes.or(file.total_bytes()),
+        coverage: stat.coverage,
         machine: machine(),
         ..Fit::default()
     };

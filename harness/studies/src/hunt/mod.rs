@@ -186,6 +186,7 @@ fn measure(
         budget_bytes: None,
         frame_budget: None,
         oom_cap_bytes: 0,
+        allow_partial: false,
         timeout: schedule.hang_timeout(),
         huge_pages: true,
     };

@@ -246,6 +246,7 @@ impl<'a> Contestant<'a> {
             options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten(),
         );
         words.extend((!huge_pages).then(|| "--no-huge-pages".to_owned()));
+        words.extend(self.options.allow_partial.then(|| "--allow-partial".to_owned()));
         unheap_report::command_line(words.iter().map(String::as_str))
     }
 }

@@ -43,6 +43,8 @@ pub struct Options {
     pub oom_every: Option<u64>,
     /// Which part of the work to do, from 1, and of how many.
     pub shard: Option<(usize, usize)>,
+    /// Whether to judge a partial trace by what was recorded.
+    pub allow_partial: bool,
     /// Whether back ends may have transparent huge pages.
     pub huge_pages: bool,
     /// How long a back end may make no progress.
@@ -89,6 +91,7 @@ pub fn soak(
         machine: machine(),
         ..Soak::default()
     };
+    reels.iter().for_each(|reel| soak.coverage.include(&reel.name, &reel.coverage));
     let interval = (options.time / 100).clamp(INTERVALS.start, INTERVALS.end);
     let (start, mut next_keep) = (Instant::now(), Duration::ZERO);
     progress.step("soaking", 0, 1);

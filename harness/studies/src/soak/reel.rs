@@ -5,17 +5,19 @@ use std::path::Path;
 use std::sync::Arc;
 
 use unheap_replay::Script;
+use unheap_report::Coverage;
 use unheap_report::soak::Looped;
 use unheap_trace::{Trace, workloads};
 
 use super::Options;
 use super::leaks::Leaks;
-use crate::load::load;
+use crate::load::{LoadOptions, load};
 use crate::walk::walk;
 use crate::{Error, Progress};
 
 pub(super) struct Reel {
-    name: String,
+    pub(super) name: String,
+    pub(super) coverage: Coverage,
     /// For a workload, one sample of it.
     pub(super) script: Script,
     /// A workload's spec, to which a seed is to be added, and any seed that it had.
@@ -35,14 +37,20 @@ impl Reel {
     ) -> Result<Self, Error> {
         let workload = without_seed(name);
         let frames = options.frames.clone().filter(|_| workload.is_none());
-        let (script, stat) = load(name, frames.clone(), false, progress)?;
+        let loading = LoadOptions {
+            frames: frames.clone(),
+            pace: false,
+            allow_partial: options.allow_partial,
+        };
+        let (script, stat) = load(name, loading, progress)?;
         let events = frames.as_ref().map(|frames| events_in(&script, frames)).transpose()?;
         let leaks = match workload {
             Some(_) => Leaks::default(),
             None => Leaks::find(&script, frames.clone(), &stat)?,
         };
         let has_clock = stat.duration_ns.is_some_and(|ns| ns > 0);
-        Ok(Self { name: name.to_owned(), script, workload, frames, events, leaks, has_clock })
+        let (name, coverage) = (name.to_owned(), stat.coverage);
+        Ok(Self { name, coverage, script, workload, frames, events, leaks, has_clock })
     }
 
     pub(super) fn is_generated(&self) -> bool {
