@@ -16,6 +16,7 @@ mod document;
 pub mod fit;
 mod holder;
 pub mod hunt;
+mod process;
 mod render;
 pub mod soak;
 mod stat;
@@ -27,8 +28,9 @@ pub use any::{AnyResult, Collection};
 pub use coverage::Coverage;
 pub use document::{Document, Table};
 pub use holder::Holder;
+pub use process::{MemoryParts, RecordedProcess};
 pub use render::{command_line, printable};
-pub use stat::{Gap, Stat};
+pub use stat::{Gap, NamedBlocks, PhaseMark, Stat};
 pub use units::Unit;
 
 /// The version of the JSON's layout.

@@ -3,7 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use crate::units::{bytes, count, duration};
-use crate::{Coverage, Document, Report, Table};
+use crate::{Coverage, Document, RecordedProcess, Report, Table};
+
+/// Of each list. The JSON has the rest.
+const ROWS_SHOWN: usize = 20;
 
 /// The result of `unheap stat`. Sizes are requested bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -49,6 +52,42 @@ pub struct Stat {
     /// Whether it misses too much of the game's heap to judge by.
     #[serde(flatten)]
     pub coverage: Coverage,
+    /// The process's own memory.
+    #[serde(flatten)]
+    pub process: RecordedProcess,
+    /// Marks of loading, play or a level.
+    #[serde(default)]
+    pub phase_marks: u64,
+    /// The first of those marks. Only `unheap stat` lists them, and the next two.
+    pub phases: Option<Vec<PhaseMark>>,
+    /// The subsystems, from the one with the highest peak.
+    pub tags: Option<Vec<NamedBlocks>>,
+    /// The engine's own allocators, in the same order.
+    pub allocators: Option<Vec<NamedBlocks>>,
+}
+
+/// Where a part of the run begins.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PhaseMark {
+    /// `loading`, `play` or `level`.
+    pub phase: String,
+    /// A level's name.
+    pub name: Option<String>,
+    /// The frame that the mark is in, if the trace has frames.
+    pub frame: Option<u64>,
+    /// The mark's number among the events.
+    pub event: u64,
+}
+
+/// The blocks that have one tag, or that one of the engine's allocators served.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NamedBlocks {
+    /// The tag or the allocator.
+    pub name: String,
+    /// Successful allocations, reallocs among them.
+    pub allocations: u64,
+    /// The most bytes live at once.
+    pub peak_live_bytes: u64,
 }
 
 /// Something that a trace's source could not record.
@@ -63,6 +102,33 @@ pub struct Gap {
 impl Stat {
     pub(crate) fn calls(&self) -> u64 {
         self.allocations.saturating_add(self.frees)
+    }
+
+    fn describe_phases(&self, document: &mut Document) {
+        let mut table = Table::new(&["phase", "name", "frame", "event"], 2);
+        for mark in self.phases.iter().flatten().take(ROWS_SHOWN) {
+            let (name, frame) = (mark.name.clone(), mark.frame.map_or("-".into(), count));
+            table.row([mark.phase.clone(), name.unwrap_or_default(), frame, count(mark.event)]);
+        }
+        add_section("Phases", table, self.phase_marks, document);
+    }
+}
+
+fn describe_blocks(heading: &str, all: &[NamedBlocks], document: &mut Document) {
+    let mut table = Table::new(&["name", "allocations", "peak live bytes"], 1);
+    for blocks in all.iter().take(ROWS_SHOWN) {
+        table.row([blocks.name.clone(), count(blocks.allocations), bytes(blocks.peak_live_bytes)]);
+    }
+    add_section(heading, table, all.len() as u64, document);
+}
+
+/// Adds a table of the first of `total` rows, unless it is empty.
+fn add_section(heading: &str, table: Table, total: u64, document: &mut Document) {
+    let shown = table.rows.len() as u64;
+    if shown > 0 {
+        let caption = (shown < total).then(|| format!("the first {shown} of {}", count(total)));
+        document.heading(heading, caption.unwrap_or_default());
+        document.table(table);
     }
 }
 
@@ -89,7 +155,9 @@ impl Report for Stat {
         for (name, number) in counts {
             table.row([name.to_owned(), count(number)]);
         }
-        for (name, size) in sizes {
+        let process_peak =
+            self.process.process_peak_bytes.map(|size| ("peak of the process", size));
+        for (name, size) in sizes.into_iter().chain(process_peak) {
             table.row([name.to_owned(), count(size), bytes(size)]);
         }
         if let Some(ns) = self.duration_ns {
@@ -102,12 +170,20 @@ impl Report for Stat {
             None => self.format.clone(),
         });
         document.table(table);
+        if let Some(words) = self.process.describe() {
+            document.heading("Process memory", words + ".");
+        }
         if self.coverage.is_partial {
             let consequence = "It misses too much of the game's heap to judge by, so a command that \
                                gives a verdict needs --allow-partial.";
             let sentences = [consequence.to_owned()].into_iter().chain(self.coverage.explanation());
             document.list("Partial trace", sentences.collect());
         }
+        for (heading, all) in [("Tags", &self.tags), ("The engine's allocators", &self.allocators)]
+        {
+            describe_blocks(heading, all.as_deref().unwrap_or_default(), &mut document);
+        }
+        self.describe_phases(&mut document);
         let gaps = self.gaps.iter().map(|gap| format!("{}: {}", gap.missing, gap.consequence));
         document.list("Not recorded", gaps.collect());
         document

@@ -10,6 +10,8 @@ use unheap_trace::{Block, Name, SiteId};
 use crate::sites::Owners;
 
 const NAMED: usize = 5;
+/// Stands for a stack that shows nothing but an allocator.
+const NO_CALLER: &str = "an unknown caller";
 
 /// Blocks that are alike in all that says whose they are.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -46,7 +48,9 @@ impl Holdings {
     /// Largest first. Sizes stand in for sites that are unknown.
     pub(crate) fn by_site(&self, owners: &Owners) -> Vec<Holder> {
         self.group(|class| match (class.site, class.size_log2) {
-            (Some(site), _) => Some(("site", owners.name(site))),
+            (Some(site), _) => {
+                Some(("site", owners.name(site).unwrap_or_else(|| NO_CALLER.into())))
+            }
             (_, log2) => Some(("size", format!("up to {}", units::bytes(1 << log2?)))),
         })
     }

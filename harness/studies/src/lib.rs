@@ -23,7 +23,7 @@ mod walk;
 
 pub use progress::{Progress, open};
 pub use saved::read_result;
-pub use stat::stat;
+pub use stat::{describe_memory, stat};
 pub use text::{parse_duration, parse_frames};
 
 /// Bad input, or a failure of the harness. A back end's failure is a result, and not an error.

@@ -39,6 +39,19 @@ impl MemoryUsage {
         self.parts().into_iter().fold(0, u64::saturating_add)
     }
 
+    /// The share of it that the trace explains, from 0 to 1. Of no memory, none is missed.
+    pub fn heap_share(&self) -> f64 {
+        match self.total_bytes() {
+            0 => 1.0,
+            total => self.heap_bytes as f64 / total as f64,
+        }
+    }
+
+    /// All but the heap.
+    pub fn outside_heap_bytes(&self) -> u64 {
+        self.total_bytes() - self.heap_bytes
+    }
+
     pub(crate) fn parts(&self) -> [u64; 5] {
         [
             self.heap_bytes,

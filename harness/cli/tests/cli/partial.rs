@@ -233,3 +233,59 @@ fn a_finding_after_phase_marks_is_shrunk_and_placed() {
     let places = ["events", "event", "repeat", "source_event"].map(|key| &finding[key]);
     assert_eq!(places, [2, 2, 1, 7]);
 }
+
+#[test]
+fn stat_says_what_the_trace_explains() {
+    let sandbox = recordings(REASON);
+    let stat = sandbox.json("stat part.uht", 0);
+    let expected = json!({
+        "is_partial": true,
+        "partial_reasons": [REASON],
+        "process_peak_bytes": 8 << 20,
+        "process_memory": {
+            "total_bytes": 8 << 20, "heap_bytes": 2 << 20, "heap_share": 0.25,
+            "outside_heap_bytes": 6 << 20, "static_bytes": 5 << 20, "stack_bytes": 1 << 20,
+            "driver_and_jit_bytes": 0, "unexplained_bytes": 0,
+        },
+        "tags": [{"name": "world", "allocations": 1, "peak_live_bytes": 1 << 20}],
+        "allocators": [{"name": "pool", "allocations": 10 * FRAMES, "peak_live_bytes": 640}],
+        "phases": [
+            {"phase": "level", "name": "forest", "frame": 0, "event": 1},
+            {"phase": "loading", "name": null, "frame": 0, "event": 2},
+            {"phase": "play", "name": null, "frame": 2, "event": 46},
+            {"phase": "loading", "name": null, "frame": FRAMES, "event": 21 * FRAMES + 5},
+        ],
+    });
+    expected.as_object().unwrap().iter().for_each(|(key, value)| assert_eq!(&stat[key], value));
+    let text = unwrapped(&sandbox.run("stat part.uht", 0).0);
+    let memory = "the trace explains 2.00 MiB (25%) of the process's 8.00 MiB; the rest is static \
+                  data 5.00 MiB, stacks 1.00 MiB.";
+    for words in [memory, REASON, "pool 400 640 B", "level forest 0 1", "play 2 46"] {
+        assert!(text.contains(words), "{text}");
+    }
+
+    let generated = sandbox.json("stat churn:frames=1", 0);
+    assert_eq!(generated.get("process_peak_bytes"), Some(&Value::Null));
+    assert_eq!(generated["is_partial"], false);
+}
+
+#[test]
+fn fit_says_when_only_the_heap_fits() {
+    const WARNING: &str =
+        "With tlsf the heap fits in 4.00 MiB, but the heap plus the 6.00 MiB outside it would not.";
+    let sandbox = recordings(REASON);
+    let files = "--markdown r.md --html r.html";
+    let (terminal, _) = sandbox.run(&format!("fit whole.uht -b tlsf --budget 4MiB {files}"), 0);
+    for form in [terminal, sandbox.read("r.md"), sandbox.read("r.html")].map(|it| unwrapped(&it)) {
+        assert!(form.contains(WARNING) && form.contains("static data 5.00 MiB, stacks 1.00 MiB"));
+    }
+    for (budget, status, fits) in
+        [("512KiB", 1, [false; 2]), ("4MiB", 0, [true, false]), ("8MiB", 0, [true; 2])]
+    {
+        let command = format!("fit whole.uht -b tlsf --budget {budget} --markdown r.md");
+        let row = &sandbox.json(&command, status)["results"][0];
+        assert_eq!([&row["fits"], &row["process_fits"]], fits);
+        assert_eq!(row["min_process_bytes"], row["min_budget_bytes"].as_u64().unwrap() + (6 << 20));
+        assert_eq!(sandbox.read("r.md").contains("would not"), budget == "4MiB");
+    }
+}

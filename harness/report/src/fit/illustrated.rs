@@ -34,8 +34,12 @@ fn verdict(fit: &Fit) -> Vec<String> {
     });
     let budget = fit.budget_bytes.map(bytes).map(|budget| match (&*fitting, &*over) {
         ("", _) => format!("No back end fits in {budget}."),
-        (_, "") => format!("It fits in {budget} with {fitting}."),
-        _ => format!("It fits in {budget} with {fitting}, but not with {over}."),
+        (_, "") => format!("The heap fits in {budget} with {fitting}."),
+        _ => format!("The heap fits in {budget} with {fitting}, but not with {over}."),
+    });
+    let budget = budget.map(|words| match fit.only_the_heap_fits() {
+        Some(warning) => format!("{words} {warning}"),
+        None => words,
     });
     let needs = fit.results.iter().filter_map(|row| Some((row.min_budget_bytes?, &row.backend)));
     let least =

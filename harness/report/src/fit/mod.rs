@@ -2,12 +2,13 @@
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
 mod illustrated;
+mod outside_heap;
 
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Failure, Machine, Status};
 use crate::units::{bytes, count, counted, list};
-use crate::{Coverage, Document, Holder, Report, Table, Unit, holder};
+use crate::{Coverage, Document, Holder, RecordedProcess, Report, Table, Unit, holder};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,6 +23,8 @@ pub struct Fit {
     pub notes: Vec<String>,
     #[serde(flatten)]
     pub coverage: Coverage,
+    #[serde(flatten)]
+    pub process: RecordedProcess,
     pub machine: Machine,
 }
 
@@ -36,6 +39,10 @@ pub struct Fitted {
     pub peak_committed_bytes: Option<u64>,
     pub fits: Option<bool>,
     pub overrun: Option<Overrun>,
+    /// The least budget, and the process's memory outside the heap.
+    pub min_process_bytes: Option<u64>,
+    /// Whether the budget holds that too. If not, that is no finding: a budget is the heap's.
+    pub process_fits: Option<bool>,
 }
 
 /// What a budget bounds.
@@ -120,6 +127,7 @@ impl Fit {
         let [live, touched] = [self.peak_live_bytes, self.peak_touched_bytes].map(bytes);
         document.paragraph(format!("At their peaks, {live} are live and {touched} are touched."));
         self.describe_backends(&mut document);
+        self.describe_outside_heap(&mut document);
         self.describe_tags(&mut document);
         self.describe_frames(&mut document);
         document.list("Notes", self.notes.clone());

@@ -71,6 +71,7 @@ pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error
         peak_touched_bytes: stat.peak_touched_bytes,
         budget_bytes: options.budget_bytes.or(file.total_bytes()),
         coverage: stat.coverage,
+        process: stat.process,
         machine: machine(),
         ..Fit::default()
     };
@@ -127,5 +128,11 @@ fn measure(
         }
     }
     fitted.fits = fit.budget_bytes.map(|_| fitted.overrun.is_none());
+    if let Some((parts, least)) = fit.process.process_memory.zip(fitted.min_budget_bytes) {
+        let both = least.saturating_add(parts.outside_heap_bytes);
+        fitted.min_process_bytes = Some(both);
+        fitted.process_fits =
+            fit.budget_bytes.map(|budget| fitted.overrun.is_none() && both <= budget);
+    }
     Ok(())
 }

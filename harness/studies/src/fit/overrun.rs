@@ -71,7 +71,7 @@ fn scene(script: &Script, number: u64) -> Result<Overrun, unheap_replay::Error> 
             is_realloc: matches!(event.action, Action::Realloc(..)),
             request_bytes: block.map(|block| block.size),
             align: block.and_then(|block| Some(block.align?.bytes())),
-            site: block.and_then(|block| Some(owners.name(block.site?))),
+            site: block.and_then(|block| owners.name(block.site?)),
             tag: block.and_then(|block| Some(symbols.text(block.tag?).to_owned())),
             ..Overrun::default()
         };

@@ -68,7 +68,7 @@ fn flows(
     for (&stack, requests) in requests {
         let open: Vec<_> = tree.stack(stack).filter(is_open).take(LONGEST_CHAIN + 1).collect();
         let mut inner = tree.stack(stack).take_while(|frame| !is_open(frame));
-        let is_direct = inner.all(|frame| frame.author != Author::Library);
+        let is_direct = inner.all(|frame| !frame.author.is_library());
         for length in 1..open.len() {
             let chain = open[..length].iter().map(|frame| frame.line.function()).collect();
             let flow = flows.entry(chain).or_insert_with(|| Flow::new(open[0], symbols));

@@ -2,89 +2,224 @@
 
 use unheap_trace::{Site, Symbols};
 
-const ALLOCATORS: [&str; 8] = [
+/// The C library's names, which other allocators put after a prefix, and before any variant's suffix.
+const ALLOCATOR_CALLS: &[&str] = &[
     "malloc",
     "calloc",
     "realloc",
+    "reallocarray",
     "posix_memalign",
     "aligned_alloc",
     "memalign",
+    "valloc",
+    "pvalloc",
     "strdup",
     "strndup",
 ];
-const ALLOCATOR_PREFIXES: [&str; 5] =
-    ["alloc::alloc::", "std::alloc::", "std::sys::alloc::", "__rust", "__rdl_"];
-const LIBRARY_PREFIXES: [&str; 11] = [
-    "std::",
-    "__gnu_cxx::",
-    "absl::",
-    "boost::",
-    "eastl::",
-    "folly::",
-    "alloc::",
-    "core::",
-    "hashbrown::",
-    "allocator_api2::",
-    "unheap_record::",
+const VENDOR_PREFIXES: &[&str] = &[
+    "mi_heap_",
+    "mi_",
+    "je_",
+    "_rjem_",
+    "tc_",
+    "sn_",
+    "scalable_",
+    "tlsf_",
+    "rp",
+    "__libc_",
+    "__GI___libc_",
+    "__interceptor_",
 ];
-const LIBRARY_FOLDERS: [&str; 6] = [
-    "/usr/include/",
-    "/include/c++/",
-    "/rustc/",
-    "/rust/deps/",
-    "/lib/rustlib/",
-    "/.cargo/registry/",
-];
+/// The calls that only those allocators have.
+const VENDOR_CALLS: &[&str] = &["zalloc", "rezalloc", "recalloc", "rallocx", "new", "aligned_"];
+
+/// How one author's frames are known. Inlined frames often have a short name, such as `alloc`, and
+/// stripped ones have none.
+struct Marks {
+    function_prefixes: &'static [&'static str],
+    file_parts: &'static [&'static str],
+    module_prefixes: &'static [&'static str],
+}
+
+const ALLOCATOR: Marks = Marks {
+    function_prefixes: &[
+        "alloc::alloc::",
+        "std::alloc::",
+        "std::sys::alloc::",
+        "core::alloc::",
+        "__rust",
+        "__rdl_",
+        "__rg_",
+        "_Znw",
+        "_Zna",
+        "std::allocator::",
+        "std::allocator_traits::",
+        "std::__new_allocator::",
+        "std::__1::allocator::",
+        "std::__1::allocator_traits::",
+        "std::__1::__libcpp_allocate",
+        "std::__1::__libcpp_operator_new",
+        "__gnu_cxx::new_allocator::",
+        "_mi_",
+        "mimalloc::",
+        "jemallocator::",
+        "tikv_jemallocator::",
+        "tcmalloc::",
+        "snmalloc::",
+        "unheap_report_",
+        "unheap_record::",
+        "unheap_record_",
+        "unheap_arenas::",
+    ],
+    file_parts: &[
+        "library/alloc/src/alloc.rs",
+        "library/std/src/alloc.rs",
+        "library/std/src/sys/alloc/",
+        "library/core/src/alloc/",
+        "/bits/new_allocator.h",
+        "/bits/alloc_traits.h",
+        "/bits/allocator.h",
+        "/mimalloc-0.",
+        "/libmimalloc-sys-",
+        "jemallocator-",
+        "jemalloc-sys-",
+        "/unheap.h",
+        concat!("/unheap-record-", env!("CARGO_PKG_VERSION_MAJOR"), "."),
+        "/unheap-record/src/",
+        concat!("/unheap-arenas-", env!("CARGO_PKG_VERSION_MAJOR"), "."),
+        "/unheap-arenas/src/",
+        "harness/record/src/",
+        "allocators/arenas/src/",
+    ],
+    module_prefixes: &["libmimalloc", "libjemalloc", "libtcmalloc", "libtbbmalloc", "libunheap_"],
+};
+
+const STANDARD_LIBRARY: Marks = Marks {
+    function_prefixes: &[
+        "std::",
+        "__gnu_cxx::",
+        "alloc::",
+        "core::",
+        "hashbrown::",
+        "allocator_api2::",
+    ],
+    file_parts: &[
+        "/include/c++/",
+        "/rustc/",
+        "/rust/deps/",
+        "/lib/rustlib/",
+        "library/alloc/src/",
+        "library/core/src/",
+        "library/std/src/",
+        "/hashbrown-",
+        "/allocator-api2-",
+    ],
+    module_prefixes: &["libc.so", "libstdc++.so", "libc++.so", "ld-linux"],
+};
+
+const LIBRARY: Marks = Marks {
+    function_prefixes: &["absl::", "boost::", "eastl::", "folly::"],
+    file_parts: &["/usr/include/", "cargo/registry/"],
+    module_prefixes: &[],
+};
+
 const GROWTH_WORDS: [&str; 7] =
     ["realloc", "resize", "reserve", "grow", "append", "mutate", "rehash"];
-const LIBRARY_MODULES: [&str; 4] = ["libc.so", "libstdc++.so", "libc++.so", "ld-linux"];
 
-/// Whose code a frame is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Whose code a frame is, from the nearest to the heap.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Author {
-    /// It hands out a block of the size that it is asked for.
+    /// It hands out a block of the size that it is asked for, or reports one to the recorder.
     Allocator,
-    /// A container, a string or the like.
+    /// A language's own container, string or the like.
+    StandardLibrary,
+    /// Any other library that is known to be one.
     Library,
     Program,
+}
+
+const KNOWN: [(Author, Marks); 3] = [
+    (Author::Allocator, ALLOCATOR),
+    (Author::StandardLibrary, STANDARD_LIBRARY),
+    (Author::Library, LIBRARY),
+];
+
+impl Author {
+    pub(super) fn is_library(self) -> bool {
+        matches!(self, Self::StandardLibrary | Self::Library)
+    }
+
+    fn marked(has: impl Fn(&Marks) -> bool) -> Self {
+        KNOWN.iter().find(|(_, marks)| has(marks)).map_or(Self::Program, |&(author, _)| author)
+    }
+
+    fn of_path(path: &str) -> Self {
+        Self::marked(|marks| starts_with_any(path, marks.function_prefixes))
+    }
 }
 
 pub(super) fn author(site: &Site, symbols: &Symbols) -> Author {
     let by_name = site.function.map_or(Author::Program, |name| author_of(symbols.text(name)));
     let module = site.module.map_or("", |module| file_name(symbols.text(module)));
     let file = site.file.map_or("", |file| symbols.text(file));
-    let is_library = LIBRARY_MODULES.iter().any(|name| module.starts_with(name))
-        || LIBRARY_FOLDERS.iter().any(|folder| file.contains(folder));
-    if by_name == Author::Program && is_library { Author::Library } else { by_name }
+    by_name.min(Author::marked(|marks| {
+        starts_with_any(module, marks.module_prefixes)
+            || marks.file_parts.iter().any(|part| file.contains(part))
+    }))
 }
 
 fn author_of(function: &str) -> Author {
-    let starts = |name: &str, prefixes: &[&str]| prefixes.iter().any(|it| name.starts_with(it));
-    // A Rust trait's method is its type's, unless that is a bare `T` or `str`.
     if let Some((of_type, of_trait)) = function.strip_prefix('<').and_then(|f| f.split_once(" as "))
     {
-        let of_type = of_type.trim_start_matches(['&', '[', '*']).trim_start_matches("mut ");
-        return match starts(
-            if of_type.contains("::") { of_type } else { of_trait },
-            &LIBRARY_PREFIXES,
-        ) {
-            _ if of_trait.starts_with("core::alloc::") => Author::Allocator,
-            true => Author::Library,
-            false => Author::Program,
-        };
+        return author_of_impl(of_type, of_trait);
     }
-    match bare_name(function) {
-        _ if function.starts_with("operator new") => Author::Allocator,
-        name if ALLOCATORS.contains(&name.as_str()) => Author::Allocator,
-        name if starts(&name, &ALLOCATOR_PREFIXES) => Author::Allocator,
-        name if starts(&name, &LIBRARY_PREFIXES) => Author::Library,
-        _ => Author::Program,
+    let name = bare_name(function);
+    let last = name.rsplit("::").next().unwrap_or_default();
+    let is_allocator = is_allocator_call(&name)
+        // A class may have its own, and `#[global_allocator]` puts the others in the game's crate.
+        || starts_with_any(last, &["operator new", "__rust_", "__rg_"])
+        || function.contains("<impl core::alloc::");
+    match function {
+        _ if is_allocator => Author::Allocator,
+        _ if starts_with_any(function, &["<[", "<str>"]) => Author::StandardLibrary,
+        _ => Author::of_path(&name),
     }
+}
+
+/// Of Rust's `<Type as Trait>::method`.
+fn author_of_impl(of_type: &str, of_trait: &str) -> Author {
+    let is_allocator_trait = of_trait.split('>').next().is_some_and(|name| {
+        name.ends_with("::GlobalAlloc") || name.ends_with("::alloc::Allocator")
+    });
+    let of_type = of_type.trim_start_matches(['<', '&', '[', '(', '*']);
+    let of_type =
+        ["mut ", "const ", "dyn "].iter().fold(of_type, |rest, word| rest.trim_start_matches(word));
+    let by_trait = Author::of_path(of_trait);
+    match Author::of_path(of_type) {
+        _ if is_allocator_trait => Author::Allocator,
+        // The `alloc` crate implements its traits for every type, and a bare `T` or `str` is no one's.
+        _ if of_trait.starts_with("alloc::") || !of_type.contains("::") => by_trait,
+        Author::Allocator => Author::Allocator,
+        // A game may implement its own trait for a `Vec`.
+        by_type => by_type.max(by_trait),
+    }
+}
+
+fn is_allocator_call(name: &str) -> bool {
+    let mut calls = VENDOR_PREFIXES.iter().filter_map(|prefix| name.strip_prefix(prefix));
+    ALLOCATOR_CALLS.contains(&name)
+        || calls.any(|call| {
+            starts_with_any(call, ALLOCATOR_CALLS) || starts_with_any(call, VENDOR_CALLS)
+        })
+}
+
+fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }
 
 /// A function's path, without its result, its parameters or any type arguments.
 pub(super) fn bare_name(function: &str) -> String {
-    let function = function.replace("(anonymous namespace)::", "");
+    let function = function.replace("(anonymous namespace)::", "").replace(" -> ", " ");
     // Rust writes a method as `<Type>::method`.
     let (mut name, mut depth) = (String::new(), 0_u32);
     for letter in function.strip_prefix('<').unwrap_or(&function).chars() {
@@ -114,6 +249,8 @@ pub(super) fn file_name(path: &str) -> &str {
 
 #[cfg(test)]
 mod tests {
+    use unheap_trace::{Site, Symbols};
+
     use super::Author::*;
 
     #[test]
@@ -121,18 +258,60 @@ mod tests {
         let names = [
             ("operator new[](unsigned long)", Allocator),
             ("<game::Heap as core::alloc::global::GlobalAlloc>::alloc", Allocator),
-            ("void std::vector<int>::_M_realloc_insert<int>(int&&)", Library),
-            ("<alloc::string::String as core::clone::Clone>::clone", Library),
-            ("<T as alloc::string::ToString>::to_string", Library),
-            ("<alloc::raw_vec::RawVec<u8>>::grow_one", Library),
+            ("void std::vector<int>::_M_realloc_insert<int>(int&&)", StandardLibrary),
+            ("<alloc::string::String as core::clone::Clone>::clone", StandardLibrary),
+            ("<T as alloc::string::ToString>::to_string", StandardLibrary),
+            ("<alloc::raw_vec::RawVec<u8>>::grow_one", StandardLibrary),
             ("<game::Unit as core::clone::Clone>::clone", Program),
             ("<u32 as game::Name>::name", Program),
             ("Pathfinder::find(std::vector<int>&)", Program),
             ("std::vector<int, std::allocator<int> > path_to<Npc>(Npc const&)", Program),
             ("malloc_tiles", Program),
+            ("alloc::alloc::alloc", Allocator),
+            ("__rustc::__rust_alloc", Allocator),
+            ("game::_::__rust_realloc", Allocator),
+            ("Npc::operator new(unsigned long)", Allocator),
+            ("mi_malloc", Allocator),
+            ("mi_heap_zalloc_aligned", Allocator),
+            ("_rjem_mallocx", Allocator),
+            ("mi_spawn", Program),
+            ("rpg_new", Program),
+            ("unheap_report_", Allocator),
+            ("unheap_record::report::report", Allocator),
+            ("<unheap_arenas::pool::Pool<T> as game::Store>::add", Allocator),
+            ("<&game::Bump as allocator_api2::stable::alloc::Allocator>::allocate", Allocator),
+            ("unheap_demo::update", Program),
+            ("alloc::raw_vec::RawVec<T,A>::grow_one", StandardLibrary),
+            ("<alloc::boxed::Box<dyn core::ops::function::Fn() -> u32>>::new", StandardLibrary),
+            ("<hashbrown::raw::RawTable<(u32, game::Unit)>>::reserve_rehash", StandardLibrary),
+            ("alloc::str::<impl alloc::borrow::ToOwned for str>::to_owned", StandardLibrary),
+            ("<[game::Unit]>::to_vec", StandardLibrary),
+            (
+                "<game::Unit as alloc::vec::spec_from_elem::SpecFromElem>::from_elem",
+                StandardLibrary,
+            ),
+            ("<alloc::vec::Vec<T> as game::Load>::load", Program),
+            ("eastl::vector<int>::push_back(int const&)", Library),
         ];
         for (name, expected) in names {
             assert_eq!(super::author_of(name), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn an_inlined_frame_with_a_short_name_is_known_by_its_file() {
+        let files = [
+            ("/rustc/1f/library/alloc/src/alloc.rs", Allocator),
+            ("/u/game/vendor/unheap-record/src/allocator.rs", Allocator),
+            ("/rustc/1f/library/alloc/src/raw_vec/mod.rs", StandardLibrary),
+            ("/usr/local/cargo/registry/src/r/hashbrown-0.17.0/src/raw/mod.rs", StandardLibrary),
+            ("/usr/local/cargo/registry/src/r/ecs-1.0.0/src/table.rs", Library),
+            ("/u/game/src/alloc.rs", Program),
+        ];
+        for (file, expected) in files {
+            let (mut symbols, mut site) = (Symbols::default(), Site::default());
+            [site.function, site.file] = ["alloc", file].map(|text| Some(symbols.intern(text)));
+            assert_eq!(super::author(&site, &symbols), expected, "{file}");
         }
     }
 }

@@ -3,6 +3,8 @@
 mod engine;
 mod language;
 mod survey;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 use std::cmp::Reverse;
@@ -44,7 +46,7 @@ pub(crate) struct Owners {
     tree: Tree,
     /// The engine's own, by function.
     wrappers: FxHashSet<Line>,
-    /// For each stack that allocates.
+    /// For each stack that allocates, and has an owner.
     by_stack: FxHashMap<usize, Owner>,
     /// Those stacks with their counts, the busiest first.
     allocations: Vec<(usize, u64)>,
@@ -91,13 +93,14 @@ impl Owners {
         self.busiest.clear();
         let (mut ways, mut growers) = (FxHashMap::default(), FxHashMap::default());
         for &(stack, _) in &self.allocations {
+            let Some(line) = self.owning_frame(stack).map(|frame| frame.line) else { continue };
             let way: Vec<_> = self.wrapping(stack).map(|frame| frame.line.function()).collect();
             let grower = self.wrapping(stack).find_map(|frame| {
                 let next = growers.len() as u32;
                 let grows = || names_growth(&label(frame.site, &self.symbols)).then_some(next);
                 *growers.entry(frame.line.function()).or_insert_with(grows)
             });
-            let (line, next) = (self.owning_frame(stack).line, ways.len() as u32);
+            let next = ways.len() as u32;
             let container = *ways.entry(way).or_insert(next);
             self.by_stack.insert(stack, Owner { line, container, grower });
             self.busiest.entry(line).or_insert(stack);
@@ -113,19 +116,17 @@ impl Owners {
     }
 
     /// The function that owns a stack.
-    pub(crate) fn name(&self, innermost: SiteId) -> String {
-        let owner = self.tree.find(innermost).map(|stack| self.owning_frame(stack).site);
-        label(owner.unwrap_or(innermost), &self.symbols)
+    pub(crate) fn name(&self, innermost: SiteId) -> Option<String> {
+        Some(label(self.owning_frame(self.tree.find(innermost)?)?.site, &self.symbols))
     }
 
     pub(crate) fn location(&self, owner: Line) -> Location {
-        self.locate(self.owning_frame(self.busiest[&owner]))
+        self.owning_frame(self.busiest[&owner]).map(|frame| self.locate(frame)).unwrap_or_default()
     }
 
-    /// The program's frames beyond an owner, on its busiest stack.
+    /// The frames beyond an owner, on its busiest stack, that are as fit to own it.
     pub(crate) fn callers(&self, owner: Line) -> impl Iterator<Item = Location> {
-        let frames = self.tree.stack(self.busiest[&owner]).filter(|frame| self.is_open(frame));
-        frames.skip(1).map(|frame| self.locate(frame))
+        self.candidates(self.busiest[&owner]).skip(1).map(|frame| self.locate(frame))
     }
 
     /// The engine's wrappers that were looked through, the busiest first.
@@ -149,17 +150,31 @@ impl Owners {
         !functions_named(std::slice::from_ref(pattern), &self.tree, &self.symbols).is_empty()
     }
 
-    fn is_open(&self, frame: &Frame) -> bool {
-        frame.author == Author::Program && !self.wrappers.contains(&frame.line.function())
+    /// An engine's wrapper counts as a library.
+    fn author(&self, frame: &Frame) -> Author {
+        let is_wrapper = self.wrappers.contains(&frame.line.function());
+        if is_wrapper { frame.author.min(Author::Library) } else { frame.author }
+    }
+
+    /// A stack's frames of the game's own, or else those of the author that is nearest to it, but
+    /// never an allocator's.
+    fn candidates(&self, stack: usize) -> impl Iterator<Item = &Frame> {
+        let frames = self.tree.stack(stack);
+        // Most stacks soon reach the game, and need not be read further.
+        let best = [Author::Program, Author::Library, Author::StandardLibrary]
+            .into_iter()
+            .find(|&author| frames.clone().any(|frame| self.author(frame) == author));
+        frames.filter(move |frame| Some(self.author(frame)) == best)
+    }
+
+    fn owning_frame(&self, stack: usize) -> Option<&Frame> {
+        self.candidates(stack).next()
     }
 
     /// The frames within a stack's owner.
     fn wrapping(&self, stack: usize) -> impl Iterator<Item = &Frame> {
-        self.tree.stack(stack).take_while(|frame| !self.is_open(frame))
-    }
-
-    fn owning_frame(&self, stack: usize) -> &Frame {
-        self.tree.stack(stack).find(|frame| self.is_open(frame)).unwrap_or(&self.tree.frames[stack])
+        let owner = self.owning_frame(stack).map(|frame| frame.line);
+        self.tree.stack(stack).take_while(move |frame| Some(frame.line) != owner)
     }
 
     fn locate(&self, frame: &Frame) -> Location {

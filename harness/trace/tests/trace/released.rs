@@ -3,7 +3,9 @@
 use std::num::NonZeroU16;
 
 use unheap_trace::live::LiveWriter;
-use unheap_trace::{Align, Block, Gap, Lifetime, Origin, Site};
+use unheap_trace::{
+    Action, Align, Block, Gap, Lifetime, MemorySample, Origin, Phase, ProcessMemory, Site,
+};
 
 use crate::{assert_same, read};
 
@@ -55,4 +57,68 @@ fn version_1_opens() {
     let sample = read(&include_bytes!("version-1.uht")[..]);
     assert_eq!(sample.totals(), (120_003, (1 << 40) + 20_024, 100));
     assert_same(&sample, &read(what_version_1_holds()));
+}
+
+/// All that version 2 added: phases, an engine's allocators, partial reasons and process memory.
+fn what_version_2_holds() -> Vec<u8> {
+    let mut origin = Origin::default();
+    origin.format = "sample".into();
+    let mut bytes = Vec::new();
+    let mut writer = LiveWriter::new(&mut bytes, &origin).unwrap();
+    let ledger = &mut writer.ledger;
+    let [tag, pool, level] = ["ai", "pool", "forêt"].map(|name| ledger.symbols.intern(name));
+    let mut plain = Block::default();
+    (plain.size, plain.tag) = (100, Some(tag));
+    let mut pooled = plain;
+    pooled.allocator = Some(pool);
+
+    let [main, loader] = [(); 2].map(|()| ledger.start_thread().unwrap());
+    ledger.begin_phase(main, Phase::Level(level)).unwrap();
+    ledger.begin_phase(loader, Phase::Loading).unwrap();
+    let [_, slot] = [plain, pooled].map(|block| ledger.alloc(loader, block).unwrap());
+    ledger.frame(main).unwrap();
+    ledger.begin_phase(main, Phase::Play).unwrap();
+    ledger.realloc(main, slot, 300, 0, None).unwrap();
+    ledger.free(main, slot).unwrap();
+    ledger.alloc(main, plain).unwrap();
+
+    let mut memory = ProcessMemory::default();
+    memory.peak_bytes = 1 << 33;
+    let usage = &mut memory.usage;
+    (usage.heap_bytes, usage.stack_bytes, usage.static_bytes) = (1 << 32, 8192, 70_000);
+    (usage.driver_and_jit_bytes, usage.unexplained_bytes) = (500_000, 3 << 30);
+    memory.samples = vec![
+        MemorySample { time_ms: 0, bytes: 4096 },
+        MemorySample { time_ms: 70_000, bytes: 1 << 33 },
+    ];
+    ledger.process_memory = Some(memory);
+    ledger.partial_reasons = vec!["a cause; a remedy".into(), "another".into()];
+    writer.finish(&["a warning".into()]).unwrap();
+    bytes
+}
+
+#[test]
+fn version_2_opens() {
+    if let Ok(path) = std::env::var("WRITE_SAMPLE") {
+        std::fs::write(path, what_version_2_holds()).unwrap();
+    }
+    let sample = read(&include_bytes!("version-2.uht")[..]);
+    assert_same(&sample, &read(what_version_2_holds()));
+
+    // A writer and a reader that both lost something would still agree.
+    let text = |name| sample.trace.symbols().text(name);
+    let allocators = sample.blocks().into_iter().map(|block| block.allocator.map(text));
+    assert_eq!(Vec::from_iter(allocators), [None, Some("pool"), Some("pool"), None]);
+    let phases = sample.events.iter().filter_map(|event| match event.action {
+        Action::Phase(phase) => Some(phase),
+        _ => None,
+    });
+    let phases = Vec::from_iter(phases);
+    assert!(
+        matches!(phases[..], [Phase::Level(name), Phase::Loading, Phase::Play] if text(name) == "forêt")
+    );
+    assert_eq!(sample.trace.partial_reasons(), ["a cause; a remedy", "another"]);
+    let ProcessMemory { peak_bytes, usage, samples, .. } = sample.trace.process_memory().unwrap();
+    assert_eq!([*peak_bytes, usage.heap_bytes, samples[1].bytes], [1 << 33, 1 << 32, 1 << 33]);
+    assert_eq!(usage.outside_heap_bytes(), 8192 + 70_000 + 500_000 + (3 << 30));
 }
