@@ -13,12 +13,12 @@ shellcheck --external-sources .ci/run ci/*.sh fuzz/cc.sh
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 # The shim is no Cargo target: a build script compiles it.
-rustfmt --edition 2024 --check harness/record/shim/lib.rs
+rustfmt --edition 2024 --check harness/recorder/shim/lib.rs
 clippy-driver --edition 2024 --crate-type cdylib -Cpanic=abort --emit metadata --out-dir target/shim \
-    -D warnings -D clippy::undocumented_unsafe_blocks harness/record/shim/lib.rs
+    -D warnings -D clippy::undocumented_unsafe_blocks harness/recorder/shim/lib.rs
 cargo check --locked --workspace --all-targets
-# An allocator's author builds the back ends without the C allocators, and a game has no launcher.
-cargo clippy --locked --package unheap-backends --package unheap-record --all-targets -- -D warnings
+# An allocator's author builds the back ends without the C allocators.
+cargo clippy --locked --package unheap-backends --all-targets -- -D warnings
 # A console may have neither std nor a global allocator.
 cargo clippy --locked --package unheap-arenas --no-default-features --features alloc -- -D warnings
 cargo clippy --locked --package unheap-arenas --no-default-features -- -D warnings

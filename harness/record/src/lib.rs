@@ -21,14 +21,7 @@
 //! ```
 
 mod allocator;
-#[cfg(feature = "launcher")]
-#[doc(hidden)]
-pub mod launcher;
 mod marks;
-#[cfg(feature = "launcher")]
-mod pages;
-#[cfg(feature = "launcher")]
-mod protocol;
 mod report;
 mod report_kind;
 

@@ -1,4 +1,4 @@
-//! What `unheap-record` needs in order to write a trace as it happens. It is no part of the API.
+//! What `unheap-recorder` needs in order to write a trace as it happens. It is no part of the API.
 
 use std::io::{self, Read, Write};
 

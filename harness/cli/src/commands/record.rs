@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use unheap_record::launcher::{Ended, Frames, Options, Saved, find_program, record};
+use unheap_recorder::{Ended, Frames, Options, Saved, find_program, record};
 use unheap_report::units::{bytes, counted};
 
 use crate::{Outcome, console, output};

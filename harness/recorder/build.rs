@@ -1,17 +1,17 @@
 //! Compiles the shim, which the launcher embeds. It is no package of its own, because stable Cargo
 //! cannot depend on a built library, and `cargo package` would leave a nested one out.
 
-use std::env::{var, var_os};
+use std::env::var;
 use std::error::Error;
 use std::path::Path;
 use std::process::Command;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for input in ["shim", "src/pages.rs", "src/protocol.rs", "src/report_kind.rs"] {
+    for input in ["shim", "src/pages.rs", "src/protocol.rs"] {
         println!("cargo::rerun-if-changed={input}");
     }
     let (target, shim) = (var("TARGET")?, Path::new(&var("OUT_DIR")?).join("shim.so"));
-    if var_os("CARGO_FEATURE_LAUNCHER").is_none() || target != "x86_64-unknown-linux-gnu" {
+    if target != "x86_64-unknown-linux-gnu" {
         return Ok(std::fs::write(shim, [])?);
     }
     let mut rustc = Command::new(var("RUSTC")?);

@@ -4,9 +4,9 @@ use std::io::{self, BufWriter};
 
 use tempfile::NamedTempFile;
 
-use super::process::{Recording, partial_file};
-use super::watch::Field;
-use super::{Error, Options, Saved, symbolise};
+use crate::process::{Recording, partial_file};
+use crate::watch::Field;
+use crate::{Error, Options, Saved, symbolise};
 
 const OWN_MALLOC: &str = "has its own malloc, which cannot be replaced from outside; link it to the \
     system's, or report its calls with unheap.h";

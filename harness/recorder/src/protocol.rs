@@ -78,7 +78,7 @@ pub(crate) mod kind {
     pub(crate) const REALLOC_BEGIN: u8 = 3;
     /// Address or 0 for a failure, size.
     pub(crate) const REALLOC_END: u8 = 4;
-    /// Its [`marker`](super::marker).
+    /// Its [`marker`](crate::marker).
     pub(crate) const FRAME: u8 = 5;
     pub(crate) const SCOPE_BEGIN: u8 = 6;
     pub(crate) const SCOPE_END: u8 = 7;
@@ -95,7 +95,7 @@ pub(crate) mod kind {
     pub(crate) const THREAD_EXIT: u8 = 14;
     /// The process waits until this has been read, so that its pages can be looked at.
     pub(crate) const PROCESS_EXIT: u8 = 15;
-    /// A [`trouble`](super::trouble).
+    /// A [`trouble`](crate::trouble).
     pub(crate) const TROUBLE: u8 = 16;
 }
 

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use unheap_trace::Slot;
 
-use super::os;
+use crate::os;
 use crate::pages;
 use crate::protocol::{PAGE, UNKNOWN};
 

@@ -9,9 +9,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
-use super::Options;
-use super::os::{self, Reaped, Signal};
-use super::process::{Identity, Process, Recording};
+use crate::Options;
+use crate::os::{self, Reaped, Signal};
+use crate::process::{Identity, Process, Recording};
 
 /// How long a process that outlives the command may idle before it is taken for a helper.
 const IDLE: Duration = Duration::from_secs(2);

@@ -6,7 +6,7 @@ use addr2line::Loader;
 use rustc_hash::FxHashMap;
 use unheap_trace::{Name, Site, SiteId, Symbols};
 
-use super::elf::{self, Module};
+use crate::elf::{self, Module};
 
 /// The symbols with every site named and inlined frames added, and each old site's new number.
 pub(super) fn symbolise(mut symbols: Symbols) -> (Symbols, Vec<SiteId>) {

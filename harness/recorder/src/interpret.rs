@@ -6,11 +6,11 @@ use rustc_hash::FxHashMap;
 use unheap_trace::live::{Ledger, Result};
 use unheap_trace::{Align, Block, Name, Slot, ThreadId};
 
-use super::process::Identity;
-use super::sites::Sites;
-use super::touches::Touches;
-use super::{Frames, Options};
+use crate::process::Identity;
 use crate::protocol::{UNKNOWN, flag, kind, marker, trouble};
+use crate::sites::Sites;
+use crate::touches::Touches;
+use crate::{Frames, Options};
 
 /// The C library frees a few blocks after a thread's last destructor, so its end waits this long.
 const LAST_WORDS_MS: u32 = 2;

@@ -10,9 +10,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use iced_x86::{BlockEncoder, Code, Decoder, Instruction, InstructionBlock};
 
-use super::elf::{self, Function, Module};
-use super::stage::SHIM_NAME;
+use crate::elf::{self, Function, Module};
 use crate::protocol::{Detour, PAGE};
+use crate::stage::SHIM_NAME;
 
 const JUMP_BYTES: u64 = 5;
 /// Room for the shim's address, then a call through it.

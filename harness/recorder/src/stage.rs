@@ -12,8 +12,8 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Error, Options, os};
 use crate::protocol::SOCKET_VARIABLE;
+use crate::{Error, Options, os};
 
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 pub(super) const SHIM_NAME: &str = "libunheap-shim.so";

@@ -13,11 +13,11 @@ use tempfile::NamedTempFile;
 use unheap_trace::live::LiveWriter;
 use unheap_trace::{Gap, Origin, Summary};
 
-use super::interpret::{Entry, Interpreter};
-use super::os::{self, SharedRing};
-use super::touches::Touches;
-use super::{Frames, Options, detour};
+use crate::interpret::{Entry, Interpreter};
+use crate::os::{self, SharedRing};
 use crate::protocol::{RECORDS, lap};
+use crate::touches::Touches;
+use crate::{Frames, Options, detour};
 
 const RECORDS_AT_ONCE: u64 = 4096;
 /// A thread may die between taking a record and filling it. A full ring waits this long for one.

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use unheap_trace::live::Ledger;
 use unheap_trace::{Name, Site, SiteId};
 
-use super::process::Identity;
+use crate::process::Identity;
 
 pub(super) struct Sites {
     executable: PathBuf,

@@ -18,7 +18,6 @@ mod present;
 #[path = "../src/protocol.rs"]
 mod protocol;
 mod real;
-#[path = "../src/report_kind.rs"]
 mod report_kind;
 mod stacks;
 mod thread;

@@ -1,0 +1,1 @@
+../../record/src/report_kind.rs
