@@ -58,6 +58,13 @@ impl<K: Hash + Eq> Blocks<K> {
         Ok(())
     }
 
+    /// Frees every block, in an order that does not depend on the keys' hashes.
+    pub(super) fn free_all(&mut self, call: &mut Call<'_>) -> Result<()> {
+        let mut slots: Vec<_> = self.0.drain().map(|(_, slot)| slot).collect();
+        slots.sort_unstable_by_key(|slot| slot.index());
+        slots.into_iter().try_for_each(|slot| call.ledger.free(call.thread, slot))
+    }
+
     /// A block that already has the name must have been freed without the log seeing it.
     fn place(
         &mut self,

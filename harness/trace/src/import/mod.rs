@@ -9,6 +9,7 @@ mod limits;
 mod lines;
 mod mtrace;
 mod oddities;
+mod totals;
 mod valgrind;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -65,7 +66,7 @@ trait Importer: Sized + 'static {
         0
     }
 
-    fn finish(&mut self, _: &mut Oddities) -> Result<()> {
+    fn finish(&mut self, _: &mut Ledger, _: &mut Oddities) -> Result<()> {
         Ok(())
     }
 }
@@ -148,7 +149,7 @@ impl<I: Importer> Source for Log<I> {
                         odd.note(Oddity::CutStream);
                     }
                     odd.line -= 1;
-                    importer.finish(odd)?;
+                    importer.finish(ledger, odd)?;
                     ledger.warnings.extend(odd.warnings());
                     return Ok(false);
                 }

@@ -8,7 +8,11 @@ pub(super) enum Oddity {
     UnknownRealloc,
     AllocatedWhileLive,
     RealignedRealloc,
+    UnknownCall,
+    CallWithoutResult,
+    ResultWithoutCall,
     OtherProcess,
+    MixedLine,
     EmptyTimes,
     UnendedRow,
     CutLine,
@@ -26,7 +30,17 @@ pub(super) struct Oddities {
 impl Oddities {
     #[cold]
     pub(super) fn note(&mut self, oddity: Oddity) {
-        self.seen.entry(oddity).or_insert((self.line, 0)).1 += 1;
+        self.note_at(oddity, self.line);
+    }
+
+    /// Notes what only now turns out to be wrong with an earlier line.
+    #[cold]
+    pub(super) fn note_at(&mut self, oddity: Oddity, line: u64) {
+        self.seen.entry(oddity).or_insert((line, 0)).1 += 1;
+    }
+
+    pub(super) fn count(&self, oddity: Oddity) -> u64 {
+        self.seen.get(&oddity).map_or(0, |&(_, count)| count)
     }
 
     /// Whether the log is known to stop short of its end.
@@ -54,7 +68,25 @@ impl Oddities {
                     "reallocs raised their block's alignment, and were read as a free and an \
                      allocation",
                 ],
-                Oddity::OtherProcess => ["line of another process was skipped", "lines of other processes were skipped"],
+                Oddity::UnknownCall => [
+                    "call was not understood, and was skipped",
+                    "calls were not understood, and were skipped",
+                ],
+                Oddity::CallWithoutResult => {
+                    ["call has no result, and was skipped", "calls have no result, and were skipped"]
+                }
+                Oddity::ResultWithoutCall => [
+                    "block has an address but no call to give its size, and was skipped",
+                    "blocks have an address but no call to give their size, and were skipped",
+                ],
+                Oddity::OtherProcess => [
+                    "line of another process was skipped",
+                    "lines of other processes were skipped",
+                ],
+                Oddity::MixedLine => [
+                    "call shares its line with another process, and may have the wrong address",
+                    "calls share their lines with other processes, and may have the wrong addresses",
+                ],
                 Oddity::EmptyTimes => {
                     return "the time_ns column is empty, so the replay cannot be paced".to_owned();
                 }

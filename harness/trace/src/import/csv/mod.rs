@@ -88,7 +88,7 @@ impl Importer for Csv {
         self.sites.capacity() * size_of::<(Name, SiteId)>()
     }
 
-    fn finish(&mut self, odd: &mut Oddities) -> Result<()> {
+    fn finish(&mut self, _: &mut Ledger, odd: &mut Oddities) -> Result<()> {
         if self.record.is_open() && !odd.is_cut() {
             return Err(invalid!("a quote is opened and never closed; mend its row"));
         }

@@ -1,0 +1,36 @@
+//! Holds what a log says of its own totals against what was read from it.
+
+use crate::ledger::Ledger;
+
+/// One total, as the log states it and as it was read.
+pub(super) struct Total {
+    /// What is counted, in the plural.
+    pub(super) unit: &'static str,
+    pub(super) stated: u64,
+    pub(super) read: u64,
+    /// The figure that a difference would distort, and so is measured against.
+    pub(super) scale: u64,
+}
+
+/// Whether an error is too large to judge by: more than 1% of the figure.
+pub(super) fn is_material(error: u64, scale: u64) -> bool {
+    error > scale / 100
+}
+
+/// Warns of small differences, and marks the trace partial for a material one.
+pub(super) fn check(ledger: &mut Ledger, source: &str, totals: &[Total], cause_and_remedy: &str) {
+    let differing = totals.iter().filter(|total| total.stated != total.read);
+    let figures: Vec<_> = differing
+        .clone()
+        .map(|Total { unit, stated, read, .. }| format!("{stated} {unit} where {read} were read"))
+        .collect();
+    if figures.is_empty() {
+        return;
+    }
+    let difference = format!("{source} counts {}", figures.join(", and "));
+    if { differing }.any(|total| is_material(total.stated.abs_diff(total.read), total.scale)) {
+        ledger.partial_reasons.push(format!("{difference}; {cause_and_remedy}"));
+    } else {
+        ledger.warnings.push(format!("{difference}; the difference is at most 1%"));
+    }
+}

@@ -1,0 +1,248 @@
+//! valgrind's `--trace-malloc=yes` logs: `--[TIME ]PID-- NAME(ARGUMENTS) = RESULT`.
+//!
+//! A call and its result are printed apart. Between them may come the calls of other threads, the
+//! text of an error, or the output of the program and of other processes.
+
+mod calls;
+mod pending;
+mod prefix;
+mod summary;
+
+use super::Importer;
+use super::blocks::{Blocks, Call, SoleThread};
+use super::fields::Fields;
+use super::oddities::{Oddities, Oddity};
+use super::totals::is_material;
+use crate::error::{Result, invalid};
+use crate::ledger::Ledger;
+use crate::{Gap, Origin};
+use calls::{Op, Request, next_call};
+use pending::Pending;
+use prefix::{Prefixed, prefixed};
+use summary::ClosingSummary;
+
+pub(super) struct Valgrind {
+    pid: u64,
+    thread: SoleThread,
+    blocks: Blocks<u64>,
+    pending: Pending,
+    summary: ClosingSummary,
+    /// Whether another writer may have ended valgrind's line, so that its rest will have no prefix.
+    is_mid_line: bool,
+    /// Reallocs that were seen to go on to a `malloc` or a `free`, less those that had a result.
+    forwarding_votes: i64,
+}
+
+impl Importer for Valgrind {
+    fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>> {
+        let mut messages = head.iter().filter_map(|line| prefixed(line, b"=="));
+        let command = messages.clone().find_map(|line| line.text.strip_prefix(b"Command: "));
+        let first_call = head.iter().find_map(|line| prefixed(line, b"--"));
+        let Some(first) = first_call.or_else(|| messages.next()) else { return Ok(None) };
+        let mut gaps = vec![Gap::Threads, Gap::Sites, Gap::Frames, Gap::Touches];
+        gaps.extend(first.time_ms.is_none().then_some(Gap::Time));
+        let command = command.map(|text| String::from_utf8_lossy(text).into_owned());
+        let importer = Self {
+            pid: first.pid,
+            thread: SoleThread::default(),
+            blocks: Blocks::new(),
+            pending: Pending::default(),
+            summary: ClosingSummary::default(),
+            is_mid_line: false,
+            forwarding_votes: 0,
+        };
+        Ok(Some((Origin { command, ..Origin::new("valgrind", &gaps) }, importer)))
+    }
+
+    fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+        let mut next = prefixed(line, b"--");
+        let unprefixed = next.as_ref().map_or(line, |first| first.before);
+        match prefixed(unprefixed, b"==") {
+            Some(message) => return self.read_message(&message, ledger, odd),
+            None => self.read_unprefixed(unprefixed.trim_ascii(), ledger, odd)?,
+        }
+        let mut is_shared = false;
+        while let Some(Prefixed { pid, time_ms, text, .. }) = next {
+            next = prefixed(text, b"--");
+            is_shared |= next.is_some();
+            if pid != self.pid {
+                odd.note(Oddity::OtherProcess);
+                continue;
+            }
+            if is_shared {
+                odd.note(Oddity::MixedLine);
+            }
+            ledger.set_time(time_ms.unwrap_or(0));
+            self.read_calls(next.as_ref().map_or(text, |next| next.before), ledger, odd)?;
+        }
+        Ok(())
+    }
+
+    fn is_whole(&self, line: &[u8]) -> bool {
+        let Some(Prefixed { mut text, .. }) = prefixed(line, b"--") else {
+            return prefixed(line, b"==").is_some_and(|message| {
+                // A total is followed by its unit.
+                !message.text.last().is_some_and(|&byte| byte.is_ascii_digit() || byte == b',')
+            });
+        };
+        let mut last = None;
+        while let Ok(Some((op, rest))) = next_call(text) {
+            (last, text) = (Some(op), rest);
+        }
+        match calls::result(text) {
+            Some(address) => address.is_ok_and(|address| self.blocks.is_whole_new(address)),
+            None => text.is_empty() && matches!(last, Some(Op::Free(_))),
+        }
+    }
+
+    fn finish(&mut self, ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+        if self.thread.0.is_none() {
+            return Err(invalid!("the log has no calls; run valgrind with --trace-malloc=yes"));
+        }
+        self.pending.abandon(odd);
+        self.summary.check(ledger);
+        let flaws = [Oddity::UnknownCall, Oddity::ResultWithoutCall, Oddity::MixedLine];
+        let (lost, read) = (flaws.map(|it| odd.count(it)).iter().sum(), ledger.summary.calls());
+        if is_material(lost, lost + read) {
+            ledger.partial_reasons.push(format!(
+                "{lost} call(s) in the log could not be read for certain, against {read} that \
+                 were read; the warnings give the lines; record again with --log-file=NAME.%p so \
+                 that no other output is mixed in, or with `unheap record`"
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Valgrind {
+    fn read_message(
+        &mut self,
+        message: &Prefixed<'_>,
+        ledger: &mut Ledger,
+        odd: &mut Oddities,
+    ) -> Result<()> {
+        if message.pid != self.pid {
+            return Ok(());
+        }
+        self.is_mid_line = false;
+        self.summary.read_message(message.text);
+        match self.thread.0 {
+            // After an exec the process has a new heap, and the summary counts only that.
+            Some(thread) if message.text.starts_with(b"Command: ") => {
+                self.pending.abandon(odd);
+                self.summary = ClosingSummary::default();
+                self.blocks.free_all(&mut Call { thread, ledger, odd })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Most such text is the program's own output, which goes to the same stream.
+    fn read_unprefixed(
+        &mut self,
+        text: &[u8],
+        ledger: &mut Ledger,
+        odd: &mut Oddities,
+    ) -> Result<()> {
+        let is_call = matches!(next_call(text), Ok(Some((Op::Request(_) | Op::Free(_), _))));
+        if self.is_mid_line && (is_call || matches!(calls::result(text), Some(Ok(_)))) {
+            return self.read_calls(text, ledger, odd);
+        }
+        if is_call {
+            odd.note(Oddity::UnknownCall);
+        }
+        Ok(())
+    }
+
+    fn read_calls(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+        let expected = |what| Fields::new(line).expected(what);
+        let (mut text, mut latest, mut is_unknown) = (line, None, false);
+        while let Some((op, rest)) = next_call(text).map_err(expected)? {
+            let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
+            if let Some(request) = latest.take() {
+                self.pending.push(request, call.odd.line, false)?;
+            }
+            is_unknown = matches!(op, Op::Unknown);
+            match op {
+                Op::Request(request) if self.is_forwarded(&request, rest) => {}
+                Op::Request(request) => latest = Some(request),
+                Op::Free(0) | Op::Nothing => {}
+                Op::Free(address) => self.free(call, address)?,
+                Op::Unknown => call.odd.note(Oddity::UnknownCall),
+            }
+            text = rest;
+        }
+        self.is_mid_line = latest.is_some() && !text.starts_with(b"= ");
+        match (calls::result(text), latest) {
+            (Some(_), _) if is_unknown => Ok(()),
+            (Some(address), _) => {
+                let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
+                self.read_result(call, latest, address.map_err(expected)?)
+            }
+            // The alignment or the size was refused.
+            (None, Some(request)) if text == b"= 0" && request.block.align.is_some() => Ok(()),
+            (None, Some(request)) => {
+                self.pending.push(request, odd.line, self.is_mid_line && !text.is_empty())
+            }
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// Before 3.21, `realloc(0x0,N)` goes on to a `malloc` and `realloc(P,0)` to a `free`, which are
+    /// logged too. A quiet log names no release, and a thread switch can make either kind look like
+    /// the other, so the log's earlier reallocs have a say.
+    fn is_forwarded(&mut self, request: &Request, rest: &[u8]) -> bool {
+        if request.repeats_result || request.old != Some(0) && !request.is_free() {
+            return false;
+        }
+        self.forwarding_votes += match next_call(rest) {
+            Ok(Some((Op::Request(next), _))) => {
+                i64::from(next.old.is_none() && next.block == request.block && !request.is_free())
+            }
+            Ok(Some((Op::Free(address), _))) => {
+                i64::from(request.is_free() && request.old == Some(address))
+            }
+            _ => -i64::from(calls::result(rest).is_some()),
+        };
+        self.forwarding_votes > 0
+    }
+
+    /// `latest` is the call just before the result, on the same line.
+    fn read_result(
+        &mut self,
+        call: &mut Call<'_>,
+        latest: Option<Request>,
+        address: u64,
+    ) -> Result<()> {
+        let is_latests = latest.is_some_and(|it| address == 0 || it.old == Some(address));
+        if !is_latests && self.pending.take_repeat(address) {
+            return latest.map_or(Ok(()), |it| self.pending.push(it, call.odd.line, false));
+        }
+        let Some(request) = latest.or_else(|| self.pending.take(address)) else {
+            // Recent releases print only the result of a `valloc`.
+            if address != 0 {
+                call.odd.note(Oddity::ResultWithoutCall);
+            }
+            return Ok(());
+        };
+        self.summary.count(&request, address);
+        if request.repeats_result {
+            self.pending.expect_repeat(address);
+        }
+        if address != 0 && self.pending.release(address) {
+            self.free(call, address)?;
+        }
+        match (request.old, address) {
+            (Some(old), 0) if request.is_free() => self.free(call, old),
+            (_, 0) => Ok(()),
+            (None | Some(0), _) => self.blocks.alloc(call, address, request.block),
+            (Some(old), _) => self.blocks.realloc(call, &old, address, request.block),
+        }
+    }
+
+    fn free(&mut self, call: &mut Call<'_>, address: u64) -> Result<()> {
+        // A repeat that has not come by now must not be mistaken for the address's next use.
+        self.pending.take_repeat(address);
+        self.blocks.free(call, &address)
+    }
+}
