@@ -25,6 +25,9 @@ use oddities::{Oddities, Oddity};
 
 /// A text format.
 trait Importer: Sized + 'static {
+    /// What to do about a log of which too many calls were lost.
+    const REMEDY: &str = "mend those lines, or record again";
+
     /// Takes on a file whose first lines are in this format.
     fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>>;
 
@@ -150,6 +153,7 @@ impl<I: Importer> Source for Log<I> {
                     }
                     odd.line -= 1;
                     importer.finish(ledger, odd)?;
+                    totals::check_lost_calls(ledger, odd, I::REMEDY);
                     ledger.warnings.extend(odd.warnings());
                     return Ok(false);
                 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Importer;
 use super::blocks::{Blocks, Call, SoleThread};
 use super::fields::{Fields, digits, strip_hex_prefix};
-use super::oddities::Oddities;
+use super::oddities::{Oddities, Oddity};
 use crate::error::Result;
 use crate::ledger::Ledger;
 use crate::{Block, Gap, Origin, Site, SiteId, Symbols};
@@ -15,8 +15,13 @@ pub(super) struct Mtrace {
     blocks: Blocks<u64>,
     sites: FxHashMap<Box<[u8]>, SiteId>,
     caller_bytes: usize,
-    /// The old address of a realloc, between its two lines.
-    resized: Option<u64>,
+    resized: Option<Resized>,
+}
+
+/// A realloc, between its two lines.
+struct Resized {
+    old: u64,
+    line: u64,
 }
 
 impl Importer for Mtrace {
@@ -37,7 +42,14 @@ impl Importer for Mtrace {
         let (caller, event) = split_caller(line.trim_ascii());
         let mut fields = Fields::new(event);
         let sign = match fields.word() {
-            [] | b"=" | b"!" => return Ok(()),
+            [] if caller.is_none() => return Ok(()),
+            b"=" if matches!(fields.rest(), b"Start" | b"End") => return Ok(()),
+            // Another writer to the file may have run a call into the line.
+            b"=" | [] => {
+                odd.note(Oddity::UnknownCall);
+                return Ok(());
+            }
+            b"!" => return Ok(()),
             &[sign @ (b'+' | b'-' | b'<' | b'>')] => sign,
             _ => return Err(Fields::new(line).expected("one of + - < > ! =")),
         };
@@ -48,13 +60,21 @@ impl Importer for Mtrace {
         let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
         match sign {
             b'-' => self.blocks.free(call, &address)?,
-            b'<' => self.resized = Some(address),
+            b'<' => {
+                self.abandon_realloc(call.odd);
+                self.resized = Some(Resized { old: address, line: call.odd.line });
+            }
             _ => {
                 let site = caller.map(|caller| self.site(caller, &mut call.ledger.symbols));
                 let block = Block { site, ..Block::of(fields.hex("a size")?) };
                 match self.resized.take_if(|_| sign == b'>') {
-                    Some(old) => self.blocks.realloc(call, &old, address, block)?,
-                    None => self.blocks.alloc(call, address, block)?,
+                    Some(Resized { old, .. }) => self.blocks.realloc(call, &old, address, block)?,
+                    None => {
+                        if sign == b'>' {
+                            call.odd.note(Oddity::UnknownRealloc);
+                        }
+                        self.blocks.alloc(call, address, block)?;
+                    }
                 }
             }
         }
@@ -74,9 +94,23 @@ impl Importer for Mtrace {
     fn table_bytes(&self) -> usize {
         self.caller_bytes + self.sites.capacity() * size_of::<(Box<[u8]>, SiteId)>()
     }
+
+    fn finish(&mut self, _: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+        // A cut has its own warning.
+        if !odd.is_cut() {
+            self.abandon_realloc(odd);
+        }
+        Ok(())
+    }
 }
 
 impl Mtrace {
+    fn abandon_realloc(&mut self, odd: &mut Oddities) {
+        if let Some(Resized { line, .. }) = self.resized.take() {
+            odd.note_at(Oddity::CallWithoutResult, line);
+        }
+    }
+
     fn site(&mut self, caller: &[u8], symbols: &mut Symbols) -> SiteId {
         if let Some(&known) = self.sites.get(caller) {
             return known;

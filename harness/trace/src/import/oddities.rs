@@ -13,6 +13,7 @@ pub(super) enum Oddity {
     ResultWithoutCall,
     OtherProcess,
     MixedLine,
+    RowAboveHeader,
     EmptyTimes,
     UnendedRow,
     CutLine,
@@ -39,8 +40,13 @@ impl Oddities {
         self.seen.entry(oddity).or_insert((line, 0)).1 += 1;
     }
 
-    pub(super) fn count(&self, oddity: Oddity) -> u64 {
-        self.seen.get(&oddity).map_or(0, |&(_, count)| count)
+    /// The calls that the log has, but that the trace lacks or may have wrong.
+    pub(super) fn lost_calls(&self) -> u64 {
+        use Oddity::{
+            CallWithoutResult, MixedLine, ResultWithoutCall, RowAboveHeader, UnknownCall,
+        };
+        let kinds = [UnknownCall, CallWithoutResult, ResultWithoutCall, MixedLine, RowAboveHeader];
+        kinds.iter().filter_map(|kind| self.seen.get(kind)).map(|&(_, count)| count).sum()
     }
 
     /// Whether the log is known to stop short of its end.
@@ -86,6 +92,10 @@ impl Oddities {
                 Oddity::MixedLine => [
                     "call shares its line with another process, and may have the wrong address",
                     "calls share their lines with other processes, and may have the wrong addresses",
+                ],
+                Oddity::RowAboveHeader => [
+                    "call is above the header, and was skipped",
+                    "calls are above the header, and were skipped",
                 ],
                 Oddity::EmptyTimes => {
                     return "the time_ns column is empty, so the replay cannot be paced".to_owned();

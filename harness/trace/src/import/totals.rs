@@ -1,5 +1,6 @@
-//! Holds what a log says of its own totals against what was read from it.
+//! Judges whether enough of a log was read: by its own totals, and by the calls that were lost.
 
+use super::oddities::Oddities;
 use crate::ledger::Ledger;
 
 /// One total, as the log states it and as it was read.
@@ -13,7 +14,7 @@ pub(super) struct Total {
 }
 
 /// Whether an error is too large to judge by: more than 1% of the figure.
-pub(super) fn is_material(error: u64, scale: u64) -> bool {
+fn is_material(error: u64, scale: u64) -> bool {
     error > scale / 100
 }
 
@@ -32,5 +33,16 @@ pub(super) fn check(ledger: &mut Ledger, source: &str, totals: &[Total], cause_a
         ledger.partial_reasons.push(format!("{difference}; {cause_and_remedy}"));
     } else {
         ledger.warnings.push(format!("{difference}; the difference is at most 1%"));
+    }
+}
+
+/// Marks the trace partial if a material share of the log's calls was lost.
+pub(super) fn check_lost_calls(ledger: &mut Ledger, odd: &Oddities, remedy: &str) {
+    let (lost, read) = (odd.lost_calls(), ledger.summary.calls());
+    if is_material(lost, lost + read) {
+        ledger.partial_reasons.push(format!(
+            "{lost} call(s) in the log could not be read for certain, against {read} that were read \
+             (the warnings give the lines); {remedy}"
+        ));
     }
 }

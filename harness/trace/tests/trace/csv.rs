@@ -202,3 +202,10 @@ fn exported(file: &str) -> String {
     Trace::from_bytes("t", file).unwrap().write_csv(&mut csv).unwrap();
     String::from_utf8(csv).unwrap()
 }
+
+#[test]
+fn a_call_above_the_header_is_no_title() {
+    let csv = read("Free\nalloc,a,8\nop,id,size\nalloc,b,4\n");
+    assert_eq!(csv.trace.warnings(), ["1 call is above the header, and was skipped (line 2)"]);
+    assert!(csv.trace.partial_reasons()[0].contains("move the header"));
+}

@@ -23,3 +23,18 @@ fn a_killed_run_is_read_and_a_bad_line_is_named() {
     assert_refused("= Start\n+ 0x10\n", "t:2: expected a size");
     assert_refused("= Start\nhello\n", "t:2: expected one of");
 }
+
+#[test]
+fn no_call_is_skipped_in_silence() {
+    for (lines, warning) in [
+        ("< 0x10\n", "1 call has no result, and was skipped (line 3)"),
+        ("< 0x10\n< 0x10\n> 0x20 0x8\n", "1 call has no result, and was skipped (line 3)"),
+        ("> 0x20 0x8\n", "1 realloc of an unknown block was read as an allocation (line 3)"),
+        ("= Start+ 0x20 0x8\n", "1 call was not understood, and was skipped (line 3)"),
+        ("@ ./g:[0x1]\n", "1 call was not understood, and was skipped (line 3)"),
+    ] {
+        let log = read(format!("= Start\n+ 0x10 0x8\n{lines}"));
+        assert_eq!(log.trace.warnings(), [warning]);
+        assert_eq!(log.trace.partial_reasons().is_empty(), lines.starts_with('>'));
+    }
+}

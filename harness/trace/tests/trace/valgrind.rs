@@ -140,18 +140,18 @@ fn other_output_may_come_between_a_call_and_its_result() {
 #[test]
 fn no_call_is_skipped_in_silence() {
     let whole = log(&"malloc(8) = 0xA0\nfree(0xA0)\n".repeat(50));
-    for (line, warning, is_lost) in [
-        ("--7-- alloc_2030(8) = 0xB0\n", "1 call was not understood, and was skipped", true),
-        ("malloc(8) = 0xB0\n", "1 call was not understood, and was skipped", true),
-        ("--7--  = 0x1000\n", "1 block has an address but no call to give its size", true),
-        ("--7-- malloc(8)free(0x0)\n", "1 call has no result, and was skipped", false),
+    for (line, warning) in [
+        ("--7-- alloc_2030(8) = 0xB0\n", "1 call was not understood, and was skipped"),
+        ("malloc(8) = 0xB0\n", "1 call was not understood, and was skipped"),
+        ("--7--  = 0x1000\n", "1 block has an address but no call to give its size"),
+        ("--7-- malloc(8)free(0x0)\n", "1 call has no result, and was skipped"),
     ] {
         let rare = read(format!("{whole}{line}"));
         let [only] = rare.trace.warnings() else { panic!("{line}") };
         assert!(only.starts_with(warning) && only.ends_with("(line 101)"), "{only}");
         assert!(rare.trace.partial_reasons().is_empty());
         let common = read(format!("{whole}{line}{line}"));
-        assert_eq!(common.trace.partial_reasons().len(), usize::from(is_lost), "{line}");
+        assert_eq!(common.trace.partial_reasons().len(), 1, "{line}");
     }
     read_clean("REDIR: 0x4b (libc.so.6:malloc) redirected\nsummarise(at = 0x1)\nmalloc(8) = 0xA0");
 }

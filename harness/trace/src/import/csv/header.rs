@@ -1,6 +1,6 @@
 //! Finds a CSV trace's header: its line, its separator and its columns.
 
-use super::cells::same_word;
+use super::cells::{Op, same_word};
 use super::record::Record;
 use crate::Gap;
 use crate::error::{Result, invalid};
@@ -92,6 +92,17 @@ impl Header {
         self.repeated.map_or(Ok(()), |column| {
             Err(invalid!("the header has two `{}` columns; rename one", column.name()))
         })
+    }
+
+    /// Whether a line that would be taken for a title is a call, as sorting a sheet can leave it.
+    pub(super) fn is_call(&self, line: &[u8]) -> bool {
+        let mut record = Record::new(self.separator);
+        let is_whole = matches!(record.feed(line), Ok(true));
+        let cell = |column| self.position(column).map_or(&[][..], |position| record.get(position));
+        let op = Op::parse(cell(Column::Op));
+        is_whole
+            && matches!(op, Some(Op::Alloc | Op::Calloc | Op::Realloc | Op::Free))
+            && !cell(Column::Id).is_empty()
     }
 
     #[inline]

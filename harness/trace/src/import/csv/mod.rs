@@ -32,6 +32,9 @@ pub(super) struct Csv {
 }
 
 impl Importer for Csv {
+    const REMEDY: &str =
+        "move the header above all rows, and keep the rows in the order of the run";
+
     fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>> {
         let Some(header) = Header::find(head) else { return Ok(None) };
         let origin = Origin::new("CSV", &header.gaps(head));
@@ -52,7 +55,11 @@ impl Importer for Csv {
         if odd.line == self.header.line {
             return self.header.check();
         }
-        if odd.line > self.header.line && self.record.feed(line)? && self.is_row() {
+        if odd.line < self.header.line {
+            if self.header.is_call(line) {
+                odd.note(Oddity::RowAboveHeader);
+            }
+        } else if self.record.feed(line)? && self.is_row() {
             self.has_rows = true;
             self.has_short_rows |= self.record.len() < self.header.width;
             self.read_row(ledger, odd)?;

@@ -12,7 +12,6 @@ use super::Importer;
 use super::blocks::{Blocks, Call, SoleThread};
 use super::fields::Fields;
 use super::oddities::{Oddities, Oddity};
-use super::totals::is_material;
 use crate::error::{Result, invalid};
 use crate::ledger::Ledger;
 use crate::{Gap, Origin};
@@ -34,6 +33,9 @@ pub(super) struct Valgrind {
 }
 
 impl Importer for Valgrind {
+    const REMEDY: &str = "record again with --log-file=NAME.%p, so that no other output is mixed \
+        in, or with `unheap record`";
+
     fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>> {
         let mut messages = head.iter().filter_map(|line| prefixed(line, b"=="));
         let command = messages.clone().find_map(|line| line.text.strip_prefix(b"Command: "));
@@ -101,15 +103,6 @@ impl Importer for Valgrind {
         }
         self.pending.abandon(odd);
         self.summary.check(ledger);
-        let flaws = [Oddity::UnknownCall, Oddity::ResultWithoutCall, Oddity::MixedLine];
-        let (lost, read) = (flaws.map(|it| odd.count(it)).iter().sum(), ledger.summary.calls());
-        if is_material(lost, lost + read) {
-            ledger.partial_reasons.push(format!(
-                "{lost} call(s) in the log could not be read for certain, against {read} that \
-                 were read; the warnings give the lines; record again with --log-file=NAME.%p so \
-                 that no other output is mixed in, or with `unheap record`"
-            ));
-        }
         Ok(())
     }
 }
