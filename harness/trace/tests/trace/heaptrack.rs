@@ -61,3 +61,24 @@ fn space_at_the_end_of_a_line_is_no_part_of_a_name() {
         assert_eq!(stack(&read(log.replace('\n', " \n")), 0), stack(&read(log), 0));
     }
 }
+
+#[test]
+fn a_command_may_have_newlines() {
+    let command = "lua -e a=1\nprint(a)\nx = 2\n\ns = 3\nc 9999\n- 1\nI am";
+    for plain in [RAW.to_owned(), INTERPRETED.replace("game\ns 4 game", "game\nI 10 1\ns 4 game")] {
+        let old = plain.lines().find(|line| line.starts_with('X')).unwrap();
+        let (log, plain) = (read(plain.replace(old, &format!("X {command}\n"))), read(&*plain));
+        assert_eq!(log.trace.origin().command.as_deref(), Some(command));
+        assert_eq!(log.events, plain.events);
+        assert_eq!(log.trace.warnings().len(), plain.trace.warnings().len());
+    }
+    assert_eq!(read(format!("{INTERPRETED}I 1000 100\n")).totals(), (3, 0x208, 0x108));
+}
+
+#[test]
+fn the_closing_counts_are_held_against_what_was_read() {
+    assert!(read(format!("{INTERPRETED}# ips: 2\n")).trace.partial_reasons().is_empty());
+    let short = read(format!("{INTERPRETED}# ips: 3\n"));
+    let reason = "heaptrack's summary counts 3 code addresses where 2 were read; lines are missing";
+    assert!(short.trace.partial_reasons()[0].starts_with(reason));
+}

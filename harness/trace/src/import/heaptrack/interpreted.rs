@@ -7,6 +7,8 @@ use crate::error::Result;
 use crate::import::blocks::Call;
 use crate::import::fields::Fields;
 use crate::import::oddities::Oddity;
+use crate::import::totals::{self, Total};
+use crate::ledger::Ledger;
 use crate::{Block, Name, Site, SiteId, Slot};
 
 /// Every stack through an address copies its frames, so with no limit memory would grow as the square
@@ -33,6 +35,9 @@ pub(super) struct Interpreted {
     /// By slot: the next older live block of the same class.
     older: Vec<Option<Slot>>,
     frame_count: usize,
+    /// The counts in the comments that close the file, or 0.
+    stated_strings: u64,
+    stated_locations: u64,
 }
 
 struct Class {
@@ -116,6 +121,28 @@ impl Interpreted {
     pub(super) fn is_whole(&self, fields: &mut Fields<'_>) -> bool {
         let count = self.classes.len() as u64;
         fields.hex("").is_ok_and(|class| class < count && (class == 0 || class * 16 >= count))
+    }
+
+    pub(super) fn read_comment(&mut self, fields: &mut Fields<'_>) {
+        match (fields.word(), fields.decimal("")) {
+            (b"strings:", Ok(count)) => self.stated_strings = count,
+            (b"ips:", Ok(count)) => self.stated_locations = count,
+            _ => {}
+        }
+    }
+
+    pub(super) fn check_totals(&self, ledger: &mut Ledger) {
+        // A smaller count is one that is absent, or that a cut has shortened.
+        let total = |unit, stated: u64, read: usize| {
+            let read = read as u64;
+            Total { unit, stated: stated.max(read), read, scale: stated }
+        };
+        let totals = [
+            total("strings", self.stated_strings, self.strings.len()),
+            total("code addresses", self.stated_locations, self.locations.len()),
+        ];
+        let advice = "lines are missing from the file; copy or record it again";
+        totals::check(ledger, "heaptrack's summary", &totals, advice);
     }
 
     pub(super) fn table_bytes(&self) -> usize {

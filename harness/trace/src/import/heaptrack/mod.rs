@@ -1,7 +1,10 @@
 //! heaptrack's files, raw and interpreted, in formats 1 to 3.
 
+mod command;
 mod interpreted;
 mod raw;
+
+use std::ops::Range;
 
 use super::Importer;
 use super::blocks::{Call, SoleThread};
@@ -10,6 +13,7 @@ use super::oddities::Oddities;
 use crate::error::{Result, invalid};
 use crate::ledger::Ledger;
 use crate::{Gap, Name, Origin};
+use command::Command;
 use interpreted::Interpreted;
 use raw::Raw;
 
@@ -19,6 +23,7 @@ pub(super) struct Heaptrack {
     flavour: Flavour,
     strings: Strings,
     thread: SoleThread,
+    command_lines: Range<usize>,
 }
 
 enum Flavour {
@@ -45,25 +50,34 @@ impl Importer for Heaptrack {
                  update unheap"
             ));
         }
-        let command = lines.clone().find_map(|line| line.strip_prefix(b"X "));
+        let Command { text: command, lines: command_lines } = Command::find(head);
+        let mut lines = head[..command_lines.start].iter().chain(&head[command_lines.end..]);
         let mut gaps = vec![Gap::Threads, Gap::Alignment, Gap::Reallocs, Gap::Frames, Gap::Touches];
-        let (name, flavour) = if lines.find_map(is_raw).unwrap_or(true) {
+        let (name, flavour) = if lines.find_map(|line| is_raw(line.trim_ascii())).unwrap_or(true) {
             ("heaptrack raw", Flavour::Raw(Raw::new()))
         } else {
             gaps.push(Gap::BlockIdentity);
             ("heaptrack interpreted", Flavour::Interpreted(Interpreted::default()))
         };
-        let command = command.map(|text| String::from_utf8_lossy(text).into_owned());
         let strings = if format >= 3 { Strings::Sized } else { Strings::Bare };
-        let importer = Self { flavour, strings, thread: SoleThread::default() };
+        let importer = Self { flavour, strings, thread: SoleThread::default(), command_lines };
         Ok(Some((Origin { command, ..Origin::new(name, &gaps) }, importer)))
     }
 
     #[inline]
     fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+        if self.command_lines.contains(&(odd.line as usize - 1)) {
+            return Ok(());
+        }
         let mut fields = Fields::new(line);
         let letter = match fields.word() {
-            [] | [b'#', ..] | [b'v' | b'X' | b'I' | b'A' | b'S' | b'R'] => return Ok(()),
+            [b'#', ..] => {
+                if let Flavour::Interpreted(file) = &mut self.flavour {
+                    file.read_comment(&mut fields);
+                }
+                return Ok(());
+            }
+            [] | [b'v' | b'X' | b'I' | b'A' | b'S' | b'R'] => return Ok(()),
             [b'c'] => return fields.hex("a time").map(|ms| ledger.set_time(ms)),
             &[letter] => letter,
             _ => return Err(fields.expected("one letter first")),
@@ -106,6 +120,13 @@ impl Importer for Heaptrack {
             Flavour::Raw(raw) => raw.table_bytes(),
             Flavour::Interpreted(file) => file.table_bytes(),
         }
+    }
+
+    fn finish(&mut self, ledger: &mut Ledger, _: &mut Oddities) -> Result<()> {
+        if let Flavour::Interpreted(file) = &self.flavour {
+            file.check_totals(ledger);
+        }
+        Ok(())
     }
 }
 
