@@ -14,6 +14,7 @@ pub(super) enum Oddity {
     OtherProcess,
     MixedLine,
     RowAboveHeader,
+    TimeRunsBackwards,
     EmptyTimes,
     UnendedRow,
     CutLine,
@@ -97,6 +98,12 @@ impl Oddities {
                     "call is above the header, and was skipped",
                     "calls are above the header, and were skipped",
                 ],
+                Oddity::TimeRunsBackwards => {
+                    return format!(
+                        "time_ns runs backwards in {count} row(s), the first at line {line}; rows \
+                         are replayed in the file's order, so sort them by time if that is wrong"
+                    );
+                }
                 Oddity::EmptyTimes => {
                     return "the time_ns column is empty, so the replay cannot be paced".to_owned();
                 }

@@ -209,3 +209,15 @@ fn a_call_above_the_header_is_no_title() {
     assert_eq!(csv.trace.warnings(), ["1 call is above the header, and was skipped (line 2)"]);
     assert!(csv.trace.partial_reasons()[0].contains("move the header"));
 }
+
+#[test]
+fn time_that_runs_backwards_is_warned_of() {
+    let warnings = |thread, time| {
+        let rows = format!("a,frame,,,5000000\n{thread},frame,,,{time}\n");
+        read(format!("thread,op,id,size,time_ns\n{rows}")).trace.warnings().concat()
+    };
+    for warning in [warnings("a", 4_999_999), warnings("b", 4_000_000)] {
+        assert!(warning.starts_with("time_ns runs backwards in 1 row(s), the first at line 3"));
+    }
+    assert_eq!([warnings("a", 5_000_000), warnings("b", 4_000_001)], ["", ""]);
+}

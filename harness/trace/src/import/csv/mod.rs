@@ -1,6 +1,7 @@
 //! CSV traces, as engines write them and as spreadsheets save them.
 
 mod cells;
+mod clock;
 mod header;
 mod record;
 
@@ -16,6 +17,7 @@ use crate::error::{Result, invalid, quote};
 use crate::ledger::Ledger;
 use crate::{Align, Block, Lifetime, Name, Origin, Site, SiteId};
 use cells::{Id, Op};
+use clock::Clock;
 use header::{Column, Header};
 use record::Record;
 
@@ -28,7 +30,7 @@ pub(super) struct Csv {
     blocks: Blocks<Id>,
     threads: Threads<Id>,
     sites: FxHashMap<Name, SiteId>,
-    start_ns: Option<u64>,
+    clock: Clock,
 }
 
 impl Importer for Csv {
@@ -46,7 +48,7 @@ impl Importer for Csv {
             blocks: Blocks::new(),
             threads: Threads::new(),
             sites: FxHashMap::default(),
-            start_ns: None,
+            clock: Clock::default(),
         };
         Ok(Some((origin, importer)))
     }
@@ -99,7 +101,9 @@ impl Importer for Csv {
         if self.record.is_open() && !odd.is_cut() {
             return Err(invalid!("a quote is opened and never closed; mend its row"));
         }
-        if self.has_rows && self.start_ns.is_none() && self.header.position(Column::Time).is_some()
+        if self.has_rows
+            && !self.clock.has_started()
+            && self.header.position(Column::Time).is_some()
         {
             odd.note(Oddity::EmptyTimes);
         }
@@ -152,8 +156,9 @@ impl Csv {
             [] => invalid!("the op is missing; remove the row if it is no event"),
             cell => invalid!("{} is no op; use {}", quote(cell), Op::NAMES),
         })?;
-        if let Some(now) = cells::time_ns(self.cell(Column::Time))? {
-            ledger.set_time(now.saturating_sub(*self.start_ns.get_or_insert(now)) / 1_000_000);
+        let time_ns = cells::time_ns(self.cell(Column::Time))?;
+        if let Some(now) = time_ns {
+            ledger.set_time(self.clock.elapsed_ms(now));
         }
         if self.cell(Column::Thread).starts_with(b"#") {
             let name = quote(self.cell(Column::Thread));
@@ -161,6 +166,9 @@ impl Csv {
         }
         let thread_name = Id::parse(self.cell(Column::Thread))?.unwrap_or(Id::Decimal(0));
         let thread = self.threads.get(&thread_name, ledger)?;
+        if let Some(now) = time_ns {
+            self.clock.check_order(thread, now, odd);
+        }
         match op {
             Op::Frame => ledger.frame(thread),
             Op::ScopeBegin => ledger.begin_scope(thread),
