@@ -1,14 +1,15 @@
 //! Names in CSV cells, written so that no spreadsheet runs one and no terminal obeys one.
 //!
-//! A name that is unsafe, or that reading would trim, gets a leading `'`. In such a cell `\\` is a
-//! backslash, and `\u{1b}` any other character.
+//! A name that is unsafe, empty, or that reading would trim, gets a leading `'`. In such a cell `\\`
+//! is a backslash, and `\u{1b}` any other character.
 
 use std::borrow::Cow;
 
 const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
 
 pub(crate) fn guard(name: &str) -> Cow<'_, str> {
-    let is_plain = !name.starts_with(|c| c == '\'' || FORMULA_STARTS.contains(&c) || is_padding(c))
+    let is_plain = !name.is_empty()
+        && !name.starts_with(|c| c == '\'' || FORMULA_STARTS.contains(&c) || is_padding(c))
         && !name.ends_with(is_padding)
         && !name.contains(char::is_control);
     if is_plain {

@@ -7,7 +7,7 @@ use crate::csv_guard::guard;
 use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Phase, Symbols};
 
 /// Each column, and the gap that leaves it out, so that a gap is still one when read back.
-const COLUMNS: [(&str, Option<Gap>); 10] = [
+const COLUMNS: [(&str, Option<Gap>); 11] = [
     ("thread", Some(Gap::Threads)),
     ("op", None),
     ("id", None),
@@ -19,6 +19,7 @@ const COLUMNS: [(&str, Option<Gap>); 10] = [
     // An empty column is a gap too, and a source may know the figure for a few late blocks.
     ("touched", None),
     ("lifetime", None),
+    ("allocator", None),
 ];
 
 pub(crate) struct CsvWriter<W: Write> {
@@ -54,7 +55,8 @@ impl<W: Write> CsvWriter<W> {
             Action::Alloc(slot, block) if block.zeroed => ("calloc", Some(slot), Some(block)),
             Action::Alloc(slot, block) => ("alloc", Some(slot), Some(block)),
             Action::Realloc(slot, block) => {
-                let inherited = Block { lifetime: Lifetime::Heap, tag: None, ..block };
+                let inherited =
+                    Block { lifetime: Lifetime::Heap, tag: None, allocator: None, ..block };
                 ("realloc", Some(slot), Some(inherited))
             }
             Action::Free(slot) => ("free", Some(slot), None),
@@ -66,16 +68,21 @@ impl<W: Write> CsvWriter<W> {
             Action::Phase(Phase::Play) => ("play", None, None),
             Action::Phase(Phase::Level(_)) => ("level", None, None),
         };
-        let [thread, op, id, size, align, time, site, tag, touched, lifetime] = &mut self.cells;
+        let [thread, op, id, size, align, time, site, tag, touched, lifetime, allocator] =
+            &mut self.cells;
         put(thread, Some(event.thread.index()));
         put(op, Some(name));
         put(id, slot.map(|slot| slot.index()));
+        if let Action::Phase(Phase::Level(level)) = event.action {
+            put(id, Some(guard(symbols.text(level))));
+        }
         put(time, Some(u64::from(event.time_ms) * 1_000_000));
         if let Some(block) = block {
             put(size, Some(block.size));
             put(align, block.align.map(|align| align.bytes()));
             put(site, block.site.map(|site| symbols.label(site)).as_deref().map(guard));
             put(tag, block.tag.map(|tag| guard(symbols.text(tag))));
+            put(allocator, block.allocator.map(|name| guard(symbols.text(name))));
             put(
                 touched,
                 (self.knows_touches || block.touched < block.size).then_some(block.touched),

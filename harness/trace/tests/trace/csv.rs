@@ -1,6 +1,6 @@
 use std::num::NonZeroU16;
 
-use unheap_trace::{Action, Gap, Lifetime, Trace};
+use unheap_trace::{Action, Gap, Lifetime, Phase, Trace};
 
 use crate::{Read, assert_refused, read};
 
@@ -178,7 +178,7 @@ fn exported_names_are_inert_and_read_back_the_same() {
             [&symbols.label(block.site.unwrap()), symbols.text(block.tag.unwrap())],
             [name; 2]
         );
-        assert!(exported(&file).ends_with(&format!("\nalloc,0,8,{cell},{cell},,\n")), "{cell}");
+        assert!(exported(&file).ends_with(&format!("\nalloc,0,8,{cell},{cell},,,\n")), "{cell}");
     }
     assert!(exported("op,id,size,tag\nalloc,0,8,=1+1\n").contains(",'=1+1,"));
     assert!(exported("op,id,size,tag\nalloc,0,8,'static\n").contains(",''static,"));
@@ -220,4 +220,24 @@ fn time_that_runs_backwards_is_warned_of() {
         assert!(warning.starts_with("time_ns runs backwards in 1 row(s), the first at line 3"));
     }
     assert_eq!([warnings("a", 5_000_000), warnings("b", 4_000_001)], ["", ""]);
+}
+
+#[test]
+fn phases_and_allocators_are_read_and_survive_export() {
+    let file = "op,id,size,allocator\nlevel,\"'=forêt, 2\",,\nloading,,,\nalloc,a,8,pool\nalloc,b,8,\n\
+                play,,,\nrealloc,a,16,\nlevel,',,\nlevel,007,,\n";
+    for csv in [read(file), read(exported(file))] {
+        let text = |name| csv.trace.symbols().text(name);
+        let allocators: Vec<_> = csv.blocks().iter().map(|it| it.allocator.map(text)).collect();
+        assert_eq!(allocators, [Some("pool"), None, Some("pool")]);
+        let phases = csv.events.iter().filter_map(|event| match event.action {
+            Action::Phase(Phase::Level(name)) => Some(text(name)),
+            Action::Phase(Phase::Loading) => Some("(loading)"),
+            Action::Phase(Phase::Play) => Some("(play)"),
+            _ => None,
+        });
+        assert_eq!(Vec::from_iter(phases), ["=forêt, 2", "(loading)", "(play)", "", "007"]);
+        assert_eq!(csv.events, read(file).events);
+    }
+    assert_refused("op,id,size\nlevel,,\n", "t:2: the level has no name");
 }

@@ -16,13 +16,15 @@ pub(super) enum Op {
     ScopeBegin,
     ScopeEnd,
     ThreadEnd,
+    Loading,
+    Play,
+    Level,
 }
 
 impl Op {
-    pub(super) const NAMES: &str =
-        "alloc, calloc, realloc, free, frame, scope_begin, scope_end or thread_end";
+    pub(super) const NAMES: &str = "alloc, calloc, realloc, free, frame, scope_begin, scope_end, thread_end, loading, play or level";
 
-    const ALL: [(Self, &str); 8] = [
+    const ALL: [(Self, &str); 11] = [
         (Self::Alloc, "alloc"),
         (Self::Free, "free"),
         (Self::Realloc, "realloc"),
@@ -31,6 +33,9 @@ impl Op {
         (Self::ScopeBegin, "scope_begin"),
         (Self::ScopeEnd, "scope_end"),
         (Self::ThreadEnd, "thread_end"),
+        (Self::Loading, "loading"),
+        (Self::Play, "play"),
+        (Self::Level, "level"),
     ];
 
     #[inline]

@@ -20,10 +20,11 @@ pub(super) enum Column {
     Tag,
     Touched,
     Lifetime,
+    Allocator,
 }
 
 impl Column {
-    const ALL: [(Self, &str); 10] = [
+    const ALL: [(Self, &str); 11] = [
         (Self::Thread, "thread"),
         (Self::Op, "op"),
         (Self::Id, "id"),
@@ -34,6 +35,7 @@ impl Column {
         (Self::Tag, "tag"),
         (Self::Touched, "touched"),
         (Self::Lifetime, "lifetime"),
+        (Self::Allocator, "allocator"),
     ];
 
     pub(super) fn name(self) -> &'static str {

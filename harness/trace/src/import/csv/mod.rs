@@ -15,7 +15,7 @@ use super::oddities::{Oddities, Oddity};
 use crate::csv_guard::unguard;
 use crate::error::{Result, invalid, quote};
 use crate::ledger::Ledger;
-use crate::{Align, Block, Lifetime, Name, Origin, Site, SiteId};
+use crate::{Align, Block, Lifetime, Name, Origin, Phase, Site, SiteId};
 use cells::{Id, Op};
 use clock::Clock;
 use header::{Column, Header};
@@ -131,7 +131,7 @@ impl Csv {
         let needed: &[Column] = match Op::parse(self.cell(Column::Op)) {
             None => return self.record.len() >= self.header.width && !self.ends_with(Column::Op),
             Some(Op::Alloc | Op::Calloc | Op::Realloc) => &[Column::Id, Column::Size],
-            Some(Op::Free) => &[Column::Id],
+            Some(Op::Free | Op::Level) => &[Column::Id],
             Some(_) => return true,
         };
         (self.record.len() >= self.header.width || self.has_short_rows)
@@ -174,6 +174,14 @@ impl Csv {
             Op::ScopeBegin => ledger.begin_scope(thread),
             Op::ScopeEnd => ledger.end_scope(thread),
             Op::ThreadEnd => self.threads.end(&thread_name, ledger),
+            Op::Loading => ledger.begin_phase(thread, Phase::Loading),
+            Op::Play => ledger.begin_phase(thread, Phase::Play),
+            Op::Level => {
+                let name = self.name(Column::Id, ledger);
+                let name =
+                    name.ok_or_else(|| invalid!("the level has no name; give it as the id"))?;
+                ledger.begin_phase(thread, Phase::Level(name))
+            }
             Op::Free => self.blocks.free(&mut Call { thread, ledger, odd }, &self.id()?),
             Op::Alloc | Op::Calloc => {
                 let block = Block { zeroed: op == Op::Calloc, ..self.block(ledger)? };
@@ -199,6 +207,11 @@ impl Csv {
     fn id(&self) -> Result<Id> {
         Id::parse(self.cell(Column::Id))?
             .ok_or_else(|| invalid!("the id is missing; name the block"))
+    }
+
+    fn name(&self, column: Column, ledger: &mut Ledger) -> Option<Name> {
+        let text = self.cell(column);
+        (!text.is_empty()).then(|| ledger.symbols.intern(&unguard(&String::from_utf8_lossy(text))))
     }
 
     fn count(&self, column: Column) -> Result<Option<u64>> {
@@ -238,13 +251,10 @@ impl Csv {
         let size = size.ok_or_else(|| invalid!("the size is missing; give it in bytes"))?;
         let touched = self.count(Column::Touched)?.unwrap_or(size);
         let (align, lifetime) = (self.align()?, self.lifetime()?);
-        let [function, tag] = [Column::Site, Column::Tag].map(|column| {
-            let text = self.cell(column);
-            (!text.is_empty())
-                .then(|| ledger.symbols.intern(&unguard(&String::from_utf8_lossy(text))))
-        });
+        let [function, tag, allocator] =
+            [Column::Site, Column::Tag, Column::Allocator].map(|column| self.name(column, ledger));
         let add_site = || ledger.symbols.add_site(Site { function, ..Site::default() });
         let site = function.map(|name| *self.sites.entry(name).or_insert_with(add_site));
-        Ok(Block { size, touched, align, zeroed: false, lifetime, site, tag, allocator: None })
+        Ok(Block { size, touched, align, zeroed: false, lifetime, site, tag, allocator })
     }
 }
