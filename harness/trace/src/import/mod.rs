@@ -69,6 +69,11 @@ trait Importer: Sized + 'static {
         0
     }
 
+    /// Makes the events of the oldest call that it has held back, and says whether there was one.
+    fn release_call(&mut self, _: &mut Ledger, _: &mut Oddities) -> Result<bool> {
+        Ok(false)
+    }
+
     fn finish(&mut self, _: &mut Ledger, _: &mut Oddities) -> Result<()> {
         Ok(())
     }
@@ -147,6 +152,7 @@ impl<I: Importer> Source for Log<I> {
             match lines.next()? {
                 Some(Line::Whole(line)) => importer.read_line(line, ledger, odd)?,
                 Some(Line::Unended(line)) => importer.read_unended_line(line, ledger, odd)?,
+                None if importer.release_call(ledger, odd)? => odd.line -= 1,
                 None => {
                     if lines.gauge().cut_short() {
                         odd.note(Oddity::CutStream);

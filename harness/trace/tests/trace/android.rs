@@ -1,4 +1,4 @@
-use crate::{assert_refused, read};
+use crate::{Read, assert_refused, read};
 
 #[test]
 fn every_call_is_read() {
@@ -47,4 +47,52 @@ fn a_late_free_ends_the_old_block_and_not_the_new() {
 fn a_bad_line_is_named() {
     assert_refused("1: malloc 0x10 8\n1: malloc 0x20 big\n", "t:2: expected a size in \"1: malloc");
     assert_refused("1: malloc 0x10 8\n1: mmap 0x20 8\n", "t:2: expected malloc, calloc");
+}
+
+fn touched(log: &Read) -> Vec<u64> {
+    log.blocks().iter().map(|block| block.touched).collect()
+}
+
+#[test]
+fn present_bytes_are_the_touched_bytes_of_the_block_that_ends() {
+    let calls = [
+        ("malloc 0x10 9000", ""),
+        ("realloc 0x0 0x10 99999", "1"),
+        ("realloc 0x10 0x10 20000", "4096"),
+        ("calloc 0x20 1 100", ""),
+        ("malloc 0x30 7000", ""),
+        ("malloc 0x40 5000", ""),
+        ("free 0x10", "8192"),
+        ("free 0x20", "112"),
+        ("free 0x30", "-1"),
+    ];
+    for layout in ["PRESENT", "PRESENT TIMES", "TIMES PRESENT"] {
+        let lines = calls.iter().zip(1..).map(|((call, present), ms)| {
+            let times = format!("{ms}000000 {ms}000050");
+            format!("1: {call} {}\n", layout.replace("PRESENT", present).replace("TIMES", &times))
+        });
+        let log = read(lines.collect::<String>());
+        assert_eq!(touched(&log), [4096, 8192, 100, 7000, 5000], "{layout}");
+        assert_eq!(log.totals(), (5, 32_100, 5000));
+        assert_eq!(log.trace.summary().duration_ms, if layout == "PRESENT" { 0 } else { 8 });
+        assert!(matches!(log.trace.warnings(), [only] if only.contains("3 of 5 blocks")));
+    }
+}
+
+#[test]
+fn doubtful_present_bytes_are_not_used() {
+    let race = read("1: malloc 0x10 100\n2: malloc 0x10 70\n1: free 0x10 0\n2: free 0x10 0\n");
+    assert_eq!(touched(&race), [100, 70]);
+    assert!(race.trace.warnings()[1].ends_with("(line 2)"));
+    assert_eq!(touched(&read("1: malloc 0x10 9000\n1: free 0x20 0\n1: free 0x10 40")), [9000]);
+}
+
+#[test]
+fn a_block_that_outlives_the_lookahead_counts_as_wholly_written() {
+    let idle = "1: free 0x0\n".repeat((1 << 20) - 3);
+    let log = read(format!(
+        "1: free 0x0 0\n1: malloc 0x10 100\n1: malloc 0x20 200\n{idle}\
+         1: free 0x20 2\n1: free 0x0\n1: free 0x10 1\n"
+    ));
+    assert_eq!((touched(&log), log.totals()), (vec![100, 2], (2, 300, 0)));
 }
