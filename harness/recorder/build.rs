@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Command;
 
 fn main() -> Result<(), Box<dyn Error>> {
-    for input in ["shim", "src/pages.rs", "src/protocol.rs"] {
+    for input in ["shim", "src/hook.rs", "src/pages.rs", "src/protocol.rs"] {
         println!("cargo::rerun-if-changed={input}");
     }
     let (target, shim) = (var("TARGET")?, Path::new(&var("OUT_DIR")?).join("shim.so"));
@@ -27,6 +27,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         "-Clto",
         "-Cforce-unwind-tables",
         "-Cstrip=symbols",
+        "-Clink-arg=-Wl,-z,initfirst",
     ]);
     rustc.args(var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     let status = rustc.args(["--target", &target, "-o"]).arg(shim).status()?;

@@ -1,4 +1,4 @@
-//! Lets a Rust engine tell `unheap record` of its frames, scopes, subsystems and allocator.
+//! Lets a Rust engine tell `unheap record` of its frames, phases, subsystems and allocators.
 //!
 //! Unless the program runs under `unheap record`, each call here costs a load and a branch.
 //! `include/unheap.h` is the same for C and C++.
@@ -22,8 +22,10 @@
 
 mod allocator;
 mod marks;
+mod named_allocator;
 mod report;
 mod report_kind;
 
 pub use allocator::Recorded;
-pub use marks::{Guard, frame, scope, tag};
+pub use marks::{Guard, frame, level, loading, play, scope, tag};
+pub use named_allocator::{Lifetime, NamedAllocator};

@@ -1,14 +1,32 @@
-//! Frames, scopes and tags.
+//! Frames, phases, scopes and tags.
 
 use std::marker::PhantomData;
 
-use crate::report::{mark, report};
+use crate::report::{mark, mark_with_name};
 use crate::report_kind as kind;
 
 /// Ends a frame. From the first call on, present calls no longer do.
 #[inline]
 pub fn frame() {
     mark(kind::FRAME);
+}
+
+/// Says that loading begins. It lasts until [`play`].
+#[inline]
+pub fn loading() {
+    mark(kind::LOADING);
+}
+
+/// Says that play begins. It lasts until [`loading`].
+#[inline]
+pub fn play() {
+    mark(kind::PLAY);
+}
+
+/// Says that a level begins, which has its own loading and play.
+#[inline]
+pub fn level(name: &str) {
+    mark_with_name(kind::LEVEL, name, 0);
 }
 
 /// Begins a scope on this thread, which lasts until the guard is dropped.
@@ -20,8 +38,7 @@ pub fn scope() -> Guard {
 /// Gives this thread's new blocks a subsystem's name, until the guard is dropped. Tags nest.
 #[inline]
 pub fn tag(name: &str) -> Guard {
-    // SAFETY: these are a name's bytes.
-    unsafe { report(kind::TAG_PUSH, name.as_ptr(), name.len(), 0) };
+    mark_with_name(kind::TAG_PUSH, name, 0);
     Guard { end: kind::TAG_POP, on_this_thread: PhantomData }
 }
 

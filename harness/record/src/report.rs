@@ -39,3 +39,10 @@ pub(crate) fn mark(kind: u32) {
     // SAFETY: the shim takes a null pointer for any kind.
     unsafe { report(kind, std::ptr::null(), 0, 0) }
 }
+
+/// Reports a kind that takes a name, and perhaps a value.
+#[inline]
+pub(crate) fn mark_with_name(kind: u32, name: &str, value: usize) {
+    // SAFETY: these are a name's bytes.
+    unsafe { report(kind, name.as_ptr(), name.len(), value) }
+}

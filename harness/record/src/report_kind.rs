@@ -14,6 +14,15 @@ pub(crate) const ALLOC_ZEROED: u32 = 9;
 pub(crate) const FREE: u32 = 10;
 pub(crate) const REALLOC_BEGIN: u32 = 11;
 pub(crate) const REALLOC_END: u32 = 12;
+/// Names the allocator that served the thread's next block. The alignment is that block's lifetime:
+/// 0 for no promise, a count of frames, or `u32::MAX` for its scope.
+pub(crate) const ALLOCATOR: u32 = 13;
+/// Frees every block of the named allocator.
+pub(crate) const RESET: u32 = 14;
+pub(crate) const LOADING: u32 = 15;
+pub(crate) const PLAY: u32 = 16;
+/// The pointer and size are a name's.
+pub(crate) const LEVEL: u32 = 17;
 
 /// Added to a block's kinds if the allocator keeps nothing in a new block, so that its pages may
 /// be dropped in order to see which come back. A free must then give the block's size.

@@ -1,65 +1,67 @@
-//! Frame marks from a function that the user named. The recorder has worked out the code.
+//! Carries out the recorder's plan. The recorder has worked out every byte.
 
-use core::arch::naked_asm;
-use core::sync::atomic::AtomicU8;
-use core::sync::atomic::Ordering::Relaxed;
+use core::mem::offset_of;
+use core::sync::atomic::Ordering::Acquire;
 
+use crate::hook::{Detour, Plan, Stub};
 use crate::log::Log;
 use crate::os::{call, system};
-use crate::protocol::{Detour, PAGE, kind, marker};
+use crate::protocol::{PAGE, kind, trouble};
+use crate::{entry, real};
 
-/// Runs as the process starts, before any thread can be in the function.
-pub(crate) fn install(detour: &Detour) -> Option<()> {
-    const READ_WRITE: usize = 3;
-    const READ_RUN: usize = 5;
-    const PRIVATE_ANONYMOUS_IF_VACANT: usize = 0x2 | 0x20 | 0x10_0000;
-    let [function, page] = [&detour.function, &detour.page].map(|at| at.load(Relaxed) as usize);
-    if function == 0 {
-        return Some(());
+const READ_WRITE: usize = 3;
+const READ_RUN: usize = 5;
+
+/// Runs before the planned modules' constructors do, so no thread is in their functions.
+pub(crate) fn install(plan: &Plan) {
+    // SAFETY: the recorder writes a plan only while the loader waits for one, under its lock.
+    let detours = unsafe { &*plan.detours.get() };
+    let mut mapped_page = 0;
+    for detour in detours.iter().take(plan.length.load(Acquire) as usize) {
+        // SAFETY: the recorder planned it from this process's own mappings.
+        let result = unsafe { write_stub(detour, &mut mapped_page).and_then(|()| patch(detour)) };
+        if let (None, Some(log)) = (result, Log::open()) {
+            log.note(kind::TROUBLE, [trouble::NO_DETOUR, detour.function as u64]);
+        }
     }
-    let patched = function / PAGE * PAGE;
-    let patched_length = function + detour.jump.len() - patched;
-    // SAFETY: the page is new, and the recorder moved the bytes that the jump replaces into it.
-    unsafe {
-        let mapped = [page, PAGE, READ_WRITE, PRIVATE_ANONYMOUS_IF_VACANT, usize::MAX, 0];
-        system(call::MMAP, mapped).filter(|&at| at == page)?;
-        copy(&detour.code, page);
-        (page as *mut usize).write(mark_and_keep_arguments as *const () as usize);
-        system(call::MPROTECT, [page, PAGE, READ_RUN])?;
-        system(call::MPROTECT, [patched, patched_length, READ_WRITE | READ_RUN])?;
-        copy(&detour.jump, function);
-        system(call::MPROTECT, [patched, patched_length, READ_RUN]);
-    }
-    Some(())
 }
 
 /// # Safety
-/// The bytes at `to` must be writable.
-unsafe fn copy(bytes: &[AtomicU8], to: usize) {
-    for (offset, byte) in bytes.iter().enumerate() {
-        // SAFETY: the caller's promise.
-        unsafe { ((to + offset) as *mut u8).write_volatile(byte.load(Relaxed)) };
+/// `mapped_page` must be 0, or the page that the last call mapped.
+unsafe fn write_stub(detour: &Detour, mapped_page: &mut usize) -> Option<()> {
+    const PRIVATE_ANONYMOUS_IF_VACANT: usize = 0x2 | 0x20 | 0x10_0000;
+    let page = detour.stub_address / PAGE * PAGE;
+    let stub = Stub { shim_entry: entry::enter as *const () as usize, ..detour.stub };
+    // SAFETY: the page is new, or holds only stubs.
+    unsafe {
+        if page != *mapped_page {
+            let mapping = [page, PAGE, READ_RUN, PRIVATE_ANONYMOUS_IF_VACANT, usize::MAX, 0];
+            *mapped_page = system(call::MMAP, mapping).filter(|&at| at == page)?;
+        }
+        system(call::MPROTECT, [page, PAGE, READ_WRITE])?;
+        (detour.stub_address as *mut Stub).write(stub);
+        system(call::MPROTECT, [page, PAGE, READ_RUN]).map(drop)
     }
 }
 
-/// Keeps every register that a call may change, since a compiler that can see the named function
-/// knows which of them it leaves alone.
-#[unsafe(naked)]
-unsafe extern "C" fn mark_and_keep_arguments() {
-    naked_asm!(
-        "push rbp", "mov rbp, rsp",
-        ".irp r, rax, rcx, rdx, rsi, rdi, r8, r9, r10, r11", "push \\r", ".endr",
-        "sub rsp, 512", "and rsp, -16", "fxsave64 [rsp]",
-        "call {mark}",
-        "fxrstor64 [rsp]", "lea rsp, [rbp - 72]",
-        ".irp r, r11, r10, r9, r8, rdi, rsi, rdx, rcx, rax", "pop \\r", ".endr",
-        "pop rbp", "ret",
-        mark = sym mark,
-    )
+/// # Safety
+/// The detour's stub must be in place, and its address mapped with the protection that it gives.
+unsafe fn patch(detour: &Detour) -> Option<()> {
+    let &Detour { address, length, protection, function, .. } = detour;
+    let page = address / PAGE * PAGE;
+    let pages = address + length - page;
+    // SAFETY: the bytes are mapped, and are writable while they change.
+    unsafe {
+        if core::slice::from_raw_parts(address as *const u8, length) != &detour.old[..length] {
+            // A pointer that is not bound yet will be bound to the stub.
+            return (address != function).then_some(());
+        }
+        system(call::MPROTECT, [page, pages, protection | READ_WRITE])?;
+        core::ptr::copy_nonoverlapping(detour.new.as_ptr(), address as *mut u8, length);
+        system(call::MPROTECT, [page, pages, protection]);
+    }
+    real::bypass(function, detour.stub.hook.original);
+    Some(())
 }
 
-extern "C" fn mark() {
-    if let Some(log) = Log::open().filter(|log| log.thread.ignoring.get() == 0) {
-        log.note(kind::FRAME, [marker::SYMBOL, 0]);
-    }
-}
+const _: () = assert!(offset_of!(Stub, hook) == 0, "a stub's address is also its hook's");

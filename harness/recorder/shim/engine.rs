@@ -3,17 +3,17 @@
 use crate::log::{Block, Log};
 use crate::protocol::{flag, kind, marker};
 use crate::report_kind as report;
-use crate::thread::Thread;
+use crate::thread::{Inner, Thread};
 use crate::touch;
 
-const LONGEST_TAG: usize = 256;
+const LONGEST_NAME: usize = 256;
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize, align: usize) {
     let thread = Thread::current();
     match what {
-        report::IGNORE_BEGIN => return thread.ignoring.update(|depth| depth + 1),
-        report::IGNORE_END => return thread.ignoring.update(|depth| depth.saturating_sub(1)),
+        report::IGNORE_BEGIN => return thread.ignore_depth.update(|depth| depth + 1),
+        report::IGNORE_END => return thread.ignore_depth.update(|depth| depth.saturating_sub(1)),
         _ => {}
     }
     let Some(log) = Log::open() else { return };
@@ -29,6 +29,16 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
     let note = |kind, value| {
         log.note(kind, [value, 0]);
     };
+    let named = |kind, value| {
+        // SAFETY: the engine passes a name and its length.
+        log.data(unsafe { core::slice::from_raw_parts(address as _, size.min(LONGEST_NAME)) });
+        note(kind, value);
+    };
+    // A detoured function that reports its block must not make a second one.
+    let made = |kind, block, fresh| {
+        thread.inner.update(|inner| Inner { was_reported: true, ..inner });
+        log.made(kind, block, fresh);
+    };
     // Memory that is not anonymous would not come back as zeros, so only junk is ever dropped.
     let nothing_fresh = Some(tracked_size..tracked_size);
     thread.quietly(|| match what & !report::TRACK_PAGES {
@@ -36,21 +46,19 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
         report::SCOPE_BEGIN => note(kind::SCOPE_BEGIN, 0),
         report::SCOPE_END => note(kind::SCOPE_END, 0),
         report::TAG_POP => note(kind::TAG_POP, 0),
-        report::REALLOC_END => log.made(kind::REALLOC_END, block, nothing_fresh),
+        report::REALLOC_END => made(kind::REALLOC_END, block, nothing_fresh),
         report::REALLOC_BEGIN => ends(kind::REALLOC_BEGIN),
+        report::LOADING => note(kind::LOADING, 0),
+        report::PLAY => note(kind::PLAY, 0),
+        // A failed allocation is recorded too, so that its allocator's name goes no further.
+        report::ALLOC => made(kind::ALLOC, block, (address != 0).then_some(0..tracked_size)),
         _ if address == 0 => {}
-        report::TAG_PUSH => {
-            // SAFETY: the engine passes a name and its length.
-            log.data(unsafe { core::slice::from_raw_parts(address as _, size.min(LONGEST_TAG)) });
-            note(kind::TAG_PUSH, 0);
-        }
-        report::ALLOC => log.made(kind::ALLOC, block, Some(0..tracked_size)),
+        report::TAG_PUSH => named(kind::TAG_PUSH, 0),
+        report::ALLOCATOR => named(kind::ALLOCATOR, align as u64),
+        report::RESET => named(kind::RESET, 0),
+        report::LEVEL => named(kind::LEVEL, 0),
         report::ALLOC_ZEROED => {
-            log.made(
-                kind::ALLOC,
-                Block { flags: block.flags | flag::ZEROED, ..block },
-                nothing_fresh,
-            );
+            made(kind::ALLOC, Block { flags: block.flags | flag::ZEROED, ..block }, nothing_fresh);
         }
         report::FREE => ends(kind::FREE),
         _ => {}

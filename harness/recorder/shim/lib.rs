@@ -1,13 +1,20 @@
 //! The library that `unheap record` preloads into a game.
 //!
 //! `build.rs` compiles it alone, since whatever linked it would lose its `malloc`. It allocates
-//! nothing, takes no lock of its own, leaves `errno` alone, and is no cancellation point.
+//! nothing, takes no lock of its own, leaves `errno` alone, and is no cancellation point. It exports
+//! only the `malloc` family and the engine's way in. All else reaches it through detours.
 #![no_std]
 
+mod allocator;
 mod attach;
 mod cfi;
 mod detour;
 mod engine;
+mod entry;
+mod exec;
+#[path = "../src/hook.rs"]
+#[expect(dead_code, reason = "only the recorder makes hooks")]
+mod hook;
 mod log;
 mod malloc;
 mod module;
@@ -16,9 +23,11 @@ mod os;
 mod pages;
 mod present;
 #[path = "../src/protocol.rs"]
+#[expect(dead_code, reason = "the recorder uses the rest")]
 mod protocol;
 mod real;
 mod report_kind;
+mod roles;
 mod stacks;
 mod thread;
 mod touch;

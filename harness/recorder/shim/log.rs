@@ -3,7 +3,7 @@
 use core::arch::asm;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use crate::protocol::{RECORDS, Ring, flag, kind, lap};
+use crate::protocol::{Hole, PAGE, RECORDS, Ring, flag, kind, lap, stop};
 use crate::thread::Thread;
 use crate::{attach, os, stacks, touch};
 
@@ -30,7 +30,7 @@ impl Log {
     /// `None` unless this process is being recorded.
     #[inline]
     pub(crate) fn open() -> Option<Self> {
-        let ring = attach::ring().filter(|ring| ring.recorder.0.has_stopped.load(Relaxed) == 0)?;
+        let ring = attach::ring().filter(|ring| ring.recorder.0.stop.load(Relaxed) == 0)?;
         Some(Self { ring, thread: Thread::current() })
     }
 
@@ -49,6 +49,13 @@ impl Log {
         let align =
             if block.align == 0 { 0 } else { (block.align.wrapping_mul(2) - 1).ilog2() + 1 };
         self.write([kind, align as u8, flags], stack, [block.address as u64, block.size as u64]);
+        self.thread.awaits_block.set(false);
+    }
+
+    /// Records what some memory outside the heap was taken for.
+    pub(crate) fn mapped(self, address: usize, length: usize, mapper: u64) {
+        let pages = u32::try_from(length.div_ceil(PAGE)).unwrap_or(u32::MAX);
+        self.write([kind::MAPPED, 0, 0], pages, [address as u64, mapper]);
     }
 
     /// Records a record that has only values, and returns its number.
@@ -69,12 +76,19 @@ impl Log {
     pub(crate) fn write(self, [kind, align, flags]: [u8; 3], stack: u32, values: [u64; 2]) -> u64 {
         let thread = self.thread.id();
         let recorder = &self.ring.recorder.0;
-        let sequence = self.ring.head.0.fetch_add(1, AcqRel);
-        if sequence >= recorder.tail.load(Acquire) + RECORDS
-            && !self.wait_until_read(sequence - RECORDS)
-        {
-            return sequence;
-        }
+        let sequence = loop {
+            let sequence = self.ring.head.0.fetch_add(1, AcqRel);
+            if sequence >= recorder.tail.load(Acquire) + RECORDS
+                && !self.wait_until_read(sequence - RECORDS)
+            {
+                return sequence;
+            }
+            if sequence >= recorder.holes_end.load(Acquire)
+                || !Hole::is_in_the_way(self.ring, sequence)
+            {
+                break sequence;
+            }
+        };
         let record = &self.ring.records[(sequence % RECORDS) as usize];
         // The next event's atomic add would otherwise wait for a line in the recorder's cache.
         let ahead = &self.ring.records[((sequence + 8) % RECORDS) as usize];
@@ -98,14 +112,21 @@ impl Log {
         let recorder = &self.ring.recorder.0;
         let mut silent_ms = 0;
         while recorder.tail.load(Acquire) <= sequence {
-            if recorder.has_stopped.load(Relaxed) != 0 || silent_ms > PATIENCE_MS {
-                recorder.has_stopped.store(1, Relaxed);
+            if silent_ms > PATIENCE_MS {
+                let _ = recorder.stop.compare_exchange(0, stop::BY_SHIM, Relaxed, Relaxed);
+            }
+            if recorder.stop.load(Relaxed) != 0 {
                 attach::detach();
                 return false;
             }
-            let before = recorder.now_ms.load(Relaxed);
-            os::sleep_a_millisecond();
-            silent_ms = if recorder.now_ms.load(Relaxed) == before { silent_ms + 1 } else { 0 };
+            let (is_awaited, before) = (&self.ring.is_awaited.0, recorder.now_ms.load(Relaxed));
+            if is_awaited.swap(1, AcqRel) == 0 {
+                os::wake(is_awaited);
+            }
+            silent_ms += u32::from(os::wait_a_millisecond(is_awaited));
+            if recorder.now_ms.load(Relaxed) != before {
+                silent_ms = 0;
+            }
         }
         true
     }

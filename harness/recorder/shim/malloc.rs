@@ -3,23 +3,21 @@
 use core::ffi::c_int;
 
 use crate::log::{Block, Log};
-use crate::os;
 use crate::protocol::{PAGE, flag, kind};
-use crate::real;
-use crate::thread::Thread;
+use crate::thread::{Caller, Thread};
 use crate::touch::{self, LEAST_TRACKED};
-
-/// Makes a call, which gets the log if it is the game's own.
-#[inline(always)]
-fn intercept<T>(call: impl FnOnce(Option<Log>) -> T) -> T {
-    let thread = Thread::current();
-    let log = if thread.ignoring.get() == 0 { Log::open() } else { None };
-    thread.quietly(|| call(log))
-}
+use crate::{allocator, os, real};
 
 #[inline(always)]
 fn allocate(size: usize, align: usize, flags: u8, call: impl FnOnce() -> usize) -> usize {
-    intercept(|log| {
+    let thread = Thread::current();
+    if thread.caller() != Caller::Game {
+        let address = thread.quietly(call);
+        allocator::made_within(thread, address, size);
+        return address;
+    }
+    let log = Log::open();
+    thread.quietly(|| {
         let address = call();
         if let Some(log) = log.filter(|_| address != 0) {
             made(log, kind::ALLOC, Block { address, size, align, flags }, 0);
@@ -92,10 +90,12 @@ unsafe extern "C" fn realloc(old: usize, size: usize) -> usize {
     // SAFETY: the real function has this one's type, and the game keeps its contract.
     let call =
         || unsafe { real::REALLOC.get::<unsafe extern "C" fn(usize, usize) -> usize>()(old, size) };
-    if old == 0 {
+    let thread = Thread::current();
+    if old == 0 || thread.caller() != Caller::Game {
         return allocate(size, 0, 0, call);
     }
-    intercept(|log| {
+    let log = Log::open();
+    thread.quietly(|| {
         let Some(log) = log else { return call() };
         // SAFETY: the game passes a live block.
         let kept = unsafe { tracked_size(log, old) };
@@ -123,24 +123,19 @@ unsafe extern "C" fn free(address: usize) {
     if address == 0 || real::is_early_block(address) {
         return;
     }
+    let thread = Thread::current();
+    let log = if thread.caller() == Caller::Game {
+        Log::open()
+    } else {
+        allocator::free_within(thread, address);
+        None
+    };
     // SAFETY: the game passes a live block.
-    intercept(|log| unsafe {
+    thread.quietly(|| unsafe {
         if let Some(log) = log {
             let touched = touch::measure(address, tracked_size(log, address));
             log.write([kind::FREE, 0, 0], 0, [address as u64, touched]);
         }
         real::free(address);
     });
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn free_sized(address: usize, _size: usize) {
-    // SAFETY: the game passes a live block.
-    unsafe { free(address) }
-}
-
-#[unsafe(no_mangle)]
-unsafe extern "C" fn free_aligned_sized(address: usize, _align: usize, _size: usize) {
-    // SAFETY: the game passes a live block.
-    unsafe { free(address) }
 }

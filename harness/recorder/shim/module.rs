@@ -1,7 +1,9 @@
 //! Loaded executables and libraries.
 
-use core::ffi::{c_char, c_int, c_void};
+use core::ffi::{CStr, c_char, c_int, c_void};
 use core::ops::Range;
+use core::sync::atomic::AtomicPtr;
+use core::sync::atomic::Ordering::Relaxed;
 
 use crate::real;
 
@@ -15,10 +17,8 @@ unsafe extern "C" {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct Module {
-    pub(crate) bias: usize,
     /// Empty for the executable.
-    pub(crate) path: *const c_char,
-    pub(crate) end: usize,
+    path: *const c_char,
     /// The address of its `.eh_frame_hdr`, or 0.
     pub(crate) unwind_tables: usize,
 }
@@ -57,29 +57,18 @@ impl Module {
             };
             let mut found = [0; 12];
             (find_object(address, &raw mut found) == 0).then(|| {
-                let [bias, path] = (found[3] as *const [usize; 2]).read();
-                Self { bias, path: path as _, end: found[2], unwind_tables: found[4] }
+                let [_bias, path] = (found[3] as *const [usize; 2]).read();
+                Self { path: path as _, unwind_tables: found[4] }
             })
         }
     }
 
-    /// The module at a place in the loader's list.
-    pub(crate) fn nth(index: usize) -> Option<Self> {
-        let mut places = 0..;
-        Self::list(|_| places.next() == Some(index))
-    }
-
-    pub(crate) fn count() -> usize {
-        let mut count = 0;
-        Self::list(|_| {
-            count += 1;
-            false
-        });
-        count
-    }
-
     pub(crate) fn is_shim(self) -> bool {
-        Self::at(Self::count as *const () as usize) == Some(self)
+        Self::shim() == Some(self)
+    }
+
+    fn shim() -> Option<Self> {
+        Self::at(shim_path as *const () as usize)
     }
 
     /// The first module that is wanted, found under the loader's lock.
@@ -91,9 +80,7 @@ impl Module {
         let mut found = None;
         let mut visit: &mut dyn FnMut(&Listed) -> bool = &mut |listed| {
             found = is_wanted(listed).then(|| Self {
-                bias: listed.bias,
                 path: listed.path,
-                end: listed.ranges(LOAD).map(|range| range.end).max().unwrap_or(0),
                 unwind_tables: listed.ranges(UNWIND_TABLES).next().map_or(0, |range| range.start),
             });
             found.is_some()
@@ -102,6 +89,16 @@ impl Module {
         unsafe { dl_iterate_phdr(step, (&raw mut visit).cast()) };
         found
     }
+}
+
+/// As `LD_PRELOAD` gave it. It is found once, since the loader's list may be locked later.
+pub(crate) fn shim_path() -> &'static CStr {
+    static PATH: AtomicPtr<c_char> = AtomicPtr::new(core::ptr::null_mut());
+    if PATH.load(Relaxed).is_null() {
+        PATH.store(Module::shim().map_or(c"".as_ptr(), |shim| shim.path).cast_mut(), Relaxed);
+    }
+    // SAFETY: it is a C string, and the shim is never unloaded.
+    unsafe { CStr::from_ptr(PATH.load(Relaxed)) }
 }
 
 const LOAD: u32 = 1;

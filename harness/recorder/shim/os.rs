@@ -2,8 +2,11 @@
 
 use core::arch::asm;
 use core::ffi::{c_char, c_int, c_void};
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::Relaxed;
 
-pub(crate) const RTLD_DEFAULT: *mut c_void = core::ptr::null_mut();
+pub(crate) const UNIX: u8 = 1;
+pub(crate) const CLOSED_ON_EXEC: usize = 0o2000000;
 pub(crate) const RTLD_NEXT: *mut c_void = core::ptr::without_provenance_mut(usize::MAX);
 
 #[link(name = "c")]
@@ -12,10 +15,8 @@ unsafe extern "C" {
     pub(crate) safe fn __errno_location() -> *mut c_int;
     pub(crate) safe fn dlerror() -> *const c_char;
     pub(crate) static environ: *const *const c_char;
-    pub(crate) fn getenv(name: *const c_char) -> *const c_char;
-    pub(crate) fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char)
-    -> usize;
-    pub(crate) fn dlopen(name: *const c_char, flags: c_int) -> *mut c_void;
+    pub(crate) fn dlsym(handle: *mut c_void, name: *const c_char) -> usize;
+    pub(crate) fn pthread_key_delete(key: u32) -> c_int;
     pub(crate) fn pthread_key_create(key: *mut u32, destructor: extern "C" fn(usize)) -> c_int;
     pub(crate) fn pthread_setspecific(key: u32, value: usize) -> c_int;
 }
@@ -26,12 +27,15 @@ pub(crate) mod call {
     pub(crate) const MMAP: usize = 9;
     pub(crate) const MPROTECT: usize = 10;
     pub(crate) const IOCTL: usize = 16;
+    pub(crate) const ACCESS: usize = 21;
     pub(crate) const MINCORE: usize = 27;
     pub(crate) const MADVISE: usize = 28;
-    pub(crate) const NANOSLEEP: usize = 35;
     pub(crate) const SOCKET: usize = 41;
     pub(crate) const CONNECT: usize = 42;
+    pub(crate) const SENDMSG: usize = 46;
     pub(crate) const RECVMSG: usize = 47;
+    pub(crate) const GETCWD: usize = 79;
+    pub(crate) const FUTEX: usize = 202;
 }
 
 /// Makes a system call, again if a signal interrupts it, and returns `None` if it fails.
@@ -54,9 +58,29 @@ pub(crate) unsafe fn system<const N: usize>(number: usize, given: [usize; N]) ->
     }
 }
 
-pub(crate) fn sleep_a_millisecond() {
-    let mut time = [0_i64, 1_000_000];
-    let time = (&raw mut time).expose_provenance();
-    // SAFETY: the array is a `timespec`, in which the kernel leaves the time still to sleep.
-    unsafe { system(call::NANOSLEEP, [time, time]) };
+/// Sleeps for a millisecond, unless a word is not 1 or is woken. Returns whether it slept in full.
+/// A futex is the one way to wait that every sandbox allows.
+pub(crate) fn wait_a_millisecond(word: &AtomicU32) -> bool {
+    const WAIT: usize = 0;
+    let time = [0_i64, 1_000_000];
+    let arguments = [word.as_ptr().addr(), WAIT, 1, (&raw const time).expose_provenance()];
+    // SAFETY: the word is live, and the array is a `timespec`.
+    unsafe { system(call::FUTEX, arguments) }.is_none() && word.load(Relaxed) == 1
+}
+
+pub(crate) fn wake(word: &AtomicU32) {
+    const WAKE: usize = 1;
+    // SAFETY: the word is live.
+    unsafe { system(call::FUTEX, [word.as_ptr().addr(), WAKE, i32::MAX as usize]) };
+}
+
+/// The `sockaddr_un` of a socket in the shim's folder.
+pub(crate) fn socket_beside_shim(name: &str) -> Option<[u8; 110]> {
+    let shim = crate::module::shim_path().to_bytes();
+    let folder = &shim[..=shim.iter().rposition(|&byte| byte == b'/')?];
+    let mut address = [0; 110];
+    address[0] = UNIX;
+    let path = address[2..109].get_mut(..folder.len() + name.len())?;
+    path.iter_mut().zip(folder.iter().chain(name.as_bytes())).for_each(|(to, &byte)| *to = byte);
+    Some(address)
 }

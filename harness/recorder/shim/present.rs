@@ -1,193 +1,113 @@
 //! Frame marks from the calls that put a frame on the screen.
 //!
-//! A game may link to such a call, or look it up with `dlsym` or a `GetProcAddress`. A lookup gets
-//! a stand-in that is bound to what was found, since each driver and layer has its own.
+//! Those that a library exports are detoured. A `GetProcAddress` may give one that has no symbol,
+//! so the game gets a stand-in that is bound to what was found.
 
 use core::arch::naked_asm;
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::{CStr, c_char};
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use core::sync::atomic::{AtomicU8, AtomicUsize};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 
+use crate::entry::{self, Call};
+use crate::hook::{GRAPHICS, Hook, Role};
 use crate::log::Log;
-use crate::module::Module;
-use crate::os;
 use crate::protocol::{kind, marker};
-use crate::real;
 use crate::thread::Thread;
 
-/// Every function here takes at most four words, and returns at most one.
-type Function = unsafe extern "C" fn(usize, usize, usize, usize) -> usize;
+/// An OpenGL driver that is built on Vulkan presents each frame again, on a thread of its own.
+/// This counts the OpenGL frames whose second present may still come.
+static QUEUED_FRAMES: AtomicU32 = AtomicU32::new(0);
+static GL_THREAD: AtomicU32 = AtomicU32::new(0);
+const MOST_QUEUED_FRAMES: u32 = 8;
 
-#[derive(Clone, Copy)]
-enum Role {
-    Presents,
-    /// Looks up the name that is its first argument.
-    FindsFirst,
-    /// Looks up the name that is its second argument.
-    FindsSecond,
-}
-
-macro_rules! hooks {
-    ($($name:ident $symbol:literal $role:ident;)*) => {
-        const ROLES: &[(&CStr, Role)] = &[$(($symbol, Role::$role)),*];
-        $(
-            #[unsafe(no_mangle)]
-            unsafe extern "C" fn $name(a: usize, b: usize, c: usize, d: usize) -> usize {
-                static REAL: AtomicUsize = AtomicUsize::new(0);
-                if REAL.load(Relaxed) == 0 {
-                    REAL.store(Thread::current().quietly(|| find_anywhere($symbol)), Relaxed);
-                }
-                // SAFETY: the game passes what the real function takes.
-                unsafe { forward(REAL.load(Relaxed), Role::$role, [a, b, c, d]) }
-            }
-        )*
+/// Returns whether [`after`] should follow. Calls that nest mark one frame.
+pub(crate) fn before(call: &Call) -> bool {
+    let thread = Thread::current();
+    // A call that was left by an exception or a `longjmp` is no deeper than this one.
+    let is_outermost = thread.present_frame.get() <= call.frame();
+    let is_repeat = match call.hook.role {
+        Role::PresentGl => {
+            GL_THREAD.store(thread.id(), Relaxed);
+            let one_more = |count| (count < MOST_QUEUED_FRAMES).then_some(count + 1);
+            let _ = QUEUED_FRAMES.fetch_update(AcqRel, Acquire, one_more);
+            false
+        }
+        Role::PresentVulkan if is_outermost && GL_THREAD.load(Relaxed) != thread.id() => {
+            QUEUED_FRAMES.fetch_update(AcqRel, Acquire, |count| count.checked_sub(1)).is_ok()
+        }
+        _ => false,
     };
+    if is_outermost {
+        thread.present_frame.set(call.frame());
+        thread.is_repeating_present.set(is_repeat);
+    }
+    is_outermost
 }
 
-hooks! {
-    SDL_GL_SwapWindow c"SDL_GL_SwapWindow" Presents;
-    SDL_RenderPresent c"SDL_RenderPresent" Presents;
-    SDL_UpdateWindowSurface c"SDL_UpdateWindowSurface" Presents;
-    SDL_UpdateWindowSurfaceRects c"SDL_UpdateWindowSurfaceRects" Presents;
-    glXSwapBuffers c"glXSwapBuffers" Presents;
-    eglSwapBuffers c"eglSwapBuffers" Presents;
-    eglSwapBuffersWithDamageEXT c"eglSwapBuffersWithDamageEXT" Presents;
-    eglSwapBuffersWithDamageKHR c"eglSwapBuffersWithDamageKHR" Presents;
-    vkQueuePresentKHR c"vkQueuePresentKHR" Presents;
-    glXGetProcAddress c"glXGetProcAddress" FindsFirst;
-    glXGetProcAddressARB c"glXGetProcAddressARB" FindsFirst;
-    eglGetProcAddress c"eglGetProcAddress" FindsFirst;
-    vkGetInstanceProcAddr c"vkGetInstanceProcAddr" FindsSecond;
-    vkGetDeviceProcAddr c"vkGetDeviceProcAddr" FindsSecond;
-}
-
-/// # Safety
-/// `real` must be 0, or a function with this role that takes these arguments.
-unsafe fn forward(real: usize, role: Role, [a, b, c, d]: [usize; 4]) -> usize {
-    // SAFETY: the caller's promise. A function ignores the registers that it does not take.
-    unsafe {
-        let Some(real) = core::mem::transmute::<usize, Option<Function>>(real) else { return 0 };
-        match role {
-            Role::FindsFirst => stand_in_for(real(a, b, c, d), a as _),
-            Role::FindsSecond => stand_in_for(real(a, b, c, d), b as _),
-            Role::Presents => {
-                let is_presenting = &Thread::current().is_presenting;
-                let is_nested = is_presenting.replace(true);
-                let result = real(a, b, c, d);
-                is_presenting.set(is_nested);
-                if let Some(log) = Log::open().filter(|_| !is_nested) {
-                    log.note(kind::FRAME, [marker::PRESENT, 0]);
-                }
-                result
-            }
-        }
+pub(crate) fn after() {
+    let thread = Thread::current();
+    thread.present_frame.set(0);
+    if let Some(log) = Log::open().filter(|_| !thread.is_repeating_present.get()) {
+        log.note(kind::FRAME, [marker::PRESENT, 0]);
     }
 }
 
-/// The real function, also in a library that was loaded for a plug-in alone. That stays loaded.
-fn find_anywhere(name: &CStr) -> usize {
-    const LAZY_IF_LOADED: i32 = 1 | 4;
-    let mut found = real::probe(os::RTLD_NEXT, name);
-    let mut index = 0;
-    // The loader's lock must not be held during `dlopen`, so the list is walked anew each time.
-    while found == 0 || is_shims(found) {
-        let Some(Module { path, .. }) = Module::nth(index) else { return 0 };
-        // SAFETY: the path is a C string.
-        let handle = unsafe { os::dlopen(path, LAZY_IF_LOADED) };
-        found = if handle.is_null() { 0 } else { real::probe(handle, name) };
-        if !handle.is_null() && found == 0 {
-            // SAFETY: it was opened just above.
-            unsafe { real::dlclose(handle) };
-        }
-        index += 1;
-    }
-    found
-}
+const STAND_INS: usize = 64;
+const STAND_IN_BYTES: usize = 16;
 
-fn is_shims(address: usize) -> bool {
-    Module::at(address).is_some_and(Module::is_shim)
-}
-
-/// # Safety
-/// `name` must be null or a C string.
-unsafe fn role_of(name: *const c_char) -> Option<(&'static CStr, Role)> {
-    // SAFETY: the caller's promise.
-    let name = unsafe { CStr::from_ptr(name.as_ref()?) };
-    ROLES.iter().copied().find(|hook| hook.0 == name)
-}
-
+/// A [`Hook`] that threads may bind at once. Its other fields mean nothing for these roles.
+#[repr(C)]
 struct Binding {
-    real: AtomicUsize,
+    original: AtomicUsize,
     role: AtomicU8,
 }
 
-macro_rules! stand_ins {
-    ($($index:literal)*) => {
-        const STAND_INS: &[Function] = &[$(stand_in::<$index>),*];
-    };
-}
-stand_ins!(0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31);
+const _: () = assert!(size_of::<Binding>() == size_of::<Hook>());
 
-static BINDINGS: [Binding; STAND_INS.len()] =
-    [const { Binding { real: AtomicUsize::new(0), role: AtomicU8::new(0) } }; STAND_INS.len()];
+static BINDINGS: [Binding; STAND_INS] =
+    [const { Binding { original: AtomicUsize::new(0), role: AtomicU8::new(0) } }; STAND_INS];
 
-unsafe extern "C" fn stand_in<const N: usize>(a: usize, b: usize, c: usize, d: usize) -> usize {
-    let role = [Role::Presents, Role::FindsFirst, Role::FindsSecond];
-    let role = role[usize::from(BINDINGS[N].role.load(Relaxed)) % role.len()];
-    // SAFETY: the game passes what the function that it looked up takes.
-    unsafe { forward(BINDINGS[N].real.load(Acquire), role, [a, b, c, d]) }
+/// A row of stand-ins, each of which enters the shim with its own binding.
+#[unsafe(naked)]
+extern "C" fn stand_ins() {
+    naked_asm!(
+        ".set .Lindex, 0",
+        ".rept {count}",
+        "2:",
+        "lea r11, [rip + {bindings} + {binding_bytes} * .Lindex]",
+        "push r11",
+        "{{disp32}} jmp {enter}",
+        ".skip {bytes} - (. - 2b)",
+        ".set .Lindex, .Lindex + 1",
+        ".endr",
+        count = const STAND_INS,
+        bytes = const STAND_IN_BYTES,
+        binding_bytes = const size_of::<Binding>(),
+        bindings = sym BINDINGS,
+        enter = sym entry::enter,
+    )
 }
 
 /// What a lookup of `name` should return, having found `real`.
 ///
 /// # Safety
-/// `name` must be null or a C string.
-unsafe fn stand_in_for(real: usize, name: *const c_char) -> usize {
-    // SAFETY: the caller's promise.
-    let Some((_, role)) = (unsafe { role_of(name) }).filter(|_| real != 0 && !is_shims(real))
-    else {
+/// `name` must be a C string, unless nothing was found.
+pub(crate) unsafe fn stand_in_for(real: usize, name: *const c_char) -> usize {
+    let first = stand_ins as *const () as usize;
+    if real == 0 || (first..first + STAND_INS * STAND_IN_BYTES).contains(&real) {
+        return real;
+    }
+    // SAFETY: something was found by this name.
+    let name = unsafe { CStr::from_ptr(name) }.to_bytes();
+    let Some(&(_, role)) = GRAPHICS.iter().find(|(known, _)| known.as_bytes() == name) else {
         return real;
     };
-    for (binding, &stand_in) in BINDINGS.iter().zip(STAND_INS) {
-        if binding
-            .real
-            .compare_exchange(0, real, AcqRel, Acquire)
-            .err()
-            .is_none_or(|had| had == real)
-        {
-            binding.role.store(role as u8, Relaxed);
-            return stand_in as usize;
-        }
-    }
-    real
-}
-
-/// The real `dlsym` goes by its caller's address, so it is jumped to and not called.
-#[unsafe(naked)]
-#[unsafe(no_mangle)]
-unsafe extern "C" fn dlsym(handle: *mut c_void, name: *const c_char) -> usize {
-    naked_asm!(
-        "push rdi", "push rsi", "push rax",
-        "call {choose}",
-        "pop rsi", "pop rsi", "pop rdi",
-        "jmp rax",
-        choose = sym choose_dlsym,
-    )
-}
-
-unsafe extern "C" fn choose_dlsym(handle: *mut c_void, name: *const c_char) -> usize {
-    // SAFETY: the game passes a C string.
-    let is_hooked = handle != os::RTLD_NEXT && unsafe { role_of(name) }.is_some();
-    if is_hooked { hooked_dlsym as *const () as usize } else { real::dlsym_address() }
-}
-
-/// Finding the shim's own function must not make a game think that a library is there.
-unsafe extern "C" fn hooked_dlsym(handle: *mut c_void, name: *const c_char) -> usize {
-    // SAFETY: the game passes a C string.
-    unsafe {
-        let found = real::lookup(handle, CStr::from_ptr(name));
-        let found =
-            if is_shims(found) { real::lookup(os::RTLD_NEXT, CStr::from_ptr(name)) } else { found };
-        stand_in_for(found, name)
-    }
+    let bind = |binding: &Binding| {
+        let had = binding.original.compare_exchange(0, real, AcqRel, Acquire).err();
+        had.is_none_or(|had| had == real)
+    };
+    BINDINGS.iter().position(bind).map_or(real, |index| {
+        BINDINGS[index].role.store(role as u8, Relaxed);
+        first + index * STAND_IN_BYTES
+    })
 }

@@ -1,7 +1,7 @@
 //! The functions that the game would have called without the shim.
 
 use core::cell::UnsafeCell;
-use core::ffi::{CStr, c_char, c_int, c_void};
+use core::ffi::CStr;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -12,6 +12,8 @@ use crate::os;
 pub(crate) struct Next(&'static CStr, AtomicUsize);
 
 static ARE_FOUND: AtomicBool = AtomicBool::new(false);
+/// Whether the next `malloc_usable_size` belongs to the next `malloc`.
+static HAS_USABLE_SIZE: AtomicBool = AtomicBool::new(false);
 
 macro_rules! next {
     ($($name:ident $symbol:literal)*) => {
@@ -21,8 +23,18 @@ macro_rules! next {
         /// has yet to read, and would call `free` in doing so.
         #[cold]
         fn find_all() {
-            $($name.1.store(probe(os::RTLD_NEXT, $name.0), Relaxed);)*
+            $($name.1.store(find_next($name.0), Relaxed);)*
             ARE_FOUND.store(true, Release);
+            let [mine, theirs] = [&USABLE_SIZE, &MALLOC].map(|next| Module::at(next.1.load(Relaxed)));
+            HAS_USABLE_SIZE.store(mine == theirs, Relaxed);
+        }
+
+        /// Spares the shim's own calls of a function the detour that it has been given.
+        pub(crate) fn bypass(function: usize, original: usize) {
+            if !ARE_FOUND.load(Acquire) {
+                find_all();
+            }
+            $(let _ = $name.1.compare_exchange(function, original, Relaxed, Relaxed);)*
         }
     };
 }
@@ -30,7 +42,7 @@ macro_rules! next {
 next! {
     MALLOC c"malloc" CALLOC c"calloc" FREE c"free" REALLOC c"realloc"
     POSIX_MEMALIGN c"posix_memalign" ALIGNED_ALLOC c"aligned_alloc" MEMALIGN c"memalign"
-    VALLOC c"valloc" PVALLOC c"pvalloc" USABLE_SIZE c"malloc_usable_size" DLCLOSE c"dlclose"
+    VALLOC c"valloc" PVALLOC c"pvalloc" USABLE_SIZE c"malloc_usable_size"
     FIND_OBJECT c"_dl_find_object"
 }
 
@@ -47,42 +59,17 @@ impl Next {
     }
 }
 
-/// The real `dlsym`. The shim has its own, so this one is asked for by version.
-pub(crate) fn dlsym_address() -> usize {
-    static ADDRESS: AtomicUsize = AtomicUsize::new(0);
-    if ADDRESS.load(Relaxed) == 0 {
-        // SAFETY: both are C strings.
-        let find =
-            || unsafe { os::dlvsym(os::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr()) };
-        ADDRESS.store(while_looking_up(find), Relaxed);
-    }
-    ADDRESS.load(Relaxed)
-}
-
-pub(crate) fn lookup(handle: *mut c_void, name: &CStr) -> usize {
-    // SAFETY: this is `dlsym`'s type, and the handle is a real or a special one.
-    unsafe {
-        let dlsym: unsafe extern "C" fn(*mut c_void, *const c_char) -> usize =
-            core::mem::transmute(dlsym_address());
-        while_looking_up(|| dlsym(handle, name.as_ptr()))
-    }
-}
-
-/// A lookup of the shim's own, whose failure the game must not hear of from `dlerror`.
-pub(crate) fn probe(handle: *mut c_void, name: &CStr) -> usize {
-    let address = lookup(handle, name);
-    if address == 0 {
-        os::dlerror();
-    }
-    address
-}
-
 static IS_LOOKING_UP: AtomicBool = AtomicBool::new(false);
 
-fn while_looking_up(find: impl FnOnce() -> usize) -> usize {
+fn find_next(name: &CStr) -> usize {
     IS_LOOKING_UP.store(true, Relaxed);
-    let address = find();
+    // SAFETY: the name is a C string.
+    let address = unsafe { os::dlsym(os::RTLD_NEXT, name.as_ptr()) };
     IS_LOOKING_UP.store(false, Relaxed);
+    if address == 0 {
+        // The game must not hear of this failure.
+        os::dlerror();
+    }
     address
 }
 
@@ -94,11 +81,6 @@ unsafe impl Sync for EarlyBlock {}
 
 static EARLY_BLOCK: EarlyBlock = EarlyBlock(UnsafeCell::new([0; 16]));
 static EARLY_BLOCK_IS_TAKEN: AtomicBool = AtomicBool::new(false);
-
-pub(crate) fn malloc_address() -> usize {
-    // SAFETY: a function pointer is an address.
-    unsafe { MALLOC.get() }
-}
 
 #[inline]
 pub(crate) fn is_early_block(address: usize) -> bool {
@@ -137,24 +119,9 @@ pub(crate) unsafe fn free(address: usize) {
 /// `address` must be a live block's.
 #[inline]
 pub(crate) unsafe fn usable_size(address: usize) -> usize {
-    /// 0 until known, then 1 for no and 2 for yes.
-    static IS_MALLOCS_OWN: AtomicUsize = AtomicUsize::new(0);
-    // SAFETY: this is the function's type, and it is called only on its own allocator's block.
-    unsafe {
-        if IS_MALLOCS_OWN.load(Relaxed) == 0 {
-            let [mine, theirs] = [USABLE_SIZE.get(), malloc_address()].map(Module::at);
-            IS_MALLOCS_OWN.store(1 + usize::from(mine == theirs), Relaxed);
-        }
-        match IS_MALLOCS_OWN.load(Relaxed) {
-            2 => USABLE_SIZE.get::<unsafe extern "C" fn(usize) -> usize>()(address),
-            _ => 0,
-        }
+    if !HAS_USABLE_SIZE.load(Relaxed) {
+        return 0;
     }
-}
-
-/// # Safety
-/// `handle` must be open.
-pub(crate) unsafe fn dlclose(handle: *mut c_void) -> c_int {
-    // SAFETY: this is `dlclose`'s type, and the rest is the caller's promise.
-    unsafe { DLCLOSE.get::<unsafe extern "C" fn(*mut c_void) -> c_int>()(handle) }
+    // SAFETY: this is the function's type, and the block is its own allocator's.
+    unsafe { USABLE_SIZE.get::<unsafe extern "C" fn(usize) -> usize>()(address) }
 }

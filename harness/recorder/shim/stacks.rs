@@ -1,15 +1,13 @@
 //! Gives each call stack a number, and tells the recorder of it once.
 
-use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::log::Log;
-use crate::module::Module;
 use crate::os::{call, system};
 use crate::protocol::kind;
-use crate::{pages, real, unwind};
+use crate::{pages, unwind};
 
 const STACK_IDS: usize = 1 << 21;
 const DEEPEST: usize = 64;
@@ -27,7 +25,7 @@ static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 #[inline(never)]
 pub(crate) fn current(log: Log) -> u32 {
     let mut buffer = [MaybeUninit::uninit(); DEEPEST];
-    let depth = unwind::walk(log, &mut buffer);
+    let depth = unwind::walk(&mut buffer);
     // SAFETY: the walk wrote this many.
     let stack: &[usize] = unsafe { core::slice::from_raw_parts(buffer.as_ptr().cast(), depth) };
     let mix = |hash: u64, &address: &usize| {
@@ -59,8 +57,8 @@ pub(crate) fn current(log: Log) -> u32 {
 
 /// Forgets all that a recorder has been told.
 pub(crate) fn start_afresh() {
-    unwind::forget();
     if IS_IN_USE.swap(false, Relaxed) {
+        unwind::forget();
         zero(&HASHES);
     }
 }
@@ -73,19 +71,4 @@ pub(crate) fn zero(table: &[AtomicU64]) {
     unsafe { system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]) };
     let edges = table.iter().take(512).chain(table.iter().rev().take(512));
     edges.for_each(|entry| entry.store(0, Relaxed));
-}
-
-/// Other code may come to lie where a library was.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
-    let before = IS_IN_USE.load(Relaxed).then(Module::count);
-    // SAFETY: the game passes an open handle.
-    let status = unsafe { real::dlclose(handle) };
-    if before.is_some_and(|before| Module::count() != before)
-        && let Some(log) = Log::open()
-    {
-        log.note(kind::MODULE_UNLOADED, [0; 2]);
-        start_afresh();
-    }
-    status
 }

@@ -14,10 +14,44 @@ use crate::protocol::{flag, kind};
 pub(crate) struct Thread {
     /// Or 0, until its first record.
     id: Cell<u32>,
-    /// Above 0, calls to `malloc` are not the game's: the shim is running, or an engine's allocator.
-    pub(crate) ignoring: Cell<u32>,
-    pub(crate) is_presenting: Cell<bool>,
+    /// Above 0 while the shim runs.
+    quiet_depth: Cell<u32>,
+    /// Above 0 between the engine's marks that leave calls out.
+    pub(crate) ignore_depth: Cell<u32>,
     pub(crate) flags: Cell<u8>,
+    /// Rust has announced an allocation, and no block has been recorded since.
+    pub(crate) awaits_block: Cell<bool>,
+    pub(crate) is_repeating_present: Cell<bool>,
+    /// Where in the stack the outermost detoured allocator call is, or 0.
+    pub(crate) allocator_frame: Cell<usize>,
+    /// The same for present calls.
+    pub(crate) present_frame: Cell<usize>,
+    pub(crate) inner: Cell<Inner>,
+}
+
+/// What has happened inside the outermost detoured allocator call.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Inner {
+    /// The last block that it got from another allocator.
+    pub(crate) address: usize,
+    pub(crate) size: usize,
+    /// The block whose free is already recorded.
+    pub(crate) freed: usize,
+    /// The engine has reported the new block itself.
+    pub(crate) was_reported: bool,
+}
+
+/// Who is making a call.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Caller {
+    Game,
+    /// A detoured allocator, while it serves the game.
+    Allocator,
+    /// Code whose calls the engine has asked to leave out.
+    Ignored,
+    /// The shim, or the `malloc` that it called.
+    Shim,
 }
 
 // Stable Rust has only the kind of thread-local storage whose lookup may call `malloc`.
@@ -56,12 +90,40 @@ impl Thread {
         self.id.get()
     }
 
+    #[inline]
+    pub(crate) fn caller(&self) -> Caller {
+        let depths = self.quiet_depth.get() | self.ignore_depth.get();
+        if depths as usize | self.allocator_frame.get() == 0 {
+            Caller::Game
+        } else {
+            self.inner_caller()
+        }
+    }
+
+    #[cold]
+    fn inner_caller(&self) -> Caller {
+        let stack_pointer: usize;
+        // SAFETY: it only reads a register.
+        unsafe { asm!("mov {}, rsp", out(reg) stack_pointer, options(nomem, nostack)) };
+        if self.quiet_depth.get() > 0 {
+            Caller::Shim
+        } else if self.ignore_depth.get() > 0 {
+            Caller::Ignored
+        } else if stack_pointer < self.allocator_frame.get() {
+            Caller::Allocator
+        } else {
+            // The allocator was left by an exception or a `longjmp`.
+            self.allocator_frame.set(0);
+            Caller::Game
+        }
+    }
+
     /// Does some work, without recording its calls to `malloc`.
     #[inline]
     pub(crate) fn quietly<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.ignoring.update(|depth| depth + 1);
+        self.quiet_depth.update(|depth| depth + 1);
         let result = work();
-        self.ignoring.update(|depth| depth - 1);
+        self.quiet_depth.update(|depth| depth - 1);
         result
     }
 
@@ -79,12 +141,26 @@ impl Thread {
     }
 }
 
+/// Takes the last key whose value needs no `malloc`. A second C library, which `dlmopen` brings,
+/// knows nothing of this one's keys and hands out the first ones again.
 pub(crate) fn watch_exits() {
-    let mut key = 0;
-    // SAFETY: `key` is writable.
-    if EXIT_KEY.load(Relaxed) == 0 && unsafe { os::pthread_key_create(&raw mut key, on_exit) } == 0
-    {
-        EXIT_KEY.store(key + 1, Relaxed);
+    const KEYS_IN_THREAD: usize = 32;
+    if EXIT_KEY.load(Relaxed) != 0 {
+        return;
+    }
+    let (mut keys, mut count) = ([0; KEYS_IN_THREAD], 0);
+    // SAFETY: each key is writable, and only keys that were made here are deleted.
+    unsafe {
+        while count < keys.len() && os::pthread_key_create(&raw mut keys[count], on_exit) == 0 {
+            count += 1;
+            if keys[count - 1] as usize >= KEYS_IN_THREAD - 1 {
+                break;
+            }
+        }
+        if let Some((last, spare)) = keys[..count].split_last() {
+            EXIT_KEY.store(last + 1, Relaxed);
+            spare.iter().for_each(|&key| _ = os::pthread_key_delete(key));
+        }
     }
 }
 

@@ -2,14 +2,11 @@
 //! so a frame then costs one look in a cache.
 
 use core::arch::asm;
-use core::ffi::CStr;
-use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use core::sync::atomic::{AtomicU64, AtomicUsize};
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
 
 use crate::cfi::{self, Rule};
-use crate::log::Log;
 use crate::module::Module;
-use crate::protocol::kind;
 
 const SET_BITS: u32 = 17;
 /// Larger frames than any real one, which stop the walk.
@@ -18,9 +15,6 @@ const LARGEST_FRAME: usize = (1 << 24) - 1;
 /// Two entries for each set. One holds an address's upper bits, and below them a [`Packed`] rule.
 static RULES: [[AtomicU64; 2]; 1 << SET_BITS] =
     [const { [const { AtomicU64::new(0) }; 2] }; 1 << SET_BITS];
-/// The end addresses of the modules that the recorder knows of.
-static ANNOUNCED: [AtomicUsize; 1024] = [const { AtomicUsize::new(0) }; 1024];
-static ANNOUNCED_COUNT: AtomicUsize = AtomicUsize::new(0);
 
 /// From the low end: in the shim, from `rbp`, 9 bits of `rbp`'s depth, 21 bits of base offset.
 #[derive(Clone, Copy)]
@@ -45,7 +39,7 @@ impl Packed {
 
 /// Fills `addresses` with the game's return addresses, innermost first, and returns their count.
 #[inline(always)]
-pub(crate) fn walk(log: Log, addresses: &mut [core::mem::MaybeUninit<usize>]) -> usize {
+pub(crate) fn walk(addresses: &mut [core::mem::MaybeUninit<usize>]) -> usize {
     let (mut address, mut rsp, mut rbp): (usize, usize, usize);
     // SAFETY: it only reads registers.
     unsafe {
@@ -54,7 +48,7 @@ pub(crate) fn walk(log: Log, addresses: &mut [core::mem::MaybeUninit<usize>]) ->
     }
     let mut count = 0;
     while let Some(next) = addresses.get_mut(count).filter(|_| address != 0) {
-        let (rule, is_shims) = rule_for(log, address).unpack();
+        let (rule, is_shims) = rule_for(address).unpack();
         next.write(address);
         count += usize::from(!is_shims);
         let base = if rule.from_rbp { rbp } else { rsp }.wrapping_add(rule.base_offset);
@@ -74,7 +68,7 @@ pub(crate) fn walk(log: Log, addresses: &mut [core::mem::MaybeUninit<usize>]) ->
 }
 
 #[inline(always)]
-fn rule_for(log: Log, address: usize) -> Packed {
+fn rule_for(address: usize) -> Packed {
     let upper = address >> SET_BITS;
     let set = &RULES[(address ^ upper) % RULES.len()];
     let mut entries = set.iter().map(|entry| entry.load(Relaxed));
@@ -82,18 +76,17 @@ fn rule_for(log: Log, address: usize) -> Packed {
         .find(|entry| entry >> 32 == upper as u64)
         .map(|entry| Packed(entry as u32))
         .unwrap_or_else(|| {
-            let packed = read_rule(log, address);
+            let packed = read_rule(address);
             set[1].store(set[0].swap((upper as u64) << 32 | u64::from(packed.0), Relaxed), Relaxed);
             packed
         })
 }
 
 #[cold]
-fn read_rule(log: Log, address: usize) -> Packed {
+fn read_rule(address: usize) -> Packed {
     // A call may be its function's last instruction.
     let call = address - 1;
     let Some(module) = Module::at(call) else { return Packed(0) };
-    announce(log, module);
     let tables = Some(module.unwind_tables).filter(|&tables| tables != 0);
     Packed::new(
         tables.and_then(|tables| cfi::rule_at(tables, call)).unwrap_or_default(),
@@ -101,20 +94,6 @@ fn read_rule(log: Log, address: usize) -> Packed {
     )
 }
 
-/// Two threads may both announce a module, which does no harm.
-fn announce(log: Log, Module { bias, path, end, .. }: Module) {
-    if ANNOUNCED.iter().take(ANNOUNCED_COUNT.load(Acquire)).all(|known| known.load(Acquire) != end)
-    {
-        // SAFETY: a module's path is a C string, which lasts while the module has a frame.
-        log.data(unsafe { CStr::from_ptr(path) }.to_bytes());
-        log.note(kind::MODULE, [bias as u64, end as u64]);
-        ANNOUNCED[ANNOUNCED_COUNT.fetch_add(1, Relaxed) % ANNOUNCED.len()].store(end, Release);
-    }
-}
-
 pub(crate) fn forget() {
-    if ANNOUNCED_COUNT.swap(0, Relaxed) != 0 {
-        ANNOUNCED.iter().for_each(|known| known.store(0, Relaxed));
-        crate::stacks::zero(RULES.as_flattened());
-    }
+    crate::stacks::zero(RULES.as_flattened());
 }

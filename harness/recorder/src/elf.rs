@@ -1,112 +1,131 @@
-//! What the launcher needs from executables and libraries.
+//! What the recorder reads from executables and libraries.
 
 use std::borrow::Cow;
-use std::ffi::OsStr;
 use std::fs::File;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::mem::offset_of;
+use std::ops::Range;
+use std::path::PathBuf;
 
-use object::read::elf::{ElfFile64, ProgramHeader};
-use object::{Endianness, FileKind, Object, ObjectSegment, ObjectSymbol, ReadCache, SymbolKind};
+use object::elf::Sym64;
+use object::read::elf::{ElfFile64, ProgramHeader, SectionHeader, Sym};
+use object::{
+    Endianness, Object, ObjectSection, ObjectSegment, ObjectSymbol, ObjectSymbolTable, ReadCache,
+    RelocationTarget, StringTable, elf,
+};
 
-pub(super) struct Function {
-    pub(super) address: u64,
-    pub(super) size: u64,
+pub(crate) type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<&'a File>>;
+
+pub(crate) fn with_elf<T>(file: &File, read: impl FnOnce(&Elf<'_>) -> Option<T>) -> Option<T> {
+    read(&Elf::parse(&ReadCache::new(file)).ok()?)
+}
+
+pub(crate) struct Function<'a> {
     /// As the linker knows it.
-    pub(super) name: String,
+    pub(crate) name: &'a str,
+    pub(crate) address: u64,
+    pub(crate) size: u64,
+    /// Whether the compiler may have seen every call, and so have changed its parameters.
+    pub(crate) is_internal: bool,
+    /// Where its dynamic symbol holds its address, if this is one.
+    pub(crate) export_address: Option<u64>,
 }
 
-pub(super) struct Module {
-    /// By address.
-    pub(super) functions: Vec<Function>,
-    /// Where the distribution would keep its debugging information.
-    pub(super) debug_file: Option<PathBuf>,
-    /// The address that the file's first byte has, before any load bias.
-    pub(super) base: u64,
-}
-
-type Elf<'a> = ElfFile64<'a, Endianness, &'a ReadCache<File>>;
-
-fn with_elf<T>(path: &Path, read: impl FnOnce(&Elf<'_>) -> Option<T>) -> Option<T> {
-    read(&Elf::parse(&ReadCache::new(File::open(path).ok()?)).ok()?)
-}
-
-impl Module {
-    pub(super) fn read(path: &Path) -> Option<Self> {
-        with_elf(path, |elf| {
-            let symbols = elf.symbols().chain(elf.dynamic_symbols());
-            let mut functions: Vec<_> = symbols
-                .filter(|symbol| symbol.is_definition() && symbol.kind() == SymbolKind::Text)
-                .filter_map(|symbol| {
-                    let name = symbol.name().ok()?.to_owned();
-                    Some(Function { address: symbol.address(), size: symbol.size(), name })
-                })
-                .collect();
-            functions.sort_by_key(|function| function.address);
-            let debug_file =
-                elf.build_id().ok().flatten().and_then(<[u8]>::split_first).map(|(first, rest)| {
-                    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-                    PathBuf::from(format!("/usr/lib/debug/.build-id/{first:02x}/{rest}.debug"))
-                });
-            let first = elf.segments().next()?;
-            let base = first.address().wrapping_sub(first.file_range().0);
-            Some(Self { functions, debug_file: debug_file.filter(|path| path.exists()), base })
-        })
-    }
-
-    /// A stripped file lists only some functions, so the nearest one may not be the right one.
-    pub(super) fn function_at(&self, address: u64) -> Option<&Function> {
-        let before = &self.functions[..self.functions.partition_point(|f| f.address <= address)];
-        before.last().filter(|function| address - function.address < function.size)
+impl Function<'_> {
+    /// Whether the compiler made it from a part of a function, or for some of its calls.
+    pub(crate) fn is_clone(&self) -> bool {
+        [".cold", ".part.", ".isra.", ".constprop."].iter().any(|mark| self.name.contains(mark))
     }
 }
 
-pub(super) fn code_of(path: &Path, function: &Function) -> Option<Vec<u8>> {
-    with_elf(path, |elf| {
-        let code = |segment: object::read::elf::ElfSegment64<'_, '_, Endianness, _>| {
-            segment.data_range(function.address, function.size).ok()?.map(<[u8]>::to_vec)
-        };
-        elf.segments().find_map(code)
-    })
+/// Those of both symbol tables, so an exported one may come twice.
+pub(crate) fn functions<'a>(elf: &Elf<'a>) -> Vec<Function<'a>> {
+    let (endian, sections) = (elf.endian(), elf.elf_section_table());
+    let mut functions = Vec::new();
+    for (table, is_dynamic) in
+        [(elf.elf_symbol_table(), false), (elf.elf_dynamic_symbol_table(), true)]
+    {
+        // Read whole, since a large game has a million names.
+        let text =
+            sections.section(table.string_section()).and_then(|it| it.data(endian, elf.data()));
+        let (Ok(text), Ok(section)) = (text, sections.section(table.section())) else { continue };
+        let names = StringTable::new(text, 0, text.len() as u64);
+        let values = section.sh_addr(endian) + offset_of!(Sym64<Endianness>, st_value) as u64;
+        let defined = table.iter().enumerate().filter(|(_, symbol)| {
+            symbol.st_type() == elf::STT_FUNC && !symbol.is_undefined(endian)
+        });
+        functions.extend(defined.filter_map(|(index, symbol)| {
+            Some(Function {
+                name: str::from_utf8(symbol.name(endian, names).ok()?).ok()?,
+                address: symbol.st_value(endian),
+                size: Some(symbol.st_size(endian)).filter(|&size| size > 0)?,
+                is_internal: symbol.is_local() && symbol.st_visibility() == elf::STV_DEFAULT,
+                export_address: is_dynamic.then(|| values + (index * size_of_val(symbol)) as u64),
+            })
+        }));
+    }
+    functions
 }
 
-pub(super) fn demangle(name: &str) -> Cow<'_, str> {
+/// A part of the file that is loaded.
+pub(crate) struct Segment {
+    /// Before the load bias.
+    pub(crate) range: Range<u64>,
+    pub(crate) offset: u64,
+    pub(crate) is_code: bool,
+}
+
+pub(crate) fn segments(elf: &Elf<'_>) -> Vec<Segment> {
+    let segment = |segment: object::read::elf::ElfSegment64<'_, '_, Endianness, _>| Segment {
+        range: segment.address()..segment.address().saturating_add(segment.size()),
+        offset: segment.file_range().0,
+        is_code: segment.permissions().executable(),
+    };
+    elf.segments().map(segment).collect()
+}
+
+/// The bytes at some addresses, without reading the rest of their segment.
+pub(crate) fn bytes_at(elf: &Elf<'_>, range: Range<u64>) -> Option<Vec<u8>> {
+    let mut segments = segments(elf).into_iter();
+    let segment = segments.find(|it| it.range.start <= range.start && range.end <= it.range.end)?;
+    let offset = segment.offset + (range.start - segment.range.start);
+    let bytes = object::ReadRef::read_bytes_at(elf.data(), offset, range.end - range.start);
+    bytes.ok().map(<[u8]>::to_vec)
+}
+
+/// The name that other modules know a library by.
+pub(crate) fn soname(elf: &Elf<'_>) -> Option<String> {
+    let table = elf.elf_section_table().dynamic_table(elf.endian(), elf.data()).ok()?;
+    let entry = table.iter().find(|entry| entry.tag == elf::DT_SONAME)?;
+    Some(String::from_utf8_lossy(table.string(entry).ok()?).into_owned())
+}
+
+/// The addresses that the loader fills with a function's own.
+pub(crate) fn pointers_to(elf: &Elf<'_>, name: &str) -> Option<Vec<u64>> {
+    let symbol = elf.dynamic_symbol_table()?.symbols().find(|it| it.name() == Ok(name))?;
+    let target = RelocationTarget::Symbol(symbol.index());
+    let wanted = elf.dynamic_relocations()?.filter(|(_, relocation)| relocation.target() == target);
+    Some(wanted.map(|(address, _)| address).collect())
+}
+
+/// Where the distribution keeps a file's debugging information, if that is installed.
+pub(crate) fn debug_file(elf: &Elf<'_>) -> Option<PathBuf> {
+    let (first, rest) = elf.build_id().ok()??.split_first()?;
+    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
+    let path = PathBuf::from(format!("/usr/lib/debug/.build-id/{first:02x}/{rest}.debug"));
+    path.exists().then_some(path)
+}
+
+/// The first of some texts that is among a file's constants.
+pub(crate) fn find_text<'t>(elf: &Elf<'_>, texts: &[&'t str]) -> Option<&'t str> {
+    let constants = elf.section_by_name(".rodata")?.data().ok()?;
+    texts.iter().copied().find(|text| memchr::memmem::find(constants, text.as_bytes()).is_some())
+}
+
+pub(crate) fn has_loader(elf: &Elf<'_>) -> bool {
+    elf.elf_program_headers().iter().any(|header| header.p_type(elf.endian()) == elf::PT_INTERP)
+}
+
+pub(crate) fn demangle(name: &str) -> Cow<'_, str> {
     // A plain C name such as `i` would pass for a C++ type.
     if name.starts_with('_') { addr2line::demangle_auto(name.into(), None) } else { name.into() }
-}
-
-/// The file that a command names, by its path or on the `PATH`.
-pub fn find_program(program: &OsStr) -> Option<PathBuf> {
-    if program.as_encoded_bytes().contains(&b'/') {
-        return Some(program.into());
-    }
-    let folders = std::env::var_os("PATH").unwrap_or_default();
-    std::env::split_paths(&folders).map(|folder| folder.join(program)).find(|path| path.is_file())
-}
-
-/// Why the loader will not put the shim into a program, with the remedy.
-pub(super) fn obstacle_to_preloading(program: &OsStr) -> Option<String> {
-    const SET_ID: u32 = 0o6000;
-    let path = find_program(program)?;
-    let has_loader = |elf: &Elf<'_>| {
-        Some(
-            elf.elf_program_headers()
-                .iter()
-                .any(|header| header.p_type(elf.endian()) == object::elf::PT_INTERP),
-        )
-    };
-    let (metadata, own) = (path.metadata().ok()?, Path::new("/proc/self").metadata().ok()?);
-    let cause = match FileKind::parse(&ReadCache::new(File::open(&path).ok()?)).ok()? {
-        FileKind::Elf32 => "is a 32-bit program; use a 64-bit build",
-        _ if !with_elf(&path, has_loader)? => {
-            "is statically linked; link it dynamically to the C library"
-        }
-        _ if metadata.mode() & SET_ID != 0
-            && (metadata.uid(), metadata.gid()) != (own.uid(), own.gid()) =>
-        {
-            "is set-user-ID or set-group-ID; record a copy of it"
-        }
-        _ => return None,
-    };
-    Some(format!("{} {cause}", program.display()))
 }

@@ -4,27 +4,37 @@
 //! runs. So nothing is lost when a game dies, and nothing grows but the trace itself.
 
 mod detour;
+mod doubts;
 mod elf;
+mod events;
 mod finish;
-mod interpret;
+mod hook;
+mod maps;
+mod memory;
+mod modules;
 mod os;
+mod pace;
+mod page_map;
 mod pages;
 mod process;
+mod program;
 mod protocol;
-mod sites;
+mod ring;
 mod stage;
-mod symbolise;
-mod touches;
-mod watch;
+mod supervise;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use unheap_trace::Summary;
+use unheap_trace::{ProcessMemory, Summary};
 
-pub use elf::find_program;
+pub use detour::AllocatorFunction;
+pub use program::find_program;
+
+/// The remedy for any allocator that cannot be seen into.
+const REPORT_ITS_BLOCKS: &str = "report its blocks with unheap.h, or in Rust with Recorded";
 
 /// What to record, and how.
 #[derive(Clone, Debug)]
@@ -41,6 +51,8 @@ pub struct Options {
     pub touch: bool,
     /// What marks a frame.
     pub frames: Frames,
+    /// The functions of the engine's own allocators.
+    pub allocator_functions: Vec<AllocatorFunction>,
     /// Record only a process whose executable or first argument has this file name.
     pub process: Option<String>,
 }
@@ -72,9 +84,17 @@ pub struct Saved {
     pub executable: PathBuf,
     /// Its process id.
     pub pid: u32,
+    /// Where the trace is.
+    pub path: PathBuf,
+    /// Why that is not the output, whose earlier recording is kept.
+    pub set_aside: Option<&'static str>,
     /// The trace's totals.
     pub summary: Summary,
-    /// The names of the other programs that ran, the busiest first.
+    /// The process's own memory.
+    pub process_memory: Option<ProcessMemory>,
+    /// Why the trace is partial, if it is.
+    pub partial_reasons: Vec<String>,
+    /// The names of the other programs that ran, the likeliest to be the game first.
     pub others: Vec<String>,
     /// What the user should know of the trace.
     pub warnings: Vec<String>,
@@ -113,17 +133,26 @@ impl From<io::Error> for Error {
 ///
 /// From here on this process passes signals to the command, and adopts its orphans.
 pub fn record(options: &Options, tell: &dyn Fn(&str)) -> Result<Ended, Error> {
-    let obstacle = elf::obstacle_to_preloading(&options.program);
+    let program = find_program(&options.program);
+    let obstacle = program.as_deref().and_then(program::obstacle_to_preloading);
+    let obstacle = obstacle.map(|obstacle| format!("{} {obstacle}", options.program.display()));
     if let Some(obstacle) = &obstacle {
         tell(&format!("only programs that it starts can be recorded: {obstacle}"));
     }
     // From here a signal no longer ends this process, so the stage is always cleared.
-    os::prepare_to_supervise()?;
+    let signals = supervise::Signals::catch()?;
+    os::adopt_orphans()?;
     let stage = stage::Stage::new()?;
     // A disk that is full already should be known before the play, and not after it.
-    process::partial_file(&options.output)?.as_file().write_all(&[0; 4096])?;
-    let child = stage.command(options).spawn();
+    finish::partial_file(&options.output)?.as_file().write_all(&[0; 4096])?;
+    let mut command = stage.command(options);
+    supervise::Signals::restore_in(&mut command);
+    let child = command.spawn();
     let child = child.map_err(|cause| Error::Start { program: options.program.clone(), cause })?;
-    let (status, field) = watch::watch(child, &stage.listener, options, tell);
-    Ok(Ended { status, trace: finish::save(field, obstacle, options) })
+    let run = supervise::watch(child, &stage, signals, options, tell);
+    Ok(Ended { status: run.status, trace: finish::save(run, obstacle, options) })
+}
+
+fn mebibytes(bytes: u64) -> String {
+    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
 }

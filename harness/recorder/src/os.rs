@@ -1,6 +1,6 @@
-//! Linux: signals, children, and the ring's memory.
+//! Linux: children, sockets, and the ring's memory.
 
-use std::ffi::{CString, c_int, c_void};
+use std::ffi::{CString, c_int};
 use std::fs::File;
 use std::io;
 use std::ops::Deref;
@@ -11,68 +11,32 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 use std::ptr;
-use std::sync::atomic::AtomicI32;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{AcqRel, Relaxed, Release};
 
+use crate::hook::{Detour, MOST_DETOURS};
 use crate::pages;
 use crate::protocol::Ring;
 
-fn check(status: c_int) -> io::Result<c_int> {
+/// The ring's name among a process's mappings.
+pub(crate) const RING_NAME: &str = "unheap-ring";
+
+pub(crate) fn check(status: c_int) -> io::Result<c_int> {
     if status == -1 { Err(io::Error::last_os_error()) } else { Ok(status) }
 }
 
-/// The latest signal, negated if it came from the terminal, which sent it to the game as well.
-static SIGNAL: AtomicI32 = AtomicI32::new(0);
-
-pub(super) struct Signal {
-    number: c_int,
+/// From here on, a descendant whose parent ends becomes this process's child.
+pub(crate) fn adopt_orphans() -> io::Result<()> {
+    // SAFETY: a plain system call.
+    check(unsafe { libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1_u64) }).map(drop)
 }
 
-impl Signal {
-    pub(super) fn take() -> Option<Self> {
-        Some(Self { number: SIGNAL.swap(0, Relaxed) }).filter(|signal| signal.number != 0)
-    }
-
-    pub(super) fn pass_to(&self, pid: u32) {
-        if self.number > 0 {
-            // SAFETY: a plain system call. The pid is a child's that has not been reaped.
-            unsafe { libc::kill(pid as libc::pid_t, self.number) };
-        }
-    }
-}
-
-/// Handlers, unlike ignored signals, are not inherited by the game.
-pub(super) fn prepare_to_supervise() -> io::Result<()> {
-    extern "C" fn note(number: c_int, details: &libc::siginfo_t, _: *mut c_void) {
-        // A file that hits its size limit then fails to be written, as on a full disk.
-        if number != libc::SIGXFSZ {
-            SIGNAL
-                .store(if details.si_code == libc::SI_KERNEL { -number } else { number }, Relaxed);
-        }
-    }
-    // SAFETY: zeros are a valid `sigaction`, and the handler only stores a number.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        action.sa_sigaction = note as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_RESTART;
-        for signal in [libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGHUP, libc::SIGXFSZ] {
-            let mut before: libc::sigaction = std::mem::zeroed();
-            check(libc::sigaction(signal, &raw const action, &raw mut before))?;
-            if signal == libc::SIGHUP && before.sa_sigaction == libc::SIG_IGN {
-                libc::signal(signal, libc::SIG_IGN);
-            }
-        }
-        check(libc::prctl(libc::PR_SET_CHILD_SUBREAPER, 1_u64)).map(drop)
-    }
-}
-
-pub(super) enum Reaped {
+pub(crate) enum Reaped {
     Child { pid: u32, status: u8 },
     NoneYet,
     NoneLeft,
 }
 
-pub(super) fn reap() -> Reaped {
+pub(crate) fn reap() -> Reaped {
     let mut status = 0;
     // SAFETY: `status` is writable.
     let pid = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) };
@@ -87,15 +51,15 @@ pub(super) fn reap() -> Reaped {
     }
 }
 
-/// Waits up to a millisecond for something to read, or for a process's descriptor to show its end.
-pub(super) fn is_ready_within_a_millisecond(file: Option<&impl AsRawFd>) -> bool {
+/// Waits for something to read, or for a process's descriptor to show its end.
+pub(crate) fn is_ready(file: Option<&impl AsRawFd>, within_ms: c_int) -> bool {
     let fd = file.map_or(-1, AsRawFd::as_raw_fd);
     let mut request = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
     // SAFETY: one request is passed.
-    unsafe { libc::poll(&raw mut request, 1, 1) > 0 }
+    unsafe { libc::poll(&raw mut request, 1, within_ms) > 0 }
 }
 
-pub(super) fn process_descriptor(pid: u32) -> Option<OwnedFd> {
+pub(crate) fn process_descriptor(pid: u32) -> Option<OwnedFd> {
     // SAFETY: a plain system call, whose new descriptor has no other owner.
     unsafe {
         check(libc::syscall(libc::SYS_pidfd_open, pid, 0) as c_int)
@@ -105,7 +69,7 @@ pub(super) fn process_descriptor(pid: u32) -> Option<OwnedFd> {
 }
 
 /// The process at the other end, if it is this user's, or this user is root.
-pub(super) fn trusted_peer(stream: &UnixStream) -> Option<u32> {
+pub(crate) fn trusted_peer(stream: &UnixStream) -> Option<u32> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
     let mut length = size_of_val(&peer) as libc::socklen_t;
     // SAFETY: the buffer has the length given.
@@ -116,7 +80,7 @@ pub(super) fn trusted_peer(stream: &UnixStream) -> Option<u32> {
     }
 }
 
-pub(super) fn pages_only_read(page_map: &File, range: std::ops::Range<usize>) -> usize {
+pub(crate) fn pages_only_read(page_map: &File, range: std::ops::Range<usize>) -> usize {
     pages::only_read(range, |request| {
         // SAFETY: the request is valid for this call.
         unsafe { libc::ioctl(page_map.as_raw_fd(), pages::PAGEMAP_SCAN as _, request.as_mut_ptr()) }
@@ -125,7 +89,7 @@ pub(super) fn pages_only_read(page_map: &File, range: std::ops::Range<usize>) ->
     })
 }
 
-pub(super) fn deny_huge_pages(command: &mut Command) {
+pub(crate) fn deny_huge_pages(command: &mut Command) {
     // SAFETY: the closure makes one system call, and neither allocates nor takes a lock.
     unsafe {
         command.pre_exec(|| {
@@ -135,7 +99,7 @@ pub(super) fn deny_huge_pages(command: &mut Command) {
     }
 }
 
-pub(super) fn check_executable_mount(folder: &Path) -> io::Result<()> {
+pub(crate) fn check_executable_mount(folder: &Path) -> io::Result<()> {
     let path = CString::new(folder.as_os_str().as_bytes())?;
     // SAFETY: zeros are a valid `statvfs`, which the call fills.
     let flags = unsafe {
@@ -150,19 +114,18 @@ pub(super) fn check_executable_mount(folder: &Path) -> io::Result<()> {
 }
 
 /// A ring in memory that another process can map.
-pub(super) struct SharedRing {
+pub(crate) struct SharedRing {
     file: File,
     address: usize,
 }
 
 impl SharedRing {
-    pub(super) fn new() -> io::Result<Self> {
+    pub(crate) fn new() -> io::Result<Self> {
+        let name = CString::new(RING_NAME)?;
         // SAFETY: the descriptor has no other owner, and a new mapping disturbs nothing.
         unsafe {
-            let file = File::from_raw_fd(check(libc::memfd_create(
-                c"unheap".as_ptr(),
-                libc::MFD_CLOEXEC,
-            ))?);
+            let file =
+                File::from_raw_fd(check(libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC))?);
             file.set_len(size_of::<Ring>() as u64)?;
             let (access, fd) = (libc::PROT_READ | libc::PROT_WRITE, file.as_raw_fd());
             match libc::mmap(ptr::null_mut(), size_of::<Ring>(), access, libc::MAP_SHARED, fd, 0) {
@@ -172,7 +135,35 @@ impl SharedRing {
         }
     }
 
-    pub(super) fn send(&self, stream: &UnixStream) -> io::Result<()> {
+    /// The process must be waiting for this plan, or for the ring.
+    pub(crate) fn write_plan(&self, detours: &[Detour], follows_unload: bool) {
+        let length = detours.len().min(MOST_DETOURS);
+        // SAFETY: that many fit, and this process never reads them.
+        unsafe { self.plan.detours.get().cast::<Detour>().copy_from(detours.as_ptr(), length) };
+        self.plan.follows_unload.store(follows_unload.into(), Relaxed);
+        self.plan.length.store(length as u32, Release);
+    }
+
+    /// Lets the threads that wait for the recorder look again.
+    pub(crate) fn wake_waiters(&self) {
+        if self.is_awaited.0.swap(0, AcqRel) != 0 {
+            self.futex(libc::FUTEX_WAKE, c_int::MAX);
+        }
+    }
+
+    /// Sleeps, unless a thread waits for the recorder.
+    pub(crate) fn wait_a_millisecond(&self) {
+        self.futex(libc::FUTEX_WAIT, 0);
+    }
+
+    fn futex(&self, operation: c_int, value: c_int) {
+        let (word, time) =
+            (self.is_awaited.0.as_ptr(), libc::timespec { tv_sec: 0, tv_nsec: 1_000_000 });
+        // SAFETY: the word and the time outlive the call.
+        unsafe { libc::syscall(libc::SYS_futex, word, operation, value, &raw const time) };
+    }
+
+    pub(crate) fn send(&self, stream: &UnixStream) -> io::Result<()> {
         let mut byte = 0_u8;
         let mut data = libc::iovec { iov_base: (&raw mut byte).cast(), iov_len: 1 };
         let mut control = [0_usize; 3];
@@ -195,7 +186,7 @@ impl Deref for SharedRing {
     type Target = Ring;
 
     fn deref(&self) -> &Ring {
-        // SAFETY: the mapping lives as long as `self`, and any bytes are a ring, which is all atomics.
+        // SAFETY: the mapping lives as long as `self`, and all that is read of a ring is atomics.
         unsafe { &*ptr::with_exposed_provenance(self.address) }
     }
 }

@@ -1,129 +1,133 @@
-//! Reads one process's ring, and writes its trace.
+//! Records one process: reads its ring, keeps up with its modules and memory, and writes its trace.
 
-use std::fs::{self, Permissions};
+use std::fs::File;
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use tempfile::NamedTempFile;
-use unheap_trace::live::LiveWriter;
-use unheap_trace::{Gap, Origin, Summary};
+use unheap_trace::live::{Ledger, LiveWriter};
+use unheap_trace::{Gap, Origin};
 
-use crate::interpret::{Entry, Interpreter};
+use crate::detour::Detours;
+use crate::doubts::Troubles;
+use crate::events::declarations::Declarations;
+use crate::events::sites::Sites;
+use crate::events::{Blocks, Interpreter};
+use crate::finish::partial_file;
+use crate::maps::{Mapping, ProcessFile};
+use crate::memory::{MemoryWatch, Moment, Owner};
+use crate::modules::{Images, Modules};
 use crate::os::{self, SharedRing};
-use crate::protocol::{RECORDS, lap};
-use crate::touches::Touches;
-use crate::{Frames, Options, detour};
+use crate::page_map::PageMap;
+use crate::program::Identity;
+use crate::protocol::{PAGE, RECORDS, Record, kind, mapper, stop, trouble};
+use crate::ring::{Entry, RECORDS_AT_ONCE, RingReader};
+use crate::{Frames, Options};
 
-const RECORDS_AT_ONCE: u64 = 4096;
-/// A thread may die between taking a record and filling it. A full ring waits this long for one.
-const UNFILLED_PATIENCE: Duration = Duration::from_secs(2);
-
-#[derive(Clone)]
-pub(super) struct Identity {
-    pub(super) pid: u32,
-    pub(super) executable: PathBuf,
-    arguments: Vec<String>,
-}
-
-impl Identity {
-    pub(super) fn of(pid: u32) -> Self {
-        let arguments = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
-        let arguments = String::from_utf8_lossy(&arguments);
-        let arguments: Vec<_> = arguments.split_terminator('\0').map(str::to_owned).collect();
-        let executable = fs::read_link(format!("/proc/{pid}/exe"));
-        let executable =
-            executable.unwrap_or_else(|_| arguments.first().cloned().unwrap_or_default().into());
-        Self { pid, executable, arguments }
-    }
-
-    pub(super) fn name(&self) -> String {
-        self.executable.file_name().unwrap_or_default().display().to_string()
-    }
-
-    pub(super) fn is_named(&self, wanted: &str) -> bool {
-        let first = self.arguments.first().map(Path::new);
-        first.into_iter().chain([&*self.executable]).any(|path| path.ends_with(wanted))
-    }
-}
+/// The loader maps a little for itself before the shim runs. More is inherited from a parent.
+const LARGEST_LOADER_MAPPING: u64 = 1 << 20;
 
 /// What the main loop and a process's reader share.
-pub(super) struct Process {
-    pub(super) identity: Identity,
-    pub(super) allocations: AtomicU64,
+pub(crate) struct Process {
+    pub(crate) identity: Identity,
+    pub(crate) progress: Progress,
     /// Set when the reader should finish, whether or not the process lives.
-    pub(super) is_over: AtomicBool,
+    pub(crate) is_over: AtomicBool,
     ring: SharedRing,
     began: Instant,
 }
 
-/// A process's trace, before the finishing pass.
-pub(super) struct Recording {
-    pub(super) identity: Identity,
-    pub(super) file: NamedTempFile,
-    /// Why the file is cut short, if it is.
-    pub(super) write_error: Option<io::Error>,
-    pub(super) summary: Summary,
-    pub(super) writer: LiveWriter<fs::File>,
-    pub(super) touches: Touches,
-    pub(super) warnings: Vec<String>,
-    pub(super) has_own_malloc: bool,
+/// The trace's totals so far.
+#[derive(Default)]
+pub(crate) struct Progress {
+    pub(crate) allocations: AtomicU64,
+    pub(crate) peak_live_bytes: AtomicU64,
+    pub(crate) has_frames: AtomicBool,
 }
 
-/// A file beside the output, which is a usable trace even if the recorder itself is killed.
-pub(super) fn partial_file(output: &Path) -> io::Result<NamedTempFile> {
-    let output = std::path::absolute(output)?;
-    let mut prefix = output.file_name().unwrap_or_default().to_owned();
-    prefix.push(".");
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(&prefix).suffix(".partial").permissions(Permissions::from_mode(0o666));
-    builder.tempfile_in(output.parent().unwrap_or(&output))
+/// A process's trace, before the finishing pass.
+pub(crate) struct Recording {
+    pub(crate) identity: Identity,
+    pub(crate) is_forked: bool,
+    /// Whether the program marked any. The clock's do not count.
+    pub(crate) has_frames: bool,
+    pub(crate) file: NamedTempFile,
+    /// Why the file is cut short, if it is.
+    pub(crate) write_error: Option<io::Error>,
+    pub(crate) writer: LiveWriter<File>,
+    pub(crate) blocks: Blocks,
+    pub(crate) sites: Sites,
+    pub(crate) declarations: Declarations,
+    pub(crate) warnings: Vec<String>,
 }
 
 impl Process {
-    pub(super) fn new(identity: Identity) -> io::Result<Self> {
-        let (allocations, is_over) = Default::default();
-        Ok(Self { identity, allocations, is_over, ring: SharedRing::new()?, began: Instant::now() })
+    pub(crate) fn new(identity: Identity) -> io::Result<Self> {
+        let (progress, is_over) = Default::default();
+        Ok(Self { identity, progress, is_over, ring: SharedRing::new()?, began: Instant::now() })
     }
 
-    pub(super) fn tick(&self) {
+    pub(crate) fn tick(&self) {
         self.ring.recorder.0.now_ms.store(self.began.elapsed().as_millis() as u32, Relaxed);
     }
 
-    pub(super) fn record(&self, stream: UnixStream, options: &Options) -> io::Result<Recording> {
+    /// Gives a process that is not wanted the detours that follow it into the programs it starts.
+    pub(crate) fn pass(
+        &self,
+        stream: &UnixStream,
+        images: &Images,
+        options: &Options,
+    ) -> io::Result<()> {
+        self.ring.recorder.0.stop.store(stop::BY_RECORDER, Relaxed);
+        Reader::new(self, images, options);
+        self.ring.send(stream)
+    }
+
+    pub(crate) fn record(
+        &self,
+        stream: UnixStream,
+        images: &Images,
+        options: &Options,
+    ) -> io::Result<Recording> {
         let file = partial_file(&options.output)?;
         let mut writer = LiveWriter::new(file.reopen()?, &self.origin(options))?;
-        let mut interpreter = Interpreter::new(&self.identity, options);
-        let orders = &self.ring.orders;
-        orders.touch.store(options.touch.into(), Relaxed);
-        orders.stacks.store(options.stacks.into(), Relaxed);
-        if let Frames::Symbol(name) = &options.frames
-            && let Err(reason) = detour::order(self.identity.pid, name, &orders.detour)
-        {
-            interpreter.warnings.push(format!("{name} marks no frames: {reason}"));
-        }
+        let mut reader = Reader::new(self, images, options);
+        self.ring.orders.touch.store(options.touch.into(), Relaxed);
+        self.ring.orders.stacks.store(options.stacks.into(), Relaxed);
         self.ring.send(&stream)?;
 
-        let written = self.read_to_end(&mut interpreter, &mut writer);
-        self.ring.recorder.0.has_stopped.store(1, Relaxed);
-        let has_own_malloc = interpreter.has_own_malloc;
-        let (touches, warnings) = interpreter.finish(&mut writer.ledger);
-        let summary = writer.ledger.summary;
-        let write_error = written.and_then(|()| writer.flush()).err();
-        let identity = self.identity.clone();
+        let written = reader.read_to_end(&mut writer);
+        let stopped_by = self.ring.recorder.0.stop.swap(stop::BY_RECORDER, Relaxed);
+        let Reader { mut events, detours, mut troubles, page_map, .. } = reader;
+        troubles.was_given_up = stopped_by == stop::BY_SHIM;
+        troubles.unseen_allocations = self.ring.unseen_allocations.0.load(Relaxed);
+        let ledger = &mut writer.ledger;
+        events.finish(ledger);
+        let Interpreter { mut blocks, sites, declarations, modules, memory, .. } = events;
+        let mut warnings = troubles.warnings(&blocks, &detours, options);
+        warnings.extend(blocks.touches.finish(&page_map));
+        let (process_memory, outside) = memory.finish(&modules.loaded, troubles.is_forked);
+        ledger.partial_reasons = troubles.partial_reasons(&blocks, &ledger.summary);
+        ledger.partial_reasons.extend(detours.partial_reasons(options));
+        // The memory that is missed is then only a sign of a cause that has been named.
+        if ledger.partial_reasons.is_empty() {
+            ledger.partial_reasons.extend(outside);
+        }
+        ledger.process_memory = process_memory;
         Ok(Recording {
-            identity,
+            identity: self.identity.clone(),
+            is_forked: troubles.is_forked,
+            has_frames: self.progress.has_frames.load(Relaxed),
             file,
-            write_error,
-            summary,
+            write_error: written.and_then(|()| writer.flush()).err(),
             writer,
-            touches,
+            blocks,
+            sites,
+            declarations,
             warnings,
-            has_own_malloc,
         })
     }
 
@@ -137,58 +141,122 @@ impl Process {
         origin
     }
 
-    fn read_to_end(
-        &self,
-        interpreter: &mut Interpreter,
-        writer: &mut LiveWriter<fs::File>,
-    ) -> io::Result<()> {
-        let descriptor = os::process_descriptor(self.identity.pid);
-        let (mut tail, mut last_progress) = (0, Instant::now());
-        // Once the process is over: the end of the records that are still to be read.
-        let mut end = None;
-        while end.is_none_or(|end| tail < end) {
-            let taken = self.ring.head.0.load(Acquire).clamp(tail, tail + RECORDS);
-            let is_stuck = taken - tail == RECORDS && last_progress.elapsed() > UNFILLED_PATIENCE;
-            let first = tail;
-            while tail < taken.min(first + RECORDS_AT_ONCE) {
-                match self.entry(tail) {
-                    Some(entry) if interpreter.read(entry, &mut writer.ledger) => {}
-                    Some(_) => return Ok(()),
-                    None if end.is_some() || is_stuck && tail == first => {}
-                    None => break,
+    fn now(&self) -> Moment {
+        let records = self.ring.head.0.load(Acquire).min(RECORDS);
+        let time_ms = self.began.elapsed().as_millis() as u32;
+        Moment { time_ms, ring_bytes: records * size_of::<Record>() as u64 }
+    }
+}
+
+struct Reader<'a> {
+    process: &'a Process,
+    options: &'a Options,
+    events: Interpreter<'a>,
+    detours: Detours,
+    troubles: Troubles,
+    maps: ProcessFile,
+    page_map: PageMap,
+}
+
+impl<'a> Reader<'a> {
+    /// Also plans the first detours. The process is waiting for its ring.
+    fn new(process: &'a Process, images: &'a Images, options: &'a Options) -> Self {
+        let pid = process.identity.pid;
+        let (modules, memory) = (Modules::new(pid, images, options), MemoryWatch::new(pid));
+        let mut reader = Self {
+            process,
+            options,
+            events: Interpreter::new(&options.frames, modules, memory),
+            detours: Detours::default(),
+            troubles: Troubles::default(),
+            maps: ProcessFile::open(pid, "maps"),
+            page_map: PageMap::open(pid),
+        };
+        let maps = reader.maps.read();
+        for Mapping { range, path, .. } in maps.lines().filter_map(Mapping::parse) {
+            if path != "[heap]" && range.end - range.start <= LARGEST_LOADER_MAPPING {
+                reader.events.memory.owners.set(range, Owner::Static);
+            }
+        }
+        reader.update_modules(&maps, &mut Ledger::default());
+        reader
+    }
+
+    fn read_to_end(&mut self, writer: &mut LiveWriter<File>) -> io::Result<()> {
+        let Process { identity, progress, is_over, ring, .. } = self.process;
+        let descriptor = os::process_descriptor(identity.pid);
+        let mut records = RingReader::new(ring);
+        while !records.is_at_end() {
+            let first = records.tail;
+            records.begin_batch();
+            while let Some(entry) = records.next() {
+                if entry.kind >= kind::FIRST_OF_PROCESS {
+                    self.read_about_process(entry, &mut writer.ledger);
+                } else if let Err(cause) = self.events.read(entry, &mut writer.ledger) {
+                    self.troubles.refused_event = Some(cause.to_string());
+                    return Ok(());
                 }
-                tail += 1;
             }
-            self.ring.recorder.0.tail.store(tail, Release);
-            self.allocations.store(writer.ledger.summary.allocations, Relaxed);
+            records.end_batch();
+            ring.wake_waiters();
+
+            let summary = &writer.ledger.summary;
+            let is_timed = matches!(self.options.frames, Frames::Interval(_));
+            progress.allocations.store(summary.allocations, Relaxed);
+            progress.peak_live_bytes.store(summary.peak_live_bytes, Relaxed);
+            progress.has_frames.store(summary.frames > 0 && !is_timed, Relaxed);
             writer.write_pending()?;
-            interpreter.touches.survey_if_due();
-            if tail > first {
-                last_progress = Instant::now();
-            }
-            // Staying a batch behind the game keeps its cache lines its own.
-            let is_idle = tail - first < RECORDS_AT_ONCE;
-            let has_died = || is_idle && os::is_ready_within_a_millisecond(descriptor.as_ref());
-            if end.is_none() && (self.is_over.load(Relaxed) || has_died()) {
-                end = Some(self.ring.head.0.load(Acquire).min(tail + RECORDS));
+            self.events.blocks.touches.survey_if_due(&self.page_map);
+            self.events.memory.look_if_due(self.process.now(), &self.page_map);
+
+            let is_idle = records.tail - first < RECORDS_AT_ONCE;
+            if is_over.load(Relaxed) || is_idle && os::is_ready(descriptor.as_ref(), 0) {
+                records.close();
+            } else if is_idle {
+                ring.wait_a_millisecond();
             }
         }
         Ok(())
     }
 
-    #[inline]
-    fn entry(&self, sequence: u64) -> Option<Entry> {
-        let record = &self.ring.records[(sequence % RECORDS) as usize];
-        let header = record.header.load(Acquire);
-        let [kind, align, flags, written_lap] = ((header >> 32) as u32).to_le_bytes();
-        (written_lap == lap(sequence)).then(|| Entry {
-            thread: header as u32,
-            kind,
-            align,
-            flags,
-            stack: record.stack.load(Relaxed),
-            time_ms: record.time_ms.load(Relaxed),
-            values: record.values.each_ref().map(|value| value.load(Relaxed)),
-        })
+    #[cold]
+    fn read_about_process(&mut self, entry: Entry, ledger: &mut Ledger) {
+        match (entry.kind, entry.values) {
+            (kind::MODULES_CHANGED, _) => self.update_modules(&self.maps.read(), ledger),
+            (kind::MAPPED, [address, mapper]) => {
+                let owner = match (mapper, self.events.modules.at(mapper)) {
+                    (mapper::STACK, _) => Owner::Stack,
+                    (mapper::POOL, _) => Owner::Pool,
+                    (_, Some(module)) => Owner::mapped_by(module.number, &module.name()),
+                    (_, None) => Owner::Unknown,
+                };
+                let length = u64::from(entry.stack) * PAGE as u64;
+                self.events.memory.owners.set(address..address.saturating_add(length), owner);
+            }
+            (kind::PROCESS_EXIT, _) => {
+                self.events.blocks.touches.survey_at_exit(&self.page_map);
+                self.events.memory.look_at_exit(self.process.now(), &self.page_map);
+            }
+            (kind::TROUBLE, [trouble::NO_DETOUR, function]) => {
+                self.detours.note_unpatched(function)
+            }
+            (kind::TROUBLE, [which, _]) => self.troubles.note(which),
+            _ => {}
+        }
+    }
+
+    /// The loader waits meanwhile.
+    fn update_modules(&mut self, maps: &str, ledger: &mut Ledger) {
+        let maps: Vec<_> = maps.lines().filter_map(Mapping::parse).collect();
+        let Interpreter { modules, sites, memory, .. } = &mut self.events;
+        let changes = modules.update(&maps);
+        changes.gone.iter().for_each(|module| sites.unload(module, &mut ledger.symbols));
+        for module in &changes.new {
+            let owner = if module.is_shim() { Owner::Recorder } else { Owner::Static };
+            memory.owners.set(module.range.clone(), owner);
+        }
+        let planned = self.detours.plan(&changes, &modules.loaded, &maps);
+        planned.stub_areas.into_iter().for_each(|area| memory.owners.set(area, Owner::Recorder));
+        self.process.ring.write_plan(&planned.detours, !changes.gone.is_empty());
     }
 }

@@ -1,13 +1,16 @@
 //! What a recorded process and the recorder share. The shim and the recorder both compile this.
 //!
-//! A process connects to the recorder's socket, and is sent a [`Ring`] if it is to be recorded.
-//! Each of its threads takes the ring's next record for each event, which puts all in one order.
+//! A process connects to the recorder's socket, and is sent a [`Ring`]. Each of its threads takes
+//! the ring's next record for each event, which puts all in one order.
 
-use core::ffi::CStr;
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
-/// Holds the path of the recorder's socket.
-pub(crate) const SOCKET_VARIABLE: &CStr = c"UNHEAP_RECORD_SOCKET";
+use crate::hook::Plan;
+
+/// The recorder's sockets lie beside the shim. The first sends rings. The second hears of each
+/// `exec`: the working folder, a zero, and the program's path.
+pub(crate) const RING_SOCKET: &str = "ring";
+pub(crate) const EXEC_SOCKET: &str = "exec";
 
 pub(crate) const RECORDS: u64 = 1 << 20;
 pub(crate) const PAGE: usize = 4096;
@@ -18,7 +21,14 @@ pub(crate) struct Ring {
     /// The count of records taken.
     pub(crate) head: Line<AtomicU64>,
     pub(crate) recorder: Line<Recorder>,
+    /// A futex. A thread that waits for the recorder sets it, and the recorder clears it.
+    pub(crate) is_awaited: Line<AtomicU32>,
+    /// Rust allocations that were announced, and then not seen.
+    pub(crate) unseen_allocations: Line<AtomicU64>,
+    pub(crate) plan: Plan,
     pub(crate) records: [Record; RECORDS as usize],
+    /// A [`Hole`] for each record.
+    pub(crate) holes: [AtomicU64; RECORDS as usize],
 }
 
 /// A value with its cache lines to itself.
@@ -30,18 +40,6 @@ pub(crate) struct Line<T>(pub(crate) T);
 pub(crate) struct Orders {
     pub(crate) touch: AtomicU8,
     pub(crate) stacks: AtomicU8,
-    pub(crate) detour: Detour,
-}
-
-/// How to make a function mark a frame: put `code` at `page`, then `jump` at `function`.
-#[repr(C)]
-pub(crate) struct Detour {
-    /// Or 0, for no detour.
-    pub(crate) function: AtomicU64,
-    pub(crate) page: AtomicU64,
-    /// Its first 8 bytes are for the address of the shim's marking function.
-    pub(crate) code: [AtomicU8; 128],
-    pub(crate) jump: [AtomicU8; 5],
 }
 
 /// What the recorder keeps up to date.
@@ -49,9 +47,19 @@ pub(crate) struct Detour {
 pub(crate) struct Recorder {
     /// The count of records read.
     pub(crate) tail: AtomicU64,
+    /// No record from this one on needs to look for a [`Hole`].
+    pub(crate) holes_end: AtomicU64,
     /// Spares each event a call to the clock, and shows that the recorder is alive.
     pub(crate) now_ms: AtomicU32,
-    pub(crate) has_stopped: AtomicU8,
+    /// One of [`stop`], or 0 while the process is recorded.
+    pub(crate) stop: AtomicU8,
+}
+
+/// Who ended a recording.
+pub(crate) mod stop {
+    pub(crate) const BY_RECORDER: u8 = 1;
+    /// The recorder's clock stood still, so the game went on without it.
+    pub(crate) const BY_SHIM: u8 = 2;
 }
 
 #[repr(C)]
@@ -68,17 +76,41 @@ pub(crate) fn lap(sequence: u64) -> u8 {
     (sequence / RECORDS % 255) as u8 + 1
 }
 
+/// A record that a thread took and did not fill in time, as when a garbage collector suspends it.
+/// The recorder reads on, and later laps pass over that place until the record is filled.
+#[derive(Clone, Copy)]
+pub(crate) struct Hole {
+    /// The lap of the unfilled record.
+    pub(crate) own_lap: u32,
+    /// The first lap that uses the place again.
+    pub(crate) end_lap: u32,
+}
+
+impl Hole {
+    /// Whether a record's place is kept for an earlier lap, so that nobody writes or reads it.
+    pub(crate) fn is_in_the_way(ring: &Ring, sequence: u64) -> bool {
+        let bits = Self::of(ring, sequence).load(core::sync::atomic::Ordering::Acquire);
+        let Self { own_lap, end_lap } = Self { own_lap: bits as u32, end_lap: (bits >> 32) as u32 };
+        let lap = (sequence / RECORDS) as u32;
+        lap < end_lap && lap != own_lap
+    }
+
+    pub(crate) fn of(ring: &Ring, sequence: u64) -> &AtomicU64 {
+        &ring.holes[(sequence % RECORDS) as usize]
+    }
+}
+
 /// The kinds of record, with their two values. Touched bytes are [`UNKNOWN`] if not measured.
 pub(crate) mod kind {
     /// Address, size.
     pub(crate) const ALLOC: u8 = 1;
     /// Address, touched bytes. Taken before the call, after which another thread may get the block.
     pub(crate) const FREE: u8 = 2;
-    /// As a free. The thread's next record ends the realloc.
+    /// As a free. The thread's next allocation record ends the realloc.
     pub(crate) const REALLOC_BEGIN: u8 = 3;
     /// Address or 0 for a failure, size.
     pub(crate) const REALLOC_END: u8 = 4;
-    /// Its [`marker`](crate::marker).
+    /// Its [`marker`](super::marker).
     pub(crate) const FRAME: u8 = 5;
     pub(crate) const SCOPE_BEGIN: u8 = 6;
     pub(crate) const SCOPE_END: u8 = 7;
@@ -89,14 +121,28 @@ pub(crate) mod kind {
     pub(crate) const DATA: u8 = 10;
     /// Follows the return addresses, innermost first, of the stack with this record's id.
     pub(crate) const STACK: u8 = 11;
-    /// Load bias, end address. Follows its path, which is empty for the executable.
-    pub(crate) const MODULE: u8 = 12;
-    pub(crate) const MODULE_UNLOADED: u8 = 13;
-    pub(crate) const THREAD_EXIT: u8 = 14;
+    pub(crate) const THREAD_EXIT: u8 = 12;
+    /// The address that `malloc` gave, and the one that its wrapper gave after adding a header.
+    pub(crate) const ALIAS: u8 = 13;
+    /// The declared lifetime of the thread's next engine block. Follows its allocator's name.
+    pub(crate) const ALLOCATOR: u8 = 14;
+    /// Follows an allocator's name.
+    pub(crate) const RESET: u8 = 15;
+    pub(crate) const LOADING: u8 = 16;
+    pub(crate) const PLAY: u8 = 17;
+    /// Follows its name.
+    pub(crate) const LEVEL: u8 = 18;
+
+    /// The kinds from here on are about the whole process.
+    pub(crate) const FIRST_OF_PROCESS: u8 = 32;
+    /// The loader is changing its modules, and waits for a new plan.
+    pub(crate) const MODULES_CHANGED: u8 = FIRST_OF_PROCESS;
+    /// Address, and a [`mapper`](super::mapper). The stack's field has the count of pages.
+    pub(crate) const MAPPED: u8 = 33;
     /// The process waits until this has been read, so that its pages can be looked at.
-    pub(crate) const PROCESS_EXIT: u8 = 15;
-    /// A [`trouble`](crate::trouble).
-    pub(crate) const TROUBLE: u8 = 16;
+    pub(crate) const PROCESS_EXIT: u8 = 34;
+    /// A [`trouble`](super::trouble), and what that says of the second value.
+    pub(crate) const TROUBLE: u8 = 35;
 }
 
 pub(crate) const UNKNOWN: u64 = u64::MAX;
@@ -105,10 +151,17 @@ pub(crate) mod flag {
     pub(crate) const ZEROED: u8 = 1;
     /// The block's pages are resident only if it has been written.
     pub(crate) const TRACKED: u8 = 2;
-    /// The block is from an engine's allocator, so its address may also be a `malloc` block's.
-    pub(crate) const ENGINE: u8 = 4;
     /// The thread has sent its `THREAD_EXIT`.
-    pub(crate) const EXITING: u8 = 8;
+    pub(crate) const EXITING: u8 = 4;
+    /// An allocator made this free itself, so the block may well be one that was never recorded.
+    pub(crate) const NESTED: u8 = 8;
+    /// At most one of the next three says that the block is not `malloc`'s, and may lie in one.
+    /// This one is from the program's own `operator new` or Rust allocator.
+    pub(crate) const LANGUAGE: u8 = 16;
+    /// From a function that the user named.
+    pub(crate) const NAMED: u8 = 32;
+    /// Reported by the engine.
+    pub(crate) const ENGINE: u8 = 64;
 }
 
 /// What marked a frame. Once one has, those before it in this list are ignored.
@@ -118,9 +171,18 @@ pub(crate) mod marker {
     pub(crate) const SYMBOL: u64 = ENGINE + 1;
 }
 
+/// What some memory was taken for. Any other value is the address of the code that mapped it.
+pub(crate) mod mapper {
+    pub(crate) const STACK: u64 = 0;
+    /// It backs an allocator whose blocks the engine reports.
+    pub(crate) const POOL: u64 = 1;
+}
+
 pub(crate) mod trouble {
-    pub(crate) const OWN_MALLOC: u64 = 0;
-    pub(crate) const OWN_OPERATOR_NEW: u64 = 1;
-    pub(crate) const NO_DETOUR: u64 = 2;
-    pub(crate) const FORKED: u64 = 3;
+    pub(crate) const FORKED: u64 = 0;
+    /// With the address that could not be patched.
+    pub(crate) const NO_DETOUR: u64 = 1;
+    pub(crate) const MLOCKALL_FAILED: u64 = 2;
+    /// A Rust allocator served a block without calling any function that is recorded.
+    pub(crate) const SELF_CONTAINED_RUST_ALLOCATOR: u64 = 3;
 }

@@ -1,31 +1,31 @@
-//! A temporary folder with the shim and the recorder's socket, which any user can reach, since a
+//! A temporary folder with the shim and the recorder's sockets, which any user can reach, since a
 //! launcher may change user.
 
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
-use std::os::unix::net::UnixListener;
-use std::path::{Path, PathBuf};
+use std::os::unix::net::{UnixDatagram, UnixListener};
+use std::path::Path;
 use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::protocol::SOCKET_VARIABLE;
+use crate::protocol::{EXEC_SOCKET, RING_SOCKET};
 use crate::{Error, Options, os};
 
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
-pub(super) const SHIM_NAME: &str = "libunheap-shim.so";
-const SOCKET_NAME: &str = "socket";
+pub(crate) const SHIM_NAME: &str = "libunheap-shim.so";
 
-pub(super) struct Stage {
+pub(crate) struct Stage {
     folder: TempDir,
-    pub(super) listener: UnixListener,
+    pub(crate) listener: UnixListener,
+    pub(crate) execs: UnixDatagram,
 }
 
 impl Stage {
-    pub(super) fn new() -> Result<Self, Error> {
+    pub(crate) fn new() -> Result<Self, Error> {
         if SHIM.is_empty() {
             return Err(Error::Unsupported);
         }
@@ -44,32 +44,31 @@ impl Stage {
         }
         os::check_executable_mount(&parent)?;
         let folder = tempfile::Builder::new().prefix("unheap-").tempdir_in(parent)?;
-        let (shim, socket) = (folder.path().join(SHIM_NAME), folder.path().join(SOCKET_NAME));
+        let [shim, ring, exec] =
+            [SHIM_NAME, RING_SOCKET, EXEC_SOCKET].map(|it| folder.path().join(it));
         fs::write(&shim, SHIM)?;
-        let listener = UnixListener::bind(&socket)?;
+        let (listener, execs) = (UnixListener::bind(&ring)?, UnixDatagram::bind(&exec)?);
         listener.set_nonblocking(true)?;
-        for (path, mode) in [(&*shim, 0o755), (&socket, 0o777), (folder.path(), 0o711)] {
+        execs.set_nonblocking(true)?;
+        for (path, mode) in
+            [(&*shim, 0o755), (&ring, 0o777), (&exec, 0o777), (folder.path(), 0o711)]
+        {
             fs::set_permissions(path, Permissions::from_mode(mode))?;
         }
-        Ok(Self { folder, listener })
+        Ok(Self { folder, listener, execs })
     }
 
-    pub(super) fn command(&self, options: &Options) -> Command {
-        let mut preload = OsString::from(self.path(SHIM_NAME));
+    pub(crate) fn command(&self, options: &Options) -> Command {
+        let mut preload = OsString::from(self.folder.path().join(SHIM_NAME));
         if let Some(theirs) = std::env::var_os("LD_PRELOAD") {
             preload.extend([":".as_ref(), theirs.as_os_str()]);
         }
         let mut command = Command::new(&options.program);
         command.args(&options.arguments).env("LD_PRELOAD", preload);
-        command.env(OsStr::from_bytes(SOCKET_VARIABLE.to_bytes()), self.path(SOCKET_NAME));
         if options.touch {
             // A huge page would make untouched neighbours look written.
             os::deny_huge_pages(&mut command);
         }
         command
-    }
-
-    fn path(&self, name: &str) -> PathBuf {
-        self.folder.path().join(name)
     }
 }

@@ -5,12 +5,13 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use unheap_recorder::{Ended, Frames, Options, Saved, find_program, record};
+use unheap_recorder::{AllocatorFunction, Ended, Frames, Options, Saved, find_program, record};
 use unheap_report::units::{bytes, counted};
 
 use crate::{Outcome, console, output};
 
 const OTHERS_NAMED: usize = 5;
+const KILLED_BY_SANDBOX: u8 = 128 + signal_hook::consts::SIGSYS as u8;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -29,7 +30,16 @@ pub(crate) struct Arguments {
     /// Mark a frame this often, such as 50ms, and not at present calls
     #[arg(long, value_name = "DURATION", value_parser = interval, conflicts_with = "frame_symbol")]
     frame_interval: Option<Duration>,
-    /// Record the process of this name [default: the one that allocates most often]
+    /// Record the calls of the engine's own allocating function, such as 'Heap::alloc(_, size, align)'
+    #[arg(long, value_name = "FUNCTION", value_parser = AllocatorFunction::alloc)]
+    alloc_symbol: Vec<AllocatorFunction>,
+    /// The same for a function that resizes, such as 'Heap::resize(_, block, size)'
+    #[arg(long, value_name = "FUNCTION", value_parser = AllocatorFunction::realloc)]
+    realloc_symbol: Vec<AllocatorFunction>,
+    /// The same for a function that frees, such as 'Heap::free(_, block)'
+    #[arg(long, value_name = "FUNCTION", value_parser = AllocatorFunction::free)]
+    free_symbol: Vec<AllocatorFunction>,
+    /// Record the process of this name [default: the one with frames, or else with the largest heap]
     #[arg(long, value_name = "NAME")]
     process: Option<String>,
     /// The game or its launcher, with any arguments
@@ -64,11 +74,39 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<Outcome> {
         frames: (arguments.frame_symbol.map(Frames::Symbol))
             .or(arguments.frame_interval.map(Frames::Interval))
             .unwrap_or(Frames::Presented),
+        allocator_functions: [
+            arguments.alloc_symbol,
+            arguments.realloc_symbol,
+            arguments.free_symbol,
+        ]
+        .concat(),
         process: arguments.process,
     };
     let Ended { status, trace } = record(&options, &console::warn)?;
-    describe(&trace?, &path);
-    Ok(Outcome::Status(status))
+    if status == KILLED_BY_SANDBOX {
+        console::warn(sandbox_warning(options.touch));
+    }
+    let saved = trace?;
+    let Some(cause) = saved.set_aside else {
+        describe(&saved, &path);
+        return Ok(Outcome::Status(status));
+    };
+    describe(&saved, &saved.path);
+    console::error(&format!("{cause}, so the earlier {} is kept", path.display()));
+    Ok(Outcome::Status(if status == 0 { 2 } else { status }))
+}
+
+fn sandbox_warning(is_tracking_pages: bool) -> &'static str {
+    match is_tracking_pages {
+        true => {
+            "the game was killed by SIGSYS, perhaps because its seccomp filter forbids the system \
+             calls that track pages; record with --no-touch"
+        }
+        false => {
+            "the game was killed by SIGSYS, perhaps because its seccomp filter forbids a system call \
+             of the recorder's; record with the game's sandbox off"
+        }
+    }
 }
 
 fn describe(saved: &Saved, path: &Path) {
@@ -84,6 +122,12 @@ fn describe(saved: &Saved, path: &Path) {
         counted(summary.frames, "frame"),
         bytes(summary.peak_live_bytes),
     ));
+    if let Some(memory) = &saved.process_memory {
+        console::note(&unheap_studies::describe_memory(memory));
+    }
+    for reason in &saved.partial_reasons {
+        console::warn(&format!("the trace is partial: {reason}"));
+    }
     if !saved.others.is_empty() {
         let others = saved.others[..saved.others.len().min(OTHERS_NAMED)].join(", ");
         console::note(&format!("the command also ran {others}; choose with --process NAME"));

@@ -198,21 +198,16 @@ fn a_full_disk_stops_the_recording_and_not_the_game() {
     let sandbox = Sandbox::with_game();
     let game = sandbox.record("-- ./game flood", 0);
     sandbox.read("finished");
-    assert!(game.messages.contains("warning: the recording stopped early"), "{}", game.messages);
+    assert!(game.messages.contains("partial: the recording stopped early"), "{}", game.messages);
     assert!((100_000..1_500_000).contains(&game.trace.summary().allocations));
 }
 
 #[test]
 fn a_program_that_cannot_be_seen_into_is_named_with_the_cause() {
     let sandbox = Sandbox::new();
-    let own = "char heap[64]; void *malloc(unsigned long n) { return heap; } int main() { return !malloc(1); }";
-    sandbox.compile(own, "-o own");
     sandbox.compile("int main() {}", "-static -o static");
-    let causes = [
-        ("./own", "own has its own malloc"),
-        ("./static", "./static is statically linked"),
-        ("./none", "./none: cannot be run"),
-    ];
+    let causes =
+        [("./static", "./static is statically linked"), ("./none", "./none: cannot be run")];
     for (program, cause) in causes {
         let (_, messages) = sandbox.run(&format!("record -o t.uht -- {program}"), 2);
         assert!(messages.lines().last().unwrap().contains(cause), "{messages}");

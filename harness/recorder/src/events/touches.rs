@@ -7,17 +7,17 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use unheap_trace::Slot;
 
-use crate::os;
+use crate::pace::Pace;
+use crate::page_map::PageMap;
 use crate::pages;
-use crate::protocol::{PAGE, UNKNOWN};
+use crate::protocol::UNKNOWN;
 
 const SURVEY_EVERY: Duration = Duration::from_millis(200);
-/// A survey is followed by at least this many times its own length.
 const SURVEY_REST: u32 = 50;
 const NOTE_BYTES: u64 = 16;
 
@@ -30,31 +30,32 @@ struct Tracked {
     surveyed: u64,
 }
 
-pub(super) struct Touches {
+pub(crate) struct Touches {
     live: FxHashMap<Slot, Tracked>,
     count: u64,
     /// For each tracked block, its allocation and untouched bytes, or a hole if it has none.
     notes: Option<File>,
     error: Option<io::Error>,
-    page_map: Option<File>,
-    next_survey: Instant,
+    surveying: Pace,
     has_exited: bool,
 }
 
-impl Touches {
-    pub(super) fn new(pid: u32) -> Self {
+impl Default for Touches {
+    fn default() -> Self {
+        let (live, count, notes, error, has_exited) = Default::default();
         Self {
-            live: FxHashMap::default(),
-            count: 0,
-            notes: None,
-            error: None,
-            page_map: File::open(format!("/proc/{pid}/pagemap")).ok(),
-            next_survey: Instant::now(),
-            has_exited: false,
+            live,
+            count,
+            notes,
+            error,
+            surveying: Pace::new(SURVEY_EVERY, SURVEY_REST),
+            has_exited,
         }
     }
+}
 
-    pub(super) fn track(&mut self, slot: Slot, [address, size]: [u64; 2], allocation: u64) {
+impl Touches {
+    pub(crate) fn track(&mut self, slot: Slot, [address, size]: [u64; 2], allocation: u64) {
         self.live.insert(
             slot,
             Tracked { address, size, allocation, ordinal: self.count, surveyed: UNKNOWN },
@@ -62,33 +63,35 @@ impl Touches {
         self.count += 1;
     }
 
-    pub(super) fn settle(&mut self, slot: Slot, touched: u64) {
+    pub(crate) fn settle(&mut self, slot: Slot, touched: u64) {
         if let Some(block) = self.live.remove(&slot) {
             self.note(&block, touched);
         }
     }
 
-    pub(super) fn survey_if_due(&mut self) {
-        let began = Instant::now();
-        if began >= self.next_survey && !self.live.is_empty() && !self.has_exited {
-            self.survey();
-            self.next_survey = began + SURVEY_EVERY.max(began.elapsed() * SURVEY_REST);
+    pub(crate) fn survey_if_due(&mut self, page_map: &PageMap) {
+        if !self.live.is_empty()
+            && !self.has_exited
+            && let Some(began) = self.surveying.begin()
+        {
+            self.survey(page_map);
+            self.surveying.end(began);
         }
     }
 
-    pub(super) fn survey_at_exit(&mut self) {
-        self.survey();
+    pub(crate) fn survey_at_exit(&mut self, page_map: &PageMap) {
+        self.survey(page_map);
         self.has_exited = true;
     }
 
     /// Settles the blocks that are still live, and says what is doubtful.
-    pub(super) fn finish(&mut self) -> Option<String> {
+    pub(crate) fn finish(&mut self, page_map: &PageMap) -> Option<String> {
         let live = std::mem::take(&mut self.live);
         live.values().for_each(|block| self.note(block, block.surveyed));
-        match (&self.error, &self.page_map) {
+        match (&self.error, page_map.is_open()) {
             (Some(error), _) => Some(format!("some blocks count as written in full: {error}")),
             _ if live.is_empty() => None,
-            (_, None) => {
+            (_, false) => {
                 Some("the last live blocks could not be seen, and count as written".into())
             }
             _ if self.has_exited => None,
@@ -99,7 +102,7 @@ impl Touches {
     }
 
     /// Each allocation that left bytes untouched, with their count, in order.
-    pub(super) fn untouched(&self) -> Option<impl Iterator<Item = [u64; 2]>> {
+    pub(crate) fn untouched(&self) -> Option<impl Iterator<Item = [u64; 2]>> {
         let mut notes = BufReader::new(self.notes.as_ref()?);
         let next = move || {
             let mut note = [0; NOTE_BYTES as usize];
@@ -123,25 +126,10 @@ impl Touches {
         }
     }
 
-    fn survey(&mut self) {
-        let Some(page_map) = &self.page_map else { return };
-        let mut entries = vec![0; 64 << 10];
-        let most = entries.len() / 8 * PAGE;
-        let mut written_pages = |range: std::ops::Range<usize>| {
-            let resident = range.clone().step_by(most).try_fold(0, |count, start| {
-                let entries = &mut entries[..most.min(range.end - start) / PAGE * 8];
-                page_map.read_exact_at(entries, (start / PAGE * 8) as u64).ok()?;
-                // An entry's top two bits mean present and swapped.
-                Some(count + entries.chunks(8).filter(|entry| entry[7] >> 6 != 0).count())
-            })?;
-            Some(resident.saturating_sub(os::pages_only_read(page_map, range)))
-        };
+    fn survey(&mut self, page_map: &PageMap) {
         for block in self.live.values_mut() {
-            match pages::touched_bytes(
-                block.address as usize,
-                block.size as usize,
-                &mut written_pages,
-            ) {
+            let (address, size) = (block.address as usize, block.size as usize);
+            match pages::touched_bytes(address, size, |range| page_map.written_pages(range)) {
                 UNKNOWN => {}
                 touched => block.surveyed = touched,
             }

@@ -1,0 +1,170 @@
+//! Where every detoured call arrives.
+
+use core::arch::naked_asm;
+use core::mem::offset_of;
+
+use crate::hook::Hook;
+use crate::roles;
+
+/// A detoured call, in the frame of [`enter`].
+#[repr(C)]
+pub(crate) struct Call {
+    /// The first that are passed on the stack, copied for the function.
+    stack_arguments: [usize; 4],
+    vector_registers: [u128; 16],
+    /// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
+    registers: [usize; 6],
+    scratch_registers: [usize; 2],
+    /// `rax`.
+    pub(crate) result: usize,
+    pub(crate) return_address: usize,
+    pub(crate) hook: &'static Hook,
+    /// What runs next: the function itself, unless a role says otherwise.
+    pub(crate) target: usize,
+    /// A copy of the registers before the call.
+    pub(crate) arguments: [usize; 6],
+    /// For a role to keep something until the function returns.
+    pub(crate) is_outermost: bool,
+}
+
+impl Call {
+    /// An argument that is passed in a register, if the index is one's.
+    #[inline]
+    pub(crate) fn argument(&self, index: u8) -> Option<usize> {
+        self.arguments.get(usize::from(index)).copied()
+    }
+
+    /// Tells how deep in the stack the call is.
+    #[inline]
+    pub(crate) fn frame(&self) -> usize {
+        core::ptr::from_ref(self).addr()
+    }
+
+    /// Returns this to the caller, and does not run the function.
+    pub(crate) fn answer(&mut self, result: usize) {
+        #[unsafe(naked)]
+        extern "C" fn just_return() {
+            naked_asm!("ret")
+        }
+        (self.result, self.target) = (result, just_return as *const () as usize);
+    }
+}
+
+macro_rules! save {
+    () => {
+        r"
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        movaps [rsp + {vectors} + 16 * \n], xmm\n
+        .endr
+        .set .Lplace, {registers}
+        .irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rax
+        mov [rsp + .Lplace], \register
+        .set .Lplace, .Lplace + 8
+        .endr
+        "
+    };
+}
+
+macro_rules! restore {
+    () => {
+        r"
+        .irp n, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        movaps xmm\n, [rsp + {vectors} + 16 * \n]
+        .endr
+        .set .Lplace, {registers}
+        .irp register, rdi, rsi, rdx, rcx, r8, r9, r10, r11, rax
+        mov \register, [rsp + .Lplace]
+        .set .Lplace, .Lplace + 8
+        .endr
+        "
+    };
+}
+
+/// Keeps every register that a call may change, since a compiler that can see the function knows
+/// which of them it leaves alone. Its unwind rules let exceptions and stack walks pass.
+///
+/// # Safety
+/// It must be jumped to from the start of a function, after a push of that function's hook.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn enter() {
+    naked_asm!(
+        ".cfi_startproc",
+        ".cfi_def_cfa_offset 16",
+        "push rbp",
+        ".cfi_def_cfa_offset 24",
+        ".cfi_offset rbp, -24",
+        "mov rbp, rsp",
+        ".cfi_def_cfa_register rbp",
+        "sub rsp, {size}",
+        "and rsp, -16",
+        save!(),
+        "mov rax, [rbp + 8]",
+        "mov [rsp + {hook}], rax",
+        "mov rax, [rbp + 16]",
+        "mov [rsp + {return_address}], rax",
+        "mov rdi, rsp",
+        "call {before}",
+        "test al, al",
+        "jz 2f",
+        // The role wants to hear of the result, so the function is called.
+        "movups xmm0, [rbp + 24]",
+        "movups xmm1, [rbp + 40]",
+        "movaps [rsp], xmm0",
+        "movaps [rsp + 16], xmm1",
+        restore!(),
+        "call [rsp + {target}]",
+        save!(),
+        "mov rdi, rsp",
+        "call {after}",
+        restore!(),
+        ".cfi_remember_state",
+        "leave",
+        ".cfi_def_cfa rsp, 16",
+        ".cfi_restore rbp",
+        "add rsp, 8",
+        ".cfi_def_cfa_offset 8",
+        "ret",
+        // Otherwise it is jumped to, and finds the stack as its caller left it.
+        "2:",
+        ".cfi_restore_state",
+        "mov rax, [rsp + {target}]",
+        "mov [rbp + 8], rax",
+        restore!(),
+        "leave",
+        ".cfi_def_cfa rsp, 16",
+        ".cfi_restore rbp",
+        "add rsp, 8",
+        ".cfi_def_cfa_offset 8",
+        "jmp [rsp - 8]",
+        ".cfi_endproc",
+        size = const size_of::<Call>(),
+        vectors = const offset_of!(Call, vector_registers),
+        registers = const offset_of!(Call, registers),
+        hook = const offset_of!(Call, hook),
+        return_address = const offset_of!(Call, return_address),
+        target = const offset_of!(Call, target),
+        before = sym before,
+        after = sym after,
+    )
+}
+
+/// # Safety
+/// `call` must have its registers, hook and return address.
+unsafe extern "C" fn before(call: *mut Call) -> bool {
+    // SAFETY: the fields that `enter` has not written are written first, and the arguments are
+    // those of the hook's function.
+    unsafe {
+        (*call).stack_arguments = [0; 4];
+        (*call).target = (*call).hook.original;
+        (*call).arguments = (*call).registers;
+        (*call).is_outermost = false;
+        roles::before(&mut *call)
+    }
+}
+
+/// # Safety
+/// `call` must have been through [`before`], and its function must have returned.
+unsafe extern "C" fn after(call: &mut Call) {
+    // SAFETY: the result is that of the hook's function.
+    unsafe { roles::after(call) }
+}

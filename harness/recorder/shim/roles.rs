@@ -1,0 +1,86 @@
+//! What the shim does before and after each detoured function.
+
+use core::sync::atomic::Ordering::Relaxed;
+
+use crate::entry::Call;
+use crate::hook::Role;
+use crate::log::Log;
+use crate::protocol::{kind, mapper, marker, trouble};
+use crate::thread::{Caller, Thread};
+use crate::{allocator, detour, exec, present, stacks};
+
+/// Returns whether [`after`] should follow.
+///
+/// # Safety
+/// The call's arguments must be what its role says.
+#[inline]
+pub(crate) unsafe fn before(call: &mut Call) -> bool {
+    match call.hook.role {
+        Role::Alloc | Role::Realloc | Role::Free => return allocator::before(call),
+        Role::PresentSdl | Role::PresentGl | Role::PresentVulkan => return present::before(call),
+        Role::FindGl | Role::FindVulkan | Role::Mlockall => return true,
+        Role::Mmap => return Thread::current().caller() != Caller::Shim,
+        Role::AnnounceAlloc => allocator::announce(),
+        Role::Frame => mark_frame(),
+        Role::ModulesChanged => ask_for_plan(),
+        // SAFETY: that is the environment's place among the arguments of `execve`.
+        Role::Execve => unsafe { exec::keep_shim(call, 2) },
+        // SAFETY: and that is its place among those of `execveat`.
+        Role::Execveat => unsafe { exec::keep_shim(call, 3) },
+    }
+    false
+}
+
+/// # Safety
+/// The call's arguments and result must be what its role says.
+#[inline]
+pub(crate) unsafe fn after(call: &mut Call) {
+    let [first, second, ..] = call.arguments;
+    match call.hook.role {
+        // SAFETY: the result is the allocator's.
+        Role::Alloc | Role::Realloc | Role::Free => unsafe { allocator::after(call) },
+        Role::PresentSdl | Role::PresentGl | Role::PresentVulkan => present::after(),
+        // SAFETY: that argument is the name that was looked up.
+        Role::FindGl => call.result = unsafe { present::stand_in_for(call.result, first as _) },
+        // SAFETY: that argument is the name that was looked up.
+        Role::FindVulkan => {
+            call.result = unsafe { present::stand_in_for(call.result, second as _) }
+        }
+        Role::Mmap => note_mapping(call),
+        Role::Mlockall if call.result as i32 != 0 => {
+            Log::open().map(|log| log.note(kind::TROUBLE, [trouble::MLOCKALL_FAILED, 0]));
+        }
+        _ => {}
+    }
+}
+
+fn mark_frame() {
+    if let Some(log) = Log::open().filter(|log| log.thread.caller() == Caller::Game) {
+        log.note(kind::FRAME, [marker::SYMBOL, 0]);
+    }
+}
+
+#[cold]
+fn ask_for_plan() {
+    let Some(log) = Log::open() else { return };
+    if log.wait_until_read(log.note(kind::MODULES_CHANGED, [0; 2])) {
+        detour::install(&log.ring.plan);
+        // Other code may come to lie where a library was.
+        if log.ring.plan.follows_unload.load(Relaxed) != 0 {
+            stacks::start_afresh();
+        }
+    }
+}
+
+fn note_mapping(call: &Call) {
+    const FAILED: usize = usize::MAX;
+    const STACK_OR_GROWS_DOWN: usize = 0x2_0000 | 0x100;
+    let [_, length, _, flags, ..] = call.arguments;
+    let Some(log) = Log::open().filter(|_| call.result != FAILED) else { return };
+    let mapper = match log.thread.caller() {
+        _ if flags & STACK_OR_GROWS_DOWN != 0 => mapper::STACK,
+        Caller::Ignored => mapper::POOL,
+        _ => call.return_address as u64,
+    };
+    log.mapped(call.result, length, mapper);
+}

@@ -1,0 +1,181 @@
+//! Finds the functions to detour in one executable or library.
+
+use rustc_hash::FxHashMap;
+
+use crate::detour::known::{self, Known};
+use crate::elf::{self, Elf, Function};
+use crate::hook::{Hook, Role};
+use crate::protocol::flag;
+use crate::{Frames, Options};
+
+/// No known name is longer, so longer ones need not be hashed.
+const LONGEST_NAME: usize = 48;
+const RETURN: u8 = 0xc3;
+
+/// A function to detour.
+pub(crate) struct Target {
+    /// As the user or the linker knows it.
+    pub(crate) name: String,
+    pub(crate) hook: Hook,
+    /// Before the load bias.
+    pub(super) address: u64,
+    /// The function, and what lies between it and the next 16-byte boundary.
+    pub(super) code: Vec<u8>,
+    pub(super) size: usize,
+    /// Whether the linker has folded another function into it.
+    pub(super) is_folded: bool,
+    /// Its name among the dynamic symbols, and where that symbol holds its address.
+    pub(super) export: Option<(String, u64)>,
+}
+
+#[derive(Default)]
+pub(crate) struct Targets {
+    pub(crate) all: Vec<Target>,
+    /// Why a function that the user named is left alone.
+    pub(crate) refusals: Vec<String>,
+}
+
+struct Finder<'a> {
+    functions: &'a [Function<'a>],
+    by_name: FxHashMap<&'a str, &'a Function<'a>>,
+    found: Vec<(&'a str, &'a Function<'a>, Hook)>,
+}
+
+pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> Targets {
+    let functions = elf::functions(elf);
+    let named = functions.iter().map(|function| (plain_name(function.name), function));
+    let by_name = named.filter(|(name, _)| name.len() <= LONGEST_NAME).collect();
+    let mut finder = Finder { functions: &functions, by_name, found: Vec::new() };
+    let refusals = finder.add_users(options);
+    match soname.split(".so").next().unwrap_or_default() {
+        "ld-linux-x86-64" => finder.add([("_dl_debug_state", Hook::new(Role::ModulesChanged))]),
+        // Their `operator new` calls `malloc`, which is the quicker way in.
+        "libstdc++" | "libc++" | "libc++abi" => {}
+        library => {
+            finder.add_allocators();
+            finder.add(known::graphics());
+            if library == "libc" {
+                finder.add(known::c_library());
+                // As a thread ends, the C library empties its cache by freeing each block again.
+                let frees = finder.found.iter_mut().filter(|(.., hook)| hook.role == Role::Free);
+                frees.for_each(|(.., hook)| hook.flags |= flag::NESTED);
+            }
+        }
+    }
+    Targets { all: finder.targets(elf), refusals }
+}
+
+/// Rust mangles its allocator's names as items of a crate called `__rustc`.
+fn plain_name(name: &str) -> &str {
+    let item = name.strip_prefix("_RNvC").and_then(|rest| rest.split_once("_7___rustc"));
+    item.and_then(|(_, rest)| rest.split_once('_')).map_or(name, |(_length, plain)| plain)
+}
+
+impl<'a> Finder<'a> {
+    fn add(&mut self, known: impl IntoIterator<Item = Known>) {
+        self.add_with_prefix("", known);
+    }
+
+    fn add_with_prefix(&mut self, prefix: &str, known: impl IntoIterator<Item = Known>) {
+        for (name, mut hook) in known {
+            if let Some((&name, &function)) =
+                self.by_name.get_key_value(&*format!("{prefix}{name}"))
+            {
+                // An optimiser may have changed its parameters, and a wrong size must drop no page.
+                if function.is_internal {
+                    hook.flags &= !flag::TRACKED;
+                }
+                self.found.push((name, function, hook));
+            }
+        }
+    }
+
+    fn add_allocators(&mut self) {
+        let of_jemalloc = self.by_name.keys().filter_map(|name| name.strip_suffix("mallocx"));
+        let prefixes: Vec<_> = known::PREFIXES.into_iter().chain(of_jemalloc).collect();
+        for prefix in prefixes {
+            // A program may well have a function of its own with one of the plainer names.
+            let has = |name| self.by_name.contains_key(&*format!("{prefix}{name}"));
+            let makes =
+                ["malloc", "malloc_aligned", "aligned_alloc", "mallocx"].into_iter().any(has);
+            if makes && (prefix.is_empty() || ["free", "dallocx", "sdallocx"].into_iter().any(has))
+            {
+                let is_meant = |(name, _): &Known| {
+                    ["mi_", "tc_"].contains(&prefix)
+                        || !["new", "delete", "zalloc"].iter().any(|word| name.starts_with(word))
+                        || prefix == "rp" && *name == "zalloc"
+                };
+                self.add_with_prefix(prefix, known::malloc_family().filter(is_meant));
+            }
+        }
+        self.add(known::vendor_functions());
+        self.add(known::operators());
+        // Rust's default allocator calls `malloc`. Link-time optimisation leaves no usable function.
+        if !self.by_name.contains_key("__rdl_alloc") {
+            let is_usable = |name| self.by_name.get(name).is_some_and(|it| !it.is_internal);
+            let announce = ("__rust_no_alloc_shim_is_unstable_v2", Hook::new(Role::AnnounceAlloc));
+            let usable = known::rust_allocator().chain([announce]).filter(|it| is_usable(it.0));
+            self.add(usable.collect::<Vec<_>>());
+        }
+    }
+
+    /// Adds the functions that the user named, and returns the refusals.
+    fn add_users(&mut self, options: &'a Options) -> Vec<String> {
+        if let Frames::Symbol(name) = &options.frames
+            && let Some(function) = self.named(name).into_iter().min_by_key(|it| it.is_clone())
+        {
+            self.found.push((name, function, Hook::new(Role::Frame)));
+        }
+        let mut refusals = Vec::new();
+        for wanted in &options.allocator_functions {
+            let mut functions = self.named(&wanted.name);
+            functions.retain(|function| !function.is_clone() || function.name == wanted.name);
+            match functions[..] {
+                [] => {}
+                [function] => self.found.push((&wanted.name, function, wanted.hook)),
+                _ => {
+                    let names: Vec<_> = functions.iter().map(|function| function.name).collect();
+                    let (name, names) = (&wanted.name, names.join(", "));
+                    refusals.push(format!("{name} has overloads; name each one of {names}"));
+                }
+            }
+        }
+        refusals
+    }
+
+    /// A C++ or Rust function may be named as in the source, without its parameters.
+    fn named(&self, name: &str) -> Vec<&'a Function<'a>> {
+        let last_word = name.rsplit("::").next().unwrap_or(name);
+        let is_named = |function: &&Function<'_>| {
+            function.name == name
+                || function.name.contains(last_word)
+                    && elf::demangle(function.name).split('(').next() == Some(name)
+        };
+        let mut functions: Vec<_> = self.functions.iter().filter(is_named).collect();
+        functions.sort_by_key(|function| function.address);
+        functions.dedup_by_key(|function| function.address);
+        functions
+    }
+
+    /// One for each address. The first hook that was found for it counts.
+    fn targets(&self, elf: &Elf<'_>) -> Vec<Target> {
+        let is_found = |name: &str| self.found.iter().any(|(_, other, _)| other.name == name);
+        let target = |&(name, function, hook): &(&str, &Function<'_>, Hook)| {
+            let end = function.address + function.size;
+            let padded = elf::bytes_at(elf, function.address..end.next_multiple_of(16));
+            let code = padded.or_else(|| elf::bytes_at(elf, function.address..end))?;
+            let aliases = self.functions.iter().filter(|other| other.address == function.address);
+            // Linkers fold all empty functions into one, whose calls then mean nothing.
+            let is_folded =
+                code.first() == Some(&RETURN) && aliases.clone().any(|alias| !is_found(alias.name));
+            let mut exports = aliases.filter(|alias| alias.name == function.name);
+            let export = exports.find_map(|it| Some((it.name.to_owned(), it.export_address?)));
+            let (name, address, size) = (name.to_owned(), function.address, function.size as usize);
+            Some(Target { name, hook, address, code, size, is_folded, export })
+        };
+        let mut targets: Vec<_> = self.found.iter().filter_map(target).collect();
+        targets.sort_by_key(|target| target.address);
+        targets.dedup_by_key(|target| target.address);
+        targets
+    }
+}

@@ -1,0 +1,210 @@
+//! Turns the shim's records into a trace's events.
+
+mod blocks;
+pub(crate) mod declarations;
+pub(crate) mod sites;
+mod symbolise;
+mod touches;
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use unheap_trace::live::{Ledger, Result};
+use unheap_trace::{Align, Block, Name, Phase, ThreadId};
+
+use crate::Frames;
+use crate::memory::MemoryWatch;
+use crate::modules::Modules;
+use crate::protocol::{flag, kind, marker};
+use crate::ring::Entry;
+pub(crate) use blocks::{Blocks, Mismatches};
+use blocks::{Resizing, Writing};
+use declarations::Declarations;
+use sites::Sites;
+
+/// The C library frees a few blocks after a thread's last destructor, so its end waits this long.
+const LAST_WORDS_MS: u32 = 2;
+const MOST_DATA_BYTES: usize = 8192;
+
+struct Thread {
+    id: ThreadId,
+    data: Vec<u8>,
+    tags: Vec<Name>,
+    open_scopes: u32,
+    resizing: Option<Resizing>,
+    /// The allocator and the declared lifetime of its next engine block.
+    served_by: Option<(Name, u64)>,
+}
+
+/// Reads the records that are about threads. The others are about the whole process.
+pub(crate) struct Interpreter<'a> {
+    pub(crate) blocks: Blocks,
+    pub(crate) sites: Sites,
+    pub(crate) declarations: Declarations,
+    pub(crate) modules: Modules<'a>,
+    pub(crate) memory: MemoryWatch,
+    threads: FxHashMap<u32, Thread>,
+    /// The shim's name for the first thread, which never ends.
+    first_thread: Option<u32>,
+    exiting: Vec<(u32, u32)>,
+    now_ms: u32,
+    strongest_marker: u64,
+    interval: Option<Duration>,
+}
+
+impl<'a> Interpreter<'a> {
+    pub(crate) fn new(frames: &Frames, modules: Modules<'a>, memory: MemoryWatch) -> Self {
+        let (strongest_marker, interval) = match *frames {
+            Frames::Presented => (marker::PRESENT, None),
+            Frames::Symbol(_) => (marker::SYMBOL, None),
+            Frames::Interval(interval) => (u64::MAX, Some(interval)),
+        };
+        Self {
+            blocks: Blocks::default(),
+            sites: Sites::default(),
+            declarations: Declarations::default(),
+            modules,
+            memory,
+            threads: FxHashMap::default(),
+            first_thread: None,
+            exiting: Vec::new(),
+            now_ms: 0,
+            strongest_marker,
+            interval,
+        }
+    }
+
+    /// Ends the threads that are exiting.
+    pub(crate) fn finish(&mut self, ledger: &mut Ledger) {
+        // It can only fail for a thread that is not alive, which then needs no end.
+        let _ = self.end_threads(u32::MAX, ledger);
+    }
+
+    #[inline]
+    pub(crate) fn read(&mut self, entry: Entry, ledger: &mut Ledger) -> Result<()> {
+        if entry.time_ms > self.now_ms {
+            self.pass_time(entry.time_ms, ledger)?;
+        }
+        let thread = match self.threads.get_mut(&entry.thread) {
+            Some(thread) => thread,
+            None => return self.read_from_new_thread(entry, ledger),
+        };
+        let (id, [first, second]) = (thread.id, entry.values);
+        let to = &mut Writing { thread: id, ledger, owners: &mut self.memory.owners };
+        match entry.kind {
+            kind::FREE => self.blocks.free(&entry, to)?,
+            kind::REALLOC_BEGIN => thread.resizing = self.blocks.begin_resize(&entry),
+            kind::ALLOC | kind::REALLOC_END => {
+                let site = self.sites.of_stack(entry.stack);
+                if let Some(resizing) = thread.resizing.take_if(|_| entry.kind != kind::ALLOC) {
+                    return self.blocks.end_resize(resizing, &entry, site, to);
+                }
+                let served_by = thread.served_by.take_if(|_| entry.flags & flag::ENGINE != 0);
+                if first == 0 {
+                    return Ok(());
+                }
+                let mut block = Block::default();
+                (block.size, block.touched, block.site) = (second, second, site);
+                block.tag = thread.tags.last().copied();
+                block.align =
+                    entry.align.checked_sub(1).and_then(|log2| Align::new(1 << (log2 % 64)));
+                block.zeroed = entry.flags & flag::ZEROED != 0;
+                self.memory.has_pools |= entry.flags & flag::ENGINE != 0;
+                if let Some((allocator, lifetime)) = served_by {
+                    block.allocator = Some(allocator);
+                    self.declarations.add(to.ledger.summary.allocations, lifetime);
+                }
+                self.blocks.alloc(&entry, block, to)?;
+            }
+            kind::ALIAS => self.blocks.add_alias(first, second),
+            kind::ALLOCATOR => thread.served_by = Some((take_name(thread, to.ledger), first)),
+            kind::RESET => self.blocks.reset(take_name(thread, to.ledger), to)?,
+            kind::FRAME if first >= self.strongest_marker => {
+                self.strongest_marker = first;
+                ledger.frame(id)?;
+            }
+            kind::LOADING => ledger.begin_phase(id, Phase::Loading)?,
+            kind::PLAY => ledger.begin_phase(id, Phase::Play)?,
+            kind::LEVEL => {
+                let name = take_name(thread, ledger);
+                ledger.begin_phase(id, Phase::Level(name))?;
+            }
+            kind::SCOPE_BEGIN => {
+                thread.open_scopes += 1;
+                ledger.begin_scope(id)?;
+            }
+            kind::SCOPE_END if thread.open_scopes > 0 => {
+                thread.open_scopes -= 1;
+                ledger.end_scope(id)?;
+            }
+            kind::DATA if thread.data.len() < MOST_DATA_BYTES => {
+                thread.data.extend(entry.values.iter().flat_map(|value| value.to_le_bytes()));
+            }
+            kind::TAG_PUSH => {
+                let name = take_name(thread, ledger);
+                thread.tags.push(name);
+            }
+            kind::TAG_POP => drop(thread.tags.pop()),
+            kind::STACK => {
+                let data = std::mem::take(&mut thread.data);
+                self.sites.add_stack(entry.stack, &data, &self.modules, &mut ledger.symbols);
+            }
+            kind::THREAD_EXIT if Some(entry.thread) != self.first_thread => {
+                self.exiting.push((entry.thread, self.now_ms));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[cold]
+    fn read_from_new_thread(&mut self, entry: Entry, ledger: &mut Ledger) -> Result<()> {
+        let first_thread = *self.first_thread.get_or_insert(entry.thread);
+        if entry.flags & flag::EXITING != 0 && entry.thread != first_thread {
+            return self.read(Entry { thread: first_thread, ..entry }, ledger);
+        }
+        // As in the game, the new thread may take over what an ended one leaves.
+        self.end_threads(u32::MAX, ledger)?;
+        let (data, tags, open_scopes, resizing, served_by) = Default::default();
+        let thread =
+            Thread { id: ledger.start_thread()?, data, tags, open_scopes, resizing, served_by };
+        self.threads.insert(entry.thread, thread);
+        self.read(entry, ledger)
+    }
+
+    #[cold]
+    fn pass_time(&mut self, now_ms: u32, ledger: &mut Ledger) -> Result<()> {
+        self.now_ms = now_ms;
+        let marker = self.first_thread.and_then(|name| self.threads.get(&name));
+        if let Some((interval, thread)) = self.interval.zip(marker) {
+            loop {
+                let due_ms =
+                    interval.as_nanos() * u128::from(ledger.summary.frames + 1) / 1_000_000;
+                if due_ms > now_ms.into() {
+                    break;
+                }
+                ledger.set_time(due_ms as u64);
+                ledger.frame(thread.id)?;
+            }
+        }
+        self.end_threads(now_ms.saturating_sub(LAST_WORDS_MS), ledger)?;
+        ledger.set_time(now_ms.into());
+        Ok(())
+    }
+
+    /// Ends the threads that began to exit before a time.
+    fn end_threads(&mut self, before_ms: u32, ledger: &mut Ledger) -> Result<()> {
+        for (name, _) in self.exiting.extract_if(.., |&mut (_, since_ms)| since_ms < before_ms) {
+            if let Some(thread) = self.threads.remove(&name) {
+                ledger.end_thread(thread.id)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn take_name(thread: &mut Thread, ledger: &mut Ledger) -> Name {
+    let name = ledger.symbols.intern(String::from_utf8_lossy(&thread.data).trim_end_matches('\0'));
+    thread.data.clear();
+    name
+}

@@ -1,0 +1,124 @@
+//! Turns the shim's stacks into a tree of modules and offsets, and names them later.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashMap;
+use unheap_trace::{Name, Site, SiteId, Symbols};
+
+use crate::events::symbolise::{Source, is_plumbing};
+use crate::modules::{Module, Modules};
+
+#[derive(Default)]
+pub(crate) struct Sites {
+    known: FxHashMap<(Option<SiteId>, u64), SiteId>,
+    by_stack: FxHashMap<u32, SiteId>,
+    /// The modules whose sites have no names yet, by number.
+    unnamed: FxHashMap<usize, Unnamed>,
+    /// For each site, its module's number. A path will not do, since a hot reload keeps that.
+    modules: Vec<Option<usize>>,
+    /// By module and offset, the innermost first.
+    frames: FxHashMap<(usize, u64), Vec<Site>>,
+}
+
+struct Unnamed {
+    name: Name,
+    path: PathBuf,
+    /// Held open, in case a new build takes its path.
+    file: Option<File>,
+    offsets: Vec<u64>,
+}
+
+impl Sites {
+    /// `data` holds return addresses, innermost first.
+    pub(super) fn add_stack(
+        &mut self,
+        id: u32,
+        data: &[u8],
+        modules: &Modules,
+        symbols: &mut Symbols,
+    ) {
+        let addresses = data.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
+        let mut caller = None;
+        for address in addresses.filter(|&address| address != 0).rev() {
+            let known = self.known.get(&(caller, address)).copied();
+            caller =
+                known.or_else(|| Some(self.add(caller, address, modules.at(address), symbols)));
+        }
+        match caller {
+            Some(innermost) => self.by_stack.insert(id, innermost),
+            None => self.by_stack.remove(&id),
+        };
+    }
+
+    fn add(
+        &mut self,
+        caller: Option<SiteId>,
+        address: u64,
+        module: Option<&Module>,
+        symbols: &mut Symbols,
+    ) -> SiteId {
+        let mut site = Site::default();
+        (site.caller, site.offset) = (caller, address.wrapping_sub(module.map_or(0, |it| it.bias)));
+        if let Some(module) = module {
+            let unnamed = self.unnamed.entry(module.number).or_insert_with(|| Unnamed {
+                name: symbols.intern(&module.path.to_string_lossy()),
+                path: module.path.clone(),
+                file: module.open(),
+                offsets: Vec::new(),
+            });
+            unnamed.offsets.push(site.offset);
+            site.module = Some(unnamed.name);
+        }
+        self.modules.push(module.map(|module| module.number));
+        let id = symbols.add_site(site);
+        self.known.insert((caller, address), id);
+        id
+    }
+
+    #[inline]
+    pub(super) fn of_stack(&self, id: u32) -> Option<SiteId> {
+        if id == 0 { None } else { self.by_stack.get(&id).copied() }
+    }
+
+    /// Names a module's sites now, since its file may be written over once it is unloaded.
+    pub(crate) fn unload(&mut self, module: &Module, symbols: &mut Symbols) {
+        self.known.retain(|(_, address), _| !module.range.contains(address));
+        if let Some(unnamed) = self.unnamed.remove(&module.number) {
+            self.name(module.number, unnamed, symbols);
+        }
+    }
+
+    fn name(&mut self, number: usize, unnamed: Unnamed, symbols: &mut Symbols) {
+        let Some(source) = unnamed.file.map(|file| Source::open(&file, &unnamed.path)) else {
+            return;
+        };
+        for offset in unnamed.offsets {
+            let mut site = Site::default();
+            (site.module, site.offset) = (Some(unnamed.name), offset);
+            self.frames.entry((number, offset)).or_insert_with(|| source.frames(site, symbols));
+        }
+    }
+
+    /// Names every site and adds inlined frames. Returns the site that each old one's blocks get.
+    pub(crate) fn symbolise(mut self, symbols: &mut Symbols) -> Vec<SiteId> {
+        let mut unnamed = Vec::from_iter(std::mem::take(&mut self.unnamed));
+        unnamed.sort_by_key(|&(number, _)| number);
+        unnamed.into_iter().for_each(|(number, unnamed)| self.name(number, unnamed, symbols));
+        let mut innermost = Vec::new();
+        for (site, module) in symbols.take_sites().into_iter().zip(self.modules) {
+            let frames = module.and_then(|number| self.frames.get(&(number, site.offset)));
+            let mut caller = site.caller.map(|caller| innermost[caller.index()]);
+            for mut frame in frames.map_or(&[site][..], Vec::as_slice).iter().rev().copied() {
+                frame.caller = caller;
+                caller = Some(symbols.add_site(frame));
+            }
+            innermost.extend(caller);
+        }
+        let past_plumbing = |id: SiteId| {
+            let mut stack = std::iter::successors(Some(id), |&id| symbols.site(id).caller);
+            stack.find(|&id| !is_plumbing(symbols.site(id), symbols)).unwrap_or(id)
+        };
+        innermost.into_iter().map(past_plumbing).collect()
+    }
+}

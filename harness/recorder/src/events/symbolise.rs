@@ -1,0 +1,99 @@
+//! Gives a return address its functions, files and lines.
+
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::path::{Path, PathBuf};
+
+use addr2line::Loader;
+use unheap_trace::{Site, Symbols};
+
+use crate::elf;
+
+/// One module's symbols and debugging information.
+pub(super) struct Source {
+    /// By address.
+    functions: Vec<Function>,
+    dwarf: Option<Loader>,
+}
+
+struct Function {
+    address: u64,
+    size: u64,
+    name: String,
+}
+
+impl Source {
+    /// `file` is what was at `path` when it was loaded.
+    pub(super) fn open(file: &File, path: &Path) -> Self {
+        let debug_path = elf::with_elf(file, elf::debug_file);
+        let debug_file = debug_path.as_ref().and_then(|path| File::open(path).ok());
+        let functions = elf::with_elf(debug_file.as_ref().unwrap_or(file), |elf| {
+            let owned = |it: elf::Function<'_>| Function {
+                address: it.address,
+                size: it.size,
+                name: it.name.to_owned(),
+            };
+            Some(elf::functions(elf).into_iter().map(owned).collect::<Vec<_>>())
+        });
+        let mut functions = functions.unwrap_or_default();
+        functions.sort_by_key(|function| function.address);
+        // No game edits the C library's lines, and unpacking them would be most of this pass.
+        let is_wanted =
+            !["libc.so.6", "ld-linux-x86-64.so.2"].iter().any(|name| path.ends_with(name));
+        // The loader looks for split debugging information beside the path that it is given.
+        let by_descriptor = PathBuf::from(format!("/proc/self/fd/{}", file.as_raw_fd()));
+        let current = by_descriptor.canonicalize().unwrap_or(by_descriptor);
+        let dwarf = is_wanted.then(|| Loader::new(debug_path.unwrap_or(current)).ok()).flatten();
+        Self { functions, dwarf }
+    }
+
+    /// A stripped file lists only some functions, so the nearest one may not be the right one.
+    fn function_at(&self, address: u64) -> Option<&Function> {
+        let before = &self.functions[..self.functions.partition_point(|f| f.address <= address)];
+        before.last().filter(|function| address - function.address < function.size)
+    }
+
+    /// At least one frame, the innermost first.
+    pub(super) fn frames(&self, unnamed: Site, symbols: &mut Symbols) -> Vec<Site> {
+        // The call is the instruction before the return address.
+        let call = unnamed.offset.wrapping_sub(1);
+        let mut frames = Vec::new();
+        let mut found = self.dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(call).ok());
+        while let Some(Ok(Some(frame))) = found.as_mut().map(|found| found.next()) {
+            let mut site = unnamed;
+            site.function =
+                frame.function.and_then(|name| Some(symbols.intern(&name.demangle().ok()?)));
+            if let Some(location) = frame.location {
+                site.file = location.file.map(|file| symbols.intern(file));
+                site.line = location.line.unwrap_or(0);
+            }
+            frames.push(site);
+        }
+        let mut outermost = frames.pop().unwrap_or(unnamed);
+        outermost.function = outermost
+            .function
+            .or_else(|| Some(symbols.intern(&elf::demangle(&self.function_at(call)?.name))));
+        frames.push(outermost);
+        frames
+    }
+}
+
+/// Whether a frame only passes an allocation on: it is Rust's way to its allocator, or one of ours.
+pub(super) fn is_plumbing(frame: &Site, symbols: &Symbols) -> bool {
+    const FUNCTIONS: [&str; 7] = [
+        "alloc::alloc::",
+        "std::sys::alloc::",
+        "__rust",
+        "__rdl_",
+        "unheap_report_",
+        "unheap_record::",
+        "unheap_arenas::",
+    ];
+    const FILES: [&str; 3] =
+        ["library/alloc/src/alloc.rs", "library/std/src/sys/alloc/", "/unheap.h"];
+    let [function, file] =
+        [frame.function, frame.file].map(|it| it.map_or("", |it| symbols.text(it)));
+    FUNCTIONS.iter().any(|start| function.trim_start_matches('<').starts_with(start))
+        || function.contains("GlobalAlloc>::")
+        || FILES.iter().any(|part| file.contains(part))
+}

@@ -1,0 +1,115 @@
+//! The finishing pass: adds to a trace what was known only at its end.
+
+use std::fs::Permissions;
+use std::io::{self, BufWriter};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use tempfile::NamedTempFile;
+use unheap_trace::{ProcessMemory, Summary, Trace};
+
+use crate::Options;
+use crate::finish::rewrite::rewrite;
+use crate::process::Recording;
+
+/// A trace's file, and what it holds.
+pub(super) struct Finished {
+    pub(super) file: NamedTempFile,
+    pub(super) is_cut_short: bool,
+    pub(super) summary: Summary,
+    pub(super) process_memory: Option<ProcessMemory>,
+    pub(super) partial_reasons: Vec<String>,
+    pub(super) warnings: Vec<String>,
+}
+
+/// A file beside the output, which is a usable trace even if the recorder itself is killed.
+pub(crate) fn partial_file(output: &Path) -> io::Result<NamedTempFile> {
+    let output = std::path::absolute(output)?;
+    let mut prefix = output.file_name().unwrap_or_default().to_owned();
+    prefix.push(".");
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(&prefix).suffix(".partial").permissions(Permissions::from_mode(0o666));
+    builder.tempfile_in(output.parent().unwrap_or(&output))
+}
+
+pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Finished> {
+    let Recording {
+        mut file,
+        write_error,
+        mut writer,
+        blocks,
+        sites,
+        mut declarations,
+        mut warnings,
+        ..
+    } = recording;
+    if let Some(error) = write_error {
+        return cut_short(file, &error, warnings);
+    }
+    let ledger = &writer.ledger;
+    let (summary, process_memory, partial_reasons) =
+        (ledger.summary, ledger.process_memory.clone(), ledger.partial_reasons.clone());
+
+    let untouched = blocks.touches.untouched();
+    let amended = (untouched.is_some() || options.stacks).then(|| {
+        let raw_symbols = writer.ledger.symbols.clone();
+        let new_sites = sites.symbolise(&mut writer.ledger.symbols);
+        let amend = || {
+            let (old, new) = (file.reopen()?, partial_file(&options.output)?);
+            let untouched = untouched.into_iter().flatten();
+            writer.finish_amended(old, BufWriter::new(&new), &warnings, &new_sites, untouched)?;
+            io::Result::Ok(new)
+        };
+        let amended = amend();
+        writer.ledger.symbols = raw_symbols;
+        amended
+    });
+    match amended.transpose() {
+        Ok(Some(amended)) => file = amended,
+        unamended => {
+            let lacks =
+                |error| format!("the trace lacks touched bytes and function names: {error}");
+            warnings.extend(unamended.err().map(lacks));
+            if let Err(error) = writer.finish(&warnings) {
+                return cut_short(file, &error, warnings);
+            }
+        }
+    }
+    let mut finished =
+        Finished { file, is_cut_short: false, summary, process_memory, partial_reasons, warnings };
+    if !blocks.backing_frees.is_empty() || !declarations.is_empty() {
+        let rewritten = partial_file(&options.output).and_then(|new| {
+            let (old, out) = (finished.file.path(), BufWriter::new(&new));
+            Ok((rewrite(old, out, &blocks.backing_frees, &mut declarations)?, new))
+        });
+        match rewritten {
+            Ok(((summary, warnings), file)) => finished = Finished { file, summary, warnings, ..finished },
+            Err(error) => finished.warnings.push(format!(
+                "the trace lacks declared lifetimes, and counts an allocator's own memory until its \
+                 first block: {error}"
+            )),
+        }
+    }
+    Ok(finished)
+}
+
+/// Reads back what reached the disk.
+fn cut_short(
+    file: NamedTempFile,
+    error: &io::Error,
+    warnings: Vec<String>,
+) -> io::Result<Finished> {
+    let mut trace = Trace::open(file.path()).map_err(io::Error::other)?;
+    trace.read_to_end().map_err(io::Error::other)?;
+    let reason = format!(
+        "the recording stopped early, and holds what came before: {error}; make room, and record again"
+    );
+    Ok(Finished {
+        file,
+        is_cut_short: true,
+        summary: *trace.summary(),
+        process_memory: None,
+        partial_reasons: vec![reason],
+        warnings,
+    })
+}

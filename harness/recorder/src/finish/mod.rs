@@ -1,0 +1,146 @@
+//! Saves the game's trace, with what the rest of the run says about it, or says why there is none.
+
+mod earlier;
+mod file;
+mod rewrite;
+
+use std::cmp::Reverse;
+use std::io;
+use std::path::Path;
+
+use crate::process::Recording;
+use crate::program::file_name;
+use crate::supervise::{Run, Unrecorded};
+use crate::{Error, Options, Saved};
+use earlier::Launch;
+pub(crate) use file::partial_file;
+
+/// The tools that a script calls make fewer allocations.
+const MOST_ALLOCATIONS_OF_TOOL: u64 = 2000;
+const MOST_UNRECORDED_NAMED: usize = 5;
+
+/// `obstacle` says why the command itself could not load the shim.
+pub(crate) fn save(
+    mut run: Run,
+    obstacle: Option<String>,
+    options: &Options,
+) -> Result<Saved, Error> {
+    let Some(mut recording) = run.candidates.best.take() else {
+        return Err(why_nothing(run, obstacle, options));
+    };
+    let is_script = options.process.is_none() && is_script(&recording, &run);
+    if is_script && let Some((path, program)) = largest_unrecorded(&run) {
+        return Err(Error::Unseen(describe(path, program)));
+    }
+    note_other_processes(&mut recording, &run, options);
+    let (identity, has_frames) = (recording.identity.clone(), recording.has_frames);
+    let mut finished = file::finish(recording, options)?;
+    if is_script {
+        let warning = "only a script and its tools ran; check that it starts the game";
+        finished.warnings.push(warning.to_owned());
+    }
+
+    let (allocations, status) = (finished.summary.allocations, run.status);
+    let may_have_failed = !has_frames && !run.was_interrupted && options.process.is_none();
+    let launch = Launch { identity: &identity, allocations, status, is_script };
+    let set_aside = if finished.is_cut_short && options.output.is_file() {
+        Some("the recording was cut short")
+    } else {
+        (may_have_failed && launch.has_failed_beside(&options.output))
+            .then_some("the game seems not to have started")
+    };
+    let path = set_aside.map_or(options.output.clone(), |_| earlier::aside(&options.output));
+    let unsynced = finished.file.as_file().sync_all().err();
+    finished
+        .warnings
+        .extend(unsynced.map(|error| format!("the trace may not be whole on disk: {error}")));
+    finished.file.persist(&path).map_err(io::Error::from)?;
+
+    let mut others = Vec::from_iter(run.candidates.programs);
+    others.retain(|(other, _)| *other != identity.name());
+    others.sort_by_key(|&(_, likeness)| Reverse(likeness));
+    Ok(Saved {
+        executable: identity.executable,
+        pid: identity.pid,
+        path,
+        set_aside,
+        summary: finished.summary,
+        process_memory: finished.process_memory,
+        partial_reasons: finished.partial_reasons,
+        others: others.into_iter().map(|(other, _)| other).collect(),
+        warnings: finished.warnings,
+    })
+}
+
+/// Whether the best of the run is only a shell, or a tool of the system that a shell called.
+fn is_script(best: &Recording, run: &Run) -> bool {
+    let is_tool =
+        ["/bin", "/usr/bin"].iter().any(|folder| best.identity.executable.starts_with(folder))
+            && best.writer.ledger.summary.allocations < MOST_ALLOCATIONS_OF_TOOL;
+    !best.has_frames && (best.identity.is_shell() || is_tool && run.candidates.has_shell)
+}
+
+fn note_other_processes(best: &mut Recording, run: &Run, options: &Options) {
+    let (name, ledger) = (best.identity.name(), &mut best.writer.ledger);
+    let peak_bytes = ledger.process_memory.as_ref().map_or(0, |memory| memory.peak_bytes);
+    let likelier_game = largest_unrecorded(run).filter(|(_, program)| {
+        !best.has_frames && options.process.is_none() && program.peak_bytes > peak_bytes
+    });
+    ledger.partial_reasons.extend(likelier_game.map(|(path, program)| {
+        format!("a larger program than {name} may be the game: {}", describe(path, program))
+    }));
+    let unrecorded = run.unrecorded.iter().take(MOST_UNRECORDED_NAMED);
+    let others = unrecorded.filter(|(path, _)| likelier_game.is_none_or(|(game, _)| game != *path));
+    best.warnings.extend(others.map(|(path, program)| describe(path, program)));
+    let failed = run.candidates.error.as_ref();
+    best.warnings.extend(failed.map(|error| format!("a process could not be recorded: {error}")));
+    let runner_up = run.candidates.runners_up.get(&name);
+    if let Some(count) = runner_up.filter(|&&count| count > ledger.summary.allocations / 10) {
+        best.warnings.push(format!(
+            "another {name} process made {count} allocations, which are not in the trace"
+        ));
+    }
+}
+
+fn largest_unrecorded(run: &Run) -> Option<(&Path, &Unrecorded)> {
+    let largest = run.unrecorded.iter().max_by_key(|(_, program)| program.peak_bytes);
+    largest.map(|(path, program)| (path.as_path(), program))
+}
+
+fn describe(path: &Path, program: &Unrecorded) -> String {
+    let unknown = "did not load the recorder; record it without its launcher or sandbox";
+    format!("{} ran unrecorded: it {}", file_name(path), program.obstacle.unwrap_or(unknown))
+}
+
+fn why_nothing(mut run: Run, obstacle: Option<String>, options: &Options) -> Error {
+    if let Some(error) = run.candidates.error.take() {
+        return error.into();
+    }
+    let programs = &run.candidates.programs;
+    let is_unknown = |wanted: &&String| !programs.is_empty() && !programs.contains_key(*wanted);
+    let unrecorded = match &options.process {
+        Some(wanted) => run
+            .unrecorded
+            .iter()
+            .find(|(path, _)| path.ends_with(wanted))
+            .map(|(path, it)| (&**path, it)),
+        None => largest_unrecorded(&run),
+    };
+    let cause = obstacle
+        .filter(|_| programs.is_empty())
+        .or(unrecorded.map(|(path, program)| describe(path, program)))
+        .or(options.process.as_ref().filter(is_unknown).map(|wanted| {
+            let names: Vec<_> = programs.keys().map(String::as_str).collect();
+            format!("no process is named {wanted}; use one of {}", names.join(", "))
+        }));
+    Error::Unseen(cause.unwrap_or_else(|| match programs.is_empty() {
+        true => "the command did not load the recorder; use a build that honours LD_PRELOAD, and \
+                 has no sanitizer"
+            .to_owned(),
+        false => format!(
+            "no process allocated; check that the game ran, and if it has an allocator of its own, \
+             name its functions with --alloc-symbol and --free-symbol, or {}",
+            crate::REPORT_ITS_BLOCKS
+        ),
+    }))
+}

@@ -1,0 +1,214 @@
+//! Writes a trace again, with the lifetimes that the engine declared and kept, and without the blocks
+//! that only held memory for another allocator.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+
+use rustc_hash::FxHashSet;
+use unheap_trace::live::{Ledger, LiveWriter};
+use unheap_trace::{Action, Event, Lifetime, Name, Slot, Summary, Trace};
+
+use crate::events::declarations::Declarations;
+use crate::mebibytes;
+
+/// One allocator's blocks with one declared lifetime. If one outlives it, none is believed.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Promise {
+    allocator: Option<Name>,
+    /// Or 0, for a scope.
+    frames: u16,
+}
+
+impl Promise {
+    fn new(allocator: Option<Name>, lifetime: Lifetime) -> Option<Self> {
+        match lifetime {
+            Lifetime::Frames(frames) => Some(Self { allocator, frames: frames.get() }),
+            Lifetime::Scope => Some(Self { allocator, frames: 0 }),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Birth {
+    allocation: u64,
+    size: u64,
+    promise: Option<Promise>,
+    /// The count of frame marks by which it must be dead, or else its scope's number.
+    due: u64,
+}
+
+/// What the first pass learns.
+#[derive(Default)]
+struct Findings {
+    /// The allocations that made backing blocks.
+    backing: FxHashSet<u64>,
+    backing_bytes: u64,
+    broken: FxHashSet<Promise>,
+    births: Vec<Option<Birth>>,
+    frames: u64,
+    /// Each thread's open scopes, by their numbers, which start at 1.
+    scopes: Vec<Vec<u64>>,
+    open_scopes: FxHashSet<u64>,
+}
+
+impl Findings {
+    fn read(
+        trace: &mut Trace,
+        backing_frees: &[u64],
+        mut lifetimes: impl Iterator<Item = Lifetime>,
+    ) -> io::Result<Self> {
+        let (mut all, mut backing_frees) = (Self::default(), backing_frees.iter().peekable());
+        let (mut allocations, mut frees, mut scopes) = (0.., 0.., 1..);
+        while let Some(batch) = trace.next_batch().map_err(io::Error::other)? {
+            for &Event { thread, action, .. } in batch.events {
+                match action {
+                    Action::Alloc(slot, block) => {
+                        let lifetime = lifetimes.next().unwrap_or_default();
+                        let due = match lifetime {
+                            Lifetime::Frames(frames) => all.frames + u64::from(frames.get()),
+                            _ => all.scopes[thread.index()].last().copied().unwrap_or(0),
+                        };
+                        let allocation = allocations.next().unwrap_or_default();
+                        let promise = Promise::new(block.allocator, lifetime);
+                        *grown(&mut all.births, slot) =
+                            Some(Birth { allocation, size: block.size, promise, due });
+                    }
+                    Action::Realloc(..) => drop((lifetimes.next(), allocations.next())),
+                    Action::Free(slot) => {
+                        let free = frees.next();
+                        let Some(birth) = all.births[slot.index()].take() else { continue };
+                        if backing_frees.next_if(|&&it| Some(it) == free).is_some() {
+                            all.backing.insert(birth.allocation);
+                            all.backing_bytes += birth.size;
+                        } else {
+                            all.check(birth);
+                        }
+                    }
+                    Action::Frame => all.frames += 1,
+                    Action::ThreadStart => all.scopes.push(Vec::new()),
+                    Action::ScopeBegin => {
+                        let scope = scopes.next();
+                        all.scopes[thread.index()].extend(scope);
+                        all.open_scopes.extend(scope);
+                    }
+                    Action::ScopeEnd | Action::ThreadEnd => {
+                        let open = &mut all.scopes[thread.index()];
+                        let first = if action == Action::ScopeEnd { open.len() - 1 } else { 0 };
+                        open.drain(first..).for_each(|scope| _ = all.open_scopes.remove(&scope));
+                    }
+                    _ => {}
+                }
+            }
+        }
+        std::mem::take(&mut all.births).into_iter().flatten().for_each(|birth| all.check(birth));
+        Ok(all)
+    }
+
+    /// Notes whether a block that is live now is overdue.
+    fn check(&mut self, Birth { promise, due, .. }: Birth) {
+        let is_overdue = |promise: &Promise| match promise.frames {
+            0 => !self.open_scopes.contains(&due),
+            _ => self.frames >= due,
+        };
+        self.broken.extend(promise.filter(is_overdue));
+    }
+
+    fn warnings(&self, trace: &Trace) -> Vec<String> {
+        const MOST_NAMED: usize = 10;
+        let name = |promise: &Promise| promise.allocator.map_or("", |it| trace.symbols().text(it));
+        let by_name: BTreeMap<_, _> = self.broken.iter().map(|it| (name(it), it.frames)).collect();
+        let outlived = by_name.into_iter().take(MOST_NAMED).map(|(name, frames)| {
+            let lifetime = if frames == 0 { "scope".into() } else { format!("{frames} frame(s)") };
+            format!(
+                "blocks of the allocator '{name}' outlived their declared {lifetime}, so that \
+                 declaration is left out; free or reset them before the mark that ends it"
+            )
+        });
+        let backing = (!self.backing.is_empty()).then(|| {
+            format!(
+                "{} block(s), {} in all, are left out, because they only hold another allocator's blocks",
+                self.backing.len(),
+                mebibytes(self.backing_bytes)
+            )
+        });
+        outlived.chain(backing).collect()
+    }
+}
+
+fn grown<T: Clone>(table: &mut Vec<Option<T>>, slot: Slot) -> &mut Option<T> {
+    table.resize(table.len().max(slot.index() + 1), None);
+    &mut table[slot.index()]
+}
+
+/// Returns the new trace's totals and warnings. `backing_frees` are numbers of frees, in order.
+pub(super) fn rewrite(
+    old: &Path,
+    new: impl Write,
+    backing_frees: &[u64],
+    declarations: &mut Declarations,
+) -> io::Result<(Summary, Vec<String>)> {
+    let open = || Trace::open(old).map_err(io::Error::other);
+    let mut whole = open()?;
+    let findings = Findings::read(&mut whole, backing_frees, declarations.read()?)?;
+    let mut writer = LiveWriter::new(new, whole.origin())?;
+    writer.ledger.symbols = whole.symbols().clone();
+    writer.ledger.partial_reasons = whole.partial_reasons().to_vec();
+    writer.ledger.process_memory = whole.process_memory().cloned();
+
+    let (mut trace, mut lifetimes) = (open()?, (0..).zip(declarations.read()?));
+    let mut new_slots = Vec::new();
+    while let Some(batch) = trace.next_batch().map_err(io::Error::other)? {
+        for &Event { thread, time_ms, mut action, .. } in batch.events {
+            if matches!(action, Action::Alloc(..) | Action::Realloc(..))
+                && let Some((allocation, lifetime)) = lifetimes.next()
+                && let Action::Alloc(slot, block) = &mut action
+            {
+                if findings.backing.contains(&allocation) {
+                    *grown(&mut new_slots, *slot) = None;
+                    continue;
+                }
+                let promise = Promise::new(block.allocator, lifetime);
+                if promise.is_some_and(|promise| !findings.broken.contains(&promise)) {
+                    block.lifetime = lifetime;
+                }
+            }
+            writer.ledger.set_time(time_ms.into());
+            copy(thread, action, &mut new_slots, &mut writer.ledger).map_err(io::Error::other)?;
+        }
+        writer.write_pending()?;
+    }
+    let (summary, warnings) =
+        (writer.ledger.summary, [whole.warnings(), &findings.warnings(&whole)].concat());
+    writer.finish(&warnings)?;
+    Ok((summary, warnings))
+}
+
+/// Adds an event, unless its block is left out.
+fn copy(
+    thread: unheap_trace::ThreadId,
+    action: Action,
+    new_slots: &mut Vec<Option<Slot>>,
+    ledger: &mut Ledger,
+) -> unheap_trace::live::Result<()> {
+    match action {
+        Action::Alloc(slot, block) => {
+            *grown(new_slots, slot) = Some(ledger.alloc(thread, block)?);
+            Ok(())
+        }
+        Action::Realloc(slot, block) => new_slots[slot.index()].map_or(Ok(()), |slot| {
+            ledger.realloc(thread, slot, block.size, block.touched, block.site)
+        }),
+        Action::Free(slot) => {
+            new_slots[slot.index()].map_or(Ok(()), |slot| ledger.free(thread, slot))
+        }
+        Action::ThreadStart => ledger.start_thread().map(drop),
+        Action::ThreadEnd => ledger.end_thread(thread),
+        Action::Frame => ledger.frame(thread),
+        Action::ScopeBegin => ledger.begin_scope(thread),
+        Action::ScopeEnd => ledger.end_scope(thread),
+        Action::Phase(phase) => ledger.begin_phase(thread, phase),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,136 @@
+//! A close look at where a process's memory lies, at one moment.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use unheap_trace::MemoryUsage;
+
+use crate::maps::{Mapping, bytes_in};
+use crate::memory::owners::{Owner, Owners};
+use crate::os::RING_NAME;
+use crate::page_map::PageMap;
+
+/// Reading the pages of a larger mapping would take too long.
+const LARGEST_PAGED_MAPPING: u64 = 16 << 30;
+
+/// Memory that lies somewhere in a range.
+struct Piece {
+    range: Range<u64>,
+    bytes: u64,
+    /// Where the kind of mapping settles it.
+    owner: Option<Owner>,
+}
+
+pub(super) struct Survey(Vec<Piece>);
+
+/// A survey's memory, by owner.
+#[derive(Clone, Default)]
+pub(super) struct Breakdown {
+    pub(super) usage: MemoryUsage,
+    pub(super) recorder_bytes: u64,
+    /// The unexplained bytes that each module mapped, by its number.
+    pub(super) by_mapper: FxHashMap<usize, u64>,
+}
+
+impl Survey {
+    pub(super) fn take(smaps: &str, page_map: &PageMap, owners: &Owners) -> Self {
+        let mut mappings: Vec<(Mapping<'_>, u64)> = Vec::new();
+        for line in smaps.lines() {
+            if let Some(mapping) = Mapping::parse(line) {
+                mappings.push((mapping, 0));
+            } else if let Some((mapping, bytes)) = mappings.last_mut() {
+                let resident = if is_shared_memory(mapping) { "Rss" } else { "Anonymous" };
+                *bytes += bytes_in(line, resident).or(bytes_in(line, "Swap")).unwrap_or(0);
+            }
+        }
+        let mut pieces = Vec::new();
+        for (mapping, bytes) in mappings.into_iter().filter(|&(_, bytes)| bytes > 0) {
+            let (owner, range) = (owner_by_kind(&mapping, owners), mapping.range.clone());
+            let is_mixed = owner.is_none() && owners.within(&range).nth(1).is_some();
+            let runs = (is_mixed && range.end - range.start <= LARGEST_PAGED_MAPPING)
+                .then(|| page_map.runs(range.clone(), is_shared_memory(&mapping)))
+                .flatten()
+                .filter(|runs| !runs.is_empty())
+                .unwrap_or_else(|| vec![range]);
+            // A page that was only read looks present, and takes no memory.
+            let length = runs.iter().map(|run| run.end - run.start).sum();
+            pieces.extend(runs.into_iter().map(|range| Piece {
+                bytes: share(bytes, range.end - range.start, length),
+                range,
+                owner,
+            }));
+        }
+        Self(pieces)
+    }
+
+    /// `has_pools` says whether the engine has reported any block.
+    pub(super) fn break_down(&self, owners: &Owners, has_pools: bool) -> Breakdown {
+        let (mut result, mut pool_bytes) = (Breakdown::default(), 0);
+        let mut add = |owner, bytes| {
+            let usage = &mut result.usage;
+            *match owner {
+                Owner::Heap => &mut usage.heap_bytes,
+                Owner::Pool if has_pools => &mut pool_bytes,
+                Owner::Stack => &mut usage.stack_bytes,
+                Owner::Static => &mut usage.static_bytes,
+                Owner::DriverOrJit => &mut usage.driver_and_jit_bytes,
+                Owner::Recorder => &mut result.recorder_bytes,
+                Owner::MappedBy(module) => {
+                    *result.by_mapper.entry(module).or_default() += bytes;
+                    &mut usage.unexplained_bytes
+                }
+                Owner::Pool | Owner::Unknown => &mut usage.unexplained_bytes,
+            } += bytes;
+        };
+        for Piece { range, bytes, owner } in &self.0 {
+            if let Some(owner) = owner {
+                add(*owner, *bytes);
+                continue;
+            }
+            // Where the pages were not read, those of blocks are the likeliest to be resident.
+            let of_heap = owners.within(range).filter(|&(owner, _)| owner == Owner::Heap);
+            let heap_length: u64 = of_heap.map(|(_, length)| length).sum();
+            let (rest, rest_length) =
+                (bytes.saturating_sub(heap_length), range.end - range.start - heap_length);
+            add(Owner::Heap, bytes - rest);
+            for (owner, length) in owners.within(range).filter(|&(owner, _)| owner != Owner::Heap) {
+                add(owner, share(rest, length, rest_length));
+            }
+        }
+        // A few blocks that were seen must not vouch for many around them that were not.
+        let usage = &mut result.usage;
+        let excess = usage.heap_bytes.saturating_sub(owners.most_heap_bytes.saturating_add(SLACK));
+        usage.heap_bytes = usage.heap_bytes - excess + pool_bytes;
+        usage.unexplained_bytes += excess;
+        result
+    }
+}
+
+/// What an allocator may keep for itself among a few blocks.
+const SLACK: u64 = 4 << 20;
+
+fn share(bytes: u64, part: u64, whole: u64) -> u64 {
+    (u128::from(bytes) * u128::from(part) / u128::from(whole)) as u64
+}
+
+/// Whether a mapping is shared, and no file on a disk backs it.
+fn is_shared_memory(mapping: &Mapping<'_>) -> bool {
+    let kinds = ["/dev/zero", "/dev/shm/", "/memfd:", "/SYSV", "[anon_shmem:"];
+    mapping.is_shared() && kinds.iter().any(|kind| mapping.path.starts_with(kind))
+}
+
+fn owner_by_kind(mapping: &Mapping<'_>, owners: &Owners) -> Option<Owner> {
+    let is_loaded = |(owner, _)| matches!(owner, Owner::Static | Owner::Recorder);
+    match mapping.path {
+        "[stack]" => Some(Owner::Stack),
+        path if path.strip_prefix("/memfd:").is_some_and(|name| name.starts_with(RING_NAME)) => {
+            Some(Owner::Recorder)
+        }
+        // X11 shares its images this way.
+        path if path.starts_with("/SYSV") => Some(Owner::DriverOrJit),
+        _ if mapping.is_code() && !owners.within(&mapping.range).any(is_loaded) => {
+            Some(Owner::DriverOrJit)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,79 @@
+//! Whether the memory outside a trace makes it partial.
+
+use crate::elf;
+use crate::hook::Role;
+use crate::memory::MemoryWatch;
+use crate::modules::Module;
+use crate::{REPORT_ITS_BLOCKS, mebibytes};
+
+/// Less than this may be any library's scratch space, and decides no budget.
+const LEAST_UNEXPLAINED: u64 = 32 << 20;
+/// Unexplained memory counts from this fraction of the heap on.
+const HEAP_PER_UNEXPLAINED: u64 = 4;
+/// Static data is taken for a pool if there is this much, and it dwarfs the heap.
+const LEAST_STATIC_POOL: u64 = 64 << 20;
+const STATIC_PER_HEAP: u64 = 20;
+
+/// Words that an allocator's messages leave in a file that has been stripped.
+const ALLOCATOR_WORDS: [&str; 6] =
+    ["mimalloc", "jemalloc", "tcmalloc", "rpmalloc", "snmalloc", "TBBmalloc"];
+
+pub(super) fn partial_reason(
+    watch: &MemoryWatch,
+    modules: &[Module],
+    is_forked: bool,
+) -> Option<String> {
+    let heap_bytes = watch.most_heap_bytes;
+    let (unexplained, statics) =
+        (watch.worst.usage.unexplained_bytes, watch.memory.usage.static_bytes);
+    let largest = watch.worst.by_mapper.iter().max_by_key(|&(_, bytes)| bytes);
+    let mapper = largest
+        .filter(|&(_, &bytes)| bytes >= unexplained / 2)
+        .and_then(|(&number, _)| modules.iter().find(|module| module.number == number));
+    let outside = format!(
+        "{} of the process's memory lie outside the trace, which explains {}",
+        mebibytes(unexplained),
+        mebibytes(heap_bytes)
+    );
+    let is_much = unexplained > heap_bytes / HEAP_PER_UNEXPLAINED;
+    if let Some(module) = mapper.filter(|_| is_much)
+        && let Some(allocator) = stripped_allocator(module)
+    {
+        let name = module.name();
+        return Some(format!(
+            "{outside}: {name} has {allocator} in it, but stripped or inlined; record a build that \
+             has its symbols, or {REPORT_ITS_BLOCKS}"
+        ));
+    }
+    if is_much && unexplained >= LEAST_UNEXPLAINED {
+        return Some(match mapper.map(Module::name) {
+            Some(name) => format!(
+                "{outside}: {name} mapped that memory itself; if it is an allocator's, name its \
+                 functions with --alloc-symbol and --free-symbol, or {REPORT_ITS_BLOCKS}"
+            ),
+            None if is_forked => format!(
+                "{outside}: the process was forked, and inherited them; run it in the foreground"
+            ),
+            None => format!(
+                "{outside}; if they are an allocator's, name its functions with --alloc-symbol and \
+                 --free-symbol, or {REPORT_ITS_BLOCKS}"
+            ),
+        });
+    }
+    (statics >= LEAST_STATIC_POOL && statics / STATIC_PER_HEAP > heap_bytes).then(|| {
+        format!(
+            "the process wrote {} of static data, and the trace explains {}; if that is an \
+             allocator's pool, name its functions with --alloc-symbol and --free-symbol, or \
+             {REPORT_ITS_BLOCKS}",
+            mebibytes(statics),
+            mebibytes(heap_bytes)
+        )
+    })
+}
+
+fn stripped_allocator(module: &Module) -> Option<&'static str> {
+    if module.image.targets.all.iter().any(|target| target.hook.role == Role::Alloc) {
+        return None;
+    }
+    elf::with_elf(&module.open()?, |elf| elf::find_text(elf, &ALLOCATOR_WORDS))
+}

@@ -1,0 +1,65 @@
+//! Which of a process's pages hold memory, from `/proc/PID/pagemap`.
+
+use std::fs::File;
+use std::ops::Range;
+use std::os::unix::fs::FileExt;
+
+use crate::os;
+use crate::protocol::PAGE;
+
+const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
+const OF_FILE_OR_SHARED: u64 = 1 << 61;
+const PAGES_AT_ONCE: usize = 8192;
+
+/// It reads nothing once the program has ended, or has made way for another by `exec`.
+pub(crate) struct PageMap(Option<File>);
+
+impl PageMap {
+    pub(crate) fn open(pid: u32) -> Self {
+        Self(File::open(format!("/proc/{pid}/pagemap")).ok())
+    }
+
+    pub(crate) fn is_open(&self) -> bool {
+        self.0.is_some()
+    }
+
+    pub(crate) fn is_alive(&self) -> bool {
+        self.each_page(0..PAGE as u64, |_, _| {}).is_some()
+    }
+
+    /// The count of pages that were written, or only read on a kernel that cannot tell.
+    pub(crate) fn written_pages(&self, range: Range<usize>) -> Option<usize> {
+        let mut resident = 0_usize;
+        self.each_page(range.start as u64..range.end as u64, |_, entry| {
+            resident += usize::from(entry & PRESENT_OR_SWAPPED != 0);
+        })?;
+        Some(resident.saturating_sub(os::pages_only_read(self.0.as_ref()?, range)))
+    }
+
+    /// The runs of pages that are resident or swapped, and are the process's own or else shared.
+    pub(crate) fn runs(&self, range: Range<u64>, are_shared: bool) -> Option<Vec<Range<u64>>> {
+        let mut runs: Vec<Range<u64>> = Vec::new();
+        self.each_page(range, |address, entry| {
+            if entry & PRESENT_OR_SWAPPED != 0 && (are_shared || entry & OF_FILE_OR_SHARED == 0) {
+                match runs.last_mut().filter(|run| run.end == address) {
+                    Some(run) => run.end += PAGE as u64,
+                    None => runs.push(address..address + PAGE as u64),
+                }
+            }
+        })?;
+        Some(runs)
+    }
+
+    fn each_page(&self, range: Range<u64>, mut visit: impl FnMut(u64, u64)) -> Option<()> {
+        let pages = range.start / PAGE as u64..range.end / PAGE as u64;
+        let mut entries = vec![[0; 8]; PAGES_AT_ONCE.min((pages.end - pages.start) as usize)];
+        for first in pages.clone().step_by(PAGES_AT_ONCE) {
+            let entries = &mut entries[..PAGES_AT_ONCE.min((pages.end - first) as usize)];
+            self.0.as_ref()?.read_exact_at(entries.as_flattened_mut(), first * 8).ok()?;
+            for (page, &entry) in (first..).zip(&*entries) {
+                visit(page * PAGE as u64, u64::from_le_bytes(entry));
+            }
+        }
+        Some(())
+    }
+}

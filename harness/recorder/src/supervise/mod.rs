@@ -1,0 +1,175 @@
+//! The recorder's main loop: admits processes, keeps their clocks, and waits for the end.
+
+mod choice;
+mod descendants;
+mod signals;
+
+use std::collections::BTreeMap;
+use std::io;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::Child;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread::{self, Scope, ScopedJoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::Options;
+use crate::modules::Images;
+use crate::os::{self, Reaped};
+use crate::process::{Process, Recording};
+use crate::program::{Identity, file_name};
+use crate::stage::Stage;
+pub(crate) use choice::Candidates;
+use descendants::Descendants;
+pub(crate) use descendants::Unrecorded;
+pub(crate) use signals::Signals;
+
+/// How long a process that outlives the command may idle before it is taken for a helper.
+const IDLE: Duration = Duration::from_secs(2);
+
+/// A command that has run.
+pub(crate) struct Run {
+    /// Its exit status, or 128 plus the signal that killed it.
+    pub(crate) status: u8,
+    /// Whether the user ended it with a signal.
+    pub(crate) was_interrupted: bool,
+    pub(crate) candidates: Candidates,
+    pub(crate) unrecorded: BTreeMap<PathBuf, Unrecorded>,
+}
+
+struct Running<'scope> {
+    process: Arc<Process>,
+    reader: ScopedJoinHandle<'scope, io::Result<Recording>>,
+}
+
+struct Supervisor<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    images: &'env Images,
+    options: &'env Options,
+    running: Vec<Running<'scope>>,
+    candidates: Candidates,
+    descendants: Descendants,
+}
+
+pub(crate) fn watch(
+    child: Child,
+    stage: &Stage,
+    mut signals: Signals,
+    options: &Options,
+    tell: &dyn Fn(&str),
+) -> Run {
+    let images = &Images::default();
+    thread::scope(|scope| {
+        let (running, candidates) = Default::default();
+        let descendants = Descendants::new();
+        let mut all = Supervisor { scope, images, options, running, candidates, descendants };
+        let mut was_interrupted = false;
+        let status = loop {
+            all.step(stage, &signals);
+            was_interrupted |= signals.pass_to(Some(child.id()));
+            match os::reap() {
+                Reaped::Child { pid, status } if pid == child.id() => break status,
+                _ => {}
+            }
+        };
+        // One that ended the command must not also end the wait for what it leaves.
+        was_interrupted |= signals.pass_to(None);
+        signals.dismiss_witness();
+        was_interrupted |= all.wait_for_game(stage, &mut signals, tell);
+        all.descendants.hear_of_execs(&stage.execs);
+        all.running.iter().for_each(|one| one.process.is_over.store(true, Relaxed));
+        let Supervisor { running, mut candidates, descendants, .. } = all;
+        running.into_iter().for_each(|one| one.join(&mut candidates));
+        Run { status, was_interrupted, candidates, unrecorded: descendants.into_unrecorded() }
+    })
+}
+
+impl Supervisor<'_, '_> {
+    /// Takes about a millisecond.
+    fn step(&mut self, stage: &Stage, signals: &Signals) {
+        if os::is_ready(Some(&stage.listener), 1)
+            && let Ok((stream, _)) = stage.listener.accept()
+            && let Err(error) = self.admit(stream)
+        {
+            self.candidates.error = Some(error);
+        }
+        self.running.iter().for_each(|one| one.process.tick());
+        let ended = self.running.extract_if(.., |one| one.reader.is_finished());
+        ended.for_each(|one| one.join(&mut self.candidates));
+        self.descendants.hear_of_execs(&stage.execs);
+        self.descendants.look_if_due(signals.witness_pid());
+    }
+
+    /// A launcher may leave the game running, but a game may also leave a helper for good. Returns
+    /// whether a signal ended the wait.
+    fn wait_for_game(&mut self, stage: &Stage, signals: &mut Signals, tell: &dyn Fn(&str)) -> bool {
+        let (mut last_count, mut last_busy, mut has_told) = (0, Instant::now(), false);
+        loop {
+            match os::reap() {
+                Reaped::NoneLeft => return false,
+                Reaped::Child { .. } => continue,
+                Reaped::NoneYet if signals.pass_to(None) => return true,
+                Reaped::NoneYet => self.step(stage, signals),
+            }
+            let counts =
+                self.running.iter().map(|one| one.process.progress.allocations.load(Relaxed));
+            let count: u64 = counts.sum();
+            if std::mem::replace(&mut last_count, count) != count {
+                last_busy = Instant::now();
+            }
+            if last_busy.elapsed() < IDLE {
+                continue;
+            }
+            let Some(name) = self.likely_game() else {
+                for name in self.running.iter().map(|one| one.process.identity.name()) {
+                    tell(&format!(
+                        "{name} runs on, idle and no longer recorded; if it is the game, use --process"
+                    ));
+                }
+                return false;
+            };
+            if !std::mem::replace(&mut has_told, true) {
+                tell(&format!("the command has ended, and {name} runs on; Ctrl-C stops recording"));
+            }
+        }
+    }
+
+    /// The name of a live process that is worth waiting for.
+    fn likely_game(&self) -> Option<String> {
+        let running = self.running.iter().map(|one| &one.process);
+        let leader = running.clone().find(|process| self.candidates.is_led_by(process));
+        let executables = running.map(|process| &process.identity.executable);
+        let mut executables = executables.chain(self.descendants.live.values());
+        let hopeful = executables.find(|executable| self.candidates.may_hope_for(executable));
+        leader.map(|process| process.identity.name()).or(hopeful.map(|path| file_name(path)))
+    }
+
+    fn admit(&mut self, stream: UnixStream) -> io::Result<()> {
+        let Some(identity) = os::trusted_peer(&stream).map(Identity::of) else { return Ok(()) };
+        // A process comes again after `exec`, as another program.
+        let earlier = self.running.iter().filter(|one| one.process.identity.pid == identity.pid);
+        earlier.for_each(|one| one.process.is_over.store(true, Relaxed));
+        self.candidates.programs.entry(identity.name()).or_default();
+        self.descendants.attached.insert(identity.executable.clone());
+        let (images, options) = (self.images, self.options);
+        let is_wanted = options.process.as_ref().is_none_or(|wanted| identity.is_named(wanted));
+        let process = Arc::new(Process::new(identity)?);
+        let (read, thread) = (Arc::clone(&process), thread::Builder::new());
+        if is_wanted {
+            let reader =
+                thread.spawn_scoped(self.scope, move || read.record(stream, images, options))?;
+            self.running.push(Running { process, reader });
+        } else {
+            thread.spawn_scoped(self.scope, move || read.pass(&stream, images, options))?;
+        }
+        Ok(())
+    }
+}
+
+impl Running<'_> {
+    fn join(self, candidates: &mut Candidates) {
+        let ended = self.reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        candidates.add(&self.process, ended);
+    }
+}
