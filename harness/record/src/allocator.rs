@@ -2,9 +2,8 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 
-use crate::Guard;
 use crate::report::report;
-use crate::report_kind::{self as kind, TRACK_PAGES};
+use crate::report_kind::{self as kind, ONE_CALL, TRACK_PAGES};
 
 /// Wraps a global allocator, so that its calls are recorded with their true alignments, whether or
 /// not it uses `malloc`. Its own calls to `malloc` are left out.
@@ -13,8 +12,13 @@ pub struct Recorded<A>(pub A);
 
 #[inline]
 fn unrecorded<T>(call: impl FnOnce() -> T) -> T {
-    let _ignored = Guard::between(kind::IGNORE_BEGIN, kind::IGNORE_END);
-    call()
+    // SAFETY: neither kind reads its pointer. A global allocator never unwinds, so they pair up.
+    unsafe {
+        report(kind::IGNORE_BEGIN, std::ptr::null(), ONE_CALL, 0);
+        let result = call();
+        report(kind::IGNORE_END, std::ptr::null(), ONE_CALL, 0);
+        result
+    }
 }
 
 // SAFETY: every call is passed on. The shim drops pages only of a block that is not yet initialised.

@@ -29,3 +29,4 @@ mod report_kind;
 pub use allocator::Recorded;
 pub use marks::{Guard, frame, level, loading, play, scope, tag};
 pub use named_allocator::{Lifetime, NamedAllocator};
+pub use report::is_recording;

@@ -32,7 +32,8 @@ pub fn level(name: &str) {
 /// Begins a scope on this thread, which lasts until the guard is dropped.
 #[inline]
 pub fn scope() -> Guard {
-    Guard::between(kind::SCOPE_BEGIN, kind::SCOPE_END)
+    mark(kind::SCOPE_BEGIN);
+    Guard { end: kind::SCOPE_END, on_this_thread: PhantomData }
 }
 
 /// Gives this thread's new blocks a subsystem's name, until the guard is dropped. Tags nest.
@@ -48,14 +49,6 @@ pub fn tag(name: &str) -> Guard {
 pub struct Guard {
     end: u32,
     on_this_thread: PhantomData<*const ()>,
-}
-
-impl Guard {
-    #[inline]
-    pub(crate) fn between(begin: u32, end: u32) -> Self {
-        mark(begin);
-        Self { end, on_this_thread: PhantomData }
-    }
 }
 
 impl Drop for Guard {

@@ -21,6 +21,12 @@ static BEFORE_MAIN: extern "C" fn() = {
     find_shim
 };
 
+/// Whether the program runs under `unheap record`.
+#[inline]
+pub fn is_recording() -> bool {
+    !REPORT.load(Relaxed).is_null()
+}
+
 /// # Safety
 /// The arguments must be what `report_kind` says of this kind.
 #[inline]

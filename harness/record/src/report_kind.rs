@@ -27,3 +27,7 @@ pub(crate) const LEVEL: u32 = 17;
 /// Added to a block's kinds if the allocator keeps nothing in a new block, so that its pages may
 /// be dropped in order to see which come back. A free must then give the block's size.
 pub(crate) const TRACK_PAGES: u32 = 0x100;
+
+/// The size for the two `IGNORE` kinds if they enclose one call of an allocator, not the making of a
+/// pool. Memory that is mapped meanwhile is then explained only by the blocks that lie in it.
+pub(crate) const ONE_CALL: usize = 1;

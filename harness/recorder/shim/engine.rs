@@ -3,7 +3,7 @@
 use crate::log::{Block, Log};
 use crate::protocol::{flag, kind, marker};
 use crate::report_kind as report;
-use crate::thread::{Inner, Thread};
+use crate::thread::{Caller, Inner, Thread};
 use crate::touch;
 
 const LONGEST_NAME: usize = 256;
@@ -11,10 +11,15 @@ const LONGEST_NAME: usize = 256;
 #[unsafe(no_mangle)]
 unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize, align: usize) {
     let thread = Thread::current();
+    let depth = if size == report::ONE_CALL { &thread.quiet_depth } else { &thread.ignore_depth };
     match what {
-        report::IGNORE_BEGIN => return thread.ignore_depth.update(|depth| depth + 1),
-        report::IGNORE_END => return thread.ignore_depth.update(|depth| depth.saturating_sub(1)),
+        report::IGNORE_BEGIN => return depth.update(|depth| depth + 1),
+        report::IGNORE_END => return depth.update(|depth| depth.saturating_sub(1)),
         _ => {}
+    }
+    // Where one `Recorded` allocator lies within another, the outer one reports.
+    if what & report::TRACK_PAGES != 0 && matches!(thread.caller(), Caller::Shim | Caller::Ignored) {
+        return;
     }
     let Some(log) = Log::open() else { return };
     let tracked_size = if what & report::TRACK_PAGES != 0 && log.tracks_pages() { size } else { 0 };

@@ -14,8 +14,8 @@ use crate::protocol::{flag, kind};
 pub(crate) struct Thread {
     /// Or 0, until its first record.
     id: Cell<u32>,
-    /// Above 0 while the shim runs.
-    quiet_depth: Cell<u32>,
+    /// Above 0 while the shim runs, or an allocator whose call is already recorded.
+    pub(crate) quiet_depth: Cell<u32>,
     /// Above 0 between the engine's marks that leave calls out.
     pub(crate) ignore_depth: Cell<u32>,
     pub(crate) flags: Cell<u8>,
@@ -50,7 +50,7 @@ pub(crate) enum Caller {
     Allocator,
     /// Code whose calls the engine has asked to leave out.
     Ignored,
-    /// The shim, or the `malloc` that it called.
+    /// The shim, the `malloc` that it called, or an allocator within `Recorded`.
     Shim,
 }
 

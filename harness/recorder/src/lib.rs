@@ -152,7 +152,3 @@ pub fn record(options: &Options, tell: &dyn Fn(&str)) -> Result<Ended, Error> {
     let run = supervise::watch(child, &stage, signals, options, tell);
     Ok(Ended { status: run.status, trace: finish::save(run, obstacle, options) })
 }
-
-fn mebibytes(bytes: u64) -> String {
-    format!("{:.1} MiB", bytes as f64 / f64::from(1 << 20))
-}

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
@@ -23,7 +23,7 @@ use crate::modules::{Images, Modules};
 use crate::os::{self, SharedRing};
 use crate::page_map::PageMap;
 use crate::program::Identity;
-use crate::protocol::{PAGE, RECORDS, Record, kind, mapper, stop, trouble};
+use crate::protocol::{PAGE, kind, mapper, stop, trouble};
 use crate::ring::{Entry, RECORDS_AT_ONCE, RingReader};
 use crate::{Frames, Options};
 
@@ -109,7 +109,8 @@ impl Process {
         let Interpreter { mut blocks, sites, declarations, modules, memory, .. } = events;
         let mut warnings = troubles.warnings(&blocks, &detours, options);
         warnings.extend(blocks.touches.finish(&page_map));
-        let (process_memory, outside) = memory.finish(&modules.loaded, troubles.is_forked);
+        let (process_memory, outside) =
+            memory.finish(&modules.loaded, troubles.is_forked, ledger.summary.peak_live_bytes);
         ledger.partial_reasons = troubles.partial_reasons(&blocks, &ledger.summary);
         ledger.partial_reasons.extend(detours.partial_reasons(options));
         // The memory that is missed is then only a sign of a cause that has been named.
@@ -141,10 +142,8 @@ impl Process {
         origin
     }
 
-    fn now(&self) -> Moment {
-        let records = self.ring.head.0.load(Acquire).min(RECORDS);
-        let time_ms = self.began.elapsed().as_millis() as u32;
-        Moment { time_ms, ring_bytes: records * size_of::<Record>() as u64 }
+    fn now(&self) -> Moment<'_> {
+        Moment { time_ms: self.began.elapsed().as_millis() as u32, ring: &self.ring }
     }
 }
 
@@ -252,6 +251,9 @@ impl<'a> Reader<'a> {
         let changes = modules.update(&maps);
         changes.gone.iter().for_each(|module| sites.unload(module, &mut ledger.symbols));
         for module in &changes.new {
+            if module.is_shim() {
+                memory.shim = module.range.clone();
+            }
             let owner = if module.is_shim() { Owner::Recorder } else { Owner::Static };
             memory.owners.set(module.range.clone(), owner);
         }

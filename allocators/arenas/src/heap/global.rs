@@ -25,6 +25,8 @@ use super::calls::{Calls, allocator_by_calls};
 /// With the `std` feature each thread gets a cache, for the first such heap that it uses, and gives
 /// it back when it ends. Any other call takes the heap's lock. A child process that is forked from
 /// a program with threads must not allocate before it calls `exec`.
+///
+/// With that feature it also reports its blocks to `unheap record`, however it is inlined or stripped.
 #[derive(Clone, Copy, Debug)]
 pub struct GlobalHeap(&'static Heap<'static>);
 
@@ -47,30 +49,67 @@ impl GlobalHeap {
 
 allocator_by_calls!(GlobalHeap);
 
-// SAFETY: the heap keeps the contract, and never unwinds.
+/// Defines a call that is inlined if the thread has its cache and is not being recorded.
+macro_rules! quick_or_recorded {
+    ($($name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
+        #[inline]
+        unsafe fn $name(&self, $($argument: $type),*) $(-> $result)? {
+            #[cfg_attr(feature = "std", cold, inline(never))]
+            unsafe fn slowly(heap: &GlobalHeap, $($argument: $type),*) $(-> $result)? {
+                let calls = Direct(heap.calls());
+                #[cfg(feature = "std")]
+                let calls = unheap_record::Recorded(calls);
+                // SAFETY: the arguments keep `GlobalAlloc`'s contract, as the caller's did.
+                unsafe { calls.$name($($argument),*) }
+            }
+            // SAFETY: the cache is used at once, and the arguments are passed on unchanged.
+            unsafe {
+                #[cfg(feature = "std")]
+                if let Some(cache) = local::unrecorded_cache_for(self.0) {
+                    return Direct(Calls { heap: self.0, cache: Some(cache) }).$name($($argument),*);
+                }
+                slowly(self, $($argument),*)
+            }
+        }
+    )*};
+}
+
+// SAFETY: each call goes to `Direct`.
 unsafe impl GlobalAlloc for GlobalHeap {
-    #[inline]
+    quick_or_recorded! {
+        alloc(layout: Layout) -> *mut u8;
+        alloc_zeroed(layout: Layout) -> *mut u8;
+        dealloc(block: *mut u8, layout: Layout);
+        realloc(block: *mut u8, old: Layout, size: usize) -> *mut u8;
+    }
+}
+
+struct Direct<'a>(Calls<'a>);
+
+// SAFETY: the heap keeps the contract, and never unwinds.
+unsafe impl GlobalAlloc for Direct<'_> {
+    #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        self.calls().alloc(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
+        self.0.alloc(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        self.calls().alloc_zeroed(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
+        self.0.alloc_zeroed(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
-        unsafe { self.calls().free(NonNull::new_unchecked(block), layout) }
+        // SAFETY: by the trait's contract, the block is this heap's and has this layout.
+        unsafe { self.0.free(NonNull::new_unchecked(block), layout) }
     }
 
-    #[inline]
+    #[inline(always)]
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise, which covers the new layout too.
+        // SAFETY: by the trait's contract, the block is this heap's and the new layout is valid.
         let block = unsafe {
             let new = Layout::from_size_align_unchecked(size, old.align());
-            self.resize(NonNull::new_unchecked(block), old, new)
+            self.0.resize(NonNull::new_unchecked(block), old, new)
         };
         block.map_or(ptr::null_mut(), NonNull::as_ptr)
     }
@@ -87,6 +126,8 @@ mod local {
     /// It has no destructor, so reaching it needs no check, even while the thread ends.
     struct Local {
         owner: Cell<Option<&'static Heap<'static>>>,
+        /// The owner, unless the program is being recorded.
+        unrecorded_owner: Cell<*const Heap<'static>>,
         was_claimed: Cell<bool>,
         cache: Cache,
     }
@@ -95,7 +136,7 @@ mod local {
 
     std::thread_local! {
         static LOCAL: Local = const {
-            Local { owner: Cell::new(None), was_claimed: Cell::new(false), cache: Cache::new() }
+            Local { owner: Cell::new(None), unrecorded_owner: Cell::new(ptr::null()), was_claimed: Cell::new(false), cache: Cache::new() }
         };
         static FLUSH: FlushAtExit = const { FlushAtExit };
     }
@@ -110,19 +151,38 @@ mod local {
         (is_owner || claim(local, heap)).then_some(&local.cache)
     }
 
+    /// # Safety
+    /// The result must not outlive the current call into the allocator.
+    #[inline]
+    pub(super) unsafe fn unrecorded_cache_for<'a>(
+        heap: &'static Heap<'static>,
+    ) -> Option<&'a Cache> {
+        // SAFETY: the thread outlives the call.
+        let local = unsafe { LOCAL.try_with(NonNull::from_ref).ok()?.as_ref() };
+        ptr::eq(local.unrecorded_owner.get(), heap).then_some(&local.cache)
+    }
+
     #[cold]
     fn claim(local: &Local, heap: &'static Heap<'static>) -> bool {
         // Registering a destructor may allocate, and that call goes without the cache.
         let is_claimed = !local.was_claimed.replace(true) && FLUSH.try_with(|_| ()).is_ok();
         if is_claimed {
             local.owner.set(Some(heap));
+            local.unrecorded_owner.set(if unheap_record::is_recording() {
+                ptr::null()
+            } else {
+                heap
+            });
         }
         is_claimed
     }
 
     impl Drop for FlushAtExit {
         fn drop(&mut self) {
-            let _ = LOCAL.try_with(|local| local.owner.take().map(|heap| local.cache.flush(heap)));
+            let _ = LOCAL.try_with(|local| {
+                local.unrecorded_owner.set(ptr::null());
+                local.owner.take().map(|heap| local.cache.flush(heap))
+            });
         }
     }
 }

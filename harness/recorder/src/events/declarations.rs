@@ -50,7 +50,7 @@ impl Declarations {
 fn decode(lifetime: u64) -> Lifetime {
     match u16::try_from(lifetime).ok().and_then(NonZeroU16::new) {
         Some(frames) => Lifetime::Frames(frames),
-        None if lifetime == u32::MAX.into() => Lifetime::Scope,
+        None if lifetime == u64::from(u32::MAX) => Lifetime::Scope,
         None => Lifetime::Heap,
     }
 }

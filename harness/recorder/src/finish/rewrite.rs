@@ -6,11 +6,11 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use rustc_hash::FxHashSet;
+use unheap_report::units::bytes;
 use unheap_trace::live::{Ledger, LiveWriter};
 use unheap_trace::{Action, Event, Lifetime, Name, Slot, Summary, Trace};
 
 use crate::events::declarations::Declarations;
-use crate::mebibytes;
 
 /// One allocator's blocks with one declared lifetime. If one outlives it, none is believed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -130,7 +130,7 @@ impl Findings {
             format!(
                 "{} block(s), {} in all, are left out, because they only hold another allocator's blocks",
                 self.backing.len(),
-                mebibytes(self.backing_bytes)
+                bytes(self.backing_bytes)
             )
         });
         outlived.chain(backing).collect()

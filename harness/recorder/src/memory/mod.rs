@@ -8,12 +8,14 @@ mod survey;
 mod verdict;
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::Duration;
 
 use unheap_trace::{MemorySample, ProcessMemory};
 
 use crate::maps::{ProcessFile, bytes_in};
 use crate::modules::Module;
+use crate::os::SharedRing;
 use crate::pace::Pace;
 use crate::page_map::PageMap;
 pub(crate) use owners::{Owner, Owners};
@@ -37,11 +39,13 @@ pub(crate) struct MemoryWatch {
     memory: ProcessMemory,
     /// Each sample stands for this long.
     sample_ms: u32,
-    most_file_bytes: u64,
-    /// The recorder's memory other than the ring's records, by the last survey.
-    recorder_bytes: u64,
+    /// The shim's own addresses.
+    pub(crate) shim: Range<u64>,
+    /// The kernel's own peak, which counts files and the recorder too, and the most seen of those.
+    high_water_bytes: u64,
+    most_other_bytes: u64,
     last_survey: MemorySample,
-    unsettled: VecDeque<(u32, Survey, u64)>,
+    unsettled: VecDeque<(u32, Survey)>,
     most_heap_bytes: u64,
     /// The survey that left most unexplained.
     worst: Breakdown,
@@ -49,10 +53,10 @@ pub(crate) struct MemoryWatch {
 
 /// The moment of a look at the process.
 #[derive(Clone, Copy)]
-pub(crate) struct Moment {
+pub(crate) struct Moment<'a> {
     pub(crate) time_ms: u32,
-    /// How much of the ring the process has written, which is no part of its memory.
-    pub(crate) ring_bytes: u64,
+    /// It is no part of the process's memory.
+    pub(crate) ring: &'a SharedRing,
 }
 
 impl MemoryWatch {
@@ -66,8 +70,9 @@ impl MemoryWatch {
             surveying: Pace::new(SAMPLE_EVERY, SURVEY_REST),
             memory: ProcessMemory::default(),
             sample_ms: SAMPLE_EVERY.as_millis() as u32,
-            most_file_bytes: 0,
-            recorder_bytes: 0,
+            shim: 0..0,
+            high_water_bytes: 0,
+            most_other_bytes: 0,
             last_survey: MemorySample::default(),
             unsettled: VecDeque::new(),
             most_heap_bytes: 0,
@@ -75,7 +80,7 @@ impl MemoryWatch {
         }
     }
 
-    pub(crate) fn look_if_due(&mut self, now: Moment, page_map: &PageMap) {
+    pub(crate) fn look_if_due(&mut self, now: Moment<'_>, page_map: &PageMap) {
         let Some(began) = self.sampling.begin() else { return };
         self.sampling.end(began);
         self.settle(now.time_ms.saturating_sub(SETTLING_MS));
@@ -91,7 +96,7 @@ impl MemoryWatch {
     }
 
     /// The process waits meanwhile.
-    pub(crate) fn look_at_exit(&mut self, now: Moment, page_map: &PageMap) {
+    pub(crate) fn look_at_exit(&mut self, now: Moment<'_>, page_map: &PageMap) {
         if let Some(bytes) = self.sample(now, page_map) {
             self.survey(now, bytes, page_map);
         }
@@ -100,11 +105,10 @@ impl MemoryWatch {
     /// Breaks down the surveys up to a time.
     pub(crate) fn settle(&mut self, until_ms: u32) {
         while self.unsettled.front().is_some_and(|&(time_ms, ..)| time_ms <= until_ms)
-            && let Some((_, survey, ring_bytes)) = self.unsettled.pop_front()
+            && let Some((_, survey)) = self.unsettled.pop_front()
         {
             let breakdown = survey.break_down(&self.owners, self.has_pools);
             let usage = breakdown.usage;
-            self.recorder_bytes = breakdown.recorder_bytes.saturating_sub(ring_bytes);
             self.most_heap_bytes = self.most_heap_bytes.max(usage.heap_bytes);
             if usage.total_bytes() >= self.memory.usage.total_bytes() {
                 self.memory.usage = usage;
@@ -120,29 +124,36 @@ impl MemoryWatch {
         mut self,
         modules: &[Module],
         is_forked: bool,
+        peak_live_bytes: u64,
     ) -> (Option<ProcessMemory>, Option<String>) {
         self.settle(u32::MAX);
         let reason = verdict::partial_reason(&self, modules, is_forked);
-        self.memory.peak_bytes = self.memory.peak_bytes.max(self.memory.usage.total_bytes());
+        // The kernel's peak catches what passed between samples. That may have been a mapped file,
+        // so it is believed only as far as the trace's blocks bear it out.
+        let ProcessMemory { peak_bytes, usage, .. } = &mut self.memory;
+        let between = self.high_water_bytes.saturating_sub(self.most_other_bytes);
+        let borne_out = between.min(peak_live_bytes.saturating_add(usage.outside_heap_bytes()));
+        *peak_bytes = borne_out.max(*peak_bytes).max(usage.total_bytes());
         (Some(self.memory).filter(|memory| memory.peak_bytes > 0), reason)
     }
 
-    fn survey(&mut self, now: Moment, bytes: u64, page_map: &PageMap) {
+    fn survey(&mut self, now: Moment<'_>, bytes: u64, page_map: &PageMap) {
         let survey = Survey::take(&self.smaps.read(), page_map, &self.owners);
-        self.unsettled.push_back((now.time_ms, survey, now.ring_bytes));
+        self.unsettled.push_back((now.time_ms, survey));
         self.last_survey = MemorySample { time_ms: now.time_ms, bytes };
     }
 
-    fn sample(&mut self, now: Moment, page_map: &PageMap) -> Option<u64> {
+    fn sample(&mut self, now: Moment<'_>, page_map: &PageMap) -> Option<u64> {
         // The status is that of whichever program the process runs now.
         let status = Some(self.status.read()).filter(|_| page_map.is_alive())?;
         let field = |name| status.lines().find_map(|line| bytes_in(line, name));
-        let own = now.ring_bytes + self.recorder_bytes;
+        let of_shim =
+            page_map.runs(self.shim.clone(), false)?.into_iter().map(|run| run.end - run.start);
+        let own = now.ring.resident_bytes().min(field("RssShmem")?) + of_shim.sum::<u64>();
         let bytes = (field("RssAnon")? + field("RssShmem")? + field("VmSwap")?).saturating_sub(own);
-        // The kernel's own peak catches what passed between samples, but counts files too.
-        self.most_file_bytes = self.most_file_bytes.max(field("RssFile")?);
-        let between = field("VmHWM")?.saturating_sub(self.most_file_bytes + own);
-        self.memory.peak_bytes = self.memory.peak_bytes.max(bytes).max(between);
+        self.high_water_bytes = field("VmHWM")?;
+        self.most_other_bytes = self.most_other_bytes.max(field("RssFile")? + own);
+        self.memory.peak_bytes = self.memory.peak_bytes.max(bytes);
         self.keep(MemorySample { time_ms: now.time_ms, bytes });
         Some(bytes)
     }

@@ -27,7 +27,6 @@ pub(super) struct Survey(Vec<Piece>);
 #[derive(Clone, Default)]
 pub(super) struct Breakdown {
     pub(super) usage: MemoryUsage,
-    pub(super) recorder_bytes: u64,
     /// The unexplained bytes that each module mapped, by its number.
     pub(super) by_mapper: FxHashMap<usize, u64>,
 }
@@ -74,7 +73,7 @@ impl Survey {
                 Owner::Stack => &mut usage.stack_bytes,
                 Owner::Static => &mut usage.static_bytes,
                 Owner::DriverOrJit => &mut usage.driver_and_jit_bytes,
-                Owner::Recorder => &mut result.recorder_bytes,
+                Owner::Recorder => return,
                 Owner::MappedBy(module) => {
                     *result.by_mapper.entry(module).or_default() += bytes;
                     &mut usage.unexplained_bytes
@@ -120,7 +119,8 @@ fn is_shared_memory(mapping: &Mapping<'_>) -> bool {
 }
 
 fn owner_by_kind(mapping: &Mapping<'_>, owners: &Owners) -> Option<Owner> {
-    let is_loaded = |(owner, _)| matches!(owner, Owner::Static | Owner::Recorder);
+    let is_anonymous = mapping.inode == 0 || mapping.path.starts_with("/memfd:");
+    let is_stub = || owners.within(&mapping.range).all(|(owner, _)| owner == Owner::Recorder);
     match mapping.path {
         "[stack]" => Some(Owner::Stack),
         path if path.strip_prefix("/memfd:").is_some_and(|name| name.starts_with(RING_NAME)) => {
@@ -128,9 +128,7 @@ fn owner_by_kind(mapping: &Mapping<'_>, owners: &Owners) -> Option<Owner> {
         }
         // X11 shares its images this way.
         path if path.starts_with("/SYSV") => Some(Owner::DriverOrJit),
-        _ if mapping.is_code() && !owners.within(&mapping.range).any(is_loaded) => {
-            Some(Owner::DriverOrJit)
-        }
+        _ if mapping.is_code() && is_anonymous && !is_stub() => Some(Owner::DriverOrJit),
         _ => None,
     }
 }

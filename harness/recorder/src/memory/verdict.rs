@@ -1,10 +1,12 @@
 //! Whether the memory outside a trace makes it partial.
 
+use unheap_report::units::bytes;
+
+use crate::REPORT_ITS_BLOCKS;
 use crate::elf;
 use crate::hook::Role;
 use crate::memory::MemoryWatch;
 use crate::modules::Module;
-use crate::{REPORT_ITS_BLOCKS, mebibytes};
 
 /// Less than this may be any library's scratch space, and decides no budget.
 const LEAST_UNEXPLAINED: u64 = 32 << 20;
@@ -32,8 +34,8 @@ pub(super) fn partial_reason(
         .and_then(|(&number, _)| modules.iter().find(|module| module.number == number));
     let outside = format!(
         "{} of the process's memory lie outside the trace, which explains {}",
-        mebibytes(unexplained),
-        mebibytes(heap_bytes)
+        bytes(unexplained),
+        bytes(heap_bytes)
     );
     let is_much = unexplained > heap_bytes / HEAP_PER_UNEXPLAINED;
     if let Some(module) = mapper.filter(|_| is_much)
@@ -65,8 +67,8 @@ pub(super) fn partial_reason(
             "the process wrote {} of static data, and the trace explains {}; if that is an \
              allocator's pool, name its functions with --alloc-symbol and --free-symbol, or \
              {REPORT_ITS_BLOCKS}",
-            mebibytes(statics),
-            mebibytes(heap_bytes)
+            bytes(statics),
+            bytes(heap_bytes)
         )
     })
 }
