@@ -3,13 +3,15 @@
 use unheap_trace::Summary;
 
 use crate::detour::Detours;
-use crate::events::{Blocks, Mismatches};
+use crate::events::Blocks;
 use crate::protocol::trouble;
 use crate::{Options, REPORT_ITS_BLOCKS};
 
 /// A trace is partial if it misses over one call in this many, and more than a few.
 const CALLS_PER_MISS: u64 = 100;
 const A_FEW_CALLS: u64 = 50;
+/// As a thread ends, an allocator frees what it made for itself while it served that thread.
+const OWN_FREES_PER_THREAD: u64 = 8;
 
 /// What went wrong while a process was recorded.
 #[derive(Default)]
@@ -35,6 +37,7 @@ impl Troubles {
     pub(crate) fn warnings(
         &self,
         blocks: &Blocks,
+        summary: &Summary,
         detours: &Detours,
         options: &Options,
     ) -> Vec<String> {
@@ -59,7 +62,7 @@ impl Troubles {
                  it; raise the limit with ulimit -l",
             ),
             counted(
-                of_heap.unknown_frees + of_engine.unknown_frees,
+                unknown_frees(blocks, summary) + of_engine.unknown_frees,
                 "free(s) of blocks made out of sight were skipped",
             ),
             counted(
@@ -77,9 +80,9 @@ impl Troubles {
 
     pub(crate) fn partial_reasons(&self, blocks: &Blocks, summary: &Summary) -> Vec<String> {
         let is_many = |missed| missed > A_FEW_CALLS.max(summary.allocations / CALLS_PER_MISS);
-        let Mismatches { unknown_frees, unseen_frees } = blocks.of_heap;
         // A child frees what it inherited.
-        let unmatched = unseen_frees + if self.is_forked { 0 } else { unknown_frees };
+        let unmatched = blocks.of_heap.unseen_frees
+            + if self.is_forked { 0 } else { unknown_frees(blocks, summary) };
         let mut reasons = Vec::new();
         if self.was_given_up {
             reasons.push(format!(
@@ -106,4 +109,9 @@ impl Troubles {
         }
         reasons
     }
+}
+
+fn unknown_frees(blocks: &Blocks, summary: &Summary) -> u64 {
+    let count = blocks.of_heap.unknown_frees;
+    if count > summary.started_threads * OWN_FREES_PER_THREAD { count } else { 0 }
 }

@@ -107,7 +107,7 @@ impl Process {
         let ledger = &mut writer.ledger;
         events.finish(ledger);
         let Interpreter { mut blocks, sites, declarations, modules, memory, .. } = events;
-        let mut warnings = troubles.warnings(&blocks, &detours, options);
+        let mut warnings = troubles.warnings(&blocks, &ledger.summary, &detours, options);
         warnings.extend(blocks.touches.finish(&page_map));
         let (process_memory, outside) =
             memory.finish(&modules.loaded, troubles.is_forked, ledger.summary.peak_live_bytes);

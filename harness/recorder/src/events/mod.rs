@@ -17,7 +17,7 @@ use crate::memory::MemoryWatch;
 use crate::modules::Modules;
 use crate::protocol::{flag, kind, marker};
 use crate::ring::Entry;
-pub(crate) use blocks::{Blocks, Mismatches};
+pub(crate) use blocks::Blocks;
 use blocks::{Resizing, Writing};
 use declarations::Declarations;
 use sites::Sites;

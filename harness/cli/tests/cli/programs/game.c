@@ -152,6 +152,7 @@ int main(int count, char **arguments) {
     }
     if (!strcmp(scene, "dies")) {
         churn(1000, 6001);
+        signal(SIGINT, SIG_DFL);
         kill(count > 3 ? getppid() : getpid(), atoi(arguments[2]));
         pause();
     }

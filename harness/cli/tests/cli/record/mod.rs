@@ -1,6 +1,12 @@
 //! Recordings of small programs whose calls are known.
 #![cfg(target_arch = "x86_64")]
 
+mod allocators;
+mod frames_and_sites;
+mod harm;
+mod launch;
+mod marks;
+
 use std::process::Command;
 
 use unheap_trace::{Action, Block, Event, Trace};
@@ -13,13 +19,34 @@ struct Recorded {
     messages: String,
 }
 
+fn record_crate_file(name: &str) -> String {
+    std::fs::read_to_string(format!("{}/../record/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+}
+
 impl Sandbox {
     fn with_game() -> Self {
         let sandbox = Self::new();
         sandbox.compile(
-            include_str!("programs/game.c"),
+            include_str!("../programs/game.c"),
             "-O2 -g -fomit-frame-pointer -pthread -o game",
         );
+        sandbox
+    }
+
+    fn with_marks(source: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("unheap.h", record_crate_file("include/unheap.h"));
+        sandbox.compile(source, "-O1 -g -w -fno-builtin -pthread -DUNHEAP_ENABLE -o game");
+        sandbox
+    }
+
+    fn with_habits() -> Self {
+        Self::with_marks(include_str!("../programs/habits.c"))
+    }
+
+    fn with_host() -> Self {
+        let sandbox = Self::new();
+        sandbox.compile(include_str!("../programs/host.c"), "-o host");
         sandbox
     }
 
@@ -116,14 +143,14 @@ fn stacks_need_no_frame_pointers_and_are_named() {
     let game = Sandbox::with_game().record("--stacks -- ./game stacks", 0);
     assert_eq!(game.stack(3001)[..5], ["inner", "inlined", "with_alloca", "outer", "main"]);
     let (symbols, site) = (game.trace.symbols(), game.blocks(3001)[0].site.unwrap());
-    let line = include_str!("programs/game.c").lines().nth(symbols.site(site).line as usize - 1);
+    let line = include_str!("../programs/game.c").lines().nth(symbols.site(site).line as usize - 1);
     assert!(line.unwrap().contains("malloc(3001)"));
 }
 
 #[test]
 fn present_calls_mark_one_frame_each_however_they_are_found() {
     let sandbox = Sandbox::with_game();
-    sandbox.compile(include_str!("programs/graphics.c"), "-shared -fPIC -o graphics.so");
+    sandbox.compile(include_str!("../programs/graphics.c"), "-shared -fPIC -o graphics.so");
     let game = sandbox.record("--stacks -- ./game graphics", 0);
     assert_eq!((game.trace.summary().frames, game.blocks(8001).len()), (4, 3));
     assert_eq!(game.stack(8001)[..3], ["glXSwapBuffers", "SDL_GL_SwapWindow", "draw"]);
@@ -194,15 +221,6 @@ fn the_game_outlives_a_recorder_that_is_killed() {
 }
 
 #[test]
-fn a_full_disk_stops_the_recording_and_not_the_game() {
-    let sandbox = Sandbox::with_game();
-    let game = sandbox.record("-- ./game flood", 0);
-    sandbox.read("finished");
-    assert!(game.messages.contains("partial: the recording stopped early"), "{}", game.messages);
-    assert!((100_000..1_500_000).contains(&game.trace.summary().allocations));
-}
-
-#[test]
 fn a_program_that_cannot_be_seen_into_is_named_with_the_cause() {
     let sandbox = Sandbox::new();
     sandbox.compile("int main() {}", "-static -o static");
@@ -218,12 +236,12 @@ fn a_program_that_cannot_be_seen_into_is_named_with_the_cause() {
 #[test]
 fn the_c_example_reports_from_inside_and_compiles_away() {
     let sandbox = Sandbox::new();
-    let crate_file = |name| {
-        std::fs::read_to_string(format!("{}/../record/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
-    };
-    sandbox.write("unheap.h", crate_file("include/unheap.h"));
+    sandbox.write("unheap.h", record_crate_file("include/unheap.h"));
     let strict = "-O2 -Wall -Wextra -Wpedantic -Werror -o engine";
-    sandbox.compile(&crate_file("examples/engine.c"), &format!("{strict} -DUNHEAP_ENABLE -no-pie"));
+    sandbox.compile(
+        &record_crate_file("examples/engine.c"),
+        &format!("{strict} -DUNHEAP_ENABLE -no-pie"),
+    );
     assert!(Command::new(sandbox.0.path().join("engine")).status().unwrap().success());
     let engine = sandbox.record("-- ./engine", 0);
     assert_eq!((engine.trace.summary().allocations, engine.trace.summary().frames), (120, 60));
@@ -232,7 +250,7 @@ fn the_c_example_reports_from_inside_and_compiles_away() {
         ("particles", "ui", 60)
     );
 
-    sandbox.compile(&crate_file("examples/engine.c"), strict);
+    sandbox.compile(&record_crate_file("examples/engine.c"), strict);
     let program = std::fs::read(sandbox.0.path().join("engine")).unwrap();
     assert!(!program.windows(6).any(|word| word == b"unheap"));
 }
