@@ -5,7 +5,7 @@ use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::entry::Call;
-use crate::hook::{PAGE_ALIGNED, Role};
+use crate::hook::{PAGE_ALIGNED, Role, WORDS};
 use crate::log::{Block, Log};
 use crate::protocol::{PAGE, UNKNOWN, flag, kind, mapper, trouble};
 use crate::thread::{Caller, Inner, Thread};
@@ -102,6 +102,7 @@ unsafe fn new_block(call: &Call) -> Block {
         None => call.result,
     };
     let size = match call.argument(hook.size) {
+        Some(words) if hook.count == WORDS => words.wrapping_mul(size_of::<usize>()),
         Some(size) => size.wrapping_mul(call.argument(hook.count).unwrap_or(1)),
         None if address == 0 => 0,
         // SAFETY: like `strdup`, the function has returned a C string.

@@ -61,7 +61,7 @@ pub(crate) struct Hook {
     pub(crate) block: u8,
     /// Without one, the new block is a C string.
     pub(crate) size: u8,
-    /// Multiplies the size.
+    /// Multiplies the size. May also be [`WORDS`].
     pub(crate) count: u8,
     /// May also be [`PAGE_ALIGNED`].
     pub(crate) align: u8,
@@ -73,6 +73,8 @@ pub(crate) struct Hook {
 
 pub(crate) const NONE: u8 = u8::MAX;
 pub(crate) const PAGE_ALIGNED: u8 = u8::MAX - 1;
+/// The size is in words of 8 bytes.
+pub(crate) const WORDS: u8 = u8::MAX - 2;
 
 impl Hook {
     pub(crate) const fn new(role: Role) -> Self {

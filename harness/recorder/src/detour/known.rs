@@ -1,7 +1,7 @@
 //! The functions that are detoured wherever they are found.
 
 use crate::detour::signature;
-use crate::hook::{GRAPHICS, Hook, PAGE_ALIGNED, Role};
+use crate::hook::{GRAPHICS, Hook, NONE, PAGE_ALIGNED, Role};
 use crate::protocol::flag;
 
 /// What a function does with blocks.
@@ -23,55 +23,50 @@ type Row = (Does, &'static str, &'static str);
 pub(super) const PREFIXES: [&str; 9] =
     ["", "mi_", "je_", "_rjem_", "tc_", "rp", "scalable_", "sn_", "dl"];
 
-/// The C library's functions, and those that jemalloc, tcmalloc, rpmalloc and mimalloc add to them.
+/// The C library's functions, and those that jemalloc adds to them.
 const MALLOC: &[Row] = &[
-    (Alloc, "size", "malloc malloc_small malloc_skip_new_handler new new_nothrow"),
-    (Alloc, "size", "newarray newarray_nothrow"),
-    (Alloc, "size, align", "malloc_aligned new_aligned new_aligned_nothrow"),
-    (Alloc, "size, align", "newarray_aligned newarray_aligned_nothrow"),
-    (Alloc, "count, size", "mallocn new_n"),
+    (Alloc, "size", "malloc"),
     (Alloc, "align, size", "aligned_alloc memalign"),
     (Alloc, "block, align, size", "posix_memalign"),
     (Alloc, "size, jemalloc_flags", "mallocx"),
     (AllocPages, "size", "valloc pvalloc"),
     (AllocZeroed, "count, size", "calloc"),
-    (AllocZeroed, "size", "zalloc zalloc_small"),
-    (AllocZeroed, "size, align", "zalloc_aligned"),
-    (AllocZeroed, "count, size, align", "calloc_aligned"),
-    (Realloc, "block, size", "realloc reallocf rezalloc new_realloc rallocx"),
-    (Realloc, "block, size", "realloc_aligned rezalloc_aligned"),
-    (Realloc, "block, count, size", "reallocn recalloc new_reallocn recalloc_aligned"),
+    (Realloc, "block, size", "realloc reallocf rallocx"),
     (Free, "block", "free cfree free_sized free_aligned_sized dallocx sdallocx"),
-    (Free, "block", "free_small free_size free_aligned free_size_aligned"),
-    (Free, "block", "delete delete_sized delete_nothrow delete_aligned delete_sized_aligned"),
-    (Free, "block", "deletearray deletearray_sized deletearray_nothrow deletearray_aligned"),
-    (Free, "block", "deletearray_sized_aligned delete_aligned_nothrow deletearray_aligned_nothrow"),
 ];
 
-/// Functions of one allocator alone.
+/// Functions of TBB and rpmalloc alone.
 const VENDOR: &[Row] = &[
-    (Alloc, "", "mi_strdup mi_strndup mi_heap_strdup mi_heap_strndup"),
-    (Alloc, "size", "mi_malloc_aligned_at"),
-    (Alloc, "_, size", "mi_heap_malloc mi_heap_malloc_small mi_heap_alloc_new"),
-    (Alloc, "_, size", "mi_theap_malloc mi_theap_malloc_small rpmalloc_heap_alloc"),
-    (Alloc, "_, size, align", "mi_heap_malloc_aligned mi_theap_malloc_aligned"),
-    (Alloc, "_, count, size", "mi_heap_mallocn mi_heap_alloc_new_n"),
     (Alloc, "size, align", "scalable_aligned_malloc"),
+    (Realloc, "block, size", "scalable_aligned_realloc __TBB_malloc_safer_realloc"),
+    (Free, "block", "scalable_aligned_free __TBB_malloc_safer_free"),
+    (Alloc, "_, size", "rpmalloc_heap_alloc"),
     (Alloc, "_, align, size", "rpmalloc_heap_aligned_alloc"),
-    (AllocZeroed, "size", "mi_zalloc_aligned_at"),
-    (AllocZeroed, "_, size", "mi_heap_zalloc mi_theap_zalloc"),
-    (AllocZeroed, "_, size, align", "mi_heap_zalloc_aligned"),
-    (AllocZeroed, "_, count, size", "mi_heap_calloc mi_theap_calloc rpmalloc_heap_calloc"),
-    (AllocZeroed, "_, count, size, align", "mi_heap_calloc_aligned"),
-    (AllocZeroed, "align, count, size", "rpaligned_calloc"),
+    (AllocZeroed, "size", "rpzalloc"),
     (AllocZeroed, "align, size", "rpaligned_zalloc"),
-    (Realloc, "block, size", "mi_realloc_aligned_at scalable_aligned_realloc"),
+    (AllocZeroed, "_, count, size", "rpmalloc_heap_calloc"),
+    (AllocZeroed, "align, count, size", "rpaligned_calloc"),
+    (AllocZeroed, "_, align, count, size", "rpmalloc_heap_aligned_calloc"),
     (Realloc, "block, _, size", "rpaligned_realloc"),
-    (Realloc, "_, block, size", "mi_heap_realloc mi_heap_realloc_aligned mi_heap_rezalloc"),
-    (Realloc, "_, block, size", "mi_theap_realloc rpmalloc_heap_realloc"),
-    (Free, "block", "scalable_aligned_free"),
+    (Realloc, "_, block, size", "rpmalloc_heap_realloc"),
+    (Realloc, "_, block, _, size", "rpmalloc_heap_aligned_realloc"),
     (Free, "_, block", "rpmalloc_heap_free"),
 ];
+
+/// mimalloc and tcmalloc have over a hundred names, each made of one of these and some [`SUFFIXES`].
+const STEMS: &[Row] = &[
+    (Alloc, "size", "malloc umalloc new newarray alloc_new"),
+    (Alloc, "words", "wmalloc"),
+    (Alloc, "count, size", "mallocn new_n alloc_new_n"),
+    (Alloc, "", "strdup strndup"),
+    (AllocZeroed, "size", "zalloc uzalloc"),
+    (AllocZeroed, "words", "wzalloc"),
+    (AllocZeroed, "count, size", "calloc ucalloc"),
+    (Realloc, "block, size", "realloc reallocf urealloc rezalloc new_realloc"),
+    (Realloc, "block, count, size", "reallocn reallocarray recalloc aligned_recalloc new_reallocn"),
+    (Free, "block", "free ufree delete deletearray"),
+];
+const SUFFIXES: &str = "aligned at local nonnull nothrow reserve size sized small skip new handler";
 
 /// C++'s global `operator new` and `operator delete`.
 const OPERATORS: &[Row] = &[
@@ -98,6 +93,35 @@ pub(super) type Known = (&'static str, Hook);
 /// To go after one of the [`PREFIXES`].
 pub(super) fn malloc_family() -> impl Iterator<Item = Known> {
     hooks(MALLOC, 0)
+}
+
+/// The hook for a function of mimalloc or tcmalloc, by the words in its name.
+pub(super) fn by_words(name: &str) -> Option<Hook> {
+    let name = name.strip_prefix("mi_").or(name.strip_prefix("tc_"))?;
+    let in_heap = name.strip_prefix("heap_").or(name.strip_prefix("theap_"));
+    let name = in_heap.unwrap_or(name);
+    let is_suffix = |word| SUFFIXES.split(' ').any(|suffix| suffix == word);
+    let (does, parameters, stem, words) = STEMS.iter().find_map(|&(does, parameters, stems)| {
+        stems.split(' ').find_map(|stem| {
+            let mut words = name.strip_prefix(stem)?.split('_');
+            let is_match = words.next() == Some("") && words.clone().all(is_suffix);
+            is_match.then(|| (does, parameters, stem, Vec::from_iter(words)))
+        })
+    })?;
+    let mut parameters = Vec::from_iter(parameters.split(", "));
+    match does {
+        // These make and free a heap itself.
+        _ if in_heap.is_some() && ["new", "free", "delete"].contains(&stem) => return None,
+        // This tells a block's size.
+        Alloc if words.contains(&"size") => return None,
+        Realloc if words.contains(&"sized") => parameters.insert(1, "_"),
+        Alloc | AllocZeroed if words.contains(&"aligned") && !words.contains(&"at") => {
+            parameters.push("align");
+        }
+        _ => {}
+    }
+    parameters.splice(..0, in_heap.map(|_| "_"));
+    Some(hook(does, &parameters.join(", ")))
 }
 
 pub(super) fn vendor_functions() -> impl Iterator<Item = Known> {
@@ -128,22 +152,58 @@ pub(super) fn c_library() -> impl Iterator<Item = Known> {
 
 fn hooks(rows: &'static [Row], flags: u8) -> impl Iterator<Item = Known> {
     rows.iter().flat_map(move |&(does, parameters, names)| {
-        let role = match does {
-            Alloc | AllocZeroed | AllocPages => Role::Alloc,
-            Realloc => Role::Realloc,
-            Free => Role::Free,
-        };
-        let mut hook = signature::hook(role, parameters).expect("the tables are well formed");
-        hook.flags = flags;
-        match does {
-            AllocZeroed => hook.flags |= flag::ZEROED,
-            AllocPages => hook.align = PAGE_ALIGNED,
-            _ => {}
-        }
-        // A copy of a string comes with its content, so its pages must stay.
-        if !parameters.is_empty() {
-            hook.flags |= flag::TRACKED;
-        }
-        names.split(' ').map(move |name| (name, hook))
+        let hook = hook(does, parameters);
+        names.split(' ').map(move |name| (name, Hook { flags: hook.flags | flags, ..hook }))
     })
+}
+
+fn hook(does: Does, parameters: &str) -> Hook {
+    let role = match does {
+        Alloc | AllocZeroed | AllocPages => Role::Alloc,
+        Realloc => Role::Realloc,
+        Free => Role::Free,
+    };
+    let mut hook = signature::hook(role, parameters).expect("the tables are well formed");
+    match does {
+        AllocZeroed => hook.flags |= flag::ZEROED,
+        AllocPages => hook.align = PAGE_ALIGNED,
+        _ => {}
+    }
+    // A copy of a string comes with its content, so its pages must stay.
+    if hook.size != NONE {
+        hook.flags |= flag::TRACKED;
+    }
+    hook
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_names_words_give_its_parameters() {
+        let cases = [
+            ("mi_malloc_aligned", Alloc, "size, align"),
+            ("mi_heap_calloc_aligned_at", AllocZeroed, "_, count, size"),
+            ("mi_theap_wmalloc_small", Alloc, "_, words"),
+            ("mi_heap_rezalloc_aligned_sized", Realloc, "_, block, _, size"),
+            ("mi_new_n", Alloc, "count, size"),
+            ("mi_free_small_nonnull", Free, "block"),
+            ("tc_newarray_aligned_nothrow", Alloc, "size, align"),
+            ("tc_delete_sized_aligned", Free, "block"),
+        ];
+        for (name, does, parameters) in cases {
+            assert_eq!(by_words(name), Some(hook(does, parameters)), "{name}");
+        }
+    }
+
+    #[test]
+    fn other_functions_of_an_allocator_are_left_alone() {
+        let names = "mi_heap_new mi_heap_delete mi_malloc_size tc_malloc_size mi_malloc_usable_size \
+            mi_free_generic_local tc_malloc_stats mi_reallocarr tc_set_new_mode malloc_aligned";
+        assert_eq!(
+            Vec::from_iter(names.split(' ').filter(|name| by_words(name).is_some())),
+            [""; 0]
+        );
+    }
 }

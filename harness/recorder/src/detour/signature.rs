@@ -1,6 +1,6 @@
 //! What an allocator function's parameters mean, written as in `Heap::alloc(_, size, align)`.
 
-use crate::hook::{Hook, NONE, Role};
+use crate::hook::{Hook, NONE, Role, WORDS};
 use crate::protocol::flag;
 
 /// The parameters that are passed in registers.
@@ -62,6 +62,10 @@ pub(super) fn hook(role: Role, parameters: &str) -> Result<Hook, String> {
             "_" | "" => continue,
             "block" => &mut hook.block,
             "size" => &mut hook.size,
+            "words" => {
+                hook.count = WORDS;
+                &mut hook.size
+            }
             "count" => &mut hook.count,
             "align" => &mut hook.align,
             "jemalloc_flags" => &mut hook.options,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::detour::known::{self, Known};
+use crate::detour::known;
 use crate::elf::{self, Elf, Function};
 use crate::hook::{Hook, Role};
 use crate::protocol::flag;
@@ -72,15 +72,9 @@ fn plain_name(name: &str) -> &str {
 }
 
 impl<'a> Finder<'a> {
-    fn add(&mut self, known: impl IntoIterator<Item = Known>) {
-        self.add_with_prefix("", known);
-    }
-
-    fn add_with_prefix(&mut self, prefix: &str, known: impl IntoIterator<Item = Known>) {
+    fn add<Name: AsRef<str>>(&mut self, known: impl IntoIterator<Item = (Name, Hook)>) {
         for (name, mut hook) in known {
-            if let Some((&name, &function)) =
-                self.by_name.get_key_value(&*format!("{prefix}{name}"))
-            {
+            if let Some((&name, &function)) = self.by_name.get_key_value(name.as_ref()) {
                 // An optimiser may have changed its parameters, and a wrong size must drop no page.
                 if function.is_internal {
                     hook.flags &= !flag::TRACKED;
@@ -92,22 +86,23 @@ impl<'a> Finder<'a> {
 
     fn add_allocators(&mut self) {
         let of_jemalloc = self.by_name.keys().filter_map(|name| name.strip_suffix("mallocx"));
-        let prefixes: Vec<_> = known::PREFIXES.into_iter().chain(of_jemalloc).collect();
-        for prefix in prefixes {
-            // A program may well have a function of its own with one of the plainer names.
-            let has = |name| self.by_name.contains_key(&*format!("{prefix}{name}"));
-            let makes =
-                ["malloc", "malloc_aligned", "aligned_alloc", "mallocx"].into_iter().any(has);
-            if makes && (prefix.is_empty() || ["free", "dallocx", "sdallocx"].into_iter().any(has))
-            {
-                let is_meant = |(name, _): &Known| {
-                    ["mi_", "tc_"].contains(&prefix)
-                        || !["new", "delete", "zalloc"].iter().any(|word| name.starts_with(word))
-                        || prefix == "rp" && *name == "zalloc"
-                };
-                self.add_with_prefix(prefix, known::malloc_family().filter(is_meant));
+        let mut found = Vec::new();
+        for prefix in known::PREFIXES.into_iter().chain(of_jemalloc) {
+            let after_prefix = self.by_name.keys().filter(|name| name.starts_with(prefix));
+            let by_words = after_prefix
+                .filter(|_| !prefix.is_empty())
+                .filter_map(|&name| Some((name.to_owned(), known::by_words(name)?)));
+            let plain =
+                known::malloc_family().map(|(name, hook)| (format!("{prefix}{name}"), hook));
+            let plain = plain.filter(|(name, _)| self.by_name.contains_key(name.as_str()));
+            let family: Vec<_> = plain.chain(by_words).collect();
+            // A program may well have one function of its own with such a name.
+            let has = |role| family.iter().any(|(_, hook)| hook.role == role);
+            if has(Role::Alloc) && has(Role::Free) {
+                found.extend(family);
             }
         }
+        self.add(found);
         self.add(known::vendor_functions());
         self.add(known::operators());
         // Rust's default allocator calls `malloc`. Link-time optimisation leaves no usable function.

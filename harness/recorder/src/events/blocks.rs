@@ -15,7 +15,7 @@ use crate::ring::Entry;
 const ENGINE_KEY: u64 = 1 << 63;
 /// The flags of a block that may have been carved from another.
 const CARVED: u8 = flag::LANGUAGE | flag::NAMED | flag::ENGINE;
-/// A smaller block is taken to back another only if they have one address.
+/// A smaller block is taken to back another only if the engine reports its very address.
 const LEAST_BACKING: u64 = 4096;
 
 #[derive(Clone, Copy)]
@@ -193,7 +193,8 @@ impl Blocks {
                     || self.allocator_of.get(key).copied() != allocator
             })
         };
-        let Some(key) = around.into_iter().chain([address]).find(is_anothers) else {
+        let under_report = (entry.flags & flag::ENGINE != 0).then_some(address);
+        let Some(key) = around.into_iter().chain(under_report).find(is_anothers) else {
             return Ok(());
         };
         let Some(live) = self.remove(key) else { return Ok(()) };

@@ -89,11 +89,19 @@ pub(super) fn is_plumbing(frame: &Site, symbols: &Symbols) -> bool {
         "unheap_record::",
         "unheap_arenas::",
     ];
-    const FILES: [&str; 3] =
-        ["library/alloc/src/alloc.rs", "library/std/src/sys/alloc/", "/unheap.h"];
+    // A build with only line tables knows an inlined function by its last word, and by its file.
+    const FILES: [&str; 7] = [
+        "library/alloc/src/alloc.rs",
+        "library/std/src/sys/alloc/",
+        "/unheap.h",
+        "harness/record/src/",
+        "allocators/arenas/src/",
+        "/unheap-record-0.",
+        "/unheap-arenas-0.",
+    ];
     let [function, file] =
         [frame.function, frame.file].map(|it| it.map_or("", |it| symbols.text(it)));
     FUNCTIONS.iter().any(|start| function.trim_start_matches('<').starts_with(start))
         || function.contains("GlobalAlloc>::")
-        || FILES.iter().any(|part| file.contains(part))
+        || FILES.iter().any(|part| file.contains(part)) && !file.contains("/examples/")
 }
