@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use tempfile::NamedTempFile;
-use unheap_trace::live::{Ledger, LiveWriter};
+use unheap_trace::live::{self, Ledger, LiveWriter};
 use unheap_trace::{Gap, Origin};
 
 use crate::detour::Detours;
@@ -188,13 +188,9 @@ impl<'a> Reader<'a> {
         while !records.is_at_end() {
             let first = records.tail;
             records.begin_batch();
-            while let Some(entry) = records.next() {
-                if entry.kind >= kind::FIRST_OF_PROCESS {
-                    self.read_about_process(entry, &mut writer.ledger);
-                } else if let Err(cause) = self.events.read(entry, &mut writer.ledger) {
-                    self.troubles.refused_event = Some(cause.to_string());
-                    return Ok(());
-                }
+            if let Err(cause) = self.read_batch(&mut records, &mut writer.ledger) {
+                self.troubles.refused_event = Some(cause.to_string());
+                return Ok(());
             }
             records.end_batch();
             ring.wake_waiters();
@@ -218,8 +214,32 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
+    /// The first loop bounds the rate of recording, and is quicker for being apart.
+    fn read_batch(
+        &mut self,
+        records: &mut RingReader<'_>,
+        ledger: &mut Ledger,
+    ) -> live::Result<()> {
+        while let Some(entry) = records.next_plain() {
+            self.read(&entry, ledger)?;
+        }
+        while let Some(entry) = records.next_among_holes() {
+            self.read(&entry, ledger)?;
+        }
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn read(&mut self, entry: &Entry, ledger: &mut Ledger) -> live::Result<()> {
+        if entry.kind < kind::FIRST_OF_PROCESS {
+            return self.events.read(entry, ledger);
+        }
+        self.read_about_process(entry, ledger);
+        Ok(())
+    }
+
     #[cold]
-    fn read_about_process(&mut self, entry: Entry, ledger: &mut Ledger) {
+    fn read_about_process(&mut self, entry: &Entry, ledger: &mut Ledger) {
         match (entry.kind, entry.values) {
             (kind::MODULES_CHANGED, _) => self.update_modules(&self.maps.read(), ledger),
             (kind::MAPPED, [address, mapper]) => {

@@ -62,21 +62,20 @@ impl<'a> RingReader<'a> {
         self.end.is_some_and(|end| self.tail >= end)
     }
 
-    /// The batch's next record.
-    #[inline]
-    pub(crate) fn next(&mut self) -> Option<Entry> {
-        if self.tail < self.limit
-            && self.tail >= self.holes_end
-            && let Some(entry) = self.entry(self.tail)
-        {
-            self.tail += 1;
-            return Some(entry);
+    /// The batch's next record, unless it is unfilled or there are holes about.
+    #[inline(always)]
+    pub(crate) fn next_plain(&mut self) -> Option<Entry> {
+        if self.tail >= self.limit || self.tail < self.holes_end {
+            return None;
         }
-        self.next_among_holes()
+        let entry = self.entry(self.tail)?;
+        self.tail += 1;
+        Some(entry)
     }
 
+    /// The batch's next record in any case.
     #[inline(never)]
-    fn next_among_holes(&mut self) -> Option<Entry> {
+    pub(crate) fn next_among_holes(&mut self) -> Option<Entry> {
         loop {
             let is_due = self.tail < self.limit;
             let is_skipped =

@@ -1,6 +1,7 @@
 //! The live blocks, by address. Each is counted once, whichever allocators it passed through.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry::{Occupied, Vacant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::live::{Ledger, Result};
@@ -72,7 +73,7 @@ fn key_of(entry: &Entry) -> u64 {
 }
 
 impl Blocks {
-    #[inline]
+    #[inline(always)]
     pub(super) fn alloc(
         &mut self,
         entry: &Entry,
@@ -85,7 +86,7 @@ impl Blocks {
         self.place(entry, block.allocator, to, |to| to.ledger.alloc(to.thread, block))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn free(&mut self, entry: &Entry, to: &mut Writing<'_>) -> Result<()> {
         match self.take_named_by(entry) {
             Some((live, _)) => self.release(live, entry.values[1], to),
@@ -111,7 +112,8 @@ impl Blocks {
             // It failed, and the old block stays.
             [0, _] => {
                 let size = to.ledger.size_of(live.slot).unwrap_or(0);
-                self.insert(key, size, live, allocator);
+                self.live.insert(key, live);
+                self.index(key, size, allocator);
                 Ok(())
             }
             [_, size] => {
@@ -143,7 +145,7 @@ impl Blocks {
     }
 
     /// Adds a block's event, after freeing any block that was still at its address.
-    #[inline]
+    #[inline(always)]
     fn place(
         &mut self,
         entry: &Entry,
@@ -152,15 +154,22 @@ impl Blocks {
         add_event: impl FnOnce(&mut Writing<'_>) -> Result<Slot>,
     ) -> Result<()> {
         let (key, [address, size]) = (key_of(entry), entry.values);
-        if self.live.contains_key(&key) {
-            self.free_stale(key, to)?;
-        }
-        let slot = add_event(to)?;
+        let slot = loop {
+            match self.live.entry(key) {
+                Occupied(_) => self.free_stale(key, to)?,
+                Vacant(place) => {
+                    let slot = add_event(to)?;
+                    break place.insert(Live { slot, flags: entry.flags, header: 0 }).slot;
+                }
+            }
+        };
         if entry.flags & flag::TRACKED != 0 {
             self.touches.track(slot, entry.values, to.ledger.summary.allocations - 1);
         }
         to.owners.add_block(address, size);
-        self.insert(key, size, Live { slot, flags: entry.flags, header: 0 }, allocator);
+        if self.large.is_some() {
+            self.index(key, size, allocator);
+        }
         Ok(())
     }
 
@@ -171,6 +180,7 @@ impl Blocks {
     }
 
     /// If a new block lies in another allocator's, that one only holds memory for this allocator.
+    #[inline(never)]
     fn take_out_backing(
         &mut self,
         entry: &Entry,
@@ -209,7 +219,7 @@ impl Blocks {
     }
 
     /// Takes out the block that a free or a realloc names, with its key.
-    #[inline]
+    #[inline(always)]
     fn take_named_by(&mut self, entry: &Entry) -> Option<(Live, u64)> {
         let key = key_of(entry);
         self.remove(key).map(|live| (live, key)).or_else(|| self.take_by_alias(key, entry.flags))
@@ -232,9 +242,9 @@ impl Blocks {
         if key & ENGINE_KEY != 0 { &mut self.of_engine } else { &mut self.of_heap }
     }
 
-    #[inline]
-    fn insert(&mut self, key: u64, size: u64, live: Live, allocator: Option<Name>) {
-        self.live.insert(key, live);
+    /// Only a program that has carved blocks needs this.
+    #[inline(never)]
+    fn index(&mut self, key: u64, size: u64, allocator: Option<Name>) {
         if let Some(large) = self.large.as_mut().filter(|_| size >= LEAST_BACKING) {
             let address = key & !ENGINE_KEY;
             large.insert(address, (key, address.saturating_add(size)));
@@ -245,29 +255,33 @@ impl Blocks {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn remove(&mut self, key: u64) -> Option<Live> {
         let live = self.live.remove(&key)?;
-        if live.header != 0 {
-            self.aliases.remove(&(key - u64::from(live.header)));
-        }
-        // Only a program that has carved blocks has either of these.
-        if let Some(large) = &mut self.large {
-            large.remove(&(key & !ENGINE_KEY));
-            if let Some(allocator) = self.allocator_of.remove(&key) {
-                self.by_allocator.get_mut(&allocator).map(|keys| keys.remove(&key));
-            }
+        if live.header != 0 || self.large.is_some() {
+            self.unindex(key, live.header);
         }
         Some(live)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn unindex(&mut self, key: u64, header: u16) {
+        if header != 0 {
+            self.aliases.remove(&(key - u64::from(header)));
+        }
+        self.large.as_mut().map(|large| large.remove(&(key & !ENGINE_KEY)));
+        if let Some(allocator) = self.allocator_of.remove(&key) {
+            self.by_allocator.get_mut(&allocator).map(|keys| keys.remove(&key));
+        }
+    }
+
+    #[inline(always)]
     fn release(&mut self, live: Live, touched: u64, to: &mut Writing<'_>) -> Result<()> {
         self.settle(live, touched);
         to.ledger.free(to.thread, live.slot)
     }
 
-    #[inline]
+    #[inline(always)]
     fn settle(&mut self, live: Live, touched: u64) {
         if live.flags & flag::TRACKED != 0 {
             self.touches.settle(live.slot, touched);

@@ -80,8 +80,8 @@ impl<'a> Interpreter<'a> {
         let _ = self.end_threads(u32::MAX, ledger);
     }
 
-    #[inline]
-    pub(crate) fn read(&mut self, entry: Entry, ledger: &mut Ledger) -> Result<()> {
+    #[inline(always)]
+    pub(crate) fn read(&mut self, entry: &Entry, ledger: &mut Ledger) -> Result<()> {
         if entry.time_ms > self.now_ms {
             self.pass_time(entry.time_ms, ledger)?;
         }
@@ -92,12 +92,12 @@ impl<'a> Interpreter<'a> {
         let (id, [first, second]) = (thread.id, entry.values);
         let to = &mut Writing { thread: id, ledger, owners: &mut self.memory.owners };
         match entry.kind {
-            kind::FREE => self.blocks.free(&entry, to)?,
-            kind::REALLOC_BEGIN => thread.resizing = self.blocks.begin_resize(&entry),
+            kind::FREE => self.blocks.free(entry, to)?,
+            kind::REALLOC_BEGIN => thread.resizing = self.blocks.begin_resize(entry),
             kind::ALLOC | kind::REALLOC_END => {
                 let site = self.sites.of_stack(entry.stack);
                 if let Some(resizing) = thread.resizing.take_if(|_| entry.kind != kind::ALLOC) {
-                    return self.blocks.end_resize(resizing, &entry, site, to);
+                    return self.blocks.end_resize(resizing, entry, site, to);
                 }
                 let served_by = thread.served_by.take_if(|_| entry.flags & flag::ENGINE != 0);
                 if first == 0 {
@@ -114,7 +114,7 @@ impl<'a> Interpreter<'a> {
                     block.allocator = Some(allocator);
                     self.declarations.add(to.ledger.summary.allocations, lifetime);
                 }
-                self.blocks.alloc(&entry, block, to)?;
+                self.blocks.alloc(entry, block, to)?;
             }
             kind::ALIAS => self.blocks.add_alias(first, second),
             kind::ALLOCATOR => thread.served_by = Some((take_name(thread, to.ledger), first)),
@@ -158,10 +158,10 @@ impl<'a> Interpreter<'a> {
     }
 
     #[cold]
-    fn read_from_new_thread(&mut self, entry: Entry, ledger: &mut Ledger) -> Result<()> {
+    fn read_from_new_thread(&mut self, entry: &Entry, ledger: &mut Ledger) -> Result<()> {
         let first_thread = *self.first_thread.get_or_insert(entry.thread);
         if entry.flags & flag::EXITING != 0 && entry.thread != first_thread {
-            return self.read(Entry { thread: first_thread, ..entry }, ledger);
+            return self.read(&Entry { thread: first_thread, ..*entry }, ledger);
         }
         // As in the game, the new thread may take over what an ended one leaves.
         self.end_threads(u32::MAX, ledger)?;
