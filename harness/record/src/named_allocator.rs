@@ -1,6 +1,7 @@
 //! The blocks of an engine's own arenas and pools.
 
 use std::alloc::Layout;
+use std::ptr;
 
 use crate::report::{mark_with_name, report};
 use crate::report_kind as kind;
@@ -45,14 +46,21 @@ impl NamedAllocator<'_> {
         };
         mark_with_name(kind::ALLOCATOR, self.0, lifetime as usize);
         // SAFETY: unless it is told to track pages, the shim only writes the address down.
-        unsafe { report(kind::ALLOC, block, layout.size(), layout.align()) }
+        unsafe {
+            report(
+                kind::ALLOC,
+                ptr::without_provenance(block.addr()),
+                layout.size(),
+                layout.align(),
+            )
+        }
     }
 
     /// Call this before the block is freed.
     #[inline]
     pub fn free(self, block: *const u8) {
         // SAFETY: unless it is told to track pages, the shim only writes the address down.
-        unsafe { report(kind::FREE, block, 0, 0) }
+        unsafe { report(kind::FREE, ptr::without_provenance(block.addr()), 0, 0) }
     }
 
     /// Frees every block that this allocator has served.

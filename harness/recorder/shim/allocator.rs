@@ -79,7 +79,7 @@ pub(crate) unsafe fn after(call: &Call) {
         touch::keep_size(block.address, block.size);
     }
     // A resized block may hold more than was asked for before, so none of its pages is dropped.
-    let fresh = is_tracked.then(|| if is_resized { block.size } else { 0 }..block.size);
+    let fresh = is_tracked.then_some(if is_resized { block.size } else { 0 }..block.size);
     let block = Block { flags: block.flags & if is_wrapped { !SOURCE } else { !0 }, ..block };
     let kind = if is_resized { kind::REALLOC_END } else { kind::ALLOC };
     thread.quietly(|| log.made(kind, block, fresh));

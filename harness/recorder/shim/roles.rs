@@ -40,11 +40,10 @@ pub(crate) unsafe fn after(call: &mut Call) {
         // SAFETY: the result is the allocator's.
         Role::Alloc | Role::Realloc | Role::Free => unsafe { allocator::after(call) },
         Role::PresentSdl | Role::PresentGl | Role::PresentVulkan => present::after(),
-        // SAFETY: that argument is the name that was looked up.
-        Role::FindGl => call.result = unsafe { present::stand_in_for(call.result, first as _) },
-        // SAFETY: that argument is the name that was looked up.
-        Role::FindVulkan => {
-            call.result = unsafe { present::stand_in_for(call.result, second as _) }
+        Role::FindGl | Role::FindVulkan => {
+            let name = if call.hook.role == Role::FindGl { first } else { second };
+            // SAFETY: that argument is the name that was looked up.
+            call.result = unsafe { present::stand_in_for(call.result, name as _) };
         }
         Role::Mmap => note_mapping(call),
         Role::Mlockall if call.result as i32 != 0 => {

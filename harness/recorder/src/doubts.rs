@@ -3,7 +3,9 @@
 use unheap_trace::Summary;
 
 use crate::detour::Detours;
+use crate::detour::inlining::OperatorNew;
 use crate::events::Blocks;
+use crate::modules::Module;
 use crate::protocol::trouble;
 use crate::{Options, REPORT_ITS_BLOCKS};
 
@@ -109,6 +111,20 @@ impl Troubles {
         }
         reasons
     }
+}
+
+/// Libraries still call an `operator new` that the executable inlines, so it must have had little use.
+pub(crate) fn inlined_new(modules: &[Module], blocks: &Blocks) -> Option<String> {
+    const MUCH_USE: u64 = 1000;
+    let module =
+        modules.iter().find(|it| it.image.targets.operator_new == OperatorNew::NeverCalled)?;
+    (blocks.carved < MUCH_USE && !blocks.has_reports).then(|| {
+        format!(
+            "{} has an operator new of its own, which is inlined; mark it noinline, or report its \
+             blocks with unheap.h",
+            module.name()
+        )
+    })
 }
 
 fn unknown_frees(blocks: &Blocks, summary: &Summary) -> u64 {

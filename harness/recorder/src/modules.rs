@@ -21,6 +21,7 @@ pub(crate) struct Image {
     version: FileVersion,
     segments: Vec<Segment>,
     soname: Option<String>,
+    pub(crate) is_executable: bool,
     pub(crate) targets: Targets,
 }
 
@@ -59,7 +60,8 @@ impl Images {
         let image = Arc::new(elf::with_elf(file, |elf| {
             let soname = elf::soname(elf);
             let targets = targets::find(elf, soname.as_deref().unwrap_or_default(), options);
-            Some(Image { version, segments: elf::segments(elf), soname, targets })
+            let (segments, is_executable) = (elf::segments(elf), elf::has_loader(elf));
+            Some(Image { version, segments, soname, is_executable, targets })
         })?);
         known().insert(version, Arc::clone(&image));
         Some(image)

@@ -12,7 +12,7 @@ use unheap_trace::live::{self, Ledger, LiveWriter};
 use unheap_trace::{Gap, Origin};
 
 use crate::detour::Detours;
-use crate::doubts::Troubles;
+use crate::doubts::{self, Troubles};
 use crate::events::declarations::Declarations;
 use crate::events::sites::Sites;
 use crate::events::{Blocks, Interpreter};
@@ -112,6 +112,7 @@ impl Process {
         let (process_memory, outside) =
             memory.finish(&modules.loaded, troubles.is_forked, ledger.summary.peak_live_bytes);
         ledger.partial_reasons = troubles.partial_reasons(&blocks, &ledger.summary);
+        ledger.partial_reasons.extend(doubts::inlined_new(&modules.loaded, &blocks));
         ledger.partial_reasons.extend(detours.partial_reasons(options));
         // The memory that is missed is then only a sign of a cause that has been named.
         if ledger.partial_reasons.is_empty() {
@@ -174,7 +175,7 @@ impl<'a> Reader<'a> {
         let maps = reader.maps.read();
         for Mapping { range, path, .. } in maps.lines().filter_map(Mapping::parse) {
             if path != "[heap]" && range.end - range.start <= LARGEST_LOADER_MAPPING {
-                reader.events.memory.owners.set(range, Owner::Static);
+                reader.events.memory.owners.set(range, Owner::Loader);
             }
         }
         reader.update_modules(&maps, &mut Ledger::default());
@@ -274,7 +275,8 @@ impl<'a> Reader<'a> {
             if module.is_shim() {
                 memory.shim = module.range.clone();
             }
-            let owner = if module.is_shim() { Owner::Recorder } else { Owner::Static };
+            let owner =
+                if module.is_shim() { Owner::Recorder } else { Owner::DataOf(module.number) };
             memory.owners.set(module.range.clone(), owner);
         }
         let planned = self.detours.plan(&changes, &modules.loaded, &maps);

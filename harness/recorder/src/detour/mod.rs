@@ -1,5 +1,6 @@
 //! Plans the detours of a process's modules, for the shim to carry out.
 
+pub(crate) mod inlining;
 mod known;
 mod signature;
 mod stub;

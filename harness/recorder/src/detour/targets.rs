@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::detour::inlining::{self, OperatorNew};
 use crate::detour::known;
 use crate::elf::{self, Elf, Function};
 use crate::hook::{Hook, Role};
@@ -33,6 +34,9 @@ pub(crate) struct Targets {
     pub(crate) all: Vec<Target>,
     /// Why a function that the user named is left alone.
     pub(crate) refusals: Vec<String>,
+    pub(crate) operator_new: OperatorNew,
+    /// Whether it has the symbols of Rust's default allocator, which calls `malloc`.
+    pub(crate) has_default_rust_allocator: bool,
 }
 
 struct Finder<'a> {
@@ -62,7 +66,19 @@ pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> Targets {
             }
         }
     }
-    Targets { all: finder.targets(elf), refusals }
+    let all = finder.targets(elf);
+    // A library calls its own `operator new` by way of a table, and never inlines it.
+    let operator_new = if elf::has_loader(elf) {
+        inlining::operator_new(elf, &all)
+    } else {
+        OperatorNew::NotItsOwn
+    };
+    Targets {
+        all,
+        refusals,
+        operator_new,
+        has_default_rust_allocator: finder.has_default_rust_allocator(),
+    }
 }
 
 /// Rust mangles its allocator's names as items of a crate called `__rustc`.
@@ -105,13 +121,17 @@ impl<'a> Finder<'a> {
         self.add(found);
         self.add(known::vendor_functions());
         self.add(known::operators());
-        // Rust's default allocator calls `malloc`. Link-time optimisation leaves no usable function.
-        if !self.by_name.contains_key("__rdl_alloc") {
+        if !self.has_default_rust_allocator() {
+            // Link-time optimisation leaves no usable function.
             let is_usable = |name| self.by_name.get(name).is_some_and(|it| !it.is_internal);
             let announce = ("__rust_no_alloc_shim_is_unstable_v2", Hook::new(Role::AnnounceAlloc));
             let usable = known::rust_allocator().chain([announce]).filter(|it| is_usable(it.0));
             self.add(usable.collect::<Vec<_>>());
         }
+    }
+
+    fn has_default_rust_allocator(&self) -> bool {
+        self.by_name.contains_key("__rdl_alloc")
     }
 
     /// Adds the functions that the user named, and returns the refusals.

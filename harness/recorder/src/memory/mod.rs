@@ -11,6 +11,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use unheap_trace::{MemorySample, ProcessMemory};
 
 use crate::maps::{ProcessFile, bytes_in};
@@ -49,6 +50,8 @@ pub(crate) struct MemoryWatch {
     most_heap_bytes: u64,
     /// The survey that left most unexplained.
     worst: Breakdown,
+    /// The most static data that each module was seen to have written, by its number.
+    data_by_module: FxHashMap<usize, u64>,
 }
 
 /// The moment of a look at the process.
@@ -77,6 +80,7 @@ impl MemoryWatch {
             unsettled: VecDeque::new(),
             most_heap_bytes: 0,
             worst: Breakdown::default(),
+            data_by_module: FxHashMap::default(),
         }
     }
 
@@ -110,6 +114,10 @@ impl MemoryWatch {
             let breakdown = survey.break_down(&self.owners, self.has_pools);
             let usage = breakdown.usage;
             self.most_heap_bytes = self.most_heap_bytes.max(usage.heap_bytes);
+            for (&module, &bytes) in &breakdown.data_by_module {
+                let most = self.data_by_module.entry(module).or_default();
+                *most = bytes.max(*most);
+            }
             if usage.total_bytes() >= self.memory.usage.total_bytes() {
                 self.memory.usage = usage;
             }

@@ -21,7 +21,10 @@ pub(crate) enum Owner {
     /// The engine has said that it backs an allocator whose blocks it reports.
     Pool,
     Stack,
-    Static,
+    /// The loader's own memory.
+    Loader,
+    /// The static data of the module with this number.
+    DataOf(usize),
     DriverOrJit,
     Recorder,
     /// The module with this number mapped it.

@@ -29,6 +29,7 @@ pub(super) struct Breakdown {
     pub(super) usage: MemoryUsage,
     /// The unexplained bytes that each module mapped, by its number.
     pub(super) by_mapper: FxHashMap<usize, u64>,
+    pub(super) data_by_module: FxHashMap<usize, u64>,
 }
 
 impl Survey {
@@ -71,7 +72,11 @@ impl Survey {
                 Owner::Heap => &mut usage.heap_bytes,
                 Owner::Pool if has_pools => &mut pool_bytes,
                 Owner::Stack => &mut usage.stack_bytes,
-                Owner::Static => &mut usage.static_bytes,
+                Owner::Loader => &mut usage.static_bytes,
+                Owner::DataOf(module) => {
+                    *result.data_by_module.entry(module).or_default() += bytes;
+                    &mut usage.static_bytes
+                }
                 Owner::DriverOrJit => &mut usage.driver_and_jit_bytes,
                 Owner::Recorder => return,
                 Owner::MappedBy(module) => {

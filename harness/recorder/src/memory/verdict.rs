@@ -3,6 +3,7 @@
 use unheap_report::units::bytes;
 
 use crate::REPORT_ITS_BLOCKS;
+use crate::detour::inlining::OperatorNew;
 use crate::elf;
 use crate::hook::Role;
 use crate::memory::MemoryWatch;
@@ -15,6 +16,10 @@ const HEAP_PER_UNEXPLAINED: u64 = 4;
 /// Static data is taken for a pool if there is this much, and it dwarfs the heap.
 const LEAST_STATIC_POOL: u64 = 64 << 20;
 const STATIC_PER_HEAP: u64 = 20;
+
+/// The same, in a module that seems to have an allocator.
+const LEAST_POOL: u64 = 1 << 20;
+const POOL_PER_HEAP: u64 = 4;
 
 /// Words that an allocator's messages leave in a file that has been stripped.
 const ALLOCATOR_WORDS: [&str; 6] =
@@ -38,14 +43,8 @@ pub(super) fn partial_reason(
         bytes(heap_bytes)
     );
     let is_much = unexplained > heap_bytes / HEAP_PER_UNEXPLAINED;
-    if let Some(module) = mapper.filter(|_| is_much)
-        && let Some(allocator) = stripped_allocator(module)
-    {
-        let name = module.name();
-        return Some(format!(
-            "{outside}: {name} has {allocator} in it, but stripped or inlined; record a build that \
-             has its symbols, or {REPORT_ITS_BLOCKS}"
-        ));
+    if let Some(reason) = modules.iter().find_map(|module| hidden_allocator(module, watch)) {
+        return Some(reason);
     }
     if is_much && unexplained >= LEAST_UNEXPLAINED {
         return Some(match mapper.map(Module::name) {
@@ -73,9 +72,36 @@ pub(super) fn partial_reason(
     })
 }
 
-fn stripped_allocator(module: &Module) -> Option<&'static str> {
-    if module.image.targets.all.iter().any(|target| target.hook.role == Role::Alloc) {
+/// Far less memory counts if the module that holds it shows signs of an allocator.
+fn hidden_allocator(module: &Module, watch: &MemoryWatch) -> Option<String> {
+    let (targets, heap_bytes) = (&module.image.targets, watch.most_heap_bytes);
+    let [mapped, data] = [&watch.worst.by_mapper, &watch.data_by_module]
+        .map(|all| all.get(&module.number).map_or(0, |&it| it));
+    let is_seen_into = targets.all.iter().any(|target| target.hook.role == Role::Alloc);
+    let has_text = |texts| elf::with_elf(&module.open()?, |elf| elf::find_text(elf, texts));
+    let is_pool = mapped + data >= LEAST_POOL.max(heap_bytes * POOL_PER_HEAP) && !watch.has_pools;
+    let allocator = if !is_seen_into
+        && mapped > heap_bytes / HEAP_PER_UNEXPLAINED
+        && let Some(name) = has_text(&ALLOCATOR_WORDS)
+    {
+        name
+    } else if is_pool && targets.operator_new != OperatorNew::NotItsOwn {
+        "an operator new of its own"
+    } else if is_pool
+        && !is_seen_into
+        && !targets.has_default_rust_allocator
+        && module.image.is_executable
+        && has_text(&["/rustc/"]).is_some()
+    {
+        "perhaps a Rust allocator of its own"
+    } else {
         return None;
-    }
-    elf::with_elf(&module.open()?, |elf| elf::find_text(elf, &ALLOCATOR_WORDS))
+    };
+    Some(format!(
+        "{} holds {} outside the trace, which explains {}: it has {allocator}, but stripped or \
+         inlined; record a build that is neither, or {REPORT_ITS_BLOCKS}",
+        module.name(),
+        bytes(mapped + data),
+        bytes(heap_bytes)
+    ))
 }

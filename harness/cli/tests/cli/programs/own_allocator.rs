@@ -24,7 +24,7 @@ unsafe impl GlobalAlloc for Carver {
 static ALLOCATOR: Carver = Carver;
 
 fn main() {
-    for _ in 0..1000 {
+    for _ in 0..3000 {
         black_box(Box::new([1_u8; 701]));
     }
 }

@@ -99,29 +99,41 @@ fn a_stripped_allocator_makes_the_trace_partial() {
 fn a_rust_allocator_is_seen_into_unless_it_is_inlined() {
     let sandbox = Sandbox::new();
     sandbox.write("game.rs", include_str!("../programs/own_allocator.rs"));
-    let record = |optimisation| {
+    let record = |options: &str| {
         let mut rustc = Command::new("rustc");
-        assert!(
-            rustc
-                .current_dir(&sandbox.0)
-                .args(["game.rs", optimisation])
-                .status()
-                .unwrap()
-                .success()
-        );
+        rustc.arg("game.rs").args(options.split(' '));
+        assert!(rustc.current_dir(&sandbox.0).status().unwrap().success());
         sandbox.record("--stacks -- ./game", 0)
     };
     let plain = record("-g");
-    assert_eq!((plain.blocks(701).len(), plain.trace.partial_reasons().len()), (1000, 0));
+    assert_eq!((plain.blocks(701).len(), plain.trace.partial_reasons().len()), (3000, 0));
     let stack = plain.stack(701);
     assert!(
         stack[0].starts_with("alloc::boxed::") && stack.contains(&"game::main".into()),
         "{stack:?}"
     );
 
-    let inlined = record("-O");
-    let is_refused = inlined.trace.partial_reasons().iter().any(|it| it.contains("Recorded"));
-    assert_ne!(is_refused, inlined.blocks(701).len() == 1000, "{}", inlined.messages);
+    for options in ["-O", "-O -Clto", "-O -Cstrip=symbols"] {
+        let game = record(options);
+        let is_refused = game.trace.partial_reasons().iter().any(|it| it.contains("Recorded"));
+        assert_ne!(is_refused, game.blocks(701).len() == 3000, "{options}: {}", game.messages);
+    }
+}
+
+#[test]
+fn an_inlined_operator_new_is_refused_however_little_memory_it_has() {
+    let sandbox = Sandbox::new();
+    let source = "#include <stdlib.h>
+        void *volatile kept, *spare = (char[99]){0};
+        inline __attribute__((always_inline)) void *_Znwm(size_t size) { return BLOCK; }
+        extern void *_Znwm(size_t);
+        int main(void) { free(kept = malloc(1)); for (int n = 0; n < 500; n++) kept = _Znwm(33); }";
+    sandbox.compile(source, "-O2 -DBLOCK=spare -o game");
+    let game = sandbox.record("-- ./game", 0);
+    assert!(game.trace.partial_reasons()[0].contains("operator new of its own, which is inlined"));
+    sandbox.compile(source, "-O2 -DBLOCK=malloc(size) -o game");
+    let game = sandbox.record("-- ./game", 0);
+    assert_eq!((game.blocks(33).len(), game.trace.partial_reasons().len()), (500, 0));
 }
 
 #[test]
