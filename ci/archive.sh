@@ -14,7 +14,7 @@ doc=$name/share/doc/unheap
 
 install -D -s "$(command -v unheap)" "$name/bin/unheap"
 install -D -m 644 -t "$name/include" "$root"/{harness/record,allocators/backends}/include/*.h
-install -D -m 644 -t "$doc" "$root"/{README.md,LICENSE-MIT,LICENSE-APACHE}
+install -D -m 644 -t "$doc" "$root"/{README.md,CHANGELOG.md,LICENSE-MIT,LICENSE-APACHE}
 # With the files that its pages link to.
 (cd "$root" && cp -r --parents docs {corpora,allocators/arenas}/README.md \
     {harness/record,allocators/backends}/{examples,include} "$OLDPWD/$doc")

@@ -13,14 +13,13 @@ use crate::touch::{self, LEAST_TRACKED};
 
 /// The most that a wrapper is taken to add to a block, for a header and for alignment.
 const LARGEST_OVERHEAD: usize = 2 * PAGE;
-const SOURCE: u8 = flag::LANGUAGE | flag::NAMED;
 
 /// Returns whether [`after`] should follow.
 #[inline]
 pub(crate) fn before(call: &mut Call) -> bool {
     let (thread, hook) = (Thread::current(), call.hook);
     let old = call.argument(hook.block).filter(|&old| hook.role != Role::Alloc && old != 0);
-    // A call that was left by an exception or a `longjmp` is no deeper than this one.
+    // A call that was left by an exception is no deeper than this one.
     thread.allocator_frame.update(|frame| if frame > call.frame() { frame } else { 0 });
     match thread.caller() {
         Caller::Shim => false,
@@ -80,7 +79,7 @@ pub(crate) unsafe fn after(call: &Call) {
     }
     // A resized block may hold more than was asked for before, so none of its pages is dropped.
     let fresh = is_tracked.then_some(if is_resized { block.size } else { 0 }..block.size);
-    let block = Block { flags: block.flags & if is_wrapped { !SOURCE } else { !0 }, ..block };
+    let block = Block { flags: block.flags & if is_wrapped { !flag::SOURCE } else { !0 }, ..block };
     let kind = if is_resized { kind::REALLOC_END } else { kind::ALLOC };
     thread.quietly(|| log.made(kind, block, fresh));
     if is_wrapped && inner.address != block.address {

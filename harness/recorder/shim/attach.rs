@@ -19,8 +19,8 @@ struct State(AtomicUsize);
 
 static STATE: State = State(AtomicUsize::new(UNATTACHED));
 
-/// Unlike the state, this is inherited.
-static HAS_ATTACHED: AtomicBool = AtomicBool::new(false);
+/// What the state was in the nearest ancestor that was recorded, or else in this process's parent.
+static INHERITED: AtomicUsize = AtomicUsize::new(UNATTACHED);
 static IS_LOADED: AtomicBool = AtomicBool::new(false);
 
 #[inline]
@@ -63,9 +63,21 @@ fn join_recorder() {
     let is_safe = unsafe { system(call::MADVISE, [&raw const STATE as usize, PAGE, WIPE_ON_FORK]) };
     thread::watch_exits();
     stacks::start_afresh();
-    STATE.0.store(is_safe.and_then(|_| connect()).unwrap_or(NOT_RECORDED), Release);
+    let state = is_safe.and_then(|_| connect()).unwrap_or(NOT_RECORDED);
+    STATE.0.store(state, Release);
+    let inherited = INHERITED.load(Relaxed);
+    if inherited > NOT_RECORDED && state == NOT_RECORDED {
+        // SAFETY: the first page of the ancestor's ring is still mapped, and holds this counter.
+        unsafe { (*(inherited as *const Ring)).lost_forks.fetch_add(1, Relaxed) };
+        return;
+    }
+    INHERITED.store(state, Relaxed);
+    if inherited > NOT_RECORDED {
+        // SAFETY: nothing else knows that page's address.
+        unsafe { system(call::MUNMAP, [inherited, PAGE]) };
+    }
     // A child has its parent's detours. A process that is not recorded needs them for `exec`.
-    if HAS_ATTACHED.swap(true, Relaxed) {
+    if inherited != UNATTACHED {
         Log::open().map(|log| log.note(kind::TROUBLE, [trouble::FORKED, 0]));
     } else if let Some(ring) = ring() {
         detour::install(&ring.plan);
@@ -97,7 +109,7 @@ fn connect() -> Option<usize> {
         let file = received.filter(|_| control[0] != 0).map(|_| control[2] as u32 as usize)?;
         let ring = system(call::MMAP, [0, size_of::<Ring>(), READ_WRITE, SHARED, file, 0]);
         system(call::CLOSE, [file]);
-        system(call::MADVISE, [ring?, size_of::<Ring>(), DONT_FORK]);
+        system(call::MADVISE, [ring? + PAGE, size_of::<Ring>() - PAGE, DONT_FORK]);
         ring
     }
 }

@@ -18,7 +18,8 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
         _ => {}
     }
     // Where one `Recorded` allocator lies within another, the outer one reports.
-    if what & report::TRACK_PAGES != 0 && matches!(thread.caller(), Caller::Shim | Caller::Ignored) {
+    if what & report::TRACK_PAGES != 0 && matches!(thread.caller(), Caller::Shim | Caller::Ignored)
+    {
         return;
     }
     let Some(log) = Log::open() else { return };

@@ -1,23 +1,34 @@
 //! Where every detoured call arrives.
 
 use core::arch::naked_asm;
-use core::mem::offset_of;
+use core::mem::{MaybeUninit, offset_of};
 
 use crate::hook::Hook;
-use crate::roles;
+use crate::protocol::PAGE;
+use crate::{roles, unwind};
+
+const MOST_STACK_ARGUMENT_BYTES: usize = 512;
+
+/// What lies between the frame of [`enter`] and its caller's.
+#[repr(C)]
+struct Entry {
+    callers_rbp: usize,
+    hook: &'static Hook,
+    return_address: usize,
+}
 
 /// A detoured call, in the frame of [`enter`].
 #[repr(C)]
 pub(crate) struct Call {
-    /// The first that are passed on the stack, copied for the function.
-    stack_arguments: [usize; 4],
+    /// Where the function finds those that are passed on the stack.
+    stack_arguments: MaybeUninit<[u8; MOST_STACK_ARGUMENT_BYTES]>,
     vector_registers: [u128; 16],
     /// `rdi`, `rsi`, `rdx`, `rcx`, `r8` and `r9`.
     registers: [usize; 6],
     scratch_registers: [usize; 2],
     /// `rax`.
     pub(crate) result: usize,
-    pub(crate) return_address: usize,
+    entry: &'static Entry,
     pub(crate) hook: &'static Hook,
     /// What runs next: the function itself, unless a role says otherwise.
     pub(crate) target: usize,
@@ -38,6 +49,21 @@ impl Call {
     #[inline]
     pub(crate) fn frame(&self) -> usize {
         core::ptr::from_ref(self).addr()
+    }
+
+    pub(crate) fn return_address(&self) -> usize {
+        self.entry.return_address
+    }
+
+    /// Copies whatever may have been passed on the stack. That lies within the caller's own frame,
+    /// and to read beyond could leave a fiber's stack.
+    pub(crate) fn copy_stack_arguments(&mut self) {
+        let start = core::ptr::from_ref(self.entry).expose_provenance() + size_of::<Entry>();
+        let end = unwind::frame_end(self.return_address(), start, self.entry.callers_rbp);
+        let length =
+            (end.unwrap_or(start.next_multiple_of(PAGE)) - start).min(MOST_STACK_ARGUMENT_BYTES);
+        // SAFETY: those bytes are in the caller's frame, or in the page of its return address.
+        unsafe { self.stack_arguments.as_mut_ptr().cast::<u8>().copy_from(start as _, length) };
     }
 
     /// Returns this to the caller, and does not run the function.
@@ -98,19 +124,12 @@ pub(crate) unsafe extern "C" fn enter() {
         "sub rsp, {size}",
         "and rsp, -16",
         save!(),
-        "mov rax, [rbp + 8]",
-        "mov [rsp + {hook}], rax",
-        "mov rax, [rbp + 16]",
-        "mov [rsp + {return_address}], rax",
+        "mov [rsp + {entry}], rbp",
         "mov rdi, rsp",
         "call {before}",
         "test al, al",
         "jz 2f",
         // The role wants to hear of the result, so the function is called.
-        "movups xmm0, [rbp + 24]",
-        "movups xmm1, [rbp + 40]",
-        "movaps [rsp], xmm0",
-        "movaps [rsp + 16], xmm1",
         restore!(),
         "call [rsp + {target}]",
         save!(),
@@ -140,8 +159,7 @@ pub(crate) unsafe extern "C" fn enter() {
         size = const size_of::<Call>(),
         vectors = const offset_of!(Call, vector_registers),
         registers = const offset_of!(Call, registers),
-        hook = const offset_of!(Call, hook),
-        return_address = const offset_of!(Call, return_address),
+        entry = const offset_of!(Call, entry),
         target = const offset_of!(Call, target),
         before = sym before,
         after = sym after,
@@ -149,12 +167,12 @@ pub(crate) unsafe extern "C" fn enter() {
 }
 
 /// # Safety
-/// `call` must have its registers, hook and return address.
+/// `call` must have its registers and its entry.
 unsafe extern "C" fn before(call: *mut Call) -> bool {
     // SAFETY: the fields that `enter` has not written are written first, and the arguments are
     // those of the hook's function.
     unsafe {
-        (*call).stack_arguments = [0; 4];
+        (*call).hook = (*call).entry.hook;
         (*call).target = (*call).hook.original;
         (*call).arguments = (*call).registers;
         (*call).is_outermost = false;

@@ -109,9 +109,14 @@ impl Log {
     /// Returns `false` if the recorder has stopped or died.
     #[cold]
     pub(crate) fn wait_until_read(self, sequence: u64) -> bool {
+        self.wait_until(|| self.ring.recorder.0.tail.load(Acquire) > sequence)
+    }
+
+    /// Returns `false` if the recorder has stopped or died.
+    pub(crate) fn wait_until(self, is_done: impl Fn() -> bool) -> bool {
         let recorder = &self.ring.recorder.0;
         let mut silent_ms = 0;
-        while recorder.tail.load(Acquire) <= sequence {
+        while !is_done() {
             if silent_ms > PATIENCE_MS {
                 let _ = recorder.stop.compare_exchange(0, stop::BY_SHIM, Relaxed, Relaxed);
             }

@@ -26,6 +26,7 @@ pub(crate) mod call {
     pub(crate) const CLOSE: usize = 3;
     pub(crate) const MMAP: usize = 9;
     pub(crate) const MPROTECT: usize = 10;
+    pub(crate) const MUNMAP: usize = 11;
     pub(crate) const IOCTL: usize = 16;
     pub(crate) const ACCESS: usize = 21;
     pub(crate) const MINCORE: usize = 27;

@@ -1,11 +1,11 @@
 //! What the shim does before and after each detoured function.
 
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Acquire, Relaxed};
 
 use crate::entry::Call;
 use crate::hook::Role;
 use crate::log::Log;
-use crate::protocol::{kind, mapper, marker, trouble};
+use crate::protocol::{flag, kind, mapper, marker, trouble};
 use crate::thread::{Caller, Thread};
 use crate::{allocator, detour, exec, present, stacks};
 
@@ -16,12 +16,21 @@ use crate::{allocator, detour, exec, present, stacks};
 #[inline]
 pub(crate) unsafe fn before(call: &mut Call) -> bool {
     match call.hook.role {
-        Role::Alloc | Role::Realloc | Role::Free => return allocator::before(call),
+        Role::Alloc | Role::Realloc | Role::Free => {
+            // No function that is known by its name has so many parameters.
+            if flag::is_named(call.hook.flags) {
+                call.copy_stack_arguments();
+            }
+            return allocator::before(call);
+        }
         Role::PresentSdl | Role::PresentGl | Role::PresentVulkan => return present::before(call),
         Role::FindGl | Role::FindVulkan | Role::Mlockall => return true,
         Role::Mmap => return Thread::current().caller() != Caller::Shim,
         Role::AnnounceAlloc => allocator::announce(),
         Role::Frame => mark_frame(),
+        Role::Mprotect => note_new_code(call),
+        // It may be leaving an allocator, whose call then never returns.
+        Role::Longjmp => Thread::current().allocator_frame.set(0),
         Role::ModulesChanged => ask_for_plan(),
         // SAFETY: that is the environment's place among the arguments of `execve`.
         Role::Execve => unsafe { exec::keep_shim(call, 2) },
@@ -62,12 +71,24 @@ fn mark_frame() {
 #[cold]
 fn ask_for_plan() {
     let Some(log) = Log::open() else { return };
-    if log.wait_until_read(log.note(kind::MODULES_CHANGED, [0; 2])) {
+    let last_plan = log.ring.plan.number.load(Relaxed);
+    log.note(kind::MODULES_CHANGED, [0; 2]);
+    if log.wait_until(|| log.ring.plan.number.load(Acquire) != last_plan) {
         detour::install(&log.ring.plan);
         // Other code may come to lie where a library was.
         if log.ring.plan.follows_unload.load(Relaxed) != 0 {
             stacks::start_afresh();
         }
+    }
+}
+
+fn note_new_code(call: &Call) {
+    const RUN: usize = 4;
+    let [address, length, protection, ..] = call.arguments;
+    if protection & RUN != 0
+        && let Some(log) = Log::open()
+    {
+        log.mapped(address, length, mapper::JIT);
     }
 }
 
@@ -79,7 +100,7 @@ fn note_mapping(call: &Call) {
     let mapper = match log.thread.caller() {
         _ if flags & STACK_OR_GROWS_DOWN != 0 => mapper::STACK,
         Caller::Ignored => mapper::POOL,
-        _ => call.return_address as u64,
+        _ => call.return_address() as u64,
     };
     log.mapped(call.result, length, mapper);
 }

@@ -57,8 +57,8 @@ pub(crate) fn current(log: Log) -> u32 {
 
 /// Forgets all that a recorder has been told.
 pub(crate) fn start_afresh() {
+    unwind::forget();
     if IS_IN_USE.swap(false, Relaxed) {
-        unwind::forget();
         zero(&HASHES);
     }
 }

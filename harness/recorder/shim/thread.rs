@@ -112,7 +112,7 @@ impl Thread {
         } else if stack_pointer < self.allocator_frame.get() {
             Caller::Allocator
         } else {
-            // The allocator was left by an exception or a `longjmp`.
+            // The allocator was left by an exception.
             self.allocator_frame.set(0);
             Caller::Game
         }

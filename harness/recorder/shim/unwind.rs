@@ -2,8 +2,8 @@
 //! so a frame then costs one look in a cache.
 
 use core::arch::asm;
-use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::{AtomicBool, AtomicU64};
 
 use crate::cfi::{self, Rule};
 use crate::module::Module;
@@ -15,6 +15,7 @@ const LARGEST_FRAME: usize = (1 << 24) - 1;
 /// Two entries for each set. One holds an address's upper bits, and below them a [`Packed`] rule.
 static RULES: [[AtomicU64; 2]; 1 << SET_BITS] =
     [const { [const { AtomicU64::new(0) }; 2] }; 1 << SET_BITS];
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
 /// From the low end: in the shim, from `rbp`, 9 bits of `rbp`'s depth, 21 bits of base offset.
 #[derive(Clone, Copy)]
@@ -67,6 +68,14 @@ pub(crate) fn walk(addresses: &mut [core::mem::MaybeUninit<usize>]) -> usize {
     count
 }
 
+/// Where the frame that an address returns to ends, given its registers, if the tables say.
+pub(crate) fn frame_end(return_address: usize, rsp: usize, rbp: usize) -> Option<usize> {
+    let (rule, _) = rule_for(return_address).unpack();
+    let base = if rule.from_rbp { rbp } else { rsp }.wrapping_add(rule.base_offset);
+    (rule.base_offset != 0 && (8..=LARGEST_FRAME).contains(&base.wrapping_sub(rsp)))
+        .then(|| base - 8)
+}
+
 #[inline(always)]
 fn rule_for(address: usize) -> Packed {
     let upper = address >> SET_BITS;
@@ -84,6 +93,7 @@ fn rule_for(address: usize) -> Packed {
 
 #[cold]
 fn read_rule(address: usize) -> Packed {
+    IS_IN_USE.store(true, Relaxed);
     // A call may be its function's last instruction.
     let call = address - 1;
     let Some(module) = Module::at(call) else { return Packed(0) };
@@ -95,5 +105,7 @@ fn read_rule(address: usize) -> Packed {
 }
 
 pub(crate) fn forget() {
-    crate::stacks::zero(RULES.as_flattened());
+    if IS_IN_USE.swap(false, Relaxed) {
+        crate::stacks::zero(RULES.as_flattened());
+    }
 }

@@ -12,6 +12,8 @@ use crate::{Options, REPORT_ITS_BLOCKS};
 /// A trace is partial if it misses over one call in this many, and more than a few.
 const CALLS_PER_MISS: u64 = 100;
 const A_FEW_CALLS: u64 = 50;
+/// Linux puts a program and its heap above this.
+const LOWEST_POINTER: u64 = 1 << 46;
 /// As a thread ends, an allocator frees what it made for itself while it served that thread.
 const OWN_FREES_PER_THREAD: u64 = 8;
 
@@ -96,6 +98,13 @@ impl Troubles {
         reasons.extend(
             self.refused_event.iter().map(|it| format!("the recording stopped early: {it}")),
         );
+        if summary.largest_block_bytes >= LOWEST_POINTER {
+            reasons.push(
+                "a block is too large to exist, so a pointer was taken for its size; give its \
+                 allocator's parameters with --alloc-symbol"
+                    .to_owned(),
+            );
+        }
         if self.has_self_contained_rust_allocator && is_many(self.unseen_allocations) {
             reasons.push(format!(
                 "about {} allocations were missed, because the program's global allocator is \

@@ -11,6 +11,8 @@ pub(crate) const MOST_DETOURS: usize = 2048;
 /// The detours for the modules that are new.
 #[repr(C)]
 pub(crate) struct Plan {
+    /// Counts the plans, and is written last.
+    pub(crate) number: AtomicU32,
     pub(crate) length: AtomicU32,
     /// Whether a module has gone since the last plan.
     pub(crate) follows_unload: AtomicU8,
@@ -105,7 +107,9 @@ pub(crate) enum Role {
     Execve,
     Execveat,
     Mmap,
+    Mprotect,
     Mlockall,
+    Longjmp,
 }
 
 /// The functions that put a frame on the screen, and those through which a game finds them.

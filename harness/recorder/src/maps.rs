@@ -52,6 +52,12 @@ impl ProcessFile {
         Self(File::open(format!("/proc/{pid}/{name}")).ok())
     }
 
+    pub(crate) fn of_last_thread(pid: u32, name: &str) -> Self {
+        let threads =
+            std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+        Self(threads.last().and_then(|thread| File::open(thread.path().join(name)).ok()))
+    }
+
     /// What it says now, which is nothing once the program has gone.
     pub(crate) fn read(&self) -> String {
         let mut bytes = Vec::with_capacity(16 << 10);

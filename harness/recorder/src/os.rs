@@ -146,7 +146,8 @@ impl SharedRing {
         // SAFETY: that many fit, and this process never reads them.
         unsafe { self.plan.detours.get().cast::<Detour>().copy_from(detours.as_ptr(), length) };
         self.plan.follows_unload.store(follows_unload.into(), Relaxed);
-        self.plan.length.store(length as u32, Release);
+        self.plan.length.store(length as u32, Relaxed);
+        self.plan.number.fetch_add(1, Release);
     }
 
     /// Lets the threads that wait for the recorder look again.

@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
 use unheap_trace::live::{self, Ledger, LiveWriter};
@@ -52,6 +52,7 @@ pub(crate) struct Progress {
 pub(crate) struct Recording {
     pub(crate) identity: Identity,
     pub(crate) is_forked: bool,
+    pub(crate) lifetime: Duration,
     /// Whether the program marked any. The clock's do not count.
     pub(crate) has_frames: bool,
     pub(crate) file: NamedTempFile,
@@ -68,6 +69,10 @@ impl Process {
     pub(crate) fn new(identity: Identity) -> io::Result<Self> {
         let (progress, is_over) = Default::default();
         Ok(Self { identity, progress, is_over, ring: SharedRing::new()?, began: Instant::now() })
+    }
+
+    pub(crate) fn lost_forks(&self) -> u32 {
+        self.ring.lost_forks.load(Relaxed)
     }
 
     pub(crate) fn tick(&self) {
@@ -122,6 +127,7 @@ impl Process {
         Ok(Recording {
             identity: self.identity.clone(),
             is_forked: troubles.is_forked,
+            lifetime: self.began.elapsed(),
             has_frames: self.progress.has_frames.load(Relaxed),
             file,
             write_error: written.and_then(|()| writer.flush()).err(),
@@ -247,6 +253,7 @@ impl<'a> Reader<'a> {
                 let owner = match (mapper, self.events.modules.at(mapper)) {
                     (mapper::STACK, _) => Owner::Stack,
                     (mapper::POOL, _) => Owner::Pool,
+                    (mapper::JIT, _) => Owner::DriverOrJit,
                     (_, Some(module)) => Owner::mapped_by(module.number, &module.name()),
                     (_, None) => Owner::Unknown,
                 };

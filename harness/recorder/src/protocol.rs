@@ -25,6 +25,8 @@ pub(crate) struct Ring {
     pub(crate) is_awaited: Line<AtomicU32>,
     /// Rust allocations that were announced, and then not seen.
     pub(crate) unseen_allocations: Line<AtomicU64>,
+    /// Forks that could not reach the recorder. They inherit the ring's first page, which has this.
+    pub(crate) lost_forks: AtomicU32,
     pub(crate) plan: Plan,
     pub(crate) records: [Record; RECORDS as usize],
     /// A [`Hole`] for each record.
@@ -155,13 +157,21 @@ pub(crate) mod flag {
     pub(crate) const EXITING: u8 = 4;
     /// An allocator made this free itself, so the block may well be one that was never recorded.
     pub(crate) const NESTED: u8 = 8;
-    /// At most one of the next three says that the block is not `malloc`'s, and may lie in one.
-    /// This one is from the program's own `operator new` or Rust allocator.
-    pub(crate) const LANGUAGE: u8 = 16;
-    /// From a function that the user named.
-    pub(crate) const NAMED: u8 = 32;
+    /// These bits number the allocator that served a block. They are 0 for any `malloc`.
+    pub(crate) const SOURCE: u8 = 0x70;
+    /// The program's own `operator new` or Rust allocator.
+    pub(crate) const LANGUAGE: u8 = 0x10;
     /// Reported by the engine.
-    pub(crate) const ENGINE: u8 = 64;
+    pub(crate) const ENGINE: u8 = 0x80;
+
+    /// The source for one of the functions that the user named.
+    pub(crate) fn named(index: usize) -> u8 {
+        (2 + index % 6) as u8 * LANGUAGE
+    }
+
+    pub(crate) fn is_named(flags: u8) -> bool {
+        flags & SOURCE > LANGUAGE
+    }
 }
 
 /// What marked a frame. Once one has, those before it in this list are ignored.
@@ -176,6 +186,8 @@ pub(crate) mod mapper {
     pub(crate) const STACK: u64 = 0;
     /// It backs an allocator whose blocks the engine reports.
     pub(crate) const POOL: u64 = 1;
+    /// It has been made executable.
+    pub(crate) const JIT: u64 = 2;
 }
 
 pub(crate) mod trouble {

@@ -1,8 +1,10 @@
 //! Records a test's own executable, whose global allocator is the thing to be seen into.
 
+use std::alloc::Layout;
 use std::hint::black_box;
 use std::process::Command;
 
+use unheap_record::{Lifetime, NamedAllocator};
 use unheap_trace::{Action, Trace};
 
 const AS_GAME: &str = "UNHEAP_TEST_AS_GAME";
@@ -18,9 +20,24 @@ fn spawn_units() {
     }
 }
 
+fn use_marks() {
+    static ARENA: [u8; 7004] = [0; _];
+    unheap_record::level("caves");
+    unheap_record::loading();
+    unheap_record::play();
+    let scratch = NamedAllocator("scratch");
+    scratch.alloc(ARENA.as_ptr(), Layout::for_value(&ARENA), Lifetime::Frames(1));
+    scratch.reset();
+    unheap_record::frame();
+    let _scope = unheap_record::scope();
+    scratch.alloc(ARENA.as_ptr(), Layout::for_value(&ARENA), Lifetime::Scope);
+    scratch.free(ARENA.as_ptr());
+}
+
 #[test]
 fn every_block_of_every_thread_is_recorded_once() {
     if std::env::var_os(AS_GAME).is_some() {
+        use_marks();
         return std::thread::scope(|scope| drop([(); 3].map(|()| scope.spawn(spawn_units))));
     }
     let folder = tempfile::tempdir().unwrap();
@@ -41,6 +58,9 @@ fn every_block_of_every_thread_is_recorded_once() {
     assert_eq!((trace.warnings(), trace.partial_reasons()), (&[][..], &[][..]));
 
     let symbols = trace.symbols();
+    assert_eq!((trace.summary().phase_marks, trace.summary().declared), (3, 2));
+    assert!(of_size(7004).all(|block| symbols.text(block.allocator.unwrap()) == "scratch"));
+
     let site = symbols.site(of_size(7001).next().unwrap().site.unwrap());
     let file = symbols.text(site.file.unwrap());
     assert!(file.contains("library/alloc/src/") && !file.ends_with("/alloc.rs"), "{file}");

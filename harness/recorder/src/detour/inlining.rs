@@ -22,7 +22,9 @@ pub(crate) enum OperatorNew {
 pub(super) fn operator_new(elf: &Elf<'_>, targets: &[Target]) -> OperatorNew {
     let allocating = targets.iter().filter(|target| target.hook.role == Role::Alloc);
     // Where it is part of a whole allocator, the program may have no use for it.
-    let is_new = |target: &Target| target.hook.flags & flag::LANGUAGE != 0 && !target.hook.is_rust;
+    let is_new = |target: &Target| {
+        target.hook.flags & flag::SOURCE == flag::LANGUAGE && !target.hook.is_rust
+    };
     if !allocating.clone().all(is_new) || !allocating.clone().any(returns_without_a_call) {
         return OperatorNew::NotItsOwn;
     }

@@ -23,6 +23,18 @@ type Row = (Does, &'static str, &'static str);
 pub(super) const PREFIXES: [&str; 9] =
     ["", "mi_", "je_", "_rjem_", "tc_", "rp", "scalable_", "sn_", "dl"];
 
+/// Parts of names that only the real allocators have.
+pub(super) const PROOFS: [&str; 8] = [
+    "mi_option_",
+    "mallctl",
+    "mallocx",
+    "tc_version",
+    "N8tcmalloc",
+    "rpmalloc_",
+    "scalable_msize",
+    "N3rml8internal",
+];
+
 /// The C library's functions, and those that jemalloc adds to them.
 const MALLOC: &[Row] = &[
     (Alloc, "size", "malloc"),
@@ -145,7 +157,10 @@ pub(super) fn c_library() -> impl Iterator<Item = Known> {
         ("execve", Role::Execve),
         ("execveat", Role::Execveat),
         ("mmap", Role::Mmap),
+        ("mprotect", Role::Mprotect),
         ("mlockall", Role::Mlockall),
+        ("longjmp", Role::Longjmp),
+        ("__longjmp_chk", Role::Longjmp),
     ];
     roles.into_iter().map(|(name, role)| (name, Hook::new(role)))
 }

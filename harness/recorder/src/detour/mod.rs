@@ -139,7 +139,7 @@ fn detours_of(
         return Some(vec![detour(stub, function, old, jump, stub::JUMP_BYTES)?]);
     }
     // That misses the calls within its module, which the user must not be left to find out.
-    let is_users = target.hook.role == Role::Frame || target.hook.flags & flag::NAMED != 0;
+    let is_users = target.hook.role == Role::Frame || flag::is_named(target.hook.flags);
     let (name, symbol) = target.export.as_ref().filter(|_| !is_users)?;
     let (stub, entry) =
         (stub::in_front(target.hook, function, stub_address), stub::entry_of(stub_address));

@@ -1,7 +1,6 @@
 //! What an allocator function's parameters mean, written as in `Heap::alloc(_, size, align)`.
 
 use crate::hook::{Hook, NONE, Role, WORDS};
-use crate::protocol::flag;
 
 /// The parameters that are passed in registers.
 const MOST_PARAMETERS: usize = 6;
@@ -42,7 +41,7 @@ impl AllocatorFunction {
             }
             None => (text, usual),
         };
-        let hook = Hook { flags: flag::NAMED, ..hook(role, parameters)? };
+        let hook = hook(role, parameters)?;
         let lacks = |word| !parameters.split(',').any(|given| given.trim() == word);
         match usual.split(", ").find(|&word| lacks(word)) {
             Some(word) => {

@@ -102,6 +102,9 @@ impl<'a> Finder<'a> {
 
     fn add_allocators(&mut self) {
         let of_jemalloc = self.by_name.keys().filter_map(|name| name.strip_suffix("mallocx"));
+        // Only then are the parameters sure enough to drop pages by.
+        let is_proven =
+            self.by_name.keys().any(|name| known::PROOFS.iter().any(|it| name.contains(it)));
         let mut found = Vec::new();
         for prefix in known::PREFIXES.into_iter().chain(of_jemalloc) {
             let after_prefix = self.by_name.keys().filter(|name| name.starts_with(prefix));
@@ -112,10 +115,16 @@ impl<'a> Finder<'a> {
                 known::malloc_family().map(|(name, hook)| (format!("{prefix}{name}"), hook));
             let plain = plain.filter(|(name, _)| self.by_name.contains_key(name.as_str()));
             let family: Vec<_> = plain.chain(by_words).collect();
-            // A program may well have one function of its own with such a name.
-            let has = |role| family.iter().any(|(_, hook)| hook.role == role);
-            if has(Role::Alloc) && has(Role::Free) {
-                found.extend(family);
+            // A program may well have a `tc_new` and a `tc_free` that mean something else.
+            let makes =
+                |(name, hook): &(String, Hook)| hook.role == Role::Alloc && name.contains("alloc");
+            if family.iter().any(makes) && family.iter().any(|(_, hook)| hook.role == Role::Free) {
+                let untracked = if prefix.is_empty() || is_proven { 0 } else { flag::TRACKED };
+                found.extend(
+                    family.into_iter().map(|(name, hook)| {
+                        (name, Hook { flags: hook.flags & !untracked, ..hook })
+                    }),
+                );
             }
         }
         self.add(found);
@@ -142,12 +151,13 @@ impl<'a> Finder<'a> {
             self.found.push((name, function, Hook::new(Role::Frame)));
         }
         let mut refusals = Vec::new();
-        for wanted in &options.allocator_functions {
+        for (index, wanted) in options.allocator_functions.iter().enumerate() {
+            let hook = Hook { flags: flag::named(index), ..wanted.hook };
             let mut functions = self.named(&wanted.name);
             functions.retain(|function| !function.is_clone() || function.name == wanted.name);
             match functions[..] {
                 [] => {}
-                [function] => self.found.push((&wanted.name, function, wanted.hook)),
+                [function] => self.found.push((&wanted.name, function, hook)),
                 _ => {
                     let names: Vec<_> = functions.iter().map(|function| function.name).collect();
                     let (name, names) = (&wanted.name, names.join(", "));

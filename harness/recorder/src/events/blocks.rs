@@ -15,8 +15,8 @@ use crate::ring::Entry;
 /// No address has its top bit set, so that tells an engine's blocks from all others.
 const ENGINE_KEY: u64 = 1 << 63;
 /// The flags of a block that may have been carved from another.
-const CARVED: u8 = flag::LANGUAGE | flag::NAMED | flag::ENGINE;
-/// A smaller block is taken to back another only if the engine reports its very address.
+const CARVED: u8 = flag::SOURCE | flag::ENGINE;
+/// A smaller block is taken to back another only if the engine reports that one next.
 const LEAST_BACKING: u64 = 4096;
 
 #[derive(Clone, Copy)]
@@ -46,6 +46,8 @@ pub(crate) struct Mismatches {
 /// What is needed to add an event.
 pub(super) struct Writing<'a> {
     pub(super) thread: ThreadId,
+    /// The address of the thread's previous new block.
+    pub(super) previous: u64,
     pub(super) ledger: &'a mut Ledger,
     pub(super) owners: &'a mut Owners,
 }
@@ -209,7 +211,12 @@ impl Blocks {
                     || self.allocator_of.get(key).copied() != allocator
             })
         };
-        let under_report = (entry.flags & flag::ENGINE != 0).then_some(address);
+        let is_around = |&start: &u64| {
+            let size = self.live.get(&start).and_then(|live| to.ledger.size_of(live.slot));
+            size.is_some_and(|size| (start..start + size.max(1)).contains(&address))
+        };
+        let under_report =
+            Some(to.previous).filter(|_| entry.flags & flag::ENGINE != 0).filter(is_around);
         let Some(key) = around.into_iter().chain(under_report).find(is_anothers) else {
             return Ok(());
         };

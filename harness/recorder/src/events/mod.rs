@@ -31,6 +31,8 @@ struct Thread {
     data: Vec<u8>,
     tags: Vec<Name>,
     open_scopes: u32,
+    /// The address of its previous new block.
+    previous: u64,
     resizing: Option<Resizing>,
     /// The allocator and the declared lifetime of its next engine block.
     served_by: Option<(Name, u64)>,
@@ -90,7 +92,12 @@ impl<'a> Interpreter<'a> {
             None => return self.read_from_new_thread(entry, ledger),
         };
         let (id, [first, second]) = (thread.id, entry.values);
-        let to = &mut Writing { thread: id, ledger, owners: &mut self.memory.owners };
+        let to = &mut Writing {
+            thread: id,
+            previous: thread.previous,
+            ledger,
+            owners: &mut self.memory.owners,
+        };
         match entry.kind {
             kind::FREE => self.blocks.free(entry, to)?,
             kind::REALLOC_BEGIN => thread.resizing = self.blocks.begin_resize(entry),
@@ -114,6 +121,7 @@ impl<'a> Interpreter<'a> {
                     block.allocator = Some(allocator);
                     self.declarations.add(to.ledger.summary.allocations, lifetime);
                 }
+                thread.previous = first;
                 self.blocks.alloc(entry, block, to)?;
             }
             kind::ALIAS => self.blocks.add_alias(first, second),
@@ -165,9 +173,16 @@ impl<'a> Interpreter<'a> {
         }
         // As in the game, the new thread may take over what an ended one leaves.
         self.end_threads(u32::MAX, ledger)?;
-        let (data, tags, open_scopes, resizing, served_by) = Default::default();
-        let thread =
-            Thread { id: ledger.start_thread()?, data, tags, open_scopes, resizing, served_by };
+        let (data, tags, open_scopes, previous, resizing, served_by) = Default::default();
+        let thread = Thread {
+            id: ledger.start_thread()?,
+            data,
+            tags,
+            open_scopes,
+            previous,
+            resizing,
+            served_by,
+        };
         self.threads.insert(entry.thread, thread);
         self.read(entry, ledger)
     }

@@ -15,8 +15,6 @@ use crate::{Error, Options, Saved};
 use earlier::Launch;
 pub(crate) use file::partial_file;
 
-/// The tools that a script calls make fewer allocations.
-const MOST_ALLOCATIONS_OF_TOOL: u64 = 2000;
 const MOST_UNRECORDED_NAMED: usize = 5;
 
 /// `obstacle` says why the command itself could not load the shim.
@@ -25,10 +23,10 @@ pub(crate) fn save(
     obstacle: Option<String>,
     options: &Options,
 ) -> Result<Saved, Error> {
+    let is_script = options.process.is_none() && run.candidates.is_script();
     let Some(mut recording) = run.candidates.best.take() else {
         return Err(why_nothing(run, obstacle, options));
     };
-    let is_script = options.process.is_none() && is_script(&recording, &run);
     if is_script && let Some((path, program)) = largest_unrecorded(&run) {
         return Err(Error::Unseen(describe(path, program)));
     }
@@ -72,14 +70,6 @@ pub(crate) fn save(
     })
 }
 
-/// Whether the best of the run is only a shell, or a tool of the system that a shell called.
-fn is_script(best: &Recording, run: &Run) -> bool {
-    let is_tool =
-        ["/bin", "/usr/bin"].iter().any(|folder| best.identity.executable.starts_with(folder))
-            && best.writer.ledger.summary.allocations < MOST_ALLOCATIONS_OF_TOOL;
-    !best.has_frames && (best.identity.is_shell() || is_tool && run.candidates.has_shell)
-}
-
 fn note_other_processes(best: &mut Recording, run: &Run, options: &Options) {
     let (name, ledger) = (best.identity.name(), &mut best.writer.ledger);
     let peak_bytes = ledger.process_memory.as_ref().map_or(0, |memory| memory.peak_bytes);
@@ -89,6 +79,15 @@ fn note_other_processes(best: &mut Recording, run: &Run, options: &Options) {
     ledger.partial_reasons.extend(likelier_game.map(|(path, program)| {
         format!("a larger program than {name} may be the game: {}", describe(path, program))
     }));
+    if run.candidates.lost_forks() > 0 {
+        // Unless this process drew the frames, its fork may have been the game.
+        let messages =
+            if best.has_frames { &mut best.warnings } else { &mut ledger.partial_reasons };
+        messages.push(format!(
+            "a fork of {name} ran unrecorded, because it could not reach the recorder; run the game \
+             in the foreground, and without chroot or a sandbox"
+        ));
+    }
     let unrecorded = run.unrecorded.iter().take(MOST_UNRECORDED_NAMED);
     let others = unrecorded.filter(|(path, _)| likelier_game.is_none_or(|(game, _)| game != *path));
     best.warnings.extend(others.map(|(path, program)| describe(path, program)));

@@ -7,6 +7,7 @@ mod owners;
 mod survey;
 mod verdict;
 
+use std::cmp::min_by_key;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::time::Duration;
@@ -33,6 +34,7 @@ pub(crate) struct MemoryWatch {
     pub(crate) owners: Owners,
     /// Whether the engine has reported any block.
     pub(crate) has_pools: bool,
+    pid: u32,
     status: ProcessFile,
     smaps: ProcessFile,
     sampling: Pace,
@@ -46,12 +48,20 @@ pub(crate) struct MemoryWatch {
     high_water_bytes: u64,
     most_other_bytes: u64,
     last_survey: MemorySample,
-    unsettled: VecDeque<(u32, Survey)>,
+    unsettled: VecDeque<Unsettled>,
     most_heap_bytes: u64,
     /// The survey that left most unexplained.
     worst: Breakdown,
     /// The most static data that each module was seen to have written, by its number.
     data_by_module: FxHashMap<usize, u64>,
+}
+
+/// A survey that waits for the records of its time.
+struct Unsettled {
+    time_ms: u32,
+    survey: Survey,
+    /// As it was at once. Later, some of its addresses may have been put to another use.
+    first_breakdown: Breakdown,
 }
 
 /// The moment of a look at the process.
@@ -67,6 +77,7 @@ impl MemoryWatch {
         Self {
             owners: Owners::new(),
             has_pools: false,
+            pid,
             status: ProcessFile::open(pid, "status"),
             smaps: ProcessFile::open(pid, "smaps"),
             sampling: Pace::new(SAMPLE_EVERY, 0),
@@ -108,10 +119,11 @@ impl MemoryWatch {
 
     /// Breaks down the surveys up to a time.
     pub(crate) fn settle(&mut self, until_ms: u32) {
-        while self.unsettled.front().is_some_and(|&(time_ms, ..)| time_ms <= until_ms)
-            && let Some((_, survey)) = self.unsettled.pop_front()
+        while self.unsettled.front().is_some_and(|first| first.time_ms <= until_ms)
+            && let Some(Unsettled { survey, first_breakdown, .. }) = self.unsettled.pop_front()
         {
-            let breakdown = survey.break_down(&self.owners, self.has_pools);
+            let later = survey.break_down(&self.owners, self.has_pools);
+            let breakdown = min_by_key(later, first_breakdown, |it| it.usage.unexplained_bytes);
             let usage = breakdown.usage;
             self.most_heap_bytes = self.most_heap_bytes.max(usage.heap_bytes);
             for (&module, &bytes) in &breakdown.data_by_module {
@@ -147,13 +159,20 @@ impl MemoryWatch {
 
     fn survey(&mut self, now: Moment<'_>, bytes: u64, page_map: &PageMap) {
         let survey = Survey::take(&self.smaps.read(), page_map, &self.owners);
-        self.unsettled.push_back((now.time_ms, survey));
+        let first_breakdown = survey.break_down(&self.owners, self.has_pools);
+        self.unsettled.push_back(Unsettled { time_ms: now.time_ms, survey, first_breakdown });
         self.last_survey = MemorySample { time_ms: now.time_ms, bytes };
     }
 
     fn sample(&mut self, now: Moment<'_>, page_map: &PageMap) -> Option<u64> {
+        let mut status = self.status.read();
+        // A thread's status says nothing of memory once that thread has ended.
+        if !status.contains("RssAnon") {
+            self.status = ProcessFile::of_last_thread(self.pid, "status");
+            status = self.status.read();
+        }
         // The status is that of whichever program the process runs now.
-        let status = Some(self.status.read()).filter(|_| page_map.is_alive())?;
+        let status = Some(status).filter(|_| page_map.is_alive())?;
         let field = |name| status.lines().find_map(|line| bytes_in(line, name));
         let of_shim =
             page_map.runs(self.shim.clone(), false)?.into_iter().map(|run| run.end - run.start);

@@ -1,23 +1,32 @@
 //! What each part of a process's address space was last used for.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rangemap::RangeMap;
 
+use crate::protocol::PAGE;
+
 /// Blocks claim memory in steps of this size, which takes in their allocator's headers and gaps.
 const GRANULE: u64 = 64 << 10;
+/// A block vouches for twice its size, and at least this.
+const LEAST_FOOTPRINT: u64 = 64;
 const RECENT_GRANULES: usize = 4096;
 
 /// How the file names of graphics and sound drivers, and of JITs, begin or end.
-const DRIVERS_AND_JITS: &str = "libGL libEGL libOpenGL libgallium libgbm libdrm libLLVM libvulkan \
-    libvk_ libVkLayer libnvidia libcuda libamd amdvlk libigc libigd _dri.so libX libxcb libxshmfence \
-    libwayland libdecor libSDL libpulse libpipewire libasound libluajit libmono libcoreclr libclrjit \
-    libjvm libv8 libnode libpcre libffi";
+const DRIVERS_AND_JITS: &str = "libGL. libGLX libGLES libGLdispatch libEGL libOpenGL. libgallium \
+    _dri.so libgbm. libdrm. libdrm_ libLLVM libvulkan libvk_swiftshader libVkLayer libnvidia- libcuda. \
+    amdvlk64.so libamdocl libigc. libigdrcl. libigdgmm. libX11. libXext. libxcb libxshmfence. \
+    libwayland- libdecor- libSDL2- libSDL3. libpulse. libpulsecommon- libpipewire- libasound. \
+    libluajit libmono. libmono- libmonosgen libmonobdwgc libcoreclr. libclrjit. libjvm. libv8. libnode. \
+    libpcre libffi.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Owner {
-    /// A recorded block lies or lay here.
+    /// Recorded blocks have filled it, at one time or another.
     Heap,
+    /// A few lay here, which vouch for no more than their own size. Inlined calls may have the rest.
+    Sparse,
     /// The engine has said that it backs an allocator whose blocks it reports.
     Pool,
     Stack,
@@ -43,35 +52,50 @@ impl Owner {
 }
 
 pub(crate) struct Owners {
-    pub(super) ranges: RangeMap<u64, Owner>,
+    ranges: RangeMap<u64, Owner>,
     /// Granules that are known to be the heap's, so that most blocks cost one look.
     recent: Box<[u64; RECENT_GRANULES]>,
-    /// What all blocks so far could have taken, had none been freed.
-    pub(super) most_heap_bytes: u64,
+    /// The bytes that blocks vouch for in each sparse granule.
+    sparse: BTreeMap<u64, u64>,
 }
 
 impl Owners {
     pub(super) fn new() -> Self {
-        Self { ranges: RangeMap::new(), recent: Box::new([u64::MAX; _]), most_heap_bytes: 0 }
+        Self { ranges: RangeMap::new(), recent: Box::new([u64::MAX; _]), sparse: BTreeMap::new() }
     }
 
     #[inline]
     pub(crate) fn add_block(&mut self, address: u64, size: u64) {
-        const LEAST_FOOTPRINT: u64 = 64;
-        let footprint = size.saturating_mul(2).max(LEAST_FOOTPRINT);
-        self.most_heap_bytes = self.most_heap_bytes.saturating_add(footprint);
         let (first, last) = (address / GRANULE, address.saturating_add(size) / GRANULE);
         let is_known = |granule| self.recent[granule as usize % RECENT_GRANULES] == granule;
         if last - first > 1 || !is_known(first) || !is_known(last) {
-            self.add_granules(first, last);
+            self.add_to_granules(address..address.saturating_add(size));
         }
     }
 
     #[cold]
-    fn add_granules(&mut self, first: u64, last: u64) {
-        self.ranges.insert(first * GRANULE..(last + 1).saturating_mul(GRANULE), Owner::Heap);
-        for granule in [first, last] {
-            self.recent[granule as usize % RECENT_GRANULES] = granule;
+    fn add_to_granules(&mut self, block: Range<u64>) {
+        let (first, last) = (block.start / GRANULE, block.end / GRANULE);
+        if first == last {
+            return self.add_to_granule(first, block.end - block.start);
+        }
+        self.add_to_granule(first, GRANULE - block.start % GRANULE);
+        self.set((first + 1) * GRANULE..last * GRANULE, Owner::Heap);
+        self.add_to_granule(last, block.end % GRANULE);
+    }
+
+    fn add_to_granule(&mut self, granule: u64, bytes: u64) {
+        let range = granule * GRANULE..(granule + 1).saturating_mul(GRANULE);
+        let owner = self.ranges.get_key_value(&range.start).filter(|(all, _)| all.end >= range.end);
+        match owner.map(|(_, owner)| owner) {
+            Some(Owner::Heap) => return self.recent[granule as usize % RECENT_GRANULES] = granule,
+            Some(Owner::Sparse) => {}
+            _ => self.ranges.insert(range.clone(), Owner::Sparse),
+        }
+        let vouched = self.sparse.entry(granule).or_insert(PAGE as u64);
+        *vouched += (2 * bytes).max(LEAST_FOOTPRINT);
+        if *vouched >= GRANULE {
+            self.set(range, Owner::Heap);
         }
     }
 
@@ -79,10 +103,23 @@ impl Owners {
         if range.is_empty() {
             return;
         }
-        for granule in (range.start / GRANULE..=range.end / GRANULE).take(RECENT_GRANULES) {
-            self.recent[granule as usize % RECENT_GRANULES] = u64::MAX;
+        let inner = range.start.div_ceil(GRANULE)..range.end / GRANULE;
+        while let Some((&granule, _)) =
+            self.sparse.range(inner.start..).next().filter(|(it, _)| **it < inner.end)
+        {
+            self.sparse.remove(&granule);
+        }
+        if owner != Owner::Heap {
+            for granule in (range.start / GRANULE..=range.end / GRANULE).take(RECENT_GRANULES) {
+                self.recent[granule as usize % RECENT_GRANULES] = u64::MAX;
+            }
         }
         self.ranges.insert(range, owner);
+    }
+
+    /// The most memory that the blocks in sparse granules explain.
+    pub(super) fn sparse_bytes(&self) -> u64 {
+        self.sparse.values().sum()
     }
 
     /// Each owner of a part of a range, with that part's length.

@@ -65,12 +65,13 @@ impl Survey {
 
     /// `has_pools` says whether the engine has reported any block.
     pub(super) fn break_down(&self, owners: &Owners, has_pools: bool) -> Breakdown {
-        let (mut result, mut pool_bytes) = (Breakdown::default(), 0);
+        let (mut result, mut sparse_bytes) = (Breakdown::default(), 0);
         let mut add = |owner, bytes| {
             let usage = &mut result.usage;
             *match owner {
                 Owner::Heap => &mut usage.heap_bytes,
-                Owner::Pool if has_pools => &mut pool_bytes,
+                Owner::Sparse => &mut sparse_bytes,
+                Owner::Pool if has_pools => &mut usage.heap_bytes,
                 Owner::Stack => &mut usage.stack_bytes,
                 Owner::Loader => &mut usage.static_bytes,
                 Owner::DataOf(module) => {
@@ -101,17 +102,12 @@ impl Survey {
                 add(owner, share(rest, length, rest_length));
             }
         }
-        // A few blocks that were seen must not vouch for many around them that were not.
-        let usage = &mut result.usage;
-        let excess = usage.heap_bytes.saturating_sub(owners.most_heap_bytes.saturating_add(SLACK));
-        usage.heap_bytes = usage.heap_bytes - excess + pool_bytes;
-        usage.unexplained_bytes += excess;
+        let vouched = sparse_bytes.min(owners.sparse_bytes());
+        result.usage.heap_bytes += vouched;
+        result.usage.unexplained_bytes += sparse_bytes - vouched;
         result
     }
 }
-
-/// What an allocator may keep for itself among a few blocks.
-const SLACK: u64 = 4 << 20;
 
 fn share(bytes: u64, part: u64, whole: u64) -> u64 {
     (u128::from(bytes) * u128::from(part) / u128::from(whole)) as u64

@@ -57,7 +57,8 @@ pub(super) fn partial_reason(
             ),
             None => format!(
                 "{outside}; if they are an allocator's, name its functions with --alloc-symbol and \
-                 --free-symbol, or {REPORT_ITS_BLOCKS}"
+                 --free-symbol, or {REPORT_ITS_BLOCKS}; if they are a recorded allocator's pool, \
+                 written ahead of use, judge the trace with --allow-partial"
             ),
         });
     }
@@ -93,12 +94,12 @@ fn hidden_allocator(module: &Module, watch: &MemoryWatch) -> Option<String> {
         && module.image.is_executable
         && has_text(&["/rustc/"]).is_some()
     {
-        "perhaps a Rust allocator of its own"
+        "a Rust allocator"
     } else {
         return None;
     };
     Some(format!(
-        "{} holds {} outside the trace, which explains {}: it has {allocator}, but stripped or \
+        "{} holds {} outside the trace, which explains {}: it seems to have {allocator}, but stripped or \
          inlined; record a build that is neither, or {REPORT_ITS_BLOCKS}",
         module.name(),
         bytes(mapped + data),

@@ -2,12 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::process::{Process, Recording};
 
 /// Heaps below this size tell no two programs apart.
 const SMALL_HEAP: u64 = 1 << 20;
+/// The tools that a script calls make fewer allocations.
+const MOST_ALLOCATIONS_OF_TOOL: u64 = 2000;
 
 /// How much a process is like a game. The fields count in this order.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,27 +37,36 @@ impl Likeness {
 pub(crate) struct Candidates {
     pub(crate) best: Option<Recording>,
     best_likeness: Likeness,
+    /// Kept, since its forks may outlive it.
+    best_process: Option<Arc<Process>>,
     /// The best process of each name, recorded or not.
     pub(crate) programs: BTreeMap<String, Likeness>,
     /// The most allocations that a process of each name made, of those that lost.
     pub(crate) runners_up: BTreeMap<String, u64>,
-    pub(crate) has_shell: bool,
+    has_shell: bool,
     pub(crate) error: Option<io::Error>,
 }
 
 impl Candidates {
-    pub(super) fn add(&mut self, process: &Process, ended: io::Result<Recording>) {
+    pub(super) fn add(&mut self, process: &Arc<Process>, ended: io::Result<Recording>) {
         let recording = match ended {
             Ok(recording) => recording,
             Err(error) => return self.error = Some(error),
         };
-        let likeness = Likeness::of(process);
+        let mut likeness = Likeness::of(process);
+        let ledger = &recording.writer.ledger;
+        // The heap of a partial trace may be any of its process's memory.
+        if let Some(memory) =
+            ledger.process_memory.as_ref().filter(|_| !ledger.partial_reasons.is_empty())
+        {
+            likeness.peak_live_bytes = likeness.peak_live_bytes.max(memory.peak_bytes);
+        }
         let of_its_name = self.programs.entry(recording.identity.name()).or_default();
         *of_its_name = likeness.max(*of_its_name);
         self.has_shell |= recording.identity.is_shell();
         let loser = match self.is_beaten_by(likeness, &recording) {
             true => {
-                self.best_likeness = likeness;
+                (self.best_likeness, self.best_process) = (likeness, Some(Arc::clone(process)));
                 self.best.replace(recording)
             }
             false => Some(recording),
@@ -68,14 +80,15 @@ impl Candidates {
     fn is_beaten_by(&self, likeness: Likeness, recording: &Recording) -> bool {
         // A program that has an allocator out of sight may have memory, and no calls.
         let is_partial = !recording.writer.ledger.partial_reasons.is_empty();
-        let is_kin = |best: &Recording| {
-            best.identity.executable == recording.identity.executable
-                && best.is_forked != recording.is_forked
+        let is_daemon_of = |parent: &Recording, child: &Recording| {
+            parent.identity.executable == child.identity.executable
+                && child.is_forked
+                && child.lifetime > parent.lifetime
         };
         match &self.best {
             _ if likeness.allocations == 0 && !is_partial => false,
             // A daemon's bytes may all have been allocated by its parent.
-            Some(best) if is_kin(best) => {
+            Some(best) if is_daemon_of(best, recording) => {
                 let by_calls = |likeness| Likeness { peak_live_bytes: 0, ..likeness };
                 by_calls(likeness) >= by_calls(self.best_likeness)
             }
@@ -91,8 +104,26 @@ impl Candidates {
 
     /// Whether a program may yet turn out to be the game, or to start it, though it does nothing.
     pub(super) fn may_hope_for(&self, executable: &std::path::Path) -> bool {
-        self.best.as_ref().is_none_or(|best| {
-            !best.has_frames && (best.identity.is_shell() || best.identity.executable == executable)
+        self.is_script()
+            || self
+                .best
+                .as_ref()
+                .is_none_or(|best| !best.has_frames && best.identity.executable == executable)
+    }
+
+    /// Whether the best is only a shell, or a tool of the system that a shell called.
+    pub(crate) fn is_script(&self) -> bool {
+        self.best.as_ref().is_some_and(|Recording { identity, has_frames, writer, .. }| {
+            let is_tool =
+                ["/bin", "/usr/bin"].iter().any(|folder| identity.executable.starts_with(folder))
+                    && writer.ledger.summary.allocations < MOST_ALLOCATIONS_OF_TOOL
+                    && self.best_likeness.peak_live_bytes == SMALL_HEAP;
+            !has_frames && (identity.is_shell() || is_tool && self.has_shell)
         })
+    }
+
+    /// The count of the best process's forks that could not reach the recorder.
+    pub(crate) fn lost_forks(&self) -> u32 {
+        self.best_process.as_ref().map_or(0, |process| process.lost_forks())
     }
 }

@@ -12,6 +12,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "unheap.h"
@@ -34,6 +35,11 @@ static void play(void) {
 
 static void map(size_t size, int protection, int flags) {
     memset(mmap(NULL, size, PROT_READ | PROT_WRITE | protection, MAP_ANONYMOUS | flags, -1, 0), 1, size);
+}
+
+static void *fill_pool(void *unused) {
+    usleep(20000), map(100 * MIB, 0, MAP_PRIVATE), play();
+    return NULL;
 }
 
 static sem_t suspended, resumed;
@@ -100,6 +106,27 @@ int main(int count, char **arguments) {
     SCENE("ordinary") {
         map(50 * MIB, PROT_EXEC, MAP_PRIVATE), map(60 * MIB, 0, MAP_PRIVATE | MAP_STACK);
         kept = memset(tables, 1, sizeof tables), play();
+    }
+    SCENE("pool_after_main") {
+        pthread_t thread;
+        pthread_create(&thread, NULL, fill_pool, NULL), pthread_exit(NULL);
+    }
+    SCENE("frameless_pool") map(100 * MIB, 0, MAP_PRIVATE);
+    SCENE("late_jit") {
+        char *code = memset(mmap(NULL, 50 * MIB, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 50 * MIB);
+        usleep(50000), mprotect(code, 50 * MIB, PROT_READ | PROT_EXEC), play();
+    }
+    SCENE("reused_addresses") {
+        kept = memset(malloc(80 * MIB), 1, 80 * MIB), usleep(200000), free(kept);
+        kept = mmap(NULL, 80 * MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    }
+    SCENE("autosave") {
+        kept = malloc(50 * MIB), usleep(100000);
+        if (fork() == 0) churn(30000, 44), _exit(0);
+        wait(NULL);
+    }
+    SCENE("jailed_daemon") {
+        if (fork() == 0) setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}), play();
     }
     SCENE("daemon") {
         if (daemon(1, 0)) return 3;

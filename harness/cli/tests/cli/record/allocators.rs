@@ -42,7 +42,10 @@ fn a_known_allocator_is_seen_into_under_each_of_its_names() {
         assert_each_block_once(&game);
         assert_eq!(game.trace.warnings(), [""; 0], "{macros}");
         assert_eq!(game.trace.summary().reallocs, u64::from(macros.contains("REALLOC")));
-        assert!((100_000..120_000).contains(&game.blocks(4_000_001)[0].touched), "{macros}");
+        // A prefix alone does not prove which allocator it is, so no page is dropped.
+        let is_tracked = macros.contains("-DALLOC=_Z") || macros.contains("-DALLOC=malloc");
+        let touched = if is_tracked { 100_000..120_000 } else { 4_000_001..4_000_002 };
+        assert!(touched.contains(&game.blocks(4_000_001)[0].touched), "{macros}");
     }
 }
 
@@ -149,7 +152,7 @@ fn a_library_with_symbols_of_its_own_is_recorded() {
 #[test]
 fn memory_that_no_block_explains_passes_no_budget() {
     let sandbox = Sandbox::with_habits();
-    for scene in ["own_pool", "shared_pool", "beside_unwritten"] {
+    for scene in ["own_pool", "shared_pool", "beside_unwritten", "pool_after_main"] {
         let game = sandbox.record(&format!("-- ./game {scene}"), 0);
         assert!(game.messages.contains("partial: 100 MiB of the process's memory lie outside"));
         let stat = sandbox.json("stat t.uht", 0);
@@ -170,5 +173,79 @@ fn stacks_static_data_and_jit_code_are_named_and_leave_the_trace_whole() {
     let sizes = [("heap", 4.7), ("static", 40.0), ("driver_and_jit", 50.0), ("stack", 60.0)];
     for (part, mib) in sizes.into_iter().chain([("unexplained", 0.0)]) {
         assert_within(&parts[format!("{part}_bytes")], (mib - 0.2) * MIB..=(mib + 0.6) * MIB);
+    }
+    for scene in ["late_jit", "reused_addresses"] {
+        assert_eq!(
+            sandbox.record(&format!("-- ./game {scene}"), 0).trace.partial_reasons(),
+            [""; 0]
+        );
+    }
+}
+
+#[test]
+fn a_few_blocks_in_sight_do_not_vouch_for_their_neighbours() {
+    let source = "#include <string.h>
+        #include <sys/mman.h>
+        #include \"unheap.h\"
+        int main(void) {
+            char *pool = memset(mmap(0, 80 << 20, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 80 << 20);
+            for (int at = 0; at < 80 << 20; at += 10000) UNHEAP_ALLOC(pool + at, 50, 1);
+        }";
+    let game = Sandbox::with_marks(source).record("-- ./game", 0);
+    assert!(game.trace.partial_reasons()[0].contains("lie outside the trace"));
+}
+
+#[test]
+fn functions_that_only_sound_like_an_allocators_are_left_alone() {
+    let source = "#include <stdlib.h>
+        #include <string.h>
+        __attribute__((noipa)) char *tc_new(size_t size) { return memset(malloc(size), 7, size); }
+        __attribute__((noipa)) void tc_free(char *tiles) { free(tiles); }
+        __attribute__((noipa)) char *dlmalloc(size_t size) { return memset(malloc(size), 7, size); }
+        __attribute__((noipa)) void dlfree(char *tiles) { free(tiles); }
+        int main(void) { return tc_new(99999)[50000] + dlmalloc(99999)[50000]; }";
+    assert_eq!(Sandbox::with_marks(source).record("-- ./game", 14).blocks(99_999).len(), 2);
+}
+
+#[test]
+fn named_functions_keep_their_arguments_and_may_carve_from_one_another() {
+    let source = "#include <setjmp.h>
+        #include <stddef.h>
+        struct where { long words[20]; };
+        char memory[1 << 20], *top = memory, *slab;
+        jmp_buf failed;
+        __attribute__((noipa)) void *take(size_t size, struct where where) {
+            if (where.words[19] != 5) longjmp(failed, 1);
+            return (top += size) - size;
+        }
+        __attribute__((noipa)) void *carve(size_t size) { return (slab += size) - size; }
+        __attribute__((noipa)) void deeper(void) {
+            volatile char padding[9999];
+            slab = take(100000, (struct where){.words[19] = 5});
+            for (int n = 0; n < 100; n++) padding[n] = !carve(999);
+        }
+        int main(void) { if (!setjmp(failed)) take(1, (struct where){0}); deeper(); return !slab; }";
+    let options = "--alloc-symbol take --alloc-symbol carve";
+    let game = Sandbox::with_marks(source).record(&format!("{options} -- ./game"), 0);
+    assert_eq!((game.trace.summary().allocations, game.trace.summary().live_bytes), (100, 99_900));
+}
+
+#[test]
+fn a_detour_reads_nothing_above_a_fibers_stack() {
+    let source = "#include <stdlib.h>
+        #include <sys/mman.h>
+        #include <ucontext.h>
+        __attribute__((noipa)) void _ZdlPv(void *block) { free(block); }
+        int main(void) {
+            static ucontext_t outer, fiber;
+            char *stack = mmap(0, 1 << 17, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            mprotect(stack + (1 << 16), 1 << 16, PROT_NONE), getcontext(&fiber);
+            fiber.uc_stack = (stack_t){stack, 0, 1 << 16}, fiber.uc_link = &outer;
+            makecontext(&fiber, (void (*)(void))_ZdlPv, 1, malloc(5));
+            return swapcontext(&outer, &fiber);
+        }";
+    let sandbox = Sandbox::with_marks(source);
+    for options in ["", "--free-symbol _ZdlPv"] {
+        assert_eq!(sandbox.record(&format!("{options} -- ./game"), 0).trace.summary().frees, 1);
     }
 }

@@ -11,6 +11,7 @@ fn the_game_is_kept_whatever_its_launcher_does() {
         "env -i ./game play; true",
         "for ((n = 0; n < 20000; n++)); do last=$n; done; ./game play; true",
         "./game daemon",
+        "folder=$(dirname .); (sleep 2.5; ./game play) &",
     ];
     for script in scripts {
         sandbox.write("launch", script);
@@ -46,4 +47,18 @@ fn a_failed_launch_leaves_an_earlier_recording_as_it_was() {
         assert_eq!(sandbox.json("stat t.failed.uht", 0)["frames"], 0);
     }
     assert!(sandbox.record("-- ./game none", 0).blocks(1001).is_empty());
+}
+
+#[test]
+fn the_game_is_told_from_its_helpers_by_its_memory() {
+    let sandbox = Sandbox::with_habits();
+    sandbox.write("launch", "ls -l / >/dev/null; ./game frameless_pool; true");
+    assert!(sandbox.record("-- bash launch", 0).trace.partial_reasons()[0].starts_with("100 MiB"));
+    assert_eq!(sandbox.record("-- ./game autosave", 0).blocks(50 << 20).len(), 1);
+}
+
+#[test]
+fn a_daemon_that_cannot_reach_the_recorder_makes_its_parents_trace_partial() {
+    let game = Sandbox::with_habits().record("-- ./game jailed_daemon", 0);
+    assert!(game.trace.partial_reasons()[0].starts_with("a fork of game ran unrecorded"));
 }

@@ -65,3 +65,12 @@ fn a_detoured_function_that_reports_itself_counts_once() {
     let summary = game.trace.summary();
     assert_eq!((game.blocks(555).len(), summary.frees, game.trace.warnings().len()), (100, 100, 0));
 }
+
+#[test]
+fn a_reported_block_behind_a_header_counts_once() {
+    let source = r#"#include <stdlib.h>
+        #include "unheap.h"
+        int main(void) { for (int n = 0; n < 100; n++) UNHEAP_ALLOC((char *)malloc(116) + 16, 100, 16); }"#;
+    let game = Sandbox::with_marks(source).record("-- ./game", 0);
+    assert_eq!((game.trace.summary().allocations, game.trace.summary().live_bytes), (100, 10_000));
+}
