@@ -3,14 +3,12 @@
 use rustc_hash::FxHashMap;
 
 use crate::detour::inlining::{self, OperatorNew};
-use crate::detour::known;
+use crate::detour::known::{self, Known};
 use crate::elf::{self, Elf, Function};
 use crate::hook::{Hook, Role};
 use crate::protocol::flag;
 use crate::{Frames, Options};
 
-/// No known name is longer, so longer ones need not be hashed.
-const LONGEST_NAME: usize = 48;
 const RETURN: u8 = 0xc3;
 
 /// A function to detour.
@@ -48,7 +46,7 @@ struct Finder<'a> {
 pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> Targets {
     let functions = elf::functions(elf);
     let named = functions.iter().map(|function| (plain_name(function.name), function));
-    let by_name = named.filter(|(name, _)| name.len() <= LONGEST_NAME).collect();
+    let by_name = named.filter(|(name, _)| may_be_known(name)).collect();
     let mut finder = Finder { functions: &functions, by_name, found: Vec::new() };
     let refusals = finder.add_users(options);
     match soname.split(".so").next().unwrap_or_default() {
@@ -81,6 +79,11 @@ pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> Targets {
     }
 }
 
+/// Most of a large program's names are mangled, and need not be hashed.
+fn may_be_known(name: &str) -> bool {
+    !matches!(name.as_bytes(), [b'_', b'Z', b'A'..=b'Z', ..] | [b'_', b'R', ..])
+}
+
 /// Rust mangles its allocator's names as items of a crate called `__rustc`.
 fn plain_name(name: &str) -> &str {
     let item = name.strip_prefix("_RNvC").and_then(|rest| rest.split_once("_7___rustc"));
@@ -88,9 +91,9 @@ fn plain_name(name: &str) -> &str {
 }
 
 impl<'a> Finder<'a> {
-    fn add<Name: AsRef<str>>(&mut self, known: impl IntoIterator<Item = (Name, Hook)>) {
+    fn add<'n>(&mut self, known: impl IntoIterator<Item = (&'n str, Hook)>) {
         for (name, mut hook) in known {
-            if let Some((&name, &function)) = self.by_name.get_key_value(name.as_ref()) {
+            if let Some((&name, &function)) = self.by_name.get_key_value(name) {
                 // An optimiser may have changed its parameters, and a wrong size must drop no page.
                 if function.is_internal {
                     hook.flags &= !flag::TRACKED;
@@ -102,32 +105,19 @@ impl<'a> Finder<'a> {
 
     fn add_allocators(&mut self) {
         let of_jemalloc = self.by_name.keys().filter_map(|name| name.strip_suffix("mallocx"));
-        // Only then are the parameters sure enough to drop pages by.
-        let is_proven =
-            self.by_name.keys().any(|name| known::PROOFS.iter().any(|it| name.contains(it)));
-        let mut found = Vec::new();
-        for prefix in known::PREFIXES.into_iter().chain(of_jemalloc) {
-            let after_prefix = self.by_name.keys().filter(|name| name.starts_with(prefix));
-            let by_words = after_prefix
-                .filter(|_| !prefix.is_empty())
-                .filter_map(|&name| Some((name.to_owned(), known::by_words(name)?)));
-            let plain =
-                known::malloc_family().map(|(name, hook)| (format!("{prefix}{name}"), hook));
-            let plain = plain.filter(|(name, _)| self.by_name.contains_key(name.as_str()));
-            let family: Vec<_> = plain.chain(by_words).collect();
-            // A program may well have a `tc_new` and a `tc_free` that mean something else.
-            let makes =
-                |(name, hook): &(String, Hook)| hook.role == Role::Alloc && name.contains("alloc");
-            if family.iter().any(makes) && family.iter().any(|(_, hook)| hook.role == Role::Free) {
-                let untracked = if prefix.is_empty() || is_proven { 0 } else { flag::TRACKED };
-                found.extend(
-                    family.into_iter().map(|(name, hook)| {
-                        (name, Hook { flags: hook.flags & !untracked, ..hook })
-                    }),
-                );
-            }
+        let by_words = self.by_name.keys().filter_map(|&name| Some((name, known::by_words(name)?)));
+        let (by_words, usual) = (Vec::from_iter(by_words), Vec::from_iter(known::malloc_family()));
+        for prefix in Vec::from_iter(known::PREFIXES.into_iter().chain(of_jemalloc)) {
+            let present = |(name, hook): &Known| {
+                self.by_name
+                    .get_key_value([prefix, name].concat().as_str())
+                    .map(|(&name, _)| (name, *hook))
+            };
+            let its_own =
+                by_words.iter().filter(|(name, _)| !prefix.is_empty() && name.starts_with(prefix));
+            let family = usual.iter().filter_map(present).chain(its_own.copied()).collect();
+            self.add_family(prefix, family);
         }
-        self.add(found);
         self.add(known::vendor_functions());
         self.add(known::operators());
         if !self.has_default_rust_allocator() {
@@ -137,6 +127,22 @@ impl<'a> Finder<'a> {
             let usable = known::rust_allocator().chain([announce]).filter(|it| is_usable(it.0));
             self.add(usable.collect::<Vec<_>>());
         }
+    }
+
+    fn add_family(&mut self, prefix: &str, mut family: Vec<(&str, Hook)>) {
+        // A program may well have a `tc_new` and a `tc_free` that mean something else.
+        let makes =
+            |(name, hook): &(&str, Hook)| hook.role == Role::Alloc && name.contains("alloc");
+        if !family.iter().any(makes) || !family.iter().any(|(_, hook)| hook.role == Role::Free) {
+            return;
+        }
+        // Without a proof, its parameters are not sure enough to drop pages by.
+        let is_proof =
+            |function: &Function<'_>| known::PROOFS.iter().any(|it| function.name.contains(it));
+        if !prefix.is_empty() && !self.functions.iter().any(is_proof) {
+            family.iter_mut().for_each(|(_, hook)| hook.flags &= !flag::TRACKED);
+        }
+        self.add(family);
     }
 
     fn has_default_rust_allocator(&self) -> bool {
