@@ -1,149 +1,114 @@
-/* Usage: habits SCENE. Each scene is a habit of real games that a recorder could get wrong. */
-#define _GNU_SOURCE
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <pthread.h>
-#include <semaphore.h>
-#include <signal.h>
+/* A game in which each function has one habit, and is named for its cure. Every block comes through
+ * two wrappers, whose names give nothing away. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include "unheap.h"
+#define APART __attribute__((noinline))
 
-#define MIB (1L << 20)
+enum { FRAMES = 200, SPARKS = 300, SPARK_BYTES = 56, PROPS = 20000 };
 
-void *volatile kept;
-char tables[40 * MIB];
+static unsigned seed = 1;
+static unsigned below(unsigned limit) { return (seed = seed * 1103515245 + 12345) / 65536 % limit; }
+static void use(void *block) { __asm__ volatile("" : : "r"(block) : "memory"); }
 
-static void churn(long count, size_t size) {
-    for (long n = 0; n < count; n++) free(kept = malloc(size));
+APART void *ask(size_t size) {
+    void *block = malloc(size);
+    if (!block) abort();
+    return block;
 }
 
-static void play(void) {
-    for (int frame = 0; frame < 50; frame++) {
-        for (int n = 0; n < 100; n++) kept = memset(malloc(1001), 1, 1001);
-        UNHEAP_FRAME();
-    }
+APART void *grab(size_t size) {
+    void *block = ask(size);
+    use(block);
+    return block;
 }
 
-static void map(size_t size, int protection, int flags) {
-    memset(mmap(NULL, size, PROT_READ | PROT_WRITE | protection, MAP_ANONYMOUS | flags, -1, 0), 1, size);
+APART void *xrealloc(void *block, size_t size) {
+    if (!(block = realloc(block, size))) abort();
+    return block;
 }
 
-static void *fill_pool(void *unused) {
-    usleep(20000), map(100 * MIB, 0, MAP_PRIVATE), play();
-    return NULL;
+/* 50 blocks of 32 to 512 bytes, and twice as many in one frame. They are freed in stack order. */
+APART void frame_arena_draw_list(int frame) {
+    void *items[100];
+    int count = frame == 150 ? 100 : 50;
+    for (int i = 0; i < count; i++) items[i] = grab(32 * (1 + i % 16));
+    while (count--) free(items[count]);
 }
 
-static sem_t suspended, resumed;
-static long mutations;
-static volatile int is_over;
-
-static void suspend(int signal) {
-    sem_post(&suspended);
-    while (sem_wait(&resumed)) {}
+/* One in 200 is too long for 128 bytes. */
+APART void inline_label(void) {
+    static unsigned labels;
+    char *text = grab(++labels % 200 ? 70 + below(50) : 300);
+    use(text);
+    free(text);
 }
 
-static void *mutate(void *unused) {
-    for (; !is_over; mutations++) churn(1, 41);
-    return NULL;
+APART void *pool_spark(void) {
+    void *spark = grab(SPARK_BYTES);
+    use(spark);
+    return spark;
 }
 
-/* Stops a thread wherever it is, and then fills the ring more than once. */
-static void collect(void) {
-    pthread_t thread;
-    signal(SIGUSR1, suspend);
-    pthread_create(&thread, NULL, mutate, NULL);
-    for (int round = 0; round < 8; round++) {
-        usleep(2000), pthread_kill(thread, SIGUSR1), sem_wait(&suspended);
-        churn(550000, 42);
-        sem_post(&resumed);
-    }
-    is_over = 1, pthread_join(thread, NULL);
-    FILE *file = fopen("mutations", "w");
-    fprintf(file, "%ld", mutations), fclose(file);
+APART void reserve_by_realloc(void) {
+    void *steps = NULL;
+    for (size_t size = 16; size <= 2048; size *= 2) steps = xrealloc(steps, size);
+    use(steps);
+    free(steps);
 }
 
-static void forbid_madvise(void) {
-    struct sock_filter filter[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_madvise, 0, 1),
-        BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS),
-        BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW),
-    };
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, filter});
+APART void reserve_by_copying(void) {
+    void *steps = NULL;
+    for (size_t size = 24; size <= 24 * 64; size *= 2) {
+        void *larger = grab(size);
+        if (steps) memcpy(larger, steps, size / 2);
+        use(larger);
+        free(steps);
+        steps = larger;
+    }
+    free(steps);
 }
 
-static volatile sig_atomic_t signals;
+APART void leak_history(void) { use(grab(200)); }
 
-static void count_signal(int signal) { signals++; }
-
-/* Sends a signal, and returns how often it arrives. */
-static int echoes(pid_t to) {
-    signal(SIGTERM, count_signal);
-    kill(to, SIGTERM);
-    for (int waited = 0; waited < 500 && !signals; waited++) usleep(10000);
-    for (int waited = 0; waited < 30; waited++) usleep(10000);
-    return signals;
+/* Each replaces another, which is no growth. */
+APART void keep_textures(void) {
+    static void *textures[40];
+    void **texture = &textures[below(40)], *fresh = grab(1000 + below(9000));
+    free(*texture);
+    *texture = fresh;
 }
 
-int main(int count, char **arguments) {
-#define SCENE(name) if (!strcmp(arguments[1], name))
-    churn(10, 64);
-    SCENE("play") play();
-    SCENE("own_pool") map(100 * MIB, 0, MAP_PRIVATE), play();
-    SCENE("shared_pool") map(100 * MIB, 0, MAP_SHARED), play();
-    SCENE("beside_unwritten") kept = malloc(200 * MIB), map(100 * MIB, 0, MAP_PRIVATE), play();
-    SCENE("ordinary") {
-        map(50 * MIB, PROT_EXEC, MAP_PRIVATE), map(60 * MIB, 0, MAP_PRIVATE | MAP_STACK);
-        kept = memset(tables, 1, sizeof tables), play();
+/* These outlive the props that they were made among. */
+APART void keep_pinning_name(void) { use(grab(40)); }
+
+APART void keep_loading(void) {
+    static void *props[PROPS];
+    for (int i = 0; i < PROPS; i++) {
+        props[i] = grab(120);
+        if (i % 100 == 0) keep_pinning_name();
     }
-    SCENE("pool_after_main") {
-        pthread_t thread;
-        pthread_create(&thread, NULL, fill_pool, NULL), pthread_exit(NULL);
+    for (int i = 0; i < PROPS; i++) free(props[i]);
+}
+
+APART void end_frame(void) { use(&seed); }
+
+int main(void) {
+    static void *sparks[SPARKS];
+    keep_loading();
+    for (int frame = 0, oldest = 0; frame < FRAMES; frame++) {
+        frame_arena_draw_list(frame);
+        for (int i = 0; i < 30; i++) inline_label();
+        for (int i = 0; i < 20; i++, oldest = (oldest + 1) % SPARKS) {
+            free(sparks[oldest]);
+            /* A site with several callers is no wrapper for that. */
+            if (i % 3) sparks[oldest] = pool_spark();
+            else use(sparks[oldest] = pool_spark());
+        }
+        for (int i = 0; i < 4; i++) reserve_by_realloc(), reserve_by_copying(), keep_textures();
+        leak_history();
+        end_frame();
     }
-    SCENE("frameless_pool") map(100 * MIB, 0, MAP_PRIVATE);
-    SCENE("late_jit") {
-        char *code = memset(mmap(NULL, 50 * MIB, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 1, 50 * MIB);
-        usleep(50000), mprotect(code, 50 * MIB, PROT_READ | PROT_EXEC), play();
-    }
-    SCENE("reused_addresses") {
-        kept = memset(malloc(80 * MIB), 1, 80 * MIB), usleep(200000), free(kept);
-        kept = mmap(NULL, 80 * MIB, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    }
-    SCENE("autosave") {
-        kept = malloc(50 * MIB), usleep(100000);
-        if (fork() == 0) churn(30000, 44), _exit(0);
-        wait(NULL);
-    }
-    SCENE("jailed_daemon") {
-        if (fork() == 0) setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, 0}), play();
-    }
-    SCENE("daemon") {
-        if (daemon(1, 0)) return 3;
-        sleep(3), play();
-    }
-    SCENE("stops_recorder") {
-        kill(getppid(), SIGSTOP), churn(600000, 43), kill(getppid(), SIGCONT);
-    }
-    SCENE("collector") collect();
-    SCENE("sandboxed") forbid_madvise(), churn(10, 100001);
-    SCENE("locked") {
-        setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){MIB, MIB});
-        if (getuid() == 0 && setuid(65534)) return 4;
-        return mlockall(MCL_CURRENT) ? 3 : 0;
-    }
-    SCENE("signals_group") return echoes(0);
-    SCENE("signals_recorder") return echoes(getppid());
-    SCENE("ignores") return (signal(SIGINT, SIG_DFL) == SIG_IGN) + 2 * (signal(SIGPIPE, SIG_DFL) == SIG_IGN);
     return 0;
 }

@@ -151,7 +151,7 @@ fn a_library_with_symbols_of_its_own_is_recorded() {
 
 #[test]
 fn memory_that_no_block_explains_passes_no_budget() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     for scene in ["own_pool", "shared_pool", "beside_unwritten", "pool_after_main"] {
         let game = sandbox.record(&format!("-- ./game {scene}"), 0);
         assert!(game.messages.contains("partial: 100 MiB of the process's memory lie outside"));
@@ -164,7 +164,7 @@ fn memory_that_no_block_explains_passes_no_budget() {
 
 #[test]
 fn stacks_static_data_and_jit_code_are_named_and_leave_the_trace_whole() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     let game = sandbox.record("--stacks -- ./game ordinary", 0);
     assert!(
         game.messages.contains("the trace explains") && game.trace.partial_reasons().is_empty()

@@ -9,7 +9,7 @@ const UNHEAP: &str = env!("CARGO_BIN_EXE_unheap");
 
 #[test]
 fn a_collector_may_suspend_a_thread_inside_the_shim() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     sandbox.run("record -o t.uht -- ./game collector", 0);
     let (stat, mutations) = (sandbox.json("stat t.uht", 0), sandbox.read("mutations"));
     let pairs = 10 + 8 * 550_000 + mutations.parse::<u64>().unwrap();
@@ -21,13 +21,13 @@ fn a_collector_may_suspend_a_thread_inside_the_shim() {
 
 #[test]
 fn calls_that_are_lost_while_the_recorder_is_stopped_make_the_trace_partial() {
-    let game = Sandbox::with_habits().record("-- ./game stops_recorder", 0);
+    let game = Sandbox::with_quirks().record("-- ./game stops_recorder", 0);
     assert!(game.trace.partial_reasons()[0].starts_with("the recorder stood still"));
 }
 
 #[test]
 fn a_sandbox_that_kills_the_game_is_named_with_a_remedy_that_works() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     let messages = sandbox.record("-- ./game sandboxed", 159).messages;
     assert!(messages.contains("SIGSYS") && messages.contains("--no-touch"));
     assert_eq!(sandbox.record("--no-touch -- ./game sandboxed", 0).blocks(100_001).len(), 10);
@@ -35,13 +35,13 @@ fn a_sandbox_that_kills_the_game_is_named_with_a_remedy_that_works() {
 
 #[test]
 fn a_failed_mlockall_is_named() {
-    let game = Sandbox::with_habits().record("-- ./game locked", 3);
+    let game = Sandbox::with_quirks().record("-- ./game locked", 3);
     assert!(game.messages.contains("mlockall failed") && game.messages.contains("ulimit -l"));
 }
 
 #[test]
 fn a_signal_reaches_the_game_once() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     for scene in ["signals_group", "signals_recorder"] {
         let mut unheap = Command::new(UNHEAP);
         unheap.current_dir(&sandbox.0).args(["record", "./game", scene]).process_group(0);
@@ -51,7 +51,7 @@ fn a_signal_reaches_the_game_once() {
 
 #[test]
 fn a_signal_that_was_ignored_stays_ignored() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     for traps in ["", "trap '' INT", "trap '' PIPE CHLD"] {
         let [alone, recorded] = ["", &format!("'{UNHEAP}' record")].map(|wrapper| {
             let mut bash = Command::new("bash");

@@ -4,7 +4,7 @@ use crate::Sandbox;
 
 #[test]
 fn the_game_is_kept_whatever_its_launcher_does() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     let scripts = [
         "export LD_PRELOAD=libm.so.6; ./game play; true",
         "unset LD_PRELOAD; ./game play; true",
@@ -24,7 +24,7 @@ fn the_game_is_kept_whatever_its_launcher_does() {
 
 #[test]
 fn a_program_that_ran_unrecorded_is_named() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     sandbox.compile("int main() {}", "-static -o sealed");
     let cause = "sealed ran unrecorded: it is statically linked";
     sandbox.write("launch", "./sealed; ./game play");
@@ -35,7 +35,7 @@ fn a_program_that_ran_unrecorded_is_named() {
 
 #[test]
 fn a_failed_launch_leaves_an_earlier_recording_as_it_was() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     sandbox.record("-- ./game play", 0);
     let scripts =
         [("./no-game; exit $?", 127), ("ls; ./no-game; true", 2), ("./game none; exit 1", 1)];
@@ -51,7 +51,7 @@ fn a_failed_launch_leaves_an_earlier_recording_as_it_was() {
 
 #[test]
 fn the_game_is_told_from_its_helpers_by_its_memory() {
-    let sandbox = Sandbox::with_habits();
+    let sandbox = Sandbox::with_quirks();
     sandbox.write("launch", "ls -l / >/dev/null; ./game frameless_pool; true");
     assert!(sandbox.record("-- bash launch", 0).trace.partial_reasons()[0].starts_with("100 MiB"));
     assert_eq!(sandbox.record("-- ./game autosave", 0).blocks(50 << 20).len(), 1);
@@ -59,6 +59,6 @@ fn the_game_is_told_from_its_helpers_by_its_memory() {
 
 #[test]
 fn a_daemon_that_cannot_reach_the_recorder_makes_its_parents_trace_partial() {
-    let game = Sandbox::with_habits().record("-- ./game jailed_daemon", 0);
+    let game = Sandbox::with_quirks().record("-- ./game jailed_daemon", 0);
     assert!(game.trace.partial_reasons()[0].starts_with("a fork of game ran unrecorded"));
 }

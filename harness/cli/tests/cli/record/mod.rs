@@ -40,8 +40,8 @@ impl Sandbox {
         sandbox
     }
 
-    fn with_habits() -> Self {
-        Self::with_marks(include_str!("../programs/habits.c"))
+    fn with_quirks() -> Self {
+        Self::with_marks(include_str!("../programs/quirks.c"))
     }
 
     fn with_host() -> Self {
