@@ -15,7 +15,8 @@ unsafe extern "C" {
     pub(crate) safe fn __errno_location() -> *mut c_int;
     pub(crate) safe fn dlerror() -> *const c_char;
     pub(crate) static environ: *const *const c_char;
-    pub(crate) fn dlsym(handle: *mut c_void, name: *const c_char) -> usize;
+    pub(crate) fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char)
+    -> usize;
     pub(crate) fn pthread_key_delete(key: u32) -> c_int;
     pub(crate) fn pthread_key_create(key: *mut u32, destructor: extern "C" fn(usize)) -> c_int;
     pub(crate) fn pthread_setspecific(key: u32, value: usize) -> c_int;

@@ -1,7 +1,7 @@
 //! The functions that the game would have called without the shim.
 
 use core::cell::UnsafeCell;
-use core::ffi::CStr;
+use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
@@ -63,8 +63,13 @@ static IS_LOOKING_UP: AtomicBool = AtomicBool::new(false);
 
 fn find_next(name: &CStr) -> usize {
     IS_LOOKING_UP.store(true, Relaxed);
-    // SAFETY: the name is a C string.
-    let address = unsafe { os::dlsym(os::RTLD_NEXT, name.as_ptr()) };
+    // An overlay may have a `dlsym` of its own, which allocates, so the real one is found by version.
+    // SAFETY: that is its type, and all the names are C strings.
+    let address = unsafe {
+        let dlsym = os::dlvsym(os::RTLD_NEXT, c"dlsym".as_ptr(), c"GLIBC_2.2.5".as_ptr());
+        let dlsym: extern "C" fn(*mut c_void, *const c_char) -> usize = core::mem::transmute(dlsym);
+        dlsym(os::RTLD_NEXT, name.as_ptr())
+    };
     IS_LOOKING_UP.store(false, Relaxed);
     if address == 0 {
         // The game must not hear of this failure.

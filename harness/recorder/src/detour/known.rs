@@ -47,7 +47,7 @@ const MALLOC: &[Row] = &[
     (Free, "block", "free cfree free_sized free_aligned_sized dallocx sdallocx"),
 ];
 
-/// Functions of TBB and rpmalloc alone.
+/// Functions of TBB, rpmalloc or snmalloc alone.
 const VENDOR: &[Row] = &[
     (Alloc, "size, align", "scalable_aligned_malloc"),
     (Realloc, "block, size", "scalable_aligned_realloc __TBB_malloc_safer_realloc"),
@@ -63,6 +63,10 @@ const VENDOR: &[Row] = &[
     (Realloc, "_, block, size", "rpmalloc_heap_realloc"),
     (Realloc, "_, block, _, size", "rpmalloc_heap_aligned_realloc"),
     (Free, "_, block", "rpmalloc_heap_free"),
+    (Alloc, "align, size", "sn_rust_alloc"),
+    (AllocZeroed, "align, size", "sn_rust_alloc_zeroed"),
+    (Realloc, "block, _, _, size", "sn_rust_realloc"),
+    (Free, "block", "sn_rust_dealloc"),
 ];
 
 /// mimalloc and tcmalloc have over a hundred names, each made of one of these and some [`SUFFIXES`].

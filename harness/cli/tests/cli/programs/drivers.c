@@ -11,11 +11,18 @@ void glXGetProcAddressARB(void) {}
 #endif
 
 #ifdef OVERLAY
-/* Finds the driver's call by a lookup that no preloaded library sees. */
-void eglSwapBuffers(void) {
-    void *(*find)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
-    ((void (*)(void))find(dlopen("./driver.so", RTLD_NOW), "eglSwapBuffers"))();
+#include <stdlib.h>
+
+/* Takes over dlsym, as overlays do, and allocates in it. */
+void *dlsym(void *handle, const char *name) {
+    void *(*real)(void *, const char *) = dlvsym(RTLD_NEXT, "dlsym", "GLIBC_2.2.5");
+    void *volatile scratch = malloc(1);
+    free(scratch);
+    return real(handle, name);
 }
+
+/* Finds the driver's call by a lookup that no other preloaded library sees. */
+void eglSwapBuffers(void) { ((void (*)(void))dlsym(dlopen("./driver.so", RTLD_NOW), "eglSwapBuffers"))(); }
 #endif
 
 #ifdef LAYERED_DRIVER

@@ -12,10 +12,10 @@ fn a_frame_counts_once_behind_an_overlay_and_on_a_layered_driver() {
         sandbox.compile(DRIVERS, &format!("-O1 {driver} -shared -fPIC -pthread -o driver.so"));
         for binding in ["now", "lazy"] {
             sandbox.compile(DRIVERS, &format!("-O1 -DGAME ./driver.so -Wl,-z,{binding} -o game"));
-            for script in ["./game", "LD_PRELOAD=./overlay.so:$LD_PRELOAD ./game"] {
-                sandbox.write("launch", script);
+            for preload in ["$LD_PRELOAD", "./overlay.so:$LD_PRELOAD", "$LD_PRELOAD:./overlay.so"] {
+                sandbox.write("launch", format!("LD_PRELOAD={preload} ./game"));
                 let frames = sandbox.record("-- bash launch", 0).trace.summary().frames;
-                assert_eq!(frames, 100, "{driver} {binding} {script}");
+                assert_eq!(frames, 100, "{driver} {binding} {preload}");
             }
         }
     }
