@@ -99,8 +99,10 @@ fn cut_short(
     error: &io::Error,
     warnings: Vec<String>,
 ) -> io::Result<Finished> {
-    let mut trace = Trace::open(file.path()).map_err(io::Error::other)?;
-    trace.read_to_end().map_err(io::Error::other)?;
+    let read = Trace::open(file.path()).and_then(|mut trace| trace.read_to_end().map(|()| trace));
+    let trace = read.map_err(|_| {
+        io::Error::other(format!("no event reached the disk: {error}; make room, and record again"))
+    })?;
     let reason = format!(
         "the recording stopped early, and holds what came before: {error}; make room, and record again"
     );

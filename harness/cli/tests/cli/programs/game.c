@@ -145,7 +145,8 @@ int main(int count, char **arguments) {
     }
     if (!strcmp(scene, "flood") || !strcmp(scene, "orphaned")) {
         /* To the recorder, a limit on its files' size is as a full disk. */
-        if (scene[0] == 'f') prlimit(getppid(), RLIMIT_FSIZE, &(struct rlimit){1000000, 1000000}, NULL);
+        rlim_t room = count > 2 ? atoi(arguments[2]) : 1000000;
+        if (scene[0] == 'f') prlimit(getppid(), RLIMIT_FSIZE, &(struct rlimit){room, room}, NULL);
         if (scene[0] == 'o') kill(getppid(), SIGKILL);
         for (int n = 0; n < 1500000; n++) churn(1, 1 + rand() % 1000);
         fclose(fopen("finished", "w"));

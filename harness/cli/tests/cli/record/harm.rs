@@ -78,4 +78,7 @@ fn a_full_disk_stops_the_recording_and_not_the_game() {
 
     sandbox.record("-- ./game busy", 0);
     assert_eq!(sandbox.record("-- ./game flood", 2).blocks(4001).len(), 5000);
+    let no_room = sandbox.record("-- ./game flood 5000", 2);
+    assert!(no_room.messages.contains("no event reached the disk"), "{}", no_room.messages);
+    assert_eq!(no_room.blocks(4001).len(), 5000);
 }
