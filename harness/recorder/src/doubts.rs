@@ -127,7 +127,7 @@ pub(crate) fn inlined_new(modules: &[Module], blocks: &Blocks) -> Option<String>
     const MUCH_USE: u64 = 1000;
     let module =
         modules.iter().find(|it| it.image.targets.operator_new == OperatorNew::NeverCalled)?;
-    (blocks.carved < MUCH_USE && !blocks.has_reports).then(|| {
+    (blocks.carved < MUCH_USE).then(|| {
         format!(
             "{} has an operator new of its own, which is inlined; mark it noinline, or report its \
              blocks with unheap.h",

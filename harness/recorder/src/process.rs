@@ -114,10 +114,12 @@ impl Process {
         let Interpreter { mut blocks, sites, declarations, modules, memory, .. } = events;
         let mut warnings = troubles.warnings(&blocks, &ledger.summary, &detours, options);
         warnings.extend(blocks.touches.finish(&page_map));
+        // An engine that reports its blocks may inline what it likes.
+        let inlined = doubts::inlined_new(&modules.loaded, &blocks).filter(|_| !memory.has_reports);
         let (process_memory, outside) =
             memory.finish(&modules.loaded, troubles.is_forked, ledger.summary.peak_live_bytes);
         ledger.partial_reasons = troubles.partial_reasons(&blocks, &ledger.summary);
-        ledger.partial_reasons.extend(doubts::inlined_new(&modules.loaded, &blocks));
+        ledger.partial_reasons.extend(inlined);
         ledger.partial_reasons.extend(detours.partial_reasons(options));
         // The memory that is missed is then only a sign of a cause that has been named.
         if ledger.partial_reasons.is_empty() {

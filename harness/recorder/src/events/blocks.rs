@@ -59,8 +59,6 @@ pub(crate) struct Blocks {
     pub(crate) of_engine: Mismatches,
     /// The count of blocks from allocators other than a `malloc`.
     pub(crate) carved: u64,
-    /// Whether the engine has reported any block.
-    pub(crate) has_reports: bool,
     /// Blocks that turned out to back an allocator are freed at once. These are those frees' numbers.
     pub(crate) backing_frees: Vec<u64>,
     live: FxHashMap<u64, Live>,
@@ -88,7 +86,6 @@ impl Blocks {
     ) -> Result<()> {
         if entry.flags & CARVED != 0 {
             self.carved += 1;
-            self.has_reports |= entry.flags & flag::ENGINE != 0;
             self.take_out_backing(entry, block.allocator, to)?;
         }
         self.place(entry, block.allocator, to, |to| to.ledger.alloc(to.thread, block))

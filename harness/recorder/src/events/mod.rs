@@ -116,7 +116,7 @@ impl<'a> Interpreter<'a> {
                 block.align =
                     entry.align.checked_sub(1).and_then(|log2| Align::new(1 << (log2 % 64)));
                 block.zeroed = entry.flags & flag::ZEROED != 0;
-                self.memory.has_pools |= entry.flags & flag::ENGINE != 0;
+                self.memory.has_reports |= entry.flags & flag::ENGINE != 0;
                 if let Some((allocator, lifetime)) = served_by {
                     block.allocator = Some(allocator);
                     self.declarations.add(to.ledger.summary.allocations, lifetime);

@@ -33,7 +33,7 @@ const SETTLING_MS: u32 = 1000;
 pub(crate) struct MemoryWatch {
     pub(crate) owners: Owners,
     /// Whether the engine has reported any block.
-    pub(crate) has_pools: bool,
+    pub(crate) has_reports: bool,
     pid: u32,
     status: ProcessFile,
     smaps: ProcessFile,
@@ -76,7 +76,7 @@ impl MemoryWatch {
     pub(crate) fn new(pid: u32) -> Self {
         Self {
             owners: Owners::new(),
-            has_pools: false,
+            has_reports: false,
             pid,
             status: ProcessFile::open(pid, "status"),
             smaps: ProcessFile::open(pid, "smaps"),
@@ -122,7 +122,7 @@ impl MemoryWatch {
         while self.unsettled.front().is_some_and(|first| first.time_ms <= until_ms)
             && let Some(Unsettled { survey, first_breakdown, .. }) = self.unsettled.pop_front()
         {
-            let later = survey.break_down(&self.owners, self.has_pools);
+            let later = survey.break_down(&self.owners, self.has_reports);
             let breakdown = min_by_key(later, first_breakdown, |it| it.usage.unexplained_bytes);
             let usage = breakdown.usage;
             self.most_heap_bytes = self.most_heap_bytes.max(usage.heap_bytes);
@@ -159,7 +159,7 @@ impl MemoryWatch {
 
     fn survey(&mut self, now: Moment<'_>, bytes: u64, page_map: &PageMap) {
         let survey = Survey::take(&self.smaps.read(), page_map, &self.owners);
-        let first_breakdown = survey.break_down(&self.owners, self.has_pools);
+        let first_breakdown = survey.break_down(&self.owners, self.has_reports);
         self.unsettled.push_back(Unsettled { time_ms: now.time_ms, survey, first_breakdown });
         self.last_survey = MemorySample { time_ms: now.time_ms, bytes };
     }

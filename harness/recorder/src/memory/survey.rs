@@ -63,15 +63,15 @@ impl Survey {
         Self(pieces)
     }
 
-    /// `has_pools` says whether the engine has reported any block.
-    pub(super) fn break_down(&self, owners: &Owners, has_pools: bool) -> Breakdown {
+    /// `has_reports` says whether the engine has reported any block.
+    pub(super) fn break_down(&self, owners: &Owners, has_reports: bool) -> Breakdown {
         let (mut result, mut sparse_bytes) = (Breakdown::default(), 0);
         let mut add = |owner, bytes| {
             let usage = &mut result.usage;
             *match owner {
                 Owner::Heap => &mut usage.heap_bytes,
                 Owner::Sparse => &mut sparse_bytes,
-                Owner::Pool if has_pools => &mut usage.heap_bytes,
+                Owner::Pool if has_reports => &mut usage.heap_bytes,
                 Owner::Stack => &mut usage.stack_bytes,
                 Owner::Loader => &mut usage.static_bytes,
                 Owner::DataOf(module) => {

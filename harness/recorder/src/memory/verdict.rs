@@ -80,7 +80,7 @@ fn hidden_allocator(module: &Module, watch: &MemoryWatch) -> Option<String> {
         .map(|all| all.get(&module.number).map_or(0, |&it| it));
     let is_seen_into = targets.all.iter().any(|target| target.hook.role == Role::Alloc);
     let has_text = |texts| elf::with_elf(&module.open()?, |elf| elf::find_text(elf, texts));
-    let is_pool = mapped + data >= LEAST_POOL.max(heap_bytes * POOL_PER_HEAP) && !watch.has_pools;
+    let is_pool = mapped + data >= LEAST_POOL.max(heap_bytes * POOL_PER_HEAP) && !watch.has_reports;
     let allocator = if !is_seen_into
         && mapped > heap_bytes / HEAP_PER_UNEXPLAINED
         && let Some(name) = has_text(&ALLOCATOR_WORDS)
