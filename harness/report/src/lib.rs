@@ -29,7 +29,7 @@ pub use coverage::Coverage;
 pub use document::{Document, Table};
 pub use holder::Holder;
 pub use process::{MemoryParts, RecordedProcess};
-pub use render::{command_line, printable};
+pub use render::{command_line, file_argument, printable};
 pub use stat::{Gap, NamedBlocks, PhaseMark, Stat};
 pub use units::Unit;
 

@@ -34,3 +34,8 @@ pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
     // Only a zero byte cannot be quoted, and no argument has one.
     shlex::try_join(words).unwrap_or_default()
 }
+
+/// A file's name, in a form that no command takes for an option.
+pub fn file_argument(name: &str) -> String {
+    if name.starts_with('-') { format!("./{name}") } else { name.to_owned() }
+}
