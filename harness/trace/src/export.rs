@@ -3,8 +3,11 @@
 use std::fmt::{Display, Write as _};
 use std::io::{self, Write};
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use crate::csv_guard::guard;
-use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Phase, Symbols};
+use crate::import::csv::is_thread_name;
+use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Phase, Symbols, ThreadId};
 
 /// Each column, and the gap that leaves it out, so that a gap is still one when read back.
 const COLUMNS: [(&str, Option<Gap>); 11] = [
@@ -27,6 +30,30 @@ pub(crate) struct CsvWriter<W: Write> {
     written: [bool; COLUMNS.len()],
     cells: [String; COLUMNS.len()],
     knows_touches: bool,
+    threads: ThreadCells,
+}
+
+/// The `thread` cell of each live thread. No two are alike, or reading would merge their threads.
+#[derive(Default)]
+struct ThreadCells {
+    by_thread: FxHashMap<ThreadId, String>,
+    taken: FxHashSet<String>,
+}
+
+impl ThreadCells {
+    fn start(&mut self, thread: ThreadId, symbols: &Symbols) {
+        let name = symbols.thread_name(thread.index()).map(guard).map(String::from);
+        let name = name.filter(|name| is_thread_name(name) && !self.taken.contains(name));
+        let mut cell = name.unwrap_or_else(|| thread.index().to_string());
+        while !self.taken.insert(cell.clone()) {
+            cell.push('_');
+        }
+        self.by_thread.insert(thread, cell);
+    }
+
+    fn end(&mut self, thread: ThreadId) {
+        self.by_thread.remove(&thread).map(|cell| self.taken.remove(&cell));
+    }
 }
 
 impl<W: Write> CsvWriter<W> {
@@ -36,6 +63,7 @@ impl<W: Write> CsvWriter<W> {
             written: COLUMNS.map(|(_, gap)| gap.is_none_or(|gap| !origin.gaps.contains(&gap))),
             cells: COLUMNS.map(|(name, _)| name.to_owned()),
             knows_touches: !origin.gaps.contains(&Gap::Touches),
+            threads: ThreadCells::default(),
         };
         writer.end_row()?;
         Ok(writer)
@@ -51,7 +79,10 @@ impl<W: Write> CsvWriter<W> {
 
     fn write_event(&mut self, event: &Event, symbols: &Symbols) -> io::Result<()> {
         let (name, slot, block) = match event.action {
-            Action::ThreadStart => return Ok(()),
+            Action::ThreadStart => {
+                self.threads.start(event.thread, symbols);
+                return Ok(());
+            }
             Action::Alloc(slot, block) if block.zeroed => ("calloc", Some(slot), Some(block)),
             Action::Alloc(slot, block) => ("alloc", Some(slot), Some(block)),
             Action::Realloc(slot, block) => {
@@ -70,7 +101,10 @@ impl<W: Write> CsvWriter<W> {
         };
         let [thread, op, id, size, align, time, site, tag, touched, lifetime, allocator] =
             &mut self.cells;
-        put(thread, Some(event.thread.index()));
+        put(thread, self.threads.by_thread.get(&event.thread));
+        if event.action == Action::ThreadEnd {
+            self.threads.end(event.thread);
+        }
         put(op, Some(name));
         put(id, slot.map(|slot| slot.index()));
         if let Action::Phase(Phase::Level(level)) = event.action {

@@ -20,6 +20,7 @@
 mod csv_guard;
 mod error;
 mod event;
+mod excerpt;
 mod export;
 mod import;
 mod input;

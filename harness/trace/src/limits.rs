@@ -32,7 +32,8 @@ impl Limits {
 
         let (blocks, frames) = (summary.peak_live_blocks, summary.frames);
         let sites = (symbols.sites.len() + symbols.names.len()) as u64;
-        let threads = summary.started_threads;
+        // A `.uht` file names its threads before they start.
+        let threads = summary.started_threads.max(symbols.threads.len() as u64);
         let needed = (blocks + sites) * ENTRY_BYTES
             + (frames + threads + summary.phase_marks) * MARK_BYTES
             + symbols.text_bytes as u64;

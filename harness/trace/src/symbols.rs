@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-/// A string in a trace's [`Symbols`]: a tag, function, file or module.
+use crate::ThreadId;
+
+/// A string in a trace's [`Symbols`]: a tag, function, file, module or thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Name(NonZeroU32);
 
@@ -31,11 +33,20 @@ pub struct Site {
     pub line: u32,
 }
 
+/// A thread that its source knew by something other than its number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct NamedThread {
+    pub(crate) thread: ThreadId,
+    pub(crate) name: Name,
+}
+
 /// The names and call sites that a trace's events refer to. It grows as the trace is read.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Symbols {
     pub(crate) names: Vec<Arc<str>>,
     pub(crate) sites: Vec<Site>,
+    /// In order of starting.
+    pub(crate) threads: Vec<NamedThread>,
     /// The length of all the names.
     pub(crate) text_bytes: usize,
     by_text: FxHashMap<Arc<str>, Name>,
@@ -67,6 +78,31 @@ impl Symbols {
             (None, Some(module)) => format!("{}+{:#x}", self.text(module), site.offset),
             (None, None) => format!("{:#x}", site.offset),
         }
+    }
+
+    /// What the source called the thread with this [index](ThreadId::index), unless that was the
+    /// index itself. A name may be used again after its thread has ended.
+    pub fn thread_name(&self, index: usize) -> Option<&str> {
+        self.name_of_thread(index).map(|name| self.text(name))
+    }
+
+    pub(crate) fn name_of_thread(&self, index: usize) -> Option<Name> {
+        let at = self.threads.binary_search_by_key(&index, |named| named.thread.index()).ok()?;
+        Some(self.threads[at].name)
+    }
+
+    /// Threads must be named in order of starting.
+    #[doc(hidden)]
+    pub fn name_thread(&mut self, thread: ThreadId, name: Name) {
+        self.threads.push(NamedThread { thread, name });
+    }
+
+    /// Adds the names and sites that `ahead` has gained, under the same numbers.
+    pub(crate) fn catch_up_with(&mut self, ahead: &Self) {
+        for text in &ahead.names[self.names.len()..] {
+            self.intern(text);
+        }
+        self.sites.extend_from_slice(&ahead.sites[self.sites.len()..]);
     }
 
     #[doc(hidden)]

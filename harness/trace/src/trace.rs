@@ -1,9 +1,11 @@
 //! A trace being read, whatever its source.
 
 use std::io::Write;
+use std::ops::Range;
 use std::path::Path;
 
 use crate::error::{Cause, Error, Result, invalid};
+use crate::excerpt::Excerpt;
 use crate::input::{self, Input};
 use crate::ledger::Ledger;
 use crate::limits::Limits;
@@ -101,6 +103,18 @@ impl Trace {
     /// in this many bytes. The blocks' own sizes do not count.
     pub fn limit_memory(&mut self, bytes: u64) {
         self.limits.memory_bytes = Some(bytes);
+    }
+
+    /// Keeps just these frames, counted from 0. None of the trace may have been read yet.
+    ///
+    /// The blocks that are live when the range begins are allocated at the start, as loading and
+    /// with no declared lifetime. Reading fails if the trace lacks the first of the frames.
+    pub fn only_frames(mut self, frames: Range<u64>) -> Result<Self, Error> {
+        self.check_unread()?;
+        let mut limits = Limits::default();
+        limits.memory_bytes = self.limits.memory_bytes;
+        self.source = self.source.map(|all| Box::new(Excerpt::new(all, limits, frames)) as _);
+        Ok(self)
     }
 
     /// Calls `watcher` after each batch with the share read so far, from 0 to 1.

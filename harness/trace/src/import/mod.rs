@@ -2,7 +2,7 @@
 
 mod android;
 mod blocks;
-mod csv;
+pub(crate) mod csv;
 mod fields;
 mod heaptrack;
 mod limits;

@@ -1,15 +1,16 @@
-//! Symbol chunks: the names and sites that are new since the last one.
+//! Symbol chunks: the names, sites and threads' names that are new since the last one.
 
 use super::column::Column;
 use super::damaged;
 use crate::error::Result;
-use crate::{Name, Site, SiteId, Symbols};
+use crate::{Name, Site, SiteId, Symbols, ThreadId};
 
-/// Names, then each site's caller, module, offset, function, file and line.
-pub(super) type Columns = [Column; 7];
+/// Names, then each site's caller, module, offset, function, file and line, then each named
+/// thread's number and name.
+pub(super) type Columns = [Column; 9];
 
 const NAME_BYTES_PER_CHUNK: usize = 4 << 20;
-/// The most names, and the most sites. Millions would pack into a few bytes.
+/// The most names, sites or named threads. Millions would pack into a few bytes.
 const ENTRIES_PER_CHUNK: usize = 1 << 18;
 
 /// How much of the table has been written.
@@ -17,19 +18,24 @@ const ENTRIES_PER_CHUNK: usize = 1 << 18;
 pub(super) struct Encoder {
     names: usize,
     sites: usize,
+    threads: usize,
 }
 
 impl Encoder {
     /// A chunk of what is not yet written, if anything is.
     pub(super) fn next_chunk(&mut self, symbols: &Symbols) -> Option<Columns> {
-        if (self.names, self.sites) == (symbols.names.len(), symbols.sites.len()) {
+        if self.names == symbols.names.len()
+            && self.sites == symbols.sites.len()
+            && self.threads == symbols.threads.len()
+        {
             return None;
         }
         let mut columns = Columns::default();
-        let [names, callers, modules, offsets, functions, files, lines] = &mut columns;
+        let [names, callers, modules, offsets, functions, files, lines, threads, thread_names] =
+            &mut columns;
         for (index, name) in symbols.names[self.names..].iter().enumerate() {
             if names.bytes.len() > NAME_BYTES_PER_CHUNK || index == ENTRIES_PER_CHUNK {
-                // Sites wait until all the names that they may use are written.
+                // Sites and threads wait until all the names that they may use are written.
                 return Some(columns);
             }
             names.put_bytes(name.as_bytes());
@@ -44,12 +50,18 @@ impl Encoder {
             files.put(site.file.map_or(0, Name::number));
             lines.put(site.line.into());
         }
+        for named in symbols.threads[self.threads..].iter().take(ENTRIES_PER_CHUNK) {
+            self.threads += 1;
+            threads.put(named.thread.index() as u64);
+            thread_names.put(named.name.number());
+        }
         Some(columns)
     }
 }
 
 pub(super) fn decode(mut columns: Columns, symbols: &mut Symbols) -> Result<()> {
-    let [names, callers, modules, offsets, functions, files, lines] = &mut columns;
+    let [names, callers, modules, offsets, functions, files, lines, threads, thread_names] =
+        &mut columns;
     let most = [symbols.names.len(), symbols.sites.len()].map(|count| count + ENTRIES_PER_CHUNK);
     while !names.is_spent() && symbols.names.len() < most[0] {
         if symbols.intern(names.take_text()?).number() != symbols.names.len() as u64 {
@@ -71,10 +83,23 @@ pub(super) fn decode(mut columns: Columns, symbols: &mut Symbols) -> Result<()> 
         };
         symbols.add_site(site);
     }
-    match names.is_spent() && callers.is_spent() {
+    decode_threads(threads, thread_names, symbols)?;
+    match names.is_spent() && callers.is_spent() && threads.is_spent() {
         true => Ok(()),
         false => Err(damaged("a chunk has too many symbols")),
     }
+}
+
+fn decode_threads(threads: &mut Column, names: &mut Column, symbols: &mut Symbols) -> Result<()> {
+    let most = symbols.threads.len() + ENTRIES_PER_CHUNK;
+    while !threads.is_spent() && symbols.threads.len() < most {
+        let latest = symbols.threads.last().map(|named| named.thread.0);
+        let number = u32::try_from(threads.take()?).ok().filter(|&number| Some(number) > latest);
+        let number = number.ok_or_else(|| damaged("its threads are named out of order"))?;
+        let name = name(names.take()?, symbols)?.ok_or_else(|| damaged("a name is missing"))?;
+        symbols.name_thread(ThreadId(number), name);
+    }
+    Ok(())
 }
 
 #[inline]

@@ -59,7 +59,8 @@ fn version_1_opens() {
     assert_same(&sample, &read(what_version_1_holds()));
 }
 
-/// All that version 2 added: phases, an engine's allocators, partial reasons and process memory.
+/// All that version 2 added: phases, an engine's allocators, threads' names, partial reasons and
+/// process memory.
 fn what_version_2_holds() -> Vec<u8> {
     let mut origin = Origin::default();
     origin.format = "sample".into();
@@ -73,6 +74,8 @@ fn what_version_2_holds() -> Vec<u8> {
     pooled.allocator = Some(pool);
 
     let [main, loader] = [(); 2].map(|()| ledger.start_thread().unwrap());
+    let name = ledger.symbols.intern("loader");
+    ledger.symbols.name_thread(loader, name);
     ledger.begin_phase(main, Phase::Level(level)).unwrap();
     ledger.begin_phase(loader, Phase::Loading).unwrap();
     let [_, slot] = [plain, pooled].map(|block| ledger.alloc(loader, block).unwrap());
@@ -117,6 +120,8 @@ fn version_2_opens() {
     assert!(
         matches!(phases[..], [Phase::Level(name), Phase::Loading, Phase::Play] if text(name) == "forêt")
     );
+    let names = [0, 1].map(|index| sample.trace.symbols().thread_name(index));
+    assert_eq!(names, [None, Some("loader")]);
     assert_eq!(sample.trace.partial_reasons(), ["a cause; a remedy", "another"]);
     let ProcessMemory { peak_bytes, usage, samples, .. } = sample.trace.process_memory().unwrap();
     assert_eq!([*peak_bytes, usage.heap_bytes, samples[1].bytes], [1 << 33, 1 << 32, 1 << 33]);

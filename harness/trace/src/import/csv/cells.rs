@@ -84,6 +84,11 @@ impl Id {
     }
 }
 
+/// Whether a cell would be read as a thread's name.
+pub(crate) fn is_thread_name(cell: &str) -> bool {
+    !cell.starts_with('#') && matches!(Id::parse(cell.as_bytes()), Ok(Some(_)))
+}
+
 /// Whether a cell looks like `1.40737E+14`, `#REF!` or `#N/A`, which many names may have become.
 fn is_spoilt(cell: &[u8]) -> bool {
     matches!(

@@ -16,6 +16,7 @@ use crate::csv_guard::unguard;
 use crate::error::{Result, invalid, quote};
 use crate::ledger::Ledger;
 use crate::{Align, Block, Lifetime, Name, Origin, Phase, Site, SiteId};
+pub(crate) use cells::is_thread_name;
 use cells::{Id, Op};
 use clock::Clock;
 use header::{Column, Header};
@@ -165,7 +166,12 @@ impl Csv {
             return Err(invalid!("{name} is no thread; correct it, or remove the row"));
         }
         let thread_name = Id::parse(self.cell(Column::Thread))?.unwrap_or(Id::Decimal(0));
+        let started = ledger.summary.started_threads;
         let thread = self.threads.get(&thread_name, ledger)?;
+        if ledger.summary.started_threads > started && thread_name != Id::Decimal(started) {
+            self.name(Column::Thread, ledger)
+                .inspect(|&name| ledger.symbols.name_thread(thread, name));
+        }
         if let Some(now) = time_ns {
             self.clock.check_order(thread, now, odd);
         }

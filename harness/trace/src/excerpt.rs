@@ -1,0 +1,199 @@
+//! A range of a trace's frames, as a valid trace of its own.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use crate::error::{Result, invalid};
+use crate::ledger::Ledger;
+use crate::limits::Limits;
+use crate::trace::Source;
+use crate::{Action, Block, Event, Lifetime, Name, Phase, Slot, ThreadId};
+
+/// Reads a whole source, and passes on the events of some frames.
+pub(crate) struct Excerpt {
+    source: Box<dyn Source>,
+    has_more: bool,
+    /// The source's own ledger, which numbers blocks and threads as the whole trace does.
+    whole: Ledger,
+    limits: Limits,
+    frames: Range<u64>,
+    frame: u64,
+    /// What the range inherits, until it begins.
+    lead_in: Option<LeadIn>,
+    start_ms: u32,
+    /// The excerpt's slot for each live one of the source.
+    slots: Vec<Slot>,
+    /// The same for threads, by index.
+    threads: BTreeMap<usize, ThreadId>,
+}
+
+/// The state that the frames before the range leave behind.
+#[derive(Default)]
+struct LeadIn {
+    /// By slot.
+    blocks: Vec<Option<Inherited>>,
+    allocations: u64,
+    /// The live threads, by index, each with its count of open scopes.
+    open_scopes: BTreeMap<usize, usize>,
+    level: Option<Name>,
+    is_loading: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Inherited {
+    /// Its place in the order of allocation.
+    order: u64,
+    slot: Slot,
+    thread: ThreadId,
+    block: Block,
+}
+
+impl Excerpt {
+    pub(crate) fn new(source: Box<dyn Source>, limits: Limits, frames: Range<u64>) -> Self {
+        let lead_in = (frames.start > 0).then(LeadIn::default);
+        let (whole, slots, threads) = Default::default();
+        Self {
+            source,
+            has_more: true,
+            whole,
+            limits,
+            frames,
+            frame: 0,
+            lead_in,
+            start_ms: 0,
+            slots,
+            threads,
+        }
+    }
+
+    fn take(&mut self, event: &Event, ledger: &mut Ledger) -> Result<()> {
+        match &mut self.lead_in {
+            Some(lead_in) => lead_in.note(event),
+            None if self.frame < self.frames.end => self.copy(event, ledger)?,
+            None => {}
+        }
+        self.frame += u64::from(event.action == Action::Frame);
+        match self.lead_in.take_if(|_| self.frame == self.frames.start) {
+            Some(lead_in) => self.begin(lead_in, event, ledger),
+            None => Ok(()),
+        }
+    }
+
+    /// Rebuilds the state at the frame mark with which the range begins.
+    fn begin(&mut self, lead_in: LeadIn, mark: &Event, ledger: &mut Ledger) -> Result<()> {
+        self.start_ms = mark.time_ms;
+        lead_in.open_scopes.keys().try_for_each(|&thread| self.start_thread(thread, ledger))?;
+        let marker = self.threads[&mark.thread.index()];
+        if let Some(level) = lead_in.level {
+            ledger.begin_phase(marker, Phase::Level(level))?;
+        }
+        ledger.begin_phase(marker, Phase::Loading)?;
+        let mut blocks = Vec::from_iter(lead_in.blocks.into_iter().flatten());
+        blocks.sort_unstable_by_key(|inherited| inherited.order);
+        for Inherited { slot, thread, block, .. } in blocks {
+            let owner = self.threads.get(&thread.index()).copied().unwrap_or(marker);
+            // Its declaration counted from a frame or a scope that the excerpt lacks.
+            self.alloc(owner, slot, Block { lifetime: Lifetime::Heap, ..block }, ledger)?;
+        }
+        for (thread, &open) in &lead_in.open_scopes {
+            (0..open).try_for_each(|_| ledger.begin_scope(self.threads[thread]))?;
+        }
+        if lead_in.is_loading { Ok(()) } else { ledger.begin_phase(marker, Phase::Play) }
+    }
+
+    fn copy(&mut self, event: &Event, ledger: &mut Ledger) -> Result<()> {
+        ledger.set_time((event.time_ms - self.start_ms).into());
+        let Some(&thread) = self.threads.get(&event.thread.index()) else {
+            return self.start_thread(event.thread.index(), ledger);
+        };
+        match event.action {
+            Action::Alloc(slot, block) => self.alloc(thread, slot, block, ledger),
+            Action::Realloc(slot, Block { size, touched, site, .. }) => {
+                ledger.realloc(thread, self.slots[slot.index()], size, touched, site)
+            }
+            Action::Free(slot) => ledger.free(thread, self.slots[slot.index()]),
+            Action::ThreadStart => Ok(()),
+            Action::ThreadEnd => {
+                self.threads.remove(&event.thread.index());
+                ledger.end_thread(thread)
+            }
+            Action::Frame => ledger.frame(thread),
+            Action::ScopeBegin => ledger.begin_scope(thread),
+            Action::ScopeEnd => ledger.end_scope(thread),
+            Action::Phase(phase) => ledger.begin_phase(thread, phase),
+        }
+    }
+
+    fn start_thread(&mut self, index: usize, ledger: &mut Ledger) -> Result<()> {
+        let thread = ledger.start_thread()?;
+        self.threads.insert(index, thread);
+        if let Some(name) = self.whole.symbols.name_of_thread(index) {
+            ledger.symbols.name_thread(thread, name);
+        }
+        Ok(())
+    }
+
+    fn alloc(&mut self, by: ThreadId, old: Slot, block: Block, ledger: &mut Ledger) -> Result<()> {
+        let slot = ledger.alloc(by, block)?;
+        self.slots.resize(self.slots.len().max(old.index() + 1), slot);
+        self.slots[old.index()] = slot;
+        Ok(())
+    }
+
+    fn finish(&mut self, ledger: &mut Ledger) -> Result<()> {
+        ledger.warnings = std::mem::take(&mut self.whole.warnings);
+        ledger.partial_reasons = std::mem::take(&mut self.whole.partial_reasons);
+        match self.frame {
+            0 => Err(invalid!("it has no frame marks; leave out --frames")),
+            last if last < self.frames.start => {
+                Err(invalid!("it has only frames 0 to {last}; choose among those"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl Source for Excerpt {
+    /// The source is read to its end, where it says whether it is partial.
+    fn advance(&mut self, ledger: &mut Ledger) -> Result<bool> {
+        self.has_more = self.source.advance(&mut self.whole)?;
+        self.limits.check(&self.whole)?;
+        ledger.symbols.catch_up_with(&self.whole.symbols);
+        let mut events = std::mem::take(&mut self.whole.events);
+        events.drain(..).try_for_each(|event| self.take(&event, ledger))?;
+        self.whole.events = events;
+        if self.has_more { Ok(true) } else { self.finish(ledger).map(|()| false) }
+    }
+
+    fn progress(&self) -> f64 {
+        self.source.progress()
+    }
+
+    fn line(&self) -> Option<u64> {
+        self.source.line().filter(|_| self.has_more)
+    }
+}
+
+impl LeadIn {
+    fn note(&mut self, &Event { thread, action, .. }: &Event) {
+        match action {
+            Action::Alloc(slot, block) => {
+                self.allocations += 1;
+                self.blocks.resize(self.blocks.len().max(slot.index() + 1), None);
+                self.blocks[slot.index()] =
+                    Some(Inherited { order: self.allocations, slot, thread, block });
+            }
+            Action::Realloc(slot, block) => {
+                self.blocks[slot.index()].iter_mut().for_each(|old| old.block = block);
+            }
+            Action::Free(slot) => self.blocks[slot.index()] = None,
+            Action::ThreadStart => _ = self.open_scopes.insert(thread.index(), 0),
+            Action::ThreadEnd => _ = self.open_scopes.remove(&thread.index()),
+            Action::ScopeBegin => *self.open_scopes.entry(thread.index()).or_default() += 1,
+            Action::ScopeEnd => *self.open_scopes.entry(thread.index()).or_default() -= 1,
+            Action::Phase(Phase::Level(name)) => self.level = Some(name),
+            Action::Phase(phase) => self.is_loading = phase == Phase::Loading,
+            Action::Frame => {}
+        }
+    }
+}

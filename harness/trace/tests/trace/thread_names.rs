@@ -1,0 +1,43 @@
+//! A CSV's names for its threads, through `.uht` and back.
+
+use unheap_trace::Trace;
+use unheap_trace::live::LiveWriter;
+
+use crate::{Read, read};
+
+fn names(read: &Read) -> Vec<Option<&str>> {
+    let threads = 0..read.trace.summary().started_threads as usize;
+    threads.map(|index| read.trace.symbols().thread_name(index)).collect()
+}
+
+fn as_csv(file: Vec<u8>) -> Vec<u8> {
+    let mut csv = Vec::new();
+    Trace::from_bytes("t", file).unwrap().write_csv(&mut csv).unwrap();
+    csv
+}
+
+#[test]
+fn names_survive_conversion() {
+    let csv = "thread,op,id,size\nloader,alloc,1,8\n1,alloc,2,8\n7,free,1,\nloader,thread_end,,\n\
+               =é,frame,,\n\"a,b\",frame,,\nloader,free,2,\n";
+    let expected = [Some("loader"), None, Some("7"), Some("=é"), Some("a,b"), Some("loader")];
+    let mut uht = Vec::new();
+    Trace::from_bytes("t", csv).unwrap().write_uht(&mut uht).unwrap();
+    for file in [csv.into(), uht.clone(), as_csv(uht)] {
+        assert_eq!(names(&read(file)), expected);
+    }
+}
+
+#[test]
+fn names_that_csv_cannot_hold_merge_no_threads() {
+    let mut uht = Vec::new();
+    let mut writer = LiveWriter::new(&mut uht, &Default::default()).unwrap();
+    for name in ["job", "job", "1", "#4", "1.40737E+14"] {
+        let ledger = &mut writer.ledger;
+        let (thread, name) = (ledger.start_thread().unwrap(), ledger.symbols.intern(name));
+        ledger.symbols.name_thread(thread, name);
+        ledger.frame(thread).unwrap();
+    }
+    writer.finish(&[]).unwrap();
+    assert_eq!(names(&read(as_csv(uht))), [Some("job"), None, None, None, None]);
+}
