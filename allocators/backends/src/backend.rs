@@ -37,7 +37,7 @@ impl Request {
 pub struct Traits {
     /// What is really running, such as `glibc 2.36` or a library's path.
     pub version: String,
-    /// If not, all calls must come from one thread.
+    /// If not, no two calls may overlap, and a block is resized and freed on the thread that made it.
     pub thread_safe: bool,
     /// If not, its blocks are only addresses, and must not be read or written.
     pub has_memory: bool,

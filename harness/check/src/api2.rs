@@ -13,7 +13,8 @@ pub(crate) struct Api2<'a, A> {
     is_thread_safe: bool,
 }
 
-// SAFETY: it is thread-safe only if `A` is `Sync`. If not, the oracle keeps to the calling thread.
+// SAFETY: it is thread-safe only if `A` is `Sync`. If not, `Subject::check` refuses any thread but
+// the one that lent it, and the oracle keeps to the calling thread.
 unsafe impl<A> Sync for Api2<'_, A> {}
 
 impl<'a, A> Api2<'a, A> {

@@ -2,6 +2,8 @@
 
 use std::alloc::GlobalAlloc;
 use std::ops::Range;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, ThreadId};
 
 use allocator_api2::alloc::Allocator;
 use unheap_backends::{Backend, Global};
@@ -21,6 +23,20 @@ const MOST_EFFORT: u64 = 16 << 10;
 /// A slow leak cannot be told from a cache without shrinking, so only a large one counts.
 const PATIENCE: Patience = Patience { bytes: 64 << 20, work: 4 << 20, bytes_at_the_end: u64::MAX };
 
+/// Held while a case runs on any [`Backend`], since two of them may share one allocator.
+static BACKEND_IN_USE: Mutex<()> = Mutex::new(());
+
+/// What keeps a case from breaking the allocator's contract when other threads run cases too.
+#[derive(Clone, Copy)]
+enum Access {
+    /// The allocator is `Sync`, and no call ends another caller's blocks.
+    Shared,
+    /// A back end may not be thread-safe, and one case's frame would end another's blocks.
+    OneCaseAtATime,
+    /// The allocator is not `Sync`, so only the thread that lent it may call it.
+    OnlyFrom(ThreadId),
+}
+
 /// An allocator to check. It must have no live block that a case could be blamed for, and may be
 /// the same one for every case, or a new one.
 ///
@@ -30,39 +46,42 @@ pub struct Subject<'a> {
     tested: Box<dyn Tested + 'a>,
     region: Option<Range<usize>>,
     is_thread_safe: bool,
+    access: Access,
     waived: Rules,
 }
 
 impl<'a> Subject<'a> {
     /// A global allocator, which is called from several threads.
     pub fn global(allocator: &'a (impl GlobalAlloc + Sync)) -> Self {
-        Self::backend(Global::from_ref(allocator))
+        Self { access: Access::Shared, ..Self::backend(Global::from_ref(allocator)) }
     }
 
     /// An allocator-api2 allocator, which is called from this thread alone.
     pub fn allocator(allocator: &'a impl Allocator) -> Self {
-        Self::new(Api2::on_one_thread(allocator))
+        Self::new(Api2::on_one_thread(allocator), Access::OnlyFrom(thread::current().id()))
     }
 
     /// An allocator-api2 allocator, which is called from several threads.
     pub fn shared_allocator(allocator: &'a (impl Allocator + Sync)) -> Self {
-        Self::new(Api2::on_any_thread(allocator))
+        Self::new(Api2::on_any_thread(allocator), Access::Shared)
     }
 
-    /// A back end, which also hears of frames, scopes and lifetimes.
+    /// A back end, which also hears of frames, scopes and lifetimes. Cases on back ends run one at
+    /// a time in a process, so threads may share one that is not thread-safe.
     ///
     /// # Panics
     /// If its blocks are only addresses.
     pub fn backend(backend: &'a impl Backend) -> Self {
-        Self::new(Erased::new(backend).expect("a back end with no memory cannot be checked"))
+        let tested = Erased::new(backend).expect("a back end with no memory cannot be checked");
+        Self::new(tested, Access::OneCaseAtATime)
     }
 
-    fn new(tested: impl Tested + 'a) -> Self {
+    fn new(tested: impl Tested + 'a, access: Access) -> Self {
         // AddressSanitizer's `malloc` holds back hundreds of MiB of freed blocks.
         let waived =
             if cfg!(asan) { Rules::default().with(Rule::Footprint) } else { Rules::default() };
         let (region, is_thread_safe) = (tested.region(), tested.is_thread_safe());
-        Self { tested: Box::new(tested), region, is_thread_safe, waived }
+        Self { tested: Box::new(tested), region, is_thread_safe, access, waived }
     }
 
     /// Says that every block must lie in this memory, as from a slice's `as_ptr_range`.
@@ -87,8 +106,10 @@ impl<'a> Subject<'a> {
     /// Makes a case's calls, and checks every rule. After a broken one its blocks stay allocated.
     ///
     /// # Panics
-    /// If the system will not start a thread.
+    /// If the system will not start a thread, or if another thread made this subject with
+    /// [`allocator`](Self::allocator).
     pub fn check(&self, case: &Case) -> Result<(), Violation> {
+        let _turn = self.take_turn();
         let setting = case.setting();
         let trial = Trial {
             at_once: setting.at_once,
@@ -118,6 +139,20 @@ impl<'a> Subject<'a> {
     pub fn assert(&self, case: &Case) {
         if let Err(violation) = self.check(case) {
             panic!("{violation}, in {case:?}");
+        }
+    }
+
+    fn take_turn(&self) -> Option<MutexGuard<'static, ()>> {
+        match self.access {
+            Access::Shared => None,
+            Access::OneCaseAtATime => {
+                Some(BACKEND_IN_USE.lock().unwrap_or_else(PoisonError::into_inner))
+            }
+            Access::OnlyFrom(owner) => {
+                let advice = "check it on its own thread, or use Subject::shared_allocator";
+                assert!(thread::current().id() == owner, "the allocator is not Sync; {advice}");
+                None
+            }
         }
     }
 

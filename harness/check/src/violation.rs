@@ -62,7 +62,7 @@ impl Rule {
 }
 
 /// A set of rules.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rules(u32);
 
 impl Rules {
@@ -72,9 +72,21 @@ impl Rules {
         Self(self.0 | 1 << rule as u32)
     }
 
+    /// The rules of both sets.
+    #[must_use]
+    pub fn union(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
     /// Whether it has this one.
     pub fn contains(self, rule: Rule) -> bool {
         self.0 & 1 << rule as u32 != 0
+    }
+}
+
+impl FromIterator<Rule> for Rules {
+    fn from_iter<I: IntoIterator<Item = Rule>>(rules: I) -> Self {
+        rules.into_iter().fold(Self::default(), Self::with)
     }
 }
 

@@ -14,6 +14,17 @@ const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
 /// Enough for a panic with its backtrace.
 const READ_OUTPUT_BYTES: usize = 32 << 10;
 
+/// What the runtimes of Rust and C++ print once a process can only abort.
+const FATAL_WORDS: [&str; 4] = [
+    "panic in a function that cannot unwind",
+    "thread caused non-unwinding panic",
+    "fatal runtime error: ",
+    "terminate called ",
+];
+const PANIC_WORDS: &str = "panicked at ";
+/// These nearly always lead to an abort, but an allocator could print them and carry on.
+const GRAVE_WORDS: [&str; 3] = [PANIC_WORDS, "memory allocation of ", ": Assertion `"];
+
 pub(crate) struct Child {
     process: std::process::Child,
     /// Its standard output and error, which must not mix with ours.
@@ -71,6 +82,19 @@ impl Child {
         String::from_utf8_lossy(&bytes[..read]).into_owned()
     }
 
+    /// Whether it has said that it is about to abort. It may never get that far: Rust prints a
+    /// backtrace first, and deadlocks if that runs out of memory or re-enters a locked allocator.
+    pub(crate) fn is_aborting(&self) -> bool {
+        let output = self.output();
+        FATAL_WORDS.iter().any(|words| output.contains(words))
+    }
+
+    /// Whether it has panicked or begun to abort. A stall that follows is a crash, and no hang.
+    pub(crate) fn has_panicked(&self) -> bool {
+        let output = self.output();
+        FATAL_WORDS.iter().chain(&GRAVE_WORDS).any(|words| output.contains(words))
+    }
+
     /// Adds to what happened whatever the worker had to say about it.
     pub(crate) fn with_last_words(&self, detail: &str) -> String {
         match last_words(&self.output()) {
@@ -90,9 +114,10 @@ impl Drop for Child {
 
 /// The first Rust panic, after which come only lines about aborting, or else the last line.
 fn last_words(output: &str) -> Option<String> {
-    let mut lines = output.lines().map(str::trim).filter(|line| !line.is_empty());
+    let is_telling = |line: &&str| !line.is_empty() && !line.starts_with("note: run with");
+    let mut lines = output.lines().map(str::trim).filter(is_telling);
     let last = lines.clone().next_back()?;
-    let words = match lines.find_map(|line| line.find("panicked at ").map(|at| &line[at..])) {
+    let words = match lines.find_map(|line| line.find(PANIC_WORDS).map(|at| &line[at..])) {
         Some(place) => format!("{place} {}", lines.next().unwrap_or_default()),
         None => last.to_owned(),
     };

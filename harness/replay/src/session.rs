@@ -120,6 +120,9 @@ impl Session {
             if let Some(ending) = self.child.ending().map_err(Error::Worker)? {
                 return Err(self.failure(FailureKind::Crashed, &ending));
             }
+            if stalled >= self.timeout && self.child.has_panicked() {
+                return Err(self.failure(FailureKind::Crashed, "stopped"));
+            }
             if stalled >= self.timeout {
                 let detail = format!("made no progress for {:?}", self.timeout);
                 return Err(self.failure(FailureKind::Hung, &detail));

@@ -84,7 +84,8 @@ impl Hunt {
         };
         let Row { trace, backend, status, .. } = &self.row;
         let timeout = format!("{:?}", Duration::from_nanos(self.timeout_ns));
-        let mut words = vec!["unheap", "compare", trace, "-b", backend, "--pass", pass];
+        let trace = crate::file_argument(trace);
+        let mut words = vec!["unheap", "compare", &trace, "-b", backend, "--pass", pass];
         if *status == Status::Timeout {
             words.extend(["--timeout", &timeout]);
         }
@@ -211,7 +212,7 @@ impl Report for Hunt {
         }
         document.list("Notes", self.notes());
         document.heading("To replay it", "");
-        document.paragraph(self.replay_command());
+        document.verbatim(vec![self.replay_command()]);
         document
     }
 }

@@ -16,8 +16,8 @@ pub(super) struct Tlsf {
     heap: FixedHeap,
 }
 
-// SAFETY: only `unsafe` methods touch the lists, and their callers keep to one thread, as the
-// traits demand.
+// SAFETY: only `unsafe` methods touch the lists, and their calls never overlap, as the traits
+// demand.
 unsafe impl Sync for Tlsf {}
 
 // SAFETY: `rlsf`'s promise.
@@ -37,13 +37,13 @@ unsafe impl Backend for Tlsf {
 
     #[inline]
     unsafe fn alloc(&self, (): &mut (), request: Request) -> Option<NonNull<u8>> {
-        // SAFETY: one thread calls.
+        // SAFETY: no other call is under way.
         unsafe { (*self.lists.get()).allocate(request.layout) }
     }
 
     #[inline]
     unsafe fn free(&self, (): &mut (), block: NonNull<u8>, request: Request) {
-        // SAFETY: one thread calls, with a live block and its alignment.
+        // SAFETY: no other call is under way, and the block is live and has this alignment.
         unsafe { (*self.lists.get()).deallocate(block, request.layout.align()) }
     }
 
@@ -55,7 +55,7 @@ unsafe impl Backend for Tlsf {
         _: Request,
         new: Request,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: one thread calls, with a live block and its alignment.
+        // SAFETY: no other call is under way, and the block is live and has this alignment.
         unsafe { (*self.lists.get()).reallocate(block, new.layout) }
     }
 

@@ -1,6 +1,6 @@
 //! A script as people read it.
 
-use unheap_trace::{Action, Event, Lifetime};
+use unheap_trace::{Action, Event, Lifetime, Symbols};
 
 use super::Script;
 
@@ -16,11 +16,20 @@ impl Script {
     /// At most `most` lines, each with its event's number. A run of like calls takes two, and the
     /// middle of a long script is left out. Blocks are numbered as in the trace.
     pub fn listing(&self, most: usize) -> Vec<String> {
+        self.listing_with_names(most, &Symbols::default())
+    }
+
+    /// The same, with its threads named as in the trace that it was transcribed from.
+    pub fn listing_with_names(&self, most: usize, names: &Symbols) -> Vec<String> {
         let width = self.events.len().to_string().len();
         let is_threaded = self.is_threaded();
         let line = |index: usize| {
             let event = &self.events[index];
-            let thread = is_threaded.then(|| format!("thread {}: ", event.thread.index()));
+            let thread =
+                is_threaded.then(|| match names.thread_name(self.steps[index].thread as usize) {
+                    Some(name) => format!("thread {name:?}: "),
+                    None => format!("thread {}: ", event.thread.index()),
+                });
             format!("{:width$}  {}{}", index + 1, thread.unwrap_or_default(), call(event.action))
         };
         let (mut lines, mut index) = (Vec::new(), 0);

@@ -7,10 +7,11 @@ mod sweeps;
 mod transcript;
 mod writer;
 
+use std::mem::discriminant;
 use std::num::NonZeroU16;
 
 use unheap_trace::live::{Ledger, LiveWriter};
-use unheap_trace::{Action, Event, Gap, Origin, Trace};
+use unheap_trace::{Action, Event, Gap, Origin, Symbols, Trace};
 
 use crate::sizes::ABSURD;
 pub use transcript::Transcript;
@@ -106,6 +107,27 @@ impl Script {
         Self::new(&steps)
     }
 
+    /// The same without an event, counted from 1, and without the calls that are likely to meet the
+    /// same fault: every realloc, or the blocks that share its size or its unusual alignment.
+    pub fn without_calls_like(&self, event: u64) -> Option<Self> {
+        let index = event.checked_sub(1)? as usize % self.steps.len().max(1);
+        let guilty = self.steps.get(index)?.act;
+        let layout = self.steps.iter().find_map(|step| match (step.act, guilty) {
+            (
+                Act::Alloc { block: own, size, align, .. },
+                Act::Alloc { block, .. } | Act::Free { block },
+            ) if own == block => Some((size, align)),
+            _ => None,
+        });
+        let is_alike = |act: Act| match (act, layout) {
+            (Act::Alloc { align, .. }, Some((_, its @ 32..))) => align >= its,
+            (Act::Alloc { size, .. }, Some((its, _))) => size == its,
+            (_, Some(_)) => false,
+            (_, None) => discriminant(&act) == discriminant(&guilty),
+        };
+        Some(Self::new(&Vec::from_iter(self.steps.iter().copied().filter(|s| !is_alike(s.act)))))
+    }
+
     /// Whether more than one thread calls.
     pub fn is_threaded(&self) -> bool {
         self.events.iter().any(|event| event.thread.index() > 0)
@@ -134,11 +156,32 @@ impl Script {
 
     /// The script as a trace that every command can take.
     pub fn trace(&self, name: &str, format: &str) -> Result<Trace, unheap_trace::Error> {
+        self.trace_with_names(name, format, &Symbols::default())
+    }
+
+    /// The same, with its threads named as in the trace that it was transcribed from.
+    pub fn trace_with_names(
+        &self,
+        name: &str,
+        format: &str,
+        names: &Symbols,
+    ) -> Result<Trace, unheap_trace::Error> {
         let mut origin = Origin::default();
         (origin.format, origin.gaps) = (format.to_owned(), vec![Gap::Time, Gap::Sites]);
         let mut bytes = Vec::new();
         let written = LiveWriter::new(&mut bytes, &origin).and_then(|mut writer| {
-            Writer::after(&self.steps, &mut writer.ledger);
+            let ledger = &mut writer.ledger;
+            Writer::after(&self.steps, ledger);
+            let mut unseen = 0;
+            for (step, event) in self.steps.iter().zip(&self.events) {
+                if event.thread.index() == unseen {
+                    unseen += 1;
+                    if let Some(name) = names.thread_name(step.thread as usize) {
+                        let name = ledger.symbols.intern(name);
+                        ledger.symbols.name_thread(event.thread, name);
+                    }
+                }
+            }
             writer.finish(&[])
         });
         written.expect("writing to memory cannot fail");

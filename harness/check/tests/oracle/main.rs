@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod broken;
+mod sharing;
 mod sound;
 
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};

@@ -30,7 +30,8 @@ pub(crate) struct Arguments {
     seed: Option<u64>,
     /// The folder for the traces of any findings
     #[arg(long, value_name = "DIR", default_value = "unheap-findings")]
-    save: PathBuf,
+    // Text, since the command that repeats a finding must name it.
+    save: String,
     /// Rules not to check, such as capacity for an allocator that never reuses memory
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = waivable_rule())]
     without: Vec<Rule>,
@@ -46,9 +47,10 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let forms = [(&arguments.json, Check::json as _)];
     let inputs = arguments.backends.inputs(&arguments.traces);
     let outputs = Outputs::new(&forms, &inputs)?;
-    check_folder(&arguments.save)?;
+    check_folder(arguments.save.as_ref())?;
     let options = Options {
         traces: arguments.traces,
+        frames: None,
         backends: arguments.backends.parse()?,
         time: arguments.time,
         seed: arguments.seed.unwrap_or_else(fresh_seed),
@@ -57,7 +59,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     };
     let progress = console::progress();
     let result = check(&options, &progress, &mut |name, csv| {
-        save(&arguments.save, name, csv, &inputs)
+        save(arguments.save.as_ref(), name, csv, &inputs)
             .map_err(|error| progress.warn(&format!("{error:#}")))
             .ok()
     })?;

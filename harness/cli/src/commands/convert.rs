@@ -15,7 +15,7 @@ pub(crate) struct Arguments {
     /// A trace file, or a workload such as churn:seed=7
     trace: String,
     /// The file to write, whose name ends in .uht or .csv
-    #[arg(short, long, value_name = "FILE")]
+    #[arg(short, long, value_name = "FILE", allow_hyphen_values = true)]
     output: PathBuf,
     #[command(flatten)]
     partial: Partial,

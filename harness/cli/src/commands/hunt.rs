@@ -23,8 +23,9 @@ pub(crate) struct Arguments {
     #[arg(long = "for", value_name = "GOAL", value_parser = goal())]
     goal: Goal,
     /// The file for the worst trace, whose name ends in .uht or .csv
-    #[arg(short, long, value_name = "FILE")]
-    output: PathBuf,
+    #[arg(short, long, value_name = "FILE", allow_hyphen_values = true)]
+    // Text, since the command that replays the trace must name it.
+    output: String,
     /// The time for everything: searching, shrinking and the final measurement
     #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = parse_duration)]
     time: Duration,
@@ -42,16 +43,16 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
     let Arguments { backend, output, json, .. } = arguments;
     let inputs = files_of(backend);
-    let file = TraceFile::new(output, &inputs)?;
+    let file = TraceFile::new(output.as_ref(), &inputs)?;
     let outputs = Outputs::new(&[(json, Hunt::json)], &inputs)?;
-    json.iter().try_for_each(|json| check_distinct(json, output))?;
+    json.iter().try_for_each(|json| check_distinct(json, output.as_ref()))?;
     let options = Options {
         backend: backend.parse().context(backend.clone())?,
         goal: arguments.goal,
         time: arguments.time,
         live_bound_bytes: arguments.live,
         seed: arguments.seed.unwrap_or_else(fresh_seed),
-        trace_name: output.display().to_string(),
+        trace_name: output.clone(),
     };
     let (result, mut trace) = hunt(&options, &console::progress())?;
     // A trace that cannot be saved does not cost the report.

@@ -152,6 +152,11 @@ impl Watch<'_> {
             last_sign = sign;
             let Ordeal { timeout, deadline, .. } = *self.ordeal;
             let timeout = if sign.0 == 0 { timeout.max(TIME_TO_OPEN) } else { timeout };
+            if stalled >= timeout && self.child.has_panicked()
+                || !stalled.is_zero() && self.child.is_aborting()
+            {
+                return Ok(self.broke(Rule::Crash, "stopped"));
+            }
             if stalled >= timeout {
                 return Ok(self.broke(Rule::Hang, &format!("made no progress for {timeout:?}")));
             }

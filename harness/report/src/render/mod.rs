@@ -31,8 +31,16 @@ fn is_control(character: char) -> bool {
 
 /// Words as a shell takes them.
 pub fn command_line<'a>(words: impl IntoIterator<Item = &'a str>) -> String {
-    // Only a zero byte cannot be quoted, and no argument has one.
-    shlex::try_join(words).unwrap_or_default()
+    let quote = |word: &str| {
+        if word.contains(is_control) {
+            // Printing would escape the character, and `sh` has no quotes that undo that.
+            let octal: String = word.bytes().map(|byte| format!("\\{byte:03o}")).collect();
+            return format!("\"$(printf '{octal}')\"");
+        }
+        // Only a zero byte cannot be quoted, and that is a control character.
+        shlex::try_quote(word).unwrap_or_default().into_owned()
+    };
+    Vec::from_iter(words.into_iter().map(quote)).join(" ")
 }
 
 /// A file's name, in a form that no command takes for an option.

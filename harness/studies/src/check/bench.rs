@@ -17,6 +17,7 @@ use crate::{Error, Progress};
 const LEAST_CAP: u64 = 1 << 30;
 /// How long a finding that came late may still be shrunk for.
 pub(super) const GRACE: Duration = Duration::from_secs(3);
+const BRIEF_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// A heap that the back end has been seen to accept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +57,10 @@ pub(super) struct Bench<'a> {
     traits: Option<Traits>,
     /// Shortest first.
     pub(super) heaps: Vec<Heap>,
+    /// The rules that the user waived, and those whose findings would hide others.
     pub(super) waived: Rules,
+    /// Once a hang is known, no trial waits long for another.
+    pub(super) knows_a_hang: bool,
     pub(super) start: Instant,
     pub(super) time: Duration,
     /// Growth that has been seen to stop, and so is no ground for suspicion.
@@ -75,7 +79,7 @@ impl<'a> Bench<'a> {
         options: &'a Options,
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
-        let waived = options.waived.iter().fold(Rules::default(), |rules, &rule| rules.with(rule));
+        let waived = options.waived.iter().copied().collect();
         let (heaps, cache_bytes, last_trial, trials, tally, remarks) = Default::default();
         let (traits, start, time) = (None, Instant::now(), options.time);
         let mut bench = Self {
@@ -85,6 +89,7 @@ impl<'a> Bench<'a> {
             traits,
             heaps,
             waived,
+            knows_a_hang: false,
             start,
             time,
             cache_bytes,
@@ -191,6 +196,7 @@ impl<'a> Bench<'a> {
         // A generated trace asks for far more than it writes.
         let written = if self.options.traces.is_empty() { 0 } else { peak_bytes };
         let Conditions { heap, is_starved, at_once, effort, patience, timeout } = conditions;
+        let timeout = if self.knows_a_hang { timeout.min(BRIEF_TIMEOUT) } else { timeout };
         let beyond_caches = |bytes: u64| bytes.max(2 * self.cache_bytes);
         let (bytes, bytes_at_the_end) =
             (beyond_caches(patience.bytes), beyond_caches(patience.bytes_at_the_end));

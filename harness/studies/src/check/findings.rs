@@ -1,13 +1,13 @@
-//! The shortest way that is known to break each rule, and how it is saved.
+//! The shortest way that is known to break each rule.
 
-use std::hash::BuildHasher;
+use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxBuildHasher;
 use unheap_check::harness::Script;
 use unheap_check::{Rule, Violation};
 use unheap_replay::Verdict;
 use unheap_report::check::Finding;
+use unheap_trace::Symbols;
 
 use super::Save;
 use super::bench::{Bench, Conditions};
@@ -17,7 +17,8 @@ use crate::Error;
 
 /// So many events can be followed by eye.
 pub(super) const SHORT: usize = 20;
-const LISTED_LINES: usize = 40;
+/// How many suspects with one symptom are shrunk, in the hope of a shorter finding.
+const MOST_SHRINKS: usize = 3;
 
 /// Calls that have broken a rule.
 #[derive(Clone, Debug)]
@@ -34,7 +35,7 @@ impl Suspect {
         self.violation.event.filter(|event| is_first(event) && !self.conditions.at_once)
     }
 
-    fn length(&self) -> usize {
+    pub(super) fn length(&self) -> usize {
         self.last_needed_event().map_or(self.script.events().len(), |event| event as usize)
     }
 }
@@ -45,30 +46,58 @@ pub(super) fn is_corruption(rule: Rule) -> bool {
     matches!(rule, Overlap | Containment | Contents | Realloc | UsableSize | Crash | Hang)
 }
 
+/// Whether the oracle can go on after this rule is broken, without doing damage of its own.
+fn can_play_past(rule: Rule) -> bool {
+    !matches!(rule, Rule::Overlap | Rule::Containment | Rule::Crash | Rule::Hang)
+}
+
+/// What tells one finding from another.
+#[derive(PartialEq)]
+struct Symptom {
+    rule: Rule,
+    /// A crash for want of memory is seldom the same fault as one with plenty.
+    needs_starving: bool,
+    source: Option<String>,
+}
+
+impl Symptom {
+    fn of(suspect: &Suspect, source: Option<&Source>) -> Self {
+        let rule = suspect.violation.rule;
+        let needs_starving = suspect.conditions.is_starved && !can_play_past(rule);
+        Self { rule, needs_starving, source: source.map(|source| source.name.clone()) }
+    }
+}
+
 /// A given trace, and its event that broke a rule.
 #[derive(Clone)]
 pub(super) struct Source {
     pub(super) name: String,
+    /// For the names of its threads.
+    pub(super) symbols: Rc<Symbols>,
     pub(super) event: Option<u64>,
     /// Its length, if the script is only its end, and does not break the rule alone.
     pub(super) needed_events: Option<u64>,
 }
 
-struct Found {
-    suspect: Suspect,
-    source: Option<Source>,
+pub(super) struct Found {
+    pub(super) suspect: Suspect,
+    pub(super) source: Option<Source>,
     /// When the rule was first broken.
-    after: Duration,
+    pub(super) after: Duration,
 }
 
 impl Found {
-    fn events(&self) -> u64 {
+    pub(super) fn events(&self) -> u64 {
         let of_source = self.source.as_ref().and_then(|source| source.needed_events);
         of_source.unwrap_or(self.suspect.length() as u64)
     }
 
-    fn is_short(&self) -> bool {
-        self.events() <= SHORT as u64
+    fn is_very_short(&self) -> bool {
+        self.events() <= SHORT as u64 / 2
+    }
+
+    fn symptom(&self) -> Symptom {
+        Symptom::of(&self.suspect, self.source.as_ref())
     }
 }
 
@@ -79,11 +108,19 @@ pub(super) struct Findings {
     pending: Option<(Proof, Found)>,
     /// False alarms are slow, and must not take most of a search's time.
     leaks_resume: Duration,
+    /// The symptom that each shrunk suspect began with.
+    shrunk: Vec<Symptom>,
+    time_shrinking: Duration,
 }
 
 impl Findings {
-    pub(super) fn has_a_short_one(&self) -> bool {
-        self.found.iter().any(Found::is_short)
+    pub(super) fn count(&self) -> usize {
+        self.found.len()
+    }
+
+    /// The time so far, without what went on shrinking.
+    pub(super) fn time_searching(&self, bench: &Bench<'_>) -> Duration {
+        bench.start.elapsed().saturating_sub(self.time_shrinking)
     }
 
     /// Shrinks a suspect and keeps it, unless it adds nothing. Says whether it is known to be real.
@@ -98,7 +135,8 @@ impl Findings {
         if is_searched_leak && (self.pending.is_some() || after < self.leaks_resume) {
             return Ok(false);
         }
-        if self.is_explained(rule, source.as_ref()) {
+        let symptom = Symptom::of(&suspect, source.as_ref());
+        if self.is_explained(&symptom, bench) {
             return Ok(true);
         }
         let is_whole = source.as_ref().is_none_or(|source| source.needed_events.is_none());
@@ -108,7 +146,9 @@ impl Findings {
             return Ok(true);
         }
         let shrunk = reduce(bench, original.suspect.clone())?;
-        if !proof::is_needed(rule) {
+        self.time_shrinking += bench.start.elapsed() - after;
+        if !proof::is_needed(shrunk.violation.rule) {
+            self.shrunk.push(symptom);
             self.keep(bench, Found { suspect: shrunk, ..original });
             return Ok(true);
         }
@@ -128,6 +168,7 @@ impl Findings {
     ) -> Result<bool, Error> {
         match proof.finish(bench)? {
             Proved::Fault(suspect) => {
+                self.shrunk.push(Symptom::of(&original.suspect, original.source.as_ref()));
                 self.keep(bench, Found { suspect, ..original });
                 return Ok(true);
             }
@@ -162,13 +203,9 @@ impl Findings {
     }
 
     fn keep(&mut self, bench: &mut Bench<'_>, mut new: Found) {
-        let rule = new.suspect.violation.rule;
-        // A search can go on past these, to what they would hide.
-        if new.is_short() && !is_corruption(rule) && new.source.is_none() {
-            bench.waived = bench.waived.with(rule);
-        }
-        let rival = self.found.iter().position(|old| old.is_like(rule, new.source.as_ref()));
-        match rival.map(|index| &mut self.found[index]) {
+        bench.knows_a_hang |= new.suspect.violation.rule == Rule::Hang;
+        let symptom = Symptom::of(&new.suspect, new.source.as_ref());
+        match self.found.iter_mut().find(|old| old.symptom() == symptom) {
             Some(old) if new.events() < old.events() => {
                 new.after = old.after;
                 *old = new;
@@ -178,8 +215,28 @@ impl Findings {
         }
     }
 
-    fn is_explained(&self, rule: Rule, source: Option<&Source>) -> bool {
-        self.found.iter().any(|old| old.is_like(rule, source) && old.suspect.length() <= SHORT / 2)
+    /// Whether another suspect with this symptom would only take time from the search.
+    fn is_explained(&self, symptom: &Symptom, bench: &Bench<'_>) -> bool {
+        let shrunk = self.shrunk.iter().filter(|&other| other == symptom).count();
+        let known = self.found.iter().find(|old| old.symptom() == *symptom);
+        if known.is_some_and(|known| known.source.is_some() || known.is_very_short()) {
+            return true;
+        }
+        // One that shrank to another symptom may yet be a fault of its own.
+        let has_had_its_turn = known.is_some() || shrunk > 0;
+        has_had_its_turn
+            && (shrunk >= MOST_SHRINKS || self.time_shrinking > self.time_searching(bench))
+    }
+
+    /// Has trials play on past what is known of a given trace, or of generated ones.
+    pub(super) fn waive_known(&self, bench: &mut Bench<'_>, source: Option<&str>) {
+        let known = self.found.iter().map(Found::symptom).filter(|symptom| {
+            can_play_past(symptom.rule)
+                && symptom.source.as_deref().is_none_or(|name| Some(name) == source)
+                && self.is_explained(symptom, bench)
+        });
+        let asked = bench.options.waived.iter().copied();
+        bench.waived = asked.chain(known.map(|symptom| symptom.rule)).collect();
     }
 
     /// Shortest first.
@@ -191,55 +248,4 @@ impl Findings {
         self.found.sort_by_key(Found::events);
         self.found.into_iter().map(|found| found.save(bench, save)).collect()
     }
-}
-
-impl Found {
-    /// Whether it is likely to be the same fault.
-    fn is_like(&self, rule: Rule, source: Option<&Source>) -> bool {
-        let own = self.suspect.violation.rule;
-        self.source.as_ref().map(|own| &own.name) == source.map(|other| &other.name)
-            && (own == rule || is_corruption(own) && is_corruption(rule))
-    }
-
-    fn save(self, bench: &Bench<'_>, save: &mut Save<'_>) -> Result<Finding, Error> {
-        let (events, length) = (self.events(), self.suspect.length() as u64);
-        let Suspect { mut script, conditions, violation } = self.suspect;
-        script.end_at(length);
-        let unshrunk = self.source.as_ref().filter(|source| source.needed_events.is_some());
-        let trace = match unshrunk {
-            Some(source) => Some(source.name.clone()),
-            None => {
-                let mut csv = Vec::new();
-                script.trace("the finding", "check")?.write_csv(&mut csv)?;
-                let hash = FxBuildHasher.hash_one((&csv, bench.spec.to_string())) as u32;
-                save(&format!("{}-{hash:08x}.csv", violation.rule.name()), &csv)
-            }
-        };
-        let place = violation.event.filter(|_| unshrunk.is_none()).map(|event| event - 1);
-        Ok(Finding {
-            backend: bench.spec.to_string(),
-            kind: violation.rule.name().to_owned(),
-            rule: violation.rule.statement().to_owned(),
-            detail: violation.detail,
-            events,
-            calls: if unshrunk.is_some() { vec![] } else { script.listing(LISTED_LINES) },
-            event: place.map(|index| index % length.max(1) + 1),
-            repeat: place.map(|index| index / length.max(1) + 1),
-            heap_bytes: bench.is_fixed().then_some(conditions.heap.bytes),
-            threads_at_once: conditions.at_once,
-            starved: conditions.is_starved,
-            command: trace.as_deref().map(|trace| command(bench, trace)),
-            trace,
-            source_event: self.source.as_ref().and_then(|source| source.event),
-            source: self.source.map(|source| source.name),
-            found_after_ns: self.after.as_nanos() as u64,
-        })
-    }
-}
-
-fn command(bench: &Bench<'_>, trace: &str) -> String {
-    let spec = bench.spec.to_string();
-    let waived = bench.options.waived.iter().flat_map(|rule| ["--without", rule.name()]);
-    let words = ["unheap", "check", trace, "-b", &spec].into_iter().chain(waived);
-    unheap_report::command_line(words)
 }

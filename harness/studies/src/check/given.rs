@@ -1,13 +1,14 @@
 //! Tries the user's own traces, under every condition that a search would.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use unheap_check::Violation;
 use unheap_check::harness::{Patience, Script, Transcript, first_thread_ends};
 use unheap_replay::{Calls, Verdict};
-use unheap_trace::{Action, Event, Summary};
+use unheap_trace::{Action, Event, Summary, Symbols};
 
 use super::bench::{Bench, Conditions, Topic};
 use super::findings::{Findings, Source, Suspect};
@@ -27,25 +28,58 @@ pub(super) struct Given {
     stored: unheap_replay::Script,
     listed: Option<Vec<Event>>,
     summary: Summary,
+    symbols: Rc<Symbols>,
     first_thread_ends: bool,
 }
 
+/// How the trials under one set of conditions ended.
+enum Ending {
+    Played,
+    /// By a fault that no trial can get past, such as a crash.
+    CutShort,
+    OutOfTime,
+}
+
 impl Given {
-    pub(super) fn read(name: &str, progress: &Arc<dyn Progress>) -> Result<Self, Error> {
+    pub(super) fn read(
+        name: &str,
+        frames: Option<Range<u64>>,
+        progress: &Arc<dyn Progress>,
+    ) -> Result<Self, Error> {
         let mut trace = open(name, progress)?;
+        if let Some(frames) = &frames {
+            // A fault in the range may depend on all that came before it.
+            trace = trace.only_frames(0..frames.end)?;
+        }
         let stored = unheap_replay::Script::new(&mut trace, None)?;
-        if stat::sum_up(name, &trace, &**progress).allocations == 0 {
-            let reason = "it has no allocations to check; check that the recording ran".into();
+        let summary = *trace.summary();
+        let has_calls = stat::sum_up(name, &trace, &**progress).allocations > 0;
+        let reason = match frames {
+            Some(frames) if frames.start > summary.frames => {
+                Some(format!("it has only frames 0 to {}; choose among those", summary.frames))
+            }
+            _ if has_calls => None,
+            Some(_) => Some("it has no allocations by the end of those frames; take more".into()),
+            None => Some("it has no allocations to check; check that the recording ran".into()),
+        };
+        if let Some(reason) = reason {
             return Err(Error::Unsuitable { name: name.to_owned(), reason });
         }
-        let summary = *trace.summary();
         let mut listed = (summary.events <= LISTED_EVENTS as u64).then(Vec::new);
         let (mut copy, mut ends) = (stored.open()?, false);
         while let Some(batch) = copy.next_batch()? {
             ends |= first_thread_ends(batch.events);
             listed.iter_mut().for_each(|listed| listed.extend(batch.events));
         }
-        Ok(Self { name: name.to_owned(), stored, listed, summary, first_thread_ends: ends })
+        let symbols = Rc::new(trace.symbols().clone());
+        Ok(Self {
+            name: name.to_owned(),
+            stored,
+            listed,
+            summary,
+            symbols,
+            first_thread_ends: ends,
+        })
     }
 
     fn calls(&self) -> Calls<'_> {
@@ -81,24 +115,28 @@ impl Given {
         Ok(plain.iter().copied().chain(starved).chain(repeated).chain(racing).collect())
     }
 
-    /// Stops at the first finding. The first trial runs to its end, however long it takes.
+    /// The first trial runs to its end, however long it takes.
     fn try_until(
         &self,
         deadline: Instant,
         bench: &mut Bench<'_>,
         findings: &mut Findings,
     ) -> Result<(), Error> {
-        let (all, peak) = (self.conditions(bench, findings)?, self.summary.peak_live_bytes);
+        let all = self.conditions(bench, findings)?;
+        // Those in which a fault ends even the plainest trial.
+        let mut dead_heaps = Vec::new();
         for (index, &conditions) in all.iter().enumerate() {
-            let deadline = Some(deadline).filter(|_| index > 0);
-            match bench.try_calls(self.calls(), peak, conditions, deadline)? {
-                Verdict::Broke(violation) => {
-                    let (suspect, source) = self.suspect(bench, conditions, violation)?;
-                    if findings.examine(bench, suspect, Some(source))? {
-                        break;
-                    }
-                }
-                Verdict::Unfinished => {
+            if dead_heaps.contains(&conditions.heap) {
+                continue;
+            }
+            match self.try_under(
+                conditions,
+                Some(deadline).filter(|_| index > 0),
+                bench,
+                findings,
+            )? {
+                Ending::CutShort if !conditions.is_starved => dead_heaps.push(conditions.heap),
+                Ending::OutOfTime => {
                     let (name, count) = (&self.name, all.len());
                     bench.remark(Topic::Trace(name.clone()), format!(
                         "{name} had {index} of its {count} trials; give it more --time for the rest"
@@ -111,6 +149,35 @@ impl Given {
         Ok(())
     }
 
+    /// Plays the trace again for as long as that gets past the latest finding.
+    fn try_under(
+        &self,
+        conditions: Conditions,
+        deadline: Option<Instant>,
+        bench: &mut Bench<'_>,
+        findings: &mut Findings,
+    ) -> Result<Ending, Error> {
+        findings.waive_known(bench, Some(&self.name));
+        loop {
+            let peak = self.summary.peak_live_bytes;
+            let violation = match bench.try_calls(self.calls(), peak, conditions, deadline)? {
+                Verdict::Broke(violation) => violation,
+                Verdict::Unfinished => return Ok(Ending::OutOfTime),
+                _ => return Ok(Ending::Played),
+            };
+            let (suspect, source) = self.suspect(bench, conditions, violation)?;
+            if !findings.examine(bench, suspect, Some(source))? {
+                return Ok(Ending::Played);
+            }
+            let before = bench.waived;
+            findings.waive_known(bench, Some(&self.name));
+            bench.waived = bench.waived.union(before);
+            if bench.waived == before {
+                return Ok(Ending::CutShort);
+            }
+        }
+    }
+
     fn suspect(
         &self,
         bench: &mut Bench<'_>,
@@ -120,7 +187,12 @@ impl Given {
         let events = self.summary.events;
         let needed = violation.event.filter(|_| !conditions.at_once).unwrap_or(events).min(events);
         let event = violation.event.map(|event| (event - 1) % events + 1);
-        let mut source = Source { name: self.name.clone(), event, needed_events: None };
+        let mut source = Source {
+            name: self.name.clone(),
+            symbols: Rc::clone(&self.symbols),
+            event,
+            needed_events: None,
+        };
         let (script, is_whole) = self.transcribe(needed)?;
         // The script's own frees come after the trace's events, and shift those of any repeat.
         if !is_whole || violation.event.is_some_and(|event| event > events) {

@@ -5,9 +5,11 @@ mod findings;
 mod given;
 mod proof;
 mod reduce;
+mod saving;
 mod search;
 mod survey;
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -25,6 +27,8 @@ use given::Given;
 pub struct Options {
     /// Files or workloads, as typed. With none, traces are generated.
     pub traces: Vec<String>,
+    /// The frames of the given traces. Earlier ones are played too, and later ones are not.
+    pub frames: Option<Range<u64>>,
     /// The back ends.
     pub backends: Vec<Spec>,
     /// The time for all of them together.
@@ -47,7 +51,8 @@ pub fn check(
     save: &mut Save<'_>,
 ) -> Result<Check, Error> {
     // Every trace is read, and every back end opened, before any is tried at length.
-    let traces = options.traces.iter().map(|name| Given::read(name, progress));
+    let traces =
+        options.traces.iter().map(|name| Given::read(name, options.frames.clone(), progress));
     let traces = traces.collect::<Result<Vec<_>, _>>()?;
     let benches = options.backends.iter().map(|spec| Bench::new(spec, options, &**progress));
     let benches = benches.collect::<Result<Vec<_>, _>>()?;

@@ -41,6 +41,8 @@ impl Proof {
         suspect.conditions = Conditions { patience, timeout, ..suspect.conditions };
         let deadline = bench.end().max(Instant::now()) + GRACE;
         let ordeal = bench.ordeal(suspect.conditions, suspect.script.peak_bytes(), Some(deadline));
+        // Even a second hang is proved at length.
+        let ordeal = Ordeal { timeout, ..ordeal };
         let (spec, script) = (bench.spec.clone(), suspect.script.clone());
         let run = move || Ok(ordeal.run(&spec, Calls::Listed(script.events()))?.0);
         let trial = std::thread::Builder::new().spawn(run).map_err(unheap_replay::Error::Worker)?;

@@ -210,6 +210,8 @@ impl Reduction<'_, '_> {
         // One stray write, or one race, shows in many ways, of which the shortest is the best.
         let old = self.best.violation.rule;
         let is_kin = is_corruption(old) && is_corruption(new.rule) || self.best.conditions.at_once;
+        // With plenty of memory, a trace goes on to faults that have nothing to do with starving.
+        let is_kin = is_kin && conditions.is_starved == self.best.conditions.is_starved;
         let is_same = new.rule == old || is_kin && !needs_proof(new.rule);
         Ok(is_same.then_some(new))
     }

@@ -1,4 +1,4 @@
-//! Tries generated traces until the time is up, or soon after a finding.
+//! Tries generated traces until the time is up, or until they have stopped showing new faults.
 
 use std::time::{Duration, Instant};
 
@@ -12,13 +12,23 @@ use super::bench::{Bench, Conditions, Heap};
 use super::findings::{Findings, Suspect};
 use crate::Error;
 
-const ENCORE: Duration = Duration::from_secs(2);
+/// After a new finding the search goes on for this long, not counting shrinking, so that it hears of
+/// other faults and its author does not wait for the rest of a long `--time`.
+const ENCORE: Duration = Duration::from_secs(5);
+/// The same in trials, for a slow or busy machine.
+const ENCORE_TRIALS: u32 = 400;
 const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
+/// How often a sweep is played again, to get past what it has found.
+const MOST_RETRIES: usize = 6;
+/// Small blocks, a large size class, and blocks that are mapped alone.
+const STARVING_SIZES: [u64; 3] = [1 << 10, 32 << 10, 1 << 20];
+/// Three times what the system gives a starved back end.
+const STARVING_BYTES: u64 = 24 << 20;
 
 pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
-    sweep(bench, findings)?;
+    sweeps(bench, findings)?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
-    let mut shares = Shares::default();
+    let (mut shares, mut encore) = (Shares::default(), Encore::default());
     while Instant::now() < bench.end() {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
@@ -29,6 +39,7 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
         if shares.is_ahead(kind) {
             continue;
         }
+        findings.waive_known(bench, None);
         let (start, script) = (Instant::now(), case.script(room));
         let deadline = bench.end().min(start + LONGEST_TRIAL);
         let verdict = bench.try_script(&script, conditions, Some(deadline))?;
@@ -37,26 +48,72 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
             findings.examine(bench, Suspect { script, conditions, violation }, None)?;
         }
         findings.poll_proof(bench)?;
-        // Its author has enough to go on, and should not wait for long to hear of another rule.
-        if findings.has_a_short_one() {
-            bench.time = bench.time.min(bench.start.elapsed() + ENCORE);
+        if encore.is_over(findings.count(), findings.time_searching(bench)) {
+            bench.time = bench.start.elapsed();
         }
     }
     Ok(())
 }
 
-fn sweep(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
+/// The search since its latest finding.
+#[derive(Default)]
+struct Encore {
+    findings: usize,
+    start: Duration,
+    trials: u32,
+}
+
+impl Encore {
+    /// Counts a trial.
+    fn is_over(&mut self, findings: usize, now: Duration) -> bool {
+        if findings > self.findings {
+            *self = Self { findings, start: now, trials: 0 };
+        }
+        self.trials += 1;
+        findings > 0 && self.trials >= ENCORE_TRIALS && now >= self.start + ENCORE
+    }
+}
+
+fn sweeps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
     let once = conditions_in(bench.heaps[bench.heaps.len() - 1], bench);
-    let sweeps = [
+    let mut sweeps = vec![
         (Script::of_every_small_size(), once),
         (Script::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
         (Script::of_every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
         (Script::of_blocks(64, 5000), Conditions { effort: 1, ..once }),
     ];
-    for (script, conditions) in sweeps {
+    if bench.room(once.heap).is_none() {
+        let starved = Conditions { is_starved: true, ..once };
+        let blocks = |size| Script::of_blocks(size, STARVING_BYTES / size);
+        sweeps.extend(STARVING_SIZES.into_iter().rev().map(|size| (blocks(size), starved)));
+    }
+    sweeps
+        .into_iter()
+        .try_for_each(|(script, conditions)| sweep(script, conditions, bench, findings))
+}
+
+/// A trial ends at its first fault, so the sweep is played again without that rule or those calls.
+fn sweep(
+    mut script: Script,
+    conditions: Conditions,
+    bench: &mut Bench<'_>,
+    findings: &mut Findings,
+) -> Result<(), Error> {
+    for _ in 0..=MOST_RETRIES {
+        findings.waive_known(bench, None);
         let deadline = Instant::now() + bench.time / 8;
-        if let Verdict::Broke(violation) = bench.try_script(&script, conditions, Some(deadline))? {
-            findings.examine(bench, Suspect { script, conditions, violation }, None)?;
+        let Verdict::Broke(violation) = bench.try_script(&script, conditions, Some(deadline))?
+        else {
+            break;
+        };
+        let (rule, event) = (violation.rule, violation.event);
+        findings.examine(bench, Suspect { script: script.clone(), conditions, violation }, None)?;
+        findings.waive_known(bench, None);
+        if !bench.waived.contains(rule) {
+            let Some(rest) = event.and_then(|event| script.without_calls_like(event)) else {
+                break;
+            };
+            script = rest;
         }
     }
     Ok(())

@@ -73,6 +73,12 @@ pub(super) fn measure(
     bench.waived = waived;
     if let Some(suspect) = suspect {
         findings.examine(bench, suspect, None)?;
+        findings.waive_known(bench, None);
+        // Without the largest block, a loss of capacity would go unseen.
+        if bench.waived.union(waived) != waived {
+            bench.waived = bench.waived.union(waived);
+            return measure(bench, findings, bytes);
+        }
     }
     let largest = largest.or_else(|error: Option<Error>| error.map_or(Ok(None), Err))?;
     Ok(Heap { bytes, largest })

@@ -1,4 +1,4 @@
-/* A sound allocator, into which -DFAULT=NAME plants one fault.
+/* A sound allocator, into which -DFAULT=NAME plants one fault, and -DALSO=NAME another.
  *
  * Small blocks come from a cache on each thread. The rest are cut from holes, by first fit, in a
  * fixed heap. With -DGROWS they come from malloc. */
@@ -57,7 +57,10 @@ enum fault {
     FREES_WITHOUT_THE_LOCK,
 };
 
-#define HAS(fault) (FAULT == (fault))
+#ifndef ALSO
+#define ALSO NONE
+#endif
+#define HAS(fault) (FAULT == (fault) || ALSO == (fault))
 enum { GRAIN = 16, CLASSES = 16, CACHED = 40 };
 
 const int unheap_plugin_thread_safe = 1;

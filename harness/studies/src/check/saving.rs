@@ -1,0 +1,74 @@
+//! Saves a finding's trace, and says how to repeat it.
+
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+use unheap_check::Rule;
+use unheap_report::check::Finding;
+use unheap_report::{command_line, file_argument};
+
+use super::Save;
+use super::bench::Bench;
+use super::findings::{Found, Suspect};
+use crate::Error;
+
+const LISTED_LINES: usize = 40;
+
+impl Found {
+    pub(super) fn save(self, bench: &Bench<'_>, save: &mut Save<'_>) -> Result<Finding, Error> {
+        let (events, length) = (self.events(), self.suspect.length() as u64);
+        let Suspect { mut script, conditions, violation } = self.suspect;
+        script.end_at(length);
+        let unshrunk = self.source.as_ref().filter(|source| source.needed_events.is_some());
+        let names = self.source.as_ref().map(|source| source.symbols.clone()).unwrap_or_default();
+        let trace = match unshrunk {
+            Some(source) => Some(source.name.clone()),
+            None => {
+                let mut csv = Vec::new();
+                script.trace_with_names("the finding", "check", &names)?.write_csv(&mut csv)?;
+                let hash = FxBuildHasher.hash_one((&csv, bench.spec.to_string())) as u32;
+                save(&format!("{}-{hash:08x}.csv", violation.rule.name()), &csv)
+            }
+        };
+        let place = violation.event.filter(|_| unshrunk.is_none()).map(|event| event - 1);
+        Ok(Finding {
+            backend: bench.spec.to_string(),
+            kind: violation.rule.name().to_owned(),
+            rule: violation.rule.statement().to_owned(),
+            detail: violation.detail,
+            events,
+            calls: if unshrunk.is_some() {
+                vec![]
+            } else {
+                script.listing_with_names(LISTED_LINES, &names)
+            },
+            event: place.map(|index| index % length.max(1) + 1),
+            repeat: place.map(|index| index / length.max(1) + 1),
+            heap_bytes: bench.is_fixed().then_some(conditions.heap.bytes),
+            threads_at_once: conditions.at_once,
+            starved: conditions.is_starved,
+            command: trace
+                .as_deref()
+                .map(|trace| command(bench, trace, violation.rule, unshrunk.is_some())),
+            trace,
+            source_event: self.source.as_ref().and_then(|source| source.event),
+            source: self.source.map(|source| source.name),
+            found_after_ns: self.after.as_nanos() as u64,
+        })
+    }
+}
+
+fn command(bench: &Bench<'_>, trace: &str, rule: Rule, is_given: bool) -> String {
+    let options = bench.options;
+    let mut words = vec![file_argument(trace), "-b".to_owned(), bench.spec.to_string()];
+    let mut add = |option: &str, value: String| words.extend([option.to_owned(), value]);
+    options.waived.iter().for_each(|rule| add("--without", rule.name().to_owned()));
+    if rule == Rule::Hang {
+        add("--timeout", humantime::format_duration(options.timeout).to_string());
+    }
+    if let Some(frames) = options.frames.as_ref().filter(|frames| is_given && frames.end < u64::MAX)
+    {
+        add("--frames", format!("{}..{}", frames.start, frames.end));
+    }
+    command_line(["unheap", "check"].into_iter().chain(words.iter().map(String::as_str)))
+}
