@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use unheap_backends::Spec;
-use unheap_studies::parse_duration;
+use unheap_studies::{FrameChoice, parse_duration};
 
 #[derive(clap::Args)]
 pub(crate) struct Backends {
@@ -40,6 +40,14 @@ pub(crate) struct Workers {
     /// Deny every back end transparent huge pages
     #[arg(long)]
     pub(crate) no_huge_pages: bool,
+}
+
+/// Which part of a trace to judge.
+#[derive(clap::Args)]
+pub(crate) struct Frames {
+    /// The frames to judge: play, all, or a range such as 600..4200, ..100 or 100..
+    #[arg(long, value_name = "FIRST..END", default_value = "play")]
+    pub(crate) frames: FrameChoice,
 }
 
 /// What to do with a trace that misses too much of the game's heap.

@@ -59,6 +59,8 @@ pub enum FailureKind {
     OutOfMemory,
     /// Its process died.
     Crashed,
+    /// It gave a block that was misaligned, out of bounds, not zeroed or overwritten.
+    BrokeRule,
     /// It stopped making progress.
     Hung,
 }

@@ -16,6 +16,7 @@ mod plan;
 mod protocol;
 mod replayer;
 mod script;
+mod selection;
 mod session;
 mod trial;
 mod worker;
@@ -25,10 +26,11 @@ pub use error::{Error, Failure, FailureKind, Interrupted};
 pub use os::machine::Machine;
 pub use os::room::available_memory;
 pub use passes::{
-    Census, Exhaustion, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Placed, Remains,
-    SlowCall,
+    Census, Exhaustion, FrameCost, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Placed,
+    Remains, SlowCall, TimeRun,
 };
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
 pub use script::{Measured, Script};
+pub use selection::Selection;
 pub use trial::{Calls, Ordeal, Verdict};

@@ -10,6 +10,7 @@ use crate::os::process::Conditions;
 use crate::os::procfs::Usage;
 use crate::plan::{self, Order, Window};
 use crate::protocol::{Job, Reading, Reply, Task, Work};
+use crate::selection::Part;
 use crate::session::Session;
 use crate::{Error, Interrupted, Script};
 
@@ -137,7 +138,10 @@ pub(crate) struct Ending {
     /// As the measured frames began.
     pub(crate) opening: Usage,
     pub(crate) reply: Reply,
-    pub(crate) busy_ns: u64,
+    /// In the timed calls, summed over threads.
+    pub(crate) timed_ns: u64,
+    /// The same for loading.
+    pub(crate) loading_ns: u64,
     /// From the worker's start.
     pub(crate) took: Duration,
 }
@@ -191,19 +195,26 @@ impl Replay<'_> {
         let began = Instant::now();
         let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
         session.deadline = self.deadline;
-        let (mut reply, mut opening, mut lead_in_ns) = (ready, ready.usage, 0);
+        let (mut reply, mut opening) = (ready, ready.usage);
+        let (mut timed_ns, mut loading_ns) = (0, 0);
         plan.play(&mut |window| {
+            let before_ns = session.busy_ns();
             reply = session.replay(window).inspect_err(|_| observer.interrupted(&session))?;
+            let ns = session.busy_ns().saturating_sub(before_ns);
+            match window.part {
+                Part::Timed => timed_ns = ns.saturating_add(timed_ns),
+                Part::Loading => loading_ns = ns.saturating_add(loading_ns),
+                Part::LeadIn | Part::Shutdown => {}
+            }
             let done = window.last_event();
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
             let flow = observer.window(window, session.readings())?;
             if window.runs.last().is_some_and(|run| run.work == Work::Begin) {
-                (opening, lead_in_ns) = (reply.usage, session.busy_ns());
+                opening = reply.usage;
                 observer.begin(done, &opening);
             }
             Ok(flow)
         })?;
-        let busy_ns = session.busy_ns().saturating_sub(lead_in_ns);
-        Ok(Ending { opening, reply, busy_ns, took: began.elapsed() })
+        Ok(Ending { opening, reply, timed_ns, loading_ns, took: began.elapsed() })
     }
 }

@@ -9,7 +9,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use unheap_trace::{Action, Summary, Trace};
 
 use crate::plan::{self, Manner, Order, StoredPlan, Visit};
-use crate::{Error, Interrupted};
+use crate::selection::Part;
+use crate::{Error, Interrupted, Selection};
 
 /// A private `.uht` copy of a trace. It decodes faster than any text log, works for a pipe, and
 /// cannot change between runs. Having no name, it goes when the process does.
@@ -17,7 +18,7 @@ use crate::{Error, Interrupted};
 pub struct Script {
     file: File,
     pub(crate) summary: Summary,
-    pub(crate) frames: Range<u64>,
+    selection: Selection,
     pub(crate) measured: Measured,
     plans: Mutex<Plans>,
 }
@@ -42,10 +43,10 @@ impl Plan {
     }
 }
 
-/// The totals of the frames that are measured.
+/// The totals of the events that are measured.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Measured {
-    /// Allocations and frees.
+    /// The allocations and frees that are timed.
     pub calls: u64,
     /// The most bytes live at once, whenever they were allocated.
     pub peak_live_bytes: u64,
@@ -87,13 +88,21 @@ impl Script {
             needed_bytes: peak_touched_bytes,
             last_event: events,
         };
-        let mut script =
-            Self { file, summary, frames: 0..u64::MAX, measured, plans: Mutex::default() };
+        let selection = Selection::of(0..u64::MAX);
+        let mut script = Self { file, summary, selection, measured, plans: Mutex::default() };
         if let Some(frames) = frames {
-            script.measured = measure(script.open()?, &frames)?;
-            script.frames = frames;
+            script.select(Selection::of(events_in(script.open()?, &frames)?))?;
         }
         Ok(script)
+    }
+
+    /// Chooses what later replays measure.
+    pub fn select(&mut self, selection: Selection) -> Result<(), Error> {
+        if selection != self.selection {
+            self.measured = measure(self.open()?, &selection)?;
+            self.selection = selection;
+        }
+        Ok(())
     }
 
     /// The totals of the measured frames.
@@ -120,7 +129,7 @@ impl Script {
     pub(crate) fn plan(&self, order: Order, is_paced: bool) -> Result<Plan, Interrupted> {
         // With one thread, every order has the same plan.
         let order = if self.summary.started_threads == 1 { Order::OneThread } else { order };
-        let manner = Manner { order, is_paced, frames: self.frames.clone() };
+        let manner = Manner { order, is_paced, selection: self.selection.clone() };
         Ok(match self.stored(&manner)? {
             Some(stored) => Plan::Stored(stored),
             None => Plan::Unmade(Box::new(self.open()?), manner),
@@ -152,13 +161,31 @@ impl Script {
     }
 }
 
-fn measure(mut trace: Trace, frames: &Range<u64>) -> Result<Measured, Error> {
-    let (mut measured, mut frame) = (Measured::default(), 0);
+fn events_in(mut trace: Trace, frames: &Range<u64>) -> Result<Range<u64>, Error> {
+    let (mut count, mut frame) = (0, 0);
+    let mut first = if frames.start == 0 { 0 } else { u64::MAX };
+    while let Some(batch) = trace.next_batch()? {
+        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
+            count += 1;
+            if event.action == Action::Frame {
+                frame += 1;
+                first = if frame == frames.start { count } else { first };
+                if frame == frames.end {
+                    return Ok(first..count);
+                }
+            }
+        }
+    }
+    Ok(first..u64::MAX)
+}
+
+fn measure(mut trace: Trace, selection: &Selection) -> Result<Measured, Error> {
+    let mut measured = Measured::default();
     let (mut by_slot, mut live, mut touched) = (Vec::new(), 0, 0);
-    while let Some(batch) = trace.next_batch()?.filter(|_| frame < frames.end) {
+    let (mut part, mut part_end) = selection.part_after(0);
+    while let Some(batch) = trace.next_batch()? {
         for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
             let change = match event.action {
-                _ if frame == frames.end => break,
                 Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
                     Some((slot, (block.size, block.touched)))
                 }
@@ -169,14 +196,19 @@ fn measure(mut trace: Trace, frames: &Range<u64>) -> Result<Measured, Error> {
                 by_slot.resize(by_slot.len().max(slot.index() + 1), (0, 0));
                 let old = std::mem::replace(&mut by_slot[slot.index()], new);
                 (live, touched) = (live - old.0 + new.0, touched - old.1 + new.1);
-                measured.calls += u64::from(frame >= frames.start);
+                measured.calls += u64::from(part == Part::Timed);
             }
             measured.last_event += 1;
             measured.needed_bytes = measured.needed_bytes.max(touched);
-            frame += u64::from(event.action == Action::Frame);
-            if frame >= frames.start {
+            if measured.last_event == part_end {
+                (part, part_end) = selection.part_after(part_end);
+            }
+            if part != Part::LeadIn {
                 measured.peak_live_bytes = measured.peak_live_bytes.max(live);
                 measured.peak_touched_bytes = measured.peak_touched_bytes.max(touched);
+            }
+            if measured.last_event == selection.events.end {
+                return Ok(measured);
             }
         }
     }

@@ -79,9 +79,10 @@ impl Session {
                     status::REFUSED => {
                         (FailureKind::OutOfMemory, format!("returned null for {size} bytes"))
                     }
-                    _ => {
-                        (FailureKind::Crashed, format!("broke the rule that {}", reply.text.get()))
-                    }
+                    _ => (
+                        FailureKind::BrokeRule,
+                        format!("broke the rule that {}", reply.text.get()),
+                    ),
                 };
                 let event = failed.map(|failed| failed.event);
                 Err(Interrupted::Failed(Failure { kind, detail, event }))

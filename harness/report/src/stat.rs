@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::units::{bytes, count, duration};
-use crate::{Coverage, Document, RecordedProcess, Report, Table};
+use crate::{Coverage, Document, Play, RecordedProcess, Report, Table};
 
 /// Of each list. The JSON has the rest.
 const ROWS_SHOWN: usize = 20;
@@ -55,6 +55,10 @@ pub struct Stat {
     /// The process's own memory.
     #[serde(flatten)]
     pub process: RecordedProcess,
+    /// The first frame of play, and one past its last.
+    pub play_frames: Option<[u64; 2]>,
+    /// The part of the run that is judged, and the rest.
+    pub play: Option<Play>,
     /// Marks of loading, play or a level.
     #[serde(default)]
     pub phase_marks: u64,
@@ -110,7 +114,7 @@ impl Stat {
             let (name, frame) = (mark.name.clone(), mark.frame.map_or("-".into(), count));
             table.row([mark.phase.clone(), name.unwrap_or_default(), frame, count(mark.event)]);
         }
-        add_section("Phases", table, self.phase_marks, document);
+        add_section("Marks", table, self.phase_marks, document);
     }
 }
 
@@ -170,6 +174,7 @@ impl Report for Stat {
             None => self.format.clone(),
         });
         document.table(table);
+        self.play.iter().for_each(|play| play.tabulate(&mut document));
         if let Some(words) = self.process.describe() {
             document.heading("Process memory", words + ".");
         }

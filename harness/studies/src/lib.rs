@@ -12,6 +12,7 @@ pub mod fit;
 mod holders;
 pub mod hunt;
 mod load;
+mod phases;
 mod progress;
 mod saved;
 mod sites;
@@ -21,6 +22,7 @@ mod statistics;
 mod text;
 mod walk;
 
+pub use phases::FrameChoice;
 pub use progress::{Progress, open};
 pub use saved::read_result;
 pub use stat::{describe_memory, stat};

@@ -1,47 +1,75 @@
 //! Reads a trace for replay, and refuses one that cannot be replayed as asked.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use unheap_replay::{Script, available_memory};
-use unheap_report::{Coverage, Stat, units};
+use unheap_report::{Coverage, Phase, Play, Stat, units};
 
-use crate::{Error, Progress, open, stat};
+use crate::phases::{self, Phases};
+use crate::{Error, FrameChoice, Progress, open, stat};
 
 /// How a trace is to be replayed.
 pub(crate) struct LoadOptions {
-    pub(crate) frames: Option<Range<u64>>,
+    pub(crate) frames: FrameChoice,
     pub(crate) pace: bool,
     pub(crate) allow_partial: bool,
+}
+
+/// A trace that is ready for replay.
+pub(crate) struct Loaded {
+    /// It times what `play` judges, which may have no calls. Its memory pass covers the whole run,
+    /// unless a range of frames was chosen.
+    pub(crate) script: Script,
+    pub(crate) stat: Stat,
+    pub(crate) play: Play,
 }
 
 pub(crate) fn load(
     name: &str,
     LoadOptions { frames, pace, allow_partial }: LoadOptions,
     progress: &Arc<dyn Progress>,
-) -> Result<(Script, Stat), Error> {
+) -> Result<Loaded, Error> {
     let mut trace = open(name, progress)?;
-    let script = Script::new(&mut trace, frames.clone())?;
-    let stat = stat::sum_up(name, &trace, &**progress);
+    let mut script = Script::new(&mut trace, None)?;
+    let mut stat = stat::sum_up(name, &trace, &**progress);
     check_coverage(name, &stat.coverage, allow_partial)?;
-    let reason = match (&frames, stat.frames) {
-        _ if stat.allocations == 0 => {
-            Some("it has no allocations to replay; check that the recording ran".into())
-        }
-        _ if pace && stat.duration_ns.is_none() => {
-            Some("it has no times to keep to; leave out --pace".into())
-        }
-        (Some(_), 0) => Some("it has no frame marks; leave out --frames".into()),
-        (Some(_), last) if script.measured().calls == 0 => {
-            Some(format!("it has no calls in those frames; choose others, from 0 to {last}"))
-        }
-        _ => None,
-    };
-    if let Some(reason) = reason {
-        return Err(Error::Unsuitable { name: name.to_owned(), reason });
+    let unsuitable = |reason: &str| Error::Unsuitable { name: name.into(), reason: reason.into() };
+    if stat.allocations == 0 {
+        return Err(unsuitable("it has no allocations to replay; check that the recording ran"));
     }
+    if pace && stat.duration_ns.is_none() {
+        return Err(unsuitable("it has no times to keep to; leave out --pace"));
+    }
+    let phases = phases::find(&mut script.open()?, frames)?;
+    attach_phases(&mut stat, &phases, &**progress);
+    check_frames(&stat, frames)?;
+    script.select(phases.selection)?;
     check_room(name, script.measured().needed_bytes)?;
-    Ok((script, stat))
+    Ok(Loaded { script, stat, play: phases.chosen })
+}
+
+pub(crate) fn attach_phases(stat: &mut Stat, phases: &Phases, progress: &dyn Progress) {
+    stat.play_frames = phases.found.frames().map(|frames| [frames.start, frames.end]);
+    stat.play = Some(phases.chosen.clone());
+    if phases.chosen.of(Phase::Shutdown).any(|it| it.allocations > stat.allocations / 2) {
+        progress.warn(&format!(
+            "{}: most allocations come after the last frame of play; if the frame marks stopped \
+             early, judge them with --frames all",
+            stat.trace
+        ));
+    }
+}
+
+/// Refuses a range of frames in which the trace has no calls.
+pub(crate) fn check_frames(stat: &Stat, frames: FrameChoice) -> Result<(), Error> {
+    let mut judged = stat.play.iter().flat_map(Play::judged);
+    let has_calls = judged.any(|stretch| stretch.allocations + stretch.frees > 0);
+    let reason = match stat.frames {
+        _ if has_calls || !matches!(frames, FrameChoice::Range { .. }) => return Ok(()),
+        0 => "it has no frame marks; leave out --frames".into(),
+        last => format!("it has no calls in those frames; choose others, from 0 to {last}"),
+    };
+    Err(Error::Unsuitable { name: stat.trace.clone(), reason })
 }
 
 /// Refuses a partial trace, or a result of one, unless the user has allowed it.

@@ -32,6 +32,7 @@ pub(crate) fn failure_of(
     let status = match failure.kind {
         FailureKind::OutOfMemory => Status::Oom,
         FailureKind::Crashed => Status::Crashed,
+        FailureKind::BrokeRule => Status::Invalid,
         FailureKind::Hung => Status::Timeout,
     };
     let pass = pass.map(|pass| pass.name().to_owned());

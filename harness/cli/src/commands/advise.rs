@@ -1,16 +1,14 @@
 //! `unheap advise`.
 
-use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use unheap_report::Report;
 use unheap_report::advise::Advisory;
 use unheap_studies::advise::{Hints, Options, advise};
-use unheap_studies::parse_frames;
 
 use crate::output::{Form, Outputs};
-use crate::values::{Partial, Workers, files_of};
+use crate::values::{Frames, Partial, Workers, files_of};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -20,9 +18,8 @@ pub(crate) struct Arguments {
     /// The allocator that the game has now
     #[arg(short, long, default_value = "system")]
     backend: String,
-    /// Study only these frames, such as 600.. to leave out loading
-    #[arg(long, value_name = "FIRST..END", value_parser = parse_frames)]
-    frames: Option<Range<u64>>,
+    #[command(flatten)]
+    frames: Frames,
     /// How many sites to show, and to move in the what-if replay
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
     top: u16,
@@ -58,7 +55,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let options = Options {
         trace: arguments.trace,
         backend: arguments.backend.parse().context(arguments.backend)?,
-        frames: arguments.frames,
+        frames: arguments.frames.frames,
         top: arguments.top.into(),
         hints: Hints { wrappers: arguments.wrapper, not_wrappers: arguments.not_wrapper },
         allow_partial: arguments.partial.allow_partial,

@@ -1,6 +1,5 @@
 //! `unheap compare`.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -9,10 +8,10 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unheap_report::Report;
 use unheap_report::compare::Comparison;
 use unheap_studies::compare::{Options, Pass, compare};
-use unheap_studies::{parse_duration, parse_frames};
+use unheap_studies::parse_duration;
 
 use crate::output::{Form, Outputs};
-use crate::values::{Backends, Partial, Workers, budget};
+use crate::values::{Backends, Frames, Partial, Workers, budget};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -32,9 +31,8 @@ pub(crate) struct Arguments {
     /// Keep to the recorded speed in the latency and memory passes, so that purge timers fire
     #[arg(long)]
     pace: bool,
-    /// Measure only these frames, such as ..100 for loading or 100.. for play
-    #[arg(long, value_name = "FIRST..END", value_parser = parse_frames)]
-    frames: Option<Range<u64>>,
+    #[command(flatten)]
+    frames: Frames,
     /// The memory that there is; a back end that needs more is a finding
     #[arg(long, value_name = "SIZE", value_parser = budget)]
     budget: Option<u64>,
@@ -76,7 +74,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         passes: arguments.passes,
         runs: arguments.runs.map(usize::from),
         pace: arguments.pace,
-        frames: arguments.frames,
+        frames: arguments.frames.frames,
         budget_bytes: arguments.budget,
         frame_budget: arguments.frame_budget,
         oom_cap_bytes: arguments.oom_cap,

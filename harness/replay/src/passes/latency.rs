@@ -17,6 +17,7 @@ use crate::os::room;
 use crate::plan::{Planned, Window};
 use crate::protocol::{Call, Reading, Task};
 use crate::replayer::Observer;
+use crate::selection::Part;
 use crate::{Error, Interrupted, Replay, Script};
 
 const SLOWEST_KEPT: usize = 10;
@@ -45,12 +46,23 @@ pub struct Latency {
     pub by_call: Vec<(Call, Percentiles)>,
     /// The slowest calls, slowest first.
     pub slowest: Vec<SlowCall>,
-    /// The time of each frame, summed over threads: in calls, and in calls and touches.
-    pub frames: Vec<[u64; 2]>,
+    /// Each timed frame, in order.
+    pub frames: Vec<FrameCost>,
     /// Each run by itself, with its noise left in.
     pub raw: Vec<Percentiles>,
     /// After each run, the slowest of as many empty calls as would take its calls' time.
     pub empty_call_max_ns: Vec<u64>,
+}
+
+/// The time that one frame spent in the allocator, summed over threads.
+#[derive(Clone, Copy, Debug)]
+pub struct FrameCost {
+    /// The frame's number in the trace.
+    pub frame: u64,
+    /// In the calls alone.
+    pub calls_ns: u64,
+    /// In the calls, and in the first touches of their blocks.
+    pub touched_ns: u64,
 }
 
 /// Points of a distribution, in nanoseconds.
@@ -71,7 +83,7 @@ pub struct SlowCall {
     pub ns: u64,
     /// Its number in the trace, from 1.
     pub event: u64,
-    /// The count of measured frames before it.
+    /// The count of frame marks before it.
     pub frame: u64,
     /// What it was.
     pub call: Call,
@@ -136,14 +148,21 @@ struct LatencyRun {
     calls_touched: Distribution,
     by_call: [Distribution; Call::ALL.len()],
     slowest: BinaryHeap<Reverse<SlowCall>>,
-    frames: Vec<[u64; 2]>,
+    frames: Vec<FrameCost>,
+    /// The count of frame marks so far, timed or not.
+    marks: u64,
     /// The frame under way, once it has a call. Noise makes a term negative at times.
     frame: Option<[f64; 2]>,
 }
 
 impl Observer for LatencyRun {
     fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        let ops = if window.is_lead_in { Vec::new() } else { window.ops().collect() };
+        if window.part != Part::Timed {
+            let marks = window.ops().filter(|planned| planned.op.call == Some(Call::Frame));
+            self.marks += marks.count() as u64;
+            return Ok(ControlFlow::Continue(()));
+        }
+        let ops: Vec<_> = window.ops().collect();
         for (ops, readings) in ops.chunks(STRETCH).zip(readings.chunks(STRETCH)) {
             let calls = ops.iter().zip(readings);
             let calls =
@@ -179,6 +198,7 @@ impl LatencyRun {
             by_call: Call::ALL.map(|_| Distribution::new()),
             slowest: BinaryHeap::new(),
             frames: Vec::new(),
+            marks: 0,
             frame: None,
         }
     }
@@ -201,7 +221,7 @@ impl LatencyRun {
         self.calls_touched.record(call, ns.saturating_add(touch_ns));
         self.by_call[call as usize].record(Call::Alloc, ns);
         if self.slowest.len() < SLOWEST_KEPT || self.slowest.peek().is_some_and(|s| ns > s.0.ns) {
-            let (event, frame) = (planned.event, self.frames.len() as u64);
+            let (event, frame) = (planned.event, self.marks);
             let size = (!call.is_mark()).then_some(planned.op.size);
             self.slowest.push(Reverse(SlowCall { ns, event, frame, call, size, touch_ns }));
             if self.slowest.len() > SLOWEST_KEPT {
@@ -225,12 +245,16 @@ impl LatencyRun {
     }
 
     fn end_frame(&mut self) {
-        self.frames.extend(self.frame.take().map(|sums| sums.map(|ns| ns as u64)));
+        if let Some([calls_ns, touched_ns]) = self.frame.take().map(|it| it.map(|ns| ns as u64)) {
+            self.frames.push(FrameCost { frame: self.marks, calls_ns, touched_ns });
+        }
+        self.marks += 1;
     }
 
     fn finish(mut self, earlier: Latency) -> io::Result<LatencyRuns> {
         for (now, earlier) in self.frames.iter_mut().zip(&earlier.frames) {
-            *now = [now[0].min(earlier[0]), now[1].min(earlier[1])];
+            now.calls_ns = now.calls_ns.min(earlier.calls_ns);
+            now.touched_ns = now.touched_ns.min(earlier.touched_ns);
         }
         let by_call = Call::ALL.into_iter().zip(&self.by_call);
         let latency = Latency {

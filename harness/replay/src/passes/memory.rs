@@ -7,6 +7,7 @@ use crate::os::procfs::Usage;
 use crate::plan::Window;
 use crate::protocol::{Call, Reading, Task};
 use crate::replayer::{Ending, Observer};
+use crate::selection::Part;
 use crate::{Error, Interrupted, Replay};
 
 const TIMELINE_POINTS: u64 = 500;
@@ -106,7 +107,7 @@ impl Observer for Samples {
         for (planned, &[resident, committed, _]) in window.ops().zip(readings) {
             if planned.op.call.is_some_and(Call::makes_block) {
                 self.touched_bytes += planned.touched;
-                if resident != 0 && !window.is_lead_in {
+                if resident != 0 && window.part != Part::LeadIn {
                     self.record(planned.event, [resident, committed]);
                 }
             } else {

@@ -14,6 +14,7 @@ mod time;
 pub use census::Census;
 pub use exhaustion::Exhaustion;
 pub use fitting::Remains;
-pub use latency::{Latency, LatencyRuns, Percentiles, SlowCall};
+pub use latency::{FrameCost, Latency, LatencyRuns, Percentiles, SlowCall};
 pub use memory::{MemoryRun, Moment};
 pub use placement::Placed;
+pub use time::TimeRun;

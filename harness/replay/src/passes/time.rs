@@ -1,10 +1,10 @@
-//! Time per call, from a loop with no timer in it.
+//! The runs that leave no readings: time from a loop with no timer in it, and the cheap checks.
 
 use std::ops::ControlFlow;
 
 use crate::plan::Window;
 use crate::protocol::{Reading, Task};
-use crate::replayer::Observer;
+use crate::replayer::{Ending, Observer};
 use crate::{Error, Interrupted, Replay};
 
 struct NoReadings;
@@ -15,10 +15,30 @@ impl Observer for NoReadings {
     }
 }
 
+/// One run's times, summed over threads.
+#[derive(Clone, Copy, Debug)]
+pub struct TimeRun {
+    /// In the timed calls.
+    pub timed_ns: u64,
+    /// In the loading before and between them.
+    pub loading_ns: u64,
+}
+
 impl Replay<'_> {
-    /// One run's nanoseconds per call, summed over threads, with or without first touches.
+    /// One run, with or without first touches.
+    pub fn time_run(&self, touch: bool) -> Result<TimeRun, Interrupted> {
+        let Ending { timed_ns, loading_ns, .. } =
+            self.run(Task::Time { touch }, &mut NoReadings)?;
+        Ok(TimeRun { timed_ns, loading_ns })
+    }
+
+    /// One run's nanoseconds per timed call.
     pub fn time(&self, touch: bool) -> Result<f64, Interrupted> {
-        let ending = self.run(Task::Time { touch }, &mut NoReadings)?;
-        Ok(ending.busy_ns as f64 / self.script.measured.calls as f64)
+        Ok(self.time_run(touch)?.timed_ns as f64 / self.script.measured.calls.max(1) as f64)
+    }
+
+    /// Makes every call, and checks alignment, containment, zeroing and each block's two ends.
+    pub fn verify(&self) -> Result<(), Interrupted> {
+        self.run(Task::Soak, &mut NoReadings).map(drop)
     }
 }

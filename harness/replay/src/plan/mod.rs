@@ -7,12 +7,13 @@ mod stored;
 mod tests;
 mod window;
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 
 use unheap_trace::{Action, Block, Event, Lifetime, Summary, Trace};
 
 use crate::protocol::{Call, Op, WINDOW, Work};
-use crate::{Interrupted, Step, os};
+use crate::selection::Part;
+use crate::{Interrupted, Selection, Step, os};
 use cells::Cells;
 use epoch::{Epoch, Position};
 pub(crate) use stored::StoredPlan;
@@ -46,8 +47,7 @@ pub(crate) struct Manner {
     pub(crate) order: Order,
     /// Whether no event may come sooner than it was recorded.
     pub(crate) is_paced: bool,
-    /// The frames to measure. Those before are replayed too, since they shape the heap.
-    pub(crate) frames: Range<u64>,
+    pub(crate) selection: Selection,
 }
 
 /// Takes a window, and may ask for no more.
@@ -60,8 +60,8 @@ pub(crate) fn plan(
     visit: &mut Visit<'_>,
 ) -> Result<(), Interrupted> {
     let mut planner = Planner::new(manner.order);
-    planner.window.is_lead_in = manner.frames.start > 0;
-    let (mut frame, mut now_ms) = (0, 0);
+    let (mut part_end, mut now_ms) = (0, 0);
+    (planner.window.part, part_end) = manner.selection.part_after(part_end);
     'trace: while let Some(batch) = trace.next_batch()? {
         for (index, event) in batch.events.iter().enumerate() {
             planner.foresee(batch.events.get(index + FORESIGHT));
@@ -70,19 +70,19 @@ pub(crate) fn plan(
                 planner.chore(Work::WaitUntil { ms: now_ms });
             }
             planner.add(event);
-            let is_mark = event.action == Action::Frame;
-            frame += u64::from(is_mark);
-            if frame == manner.frames.end {
+            if planner.event == manner.selection.events.end {
                 break 'trace;
             }
-            let ends_lead_in = is_mark && frame == manner.frames.start;
-            if ends_lead_in {
+            let ends_part = planner.event == part_end;
+            if ends_part && planner.window.part == Part::LeadIn {
                 planner.chore(Work::Begin);
             }
-            if (ends_lead_in || planner.is_full()) && planner.hand_over(visit)?.is_break() {
+            if (ends_part || planner.is_full()) && planner.hand_over(visit)?.is_break() {
                 return Ok(());
             }
-            planner.window.is_lead_in &= !ends_lead_in;
+            if ends_part {
+                (planner.window.part, part_end) = manner.selection.part_after(part_end);
+            }
         }
     }
     planner.chore(Work::Finish);

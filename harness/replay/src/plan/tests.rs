@@ -34,7 +34,12 @@ fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
         }
         Ok(ControlFlow::Continue(()))
     };
-    plan(trace, &Manner { order, is_paced: false, frames: 0..u64::MAX }, &mut visit).unwrap();
+    plan(
+        trace,
+        &Manner { order, is_paced: false, selection: Selection::of(0..u64::MAX) },
+        &mut visit,
+    )
+    .unwrap();
     steps
 }
 
@@ -187,13 +192,17 @@ fn events_keep_their_numbers_across_phase_marks() {
 
 #[test]
 fn a_stored_plan_reads_back_as_it_was_made() {
-    let manner = Manner { order: Order::overlapping(0), is_paced: true, frames: 20..100 };
+    let manner = Manner {
+        order: Order::overlapping(0),
+        is_paced: true,
+        selection: Selection::of(20_000..400_000),
+    };
     let trace = || Trace::workload("paths").unwrap();
     let seen = |play: &dyn Fn(&mut Visit<'_>) -> Result<(), Interrupted>| {
         let mut windows = Vec::new();
         let played = play(&mut |window| {
             let ops: Vec<_> = window.ops().map(|it| (it.op, it.touched, it.event)).collect();
-            windows.push((ops, window.runs.clone(), window.is_lead_in));
+            windows.push((ops, window.runs.clone(), window.part));
             Ok(ControlFlow::Continue(()))
         });
         played.map(|()| windows).unwrap()

@@ -2,6 +2,7 @@
 //! an op but its cell is kept once, as a *shape*.
 
 use crate::protocol::{Op, Run, WINDOW, Work};
+use crate::selection::Part;
 
 const RECALLED_BITS: u32 = 12;
 
@@ -33,8 +34,7 @@ pub(crate) struct Window {
     pub(super) shapes: Vec<(Op, u64)>,
     pub(crate) runs: Vec<Run>,
     pub(super) first_event: u64,
-    /// Whether it comes before the measured frames.
-    pub(crate) is_lead_in: bool,
+    pub(crate) part: Part,
 }
 
 impl Window {

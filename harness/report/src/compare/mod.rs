@@ -199,11 +199,13 @@ pub enum Status {
     Oom,
     Crashed,
     Timeout,
+    /// It gave a block that breaks one of the oracle's rules.
+    Invalid,
 }
 
 impl Status {
     pub fn name(self) -> &'static str {
-        ["ok", "oom", "crashed", "timeout"][self as usize]
+        ["ok", "oom", "crashed", "timeout", "invalid"][self as usize]
     }
 }
 

@@ -12,7 +12,6 @@ mod span;
 mod tally;
 mod what_if;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,11 +20,11 @@ use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replayer, Script, Settings};
 use unheap_report::advise::{Advice, Advised, Advisory};
 
-use crate::load::{LoadOptions, load};
+use crate::load::{LoadOptions, Loaded, load};
 use crate::saved::{failure_of, machine};
 pub use crate::sites::Hints;
 use crate::sites::Owners;
-use crate::{Error, Progress};
+use crate::{Error, FrameChoice, Progress};
 use group::{Group, Source};
 use habits::Habits;
 use span::Span;
@@ -37,8 +36,8 @@ pub struct Options {
     pub trace: String,
     /// The allocator that the game has now.
     pub backend: Spec,
-    /// The frames to study, if not all.
-    pub frames: Option<Range<u64>>,
+    /// The frames to study.
+    pub frames: FrameChoice,
     /// How many sites to show, and to move in the what-if replay.
     pub top: usize,
     /// What the user knows about wrappers.
@@ -66,8 +65,8 @@ struct Study<'a> {
 /// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
 pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisory, Error> {
     let Options { ref backend, allow_partial, huge_pages, timeout, .. } = *options;
-    let loading = LoadOptions { frames: options.frames.clone(), pace: false, allow_partial };
-    let (script, stat) = load(&options.trace, loading, progress)?;
+    let loading = LoadOptions { frames: options.frames, pace: false, allow_partial };
+    let Loaded { script, stat, play } = load(&options.trace, loading, progress)?;
     let watcher = Arc::clone(progress);
     let settings = Settings { huge_pages, timeout, pace: false, memory_cap: None };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
@@ -88,7 +87,7 @@ pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisor
             "no call stack has it; give a function or a module as the advice shows it".into();
         return Err(Error::Unsuitable { name, reason });
     }
-    let span = Span::new(&stat, options.frames.clone());
+    let span = Span::new(&stat, play.frames());
     progress.step("studying the sites", 1, 3);
     let copiers = copiers::find(script.open()?, &owners, span.clone())?;
     progress.step("studying the sites", 2, 3);

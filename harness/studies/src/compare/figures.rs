@@ -73,7 +73,6 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Censu
 }
 
 pub(super) fn add_latency(row: &mut Row, latency: Latency, options: &Options) {
-    let first_frame = options.frames.as_ref().map_or(0, |frames| frames.start);
     let budget_ns = options.frame_budget.map(nanoseconds);
     let slow_call = |slow: &replay::SlowCall| SlowCall {
         ns: slow.ns,
@@ -81,7 +80,7 @@ pub(super) fn add_latency(row: &mut Row, latency: Latency, options: &Options) {
         call: slow.call.name().to_owned(),
         size: slow.size,
         event: slow.event,
-        frame: (!latency.frames.is_empty()).then_some(first_frame + slow.frame),
+        frame: (!latency.frames.is_empty()).then_some(slow.frame),
     };
     let by_call =
         latency.by_call.iter().map(|&(call, times)| (call.name().into(), percentiles(times)));
@@ -92,9 +91,9 @@ pub(super) fn add_latency(row: &mut Row, latency: Latency, options: &Options) {
     row.empty_call_max_runs_ns = Some(latency.empty_call_max_ns.clone());
     row.timer_ns = Some(latency.timer_ns);
     row.slowest_calls = Some(latency.slowest.iter().map(slow_call).collect());
-    [row.frame_time, row.frame_time_touched] = [0, 1].map(|which| {
-        frame_time(latency.frames.iter().map(|times| times[which]).zip(first_frame..), budget_ns)
-    });
+    let frames = || latency.frames.iter();
+    row.frame_time = frame_time(frames().map(|it| (it.calls_ns, it.frame)), budget_ns);
+    row.frame_time_touched = frame_time(frames().map(|it| (it.touched_ns, it.frame)), budget_ns);
 }
 
 fn frame_time(
@@ -126,7 +125,7 @@ pub(super) fn oom(exhaustion: Exhaustion) -> Oom {
         outcome: match failure.as_ref().map(|failure| failure.kind) {
             None => Outcome::Refused,
             Some(FailureKind::Hung) => Outcome::Hung,
-            Some(FailureKind::Crashed | FailureKind::OutOfMemory) => Outcome::Crashed,
+            Some(_) => Outcome::Crashed,
         },
         delivered: share(delivered_bytes),
         recovered: recovered_bytes.map(share),

@@ -13,9 +13,9 @@ use unheap_backends::Spec;
 use unheap_replay::{Replayer, Settings};
 use unheap_report::compare::{self as saved, Comparison, TraceResult};
 
-use crate::load::{LoadOptions, check_room, load};
+use crate::load::{LoadOptions, Loaded, check_room, load};
 use crate::saved::{machine, nanoseconds};
-use crate::{Error, Progress};
+use crate::{Error, FrameChoice, Progress};
 pub(crate) use field::Field;
 
 /// One way of measuring. Each has its own runs, since one's probes would spoil another's.
@@ -54,8 +54,8 @@ pub struct Options {
     pub runs: Option<usize>,
     /// Whether the latency and memory passes keep to the recorded speed.
     pub pace: bool,
-    /// The frames to measure, if not all.
-    pub frames: Option<Range<u64>>,
+    /// The frames to time. A range also bounds the memory pass.
+    pub frames: FrameChoice,
     /// The footprint, or the fixed heap, that a back end must fit in.
     pub budget_bytes: Option<u64>,
     /// The allocator time that a frame may take.
@@ -70,13 +70,21 @@ pub struct Options {
     pub huge_pages: bool,
 }
 
+impl Options {
+    /// The frames that the user gave by number.
+    fn range(&self) -> Option<Range<u64>> {
+        let FrameChoice::Range { first, end } = self.frames else { return None };
+        Some(first..end.unwrap_or(u64::MAX))
+    }
+}
+
 /// Replays each trace against each back end.
 pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison, Error> {
     if options.frame_budget.is_some() && !options.passes.contains(&Pass::Latency) {
         let reason = "frames are timed in the latency pass; add that to --pass".into();
         return Err(Error::Unsuitable { name: "--frame-budget".into(), reason });
     }
-    if options.budget_bytes.is_some() && options.frames.is_some() {
+    if options.budget_bytes.is_some() && options.range().is_some() {
         let reason = "a budget holds for the whole trace; leave out --frames".into();
         return Err(Error::Unsuitable { name: "--budget".into(), reason });
     }
@@ -88,21 +96,21 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
         check_room("--oom-cap", options.oom_cap_bytes)?;
     }
     // Every trace is read, and every back end tried, before anything is measured at length.
-    let loading = || LoadOptions { frames: options.frames.clone(), pace, allow_partial };
+    let loading = || LoadOptions { frames: options.frames, pace, allow_partial };
     let scripts = options.traces.iter().map(|name| load(name, loading(), progress));
     let scripts = scripts.collect::<Result<Vec<_>, _>>()?;
-    let fields = scripts
-        .iter()
-        .map(|(script, stat)| Field::new(&replayer, script, stat, options, &**progress));
+    let fields = scripts.iter().map(|Loaded { script, stat, .. }| {
+        Field::new(&replayer, script, stat, options, &**progress)
+    });
     let fields = fields.collect::<Result<Vec<_>, _>>()?;
 
     let mut comparison =
         Comparison { options: saved_options(options), machine: machine(), ..Comparison::default() };
-    for (field, (script, stat)) in fields.into_iter().zip(&scripts) {
+    for (field, Loaded { script, stat, .. }) in fields.into_iter().zip(&scripts) {
         let rows = field.measure()?;
         script.drop_plans();
         let verdict = saved::verdict(stat, &rows);
-        let profile = Some(profile::profile(script, options.frames.clone(), &rows)?);
+        let profile = Some(profile::profile(script, options.range(), &rows)?);
         comparison.traces.push(TraceResult { stat: stat.clone(), verdict, profile });
         comparison.results.extend(rows);
     }
@@ -114,8 +122,8 @@ fn saved_options(options: &Options) -> saved::Options {
     saved::Options {
         passes: passes.map(|pass| pass.name().to_owned()).collect(),
         pace: options.pace,
-        first_frame: options.frames.as_ref().map(|frames| frames.start),
-        end_frame: options.frames.as_ref().map(|frames| frames.end).filter(|&end| end != u64::MAX),
+        first_frame: options.range().map(|frames| frames.start),
+        end_frame: options.range().map(|frames| frames.end).filter(|&end| end != u64::MAX),
         budget_bytes: options.budget_bytes,
         frame_budget_ns: options.frame_budget.map(nanoseconds),
         oom_cap_bytes: options.oom_cap_bytes,

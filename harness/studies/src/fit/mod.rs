@@ -14,9 +14,9 @@ use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
 use unheap_report::fit::{Fit, Fitted, Measure};
 
-use crate::load::{LoadOptions, load};
+use crate::load::{LoadOptions, Loaded, load};
 use crate::saved::{failure_of, machine};
-use crate::{Error, Progress};
+use crate::{Error, FrameChoice, Progress};
 use budget_file::BudgetFile;
 
 /// A footprint varies a little with timers, and a budget must hold in every run.
@@ -48,8 +48,8 @@ pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error
     let file =
         options.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
     let Options { huge_pages, timeout, pace, allow_partial, .. } = *options;
-    let loading = LoadOptions { frames: None, pace, allow_partial };
-    let (script, stat) = load(&options.trace, loading, progress)?;
+    let loading = LoadOptions { frames: FrameChoice::All, pace, allow_partial };
+    let Loaded { script, stat, .. } = load(&options.trace, loading, progress)?;
     file.suits(&stat, script.peak_threads())?;
     let watcher = Arc::clone(progress);
     let settings = Settings { huge_pages, timeout, pace, memory_cap: None };

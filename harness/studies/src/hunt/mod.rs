@@ -182,7 +182,7 @@ fn measure(
         passes: vec![pass],
         runs: None,
         pace: false,
-        frames: None,
+        frames: crate::FrameChoice::All,
         budget_bytes: None,
         frame_budget: None,
         oom_cap_bytes: 0,

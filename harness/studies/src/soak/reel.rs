@@ -11,9 +11,9 @@ use unheap_trace::{Trace, workloads};
 
 use super::Options;
 use super::leaks::Leaks;
-use crate::load::{LoadOptions, load};
+use crate::load::{LoadOptions, Loaded, load};
 use crate::walk::walk;
-use crate::{Error, Progress};
+use crate::{Error, FrameChoice, Progress};
 
 pub(super) struct Reel {
     pub(super) name: String,
@@ -38,11 +38,14 @@ impl Reel {
         let workload = without_seed(name);
         let frames = options.frames.clone().filter(|_| workload.is_none());
         let loading = LoadOptions {
-            frames: frames.clone(),
+            frames: frames.clone().map_or(FrameChoice::All, |frames| FrameChoice::Range {
+                first: frames.start,
+                end: Some(frames.end),
+            }),
             pace: false,
             allow_partial: options.allow_partial,
         };
-        let (script, stat) = load(name, loading, progress)?;
+        let Loaded { script, stat, .. } = load(name, loading, progress)?;
         let events = frames.as_ref().map(|frames| events_in(&script, frames)).transpose()?;
         let leaks = match workload {
             Some(_) => Leaks::default(),

@@ -1,28 +1,52 @@
 //! What does a trace hold?
 
 mod names;
+mod range;
 
 use std::sync::Arc;
 
-use unheap_report::{Coverage, Gap, MemoryParts, PhaseMark, RecordedProcess, Stat};
+use unheap_replay::Script;
+use unheap_report::{Coverage, Gap, MemoryParts, PhaseMark, RecordedProcess, Stat, Stretch};
 use unheap_trace::{Action, Phase, ProcessMemory, Symbols, Trace};
 
-use crate::{Error, Progress, open};
+use crate::load::{attach_phases, check_frames};
+use crate::phases::PhaseFinder;
+use crate::{Error, FrameChoice, Progress, open};
 use names::NameTotals;
 
 /// One name can be in every mark, so without these a tiny file could fill the memory.
 const MOST_PHASES: usize = 10_000;
 const LONGEST_LEVEL_NAME: usize = 1024;
 
-/// Reads a trace, and sums it up.
-pub fn stat(name: &str, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
+/// Reads a trace, and sums it up: all of it, unless a range of frames is given.
+pub fn stat(name: &str, frames: FrameChoice, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
     let mut trace = open(name, progress)?;
+    if !matches!(frames, FrameChoice::Range { .. }) {
+        return sum_up_in_full(name, trace, frames, &**progress);
+    }
+    // A range takes two readings, and a pipe allows one.
+    let script = Script::new(&mut trace, None)?;
+    let stat = sum_up_in_full(name, script.open()?, frames, &**progress)?;
+    check_frames(&stat, frames)?;
+    let play = stat.play.clone().unwrap_or_default();
+    let events = play.longest().map_or(0..0, Stretch::event_range);
+    Ok(range::narrow(Stat { duration_ns: play.duration_ns(), ..stat }, script.open()?, events)?)
+}
+
+fn sum_up_in_full(
+    name: &str,
+    mut trace: Trace,
+    frames: FrameChoice,
+    progress: &dyn Progress,
+) -> Result<Stat, Error> {
+    let mut finder = PhaseFinder::new(frames);
     let (mut tags, mut allocators) = (NameTotals::default(), NameTotals::default());
     let (mut phases, mut number, mut frame) = (Vec::new(), 0, 0);
     // A walk would keep every live block, which most traces give no reason to.
     while let Some(batch) = trace.next_batch()? {
         for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
             number += 1;
+            finder.add(event);
             tags.add(&event.action, |block| block.tag);
             allocators.add(&event.action, |block| block.allocator);
             match event.action {
@@ -40,7 +64,10 @@ pub fn stat(name: &str, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
         phases.iter_mut().for_each(|mark| mark.frame = None);
     }
     let [tags, allocators] = [tags, allocators].map(|it| Some(it.largest_first(trace.symbols())));
-    Ok(Stat { phases: Some(phases), tags, allocators, ..sum_up(name, &trace, &**progress) })
+    let mut stat =
+        Stat { phases: Some(phases), tags, allocators, ..sum_up(name, &trace, progress) };
+    attach_phases(&mut stat, &finder.finish(&trace), progress);
+    Ok(stat)
 }
 
 fn phase_name(phase: Phase) -> &'static str {
@@ -109,6 +136,8 @@ pub(crate) fn sum_up(name: &str, trace: &Trace, progress: &dyn Progress) -> Stat
         warnings: trace.warnings().to_vec(),
         coverage: Coverage::new(trace.partial_reasons()),
         process: trace.process_memory().map(recorded_process).unwrap_or_default(),
+        play_frames: None,
+        play: None,
         phase_marks: summary.phase_marks,
         phases: None,
         tags: None,

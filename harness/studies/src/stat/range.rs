@@ -1,0 +1,60 @@
+//! A trace's totals within some of its events.
+
+use std::ops::{ControlFlow, Range};
+
+use rustc_hash::FxHashSet;
+use unheap_report::Stat;
+use unheap_trace::{Action, Lifetime, Trace};
+
+use crate::walk::{made_by, walk};
+
+/// Replaces the counts and peaks by those of the events with these numbers. Peaks take in every
+/// live block, whenever it was allocated.
+pub(super) fn narrow(
+    whole: Stat,
+    mut trace: Trace,
+    events: Range<u64>,
+) -> Result<Stat, unheap_trace::Error> {
+    let mut stat = Stat {
+        events: 0,
+        allocations: 0,
+        reallocs: 0,
+        declared: 0,
+        frees: 0,
+        peak_live_bytes: 0,
+        peak_touched_bytes: 0,
+        end_live_bytes: 0,
+        peak_live_blocks: 0,
+        largest_block_bytes: 0,
+        frames: 0,
+        ..whole
+    };
+    let (mut touched_bytes, mut live_blocks, mut threads) = (0, 0, FxHashSet::default());
+    walk(&mut trace, |event, place, _| {
+        if place.event >= events.end {
+            return ControlFlow::Break(());
+        }
+        let (old, new) = (place.ending(event), made_by(event));
+        let [gone, made] = [old, new].map(Option::unwrap_or_default);
+        stat.end_live_bytes = stat.end_live_bytes - gone.size + made.size;
+        touched_bytes = touched_bytes - gone.touched + made.touched;
+        live_blocks = live_blocks - u64::from(old.is_some()) + u64::from(new.is_some());
+        if place.event + 1 >= events.start {
+            stat.peak_live_bytes = stat.peak_live_bytes.max(stat.end_live_bytes);
+            stat.peak_touched_bytes = stat.peak_touched_bytes.max(touched_bytes);
+            stat.peak_live_blocks = stat.peak_live_blocks.max(live_blocks);
+        }
+        if place.event >= events.start {
+            stat.events += 1;
+            stat.frames += u64::from(event.action == Action::Frame);
+            stat.allocations += u64::from(new.is_some());
+            stat.reallocs += u64::from(old.and(new).is_some());
+            stat.declared += u64::from(old.is_none() && made.lifetime != Lifetime::Heap);
+            stat.frees += u64::from(old.is_some() && new.is_none());
+            stat.largest_block_bytes = stat.largest_block_bytes.max(made.size);
+            threads.extend(old.or(new).map(|_| event.thread));
+        }
+        ControlFlow::Continue(())
+    })?;
+    Ok(Stat { threads: threads.len() as u64, ..stat })
+}
