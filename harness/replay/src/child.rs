@@ -43,7 +43,8 @@ impl Child {
         let process = process::this_program(conditions)
             .args([flag, &spec.to_string()])
             .env_remove("LD_PRELOAD")
-            .env("RUST_BACKTRACE", "0")
+            // Reading even a "0" allocates, which can deadlock a panic before it is printed.
+            .env_remove("RUST_BACKTRACE")
             .envs(spec.environment())
             .stdin(board)
             .stdout(output.try_clone()?)
@@ -98,6 +99,10 @@ impl Child {
     /// Adds to what happened whatever the worker had to say about it.
     pub(crate) fn with_last_words(&self, detail: &str) -> String {
         match last_words(&self.output()) {
+            // These are the words of our own runtime, which would puzzle the author of a C++ plug-in.
+            Some(words) if words.contains("foreign exception") => {
+                format!("{detail} after throwing an exception")
+            }
             Some(words) => format!("{detail} after printing {words:?}"),
             None => detail.to_owned(),
         }

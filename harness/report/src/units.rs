@@ -47,7 +47,7 @@ pub fn bytes(bytes: u64) -> String {
 }
 
 /// As [`bytes`], but rounded up, so that what is shown is enough.
-pub(crate) fn capacity(needed: u64) -> String {
+pub fn capacity(needed: u64) -> String {
     let unit = 1_u64 << (needed.max(1).ilog(1024).min(4) * 10);
     let step = unit as f64 / [100.0, 10.0, 1.0][(needed / unit).max(1).ilog10().min(2) as usize];
     bytes(((needed as f64 / step).ceil() * step).round() as u64)

@@ -8,6 +8,7 @@ mod artifact;
 pub mod check;
 pub mod compare;
 pub mod diff;
+mod excerpt;
 pub mod fit;
 mod holders;
 pub mod hunt;
@@ -22,6 +23,7 @@ mod statistics;
 mod text;
 mod walk;
 
+pub use excerpt::excerpt;
 pub use phases::FrameChoice;
 pub use progress::{Progress, open};
 pub use saved::read_result;

@@ -95,6 +95,8 @@ impl Excerpt {
             // Its declaration counted from a frame or a scope that the excerpt lacks.
             self.alloc(owner, slot, Block { lifetime: Lifetime::Heap, ..block }, ledger)?;
         }
+        // A frame with any loading in it would not be judged as play.
+        ledger.frame(marker)?;
         for (thread, &open) in &lead_in.open_scopes {
             (0..open).try_for_each(|_| ledger.begin_scope(self.threads[thread]))?;
         }

@@ -107,8 +107,8 @@ impl Trace {
 
     /// Keeps just these frames, counted from 0. None of the trace may have been read yet.
     ///
-    /// The blocks that are live when the range begins are allocated at the start, as loading and
-    /// with no declared lifetime. Reading fails if the trace lacks the first of the frames.
+    /// The blocks that are live when the range begins are allocated in one frame of loading before
+    /// it, with no declared lifetime. Reading fails if the trace lacks the first of the frames.
     pub fn only_frames(mut self, frames: Range<u64>) -> Result<Self, Error> {
         self.check_unread()?;
         let mut limits = Limits::default();

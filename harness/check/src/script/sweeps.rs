@@ -11,6 +11,12 @@ impl Script {
         sweep((1..=SMALL).map(|size| (size, 8)), 2)
     }
 
+    /// Three blocks of each alignment up to a huge page, in sizes below it, at it and above it.
+    pub fn of_every_alignment() -> Self {
+        let aligns = (0..=21).map(|log2| 1_u64 << log2);
+        sweep(aligns.flat_map(|align| [1, align, align + 1].map(|size| (size, align))), 3)
+    }
+
     /// `count` blocks of each size on and beside a power of two or half as much again, with each of
     /// these alignments. Of several, the first is also grown.
     pub fn of_every_edge(aligns: &[u64], count: u64) -> Self {

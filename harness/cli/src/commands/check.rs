@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unheap_report::Report;
 use unheap_report::check::Check;
 use unheap_studies::check::{Options, Rule, check};
-use unheap_studies::parse_duration;
+use unheap_studies::{FrameChoice, parse_duration};
 
 use crate::output::{self, Outputs};
 use crate::values::{Backends, fresh_seed};
@@ -20,6 +20,9 @@ pub(crate) struct Arguments {
     /// Trace files, workloads or fuzzers' artifacts to try, in place of generated traces
     #[arg(value_name = "TRACE")]
     traces: Vec<String>,
+    /// Stop each given trace at the end of these frames: play, or a range such as 600..4200
+    #[arg(long, value_name = "FIRST..END", default_value = "all")]
+    frames: FrameChoice,
     #[command(flatten)]
     backends: Backends,
     /// How long to look, for all back ends together
@@ -44,13 +47,17 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
+    ensure!(
+        arguments.frames == FrameChoice::All || !arguments.traces.is_empty(),
+        "--frames is for a given trace; name one, or leave it out"
+    );
     let forms = [(&arguments.json, Check::json as _)];
     let inputs = arguments.backends.inputs(&arguments.traces);
     let outputs = Outputs::new(&forms, &inputs)?;
     check_folder(arguments.save.as_ref())?;
     let options = Options {
         traces: arguments.traces,
-        frames: None,
+        frames: arguments.frames,
         backends: arguments.backends.parse()?,
         time: arguments.time,
         seed: arguments.seed.unwrap_or_else(fresh_seed),

@@ -5,6 +5,7 @@ use std::slice;
 
 use anyhow::{Result, ensure};
 use unheap_report::Coverage;
+use unheap_studies::FrameChoice;
 
 use crate::output::TraceFile;
 use crate::values::Partial;
@@ -17,14 +18,18 @@ pub(crate) struct Arguments {
     /// The file to write, whose name ends in .uht or .csv
     #[arg(short, long, value_name = "FILE", allow_hyphen_values = true)]
     output: PathBuf,
+    /// The frames to write: all, play, or a range such as 600..4200, ..100 or 100..
+    #[arg(long, value_name = "FIRST..END", default_value = "all")]
+    frames: FrameChoice,
     #[command(flatten)]
     partial: Partial,
 }
 
-pub(crate) fn run(Arguments { trace: name, output: path, partial }: &Arguments) -> Result<Outcome> {
+pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
+    let Arguments { trace: name, output: path, frames, partial } = arguments;
     let file = TraceFile::new(path, slice::from_ref(name))?;
     let progress = console::progress();
-    let mut trace = unheap_studies::open(name, &progress)?;
+    let mut trace = unheap_studies::excerpt(name, *frames, &progress)?;
     file.write_if(&mut trace, |trace| {
         let coverage = Coverage::new(trace.partial_reasons());
         if !coverage.is_partial {

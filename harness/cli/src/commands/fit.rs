@@ -8,7 +8,7 @@ use unheap_report::fit::Fit;
 use unheap_studies::fit::{Options, fit};
 
 use crate::output::{Form, Outputs};
-use crate::values::{Backends, Partial, Workers, budget};
+use crate::values::{Backends, Frames, Partial, Workers, budget};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -23,6 +23,8 @@ pub(crate) struct Arguments {
     /// A TOML file of budgets for tags, and limits for frames and threads
     #[arg(long, value_name = "FILE")]
     budget_file: Option<PathBuf>,
+    #[command(flatten)]
+    frames: Frames,
     /// Keep to the recorded speed, so that purge timers fire
     #[arg(long)]
     pace: bool,
@@ -52,6 +54,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     let outputs = Outputs::new(&forms, &arguments.backends.inputs(&files))?;
     let options = Options {
         trace: arguments.trace,
+        frames: arguments.frames.frames,
         backends: arguments.backends.parse()?,
         budget_bytes: arguments.budget,
         budget_file: arguments.budget_file,

@@ -1,5 +1,9 @@
 //! `unheap check`, on an allocator into which one fault at a time is planted.
 
+use std::process::Output;
+
+use assert_cmd::Command;
+use assert_cmd::assert::Assert;
 use serde_json::Value;
 
 use crate::{Sandbox, number};
@@ -12,7 +16,7 @@ fn of_kind(result: &Value, kind: &str) -> Value {
 }
 
 /// Finds the fault, shrinks it, and finds it again by the command that it prints. A search ends
-/// soon after a finding, so the long time is only for a slow machine.
+/// soon after its last finding, so the long time is only for a slow machine.
 #[track_caller]
 fn assert_found(fault: &str, options: &str, kind: &str, most_events: f64) -> Value {
     let sandbox = Sandbox::with_fault(fault);
@@ -133,5 +137,92 @@ fn what_cannot_be_checked_or_saved_is_an_error() {
     ] {
         let (_, error) = sandbox.run(&format!("check {arguments}"), 2);
         assert!(error.contains(words), "{error}");
+    }
+}
+
+impl Sandbox {
+    /// Has a shell run the `unheap` command that a report shows.
+    pub(crate) fn run_printed_command(&self, report: &Output) -> Assert {
+        let report = String::from_utf8_lossy(&report.stdout);
+        let command = report.lines().find(|line| line.trim_start().starts_with("unheap ")).unwrap();
+        let script = format!(r#"unheap() {{ "$0" "$@"; }}; {command}"#);
+        let arguments = ["-c", &script, env!("CARGO_BIN_EXE_unheap")];
+        Command::new("sh").current_dir(&self.0).args(arguments).assert()
+    }
+}
+
+fn kinds(result: &Value) -> Vec<&str> {
+    let findings = result["findings"].as_array().unwrap().iter();
+    let mut kinds = Vec::from_iter(findings.map(|finding| finding["kind"].as_str().unwrap()));
+    kinds.sort_unstable();
+    kinds
+}
+
+fn forty_large_blocks() -> impl Iterator<Item = String> {
+    (0..40).map(|id| format!("0,alloc,{id},1000000,"))
+}
+
+#[test]
+fn a_panic_is_a_crash_even_if_it_never_gets_as_far_as_aborting() {
+    let sandbox = Sandbox::new();
+    sandbox.trace(forty_large_blocks());
+    sandbox.write("panics.rs", include_str!("programs/panics.rs"));
+    for variant in ["plain", "global"] {
+        let flags = format!("--edition 2024 --crate-type cdylib --cfg {variant} -o p.so panics.rs");
+        Command::new("rustc").current_dir(&sandbox.0).args(flags.split(' ')).assert().success();
+        let mut check = sandbox.command("check t.csv -b plugin:./p.so --timeout 500ms --json -");
+        let output = check.env("RUST_BACKTRACE", "1").assert().code(1).get_output().clone();
+        let result = serde_json::from_slice(&output.stdout).unwrap();
+        assert_eq!(kinds(&result), ["crash"]);
+        assert!(of_kind(&result, "crash")["detail"].as_str().unwrap().contains("no memory"));
+    }
+}
+
+#[test]
+fn one_finding_does_not_hide_another() {
+    for (faults, expected) in [
+        ("TRUSTS_MALLOC -DGROWS -DALSO=CACHES_OVER_ALIGNED", ["alignment", "crash"]),
+        ("ABORTS_WHEN_FULL -DALSO=COPIES_WHOLE_WORDS", ["crash", "realloc"]),
+    ] {
+        let result = Sandbox::with_fault(faults)
+            .json(&format!("check {ON_FAULTY} --time 5m --seed 1 --without footprint"), 1);
+        assert!(expected.iter().all(|kind| kinds(&result).contains(kind)), "{result:#}");
+    }
+}
+
+#[test]
+fn a_given_trace_shows_each_of_its_faults() {
+    let sandbox = Sandbox::with_fault("TRUSTS_MALLOC -DGROWS -DALSO=COPIES_WHOLE_WORDS");
+    let realloc = ["0,alloc,b,301,", "0,realloc,b,999,"].map(String::from);
+    sandbox.trace(realloc.into_iter().chain(forty_large_blocks()));
+    let result = sandbox.json(&format!("check t.csv {ON_FAULTY} --time 5m"), 1);
+    assert_eq!(kinds(&result), ["crash", "realloc"]);
+}
+
+#[test]
+fn a_range_of_frames_is_played_from_the_start_to_its_end() {
+    let sandbox = Sandbox::with_fault("COPIES_WHOLE_WORDS");
+    let rows =
+        ["io,alloc,b,301,", "io,frame,,,", "io,alloc,c,8,", "io,frame,,,", "io,realloc,b,999,"];
+    sandbox.trace(rows.map(String::from));
+    sandbox.run(&format!("check t.csv {ON_FAULTY} --frames 1..2 --time 1s"), 0);
+    let result = sandbox.json(&format!("check t.csv {ON_FAULTY} --frames 2..3 --time 1s"), 1);
+    let finding = of_kind(&result, "realloc");
+    assert_eq!(finding["source_event"], 5);
+    assert!(sandbox.read(finding["trace"].as_str().unwrap()).contains("io,realloc"));
+    sandbox.run(&format!("check t.csv {ON_FAULTY} --frames 7..9"), 2);
+    sandbox.run(&format!("check {ON_FAULTY} --frames 1..2"), 2);
+}
+
+#[test]
+fn the_printed_command_works_for_any_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.plugin("crash", &["ON_ALLOC=abort()"]);
+    sandbox.trace(["0,alloc,a,8,".to_owned()]);
+    for folder in ["-x", "it's $HOME *", "~", "new\nline"] {
+        let mut check = sandbox.command("check t.csv -b plugin:crash.so");
+        let first = check.arg(format!("--save={folder}")).assert().code(1);
+        let again = sandbox.run_printed_command(first.get_output()).code(1);
+        assert!(String::from_utf8_lossy(&again.get_output().stdout).contains(": crash"));
     }
 }

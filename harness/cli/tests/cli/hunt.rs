@@ -78,3 +78,14 @@ fn what_cannot_be_hunted_is_an_error_with_a_remedy() {
         assert!(out.is_empty() && error.contains(remedy), "{arguments}: {error}");
     }
 }
+
+#[test]
+fn the_printed_command_works_for_any_file_name() {
+    let sandbox = Sandbox::new();
+    sandbox.plugin("crash", &["ON_ALLOC=abort()"]);
+    for file in ["-x.uht".to_owned(), "it's  long ".repeat(12) + ".csv"] {
+        let mut hunt = sandbox.command("hunt -b plugin:crash.so --for fragmentation --seed 1 -o");
+        let first = hunt.arg(file).assert().code(1);
+        sandbox.run_printed_command(first.get_output()).code(1);
+    }
+}

@@ -7,7 +7,7 @@ use unheap_trace::{Action, Event, Trace};
 
 use super::latency::{STRETCH, timer_cost};
 use crate::plan::Window;
-use crate::protocol::{Reading, Task};
+use crate::protocol::{Call, Reading, Task};
 use crate::replayer::Observer;
 use crate::{Error, Interrupted, Replay};
 
@@ -15,6 +15,7 @@ struct Pairing<'a> {
     trace: Trace,
     /// The events that have been read, from this number on.
     upcoming: (VecDeque<Event>, u64),
+    counts_touches: bool,
     visit: &'a mut dyn FnMut(&Event, f64),
 }
 
@@ -22,8 +23,24 @@ impl Replay<'_> {
     /// One run, in which `visit` gets each call in the trace's order, with its nanoseconds. The
     /// timer's cost is taken off, so noise makes some negative.
     pub fn time_each_call(&self, visit: &mut dyn FnMut(&Event, f64)) -> Result<(), Interrupted> {
-        let mut pairing =
-            Pairing { trace: self.script.open()?, upcoming: (VecDeque::new(), 1), visit };
+        self.time_each(false, visit)
+    }
+
+    /// The same, with the first touch of each new block, and so its page faults, added to its call.
+    pub fn time_each_call_touched(
+        &self,
+        visit: &mut dyn FnMut(&Event, f64),
+    ) -> Result<(), Interrupted> {
+        self.time_each(true, visit)
+    }
+
+    fn time_each(
+        &self,
+        counts_touches: bool,
+        visit: &mut dyn FnMut(&Event, f64),
+    ) -> Result<(), Interrupted> {
+        let (trace, upcoming) = (self.script.open()?, (VecDeque::new(), 1));
+        let mut pairing = Pairing { trace, upcoming, counts_touches, visit };
         self.run(Task::Latency, &mut pairing).map(drop)
     }
 }
@@ -35,7 +52,12 @@ impl Observer for Pairing<'_> {
         for (ops, readings) in ops.chunks(STRETCH).zip(readings.chunks(STRETCH)) {
             let calls = ops.iter().zip(readings).filter(|(planned, _)| planned.op.call.is_some());
             let timer_ns = timer_cost(calls.clone().map(|(_, &[_, _, empty])| empty));
-            times.extend(calls.map(|(planned, &[ns, ..])| (planned.event, ns as f64 - timer_ns)));
+            times.extend(calls.map(|(planned, &[call_ns, touch_ns, _])| {
+                let is_touched =
+                    self.counts_touches && planned.op.call.is_some_and(Call::makes_block);
+                let touch = if is_touched { touch_ns as f64 - timer_ns } else { 0.0 };
+                (planned.event, call_ns as f64 - timer_ns + touch)
+            }));
         }
         times.sort_by_key(|&(event, _)| event);
         for (number, ns) in times {

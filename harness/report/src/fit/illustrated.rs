@@ -2,7 +2,7 @@
 
 use super::{Fit, Fitted, Measure};
 use crate::chart::{Bar, Chart, Ink, Rule, Segment};
-use crate::units::{bytes, counted, list};
+use crate::units::{bytes, capacity, counted, list};
 use crate::{Document, Unit};
 
 pub(super) fn document(fit: &Fit) -> Document {
@@ -10,7 +10,7 @@ pub(super) fn document(fit: &Fit) -> Document {
     let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule: Rule::budget(fit.budget_bytes) };
     let mut sections = Document::default();
     let caption = "The least memory in which each back end gets through the trace: its peak \
-                   footprint, or the length of its fixed heap.";
+                   footprint with a margin, or the length of its fixed heap.";
     sections.chart("Least budget", caption, chart);
     let mut document = fit.tables().with_after_table(sections);
     document.list("Verdict", fit.coverage.qualify(verdict(fit)));
@@ -24,7 +24,7 @@ fn bar(row: &Fitted) -> Option<Bar> {
         Measure::Heap => ("heap's length", Ink::Rounding),
     };
     let segments = vec![Segment { name, ink, value: least as f64 }];
-    Some(Bar { label: row.backend.clone(), segments, total: bytes(least) })
+    Some(Bar { label: row.backend.clone(), segments, total: capacity(least) })
 }
 
 fn verdict(fit: &Fit) -> Vec<String> {
@@ -42,8 +42,9 @@ fn verdict(fit: &Fit) -> Vec<String> {
         None => words,
     });
     let needs = fit.results.iter().filter_map(|row| Some((row.min_budget_bytes?, &row.backend)));
-    let least =
-        needs.min().map(|(need, backend)| format!("{backend} needs the least: {}.", bytes(need)));
+    let least = needs
+        .min()
+        .map(|(need, backend)| format!("{backend} needs the least: {}.", capacity(need)));
     let tags = fit.tags.iter().filter(|tag| !tag.fits);
     let tags = tags.map(|tag| format!("The tag {} is over its budget.", tag.tag));
     let limits = fit.frame_limits.iter().filter(|limit| !limit.fits).map(|limit| {

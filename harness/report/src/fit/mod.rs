@@ -3,12 +3,14 @@
 
 mod illustrated;
 mod outside_heap;
+mod overrun;
 
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Failure, Machine, Status};
-use crate::units::{bytes, count, counted, list};
-use crate::{Coverage, Document, Holder, RecordedProcess, Report, Table, Unit, holder};
+use crate::units::{bytes, capacity, count, counted, list};
+use crate::{Coverage, Document, Holder, Play, RecordedProcess, Report, Table, Unit, holder};
+pub use overrun::{Cause, Overrun};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +18,11 @@ pub struct Fit {
     pub trace: String,
     pub peak_live_bytes: u64,
     pub peak_touched_bytes: u64,
+    pub peak: Option<Peak>,
+    /// The frames that peaks and budgets cover, unless that is the whole run.
+    pub memory_frames: Option<[u64; 2]>,
+    /// What the limits with no frames of their own judge.
+    pub play: Option<Play>,
     pub budget_bytes: Option<u64>,
     pub results: Vec<Fitted>,
     pub tags: Vec<TagBudget>,
@@ -28,6 +35,14 @@ pub struct Fit {
     pub machine: Machine,
 }
 
+/// The first moment with the most live bytes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Peak {
+    pub event: u64,
+    pub frame: Option<u64>,
+    pub holders: Vec<Holder>,
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Fitted {
@@ -36,6 +51,7 @@ pub struct Fitted {
     pub failure: Option<Failure>,
     pub measure: Option<Measure>,
     pub min_budget_bytes: Option<u64>,
+    pub peak_footprint_runs_bytes: Option<Vec<u64>>,
     pub peak_committed_bytes: Option<u64>,
     pub fits: Option<bool>,
     pub overrun: Option<Overrun>,
@@ -53,37 +69,6 @@ pub enum Measure {
     Heap,
 }
 
-/// The moment at which a budget ran out.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Overrun {
-    pub cause: Cause,
-    pub event: Option<u64>,
-    pub frame: Option<u64>,
-    pub thread: Option<u64>,
-    pub site: Option<String>,
-    pub tag: Option<String>,
-    pub is_realloc: bool,
-    pub request_bytes: Option<u64>,
-    pub align: Option<u64>,
-    pub live_bytes: Option<u64>,
-    pub footprint_bytes: Option<u64>,
-    pub free_bytes: Option<u64>,
-    pub largest_hole_bytes: Option<u64>,
-    pub holders: Vec<Holder>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Cause {
-    #[default]
-    Full,
-    Fragmented,
-    /// The trace's own bytes would fit in the footprint.
-    Overhead,
-    /// The back end will not take a heap of that length.
-    Refused,
-}
-
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct TagBudget {
     pub tag: String,
@@ -99,6 +84,12 @@ pub struct FrameLimit {
     pub name: String,
     pub unit: Unit,
     pub backend: Option<String>,
+    /// Each pair is a first frame, and one past the last.
+    #[serde(default)]
+    pub frames: Vec<[u64; 2]>,
+    /// Whether the budget file gave them.
+    #[serde(default)]
+    pub has_own_frames: bool,
     pub limit: u64,
     pub fits: bool,
     pub frames_over: u64,
@@ -106,10 +97,12 @@ pub struct FrameLimit {
     pub holders: Vec<Holder>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct WorstFrame {
     pub frame: u64,
     pub thread: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_name: Option<String>,
     pub value: u64,
 }
 
@@ -125,9 +118,14 @@ impl Fit {
         let mut document = Document::default();
         document.title(&self.trace);
         let [live, touched] = [self.peak_live_bytes, self.peak_touched_bytes].map(bytes);
-        document.paragraph(format!("At their peaks, {live} are live and {touched} are touched."));
+        let when = self.memory_frames.map(|frames| format!(" in frames {}", bounds(frames)));
+        document.paragraph(format!(
+            "At their peaks{}, {live} are live and {touched} are touched.",
+            when.unwrap_or_default()
+        ));
         self.describe_backends(&mut document);
         self.describe_outside_heap(&mut document);
+        self.describe_peak(&mut document);
         self.describe_tags(&mut document);
         self.describe_frames(&mut document);
         document.list("Notes", self.notes.clone());
@@ -143,25 +141,37 @@ impl Fit {
                 row.measure.map(|measure| ["footprint", "heap's length"][measure as usize]);
             let cells = [
                 measure.map(String::from),
-                row.min_budget_bytes.map(bytes).or(Some(row.status.name().to_uppercase())),
+                row.min_budget_bytes.map(capacity).or(Some(row.status.name().to_uppercase())),
                 row.min_budget_bytes.map(count),
-                row.peak_committed_bytes.map(bytes),
+                row.peak_committed_bytes.map(capacity),
                 row.fits.map(|fits| pass_or_fail(fits).to_owned()),
             ];
             let cells = cells.map(|cell| cell.unwrap_or_else(|| "-".into()));
             table.row([row.backend.clone()].into_iter().chain(cells));
         }
         document.table(table);
+        if self.results.iter().any(|row| row.peak_footprint_runs_bytes.is_some()) {
+            document.paragraph(
+                "A footprint differs from run to run, so its least budget has a margin of up to 3%.",
+            );
+        }
         for row in &self.results {
             row.overrun.iter().for_each(|overrun| overrun.describe(&row.backend, document));
             row.failure.iter().for_each(|failure| document.heading(&row.backend, failure.words()));
         }
     }
 
+    fn describe_peak(&self, document: &mut Document) {
+        let Some(peak) = &self.peak else { return };
+        let place = place([("event", Some(peak.event)), ("frame", peak.frame)]);
+        document.heading("The peak", format!("{} live at {place}", bytes(self.peak_live_bytes)));
+        document.table(holder::table("held by", &peak.holders));
+    }
+
     fn describe_tags(&self, document: &mut Document) {
         let mut table = Table::new(&["tag", "peak", "budget", "", "first over at"], 1);
         for tag in &self.tags {
-            let [peak, budget] = [tag.peak_live_bytes, tag.budget_bytes].map(bytes);
+            let (peak, budget) = (capacity(tag.peak_live_bytes), bytes(tag.budget_bytes));
             let place = place([("event", tag.event), ("frame", tag.frame)]);
             table.row([tag.tag.clone(), peak, budget, pass_or_fail(tag.fits).into(), place]);
         }
@@ -172,14 +182,16 @@ impl Fit {
     }
 
     fn describe_frames(&self, document: &mut Document) {
-        let mut table = Table::new(&["limit", "on", "at most", "worst", "frames over", ""], 2);
+        let mut table =
+            Table::new(&["limit", "on", "frames", "at most", "worst", "frames over", ""], 3);
         for limit in &self.frame_limits {
             let worst = limit.worst.first().map_or(0, |worst| worst.value);
-            let [most, worst] = [limit.limit, worst].map(|value| limit.unit.show(value as f64));
+            let (most, worst) = (limit.unit.show(limit.limit as f64), limit.show(worst));
             let outcome = pass_or_fail(limit.fits).into();
             table.row([
                 limit.name.clone(),
                 limit.topic(),
+                limit.frames_in_words(),
                 most,
                 worst,
                 count(limit.frames_over),
@@ -188,6 +200,11 @@ impl Fit {
         }
         if !self.frame_limits.is_empty() {
             document.heading("Limits for a frame", "");
+            let is_used = self.frame_limits.iter().any(|limit| !limit.has_own_frames);
+            self.play
+                .iter()
+                .filter(|_| is_used)
+                .for_each(|play| document.paragraph(play.describe()));
             document.table(table);
         }
         self.frame_limits
@@ -219,10 +236,24 @@ impl FrameLimit {
         }
     }
 
+    /// Bytes are rounded up, so that the figure shown would pass as the limit.
+    fn show(&self, value: u64) -> String {
+        if self.unit == Unit::Bytes { capacity(value) } else { self.unit.show(value as f64) }
+    }
+
+    fn frames_in_words(&self) -> String {
+        match self.frames[..] {
+            [] => "-".to_owned(),
+            [only] => bounds(only),
+            [[first, _], .., [_, end]] => format!("play in {}", bounds([first, end])),
+        }
+    }
+
     fn describe(&self, document: &mut Document) {
         let over = self.worst.iter().filter(|worst| worst.value > self.limit).map(|worst| {
-            let place = place([("frame", Some(worst.frame)), ("thread", worst.thread)]);
-            format!("{} ({place})", self.unit.show(worst.value as f64))
+            let place = place([("frame", Some(worst.frame))])
+                + &on_thread(worst.thread, &worst.thread_name);
+            format!("{} ({place})", self.show(worst.value))
         });
         let (frames, topic) = (counted(self.frames_over, "frame"), self.topic());
         document.heading(
@@ -235,57 +266,19 @@ impl FrameLimit {
     }
 }
 
-impl Overrun {
-    /// What went wrong, to follow a back end's name.
-    pub(crate) fn words(&self) -> String {
-        let shown = |size: Option<u64>| size.map_or("?".to_owned(), bytes);
-        let [request, live] = [self.request_bytes, self.live_bytes].map(shown);
-        let call = if self.is_realloc { "a realloc to" } else { "a request for" };
-        let origin = [("from", &self.site), ("tagged", &self.tag)];
-        let origin = origin.map(|(word, name)| name.as_ref().map(|name| format!(" {word} {name}")));
-        let origin: String = origin.into_iter().flatten().collect();
-        let request = self.request_bytes.map(|_| format!(", on {call} {request}{origin}"));
-        let place = place([("event", self.event), ("frame", self.frame), ("thread", self.thread)]);
-        let moment = format!("at {place}{}, with {live} live", request.unwrap_or_default());
-        let remains = self.free_bytes.zip(self.largest_hole_bytes).map(|(free, hole)| {
-            // A near miss must not read as room enough.
-            let [free, hole] = [free, hole].map(|size| match self.request_bytes {
-                Some(request) if size < request && bytes(size) == bytes(request) => {
-                    format!("{} less than that", bytes(request - size))
-                }
-                _ => bytes(size),
-            });
-            format!(". It had {free} free, and its largest hole was {hole}")
-        });
-        match (self.cause, self.footprint_bytes.map(bytes), remains.unwrap_or_default()) {
-            (Cause::Refused, ..) => "would not take a heap of that length".to_owned(),
-            (Cause::Full, None, remains) => format!("was full {moment}{remains}"),
-            (_, None, remains) => format!("was fragmented {moment}{remains}"),
-            (Cause::Full, Some(footprint), _) => format!(
-                "reached {footprint} {moment}. The trace touches more than the budget, so no \
-                 allocator would fit"
-            ),
-            (_, Some(footprint), _) => format!(
-                "reached {footprint} {moment}. What the trace touches would fit, and the rest is \
-                 the allocator's overhead"
-            ),
-        }
-    }
-
-    fn describe(&self, backend: &str, document: &mut Document) {
-        document.heading(backend, format!("it {}.", self.words()));
-        self.describe_holders(document);
-    }
-
-    pub(crate) fn describe_holders(&self, document: &mut Document) {
-        if !self.holders.is_empty() {
-            document.table(holder::table("held by", &self.holders));
-        }
-    }
-}
-
 pub(crate) fn pass_or_fail(fits: bool) -> &'static str {
     if fits { "pass" } else { "FAIL" }
+}
+
+/// `60 to 599`, for a first frame and one past the last.
+fn bounds([first, end]: [u64; 2]) -> String {
+    format!("{} to {}", count(first), count(end.saturating_sub(1)))
+}
+
+/// `, thread 2` or `, thread "loader"`.
+fn on_thread(number: Option<u64>, name: &Option<String>) -> String {
+    let thread = name.as_ref().map(|name| format!("\"{name}\"")).or(number.map(count));
+    thread.map(|thread| format!(", thread {thread}")).unwrap_or_default()
 }
 
 /// `event 1,200, frame 3`.

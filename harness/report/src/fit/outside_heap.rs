@@ -1,14 +1,14 @@
 //! The recorded process's memory outside the heap, which no budget covers and no back end changes.
 
 use super::{Fit, Fitted};
-use crate::units::{bytes, list};
+use crate::units::{bytes, capacity, list};
 use crate::{Document, Table};
 
 impl Fit {
     pub(super) fn describe_outside_heap(&self, document: &mut Document) {
         let Some(parts) = &self.process.process_memory else { return };
         let outside = parts.outside_heap().map(|it| format!("{} {}", it.name, bytes(it.bytes)));
-        let total = bytes(parts.outside_heap_bytes);
+        let total = capacity(parts.outside_heap_bytes);
         let caption = format!(
             "the recorded process also held {total}, which a budget does not cover: {}.",
             outside.join(", ")
@@ -21,7 +21,7 @@ impl Fit {
             let sizes =
                 [row.min_budget_bytes, Some(parts.outside_heap_bytes), row.min_process_bytes];
             let fits = row.process_fits.map(|fits| if fits { "yes" } else { "no" }.to_owned());
-            let cells = sizes.map(|size| size.map(bytes)).into_iter().chain([fits]);
+            let cells = sizes.map(|size| size.map(capacity)).into_iter().chain([fits]);
             let cells = cells.map(|cell| cell.unwrap_or_else(|| "-".into()));
             table.row([row.backend.clone()].into_iter().chain(cells));
         }
@@ -31,7 +31,7 @@ impl Fit {
 
     /// Names the back ends that pass, though the whole process would be over the budget.
     pub(super) fn only_the_heap_fits(&self) -> Option<String> {
-        let outside = bytes(self.process.process_memory?.outside_heap_bytes);
+        let outside = capacity(self.process.process_memory?.outside_heap_bytes);
         let budget = bytes(self.budget_bytes?);
         let is_misleading =
             |row: &&Fitted| row.fits == Some(true) && row.process_fits == Some(false);

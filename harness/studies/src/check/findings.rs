@@ -10,15 +10,17 @@ use unheap_report::check::Finding;
 use unheap_trace::Symbols;
 
 use super::Save;
-use super::bench::{Bench, Conditions};
+use super::bench::{Bench, Conditions, GRACE};
 use super::proof::{self, Proof, Proved};
-use super::reduce::reduce;
+use super::reduce::{Reduced, reduce};
 use crate::Error;
 
 /// So many events can be followed by eye.
 pub(super) const SHORT: usize = 20;
 /// How many suspects with one symptom are shrunk, in the hope of a shorter finding.
 const MOST_SHRINKS: usize = 3;
+/// A search waits no longer for a finding to be shrunk. The rest is done when it is over.
+const FIRST_SHRINK: Duration = Duration::from_secs(1);
 
 /// Calls that have broken a rule.
 #[derive(Clone, Debug)]
@@ -84,6 +86,8 @@ pub(super) struct Found {
     pub(super) source: Option<Source>,
     /// When the rule was first broken.
     pub(super) after: Duration,
+    /// How long its trial took, if it is still to be shrunk further.
+    unfinished: Option<Duration>,
 }
 
 impl Found {
@@ -140,16 +144,21 @@ impl Findings {
             return Ok(true);
         }
         let is_whole = source.as_ref().is_none_or(|source| source.needed_events.is_none());
-        let original = Found { suspect, source, after };
+        let original = Found { suspect, source, after, unfinished: None };
         if !is_whole {
             self.keep(bench, original);
             return Ok(true);
         }
-        let shrunk = reduce(bench, original.suspect.clone())?;
+        let can_wait = original.source.is_none() && !proof::is_needed(rule);
+        let most_time = if can_wait { FIRST_SHRINK.min(bench.time / 10) } else { Duration::MAX };
+        let time_to_fail = bench.last_trial;
+        let Reduced { suspect: shrunk, is_unfinished } =
+            reduce(bench, original.suspect.clone(), time_to_fail, most_time)?;
         self.time_shrinking += bench.start.elapsed() - after;
         if !proof::is_needed(shrunk.violation.rule) {
             self.shrunk.push(symptom);
-            self.keep(bench, Found { suspect: shrunk, ..original });
+            let unfinished = (can_wait && is_unfinished).then_some(time_to_fail);
+            self.keep(bench, Found { suspect: shrunk, unfinished, ..original });
             return Ok(true);
         }
         let proof = Proof::start(bench, shrunk)?;
@@ -198,6 +207,24 @@ impl Findings {
     pub(super) fn await_proof(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
         while let Some((proof, original)) = self.pending.take() {
             self.conclude(bench, proof, original)?;
+        }
+        Ok(())
+    }
+
+    /// Shrinks the findings that the search did not wait for, in equal shares of the time left.
+    pub(super) fn finish_shrinking(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
+        let waiting = self.found.extract_if(.., |found| found.unfinished.is_some());
+        let (mut waiting, end) = (Vec::from_iter(waiting), bench.end().max(Instant::now()) + GRACE);
+        while let Some(found) = waiting.pop() {
+            let share = end.saturating_duration_since(Instant::now()) / (waiting.len() as u32 + 1);
+            // What the others break stays waived, so that this one does not turn into one of those.
+            let own = found.suspect.violation.rule;
+            let others = self.found.iter().chain(&waiting).map(|it| it.suspect.violation.rule);
+            let others = others.filter(|&rule| rule != own && can_play_past(rule));
+            bench.waived = bench.options.waived.iter().copied().chain(others).collect();
+            let time_to_fail = found.unfinished.unwrap_or_default();
+            let suspect = reduce(bench, found.suspect, time_to_fail, share)?.suspect;
+            self.keep(bench, Found { suspect, unfinished: None, ..found });
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Tries the user's own traces, under every condition that a search would.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::ControlFlow;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
@@ -14,7 +14,7 @@ use super::bench::{Bench, Conditions, Topic};
 use super::findings::{Findings, Source, Suspect};
 use super::survey;
 use crate::walk::walk;
-use crate::{Error, Progress, open, stat};
+use crate::{Error, FrameChoice, Progress, excerpt, stat};
 
 /// A trace of no more events is kept in memory, so that it can be repeated quickly.
 const LISTED_EVENTS: usize = 100_000;
@@ -43,28 +43,17 @@ enum Ending {
 impl Given {
     pub(super) fn read(
         name: &str,
-        frames: Option<Range<u64>>,
+        frames: FrameChoice,
         progress: &Arc<dyn Progress>,
     ) -> Result<Self, Error> {
-        let mut trace = open(name, progress)?;
-        if let Some(frames) = &frames {
-            // A fault in the range may depend on all that came before it.
-            trace = trace.only_frames(0..frames.end)?;
-        }
+        // A fault in the chosen frames may depend on all that came before them.
+        let mut trace = excerpt::up_to_end_of(name, frames, progress)?;
         let stored = unheap_replay::Script::new(&mut trace, None)?;
-        let summary = *trace.summary();
-        let has_calls = stat::sum_up(name, &trace, &**progress).allocations > 0;
-        let reason = match frames {
-            Some(frames) if frames.start > summary.frames => {
-                Some(format!("it has only frames 0 to {}; choose among those", summary.frames))
-            }
-            _ if has_calls => None,
-            Some(_) => Some("it has no allocations by the end of those frames; take more".into()),
-            None => Some("it has no allocations to check; check that the recording ran".into()),
-        };
-        if let Some(reason) = reason {
+        if stat::sum_up(name, &trace, &**progress).allocations == 0 {
+            let reason = "it has no allocations to check; check that the recording ran".into();
             return Err(Error::Unsuitable { name: name.to_owned(), reason });
         }
+        let summary = *trace.summary();
         let mut listed = (summary.events <= LISTED_EVENTS as u64).then(Vec::new);
         let (mut copy, mut ends) = (stored.open()?, false);
         while let Some(batch) = copy.next_batch()? {

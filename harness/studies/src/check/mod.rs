@@ -9,7 +9,6 @@ mod saving;
 mod search;
 mod survey;
 
-use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -17,7 +16,7 @@ use unheap_backends::Spec;
 pub use unheap_check::Rule;
 use unheap_report::check::Check;
 
-use crate::{Error, Progress};
+use crate::{Error, FrameChoice, Progress};
 use bench::Bench;
 use findings::Findings;
 use given::Given;
@@ -28,7 +27,7 @@ pub struct Options {
     /// Files or workloads, as typed. With none, traces are generated.
     pub traces: Vec<String>,
     /// The frames of the given traces. Earlier ones are played too, and later ones are not.
-    pub frames: Option<Range<u64>>,
+    pub frames: FrameChoice,
     /// The back ends.
     pub backends: Vec<Spec>,
     /// The time for all of them together.
@@ -51,8 +50,7 @@ pub fn check(
     save: &mut Save<'_>,
 ) -> Result<Check, Error> {
     // Every trace is read, and every back end opened, before any is tried at length.
-    let traces =
-        options.traces.iter().map(|name| Given::read(name, options.frames.clone(), progress));
+    let traces = options.traces.iter().map(|name| Given::read(name, options.frames, progress));
     let traces = traces.collect::<Result<Vec<_>, _>>()?;
     let benches = options.backends.iter().map(|spec| Bench::new(spec, options, &**progress));
     let benches = benches.collect::<Result<Vec<_>, _>>()?;
@@ -71,6 +69,7 @@ pub fn check(
             given::try_all(&traces, &mut bench, &mut findings)?;
         }
         findings.await_proof(&mut bench)?;
+        findings.finish_shrinking(&mut bench)?;
         result.findings.extend(findings.save(&bench, save)?);
         result.notes.extend(bench.notes());
         result.results.push(bench.summary());

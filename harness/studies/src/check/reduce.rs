@@ -22,14 +22,27 @@ const PROVING_SIZES: [u64; 2] = [8, 64 << 10];
 const FEW_MISSES: usize = 48;
 const EFFORTS: [u64; 4] = [0, 16 << 10, 64 << 10, 256 << 10];
 
-pub(super) fn reduce(bench: &mut Bench<'_>, suspect: Suspect) -> Result<Suspect, Error> {
+/// A suspect that was shrunk for as long as was allowed.
+pub(super) struct Reduced {
+    pub(super) suspect: Suspect,
+    /// Whether more time might make it shorter.
+    pub(super) is_unfinished: bool,
+}
+
+/// `time_to_fail` is how long the suspect's trial took, and `most_time` may cut its share short.
+pub(super) fn reduce(
+    bench: &mut Bench<'_>,
+    suspect: Suspect,
+    time_to_fail: Duration,
+    most_time: Duration,
+) -> Result<Reduced, Error> {
     let now = Instant::now();
     let left = bench.end().saturating_duration_since(now) + GRACE;
     let left = if needs_proof(suspect.violation.rule) { left / 3 } else { left };
-    let (deadline, time_to_fail) = (now + GRACE.max(bench.time / 3).min(left), bench.last_trial);
+    let deadline = now + GRACE.max(bench.time / 3).min(left).min(most_time);
     let mut reduction = Reduction { bench, best: suspect, time_to_fail, deadline };
     reduction.run()?;
-    Ok(reduction.best)
+    Ok(Reduced { suspect: reduction.best, is_unfinished: Instant::now() >= deadline })
 }
 
 struct Reduction<'a, 'b> {

@@ -10,7 +10,7 @@ use unheap_report::{command_line, file_argument};
 use super::Save;
 use super::bench::Bench;
 use super::findings::{Found, Suspect};
-use crate::Error;
+use crate::{Error, FrameChoice};
 
 const LISTED_LINES: usize = 40;
 
@@ -66,9 +66,8 @@ fn command(bench: &Bench<'_>, trace: &str, rule: Rule, is_given: bool) -> String
     if rule == Rule::Hang {
         add("--timeout", humantime::format_duration(options.timeout).to_string());
     }
-    if let Some(frames) = options.frames.as_ref().filter(|frames| is_given && frames.end < u64::MAX)
-    {
-        add("--frames", format!("{}..{}", frames.start, frames.end));
+    if is_given && options.frames != FrameChoice::All {
+        add("--frames", options.frames.to_string());
     }
     command_line(["unheap", "check"].into_iter().chain(words.iter().map(String::as_str)))
 }

@@ -20,8 +20,9 @@ const ENCORE_TRIALS: u32 = 400;
 const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
 /// How often a sweep is played again, to get past what it has found.
 const MOST_RETRIES: usize = 6;
-/// Small blocks, a large size class, and blocks that are mapped alone.
-const STARVING_SIZES: [u64; 3] = [1 << 10, 32 << 10, 1 << 20];
+/// Blocks that are mapped alone, large size classes, and a small one. The largest that shows a fault
+/// gives the shortest trace.
+const STARVING_SIZES: [u64; 4] = [1_000_000, 200_000, 30_000, 1000];
 /// Three times what the system gives a starved back end.
 const STARVING_BYTES: u64 = 24 << 20;
 
@@ -49,7 +50,7 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
         }
         findings.poll_proof(bench)?;
         if encore.is_over(findings.count(), findings.time_searching(bench)) {
-            bench.time = bench.start.elapsed();
+            break;
         }
     }
     Ok(())
@@ -80,12 +81,13 @@ fn sweeps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
         (Script::of_every_small_size(), once),
         (Script::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
         (Script::of_every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
+        (Script::of_every_alignment(), once),
         (Script::of_blocks(64, 5000), Conditions { effort: 1, ..once }),
     ];
     if bench.room(once.heap).is_none() {
         let starved = Conditions { is_starved: true, ..once };
         let blocks = |size| Script::of_blocks(size, STARVING_BYTES / size);
-        sweeps.extend(STARVING_SIZES.into_iter().rev().map(|size| (blocks(size), starved)));
+        sweeps.extend(STARVING_SIZES.map(|size| (blocks(size), starved)));
     }
     sweeps
         .into_iter()

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
-use unheap_report::Stat;
 
+use super::threads::Threads;
 use crate::{Error, text};
 
 const MOST_MIB: u64 = 1;
@@ -35,16 +35,6 @@ pub(super) struct Limit {
     pub(super) allocations: Option<u64>,
     pub(super) bytes: Option<Size>,
     pub(super) time: Option<Time>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
-#[serde(try_from = "toml::Value")]
-pub(super) enum Threads {
-    #[default]
-    Together,
-    Each,
-    /// By the order in which they start, from 0.
-    One(u64),
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -75,9 +65,10 @@ impl BudgetFile {
         })?;
         let is_idle = |l: &&Limit| l.allocations.is_none() && l.bytes.is_none() && l.time.is_none();
         match file.limits.iter().find(is_idle) {
-            Some(idle) => {
-                Err(format!("{:?} limits nothing; add allocations, bytes or time", idle.name()))
-            }
+            Some(idle) => Err(format!(
+                "the limit for {} limits nothing; add allocations, bytes or time",
+                idle.name(&idle.thread)
+            )),
             None if file.budget.is_none() && file.tags.is_empty() && file.limits.is_empty() => {
                 Err("it sets nothing; add a budget, [tags] or a [[limit]]".into())
             }
@@ -88,61 +79,27 @@ impl BudgetFile {
     pub(super) fn total_bytes(&self) -> Option<u64> {
         self.budget.map(|Size(bytes)| bytes)
     }
-
-    /// A limit that no frame or thread is under could never fail.
-    pub(super) fn suits(&self, stat: &Stat, live_threads: u64) -> Result<(), Error> {
-        let threads = stat.threads.max(live_threads);
-        let fault = |limit: &Limit| match limit.thread {
-            _ if stat.frames == 0 => Some("has no frame marks; record it with some".to_owned()),
-            _ if limit.frames().start > stat.frames => {
-                Some(format!("has only frames 0 to {}; choose among those", stat.frames))
-            }
-            Threads::One(thread) if thread >= threads => {
-                Some(format!("has only threads 0 to {}; choose among those", threads - 1))
-            }
-            _ => None,
-        };
-        let Some((limit, fault)) = self.limits.iter().find_map(|l| Some((l, fault(l)?))) else {
-            return Ok(());
-        };
-        let reason = format!("{:?} cannot be checked, since {} {fault}", limit.name(), stat.trace);
-        Err(Error::Unsuitable { name: self.name.clone(), reason })
-    }
 }
 
 impl Limit {
-    pub(super) fn frames(&self) -> Range<u64> {
-        self.frames.clone().map_or(0..u64::MAX, |Frames(frames)| frames)
+    /// The frames that the file gives it, if any.
+    pub(super) fn frames(&self) -> Option<Range<u64>> {
+        self.frames.clone().map(|Frames(frames)| frames)
     }
 
-    pub(super) fn name(&self) -> String {
-        let threads = match self.thread {
+    /// `diff` matches limits by this, so it leaves out frames that the file does not give.
+    pub(super) fn name(&self, threads: &Threads) -> String {
+        let threads = match threads {
             Threads::Together => "all threads".to_owned(),
             Threads::Each => "each thread".to_owned(),
-            Threads::One(thread) => format!("thread {thread}"),
+            Threads::Numbered(thread) => format!("thread {thread}"),
+            Threads::Named(name) => format!("thread \"{name}\""),
         };
         self.name.clone().unwrap_or(match self.frames() {
-            Range { start: 0, end: u64::MAX } => threads,
-            Range { start, end: u64::MAX } => format!("{threads}, frames {start}.."),
-            Range { start, end } => format!("{threads}, frames {start}..{end}"),
+            None | Some(Range { start: 0, end: u64::MAX }) => threads,
+            Some(Range { start, end: u64::MAX }) => format!("{threads}, frames {start}.."),
+            Some(Range { start, end }) => format!("{threads}, frames {start}..{end}"),
         })
-    }
-}
-
-impl TryFrom<toml::Value> for Threads {
-    type Error = &'static str;
-
-    fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
-        match (
-            value.as_integer().map(u64::try_from),
-            value.as_str().map(str::to_lowercase).as_deref(),
-        ) {
-            (Some(Ok(thread)), _) => Ok(Self::One(thread)),
-            (_, Some("main")) => Ok(Self::One(0)),
-            (_, Some("each")) => Ok(Self::Each),
-            (_, Some("all")) => Ok(Self::Together),
-            _ => Err(r#"a thread is "main", "each", "all", or a number from 0"#),
-        }
     }
 }
 
@@ -175,7 +132,11 @@ impl TryFrom<String> for Frames {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        text::parse_frames(&text).map(Self)
+        if text.eq_ignore_ascii_case("all") {
+            Ok(Self(0..u64::MAX))
+        } else {
+            text::parse_frames(&text).map(Self)
+        }
     }
 }
 
@@ -190,7 +151,7 @@ mod tests {
             ("budget = 1\n[tags]\nai = \"lots\"", "line 3: \"lots\" is not a size"),
             ("[tags]\nai.paths = 1", "with a dot in quotes"),
             ("[[limit]]\nallocs = 0", "line 2: unknown field `allocs`"),
-            ("[[limit]]\nthread = \"Main\"", "\"thread 0\" limits nothing"),
+            ("[[limit]]\nthread = \"Main\"", "for thread \"Main\" limits nothing"),
             ("[[limit]]\nbytes = 1\nthread = -1", "line 3: a thread is"),
             ("[[limit]]\ntime = \"5\"", "line 2: write a duration"),
             ("[[limit]]\nbytes = 1\nframes = \"9..3\"", "line 3: write it like"),

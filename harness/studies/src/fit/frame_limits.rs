@@ -10,7 +10,9 @@ use unheap_report::Unit;
 use unheap_report::fit::{FrameLimit, WorstFrame};
 use unheap_trace::{Action, Block, Event};
 
-use super::budget_file::{BudgetFile, Limit, Size, Threads, Time};
+use super::budget_file::{Size, Time};
+use super::scope::Scope;
+use super::threads::Selection;
 use crate::Error;
 use crate::holders::Holdings;
 use crate::saved::nanoseconds;
@@ -21,30 +23,36 @@ const WORST_KEPT: usize = 5;
 /// Noise seldom strikes the same frame three times.
 const TIMED_RUNS: usize = 3;
 
-/// A frame, and a thread unless they count together.
-type Key = (u64, Option<u64>);
+/// What one sum is of.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    frame: u64,
+    /// Unless several count together.
+    thread: Option<u64>,
+}
 
 /// One figure of one limit.
 struct Meter<'a> {
-    limit: &'a Limit,
+    scope: &'a Scope<'a>,
     unit: Unit,
     most: u64,
     sums: BTreeMap<Key, f64>,
 }
 
 impl<'a> Meter<'a> {
-    fn new(limit: &'a Limit, unit: Unit, most: Option<u64>) -> Option<Self> {
-        Some(Self { limit, unit, most: most?, sums: BTreeMap::new() })
+    fn new(scope: &'a Scope<'a>, unit: Unit, most: Option<u64>) -> Option<Self> {
+        Some(Self { scope, unit, most: most?, sums: BTreeMap::new() })
     }
 
     fn key(&self, event: &Event, frame: u64) -> Option<Key> {
         let thread = event.thread.index() as u64;
-        let thread = match self.limit.thread {
-            Threads::Together => None,
-            Threads::One(only) if only != thread => return None,
-            _ => Some(thread),
+        let thread = match &self.scope.threads {
+            Selection::Together => None,
+            Selection::Each => Some(thread),
+            Selection::Only(only) if only.binary_search(&thread).is_err() => return None,
+            Selection::Only(only) => (only.len() == 1).then_some(thread),
         };
-        self.limit.frames().contains(&frame).then_some((frame, thread))
+        self.scope.has_frame(frame).then_some(Key { frame, thread })
     }
 
     fn add(&mut self, event: &Event, frame: u64, amount: f64) {
@@ -59,33 +67,37 @@ impl<'a> Meter<'a> {
 
     fn judge(&self, backend: Option<String>) -> FrameLimit {
         let mut over: Vec<_> = self.sums.keys().filter(|key| self.is_over(key)).collect();
-        over.dedup_by_key(|(frame, _)| *frame);
-        let entry = |(&(frame, thread), &sum): (&Key, &f64)| WorstFrame {
-            frame,
-            thread,
-            value: sum as u64,
+        over.dedup_by_key(|key| key.frame);
+        let mut sums = Vec::from_iter(&self.sums);
+        sums.sort_by_key(|&(_, &sum)| Reverse(sum as u64));
+        let entry = |(&Key { frame, thread }, &sum): (&Key, &f64)| {
+            let thread_name = thread.and_then(|it| self.scope.thread_names.get(it)).map(Into::into);
+            WorstFrame { frame, thread, thread_name, value: sum as u64 }
         };
-        let mut worst: Vec<_> = self.sums.iter().map(entry).collect();
-        worst.sort_by_key(|frame| Reverse(frame.value));
-        worst.truncate(WORST_KEPT);
         FrameLimit {
-            name: self.limit.name(),
+            name: self.scope.name.clone(),
+            frames: self.scope.frames.iter().map(|range| [range.start, range.end]).collect(),
+            has_own_frames: self.scope.limit.frames().is_some(),
             unit: self.unit,
             backend,
             limit: self.most,
             fits: over.is_empty(),
             frames_over: over.len() as u64,
-            worst,
+            worst: sums.into_iter().take(WORST_KEPT).map(entry).collect(),
             holders: Vec::new(),
         }
     }
 }
 
 /// The limits on allocations and bytes, which no back end changes.
-pub(super) fn of_the_trace(script: &Script, file: &BudgetFile) -> Result<Vec<FrameLimit>, Error> {
-    let meters = file.limits.iter().flat_map(|limit| {
-        let bytes = limit.bytes.map(|Size(bytes)| bytes);
-        [Meter::new(limit, Unit::Count, limit.allocations), Meter::new(limit, Unit::Bytes, bytes)]
+pub(super) fn of_the_trace(
+    script: &Script,
+    owners: &Owners,
+    scopes: &[Scope<'_>],
+) -> Result<Vec<FrameLimit>, Error> {
+    let meters = scopes.iter().flat_map(|scope| {
+        let (count, bytes) = (scope.limit.allocations, scope.limit.bytes.map(|Size(bytes)| bytes));
+        [Meter::new(scope, Unit::Count, count), Meter::new(scope, Unit::Bytes, bytes)]
     });
     let mut meters: Vec<_> = meters.flatten().collect();
     if meters.is_empty() {
@@ -108,9 +120,8 @@ pub(super) fn of_the_trace(script: &Script, file: &BudgetFile) -> Result<Vec<Fra
             }
         }
     })?;
-    let owners = Owners::of_script(script)?;
     let judge = |(meter, offenders): (&Meter<'_>, Holdings)| {
-        let mut holders = offenders.by_site(&owners);
+        let mut holders = offenders.by_site(owners);
         if meter.unit == Unit::Count {
             holders.sort_by_key(|holder| Reverse(holder.blocks));
         }
@@ -131,20 +142,20 @@ fn each_allocation(
     Ok(())
 }
 
-/// The limits on time. A frame's is its least over several runs.
+/// The limits on time, in calls and in the first touches of new blocks. A frame's is its least over several runs.
 pub(super) fn of_a_backend(
     replay: &Replay<'_>,
     spec: &Spec,
-    file: &BudgetFile,
+    scopes: &[Scope<'_>],
 ) -> Result<Vec<FrameLimit>, Interrupted> {
     let new_meters = || -> Vec<_> {
-        let most = |limit: &Limit| limit.time.map(|Time(time)| nanoseconds(time));
-        file.limits.iter().filter_map(|l| Meter::new(l, Unit::Nanoseconds, most(l))).collect()
+        let most = |scope: &Scope<'_>| scope.limit.time.map(|Time(time)| nanoseconds(time));
+        scopes.iter().filter_map(|it| Meter::new(it, Unit::Nanoseconds, most(it))).collect()
     };
     let mut least = new_meters();
     for _ in 0..if least.is_empty() { 0 } else { TIMED_RUNS } {
         let (mut meters, mut frame) = (new_meters(), 0);
-        replay.time_each_call(&mut |event, ns| {
+        replay.time_each_call_touched(&mut |event, ns| {
             meters.iter_mut().for_each(|meter| meter.add(event, frame, ns));
             frame += u64::from(event.action == Action::Frame);
         })?;

@@ -1,10 +1,14 @@
 //! Will it fit?
 
 mod budget_file;
+mod footprint;
 mod frame_limits;
 pub(crate) mod overrun;
+mod peak;
+mod scope;
 mod search;
 mod tags;
+mod threads;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -16,17 +20,19 @@ use unheap_report::fit::{Fit, Fitted, Measure};
 
 use crate::load::{LoadOptions, Loaded, load};
 use crate::saved::{failure_of, machine};
+use crate::sites::Owners;
 use crate::{Error, FrameChoice, Progress};
 use budget_file::BudgetFile;
-
-/// A footprint varies a little with timers, and a budget must hold in every run.
-const MEMORY_RUNS: usize = 3;
+use scope::{Context, Scope};
+use threads::ThreadNames;
 
 /// What must fit, and in what.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// A file or a workload, as typed.
     pub trace: String,
+    /// The frames that limits judge. A range also bounds the memory that is measured.
+    pub frames: FrameChoice,
     /// The back ends.
     pub backends: Vec<Spec>,
     /// The memory that there is. It overrides the budget file's.
@@ -47,10 +53,17 @@ pub struct Options {
 pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
     let file =
         options.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
-    let Options { huge_pages, timeout, pace, allow_partial, .. } = *options;
-    let loading = LoadOptions { frames: FrameChoice::All, pace, allow_partial };
-    let Loaded { script, stat, .. } = load(&options.trace, loading, progress)?;
-    file.suits(&stat, script.peak_threads())?;
+    let Options { huge_pages, timeout, frames, pace, allow_partial, .. } = *options;
+    let loading = LoadOptions { frames, pace, allow_partial };
+    let Loaded { script, stat, play } = load(&options.trace, loading, progress)?;
+    let measured = match frames {
+        FrameChoice::Range { first, end } => first..end.unwrap_or(u64::MAX),
+        FrameChoice::Play | FrameChoice::All => 0..u64::MAX,
+    };
+    let thread_names = &ThreadNames::of(&script)?;
+    let context = Context { stat: &stat, play: &play, measured: measured.clone(), thread_names };
+    let scopes = Scope::of_each(&file, &context)?;
+    let tags = tags::judge(&script, &file, &measured)?;
     let watcher = Arc::clone(progress);
     let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
@@ -65,24 +78,30 @@ pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error
     });
     let prepared = prepared.collect::<Result<Vec<_>, _>>()?;
 
+    let owners = Owners::of_script(&script)?;
     let mut fit = Fit {
         trace: options.trace.clone(),
-        peak_live_bytes: stat.peak_live_bytes,
-        peak_touched_bytes: stat.peak_touched_bytes,
+        peak_live_bytes: script.measured().peak_live_bytes,
+        peak_touched_bytes: script.measured().peak_touched_bytes,
+        peak: Some(peak::find(&script, &owners, measured.start)?),
+        memory_frames: matches!(frames, FrameChoice::Range { .. })
+            .then(|| [measured.start, measured.end.min(stat.frames + 1)]),
+        play: Some(play.clone()),
+        tags,
+        frame_limits: frame_limits::of_the_trace(&script, &owners, &scopes)?,
+        notes: file.limits.iter().filter_map(|limit| thread_names.caution(&limit.thread)).collect(),
         budget_bytes: options.budget_bytes.or(file.total_bytes()),
-        coverage: stat.coverage,
+        coverage: stat.coverage.clone(),
         process: stat.process,
         machine: machine(),
         ..Fit::default()
     };
-    fit.tags = tags::judge(&script, &file, &mut fit.notes)?;
-    fit.frame_limits = frame_limits::of_the_trace(&script, &file)?;
     for (index, (spec, replay)) in options.backends.iter().zip(prepared).enumerate() {
         progress.step(&format!("fitting {spec}"), index, options.backends.len());
         let mut fitted = Fitted { backend: spec.to_string(), ..Fitted::default() };
         let outcome = replay.and_then(|replay| {
             measure(&replay, &script, &mut fitted, &mut fit)?;
-            fit.frame_limits.extend(frame_limits::of_a_backend(&replay, spec, &file)?);
+            fit.frame_limits.extend(frame_limits::of_a_backend(&replay, spec, &scopes)?);
             Ok(())
         });
         match outcome {
@@ -120,8 +139,9 @@ fn measure(
         }
     } else {
         fitted.measure = Some(Measure::Footprint);
-        let runs = (0..MEMORY_RUNS).map(|_| replay.memory()).collect::<Result<Vec<_>, _>>()?;
-        fitted.min_budget_bytes = runs.iter().map(|run| run.peak_bytes.max(1)).max();
+        let runs = footprint::runs(replay)?;
+        fitted.min_budget_bytes = Some(footprint::least_budget(&runs));
+        fitted.peak_footprint_runs_bytes = Some(runs.iter().map(|run| run.peak_bytes).collect());
         fitted.peak_committed_bytes = runs.iter().map(|run| run.peak_committed_bytes).max();
         if let Some(budget) = fit.budget_bytes {
             fitted.overrun = overrun::of_footprint(&runs, script, budget)?;

@@ -68,6 +68,7 @@ fn scene(script: &Script, number: u64) -> Result<Overrun, unheap_replay::Error> 
             event: Some(number),
             frame: script.has_frames().then_some(place.frame),
             thread: Some(event.thread.index() as u64),
+            thread_name: symbols.thread_name(event.thread.index()).map(str::to_owned),
             is_realloc: matches!(event.action, Action::Realloc(..)),
             request_bytes: block.map(|block| block.size),
             align: block.and_then(|block| Some(block.align?.bytes())),

@@ -11,6 +11,7 @@ const PAGE: u64 = 4096;
 const PRECISION: u64 = 500;
 /// No machine maps more.
 const MOST_BYTES: u64 = 1 << 44;
+const MOST_STEPS_UP: u64 = 100;
 const PERCENTS_BELOW: [u64; 5] = [95, 96, 97, 98, 99];
 const PERCENTS_ABOVE: [u64; 3] = [105, 102, 101];
 
@@ -70,12 +71,31 @@ fn search<E>(
         }
         break;
     }
+    let least = passing_as_shown(least, &mut passes)?;
     for longer in PERCENTS_ABOVE.map(|percent| least * percent / 100) {
         if !passes(longer)? {
             return Ok(Least { bytes: least, fails_in: Some(longer) });
         }
     }
     Ok(Least { bytes: least, fails_in: None })
+}
+
+/// A report rounds the length up, and a user will type that figure, so it must pass too.
+fn passing_as_shown<E>(
+    least: u64,
+    mut passes: impl FnMut(u64) -> Result<bool, E>,
+) -> Result<u64, E> {
+    let step = (least / PRECISION).next_multiple_of(PAGE).max(PAGE);
+    for bytes in (0..MOST_STEPS_UP).map(|steps| least + steps * step) {
+        if passes(as_shown(bytes))? && (bytes == least || passes(bytes)?) {
+            return Ok(bytes);
+        }
+    }
+    Ok(least)
+}
+
+fn as_shown(bytes: u64) -> u64 {
+    unheap_backends::parse_size(&units::capacity(bytes)).unwrap_or(bytes)
 }
 
 #[cfg(test)]
@@ -98,6 +118,14 @@ mod tests {
             let fickle = |bytes: u64| bytes >= safe || bytes > live && (bytes / stripe).is_multiple_of(3);
             let found = least(live, fickle).bytes;
             prop_assert!(fickle(found) && !fickle(found * 95 / 100));
+        }
+
+        #[test]
+        fn the_figure_shown_passes_too(least_passing in 1_000_000..4_000_000_000_u64, stripe in 1..9_u64) {
+            let fickle = |bytes: u64| bytes >= 2 * least_passing
+                || bytes >= least_passing && !(bytes * 500 / least_passing / stripe).is_multiple_of(2);
+            let found = least(least_passing / 2, fickle).bytes;
+            prop_assert!(as_shown(found) >= found && fickle(found) && fickle(as_shown(found)));
         }
     }
 

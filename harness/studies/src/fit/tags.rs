@@ -1,12 +1,12 @@
 //! Holds each subsystem's live bytes to its budget.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
 use unheap_replay::Script;
 use unheap_report::fit::TagBudget;
 use unheap_report::units;
-use unheap_trace::Name;
+use unheap_trace::{Action, Name};
 
 use super::budget_file::{BudgetFile, Size};
 use crate::Error;
@@ -17,14 +17,28 @@ struct Account {
     budget: Option<u64>,
     live: u64,
     peak: u64,
-    /// The event and the frame.
-    first_over: Option<(u64, u64)>,
+    first_over: Option<Moment>,
+}
+
+#[derive(Clone, Copy)]
+struct Moment {
+    event: u64,
+    frame: u64,
+}
+
+impl Account {
+    fn judge(&mut self, event: u64, frame: u64) {
+        self.peak = self.peak.max(self.live);
+        if self.budget.is_some_and(|budget| self.live > budget) {
+            self.first_over.get_or_insert(Moment { event, frame });
+        }
+    }
 }
 
 pub(super) fn judge(
     script: &Script,
     file: &BudgetFile,
-    notes: &mut Vec<String>,
+    frames: &Range<u64>,
 ) -> Result<Vec<TagBudget>, Error> {
     if file.tags.is_empty() {
         return Ok(Vec::new());
@@ -40,10 +54,13 @@ pub(super) fn judge(
                 .entry(tag)
                 .or_insert_with(|| Account { budget: budget(), ..Account::default() });
             account.live += block.size;
-            account.peak = account.peak.max(account.live);
-            if account.budget.is_some_and(|budget| account.live > budget) {
-                account.first_over.get_or_insert((place.event, place.frame));
+            if frames.contains(&place.frame) {
+                account.judge(place.event, place.frame);
             }
+        }
+        // What the frames inherit counts too.
+        if event.action == Action::Frame && place.frame + 1 == frames.start {
+            accounts.values_mut().for_each(|account| account.judge(place.event, frames.start));
         }
         ControlFlow::Continue(())
     })?;
@@ -51,18 +68,15 @@ pub(super) fn judge(
         accounts.into_iter().map(|(tag, account)| (trace.symbols().text(tag), account)).collect();
     let unused: Vec<_> =
         file.tags.keys().filter(|tag| !by_name.contains_key(tag.as_str())).collect();
-    let is_miscased = |tag: &&String| by_name.keys().any(|own| own.eq_ignore_ascii_case(tag));
     if !unused.is_empty() {
-        // One capture may lack a subsystem, but not all of them.
-        let is_mistake = unused.len() == file.tags.len() || unused.iter().any(is_miscased);
+        // Its budget could never fail, so a misspelt tag would pass for good.
         let own =
             if by_name.is_empty() { "none".into() } else { units::list(by_name.keys(), "and") };
-        let reason =
-            format!("No block has the tag {}. The trace has {own}.", units::list(unused, "or"));
-        if is_mistake {
-            return Err(Error::Unsuitable { name: file.name.clone(), reason });
-        }
-        notes.push(reason);
+        let reason = format!(
+            "No block has the tag {}. The trace has {own}. Correct the name, or remove its line.",
+            units::list(unused, "or")
+        );
+        return Err(Error::Unsuitable { name: file.name.clone(), reason });
     }
     let row = |(tag, &Size(budget_bytes)): (&String, &Size)| {
         let account = by_name.get(tag.as_str());
@@ -72,8 +86,8 @@ pub(super) fn judge(
             budget_bytes,
             peak_live_bytes: account.map_or(0, |account| account.peak),
             fits: first_over.is_none(),
-            event: first_over.map(|(event, _)| event),
-            frame: first_over.filter(|_| script.has_frames()).map(|(_, frame)| frame),
+            event: first_over.map(|over| over.event),
+            frame: first_over.filter(|_| script.has_frames()).map(|over| over.frame),
         }
     };
     Ok(file.tags.iter().map(row).collect())

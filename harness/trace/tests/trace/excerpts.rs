@@ -38,6 +38,7 @@ fn what_the_range_inherits_is_loaded_first() {
         "main,loading,,,0",
         "main,alloc,0,1000,0",
         "main,alloc,1,20,0",
+        "main,frame,,,0",
         "main,scope_begin,,,0",
         "main,play,,,0",
         "main,free,1,,2000000",
@@ -67,7 +68,7 @@ fn every_workload_keeps_its_calls_and_live_bytes() {
         assert_eq!(through.events.last().unwrap().action, Action::Frame);
 
         let [before, through, inside] = [before, through, inside].map(|it| *it.trace.summary());
-        assert_eq!((inside.frames, inside.live_bytes), (25, through.live_bytes));
+        assert_eq!((inside.frames, inside.live_bytes), (1 + 25, through.live_bytes));
         assert_eq!(inside.frees, through.frees - before.frees);
         assert_eq!(inside.reallocs, through.reallocs - before.reallocs);
     }

@@ -1,0 +1,78 @@
+//! The frames and threads that each limit covers.
+
+use std::ops::Range;
+
+use unheap_report::{Play, Stat, Stretch};
+
+use super::budget_file::{BudgetFile, Limit};
+use super::threads::{Selection, ThreadNames, Threads};
+use crate::Error;
+
+/// A limit, as it applies to one trace.
+pub(super) struct Scope<'a> {
+    pub(super) limit: &'a Limit,
+    pub(super) name: String,
+    pub(super) threads: Selection,
+    pub(super) thread_names: &'a ThreadNames,
+    /// In order.
+    pub(super) frames: Vec<Range<u64>>,
+}
+
+/// What the trace and the command line give every limit.
+pub(super) struct Context<'a> {
+    pub(super) stat: &'a Stat,
+    /// What a limit covers if the file gives it no frames.
+    pub(super) play: &'a Play,
+    /// The frames that are replayed and measured.
+    pub(super) measured: Range<u64>,
+    pub(super) thread_names: &'a ThreadNames,
+}
+
+impl<'a> Scope<'a> {
+    /// A limit that covers no frame or no thread could never fail, so it is an error.
+    pub(super) fn of_each(file: &'a BudgetFile, context: &Context<'a>) -> Result<Vec<Self>, Error> {
+        let scope = |limit: &'a Limit| {
+            Self::new(limit, context).map_err(|fault| {
+                let (name, trace) = (limit.name(&limit.thread), &context.stat.trace);
+                let reason =
+                    format!("the limit for {name} cannot be checked, since {trace} {fault}");
+                Error::Unsuitable { name: file.name.clone(), reason }
+            })
+        };
+        file.limits.iter().map(scope).collect()
+    }
+
+    fn new(limit: &'a Limit, context: &Context<'a>) -> Result<Self, String> {
+        let Context { stat, play, ref measured, thread_names } = *context;
+        let frames = match limit.frames() {
+            _ if stat.frames == 0 => return Err("has no frame marks; record it with some".into()),
+            Some(own) if own.start > stat.frames => {
+                return Err(format!("has only frames 0 to {}; choose among those", stat.frames));
+            }
+            Some(own) => {
+                let end = own.end.min(measured.end).min(stat.frames + 1);
+                Vec::from_iter(Some(own.start.max(measured.start)..end).filter(|it| !it.is_empty()))
+            }
+            None => play.judged().filter_map(Stretch::frame_range).collect(),
+        };
+        if frames.is_empty() {
+            return Err("has none of its frames among those judged; give others as --frames".into());
+        }
+        let threads = thread_names.select(&limit.thread)?;
+        let name = match (&limit.thread, &threads) {
+            // "main" stands for a thread with no such name. Saved results call it by its number.
+            (Threads::Named(name), Selection::Only(only))
+                if name.eq_ignore_ascii_case("main") && !thread_names.has_words() =>
+            {
+                limit.name(&Threads::Numbered(only[0]))
+            }
+            (written, _) => limit.name(written),
+        };
+        Ok(Self { limit, name, threads, thread_names, frames })
+    }
+
+    pub(super) fn has_frame(&self, frame: u64) -> bool {
+        let index = self.frames.partition_point(|range| range.end <= frame);
+        self.frames.get(index).is_some_and(|range| range.contains(&frame))
+    }
+}
