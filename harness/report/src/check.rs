@@ -14,7 +14,7 @@ pub struct Check {
     pub traces: Vec<String>,
     /// One for each back end.
     pub results: Vec<Checked>,
-    /// For each back end, the shortest first.
+    /// For each back end, the rule with the shortest finding first.
     pub findings: Vec<Finding>,
     /// What was legal but surprising, or could not be checked.
     pub notes: Vec<String>,
@@ -102,7 +102,8 @@ impl Report for Check {
 impl Check {
     fn row(&self, checked: &Checked) -> [String; 6] {
         let own = self.findings.iter().filter(|finding| finding.backend == checked.backend);
-        let kinds: Vec<_> = own.map(|finding| finding.kind.as_str()).collect();
+        let mut kinds: Vec<_> = own.map(|finding| finding.kind.as_str()).collect();
+        kinds.dedup();
         let threads = if checked.thread_safe == Some(true) { "threads" } else { "one thread" };
         let heaps = match checked.heaps_bytes[..] {
             [] => String::new(),

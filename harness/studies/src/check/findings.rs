@@ -266,13 +266,17 @@ impl Findings {
         bench.waived = asked.chain(known.map(|symptom| symptom.rule)).collect();
     }
 
-    /// Shortest first.
+    /// The rule with the shortest finding comes first, and a rule's findings are in the order found.
     pub(super) fn save(
         mut self,
         bench: &Bench<'_>,
         save: &mut Save<'_>,
     ) -> Result<Vec<Finding>, Error> {
         self.found.sort_by_key(Found::events);
+        let rules = Vec::from_iter(self.found.iter().map(|found| found.suspect.violation.rule));
+        self.found.sort_by_key(|found| {
+            (rules.iter().position(|&rule| rule == found.suspect.violation.rule), found.after)
+        });
         self.found.into_iter().map(|found| found.save(bench, save)).collect()
     }
 }

@@ -15,7 +15,7 @@ use crate::Error;
 /// After a new finding the search goes on for this long, not counting shrinking, so that it hears of
 /// other faults and its author does not wait for the rest of a long `--time`.
 const ENCORE: Duration = Duration::from_secs(5);
-/// The same in trials, for a slow or busy machine.
+/// With a slow back end or a busy machine it goes on for this many trials, up to three times as long.
 const ENCORE_TRIALS: u32 = 400;
 const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
 /// How often a sweep is played again, to get past what it has found.
@@ -71,7 +71,8 @@ impl Encore {
             *self = Self { findings, start: now, trials: 0 };
         }
         self.trials += 1;
-        findings > 0 && self.trials >= ENCORE_TRIALS && now >= self.start + ENCORE
+        let length = if self.trials < ENCORE_TRIALS { 3 * ENCORE } else { ENCORE };
+        findings > 0 && now >= self.start + length
     }
 }
 

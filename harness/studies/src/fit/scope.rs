@@ -50,7 +50,8 @@ impl<'a> Scope<'a> {
                 return Err(format!("has only frames 0 to {}; choose among those", stat.frames));
             }
             Some(own) => {
-                let end = own.end.min(measured.end).min(stat.frames + 1);
+                let run = play.stretches.last().and_then(Stretch::frame_range).unwrap_or_default();
+                let end = own.end.min(measured.end).min(run.end.max(own.start + 1));
                 Vec::from_iter(Some(own.start.max(measured.start)..end).filter(|it| !it.is_empty()))
             }
             None => play.judged().filter_map(Stretch::frame_range).collect(),
