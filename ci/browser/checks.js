@@ -134,7 +134,7 @@ export const checks = [
     reports: ["game"],
     spoiler: ["Number(cell.dataset.value)", "parseFloat(cell.textContent)"],
     async run({ page }) {
-      const column = (await texts(page, ".scores th")).indexOf("peak footprint") + 1;
+      const column = (await texts(page, ".scores th")).indexOf("peak") + 1;
       const ascending = ["900 KiB", "30.0 MiB", "2.00 GiB"];
       const figures = () => texts(page, `.scores td:nth-child(${column})`);
       for (const expected of [ascending, [...ascending].reverse(), await figures()]) {

@@ -20,7 +20,7 @@ use commands::{
 #[derive(Parser)]
 #[command(name = "unheap", version, after_help = AFTER_HELP, max_term_width = 100)]
 enum Command {
-    /// Measure back ends on traces, and give a verdict
+    /// Say which back end to ship; the first -b is the one that the game has now
     Compare(compare::Arguments),
     /// Run a game, and save its allocations as a trace
     Record(record::Arguments),

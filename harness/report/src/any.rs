@@ -91,6 +91,7 @@ fn parsed_bytes(json: &str) -> usize {
 trait AnyReport {
     fn kind(&self) -> &'static str;
     fn to_document(&self) -> Document;
+    fn to_brief(&self) -> Document;
     fn to_illustrated(&self) -> Document;
     fn to_json(&self) -> String;
 }
@@ -102,6 +103,10 @@ impl<R: Report> AnyReport for R {
 
     fn to_document(&self) -> Document {
         self.document()
+    }
+
+    fn to_brief(&self) -> Document {
+        self.brief()
     }
 
     fn to_illustrated(&self) -> Document {
@@ -141,6 +146,13 @@ impl Collection {
     pub fn document(&self) -> Document {
         let documents = self.0.iter().map(|result| result.report().to_document());
         Document { parts: documents.flat_map(|document| document.parts).collect() }
+    }
+
+    /// The same without the details.
+    pub fn brief(&self) -> Document {
+        Document {
+            parts: self.0.iter().flat_map(|result| result.report().to_brief().parts).collect(),
+        }
     }
 
     /// Each result in turn, with its charts, as one HTML file.

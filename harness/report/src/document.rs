@@ -59,6 +59,11 @@ impl Document {
         }
     }
 
+    /// Adds a list to the current section, unless it has no items.
+    pub(crate) fn items(&mut self, items: Vec<String>) {
+        self.parts.extend((!items.is_empty()).then_some(Part::List(items)));
+    }
+
     /// Adds lines that are shown as they are, such as a command.
     pub fn verbatim(&mut self, lines: Vec<String>) {
         self.parts.push(Part::Verbatim(lines));

@@ -56,7 +56,12 @@ pub trait Report: Serialize + Sized {
     /// The result for people to read.
     fn document(&self) -> Document;
 
-    /// The same as Markdown.
+    /// As much of that as a terminal shows unless more is asked for.
+    fn brief(&self) -> Document {
+        self.document()
+    }
+
+    /// The whole as Markdown.
     fn markdown(&self) -> String {
         self.document().markdown()
     }

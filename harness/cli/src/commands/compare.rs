@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unheap_report::Report;
-use unheap_report::compare::Comparison;
+use unheap_report::compare::{Comparison, Priority};
 use unheap_studies::compare::{Options, Pass, compare};
 use unheap_studies::parse_duration;
 
@@ -21,7 +21,13 @@ pub(crate) struct Arguments {
     traces: Vec<String>,
     #[command(flatten)]
     backends: Backends,
-    /// Runs of the time pass [default: 9 to 25, as a few seconds allow]
+    /// What matters most [default: stalls, then speed, then memory]
+    #[arg(long = "for", value_name = "GOAL", value_parser = priority())]
+    priority: Option<Priority>,
+    /// Print the tables of each pass too
+    #[arg(long)]
+    details: bool,
+    /// Runs of the time pass [default: 9 or more, until the choice is clear]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     runs: Option<u16>,
     /// The passes to run
@@ -36,7 +42,7 @@ pub(crate) struct Arguments {
     /// The memory that there is; a back end that needs more is a finding
     #[arg(long, value_name = "SIZE", value_parser = budget)]
     budget: Option<u64>,
-    /// Count the frames with more allocator time than this, such as 500us; any is a finding
+    /// Count the frames with more allocator time than this, page faults included; any is a finding
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     frame_budget: Option<Duration>,
     /// The hard cap of the oom pass
@@ -72,6 +78,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         traces: arguments.traces,
         backends: arguments.backends.parse()?,
         passes: arguments.passes,
+        priority: arguments.priority,
         runs: arguments.runs.map(usize::from),
         pace: arguments.pace,
         frames: arguments.frames.frames,
@@ -83,7 +90,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         huge_pages: !arguments.workers.no_huge_pages,
     };
     let comparison = compare(&options, &console::progress())?;
-    outputs.deliver(&comparison)?;
+    let shown = if arguments.details { comparison.document() } else { comparison.brief() };
+    outputs.deliver_as(&comparison, &shown)?;
     Ok(Outcome::of_findings(comparison.has_findings()))
 }
 
@@ -91,6 +99,12 @@ fn pass() -> impl TypedValueParser<Value = Pass> {
     let named =
         |name: String| Pass::ALL.into_iter().find(|pass| pass.name() == name).ok_or("no pass");
     PossibleValuesParser::new(Pass::ALL.map(Pass::name)).try_map(named)
+}
+
+fn priority() -> impl TypedValueParser<Value = Priority> {
+    let named =
+        |name: String| Priority::ALL.into_iter().find(|it| it.name() == name).ok_or("no goal");
+    PossibleValuesParser::new(Priority::ALL.map(Priority::name)).try_map(named)
 }
 
 fn cap(text: &str) -> Result<u64> {

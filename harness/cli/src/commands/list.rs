@@ -27,6 +27,6 @@ pub(crate) fn run() -> Result<Outcome> {
     document.table(backends);
     document.heading("Workloads", "NAME[:KEY=VALUE,...], in place of a trace file");
     document.table(workloads);
-    output::print(&document.terminal())?;
+    output::print(&document.terminal(output::width()))?;
     Ok(Outcome::AllWell)
 }

@@ -14,6 +14,9 @@ pub(crate) struct Arguments {
     /// Results that were saved with --json; the shards of a soak are merged
     #[arg(value_name = "RESULT.json", required = true)]
     results: Vec<String>,
+    /// Print the tables of each pass of a comparison too
+    #[arg(long)]
+    details: bool,
     /// Save them all as Markdown; - prints that in place of the tables
     #[arg(long, value_name = "FILE")]
     markdown: Option<PathBuf>,
@@ -32,7 +35,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(
-    Arguments { results, markdown, html, csv, junit, json }: &Arguments,
+    Arguments { results, details, markdown, html, csv, junit, json }: &Arguments,
 ) -> Result<Outcome> {
     let forms: [Form<'_, Collection>; 5] = [
         (markdown, |all| all.document().markdown()),
@@ -47,6 +50,6 @@ pub(crate) fn run(
     ensure!(csv.is_none() || all.csv().is_some(), "--csv: it needs a result of compare");
     ensure!(junit.is_none() || all.junit().is_some(), "--junit: it needs a result of soak");
     ensure!(json.is_none() || all.json().is_some(), "--json: it needs the shards of one soak");
-    outputs.deliver_as(&all, &all.document())?;
+    outputs.deliver_as(&all, &if *details { all.document() } else { all.brief() })?;
     Ok(Outcome::AllWell)
 }

@@ -43,12 +43,13 @@ impl<'a, R> Outputs<'a, R> {
     where
         R: Report,
     {
-        self.deliver_as(result, &result.document())
+        self.deliver_as(result, &result.brief())
     }
 
     pub(crate) fn deliver_as(&self, result: &R, document: &Document) -> Result<()> {
         let printed = self.0.iter().find(|(path, _)| is_stdout(path));
-        let printed = print(&printed.map_or_else(|| document.terminal(), |(_, form)| form(result)));
+        let printed =
+            print(&printed.map_or_else(|| document.terminal(width()), |(_, form)| form(result)));
         printed.and(self.save(result, |path| !is_stdout(path)))
     }
 
@@ -104,6 +105,13 @@ impl<'a> TraceFile<'a> {
             check(trace)
         })
     }
+}
+
+/// The columns that output may fill. Longer lines than these are hard to read.
+pub(crate) fn width() -> u16 {
+    let typed = std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok());
+    let detected = || terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0);
+    typed.or_else(detected).unwrap_or(u16::MAX).clamp(30, 100)
 }
 
 /// A reader that has stopped reading, as `head` does, is no error.

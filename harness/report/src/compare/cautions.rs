@@ -1,21 +1,22 @@
 //! What a verdict warns of.
 
 use super::labels::Labelled;
-use super::ranking::wandering_stall;
+use super::ranking::{LEAST_TIME_RUNS, Rule, wandering_stall};
 use super::{Outcome, Status};
-use crate::Stat;
 use crate::units::{bytes, counted, duration, percent};
+use crate::{Play, Stat};
 
 /// Where touches cost this many times the calls, a guess about them decides the comparison.
 const DOMINANT_TOUCHES: f64 = 10.0;
 
-/// A back end that spent longer on assumed touches than the whole game ran, with that time. It
+/// A back end that spent longer on assumed touches than the game took, with that time. It
 /// proves that the game wrote less than the replay did.
 pub(super) fn overstated_touches<'a>(
     contenders: &[&'a Labelled<'a>],
     stat: &Stat,
 ) -> Option<(&'a str, u64)> {
-    let ran = stat.duration_ns.filter(|&ns| ns > 0 && !stat.knows_touches && stat.threads == 1)?;
+    let ran = stat.play.as_ref().map_or(stat.duration_ns, Play::duration_ns);
+    let ran = ran.filter(|&ns| ns > 0 && !stat.knows_touches && stat.threads == 1)?;
     let touching = |entry: &&'a Labelled<'a>| {
         let per_call = entry.row.ns_per_op_touched? - entry.row.ns_per_op?;
         Some((entry.label.as_str(), (per_call * entry.row.calls as f64) as u64))
@@ -24,7 +25,11 @@ pub(super) fn overstated_touches<'a>(
 }
 
 /// Limits of the comparison as a whole.
-pub(super) fn of_comparison<'a>(contenders: &[&'a Labelled<'a>], stat: &Stat) -> Vec<String> {
+pub(super) fn of_comparison<'a>(
+    contenders: &[&'a Labelled<'a>],
+    stat: &Stat,
+    rule: &Rule,
+) -> Vec<String> {
     const ASSUMED: &str = "The trace does not say which pages the game wrote, so all were written.";
     let mut cautions = Vec::new();
     let rows = || contenders.iter().map(|entry| entry.row);
@@ -32,12 +37,18 @@ pub(super) fn of_comparison<'a>(contenders: &[&'a Labelled<'a>], stat: &Stat) ->
     if let Some((label, ns)) = overstated_touches(contenders, stat) {
         cautions.push(format!(
             "{ASSUMED} That took {label} {}, longer than the game ran, so the game wrote far \
-             fewer. Speed is judged by the calls alone, and stalls and footprints are upper bounds.",
+             fewer. Speed and stalls are judged by the calls alone, and footprints are upper bounds.",
             duration(ns)
         ));
     } else if !stat.knows_touches && touch_ratios.fold(0.0, f64::max) > DOMINANT_TOUCHES {
         cautions.push(format!(
             "{ASSUMED} If it leaves large blocks unused, the times with touches are too high."
+        ));
+    }
+    let runs = rows().map(|row| rule.time_runs(row).len()).max().unwrap_or(0);
+    if contenders.len() > 1 && (1..LEAST_TIME_RUNS).contains(&runs) {
+        cautions.push(format!(
+            "With under {LEAST_TIME_RUNS} runs, only a very large gap in time counts. Leave out --runs."
         ));
     }
     cautions
@@ -50,7 +61,11 @@ pub(super) fn of_backend(Labelled { label, row }: &Labelled<'_>, stat: &Stat) ->
         let pass = failure.pass.as_ref();
         let pass = pass.map_or("as it started".into(), |pass| format!("in the {pass} pass"));
         let event = failure.event.map_or(String::new(), |event| format!(", at event {event}"));
-        cautions.push(format!("{label} failed {pass}{event}: it {}.", failure.detail));
+        let (failed, ranked) = match row.status {
+            Status::Invalid => ("is faulty".into(), " It is not ranked; run unheap check on it."),
+            _ => (format!("failed {pass}"), ""),
+        };
+        cautions.push(format!("{label} {failed}{event}: it {}.{ranked}", failure.detail));
     }
     if let Some(overrun) = &row.overrun {
         cautions.push(format!("{label} is over the budget: it {}.", overrun.words()));
@@ -77,7 +92,11 @@ pub(super) fn of_backend(Labelled { label, row }: &Labelled<'_>, stat: &Stat) ->
     }
     if row.frames_over_budget() > 0 {
         let frames = counted(row.frames_over_budget(), "frame");
-        cautions.push(format!("{label} went over the frame budget in {frames}."));
+        let worst = row.frame_time_touched.iter().find_map(|frames| frames.worst.first());
+        let worst =
+            worst.map(|it| format!(" The worst is frame {}, at {}.", it.frame, duration(it.ns)));
+        let worst = worst.unwrap_or_default();
+        cautions.push(format!("{label} went over the frame budget in {frames}.{worst}"));
     }
     if let Some(oom) = &row.oom {
         let recovered = oom.recovered.unwrap_or(0.0);

@@ -2,16 +2,20 @@
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
 mod cautions;
+mod contest;
 mod illustrated;
 mod labels;
 mod notes;
 mod ranking;
+mod scale;
 mod shapes;
 mod spreadsheet;
+mod summary;
 mod tables;
 #[cfg(test)]
 mod tests;
 mod verdict;
+mod view;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -20,9 +24,11 @@ use serde::{Deserialize, Serialize};
 
 use crate::fit::Overrun;
 use crate::{Coverage, Stat};
-pub use ranking::BEYOND_NOISE;
+pub use contest::is_settled;
+pub use ranking::{BEYOND_NOISE, Priority};
+pub use scale::Scale;
 pub use shapes::{Amount, Class, FrameLoad, LifetimeUnit, PageMap, Profile, Series};
-pub use verdict::{is_speed_undecided, verdict};
+pub use verdict::{Recommendation, Verdict, verdict};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -74,6 +80,7 @@ pub struct TraceResult {
     #[serde(flatten)]
     pub stat: Stat,
     pub verdict: Vec<String>,
+    pub recommendation: Option<Recommendation>,
     pub profile: Option<Profile>,
 }
 
@@ -81,6 +88,7 @@ pub struct TraceResult {
 #[serde(default)]
 pub struct Options {
     pub passes: Vec<String>,
+    pub priority: Option<Priority>,
     pub pace: bool,
     pub first_frame: Option<u64>,
     pub end_frame: Option<u64>,
@@ -123,6 +131,9 @@ pub struct Row {
     pub ns_per_op_spread: Option<Spread>,
     pub ns_per_op_touched: Option<f64>,
     pub ns_per_op_touched_spread: Option<Spread>,
+    pub ns_per_frame: Option<f64>,
+    pub share_of_game_time: Option<f64>,
+    pub loading_ns: Option<u64>,
 
     pub peak_live_bytes: u64,
     pub peak_touched_bytes: u64,
@@ -281,6 +292,7 @@ pub struct FrameTime {
     pub p50_ns: u64,
     pub p99_ns: u64,
     pub over_budget: Option<u64>,
+    pub hitches: Option<u64>,
     /// Slowest first.
     pub worst: Vec<SlowFrame>,
     pub series_ns: Option<Series>,

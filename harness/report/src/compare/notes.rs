@@ -7,7 +7,8 @@ use crate::units::{bytes, counted, duration, list};
 pub(super) const DEBUG_BUILD: &str =
     "This is a debug build, so its times mean little. Build with --release.";
 
-pub(super) fn notes(
+/// The machine and the back ends, and what could not be measured.
+pub(super) fn setting(
     all: &Comparison,
     trace: &TraceResult,
     entries: &[Labelled<'_>],
@@ -17,26 +18,28 @@ pub(super) fn notes(
     if !backends.is_empty() {
         notes.push(format!("Back ends: {}.", backends.join("; ")));
     }
-    if all.machine.debug_build {
-        notes.push(DEBUG_BUILD.into());
-    }
-    if !all.machine.environment.is_empty() {
-        let variables =
-            all.machine.environment.iter().map(|(name, value)| format!("{name}={value}"));
-        notes.push(format!("Every back end inherited {}.", list(variables, "and")));
-    }
-    let stat = &trace.stat;
-    notes.extend(stat.gaps.iter().map(|gap| format!("No {}: {}.", gap.missing, gap.consequence)));
-    notes.extend(pace(all, trace));
-    if stat.frames == 0 && all.options.frame_budget_ns.is_some() {
-        notes.push("The frame budget was not checked, since the trace has no frame marks.".into());
-    }
+    let gaps = trace.stat.gaps.iter();
+    notes.extend(gaps.map(|gap| format!("No {}: {}.", gap.missing, gap.consequence)));
     for Labelled { label, row } in entries {
         let was_tried =
             row.status == Status::Ok && all.options.passes.iter().any(|pass| pass == "oom");
         if was_tried && row.oom.is_none() && !row.is_floor {
             notes.push(format!("{label} has no out-of-memory result: no cap holds its memory."));
         }
+    }
+    notes
+}
+
+/// What bears on the verdict.
+pub(super) fn limits(all: &Comparison, trace: &TraceResult) -> Vec<String> {
+    let mut notes = Vec::from_iter(pace(all, trace));
+    if !all.machine.environment.is_empty() {
+        let variables =
+            all.machine.environment.iter().map(|(name, value)| format!("{name}={value}"));
+        notes.push(format!("Every back end inherited {}.", list(variables, "and")));
+    }
+    if trace.stat.frames == 0 && all.options.frame_budget_ns.is_some() {
+        notes.push("The frame budget was not checked, since the trace has no frame marks.".into());
     }
     notes
 }

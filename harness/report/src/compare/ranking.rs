@@ -1,133 +1,181 @@
-//! When one back end counts as better than another.
+//! The rule that picks one back end. `docs/verdict.md` states it.
 
+use serde::{Deserialize, Serialize};
+
+use super::Row;
 use super::labels::Labelled;
-use super::{Row, Spread};
+use super::scale::Scale;
 
-/// With fewer, equal back ends fall wholly apart by chance more than once in a hundred.
-const LEAST_TIME_RUNS: usize = 5;
-
+/// With fewer runs of the time pass, only a very large gap counts.
+pub(super) const LEAST_TIME_RUNS: usize = 5;
 /// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
 pub const BEYOND_NOISE: f64 = 4.0;
-
-/// Standard deviations in a sign test, which chance exceeds less than once in a hundred.
-const SIGNIFICANT: f64 = 2.8;
-
 /// How far above the worst empty call a raw maximum must be, in every run, to be the allocator's.
 const ABOVE_NOISE: u64 = 4;
+const LEAST_WANDERING_STALL_NS: u64 = 100_000;
+const MIB: f64 = (1 << 20) as f64;
 
-const LEAST_STALL_NS: u64 = 100_000;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Measure {
-    Time,
-    TimeTouched,
-    Footprint,
-    Stall,
+/// What the user cares about most.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Priority {
+    Stalls,
+    Speed,
+    Memory,
 }
 
-/// A figure for which lower is better, and the runs behind it.
-struct Score {
-    value: f64,
-    runs: Vec<f64>,
-}
+impl Priority {
+    pub const ALL: [Self; 3] = [Self::Speed, Self::Memory, Self::Stalls];
 
-impl Measure {
-    fn score(self, row: &Row) -> Option<Score> {
-        let runs_of = |spread: &Option<Spread>| spread.as_ref().map(|spread| spread.runs.clone());
-        let (value, runs) = match self {
-            Self::Time => (row.ns_per_op?, runs_of(&row.ns_per_op_spread)?),
-            Self::TimeTouched => (row.ns_per_op_touched?, runs_of(&row.ns_per_op_touched_spread)?),
-            Self::Footprint => {
-                let runs = row.peak_footprint_runs_bytes.as_ref()?.iter().map(|&run| run as f64);
-                (row.peak_footprint_bytes? as f64, runs.collect())
-            }
-            Self::Stall => {
-                let ns = worst_stall(row)? as f64;
-                // Some allocators take a page fault in the call, and others leave it to the touch.
-                (ns, vec![ns, ns.max(row.latency_touched_ns?.max as f64)])
-            }
-        };
-        Some(Score { value, runs })
-    }
-
-    /// Whether `a` is lower than `b` by more than chance, and by enough to act on.
-    fn beats(self, a: &Score, b: &Score) -> bool {
-        let by = |ratio: f64, gap: f64| b.value > a.value * ratio && b.value > a.value + gap;
-        let apart = a.runs.iter().all(|a| b.runs.iter().all(|b| a < b));
-        let rounds = a.runs.len().min(b.runs.len());
+    pub fn name(self) -> &'static str {
         match self {
-            Self::Footprint => apart && by(1.02, 512.0 * 1024.0),
-            Self::Stall => apart && by(2.0, LEAST_STALL_NS as f64),
-            _ if rounds < LEAST_TIME_RUNS => apart && by(BEYOND_NOISE, 1.0),
-            Self::Time | Self::TimeTouched => {
-                // Runs of one round share the machine's mood, so they are compared in pairs.
-                let wins = a.runs.iter().zip(&b.runs).filter(|(a, b)| a < b).count();
-                let deviations = (2.0 * wins as f64 - rounds as f64) / (rounds as f64).sqrt();
-                (apart || deviations >= SIGNIFICANT) && by(1.05, 1.0)
-            }
+            Self::Stalls => "stalls",
+            Self::Speed => "speed",
+            Self::Memory => "memory",
         }
     }
 }
 
-pub(super) fn worst_stall(row: &Row) -> Option<u64> {
-    wandering_stall(row).or(Some(row.latency_ns?.max))
+/// A figure for which lower is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Measure {
+    WorstFrame,
+    WorstStall,
+    /// All the allocator's time in play.
+    Time,
+    Peak,
+}
+
+impl Measure {
+    /// In the order in which they decide by default.
+    pub(super) const ALL: [Self; 4] = [Self::WorstFrame, Self::WorstStall, Self::Time, Self::Peak];
+
+    pub(super) fn priority(self) -> Priority {
+        match self {
+            Self::WorstFrame | Self::WorstStall => Priority::Stalls,
+            Self::Time => Priority::Speed,
+            Self::Peak => Priority::Memory,
+        }
+    }
+}
+
+/// Compares back ends on one trace.
+#[derive(Clone, Copy)]
+pub(super) struct Rule {
+    pub(super) scale: Scale,
+    pub(super) priority: Option<Priority>,
+    /// False where assumed touches took longer than the game did.
+    pub(super) counts_touches: bool,
+}
+
+/// The back end that the rule picks.
+pub(super) struct Pick<'a> {
+    pub(super) winner: &'a Labelled<'a>,
+    /// The measure on which the current back end fell behind, if it was among those compared.
+    pub(super) decided_by: Option<Measure>,
+}
+
+impl Rule {
+    pub(super) fn value(&self, measure: Measure, row: &Row) -> Option<f64> {
+        let with_wandering = |ns: u64| ns.max(wandering_stall(row).unwrap_or(0)) as f64;
+        let (per_call, frames, calls) = match self.counts_touches {
+            true => (row.ns_per_op_touched, &row.frame_time_touched, row.latency_touched_ns),
+            false => (row.ns_per_op, &row.frame_time, row.latency_ns),
+        };
+        Some(match measure {
+            Measure::WorstFrame => with_wandering(frames.as_ref()?.worst.first()?.ns),
+            Measure::WorstStall => with_wandering(calls?.max),
+            Measure::Time => per_call? * row.calls as f64,
+            Measure::Peak => row.peak_footprint_bytes? as f64,
+        })
+    }
+
+    /// By how much `better` is lower than `worse`, if that is worth a change of allocator.
+    pub(super) fn gain(&self, measure: Measure, better: &Row, worse: &Row) -> Option<f64> {
+        let (low, high) = (self.value(measure, better)?, self.value(measure, worse)?);
+        let is_priority = self.priority == Some(measure.priority());
+        let least = match measure {
+            Measure::WorstFrame | Measure::WorstStall if is_priority => (high / 2.0).max(250e3),
+            Measure::WorstFrame | Measure::WorstStall => {
+                (high / 2.0).max(self.scale.hitch_ns() as f64)
+            }
+            Measure::Time => {
+                let runs = self.time_runs(better).len().min(self.time_runs(worse).len());
+                let share = if runs < LEAST_TIME_RUNS { 1.0 - 1.0 / BEYOND_NOISE } else { 0.1 };
+                (high * share).max(if is_priority { 0.0 } else { self.scale.felt_ns(high) })
+            }
+            Measure::Peak if is_priority => (high * 0.03).max(MIB),
+            Measure::Peak => (high / 4.0).clamp(16.0 * MIB, 128.0 * MIB),
+        };
+        Some(high - low).filter(|&gap| gap > least)
+    }
+
+    pub(super) fn time_runs<'r>(&self, row: &'r Row) -> &'r [f64] {
+        let spread = match self.counts_touches {
+            true => &row.ns_per_op_touched_spread,
+            false => &row.ns_per_op_spread,
+        };
+        spread.as_ref().map_or(&[], |spread| &spread.runs)
+    }
+
+    /// The user's priority first, and then the rest in their usual order.
+    pub(super) fn measures(&self) -> [Measure; 4] {
+        let mut measures = Measure::ALL;
+        measures.sort_by_key(|measure| Some(measure.priority()) != self.priority);
+        measures
+    }
+
+    /// The entry with the lowest figure, and the earliest of several.
+    pub(super) fn best<'a>(
+        &self,
+        measure: Measure,
+        entries: &[&'a Labelled<'a>],
+    ) -> Option<&'a Labelled<'a>> {
+        let valued = entries.iter().filter_map(|&it| Some((it, self.value(measure, it.row)?)));
+        valued.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(entry, _)| entry)
+    }
+
+    /// Each measure in turn drops those that are behind the best by enough to matter. The width of
+    /// an interval saves none of them.
+    pub(super) fn pick<'a>(
+        &self,
+        entries: &[&'a Labelled<'a>],
+        current: Option<&Labelled<'_>>,
+    ) -> Option<Pick<'a>> {
+        let is_current = |entry: &Labelled<'_>| current.is_some_and(|it| it.label == entry.label);
+        let (mut left, mut decided_by) = (entries.to_vec(), None);
+        for measure in self.measures() {
+            let Some(best) = self.best(measure, &left) else { continue };
+            left.retain(|entry| {
+                let is_chance = measure == Measure::Time
+                    && is_current(entry)
+                    && !self.wins_most_rounds(best.row, entry.row);
+                let stays = is_chance || self.gain(measure, best.row, entry.row).is_none();
+                decided_by = decided_by.or((!stays && is_current(entry)).then_some(measure));
+                stays
+            });
+        }
+        if !left.iter().any(|entry| is_current(entry)) {
+            // Footprints repeat from run to run, so they break a tie the same way each time.
+            let by_memory = Self { priority: Some(Priority::Memory), ..*self };
+            if let Some(best) = self.best(Measure::Peak, &left) {
+                left.retain(|entry| by_memory.gain(Measure::Peak, best.row, entry.row).is_none());
+            }
+        }
+        Some(Pick { winner: left.first()?, decided_by })
+    }
+
+    /// Runs of one round share the machine's state, so they are compared in pairs.
+    fn wins_most_rounds(&self, row: &Row, other: &Row) -> bool {
+        let rounds = self.time_runs(row).iter().zip(self.time_runs(other));
+        4 * rounds.clone().filter(|(own, other)| own < other).count() >= 3 * rounds.count()
+    }
 }
 
 /// A stall that every run has, each at another event: removing noise removes it too.
 pub(super) fn wandering_stall(row: &Row) -> Option<u64> {
     let noise = *row.empty_call_max_runs_ns.as_ref()?.iter().max()?;
     let least = row.raw_max()?;
-    (least > noise.saturating_mul(ABOVE_NOISE).max(LEAST_STALL_NS)
-        && least / 2 > row.latency_ns?.max)
-        .then_some(least)
-}
-
-/// Back ends by one measure, each list best first.
-pub(super) struct Ranking<'a> {
-    /// Those that no other is clearly better than.
-    pub(super) leaders: Vec<Ranked<'a>>,
-    pub(super) others: Vec<Ranked<'a>>,
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Ranked<'a> {
-    pub(super) entry: &'a Labelled<'a>,
-    pub(super) value: f64,
-}
-
-impl<'a> Ranking<'a> {
-    /// `None` unless there are entries, and all have the measure.
-    pub(super) fn by(measure: Measure, entries: &[&'a Labelled<'a>]) -> Option<Self> {
-        let scored = |&entry: &&'a Labelled<'a>| Some((entry, measure.score(entry.row)?));
-        let mut scores = entries.iter().map(scored).collect::<Option<Vec<_>>>()?;
-        scores.sort_by(|a, b| a.1.value.total_cmp(&b.1.value));
-        let mut ranking = Self { leaders: Vec::new(), others: Vec::new() };
-        for (entry, score) in &scores {
-            // Noisy runs do not excuse a figure that is worse than a beaten one.
-            let is_beaten = !ranking.others.is_empty()
-                || scores.iter().any(|(_, other)| measure.beats(other, score));
-            let list = if is_beaten { &mut ranking.others } else { &mut ranking.leaders };
-            list.push(Ranked { entry, value: score.value });
-        }
-        (!ranking.leaders.is_empty()).then_some(ranking)
-    }
-
-    pub(super) fn best(&self) -> Ranked<'a> {
-        self.leaders[0]
-    }
-
-    /// A leader's figure as a multiple of the best.
-    pub(super) fn lag(&self, entry: &Labelled<'_>) -> Option<f64> {
-        let leader = self.leaders.iter().find(|leader| leader.entry.label == entry.label)?;
-        Some(leader.value / self.best().value)
-    }
-
-    pub(super) fn leads(&self, entry: &Labelled<'_>) -> bool {
-        self.lag(entry).is_some()
-    }
-
-    /// An entry's figure, if it is clearly behind.
-    pub(super) fn behind(&self, entry: &Labelled<'_>) -> Option<f64> {
-        self.others.iter().find(|other| other.entry.label == entry.label).map(|other| other.value)
-    }
+    let is_above_noise = least > noise.saturating_mul(ABOVE_NOISE).max(LEAST_WANDERING_STALL_NS);
+    (is_above_noise && least / 2 > row.latency_ns?.max).then_some(least)
 }

@@ -8,7 +8,7 @@ use super::Comparison;
 use crate::printable;
 
 /// Each column is named after its path in a result's JSON, with `_` for `/`.
-const COLUMNS: [&str; 38] = [
+const COLUMNS: [&str; 44] = [
     "trace",
     "backend",
     "status",
@@ -47,6 +47,12 @@ const COLUMNS: [&str; 38] = [
     "thread_safe",
     "fixed_heap_bytes",
     "version",
+    "ns_per_frame",
+    "share_of_game_time",
+    "loading_ns",
+    "latency_touched_ns/max",
+    "frame_time_touched/worst/0/ns",
+    "frame_time_touched/hitches",
 ];
 
 /// The same for every row, and repeated in each so that sheets can be joined.

@@ -1,57 +1,12 @@
-//! A comparison as a document: for each trace a table for each pass, then the verdict.
+//! A comparison's details: a table for each pass.
 
-use super::labels::{Labelled, label};
-use super::{
-    Comparison, FrameTime, Percentiles, Row, Spread, Status, TraceResult, illustrated, notes,
-};
+use super::labels::Labelled;
+use super::{Comparison, FrameTime, Percentiles, Row, Spread, Status, TraceResult, notes};
 use crate::fit::pass_or_fail;
-use crate::units::{bytes, count, counted, duration, mib, percent, three_digits};
-use crate::{Document, Report, Stat, Table};
+use crate::units::{bytes, count, duration, mib, percent, three_digits};
+use crate::{Document, Table};
 
 const SLOW_CALLS_SHOWN: usize = 3;
-
-impl Report for Comparison {
-    const KIND: &str = "compare";
-
-    fn document(&self) -> Document {
-        let mut document = Document::default();
-        for (trace, rows) in self.by_trace() {
-            introduce(self, &trace.stat, rows, &mut document);
-            tabulate(self, &trace, &label(rows), &mut document);
-            document.list("Verdict", trace.verdict.clone());
-        }
-        document
-    }
-
-    fn illustrated(&self) -> Document {
-        illustrated::document(self)
-    }
-}
-
-/// Adds a title, and says what was replayed.
-pub(super) fn introduce(all: &Comparison, stat: &Stat, rows: &[Row], document: &mut Document) {
-    document.title(&stat.trace);
-    // A baseline that a script wrote may say nothing of its trace.
-    if stat.calls() > 0 {
-        document.paragraph(format!(
-            "{}, {}, {}, {} live at the peak ({})",
-            counted(stat.calls(), "call"),
-            counted(stat.threads, "thread"),
-            counted(stat.frames, "frame"),
-            bytes(stat.peak_live_bytes),
-            stat.format,
-        ));
-    }
-    if let Some((first, row)) = all.options.first_frame.zip(rows.first()) {
-        let end = all.options.end_frame.filter(|end| (1..=stat.frames).contains(end));
-        document.paragraph(format!(
-            "Measured from frame {first} to {}: {}, {} live at the peak",
-            end.map_or("the end".into(), |end| (end - 1).to_string()),
-            counted(row.calls, "call"),
-            bytes(row.peak_live_bytes)
-        ));
-    }
-}
 
 /// Adds the tables of each pass, and the notes.
 pub(super) fn tabulate(
@@ -60,7 +15,7 @@ pub(super) fn tabulate(
     entries: &[Labelled<'_>],
     document: &mut Document,
 ) {
-    let mut page = Page { document, trace, entries, tables: 0 };
+    let mut page = Page { document, trace, entries };
     page.time();
     page.memory();
     page.budget(all.options.budget_bytes);
@@ -68,15 +23,14 @@ pub(super) fn tabulate(
     page.slowest_calls();
     page.frames(all.options.frame_budget_ns);
     page.out_of_memory();
-    page.at_least_statuses();
-    document.list("Notes", notes::notes(all, trace, entries));
+    document
+        .list("Notes", [notes::setting(all, trace, entries), notes::limits(all, trace)].concat());
 }
 
 struct Page<'a> {
     document: &'a mut Document,
     trace: &'a TraceResult,
     entries: &'a [Labelled<'a>],
-    tables: usize,
 }
 
 impl Page<'_> {
@@ -171,19 +125,22 @@ impl Page<'_> {
 
     fn frames(&mut self, budget_ns: Option<u64>) {
         let over = budget_ns.map(|ns| format!("over {}", duration(ns)));
-        let header = ["p50", "p99", "worst", "in frame", "worst with touches"];
+        let header = ["p50", "p99", "worst", "in frame", "worst, calls alone"];
         let header: Vec<_> = header.into_iter().chain(over.as_deref()).collect();
-        self.table("Frames", "allocator time per frame, summed over threads", &header, |row| {
-            let Some(FrameTime { p50_ns, p99_ns, over_budget, worst, .. }) = &row.frame_time else {
+        let caption = "allocator time per frame with first touches, summed over threads";
+        self.table("Frames", caption, &header, |row| {
+            let Some(FrameTime { p50_ns, p99_ns, over_budget, worst, .. }) =
+                &row.frame_time_touched
+            else {
                 return Vec::new();
             };
-            let touched = row.frame_time_touched.as_ref().and_then(|frames| frames.worst.first());
+            let alone = row.frame_time.as_ref().and_then(|frames| frames.worst.first());
             vec![
                 Some(duration(*p50_ns)),
                 Some(duration(*p99_ns)),
                 worst.first().map(|worst| duration(worst.ns)),
                 worst.first().map(|worst| worst.frame.to_string()),
-                touched.map(|worst| duration(worst.ns)),
+                alone.map(|worst| duration(worst.ns)),
                 over_budget.map(count),
             ]
         });
@@ -198,13 +155,6 @@ impl Page<'_> {
                 [oom.outcome.name().to_owned(), bytes(oom.cap_bytes), percent(oom.delivered)];
             known.map(Some).into_iter().chain([oom.recovered.map(percent)]).collect()
         });
-    }
-
-    /// A back end has its row even when no pass gave a figure.
-    fn at_least_statuses(&mut self) {
-        if self.tables == 0 {
-            self.table("Results", "", &["status"], |row| vec![Some(row.status.name().into())]);
-        }
     }
 
     fn first<'r, T>(&'r self, figure: impl Fn(&'r Row) -> Option<&'r T>) -> Option<&'r T> {
@@ -234,7 +184,6 @@ impl Page<'_> {
         }
         self.document.heading(heading, caption);
         self.document.table(table);
-        self.tables += 1;
     }
 }
 

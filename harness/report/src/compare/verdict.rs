@@ -1,189 +1,206 @@
-//! The verdict in words: what to ship, then why, then what to beware of.
+//! The verdict: what to ship, what that gains and costs, and what to beware of.
 
+use serde::{Deserialize, Serialize};
+
+use super::contest::{Contest, Entries, REQUIREMENTS};
 use super::labels::{Labelled, label};
-use super::ranking::{Measure, Ranked, Ranking};
-use super::{Row, cautions};
-use crate::Stat;
-use crate::units::{bytes, duration, list, three_digits, times};
+use super::ranking::{Measure, Pick, Priority};
+use super::{Options, Row, cautions};
+use crate::units::{bytes, counted, duration, list};
+use crate::{Phase, Stat};
 
-/// Medians further apart than this are not alike, even where the runs are too few to rank them.
-const ALIKE: f64 = 1.2;
-
-type Requirement = fn(&Row, &Stat) -> bool;
-type Entries<'a> = Vec<&'a Labelled<'a>>;
-
-/// The sentences of a trace's verdict, the recommendation first.
-pub fn verdict(stat: &Stat, rows: &[Row]) -> Vec<String> {
-    let labelled = label(rows);
-    let contenders: Entries<'_> =
-        labelled.iter().filter(|entry| entry.row.is_contender()).collect();
-    let mut sentences = match (&contenders[..], rows.iter().all(Row::is_sound)) {
-        ([] | [_], true) => vec!["It takes two allocators to choose between: add a -b.".into()],
-        ([], false) => vec!["No allocator gave a sound result, so none is recommended.".into()],
-        ([only], false) => vec![format!("Only {} gave a sound result.", only.label)],
-        _ => recommend(&contenders, stat).into_iter().chain(reasons(&contenders)).collect(),
-    };
-    sentences.extend(cautions::of_comparison(&contenders, stat));
-    sentences.extend(labelled.iter().flat_map(|entry| cautions::of_backend(entry, stat)));
-    stat.coverage.qualify(sentences)
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Recommendation {
+    /// `None` if none can be shipped.
+    pub backend: Option<String>,
+    pub is_change: bool,
+    pub decided_by: Option<Priority>,
+    pub runner_up: Option<String>,
 }
 
-/// Whether some back end seems well behind on speed with touches, but the runs do not yet show it.
-pub fn is_speed_undecided(rows: &[Row]) -> bool {
-    let labelled = label(rows);
-    let timed =
-        |entry: &&Labelled<'_>| !entry.row.is_floor && entry.row.ns_per_op_touched.is_some();
-    let contenders: Entries<'_> = labelled.iter().filter(timed).collect();
-    Ranking::by(Measure::TimeTouched, &contenders)
-        .is_some_and(|ranking| contenders.iter().any(|entry| ranking.lag(entry) > Some(ALIKE)))
+/// One trace's verdict.
+pub struct Verdict {
+    pub recommendation: Recommendation,
+    /// The first is the recommendation in words.
+    pub sentences: Vec<String>,
 }
 
-/// A measure on which the choice rests.
-struct Criterion<'a> {
-    measure: Measure,
-    ranking: Ranking<'a>,
-}
-
-/// Time with touches, time without, footprint and stall, as far as they were measured.
-fn rank<'a>(entries: &Entries<'a>) -> [Option<Criterion<'a>>; 4] {
-    [Measure::TimeTouched, Measure::Time, Measure::Footprint, Measure::Stall]
-        .map(|measure| Some(Criterion { measure, ranking: Ranking::by(measure, entries)? }))
-}
-
-fn reasons(contenders: &Entries<'_>) -> Vec<String> {
-    let criteria = rank(contenders);
-    let mut reasons: Vec<_> = criteria.iter().flatten().map(Criterion::explain).collect();
-    if let [Some(touched), Some(bare), ..] = &criteria
-        && bare.ranking.leaders.iter().all(|leader| !touched.ranking.leads(leader.entry))
-    {
-        reasons[1] += " So first touches change the winner.";
-    }
-    reasons
-}
-
-/// Those that meet each requirement, unless none does, and the requirements that left any out.
-fn eligible<'a>(contenders: &Entries<'a>, stat: &Stat) -> (Entries<'a>, Vec<&'static str>) {
-    let requirements: [(&str, Requirement); 2] = [
-        ("thread-safe", |row, stat| !row.is_serialised(stat)),
-        ("within the frame budget", |row, _| row.frames_over_budget() == 0),
-    ];
-    let (mut eligible, mut applied) = (contenders.clone(), Vec::new());
-    for (name, is_met) in requirements {
-        if (1..eligible.len())
-            .contains(&eligible.iter().filter(|entry| is_met(entry.row, stat)).count())
-        {
-            eligible.retain(|entry| is_met(entry.row, stat));
-            applied.push(name);
+/// Judges the rows of one trace, of which the first is what the game has now.
+pub fn verdict(stat: &Stat, rows: &[Row], options: &Options) -> Verdict {
+    let entries = label(rows);
+    let contest = Contest::new(stat, &entries, options);
+    let (mut recommendation, mut sentences) = (Recommendation::default(), Vec::new());
+    match contest.pick() {
+        None => sentences.push(contest.why_none(options)),
+        Some(pick) => {
+            let runner_up = contest.runner_up(pick.winner);
+            sentences.push(contest.headline(&pick));
+            sentences.extend(contest.cost_of(pick.winner));
+            sentences.extend(runner_up.map(|it| contest.runner_up_words(it, pick.winner)));
+            recommendation = Recommendation {
+                backend: Some(pick.winner.row.backend.clone()),
+                is_change: pick.winner.label != entries[0].label,
+                decided_by: pick.decided_by.map(Measure::priority),
+                runner_up: runner_up.map(|entry| entry.row.backend.clone()),
+            };
         }
     }
-    (eligible, applied)
+    sentences.extend(loading(stat, &entries));
+    sentences.extend(cautions::of_comparison(&contest.sound, stat, &contest.rule));
+    sentences.extend(entries.iter().flat_map(|entry| cautions::of_backend(entry, stat)));
+    Verdict { recommendation, sentences: stat.coverage.qualify(sentences) }
 }
 
-fn recommend(contenders: &Entries<'_>, stat: &Stat) -> Option<String> {
-    let (eligible, requirements) = eligible(contenders, stat);
-    let required = list(&requirements, "and");
-    if let [only] = eligible[..] {
-        return Some(format!("Ship {}: no other is {required}.", only.label));
-    }
-    let [touched, bare, footprint, stall] = rank(&eligible);
-    // A game touches its blocks, so the calls alone decide only where the time with touches cannot.
-    let decides = |touched: &Criterion<'_>| {
-        let is_apart =
-            |entry: &&Labelled<'_>| touched.ranking.lag(entry).is_none_or(|lag| lag > ALIKE);
-        eligible.iter().any(is_apart) && cautions::overstated_touches(contenders, stat).is_none()
-    };
-    let criteria: Vec<_> =
-        [touched.filter(decides).or(bare), footprint, stall].into_iter().flatten().collect();
-    let choice = choose(&eligible, &criteria)?;
-    Some(match requirements[..] {
-        [] => choice,
-        _ => format!("{choice} This is among those that are {required}."),
-    })
-}
-
-fn choose(eligible: &Entries<'_>, criteria: &[Criterion<'_>]) -> Option<String> {
-    let first = criteria.first()?;
-    let topics = list(criteria.iter().map(Criterion::topic), "or");
-    let unbeaten = |entry: &&&Labelled<'_>| criteria.iter().all(|c| c.ranking.leads(entry));
-    let winners: Vec<_> = eligible.iter().filter(unbeaten).collect();
-    let names = list(winners.iter().map(|entry| &entry.label), "or");
-    let mut choice = match winners.len() {
-        0 => return Some(trade_off(criteria)),
-        all if all == eligible.len() => {
-            format!("There is no difference in {topics} on this trace, so keep what you ship now.")
-        }
-        1 => format!("Ship {names}: nothing here beats it on {topics}."),
-        _ => format!("Ship {names}: nothing here beats them on {topics}."),
-    };
-    let is_speed = matches!(first.measure, Measure::Time | Measure::TimeTouched);
-    if is_speed && winners.iter().any(|winner| first.ranking.lag(winner) > Some(ALIKE)) {
-        let fastest = &first.ranking.best().entry.label;
-        choice += &format!(" But {fastest} may be faster: more --runs would tell.");
-    }
-    Some(choice)
-}
-
-/// For each criterion, the leader that gives up least elsewhere, and what it gives up.
-fn trade_off(criteria: &[Criterion<'_>]) -> String {
-    let costs = |entry: &Labelled<'_>| -> Vec<String> {
-        criteria.iter().filter_map(|criterion| criterion.cost_of(entry)).collect()
-    };
-    let mut picks: Vec<&Labelled<'_>> = Vec::new();
-    for Criterion { ranking, .. } in criteria {
-        if !picks.iter().any(|pick| ranking.leads(pick)) {
-            let leaders = ranking.leaders.iter().map(|leader| leader.entry);
-            picks.extend(leaders.min_by_key(|entry| costs(entry).len()));
-        }
-    }
-    let choices = picks.into_iter().map(|pick| {
-        let led = criteria.iter().filter(|c| c.ranking.leads(pick) && !c.ranking.others.is_empty());
-        let (gains, costs) = (list(led.map(Criterion::topic), "and"), list(costs(pick), "and"));
-        format!(" For {gains}, ship {}, at the cost of {costs}.", pick.label)
-    });
-    "No back end wins everything, so it is a trade-off.".to_owned() + &choices.collect::<String>()
-}
-
-impl Criterion<'_> {
-    fn topic(&self) -> &'static str {
-        match self.measure {
-            Measure::Time | Measure::TimeTouched => "speed",
-            Measure::Footprint => "peak memory",
-            Measure::Stall => "worst stall",
-        }
-    }
-
-    fn show(&self, value: f64) -> String {
-        match self.measure {
-            Measure::Time | Measure::TimeTouched => format!("{} ns", three_digits(value)),
-            Measure::Footprint => bytes(value as u64),
-            Measure::Stall => duration(value as u64),
-        }
-    }
-
-    fn cost_of(&self, entry: &Labelled<'_>) -> Option<String> {
-        let (value, best) = (self.ranking.behind(entry)?, self.ranking.best().value);
-        Some(match self.measure {
-            Measure::Time | Measure::TimeTouched => format!("{} time per call", times(value, best)),
-            Measure::Footprint => format!("{} more memory", self.show(value - best)),
-            Measure::Stall => format!("a stall of {}", self.show(value)),
-        })
-    }
-
-    fn explain(&self) -> String {
-        let (subject, best) = match self.measure {
-            Measure::TimeTouched => ("Time per call, with first touches", "fastest"),
-            Measure::Time => ("Time in the calls alone", "fastest"),
-            Measure::Footprint => ("Peak memory", "smallest"),
-            Measure::Stall => ("Worst stall", "shortest"),
+impl Contest<'_> {
+    fn why_none(&self, options: &Options) -> String {
+        let allocators = || self.entries.iter().filter(|entry| !entry.row.is_floor);
+        let over: Entries<'_> = allocators().filter(|entry| entry.row.overrun.is_some()).collect();
+        let Some(budget) = options.budget_bytes.filter(|_| !over.is_empty()) else {
+            return match allocators().count() {
+                0 => "No allocator was measured: add a -b.".into(),
+                _ => "No allocator gave a sound result, so none is recommended.".into(),
+            };
         };
-        let name = |one: &Ranked<'_>| format!("{} ({})", one.entry.label, self.show(one.value));
-        let Ranking { leaders, others } = &self.ranking;
-        let [leading, behind] =
-            [leaders, others].map(|ranked| list(ranked.iter().map(name), "and"));
-        match (leaders.len(), others.len()) {
-            (_, 0) => format!("{subject}: no difference beyond noise between {leading}."),
-            (1, _) => format!("{subject}: {leading} is {best}, ahead of {behind}."),
-            _ => format!("{subject}: {leading} are too close to call, ahead of {behind}."),
+        let which = if over.len() == allocators().count() { "" } else { " that ran soundly" };
+        let nearest = self.rule.best(Measure::Peak, &over).map(|Labelled { label, row }| {
+            format!(
+                " The smallest is {label}, at {}.",
+                bytes(row.peak_footprint_bytes.unwrap_or(0))
+            )
+        });
+        format!(
+            "Every back end{which} is over the budget of {}, so none is recommended.{}",
+            bytes(budget),
+            nearest.unwrap_or_default()
+        )
+    }
+
+    fn headline(&self, &Pick { winner, decided_by }: &Pick<'_>) -> String {
+        let (name, current) = (&winner.label, &self.entries[0]);
+        let now = &current.label;
+        let is_measured = Measure::ALL.iter().any(|&it| self.rule.value(it, winner.row).is_some());
+        let unmet = REQUIREMENTS
+            .iter()
+            .find(|(_, is_met)| !is_met(current.row, self.stat) && is_met(winner.row, self.stat));
+        let why = match unmet {
+            _ if self.entries.iter().filter(|entry| !entry.row.is_floor).count() == 1 => {
+                return format!("Only {name} was measured: add a -b to compare it with.");
+            }
+            _ if name == now && self.eligible.len() == 1 => {
+                let flaw = if self.sound.len() == 1 { "gave a sound result" } else { "qualifies" };
+                return format!("You have {now}: keep it, since no other {flaw}.");
+            }
+            _ if name == now && !is_measured => {
+                return format!("You have {now}: keep it, since these passes rank nothing.");
+            }
+            _ if name == now => {
+                return format!("You have {now}: keep it. No change is worth making.");
+            }
+            _ if current.row.is_floor => return format!("Ship {name}."),
+            _ if current.row.overrun.is_some() => format!("{now} is over the budget"),
+            _ if !current.row.is_contender() => format!("{now} gave no sound result"),
+            Some((requirement, _)) => format!("{now} is not {requirement}"),
+            None => {
+                let gain = decided_by.and_then(|it| self.gain_words(it, winner.row, current.row));
+                format!("it {}", gain.unwrap_or_else(|| "is nearer to the best".into()))
+            }
+        };
+        let others = || self.rule.measures().into_iter().filter(|&it| Some(it) != decided_by);
+        let matters = |it, better: &Row, worse: &Row| self.rule.gain(it, better, worse).is_some();
+        let gains = others().filter(|&it| matters(it, winner.row, current.row));
+        let gains =
+            list(gains.filter_map(|it| self.gain_words(it, winner.row, current.row)), "and");
+        let costs =
+            others().filter(|&it| it == Measure::Peak || matters(it, current.row, winner.row));
+        let costs =
+            list(costs.filter_map(|it| self.loss_words(it, winner.row, current.row)), "and");
+        let parts = [("It also", gains), ("It", costs)].into_iter().filter(|it| !it.1.is_empty());
+        let rest: String = parts.map(|(start, words)| format!(" {start} {words}.")).collect();
+        format!("Ship {name} in place of {now}: {why}.{rest}")
+    }
+
+    /// What the game pays for a back end.
+    fn cost_of(&self, Labelled { label, row }: &Labelled<'_>) -> Option<String> {
+        let hitches = row.frame_time_touched.as_ref().and_then(|frames| frames.hitches);
+        let facts = [
+            (row.calls == 0).then(|| "gets no calls".to_owned()),
+            self.rule
+                .value(Measure::Time, row)
+                .map(|ns| format!("takes {}", self.rule.scale.show(ns))),
+            hitches.filter(|_| row.calls > 0).map(|count| match count {
+                0 => "causes no hitch".to_owned(),
+                _ => format!("causes a hitch in {}", counted(count, "frame")),
+            }),
+        ];
+        let in_play = list(facts.into_iter().flatten(), "and");
+        let peak = row.peak_footprint_bytes.map(bytes);
+        match (in_play.is_empty(), peak) {
+            (true, peak) => Some(format!("{label} peaks at {}.", peak?)),
+            (false, None) => Some(format!("In play, {label} {in_play}.")),
+            (false, Some(peak)) => Some(format!("In play, {label} {in_play}. Its peak is {peak}.")),
         }
     }
+
+    fn runner_up_words(&self, runner_up: &Labelled<'_>, winner: &Labelled<'_>) -> String {
+        let (own, other) = (runner_up.row, winner.row);
+        let shown = |measure: &Measure, better, worse| {
+            measure.priority() != Priority::Stalls
+                || self.rule.gain(*measure, better, worse).is_some()
+        };
+        let measures = || self.rule.measures().into_iter();
+        let gains = measures().filter(|it| shown(it, own, other));
+        let gains = list(gains.filter_map(|it| self.gain_words(it, own, other)), "and");
+        let losses = measures().filter(|it| shown(it, other, own));
+        let losses = list(losses.filter_map(|it| self.loss_words(it, own, other)), "and");
+        let words = match (gains.is_empty(), losses.is_empty()) {
+            (true, true) => "gains nothing".to_owned(),
+            (true, false) => format!("gains nothing, and {losses}"),
+            (false, true) => gains,
+            (false, false) => format!("{gains}, but {losses}"),
+        };
+        let wanted = measures().find(|&it| self.rule.gain(it, own, other).is_some());
+        let hint = wanted.map(Measure::priority).filter(|&it| Some(it) != self.rule.priority);
+        let hint = hint.map(|it| format!(" If {} is what counts, use --for {0}.", it.name()));
+        format!("The runner-up, {}, {words}.{}", runner_up.label, hint.unwrap_or_default())
+    }
+
+    /// What `row` gains over `other`, if anything.
+    fn gain_words(&self, measure: Measure, row: &Row, other: &Row) -> Option<String> {
+        let (own, other) = (self.rule.value(measure, row)?, self.rule.value(measure, other)?);
+        (own < other).then(|| self.change_words(measure, own, other))
+    }
+
+    fn loss_words(&self, measure: Measure, row: &Row, other: &Row) -> Option<String> {
+        let (own, other) = (self.rule.value(measure, row)?, self.rule.value(measure, other)?);
+        (own > other).then(|| self.change_words(measure, own, other))
+    }
+
+    fn change_words(&self, measure: Measure, own: f64, other: f64) -> String {
+        let (gap, is_gain) = ((own - other).abs(), own < other);
+        let stall = |what: &str| {
+            let [from, to] = [other, own].map(|ns| duration(ns as u64));
+            format!(
+                "{} the worst {what} from {from} to {to}",
+                if is_gain { "cuts" } else { "raises" }
+            )
+        };
+        match (measure, is_gain) {
+            (Measure::WorstFrame, _) => stall("frame"),
+            (Measure::WorstStall, _) => stall("stall"),
+            (Measure::Time, true) => format!("saves {}", self.rule.scale.show(gap)),
+            (Measure::Time, false) => format!("adds {}", self.rule.scale.show(gap)),
+            (Measure::Peak, true) => format!("needs {} less memory", bytes(gap as u64)),
+            (Measure::Peak, false) => format!("needs {} more memory", bytes(gap as u64)),
+        }
+    }
+}
+
+fn loading(stat: &Stat, entries: &[Labelled<'_>]) -> Option<String> {
+    stat.play.as_ref()?.of(Phase::Loading).next()?;
+    let allocators = entries.iter().filter(|entry| !entry.row.is_floor);
+    let times =
+        allocators.filter_map(|it| Some(format!("{} {}", it.label, duration(it.row.loading_ns?))));
+    let times = list(times, "and");
+    (!times.is_empty()).then(|| format!("Loading is not judged. Its allocations take {times}."))
 }

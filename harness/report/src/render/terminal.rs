@@ -1,18 +1,22 @@
-//! Text for a terminal of 100 columns.
+//! Text for a terminal.
 
 use anstyle::Style;
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, presets};
+use textwrap::core::display_width;
 
 use super::printable;
 use crate::document::Part;
 use crate::{Document, Table};
 
-const WIDTH: u16 = 100;
+/// A column of text may be wrapped to this, before a table is split.
+const NARROWEST_TEXT: usize = 16;
+const PADDING: u16 = 2;
 const BOLD: Style = Style::new().bold();
 
 impl Document {
-    /// The document as text, with ANSI styles for the printer to keep or strip.
-    pub fn terminal(&self) -> String {
+    /// The document as text in this many columns, with ANSI styles for the printer to keep or strip.
+    pub fn terminal(&self, width: u16) -> String {
+        let wrap = |text: &str, first_indent, indent| wrap(text, first_indent, indent, width);
         let mut lines = Vec::new();
         for part in &self.parts {
             if matches!(part, Part::Title(_) | Part::Heading(..)) && !lines.is_empty() {
@@ -41,7 +45,10 @@ impl Document {
                 Part::Verbatim(text) => {
                     lines.extend(text.iter().map(|line| format!("  {}", printable(line))));
                 }
-                Part::Table(table) => lines.push(draw(table)),
+                Part::Table(table) => {
+                    let parts = split(table, width.into());
+                    lines.push(Vec::from_iter(parts.iter().map(|it| draw(it, width))).join("\n\n"));
+                }
                 Part::Chart(_) => {}
             }
         }
@@ -49,22 +56,46 @@ impl Document {
     }
 }
 
-fn wrap(text: &str, first_indent: &str, indent: &str) -> Vec<String> {
-    let options = textwrap::Options::new(WIDTH.into())
+fn wrap(text: &str, first_indent: &str, indent: &str, width: u16) -> Vec<String> {
+    let options = textwrap::Options::new(width.into())
         .word_splitter(textwrap::WordSplitter::NoHyphenation)
         .initial_indent(first_indent)
         .subsequent_indent(indent);
     textwrap::wrap(&printable(text), options).into_iter().map(String::from).collect()
 }
 
-fn draw(table: &Table) -> String {
+/// Figures that do not fit beside one another go into further tables, each with the same text.
+fn split(table: &Table, width: usize) -> Vec<Table> {
+    let rows = || table.rows.iter().chain([&table.header]);
+    let widest = |column: usize| rows().map(|row| display_width(&printable(&row[column]))).max();
+    let needs = |column| widest(column).unwrap_or(0) + usize::from(PADDING);
+    let text = 0..table.text_columns;
+    let text_width: usize = text.clone().map(|column| needs(column).min(NARROWEST_TEXT)).sum();
+    let (mut groups, mut used) = (vec![Vec::from_iter(text.clone())], text_width);
+    for column in text.end..table.header.len() {
+        if used > text_width && used + needs(column) > width {
+            groups.push(text.clone().collect());
+            used = text_width;
+        }
+        groups.last_mut().into_iter().for_each(|group| group.push(column));
+        used += needs(column);
+    }
+    let part = |columns: &Vec<usize>| {
+        let pick = |row: &Vec<String>| columns.iter().map(|&column| row[column].clone()).collect();
+        let (header, rows) = (pick(&table.header), table.rows.iter().map(pick).collect());
+        Table { header, rows, leaders: None, ..*table }
+    };
+    groups.iter().map(part).collect()
+}
+
+fn draw(table: &Table, width: u16) -> String {
     let cells = |row: &[String]| row.iter().map(|cell| printable(cell)).collect::<Vec<_>>();
     let mut drawn = comfy_table::Table::new();
     drawn.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
-    drawn.set_width(WIDTH).set_header(cells(&table.header));
+    drawn.set_width(width).set_header(cells(&table.header));
     drawn.add_rows(table.printed_rows().map(|row| cells(&row)));
     for (index, column) in drawn.column_iter_mut().enumerate() {
-        column.set_padding((2, 0));
+        column.set_padding((PADDING, 0));
         if index >= table.text_columns {
             // Where room runs out, text wraps and figures do not.
             column.set_constraint(ColumnConstraint::ContentWidth);

@@ -5,24 +5,26 @@ use std::panic::resume_unwind;
 use std::time::{Duration, Instant};
 
 use unheap_replay::{
-    Failure, Interrupted, Latency, LatencyRuns, MemoryRun, Replay, Replayer, Script,
+    Failure, Interrupted, Latency, LatencyRuns, MemoryRun, Replay, Replayer, Script, TimeRun,
     available_memory,
 };
 use unheap_report::Stat;
-use unheap_report::compare::{BEYOND_NOISE, Row, Status, is_speed_undecided};
+use unheap_report::compare::{BEYOND_NOISE, Row, Scale, Status, is_settled};
 use unheap_report::fit::Overrun;
 
-use super::{Options, Pass, figures};
+use super::figures::{self, Times};
+use super::{Options, Pass, saved_options};
 use crate::fit::overrun;
-use crate::saved::failure_of;
+use crate::saved::{failure_of, nanoseconds};
 use crate::{Error, Progress};
 
 /// By default the time pass fills this long, within these counts of runs.
 const TIME_BUDGET: Duration = Duration::from_secs(5);
-/// It goes on for this long while a large gap is not yet certain.
-const UNDECIDED_BUDGET: Duration = Duration::from_secs(12);
 const LEAST_TIME_RUNS: usize = 9;
-const MOST_TIME_RUNS: usize = 25;
+const USUAL_TIME_RUNS: usize = 15;
+/// While noise could change the choice, it goes on for this much longer, up to this many runs.
+const UNSETTLED_BUDGET: Duration = Duration::from_secs(15);
+const MOST_TIME_RUNS: usize = 51;
 /// By default a run that takes longer is repeated only where that could change the verdict.
 const COSTLY_RUN: Duration = Duration::from_secs(1);
 /// Noise seldom strikes the same event three times.
@@ -50,13 +52,19 @@ struct Entrant<'a> {
 
 #[derive(Default)]
 struct Runs {
-    /// Without first touches, and with them.
-    times: [Vec<f64>; 2],
+    times: Times,
     latency_so_far: Option<LatencyRuns>,
     latency: Option<Latency>,
     memory: Vec<MemoryRun>,
     census: Option<unheap_replay::Census>,
     overrun: Option<Overrun>,
+}
+
+/// The times above which a run is costly, and too far behind for more runs to matter.
+#[derive(Clone, Copy)]
+struct Hopeless {
+    bare_ns: u64,
+    touched_ns: u64,
 }
 
 /// One back end's turn in a pass.
@@ -108,9 +116,7 @@ impl<'a> Field<'a> {
     /// A row for each back end.
     pub(crate) fn measure(mut self) -> Result<Vec<Row>, Error> {
         let wants = |pass| self.options.passes.contains(&pass);
-        if wants(Pass::Time) {
-            self.time()?;
-        }
+        let hopeless = if wants(Pass::Time) { Some(self.time()?) } else { None };
         if wants(Pass::Latency) {
             self.latency()?;
         }
@@ -120,75 +126,85 @@ impl<'a> Field<'a> {
         if let Some(budget_bytes) = self.options.budget_bytes {
             self.budget(budget_bytes)?;
         }
-        let (mut rows, count) = (Vec::new(), self.entrants.len());
-        for (index, entrant) in std::mem::take(&mut self.entrants).into_iter().enumerate() {
-            let Entrant { replay, facts: mut row, failure, runs } = entrant;
-            match failure {
-                // Figures from before a failure would invite a choice that the failure rules out.
-                Some((pass, failure)) => {
-                    (row.status, row.failure) = failure_of(pass, failure);
-                    row.fits = self.options.budget_bytes.map(|_| false);
-                }
-                None => self.add_figures(&mut row, runs),
-            }
+        self.verify()?;
+        if let Some(hopeless) = hopeless.filter(|_| self.options.runs.is_none()) {
+            self.time_until_settled(hopeless)?;
+        }
+        let (mut rows, count) = (self.rows(), self.entrants.len());
+        for (index, (entrant, row)) in self.entrants.iter().zip(&mut rows).enumerate() {
             let can_run = matches!(row.status, Status::Ok | Status::Oom) && wants(Pass::Oom);
-            if let Some(replay) = replay.filter(|_| can_run) {
+            if let Some(replay) = entrant.replay.as_ref().filter(|_| can_run) {
                 self.step(Pass::Oom, index, count);
                 row.oom = replay.exhaust(self.options.oom_cap_bytes)?.map(figures::oom);
             }
-            rows.push(row);
         }
         Ok(rows)
     }
 
-    fn time(&mut self) -> Result<(), Error> {
+    fn time(&mut self) -> Result<Hopeless, Error> {
         let by_default = self.options.runs.is_none();
         let mut rounds = self.options.runs.unwrap_or(LEAST_TIME_RUNS);
-        let (mut round, mut hopeless) = (0, [f64::INFINITY; 2]);
-        let started = Instant::now();
+        let (mut round, mut hopeless) = (0, Hopeless { bare_ns: u64::MAX, touched_ns: u64::MAX });
         while round < rounds {
             let began = Instant::now();
-            self.round(Pass::Time, round, rounds, |replay, runs| {
-                for (touch, times) in runs.times.iter_mut().enumerate() {
-                    if times.first().is_none_or(|&first| first < hopeless[touch]) {
-                        times.push(replay.time(touch == 1)?);
-                    }
-                }
-                Ok(())
-            })?;
+            self.time_round(round, rounds, hopeless)?;
             match round {
-                0 if by_default => hopeless = [0, 1].map(|touch| self.hopeless_time(touch)),
+                0 if by_default => {
+                    hopeless.bare_ns = self.hopeless_ns(|times| &times.bare);
+                    hopeless.touched_ns = self.hopeless_ns(|times| &times.touched);
+                }
                 1 if by_default => {
                     let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()) as usize;
-                    rounds = affordable.clamp(LEAST_TIME_RUNS, MOST_TIME_RUNS);
+                    rounds = affordable.clamp(LEAST_TIME_RUNS, USUAL_TIME_RUNS);
                 }
                 _ => {}
             }
             round += 1;
-            let may_go_on =
-                by_default && round < MOST_TIME_RUNS && started.elapsed() < UNDECIDED_BUDGET;
-            rounds += usize::from(round == rounds && may_go_on && self.is_speed_undecided());
+        }
+        Ok(hopeless)
+    }
+
+    /// Only once the other passes are done is it known whether time decides.
+    fn time_until_settled(&mut self, hopeless: Hopeless) -> Result<(), Error> {
+        let (started, options) = (Instant::now(), saved_options(self.options));
+        let done = self.entrants.iter().map(|it| it.runs.times.touched.len()).max().unwrap_or(0);
+        for round in done..MOST_TIME_RUNS {
+            if started.elapsed() > UNSETTLED_BUDGET || is_settled(self.stat, &self.rows(), &options)
+            {
+                break;
+            }
+            self.time_round(round, MOST_TIME_RUNS, hopeless)?;
         }
         Ok(())
     }
 
-    fn is_speed_undecided(&self) -> bool {
-        let row = |entrant: &Entrant<'_>| {
-            let mut row = entrant.facts.clone();
-            figures::add_time(&mut row, &entrant.runs.times);
-            row
-        };
-        let still_in = self.entrants.iter().filter(|entrant| entrant.failure.is_none());
-        is_speed_undecided(&still_in.map(row).collect::<Vec<_>>())
+    fn time_round(&mut self, round: usize, rounds: usize, hopeless: Hopeless) -> Result<(), Error> {
+        self.round(Pass::Time, round, rounds, |replay, Runs { times, .. }| {
+            let kinds = [
+                (false, &mut times.bare, hopeless.bare_ns),
+                (true, &mut times.touched, hopeless.touched_ns),
+            ];
+            for (touch, runs, hopeless_ns) in kinds {
+                if runs.first().is_none_or(|first| first.timed_ns < hopeless_ns) {
+                    runs.push(replay.time_run(touch)?);
+                }
+            }
+            Ok(())
+        })
     }
 
-    /// The time per call above which a run is costly, and too far behind for more to matter.
-    fn hopeless_time(&self, touch: usize) -> f64 {
+    fn hopeless_ns(&self, runs: fn(&Times) -> &Vec<TimeRun>) -> u64 {
         let contenders = self.entrants.iter().filter(|entrant| !entrant.facts.is_floor);
-        let times = contenders.flat_map(|entrant| &entrant.runs.times[touch]);
-        let best = times.copied().fold(f64::INFINITY, f64::min);
-        (best * 2.0 * BEYOND_NOISE)
-            .max(COSTLY_RUN.as_nanos() as f64 / self.script.measured().calls as f64)
+        let best = contenders.flat_map(|it| runs(&it.runs.times)).map(|run| run.timed_ns).min();
+        let far_behind = best.map_or(u64::MAX, |ns| (ns as f64 * 2.0 * BEYOND_NOISE) as u64);
+        far_behind.max(nanoseconds(COSTLY_RUN))
+    }
+
+    /// A back end that hands out overlapping blocks would win on every figure.
+    fn verify(&mut self) -> Result<(), Error> {
+        self.round(Pass::Check, 0, 1, |replay, _| {
+            if replay.traits().has_memory { replay.verify() } else { Ok(()) }
+        })
     }
 
     fn latency(&mut self) -> Result<(), Error> {
@@ -277,17 +293,28 @@ impl<'a> Field<'a> {
         })
     }
 
-    fn add_figures(&self, row: &mut Row, runs: Runs) {
-        figures::add_time(row, &runs.times);
-        figures::add_memory(row, &runs.memory, runs.census);
+    /// The figures so far.
+    fn rows(&self) -> Vec<Row> {
+        self.entrants.iter().map(|entrant| self.row(entrant)).collect()
+    }
+
+    fn row(&self, Entrant { facts, failure, runs, .. }: &Entrant<'_>) -> Row {
+        let (mut row, scale) = (facts.clone(), Scale::of(self.stat));
+        row.fits = self.options.budget_bytes.map(|_| failure.is_none() && runs.overrun.is_none());
+        // Figures from before a failure would invite a choice that the failure rules out.
+        if let Some((pass, failure)) = failure.clone() {
+            (row.status, row.failure) = failure_of(pass, failure);
+            return row;
+        }
+        figures::add_time(&mut row, &runs.times, scale);
+        figures::add_memory(&mut row, &runs.memory, runs.census.clone());
+        if let Some(latency) = &runs.latency {
+            figures::add_latency(&mut row, latency, self.options, scale);
+        }
         if runs.overrun.is_some() {
             row.status = Status::Oom;
         }
-        row.fits = self.options.budget_bytes.map(|_| runs.overrun.is_none());
-        row.overrun = runs.overrun;
-        if let Some(latency) = runs.latency {
-            figures::add_latency(row, latency, self.options);
-        }
+        Row { overrun: runs.overrun.clone(), ..row }
     }
 
     fn step(&self, pass: Pass, index: usize, count: usize) {

@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 
 use unheap_backends::{Spec, Traits};
 use unheap_replay::{
-    self as replay, Census, Exhaustion, FailureKind, Latency, Measured, MemoryRun,
+    self as replay, Census, Exhaustion, FailureKind, FrameCost, Latency, Measured, MemoryRun,
+    TimeRun,
 };
 use unheap_report::Stat;
 use unheap_report::compare::{
-    FrameTime, Moment, Oom, Outcome, PageMap, Percentiles, Row, SlowCall, SlowFrame, Split,
+    FrameTime, Moment, Oom, Outcome, PageMap, Percentiles, Row, Scale, SlowCall, SlowFrame, Split,
 };
 
 use super::Options;
@@ -33,9 +34,26 @@ pub(super) fn facts(stat: &Stat, measured: Measured, spec: &Spec, traits: Option
     }
 }
 
-pub(super) fn add_time(row: &mut Row, [bare, touched]: &[Vec<f64>; 2]) {
-    (row.ns_per_op, row.ns_per_op_spread) = median_with_spread(bare).unzip();
-    (row.ns_per_op_touched, row.ns_per_op_touched_spread) = median_with_spread(touched).unzip();
+/// One back end's runs of the time pass.
+#[derive(Default)]
+pub(super) struct Times {
+    pub(super) bare: Vec<TimeRun>,
+    pub(super) touched: Vec<TimeRun>,
+}
+
+pub(super) fn add_time(row: &mut Row, times: &Times, scale: Scale) {
+    let per_call = |runs: &[TimeRun]| {
+        let runs = Vec::from_iter(runs.iter().map(|run| run.timed_ns as f64 / row.calls as f64));
+        median_with_spread(&runs).filter(|_| row.calls > 0).unzip()
+    };
+    let (bare, touched) = (per_call(&times.bare), per_call(&times.touched));
+    (row.ns_per_op, row.ns_per_op_spread) = bare;
+    (row.ns_per_op_touched, row.ns_per_op_touched_spread) = touched;
+    let play_ns = row.ns_per_op_touched.map(|ns| ns * row.calls as f64);
+    row.ns_per_frame = play_ns.and_then(|ns| scale.per_frame(ns));
+    row.share_of_game_time = play_ns.and_then(|ns| scale.share(ns));
+    let loading = Vec::from_iter(times.touched.iter().map(|run| run.loading_ns as f64));
+    row.loading_ns = median_with_spread(&loading).map(|(ns, _)| ns as u64);
 }
 
 /// The run with the median peak. All memory figures are that run's, so that they agree.
@@ -72,7 +90,7 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Censu
     }
 }
 
-pub(super) fn add_latency(row: &mut Row, latency: Latency, options: &Options) {
+pub(super) fn add_latency(row: &mut Row, latency: &Latency, options: &Options, scale: Scale) {
     let budget_ns = options.frame_budget.map(nanoseconds);
     let slow_call = |slow: &replay::SlowCall| SlowCall {
         ns: slow.ns,
@@ -91,23 +109,37 @@ pub(super) fn add_latency(row: &mut Row, latency: Latency, options: &Options) {
     row.empty_call_max_runs_ns = Some(latency.empty_call_max_ns.clone());
     row.timer_ns = Some(latency.timer_ns);
     row.slowest_calls = Some(latency.slowest.iter().map(slow_call).collect());
-    let frames = || latency.frames.iter();
-    row.frame_time = frame_time(frames().map(|it| (it.calls_ns, it.frame)), budget_ns);
-    row.frame_time_touched = frame_time(frames().map(|it| (it.touched_ns, it.frame)), budget_ns);
+    let frames = |ns: fn(&FrameCost) -> u64| {
+        latency.frames.iter().map(|it| SlowFrame { frame: it.frame, ns: ns(it) }).collect()
+    };
+    // A frame pays for its page faults, so they count against the budget under either key.
+    let over_budget = budget_ns
+        .map(|ns| latency.frames.iter().filter(|frame| frame.touched_ns > ns).count() as u64);
+    row.frame_time = frame_time(frames(|it| it.calls_ns), over_budget, scale);
+    row.frame_time_touched = frame_time(frames(|it| it.touched_ns), over_budget, scale);
 }
 
 fn frame_time(
-    times: impl Iterator<Item = (u64, u64)>,
-    budget_ns: Option<u64>,
+    mut frames: Vec<SlowFrame>,
+    over_budget: Option<u64>,
+    scale: Scale,
 ) -> Option<FrameTime> {
-    let mut frames: Vec<_> = times.map(|(ns, frame)| SlowFrame { frame, ns }).collect();
-    let mut peaks = Peaks::starting_at(frames.first()?.frame);
-    frames.iter().for_each(|frame| peaks.push(frame.ns));
+    let mut next = frames.first()?.frame;
+    let mut peaks = Peaks::starting_at(next);
+    for &SlowFrame { frame, ns } in &frames {
+        // Loading between two stretches of play is not timed.
+        (next..frame).for_each(|_| peaks.push(0));
+        peaks.push(ns);
+        next = frame + 1;
+    }
     frames.sort_by_key(|frame| (frame.ns, Reverse(frame.frame)));
+    let p50_ns = quantile(&frames, 0.5).ns;
+    let hitch_ns = p50_ns.saturating_add(scale.hitch_ns());
     Some(FrameTime {
-        p50_ns: quantile(&frames, 0.5).ns,
+        p50_ns,
         p99_ns: quantile(&frames, 0.99).ns,
-        over_budget: budget_ns.map(|ns| frames.iter().filter(|frame| frame.ns > ns).count() as u64),
+        over_budget,
+        hitches: Some(frames.iter().filter(|frame| frame.ns > hitch_ns).count() as u64),
         worst: frames.iter().rev().take(WORST_FRAMES_KEPT).copied().collect(),
         series_ns: Some(peaks.finish()),
     })

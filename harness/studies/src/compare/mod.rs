@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use unheap_backends::Spec;
 use unheap_replay::{Replayer, Settings};
-use unheap_report::compare::{self as saved, Comparison, TraceResult};
+use unheap_report::compare::{self as saved, Comparison, Priority, TraceResult, Verdict};
 
 use crate::load::{LoadOptions, Loaded, check_room, load};
 use crate::saved::{machine, nanoseconds};
@@ -29,15 +29,17 @@ pub enum Pass {
     Memory,
     /// Behaviour under a hard cap.
     Oom,
+    /// The oracle's cheap rules. It always runs.
+    Check,
 }
 
 impl Pass {
-    /// Every pass, in the order in which they run.
+    /// The passes that a user chooses from, in the order in which they run.
     pub const ALL: [Self; 4] = [Self::Time, Self::Latency, Self::Memory, Self::Oom];
 
     /// Its name on the command line and in results.
     pub fn name(self) -> &'static str {
-        ["time", "latency", "memory", "oom"][self as usize]
+        ["time", "latency", "memory", "oom", "check"][self as usize]
     }
 }
 
@@ -50,6 +52,8 @@ pub struct Options {
     pub backends: Vec<Spec>,
     /// The passes to run.
     pub passes: Vec<Pass>,
+    /// What matters most, if the user said.
+    pub priority: Option<Priority>,
     /// Runs of the time pass. By default, as many as a few seconds allow.
     pub runs: Option<usize>,
     /// Whether the latency and memory passes keep to the recorded speed.
@@ -109,9 +113,15 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
     for (field, Loaded { script, stat, .. }) in fields.into_iter().zip(&scripts) {
         let rows = field.measure()?;
         script.drop_plans();
-        let verdict = saved::verdict(stat, &rows);
+        let Verdict { recommendation, sentences } =
+            saved::verdict(stat, &rows, &comparison.options);
         let profile = Some(profile::profile(script, options.range(), &rows)?);
-        comparison.traces.push(TraceResult { stat: stat.clone(), verdict, profile });
+        comparison.traces.push(TraceResult {
+            stat: stat.clone(),
+            verdict: sentences,
+            recommendation: Some(recommendation),
+            profile,
+        });
         comparison.results.extend(rows);
     }
     Ok(comparison)
@@ -121,6 +131,7 @@ fn saved_options(options: &Options) -> saved::Options {
     let passes = Pass::ALL.into_iter().filter(|pass| options.passes.contains(pass));
     saved::Options {
         passes: passes.map(|pass| pass.name().to_owned()).collect(),
+        priority: options.priority,
         pace: options.pace,
         first_frame: options.range().map(|frames| frames.start),
         end_frame: options.range().map(|frames| frames.end).filter(|&end| end != u64::MAX),

@@ -18,7 +18,10 @@ pub(super) fn profile(
     rows: &[Row],
 ) -> Result<Profile, Error> {
     let frames = frames.unwrap_or(0..u64::MAX);
-    let slow = rows.iter().flat_map(|row| &row.frame_time).flat_map(|times| &times.worst);
+    let slow = rows
+        .iter()
+        .flat_map(|row| row.frame_time.iter().chain(&row.frame_time_touched))
+        .flat_map(|times| &times.worst);
     let mut profiler = Profiler {
         first_frame: frames.start,
         unit: if script.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },

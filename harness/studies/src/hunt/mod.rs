@@ -180,6 +180,7 @@ fn measure(
         traces: Vec::new(),
         backends: vec![options.backend.clone()],
         passes: vec![pass],
+        priority: None,
         runs: None,
         pace: false,
         frames: crate::FrameChoice::All,

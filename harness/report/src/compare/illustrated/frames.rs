@@ -44,7 +44,7 @@ pub(super) fn times(subject: &Subject<'_>, document: &mut Document) {
         }
     });
     let budget = match subject.options.frame_budget_ns {
-        Some(_) => "A frame is over the budget if its calls alone cross the line.",
+        Some(_) => "A frame is over the budget if it crosses the line with its first touches.",
         None => "Give a --frame-budget to hold them to a limit.",
     };
     let caption = format!(
@@ -69,7 +69,7 @@ pub(super) fn worst(subject: &Subject<'_>, document: &mut Document) {
     let mut table = Table::new(&header[..5 + usize::from(budget.is_some())], 1);
     let loads = || subject.profile().into_iter().flat_map(|profile| &profile.slow_frames);
     for (label, _, row) in subject.backends() {
-        let worst = row.frame_time.iter().flat_map(|times| &times.worst);
+        let worst = row.frame_time_touched.iter().flat_map(|times| &times.worst);
         for &SlowFrame { frame, ns } in worst.take(WORST_SHOWN) {
             let amount = loads().find(|load| load.frame == frame).map(|load| load.amount);
             table.row([
@@ -83,8 +83,8 @@ pub(super) fn worst(subject: &Subject<'_>, document: &mut Document) {
         }
     }
     if !table.rows.is_empty() {
-        let caption = "Each back end's slowest, by the calls alone. One with few allocations has a \
-                       stall in it, or many frees.";
+        let caption = "Each back end's slowest, with first touches. One with few allocations has a \
+                       stall in it, a large block, or many frees.";
         document.heading("Worst frames", caption);
         document.table(table);
     }

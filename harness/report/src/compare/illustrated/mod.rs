@@ -5,12 +5,14 @@ mod frames;
 mod latency;
 mod memory;
 mod missing;
-mod scores;
 
 use super::labels::{Labelled, label};
-use super::{Comparison, Options, Profile, Row, Series, TraceResult, notes, tables};
+use super::{Comparison, Options, Profile, Row, Series, TraceResult, tables, view};
 use crate::Document;
 use crate::chart::{self, Ink, Mark};
+
+const STARS: &str = "Less is better. A star marks the leaders, where another is behind by enough \
+    to matter. Click a column's name to sort by it.";
 
 /// One trace's results.
 struct Subject<'a> {
@@ -24,13 +26,9 @@ pub(super) fn document(comparison: &Comparison) -> Document {
     for (trace, rows) in comparison.by_trace() {
         let entries = label(rows);
         let subject = Subject { trace: &trace, entries: &entries, options: &comparison.options };
-        tables::introduce(comparison, &trace.stat, rows, &mut document);
-        if comparison.machine.debug_build {
-            document.paragraph(notes::DEBUG_BUILD);
-        }
-        document.list("Verdict", trace.verdict.clone());
+        view::conclude(comparison, &trace, &entries, &mut document);
+        document.paragraph(STARS);
         let sections = [
-            scores::table,
             memory::timeline,
             memory::split,
             memory::pages,

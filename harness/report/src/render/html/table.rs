@@ -9,7 +9,8 @@ use crate::Table;
 use crate::chart::Ink;
 use crate::units::value_of;
 
-const BAD_NEWS: [&str; 7] = ["FAIL", "WORSE", "OOM", "CRASHED", "TIMEOUT", "failed", "growing"];
+const BAD_NEWS: [&str; 8] =
+    ["FAIL", "WORSE", "OOM", "CRASHED", "TIMEOUT", "INVALID", "failed", "growing"];
 const GOOD_NEWS: [&str; 3] = ["pass", "better", "stable"];
 
 pub(super) fn draw(table: &Table, detail: Detail) -> Markup {

@@ -1,0 +1,82 @@
+//! Which back ends may be shipped, and which of those the rule picks.
+
+use super::labels::{Labelled, label};
+use super::ranking::{Measure, Pick, Rule};
+use super::scale::Scale;
+use super::{Options, Row, cautions};
+use crate::Stat;
+
+pub(super) type Entries<'a> = Vec<&'a Labelled<'a>>;
+type Requirement = fn(&Row, &Stat) -> bool;
+
+/// What a back end must be, unless none is.
+pub(super) const REQUIREMENTS: [(&str, Requirement); 2] = [
+    ("thread-safe", |row, stat| !row.is_serialised(stat)),
+    ("within the frame budget", |row, _| row.frames_over_budget() == 0),
+];
+
+/// Whether the pick is the same wherever in its interval any one back end's true time lies.
+pub fn is_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
+    let winner = |rows: &[Row]| {
+        let entries = label(rows);
+        Contest::new(stat, &entries, options).pick().map(|pick| pick.winner.label.clone())
+    };
+    let as_measured = winner(rows);
+    (0..rows.len()).flat_map(|index| [(index, false), (index, true)]).all(|(index, is_high)| {
+        let mut rows = rows.to_vec();
+        let Row {
+            ns_per_op, ns_per_op_spread, ns_per_op_touched, ns_per_op_touched_spread, ..
+        } = &mut rows[index];
+        for (ns, spread) in
+            [(ns_per_op, ns_per_op_spread), (ns_per_op_touched, ns_per_op_touched_spread)]
+        {
+            *ns = spread.as_ref().map(|spread| if is_high { spread.high } else { spread.low });
+        }
+        winner(&rows) == as_measured
+    })
+}
+
+/// The back ends of one trace, and those of them that may be shipped.
+pub(super) struct Contest<'a> {
+    pub(super) entries: &'a [Labelled<'a>],
+    pub(super) stat: &'a Stat,
+    /// The allocators that gave a result.
+    pub(super) sound: Entries<'a>,
+    /// Those of them that meet the requirements.
+    pub(super) eligible: Entries<'a>,
+    pub(super) rule: Rule,
+}
+
+impl<'a> Contest<'a> {
+    pub(super) fn new(stat: &'a Stat, entries: &'a [Labelled<'a>], options: &Options) -> Self {
+        let sound: Entries<'_> = entries.iter().filter(|it| it.row.is_contender()).collect();
+        let mut eligible = sound.clone();
+        for (_, is_met) in REQUIREMENTS {
+            if eligible.iter().any(|entry| is_met(entry.row, stat)) {
+                eligible.retain(|entry| is_met(entry.row, stat));
+            }
+        }
+        let counts_touches = cautions::overstated_touches(&sound, stat).is_none();
+        let rule = Rule { scale: Scale::of(stat), priority: options.priority, counts_touches };
+        Self { entries, stat, sound, eligible, rule }
+    }
+
+    pub(super) fn pick(&self) -> Option<Pick<'a>> {
+        self.rule.pick(&self.eligible, self.entries.first())
+    }
+
+    /// One that would gain something that matters, or else the best of the rest.
+    pub(super) fn runner_up(&self, winner: &Labelled<'_>) -> Option<&'a Labelled<'a>> {
+        let mut rest = self.eligible.clone();
+        rest.retain(|entry| entry.label != winner.label);
+        let leader = |measure| self.rule.best(measure, &rest);
+        let gains = |measure| {
+            leader(measure).filter(|it| self.rule.gain(measure, it.row, winner.row).is_some())
+        };
+        let first = self.rule.measures()[0];
+        let by_priority = self.rule.priority.and_then(|_| leader(first));
+        let by_default =
+            || [Measure::Time, Measure::WorstStall, Measure::Peak].into_iter().find_map(leader);
+        self.rule.measures().into_iter().find_map(gains).or(by_priority).or_else(by_default)
+    }
+}
