@@ -15,7 +15,11 @@ pub(crate) use error;
 
 /// Reads a size such as `512MiB`, `64k` or `4096`. Every unit is a power of 1024.
 pub fn parse_size(text: &str) -> Result<u64, Error> {
-    let size = parse_size::Config::new().with_binary().parse_size(text);
+    // Reports write bytes as 1,048,576. Before a unit, a comma could be a decimal mark.
+    let is_group = |group: &str| group.len() == 3 && group.bytes().all(|it| it.is_ascii_digit());
+    let is_grouped = text.split(',').skip(1).all(is_group);
+    let plain = if is_grouped { text.replace(',', "") } else { text.to_owned() };
+    let size = parse_size::Config::new().with_binary().parse_size(plain);
     size.map_err(|_| error!("{text:?} is not a size; write it like 512MiB, 64k or 4096"))
 }
 

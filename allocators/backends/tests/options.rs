@@ -17,3 +17,10 @@ fn options_become_the_allocators_own_variables() {
         assert_eq!(variables("mimalloc:purge_delay=0,arena_reserve=1MiB"), expected);
     }
 }
+
+#[test]
+fn a_size_may_be_typed_as_a_report_shows_it() {
+    let size = |text| unheap_backends::parse_size(text).ok();
+    assert_eq!([size("1,048,576"), size("1.00 MiB")], [Some(1 << 20); 2]);
+    assert_eq!([size("1,500MiB"), size("1,5")], [None; 2]);
+}
