@@ -15,14 +15,32 @@ fn of_kind(result: &Value, kind: &str) -> Value {
     findings.find(|finding| finding["kind"] == kind).unwrap_or_else(|| panic!("{result:#}")).clone()
 }
 
-/// Finds the fault, shrinks it, and finds it again by the command that it prints. A search ends
-/// soon after its last finding, so the long time is only for a slow machine.
+/// Searches briefly, and then at length if a slow machine has not yet shown all that is wanted.
+#[track_caller]
+fn search(sandbox: &Sandbox, options: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
+    let mut result = Value::Null;
+    for time in ["3s", "5m"] {
+        let output = sandbox
+            .command(&format!("check {options} --seed 1 --time {time} --json -"))
+            .output()
+            .unwrap();
+        result = serde_json::from_slice(&output.stdout).unwrap();
+        if is_wanted(&result) {
+            assert_eq!(output.status.code(), Some(1));
+            return result;
+        }
+    }
+    panic!("{result:#}")
+}
+
+/// Finds the fault, shrinks it, and finds it again by the command that it prints.
 #[track_caller]
 fn assert_found(fault: &str, options: &str, kind: &str, most_events: f64) -> Value {
     let sandbox = Sandbox::with_fault(fault);
-    let search = format!("check {ON_FAULTY} --seed 1 --time 5m {options}");
-    let finding = of_kind(&sandbox.json(&search, 1), kind);
-    assert!(number(&finding["events"]) <= most_events, "{finding:#}");
+    let is_short = |result: &Value| {
+        kinds(result).contains(&kind) && number(&of_kind(result, kind)["events"]) <= most_events
+    };
+    let finding = of_kind(&search(&sandbox, &format!("{ON_FAULTY} {options}"), is_short), kind);
     let stat = sandbox.json(&format!("stat {}", finding["trace"].as_str().unwrap()), 0);
     assert_eq!(stat["events"], finding["events"]);
     let again = finding["command"].as_str().unwrap().strip_prefix("unheap ").unwrap();
@@ -72,8 +90,7 @@ fn threads_really_run_at_once() {
     let on_alloc = "ON_ALLOC=static atomic_int in; if (in++) abort(); usleep(20); in--";
     sandbox.plugin("shy", &["THREAD_SAFE", on_alloc]);
     let quickly = "-b plugin:./shy.so --without footprint,capacity";
-    let finding =
-        of_kind(&sandbox.json(&format!("check {quickly} --seed 1 --time 5m"), 1), "crash");
+    let finding = of_kind(&search(&sandbox, quickly, |result| kinds(result) == ["crash"]), "crash");
     assert_eq!(finding["threads_at_once"], true);
 }
 
@@ -184,9 +201,8 @@ fn one_finding_does_not_hide_another() {
         ("TRUSTS_MALLOC -DGROWS -DALSO=CACHES_OVER_ALIGNED", ["alignment", "crash"]),
         ("ABORTS_WHEN_FULL -DALSO=COPIES_WHOLE_WORDS", ["crash", "realloc"]),
     ] {
-        let result = Sandbox::with_fault(faults)
-            .json(&format!("check {ON_FAULTY} --time 5m --seed 1 --without footprint"), 1);
-        assert!(expected.iter().all(|kind| kinds(&result).contains(kind)), "{result:#}");
+        let has_both = |result: &Value| expected.iter().all(|kind| kinds(result).contains(kind));
+        search(&Sandbox::with_fault(faults), ON_FAULTY, has_both);
     }
 }
 

@@ -118,12 +118,13 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    pub(super) fn count(&self) -> usize {
-        self.found.len()
+    /// When the newest finding first showed.
+    pub(super) fn latest(&self) -> Option<Duration> {
+        self.found.iter().map(|found| found.after).max()
     }
 
     /// The time so far, without what went on shrinking.
-    pub(super) fn time_searching(&self, bench: &Bench<'_>) -> Duration {
+    fn time_searching(&self, bench: &Bench<'_>) -> Duration {
         bench.start.elapsed().saturating_sub(self.time_shrinking)
     }
 

@@ -12,11 +12,9 @@ use super::bench::{Bench, Conditions, Heap};
 use super::findings::{Findings, Suspect};
 use crate::Error;
 
-/// After a new finding the search goes on for this long, not counting shrinking, so that it hears of
-/// other faults and its author does not wait for the rest of a long `--time`.
-const ENCORE: Duration = Duration::from_secs(5);
-/// With a slow back end or a busy machine it goes on for this many trials, up to three times as long.
-const ENCORE_TRIALS: u32 = 400;
+/// After a new finding the search goes on for this long. It is the default `--time`, so a finding
+/// costs no fault that a default search would have met, and nobody waits out a much longer one.
+const ENCORE: Duration = Duration::from_secs(20);
 const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
 /// How often a sweep is played again, to get past what it has found.
 const MOST_RETRIES: usize = 6;
@@ -29,8 +27,9 @@ const STARVING_BYTES: u64 = 24 << 20;
 pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
     sweeps(bench, findings)?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
-    let (mut shares, mut encore) = (Shares::default(), Encore::default());
-    while Instant::now() < bench.end() {
+    let mut shares = Shares::default();
+    let is_quiet = |findings: &Findings, now| findings.latest().is_some_and(|at| now > at + ENCORE);
+    while Instant::now() < bench.end() && !is_quiet(findings, bench.start.elapsed()) {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
         random.fill(&mut bytes[..]);
@@ -49,31 +48,8 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
             findings.examine(bench, Suspect { script, conditions, violation }, None)?;
         }
         findings.poll_proof(bench)?;
-        if encore.is_over(findings.count(), findings.time_searching(bench)) {
-            break;
-        }
     }
     Ok(())
-}
-
-/// The search since its latest finding.
-#[derive(Default)]
-struct Encore {
-    findings: usize,
-    start: Duration,
-    trials: u32,
-}
-
-impl Encore {
-    /// Counts a trial.
-    fn is_over(&mut self, findings: usize, now: Duration) -> bool {
-        if findings > self.findings {
-            *self = Self { findings, start: now, trials: 0 };
-        }
-        self.trials += 1;
-        let length = if self.trials < ENCORE_TRIALS { 3 * ENCORE } else { ENCORE };
-        findings > 0 && now >= self.start + length
-    }
 }
 
 fn sweeps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {

@@ -16,6 +16,8 @@ const LEAST_RUNS: usize = 3;
 const LEAST_RUNS_IF_THEY_DIFFER: usize = 5;
 /// Enough to meet an outcome that comes in one run of five.
 const MOST_RUNS: usize = 32;
+/// Of this many runs, the highest does not count.
+const MANY_RUNS: usize = 16;
 const TIME_FOR_MORE_RUNS: Duration = Duration::from_secs(2);
 
 pub(super) fn runs(replay: &Replay<'_>) -> Result<Vec<MemoryRun>, Interrupted> {
@@ -28,6 +30,13 @@ pub(super) fn runs(replay: &Replay<'_>) -> Result<Vec<MemoryRun>, Interrupted> {
             return Ok(runs);
         }
     }
+}
+
+/// Takes the highest of many runs out. About one run in a thousand gains a huge page by chance, and
+/// more runs must not make a verdict less steady.
+pub(super) fn take_outlier(runs: &mut Vec<MemoryRun>) -> Option<MemoryRun> {
+    let highest = (0..runs.len()).max_by_key(|&index| runs[index].peak_bytes)?;
+    (runs.len() >= MANY_RUNS).then(|| runs.remove(highest))
 }
 
 /// The highest peak, and a margin for the runs that were not made.
@@ -51,13 +60,29 @@ fn spread(runs: &[MemoryRun]) -> u64 {
 mod tests {
     use super::*;
 
-    fn margin_kib(peaks_kib: &[u64], page_faults: u64) -> u64 {
+    fn runs_of(peaks_kib: &[u64], page_faults: u64) -> Vec<MemoryRun> {
         let run = |kib: &u64| {
             let mut run = MemoryRun::default();
             (run.peak_bytes, run.page_faults) = (kib << 10, page_faults);
             run
         };
-        let runs = Vec::from_iter(peaks_kib.iter().map(run));
+        peaks_kib.iter().map(run).collect()
+    }
+
+    #[test]
+    fn only_one_of_many_runs_is_an_outlier() {
+        let highest_kib = |peaks_kib: &[u64]| {
+            let mut runs = runs_of(peaks_kib, 0);
+            take_outlier(&mut runs);
+            highest(&runs) >> 10
+        };
+        assert_eq!(highest_kib(&[8, 9, 8]), 9);
+        assert_eq!(highest_kib(&[&[9][..], &[8; 20]].concat()), 8);
+        assert_eq!(highest_kib(&[&[9, 9][..], &[8; 20]].concat()), 9);
+    }
+
+    fn margin_kib(peaks_kib: &[u64], page_faults: u64) -> u64 {
+        let runs = runs_of(peaks_kib, page_faults);
         (least_budget(&runs) - highest(&runs)) >> 10
     }
 

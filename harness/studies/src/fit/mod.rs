@@ -17,6 +17,7 @@ use std::time::Duration;
 use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
 use unheap_report::fit::{Fit, Fitted, Measure};
+use unheap_report::units;
 
 use crate::load::{LoadOptions, Loaded, load};
 use crate::saved::{failure_of, machine};
@@ -139,9 +140,18 @@ fn measure(
         }
     } else {
         fitted.measure = Some(Measure::Footprint);
-        let runs = footprint::runs(replay)?;
-        fitted.min_budget_bytes = Some(footprint::least_budget(&runs));
+        let mut runs = footprint::runs(replay)?;
         fitted.peak_footprint_runs_bytes = Some(runs.iter().map(|run| run.peak_bytes).collect());
+        let outlier = footprint::take_outlier(&mut runs);
+        let least = footprint::least_budget(&runs);
+        fitted.min_budget_bytes = Some(least);
+        fit.notes.extend(outlier.filter(|run| run.peak_bytes > least).map(|run| {
+            let (backend, peak) = (&fitted.backend, units::capacity(run.peak_bytes));
+            format!(
+                "{backend} reached {peak} in 1 run of {}, which was not counted.",
+                runs.len() + 1
+            )
+        }));
         fitted.peak_committed_bytes = runs.iter().map(|run| run.peak_committed_bytes).max();
         if let Some(budget) = fit.budget_bytes {
             fitted.overrun = overrun::of_footprint(&runs, script, budget)?;
