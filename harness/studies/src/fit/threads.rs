@@ -75,14 +75,13 @@ impl ThreadNames {
         })
     }
 
-    /// Case counts only where it tells two threads apart.
+    /// In any case, so that no call slips past a limit under another spelling.
     fn called(&self, wanted: &str) -> Vec<u64> {
-        let matching = |is_same: &dyn Fn(&str) -> bool| {
-            let is_called = |&n: &u64| self.get(n).map_or_else(|| is_same(&n.to_string()), is_same);
-            Vec::from_iter((0..self.0.len() as u64).filter(is_called))
+        let is_called = |&thread: &u64| match self.get(thread) {
+            Some(name) => name.eq_ignore_ascii_case(wanted),
+            None => thread.to_string() == wanted,
         };
-        let exact = matching(&|name| name == wanted);
-        if exact.is_empty() { matching(&|name| name.eq_ignore_ascii_case(wanted)) } else { exact }
+        (0..self.0.len() as u64).filter(is_called).collect()
     }
 
     /// Whether a thread has a real name, and not just an id from the system.
@@ -144,7 +143,7 @@ mod tests {
         assert_eq!(main(&[None, None]), Ok(vec![0]));
         assert_eq!(main(&[Some("4711"), Some("0x7f00")]), Ok(vec![0]));
         assert_eq!(main(&[Some("loader"), Some("Main")]), Ok(vec![1]));
-        assert_eq!(main(&[Some("main"), Some("Main"), Some("main")]), Ok(vec![0, 2]));
+        assert_eq!(main(&[Some("main"), Some("io"), Some("MAIN")]), Ok(vec![0, 2]));
         let error = main(&[Some("io"), Some("game"), Some("io")]).unwrap_err();
         assert!(error.contains(r#"threads 0 to 2, named "io" and "game";"#), "{error}");
     }
