@@ -29,22 +29,34 @@ pub(crate) fn load(
     LoadOptions { frames, pace, allow_partial }: LoadOptions,
     progress: &Arc<dyn Progress>,
 ) -> Result<Loaded, Error> {
+    let loaded = read(name, frames, allow_partial, progress)?;
+    if pace && loaded.stat.duration_ns.is_none() {
+        let reason = "it has no times to keep to; leave out --pace".into();
+        return Err(Error::Unsuitable { name: name.to_owned(), reason });
+    }
+    check_room(name, loaded.script.measured().needed_bytes)?;
+    Ok(loaded)
+}
+
+/// The same for a study that replays nothing.
+pub(crate) fn read(
+    name: &str,
+    frames: FrameChoice,
+    allow_partial: bool,
+    progress: &Arc<dyn Progress>,
+) -> Result<Loaded, Error> {
     let mut trace = open(name, progress)?;
     let mut script = Script::new(&mut trace, None)?;
     let mut stat = stat::sum_up(name, &trace, &**progress);
     check_coverage(name, &stat.coverage, allow_partial)?;
-    let unsuitable = |reason: &str| Error::Unsuitable { name: name.into(), reason: reason.into() };
     if stat.allocations == 0 {
-        return Err(unsuitable("it has no allocations to replay; check that the recording ran"));
-    }
-    if pace && stat.duration_ns.is_none() {
-        return Err(unsuitable("it has no times to keep to; leave out --pace"));
+        let reason = "it has no allocations to judge; check that the recording ran".into();
+        return Err(Error::Unsuitable { name: name.to_owned(), reason });
     }
     let phases = phases::find(&mut script.open()?, frames)?;
     attach_phases(&mut stat, &phases, &**progress);
     check_frames(&stat, frames)?;
     script.select(phases.selection)?;
-    check_room(name, script.measured().needed_bytes)?;
     Ok(Loaded { script, stat, play: phases.chosen })
 }
 

@@ -5,10 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use unheap_report::Report;
 use unheap_report::diff::Diff;
-use unheap_studies::diff::{Thresholds, diff};
+use unheap_studies::diff::{Options, Thresholds, diff};
 
 use crate::output::{Form, Outputs};
-use crate::values::Partial;
+use crate::values::{AcceptedLeaks, Frames, Partial};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -17,18 +17,22 @@ pub(crate) struct Arguments {
     old: String,
     /// Another of the same kind
     new: String,
-    /// The rise in a footprint, in live bytes or in a least budget that is a regression
+    /// The least rise in a footprint, in live bytes or in a least budget that counts
     #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = percent)]
     memory_threshold: f64,
     /// The same for time per call
-    #[arg(long, value_name = "PERCENT", default_value = "50%", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", default_value = "15%", value_parser = percent)]
     time_threshold: f64,
     /// The same for slow calls and frames
     #[arg(long, value_name = "PERCENT", default_value = "200%", value_parser = percent)]
     tail_threshold: f64,
     /// The same for the allocations of a trace, and their bytes
-    #[arg(long, value_name = "PERCENT", default_value = "10%", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = percent)]
     allocation_threshold: f64,
+    #[command(flatten)]
+    frames: Frames,
+    #[command(flatten)]
+    leaks: AcceptedLeaks,
     #[command(flatten)]
     partial: Partial,
     /// Save the result as JSON; - prints it in place of the tables
@@ -55,8 +59,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         tails: arguments.tail_threshold,
         allocations: arguments.allocation_threshold,
     };
+    let options = Options {
+        thresholds,
+        frames: arguments.frames.frames,
+        accepted_leaks: arguments.leaks.accept_leak.clone(),
+        allow_partial: arguments.partial.allow_partial,
+    };
     let inputs = [arguments.old.as_str(), &arguments.new];
-    let diff = diff(inputs, thresholds, arguments.partial.allow_partial, &console::progress())?;
+    let diff = diff(inputs, &options, &console::progress())?;
     // The warnings have gone to standard error.
     outputs.deliver_as(&diff, &Diff { warnings: Vec::new(), ..diff.clone() }.document())?;
     Ok(Outcome::of_findings(diff.has_findings()))

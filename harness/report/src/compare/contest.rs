@@ -62,7 +62,8 @@ impl<'a> Contest<'a> {
     }
 
     pub(super) fn pick(&self) -> Option<Pick<'a>> {
-        self.rule.pick(&self.eligible, self.entries.first())
+        let current = self.eligible.first().filter(|it| it.label == self.entries[0].label);
+        self.rule.pick(&self.eligible, current.copied())
     }
 
     /// One that would gain something that matters, or else the best of the rest.

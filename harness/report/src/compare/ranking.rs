@@ -71,7 +71,7 @@ pub(super) struct Rule {
 /// The back end that the rule picks.
 pub(super) struct Pick<'a> {
     pub(super) winner: &'a Labelled<'a>,
-    /// The measure on which the current back end fell behind, if it was among those compared.
+    /// The measure on which it beat the current back end, if that may be shipped.
     pub(super) decided_by: Option<Measure>,
 }
 
@@ -93,21 +93,25 @@ impl Rule {
     /// By how much `better` is lower than `worse`, if that is worth a change of allocator.
     pub(super) fn gain(&self, measure: Measure, better: &Row, worse: &Row) -> Option<f64> {
         let (low, high) = (self.value(measure, better)?, self.value(measure, worse)?);
+        Some(high - low).filter(|&gap| gap > self.least_gain(measure, high, [better, worse]))
+    }
+
+    /// `high` is the worse of the two rows' figures.
+    fn least_gain(&self, measure: Measure, high: f64, rows: [&Row; 2]) -> f64 {
         let is_priority = self.priority == Some(measure.priority());
-        let least = match measure {
+        match measure {
             Measure::WorstFrame | Measure::WorstStall if is_priority => (high / 2.0).max(250e3),
             Measure::WorstFrame | Measure::WorstStall => {
                 (high / 2.0).max(self.scale.hitch_ns() as f64)
             }
             Measure::Time => {
-                let runs = self.time_runs(better).len().min(self.time_runs(worse).len());
-                let share = if runs < LEAST_TIME_RUNS { 1.0 - 1.0 / BEYOND_NOISE } else { 0.1 };
+                let are_few = rows.iter().any(|row| self.time_runs(row).len() < LEAST_TIME_RUNS);
+                let share = if are_few { 1.0 - 1.0 / BEYOND_NOISE } else { 0.1 };
                 (high * share).max(if is_priority { 0.0 } else { self.scale.felt_ns(high) })
             }
             Measure::Peak if is_priority => (high * 0.03).max(MIB),
             Measure::Peak => (high / 4.0).clamp(16.0 * MIB, 128.0 * MIB),
-        };
-        Some(high - low).filter(|&gap| gap > least)
+        }
     }
 
     pub(super) fn time_runs<'r>(&self, row: &'r Row) -> &'r [f64] {
@@ -135,40 +139,54 @@ impl Rule {
         valued.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(entry, _)| entry)
     }
 
-    /// Each measure in turn drops those that are behind the best by enough to matter. The width of
-    /// an interval saves none of them.
+    /// `current` is what the game has now, if that may be shipped.
     pub(super) fn pick<'a>(
         &self,
         entries: &[&'a Labelled<'a>],
-        current: Option<&Labelled<'_>>,
+        current: Option<&'a Labelled<'a>>,
     ) -> Option<Pick<'a>> {
-        let is_current = |entry: &Labelled<'_>| current.is_some_and(|it| it.label == entry.label);
-        let (mut left, mut decided_by) = (entries.to_vec(), None);
+        let Some(current) = current else {
+            return Some(Pick { winner: self.best_of(entries.to_vec())?, decided_by: None });
+        };
+        let mut rivals = entries.to_vec();
         for measure in self.measures() {
-            let Some(best) = self.best(measure, &left) else { continue };
-            left.retain(|entry| {
-                let is_chance = measure == Measure::Time
-                    && is_current(entry)
-                    && !self.wins_most_rounds(best.row, entry.row);
-                let stays = is_chance || self.gain(measure, best.row, entry.row).is_none();
-                decided_by = decided_by.or((!stays && is_current(entry)).then_some(measure));
-                stays
-            });
-        }
-        if !left.iter().any(|entry| is_current(entry)) {
-            // Footprints repeat from run to run, so they break a tie the same way each time.
-            let by_memory = Self { priority: Some(Priority::Memory), ..*self };
-            if let Some(best) = self.best(Measure::Peak, &left) {
-                left.retain(|entry| by_memory.gain(Measure::Peak, best.row, entry.row).is_none());
+            let beat_it =
+                rivals.iter().filter(|it| self.surely_gains(measure, it.row, current.row));
+            if let Some(winner) = self.best_of(beat_it.copied().collect()) {
+                return Some(Pick { winner, decided_by: Some(measure) });
             }
+            rivals.retain(|rival| self.gain(measure, current.row, rival.row).is_none());
         }
-        Some(Pick { winner: left.first()?, decided_by })
+        Some(Pick { winner: current, decided_by: None })
     }
 
-    /// Runs of one round share the machine's state, so they are compared in pairs.
-    fn wins_most_rounds(&self, row: &Row, other: &Row) -> bool {
-        let rounds = self.time_runs(row).iter().zip(self.time_runs(other));
-        4 * rounds.clone().filter(|(own, other)| own < other).count() >= 3 * rounds.count()
+    /// Each measure in turn drops those that are behind the best by enough to matter. The width of
+    /// an interval saves none of them.
+    fn best_of<'a>(&self, mut left: Vec<&'a Labelled<'a>>) -> Option<&'a Labelled<'a>> {
+        // Footprints repeat from run to run, so they break a tie the same way each time.
+        let by_memory = Self { priority: Some(Priority::Memory), ..*self };
+        let steps = self.measures().map(|measure| (self, measure));
+        for (rule, measure) in steps.into_iter().chain([(&by_memory, Measure::Peak)]) {
+            if let Some(best) = rule.best(measure, &left) {
+                left.retain(|entry| rule.gain(measure, best.row, entry.row).is_none());
+            }
+        }
+        left.first().copied()
+    }
+
+    /// A busy machine widens every gap in time, so one must also show between the quicker runs.
+    fn surely_gains(&self, measure: Measure, rival: &Row, current: &Row) -> bool {
+        let quick = |row: &Row| {
+            let mut runs = self.time_runs(row).to_vec();
+            runs.sort_by(f64::total_cmp);
+            runs.get(runs.len() / 4).map_or(0.0, |ns| ns * row.calls as f64)
+        };
+        let shows_when_quick = || {
+            let (low, high) = (quick(rival), quick(current));
+            high - low > self.least_gain(measure, high, [rival, current])
+        };
+        self.gain(measure, rival, current).is_some()
+            && (measure != Measure::Time || shows_when_quick())
     }
 }
 

@@ -18,7 +18,7 @@ pub(super) fn document(diff: &Diff) -> Document {
     );
     let mut sections = Document::default();
     sections.chart("What moved", &caption, chart);
-    diff.document().with_after_title(sections)
+    diff.document().with_after_table(sections)
 }
 
 fn bar(change: &Change, has_one_trace: bool) -> Option<Bar> {

@@ -2,13 +2,14 @@
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
 mod illustrated;
+mod view;
 
 use serde::{Deserialize, Serialize};
 
-use crate::units::{count, counted, percent, times};
-use crate::{Coverage, Document, Report, Table, Unit};
+use crate::units::{counted, list, percent, times};
+use crate::{Coverage, Play, Unit};
 
-const SITES_SHOWN: usize = 10;
+const CAUSES_IN_WORDS: usize = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +17,9 @@ pub struct Diff {
     pub old: String,
     pub new: String,
     pub verdict: Vec<String>,
+    pub compared: Option<String>,
+    pub old_play: Option<Play>,
+    pub new_play: Option<Play>,
     pub changes: Vec<Change>,
     pub sites: Vec<SiteChange>,
     pub smear: Option<Smear>,
@@ -32,6 +36,19 @@ pub struct Change {
     #[serde(flatten)]
     pub values: Values,
     pub outcome: Outcome,
+    pub frame: Option<u64>,
+    /// Those that caused it, the largest first.
+    #[serde(default)]
+    pub sites: Vec<Cause>,
+}
+
+/// A site's part of a figure.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Cause {
+    pub kind: String,
+    pub name: String,
+    pub old: f64,
+    pub new: f64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -46,7 +63,7 @@ pub enum Values {
 pub enum Outcome {
     Regression,
     Improvement,
-    /// Beyond the threshold, but not beyond the spread of the runs.
+    /// Beyond the threshold, but not beyond the noise that was measured.
     Noise,
     Same,
 }
@@ -60,6 +77,14 @@ pub struct SiteChange {
     pub new_allocations: f64,
     pub old_bytes: f64,
     pub new_bytes: f64,
+    pub old_peak_bytes: Option<f64>,
+    pub new_peak_bytes: Option<f64>,
+}
+
+impl SiteChange {
+    pub fn added_allocations(&self) -> f64 {
+        self.new_allocations - self.old_allocations
+    }
 }
 
 /// The sites that each added less than 1% to the allocations.
@@ -128,55 +153,22 @@ impl Change {
             _ => String::new(),
         };
         let judgement = ["Worse", "Better", "Within the noise", "The same"][self.outcome as usize];
-        format!("{judgement}: {}{subject} went from {old} to {new}{amount}.", self.figure)
-    }
-}
-
-impl Report for Diff {
-    const KIND: &str = "diff";
-
-    fn document(&self) -> Document {
-        let mut document = Document::default();
-        document.title(format!("From {} to {}", self.old, self.new));
-        for changes in self.changes.chunk_by(|a, b| a.trace == b.trace) {
-            changes[0].trace.iter().for_each(|trace| document.heading(trace, ""));
-            let header = ["", "figure", "old", "new", "change", ""];
-            let mut table = Table { is_grouped: true, ..Table::new(&header, 2) };
-            for change in changes {
-                let backend = change.backend.clone().unwrap_or_default();
-                let mark = ["WORSE", "better", "noise", ""][change.outcome as usize].to_owned();
-                table.row(
-                    [backend, change.figure.clone()]
-                        .into_iter()
-                        .chain(change.shown())
-                        .chain([mark]),
-                );
-            }
-            document.table(table);
-        }
-        if !self.sites.is_empty() {
-            let changed = count(self.sites.len() as u64);
-            document.heading(
-                "Sites",
-                format!("of the {changed} that changed, those that added the most allocations"),
-            );
-            let mut table = Table::new(&["", "", "old", "new", "old bytes", "new bytes"], 2);
-            for site in self.sites.iter().take(SITES_SHOWN) {
-                let counts =
-                    [site.old_allocations, site.new_allocations].map(|n| Unit::Count.show(n));
-                let sizes = [site.old_bytes, site.new_bytes].map(|n| Unit::Bytes.show(n));
-                table.row(
-                    [site.kind.clone(), site.name.clone()].into_iter().chain(counts).chain(sizes),
-                );
-            }
-            document.table(table);
-        }
-        document.list("Warnings", self.warnings.clone());
-        document.list("Verdict", self.verdict.clone());
-        document
+        let frame = self.frame.map(|frame| format!(", at frame {frame},")).unwrap_or_default();
+        let causes = self.causes().map(|causes| format!(" From {causes}.")).unwrap_or_default();
+        format!(
+            "{judgement}: {}{subject}{frame} went from {old} to {new}{amount}.{causes}",
+            self.figure
+        )
     }
 
-    fn illustrated(&self) -> Document {
-        illustrated::document(self)
+    fn causes(&self) -> Option<String> {
+        let Values::Numbers { unit, .. } = self.values else { return None };
+        let words = |Cause { kind, name, old, new }: &Cause| {
+            let blocks = if kind == "size" { "blocks of " } else { "" };
+            let sign = if new < old { '-' } else { '+' };
+            format!("{blocks}{name} ({sign}{})", unit.show((new - old).abs()))
+        };
+        let causes = list(self.sites.iter().take(CAUSES_IN_WORDS).map(words), "and");
+        (!causes.is_empty()).then_some(causes)
     }
 }

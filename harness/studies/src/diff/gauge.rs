@@ -1,54 +1,73 @@
 //! Judges one figure's change.
 
 use unheap_report::Unit;
-use unheap_report::diff::{Change, Diff, Outcome, Values};
+use unheap_report::diff::{Cause, Change, Diff, Outcome, Values};
+
+use super::Thresholds;
+
+/// A few pages come and go with the layout of the address space.
+const LEAST_BYTES: f64 = (64 << 10) as f64;
 
 /// A figure, and how far it may move.
 #[derive(Clone, Copy)]
 pub(super) struct Gauge {
-    pub(super) figure: &'static str,
-    pub(super) unit: Unit,
+    figure: &'static str,
+    unit: Unit,
     /// As a share of the lower value.
-    pub(super) threshold: f64,
+    threshold: f64,
     /// A smaller step matters to no one, whatever its share.
-    pub(super) least_step: f64,
-}
-
-/// A figure, and the runs that it was taken from.
-#[derive(Clone, Default)]
-pub(super) struct Reading {
-    pub(super) value: f64,
-    pub(super) runs: Vec<f64>,
-    /// The share that the machine itself seems to have added to each run.
-    pub(super) drift: f64,
-}
-
-impl From<f64> for Reading {
-    fn from(value: f64) -> Self {
-        Self { value, ..Self::default() }
-    }
-}
-
-impl Reading {
-    /// Noise only ever adds, so the least run is the steadiest. A value that is not among its runs
-    /// was edited in the JSON, and stands alone.
-    fn least(&self) -> f64 {
-        let least = self.runs.iter().copied().fold(f64::INFINITY, f64::min);
-        let is_among_them = least <= self.value && self.runs.iter().any(|&run| run >= self.value);
-        if is_among_them { least / (1.0 + self.drift) } else { self.value }
-    }
+    least_step: f64,
+    /// The step that chance may cause, as it was measured.
+    noise: f64,
 }
 
 impl Gauge {
-    fn outcome(self, old: &Reading, new: &Reading) -> Outcome {
-        let exceeds =
-            |high: f64, low: f64| high - low > (low * self.threshold).max(self.least_step);
-        let judge = |high: &Reading, low: &Reading, outcome| {
-            let is_sure = exceeds(high.least(), low.least());
-            exceeds(high.value, low.value).then_some(if is_sure { outcome } else { Outcome::Noise })
-        };
-        let moved = judge(new, old, Outcome::Regression).or(judge(old, new, Outcome::Improvement));
-        moved.unwrap_or(Outcome::Same)
+    fn new(figure: &'static str, unit: Unit, threshold: f64, least_step: f64) -> Self {
+        Self { figure, unit, threshold, least_step, noise: 0.0 }
+    }
+
+    pub(super) fn memory(figure: &'static str, given: Thresholds) -> Self {
+        Self::new(figure, Unit::Bytes, given.memory, LEAST_BYTES)
+    }
+
+    pub(super) fn time(figure: &'static str, given: Thresholds) -> Self {
+        Self::new(figure, Unit::Nanoseconds, given.time, 2.0)
+    }
+
+    pub(super) fn tail(
+        figure: &'static str,
+        unit: Unit,
+        least_step: f64,
+        given: Thresholds,
+    ) -> Self {
+        Self::new(figure, unit, given.tails, least_step)
+    }
+
+    pub(super) fn allocations(
+        figure: &'static str,
+        unit: Unit,
+        least_step: f64,
+        given: Thresholds,
+    ) -> Self {
+        Self::new(figure, unit, given.allocations, least_step)
+    }
+
+    pub(super) fn with_noise(self, noise: f64) -> Self {
+        Self { noise, ..self }
+    }
+
+    pub(super) fn with_least_step(self, least_step: f64) -> Self {
+        Self { least_step, ..self }
+    }
+
+    fn outcome(self, old: f64, new: f64) -> Outcome {
+        let step = (new - old).abs();
+        match step > (old.min(new) * self.threshold).max(self.least_step) {
+            false => Outcome::Same,
+            true if step <= self.noise => Outcome::Noise,
+            true if new > old => Outcome::Regression,
+            true => Outcome::Improvement,
+        }
     }
 }
 
@@ -61,13 +80,12 @@ pub(super) struct Changes<'a> {
 
 impl Changes<'_> {
     /// Does nothing unless both were measured.
-    pub(super) fn number(&mut self, gauge: Gauge, readings: [Option<impl Into<Reading>>; 2]) {
-        let [Some(old), Some(new)] = readings.map(|reading| reading.map(Into::into)) else {
-            return;
-        };
-        let Gauge { figure, unit, threshold, .. } = gauge;
-        let values = Values::Numbers { old: old.value, new: new.value, unit, threshold };
-        self.add(figure, values, gauge.outcome(&old, &new));
+    pub(super) fn number(&mut self, gauge: Gauge, values: [Option<f64>; 2]) {
+        let [Some(old), Some(new)] = values else { return };
+        let noise = Some(gauge.noise / old.min(new)).filter(|share| share.is_finite());
+        let threshold = gauge.threshold.max(noise.unwrap_or(0.0));
+        let values = Values::Numbers { old, new, unit: gauge.unit, threshold };
+        self.add(gauge.figure, values, gauge.outcome(old, new), None);
     }
 
     /// Each state comes with its rank, from 0 for the best.
@@ -77,12 +95,38 @@ impl Changes<'_> {
             std::cmp::Ordering::Equal => Outcome::Same,
             std::cmp::Ordering::Greater => Outcome::Regression,
         };
-        self.add(figure, Values::Words { old: old.0.into(), new: new.0.into() }, outcome);
+        self.add(figure, Values::Words { old: old.0.into(), new: new.0.into() }, outcome, None);
     }
 
-    fn add(&mut self, figure: &str, values: Values, outcome: Outcome) {
+    /// A regression that a rule of its own has found.
+    pub(super) fn finding(
+        &mut self,
+        figure: &str,
+        unit: Unit,
+        [old, new]: [f64; 2],
+        frame: Option<u64>,
+    ) {
+        self.add(
+            figure,
+            Values::Numbers { old, new, unit, threshold: 2.0 },
+            Outcome::Regression,
+            frame,
+        );
+    }
+
+    /// Names the sites behind the last change, if that counts.
+    pub(super) fn blame(&mut self, causes: impl FnOnce() -> Vec<Cause>) {
+        let counts =
+            |it: &&mut Change| matches!(it.outcome, Outcome::Regression | Outcome::Improvement);
+        if let Some(change) = self.diff.changes.last_mut().filter(counts) {
+            change.sites = causes();
+        }
+    }
+
+    fn add(&mut self, figure: &str, values: Values, outcome: Outcome, frame: Option<u64>) {
         let [trace, backend] = [self.trace, self.backend].map(|name| name.map(String::from));
-        self.diff.changes.push(Change { trace, backend, figure: figure.into(), values, outcome });
+        let (figure, sites) = (figure.into(), Vec::new());
+        self.diff.changes.push(Change { trace, backend, figure, values, outcome, frame, sites });
     }
 }
 
@@ -91,17 +135,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_change_must_pass_the_threshold_in_the_best_runs_too() {
-        let gauge = Gauge { figure: "", unit: Unit::Count, threshold: 0.5, least_step: 2.0 };
-        let runs = |runs: [f64; 3]| Reading { value: runs[1], runs: runs.to_vec(), drift: 0.0 };
-        let old = runs([10.0, 11.0, 30.0]);
-        assert_eq!(gauge.outcome(&old, &runs([12.0, 16.0, 99.0])), Outcome::Same);
-        assert_eq!(gauge.outcome(&old, &runs([11.0, 25.0, 26.0])), Outcome::Noise);
-        assert_eq!(gauge.outcome(&old, &runs([20.0, 22.0, 23.0])), Outcome::Regression);
-        assert_eq!(gauge.outcome(&runs([20.0, 22.0, 23.0]), &old), Outcome::Improvement);
-        let on_a_slow_day = Reading { drift: 0.2, ..runs([17.0, 19.0, 20.0]) };
-        assert_eq!(gauge.outcome(&old, &on_a_slow_day), Outcome::Noise);
-        assert_eq!(gauge.outcome(&1.0.into(), &2.9.into()), Outcome::Same);
-        assert_eq!(gauge.outcome(&0.0.into(), &3.0.into()), Outcome::Regression);
+    fn a_change_must_pass_the_floor_the_least_step_and_the_noise() {
+        let gauge = Gauge::new("", Unit::Count, 0.5, 2.0);
+        assert_eq!(gauge.outcome(11.0, 16.0), Outcome::Same);
+        assert_eq!(gauge.outcome(11.0, 22.0), Outcome::Regression);
+        assert_eq!(gauge.outcome(22.0, 11.0), Outcome::Improvement);
+        assert_eq!(gauge.with_noise(12.0).outcome(11.0, 22.0), Outcome::Noise);
+        assert_eq!(gauge.outcome(1.0, 2.9), Outcome::Same);
+        assert_eq!(gauge.outcome(0.0, 3.0), Outcome::Regression);
     }
 }

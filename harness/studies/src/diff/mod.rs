@@ -1,6 +1,8 @@
 //! Has it got worse?
 
+mod comparisons;
 mod gauge;
+mod identity;
 mod recordings;
 mod results;
 mod setting;
@@ -14,9 +16,23 @@ use unheap_report::AnyResult;
 use unheap_report::diff::{Diff, Outcome};
 
 use crate::load::check_coverage;
-use crate::{Error, Progress, read_result};
+use crate::{Error, FrameChoice, Progress, read_result};
 
-/// How much more of each kind of figure is a regression, as a share of the old.
+/// What to compare by.
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// The least changes that count.
+    pub thresholds: Thresholds,
+    /// The frames of two traces to compare.
+    pub frames: FrameChoice,
+    /// Sites whose growth is no leak.
+    pub accepted_leaks: Vec<String>,
+    /// Whether to judge a partial trace by what was recorded.
+    pub allow_partial: bool,
+}
+
+/// For each kind of figure, the least rise that is a regression, as a share of the old value.
+/// Measured noise may raise it.
 #[derive(Clone, Copy, Debug)]
 pub struct Thresholds {
     /// Footprints, live bytes and least budgets.
@@ -32,22 +48,26 @@ pub struct Thresholds {
 /// Compares two saved results of one command, or two traces.
 pub fn diff(
     [old, new]: [&str; 2],
-    thresholds: Thresholds,
-    allow_partial: bool,
+    options: &Options,
     progress: &Arc<dyn Progress>,
 ) -> Result<Diff, Error> {
+    let Options { thresholds, allow_partial, .. } = *options;
     let mut diff = Diff { old: old.to_owned(), new: new.to_owned(), ..Diff::default() };
     let unsuitable = |reason| Err(Error::Unsuitable { name: format!("{old} and {new}"), reason });
     let read = |name: &str| is_json(name.as_ref()).then(|| read_result(name.as_ref())).transpose();
     let coverages = match (read(old)?, read(new)?) {
-        (None, None) => {
-            recordings::compare([old, new], thresholds, allow_partial, progress, &mut diff)?
+        (None, None) => recordings::compare([old, new], options, progress, &mut diff)?,
+        (Some(_), Some(_))
+            if options.frames != FrameChoice::Play || !options.accepted_leaks.is_empty() =>
+        {
+            return unsuitable("--frames and --accept-leak are for traces; give them to the command that makes the results".into());
         }
         (Some(AnyResult::Compare(old)), Some(AnyResult::Compare(new))) => {
-            results::of_compare([&old, &new], thresholds, &mut diff);
+            comparisons::compare([&old, &new], thresholds, &mut diff)?;
             [old.coverage(), new.coverage()]
         }
         (Some(AnyResult::Fit(old)), Some(AnyResult::Fit(new))) => {
+            identity::of_names([&old.trace, &new.trace])?;
             results::of_fit([&old, &new], thresholds, &mut diff);
             [old.coverage, new.coverage]
         }

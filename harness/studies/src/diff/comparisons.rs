@@ -1,0 +1,142 @@
+//! Compares two saved comparisons, back end by back end.
+
+use unheap_report::compare::{Comparison, FrameTime, Outcome, Row, Spread, TraceResult};
+use unheap_report::diff::Diff;
+use unheap_report::{Play, Unit};
+
+use super::gauge::{Changes, Gauge};
+use super::results::{budget, matched, status};
+use super::{Thresholds, identity, setting};
+use crate::Error;
+
+/// No more is put down to the machine, so that a doubling of every time still shows.
+const MOST_DRIFT: f64 = 0.5;
+/// With fewer runs, their range says little, and equal runs were seen to differ by this share.
+const FEW_RUNS: usize = 5;
+const NOISE_OF_FEW_RUNS: f64 = 0.5;
+
+pub(super) fn compare(
+    pair: [&Comparison; 2],
+    thresholds: Thresholds,
+    diff: &mut Diff,
+) -> Result<(), Error> {
+    diff.warnings.extend(setting::of_machines(pair.map(|comparison| &comparison.machine)));
+    let options = pair.map(|comparison| &comparison.options);
+    diff.warnings.extend(setting::differences("options", options, &["timeout_ns", "priority"]));
+    // Two builds' recordings are seldom named alike.
+    let has_one_trace =
+        |all: &&Comparison| all.results.iter().all(|row| row.trace == all.results[0].trace);
+    let is_renamed = pair.iter().all(has_one_trace);
+    let name = |row: &Row| match is_renamed {
+        true => row.backend.clone(),
+        false => format!("{} on {}", row.backend, row.trace),
+    };
+    let pairs = matched(pair.map(|comparison| &comparison.results[..]), name, diff);
+    for of_one_trace in pairs.chunk_by(|[_, a], [_, b]| a.trace == b.trace) {
+        let first = of_one_trace[0];
+        let trace =
+            |side: usize| pair[side].traces.iter().find(|it| it.stat.trace == first[side].trace);
+        let mut times_compare = true;
+        if let (Some(old), Some(new)) = (trace(0), trace(1)) {
+            identity::of_results([old, new])?;
+            times_compare = timed_alike([old, new], pair, diff);
+        }
+        for &rows @ [_, new] in of_one_trace {
+            let rivals = of_one_trace.iter().filter(|[_, it]| it.backend != new.backend);
+            let mut changes =
+                Changes { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
+            changes.state("status", rows.map(|row| status(row.status)));
+            if rows.iter().all(|row| !row.is_floor) {
+                memory(rows, thresholds, &mut changes);
+                if times_compare {
+                    times(rows, rivals, thresholds, &mut changes);
+                    tails(rows, thresholds, &mut changes);
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// A result with no `play` timed the whole run, or its `--frames`.
+fn timed_alike(traces: [&TraceResult; 2], pair: [&Comparison; 2], diff: &mut Diff) -> bool {
+    let (name, play, options) = match traces.map(|trace| trace.stat.play.as_ref()) {
+        [None, Some(play)] => (&diff.old, play, &pair[0].options),
+        [Some(play), None] => (&diff.new, play, &pair[1].options),
+        _ => return true,
+    };
+    let is_whole = |play: &Play| play.judged().count() == play.stretches.len();
+    let is_alike = match (options.first_frame, options.end_frame) {
+        (Some(first), Some(end)) => play.frames() == Some(first..end),
+        (Some(_), None) => false,
+        (None, _) => is_whole(play),
+    };
+    if !is_alike {
+        diff.warnings.push(format!(
+            "The times of {} are not compared, since {name} timed loading or shutdown too. Save a \
+             new baseline, or give both comparisons the same --frames, such as all.",
+            traces[1].stat.trace
+        ));
+    }
+    is_alike
+}
+
+fn memory(rows: [&Row; 2], thresholds: Thresholds, changes: &mut Changes<'_>) {
+    let range = |row: &Row| {
+        let runs = row.peak_footprint_runs_bytes.as_deref().unwrap_or_default();
+        runs.iter().max().zip(runs.iter().min()).map_or(0, |(most, least)| most - least) as f64
+    };
+    let gauge =
+        Gauge::memory("peak footprint", thresholds).with_noise(range(rows[0]).max(range(rows[1])));
+    changes.number(gauge, rows.map(|row| Some(row.peak_footprint_bytes? as f64)));
+    if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref().map(|oom| oom.outcome)) {
+        let rank = |outcome: Outcome| (outcome.name(), u8::from(outcome != Outcome::Refused));
+        changes.state("out of memory", [old, new].map(rank));
+    }
+}
+
+type Timing = fn(&Row) -> (Option<f64>, Option<&Spread>);
+
+fn times<'a>(
+    rows: [&Row; 2],
+    rivals: impl Iterator<Item = &'a [&'a Row; 2]> + Clone,
+    thresholds: Thresholds,
+    changes: &mut Changes<'_>,
+) {
+    let figures: [(_, Timing); 2] = [
+        ("time per call", |row| (row.ns_per_op, row.ns_per_op_spread.as_ref())),
+        ("time per call with touches", |row| {
+            (row.ns_per_op_touched, row.ns_per_op_touched_spread.as_ref())
+        }),
+    ];
+    for (figure, of) in figures {
+        let [(Some(old), old_spread), (Some(new), new_spread)] = rows.map(of) else { continue };
+        let (low, high) =
+            if old < new { (old_spread, new_spread) } else { (new_spread, old_spread) };
+        let reach = low.map_or(0.0, |it| it.high - old.min(new))
+            + high.map_or(0.0, |it| old.max(new) - it.low);
+        let are_few = [low, high].into_iter().flatten().any(|it| it.runs.len() < FEW_RUNS);
+        let reach = reach.max(if are_few { NOISE_OF_FEW_RUNS * old.min(new) } else { 0.0 });
+        // Runs are interleaved, so what moved all the other back ends the same way is the machine.
+        let moves = rivals.clone().filter_map(|rival| {
+            let ratio = of(rival[1]).0? / of(rival[0]).0?;
+            Some(if old < new { ratio } else { 1.0 / ratio } - 1.0)
+        });
+        let drift = moves.reduce(f64::min).unwrap_or(0.0).clamp(0.0, MOST_DRIFT);
+        let gauge = Gauge::time(figure, thresholds).with_noise(reach + drift * old.min(new));
+        changes.number(gauge, [Some(old), Some(new)]);
+    }
+}
+
+fn tails(rows: [&Row; 2], thresholds: Thresholds, changes: &mut Changes<'_>) {
+    let gauge = |figure, least_ns| Gauge::tail(figure, Unit::Nanoseconds, least_ns, thresholds);
+    let calls = rows.map(|row| row.latency_touched_ns.or(row.latency_ns));
+    let frames = rows.map(|row| row.frame_time_touched.as_ref().or(row.frame_time.as_ref()));
+    let of_frames = |ns: fn(&FrameTime) -> Option<u64>| frames.map(|it| Some(ns(it?)? as f64));
+    changes
+        .number(gauge("p99.9 of a call", 5e3), rows.map(|row| Some(row.latency_ns?.p999 as f64)));
+    changes.number(gauge("slowest call", 1e6), calls.map(|calls| Some(calls?.max as f64)));
+    changes.number(gauge("p99 of a frame", 250e3), of_frames(|it| Some(it.p99_ns)));
+    changes.number(gauge("worst frame", 1e6), of_frames(|it| Some(it.worst.first()?.ns)));
+    budget(changes, "frame budget", frames.map(|it| Some(it?.over_budget? == 0)));
+}

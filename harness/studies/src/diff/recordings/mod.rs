@@ -1,0 +1,236 @@
+//! Compares two builds' traces: play with play, and site by site.
+
+mod align;
+mod hitches;
+mod noise;
+mod recording;
+mod sites;
+
+use std::sync::Arc;
+
+use unheap_report::diff::{Cause, Diff, Outcome, Smear};
+use unheap_report::units::{count, counted};
+use unheap_report::{Coverage, Holder, Unit};
+
+use super::gauge::{Changes, Gauge};
+use super::{Options, identity};
+use crate::statistics::quantile;
+use crate::{Error, Progress, leaks};
+use align::Window;
+use recording::{Frame, Recording};
+use sites::{HitchFrames, Sites, Usage};
+
+/// A site that adds less than this share of the allocations shows in no profile.
+const SMEARED: f64 = 0.01;
+/// A leak is new if its site grows this many times as much as it did.
+const NEW_LEAK_RATIO: f64 = 3.0;
+
+/// Adds the changes to `diff`, and returns what each trace covers.
+pub(super) fn compare(
+    names: [&str; 2],
+    options: &Options,
+    progress: &Arc<dyn Progress>,
+    diff: &mut Diff,
+) -> Result<[Coverage; 2], Error> {
+    let read = |name| Recording::read(name, options.frames, options.allow_partial, progress);
+    let mut pair = [read(names[0])?, read(names[1])?];
+    // A wrapper that only one build shows to be one would seem to move its allocations.
+    let wrappers = pair.iter().flat_map(|recording| recording.owners.wrappers());
+    let wrappers: Vec<_> = wrappers.map(|wrapper| wrapper.function).collect();
+    pair.iter_mut().for_each(|recording| recording.owners.look_through(&wrappers));
+    let [old, new] = &pair;
+    identity::of_traces([&old.stat, &new.stat], [&old.all_sizes, &new.all_sizes])?;
+
+    let windows = align::align([old, new])?;
+    let [new_frames, old_frames] = [windows[1].frames, &old.frames[..]];
+    let busiest = hitches::find(old_frames, new_frames, hitches::ALLOCATIONS);
+    let largest = hitches::find(old_frames, new_frames, hitches::BYTES);
+    let [by_allocations, by_bytes] = [busiest, largest].map(|it| Some(it?.frame.number));
+    let sites = Sites::of(&windows, HitchFrames { by_allocations, by_bytes })?;
+
+    let mut changes = Changes { diff, trace: None, backend: None };
+    allocations(&windows, &sites, options, &mut changes);
+    let peaks = windows.each_ref().map(|window| Some(window.peak.bytes as f64));
+    changes.number(Gauge::memory("peak live bytes", options.thresholds), peaks);
+    changes.blame(|| sites.causes(|it| it.peak_bytes, |it| it.peak_bytes));
+    if let Some(hitch) = busiest {
+        let values = [hitch.old_load, hitch.frame.allocations].map(|load| load as f64);
+        changes.finding("allocations in a new hitch", Unit::Count, values, by_allocations);
+        changes.blame(|| sites.causes(|it| it.allocations, |it| it.hitch_allocations));
+    }
+    if let Some(hitch) = largest {
+        let values = [hitch.old_load, hitch.frame.bytes].map(|load| load as f64);
+        changes.finding("bytes allocated in a new hitch", Unit::Bytes, values, by_bytes);
+        changes.blame(|| sites.causes(|it| it.bytes, |it| it.hitch_bytes));
+    }
+    new_leaks(&windows[1], &sites, options, &mut changes)?;
+
+    diff.compared = Some(describe(&windows));
+    diff.old_play = Some(old.play.clone());
+    diff.new_play = Some(new.play.clone());
+    list_sites(&sites, diff);
+    diff.warnings.extend(warnings(&windows, &sites));
+    Ok([old.stat.coverage.clone(), new.stat.coverage.clone()])
+}
+
+fn allocations(
+    windows: &[Window<'_>; 2],
+    sites: &Sites,
+    options: &Options,
+    changes: &mut Changes<'_>,
+) {
+    let [old, new] = windows.each_ref().map(|window| window.frames);
+    let by_frame = !old.is_empty();
+    let gauge = |figure, unit, least_step, of| {
+        Gauge::allocations(figure, unit, least_step, options.thresholds)
+            .with_noise(noise::between(old, new, of))
+    };
+    let totals = |of: fn(&Usage) -> f64| {
+        let sums = sites.all().map(|(_, site)| [of(&site.old), of(&site.new)]);
+        sums.fold([0.0; 2], |sum, site| [sum[0] + site[0], sum[1] + site[1]]).map(Some)
+    };
+    let [count, bytes] = match by_frame {
+        true => ["allocations in the mean frame", "bytes allocated in the mean frame"],
+        false => ["allocations", "bytes allocated"],
+    };
+    let by_count = || sites.causes(|it| it.allocations, |it| it.allocations);
+    let mean_count = |frames: &[Frame]| mean(frames, |it| it.allocations);
+    changes.number(gauge(count, Unit::Count, 0.05, mean_count), totals(|it| it.allocations));
+    changes.blame(by_count);
+    let mean_bytes = |frames: &[Frame]| mean(frames, |it| it.bytes);
+    changes.number(gauge(bytes, Unit::Bytes, 16.0, mean_bytes), totals(|it| it.bytes));
+    changes.blame(|| sites.causes(|it| it.bytes, |it| it.bytes));
+    if by_frame {
+        let median = |frames: &[Frame]| count_at(frames, 0.5);
+        // In a game that alternates between two kinds of frame, the median jumps from one to the other.
+        let spread = count_at(old, 0.6) - count_at(old, 0.4);
+        let figure = gauge("allocations in the median frame", Unit::Count, 0.5 + spread, median);
+        changes.number(figure, [old, new].map(|frames| Some(median(frames))));
+        changes.blame(by_count);
+        let figure =
+            Gauge::tail("allocations in the p99 frame", Unit::Count, 16.0, options.thresholds);
+        changes.number(figure, [old, new].map(|frames| Some(count_at(frames, 0.99))));
+        changes.blame(by_count);
+    }
+}
+
+fn mean(frames: &[Frame], of: fn(&Frame) -> u64) -> f64 {
+    frames.iter().map(|frame| of(frame) as f64).sum::<f64>() / frames.len() as f64
+}
+
+fn count_at(frames: &[Frame], share: f64) -> f64 {
+    let mut counts = Vec::from_iter(frames.iter().map(|frame| frame.allocations));
+    counts.sort_unstable();
+    quantile(&counts, share) as f64
+}
+
+/// Leaks of the new build at sites that hardly grew in the old.
+fn new_leaks(
+    window: &Window<'_>,
+    sites: &Sites,
+    options: &Options,
+    changes: &mut Changes<'_>,
+) -> Result<(), Error> {
+    let Recording { script, play, owners, .. } = window.recording;
+    let found = leaks::find(script.open()?, play, owners, &options.accepted_leaks)?;
+    leaks::check_accepted(&options.accepted_leaks, [&found])?;
+    let is_unnamed = |name: &str| name.contains("+0x");
+    let unnamed_gain: f64 = (sites.all().filter(|(name, _)| is_unnamed(name)))
+        .map(|(_, site)| site.new.grown_bytes - site.old.grown_bytes)
+        .sum();
+    let mut causes = Vec::new();
+    for leak in found.saved().into_iter().filter(|leak| !leak.is_accepted) {
+        let Holder { kind, name, .. } = leak.holder;
+        let site = sites.get(&kind, &name);
+        let [old, new] = [site.old, site.new].map(|usage| usage.grown_bytes.max(0.0));
+        // Stripped code moves between builds, and takes its old leaks to new names.
+        let has_moved = is_unnamed(&name) && unnamed_gain < new / 2.0;
+        if new > NEW_LEAK_RATIO * old && !has_moved {
+            causes.push(Cause {
+                kind,
+                name,
+                old: old / window.length(),
+                new: new / window.length(),
+            });
+        }
+    }
+    if !causes.is_empty() {
+        let figure = if window.frames.is_empty() {
+            "bytes newly leaked"
+        } else {
+            "bytes newly leaked in a frame"
+        };
+        let sum = |of: fn(&Cause) -> f64| causes.iter().map(of).sum();
+        changes.finding(figure, Unit::Bytes, [sum(|it| it.old), sum(|it| it.new)], None);
+        changes.blame(|| causes);
+    }
+    Ok(())
+}
+
+/// The causes of regressions come first, since a peak's may have added no allocation.
+fn list_sites(sites: &Sites, diff: &mut Diff) {
+    diff.sites = sites.changed();
+    let old_total: f64 = sites.all().map(|(_, site)| site.old.allocations).sum();
+    let shares = diff.sites.iter().map(|site| site.added_allocations() / old_total);
+    let (count, share) = shares
+        .filter(|share| share.abs() < SMEARED)
+        .fold((0, 0.0), |(count, sum), share| (count + u64::from(share > 0.0), sum + share));
+    diff.smear = (share > 0.0).then_some(Smear { sites: count, share });
+    let worse = diff.changes.iter().filter(|change| change.outcome == Outcome::Regression);
+    let causes: Vec<_> = worse.flat_map(|change| &change.sites).collect();
+    diff.sites.sort_by_key(|site| {
+        causes.iter().position(|it| it.name == site.name).unwrap_or(usize::MAX)
+    });
+}
+
+fn describe([old, new]: &[Window<'_>; 2]) -> String {
+    let bounds = |window: &Window<'_>| {
+        Some(format!(
+            "{} to {}",
+            count(window.frames.first()?.number),
+            count(window.frames.last()?.number)
+        ))
+    };
+    let judged = counted(old.frames.len() as u64, "frame");
+    match (bounds(old), bounds(new)) {
+        (Some(old), Some(new)) if old == new => format!("Compared: frames {old} of each."),
+        (Some(old), Some(new)) => {
+            format!("Compared: {judged} of each, {old} of the old and {new} of the new.")
+        }
+        _ if [old, new].iter().all(|it| !it.recording.frames.is_empty()) => {
+            "Compared: the totals of play, since the frames were marked by the clock.".into()
+        }
+        _ => "Compared: the totals of play, since there are no frames to go by.".into(),
+    }
+}
+
+fn warnings([old, new]: &[Window<'_>; 2], sites: &Sites) -> Vec<String> {
+    let mut warnings = Vec::new();
+    if old.recording.frames.is_empty() != new.recording.frames.is_empty() {
+        warnings.push("Only one has frames, so their totals are compared.".to_owned());
+    }
+    let later = new.frames.last().map_or(&[][..], |last| {
+        let all = &new.recording.frames;
+        &all[all.partition_point(|frame| frame.number <= last.number)..]
+    });
+    let loads = [hitches::ALLOCATIONS, hitches::BYTES];
+    if let Some(hitch) =
+        loads.into_iter().find_map(|it| hitches::find(&old.recording.frames, later, it))
+    {
+        warnings.push(format!(
+            "Frame {} of the new one is a hitch, but the old one did not play that long.",
+            hitch.frame.number
+        ));
+    }
+    let lacks_sites = |window: &Window<'_>| !window.recording.has_sites;
+    if lacks_sites(old) != lacks_sites(new) {
+        warnings.push("Only one has call sites; record both with --stacks.".to_owned());
+    }
+    let unnamed =
+        sites.all().filter(|(name, site)| name.contains("+0x") && site.old.allocations > 0.0);
+    if 2 * unnamed.clone().filter(|(_, site)| site.new.allocations > 0.0).count() < unnamed.count()
+    {
+        warnings.push("Sites with no name move between builds; record builds with symbols.".into());
+    }
+    warnings
+}

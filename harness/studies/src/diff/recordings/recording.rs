@@ -1,0 +1,136 @@
+//! What a first reading of one trace shows.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use unheap_replay::Script;
+use unheap_report::{Phase, Play, Stat};
+use unheap_trace::Action;
+
+use super::super::identity::SizeCounts;
+use crate::load::{Loaded, read};
+use crate::sites::{Hints, Owners, Survey};
+use crate::walk::{made_by, walk};
+use crate::{Error, FrameChoice, Progress};
+
+pub(super) struct Recording {
+    pub(super) script: Script,
+    pub(super) stat: Stat,
+    pub(super) play: Play,
+    pub(super) owners: Owners,
+    /// The judged ones, in order.
+    pub(super) frames: Vec<Frame>,
+    /// Over the whole run.
+    pub(super) peak: Peak,
+    pub(super) has_sites: bool,
+    pub(super) all_sizes: SizeCounts,
+    pub(super) judged_sizes: SizeCounts,
+    /// Whether `--frame-interval` made the marks. What such a frame holds depends on the machine.
+    pub(super) is_marked_by_clock: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Frame {
+    pub(super) number: u64,
+    pub(super) allocations: u64,
+    pub(super) bytes: u64,
+    /// From the start of the run to the end of this frame.
+    pub(super) peak_so_far: Peak,
+}
+
+/// The most live bytes, and the event that reached them.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Peak {
+    pub(super) bytes: u64,
+    pub(super) event: u64,
+}
+
+impl Recording {
+    pub(super) fn read(
+        name: &str,
+        choice: FrameChoice,
+        allow_partial: bool,
+        progress: &Arc<dyn Progress>,
+    ) -> Result<Self, Error> {
+        let Loaded { script, stat, play } = read(name, choice, allow_partial, progress)?;
+        let (mut survey, mut frames) = (Survey::default(), Vec::<Frame>::new());
+        let (mut all_sizes, mut judged_sizes) = (SizeCounts::default(), SizeCounts::default());
+        let (mut live_bytes, mut peak) = (0, Peak::default());
+        // Peaks before and after a range of frames are not the range's.
+        let is_range = matches!(choice, FrameChoice::Range { .. });
+        let mut has_sites = false;
+        let mut clock = ClockMarks::new();
+        let mut trace = script.open()?;
+        walk(&mut trace, |event, place, symbols| {
+            survey.add(event, symbols);
+            let (made, is_judged) = (made_by(event), play.has_event(place.event));
+            live_bytes += made.map_or(0, |block| block.size);
+            live_bytes -= place.ending(event).map_or(0, |block| block.size);
+            if live_bytes > peak.bytes && (is_judged || !is_range) {
+                peak = Peak { bytes: live_bytes, event: place.event };
+            }
+            if event.action == Action::Frame {
+                clock.add(place.frame + 1, event.time_ms);
+            }
+            has_sites |= made.is_some_and(|block| block.site.is_some());
+            made.iter().for_each(|block| all_sizes.add(block.size));
+            if is_judged {
+                made.iter().for_each(|block| judged_sizes.add(block.size));
+                if frames.last().is_none_or(|frame| frame.number != place.frame) {
+                    frames.push(Frame { number: place.frame, ..Frame::default() });
+                }
+                if let Some(frame) = frames.last_mut() {
+                    frame.allocations += u64::from(made.is_some());
+                    frame.bytes = frame.bytes.saturating_add(made.map_or(0, |block| block.size));
+                    frame.peak_so_far = peak;
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        frames.truncate(play.frame_count() as usize);
+        let owners = Owners::of(survey, trace.symbols().clone(), &Hints::default());
+        let is_marked_by_clock = stat.format == "unheap record" && clock.is_regular();
+        Ok(Self {
+            script,
+            stat,
+            play,
+            owners,
+            frames,
+            peak,
+            has_sites,
+            all_sizes,
+            judged_sizes,
+            is_marked_by_clock,
+        })
+    }
+
+    pub(super) fn allocations_in(&self, phase: Phase) -> u64 {
+        self.play.of(phase).map(|stretch| stretch.allocations).sum()
+    }
+}
+
+/// The intervals that would put every mark so far at its own millisecond.
+struct ClockMarks {
+    least_ms: f64,
+    most_ms: f64,
+    marks: u64,
+}
+
+impl ClockMarks {
+    /// A game's own marks keep to no such grid for long, and not from its very start.
+    const ENOUGH: u64 = 8;
+
+    fn new() -> Self {
+        Self { least_ms: 1.0, most_ms: f64::INFINITY, marks: 0 }
+    }
+
+    fn add(&mut self, marks: u64, time_ms: u32) {
+        self.least_ms = self.least_ms.max(f64::from(time_ms) / marks as f64);
+        self.most_ms = self.most_ms.min((f64::from(time_ms) + 1.0) / marks as f64);
+        self.marks = marks;
+    }
+
+    fn is_regular(&self) -> bool {
+        self.marks >= Self::ENOUGH && self.least_ms <= self.most_ms
+    }
+}
