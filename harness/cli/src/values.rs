@@ -50,6 +50,14 @@ pub(crate) struct Frames {
     pub(crate) frames: FrameChoice,
 }
 
+/// Sites whose growth the user knows to be bounded.
+#[derive(clap::Args)]
+pub(crate) struct AcceptedLeaks {
+    /// Take this site's growth for no leak, as in push_replay or 'Cache::*'; give it once for each
+    #[arg(long, value_name = "SITE", allow_hyphen_values = true)]
+    pub(crate) accept_leak: Vec<String>,
+}
+
 /// What to do with a trace that misses too much of the game's heap.
 #[derive(clap::Args)]
 pub(crate) struct Partial {

@@ -27,6 +27,26 @@ impl Class {
         let size_log2 = block.site.is_none().then(|| block.size.max(1).next_power_of_two().ilog2());
         Self { site: block.site, tag: block.tag, size_log2 }
     }
+
+    pub(crate) fn site_name(&self, owners: &Owners) -> SiteName {
+        match self.site {
+            Some(site) => SiteName {
+                kind: "site",
+                name: owners.name(site).unwrap_or_else(|| NO_CALLER.into()),
+            },
+            None => {
+                let most = units::bytes(1 << self.size_log2.unwrap_or(0));
+                SiteName { kind: "size", name: format!("up to {most}") }
+            }
+        }
+    }
+}
+
+/// A function, or the range of sizes that stands in for one.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SiteName {
+    pub(crate) kind: &'static str,
+    pub(crate) name: String,
 }
 
 /// Counts of blocks and of their bytes.
@@ -47,11 +67,9 @@ impl Holdings {
 
     /// Largest first. Sizes stand in for sites that are unknown.
     pub(crate) fn by_site(&self, owners: &Owners) -> Vec<Holder> {
-        self.group(|class| match (class.site, class.size_log2) {
-            (Some(site), _) => {
-                Some(("site", owners.name(site).unwrap_or_else(|| NO_CALLER.into())))
-            }
-            (_, log2) => Some(("size", format!("up to {}", units::bytes(1 << log2?)))),
+        self.group(|class| {
+            let SiteName { kind, name } = class.site_name(owners);
+            Some((kind, name))
         })
     }
 

@@ -11,6 +11,7 @@ pub mod diff;
 pub mod fit;
 mod holders;
 pub mod hunt;
+mod leaks;
 mod load;
 mod phases;
 mod progress;

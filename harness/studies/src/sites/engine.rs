@@ -117,7 +117,12 @@ impl Flow {
         match witnesses.len() {
             ..2 => false,
             _ if self.is_direct && self.name.contains("alloc") => true,
-            2..CONVINCING => self.is_returned() && self.is_direct && witnesses[1].are_many(),
+            2..CONVINCING => {
+                // A rare caller is told apart if each passes a constant of its own.
+                let are_constants = witnesses[0].are_many() && witnesses.iter().all(Sizes::is_one);
+                let is_seen = witnesses[1].are_many() || are_constants && witnesses[1].count > 1;
+                self.is_returned() && self.is_direct && is_seen
+            }
             _ => self.is_returned(),
         }
     }

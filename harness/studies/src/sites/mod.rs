@@ -40,6 +40,13 @@ pub(crate) struct Owner {
     pub(crate) grower: Option<u32>,
 }
 
+impl Owner {
+    /// Whether both came through one function that grows buffers, from wherever it was called.
+    pub(crate) fn shares_a_grower_with(self, other: Self) -> bool {
+        self.grower.is_some() && self.grower == other.grower
+    }
+}
+
 /// Knows the owner of every stack in one trace.
 pub(crate) struct Owners {
     symbols: Symbols,
@@ -118,6 +125,12 @@ impl Owners {
     /// The function that owns a stack.
     pub(crate) fn name(&self, innermost: SiteId) -> Option<String> {
         Some(label(self.owning_frame(self.tree.find(innermost)?)?.site, &self.symbols))
+    }
+
+    /// Whether a pattern, as in [`Hints`], names the function that owns a stack.
+    pub(crate) fn is_named(&self, innermost: SiteId, pattern: &str) -> bool {
+        let owner = self.tree.find(innermost).and_then(|stack| self.owning_frame(stack));
+        owner.is_some_and(|frame| matches(pattern, frame.site, &self.symbols))
     }
 
     pub(crate) fn location(&self, owner: Line) -> Location {
@@ -200,17 +213,19 @@ fn functions_named(patterns: &[String], tree: &Tree, symbols: &Symbols) -> FxHas
     if patterns.is_empty() {
         return FxHashSet::default();
     }
-    let is_named = |frame: &&Frame| {
-        let label = label(frame.site, symbols);
-        let module = symbols.site(frame.site).module.map_or("", |module| symbols.text(module));
-        let bare = bare_name(&label);
-        let names = [&label, &bare, bare.rsplit("::").next().unwrap_or(""), file_name(module)];
-        patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
-            Some(start) => names.iter().any(|name| name.starts_with(start)),
-            None => !pattern.is_empty() && names.contains(&pattern.as_str()),
-        })
-    };
+    let is_named = |frame: &&Frame| patterns.iter().any(|it| matches(it, frame.site, symbols));
     let mut seen = FxHashSet::default();
     let frames = tree.frames.iter().filter(|frame| seen.insert(frame.line));
     frames.filter(is_named).map(|frame| frame.line.function()).collect()
+}
+
+fn matches(pattern: &str, site: SiteId, symbols: &Symbols) -> bool {
+    let label = label(site, symbols);
+    let module = symbols.site(site).module.map_or("", |module| symbols.text(module));
+    let bare = bare_name(&label);
+    let names = [&label, &bare, bare.rsplit("::").next().unwrap_or(""), file_name(module)];
+    match pattern.strip_suffix('*') {
+        Some(start) => names.iter().any(|name| name.starts_with(start)),
+        None => !pattern.is_empty() && names.contains(&pattern),
+    }
 }
