@@ -1,6 +1,5 @@
 //! `unheap soak`.
 
-use std::ops::Range;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,10 +7,10 @@ use anyhow::{Context, Result};
 use unheap_report::Report;
 use unheap_report::soak::Soak;
 use unheap_studies::soak::{Keeper, Options, soak};
-use unheap_studies::{Progress, parse_duration, parse_frames};
+use unheap_studies::{Progress, parse_duration};
 
 use crate::output::{Form, Outputs};
-use crate::values::{Backends, Partial, Workers, budget, fresh_seed};
+use crate::values::{AcceptedLeaks, Backends, Frames, Partial, Workers, budget, fresh_seed};
 use crate::{Outcome, console, signals};
 
 #[derive(clap::Args)]
@@ -27,9 +26,10 @@ pub(crate) struct Arguments {
     /// The seed of the first lap [default: a new one each time]
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
-    /// Loop only these frames of each file, after playing those before them once
-    #[arg(long, value_name = "FIRST..END", value_parser = parse_frames)]
-    frames: Option<Range<u64>>,
+    #[command(flatten)]
+    frames: Frames,
+    #[command(flatten)]
+    leaks: AcceptedLeaks,
     /// The memory that there is: more fails, and growth is timed against it
     #[arg(long, value_name = "SIZE", value_parser = budget)]
     budget: Option<u64>,
@@ -96,7 +96,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         backends: arguments.backends.parse()?,
         time: arguments.time,
         seed: arguments.seed.unwrap_or_else(fresh_seed),
-        frames: arguments.frames,
+        frames: arguments.frames.frames,
+        accepted_leaks: arguments.leaks.accept_leak,
         budget_bytes: arguments.budget,
         oom_every: arguments.oom_every,
         shard: arguments.shard,
@@ -110,7 +111,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     drop(progress);
     outputs.deliver(&soak)?;
     Ok(match signals::received() {
-        None => Outcome::of_findings(soak.has_findings()),
+        None => Outcome::of_findings(!soak.has_passed()),
         Some(signal) => Outcome::Status(128 + signal as u8),
     })
 }

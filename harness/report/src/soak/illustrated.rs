@@ -1,8 +1,7 @@
-//! A soak with a verdict, and charts of its trends.
+//! A soak with charts of its trends.
 
-use super::{Point, Soak, Soaked, Verdict};
+use super::{Point, Soak, Soaked};
 use crate::chart::{Axis, Chart, Ink, Mark, Plot, Rule, Series};
-use crate::units::list;
 use crate::{Document, Unit};
 
 pub(super) fn document(soak: &Soak) -> Document {
@@ -34,30 +33,5 @@ pub(super) fn document(soak: &Soak) -> Document {
                    the trace itself leaks. A faster back end does more laps in the time.";
     let mut sections = Document::default();
     sections.chart("Lap by lap", caption, Chart::plots(plots));
-    let mut document = soak.tables().with_after_table(sections);
-    document.list("Verdict", soak.coverage.qualify(verdict(soak)));
-    document
-}
-
-/// The worst news first.
-fn verdict(soak: &Soak) -> Vec<String> {
-    let group = |row: &Soaked| match (row.verdict, row.is_conclusive) {
-        (Verdict::Failed, _) => 0,
-        (Verdict::Growing, _) => 1,
-        (Verdict::Stable, false) => 2,
-        (Verdict::Stable, true) => 3,
-    };
-    let names = ["Failed", "Growing", "Stable so far, but too soon to tell", "Stable"];
-    let sentence = |(index, name)| {
-        let rows = soak.results.iter().filter(|row| group(row) == index);
-        let backends = list(rows.map(|row| &row.backend), "and");
-        (!backends.is_empty()).then(|| format!("{name}: {backends}."))
-    };
-    let mut sentences: Vec<_> = names.into_iter().enumerate().filter_map(sentence).collect();
-    let lacks_shards = soak.shards.len() > 1 && soak.odd_shards().is_some();
-    // The first sentence is also shown alone, where it must not pass for the whole night's.
-    if let Some(headline) = sentences.first_mut().filter(|_| lacks_shards || !soak.is_complete) {
-        *headline += " But the soak is not complete.";
-    }
-    sentences
+    soak.tables().with_after_table(sections)
 }

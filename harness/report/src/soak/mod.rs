@@ -2,15 +2,15 @@
 #![expect(missing_docs, reason = "the fields are JSON keys, which the manual describes once")]
 
 mod illustrated;
+mod junit;
+mod verdict;
 
-use std::time::Duration;
-
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Failure, Machine, Status};
 use crate::units::{bytes, count, counted, duration, list, mib, percent, span};
-use crate::{Coverage, Document, Holder, Report, Table, holder, printable};
+use crate::{Coverage, Document, Leak, Play, Report, Table, leak};
+pub(crate) use junit::junit;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -31,7 +31,9 @@ pub struct Looped {
     pub trace: String,
     pub first_frame: Option<u64>,
     pub end_frame: Option<u64>,
-    pub leaks: Vec<Holder>,
+    pub play: Option<Play>,
+    pub played_ns: Option<u64>,
+    pub leaks: Vec<Leak>,
 }
 
 /// A pair of figures is that just after the warm-up, and that at the end.
@@ -110,9 +112,9 @@ pub struct Point {
 }
 
 impl Soak {
-    /// Whether any back end is not stable.
-    pub fn has_findings(&self) -> bool {
-        self.results.iter().any(|row| row.verdict != Verdict::Stable)
+    /// Whether every back end ran for long enough, and was stable.
+    pub fn has_passed(&self) -> bool {
+        self.results.iter().all(Soaked::has_passed)
     }
 
     /// Whether it is another shard of the same soak.
@@ -146,6 +148,11 @@ impl Soak {
     fn tables(&self) -> Document {
         let mut document = Document::default();
         document.title(self.title());
+        document.list("Verdict", self.coverage.qualify(self.verdict()));
+        for Looped { trace, play, .. } in &self.traces {
+            play.iter()
+                .for_each(|play| document.paragraph(format!("{trace}: {}", play.describe())));
+        }
         if !self.is_complete {
             document
                 .paragraph(format!("It has not run for all of its {}.", span(self.time_ns as f64)));
@@ -157,12 +164,16 @@ impl Soak {
         self.results.iter().for_each(|row| table.row(row.cells()));
         document.table(table);
         for row in &self.results {
-            row.words().into_iter().for_each(|words| document.heading(&row.backend, words));
+            let repeat = row.command.as_ref().map(|_| "This repeats it.".to_owned());
+            row.words()
+                .or(repeat)
+                .into_iter()
+                .for_each(|words| document.heading(&row.backend, words));
             row.command.iter().for_each(|command| document.verbatim(vec![command.clone()]));
         }
         for looped in self.traces.iter().filter(|looped| !looped.leaks.is_empty()) {
-            document.heading(&looped.trace, "these pile up, and are never freed, in each lap");
-            document.table(holder::table("left by", &looped.leaks));
+            document.heading(&looped.trace, "what each site gains in one lap");
+            document.table(leak::table(&looped.leaks));
         }
         document
     }
@@ -172,29 +183,11 @@ impl Soak {
     }
 }
 
-/// A test suite for each soak.
-pub(crate) fn junit(soaks: &[&Soak]) -> String {
-    let mut report = quick_junit::Report::new("unheap soak");
-    for soak in soaks {
-        // Of a case that passes, many viewers show only the names.
-        let scope = if soak.coverage.is_partial { ", only as far as it was recorded" } else { "" };
-        let mut suite = TestSuite::new(printable(&(soak.title() + scope)));
-        suite.add_test_cases(soak.results.iter().map(|row| row.test_case(&soak.coverage)));
-        if let Some(words) = soak.odd_shards().filter(|_| soak.shards.len() > 1) {
-            let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
-            status.set_message(words);
-            suite.add_test_case(TestCase::new("shards", status));
-        }
-        report.add_test_suite(suite);
-    }
-    report.to_string().expect("writing to memory cannot fail")
-}
-
 impl Report for Soak {
     const KIND: &str = "soak";
 
     fn document(&self) -> Document {
-        self.tables().with_after_table(self.coverage.section())
+        self.tables()
     }
 
     fn illustrated(&self) -> Document {
@@ -203,6 +196,18 @@ impl Report for Soak {
 }
 
 impl Soaked {
+    fn has_passed(&self) -> bool {
+        self.verdict == Verdict::Stable && self.is_conclusive
+    }
+
+    fn outcome(&self) -> &'static str {
+        if self.verdict == Verdict::Stable && !self.is_conclusive {
+            "too short"
+        } else {
+            self.verdict.name()
+        }
+    }
+
     fn cells(&self) -> [String; 7] {
         let pair = |ends: Option<[f64; 2]>, show: fn(f64) -> String| {
             ends.map_or("-".to_owned(), |[first, last]| {
@@ -211,7 +216,7 @@ impl Soaked {
         };
         [
             self.backend.clone(),
-            format!("{}{}", self.verdict.name(), if self.is_conclusive { "" } else { " so far" }),
+            self.outcome().to_owned(),
             count(self.laps),
             self.played_ns.map_or("-".to_owned(), |ns| span(ns as f64)),
             pair(self.footprint_bytes, |bytes| mib(bytes as u64)),
@@ -245,41 +250,21 @@ impl Soaked {
             slowing,
             (!self.is_conclusive).then(|| {
                 let laps = counted(self.laps, "lap");
-                format!("After {laps} it may be warming up, or growing slowly. Give it more --time.")
+                format!("After {laps} it may be warming up, or growing slowly, so this is no pass. Run it again with more --time.")
             }),
         ];
         Some(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "))
             .filter(|words| !words.is_empty())
     }
-
-    fn test_case(&self, coverage: &Coverage) -> TestCase {
-        let mut status = match self.verdict {
-            Verdict::Stable if self.is_conclusive => TestCaseStatus::success(),
-            Verdict::Stable => TestCaseStatus::skipped(),
-            _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
-        };
-        status
-            .set_type(self.verdict.name())
-            .set_message(printable(&self.words().unwrap_or_default()));
-        self.command.iter().for_each(|command| _ = status.set_description(printable(command)));
-        let mut case = TestCase::new(printable(&self.backend), status);
-        case.set_classname("soak").set_time(Duration::from_nanos(self.time_ns));
-        if coverage.is_partial {
-            case.set_system_out(printable(&coverage.caveat().join(" ")));
-        }
-        case
-    }
 }
 
 impl Growth {
     fn words(self, budget_bytes: Option<u64>) -> String {
-        let per_hour = self
-            .bytes_per_hour
-            .map(|rate| format!(", or {} in an hour of play", bytes(rate as u64)));
+        let per_hour = self.bytes_per_hour.map(|rate| {
+            format!(", or {} in an hour of play if it never levels off", bytes(rate as u64))
+        });
         let cause = match self.cause {
-            Cause::Trace => {
-                "The trace piles that up itself; if it does so only at first, loop later --frames"
-            }
+            Cause::Trace => "The trace leaks that itself",
             Cause::Allocator => {
                 "That is the allocator's own creep, since the trace leaks no such amount"
             }
@@ -289,7 +274,9 @@ impl Growth {
         let left = left.or(self.laps_until_budget.map(|laps| counted(laps as u64, "more lap")));
         let forecast = budget_bytes.zip(left).map_or_else(
             || "Give a --budget to learn when it runs out".to_owned(),
-            |(budget, left)| format!("It reaches {} after {left}", bytes(budget)),
+            |(budget, left)| {
+                format!("If it never levels off, it reaches {} after {left}", bytes(budget))
+            },
         );
         let per_lap = bytes(self.bytes_per_lap as u64);
         format!(

@@ -109,6 +109,11 @@ pub(crate) fn check_accepted<'a>(
 }
 
 impl Leaks {
+    /// What is lost at the sites that were not accepted.
+    pub(crate) fn unaccepted(&self) -> impl Iterator<Item = &Loss> {
+        self.sites.iter().filter(|site| !site.leak.is_accepted).flat_map(|site| &site.losses)
+    }
+
     /// As they are saved in a result.
     pub(crate) fn saved(&self) -> Vec<Leak> {
         self.sites.iter().map(|site| site.leak.clone()).collect()

@@ -10,9 +10,9 @@ use unheap_report::units;
 use super::Options;
 use super::looper::Looper;
 use super::reel::Reel;
-use super::trend::History;
-use crate::Error;
+use super::trend::{History, LEAST_POINTS};
 use crate::saved::{failure_of, nanoseconds};
+use crate::{Error, FrameChoice};
 
 /// A footprint grows if it rises steadily by this share of itself, and by this many bytes.
 const GROWTH: (f64, f64) = (0.03, (1 << 20) as f64);
@@ -38,6 +38,8 @@ pub(super) struct Contestant<'a> {
     /// The footprint at which it is stopped, once a lap has shown what is usual.
     runaway_bytes: Option<u64>,
     has_run_away: bool,
+    /// Whether a trace has a leak that was not accepted.
+    has_leak: bool,
     /// All that is known but the verdict.
     facts: Soaked,
 }
@@ -65,6 +67,7 @@ impl<'a> Contestant<'a> {
             charged: Duration::ZERO,
             runaway_bytes: None,
             has_run_away: false,
+            has_leak: reels.iter().any(|reel| reel.leaks.unaccepted().next().is_some()),
             facts: Soaked { backend: spec.to_string(), seed, ..Soaked::default() },
         };
         match replayer.endure(spec, heap, threads, peak) {
@@ -157,16 +160,19 @@ impl<'a> Contestant<'a> {
             tail.is_some_and(|tail| tail.rises_by((SLOWING.0 * tail.first()).max(SLOWING.1)));
         let verdict = match self.facts.failure {
             Some(_) => Verdict::Failed,
-            None if growth.is_some() || is_slowing || self.has_run_away => Verdict::Growing,
+            None if growth.is_some() || is_slowing || self.has_run_away || self.has_leak => {
+                Verdict::Growing
+            }
             None => Verdict::Stable,
         };
         let footprint_bytes = ends(|point| point.footprint_bytes);
         let touched_bytes =
             ends(|point| point.touched_bytes).filter(|ends| ends[0].min(ends[1]) > 0.0);
+        let is_conclusive =
+            verdict != Verdict::Stable || footprint_bytes.is_some() && !self.is_in_doubt();
         Soaked {
             verdict,
-            is_conclusive: verdict != Verdict::Stable
-                || footprint_bytes.is_some() && !self.is_in_doubt(),
+            is_conclusive,
             laps: self.looper.odometer.laps,
             time_ns: nanoseconds(self.time),
             played_ns: Some(self.looper.odometer.played_ns).filter(|&ns| ns > 0),
@@ -179,7 +185,8 @@ impl<'a> Contestant<'a> {
             growth,
             is_slowing,
             was_stopped: self.has_run_away,
-            command: (verdict != Verdict::Stable).then(|| self.command()),
+            command: (verdict != Verdict::Stable || !is_conclusive)
+                .then(|| self.command(is_conclusive)),
             history: self.history.points.clone(),
             ..self.facts.clone()
         }
@@ -229,22 +236,28 @@ impl<'a> Contestant<'a> {
         })
     }
 
-    /// Twice the time, since a machine's speed varies.
-    fn command(&self) -> String {
-        let Options { traces, frames, budget_bytes, oom_every, huge_pages, .. } = self.options;
+    /// Twice the time, since a machine's speed varies, or enough for a verdict if there was none.
+    fn command(&self, is_conclusive: bool) -> String {
+        let Options { traces, frames, budget_bytes, oom_every, huge_pages, timeout, .. } =
+            self.options;
+        let too_few_laps = LEAST_POINTS as f64 / (self.looper.odometer.laps as f64).max(0.25);
+        let times = if is_conclusive { 2.0 } else { 4.0 * too_few_laps.max(1.0) };
+        let seconds = (times * self.time.as_secs_f64()) as u64 + 10;
         let mut words = vec!["unheap".to_owned(), "soak".to_owned()];
-        words.extend(traces.iter().cloned());
+        words.extend(traces.iter().map(|name| unheap_report::file_argument(name)));
         let options = [
             ("-b", Some(self.facts.backend.clone())),
             ("--seed", Some(self.facts.seed.to_string())),
-            ("--time", Some(format!("{}s", 2 * self.time.as_secs() + 10))),
-            ("--frames", frames.as_ref().map(|frames| format!("{frames:?}"))),
+            ("--time", Some(format!("{seconds}s"))),
+            ("--frames", (*frames != FrameChoice::Play).then(|| frames.to_string())),
             ("--budget", budget_bytes.map(|bytes| bytes.to_string())),
             ("--oom-every", oom_every.map(|laps| laps.to_string())),
+            ("--timeout", Some(humantime::format_duration(*timeout).to_string().replace(' ', ""))),
         ];
-        words.extend(
-            options.into_iter().filter_map(|(name, value)| Some([name.into(), value?])).flatten(),
-        );
+        let accepted = self.options.accepted_leaks.iter();
+        let accepted = accepted.map(|site| ("--accept-leak", Some(site.clone())));
+        let options = options.into_iter().chain(accepted);
+        words.extend(options.filter_map(|(name, value)| Some([name.into(), value?])).flatten());
         words.extend((!huge_pages).then(|| "--no-huge-pages".to_owned()));
         words.extend(self.options.allow_partial.then(|| "--allow-partial".to_owned()));
         unheap_report::command_line(words.iter().map(String::as_str))

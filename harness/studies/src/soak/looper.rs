@@ -1,8 +1,8 @@
 //! Joins laps into one endless, valid trace.
 //!
 //! The heap must not empty between laps, or it would forget all that a soak looks for. So what a lap
-//! leaves is freed during the next. In a range of frames, a block that is left stands in for one of
-//! its class that the range inherits. After a whole trace, old blocks go as new ones come.
+//! leaves is freed during the next. A block that is left stands in for one of its class that play
+//! inherits from loading and frees. Any others go as new ones come.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -10,12 +10,11 @@ use rustc_hash::FxHashMap;
 use unheap_replay::{Interrupted, Step};
 use unheap_trace::{Action, Block, Event, Lifetime, Trace};
 
-use super::reel::Reel;
+use super::reel::{FRAME_NS, Reel};
 use crate::holders::Class;
 
 /// What an allocator may fairly add to a block.
 const OVERHEAD_BYTES: u64 = 32;
-const FRAME_NS: u64 = 16_000_000;
 
 /// Takes a thread's number and its step.
 pub(super) type Sink<'a> = dyn FnMut(usize, Step) -> Result<(), Interrupted> + 'a;
@@ -47,6 +46,8 @@ struct Track {
     /// The class of what each slot holds as the range begins.
     inherited: Vec<Class>,
     heirs: FxHashMap<Class, VecDeque<Held>>,
+    /// How many inherited blocks of each class this lap has ended, and so the next will need.
+    claims: FxHashMap<Class, usize>,
 }
 
 /// Totals since the start.
@@ -124,7 +125,7 @@ impl<'a> Looper<'a> {
         let reel = &self.reels[self.playing.reel];
         let mut trace =
             self.trace.take().map_or_else(|| reel.open(self.seed, self.odometer.laps), Ok)?;
-        let range = reel.events.clone().unwrap_or(0..u64::MAX);
+        let range = reel.events.clone();
         let Some(batch) = trace.next_batch()? else { return self.end_reel(sink) };
         for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
             self.playing.event += 1;
@@ -177,9 +178,17 @@ impl<'a> Looper<'a> {
                     self.alloc(thread, slot.index(), block, false, sink)
                 }
             },
-            Action::Free(slot) => {
-                self.tenant(slot.index()).map_or(Ok(()), |held| self.free(thread, held, sink))
-            }
+            Action::Free(slot) => match self.tenant(slot.index()) {
+                Some(held) if held.fate == Fate::Leaks => self.leak(held, sink),
+                Some(held) => {
+                    if held.fate == Fate::Stays && !is_lead_in {
+                        let track = &mut self.tracks[self.playing.reel];
+                        *track.claims.entry(held.class).or_default() += 1;
+                    }
+                    self.free(thread, held, sink)
+                }
+                None => Ok(()),
+            },
             Action::Frame => sink(thread, Step::Frame),
             Action::ScopeBegin => {
                 *scopes += 1;
@@ -234,7 +243,7 @@ impl<'a> Looper<'a> {
         let reel = &self.reels[self.playing.reel];
         let fate = match block.lifetime {
             Lifetime::Heap if is_lead_in => Fate::Stays,
-            Lifetime::Heap if reel.leaks.births.contains(&self.playing.event) => Fate::Leaks,
+            Lifetime::Heap if reel.leaked_births.contains(&self.playing.event) => Fate::Leaks,
             Lifetime::Heap => Fate::Lingers,
             _ => Fate::Dies,
         };
@@ -258,8 +267,36 @@ impl<'a> Looper<'a> {
 
     /// Takes the block in a slot, or else the heir of the one that the first lap had there.
     fn tenant(&mut self, slot: usize) -> Option<Held> {
-        let Track { by_slot, inherited, heirs } = &mut self.tracks[self.playing.reel];
-        by_slot[slot].take().or_else(|| heirs.get_mut(inherited.get(slot)?)?.pop_front())
+        let Track { by_slot, inherited, heirs, claims } = &mut self.tracks[self.playing.reel];
+        by_slot[slot].take().or_else(|| {
+            let class = inherited.get(slot)?;
+            *claims.entry(*class).or_default() += 1;
+            heirs.get_mut(class)?.pop_front()
+        })
+    }
+
+    fn leak(&mut self, held: Held, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
+        self.odometer.leaked_bytes += held.size;
+        self.odometer.leaked_weight += held.touched + OVERHEAD_BYTES;
+        self.block_numbers.spare.push(held.number);
+        let main = self.thread(0, sink)?.0;
+        sink(main, Step::Forget(held.number))
+    }
+
+    /// A new block that is never freed stands for what each buffer has gained.
+    fn leak_growth(&mut self, thread: usize, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
+        for loss in self.reels[self.playing.reel].leaked_growth() {
+            let (mut block, number) = (loss.block, self.block_numbers.take());
+            (block.size, block.touched) = (loss.bytes, block.touched.min(loss.bytes));
+            block.lifetime = Lifetime::Heap;
+            sink(thread, Step::Alloc(number, block))?;
+            let Block { size, touched, .. } = block;
+            self.leak(
+                Held { number, class: Class::of(&block), size, touched, fate: Fate::Leaks },
+                sink,
+            )?;
+        }
+        Ok(())
     }
 
     fn free(&mut self, thread: usize, held: Held, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
@@ -269,6 +306,7 @@ impl<'a> Looper<'a> {
 
     fn end_reel(&mut self, sink: &mut Sink<'_>) -> Result<bool, Interrupted> {
         let (index, main) = (self.playing.reel, self.thread(0, sink)?.0);
+        self.leak_growth(main, sink)?;
         let mut track = std::mem::take(&mut self.tracks[index]);
         let mut dying = Vec::from_iter(
             self.leftovers.drain(..).chain(track.heirs.drain().flat_map(|(_, heirs)| heirs)),
@@ -279,19 +317,18 @@ impl<'a> Looper<'a> {
             .filter_map(|slot| slot.take_if(|held| held.fate != Fate::Stays))
         {
             match held.fate {
-                Fate::Leaks => {
-                    self.odometer.leaked_bytes += held.size;
-                    self.odometer.leaked_weight += held.touched + OVERHEAD_BYTES;
-                    self.block_numbers.spare.push(held.number);
-                    sink(main, Step::Forget(held.number))?;
-                }
-                Fate::Lingers if self.reels[index].events.is_some() => {
-                    track.heirs.entry(held.class).or_default().push_back(held);
-                }
-                Fate::Lingers => self.leftovers.push_back(held),
+                Fate::Leaks => self.leak(held, sink)?,
+                Fate::Lingers => match track.claims.get_mut(&held.class) {
+                    Some(claims @ 1..) => {
+                        *claims -= 1;
+                        track.heirs.entry(held.class).or_default().push_back(held);
+                    }
+                    _ => self.leftovers.push_back(held),
+                },
                 _ => dying.push(held),
             }
         }
+        track.claims.clear();
         (self.tracks[index], self.owed_bytes) = (track, 0);
         dying.into_iter().try_for_each(|held| self.free(main, held, sink))?;
         for (thread, scopes) in self.threads.values_mut() {

@@ -1,7 +1,6 @@
 //! Will it last?
 
 mod contestant;
-mod leaks;
 mod looper;
 mod reel;
 mod trend;
@@ -15,7 +14,7 @@ use unheap_replay::{Replayer, Settings};
 use unheap_report::soak::Soak;
 
 use crate::saved::{machine, nanoseconds};
-use crate::{Error, Progress};
+use crate::{Error, FrameChoice, Progress, leaks};
 use contestant::Contestant;
 use reel::Reel;
 
@@ -35,8 +34,10 @@ pub struct Options {
     pub time: Duration,
     /// The seed of the first lap of each workload that names none.
     pub seed: u64,
-    /// The frames of each file to loop, if not the whole file.
-    pub frames: Option<Range<u64>>,
+    /// The frames of each file to loop.
+    pub frames: FrameChoice,
+    /// Patterns for the sites whose growth is known to be bounded.
+    pub accepted_leaks: Vec<String>,
     /// The footprint that fails, and the length of any fixed heap.
     pub budget_bytes: Option<u64>,
     /// After every so many laps, the back end is run out of memory.
@@ -68,10 +69,11 @@ pub fn soak(
 ) -> Result<Soak, Error> {
     let reels = options.traces.iter().map(|name| Reel::load(name, options, progress));
     let reels = reels.collect::<Result<Vec<_>, _>>()?;
-    if options.frames.is_some() && reels.iter().all(Reel::is_generated) {
+    if matches!(options.frames, FrameChoice::Range { .. }) && reels.iter().all(Reel::is_generated) {
         let reason = "it is for recordings; give a workload frames=N".into();
         return Err(Error::Unsuitable { name: "--frames".into(), reason });
     }
+    leaks::check_accepted(&options.accepted_leaks, reels.iter().map(|reel| &reel.leaks))?;
     let Options { huge_pages, timeout, .. } = *options;
     let replayer =
         Replayer::new(Settings { huge_pages, timeout, pace: false, memory_cap: None }, |_| {})?;

@@ -1,19 +1,23 @@
 //! A trace, ready to be played again and again.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
 use unheap_replay::Script;
-use unheap_report::Coverage;
 use unheap_report::soak::Looped;
+use unheap_report::{Coverage, Play};
 use unheap_trace::{Trace, workloads};
 
 use super::Options;
-use super::leaks::Leaks;
+use crate::leaks::{self, Leaks, Loss};
 use crate::load::{LoadOptions, Loaded, load};
-use crate::walk::walk;
+use crate::sites::Owners;
 use crate::{Error, FrameChoice, Progress};
+
+/// How long a frame takes in a trace with no clock.
+pub(super) const FRAME_NS: u64 = 16_000_000;
 
 pub(super) struct Reel {
     pub(super) name: String,
@@ -22,10 +26,13 @@ pub(super) struct Reel {
     pub(super) script: Script,
     /// A workload's spec, to which a seed is to be added, and any seed that it had.
     workload: Option<(String, Option<u64>)>,
-    frames: Option<Range<u64>>,
-    /// The numbers of the events that are looped, if not all are.
-    pub(super) events: Option<Range<u64>>,
+    /// `None` for a workload, which is played whole.
+    play: Option<Play>,
+    /// The numbers of the events that are looped. Those before are played once.
+    pub(super) events: Range<u64>,
     pub(super) leaks: Leaks,
+    /// The events that allocate a block which the soak never frees.
+    pub(super) leaked_births: FxHashSet<u64>,
     pub(super) has_clock: bool,
 }
 
@@ -36,24 +43,27 @@ impl Reel {
         progress: &Arc<dyn Progress>,
     ) -> Result<Self, Error> {
         let workload = without_seed(name);
-        let frames = options.frames.clone().filter(|_| workload.is_none());
-        let loading = LoadOptions {
-            frames: frames.clone().map_or(FrameChoice::All, |frames| FrameChoice::Range {
-                first: frames.start,
-                end: Some(frames.end),
-            }),
-            pace: false,
-            allow_partial: options.allow_partial,
-        };
-        let Loaded { script, stat, .. } = load(name, loading, progress)?;
-        let events = frames.as_ref().map(|frames| events_in(&script, frames)).transpose()?;
-        let leaks = match workload {
-            Some(_) => Leaks::default(),
-            None => Leaks::find(&script, frames.clone(), &stat)?,
-        };
+        let frames = if workload.is_some() { FrameChoice::All } else { options.frames };
+        let loading = LoadOptions { frames, pace: false, allow_partial: options.allow_partial };
+        let Loaded { script, stat, play } = load(name, loading, progress)?;
+        let play = workload.is_none().then_some(play);
+        let (mut events, mut leaks) = (1..u64::MAX, Leaks::default());
+        if let Some(play) = &play {
+            let (first, last) = (play.judged().next(), play.judged().next_back());
+            events =
+                first.zip(last).map_or(events, |(first, last)| first.events[0]..last.events[1]);
+            let owners = Owners::of_script(&script)?;
+            leaks = leaks::find(script.open()?, play, &owners, &options.accepted_leaks)?;
+        }
+        let leaked_births = leaks.unaccepted().filter_map(|loss| loss.birth_event).collect();
         let has_clock = stat.duration_ns.is_some_and(|ns| ns > 0);
         let (name, coverage) = (name.to_owned(), stat.coverage);
-        Ok(Self { name, coverage, script, workload, frames, events, leaks, has_clock })
+        Ok(Self { name, coverage, script, workload, play, events, leaks, leaked_births, has_clock })
+    }
+
+    /// What buffers gain in a lap. A replay of their calls would only take them back and forth.
+    pub(super) fn leaked_growth(&self) -> impl Iterator<Item = &Loss> {
+        self.leaks.unaccepted().filter(|loss| loss.birth_event.is_none())
     }
 
     pub(super) fn is_generated(&self) -> bool {
@@ -69,11 +79,18 @@ impl Reel {
     }
 
     pub(super) fn describe(&self) -> Looped {
+        let frames = self.play.as_ref().and_then(Play::frames);
+        let played_ns = self.play.as_ref().and_then(|play| match self.has_clock {
+            true => play.duration_ns(),
+            false => play.frame_count().checked_mul(FRAME_NS),
+        });
         Looped {
             trace: self.name.clone(),
-            first_frame: self.frames.as_ref().map(|frames| frames.start),
-            end_frame: self.frames.as_ref().map(|frames| frames.end).filter(|&end| end != u64::MAX),
-            leaks: self.leaks.holders.clone(),
+            first_frame: frames.as_ref().map(|frames| frames.start),
+            end_frame: frames.map(|frames| frames.end),
+            play: self.play.clone(),
+            played_ns: played_ns.filter(|&ns| ns > 0),
+            leaks: self.leaks.saved(),
         }
     }
 }
@@ -89,13 +106,4 @@ fn without_seed(name: &str) -> Option<(String, Option<u64>)> {
         }
     }
     Some((spec, seed))
-}
-
-fn events_in(script: &Script, frames: &Range<u64>) -> Result<Range<u64>, Error> {
-    let mut first = u64::MAX;
-    walk(&mut script.open()?, |_, place, _| {
-        first = place.event;
-        if place.frame < frames.start { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-    })?;
-    Ok(first..script.measured().last_event + 1)
 }
