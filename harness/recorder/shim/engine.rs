@@ -24,7 +24,9 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
     }
     let Some(log) = Log::open() else { return };
     let tracked_size = if what & report::TRACK_PAGES != 0 && log.tracks_pages() { size } else { 0 };
-    let block = Block { address, size, align, flags: flag::ENGINE };
+    let is_global = what & report::TRACK_PAGES != 0 || thread.caller() == Caller::Allocator;
+    let flags = flag::ENGINE | if is_global { 0 } else { flag::OWN_ALLOCATOR };
+    let block = Block { address, size, align, flags };
     let ends = |kind| {
         log.write(
             [kind, 0, flag::ENGINE],

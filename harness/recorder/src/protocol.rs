@@ -157,6 +157,9 @@ pub(crate) mod flag {
     pub(crate) const EXITING: u8 = 4;
     /// An allocator made this free itself, so the block may well be one that was never recorded.
     pub(crate) const NESTED: u8 = 8;
+    /// On a new block, which is never `NESTED`: the engine reported it from an allocator of its own,
+    /// and not from the language's global one.
+    pub(crate) const OWN_ALLOCATOR: u8 = NESTED;
     /// These bits number the allocator that served a block. They are 0 for any `malloc`.
     pub(crate) const SOURCE: u8 = 0x70;
     /// The program's own `operator new` or Rust allocator.

@@ -8,7 +8,7 @@ use unheap_report::advise::Advisory;
 use unheap_studies::advise::{Hints, Options, advise};
 
 use crate::output::{Form, Outputs};
-use crate::values::{Frames, Partial, Workers, files_of};
+use crate::values::{AcceptedLeaks, Frames, Partial, Workers, files_of};
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -29,6 +29,11 @@ pub(crate) struct Arguments {
     /// Do not look through this one
     #[arg(long, value_name = "NAME")]
     not_wrapper: Vec<String>,
+    #[command(flatten)]
+    leaks: AcceptedLeaks,
+    /// Advise on the blocks of this allocator of the engine's too, since it is a general heap
+    #[arg(long, value_name = "ALLOCATOR")]
+    as_heap: Vec<String>,
     #[command(flatten)]
     partial: Partial,
     #[command(flatten)]
@@ -58,6 +63,8 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
         frames: arguments.frames.frames,
         top: arguments.top.into(),
         hints: Hints { wrappers: arguments.wrapper, not_wrappers: arguments.not_wrapper },
+        accepted_leaks: arguments.leaks.accept_leak,
+        as_heap: arguments.as_heap,
         allow_partial: arguments.partial.allow_partial,
         huge_pages: !arguments.workers.no_huge_pages,
         timeout: arguments.workers.timeout,

@@ -1,5 +1,7 @@
 //! Advice on programs and traces whose answers are known.
 
+mod safety;
+
 use serde_json::{Value, json};
 
 use crate::{Sandbox, assert_within, number};
@@ -46,7 +48,7 @@ fn burst(count: u64, size: u64, site: &str) -> Vec<String> {
 #[cfg(target_arch = "x86_64")]
 fn each_habit_gets_its_cure_and_its_size() {
     let sandbox = Sandbox::record_habits("-O2 -g");
-    let advice = sandbox.json("advise t.uht", 0);
+    let advice = sandbox.json("advise t.uht --frames 0..200", 0);
     let cure = |function: &str, name: &str| {
         let site = site(&advice, function);
         assert_eq!(site["advice"], name, "{site:#}");
@@ -105,7 +107,8 @@ fn each_habit_gets_its_cure_and_its_size() {
 #[cfg(target_arch = "x86_64")]
 fn the_user_has_the_last_word_on_wrappers() {
     let sandbox = Sandbox::record_habits("-O1");
-    let advice = sandbox.json("advise t.uht --not-wrapper grab --wrapper reserve_by_r*", 0);
+    let advice =
+        sandbox.json("advise t.uht --frames all --not-wrapper grab --wrapper reserve_by_r*", 0);
     assert!(number(&site(&advice, "grab")["allocations"]) > 40_000.0);
     assert_eq!(site(&advice, "main")["advice"], "reserve");
     assert!(
@@ -119,7 +122,7 @@ fn the_user_has_the_last_word_on_wrappers() {
 #[cfg(target_arch = "x86_64")]
 fn stripped_code_is_a_module_and_an_offset() {
     let sandbox = Sandbox::record_habits("-O2 -s -Wl,--export-dynamic-symbol=end_frame");
-    let advice = sandbox.json("advise t.uht", 0);
+    let advice = sandbox.json("advise t.uht --frames all", 0);
     let inlined: Vec<_> =
         advice["sites"].as_array().unwrap().iter().filter(|it| it["advice"] == "inline").collect();
     assert_eq!(inlined.iter().map(|it| number(&it["allocations"])).sum::<f64>(), 6000.0);
@@ -127,24 +130,6 @@ fn stripped_code_is_a_module_and_an_offset() {
         inlined[0]["function"],
         format!("game+{:#x}", inlined[0]["offset"].as_u64().unwrap())
     );
-}
-
-#[test]
-fn a_habit_that_changes_in_the_second_half_is_caught() {
-    // From frame 90 on, one block in each frame lives into the next.
-    let advice = Sandbox::new().advise(100, "", |frame| {
-        let mut rows = burst(20, 64, "draw");
-        rows.extend((frame > 90).then(|| free("late")));
-        rows.extend((frame >= 90).then(|| alloc("late", 64, "draw")));
-        rows.rotate_right(usize::from(frame >= 90) + usize::from(frame > 90));
-        rows
-    });
-    let draw = site(&advice, "draw");
-    assert_eq!(draw["frame_arena"]["escape_share"], 10.0 / 2010.0);
-    let trial = json!({"advice": "frame-arena", "bytes": 1280, "buffers": 1010,
-        "heap_calls": [2019, 20 + 19], "spills": 10, "escapes": 10});
-    assert_eq!(draw["what_if"], trial);
-    assert_eq!(advice["what_if"]["heap_bytes"], json!([1010 * 64, 20 * 64]));
 }
 
 #[test]
@@ -160,7 +145,8 @@ fn a_site_that_the_first_half_lacks_is_not_moved() {
 #[test]
 fn only_live_bytes_that_keep_rising_are_a_leak() {
     let advice = Sandbox::new().advise(400, "", |frame| {
-        let new = |site: &str| alloc(format!("{site}{frame}"), 100, site);
+        let size = |site| if site == "autosave" { 10_000 } else { 100 };
+        let new = |site| alloc(format!("{site}{frame}"), size(site), site);
         let mut rows = vec![new("steady"), new("queue"), new("freed_at_exit")];
         rows.extend(frame.checked_sub(60).map(|old| free(format!("queue{old}"))));
         rows.extend((frame % 70 == 0).then(|| new("autosave")));
@@ -168,7 +154,7 @@ fn only_live_bytes_that_keep_rising_are_a_leak() {
         rows.extend((200..210).contains(&frame).then(|| new("level")));
         rows.extend(frame.is_power_of_two().then(|| match frame {
             1 => alloc("list", 64, "doubling"),
-            _ => format!("realloc,list,{},doubling", 64 * frame),
+            _ => format!("realloc,list,{},doubling", 640 * frame),
         }));
         rows.extend(
             (0..400).filter(|_| frame == 399).map(|old| free(format!("freed_at_exit{old}"))),
@@ -276,4 +262,51 @@ fn every_workload_can_be_rewritten() {
         let calls = &advice["what_if"]["heap_calls"];
         assert!(number(&calls[1]) < number(&calls[0]), "{workload}: {calls}");
     }
+}
+
+#[test]
+fn the_costliest_site_comes_first_though_it_has_no_cure() {
+    let sandbox = Sandbox::new();
+    // A back end that fails leaves the ranking to the count of calls, which has no noise.
+    sandbox.advise(20, "", |frame| {
+        let replace =
+            |id| [free(format!("t{id}")), alloc(format!("t{id}"), 9000 + 900 * id, "stream")];
+        let streamed =
+            (0..200).flat_map(|id| replace(id).into_iter().skip(usize::from(frame == 0)));
+        streamed.chain(burst(20, 64, "draw")).collect()
+    });
+    let text = sandbox.run("advise t.csv -b tlsf:heap=1MiB --top 1 --json a.json", 1).0;
+    let advice: Value = serde_json::from_str(&sandbox.read("a.json")).unwrap();
+    assert_eq!(
+        [&advice["sites"][0]["function"], &advice["sites"][0]["advice"]],
+        ["stream", "keep"]
+    );
+    assert!(text.contains("1: stream. No arena") && text.contains("2: draw."), "{text}");
+}
+
+#[test]
+fn marked_loading_in_the_middle_is_left_out() {
+    let advice = Sandbox::new().advise(41, "", |frame| match frame {
+        0 => [vec!["play,,,".into()], burst(30, 64, "draw")].concat(),
+        30 => [vec!["loading,,,".into()], burst(500, 64, "load")].concat(),
+        31 => [vec!["play,,,".into()], burst(30, 64, "draw")].concat(),
+        _ => burst(30, 64, "draw"),
+    });
+    assert_eq!(advice["play"]["basis"], "marks");
+    assert_eq!(advice["sites"].as_array().unwrap().len(), 1);
+    assert_eq!(site(&advice, "draw")["allocations"], 40 * 30);
+    assert_eq!(advice["what_if"]["heap_calls"], json!([20 * 60, 0]));
+}
+
+#[test]
+fn play_with_no_calls_has_nothing_to_change() {
+    let sandbox = Sandbox::new();
+    let advice = sandbox.advise(30, "", |frame| match frame {
+        0 => [vec!["loading,,,".into()], burst(500, 64, "load")].concat(),
+        1 => vec!["play,,,".into()],
+        _ => Vec::new(),
+    });
+    assert_eq!(advice["sites"], json!([]));
+    let text = sandbox.run("advise t.csv", 0).0;
+    assert!(text.contains("nothing to change") && text.contains("frames 1 to 29"), "{text}");
 }

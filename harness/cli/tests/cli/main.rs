@@ -11,6 +11,7 @@ mod files;
 mod fit;
 mod html;
 mod hunt;
+mod leaks;
 mod names;
 mod outputs;
 mod partial;

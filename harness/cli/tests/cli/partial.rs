@@ -212,8 +212,8 @@ fn a_reason_stays_text() {
 #[test]
 fn phases_and_allocators_change_no_figure() {
     let sandbox = recordings(REASON);
-    let advice = sandbox.json("advise whole.uht", 0);
-    assert_eq!(advice["what_if"]["heap_calls"], json!([FRAMES / 2 * 20, 0]));
+    let advice = sandbox.json("advise whole.uht --as-heap pool", 0);
+    assert_eq!(advice["what_if"]["heap_calls"], json!([(FRAMES - 2) / 2 * 20, 0]));
     // The mark after the last frame begins no other.
     let compared = sandbox.json("compare whole.uht -b system --pass latency", 0);
     assert_eq!(compared["traces"][0]["profile"]["frame_allocations"]["end"], FRAMES);

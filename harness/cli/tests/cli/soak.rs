@@ -52,12 +52,12 @@ fn soak_until(
     (status, result)
 }
 
-fn after_laps(sandbox: &Sandbox, arguments: &str, laps: f64) -> Value {
+pub(crate) fn after_laps(sandbox: &Sandbox, arguments: &str, laps: f64) -> Value {
     soak_until(sandbox, arguments, "TERM", |row| number(&row["laps"]) >= laps).1
 }
 
 /// Each of 200 frames replaces one of 50 units, and may leak a block.
-fn write_game(sandbox: &Sandbox, leak_bytes: u64) {
+pub(crate) fn write_game(sandbox: &Sandbox, leak_bytes: u64) {
     let loading =
         (0..50).map(|unit| format!("alloc,u{unit},3000,spawn\nalloc,t{unit},9000,load\n"));
     let frames = (0..200).map(|frame| {
@@ -92,7 +92,7 @@ fn an_allocator_that_loses_blocks_is_growing() {
 fn a_leak_in_the_trace_is_told_from_creep_with_its_site_and_rate() {
     let sandbox = Sandbox::new();
     write_game(&sandbox, 1000);
-    for (frames, per_lap) in [("", 200e3), (" --frames 20..140", 120e3)] {
+    for (frames, per_lap) in [(" --frames all", 200e3), (" --frames 20..140", 120e3)] {
         let result = after_laps(&sandbox, &format!("t.csv -b system{frames}"), 100.0);
         let growth = &result["results"][0]["growth"];
         assert_eq!(
@@ -111,7 +111,7 @@ fn a_steady_game_is_stable_whole_or_in_part_and_keeps_its_live_bytes() {
     write_game(&sandbox, 0);
     // This one aborts if a block is freed twice, or with another size.
     sandbox.plugin("strict", &[]);
-    for frames in ["", " --frames 20..140", " --frames 30..45"] {
+    for frames in ["", " --frames all", " --frames 20..140", " --frames 30..45"] {
         let result = after_laps(&sandbox, &format!("t.csv -b plugin:./strict.so{frames}"), 100.0);
         let row = &result["results"][0];
         assert_eq!(
@@ -140,17 +140,17 @@ fn threads_lifetimes_and_famines_go_on_through_laps_and_a_kill_loses_little() {
 
 #[test]
 fn a_failure_gives_the_command_that_repeats_it() {
-    for (fault, options, words) in [
-        ("COUNTER_WRAPS", "", "must keep its contents"),
-        ("TRUSTS_MALLOC -DGROWS", "--oom-every 2", "signal 11"),
-        ("NONE -DGROWS", "--budget 100k", "over the budget"),
+    for (fault, options, status, words) in [
+        ("COUNTER_WRAPS", "", "invalid", "must keep its contents"),
+        ("TRUSTS_MALLOC -DGROWS", "--oom-every 2", "crashed", "signal 11"),
+        ("NONE -DGROWS", "--budget 100k", "oom", "over the budget"),
     ] {
         let sandbox = Sandbox::with_fault(fault);
         let soak = format!(
             "soak churn:frames=30,entities=1000 -b plugin:./faulty.so --seed 1 --time 5m {options}"
         );
         let row = sandbox.json(&soak, 1)["results"][0].clone();
-        assert_eq!(row["verdict"], "failed");
+        assert_eq!([&row["verdict"], &row["status"]], ["failed", status]);
         assert!(row["failure"]["detail"].as_str().unwrap().contains(words), "{row:#}");
         let again = row["command"].as_str().unwrap().replace('\'', "");
         let again = sandbox.json(again.strip_prefix("unheap ").unwrap(), 1)["results"][0].clone();
@@ -165,8 +165,8 @@ fn a_failure_gives_the_command_that_repeats_it() {
 fn shards_share_the_back_ends_and_are_merged() {
     let sandbox = Sandbox::new();
     for shard in 1..=3 {
-        let soak = "soak churn:frames=5 -b system -b tlsf --time 1ms --seed 5";
-        sandbox.run(&format!("{soak} --shard {shard}/3 --json {shard}.json"), 0);
+        let soak = "soak churn -b system -b tlsf --time 1ms --seed 5";
+        sandbox.run(&format!("{soak} --shard {shard}/3 --json {shard}.json"), 1);
     }
     let merged = sandbox.json("report 1.json 2.json 3.json --junit all.xml", 0);
     let rows = merged["results"]
@@ -176,6 +176,7 @@ fn shards_share_the_back_ends_and_are_merged() {
         .map(|row| json!([row["backend"], row["seed"]]));
     assert_eq!(Value::from_iter(rows), json!([["system", 5], ["tlsf", 5], ["system", 1_000_005]]));
     assert!(sandbox.read("all.xml").contains(r#"tests="3""#));
+    assert_eq!(sandbox.read("all.xml").matches(r#"type="too short""#).count(), 3);
     assert!(
         sandbox.run("report 1.json 3.json", 0).0.contains("not each shard once, but 1/3 and 3/3")
     );
@@ -209,4 +210,53 @@ fn a_rare_leak_beside_a_large_heap_is_growing() {
     let result = after_laps(&sandbox, "t.csv --frames 1.. -b system", 60.0);
     assert_eq!(result["results"][0]["growth"]["cause"], "trace");
     assert_eq!(result["traces"][0]["leaks"][0]["bytes"], 64_000);
+}
+
+#[test]
+fn loading_is_played_once_and_shutdown_never() {
+    let sandbox = Sandbox::new();
+    let frames = "alloc,t,64\nfree,t,\nframe,,\n".repeat(50);
+    let shutdown = "loading,,\nalloc,save,90000000\nfree,save,\nfree,level,\n";
+    sandbox.write(
+        "t.csv",
+        format!("op,id,size\nloading,,\nalloc,level,500000\nframe,,\nplay,,\n{frames}{shutdown}"),
+    );
+    let result = after_laps(&sandbox, "t.csv -b system --budget 20MiB", 20.0);
+    let (row, looped) = (&result["results"][0], &result["traces"][0]);
+    assert_eq!([&looped["first_frame"], &looped["end_frame"]], [1, 51]);
+    assert_eq!(row["verdict"], "stable");
+    assert_eq!(number(&row["calls"]), 1.0 + 100.0 * number(&row["laps"]));
+    sandbox.write("s.json", result.to_string());
+    assert!(sandbox.run("report s.json", 0).0.contains("frames 1 to 50"));
+}
+
+#[test]
+fn too_short_a_soak_is_no_pass() {
+    let sandbox = Sandbox::new();
+    let text = sandbox.run("soak churn -b system --time 1ms --json s.json --junit s.xml", 1).0;
+    assert!(text.contains("Too short to judge") && text.contains("unheap soak churn -b"), "{text}");
+    assert!(sandbox.read("s.xml").contains(r#"failures="1""#));
+    assert_eq!(sandbox.run("report s.json --junit -", 0).0.matches("<failure").count(), 1);
+}
+
+#[test]
+fn the_command_that_repeats_a_soak_works_for_any_name() {
+    let sandbox = Sandbox::new();
+    write_game(&sandbox, 1000);
+    let binary = std::path::Path::new(env!("CARGO_BIN_EXE_unheap"));
+    let path = format!("{}:{}", binary.parent().unwrap().display(), env!("PATH"));
+    for name in ["-x.uht", "it's a $game *.csv"] {
+        sandbox.write(name, sandbox.read("t.csv"));
+        let options =
+            "soak -b system --time 5m --budget 100k --frames 20.. --accept-leak log_* --json - --";
+        let first = sandbox.command(options).arg(name).output().unwrap().stdout;
+        let first: Value = serde_json::from_slice(&first).unwrap();
+        let line = format!("{} --json -", first["results"][0]["command"].as_str().unwrap());
+        let mut shell = Command::new("sh");
+        let again = shell.args(["-c", &line]).current_dir(&sandbox.0).env("PATH", &path);
+        let again: Value = serde_json::from_slice(&again.output().unwrap().stdout).unwrap();
+        assert_eq!(again["results"][0]["status"], "oom");
+        assert_eq!(again["traces"][0]["first_frame"], 20);
+        assert_eq!(again["traces"][0]["leaks"][0]["is_accepted"], true);
+    }
 }

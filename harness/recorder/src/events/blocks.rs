@@ -77,18 +77,20 @@ fn key_of(entry: &Entry) -> u64 {
 }
 
 impl Blocks {
+    /// `allocator` is the name that the engine gave, by which it may reset the block.
     #[inline(always)]
     pub(super) fn alloc(
         &mut self,
         entry: &Entry,
         block: Block,
+        allocator: Option<Name>,
         to: &mut Writing<'_>,
     ) -> Result<()> {
         if entry.flags & CARVED != 0 {
             self.carved += 1;
-            self.take_out_backing(entry, block.allocator, to)?;
+            self.take_out_backing(entry, allocator, to)?;
         }
-        self.place(entry, block.allocator, to, |to| to.ledger.alloc(to.thread, block))
+        self.place(entry, allocator, to, |to| to.ledger.alloc(to.thread, block))
     }
 
     #[inline(always)]

@@ -25,6 +25,8 @@ use sites::Sites;
 /// The C library frees a few blocks after a thread's last destructor, so its end waits this long.
 const LAST_WORDS_MS: u32 = 2;
 const MOST_DATA_BYTES: usize = 8192;
+/// Stands for an allocator that reports its blocks, and gives no name.
+const UNNAMED_ALLOCATOR: &str = "engine";
 
 struct Thread {
     id: ThreadId,
@@ -49,6 +51,7 @@ pub(crate) struct Interpreter<'a> {
     /// The shim's name for the first thread, which never ends.
     first_thread: Option<u32>,
     exiting: Vec<(u32, u32)>,
+    unnamed_allocator: Option<Name>,
     now_ms: u32,
     strongest_marker: u64,
     interval: Option<Duration>,
@@ -70,6 +73,7 @@ impl<'a> Interpreter<'a> {
             threads: FxHashMap::default(),
             first_thread: None,
             exiting: Vec::new(),
+            unnamed_allocator: None,
             now_ms: 0,
             strongest_marker,
             interval,
@@ -121,8 +125,13 @@ impl<'a> Interpreter<'a> {
                     block.allocator = Some(allocator);
                     self.declarations.add(to.ledger.summary.allocations, lifetime);
                 }
+                let named = block.allocator;
+                if named.is_none() && entry.flags & flag::OWN_ALLOCATOR != 0 {
+                    let intern = || to.ledger.symbols.intern(UNNAMED_ALLOCATOR);
+                    block.allocator = Some(*self.unnamed_allocator.get_or_insert_with(intern));
+                }
                 thread.previous = first;
-                self.blocks.alloc(entry, block, to)?;
+                self.blocks.alloc(entry, block, named, to)?;
             }
             kind::ALIAS => self.blocks.add_alias(first, second),
             kind::ALLOCATOR => thread.served_by = Some((take_name(thread, to.ledger), first)),

@@ -1,10 +1,10 @@
 //! The advice as a report.
 
-use super::{Advice, Advised, Advisory, Kind, Pins, Saving, WhatIf};
+use super::{Advice, Advised, Advisory, Kind, Pins, Saving, Served, WhatIf};
 use crate::units::{bytes, capacity, count, counted, duration, list, percent};
-use crate::{Document, Report, Table};
+use crate::{Document, Play, Report, Table, command_line, leak};
 
-/// How many are named of the leaks below the top, the sites with no cure, and the wrappers.
+/// How many are named of the leaks below the top, and of the wrappers.
 const NAMED: usize = 5;
 
 impl Report for Advisory {
@@ -14,6 +14,7 @@ impl Report for Advisory {
         let mut document = Document::default();
         document.title(format!("Advice for {}", self.trace));
         document.list("Verdict", self.coverage.qualify(self.verdict()));
+        self.play.iter().map(Play::describe).for_each(|words| document.paragraph(words));
         let shown = self.shown();
         if !shown.is_empty() {
             let caption = format!("by time in {}, with their frees", self.backend);
@@ -23,11 +24,14 @@ impl Report for Advisory {
         let numbered =
             |&(rank, site): &(usize, &Advised)| format!("{rank}: {}", site.prescription());
         document.list("What to change", shown.iter().map(numbered).collect());
+        if !self.leaks.is_empty() {
+            document.heading("Leaks", "what each site gains in play");
+            document.table(leak::table(&self.leaks));
+        }
         if let Some(what_if) = &self.what_if {
             document.heading("What if", what_if.method());
             document.table(what_if.totals());
-            document
-                .heading("What each site saved", "with the cure and the size from the first half");
+            document.heading("What each site saved", "with the size from the first half");
             document.table(self.trials());
         }
         if let Some(pins) = &self.pins {
@@ -44,14 +48,19 @@ impl Advisory {
         self.sites.iter().any(|site| site.ns.is_some())
     }
 
-    /// With their ranks: the sites to move, and some leaks however little time they take.
+    /// With their ranks: the costliest sites, those to move, and some leaks however little time they take.
     fn shown(&self) -> Vec<(usize, &Advised)> {
         let ranked = || (1..).zip(&self.sites);
         let moves = ranked().filter(|(_, site)| site.advice.is_a_move()).take(self.top as usize);
         let mut leaks: Vec<_> = ranked().filter(|(_, site)| site.advice == Advice::Leak).collect();
         leaks.sort_by_key(|(_, site)| std::cmp::Reverse(site.cures.leak.map(|it| it.grown_bytes)));
-        let mut shown: Vec<_> = moves.chain(leaks.into_iter().take(NAMED)).collect();
+        let mut shown: Vec<_> = ranked()
+            .take(self.top as usize)
+            .chain(moves)
+            .chain(leaks.into_iter().take(NAMED))
+            .collect();
         shown.sort_by_key(|&(rank, _)| rank);
+        shown.dedup_by_key(|&mut (rank, _)| rank);
         shown
     }
 
@@ -67,6 +76,8 @@ impl Advisory {
         let (all, cost) =
             (self.sites.len() as u64, if self.has_times() { "time" } else { "calls" });
         let mut verdict = vec![match with(Advice::is_a_move).count() as u64 {
+            0 if all == 0 && self.served.is_empty() => "There is nothing to change: play makes no calls to the heap.".to_owned(),
+            0 if all == 0 => "There is nothing to change on the heap: the engine's own allocators serve all of play.".to_owned(),
             0 => format!("No arena, pool or buffer suits any of the {}.", counted(all, "site")),
             some => format!(
                 "Of {}, {} could leave the heap or call it less, and that is {} of the allocator's {cost}.",
@@ -75,12 +86,22 @@ impl Advisory {
                 self.share_of(with(Advice::is_a_move)),
             ),
         }];
+        if let Some(first) = self.sites.first().filter(|site| site.advice == Advice::Keep) {
+            let (name, share) = (first.subject.name(), self.share_of([first]));
+            verdict.push(format!(
+                "The first site, {name}, takes {share} of the {cost}, and has no cure."
+            ));
+        }
         verdict.extend(self.what_if.as_ref().and_then(WhatIf::verdict));
-        let leaks: Vec<_> = self.sites.iter().filter_map(|site| site.cures.leak).collect();
-        if !leaks.is_empty() {
-            let grown = leaks.iter().map(|leak| leak.grown_bytes).fold(0, u64::saturating_add);
-            let sites = counted(leaks.len() as u64, "site");
-            verdict.push(format!("Live bytes keep rising at {sites}, by {} in all.", bytes(grown)));
+        let leaks: Vec<_> = self.leaks.iter().filter(|leak| !leak.is_accepted).collect();
+        if let Some(largest) = leaks.first() {
+            let others = match leaks.len() as u64 - 1 {
+                0 => String::new(),
+                more => format!(" There are smaller leaks at {}.", counted(more, "more site")),
+            };
+            let (site, amount) = (largest.site(), largest.amount());
+            verdict.push(format!("A leak at {site}: play gains {amount}.{others}"));
+            verdict.push(largest.how_to_accept());
         }
         if let Some(failure) = &self.failure {
             let words = failure.words();
@@ -130,12 +151,16 @@ impl Advisory {
 
     fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        let kept: Vec<_> = self.sites.iter().filter(|site| site.advice == Advice::Keep).collect();
-        if !kept.is_empty() {
-            let named =
-                |&site: &&Advised| format!("{} ({})", site.subject.words(), self.share_of([site]));
-            let names = list(kept.iter().take(NAMED.min(3)).map(named), "and");
-            notes.push(format!("The costliest with no cure: {names}."));
+        for Served { allocator, allocations } in &self.served {
+            let allocations = counted(*allocations, "allocation");
+            notes.push(match allocator {
+                Some(name) => format!(
+                    "Left alone: {allocations} that the game's own allocator, {name}, already serves. \
+                     If that is a general heap, add {}.",
+                    command_line(["--as-heap", name])
+                ),
+                None => format!("Left alone: {allocations} with a declared lifetime."),
+            });
         }
         if !self.wrappers.is_empty() {
             let name = |function: &String| {
@@ -154,7 +179,8 @@ impl Advisory {
         }
         let remarks = [
             (
-                self.sites.iter().all(|site| site.subject.kind != Kind::Site),
+                !self.sites.is_empty()
+                    && self.sites.iter().all(|site| site.subject.kind != Kind::Site),
                 "The trace has no call sites, so tags and sizes stand in for them. Record it with \
                  `unheap record --stacks`.",
             ),
@@ -165,11 +191,11 @@ impl Advisory {
             ),
             (
                 self.sites.iter().filter_map(|site| site.what_if).any(|it| it.heap_calls[0] == 0),
-                "Some of these sites make no call in the second half. To leave out loading, give \
-                 --frames.",
+                "Some of these sites make no call in the second half. If the first half is still \
+                 loading, give later --frames.",
             ),
             (
-                self.frames.is_none(),
+                self.frames.is_none() && !self.sites.is_empty(),
                 "The trace has no frames, so no frame arena can be advised. Record it with \
                  --frame-symbol or --frame-interval.",
             ),
@@ -204,12 +230,14 @@ impl WhatIf {
             ref spread if spread.high < 0.0 => "but took longer".to_owned(),
             _ => "but no time that shows above the noise".to_owned(),
         };
+        let escapes = match self.escapes {
+            0 => String::new(),
+            some => format!(" {} outlived what their cure allows.", counted(some, "block")),
+        };
         Some(format!(
-            "Moving {} spared {} of the heap's calls in the second half, {time}. {} \
-             outlived what their cure allows.",
+            "Moving {} spared {} of the heap's calls in the second half, {time}.{escapes}",
             counted(self.moved_sites, "site"),
             saved(self.heap_calls.map(|calls| calls as f64)),
-            counted(self.escapes, "block"),
         ))
     }
 

@@ -7,7 +7,7 @@ mod words;
 use serde::{Deserialize, Serialize};
 
 use crate::compare::{Failure, Machine, Spread};
-use crate::{Coverage, Gap};
+use crate::{Coverage, Gap, Play};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,10 +16,13 @@ pub struct Advisory {
     pub backend: String,
     /// The first, and one past the last.
     pub frames: Option<[u64; 2]>,
+    pub play: Option<Play>,
     /// How many sites are shown, and moved.
     pub top: u64,
-    /// Best first.
+    /// Costliest first.
     pub sites: Vec<Advised>,
+    pub leaks: Vec<crate::Leak>,
+    pub served: Vec<Served>,
     pub what_if: Option<WhatIf>,
     pub pins: Option<Pins>,
     pub wrappers: Vec<Wrapper>,
@@ -49,6 +52,7 @@ pub struct Advised {
     pub grown_at: Option<Location>,
     #[serde(flatten)]
     pub cures: Cures,
+    pub ruled_out: Option<RuledOut>,
     pub what_if: Option<Trial>,
 }
 
@@ -60,6 +64,26 @@ pub struct Subject {
     #[serde(flatten)]
     pub location: Location,
     pub callers: Vec<Location>,
+    /// The advice holds only when the site is reached through this many of `callers`.
+    pub required_callers: u64,
+    /// Whether some of the site's callers are advised apart, and this is the rest.
+    pub is_remainder: bool,
+}
+
+/// What one of the engine's own allocators served in play.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Served {
+    /// `None` for blocks that only declare a lifetime.
+    pub allocator: Option<String>,
+    pub allocations: u64,
+}
+
+/// A cure that would be a bug, since some of the whole run's buffers break its rule.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RuledOut {
+    pub advice: Advice,
+    pub escapes: u64,
+    pub buffers: u64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -143,10 +167,12 @@ pub struct Reserve {
     pub spared_share: f64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Leak {
     pub grown_bytes: u64,
     pub bytes_per_frame: Option<f64>,
+    pub is_accepted: bool,
 }
 
 /// One site's part in the what-if replay. A pair is before and after.

@@ -1,6 +1,6 @@
 //! Sites and cures, as people read them.
 
-use super::{Advice, Advised, Cures, Kind, Location, Subject};
+use super::{Advice, Advised, Cures, Kind, Location, RuledOut, Subject};
 use crate::units::{bytes, capacity, count, counted, percent};
 
 /// A name is cut to this many characters. The JSON has all of it.
@@ -41,12 +41,27 @@ impl Subject {
     pub(super) fn name(&self) -> String {
         match self.kind {
             Kind::Tag => format!("tag {}", self.location.name()),
-            _ => self.location.name(),
+            _ => match self.path().last() {
+                Some(caller) => format!("{} from {}", self.location.name(), caller.name()),
+                None if self.is_remainder => format!("{} from other callers", self.location.name()),
+                None => self.location.name(),
+            },
         }
     }
 
+    /// The callers that the advice is limited to, from the innermost.
+    fn path(&self) -> &[Location] {
+        &self.callers[..self.callers.len().min(self.required_callers as usize)]
+    }
+
     pub(super) fn words(&self) -> String {
-        if self.kind == Kind::Site { self.location.words() } else { self.name() }
+        let path: Vec<_> = self.path().iter().map(Location::words).collect();
+        match self.location.words() {
+            _ if self.kind != Kind::Site => self.name(),
+            site if self.is_remainder => format!("{site}, from its other callers"),
+            site if path.is_empty() => site,
+            site => format!("{site}, only when called from {}", path.join(", called from ")),
+        }
     }
 }
 
@@ -70,10 +85,18 @@ impl Advised {
     /// Where it is, what it does, and what to do about it.
     pub(super) fn prescription(&self) -> String {
         let mut text = self.subject.words();
-        if let Some(caller) = self.subject.callers.first() {
+        if let Some(caller) =
+            self.subject.callers.first().filter(|_| self.subject.path().is_empty())
+        {
             text += &format!(", mostly from {}", caller.words());
         }
         text += &format!(". {}", self.cure().unwrap_or_default());
+        if !self.subject.path().is_empty() && self.advice.is_a_move() {
+            text += " That is not safe for the site's other callers.";
+        }
+        if let Some(ruled_out) = self.ruled_out.filter(|_| self.advice != Advice::Leak) {
+            text += &format!(" {}", ruled_out.words());
+        }
         if let Some(place) = self.grown_at.as_ref().filter(|_| self.advice == Advice::Reserve) {
             text += &format!(" They grow in {}.", place.words());
         }
@@ -112,7 +135,7 @@ impl Advised {
                     "Its {blocks} die soon, in stack order. Use a buffer of {}, on the stack of the \
                      function that frees them.{at_once}{}{}",
                     capacity(it.buffer_bytes),
-                    exceptions(it.spill_rate, "are larger, and would spill"),
+                    exceptions(it.spill_rate, "are larger, and must still go to the heap"),
                     exceptions(it.escape_share, "live longer, and need the heap"),
                 )
             }
@@ -148,14 +171,28 @@ impl Advised {
                     .bytes_per_frame
                     .map(|rate| format!(", or {} a frame", bytes(rate.ceil() as u64)));
                 format!(
-                    "Its live bytes rise all along: by {}{}. Free them or bound them, unless the \
-                     world was still being built.",
+                    "It leaks: play gains {} here{}. Free those blocks, or set a limit on them.",
                     bytes(it.grown_bytes),
                     rate.unwrap_or_default(),
                 )
             }
-            Advice::Keep => return None,
+            Advice::Keep if self.buffers == 0 => {
+                "Play only frees or resizes its blocks.".to_owned()
+            }
+            Advice::Keep => format!("No arena, pool or buffer suits its {blocks}."),
         })
+    }
+}
+
+impl RuledOut {
+    fn words(self) -> String {
+        let (cure, fault, harm) = match self.advice {
+            Advice::FrameArena => ("A frame arena", "outlive their frame", "a use after free"),
+            Advice::Inline => ("A stack buffer", "do not die in stack order", "a use after free"),
+            _ => ("A pool", "are larger than the rest", "an overflow"),
+        };
+        let (escapes, buffers) = (count(self.escapes), counted(self.buffers, "block"));
+        format!("{cure} would be {harm}: {escapes} of its {buffers} in the whole run {fault}.")
     }
 }
 

@@ -3,13 +3,13 @@
 //! One such step looks like any block being replaced by another. But a replacement is as often
 //! smaller, or the same.
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_trace::{Block, Slot, ThreadId, Trace};
+use std::ops::ControlFlow;
 
-use super::group::Source;
-use super::lives::{Life, Lives, Reader, Resize};
-use super::span::Span;
-use crate::sites::Owners;
+use rustc_hash::{FxHashMap, FxHashSet};
+use unheap_trace::{Block, ThreadId, Trace};
+
+use super::group::{Grouping, Source};
+use super::lives::{Birth, Life, Lives, Reader, Resize};
 
 #[derive(Default)]
 struct Counts {
@@ -23,12 +23,11 @@ struct Successions(FxHashMap<Source, Counts>);
 
 pub(super) fn find(
     trace: Trace,
-    owners: &Owners,
-    mut span: Span,
+    grouping: &Grouping,
 ) -> Result<FxHashSet<Source>, unheap_trace::Error> {
     let none = FxHashSet::default();
-    let mut lives = Lives::new(Successions::default(), owners, &none);
-    lives.read(trace, |_, event| span.admit(event))?;
+    let mut lives = Lives::new(Successions::default(), grouping, &none);
+    lives.read(trace, |_, _| ControlFlow::Continue(()))?;
     let copies = |Counts { blocks, successions, growths }: &Counts| {
         *growths >= 3 && 4 * growths >= *blocks && 10 * growths >= 9 * successions
     };
@@ -44,8 +43,8 @@ pub(super) fn find(
 impl Reader for Successions {
     type Notes = ();
 
-    fn birth(&mut self, _: ThreadId, _: Slot, from: Source, _: &Block) {
-        self.0.entry(from).or_default().blocks += 1;
+    fn birth(&mut self, _: ThreadId, new: &Birth) {
+        self.0.entry(new.from).or_default().blocks += 1;
     }
 
     fn resize(&mut self, _: ThreadId, _: &mut Life<()>, _: &Block, _: Resize) {}

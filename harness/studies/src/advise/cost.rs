@@ -1,14 +1,16 @@
 //! The time that a back end spends on each group's calls.
 
 use std::mem::take;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use unheap_replay::{Interrupted, Replay};
+use unheap_report::{Phase, Play};
 use unheap_trace::{Action, Block, Slot, ThreadId};
 
 use super::Study;
-use super::group::{Group, Source};
-use super::lives::{Life, Lives, Reader, Resize};
+use super::group::Group;
+use super::lives::{Birth, Life, Lives, Reader, Resize};
 
 /// Noise only adds, and seldom to the same site three times.
 pub(super) const RUNS: usize = 3;
@@ -26,18 +28,27 @@ pub(super) fn measure(
     replay: &Replay<'_>,
 ) -> Result<FxHashMap<Group, f64>, Interrupted> {
     let mut least = FxHashMap::<Group, f64>::default();
+    let judged = judged_calls(study.span.play);
     for run in 0..RUNS {
         study.progress.step("timing the sites", run, RUNS);
-        let mut span = study.span.clone();
-        let mut lives = Lives::new(Bill::default(), &study.owners, &study.copiers);
+        let mut call = 0;
+        let mut lives = Lives::new(Bill::default(), &study.grouping, &study.copiers);
         replay.time_each_call(&mut |event, ns| {
-            let is_counted = span.admit(event).is_continue() && span.has_begun();
             if let Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) =
                 event.action
             {
                 let by_slot = &mut lives.reader.by_slot;
                 by_slot.resize(by_slot.len().max(slot.index() + 1), 0.0);
-                by_slot[slot.index()] += if is_counted { ns } else { 0.0 };
+                let stretch = judged.get(judged.partition_point(|calls| calls.end <= call));
+                let is_counted = stretch.is_some_and(|calls| calls.contains(&call));
+                // What is left in a vacant slot is the time of a block that was not the heap's.
+                let earlier = if matches!(event.action, Action::Alloc(..)) {
+                    0.0
+                } else {
+                    by_slot[slot.index()]
+                };
+                by_slot[slot.index()] = earlier + if is_counted { ns } else { 0.0 };
+                call += 1;
             }
             lives.add(event);
         })?;
@@ -50,6 +61,17 @@ pub(super) fn measure(
     Ok(least)
 }
 
+/// The stretches of play, in allocations and frees from the trace's start.
+fn judged_calls(play: &Play) -> Vec<Range<u64>> {
+    let (mut judged, mut start) = (Vec::new(), 0);
+    for stretch in &play.stretches {
+        let end = start + stretch.allocations + stretch.frees;
+        judged.extend((stretch.phase == Phase::Play).then_some(start..end));
+        start = end;
+    }
+    judged
+}
+
 impl Bill {
     fn charge(&mut self, slot: Slot, group: Group) {
         *self.by_group.entry(group).or_default() += take(&mut self.by_slot[slot.index()]);
@@ -59,9 +81,9 @@ impl Bill {
 impl Reader for Bill {
     type Notes = Slot;
 
-    fn birth(&mut self, _: ThreadId, slot: Slot, from: Source, _: &Block) -> Slot {
-        self.charge(slot, from.group);
-        slot
+    fn birth(&mut self, _: ThreadId, new: &Birth) -> Slot {
+        self.charge(new.slot, new.group);
+        new.slot
     }
 
     fn resize(&mut self, _: ThreadId, life: &mut Life<Slot>, _: &Block, how: Resize) {

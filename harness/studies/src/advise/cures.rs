@@ -1,14 +1,18 @@
 //! Which cures suit a group's habits, how large each must be, and which is best.
 
-use unheap_report::advise::{Advice, Cures, FrameArena, Inline, Leak, Pool, Reserve};
+use std::ops::Range;
 
-use super::habits::{Habits, PARTS};
+use unheap_report::advise::{Advice, Cures, FrameArena, Inline, Pool, Reserve, RuledOut};
+
+use super::habits::{Habits, is_one_size};
 use super::span::Span;
 
 /// Fewer buffers are not worth a change, and prove no habit.
-const FEW: u64 = 16;
-/// The share of buffers that may break a cure's rule.
-const EXCEPTIONS: f64 = 0.1;
+pub(super) const FEW: u64 = 16;
+/// The share of buffers that may be too large for the stack, and so stay on the heap.
+const SPILLS: f64 = 0.1;
+/// A cure whose rule more buffers break would tempt nobody.
+const NEAR_MISS: f64 = 0.5;
 /// The most that a function should add to its stack frame.
 const LARGEST_INLINE: u64 = 4096;
 /// A block that costs no more than a smaller one.
@@ -16,14 +20,32 @@ const SMALL: u64 = 1024;
 /// A cure may always hold this much, or so many times what the site has alive.
 const TOLERABLE: (u64, u64) = (1 << 20, 4);
 
-pub(super) fn cures(habits: &Habits, span: &Span) -> Cures {
+/// The cures whose rule every buffer keeps. Whether the group leaks is not its habits' to say.
+pub(super) fn cures(habits: &Habits, span: &Span<'_>) -> Cures {
     Cures {
-        leak: leak(habits, span),
+        leak: None,
         reserve: reserve(habits),
-        inline: inline(habits),
-        frame_arena: frame_arena(habits, span),
-        pool: pool(habits),
+        inline: inline(habits).filter(|_| habits.conduct.keeps_stack_order()),
+        frame_arena: frame_arena(habits, span).filter(|_| habits.conduct.keeps_to_its_frame()),
+        pool: pool(habits).filter(|it| is_one_size(usual_sizes(habits).start, it.block_bytes)),
     }
+}
+
+/// A cure that would suit, but for some buffers that break its rule.
+pub(super) fn ruled_out(habits: &Habits, span: &Span<'_>) -> Option<RuledOut> {
+    let conduct = &habits.conduct;
+    let too_large = habits.run_sizes.count_above(usual_sizes(habits).end);
+    let near_miss = |advice, suits: bool, escapes: u64| {
+        let is_near = escapes > 0 && escapes as f64 <= NEAR_MISS * conduct.buffers as f64;
+        (suits && is_near).then_some(RuledOut { advice, escapes, buffers: conduct.buffers })
+    };
+    let cures = cures(habits, span);
+    if cures.inline.is_some() || cures.frame_arena.is_some() {
+        return None;
+    }
+    near_miss(Advice::FrameArena, frame_arena(habits, span).is_some(), conduct.outlive_frame)
+        .or(near_miss(Advice::Inline, inline(habits).is_some(), conduct.out_of_order))
+        .or(near_miss(Advice::Pool, cures.pool.is_none() && pool(habits).is_some(), too_large))
 }
 
 /// A cure that removes calls comes before one that makes them cheaper.
@@ -32,7 +54,7 @@ pub(super) fn best(cures: &Cures, habits: &Habits) -> Advice {
     // An arena never reuses a block within a frame, and a pool does.
     let is_vast = |arena: &FrameArena| !is_tolerable(arena.worst_bytes / 4, habits);
     match cures {
-        Cures { leak: Some(_), .. } => Advice::Leak,
+        Cures { leak: Some(leak), .. } if !leak.is_accepted => Advice::Leak,
         Cures { reserve: Some(_), .. } if is_chain => Advice::Reserve,
         Cures { inline: Some(_), .. } => Advice::Inline,
         Cures { frame_arena: Some(arena), pool: Some(_), .. } if is_vast(arena) => Advice::Pool,
@@ -59,31 +81,40 @@ fn inline(habits: &Habits) -> Option<Inline> {
     };
     let buffer_bytes = buffer_bytes.min(LARGEST_INLINE);
     let spill_rate = habits.sizes.share_above(buffer_bytes);
-    let escape_share = 1.0 - share(habits.in_stack_order, habits);
-    (habits.buffers() >= FEW && spill_rate <= EXCEPTIONS && escape_share <= EXCEPTIONS)
-        .then_some(Inline { buffer_bytes, spill_rate, escape_share })
+    let escape_share = habits.conduct.out_of_order as f64 / habits.conduct.buffers as f64;
+    (habits.buffers() >= FEW && spill_rate <= SPILLS).then_some(Inline {
+        buffer_bytes,
+        spill_rate,
+        escape_share,
+    })
 }
 
-fn frame_arena(habits: &Habits, span: &Span) -> Option<FrameArena> {
+fn frame_arena(habits: &Habits, span: &Span<'_>) -> Option<FrameArena> {
     // What happens in one frame alone is loading.
     let recurs = span.has_frames && habits.frame_bytes.count() >= span.length().min(3);
     let [p99_bytes, worst_bytes] = [0.99, 1.0].map(|share| habits.frame_bytes.quantile(share));
-    let escape_share = share(habits.escapes, habits);
-    (habits.buffers() >= FEW && recurs && escape_share <= EXCEPTIONS).then_some(FrameArena {
+    let escape_share = habits.conduct.outlive_frame as f64 / habits.conduct.buffers as f64;
+    (habits.buffers() >= FEW && recurs).then_some(FrameArena {
         p99_bytes,
         worst_bytes,
         escape_share,
     })
 }
 
+/// From the 5th to the 95th percentile.
+fn usual_sizes(habits: &Habits) -> Range<u64> {
+    habits.sizes.quantile(0.05).max(1)..habits.sizes.quantile(0.95).max(1)
+}
+
+/// Its blocks are as large, and as many, as the whole run needs.
 fn pool(habits: &Habits) -> Option<Pool> {
-    let [least, block_bytes] = [0.05, 0.95].map(|share| habits.sizes.quantile(share).max(1));
-    let is_one_size = block_bytes <= 16 || block_bytes - least <= block_bytes / 8;
+    let (usual, block_bytes) = (usual_sizes(habits), habits.conduct.most_bytes.max(1));
     let turns_over = habits.reuses >= FEW && share(habits.reuses, habits) >= 0.25;
-    (is_one_size && turns_over && share(habits.growths, habits) <= EXCEPTIONS).then(|| Pool {
+    let suits = is_one_size(usual.start, usual.end) && share(habits.growths, habits) <= SPILLS;
+    (suits && turns_over).then(|| Pool {
         block_bytes,
-        capacity: habits.peak_blocks,
-        spill_rate: habits.sizes.share_above(block_bytes),
+        capacity: habits.run_peak_blocks,
+        spill_rate: habits.run_sizes.share_above(block_bytes),
         is_shared: habits.is_shared,
     })
 }
@@ -101,33 +132,5 @@ fn reserve(habits: &Habits) -> Option<Reserve> {
         capacity_bytes,
         growths: habits.growths,
         spared_share: 1.0 - sizes.share_above(capacity_bytes),
-    })
-}
-
-/// The first part may be loading, and the last unloading, so it counts only if it is no lower.
-fn leak(habits: &Habits, span: &Span) -> Option<Leak> {
-    let ends_lower = habits.floors[PARTS - 1] < habits.floors[PARTS - 2];
-    let floors = &habits.floors[1..PARTS - usize::from(ends_lower)];
-    let steps = floors.windows(2).map(|pair| pair[1].checked_sub(pair[0]));
-    let steps = steps.collect::<Option<Vec<_>>>().filter(|_| span.length() >= PARTS as u64)?;
-    let (first, last, count) = (floors[0], floors[steps.len()], steps.len() as u64);
-    let (rise, rises) = (last - first, steps.iter().filter(|&&step| step > 0).count() as u64);
-    // A cache that fills slows down, and a level that is loaded comes all at once.
-    let goes_on = last - floors[steps.len() / 2] >= rise / 4;
-    let is_spread = steps.iter().all(|&step| step <= rise / 2) && rises + 2 >= count;
-    let is_even = steps.iter().all(|&step| step >= rise / count / 2);
-    // Steady growth is sure to double a buffer in the second half, but perhaps only at its end.
-    let end = last.max(habits.live_bytes);
-    let is_chain = habits.growths > habits.buffers() && end > habits.floors[PARTS / 2];
-    let doubles = is_chain && rises >= 2 && end / 4 >= first.max(1);
-    // A population that wanders may rise for a while, but neither evenly nor far.
-    let is_clear = is_even || rise >= habits.peak_bytes / 4;
-    (doubles || rise > 0 && goes_on && is_spread && is_clear).then(|| {
-        let per_tick = rise as f64 / count as f64 * PARTS as f64 / span.length() as f64;
-        let trend = (per_tick * span.length() as f64).round() as u64;
-        Leak {
-            grown_bytes: trend.min(habits.peak_bytes.saturating_sub(habits.floors[0])),
-            bytes_per_frame: span.has_frames.then_some(per_tick),
-        }
     })
 }

@@ -1,10 +1,12 @@
 //! What advice is given for: a line of code, or else a tag, or else a range of sizes.
 
+use rustc_hash::FxHashMap;
 use unheap_report::advise::{Kind, Location, Subject};
 use unheap_report::units;
 use unheap_trace::{Block, Name};
 
-use crate::sites::{Line, Owners};
+use super::served::Heap;
+use crate::sites::{Line, Owner, Owners};
 
 const CALLERS_KEPT: usize = 4;
 /// Up to here a class is 16 bytes wide, so that a type's blocks have one to themselves.
@@ -12,13 +14,28 @@ const FINE_SIZES: u64 = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Group {
+    /// All of a line's blocks, but for those of its paths.
     Site(Line),
+    /// A line when it is reached through the first `depth` callers of this stack.
+    Path {
+        line: Line,
+        stack: usize,
+        depth: usize,
+    },
     Tag(Name),
     /// The largest size in the class.
     Size(u64),
 }
 
-/// A group, and which of the containers on its line.
+/// Says which group each block is in.
+pub(super) struct Grouping {
+    pub(super) owners: Owners,
+    pub(super) heap: Heap,
+    /// By stack.
+    pub(super) paths: FxHashMap<usize, Group>,
+}
+
+/// A group before any split, and which of the containers on its line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Source {
     pub(super) group: Group,
@@ -54,21 +71,46 @@ impl Group {
             _ => false,
         }
     }
+}
 
-    pub(super) fn subject(self, owners: &Owners) -> Subject {
+impl Grouping {
+    pub(super) fn owner(&self, block: &Block) -> Option<Owner> {
+        self.owners.owner(block.site?)
+    }
+
+    pub(super) fn group(&self, block: &Block) -> Group {
+        let path = self.owner(block).and_then(|owner| self.paths.get(&owner.stack));
+        path.copied().unwrap_or_else(|| Source::of(block, &self.owners).group)
+    }
+
+    fn is_split(&self, site: Line) -> bool {
+        self.paths.values().any(|group| matches!(*group, Group::Path { line, .. } if line == site))
+    }
+
+    pub(super) fn subject(&self, group: Group) -> Subject {
+        let owners = &self.owners;
         let named = |kind, function| Subject {
             kind,
             location: Location { function, ..Location::default() },
-            callers: Vec::new(),
+            ..Subject::default()
         };
-        match self {
-            Self::Site(line) => Subject {
-                kind: Kind::Site,
-                location: owners.location(line),
-                callers: owners.callers(line).take(CALLERS_KEPT).collect(),
+        let site = |line, stack, depth: usize| Subject {
+            kind: Kind::Site,
+            location: owners.location(line),
+            callers: owners.caller_locations(stack).take(CALLERS_KEPT.max(depth)).collect(),
+            required_callers: depth as u64,
+            is_remainder: false,
+        };
+        match group {
+            Group::Path { line, stack, depth } => site(line, stack, depth),
+            Group::Site(line) if self.is_split(line) => Subject {
+                callers: Vec::new(),
+                is_remainder: true,
+                ..site(line, owners.busiest_stack(line), 0)
             },
-            Self::Tag(tag) => named(Kind::Tag, owners.symbols().text(tag).to_owned()),
-            Self::Size(most) => {
+            Group::Site(line) => site(line, owners.busiest_stack(line), 0),
+            Group::Tag(tag) => named(Kind::Tag, owners.symbols().text(tag).to_owned()),
+            Group::Size(most) => {
                 let below = if most <= FINE_SIZES { most - 16 } else { most / 2 };
                 let [least, most] = [below + 1, most].map(units::count);
                 named(Kind::Size, format!("{least} to {most} bytes"))

@@ -1,17 +1,31 @@
 //! How each group's buffers live and die.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
+use unheap_trace::{Action, Block, Event, ThreadId, Trace};
 
-use super::group::{Group, Source};
-use super::lives::{Life, Lives, Reader, Resize};
+use super::group::{Group, Grouping, Source};
+use super::lives::{Birth, Life, Lives, Reader, Resize};
 use super::nesting::{Nesting, Ticket};
 use super::span::Span;
 use super::tally::Tally;
-use crate::sites::Owners;
+use crate::sites::Owner;
 
-/// A span is cut into this many, to see whether live bytes rise.
-pub(super) const PARTS: usize = 8;
+pub(super) struct Observed {
+    pub(super) by_group: FxHashMap<Group, Habits>,
+    pub(super) by_stack: FxHashMap<Owner, Conduct>,
+}
+
+/// Which rules some buffers keep. Changed code would also run in loading, so all the run counts.
+#[derive(Clone, Copy)]
+pub(super) struct Conduct {
+    pub(super) buffers: u64,
+    pub(super) judged_buffers: u64,
+    /// Those that were alive at the end of their frame.
+    pub(super) outlive_frame: u64,
+    pub(super) out_of_order: u64,
+    least_bytes: u64,
+    pub(super) most_bytes: u64,
+}
 
 /// The counts are of calls in the span, and of buffers born in it.
 #[derive(Default)]
@@ -27,9 +41,10 @@ pub(super) struct Habits {
     pub(super) grown_sizes: Tally,
     /// The site of the latest growth.
     pub(super) grown_by: Option<Group>,
-    /// Those that were alive at the end of their frame.
-    pub(super) escapes: u64,
-    pub(super) in_stack_order: u64,
+    pub(super) conduct: Conduct,
+    /// As `sizes`, and the most that were live at once, in all the run.
+    pub(super) run_sizes: Tally,
+    pub(super) run_peak_blocks: u64,
     /// Those that took the place of one that died in the span.
     pub(super) reuses: u64,
     /// Whether several threads allocate or free them.
@@ -38,9 +53,7 @@ pub(super) struct Habits {
     pub(super) frame_bytes: Tally,
     pub(super) peak_blocks: u64,
     pub(super) peak_bytes: u64,
-    /// The least live bytes in each part.
-    pub(super) floors: Vec<u64>,
-    pub(super) live_bytes: u64,
+    live_bytes: u64,
     live_blocks: u64,
     vacancies: u64,
     thread: Option<ThreadId>,
@@ -51,56 +64,84 @@ pub(super) struct Habits {
 struct Notes {
     frame: u64,
     is_in_span: bool,
+    owner: Option<Owner>,
     ticket: Ticket,
     most_bytes: u64,
     growths: u64,
 }
 
 struct Observer<'a> {
-    span: Span,
-    owners: &'a Owners,
+    span: Span<'a>,
+    grouping: &'a Grouping,
     groups: FxHashMap<Group, Habits>,
+    stacks: FxHashMap<Owner, Conduct>,
     nesting: Nesting,
 }
 
 pub(super) fn observe(
     trace: Trace,
-    owners: &Owners,
+    grouping: &Grouping,
     copiers: &FxHashSet<Source>,
-    span: Span,
-) -> Result<FxHashMap<Group, Habits>, unheap_trace::Error> {
-    let (groups, nesting) = Default::default();
-    let mut lives = Lives::new(Observer { span, owners, groups, nesting }, owners, copiers);
+    span: Span<'_>,
+) -> Result<Observed, unheap_trace::Error> {
+    let (groups, stacks, nesting) = Default::default();
+    let observer = Observer { span, grouping, groups, stacks, nesting };
+    let mut lives = Lives::new(observer, grouping, copiers);
     lives.read(trace, |lives, event| lives.reader.span.admit(event))?;
-    let Observer { span, mut groups, .. } = lives.reader;
+    let mut observer = lives.reader;
     for Life { group, notes, .. } in lives.live.into_iter().flatten() {
-        let has_escaped = span.has_frames && notes.frame < span.whole.end;
-        groups.entry(group).or_default().close(&notes, has_escaped);
+        // A half ends in the middle of some lives.
+        let is_in_order = observer.span.is_half;
+        observer.close(group, &notes, notes.frame < observer.span.marks(), is_in_order);
     }
-    groups.retain(|_, habits| habits.allocations > 0);
-    for habits in groups.values_mut() {
-        habits.end_frame();
-        habits.floors.resize(PARTS, habits.live_bytes);
+    let Observer { mut groups, stacks, .. } = observer;
+    groups.retain(|_, habits| habits.calls() > 0);
+    groups.values_mut().for_each(Habits::end_frame);
+    Ok(Observed { by_group: groups, by_stack: stacks })
+}
+
+impl Observer<'_> {
+    fn close(&mut self, group: Group, notes: &Notes, outlives_frame: bool, is_in_order: bool) {
+        let conduct = Conduct {
+            buffers: 1,
+            judged_buffers: notes.is_in_span.into(),
+            outlive_frame: outlives_frame.into(),
+            out_of_order: (outlives_frame || !is_in_order).into(),
+            least_bytes: notes.most_bytes,
+            most_bytes: notes.most_bytes,
+        };
+        if let Some(owner) = notes.owner {
+            let sum = self.stacks.entry(owner).or_default();
+            *sum = sum.with(conduct);
+        }
+        let habits = self.groups.entry(group).or_default();
+        habits.conduct = habits.conduct.with(conduct);
+        habits.run_sizes.add(notes.most_bytes);
+        (0..notes.growths).for_each(|_| habits.grown_sizes.add(notes.most_bytes));
+        if notes.is_in_span {
+            habits.sizes.add(notes.most_bytes);
+        }
     }
-    Ok(groups)
 }
 
 impl Reader for Observer<'_> {
     type Notes = Notes;
 
-    fn birth(&mut self, thread: ThreadId, _: Slot, from: Source, block: &Block) -> Notes {
-        let habits = self.groups.entry(from.group).or_default();
+    fn birth(&mut self, thread: ThreadId, Birth { group, from, block, .. }: &Birth) -> Notes {
+        let habits = self.groups.entry(*group).or_default();
         habits.live_blocks += 1;
+        habits.run_peak_blocks = habits.run_peak_blocks.max(habits.live_blocks);
         habits.change(&self.span, 0, block.size);
         habits.allocate(&self.span, block);
-        let (frame, is_in_span) = (self.span.frame(), self.span.has_begun());
+        let (frame, is_in_span) = (self.span.frame(), self.span.is_judged());
         if is_in_span {
             habits.reuses += u64::from(habits.vacancies > 0);
             habits.vacancies = habits.vacancies.saturating_sub(1);
             habits.is_shared |= *habits.thread.get_or_insert(thread) != thread;
         }
-        let ticket = self.nesting.enter(thread, from);
-        Notes { frame, is_in_span, ticket, most_bytes: block.size, growths: 0 }
+        let ticket = self.nesting.enter(thread, *from);
+        let owner = self.grouping.owner(block);
+        Notes { frame, is_in_span, owner, ticket, most_bytes: block.size, growths: 0 }
     }
 
     fn resize(&mut self, _: ThreadId, life: &mut Life<Notes>, to: &Block, how: Resize) {
@@ -108,11 +149,11 @@ impl Reader for Observer<'_> {
         habits.change(&self.span, life.block.size, to.size);
         habits.allocate(&self.span, to);
         life.notes.most_bytes = life.notes.most_bytes.max(to.size);
-        if self.span.has_begun() {
+        if self.span.is_judged() {
             habits.frees += u64::from(how != Resize::Realloc);
             if to.size > life.block.size {
                 (habits.growths, life.notes.growths) = (habits.growths + 1, life.notes.growths + 1);
-                habits.grown_by = Some(Source::of(to, self.owners).group);
+                habits.grown_by = Some(self.grouping.group(to));
             }
         }
     }
@@ -121,14 +162,12 @@ impl Reader for Observer<'_> {
         let habits = self.groups.entry(group).or_default();
         habits.live_blocks -= 1;
         habits.change(&self.span, block.size, 0);
-        if self.span.has_begun() {
+        if self.span.is_judged() {
             (habits.frees, habits.vacancies) = (habits.frees + 1, habits.vacancies + 1);
             habits.is_shared |= *habits.thread.get_or_insert(thread) != thread;
         }
-        let has_escaped = notes.frame != self.span.frame();
-        let is_in_order = self.nesting.leave(thread, notes.ticket) && !has_escaped;
-        habits.close(&notes, has_escaped);
-        habits.in_stack_order += u64::from(notes.is_in_span && is_in_order);
+        let is_in_order = self.nesting.leave(thread, notes.ticket);
+        self.close(group, &notes, notes.frame != self.span.frame(), is_in_order);
     }
 
     fn mark(&mut self, event: &Event, _: &mut [Option<Life<Notes>>]) {
@@ -147,22 +186,16 @@ impl Habits {
         self.allocations + self.frees
     }
 
-    fn change(&mut self, span: &Span, old_size: u64, new_size: u64) {
-        let before = self.live_bytes;
-        self.live_bytes = before - old_size + new_size;
-        if span.has_begun() {
+    fn change(&mut self, span: &Span<'_>, old_size: u64, new_size: u64) {
+        self.live_bytes = self.live_bytes - old_size + new_size;
+        if span.is_judged() {
             self.peak_blocks = self.peak_blocks.max(self.live_blocks);
             self.peak_bytes = self.peak_bytes.max(self.live_bytes);
-            let part = span.part(PARTS);
-            self.floors.resize(self.floors.len().max(part.map_or(PARTS, |part| part + 1)), before);
-            if let Some(part) = part {
-                self.floors[part] = self.floors[part].min(self.live_bytes);
-            }
         }
     }
 
-    fn allocate(&mut self, span: &Span, block: &Block) {
-        if span.has_begun() {
+    fn allocate(&mut self, span: &Span<'_>, block: &Block) {
+        if span.is_judged() {
             self.allocations += 1;
             self.bytes = self.bytes.saturating_add(block.size);
             if self.bumped.0 != span.frame() {
@@ -177,14 +210,50 @@ impl Habits {
             self.frame_bytes.add(bytes);
         }
     }
+}
 
-    fn close(&mut self, notes: &Notes, has_escaped: bool) {
-        (0..notes.growths).for_each(|_| self.grown_sizes.add(notes.most_bytes));
-        if notes.is_in_span {
-            self.sizes.add(notes.most_bytes);
-            self.escapes += u64::from(has_escaped);
+impl Default for Conduct {
+    fn default() -> Self {
+        let (buffers, judged_buffers, outlive_frame, out_of_order, most_bytes) = Default::default();
+        Self {
+            buffers,
+            judged_buffers,
+            outlive_frame,
+            out_of_order,
+            least_bytes: u64::MAX,
+            most_bytes,
         }
     }
+}
+
+impl Conduct {
+    pub(super) fn with(self, other: Self) -> Self {
+        Self {
+            buffers: self.buffers + other.buffers,
+            judged_buffers: self.judged_buffers + other.judged_buffers,
+            outlive_frame: self.outlive_frame + other.outlive_frame,
+            out_of_order: self.out_of_order + other.out_of_order,
+            least_bytes: self.least_bytes.min(other.least_bytes),
+            most_bytes: self.most_bytes.max(other.most_bytes),
+        }
+    }
+
+    pub(super) fn keeps_to_its_frame(&self) -> bool {
+        self.outlive_frame == 0
+    }
+
+    pub(super) fn keeps_stack_order(&self) -> bool {
+        self.out_of_order == 0
+    }
+
+    pub(super) fn is_one_size(&self) -> bool {
+        is_one_size(self.least_bytes, self.most_bytes)
+    }
+}
+
+/// Whether a pool of the larger size wastes little on the smaller.
+pub(super) fn is_one_size(least: u64, most: u64) -> bool {
+    most <= 16 || most.saturating_sub(least) <= most / 8
 }
 
 /// Where a bump allocator's cursor is after a block.

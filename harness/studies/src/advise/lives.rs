@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
 
-use super::group::{Group, Source};
-use crate::sites::Owners;
+use super::group::{Group, Grouping, Source};
+use crate::leaks::is_growth;
 
 /// Between a container's new block and the free of its old one, it may make this many other calls.
 const CALLS_BETWEEN: u64 = 3;
@@ -34,7 +34,7 @@ pub(super) enum Resize {
 pub(super) trait Reader {
     type Notes;
 
-    fn birth(&mut self, thread: ThreadId, slot: Slot, from: Source, block: &Block) -> Self::Notes;
+    fn birth(&mut self, thread: ThreadId, new: &Birth) -> Self::Notes;
     fn resize(&mut self, thread: ThreadId, life: &mut Life<Self::Notes>, to: &Block, how: Resize);
     fn death(&mut self, thread: ThreadId, life: Life<Self::Notes>);
 
@@ -45,12 +45,13 @@ pub(super) trait Reader {
     fn succession(&mut self, _heir: Source, _is_growth: bool) {}
 }
 
-/// A new block that may yet prove to be an old one's successor.
+/// A new block, which may yet prove to be an old one's successor.
 #[derive(Clone, Copy)]
-struct Recent {
-    slot: Slot,
-    from: Source,
-    block: Block,
+pub(super) struct Birth {
+    pub(super) slot: Slot,
+    pub(super) group: Group,
+    pub(super) from: Source,
+    pub(super) block: Block,
     /// Its thread's count of calls.
     call: u64,
     is_told: bool,
@@ -60,14 +61,14 @@ struct Recent {
 struct Thread {
     calls: u64,
     /// Oldest first.
-    recent: Vec<Recent>,
+    recent: Vec<Birth>,
 }
 
 pub(super) struct Lives<'a, R: Reader> {
     pub(super) reader: R,
     /// By slot.
     pub(super) live: Vec<Option<Life<R::Notes>>>,
-    owners: &'a Owners,
+    grouping: &'a Grouping,
     copiers: &'a FxHashSet<Source>,
     threads: FxHashMap<ThreadId, Thread>,
     /// The thread that allocated each slot's block.
@@ -76,9 +77,9 @@ pub(super) struct Lives<'a, R: Reader> {
 
 impl<'a, R: Reader> Lives<'a, R> {
     /// `copiers` are the containers that are known to grow by copying.
-    pub(super) fn new(reader: R, owners: &'a Owners, copiers: &'a FxHashSet<Source>) -> Self {
+    pub(super) fn new(reader: R, grouping: &'a Grouping, copiers: &'a FxHashSet<Source>) -> Self {
         let (live, threads, makers) = Default::default();
-        Self { reader, live, owners, copiers, threads, makers }
+        Self { reader, live, grouping, copiers, threads, makers }
     }
 
     /// Reads until `before` breaks off at an event, or to the end.
@@ -134,8 +135,14 @@ impl<'a, R: Reader> Lives<'a, R> {
             self.makers.resize(slot.index() + 1, id);
         }
         self.makers[slot.index()] = id;
-        let from = Source::of(&block, self.owners);
-        let mut recent = Recent { slot, from, block, call: self.count_call(id), is_told: false };
+        // It gets no life, so its later calls are passed over too.
+        if !self.grouping.heap.has(&block) {
+            return;
+        }
+        let (from, group) =
+            (Source::of(&block, &self.grouping.owners), self.grouping.group(&block));
+        let mut recent =
+            Birth { slot, group, from, block, call: self.count_call(id), is_told: false };
         if !self.copiers.contains(&from) {
             tell(&mut self.reader, &mut self.live, id, &recent);
             recent.is_told = true;
@@ -148,9 +155,9 @@ impl<'a, R: Reader> Lives<'a, R> {
         self.count_call(id);
         let Some(old) = &self.live[slot.index()] else { return };
         let recent = &mut self.threads.entry(id).or_default().recent;
-        let is_growth = |new: &Recent| is_growth(old.block.size, new.block.size);
+        let is_growth = |new: &Birth| is_growth(old.block.size, new.block.size);
         let (from, group) = (old.latest, old.latest.group);
-        let is_heir = |new: &Recent| match new.from.group == group {
+        let is_heir = |new: &Birth| match new.from.group == group {
             true => new.from == from,
             false if new.from.shares_a_grower_with(from) => is_growth(new),
             false => !new.is_told && new.from.group.is_kin_of(group) && is_growth(new),
@@ -179,7 +186,7 @@ impl<'a, R: Reader> Lives<'a, R> {
         if let Some(mut life) = self.live[from.index()].take() {
             self.reader.resize(id, &mut life, &block, how);
             self.live[to.index()] =
-                Some(Life { latest: Source::of(&block, self.owners), block, ..life });
+                Some(Life { latest: Source::of(&block, &self.grouping.owners), block, ..life });
         }
     }
 
@@ -197,27 +204,17 @@ impl<'a, R: Reader> Lives<'a, R> {
         let Some(Thread { recent, .. }) = self.threads.get_mut(&id) else { return };
         let Some(at) = recent.iter().position(|it| it.slot == slot) else { return };
         let used = recent[at];
-        let is_settled = |it: &mut Recent| it.call <= used.call && it.from == used.from;
+        let is_settled = |it: &mut Birth| it.call <= used.call && it.from == used.from;
         for it in recent.extract_if(.., |it| it.slot == slot || is_settled(it)) {
             tell(&mut self.reader, &mut self.live, id, &it);
         }
     }
 }
 
-fn tell<R: Reader>(
-    reader: &mut R,
-    live: &mut [Option<Life<R::Notes>>],
-    id: ThreadId,
-    new: &Recent,
-) {
-    let &Recent { slot, from, block, is_told, .. } = new;
+fn tell<R: Reader>(reader: &mut R, live: &mut [Option<Life<R::Notes>>], id: ThreadId, new: &Birth) {
+    let &Birth { slot, group, from, block, is_told, .. } = new;
     if !is_told {
-        let notes = reader.birth(id, slot, from, &block);
-        live[slot.index()] = Some(Life { group: from.group, latest: from, block, notes });
+        let notes = reader.birth(id, new);
+        live[slot.index()] = Some(Life { group, latest: from, block, notes });
     }
-}
-
-/// No container leaps further, but for its first few elements.
-fn is_growth(old: u64, new: u64) -> bool {
-    old < new && new <= old.saturating_mul(8).max(256)
 }

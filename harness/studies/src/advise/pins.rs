@@ -9,7 +9,7 @@ use unheap_report::advise::{Pin, Pins};
 use unheap_trace::Action;
 
 use super::Study;
-use super::group::{Group, Source};
+use super::group::Group;
 use crate::walk::{made_by, walk};
 
 const NAMED: usize = 5;
@@ -36,7 +36,7 @@ struct Page {
 
 pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins>, Interrupted> {
     let ebb = lowest_ebb(study)?;
-    let page_bytes = study.page_bytes;
+    let (page_bytes, grouping) = (study.page_bytes, &study.grouping);
     if ebb.fall < LEAST_PAGES * page_bytes {
         return Ok(None);
     }
@@ -45,7 +45,9 @@ pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins
         placed.iter().filter(|it| it.event <= ebb.peak_event).map(|it| (it.event, None)).collect();
     walk(&mut study.script.open()?, |event, place, _| {
         if let Some(group) = survivors.get_mut(&place.event) {
-            *group = made_by(event).map(|block| Source::of(&block, &study.owners).group);
+            *group = made_by(event)
+                .filter(|block| grouping.heap.has(block))
+                .map(|block| grouping.group(&block));
         }
         if place.event < ebb.peak_event {
             ControlFlow::Continue(())
@@ -57,7 +59,7 @@ pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins
     let mut pinned: Vec<_> = pinned_pages(&placed, page_bytes, group_of).into_iter().collect();
     pinned.retain(|(_, (_, bytes))| *bytes >= LEAST_PAGES * page_bytes);
     let pin = |(group, (blocks, pinned_bytes)): (Group, _)| Pin {
-        subject: group.subject(&study.owners),
+        subject: grouping.subject(group),
         blocks,
         pinned_bytes,
     };
@@ -68,25 +70,28 @@ pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins
     Ok((!sites.is_empty()).then_some(Pins { event: ebb.event, frame, sites }))
 }
 
-/// The last frames may be the game's exit, so they are left out. With no frames there is only the end.
+/// At the end of a frame of play, or with no frames at the end of play. The last frames may be the
+/// start of the game's exit, so they are left out.
 fn lowest_ebb(study: &Study<'_>) -> Result<Ebb, unheap_replay::Error> {
-    let (frames, mut ebb) = (&study.span.whole, Ebb::default());
-    let frames = frames.start..frames.end - study.span.length() / 16;
+    let (span, mut ebb) = (&study.span, Ebb::default());
+    let end_frame = span.ticks.end - span.length() / 16;
     let (mut live, mut peak, mut peak_event) = (0, 0, 0);
-    let end = walk(&mut study.script.open()?, |event, place, _| {
+    walk(&mut study.script.open()?, |event, place, _| {
         live -= place.ending(event).map_or(0, |block| block.size);
         live += made_by(event).map_or(0, |block| block.size);
         if live >= peak {
             (peak, peak_event) = (live, place.event);
         }
-        if event.action == Action::Frame && frames.contains(&place.frame) && peak - live > ebb.fall
-        {
+        let is_a_moment = match span.has_frames {
+            true => event.action == Action::Frame && place.frame < end_frame,
+            false => place.event == span.ticks.end,
+        };
+        if is_a_moment && span.play.has_event(place.event) && peak - live > ebb.fall {
             ebb = Ebb { fall: peak - live, peak_event, event: place.event, frame: place.frame };
         }
         ControlFlow::Continue(())
     })?;
-    let at_the_end = Ebb { fall: peak - live, peak_event, event: end.event, frame: 0 };
-    Ok(if study.span.has_frames { ebb } else { at_the_end })
+    Ok(ebb)
 }
 
 /// For each group, its blocks on pinned pages and their share of those pages' free bytes.

@@ -1,58 +1,76 @@
-//! A stretch of a trace, and a reader's place in it.
+//! The part of a trace that is studied, and a reader's place in the trace.
 
 use std::ops::{ControlFlow, Range};
 
-use unheap_report::Stat;
+use unheap_report::{Play, Stretch};
 use unheap_trace::{Action, Event};
 
-/// Time is counted in frames, or in events where there are no frames.
+/// A *tick* is a frame, or an event where there are no frames.
 #[derive(Clone, Debug)]
-pub(super) struct Span {
+pub(super) struct Span<'a> {
+    pub(super) play: &'a Play,
     pub(super) has_frames: bool,
-    /// What follows the last mark is in the span if it is open, but is no whole frame.
-    pub(super) whole: Range<u64>,
-    is_open: bool,
-    /// That of the event which was last admitted.
+    /// Of these, those in play are judged.
+    pub(super) ticks: Range<u64>,
+    /// Whether reading stops after them. A rule is safe only if it holds in all the rest too.
+    pub(super) is_half: bool,
+    /// These three are of the event that was last admitted.
+    event: u64,
     now: u64,
+    is_judged: bool,
     next: u64,
 }
 
-impl Span {
-    pub(super) fn new(stat: &Stat, frames: Option<Range<u64>>) -> Self {
-        let has_frames = stat.frames > 0;
-        let length = if has_frames { stat.frames } else { stat.events };
-        let Range { start, end } = frames.unwrap_or(0..u64::MAX);
-        let whole = start.min(length)..end.min(length);
-        Self { has_frames, whole, is_open: end > length, now: 0, next: 0 }
+fn ticks_of(stretch: &Stretch) -> Range<u64> {
+    stretch.frame_range().unwrap_or(stretch.events[0] - 1..stretch.events[1] - 1)
+}
+
+impl<'a> Span<'a> {
+    pub(super) fn new(play: &'a Play) -> Self {
+        let ends = play.judged().next().zip(play.judged().next_back());
+        let ticks = ends.map_or(0..0, |(first, last)| ticks_of(first).start..ticks_of(last).end);
+        let has_frames = play.frames().is_some();
+        Self {
+            play,
+            has_frames,
+            ticks,
+            is_half: false,
+            event: 0,
+            now: 0,
+            is_judged: false,
+            next: 0,
+        }
     }
 
-    /// `None` if it is too short.
+    /// Each has as much play. `None` if it is too short.
     pub(super) fn halves(&self) -> Option<[Self; 2]> {
-        let Range { start, end } = self.whole;
-        let middle = start.midpoint(end);
-        let half = |whole| Self { whole, is_open: false, ..self.clone() };
-        (middle > start).then(|| [half(start..middle), half(middle..end)])
+        let mut left = Some(self.length() / 2).filter(|&half| half > 0)?;
+        let middle = self.play.judged().map(ticks_of).find_map(|ticks| {
+            let middle = ticks.start + left;
+            left = left.saturating_sub(ticks.end - ticks.start);
+            ticks.contains(&middle).then_some(middle)
+        })?;
+        let half = |ticks| Self { ticks, is_half: true, ..self.clone() };
+        Some([half(self.ticks.start..middle), half(middle..self.ticks.end)])
     }
 
-    /// Moves on to an event, unless that is past the end.
+    /// Moves on to the trace's next event, unless that is past the end of a half.
     pub(super) fn admit(&mut self, event: &Event) -> ControlFlow<()> {
-        if self.next >= self.whole.end && !self.is_open {
+        if self.is_half && self.next >= self.ticks.end {
             return ControlFlow::Break(());
         }
-        let ticks = match self.has_frames {
-            true => event.action == Action::Frame,
-            false => event.action != Action::ThreadStart,
-        };
-        (self.now, self.next) = (self.next, self.next + u64::from(ticks));
+        if event.action != Action::ThreadStart {
+            self.event += 1;
+            self.now = self.next;
+            self.next += u64::from(!self.has_frames || event.action == Action::Frame);
+            let is_in_half = !self.is_half || self.ticks.contains(&self.now);
+            self.is_judged = is_in_half && self.play.has_event(self.event);
+        }
         ControlFlow::Continue(())
     }
 
-    pub(super) fn now(&self) -> u64 {
-        self.now
-    }
-
-    pub(super) fn has_begun(&self) -> bool {
-        self.now >= self.whole.start
+    pub(super) fn is_judged(&self) -> bool {
+        self.is_judged
     }
 
     /// The current frame, which is always 0 where there are none.
@@ -60,13 +78,20 @@ impl Span {
         if self.has_frames { self.now } else { 0 }
     }
 
-    pub(super) fn length(&self) -> u64 {
-        self.whole.end - self.whole.start
+    /// The count of frame marks so far.
+    pub(super) fn marks(&self) -> u64 {
+        if self.has_frames { self.next } else { 0 }
     }
 
-    /// Which of so many equal parts it is now, if any.
-    pub(super) fn part(&self, parts: usize) -> Option<usize> {
-        let into = self.whole.contains(&self.now).then(|| self.now - self.whole.start)?;
-        Some((into * parts as u64 / self.length()) as usize)
+    /// The count of judged ticks.
+    pub(super) fn length(&self) -> u64 {
+        let within = |ticks: Range<u64>| {
+            ticks.end.min(self.ticks.end).saturating_sub(ticks.start.max(self.ticks.start))
+        };
+        self.play.judged().map(ticks_of).map(within).sum()
+    }
+
+    pub(super) fn frames(&self) -> Option<[u64; 2]> {
+        self.has_frames.then_some([self.ticks.start, self.ticks.end])
     }
 }

@@ -32,9 +32,12 @@ impl Tally {
     }
 
     /// It is exact for a power of two, and for a quantile.
+    pub(super) fn count_above(&self, limit: u64) -> u64 {
+        self.0.values().filter(|&&(_, most)| most > limit).map(|&(count, _)| count).sum()
+    }
+
     pub(super) fn share_above(&self, limit: u64) -> f64 {
-        let above = self.0.values().filter(|&&(_, most)| most > limit).map(|&(count, _)| count);
-        above.sum::<u64>() as f64 / self.count().max(1) as f64
+        self.count_above(limit) as f64 / self.count().max(1) as f64
     }
 }
 

@@ -19,6 +19,7 @@ use unheap_trace::{Block, Trace};
 use crate::Error;
 use crate::holders::{Class, SiteName};
 use crate::sites::Owners;
+pub(crate) use buffers::is_growth;
 use census::{Census, Population};
 use trend::Change;
 

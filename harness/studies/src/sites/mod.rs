@@ -31,9 +31,11 @@ pub struct Hints {
     pub not_wrappers: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Owner {
     pub(crate) line: Line,
+    /// Numbers the whole call stack.
+    pub(crate) stack: usize,
     /// Numbers the way from the line to the allocator, which tells apart the containers on one line.
     pub(crate) container: u32,
     /// Numbers the innermost wrapper on that way whose name says that it grows a buffer.
@@ -109,7 +111,7 @@ impl Owners {
             });
             let next = ways.len() as u32;
             let container = *ways.entry(way).or_insert(next);
-            self.by_stack.insert(stack, Owner { line, container, grower });
+            self.by_stack.insert(stack, Owner { line, stack, container, grower });
             self.busiest.entry(line).or_insert(stack);
         }
     }
@@ -137,9 +139,18 @@ impl Owners {
         self.owning_frame(self.busiest[&owner]).map(|frame| self.locate(frame)).unwrap_or_default()
     }
 
-    /// The frames beyond an owner, on its busiest stack, that are as fit to own it.
-    pub(crate) fn callers(&self, owner: Line) -> impl Iterator<Item = Location> {
-        self.candidates(self.busiest[&owner]).skip(1).map(|frame| self.locate(frame))
+    pub(crate) fn busiest_stack(&self, owner: Line) -> usize {
+        self.busiest[&owner]
+    }
+
+    /// The frames beyond a stack's owner that are as fit to own it.
+    pub(crate) fn callers_of(&self, stack: usize) -> impl Iterator<Item = Line> {
+        self.candidates(stack).skip(1).map(|frame| frame.line)
+    }
+
+    /// The same frames, by name.
+    pub(crate) fn caller_locations(&self, stack: usize) -> impl Iterator<Item = Location> {
+        self.candidates(stack).skip(1).map(|frame| self.locate(frame))
     }
 
     /// The engine's wrappers that were looked through, the busiest first.

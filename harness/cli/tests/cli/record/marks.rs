@@ -24,7 +24,7 @@ fn blocks_have_their_allocator_and_lifetime_and_a_reset_frees_them() {
         (Some("frame"), Lifetime::Frames(NonZeroU16::MIN)),
         (Some("stack"), Lifetime::Scope),
         (Some("heap"), Lifetime::Heap),
-        (None, Lifetime::Heap),
+        (Some("engine"), Lifetime::Heap),
     ];
     assert_eq!(described, expected);
     let summary = game.trace.summary();

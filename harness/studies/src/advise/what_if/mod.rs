@@ -6,16 +6,15 @@ use std::io::BufWriter;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_replay::{Error, Interrupted, Replay, Script};
+use rustc_hash::FxHashMap;
+use unheap_replay::{Error, Interrupted, Replay, Script, Selection};
 use unheap_report::advise::{Advice, Cures, Saving, Trial, WhatIf};
 use unheap_trace::live::LiveWriter;
-use unheap_trace::{Action, Event};
 
-use super::group::{Group, Source};
+use super::group::Group;
 use super::lives::Lives;
 use super::span::Span;
-use super::{Study, copiers, cures, habits};
+use super::{Study, cures, habits};
 use crate::statistics::median_with_spread;
 use rewrite::{Move, Rewriter, Traffic};
 
@@ -29,34 +28,30 @@ struct Version {
     traffic: FxHashMap<Group, Traffic>,
 }
 
-/// Each group's trial, in the order given, and the totals. `None` if there is nothing to try.
+/// Takes each group with its cure, whose size is learnt anew. Returns their trials, in that order, and the totals. `None` if there is nothing to try.
 pub(super) fn test(
     study: &Study<'_>,
-    groups: &[Group],
+    groups: &[(Group, Advice)],
 ) -> Result<Option<(Vec<Trial>, WhatIf)>, Interrupted> {
     let Some([first, second]) = study.span.halves().filter(|_| !groups.is_empty()) else {
         return Ok(None);
     };
     study.progress.step("learning from the first half", 0, 1);
-    let copiers = copiers::find(study.script.open()?, &study.owners, first.clone())?;
-    let habits = habits::observe(study.script.open()?, &study.owners, &copiers, first.clone())?;
-    let learn = |group| {
-        let Some(habits) = habits.get(group) else { return (Advice::Keep, None) };
-        let cures = cures::cures(habits, &first);
-        let advice = cures::best(&cures, habits);
-        (advice, move_for(advice, &cures))
+    let observed =
+        habits::observe(study.script.open()?, &study.grouping, &study.copiers, first.clone())?;
+    let learn = |&(group, advice): &(Group, Advice)| {
+        Some((group, move_for(advice, &cures::cures(observed.by_group.get(&group)?, &first))?))
     };
-    let lessons: Vec<_> = groups.iter().map(learn).collect();
-    let moves = groups.iter().zip(&lessons).filter_map(|(&group, lesson)| Some((group, lesson.1?)));
-    let moves: FxHashMap<_, _> = moves.collect();
+    let moves: FxHashMap<_, _> = groups.iter().filter_map(learn).collect();
 
-    let before = rewrite(study, &copiers, &FxHashMap::default(), &second)?;
-    let after = rewrite(study, &copiers, &moves, &second)?;
-    let trial = |(group, &(advice, to)): (&Group, &(Advice, Option<Move>))| {
+    let before = rewrite(study, &FxHashMap::default(), &second)?;
+    let after = rewrite(study, &moves, &second)?;
+    let trial = |(group, advice): &(Group, Advice)| {
+        let to = moves.get(group).copied();
         let [old, new] =
             [&before, &after].map(|it| it.traffic.get(group).copied().unwrap_or_default());
         Trial {
-            advice,
+            advice: to.map_or(Advice::Keep, |_| *advice),
             bytes: to.map(bytes_set_aside),
             buffers: new.buffers,
             heap_calls: [old.heap_calls, new.heap_calls],
@@ -64,14 +59,13 @@ pub(super) fn test(
             escapes: new.escapes,
         }
     };
-    let trials = groups.iter().zip(&lessons).map(trial).collect();
+    let trials = groups.iter().map(trial).collect();
     let sum = |figure: fn(&Traffic) -> u64| {
         [&before, &after].map(|it| it.traffic.values().map(figure).fold(0, u64::saturating_add))
     };
-    let frames = |span: &Span| span.has_frames.then_some([span.whole.start, span.whole.end]);
     let mut what_if = WhatIf {
-        learnt_frames: frames(&first),
-        replayed_frames: frames(&second),
+        learnt_frames: first.frames(),
+        replayed_frames: second.frames(),
         moved_sites: moves.len() as u64,
         heap_calls: sum(|it| it.heap_calls),
         heap_bytes: sum(|it| it.heap_bytes),
@@ -108,16 +102,15 @@ fn bytes_set_aside(to: Move) -> u64 {
 /// The moves apply from the start, so that the heap is in the state that they would leave it in.
 fn rewrite(
     study: &Study<'_>,
-    copiers: &FxHashSet<Source>,
     moves: &FxHashMap<Group, Move>,
-    span: &Span,
+    span: &Span<'_>,
 ) -> Result<Version, Error> {
     let trace = study.script.open()?;
-    let frames = if span.has_frames { span.whole.clone() } else { 1..u64::MAX };
-    let mut traffic = FxHashMap::default();
-    let script = Script::written(frames, |file| {
+    let (mut traffic, mut edges) = (FxHashMap::default(), Vec::new());
+    let mut script = Script::written(0..u64::MAX, |file| {
         let out = LiveWriter::new(BufWriter::new(file), trace.origin()).map_err(Error::scratch)?;
-        let mut lives = Lives::new(Rewriter::new(out, moves, span.clone()), &study.owners, copiers);
+        let mut lives =
+            Lives::new(Rewriter::new(out, moves, span.clone()), &study.grouping, &study.copiers);
         let mut written = Ok(());
         lives.read(trace, |lives, event| {
             let rewriter = &mut lives.reader;
@@ -125,11 +118,14 @@ fn rewrite(
             if written.is_err() {
                 return ControlFlow::Break(());
             }
-            rewriter.span.admit(event)?;
-            if begins_without_a_frame(&rewriter.span, event) {
-                let marked = rewriter.out.ledger.frame(event.thread);
-                rewriter.check(marked);
+            let mut span = rewriter.span.clone();
+            span.admit(event)?;
+            // The new trace has other events, so note where in it the judged ones begin and end.
+            if span.is_judged() != rewriter.span.is_judged() {
+                lives.settle();
+                edges.push(lives.reader.out.ledger.summary.events);
             }
+            lives.reader.span = span;
             ControlFlow::Continue(())
         })?;
         traffic = lives.reader.traffic();
@@ -140,15 +136,14 @@ fn rewrite(
             });
         }
         let summary = lives.reader.out.ledger.summary;
+        edges.push(summary.events);
         written.and_then(|()| lives.reader.out.finish(&[])).map_err(Error::scratch)?;
         Ok(summary)
     })?;
+    let timed: Vec<_> =
+        edges.chunks_exact(2).map(|pair| pair[0]..pair[1]).filter(|it| !it.is_empty()).collect();
+    script.select(Selection { events: timed.first().map_or(0, |it| it.start)..u64::MAX, timed })?;
     Ok(Version { script, traffic })
-}
-
-/// A replay can start to measure only at a mark.
-fn begins_without_a_frame(span: &Span, event: &Event) -> bool {
-    !span.has_frames && span.now() == span.whole.start && event.action != Action::ThreadStart
 }
 
 fn measure(

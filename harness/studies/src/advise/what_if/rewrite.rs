@@ -1,7 +1,7 @@
 //! Writes the trace that the game would have made, had some sites taken their advice.
 //!
 //! A block that declares a lifetime goes to the arenas, and one on the stack makes no call at all.
-//! Nothing here looks ahead: a block that outlives its frame is copied to the heap at the mark.
+//! No cure is offered if a block escapes its rule, and the count of escapes here checks that.
 
 use std::io::Write;
 use std::num::NonZeroU16;
@@ -10,9 +10,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::live::{Cause, LiveWriter};
 use unheap_trace::{Action, Block, Event, Lifetime, Slot, ThreadId};
 
-use crate::advise::group::{Group, Source};
+use crate::advise::group::Group;
 use crate::advise::habits::bump;
-use crate::advise::lives::{Life, Reader, Resize};
+use crate::advise::lives::{Birth, Life, Reader, Resize};
 use crate::advise::nesting::{Nesting, Ticket};
 use crate::advise::span::Span;
 
@@ -68,7 +68,7 @@ pub(super) struct Notes {
 }
 
 pub(super) struct Rewriter<'a, W> {
-    pub(super) span: Span,
+    pub(super) span: Span<'a>,
     pub(super) out: LiveWriter<W>,
     pub(super) refusal: Option<Cause>,
     moves: &'a FxHashMap<Group, Move>,
@@ -79,7 +79,11 @@ pub(super) struct Rewriter<'a, W> {
 }
 
 impl<'a, W: Write> Rewriter<'a, W> {
-    pub(super) fn new(out: LiveWriter<W>, moves: &'a FxHashMap<Group, Move>, span: Span) -> Self {
+    pub(super) fn new(
+        out: LiveWriter<W>,
+        moves: &'a FxHashMap<Group, Move>,
+        span: Span<'a>,
+    ) -> Self {
         let (sites, nesting, temporaries) = Default::default();
         Self { span, out, refusal: None, moves, sites, nesting, temporaries }
     }
@@ -93,7 +97,7 @@ impl<'a, W: Write> Rewriter<'a, W> {
     }
 
     fn count(&mut self, group: Group, count: impl FnOnce(&mut Traffic)) {
-        if self.span.has_begun() {
+        if self.span.is_judged() {
             count(&mut self.sites.entry(group).or_default().traffic);
         }
     }
@@ -193,8 +197,8 @@ impl<'a, W: Write> Rewriter<'a, W> {
 impl<W: Write> Reader for Rewriter<'_, W> {
     type Notes = Notes;
 
-    fn birth(&mut self, thread: ThreadId, slot: Slot, from: Source, block: &Block) -> Notes {
-        let group = from.group;
+    fn birth(&mut self, thread: ThreadId, new: &Birth) -> Notes {
+        let &Birth { slot, group, from, ref block, .. } = new;
         self.count(group, |it| it.buffers += 1);
         let is_inline = matches!(self.moves.get(&group), Some(Move::Inline { .. }));
         let ticket = is_inline.then(|| self.nesting.enter(thread, from));
