@@ -9,6 +9,7 @@ mod failures;
 mod figures;
 mod files;
 mod fit;
+mod gate;
 mod html;
 mod hunt;
 mod leaks;
@@ -18,6 +19,7 @@ mod partial;
 mod record;
 mod shapes;
 mod soak;
+mod verdicts;
 
 use std::process::Output;
 

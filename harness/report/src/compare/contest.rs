@@ -3,7 +3,7 @@
 use super::labels::{Labelled, label};
 use super::ranking::{Measure, Pick, Rule};
 use super::scale::Scale;
-use super::{Options, Row, cautions};
+use super::{Options, Row, Spread, cautions};
 use crate::Stat;
 
 pub(super) type Entries<'a> = Vec<&'a Labelled<'a>>;
@@ -27,13 +27,19 @@ pub fn is_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
         let Row {
             ns_per_op, ns_per_op_spread, ns_per_op_touched, ns_per_op_touched_spread, ..
         } = &mut rows[index];
-        for (ns, spread) in
-            [(ns_per_op, ns_per_op_spread), (ns_per_op_touched, ns_per_op_touched_spread)]
-        {
-            *ns = spread.as_ref().map(|spread| if is_high { spread.high } else { spread.low });
-        }
+        shift(ns_per_op, ns_per_op_spread, is_high);
+        shift(ns_per_op_touched, ns_per_op_touched_spread, is_high);
         winner(&rows) == as_measured
     })
+}
+
+/// Moves a median to one end of its interval, and its runs with it.
+fn shift(median: &mut Option<f64>, spread: &mut Option<Spread>, is_high: bool) {
+    if let Some((median, spread)) = median.as_mut().zip(spread.as_mut()) {
+        let end = if is_high { spread.high } else { spread.low };
+        spread.runs.iter_mut().for_each(|run| *run *= end / *median);
+        *median = end;
+    }
 }
 
 /// The back ends of one trace, and those of them that may be shipped.

@@ -287,7 +287,7 @@ pub struct SlowCall {
     pub frame: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct FrameTime {
     pub p50_ns: u64,
     pub p99_ns: u64,

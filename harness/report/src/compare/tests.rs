@@ -1,5 +1,5 @@
 use super::*;
-use crate::Report;
+use crate::{Phase, Play, Report, Stretch};
 
 const MIB: u64 = 1 << 20;
 
@@ -9,160 +9,175 @@ fn timed(ns: f64) -> (Option<f64>, Option<Spread>) {
     (Some(ns), Some(Spread { low: 0.92 * ns, high: 1.08 * ns, confidence: 0.96, runs }))
 }
 
-fn row(backend: &str, bare_ns: f64, touched_ns: f64, peak_mib: u64, stall_ns: u64) -> Row {
+/// A million calls in 1,000 frames of 16 ms, so 160 ns a call is 1% of a frame.
+fn row(backend: &str, ns: f64, peak_mib: u64, stall_ns: u64) -> Row {
     let mut row = Row { backend: backend.into(), calls: 1_000_000, ..Row::default() };
-    (row.ns_per_op, row.ns_per_op_spread) = timed(bare_ns);
-    (row.ns_per_op_touched, row.ns_per_op_touched_spread) = timed(touched_ns);
+    (row.ns_per_op, row.ns_per_op_spread) = timed(ns);
+    (row.ns_per_op_touched, row.ns_per_op_touched_spread) = timed(ns);
     row.peak_footprint_bytes = Some(peak_mib * MIB);
-    row.peak_footprint_runs_bytes = Some(vec![peak_mib * MIB]);
     row.latency_ns = Some(Percentiles { max: stall_ns, ..Percentiles::default() });
     row.latency_touched_ns = row.latency_ns;
     row
 }
 
 fn trace() -> Stat {
-    Stat { allocations: 1_000_000, threads: 4, knows_touches: true, ..Stat::default() }
+    let stretch = Stretch {
+        phase: Phase::Play,
+        frames: Some([0, 1000]),
+        events: [1, 1_001_001],
+        allocations: 500_000,
+        frees: 500_000,
+        bytes: 1,
+        duration_ns: Some(16_000_000_000),
+    };
+    let play = Some(Play { stretches: vec![stretch], ..Play::default() });
+    Stat { allocations: 500_000, threads: 4, knows_touches: true, play, ..Stat::default() }
 }
 
-fn says(verdict: &[String], words: &str) -> bool {
-    verdict.iter().any(|sentence| sentence.contains(words))
+fn judge(rows: &[Row]) -> Verdict {
+    verdict(&trace(), rows, &Options::default())
+}
+
+fn pick(rows: &[Row]) -> String {
+    judge(rows).recommendation.backend.unwrap()
+}
+
+fn pick_for(priority: Priority, rows: &[Row]) -> String {
+    let options = Options { priority: Some(priority), ..Options::default() };
+    verdict(&trace(), rows, &options).recommendation.backend.unwrap()
+}
+
+fn with_runs(backend: &str, peak_mib: u64, runs: &[f64]) -> Row {
+    let (low, high) = (runs[0], runs[runs.len() - 1]);
+    let mut row = row(backend, runs[runs.len() / 2], peak_mib, 0);
+    row.ns_per_op_touched_spread = Some(Spread { low, high, confidence: 0.96, runs: runs.to_vec() });
+    row
 }
 
 #[test]
-fn small_gaps_are_no_difference() {
-    let rows = [row("a", 30.0, 50.0, 100, 20_000), row("b", 31.0, 52.0, 101, 90_000)];
-    assert!(
-        verdict(&trace(), &rows)[0].starts_with("There is no difference in speed, peak memory")
+fn a_large_ratio_of_small_times_is_no_reason_to_change() {
+    let rows = [row("a", 75.0, 100, 20_000), row("b", 45.0, 90, 900_000)];
+    let expected = [
+        "You have a: keep it. No change is worth making.",
+        "In play, a takes 75.0 µs a frame (0.5% of the game's 16.0 ms). Its peak is 100 MiB.",
+        "The runner-up, b, saves 30.0 µs a frame (0.2% of the game's 16.0 ms) and needs 10.0 MiB \
+         less memory.",
+    ];
+    assert_eq!(judge(&rows).sentences, expected);
+    assert!(!judge(&rows).recommendation.is_change);
+    assert_eq!([Priority::Speed, Priority::Memory].map(|it| pick_for(it, &rows)), ["b", "b"]);
+    assert_eq!(pick_for(Priority::Stalls, &[rows[1].clone(), rows[0].clone()]), "a");
+}
+
+#[test]
+fn a_trade_off_names_one_back_end_and_what_the_other_would_gain() {
+    let rows = [row("small", 900.0, 100, 0), row("fast", 100.0, 200, 0)];
+    let Verdict { recommendation, sentences } = judge(&rows);
+    assert_eq!(
+        sentences[0],
+        "Ship fast in place of small: it saves 800 µs a frame (5.0% of the game's 16.0 ms). It \
+         needs 100 MiB more memory."
     );
+    assert!(sentences[2].starts_with("The runner-up, small, needs 100 MiB less memory, but adds"));
+    assert!(sentences[2].ends_with("use --for memory."));
+    assert_eq!(recommendation.decided_by, Some(Priority::Speed));
+    assert_eq!(pick_for(Priority::Memory, &rows), "small");
 }
 
 #[test]
-fn a_gap_that_the_rounds_do_not_agree_on_is_no_difference() {
-    let mut rows = [row("a", 30.0, 50.0, 100, 0), row("b", 30.0, 56.0, 100, 0)];
-    assert!(verdict(&trace(), &rows)[0].starts_with("Ship a:"));
-    rows[1].ns_per_op_touched_spread.as_mut().unwrap().runs[..2].fill(40.0);
-    assert!(verdict(&trace(), &rows)[0].starts_with("There is no difference"));
+fn the_pick_itself_must_gain_enough() {
+    let rows = [row("a", 900.0, 100, 0), row("near", 770.0, 90, 0), row("far", 640.0, 100, 0)];
+    assert_eq!(pick(&rows), "far");
+}
+
+#[test]
+fn a_long_stall_outranks_speed_whichever_the_game_has() {
+    let rows = [row("stalls", 100.0, 100, 11_000_000), row("steady", 900.0, 100, 19_000)];
+    assert!(judge(&rows).sentences[0].contains("cuts the worst stall from 11.0 ms to 19.0 µs"));
+    assert_eq!(pick(&[rows[1].clone(), rows[0].clone()]), "steady");
+    // It does not matter whether the page faults come in the call or in the first write.
+    let mut in_touch = row("b", 100.0, 100, 19_000);
+    in_touch.latency_touched_ns = rows[0].latency_ns;
+    assert_eq!(pick(&[rows[0].clone(), in_touch]), "stalls");
+}
+
+#[test]
+fn noise_helps_no_back_end() {
+    let noisy = with_runs("noisy", 50, &[90., 95., 100., 700., 800., 900., 3e3, 4e3, 5e3]);
+    assert_eq!(pick(&[row("now", 2000.0, 60, 0), noisy.clone(), row("b", 100.0, 60, 0)]), "b");
+    assert_eq!(pick(&[row("now", 600.0, 50, 0), noisy]), "now");
+    let slow = with_runs("now", 50, &[90., 600., 700., 800., 900., 2e3, 3e3, 4e3, 9e3]);
+    assert_eq!(pick(&[slow, row("b", 100.0, 50, 0)]), "b");
+}
+
+#[test]
+fn a_slow_spell_of_the_machine_is_no_reason_to_change() {
+    let runs = [100., 100., 100., 100., 900., 900., 900., 900., 900.];
+    assert_eq!(pick(&[with_runs("a", 50, &runs), with_runs("b", 50, &runs.map(|ns| ns / 2.0))]), "a");
+}
+
+#[test]
+fn more_runs_are_wanted_only_where_they_could_change_the_pick() {
+    let rows = |ns| [row("a", ns, 100, 0), row("b", 100.0, 100, 0)];
+    let settled = |ns| is_settled(&trace(), &rows(ns), &Options::default());
+    assert_eq!([120.0, 270.0, 2000.0].map(settled), [true, false, true]);
 }
 
 #[test]
 fn few_runs_rank_only_a_very_large_gap() {
-    let once = |backend, ns| {
-        let mut row = row(backend, ns, ns, 100, 0);
-        row.ns_per_op_spread.as_mut().unwrap().runs = vec![ns];
-        row.ns_per_op_touched_spread = row.ns_per_op_spread.clone();
-        row
-    };
-    let close = verdict(&trace(), &[once("a", 30.0), once("b", 60.0)]);
-    assert!(close[0].starts_with("There is no difference") && says(&close, "a may be faster"));
-    assert!(verdict(&trace(), &[once("a", 30.0), once("b", 300.0)])[0].starts_with("Ship a:"));
-}
-
-#[test]
-fn a_trade_off_names_both_sides() {
-    let rows = [row("fast", 10.0, 20.0, 140, 0), row("small", 20.0, 30.0, 100, 0)];
-    assert_eq!(
-        verdict(&trace(), &rows)[0],
-        "No back end wins everything, so it is a trade-off. For speed, ship fast, at the cost of \
-         40.0 MiB more memory. For peak memory, ship small, at the cost of 50% more time per call."
-    );
+    let once = |backend, ns| with_runs(backend, 100, &[ns]);
+    assert_eq!(pick(&[once("a", 3000.0), once("b", 1500.0)]), "a");
+    assert_eq!(pick(&[once("a", 3000.0), once("b", 300.0)]), "b");
 }
 
 #[test]
 fn touches_pick_the_winner_unless_they_are_a_disproved_guess() {
-    let rows = [row("a", 18.0, 155.0, 100, 0), row("b", 33.0, 102.0, 100, 0)];
-    let known = verdict(&trace(), &rows);
-    assert!(known[0].starts_with("Ship b:") && says(&known, "first touches change the winner"));
-
-    let (knows_touches, duration_ns) = (false, Some(100_000_000));
-    let guessed = verdict(&Stat { threads: 1, knows_touches, duration_ns, ..trace() }, &rows);
-    assert!(guessed[0].starts_with("Ship a:") && says(&guessed, "longer than the game ran"));
+    let mut rows = [row("a", 100.0, 100, 0), row("b", 900.0, 100, 0)];
+    (rows[0].ns_per_op_touched, rows[0].ns_per_op_touched_spread) = timed(20_000.0);
+    assert_eq!(pick(&rows), "b");
+    let guessed = Stat { threads: 1, knows_touches: false, ..trace() };
+    let sentences = verdict(&guessed, &rows, &Options::default()).sentences;
+    assert!(sentences[0].starts_with("You have a"));
+    assert!(sentences.concat().contains("longer than the game ran"));
 }
 
 #[test]
 fn a_raw_tail_counts_only_well_above_the_machines_own() {
-    let runs = |max| vec![Percentiles { max, ..Percentiles::default() }; 3];
-    let mut rows = [row("a", 30.0, 50.0, 100, 20_000), row("b", 30.0, 50.0, 100, 20_000)];
-    rows[1].latency_runs_ns = Some(runs(5_000_000));
-    let on = |noise| {
-        let mut rows = rows.clone();
-        rows[1].empty_call_max_runs_ns = Some(vec![noise; 3]);
-        verdict(&trace(), &rows)
+    let mut rows = [row("a", 50.0, 100, 20_000), row("b", 50.0, 100, 20_000)];
+    rows[0].latency_runs_ns = Some(vec![Percentiles { max: 5_000_000, ..Percentiles::default() }; 3]);
+    let mut on = |noise| {
+        rows[0].empty_call_max_runs_ns = Some(vec![noise; 3]);
+        pick(&rows)
     };
-    assert!(on(50_000)[0].starts_with("Ship a:") && says(&on(50_000), "b stalled for 5.00 ms"));
-    assert!(on(2_000_000)[0].starts_with("There is no difference"));
+    assert_eq!([on(50_000), on(2_000_000)], ["b", "a"]);
 }
 
 #[test]
-fn the_floor_and_the_failed_are_never_recommended() {
-    let failure = Failure { pass: Some("time".into()), event: Some(7), detail: "died".into() };
-    let rows = [
-        Row { is_floor: true, ..row("null", 1.0, 1.0, 0, 0) },
-        Row {
-            backend: "b".into(),
-            status: Status::Crashed,
-            failure: Some(failure),
-            ..Row::default()
-        },
-        row("c", 30.0, 50.0, 100, 0),
-    ];
-    let expected =
-        ["Only c gave a sound result.", "b failed in the time pass, at event 7: it died."];
-    assert_eq!(verdict(&trace(), &rows), expected);
-}
-
-#[test]
-fn an_unranked_gap_with_touches_is_not_overruled_by_the_calls_alone() {
-    let mut rows = [row("a", 10.0, 160.0, 100, 0), row("b", 90.0, 80.0, 100, 0)];
-    rows.iter_mut().for_each(|row| row.ns_per_op_touched_spread.as_mut().unwrap().runs.truncate(3));
-    assert!(verdict(&trace(), &rows)[0].ends_with("But b may be faster: more --runs would tell."));
-    assert!(is_speed_undecided(&rows));
-    assert!(!is_speed_undecided(&[row("a", 10.0, 160.0, 100, 0), row("b", 90.0, 80.0, 100, 0)]));
-}
-
-#[test]
-fn a_stall_that_the_other_takes_in_its_touch_is_no_difference() {
-    let mut rows = [row("a", 30.0, 50.0, 100, 40_000), row("b", 30.0, 50.0, 100, 300_000)];
-    assert!(verdict(&trace(), &rows)[0].starts_with("Ship a:"));
-    rows[0].latency_touched_ns.as_mut().unwrap().max = 390_000;
-    assert!(verdict(&trace(), &rows)[0].starts_with("There is no difference"));
-}
-
-#[test]
-fn a_winner_must_be_thread_safe_within_budget_and_fully_counted() {
-    let over = FrameTime {
-        p50_ns: 1,
-        p99_ns: 1,
-        over_budget: Some(1),
-        worst: Vec::new(),
-        series_ns: None,
-    };
-    let best = || row("best", 10.0, 10.0, 10, 0);
+fn a_winner_must_be_sound_thread_safe_and_within_budget() {
+    let over = FrameTime { over_budget: Some(1), ..FrameTime::default() };
+    let best = || row("best", 10.0, 10, 0);
     let flawed = [
-        (Row { thread_safe: Some(false), ..best() }, "Ship other: no other is thread-safe."),
-        (
-            Row { frame_time: Some(over), ..best() },
-            "Ship other: no other is within the frame budget.",
-        ),
-        (Row { peak_touched_bytes: 90 * MIB, ..best() }, "Only other gave a sound result."),
-        (
-            Row { uncounted_shared_bytes: Some(90 * MIB), ..best() },
-            "Only other gave a sound result.",
-        ),
+        (Row { thread_safe: Some(false), ..best() }, "yours is not thread-safe"),
+        (Row { frame_time: Some(over), ..best() }, "yours is not within the frame budget"),
+        (Row { peak_touched_bytes: 90 * MIB, ..best() }, "yours gave no sound result"),
+        (Row { uncounted_shared_bytes: Some(90 * MIB), ..best() }, "yours gave no sound result"),
+        (Row { status: Status::Invalid, ..best() }, "yours gave no sound result"),
     ];
-    for (row_of_best, expected) in flawed {
-        assert_eq!(
-            verdict(&trace(), &[row_of_best, row("other", 30.0, 50.0, 100, 0)])[0],
-            expected
-        );
+    for (flawed, why) in flawed {
+        let rows = [flawed, row("other", 900.0, 100, 0)];
+        assert_eq!(judge(&rows).sentences[0], format!("Ship other in place of best: {why}."));
+        assert_eq!(pick(&[rows[1].clone(), rows[0].clone()]), "other");
     }
+    assert_eq!(pick(&[Row { is_floor: true, ..best() }, row("other", 900.0, 100, 0)]), "other");
+    assert_eq!(judge(&[Row { status: Status::Crashed, ..best() }]).recommendation.backend, None);
 }
 
 #[test]
 fn a_star_goes_only_to_a_contender_that_is_clearly_ahead() {
     let results = vec![
-        row("a", 30.0, 50.0, 100, 0),
-        row("b", 31.0, 51.0, 140, 0),
-        Row { is_floor: true, ..row("null", 1.0, 1.0, 0, 0) },
+        row("a", 50.0, 100, 0),
+        row("b", 51.0, 140, 0),
+        Row { is_floor: true, ..row("null", 1.0, 0, 0) },
     ];
     let html = Comparison { results, ..Comparison::default() }.html();
     let starred = html.split(r#"<td class="leader""#).skip(1);
@@ -171,22 +186,25 @@ fn a_star_goes_only_to_a_contender_that_is_clearly_ahead() {
 }
 
 #[test]
-fn hostile_names_stay_text_and_within_100_columns() {
+fn hostile_names_stay_text_and_within_the_width() {
     let name = format!("=cmd|\x1b[2J:{}", "/界x".repeat(80));
-    let results = vec![row(&name, 1e6, 1e7, 1 << 20, u64::MAX), row(&name, 1.0, 1.0, 1, 1)];
-    let verdict = verdict(&trace(), &results);
-    let traces = vec![TraceResult { verdict, stat: trace(), profile: None }];
+    let results = vec![row(&name, 1e7, 1 << 20, u64::MAX), row(&name, 1.0, 1, 1)];
+    let verdict = judge(&results).sentences;
+    let traces = vec![TraceResult { verdict, stat: trace(), ..TraceResult::default() }];
     let comparison = Comparison { results, traces, ..Comparison::default() };
-    let terminal = comparison.document().terminal();
-    assert!(!terminal.contains("\x1b[2J"));
-    assert!(terminal.lines().all(|line| textwrap::core::display_width(line) <= 100), "{terminal}");
+    for width in [50, 80, 100] {
+        let terminal = comparison.document().terminal(width);
+        assert!(!terminal.contains("\x1b[2J"));
+        let fits = |line| textwrap::core::display_width(line) <= width.into();
+        assert!(terminal.lines().all(fits), "{terminal}");
+    }
     assert!(comparison.csv().contains(",'=cmd|"));
     assert!(!comparison.document().markdown().contains("cmd|"));
 }
 
 #[test]
 fn json_reads_back_whole() {
-    let (results, traces) = (vec![row("a", 30.0, 50.0, 100, 7)], vec![TraceResult::default()]);
+    let (results, traces) = (vec![row("a", 50.0, 100, 7)], vec![TraceResult::default()]);
     let comparison = Comparison { results, traces, ..Comparison::default() };
     let saved = crate::AnyResult::parse(&comparison.json()).unwrap();
     assert!(matches!(saved, crate::AnyResult::Compare(saved) if *saved == comparison));

@@ -98,15 +98,18 @@ impl Contest<'_> {
                 return format!("You have {now}: keep it. No change is worth making.");
             }
             _ if current.row.is_floor => return format!("Ship {name}."),
-            _ if current.row.overrun.is_some() => format!("{now} is over the budget"),
-            _ if !current.row.is_contender() => format!("{now} gave no sound result"),
-            Some((requirement, _)) => format!("{now} is not {requirement}"),
+            _ if current.row.overrun.is_some() => "yours is over the budget".to_owned(),
+            _ if !current.row.is_contender() => "yours gave no sound result".to_owned(),
+            Some((requirement, _)) => format!("yours is not {requirement}"),
             None => {
                 let gain = decided_by.and_then(|it| self.gain_words(it, winner.row, current.row));
-                format!("it {}", gain.unwrap_or_else(|| "is nearer to the best".into()))
+                format!("it {}", gain.unwrap_or_default())
             }
         };
-        let others = || self.rule.measures().into_iter().filter(|&it| Some(it) != decided_by);
+        // The figures of one that may not be shipped are no loss.
+        let others = || {
+            self.rule.measures().into_iter().filter(|&it| decided_by.is_some_and(|by| by != it))
+        };
         let matters = |it, better: &Row, worse: &Row| self.rule.gain(it, better, worse).is_some();
         let gains = others().filter(|&it| matters(it, winner.row, current.row));
         let gains =
@@ -155,7 +158,7 @@ impl Contest<'_> {
         let losses = list(losses.filter_map(|it| self.loss_words(it, own, other)), "and");
         let words = match (gains.is_empty(), losses.is_empty()) {
             (true, true) => "gains nothing".to_owned(),
-            (true, false) => format!("gains nothing, and {losses}"),
+            (true, false) => format!("gains nothing: it {losses}"),
             (false, true) => gains,
             (false, false) => format!("{gains}, but {losses}"),
         };

@@ -9,7 +9,7 @@ use crate::document::Part;
 use crate::{Document, Table};
 
 /// A column of text may be wrapped to this, before a table is split.
-const NARROWEST_TEXT: usize = 16;
+const NARROWEST_TEXT: usize = 24;
 const PADDING: u16 = 2;
 const BOLD: Style = Style::new().bold();
 
