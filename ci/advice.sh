@@ -11,7 +11,8 @@ enter_scratch_with_unheap
 # Usage: is_advised SOURCE     Of the program `game`, which was built from it.
 is_advised() {
     unheap record --stacks --frame-symbol end_frame -o game.uht -- ./game 2>/dev/null
-    unheap advise game.uht --json game.json >/dev/null
+    # Some sites only load, and must be seen to get no cure.
+    unheap advise game.uht --frames all --json game.json >/dev/null
     local name
     local -i wrong=0
     for name in $(grep -oE '\b(frame_arena|inline|pool|reserve|leak|keep)_\w+\(' "$1" | tr -d '(' | sort -u); do

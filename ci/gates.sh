@@ -40,7 +40,7 @@ gate_soak() {
     unheap soak churn -b plugin:leaky.so -b system -b mimalloc -b jemalloc -b arena -b tlsf \
         --time 1m --json soak.json || true
     judge "a loss of one block in 500 is growing" jq -e '.results[0].verdict == "growing"' soak.json
-    judge "the built-in back ends are stable" jq -e 'all(.results[1:][]; .verdict == "stable")' soak.json
+    judge "the built-in back ends are stable" jq -e 'all(.results[1:][]; .verdict == "stable" and .is_conclusive)' soak.json
 }
 
 gate_diff() {

@@ -84,6 +84,7 @@ else
     echo "skipped fuzzing, which needs 15 minutes to be left"
 fi
 
+# A soak that has too little time to judge fails too. Raise -m if it says so.
 judge "soak" unheap soak churn spikes paths levels --oom-every 100 --shard "$shard" \
     --time "$(part_of_the_rest 1)s" --json "$reports/soak-$number.json"
 

@@ -270,7 +270,7 @@ fn the_costliest_site_comes_first_though_it_has_no_cure() {
     // A back end that fails leaves the ranking to the count of calls, which has no noise.
     sandbox.advise(20, "", |frame| {
         let replace =
-            |id| [free(format!("t{id}")), alloc(format!("t{id}"), 9000 + 900 * id, "stream")];
+            |id: u64| [free(format!("t{id}")), alloc(format!("t{id}"), 9000 + 900 * id, "stream")];
         let streamed =
             (0..200).flat_map(|id| replace(id).into_iter().skip(usize::from(frame == 0)));
         streamed.chain(burst(20, 64, "draw")).collect()
