@@ -1,4 +1,4 @@
-//! Tries generated traces until the time is up, or soon after a finding.
+//! Tries generated traces until the time is up, or until they have stopped showing new faults.
 
 use std::time::{Duration, Instant};
 
@@ -12,14 +12,24 @@ use super::bench::{Bench, Conditions, Heap};
 use super::findings::{Findings, Suspect};
 use crate::Error;
 
-const ENCORE: Duration = Duration::from_secs(2);
+/// After a new finding the search goes on for this long. It is the default `--time`, so a finding
+/// costs no fault that a default search would have met, and nobody waits out a much longer one.
+const ENCORE: Duration = Duration::from_secs(20);
 const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
+/// How often a sweep is played again, to get past what it has found.
+const MOST_RETRIES: usize = 6;
+/// Blocks that are mapped alone, large size classes, and a small one. The largest that shows a fault
+/// gives the shortest trace.
+const STARVING_SIZES: [u64; 4] = [1_000_000, 200_000, 30_000, 1000];
+/// Three times what the system gives a starved back end.
+const STARVING_BYTES: u64 = 24 << 20;
 
 pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
-    sweep(bench, findings)?;
+    sweeps(bench, findings)?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
     let mut shares = Shares::default();
-    while Instant::now() < bench.end() {
+    let is_quiet = |findings: &Findings, now| findings.latest().is_some_and(|at| now > at + ENCORE);
+    while Instant::now() < bench.end() && !is_quiet(findings, bench.start.elapsed()) {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
         random.fill(&mut bytes[..]);
@@ -29,6 +39,7 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
         if shares.is_ahead(kind) {
             continue;
         }
+        findings.waive_known(bench, None);
         let (start, script) = (Instant::now(), case.script(room));
         let deadline = bench.end().min(start + LONGEST_TRIAL);
         let verdict = bench.try_script(&script, conditions, Some(deadline))?;
@@ -37,26 +48,51 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
             findings.examine(bench, Suspect { script, conditions, violation }, None)?;
         }
         findings.poll_proof(bench)?;
-        // Its author has enough to go on, and should not wait for long to hear of another rule.
-        if findings.has_a_short_one() {
-            bench.time = bench.time.min(bench.start.elapsed() + ENCORE);
-        }
     }
     Ok(())
 }
 
-fn sweep(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
+fn sweeps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
     let once = conditions_in(bench.heaps[bench.heaps.len() - 1], bench);
-    let sweeps = [
+    let mut sweeps = vec![
         (Script::of_every_small_size(), once),
         (Script::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
         (Script::of_every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
+        (Script::of_every_alignment(), once),
         (Script::of_blocks(64, 5000), Conditions { effort: 1, ..once }),
     ];
-    for (script, conditions) in sweeps {
+    if bench.room(once.heap).is_none() {
+        let starved = Conditions { is_starved: true, ..once };
+        let blocks = |size| Script::of_blocks(size, STARVING_BYTES / size);
+        sweeps.extend(STARVING_SIZES.map(|size| (blocks(size), starved)));
+    }
+    sweeps
+        .into_iter()
+        .try_for_each(|(script, conditions)| sweep(script, conditions, bench, findings))
+}
+
+/// A trial ends at its first fault, so the sweep is played again without that rule or those calls.
+fn sweep(
+    mut script: Script,
+    conditions: Conditions,
+    bench: &mut Bench<'_>,
+    findings: &mut Findings,
+) -> Result<(), Error> {
+    for _ in 0..=MOST_RETRIES {
+        findings.waive_known(bench, None);
         let deadline = Instant::now() + bench.time / 8;
-        if let Verdict::Broke(violation) = bench.try_script(&script, conditions, Some(deadline))? {
-            findings.examine(bench, Suspect { script, conditions, violation }, None)?;
+        let Verdict::Broke(violation) = bench.try_script(&script, conditions, Some(deadline))?
+        else {
+            break;
+        };
+        let (rule, event) = (violation.rule, violation.event);
+        findings.examine(bench, Suspect { script: script.clone(), conditions, violation }, None)?;
+        findings.waive_known(bench, None);
+        if !bench.waived.contains(rule) {
+            let Some(rest) = event.and_then(|event| script.without_calls_like(event)) else {
+                break;
+            };
+            script = rest;
         }
     }
     Ok(())
