@@ -12,6 +12,7 @@ mod excerpt;
 pub mod fit;
 mod holders;
 pub mod hunt;
+mod leaks;
 mod load;
 mod phases;
 mod progress;

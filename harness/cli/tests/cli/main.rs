@@ -9,14 +9,17 @@ mod failures;
 mod figures;
 mod files;
 mod fit;
+mod gate;
 mod html;
 mod hunt;
+mod leaks;
 mod names;
 mod outputs;
 mod partial;
 mod record;
 mod shapes;
 mod soak;
+mod verdicts;
 
 use std::process::Output;
 

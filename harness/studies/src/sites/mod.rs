@@ -31,13 +31,22 @@ pub struct Hints {
     pub not_wrappers: Vec<String>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Owner {
     pub(crate) line: Line,
+    /// Numbers the whole call stack.
+    pub(crate) stack: usize,
     /// Numbers the way from the line to the allocator, which tells apart the containers on one line.
     pub(crate) container: u32,
     /// Numbers the innermost wrapper on that way whose name says that it grows a buffer.
     pub(crate) grower: Option<u32>,
+}
+
+impl Owner {
+    /// Whether both came through one function that grows buffers, from wherever it was called.
+    pub(crate) fn shares_a_grower_with(self, other: Self) -> bool {
+        self.grower.is_some() && self.grower == other.grower
+    }
 }
 
 /// Knows the owner of every stack in one trace.
@@ -102,7 +111,7 @@ impl Owners {
             });
             let next = ways.len() as u32;
             let container = *ways.entry(way).or_insert(next);
-            self.by_stack.insert(stack, Owner { line, container, grower });
+            self.by_stack.insert(stack, Owner { line, stack, container, grower });
             self.busiest.entry(line).or_insert(stack);
         }
     }
@@ -120,13 +129,28 @@ impl Owners {
         Some(label(self.owning_frame(self.tree.find(innermost)?)?.site, &self.symbols))
     }
 
+    /// Whether a pattern, as in [`Hints`], names the function that owns a stack.
+    pub(crate) fn is_named(&self, innermost: SiteId, pattern: &str) -> bool {
+        let owner = self.tree.find(innermost).and_then(|stack| self.owning_frame(stack));
+        owner.is_some_and(|frame| matches(pattern, frame.site, &self.symbols))
+    }
+
     pub(crate) fn location(&self, owner: Line) -> Location {
         self.owning_frame(self.busiest[&owner]).map(|frame| self.locate(frame)).unwrap_or_default()
     }
 
-    /// The frames beyond an owner, on its busiest stack, that are as fit to own it.
-    pub(crate) fn callers(&self, owner: Line) -> impl Iterator<Item = Location> {
-        self.candidates(self.busiest[&owner]).skip(1).map(|frame| self.locate(frame))
+    pub(crate) fn busiest_stack(&self, owner: Line) -> usize {
+        self.busiest[&owner]
+    }
+
+    /// The frames beyond a stack's owner that are as fit to own it.
+    pub(crate) fn callers_of(&self, stack: usize) -> impl Iterator<Item = Line> {
+        self.candidates(stack).skip(1).map(|frame| frame.line)
+    }
+
+    /// The same frames, by name.
+    pub(crate) fn caller_locations(&self, stack: usize) -> impl Iterator<Item = Location> {
+        self.candidates(stack).skip(1).map(|frame| self.locate(frame))
     }
 
     /// The engine's wrappers that were looked through, the busiest first.
@@ -200,17 +224,19 @@ fn functions_named(patterns: &[String], tree: &Tree, symbols: &Symbols) -> FxHas
     if patterns.is_empty() {
         return FxHashSet::default();
     }
-    let is_named = |frame: &&Frame| {
-        let label = label(frame.site, symbols);
-        let module = symbols.site(frame.site).module.map_or("", |module| symbols.text(module));
-        let bare = bare_name(&label);
-        let names = [&label, &bare, bare.rsplit("::").next().unwrap_or(""), file_name(module)];
-        patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
-            Some(start) => names.iter().any(|name| name.starts_with(start)),
-            None => !pattern.is_empty() && names.contains(&pattern.as_str()),
-        })
-    };
+    let is_named = |frame: &&Frame| patterns.iter().any(|it| matches(it, frame.site, symbols));
     let mut seen = FxHashSet::default();
     let frames = tree.frames.iter().filter(|frame| seen.insert(frame.line));
     frames.filter(is_named).map(|frame| frame.line.function()).collect()
+}
+
+fn matches(pattern: &str, site: SiteId, symbols: &Symbols) -> bool {
+    let label = label(site, symbols);
+    let module = symbols.site(site).module.map_or("", |module| symbols.text(module));
+    let bare = bare_name(&label);
+    let names = [&label, &bare, bare.rsplit("::").next().unwrap_or(""), file_name(module)];
+    match pattern.strip_suffix('*') {
+        Some(start) => names.iter().any(|name| name.starts_with(start)),
+        None => !pattern.is_empty() && names.contains(&pattern),
+    }
 }
