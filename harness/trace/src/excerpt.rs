@@ -83,7 +83,8 @@ impl Excerpt {
     fn begin(&mut self, lead_in: LeadIn, mark: &Event, ledger: &mut Ledger) -> Result<()> {
         self.start_ms = mark.time_ms;
         lead_in.open_scopes.keys().try_for_each(|&thread| self.start_thread(thread, ledger))?;
-        let marker = self.threads[&mark.thread.index()];
+        // CSV numbers threads by their first rows, so the oldest thread must have the first.
+        let marker = self.threads.values().next().copied().unwrap_or(mark.thread);
         if let Some(level) = lead_in.level {
             ledger.begin_phase(marker, Phase::Level(level))?;
         }
