@@ -61,8 +61,7 @@ try() {
         def span(f): [.[] | f] | if length == 0 then "" elif min == max then "\(min)" else "\(min)–\(max)" end;
         "| \($name) | \([.[].findings[].kind] | unique | join(", ") | sub("^$"; "nothing"))"
         + " | \(map(select(.findings != [])) | length) of \(length) | \(span(named | .events))"
-        + " | \(span(named | .found_after_ns / 1e7 | ceil / 100))"
-        + " | \(span(.results[0].duration_ns / 1e8 | round / 10)) |"' seed-*.json)")
+        + " | \(span(named | .found_after_ns / 1e7 | ceil / 100)) |"' seed-*.json)")
 }
 
 repeats() {
@@ -94,7 +93,7 @@ for backend in system mimalloc jemalloc arena arena:heap=16MiB tlsf; do
 done
 
 echo
-echo "| Allocator | Broken rules | Seeds | Events | Seen after, s | Whole run, s |"
-echo "|---|---|--:|--:|--:|--:|"
+echo "| Allocator | Broken rules | Seeds | Events | Seen after, s |"
+echo "|---|---|--:|--:|--:|"
 printf '%s\n' "${rows[@]}"
 conclude
