@@ -87,7 +87,10 @@ fn passing_as_shown<E>(
 ) -> Result<u64, E> {
     let step = (least / PRECISION).next_multiple_of(PAGE).max(PAGE);
     for bytes in (0..MOST_STEPS_UP).map(|steps| least + steps * step) {
-        if passes(as_shown(bytes))? && (bytes == least || passes(bytes)?) {
+        // A longer length must keep what is known of `least`: it passes, and 5% less does not.
+        if passes(as_shown(bytes))?
+            && (bytes == least || passes(bytes)? && !passes(bytes * PERCENTS_BELOW[0] / 100)?)
+        {
             return Ok(bytes);
         }
     }
