@@ -81,7 +81,8 @@ pub(crate) enum Task {
     Census,
     /// No readings. After a refusal, what the heap still has may be left in `obtained`.
     Fit { measures_remains: bool },
-    /// A reading is the nanoseconds in the call. Blocks are touched, and cheaply checked.
+    /// A reading is the nanoseconds in the call, and a new block's address. Blocks are touched, and
+    /// cheaply checked.
     Soak,
     /// No windows: allocate until refused, or until `limit` bytes show that no cap holds.
     Exhaust { limit: u64 },

@@ -88,17 +88,9 @@ impl Document {
     }
 
     /// Puts more sections right after the first table.
-    pub(crate) fn with_after_table(self, sections: Self) -> Self {
-        self.with_after(|part| matches!(part, Part::Table(_)), sections)
-    }
-
-    /// Puts more sections right after the title.
-    pub(crate) fn with_after_title(self, sections: Self) -> Self {
-        self.with_after(|part| matches!(part, Part::Title(_)), sections)
-    }
-
-    fn with_after(mut self, is_it: fn(&Part) -> bool, sections: Self) -> Self {
-        let after = self.parts.iter().position(is_it).map_or(self.parts.len(), |at| at + 1);
+    pub(crate) fn with_after_table(mut self, sections: Self) -> Self {
+        let first_table = self.parts.iter().position(|part| matches!(part, Part::Table(_)));
+        let after = first_table.map_or(self.parts.len(), |at| at + 1);
         self.parts.splice(after..after, sections.parts);
         self
     }

@@ -110,7 +110,9 @@ fn a_report_from_a_saved_result_is_the_commands_own() {
         "soak churn:frames=5 -b tlsf --time 300ms",
         "diff churn:frames=5 churn:frames=5,entities=7000",
     ] {
-        let (text, _) = sandbox.run(&format!("{command} --json r.json"), 0);
+        // Whether so short a soak can be judged depends on the machine.
+        let output = sandbox.command(&format!("{command} --json r.json")).output().unwrap();
+        let text = String::from_utf8(output.stdout).unwrap();
         assert_eq!(sandbox.run("report r.json", 0).0, text);
         assert_eq!(sandbox.run("report r.json --json -", 0).0, sandbox.read("r.json"));
     }

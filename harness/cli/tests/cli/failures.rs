@@ -14,7 +14,7 @@ fn a_failed_back_end_is_one_marked_row() {
     let faulty = "-b plugin:crash.so -b plugin:hang.so -b plugin:stillborn.so -b tlsf:heap=4k";
     let arguments = format!("{SHORT} {faulty} -b system --runs 1 --timeout 1s --oom-cap 8MiB");
     let (table, _) = sandbox.run(&format!("compare {arguments} --json r.json"), 1);
-    assert!(["CRASHED", "TIMEOUT", "OOM", "Only system gave"].iter().all(|w| table.contains(w)));
+    assert!(["CRASHED", "TIMEOUT", "OOM", "Ship system"].iter().all(|w| table.contains(w)));
 
     let saved: serde_json::Value = serde_json::from_str(&sandbox.read("r.json")).unwrap();
     let rows = saved["results"].as_array().unwrap();

@@ -6,8 +6,11 @@ use crate::Sandbox;
 
 /// Each regression's figure, and the first site that it names.
 fn regressions(diff: &Value) -> Vec<[&str; 2]> {
-    let worse = diff["changes"].as_array().unwrap().iter().filter(|it| it["outcome"] == "regression");
-    worse.map(|it| [&it["figure"], &it["sites"][0]["name"]].map(|it| it.as_str().unwrap_or(""))).collect()
+    let worse =
+        diff["changes"].as_array().unwrap().iter().filter(|it| it["outcome"] == "regression");
+    worse
+        .map(|it| [&it["figure"], &it["sites"][0]["name"]].map(|it| it.as_str().unwrap_or("")))
+        .collect()
 }
 
 fn corpus(game: &str) -> Vec<u8> {
@@ -16,8 +19,12 @@ fn corpus(game: &str) -> Vec<u8> {
 
 /// A CSV with a call at each site for each of its counts in each frame.
 fn game(frames: usize, counts: impl Fn(usize) -> Vec<usize>) -> String {
-    let calls = |(site, count): (usize, usize)| format!("alloc,a,{},f{site}\nfree,a,,\n", 8 * site + 8).repeat(count);
-    let frame = |number| counts(number).into_iter().enumerate().map(calls).collect::<String>() + "frame,,,\n";
+    let calls = |(site, count): (usize, usize)| {
+        format!("alloc,a,{},f{site}\nfree,a,,\n", 8 * site + 8).repeat(count)
+    };
+    let frame = |number| {
+        counts(number).into_iter().enumerate().map(calls).collect::<String>() + "frame,,,\n"
+    };
     format!("op,id,size,site\n{}", (0..frames).map(frame).collect::<String>())
 }
 
@@ -37,14 +44,20 @@ fn each_kind_of_regression_names_its_site() {
     diff("short.uht old.uht", 0);
     let busy = diff("old.uht busy.uht", 1);
     assert!(regressions(&busy).contains(&["allocations in the mean frame", "hitch"]));
-    assert!(regressions(&diff("old.uht hitch.uht", 1)).contains(&["allocations in a new hitch", "hitch"]));
+    assert!(
+        regressions(&diff("old.uht hitch.uht", 1))
+            .contains(&["allocations in a new hitch", "hitch"])
+    );
     let once = diff("old.uht once.uht", 1);
     assert!(regressions(&once).contains(&["allocations in a new hitch", "hitch"]));
     assert!(once["verdict"].to_string().contains("at frame 500"));
     let large = diff("old.uht large.uht", 1);
     assert_eq!(regressions(&large), [["peak live bytes", "load_textures"]]);
     assert_eq!(large["sites"][0]["name"], "load_textures");
-    assert_eq!(regressions(&diff("old.uht leak.uht", 1)), [["bytes newly leaked in a frame", "remember"]]);
+    assert_eq!(
+        regressions(&diff("old.uht leak.uht", 1)),
+        [["bytes newly leaked in a frame", "remember"]]
+    );
     diff("old.uht leak.uht --accept-leak remember", 0);
     diff("leak.uht leak.uht", 0);
     diff("old.uht once.uht --frames 600..", 0);
@@ -64,7 +77,8 @@ fn a_game_that_costs_more_as_it_goes_on_may_be_played_for_any_length() {
 #[test]
 fn a_rise_counts_if_it_is_beyond_the_noise_that_was_measured() {
     let sandbox = Sandbox::new();
-    let uneven = |seed: usize, frame: usize| (frame / 10 + seed).wrapping_mul(2_654_435_761) % 1009 / 10;
+    let uneven =
+        |seed: usize, frame: usize| (frame / 10 + seed).wrapping_mul(2_654_435_761) % 1009 / 10;
     sandbox.write("steady.csv", game(200, |_| vec![50]));
     sandbox.write("steady+8.csv", game(200, |_| vec![50, 4]));
     sandbox.write("uneven.csv", game(200, |frame| vec![uneven(0, frame)]));
@@ -79,9 +93,15 @@ fn a_rise_counts_if_it_is_beyond_the_noise_that_was_measured() {
 fn runs_of_different_lengths_with_no_frames_get_no_verdict() {
     let sandbox = Sandbox::new();
     let run = |name: &str, turns: usize, extra: usize| {
-        let call = |turn: usize, size: usize| format!("alloc,a,{size},{turn}000000\nfree,a,,{turn}000000\n");
-        let turn = |turn| (1..=20).chain(std::iter::repeat_n(1, extra)).map(move |size| call(turn, size));
-        sandbox.write(name, format!("op,id,size,time_ns\n{}", (0..turns).flat_map(turn).collect::<String>()));
+        let call = |turn: usize, size: usize| {
+            format!("alloc,a,{size},{turn}000000\nfree,a,,{turn}000000\n")
+        };
+        let turn =
+            |turn| (1..=20).chain(std::iter::repeat_n(1, extra)).map(move |size| call(turn, size));
+        sandbox.write(
+            name,
+            format!("op,id,size,time_ns\n{}", (0..turns).flat_map(turn).collect::<String>()),
+        );
     };
     run("old.csv", 200, 0);
     run("longer.csv", 300, 0);
@@ -110,7 +130,8 @@ fn different_programs_and_workloads_are_bad_input() {
 /// A comparison of one plug-in, with these runs.
 fn timed(runs: [f64; 9]) -> String {
     let spread = json!({"low": runs[1], "high": runs[7], "confidence": 0.96, "runs": runs});
-    let row = json!({"trace": "t", "backend": "mine", "ns_per_op": runs[4], "ns_per_op_spread": spread});
+    let row =
+        json!({"trace": "t", "backend": "mine", "ns_per_op": runs[4], "ns_per_op_spread": spread});
     json!({"schema": 1, "results": [row]}).to_string()
 }
 

@@ -26,7 +26,8 @@ fn recommendation(result: &Value) -> &Value {
 #[test]
 fn page_faults_count_against_a_frames_budget() {
     let sandbox = Sandbox::with_phases(&[("t", "spike")]);
-    let row = &sandbox.compare("t.uht -b system --pass latency --frame-budget 2ms --no-huge-pages", 1)[0];
+    let row =
+        &sandbox.compare("t.uht -b system --pass latency --frame-budget 2ms --no-huge-pages", 1)[0];
     assert!(number(&row["frame_time"]["over_budget"]) >= 4.0);
     let worst = row["frame_time_touched"]["worst"].as_array().unwrap();
     let mut frames: Vec<_> = worst[..4].iter().map(|it| it["frame"].as_u64().unwrap()).collect();
@@ -57,9 +58,13 @@ fn frees_at_exit_decide_nothing() {
 #[test]
 fn stat_counts_a_range_of_frames() {
     let sandbox = Sandbox::with_phases(&[("t", "shutdown")]);
-    let (whole, part) = (sandbox.json("stat t.uht", 0), sandbox.json("stat t.uht --frames 100..", 0));
+    let (whole, part) =
+        (sandbox.json("stat t.uht", 0), sandbox.json("stat t.uht --frames 100..", 0));
     assert_eq!([&part["allocations"], &part["frees"], &part["frames"]], [5000, 5000, 100]);
-    assert_eq!([&part["play_frames"], &part["peak_live_bytes"]], [&whole["play_frames"], &whole["peak_live_bytes"]]);
+    assert_eq!(
+        [&part["play_frames"], &part["peak_live_bytes"]],
+        [&whole["play_frames"], &whole["peak_live_bytes"]]
+    );
     assert_eq!(sandbox.json("stat t.uht --frames all", 0)["allocations"], whole["allocations"]);
     assert!(sandbox.run("stat t.uht --frames 900..", 2).1.contains("from 0 to 200"));
     sandbox.trace(["0,alloc,a,8".into()]);
@@ -93,8 +98,9 @@ fn play_with_no_calls_keeps_what_the_game_has() {
 #[test]
 fn a_stall_in_play_is_a_reason_to_change() {
     let sandbox = Sandbox::new();
-    sandbox.plugin("stalls", &["ON_ALLOC=if (call == 9000) spin(100e6)"]);
-    let result = sandbox.json("compare churn:frames=30 -b plugin:stalls.so -b system --pass latency", 0);
+    sandbox.plugin("stalls", &["ON_ALLOC=if (call == 12000) spin(100e6)"]);
+    let result =
+        sandbox.json("compare churn:frames=100 -b plugin:stalls.so -b system --pass latency", 0);
     assert_eq!(result["traces"][0]["recommendation"]["decided_by"], "stalls");
     assert_eq!(recommendation(&result), "system");
 }
@@ -102,19 +108,25 @@ fn a_stall_in_play_is_a_reason_to_change() {
 #[test]
 fn a_back_end_that_overlaps_blocks_is_a_finding_in_any_pass() {
     let sandbox = Sandbox::new();
-    let resets = "static size_t base; base = base ? base : cursor; if (call % 500 == 0) cursor = base";
+    let resets =
+        "static size_t base; base = base ? base : cursor; if (call % 500 == 0) cursor = base";
     sandbox.plugin("frame", &["FIXED_HEAP", &format!("ON_ALLOC={resets}")]);
     for pass in ["time --runs 1", "memory"] {
-        let arguments = format!("compare spikes:frames=20 -b plugin:frame.so -b arena --pass {pass}");
+        let arguments =
+            format!("compare spikes:frames=20 -b plugin:frame.so -b arena --pass {pass}");
         let result = sandbox.json(&arguments, 1);
-        assert_eq!([&result["results"][0]["status"], recommendation(&result)], ["invalid", "arena"]);
+        assert_eq!(
+            [&result["results"][0]["status"], recommendation(&result)],
+            ["invalid", "arena"]
+        );
         assert_eq!(result["results"][0]["fragmentation"], Value::Null);
     }
 }
 
 #[test]
 fn when_all_are_over_the_budget_the_verdict_says_so() {
-    let result = Sandbox::new().json("compare churn:frames=5 -b system -b arena --pass memory --budget 64k", 1);
+    let result = Sandbox::new()
+        .json("compare churn:frames=5 -b system -b arena --pass memory --budget 64k", 1);
     assert_eq!(*recommendation(&result), Value::Null);
     let headline = result["traces"][0]["verdict"][0].as_str().unwrap();
     assert!(headline.starts_with("Every back end is over the budget of 64.0 KiB"), "{headline}");
@@ -130,7 +142,8 @@ fn the_verdict_comes_first_with_one_table_that_fits_the_terminal() {
     assert_eq!(sandbox.run("report r.json --details", 0).0.matches("  back end ").count(), 8);
     assert_eq!(sandbox.read("r.md").matches("| back end |").count(), 8);
     for columns in [40, 60, 80] {
-        let narrow = sandbox.command("report r.json --details").env("COLUMNS", columns.to_string()).unwrap();
+        let narrow =
+            sandbox.command("report r.json --details").env("COLUMNS", columns.to_string()).unwrap();
         let narrow = String::from_utf8(narrow.stdout).unwrap();
         assert!(narrow.lines().all(|line| line.chars().count() <= columns), "{narrow}");
     }

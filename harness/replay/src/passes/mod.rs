@@ -10,6 +10,7 @@ mod minima;
 mod noise;
 mod placement;
 mod time;
+mod verify;
 
 pub use census::Census;
 pub use exhaustion::Exhaustion;

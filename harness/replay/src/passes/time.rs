@@ -1,4 +1,4 @@
-//! The runs that leave no readings: time from a loop with no timer in it, and the cheap checks.
+//! Time per call, from a loop with no timer in it.
 
 use std::ops::ControlFlow;
 
@@ -35,10 +35,5 @@ impl Replay<'_> {
     /// One run's nanoseconds per timed call.
     pub fn time(&self, touch: bool) -> Result<f64, Interrupted> {
         Ok(self.time_run(touch)?.timed_ns as f64 / self.script.measured.calls.max(1) as f64)
-    }
-
-    /// Makes every call, and checks alignment, containment, zeroing and each block's two ends.
-    pub fn verify(&self) -> Result<(), Interrupted> {
-        self.run(Task::Soak, &mut NoReadings).map(drop)
     }
 }

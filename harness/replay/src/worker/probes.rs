@@ -183,6 +183,7 @@ impl Probe for Sentry<'_> {
             }
             self.toucher.made(reading, made);
             seal.apply();
+            (*reading)[1] = start.addr().get() as u64;
         }
     }
 

@@ -62,7 +62,9 @@ pub(super) fn of_backend(Labelled { label, row }: &Labelled<'_>, stat: &Stat) ->
         let pass = pass.map_or("as it started".into(), |pass| format!("in the {pass} pass"));
         let event = failure.event.map_or(String::new(), |event| format!(", at event {event}"));
         let (failed, ranked) = match row.status {
-            Status::Invalid => ("gave a bad block".into(), " It is not ranked; run unheap check on it."),
+            Status::Invalid => {
+                ("gave a bad block".into(), " It is not ranked; run unheap check on it.")
+            }
             _ => (format!("failed {pass}"), ""),
         };
         cautions.push(format!("{label} {failed}{event}: it {}.{ranked}", failure.detail));

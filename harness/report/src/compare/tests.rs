@@ -50,7 +50,8 @@ fn pick_for(priority: Priority, rows: &[Row]) -> String {
 fn with_runs(backend: &str, peak_mib: u64, runs: &[f64]) -> Row {
     let (low, high) = (runs[0], runs[runs.len() - 1]);
     let mut row = row(backend, runs[runs.len() / 2], peak_mib, 0);
-    row.ns_per_op_touched_spread = Some(Spread { low, high, confidence: 0.96, runs: runs.to_vec() });
+    row.ns_per_op_touched_spread =
+        Some(Spread { low, high, confidence: 0.96, runs: runs.to_vec() });
     row
 }
 
@@ -113,7 +114,10 @@ fn noise_helps_no_back_end() {
 #[test]
 fn a_slow_spell_of_the_machine_is_no_reason_to_change() {
     let runs = [100., 100., 100., 100., 900., 900., 900., 900., 900.];
-    assert_eq!(pick(&[with_runs("a", 50, &runs), with_runs("b", 50, &runs.map(|ns| ns / 2.0))]), "a");
+    assert_eq!(
+        pick(&[with_runs("a", 50, &runs), with_runs("b", 50, &runs.map(|ns| ns / 2.0))]),
+        "a"
+    );
 }
 
 #[test]
@@ -144,7 +148,8 @@ fn touches_pick_the_winner_unless_they_are_a_disproved_guess() {
 #[test]
 fn a_raw_tail_counts_only_well_above_the_machines_own() {
     let mut rows = [row("a", 50.0, 100, 20_000), row("b", 50.0, 100, 20_000)];
-    rows[0].latency_runs_ns = Some(vec![Percentiles { max: 5_000_000, ..Percentiles::default() }; 3]);
+    rows[0].latency_runs_ns =
+        Some(vec![Percentiles { max: 5_000_000, ..Percentiles::default() }; 3]);
     let mut on = |noise| {
         rows[0].empty_call_max_runs_ns = Some(vec![noise; 3]);
         pick(&rows)

@@ -107,9 +107,8 @@ impl Contest<'_> {
             }
         };
         // The figures of one that may not be shipped are no loss.
-        let others = || {
-            self.rule.measures().into_iter().filter(|&it| decided_by.is_some_and(|by| by != it))
-        };
+        let others =
+            || self.rule.measures().into_iter().filter(|&it| decided_by.is_some_and(|by| by != it));
         let matters = |it, better: &Row, worse: &Row| self.rule.gain(it, better, worse).is_some();
         let gains = others().filter(|&it| matters(it, winner.row, current.row));
         let gains =

@@ -111,12 +111,11 @@ fn times<'a>(
     ];
     for (figure, of) in figures {
         let [(Some(old), old_spread), (Some(new), new_spread)] = rows.map(of) else { continue };
-        let (low, high) =
-            if old < new { (old_spread, new_spread) } else { (new_spread, old_spread) };
-        let reach = low.map_or(0.0, |it| it.high - old.min(new))
-            + high.map_or(0.0, |it| old.max(new) - it.low);
-        let are_few = [low, high].into_iter().flatten().any(|it| it.runs.len() < FEW_RUNS);
-        let reach = reach.max(if are_few { NOISE_OF_FEW_RUNS * old.min(new) } else { 0.0 });
+        let reach = match old_spread.zip(new_spread) {
+            Some((below, above)) if old < new => reach([old, new], [below, above]),
+            Some((above, below)) => reach([new, old], [below, above]),
+            None => 0.0,
+        };
         // Runs are interleaved, so what moved all the other back ends the same way is the machine.
         let moves = rivals.clone().filter_map(|rival| {
             let ratio = of(rival[1]).0? / of(rival[0]).0?;
@@ -126,6 +125,16 @@ fn times<'a>(
         let gauge = Gauge::time(figure, thresholds).with_noise(reach + drift * old.min(new));
         changes.number(gauge, [Some(old), Some(new)]);
     }
+}
+
+/// How far the intervals of a lower and a higher median reach towards one another.
+fn reach([low, high]: [f64; 2], [below, above]: [&Spread; 2]) -> f64 {
+    // A figure that a script changed, and not its runs, stands alone.
+    if !(below.low..=below.high).contains(&low) || !(above.low..=above.high).contains(&high) {
+        return 0.0;
+    }
+    let are_few = below.runs.len().min(above.runs.len()) < FEW_RUNS;
+    ((below.high - low) + (high - above.low)).max(if are_few { NOISE_OF_FEW_RUNS * low } else { 0.0 })
 }
 
 fn tails(rows: [&Row; 2], thresholds: Thresholds, changes: &mut Changes<'_>) {

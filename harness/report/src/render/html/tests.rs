@@ -7,7 +7,7 @@ fn comparison(traces: usize, backends: usize, name: &str) -> Comparison {
     let wide = u64::MAX / 2;
     let series = Series { first: 0, end: 1 << 20, step: 1024, highest: vec![wide; 1024] };
     let (p50_ns, p99_ns, series_ns) = (wide, wide, Some(series));
-    let times = FrameTime { p50_ns, p99_ns, over_budget: None, worst: Vec::new(), series_ns };
+    let times = FrameTime { p50_ns, p99_ns, series_ns, ..FrameTime::default() };
     let moment = |event| Moment { event, touched_bytes: wide, footprint_bytes: wide };
     let mut comparison = Comparison::default();
     for index in 0..traces {
@@ -22,7 +22,7 @@ fn comparison(traces: usize, backends: usize, name: &str) -> Comparison {
             ..Row::default()
         }));
         let (stat, verdict) = (Stat { trace, ..Stat::default() }, vec![format!("Ship {index}.")]);
-        comparison.traces.push(TraceResult { stat, verdict, profile: None });
+        comparison.traces.push(TraceResult { stat, verdict, ..TraceResult::default() });
     }
     comparison
 }
