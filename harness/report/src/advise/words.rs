@@ -94,9 +94,6 @@ impl Advised {
         if !self.subject.path().is_empty() && self.advice.is_a_move() {
             text += " That is not safe for the site's other callers.";
         }
-        if let Some(ruled_out) = self.ruled_out.filter(|_| self.advice != Advice::Leak) {
-            text += &format!(" {}", ruled_out.words());
-        }
         if let Some(place) = self.grown_at.as_ref().filter(|_| self.advice == Advice::Reserve) {
             text += &format!(" They grow in {}.", place.words());
         }
@@ -108,7 +105,10 @@ impl Advised {
             Cures { frame_arena: Some(_), .. } => Some("a frame arena".to_owned()),
             _ => None,
         };
-        text + &next_step.map_or(String::new(), |it| format!(" Then {it} would spare the rest."))
+        text.extend(next_step.map(|it| format!(" Then {it} would spare the rest.")));
+        let ruled_out = self.ruled_out.filter(|_| self.advice != Advice::Leak);
+        text.extend(ruled_out.map(|it| format!(" {}", it.words())));
+        text
     }
 
     fn cure(&self) -> Option<String> {

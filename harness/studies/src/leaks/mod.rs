@@ -27,6 +27,8 @@ use trend::Change;
 const LEAST_BYTES: u64 = 1 << 10;
 /// A few small gains are as likely to be things that were set up on first use.
 const LEAST_RARE_BYTES: u64 = 16 << 10;
+/// Uneven gains that look like a cache's, or like a world being built, must be this share of the heap.
+const LEAST_SHARE: f64 = 0.05;
 
 /// What one trace leaks in play.
 #[derive(Default)]
@@ -121,6 +123,16 @@ impl Leaks {
     }
 }
 
+fn least_uneven_bytes(live_bytes: u64) -> u64 {
+    LEAST_RARE_BYTES.max((LEAST_SHARE * live_bytes as f64) as u64)
+}
+
+/// Whether the game still owned most of the blocks that outlived play.
+fn is_freed_at_exit(populations: &[Population]) -> bool {
+    let survivors: usize = populations.iter().map(|it| it.survivors.len()).sum();
+    2 * populations.iter().map(|it| it.freed_at_exit).sum::<usize>() > survivors
+}
+
 fn sum(losses: &[Loss]) -> u64 {
     losses.iter().map(|loss| loss.bytes).fold(0, u64::saturating_add)
 }
@@ -129,7 +141,9 @@ fn sum(losses: &[Loss]) -> u64 {
 /// blocks of the others.
 fn lost_blocks(populations: &[Population], length: u64, live_bytes: u64) -> Vec<Loss> {
     let judge = |some: &[Population]| {
-        piles::losses(some, length, live_bytes).or_else(|| trend::losses(some)).unwrap_or_default()
+        piles::losses(some, length, live_bytes)
+            .or_else(|| trend::losses(some, live_bytes))
+            .unwrap_or_default()
     };
     let (series, mut losses) = (trend::sum(populations), judge(populations));
     if losses.is_empty() && populations.len() > 1 {

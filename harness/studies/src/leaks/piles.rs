@@ -4,7 +4,7 @@
 use std::ops::Range;
 
 use super::census::{Population, Survivor};
-use super::{LEAST_BYTES, LEAST_RARE_BYTES, Loss};
+use super::{LEAST_BYTES, LEAST_RARE_BYTES, Loss, is_freed_at_exit, least_uneven_bytes};
 
 /// Blocks that come within this share of play are one arrival.
 const ARRIVAL_LENGTH: f64 = 1.0 / 64.0;
@@ -15,8 +15,6 @@ const FEW_ARRIVALS: usize = 8;
 const MANY_ARRIVALS: usize = 20;
 /// With this many, they are steady, however they are spaced.
 pub(super) const STEADY_ARRIVALS: usize = 32;
-/// Uneven gains that look like a cache's, or like a world being built, must be this share of the heap.
-const LEAST_SHARE: f64 = 0.05;
 /// The share of play that may be warm-up.
 const WARM_UP: f64 = 1.0 / 3.0;
 /// Blocks that come at one rate are born halfway through on average. This much earlier is allowed
@@ -61,8 +59,7 @@ pub(super) fn losses(
         false => whole.bytes_per_arrival() > 2.0 * late.bytes_per_arrival(),
     };
     let cohort = if has_warm_up { late } else { whole };
-    let freed_at_exit: usize = populations.iter().map(|it| it.freed_at_exit).sum();
-    if !cohort.is_material(2 * freed_at_exit > survivors.len(), live_bytes) {
+    if !cohort.is_material(is_freed_at_exit(populations), live_bytes) {
         return None;
     }
     // The rest of play leaks at the same rate. The oldest blocks are the surest, after warm-up.
@@ -148,7 +145,7 @@ impl<'a> Cohort<'a> {
             STEADY_ARRIVALS.. => LEAST_BYTES,
             FEW_ARRIVALS.. if is_periodic && are_alike => LEAST_BYTES,
             _ if are_alike && (is_periodic || !is_freed_at_exit) => LEAST_RARE_BYTES,
-            _ => LEAST_RARE_BYTES.max((LEAST_SHARE * live_bytes as f64) as u64),
+            _ => least_uneven_bytes(live_bytes),
         };
         // The largest arrival may be one thing that was loaded late.
         self.bytes() - largest >= least as f64

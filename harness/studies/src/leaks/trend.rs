@@ -1,7 +1,7 @@
 //! Live bytes that rise along a line, at a site whose old blocks are also freed.
 
 use super::census::Population;
-use super::{LEAST_RARE_BYTES, Loss};
+use super::{LEAST_RARE_BYTES, Loss, is_freed_at_exit, least_uneven_bytes};
 
 /// Play is cut into this many. A block counts in each part that it lives all through.
 pub(super) const PARTS: usize = 32;
@@ -78,7 +78,7 @@ pub(super) fn sum(populations: &[Population]) -> Series {
     sum
 }
 
-pub(super) fn losses(populations: &[Population]) -> Option<Vec<Loss>> {
+pub(super) fn losses(populations: &[Population], live_bytes: u64) -> Option<Vec<Loss>> {
     let series = sum(populations);
     let steps = &series.0[FIRST_PART..];
     let (rise, count) = (total(steps), steps.len() as f64);
@@ -88,7 +88,10 @@ pub(super) fn losses(populations: &[Population]) -> Option<Vec<Loss>> {
         && total(later).bytes >= KEPT_RATE * total(earlier).bytes
         && total(&steps[steps.len() - PARTS / 8..]).bytes > 0.0;
     let [blocks, bytes] = [rise.blocks, rise.bytes].map(|it| (it * PARTS as f64 / count).round());
-    if !is_line || bytes < LEAST_RARE_BYTES as f64 {
+    let is_even = steps.iter().filter(|step| step.bytes > 0.0).count() as f64 >= 0.9 * count;
+    let is_a_world = !is_even && is_freed_at_exit(populations);
+    let least = if is_a_world { least_uneven_bytes(live_bytes) } else { LEAST_RARE_BYTES };
+    if !is_line || bytes < least as f64 {
         return None;
     }
     // Which blocks leaked is unknown, so the oldest stand for them, and the rest is growth.
