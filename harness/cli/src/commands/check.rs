@@ -9,7 +9,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use unheap_report::Report;
 use unheap_report::check::Check;
 use unheap_studies::check::{Options, Rule, check};
-use unheap_studies::parse_duration;
+use unheap_studies::{FrameChoice, parse_duration};
 
 use crate::output::{self, Outputs};
 use crate::values::{Backends, fresh_seed};
@@ -20,6 +20,9 @@ pub(crate) struct Arguments {
     /// Trace files, workloads or fuzzers' artifacts to try, in place of generated traces
     #[arg(value_name = "TRACE")]
     traces: Vec<String>,
+    /// Stop each given trace at the end of these frames: play, or a range such as 600..4200
+    #[arg(long, value_name = "FIRST..END", default_value = "all")]
+    frames: FrameChoice,
     #[command(flatten)]
     backends: Backends,
     /// How long to look, for all back ends together
@@ -30,7 +33,8 @@ pub(crate) struct Arguments {
     seed: Option<u64>,
     /// The folder for the traces of any findings
     #[arg(long, value_name = "DIR", default_value = "unheap-findings")]
-    save: PathBuf,
+    // Text, since the command that repeats a finding must name it.
+    save: String,
     /// Rules not to check, such as capacity for an allocator that never reuses memory
     #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = waivable_rule())]
     without: Vec<Rule>,
@@ -43,12 +47,17 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
+    ensure!(
+        arguments.frames == FrameChoice::All || !arguments.traces.is_empty(),
+        "--frames is for a given trace; name one, or leave it out"
+    );
     let forms = [(&arguments.json, Check::json as _)];
     let inputs = arguments.backends.inputs(&arguments.traces);
     let outputs = Outputs::new(&forms, &inputs)?;
-    check_folder(&arguments.save)?;
+    check_folder(arguments.save.as_ref())?;
     let options = Options {
         traces: arguments.traces,
+        frames: arguments.frames,
         backends: arguments.backends.parse()?,
         time: arguments.time,
         seed: arguments.seed.unwrap_or_else(fresh_seed),
@@ -57,7 +66,7 @@ pub(crate) fn run(arguments: Arguments) -> Result<Outcome> {
     };
     let progress = console::progress();
     let result = check(&options, &progress, &mut |name, csv| {
-        save(&arguments.save, name, csv, &inputs)
+        save(arguments.save.as_ref(), name, csv, &inputs)
             .map_err(|error| progress.warn(&format!("{error:#}")))
             .ok()
     })?;

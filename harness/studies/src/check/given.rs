@@ -1,19 +1,20 @@
 //! Tries the user's own traces, under every condition that a search would.
 
 use std::ops::ControlFlow;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use unheap_check::Violation;
 use unheap_check::harness::{Patience, Script, Transcript, first_thread_ends};
 use unheap_replay::{Calls, Verdict};
-use unheap_trace::{Action, Event, Summary};
+use unheap_trace::{Action, Event, Summary, Symbols};
 
 use super::bench::{Bench, Conditions, Topic};
 use super::findings::{Findings, Source, Suspect};
 use super::survey;
 use crate::walk::walk;
-use crate::{Error, Progress, open, stat};
+use crate::{Error, FrameChoice, Progress, excerpt, stat};
 
 /// A trace of no more events is kept in memory, so that it can be repeated quickly.
 const LISTED_EVENTS: usize = 100_000;
@@ -27,12 +28,26 @@ pub(super) struct Given {
     stored: unheap_replay::Script,
     listed: Option<Vec<Event>>,
     summary: Summary,
+    symbols: Rc<Symbols>,
     first_thread_ends: bool,
 }
 
+/// How the trials under one set of conditions ended.
+enum Ending {
+    Played,
+    /// By a fault that no trial can get past, such as a crash.
+    CutShort,
+    OutOfTime,
+}
+
 impl Given {
-    pub(super) fn read(name: &str, progress: &Arc<dyn Progress>) -> Result<Self, Error> {
-        let mut trace = open(name, progress)?;
+    pub(super) fn read(
+        name: &str,
+        frames: FrameChoice,
+        progress: &Arc<dyn Progress>,
+    ) -> Result<Self, Error> {
+        // A fault in the chosen frames may depend on all that came before them.
+        let mut trace = excerpt::up_to_end_of(name, frames, progress)?;
         let stored = unheap_replay::Script::new(&mut trace, None)?;
         if stat::sum_up(name, &trace, &**progress).allocations == 0 {
             let reason = "it has no allocations to check; check that the recording ran".into();
@@ -45,7 +60,15 @@ impl Given {
             ends |= first_thread_ends(batch.events);
             listed.iter_mut().for_each(|listed| listed.extend(batch.events));
         }
-        Ok(Self { name: name.to_owned(), stored, listed, summary, first_thread_ends: ends })
+        let symbols = Rc::new(trace.symbols().clone());
+        Ok(Self {
+            name: name.to_owned(),
+            stored,
+            listed,
+            summary,
+            symbols,
+            first_thread_ends: ends,
+        })
     }
 
     fn calls(&self) -> Calls<'_> {
@@ -81,24 +104,28 @@ impl Given {
         Ok(plain.iter().copied().chain(starved).chain(repeated).chain(racing).collect())
     }
 
-    /// Stops at the first finding. The first trial runs to its end, however long it takes.
+    /// The first trial runs to its end, however long it takes.
     fn try_until(
         &self,
         deadline: Instant,
         bench: &mut Bench<'_>,
         findings: &mut Findings,
     ) -> Result<(), Error> {
-        let (all, peak) = (self.conditions(bench, findings)?, self.summary.peak_live_bytes);
+        let all = self.conditions(bench, findings)?;
+        // Those in which a fault ends even the plainest trial.
+        let mut dead_heaps = Vec::new();
         for (index, &conditions) in all.iter().enumerate() {
-            let deadline = Some(deadline).filter(|_| index > 0);
-            match bench.try_calls(self.calls(), peak, conditions, deadline)? {
-                Verdict::Broke(violation) => {
-                    let (suspect, source) = self.suspect(bench, conditions, violation)?;
-                    if findings.examine(bench, suspect, Some(source))? {
-                        break;
-                    }
-                }
-                Verdict::Unfinished => {
+            if dead_heaps.contains(&conditions.heap) {
+                continue;
+            }
+            match self.try_under(
+                conditions,
+                Some(deadline).filter(|_| index > 0),
+                bench,
+                findings,
+            )? {
+                Ending::CutShort if !conditions.is_starved => dead_heaps.push(conditions.heap),
+                Ending::OutOfTime => {
                     let (name, count) = (&self.name, all.len());
                     bench.remark(Topic::Trace(name.clone()), format!(
                         "{name} had {index} of its {count} trials; give it more --time for the rest"
@@ -111,6 +138,35 @@ impl Given {
         Ok(())
     }
 
+    /// Plays the trace again for as long as that gets past the latest finding.
+    fn try_under(
+        &self,
+        conditions: Conditions,
+        deadline: Option<Instant>,
+        bench: &mut Bench<'_>,
+        findings: &mut Findings,
+    ) -> Result<Ending, Error> {
+        findings.waive_known(bench, Some(&self.name));
+        loop {
+            let peak = self.summary.peak_live_bytes;
+            let violation = match bench.try_calls(self.calls(), peak, conditions, deadline)? {
+                Verdict::Broke(violation) => violation,
+                Verdict::Unfinished => return Ok(Ending::OutOfTime),
+                _ => return Ok(Ending::Played),
+            };
+            let (suspect, source) = self.suspect(bench, conditions, violation)?;
+            if !findings.examine(bench, suspect, Some(source))? {
+                return Ok(Ending::Played);
+            }
+            let before = bench.waived;
+            findings.waive_known(bench, Some(&self.name));
+            bench.waived = bench.waived.union(before);
+            if bench.waived == before {
+                return Ok(Ending::CutShort);
+            }
+        }
+    }
+
     fn suspect(
         &self,
         bench: &mut Bench<'_>,
@@ -120,7 +176,12 @@ impl Given {
         let events = self.summary.events;
         let needed = violation.event.filter(|_| !conditions.at_once).unwrap_or(events).min(events);
         let event = violation.event.map(|event| (event - 1) % events + 1);
-        let mut source = Source { name: self.name.clone(), event, needed_events: None };
+        let mut source = Source {
+            name: self.name.clone(),
+            symbols: Rc::clone(&self.symbols),
+            event,
+            needed_events: None,
+        };
         let (script, is_whole) = self.transcribe(needed)?;
         // The script's own frees come after the trace's events, and shift those of any repeat.
         if !is_whole || violation.event.is_some_and(|event| event > events) {
