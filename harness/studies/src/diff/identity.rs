@@ -38,7 +38,7 @@ impl SizeCounts {
     fn agreement(&self, other: &Self) -> f64 {
         let (few, many) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
         let length = few.usual_ratio(many).unwrap_or(1.0);
-        let agrees = |(size, &count): &(&u64, &u64)| {
+        let agrees = |&(size, &count): &(&u64, &u64)| {
             many.0.get(size).is_some_and(|&other| {
                 let is_near =
                     |scale: f64| (0.75..=1.33).contains(&(other as f64 / (count as f64 * scale)));
