@@ -96,6 +96,10 @@ impl Found {
         of_source.unwrap_or(self.suspect.length() as u64)
     }
 
+    fn is_short(&self) -> bool {
+        self.events() <= SHORT as u64
+    }
+
     fn is_very_short(&self) -> bool {
         self.events() <= SHORT as u64 / 2
     }
@@ -118,9 +122,10 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    /// When the newest finding first showed.
+    /// When the newest finding first showed, once there is a short one.
     pub(super) fn latest(&self) -> Option<Duration> {
-        self.found.iter().map(|found| found.after).max()
+        let latest = self.found.iter().map(|found| found.after).max();
+        latest.filter(|_| self.found.iter().any(Found::is_short))
     }
 
     /// The time so far, without what went on shrinking.
@@ -252,8 +257,9 @@ impl Findings {
         }
         // One that shrank to another symptom may yet be a fault of its own.
         let has_had_its_turn = known.is_some() || shrunk > 0;
-        has_had_its_turn
-            && (shrunk >= MOST_SHRINKS || self.time_shrinking > self.time_searching(bench))
+        // Another suspect often shrinks further, so a long finding has no limit but the time.
+        let is_given_up = shrunk >= MOST_SHRINKS && known.is_none_or(Found::is_short);
+        has_had_its_turn && (is_given_up || self.time_shrinking > self.time_searching(bench))
     }
 
     /// Has trials play on past what is known of a given trace, or of generated ones.
