@@ -10,8 +10,19 @@ const CONTROLS: [char; 4] = ['\u{1b}', '\u{9b}', '\u{202e}', '\u{ffff}'];
 
 /// Puts the hostile name in place of every text that is no keyword.
 fn poison(value: &mut Value) {
-    const KEYWORDS: [&str; 11] =
-        ["kind", "status", "verdict", "outcome", "cause", "measure", "unit", "lifetime_unit", "basis", "phase", "decided_by"];
+    const KEYWORDS: [&str; 11] = [
+        "kind",
+        "status",
+        "verdict",
+        "outcome",
+        "cause",
+        "measure",
+        "unit",
+        "lifetime_unit",
+        "basis",
+        "phase",
+        "decided_by",
+    ];
     match value {
         Value::String(text) => HOSTILE.clone_into(text),
         Value::Array(items) => items.iter_mut().for_each(poison),

@@ -27,7 +27,11 @@ impl Replay<'_> {
         self.run(Task::Soak, &mut blocks)?;
         let Some(event) = blocks.first_overlap else { return Ok(()) };
         let detail = format!("broke the rule that {}", Rule::Overlap.statement());
-        Err(Interrupted::Failed(Failure { kind: FailureKind::BrokeRule, detail, event: Some(event) }))
+        Err(Interrupted::Failed(Failure {
+            kind: FailureKind::BrokeRule,
+            detail,
+            event: Some(event),
+        }))
     }
 }
 

@@ -18,6 +18,8 @@ pub struct Diff {
     pub new: String,
     pub verdict: Vec<String>,
     pub compared: Option<String>,
+    /// How many of each trace were compared, unless their totals were.
+    pub frames: Option<u64>,
     pub old_play: Option<Play>,
     pub new_play: Option<Play>,
     pub changes: Vec<Change>,
@@ -147,7 +149,7 @@ impl Change {
             subject.map(|(word, name)| name.as_ref().map(|name| format!(" {word} {name}")));
         let subject: String = subject.into_iter().flatten().collect();
         let amount = match self.values {
-            Values::Numbers { old, new, .. } if new > old => {
+            Values::Numbers { old, new, .. } if new > old && old > 0.0 => {
                 format!(", which is {}", times(new, old))
             }
             _ => String::new(),

@@ -33,8 +33,12 @@ impl Report for Diff {
             self.sites.iter().partition(|site| site.has_fallen());
         falls
             .sort_by(|a, b| a.added().partial_cmp(&b.added()).unwrap_or(std::cmp::Ordering::Equal));
-        add_sites("Sites that rose", &rises, RISES_SHOWN, &mut document);
-        add_sites("Sites that fell", &falls, FALLS_SHOWN, &mut document);
+        let columns = match self.frames {
+            Some(_) => ["allocations a frame", "bytes a frame", "live at the peak"],
+            None => ["allocations", "bytes allocated", "live at the peak"],
+        };
+        add_sites("Sites that rose", &rises, &columns, RISES_SHOWN, &mut document);
+        add_sites("Sites that fell", &falls, &columns, FALLS_SHOWN, &mut document);
         document.list("Warnings", self.warnings.clone());
         document
     }
@@ -56,11 +60,17 @@ impl SiteChange {
     }
 }
 
-fn add_sites(heading: &str, sites: &[&SiteChange], most: usize, document: &mut Document) {
+fn add_sites(
+    heading: &str,
+    sites: &[&SiteChange],
+    columns: &[&str],
+    most: usize,
+    document: &mut Document,
+) {
     if sites.is_empty() {
         return;
     }
-    let mut table = Table::new(&["", "", "allocations", "bytes allocated", "live at the peak"], 2);
+    let mut table = Table::new(&[&["", ""], columns].concat(), 2);
     for site in sites.iter().take(most) {
         let pair = |unit: Unit, old: f64, new: f64| match old == new {
             true => unit.show(old),

@@ -134,7 +134,11 @@ fn reach([low, high]: [f64; 2], [below, above]: [&Spread; 2]) -> f64 {
         return 0.0;
     }
     let are_few = below.runs.len().min(above.runs.len()) < FEW_RUNS;
-    ((below.high - low) + (high - above.low)).max(if are_few { NOISE_OF_FEW_RUNS * low } else { 0.0 })
+    ((below.high - low) + (high - above.low)).max(if are_few {
+        NOISE_OF_FEW_RUNS * low
+    } else {
+        0.0
+    })
 }
 
 fn tails(rows: [&Row; 2], thresholds: Thresholds, changes: &mut Changes<'_>) {

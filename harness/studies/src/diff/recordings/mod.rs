@@ -66,6 +66,7 @@ pub(super) fn compare(
     new_leaks(&windows[1], &sites, options, &mut changes)?;
 
     diff.compared = Some(describe(&windows));
+    diff.frames = Some(new_frames.len() as u64).filter(|&count| count > 0);
     diff.old_play = Some(old.play.clone());
     diff.new_play = Some(new.play.clone());
     list_sites(&sites, diff);
