@@ -12,7 +12,7 @@ const RATE_RATIO: f64 = 2.0;
 /// A growth is overdue after this many times the wait that the rate predicts.
 const PATIENCE: f64 = 1.25;
 /// With this many growths spread over play, a small buffer is evidence enough.
-const MANY_GROWTHS: usize = PARTS / 2;
+const MANY_GROWTHS: usize = 6;
 /// Chance sets so many new records in the last two thirds of play once in 1,000 times.
 const LATE_GROWTHS: usize = 6;
 

@@ -42,6 +42,12 @@ impl Game {
         self.held.push(id);
     }
 
+    fn hold_if(&mut self, is_time: bool, size: u64) {
+        if is_time {
+            self.hold(size);
+        }
+    }
+
     fn below(&mut self, limit: u64) -> u64 {
         self.dice.random_range(0..limit)
     }
@@ -96,11 +102,10 @@ fn leaks_in(csv: &str, frames: &str, accepted: &[String]) -> Leaks {
 const LEAKING: [(&str, f64, Habit); 9] = [
     ("steady", 64.0, |game, _| game.hold(64)),
     ("rare", 50_000.0 / 60.0, |game, _| {
-        (game.below(60) == 0).then(|| game.hold(50_000)).unwrap_or(())
+        let is_time = game.below(60) == 0;
+        game.hold_if(is_time, 50_000);
     }),
-    ("periodic", 100.0, |game, frame| {
-        (frame % 200 == 150).then(|| game.hold(20_000)).unwrap_or(())
-    }),
+    ("periodic", 100.0, |game, frame| game.hold_if(frame % 200 == 150, 20_000)),
     ("by realloc", 2000.0, |game, frame| game.append(frame, true)),
     ("by copying", 2000.0, |game, frame| game.append(frame, false)),
     ("after warm-up", 300.0, |game, frame| {
@@ -122,7 +127,7 @@ const LEAKING: [(&str, f64, Habit); 9] = [
 ];
 
 const BOUNDED: [(&str, Habit); 10] = [
-    ("a pool that is full", |game, frame| (frame < 600).then(|| game.hold(4000)).unwrap_or(())),
+    ("a pool that is full", |game, frame| game.hold_if(frame < 600, 4000)),
     ("a cache that levels off", |game, _| {
         (game.below(150) >= game.held.len() as u64).then(|| game.hold(30_000));
     }),
@@ -155,9 +160,10 @@ const BOUNDED: [(&str, Habit); 10] = [
         game.hold(700);
     }),
     ("warm-up", |game, frame| {
-        (frame < 150 && game.below(10) == 0).then(|| game.hold(50_000)).unwrap_or(())
+        let is_time = frame < 150 && game.below(10) == 0;
+        game.hold_if(is_time, 50_000);
     }),
-    ("two late loads", |game, frame| (frame % 420 > 400).then(|| game.hold(50_000)).unwrap_or(())),
+    ("two late loads", |game, frame| game.hold_if(frame % 420 > 400, 50_000)),
     ("a buffer that is large enough", |game, frame| game.append(frame.min(200), true)),
     ("a scratch buffer at its high-water mark", |game, _| {
         let needed = (0..4).map(|_| game.below(100_000)).sum();
