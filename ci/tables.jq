@@ -17,7 +17,7 @@ def by_game(cell): table(["Back end", (.traces[] | game)];
 "# Which allocator?
 
 `ci/tables.sh` makes this page, with one `unheap compare` of the [recorded games](../corpora/README.md),
-flat out and with their loading. The winner changes with the game, so record your own.
+flat out. Times are those of [play](phases.md). The winner changes with the game, so record your own.
 [Method](method.md) defines each figure.
 
 \(.machine | "Machine: \(.cpu), \(.cores) cores, Linux \(.kernel | split("-")[0]), huge pages `\(.transparent_huge_pages)`.")
@@ -28,7 +28,7 @@ table(["Game", "Calls", "Threads", "Live MiB", "Touched MiB"]; .traces[]
     | [game, .allocations + .frees, .threads, (.peak_live_bytes, .peak_touched_bytes | mib) | tostring]),
 "## Verdicts
 
-Only a gap that is beyond noise, and worth acting on, counts.
+Each is by [the rule](verdict.md), for a game that has `system` now.
 ",
 (.traces[] | "- **\(game).** \(.verdict[0] | short)"),
 "

@@ -16,6 +16,9 @@ const STRETCHES_TABULATED: usize = 20;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Play {
     pub basis: Basis,
+    /// Whether `--frame-interval` made the frames. What those hold depends on the machine.
+    #[serde(default)]
+    pub is_marked_by_clock: bool,
     /// The whole run, in order.
     pub stretches: Vec<Stretch>,
 }

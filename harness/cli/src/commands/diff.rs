@@ -21,7 +21,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "PERCENT", default_value = "5%", value_parser = percent)]
     memory_threshold: f64,
     /// The same for time per call
-    #[arg(long, value_name = "PERCENT", default_value = "15%", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", default_value = "25%", value_parser = percent)]
     time_threshold: f64,
     /// The same for slow calls and frames
     #[arg(long, value_name = "PERCENT", default_value = "200%", value_parser = percent)]

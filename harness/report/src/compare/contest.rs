@@ -15,13 +15,27 @@ pub(super) const REQUIREMENTS: [(&str, Requirement); 2] = [
     ("within the frame budget", |row, _| row.frames_over_budget() == 0),
 ];
 
+fn winner(stat: &Stat, rows: &[Row], options: &Options) -> Option<String> {
+    let entries = label(rows);
+    Contest::new(stat, &entries, options).pick().map(|pick| pick.winner.label.clone())
+}
+
+/// Whether the pick would be another if no call or frame had been timed by itself.
+pub fn do_stalls_decide(stat: &Stat, rows: &[Row], options: &Options) -> bool {
+    let (latency_ns, latency_touched_ns) = (None, None);
+    let without = |row: &Row| Row {
+        latency_ns,
+        latency_touched_ns,
+        frame_time: None,
+        frame_time_touched: None,
+        ..row.clone()
+    };
+    winner(stat, rows, options) != winner(stat, &Vec::from_iter(rows.iter().map(without)), options)
+}
+
 /// Whether the pick is the same wherever in its interval any one back end's true time lies.
 pub fn is_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
-    let winner = |rows: &[Row]| {
-        let entries = label(rows);
-        Contest::new(stat, &entries, options).pick().map(|pick| pick.winner.label.clone())
-    };
-    let as_measured = winner(rows);
+    let as_measured = winner(stat, rows, options);
     (0..rows.len()).flat_map(|index| [(index, false), (index, true)]).all(|(index, is_high)| {
         let mut rows = rows.to_vec();
         let Row {
@@ -29,7 +43,7 @@ pub fn is_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
         } = &mut rows[index];
         shift(ns_per_op, ns_per_op_spread, is_high);
         shift(ns_per_op_touched, ns_per_op_touched_spread, is_high);
-        winner(&rows) == as_measured
+        winner(stat, &rows, options) == as_measured
     })
 }
 

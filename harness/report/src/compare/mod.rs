@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fit::Overrun;
 use crate::{Coverage, Stat};
-pub use contest::is_settled;
+pub use contest::{do_stalls_decide, is_settled};
 pub use ranking::{BEYOND_NOISE, Priority};
 pub use scale::Scale;
 pub use shapes::{Amount, Class, FrameLoad, LifetimeUnit, PageMap, Profile, Series};

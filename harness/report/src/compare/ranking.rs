@@ -129,6 +129,11 @@ impl Rule {
         measures
     }
 
+    /// The same rule, for a user to whom smaller gains in this measure matter.
+    pub(super) fn caring_for(&self, measure: Measure) -> Self {
+        Self { priority: Some(measure.priority()), ..*self }
+    }
+
     /// The entry with the lowest figure, and the earliest of several.
     pub(super) fn best<'a>(
         &self,
@@ -163,10 +168,9 @@ impl Rule {
     /// Each measure in turn drops those that are behind the best by enough to matter. The width of
     /// an interval saves none of them.
     fn best_of<'a>(&self, mut left: Vec<&'a Labelled<'a>>) -> Option<&'a Labelled<'a>> {
-        // Footprints repeat from run to run, so they break a tie the same way each time.
-        let by_memory = Self { priority: Some(Priority::Memory), ..*self };
-        let steps = self.measures().map(|measure| (self, measure));
-        for (rule, measure) in steps.into_iter().chain([(&by_memory, Measure::Peak)]) {
+        let steps = self.measures().map(|measure| (*self, measure));
+        let tie_breaks = [Measure::Time, Measure::Peak].map(|it| (self.caring_for(it), it));
+        for (rule, measure) in steps.into_iter().chain(tie_breaks) {
             if let Some(best) = rule.best(measure, &left) {
                 left.retain(|entry| rule.gain(measure, best.row, entry.row).is_none());
             }

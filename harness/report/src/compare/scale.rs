@@ -5,11 +5,12 @@ use crate::{Play, Stat};
 
 /// Stands in where a trace has frames and no clock.
 const FRAME_AT_60_HZ_NS: f64 = 1e9 / 60.0;
-/// A saving is felt from this share of the game's time, and in a frame from this many ns.
-const FELT_SHARE: f64 = 0.01;
+/// A saving is felt from this share of the game's time, which is 0.5 ms at 60 Hz, and in a frame
+/// from this many ns.
+const FELT_SHARE: f64 = 0.03;
 const FELT_IN_A_FRAME_NS: f64 = 100e3;
 /// A hitch adds this many ns to a frame, and this share of the game's own frame time.
-const HITCH_NS: f64 = 2e6;
+const HITCH_NS: f64 = 3e6;
 const HITCH_SHARE: f64 = 0.1;
 
 /// The length of what is judged.

@@ -9,7 +9,7 @@ fn timed(ns: f64) -> (Option<f64>, Option<Spread>) {
     (Some(ns), Some(Spread { low: 0.92 * ns, high: 1.08 * ns, confidence: 0.96, runs }))
 }
 
-/// A million calls in 1,000 frames of 16 ms, so 160 ns a call is 1% of a frame.
+/// A million calls in 1,000 frames of 16 ms, so 480 ns a call is 3% of a frame.
 fn row(backend: &str, ns: f64, peak_mib: u64, stall_ns: u64) -> Row {
     let mut row = Row { backend: backend.into(), calls: 1_000_000, ..Row::default() };
     (row.ns_per_op, row.ns_per_op_spread) = timed(ns);
@@ -62,7 +62,7 @@ fn a_large_ratio_of_small_times_is_no_reason_to_change() {
         "You have a: keep it. No change is worth making.",
         "In play, a takes 75.0 µs a frame (0.5% of the game's 16.0 ms). Its peak is 100 MiB.",
         "The runner-up, b, saves 30.0 µs a frame (0.2% of the game's 16.0 ms) and needs 10.0 MiB \
-         less memory.",
+         less memory. If speed is what counts, use --for speed.",
     ];
     assert_eq!(judge(&rows).sentences, expected);
     assert!(!judge(&rows).recommendation.is_change);
@@ -87,8 +87,11 @@ fn a_trade_off_names_one_back_end_and_what_the_other_would_gain() {
 
 #[test]
 fn the_pick_itself_must_gain_enough() {
-    let rows = [row("a", 900.0, 100, 0), row("near", 770.0, 90, 0), row("far", 640.0, 100, 0)];
+    let rows = [row("a", 900.0, 100, 0), row("near", 430.0, 90, 0), row("far", 400.0, 100, 0)];
     assert_eq!(pick(&rows), "far");
+    // Of two that both gain enough, a clearly faster one wins, and otherwise a smaller one.
+    let rows = |ns| [row("a", 2000.0, 100, 0), row("fast", 100.0, 100, 0), row("small", ns, 90, 0)];
+    assert_eq!([130.0, 105.0].map(|ns| pick(&rows(ns))), ["fast", "small"]);
 }
 
 #[test]
@@ -96,6 +99,7 @@ fn a_long_stall_outranks_speed_whichever_the_game_has() {
     let rows = [row("stalls", 100.0, 100, 11_000_000), row("steady", 900.0, 100, 19_000)];
     assert!(judge(&rows).sentences[0].contains("cuts the worst stall from 11.0 ms to 19.0 µs"));
     assert_eq!(pick(&[rows[1].clone(), rows[0].clone()]), "steady");
+    assert!(do_stalls_decide(&trace(), &rows, &Options::default()));
     // It does not matter whether the page faults come in the call or in the first write.
     let mut in_touch = row("b", 100.0, 100, 19_000);
     in_touch.latency_touched_ns = rows[0].latency_ns;
@@ -124,7 +128,7 @@ fn a_slow_spell_of_the_machine_is_no_reason_to_change() {
 fn more_runs_are_wanted_only_where_they_could_change_the_pick() {
     let rows = |ns| [row("a", ns, 100, 0), row("b", 100.0, 100, 0)];
     let settled = |ns| is_settled(&trace(), &rows(ns), &Options::default());
-    assert_eq!([120.0, 270.0, 2000.0].map(settled), [true, false, true]);
+    assert_eq!([120.0, 600.0, 2000.0].map(settled), [true, false, true]);
 }
 
 #[test]

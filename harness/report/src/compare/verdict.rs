@@ -161,7 +161,10 @@ impl Contest<'_> {
             (false, true) => gains,
             (false, false) => format!("{gains}, but {losses}"),
         };
-        let wanted = measures().find(|&it| self.rule.gain(it, own, other).is_some());
+        let is_wanted = |it: &Measure| {
+            shown(it, own, other) && self.rule.caring_for(*it).gain(*it, own, other).is_some()
+        };
+        let wanted = measures().find(is_wanted);
         let hint = wanted.map(Measure::priority).filter(|&it| Some(it) != self.rule.priority);
         let hint = hint.map(|it| format!(" If {} is what counts, use --for {0}.", it.name()));
         format!("The runner-up, {}, {words}.{}", runner_up.label, hint.unwrap_or_default())

@@ -5,11 +5,11 @@ use std::panic::resume_unwind;
 use std::time::{Duration, Instant};
 
 use unheap_replay::{
-    Failure, Interrupted, Latency, LatencyRuns, MemoryRun, Replay, Replayer, Script, TimeRun,
+    Failure, Interrupted, LatencyRuns, MemoryRun, Replay, Replayer, Script, TimeRun,
     available_memory,
 };
 use unheap_report::Stat;
-use unheap_report::compare::{BEYOND_NOISE, Row, Scale, Status, is_settled};
+use unheap_report::compare::{BEYOND_NOISE, Row, Scale, Status, do_stalls_decide, is_settled};
 use unheap_report::fit::Overrun;
 
 use super::figures::{self, Times};
@@ -29,6 +29,8 @@ const MOST_TIME_RUNS: usize = 51;
 const COSTLY_RUN: Duration = Duration::from_secs(1);
 /// Noise seldom strikes the same event three times.
 const LATENCY_RUNS: usize = 3;
+/// But a virtual machine may be slow to back the same page three times, which must pick nothing.
+const MOST_LATENCY_RUNS: usize = 7;
 const MEMORY_RUNS: usize = 3;
 /// How many times its live bytes each back end is given, when they run side by side.
 const ROOM_FOR_WASTE: u64 = 4;
@@ -53,8 +55,7 @@ struct Entrant<'a> {
 #[derive(Default)]
 struct Runs {
     times: Times,
-    latency_so_far: Option<LatencyRuns>,
-    latency: Option<Latency>,
+    latency: Option<LatencyRuns>,
     memory: Vec<MemoryRun>,
     census: Option<unheap_replay::Census>,
     overrun: Option<Overrun>,
@@ -118,7 +119,7 @@ impl<'a> Field<'a> {
         let wants = |pass| self.options.passes.contains(&pass);
         let hopeless = if wants(Pass::Time) { Some(self.time()?) } else { None };
         if wants(Pass::Latency) {
-            self.latency()?;
+            (0..LATENCY_RUNS).try_for_each(|round| self.latency_round(round, LATENCY_RUNS))?;
         }
         if wants(Pass::Memory) || self.options.budget_bytes.is_some() {
             self.memory()?;
@@ -127,6 +128,9 @@ impl<'a> Field<'a> {
             self.budget(budget_bytes)?;
         }
         self.verify()?;
+        if self.options.runs.is_none() && !self.options.pace {
+            self.confirm_stalls()?;
+        }
         if let Some(hopeless) = hopeless.filter(|_| self.options.runs.is_none()) {
             self.time_until_settled(hopeless)?;
         }
@@ -207,15 +211,19 @@ impl<'a> Field<'a> {
         })
     }
 
-    fn latency(&mut self) -> Result<(), Error> {
-        (0..LATENCY_RUNS).try_for_each(|round| {
-            self.round(Pass::Latency, round, LATENCY_RUNS, |replay, runs| {
-                replay.latency(runs.latency_so_far.get_or_insert_default())
-            })
-        })?;
-        // That gives back their files.
-        for Entrant { runs, .. } in &mut self.entrants {
-            runs.latency = runs.latency_so_far.take().map(LatencyRuns::finish);
+    fn latency_round(&mut self, round: usize, rounds: usize) -> Result<(), Error> {
+        self.round(Pass::Latency, round, rounds, |replay, runs| {
+            replay.latency(runs.latency.get_or_insert_default())
+        })
+    }
+
+    fn confirm_stalls(&mut self) -> Result<(), Error> {
+        let options = saved_options(self.options);
+        for round in LATENCY_RUNS..MOST_LATENCY_RUNS {
+            if !do_stalls_decide(self.stat, &self.rows(), &options) {
+                break;
+            }
+            self.latency_round(round, MOST_LATENCY_RUNS)?;
         }
         Ok(())
     }
@@ -309,7 +317,7 @@ impl<'a> Field<'a> {
         figures::add_time(&mut row, &runs.times, scale);
         figures::add_memory(&mut row, &runs.memory, runs.census.clone());
         if let Some(latency) = &runs.latency {
-            figures::add_latency(&mut row, latency, self.options, scale);
+            figures::add_latency(&mut row, latency.so_far(), self.options, scale);
         }
         if runs.overrun.is_some() {
             row.status = Status::Oom;

@@ -11,6 +11,8 @@ use crate::Error;
 
 /// No more is put down to the machine, so that a doubling of every time still shows.
 const MOST_DRIFT: f64 = 0.5;
+/// A slow spell of the machine falls on one back end this much more than on another.
+const UNEVEN_DRIFT: f64 = 0.1;
 /// With fewer runs, their range says little, and equal runs were seen to differ by this share.
 const FEW_RUNS: usize = 5;
 const NOISE_OF_FEW_RUNS: f64 = 0.5;
@@ -122,7 +124,8 @@ fn times<'a>(
             Some(if old < new { ratio } else { 1.0 / ratio } - 1.0)
         });
         let drift = moves.reduce(f64::min).unwrap_or(0.0).clamp(0.0, MOST_DRIFT);
-        let gauge = Gauge::time(figure, thresholds).with_noise(reach + drift * old.min(new));
+        let gauge = Gauge::time(figure, thresholds)
+            .with_noise(reach.max(UNEVEN_DRIFT * old.min(new)) + drift * old.min(new));
         changes.number(gauge, [Some(old), Some(new)]);
     }
 }

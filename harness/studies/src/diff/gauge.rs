@@ -8,6 +8,10 @@ use super::Thresholds;
 /// A few pages come and go with the layout of the address space.
 const LEAST_BYTES: f64 = (64 << 10) as f64;
 
+const CAUSES_NAMED: usize = 5;
+/// Beside the main cause of a change, a site that did less than this is none.
+const LEAST_SHARE_OF_CAUSE: f64 = 0.02;
+
 /// A figure, and how far it may move.
 #[derive(Clone, Copy)]
 pub(super) struct Gauge {
@@ -114,12 +118,21 @@ impl Changes<'_> {
         );
     }
 
-    /// Names the sites behind the last change, if that counts.
-    pub(super) fn blame(&mut self, causes: impl FnOnce() -> Vec<Cause>) {
+    /// If the last change counts, names the sites that moved most the same way.
+    pub(super) fn blame(&mut self, sites: impl FnOnce() -> Vec<Cause>) {
         let counts =
             |it: &&mut Change| matches!(it.outcome, Outcome::Regression | Outcome::Improvement);
         if let Some(change) = self.diff.changes.last_mut().filter(counts) {
-            change.sites = causes();
+            let sign = if change.outcome == Outcome::Regression { 1.0 } else { -1.0 };
+            let moved = |site: &Cause| sign * (site.new - site.old);
+            change.sites = sites();
+            change.sites.sort_by(|a, b| moved(b).total_cmp(&moved(a)));
+            let least = change
+                .sites
+                .first()
+                .map_or(0.0, |first| moved(first).max(0.0) * LEAST_SHARE_OF_CAUSE);
+            change.sites.retain(|site| moved(site) > least);
+            change.sites.truncate(CAUSES_NAMED);
         }
     }
 

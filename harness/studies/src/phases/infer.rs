@@ -37,7 +37,7 @@ pub(super) fn among_frames(points: &[Point], last_mark: Totals, end: Totals) -> 
 }
 
 /// Only a long stretch in which as many blocks die as are born shows that the rest is not play.
-pub(super) fn among_events(points: &[Point], end: Totals) -> Range<Totals> {
+pub(super) fn among_events(points: &[Point], end: Totals) -> Option<Range<Totals>> {
     let slices = Slices { points, window: (points.len() / 100).max(1) };
     let play = slices.play();
     let (first, last) = (points[play.start].totals, points[play.end].totals);
@@ -50,10 +50,7 @@ pub(super) fn among_events(points: &[Point], end: Totals) -> Range<Totals> {
     let is_clear = end.events >= FEW_EVENTS
         && (last.events - first.events) * 10 >= end.events
         && is_steady(&points[middle..=play.end]);
-    match is_clear {
-        true => first..if play.end < slices.len() { last } else { end },
-        false => Totals::default()..end,
-    }
+    is_clear.then_some(first..if play.end < slices.len() { last } else { end })
 }
 
 /// What a slice does: its calls, and how far it moves the live blocks and bytes.

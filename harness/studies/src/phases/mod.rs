@@ -1,5 +1,6 @@
 //! Finds loading, play and shutdown in a trace, or takes them from its marks or from `--frames`.
 
+mod clock_marks;
 mod infer;
 mod marks;
 #[cfg(test)]
@@ -14,6 +15,7 @@ use unheap_replay::Selection;
 use unheap_report::{Basis, Phase, Play, Stretch};
 use unheap_trace::{Action, Event, Gap, Trace};
 
+use clock_marks::ClockMarks;
 use marks::Marks;
 use totals::{Counter, Series, Totals};
 
@@ -93,9 +95,9 @@ pub(crate) struct PhaseFinder {
     choice: FrameChoice,
     counter: Counter,
     by_frame: Series,
-    /// Kept only until the first frame mark.
     by_event: Series,
     marks: Marks,
+    clock_marks: ClockMarks,
     /// Where the chosen range begins and ends, once the trace has got there.
     chosen_first: Option<Totals>,
     chosen_end: Option<Totals>,
@@ -110,6 +112,7 @@ impl PhaseFinder {
             by_frame: Series::new(FRAME_POINTS),
             by_event: Series::new(EVENT_POINTS),
             marks: Marks::default(),
+            clock_marks: ClockMarks::new(),
             chosen_first: starts_at_0.then(Totals::default),
             chosen_end: None,
         }
@@ -125,6 +128,7 @@ impl PhaseFinder {
             Action::Frame => {
                 self.by_frame.add(now.totals.frames, now);
                 self.marks.frame(now.totals);
+                self.clock_marks.add(now.totals.frames, event.time_ms);
                 if let FrameChoice::Range { first, end } = self.choice {
                     let at = |frame| (frame == Some(now.totals.frames)).then_some(now.totals);
                     self.chosen_first = self.chosen_first.or(at(Some(first)));
@@ -134,9 +138,7 @@ impl PhaseFinder {
             Action::Phase(phase) => self.marks.phase(phase, now.totals),
             _ => {}
         }
-        if now.totals.frames == 0 {
-            self.by_event.add(now.totals.events, now);
-        }
+        self.by_event.add(now.totals.events, now);
     }
 
     /// The trace must have been read to its end.
@@ -146,15 +148,28 @@ impl PhaseFinder {
         let last_mark = self.marks.frame_start();
         // What follows the last mark is a frame too.
         end.frames += u64::from(has_frames && end.calls() > last_mark.calls());
+        let is_marked_by_clock =
+            trace.origin().format == "unheap record" && self.clock_marks.is_regular();
+        let by_events = || infer::among_events(self.by_event.points(), end);
+        let by_frames = || infer::among_frames(self.by_frame.points(), last_mark, end);
         let inferred = match has_frames {
-            true => infer::among_frames(self.by_frame.points(), last_mark, end),
-            false => infer::among_events(self.by_event.points(), end),
+            // Events give the same phases however fast the machine was.
+            true if is_marked_by_clock => {
+                by_events().and_then(|it| self.by_frame.within(it)).unwrap_or_else(by_frames)
+            }
+            true => by_frames(),
+            false => by_events().unwrap_or(Totals::default()..end),
         };
         let (basis, spans) = match self.marks.play(&inferred, has_frames) {
             Some(spans) => (Basis::Marks, spans),
             None => (Basis::Trace, vec![inferred]),
         };
-        let run = Run { end, has_frames, has_clock: !trace.origin().gaps.contains(&Gap::Time) };
+        let run = Run {
+            end,
+            has_frames,
+            is_marked_by_clock,
+            has_clock: !trace.origin().gaps.contains(&Gap::Time),
+        };
         let found = run.cut(basis, &spans);
         let end_of_play = spans.last().map_or(end, |span| span.end);
 
@@ -182,6 +197,7 @@ struct Run {
     end: Totals,
     has_frames: bool,
     has_clock: bool,
+    is_marked_by_clock: bool,
 }
 
 impl Run {
@@ -200,7 +216,7 @@ impl Run {
         if self.end.calls() > done.calls() || self.end.frames > done.frames {
             stretches.extend(self.stretch(after, done..self.end));
         }
-        Play { basis, stretches }
+        Play { basis, is_marked_by_clock: self.is_marked_by_clock, stretches }
     }
 
     fn stretch(&self, phase: Phase, Range { start, end }: Range<Totals>) -> Option<Stretch> {

@@ -1,5 +1,7 @@
 //! Running totals of a trace. Any stretch of it is the difference between two of them.
 
+use std::ops::Range;
+
 use unheap_trace::{Action, Event};
 
 /// Sizes are hashed into this many bins, which is enough to tell one activity from another.
@@ -95,6 +97,14 @@ impl Series {
                 self.step *= 2;
             }
         }
+    }
+
+    /// The first and the last point in a span, if it has two.
+    pub(super) fn within(&self, span: Range<Totals>) -> Option<Range<Totals>> {
+        let totals = self.points.iter().map(|point| point.totals);
+        let mut inside =
+            totals.filter(|it| (span.start.events..=span.end.events).contains(&it.events));
+        Some(inside.next()?..inside.next_back()?)
     }
 
     pub(super) fn points(&self) -> &[Point] {

@@ -37,7 +37,7 @@ pub(super) fn align(pair: [&Recording; 2]) -> Result<[Window<'_>; 2], Error> {
     let [old_total, new_total] = pair.map(|it| it.allocations_in(Phase::Play) as f64);
     let is_same_work = |ratio: f64| (ratio - 1.0).abs() <= SAME_WORK;
     let has_frames = pair.iter().all(|it| !it.frames.is_empty());
-    let by_clock = pair.iter().any(|it| it.is_marked_by_clock);
+    let by_clock = pair.iter().any(|it| it.play.is_marked_by_clock);
     let did_same_work =
         length_ratio.is_some_and(is_same_work) || is_same_work(new_total / old_total);
     if has_frames && !(by_clock && did_same_work) {

@@ -24,6 +24,8 @@ use sites::{HitchFrames, Sites, Usage};
 const SMEARED: f64 = 0.01;
 /// A leak is new if its site grows this many times as much as it did.
 const NEW_LEAK_RATIO: f64 = 3.0;
+/// A site that grew before may gain this much more by chance.
+const LEAST_FASTER_LEAK_BYTES: f64 = 65_536.0;
 
 /// Adds the changes to `diff`, and returns what each trace covers.
 pub(super) fn compare(
@@ -146,7 +148,8 @@ fn new_leaks(
         let [old, new] = [site.old, site.new].map(|usage| usage.grown_bytes.max(0.0));
         // Stripped code moves between builds, and takes its old leaks to new names.
         let has_moved = is_unnamed(&name) && unnamed_gain < new / 2.0;
-        if new > NEW_LEAK_RATIO * old && !has_moved {
+        let least = if old > 0.0 { old + LEAST_FASTER_LEAK_BYTES } else { 0.0 };
+        if new > least.max(NEW_LEAK_RATIO * old) && !has_moved {
             causes.push(Cause {
                 kind,
                 name,

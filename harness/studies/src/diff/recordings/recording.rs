@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use unheap_replay::Script;
 use unheap_report::{Phase, Play, Stat};
-use unheap_trace::Action;
 
 use super::super::identity::SizeCounts;
 use crate::load::{Loaded, read};
@@ -25,8 +24,6 @@ pub(super) struct Recording {
     pub(super) has_sites: bool,
     pub(super) all_sizes: SizeCounts,
     pub(super) judged_sizes: SizeCounts,
-    /// Whether `--frame-interval` made the marks. What such a frame holds depends on the machine.
-    pub(super) is_marked_by_clock: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -59,7 +56,6 @@ impl Recording {
         // Peaks before and after a range of frames are not the range's.
         let is_range = matches!(choice, FrameChoice::Range { .. });
         let mut has_sites = false;
-        let mut clock = ClockMarks::new();
         let mut trace = script.open()?;
         walk(&mut trace, |event, place, symbols| {
             survey.add(event, symbols);
@@ -68,9 +64,6 @@ impl Recording {
             live_bytes -= place.ending(event).map_or(0, |block| block.size);
             if live_bytes > peak.bytes && (is_judged || !is_range) {
                 peak = Peak { bytes: live_bytes, event: place.event };
-            }
-            if event.action == Action::Frame {
-                clock.add(place.frame + 1, event.time_ms);
             }
             has_sites |= made.is_some_and(|block| block.site.is_some());
             made.iter().for_each(|block| all_sizes.add(block.size));
@@ -89,48 +82,10 @@ impl Recording {
         })?;
         frames.truncate(play.frame_count() as usize);
         let owners = Owners::of(survey, trace.symbols().clone(), &Hints::default());
-        let is_marked_by_clock = stat.format == "unheap record" && clock.is_regular();
-        Ok(Self {
-            script,
-            stat,
-            play,
-            owners,
-            frames,
-            peak,
-            has_sites,
-            all_sizes,
-            judged_sizes,
-            is_marked_by_clock,
-        })
+        Ok(Self { script, stat, play, owners, frames, peak, has_sites, all_sizes, judged_sizes })
     }
 
     pub(super) fn allocations_in(&self, phase: Phase) -> u64 {
         self.play.of(phase).map(|stretch| stretch.allocations).sum()
-    }
-}
-
-/// The intervals that would put every mark so far at its own millisecond.
-struct ClockMarks {
-    least_ms: f64,
-    most_ms: f64,
-    marks: u64,
-}
-
-impl ClockMarks {
-    /// A game's own marks keep to no such grid for long, and not from its very start.
-    const ENOUGH: u64 = 8;
-
-    fn new() -> Self {
-        Self { least_ms: 1.0, most_ms: f64::INFINITY, marks: 0 }
-    }
-
-    fn add(&mut self, marks: u64, time_ms: u32) {
-        self.least_ms = self.least_ms.max(f64::from(time_ms) / marks as f64);
-        self.most_ms = self.most_ms.min((f64::from(time_ms) + 1.0) / marks as f64);
-        self.marks = marks;
-    }
-
-    fn is_regular(&self) -> bool {
-        self.marks >= Self::ENOUGH && self.least_ms <= self.most_ms
     }
 }

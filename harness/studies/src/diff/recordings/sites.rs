@@ -11,10 +11,6 @@ use crate::Error;
 use crate::holders::Holdings;
 use crate::walk::{Place, made_by, walk};
 
-const CAUSES_NAMED: usize = 5;
-/// A site with less of a change than this is no cause of it.
-const LEAST_SHARE_OF_CAUSE: f64 = 0.02;
-
 /// One site in one recording.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct Usage {
@@ -88,7 +84,7 @@ impl Sites {
         self.0.iter().map(|((_, name), site)| (name.as_str(), site))
     }
 
-    /// The sites that did most to move a figure the way that it went, the largest first.
+    /// Each site's part of an old and a new figure.
     pub(super) fn causes(&self, old: fn(&Usage) -> f64, new: fn(&Usage) -> f64) -> Vec<Cause> {
         let cause = |((kind, name), site): (&(String, String), &OldAndNew)| Cause {
             kind: kind.clone(),
@@ -96,14 +92,7 @@ impl Sites {
             old: old(&site.old),
             new: new(&site.new),
         };
-        let mut causes: Vec<_> = self.0.iter().map(cause).collect();
-        let total: f64 = causes.iter().map(|it| it.new - it.old).sum();
-        let share = |cause: &Cause| (cause.new - cause.old) / total;
-        causes.retain(|cause| total != 0.0 && share(cause) > 0.0);
-        causes.sort_by(|a, b| share(b).total_cmp(&share(a)));
-        let notable = causes.iter().filter(|cause| share(cause) >= LEAST_SHARE_OF_CAUSE).count();
-        causes.truncate(notable.min(CAUSES_NAMED));
-        causes
+        self.0.iter().map(cause).collect()
     }
 
     /// Those that changed, from the one that added the most allocations.
