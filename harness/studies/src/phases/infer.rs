@@ -27,7 +27,7 @@ const TORN_DOWN_SHARE: f64 = 0.1;
 
 /// `points` are at frame marks, and `end` is the trace's.
 pub(super) fn among_frames(points: &[Point], last_mark: Totals, end: Totals) -> Range<Totals> {
-    let slices = Slices { points, window: (points.len() / 50).clamp(3, 16) };
+    let slices = Slices { points, window: (points.len() / 50).clamp(3, 16), are_frames: true };
     let play = slices.play();
     let frees = end.frees - last_mark.frees;
     let ends_in_a_frame = last_mark.frames < FEW_FRAMES
@@ -38,7 +38,7 @@ pub(super) fn among_frames(points: &[Point], last_mark: Totals, end: Totals) -> 
 
 /// Only a long stretch in which as many blocks die as are born shows that the rest is not play.
 pub(super) fn among_events(points: &[Point], end: Totals) -> Option<Range<Totals>> {
-    let slices = Slices { points, window: (points.len() / 100).max(1) };
+    let slices = Slices { points, window: (points.len() / 25).max(1), are_frames: false };
     let play = slices.play();
     let (first, last) = (points[play.start].totals, points[play.end].totals);
     let is_steady = |half: &[Point]| {
@@ -67,6 +67,8 @@ type Mix = [f64; SIZE_BINS + 1];
 struct Slices<'a> {
     points: &'a [Point],
     window: usize,
+    /// Otherwise all are equally busy, and only a quick rise in live blocks tells of loading.
+    are_frames: bool,
 }
 
 impl Slices<'_> {
@@ -109,7 +111,8 @@ impl Slices<'_> {
         // Loading is worth as much as it builds, less what its quiet slices leave unjudged.
         let (mut worth, mut best, mut start) = (0.0, 0.0, 0);
         for (slice, &share) in excess[..latest].iter().enumerate() {
-            worth += if share > 0.0 { share } else { -QUIET_COST / self.len() as f64 };
+            let cost = if share > 0.0 { f64::from(!self.are_frames) } else { QUIET_COST };
+            worth += share - cost / self.len() as f64;
             if worth > best {
                 (best, start) = (worth, slice + 1);
             }
@@ -174,7 +177,7 @@ impl Slices<'_> {
         let work = |(slice, pair): (usize, &[Point])| Work {
             calls: (pair[1].totals.calls() - pair[0].totals.calls()) as f64,
             blocks: blocks[slice] + falls[self.len() - 1 - slice],
-            bytes: bytes[slice],
+            bytes: if self.are_frames { bytes[slice] } else { 0.0 },
         };
         self.points.windows(2).enumerate().map(work).collect()
     }

@@ -7,6 +7,7 @@ mod marks;
 mod tests;
 mod totals;
 
+use std::cmp::min_by_key;
 use std::fmt;
 use std::ops::Range;
 use std::str::FromStr;
@@ -153,9 +154,12 @@ impl PhaseFinder {
         let by_events = || infer::among_events(self.by_event.points(), end);
         let by_frames = || infer::among_frames(self.by_frame.points(), last_mark, end);
         let inferred = match has_frames {
-            // Events give the same phases however fast the machine was.
+            // Events give the same start however fast the machine was.
             true if is_marked_by_clock => {
-                by_events().and_then(|it| self.by_frame.within(it)).unwrap_or_else(by_frames)
+                let (coarse, fine) = (by_frames(), by_events());
+                let span =
+                    fine.map(|it| it.start..min_by_key(it.end, coarse.end, |end| end.events));
+                span.and_then(|span| self.by_frame.within(span)).unwrap_or(coarse)
             }
             true => by_frames(),
             false => by_events().unwrap_or(Totals::default()..end),
