@@ -22,7 +22,7 @@ declare -r helpers='
 
 for trace in "${traces[@]}"; do
     basename "$trace"
-    unheap compare "$trace" --pass time,memory --runs 25 --json - | jq --raw-output "$helpers"'
+    unheap compare "$trace" --frames all --pass time,memory --runs 25 --json - | jq --raw-output "$helpers"'
         "  ns per call    " + against(.ns_per_op; 1),
         "  with touches   " + against(.ns_per_op_touched; 1),
         "  peak MiB       " + against(.peak_footprint_bytes; 1048576)'
@@ -31,7 +31,7 @@ done
 for workload in paths spikes; do
     echo "$workload"
     unheap compare "$workload" -b system -b mimalloc -b jemalloc -b tlsf -b arena -b null \
-        --pass time,latency --runs 25 --json - | jq --raw-output "$helpers"'
+        --frames all --pass time,latency --runs 25 --json - | jq --raw-output "$helpers"'
         ([of("system", "arena", "null").ns_per_op] as [$system, $own, $null]
             | "  ns, less null  \($own - $null | two) against \($system - $null | two) for system: \(($system - $null) / ($own - $null) | two)x as fast"),
         "  slowest, us    " + against(.latency_ns.max; 1000)'

@@ -8,7 +8,7 @@ install_packages gcc jq
 enter_scratch_with_unheap
 
 echo "The null back end: calls, ns per call, peak footprint in bytes, de-noised and raw max in ns"
-unheap compare "$root/corpora/freeciv.uht" paths -b null --json - | jq -r '
+unheap compare "$root/corpora/freeciv.uht" paths -b null --frames all --json - | jq -r '
     [.traces, .results] | transpose[] | .[1] as $row | [(.[0] | .allocations + .frees),
     ($row | (.ns_per_op * 10 | round / 10), .peak_footprint_bytes, .latency_ns.max,
     (.latency_runs_ns | map(.max) | max))] | @tsv'
@@ -19,7 +19,7 @@ for threads in 1 8 64; do
     awk -v threads=$threads 'BEGIN { print "thread,op,id,size"
         for (n = 0; n < 50000; n++) { t = n % threads; print t ",alloc," t ",64\n" t ",free," t "," } }' >$threads.csv
 done
-unheap compare {1,8,64}.csv -b plugin:spin.so --pass time --json - | jq -r '
+unheap compare {1,8,64}.csv -b plugin:spin.so --pass time --frames all --json - | jq -r '
     .results | .[0].ns_per_op as $one | .[]
     | [(.trace | rtrimstr(".csv")), (.ns_per_op | round), (.ns_per_op / $one * 100 | round / 100)] | @tsv'
 
@@ -27,7 +27,7 @@ echo "A back end against itself, 20 times: how often each verdict came"
 for backend in system mimalloc jemalloc arena; do
     for _ in {1..5}; do
         unheap compare paths:frames=60 -b $backend -b $backend --pass time,latency,memory --json - |
-            jq -r '.traces[0].verdict[0]'
+            jq -r '.traces[0].recommendation | if .is_change then "change" else "keep" end'
     done
 done | sort | uniq -c
 

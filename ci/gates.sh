@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures how well `fit`, `soak` and `diff` tell good from bad, for docs/nightly.md. It takes about
+# Measures how well `fit`, `soak` and `diff` tell good from bad, for the manual. It takes about
 # 15 minutes, and wants a machine with nothing else to do.
 #
 # Usage: ci/gates.sh [fit] [soak] [diff]     all three by default

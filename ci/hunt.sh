@@ -28,7 +28,7 @@ holds() {
 # Usage: worst GOAL BACKEND TRACE... A busy machine only adds to a stall, so the least of several counts.
 worst() {
     for _ in $(seq "${comparisons[$1]}"); do
-        unheap compare "${@:3}" -b "$2" --pass "${passes[$1]}" --json - |
+        unheap compare "${@:3}" -b "$2" --pass "${passes[$1]}" --frames all --json - |
             jq ".results | map(${figures[$1]}) | max"
     done | jq --slurp min
 }

@@ -67,7 +67,7 @@ consolidate() {
 replay() {
     state=1
     { echo thread,op,id,size,align && "$1"; } >trace.csv
-    unheap compare trace.csv "${backends[@]}" --pass "$2" --json - | jq .results >rows.json
+    unheap compare trace.csv "${backends[@]}" --pass "$2" --frames all --json - | jq .results >rows.json
 }
 
 # Usage: footprints PATTERN KEY MIB..., where each is a number or LOW-HIGH. Allows 10% or 6 MiB.

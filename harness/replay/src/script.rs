@@ -59,14 +59,14 @@ pub struct Measured {
 }
 
 impl Script {
-    /// Reads a whole trace, of which `frames`, or else all, will be measured.
-    pub fn new(trace: &mut Trace, frames: Option<Range<u64>>) -> Result<Self, Error> {
+    /// Reads a whole trace, all of which is measured until [`Self::select`] says otherwise.
+    pub fn new(trace: &mut Trace) -> Result<Self, Error> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
         trace.write_uht(BufWriter::new(&file)).map_err(|error| match error.write_error() {
             Some(cause) => Error::scratch(cause),
             None => error.into(),
         })?;
-        Self::of_file(file, *trace.summary(), frames)
+        Ok(Self::of_file(file, *trace.summary()))
     }
 
     /// The same for a trace that `write` makes, as `.uht`, and of which it returns the totals.
@@ -76,10 +76,12 @@ impl Script {
     ) -> Result<Self, Error> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
         let summary = write(&file)?;
-        Self::of_file(file, summary, Some(frames))
+        let mut script = Self::of_file(file, summary);
+        script.select(Selection::of(events_in(script.open()?, &frames)?))?;
+        Ok(script)
     }
 
-    fn of_file(file: File, summary: Summary, frames: Option<Range<u64>>) -> Result<Self, Error> {
+    fn of_file(file: File, summary: Summary) -> Self {
         let Summary { peak_live_bytes, peak_touched_bytes, events, .. } = summary;
         let measured = Measured {
             calls: summary.calls(),
@@ -89,11 +91,7 @@ impl Script {
             last_event: events,
         };
         let selection = Selection::of(0..u64::MAX);
-        let mut script = Self { file, summary, selection, measured, plans: Mutex::default() };
-        if let Some(frames) = frames {
-            script.select(Selection::of(events_in(script.open()?, &frames)?))?;
-        }
-        Ok(script)
+        Self { file, summary, selection, measured, plans: Mutex::default() }
     }
 
     /// Chooses what later replays measure.

@@ -85,7 +85,8 @@ impl Hunt {
         let Row { trace, backend, status, .. } = &self.row;
         let timeout = format!("{:?}", Duration::from_nanos(self.timeout_ns));
         let trace = crate::file_argument(trace);
-        let mut words = vec!["unheap", "compare", &trace, "-b", backend, "--pass", pass];
+        let mut words =
+            vec!["unheap", "compare", &trace, "-b", backend, "--pass", pass, "--frames", "all"];
         if *status == Status::Timeout {
             words.extend(["--timeout", &timeout]);
         }

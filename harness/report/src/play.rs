@@ -19,6 +19,9 @@ pub struct Play {
     /// Whether `--frame-interval` made the frames. What those hold depends on the machine.
     #[serde(default)]
     pub is_marked_by_clock: bool,
+    /// How much of the judged time the game stood still.
+    #[serde(default)]
+    pub paused_ns: u64,
     /// The whole run, in order.
     pub stretches: Vec<Stretch>,
 }

@@ -39,7 +39,7 @@ fn cut(
         return Ok(trace);
     }
     // Play is known only at a trace's end, and a pipe cannot be read twice.
-    let copy = Script::new(&mut trace, None)?;
+    let copy = Script::new(&mut trace)?;
     let play = phases::find(&mut copy.open()?, choice)?.chosen;
     let frames = play.frames();
     let marks = trace.summary().frames;

@@ -46,7 +46,7 @@ pub(crate) fn read(
     progress: &Arc<dyn Progress>,
 ) -> Result<Loaded, Error> {
     let mut trace = open(name, progress)?;
-    let mut script = Script::new(&mut trace, None)?;
+    let mut script = Script::new(&mut trace)?;
     let mut stat = stat::sum_up(name, &trace, &**progress);
     check_coverage(name, &stat.coverage, allow_partial)?;
     if stat.allocations == 0 {

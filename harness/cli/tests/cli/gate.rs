@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use crate::Sandbox;
 
 /// Each regression's figure, and the first site that it names.
-fn regressions(diff: &Value) -> Vec<[&str; 2]> {
+pub(crate) fn regressions(diff: &Value) -> Vec<[&str; 2]> {
     let worse =
         diff["changes"].as_array().unwrap().iter().filter(|it| it["outcome"] == "regression");
     worse
@@ -18,7 +18,7 @@ fn corpus(game: &str) -> Vec<u8> {
 }
 
 /// A CSV with a call at each site for each of its counts in each frame.
-fn game(frames: usize, counts: impl Fn(usize) -> Vec<usize>) -> String {
+pub(crate) fn game(frames: usize, counts: impl Fn(usize) -> Vec<usize>) -> String {
     let calls = |(site, count): (usize, usize)| {
         format!("alloc,a,{},f{site}\nfree,a,,\n", 8 * site + 8).repeat(count)
     };
@@ -75,6 +75,20 @@ fn a_game_that_costs_more_as_it_goes_on_may_be_played_for_any_length() {
 }
 
 #[test]
+fn an_old_burst_hides_no_new_one_from_another_site() {
+    let sandbox = Sandbox::new();
+    let burst = |frame, at| if frame == at { 2000 } else { 0 };
+    sandbox.write("old.csv", game(3000, |frame| vec![50, burst(frame, 900)]));
+    sandbox.write("new.csv", game(3000, |frame| vec![50, burst(frame, 900), burst(frame, 1500)]));
+    sandbox.write("renamed.csv", game(3000, |frame| vec![50, 0, burst(frame, 900)]));
+    assert_eq!(
+        regressions(&sandbox.json("diff old.csv new.csv", 1)),
+        [["allocations in a new hitch", "f2"]]
+    );
+    sandbox.run("diff old.csv renamed.csv", 0);
+}
+
+#[test]
 fn a_rise_counts_if_it_is_beyond_the_noise_that_was_measured() {
     let sandbox = Sandbox::new();
     let uneven =
@@ -108,6 +122,10 @@ fn runs_of_different_lengths_with_no_frames_get_no_verdict() {
     run("worse.csv", 200, 10);
     assert!(sandbox.run("diff old.csv longer.csv", 2).1.contains("different lengths"));
     sandbox.run("diff old.csv worse.csv", 1);
+    for name in ["old.csv", "longer.csv"] {
+        sandbox.write(name, sandbox.read(name).replace("time_ns", "remark"));
+    }
+    assert!(sandbox.run("diff old.csv longer.csv", 2).1.contains("different lengths"));
 }
 
 #[test]
@@ -160,4 +178,24 @@ fn a_baseline_that_timed_loading_too_serves_for_memory_and_says_why_not_for_time
     assert!(text.contains("peak footprint") && !text.contains("time per call"));
     assert!(warnings.contains("old.json timed loading or shutdown too"), "{warnings}");
     assert!(sandbox.run("diff old.json all.json", 0).0.contains("time per call"));
+}
+
+#[test]
+fn a_slowdown_is_put_down_to_the_machine_only_if_other_code_shows_it() {
+    let sandbox = Sandbox::new();
+    let write = |name: &str, backends: [&str; 2], calls: u64, ns: f64| {
+        let per_frame = ns * calls as f64;
+        let row = |backend| json!({"trace": "t", "backend": backend, "calls": calls, "ns_per_op": ns, "ns_per_frame": per_frame});
+        sandbox.write(name, json!({"schema": 1, "results": backends.map(row)}).to_string());
+    };
+    for (backends, calls, ns, status) in [
+        (["system", "arena"], 1000, 140.0, 0),
+        (["arena:frame=1MiB", "arena"], 1000, 140.0, 1),
+        (["system", "arena"], 900, 140.0, 1),
+        (["system", "arena"], 1670, 100.0, 1),
+    ] {
+        write("old.json", backends, 1000, 100.0);
+        write("new.json", backends, calls, ns);
+        sandbox.run("diff old.json new.json", status);
+    }
 }

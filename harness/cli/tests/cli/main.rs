@@ -10,6 +10,7 @@ mod figures;
 mod files;
 mod fit;
 mod gate;
+mod gate_lengths;
 mod html;
 mod hunt;
 mod leaks;

@@ -98,7 +98,7 @@ fn play_with_no_calls_keeps_what_the_game_has() {
 #[test]
 fn a_stall_in_play_is_a_reason_to_change() {
     let sandbox = Sandbox::new();
-    sandbox.plugin("stalls", &["ON_ALLOC=if (call == 12000) spin(100e6)"]);
+    sandbox.plugin("stalls", &["ON_ALLOC=if (call == 60000) spin(100e6)"]);
     let result =
         sandbox.json("compare churn:frames=100 -b plugin:stalls.so -b system --pass latency", 0);
     assert_eq!(result["traces"][0]["recommendation"]["decided_by"], "stalls");

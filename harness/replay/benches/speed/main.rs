@@ -47,7 +47,7 @@ fn main() -> Result<()> {
 }
 
 fn race(replayer: &Replayer, name: &str, specs: &[Spec]) -> Result<()> {
-    let script = Script::new(&mut Trace::named(name)?, None)?;
+    let script = Script::new(&mut Trace::named(name)?)?;
     let turns = baton::Turns::of(script.open()?)?;
     println!("{name}: {} calls, {} hand-overs", script.measured().calls, turns.hand_overs());
     let flat = bare::on_one_thread(script.open()?)?;
@@ -66,7 +66,7 @@ fn against_the_loop(replayer: &Replayer, file: &Path, spec: &Spec) -> Result<()>
     let array = bare::Array::of(Trace::open(file)?)?;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let (script, reading) = timed(|| Script::new(&mut Trace::open(file)?, None));
+        let (script, reading) = timed(|| Script::new(&mut Trace::open(file)?));
         let script = script?;
         let replay = replayer.prepare(&script, spec).map_err(described)?;
         let (first, planned) = timed(|| replay.time(false));

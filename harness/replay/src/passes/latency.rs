@@ -310,7 +310,7 @@ mod tests {
 
     #[test]
     fn runs_that_would_fill_the_disk_are_refused() {
-        let script = Script::new(&mut Trace::workload("churn:frames=2").unwrap(), None).unwrap();
+        let script = Script::new(&mut Trace::workload("churn:frames=2").unwrap()).unwrap();
         assert!(LatencyRuns::check_room(&script, 4).is_ok());
         let refusal = LatencyRuns::check_room(&script, 1 << 50).unwrap_err().to_string();
         assert!(refusal.contains("the latency pass needs") && refusal.contains("TMPDIR"));

@@ -20,12 +20,22 @@ fn winner(stat: &Stat, rows: &[Row], options: &Options) -> Option<String> {
     Contest::new(stat, &entries, options).pick().map(|pick| pick.winner.label.clone())
 }
 
+/// The places of the rows that may be shipped.
+pub fn eligible_rows(stat: &Stat, rows: &[Row], options: &Options) -> Vec<usize> {
+    let entries = label(rows);
+    let eligible = Contest::new(stat, &entries, options).eligible;
+    (0..rows.len())
+        .filter(|&row| eligible.iter().any(|it| it.label == entries[row].label))
+        .collect()
+}
+
 /// Whether the pick would be another if no call or frame had been timed by itself.
 pub fn do_stalls_decide(stat: &Stat, rows: &[Row], options: &Options) -> bool {
     let (latency_ns, latency_touched_ns) = (None, None);
     let without = |row: &Row| Row {
         latency_ns,
         latency_touched_ns,
+        slowest_calls: None,
         frame_time: None,
         frame_time_touched: None,
         ..row.clone()

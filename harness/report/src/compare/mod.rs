@@ -24,8 +24,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::fit::Overrun;
 use crate::{Coverage, Stat};
-pub use contest::{do_stalls_decide, is_settled};
-pub use ranking::{BEYOND_NOISE, Priority};
+pub use contest::{do_stalls_decide, eligible_rows, is_settled};
+pub use ranking::{BEYOND_NOISE, HITCH_NS, Priority};
 pub use scale::Scale;
 pub use shapes::{Amount, Class, FrameLoad, LifetimeUnit, PageMap, Profile, Series};
 pub use verdict::{Recommendation, Verdict, verdict};

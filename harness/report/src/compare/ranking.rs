@@ -1,10 +1,12 @@
 //! The rule that picks one back end. `docs/verdict.md` states it.
 
+use std::cmp::Reverse;
+
 use serde::{Deserialize, Serialize};
 
-use super::Row;
 use super::labels::Labelled;
 use super::scale::Scale;
+use super::{FrameTime, Row, SlowCall};
 
 /// With fewer runs of the time pass, only a very large gap counts.
 pub(super) const LEAST_TIME_RUNS: usize = 5;
@@ -13,6 +15,8 @@ pub const BEYOND_NOISE: f64 = 4.0;
 /// How far above the worst empty call a raw maximum must be, in every run, to be the allocator's.
 const ABOVE_NOISE: u64 = 4;
 const LEAST_WANDERING_STALL_NS: u64 = 100_000;
+/// What a frame must cost beyond the median one to be a hitch.
+pub const HITCH_NS: u64 = 3_000_000;
 const MIB: f64 = (1 << 20) as f64;
 
 /// What the user cares about most.
@@ -41,6 +45,8 @@ impl Priority {
 pub(super) enum Measure {
     WorstFrame,
     WorstStall,
+    /// Their count. A long stall that all back ends share hides the others from the two above.
+    Hitches,
     /// All the allocator's time in play.
     Time,
     Peak,
@@ -48,11 +54,12 @@ pub(super) enum Measure {
 
 impl Measure {
     /// In the order in which they decide by default.
-    pub(super) const ALL: [Self; 4] = [Self::WorstFrame, Self::WorstStall, Self::Time, Self::Peak];
+    pub(super) const ALL: [Self; 5] =
+        [Self::WorstFrame, Self::WorstStall, Self::Hitches, Self::Time, Self::Peak];
 
     pub(super) fn priority(self) -> Priority {
         match self {
-            Self::WorstFrame | Self::WorstStall => Priority::Stalls,
+            Self::WorstFrame | Self::WorstStall | Self::Hitches => Priority::Stalls,
             Self::Time => Priority::Speed,
             Self::Peak => Priority::Memory,
         }
@@ -78,16 +85,41 @@ pub(super) struct Pick<'a> {
 impl Rule {
     pub(super) fn value(&self, measure: Measure, row: &Row) -> Option<f64> {
         let with_wandering = |ns: u64| ns.max(wandering_stall(row).unwrap_or(0)) as f64;
-        let (per_call, frames, calls) = match self.counts_touches {
-            true => (row.ns_per_op_touched, &row.frame_time_touched, row.latency_touched_ns),
-            false => (row.ns_per_op, &row.frame_time, row.latency_ns),
+        let (per_call, calls) = match self.counts_touches {
+            true => (row.ns_per_op_touched, row.latency_touched_ns),
+            false => (row.ns_per_op, row.latency_ns),
         };
         Some(match measure {
-            Measure::WorstFrame => with_wandering(frames.as_ref()?.worst.first()?.ns),
+            Measure::WorstFrame => with_wandering(self.frames(row)?.worst.first()?.ns),
             Measure::WorstStall => with_wandering(calls?.max),
+            Measure::Hitches => match self.frames(row) {
+                Some(frames) => frames.hitches? as f64,
+                None => self.stalls(row)?.iter().filter(|&&ns| ns > HITCH_NS).count() as f64,
+            },
             Measure::Time => per_call? * row.calls as f64,
             Measure::Peak => row.peak_footprint_bytes? as f64,
         })
+    }
+
+    pub(super) fn frames<'r>(&self, row: &'r Row) -> Option<&'r FrameTime> {
+        if self.counts_touches { &row.frame_time_touched } else { &row.frame_time }.as_ref()
+    }
+
+    /// The times of the slowest frames, or else calls, from the slowest.
+    fn stalls(&self, row: &Row) -> Option<Vec<u64>> {
+        let mut stalls = match self.frames(row) {
+            Some(frames) => frames.series_ns.as_ref()?.highest.clone(),
+            None => {
+                // Another back end may take a large block's page faults after the call, unlisted.
+                let calls = row.slowest_calls.as_ref()?;
+                let unlisted_ns = calls.last()?.ns;
+                let ns =
+                    |call: &SlowCall| if call.size < Some(1 << 20) { call.ns } else { unlisted_ns };
+                calls.iter().map(ns).collect()
+            }
+        };
+        stalls.sort_unstable_by_key(|&ns| Reverse(ns));
+        Some(stalls)
     }
 
     /// By how much `better` is lower than `worse`, if that is worth a change of allocator.
@@ -96,13 +128,18 @@ impl Rule {
         Some(high - low).filter(|&gap| gap > self.least_gain(measure, high, [better, worse]))
     }
 
-    /// `high` is the worse of the two rows' figures.
+    /// `rows` are the better and the worse, and `high` is the worse one's figure.
     fn least_gain(&self, measure: Measure, high: f64, rows: [&Row; 2]) -> f64 {
         let is_priority = self.priority == Some(measure.priority());
         match measure {
             Measure::WorstFrame | Measure::WorstStall if is_priority => (high / 2.0).max(250e3),
-            Measure::WorstFrame | Measure::WorstStall => {
-                (high / 2.0).max(self.scale.hitch_ns() as f64)
+            Measure::WorstFrame | Measure::WorstStall => (high / 2.0).max(HITCH_NS as f64),
+            // A frame that is just over the line in one, and just under it in the other, is no gain.
+            Measure::Hitches => {
+                let [better, worse] = rows.map(|row| self.stalls(row).unwrap_or_default());
+                let is_cut =
+                    |(low, high): (u64, u64)| high.saturating_sub(low) > HITCH_NS.max(high / 2);
+                if better.into_iter().zip(worse).any(is_cut) { 0.0 } else { f64::INFINITY }
             }
             Measure::Time => {
                 let are_few = rows.iter().any(|row| self.time_runs(row).len() < LEAST_TIME_RUNS);
@@ -123,7 +160,7 @@ impl Rule {
     }
 
     /// The user's priority first, and then the rest in their usual order.
-    pub(super) fn measures(&self) -> [Measure; 4] {
+    pub(super) fn measures(&self) -> [Measure; 5] {
         let mut measures = Measure::ALL;
         measures.sort_by_key(|measure| Some(measure.priority()) != self.priority);
         measures

@@ -9,28 +9,21 @@ const FRAME_AT_60_HZ_NS: f64 = 1e9 / 60.0;
 /// from this many ns.
 const FELT_SHARE: f64 = 0.03;
 const FELT_IN_A_FRAME_NS: f64 = 100e3;
-/// A hitch adds this many ns to a frame, and this share of the game's own frame time.
-const HITCH_NS: f64 = 3e6;
-const HITCH_SHARE: f64 = 0.1;
 
 /// The length of what is judged.
 #[derive(Clone, Copy, Debug)]
 pub struct Scale {
     frames: u64,
-    /// As recorded.
+    /// As recorded, less its pauses.
     ns: Option<f64>,
 }
 
 impl Scale {
     pub fn of(stat: &Stat) -> Self {
         let play = stat.play.as_ref();
-        let ns = play.and_then(Play::duration_ns).filter(|&ns| ns > 0).map(|ns| ns as f64);
+        let running_ns = play.and_then(|it| it.duration_ns()?.checked_sub(it.paused_ns));
+        let ns = running_ns.filter(|&ns| ns > 0).map(|ns| ns as f64);
         Self { frames: play.map_or(0, Play::frame_count), ns }
-    }
-
-    /// What a frame must cost beyond the median one to be a hitch.
-    pub fn hitch_ns(&self) -> u64 {
-        HITCH_NS.max(HITCH_SHARE * self.game_frame_ns().unwrap_or(0.0)) as u64
     }
 
     /// Some time in all of play, for each frame.

@@ -2,7 +2,7 @@
 
 use super::contest::Contest;
 use super::labels::Labelled;
-use super::ranking::{Measure, Rule};
+use super::ranking::{HITCH_NS, Measure, Rule};
 use super::scale::small_percent;
 use super::tables::or_dash;
 use super::{Options, Row, Status};
@@ -54,11 +54,11 @@ const COLUMNS: [Column; 9] = [
     },
     Column {
         name: "hitches",
-        meaning: Some(|rule| {
-            format!("frames that cost {} more than the median one", duration(rule.scale.hitch_ns()))
+        meaning: Some(|_| {
+            format!("frames that cost {} more than the median one", duration(HITCH_NS))
         }),
-        measure: None,
-        cell: |_, row| row.frame_time_touched.as_ref()?.hitches.map(count),
+        measure: Some(Measure::Hitches),
+        cell: |rule, row| rule.frames(row)?.hitches.map(count),
     },
     Column {
         name: "over budget",

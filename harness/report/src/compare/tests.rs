@@ -87,7 +87,7 @@ fn a_trade_off_names_one_back_end_and_what_the_other_would_gain() {
 
 #[test]
 fn the_pick_itself_must_gain_enough() {
-    let rows = [row("a", 900.0, 100, 0), row("near", 430.0, 90, 0), row("far", 400.0, 100, 0)];
+    let rows = [row("a", 900.0, 100, 0), row("near", 425.0, 90, 0), row("far", 380.0, 100, 0)];
     assert_eq!(pick(&rows), "far");
     // Of two that both gain enough, a clearly faster one wins, and otherwise a smaller one.
     let rows = |ns| [row("a", 2000.0, 100, 0), row("fast", 100.0, 100, 0), row("small", ns, 90, 0)];
@@ -217,4 +217,51 @@ fn json_reads_back_whole() {
     let comparison = Comparison { results, traces, ..Comparison::default() };
     let saved = crate::AnyResult::parse(&comparison.json()).unwrap();
     assert!(matches!(saved, crate::AnyResult::Compare(saved) if *saved == comparison));
+}
+
+fn with_frames(backend: &str, slowest_ms: &[f64]) -> Row {
+    let highest = Vec::from_iter(slowest_ms.iter().map(|ms| (ms * 1e6) as u64));
+    let frames = FrameTime {
+        hitches: Some(highest.iter().filter(|&&ns| ns > HITCH_NS).count() as u64),
+        worst: vec![SlowFrame { frame: 0, ns: highest[0] }],
+        series_ns: Some(Series { first: 0, end: highest.len() as u64, step: 1, highest }),
+        ..FrameTime::default()
+    };
+    Row { frame_time_touched: Some(frames), ..row(backend, 100.0, 100, 0) }
+}
+
+#[test]
+fn a_stall_that_all_share_hides_no_other() {
+    let rows = [with_frames("a", &[50.0, 11.0, 0.1]), with_frames("b", &[50.0, 0.019, 0.1])];
+    assert_eq!(judge(&rows).sentences[0], "Ship b in place of a: it cuts the hitches from 2 to 1.");
+    assert_eq!(
+        pick(&[with_frames("a", &[50.0, 3.5, 3.4]), with_frames("b", &[50.0, 2.9, 2.8])]),
+        "a"
+    );
+    let with_calls = |backend, ns| {
+        let call = |ns| SlowCall {
+            ns,
+            touch_ns: 0,
+            call: "alloc".into(),
+            size: Some(8),
+            event: 1,
+            frame: None,
+        };
+        Row { slowest_calls: Some(vec![call(50_000_000), call(ns)]), ..row(backend, 100.0, 100, 0) }
+    };
+    assert_eq!(pick(&[with_calls("a", 11_000_000), with_calls("b", 19_000)]), "b");
+}
+
+#[test]
+fn a_slow_recording_excuses_no_stall_and_a_pause_no_slowness() {
+    let mut stat = trace();
+    stat.play.as_mut().unwrap().stretches[0].duration_ns = Some(250_000_000_000);
+    let pick = |stat: &Stat, rows: &[Row]| {
+        verdict(stat, rows, &Options::default()).recommendation.backend.unwrap()
+    };
+    assert_eq!(pick(&stat, &[row("a", 100.0, 100, 11_000_000), row("b", 100.0, 100, 19_000)]), "b");
+    let rows = [row("a", 900.0, 100, 0), row("b", 100.0, 100, 0)];
+    assert_eq!(pick(&stat, &rows), "a");
+    stat.play.as_mut().unwrap().paused_ns = 234_000_000_000;
+    assert_eq!(pick(&stat, &rows), "b");
 }

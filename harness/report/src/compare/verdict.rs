@@ -124,7 +124,7 @@ impl Contest<'_> {
 
     /// What the game pays for a back end.
     fn cost_of(&self, Labelled { label, row }: &Labelled<'_>) -> Option<String> {
-        let hitches = row.frame_time_touched.as_ref().and_then(|frames| frames.hitches);
+        let hitches = self.rule.frames(row).and_then(|frames| frames.hitches);
         let facts = [
             (row.calls == 0).then(|| "gets no calls".to_owned()),
             self.rule
@@ -193,6 +193,8 @@ impl Contest<'_> {
         match (measure, is_gain) {
             (Measure::WorstFrame, _) => stall("frame"),
             (Measure::WorstStall, _) => stall("stall"),
+            (Measure::Hitches, true) => format!("cuts the hitches from {other} to {own}"),
+            (Measure::Hitches, false) => format!("raises the hitches from {other} to {own}"),
             (Measure::Time, true) => format!("saves {}", self.rule.scale.show(gap)),
             (Measure::Time, false) => format!("adds {}", self.rule.scale.show(gap)),
             (Measure::Peak, true) => format!("needs {} less memory", bytes(gap as u64)),

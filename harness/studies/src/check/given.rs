@@ -48,7 +48,7 @@ impl Given {
     ) -> Result<Self, Error> {
         // A fault in the chosen frames may depend on all that came before them.
         let mut trace = excerpt::up_to_end_of(name, frames, progress)?;
-        let stored = unheap_replay::Script::new(&mut trace, None)?;
+        let stored = unheap_replay::Script::new(&mut trace)?;
         if stat::sum_up(name, &trace, &**progress).allocations == 0 {
             let reason = "it has no allocations to check; check that the recording ran".into();
             return Err(Error::Unsuitable { name: name.to_owned(), reason });

@@ -9,7 +9,9 @@ use unheap_replay::{
     available_memory,
 };
 use unheap_report::Stat;
-use unheap_report::compare::{BEYOND_NOISE, Row, Scale, Status, do_stalls_decide, is_settled};
+use unheap_report::compare::{
+    BEYOND_NOISE, Row, Scale, Status, do_stalls_decide, eligible_rows, is_settled,
+};
 use unheap_report::fit::Overrun;
 
 use super::figures::{self, Times};
@@ -117,7 +119,9 @@ impl<'a> Field<'a> {
     /// A row for each back end.
     pub(crate) fn measure(mut self) -> Result<Vec<Row>, Error> {
         let wants = |pass| self.options.passes.contains(&pass);
-        let hopeless = if wants(Pass::Time) { Some(self.time()?) } else { None };
+        if wants(Pass::Time) {
+            self.time()?;
+        }
         if wants(Pass::Latency) {
             (0..LATENCY_RUNS).try_for_each(|round| self.latency_round(round, LATENCY_RUNS))?;
         }
@@ -131,8 +135,8 @@ impl<'a> Field<'a> {
         if self.options.runs.is_none() && !self.options.pace {
             self.confirm_stalls()?;
         }
-        if let Some(hopeless) = hopeless.filter(|_| self.options.runs.is_none()) {
-            self.time_until_settled(hopeless)?;
+        if wants(Pass::Time) && self.options.runs.is_none() {
+            self.time_until_settled()?;
         }
         let (mut rows, count) = (self.rows(), self.entrants.len());
         for (index, (entrant, row)) in self.entrants.iter().zip(&mut rows).enumerate() {
@@ -145,7 +149,7 @@ impl<'a> Field<'a> {
         Ok(rows)
     }
 
-    fn time(&mut self) -> Result<Hopeless, Error> {
+    fn time(&mut self) -> Result<(), Error> {
         let by_default = self.options.runs.is_none();
         let mut rounds = self.options.runs.unwrap_or(LEAST_TIME_RUNS);
         let (mut round, mut hopeless) = (0, Hopeless { bare_ns: u64::MAX, touched_ns: u64::MAX });
@@ -153,10 +157,7 @@ impl<'a> Field<'a> {
             let began = Instant::now();
             self.time_round(round, rounds, hopeless)?;
             match round {
-                0 if by_default => {
-                    hopeless.bare_ns = self.hopeless_ns(|times| &times.bare);
-                    hopeless.touched_ns = self.hopeless_ns(|times| &times.touched);
-                }
+                0 if by_default => hopeless = self.hopeless(),
                 1 if by_default => {
                     let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()) as usize;
                     rounds = affordable.clamp(LEAST_TIME_RUNS, USUAL_TIME_RUNS);
@@ -165,16 +166,23 @@ impl<'a> Field<'a> {
             }
             round += 1;
         }
-        Ok(hopeless)
+        Ok(())
     }
 
-    /// Only once the other passes are done is it known whether time decides.
-    fn time_until_settled(&mut self, hopeless: Hopeless) -> Result<(), Error> {
+    /// Only once the other passes are done is it known who is in, and whether time decides.
+    fn time_until_settled(&mut self) -> Result<(), Error> {
         let (started, options) = (Instant::now(), saved_options(self.options));
+        let hopeless = self.hopeless();
+        let lacks_runs = |entrant: &Entrant<'_>| {
+            let runs = &entrant.runs.times.touched;
+            runs.len() < LEAST_TIME_RUNS
+                && runs.first().is_some_and(|it| it.timed_ns < hopeless.touched_ns)
+        };
         let done = self.entrants.iter().map(|it| it.runs.times.touched.len()).max().unwrap_or(0);
         for round in done..MOST_TIME_RUNS {
-            if started.elapsed() > UNSETTLED_BUDGET || is_settled(self.stat, &self.rows(), &options)
-            {
+            let is_enough = started.elapsed() > UNSETTLED_BUDGET
+                || is_settled(self.stat, &self.rows(), &options);
+            if is_enough && !self.eligible().any(lacks_runs) {
                 break;
             }
             self.time_round(round, MOST_TIME_RUNS, hopeless)?;
@@ -197,11 +205,20 @@ impl<'a> Field<'a> {
         })
     }
 
-    fn hopeless_ns(&self, runs: fn(&Times) -> &Vec<TimeRun>) -> u64 {
-        let contenders = self.entrants.iter().filter(|entrant| !entrant.facts.is_floor);
-        let best = contenders.flat_map(|it| runs(&it.runs.times)).map(|run| run.timed_ns).min();
-        let far_behind = best.map_or(u64::MAX, |ns| (ns as f64 * 2.0 * BEYOND_NOISE) as u64);
-        far_behind.max(nanoseconds(COSTLY_RUN))
+    fn hopeless(&self) -> Hopeless {
+        let ns = |runs: fn(&Times) -> &Vec<TimeRun>| {
+            let best =
+                self.eligible().flat_map(|it| runs(&it.runs.times)).map(|run| run.timed_ns).min();
+            let far_behind = best.map_or(u64::MAX, |ns| (ns as f64 * 2.0 * BEYOND_NOISE) as u64);
+            far_behind.max(nanoseconds(COSTLY_RUN))
+        };
+        Hopeless { bare_ns: ns(|times| &times.bare), touched_ns: ns(|times| &times.touched) }
+    }
+
+    /// Those that may be shipped, as far as is known yet.
+    fn eligible(&self) -> impl Iterator<Item = &Entrant<'a>> {
+        let rows = eligible_rows(self.stat, &self.rows(), &saved_options(self.options));
+        rows.into_iter().map(|row| &self.entrants[row])
     }
 
     /// A back end that hands out overlapping blocks would win on every figure.
@@ -317,7 +334,7 @@ impl<'a> Field<'a> {
         figures::add_time(&mut row, &runs.times, scale);
         figures::add_memory(&mut row, &runs.memory, runs.census.clone());
         if let Some(latency) = &runs.latency {
-            figures::add_latency(&mut row, latency.so_far(), self.options, scale);
+            figures::add_latency(&mut row, latency.so_far(), self.options);
         }
         if runs.overrun.is_some() {
             row.status = Status::Oom;

@@ -9,7 +9,8 @@ use unheap_replay::{
 };
 use unheap_report::Stat;
 use unheap_report::compare::{
-    FrameTime, Moment, Oom, Outcome, PageMap, Percentiles, Row, Scale, SlowCall, SlowFrame, Split,
+    FrameTime, HITCH_NS, Moment, Oom, Outcome, PageMap, Percentiles, Row, Scale, SlowCall,
+    SlowFrame, Split,
 };
 
 use super::Options;
@@ -90,7 +91,7 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Censu
     }
 }
 
-pub(super) fn add_latency(row: &mut Row, latency: &Latency, options: &Options, scale: Scale) {
+pub(super) fn add_latency(row: &mut Row, latency: &Latency, options: &Options) {
     let budget_ns = options.frame_budget.map(nanoseconds);
     let slow_call = |slow: &replay::SlowCall| SlowCall {
         ns: slow.ns,
@@ -115,15 +116,11 @@ pub(super) fn add_latency(row: &mut Row, latency: &Latency, options: &Options, s
     // A frame pays for its page faults, so they count against the budget under either key.
     let over_budget = budget_ns
         .map(|ns| latency.frames.iter().filter(|frame| frame.touched_ns > ns).count() as u64);
-    row.frame_time = frame_time(frames(|it| it.calls_ns), over_budget, scale);
-    row.frame_time_touched = frame_time(frames(|it| it.touched_ns), over_budget, scale);
+    row.frame_time = frame_time(frames(|it| it.calls_ns), over_budget);
+    row.frame_time_touched = frame_time(frames(|it| it.touched_ns), over_budget);
 }
 
-fn frame_time(
-    mut frames: Vec<SlowFrame>,
-    over_budget: Option<u64>,
-    scale: Scale,
-) -> Option<FrameTime> {
+fn frame_time(mut frames: Vec<SlowFrame>, over_budget: Option<u64>) -> Option<FrameTime> {
     let mut next = frames.first()?.frame;
     let mut peaks = Peaks::starting_at(next);
     for &SlowFrame { frame, ns } in &frames {
@@ -134,7 +131,7 @@ fn frame_time(
     }
     frames.sort_by_key(|frame| (frame.ns, Reverse(frame.frame)));
     let p50_ns = quantile(&frames, 0.5).ns;
-    let hitch_ns = p50_ns.saturating_add(scale.hitch_ns());
+    let hitch_ns = p50_ns.saturating_add(HITCH_NS);
     Some(FrameTime {
         p50_ns,
         p99_ns: quantile(&frames, 0.99).ns,

@@ -13,6 +13,9 @@ use crate::Error;
 const MOST_DRIFT: f64 = 0.5;
 /// A slow spell of the machine falls on one back end this much more than on another.
 const UNEVEN_DRIFT: f64 = 0.1;
+/// Two traces hold the same work if they differ by no more than this share.
+const SAME_WORK: f64 = 0.03;
+const LEAST_NS_PER_FRAME: f64 = 1000.0;
 /// With fewer runs, their range says little, and equal runs were seen to differ by this share.
 const FEW_RUNS: usize = 5;
 const NOISE_OF_FEW_RUNS: f64 = 0.5;
@@ -44,7 +47,7 @@ pub(super) fn compare(
             times_compare = timed_alike([old, new], pair, diff);
         }
         for &rows @ [_, new] in of_one_trace {
-            let rivals = of_one_trace.iter().filter(|[_, it]| it.backend != new.backend);
+            let rivals = of_one_trace.iter().filter(|&&rival| shows_drift(rival, new));
             let mut changes =
                 Changes { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
             changes.state("status", rows.map(|row| status(row.status)));
@@ -58,6 +61,15 @@ pub(super) fn compare(
         }
     }
     Ok(())
+}
+
+/// Whether only the machine can have moved a rival's time: it did the same work, in other code.
+fn shows_drift([old, new]: [&Row; 2], judged: &Row) -> bool {
+    let is_near = |old: u64, new: u64| old.abs_diff(new) as f64 <= SAME_WORK * old as f64;
+    let is_same_work =
+        is_near(old.calls, new.calls) && is_near(old.peak_touched_bytes, new.peak_touched_bytes);
+    let [own, other] = [judged, new].map(|row| row.backend.split(':').next());
+    own != other && (is_same_work || new.is_floor)
 }
 
 /// A result with no `play` timed the whole run, or its `--frames`.
@@ -111,6 +123,7 @@ fn times<'a>(
             (row.ns_per_op_touched, row.ns_per_op_touched_spread.as_ref())
         }),
     ];
+    let mut noise_share = 0.0;
     for (figure, of) in figures {
         let [(Some(old), old_spread), (Some(new), new_spread)] = rows.map(of) else { continue };
         let reach = match old_spread.zip(new_spread) {
@@ -124,9 +137,16 @@ fn times<'a>(
             Some(if old < new { ratio } else { 1.0 / ratio } - 1.0)
         });
         let drift = moves.reduce(f64::min).unwrap_or(0.0).clamp(0.0, MOST_DRIFT);
-        let gauge = Gauge::time(figure, thresholds)
-            .with_noise(reach.max(UNEVEN_DRIFT * old.min(new)) + drift * old.min(new));
+        noise_share = (reach / old.min(new)).max(UNEVEN_DRIFT) + drift;
+        let gauge = Gauge::time(figure, thresholds).with_noise(noise_share * old.min(new));
         changes.number(gauge, [Some(old), Some(new)]);
+    }
+    // Twice the calls at the same price show in nothing above.
+    if let [Some(old), Some(new)] = rows.map(|row| row.ns_per_frame)
+        && rows[0].calls != rows[1].calls
+    {
+        let gauge = Gauge::time("time per frame", thresholds).with_least_step(LEAST_NS_PER_FRAME);
+        changes.number(gauge.with_noise(noise_share * old.min(new)), [Some(old), Some(new)]);
     }
 }
 

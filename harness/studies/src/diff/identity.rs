@@ -34,15 +34,36 @@ impl SizeCounts {
         (ratios.len() >= ENOUGH_SIZES / 2).then(|| median(&mut ratios))
     }
 
+    fn total(&self) -> f64 {
+        self.0.values().sum::<u64>() as f64
+    }
+
+    /// The share of its allocations whose size `other` asks for at least a quarter as often, by
+    /// count or by share. A regression adds to the old build's allocations, and leaves them there.
+    fn share_within(&self, other: &Self) -> f64 {
+        let least = (other.total() / self.total()).min(1.0) / 4.0;
+        let is_within = |(size, count): &(&u64, &u64)| {
+            other.0.get(size).is_some_and(|&other| other as f64 >= least * **count as f64)
+        };
+        self.0.iter().filter(is_within).map(|(_, &count)| count as f64).sum::<f64>() / self.total()
+    }
+
+    /// Whether each mostly asks for what the other does not.
+    fn is_unrelated_to(&self, other: &Self) -> bool {
+        self.0.len().min(other.0.len()) >= ENOUGH_SIZES
+            && self.share_within(other).max(other.share_within(self)) < LEAST_AGREEMENT
+    }
+
     /// The share of the plainer one's sizes that the other asks for about as often.
     fn agreement(&self, other: &Self) -> f64 {
         let (few, many) = if self.0.len() <= other.0.len() { (self, other) } else { (other, self) };
         let length = few.usual_ratio(many).unwrap_or(1.0);
+        let in_all = many.total() / few.total();
         let agrees = |&(size, &count): &(&u64, &u64)| {
             many.0.get(size).is_some_and(|&other| {
                 let is_near =
                     |scale: f64| (0.75..=1.33).contains(&(other as f64 / (count as f64 * scale)));
-                few.0.len() < ENOUGH_SIZES || is_near(1.0) || is_near(length)
+                few.0.len() < ENOUGH_SIZES || [1.0, length, in_all].into_iter().any(is_near)
             })
         };
         few.0.iter().filter(agrees).count() as f64 / few.0.len().max(1) as f64
@@ -50,12 +71,20 @@ impl SizeCounts {
 }
 
 /// Builds of one game often have other names, so a name alone refuses nothing.
-pub(super) fn of_traces(stats: [&Stat; 2], [old, new]: [&SizeCounts; 2]) -> Result<(), Error> {
+pub(super) fn of_traces(
+    stats: [&Stat; 2],
+    [old, new]: [&SizeCounts; 2],
+    in_play: [&SizeCounts; 2],
+) -> Result<(), Error> {
     of_workloads(stats.map(|stat| stat.trace.as_str()), stats.map(workload))?;
     let agreement = old.agreement(new);
     let is_different = match stats.map(program) {
         [Some(first), Some(second)] if first != second => agreement < LEAST_AGREEMENT,
-        [Some(_), Some(_)] => stats[0].command != stats[1].command && agreement == 0.0,
+        // One engine or interpreter loads alike for all its games.
+        [Some(_), Some(_)] => {
+            stats[0].command != stats[1].command
+                && (agreement == 0.0 || in_play[0].is_unrelated_to(in_play[1]))
+        }
         _ => old.0.len().min(new.0.len()) >= ENOUGH_SIZES && agreement < LEAST_AGREEMENT,
     };
     let is_generated = stats.iter().all(|stat| workload(stat).is_some());

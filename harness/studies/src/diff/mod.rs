@@ -72,6 +72,9 @@ pub fn diff(
             [old.coverage, new.coverage]
         }
         (Some(AnyResult::Soak(old)), Some(AnyResult::Soak(new))) => {
+            if let ([old], [new]) = (&old.traces[..], &new.traces[..]) {
+                identity::of_names([&old.trace, &new.trace])?;
+            }
             results::of_soak([&old, &new], thresholds, &mut diff);
             [old.coverage, new.coverage]
         }

@@ -139,7 +139,7 @@ fn memory_cap(live_bound: u64) -> Result<u64, Error> {
 /// Starts the back end once, to learn what may be asked of it.
 fn limits(replayer: &Replayer, options: &Options) -> Result<Limits, Error> {
     let op = Op::Alloc { block: 0, size: 1, align: None, zeroed: false };
-    let script = Script::new(&mut steps::to_trace(&[Step { lane: 0, op }], "a probe")?, None)?;
+    let script = Script::new(&mut steps::to_trace(&[Step { lane: 0, op }], "a probe")?)?;
     let traits = match replayer.prepare(&script, &options.backend) {
         Ok(replay) => Some(replay.traits().clone()),
         // The first candidate will meet the same failure, and make a finding of it.
@@ -170,7 +170,7 @@ fn measure(
     progress: &dyn Progress,
 ) -> Result<(Row, Stat), Error> {
     let mut trace = steps::to_trace(steps, &options.trace_name)?;
-    let script = Script::new(&mut trace, None)?;
+    let script = Script::new(&mut trace)?;
     let stat = stat::sum_up(&options.trace_name, &trace, progress);
     let pass = match options.goal {
         Goal::Fragmentation => Pass::Memory,

@@ -53,7 +53,7 @@ impl Judge for Scorer<'_> {
         self.progress.within_step(self.now().div_duration_f64(self.schedule.time).min(1.0));
         self.trials += 1;
         let (began, mut notes) = (Instant::now(), Notes::default());
-        let script = Script::new(&mut steps::to_trace(steps, "a candidate")?, None)?;
+        let script = Script::new(&mut steps::to_trace(steps, "a candidate")?)?;
         let outcome = match self.measure(&script, bar, self.began + deadline, &mut notes) {
             Ok(outcome) => outcome,
             Err(Interrupted::Error(replay::Error::Overdue)) => Outcome::TooSlow,

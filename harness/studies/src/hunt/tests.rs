@@ -209,7 +209,7 @@ fn checked_peak(steps: &[Step], limits: &Limits) -> u64 {
             assert!((alignments[&block]..=limits.largest_block).contains(&size), "{step:?}");
         }
     }
-    let measured = Script::new(&mut steps::to_trace(steps, "t").unwrap(), None).unwrap().measured();
+    let measured = Script::new(&mut steps::to_trace(steps, "t").unwrap()).unwrap().measured();
     assert_eq!(measured.last_event, steps.len() as u64);
     assert_eq!(measured.peak_touched_bytes, measured.peak_live_bytes);
     assert!(measured.peak_live_bytes <= limits.most_live);

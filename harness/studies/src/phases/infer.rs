@@ -24,11 +24,18 @@ const QUIET_COST: f64 = 2.0;
 const ALIKE: f64 = 0.6;
 /// Shutdown frees at least this share of the live blocks, and twice as many as it allocates.
 const TORN_DOWN_SHARE: f64 = 0.1;
+/// Shutdown has fewer frames of ordinary work than this, and than a tenth of the run.
+const FADE_OUT_FRAMES: u64 = 120;
 
-/// `points` are at frame marks, and `end` is the trace's.
-pub(super) fn among_frames(points: &[Point], last_mark: Totals, end: Totals) -> Range<Totals> {
+/// `points` are at frame marks, and `end` is the trace's. Shutdown comes after `last_play_mark`.
+pub(super) fn among_frames(
+    points: &[Point],
+    last_play_mark: Totals,
+    last_mark: Totals,
+    end: Totals,
+) -> Range<Totals> {
     let slices = Slices { points, window: (points.len() / 50).clamp(3, 16), are_frames: true };
-    let play = slices.play();
+    let play = slices.play(last_play_mark);
     let frees = end.frees - last_mark.frees;
     let ends_in_a_frame = last_mark.frames < FEW_FRAMES
         && frees <= 2 * (end.allocations - last_mark.allocations) + TRIFLE.blocks as u64;
@@ -37,9 +44,13 @@ pub(super) fn among_frames(points: &[Point], last_mark: Totals, end: Totals) -> 
 }
 
 /// Only a long stretch in which as many blocks die as are born shows that the rest is not play.
-pub(super) fn among_events(points: &[Point], end: Totals) -> Option<Range<Totals>> {
+pub(super) fn among_events(
+    points: &[Point],
+    last_play_mark: Totals,
+    end: Totals,
+) -> Option<Range<Totals>> {
     let slices = Slices { points, window: (points.len() / 25).max(1), are_frames: false };
-    let play = slices.play();
+    let play = slices.play(last_play_mark);
     let (first, last) = (points[play.start].totals, points[play.end].totals);
     let is_steady = |half: &[Point]| {
         let (first, last) = (half[0], half[half.len() - 1]);
@@ -76,19 +87,36 @@ impl Slices<'_> {
         self.points.len() - 1
     }
 
-    fn play(&self) -> Range<usize> {
-        let end = self.end_of_play();
+    fn play(&self, last_play_mark: Totals) -> Range<usize> {
+        let marked = self.points.partition_point(|it| it.totals.events <= last_play_mark.events);
+        let end = self.end_of_play(marked.max(self.earliest_shutdown()));
         Self { points: &self.points[..=end], ..*self }.start_of_play()..end
     }
 
-    fn end_of_play(&self) -> usize {
+    /// A later level may be far lighter than the one that was unloaded, and is still play.
+    fn earliest_shutdown(&self) -> usize {
+        let is_ordinary = |&slice: &usize| {
+            let [before, after] = [slice, slice + 1].map(|point| self.points[point].totals);
+            let allocations = after.allocations - before.allocations;
+            allocations > 0 && after.frees - before.frees <= 2 * allocations
+        };
+        let frames_per_slice =
+            self.points.get(1).filter(|_| self.are_frames).map(|it| it.totals.frames);
+        let fade_out =
+            frames_per_slice.map_or(usize::MAX, |each| (FADE_OUT_FRAMES / each) as usize);
+        let most = fade_out.min(self.len() / 10).max(self.window);
+        let too_many = (0..self.len()).rev().filter(is_ordinary).nth(most);
+        too_many.map_or(0, |slice| slice + 1).max(self.len().div_ceil(2))
+    }
+
+    fn end_of_play(&self, earliest: usize) -> usize {
         let last = self.points[self.len()];
         let surplus = |&from: &usize| {
             let first = self.points[from].totals;
             let allocations = last.totals.allocations - first.allocations;
             (last.totals.frees - first.frees) as i128 - 2 * i128::from(allocations)
         };
-        let Some(from) = (self.len().div_ceil(2)..self.len()).max_by_key(surplus) else {
+        let Some(from) = (earliest..self.len()).max_by_key(surplus) else {
             return self.len();
         };
         let least = (TORN_DOWN_SHARE * self.points[from].live_blocks as f64).max(TRIFLE.blocks);
@@ -109,16 +137,34 @@ impl Slices<'_> {
         let first_window = self.windows(0..self.len()).find(looks_like_play);
         let latest = first_window.map_or(late.start, |window| window.start.min(late.start));
         // Loading is worth as much as it builds, less what its quiet slices leave unjudged.
-        let (mut worth, mut best, mut start) = (0.0, 0.0, 0);
+        let (mut worth, mut best, mut start, mut quiet) = (0.0, 0.0, 0, 0);
         for (slice, &share) in excess[..latest].iter().enumerate() {
+            // After a menu comes a level, which stays. A burst that leaves nothing is a hitch.
+            let follows_quiet = share > 0.0 && quiet >= self.window;
+            let built = if follows_quiet { share.min(self.lasting_share(slice)) } else { share };
             let cost = if share > 0.0 { f64::from(!self.are_frames) } else { QUIET_COST };
-            worth += share - cost / self.len() as f64;
+            worth += built - cost / self.len() as f64;
+            quiet += usize::from(share == 0.0);
             if worth > best {
-                (best, start) = (worth, slice + 1);
+                (best, start, quiet) = (worth, slice + 1, 0);
             }
         }
         // The process's own start is loading, however little it does beside the rest.
         start.max(usize::from(late.start > 0 && excess[0] > 0.0))
+    }
+
+    /// What a slice adds to the heap that is still there a quarter of the run later, as its share.
+    fn lasting_share(&self, slice: usize) -> f64 {
+        let share = |of: fn(&Point) -> u64| {
+            let later = self.points[slice + 1..].iter().take(self.len().div_ceil(4));
+            let kept = later.map(of).min().unwrap_or(0).saturating_sub(of(&self.points[slice]));
+            kept as f64 / self.most(of) as f64
+        };
+        share(|it| it.live_blocks).max(share(|it| it.live_bytes))
+    }
+
+    fn most(&self, of: fn(&Point) -> u64) -> u64 {
+        self.points.iter().map(of).max().unwrap_or(0).max(1)
     }
 
     /// For each slice, how much more it does than play, as a share of the heap or of all calls.
@@ -135,9 +181,9 @@ impl Slices<'_> {
             .max(usual(1.min(self.len())..self.len(), |it| it.calls));
         let (blocks, bytes) =
             (usual(late.clone(), |it| it.blocks), usual(late.clone(), |it| it.bytes));
-        let most = |of: fn(&Point) -> u64| self.points.iter().map(of).max().unwrap_or(0).max(1);
-        let all_calls = most(|point| point.totals.calls());
-        let (all_blocks, all_bytes) = (most(|it| it.live_blocks), most(|it| it.live_bytes));
+        let all_calls = self.most(|point| point.totals.calls());
+        let (all_blocks, all_bytes) =
+            (self.most(|it| it.live_blocks), self.most(|it| it.live_bytes));
         let share = |done: f64, usual: f64, trifle: f64, all: u64| {
             let stands_out = done > (STANDS_OUT * usual).max(trifle);
             if stands_out { (done - usual) / all as f64 } else { 0.0 }

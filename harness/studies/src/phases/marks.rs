@@ -29,6 +29,11 @@ impl Marks {
         self.frame_start
     }
 
+    /// The start of the trace, if there is none.
+    pub(super) fn last_play_mark(&self) -> Totals {
+        self.changes.iter().rfind(|change| change.is_play).map(|it| it.at).unwrap_or_default()
+    }
+
     pub(super) fn frame(&mut self, now: Totals) {
         let in_this_frame = |change: &&mut Change| change.at.events > self.frame_start.events;
         for change in self.changes.iter_mut().rev().take_while(in_this_frame) {

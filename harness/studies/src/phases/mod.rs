@@ -3,6 +3,7 @@
 mod clock_marks;
 mod infer;
 mod marks;
+mod pauses;
 #[cfg(test)]
 mod tests;
 mod totals;
@@ -18,6 +19,7 @@ use unheap_trace::{Action, Event, Gap, Trace};
 
 use clock_marks::ClockMarks;
 use marks::Marks;
+use pauses::Pause;
 use totals::{Counter, Series, Totals};
 
 /// In a trace with more frames, play is found to within a few frames.
@@ -151,8 +153,9 @@ impl PhaseFinder {
         end.frames += u64::from(has_frames && end.calls() > last_mark.calls());
         let is_marked_by_clock =
             trace.origin().format == "unheap record" && self.clock_marks.is_regular();
-        let by_events = || infer::among_events(self.by_event.points(), end);
-        let by_frames = || infer::among_frames(self.by_frame.points(), last_mark, end);
+        let marked = self.marks.last_play_mark();
+        let by_events = || infer::among_events(self.by_event.points(), marked, end);
+        let by_frames = || infer::among_frames(self.by_frame.points(), marked, last_mark, end);
         let inferred = match has_frames {
             // Events give the same start however fast the machine was.
             true if is_marked_by_clock => {
@@ -168,8 +171,10 @@ impl PhaseFinder {
             Some(spans) => (Basis::Marks, spans),
             None => (Basis::Trace, vec![inferred]),
         };
+        let series = if has_frames { &self.by_frame } else { &self.by_event };
         let run = Run {
             end,
+            pauses: pauses::find(series.points()),
             has_frames,
             is_marked_by_clock,
             has_clock: !trace.origin().gaps.contains(&Gap::Time),
@@ -199,6 +204,7 @@ impl PhaseFinder {
 /// A whole trace, to be cut into stretches.
 struct Run {
     end: Totals,
+    pauses: Vec<Pause>,
     has_frames: bool,
     has_clock: bool,
     is_marked_by_clock: bool,
@@ -220,7 +226,14 @@ impl Run {
         if self.end.calls() > done.calls() || self.end.frames > done.frames {
             stretches.extend(self.stretch(after, done..self.end));
         }
-        Play { basis, is_marked_by_clock: self.is_marked_by_clock, stretches }
+        let mut play =
+            Play { basis, is_marked_by_clock: self.is_marked_by_clock, paused_ns: 0, stretches };
+        let judged = self
+            .pauses
+            .iter()
+            .filter(|it| it.events.into_iter().all(|event| play.has_event(event)));
+        play.paused_ns = judged.map(|pause| u64::from(pause.ms) * 1_000_000).sum();
+        play
     }
 
     fn stretch(&self, phase: Phase, Range { start, end }: Range<Totals>) -> Option<Stretch> {

@@ -191,3 +191,42 @@ fn a_few_frames_written_by_hand_are_all_play() {
     assert_eq!(game().frames(3, |it| it.keep(1, 100)).judged("play"), [[0, 3]]);
     assert_eq!(game().frames(1, |it| it.keep(9, 100)).keep(9, 100).judged("play"), [[0, 2]]);
 }
+
+#[test]
+fn a_lighter_second_level_is_no_shutdown() {
+    let light = |game: &mut Game| _ = game.keep(300, 200).frames(150, |it| it.churn(5, 300));
+    let mut unmarked = game();
+    light(unmarked.keep(5000, 48).calm(400).release(5000));
+    assert_eq!(unmarked.judged("play"), [[1, 550]]);
+    assert_eq!(unmarked.frames(2, |it| it.release(150)).judged("play"), [[1, 550]]);
+    let mut marked = game();
+    marked.keep(5000, 48).mark("play").calm(400).mark("loading").release(5000).mark("frame");
+    assert_eq!(
+        marked.mark("play").frames(9, |it| it.churn(5, 300)).judged("play"),
+        [[1, 400], [401, 410]]
+    );
+}
+
+#[test]
+fn a_hitch_does_not_turn_the_play_before_it_into_loading() {
+    let mut game = game();
+    game.keep(5000, 48);
+    for frame in 0..600 {
+        game.churn(5 + frame / 10, 64)
+            .churn(if frame == 60 { 40_000 } else { 0 }, 200)
+            .mark("frame");
+    }
+    assert_eq!(game.judged("play"), [[1, 600]]);
+}
+
+#[test]
+fn a_pause_is_not_the_games_time() {
+    let frame = |number: u64| {
+        let ns = (number * 16 + if number > 100 { 60_000 } else { 0 }) * 1_000_000;
+        format!("alloc,a,8,{ns}\nfree,a,,{ns}\nframe,,,{ns}\n")
+    };
+    let rows = format!("op,id,size,time_ns\n{}", String::from_iter((0..200).map(frame)));
+    let play =
+        find(&mut Trace::from_bytes("t.csv", rows).unwrap(), FrameChoice::Play).unwrap().found;
+    assert_eq!(play.paused_ns, 60_000_000_000);
+}

@@ -25,7 +25,7 @@ pub fn stat(name: &str, frames: FrameChoice, progress: &Arc<dyn Progress>) -> Re
         return sum_up_in_full(name, trace, frames, &**progress);
     }
     // A range takes two readings, and a pipe allows one.
-    let script = Script::new(&mut trace, None)?;
+    let script = Script::new(&mut trace)?;
     let stat = sum_up_in_full(name, script.open()?, frames, &**progress)?;
     check_frames(&stat, frames)?;
     let play = stat.play.clone().unwrap_or_default();

@@ -1,8 +1,9 @@
 //! Chooses the parts of two recordings to compare, so that their lengths and loading change nothing.
 
+use std::cmp::max_by_key;
 use std::ops::Range;
 
-use unheap_report::Phase;
+use unheap_report::{Basis, Phase};
 
 use super::recording::{Frame, Peak, Recording};
 use crate::Error;
@@ -14,13 +15,41 @@ const SAME_WORK: f64 = 0.03;
 pub(super) struct Window<'a> {
     pub(super) recording: &'a Recording,
     /// Empty if totals are compared.
-    pub(super) frames: &'a [Frame],
-    /// Which of the judged allocations count, from 0.
+    pub(super) frames: Vec<Frame>,
+    /// If totals are compared, which of the judged allocations count, from 0.
     pub(super) allocations: Range<u64>,
     pub(super) peak: Peak,
+    /// What frames that are left out before the last compared one may have added to the peak.
+    pub(super) peak_doubt_bytes: u64,
 }
 
-impl Window<'_> {
+impl<'a> Window<'a> {
+    /// The first frames of each stretch, up to its length.
+    fn of_frames(recording: &'a Recording, stretches: &[&[Frame]], lengths: &[usize]) -> Self {
+        let (mut frames, mut peak_doubt_bytes, mut left_out_rise) = (Vec::<Frame>::new(), 0, 0);
+        for (stretch, &length) in stretches.iter().zip(lengths) {
+            let (cut, end) = (stretch[length - 1], stretch[stretch.len() - 1]);
+            frames.extend(&stretch[..length]);
+            peak_doubt_bytes += left_out_rise;
+            left_out_rise = (end.peak_so_far.bytes - cut.peak_so_far.bytes)
+                .max(end.live_bytes.saturating_sub(cut.live_bytes));
+        }
+        // As if the run had shut down after the last of them.
+        let (last, rise) = (frames.last().copied().unwrap_or_default(), recording.shutdown_rise);
+        let in_shutdown = Peak { bytes: last.live_bytes + rise.bytes, ..rise };
+        let peak = max_by_key(in_shutdown, last.peak_so_far, |peak| peak.bytes);
+        let allocations = 0..frames.iter().map(|frame| frame.allocations).sum();
+        Self { recording, frames, allocations, peak, peak_doubt_bytes }
+    }
+
+    /// Whether a judged event is compared, given the count of judged allocations before it.
+    pub(super) fn has(&self, frame: u64, allocations: u64) -> bool {
+        match self.frames.is_empty() {
+            true => self.allocations.contains(&allocations),
+            false => self.frames.binary_search_by_key(&frame, |it| it.number).is_ok(),
+        }
+    }
+
     /// What its totals are divided by.
     pub(super) fn length(&self) -> f64 {
         self.frames.len().max(1) as f64
@@ -45,10 +74,10 @@ pub(super) fn align(pair: [&Recording; 2]) -> Result<[Window<'_>; 2], Error> {
     }
     let durations = old.play.duration_ns().zip(new.play.duration_ns());
     let time_ratio = durations.map(|(old, new)| new as f64 / old as f64);
-    if let Some((work, time)) = length_ratio.zip(time_ratio)
+    if let Some(work) = length_ratio
         && !did_same_work
         && (work - 1.0).abs() > 2.0 * SAME_WORK
-        && (time - 1.0) / (work - 1.0) > 0.0
+        && time_ratio.is_none_or(|time| (time - 1.0) / (work - 1.0) > 0.0)
     {
         let reason = format!(
             "they look like runs of different lengths, since the new one does {work:.2} times as \
@@ -73,27 +102,17 @@ fn closer<'a>(
 
 /// The first frames of play, as many in each. Play often costs more as it goes on.
 fn by_frames(pair: [&Recording; 2]) -> [Window<'_>; 2] {
+    let are_marked = pair.iter().all(|it| it.play.basis == Basis::Marks);
     let from = |first_frame: u64| {
-        let skipped = pair.map(|it| it.frames.partition_point(|frame| frame.number < first_frame));
-        let left = [0, 1].map(|side| pair[side].frames.len() - skipped[side]);
-        let length = left[0].min(left[1]);
-        [0, 1].map(|side| {
-            let recording = pair[side];
-            let (before, rest) = recording.frames.split_at(skipped[side]);
-            let frames = &rest[..length];
-            let count = |frames: &[Frame]| frames.iter().map(|it| it.allocations).sum::<u64>();
-            let peak = match frames.last() {
-                Some(last) if left[0] != left[1] => last.peak_so_far,
-                _ => recording.peak,
-            };
-            let allocations = count(before)..count(before) + count(frames);
-            Window { recording, frames, allocations, peak }
-        })
+        let stretches = pair.map(|it| it.stretches(first_frame, are_marked));
+        let pairs = stretches[0].iter().zip(&stretches[1]);
+        let lengths = Vec::from_iter(pairs.map(|(old, new)| old.len().min(new.len())));
+        [0, 1].map(|side| Window::of_frames(pair[side], &stretches[side], &lengths))
     };
     let own_starts = from(0);
     let shared_start = from(pair[0].frames[0].number.max(pair[1].frames[0].number));
     let keeps_most = 4 * shared_start[0].frames.len() >= 3 * own_starts[0].frames.len();
-    closer(own_starts, keeps_most.then_some(shared_start))
+    closer(own_starts, (keeps_most && !are_marked).then_some(shared_start))
 }
 
 fn by_totals(pair: [&Recording; 2]) -> [Window<'_>; 2] {
@@ -104,7 +123,13 @@ fn by_totals(pair: [&Recording; 2]) -> [Window<'_>; 2] {
                 .allocations_in(Phase::Play)
                 .saturating_sub(extra(shutdown, Phase::Shutdown));
             let allocations = extra(loading, Phase::Loading).min(end)..end;
-            Window { recording, frames: &[], allocations, peak: recording.peak }
+            Window {
+                recording,
+                frames: Vec::new(),
+                allocations,
+                peak: recording.peak,
+                peak_doubt_bytes: 0,
+            }
         })
     };
     let most = |phase| pair[0].allocations_in(phase).max(pair[1].allocations_in(phase));

@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
+use super::bursts::{Bursts, SiteBursts};
 use super::recording::Frame;
+use super::sites::{Sites, Usage};
 use crate::statistics::quantile;
 
 /// So many of the busiest frames are looked at, so that an old hitch cannot hide a new one.
@@ -14,22 +16,25 @@ const ALIKE: u64 = 3;
 #[derive(Clone, Copy)]
 pub(super) struct Load {
     pub(super) of: fn(&Frame) -> u64,
+    pub(super) of_site: fn(&SiteBursts) -> Bursts,
     /// A smaller burst is felt in no game.
     pub(super) least: u64,
 }
 
-pub(super) const ALLOCATIONS: Load = Load { of: |frame| frame.allocations, least: 250 };
-pub(super) const BYTES: Load = Load { of: |frame| frame.bytes, least: 1 << 20 };
+pub(super) const ALLOCATIONS: Load =
+    Load { of: |frame| frame.allocations, of_site: |site| site.allocations, least: 250 };
+pub(super) const BYTES: Load =
+    Load { of: |frame| frame.bytes, of_site: |site| site.bytes, least: 1 << 20 };
 
 #[derive(Clone, Copy)]
 pub(super) struct Hitch {
     pub(super) frame: Frame,
-    /// The load of the old frame that ranks as this one does.
+    /// The load of the old frame that ranks as this one does, or of a usual one.
     pub(super) old_load: u64,
 }
 
 /// The largest hitch in `new` that `old` has nothing like.
-pub(super) fn find(old: &[Frame], new: &[Frame], Load { of, least }: Load) -> Option<Hitch> {
+pub(super) fn find(old: &[Frame], new: &[Frame], Load { of, least, .. }: Load) -> Option<Hitch> {
     let [old, new] = [old, new].map(|frames| {
         let mut busiest_first = Vec::from_iter(frames);
         busiest_first.sort_by_key(|frame| Reverse(of(frame)));
@@ -38,11 +43,39 @@ pub(super) fn find(old: &[Frame], new: &[Frame], Load { of, least }: Load) -> Op
     let usual = of(quantile(Some(&new[..]).filter(|frames| !frames.is_empty())?, 0.5));
     let is_new = |&(old_frame, frame): &(&&Frame, &&Frame)| {
         let (load, before) = (of(frame), of(old_frame).max(usual));
-        let is_like = |other: &&Frame| load / ALIKE <= of(other) && of(other) / ALIKE <= load;
+        let is_like = |other: &&Frame| are_alike(load, of(other));
         load / ALIKE > before && load - before >= least && !old.iter().any(is_like)
     };
     let (old_frame, frame) = old.iter().zip(&new).take(BUSIEST).find(is_new)?;
     Some(Hitch { frame: **frame, old_load: of(old_frame) })
+}
+
+/// The largest hitch from a site that never had such a burst. [`find`] misses it if another had.
+pub(super) fn find_by_site(
+    sites: &Sites,
+    new: &[Frame],
+    Load { of, of_site, least }: Load,
+) -> Option<Hitch> {
+    let mut loads = Vec::from_iter(new.iter().map(of));
+    loads.sort_unstable();
+    let usual = *loads.get(loads.len() / 2)?;
+    let bursts = |usage: &Usage| of_site(&usage.bursts);
+    let pairs = || sites.all().map(|(_, site)| [&site.old, &site.new].map(bursts));
+    // A function that was renamed or inlined takes its burst to another name.
+    let has_moved = |load: u64| {
+        pairs().any(|[old, new]| are_alike(old.in_run, load) && new.in_run < old.in_run / ALIKE)
+    };
+    let is_new = |[old, new]: &[Bursts; 2]| {
+        new.in_play >= least
+            && new.in_play / ALIKE > old.in_run.max(usual)
+            && !has_moved(new.in_play)
+    };
+    let [_, burst] = pairs().filter(is_new).max_by_key(|[_, new]| new.in_play)?;
+    Some(Hitch { frame: *new.iter().find(|frame| frame.number == burst.frame)?, old_load: usual })
+}
+
+fn are_alike(a: u64, b: u64) -> bool {
+    a.max(b) / ALIKE <= a.min(b)
 }
 
 #[cfg(test)]

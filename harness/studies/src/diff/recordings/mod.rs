@@ -1,31 +1,29 @@
 //! Compares two builds' traces: play with play, and site by site.
 
 mod align;
+mod bursts;
 mod hitches;
+mod new_leaks;
 mod noise;
 mod recording;
 mod sites;
 
 use std::sync::Arc;
 
-use unheap_report::diff::{Cause, Diff, Outcome, Smear};
+use unheap_report::diff::{Diff, Outcome, Smear};
 use unheap_report::units::{count, counted};
-use unheap_report::{Coverage, Holder, Unit};
+use unheap_report::{Coverage, Unit};
 
 use super::gauge::{Changes, Gauge};
 use super::{Options, identity};
 use crate::statistics::quantile;
-use crate::{Error, Progress, leaks};
+use crate::{Error, Progress};
 use align::Window;
 use recording::{Frame, Recording};
 use sites::{HitchFrames, Sites, Usage};
 
 /// A site that adds less than this share of the allocations shows in no profile.
 const SMEARED: f64 = 0.01;
-/// A leak is new if its site grows this many times as much as it did.
-const NEW_LEAK_RATIO: f64 = 3.0;
-/// A site that grew before may gain this much more by chance.
-const LEAST_FASTER_LEAK_BYTES: f64 = 65_536.0;
 
 /// Adds the changes to `diff`, and returns what each trace covers.
 pub(super) fn compare(
@@ -41,34 +39,54 @@ pub(super) fn compare(
     let wrappers: Vec<_> = wrappers.map(|wrapper| wrapper.function).collect();
     pair.iter_mut().for_each(|recording| recording.owners.look_through(&wrappers));
     let [old, new] = &pair;
-    identity::of_traces([&old.stat, &new.stat], [&old.all_sizes, &new.all_sizes])?;
+    identity::of_traces(
+        [&old.stat, &new.stat],
+        [&old.all_sizes, &new.all_sizes],
+        [&old.judged_sizes, &new.judged_sizes],
+    )?;
 
     let windows = align::align([old, new])?;
-    let [new_frames, old_frames] = [windows[1].frames, &old.frames[..]];
-    let busiest = hitches::find(old_frames, new_frames, hitches::ALLOCATIONS);
-    let largest = hitches::find(old_frames, new_frames, hitches::BYTES);
-    let [by_allocations, by_bytes] = [busiest, largest].map(|it| Some(it?.frame.number));
-    let sites = Sites::of(&windows, HitchFrames { by_allocations, by_bytes })?;
+    let loads = [hitches::ALLOCATIONS, hitches::BYTES];
+    let by_rank = loads.map(|load| hitches::find(&old.frames, &windows[1].frames, load));
+    let mut sites = Sites::of(&windows, HitchFrames::of(by_rank))?;
+    let by_site = |load| {
+        hitches::find_by_site(&sites, &new.frames, load).filter(|_| old.has_sites == new.has_sites)
+    };
+    let found @ [busiest, largest] = [0, 1].map(|it| by_rank[it].or_else(|| by_site(loads[it])));
+    if HitchFrames::of(found) != HitchFrames::of(by_rank) {
+        sites = Sites::of(&windows, HitchFrames::of(found))?;
+    }
 
     let mut changes = Changes { diff, trace: None, backend: None };
     allocations(&windows, &sites, options, &mut changes);
     let peaks = windows.each_ref().map(|window| Some(window.peak.bytes as f64));
-    changes.number(Gauge::memory("peak live bytes", options.thresholds), peaks);
+    let doubt = windows[0].peak_doubt_bytes.max(windows[1].peak_doubt_bytes) as f64;
+    changes.number(Gauge::memory("peak live bytes", options.thresholds).with_noise(doubt), peaks);
     changes.blame(|| sites.causes(|it| it.peak_bytes, |it| it.peak_bytes));
     if let Some(hitch) = busiest {
         let values = [hitch.old_load, hitch.frame.allocations].map(|load| load as f64);
-        changes.finding("allocations in a new hitch", Unit::Count, values, by_allocations);
+        changes.finding(
+            "allocations in a new hitch",
+            Unit::Count,
+            values,
+            Some(hitch.frame.number),
+        );
         changes.blame(|| sites.causes(|it| it.allocations, |it| it.hitch_allocations));
     }
     if let Some(hitch) = largest {
         let values = [hitch.old_load, hitch.frame.bytes].map(|load| load as f64);
-        changes.finding("bytes allocated in a new hitch", Unit::Bytes, values, by_bytes);
+        changes.finding(
+            "bytes allocated in a new hitch",
+            Unit::Bytes,
+            values,
+            Some(hitch.frame.number),
+        );
         changes.blame(|| sites.causes(|it| it.bytes, |it| it.hitch_bytes));
     }
-    new_leaks(&windows[1], &sites, options, &mut changes)?;
+    new_leaks::add(&windows[1], &sites, options, &mut changes)?;
 
     diff.compared = Some(describe(&windows));
-    diff.frames = Some(new_frames.len() as u64).filter(|&count| count > 0);
+    diff.frames = Some(windows[1].frames.len() as u64).filter(|&count| count > 0);
     diff.old_play = Some(old.play.clone());
     diff.new_play = Some(new.play.clone());
     list_sites(&sites, diff);
@@ -82,7 +100,7 @@ fn allocations(
     options: &Options,
     changes: &mut Changes<'_>,
 ) {
-    let [old, new] = windows.each_ref().map(|window| window.frames);
+    let [old, new] = windows.each_ref().map(|window| &window.frames[..]);
     let by_frame = !old.is_empty();
     let gauge = |figure, unit, least_step, of| {
         Gauge::allocations(figure, unit, least_step, options.thresholds)
@@ -125,50 +143,6 @@ fn count_at(frames: &[Frame], share: f64) -> f64 {
     let mut counts = Vec::from_iter(frames.iter().map(|frame| frame.allocations));
     counts.sort_unstable();
     quantile(&counts, share) as f64
-}
-
-/// Leaks of the new build at sites that hardly grew in the old.
-fn new_leaks(
-    window: &Window<'_>,
-    sites: &Sites,
-    options: &Options,
-    changes: &mut Changes<'_>,
-) -> Result<(), Error> {
-    let Recording { script, play, owners, .. } = window.recording;
-    let found = leaks::find(script.open()?, play, owners, &options.accepted_leaks)?;
-    leaks::check_accepted(&options.accepted_leaks, [&found])?;
-    let is_unnamed = |name: &str| name.contains("+0x");
-    let unnamed_gain: f64 = (sites.all().filter(|(name, _)| is_unnamed(name)))
-        .map(|(_, site)| site.new.grown_bytes - site.old.grown_bytes)
-        .sum();
-    let mut causes = Vec::new();
-    for leak in found.saved().into_iter().filter(|leak| !leak.is_accepted) {
-        let Holder { kind, name, .. } = leak.holder;
-        let site = sites.get(&kind, &name);
-        let [old, new] = [site.old, site.new].map(|usage| usage.grown_bytes.max(0.0));
-        // Stripped code moves between builds, and takes its old leaks to new names.
-        let has_moved = is_unnamed(&name) && unnamed_gain < new / 2.0;
-        let least = if old > 0.0 { old + LEAST_FASTER_LEAK_BYTES } else { 0.0 };
-        if new > least.max(NEW_LEAK_RATIO * old) && !has_moved {
-            causes.push(Cause {
-                kind,
-                name,
-                old: old / window.length(),
-                new: new / window.length(),
-            });
-        }
-    }
-    if !causes.is_empty() {
-        let figure = if window.frames.is_empty() {
-            "bytes newly leaked"
-        } else {
-            "bytes newly leaked in a frame"
-        };
-        let sum = |of: fn(&Cause) -> f64| causes.iter().map(of).sum();
-        changes.finding(figure, Unit::Bytes, [sum(|it| it.old), sum(|it| it.new)], None);
-        changes.blame(|| causes);
-    }
-    Ok(())
 }
 
 /// The causes of regressions come first, since a peak's may have added no allocation.

@@ -4,7 +4,7 @@ use super::recording::Frame;
 
 /// Neighbouring frames are alike, so noise is measured between this many stretches of them.
 const STRETCHES: usize = 20;
-const STANDARD_ERRORS: f64 = 3.0;
+pub(super) const STANDARD_ERRORS: f64 = 3.0;
 
 /// The gap in `figure` that chance may leave between two equally long runs of frames.
 pub(super) fn between(old: &[Frame], new: &[Frame], figure: fn(&[Frame]) -> f64) -> f64 {

@@ -21,6 +21,8 @@ pub(super) struct Recording {
     pub(super) frames: Vec<Frame>,
     /// Over the whole run.
     pub(super) peak: Peak,
+    /// Its bytes are those above the level at which play ended.
+    pub(super) shutdown_rise: Peak,
     pub(super) has_sites: bool,
     pub(super) all_sizes: SizeCounts,
     pub(super) judged_sizes: SizeCounts,
@@ -33,6 +35,8 @@ pub(super) struct Frame {
     pub(super) bytes: u64,
     /// From the start of the run to the end of this frame.
     pub(super) peak_so_far: Peak,
+    /// At its end.
+    pub(super) live_bytes: u64,
 }
 
 /// The most live bytes, and the event that reached them.
@@ -55,7 +59,8 @@ impl Recording {
         let (mut live_bytes, mut peak) = (0, Peak::default());
         // Peaks before and after a range of frames are not the range's.
         let is_range = matches!(choice, FrameChoice::Range { .. });
-        let mut has_sites = false;
+        let shutdown = play.of(Phase::Shutdown).next().map_or(u64::MAX, |it| it.events[0]);
+        let (mut has_sites, mut shutdown_rise) = (false, Peak::default());
         let mut trace = script.open()?;
         walk(&mut trace, |event, place, symbols| {
             survey.add(event, symbols);
@@ -64,6 +69,10 @@ impl Recording {
             live_bytes -= place.ending(event).map_or(0, |block| block.size);
             if live_bytes > peak.bytes && (is_judged || !is_range) {
                 peak = Peak { bytes: live_bytes, event: place.event };
+            }
+            let rise = live_bytes.saturating_sub(frames.last().map_or(0, |it| it.live_bytes));
+            if place.event >= shutdown && rise > shutdown_rise.bytes {
+                shutdown_rise = Peak { bytes: rise, event: place.event };
             }
             has_sites |= made.is_some_and(|block| block.site.is_some());
             made.iter().for_each(|block| all_sizes.add(block.size));
@@ -75,14 +84,31 @@ impl Recording {
                 if let Some(frame) = frames.last_mut() {
                     frame.allocations += u64::from(made.is_some());
                     frame.bytes = frame.bytes.saturating_add(made.map_or(0, |block| block.size));
-                    frame.peak_so_far = peak;
+                    (frame.peak_so_far, frame.live_bytes) = (peak, live_bytes);
                 }
             }
             ControlFlow::Continue(())
         })?;
         frames.truncate(play.frame_count() as usize);
         let owners = Owners::of(survey, trace.symbols().clone(), &Hints::default());
-        Ok(Self { script, stat, play, owners, frames, peak, has_sites, all_sizes, judged_sizes })
+        Ok(Self {
+            script,
+            stat,
+            play,
+            owners,
+            frames,
+            peak,
+            shutdown_rise,
+            has_sites,
+            all_sizes,
+            judged_sizes,
+        })
+    }
+
+    /// The judged frames from one on, as one stretch or as the game marked them.
+    pub(super) fn stretches(&self, first_frame: u64, as_marked: bool) -> Vec<&[Frame]> {
+        let skipped = self.frames.partition_point(|frame| frame.number < first_frame);
+        self.frames[skipped..].chunk_by(|a, b| !as_marked || a.number + 1 == b.number).collect()
     }
 
     pub(super) fn allocations_in(&self, phase: Phase) -> u64 {

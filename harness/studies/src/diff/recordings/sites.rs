@@ -7,8 +7,11 @@ use unheap_report::diff::{Cause, SiteChange};
 use unheap_trace::Block;
 
 use super::align::Window;
+use super::bursts::{BurstCounter, SiteBursts};
+use super::hitches::Hitch;
+use super::recording::Recording;
 use crate::Error;
-use crate::holders::Holdings;
+use crate::holders::{Holdings, SiteName};
 use crate::walk::{Place, made_by, walk};
 
 /// One site in one recording.
@@ -18,18 +21,27 @@ pub(super) struct Usage {
     pub(super) allocations: f64,
     pub(super) bytes: f64,
     pub(super) peak_bytes: f64,
-    /// Live at the window's end, less at its start.
+    /// Allocated in the window, less freed in it.
     pub(super) grown_bytes: f64,
+    pub(super) grown_blocks: f64,
+    pub(super) bursts: SiteBursts,
     /// In the frames that were asked about.
     pub(super) hitch_allocations: f64,
     pub(super) hitch_bytes: f64,
 }
 
 /// The frames to look into.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(super) struct HitchFrames {
-    pub(super) by_allocations: Option<u64>,
-    pub(super) by_bytes: Option<u64>,
+    by_allocations: Option<u64>,
+    by_bytes: Option<u64>,
+}
+
+impl HitchFrames {
+    pub(super) fn of(hitches: [Option<Hitch>; 2]) -> Self {
+        let [by_allocations, by_bytes] = hitches.map(|hitch| Some(hitch?.frame.number));
+        Self { by_allocations, by_bytes }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -56,7 +68,7 @@ impl Sites {
         hitches: HitchFrames,
         side: fn(&mut OldAndNew) -> &mut Usage,
     ) -> Result<(), Error> {
-        let Reading { allocated, at_peak, at_start, at_end, busiest_frame, largest_frame } =
+        let Reading { allocated, at_peak, freed, busiest_frame, largest_frame, bursts } =
             Reading::of(window, hitches)?;
         let length = window.length();
         let mut add = |holdings: Holdings, note: &dyn Fn(&mut Usage, f64, f64)| {
@@ -66,13 +78,19 @@ impl Sites {
             }
         };
         add(allocated, &|it, blocks, bytes| {
-            (it.allocations, it.bytes) = (blocks / length, bytes / length)
+            (it.allocations, it.bytes) = (blocks / length, bytes / length);
+            (it.grown_blocks, it.grown_bytes) = (blocks, bytes);
+        });
+        add(freed, &|it, blocks, bytes| {
+            it.grown_blocks -= blocks;
+            it.grown_bytes -= bytes;
         });
         add(at_peak, &|it, _, bytes| it.peak_bytes = bytes);
-        add(at_start, &|it, _, bytes| it.grown_bytes -= bytes);
-        add(at_end, &|it, _, bytes| it.grown_bytes += bytes);
         add(busiest_frame, &|it, blocks, _| it.hitch_allocations = blocks);
         add(largest_frame, &|it, _, bytes| it.hitch_bytes = bytes);
+        for (SiteName { kind, name }, bursts) in bursts.finish() {
+            side(self.0.entry((kind.to_owned(), name)).or_default()).bursts = bursts;
+        }
         Ok(())
     }
 
@@ -121,59 +139,46 @@ impl Sites {
 struct Reading {
     allocated: Holdings,
     at_peak: Holdings,
-    at_start: Holdings,
-    at_end: Holdings,
+    freed: Holdings,
     busiest_frame: Holdings,
     largest_frame: Holdings,
+    bursts: BurstCounter,
 }
 
 impl Reading {
     fn of(window: &Window<'_>, hitches: HitchFrames) -> Result<Self, Error> {
         let (mut reading, mut judged) = (Self::default(), 0);
-        let (mut has_begun, mut has_ended) = (false, false);
         let live = |place: &Place| {
             let mut holdings = Holdings::default();
             place.blocks.iter().flatten().for_each(|block| holdings.add(block));
             holdings
         };
-        let play = &window.recording.play;
-        let last_event = play.judged().next_back().map_or(0, |stretch| stretch.events[1] - 1);
-        let end = walk(&mut window.recording.script.open()?, |event, place, _| {
-            let (is_before, is_after) = match (window.frames.first(), window.frames.last()) {
-                (Some(first), Some(last)) => {
-                    (place.frame < first.number, place.frame > last.number)
-                }
-                _ => (judged < window.allocations.start, judged >= window.allocations.end),
-            };
-            let is_judged = play.has_event(place.event);
-            if !has_begun && is_judged && !is_before {
-                (reading.at_start, has_begun) = (live(place), true);
-            }
-            if !has_ended && has_begun && (is_after || place.event > last_event) {
-                (reading.at_end, has_ended) = (live(place), true);
-            }
+        let Recording { script, play, owners, .. } = window.recording;
+        let last_frame = window.frames.last().map(|frame| frame.number);
+        let end = walk(&mut script.open()?, |event, place, _| {
             if place.event == window.peak.event + 1 {
                 reading.at_peak = live(place);
             }
-            if let Some(block) = made_by(event).filter(|_| is_judged) {
-                judged += 1;
-                if has_begun && !has_ended {
-                    reading.add(&block, place.frame, hitches);
-                }
+            let (made, is_judged) = (made_by(event), play.has_event(place.event));
+            if is_judged && window.has(place.frame, judged) {
+                made.iter().for_each(|block| reading.allocated.add(block));
+                place.ending(event).iter().for_each(|block| reading.freed.add(block));
+            }
+            if let Some(block) = made {
+                judged += u64::from(is_judged);
+                let is_in_play = is_judged && Some(place.frame) <= last_frame;
+                reading.add_to_hitches(&block, place.frame, hitches);
+                reading.bursts.add(&block, place.frame, is_in_play, owners);
             }
             ControlFlow::Continue(())
         })?;
-        if !has_ended {
-            reading.at_end = live(&end);
-        }
         if end.event == window.peak.event {
             reading.at_peak = live(&end);
         }
         Ok(reading)
     }
 
-    fn add(&mut self, block: &Block, frame: u64, hitches: HitchFrames) {
-        self.allocated.add(block);
+    fn add_to_hitches(&mut self, block: &Block, frame: u64, hitches: HitchFrames) {
         if hitches.by_allocations == Some(frame) {
             self.busiest_frame.add(block);
         }
