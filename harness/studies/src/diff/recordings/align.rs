@@ -67,8 +67,10 @@ pub(super) fn align(pair: [&Recording; 2]) -> Result<[Window<'_>; 2], Error> {
     let is_same_work = |ratio: f64| (ratio - 1.0).abs() <= SAME_WORK;
     let has_frames = pair.iter().all(|it| !it.frames.is_empty());
     let by_clock = pair.iter().any(|it| it.play.is_marked_by_clock);
-    let did_same_work =
-        length_ratio.is_some_and(is_same_work) || is_same_work(new_total / old_total);
+    // With no marks, play may be found to begin at other places in two equal runs.
+    let whole_ratio = old.all_sizes.usual_ratio(&new.all_sizes);
+    let ratios = [length_ratio, whole_ratio, Some(new_total / old_total)];
+    let did_same_work = ratios.into_iter().flatten().any(is_same_work);
     if has_frames && !(by_clock && did_same_work) {
         return Ok(by_frames(pair));
     }
