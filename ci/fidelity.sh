@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Does a replay predict the live game? Records each game under glibc, and replays that at its own
-# pace against four other allocators. Then runs the game itself under each, several times.
+# Does a replay predict the live game? Records each game under glibc, and replays that
+# against four other allocators. Then runs the game itself under each, several times.
 #
 # The error is how far the predicted difference from glibc in peak footprint lies outside the range
 # of the live differences, as a share of the live peak under glibc.
@@ -19,7 +19,7 @@ for game in ${GAMES:-doom freeciv minetest}; do
         if ((run == 0)) || [[ $game == minetest ]]; then
             record "$game"
             unheap compare "$game.uht" -b system "${libraries[@]/#/--backend=preload:}" \
-                --pace --pass memory --json - >>"$game.json"
+                --pass memory --json - >>"$game.json"
         fi
         for library in libc.so.6 "${libraries[@]}"; do
             play "$game" "$scratch/peak" "$scratch/$game.$library" "$library"

@@ -79,6 +79,17 @@ pub unsafe trait Backend: Sync {
     /// Makes the calling thread's state.
     fn local(&self) -> Self::Local<'_>;
 
+    /// Does now what would otherwise be left to the first call, so that it is timed for no back end.
+    unsafe fn start_up(&self, local: &mut Self::Local<'_>) {
+        let request = Request::new(Layout::new::<u64>());
+        // SAFETY: `local` is this thread's, the size is not 0, and the block is freed as it was made.
+        unsafe {
+            if let Some(block) = self.alloc(local, request) {
+                self.free(local, std::hint::black_box(block), request);
+            }
+        }
+    }
+
     /// Allocates a block, or returns `None` when memory runs out.
     unsafe fn alloc(&self, local: &mut Self::Local<'_>, request: Request) -> Option<NonNull<u8>>;
 

@@ -13,6 +13,8 @@ use crate::touch::{self, LEAST_TRACKED};
 
 /// The most that a wrapper is taken to add to a block, for a header and for alignment.
 const LARGEST_OVERHEAD: usize = 2 * PAGE;
+/// Smaller blocks that an engine leaves out are not worth telling apart.
+const LEAST_POOL: usize = 16 << 10;
 
 /// Returns whether [`after`] should follow.
 #[inline]
@@ -32,7 +34,7 @@ pub(crate) fn before(call: &mut Call) -> bool {
             let Some(log) = Log::open() else { return false };
             if let Some(old) = old {
                 let kind = if hook.role == Role::Free { kind::FREE } else { kind::REALLOC_BEGIN };
-                let touched = touch::measure(old, touch::take_size(old));
+                let touched = touch::measure(log, old, touch::take_size(old));
                 log.write([kind, 0, hook.flags & flag::NESTED], 0, [old as u64, touched]);
             }
             thread.inner.set(Inner { freed: old.unwrap_or(0), ..Inner::default() });
@@ -123,7 +125,7 @@ unsafe fn new_block(call: &Call) -> Block {
 pub(crate) fn made_within(thread: &Thread, address: usize, size: usize) {
     match thread.caller() {
         Caller::Allocator => thread.inner.update(|inner| Inner { address, size, ..inner }),
-        Caller::Ignored if size >= LEAST_TRACKED && address != 0 => {
+        Caller::Ignored if size >= LEAST_POOL && address != 0 => {
             Log::open().inspect(|log| log.mapped(address, size, mapper::POOL));
         }
         _ => {}

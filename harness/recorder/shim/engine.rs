@@ -31,7 +31,7 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
         log.write(
             [kind, 0, flag::ENGINE],
             0,
-            [address as u64, touch::measure(address, tracked_size)],
+            [address as u64, touch::measure(log, address, tracked_size)],
         );
     };
     let note = |kind, value| {

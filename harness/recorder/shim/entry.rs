@@ -36,6 +36,7 @@ pub(crate) struct Call {
     pub(crate) arguments: [usize; 6],
     /// For a role to keep something until the function returns.
     pub(crate) is_outermost: bool,
+    pub(crate) discarded_bytes: usize,
 }
 
 impl Call {
@@ -176,6 +177,7 @@ unsafe extern "C" fn before(call: *mut Call) -> bool {
         (*call).target = (*call).hook.original;
         (*call).arguments = (*call).registers;
         (*call).is_outermost = false;
+        (*call).discarded_bytes = 0;
         roles::before(&mut *call)
     }
 }

@@ -27,6 +27,7 @@ mod present;
 mod protocol;
 mod real;
 mod report_kind;
+mod reuse;
 mod roles;
 mod stacks;
 mod thread;

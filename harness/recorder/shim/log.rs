@@ -39,10 +39,14 @@ impl Log {
         self.ring.orders.touch.load(Relaxed) != 0
     }
 
+    pub(crate) fn now_ms(self) -> u32 {
+        self.ring.recorder.0.now_ms.load(Relaxed)
+    }
+
     /// Records a new or resized block. Within `fresh`, if given, it holds nothing that matters.
     #[inline]
     pub(crate) fn made(self, kind: u8, block: Block, fresh: Option<core::ops::Range<usize>>) {
-        let is_tracked = fresh.is_some_and(|fresh| touch::forget(block.address, fresh));
+        let is_tracked = fresh.is_some_and(|fresh| touch::forget(self, block.address, fresh));
         let flags = block.flags | if is_tracked { flag::TRACKED } else { 0 };
         let stack =
             if self.ring.orders.stacks.load(Relaxed) != 0 { stacks::current(self) } else { 0 };

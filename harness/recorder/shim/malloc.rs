@@ -99,7 +99,7 @@ unsafe extern "C" fn realloc(old: usize, size: usize) -> usize {
         let Some(log) = log else { return call() };
         // SAFETY: the game passes a live block.
         let kept = unsafe { tracked_size(log, old) };
-        log.note(kind::REALLOC_BEGIN, [old as u64, touch::measure(old, kept)]);
+        log.note(kind::REALLOC_BEGIN, [old as u64, touch::measure(log, old, kept)]);
         let address = call();
         made(log, kind::REALLOC_END, Block { address, size, align: 0, flags: 0 }, kept);
         address
@@ -133,7 +133,7 @@ unsafe extern "C" fn free(address: usize) {
     // SAFETY: the game passes a live block.
     thread.quietly(|| unsafe {
         if let Some(log) = log {
-            let touched = touch::measure(address, tracked_size(log, address));
+            let touched = touch::measure(log, address, tracked_size(log, address));
             log.write([kind::FREE, 0, 0], 0, [address as u64, touched]);
         }
         real::free(address);

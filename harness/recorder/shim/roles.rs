@@ -7,7 +7,7 @@ use crate::hook::Role;
 use crate::log::Log;
 use crate::protocol::{flag, kind, mapper, marker, trouble};
 use crate::thread::{Caller, Thread};
-use crate::{allocator, detour, exec, present, stacks};
+use crate::{allocator, detour, exec, present, stacks, touch};
 
 /// Returns whether [`after`] should follow.
 ///
@@ -26,6 +26,7 @@ pub(crate) unsafe fn before(call: &mut Call) -> bool {
         Role::PresentSdl | Role::PresentGl | Role::PresentVulkan => return present::before(call),
         Role::FindGl | Role::FindVulkan | Role::Mlockall => return true,
         Role::Mmap => return Thread::current().caller() != Caller::Shim,
+        Role::Madvise => return measure_discard(call),
         Role::AnnounceAlloc => allocator::announce(),
         Role::Frame => mark_frame(),
         Role::Mprotect => note_new_code(call),
@@ -55,11 +56,20 @@ pub(crate) unsafe fn after(call: &mut Call) {
             call.result = unsafe { present::stand_in_for(call.result, name as _) };
         }
         Role::Mmap => note_mapping(call),
+        Role::Madvise if call.result as i32 == 0 => {
+            Log::open().map(|log| log.note(kind::DISCARDED, [first, call.discarded_bytes].map(|it| it as u64)));
+        }
         Role::Mlockall if call.result as i32 != 0 => {
             Log::open().map(|log| log.note(kind::TROUBLE, [trouble::MLOCKALL_FAILED, 0]));
         }
         _ => {}
     }
+}
+
+fn measure_discard(call: &mut Call) -> bool {
+    let is_wanted = Thread::current().caller() == Caller::Game && Log::open().is_some_and(|log| log.tracks_pages());
+    call.discarded_bytes = if is_wanted { touch::discarded_by(call.arguments) } else { 0 };
+    call.discarded_bytes > 0
 }
 
 fn mark_frame() {

@@ -6,15 +6,20 @@ use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
 use crate::os::{CLOSED_ON_EXEC, call, system};
-use crate::pages;
-use crate::protocol::{PAGE, UNKNOWN};
+use crate::log::Log;
+use crate::pages::{self, LEAST_DISCARD, Pages};
+use crate::protocol::{PAGE, UNKNOWN, kind};
+use crate::reuse;
 
-/// Smaller blocks are taken to be written in full.
-pub(crate) const LEAST_TRACKED: usize = 16 << 10;
+const DONT_NEED: usize = 4;
+/// A block with no page to itself is taken to be written in full.
+pub(crate) const LEAST_TRACKED: usize = PAGE;
+/// The order of a free of this many written bytes, and of writes to other blocks, decides a peak.
+const LARGE_FREE: u64 = 16 << 20;
 
 /// The sizes of detoured allocators' tracked blocks, whose frees give none. Two such blocks share an
 /// entry only if they are a multiple of 4 GiB apart, and the older then counts as written.
-static SIZES: [AtomicU64; 1 << 18] = [const { AtomicU64::new(0) }; 1 << 18];
+static SIZES: [AtomicU64; 1 << 20] = [const { AtomicU64::new(0) }; 1 << 20];
 const SIZE_BITS: u32 = 35;
 
 /// A block's entry, and the rest of its address, which stands above the size there.
@@ -44,20 +49,61 @@ pub(crate) fn take_size(address: usize) -> usize {
 
 /// Drops the whole pages in part of a block, and says whether the block can now be tracked.
 #[inline]
-pub(crate) fn forget(address: usize, fresh: Range<usize>) -> bool {
-    const DONT_NEED: usize = 4;
-    if fresh.end < LEAST_TRACKED {
+pub(crate) fn forget(log: Log, address: usize, fresh: Range<usize>) -> bool {
+    fresh.end >= LEAST_TRACKED && forget_pages(log, address, fresh)
+}
+
+#[inline(never)]
+fn forget_pages(log: Log, address: usize, fresh: Range<usize>) -> bool {
+    if pages::inner_pages(address, fresh.end).is_empty() {
         return false;
     }
     let pages = pages::inner_pages(address + fresh.start, fresh.len());
+    if pages.is_empty() || !reuse::is_due(address, fresh.end, log.now_ms()) {
+        return true;
+    }
     // SAFETY: the range holds nothing yet, or zeros, which is how it will read again.
-    pages.is_empty()
-        || unsafe { system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]) }.is_some()
+    unsafe {
+        if fresh.start == 0 {
+            (address as *mut u8).write_bytes(0, pages.start - address);
+        }
+        system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]).is_some()
+    }
 }
 
+/// The touched bytes of a block that is about to be freed or resized.
 #[inline]
-pub(crate) fn measure(address: usize, size: usize) -> u64 {
-    if size < LEAST_TRACKED { UNKNOWN } else { pages::touched_bytes(address, size, written_pages) }
+pub(crate) fn measure(log: Log, address: usize, size: usize) -> u64 {
+    if size < LEAST_TRACKED { UNKNOWN } else { measure_pages(log, address, size) }
+}
+
+#[inline(never)]
+fn measure_pages(log: Log, address: usize, size: usize) -> u64 {
+    let touched = pages::touched_bytes(address, size, &OwnPages);
+    if (LARGE_FREE..UNKNOWN).contains(&touched) {
+        log.wait_until_read(log.note(kind::LARGE_FREE, [0; 2]));
+    }
+    touched
+}
+
+/// The written bytes that a call to `madvise` is about to give back.
+pub(crate) fn discarded_by([address, length, advice, ..]: [usize; 6]) -> usize {
+    let pages = pages::inner_pages(address, length);
+    let is_discard = advice as u32 as usize == DONT_NEED && pages.len() >= LEAST_DISCARD;
+    is_discard.then(|| written_pages(pages)).flatten().unwrap_or(0) * PAGE
+}
+
+struct OwnPages;
+
+impl Pages for OwnPages {
+    fn written(&self, pages: Range<usize>) -> Option<usize> {
+        written_pages(pages)
+    }
+
+    fn used(&self, bytes: Range<usize>) -> Option<usize> {
+        // SAFETY: they are the head of a live block, which no thread may use while it is freed.
+        Some(pages::used_length(unsafe { core::slice::from_raw_parts(bytes.start as _, bytes.len()) }))
+    }
 }
 
 #[inline(never)]

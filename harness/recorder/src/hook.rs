@@ -108,6 +108,7 @@ pub(crate) enum Role {
     Execveat,
     Mmap,
     Mprotect,
+    Madvise,
     Mlockall,
     Longjmp,
 }

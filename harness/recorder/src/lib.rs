@@ -22,6 +22,7 @@ mod protocol;
 mod ring;
 mod stage;
 mod supervise;
+mod turns;
 
 use std::ffi::OsString;
 use std::io::{self, Write};

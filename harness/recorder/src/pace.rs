@@ -14,6 +14,10 @@ impl Pace {
         Self { least_pause, rest, next: Instant::now() }
     }
 
+    pub(crate) fn is_due(&self) -> bool {
+        self.begin().is_some()
+    }
+
     /// Begins the work, if it is due. Pass the result to [`end`](Self::end).
     pub(crate) fn begin(&self) -> Option<Instant> {
         Some(Instant::now()).filter(|&now| now >= self.next)

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use crate::os;
+use crate::pages::{Pages, used_length};
 use crate::protocol::PAGE;
 
 const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
@@ -12,28 +13,24 @@ const OF_FILE_OR_SHARED: u64 = 1 << 61;
 const PAGES_AT_ONCE: usize = 8192;
 
 /// It reads nothing once the program has ended, or has made way for another by `exec`.
-pub(crate) struct PageMap(Option<File>);
+pub(crate) struct PageMap {
+    entries: Option<File>,
+    memory: Option<File>,
+}
 
 impl PageMap {
     pub(crate) fn open(pid: u32) -> Self {
-        Self(File::open(format!("/proc/{pid}/pagemap")).ok())
+        let [entries, memory] =
+            ["pagemap", "mem"].map(|name| File::open(format!("/proc/{pid}/{name}")).ok());
+        Self { entries, memory }
     }
 
     pub(crate) fn is_open(&self) -> bool {
-        self.0.is_some()
+        self.entries.is_some()
     }
 
     pub(crate) fn is_alive(&self) -> bool {
         self.each_page(0..PAGE as u64, |_, _| {}).is_some()
-    }
-
-    /// The count of pages that were written, or only read on a kernel that cannot tell.
-    pub(crate) fn written_pages(&self, range: Range<usize>) -> Option<usize> {
-        let mut resident = 0_usize;
-        self.each_page(range.start as u64..range.end as u64, |_, entry| {
-            resident += usize::from(entry & PRESENT_OR_SWAPPED != 0);
-        })?;
-        Some(resident.saturating_sub(os::pages_only_read(self.0.as_ref()?, range)))
     }
 
     /// The runs of pages that are resident or swapped, and are the process's own or else shared.
@@ -55,11 +52,30 @@ impl PageMap {
         let mut entries = vec![[0; 8]; PAGES_AT_ONCE.min((pages.end - pages.start) as usize)];
         for first in pages.clone().step_by(PAGES_AT_ONCE) {
             let entries = &mut entries[..PAGES_AT_ONCE.min((pages.end - first) as usize)];
-            self.0.as_ref()?.read_exact_at(entries.as_flattened_mut(), first * 8).ok()?;
+            self.entries.as_ref()?.read_exact_at(entries.as_flattened_mut(), first * 8).ok()?;
             for (page, &entry) in (first..).zip(&*entries) {
                 visit(page * PAGE as u64, u64::from_le_bytes(entry));
             }
         }
         Some(())
+    }
+}
+
+impl Pages for PageMap {
+    /// Pages that were only read count too, on a kernel that cannot tell.
+    fn written(&self, range: Range<usize>) -> Option<usize> {
+        let mut resident = 0_usize;
+        self.each_page(range.start as u64..range.end as u64, |_, entry| {
+            resident += usize::from(entry & PRESENT_OR_SWAPPED != 0);
+        })?;
+        let only_read =
+            if resident > 0 { os::pages_only_read(self.entries.as_ref()?, range) } else { 0 };
+        Some(resident.saturating_sub(only_read))
+    }
+
+    fn used(&self, range: Range<usize>) -> Option<usize> {
+        let bytes = &mut [0; PAGE][..range.len()];
+        self.memory.as_ref()?.read_exact_at(bytes, range.start as u64).ok()?;
+        Some(used_length(bytes))
     }
 }

@@ -4,16 +4,39 @@ use core::ops::Range;
 
 use crate::protocol::{PAGE, UNKNOWN};
 
-/// The bytes of a block that were written, given a count of the written pages wholly inside it.
-/// The pages at its ends are shared with its neighbours, so they are taken as written.
-pub(crate) fn touched_bytes(
-    address: usize,
-    size: usize,
-    written_pages: impl FnOnce(Range<usize>) -> Option<usize>,
-) -> u64 {
+/// Fewer bytes that a game gives back are noticed only by the next survey.
+pub(crate) const LEAST_DISCARD: usize = 64 << 10;
+
+/// A way to look at a process's memory.
+pub(crate) trait Pages {
+    /// The count of these whole pages that were written.
+    fn written(&self, pages: Range<usize>) -> Option<usize>;
+
+    /// How far from its start some bytes within one page have any that is not 0.
+    fn used(&self, bytes: Range<usize>) -> Option<usize>;
+}
+
+/// The bytes of a block that were written. The pages at its ends are shared with its neighbours. So
+/// its head is judged by its contents, and its tail counts if every page before it does.
+pub(crate) fn touched_bytes(address: usize, size: usize, memory: &impl Pages) -> u64 {
     let inner = inner_pages(address, size);
-    let edges = size - inner.len();
-    written_pages(inner).map_or(UNKNOWN, |pages| (edges + pages * PAGE) as u64)
+    let head = address..inner.start;
+    let touched = |written: usize| match written * PAGE {
+        0 if head.is_empty() => 0,
+        0 => memory.used(head.clone()).unwrap_or(head.len()),
+        bytes if bytes == inner.len() => size,
+        bytes => head.len() + bytes,
+    };
+    let written = Some(inner.clone()).filter(|it| !it.is_empty()).and_then(|it| memory.written(it));
+    written.map_or(UNKNOWN, |pages| touched(pages) as u64)
+}
+
+pub(crate) fn used_length(bytes: &[u8]) -> usize {
+    let (start, words) = bytes.as_rchunks::<8>();
+    match words.iter().rposition(|word| *word != [0; 8]) {
+        Some(word) => start.len() + 8 * (word + 1),
+        None => start.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1),
+    }
 }
 
 pub(crate) fn inner_pages(address: usize, size: usize) -> Range<usize> {

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
@@ -15,6 +15,7 @@ use crate::detour::Detours;
 use crate::doubts::{self, Troubles};
 use crate::events::declarations::Declarations;
 use crate::events::sites::Sites;
+use crate::events::surveys::{Occasion, Surveys};
 use crate::events::{Blocks, Interpreter};
 use crate::finish::partial_file;
 use crate::maps::{Mapping, ProcessFile};
@@ -25,6 +26,7 @@ use crate::page_map::PageMap;
 use crate::program::Identity;
 use crate::protocol::{PAGE, kind, mapper, stop, trouble};
 use crate::ring::{Entry, RECORDS_AT_ONCE, RingReader};
+use crate::turns::Turns;
 use crate::{Frames, Options};
 
 /// The loader maps a little for itself before the shim runs. More is inherited from a parent.
@@ -106,14 +108,14 @@ impl Process {
 
         let written = reader.read_to_end(&mut writer);
         let stopped_by = self.ring.recorder.0.stop.swap(stop::BY_RECORDER, Relaxed);
-        let Reader { mut events, detours, mut troubles, page_map, .. } = reader;
+        let Reader { mut events, detours, mut troubles, page_map, surveys, .. } = reader;
         troubles.was_given_up = stopped_by == stop::BY_SHIM;
         troubles.unseen_allocations = self.ring.unseen_allocations.0.load(Relaxed);
         let ledger = &mut writer.ledger;
         events.finish(ledger);
         let Interpreter { mut blocks, sites, declarations, modules, memory, .. } = events;
         let mut warnings = troubles.warnings(&blocks, &ledger.summary, &detours, options);
-        warnings.extend(blocks.touches.finish(&page_map));
+        warnings.extend(blocks.touches.finish(&page_map, surveys.has_exited));
         // An engine that reports its blocks may inline what it likes.
         let inlined = doubts::inlined_new(&modules.loaded, &blocks).filter(|_| !memory.has_reports);
         let (process_memory, outside) =
@@ -164,6 +166,7 @@ struct Reader<'a> {
     troubles: Troubles,
     maps: ProcessFile,
     page_map: PageMap,
+    surveys: Surveys,
 }
 
 impl<'a> Reader<'a> {
@@ -179,6 +182,7 @@ impl<'a> Reader<'a> {
             troubles: Troubles::default(),
             maps: ProcessFile::open(pid, "maps"),
             page_map: PageMap::open(pid),
+            surveys: Surveys::default(),
         };
         let maps = reader.maps.read();
         for Mapping { range, path, .. } in maps.lines().filter_map(Mapping::parse) {
@@ -193,16 +197,17 @@ impl<'a> Reader<'a> {
     fn read_to_end(&mut self, writer: &mut LiveWriter<File>) -> io::Result<()> {
         let Process { identity, progress, is_over, ring, .. } = self.process;
         let descriptor = os::process_descriptor(identity.pid);
-        let mut records = RingReader::new(ring);
+        let (mut records, mut turns) = (RingReader::new(ring), Turns::new());
         while !records.is_at_end() {
             let first = records.tail;
-            records.begin_batch();
+            let stop = self.surveys.next_stop();
+            records.begin_batch(stop);
             if let Err(cause) = self.read_batch(&mut records, &mut writer.ledger) {
                 self.troubles.refused_event = Some(cause.to_string());
                 return Ok(());
             }
-            records.end_batch();
-            ring.wake_waiters();
+            let is_idle = records.tail - first < RECORDS_AT_ONCE && records.tail != stop;
+            turns.end_batch(ring, &mut records, is_idle);
 
             let summary = &writer.ledger.summary;
             let is_timed = matches!(self.options.frames, Frames::Interval(_));
@@ -210,10 +215,8 @@ impl<'a> Reader<'a> {
             progress.peak_live_bytes.store(summary.peak_live_bytes, Relaxed);
             progress.has_frames.store(summary.frames > 0 && !is_timed, Relaxed);
             writer.write_pending()?;
-            self.events.blocks.touches.survey_if_due(&self.page_map);
             self.events.memory.look_if_due(self.process.now(), &self.page_map);
 
-            let is_idle = records.tail - first < RECORDS_AT_ONCE;
             if is_over.load(Relaxed) || is_idle && os::is_ready(descriptor.as_ref(), 0) {
                 records.close();
             } else if is_idle {
@@ -235,7 +238,17 @@ impl<'a> Reader<'a> {
         while let Some(entry) = records.next_among_holes() {
             self.read(&entry, ledger)?;
         }
-        Ok(())
+        self.survey_pages(records.tail, ledger)
+    }
+
+    /// A thread that asked for a survey waits until the batch has ended.
+    fn survey_pages(&mut self, tail: u64, ledger: &mut Ledger) -> live::Result<()> {
+        let Some(thread) = self.events.first_thread() else { return Ok(()) };
+        let (touches, head) = (&mut self.events.blocks.touches, &self.process.ring.head.0);
+        self.surveys.catch_up(tail, touches, thread, ledger)?;
+        self.surveys
+            .look(touches, ledger.summary.live_bytes, &self.page_map, || head.load(Acquire));
+        self.surveys.catch_up(tail, touches, thread, ledger)
     }
 
     #[inline(always)]
@@ -243,12 +256,11 @@ impl<'a> Reader<'a> {
         if entry.kind < kind::FIRST_OF_PROCESS {
             return self.events.read(entry, ledger);
         }
-        self.read_about_process(entry, ledger);
-        Ok(())
+        self.read_about_process(entry, ledger)
     }
 
     #[cold]
-    fn read_about_process(&mut self, entry: &Entry, ledger: &mut Ledger) {
+    fn read_about_process(&mut self, entry: &Entry, ledger: &mut Ledger) -> live::Result<()> {
         match (entry.kind, entry.values) {
             (kind::MODULES_CHANGED, _) => self.update_modules(&self.maps.read(), ledger),
             (kind::MAPPED, [address, mapper]) => {
@@ -263,8 +275,14 @@ impl<'a> Reader<'a> {
                 self.events.memory.owners.set(address..address.saturating_add(length), owner);
             }
             (kind::PROCESS_EXIT, _) => {
-                self.events.blocks.touches.survey_at_exit(&self.page_map);
+                (self.surveys.occasion, self.surveys.has_exited) = (Some(Occasion::Exit), true);
                 self.events.memory.look_at_exit(self.process.now(), &self.page_map);
+            }
+            (kind::LARGE_FREE, _) => _ = self.surveys.occasion.get_or_insert(Occasion::LargeFree),
+            (kind::DISCARDED, pages) => {
+                if let Some(thread) = self.events.first_thread() {
+                    self.events.blocks.touches.discard(pages, &self.page_map, thread, ledger)?;
+                }
             }
             (kind::TROUBLE, [trouble::NO_DETOUR, function]) => {
                 self.detours.note_unpatched(function)
@@ -272,6 +290,7 @@ impl<'a> Reader<'a> {
             (kind::TROUBLE, [which, _]) => self.troubles.note(which),
             _ => {}
         }
+        Ok(())
     }
 
     /// The loader waits meanwhile.

@@ -145,6 +145,10 @@ pub(crate) mod kind {
     pub(crate) const PROCESS_EXIT: u8 = 34;
     /// A [`trouble`](super::trouble), and what that says of the second value.
     pub(crate) const TROUBLE: u8 = 35;
+    /// Much is about to be freed. The thread waits while the other blocks' pages are looked at.
+    pub(crate) const LARGE_FREE: u8 = 36;
+    /// The game has given pages back: their address, and the bytes among them that were written.
+    pub(crate) const DISCARDED: u8 = 37;
 }
 
 pub(crate) const UNKNOWN: u64 = u64::MAX;

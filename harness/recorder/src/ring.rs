@@ -27,6 +27,8 @@ pub(crate) struct RingReader<'a> {
     ring: &'a Ring,
     /// The next record's number.
     pub(crate) tail: u64,
+    /// A bit for each thread that has had a record, by the low bits of its number.
+    pub(crate) threads_seen: u64,
     /// The end of this batch.
     limit: u64,
     /// The records that were passed before they were filled.
@@ -40,12 +42,13 @@ pub(crate) struct RingReader<'a> {
 impl<'a> RingReader<'a> {
     pub(crate) fn new(ring: &'a Ring) -> Self {
         let (holes, stuck_since, end) = Default::default();
-        Self { ring, tail: 0, limit: 0, holes, holes_end: 0, stuck_since, end }
+        Self { ring, tail: 0, threads_seen: 0, limit: 0, holes, holes_end: 0, stuck_since, end }
     }
 
-    pub(crate) fn begin_batch(&mut self) {
+    /// The batch ends after `stop` records in all, if not before.
+    pub(crate) fn begin_batch(&mut self, stop: u64) {
         let taken = self.end.unwrap_or_else(|| self.ring.head.0.load(Acquire));
-        self.limit = taken.clamp(self.tail, self.tail + RECORDS_AT_ONCE);
+        self.limit = taken.min(stop).clamp(self.tail, self.tail + RECORDS_AT_ONCE);
     }
 
     /// Gives the places of the records that were read back to the process.
@@ -70,6 +73,7 @@ impl<'a> RingReader<'a> {
         }
         let entry = self.entry(self.tail)?;
         self.tail += 1;
+        self.threads_seen |= 1 << (entry.thread % u64::BITS);
         Some(entry)
     }
 

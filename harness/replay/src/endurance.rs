@@ -1,20 +1,26 @@
 //! One long-lived worker, which takes calls for as long as they come.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, RangeInclusive};
 
 use hdrhistogram::Histogram;
 use unheap_backends::{HeapSize, Spec, Traits};
 use unheap_trace::Block;
 
 use crate::os::procfs;
-use crate::plan::{Order, Planner, Window};
+use crate::plan::{Order, Planner, Window, slack_for};
 use crate::protocol::{Call, Job, MAX_LANES, Task, Work};
 use crate::replayer::traits_in;
 use crate::session::Session;
 use crate::{Interrupted, Replayer};
 
 /// More live blocks than a machine has memory to plan for. Only the used cells cost anything.
-const CELLS: usize = 1 << 30;
+pub(crate) const CELLS: usize = 1 << 30;
+
+/// A back end that keeps real time sleeps through the game's in steps of about this length, but
+/// through no more of one gap than any allocator waits to purge.
+const SLEEPS_MS: RangeInclusive<u32> = 8..=15_000;
+/// Its windows end after this much sleep, so that a soak can end on time.
+const WINDOW_SLEEP_MS: u64 = 100;
 
 /// What a thread does. Threads and blocks have numbers that are the caller's to reuse, of which a
 /// new one is the least that has not been used. The steps must be those of a valid trace.
@@ -24,6 +30,9 @@ pub enum Step {
     Alloc(usize, Block),
     Realloc(usize, Block),
     Free(usize),
+    Touch(usize, u64),
+    /// So many milliseconds of the game's time pass.
+    Elapse(u32),
     /// The block stays allocated for good, and its number is free.
     Forget(usize),
     ThreadStart,
@@ -53,10 +62,16 @@ pub struct Endurance {
     planner: Planner,
     traits: Traits,
     watch: Watch,
+    played_ms: u64,
+    /// The time up to which it has slept, and up to which its windows have been replayed.
+    slept_ms: u64,
+    flushed_ms: u64,
 }
 
 struct Watch {
     session: Session,
+    /// Whether the back end has a thread of its own, which no recorded clock can hurry.
+    keeps_real_time: bool,
     baseline_bytes: u64,
     touched_bytes: u64,
     peak_bytes: u64,
@@ -81,10 +96,11 @@ impl Replayer {
         let (session, ready) = self.start(spec, job, None)?;
         let traits = traits_in(spec, &session, &ready)?;
         let order = match traits.thread_safe {
-            true => Order::overlapping(peak_live_bytes),
+            true => Order::Overlapping { slack: slack_for(peak_live_bytes), cores: self.cores },
             false => Order::OneThread,
         };
         let watch = Watch {
+            keeps_real_time: session.has_background_thread(),
             session,
             baseline_bytes: self.baseline.resident_bytes,
             touched_bytes: 0,
@@ -93,7 +109,14 @@ impl Replayer {
             times: Histogram::new_with_max(u32::MAX.into(), 2).expect("the bounds are constants"),
             samples: Default::default(),
         };
-        Ok(Endurance { planner: Planner::new(order), traits, watch })
+        Ok(Endurance {
+            planner: Planner::new(order),
+            traits,
+            watch,
+            played_ms: 0,
+            slept_ms: 0,
+            flushed_ms: 0,
+        })
     }
 }
 
@@ -124,9 +147,30 @@ impl Endurance {
         match step {
             Step::ThreadStart => self.planner.start_thread(thread),
             Step::Forget(block) => self.planner.forget(block),
+            Step::Elapse(ms) => self.elapse(ms),
             _ => self.planner.call(thread, step),
         }
-        if self.planner.is_full() { self.flush() } else { Ok(()) }
+        let has_slept =
+            self.watch.keeps_real_time && self.slept_ms >= self.flushed_ms + WINDOW_SLEEP_MS;
+        if self.planner.is_full() || has_slept { self.flush() } else { Ok(()) }
+    }
+
+    /// Whether it keeps to the recorded speed.
+    pub fn is_paced(&self) -> bool {
+        self.watch.keeps_real_time
+    }
+
+    fn elapse(&mut self, ms: u32) {
+        self.played_ms += u64::from(ms);
+        let owed_ms = self.played_ms - self.slept_ms;
+        if !self.watch.keeps_real_time {
+            self.planner.set_time(self.played_ms);
+        } else if owed_ms >= u64::from(*SLEEPS_MS.start()) {
+            self.planner.chore(Work::Sleep { ms: owed_ms.min(u64::from(*SLEEPS_MS.end())) as u32 });
+        } else {
+            return;
+        }
+        self.slept_ms = self.played_ms;
     }
 
     /// Has every step taken, and starts a new look.
@@ -147,6 +191,7 @@ impl Endurance {
     }
 
     fn flush(&mut self) -> Result<(), Interrupted> {
+        self.flushed_ms = self.slept_ms;
         let mut replay = |window: &Window| self.watch.replay(window).map(ControlFlow::Continue);
         self.planner.hand_over(&mut replay).map(drop)
     }
@@ -155,13 +200,11 @@ impl Endurance {
 impl Watch {
     fn replay(&mut self, window: &Window) -> Result<(), Interrupted> {
         self.session.replay(window)?;
-        for (planned, &[ns, ..]) in window.ops().zip(self.session.readings()) {
-            match planned.op.call.is_some_and(Call::makes_block) {
-                true => self.touched_bytes += planned.touched,
-                false => self.touched_bytes -= planned.touched,
-            }
-            if planned.op.call.is_some_and(|call| !call.is_mark()) {
-                self.times.saturating_record(ns);
+        self.keeps_real_time = self.keeps_real_time || self.session.has_background_thread();
+        for (planned, reading) in window.ops().zip(self.session.readings()) {
+            planned.count_touched(&mut self.touched_bytes);
+            if planned.op.call.is_some_and(Call::is_counted) {
+                self.times.saturating_record(reading.time().call_ns);
             }
         }
         let footprint = self.session.resident_bytes()?.saturating_sub(self.baseline_bytes);

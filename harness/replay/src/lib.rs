@@ -23,11 +23,11 @@ mod worker;
 
 pub use endurance::{Endurance, Step, Vitals};
 pub use error::{Error, Failure, FailureKind, Interrupted};
-pub use os::machine::Machine;
+pub use os::machine::{Machine, cores};
 pub use os::room::available_memory;
 pub use passes::{
     Census, Exhaustion, FrameCost, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Placed,
-    Remains, SlowCall, TimeRun,
+    PlaySample, Remains, SlowCall, TimeRun,
 };
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};

@@ -6,6 +6,7 @@
 use std::alloc::Layout;
 use std::cell::UnsafeCell;
 use std::num::NonZeroU16;
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use unheap_backends::{HeapSize, Lifetime, Request};
@@ -28,8 +29,9 @@ pub(crate) struct Board {
     pub(crate) replies: AtomicU32,
     pub(crate) job: UnsafeCell<Job>,
     pub(crate) reply: UnsafeCell<Reply>,
-    /// Bytes obtained before and after freeing everything, kept current in case of a crash.
-    pub(crate) obtained: [AtomicU64; 2],
+    /// What a heap still serves after a refusal: the bytes in all, and the largest block.
+    pub(crate) remains: [AtomicU64; 2],
+    pub(crate) grants: Grants,
     /// Shows progress in work that is not a run of calls.
     pub(crate) beats: AtomicU64,
     pub(crate) lanes: [Lane; MAX_LANES],
@@ -38,7 +40,19 @@ pub(crate) struct Board {
     pub(crate) ops: UnsafeCell<[Op; WINDOW]>,
     /// For each op, the bytes to write. Apart from the ops, so that the bare loop reads less.
     pub(crate) touched: UnsafeCell<[u64; WINDOW]>,
+    /// For each op of a probed run, the nanoseconds of the game's own work before it.
+    pub(crate) pauses: UnsafeCell<[u32; WINDOW]>,
     pub(crate) readings: UnsafeCell<[Reading; WINDOW]>,
+    /// For each run, the nanoseconds in its calls.
+    pub(crate) run_ns: [AtomicU64; WINDOW],
+}
+
+/// What a back end under a cap has given. It is kept current, in case of a crash.
+#[repr(C)]
+pub(crate) struct Grants {
+    pub(crate) live_bytes: AtomicU64,
+    pub(crate) most_bytes: AtomicU64,
+    pub(crate) refusals: AtomicU64,
 }
 
 // SAFETY: the cells change only in turns, which the atomic counters order, and within a turn each
@@ -50,8 +64,7 @@ unsafe impl Sync for Board {}
 pub(crate) struct Lane {
     /// One more than the index of the op under way, or 0 between runs.
     pub(crate) at: AtomicU32,
-    /// Nanoseconds spent in runs of calls.
-    pub(crate) busy_ns: AtomicU64,
+    pub(crate) runs_done: AtomicU32,
 }
 
 /// What the worker is for. Written before it starts.
@@ -68,27 +81,64 @@ pub(crate) struct Job {
     pub(crate) is_beside_arena: bool,
 }
 
+/// Each run is timed as a whole, whatever the task.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Task {
-    /// No readings. Each run is timed as a whole.
+    /// No readings. A probed run has pauses.
     Time { touch: bool },
-    /// A reading is the nanoseconds in the call, in the touch after it, and in an empty timer.
+    /// Blocks are touched. A probed run has pauses, and reads each call's time.
     Latency,
-    /// A reading is the resident and committed bytes, after about every `grain` bytes allocated,
-    /// and zeros otherwise.
-    Memory { grain: u64 },
-    /// A reading is a new block's address, and its usable size or 0.
-    Census,
-    /// No readings. After a refusal, what the heap still has may be left in `obtained`.
+    /// Reads the memory after about every `grain` bytes allocated. If blocks are checked, it also
+    /// reads where they lie.
+    Memory { grain: u64, checks_blocks: bool },
+    /// Reads where each block lies.
+    Placement,
+    /// No readings. After a refusal, what the heap still has may be left in `remains`.
     Fit { measures_remains: bool },
-    /// A reading is the nanoseconds in the call, and a new block's address. Blocks are touched, and
-    /// cheaply checked.
+    /// Reads each call's time. Blocks are touched, and cheaply checked.
     Soak,
-    /// No windows: allocate until refused, or until `limit` bytes show that no cap holds.
-    Exhaust { limit: u64 },
+    /// No readings. A refusal is counted in `grants`, and the replay goes on.
+    Exhaust,
 }
 
-pub(crate) type Reading = [u64; 3];
+/// What a probe leaves beside an op. The task says which kind.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub(crate) union Reading {
+    pub(crate) time: TimeReading,
+    pub(crate) block: BlockReading,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct TimeReading {
+    pub(crate) call_ns: u64,
+    pub(crate) touch_ns: u64,
+    /// Of a timer around nothing.
+    pub(crate) empty_ns: u64,
+}
+
+/// Whatever was not read is 0.
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct BlockReading {
+    pub(crate) address: u64,
+    pub(crate) usable_bytes: u64,
+    pub(crate) resident_pages: u32,
+    pub(crate) committed_pages: u32,
+}
+
+impl Reading {
+    pub(crate) fn time(&self) -> TimeReading {
+        // SAFETY: both kinds have this length and no padding, and any bits are a reading.
+        unsafe { self.time }
+    }
+
+    pub(crate) fn block(&self) -> BlockReading {
+        // SAFETY: both kinds have this length and no padding, and any bits are a reading.
+        unsafe { self.block }
+    }
+}
 
 /// The worker's answer. Each field is set by the turn that it concerns.
 #[derive(Clone, Copy)]
@@ -141,14 +191,23 @@ impl Text {
     }
 }
 
-/// Work for one lane. The runs of a *step* are independent, and may overlap. A step begins when
-/// the one before it has ended.
+/// Work for one lane. The runs of a *step* are independent, and begin together, when the step before
+/// has ended. A step has no more runs than there are cores.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Run {
     pub(crate) lane: u16,
+    /// Whether it gets the task's costlier probe.
+    pub(crate) is_probed: bool,
     pub(crate) work: Work,
     /// The index of the next step's first run.
     pub(crate) step_end: u32,
+}
+
+impl Run {
+    /// The places of its ops in the window.
+    pub(crate) fn ops(&self) -> Range<usize> {
+        if let Work::Ops { start, end } = self.work { start as usize..end as usize } else { 0..0 }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -165,6 +224,9 @@ pub(crate) enum Work {
     },
     /// Sleep until this long after the first window began.
     WaitUntil {
+        ms: u32,
+    },
+    Sleep {
         ms: u32,
     },
     /// Run the back end out of memory, and free what that took.
@@ -192,9 +254,14 @@ pub enum Call {
     ScopeBegin,
     /// Leave a scope.
     ScopeEnd,
+    /// The game writes to more of a block, or gives pages back. The back end is not called.
+    Touch,
+    /// The game's clock moves on to the op's `size`, in milliseconds. The back end is not called.
+    Tick,
 }
 
 impl Call {
+    /// Those that a back end gets.
     pub(crate) const ALL: [Self; 7] = [
         Self::Alloc,
         Self::Calloc,
@@ -207,12 +274,18 @@ impl Call {
 
     /// Its name, as in a CSV trace.
     pub fn name(self) -> &'static str {
-        ["alloc", "calloc", "realloc", "free", "frame", "scope_begin", "scope_end"][self as usize]
+        ["alloc", "calloc", "realloc", "free", "frame", "scope_begin", "scope_end", "touch", "tick"]
+            [self as usize]
     }
 
-    /// Whether it is about no block. Most back ends do nothing at a mark.
-    pub(crate) fn is_mark(self) -> bool {
-        self >= Self::Frame
+    /// Whether it makes or frees a block. Most back ends do nothing at the others.
+    pub(crate) fn is_counted(self) -> bool {
+        self <= Self::Free
+    }
+
+    /// Whether its op has the block's touched bytes from now on.
+    pub(crate) fn writes(self) -> bool {
+        self.makes_block() || self == Self::Touch
     }
 
     pub(crate) fn makes_block(self) -> bool {
@@ -220,7 +293,8 @@ impl Call {
     }
 }
 
-/// One call, in 16 bytes. A realloc takes two ops: first one with no call, for the old block.
+/// One call, in 16 bytes. A realloc or a touch takes two ops: first one with no call, for the block
+/// as it was.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Op {
     pub(crate) size: u64,
@@ -239,6 +313,17 @@ impl Op {
 
     pub(crate) fn mark(call: Call) -> Self {
         Self { size: 0, cell: 0, lifetime: 0, align_log2: 0, call: Some(call) }
+    }
+
+    /// Its call, unless it is no event of the trace.
+    #[inline]
+    pub(crate) fn event_call(&self) -> Option<Call> {
+        self.call.filter(|&call| call != Call::Tick)
+    }
+
+    #[inline]
+    pub(crate) fn has_block(&self) -> bool {
+        self.call.is_none_or(|call| call.is_counted() || call == Call::Touch)
     }
 
     /// # Safety

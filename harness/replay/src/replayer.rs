@@ -9,8 +9,7 @@ use crate::os::machine;
 use crate::os::process::Conditions;
 use crate::os::procfs::Usage;
 use crate::plan::{self, Order, Window};
-use crate::protocol::{Job, Reading, Reply, Task, Work};
-use crate::selection::Part;
+use crate::protocol::{Job, Reply, Task, Work};
 use crate::session::Session;
 use crate::{Error, Interrupted, Script};
 
@@ -29,7 +28,7 @@ pub struct Settings {
 
 /// Starts workers, and knows what one costs with no allocator in it.
 pub struct Replayer {
-    settings: Settings,
+    pub(crate) settings: Settings,
     pub(crate) cores: usize,
     pub(crate) baseline: Usage,
     watcher: Box<dyn Fn(f64) + Sync>,
@@ -81,7 +80,7 @@ impl Replayer {
 
     fn greet(&self, spec: &Spec, heap_bytes: u64) -> Result<(Session, Reply), Interrupted> {
         let heap = HeapSize::Default(heap_bytes as usize);
-        self.start(spec, self.idle_job(Task::Memory { grain: 0 }, heap), None)
+        self.start(spec, self.idle_job(Task::Memory { grain: 0, checks_blocks: false }, heap), None)
     }
 
     /// A job with no room for a trace.
@@ -123,8 +122,13 @@ fn null() -> Spec {
 
 /// Takes a pass's readings as they come.
 pub(crate) trait Observer {
+    /// May give the window another plan, just before it is replayed.
+    fn replan(&mut self, _: &Window) -> Result<Option<Window>, Error> {
+        Ok(None)
+    }
+
     /// May end the run early.
-    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error>;
+    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error>;
 
     /// A lead-in has ended with this event.
     fn begin(&mut self, _event: u64, _: &Usage) {}
@@ -138,10 +142,6 @@ pub(crate) struct Ending {
     /// As the measured frames began.
     pub(crate) opening: Usage,
     pub(crate) reply: Reply,
-    /// In the timed calls, summed over threads.
-    pub(crate) timed_ns: u64,
-    /// The same for loading.
-    pub(crate) loading_ns: u64,
     /// From the worker's start.
     pub(crate) took: Duration,
 }
@@ -172,23 +172,42 @@ impl Replay<'_> {
         Self { is_beside_arena: true, ..self }
     }
 
-    /// Replays the trace in a fresh worker.
+    /// Makes the plan of the timed passes now, and not in their first run.
+    pub fn plan_ahead(&self) -> Result<(), Interrupted> {
+        let order = if self.traits.thread_safe { self.batched() } else { Order::OneThread };
+        self.script.plan(order, false).map(drop)
+    }
+
+    /// The order of the passes that time calls.
+    pub(crate) fn batched(&self) -> Order {
+        Order::Batched { slack: plan::slack_for(self.script.summary.peak_live_bytes) }
+    }
+
+    /// The window with its threads running at once, if they did and they can.
+    pub(crate) fn together(&self, window: &Window) -> Option<Window> {
+        let (peak, cores) = (self.script.summary.peak_live_bytes, self.replayer.cores);
+        // Threads that are brought into step every few hundred calls would hardly meet.
+        let slack = match self.traits.fixed_heap {
+            Some(heap) => (heap as u64).saturating_sub(peak + peak / 2).min(peak / 4),
+            None => (peak / 4).max(4 << 20),
+        };
+        (window.header.mixing.calls > 0 && cores > 1)
+            .then(|| plan::together(window, cores, slack.max(plan::slack_for(peak))))
+    }
+
+    /// Replays the trace in a fresh worker. If it `is_paced`, no call comes before its recorded time.
     pub(crate) fn run(
         &self,
         task: Task,
+        order: Order,
+        is_paced: bool,
         observer: &mut impl Observer,
     ) -> Result<Ending, Interrupted> {
         let summary = &self.script.summary;
-        let order = match task {
-            _ if !self.traits.thread_safe => Order::OneThread,
-            Task::Time { .. } | Task::Latency => Order::overlapping(summary.peak_live_bytes),
-            _ => Order::Exact,
-        };
+        let order = if self.traits.thread_safe { order } else { Order::OneThread };
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
         let is_beside_arena = self.is_beside_arena;
         let job = Job { cells, lanes, is_beside_arena, ..self.replayer.idle_job(task, self.heap) };
-        let is_paced =
-            self.replayer.settings.pace && matches!(task, Task::Latency | Task::Memory { .. });
         // Before the worker, or the first back end's clocks would run through the planning.
         let plan = self.script.plan(order, is_paced)?;
 
@@ -196,25 +215,19 @@ impl Replay<'_> {
         let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
         session.deadline = self.deadline;
         let (mut reply, mut opening) = (ready, ready.usage);
-        let (mut timed_ns, mut loading_ns) = (0, 0);
         plan.play(&mut |window| {
-            let before_ns = session.busy_ns();
+            let replanned = observer.replan(window)?;
+            let window = replanned.as_ref().unwrap_or(window);
             reply = session.replay(window).inspect_err(|_| observer.interrupted(&session))?;
-            let ns = session.busy_ns().saturating_sub(before_ns);
-            match window.part {
-                Part::Timed => timed_ns = ns.saturating_add(timed_ns),
-                Part::Loading => loading_ns = ns.saturating_add(loading_ns),
-                Part::LeadIn | Part::Shutdown => {}
-            }
             let done = window.last_event();
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
-            let flow = observer.window(window, session.readings())?;
+            let flow = observer.window(window, &session)?;
             if window.runs.last().is_some_and(|run| run.work == Work::Begin) {
                 opening = reply.usage;
                 observer.begin(done, &opening);
             }
             Ok(flow)
         })?;
-        Ok(Ending { opening, reply, timed_ns, loading_ns, took: began.elapsed() })
+        Ok(Ending { opening, reply, took: began.elapsed() })
     }
 }

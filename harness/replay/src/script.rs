@@ -12,13 +12,15 @@ use crate::plan::{self, Manner, Order, StoredPlan, Visit};
 use crate::selection::Part;
 use crate::{Error, Interrupted, Selection};
 
+const LONG_EVENTS: u64 = 1_500_000;
+
 /// A private `.uht` copy of a trace. It decodes faster than any text log, works for a pipe, and
 /// cannot change between runs. Having no name, it goes when the process does.
 #[derive(Debug)]
 pub struct Script {
     file: File,
     pub(crate) summary: Summary,
-    selection: Selection,
+    pub(crate) selection: Selection,
     pub(crate) measured: Measured,
     plans: Mutex<Plans>,
 }
@@ -103,9 +105,19 @@ impl Script {
         Ok(())
     }
 
+    /// The same for a selection of the whole trace, in which this many calls are known to be timed.
+    pub fn select_timed(&mut self, timed: Vec<Range<u64>>, calls: u64) {
+        (self.selection.timed, self.measured.calls) = (timed, calls);
+    }
+
     /// The totals of the measured frames.
     pub fn measured(&self) -> Measured {
         self.measured
+    }
+
+    /// Whether it is long enough for passes to take samples of it.
+    pub fn is_long(&self) -> bool {
+        self.measured.last_event > LONG_EVENTS
     }
 
     /// Whether it has frame marks.
@@ -179,7 +191,7 @@ fn events_in(mut trace: Trace, frames: &Range<u64>) -> Result<Range<u64>, Error>
 
 fn measure(mut trace: Trace, selection: &Selection) -> Result<Measured, Error> {
     let mut measured = Measured::default();
-    let (mut by_slot, mut live, mut touched) = (Vec::new(), 0, 0);
+    let (mut by_slot, mut live, mut touched) = (Vec::<(u64, u64)>::new(), 0, 0);
     let (mut part, mut part_end) = selection.part_after(0);
     while let Some(batch) = trace.next_batch()? {
         for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
@@ -188,13 +200,15 @@ fn measure(mut trace: Trace, selection: &Selection) -> Result<Measured, Error> {
                     Some((slot, (block.size, block.touched)))
                 }
                 Action::Free(slot) => Some((slot, (0, 0))),
+                Action::Touch(slot, touched) => Some((slot, (by_slot[slot.index()].0, touched))),
                 _ => None,
             };
             if let Some((slot, new)) = change {
                 by_slot.resize(by_slot.len().max(slot.index() + 1), (0, 0));
                 let old = std::mem::replace(&mut by_slot[slot.index()], new);
                 (live, touched) = (live - old.0 + new.0, touched - old.1 + new.1);
-                measured.calls += u64::from(part == Part::Timed);
+                measured.calls +=
+                    u64::from(part == Part::Timed && !matches!(event.action, Action::Touch(..)));
             }
             measured.last_event += 1;
             measured.needed_bytes = measured.needed_bytes.max(touched);

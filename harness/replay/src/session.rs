@@ -10,9 +10,11 @@ use unheap_backends::Spec;
 use crate::child::Child;
 use crate::os::mapping::{Mapping, memory_file};
 use crate::os::process::Conditions;
-use crate::os::{futex, room};
+use crate::os::{futex, procfs, room};
 use crate::plan::Window;
-use crate::protocol::{Board, Job, Lane, Reading, Reply, WINDOW, WORKER_FLAG, status};
+use crate::protocol::{
+    Board, Grants, Job, Lane, Reading, Reply, WINDOW, WORKER_FLAG, Work, status,
+};
 use crate::{Error, Failure, FailureKind, Interrupted, Settings};
 
 const POLL: Duration = Duration::from_millis(20);
@@ -22,6 +24,8 @@ pub(crate) struct Session {
     child: Child,
     mapping: Mapping,
     lanes: usize,
+    /// Those that the plan has started and not ended, with the main one.
+    threads: u64,
     turn: u32,
     timeout: Duration,
     /// The footprint at which the worker endangers the machine.
@@ -51,6 +55,7 @@ impl Session {
             child,
             mapping,
             lanes: job.lanes,
+            threads: 1,
             turn: 0,
             timeout: settings.timeout,
             most_resident: bearable.min(settings.memory_cap.unwrap_or(u64::MAX)),
@@ -69,7 +74,19 @@ impl Session {
         for ((planned, op), touched) in window.ops().zip(ops).zip(touched) {
             (*op, *touched) = (planned.op, planned.touched);
         }
+        // SAFETY: it is the parent's turn.
+        let pauses = unsafe { &mut *board.pauses.get() };
+        for ops in window.runs.iter().filter(|run| run.is_probed).map(|run| run.ops()) {
+            match window.pauses.get(ops.clone()) {
+                Some(own) => pauses[ops].copy_from_slice(own),
+                None => pauses[ops].fill(0),
+            }
+        }
         board.run_count.store(window.runs.len() as u32, Relaxed);
+        for run in &window.runs {
+            self.threads += u64::from(matches!(run.work, Work::StartThread { .. }));
+            self.threads -= u64::from(matches!(run.work, Work::EndThread { .. }));
+        }
         let planned = |index: u64| window.op(index);
         match self.resume() {
             Ok(reply) if reply.status != status::DONE => {
@@ -137,12 +154,26 @@ impl Session {
         unsafe { &*self.board().readings.get() }
     }
 
-    pub(crate) fn busy_ns(&self) -> u64 {
-        self.lanes().iter().fold(0, |sum, lane| sum.saturating_add(lane.busy_ns.load(Relaxed)))
+    /// The time in each run of the window just replayed, and then junk.
+    pub(crate) fn run_ns(&self) -> impl Iterator<Item = u64> + Clone {
+        self.board().run_ns.iter().map(|ns| ns.load(Relaxed))
     }
 
-    pub(crate) fn obtained(&self) -> [u64; 2] {
-        self.board().obtained.each_ref().map(|bytes| bytes.load(Relaxed))
+    pub(crate) fn remains(&self) -> [u64; 2] {
+        self.board().remains.each_ref().map(|bytes| bytes.load(Relaxed))
+    }
+
+    pub(crate) fn grants(&self) -> &Grants {
+        &self.board().grants
+    }
+
+    /// Whether the back end has started a thread, which sleeps by the kernel's clock.
+    pub(crate) fn has_background_thread(&self) -> bool {
+        // The kernel still counts a thread for a moment after it has been joined.
+        [0, 1, 10, 50].into_iter().all(|wait_ms| {
+            std::thread::sleep(Duration::from_millis(wait_ms));
+            procfs::threads_of(self.pid()).is_some_and(|count| count > self.threads)
+        })
     }
 
     pub(crate) fn pid(&self) -> u32 {
@@ -184,12 +215,16 @@ impl Session {
             let detail = "was stopped before it filled this machine's memory";
             return Err(self.failure(FailureKind::OutOfMemory, detail));
         }
-        let places = self.lanes().iter().map(|lane| u64::from(lane.at.load(Relaxed)));
+        let place = |lane: &Lane| {
+            u64::from(lane.runs_done.load(Relaxed)) << 32 | u64::from(lane.at.load(Relaxed))
+        };
+        let progress = self
+            .lanes()
+            .iter()
+            .map(place)
+            .fold(self.board().beats.load(Relaxed), u64::wrapping_add);
         // Coarse, so that a stuck allocator's background thread does not pass for progress.
-        Ok((
-            places.fold(self.busy_ns() ^ self.board().beats.load(Relaxed), u64::wrapping_add),
-            resident >> 24,
-        ))
+        Ok((progress, resident >> 24))
     }
 
     fn failure(&self, kind: FailureKind, what: &str) -> Interrupted {

@@ -85,3 +85,10 @@ pub trait Report: Serialize + Sized {
         serde_json::to_string_pretty(&saved).expect("results have only string keys") + "\n"
     }
 }
+
+/// Says why a back end's memory was measured at the recorded speed.
+pub fn background_thread_note(backend: &str) -> String {
+    format!(
+        "{backend} has a thread of its own, which keeps real time, so its memory was measured at the recorded speed."
+    )
+}

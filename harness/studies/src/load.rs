@@ -56,7 +56,13 @@ pub(crate) fn read(
     let phases = phases::find(&mut script.open()?, frames)?;
     attach_phases(&mut stat, &phases, &**progress);
     check_frames(&stat, frames)?;
-    script.select(phases.selection)?;
+    match frames {
+        FrameChoice::Range { .. } => script.select(phases.selection)?,
+        FrameChoice::Play | FrameChoice::All => {
+            let calls = phases.chosen.judged().map(|it| it.allocations + it.frees).sum();
+            script.select_timed(phases.selection.timed, calls);
+        }
+    }
     Ok(Loaded { script, stat, play: phases.chosen })
 }
 

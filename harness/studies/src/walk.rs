@@ -22,6 +22,15 @@ impl Place {
             _ => None,
         }
     }
+
+    /// The touched bytes that are live after an event, given those before it.
+    pub(crate) fn touched_after(&self, event: &Event, before: u64) -> u64 {
+        let (old, new) = match event.action {
+            Action::Touch(slot, touched) => (self.blocks[slot.index()], touched),
+            _ => (self.ending(event), made_by(event).map_or(0, |block| block.touched)),
+        };
+        before - old.map_or(0, |block| block.touched) + new
+    }
 }
 
 /// The block that an event makes.
@@ -48,6 +57,9 @@ pub(crate) fn walk(
                 Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) => {
                     place.blocks.resize(place.blocks.len().max(slot.index() + 1), None);
                     place.blocks[slot.index()] = made_by(event);
+                }
+                Action::Touch(slot, touched) => {
+                    place.blocks[slot.index()].iter_mut().for_each(|it| it.touched = touched);
                 }
                 Action::Frame => place.frame += 1,
                 _ => {}

@@ -27,6 +27,8 @@ pub enum Action {
     Realloc(Slot, Block),
     /// A block dies, and its slot is vacant.
     Free(Slot),
+    /// A block's touched bytes change to this count: the program wrote more, or gave pages back.
+    Touch(Slot, u64),
     /// The first event of every thread.
     ThreadStart,
     /// The thread ends, and its open scopes with it. A thread without one lives to the end.
@@ -59,7 +61,7 @@ pub enum Phase {
 pub struct Block {
     /// Requested bytes, which may be 0.
     pub size: u64,
-    /// Bytes really written, at most `size`, and all of them where the source does not know.
+    /// Bytes written at once, at most `size`, and all of them where the source does not know.
     pub touched: u64,
     /// Requested alignment, where the source knows it.
     pub align: Option<Align>,

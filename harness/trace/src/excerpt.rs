@@ -115,6 +115,7 @@ impl Excerpt {
                 ledger.realloc(thread, self.slots[slot.index()], size, touched, site)
             }
             Action::Free(slot) => ledger.free(thread, self.slots[slot.index()]),
+            Action::Touch(slot, touched) => ledger.touch(thread, self.slots[slot.index()], touched),
             Action::ThreadStart => Ok(()),
             Action::ThreadEnd => {
                 self.threads.remove(&event.thread.index());
@@ -190,6 +191,9 @@ impl LeadIn {
                 self.blocks[slot.index()].iter_mut().for_each(|old| old.block = block);
             }
             Action::Free(slot) => self.blocks[slot.index()] = None,
+            Action::Touch(slot, touched) => {
+                self.blocks[slot.index()].iter_mut().for_each(|old| old.block.touched = touched);
+            }
             Action::ThreadStart => _ = self.open_scopes.insert(thread.index(), 0),
             Action::ThreadEnd => _ = self.open_scopes.remove(&thread.index()),
             Action::ScopeBegin => *self.open_scopes.entry(thread.index()).or_default() += 1,

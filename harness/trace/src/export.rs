@@ -91,6 +91,7 @@ impl<W: Write> CsvWriter<W> {
                 ("realloc", Some(slot), Some(inherited))
             }
             Action::Free(slot) => ("free", Some(slot), None),
+            Action::Touch(slot, _) => ("touch", Some(slot), None),
             Action::ThreadEnd => ("thread_end", None, None),
             Action::Frame => ("frame", None, None),
             Action::ScopeBegin => ("scope_begin", None, None),
@@ -109,6 +110,9 @@ impl<W: Write> CsvWriter<W> {
         put(id, slot.map(|slot| slot.index()));
         if let Action::Phase(Phase::Level(level)) = event.action {
             put(id, Some(guard(symbols.text(level))));
+        }
+        if let Action::Touch(_, bytes) = event.action {
+            put(touched, Some(bytes));
         }
         put(time, Some(u64::from(event.time_ms) * 1_000_000));
         if let Some(block) = block {

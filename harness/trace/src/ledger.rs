@@ -163,6 +163,18 @@ impl Ledger {
         Ok(())
     }
 
+    pub fn touch(&mut self, thread: ThreadId, slot: Slot, touched: u64) -> Result<()> {
+        self.thread(thread)?;
+        let live = self.slots.get_mut(slot.index()).and_then(Option::as_mut);
+        let live = live.ok_or_else(|| impossible("a block is written while it is not live"))?;
+        let touched = touched.min(live.size);
+        self.touched_bytes =
+            self.touched_bytes - std::mem::replace(&mut live.touched, touched) + touched;
+        self.summary.peak_touched_bytes = self.summary.peak_touched_bytes.max(self.touched_bytes);
+        self.push(thread, Action::Touch(slot, touched));
+        Ok(())
+    }
+
     pub fn frame(&mut self, thread: ThreadId) -> Result<()> {
         self.thread(thread)?;
         outlived(self.due_by_frame.pop_front().unwrap_or(0), "frames (1 is the current frame)")?;

@@ -71,7 +71,7 @@ impl Gap {
     pub fn consequence(self) -> &'static str {
         match self {
             Self::Threads => "one thread makes all calls, so time and footprint are estimates",
-            Self::Time => "the replay cannot be paced, so footprints miss timed purges",
+            Self::Time => "allocators see no time pass, so footprints miss timed purges",
             Self::Alignment => "blocks get malloc's own, so padding is missing from footprints",
             Self::Reallocs => "each is a free and a malloc, so time per call is an estimate",
             Self::BlockIdentity => "lifetimes are guessed, so fragmentation is an estimate",

@@ -42,8 +42,10 @@ impl Adapter for Jemalloc {
     const COMPLAINT: Option<&str> = Some("<jemalloc>: ");
 
     fn configure(arguments: &[&str]) -> Result<Setup, Error> {
-        let spell =
-            |argument: &&str| key_value(argument).map(|(key, value)| format!("{key}:{value}"));
+        let spell = |argument: &&str| match argument.trim_start_matches("MALLOC_CONF=") {
+            own if own.contains(':') && !own.contains('=') => Ok(own.to_owned()),
+            ours => key_value(ours).map(|(key, value)| format!("{key}:{value}")),
+        };
         let options = arguments.iter().map(spell).collect::<Result<_, _>>()?;
         // The crate prefixes jemalloc's names, so plain `MALLOC_CONF` is ignored.
         Ok(extend_variable("_RJEM_MALLOC_CONF", ",", options))

@@ -38,6 +38,9 @@ unsafe impl Backend for Plugin {
 
     fn local(&self) {}
 
+    /// A plug-in starts up as it is loaded, and sees no call that the trace lacks.
+    unsafe fn start_up(&self, (): &mut ()) {}
+
     #[inline]
     unsafe fn alloc(&self, (): &mut (), Request { layout, .. }: Request) -> Block {
         // SAFETY: the caller's contract is the ABI's.

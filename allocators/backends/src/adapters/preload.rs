@@ -45,7 +45,7 @@ unsafe impl Backend for Preload {
 
 impl Adapter for Preload {
     const ARGUMENTS: &str =
-        "LIB[,VARIABLE=VALUE,...], such as libjemalloc.so.2,MALLOC_CONF=narenas:1";
+        "LIB[,VARIABLE=VALUE,...], such as libjemalloc.so.2,MALLOC_CONF=narenas:1,thp:never";
     const COMPLAINT: Option<&str> = Some("<jemalloc>: ");
 
     fn configure(arguments: &[&str]) -> Result<Setup, Error> {
@@ -57,6 +57,15 @@ impl Adapter for Preload {
         }
         let mut environment = vec![("LD_PRELOAD".to_owned(), library.clone())];
         for variable in variables {
+            // A variable's own list may have commas too, as `MALLOC_CONF=narenas:1,thp:never` does.
+            let begins_variable =
+                variable.split_once('=').is_some_and(|(name, _)| !name.contains(':'));
+            if let Some((_, list)) =
+                environment[1..].last_mut().filter(|_| !begins_variable && variable.contains(':'))
+            {
+                *list = format!("{list},{variable}");
+                continue;
+            }
             let (name, value) = key_value(variable)?;
             if name.chars().any(char::is_lowercase) || name == "LD_PRELOAD" {
                 return Err(error!("there is no option {name:?}; set the library's own VARIABLE"));

@@ -15,14 +15,18 @@ const TUNABLES: [(&str, u64, u64); 11] = [
     ("arena_test", 1, u64::MAX),
     ("hugetlb", 0, u64::MAX),
     ("mmap_max", 0, i32::MAX as u64),
-    ("mmap_threshold", 0, 32 << 20),
+    ("mmap_threshold", 0, u64::MAX),
     ("mxfast", 0, 160),
     ("tcache_count", 0, 65535),
-    ("tcache_max", 0, 1032),
+    ("tcache_max", 0, 4 << 20),
     ("tcache_unsorted_limit", 0, u64::MAX),
     ("top_pad", 0, u64::MAX),
     ("trim_threshold", 0, u64::MAX),
 ];
+
+/// Tunables whose greatest value was lower before some minor version of glibc 2.
+const RAISED_LIMITS: [(&str, u32, u64); 2] =
+    [("mmap_threshold", 35, 32 << 20), ("tcache_max", 42, 1032)];
 
 pub(super) struct System(Malloc);
 
@@ -31,9 +35,7 @@ unsafe impl Backend for System {
     forward_to_global_alloc!();
 
     fn traits(&self) -> Traits {
-        // SAFETY: glibc returns a static C string.
-        let version = unsafe { os::text(libc::gnu_get_libc_version()) };
-        Traits::new(format!("glibc {}", version.unwrap_or_default()))
+        Traits::new(format!("glibc {}", version()))
     }
 
     unsafe fn usable_size(&self, (): &(), block: NonNull<u8>, _: Request) -> Option<usize> {
@@ -66,6 +68,11 @@ impl Adapter for System {
     }
 }
 
+fn version() -> String {
+    // SAFETY: glibc returns a static C string.
+    unsafe { os::text(libc::gnu_get_libc_version()) }.unwrap_or_default()
+}
+
 fn tunable(argument: &str) -> Result<String, Error> {
     let (key, value) = key_value(argument)?;
     let name = key.strip_prefix("glibc.malloc.").unwrap_or(key);
@@ -73,9 +80,17 @@ fn tunable(argument: &str) -> Result<String, Error> {
         let names = TUNABLES.map(|tunable| tunable.0).join(", ");
         return Err(error!("there is no option {key:?}; use one of {names}"));
     };
-    match parse_size(value)? {
-        number if number < least => Err(error!("{name} cannot be {value}; use {least} or more")),
-        number if number > most => Err(error!("{name} cannot be {value}; use {most} or less")),
-        number => Ok(format!("glibc.malloc.{name}={number}")),
+    let minor = version().split('.').nth(1).and_then(|text| text.parse().ok()).unwrap_or(u32::MAX);
+    let old_limit =
+        RAISED_LIMITS.iter().find(|&&(raised, since, _)| raised == name && minor < since);
+    match (parse_size(value)?, old_limit) {
+        (number, Some((_, since, most))) if number > *most => {
+            Err(error!("{name} cannot be {value} before glibc 2.{since}; use {most} or less"))
+        }
+        (number, _) if number < least => {
+            Err(error!("{name} cannot be {value}; use {least} or more"))
+        }
+        (number, _) if number > most => Err(error!("{name} cannot be {value}; use {most} or less")),
+        (number, _) => Ok(format!("glibc.malloc.{name}={number}")),
     }
 }

@@ -75,6 +75,7 @@ fn call(action: Action) -> String {
         }
         Action::Realloc(slot, block) => format!("realloc(#{}, {})", slot.index(), block.size),
         Action::Free(slot) => format!("free(#{})", slot.index()),
+        Action::Touch(slot, touched) => format!("#{} has {touched} bytes written", slot.index()),
         Action::Frame => "the frame ends".to_owned(),
         Action::ScopeBegin => "a scope begins".to_owned(),
         Action::ScopeEnd => "the scope ends".to_owned(),

@@ -27,14 +27,14 @@ pub(crate) struct Arguments {
     /// Print the tables of each pass too
     #[arg(long)]
     details: bool,
-    /// Runs of the time pass [default: 9 or more, until the choice is clear]
+    /// Runs of the time pass [default: 2 to 15, and more until the choice is clear]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     runs: Option<u16>,
     /// The passes to run
     #[arg(long = "pass", value_name = "PASS", value_delimiter = ',', value_parser = pass())]
     #[arg(default_value = "time,latency,memory,oom")]
     passes: Vec<Pass>,
-    /// Keep to the recorded speed in the latency and memory passes, so that purge timers fire
+    /// Keep to the recorded speed in the latency and memory passes, for an allocator that reads the clock in a way of its own
     #[arg(long)]
     pace: bool,
     #[command(flatten)]

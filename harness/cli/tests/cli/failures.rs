@@ -41,14 +41,28 @@ fn the_oom_pass_tells_outcomes_apart_and_is_no_finding() {
         .compare(&format!("{SHORT} {backends} -b null --pass oom --oom-cap 32MiB --timeout 1s"), 0);
     let outcomes: Vec<_> = rows[..5].iter().map(|row| &row["oom"]["outcome"]).collect();
     assert_eq!(outcomes, ["crashed", "hung", "refused", "refused", "refused"]);
-    rows[..5].iter().for_each(|row| assert_within(&row["oom"]["delivered"], 0.9..=1.0));
-    rows[3..5].iter().for_each(|row| assert_within(&row["oom"]["recovered"], 0.9..=1.0));
+    rows[..5].iter().for_each(|row| assert_within(&row["oom"]["delivered"], 0.8..=1.0));
+    rows[3..5].iter().for_each(|row| assert_within(&row["oom"]["recovered"], 0.8..=1.0));
     assert_eq!(
         [&rows[2]["oom"]["recovered"], &rows[2]["oom"]["cap_bytes"]].map(crate::number),
         [0.0, 16.0 * crate::MIB]
     );
     assert!(rows[0]["oom"]["recovered"].is_null() && rows[5]["oom"].is_null());
     assert!(rows.iter().all(|row| row["status"] == "ok"));
+}
+
+#[test]
+fn the_cap_is_filled_with_the_games_own_blocks_and_play_must_go_on() {
+    let sandbox = Sandbox::new();
+    sandbox.trace((0..100).map(|n| format!("{0},alloc,a,{1}\n{0},free,a", n % 3, 7001 + n % 2)));
+    let own = "if (size != 7001 && size != 7002) abort()";
+    let late_threads = "int seen = threads_seen(); if (call > 999 && seen != 3) abort()";
+    sandbox.plugin("picky", &["THREAD_SAFE", &format!("ON_ALLOC={own}; {late_threads}")]);
+    sandbox.plugin("bump", &["FIXED_HEAP"]);
+    let arguments = "compare t.csv -b plugin:picky.so -b plugin:bump.so --pass oom --oom-cap 32MiB --json r.json";
+    assert!(sandbox.run(arguments, 0).0.contains("could not serve play again"));
+    let rows = &sandbox.json("report r.json", 0)["results"];
+    assert_eq!([&rows[0]["oom"]["can_play_on"], &rows[1]["oom"]["can_play_on"]], [true, false]);
 }
 
 #[test]

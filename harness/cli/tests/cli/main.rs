@@ -4,6 +4,8 @@
 mod advise;
 mod bad_input;
 mod check;
+mod clock;
+mod contention;
 mod diff;
 mod failures;
 mod figures;

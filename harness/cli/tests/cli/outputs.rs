@@ -44,6 +44,7 @@ fn the_default_comparison_has_every_figure_in_every_form() {
             "frame_time_over_budget",
             "fits",
             "fixed_heap_bytes",
+            "contention_ns_per_op",
             "options_first_frame",
             "options_end_frame",
             "options_budget_bytes",

@@ -162,6 +162,7 @@ pub(super) fn c_library() -> impl Iterator<Item = Known> {
         ("execveat", Role::Execveat),
         ("mmap", Role::Mmap),
         ("mprotect", Role::Mprotect),
+        ("madvise", Role::Madvise),
         ("mlockall", Role::Mlockall),
         ("longjmp", Role::Longjmp),
         ("__longjmp_chk", Role::Longjmp),

@@ -104,6 +104,9 @@ impl Blocks {
     pub(super) fn begin_resize(&mut self, entry: &Entry) -> Option<Resizing> {
         let allocator = self.allocator_of.get(&key_of(entry)).copied();
         let (live, key) = self.take_named_by(entry)?;
+        if live.flags & flag::TRACKED != 0 {
+            self.touches.set_moving(live.slot, true);
+        }
         Some(Resizing { live, key, touched: entry.values[1], allocator })
     }
 
@@ -119,12 +122,13 @@ impl Blocks {
             // It failed, and the old block stays.
             [0, _] => {
                 let size = to.ledger.size_of(live.slot).unwrap_or(0);
+                self.touches.set_moving(live.slot, false);
                 self.live.insert(key, live);
                 self.index(key, size, allocator);
                 Ok(())
             }
             [_, size] => {
-                self.settle(live, touched);
+                self.settle(live, touched, to)?;
                 self.place(entry, allocator, to, |to| {
                     to.ledger.realloc(to.thread, live.slot, size, size, site).map(|()| live.slot)
                 })
@@ -171,7 +175,7 @@ impl Blocks {
             }
         };
         if entry.flags & flag::TRACKED != 0 {
-            self.touches.track(slot, entry.values, to.ledger.summary.allocations - 1);
+            self.touches.track(slot, entry.values, to.ledger);
         }
         to.owners.add_block(address, size);
         if self.large.is_some() {
@@ -289,14 +293,15 @@ impl Blocks {
 
     #[inline(always)]
     fn release(&mut self, live: Live, touched: u64, to: &mut Writing<'_>) -> Result<()> {
-        self.settle(live, touched);
+        self.settle(live, touched, to)?;
         to.ledger.free(to.thread, live.slot)
     }
 
     #[inline(always)]
-    fn settle(&mut self, live: Live, touched: u64) {
-        if live.flags & flag::TRACKED != 0 {
-            self.touches.settle(live.slot, touched);
+    fn settle(&mut self, live: Live, touched: u64, to: &mut Writing<'_>) -> Result<()> {
+        if live.flags & flag::TRACKED == 0 {
+            return Ok(());
         }
+        self.touches.settle(live.slot, touched, to.thread, to.ledger)
     }
 }

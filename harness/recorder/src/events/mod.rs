@@ -3,7 +3,9 @@
 mod blocks;
 pub(crate) mod declarations;
 pub(crate) mod sites;
+pub(crate) mod surveys;
 mod symbolise;
+mod touch_notes;
 mod touches;
 
 use std::time::Duration;
@@ -78,6 +80,11 @@ impl<'a> Interpreter<'a> {
             strongest_marker,
             interval,
         }
+    }
+
+    /// The thread that stands for an unknown one, since it never ends.
+    pub(crate) fn first_thread(&self) -> Option<ThreadId> {
+        Some(self.threads.get(&self.first_thread?)?.id)
     }
 
     /// Ends the threads that are exiting.
@@ -199,8 +206,7 @@ impl<'a> Interpreter<'a> {
     #[cold]
     fn pass_time(&mut self, now_ms: u32, ledger: &mut Ledger) -> Result<()> {
         self.now_ms = now_ms;
-        let marker = self.first_thread.and_then(|name| self.threads.get(&name));
-        if let Some((interval, thread)) = self.interval.zip(marker) {
+        if let Some((interval, thread)) = self.interval.zip(self.first_thread()) {
             loop {
                 let due_ms =
                     interval.as_nanos() * u128::from(ledger.summary.frames + 1) / 1_000_000;
@@ -208,7 +214,7 @@ impl<'a> Interpreter<'a> {
                     break;
                 }
                 ledger.set_time(due_ms as u64);
-                ledger.frame(thread.id)?;
+                ledger.frame(thread)?;
             }
         }
         self.end_threads(now_ms.saturating_sub(LAST_WORDS_MS), ledger)?;

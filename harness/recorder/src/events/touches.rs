@@ -1,138 +1,212 @@
-//! Touched bytes, which are learnt when a block dies, and needed where it was born. They wait in a
-//! temporary file, in order of birth, for the finishing pass.
-//!
-//! The blocks that a process leaves behind are looked at from outside: when it exits, and now and
-//! then before that, in case it is killed.
+//! Follows the touched bytes of live blocks. The shim measures a block as it dies, and surveys look
+//! at it from outside before that. What it has at the first firm reading counts as written at its
+//! birth, and each later change is an event.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read};
-use std::os::unix::fs::FileExt;
-use std::time::Duration;
+use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use unheap_trace::Slot;
+use unheap_trace::live::{Ledger, Result};
+use unheap_trace::{Slot, ThreadId};
 
-use crate::pace::Pace;
+use super::touch_notes::TouchNotes;
 use crate::page_map::PageMap;
-use crate::pages;
-use crate::protocol::UNKNOWN;
+use crate::pages::{self, LEAST_DISCARD};
+use crate::protocol::{PAGE, UNKNOWN};
 
-const SURVEY_EVERY: Duration = Duration::from_millis(200);
-const SURVEY_REST: u32 = 50;
-const NOTE_BYTES: u64 = 16;
+/// A new block that is still being filled after this long is filled as the game goes on.
+const LONGEST_FILL_MS: u32 = 1000;
 
 struct Tracked {
     address: u64,
     size: u64,
-    /// Its place among all allocations, and among the tracked ones.
-    allocation: u64,
+    /// Its place among the tracked blocks.
     ordinal: u64,
-    surveyed: u64,
+    /// At the last reading.
+    touched: u64,
+    /// Until there is a firm reading.
+    birth: Option<Birth>,
+    /// Its pages may be anywhere while a realloc is under way.
+    is_moving: bool,
 }
 
+struct Birth {
+    allocation: u64,
+    frame: u64,
+    time_ms: u32,
+}
+
+/// What a survey saw of one block.
+pub(crate) struct Reading {
+    slot: Slot,
+    ordinal: u64,
+    touched: u64,
+}
+
+#[derive(Default)]
 pub(crate) struct Touches {
+    pub(crate) notes: TouchNotes,
     live: FxHashMap<Slot, Tracked>,
-    count: u64,
-    /// For each tracked block, its allocation and untouched bytes, or a hole if it has none.
-    notes: Option<File>,
-    error: Option<io::Error>,
-    surveying: Pace,
-    has_exited: bool,
+    /// Those that are large enough for a game to give pages of them back.
+    by_address: BTreeMap<u64, Slot>,
+    /// Of the blocks that have been tracked.
+    pub(crate) count: u64,
 }
 
-impl Default for Touches {
-    fn default() -> Self {
-        let (live, count, notes, error, has_exited) = Default::default();
-        Self {
-            live,
-            count,
-            notes,
-            error,
-            surveying: Pace::new(SURVEY_EVERY, SURVEY_REST),
-            has_exited,
-        }
+impl Tracked {
+    fn read(&self, page_map: &PageMap) -> u64 {
+        pages::touched_bytes(self.address as usize, self.size as usize, page_map)
+    }
+
+    fn untouched(&self) -> u64 {
+        if self.touched == UNKNOWN { self.size } else { self.size - self.touched }
     }
 }
 
 impl Touches {
-    pub(crate) fn track(&mut self, slot: Slot, [address, size]: [u64; 2], allocation: u64) {
-        self.live.insert(
-            slot,
-            Tracked { address, size, allocation, ordinal: self.count, surveyed: UNKNOWN },
-        );
+    /// The block's event must be the ledger's last.
+    pub(super) fn track(&mut self, slot: Slot, [address, size]: [u64; 2], ledger: &Ledger) {
+        let summary = &ledger.summary;
+        let birth = Some(Birth {
+            allocation: summary.allocations - 1,
+            frame: summary.frames,
+            time_ms: summary.duration_ms,
+        });
+        let block = Tracked {
+            address,
+            size,
+            ordinal: self.count,
+            touched: UNKNOWN,
+            birth,
+            is_moving: false,
+        };
+        self.live.insert(slot, block);
+        if size >= LEAST_DISCARD as u64 {
+            self.by_address.insert(address, slot);
+        }
         self.count += 1;
     }
 
-    pub(crate) fn settle(&mut self, slot: Slot, touched: u64) {
-        if let Some(block) = self.live.remove(&slot) {
-            self.note(&block, touched);
-        }
+    pub(super) fn set_moving(&mut self, slot: Slot, is_moving: bool) {
+        self.live.entry(slot).and_modify(|block| block.is_moving = is_moving);
     }
 
-    pub(crate) fn survey_if_due(&mut self, page_map: &PageMap) {
-        if !self.live.is_empty()
-            && !self.has_exited
-            && let Some(began) = self.surveying.begin()
-        {
-            self.survey(page_map);
-            self.surveying.end(began);
+    /// Takes the shim's reading of a block that is about to be freed or resized.
+    pub(super) fn settle(
+        &mut self,
+        slot: Slot,
+        touched: u64,
+        thread: ThreadId,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let Some(block) = self.live.get(&slot) else { return Ok(()) };
+        // The shim cannot see pages that are swapped out, and a late fall changes no figure.
+        let known = [block.touched, touched].into_iter().filter(|&it| it != UNKNOWN).max();
+        self.set(slot, known.unwrap_or(block.size), thread, ledger)?;
+        let large = self.live.remove(&slot).filter(|block| block.size >= LEAST_DISCARD as u64);
+        if let Some(block) = large.filter(|it| self.by_address.get(&it.address) == Some(&slot)) {
+            self.by_address.remove(&block.address);
         }
+        Ok(())
     }
 
-    pub(crate) fn survey_at_exit(&mut self, page_map: &PageMap) {
-        self.survey(page_map);
-        self.has_exited = true;
+    /// Reads the blocks that may have this many untouched bytes or more.
+    pub(crate) fn survey(&self, least_untouched: u64, page_map: &PageMap) -> Vec<Reading> {
+        let wanted =
+            self.live.iter().filter(|(_, it)| !it.is_moving && it.untouched() >= least_untouched);
+        let readings = wanted.map(|(&slot, it)| Reading {
+            slot,
+            ordinal: it.ordinal,
+            touched: it.read(page_map),
+        });
+        let mut readings = Vec::from_iter(readings.filter(|reading| reading.touched != UNKNOWN));
+        // Falls come first, since what a game gives back makes room for what it writes.
+        readings.sort_by_key(|it| (it.touched >= self.live[&it.slot].touched, it.ordinal));
+        readings
+    }
+
+    /// Takes a survey's reading, unless the block has died since. The reading of a block that may
+    /// still be filling is firm only if its ordinal is below `settled`.
+    pub(crate) fn take(
+        &mut self,
+        reading: &Reading,
+        settled: u64,
+        thread: ThreadId,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let &Reading { slot, ordinal, touched } = reading;
+        let is_same = |block: &&mut Tracked| block.ordinal == ordinal && !block.is_moving;
+        let Some(block) = self.live.get_mut(&slot).filter(is_same) else { return Ok(()) };
+        let is_young = |birth: &Birth| {
+            birth.frame == ledger.summary.frames
+                && ledger.summary.duration_ms - birth.time_ms < LONGEST_FILL_MS
+        };
+        let is_growing =
+            touched < block.size && (block.touched == UNKNOWN || touched > block.touched);
+        if block.birth.as_ref().is_some_and(is_young) && is_growing && ordinal >= settled {
+            block.touched = touched;
+            return Ok(());
+        }
+        self.set(slot, touched, thread, ledger)
+    }
+
+    /// The game has just given back these written bytes, perhaps of a block.
+    pub(crate) fn discard(
+        &mut self,
+        [address, bytes]: [u64; 2],
+        page_map: &PageMap,
+        thread: ThreadId,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let before = self.by_address.range(..=address).next_back();
+        let around = before.map(|(_, slot)| (*slot, &self.live[slot]));
+        let Some((slot, block)) = around.filter(|(_, it)| address - it.address < it.size) else {
+            return Ok(());
+        };
+        let left = Some(block.read(page_map)).filter(|&it| it != UNKNOWN).unwrap_or(0);
+        let before = (left + bytes).max(block.size - block.untouched()).min(block.size);
+        self.set(slot, before, thread, ledger)?;
+        self.set(slot, before.saturating_sub(bytes), thread, ledger)
     }
 
     /// Settles the blocks that are still live, and says what is doubtful.
-    pub(crate) fn finish(&mut self, page_map: &PageMap) -> Option<String> {
-        let live = std::mem::take(&mut self.live);
-        live.values().for_each(|block| self.note(block, block.surveyed));
-        match (&self.error, page_map.is_open()) {
+    pub(crate) fn finish(&mut self, page_map: &PageMap, has_exited: bool) -> Option<String> {
+        for block in self.live.values() {
+            if let Some(birth) = &block.birth {
+                self.notes.add(
+                    block.ordinal,
+                    birth.allocation,
+                    block.size.saturating_sub(block.touched),
+                );
+            }
+        }
+        match (&self.notes.error, page_map.is_open()) {
             (Some(error), _) => Some(format!("some blocks count as written in full: {error}")),
-            _ if live.is_empty() => None,
+            _ if self.live.is_empty() => None,
             (_, false) => {
                 Some("the last live blocks could not be seen, and count as written".into())
             }
-            _ if self.has_exited => None,
+            _ if has_exited => None,
             _ => Some(
                 "the process ended abruptly, so its last writes to live blocks are missed".into(),
             ),
         }
     }
 
-    /// Each allocation that left bytes untouched, with their count, in order.
-    pub(crate) fn untouched(&self) -> Option<impl Iterator<Item = [u64; 2]>> {
-        let mut notes = BufReader::new(self.notes.as_ref()?);
-        let next = move || {
-            let mut note = [0; NOTE_BYTES as usize];
-            notes.read_exact(&mut note).ok()?;
-            let note = u128::from_le_bytes(note);
-            Some([note as u64, (note >> 64) as u64])
-        };
-        Some(std::iter::from_fn(next).filter(|&[_, bytes]| bytes > 0))
-    }
-
-    fn note(&mut self, block: &Tracked, touched: u64) {
-        let untouched = block.size.saturating_sub(touched);
-        if untouched > 0 && self.error.is_none() {
-            let note = u128::from(block.allocation) | u128::from(untouched) << 64;
-            let written = self.notes.take().map_or_else(tempfile::tempfile, Ok).and_then(|file| {
-                self.notes
-                    .insert(file)
-                    .write_all_at(&note.to_le_bytes(), block.ordinal * NOTE_BYTES)
-            });
-            self.error = written.err();
+    fn set(
+        &mut self,
+        slot: Slot,
+        touched: u64,
+        thread: ThreadId,
+        ledger: &mut Ledger,
+    ) -> Result<()> {
+        let Some(block) = self.live.get_mut(&slot) else { return Ok(()) };
+        let touched = touched.min(block.size);
+        match block.birth.take() {
+            Some(birth) => self.notes.add(block.ordinal, birth.allocation, block.size - touched),
+            None if touched.abs_diff(block.touched) < PAGE as u64 => return Ok(()),
+            None => ledger.touch(thread, slot, touched)?,
         }
-    }
-
-    fn survey(&mut self, page_map: &PageMap) {
-        for block in self.live.values_mut() {
-            let (address, size) = (block.address as usize, block.size as usize);
-            match pages::touched_bytes(address, size, |range| page_map.written_pages(range)) {
-                UNKNOWN => {}
-                touched => block.surveyed = touched,
-            }
-        }
+        block.touched = touched;
+        Ok(())
     }
 }

@@ -50,7 +50,7 @@ pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Fini
     let (summary, process_memory, partial_reasons) =
         (ledger.summary, ledger.process_memory.clone(), ledger.partial_reasons.clone());
 
-    let untouched = blocks.touches.untouched();
+    let untouched = blocks.touches.notes.untouched();
     let amended = (untouched.is_some() || options.stacks).then(|| {
         let raw_symbols = writer.ledger.symbols.clone();
         let new_sites = sites.symbolise(&mut writer.ledger.symbols);

@@ -203,6 +203,9 @@ fn copy(
         Action::Free(slot) => {
             new_slots[slot.index()].map_or(Ok(()), |slot| ledger.free(thread, slot))
         }
+        Action::Touch(slot, touched) => {
+            new_slots[slot.index()].map_or(Ok(()), |slot| ledger.touch(thread, slot, touched))
+        }
         Action::ThreadStart => ledger.start_thread().map(drop),
         Action::ThreadEnd => ledger.end_thread(thread),
         Action::Frame => ledger.frame(thread),

@@ -1,7 +1,8 @@
 //! What the harness costs, as ratios to baselines that are taken in the same rounds.
 //!
 //! Usage: `cargo bench --bench speed -- [-b BACKEND]... TRACE...`, with absolute paths. A back end
-//! must be a `malloc`: `system`, which is the default, or `preload:LIB`.
+//! must be a `malloc`: `system`, which is the default, or `preload:LIB`. With `--loop TRACE`, it only
+//! prints the bare loop's microseconds under glibc.
 
 mod bare;
 mod baton;
@@ -30,6 +31,7 @@ fn main() -> Result<()> {
                 let name = arguments.next().filter(is_malloc);
                 specs.push(name.ok_or("-b needs `system` or `preload:LIB`")?.parse()?);
             }
+            "--loop" => return print_loop(&arguments.next().ok_or("--loop needs a trace")?),
             "--bench" => {}
             _ => traces.push(argument),
         }
@@ -44,6 +46,13 @@ fn main() -> Result<()> {
     let settings = Settings { huge_pages: true, timeout, pace: false, memory_cap: None };
     let replayer = Replayer::new(settings, |_| {})?;
     traces.iter().try_for_each(|trace| race(&replayer, trace, &specs))
+}
+
+fn print_loop(name: &str) -> Result<()> {
+    let (array, glibc) = (bare::Array::of(Trace::named(name)?)?, "system".parse()?);
+    let rounds = (0..ROUNDS).map(|_| Ok([array.loop_ns(&glibc)?])).collect::<Result<Vec<_>>>()?;
+    println!("{:.0}", medians(&rounds)[0] / 1e3);
+    Ok(())
 }
 
 fn race(replayer: &Replayer, name: &str, specs: &[Spec]) -> Result<()> {

@@ -1,12 +1,49 @@
-//! The monotonic clock.
+//! The real clocks, whatever `game_clock` shows to an allocator.
 
-/// Nanoseconds.
+use std::ffi::{c_int, c_void};
+use std::sync::atomic::AtomicPtr;
+use std::sync::atomic::Ordering::Relaxed;
+
+pub(super) const NS_PER_SECOND: i64 = 1_000_000_000;
+
+type ClockGettime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
+
+/// The C library's function, or null until it has been found.
+static CLOCK_GETTIME: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
+
+/// Until this is called, each reading is a system call.
+pub(crate) fn find_real() {
+    // SAFETY: the name is a C string.
+    CLOCK_GETTIME
+        .store(unsafe { libc::dlsym(libc::RTLD_NEXT, c"clock_gettime".as_ptr()) }, Relaxed);
+}
+
+/// # Safety
+/// `time` must be writable.
 #[inline]
-pub(crate) fn now() -> u64 {
+pub(super) unsafe fn read_real(id: libc::clockid_t, time: *mut libc::timespec) -> c_int {
+    // SAFETY: the pointer is null or that function, and both calls write only `time`.
+    unsafe {
+        match std::mem::transmute::<*mut c_void, Option<ClockGettime>>(CLOCK_GETTIME.load(Relaxed))
+        {
+            Some(clock_gettime) => clock_gettime(id, time),
+            None => libc::syscall(libc::SYS_clock_gettime, id, time) as c_int,
+        }
+    }
+}
+
+#[inline]
+pub(super) fn real_ns(id: libc::clockid_t) -> i64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: `time` is writable.
-    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &raw mut time) };
-    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+    unsafe { read_real(id, &raw mut time) };
+    time.tv_sec * NS_PER_SECOND + time.tv_nsec
+}
+
+/// The monotonic clock, in nanoseconds.
+#[inline]
+pub(crate) fn now() -> u64 {
+    real_ns(libc::CLOCK_MONOTONIC) as u64
 }
 
 /// Times some work that is too short to ignore the processor's reordering: unfenced, a fast call
@@ -18,6 +55,15 @@ pub(crate) fn time<T>(work: impl FnOnce() -> T) -> (T, u64) {
     let result = work();
     fence();
     (result, now() - start)
+}
+
+/// Keeps the core busy for at least this long, and returns how long that was.
+#[inline(never)]
+pub(crate) fn spin(ns: u64) -> u64 {
+    let start = now();
+    while now() < start + ns {}
+    // The loop's end is mispredicted, which must fall within the reading.
+    now() - start
 }
 
 /// Lets no later instruction begin until all earlier ones are done.

@@ -22,12 +22,11 @@ pub(crate) fn wait_while_for(word: &AtomicU32, value: u32, limit: Duration) -> b
     word.load(Ordering::Acquire) != value
 }
 
-/// Waits awake, for about as long as sleeping and being woken can take.
-pub(crate) fn spin_while(word: &AtomicU32, value: u32) {
-    const LIMIT_NS: u64 = 40_000;
-    let end = super::clock::now() + LIMIT_NS;
+/// Waits awake, for up to `limit_ns`. Any other thread that wants the core gets it.
+pub(crate) fn spin_while(word: &AtomicU32, value: u32, limit_ns: u64) {
+    let end = super::clock::now() + limit_ns;
     while word.load(Ordering::Relaxed) == value && super::clock::now() < end {
-        std::hint::spin_loop();
+        std::thread::yield_now();
     }
 }
 

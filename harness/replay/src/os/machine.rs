@@ -42,7 +42,8 @@ impl Machine {
     }
 }
 
-pub(crate) fn cores() -> usize {
+/// The cores that this process may use.
+pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 

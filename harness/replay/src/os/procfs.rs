@@ -1,4 +1,4 @@
-//! A process's memory, as the kernel counts it. Reading it allocates nothing.
+//! A process's memory, as the kernel counts it.
 
 use std::fs::File;
 use std::io;
@@ -64,8 +64,7 @@ impl Statm {
             libc::getrusage(libc::RUSAGE_SELF, &raw mut rusage);
             rusage
         };
-        let mut buffer = [0; 4096];
-        let status = read_text(&File::open("/proc/self/status")?, &mut buffer)?;
+        let status = &std::fs::read_to_string("/proc/self/status")?;
         let field = |name| kib_field(status, name).ok_or_else(malformed);
         let [resident_bytes, committed_bytes] = self.read()?;
         let shared_bytes = field("RssShmem:")?;
@@ -82,6 +81,11 @@ impl Statm {
 /// Another process's [`Usage::high_water_bytes`].
 pub(crate) fn high_water_of(pid: u32) -> Option<u64> {
     high_water_in(&std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?)
+}
+
+pub(crate) fn threads_of(pid: u32) -> Option<u64> {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    status.lines().find_map(|line| line.strip_prefix("Threads:"))?.trim().parse().ok()
 }
 
 /// Sets a process's mark to what is resident now.

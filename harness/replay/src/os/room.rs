@@ -11,7 +11,8 @@ use super::procfs::kib_field;
 struct Hierarchy {
     /// As `/proc/self/cgroup` names it, which is also its folder.
     controller: &'static str,
-    limit: &'static str,
+    /// Above these a process is killed, or throttled and swapped.
+    limits: &'static [&'static str],
     usage: &'static str,
     /// Counted in the usage, but given up before anything is killed.
     caches: [&'static str; 2],
@@ -20,13 +21,13 @@ struct Hierarchy {
 const HIERARCHIES: [Hierarchy; 2] = [
     Hierarchy {
         controller: "",
-        limit: "memory.max",
+        limits: &["memory.max", "memory.high"],
         usage: "memory.current",
         caches: ["active_file", "inactive_file"],
     },
     Hierarchy {
         controller: "memory",
-        limit: "memory.limit_in_bytes",
+        limits: &["memory.limit_in_bytes"],
         usage: "memory.usage_in_bytes",
         caches: ["total_active_file", "total_inactive_file"],
     },
@@ -85,9 +86,10 @@ fn room_in_groups(groups: &str, mounts: &Path) -> Option<u64> {
 
 impl Hierarchy {
     fn room_in(&self, folder: &Path) -> Option<u64> {
-        let read = |file| read_to_string(folder.join(file)).ok();
+        let read = |file: &str| read_to_string(folder.join(file)).ok();
         let number = |text: &str| text.trim().parse::<u64>().ok();
-        let (limit, usage) = (number(&read(self.limit)?)?, number(&read(self.usage)?)?);
+        let limit = self.limits.iter().filter_map(|file| number(&read(file)?)).min()?;
+        let usage = number(&read(self.usage)?)?;
         let stat = read("memory.stat").unwrap_or_default();
         let fields = stat.lines().filter_map(|line| line.split_once(' '));
         let caches = fields.filter(|(name, _)| self.caches.contains(name));
@@ -108,6 +110,9 @@ mod tests {
             ("pod/memory.current", "700\n"),
             ("pod/memory.stat", "anon 450\nactive_file 50\ninactive_file 200\n"),
             ("pod/job/memory.max", "max\n"),
+            ("pod/slow/memory.max", "max\n"),
+            ("pod/slow/memory.high", "110\n"),
+            ("pod/slow/memory.current", "10\n"),
             ("pod/job/memory.current", "10\n"),
             ("memory/memory.limit_in_bytes", "900\n"),
             ("memory/memory.usage_in_bytes", "800\n"),
@@ -120,6 +125,7 @@ mod tests {
         let room = |groups| room_in_groups(groups, mounts.path());
         assert_eq!(room("0::/pod/job\n"), Some(550));
         assert_eq!(room("5:cpu:/pod\n4:memory:/hidden/by/a/container\n0::/\n"), Some(200));
+        assert_eq!(room("0::/pod/slow\n"), Some(100));
         assert_eq!(room("0::/\n"), None);
     }
 }

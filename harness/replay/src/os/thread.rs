@@ -38,3 +38,27 @@ pub(crate) unsafe fn join(handle: usize) {
     // SAFETY: the caller's promise.
     unsafe { libc::pthread_join(handle as libc::pthread_t, ptr::null_mut()) };
 }
+
+/// The core that this thread is on.
+pub(crate) fn core() -> u32 {
+    // SAFETY: it only reads.
+    unsafe { libc::sched_getcpu() as u32 }
+}
+
+/// Moves this thread to the first core that it may use and that suits, as far as the system lets it.
+/// It is not pinned there, since allocators size themselves by the cores that a thread may use.
+pub(crate) fn move_to(suits: impl Fn(u32) -> bool) {
+    let size = size_of::<libc::cpu_set_t>();
+    // SAFETY: zeros are an empty set, each index is within one, and the calls are given their sizes.
+    unsafe {
+        let (mut allowed, mut one): (libc::cpu_set_t, libc::cpu_set_t) = std::mem::zeroed();
+        libc::sched_getaffinity(0, size, &raw mut allowed);
+        if let Some(core) =
+            (0..8 * size).find(|&it| libc::CPU_ISSET(it, &allowed) && suits(it as u32))
+        {
+            libc::CPU_SET(core, &mut one);
+            libc::sched_setaffinity(0, size, &raw const one);
+            libc::sched_setaffinity(0, size, &raw const allowed);
+        }
+    }
+}

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use crate::{Interrupted, Placed, Replay, os};
+use crate::Placed;
 
 const MOST_CELLS: u64 = 2048;
 
 /// The bytes of every page in which a live block was touched.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Census {
+    /// The event after which it was taken.
+    pub event: u64,
     /// Bytes of live blocks that were touched.
     pub touched_bytes: u64,
     /// Bytes by which blocks were rounded up, if the back end tells their usable size.
@@ -23,14 +25,7 @@ pub struct Census {
     pub cells: Vec<u64>,
 }
 
-impl Replay<'_> {
-    /// Replays up to and including an event, and looks at where the live blocks lie.
-    pub fn census(&self, event: u64) -> Result<Census, Interrupted> {
-        Ok(count(self.placement(event)?, os::page_bytes() as u64))
-    }
-}
-
-fn count(mut blocks: Vec<Placed>, page: u64) -> Census {
+pub(super) fn count(mut blocks: Vec<Placed>, page: u64, event: u64) -> Census {
     // No real block lies in the top half of the address space, where the sums below would overflow.
     blocks.retain(|block| block.touched > 0 && block.address | block.usable < 1 << 62);
     blocks.sort_unstable_by_key(|block| block.address);
@@ -55,6 +50,7 @@ fn count(mut blocks: Vec<Placed>, page: u64) -> Census {
     }
     let cell_bytes = page * (page_bytes / page).div_ceil(MOST_CELLS).next_power_of_two();
     Census {
+        event,
         touched_bytes,
         rounding_bytes: blocks.iter().all(|block| block.usable != 0).then_some(rounding),
         hole_bytes: page_bytes.saturating_sub(touched_bytes + rounding),
@@ -84,6 +80,10 @@ mod tests {
 
     fn block(address: u64, size: u64, usable: u64) -> Placed {
         Placed { event: 0, address, touched: size, size, usable }
+    }
+
+    fn count(blocks: Vec<Placed>, page: u64) -> Census {
+        super::count(blocks, page, 1)
     }
 
     fn parts(census: &Census) -> (u64, Option<u64>, u64) {

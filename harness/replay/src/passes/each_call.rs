@@ -5,13 +5,15 @@ use std::ops::ControlFlow;
 
 use unheap_trace::{Action, Event, Trace};
 
-use super::latency::{STRETCH, timer_cost};
+use super::distribution::timer_costs;
 use crate::plan::Window;
-use crate::protocol::{Call, Reading, Task};
+use crate::protocol::Task;
 use crate::replayer::Observer;
+use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
 struct Pairing<'a> {
+    replay: &'a Replay<'a>,
     trace: Trace,
     /// The events that have been read, from this number on.
     upcoming: (VecDeque<Event>, u64),
@@ -40,23 +42,30 @@ impl Replay<'_> {
         visit: &mut dyn FnMut(&Event, f64),
     ) -> Result<(), Interrupted> {
         let (trace, upcoming) = (self.script.open()?, (VecDeque::new(), 1));
-        let mut pairing = Pairing { trace, upcoming, counts_touches, visit };
-        self.run(Task::Latency, &mut pairing).map(drop)
+        let mut pairing = Pairing { replay: self, trace, upcoming, counts_touches, visit };
+        self.run(Task::Latency, self.batched(), self.replayer.settings.pace, &mut pairing).map(drop)
     }
 }
 
 impl Observer for Pairing<'_> {
-    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        let ops: Vec<_> = window.ops().collect();
-        let mut times = Vec::with_capacity(ops.len());
-        for (ops, readings) in ops.chunks(STRETCH).zip(readings.chunks(STRETCH)) {
-            let calls = ops.iter().zip(readings).filter(|(planned, _)| planned.op.call.is_some());
-            let timer_ns = timer_cost(calls.clone().map(|(_, &[_, _, empty])| empty));
-            times.extend(calls.map(|(planned, &[call_ns, touch_ns, _])| {
-                let is_touched =
-                    self.counts_touches && planned.op.call.is_some_and(Call::makes_block);
-                let touch = if is_touched { touch_ns as f64 - timer_ns } else { 0.0 };
-                (planned.event, call_ns as f64 - timer_ns + touch)
+    fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
+        let mut window = self.replay.together(window).unwrap_or_else(|| window.clone());
+        window.runs.iter_mut().for_each(|run| run.is_probed = true);
+        Ok(Some(window))
+    }
+
+    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+        let mut times = Vec::with_capacity(window.ops().len());
+        let timer_cost = timer_costs(window, session.readings());
+        for run in &window.runs {
+            let calls = window.ops_of(run).filter_map(|(index, planned)| {
+                Some((planned.event, planned.op.event_call()?, session.readings()[index].time()))
+            });
+            let timer_ns = timer_cost(run);
+            times.extend(calls.map(|(event, call, reading)| {
+                let is_touched = self.counts_touches && call.writes();
+                let touch_ns = if is_touched { reading.touch_ns as f64 - timer_ns } else { 0.0 };
+                (event, reading.call_ns as f64 - timer_ns + touch_ns)
             }));
         }
         times.sort_by_key(|&(event, _)| event);

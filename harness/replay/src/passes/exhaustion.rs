@@ -1,28 +1,49 @@
 //! Behaviour under a hard cap on memory.
+//!
+//! A sample of the game's play is repeated, and keeps more and more of its blocks until one is
+//! refused. All are then freed, and the sample shows whether play can go on.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::HeapSize;
 
-use crate::protocol::Task;
-use crate::{Error, Failure, Interrupted, Replay};
+use super::play_sample::{Kind, PlaySample, SampledCall};
+use crate::endurance::CELLS;
+use crate::plan::{Order, Planner, slack_for};
+use crate::protocol::{Job, Task};
+use crate::session::Session;
+use crate::{Error, Failure, Interrupted, Replay, Step};
+
+/// Small blocks are thinned out, so that about this many fill the cap.
+const WANTED_BLOCKS: f64 = 200e3;
+/// Blocks of this size are never thinned out.
+const LARGEST_THINNED: u64 = 4096;
 
 /// What a back end did when its memory ran out.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Exhaustion {
     /// The cap: the one asked for, or a smaller fixed heap.
     pub cap_bytes: u64,
     /// How it failed, if it did not just return null.
     pub failure: Option<Failure>,
-    /// The bytes of small blocks that it gave.
+    /// The most live bytes that it gave.
     pub delivered_bytes: u64,
-    /// The bytes of large blocks that it gave once those were freed, if it got that far.
+    /// Whether it served all of the sample once those were freed, if it had done so before.
+    pub can_play_on: Option<bool>,
+    /// The most live bytes that it gave after that, if it got that far.
     pub recovered_bytes: Option<u64>,
 }
 
 impl Replay<'_> {
     /// Runs the back end out of memory. The result is `None` for one that no cap can hold, because
     /// its memory is not private to the process.
-    pub fn exhaust(&self, cap_bytes: u64) -> Result<Option<Exhaustion>, Error> {
-        if !self.traits().has_memory {
+    pub fn exhaust(
+        &self,
+        sample: &PlaySample,
+        cap_bytes: u64,
+    ) -> Result<Option<Exhaustion>, Error> {
+        if !self.traits().has_memory || sample.calls.is_empty() {
             return Ok(None);
         }
         let (cap_bytes, data_limit) = match self.spec.heap_bytes() {
@@ -30,26 +51,175 @@ impl Replay<'_> {
             None if self.traits().fixed_heap.is_some() => (cap_bytes, None),
             None => (cap_bytes, Some(cap_bytes + self.replayer.baseline.committed_bytes)),
         };
-        // A linked allocator may have mapped a few MiB before the baseline was taken.
-        let limit = cap_bytes + cap_bytes / 4 + (8 << 20);
         let heap = HeapSize::Exactly(cap_bytes as usize);
-        let job = self.replayer.idle_job(Task::Exhaust { limit }, heap);
-        let mut obtained = [0; 2];
-        let ended =
-            self.replayer.start(&self.spec, job, data_limit).and_then(|(mut session, _)| {
-                let ended = session.resume();
-                obtained = session.obtained();
-                ended
-            });
-        let failure = match ended {
+        let job = Job {
+            cells: CELLS,
+            lanes: sample.threads,
+            ..self.replayer.idle_job(Task::Exhaust, heap)
+        };
+        let order = match self.traits().thread_safe {
+            true => Order::Batched { slack: slack_for(cap_bytes) },
+            false => Order::OneThread,
+        };
+        let mut result = Exhaustion { cap_bytes, ..Exhaustion::default() };
+        let ended = self.replayer.start(&self.spec, job, data_limit).and_then(|(session, _)| {
+            Game::new(session, order, sample, cap_bytes).run_out_twice(&mut result)
+        });
+        result.failure = match ended {
             Err(Interrupted::Failed(failure)) => Some(failure),
             // It opened before, so it is the cap that it declines.
-            Ok(_) | Err(Interrupted::Error(Error::Rejected { .. })) => None,
+            Ok(()) | Err(Interrupted::Error(Error::Rejected { .. })) => None,
             Err(Interrupted::Error(error)) => return Err(error),
         };
-        let [delivered_bytes, recovered] = obtained;
-        let recovered_bytes = (failure.is_none() || recovered > 0).then_some(recovered);
-        let exhaustion = Exhaustion { cap_bytes, failure, delivered_bytes, recovered_bytes };
-        Ok((delivered_bytes < limit).then_some(exhaustion))
+        Ok((result.delivered_bytes < limit_for(cap_bytes)).then_some(result))
+    }
+}
+
+/// So many bytes show that no cap holds. A linked allocator may have mapped a few MiB before it.
+fn limit_for(cap_bytes: u64) -> u64 {
+    cap_bytes + cap_bytes / 4 + (8 << 20)
+}
+
+struct Game<'a> {
+    session: Session,
+    planner: Planner,
+    sample: &'a PlaySample,
+    cap_bytes: u64,
+    /// The number of each of the sample's blocks, while it is live in this lap.
+    numbers: Vec<Option<usize>>,
+    spare_numbers: Vec<usize>,
+    number_count: usize,
+    /// The thread and the number of each block that earlier laps have left.
+    kept: Vec<(usize, usize)>,
+}
+
+/// What becomes of one of the sample's blocks in a lap.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Fate {
+    LeftOut,
+    AsRecorded,
+    Kept,
+}
+
+impl<'a> Game<'a> {
+    fn new(session: Session, order: Order, sample: &'a PlaySample, cap_bytes: u64) -> Self {
+        let mut planner = Planner::new(order);
+        (0..sample.threads).for_each(|thread| planner.start_thread(thread));
+        let (numbers, (spare_numbers, number_count, kept)) =
+            (vec![None; sample.blocks.len()], Default::default());
+        Self { session, planner, sample, cap_bytes, numbers, spare_numbers, number_count, kept }
+    }
+
+    fn run_out_twice(mut self, result: &mut Exhaustion) -> Result<(), Interrupted> {
+        let could_play = self.play()?;
+        let filled = self.fill();
+        result.delivered_bytes = self.session.grants().most_bytes.load(Relaxed);
+        filled?;
+        if result.delivered_bytes < limit_for(self.cap_bytes) {
+            result.can_play_on = Some(self.play()?).filter(|_| could_play);
+            let filled = self.fill();
+            result.recovered_bytes = Some(self.session.grants().most_bytes.load(Relaxed));
+            filled?;
+        }
+        Ok(())
+    }
+
+    /// Frees all that is kept, plays the sample once, and says whether nothing was refused.
+    fn play(&mut self) -> Result<bool, Interrupted> {
+        self.free_kept()?;
+        self.session.grants().refusals.store(0, Relaxed);
+        self.lap(|_| Fate::AsRecorded)?;
+        self.free_kept()?;
+        self.session.grants().most_bytes.store(0, Relaxed);
+        Ok(self.session.grants().refusals.swap(0, Relaxed) == 0)
+    }
+
+    fn fill(&mut self) -> Result<(), Interrupted> {
+        let (sample, limit) = (self.sample, limit_for(self.cap_bytes));
+        let thinned_below = self.thinning();
+        let (mut owed_bytes, mut turn, mut kept_bytes) = (0, 0_u64, 0);
+        let mut flushed_bytes = self.cap_bytes / 2;
+        while self.session.grants().refusals.load(Relaxed) == 0 && kept_bytes <= limit {
+            self.lap(|block| {
+                let (size, is_freed) = sample.blocks[block];
+                owed_bytes += size;
+                if owed_bytes < thinned_below || kept_bytes > limit {
+                    return Fate::LeftOut;
+                }
+                (owed_bytes, turn) = (owed_bytes % thinned_below, turn + 1);
+                // Some die as they did, and leave their holes. Five shares no factor with most loops.
+                if is_freed && turn.is_multiple_of(5) {
+                    return Fate::AsRecorded;
+                }
+                kept_bytes += size;
+                Fate::Kept
+            })?;
+            if kept_bytes >= flushed_bytes {
+                flushed_bytes = kept_bytes + self.cap_bytes / 16;
+                self.flush()?;
+            }
+        }
+        self.flush()
+    }
+
+    /// The size below which a block takes part in only that share of the laps.
+    fn thinning(&self) -> u64 {
+        let blocks_needed = |least: u64| {
+            let share = |size: u64| size.min(least) as f64;
+            let sum =
+                |of: &dyn Fn(u64) -> f64| self.sample.blocks.iter().map(|it| of(it.0)).sum::<f64>();
+            self.cap_bytes as f64 * sum(&share) / sum(&|size| share(size) * size as f64)
+        };
+        let mut sizes = (0..=LARGEST_THINNED.ilog2()).map(|log2| 1 << log2);
+        // With no larger blocks to turn to, thinning gains nothing.
+        let wanted = WANTED_BLOCKS.max(1.25 * blocks_needed(LARGEST_THINNED));
+        sizes.find(|&size| blocks_needed(size) <= wanted).unwrap_or(LARGEST_THINNED)
+    }
+
+    fn lap(&mut self, mut fate_of: impl FnMut(usize) -> Fate) -> Result<(), Interrupted> {
+        let mut fates = vec![Fate::LeftOut; self.sample.blocks.len()];
+        for &SampledCall { thread, block, kind } in &self.sample.calls {
+            if let Kind::Alloc(_) = kind {
+                fates[block] = fate_of(block);
+                self.numbers[block] = (fates[block] != Fate::LeftOut).then(|| self.take_number());
+                let is_kept = fates[block] == Fate::Kept || !self.sample.blocks[block].1;
+                self.kept.extend(self.numbers[block].filter(|_| is_kept).map(|it| (thread, it)));
+            }
+            match (self.numbers[block], kind) {
+                (Some(_), Kind::Free) if fates[block] == Fate::Kept => {}
+                (Some(number), _) => self.push(thread, kind.on(number))?,
+                (None, _) => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn take_number(&mut self) -> usize {
+        self.spare_numbers.pop().unwrap_or_else(|| {
+            self.number_count += 1;
+            self.number_count - 1
+        })
+    }
+
+    fn free_kept(&mut self) -> Result<(), Interrupted> {
+        for (thread, number) in std::mem::take(&mut self.kept) {
+            self.push(thread, Step::Free(number))?;
+        }
+        self.flush()
+    }
+
+    fn push(&mut self, thread: usize, step: Step) -> Result<(), Interrupted> {
+        if let Step::Free(number) = step {
+            self.spare_numbers.push(number);
+        }
+        self.planner.call(thread, step);
+        if self.planner.is_full() { self.flush() } else { Ok(()) }
+    }
+
+    fn flush(&mut self) -> Result<(), Interrupted> {
+        let session = &mut self.session;
+        self.planner
+            .hand_over(&mut |window| session.replay(window).map(|_| ControlFlow::Continue(())))
+            .map(drop)
     }
 }

@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use crate::plan::Window;
-use crate::protocol::{Reading, Task};
+use crate::plan::{Order, Window};
+use crate::protocol::Task;
 use crate::replayer::Observer;
 use crate::session::Session;
 use crate::{Error, FailureKind, Interrupted, Replay};
@@ -19,25 +19,31 @@ pub struct Remains {
 }
 
 impl Observer for Remains {
-    fn window(&mut self, _: &Window, _: &[Reading]) -> Result<ControlFlow<()>, Error> {
+    fn window(&mut self, _: &Window, _: &Session) -> Result<ControlFlow<()>, Error> {
         Ok(ControlFlow::Continue(()))
     }
 
     fn interrupted(&mut self, session: &Session) {
-        [self.free_bytes, self.largest_bytes] = session.obtained();
+        [self.free_bytes, self.largest_bytes] = session.remains();
     }
 }
 
 impl Replay<'_> {
     /// Makes the calls in their exact order, and nothing more.
     pub fn complete(&self) -> Result<(), Interrupted> {
-        self.run(Task::Fit { measures_remains: false }, &mut Remains::default()).map(drop)
+        self.run(
+            Task::Fit { measures_remains: false },
+            Order::Exact,
+            false,
+            &mut Remains::default(),
+        )
+        .map(drop)
     }
 
     /// `None` unless the back end refuses a request, and survives being asked for the rest.
     pub fn remains(&self) -> Result<Option<Remains>, Error> {
         let mut remains = Remains::default();
-        match self.run(Task::Fit { measures_remains: true }, &mut remains) {
+        match self.run(Task::Fit { measures_remains: true }, Order::Exact, false, &mut remains) {
             Err(Interrupted::Failed(failure)) if failure.kind == FailureKind::OutOfMemory => {
                 Ok(Some(remains))
             }

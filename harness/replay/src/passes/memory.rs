@@ -1,14 +1,18 @@
-//! Footprint over time, committed bytes and page faults, with threads in their exact order.
+//! Footprint over time, committed bytes and page faults, with one thread at a time.
 
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use crate::os::procfs::Usage;
-use crate::plan::Window;
-use crate::protocol::{Call, Reading, Task};
+use super::census::{self, Census};
+use super::overlap::{self, OverlapCheck};
+use super::placement::LiveBlocks;
+use crate::os::{self, procfs::Usage};
+use crate::plan::{Order, Window};
+use crate::protocol::{Call, Task};
 use crate::replayer::{Ending, Observer};
 use crate::selection::Part;
-use crate::{Error, Interrupted, Replay};
+use crate::session::Session;
+use crate::{Error, Failure, Interrupted, Replay};
 
 const TIMELINE_POINTS: u64 = 500;
 /// The kernel keeps its high-water mark roughly, so it counts only if it is this far above ours.
@@ -35,6 +39,10 @@ pub struct MemoryRun {
     pub timeline: Vec<Moment>,
     /// What another run would take.
     pub took: Duration,
+    /// Whether it kept to the recorded speed because the back end has a thread of its own.
+    pub has_background_thread: bool,
+    /// The pages as the footprint came within 1% of its peak, if blocks were checked.
+    pub census: Option<Census>,
     /// Each sample that was higher than all before it.
     rises: Vec<Moment>,
 }
@@ -57,21 +65,73 @@ pub struct Moment {
     pub footprint_bytes: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pace {
+    FlatOut,
+    /// A back end's own thread sleeps by the kernel's clock, and would give back too little.
+    FlatOutUnlessThreaded,
+    Recorded,
+}
+
+impl Pace {
+    fn of(replay: &Replay<'_>) -> Self {
+        match replay.script.summary.duration_ms {
+            _ if replay.replayer.settings.pace => Self::Recorded,
+            0 => Self::FlatOut,
+            _ => Self::FlatOutUnlessThreaded,
+        }
+    }
+}
+
 impl Replay<'_> {
     /// One run of the memory pass.
     pub fn memory(&self) -> Result<MemoryRun, Interrupted> {
+        self.weigh(false, Pace::of(self))
+    }
+
+    /// The same, with a census. It also checks each block's alignment, containment, zeroing and
+    /// contents, and that blocks do not overlap.
+    pub fn checked_memory(&self) -> Result<MemoryRun, Interrupted> {
+        self.weigh(self.traits().has_memory, Pace::of(self))
+    }
+
+    /// Those checks alone.
+    pub fn verify(&self) -> Result<(), Interrupted> {
+        self.weigh(self.traits().has_memory, Pace::FlatOut).map(drop)
+    }
+
+    fn weigh(&self, checks_blocks: bool, pace: Pace) -> Result<MemoryRun, Interrupted> {
         let measured = self.script.measured;
         let mut samples = Samples {
             baseline: self.replayer.baseline,
             last_event: measured.last_event,
+            page_bytes: os::page_bytes() as u64,
+            watches_threads: pace == Pace::FlatOutUnlessThreaded,
+            checks: checks_blocks.then(Checks::default),
             ..Samples::default()
         };
-        let grain = (measured.peak_touched_bytes / 1000).max(16 << 10);
-        let Ending { opening, reply, took, .. } = self.run(Task::Memory { grain }, &mut samples)?;
+        let task = Task::Memory {
+            grain: (measured.peak_touched_bytes / 1000).max(16 << 10),
+            checks_blocks,
+        };
+        // A hand-over at every few calls would take most of a long run's time.
+        let is_batched = self.script.is_long() && self.traits().fixed_heap.is_none();
+        let order = if is_batched { self.batched() } else { Order::Exact };
+        let Ending { opening, reply, took, .. } =
+            self.run(task, order, pace == Pace::Recorded, &mut samples)?;
+        if let Some(failure) = samples.failure {
+            return Err(Interrupted::Failed(failure));
+        }
+        if samples.run.has_background_thread {
+            let paced = self.weigh(checks_blocks, Pace::Recorded)?;
+            return Ok(MemoryRun { has_background_thread: true, ..paced });
+        }
         let (end, purged) = (reply.usage, reply.purged_resident_bytes);
         samples.record(measured.last_event, [end.resident_bytes, end.committed_bytes]);
 
-        let Samples { baseline, run, .. } = samples;
+        let Samples { baseline, run, checks, page_bytes, .. } = samples;
+        let census =
+            checks.map(|it| it.census(page_bytes)).transpose().map_err(Interrupted::Failed)?;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
         let near_peak = run.first_above((run.peak_bytes - run.peak_bytes / 100).saturating_sub(1));
         let high_water = net(end.high_water_bytes);
@@ -87,6 +147,7 @@ impl Replay<'_> {
             shared_bytes: end.shared_bytes.saturating_sub(opening.shared_bytes),
             page_faults: end.page_faults.saturating_sub(opening.page_faults),
             took,
+            census,
             ..run
         })
     }
@@ -98,23 +159,59 @@ struct Samples {
     /// The last event of the lead-in, or 0.
     first_event: u64,
     last_event: u64,
+    /// The highest number so far. Threads may take their turns a little out of order.
+    event: u64,
+    page_bytes: u64,
     touched_bytes: u64,
+    watches_threads: bool,
+    checks: Option<Checks>,
+    failure: Option<Failure>,
     run: MemoryRun,
 }
 
+#[derive(Default)]
+struct Checks {
+    overlap: OverlapCheck,
+    blocks: LiveBlocks,
+    /// The sample at which the blocks were last marked.
+    mark: Option<Moment>,
+}
+
+impl Checks {
+    fn census(self, page_bytes: u64) -> Result<Census, Failure> {
+        let mut blocks = self.blocks.at_mark();
+        overlap::check_all(&mut blocks)?;
+        Ok(census::count(blocks, page_bytes, self.mark.unwrap_or_default().event))
+    }
+}
+
 impl Observer for Samples {
-    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (planned, &[resident, committed, _]) in window.ops().zip(readings) {
-            if planned.op.call.is_some_and(Call::makes_block) {
-                self.touched_bytes += planned.touched;
-                if resident != 0 && window.part != Part::LeadIn {
-                    self.record(planned.event, [resident, committed]);
+    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+        for (planned, reading) in window.ops().zip(session.readings()) {
+            let reading = reading.block();
+            planned.count_touched(&mut self.touched_bytes);
+            self.event = self.event.max(planned.event);
+            if let Some(checks) = &mut self.checks {
+                if let Err(failure) = checks.overlap.add(planned, reading.address) {
+                    self.failure = Some(failure);
+                    return Ok(ControlFlow::Break(()));
                 }
-            } else {
-                self.touched_bytes -= planned.touched;
+                checks.blocks.add(planned, reading);
+            }
+            if planned.op.call.is_some_and(Call::writes)
+                && reading.resident_pages != 0
+                && window.header.part != Part::LeadIn
+            {
+                let pages = [reading.resident_pages, reading.committed_pages];
+                self.record(self.event, pages.map(|count| u64::from(count) * self.page_bytes));
             }
         }
-        Ok(ControlFlow::Continue(()))
+        self.run.has_background_thread = self.watches_threads && session.has_background_thread();
+        Ok(if self.run.has_background_thread {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        })
     }
 
     fn begin(&mut self, event: u64, usage: &Usage) {
@@ -132,6 +229,12 @@ impl Samples {
         self.run.peak_committed_bytes = self.run.peak_committed_bytes.max(committed);
         if self.run.rises.last().is_none_or(|rise| footprint_bytes > rise.footprint_bytes) {
             self.run.rises.push(moment);
+        }
+        let has_risen =
+            |mark: Moment| footprint_bytes > mark.footprint_bytes + mark.footprint_bytes / 100;
+        if let Some(checks) = self.checks.as_mut().filter(|it| it.mark.is_none_or(has_risen)) {
+            checks.mark = Some(moment);
+            checks.blocks.mark();
         }
         let stretch = (self.last_event - self.first_event) / TIMELINE_POINTS + 1;
         let stretch_of = |event: u64| event.saturating_sub(self.first_event) / stretch;

@@ -4,6 +4,8 @@
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Seek};
 
+const BUFFER: usize = 64 << 10;
+
 pub(super) struct Minima {
     earlier: Option<BufReader<File>>,
     now: BufWriter<File>,
@@ -12,26 +14,39 @@ pub(super) struct Minima {
 impl Minima {
     /// Begins a run, after those whose minima are in `earlier`.
     pub(super) fn after(earlier: Option<File>) -> io::Result<Self> {
-        const BUFFER: usize = 64 << 10;
         Ok(Self {
-            earlier: earlier.map(|file| BufReader::with_capacity(BUFFER, file)),
+            earlier: earlier.as_ref().map(reader).transpose()?,
             now: BufWriter::with_capacity(BUFFER, tempfile::tempfile()?),
         })
     }
 
     /// Takes this run's next value, and returns its least so far.
     #[inline]
-    pub(super) fn next(&mut self, mut value: u64) -> io::Result<u64> {
-        if let Some(earlier) = &mut self.earlier {
-            value = value.min(leb128::read::unsigned(earlier).map_err(io::Error::other)?);
-        }
-        leb128::write::unsigned(&mut self.now, value)?;
-        Ok(value)
+    pub(super) fn next(&mut self, value: u64) -> io::Result<u64> {
+        self.next_after(value).map(|[_, least]| least)
+    }
+
+    /// The same, after its least before this run, or itself in the first.
+    #[inline]
+    pub(super) fn next_after(&mut self, value: u64) -> io::Result<[u64; 2]> {
+        let earlier = self.earlier.as_mut().map_or(Ok(value), read)?;
+        leb128::write::unsigned(&mut self.now, value.min(earlier))?;
+        Ok([earlier, value.min(earlier)])
     }
 
     pub(super) fn finish(self) -> io::Result<File> {
-        let mut file = self.now.into_inner()?;
-        file.rewind()?;
-        Ok(file)
+        Ok(self.now.into_inner()?)
     }
+}
+
+/// Reads a file of minima from its start.
+pub(super) fn reader(file: &File) -> io::Result<BufReader<File>> {
+    let mut file = file.try_clone()?;
+    file.rewind()?;
+    Ok(BufReader::with_capacity(BUFFER, file))
+}
+
+#[inline]
+pub(super) fn read(reader: &mut BufReader<File>) -> io::Result<u64> {
+    leb128::read::unsigned(reader).map_err(io::Error::other)
 }

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use crate::plan::{Planned, Window};
-use crate::protocol::{Call, Reading, Task};
+use crate::plan::{Order, Planned, Window};
+use crate::protocol::{BlockReading, Call, Task};
 use crate::replayer::Observer;
+use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
 /// A live block.
@@ -21,34 +22,72 @@ pub struct Placed {
     pub(super) usable: u64,
 }
 
+/// The live blocks. It also remembers those of one marked moment.
+#[derive(Default)]
+pub(super) struct LiveBlocks {
+    /// Each with the count of marks before it was made. A size of 0 stands for none.
+    by_cell: Vec<(Placed, u32)>,
+    marks: u32,
+    /// Those of the marked moment that have changed since.
+    replaced: Vec<Placed>,
+}
+
+impl LiveBlocks {
+    #[inline(always)]
+    pub(super) fn add(&mut self, Planned { op, touched, event }: Planned, reading: BlockReading) {
+        let (cell, BlockReading { address, usable_bytes: usable, .. }) =
+            (op.cell as usize, reading);
+        let new = match op.call {
+            Some(Call::Free) => Placed::default(),
+            Some(Call::Touch) => Placed { touched, ..self.by_cell[cell].0 },
+            Some(call) if call.makes_block() => {
+                Placed { event, address, size: op.size, touched, usable }
+            }
+            _ => return,
+        };
+        if cell >= self.by_cell.len() {
+            self.by_cell.resize(cell + 1, Default::default());
+        }
+        let (old, marks) = std::mem::replace(&mut self.by_cell[cell], (new, self.marks));
+        if old.size > 0 && marks < self.marks {
+            self.replaced.push(old);
+        }
+    }
+
+    pub(super) fn mark(&mut self) {
+        self.marks += 1;
+        self.replaced.clear();
+    }
+
+    pub(super) fn at_mark(self) -> Vec<Placed> {
+        let kept =
+            self.by_cell.into_iter().filter(|(block, marks)| block.size > 0 && *marks < self.marks);
+        kept.map(|(block, _)| block).chain(self.replaced).collect()
+    }
+}
+
 struct Survey {
     last_event: u64,
-    by_cell: Vec<Placed>,
+    blocks: LiveBlocks,
 }
 
 impl Replay<'_> {
     /// Replays up to and including an event, and gives the blocks that are then alive.
     pub fn placement(&self, event: u64) -> Result<Vec<Placed>, Interrupted> {
-        let mut survey = Survey { last_event: event, by_cell: Vec::new() };
-        self.run(Task::Census, &mut survey)?;
-        survey.by_cell.retain(|block| block.size > 0);
-        Ok(survey.by_cell)
+        let mut survey = Survey { last_event: event, blocks: LiveBlocks::default() };
+        self.run(Task::Placement, Order::Exact, false, &mut survey)?;
+        survey.blocks.mark();
+        Ok(survey.blocks.at_mark())
     }
 }
 
 impl Observer for Survey {
-    fn window(&mut self, window: &Window, readings: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        for (Planned { op, touched, event }, &[address, usable, _]) in window.ops().zip(readings) {
-            let cell = op.cell as usize;
-            match op.call {
-                _ if event > self.last_event => return Ok(ControlFlow::Break(())),
-                Some(Call::Free) => self.by_cell[cell] = Placed::default(),
-                Some(call) if call.makes_block() => {
-                    self.by_cell.resize(self.by_cell.len().max(cell + 1), Placed::default());
-                    self.by_cell[cell] = Placed { event, address, size: op.size, touched, usable };
-                }
-                _ => {}
+    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+        for (planned, reading) in window.ops().zip(session.readings()) {
+            if planned.event > self.last_event {
+                return Ok(ControlFlow::Break(()));
             }
+            self.blocks.add(planned, reading.block());
         }
         Ok(ControlFlow::Continue(()))
     }

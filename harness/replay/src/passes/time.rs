@@ -1,39 +1,79 @@
-//! Time per call, from a loop with no timer in it.
+//! Time per call, from a loop with no timer in it. Threads take turns, so none waits for another.
 
 use std::ops::ControlFlow;
 
-use crate::plan::Window;
-use crate::protocol::{Reading, Task};
-use crate::replayer::{Ending, Observer};
+use super::run_times::RunTimer;
+use crate::plan::{Mixing, Window};
+use crate::protocol::Task;
+use crate::replayer::Observer;
+use crate::selection::Part;
+use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
-struct NoReadings;
-
-impl Observer for NoReadings {
-    fn window(&mut self, _: &Window, _: &[Reading]) -> Result<ControlFlow<()>, Error> {
-        Ok(ControlFlow::Continue(()))
-    }
-}
-
 /// One run's times, summed over threads.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct TimeRun {
     /// In the timed calls.
     pub timed_ns: u64,
     /// In the loading before and between them.
     pub loading_ns: u64,
+    /// The timed windows, in order.
+    pub(super) windows: Vec<WindowTime>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct WindowTime {
+    pub(super) ns: u64,
+    pub(super) mixing: Mixing,
+}
+
+impl TimeRun {
+    pub(super) fn add(&mut self, window: &Window, session: &Session) {
+        let ns = session.run_ns().take(window.runs.len()).fold(0, u64::saturating_add);
+        match window.header.part {
+            Part::Timed => {
+                self.timed_ns = self.timed_ns.saturating_add(ns);
+                self.windows.push(WindowTime { ns, mixing: window.header.mixing });
+            }
+            Part::Loading => self.loading_ns = self.loading_ns.saturating_add(ns),
+            Part::LeadIn | Part::Shutdown => {}
+        }
+    }
+}
+
+struct Timing<'a> {
+    run: TimeRun,
+    each_run: Option<&'a mut RunTimer>,
+}
+
+impl Observer for Timing<'_> {
+    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+        if window.header.part == Part::Shutdown {
+            return Ok(ControlFlow::Break(()));
+        }
+        self.run.add(window, session);
+        self.each_run
+            .as_mut()
+            .map(|it| it.add(window, session))
+            .transpose()
+            .map_err(Error::scratch)?;
+        Ok(ControlFlow::Continue(()))
+    }
 }
 
 impl Replay<'_> {
-    /// One run, with or without first touches.
-    pub fn time_run(&self, touch: bool) -> Result<TimeRun, Interrupted> {
-        let Ending { timed_ns, loading_ns, .. } =
-            self.run(Task::Time { touch }, &mut NoReadings)?;
-        Ok(TimeRun { timed_ns, loading_ns })
-    }
-
     /// One run's nanoseconds per timed call.
     pub fn time(&self, touch: bool) -> Result<f64, Interrupted> {
-        Ok(self.time_run(touch)?.timed_ns as f64 / self.script.measured.calls.max(1) as f64)
+        Ok(self.time_run(touch, None)?.timed_ns as f64 / self.script.measured.calls.max(1) as f64)
+    }
+
+    pub(super) fn time_run(
+        &self,
+        touch: bool,
+        each_run: Option<&mut RunTimer>,
+    ) -> Result<TimeRun, Interrupted> {
+        let mut timing = Timing { run: TimeRun::default(), each_run };
+        self.run(Task::Time { touch }, self.batched(), false, &mut timing)?;
+        Ok(timing.run)
     }
 }

@@ -2,35 +2,63 @@
 //!
 //! A trace's own slots will not do: one thread takes the slot that another has just freed, and
 //! would have to wait for it. Within a window, a cell is reused only by the lane that freed it.
+//! Cells change lanes seldom and in bulk, or lanes would contend for the table's cache lines.
+
+/// A lane takes this many new cells at once.
+pub(super) const BATCH: usize = 64;
 
 #[derive(Default)]
 pub(super) struct Cells {
-    freed_by_lane: Vec<Vec<u32>>,
-    freed_earlier: Vec<u32>,
+    lanes: Vec<Vacant>,
+    /// Those that may have some to spare.
+    givers: Vec<usize>,
     count: u32,
+}
+
+#[derive(Default)]
+struct Vacant {
+    of_this_window: Vec<u32>,
+    of_earlier_windows: Vec<u32>,
 }
 
 impl Cells {
     pub(super) fn add_lane(&mut self) {
-        self.freed_by_lane.push(Vec::new());
+        self.lanes.push(Vacant::default());
     }
 
     #[inline]
     pub(super) fn take(&mut self, lane: u16) -> u32 {
-        let reused =
-            self.freed_by_lane[usize::from(lane)].pop().or_else(|| self.freed_earlier.pop());
-        reused.unwrap_or_else(|| {
-            self.count += 1;
-            self.count - 1
-        })
+        let own = &mut self.lanes[usize::from(lane)];
+        let reused = own.of_this_window.pop().or_else(|| own.of_earlier_windows.pop());
+        reused.unwrap_or_else(|| self.take_more(lane))
+    }
+
+    #[cold]
+    fn take_more(&mut self, lane: u16) -> u32 {
+        let has_spare = |&giver: &usize| self.lanes[giver].of_earlier_windows.len() > BATCH;
+        self.givers.truncate(self.givers.iter().rposition(has_spare).map_or(0, |last| last + 1));
+        self.lanes[usize::from(lane)].of_earlier_windows = match self.givers.last() {
+            Some(&giver) => {
+                let spare = &mut self.lanes[giver].of_earlier_windows;
+                let taken = spare.split_off(spare.len() / 2);
+                self.givers.insert(0, lane.into());
+                taken
+            }
+            None => {
+                self.count += BATCH as u32;
+                (self.count - BATCH as u32..self.count).rev().collect()
+            }
+        };
+        self.take(lane)
     }
 
     #[inline]
     pub(super) fn release(&mut self, lane: u16, cell: u32) {
-        self.freed_by_lane[usize::from(lane)].push(cell);
+        self.lanes[usize::from(lane)].of_this_window.push(cell);
     }
 
-    pub(super) fn share_freed(&mut self) {
-        self.freed_by_lane.iter_mut().for_each(|freed| self.freed_earlier.append(freed));
+    pub(super) fn end_window(&mut self) {
+        self.lanes.iter_mut().for_each(|it| it.of_earlier_windows.append(&mut it.of_this_window));
+        self.givers = (0..self.lanes.len()).collect();
     }
 }

@@ -1,4 +1,4 @@
-//! Decides which calls may overlap.
+//! Decides which calls may change places or overlap.
 //!
 //! An epoch is a stretch of the trace within which threads may get ahead of one another. An op
 //! joins its lane's current step, or else the step after another lane's last use of its block.
@@ -8,7 +8,10 @@
 //! of their ranges. The epoch ends before that sum would pass the slack.
 
 use super::window::{Packed, Window};
-use crate::protocol::{Run, Work};
+use crate::protocol::{Call, Run, Work};
+
+/// Where lanes take turns, a run has no more ops than this, so that a slow call shows in its time.
+const LONGEST_TURN: usize = 512;
 
 /// Where an op will run. Steps are numbered through the whole trace.
 #[derive(Clone, Copy)]
@@ -18,8 +21,10 @@ pub(super) struct Position {
 }
 
 pub(super) struct Epoch {
-    /// `None` if lanes never overlap.
+    /// `None` if no call may change places.
     slack: Option<u64>,
+    /// How many lanes may run at once.
+    cores: usize,
     lanes: Vec<Lane>,
     /// Each lane's ops in each step, in order of appearance.
     pieces: Vec<Piece>,
@@ -70,9 +75,10 @@ impl Swing {
 }
 
 impl Epoch {
-    pub(super) fn new(slack: Option<u64>) -> Self {
+    pub(super) fn new(slack: Option<u64>, cores: usize) -> Self {
         Self {
             slack,
+            cores,
             lanes: Vec::new(),
             pieces: Vec::new(),
             first_step: 0,
@@ -150,27 +156,55 @@ impl Epoch {
         self.slack.is_some_and(|slack| self.range_sum - self.widest_range <= slack)
     }
 
+    /// Later ops come no sooner than the latest step so far. A lane that waits for another's blocks
+    /// is then a step behind it, and the two still run at once.
+    pub(super) fn catch_up(&mut self) {
+        self.first_step = self.pieces.iter().map(|it| it.at.step).fold(self.first_step, u64::max);
+    }
+
     /// Moves the epoch's ops to the window, step by step.
     pub(super) fn close(&mut self, window: &mut Window) {
         self.pieces.sort_by_key(|piece| piece.at.step);
-        for step in self.pieces.chunk_by(|a, b| a.at.step == b.at.step) {
-            let step_end = (window.runs.len() + step.len()) as u32;
-            for piece in step {
+        let steps = self.pieces.chunk_by(|a, b| a.at.step == b.at.step);
+        for together in steps.flat_map(|step| step.chunks(self.cores)) {
+            let step_end = (window.runs.len() + together.len()) as u32;
+            for piece in together {
                 let lane = &mut self.lanes[usize::from(piece.at.lane)];
-                let start = window.packed.len() as u32;
-                window.packed.extend(&lane.ops[lane.taken..piece.end.unwrap_or(lane.ops.len())]);
-                let work = Work::Ops { start, end: window.packed.len() as u32 };
-                window.runs.push(Run { lane: piece.at.lane, work, step_end });
+                let ops = &lane.ops[lane.taken..piece.end.unwrap_or(lane.ops.len())];
+                match self.cores {
+                    1 => push_turns(piece.at.lane, ops, window),
+                    _ => push_run(piece.at.lane, ops, step_end, window),
+                }
                 lane.taken = piece.end.unwrap_or(0);
                 if piece.end.is_none() {
                     lane.ops.clear();
                     lane.swing = Swing::default();
                 }
             }
-            self.first_step = step[0].at.step + 1;
+            self.first_step = together[0].at.step + 1;
         }
         self.pieces.clear();
         (self.sole_lane, self.exclusive) = (None, false);
         (self.range_sum, self.widest_range) = (0, 0);
+    }
+}
+
+fn push_run(lane: u16, ops: &[Packed], step_end: u32, window: &mut Window) {
+    let start = window.packed.len() as u32;
+    window.packed.extend(ops);
+    let work = Work::Ops { start, end: window.packed.len() as u32 };
+    window.runs.push(Run { lane, is_probed: false, work, step_end });
+}
+
+/// Each run is a step of its own, and lies within one frame.
+fn push_turns(lane: u16, mut ops: &[Packed], window: &mut Window) {
+    while !ops.is_empty() {
+        let is_last = |(index, &packed): (usize, &Packed)| match window.unpack(packed).op.call {
+            Some(Call::Frame) => true,
+            call => call.is_some() && index + 1 >= LONGEST_TURN,
+        };
+        let length = ops.iter().enumerate().position(is_last).map_or(ops.len(), |last| last + 1);
+        push_run(lane, &ops[..length], window.runs.len() as u32 + 1, window);
+        ops = &ops[length..];
     }
 }

@@ -8,10 +8,9 @@ use std::os::fd::AsRawFd;
 
 use unheap_trace::Trace;
 
-use super::window::Packed;
+use super::window::{Header, Packed};
 use super::{Manner, Visit, Window, plan};
 use crate::os::room;
-use crate::selection::Part;
 use crate::{Error, Interrupted};
 
 /// A plan may take one part in so many of the free disk, and of the memory that would cache it.
@@ -28,8 +27,7 @@ pub(crate) struct StoredPlan {
 struct Entry {
     /// Of ops, shapes and runs.
     counts: [usize; 3],
-    first_event: u64,
-    part: Part,
+    header: Header,
 }
 
 impl StoredPlan {
@@ -56,8 +54,8 @@ impl StoredPlan {
     /// Calls `visit` with each window in turn, until it breaks off.
     pub(crate) fn read(&self, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
         let (mut window, mut offset) = (Window::default(), 0);
-        for &Entry { counts: [ops, shapes, runs], first_event, part } in &self.windows {
-            (window.first_event, window.part) = (first_event, part);
+        for &Entry { counts: [ops, shapes, runs], header } in &self.windows {
+            window.header = header;
             // SAFETY: `push` wrote these counts of these types, in this order.
             unsafe {
                 self.fill(&mut window.packed, ops, &mut offset).map_err(Error::scratch)?;
@@ -72,12 +70,12 @@ impl StoredPlan {
     }
 
     fn push(&mut self, window: &Window) -> io::Result<()> {
-        let Window { ref packed, ref shapes, ref runs, first_event, part } = *window;
+        let Window { ref packed, ref shapes, ref runs, header, .. } = *window;
         self.append(packed)?;
         self.append(shapes)?;
         self.append(runs)?;
         let counts = [packed.len(), shapes.len(), runs.len()];
-        self.windows.push(Entry { counts, first_event, part });
+        self.windows.push(Entry { counts, header });
         Ok(())
     }
 

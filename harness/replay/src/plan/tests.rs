@@ -9,12 +9,18 @@ use unheap_trace::live::LiveWriter;
 use unheap_trace::{Origin, Phase};
 
 use super::*;
+use crate::protocol::Call;
 
 type Step = Vec<(u16, Vec<Planned>)>;
 
 fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
+    replanned_steps_of(trace, order, Window::clone)
+}
+
+fn replanned_steps_of(trace: Trace, order: Order, replan: impl Fn(&Window) -> Window) -> Vec<Step> {
     let (mut steps, mut running) = (Vec::new(), vec![0]);
     let mut visit = |window: &Window| {
+        let window = &replan(window);
         let ops: Vec<_> = window.ops().collect();
         assert!(ops.len() <= WINDOW && window.runs.len() <= WINDOW);
         for runs in window.runs.chunk_by(|a, b| a.step_end == b.step_end) {
@@ -27,7 +33,7 @@ fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
                     }
                     Work::StartThread { lane } => running.push(lane),
                     Work::EndThread { lane } => running.retain(|&other| other != lane),
-                    Work::WaitUntil { .. } | Work::Famine | Work::Begin | Work::Finish => {}
+                    _ => {}
                 }
             }
             steps.push(step);
@@ -44,7 +50,7 @@ fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
 }
 
 fn growth(planned: &Planned) -> i64 {
-    let size = planned.op.size as i64;
+    let size = planned.op.size as i64 * i64::from(planned.op.has_block());
     if planned.op.call.is_some_and(Call::makes_block) { size } else { -size }
 }
 
@@ -61,12 +67,12 @@ fn check(steps: &[Step]) -> (i64, i64) {
             let (mut now, mut least, mut most) = (0, 0, 0);
             for planned @ Planned { op, event, .. } in ops {
                 assert!(last_event_of_lane.insert(*lane, *event) <= Some(*event));
-                if !op.call.is_some_and(Call::is_mark) {
+                if op.has_block() {
                     assert_eq!(*users.entry(op.cell).or_insert(lane), lane, "a race for a cell");
                 }
                 match op.call {
                     Some(Call::Frame) => assert_eq!(step.len(), 1),
-                    Some(Call::ScopeBegin | Call::ScopeEnd) => {}
+                    Some(Call::ScopeBegin | Call::ScopeEnd | Call::Tick) => {}
                     Some(Call::Free) | None => assert_eq!(sizes.remove(&op.cell), Some(op.size)),
                     Some(_) => assert_eq!(sizes.insert(op.cell, op.size), None),
                 }
@@ -88,7 +94,7 @@ fn check(steps: &[Step]) -> (i64, i64) {
 
 fn events(steps: &[Step]) -> Vec<u64> {
     let ops = steps.iter().flatten().flat_map(|(_, ops)| ops);
-    ops.filter(|planned| planned.op.call.is_some()).map(|planned| planned.event).collect()
+    ops.filter(|planned| planned.op.event_call().is_some()).map(|planned| planned.event).collect()
 }
 
 fn csv(rows: &str) -> Trace {
@@ -123,10 +129,22 @@ proptest! {
 
     #[test]
     fn overlap_is_safe_and_keeps_the_peak_within_the_slack(rows in any_rows(), slack in 0..6000i64) {
-        let steps = steps_of(csv(&rows), Order::Overlapping { slack: slack as u64 });
+        let steps = steps_of(csv(&rows), Order::Overlapping { slack: slack as u64, cores: 4 });
         let ((least, most), peak) = (check(&steps), peak(csv(&rows)));
         prop_assert!(peak - slack <= least && most <= peak + slack, "{least}..{most} for {peak}");
         prop_assert_eq!(events(&steps).len(), rows.lines().filter(|row| !row.contains("end")).count());
+    }
+
+    #[test]
+    fn a_plan_in_turns_is_safe_to_run_together(rows in any_rows(), slack in 0..6000i64) {
+        let order = Order::Batched { slack: slack as u64 };
+        let in_turns = steps_of(csv(&rows), order);
+        let at_once = replanned_steps_of(csv(&rows), order, |it| together(it, 2, slack as u64));
+        for steps in [&in_turns, &at_once] {
+            prop_assert!(check(steps).1 <= peak(csv(&rows)) + slack);
+        }
+        prop_assert!(in_turns.iter().all(|it| it.len() <= 1) && at_once.iter().all(|it| it.len() <= 2));
+        prop_assert_eq!(events(&in_turns).len(), events(&at_once).len());
     }
 
     #[test]
@@ -144,13 +162,14 @@ proptest! {
 #[test]
 fn path_jobs_overlap_through_many_windows_and_keep_to_their_frames() {
     let trace = || Trace::workload("paths:frames=150").unwrap();
-    let steps = steps_of(trace(), Order::Overlapping { slack: 50_000 });
+    let steps = steps_of(trace(), Order::Overlapping { slack: 50_000, cores: 8 });
     assert!(check(&steps).1 <= peak(trace()) + 50_000);
     assert!(events(&steps).len() > 3 * WINDOW);
     assert!(steps.iter().filter(|step| step.len() >= 4).count() > 100);
 
     let (mut latest, mut last_mark) = (0, 0);
-    for planned in steps.iter().flatten().flat_map(|(_, ops)| ops) {
+    let ops = steps.iter().flatten().flat_map(|(_, ops)| ops);
+    for planned in ops.filter(|planned| planned.op.call != Some(Call::Tick)) {
         assert!(planned.event > last_mark);
         if planned.op.call == Some(Call::Frame) {
             assert!(planned.event > latest);
@@ -164,7 +183,7 @@ fn path_jobs_overlap_through_many_windows_and_keep_to_their_frames() {
 fn a_scope_waits_for_another_threads_use_of_its_block() {
     let rows =
         "1,alloc,x,8\n0,scope_begin\n0,alloc,a,8,scope\n1,realloc,a,16\n1,free,a\n0,scope_end\n";
-    let steps = steps_of(csv(rows), Order::Overlapping { slack: 1 << 20 });
+    let steps = steps_of(csv(rows), Order::Overlapping { slack: 1 << 20, cores: 2 });
     let step_of =
         |event| steps.iter().position(|step| events(std::slice::from_ref(step)).contains(&event));
     assert!(step_of(3) < step_of(4) && step_of(4) < step_of(6));
@@ -193,7 +212,7 @@ fn events_keep_their_numbers_across_phase_marks() {
 #[test]
 fn a_stored_plan_reads_back_as_it_was_made() {
     let manner = Manner {
-        order: Order::overlapping(0),
+        order: Order::Batched { slack: 1 << 16 },
         is_paced: true,
         selection: Selection::of(20_000..400_000),
     };
@@ -202,7 +221,7 @@ fn a_stored_plan_reads_back_as_it_was_made() {
         let mut windows = Vec::new();
         let played = play(&mut |window| {
             let ops: Vec<_> = window.ops().map(|it| (it.op, it.touched, it.event)).collect();
-            windows.push((ops, window.runs.clone(), window.part));
+            windows.push((ops, window.runs.clone(), window.header));
             Ok(ControlFlow::Continue(()))
         });
         played.map(|()| windows).unwrap()
@@ -223,4 +242,47 @@ fn a_thread_that_outlives_the_first_does_not_become_the_main_one() {
         Ok(ControlFlow::Continue(()))
     });
     assert_eq!(played.map(|()| last_lane).unwrap(), Some(1));
+}
+
+/// The windows in which two threads take turns at `burst` pairs of calls, each `gap_ns` after the last.
+fn run_together(burst: usize, gap_ns: usize, frees_others: bool) -> Vec<Window> {
+    let pair = |turn: usize| {
+        let (thread, ns) = (turn / burst % 2, turn * gap_ns);
+        match (frees_others, thread) {
+            (false, _) => format!("{thread},alloc,{thread},8,{ns}\n{thread},free,{thread},,{ns}\n"),
+            (true, 0) => format!("0,alloc,{turn},8,{ns}\n"),
+            (true, _) => format!("1,free,{},,{ns}\n", turn - burst),
+        }
+    };
+    let rows = format!("thread,op,id,size,time_ns\n{}", String::from_iter((0..30_000).map(pair)));
+    let order = Order::Batched { slack: 1 << 16 };
+    let manner = Manner { order, is_paced: false, selection: Selection::of(0..u64::MAX) };
+    let mut windows = Vec::new();
+    let mut visit = |window: &Window| {
+        windows.extend((window.header.mixing.calls > 0).then(|| together(window, 2, 1 << 20)));
+        Ok(ControlFlow::Continue(()))
+    };
+    plan(Trace::from_bytes("t", rows).unwrap(), &manner, &mut visit).unwrap();
+    windows
+}
+
+fn share_at_once(window: &Window) -> f64 {
+    let probed = window.runs.iter().filter(|run| run.is_probed);
+    probed.map(|run| run.ops().len()).sum::<usize>() as f64 / window.ops().len() as f64
+}
+
+#[test]
+fn threads_meet_only_if_they_did_and_with_the_games_work_between_their_calls() {
+    let usual_pause = |gap_ns| {
+        let window = &run_together(1, gap_ns, false)[0];
+        assert!(share_at_once(window) > 0.99);
+        window.pauses[20_000..20_010].iter().copied().max().unwrap()
+    };
+    assert_eq!([100, 500, 50_000].map(usual_pause), [0, 540, 2000]);
+    assert!(run_together(500, 100, false).is_empty());
+}
+
+#[test]
+fn a_producer_and_its_consumer_run_at_once() {
+    assert!(share_at_once(&run_together(1, 100, true)[0]) > 0.6);
 }

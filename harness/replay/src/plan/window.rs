@@ -1,7 +1,8 @@
 //! One turn's work, in 8 bytes an op. A game asks for the same few blocks again and again, so all of
 //! an op but its cell is kept once, as a *shape*.
 
-use crate::protocol::{Op, Run, WINDOW, Work};
+use super::mixing::Mixing;
+use crate::protocol::{Call, Op, Run, WINDOW, Work};
 use crate::selection::Part;
 
 const RECALLED_BITS: u32 = 12;
@@ -27,19 +28,46 @@ pub(super) struct Packed {
 const _: () = assert!(WINDOW <= 1 << u16::BITS);
 
 /// Ops of different frames are never out of order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Window {
     pub(super) packed: Vec<Packed>,
     /// Ops whose cell is 0, with their touched bytes.
     pub(super) shapes: Vec<(Op, u64)>,
     pub(crate) runs: Vec<Run>,
+    /// For each op, the game's own nanoseconds before it. Empty unless threads run at once.
+    pub(crate) pauses: Vec<u32>,
+    pub(crate) header: Header,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Header {
     pub(super) first_event: u64,
     pub(crate) part: Part,
+    pub(crate) mixing: Mixing,
+}
+
+impl Planned {
+    /// Brings a count of the live touched bytes up to date.
+    #[inline]
+    pub(crate) fn count_touched(&self, touched_bytes: &mut u64) {
+        match self.op.call.is_some_and(Call::writes) {
+            true => *touched_bytes += self.touched,
+            false => *touched_bytes -= self.touched,
+        }
+    }
 }
 
 impl Window {
     pub(crate) fn ops(&self) -> impl ExactSizeIterator<Item = Planned> {
         self.packed.iter().map(|&packed| self.unpack(packed))
+    }
+
+    /// Those of one run, with their places in the window.
+    pub(crate) fn ops_of(
+        &self,
+        run: &Run,
+    ) -> impl Iterator<Item = (usize, Planned)> + Clone + use<'_> {
+        run.ops().map(|index| (index, self.unpack(self.packed[index])))
     }
 
     pub(crate) fn op(&self, index: u64) -> Option<Planned> {
@@ -53,20 +81,29 @@ impl Window {
 
     /// Adds a step in which the main thread does something other than calls.
     pub(super) fn push_chore(&mut self, work: Work) {
-        self.runs.push(Run { lane: 0, work, step_end: self.runs.len() as u32 + 1 });
+        self.runs.push(Run {
+            lane: 0,
+            is_probed: false,
+            work,
+            step_end: self.runs.len() as u32 + 1,
+        });
     }
 
     pub(super) fn restart(&mut self, first_event: u64) {
         self.packed.clear();
         self.shapes.clear();
         self.runs.clear();
-        self.first_event = first_event;
+        self.header.first_event = first_event;
     }
 
     #[inline(always)]
-    fn unpack(&self, Packed { cell, shape, event }: Packed) -> Planned {
+    pub(super) fn unpack(&self, Packed { cell, shape, event }: Packed) -> Planned {
         let (op, touched) = self.shapes[usize::from(shape)];
-        Planned { op: Op { cell, ..op }, touched, event: self.first_event + u64::from(event) }
+        Planned {
+            op: Op { cell, ..op },
+            touched,
+            event: self.header.first_event + u64::from(event),
+        }
     }
 }
 
@@ -92,6 +129,10 @@ impl Packer {
             *recalled = window.shapes.len() as u16;
             window.shapes.push(shape);
         }
-        Packed { cell: op.cell, shape: *recalled, event: (event - window.first_event) as u16 }
+        Packed {
+            cell: op.cell,
+            shape: *recalled,
+            event: (event - window.header.first_event) as u16,
+        }
     }
 }

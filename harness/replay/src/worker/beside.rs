@@ -33,6 +33,11 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
         (self.backend.local(), self.heap.thread())
     }
 
+    unsafe fn start_up(&self, local: &mut Both<'a, B>) {
+        // SAFETY: the back end's part of `local` is this thread's too.
+        unsafe { self.backend.start_up(&mut local.0) }
+    }
+
     #[inline(always)]
     unsafe fn alloc(&self, local: &mut Both<'a, B>, request: Request) -> Option<NonNull<u8>> {
         match request.lifetime {

@@ -7,10 +7,18 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use unheap_backends::Backend;
 
 use super::probes::{Made, Probe};
+use crate::os::game_clock;
 use crate::protocol::{Board, Call, Op, Reading};
 
 /// The address of each live block.
 pub(super) type Cells = NonNull<NonNull<u8>>;
+
+/// The pauses that stood for the game's own work.
+#[derive(Default)]
+pub(super) struct Paused {
+    pub(super) count: u64,
+    pub(super) ns: u64,
+}
 
 /// Makes the calls in a range of the window. Fails with the index of one that returned null.
 ///
@@ -23,7 +31,8 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
     probe: &P,
     (board, cells, at): (&Board, Cells, &AtomicU32),
     range: Range<usize>,
-) -> Result<(), usize> {
+) -> Result<Paused, usize> {
+    let (pauses, mut paused) = (board.pauses.get().cast::<u32>(), Paused::default());
     let ops = board.ops.get().cast::<Op>();
     let touched = board.touched.get().cast::<u64>();
     let readings = board.readings.get().cast::<Reading>();
@@ -33,10 +42,23 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
         // used, it comes with its last request, and no other run of this step uses its cell.
         unsafe {
             let (op, reading) = (&*ops.add(index), readings.add(index));
+            probe.pause(pauses.add(index), &mut paused);
             let Some(call) = op.call else { continue };
             let cell = cells.add(op.cell as usize);
             let mut kept = 0;
             let block = match call {
+                Call::Tick => {
+                    game_clock::set(op.size);
+                    continue;
+                }
+                Call::Touch => {
+                    let (block, now) = (cell.read(), touched.add(index).read());
+                    kept = touched.add(index - 1).read();
+                    probe.returning(reading, op, block, kept);
+                    probe.shrinking(block, now as usize..kept as usize);
+                    kept = kept.min(now);
+                    probe.call(reading, || Some(block))
+                }
                 Call::Alloc => probe.call(reading, || backend.alloc(local, op.request())),
                 Call::Calloc => probe.call(reading, || backend.alloc_zeroed(local, op.request())),
                 Call::Realloc => {
@@ -70,5 +92,5 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
             probe.made(reading, Made { backend, local, block, op, untouched });
         }
     }
-    Ok(())
+    Ok(paused)
 }

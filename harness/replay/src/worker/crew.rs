@@ -1,26 +1,33 @@
 //! The worker's threads, which pass the work among themselves.
 //!
-//! Whoever ends a run hands its core to the step's next run, and whoever ends a step begins the
-//! next. So no more threads run than there are cores, and none is preempted by another of ours.
+//! Whoever ends a step begins the next. No step has more runs than there are cores, so no thread is
+//! preempted by another of ours.
 
 use std::convert::Infallible;
 use std::io;
+use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
 
 use unheap_backends::Backend;
 
-use super::calls::make_calls;
+use super::calls::{Paused, make_calls};
 use super::link::Link;
 use super::probes::Probe;
 use super::scarcity;
 use crate::os::mapping::Mapping;
 use crate::os::procfs::Statm;
-use crate::os::{clock, futex, thread};
+use crate::os::{clock, futex, game_clock, thread};
 use crate::protocol::{Run, Task, Work, status};
 
 const STACK_BYTES: usize = 8 << 20;
+/// About as long as sleeping and being woken can take.
+const WAKING_NS: u64 = 60_000;
+/// A run of fewer ops is over sooner than that.
+const SHORT_RUN: u32 = 200;
+/// How long a thread stays awake for the others of its step.
+const STEP_NS: u64 = 2_000_000;
 
 /// A mailbox holds one more than the index of a run, or one of these.
 const NO_MAIL: u32 = 0;
@@ -30,6 +37,8 @@ const END_THREAD: u32 = u32::MAX;
 struct Seat {
     mailbox: AtomicU32,
     thread: AtomicUsize,
+    /// One more than the core whose cache holds its blocks, or 0.
+    home: AtomicU32,
 }
 
 /// What a replay needs, whatever its probe.
@@ -39,46 +48,71 @@ pub(super) struct Stage<'a, B> {
     pub(super) statm: &'a Statm,
 }
 
-struct Crew<'a, B, P> {
+struct Crew<'a, B, P, Q> {
     stage: Stage<'a, B>,
-    probe: P,
+    probe: &'a P,
+    /// For the runs that are marked.
+    costly_probe: &'a Q,
     cells: Mapping,
     seats: Mapping,
     stacks: Mapping,
-    next_run: AtomicU32,
+    unstarted_runs: AtomicU32,
     unfinished_runs: AtomicU32,
     /// The lane of a thread that is starting, until it has.
     starting: AtomicU32,
+    /// How long the newest thread took to make its state.
+    start_ns: AtomicU64,
     /// When the first window arrived, or 0.
     began_ns: AtomicU64,
 }
 
-impl<B: Backend> Stage<'_, B> {
+impl<'a, B: Backend> Stage<'a, B> {
     /// Replays windows until the parent kills the process.
-    pub(super) fn replay<P: Probe>(self, probe: P) -> io::Result<Infallible> {
-        let job = self.link.job;
-        // A soak cannot know how many it will need, and no fault in them is timed.
-        let map_cells = if job.task == Task::Soak { Mapping::sparse } else { Mapping::zeros };
+    pub(super) fn replay(self, probe: &'a impl Probe) -> io::Result<Infallible> {
+        self.replay_probing(probe, probe)
+    }
+
+    /// The same, with another probe for the runs that are marked.
+    pub(super) fn replay_probing(
+        self,
+        probe: &'a impl Probe,
+        costly_probe: &'a impl Probe,
+    ) -> io::Result<Infallible> {
+        let Self { backend, link, statm } = self;
+        let job = link.job;
+        // These cannot know how many they will need, and no fault in them is timed.
+        let is_endless = matches!(job.task, Task::Soak | Task::Exhaust);
+        let map_cells = if is_endless { Mapping::sparse } else { Mapping::zeros };
         let crew = Crew {
             stage: self,
             probe,
+            costly_probe,
             cells: map_cells(job.cells * size_of::<NonNull<u8>>())?,
             seats: Mapping::zeros(job.lanes * size_of::<Seat>())?,
             stacks: Mapping::stacks(job.lanes - 1, STACK_BYTES)?,
-            next_run: AtomicU32::new(0),
+            unstarted_runs: AtomicU32::new(0),
             unfinished_runs: AtomicU32::new(0),
             starting: AtomicU32::new(0),
+            start_ns: AtomicU64::new(0),
             began_ns: AtomicU64::new(0),
         };
         let new_thread = || {
             let lane = crew.starting.load(Acquire) as u16;
-            let mut local = crew.stage.backend.local();
+            // Most back ends do this in a thread's first call, so it is timed for the others too.
+            let (mut local, ns) = time_net(|| backend.local());
+            crew.start_ns.store(ns, Relaxed);
             futex::post(&crew.starting, 0);
-            crew.serve(lane, &mut local, |_| Ok(()));
+            crew.stay_awake(lane, WAKING_NS);
+            crew.serve(lane, &mut local, |_| Ok(0));
         };
-        let mut local = crew.stage.backend.local();
-        let usage = crew.stage.statm.usage()?;
-        crew.stage.link.amend_reply(|reply| reply.usage = usage);
+        let usage = statm.usage()?;
+        link.amend_reply(|reply| reply.usage = usage);
+        let mut local = backend.local();
+        if matches!(job.task, Task::Time { .. } | Task::Latency) {
+            // SAFETY: `local` is this thread's, and there is no other.
+            unsafe { backend.start_up(&mut local) };
+        }
+        game_clock::begin();
         crew.begin_step(0, 0);
         loop {
             crew.serve(0, &mut local, |chore| crew.do_chore(chore, &new_thread));
@@ -86,15 +120,39 @@ impl<B: Backend> Stage<'_, B> {
     }
 }
 
-impl<B: Backend, P: Probe> Crew<'_, B, P> {
-    /// Does a lane's runs until its thread is to end.
+/// The timer's own cost. After a sleep its code and data are cold, so the first reading is no guide.
+fn timer_ns() -> u64 {
+    clock::now();
+    clock::time(|| {}).1.min(clock::time(|| {}).1)
+}
+
+/// The part of a pause that its own timer misses.
+fn unseen_pause_ns(timer_ns: u64) -> f64 {
+    const PAUSES: u64 = 32;
+    let once = || {
+        let (seen_ns, ns) = clock::time(|| (0..PAUSES).map(|_| clock::spin(1)).sum());
+        ns.saturating_sub(timer_ns).saturating_sub(seen_ns)
+    };
+    once().min(once()) as f64 / PAUSES as f64
+}
+
+fn time_net<T>(work: impl FnOnce() -> T) -> (T, u64) {
+    let timer_ns = timer_ns();
+    let (result, ns) = clock::time(work);
+    (result, ns.saturating_sub(timer_ns))
+}
+
+impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
+    /// Does a lane's runs until its thread is to end. A chore returns the back end's time in it.
     fn serve(
         &self,
         lane: u16,
         local: &mut B::Local<'_>,
-        do_chore: impl Fn(Work) -> io::Result<()>,
+        do_chore: impl Fn(Work) -> io::Result<u64>,
     ) {
-        let mailbox = &self.seat(lane).mailbox;
+        let (mailbox, Stage { backend, link, statm }) = (&self.seat(lane).mailbox, &self.stage);
+        // Whether it has not slept since it was last at home.
+        let mut is_warm = false;
         loop {
             let mail = futex::wait_while(mailbox, NO_MAIL);
             // A thread may be told to end only once it has no run, so no mail is lost here.
@@ -103,73 +161,140 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
                 return;
             }
             let run = self.run(mail - 1);
-            let Stage { backend, link, statm } = self.stage;
-            let done = match run.work {
+            let has_company = self.unfinished_runs.load(Acquire) > 1;
+            let keeps_core = self.keeps_core(run, has_company);
+            if keeps_core && (has_company || !is_warm) {
+                self.go_home(mail - 1);
+            }
+            self.wait_for_step();
+            let ns = match run.work {
                 Work::Ops { start, end } => {
-                    self.make_calls(lane, local, start, end);
-                    Ok(())
+                    Ok(self.make_calls(run, local, start as usize..end as usize))
                 }
-                Work::Famine => scarcity::famine(backend, local, link, statm),
+                Work::Famine => scarcity::famine(*backend, local, link, statm).map(|()| 0),
                 chore => do_chore(chore),
             };
-            done.unwrap_or_else(|error| link.give_up(&error));
-            let is_due_soon = self.is_next_but_one(run.step_end, lane);
-            let next = self.next_run.fetch_add(1, AcqRel);
-            if next < run.step_end {
-                self.hand_over(next, lane);
+            let ns = ns.unwrap_or_else(|error| link.give_up(&error));
+            link.board().run_ns[mail as usize - 1].store(ns, Relaxed);
+            let runs_done = &link.board().lanes[usize::from(lane)].runs_done;
+            runs_done.store(runs_done.load(Relaxed).wrapping_add(1), Relaxed);
+            if keeps_core {
+                self.seat(lane).home.store(thread::core() + 1, Relaxed);
             }
+            let window_end = link.board().run_count.load(Relaxed);
+            let awake_ns = self.time_to_stay_awake(run, has_company);
             if self.unfinished_runs.fetch_sub(1, AcqRel) == 1 {
                 self.begin_step(run.step_end, lane);
             }
-            if is_due_soon {
-                futex::spin_while(mailbox, NO_MAIL);
-            }
+            is_warm = (is_warm || keeps_core)
+                && mailbox.load(Relaxed) != NO_MAIL
+                && run.step_end != window_end;
+            self.stay_awake(lane, awake_ns);
         }
     }
 
-    /// In exact order, two threads often take turns at every few calls. Waking an idle core costs far
-    /// more than those, so where nothing is timed, the one that is next stays awake.
-    fn is_next_but_one(&self, next_run: u32, lane: u16) -> bool {
-        let link = self.stage.link;
-        matches!(link.job.task, Task::Memory { .. } | Task::Census | Task::Fit { .. })
-            && link.job.cores > 1
-            && next_run + 1 < link.board().run_count.load(Relaxed)
-            && self.run(next_run + 1).lane == lane
+    /// Waking takes longer than many a run, so the runs of a step would not meet without this.
+    fn wait_for_step(&self) {
+        self.unstarted_runs.fetch_sub(1, AcqRel);
+        while self.unstarted_runs.load(Acquire) > 0 {
+            std::thread::yield_now();
+        }
     }
 
-    fn make_calls(&self, lane: u16, local: &mut B::Local<'_>, start: u32, end: u32) {
+    /// A game's busy thread stays on its core. One that is woken at each turn would not, and would
+    /// find its caches cold.
+    fn keeps_core(&self, run: Run, has_company: bool) -> bool {
+        matches!(self.stage.link.job.task, Task::Time { .. } | Task::Latency)
+            && (has_company || run.ops().len() >= SHORT_RUN as usize)
+    }
+
+    /// Moves to the core of its last long run, unless an earlier run of this step has that.
+    fn go_home(&self, index: u32) {
+        let run = self.run(index);
+        let earlier =
+            || (0..index).rev().map(|it| self.run(it)).take_while(|it| it.step_end == run.step_end);
+        while self.unstarted_runs.load(Acquire) > run.step_end - index {
+            std::thread::yield_now();
+        }
+        let is_free =
+            |core: u32| earlier().all(|it| self.seat(it.lane).home.load(Relaxed) != core + 1);
+        let (home, now) = (&self.seat(run.lane).home, thread::core());
+        match home.load(Relaxed).checked_sub(1).into_iter().chain([now]).find(|&it| is_free(it)) {
+            Some(core) if core == now => {}
+            Some(core) => thread::move_to(|it| it == core),
+            None => thread::move_to(is_free),
+        }
+        home.store(thread::core() + 1, Relaxed);
+    }
+
+    /// Threads often take turns at every few calls, and waking an idle core costs far more than those.
+    fn time_to_stay_awake(&self, done: Run, had_company: bool) -> u64 {
+        let count = self.stage.link.board().run_count.load(Relaxed);
+        let Some(next) = (done.step_end < count).then(|| self.run(done.step_end)) else { return 0 };
+        let has_own = |runs: Range<u32>| runs.into_iter().any(|it| self.run(it).lane == done.lane);
+        let is_short = match next.work {
+            Work::Ops { start, end } => end - start < SHORT_RUN,
+            work => matches!(work, Work::StartThread { .. } | Work::EndThread { .. }),
+        };
+        match next.work {
+            _ if had_company && has_own(done.step_end..next.step_end) => STEP_NS,
+            // A core that falls idle between turns comes back cold.
+            _ if self.keeps_core(done, false) && self.is_next_lane_but_one(done, count) => STEP_NS,
+            Work::EndThread { lane } if lane == done.lane => WAKING_NS,
+            _ if is_short && has_own(next.step_end..count.min(next.step_end + 1)) => WAKING_NS,
+            _ => 0,
+        }
+    }
+
+    fn is_next_lane_but_one(&self, done: Run, count: u32) -> bool {
+        let mut lanes = (done.step_end..count).map(|it| self.run(it).lane);
+        let other = lanes.next().filter(|&lane| lane != done.lane);
+        other.is_some()
+            && lanes.find(|&lane| Some(lane) != other).is_none_or(|lane| lane == done.lane)
+    }
+
+    fn stay_awake(&self, lane: u16, ns: u64) {
+        if ns > 0 && self.stage.link.job.cores > 1 {
+            futex::spin_while(&self.seat(lane).mailbox, NO_MAIL, ns);
+        }
+    }
+
+    /// Returns the time in the calls.
+    fn make_calls(&self, run: Run, local: &mut B::Local<'_>, ops: Range<usize>) -> u64 {
         let Stage { backend, link, .. } = self.stage;
-        let report = &link.board().lanes[usize::from(lane)];
-        let tables = (link.board(), self.cells.start(), &report.at);
-        // After a sleep the clock's code and data are cold, which is no cost of the allocator's.
-        clock::now();
-        let empty = clock::time(|| {}).1.min(clock::time(|| {}).1);
-        let range = start as usize..end as usize;
+        let at = &link.board().lanes[usize::from(run.lane)].at;
+        let tables = (link.board(), self.cells.start(), at);
+        let timer_ns = timer_ns();
         // SAFETY: this is a planned run, on its lane, in its step.
-        let (result, elapsed) =
-            clock::time(|| unsafe { make_calls(backend, local, &self.probe, tables, range) });
-        report.busy_ns.fetch_add(elapsed.saturating_sub(empty), Relaxed);
-        report.at.store(0, Relaxed);
-        if let Err(index) = result {
+        let (result, ns) = clock::time(|| unsafe {
+            match run.is_probed {
+                true => make_calls(backend, local, self.costly_probe, tables, ops),
+                false => make_calls(backend, local, self.probe, tables, ops),
+            }
+        });
+        at.store(0, Relaxed);
+        let Paused { count, ns: paused_ns } = result.unwrap_or_else(|index| {
             if link.job.task == (Task::Fit { measures_remains: true }) {
                 scarcity::measure_remains(backend, local, link);
             }
-            link.stop(status::REFUSED, |reply| reply.failed_op = index as u64);
-        }
+            link.stop(status::REFUSED, |reply| reply.failed_op = index as u64)
+        });
+        let unseen_ns = if count > 0 { count as f64 * unseen_pause_ns(timer_ns) } else { 0.0 };
+        ns.saturating_sub(timer_ns + paused_ns + unseen_ns as u64)
     }
 
     fn begin_step(&self, mut first: u32, own_lane: u16) {
         let link = self.stage.link;
         if first == link.board().run_count.load(Relaxed) {
             link.exchange();
+            game_clock::resume();
             first = 0;
             let _ = self.began_ns.compare_exchange(0, clock::now(), Relaxed, Relaxed);
         }
         let end = self.run(first).step_end;
-        let at_once = (end - first).min(link.job.cores as u32);
+        self.unstarted_runs.store(end - first, Relaxed);
         self.unfinished_runs.store(end - first, Relaxed);
-        self.next_run.store(first + at_once, Relaxed);
-        (first..first + at_once).for_each(|index| self.hand_over(index, own_lane));
+        (first..end).for_each(|index| self.hand_over(index, own_lane));
     }
 
     fn hand_over(&self, run: u32, own_lane: u16) {
@@ -179,7 +304,7 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
         }
     }
 
-    fn do_chore(&self, chore: Work, new_thread: &(impl Fn() + Sync)) -> io::Result<()> {
+    fn do_chore(&self, chore: Work, new_thread: &(impl Fn() + Sync)) -> io::Result<u64> {
         match chore {
             Work::StartThread { lane } => {
                 self.starting.store(lane.into(), Relaxed);
@@ -190,38 +315,22 @@ impl<B: Backend, P: Probe> Crew<'_, B, P> {
                     thread::spawn(new_thread, NonNull::slice_from_raw_parts(stack, STACK_BYTES))?
                 };
                 self.seat(lane).thread.store(handle, Relaxed);
+                futex::spin_while(&self.starting, lane.into(), WAKING_NS);
                 futex::wait_while(&self.starting, lane.into());
+                return Ok(self.start_ns.load(Relaxed));
             }
             Work::EndThread { lane } => {
                 futex::post(&self.seat(lane).mailbox, END_THREAD);
                 // SAFETY: the plan ends each thread once, after starting it.
                 unsafe { thread::join(self.seat(lane).thread.load(Relaxed)) };
             }
-            Work::WaitUntil { ms } => self.wait_until(ms),
-            Work::Begin => self.take_readings(false)?,
-            Work::Finish => self.take_readings(true)?,
+            Work::WaitUntil { ms } => self.stage.sleep(self.began_ns.load(Relaxed), ms),
+            Work::Sleep { ms } => self.stage.sleep(clock::now(), ms),
+            Work::Begin => self.stage.take_readings(false)?,
+            Work::Finish => self.stage.take_readings(true)?,
             Work::Ops { .. } | Work::Famine => {}
         }
-        Ok(())
-    }
-
-    fn wait_until(&self, ms: u32) {
-        const BEAT_NS: u64 = 10_000_000;
-        let due = self.began_ns.load(Relaxed) + u64::from(ms) * 1_000_000;
-        while let Some(left) = due.checked_sub(clock::now()) {
-            std::thread::sleep(std::time::Duration::from_nanos(left.min(BEAT_NS)));
-            self.stage.link.board().beats.fetch_add(1, Relaxed);
-        }
-    }
-
-    fn take_readings(&self, purge: bool) -> io::Result<()> {
-        let Stage { backend, link, statm, .. } = self.stage;
-        if let Task::Memory { .. } = link.job.task {
-            let usage = statm.usage()?;
-            let purged = if purge && backend.purge() { statm.read()?[0] } else { 0 };
-            link.amend_reply(|reply| (reply.usage, reply.purged_resident_bytes) = (usage, purged));
-        }
-        Ok(())
+        Ok(0)
     }
 
     fn run(&self, index: u32) -> Run {

@@ -1,54 +1,118 @@
-//! Runs a back end out of memory, frees everything, and runs it out again with another size.
+//! A back end whose refusals do not end the replay, as in a game that checks for null.
 
-use std::alloc::Layout;
-use std::convert::Infallible;
-use std::io;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 
-use unheap_backends::{Backend, Request};
+use unheap_backends::{Backend, Request, Traits};
 
-use super::link::Link;
-use crate::os::mapping::Mapping;
-use crate::protocol::status;
+use crate::protocol::Grants;
 
-/// Objects, strings and small arrays, in turn.
-const SMALL: [usize; 16] =
-    [32, 1024, 64, 256, 48, 2048, 96, 512, 32, 768, 128, 4096, 64, 384, 192, 1536];
-/// Only memory that has left the small blocks' pools can serve these.
-const LARGE: [usize; 1] = [64 << 10];
+/// Stands in for a block that was refused. No real one lies here.
+const REFUSED: NonNull<u8> = NonNull::dangling();
+/// After this many, the back end is not asked again until the parent resets the count. A refusal
+/// can take a thousand times as long as a block.
+const MOST_REFUSALS: u64 = 100;
 
-pub(super) fn run<B: Backend>(backend: &B, link: &Link, limit: u64) -> io::Result<Infallible> {
-    let most_blocks = (limit as usize / SMALL.iter().sum::<usize>() + 2) * SMALL.len();
-    let table = Mapping::zeros(most_blocks * size_of::<NonNull<u8>>())?;
-    let cells = table.start::<NonNull<u8>>();
-    let local = &mut backend.local();
-    let board = link.board();
-    let beat = || board.beats.fetch_add(1, Relaxed);
-    link.exchange();
-    for (sizes, obtained) in [&SMALL[..], &LARGE].into_iter().zip(&board.obtained) {
-        let requests =
-            sizes.iter().cycle().map_while(|&size| Layout::from_size_align(size, 16).ok());
-        let requests = requests.map(Request::new).take(most_blocks);
-        let mut count = 0;
-        // SAFETY: sizes are not 0, the table has a cell for each request, and each block is written
-        // within its size and freed once, as it was asked for.
+pub(super) struct Forgiving<'a, B> {
+    pub(super) backend: &'a B,
+    pub(super) grants: &'a Grants,
+}
+
+impl<B: Backend> Forgiving<'_, B> {
+    /// # Safety
+    /// `call` must return a block of the requested size, if any.
+    #[inline]
+    unsafe fn ask(
+        &self,
+        request: Request,
+        call: impl FnOnce() -> Option<NonNull<u8>>,
+    ) -> Option<NonNull<u8>> {
+        // Calls never overlap in this pass.
+        let Grants { live_bytes, refusals, .. } = self.grants;
+        let Some(block) = (refusals.load(Relaxed) < MOST_REFUSALS).then(call).flatten() else {
+            refusals.fetch_add(1, Relaxed);
+            return None;
+        };
+        // SAFETY: the block holds its size. One from a failed mapping faults here, as in a game.
         unsafe {
-            for request in requests.clone().take_while(|_| obtained.load(Relaxed) < limit) {
-                let Some(block) = backend.alloc(local, request) else { break };
-                // A block made from a failed mapping faults here, as it would in a game.
-                block.write_volatile(1);
-                block.add(request.layout.size() - 1).write_volatile(1);
-                cells.add(count).write(block);
-                count += 1;
-                obtained.fetch_add(request.layout.size() as u64, Relaxed);
-                beat();
+            block.write_volatile(1);
+            block.add(request.layout.size() - 1).write_volatile(1);
+        }
+        live_bytes.store(live_bytes.load(Relaxed) + request.layout.size() as u64, Relaxed);
+        Some(block)
+    }
+
+    #[inline]
+    fn count_out(&self, request: Request) {
+        let live_bytes = &self.grants.live_bytes;
+        live_bytes.store(live_bytes.load(Relaxed) - request.layout.size() as u64, Relaxed);
+    }
+
+    #[inline]
+    fn answer(&self, block: Option<NonNull<u8>>) -> Option<NonNull<u8>> {
+        let Grants { live_bytes, most_bytes, .. } = self.grants;
+        most_bytes.store(most_bytes.load(Relaxed).max(live_bytes.load(Relaxed)), Relaxed);
+        block.or(Some(REFUSED))
+    }
+}
+
+// SAFETY: its traits say that its blocks are only addresses.
+unsafe impl<'a, B: Backend> Backend for Forgiving<'a, B> {
+    type Local<'b>
+        = B::Local<'a>
+    where
+        Self: 'b;
+
+    fn traits(&self) -> Traits {
+        let mut traits = self.backend.traits();
+        traits.has_memory = false;
+        traits
+    }
+
+    fn local(&self) -> Self::Local<'_> {
+        self.backend.local()
+    }
+
+    unsafe fn alloc(&self, local: &mut B::Local<'a>, request: Request) -> Option<NonNull<u8>> {
+        // SAFETY: the back end has the same contract.
+        self.answer(unsafe { self.ask(request, || self.backend.alloc(local, request)) })
+    }
+
+    unsafe fn alloc_zeroed(
+        &self,
+        local: &mut B::Local<'a>,
+        request: Request,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: the back end has the same contract.
+        self.answer(unsafe { self.ask(request, || self.backend.alloc_zeroed(local, request)) })
+    }
+
+    unsafe fn realloc(
+        &self,
+        local: &mut B::Local<'a>,
+        block: NonNull<u8>,
+        old: Request,
+        new: Request,
+    ) -> Option<NonNull<u8>> {
+        if block == REFUSED {
+            return Some(REFUSED);
+        }
+        // SAFETY: the block is the back end's, and lives on if it cannot be resized.
+        unsafe {
+            let resized = self.ask(new, || self.backend.realloc(local, block, old, new));
+            match resized {
+                Some(_) => self.count_out(old),
+                None => self.free(local, block, old),
             }
-            for (index, request) in requests.take(count).enumerate() {
-                backend.free(local, cells.add(index).read(), request);
-                beat();
-            }
+            self.answer(resized)
         }
     }
-    link.stop(status::DONE, |_| {})
+
+    unsafe fn free(&self, local: &mut B::Local<'a>, block: NonNull<u8>, request: Request) {
+        if block != REFUSED {
+            self.count_out(request);
+            // SAFETY: the block is the back end's, and comes with its last request.
+            unsafe { self.backend.free(local, block, request) }
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 mod beside;
 mod calls;
+mod chores;
 mod crew;
 mod exhaust;
 mod link;
@@ -16,13 +17,14 @@ use std::io;
 
 use unheap_backends::{Backend, Spec, Visitor};
 
-use crate::os::process;
 use crate::os::procfs::Statm;
+use crate::os::{clock, process};
 use crate::protocol::{Task, WORKER_FLAG, status};
 use crate::trial::board::TRIAL_FLAG;
 use beside::BesideArena;
+use exhaust::Forgiving;
 use link::Link;
-use probes::Toucher;
+use probes::{Bare, Pausing, Sampler, Sealer, Sentry, Stopwatch, Surveyor, Toucher};
 use trial::TrialLink;
 
 /// Enough for a replay to start up, and to word an error.
@@ -39,6 +41,7 @@ static BEFORE_MAIN: unsafe extern "C" fn(c_int, *const *const c_char) = serve_if
 unsafe extern "C" fn serve_if_worker(count: c_int, arguments: *const *const c_char) {
     // SAFETY: there are `count` arguments, and each is a C string.
     let argument = |index: usize| unsafe { CStr::from_ptr(*arguments.add(index)) };
+    clock::find_real();
     if count != 3 {
         return;
     }
@@ -95,6 +98,7 @@ impl Visitor for Serve<'_> {
             reply.fixed_heap_bytes = traits.fixed_heap.unwrap_or(0) as u64;
         });
         let stage = crew::Stage { backend, link, statm };
+        let sealer = Sealer { toucher, link, region: backend.region() };
         match link.job.task {
             _ if link.job.is_beside_arena => time_or_weigh(
                 crew::Stage {
@@ -104,13 +108,19 @@ impl Visitor for Serve<'_> {
                 },
                 toucher,
             ),
-            Task::Time { .. } | Task::Fit { .. } | Task::Memory { .. } => {
+            Task::Time { .. } | Task::Fit { .. } | Task::Memory { checks_blocks: false, .. } => {
                 time_or_weigh(stage, toucher)
             }
-            Task::Latency => stage.replay(probes::Stopwatch(toucher)),
-            Task::Census => stage.replay(probes::Surveyor),
-            Task::Soak => stage.replay(probes::Sentry { toucher, link, region: backend.region() }),
-            Task::Exhaust { limit } => exhaust::run(backend, link, limit),
+            Task::Memory { grain, .. } => {
+                stage.replay(&Sampler::new(Surveyor(sealer), link, statm, grain))
+            }
+            Task::Latency => stage.replay_probing(&toucher, &Pausing(Stopwatch(toucher))),
+            Task::Placement => stage.replay(&Surveyor(Bare)),
+            Task::Soak => stage.replay(&Sentry(sealer)),
+            Task::Exhaust => {
+                let backend = &Forgiving { backend, grants: &link.board().grants };
+                crew::Stage { backend, link, statm }.replay(&Bare)
+            }
         }
     }
 }
@@ -121,8 +131,8 @@ fn time_or_weigh<B: Backend>(
 ) -> io::Result<Infallible> {
     let crew::Stage { link, statm, .. } = stage;
     match link.job.task {
-        Task::Time { touch: true } => stage.replay(toucher),
-        Task::Memory { grain } => stage.replay(probes::Sampler::new(toucher, link, statm, grain)),
-        _ => stage.replay(probes::Bare),
+        Task::Time { touch: true } => stage.replay(&toucher),
+        Task::Memory { grain, .. } => stage.replay(&Sampler::new(toucher, link, statm, grain)),
+        _ => stage.replay_probing(&Bare, &Pausing(Bare)),
     }
 }

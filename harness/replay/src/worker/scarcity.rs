@@ -45,7 +45,7 @@ fn request(size: usize) -> Option<Request> {
 /// After a refusal, leaves on the board the bytes that a fixed heap can still serve, and the largest
 /// block among them. Nothing is freed, so it is the end of the worker.
 pub(super) fn measure_remains<B: Backend>(backend: &B, local: &mut B::Local<'_>, link: &Link) {
-    let [free, largest] = &link.board().obtained;
+    let [free, largest] = &link.board().remains;
     let heap = backend.region().map_or(0, |region| region.len());
     drain((backend, local), link, (heap / 8 * 8, |size| size / 256), |_, request| {
         let size = request.layout.size();

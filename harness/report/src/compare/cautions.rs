@@ -1,8 +1,8 @@
 //! What a verdict warns of.
 
 use super::labels::Labelled;
-use super::ranking::{LEAST_TIME_RUNS, Rule, wandering_stall};
-use super::{Outcome, Status};
+use super::ranking::{LEAST_TIME_RUNS, Measure, Rule, wandering_stall};
+use super::{Options, Outcome, Status};
 use crate::units::{bytes, counted, duration, percent};
 use crate::{Play, Stat};
 
@@ -29,6 +29,7 @@ pub(super) fn of_comparison<'a>(
     contenders: &[&'a Labelled<'a>],
     stat: &Stat,
     rule: &Rule,
+    options: &Options,
 ) -> Vec<String> {
     const ASSUMED: &str = "The trace does not say which pages the game wrote, so all were written.";
     let mut cautions = Vec::new();
@@ -45,13 +46,27 @@ pub(super) fn of_comparison<'a>(
             "{ASSUMED} If it leaves large blocks unused, the times with touches are too high."
         ));
     }
+    cautions.extend(contenders.iter().filter_map(|entry| contention(entry, rule)));
     let runs = rows().map(|row| rule.time_runs(row).len()).max().unwrap_or(0);
-    if contenders.len() > 1 && (1..LEAST_TIME_RUNS).contains(&runs) {
+    if contenders.len() > 1 && options.runs.is_some() && (1..LEAST_TIME_RUNS).contains(&runs) {
         cautions.push(format!(
-            "With under {LEAST_TIME_RUNS} runs, only a very large gap in time counts. Leave out --runs."
+            "With under {LEAST_TIME_RUNS} runs, only a large gap in time counts. Leave out --runs."
         ));
     }
     cautions
+}
+
+/// Says what a back end loses to contention, if that is much of its time and could be felt.
+fn contention(Labelled { label, row }: &Labelled<'_>, rule: &Rule) -> Option<String> {
+    let (lost_ns, all_ns) =
+        (row.contention_ns_per_op? * row.calls as f64, rule.value(Measure::Time, row)?);
+    (lost_ns > all_ns / 5.0 && lost_ns > rule.scale.felt_ns(all_ns) / 3.0).then(|| {
+        format!(
+            "{label} loses {} to contention between threads, which is {} of its time.",
+            rule.scale.show(lost_ns),
+            percent((lost_ns / all_ns).min(1.0))
+        )
+    })
 }
 
 /// Faults and limits of one back end.
@@ -106,8 +121,11 @@ pub(super) fn of_backend(Labelled { label, row }: &Labelled<'_>, stat: &Stat) ->
             (Outcome::Crashed | Outcome::Hung, Some(detail)) => {
                 Some(format!("Out of memory, {label} did not return null: it {detail}."))
             }
+            _ if oom.can_play_on == Some(false) => Some(format!(
+                "After running out of memory, {label} could not serve play again, even with everything freed."
+            )),
             _ if recovered < oom.delivered / 2.0 => Some(format!(
-                "Once out of memory, {label} gave just {} of the cap even with everything freed.",
+                "After running out of memory, {label} could fill just {} of the cap again, even with everything freed.",
                 percent(recovered)
             )),
             _ => None,

@@ -1,10 +1,14 @@
 //! Which back ends may be shipped, and which of those the rule picks.
 
 use super::labels::{Labelled, label};
-use super::ranking::{Measure, Pick, Rule};
+use super::ranking::{LEAST_TIME_RUNS, Measure, Pick, Rule};
 use super::scale::Scale;
 use super::{Options, Row, Spread, cautions};
 use crate::Stat;
+
+/// How far the truth may lie outside the range of a few runs, in time and in memory.
+const UNSEEN_TIME: f64 = 1.2;
+const UNSEEN_MEMORY: f64 = 1.05;
 
 pub(super) type Entries<'a> = Vec<&'a Labelled<'a>>;
 type Requirement = fn(&Row, &Stat) -> bool;
@@ -45,16 +49,56 @@ pub fn do_stalls_decide(stat: &Stat, rows: &[Row], options: &Options) -> bool {
 
 /// Whether the pick is the same wherever in its interval any one back end's true time lies.
 pub fn is_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
+    let mut with_enough_runs = rows.to_vec();
+    for row in &mut with_enough_runs {
+        [&mut row.ns_per_op_spread, &mut row.ns_per_op_touched_spread]
+            .into_iter()
+            .flatten()
+            .for_each(fill_up);
+    }
     let as_measured = winner(stat, rows, options);
-    (0..rows.len()).flat_map(|index| [(index, false), (index, true)]).all(|(index, is_high)| {
-        let mut rows = rows.to_vec();
-        let Row {
-            ns_per_op, ns_per_op_spread, ns_per_op_touched, ns_per_op_touched_spread, ..
-        } = &mut rows[index];
-        shift(ns_per_op, ns_per_op_spread, is_high);
-        shift(ns_per_op_touched, ns_per_op_touched_spread, is_high);
-        winner(stat, &rows, options) == as_measured
+    variations(&with_enough_runs, |row, is_high| {
+        shift(&mut row.ns_per_op, &mut row.ns_per_op_spread, is_high);
+        shift(&mut row.ns_per_op_touched, &mut row.ns_per_op_touched_spread, is_high);
     })
+    .all(|rows| winner(stat, &rows, options) == as_measured)
+}
+
+/// Whether the pick, and each budget's outcome, is the same if any one peak is a little off.
+pub fn is_memory_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
+    let is_near_budget = |row: &Row| {
+        let ratio = row
+            .peak_footprint_bytes
+            .zip(options.budget_bytes)
+            .map(|(it, most)| it as f64 / most as f64);
+        ratio.is_some_and(|ratio| (1.0 / UNSEEN_MEMORY..UNSEEN_MEMORY).contains(&ratio))
+    };
+    let as_measured = winner(stat, rows, options);
+    let mut variations = variations(rows, |row, is_high| {
+        let factor = if is_high { UNSEEN_MEMORY } else { 1.0 / UNSEEN_MEMORY };
+        row.peak_footprint_bytes = row.peak_footprint_bytes.map(|it| (it as f64 * factor) as u64);
+    });
+    !rows.iter().any(is_near_budget)
+        && variations.all(|rows| winner(stat, &rows, options) == as_measured)
+}
+
+/// The rows with each in turn moved down, and then up.
+fn variations(rows: &[Row], vary: impl Fn(&mut Row, bool)) -> impl Iterator<Item = Vec<Row>> {
+    (0..rows.len()).flat_map(|index| [(index, false), (index, true)]).map(
+        move |(index, is_high)| {
+            let mut rows = rows.to_vec();
+            vary(&mut rows[index], is_high);
+            rows
+        },
+    )
+}
+
+/// Makes of a few runs as many as the rule needs, with an interval as wide as more might give.
+fn fill_up(spread: &mut Spread) {
+    if spread.runs.len() < LEAST_TIME_RUNS {
+        spread.runs = spread.runs.repeat(LEAST_TIME_RUNS);
+        (spread.low, spread.high) = (spread.low / UNSEEN_TIME, spread.high * UNSEEN_TIME);
+    }
 }
 
 /// Moves a median to one end of its interval, and its runs with it.

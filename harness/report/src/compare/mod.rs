@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fit::Overrun;
 use crate::{Coverage, Stat};
-pub use contest::{do_stalls_decide, eligible_rows, is_settled};
+pub use contest::{do_stalls_decide, eligible_rows, is_memory_settled, is_settled};
 pub use ranking::{BEYOND_NOISE, HITCH_NS, Priority};
 pub use scale::Scale;
 pub use shapes::{Amount, Class, FrameLoad, LifetimeUnit, PageMap, Profile, Series};
@@ -89,6 +89,7 @@ pub struct TraceResult {
 pub struct Options {
     pub passes: Vec<String>,
     pub priority: Option<Priority>,
+    pub runs: Option<u64>,
     pub pace: bool,
     pub first_frame: Option<u64>,
     pub end_frame: Option<u64>,
@@ -131,6 +132,8 @@ pub struct Row {
     pub ns_per_op_spread: Option<Spread>,
     pub ns_per_op_touched: Option<f64>,
     pub ns_per_op_touched_spread: Option<Spread>,
+    pub contention_ns_per_op: Option<f64>,
+    pub busy_threads: Option<u64>,
     pub ns_per_frame: Option<f64>,
     pub share_of_game_time: Option<f64>,
     pub loading_ns: Option<u64>,
@@ -146,6 +149,7 @@ pub struct Row {
     pub fragmentation: Option<f64>,
     pub fragmentation_split: Option<Split>,
     pub page_faults: Option<u64>,
+    pub has_background_thread: bool,
 
     pub latency_ns: Option<Percentiles>,
     pub latency_touched_ns: Option<Percentiles>,
@@ -308,6 +312,7 @@ pub struct SlowFrame {
 pub struct Oom {
     pub outcome: Outcome,
     pub delivered: f64,
+    pub can_play_on: Option<bool>,
     pub recovered: Option<f64>,
     pub cap_bytes: u64,
     pub detail: Option<String>,

@@ -2,7 +2,8 @@
 
 use super::labels::Labelled;
 use super::{Comparison, Machine, Status, TraceResult};
-use crate::units::{bytes, counted, duration, list};
+use crate::background_thread_note;
+use crate::units::{bytes, counted, list};
 
 pub(super) const DEBUG_BUILD: &str =
     "This is a debug build, so its times mean little. Build with --release.";
@@ -32,7 +33,22 @@ pub(super) fn setting(
 
 /// What bears on the verdict.
 pub(super) fn limits(all: &Comparison, trace: &TraceResult) -> Vec<String> {
-    let mut notes = Vec::from_iter(pace(all, trace));
+    let mut notes = Vec::new();
+    if all.options.pace {
+        notes.push("The latency and memory passes kept to the recorded speed.".into());
+    }
+    let rows = || all.results.iter().filter(|row| row.trace == trace.stat.trace);
+    let paced = rows().filter(|row| row.has_background_thread);
+    notes.extend(paced.map(|row| background_thread_note(&row.backend)));
+    let cores = all.machine.cores;
+    if let Some(threads) = rows().filter_map(|row| row.busy_threads).max().filter(|&it| it > cores)
+    {
+        notes.push(format!(
+            "The trace has {threads} threads that allocate at once, and this machine has {}. On more \
+             cores, contention would be higher.",
+            counted(cores, "core")
+        ));
+    }
     if !all.machine.environment.is_empty() {
         let variables =
             all.machine.environment.iter().map(|(name, value)| format!("{name}={value}"));
@@ -42,21 +58,6 @@ pub(super) fn limits(all: &Comparison, trace: &TraceResult) -> Vec<String> {
         notes.push("The frame budget was not checked, since the trace has no frame marks.".into());
     }
     notes
-}
-
-fn pace(all: &Comparison, trace: &TraceResult) -> Option<String> {
-    /// About the shortest timer by which a well-known allocator gives memory back.
-    const PURGE_TIMER_NS: u64 = 25_000_000;
-    if all.options.pace {
-        return Some("The latency and memory passes kept to the recorded speed.".into());
-    }
-    let timers_matter = all.options.passes.iter().any(|pass| pass == "memory" || pass == "latency");
-    let ran = trace.stat.duration_ns.filter(|&ns| timers_matter && ns >= PURGE_TIMER_NS)?;
-    Some(format!(
-        "The trace's {} were replayed flat out. Allocators purge on timers, so footprints and \
-         stalls may differ at its real speed: use --pace.",
-        duration(ran)
-    ))
 }
 
 fn identity(Labelled { label, row }: &Labelled<'_>) -> Option<String> {

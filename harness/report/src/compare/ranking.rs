@@ -8,7 +8,7 @@ use super::labels::Labelled;
 use super::scale::Scale;
 use super::{FrameTime, Row, SlowCall};
 
-/// With fewer runs of the time pass, only a very large gap counts.
+/// With fewer runs of the time pass, only a large gap counts.
 pub(super) const LEAST_TIME_RUNS: usize = 5;
 /// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
 pub const BEYOND_NOISE: f64 = 4.0;
@@ -142,8 +142,11 @@ impl Rule {
                 if better.into_iter().zip(worse).any(is_cut) { 0.0 } else { f64::INFINITY }
             }
             Measure::Time => {
-                let are_few = rows.iter().any(|row| self.time_runs(row).len() < LEAST_TIME_RUNS);
-                let share = if are_few { 1.0 - 1.0 / BEYOND_NOISE } else { 0.1 };
+                let share = match self.time_runs(rows[0]).len().min(self.time_runs(rows[1]).len()) {
+                    0..3 => 1.0 - 1.0 / BEYOND_NOISE,
+                    3..LEAST_TIME_RUNS => 1.0 / 3.0,
+                    _ => 0.1,
+                };
                 (high * share).max(if is_priority { 0.0 } else { self.scale.felt_ns(high) })
             }
             Measure::Peak if is_priority => (high * 0.03).max(MIB),
@@ -233,6 +236,7 @@ impl Rule {
 
 /// A stall that every run has, each at another event: removing noise removes it too.
 pub(super) fn wandering_stall(row: &Row) -> Option<u64> {
+    row.latency_runs_ns.as_ref().filter(|runs| runs.len() >= 3)?;
     let noise = *row.empty_call_max_runs_ns.as_ref()?.iter().max()?;
     let least = row.raw_max()?;
     let is_above_noise = least > noise.saturating_mul(ABOVE_NOISE).max(LEAST_WANDERING_STALL_NS);

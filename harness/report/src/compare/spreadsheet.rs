@@ -8,7 +8,7 @@ use super::Comparison;
 use crate::printable;
 
 /// Each column is named after its path in a result's JSON, with `_` for `/`.
-const COLUMNS: [&str; 44] = [
+const COLUMNS: [&str; 46] = [
     "trace",
     "backend",
     "status",
@@ -53,6 +53,8 @@ const COLUMNS: [&str; 44] = [
     "latency_touched_ns/max",
     "frame_time_touched/worst/0/ns",
     "frame_time_touched/hitches",
+    "contention_ns_per_op",
+    "oom/can_play_on",
 ];
 
 /// The same for every row, and repeated in each so that sheets can be joined.

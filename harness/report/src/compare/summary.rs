@@ -19,7 +19,7 @@ struct Column {
     cell: fn(&Rule, &Row) -> Option<String>,
 }
 
-const COLUMNS: [Column; 9] = [
+const COLUMNS: [Column; 10] = [
     Column {
         name: "per call",
         meaning: None,
@@ -28,6 +28,12 @@ const COLUMNS: [Column; 9] = [
             let ns = rule.value(Measure::Time, row)? / row.calls.max(1) as f64;
             Some(format!("{} ns", three_digits(ns)))
         },
+    },
+    Column {
+        name: "contention",
+        meaning: Some(|_| "the part of a call's time that threads lose to one another".into()),
+        measure: None,
+        cell: |_, row| Some(format!("{} ns", three_digits(row.contention_ns_per_op?))),
     },
     Column {
         name: "per frame",

@@ -147,13 +147,14 @@ impl Page<'_> {
     }
 
     fn out_of_memory(&mut self) {
-        let caption = "small blocks up to a hard cap (RLIMIT_DATA); all freed, then large ones";
-        let header = ["outcome", "cap", "delivered", "recovered"];
+        let caption = "the game's blocks up to a hard cap (RLIMIT_DATA); all freed, and again";
+        let header = ["outcome", "cap", "delivered", "play after that", "recovered"];
         self.table("Out of memory", caption, &header, |row| {
             let Some(oom) = &row.oom else { return Vec::new() };
             let known =
                 [oom.outcome.name().to_owned(), bytes(oom.cap_bytes), percent(oom.delivered)];
-            known.map(Some).into_iter().chain([oom.recovered.map(percent)]).collect()
+            let play = oom.can_play_on.map(|can| if can { "goes on" } else { "stops" }.to_owned());
+            known.map(Some).into_iter().chain([play, oom.recovered.map(percent)]).collect()
         });
     }
 

@@ -265,3 +265,23 @@ fn a_slow_recording_excuses_no_stall_and_a_pause_no_slowness() {
     stat.play.as_mut().unwrap().paused_ns = 234_000_000_000;
     assert_eq!(pick(&stat, &rows), "b");
 }
+
+#[test]
+fn contention_is_in_the_verdict_where_it_matters() {
+    let says = |ns, lost_ns| {
+        let row = Row { contention_ns_per_op: Some(lost_ns), ..row("a", ns, 100, 0) };
+        judge(&[row]).sentences.into_iter().find(|it| it.contains("contention"))
+    };
+    let expected = "a loses 600 µs a frame (3.8% of the game's 16.0 ms) to contention between threads, which is 75% of its time.";
+    assert_eq!(
+        [says(800.0, 600.0), says(40.0, 30.0), says(4000.0, 300.0)],
+        [Some(expected.into()), None, None]
+    );
+}
+
+#[test]
+fn two_runs_settle_a_verdict_only_if_more_could_not_change_it() {
+    let twice = |ns: f64| [with_runs("a", 100, &[ns, ns]), with_runs("b", 100, &[20.0, 20.0])];
+    let settled = |ns| is_settled(&trace(), &twice(ns), &Options::default());
+    assert_eq!([60.0, 480.0, 2000.0].map(settled), [true, false, true]);
+}

@@ -47,7 +47,7 @@ pub fn verdict(stat: &Stat, rows: &[Row], options: &Options) -> Verdict {
         }
     }
     sentences.extend(loading(stat, &entries));
-    sentences.extend(cautions::of_comparison(&contest.sound, stat, &contest.rule));
+    sentences.extend(cautions::of_comparison(&contest.sound, stat, &contest.rule, options));
     sentences.extend(entries.iter().flat_map(|entry| cautions::of_backend(entry, stat)));
     Verdict { recommendation, sentences: stat.coverage.qualify(sentences) }
 }

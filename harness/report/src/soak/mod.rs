@@ -48,6 +48,7 @@ pub struct Soaked {
     pub growth: Option<Growth>,
     pub is_slowing: bool,
     pub was_stopped: bool,
+    pub has_background_thread: bool,
     pub seed: u64,
     pub command: Option<String>,
     pub version: Option<String>,

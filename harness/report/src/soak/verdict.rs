@@ -41,6 +41,8 @@ impl Soak {
             (!accepted.is_empty())
                 .then(|| format!("Accepted, and so not leaked in the soak: {accepted}.")),
         );
+        let paced = self.results.iter().filter(|row| row.has_background_thread);
+        sentences.extend(paced.map(|row| crate::background_thread_note(&row.backend)));
         sentences
     }
 

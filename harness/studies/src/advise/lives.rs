@@ -109,6 +109,8 @@ impl<'a, R: Reader> Lives<'a, R> {
                 self.resize(thread, slot, slot, block, Resize::Realloc);
             }
             Action::Free(slot) => self.free(thread, slot),
+            // It may come between the two calls that grow a buffer by copying.
+            Action::Touch(..) => self.reader.mark(event, &mut self.live),
             Action::ScopeBegin | Action::ScopeEnd | Action::Phase(_) => {}
             action => {
                 self.settle();

@@ -195,11 +195,11 @@ impl Given {
         Ok((Suspect { script, conditions, violation }, source))
     }
 
-    /// A script has no phase marks, so its events have lower numbers than the trace's.
+    /// A script has no phase marks or touches, so its events have lower numbers than the trace's.
     fn number_in_script(&self, number: u64) -> Result<u64, Error> {
         let mut marks = 0;
         walk(&mut self.stored.open()?, |event, place, _| {
-            marks += u64::from(matches!(event.action, Action::Phase(_)));
+            marks += u64::from(matches!(event.action, Action::Phase(_) | Action::Touch(..)));
             if place.event < number { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         })?;
         Ok((number - marks).max(1))

@@ -40,16 +40,28 @@ pub(super) fn facts(stat: &Stat, measured: Measured, spec: &Spec, traits: Option
 pub(super) struct Times {
     pub(super) bare: Vec<TimeRun>,
     pub(super) touched: Vec<TimeRun>,
+    /// Lost in all of play, by each run that measured it.
+    pub(super) contention_ns: Vec<u64>,
+}
+
+impl Times {
+    fn median_contention_ns(&self) -> Option<f64> {
+        Some(median_with_spread(&Vec::from_iter(self.contention_ns.iter().map(|&ns| ns as f64)))?.0)
+    }
 }
 
 pub(super) fn add_time(row: &mut Row, times: &Times, scale: Scale) {
     let per_call = |runs: &[TimeRun]| {
-        let runs = Vec::from_iter(runs.iter().map(|run| run.timed_ns as f64 / row.calls as f64));
+        let lost = times.contention_ns.iter().cycle().chain(std::iter::repeat(&0));
+        let total = |(run, &lost_ns): (&TimeRun, &u64)| run.timed_ns as f64 + lost_ns as f64;
+        let runs = Vec::from_iter(runs.iter().zip(lost).map(|it| total(it) / row.calls as f64));
         median_with_spread(&runs).filter(|_| row.calls > 0).unzip()
     };
     let (bare, touched) = (per_call(&times.bare), per_call(&times.touched));
     (row.ns_per_op, row.ns_per_op_spread) = bare;
     (row.ns_per_op_touched, row.ns_per_op_touched_spread) = touched;
+    row.contention_ns_per_op = times.median_contention_ns().map(|ns| ns / row.calls as f64);
+    row.busy_threads = times.bare.first().map(TimeRun::busy_threads);
     let play_ns = row.ns_per_op_touched.map(|ns| ns * row.calls as f64);
     row.ns_per_frame = play_ns.and_then(|ns| scale.per_frame(ns));
     row.share_of_game_time = play_ns.and_then(|ns| scale.share(ns));
@@ -58,13 +70,13 @@ pub(super) fn add_time(row: &mut Row, times: &Times, scale: Scale) {
 }
 
 /// The run with the median peak. All memory figures are that run's, so that they agree.
-pub(super) fn middle_run(runs: &[MemoryRun]) -> Option<&MemoryRun> {
+fn middle_run(runs: &[MemoryRun]) -> Option<&MemoryRun> {
     let mut by_peak: Vec<_> = runs.iter().collect();
     by_peak.sort_by_key(|run| run.peak_bytes);
     by_peak.get(runs.len() / 2).copied()
 }
 
-pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Census>) {
+pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun]) {
     let Some(run) = middle_run(runs) else { return };
     row.peak_footprint_bytes = Some(run.peak_bytes);
     row.peak_footprint_runs_bytes = Some(runs.iter().map(|run| run.peak_bytes).collect());
@@ -72,6 +84,7 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Censu
     row.purged_footprint_bytes = run.purged_bytes;
     row.peak_committed_bytes = Some(run.peak_committed_bytes);
     row.uncounted_shared_bytes = Some(run.shared_bytes);
+    row.has_background_thread = run.has_background_thread;
     row.page_faults = Some(run.page_faults);
     let moment = |&replay::Moment { event, touched_bytes, footprint_bytes }| Moment {
         event,
@@ -79,10 +92,11 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Censu
         footprint_bytes,
     };
     row.timeline = Some(run.timeline.iter().map(moment).collect());
-    if let Some(census) = census.filter(|_| row.peak_touched_bytes > 0) {
-        let Census { touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, .. } = census;
+    if let Some(census) = run.census.clone().filter(|_| row.peak_touched_bytes > 0) {
+        let Census { event, touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, .. } =
+            census;
         let in_live_pages = touched_bytes + rounding_bytes.unwrap_or(0) + hole_bytes;
-        let (event, rest_bytes) = (run.peak_event, run.peak_bytes.saturating_sub(in_live_pages));
+        let rest_bytes = run.peak_bytes.saturating_sub(in_live_pages);
         row.fragmentation = Some(run.peak_bytes as f64 / row.peak_touched_bytes as f64 - 1.0);
         row.fragmentation_split =
             Some(Split { event, touched_bytes, rounding_bytes, hole_bytes, rest_bytes });
@@ -91,7 +105,7 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun], census: Option<Censu
     }
 }
 
-pub(super) fn add_latency(row: &mut Row, latency: &Latency, options: &Options) {
+pub(super) fn add_latency(row: &mut Row, latency: &Latency, times: &Times, options: &Options) {
     let budget_ns = options.frame_budget.map(nanoseconds);
     let slow_call = |slow: &replay::SlowCall| SlowCall {
         ns: slow.ns,
@@ -110,14 +124,18 @@ pub(super) fn add_latency(row: &mut Row, latency: &Latency, options: &Options) {
     row.empty_call_max_runs_ns = Some(latency.empty_call_max_ns.clone());
     row.timer_ns = Some(latency.timer_ns);
     row.slowest_calls = Some(latency.slowest.iter().map(slow_call).collect());
+    let mixed_calls = times.bare.first().map_or(0, TimeRun::mixed_calls).max(1) as f64;
+    let lost_per_call = times.median_contention_ns().unwrap_or(0.0) / mixed_calls;
     let frames = |ns: fn(&FrameCost) -> u64| {
-        latency.frames.iter().map(|it| SlowFrame { frame: it.frame, ns: ns(it) }).collect()
+        let ns =
+            |it: &FrameCost| ns(it).saturating_add((it.uncontended_calls * lost_per_call) as u64);
+        Vec::from_iter(latency.frames.iter().map(|it| SlowFrame { frame: it.frame, ns: ns(it) }))
     };
     // A frame pays for its page faults, so they count against the budget under either key.
-    let over_budget = budget_ns
-        .map(|ns| latency.frames.iter().filter(|frame| frame.touched_ns > ns).count() as u64);
+    let touched = frames(|it| it.touched_ns);
+    let over_budget = budget_ns.map(|ns| touched.iter().filter(|it| it.ns > ns).count() as u64);
     row.frame_time = frame_time(frames(|it| it.calls_ns), over_budget);
-    row.frame_time_touched = frame_time(frames(|it| it.touched_ns), over_budget);
+    row.frame_time_touched = frame_time(touched, over_budget);
 }
 
 fn frame_time(mut frames: Vec<SlowFrame>, over_budget: Option<u64>) -> Option<FrameTime> {
@@ -148,7 +166,8 @@ fn percentiles(measured: replay::Percentiles) -> Percentiles {
 }
 
 pub(super) fn oom(exhaustion: Exhaustion) -> Oom {
-    let Exhaustion { cap_bytes, failure, delivered_bytes, recovered_bytes } = exhaustion;
+    let Exhaustion { cap_bytes, failure, delivered_bytes, can_play_on, recovered_bytes } =
+        exhaustion;
     let share = |bytes: u64| (bytes as f64 / cap_bytes as f64).min(1.0);
     Oom {
         outcome: match failure.as_ref().map(|failure| failure.kind) {
@@ -157,6 +176,7 @@ pub(super) fn oom(exhaustion: Exhaustion) -> Oom {
             Some(_) => Outcome::Crashed,
         },
         delivered: share(delivered_bytes),
+        can_play_on,
         recovered: recovered_bytes.map(share),
         cap_bytes,
         detail: failure.map(|failure| failure.detail),

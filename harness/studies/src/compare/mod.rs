@@ -4,8 +4,10 @@ mod field;
 mod figures;
 mod peaks;
 mod profile;
+mod timing;
 
 use std::ops::Range;
+use std::panic::resume_unwind;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -17,6 +19,7 @@ use crate::load::{LoadOptions, Loaded, check_room, load};
 use crate::saved::{machine, nanoseconds};
 use crate::{Error, FrameChoice, Progress};
 pub(crate) use field::Field;
+use profile::Profiled;
 
 /// One way of measuring. Each has its own runs, since one's probes would spoil another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -110,12 +113,17 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
 
     let mut comparison =
         Comparison { options: saved_options(options), machine: machine(), ..Comparison::default() };
-    for (field, Loaded { script, stat, .. }) in fields.into_iter().zip(&scripts) {
+    for (mut field, Loaded { script, stat, .. }) in fields.into_iter().zip(&scripts) {
+        let (planned, profiled) = std::thread::scope(|scope| {
+            let profiling = scope.spawn(|| Profiled::of(script, options.range()));
+            (field.plan_ahead(), profiling.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        });
+        let profiled = planned.and(profiled)?;
         let rows = field.measure()?;
         script.drop_plans();
         let Verdict { recommendation, sentences } =
             saved::verdict(stat, &rows, &comparison.options);
-        let profile = Some(profile::profile(script, options.range(), &rows)?);
+        let profile = Some(profiled.with_slow_frames_of(&rows));
         comparison.traces.push(TraceResult {
             stat: stat.clone(),
             verdict: sentences,
@@ -132,6 +140,7 @@ fn saved_options(options: &Options) -> saved::Options {
     saved::Options {
         passes: passes.map(|pass| pass.name().to_owned()).collect(),
         priority: options.priority,
+        runs: options.runs.map(|runs| runs as u64),
         pace: options.pace,
         first_frame: options.range().map(|frames| frames.start),
         end_frame: options.range().map(|frames| frames.end).filter(|&end| end != u64::MAX),

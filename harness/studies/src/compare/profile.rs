@@ -1,6 +1,6 @@
 //! What a trace asks of any back end: live bytes, allocations per frame, sizes and lifetimes.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
 
 use unheap_replay::Script;
@@ -11,37 +11,48 @@ use super::peaks::Peaks;
 use crate::Error;
 use crate::walk::{Place, made_by, walk};
 
-/// Reads the trace once more. The rows say which frames were slow.
-pub(super) fn profile(
-    script: &Script,
-    frames: Option<Range<u64>>,
-    rows: &[Row],
-) -> Result<Profile, Error> {
-    let frames = frames.unwrap_or(0..u64::MAX);
-    let slow = rows
-        .iter()
-        .flat_map(|row| row.frame_time.iter().chain(&row.frame_time_touched))
-        .flat_map(|times| &times.worst);
-    let mut profiler = Profiler {
-        first_frame: frames.start,
-        unit: if script.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
-        births: Vec::new(),
-        bytes: [0; 2],
-        bytes_by_event: None,
-        frame: None,
-        frame_allocations: Peaks::starting_at(frames.start),
-        slow_frames: slow.map(|slow| (slow.frame, Amount::default())).collect(),
-        sizes: Histogram::default(),
-        lifetimes: Histogram::default(),
-    };
-    let end = walk(&mut script.open()?, |event, place, _| {
-        if place.frame == frames.end {
-            return ControlFlow::Break(());
-        }
-        profiler.add(event, place);
-        ControlFlow::Continue(())
-    })?;
-    Ok(profiler.finish(&end))
+/// A profile, and the load of every frame, since it is not yet known which were slow.
+pub(super) struct Profiled {
+    profile: Profile,
+    first_frame: u64,
+    loads: Vec<Amount>,
+}
+
+impl Profiled {
+    pub(super) fn of(script: &Script, frames: Option<Range<u64>>) -> Result<Self, Error> {
+        let frames = frames.unwrap_or(0..u64::MAX);
+        let mut profiler = Profiler {
+            first_frame: frames.start,
+            unit: if script.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
+            births: Vec::new(),
+            bytes: [0; 2],
+            bytes_by_event: None,
+            frame: None,
+            frame_allocations: Peaks::starting_at(frames.start),
+            loads: Vec::new(),
+            sizes: Histogram::default(),
+            lifetimes: Histogram::default(),
+        };
+        let end = walk(&mut script.open()?, |event, place, _| {
+            if place.frame == frames.end {
+                return ControlFlow::Break(());
+            }
+            profiler.add(event, place);
+            ControlFlow::Continue(())
+        })?;
+        Ok(profiler.finish(&end))
+    }
+
+    pub(super) fn with_slow_frames_of(self, rows: &[Row]) -> Profile {
+        let times =
+            rows.iter().flat_map(|row| row.frame_time.iter().chain(&row.frame_time_touched));
+        let slow = BTreeSet::from_iter(times.flat_map(|it| &it.worst).map(|slow| slow.frame));
+        let load = |frame: u64| {
+            let amount = self.loads.get((frame - self.first_frame) as usize);
+            FrameLoad { frame, amount: amount.copied().unwrap_or_default() }
+        };
+        Profile { slow_frames: slow.into_iter().map(load).collect(), ..self.profile }
+    }
 }
 
 struct Profiler {
@@ -55,7 +66,7 @@ struct Profiler {
     /// The frame under way, once it has a call or a mark.
     frame: Option<Amount>,
     frame_allocations: Peaks,
-    slow_frames: BTreeMap<u64, Amount>,
+    loads: Vec<Amount>,
     sizes: Histogram,
     lifetimes: Histogram,
 }
@@ -64,7 +75,7 @@ impl Profiler {
     fn add(&mut self, event: &Event, place: &Place) {
         let [old, new] = [place.ending(event), made_by(event)].map(Option::unwrap_or_default);
         let [live, touched] = self.bytes;
-        self.bytes = [live - old.size + new.size, touched - old.touched + new.touched];
+        self.bytes = [live - old.size + new.size, place.touched_after(event, touched)];
         if place.frame < self.first_frame {
             return;
         }
@@ -85,22 +96,22 @@ impl Profiler {
                 self.sizes.add(size_class(block.size), block.size);
                 count(self.frame.get_or_insert_default(), block.size);
             }
-            Action::Frame => self.end_frame(place.frame),
+            Action::Frame => self.end_frame(),
             Action::ThreadEnd | Action::Phase(_) => {}
             _ => _ = self.frame.get_or_insert_default(),
         }
     }
 
-    fn end_frame(&mut self, frame: u64) {
+    fn end_frame(&mut self) {
         let amount = self.frame.take().unwrap_or_default();
         self.frame_allocations.push(amount.allocations);
-        self.slow_frames.entry(frame).and_modify(|slow| *slow = amount);
+        self.loads.push(amount);
     }
 
-    fn finish(mut self, end: &Place) -> Profile {
+    fn finish(mut self, end: &Place) -> Profiled {
         // As in the latency pass, what follows the last mark is a frame too.
         if self.frame.is_some() {
-            self.end_frame(end.frame);
+            self.end_frame();
         }
         let mut unfreed = Amount::default();
         let born =
@@ -109,17 +120,17 @@ impl Profiler {
         let series = self.bytes_by_event.unwrap_or_else(|| [0; 2].map(Peaks::starting_at));
         let [live_bytes, touched_bytes] = series.map(Peaks::finish);
         let has_frames = self.unit == LifetimeUnit::Frames;
-        let slow_frames = self.slow_frames.into_iter();
-        Profile {
+        let profile = Profile {
             live_bytes,
             touched_bytes,
             frame_allocations: has_frames.then(|| self.frame_allocations.finish()),
-            slow_frames: slow_frames.map(|(frame, amount)| FrameLoad { frame, amount }).collect(),
+            slow_frames: Vec::new(),
             sizes: self.sizes.classes(|class| 1 << class),
             lifetime_unit: self.unit,
             lifetimes: self.lifetimes.classes(|class| (1 << class) - 1),
             unfreed,
-        }
+        };
+        Profiled { profile, first_frame: self.first_frame, loads: self.loads }
     }
 }
 

@@ -27,7 +27,11 @@ pub(super) fn compare(
 ) -> Result<(), Error> {
     diff.warnings.extend(setting::of_machines(pair.map(|comparison| &comparison.machine)));
     let options = pair.map(|comparison| &comparison.options);
-    diff.warnings.extend(setting::differences("options", options, &["timeout_ns", "priority"]));
+    diff.warnings.extend(setting::differences(
+        "options",
+        options,
+        &["timeout_ns", "priority", "runs"],
+    ));
     // Two builds' recordings are seldom named alike.
     let has_one_trace =
         |all: &&Comparison| all.results.iter().all(|row| row.trace == all.results[0].trace);
@@ -103,6 +107,10 @@ fn memory(rows: [&Row; 2], thresholds: Thresholds, changes: &mut Changes<'_>) {
     let gauge =
         Gauge::memory("peak footprint", thresholds).with_noise(range(rows[0]).max(range(rows[1])));
     changes.number(gauge, rows.map(|row| Some(row.peak_footprint_bytes? as f64)));
+    if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref()?.can_play_on) {
+        let rank = |can: bool| if can { ("goes on", 0) } else { ("stops", 1) };
+        changes.state("play after running out", [old, new].map(rank));
+    }
     if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref().map(|oom| oom.outcome)) {
         let rank = |outcome: Outcome| (outcome.name(), u8::from(outcome != Outcome::Refused));
         changes.state("out of memory", [old, new].map(rank));

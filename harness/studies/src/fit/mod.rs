@@ -17,7 +17,7 @@ use std::time::Duration;
 use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
 use unheap_report::fit::{Fit, Fitted, Measure};
-use unheap_report::units;
+use unheap_report::{background_thread_note, units};
 
 use crate::load::{LoadOptions, Loaded, load};
 use crate::saved::{failure_of, machine};
@@ -142,6 +142,8 @@ fn measure(
         fitted.measure = Some(Measure::Footprint);
         let mut runs = footprint::runs(replay)?;
         fitted.peak_footprint_runs_bytes = Some(runs.iter().map(|run| run.peak_bytes).collect());
+        fit.notes
+            .extend(runs[0].has_background_thread.then(|| background_thread_note(&fitted.backend)));
         let outlier = footprint::take_outlier(&mut runs);
         let least = footprint::least_budget(&runs);
         fitted.min_budget_bytes = Some(least);

@@ -125,6 +125,7 @@ impl<'a> Contestant<'a> {
                 self.facts.oom_episodes += 1;
             }
         }
+        self.facts.has_background_thread = worker.is_paced();
         let footprint = worker.peak_bytes();
         self.facts.peak_footprint_bytes = Some(footprint).filter(|&bytes| bytes > 0);
         let budget = self.options.budget_bytes.filter(|_| self.facts.fixed_heap_bytes.is_none());

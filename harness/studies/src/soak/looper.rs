@@ -141,6 +141,10 @@ impl<'a> Looper<'a> {
                     if reel.has_clock { u64::from(elapsed_ms) * 1_000_000 } else { frame_ns };
             }
             if !is_lead_in || self.odometer.laps == 0 {
+                if elapsed_ms > 0 {
+                    let thread = self.thread(event.thread.index(), sink)?.0;
+                    sink(thread, Step::Elapse(elapsed_ms))?;
+                }
                 self.play(event, is_lead_in, sink)?;
             }
         }
@@ -189,6 +193,15 @@ impl<'a> Looper<'a> {
                 }
                 None => Ok(()),
             },
+            Action::Touch(slot, touched) => {
+                match &mut self.tracks[self.playing.reel].by_slot[slot.index()] {
+                    Some(held) => {
+                        held.touched = touched.min(held.size);
+                        sink(thread, Step::Touch(held.number, held.touched))
+                    }
+                    None => Ok(()),
+                }
+            }
             Action::Frame => sink(thread, Step::Frame),
             Action::ScopeBegin => {
                 *scopes += 1;

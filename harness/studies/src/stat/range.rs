@@ -37,7 +37,7 @@ pub(super) fn narrow(
         let (old, new) = (place.ending(event), made_by(event));
         let [gone, made] = [old, new].map(Option::unwrap_or_default);
         stat.end_live_bytes = stat.end_live_bytes - gone.size + made.size;
-        touched_bytes = touched_bytes - gone.touched + made.touched;
+        touched_bytes = place.touched_after(event, touched_bytes);
         live_blocks = live_blocks - u64::from(old.is_some()) + u64::from(new.is_some());
         if place.event + 1 >= events.start {
             stat.peak_live_bytes = stat.peak_live_bytes.max(stat.end_live_bytes);

@@ -58,6 +58,14 @@ impl<K: Hash + Eq> Blocks<K> {
         Ok(())
     }
 
+    pub(super) fn touch(&self, call: &mut Call<'_>, key: &K, touched: u64) -> Result<()> {
+        match self.0.get(key) {
+            Some(&slot) => return call.ledger.touch(call.thread, slot, touched),
+            None => call.odd.note(Oddity::UnknownTouch),
+        }
+        Ok(())
+    }
+
     /// Frees every block, in an order that does not depend on the keys' hashes.
     pub(super) fn free_all(&mut self, call: &mut Call<'_>) -> Result<()> {
         let mut slots: Vec<_> = self.0.drain().map(|(_, slot)| slot).collect();

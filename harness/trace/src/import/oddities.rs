@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 pub(super) enum Oddity {
     UnknownFree,
     UnknownRealloc,
+    UnknownTouch,
     AllocatedWhileLive,
     RealignedRealloc,
     UnknownCall,
@@ -66,6 +67,10 @@ impl Oddities {
                     "realloc of an unknown block was read as an allocation",
                     "reallocs of unknown blocks were read as allocations",
                 ],
+                Oddity::UnknownTouch => [
+                    "touch of an unknown block was skipped",
+                    "touches of unknown blocks were skipped",
+                ],
                 Oddity::AllocatedWhileLive => [
                     "allocation named a block that was still live, and replaced it",
                     "allocations named blocks that were still live, and replaced them",
@@ -105,7 +110,7 @@ impl Oddities {
                     );
                 }
                 Oddity::EmptyTimes => {
-                    return "the time_ns column is empty, so the replay cannot be paced".to_owned();
+                    return "the time_ns column is empty, so the replay has no clock".to_owned();
                 }
                 Oddity::UnendedRow => {
                     return format!(

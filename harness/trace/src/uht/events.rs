@@ -23,6 +23,7 @@ pub(super) struct Columns {
     /// Empty in version 1.
     allocators: Column,
     levels: Column,
+    touches: Column,
 }
 
 /// Converts [`Columns`] from and to the order in which they are stored.
@@ -39,7 +40,7 @@ macro_rules! stored_order {
         }
     };
 }
-stored_order!(12: codes threads times blocks sizes untouched sites aligns lifetimes tags allocators levels);
+stored_order!(13: codes threads times blocks sizes untouched sites aligns lifetimes tags allocators levels touches);
 
 mod code {
     pub(super) const ALLOC: u64 = 0;
@@ -56,6 +57,7 @@ mod code {
     pub(super) const LOADING: u64 = 11;
     pub(super) const PLAY: u64 = 12;
     pub(super) const LEVEL: u64 = 13;
+    pub(super) const TOUCH: u64 = 14;
 }
 
 /// How many of the latest allocations can be named by their age.
@@ -151,6 +153,11 @@ impl Encoder {
             Action::Alloc(..) => code::ALLOC,
             Action::Realloc(..) => code::REALLOC,
             Action::Free(_) => code::FREE,
+            Action::Touch(slot, touched) => {
+                columns.touches.put(slot.0.into());
+                columns.touches.put(touched);
+                code::TOUCH
+            }
             Action::ThreadStart => code::THREAD_START,
             Action::ThreadEnd => code::THREAD_END,
             Action::Frame => code::FRAME,
@@ -206,6 +213,10 @@ impl Decoder {
                 let touched = size.saturating_sub(untouched.take()?);
                 let site = symbols::site(sites.take_mixed()?, &ledger.symbols)?;
                 ledger.realloc(thread, slot, size, touched, site)?;
+            }
+            code::TOUCH => {
+                let slot = Slot(columns.touches.take()? as u32);
+                ledger.touch(thread, slot, columns.touches.take()?)?;
             }
             code::THREAD_START => history.thread = ledger.start_thread()?,
             code::THREAD_END => ledger.end_thread(thread)?,

@@ -59,7 +59,7 @@ fn version_1_opens() {
     assert_same(&sample, &read(what_version_1_holds()));
 }
 
-/// All that version 2 added: phases, an engine's allocators, threads' names, partial reasons and
+/// All that version 2 added: phases, touches, an engine's allocators, threads' names, partial reasons and
 /// process memory.
 fn what_version_2_holds() -> Vec<u8> {
     let mut origin = Origin::default();
@@ -82,6 +82,7 @@ fn what_version_2_holds() -> Vec<u8> {
     ledger.frame(main).unwrap();
     ledger.begin_phase(main, Phase::Play).unwrap();
     ledger.realloc(main, slot, 300, 0, None).unwrap();
+    ledger.touch(loader, slot, 250).unwrap();
     ledger.free(main, slot).unwrap();
     ledger.alloc(main, plain).unwrap();
 
@@ -120,6 +121,7 @@ fn version_2_opens() {
     assert!(
         matches!(phases[..], [Phase::Level(name), Phase::Loading, Phase::Play] if text(name) == "forêt")
     );
+    assert!(sample.events.iter().any(|event| matches!(event.action, Action::Touch(_, 250))));
     let names = [0, 1].map(|index| sample.trace.symbols().thread_name(index));
     assert_eq!(names, [None, Some("loader")]);
     assert_eq!(sample.trace.partial_reasons(), ["a cause; a remedy", "another"]);

@@ -6,6 +6,7 @@ mod frames_and_sites;
 mod harm;
 mod launch;
 mod marks;
+mod pages;
 
 use std::process::Command;
 

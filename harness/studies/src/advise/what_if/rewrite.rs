@@ -247,6 +247,14 @@ impl<W: Write> Reader for Rewriter<'_, W> {
 
     fn mark(&mut self, &Event { thread, action, .. }: &Event, lives: &mut [Option<Life<Notes>>]) {
         let written = match action {
+            Action::Touch(slot, touched) => {
+                match lives.get(slot.index()).and_then(Option::as_ref).map(|it| it.notes.home) {
+                    Some(Home::Heap(slot) | Home::Arena(slot) | Home::Pool(slot)) => {
+                        self.out.ledger.touch(thread, slot, touched)
+                    }
+                    _ => Ok(()),
+                }
+            }
             Action::ThreadStart => self.out.ledger.start_thread().map(drop),
             Action::ThreadEnd => {
                 self.nesting.end_thread(thread);

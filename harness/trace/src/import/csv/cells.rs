@@ -12,6 +12,7 @@ pub(super) enum Op {
     Calloc,
     Realloc,
     Free,
+    Touch,
     Frame,
     ScopeBegin,
     ScopeEnd,
@@ -22,13 +23,14 @@ pub(super) enum Op {
 }
 
 impl Op {
-    pub(super) const NAMES: &str = "alloc, calloc, realloc, free, frame, scope_begin, scope_end, thread_end, loading, play or level";
+    pub(super) const NAMES: &str = "alloc, calloc, realloc, free, touch, frame, scope_begin, scope_end, thread_end, loading, play or level";
 
-    const ALL: [(Self, &str); 11] = [
+    const ALL: [(Self, &str); 12] = [
         (Self::Alloc, "alloc"),
         (Self::Free, "free"),
         (Self::Realloc, "realloc"),
         (Self::Calloc, "calloc"),
+        (Self::Touch, "touch"),
         (Self::Frame, "frame"),
         (Self::ScopeBegin, "scope_begin"),
         (Self::ScopeEnd, "scope_end"),

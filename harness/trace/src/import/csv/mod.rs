@@ -133,6 +133,7 @@ impl Csv {
             None => return self.record.len() >= self.header.width && !self.ends_with(Column::Op),
             Some(Op::Alloc | Op::Calloc | Op::Realloc) => &[Column::Id, Column::Size],
             Some(Op::Free | Op::Level) => &[Column::Id],
+            Some(Op::Touch) => &[Column::Id, Column::Touched],
             Some(_) => return true,
         };
         (self.record.len() >= self.header.width || self.has_short_rows)
@@ -194,6 +195,13 @@ impl Csv {
                 self.blocks.alloc(&mut Call { thread, ledger, odd }, self.id()?, block)
             }
             Op::Realloc => self.realloc(&mut Call { thread, ledger, odd }),
+            Op::Touch => {
+                let touched = self.count(Column::Touched)?;
+                let touched = touched.ok_or_else(|| {
+                    invalid!("a touch has no touched bytes; give them in that column")
+                })?;
+                self.blocks.touch(&mut Call { thread, ledger, odd }, &self.id()?, touched)
+            }
         }
     }
 

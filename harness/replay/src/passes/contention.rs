@@ -1,0 +1,100 @@
+//! The time that threads lose to one another: that of some windows with their threads running at
+//! once, less that of the same windows with their threads taking turns.
+
+use std::ops::ControlFlow;
+
+use super::time::{TimeRun, WindowTime};
+use crate::plan::Window;
+use crate::protocol::Task;
+use crate::replayer::Observer;
+use crate::selection::Part;
+use crate::session::Session;
+use crate::{Error, Interrupted, Replay};
+
+/// Pauses make these windows slow, so a run takes only about this many of their mixed calls.
+const SAMPLED_CALLS: f64 = 600e3;
+/// But of a very long trace, it takes this share of them.
+const LEAST_SAMPLED_SHARE: f64 = 0.02;
+/// Contention is not measured if less than this share of the calls were mixed.
+const LEAST_MIXED_SHARE: f64 = 0.002;
+
+impl TimeRun {
+    /// The timed calls that threads made at the same time as others.
+    pub fn mixed_calls(&self) -> u64 {
+        self.windows.iter().map(|window| u64::from(window.mixing.calls)).sum()
+    }
+
+    /// How many threads were calling at once, for the median one of those calls.
+    pub fn busy_threads(&self) -> u64 {
+        let mut windows = Vec::from_iter(self.windows.iter().map(|window| window.mixing));
+        windows.sort_by_key(|mixing| mixing.busy_threads);
+        let mut left = self.mixed_calls() / 2;
+        let median = windows
+            .iter()
+            .find(|it| left.checked_sub(it.calls.into()).map(|rest| left = rest).is_none());
+        median.map_or(1, |mixing| mixing.busy_threads.into())
+    }
+
+    /// For each timed window, whether it is in an even sample of the mixed calls.
+    fn sample(&self) -> Vec<bool> {
+        let share = (SAMPLED_CALLS / self.mixed_calls() as f64).clamp(LEAST_SAMPLED_SHARE, 1.0);
+        let mut owed = 0.0;
+        let is_taken = |window: &WindowTime| {
+            let calls = f64::from(window.mixing.calls);
+            owed += share * calls;
+            let is_taken = calls > 0.0 && owed >= calls / 2.0;
+            owed -= if is_taken { calls } else { 0.0 };
+            is_taken
+        };
+        self.windows.iter().map(is_taken).collect()
+    }
+}
+
+struct Contending<'a> {
+    replay: &'a Replay<'a>,
+    sample: &'a [bool],
+    run: TimeRun,
+}
+
+impl Observer for Contending<'_> {
+    fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
+        let is_sampled = window.header.part == Part::Timed && self.sample[self.run.windows.len()];
+        Ok(is_sampled.then(|| self.replay.together(window)).flatten())
+    }
+
+    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+        self.run.add(window, session);
+        let is_done = !self.sample[self.run.windows.len()..].contains(&true);
+        Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
+    }
+}
+
+impl Replay<'_> {
+    /// One run's nanoseconds lost in all the timed calls, given a run in turns with no touches.
+    /// `None` if threads hardly meet, or this machine has one core.
+    pub fn contention(&self, in_turns: &TimeRun) -> Result<Option<u64>, Interrupted> {
+        let mixed_calls = in_turns.mixed_calls() as f64;
+        if mixed_calls <= LEAST_MIXED_SHARE * self.script.measured.calls as f64
+            || self.replayer.cores == 1
+        {
+            return Ok(None);
+        }
+        let sample = &in_turns.sample();
+        let mut contending = Contending { replay: self, sample, run: TimeRun::default() };
+        self.run(Task::Time { touch: false }, self.batched(), false, &mut contending)?;
+
+        let pairs = || contending.run.windows.iter().zip(&in_turns.windows).zip(sample);
+        // The machine may be slower or quicker than it was, which the other windows show.
+        let others = pairs().filter(|(_, is_sampled)| !**is_sampled);
+        let mut drifts =
+            Vec::from_iter(others.map(|((now, then), _)| now.ns as f64 / then.ns.max(1) as f64));
+        drifts.sort_by(f64::total_cmp);
+        let drift = drifts.get(drifts.len() / 2).copied().unwrap_or(1.0);
+        let (mut lost_ns, mut sampled_calls) = (0.0, 0.0);
+        for ((now, then), _) in pairs().filter(|(_, is_sampled)| **is_sampled) {
+            lost_ns += now.ns as f64 - drift * then.ns as f64;
+            sampled_calls += f64::from(now.mixing.calls);
+        }
+        Ok(Some((lost_ns * mixed_calls / sampled_calls) as u64))
+    }
+}

@@ -1,0 +1,58 @@
+//! Which runs have their calls timed one by one.
+
+use std::fs::File;
+use std::io::{self, BufReader};
+use std::iter::Peekable;
+use std::vec;
+
+use crate::passes::minima;
+use crate::passes::run_times::RunTimes;
+
+/// About so many calls of a long trace give its percentiles.
+const SAMPLED_CALLS: u64 = 300_000;
+
+pub(super) enum Choice {
+    All,
+    /// The slowest runs, and an even sample of the others.
+    Some(Sample),
+}
+
+pub(super) struct Sample {
+    slow_runs: Peekable<vec::IntoIter<u64>>,
+    minima: BufReader<File>,
+    /// One in so many of the others is taken.
+    step: u64,
+    run: u64,
+}
+
+/// What is known of a run before it is made.
+#[derive(Clone, Copy)]
+pub(super) struct Chosen {
+    /// How many runs it stands for, which is 0 if it is not probed.
+    pub(super) weight: u64,
+    /// Its least time as a whole. None of its calls can truly take longer.
+    pub(super) least_ns: u64,
+}
+
+impl Choice {
+    pub(super) fn sample(slow_runs: Vec<u64>, times: &RunTimes, calls: u64) -> io::Result<Self> {
+        let minima = minima::reader(times.minima.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
+        let (slow_runs, step) =
+            (slow_runs.into_iter().peekable(), calls.div_ceil(SAMPLED_CALLS).max(1));
+        Ok(Self::Some(Sample { slow_runs, minima, step, run: 0 }))
+    }
+
+    /// For the next timed run of calls.
+    pub(super) fn next(&mut self) -> io::Result<Chosen> {
+        let Self::Some(sample) = self else { return Ok(Chosen { weight: 1, least_ns: u64::MAX }) };
+        // Frames repeat, so every so-manyth run might always be the same part of one.
+        let is_sampled =
+            (sample.run.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32).is_multiple_of(sample.step);
+        let weight = match sample.slow_runs.next_if_eq(&sample.run) {
+            Some(_) => 1,
+            None => sample.step * u64::from(is_sampled),
+        };
+        sample.run += 1;
+        Ok(Chosen { weight, least_ns: minima::read(&mut sample.minima)? })
+    }
+}

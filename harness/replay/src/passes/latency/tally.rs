@@ -1,0 +1,206 @@
+//! Folds the readings of one replay into the latency pass's figures.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fs::File;
+use std::io;
+use std::ops::ControlFlow;
+
+use super::choice::{Choice, Chosen};
+use super::{Latency, SlowCall};
+use crate::passes::distribution::{Distribution, timer_costs};
+use crate::passes::minima::Minima;
+use crate::passes::run_times::FrameCost;
+use crate::plan::{Planned, Window};
+use crate::protocol::{Call, Reading, Run, TimeReading};
+use crate::replayer::Observer;
+use crate::selection::Part;
+use crate::session::Session;
+use crate::{Error, Replay};
+
+const SLOWEST_KEPT: usize = 10;
+
+pub(super) struct Tally<'a> {
+    replay: &'a Replay<'a>,
+    choice: Choice,
+    /// For each run of calls in the window under way.
+    chosen: Vec<Chosen>,
+    minima: Minima,
+    /// The cost of the timer in the current run.
+    timer_ns: f64,
+    timers: Distribution,
+    raw: Distribution,
+    /// The time in which noise could have struck.
+    pub(super) exposure_ns: u64,
+    calls: Distribution,
+    calls_touched: Distribution,
+    by_call: [Distribution; Call::ALL.len()],
+    slowest: BinaryHeap<Reverse<SlowCall>>,
+    frames: Vec<FrameCost>,
+    /// The count of frame marks so far, timed or not.
+    marks: u64,
+    /// The frame under way, once it has a call. Noise makes a term negative at times.
+    frame: Option<[f64; 2]>,
+}
+
+fn runs_of_calls(window: &Window) -> impl Iterator<Item = (usize, &Run)> {
+    window.runs.iter().enumerate().filter(|(_, run)| !run.ops().is_empty())
+}
+
+impl Observer for Tally<'_> {
+    fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
+        if window.header.part != Part::Timed {
+            return Ok(None);
+        }
+        let together = matches!(self.choice, Choice::All).then(|| self.replay.together(window));
+        let mut window = together.flatten().unwrap_or_else(|| window.clone());
+        self.chosen.clear();
+        for run in window.runs.iter_mut().filter(|run| !run.ops().is_empty()) {
+            let chosen = self.choice.next().map_err(Error::scratch)?;
+            run.is_probed = chosen.weight > 0;
+            self.chosen.push(chosen);
+        }
+        Ok(Some(window))
+    }
+
+    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+        if window.header.part == Part::Shutdown {
+            return Ok(ControlFlow::Break(()));
+        }
+        let run_ns = Vec::from_iter(session.run_ns().take(window.runs.len()));
+        let timer_cost = timer_costs(window, session.readings());
+        for (index, (place, run)) in runs_of_calls(window).enumerate() {
+            if run.is_probed {
+                self.timer_ns = timer_cost(run);
+                self.add_run(window, run, session.readings(), self.chosen[index])
+                    .map_err(Error::scratch)?;
+                continue;
+            }
+            if window.header.part == Part::Timed {
+                self.raw.record(run_ns[place].saturating_sub(self.chosen[index].least_ns), 0);
+                self.exposure_ns = self.exposure_ns.saturating_add(run_ns[place]);
+            }
+            let last = window.op(run.ops().end as u64 - 1).and_then(|planned| planned.op.call);
+            self.marks += u64::from(last == Some(Call::Frame));
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+impl<'a> Tally<'a> {
+    pub(super) fn new(replay: &'a Replay<'a>, choice: Choice, minima: Minima) -> Self {
+        Self {
+            replay,
+            choice,
+            chosen: Vec::new(),
+            minima,
+            timer_ns: 0.0,
+            timers: Distribution::new(),
+            raw: Distribution::new(),
+            exposure_ns: 0,
+            calls: Distribution::new(),
+            calls_touched: Distribution::new(),
+            by_call: Call::ALL.map(|_| Distribution::new()),
+            slowest: BinaryHeap::new(),
+            frames: Vec::new(),
+            marks: 0,
+            frame: None,
+        }
+    }
+
+    fn add_run(
+        &mut self,
+        window: &Window,
+        run: &Run,
+        readings: &[Reading],
+        chosen: Chosen,
+    ) -> io::Result<()> {
+        let mut calls = window.ops_of(run).filter_map(|(index, planned)| {
+            Some((planned, planned.op.event_call()?, readings[index].time()))
+        });
+        calls
+            .try_for_each(|(planned, call, reading)| self.add_call(&planned, call, reading, chosen))
+    }
+
+    fn add_call(
+        &mut self,
+        planned: &Planned,
+        call: Call,
+        raw: TimeReading,
+        Chosen { weight, least_ns }: Chosen,
+    ) -> io::Result<()> {
+        let ns =
+            self.minima.next(raw.call_ns.min(least_ns.saturating_add(self.timer_ns as u64)))?;
+        let touch_ns = match call.writes() {
+            true => self.minima.next(least_ns.min((raw.touch_ns as f64 - self.timer_ns) as u64))?,
+            false => 0,
+        };
+        // Marks are nothing to most back ends, and would thin out their percentiles.
+        let counted = if call.is_counted() { weight } else { 0 };
+        self.timers.record(self.minima.next(raw.empty_ns)?, counted);
+        self.raw.record(raw.call_ns, counted);
+        self.exposure_ns = self.exposure_ns.saturating_add(raw.call_ns);
+        self.calls.record(ns, counted);
+        self.calls_touched.record(ns.saturating_add(touch_ns), counted);
+        if let Some(times) = self.by_call.get_mut(call as usize) {
+            times.record(ns, weight);
+            if self.slowest.len() < SLOWEST_KEPT || self.slowest.peek().is_some_and(|s| ns > s.0.ns)
+            {
+                let (event, frame) = (planned.event, self.marks);
+                let size = call.is_counted().then_some(planned.op.size);
+                self.slowest.push(Reverse(SlowCall { ns, event, frame, call, size, touch_ns }));
+            }
+            if self.slowest.len() > SLOWEST_KEPT {
+                self.slowest.pop();
+            }
+        }
+        self.add_to_frame(call, raw);
+        Ok(())
+    }
+
+    /// Sums raw times, so that a cost counts even if it moves from call to call within its frame.
+    fn add_to_frame(&mut self, call: Call, raw: TimeReading) {
+        let net = |raw: u64| raw as f64 - self.timer_ns;
+        let touch = if call.writes() { net(raw.touch_ns) } else { 0.0 };
+        let [calls, touched] = self.frame.get_or_insert_default();
+        *calls += net(raw.call_ns);
+        *touched += net(raw.call_ns) + touch;
+        if call == Call::Frame {
+            self.end_frame();
+        }
+    }
+
+    fn end_frame(&mut self) {
+        if let Some([calls_ns, touched_ns]) = self.frame.take().map(|it| it.map(|ns| ns as u64)) {
+            self.frames.push(FrameCost {
+                frame: self.marks,
+                calls_ns,
+                touched_ns,
+                uncontended_calls: 0.0,
+            });
+        }
+        self.marks += 1;
+    }
+
+    /// Brings the figures up to date, and returns the minima.
+    pub(super) fn finish(mut self, latency: &mut Latency) -> io::Result<File> {
+        // What follows the last mark is a frame too, but a trace with no mark has none.
+        if self.replay.script.has_frames() && matches!(self.choice, Choice::All) {
+            self.end_frame();
+            for (now, earlier) in self.frames.iter_mut().zip(&latency.frames) {
+                now.calls_ns = now.calls_ns.min(earlier.calls_ns);
+                now.touched_ns = now.touched_ns.min(earlier.touched_ns);
+            }
+            latency.frames = self.frames;
+        }
+        let by_call =
+            Call::ALL.into_iter().zip(&self.by_call).filter(|(_, times)| !times.is_empty());
+        latency.timer_ns = self.timers.percentiles().p50;
+        latency.calls = self.calls.percentiles();
+        latency.calls_touched = self.calls_touched.percentiles();
+        latency.by_call = by_call.map(|(call, times)| (call, times.percentiles())).collect();
+        latency.slowest = self.slowest.into_sorted_vec().into_iter().map(|slow| slow.0).collect();
+        latency.raw.push(self.raw.percentiles());
+        self.minima.finish()
+    }
+}

@@ -1,0 +1,115 @@
+//! A short stretch of a game's play, which can be played again and again under a cap.
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use unheap_trace::{Action, Block, Event, Lifetime};
+
+use crate::{Error, Script, Step};
+
+const MOST_CALLS: usize = 40_000;
+/// Further threads share these.
+pub(super) const MOST_THREADS: usize = 8;
+
+/// Calls on blocks that were born among them.
+pub struct PlaySample {
+    pub(super) calls: Vec<SampledCall>,
+    /// By each block's number, its last size, and whether the sample frees it.
+    pub(super) blocks: Vec<(u64, bool)>,
+    pub(super) threads: usize,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct SampledCall {
+    pub(super) thread: usize,
+    pub(super) block: usize,
+    pub(super) kind: Kind,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Kind {
+    Alloc(Block),
+    Realloc(Block),
+    Free,
+}
+
+impl Kind {
+    pub(super) fn on(self, number: usize) -> Step {
+        match self {
+            Self::Alloc(block) => Step::Alloc(number, block),
+            Self::Realloc(block) => Step::Realloc(number, block),
+            Self::Free => Step::Free(number),
+        }
+    }
+}
+
+impl PlaySample {
+    /// Takes the first calls of play, after some of loading if play is short. Blocks are cut down,
+    /// or left out, so that they fit in a quarter of `cap_bytes`.
+    pub fn of(script: &Script, cap_bytes: u64) -> Result<Self, Error> {
+        let mut sample = Self { calls: Vec::new(), blocks: Vec::new(), threads: 0 };
+        let (mut threads, mut live, mut live_bytes) =
+            (FxHashMap::default(), FxHashMap::default(), 0);
+        for Event { thread, action, .. } in last_calls(script)? {
+            let (Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot)) = action
+            else {
+                continue;
+            };
+            let known: Option<usize> = live.remove(&slot);
+            live_bytes -= known.map_or(0, |block| sample.blocks[block].0);
+            let new = match action {
+                Action::Alloc(_, mut block) | Action::Realloc(_, mut block) => {
+                    (block.size, block.lifetime) =
+                        (block.size.clamp(1, cap_bytes / 16), Lifetime::Heap);
+                    Some(block).filter(|block| live_bytes + block.size <= cap_bytes / 4)
+                }
+                _ => None,
+            };
+            let (block, kind) = match (known, new) {
+                (None, None) => continue,
+                (None, Some(new)) => (sample.blocks.len(), Kind::Alloc(new)),
+                (Some(block), Some(new)) => (block, Kind::Realloc(new)),
+                (Some(block), None) => (block, Kind::Free),
+            };
+            sample.blocks.resize(sample.blocks.len().max(block + 1), (0, false));
+            sample.blocks[block].1 = new.is_none();
+            if let Some(new) = new {
+                (sample.blocks[block].0, live_bytes) = (new.size, live_bytes + new.size);
+                live.insert(slot, block);
+            }
+            let next = threads.len() % MOST_THREADS;
+            sample.calls.push(SampledCall {
+                thread: *threads.entry(thread).or_insert(next),
+                block,
+                kind,
+            });
+        }
+        Ok(Self { threads: threads.len().min(MOST_THREADS), ..sample })
+    }
+}
+
+/// Those up to a little way into what is timed, with no long run of frees at their end.
+fn last_calls(script: &Script) -> Result<VecDeque<Event>, Error> {
+    let play = script.selection.timed.first().cloned().unwrap_or(0..u64::MAX);
+    let (mut trace, mut calls) = (script.open()?, VecDeque::new());
+    let (mut number, mut calls_in_play, mut frees_in_a_row) = (0, 0, 0);
+    while let Some(batch) = trace.next_batch()? {
+        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
+            if (number >= play.end || calls_in_play >= MOST_CALLS) && !calls.is_empty() {
+                return Ok(calls);
+            }
+            number += 1;
+            frees_in_a_row = match event.action {
+                Action::Alloc(..) | Action::Realloc(..) => 0,
+                Action::Free(_) if frees_in_a_row < MOST_CALLS / 2 => frees_in_a_row + 1,
+                _ => continue,
+            };
+            calls_in_play += usize::from(number > play.start);
+            if calls.len() == MOST_CALLS {
+                calls.pop_front();
+            }
+            calls.push_back(*event);
+        }
+    }
+    Ok(calls)
+}
