@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use unheap_trace::{Action, Summary, Trace};
+use unheap_trace::{Action, Event, Summary, Trace};
 
 use crate::plan::{self, Manner, Order, StoredPlan, Visit};
 use crate::selection::Part;
@@ -63,10 +63,17 @@ pub struct Measured {
 impl Script {
     /// Reads a whole trace, all of which is measured until [`Self::select`] says otherwise.
     pub fn new(trace: &mut Trace) -> Result<Self, Error> {
+        Self::new_with(trace, |_| {})
+    }
+
+    /// The same, and shows its events to `visit` on the way.
+    pub fn new_with(trace: &mut Trace, visit: impl FnMut(&[Event])) -> Result<Self, Error> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
-        trace.write_uht(BufWriter::new(&file)).map_err(|error| match error.write_error() {
-            Some(cause) => Error::scratch(cause),
-            None => error.into(),
+        trace.write_uht_with(BufWriter::new(&file), visit).map_err(|error| {
+            match error.write_error() {
+                Some(cause) => Error::scratch(cause),
+                None => error.into(),
+            }
         })?;
         Ok(Self::of_file(file, *trace.summary()))
     }

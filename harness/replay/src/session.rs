@@ -13,7 +13,7 @@ use crate::os::process::Conditions;
 use crate::os::{futex, procfs, room};
 use crate::plan::Window;
 use crate::protocol::{
-    Board, Grants, Job, Lane, Reading, Reply, WINDOW, WORKER_FLAG, Work, status,
+    Board, Grants, Job, Lane, Reading, Reply, Task, WINDOW, WORKER_FLAG, Work, status,
 };
 use crate::{Error, Failure, FailureKind, Interrupted, Settings};
 
@@ -23,6 +23,7 @@ pub(crate) struct Session {
     spec: Spec,
     child: Child,
     mapping: Mapping,
+    task: Task,
     lanes: usize,
     /// Those that the plan has started and not ended, with the main one.
     threads: u64,
@@ -54,6 +55,7 @@ impl Session {
             spec: spec.clone(),
             child,
             mapping,
+            task: job.task,
             lanes: job.lanes,
             threads: 1,
             turn: 0,
@@ -71,8 +73,9 @@ impl Session {
         let (runs, ops, touched) =
             unsafe { (&mut *board.runs.get(), &mut *board.ops.get(), &mut *board.touched.get()) };
         runs[..window.runs.len()].copy_from_slice(&window.runs);
-        for ((planned, op), touched) in window.ops().zip(ops).zip(touched) {
-            (*op, *touched) = (planned.op, planned.touched);
+        window.ops().zip(ops).for_each(|(planned, op)| *op = planned.op);
+        if self.task != (Task::Time { touch: false }) {
+            window.ops().zip(touched).for_each(|(planned, bytes)| *bytes = planned.touched);
         }
         // SAFETY: it is the parent's turn.
         let pauses = unsafe { &mut *board.pauses.get() };

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use unheap_replay::{Script, available_memory};
 use unheap_report::{Coverage, Phase, Play, Stat, units};
 
-use crate::phases::{self, Phases};
+use crate::phases::{PhaseFinder, Phases};
 use crate::{Error, FrameChoice, Progress, open, stat};
 
 /// How a trace is to be replayed.
@@ -46,14 +46,16 @@ pub(crate) fn read(
     progress: &Arc<dyn Progress>,
 ) -> Result<Loaded, Error> {
     let mut trace = open(name, progress)?;
-    let mut script = Script::new(&mut trace)?;
+    let mut finder = PhaseFinder::new(frames);
+    let mut script =
+        Script::new_with(&mut trace, |events| events.iter().for_each(|it| finder.add(it)))?;
     let mut stat = stat::sum_up(name, &trace, &**progress);
     check_coverage(name, &stat.coverage, allow_partial)?;
     if stat.allocations == 0 {
         let reason = "it has no allocations to judge; check that the recording ran".into();
         return Err(Error::Unsuitable { name: name.to_owned(), reason });
     }
-    let phases = phases::find(&mut script.open()?, frames)?;
+    let phases = finder.finish(&trace);
     attach_phases(&mut stat, &phases, &**progress);
     check_frames(&stat, frames)?;
     match frames {

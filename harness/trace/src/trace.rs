@@ -149,9 +149,19 @@ impl Trace {
 
     /// Writes the whole trace as `.uht`. None of it may have been read yet.
     pub fn write_uht(&mut self, out: impl Write) -> Result<(), Error> {
+        self.write_uht_with(out, |_| {})
+    }
+
+    /// The same, and shows each batch of events to `visit` on the way.
+    pub fn write_uht_with(
+        &mut self,
+        out: impl Write,
+        mut visit: impl FnMut(&[Event]),
+    ) -> Result<(), Error> {
         self.check_unread()?;
         let mut writer = uht::Writer::new(out, &self.origin).map_err(write_error)?;
         while let Some(batch) = self.next_batch()? {
+            visit(batch.events);
             writer.write(batch).map_err(write_error)?;
         }
         writer.finish(&self.ledger, self.warnings()).map_err(write_error)

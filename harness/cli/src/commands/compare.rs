@@ -27,7 +27,7 @@ pub(crate) struct Arguments {
     /// Print the tables of each pass too
     #[arg(long)]
     details: bool,
-    /// Runs of the time pass [default: 2 to 15, and more until the choice is clear]
+    /// Runs of the time pass [default: up to 15, and more until the choice is clear]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
     runs: Option<u16>,
     /// The passes to run
@@ -45,9 +45,9 @@ pub(crate) struct Arguments {
     /// Count the frames with more allocator time than this, page faults included; any is a finding
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     frame_budget: Option<Duration>,
-    /// The hard cap of the oom pass
-    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = cap)]
-    oom_cap: u64,
+    /// The hard cap of the oom pass [default: 256MiB, or 64MiB for a game with only small blocks]
+    #[arg(long, value_name = "SIZE", value_parser = cap)]
+    oom_cap: Option<u64>,
     #[command(flatten)]
     partial: Partial,
     #[command(flatten)]

@@ -66,6 +66,28 @@ pub(crate) fn spin(ns: u64) -> u64 {
     now() - start
 }
 
+/// The timer's own cost. After a sleep its code and data are cold, so the first reading is no guide.
+pub(crate) fn timer_ns() -> u64 {
+    now();
+    time(|| {}).1.min(time(|| {}).1)
+}
+
+/// The part of a pause that its own timer misses.
+pub(crate) fn unseen_pause_ns(timer_ns: u64) -> f64 {
+    const PAUSES: u64 = 32;
+    let once = || {
+        let (seen_ns, ns) = time(|| (0..PAUSES).map(|_| spin(1)).sum());
+        ns.saturating_sub(timer_ns).saturating_sub(seen_ns)
+    };
+    once().min(once()) as f64 / PAUSES as f64
+}
+
+pub(crate) fn time_net<T>(work: impl FnOnce() -> T) -> (T, u64) {
+    let timer_ns = timer_ns();
+    let (result, ns) = time(work);
+    (result, ns.saturating_sub(timer_ns))
+}
+
 /// Lets no later instruction begin until all earlier ones are done.
 #[inline(always)]
 fn fence() {

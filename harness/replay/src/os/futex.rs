@@ -33,6 +33,10 @@ pub(crate) fn spin_while(word: &AtomicU32, value: u32, limit_ns: u64) {
 /// Sets the word, and wakes the thread that sleeps on it.
 pub(crate) fn post(word: &AtomicU32, value: u32) {
     word.store(value, Ordering::Release);
+    wake(word);
+}
+
+pub(crate) fn wake(word: &AtomicU32) {
     // SAFETY: the word is live, and the kernel uses only its address.
     unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, 1) };
 }

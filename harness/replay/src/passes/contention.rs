@@ -1,6 +1,7 @@
 //! The time that threads lose to one another: that of some windows with their threads running at
 //! once, less that of the same windows with their threads taking turns.
 
+use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use super::time::{TimeRun, WindowTime};
@@ -12,9 +13,9 @@ use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
 /// Pauses make these windows slow, so a run takes only about this many of their mixed calls.
-const SAMPLED_CALLS: f64 = 600e3;
-/// But of a very long trace, it takes this share of them.
-const LEAST_SAMPLED_SHARE: f64 = 0.02;
+const SAMPLED_CALLS: f64 = 800e3;
+/// It keeps no more than so many windows ready.
+const MOST_SAMPLED_WINDOWS: f64 = 24.0;
 /// Contention is not measured if less than this share of the calls were mixed.
 const LEAST_MIXED_SHARE: f64 = 0.002;
 
@@ -37,7 +38,10 @@ impl TimeRun {
 
     /// For each timed window, whether it is in an even sample of the mixed calls.
     fn sample(&self) -> Vec<bool> {
-        let share = (SAMPLED_CALLS / self.mixed_calls() as f64).clamp(LEAST_SAMPLED_SHARE, 1.0);
+        let mixed_windows = self.windows.iter().filter(|it| it.mixing.calls > 0).count() as f64;
+        let share = (SAMPLED_CALLS / self.mixed_calls() as f64)
+            .min(MOST_SAMPLED_WINDOWS / mixed_windows)
+            .min(1.0);
         let mut owed = 0.0;
         let is_taken = |window: &WindowTime| {
             let calls = f64::from(window.mixing.calls);
@@ -51,7 +55,8 @@ impl TimeRun {
 }
 
 struct Contending<'a> {
-    replay: &'a Replay<'a>,
+    /// The sampled windows that are yet to come.
+    planned: VecDeque<Window>,
     sample: &'a [bool],
     run: TimeRun,
 }
@@ -59,7 +64,7 @@ struct Contending<'a> {
 impl Observer for Contending<'_> {
     fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
         let is_sampled = window.header.part == Part::Timed && self.sample[self.run.windows.len()];
-        Ok(is_sampled.then(|| self.replay.together(window)).flatten())
+        Ok(is_sampled.then(|| self.planned.pop_front()).flatten())
     }
 
     fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
@@ -80,7 +85,11 @@ impl Replay<'_> {
             return Ok(None);
         }
         let sample = &in_turns.sample();
-        let mut contending = Contending { replay: self, sample, run: TimeRun::default() };
+        if !sample.contains(&true) {
+            return Ok(None);
+        }
+        let mut contending =
+            Contending { planned: self.plan_sample(sample)?, sample, run: TimeRun::default() };
         self.run(Task::Time { touch: false }, self.batched(), false, &mut contending)?;
 
         let pairs = || contending.run.windows.iter().zip(&in_turns.windows).zip(sample);
@@ -96,5 +105,17 @@ impl Replay<'_> {
             sampled_calls += f64::from(now.mixing.calls);
         }
         Ok(Some((lost_ns * mixed_calls / sampled_calls) as u64))
+    }
+
+    /// Planning between two windows would empty the caches, which would pass for contention.
+    fn plan_sample(&self, sample: &[bool]) -> Result<VecDeque<Window>, Interrupted> {
+        let (mut planned, mut sample) = (VecDeque::new(), sample.iter());
+        self.script.plan(self.batched(), false)?.play(&mut |window| {
+            if window.header.part == Part::Timed && sample.next() == Some(&true) {
+                planned.extend(self.together(window));
+            }
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(planned)
     }
 }

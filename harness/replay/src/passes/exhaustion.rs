@@ -15,11 +15,6 @@ use crate::protocol::{Job, Task};
 use crate::session::Session;
 use crate::{Error, Failure, Interrupted, Replay, Step};
 
-/// Small blocks are thinned out, so that about this many fill the cap.
-const WANTED_BLOCKS: f64 = 200e3;
-/// Blocks of this size are never thinned out.
-const LARGEST_THINNED: u64 = 4096;
-
 /// What a back end did when its memory ran out.
 #[derive(Clone, Debug, Default)]
 pub struct Exhaustion {
@@ -136,7 +131,7 @@ impl<'a> Game<'a> {
 
     fn fill(&mut self) -> Result<(), Interrupted> {
         let (sample, limit) = (self.sample, limit_for(self.cap_bytes));
-        let thinned_below = self.thinning();
+        let thinned_below = sample.thinning(self.cap_bytes);
         let (mut owed_bytes, mut turn, mut kept_bytes) = (0, 0_u64, 0);
         let mut flushed_bytes = self.cap_bytes / 2;
         while self.session.grants().refusals.load(Relaxed) == 0 && kept_bytes <= limit {
@@ -160,20 +155,6 @@ impl<'a> Game<'a> {
             }
         }
         self.flush()
-    }
-
-    /// The size below which a block takes part in only that share of the laps.
-    fn thinning(&self) -> u64 {
-        let blocks_needed = |least: u64| {
-            let share = |size: u64| size.min(least) as f64;
-            let sum =
-                |of: &dyn Fn(u64) -> f64| self.sample.blocks.iter().map(|it| of(it.0)).sum::<f64>();
-            self.cap_bytes as f64 * sum(&share) / sum(&|size| share(size) * size as f64)
-        };
-        let mut sizes = (0..=LARGEST_THINNED.ilog2()).map(|log2| 1 << log2);
-        // With no larger blocks to turn to, thinning gains nothing.
-        let wanted = WANTED_BLOCKS.max(1.25 * blocks_needed(LARGEST_THINNED));
-        sizes.find(|&size| blocks_needed(size) <= wanted).unwrap_or(LARGEST_THINNED)
     }
 
     fn lap(&mut self, mut fate_of: impl FnMut(usize) -> Fate) -> Result<(), Interrupted> {

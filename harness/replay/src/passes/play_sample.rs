@@ -11,6 +11,11 @@ const MOST_CALLS: usize = 40_000;
 /// Further threads share these.
 pub(super) const MOST_THREADS: usize = 8;
 
+/// To fill a cap, small blocks are thinned out until about this many do it.
+const WANTED_BLOCKS: f64 = 200e3;
+/// Blocks of this size are never thinned out.
+const LARGEST_THINNED: u64 = 4096;
+
 /// Calls on blocks that were born among them.
 pub struct PlaySample {
     pub(super) calls: Vec<SampledCall>,
@@ -85,6 +90,26 @@ impl PlaySample {
             });
         }
         Ok(Self { threads: threads.len().min(MOST_THREADS), ..sample })
+    }
+
+    /// About how many of its blocks it takes to fill a cap.
+    pub fn blocks_to_fill(&self, cap_bytes: u64) -> u64 {
+        self.blocks_needed(cap_bytes, self.thinning(cap_bytes)) as u64
+    }
+
+    /// The size below which a block takes part in only that share of the laps that fill a cap.
+    pub(super) fn thinning(&self, cap_bytes: u64) -> u64 {
+        // With no larger blocks to turn to, thinning gains nothing.
+        let wanted = WANTED_BLOCKS.max(1.25 * self.blocks_needed(cap_bytes, LARGEST_THINNED));
+        let mut sizes = (0..LARGEST_THINNED.ilog2()).map(|log2| 1 << log2);
+        sizes.find(|&size| self.blocks_needed(cap_bytes, size) <= wanted).unwrap_or(LARGEST_THINNED)
+    }
+
+    fn blocks_needed(&self, cap_bytes: u64, thinning: u64) -> f64 {
+        let shares = self.blocks.iter().map(|&(size, _)| (size.min(thinning) as f64, size as f64));
+        let (count, bytes) =
+            shares.fold((0.0, 0.0), |sum, (share, size)| (sum.0 + share, sum.1 + share * size));
+        cap_bytes as f64 * count / bytes
     }
 }
 

@@ -7,12 +7,17 @@
 pub(super) const LONGEST_MIXED_BURST: usize = 100;
 /// A thread is busy in a window if it made one in so many of the mixed calls.
 const BUSY_PARTS: u32 = 32;
+/// Threads ran at once throughout a window if one in so many of its calls is mixed.
+const THROUGHOUT_PARTS: u32 = 3;
 
 /// How far threads ran at once in a window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Mixing {
-    /// Those in short bursts.
+    /// Those in short bursts, or else all.
     pub(crate) calls: u32,
+    /// So many were in short bursts that the long ones are put down to the recorder, which takes a
+    /// core from some thread now and then.
+    pub(crate) is_throughout: bool,
     pub(crate) busy_threads: u32,
 }
 
@@ -22,6 +27,7 @@ pub(super) struct MixingCounter {
     burst: u32,
     /// A thread's start or end has come within the burst, and the replay keeps to the order there.
     is_fenced: bool,
+    all_calls: u32,
     calls_by_lane: Vec<u32>,
 }
 
@@ -32,6 +38,7 @@ impl MixingCounter {
             self.switch_to(lane);
         }
         self.burst += 1;
+        self.all_calls += 1;
     }
 
     pub(super) fn fence(&mut self) {
@@ -51,7 +58,14 @@ impl MixingCounter {
     pub(super) fn take(&mut self) -> Mixing {
         let calls = self.calls_by_lane.iter().sum();
         let busy = self.calls_by_lane.iter().filter(|&&own| own > calls / BUSY_PARTS);
-        let mixing = Mixing { calls, busy_threads: busy.count() as u32 };
+        let all_calls = std::mem::take(&mut self.all_calls);
+        let (is_throughout, busy_threads) =
+            (calls >= all_calls / THROUGHOUT_PARTS, busy.count() as u32);
+        let mixing = Mixing {
+            calls: if is_throughout { all_calls } else { calls },
+            is_throughout,
+            busy_threads,
+        };
         self.calls_by_lane.clear();
         self.burst = self.burst.min(LONGEST_MIXED_BURST as u32 + 1);
         if mixing.busy_threads > 1 { mixing } else { Mixing::default() }

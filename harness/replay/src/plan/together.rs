@@ -78,6 +78,10 @@ fn bursts(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
     entries.chunk_by(|a, b| a.lane == b.lane)
 }
 
+fn is_long(burst: &[Entry]) -> bool {
+    calls_in(burst) > LONGEST_MIXED_BURST as u64
+}
+
 fn calls_in(entries: &[Entry]) -> u64 {
     entries.iter().filter(|entry| entry.planned.op.event_call().is_some()).count() as u64
 }
@@ -93,7 +97,8 @@ fn find_pauses(entries: &[Entry], pauses: &mut FxHashMap<u64, u32>) {
     let mut rate = rates.clone().flatten().next().unwrap_or_default();
     for moment in &moments {
         rate.extend(rates.next().flatten().into_iter().flatten());
-        for burst in bursts(moment) {
+        for burst in bursts(moment).flat_map(|it| it.chunks(if is_long(it) { 2 } else { it.len() }))
+        {
             let (calls, each_ns) =
                 (calls_in(burst), rate.get(&burst[0].lane).copied().unwrap_or(0));
             let longest_ns = LONGEST_PAUSE_NS.max(calls * LONGEST_PAUSE_NS_PER_OP);
@@ -119,7 +124,7 @@ fn work_per_call(moment: &[Entry], ms: u64) -> FxHashMap<u16, u64> {
 fn arrange(entries: &[Entry], epoch: &mut Epoch, window: &mut Window) {
     let (mut last_uses, mut since_catch_up) = (FxHashMap::<u32, Position>::default(), 0);
     for burst in bursts(entries) {
-        let ran_alone = calls_in(burst) > LONGEST_MIXED_BURST as u64;
+        let ran_alone = is_long(burst) && !window.header.mixing.is_throughout;
         since_catch_up += burst.len();
         if since_catch_up >= SLICE {
             epoch.catch_up();

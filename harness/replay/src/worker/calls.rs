@@ -6,9 +6,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use unheap_backends::Backend;
 
+use super::link::Link;
 use super::probes::{Made, Probe};
 use crate::os::game_clock;
-use crate::protocol::{Board, Call, Op, Reading};
+use crate::protocol::{Board, Call, Op, Reading, Task};
 
 /// The address of each live block.
 pub(super) type Cells = NonNull<NonNull<u8>>;
@@ -18,6 +19,23 @@ pub(super) type Cells = NonNull<NonNull<u8>>;
 pub(super) struct Paused {
     pub(super) count: u64,
     pub(super) ns: u64,
+}
+
+/// Brings a run's ops from the parent's cache to this core's, which is no cost of the allocator's.
+pub(super) fn fetch_ops(link: &Link, range: Range<usize>) {
+    const OPS_IN_A_LINE: usize = 64 / size_of::<Op>();
+    let (ops, touched) =
+        (link.board().ops.get().cast::<Op>(), link.board().touched.get().cast::<u64>());
+    let has_touches = link.job.task != (Task::Time { touch: false });
+    for index in range.step_by(OPS_IN_A_LINE) {
+        // SAFETY: the index is within the window, which the parent does not write in this turn.
+        unsafe {
+            (&raw const (*ops.add(index)).size).read_volatile();
+            if has_touches {
+                touched.add(index).read_volatile();
+            }
+        }
+    }
 }
 
 /// Makes the calls in a range of the window. Fails with the index of one that returned null.

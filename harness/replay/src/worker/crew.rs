@@ -8,14 +8,15 @@ use std::io;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use unheap_backends::Backend;
 
-use super::calls::{Paused, make_calls};
+use super::calls::{Paused, fetch_ops, make_calls};
 use super::link::Link;
 use super::probes::Probe;
 use super::scarcity;
+use super::seat::Seat;
 use crate::os::mapping::Mapping;
 use crate::os::procfs::Statm;
 use crate::os::{clock, futex, game_clock, thread};
@@ -28,18 +29,6 @@ const WAKING_NS: u64 = 60_000;
 const SHORT_RUN: u32 = 200;
 /// How long a thread stays awake for the others of its step.
 const STEP_NS: u64 = 2_000_000;
-
-/// A mailbox holds one more than the index of a run, or one of these.
-const NO_MAIL: u32 = 0;
-const END_THREAD: u32 = u32::MAX;
-
-#[repr(align(64))]
-struct Seat {
-    mailbox: AtomicU32,
-    thread: AtomicUsize,
-    /// One more than the core whose cache holds its blocks, or 0.
-    home: AtomicU32,
-}
 
 /// What a replay needs, whatever its probe.
 pub(super) struct Stage<'a, B> {
@@ -99,7 +88,7 @@ impl<'a, B: Backend> Stage<'a, B> {
         let new_thread = || {
             let lane = crew.starting.load(Acquire) as u16;
             // Most back ends do this in a thread's first call, so it is timed for the others too.
-            let (mut local, ns) = time_net(|| backend.local());
+            let (mut local, ns) = clock::time_net(|| backend.local());
             crew.start_ns.store(ns, Relaxed);
             futex::post(&crew.starting, 0);
             crew.stay_awake(lane, WAKING_NS);
@@ -113,33 +102,11 @@ impl<'a, B: Backend> Stage<'a, B> {
             unsafe { backend.start_up(&mut local) };
         }
         game_clock::begin();
-        crew.begin_step(0, 0);
+        crew.begin_step(0);
         loop {
             crew.serve(0, &mut local, |chore| crew.do_chore(chore, &new_thread));
         }
     }
-}
-
-/// The timer's own cost. After a sleep its code and data are cold, so the first reading is no guide.
-fn timer_ns() -> u64 {
-    clock::now();
-    clock::time(|| {}).1.min(clock::time(|| {}).1)
-}
-
-/// The part of a pause that its own timer misses.
-fn unseen_pause_ns(timer_ns: u64) -> f64 {
-    const PAUSES: u64 = 32;
-    let once = || {
-        let (seen_ns, ns) = clock::time(|| (0..PAUSES).map(|_| clock::spin(1)).sum());
-        ns.saturating_sub(timer_ns).saturating_sub(seen_ns)
-    };
-    once().min(once()) as f64 / PAUSES as f64
-}
-
-fn time_net<T>(work: impl FnOnce() -> T) -> (T, u64) {
-    let timer_ns = timer_ns();
-    let (result, ns) = clock::time(work);
-    (result, ns.saturating_sub(timer_ns))
 }
 
 impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
@@ -150,21 +117,15 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
         local: &mut B::Local<'_>,
         do_chore: impl Fn(Work) -> io::Result<u64>,
     ) {
-        let (mailbox, Stage { backend, link, statm }) = (&self.seat(lane).mailbox, &self.stage);
+        let (seat, Stage { backend, link, statm }) = (self.seat(lane), &self.stage);
         // Whether it has not slept since it was last at home.
         let mut is_warm = false;
-        loop {
-            let mail = futex::wait_while(mailbox, NO_MAIL);
-            // A thread may be told to end only once it has no run, so no mail is lost here.
-            mailbox.store(NO_MAIL, Relaxed);
-            if mail == END_THREAD {
-                return;
-            }
-            let run = self.run(mail - 1);
+        while let Some(index) = seat.take() {
+            let run = self.run(index);
             let has_company = self.unfinished_runs.load(Acquire) > 1;
             let keeps_core = self.keeps_core(run, has_company);
             if keeps_core && (has_company || !is_warm) {
-                self.go_home(mail - 1);
+                self.go_home(index);
             }
             self.wait_for_step();
             let ns = match run.work {
@@ -175,20 +136,18 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
                 chore => do_chore(chore),
             };
             let ns = ns.unwrap_or_else(|error| link.give_up(&error));
-            link.board().run_ns[mail as usize - 1].store(ns, Relaxed);
+            link.board().run_ns[index as usize].store(ns, Relaxed);
             let runs_done = &link.board().lanes[usize::from(lane)].runs_done;
             runs_done.store(runs_done.load(Relaxed).wrapping_add(1), Relaxed);
             if keeps_core {
-                self.seat(lane).home.store(thread::core() + 1, Relaxed);
+                seat.set_home(thread::core());
             }
             let window_end = link.board().run_count.load(Relaxed);
             let awake_ns = self.time_to_stay_awake(run, has_company);
             if self.unfinished_runs.fetch_sub(1, AcqRel) == 1 {
-                self.begin_step(run.step_end, lane);
+                self.begin_step(run.step_end);
             }
-            is_warm = (is_warm || keeps_core)
-                && mailbox.load(Relaxed) != NO_MAIL
-                && run.step_end != window_end;
+            is_warm = (is_warm || keeps_core) && seat.has_mail() && run.step_end != window_end;
             self.stay_awake(lane, awake_ns);
         }
     }
@@ -216,15 +175,14 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
         while self.unstarted_runs.load(Acquire) > run.step_end - index {
             std::thread::yield_now();
         }
-        let is_free =
-            |core: u32| earlier().all(|it| self.seat(it.lane).home.load(Relaxed) != core + 1);
-        let (home, now) = (&self.seat(run.lane).home, thread::core());
-        match home.load(Relaxed).checked_sub(1).into_iter().chain([now]).find(|&it| is_free(it)) {
+        let is_free = |core: u32| earlier().all(|it| self.seat(it.lane).home() != Some(core));
+        let (seat, now) = (self.seat(run.lane), thread::core());
+        match seat.home().into_iter().chain([now]).find(|&it| is_free(it)) {
             Some(core) if core == now => {}
             Some(core) => thread::move_to(|it| it == core),
             None => thread::move_to(is_free),
         }
-        home.store(thread::core() + 1, Relaxed);
+        seat.set_home(thread::core());
     }
 
     /// Threads often take turns at every few calls, and waking an idle core costs far more than those.
@@ -255,7 +213,7 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
 
     fn stay_awake(&self, lane: u16, ns: u64) {
         if ns > 0 && self.stage.link.job.cores > 1 {
-            futex::spin_while(&self.seat(lane).mailbox, NO_MAIL, ns);
+            self.seat(lane).stay_awake(ns);
         }
     }
 
@@ -264,7 +222,8 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
         let Stage { backend, link, .. } = self.stage;
         let at = &link.board().lanes[usize::from(run.lane)].at;
         let tables = (link.board(), self.cells.start(), at);
-        let timer_ns = timer_ns();
+        fetch_ops(link, ops.clone());
+        let timer_ns = clock::timer_ns();
         // SAFETY: this is a planned run, on its lane, in its step.
         let (result, ns) = clock::time(|| unsafe {
             match run.is_probed {
@@ -279,11 +238,12 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
             }
             link.stop(status::REFUSED, |reply| reply.failed_op = index as u64)
         });
-        let unseen_ns = if count > 0 { count as f64 * unseen_pause_ns(timer_ns) } else { 0.0 };
+        let unseen_ns =
+            if count > 0 { count as f64 * clock::unseen_pause_ns(timer_ns) } else { 0.0 };
         ns.saturating_sub(timer_ns + paused_ns + unseen_ns as u64)
     }
 
-    fn begin_step(&self, mut first: u32, own_lane: u16) {
+    fn begin_step(&self, mut first: u32) {
         let link = self.stage.link;
         if first == link.board().run_count.load(Relaxed) {
             link.exchange();
@@ -294,14 +254,7 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
         let end = self.run(first).step_end;
         self.unstarted_runs.store(end - first, Relaxed);
         self.unfinished_runs.store(end - first, Relaxed);
-        (first..end).for_each(|index| self.hand_over(index, own_lane));
-    }
-
-    fn hand_over(&self, run: u32, own_lane: u16) {
-        match self.run(run).lane {
-            lane if lane == own_lane => self.seat(lane).mailbox.store(run + 1, Relaxed),
-            lane => futex::post(&self.seat(lane).mailbox, run + 1),
-        }
+        (first..end).for_each(|index| self.seat(self.run(index).lane).post(Some(index)));
     }
 
     fn do_chore(&self, chore: Work, new_thread: &(impl Fn() + Sync)) -> io::Result<u64> {
@@ -320,7 +273,7 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
                 return Ok(self.start_ns.load(Relaxed));
             }
             Work::EndThread { lane } => {
-                futex::post(&self.seat(lane).mailbox, END_THREAD);
+                self.seat(lane).post(None);
                 // SAFETY: the plan ends each thread once, after starting it.
                 unsafe { thread::join(self.seat(lane).thread.load(Relaxed)) };
             }

@@ -9,6 +9,7 @@ mod link;
 mod own_heap;
 mod probes;
 mod scarcity;
+mod seat;
 mod trial;
 
 use std::convert::Infallible;

@@ -8,6 +8,7 @@ use crate::Stat;
 
 /// How far the truth may lie outside the range of a few runs, in time and in memory.
 const UNSEEN_TIME: f64 = 1.2;
+const UNSEEN_TIME_OF_ONE_RUN: f64 = 2.0;
 const UNSEEN_MEMORY: f64 = 1.05;
 
 pub(super) type Entries<'a> = Vec<&'a Labelled<'a>>;
@@ -19,9 +20,10 @@ pub(super) const REQUIREMENTS: [(&str, Requirement); 2] = [
     ("within the frame budget", |row, _| row.frames_over_budget() == 0),
 ];
 
-fn winner(stat: &Stat, rows: &[Row], options: &Options) -> Option<String> {
+fn winner(stat: &Stat, rows: &[Row], options: &Options) -> Option<usize> {
     let entries = label(rows);
-    Contest::new(stat, &entries, options).pick().map(|pick| pick.winner.label.clone())
+    let winner = Contest::new(stat, &entries, options).pick()?.winner;
+    entries.iter().position(|entry| entry.label == winner.label)
 }
 
 /// The places of the rows that may be shipped.
@@ -47,8 +49,9 @@ pub fn do_stalls_decide(stat: &Stat, rows: &[Row], options: &Options) -> bool {
     winner(stat, rows, options) != winner(stat, &Vec::from_iter(rows.iter().map(without)), options)
 }
 
-/// Whether the pick is the same wherever in its interval any one back end's true time lies.
-pub fn is_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
+/// The places of the rows that need more runs. There are none if the pick is the same wherever in its
+/// interval any one back end's true time lies.
+pub fn unsettled_rows(stat: &Stat, rows: &[Row], options: &Options) -> Vec<usize> {
     let mut with_enough_runs = rows.to_vec();
     for row in &mut with_enough_runs {
         [&mut row.ns_per_op_spread, &mut row.ns_per_op_touched_spread]
@@ -56,12 +59,18 @@ pub fn is_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
             .flatten()
             .for_each(fill_up);
     }
-    let as_measured = winner(stat, rows, options);
-    variations(&with_enough_runs, |row, is_high| {
+    let varied = variations(&with_enough_runs, |row, is_high| {
         shift(&mut row.ns_per_op, &mut row.ns_per_op_spread, is_high);
         shift(&mut row.ns_per_op_touched, &mut row.ns_per_op_touched_spread, is_high);
-    })
-    .all(|rows| winner(stat, &rows, options) == as_measured)
+    });
+    let (as_measured, mut unsettled) = (winner(stat, rows, options), Vec::new());
+    for (moved, rows) in varied {
+        let other = winner(stat, &rows, options);
+        if other != as_measured {
+            unsettled.extend([Some(0), Some(moved), other, as_measured].into_iter().flatten());
+        }
+    }
+    unsettled
 }
 
 /// Whether the pick, and each budget's outcome, is the same if any one peak is a little off.
@@ -79,16 +88,19 @@ pub fn is_memory_settled(stat: &Stat, rows: &[Row], options: &Options) -> bool {
         row.peak_footprint_bytes = row.peak_footprint_bytes.map(|it| (it as f64 * factor) as u64);
     });
     !rows.iter().any(is_near_budget)
-        && variations.all(|rows| winner(stat, &rows, options) == as_measured)
+        && variations.all(|(_, rows)| winner(stat, &rows, options) == as_measured)
 }
 
-/// The rows with each in turn moved down, and then up.
-fn variations(rows: &[Row], vary: impl Fn(&mut Row, bool)) -> impl Iterator<Item = Vec<Row>> {
+/// The rows with each in turn moved down, and then up, after the place of that one.
+fn variations(
+    rows: &[Row],
+    vary: impl Fn(&mut Row, bool),
+) -> impl Iterator<Item = (usize, Vec<Row>)> {
     (0..rows.len()).flat_map(|index| [(index, false), (index, true)]).map(
         move |(index, is_high)| {
             let mut rows = rows.to_vec();
             vary(&mut rows[index], is_high);
-            rows
+            (index, rows)
         },
     )
 }
@@ -96,8 +108,9 @@ fn variations(rows: &[Row], vary: impl Fn(&mut Row, bool)) -> impl Iterator<Item
 /// Makes of a few runs as many as the rule needs, with an interval as wide as more might give.
 fn fill_up(spread: &mut Spread) {
     if spread.runs.len() < LEAST_TIME_RUNS {
+        let unseen = if spread.runs.len() == 1 { UNSEEN_TIME_OF_ONE_RUN } else { UNSEEN_TIME };
         spread.runs = spread.runs.repeat(LEAST_TIME_RUNS);
-        (spread.low, spread.high) = (spread.low / UNSEEN_TIME, spread.high * UNSEEN_TIME);
+        (spread.low, spread.high) = (spread.low / unseen, spread.high * unseen);
     }
 }
 

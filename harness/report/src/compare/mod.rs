@@ -24,7 +24,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::fit::Overrun;
 use crate::{Coverage, Stat};
-pub use contest::{do_stalls_decide, eligible_rows, is_memory_settled, is_settled};
+pub use contest::{do_stalls_decide, eligible_rows, is_memory_settled, unsettled_rows};
 pub use ranking::{BEYOND_NOISE, HITCH_NS, Priority};
 pub use scale::Scale;
 pub use shapes::{Amount, Class, FrameLoad, LifetimeUnit, PageMap, Profile, Series};

@@ -127,7 +127,7 @@ fn a_slow_spell_of_the_machine_is_no_reason_to_change() {
 #[test]
 fn more_runs_are_wanted_only_where_they_could_change_the_pick() {
     let rows = |ns| [row("a", ns, 100, 0), row("b", 100.0, 100, 0)];
-    let settled = |ns| is_settled(&trace(), &rows(ns), &Options::default());
+    let settled = |ns| unsettled_rows(&trace(), &rows(ns), &Options::default()).is_empty();
     assert_eq!([120.0, 600.0, 2000.0].map(settled), [true, false, true]);
 }
 
@@ -282,6 +282,6 @@ fn contention_is_in_the_verdict_where_it_matters() {
 #[test]
 fn two_runs_settle_a_verdict_only_if_more_could_not_change_it() {
     let twice = |ns: f64| [with_runs("a", 100, &[ns, ns]), with_runs("b", 100, &[20.0, 20.0])];
-    let settled = |ns| is_settled(&trace(), &twice(ns), &Options::default());
+    let settled = |ns| unsettled_rows(&trace(), &twice(ns), &Options::default()).is_empty();
     assert_eq!([60.0, 480.0, 2000.0].map(settled), [true, false, true]);
 }

@@ -26,12 +26,14 @@ const MOST_LATENCY_RUNS: usize = 7;
 const MEMORY_RUNS: usize = 3;
 /// By default a run that takes longer is repeated only where that could change the verdict.
 const COSTLY_RUN: Duration = Duration::from_millis(300);
+/// If it takes more to fill the default cap, a smaller cap is filled.
+const MANY_BLOCKS: u64 = 1_500_000;
 /// How many times its live bytes each back end is given, when they run side by side.
 const ROOM_FOR_WASTE: u64 = 4;
 
 pub(crate) struct Field<'a> {
     pub(super) entrants: Vec<Entrant<'a>>,
-    script: &'a Script,
+    pub(super) script: &'a Script,
     pub(super) stat: &'a Stat,
     pub(super) options: &'a Options,
     progress: &'a dyn Progress,
@@ -52,6 +54,8 @@ pub(super) struct Runs {
     pub(super) latency: LatencyRuns,
     memory: Vec<MemoryRun>,
     oom: Option<Oom>,
+    /// Whether more runs of the time pass would change nothing for it.
+    pub(super) is_timed_enough: bool,
     overrun: Option<Overrun>,
 }
 
@@ -192,8 +196,12 @@ impl<'a> Field<'a> {
     }
 
     fn exhaust(&mut self) -> Result<(), Error> {
-        let cap_bytes = self.options.oom_cap_bytes;
-        let sample = PlaySample::of(self.script, cap_bytes)?;
+        let mut cap_bytes = self.options.most_oom_cap_bytes();
+        let mut sample = PlaySample::of(self.script, cap_bytes)?;
+        if self.options.oom_cap_bytes.is_none() && sample.blocks_to_fill(cap_bytes) > MANY_BLOCKS {
+            cap_bytes /= 4;
+            sample = PlaySample::of(self.script, cap_bytes)?;
+        }
         // One that ran out of memory in a replay has still to show how it behaves then.
         let is_out_of_memory =
             |failure: &mut (_, Failure)| failure.1.kind == FailureKind::OutOfMemory;
@@ -245,7 +253,7 @@ impl<'a> Field<'a> {
         run: impl Run + Sync,
     ) -> Result<(), Error> {
         let needed_bytes = if pass == Pass::Oom {
-            self.options.oom_cap_bytes
+            self.options.most_oom_cap_bytes()
         } else {
             self.script.measured().needed_bytes
         };

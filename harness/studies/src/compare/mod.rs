@@ -21,6 +21,8 @@ use crate::{Error, FrameChoice, Progress};
 pub(crate) use field::Field;
 use profile::Profiled;
 
+const DEFAULT_OOM_CAP_BYTES: u64 = 256 << 20;
+
 /// One way of measuring. Each has its own runs, since one's probes would spoil another's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pass {
@@ -67,8 +69,8 @@ pub struct Options {
     pub budget_bytes: Option<u64>,
     /// The allocator time that a frame may take.
     pub frame_budget: Option<Duration>,
-    /// The cap in the oom pass.
-    pub oom_cap_bytes: u64,
+    /// The cap in the oom pass, if the user gave one.
+    pub oom_cap_bytes: Option<u64>,
     /// How long a back end may make no progress.
     pub timeout: Duration,
     /// Whether to judge a partial trace by what was recorded.
@@ -78,6 +80,10 @@ pub struct Options {
 }
 
 impl Options {
+    fn most_oom_cap_bytes(&self) -> u64 {
+        self.oom_cap_bytes.unwrap_or(DEFAULT_OOM_CAP_BYTES)
+    }
+
     /// The frames that the user gave by number.
     fn range(&self) -> Option<Range<u64>> {
         let FrameChoice::Range { first, end } = self.frames else { return None };
@@ -100,7 +106,7 @@ pub fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Compar
     let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
     let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
     if options.passes.contains(&Pass::Oom) {
-        check_room("--oom-cap", options.oom_cap_bytes)?;
+        check_room("--oom-cap", options.most_oom_cap_bytes())?;
     }
     // Every trace is read, and every back end tried, before anything is measured at length.
     let loading = || LoadOptions { frames: options.frames, pace, allow_partial };
@@ -146,7 +152,7 @@ fn saved_options(options: &Options) -> saved::Options {
         end_frame: options.range().map(|frames| frames.end).filter(|&end| end != u64::MAX),
         budget_bytes: options.budget_bytes,
         frame_budget_ns: options.frame_budget.map(nanoseconds),
-        oom_cap_bytes: options.oom_cap_bytes,
+        oom_cap_bytes: options.most_oom_cap_bytes(),
         timeout_ns: nanoseconds(options.timeout),
         huge_pages: options.huge_pages,
     }

@@ -4,21 +4,22 @@
 use std::time::{Duration, Instant};
 
 use unheap_replay::TimeRun;
-use unheap_report::compare::{BEYOND_NOISE, eligible_rows, is_settled};
+use unheap_report::compare::{BEYOND_NOISE, eligible_rows, unsettled_rows};
 
 use super::field::{Entrant, Field, Runs};
 use super::figures::Times;
 use super::{Pass, saved_options};
 use crate::Error;
 
-/// The pass fills this long, within these counts of rounds.
+/// The pass fills this long, with up to this many rounds.
 const TIME_BUDGET: Duration = Duration::from_secs(3);
-const LEAST_ROUNDS: usize = 2;
 const USUAL_ROUNDS: usize = 15;
+/// The latency pass of a long trace would need so many anyway.
+const LEAST_ROUNDS_IF_LONG: usize = 2;
 /// If there is no time for so many, later rounds make only the runs that the verdict rests on.
 const FULL_ROUNDS: usize = 5;
 /// While noise could change the choice, it goes on for this much longer, or to `FULL_ROUNDS`.
-const UNSETTLED_BUDGET: Duration = Duration::from_secs(5);
+const UNSETTLED_BUDGET: Duration = Duration::from_secs(3);
 const MOST_ROUNDS: usize = 51;
 /// A run that takes longer, and is far behind the best, is not repeated.
 const COSTLY_RUN_NS: u64 = 1_000_000_000;
@@ -37,14 +38,14 @@ impl Times {
 impl<'a> Field<'a> {
     pub(super) fn time(&mut self) -> Result<(), Error> {
         let began = Instant::now();
-        self.time_round(0, self.options.runs.unwrap_or(LEAST_ROUNDS), true, u64::MAX)?;
+        self.time_round(0, self.options.runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
         if let Some(rounds) = self.options.runs {
             return (1..rounds)
                 .try_for_each(|round| self.time_round(round, rounds, true, u64::MAX));
         }
         let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()).round() as usize;
-        let (rounds, hopeless_ns) =
-            (affordable.clamp(LEAST_ROUNDS, USUAL_ROUNDS), self.hopeless_ns());
+        let least = if self.script.is_long() { LEAST_ROUNDS_IF_LONG } else { 1 };
+        let (rounds, hopeless_ns) = (affordable.clamp(least, USUAL_ROUNDS), self.hopeless_ns());
         let mut round = 1;
         while round < rounds
             || round < CONTENTION_RUNS
@@ -60,16 +61,20 @@ impl<'a> Field<'a> {
     pub(super) fn time_until_settled(&mut self) -> Result<(), Error> {
         let (began, options) = (Instant::now(), saved_options(self.options));
         let hopeless_ns = self.hopeless_ns();
-        let lacks_runs = |entrant: &Entrant<'_>| {
-            let runs = &entrant.runs.times.touched;
-            runs.len() < FULL_ROUNDS && is_in_reach(runs, hopeless_ns)
-        };
         let done = self.entrants.iter().map(|it| it.runs.times.touched.len()).max().unwrap_or(0);
         for round in done..MOST_ROUNDS {
-            let is_overdue = began.elapsed() > UNSETTLED_BUDGET && !self.eligible().any(lacks_runs);
-            let rows = self.rows();
-            if is_overdue || is_settled(self.stat, &rows, &options) {
+            let unsettled = unsettled_rows(self.stat, &self.rows(), &options);
+            let lacks_runs = |&row: &usize| {
+                let runs = &self.entrants[row].runs.times.touched;
+                runs.len() < FULL_ROUNDS && is_in_reach(runs, hopeless_ns)
+            };
+            if unsettled.is_empty()
+                || began.elapsed() > UNSETTLED_BUDGET && !unsettled.iter().any(lacks_runs)
+            {
                 break;
+            }
+            for (row, entrant) in self.entrants.iter_mut().enumerate() {
+                entrant.runs.is_timed_enough = !unsettled.contains(&row);
             }
             // Where touches are only assumed, the calls alone may decide.
             self.time_round(round, round + 1, !self.stat.knows_touches, hopeless_ns)?;
@@ -84,19 +89,29 @@ impl<'a> Field<'a> {
         is_full: bool,
         hopeless_ns: u64,
     ) -> Result<(), Error> {
-        self.round(Pass::Time, round, rounds, |replay, Runs { times, latency, .. }| {
-            if (is_full || times.lacks_contention_runs()) && is_in_reach(&times.bare, hopeless_ns) {
-                let bare = replay.time_run_for(false, latency)?;
-                if replay.traits().thread_safe {
-                    times.contention_ns.extend(replay.contention(&bare)?);
+        self.round(
+            Pass::Time,
+            round,
+            rounds,
+            |replay, Runs { times, latency, is_timed_enough, .. }| {
+                if *is_timed_enough {
+                    return Ok(());
                 }
-                times.bare.push(bare);
-            }
-            if is_in_reach(&times.touched, hopeless_ns) {
-                times.touched.push(replay.time_run_for(true, latency)?);
-            }
-            Ok(())
-        })
+                if (is_full || times.lacks_contention_runs())
+                    && is_in_reach(&times.bare, hopeless_ns)
+                {
+                    let bare = replay.time_run_for(false, latency)?;
+                    if replay.traits().thread_safe {
+                        times.contention_ns.extend(replay.contention(&bare)?);
+                    }
+                    times.bare.push(bare);
+                }
+                if is_in_reach(&times.touched, hopeless_ns) {
+                    times.touched.push(replay.time_run_for(true, latency)?);
+                }
+                Ok(())
+            },
+        )
     }
 
     fn hopeless_ns(&self) -> u64 {

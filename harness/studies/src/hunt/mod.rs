@@ -186,7 +186,7 @@ fn measure(
         frames: crate::FrameChoice::All,
         budget_bytes: None,
         frame_budget: None,
-        oom_cap_bytes: 0,
+        oom_cap_bytes: None,
         allow_partial: false,
         timeout: schedule.hang_timeout(),
         huge_pages: true,
