@@ -16,6 +16,14 @@ for game in ${GAMES:-freeciv openttd}; do
     judge "$game, $about: $((took / loop)) bare loops of $((loop / 1000)) ms" test $((took / loop)) -le 60
 done
 
+cc -O2 -Wall -Werror -o peak "$root/ci/peak.c"
+for TICKS in 4000 40000; do
+    record openttd
+    ./peak peaks libc.so.6 unheap compare openttd.uht -b system --json result.json &>/dev/null
+    echo "        $(jq '.traces[0].events' result.json) events take $(($(tail -1 peaks) >> 20)) MiB"
+done
+judge "ten times the length takes under 1.5 times the memory" jq --slurp --exit-status '.[1] < 1.5 * .[0]' peaks
+
 cc -O2 -Wall -Wextra -Werror -fno-builtin -pthread -o jobs "$root/ci/jobs.c"
 unheap record -o short.uht -- ./jobs short 0 2>/dev/null
 played=$(for _ in 1 2 3; do microseconds ./jobs short 0; done | sort --numeric-sort | sed -n 2p)

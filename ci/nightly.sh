@@ -66,7 +66,7 @@ against_baseline() {
 declare trace name
 for trace in $(share corpora/*.uht); do
     name=$(basename "$trace" .uht)
-    against_baseline "compare-$name" unheap compare "$trace"
+    against_baseline "compare-$name" unheap compare "$trace" --runs 9
     against_baseline "fit-$name" unheap fit "$trace" -b system -b mimalloc -b jemalloc -b arena -b tlsf
 done
 

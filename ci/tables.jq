@@ -49,8 +49,7 @@ Microseconds, at p99.99 / in the slowest call, with the machine's noise removed.
 by_game(.latency_ns | "\(.p9999 / 1000 | three_digits) / \(.max / 1000 | three_digits)"),
 "## Out of memory
 
-The share of a hard cap that is delivered in small blocks, and in large ones once those are freed.
+The share of a hard cap that each game's own blocks fill, and then fill again once they are freed.
 ",
-([table(["Back end", "At the cap", "Delivered", "Recovered"]; by_backend[0]
-    | [(.backend | short), .oom.outcome // "-", (.oom | .delivered, .recovered | (numbers | percent) // "-")])]
-    | .[:-1][])
+([by_game(.oom | if .outcome == "refused" then "\(.delivered | percent) / \(.recovered | percent)"
+    + if .can_play_on == false then ", play stops" else "" end else .outcome // "-" end)] | .[:-1][])

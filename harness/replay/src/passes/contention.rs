@@ -16,6 +16,8 @@ use crate::{Error, Interrupted, Replay};
 const SAMPLED_CALLS: f64 = 800e3;
 /// It keeps no more than so many windows ready.
 const MOST_SAMPLED_WINDOWS: f64 = 24.0;
+/// A smaller loss for each mixed call cannot be told from the cost of the pauses, and counts as none.
+const LEAST_LOST_NS: f64 = 5.0;
 /// Contention is not measured if less than this share of the calls were mixed.
 const LEAST_MIXED_SHARE: f64 = 0.002;
 
@@ -104,7 +106,8 @@ impl Replay<'_> {
             lost_ns += now.ns as f64 - drift * then.ns as f64;
             sampled_calls += f64::from(now.mixing.calls);
         }
-        Ok(Some((lost_ns * mixed_calls / sampled_calls) as u64))
+        let each_ns = Some(lost_ns / sampled_calls).filter(|&ns| ns >= LEAST_LOST_NS);
+        Ok(Some((each_ns.unwrap_or(0.0) * mixed_calls) as u64))
     }
 
     /// Planning between two windows would empty the caches, which would pass for contention.

@@ -54,13 +54,22 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
     let ops = board.ops.get().cast::<Op>();
     let touched = board.touched.get().cast::<u64>();
     let readings = board.readings.get().cast::<Reading>();
-    for index in range {
-        at.store(index as u32 + 1, Ordering::Relaxed);
+    let mut next = range.start;
+    while next < range.end {
         // SAFETY: the plan replays a valid trace. So cells are in range, a block is live when it is
         // used, it comes with its last request, and no other run of this step uses its cell.
         unsafe {
+            probe.pause(pauses.add(next), &mut paused);
+            let mut index = next;
+            // An op with no call is never a run's last.
+            if (*ops.add(index)).call.is_none() {
+                index += 1;
+                // A branch is predicted, where an addition would make each op wait for the last.
+                std::sync::atomic::compiler_fence(Ordering::SeqCst);
+            }
+            next = index + 1;
+            at.store(next as u32, Ordering::Relaxed);
             let (op, reading) = (&*ops.add(index), readings.add(index));
-            probe.pause(pauses.add(index), &mut paused);
             let Some(call) = op.call else { continue };
             let cell = cells.add(op.cell as usize);
             let mut kept = 0;
