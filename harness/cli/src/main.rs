@@ -1,47 +1,28 @@
-//! The `unheap` command.
+//! The `unheap` command. Those that study a trace are in `unheap-studies`, and the rest in `commands`.
 #![forbid(unsafe_code)]
 
 mod commands;
 mod console;
 mod output;
 mod signals;
-mod values;
+mod study;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-use commands::{
-    advise, check, compare, completions, convert, diff, fit, hunt, list, man, record, report, soak,
-    stat,
-};
+use commands::{completions, convert, list, man, record, report};
 
 /// Replays a game's allocations against several allocators, and says which to ship.
 #[derive(Parser)]
 #[command(name = "unheap", version, after_help = AFTER_HELP, max_term_width = 100)]
 enum Command {
-    /// Say which back end to ship; the first -b is the one that the game has now
-    Compare(compare::Arguments),
     /// Run a game, and save its allocations as a trace
     Record(record::Arguments),
-    /// Rank call sites by cost, name the cure for each, and try it
-    Advise(advise::Arguments),
-    /// Look for bugs in allocators, and shrink each to a few calls
-    Check(check::Arguments),
-    /// Find the least memory that each back end needs, and hold a trace to its budgets
-    Fit(fit::Arguments),
-    /// Loop traces for a long time, and judge whether each back end stays stable
-    Soak(soak::Arguments),
-    /// Say whether a result or a recording is worse than an earlier one
-    Diff(diff::Arguments),
     /// Show saved results again, merged or in other forms
     Report(report::Arguments),
-    /// Sum up a trace
-    Stat(stat::Arguments),
     /// Save a trace as .uht or .csv
     Convert(convert::Arguments),
-    /// Search for the trace that makes a back end fragment or stall the most
-    Hunt(hunt::Arguments),
     /// List the back ends and workloads, with their options
     List,
     /// Print a script that completes these commands in a shell
@@ -52,6 +33,7 @@ enum Command {
 
 const AFTER_HELP: &str = "\
 Try: unheap compare spikes
+Or on your game: unheap record -o game.uht -- ./game, and then unheap compare game.uht
 
 Exit status: 0 all is well; 1 a finding, such as a crashed back end; 2 bad usage or input.";
 
@@ -63,31 +45,32 @@ enum Outcome {
     Status(u8),
 }
 
-impl Outcome {
-    fn of_findings(has_any: bool) -> Self {
-        if has_any { Self::Finding } else { Self::AllWell }
+/// Every command, listed by name.
+fn command_line() -> clap::Command {
+    let unheap = Command::command().mut_subcommand("report", report::with_output_flags);
+    let studies = unheap_studies::Command::all().map(study::definition);
+    unheap.subcommands(studies).mut_subcommands(|command| command.display_order(0))
+}
+
+fn run() -> anyhow::Result<Outcome> {
+    let matches = command_line().get_matches();
+    let (name, flags) = matches.subcommand().expect("a command is required");
+    if let Some(command) = unheap_studies::Command::named(name) {
+        return study::run(command, flags);
+    }
+    match Command::from_arg_matches(&matches)? {
+        Command::Record(arguments) => record::run(arguments),
+        Command::Report(arguments) => report::run(&arguments, flags),
+        Command::Convert(arguments) => convert::run(&arguments),
+        Command::List => list::run(),
+        Command::Completions(arguments) => completions::run(&arguments),
+        Command::Man(arguments) => man::run(&arguments),
     }
 }
 
 fn main() -> ExitCode {
     signals::install();
-    let outcome = match Command::parse() {
-        Command::Compare(arguments) => compare::run(arguments),
-        Command::Record(arguments) => record::run(arguments),
-        Command::Advise(arguments) => advise::run(arguments),
-        Command::Check(arguments) => check::run(arguments),
-        Command::Fit(arguments) => fit::run(arguments),
-        Command::Soak(arguments) => soak::run(arguments),
-        Command::Diff(arguments) => diff::run(&arguments),
-        Command::Report(arguments) => report::run(&arguments),
-        Command::Stat(arguments) => stat::run(&arguments),
-        Command::Convert(arguments) => convert::run(&arguments),
-        Command::Hunt(arguments) => hunt::run(&arguments),
-        Command::List => list::run(),
-        Command::Completions(arguments) => completions::run(&arguments),
-        Command::Man(arguments) => man::run(&arguments),
-    };
-    match outcome {
+    match run() {
         Ok(Outcome::AllWell) => ExitCode::SUCCESS,
         Ok(Outcome::Finding) => ExitCode::from(1),
         Ok(Outcome::Status(status)) => ExitCode::from(status),

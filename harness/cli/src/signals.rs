@@ -38,9 +38,10 @@ pub(crate) fn deferred<T>(work: impl FnOnce() -> T) -> T {
 
 /// From now on the caller watches [`received`], and ends by itself.
 pub(crate) fn defer_for_good() {
-    IS_FATAL.store(false, SeqCst);
-    // A script's background job starts with this one ignored, and `kill -INT` should still end it.
-    note(SIGINT);
+    if IS_FATAL.swap(false, SeqCst) {
+        // A script's background job starts with this one ignored, and `kill -INT` should still end it.
+        note(SIGINT);
+    }
 }
 
 pub(crate) fn received() -> Option<c_int> {

@@ -29,7 +29,6 @@ pub struct Table {
     pub(crate) rows: Vec<Vec<String>>,
     /// How many columns, from the left, hold text. The rest hold figures.
     pub(crate) text_columns: usize,
-    /// Whether the first column names groups of rows, so that print need not repeat it.
     pub(crate) is_grouped: bool,
     /// In a table with a row for each back end, the row and column of each best figure.
     pub(crate) leaders: Option<Vec<[usize; 2]>>,
@@ -60,7 +59,7 @@ impl Document {
     }
 
     /// Adds a list to the current section, unless it has no items.
-    pub(crate) fn items(&mut self, items: Vec<String>) {
+    pub fn items(&mut self, items: Vec<String>) {
         self.parts.extend((!items.is_empty()).then_some(Part::List(items)));
     }
 
@@ -75,12 +74,12 @@ impl Document {
     }
 
     /// Adds a table with a row for each back end, in the order of their colours.
-    pub(crate) fn scores(&mut self, table: Table, leaders: Vec<[usize; 2]>) {
+    pub fn scores(&mut self, table: Table, leaders: Vec<[usize; 2]>) {
         self.table(Table { leaders: Some(leaders), ..table });
     }
 
     /// Adds a section that is a chart, unless it has nothing to show.
-    pub(crate) fn chart(&mut self, heading: &str, how_to_read_it: &str, chart: Chart) {
+    pub fn chart(&mut self, heading: &str, how_to_read_it: &str, chart: Chart) {
         if !chart.is_empty() {
             self.heading(heading, how_to_read_it);
             self.parts.push(Part::Chart(chart));
@@ -88,11 +87,17 @@ impl Document {
     }
 
     /// Puts more sections right after the first table.
-    pub(crate) fn with_after_table(mut self, sections: Self) -> Self {
+    pub fn with_after_table(mut self, sections: Self) -> Self {
         let first_table = self.parts.iter().position(|part| matches!(part, Part::Table(_)));
         let after = first_table.map_or(self.parts.len(), |at| at + 1);
         self.parts.splice(after..after, sections.parts);
         self
+    }
+}
+
+impl FromIterator<Self> for Document {
+    fn from_iter<I: IntoIterator<Item = Self>>(documents: I) -> Self {
+        Self { parts: documents.into_iter().flat_map(|document| document.parts).collect() }
     }
 }
 
@@ -101,6 +106,16 @@ impl Table {
     pub fn new(header: &[&str], text_columns: usize) -> Self {
         let header = header.iter().map(|&name| name.to_owned()).collect();
         Self { header, rows: Vec::new(), text_columns, is_grouped: false, leaders: None }
+    }
+
+    /// The same, where the first column names groups of rows, so that print need not repeat it.
+    pub fn grouped(header: &[&str], text_columns: usize) -> Self {
+        Self { is_grouped: true, ..Self::new(header, text_columns) }
+    }
+
+    /// How many rows it has.
+    pub fn row_count(&self) -> usize {
+        self.rows.len()
     }
 
     /// Adds a row. Cells that it lacks are left empty.

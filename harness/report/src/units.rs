@@ -18,7 +18,8 @@ pub enum Unit {
 }
 
 impl Unit {
-    pub(crate) fn show(self, value: f64) -> String {
+    /// A figure in this unit.
+    pub fn show(self, value: f64) -> String {
         match self {
             Self::Count if value < 100.0 && value.fract() != 0.0 => three_digits(value),
             Self::Count => count(value.round() as u64),
@@ -54,7 +55,7 @@ pub fn capacity(needed: u64) -> String {
 }
 
 /// A size in MiB, without the unit.
-pub(crate) fn mib(bytes: u64) -> String {
+pub fn mib(bytes: u64) -> String {
     three_digits(bytes as f64 / MIB)
 }
 
@@ -64,7 +65,7 @@ pub fn duration(ns: u64) -> String {
 }
 
 /// A long time, as `40.0 s`, `2.50 min`, `8.00 h` or `12.0 days`.
-pub(crate) fn span(ns: f64) -> String {
+pub fn span(ns: f64) -> String {
     match LONG_TIMES.into_iter().find(|&(unit, _)| ns >= 2.0 * unit) {
         Some((unit, name)) => format!("{} {name}", three_digits(ns / unit)),
         None => duration(ns as u64),
@@ -72,12 +73,12 @@ pub(crate) fn span(ns: f64) -> String {
 }
 
 /// A share as `12%`, with one decimal if it is small.
-pub(crate) fn percent(share: f64) -> String {
+pub fn percent(share: f64) -> String {
     format!("{:.*}%", usize::from(share.abs() < 0.0995 && share != 0.0), share * 100.0)
 }
 
 /// How one figure stands to a smaller one: `12% more` or `3.4× as much`.
-pub(crate) fn times(larger: f64, smaller: f64) -> String {
+pub fn times(larger: f64, smaller: f64) -> String {
     match larger / smaller {
         ratio if ratio < 2.0 => format!("{} more", percent(ratio - 1.0)),
         ratio if ratio.is_finite() => format!("{ratio:.1}× as much"),
@@ -85,7 +86,8 @@ pub(crate) fn times(larger: f64, smaller: f64) -> String {
     }
 }
 
-pub(crate) fn three_digits(number: f64) -> String {
+/// `1.23`, `12.3` or `123`.
+pub fn three_digits(number: f64) -> String {
     let decimals = usize::from(number < 99.95) + usize::from(number < 9.995);
     format!("{number:.decimals$}")
 }

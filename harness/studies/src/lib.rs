@@ -1,51 +1,29 @@
-//! The questions that `unheap` answers, a module each. Each takes traces and gives a saved result.
+//! The commands that study a trace or an allocator, a folder each.
+//!
+//! In a command's folder, `mod.rs` registers and runs it, `options.rs` has its flags, `result.rs` has
+//! what it saves as JSON, and `view` turns that into a document. A command uses `shared`, and of
+//! another command only what that one's `mod.rs` exports.
 //!
 //! This crate is internal to `unheap`, and may change in any release.
 #![forbid(unsafe_code)]
 
-pub mod advise;
-mod artifact;
-pub mod check;
-pub mod compare;
-pub mod diff;
-mod excerpt;
-pub mod fit;
-mod holders;
-pub mod hunt;
-mod leaks;
-mod load;
-mod phases;
-mod progress;
-mod saved;
-mod sites;
-pub mod soak;
+mod advise;
+mod check;
+mod compare;
+mod diff;
+mod fit;
+mod hunt;
+mod shared;
+mod soak;
 mod stat;
-mod statistics;
-mod text;
-mod walk;
 
-pub use excerpt::excerpt;
-pub use phases::FrameChoice;
-pub use progress::{Progress, open};
-pub use saved::read_result;
-pub use stat::{describe_memory, stat};
-pub use text::{parse_duration, parse_frames};
-
-/// Bad input, or a failure of the harness. A back end's failure is a result, and not an error.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// A trace cannot be read.
-    #[error(transparent)]
-    Trace(#[from] unheap_trace::Error),
-    /// A replay cannot be run.
-    #[error(transparent)]
-    Replay(#[from] unheap_replay::Error),
-    /// A trace or a back end does not suit the study.
-    #[error("{name}: {reason}")]
-    Unsuitable {
-        /// The trace or back end, as typed.
-        name: String,
-        /// The cause and the remedy.
-        reason: String,
-    },
-}
+pub use shared::command::{Command, Host};
+pub use shared::excerpt::excerpt;
+pub use shared::options::Partial;
+pub use shared::phases::FrameChoice;
+pub use shared::progress::Progress;
+pub use shared::report::{Format, Report};
+pub use shared::result::Coverage;
+pub use shared::saved::{parse_result, read_result};
+pub use shared::summary::describe_memory;
+pub use shared::text::parse_duration;

@@ -1,10 +1,9 @@
 //! `unheap completions`.
 
 use anyhow::Result;
-use clap::CommandFactory;
 use clap_complete::Shell;
 
-use crate::{Command, Outcome, output};
+use crate::{Outcome, command_line, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -15,7 +14,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
     // The generator panics if its output fails, as a closed pipe would.
     let mut script = Vec::new();
-    clap_complete::generate(arguments.shell, &mut Command::command(), "unheap", &mut script);
+    clap_complete::generate(arguments.shell, &mut command_line(), "unheap", &mut script);
     output::print(&String::from_utf8(script)?)?;
     Ok(Outcome::AllWell)
 }

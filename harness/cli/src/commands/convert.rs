@@ -4,11 +4,9 @@ use std::path::PathBuf;
 use std::slice;
 
 use anyhow::{Result, ensure};
-use unheap_report::Coverage;
-use unheap_studies::FrameChoice;
+use unheap_studies::{Coverage, FrameChoice, Partial};
 
 use crate::output::TraceFile;
-use crate::values::Partial;
 use crate::{Outcome, console};
 
 #[derive(clap::Args)]
@@ -40,7 +38,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
         let warning = format!("{name}: the trace is partial{loss}. {why}");
         // Other commands would take the CSV for a whole trace, and judge it.
         ensure!(
-            !file.is_csv || partial.allow_partial,
+            !file.is_csv || partial.is_allowed,
             "{warning} Write .uht, or add --allow-partial to save just what was recorded."
         );
         progress.warn(&warning);

@@ -4,10 +4,9 @@ use std::path::PathBuf;
 use std::{fs, iter};
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
 use clap_mangen::Man;
 
-use crate::{Command, Outcome, output};
+use crate::{Outcome, command_line, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -17,7 +16,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { folder }: &Arguments) -> Result<Outcome> {
-    let mut unheap = Command::command().disable_help_subcommand(true);
+    let mut unheap = command_line().disable_help_subcommand(true);
     unheap.build();
     fs::create_dir_all(folder).with_context(|| output::failed(folder))?;
     for command in iter::once(&unheap).chain(unheap.get_subcommands()) {

@@ -1,7 +1,7 @@
 //! What the HTML report holds. `ci/html.sh` tries it in a browser.
 
 use serde_json::{Value, json};
-use unheap_report::AnyResult;
+use unheap_studies::{Format, parse_result};
 
 use crate::Sandbox;
 
@@ -132,8 +132,8 @@ fn no_edit_to_a_saved_comparison_causes_a_panic() {
         for odd in [json!(0), json!(u64::MAX), json!(-1e308), json!([]), json!(null)] {
             let mut edited = saved.clone();
             *edited.pointer_mut(&pointer).unwrap() = odd;
-            if let Ok(result) = AnyResult::parse(&edited.to_string()) {
-                let html = unheap_report::Collection::from_iter([result]).html();
+            if let Ok(result) = parse_result(&edited.to_string()) {
+                let html = Format::Html.render(&[&*result]).unwrap();
                 assert!(html.ends_with("</html>"), "{pointer}");
                 drawn += 1;
             }

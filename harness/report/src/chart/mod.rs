@@ -1,15 +1,16 @@
 //! What a chart shows. The HTML report's script draws it: `charts.d.ts` has the same types.
+#![expect(missing_docs, reason = "most names say it all")]
 
 mod plot;
 
 use serde::{Serialize, Serializer};
 
 use crate::Unit;
-pub(crate) use plot::{Axis, Mark, Plot, Series};
+pub use plot::{Axis, Mark, Plot, Series};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
-pub(crate) enum Chart {
+pub enum Chart {
     /// Side by side, with one legend. Those whose y axes have the same name share a scale.
     Plots { plots: Vec<Plot> },
     /// With no unit, the values are changes as shares, and may be negative.
@@ -19,41 +20,41 @@ pub(crate) enum Chart {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Bar {
-    pub(crate) label: String,
-    pub(crate) segments: Vec<Segment>,
+pub struct Bar {
+    pub label: String,
+    pub segments: Vec<Segment>,
     /// What is written at its end.
-    pub(crate) total: String,
+    pub total: String,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Segment {
-    pub(crate) name: &'static str,
-    pub(crate) ink: Ink,
-    pub(crate) value: f64,
+pub struct Segment {
+    pub name: &'static str,
+    pub ink: Ink,
+    pub value: f64,
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Map {
-    pub(crate) label: String,
-    pub(crate) ink: Ink,
-    pub(crate) summary: String,
+pub struct Map {
+    pub label: String,
+    pub ink: Ink,
+    pub summary: String,
     /// How full each cell with a live block is.
-    pub(crate) percents: Vec<u8>,
+    pub percents: Vec<u8>,
     /// The cells of the footprint that have none.
-    pub(crate) retained: u64,
+    pub retained: u64,
 }
 
 /// A limit, drawn as a line across the chart.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub(crate) struct Rule {
-    pub(crate) name: &'static str,
-    pub(crate) value: u64,
+pub struct Rule {
+    pub name: &'static str,
+    pub value: u64,
 }
 
 /// A colour, by what it stands for. Each theme has its own shades.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Ink {
+pub enum Ink {
     /// The back end in this row of the tables.
     Backend(usize),
     Live,
@@ -75,7 +76,7 @@ impl Chart {
     }
 
     /// Plots, less the series and the plots that have nothing to show.
-    pub(crate) fn plots(plots: impl IntoIterator<Item = Plot>) -> Self {
+    pub fn plots(plots: impl IntoIterator<Item = Plot>) -> Self {
         let mut plots = Vec::from_iter(plots);
         plots.iter_mut().for_each(|plot| plot.series.retain(|series| !series.points.is_empty()));
         plots.retain(|plot| !plot.series.is_empty());
@@ -93,7 +94,7 @@ impl Chart {
 }
 
 impl Rule {
-    pub(crate) fn budget(value: Option<u64>) -> Option<Self> {
+    pub fn budget(value: Option<u64>) -> Option<Self> {
         value.map(|value| Self { name: "budget", value })
     }
 }

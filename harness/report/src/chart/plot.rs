@@ -6,18 +6,18 @@ use super::{Ink, Rule};
 use crate::Unit;
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Plot {
-    pub(crate) title: String,
-    pub(crate) x: Axis,
-    pub(crate) y: Axis,
+pub struct Plot {
+    pub title: String,
+    pub x: Axis,
+    pub y: Axis,
     /// Later ones are drawn over earlier ones.
-    pub(crate) series: Vec<Series>,
-    pub(crate) rule: Option<Rule>,
+    pub series: Vec<Series>,
+    pub rule: Option<Rule>,
 }
 
 /// Within one result, the x axes of one name zoom together.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Axis {
+pub struct Axis {
     name: &'static str,
     /// With none, each series is drawn as shares of its own sum.
     unit: Option<Unit>,
@@ -27,18 +27,18 @@ pub(crate) struct Axis {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Series {
-    pub(crate) name: String,
-    pub(crate) ink: Ink,
+pub struct Series {
+    pub name: String,
+    pub ink: Ink,
     #[serde(flatten)]
-    pub(crate) mark: Mark,
+    pub mark: Mark,
     /// In order of x.
-    pub(crate) points: Vec<[u64; 2]>,
+    pub points: Vec<[u64; 2]>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
 #[serde(tag = "mark", rename_all = "lowercase")]
-pub(crate) enum Mark {
+pub enum Mark {
     Line,
     /// Each point is the highest from its x up to the next one's, or to `end`.
     Steps {
@@ -52,25 +52,25 @@ pub(crate) enum Mark {
 }
 
 impl Axis {
-    pub(crate) fn linear(name: &'static str, unit: Unit) -> Self {
+    pub fn linear(name: &'static str, unit: Unit) -> Self {
         Self { name, unit: Some(unit), is_log: false, categories: Vec::new() }
     }
 
-    pub(crate) fn log(name: &'static str, unit: Unit) -> Self {
+    pub fn log(name: &'static str, unit: Unit) -> Self {
         Self { is_log: true, ..Self::linear(name, unit) }
     }
 
-    pub(crate) fn shares(name: &'static str) -> Self {
+    pub fn shares(name: &'static str) -> Self {
         Self { unit: None, ..Self::linear(name, Unit::Count) }
     }
 
-    pub(crate) fn of(name: &'static str, categories: Vec<[String; 2]>) -> Self {
+    pub fn of(name: &'static str, categories: Vec<[String; 2]>) -> Self {
         Self { categories, ..Self::linear(name, Unit::Count) }
     }
 }
 
 impl Series {
-    pub(crate) fn new(
+    pub fn new(
         name: impl Into<String>,
         ink: Ink,
         mark: Mark,

@@ -1,10 +1,11 @@
 //! Draws a [`Document`](crate::Document), a file for each medium.
 
-mod html;
+pub(crate) mod csv;
+pub(crate) mod html;
+pub(crate) mod junit;
 mod markdown;
 mod terminal;
 
-pub(crate) use html::html;
 
 /// Text from a trace or a library, with control characters made visible and harmless.
 pub fn printable(text: &str) -> String {

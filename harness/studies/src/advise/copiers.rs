@@ -3,7 +3,7 @@
 //! One such step looks like any block being replaced by another. But a replacement is as often
 //! smaller, or the same.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Block, ThreadId, Trace};

@@ -1,16 +1,16 @@
 //! The time that a back end spends on each group's calls.
 
-use std::mem::take;
-use std::ops::Range;
+use std::ops::{Range};
+use std::mem::{take};
 
-use rustc_hash::FxHashMap;
 use unheap_replay::{Interrupted, Replay};
-use unheap_report::{Phase, Play};
 use unheap_trace::{Action, Block, Slot, ThreadId};
+use rustc_hash::{FxHashMap};
 
-use super::Study;
-use super::group::Group;
+use crate::shared::result::{Phase, Play};
+use super::{Analysis};
 use super::lives::{Birth, Life, Lives, Reader, Resize};
+use super::group::{Group};
 
 /// Noise only adds, and seldom to the same site three times.
 pub(super) const RUNS: usize = 3;
@@ -24,15 +24,15 @@ struct Bill {
 
 /// Each group's least nanoseconds in any run. A free is charged to the site that allocated.
 pub(super) fn measure(
-    study: &Study<'_>,
+    analysis: &Analysis<'_>,
     replay: &Replay<'_>,
 ) -> Result<FxHashMap<Group, f64>, Interrupted> {
     let mut least = FxHashMap::<Group, f64>::default();
-    let judged = judged_calls(study.span.play);
+    let judged = judged_calls(analysis.span.play);
     for run in 0..RUNS {
-        study.progress.step("timing the sites", run, RUNS);
+        analysis.progress.step("timing the sites", run, RUNS);
         let mut call = 0;
-        let mut lives = Lives::new(Bill::default(), &study.grouping, &study.copiers);
+        let mut lives = Lives::new(Bill::default(), &analysis.grouping, &analysis.copiers);
         replay.time_each_call(&mut |event, ns| {
             if let Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) =
                 event.action

@@ -1,11 +1,10 @@
 //! Which cures suit a group's habits, how large each must be, and which is best.
 
-use std::ops::Range;
+use std::ops::{Range};
 
-use unheap_report::advise::{Advice, Cures, FrameArena, Inline, Pool, Reserve, RuledOut};
-
+use super::result::{Advice, Cures, FrameArena, Inline, Pool, Reserve, RuledOut};
+use super::span::{Span};
 use super::habits::{Habits, is_one_size};
-use super::span::Span;
 
 /// Fewer buffers are not worth a change, and prove no habit.
 pub(super) const FEW: u64 = 16;

@@ -1,12 +1,13 @@
 //! What advice is given for: a line of code, or else a tag, or else a range of sizes.
 
-use rustc_hash::FxHashMap;
-use unheap_report::advise::{Kind, Location, Subject};
-use unheap_report::units;
+use unheap_report::{units};
 use unheap_trace::{Block, Name};
+use rustc_hash::{FxHashMap};
 
-use super::served::Heap;
-use crate::sites::{Line, Owner, Owners};
+use crate::shared::sites::{Line, Owner, Owners};
+use super::served::{Heap};
+use super::result::{Subject};
+use crate::shared::result::{Kind, Location};
 
 const CALLERS_KEPT: usize = 4;
 /// Up to here a class is 16 bytes wide, so that a type's blocks have one to themselves.

@@ -1,14 +1,14 @@
 //! How each group's buffers live and die.
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Action, Block, Event, ThreadId, Trace};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::group::{Group, Grouping, Source};
-use super::lives::{Birth, Life, Lives, Reader, Resize};
+use crate::shared::sites::{Owner};
 use super::nesting::{Nesting, Ticket};
-use super::span::Span;
-use super::tally::Tally;
-use crate::sites::Owner;
+use super::lives::{Birth, Life, Lives, Reader, Resize};
+use super::span::{Span};
+use super::group::{Group, Grouping, Source};
+use super::tally::{Tally};
 
 pub(super) struct Observed {
     pub(super) by_group: FxHashMap<Group, Habits>,

@@ -1,13 +1,13 @@
 //! Sees a trace as the lives of buffers. A container that allocates a larger block, copies, and frees
 //! the old one has one life, just as if it had called realloc.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow};
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::shared::leaks::{is_growth};
 use super::group::{Group, Grouping, Source};
-use crate::leaks::is_growth;
 
 /// Between a container's new block and the free of its old one, it may make this many other calls.
 const CALLS_BETWEEN: u64 = 3;

@@ -1,5 +1,6 @@
 //! Which lines should change, and how?
 
+mod options;
 mod copiers;
 mod cost;
 mod cures;
@@ -8,65 +9,50 @@ mod habits;
 mod lives;
 mod nesting;
 mod pins;
+mod prescription;
+mod result;
 mod served;
 mod span;
 mod split;
 mod tally;
+mod view;
 mod what_if;
 
-use std::sync::Arc;
-use std::time::Duration;
+use options::Options;
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::options::with_libraries;
+use std::time::{Duration};
+use std::sync::{Arc};
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replayer, Script, Settings};
-use unheap_report::advise::{Advised, Advisory, Cures, Leak};
+use rustc_hash::{FxHashMap, FxHashSet};
+use unheap_backends::{Spec};
 
-use crate::leaks::{self, Leaks};
-use crate::load::{LoadOptions, Loaded, load};
-use crate::saved::{failure_of, machine};
-pub use crate::sites::Hints;
-use crate::sites::Owners;
-use crate::{Error, FrameChoice, Progress};
+use crate::shared::leaks::{Leaks};
+use crate::shared::result::{failure_of, machine};
 use group::{Group, Grouping, Source};
-use habits::Habits;
-use served::Heap;
-use span::Span;
+use crate::shared::load::{Loaded, load};
+use crate::shared::phases::{FrameChoice};
+use crate::shared::sites::{Hints, Owners};
+use result::{Advised, Cures, Growth};
+use crate::shared::error::{Error};
+use served::{Heap};
+use span::{Span};
+use crate::shared::progress::{Progress};
+use habits::{Habits};
+use crate::shared::{leaks};
+pub(crate) use result::{Advisory};
 
 /// The steps in studying the sites, for the progress bar.
 const STEPS: usize = 4;
 
-/// What to advise on.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// A file or a workload, as typed.
-    pub trace: String,
-    /// The allocator that the game has now.
-    pub backend: Spec,
-    /// The frames to study.
-    pub frames: FrameChoice,
-    /// How many sites to show, and to move in the what-if replay.
-    pub top: usize,
-    /// What the user knows about wrappers.
-    pub hints: Hints,
-    /// Patterns for the sites whose growth is known to be bounded.
-    pub accepted_leaks: Vec<String>,
-    /// The engine's allocators whose blocks are to be advised on as the heap's.
-    pub as_heap: Vec<String>,
-    /// Whether to judge a partial trace by what was recorded.
-    pub allow_partial: bool,
-    /// Whether back ends may have transparent huge pages.
-    pub huge_pages: bool,
-    /// How long a back end may make no progress.
-    pub timeout: Duration,
-}
 
 /// What every step of the study starts from.
-struct Study<'a> {
+struct Analysis<'a> {
     script: &'a Script,
     span: Span<'a>,
     grouping: Grouping,
-    leaks: FxHashMap<Group, Leak>,
+    leaks: FxHashMap<Group, Growth>,
     copiers: FxHashSet<Source>,
     replayer: &'a Replayer,
     backend: &'a Spec,
@@ -74,14 +60,25 @@ struct Study<'a> {
     progress: &'a dyn Progress,
 }
 
+inventory::submit!(Command::of::<Options>());
+
+impl Study for Options {
+    type Result = Advisory;
+
+
+    fn inputs(&self) -> Vec<String> {
+        with_libraries([&self.trace], [&self.backend])
+    }
+
+    fn run(&self, host: &mut dyn Host) -> anyhow::Result<Advisory> {
+        Ok(advise(self, &host.progress())?)
+    }
+}
+
 /// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
-pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisory, Error> {
-    let Options { ref backend, allow_partial, huge_pages, timeout, .. } = *options;
-    let loading = LoadOptions { frames: options.frames, pace: false, allow_partial };
-    let Loaded { script, stat, play } = load(&options.trace, loading, progress)?;
-    let watcher = Arc::clone(progress);
-    let settings = Settings { huge_pages, timeout, pace: false, memory_cap: None };
-    let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
+fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisory, Error> {
+    let Loaded { script, stat, play } = load(&options.trace, options.judged, false, progress)?;
+    let (backend, replayer) = (&options.backend, options.workers.replayer(false, progress)?);
     let replay = match replayer.prepare(&script, backend) {
         Err(Interrupted::Error(error)) => return Err(error.into()),
         Ok(replay) if !replay.traits().has_memory => {
@@ -100,8 +97,8 @@ pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisor
         return Err(Error::Unsuitable { name, reason });
     }
     progress.step("studying the sites", 1, STEPS);
-    let leaks = leaks::find(script.open()?, &play, &owners, &options.accepted_leaks)?;
-    leaks::check_accepted(&options.accepted_leaks, [&leaks])?;
+    let leaks = leaks::find(script.open()?, &play, &owners, &options.accepted_leaks.patterns)?;
+    leaks::check_accepted(&options.accepted_leaks.patterns, [&leaks])?;
     let (heap, served) = Heap::find(script.open()?, &play, &options.as_heap)?;
     let (span, mut grouping) =
         (Span::new(&play), Grouping { owners, heap, paths: FxHashMap::default() });
@@ -122,7 +119,7 @@ pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisor
         play: Some(play.clone()),
         leaks: leaks.saved(),
         served,
-        top: options.top as u64,
+        top: options.top.into(),
         wrappers: grouping.owners.wrappers(),
         gaps: stat.gaps,
         coverage: stat.coverage,
@@ -131,7 +128,7 @@ pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisor
     };
     let (replayer, page_bytes, progress) = (&replayer, advisory.machine.page_bytes, &**progress);
     let leaks = by_group(&leaks, &grouping, &span);
-    let study = Study {
+    let analysis = Analysis {
         script: &script,
         span,
         grouping,
@@ -142,14 +139,14 @@ pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisor
         page_bytes,
         progress,
     };
-    let mut groups = study.rank(&habits, None, &mut advisory);
+    let mut groups = analysis.rank(&habits, None, &mut advisory);
     let measured = replay.and_then(|replay| {
         if groups.is_empty() {
             return Ok(());
         }
-        groups = study.rank(&habits, Some(&cost::measure(&study, &replay)?), &mut advisory);
-        advisory.pins = pins::find(&study, &replay)?;
-        study.try_the_first(&groups, &mut advisory)
+        groups = analysis.rank(&habits, Some(&cost::measure(&analysis, &replay)?), &mut advisory);
+        advisory.pins = pins::find(&analysis, &replay)?;
+        analysis.try_the_first(&groups, &mut advisory)
     });
     match measured {
         Err(Interrupted::Error(error)) => return Err(error.into()),
@@ -160,8 +157,8 @@ pub fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisor
 }
 
 /// A leak is found for a whole function, and advice is given for each of its lines.
-fn by_group(leaks: &Leaks, grouping: &Grouping, span: &Span<'_>) -> FxHashMap<Group, Leak> {
-    let mut groups = FxHashMap::<Group, Leak>::default();
+fn by_group(leaks: &Leaks, grouping: &Grouping, span: &Span<'_>) -> FxHashMap<Group, Growth> {
+    let mut groups = FxHashMap::<Group, Growth>::default();
     for site in &leaks.sites {
         for loss in site.losses.iter().filter(|loss| grouping.heap.has(&loss.block)) {
             let leak = groups.entry(grouping.group(&loss.block)).or_default();
@@ -174,7 +171,7 @@ fn by_group(leaks: &Leaks, grouping: &Grouping, span: &Span<'_>) -> FxHashMap<Gr
     groups
 }
 
-impl Study<'_> {
+impl Analysis<'_> {
     /// By time, or else by calls. Returns their groups.
     fn rank(
         &self,

@@ -1,10 +1,10 @@
 //! Whether a buffer could have been on the stack: it dies soon, on its own thread, and after any
 //! later one from its site.
 
-use rustc_hash::FxHashMap;
-use unheap_trace::ThreadId;
+use unheap_trace::{ThreadId};
+use rustc_hash::{FxHashMap};
 
-use super::group::Source;
+use super::group::{Source};
 
 /// The most buffers that its site may make while it lives. Many more are a list being built.
 const NESTED: u64 = 8;

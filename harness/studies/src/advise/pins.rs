@@ -1,16 +1,16 @@
 //! The blocks that outlive a peak, and keep pages that are otherwise free.
 
-use std::cmp::Reverse;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow};
+use std::cmp::{Reverse};
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_replay::{Interrupted, Placed, Replay};
-use unheap_report::advise::{Pin, Pins};
-use unheap_trace::Action;
+use rustc_hash::{FxHashMap, FxHashSet};
+use unheap_trace::{Action};
 
-use super::Study;
-use super::group::Group;
-use crate::walk::{made_by, walk};
+use super::{Analysis};
+use super::result::{Pin, Pins};
+use crate::shared::walk::{made_by, walk};
+use super::group::{Group};
 
 const NAMED: usize = 5;
 /// A page is pinned if no more than one part in this many is in use.
@@ -34,16 +34,16 @@ struct Page {
     tenants: Vec<Option<(Group, u64)>>,
 }
 
-pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins>, Interrupted> {
-    let ebb = lowest_ebb(study)?;
-    let (page_bytes, grouping) = (study.page_bytes, &study.grouping);
+pub(super) fn find(analysis: &Analysis<'_>, replay: &Replay<'_>) -> Result<Option<Pins>, Interrupted> {
+    let ebb = lowest_ebb(analysis)?;
+    let (page_bytes, grouping) = (analysis.page_bytes, &analysis.grouping);
     if ebb.fall < LEAST_PAGES * page_bytes {
         return Ok(None);
     }
     let placed = replay.placement(ebb.event)?;
     let mut survivors: FxHashMap<u64, Option<Group>> =
         placed.iter().filter(|it| it.event <= ebb.peak_event).map(|it| (it.event, None)).collect();
-    walk(&mut study.script.open()?, |event, place, _| {
+    walk(&mut analysis.script.open()?, |event, place, _| {
         if let Some(group) = survivors.get_mut(&place.event) {
             *group = made_by(event)
                 .filter(|block| grouping.heap.has(block))
@@ -66,17 +66,17 @@ pub(super) fn find(study: &Study<'_>, replay: &Replay<'_>) -> Result<Option<Pins
     let mut sites: Vec<_> = pinned.into_iter().map(pin).collect();
     sites.sort_by_key(|pin| Reverse(pin.pinned_bytes));
     sites.truncate(NAMED);
-    let frame = study.span.has_frames.then_some(ebb.frame);
+    let frame = analysis.span.has_frames.then_some(ebb.frame);
     Ok((!sites.is_empty()).then_some(Pins { event: ebb.event, frame, sites }))
 }
 
 /// At the end of a frame of play, or with no frames at the end of play. The last frames may be the
 /// start of the game's exit, so they are left out.
-fn lowest_ebb(study: &Study<'_>) -> Result<Ebb, unheap_replay::Error> {
-    let (span, mut ebb) = (&study.span, Ebb::default());
+fn lowest_ebb(analysis: &Analysis<'_>) -> Result<Ebb, unheap_replay::Error> {
+    let (span, mut ebb) = (&analysis.span, Ebb::default());
     let end_frame = span.ticks.end - span.length() / 16;
     let (mut live, mut peak, mut peak_event) = (0, 0, 0);
-    walk(&mut study.script.open()?, |event, place, _| {
+    walk(&mut analysis.script.open()?, |event, place, _| {
         live -= place.ending(event).map_or(0, |block| block.size);
         live += made_by(event).map_or(0, |block| block.size);
         if live >= peak {

@@ -1,15 +1,15 @@
 //! The blocks that an engine's own allocators serve, which need no advice.
 
-use std::cmp::Reverse;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow};
+use std::cmp::{Reverse};
 
-use rustc_hash::FxHashMap;
-use unheap_report::Play;
-use unheap_report::advise::Served;
 use unheap_trace::{Action, Block, Lifetime, Name, Trace};
+use rustc_hash::{FxHashMap};
 
-use crate::Error;
-use crate::walk::walk;
+use super::result::{Served};
+use crate::shared::error::{Error};
+use crate::shared::walk::{walk};
+use crate::shared::result::{Play};
 
 /// Tells the heap's blocks from the rest.
 #[derive(Default)]

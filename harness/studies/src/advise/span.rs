@@ -2,8 +2,9 @@
 
 use std::ops::{ControlFlow, Range};
 
-use unheap_report::{Play, Stretch};
 use unheap_trace::{Action, Event};
+
+use crate::shared::result::{Play, Stretch};
 
 /// A *tick* is a frame, or an event where there are no frames.
 #[derive(Clone, Debug)]

@@ -1,13 +1,14 @@
 //! Splits a site by its callers, where a cure's rule holds for some of them and not for all.
 
-use rustc_hash::FxHashMap;
-use unheap_report::advise::Advice;
+use rustc_hash::{FxHashMap};
 
-use super::cures::{self, FEW};
-use super::group::Group;
+use super::cures::{FEW};
+use crate::shared::sites::{Line, Owners};
+use super::{cures};
+use super::span::{Span};
 use super::habits::{Conduct, Observed};
-use super::span::Span;
-use crate::sites::{Line, Owners};
+use super::result::{Advice};
+use super::group::{Group};
 
 /// A path that is longer is no change to one place.
 const DEEPEST: usize = 8;

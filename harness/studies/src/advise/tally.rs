@@ -1,6 +1,6 @@
 //! A histogram that is small when it has few values, since every site has some.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap};
 
 /// Values that agree in this many leading bits share a bucket.
 const BITS: u32 = 6;
@@ -46,7 +46,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::statistics::quantile;
+    use crate::shared::statistics::quantile;
 
     proptest! {
         #![proptest_config(ProptestConfig {

@@ -1,19 +1,19 @@
 //! The shortest way that is known to break each rule.
 
-use std::rc::Rc;
 use std::time::{Duration, Instant};
+use std::rc::{Rc};
 
-use unheap_check::harness::Script;
 use unheap_check::{Rule, Violation};
-use unheap_replay::Verdict;
-use unheap_report::check::Finding;
-use unheap_trace::Symbols;
+use unheap_check::harness::{Script};
+use unheap_trace::{Symbols};
+use unheap_replay::{Verdict};
 
-use super::Save;
-use super::bench::{Bench, Conditions, GRACE};
-use super::proof::{self, Proof, Proved};
+use super::{Save, proof};
+use super::proof::{Proof, Proved};
+use crate::shared::error::{Error};
+use super::result::{Finding};
+use super::session::{Bench, Conditions, GRACE};
 use super::reduce::{Reduced, reduce};
-use crate::Error;
 
 /// So many events can be followed by eye.
 pub(super) const SHORT: usize = 20;

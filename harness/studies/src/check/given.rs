@@ -1,20 +1,24 @@
 //! Tries the user's own traces, under every condition that a search would.
 
-use std::ops::ControlFlow;
-use std::rc::Rc;
-use std::sync::Arc;
-use std::time::Instant;
+use crate::shared::summary::sum_up;
+use std::ops::{ControlFlow};
+use std::time::{Instant};
+use std::rc::{Rc};
+use std::sync::{Arc};
 
-use unheap_check::Violation;
 use unheap_check::harness::{Patience, Script, Transcript, first_thread_ends};
+use unheap_check::{Violation};
 use unheap_replay::{Calls, Verdict};
 use unheap_trace::{Action, Event, Summary, Symbols};
 
-use super::bench::{Bench, Conditions, Topic};
+use super::session::{Bench, Conditions, Topic};
+use crate::shared::error::{Error};
 use super::findings::{Findings, Source, Suspect};
-use super::survey;
-use crate::walk::walk;
-use crate::{Error, FrameChoice, Progress, excerpt, stat};
+use crate::shared::progress::{Progress};
+use crate::shared::walk::{walk};
+use super::{survey};
+use crate::shared::{excerpt};
+use crate::shared::phases::{FrameChoice};
 
 /// A trace of no more events is kept in memory, so that it can be repeated quickly.
 const LISTED_EVENTS: usize = 100_000;
@@ -49,7 +53,7 @@ impl Given {
         // A fault in the chosen frames may depend on all that came before them.
         let mut trace = excerpt::up_to_end_of(name, frames, progress)?;
         let stored = unheap_replay::Script::new(&mut trace)?;
-        if stat::sum_up(name, &trace, &**progress).allocations == 0 {
+        if sum_up(name, &trace, &**progress).allocations == 0 {
             let reason = "it has no allocations to check; check that the recording ran".into();
             return Err(Error::Unsuitable { name: name.to_owned(), reason });
         }

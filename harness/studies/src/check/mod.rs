@@ -1,54 +1,69 @@
 //! Is this allocator correct?
 
-mod bench;
+mod options;
 mod findings;
 mod given;
 mod proof;
 mod reduce;
+mod result;
 mod saving;
 mod search;
+mod session;
 mod survey;
+mod view;
 
-use std::sync::Arc;
+use anyhow::ensure;
+use std::path::Path;
+use options::Options;
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::options::with_libraries;
 use std::time::{Duration, Instant};
+use std::sync::{Arc};
 
-use unheap_backends::Spec;
-pub use unheap_check::Rule;
-use unheap_report::check::Check;
+use unheap_check::{Rule};
+use unheap_backends::{Spec};
 
-use crate::{Error, FrameChoice, Progress};
-use bench::Bench;
-use findings::Findings;
-use given::Given;
+use given::{Given};
+use crate::shared::error::{Error};
+use crate::shared::progress::{Progress};
+use findings::{Findings};
+use session::{Bench};
+use crate::shared::phases::{FrameChoice};
+pub(crate) use result::{Check};
 
-/// What to check, and for how long.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// Files or workloads, as typed. With none, traces are generated.
-    pub traces: Vec<String>,
-    /// The frames of the given traces. Earlier ones are played too, and later ones are not.
-    pub frames: FrameChoice,
-    /// The back ends.
-    pub backends: Vec<Spec>,
-    /// The time for all of them together.
-    pub time: Duration,
-    /// Decides which traces are generated.
-    pub seed: u64,
-    /// How long a back end may make no progress.
-    pub timeout: Duration,
-    /// The rules that are not checked.
-    pub waived: Vec<Rule>,
+
+inventory::submit!(Command::of::<Options>());
+
+impl Study for Options {
+    type Result = Check;
+
+
+    fn inputs(&self) -> Vec<String> {
+        with_libraries(&self.traces, &*self.backends)
+    }
+
+    fn run(&self, host: &mut dyn Host) -> anyhow::Result<Check> {
+        ensure!(
+            self.frames == FrameChoice::All || !self.traces.is_empty(),
+            "--frames is for a given trace; name one, or leave it out"
+        );
+        // The folder is made only when there is something to put in it.
+        let (folder, progress) = (Path::new(&self.save), host.progress());
+        let nearest = folder.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."));
+        ensure!(nearest.is_dir(), "{}: is a file; give --save a folder", nearest.display());
+        Ok(check(self, &progress, &mut |name, csv| {
+            let path = folder.join(name);
+            let saved = host.save_file(&path, csv).map(|()| path.display().to_string());
+            saved.map_err(|error| progress.warn(&format!("{error:#}"))).ok()
+        })?)
+    }
 }
 
 /// Saves a finding's CSV trace under a name, and returns its path if it could.
-pub type Save<'a> = dyn FnMut(&str, &[u8]) -> Option<String> + 'a;
+type Save<'a> = dyn FnMut(&str, &[u8]) -> Option<String> + 'a;
 
 /// Tries each back end with the given traces, or else with generated ones.
-pub fn check(
-    options: &Options,
-    progress: &Arc<dyn Progress>,
-    save: &mut Save<'_>,
-) -> Result<Check, Error> {
+fn check(options: &Options, progress: &Arc<dyn Progress>, save: &mut Save<'_>) -> Result<Check, Error> {
     // Every trace is read, and every back end opened, before any is tried at length.
     let traces = options.traces.iter().map(|name| Given::read(name, options.frames, progress));
     let traces = traces.collect::<Result<Vec<_>, _>>()?;

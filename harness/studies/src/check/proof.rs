@@ -1,18 +1,18 @@
 //! Makes sure of a leak or a hang, which was shrunk in haste. That can take many seconds, so it goes
 //! on beside the search.
 
-use std::panic::resume_unwind;
-use std::thread::JoinHandle;
-use std::time::Instant;
+use std::panic::{resume_unwind};
+use std::time::{Instant};
+use std::thread::{JoinHandle};
 
-use unheap_check::Rule;
-use unheap_check::harness::Tally;
+use unheap_check::{Rule};
 use unheap_replay::{Calls, Ordeal, Verdict};
-use unheap_report::units;
+use unheap_report::{units};
+use unheap_check::harness::{Tally};
 
-use super::bench::{Bench, Conditions, GRACE, Topic};
-use super::findings::Suspect;
-use crate::Error;
+use super::session::{Bench, Conditions, GRACE, Topic};
+use crate::shared::error::{Error};
+use super::findings::{Suspect};
 
 /// More than any cache is meant to hold.
 const NOTABLE_GROWTH: u64 = 64 << 20;

@@ -2,14 +2,14 @@
 
 use std::time::{Duration, Instant};
 
-use unheap_check::harness::{Patience, Retrial, Script, shrink};
 use unheap_check::{Rule, Violation};
-use unheap_replay::Verdict;
+use unheap_check::harness::{Patience, Retrial, Script, shrink};
+use unheap_replay::{Verdict};
 
-use super::bench::{Bench, Conditions, GRACE};
+use crate::shared::error::{Error};
+use super::session::{Bench, Conditions, GRACE};
 use super::findings::{SHORT, Suspect, is_corruption};
-use super::proof::is_needed as needs_proof;
-use crate::Error;
+use super::proof::{is_needed as needs_proof};
 
 /// While shrinking, a hang must show within this time, twice at one event.
 const HASTY_TIMEOUT: Duration = Duration::from_millis(24);

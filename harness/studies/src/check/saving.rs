@@ -1,16 +1,17 @@
 //! Saves a finding's trace, and says how to repeat it.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher};
 
-use rustc_hash::FxBuildHasher;
-use unheap_check::Rule;
-use unheap_report::check::Finding;
+use unheap_check::{Rule};
+use rustc_hash::{FxBuildHasher};
 use unheap_report::{command_line, file_argument};
 
-use super::Save;
-use super::bench::Bench;
+use crate::shared::error::{Error};
 use super::findings::{Found, Suspect};
-use crate::{Error, FrameChoice};
+use super::result::{Finding};
+use super::session::{Bench};
+use crate::shared::phases::{FrameChoice};
+use super::{Save};
 
 const LISTED_LINES: usize = 40;
 

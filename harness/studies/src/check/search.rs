@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
-use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use unheap_check::Case;
 use unheap_check::harness::{Patience, STARVED_ROOM, Script};
-use unheap_replay::Verdict;
+use rand::rngs::{Xoshiro256PlusPlus};
+use unheap_check::{Case};
+use unheap_replay::{Verdict};
 
-use super::bench::{Bench, Conditions, Heap};
+use crate::shared::error::{Error};
 use super::findings::{Findings, Suspect};
-use crate::Error;
+use super::session::{Bench, Conditions, Heap};
 
 /// After a new finding the search goes on for this long. It is the default `--time`, so a finding
 /// costs no fault that a default search would have met, and nobody waits out a much longer one.

@@ -1,13 +1,13 @@
 //! Learns which heaps a back end accepts, and the largest block that each serves when new.
 
-use unheap_check::Rule;
+use unheap_check::{Rule};
+use unheap_report::{units};
 use unheap_check::harness::{HEAPS, Script, Tally, largest_served};
-use unheap_replay::Verdict;
-use unheap_report::units;
+use unheap_replay::{Verdict};
 
-use super::bench::{Bench, Heap, Topic};
+use super::session::{Bench, Heap, Topic};
+use crate::shared::error::{Error};
 use super::findings::{Findings, Suspect};
-use crate::Error;
 
 /// A heap that serves this much is taken to grow.
 const BOUNDLESS: u64 = 512 << 20;

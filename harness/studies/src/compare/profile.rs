@@ -1,15 +1,16 @@
 //! What a trace asks of any back end: live bytes, allocations per frame, sizes and lifetimes.
 
-use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
+use std::collections::{BTreeSet};
 
-use unheap_replay::Script;
-use unheap_report::compare::{Amount, Class, FrameLoad, LifetimeUnit, Profile, Row};
+use unheap_replay::{Script};
 use unheap_trace::{Action, Event};
 
-use super::peaks::Peaks;
-use crate::Error;
-use crate::walk::{Place, made_by, walk};
+use crate::shared::error::{Error};
+use crate::shared::walk::{Place, made_by, walk};
+use super::chart_data::{Amount, Class, FrameLoad, LifetimeUnit, Profile};
+use super::series::{Peaks};
+use super::result::{Row};
 
 /// A profile, and the load of every frame, since it is not yet known which were slow.
 pub(super) struct Profiled {

@@ -1,13 +1,15 @@
 //! Compares two saved comparisons, back end by back end.
 
-use unheap_report::compare::{Comparison, FrameTime, Outcome, Row, Spread, TraceResult};
-use unheap_report::diff::Diff;
-use unheap_report::{Play, Unit};
+use unheap_report::{Unit};
 
+use crate::compare::{Comparison, FrameTime, Outcome, Row, TraceResult};
+use crate::shared::error::{Error};
 use super::gauge::{Changes, Gauge};
-use super::results::{budget, matched, status};
+use crate::shared::statistics::{Spread};
+use super::results::{budget, matched, };
 use super::{Thresholds, identity, setting};
-use crate::Error;
+use super::result::{Diff};
+use crate::shared::result::{Play};
 
 /// No more is put down to the machine, so that a doubling of every time still shows.
 const MOST_DRIFT: f64 = 0.5;
@@ -54,7 +56,7 @@ pub(super) fn compare(
             let rivals = of_one_trace.iter().filter(|&&rival| shows_drift(rival, new));
             let mut changes =
                 Changes { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
-            changes.state("status", rows.map(|row| status(row.status)));
+            changes.status(rows.map(|row| row.status));
             if rows.iter().all(|row| !row.is_floor) {
                 memory(rows, thresholds, &mut changes);
                 if times_compare {

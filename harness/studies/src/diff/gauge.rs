@@ -1,9 +1,10 @@
 //! Judges one figure's change.
 
-use unheap_report::Unit;
-use unheap_report::diff::{Cause, Change, Diff, Outcome, Values};
+use crate::shared::result::Status;
+use unheap_report::{Unit};
 
-use super::Thresholds;
+use super::{Thresholds};
+use super::result::{Cause, Change, Diff, Outcome, Values};
 
 /// A few pages come and go with the layout of the address space.
 const LEAST_BYTES: f64 = (64 << 10) as f64;
@@ -102,6 +103,11 @@ impl Changes<'_> {
         self.add(figure, Values::Words { old: old.0.into(), new: new.0.into() }, outcome, None);
     }
 
+    pub(super) fn status(&mut self, statuses: [Status; 2]) {
+        self.state("status", statuses.map(|it| (it.name(), u8::from(it != Status::Ok))));
+        self.diff.changes.last_mut().into_iter().for_each(|change| change.is_status = true);
+    }
+
     /// A regression that a rule of its own has found.
     pub(super) fn finding(
         &mut self,
@@ -139,7 +145,7 @@ impl Changes<'_> {
     fn add(&mut self, figure: &str, values: Values, outcome: Outcome, frame: Option<u64>) {
         let [trace, backend] = [self.trace, self.backend].map(|name| name.map(String::from));
         let (figure, sites) = (figure.into(), Vec::new());
-        self.diff.changes.push(Change { trace, backend, figure, values, outcome, frame, sites });
+        self.diff.changes.push(Change { trace, backend, figure, values, outcome, frame, sites, is_status: false });
     }
 }
 

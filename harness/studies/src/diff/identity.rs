@@ -1,12 +1,12 @@
 //! Refuses to compare two different programs or workloads.
 
-use rustc_hash::FxHashMap;
-use unheap_report::Stat;
-use unheap_report::compare::{Class, TraceResult};
-use unheap_trace::workloads;
+use unheap_trace::{workloads};
+use rustc_hash::{FxHashMap};
 
-use crate::Error;
-use crate::statistics::median;
+use crate::shared::error::{Error};
+use crate::shared::result::{Stat};
+use crate::shared::statistics::{median};
+use crate::compare::{Class, TraceResult};
 
 /// With fewer sizes, a trace is too plain to know again by their counts.
 const ENOUGH_SIZES: usize = 16;

@@ -1,113 +1,107 @@
 //! Has it got worse?
 
+mod options;
+mod charts;
 mod comparisons;
 mod gauge;
 mod identity;
 mod recordings;
+mod result;
 mod results;
 mod setting;
+mod verdict;
+mod view;
 
-use std::fs::File;
-use std::io::Read;
-use std::path::Path;
-use std::sync::Arc;
+use crate::compare::Comparison;
+use crate::fit::Fit;
+use crate::soak::Soak;
+use crate::shared::report::Report;
+use crate::shared::progress::open;
+use options::Thresholds;
+use options::Options;
+use crate::shared::command::{Command, Host, Study};
+use std::io::{Read};
+use std::fs::{File};
+use std::path::{Path};
+use std::sync::{Arc};
 
-use unheap_report::AnyResult;
-use unheap_report::diff::{Diff, Outcome};
+use crate::shared::error::{Error};
+use crate::shared::load::{check_coverage};
+use crate::shared::saved::{read_result};
+use crate::shared::progress::{Progress};
+use result::{Outcome};
+use crate::shared::phases::{FrameChoice};
+pub(crate) use result::{Diff};
 
-use crate::load::check_coverage;
-use crate::{Error, FrameChoice, Progress, read_result};
 
-/// What to compare by.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The least changes that count.
-    pub thresholds: Thresholds,
-    /// The frames of two traces to compare.
-    pub frames: FrameChoice,
-    /// Sites whose growth is no leak.
-    pub accepted_leaks: Vec<String>,
-    /// Whether to judge a partial trace by what was recorded.
-    pub allow_partial: bool,
-}
+inventory::submit!(Command::of::<Options>());
 
-/// For each kind of figure, the least rise that is a regression, as a share of the old value.
-/// Measured noise may raise it.
-#[derive(Clone, Copy, Debug)]
-pub struct Thresholds {
-    /// Footprints, live bytes and least budgets.
-    pub memory: f64,
-    /// Time per call.
-    pub time: f64,
-    /// The time of slow calls and frames.
-    pub tails: f64,
-    /// The count and the bytes of allocations.
-    pub allocations: f64,
+impl Study for Options {
+    type Result = Diff;
+
+
+    fn inputs(&self) -> Vec<String> {
+        vec![self.old.clone(), self.new.clone()]
+    }
+
+    fn run(&self, host: &mut dyn Host) -> anyhow::Result<Diff> {
+        Ok(diff(self, &host.progress())?)
+    }
 }
 
 /// Compares two saved results of one command, or two traces.
-pub fn diff(
-    [old, new]: [&str; 2],
-    options: &Options,
-    progress: &Arc<dyn Progress>,
-) -> Result<Diff, Error> {
-    let Options { thresholds, allow_partial, .. } = *options;
+fn diff(options: &Options, progress: &Arc<dyn Progress>) -> Result<Diff, Error> {
+    let (old, new, thresholds) = (options.old.as_str(), options.new.as_str(), options.thresholds);
     let mut diff = Diff { old: old.to_owned(), new: new.to_owned(), ..Diff::default() };
     let unsuitable = |reason| Err(Error::Unsuitable { name: format!("{old} and {new}"), reason });
     let read = |name: &str| is_json(name.as_ref()).then(|| read_result(name.as_ref())).transpose();
-    let coverages = match (read(old)?, read(new)?) {
-        (None, None) => recordings::compare([old, new], options, progress, &mut diff)?,
-        (Some(_), Some(_))
-            if options.frames != FrameChoice::Play || !options.accepted_leaks.is_empty() =>
-        {
-            return unsuitable("--frames and --accept-leak are for traces; give them to the command that makes the results".into());
-        }
-        (Some(AnyResult::Compare(old)), Some(AnyResult::Compare(new))) => {
-            comparisons::compare([&old, &new], thresholds, &mut diff)?;
-            [old.coverage(), new.coverage()]
-        }
-        (Some(AnyResult::Fit(old)), Some(AnyResult::Fit(new))) => {
+    let saved = [read(old)?, read(new)?];
+    let has_trace_options =
+        options.judged.frames != FrameChoice::Play || !options.accepted_leaks.patterns.is_empty();
+    let coverages = if saved.iter().all(Option::is_none) {
+        recordings::compare([old, new], options, progress, &mut diff)?
+    } else if saved.iter().all(Option::is_some) && has_trace_options {
+        return unsuitable("--frames and --accept-leak are for traces; give them to the command that makes the results".into());
+    } else if let Some(pair) = both::<Comparison>(&saved) {
+        comparisons::compare(pair, thresholds, &mut diff)?;
+        pair.map(Comparison::coverage)
+    } else if let Some(pair) = both::<Fit>(&saved) {
+        identity::of_names(pair.map(|fit| fit.trace.as_str()))?;
+        results::of_fit(pair, thresholds, &mut diff);
+        pair.map(|fit| fit.coverage.clone())
+    } else if let Some(pair) = both::<Soak>(&saved) {
+        if let [[old], [new]] = pair.map(|soak| &soak.traces[..]) {
             identity::of_names([&old.trace, &new.trace])?;
-            results::of_fit([&old, &new], thresholds, &mut diff);
-            [old.coverage, new.coverage]
         }
-        (Some(AnyResult::Soak(old)), Some(AnyResult::Soak(new))) => {
-            if let ([old], [new]) = (&old.traces[..], &new.traces[..]) {
-                identity::of_names([&old.trace, &new.trace])?;
-            }
-            results::of_soak([&old, &new], thresholds, &mut diff);
-            [old.coverage, new.coverage]
+        results::of_soak(pair, thresholds, &mut diff);
+        pair.map(|soak| soak.coverage.clone())
+    } else {
+        // A file that is missing or empty should be named as such.
+        for (name, _) in [old, new].into_iter().zip(&saved).filter(|(_, it)| it.is_none()) {
+            open(name, progress)?;
         }
-        (first, second) => {
-            // A file that is missing or empty should be named as such.
-            for (name, _) in
-                [(old, &first), (new, &second)].into_iter().filter(|(_, r)| r.is_none())
-            {
-                crate::open(name, progress)?;
-            }
-            let [first, second] = [first, second].map(|result| match result {
-                Some(result) => format!("a result of {}", result.kind()),
-                None => "a trace".to_owned(),
-            });
-            return unsuitable(format!(
-                "they are {first} and {second}; give two traces, or two results of compare, fit or soak"
-            ));
-        }
+        let [first, second] = saved.map(|result| match result {
+            Some(result) => format!("a result of {}", result.kind()),
+            None => "a trace".to_owned(),
+        });
+        return unsuitable(format!(
+            "they are {first} and {second}; give two traces, or two results of compare, fit or soak"
+        ));
     };
     for (name, coverage) in [old, new].into_iter().zip(&coverages) {
-        check_coverage(name, coverage, allow_partial)?;
+        check_coverage(name, coverage, options.judged.partial)?;
         diff.coverage.include(name, coverage);
     }
-    diff.warnings.iter().for_each(|warning| progress.warn(warning));
     // Two back ends that merely ran are no ground for a pass.
-    if diff
-        .changes
-        .iter()
-        .all(|change| change.figure == "status" && change.outcome == Outcome::Same)
-    {
+    if diff.changes.iter().all(|change| change.is_status && change.outcome == Outcome::Same) {
+        diff.warnings.iter().for_each(|warning| progress.warn(warning));
         return unsuitable("they have no measured figure in common; run both alike".into());
     }
     Ok(diff.judged())
+}
+
+fn both<R: Report>([old, new]: &[Option<Box<dyn Report>>; 2]) -> Option<[&R; 2]> {
+    Some([old.as_deref()?.downcast()?, new.as_deref()?.downcast()?])
 }
 
 /// No trace begins with a brace. A pipe must be left unread, and is taken for a result.

@@ -1,13 +1,13 @@
 //! Compares two saved results of `fit` or `soak`, back end by back end.
 
-use unheap_report::compare::Status;
-use unheap_report::diff::Diff;
-use unheap_report::fit::{Fit, FrameLimit};
-use unheap_report::soak::{Soak, Soaked};
-use unheap_report::units;
+use unheap_report::{units};
 
 use super::gauge::{Changes, Gauge};
+use crate::fit::{Fit, FrameLimit};
 use super::{Thresholds, setting};
+use crate::soak::{Soak, Soaked};
+use super::result::{Diff};
+use crate::shared::result::{Status};
 
 pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
     diff.warnings.extend(setting::of_machines(pair.map(|fit| &fit.machine)));
@@ -16,7 +16,7 @@ pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
     {
         let mut changes =
             Changes { diff, trace: Some(&pair[1].trace), backend: Some(&new.backend) };
-        changes.state("status", rows.map(|row| status(row.status)));
+        changes.status(rows.map(|row| row.status));
         let least = rows.map(|row| row.min_budget_bytes.map(|bytes| bytes as f64));
         changes.number(Gauge::memory("least budget", thresholds), least);
         budget(&mut changes, "budget", rows.map(|row| row.fits));
@@ -65,10 +65,6 @@ pub(super) fn budget(changes: &mut Changes<'_>, figure: &str, fits: [Option<bool
     if let [Some(old), Some(new)] = fits {
         changes.state(figure, [old, new].map(|fits| if fits { ("met", 0) } else { ("over", 1) }));
     }
-}
-
-pub(super) fn status(status: Status) -> (&'static str, u8) {
-    (status.name(), u8::from(status != Status::Ok))
 }
 
 /// Pairs the rows that have one name, in the new order, and warns of the rest.

@@ -1,9 +1,10 @@
 //! Warns of what differs between two results besides their figures.
 
-use std::collections::BTreeSet;
+use crate::shared::result::Machine;
+use std::collections::{BTreeSet};
 
-use serde::Serialize;
-use serde_json::Value;
+use serde_json::{Value};
+use serde::{Serialize};
 
 /// A warning for each key with two values. `what` says whose keys they are.
 pub(super) fn differences<T: Serialize>(
@@ -22,7 +23,7 @@ pub(super) fn differences<T: Serialize>(
 }
 
 /// The same machine's memory varies a little from boot to boot.
-pub(super) fn of_machines(pair: [&unheap_report::compare::Machine; 2]) -> Vec<String> {
+pub(super) fn of_machines(pair: [&Machine; 2]) -> Vec<String> {
     let [old, new] = pair.map(|machine| machine.memory_bytes.unwrap_or(0));
     let is_alike = old.abs_diff(new) <= old / 20;
     differences("machines", pair, if is_alike { &["memory_bytes"] } else { &[] })

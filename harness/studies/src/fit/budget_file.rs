@@ -1,14 +1,15 @@
 //! The TOML file of budgets for tags, and limits for frames. `docs/budgets.md` has an example.
 
-use std::collections::BTreeMap;
-use std::ops::Range;
-use std::path::Path;
-use std::time::Duration;
+use std::collections::{BTreeMap};
+use std::path::{Path};
+use std::time::{Duration};
+use std::ops::{Range};
 
-use serde::Deserialize;
+use serde::{Deserialize};
 
-use super::threads::Threads;
-use crate::{Error, text};
+use super::threads::{Threads};
+use crate::shared::error::{Error};
+use crate::shared::{text};
 
 const MOST_MIB: u64 = 1;
 

@@ -1,23 +1,23 @@
 //! Holds each frame to its limits on allocations, bytes and time in the allocator.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow};
+use std::collections::{BTreeMap};
+use std::cmp::{Reverse};
 
-use unheap_backends::Spec;
+use unheap_report::{Unit};
 use unheap_replay::{Interrupted, Replay, Script};
-use unheap_report::Unit;
-use unheap_report::fit::{FrameLimit, WorstFrame};
 use unheap_trace::{Action, Block, Event};
+use unheap_backends::{Spec};
 
+use super::scope::{Scope};
+use crate::shared::error::{Error};
+use crate::shared::walk::{made_by, walk};
+use super::result::{FrameLimit, WorstFrame};
+use super::threads::{Selection};
+use crate::shared::holders::{Holdings};
+use crate::shared::sites::{Owners};
 use super::budget_file::{Size, Time};
-use super::scope::Scope;
-use super::threads::Selection;
-use crate::Error;
-use crate::holders::Holdings;
-use crate::saved::nanoseconds;
-use crate::sites::Owners;
-use crate::walk::{made_by, walk};
+use crate::shared::text::{nanoseconds};
 
 const WORST_KEPT: usize = 5;
 /// Noise seldom strikes the same frame three times.

@@ -1,73 +1,70 @@
 //! Will it fit?
 
+mod options;
 mod budget_file;
 mod footprint;
 mod frame_limits;
-pub(crate) mod overrun;
 mod peak;
+mod result;
 mod scope;
 mod search;
 mod tags;
 mod threads;
+mod view;
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::time::Duration;
+use options::Options;
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::options::with_libraries;
+use std::time::{Duration};
+use std::sync::{Arc};
+use std::path::{PathBuf};
 
-use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
-use unheap_report::fit::{Fit, Fitted, Measure};
-use unheap_report::{background_thread_note, units};
+use unheap_report::{units};
+use unheap_backends::{Spec};
 
-use crate::load::{LoadOptions, Loaded, load};
-use crate::saved::{failure_of, machine};
-use crate::sites::Owners;
-use crate::{Error, FrameChoice, Progress};
-use budget_file::BudgetFile;
 use scope::{Context, Scope};
-use threads::ThreadNames;
+use crate::shared::result::{failure_of, machine};
+use result::{Fitted, Measure};
+use crate::shared::load::{Loaded, load};
+use crate::shared::phases::{FrameChoice};
+use crate::shared::error::{Error};
+use crate::shared::progress::{Progress};
+use crate::shared::{overrun};
+use threads::{ThreadNames};
+use budget_file::{BudgetFile};
+use crate::shared::sites::{Owners};
+use crate::shared::result::background_thread_note;
+pub(crate) use result::{Fit, FrameLimit};
 
-/// What must fit, and in what.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// A file or a workload, as typed.
-    pub trace: String,
-    /// The frames that limits judge. A range also bounds the memory that is measured.
-    pub frames: FrameChoice,
-    /// The back ends.
-    pub backends: Vec<Spec>,
-    /// The memory that there is. It overrides the budget file's.
-    pub budget_bytes: Option<u64>,
-    /// A TOML file of budgets for tags, and limits for frames.
-    pub budget_file: Option<PathBuf>,
-    /// Whether to keep to the recorded speed.
-    pub pace: bool,
-    /// Whether to judge a partial trace by what was recorded.
-    pub allow_partial: bool,
-    /// Whether back ends may have transparent huge pages.
-    pub huge_pages: bool,
-    /// How long a back end may make no progress.
-    pub timeout: Duration,
+
+inventory::submit!(Command::of::<Options>());
+
+impl Study for Options {
+    type Result = Fit;
+
+
+    fn inputs(&self) -> Vec<String> {
+        let budget_file = self.budget_file.as_ref().map(|path| path.display().to_string());
+with_libraries(budget_file.iter().chain([&self.trace]), &*self.backends)
+    }
+
+    fn run(&self, host: &mut dyn Host) -> anyhow::Result<Fit> {
+        Ok(fit(self, &host.progress())?)
+    }
 }
 
-/// Finds the least memory that each back end needs, and holds the trace to its budgets.
-pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
+fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
     let file =
         options.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
-    let Options { huge_pages, timeout, frames, pace, allow_partial, .. } = *options;
-    let loading = LoadOptions { frames, pace, allow_partial };
-    let Loaded { script, stat, play } = load(&options.trace, loading, progress)?;
-    let measured = match frames {
-        FrameChoice::Range { first, end } => first..end.unwrap_or(u64::MAX),
-        FrameChoice::Play | FrameChoice::All => 0..u64::MAX,
-    };
+    let Loaded { script, stat, play } = load(&options.trace, options.judged, options.pace, progress)?;
+    let range = options.judged.frames.range();
+    let measured = range.clone().unwrap_or(0..u64::MAX);
     let thread_names = &ThreadNames::of(&script)?;
     let context = Context { stat: &stat, play: &play, measured: measured.clone(), thread_names };
     let scopes = Scope::of_each(&file, &context)?;
     let tags = tags::judge(&script, &file, &measured)?;
-    let watcher = Arc::clone(progress);
-    let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
-    let replayer = Replayer::new(settings, move |share| watcher.within_step(share))?;
+    let replayer = options.workers.replayer(options.pace, progress)?;
     // Every back end is tried before any is measured at length.
     let prepared = options.backends.iter().map(|spec| match replayer.prepare(&script, spec) {
         Err(Interrupted::Error(error)) => Err(error.into()),
@@ -85,8 +82,7 @@ pub fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error
         peak_live_bytes: script.measured().peak_live_bytes,
         peak_touched_bytes: script.measured().peak_touched_bytes,
         peak: Some(peak::find(&script, &owners, measured.start)?),
-        memory_frames: matches!(frames, FrameChoice::Range { .. })
-            .then(|| [measured.start, measured.end.min(stat.frames + 1)]),
+        memory_frames: range.map(|frames| [frames.start, frames.end.min(stat.frames + 1)]),
         play: Some(play.clone()),
         tags,
         frame_limits: frame_limits::of_the_trace(&script, &owners, &scopes)?,

@@ -1,14 +1,14 @@
 //! What holds the most live bytes that a trace has.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow};
 
-use unheap_replay::Script;
-use unheap_report::fit::Peak;
+use unheap_replay::{Script};
 
-use crate::Error;
-use crate::holders::Holdings;
-use crate::sites::Owners;
-use crate::walk::{made_by, walk};
+use super::result::{Peak};
+use crate::shared::walk::{made_by, walk};
+use crate::shared::holders::{Holdings};
+use crate::shared::sites::{Owners};
+use crate::shared::error::{Error};
 
 /// The first moment, from `first_frame` on, at which the script's peak is live.
 pub(super) fn find(script: &Script, owners: &Owners, first_frame: u64) -> Result<Peak, Error> {

@@ -1,12 +1,11 @@
 //! The frames and threads that each limit covers.
 
-use std::ops::Range;
-
-use unheap_report::{Play, Stat, Stretch};
+use std::ops::{Range};
 
 use super::budget_file::{BudgetFile, Limit};
 use super::threads::{Selection, ThreadNames, Threads};
-use crate::Error;
+use crate::shared::error::{Error};
+use crate::shared::result::{Play, Stat, Stretch};
 
 /// A limit, as it applies to one trace.
 pub(super) struct Scope<'a> {

@@ -4,7 +4,7 @@
 //! followed by a look at the lengths on both sides.
 
 use unheap_replay::{Error, FailureKind, Interrupted, Replay};
-use unheap_report::units;
+use unheap_report::{units};
 
 const PAGE: u64 = 4096;
 /// The bisection ends within one part in this many.

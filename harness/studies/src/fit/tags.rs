@@ -2,15 +2,15 @@
 
 use std::ops::{ControlFlow, Range};
 
-use rustc_hash::FxHashMap;
-use unheap_replay::Script;
-use unheap_report::fit::TagBudget;
-use unheap_report::units;
+use unheap_report::{units};
+use unheap_replay::{Script};
 use unheap_trace::{Action, Name};
+use rustc_hash::{FxHashMap};
 
+use super::result::{TagBudget};
+use crate::shared::error::{Error};
 use super::budget_file::{BudgetFile, Size};
-use crate::Error;
-use crate::walk::{made_by, walk};
+use crate::shared::walk::{made_by, walk};
 
 #[derive(Clone, Copy, Default)]
 struct Account {

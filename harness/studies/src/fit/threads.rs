@@ -1,10 +1,10 @@
 //! Finds the threads that a budget file names.
 
-use serde::Deserialize;
-use unheap_replay::Script;
-use unheap_report::units;
+use unheap_report::{units};
+use unheap_replay::{Script};
+use serde::{Deserialize};
 
-use crate::Error;
+use crate::shared::error::{Error};
 
 const MOST_LISTED: usize = 20;
 

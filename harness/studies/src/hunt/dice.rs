@@ -1,10 +1,10 @@
 //! The search's random choices.
 
-use std::ops::RangeInclusive;
+use std::ops::{RangeInclusive};
 
-use rand::rngs::Xoshiro256PlusPlus;
-use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
+use rand::rngs::{Xoshiro256PlusPlus};
+use rand::seq::{SliceRandom};
 
 pub(super) struct Dice(Xoshiro256PlusPlus);
 

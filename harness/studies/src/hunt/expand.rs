@@ -1,10 +1,11 @@
 //! Runs a recipe. Whatever it says, the trace is valid, is within the limits, and begins with an
 //! allocation.
 
-use super::dice::Dice;
-use super::limits::{BYTES_PER_WORK, Limits, SMALLEST_BLOCK};
+use super::steps::{Op, Step};
+use super::{steps};
 use super::recipe::{Action, Choice, GROUPS, Kind, Order, Phase, Recipe, Share};
-use super::steps::{self, Op, Step};
+use super::dice::{Dice};
+use super::limits::{BYTES_PER_WORK, Limits, SMALLEST_BLOCK};
 
 /// The work of starting a thread, and of handing over to another.
 const THREAD_START_WORK: u64 = 200;

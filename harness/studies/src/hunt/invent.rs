@@ -1,10 +1,10 @@
 //! Random recipes and parts of recipes. Nothing here knows of any allocator, or of any bad pattern.
 
-use std::ops::RangeInclusive;
+use std::ops::{RangeInclusive};
 
-use super::dice::Dice;
-use super::limits::{BYTES_PER_WORK, Limits, SMALLEST_BLOCK};
 use super::recipe::{Action, Choice, GROUPS, Kind, Order, Phase, Recipe, Share, Stage};
+use super::dice::{Dice};
+use super::limits::{BYTES_PER_WORK, Limits, SMALLEST_BLOCK};
 
 pub(super) const ROUNDS: RangeInclusive<u64> = 1..=1 << 14;
 pub(super) const COUNTS: RangeInclusive<u64> = 1..=1 << 20;

@@ -1,12 +1,12 @@
 //! What the search and the shrinker know of the world. Tests give them a made-up one.
 
-use std::time::Duration;
+use std::time::{Duration};
 
-use unheap_replay::Failure;
+use unheap_replay::{Failure};
 
-use super::expand::Candidate;
-use super::steps::Step;
-use crate::Error;
+use super::steps::{Step};
+use super::expand::{Candidate};
+use crate::shared::error::{Error};
 
 pub(super) trait Judge {
     /// The time since the hunt began.

@@ -1,9 +1,9 @@
 //! What every candidate keeps to, so that none wins by a trick or endangers the machine.
 
-use unheap_report::hunt::{FAIR_LIVE_BYTES, Goal};
+use super::result::{FAIR_LIVE_BYTES, Goal};
 
 /// The least bound on live bytes that a hunt can work with.
-pub const LEAST_LIVE_BOUND: u64 = 64 << 10;
+pub(crate) const LEAST_LIVE_BOUND: u64 = 64 << 10;
 /// In a hunt for stalls, the bound is this many times the largest block. Copying or unmapping a
 /// giant block is slow in every allocator, and would hide what is peculiar to this one.
 const BLOCKS_IN_BOUND: u64 = 8;

@@ -3,6 +3,7 @@
 //! A `recipe` is expanded into `steps`, which a `judge` replays. The `search` breeds recipes by
 //! their figures, the winner is shrunk, and `compare`'s own code measures what is left.
 
+mod options;
 mod allowance;
 mod dice;
 mod expand;
@@ -11,6 +12,7 @@ mod judge;
 mod limits;
 mod mutate;
 mod recipe;
+mod result;
 mod schedule;
 mod score;
 mod search;
@@ -19,47 +21,38 @@ mod simplify;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod view;
 mod words;
 
-use std::sync::Arc;
+use crate::shared::summary::sum_up;
+use options::Options;
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::options::with_libraries;
 use std::time::{Duration, Instant};
+use std::sync::{Arc};
 
-use unheap_backends::Spec;
 use unheap_replay::{FailureKind, Interrupted, Replayer, Script, Settings, available_memory};
-use unheap_report::compare::Row;
-use unheap_report::hunt::{Goal, Hunt};
-use unheap_report::{Stat, units};
-use unheap_trace::Trace;
+use unheap_trace::{Trace};
+use unheap_report::{units};
+use unheap_backends::{Spec};
 
-use crate::compare::{self, Field, Pass};
-use crate::saved::{machine, nanoseconds};
-use crate::{Error, Progress, stat};
-use judge::Catch;
-pub use limits::LEAST_LIVE_BOUND;
-use limits::Limits;
-use schedule::Schedule;
-use score::Scorer;
+use schedule::{Schedule};
+use crate::shared::result::{Stat, machine};
+use crate::compare::{Row};
+use limits::{LEAST_LIVE_BOUND, Limits};
+use result::{Goal};
 use steps::{Op, Step};
+use crate::shared::error::{Error};
+use crate::{compare, };
+use crate::shared::progress::{Progress};
+use score::{Scorer};
+use crate::shared::text::{nanoseconds};
+use judge::{Catch};
+pub(crate) use result::{Hunt};
 
 /// Where workers are stopped, unless the bound on live bytes needs more, or the machine has less.
 const USUAL_MEMORY_CAP: u64 = 2 << 30;
 
-/// What to hunt for, and where.
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// The back end.
-    pub backend: Spec,
-    /// The figure to drive up.
-    pub goal: Goal,
-    /// The time for the search, the shrinking and the final measurement.
-    pub time: Duration,
-    /// The most bytes that a trace may have live. It is at least [`LEAST_LIVE_BOUND`].
-    pub live_bound_bytes: u64,
-    /// Picks the random starts and mutations.
-    pub seed: u64,
-    /// The name under which the trace will be saved.
-    pub trace_name: String,
-}
 
 impl Options {
     fn unsuitable(&self, reason: impl Into<String>) -> Error {
@@ -67,8 +60,26 @@ impl Options {
     }
 }
 
+inventory::submit!(Command::of::<Options>());
+
+impl Study for Options {
+    type Result = Hunt;
+
+
+    fn inputs(&self) -> Vec<String> {
+        with_libraries([], [&self.backend])
+    }
+
+    fn run(&self, host: &mut dyn Host) -> anyhow::Result<Hunt> {
+        host.check_trace_output(self.output.as_ref())?;
+        let (result, mut trace) = hunt(self, &host.progress())?;
+        host.save_trace(self.output.as_ref(), &mut trace);
+        Ok(result)
+    }
+}
+
 /// Searches for the worst trace, shrinks it, and measures it afresh.
-pub fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace), Error> {
+fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace), Error> {
     let began = Instant::now();
     let Options { ref backend, goal, seed, .. } = *options;
     let (schedule, cap) = (Schedule::new(options.time), memory_cap(options.live_bound_bytes)?);
@@ -105,7 +116,7 @@ pub fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Tr
     }
     let Catch { candidate, trial } = shrink::shrink(&mut scorer, &limits, catch, schedule)?;
 
-    let (row, stat) = measure(&patient, &candidate.steps, options, schedule, &**progress)?;
+    let (row, stat) = measure(&patient, &candidate.steps, options, &**progress)?;
     let finding = first_failure.as_ref().or(trial.outcome.failure());
     let hunt = Hunt {
         goal,
@@ -123,7 +134,7 @@ pub fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Tr
         row,
         machine: machine(),
     };
-    Ok((hunt, steps::to_trace(&candidate.steps, &options.trace_name)?))
+    Ok((hunt, steps::to_trace(&candidate.steps, &options.output)?))
 }
 
 fn memory_cap(live_bound: u64) -> Result<u64, Error> {
@@ -166,31 +177,11 @@ fn measure(
     replayer: &Replayer,
     steps: &[Step],
     options: &Options,
-    schedule: Schedule,
-    progress: &dyn Progress,
+progress: &dyn Progress,
 ) -> Result<(Row, Stat), Error> {
-    let mut trace = steps::to_trace(steps, &options.trace_name)?;
+    let mut trace = steps::to_trace(steps, &options.output)?;
     let script = Script::new(&mut trace)?;
-    let stat = stat::sum_up(&options.trace_name, &trace, progress);
-    let pass = match options.goal {
-        Goal::Fragmentation => Pass::Memory,
-        Goal::Latency => Pass::Latency,
-    };
-    let as_compare = compare::Options {
-        traces: Vec::new(),
-        backends: vec![options.backend.clone()],
-        passes: vec![pass],
-        priority: None,
-        runs: None,
-        pace: false,
-        frames: crate::FrameChoice::All,
-        budget_bytes: None,
-        frame_budget: None,
-        oom_cap_bytes: None,
-        allow_partial: false,
-        timeout: schedule.hang_timeout(),
-        huge_pages: true,
-    };
-    let mut rows = Field::new(replayer, &script, &stat, &as_compare, progress)?.measure()?;
-    Ok((rows.remove(0), stat))
+    let stat = sum_up(&options.output, &trace, progress);
+    let row = compare::measure_one(replayer, &script, &stat, &options.backend, options.goal.pass(), progress)?;
+Ok((row, stat))
 }

@@ -2,7 +2,7 @@
 
 use super::invent::{Breeder, COUNTS, PERCENTS, ROUNDS, RUNS, STRIDES};
 use super::recipe::{Action, Choice, Kind, Phase, Recipe, Share, Stage};
-use super::simplify::simpler;
+use super::simplify::{simpler};
 
 /// A recipe must stay short enough to read.
 const MOST_STAGES: usize = 3;

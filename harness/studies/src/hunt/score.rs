@@ -2,16 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use unheap_backends::Spec;
-use unheap_replay::{
-    self as replay, Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, Script,
-};
-use unheap_report::hunt::{Goal, Refusals};
+use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, Script};
+use unheap_replay as replay;
+use unheap_backends::{Spec};
 
+use super::{steps};
+use super::steps::{Step};
+use super::schedule::{Schedule};
+use crate::shared::error::{Error};
+use super::result::{Goal, Refusals};
+use crate::shared::progress::{Progress};
 use super::judge::{Judge, Outcome, Trial};
-use super::schedule::Schedule;
-use super::steps::{self, Step};
-use crate::{Error, Progress};
 
 /// As many as `compare` takes.
 const LATENCY_RUNS: u32 = 3;

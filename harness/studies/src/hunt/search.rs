@@ -1,22 +1,22 @@
 //! Breeds recipes from random starts. The best of each shape of trace is kept, so that an early
 //! lead does not crowd out a pattern that takes longer to ripen.
 
-use std::hash::BuildHasher;
-use std::time::Duration;
+use std::time::{Duration};
+use std::hash::{BuildHasher};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::allowance::Allowance;
-use super::dice::Dice;
-use super::expand::{Candidate, expand};
-use super::invent::Breeder;
-use super::judge::{Catch, Judge, Outcome, Trial};
-use super::limits::Limits;
-use super::mutate::Growth;
-use super::recipe::Recipe;
-use super::schedule::Schedule;
 use super::steps::{Op, Step};
-use crate::Error;
+use super::schedule::{Schedule};
+use crate::shared::error::{Error};
+use super::dice::{Dice};
+use super::judge::{Catch, Judge, Outcome, Trial};
+use super::allowance::{Allowance};
+use super::limits::{Limits};
+use super::invent::{Breeder};
+use super::expand::{Candidate, expand};
+use super::recipe::{Recipe};
+use super::mutate::{Growth};
 
 /// The share of the search that goes to random starts.
 const RANDOM_STARTS: f64 = 0.2;

@@ -1,19 +1,19 @@
 //! Makes a catch smaller, while it keeps nearly all of its figure, or its failure.
 
-use std::hash::BuildHasher;
-use std::time::Duration;
+use std::time::{Duration};
+use std::hash::{BuildHasher};
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use super::expand::{Candidate, expand};
-use super::judge::{Catch, Judge, Outcome};
-use super::limits::Limits;
+use super::{steps};
+use super::words::{FEW_EVENTS};
+use super::schedule::{Schedule};
+use crate::shared::error::{Error};
 use super::recipe::{Action, Recipe};
-use super::schedule::Schedule;
-use super::simplify::simpler;
-use super::steps;
-use super::words::FEW_EVENTS;
-use crate::Error;
+use super::simplify::{simpler};
+use super::limits::{Limits};
+use super::judge::{Catch, Judge, Outcome};
+use super::expand::{Candidate, expand};
 
 /// The share of its figure that a trace must keep, noise apart.
 const KEPT: f64 = 0.97;

@@ -1,7 +1,7 @@
 //! The recipes that are one step simpler or shorter than a given one.
 
-use super::invent::LARGEST_FILLER;
 use super::recipe::{Action, Choice, Kind, Order, Phase, Recipe, Share, Stage};
+use super::invent::{LARGEST_FILLER};
 
 /// The boldest come first.
 pub(super) fn simpler(recipe: &Recipe) -> Vec<Recipe> {

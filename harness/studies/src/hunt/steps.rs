@@ -1,11 +1,11 @@
 //! A candidate's events, in a form that is cheap to cut up, and their way into a trace.
 
-use std::ops::Range;
+use std::ops::{Range};
 
-use unheap_trace::live::{self, LiveWriter};
-use unheap_trace::{Align, Block, Gap, Origin, Trace};
+use unheap_trace::live::{LiveWriter};
+use unheap_trace::{Align, Block, Gap, Origin, Trace, live};
 
-use crate::Error;
+use crate::shared::error::{Error};
 
 /// One event. A lane is a thread, or after its end the thread that takes its place.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

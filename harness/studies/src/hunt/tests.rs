@@ -1,25 +1,26 @@
 //! The search and the shrinker meet made-up allocators here, on a made-up clock.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::time::{Duration};
+use std::collections::{HashMap};
 
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 use unheap_replay::{Failure, FailureKind, Script};
-use unheap_report::hunt::Goal;
+use proptest::test_runner::{RngSeed};
+use proptest::prelude::{*};
 
-use super::dice::Dice;
-use super::expand::{Candidate, expand};
-use super::invent::Breeder;
-use super::judge::{Catch, Judge, Outcome, Trial};
-use super::limits::Limits;
+use super::{steps};
+use super::schedule::{Schedule};
+use super::search::{search};
 use super::recipe::{Action, Choice, Kind, Order, Phase, Recipe, Share, Stage};
-use super::schedule::Schedule;
-use super::search::search;
-use super::shrink::shrink;
-use super::steps::{self, Op, Step};
-use super::words::describe;
-use crate::Error;
+use super::dice::{Dice};
+use super::limits::{Limits};
+use super::result::{Goal};
+use super::invent::{Breeder};
+use super::judge::{Catch, Judge, Outcome, Trial};
+use super::expand::{Candidate, expand};
+use super::steps::{Op, Step};
+use crate::shared::error::{Error};
+use super::shrink::{shrink};
+use super::words::{describe};
 
 const MIB: u64 = 1 << 20;
 const MINUTE: Duration = Duration::from_secs(60);
@@ -227,7 +228,7 @@ proptest! {
     fn every_recipe_and_every_cut_of_it_is_a_valid_trace_within_the_limits(
         seed: u64,
         generations in 0..60_usize,
-        goal in prop::sample::select(&Goal::ALL[..]),
+        goal in prop::sample::select(&[Goal::Fragmentation, Goal::Latency][..]),
         bound in prop::sample::select(&[64 << 10, 3 * MIB + 1, 64 * MIB, 1 << 40][..]),
         is_thread_safe: bool,
         cut: [prop::sample::Index; 2],

@@ -1,12 +1,12 @@
 //! Tells a recipe in plain words, with the counts and sizes that it really came to.
 
-use unheap_report::hunt as saved;
 use unheap_report::units::{bytes, count, counted};
 
-use super::expand::{Candidate, Tally};
-use super::limits::Limits;
 use super::recipe::{Action, Choice, Kind, Order, Phase, Share, Stage};
 use super::steps::{Op, Step};
+use super::{result as saved};
+use super::limits::{Limits};
+use super::expand::{Candidate, Tally};
 
 /// A trace this short is told event by event.
 pub(super) const FEW_EVENTS: usize = 20;

@@ -6,12 +6,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use rustc_hash::FxHashMap;
 use unheap_replay::{Interrupted, Step};
 use unheap_trace::{Action, Block, Event, Lifetime, Trace};
+use rustc_hash::{FxHashMap};
 
-use super::reel::{FRAME_NS, Reel};
-use crate::holders::Class;
+use super::looped_trace::{FRAME_NS, Reel};
+use crate::shared::holders::{Class};
 
 /// What an allocator may fairly add to a block.
 const OVERHEAD_BYTES: u64 = 32;

@@ -1,8 +1,7 @@
 //! A soak's history in a fixed amount of memory, and whether it rises.
 
-use unheap_report::soak::Point;
-
-use crate::statistics;
+use super::result::{Point};
+use crate::shared::{statistics};
 
 /// With this many, neighbours are merged.
 const MOST_POINTS: usize = 256;

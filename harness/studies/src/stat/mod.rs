@@ -1,25 +1,46 @@
 //! What does a trace hold?
 
+mod options;
 mod names;
 mod range;
+mod view;
 
-use std::sync::Arc;
+use options::Options;
+use crate::shared::command::{Command, Host, Study};
+use std::sync::{Arc};
 
-use unheap_replay::Script;
-use unheap_report::{Coverage, Gap, MemoryParts, PhaseMark, RecordedProcess, Stat, Stretch};
-use unheap_trace::{Action, Phase, ProcessMemory, Symbols, Trace};
+use unheap_trace::{Action, Phase, Symbols, Trace};
+use unheap_replay::{Script};
 
-use crate::load::{attach_phases, check_frames};
-use crate::phases::PhaseFinder;
-use crate::{Error, FrameChoice, Progress, open};
-use names::NameTotals;
+use crate::shared::error::{Error};
+use crate::shared::result::{PhaseMark, Stat, Stretch};
+use crate::shared::load::{attach_phases, check_frames};
+use crate::shared::phases::{FrameChoice, PhaseFinder};
+use crate::shared::progress::{Progress, open};
+use names::{NameTotals};
+use crate::shared::summary::{sum_up};
 
 /// One name can be in every mark, so without these a tiny file could fill the memory.
 const MOST_PHASES: usize = 10_000;
 const LONGEST_LEVEL_NAME: usize = 1024;
 
+inventory::submit!(Command::of::<Options>());
+
+impl Study for Options {
+    type Result = Stat;
+
+
+    fn inputs(&self) -> Vec<String> {
+        vec![self.trace.clone()]
+    }
+
+    fn run(&self, host: &mut dyn Host) -> anyhow::Result<Stat> {
+        Ok(stat(&self.trace, self.frames.unwrap_or_default(), &host.progress())?)
+    }
+}
+
 /// Reads a trace, and sums it up: all of it, unless a range of frames is given.
-pub fn stat(name: &str, frames: FrameChoice, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
+fn stat(name: &str, frames: FrameChoice, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
     let mut trace = open(name, progress)?;
     if !matches!(frames, FrameChoice::Range { .. }) {
         return sum_up_in_full(name, trace, frames, &**progress);
@@ -82,65 +103,4 @@ fn phase_name(phase: Phase) -> &'static str {
 fn level_name(phase: Phase, symbols: &Symbols) -> Option<String> {
     let Phase::Level(name) = phase else { return None };
     Some(symbols.text(name).chars().take(LONGEST_LEVEL_NAME).collect())
-}
-
-/// Says how much of a process's memory its trace explains, with no capital and no full stop.
-pub fn describe_memory(memory: &ProcessMemory) -> String {
-    recorded_process(memory).describe().unwrap_or_default()
-}
-
-fn recorded_process(ProcessMemory { peak_bytes, usage, .. }: &ProcessMemory) -> RecordedProcess {
-    let parts = MemoryParts {
-        total_bytes: usage.total_bytes(),
-        heap_bytes: usage.heap_bytes,
-        heap_share: usage.heap_share(),
-        outside_heap_bytes: usage.outside_heap_bytes(),
-        static_bytes: usage.static_bytes,
-        stack_bytes: usage.stack_bytes,
-        driver_and_jit_bytes: usage.driver_and_jit_bytes,
-        unexplained_bytes: usage.unexplained_bytes,
-    };
-    // A process may end before it is looked at closely.
-    let process_memory = (parts.total_bytes > 0).then_some(parts);
-    RecordedProcess { process_peak_bytes: Some(*peak_bytes), process_memory }
-}
-
-/// Sums up a trace that has been read to its end, and passes on its warnings.
-pub(crate) fn sum_up(name: &str, trace: &Trace, progress: &dyn Progress) -> Stat {
-    let (origin, summary) = (trace.origin(), trace.summary());
-    trace.warnings().iter().for_each(|warning| progress.warn(&format!("{name}: {warning}")));
-    let has_clock = !origin.gaps.contains(&unheap_trace::Gap::Time);
-    let gaps = origin.gaps.iter().map(|gap| Gap {
-        missing: gap.name().to_owned(),
-        consequence: gap.consequence().to_owned(),
-    });
-    Stat {
-        trace: name.to_owned(),
-        format: origin.format.clone(),
-        command: origin.command.clone(),
-        events: summary.events,
-        allocations: summary.allocations,
-        reallocs: summary.reallocs,
-        declared: summary.declared,
-        frees: summary.frees,
-        peak_live_bytes: summary.peak_live_bytes,
-        peak_touched_bytes: summary.peak_touched_bytes,
-        end_live_bytes: summary.live_bytes,
-        peak_live_blocks: summary.peak_live_blocks,
-        largest_block_bytes: summary.largest_block_bytes,
-        threads: summary.threads,
-        frames: summary.frames,
-        duration_ns: has_clock.then(|| u64::from(summary.duration_ms) * 1_000_000),
-        knows_touches: !origin.gaps.contains(&unheap_trace::Gap::Touches),
-        gaps: gaps.collect(),
-        warnings: trace.warnings().to_vec(),
-        coverage: Coverage::new(trace.partial_reasons()),
-        process: trace.process_memory().map(recorded_process).unwrap_or_default(),
-        play_frames: None,
-        play: None,
-        phase_marks: summary.phase_marks,
-        phases: None,
-        tags: None,
-        allocators: None,
-    }
 }

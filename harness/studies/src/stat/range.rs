@@ -2,11 +2,11 @@
 
 use std::ops::{ControlFlow, Range};
 
-use rustc_hash::FxHashSet;
-use unheap_report::Stat;
 use unheap_trace::{Action, Lifetime, Trace};
+use rustc_hash::{FxHashSet};
 
-use crate::walk::{made_by, walk};
+use crate::shared::result::{Stat};
+use crate::shared::walk::{made_by, walk};
 
 /// Replaces the counts and peaks by those of the events with these numbers. Peaks take in every
 /// live block, whenever it was allocated.

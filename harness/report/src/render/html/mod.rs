@@ -39,7 +39,7 @@ const SCRIPT: &str = concat!(
 );
 
 /// The most detailed page that keeps within the limit. Each document comes with its command.
-pub(crate) fn html(results: &[(&str, Document)]) -> String {
+pub fn html(results: &[(&str, Document)]) -> String {
     let articles = outline::articles(results);
     let mut pages = Detail::descending(articles.len()).map(|detail| page(&articles, detail).0);
     pages.find(|page| page.len() < LIMIT_BYTES).unwrap_or_default()

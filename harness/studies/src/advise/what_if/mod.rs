@@ -2,21 +2,21 @@
 
 mod rewrite;
 
-use std::io::BufWriter;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow};
 use std::time::{Duration, Instant};
+use std::io::{BufWriter};
 
-use rustc_hash::FxHashMap;
 use unheap_replay::{Error, Interrupted, Replay, Script, Selection};
-use unheap_report::advise::{Advice, Cures, Saving, Trial, WhatIf};
-use unheap_trace::live::LiveWriter;
+use unheap_trace::live::{LiveWriter};
+use rustc_hash::{FxHashMap};
 
-use super::group::Group;
-use super::lives::Lives;
-use super::span::Span;
-use super::{Study, cures, habits};
-use crate::statistics::median_with_spread;
+use super::{Analysis, cures, habits};
+use super::result::{Advice, Cures, Saving, Trial, WhatIf};
+use super::span::{Span};
+use super::lives::{Lives};
 use rewrite::{Move, Rewriter, Traffic};
+use super::group::{Group};
+use crate::shared::statistics::{median_with_spread};
 
 /// Rounds of timing stop after this long, once there have been this many.
 const PATIENCE: (Duration, usize) = (Duration::from_secs(20), 3);
@@ -30,22 +30,22 @@ struct Version {
 
 /// Takes each group with its cure, whose size is learnt anew. Returns their trials, in that order, and the totals. `None` if there is nothing to try.
 pub(super) fn test(
-    study: &Study<'_>,
+    analysis: &Analysis<'_>,
     groups: &[(Group, Advice)],
 ) -> Result<Option<(Vec<Trial>, WhatIf)>, Interrupted> {
-    let Some([first, second]) = study.span.halves().filter(|_| !groups.is_empty()) else {
+    let Some([first, second]) = analysis.span.halves().filter(|_| !groups.is_empty()) else {
         return Ok(None);
     };
-    study.progress.step("learning from the first half", 0, 1);
+    analysis.progress.step("learning from the first half", 0, 1);
     let observed =
-        habits::observe(study.script.open()?, &study.grouping, &study.copiers, first.clone())?;
+        habits::observe(analysis.script.open()?, &analysis.grouping, &analysis.copiers, first.clone())?;
     let learn = |&(group, advice): &(Group, Advice)| {
         Some((group, move_for(advice, &cures::cures(observed.by_group.get(&group)?, &first))?))
     };
     let moves: FxHashMap<_, _> = groups.iter().filter_map(learn).collect();
 
-    let before = rewrite(study, &FxHashMap::default(), &second)?;
-    let after = rewrite(study, &moves, &second)?;
+    let before = rewrite(analysis, &FxHashMap::default(), &second)?;
+    let after = rewrite(analysis, &moves, &second)?;
     let trial = |(group, advice): &(Group, Advice)| {
         let to = moves.get(group).copied();
         let [old, new] =
@@ -75,7 +75,7 @@ pub(super) fn test(
     };
     // Otherwise any difference in time would be noise.
     if moves.keys().any(|group| before.traffic.get(group).is_some_and(|it| it.heap_calls > 0)) {
-        measure(study, [&before.script, &after.script], &mut what_if)?;
+        measure(analysis, [&before.script, &after.script], &mut what_if)?;
     }
     Ok(Some((trials, what_if)))
 }
@@ -101,16 +101,16 @@ fn bytes_set_aside(to: Move) -> u64 {
 
 /// The moves apply from the start, so that the heap is in the state that they would leave it in.
 fn rewrite(
-    study: &Study<'_>,
+    analysis: &Analysis<'_>,
     moves: &FxHashMap<Group, Move>,
     span: &Span<'_>,
 ) -> Result<Version, Error> {
-    let trace = study.script.open()?;
+    let trace = analysis.script.open()?;
     let (mut traffic, mut edges) = (FxHashMap::default(), Vec::new());
     let mut script = Script::written(0..u64::MAX, |file| {
         let out = LiveWriter::new(BufWriter::new(file), trace.origin()).map_err(Error::scratch)?;
         let mut lives =
-            Lives::new(Rewriter::new(out, moves, span.clone()), &study.grouping, &study.copiers);
+            Lives::new(Rewriter::new(out, moves, span.clone()), &analysis.grouping, &analysis.copiers);
         let mut written = Ok(());
         lives.read(trace, |lives, event| {
             let rewriter = &mut lives.reader;
@@ -147,14 +147,14 @@ fn rewrite(
 }
 
 fn measure(
-    study: &Study<'_>,
+    analysis: &Analysis<'_>,
     scripts: [&Script; 2],
     what_if: &mut WhatIf,
 ) -> Result<(), Interrupted> {
-    let prepare = |script, spec| study.replayer.prepare(script, spec);
+    let prepare = |script, spec| analysis.replayer.prepare(script, spec);
     let replays =
-        [prepare(scripts[0], study.backend)?, prepare(scripts[1], study.backend)?.beside_arena()];
-    let floors = [study.replayer.floor(scripts[0])?, study.replayer.floor(scripts[1])?];
+        [prepare(scripts[0], analysis.backend)?, prepare(scripts[1], analysis.backend)?.beside_arena()];
+    let floors = [analysis.replayer.floor(scripts[0])?, analysis.replayer.floor(scripts[1])?];
     let total = |replay: &Replay<'_>, side: usize, touch| match scripts[side].measured().calls {
         0 => Ok(0.0),
         calls => replay.time(touch).map(|ns| ns * calls as f64),
@@ -165,7 +165,7 @@ fn measure(
         if round >= PATIENCE.1 && start.elapsed() > PATIENCE.0 {
             break;
         }
-        study.progress.step("replaying the second half", round, MOST_ROUNDS);
+        analysis.progress.step("replaying the second half", round, MOST_ROUNDS);
         for side in [round % 2, 1 - round % 2] {
             // The loop's own time falls with the count of calls, and is no saving.
             let floor = total(&floors[side], side, false)?;

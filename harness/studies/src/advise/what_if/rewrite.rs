@@ -3,18 +3,18 @@
 //! A block that declares a lifetime goes to the arenas, and one on the stack makes no call at all.
 //! No cure is offered if a block escapes its rule, and the count of escapes here checks that.
 
-use std::io::Write;
-use std::num::NonZeroU16;
+use std::io::{Write};
+use std::num::{NonZeroU16};
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::live::{Cause, LiveWriter};
 use unheap_trace::{Action, Block, Event, Lifetime, Slot, ThreadId};
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::advise::group::Group;
-use crate::advise::habits::bump;
-use crate::advise::lives::{Birth, Life, Reader, Resize};
+use crate::advise::habits::{bump};
 use crate::advise::nesting::{Nesting, Ticket};
-use crate::advise::span::Span;
+use crate::advise::lives::{Birth, Life, Reader, Resize};
+use crate::advise::span::{Span};
+use crate::advise::group::{Group};
 
 /// A pool's block has no lifetime, so it declares one that is too long for a frame arena, and renews
 /// that before it runs out.

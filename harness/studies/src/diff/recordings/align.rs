@@ -1,12 +1,11 @@
 //! Chooses the parts of two recordings to compare, so that their lengths and loading change nothing.
 
-use std::cmp::max_by_key;
-use std::ops::Range;
+use std::cmp::{max_by_key};
+use std::ops::{Range};
 
-use unheap_report::{Basis, Phase};
-
+use crate::shared::result::{Basis, Phase};
+use crate::shared::error::{Error};
 use super::recording::{Frame, Peak, Recording};
-use crate::Error;
 
 /// Two runs did the same work if most of their sizes were asked for as often, to within this share.
 const SAME_WORK: f64 = 0.03;

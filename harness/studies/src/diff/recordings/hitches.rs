@@ -1,11 +1,11 @@
 //! Finds a frame that allocates far more than any like it did before.
 
-use std::cmp::Reverse;
+use std::cmp::{Reverse};
 
-use super::bursts::{Bursts, SiteBursts};
-use super::recording::Frame;
 use super::sites::{Sites, Usage};
-use crate::statistics::quantile;
+use super::recording::{Frame};
+use super::bursts::{Bursts, SiteBursts};
+use crate::shared::statistics::{quantile};
 
 /// So many of the busiest frames are looked at, so that an old hitch cannot hide a new one.
 const BUSIEST: usize = 16;

@@ -8,19 +8,21 @@ mod noise;
 mod recording;
 mod sites;
 
-use std::sync::Arc;
+use std::sync::{Arc};
 
-use unheap_report::diff::{Diff, Outcome, Smear};
 use unheap_report::units::{count, counted};
-use unheap_report::{Coverage, Unit};
+use unheap_report::{Unit};
 
+use crate::shared::result::{Coverage};
+use crate::shared::error::{Error};
+use sites::{HitchFrames, Sites, Usage};
 use super::gauge::{Changes, Gauge};
 use super::{Options, identity};
-use crate::statistics::quantile;
-use crate::{Error, Progress};
-use align::Window;
+use crate::shared::progress::{Progress};
+use super::result::{Diff, Outcome, Smear};
+use align::{Window};
 use recording::{Frame, Recording};
-use sites::{HitchFrames, Sites, Usage};
+use crate::shared::statistics::{quantile};
 
 /// A site that adds less than this share of the allocations shows in no profile.
 const SMEARED: f64 = 0.01;
@@ -32,7 +34,7 @@ pub(super) fn compare(
     progress: &Arc<dyn Progress>,
     diff: &mut Diff,
 ) -> Result<[Coverage; 2], Error> {
-    let read = |name| Recording::read(name, options.frames, options.allow_partial, progress);
+    let read = |name| Recording::read(name, options.judged, progress);
     let mut pair = [read(names[0])?, read(names[1])?];
     // A wrapper that only one build shows to be one would seem to move its allocations.
     let wrappers = pair.iter().flat_map(|recording| recording.owners.wrappers());

@@ -1,15 +1,17 @@
 //! Finds the leaks of the new build at sites that hardly grew in the old.
 
-use unheap_report::diff::Cause;
-use unheap_report::{Holder, Unit};
+use unheap_report::{Unit};
 
-use super::align::Window;
-use super::noise::STANDARD_ERRORS;
-use super::recording::Recording;
-use super::sites::Sites;
-use crate::diff::Options;
-use crate::diff::gauge::Changes;
-use crate::{Error, leaks};
+use crate::diff::gauge::{Changes};
+use super::align::{Window};
+use super::noise::{STANDARD_ERRORS};
+use crate::shared::error::{Error};
+use super::sites::{Sites};
+use super::recording::{Recording};
+use crate::diff::result::{Cause};
+use crate::diff::{Options};
+use crate::shared::result::{Holder};
+use crate::shared::{leaks};
 
 /// A leak is new if its site grows this many times as much as it did.
 const NEW_LEAK_RATIO: f64 = 3.0;
@@ -23,8 +25,8 @@ pub(super) fn add(
     changes: &mut Changes<'_>,
 ) -> Result<(), Error> {
     let Recording { script, play, owners, .. } = window.recording;
-    let found = leaks::find(script.open()?, play, owners, &options.accepted_leaks)?;
-    leaks::check_accepted(&options.accepted_leaks, [&found])?;
+    let found = leaks::find(script.open()?, play, owners, &options.accepted_leaks.patterns)?;
+    leaks::check_accepted(&options.accepted_leaks.patterns, [&found])?;
     let is_unnamed = |name: &str| name.contains("+0x");
     let unnamed_gain: f64 = (sites.all().filter(|(name, _)| is_unnamed(name)))
         .map(|(_, site)| site.new.grown_bytes - site.old.grown_bytes)

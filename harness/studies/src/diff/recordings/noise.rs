@@ -1,6 +1,6 @@
 //! How far a mean may move by chance, as measured within two recordings.
 
-use super::recording::Frame;
+use super::recording::{Frame};
 
 /// Neighbouring frames are alike, so noise is measured between this many stretches of them.
 const STRETCHES: usize = 20;

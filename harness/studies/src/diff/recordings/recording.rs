@@ -1,16 +1,19 @@
 //! What a first reading of one trace shows.
 
-use std::ops::ControlFlow;
-use std::sync::Arc;
+use crate::shared::options::Judged;
+use std::ops::{ControlFlow};
+use std::sync::{Arc};
 
-use unheap_replay::Script;
-use unheap_report::{Phase, Play, Stat};
+use unheap_replay::{Script};
 
-use super::super::identity::SizeCounts;
-use crate::load::{Loaded, read};
-use crate::sites::{Hints, Owners, Survey};
-use crate::walk::{made_by, walk};
-use crate::{Error, FrameChoice, Progress};
+use crate::shared::result::{Phase, Play, Stat};
+use crate::shared::error::{Error};
+use crate::shared::progress::{Progress};
+use crate::shared::walk::{made_by, walk};
+use crate::shared::load::{Loaded, read};
+use crate::shared::sites::{Hints, Owners, Survey};
+use crate::diff::identity::{SizeCounts};
+use crate::shared::phases::{FrameChoice};
 
 pub(super) struct Recording {
     pub(super) script: Script,
@@ -49,16 +52,15 @@ pub(super) struct Peak {
 impl Recording {
     pub(super) fn read(
         name: &str,
-        choice: FrameChoice,
-        allow_partial: bool,
+        judged: Judged,
         progress: &Arc<dyn Progress>,
     ) -> Result<Self, Error> {
-        let Loaded { script, stat, play } = read(name, choice, allow_partial, progress)?;
+        let Loaded { script, stat, play } = read(name, judged, progress)?;
         let (mut survey, mut frames) = (Survey::default(), Vec::<Frame>::new());
         let (mut all_sizes, mut judged_sizes) = (SizeCounts::default(), SizeCounts::default());
         let (mut live_bytes, mut peak) = (0, Peak::default());
         // Peaks before and after a range of frames are not the range's.
-        let is_range = matches!(choice, FrameChoice::Range { .. });
+        let is_range = judged.frames.range().is_some();
         let shutdown = play.of(Phase::Shutdown).next().map_or(u64::MAX, |it| it.events[0]);
         let (mut has_sites, mut shutdown_rise) = (false, Peak::default());
         let mut trace = script.open()?;

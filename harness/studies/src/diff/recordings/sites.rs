@@ -1,18 +1,18 @@
 //! What each site does in the compared parts of two recordings.
 
-use std::collections::BTreeMap;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow};
+use std::collections::{BTreeMap};
 
-use unheap_report::diff::{Cause, SiteChange};
-use unheap_trace::Block;
+use unheap_trace::{Block};
 
-use super::align::Window;
+use super::hitches::{Hitch};
+use crate::shared::error::{Error};
+use crate::diff::result::{Cause, SiteChange};
+use crate::shared::walk::{Place, made_by, walk};
+use super::align::{Window};
+use crate::shared::holders::{Holdings, SiteName};
+use super::recording::{Recording};
 use super::bursts::{BurstCounter, SiteBursts};
-use super::hitches::Hitch;
-use super::recording::Recording;
-use crate::Error;
-use crate::holders::{Holdings, SiteName};
-use crate::walk::{Place, made_by, walk};
 
 /// One site in one recording.
 #[derive(Clone, Copy, Default, PartialEq)]

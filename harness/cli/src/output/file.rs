@@ -1,0 +1,132 @@
+//! An output file appears whole or not at all, and never in place of an input.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Seek, Write};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use rustix::fs::{Access, access};
+use rustix::io::Errno;
+
+use crate::signals;
+
+/// Before the user's umask.
+const NEW_FILE_MODE: u32 = 0o666;
+const MOST_LINKS: usize = 40;
+
+/// Checks that a file can be written, and is none of the inputs.
+pub(crate) fn check(path: &Path, inputs: &[String]) -> Result<()> {
+    if path.is_file() && inputs.iter().any(|input| identity(input.as_ref()) == identity(path)) {
+        bail!("{}: is also an input; write to another file", path.display());
+    }
+    let names_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
+    ensure!(!names_folder, "{}: is a folder; name a file", path.display());
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    ensure!(
+        folder.is_none_or(|folder| !matches!(folder.try_exists(), Ok(false))),
+        "{}: there is no such folder; make it first",
+        failed(path)
+    );
+    // Renaming would replace a file that its owner has protected.
+    match access(path, Access::WRITE_OK) {
+        Ok(()) | Err(Errno::NOENT) => {}
+        Err(error) => return Err(io::Error::from(error)).with_context(|| failed(path)),
+    }
+    if !is_stream(path) {
+        draft(path).with_context(|| failed(path))?;
+    }
+    Ok(())
+}
+
+/// Checks that two outputs are not one file, by whatever names.
+pub(crate) fn check_distinct(first: &Path, second: &Path) -> Result<()> {
+    let is_same = match (is_stdout(first), is_stdout(second)) {
+        (false, false) => {
+            matches!((destination(first), destination(second)), (Ok(a), Ok(b)) if a == b)
+                || first.is_file() && identity(first) == identity(second)
+        }
+        (first, second) => first && second,
+    };
+    ensure!(!is_same, "{}: is named for two outputs; give each its own", second.display());
+    Ok(())
+}
+
+pub(crate) fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let fill = |file: &File| {
+        let mut out = BufWriter::new(file);
+        fill(&mut out)?;
+        out.flush().with_context(|| failed(path))
+    };
+    if is_stream(path) {
+        return fill(&File::options().append(true).open(path).with_context(|| failed(path))?);
+    }
+    let draft = draft(path).with_context(|| failed(path))?;
+    fill(&draft)?;
+    signals::deferred(|| publish(draft, path)).with_context(|| failed(path))
+}
+
+/// A file with no name, so that no end of this process leaves a part behind.
+fn draft(path: &Path) -> io::Result<File> {
+    tempfile::tempfile_in(folder_of(&destination(path)?))
+}
+
+fn publish(mut draft: File, path: &Path) -> io::Result<()> {
+    let (destination, mut builder) = (destination(path)?, tempfile::Builder::new());
+    builder.prefix(".unheap-").permissions(Permissions::from_mode(NEW_FILE_MODE));
+    // The crate's error would name the temporary file, which the user has never heard of.
+    let named = builder.tempfile_in(folder_of(&destination)).map_err(|error| error.kind())?;
+    draft.rewind()?;
+    io::copy(&mut draft, &mut named.as_file())?;
+    named.as_file().sync_all()?;
+    if let Ok(replaced) = fs::metadata(&destination) {
+        // Not every file system has modes.
+        let _ = fs::set_permissions(&named, replaced.permissions());
+    }
+    Ok(named.persist(destination).map(drop)?)
+}
+
+pub(crate) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
+    write(path, |out| out.write_all(bytes).with_context(|| failed(path)))
+}
+
+pub(crate) fn failed(path: &Path) -> String {
+    format!("{}: cannot be written", path.display())
+}
+
+fn identity(path: &Path) -> Option<(u64, u64)> {
+    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// `-`, or a name such as `/dev/stdout` for the file or pipe that the shell has put there.
+pub(super) fn is_stdout(path: &Path) -> bool {
+    let is_device = || fs::metadata(path).is_ok_and(|file| file.file_type().is_char_device());
+    path == Path::new("-") || is_same_as(path, "/proc/self/fd/1") && !is_device()
+}
+
+/// A device, a pipe or a log of this process, which must be written to and not replaced.
+pub(crate) fn is_stream(path: &Path) -> bool {
+    path.exists() && !path.is_file() || is_same_as(path, "/proc/self/fd/2")
+}
+
+fn is_same_as(path: &Path, descriptor: &str) -> bool {
+    identity(path).is_some_and(|file| Some(file) == identity(descriptor.as_ref()))
+}
+
+/// The file that a path leads to through any links, whether or not it exists yet.
+pub(crate) fn destination(path: &Path) -> io::Result<PathBuf> {
+    let mut path = std::path::absolute(path)?;
+    for _ in 0..MOST_LINKS {
+        let folder = folder_of(&path).canonicalize()?;
+        match fs::read_link(&path) {
+            Ok(target) => path = folder.join(target),
+            Err(_) => return Ok(folder.join(path.file_name().unwrap_or_default())),
+        }
+    }
+    Err(Errno::LOOP.into())
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().unwrap_or(path)
+}
+

@@ -1,0 +1,297 @@
+//! The advice as a report.
+
+use crate::shared::result::Location;
+use unheap_report::units::{bytes, capacity, count, counted, duration, list, percent};
+use unheap_report::{Document, Table, command_line};
+
+use super::result::{Advice, Advised, Advisory, Pins, Saving, Served, WhatIf};
+use crate::shared::result::{Kind, Play, Leak};
+use crate::shared::report::{Report};
+
+/// How many are named of the leaks below the top, and of the wrappers.
+const NAMED: usize = 5;
+
+impl Report for Advisory {
+    fn kind(&self) -> &'static str { "advise" }
+
+    fn has_findings(&self) -> bool {
+self.failure.is_some()
+}
+
+    fn document(&self) -> Document {
+        let mut document = Document::default();
+        document.title(format!("Advice for {}", self.trace));
+        document.list("Verdict", self.coverage.qualify(self.verdict()));
+        self.play.iter().map(Play::describe).for_each(|words| document.paragraph(words));
+        let shown = self.shown();
+        if !shown.is_empty() {
+            let caption = format!("by time in {}, with their frees", self.backend);
+            document.heading("Sites", if self.has_times() { &caption } else { "by calls" });
+            document.table(self.ranking(&shown));
+        }
+        let numbered =
+            |&(rank, site): &(usize, &Advised)| format!("{rank}: {}", site.prescription());
+        document.list("What to change", shown.iter().map(numbered).collect());
+        if !self.leaks.is_empty() {
+            document.heading("Leaks", "what each site gains in play");
+            document.table(Leak::table(&self.leaks));
+        }
+        if let Some(what_if) = &self.what_if {
+            document.heading("What if", what_if.method());
+            document.table(what_if.totals());
+            document.heading("What each site saved", "with the size from the first half");
+            document.table(self.trials());
+        }
+        if let Some(pins) = &self.pins {
+            document.heading("Pinned pages", pins.caption());
+            document.table(pins.table());
+        }
+        document.list("Notes", self.notes());
+        document
+    }
+}
+
+impl Advisory {
+    fn has_times(&self) -> bool {
+        self.sites.iter().any(|site| site.ns.is_some())
+    }
+
+    /// With their ranks: the costliest sites, those to move, and some leaks however little time they take.
+    fn shown(&self) -> Vec<(usize, &Advised)> {
+        let ranked = || (1..).zip(&self.sites);
+        let moves = ranked().filter(|(_, site)| site.advice.is_a_move()).take(self.top as usize);
+        let mut leaks: Vec<_> = ranked().filter(|(_, site)| site.advice == Advice::Leak).collect();
+        leaks.sort_by_key(|(_, site)| std::cmp::Reverse(site.cures.leak.map(|it| it.grown_bytes)));
+        let mut shown: Vec<_> = ranked()
+            .take(self.top as usize)
+            .chain(moves)
+            .chain(leaks.into_iter().take(NAMED))
+            .collect();
+        shown.sort_by_key(|&(rank, _)| rank);
+        shown.dedup_by_key(|&mut (rank, _)| rank);
+        shown
+    }
+
+    /// Of the time, or else of the calls.
+    fn share_of<'a>(&self, sites: impl IntoIterator<Item = &'a Advised>) -> String {
+        let cost = |site: &Advised| site.ns.unwrap_or(site.calls as f64);
+        let all = self.sites.iter().map(cost).sum::<f64>().max(f64::MIN_POSITIVE);
+        percent(sites.into_iter().map(cost).fold(0.0, |sum, cost| sum + cost) / all)
+    }
+
+    fn verdict(&self) -> Vec<String> {
+        let with = |is: fn(Advice) -> bool| self.sites.iter().filter(move |site| is(site.advice));
+        let (all, cost) =
+            (self.sites.len() as u64, if self.has_times() { "time" } else { "calls" });
+        let mut verdict = vec![match with(Advice::is_a_move).count() as u64 {
+            0 if all == 0 && self.served.is_empty() => "There is nothing to change: play makes no calls to the heap.".to_owned(),
+            0 if all == 0 => "There is nothing to change on the heap: the engine's own allocators serve all of play.".to_owned(),
+            0 => format!("No arena, pool or buffer suits any of the {}.", counted(all, "site")),
+            some => format!(
+                "Of {}, {} could leave the heap or call it less, and that is {} of the allocator's {cost}.",
+                counted(all, "site"),
+                count(some),
+                self.share_of(with(Advice::is_a_move)),
+            ),
+        }];
+        if let Some(first) = self.sites.first().filter(|site| site.advice == Advice::Keep) {
+            let (name, share) = (first.subject.name(), self.share_of([first]));
+            verdict.push(format!(
+                "The first site, {name}, takes {share} of the {cost}, and has no cure."
+            ));
+        }
+        verdict.extend(self.what_if.as_ref().and_then(WhatIf::verdict));
+        let leaks: Vec<_> = self.leaks.iter().filter(|leak| !leak.is_accepted).collect();
+        if let Some(largest) = leaks.first() {
+            let others = match leaks.len() as u64 - 1 {
+                0 => String::new(),
+                more => format!(" There are smaller leaks at {}.", counted(more, "more site")),
+            };
+            let (site, amount) = (largest.site(), largest.amount());
+            verdict.push(format!("A leak at {site}: play gains {amount}.{others}"));
+            verdict.push(largest.how_to_accept());
+        }
+        if let Some(failure) = &self.failure {
+            let words = failure.words();
+            verdict.push(format!("{} could not replay all this: {words}", self.backend));
+        }
+        verdict
+    }
+
+    fn ranking(&self, shown: &[(usize, &Advised)]) -> Table {
+        let header =
+            ["rank", "site", "advice", "size", "allocations", "time", "share", "in frames"];
+        let mut table = Table::new(&header[..header.len() - usize::from(self.frames.is_none())], 3);
+        for &(rank, site) in shown {
+            table.row([
+                rank.to_string(),
+                site.subject.name(),
+                site.advice.name().to_owned(),
+                site.measure(),
+                count(site.allocations),
+                site.ns.map_or("-".into(), |ns| duration(ns as u64)),
+                self.share_of([site]),
+                site.active_frames.map(count).unwrap_or_default(),
+            ]);
+        }
+        table
+    }
+
+    fn trials(&self) -> Table {
+        let header =
+            ["rank", "site", "learnt", "size", "heap calls", "after", "spilled", "escaped"];
+        let mut table = Table::new(&header, 3);
+        for (rank, site) in (1..).zip(&self.sites) {
+            let Some(trial) = site.what_if else { continue };
+            let [before, after] = trial.heap_calls;
+            let start = [
+                format!("{rank}"),
+                site.subject.name(),
+                trial.advice.name().to_owned(),
+                trial.bytes.map_or("-".into(), capacity),
+            ];
+            table.row(
+                start.into_iter().chain([before, after, trial.spills, trial.escapes].map(count)),
+            );
+        }
+        table
+    }
+
+    fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        for Served { allocator, allocations } in &self.served {
+            let allocations = counted(*allocations, "allocation");
+            notes.push(match allocator {
+                Some(name) => format!(
+                    "Left alone: {allocations} that the game's own allocator, {name}, already serves. \
+                     If that is a general heap, add {}.",
+                    command_line(["--as-heap", name])
+                ),
+                None => format!("Left alone: {allocations} with a declared lifetime."),
+            });
+        }
+        if !self.wrappers.is_empty() {
+            let name = |function: &String| {
+                Location { function: function.clone(), ..Default::default() }.name()
+            };
+            let mut names: Vec<_> =
+                self.wrappers.iter().take(NAMED).map(|it| name(&it.function)).collect();
+            names.extend(
+                (self.wrappers.len() > NAMED)
+                    .then(|| format!("{} more", self.wrappers.len() - NAMED)),
+            );
+            notes.push(format!(
+                "Looked through as wrappers: {}. Correct that with --wrapper and --not-wrapper.",
+                list(names, "and")
+            ));
+        }
+        let remarks = [
+            (
+                !self.sites.is_empty()
+                    && self.sites.iter().all(|site| site.subject.kind != Kind::Site),
+                "The trace has no call sites, so tags and sizes stand in for them. Record it with \
+                 `unheap record --stacks`.",
+            ),
+            (
+                self.shown().iter().any(|(_, site)| site.subject.location.is_unnamed()),
+                "Stripped code shows as a module and a return address. For names and lines, record a \
+                 build with symbols, or install its debug files first.",
+            ),
+            (
+                self.sites.iter().filter_map(|site| site.what_if).any(|it| it.heap_calls[0] == 0),
+                "Some of these sites make no call in the second half. If the first half is still \
+                 loading, give later --frames.",
+            ),
+            (
+                self.frames.is_none() && !self.sites.is_empty(),
+                "The trace has no frames, so no frame arena can be advised. Record it with \
+                 --frame-symbol or --frame-interval.",
+            ),
+            (
+                self.gaps.iter().any(|gap| gap.missing == "block identity"),
+                "The trace does not say which block a free ends, so lifetimes are guessed, and stack \
+                 order is overstated. Record it with `unheap record --stacks`.",
+            ),
+        ];
+        notes.extend(
+            remarks.into_iter().filter(|&(applies, _)| applies).map(|(_, it)| it.to_owned()),
+        );
+        notes
+    }
+}
+
+impl WhatIf {
+    fn method(&self) -> String {
+        let sites = counted(self.moved_sites, "site");
+        match self.learnt_frames.zip(self.replayed_frames) {
+            Some(([a, b], [c, d])) => {
+                format!("frames {c}..{d} replayed with {sites} moved, as learnt on frames {a}..{b}")
+            }
+            None => format!("the second half replayed with {sites} moved, as learnt on the first"),
+        }
+    }
+
+    fn verdict(&self) -> Option<String> {
+        let saving = self.time_touched.as_ref()?;
+        let time = match saving.saved_ns {
+            ref spread if spread.low > 0.0 => format!("and {} of its time", saved(saving.ns)),
+            ref spread if spread.high < 0.0 => "but took longer".to_owned(),
+            _ => "but no time that shows above the noise".to_owned(),
+        };
+        let escapes = match self.escapes {
+            0 => String::new(),
+            some => format!(" {} outlived what their cure allows.", counted(some, "block")),
+        };
+        Some(format!(
+            "Moving {} spared {} of the heap's calls in the second half, {time}.{escapes}",
+            counted(self.moved_sites, "site"),
+            saved(self.heap_calls.map(|calls| calls as f64)),
+        ))
+    }
+
+    fn totals(&self) -> Table {
+        let mut table = Table::new(&["figure", "before", "after", "saved", "interval"], 1);
+        let mut whole = |name: &str, pair: [u64; 2], show: fn(u64) -> String| {
+            table.row([
+                name.to_owned(),
+                show(pair[0]),
+                show(pair[1]),
+                saved(pair.map(|it| it as f64)),
+            ]);
+        };
+        whole("calls to the heap", self.heap_calls, count);
+        whole("bytes asked of it", self.heap_bytes, bytes);
+        self.peak_footprint_bytes.inspect(|&pair| whole("peak footprint", pair, bytes));
+        for (name, saving) in [("time in calls", &self.time), ("with touches", &self.time_touched)]
+        {
+            let Some(Saving { ns, saved_ns }) = saving else { continue };
+            let [low, high] =
+                [saved_ns.low, saved_ns.high].map(|it| saved([ns[0], (ns[0] - it).max(0.0)]));
+            let [before, after] = ns.map(|ns| duration(ns as u64));
+            table.row([name.to_owned(), before, after, saved(*ns), format!("{low} to {high}")]);
+        }
+        table
+    }
+}
+
+fn saved([before, after]: [f64; 2]) -> String {
+    if before > 0.0 { percent(1.0 - after / before) } else { "-".to_owned() }
+}
+
+impl Pins {
+    fn caption(&self) -> String {
+        let when = self.frame.map_or("the end".into(), |frame| format!("the end of frame {frame}"));
+        format!(
+            "at {when}, these blocks had outlived the peak, and kept pages that were at least three \
+             quarters free. Give each site a pool or an arena of its own"
+        )
+    }
+
+    fn table(&self) -> Table {
+        let mut table = Table::new(&["site", "blocks", "free bytes kept"], 1);
+        for pin in &self.sites {
+            table.row([pin.subject.words(), count(pin.blocks), bytes(pin.pinned_bytes)]);
+        }
+        table
+    }
+}

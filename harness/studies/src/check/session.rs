@@ -1,0 +1,242 @@
+//! One back end, the trials that it has been through, and its share of the time.
+
+use std::collections::{BTreeMap};
+use std::time::{Duration, Instant};
+
+use unheap_check::{Rule, Violation};
+use unheap_check::harness::{HEAPS, Patience, Refusal, Rules, Script, Tally, Trial};
+use unheap_replay::{Calls, Ordeal, Verdict, available_memory};
+use unheap_backends::{HeapSize, Spec, Traits};
+use unheap_report::{units};
+
+use crate::shared::error::{Error};
+use crate::shared::progress::{Progress};
+use super::result::{Checked};
+use super::{Options};
+
+/// Far more than a generated trace writes, or than a leak takes to prove.
+const LEAST_CAP: u64 = 1 << 30;
+/// How long a finding that came late may still be shrunk for.
+pub(super) const GRACE: Duration = Duration::from_secs(3);
+const BRIEF_TIMEOUT: Duration = Duration::from_millis(100);
+
+/// A heap that the back end has been seen to accept.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Heap {
+    /// Its length, if it is fixed.
+    pub(super) bytes: u64,
+    /// The largest block that it serves when new, unless it grows.
+    pub(super) largest: Option<u64>,
+}
+
+/// All that a trial depends on, besides its calls.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Conditions {
+    pub(super) heap: Heap,
+    pub(super) is_starved: bool,
+    pub(super) at_once: bool,
+    pub(super) effort: u64,
+    pub(super) patience: Patience,
+    pub(super) timeout: Duration,
+}
+
+/// The notes keep one remark on each.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Topic {
+    Plateau,
+    Unproved,
+    Cap,
+    ShortHeap,
+    Trace(String),
+}
+
+pub(super) struct Bench<'a> {
+    pub(super) spec: &'a Spec,
+    pub(super) options: &'a Options,
+    progress: &'a dyn Progress,
+    /// `None` if it does not survive being opened.
+    traits: Option<Traits>,
+    /// Shortest first.
+    pub(super) heaps: Vec<Heap>,
+    /// The rules that the user waived, and those whose findings would hide others.
+    pub(super) waived: Rules,
+    /// Once a hang is known, no trial waits long for another.
+    pub(super) knows_a_hang: bool,
+    pub(super) start: Instant,
+    pub(super) time: Duration,
+    /// Growth that has been seen to stop, and so is no ground for suspicion.
+    pub(super) cache_bytes: u64,
+    /// How long the latest trial took.
+    pub(super) last_trial: Duration,
+    trials: u64,
+    tally: Tally,
+    remarks: BTreeMap<Topic, String>,
+}
+
+impl<'a> Bench<'a> {
+    /// Opens the back end once, to learn its traits and that it is what its name says.
+    pub(super) fn new(
+        spec: &'a Spec,
+        options: &'a Options,
+        progress: &'a dyn Progress,
+    ) -> Result<Self, Error> {
+        let waived = options.waived.iter().copied().collect();
+        let (heaps, cache_bytes, last_trial, trials, tally, remarks) = Default::default();
+        let (traits, start, time) = (None, Instant::now(), options.time);
+        let mut bench = Self {
+            spec,
+            options,
+            progress,
+            traits,
+            heaps,
+            waived,
+            knows_a_hang: false,
+            start,
+            time,
+            cache_bytes,
+            last_trial,
+            trials,
+            tally,
+            remarks,
+        };
+        let plain = bench.plain(Heap { bytes: bench.usual_heap_bytes(), largest: None });
+        bench.traits = bench.ordeal(plain, 0, None).run(spec, Calls::Listed(&[]))?.1;
+        Ok(bench)
+    }
+
+    /// Starts the clock.
+    pub(super) fn allot(&mut self, time: Duration) {
+        (self.start, self.time) = (Instant::now(), time);
+    }
+
+    pub(super) fn end(&self) -> Instant {
+        self.start + self.time
+    }
+
+    pub(super) fn usual_heap_bytes(&self) -> u64 {
+        self.spec.heap_bytes().map_or(HEAPS[HEAPS.len() - 1], |bytes| bytes as u64)
+    }
+
+    pub(super) fn is_fixed(&self) -> bool {
+        self.traits.as_ref().is_some_and(|traits| traits.fixed_heap.is_some())
+    }
+
+    /// Whether the heap's length is ours to choose.
+    pub(super) fn has_any_heap(&self) -> bool {
+        self.is_fixed() && self.spec.heap_bytes().is_none()
+    }
+
+    pub(super) fn is_thread_safe(&self) -> bool {
+        self.traits.as_ref().is_some_and(|traits| traits.thread_safe)
+    }
+
+    /// The bytes that a heap holds, unless it grows.
+    pub(super) fn room(&self, heap: Heap) -> Option<u64> {
+        self.is_fixed().then_some(heap.bytes).or(heap.largest)
+    }
+
+    /// The calls are made once, in order.
+    pub(super) fn plain(&self, heap: Heap) -> Conditions {
+        let (patience, timeout) = (Patience::PROOF, self.options.timeout);
+        Conditions { heap, is_starved: false, at_once: false, effort: 0, patience, timeout }
+    }
+
+    pub(super) fn try_script(
+        &mut self,
+        script: &Script,
+        conditions: Conditions,
+        deadline: Option<Instant>,
+    ) -> Result<Verdict, Error> {
+        self.try_calls(Calls::Listed(script.events()), script.peak_bytes(), conditions, deadline)
+    }
+
+    /// `peak_bytes` is the most that the calls could have live.
+    pub(super) fn try_calls(
+        &mut self,
+        calls: Calls<'_>,
+        peak_bytes: u64,
+        conditions: Conditions,
+        deadline: Option<Instant>,
+    ) -> Result<Verdict, Error> {
+        self.progress.within_step(self.start.elapsed().div_duration_f64(self.time).min(1.0));
+        let (ordeal, start) = (self.ordeal(conditions, peak_bytes, deadline), Instant::now());
+        let (verdict, _) = ordeal.run(self.spec, calls)?;
+        self.last_trial = start.elapsed();
+        Ok(self.record(verdict, &ordeal, peak_bytes))
+    }
+
+    /// Counts a trial, and says what it comes to.
+    pub(super) fn record(&mut self, verdict: Verdict, ordeal: &Ordeal, peak_bytes: u64) -> Verdict {
+        self.trials += 1;
+        let cap = units::bytes(ordeal.memory_cap);
+        match verdict {
+            Verdict::Passed(tally) => self.tally.add(&tally),
+            Verdict::Overflowed(event)
+                if peak_bytes < ordeal.memory_cap / 8 && !self.waived.contains(Rule::Footprint) =>
+            {
+                let detail = format!("it passed {cap} with {} live", units::bytes(peak_bytes));
+                return Verdict::Broke(Violation::new(Rule::Footprint, detail, event));
+            }
+            Verdict::Overflowed(_) => self.remark(
+                Topic::Cap,
+                format!(
+                    "some trials were stopped at {cap} resident, as when large blocks are filled"
+                ),
+            ),
+            _ => {}
+        }
+        verdict
+    }
+
+    pub(super) fn ordeal(
+        &self,
+        conditions: Conditions,
+        peak_bytes: u64,
+        deadline: Option<Instant>,
+    ) -> Ordeal {
+        // A generated trace asks for far more than it writes.
+        let written = if self.options.traces.is_empty() { 0 } else { peak_bytes };
+        let Conditions { heap, is_starved, at_once, effort, patience, timeout } = conditions;
+        let timeout = if self.knows_a_hang { timeout.min(BRIEF_TIMEOUT) } else { timeout };
+        let beyond_caches = |bytes: u64| bytes.max(2 * self.cache_bytes);
+        let (bytes, bytes_at_the_end) =
+            (beyond_caches(patience.bytes), beyond_caches(patience.bytes_at_the_end));
+        let patience = Patience { bytes, bytes_at_the_end, ..patience };
+        let room = if is_starved { 0 } else { self.room(heap).unwrap_or(LEAST_CAP) };
+        let (largest, waived) = (heap.largest, self.waived);
+        let trial = Trial { at_once, effort, patience, largest, room, waived, ..Trial::plain() };
+        let bearable = available_memory().map_or(u64::MAX, |bytes| bytes / 4 * 3);
+        let memory_cap = written.saturating_mul(4).max(LEAST_CAP).min(bearable);
+        let heap = HeapSize::Default(heap.bytes as usize);
+        Ordeal { trial, heap, is_starved, timeout, memory_cap, deadline }
+    }
+
+    /// Keeps something for the notes.
+    pub(super) fn remark(&mut self, topic: Topic, remark: String) {
+        self.remarks.insert(topic, remark);
+    }
+
+    pub(super) fn notes(&self) -> Vec<String> {
+        let surprises = self.tally.surprises.iter().flatten().map(|Refusal { size, align }| {
+            format!("it refused alloc({size}, align {align}) while all but empty, which is legal")
+        });
+        let served_nothing = (self.tally.events > 0 && !self.tally.has_served)
+            .then(|| "it served no request at all, so nothing was checked".to_owned());
+        let notes =
+            served_nothing.into_iter().chain(surprises).chain(self.remarks.values().cloned());
+        notes.map(|note| format!("{}: {note}", self.spec)).collect()
+    }
+
+    pub(super) fn summary(&self) -> Checked {
+        let fixed = self.heaps.iter().filter(|_| self.is_fixed());
+        Checked {
+            backend: self.spec.to_string(),
+            version: self.traits.as_ref().map(|traits| traits.version.clone()),
+            thread_safe: self.traits.as_ref().map(|traits| traits.thread_safe),
+            heaps_bytes: fixed.map(|heap| heap.bytes).collect(),
+            trials: self.trials,
+            events: self.tally.events,
+            duration_ns: self.start.elapsed().as_nanos() as u64,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+//! Short names for back ends, which fit a table and tell its rows apart.
+
+use crate::shared::result::{Stat};
+use super::result::{Row};
+
+const MOST_CHARACTERS: usize = 32;
+
+/// A row with its label.
+#[derive(Clone)]
+pub(crate) struct Labelled<'a> {
+    pub(crate) label: String,
+    pub(crate) row: &'a Row,
+}
+
+impl Labelled<'_> {
+    /// The label for a table, which owns up to a replay without the trace's threads.
+    pub(crate) fn name_on(&self, stat: &Stat) -> String {
+        let Self { label, row } = self;
+        if row.is_serialised(stat) { format!("{label} (1 thread)") } else { label.clone() }
+    }
+}
+
+pub(crate) fn label(rows: &[Row]) -> Vec<Labelled<'_>> {
+    let short: Vec<_> = rows.iter().map(|row| shorten(&row.backend)).collect();
+    let labelled = |(index, row): (usize, _)| {
+        let mut label = short[index].clone();
+        if short.iter().filter(|other| **other == label).count() > 1 {
+            label += &format!(" ({})", index + 1);
+        }
+        Labelled { label, row }
+    };
+    rows.iter().enumerate().map(labelled).collect()
+}
+
+fn shorten(backend: &str) -> String {
+    if backend.chars().count() <= MOST_CHARACTERS {
+        return backend.to_owned();
+    }
+    let (kind, arguments) = backend.split_once(':').unwrap_or((backend, ""));
+    let first_argument = arguments.split(',').next().unwrap_or_default();
+    let folder = first_argument.rfind('/').map_or(0, |slash| slash + 1);
+    let name = format!("{kind}:{}", &arguments[folder..]);
+    match name.chars().count() {
+        0..=MOST_CHARACTERS => name,
+        _ => name.chars().take(MOST_CHARACTERS - 1).chain(['…']).collect(),
+    }
+}

@@ -1,0 +1,321 @@
+//! All the back ends on one trace. Their runs are interleaved, so that a slow spell of the machine
+//! falls on all alike, and one that fails drops out while the rest go on.
+
+mod figures;
+mod timing;
+
+use unheap_backends::Spec;
+use crate::compare::result::Settings;
+use std::panic::{resume_unwind};
+use std::time::{Duration};
+use std::sync::{Mutex, PoisonError};
+
+use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer, Script, available_memory, cores};
+
+use super::verdict::{Scale, do_stalls_decide, is_memory_settled};
+use crate::shared::result::{Overrun, Pass, Stat, Status, failure_of};
+use figures::{Times};
+use crate::shared::error::{Error};
+use crate::shared::progress::{Progress};
+use crate::shared::{overrun};
+use super::result::{Oom, Row};
+
+/// Noise seldom strikes the same event three times.
+const LATENCY_RUNS: usize = 3;
+/// But a virtual machine may be slow to back the same page three times, which must pick nothing.
+const MOST_LATENCY_RUNS: usize = 7;
+const MEMORY_RUNS: usize = 3;
+/// By default a run that takes longer is repeated only where that could change the verdict.
+const COSTLY_RUN: Duration = Duration::from_millis(300);
+/// If it takes more to fill the default cap, a smaller cap is filled.
+const MANY_BLOCKS: u64 = 1_500_000;
+/// How many times its live bytes each back end is given, when they run side by side.
+const ROOM_FOR_WASTE: u64 = 4;
+
+pub(crate) struct Field<'a> {
+    pub(super) entrants: Vec<Entrant<'a>>,
+    pub(super) script: &'a Script,
+    pub(super) stat: &'a Stat,
+    pub(super) settings: &'a Settings,
+    progress: &'a dyn Progress,
+}
+
+pub(super) struct Entrant<'a> {
+    /// `None` if it failed as it started.
+    replay: Option<Replay<'a>>,
+    /// What is known whether or not it gets through.
+    facts: Row,
+    failure: Option<(Option<Pass>, Failure)>,
+    pub(super) runs: Runs,
+}
+
+#[derive(Default)]
+pub(super) struct Runs {
+    pub(super) times: Times,
+    pub(super) latency: LatencyRuns,
+    memory: Vec<MemoryRun>,
+    oom: Option<Oom>,
+    /// Whether more runs of the time pass would change nothing for it.
+    pub(super) is_timed_enough: bool,
+    overrun: Option<Overrun>,
+}
+
+/// One back end's turn in a pass.
+pub(super) trait Run: Fn(&Replay<'_>, &mut Runs) -> Result<(), Interrupted> {}
+
+impl<F: Fn(&Replay<'_>, &mut Runs) -> Result<(), Interrupted>> Run for F {}
+
+impl Entrant<'_> {
+    fn take_turn(&mut self, pass: Pass, run: &impl Run) -> Result<(), Error> {
+        if let Self { replay: Some(replay), failure: failure @ None, runs, .. } = self {
+            let failed = separate(run(replay, runs))?.err();
+            let pass_of =
+                |it: &Failure| if it.kind == FailureKind::BrokeRule { Pass::Check } else { pass };
+            *failure = failed.map(|failure| (Some(pass_of(&failure)), failure));
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Field<'a> {
+    pub(crate) fn new(
+        replayer: &'a Replayer,
+        script: &'a Script,
+        stat: &'a Stat,
+        backends: &[Spec],
+        settings: &'a Settings,
+        progress: &'a dyn Progress,
+    ) -> Result<Self, Error> {
+        if settings.passes.contains(&Pass::Latency) {
+            LatencyRuns::check_room(script, backends.len())?;
+        }
+        let mut entrants = Vec::new();
+        for spec in backends {
+            let prepared = separate(replayer.prepare(script, spec))?.map(|replay| {
+                // The budget alone says whether a fixed heap is long enough.
+                match (settings.budget_bytes, replay.traits().fixed_heap) {
+                    (Some(budget), Some(own)) if budget > own as u64 => replay.with_heap(budget),
+                    _ => replay,
+                }
+            });
+            let facts = figures::facts(
+                stat,
+                script.measured(),
+                spec,
+                prepared.as_ref().ok().map(Replay::traits),
+            );
+            let failure = prepared.as_ref().err().map(|failure| (None, failure.clone()));
+            entrants.push(Entrant { replay: prepared.ok(), facts, failure, runs: Runs::default() });
+        }
+        Ok(Self { entrants, script, stat, settings, progress })
+    }
+
+    /// Does what can be done while other untimed work goes on.
+    pub(crate) fn plan_ahead(&mut self) -> Result<(), Error> {
+        let is_timed =
+            self.settings.passes.iter().any(|it| matches!(it, Pass::Time | Pass::Latency));
+        let plan = |replay: &Replay<'_>, _: &mut Runs| replay.plan_ahead();
+        self.entrants
+            .iter_mut()
+            .filter(|_| is_timed)
+            .try_for_each(|it| it.take_turn(Pass::Time, &plan))
+    }
+
+    /// A row for each back end.
+    pub(crate) fn measure(mut self) -> Result<Vec<Row>, Error> {
+        let wants = |pass| self.settings.passes.contains(&pass);
+        let by_default = self.settings.runs.is_none();
+        if wants(Pass::Time) {
+            self.time()?;
+        }
+        if wants(Pass::Latency) {
+            (0..LATENCY_RUNS)
+                .try_for_each(|round| self.latency_round(round, LATENCY_RUNS, !by_default))?;
+        }
+        // A back end that hands out overlapping blocks would win on every figure.
+        if wants(Pass::Memory) || self.settings.budget_bytes.is_some() {
+            self.memory()?;
+        } else {
+            self.side_by_side(Pass::Check, 0, 1, |replay, _| replay.verify())?;
+        }
+        if let Some(budget_bytes) = self.settings.budget_bytes {
+            self.budget(budget_bytes)?;
+        }
+        if by_default && !self.settings.pace {
+            self.confirm_stalls()?;
+        }
+        if by_default && wants(Pass::Time) {
+            self.time_until_settled()?;
+        }
+        if wants(Pass::Oom) {
+            self.exhaust()?;
+        }
+        Ok(self.rows())
+    }
+
+    /// One run is enough for a long trace, since the times of its runs of calls remove the noise.
+    fn latency_round(&mut self, round: usize, rounds: usize, insists: bool) -> Result<(), Error> {
+        let has_budget = self.settings.frame_budget_ns.is_some();
+        self.round(Pass::Latency, round, rounds, |replay, Runs { latency, .. }| {
+            let enough = match replay.samples_latency() {
+                true => 1,
+                false if latency.took() > COSTLY_RUN && !has_budget => 2,
+                false => LATENCY_RUNS,
+            };
+            let is_wanted = insists || round < enough || latency.may_have_moving_stall();
+            if is_wanted { replay.latency(latency) } else { Ok(()) }
+        })
+    }
+
+    fn confirm_stalls(&mut self) -> Result<(), Error> {
+        let rounds =
+            if self.script.is_long() { LATENCY_RUNS - 1 } else { MOST_LATENCY_RUNS - LATENCY_RUNS };
+        for round in 0..rounds {
+            if !do_stalls_decide(self.stat, &self.rows(), self.settings) {
+                break;
+            }
+            self.latency_round(round, rounds, true)?;
+        }
+        Ok(())
+    }
+
+    fn memory(&mut self) -> Result<(), Error> {
+        let rounds = self.settings.runs.map_or(MEMORY_RUNS, |runs| MEMORY_RUNS.min(runs as usize));
+        for round in 0..rounds {
+            let insists = round == 0
+                || self.settings.runs.is_some()
+                || !is_memory_settled(self.stat, &self.rows(), self.settings);
+            self.side_by_side(Pass::Memory, round, rounds, |replay, Runs { memory, .. }| {
+                if insists || memory.iter().all(|run| run.took < COSTLY_RUN) {
+                    memory.push(replay.checked_memory()?);
+                }
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
+    fn exhaust(&mut self) -> Result<(), Error> {
+        let mut cap_bytes = self.settings.oom_cap_bytes;
+        let mut sample = PlaySample::of(self.script, cap_bytes)?;
+        if self.settings.may_lower_oom_cap && sample.blocks_to_fill(cap_bytes) > MANY_BLOCKS {
+            cap_bytes /= 4;
+            sample = PlaySample::of(self.script, cap_bytes)?;
+        }
+        // One that ran out of memory in a replay has still to show how it behaves then.
+        let is_out_of_memory =
+            |failure: &mut (_, Failure)| failure.1.kind == FailureKind::OutOfMemory;
+        let failures =
+            Vec::from_iter(self.entrants.iter_mut().map(|it| it.failure.take_if(is_out_of_memory)));
+        self.side_by_side(Pass::Oom, 0, 1, |replay, runs| {
+            runs.oom = replay.exhaust(&sample, cap_bytes)?.map(figures::oom);
+            Ok(())
+        })?;
+        for (entrant, failure) in self.entrants.iter_mut().zip(failures) {
+            entrant.failure = failure.or(entrant.failure.take());
+        }
+        Ok(())
+    }
+
+    fn budget(&mut self, bytes: u64) -> Result<(), Error> {
+        let script = self.script;
+        self.round(Pass::Memory, 0, 1, |replay, runs| {
+            runs.overrun = match replay.traits().fixed_heap {
+                Some(_) => overrun::of_heap(replay, script, bytes)?,
+                None => overrun::of_footprint(&runs.memory, script, bytes)?,
+            };
+            Ok(())
+        })
+    }
+
+    /// Gives a turn to each back end that is still in. Each round starts with another.
+    pub(super) fn round(
+        &mut self,
+        pass: Pass,
+        round: usize,
+        rounds: usize,
+        run: impl Run,
+    ) -> Result<(), Error> {
+        let count = self.entrants.len();
+        for turn in 0..count {
+            self.progress.step(&self.stage(pass), round * count + turn, rounds * count);
+            self.entrants[(round + turn) % count].take_turn(pass, &run)?;
+        }
+        Ok(())
+    }
+
+    /// The same for a pass with no timers, on every core, if there is memory for that.
+    fn side_by_side(
+        &mut self,
+        pass: Pass,
+        round: usize,
+        rounds: usize,
+        run: impl Run + Sync,
+    ) -> Result<(), Error> {
+        let needed_bytes = if pass == Pass::Oom {
+            self.settings.oom_cap_bytes
+        } else {
+            self.script.measured().needed_bytes
+        };
+        let room =
+            available_memory().unwrap_or(0) / needed_bytes.saturating_mul(ROOM_FOR_WASTE).max(1);
+        // Paced runs mostly sleep.
+        let most = if self.settings.pace && pass == Pass::Memory { usize::MAX } else { cores() };
+        let (count, progress, stage) = (self.entrants.len(), self.progress, self.stage(pass));
+        let waiting = Mutex::new(self.entrants.iter_mut().enumerate());
+        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let take_turns = || {
+            std::iter::from_fn(next).try_for_each(|(turn, entrant)| {
+                progress.step(&stage, round * count + turn, rounds * count);
+                entrant.take_turn(pass, &run)
+            })
+        };
+        std::thread::scope(|scope| {
+            let helpers = Vec::from_iter(
+                (1..most.min(count).min(room as usize)).map(|_| scope.spawn(take_turns)),
+            );
+            take_turns()?;
+            helpers
+                .into_iter()
+                .try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        })
+    }
+
+    /// The figures so far.
+    pub(super) fn rows(&self) -> Vec<Row> {
+        self.entrants.iter().map(|entrant| self.row(entrant)).collect()
+    }
+
+    fn row(&self, Entrant { facts, failure, runs, .. }: &Entrant<'_>) -> Row {
+        let (mut row, scale) = (facts.clone(), Scale::of(self.stat));
+        row.fits = self.settings.budget_bytes.map(|_| failure.is_none() && runs.overrun.is_none());
+        row.oom = runs.oom.clone();
+        // Figures from before a failure would invite a choice that the failure rules out.
+        if let Some((pass, failure)) = failure.clone() {
+            (row.status, row.failure) = failure_of(pass, failure);
+            return row;
+        }
+        figures::add_time(&mut row, &runs.times, scale);
+        figures::add_memory(&mut row, &runs.memory);
+        if !runs.latency.so_far().raw.is_empty() {
+            figures::add_latency(&mut row, runs.latency.so_far(), &runs.times, self.settings);
+        }
+        if runs.overrun.is_some() {
+            row.status = Status::Oom;
+        }
+        Row { overrun: runs.overrun.clone(), ..row }
+    }
+
+    fn stage(&self, pass: Pass) -> String {
+        format!("{} pass on {}", pass.name(), self.stat.trace)
+    }
+}
+
+/// Takes the errors that stop the job apart from the failures that are results.
+fn separate<T>(result: Result<T, Interrupted>) -> Result<Result<T, Failure>, Error> {
+    match result {
+        Ok(value) => Ok(Ok(value)),
+        Err(Interrupted::Failed(failure)) => Ok(Err(failure)),
+        Err(Interrupted::Error(error)) => Err(error.into()),
+    }
+}

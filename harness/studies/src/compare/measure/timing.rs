@@ -1,0 +1,133 @@
+//! How many runs the time pass makes. By default, few of a long trace, and more only where they could
+//! change the verdict.
+
+use crate::compare::result::Settings;
+use std::time::{Duration, Instant};
+
+use unheap_replay::{TimeRun};
+
+use super::figures::{Times};
+use crate::shared::error::{Error};
+use crate::compare::verdict::{BEYOND_NOISE, eligible_rows, unsettled_rows};
+use super::{Entrant, Field, Runs};
+use crate::shared::result::{Pass};
+
+/// The pass fills this long, with up to this many rounds.
+const TIME_BUDGET: Duration = Duration::from_secs(3);
+const USUAL_ROUNDS: usize = 15;
+/// The latency pass of a long trace would need so many anyway.
+const LEAST_ROUNDS_IF_LONG: usize = 2;
+/// If there is no time for so many, later rounds make only the runs that the verdict rests on.
+const FULL_ROUNDS: usize = 5;
+/// While noise could change the choice, it goes on for this much longer, or to `FULL_ROUNDS`.
+const UNSETTLED_BUDGET: Duration = Duration::from_secs(3);
+const MOST_ROUNDS: usize = 51;
+/// A run that takes longer, and is far behind the best, is not repeated.
+const COSTLY_RUN_NS: u64 = 1_000_000_000;
+/// Contention varies more than other time. From this share of the rest, it gets this many runs.
+const NOTABLE_CONTENTION: f64 = 0.25;
+const CONTENTION_RUNS: usize = 5;
+
+impl Times {
+    fn lacks_contention_runs(&self) -> bool {
+        let lost_ns = self.contention_ns.iter().copied().min().unwrap_or(0) as f64;
+        let is_notable = |run: &TimeRun| lost_ns > NOTABLE_CONTENTION * run.timed_ns as f64;
+        self.contention_ns.len() < CONTENTION_RUNS && self.bare.first().is_some_and(is_notable)
+    }
+}
+
+impl<'a> Field<'a> {
+    pub(super) fn time(&mut self) -> Result<(), Error> {
+        let (began, given_runs) = (Instant::now(), self.settings.runs.map(|runs| runs as usize));
+self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
+        if let Some(rounds) = given_runs {
+            return (1..rounds)
+                .try_for_each(|round| self.time_round(round, rounds, true, u64::MAX));
+        }
+        let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()).round() as usize;
+        let least = if self.script.is_long() { LEAST_ROUNDS_IF_LONG } else { 1 };
+        let (rounds, hopeless_ns) = (affordable.clamp(least, USUAL_ROUNDS), self.hopeless_ns());
+        let mut round = 1;
+        while round < rounds
+            || round < CONTENTION_RUNS
+                && self.eligible().any(|it| it.runs.times.lacks_contention_runs())
+        {
+            self.time_round(round, rounds.max(round + 1), rounds >= FULL_ROUNDS, hopeless_ns)?;
+            round += 1;
+        }
+        Ok(())
+    }
+
+    /// Only once the other passes are done is it known who is in, and whether time decides.
+    pub(super) fn time_until_settled(&mut self) -> Result<(), Error> {
+        let (began, settings) = (Instant::now(), self.settings);
+        let hopeless_ns = self.hopeless_ns();
+        let done = self.entrants.iter().map(|it| it.runs.times.touched.len()).max().unwrap_or(0);
+        for round in done..MOST_ROUNDS {
+            let unsettled = unsettled_rows(self.stat, &self.rows(), settings);
+            let lacks_runs = |&row: &usize| {
+                let runs = &self.entrants[row].runs.times.touched;
+                runs.len() < FULL_ROUNDS && is_in_reach(runs, hopeless_ns)
+            };
+            if unsettled.is_empty()
+                || began.elapsed() > UNSETTLED_BUDGET && !unsettled.iter().any(lacks_runs)
+            {
+                break;
+            }
+            for (row, entrant) in self.entrants.iter_mut().enumerate() {
+                entrant.runs.is_timed_enough = !unsettled.contains(&row);
+            }
+            // Where touches are only assumed, the calls alone may decide.
+            self.time_round(round, round + 1, !self.stat.knows_touches, hopeless_ns)?;
+        }
+        Ok(())
+    }
+
+    fn time_round(
+        &mut self,
+        round: usize,
+        rounds: usize,
+        is_full: bool,
+        hopeless_ns: u64,
+    ) -> Result<(), Error> {
+        self.round(
+            Pass::Time,
+            round,
+            rounds,
+            |replay, Runs { times, latency, is_timed_enough, .. }| {
+                if *is_timed_enough {
+                    return Ok(());
+                }
+                if (is_full || times.lacks_contention_runs())
+                    && is_in_reach(&times.bare, hopeless_ns)
+                {
+                    let bare = replay.time_run_for(false, latency)?;
+                    if replay.traits().thread_safe {
+                        times.contention_ns.extend(replay.contention(&bare)?);
+                    }
+                    times.bare.push(bare);
+                }
+                if is_in_reach(&times.touched, hopeless_ns) {
+                    times.touched.push(replay.time_run_for(true, latency)?);
+                }
+                Ok(())
+            },
+        )
+    }
+
+    fn hopeless_ns(&self) -> u64 {
+        let best =
+            self.eligible().flat_map(|it| &it.runs.times.touched).map(|run| run.timed_ns).min();
+        best.map_or(u64::MAX, |ns| (ns as f64 * 2.0 * BEYOND_NOISE) as u64).max(COSTLY_RUN_NS)
+    }
+
+    /// Those that may be shipped, as far as is known yet.
+    fn eligible(&self) -> impl Iterator<Item = &Entrant<'a>> {
+        let rows = eligible_rows(self.stat, &self.rows(), self.settings);
+        rows.into_iter().map(|row| &self.entrants[row])
+    }
+}
+
+fn is_in_reach(runs: &[TimeRun], hopeless_ns: u64) -> bool {
+    runs.first().is_none_or(|first| first.timed_ns < hopeless_ns)
+}

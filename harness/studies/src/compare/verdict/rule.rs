@@ -1,0 +1,223 @@
+//! The rule that picks one back end. `docs/verdict.md` states it.
+
+use std::cmp::{Reverse};
+
+use serde::{Deserialize};
+
+use crate::compare::result::{FrameTime, Priority, Row, SlowCall};
+use super::game_time::{Scale};
+use crate::compare::labels::{Labelled};
+
+/// With fewer runs of the time pass, only a large gap counts.
+pub(crate) const LEAST_TIME_RUNS: usize = 5;
+/// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
+pub(crate) const BEYOND_NOISE: f64 = 4.0;
+/// How far above the worst empty call a raw maximum must be, in every run, to be the allocator's.
+const ABOVE_NOISE: u64 = 4;
+const LEAST_WANDERING_STALL_NS: u64 = 100_000;
+/// What a frame must cost beyond the median one to be a hitch.
+pub(crate) const HITCH_NS: u64 = 3_000_000;
+const MIB: f64 = (1 << 20) as f64;
+
+/// A figure for which lower is better.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Measure {
+    WorstFrame,
+    WorstStall,
+    /// Their count. A long stall that all back ends share hides the others from the two above.
+    Hitches,
+    /// All the allocator's time in play.
+    Time,
+    Peak,
+}
+
+impl Measure {
+    /// In the order in which they decide by default.
+    pub(crate) const ALL: [Self; 5] =
+        [Self::WorstFrame, Self::WorstStall, Self::Hitches, Self::Time, Self::Peak];
+
+    pub(crate) fn priority(self) -> Priority {
+        match self {
+            Self::WorstFrame | Self::WorstStall | Self::Hitches => Priority::Stalls,
+            Self::Time => Priority::Speed,
+            Self::Peak => Priority::Memory,
+        }
+    }
+}
+
+/// Compares back ends on one trace.
+#[derive(Clone, Copy)]
+pub(crate) struct Rule {
+    pub(crate) scale: Scale,
+    pub(crate) priority: Option<Priority>,
+    /// False where assumed touches took longer than the game did.
+    pub(crate) counts_touches: bool,
+}
+
+/// The back end that the rule picks.
+pub(crate) struct Pick<'a> {
+    pub(crate) winner: &'a Labelled<'a>,
+    /// The measure on which it beat the current back end, if that may be shipped.
+    pub(crate) decided_by: Option<Measure>,
+}
+
+impl Rule {
+    pub(crate) fn value(&self, measure: Measure, row: &Row) -> Option<f64> {
+        let with_wandering = |ns: u64| ns.max(wandering_stall(row).unwrap_or(0)) as f64;
+        let (per_call, calls) = match self.counts_touches {
+            true => (row.ns_per_op_touched, row.latency_touched_ns),
+            false => (row.ns_per_op, row.latency_ns),
+        };
+        Some(match measure {
+            Measure::WorstFrame => with_wandering(self.frames(row)?.worst.first()?.ns),
+            Measure::WorstStall => with_wandering(calls?.max),
+            Measure::Hitches => match self.frames(row) {
+                Some(frames) => frames.hitches? as f64,
+                None => self.stalls(row)?.iter().filter(|&&ns| ns > HITCH_NS).count() as f64,
+            },
+            Measure::Time => per_call? * row.calls as f64,
+            Measure::Peak => row.peak_footprint_bytes? as f64,
+        })
+    }
+
+    pub(crate) fn frames<'r>(&self, row: &'r Row) -> Option<&'r FrameTime> {
+        if self.counts_touches { &row.frame_time_touched } else { &row.frame_time }.as_ref()
+    }
+
+    /// The times of the slowest frames, or else calls, from the slowest.
+    fn stalls(&self, row: &Row) -> Option<Vec<u64>> {
+        let mut stalls = match self.frames(row) {
+            Some(frames) => frames.series_ns.as_ref()?.highest.clone(),
+            None => {
+                // Another back end may take a large block's page faults after the call, unlisted.
+                let calls = row.slowest_calls.as_ref()?;
+                let unlisted_ns = calls.last()?.ns;
+                let ns =
+                    |call: &SlowCall| if call.size < Some(1 << 20) { call.ns } else { unlisted_ns };
+                calls.iter().map(ns).collect()
+            }
+        };
+        stalls.sort_unstable_by_key(|&ns| Reverse(ns));
+        Some(stalls)
+    }
+
+    /// By how much `better` is lower than `worse`, if that is worth a change of allocator.
+    pub(crate) fn gain(&self, measure: Measure, better: &Row, worse: &Row) -> Option<f64> {
+        let (low, high) = (self.value(measure, better)?, self.value(measure, worse)?);
+        Some(high - low).filter(|&gap| gap > self.least_gain(measure, high, [better, worse]))
+    }
+
+    /// `rows` are the better and the worse, and `high` is the worse one's figure.
+    fn least_gain(&self, measure: Measure, high: f64, rows: [&Row; 2]) -> f64 {
+        let is_priority = self.priority == Some(measure.priority());
+        match measure {
+            Measure::WorstFrame | Measure::WorstStall if is_priority => (high / 2.0).max(250e3),
+            Measure::WorstFrame | Measure::WorstStall => (high / 2.0).max(HITCH_NS as f64),
+            // A frame that is just over the line in one, and just under it in the other, is no gain.
+            Measure::Hitches => {
+                let [better, worse] = rows.map(|row| self.stalls(row).unwrap_or_default());
+                let is_cut =
+                    |(low, high): (u64, u64)| high.saturating_sub(low) > HITCH_NS.max(high / 2);
+                if better.into_iter().zip(worse).any(is_cut) { 0.0 } else { f64::INFINITY }
+            }
+            Measure::Time => {
+                let share = match self.time_runs(rows[0]).len().min(self.time_runs(rows[1]).len()) {
+                    0..3 => 1.0 - 1.0 / BEYOND_NOISE,
+                    3..LEAST_TIME_RUNS => 1.0 / 3.0,
+                    _ => 0.1,
+                };
+                (high * share).max(if is_priority { 0.0 } else { self.scale.felt_ns(high) })
+            }
+            Measure::Peak if is_priority => (high * 0.03).max(MIB),
+            Measure::Peak => (high / 4.0).clamp(16.0 * MIB, 128.0 * MIB),
+        }
+    }
+
+    pub(crate) fn time_runs<'r>(&self, row: &'r Row) -> &'r [f64] {
+        let spread = match self.counts_touches {
+            true => &row.ns_per_op_touched_spread,
+            false => &row.ns_per_op_spread,
+        };
+        spread.as_ref().map_or(&[], |spread| &spread.runs)
+    }
+
+    /// The user's priority first, and then the rest in their usual order.
+    pub(crate) fn measures(&self) -> [Measure; 5] {
+        let mut measures = Measure::ALL;
+        measures.sort_by_key(|measure| Some(measure.priority()) != self.priority);
+        measures
+    }
+
+    /// The same rule, for a user to whom smaller gains in this measure matter.
+    pub(crate) fn caring_for(&self, measure: Measure) -> Self {
+        Self { priority: Some(measure.priority()), ..*self }
+    }
+
+    /// The entry with the lowest figure, and the earliest of several.
+    pub(crate) fn best<'a>(
+        &self,
+        measure: Measure,
+        entries: &[&'a Labelled<'a>],
+    ) -> Option<&'a Labelled<'a>> {
+        let valued = entries.iter().filter_map(|&it| Some((it, self.value(measure, it.row)?)));
+        valued.min_by(|a, b| a.1.total_cmp(&b.1)).map(|(entry, _)| entry)
+    }
+
+    /// `current` is what the game has now, if that may be shipped.
+    pub(crate) fn pick<'a>(
+        &self,
+        entries: &[&'a Labelled<'a>],
+        current: Option<&'a Labelled<'a>>,
+    ) -> Option<Pick<'a>> {
+        let Some(current) = current else {
+            return Some(Pick { winner: self.best_of(entries.to_vec())?, decided_by: None });
+        };
+        let mut rivals = entries.to_vec();
+        for measure in self.measures() {
+            let beat_it =
+                rivals.iter().filter(|it| self.surely_gains(measure, it.row, current.row));
+            if let Some(winner) = self.best_of(beat_it.copied().collect()) {
+                return Some(Pick { winner, decided_by: Some(measure) });
+            }
+            rivals.retain(|rival| self.gain(measure, current.row, rival.row).is_none());
+        }
+        Some(Pick { winner: current, decided_by: None })
+    }
+
+    /// Each measure in turn drops those that are behind the best by enough to matter. The width of
+    /// an interval saves none of them.
+    fn best_of<'a>(&self, mut left: Vec<&'a Labelled<'a>>) -> Option<&'a Labelled<'a>> {
+        let steps = self.measures().map(|measure| (*self, measure));
+        let tie_breaks = [Measure::Time, Measure::Peak].map(|it| (self.caring_for(it), it));
+        for (rule, measure) in steps.into_iter().chain(tie_breaks) {
+            if let Some(best) = rule.best(measure, &left) {
+                left.retain(|entry| rule.gain(measure, best.row, entry.row).is_none());
+            }
+        }
+        left.first().copied()
+    }
+
+    /// A busy machine widens every gap in time, so one must also show between the quicker runs.
+    fn surely_gains(&self, measure: Measure, rival: &Row, current: &Row) -> bool {
+        let quick = |row: &Row| {
+            let mut runs = self.time_runs(row).to_vec();
+            runs.sort_by(f64::total_cmp);
+            runs.get(runs.len() / 4).map_or(0.0, |ns| ns * row.calls as f64)
+        };
+        let shows_when_quick = || {
+            let (low, high) = (quick(rival), quick(current));
+            high - low > self.least_gain(measure, high, [rival, current])
+        };
+        self.gain(measure, rival, current).is_some()
+            && (measure != Measure::Time || shows_when_quick())
+    }
+}
+
+/// A stall that every run has, each at another event: removing noise removes it too.
+pub(crate) fn wandering_stall(row: &Row) -> Option<u64> {
+    row.latency_runs_ns.as_ref().filter(|runs| runs.len() >= 3)?;
+    let noise = *row.empty_call_max_runs_ns.as_ref()?.iter().max()?;
+    let least = row.raw_max()?;
+    let is_above_noise = least > noise.saturating_mul(ABOVE_NOISE).max(LEAST_WANDERING_STALL_NS);
+    (is_above_noise && least / 2 > row.latency_ns?.max).then_some(least)
+}

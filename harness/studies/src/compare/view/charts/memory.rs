@@ -1,0 +1,94 @@
+//! Where the memory goes: over time, in parts, and page by page.
+
+use unheap_report::chart::{Axis, Bar, Chart, Ink, Map, Mark, Plot, Rule, Segment, Series};
+use unheap_report::{Document, Unit};
+use unheap_report::units::{bytes};
+
+use super::{Subject, steps};
+use crate::compare::chart_data::{PageMap};
+use crate::compare::result::{Moment, Row};
+
+/// A map has more bytes in a cell sooner than have more cells than this.
+const MOST_CELLS: u64 = 2400;
+
+pub(super) fn timeline(subject: &Subject<'_>, document: &mut Document) {
+    let line = |name: &str, ink, moments: &[Moment], figure: fn(&Moment) -> u64| {
+        Series::new(name, ink, Mark::Line, moments.iter().map(|at| [at.event, figure(at)]))
+    };
+    let timelines = || {
+        subject
+            .backends()
+            .filter_map(|(label, ink, row)| Some((label, ink, row.timeline.as_ref()?)))
+    };
+    let Some((.., first)) = timelines().next() else { return };
+    let live = match subject.profile() {
+        Some(profile) => [
+            steps("live, as requested", Ink::Muted, true, &profile.live_bytes)
+                .filter(|_| profile.live_bytes != profile.touched_bytes),
+            steps("live and touched", Ink::Muted, false, &profile.touched_bytes),
+        ],
+        None => [None, Some(line("live and touched", Ink::Muted, first, |at| at.touched_bytes))],
+    };
+    let footprints =
+        timelines().map(|(label, ink, moments)| line(label, ink, moments, |at| at.footprint_bytes));
+    let plot = Plot {
+        title: String::new(),
+        x: Axis::linear("event", Unit::Count),
+        y: Axis::linear("memory", Unit::Bytes),
+        series: live.into_iter().flatten().chain(footprints).collect(),
+        rule: Rule::budget(subject.settings.budget_bytes),
+    };
+    let caption = "Each line is a back end's footprint, and the grey is what the game has live. \
+                   The gap above the touched bytes is what that allocator wastes.";
+    document.chart("Footprint over time", caption, Chart::plots([plot]));
+}
+
+pub(super) fn split(subject: &Subject<'_>, document: &mut Document) {
+    let bar = |(label, _, row): (&str, _, &Row)| {
+        let split = row.fragmentation_split?;
+        let parts = [
+            ("live then", Ink::Live, Some(split.touched_bytes)),
+            ("rounding", Ink::Rounding, split.rounding_bytes),
+            ("holes", Ink::Holes, Some(split.hole_bytes)),
+            ("retained, metadata", Ink::Retained, Some(split.rest_bytes)),
+        ];
+        let segment = |(name, ink, bytes): (_, _, Option<u64>)| {
+            Some(Segment { name, ink, value: bytes? as f64 })
+        };
+        let segments = parts.into_iter().filter_map(segment).collect();
+        Some(Bar { label: label.to_owned(), segments, total: bytes(row.peak_footprint_bytes?) })
+    };
+    let bars = subject.backends().filter_map(bar).collect();
+    let caption = "Each at the moment of its own peak. All but the live bytes is overhead: sizes \
+                   rounded up, holes in pages that a live block pins, and pages with none.";
+    let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule: None };
+    document.chart("What fills the peak", caption, chart);
+}
+
+pub(super) fn pages(subject: &Subject<'_>, document: &mut Document) {
+    let surveyed = || {
+        subject.backends().filter_map(|(label, ink, row)| {
+            Some((label, ink, row.page_map.as_ref()?, row.fragmentation_split?.rest_bytes))
+        })
+    };
+    let least_cell = |(.., map, rest): (_, _, &PageMap, u64)| {
+        let cell = map.bytes.saturating_add(rest).div_ceil(MOST_CELLS).next_power_of_two();
+        cell.max(map.cell_bytes)
+    };
+    let Some(cell_bytes) = surveyed().map(least_cell).max() else { return };
+    let maps = surveyed().filter_map(|(label, ink, map, rest)| {
+        Some(Map {
+            label: label.to_owned(),
+            ink,
+            summary: format!("{} in use, {} not", bytes(map.bytes), bytes(rest)),
+            percents: map.percents(cell_bytes)?,
+            retained: rest.saturating_add(cell_bytes / 2) / cell_bytes,
+        })
+    });
+    let caption = format!(
+        "A square is {} of the footprint, in order of address. Yellow ones are pinned by little \
+         that is live. Pages with no live block come last, wherever they lie.",
+        bytes(cell_bytes)
+    );
+    document.chart("Pages at the peak", &caption, Chart::Maps { cell_bytes, maps: maps.collect() });
+}

@@ -1,0 +1,67 @@
+//! A comparison with charts: for each trace the verdict, the scores, the charts and the tables.
+
+mod blocks;
+mod frames;
+mod latency;
+mod memory;
+mod missing;
+
+use unheap_report::{Document, chart};
+use unheap_report::chart::{Ink, Mark};
+
+use crate::compare::labels::{Labelled, label};
+use crate::compare::result::{Comparison, Settings, Row, TraceResult};
+use super::{tables};
+use crate::compare::series::{Series};
+use crate::compare::{view};
+use crate::compare::chart_data::{Profile};
+
+const STARS: &str = "Less is better. A star marks the leaders, where another is behind by enough \
+    to matter. Click a column's name to sort by it.";
+
+/// One trace's results.
+struct Subject<'a> {
+    trace: &'a TraceResult,
+    entries: &'a [Labelled<'a>],
+    settings: &'a Settings,
+}
+
+pub(super) fn document(comparison: &Comparison) -> Document {
+    let mut document = Document::default();
+    for (trace, rows) in comparison.by_trace() {
+        let entries = label(rows);
+        let subject = Subject { trace: &trace, entries: &entries, settings: &comparison.options };
+        view::conclude(comparison, &trace, &entries, &mut document);
+        document.paragraph(STARS);
+        let sections = [
+            memory::timeline,
+            memory::split,
+            memory::pages,
+            latency::tails,
+            frames::allocations,
+            frames::times,
+            frames::worst,
+            blocks::histograms,
+            missing::list,
+        ];
+        sections.into_iter().for_each(|section| section(&subject, &mut document));
+        tables::tabulate(comparison, &trace, &entries, &mut document);
+    }
+    document
+}
+
+impl Subject<'_> {
+    /// Each back end's label, colour and figures.
+    fn backends(&self) -> impl Iterator<Item = (&str, Ink, &Row)> {
+        let entries = self.entries.iter().enumerate();
+        entries.map(|(index, entry)| (entry.label.as_str(), Ink::Backend(index), entry.row))
+    }
+
+    fn profile(&self) -> Option<&Profile> {
+        self.trace.profile.as_ref()
+    }
+}
+
+fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<chart::Series> {
+    Some(chart::Series::new(name, ink, Mark::Steps { end: saved.end, is_pale }, saved.points()?))
+}

@@ -1,0 +1,196 @@
+//! A comparison's details: a table for each pass.
+
+use unheap_report::{Document, Table};
+use unheap_report::units::{bytes, count, duration, mib, percent, three_digits};
+
+use crate::shared::result::{Status, pass_or_fail};
+use crate::compare::result::{Comparison, FrameTime, Percentiles, Row, TraceResult};
+use crate::shared::statistics::{Spread};
+use crate::compare::labels::{Labelled};
+use super::{notes};
+
+const SLOW_CALLS_SHOWN: usize = 3;
+
+/// Adds the tables of each pass, and the notes.
+pub(super) fn tabulate(
+    all: &Comparison,
+    trace: &TraceResult,
+    entries: &[Labelled<'_>],
+    document: &mut Document,
+) {
+    let mut page = Page { document, trace, entries };
+    page.time();
+    page.memory();
+    page.budget(all.options.budget_bytes);
+    page.latency();
+    page.slowest_calls();
+    page.frames(all.options.frame_budget_ns);
+    page.out_of_memory();
+    document
+        .list("Notes", [notes::setting(all, trace, entries), notes::limits(all, trace)].concat());
+}
+
+struct Page<'a> {
+    document: &'a mut Document,
+    trace: &'a TraceResult,
+    entries: &'a [Labelled<'a>],
+}
+
+impl Page<'_> {
+    fn time(&mut self) {
+        let Some(spread) = self.first(|row| row.ns_per_op_spread.as_ref()) else { return };
+        let confidence = if spread.confidence >= 0.95 { "a 95% interval" } else { "their range" };
+        let caption = format!("ns per call, as the median of the runs and {confidence}");
+        let figures = |ns: Option<f64>, spread: &Option<Spread>| {
+            let interval = spread.as_ref().filter(|spread| spread.runs.len() > 1);
+            [
+                ns.map(three_digits),
+                interval.map(|s| format!("{} to {}", three_digits(s.low), three_digits(s.high))),
+                spread.as_ref().map(|spread| spread.runs.len().to_string()),
+            ]
+        };
+        let header = ["calls alone", "interval", "runs", "with touches", "interval", "runs"];
+        self.table("Time", caption, &header, |row| {
+            let bare = figures(row.ns_per_op, &row.ns_per_op_spread);
+            [bare, figures(row.ns_per_op_touched, &row.ns_per_op_touched_spread)].concat()
+        });
+    }
+
+    fn memory(&mut self) {
+        let header = ["peak", "at the end", "after a purge", "committed", "page faults"];
+        self.table("Memory", "footprint in MiB", &header, |row| {
+            let Row { peak_footprint_bytes: peak, end_footprint_bytes: end, .. } = *row;
+            let sizes = [peak, end, row.purged_footprint_bytes, row.peak_committed_bytes];
+            sizes.iter().map(|size| size.map(mib)).chain([row.page_faults.map(count)]).collect()
+        });
+        let caption = format!(
+            "the peak footprint's excess over {} touched, and its parts in MiB",
+            bytes(self.entries.first().map_or(0, |entry| entry.row.peak_touched_bytes))
+        );
+        let header = ["excess", "live then", "rounding", "holes", "retained, metadata"];
+        self.table("Fragmentation", caption, &header, |row| {
+            let Some(split) = row.fragmentation_split else { return Vec::new() };
+            let [live, holes, rest] =
+                [split.touched_bytes, split.hole_bytes, split.rest_bytes].map(Some);
+            let parts = [live, split.rounding_bytes, holes, rest].map(|part| part.map(mib));
+            [row.fragmentation.map(percent)].into_iter().chain(parts).collect()
+        });
+    }
+
+    fn budget(&mut self, budget_bytes: Option<u64>) {
+        let Some(budget) = budget_bytes.map(bytes) else { return };
+        let caption = format!("{budget} of footprint, or of fixed heap");
+        self.table("Budget", caption, &[""], |row| {
+            vec![row.fits.map(|fits| pass_or_fail(fits).into())]
+        });
+        for Labelled { label, row } in self.entries {
+            if let Some(overrun) = row.overrun.as_ref().filter(|it| !it.holders.is_empty()) {
+                self.document.heading(label, "what was live when it ran out");
+                overrun.describe_holders(self.document);
+            }
+        }
+    }
+
+    fn latency(&mut self) {
+        let Some(timer_ns) = self.first(|row| row.timer_ns.as_ref()) else { return };
+        let caption =
+            format!("machine noise removed, the timer's {} included", duration(*timer_ns));
+        let header = ["p50", "p99", "p99.9", "p99.99", "max", "raw max", "empty call"];
+        self.table("Latency", caption, &header, |row| {
+            let Some(points) = row.latency_ns.map(Percentiles::points) else { return Vec::new() };
+            let raw = [row.raw_max(), row.slowest_empty_call()];
+            points.map(Some).into_iter().chain(raw).map(|ns| ns.map(duration)).collect()
+        });
+    }
+
+    fn slowest_calls(&mut self) {
+        let header = ["back end", "call", "size", "event", "frame", "time", "first touch"];
+        let mut table = Table::grouped(&header, 2);
+        for Labelled { label, row } in self.entries {
+            for slow in row.slowest_calls.iter().flatten().take(SLOW_CALLS_SHOWN) {
+                let cells = [
+                    Some(label.clone()),
+                    Some(slow.call.clone()),
+                    slow.size.map(bytes),
+                    Some(slow.event.to_string()),
+                    slow.frame.map(|frame| frame.to_string()),
+                    Some(duration(slow.ns)),
+                    (slow.touch_ns > 0).then(|| duration(slow.touch_ns)),
+                ];
+                table.row(cells.map(or_dash));
+            }
+        }
+        if table.row_count() > 0 {
+            self.document.heading("Slowest calls", "");
+            self.document.table(table);
+        }
+    }
+
+    fn frames(&mut self, budget_ns: Option<u64>) {
+        let over = budget_ns.map(|ns| format!("over {}", duration(ns)));
+        let header = ["p50", "p99", "worst", "in frame", "worst, calls alone"];
+        let header: Vec<_> = header.into_iter().chain(over.as_deref()).collect();
+        let caption = "allocator time per frame with first touches, summed over threads";
+        self.table("Frames", caption, &header, |row| {
+            let Some(FrameTime { p50_ns, p99_ns, over_budget, worst, .. }) =
+                &row.frame_time_touched
+            else {
+                return Vec::new();
+            };
+            let alone = row.frame_time.as_ref().and_then(|frames| frames.worst.first());
+            vec![
+                Some(duration(*p50_ns)),
+                Some(duration(*p99_ns)),
+                worst.first().map(|worst| duration(worst.ns)),
+                worst.first().map(|worst| worst.frame.to_string()),
+                alone.map(|worst| duration(worst.ns)),
+                over_budget.map(count),
+            ]
+        });
+    }
+
+    fn out_of_memory(&mut self) {
+        let caption = "the game's blocks up to a hard cap (RLIMIT_DATA); all freed, and again";
+        let header = ["outcome", "cap", "delivered", "play after that", "recovered"];
+        self.table("Out of memory", caption, &header, |row| {
+            let Some(oom) = &row.oom else { return Vec::new() };
+            let known =
+                [oom.outcome.name().to_owned(), bytes(oom.cap_bytes), percent(oom.delivered)];
+            let play = oom.can_play_on.map(|can| if can { "goes on" } else { "stops" }.to_owned());
+            known.map(Some).into_iter().chain([play, oom.recovered.map(percent)]).collect()
+        });
+    }
+
+    fn first<'r, T>(&'r self, figure: impl Fn(&'r Row) -> Option<&'r T>) -> Option<&'r T> {
+        self.entries.iter().find_map(|entry| figure(entry.row))
+    }
+
+    /// Adds a table with a row for each back end, unless none of them has a figure for it.
+    fn table(
+        &mut self,
+        heading: &str,
+        caption: impl Into<String>,
+        header: &[&str],
+        cells: impl Fn(&Row) -> Vec<Option<String>>,
+    ) {
+        if self.entries.iter().all(|entry| cells(entry.row).iter().all(Option::is_none)) {
+            return;
+        }
+        let mut table = Table::new(&[&["back end"], header].concat(), 1);
+        for entry @ Labelled { row, .. } in self.entries {
+            let mut cells = cells(row);
+            if row.status != Status::Ok && cells.iter().all(Option::is_none) {
+                cells = vec![Some(row.status.name().to_uppercase())];
+            }
+            cells.resize(header.len(), None);
+            let name = entry.name_on(&self.trace.stat);
+            table.row([name].into_iter().chain(cells.into_iter().map(or_dash)));
+        }
+        self.document.heading(heading, caption);
+        self.document.table(table);
+    }
+}
+
+pub(super) fn or_dash(cell: Option<String>) -> String {
+    cell.unwrap_or_else(|| "-".to_owned())
+}

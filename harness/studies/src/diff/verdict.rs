@@ -1,0 +1,81 @@
+//! What a diff found, in a few sentences.
+
+use unheap_report::units::{counted, list, percent, times};
+use serde::{Deserialize};
+
+use super::result::{Cause, Change, Diff, Outcome, Smear, Values};
+
+const CAUSES_IN_WORDS: usize = 3;
+
+impl Diff {
+    /// The verdict that the changes call for.
+    pub(crate) fn judged(mut self) -> Self {
+        let of = |outcome| self.changes.iter().filter(move |change| change.outcome == outcome);
+        let regressions = of(Outcome::Regression).count() as u64;
+        let headline = match regressions {
+            0 => format!("No regression in {}.", counted(self.changes.len() as u64, "figure")),
+            _ => format!(
+                "{} in {}.",
+                counted(regressions, "regression"),
+                counted(self.changes.len() as u64, "figure")
+            ),
+        };
+        let smear = self.smear.filter(|smear| smear.share >= 0.01).map(|Smear { sites, share }| {
+            format!(
+                "{} each added under 1% to the allocations, and {} together.",
+                counted(sites, "site"),
+                percent(share)
+            )
+        });
+        let changes =
+            of(Outcome::Regression).chain(of(Outcome::Improvement)).chain(of(Outcome::Noise));
+        let verdict = [headline].into_iter().chain(changes.map(Change::words)).chain(smear);
+        self.verdict = self.coverage.qualify(verdict.collect());
+        self
+    }
+}
+
+impl Change {
+    pub(super) fn shown(&self) -> [String; 3] {
+        match &self.values {
+            Values::Words { old, new } => [old.clone(), new.clone(), String::new()],
+            &Values::Numbers { old, new, unit, .. } => {
+                let change = Some((new / old - 1.0) * 100.0).filter(|change| change.is_finite());
+                let change = change.map(|change| format!("{change:+.1}%"));
+                [unit.show(old), unit.show(new), change.unwrap_or_default()]
+            }
+        }
+    }
+
+    fn words(&self) -> String {
+        let [old, new, _] = self.shown();
+        let subject = [("of", &self.backend), ("on", &self.trace)];
+        let subject =
+            subject.map(|(word, name)| name.as_ref().map(|name| format!(" {word} {name}")));
+        let subject: String = subject.into_iter().flatten().collect();
+        let amount = match self.values {
+            Values::Numbers { old, new, .. } if new > old && old > 0.0 => {
+                format!(", which is {}", times(new, old))
+            }
+            _ => String::new(),
+        };
+        let judgement = ["Worse", "Better", "Within the noise", "The same"][self.outcome as usize];
+        let frame = self.frame.map(|frame| format!(", at frame {frame},")).unwrap_or_default();
+        let causes = self.causes().map(|causes| format!(" From {causes}.")).unwrap_or_default();
+        format!(
+            "{judgement}: {}{subject}{frame} went from {old} to {new}{amount}.{causes}",
+            self.figure
+        )
+    }
+
+    fn causes(&self) -> Option<String> {
+        let Values::Numbers { unit, .. } = self.values else { return None };
+        let words = |Cause { kind, name, old, new }: &Cause| {
+            let blocks = if kind == "size" { "blocks of " } else { "" };
+            let sign = if new < old { '-' } else { '+' };
+            format!("{blocks}{name} ({sign}{})", unit.show((new - old).abs()))
+        };
+        let causes = list(self.sites.iter().take(CAUSES_IN_WORDS).map(words), "and");
+        (!causes.is_empty()).then_some(causes)
+    }
+}

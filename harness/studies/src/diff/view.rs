@@ -1,0 +1,109 @@
+//! A diff as a document: the verdict, the figures, and the sites that changed most.
+
+use super::charts;
+use super::result::Outcome;
+use unheap_report::{Document, Table, Unit};
+use unheap_report::units::{count};
+
+use super::result::{Diff, SiteChange};
+use crate::shared::report::{Report};
+
+const RISES_SHOWN: usize = 10;
+const FALLS_SHOWN: usize = 5;
+
+impl Report for Diff {
+    fn kind(&self) -> &'static str { "diff" }
+
+    fn has_findings(&self) -> bool {
+self.changes.iter().any(|change| change.outcome == Outcome::Regression)
+}
+
+    fn document(&self) -> Document {
+        let mut document = self.brief();
+        document.list("Warnings", self.warnings.clone());
+        document
+    }
+
+    fn warnings(&self) -> &[String] {
+        &self.warnings
+    }
+
+    fn brief(&self) -> Document {
+        let mut document = Document::default();
+        document.title(format!("From {} to {}", self.old, self.new));
+        self.compared.iter().for_each(|compared| document.paragraph(compared));
+        document.list("Verdict", self.verdict.clone());
+        for changes in self.changes.chunk_by(|a, b| a.trace == b.trace) {
+            document.heading(changes[0].trace.as_deref().unwrap_or("Figures"), "");
+            let skipped = usize::from(changes.iter().all(|change| change.backend.is_none()));
+            let header = ["", "figure", "old", "new", "change", ""];
+            let mut table =
+                Table::grouped(&header[skipped..], 2 - skipped);
+            for change in changes {
+                let text = [change.backend.clone().unwrap_or_default(), change.figure.clone()];
+                let mark = ["WORSE", "better", "noise", ""][change.outcome as usize].to_owned();
+                table.row(text.into_iter().skip(skipped).chain(change.shown()).chain([mark]));
+            }
+            document.table(table);
+        }
+
+        let (mut falls, rises): (Vec<_>, Vec<_>) =
+            self.sites.iter().partition(|site| site.has_fallen());
+        falls
+            .sort_by(|a, b| a.added().partial_cmp(&b.added()).unwrap_or(std::cmp::Ordering::Equal));
+        let columns = match self.frames {
+            Some(_) => ["allocations a frame", "bytes a frame", "live at the peak"],
+            None => ["allocations", "bytes allocated", "live at the peak"],
+        };
+        add_sites("Sites that rose", &rises, &columns, RISES_SHOWN, &mut document);
+        add_sites("Sites that fell", &falls, &columns, FALLS_SHOWN, &mut document);
+        document
+    }
+
+    fn with_charts(&self) -> Document {
+        charts::document(self)
+    }
+}
+
+impl SiteChange {
+    /// Allocations, their bytes, and bytes at the peak.
+    fn added(&self) -> [f64; 3] {
+        let at_peak = self.new_peak_bytes.unwrap_or(0.0) - self.old_peak_bytes.unwrap_or(0.0);
+        [self.added_allocations(), self.new_bytes - self.old_bytes, at_peak]
+    }
+
+    fn has_fallen(&self) -> bool {
+        self.added() < [0.0; 3]
+    }
+}
+
+fn add_sites(
+    heading: &str,
+    sites: &[&SiteChange],
+    columns: &[&str],
+    most: usize,
+    document: &mut Document,
+) {
+    if sites.is_empty() {
+        return;
+    }
+    let mut table = Table::new(&[&["", ""], columns].concat(), 2);
+    for site in sites.iter().take(most) {
+        let pair = |unit: Unit, old: f64, new: f64| match old == new {
+            true => unit.show(old),
+            false => format!("{} to {}", unit.show(old), unit.show(new)),
+        };
+        let at_peak = site.old_peak_bytes.zip(site.new_peak_bytes);
+        table.row([
+            site.kind.clone(),
+            site.name.clone(),
+            pair(Unit::Count, site.old_allocations, site.new_allocations),
+            pair(Unit::Bytes, site.old_bytes, site.new_bytes),
+            at_peak.map_or("-".into(), |(old, new)| pair(Unit::Bytes, old, new)),
+        ]);
+    }
+    let cut =
+        (sites.len() > most).then(|| format!("the first {most} of {}", count(sites.len() as u64)));
+    document.heading(heading, cut.unwrap_or_default());
+    document.table(table);
+}

@@ -1,0 +1,174 @@
+//! A fit as a document: the least budgets, the peak, and each limit.
+
+mod charts;
+mod outside_heap;
+
+use unheap_report::units::{bytes, capacity, count, counted, list};
+use unheap_report::{Document, Table, Unit};
+use serde::{Deserialize};
+
+use crate::shared::result::{Status, Holder, on_thread, pass_or_fail, place};
+use super::result::{Fit, FrameLimit};
+use crate::shared::report::{Report};
+
+impl Fit {
+    fn tables(&self) -> Document {
+        let mut document = Document::default();
+        document.title(&self.trace);
+        let [live, touched] = [self.peak_live_bytes, self.peak_touched_bytes].map(bytes);
+        let when = self.memory_frames.map(|frames| format!(" in frames {}", bounds(frames)));
+        document.paragraph(format!(
+            "At their peaks{}, {live} are live and {touched} are touched.",
+            when.unwrap_or_default()
+        ));
+        self.describe_backends(&mut document);
+        self.describe_outside_heap(&mut document);
+        self.describe_peak(&mut document);
+        self.describe_tags(&mut document);
+        self.describe_frames(&mut document);
+        document.list("Notes", self.notes.clone());
+        document
+    }
+
+    fn describe_backends(&self, document: &mut Document) {
+        let budget = self.budget_bytes.map(|budget| format!("in {}", bytes(budget)));
+        let header = ["back end", "by its", "least budget", "in bytes", "committed"];
+        let mut table = Table::new(&Vec::from_iter(header.into_iter().chain(budget.as_deref())), 2);
+        for row in &self.results {
+            let measure =
+                row.measure.map(|measure| ["footprint", "heap's length"][measure as usize]);
+            let cells = [
+                measure.map(String::from),
+                row.min_budget_bytes.map(capacity).or(Some(row.status.name().to_uppercase())),
+                row.min_budget_bytes.map(count),
+                row.peak_committed_bytes.map(capacity),
+                row.fits.map(|fits| pass_or_fail(fits).to_owned()),
+            ];
+            let cells = cells.map(|cell| cell.unwrap_or_else(|| "-".into()));
+            table.row([row.backend.clone()].into_iter().chain(cells));
+        }
+        document.table(table);
+        if self.results.iter().any(|row| row.peak_footprint_runs_bytes.is_some()) {
+            document.paragraph(
+                "A footprint differs from run to run, so its least budget has a margin of up to 3%.",
+            );
+        }
+        for row in &self.results {
+            row.overrun.iter().for_each(|overrun| overrun.describe(&row.backend, document));
+            row.failure.iter().for_each(|failure| document.heading(&row.backend, failure.words()));
+        }
+    }
+
+    fn describe_peak(&self, document: &mut Document) {
+        let Some(peak) = &self.peak else { return };
+        let place = place([("event", Some(peak.event)), ("frame", peak.frame)]);
+        document.heading("The peak", format!("{} live at {place}", bytes(self.peak_live_bytes)));
+        document.table(Holder::table("held by", &peak.holders));
+    }
+
+    fn describe_tags(&self, document: &mut Document) {
+        let mut table = Table::new(&["tag", "peak", "budget", "", "first over at"], 1);
+        for tag in &self.tags {
+            let (peak, budget) = (capacity(tag.peak_live_bytes), bytes(tag.budget_bytes));
+            let place = place([("event", tag.event), ("frame", tag.frame)]);
+            table.row([tag.tag.clone(), peak, budget, pass_or_fail(tag.fits).into(), place]);
+        }
+        if !self.tags.is_empty() {
+            document.heading("Tags", "live bytes, as requested");
+            document.table(table);
+        }
+    }
+
+    fn describe_frames(&self, document: &mut Document) {
+        let mut table =
+            Table::new(&["limit", "on", "frames", "at most", "worst", "frames over", ""], 3);
+        for limit in &self.frame_limits {
+            let worst = limit.worst.first().map_or(0, |worst| worst.value);
+            let (most, worst) = (limit.unit.show(limit.limit as f64), limit.show(worst));
+            let outcome = pass_or_fail(limit.fits).into();
+            table.row([
+                limit.name.clone(),
+                limit.topic(),
+                limit.frames_in_words(),
+                most,
+                worst,
+                count(limit.frames_over),
+                outcome,
+            ]);
+        }
+        if !self.frame_limits.is_empty() {
+            document.heading("Limits for a frame", "");
+            let is_used = self.frame_limits.iter().any(|limit| !limit.has_own_frames);
+            self.play
+                .iter()
+                .filter(|_| is_used)
+                .for_each(|play| document.paragraph(play.describe()));
+            document.table(table);
+        }
+        self.frame_limits
+            .iter()
+            .filter(|limit| !limit.fits)
+            .for_each(|limit| limit.describe(document));
+    }
+}
+
+impl Report for Fit {
+    fn kind(&self) -> &'static str { "fit" }
+
+    fn has_findings(&self) -> bool {
+self.results.iter().any(|row| row.status != Status::Ok || row.fits == Some(false)) || self.tags.iter().any(|tag| !tag.fits) || self.frame_limits.iter().any(|limit| !limit.fits)
+}
+
+    fn document(&self) -> Document {
+        self.tables().with_after_table(self.coverage.section())
+    }
+
+    fn with_charts(&self) -> Document {
+        charts::document(self)
+    }
+}
+
+impl FrameLimit {
+    /// What it limits.
+    pub(crate) fn topic(&self) -> String {
+        match (&self.backend, self.unit) {
+            (Some(backend), _) => format!("time in {backend}"),
+            (None, Unit::Bytes) => "bytes".to_owned(),
+            (None, _) => "allocations".to_owned(),
+        }
+    }
+
+    /// Bytes are rounded up, so that the figure shown would pass as the limit.
+    fn show(&self, value: u64) -> String {
+        if self.unit == Unit::Bytes { capacity(value) } else { self.unit.show(value as f64) }
+    }
+
+    fn frames_in_words(&self) -> String {
+        match self.frames[..] {
+            [] => "-".to_owned(),
+            [only] => bounds(only),
+            [[first, _], .., [_, end]] => format!("play in {}", bounds([first, end])),
+        }
+    }
+
+    fn describe(&self, document: &mut Document) {
+        let over = self.worst.iter().filter(|worst| worst.value > self.limit).map(|worst| {
+            let place = place([("frame", Some(worst.frame))])
+                + &on_thread(worst.thread, &worst.thread_name);
+            format!("{} ({place})", self.show(worst.value))
+        });
+        let (frames, topic) = (counted(self.frames_over, "frame"), self.topic());
+        document.heading(
+            &self.name,
+            format!("{frames} over in {topic}, at worst {}", list(over, "and")),
+        );
+        if !self.holders.is_empty() {
+            document.table(Holder::table("made by", &self.holders));
+        }
+    }
+}
+
+/// `60 to 599`, for a first frame and one past the last.
+fn bounds([first, end]: [u64; 2]) -> String {
+    format!("{} to {}", count(first), count(end.saturating_sub(1)))
+}

@@ -1,0 +1,298 @@
+//! One pass over a trace, which notes how long each stack's blocks live.
+
+use std::ops::{ControlFlow};
+
+use unheap_trace::{Action, Block, Event, Lifetime, ThreadId, Trace};
+use rustc_hash::{FxHashMap};
+
+use crate::shared::result::{Basis, Play};
+use super::buffers::{History, is_growth};
+use crate::shared::walk::{Place, walk};
+use super::trend::{PARTS, Series};
+use crate::shared::holders::{Class};
+use super::{Loss};
+use crate::shared::sites::{Owners};
+
+/// Shorter play is timed in events.
+const FEW_FRAMES: u64 = 8;
+/// Between a buffer's new block and the free of its old one, a thread may allocate this many.
+const RECENT_BLOCKS: usize = 3;
+/// Both must be in one frame, or else within this many events of all threads.
+const NEAR_EVENTS: u64 = 64;
+
+pub(super) struct Census {
+    pub(super) populations: Vec<Population>,
+    /// Of play, in frames or else in events. Times count from its start, and stop during loading.
+    pub(super) length: u64,
+    /// All that is live at the end of play.
+    pub(super) live_bytes: u64,
+}
+
+/// The blocks of one stack, or of one size where there are no stacks.
+#[derive(Default)]
+pub(super) struct Population {
+    pub(super) sample: Block,
+    /// The most play that any block lived through before it was freed.
+    pub(super) longest_life: u64,
+    /// The bytes of blocks that lived long, and were then freed.
+    pub(super) turnover_bytes: u64,
+    /// `None` if it never changes.
+    pub(super) series: Option<Box<Series>>,
+    /// The blocks that play allocated and did not free.
+    pub(super) survivors: Vec<Survivor>,
+    /// How many of those the game freed after play.
+    pub(super) freed_at_exit: usize,
+    pub(super) growing_buffers: Vec<Loss>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Survivor {
+    pub(super) born: u64,
+    pub(super) loss: Loss,
+}
+
+struct Tenant {
+    population: usize,
+    /// The time and the event of its allocation, or of its latest realloc.
+    since: i64,
+    event: u64,
+    is_from_play: bool,
+    is_resized: bool,
+    history: Option<Box<History>>,
+}
+
+/// A new block that may prove to be an old one's larger copy.
+#[derive(Clone, Copy)]
+struct Recent {
+    slot: usize,
+    event: u64,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    class: Class,
+    /// The leading bits of the size, where there is no stack.
+    size: Option<u64>,
+}
+
+struct Counter<'a> {
+    owners: &'a Owners,
+    length: u64,
+    /// Negative before play.
+    now: i64,
+    is_play: bool,
+    is_marked_loading: bool,
+    populations: Vec<Population>,
+    numbers: FxHashMap<Key, usize>,
+    by_slot: Vec<Option<Tenant>>,
+    /// After play, the population of the survivor in each slot.
+    survivor_slots: FxHashMap<usize, usize>,
+    live_bytes: u64,
+    recent: FxHashMap<ThreadId, Vec<Recent>>,
+}
+
+impl Census {
+    pub(super) fn take(
+        mut trace: Trace,
+        play: &Play,
+        owners: &Owners,
+    ) -> Result<Self, unheap_trace::Error> {
+        let by_frames = play.frame_count() >= FEW_FRAMES;
+        let events = || play.judged().map(|stretch| stretch.event_range());
+        let first_event = events().next().map_or(1, |it| it.start);
+        let end_event = events().next_back().map_or(1, |it| it.end);
+        let (lead_in, length) = match play.frames().filter(|_| by_frames) {
+            Some(frames) => (frames.start, play.frame_count()),
+            None => (first_event - 1, events().map(|it| it.end - it.start).sum()),
+        };
+        let mut counter = Counter {
+            owners,
+            length: length.max(1),
+            now: -(lead_in as i64),
+            is_play: false,
+            is_marked_loading: false,
+            populations: Vec::new(),
+            numbers: FxHashMap::default(),
+            by_slot: Vec::new(),
+            survivor_slots: FxHashMap::default(),
+            live_bytes: 0,
+            recent: FxHashMap::default(),
+        };
+        walk(&mut trace, |event, place, _| {
+            if place.event == end_event {
+                counter.end_play(place);
+            }
+            counter.is_play = play.has_event(place.event);
+            counter.is_marked_loading = !counter.is_play && play.basis == Basis::Marks;
+            if place.event < end_event {
+                counter.add(event, place);
+            } else {
+                counter.add_after_play(event);
+            }
+            let ticks = !by_frames || event.action == Action::Frame;
+            counter.now += i64::from(ticks && (counter.is_play || place.event < first_event));
+            ControlFlow::Continue(())
+        })
+        .map(|end| counter.end_play(&end))?;
+        Ok(Self {
+            populations: counter.populations,
+            length: counter.length,
+            live_bytes: counter.live_bytes,
+        })
+    }
+}
+
+impl Counter<'_> {
+    fn add(&mut self, event: &Event, place: &Place) {
+        match (event.action, place.ending(event)) {
+            (Action::Alloc(slot, block), _) => {
+                self.by_slot.resize_with(self.by_slot.len().max(slot.index() + 1), || None);
+                self.by_slot[slot.index()] = Some(self.admit(&block, place.event));
+                let recent = self.recent.entry(event.thread).or_default();
+                recent.truncate(RECENT_BLOCKS - 1);
+                recent.insert(0, Recent { slot: slot.index(), event: place.event });
+            }
+            (Action::Realloc(slot, new), Some(old)) => {
+                let Some(tenant) = self.by_slot[slot.index()].take() else { return };
+                let heir = Tenant { is_resized: true, ..self.admit(&new, place.event) };
+                self.by_slot[slot.index()] = Some(heir);
+                self.release(tenant, &old, (new.size >= old.size).then_some(slot.index()));
+            }
+            (Action::Free(slot), Some(old)) => {
+                let Some(tenant) = self.by_slot[slot.index()].take() else { return };
+                let heir = self.larger_copy(event.thread, &tenant, &old, place);
+                self.release(tenant, &old, heir);
+            }
+            (Action::ThreadEnd, _) => _ = self.recent.remove(&event.thread),
+            _ => {}
+        }
+    }
+
+    fn add_after_play(&mut self, event: &Event) {
+        match event.action {
+            // A site may be accepted though only shutdown uses it.
+            Action::Alloc(_, block) => _ = self.population_of(&block),
+            Action::Free(slot) => {
+                if let Some(population) = self.survivor_slots.remove(&slot.index()) {
+                    self.populations[population].freed_at_exit += 1;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn population_of(&mut self, block: &Block) -> usize {
+        let width = 1 << block.size.max(1).ilog2().saturating_sub(4);
+        let size = block.site.is_none().then(|| block.size / width * width);
+        *self.numbers.entry(Key { class: Class::of(block), size }).or_insert_with(|| {
+            self.populations.push(Population { sample: *block, ..Population::default() });
+            self.populations.len() - 1
+        })
+    }
+
+    fn admit(&mut self, block: &Block, event: u64) -> Tenant {
+        Tenant {
+            population: self.population_of(block),
+            since: self.now,
+            event,
+            is_from_play: self.is_play && block.lifetime == Lifetime::Heap,
+            is_resized: false,
+            history: None,
+        }
+    }
+
+    /// The slot of a larger block that the same function has just allocated.
+    fn larger_copy(
+        &mut self,
+        thread: ThreadId,
+        tenant: &Tenant,
+        old: &Block,
+        place: &Place,
+    ) -> Option<usize> {
+        let recent = self.recent.get_mut(&thread)?;
+        let owner = |block: &Block| block.site.and_then(|site| self.owners.owner(site));
+        let is_kin = |new: &Block| match owner(old).zip(owner(new)) {
+            Some((old, new)) => {
+                old.line.function() == new.line.function() || old.shares_a_grower_with(new)
+            }
+            None => old.site == new.site && old.tag == new.tag,
+        };
+        let at = recent.iter().position(|it| {
+            let is_fresh =
+                |heir: &Tenant| heir.since == self.now || place.event - it.event <= NEAR_EVENTS;
+            it.event > tenant.event
+                && self.by_slot[it.slot]
+                    .as_ref()
+                    .is_some_and(|heir| heir.event == it.event && is_fresh(heir))
+                && place.blocks[it.slot]
+                    .is_some_and(|new| is_growth(old.size, new.size) && is_kin(&new))
+        })?;
+        Some(recent.remove(at).slot)
+    }
+
+    /// A block ends. If its buffer grew, `heir` is the slot in which that lives on.
+    fn release(&mut self, mut tenant: Tenant, block: &Block, heir: Option<usize>) {
+        let now = self.now.max(0) as u64;
+        let life = now - tenant.since.max(0) as u64;
+        let is_lasting = life > self.length / PARTS as u64;
+        // What is freed in the very last of play may be freed by the game's exit.
+        let is_at_exit = now >= self.length - (self.length / PARTS as u64).max(1);
+        let is_unusual = is_lasting || life > 2 * self.populations[tenant.population].longest_life;
+        if is_at_exit && is_unusual && heir.is_none() {
+            self.populations[tenant.population].freed_at_exit += usize::from(tenant.is_from_play);
+            return self.survive(tenant, block);
+        }
+        if tenant.is_from_play || self.is_play {
+            let population = &mut self.populations[tenant.population];
+            population.longest_life = population.longest_life.max(life);
+            if is_lasting && heir.is_none() {
+                population.turnover_bytes = population.turnover_bytes.saturating_add(block.size);
+            }
+            self.count(&tenant, block, Some(now));
+        }
+        match heir.and_then(|slot| self.by_slot[slot].as_mut()) {
+            Some(heir) => {
+                let history = tenant.history.take().filter(|_| !self.is_marked_loading);
+                let mut history = history.unwrap_or_else(|| History::since(tenant.since));
+                history.grow(self.now, block.size, self.length);
+                heir.history = Some(history);
+            }
+            None if is_at_exit => self.judge_buffer(&tenant, block),
+            None => {}
+        }
+    }
+
+    fn count(&mut self, tenant: &Tenant, block: &Block, died: Option<u64>) {
+        let part = |time: u64| ((time * PARTS as u64 / self.length) as usize).min(PARTS - 1);
+        let born = tenant.is_from_play.then(|| part(tenant.since.max(0) as u64));
+        let series = &mut self.populations[tenant.population].series;
+        Series::count(series, block.size, born, died.map(part));
+    }
+
+    fn survive(&mut self, tenant: Tenant, block: &Block) {
+        self.count(&tenant, block, None);
+        self.judge_buffer(&tenant, block);
+        if tenant.is_from_play {
+            let birth_event = (!tenant.is_resized).then_some(tenant.event);
+            let loss = Loss { block: *block, bytes: block.size, birth_event };
+            let survivor = Survivor { born: tenant.since.max(0) as u64, loss };
+            self.populations[tenant.population].survivors.push(survivor);
+        }
+    }
+
+    fn judge_buffer(&mut self, tenant: &Tenant, block: &Block) {
+        let gain = tenant.history.as_ref().and_then(|it| it.gain(block.size, self.length));
+        let loss = gain.map(|bytes| Loss { block: *block, bytes, birth_event: None });
+        self.populations[tenant.population].growing_buffers.extend(loss);
+    }
+
+    fn end_play(&mut self, place: &Place) {
+        let tenants = std::mem::take(&mut self.by_slot).into_iter().zip(&place.blocks);
+        for (slot, (tenant, block)) in tenants.enumerate() {
+            let Some((tenant, block)) = tenant.zip(*block) else { continue };
+            self.live_bytes = self.live_bytes.saturating_add(block.size);
+            self.survivor_slots.extend(tenant.is_from_play.then_some((slot, tenant.population)));
+            self.survive(tenant, &block);
+        }
+    }
+}

@@ -1,0 +1,172 @@
+//! The one rule for what a leak is: memory that play keeps gaining, and that nothing gives back.
+//!
+//! `docs/leaks.md` states the rule. A site leaks if its blocks pile up, if its live bytes rise along
+//! a line, or if a buffer of its own keeps growing.
+
+mod buffers;
+mod census;
+mod piles;
+#[cfg(test)]
+mod tests;
+mod trend;
+
+use std::collections::{BTreeMap};
+use std::cmp::{Reverse};
+
+use unheap_trace::{Block, Trace};
+
+use crate::shared::result::{Holder, Leak, Play};
+use crate::shared::error::{Error};
+use census::{Census, Population};
+use crate::shared::holders::{Class, SiteName};
+use crate::shared::sites::{Owners};
+use trend::{Change};
+pub(crate) use buffers::{is_growth};
+
+/// Less than this in all of play is not worth a finding.
+const LEAST_BYTES: u64 = 1 << 10;
+/// A few small gains are as likely to be things that were set up on first use.
+const LEAST_RARE_BYTES: u64 = 16 << 10;
+/// Uneven gains that look like a cache's, or like a world being built, must be this share of the heap.
+const LEAST_SHARE: f64 = 0.05;
+
+/// What one trace leaks in play.
+#[derive(Default)]
+pub(crate) struct Leaks {
+    /// Largest first, with those that were accepted.
+    pub(crate) sites: Vec<LeakingSite>,
+    /// The accepted patterns that name some site of the trace, whether or not it leaks.
+    matched: Vec<String>,
+}
+
+pub(crate) struct LeakingSite {
+    pub(crate) leak: Leak,
+    /// Their bytes add up to the leak's.
+    pub(crate) losses: Vec<Loss>,
+}
+
+/// A block that leaked, or some growth.
+#[derive(Clone, Copy)]
+pub(crate) struct Loss {
+    pub(crate) block: Block,
+    pub(crate) bytes: u64,
+    /// The event that allocated the block, if the whole of it leaked.
+    pub(crate) birth_event: Option<u64>,
+}
+
+/// Finds the leaks in what `play` judges. Pass the results to [`check_accepted`].
+pub(crate) fn find(
+    trace: Trace,
+    play: &Play,
+    owners: &Owners,
+    accepted: &[String],
+) -> Result<Leaks, Error> {
+    let Census { populations, length, live_bytes } = Census::take(trace, play, owners)?;
+    let mut sites = BTreeMap::<SiteName, Vec<Population>>::new();
+    for population in populations {
+        sites.entry(Class::of(&population.sample).site_name(owners)).or_default().push(population);
+    }
+    let changes: Vec<_> = sites.values().map(|it| trend::sum(it).total()).collect();
+    let mut leaks = Leaks::default();
+    for ((site, populations), &change) in sites.into_iter().zip(&changes) {
+        let names_it = |pattern: &&String| {
+            let stack = populations[0].sample.site;
+            **pattern == site.name || stack.is_some_and(|it| owners.is_named(it, pattern))
+        };
+        let patterns: Vec<_> = accepted.iter().filter(names_it).cloned().collect();
+        let mut losses = buffers::losses(&populations);
+        if !is_replacing(change, &changes) {
+            losses =
+                std::cmp::max_by_key(losses, lost_blocks(&populations, length, live_bytes), |it| {
+                    sum(it)
+                });
+        }
+        if !losses.is_empty() {
+            let (blocks, bytes) = (losses.len() as u64, sum(&losses));
+            let leak = Leak {
+                holder: Holder { kind: site.kind.into(), name: site.name, blocks, bytes },
+                bytes_per_frame: play.frames().map(|_| bytes as f64 / play.frame_count() as f64),
+                is_accepted: !patterns.is_empty(),
+            };
+            leaks.sites.push(LeakingSite { leak, losses });
+        }
+        leaks.matched.extend(patterns);
+    }
+    leaks.sites.sort_by_key(|site| Reverse(site.leak.holder.bytes));
+    Ok(leaks)
+}
+
+/// Refuses a pattern that names no site in any of a command's traces.
+pub(crate) fn check_accepted<'a>(
+    accepted: &[String],
+    found: impl IntoIterator<Item = &'a Leaks>,
+) -> Result<(), Error> {
+    let matched: Vec<_> = found.into_iter().flat_map(|leaks| &leaks.matched).collect();
+    match accepted.iter().find(|pattern| !matched.contains(pattern)) {
+        Some(pattern) => Err(Error::Unsuitable {
+            name: format!("--accept-leak {pattern}"),
+            reason: "no site has that name; give it as the list of leaks shows it".into(),
+        }),
+        None => Ok(()),
+    }
+}
+
+impl Leaks {
+    /// What is lost at the sites that were not accepted.
+    pub(crate) fn unaccepted(&self) -> impl Iterator<Item = &Loss> {
+        self.sites.iter().filter(|site| !site.leak.is_accepted).flat_map(|site| &site.losses)
+    }
+
+    /// As they are saved in a result.
+    pub(crate) fn saved(&self) -> Vec<Leak> {
+        self.sites.iter().map(|site| site.leak.clone()).collect()
+    }
+}
+
+fn least_uneven_bytes(live_bytes: u64) -> u64 {
+    LEAST_RARE_BYTES.max((LEAST_SHARE * live_bytes as f64) as u64)
+}
+
+/// Whether the game still owned most of the blocks that outlived play.
+fn is_freed_at_exit(populations: &[Population]) -> bool {
+    let survivors: usize = populations.iter().map(|it| it.survivors.len()).sum();
+    2 * populations.iter().map(|it| it.freed_at_exit).sum::<usize>() > survivors
+}
+
+fn sum(losses: &[Loss]) -> u64 {
+    losses.iter().map(|loss| loss.bytes).fold(0, u64::saturating_add)
+}
+
+/// A site is judged whole, and then by each stack, since one caller's leak can hide among the
+/// blocks of the others.
+fn lost_blocks(populations: &[Population], length: u64, live_bytes: u64) -> Vec<Loss> {
+    let judge = |some: &[Population]| {
+        piles::losses(some, length, live_bytes)
+            .or_else(|| trend::losses(some, live_bytes))
+            .unwrap_or_default()
+    };
+    let (series, mut losses) = (trend::sum(populations), judge(populations));
+    if losses.is_empty() && populations.len() > 1 {
+        // Among the many callers of a cache that is filling, some look like a rare leak by chance.
+        let stands_out = |losses: &Vec<Loss>| {
+            losses.len() >= piles::STEADY_ARRIVALS || 2.0 * sum(losses) as f64 >= series.late_rise()
+        };
+        losses = populations.chunks(1).map(judge).filter(stands_out).flatten().collect();
+    }
+    // Otherwise the blocks have only moved from one caller to another.
+    let site_gained = series.widest_rise() * 2.0 >= sum(&losses) as f64;
+    if site_gained { losses } else { Vec::new() }
+}
+
+/// Whether other sites lose as many blocks of a site's size as it and its like gain. That is one
+/// population, which was loaded in one place and is renewed in another.
+fn is_replacing(site: Change, all: &[Change]) -> bool {
+    let is_close = |a: f64, b: f64| a.max(b) <= 1.25 * a.min(b);
+    let size = |change: &Change| change.bytes / change.blocks;
+    let blocks = |sign: f64| -> f64 {
+        let alike =
+            all.iter().filter(|it| it.blocks * sign > 0.0 && is_close(size(it), size(&site)));
+        alike.map(|it| it.blocks.abs()).sum()
+    };
+    site.blocks > 0.0 && is_close(blocks(1.0), blocks(-1.0))
+}

@@ -1,0 +1,106 @@
+//! Live bytes that rise along a line, at a site whose old blocks are also freed.
+
+use super::{LEAST_RARE_BYTES, Loss, is_freed_at_exit, least_uneven_bytes};
+use super::census::{Population};
+
+/// Play is cut into this many. A block counts in each part that it lives all through.
+pub(super) const PARTS: usize = 32;
+/// The parts before this may be warm-up.
+const FIRST_PART: usize = PARTS / 3;
+/// The rise must be this many times what a random walk with the same steps would make.
+const STANDARD_ERRORS: f64 = 5.0;
+/// The later half must gain this share of what the earlier half did.
+const KEPT_RATE: f64 = 0.75;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Change {
+    pub(super) blocks: f64,
+    pub(super) bytes: f64,
+}
+
+/// How much more lives through each part than through the one before.
+#[derive(Default)]
+pub(super) struct Series([Change; PARTS]);
+
+impl Series {
+    /// Takes the parts in which a block was born and died, where those were in play.
+    pub(super) fn count(
+        series: &mut Option<Box<Self>>,
+        size: u64,
+        born: Option<usize>,
+        died: Option<usize>,
+    ) {
+        let first = born.map(|born| born + 1);
+        if first.zip(died).is_some_and(|(first, died)| died <= first) {
+            return;
+        }
+        for (part, sign) in [(first, 1.0), (died, -1.0)] {
+            if let Some(part @ 1..PARTS) = part {
+                series.get_or_insert_default().0[part].add(sign, sign * size as f64);
+            }
+        }
+    }
+
+    pub(super) fn total(&self) -> Change {
+        total(&self.0)
+    }
+
+    /// The bytes gained after warm-up.
+    pub(super) fn late_rise(&self) -> f64 {
+        total(&self.0[FIRST_PART..]).bytes
+    }
+
+    /// From the least bytes in the first quarter of play to the most in the last.
+    pub(super) fn widest_rise(&self) -> f64 {
+        let level = |part: usize| total(&self.0[..=part]).bytes;
+        let least = (0..PARTS / 4).map(level).fold(f64::MAX, f64::min);
+        (PARTS - PARTS / 4..PARTS).map(level).fold(f64::MIN, f64::max) - least
+    }
+}
+
+impl Change {
+    fn add(&mut self, blocks: f64, bytes: f64) {
+        (self.blocks, self.bytes) = (self.blocks + blocks, self.bytes + bytes);
+    }
+}
+
+fn total(steps: &[Change]) -> Change {
+    let mut total = Change::default();
+    steps.iter().for_each(|step| total.add(step.blocks, step.bytes));
+    total
+}
+
+pub(super) fn sum(populations: &[Population]) -> Series {
+    let mut sum = Series::default();
+    for series in populations.iter().filter_map(|it| it.series.as_ref()) {
+        sum.0.iter_mut().zip(&series.0).for_each(|(sum, step)| sum.add(step.blocks, step.bytes));
+    }
+    sum
+}
+
+pub(super) fn losses(populations: &[Population], live_bytes: u64) -> Option<Vec<Loss>> {
+    let series = sum(populations);
+    let steps = &series.0[FIRST_PART..];
+    let (rise, count) = (total(steps), steps.len() as f64);
+    let squares: f64 = steps.iter().map(|step| (step.bytes - rise.bytes / count).powi(2)).sum();
+    let (earlier, later) = steps.split_at(steps.len() / 2);
+    let is_line = rise.bytes >= STANDARD_ERRORS * squares.sqrt()
+        && total(later).bytes >= KEPT_RATE * total(earlier).bytes
+        && total(&steps[steps.len() - PARTS / 8..]).bytes > 0.0;
+    let [blocks, bytes] = [rise.blocks, rise.bytes].map(|it| (it * PARTS as f64 / count).round());
+    let is_even = steps.iter().filter(|step| step.bytes > 0.0).count() as f64 >= 0.9 * count;
+    let is_a_world = !is_even && is_freed_at_exit(populations);
+    let least = if is_a_world { least_uneven_bytes(live_bytes) } else { LEAST_RARE_BYTES };
+    if !is_line || bytes < least as f64 {
+        return None;
+    }
+    // Which blocks leaked is unknown, so the oldest stand for them, and the rest is growth.
+    let mut survivors: Vec<_> = populations.iter().flat_map(|it| &it.survivors).collect();
+    survivors.sort_by_key(|it| (it.born, it.loss.birth_event));
+    let (block, mut left) = (survivors.last()?.loss.block, bytes as u64);
+    let fits = |loss: &Loss| left.checked_sub(loss.bytes).map(|rest| left = rest).is_some();
+    let oldest = survivors.iter().take(blocks as usize).map(|it| it.loss);
+    let mut losses: Vec<_> = oldest.take_while(fits).collect();
+    losses.extend((left > 0).then_some(Loss { block, bytes: left, birth_event: None }));
+    Some(losses)
+}

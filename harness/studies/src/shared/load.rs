@@ -1,0 +1,117 @@
+//! Reads a trace for replay, and refuses one that cannot be replayed as asked.
+
+use crate::shared::summary::sum_up;
+use crate::shared::options::{Judged, Partial};
+use std::sync::{Arc};
+
+use unheap_replay::{Script, available_memory};
+use unheap_report::{units};
+
+use crate::shared::result::{Coverage, Phase, Play, Stat};
+use crate::shared::error::{Error};
+use crate::shared::phases::{FrameChoice, PhaseFinder, Phases};
+use crate::shared::progress::{Progress, open};
+
+/// A trace that is ready for replay.
+pub(crate) struct Loaded {
+    /// It times what `play` judges, which may have no calls. Its memory pass covers the whole run,
+    /// unless a range of frames was chosen.
+    pub(crate) script: Script,
+    pub(crate) stat: Stat,
+    pub(crate) play: Play,
+}
+
+pub(crate) fn load(
+    name: &str,
+    judged: Judged,
+ pace: bool,
+    progress: &Arc<dyn Progress>,
+) -> Result<Loaded, Error> {
+    let loaded = read(name, judged, progress)?;
+    if pace && loaded.stat.duration_ns.is_none() {
+        let reason = "it has no times to keep to; leave out --pace".into();
+        return Err(Error::Unsuitable { name: name.to_owned(), reason });
+    }
+    check_room(name, loaded.script.measured().needed_bytes)?;
+    Ok(loaded)
+}
+
+/// The same for a study that replays nothing.
+pub(crate) fn read(
+    name: &str,
+    Judged { frames, partial }: Judged,
+    progress: &Arc<dyn Progress>,
+) -> Result<Loaded, Error> {
+    let mut trace = open(name, progress)?;
+    let mut finder = PhaseFinder::new(frames);
+    let mut script =
+        Script::new_with(&mut trace, |events| events.iter().for_each(|it| finder.add(it)))?;
+    let mut stat = sum_up(name, &trace, &**progress);
+    check_coverage(name, &stat.coverage, partial)?;
+    if stat.allocations == 0 {
+        let reason = "it has no allocations to judge; check that the recording ran".into();
+        return Err(Error::Unsuitable { name: name.to_owned(), reason });
+    }
+    let phases = finder.finish(&trace);
+    attach_phases(&mut stat, &phases, &**progress);
+    check_frames(&stat, frames)?;
+    match frames {
+        FrameChoice::Range { .. } => script.select(phases.selection)?,
+        FrameChoice::Play | FrameChoice::All => {
+            let calls = phases.chosen.judged().map(|it| it.allocations + it.frees).sum();
+            script.select_timed(phases.selection.timed, calls);
+        }
+    }
+    Ok(Loaded { script, stat, play: phases.chosen })
+}
+
+pub(crate) fn attach_phases(stat: &mut Stat, phases: &Phases, progress: &dyn Progress) {
+    stat.play_frames = phases.found.frames().map(|frames| [frames.start, frames.end]);
+    stat.play = Some(phases.chosen.clone());
+    if phases.chosen.of(Phase::Shutdown).any(|it| it.allocations > stat.allocations / 2) {
+        progress.warn(&format!(
+            "{}: most allocations come after the last frame of play; if the frame marks stopped \
+             early, judge them with --frames all",
+            stat.trace
+        ));
+    }
+}
+
+/// Refuses a range of frames in which the trace has no calls.
+pub(crate) fn check_frames(stat: &Stat, frames: FrameChoice) -> Result<(), Error> {
+    let mut judged = stat.play.iter().flat_map(Play::judged);
+    let has_calls = judged.any(|stretch| stretch.allocations + stretch.frees > 0);
+    let reason = match stat.frames {
+        _ if has_calls || !matches!(frames, FrameChoice::Range { .. }) => return Ok(()),
+        0 => "it has no frame marks; leave out --frames".into(),
+        last => format!("it has no calls in those frames; choose others, from 0 to {last}"),
+    };
+    Err(Error::Unsuitable { name: stat.trace.clone(), reason })
+}
+
+/// Refuses a partial trace, or a result of one, unless the user has allowed it.
+pub(crate) fn check_coverage(
+    name: &str,
+    coverage: &Coverage,
+    partial: Partial,
+) -> Result<(), Error> {
+    if partial.is_allowed || !coverage.is_partial {
+        return Ok(());
+    }
+    let why: String = coverage.explanation().map(|sentence| sentence + " ").collect();
+    let reason = format!(
+        "the trace is partial, so it gets no verdict. {why}Add --allow-partial to judge just what \
+         was recorded."
+    );
+    Err(Error::Unsuitable { name: name.to_owned(), reason })
+}
+
+pub(crate) fn check_room(name: &str, needed: u64) -> Result<(), Error> {
+    let Some(available) = available_memory().filter(|&available| available < needed) else {
+        return Ok(());
+    };
+    let [needed, available] = [needed, available].map(units::bytes);
+    let reason =
+        format!("it needs {needed} of memory, and {available} is free; use a larger machine");
+    Err(Error::Unsuitable { name: name.to_owned(), reason })
+}

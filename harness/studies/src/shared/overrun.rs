@@ -1,0 +1,86 @@
+//! Holds a back end to a budget, and describes the moment at which it ran out.
+
+use std::ops::{ControlFlow};
+
+use unheap_replay::{FailureKind, Interrupted, MemoryRun, Replay, Script};
+use unheap_trace::{Action};
+
+use crate::shared::holders::{Holdings};
+use crate::shared::sites::{Owners};
+use crate::shared::result::{Cause, Overrun};
+use crate::shared::walk::{made_by, walk};
+
+/// `None` if the trace completes in a fixed heap of this length.
+pub(crate) fn of_heap(
+    replay: &Replay<'_>,
+    script: &Script,
+    budget_bytes: u64,
+) -> Result<Option<Overrun>, Interrupted> {
+    let replay = replay.with_heap(budget_bytes);
+    let event = match replay.complete() {
+        Ok(()) => return Ok(None),
+        Err(Interrupted::Failed(failure)) if failure.kind == FailureKind::OutOfMemory => {
+            failure.event
+        }
+        // It has taken a longer heap, so it is the length that it objects to.
+        Err(Interrupted::Error(unheap_replay::Error::Rejected { .. })) => None,
+        Err(other) => return Err(other),
+    };
+    let Some(event) = event else {
+        return Ok(Some(Overrun { cause: Cause::Refused, ..Overrun::default() }));
+    };
+    let mut overrun = scene(script, event)?;
+    let remains = replay.remains()?;
+    overrun.free_bytes = remains.map(|remains| remains.free_bytes);
+    overrun.largest_hole_bytes = remains.map(|remains| remains.largest_bytes);
+    let unused = budget_bytes.saturating_sub(overrun.live_bytes.unwrap_or(0));
+    let has_room = Some(overrun.free_bytes.unwrap_or(unused)) >= overrun.request_bytes;
+    overrun.cause = if has_room { Cause::Fragmented } else { Cause::Full };
+    Ok(Some(overrun))
+}
+
+/// `None` if every run's footprint stayed within the budget.
+pub(crate) fn of_footprint(
+    runs: &[MemoryRun],
+    script: &Script,
+    budget_bytes: u64,
+) -> Result<Option<Overrun>, Interrupted> {
+    let highest = runs.iter().max_by_key(|run| run.peak_bytes);
+    let Some(run) = highest.filter(|run| run.peak_bytes > budget_bytes) else { return Ok(None) };
+    let moment = run.first_above(budget_bytes);
+    let mut overrun = scene(script, moment.map_or(run.peak_event, |moment| moment.event))?;
+    overrun.footprint_bytes = Some(moment.map_or(run.peak_bytes, |moment| moment.footprint_bytes));
+    let is_full = script.measured().peak_touched_bytes > budget_bytes;
+    overrun.cause = if is_full { Cause::Full } else { Cause::Overhead };
+    Ok(Some(overrun))
+}
+
+/// What was asked for at an event, and what was live just before it.
+fn scene(script: &Script, number: u64) -> Result<Overrun, unheap_replay::Error> {
+    let (mut trace, mut overrun) = (script.open()?, Overrun::default());
+    let owners = Owners::of_script(script)?;
+    let place = walk(&mut trace, |event, place, symbols| {
+        if place.event < number {
+            return ControlFlow::Continue(());
+        }
+        let block = made_by(event);
+        overrun = Overrun {
+            event: Some(number),
+            frame: script.has_frames().then_some(place.frame),
+            thread: Some(event.thread.index() as u64),
+            thread_name: symbols.thread_name(event.thread.index()).map(str::to_owned),
+            is_realloc: matches!(event.action, Action::Realloc(..)),
+            request_bytes: block.map(|block| block.size),
+            align: block.and_then(|block| Some(block.align?.bytes())),
+            site: block.and_then(|block| owners.name(block.site?)),
+            tag: block.and_then(|block| Some(symbols.text(block.tag?).to_owned())),
+            ..Overrun::default()
+        };
+        ControlFlow::Break(())
+    })?;
+    let mut holdings = Holdings::default();
+    place.blocks.iter().flatten().for_each(|block| holdings.add(block));
+    overrun.live_bytes = Some(place.blocks.iter().flatten().map(|block| block.size).sum());
+    overrun.holders = holdings.largest(&owners);
+    Ok(overrun)
+}

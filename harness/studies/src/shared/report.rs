@@ -1,0 +1,89 @@
+//! A command's result, and the forms in which it is shown and saved.
+
+use std::any::Any;
+
+use unheap_report::{Document, Sheet, TestSuite};
+
+use crate::shared::saved::ToJson;
+
+/// A command's result. Its fields are JSON keys, so they may be added and never renamed.
+pub trait Report: Any + ToJson {
+    /// The command's name.
+    fn kind(&self) -> &'static str;
+
+    /// Whether the exit status is 1.
+    fn has_findings(&self) -> bool;
+
+    /// The result for people to read.
+    fn document(&self) -> Document;
+
+    /// As much of that as a terminal shows by default.
+    fn brief(&self) -> Document {
+        self.document()
+    }
+
+    /// What goes to standard error beside the brief form.
+    fn warnings(&self) -> &[String] {
+        &[]
+    }
+
+    /// The document for HTML.
+    fn with_charts(&self) -> Document {
+        self.document()
+    }
+
+    /// Its main figures, for CSV.
+    fn sheet(&self) -> Option<Sheet> {
+        None
+    }
+
+    /// Its verdicts, for JUnit.
+    fn test_suite(&self) -> Option<TestSuite> {
+        None
+    }
+
+    /// Takes in another result if that is a shard of the same run, and says whether it did.
+    fn merge(&mut self, _other: &dyn Report) -> bool {
+        false
+    }
+}
+
+impl dyn Report {
+    pub(crate) fn downcast<R: Report>(&self) -> Option<&R> {
+        (self as &dyn Any).downcast_ref()
+    }
+}
+
+/// A form in which results are saved.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[expect(missing_docs, reason = "the names say it all")]
+pub enum Format {
+    Json,
+    Markdown,
+    Html,
+    Csv,
+    Junit,
+}
+
+impl Format {
+    /// Draws the results in one file, or says what this form needs.
+    pub fn render(self, results: &[&dyn Report]) -> Result<String, &'static str> {
+        let each = || results.iter();
+        match (self, results) {
+            (Self::Json, [only]) => Ok(only.to_json(only.kind())),
+            (Self::Json, _) => Err("it needs the shards of one soak"),
+            (Self::Markdown, _) => Ok(Document::from_iter(each().map(|it| it.document())).markdown()),
+            (Self::Html, _) => {
+                Ok(unheap_report::html(&Vec::from_iter(each().map(|it| (it.kind(), it.with_charts())))))
+            }
+            (Self::Csv, _) => match &Vec::from_iter(each().filter_map(|it| it.sheet()))[..] {
+                [] => Err("it needs a result of compare"),
+                sheets => Ok(unheap_report::csv(sheets)),
+            },
+            (Self::Junit, _) => match &Vec::from_iter(each().filter_map(|it| it.test_suite()))[..] {
+                [] => Err("it needs a result of soak"),
+                suites => Ok(unheap_report::junit("unheap soak", suites)),
+            },
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The parts that several commands' results share. `docs/results.md` gives each key's meaning.
+
+mod coverage;
+mod failure;
+mod holder;
+mod leak;
+mod location;
+mod machine;
+mod overrun;
+mod play;
+mod process;
+mod stat;
+
+pub(crate) use holder::{Holder, Kind};
+pub(crate) use overrun::{Cause, Overrun, on_thread, pass_or_fail, place};
+pub(crate) use stat::{Gap, NamedBlocks, PhaseMark, Stat};
+pub(crate) use failure::{Failure, Pass, Status, failure_of};
+pub(crate) use play::{Basis, Phase, Play, Stretch};
+pub(crate) use location::{Location, Wrapper};
+pub(crate) use process::{MemoryParts, RecordedProcess};
+pub(crate) use machine::{Machine, machine};
+pub(crate) use leak::{Leak};
+pub use coverage::{Coverage};
+
+/// Says why a back end's memory was measured at the recorded speed.
+pub(crate) fn background_thread_note(backend: &str) -> String {
+    format!(
+        "{backend} has a thread of its own, which keeps real time, so its memory was measured at the recorded speed."
+    )
+}

@@ -1,0 +1,243 @@
+//! Names the code that an allocation belongs to: the innermost frame of its stack that is no wrapper.
+
+mod engine;
+mod language;
+mod survey;
+#[cfg(test)]
+mod tests;
+mod tree;
+
+use std::ops::{ControlFlow};
+use std::cmp::{Reverse};
+
+use unheap_trace::{SiteId, Symbols, Trace};
+use unheap_replay::{Script};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use language::{Author, bare_name, file_name, names_growth};
+use crate::shared::walk::{walk};
+use tree::{Frame, Tree};
+use crate::shared::result::{Location, Wrapper};
+pub(crate) use tree::{Line};
+pub(crate) use survey::{Survey};
+
+// What the user knows about wrappers: functions, modules, or a module and an offset, which may end in `*`.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub(crate) struct Hints {
+    /// Look through this function or module, as in my_alloc or 'Memory::*'; give it once for each
+    #[arg(long = "wrapper", value_name = "NAME")]
+    pub wrappers: Vec<String>,
+    /// Do not look through this one
+    #[arg(long = "not-wrapper", value_name = "NAME")]
+    pub not_wrappers: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Owner {
+    pub(crate) line: Line,
+    /// Numbers the whole call stack.
+    pub(crate) stack: usize,
+    /// Numbers the way from the line to the allocator, which tells apart the containers on one line.
+    pub(crate) container: u32,
+    /// Numbers the innermost wrapper on that way whose name says that it grows a buffer.
+    pub(crate) grower: Option<u32>,
+}
+
+impl Owner {
+    /// Whether both came through one function that grows buffers, from wherever it was called.
+    pub(crate) fn shares_a_grower_with(self, other: Self) -> bool {
+        self.grower.is_some() && self.grower == other.grower
+    }
+}
+
+/// Knows the owner of every stack in one trace.
+pub(crate) struct Owners {
+    symbols: Symbols,
+    tree: Tree,
+    /// The engine's own, by function.
+    wrappers: FxHashSet<Line>,
+    /// For each stack that allocates, and has an owner.
+    by_stack: FxHashMap<usize, Owner>,
+    /// Those stacks with their counts, the busiest first.
+    allocations: Vec<(usize, u64)>,
+    /// For each owner, the stack that allocates most.
+    busiest: FxHashMap<Line, usize>,
+}
+
+impl Owners {
+    pub(crate) fn of_script(script: &Script) -> Result<Self, unheap_replay::Error> {
+        Ok(Self::learn(script.open()?, &Hints::default())?)
+    }
+
+    pub(crate) fn learn(mut trace: Trace, hints: &Hints) -> Result<Self, unheap_trace::Error> {
+        let mut survey = Survey::default();
+        walk(&mut trace, |event, _, symbols| {
+            survey.add(event, symbols);
+            ControlFlow::Continue(())
+        })?;
+        Ok(Self::of(survey, trace.symbols().clone(), hints))
+    }
+
+    pub(crate) fn of(mut survey: Survey, symbols: Symbols, hints: &Hints) -> Self {
+        let [mut wrappers, barred] = [&hints.wrappers, &hints.not_wrappers]
+            .map(|patterns| functions_named(patterns, &survey.tree, &symbols));
+        for frame in survey.tree.frames.iter_mut().filter(|it| barred.contains(&it.line.function()))
+        {
+            frame.author = Author::Program;
+        }
+        wrappers.retain(|function| !barred.contains(function));
+        engine::find(&survey, &symbols, &mut wrappers, &barred);
+        let mut allocations: Vec<_> =
+            survey.requests.iter().map(|(&stack, it)| (stack, it.sizes.count)).collect();
+        allocations.sort_by_key(|&(stack, count)| (Reverse(count), stack));
+        let (by_stack, busiest) = Default::default();
+        let mut owners =
+            Self { symbols, tree: survey.tree, wrappers, by_stack, allocations, busiest };
+        owners.look_through(&[]);
+        owners
+    }
+
+    /// Takes more functions for wrappers, and finds each stack's owner anew.
+    pub(crate) fn look_through(&mut self, names: &[String]) {
+        self.wrappers.extend(functions_named(names, &self.tree, &self.symbols));
+        self.busiest.clear();
+        let (mut ways, mut growers) = (FxHashMap::default(), FxHashMap::default());
+        for &(stack, _) in &self.allocations {
+            let Some(line) = self.owning_frame(stack).map(|frame| frame.line) else { continue };
+            let way: Vec<_> = self.wrapping(stack).map(|frame| frame.line.function()).collect();
+            let grower = self.wrapping(stack).find_map(|frame| {
+                let next = growers.len() as u32;
+                let grows = || names_growth(&label(frame.site, &self.symbols)).then_some(next);
+                *growers.entry(frame.line.function()).or_insert_with(grows)
+            });
+            let next = ways.len() as u32;
+            let container = *ways.entry(way).or_insert(next);
+            self.by_stack.insert(stack, Owner { line, stack, container, grower });
+            self.busiest.entry(line).or_insert(stack);
+        }
+    }
+
+    pub(crate) fn symbols(&self) -> &Symbols {
+        &self.symbols
+    }
+
+    pub(crate) fn owner(&self, innermost: SiteId) -> Option<Owner> {
+        self.by_stack.get(&self.tree.find(innermost)?).copied()
+    }
+
+    /// The function that owns a stack.
+    pub(crate) fn name(&self, innermost: SiteId) -> Option<String> {
+        Some(label(self.owning_frame(self.tree.find(innermost)?)?.site, &self.symbols))
+    }
+
+    /// Whether a pattern, as in [`Hints`], names the function that owns a stack.
+    pub(crate) fn is_named(&self, innermost: SiteId, pattern: &str) -> bool {
+        let owner = self.tree.find(innermost).and_then(|stack| self.owning_frame(stack));
+        owner.is_some_and(|frame| matches(pattern, frame.site, &self.symbols))
+    }
+
+    pub(crate) fn location(&self, owner: Line) -> Location {
+        self.owning_frame(self.busiest[&owner]).map(|frame| self.locate(frame)).unwrap_or_default()
+    }
+
+    pub(crate) fn busiest_stack(&self, owner: Line) -> usize {
+        self.busiest[&owner]
+    }
+
+    /// The frames beyond a stack's owner that are as fit to own it.
+    pub(crate) fn callers_of(&self, stack: usize) -> impl Iterator<Item = Line> {
+        self.candidates(stack).skip(1).map(|frame| frame.line)
+    }
+
+    /// The same frames, by name.
+    pub(crate) fn caller_locations(&self, stack: usize) -> impl Iterator<Item = Location> {
+        self.candidates(stack).skip(1).map(|frame| self.locate(frame))
+    }
+
+    /// The engine's wrappers that were looked through, the busiest first.
+    pub(crate) fn wrappers(&self) -> Vec<Wrapper> {
+        let mut sums = FxHashMap::<Line, Wrapper>::default();
+        for &(stack, count) in &self.allocations {
+            let mut seen = FxHashSet::default();
+            for frame in self.wrapping(stack).filter(|frame| frame.author == Author::Program) {
+                let new = || Wrapper { function: self.locate(frame).function, allocations: 0 };
+                let is_first = seen.insert(frame.line.function());
+                sums.entry(frame.line.function()).or_insert_with(new).allocations +=
+                    if is_first { count } else { 0 };
+            }
+        }
+        let mut wrappers: Vec<_> = sums.into_values().collect();
+        wrappers.sort_by(|a, b| (b.allocations, &a.function).cmp(&(a.allocations, &b.function)));
+        wrappers
+    }
+
+    pub(crate) fn has_any_named(&self, pattern: &String) -> bool {
+        !functions_named(std::slice::from_ref(pattern), &self.tree, &self.symbols).is_empty()
+    }
+
+    /// An engine's wrapper counts as a library.
+    fn author(&self, frame: &Frame) -> Author {
+        let is_wrapper = self.wrappers.contains(&frame.line.function());
+        if is_wrapper { frame.author.min(Author::Library) } else { frame.author }
+    }
+
+    /// A stack's frames of the game's own, or else those of the author that is nearest to it, but
+    /// never an allocator's.
+    fn candidates(&self, stack: usize) -> impl Iterator<Item = &Frame> {
+        let frames = self.tree.stack(stack);
+        // Most stacks soon reach the game, and need not be read further.
+        let best = [Author::Program, Author::Library, Author::StandardLibrary]
+            .into_iter()
+            .find(|&author| frames.clone().any(|frame| self.author(frame) == author));
+        frames.filter(move |frame| Some(self.author(frame)) == best)
+    }
+
+    fn owning_frame(&self, stack: usize) -> Option<&Frame> {
+        self.candidates(stack).next()
+    }
+
+    /// The frames within a stack's owner.
+    fn wrapping(&self, stack: usize) -> impl Iterator<Item = &Frame> {
+        let owner = self.owning_frame(stack).map(|frame| frame.line);
+        self.tree.stack(stack).take_while(move |frame| Some(frame.line) != owner)
+    }
+
+    fn locate(&self, frame: &Frame) -> Location {
+        let site = self.symbols.site(frame.site);
+        let text = |name| self.symbols.text(name).to_owned();
+        Location {
+            function: label(frame.site, &self.symbols),
+            file: site.file.map(text),
+            line: (site.line != 0).then_some(site.line.into()),
+            module: site.module.map(text),
+            offset: (site.offset != 0).then_some(site.offset),
+        }
+    }
+}
+
+/// A function's name, or else an offset into a module's file.
+fn label(site: SiteId, symbols: &Symbols) -> String {
+    let label = symbols.label(site);
+    if symbols.site(site).function.is_some() { label } else { file_name(&label).to_owned() }
+}
+
+fn functions_named(patterns: &[String], tree: &Tree, symbols: &Symbols) -> FxHashSet<Line> {
+    if patterns.is_empty() {
+        return FxHashSet::default();
+    }
+    let is_named = |frame: &&Frame| patterns.iter().any(|it| matches(it, frame.site, symbols));
+    let mut seen = FxHashSet::default();
+    let frames = tree.frames.iter().filter(|frame| seen.insert(frame.line));
+    frames.filter(is_named).map(|frame| frame.line.function()).collect()
+}
+
+fn matches(pattern: &str, site: SiteId, symbols: &Symbols) -> bool {
+    let label = label(site, symbols);
+    let module = symbols.site(site).module.map_or("", |module| symbols.text(module));
+    let bare = bare_name(&label);
+    let names = [&label, &bare, bare.rsplit("::").next().unwrap_or(""), file_name(module)];
+    match pattern.strip_suffix('*') {
+        Some(start) => names.iter().any(|name| name.starts_with(start)),
+        None => !pattern.is_empty() && names.contains(&pattern),
+    }
+}

@@ -1,0 +1,91 @@
+//! A trace's call stacks, in which frames at the same line are one.
+
+use unheap_trace::{Name, Site, SiteId, Symbols};
+use rustc_hash::{FxHashMap};
+
+use super::language::{Author};
+use super::{language};
+
+/// A line of code, or a call instruction where lines are unknown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Line {
+    function: Option<Name>,
+    /// The source file, or else the module.
+    within: Option<Name>,
+    /// The line's number, or else the offset.
+    at: u64,
+}
+
+impl Line {
+    fn of(site: &Site) -> Self {
+        let (within, at) = match site.line {
+            0 => (site.module, site.offset),
+            line => (site.file, line.into()),
+        };
+        Self { function: site.function, within, at }
+    }
+
+    /// What all of a function's lines have in common. Stripped code does not say which those are.
+    pub(crate) fn function(self) -> Self {
+        if self.function.is_some() { Self { within: None, at: 0, ..self } } else { self }
+    }
+}
+
+pub(super) struct Frame {
+    /// Its index, which is lower than this one's.
+    pub(super) caller: Option<usize>,
+    pub(super) line: Line,
+    pub(super) author: Author,
+    /// One of the trace's frames that it stands for.
+    pub(super) site: SiteId,
+}
+
+#[derive(Default)]
+pub(super) struct Tree {
+    pub(super) frames: Vec<Frame>,
+    by_site: Vec<Option<u32>>,
+    by_place: FxHashMap<(Option<usize>, Line), usize>,
+    authors: FxHashMap<Line, Author>,
+}
+
+impl Tree {
+    pub(super) fn find(&self, site: SiteId) -> Option<usize> {
+        Some((*self.by_site.get(site.index())?)? as usize)
+    }
+
+    pub(super) fn insert(&mut self, innermost: SiteId, symbols: &Symbols) -> usize {
+        if let Some(known) = self.find(innermost) {
+            return known;
+        }
+        self.by_site.resize(self.by_site.len().max(innermost.index() + 1), None);
+        let stack = std::iter::successors(Some(innermost), |&id| symbols.site(id).caller);
+        let unknown: Vec<_> = stack.take_while(|&id| self.find(id).is_none()).collect();
+        let mut index = 0;
+        for &id in unknown.iter().rev() {
+            let site = symbols.site(id);
+            let (caller, line) = (site.caller.and_then(|id| self.find(id)), Line::of(site));
+            index = *self.by_place.entry((caller, line)).or_insert_with(|| {
+                let author =
+                    *self.authors.entry(line).or_insert_with(|| language::author(site, symbols));
+                self.frames.push(Frame { caller, line, author, site: id });
+                self.frames.len() - 1
+            });
+            self.by_site[id.index()] = Some(index as u32);
+        }
+        index
+    }
+
+    /// From the innermost frame outwards.
+    pub(super) fn stack(&self, innermost: usize) -> impl Iterator<Item = &Frame> + Clone {
+        let outwards = |frame: &&Frame| frame.caller.map(|caller| &self.frames[caller]);
+        std::iter::successors(Some(&self.frames[innermost]), outwards)
+    }
+
+    /// The innermost frame that two stacks share.
+    pub(super) fn meeting(&self, mut one: usize, mut other: usize) -> Option<usize> {
+        while one != other {
+            (one, other) = (self.frames[one.max(other)].caller?, one.min(other));
+        }
+        Some(one)
+    }
+}

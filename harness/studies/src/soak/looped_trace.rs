@@ -1,0 +1,112 @@
+//! A trace, ready to be played again and again.
+
+use crate::shared::options::Judged;
+use std::ops::{Range};
+use std::path::{Path};
+use std::sync::{Arc};
+
+use unheap_trace::{Trace, workloads};
+use unheap_replay::{Script};
+use rustc_hash::{FxHashSet};
+
+use crate::shared::result::{Coverage, Play};
+use crate::shared::error::{Error};
+use crate::shared::load::{Loaded, load};
+use crate::shared::leaks::{Leaks, Loss};
+use crate::shared::progress::{Progress};
+use super::result::{Looped};
+use crate::shared::{leaks};
+use super::{Options};
+use crate::shared::sites::{Owners};
+use crate::shared::phases::{FrameChoice};
+
+/// How long a frame takes in a trace with no clock.
+pub(super) const FRAME_NS: u64 = 16_000_000;
+
+pub(super) struct Reel {
+    pub(super) name: String,
+    pub(super) coverage: Coverage,
+    /// For a workload, one sample of it.
+    pub(super) script: Script,
+    /// A workload's spec, to which a seed is to be added, and any seed that it had.
+    workload: Option<(String, Option<u64>)>,
+    /// `None` for a workload, which is played whole.
+    play: Option<Play>,
+    /// The numbers of the events that are looped. Those before are played once.
+    pub(super) events: Range<u64>,
+    pub(super) leaks: Leaks,
+    /// The events that allocate a block which the soak never frees.
+    pub(super) leaked_births: FxHashSet<u64>,
+    pub(super) has_clock: bool,
+}
+
+impl Reel {
+    pub(super) fn load(
+        name: &str,
+        options: &Options,
+        progress: &Arc<dyn Progress>,
+    ) -> Result<Self, Error> {
+        let workload = without_seed(name);
+        let frames = if workload.is_some() { FrameChoice::All } else { options.judged.frames };
+let Loaded { script, stat, play } = load(name, Judged { frames, ..options.judged }, false, progress)?;
+        let play = workload.is_none().then_some(play);
+        let (mut events, mut leaks) = (1..u64::MAX, Leaks::default());
+        if let Some(play) = &play {
+            let (first, last) = (play.judged().next(), play.judged().next_back());
+            events =
+                first.zip(last).map_or(events, |(first, last)| first.events[0]..last.events[1]);
+            let owners = Owners::of_script(&script)?;
+            leaks = leaks::find(script.open()?, play, &owners, &options.accepted_leaks.patterns)?;
+        }
+        let leaked_births = leaks.unaccepted().filter_map(|loss| loss.birth_event).collect();
+        let has_clock = stat.duration_ns.is_some_and(|ns| ns > 0);
+        let (name, coverage) = (name.to_owned(), stat.coverage);
+        Ok(Self { name, coverage, script, workload, play, events, leaks, leaked_births, has_clock })
+    }
+
+    /// What buffers gain in a lap. A replay of their calls would only take them back and forth.
+    pub(super) fn leaked_growth(&self) -> impl Iterator<Item = &Loss> {
+        self.leaks.unaccepted().filter(|loss| loss.birth_event.is_none())
+    }
+
+    pub(super) fn is_generated(&self) -> bool {
+        self.workload.is_some()
+    }
+
+    pub(super) fn open(&self, first_seed: u64, lap: u64) -> Result<Trace, unheap_replay::Error> {
+        let Some((spec, own_seed)) = &self.workload else { return self.script.open() };
+        Ok(Trace::workload(&format!(
+            "{spec}seed={}",
+            own_seed.unwrap_or(first_seed).wrapping_add(lap)
+        ))?)
+    }
+
+    pub(super) fn describe(&self) -> Looped {
+        let frames = self.play.as_ref().and_then(Play::frames);
+        let played_ns = self.play.as_ref().and_then(|play| match self.has_clock {
+            true => play.duration_ns(),
+            false => play.frame_count().checked_mul(FRAME_NS),
+        });
+        Looped {
+            trace: self.name.clone(),
+            first_frame: frames.as_ref().map(|frames| frames.start),
+            end_frame: frames.map(|frames| frames.end),
+            play: self.play.clone(),
+            played_ns: played_ns.filter(|&ns| ns > 0),
+            leaks: self.leaks.saved(),
+        }
+    }
+}
+
+fn without_seed(name: &str) -> Option<(String, Option<u64>)> {
+    let (kind, arguments) = name.split_once(':').unwrap_or((name, ""));
+    workloads().iter().find(|workload| workload.name == kind && !Path::new(name).is_file())?;
+    let (mut spec, mut seed) = (format!("{kind}:"), None);
+    for argument in arguments.split(',') {
+        match argument.split_once('=') {
+            Some((key, value)) if key.trim() == "seed" => seed = value.trim().parse().ok(),
+            _ => spec += &format!("{argument},"),
+        }
+    }
+    Some((spec, seed))
+}
