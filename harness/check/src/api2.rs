@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use allocator_api2::alloc::Allocator;
 use unheap_backends::Request;
 
-use crate::oracle::{Calls, Tested};
+use crate::oracle::{AllocatorUnderTest, ThreadCalls};
 
 pub(crate) struct Api2<'a, A> {
     allocator: &'a A,
@@ -30,7 +30,7 @@ impl<'a, A> Api2<'a, A> {
     }
 }
 
-impl<A: Allocator> Tested for Api2<'_, A> {
+impl<A: Allocator> AllocatorUnderTest for Api2<'_, A> {
     fn is_thread_safe(&self) -> bool {
         self.is_thread_safe
     }
@@ -41,17 +41,17 @@ impl<A: Allocator> Tested for Api2<'_, A> {
 
     fn purge(&self) {}
 
-    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn Calls)) {
-        work(&mut Caller { allocator: self.allocator, last_length: 0 });
+    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn ThreadCalls)) {
+        work(&mut Api2Calls { allocator: self.allocator, last_length: 0 });
     }
 }
 
-struct Caller<'a, A> {
+struct Api2Calls<'a, A> {
     allocator: &'a A,
     last_length: usize,
 }
 
-impl<A> Caller<'_, A> {
+impl<A> Api2Calls<'_, A> {
     fn start_of<E>(&mut self, block: Result<NonNull<[u8]>, E>) -> Option<NonNull<u8>> {
         let block = block.ok()?;
         self.last_length = block.len();
@@ -59,7 +59,7 @@ impl<A> Caller<'_, A> {
     }
 }
 
-impl<A: Allocator> Calls for Caller<'_, A> {
+impl<A: Allocator> ThreadCalls for Api2Calls<'_, A> {
     unsafe fn alloc(&mut self, request: Request, zeroed: bool) -> Option<NonNull<u8>> {
         let allocate = if zeroed { A::allocate_zeroed } else { A::allocate };
         self.start_of(allocate(self.allocator, request.layout))

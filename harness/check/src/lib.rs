@@ -33,7 +33,7 @@ pub use violation::{Rule, Violation};
 /// What the `unheap` command needs in order to run trials in a child. It is no part of the API.
 #[doc(hidden)]
 pub mod harness {
-    pub use crate::case::{MAGIC, Setting};
+    pub use crate::case::{CaseSetting, MAGIC};
     pub use crate::oracle::*;
     pub use crate::script::{Script, Transcript};
     pub use crate::shrink::{Retrial, shrink};

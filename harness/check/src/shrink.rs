@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::script::{Act, Life, Script, Step};
+use crate::script::{Life, Script, ScriptAction, ScriptStep};
 
 /// Beyond this length, steps are changed only all together.
 const SHORT: usize = 48;
@@ -34,7 +34,7 @@ pub fn shrink(
         shrinker.remove();
         shrinker.simplify_together();
         if shrinker.steps.len() <= 4 * SHORT {
-            shrinker.fuse();
+            shrinker.merge_pairs();
         }
         if shrinker.steps.len() <= SHORT {
             shrinker.simplify_each();
@@ -50,21 +50,21 @@ pub fn shrink(
 }
 
 struct Shrinker<'a> {
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
     retry: &'a mut dyn FnMut(&Script) -> Retrial,
     is_over: bool,
 }
 
-const SIMPLIFICATIONS: [fn(&mut Step); 4] = [
+const SIMPLIFICATIONS: [fn(&mut ScriptStep); 4] = [
     |step| step.thread = 0,
     |step| step.thread = step.thread.min(1),
     |step| {
-        if let Act::Alloc { zeroed, .. } = &mut step.act {
+        if let ScriptAction::Alloc { zeroed, .. } = &mut step.action {
             *zeroed = false;
         }
     },
     |step| {
-        if let Act::Alloc { life, .. } = &mut step.act {
+        if let ScriptAction::Alloc { life, .. } = &mut step.action {
             *life = Life::Heap;
         }
     },
@@ -87,20 +87,22 @@ impl Shrinker<'_> {
     }
 
     /// Makes one call of two: a block is born with its next size, or takes the room of the next.
-    fn fuse(&mut self) {
+    fn merge_pairs(&mut self) {
         for second in (1..self.steps.len()).rev() {
-            let Some(&Step { act, .. }) = self.steps.get(second) else { continue };
-            let first = self.steps[..second].iter().rposition(|step| match (step.act, act) {
-                (Act::Alloc { block: born, .. }, Act::Realloc { block, .. }) => born == block,
-                (Act::Alloc { .. }, Act::Alloc { .. }) => true,
+            let Some(&ScriptStep { action, .. }) = self.steps.get(second) else { continue };
+            let first = self.steps[..second].iter().rposition(|step| match (step.action, action) {
+                (ScriptAction::Alloc { block: born, .. }, ScriptAction::Realloc { block, .. }) => {
+                    born == block
+                }
+                (ScriptAction::Alloc { .. }, ScriptAction::Alloc { .. }) => true,
                 _ => false,
             });
             let Some(first) = first else { continue };
             self.attempt(|steps| {
                 steps.remove(second);
-                size_of(&mut steps[first]).into_iter().for_each(|size| match act {
-                    Act::Alloc { size: other, .. } => *size = size.saturating_add(other),
-                    Act::Realloc { size: other, .. } => *size = other,
+                size_of(&mut steps[first]).into_iter().for_each(|size| match action {
+                    ScriptAction::Alloc { size: other, .. } => *size = size.saturating_add(other),
+                    ScriptAction::Realloc { size: other, .. } => *size = other,
                     _ => {}
                 });
             });
@@ -122,7 +124,7 @@ impl Shrinker<'_> {
     }
 
     /// Replaces each value of a field by the least round one that will do.
-    fn lower(&mut self, field: fn(&mut Step) -> Option<&mut u64>, factor: u64) {
+    fn lower(&mut self, field: fn(&mut ScriptStep) -> Option<&mut u64>, factor: u64) {
         let values: BTreeSet<_> =
             self.steps.iter_mut().filter_map(|step| field(step).copied()).collect();
         for value in values.into_iter().rev() {
@@ -137,7 +139,7 @@ impl Shrinker<'_> {
     }
 
     /// Keeps an edit if the script still fails. No edit is its own undoing, so shrinking ends.
-    fn attempt(&mut self, edit: impl FnOnce(&mut Vec<Step>)) -> bool {
+    fn attempt(&mut self, edit: impl FnOnce(&mut Vec<ScriptStep>)) -> bool {
         if self.is_over {
             return false;
         }
@@ -164,16 +166,16 @@ impl Shrinker<'_> {
     }
 }
 
-fn size_of(step: &mut Step) -> Option<&mut u64> {
-    match &mut step.act {
-        Act::Alloc { size, .. } | Act::Realloc { size, .. } => Some(size),
+fn size_of(step: &mut ScriptStep) -> Option<&mut u64> {
+    match &mut step.action {
+        ScriptAction::Alloc { size, .. } | ScriptAction::Realloc { size, .. } => Some(size),
         _ => None,
     }
 }
 
-fn align_of(step: &mut Step) -> Option<&mut u64> {
-    match &mut step.act {
-        Act::Alloc { align, .. } => Some(align),
+fn align_of(step: &mut ScriptStep) -> Option<&mut u64> {
+    match &mut step.action {
+        ScriptAction::Alloc { align, .. } => Some(align),
         _ => None,
     }
 }

@@ -11,7 +11,10 @@ use unheap_trace::Event;
 
 use crate::api2::Api2;
 use crate::case::Case;
-use crate::oracle::{self, Calls, Ending, Erased, Feed, Host, Patience, Tally, Tested, Trial};
+use crate::oracle::{
+    self, AllocatorUnderTest, DynBackend, EventSource, Patience, Tally, ThreadCalls, Trial,
+    TrialError, TrialHost,
+};
 use crate::script::Script;
 use crate::sizes::HEAPS;
 use crate::violation::{Rule, Rules, Violation};
@@ -43,7 +46,7 @@ enum Access {
 /// The calls are made in this process, so a crash or a hang is the test's own. `unheap check` makes
 /// them in a child.
 pub struct Subject<'a> {
-    tested: Box<dyn Tested + 'a>,
+    tested: Box<dyn AllocatorUnderTest + 'a>,
     region: Option<Range<usize>>,
     is_thread_safe: bool,
     access: Access,
@@ -72,11 +75,11 @@ impl<'a> Subject<'a> {
     /// # Panics
     /// If its blocks are only addresses.
     pub fn backend(backend: &'a impl Backend) -> Self {
-        let tested = Erased::new(backend).expect("a back end with no memory cannot be checked");
+        let tested = DynBackend::new(backend).expect("a back end with no memory cannot be checked");
         Self::new(tested, Access::OneCaseAtATime)
     }
 
-    fn new(tested: impl Tested + 'a, access: Access) -> Self {
+    fn new(tested: impl AllocatorUnderTest + 'a, access: Access) -> Self {
         // AddressSanitizer's `malloc` holds back hundreds of MiB of freed blocks.
         let waived =
             if cfg!(asan) { Rules::default().with(Rule::Footprint) } else { Rules::default() };
@@ -180,11 +183,13 @@ impl<'a> Subject<'a> {
     }
 
     fn run(&self, trial: &Trial, script: &Script) -> Result<Tally, Violation> {
-        let feed = &mut Whole { events: script.events(), is_given: false };
-        oracle::run(&AsDescribed(self), trial, feed, &Shared).map_err(|ending| match ending {
-            Ending::Broke(violation) => violation,
-            Ending::NoThread(error) => panic!("cannot start a thread: {error}"),
-        })
+        let feed = &mut SliceEvents { events: script.events(), is_given: false };
+        oracle::run(&WithOverrides(self), trial, feed, &TestProcess).map_err(
+            |ending| match ending {
+                TrialError::Broke(violation) => violation,
+                TrialError::NoThread(error) => panic!("cannot start a thread: {error}"),
+            },
+        )
     }
 }
 
@@ -195,9 +200,9 @@ impl std::fmt::Debug for Subject<'_> {
 }
 
 /// The allocator, with what the user has said of it.
-struct AsDescribed<'a>(&'a Subject<'a>);
+struct WithOverrides<'a>(&'a Subject<'a>);
 
-impl Tested for AsDescribed<'_> {
+impl AllocatorUnderTest for WithOverrides<'_> {
     fn is_thread_safe(&self) -> bool {
         self.0.is_thread_safe
     }
@@ -210,22 +215,22 @@ impl Tested for AsDescribed<'_> {
         self.0.tested.purge();
     }
 
-    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn Calls)) {
+    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn ThreadCalls)) {
         self.0.tested.with_calls(work);
     }
 }
 
 /// A process that other tests run in too.
-struct Shared;
+struct TestProcess;
 
-impl Host for Shared {}
+impl TrialHost for TestProcess {}
 
-struct Whole<'a> {
+struct SliceEvents<'a> {
     events: &'a [Event],
     is_given: bool,
 }
 
-impl Feed for Whole<'_> {
+impl EventSource for SliceEvents<'_> {
     fn next(&mut self) -> Option<&[Event]> {
         self.is_given = !self.is_given;
         self.is_given.then_some(self.events)

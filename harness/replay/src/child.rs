@@ -7,7 +7,7 @@ use std::os::unix::fs::FileExt;
 use unheap_backends::Spec;
 
 use crate::os::mapping::memory_file;
-use crate::os::process::{self, Conditions};
+use crate::os::process::{self, SpawnOptions};
 use crate::os::procfs::Statm;
 
 const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
@@ -15,15 +15,15 @@ const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
 const READ_OUTPUT_BYTES: usize = 32 << 10;
 
 /// What the runtimes of Rust and C++ print once a process can only abort.
-const FATAL_WORDS: [&str; 4] = [
+const ABORT_MESSAGES: [&str; 4] = [
     "panic in a function that cannot unwind",
     "thread caused non-unwinding panic",
     "fatal runtime error: ",
     "terminate called ",
 ];
-const PANIC_WORDS: &str = "panicked at ";
+const PANIC_MESSAGE: &str = "panicked at ";
 /// These nearly always lead to an abort, but an allocator could print them and carry on.
-const GRAVE_WORDS: [&str; 3] = [PANIC_WORDS, "memory allocation of ", ": Assertion `"];
+const PANIC_MESSAGES: [&str; 3] = [PANIC_MESSAGE, "memory allocation of ", ": Assertion `"];
 
 pub(crate) struct Child {
     process: std::process::Child,
@@ -37,10 +37,10 @@ impl Child {
         flag: &str,
         spec: &Spec,
         board: File,
-        conditions: Conditions,
+        spawn_options: SpawnOptions,
     ) -> io::Result<Self> {
         let output = memory_file()?;
-        let process = process::this_program(conditions)
+        let process = process::this_program(spawn_options)
             .args([flag, &spec.to_string()])
             .env_remove("LD_PRELOAD")
             // Reading even a "0" allocates, which can deadlock a panic before it is printed.
@@ -87,18 +87,18 @@ impl Child {
     /// backtrace first, and deadlocks if that runs out of memory or re-enters a locked allocator.
     pub(crate) fn is_aborting(&self) -> bool {
         let output = self.output();
-        FATAL_WORDS.iter().any(|words| output.contains(words))
+        ABORT_MESSAGES.iter().any(|words| output.contains(words))
     }
 
     /// Whether it has panicked or begun to abort. A stall that follows is a crash, and no hang.
     pub(crate) fn has_panicked(&self) -> bool {
         let output = self.output();
-        FATAL_WORDS.iter().chain(&GRAVE_WORDS).any(|words| output.contains(words))
+        ABORT_MESSAGES.iter().chain(&PANIC_MESSAGES).any(|words| output.contains(words))
     }
 
     /// Adds to what happened whatever the worker had to say about it.
-    pub(crate) fn with_last_words(&self, detail: &str) -> String {
-        match last_words(&self.output()) {
+    pub(crate) fn with_error_output(&self, detail: &str) -> String {
+        match error_output(&self.output()) {
             // These are the words of our own runtime, which would puzzle the author of a C++ plug-in.
             Some(words) if words.contains("foreign exception") => {
                 format!("{detail} after throwing an exception")
@@ -118,11 +118,11 @@ impl Drop for Child {
 }
 
 /// The first Rust panic, after which come only lines about aborting, or else the last line.
-fn last_words(output: &str) -> Option<String> {
+fn error_output(output: &str) -> Option<String> {
     let is_telling = |line: &&str| !line.is_empty() && !line.starts_with("note: run with");
     let mut lines = output.lines().map(str::trim).filter(is_telling);
     let last = lines.clone().next_back()?;
-    let words = match lines.find_map(|line| line.find(PANIC_WORDS).map(|at| &line[at..])) {
+    let words = match lines.find_map(|line| line.find(PANIC_MESSAGE).map(|at| &line[at..])) {
         Some(place) => format!("{place} {}", lines.next().unwrap_or_default()),
         None => last.to_owned(),
     };
@@ -131,14 +131,14 @@ fn last_words(output: &str) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use super::last_words;
+    use super::error_output;
 
     #[test]
     fn a_panic_is_quoted_in_place_of_the_abort_that_follows_it() {
         let panic = "\nthread 'x' (7) panicked at a.rs:1:2:\nno room\nnote: run with…\n\n\
                      thread 'x' (7) panicked at b.rs:3:4:\ncannot unwind\naborting.\n";
-        assert_eq!(last_words(panic).unwrap(), "panicked at a.rs:1:2: no room");
-        assert_eq!(last_words("starting\nfree(): bad\n\n").unwrap(), "free(): bad");
-        assert_eq!(last_words(" \n"), None);
+        assert_eq!(error_output(panic).unwrap(), "panicked at a.rs:1:2: no room");
+        assert_eq!(error_output("starting\nfree(): bad\n\n").unwrap(), "free(): bad");
+        assert_eq!(error_output(" \n"), None);
     }
 }

@@ -8,23 +8,22 @@
 //! makes them and leaves its readings, and the parent reads those and fills the window again.
 
 mod child;
-mod endurance;
 mod error;
 mod os;
 mod passes;
 mod plan;
 mod protocol;
+mod replay_worker;
 mod replayer;
 mod script;
 mod selection;
-mod session;
+mod soak;
 mod trial;
 mod worker;
 
-pub use endurance::{Endurance, Step, Vitals};
 pub use error::{Error, Failure, FailureKind, Interrupted};
+pub use os::available::available_memory;
 pub use os::machine::{Machine, cores};
-pub use os::room::available_memory;
 pub use passes::{
     Census, Exhaustion, FrameCost, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Placed,
     PlaySample, Remains, SlowCall, TimeRun,
@@ -33,4 +32,5 @@ pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
 pub use script::{Measured, Script};
 pub use selection::Selection;
+pub use soak::{Endurance, Step, Vitals};
 pub use trial::{Calls, Ordeal, Verdict};

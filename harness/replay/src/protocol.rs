@@ -31,10 +31,10 @@ pub(crate) struct Board {
     pub(crate) reply: UnsafeCell<Reply>,
     /// What a heap still serves after a refusal: the bytes in all, and the largest block.
     pub(crate) remains: [AtomicU64; 2],
-    pub(crate) grants: Grants,
+    pub(crate) oom_counters: OomCounters,
     /// Shows progress in work that is not a run of calls.
-    pub(crate) beats: AtomicU64,
-    pub(crate) lanes: [Lane; MAX_LANES],
+    pub(crate) heartbeats: AtomicU64,
+    pub(crate) lanes: [LaneProgress; MAX_LANES],
     pub(crate) run_count: AtomicU32,
     pub(crate) runs: UnsafeCell<[Run; WINDOW]>,
     pub(crate) ops: UnsafeCell<[Op; WINDOW]>,
@@ -49,7 +49,7 @@ pub(crate) struct Board {
 
 /// What a back end under a cap has given. It is kept current, in case of a crash.
 #[repr(C)]
-pub(crate) struct Grants {
+pub(crate) struct OomCounters {
     pub(crate) live_bytes: AtomicU64,
     pub(crate) most_bytes: AtomicU64,
     pub(crate) refusals: AtomicU64,
@@ -61,7 +61,7 @@ unsafe impl Sync for Board {}
 
 /// On a cache line of its own, since it is written at every op.
 #[repr(C, align(64))]
-pub(crate) struct Lane {
+pub(crate) struct LaneProgress {
     /// One more than the index of the op under way, or 0 between runs.
     pub(crate) at: AtomicU32,
     pub(crate) runs_done: AtomicU32,
@@ -88,16 +88,16 @@ pub(crate) enum Task {
     Time { touch: bool },
     /// Blocks are touched. A probed run has pauses, and reads each call's time.
     Latency,
-    /// Reads the memory after about every `grain` bytes allocated. If blocks are checked, it also
+    /// Reads the memory after about every `sample_bytes` bytes allocated. If blocks are checked, it also
     /// reads where they lie.
-    Memory { grain: u64, checks_blocks: bool },
+    Memory { sample_bytes: u64, checks_blocks: bool },
     /// Reads where each block lies.
     Placement,
     /// No readings. After a refusal, what the heap still has may be left in `remains`.
     Fit { measures_remains: bool },
     /// Reads each call's time. Blocks are touched, and cheaply checked.
     Soak,
-    /// No readings. A refusal is counted in `grants`, and the replay goes on.
+    /// No readings. A refusal is counted in `oom_counters`, and the replay goes on.
     Exhaust,
 }
 
@@ -170,7 +170,7 @@ pub(crate) mod status {
     pub(crate) const BROKEN: u64 = 4;
     /// The back end broke a rule.
     pub(crate) const VIOLATED: u64 = 5;
-    /// In a trial, the events on the board have been played.
+    /// In a trial, the events on shared memory have been played.
     pub(crate) const WANTS_EVENTS: u64 = 6;
 }
 
@@ -230,7 +230,7 @@ pub(crate) enum Work {
         ms: u32,
     },
     /// Run the back end out of memory, and free what that took.
-    Famine,
+    ForcedOom,
     /// The measured frames begin: take the opening readings again.
     Begin,
     /// They are over: take the closing readings.

@@ -6,11 +6,11 @@ use std::time::{Duration, Instant};
 use unheap_backends::{HeapSize, Spec, Traits};
 
 use crate::os::machine;
-use crate::os::process::Conditions;
+use crate::os::process::SpawnOptions;
 use crate::os::procfs::Usage;
 use crate::plan::{self, Order, Window};
 use crate::protocol::{Job, Reply, Task, Work};
-use crate::session::Session;
+use crate::replay_worker::ReplayWorker;
 use crate::{Error, Interrupted, Script};
 
 /// What is the same for every worker.
@@ -53,10 +53,13 @@ impl Replayer {
         let mut replayer = Self { settings, cores, baseline, watcher: Box::new(watcher) };
         // Even a very short timeout must let this worker start.
         replayer.settings.timeout = settings.timeout.max(Duration::from_secs(10));
-        let (_, ready) = replayer.greet(&null(), 0).map_err(|interrupted| match interrupted {
-            Interrupted::Failed(failure) => Error::Worker(std::io::Error::other(failure.detail)),
-            Interrupted::Error(error) => error,
-        })?;
+        let (_, ready) =
+            replayer.start_idle(&null(), 0).map_err(|interrupted| match interrupted {
+                Interrupted::Failed(failure) => {
+                    Error::Worker(std::io::Error::other(failure.detail))
+                }
+                Interrupted::Error(error) => error,
+            })?;
         Ok(Self { settings, baseline: ready.usage, ..replayer })
     }
 
@@ -66,8 +69,8 @@ impl Replayer {
         script: &'a Script,
         spec: &Spec,
     ) -> Result<Replay<'a>, Interrupted> {
-        let (session, ready) = self.greet(spec, script.default_heap_bytes())?;
-        let traits = traits_in(spec, &session, &ready)?;
+        let (worker, ready) = self.start_idle(spec, script.default_heap_bytes())?;
+        let traits = traits_in(spec, &worker, &ready)?;
         let heap = HeapSize::Default(script.default_heap_bytes() as usize);
         let (spec, deadline, is_beside_arena) = (spec.clone(), None, false);
         Ok(Replay { replayer: self, script, spec, traits, heap, deadline, is_beside_arena })
@@ -78,9 +81,17 @@ impl Replayer {
         self.prepare(script, &null())
     }
 
-    fn greet(&self, spec: &Spec, heap_bytes: u64) -> Result<(Session, Reply), Interrupted> {
+    fn start_idle(
+        &self,
+        spec: &Spec,
+        heap_bytes: u64,
+    ) -> Result<(ReplayWorker, Reply), Interrupted> {
         let heap = HeapSize::Default(heap_bytes as usize);
-        self.start(spec, self.idle_job(Task::Memory { grain: 0, checks_blocks: false }, heap), None)
+        self.start(
+            spec,
+            self.idle_job(Task::Memory { sample_bytes: 0, checks_blocks: false }, heap),
+            None,
+        )
     }
 
     /// A job with no room for a trace.
@@ -94,18 +105,22 @@ impl Replayer {
         spec: &Spec,
         job: Job,
         data_limit: Option<u64>,
-    ) -> Result<(Session, Reply), Interrupted> {
-        let conditions = Conditions { huge_pages: self.settings.huge_pages, data_limit };
-        let mut session =
-            Session::start(spec, job, conditions, &self.settings).map_err(Error::Worker)?;
-        let ready = session.wait()?;
-        Ok((session, ready))
+    ) -> Result<(ReplayWorker, Reply), Interrupted> {
+        let spawn_options = SpawnOptions { huge_pages: self.settings.huge_pages, data_limit };
+        let mut worker =
+            ReplayWorker::start(spec, job, spawn_options, &self.settings).map_err(Error::Worker)?;
+        let ready = worker.wait()?;
+        Ok((worker, ready))
     }
 }
 
 /// What a worker that has just started says of its back end.
-pub(crate) fn traits_in(spec: &Spec, session: &Session, ready: &Reply) -> Result<Traits, Error> {
-    if let Some(complaint) = spec.complaint(&session.output()) {
+pub(crate) fn traits_in(
+    spec: &Spec,
+    worker: &ReplayWorker,
+    ready: &Reply,
+) -> Result<Traits, Error> {
+    if let Some(complaint) = spec.complaint(&worker.output()) {
         return Err(Error::complaint(spec, complaint));
     }
     let mut traits = Traits::new(ready.text.get());
@@ -128,17 +143,17 @@ pub(crate) trait Observer {
     }
 
     /// May end the run early.
-    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error>;
+    fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error>;
 
     /// A lead-in has ended with this event.
     fn begin(&mut self, _event: u64, _: &Usage) {}
 
     /// The run has ended early.
-    fn interrupted(&mut self, _: &Session) {}
+    fn interrupted(&mut self, _: &ReplayWorker) {}
 }
 
 /// The end of a run.
-pub(crate) struct Ending {
+pub(crate) struct RunEnd {
     /// As the measured frames began.
     pub(crate) opening: Usage,
     pub(crate) reply: Reply,
@@ -184,15 +199,15 @@ impl Replay<'_> {
     }
 
     /// The window with its threads running at once, if they did and they can.
-    pub(crate) fn together(&self, window: &Window) -> Option<Window> {
+    pub(crate) fn concurrently(&self, window: &Window) -> Option<Window> {
         let (peak, cores) = (self.script.summary.peak_live_bytes, self.replayer.cores);
         // Threads that are brought into step every few hundred calls would hardly meet.
         let slack = match self.traits.fixed_heap {
             Some(heap) => (heap as u64).saturating_sub(peak + peak / 2).min(peak / 4),
             None => (peak / 4).max(4 << 20),
         };
-        (window.header.mixing.calls > 0 && cores > 1)
-            .then(|| plan::together(window, cores, slack.max(plan::slack_for(peak))))
+        (window.header.concurrency.calls > 0 && cores > 1)
+            .then(|| plan::concurrently(window, cores, slack.max(plan::slack_for(peak))))
     }
 
     /// Replays the trace in a fresh worker. If it `is_paced`, no call comes before its recorded time.
@@ -202,7 +217,7 @@ impl Replay<'_> {
         order: Order,
         is_paced: bool,
         observer: &mut impl Observer,
-    ) -> Result<Ending, Interrupted> {
+    ) -> Result<RunEnd, Interrupted> {
         let summary = &self.script.summary;
         let order = if self.traits.thread_safe { order } else { Order::OneThread };
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
@@ -212,22 +227,22 @@ impl Replay<'_> {
         let plan = self.script.plan(order, is_paced)?;
 
         let began = Instant::now();
-        let (mut session, ready) = self.replayer.start(&self.spec, job, None)?;
-        session.deadline = self.deadline;
+        let (mut worker, ready) = self.replayer.start(&self.spec, job, None)?;
+        worker.deadline = self.deadline;
         let (mut reply, mut opening) = (ready, ready.usage);
         plan.play(&mut |window| {
             let replanned = observer.replan(window)?;
             let window = replanned.as_ref().unwrap_or(window);
-            reply = session.replay(window).inspect_err(|_| observer.interrupted(&session))?;
+            reply = worker.replay(window).inspect_err(|_| observer.interrupted(&worker))?;
             let done = window.last_event();
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
-            let flow = observer.window(window, &session)?;
+            let flow = observer.window(window, &worker)?;
             if window.runs.last().is_some_and(|run| run.work == Work::Begin) {
                 opening = reply.usage;
                 observer.begin(done, &opening);
             }
             Ok(flow)
         })?;
-        Ok(Ending { opening, reply, took: began.elapsed() })
+        Ok(RunEnd { opening, reply, took: began.elapsed() })
     }
 }

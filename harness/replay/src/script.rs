@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use unheap_trace::{Action, Event, Summary, Trace};
 
-use crate::plan::{self, Manner, Order, StoredPlan, Visit};
+use crate::plan::{self, Order, PlanOptions, StoredPlan, Visit};
 use crate::selection::Part;
 use crate::{Error, Interrupted, Selection};
 
@@ -26,13 +26,13 @@ pub struct Script {
 }
 
 /// A plan is `None` if it was too long to store.
-type Plans = Vec<(Manner, Option<Arc<StoredPlan>>)>;
+type Plans = Vec<(PlanOptions, Option<Arc<StoredPlan>>)>;
 
 /// The windows of one run.
 pub(crate) enum Plan {
     Stored(Arc<StoredPlan>),
     /// Each window is planned as it is needed.
-    Unmade(Box<Trace>, Manner),
+    Unmade(Box<Trace>, PlanOptions),
 }
 
 impl Plan {
@@ -40,7 +40,7 @@ impl Plan {
     pub(crate) fn play(self, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
         match self {
             Self::Stored(stored) => stored.read(visit),
-            Self::Unmade(trace, manner) => plan::plan(*trace, &manner, visit),
+            Self::Unmade(trace, options) => plan::plan(*trace, &options, visit),
         }
     }
 }
@@ -146,10 +146,10 @@ impl Script {
     pub(crate) fn plan(&self, order: Order, is_paced: bool) -> Result<Plan, Interrupted> {
         // With one thread, every order has the same plan.
         let order = if self.summary.started_threads == 1 { Order::OneThread } else { order };
-        let manner = Manner { order, is_paced, selection: self.selection.clone() };
-        Ok(match self.stored(&manner)? {
+        let options = PlanOptions { order, is_paced, selection: self.selection.clone() };
+        Ok(match self.stored(&options)? {
             Some(stored) => Plan::Stored(stored),
-            None => Plan::Unmade(Box::new(self.open()?), manner),
+            None => Plan::Unmade(Box::new(self.open()?), options),
         })
     }
 
@@ -158,13 +158,13 @@ impl Script {
         self.summary.peak_live_bytes.saturating_mul(2).max(64 << 20)
     }
 
-    fn stored(&self, manner: &Manner) -> Result<Option<Arc<StoredPlan>>, Interrupted> {
+    fn stored(&self, options: &PlanOptions) -> Result<Option<Arc<StoredPlan>>, Interrupted> {
         let mut plans = self.plans();
-        if let Some((_, stored)) = plans.iter().find(|(planned, _)| planned == manner) {
+        if let Some((_, stored)) = plans.iter().find(|(planned, _)| planned == options) {
             return Ok(stored.clone());
         }
-        let stored = StoredPlan::of(self.open()?, self.measured.last_event, manner)?.map(Arc::new);
-        plans.push((manner.clone(), stored.clone()));
+        let stored = StoredPlan::of(self.open()?, self.measured.last_event, options)?.map(Arc::new);
+        plans.push((options.clone(), stored.clone()));
         Ok(stored)
     }
 

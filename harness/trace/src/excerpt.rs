@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
-use crate::ledger::Ledger;
 use crate::limits::Limits;
 use crate::trace::Source;
 use crate::{Action, Block, Event, Lifetime, Name, Phase, Slot, ThreadId};
@@ -13,8 +13,8 @@ use crate::{Action, Block, Event, Lifetime, Name, Phase, Slot, ThreadId};
 pub(crate) struct Excerpt {
     source: Box<dyn Source>,
     has_more: bool,
-    /// The source's own ledger, which numbers blocks and threads as the whole trace does.
-    whole: Ledger,
+    /// The source's own builder, which numbers blocks and threads as the whole trace does.
+    whole: TraceBuilder,
     limits: Limits,
     frames: Range<u64>,
     frame: u64,
@@ -66,87 +66,95 @@ impl Excerpt {
         }
     }
 
-    fn take(&mut self, event: &Event, ledger: &mut Ledger) -> Result<()> {
+    fn take(&mut self, event: &Event, builder: &mut TraceBuilder) -> Result<()> {
         match &mut self.lead_in {
             Some(lead_in) => lead_in.note(event),
-            None if self.frame < self.frames.end => self.copy(event, ledger)?,
+            None if self.frame < self.frames.end => self.copy(event, builder)?,
             None => {}
         }
         self.frame += u64::from(event.action == Action::Frame);
         match self.lead_in.take_if(|_| self.frame == self.frames.start) {
-            Some(lead_in) => self.begin(lead_in, event, ledger),
+            Some(lead_in) => self.begin(lead_in, event, builder),
             None => Ok(()),
         }
     }
 
     /// Rebuilds the state at the frame mark with which the range begins.
-    fn begin(&mut self, lead_in: LeadIn, mark: &Event, ledger: &mut Ledger) -> Result<()> {
+    fn begin(&mut self, lead_in: LeadIn, mark: &Event, builder: &mut TraceBuilder) -> Result<()> {
         self.start_ms = mark.time_ms;
-        lead_in.open_scopes.keys().try_for_each(|&thread| self.start_thread(thread, ledger))?;
+        lead_in.open_scopes.keys().try_for_each(|&thread| self.start_thread(thread, builder))?;
         // CSV numbers threads by their first rows, so the oldest thread must have the first.
         let marker = self.threads.values().next().copied().unwrap_or(mark.thread);
         if let Some(level) = lead_in.level {
-            ledger.begin_phase(marker, Phase::Level(level))?;
+            builder.begin_phase(marker, Phase::Level(level))?;
         }
-        ledger.begin_phase(marker, Phase::Loading)?;
+        builder.begin_phase(marker, Phase::Loading)?;
         let mut blocks = Vec::from_iter(lead_in.blocks.into_iter().flatten());
         blocks.sort_unstable_by_key(|inherited| inherited.order);
         for Inherited { slot, thread, block, .. } in blocks {
             let owner = self.threads.get(&thread.index()).copied().unwrap_or(marker);
             // Its declaration counted from a frame or a scope that the excerpt lacks.
-            self.alloc(owner, slot, Block { lifetime: Lifetime::Heap, ..block }, ledger)?;
+            self.alloc(owner, slot, Block { lifetime: Lifetime::Heap, ..block }, builder)?;
         }
         // A frame with any loading in it would not be judged as play.
-        ledger.frame(marker)?;
+        builder.frame(marker)?;
         for (thread, &open) in &lead_in.open_scopes {
-            (0..open).try_for_each(|_| ledger.begin_scope(self.threads[thread]))?;
+            (0..open).try_for_each(|_| builder.begin_scope(self.threads[thread]))?;
         }
-        if lead_in.is_loading { Ok(()) } else { ledger.begin_phase(marker, Phase::Play) }
+        if lead_in.is_loading { Ok(()) } else { builder.begin_phase(marker, Phase::Play) }
     }
 
-    fn copy(&mut self, event: &Event, ledger: &mut Ledger) -> Result<()> {
-        ledger.set_time((event.time_ms - self.start_ms).into());
+    fn copy(&mut self, event: &Event, builder: &mut TraceBuilder) -> Result<()> {
+        builder.set_time((event.time_ms - self.start_ms).into());
         let Some(&thread) = self.threads.get(&event.thread.index()) else {
-            return self.start_thread(event.thread.index(), ledger);
+            return self.start_thread(event.thread.index(), builder);
         };
         match event.action {
-            Action::Alloc(slot, block) => self.alloc(thread, slot, block, ledger),
+            Action::Alloc(slot, block) => self.alloc(thread, slot, block, builder),
             Action::Realloc(slot, Block { size, touched, site, .. }) => {
-                ledger.realloc(thread, self.slots[slot.index()], size, touched, site)
+                builder.realloc(thread, self.slots[slot.index()], size, touched, site)
             }
-            Action::Free(slot) => ledger.free(thread, self.slots[slot.index()]),
-            Action::Touch(slot, touched) => ledger.touch(thread, self.slots[slot.index()], touched),
+            Action::Free(slot) => builder.free(thread, self.slots[slot.index()]),
+            Action::Touch(slot, touched) => {
+                builder.touch(thread, self.slots[slot.index()], touched)
+            }
             Action::ThreadStart => Ok(()),
             Action::ThreadEnd => {
                 self.threads.remove(&event.thread.index());
-                ledger.end_thread(thread)
+                builder.end_thread(thread)
             }
-            Action::Frame => ledger.frame(thread),
-            Action::ScopeBegin => ledger.begin_scope(thread),
-            Action::ScopeEnd => ledger.end_scope(thread),
-            Action::Phase(phase) => ledger.begin_phase(thread, phase),
+            Action::Frame => builder.frame(thread),
+            Action::ScopeBegin => builder.begin_scope(thread),
+            Action::ScopeEnd => builder.end_scope(thread),
+            Action::Phase(phase) => builder.begin_phase(thread, phase),
         }
     }
 
-    fn start_thread(&mut self, index: usize, ledger: &mut Ledger) -> Result<()> {
-        let thread = ledger.start_thread()?;
+    fn start_thread(&mut self, index: usize, builder: &mut TraceBuilder) -> Result<()> {
+        let thread = builder.start_thread()?;
         self.threads.insert(index, thread);
         if let Some(name) = self.whole.symbols.name_of_thread(index) {
-            ledger.symbols.name_thread(thread, name);
+            builder.symbols.name_thread(thread, name);
         }
         Ok(())
     }
 
-    fn alloc(&mut self, by: ThreadId, old: Slot, block: Block, ledger: &mut Ledger) -> Result<()> {
-        let slot = ledger.alloc(by, block)?;
+    fn alloc(
+        &mut self,
+        by: ThreadId,
+        old: Slot,
+        block: Block,
+        builder: &mut TraceBuilder,
+    ) -> Result<()> {
+        let slot = builder.alloc(by, block)?;
         self.slots.resize(self.slots.len().max(old.index() + 1), slot);
         self.slots[old.index()] = slot;
         Ok(())
     }
 
-    fn finish(&mut self, ledger: &mut Ledger) -> Result<()> {
-        ledger.warnings = std::mem::take(&mut self.whole.warnings);
-        ledger.partial_reasons = std::mem::take(&mut self.whole.partial_reasons);
+    fn finish(&mut self, builder: &mut TraceBuilder) -> Result<()> {
+        builder.warnings = std::mem::take(&mut self.whole.warnings);
+        builder.partial_reasons = std::mem::take(&mut self.whole.partial_reasons);
         match self.frame {
             0 => Err(invalid!("it has no frame marks; leave out --frames")),
             last if last < self.frames.start => {
@@ -159,14 +167,14 @@ impl Excerpt {
 
 impl Source for Excerpt {
     /// The source is read to its end, where it says whether it is partial.
-    fn advance(&mut self, ledger: &mut Ledger) -> Result<bool> {
+    fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
         self.has_more = self.source.advance(&mut self.whole)?;
         self.limits.check(&self.whole)?;
-        ledger.symbols.catch_up_with(&self.whole.symbols);
+        builder.symbols.catch_up_with(&self.whole.symbols);
         let mut events = std::mem::take(&mut self.whole.events);
-        events.drain(..).try_for_each(|event| self.take(&event, ledger))?;
+        events.drain(..).try_for_each(|event| self.take(&event, builder))?;
         self.whole.events = events;
-        if self.has_more { Ok(true) } else { self.finish(ledger).map(|()| false) }
+        if self.has_more { Ok(true) } else { self.finish(builder).map(|()| false) }
     }
 
     fn progress(&self) -> f64 {

@@ -21,18 +21,18 @@ const MAX_PADDING_BYTES: u64 = 16 << 20;
 pub(crate) struct Input {
     head: Cursor<Vec<u8>>,
     rest: Box<dyn Read>,
-    pub(crate) gauge: Gauge,
+    pub(crate) read_progress: ReadProgress,
 }
 
 /// What the layers of an [`Input`] report to whoever reads its outermost one.
 #[derive(Clone, Default)]
-pub(crate) struct Gauge {
+pub(crate) struct ReadProgress {
     stored_bytes: u64,
     read_bytes: Rc<Cell<u64>>,
     cut_short: Rc<Cell<bool>>,
 }
 
-impl Gauge {
+impl ReadProgress {
     pub(crate) fn progress(&self) -> f64 {
         match self.stored_bytes {
             0 => 0.0,
@@ -61,22 +61,22 @@ pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Input> {
 }
 
 fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Input> {
-    let gauge = Gauge { stored_bytes, ..Gauge::default() };
+    let read_progress = ReadProgress { stored_bytes, ..ReadProgress::default() };
     let mut magic = Vec::new();
     file.by_ref().take(4).read_to_end(&mut magic)?;
     let mut input = if matches!(&magic[..], b"PK\x03\x04" | b"PK\x05\x06") {
-        Input::new(unzip(file, &gauge)?, gauge)?
+        Input::new(unzip(file, &read_progress)?, read_progress)?
     } else {
-        Input::new(Counted(Cursor::new(magic).chain(file), gauge.clone()), gauge)?
+        Input::new(Counted(Cursor::new(magic).chain(file), read_progress.clone()), read_progress)?
     };
     for _ in 0..MAX_LAYERS {
-        let gauge = input.gauge.clone();
+        let read_progress = input.read_progress.clone();
         let allowance = Rc::new(Cell::new(MAX_PADDING_BYTES));
-        let rationed = |input| Rationed(input, Rc::clone(&allowance));
+        let limited = |input| PaddingLimited(input, Rc::clone(&allowance));
         let decoder: Box<dyn Read> = match input.head() {
-            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(rationed(input))),
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(limited(input))),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
-                Box::new(zstd::Decoder::new(rationed(input))?)
+                Box::new(zstd::Decoder::new(limited(input))?)
             }
             [0xfd, b'7', b'z', b'X', b'Z', ..]
             | [b'B', b'Z', b'h', ..]
@@ -85,13 +85,16 @@ fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Inp
             }
             _ => break,
         };
-        input = Input::new(Unpacked { decoder, gauge: gauge.clone(), allowance }, gauge)?;
+        input = Input::new(
+            Unpacked { decoder, read_progress: read_progress.clone(), allowance },
+            read_progress,
+        )?;
     }
     Ok(input)
 }
 
 /// Streams the one file in a zip archive. The crate's own reader would borrow the archive.
-fn unzip(file: impl Read + Seek + 'static, gauge: &Gauge) -> Result<Box<dyn Read>> {
+fn unzip(file: impl Read + Seek + 'static, read_progress: &ReadProgress) -> Result<Box<dyn Read>> {
     let unreadable = |error| invalid!("cannot be read as a zip file: {error}; unpack it first");
     let mut archive = ZipArchive::new(file).map_err(unreadable)?;
     let mut members = Vec::new();
@@ -107,7 +110,7 @@ fn unzip(file: impl Read + Seek + 'static, gauge: &Gauge) -> Result<Box<dyn Read
     };
     let mut file = archive.into_inner();
     file.seek(SeekFrom::Start(start))?;
-    let stored = Counted(file.take(length), gauge.clone());
+    let stored = Counted(file.take(length), read_progress.clone());
     let content: Box<dyn Read> = match method {
         Some(CompressionMethod::STORE) => Box::new(stored),
         Some(CompressionMethod::DEFLATE) => Box::new(DeflateDecoder::new(stored)),
@@ -117,10 +120,10 @@ fn unzip(file: impl Read + Seek + 'static, gauge: &Gauge) -> Result<Box<dyn Read
 }
 
 impl Input {
-    pub(crate) fn new(mut rest: impl Read + 'static, gauge: Gauge) -> Result<Self> {
+    pub(crate) fn new(mut rest: impl Read + 'static, read_progress: ReadProgress) -> Result<Self> {
         let mut head = Vec::new();
         rest.by_ref().take(HEAD_BYTES).read_to_end(&mut head)?;
-        Ok(Self { head: Cursor::new(head), rest: Box::new(rest), gauge })
+        Ok(Self { head: Cursor::new(head), rest: Box::new(rest), read_progress })
     }
 
     pub(crate) fn head(&self) -> &[u8] {
@@ -138,7 +141,7 @@ impl Read for Input {
 }
 
 /// Counts the stored bytes read, for progress.
-struct Counted<R>(R, Gauge);
+struct Counted<R>(R, ReadProgress);
 
 impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
@@ -149,9 +152,9 @@ impl<R: Read> Read for Counted<R> {
 }
 
 /// A decoder's input, which fails when it has used up an allowance that the output renews.
-struct Rationed(Input, Rc<Cell<u64>>);
+struct PaddingLimited(Input, Rc<Cell<u64>>);
 
-impl Read for Rationed {
+impl Read for PaddingLimited {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         let padded = || invalid!("its packed data is nearly all padding; check that it is a trace");
@@ -164,7 +167,7 @@ impl Read for Rationed {
 /// A decoder's output, in which a missing end is an end, and is noted.
 struct Unpacked {
     decoder: Box<dyn Read>,
-    gauge: Gauge,
+    read_progress: ReadProgress,
     allowance: Rc<Cell<u64>>,
 }
 
@@ -176,7 +179,7 @@ impl Read for Unpacked {
                 Ok(count)
             }
             Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
-                self.gauge.cut_short.set(true);
+                self.read_progress.cut_short.set(true);
                 Ok(0)
             }
             // The crate keeps only the text of zstd's errors.

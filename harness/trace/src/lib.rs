@@ -17,6 +17,7 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod builder;
 mod csv_guard;
 mod error;
 mod event;
@@ -24,7 +25,6 @@ mod excerpt;
 mod export;
 mod import;
 mod input;
-mod ledger;
 mod limits;
 #[doc(hidden)]
 pub mod live;

@@ -1,8 +1,8 @@
 //! Bounds on the tables that a trace makes its readers keep. A few compressed bytes can describe
 //! more blocks or sites than any machine could hold.
 
+use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
-use crate::ledger::Ledger;
 
 const MAX_STACK_DEPTH: u16 = 16_384;
 /// What the hungriest command keeps for a live block, a site or a name, besides the name's text.
@@ -18,8 +18,8 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn check(&mut self, ledger: &Ledger) -> Result<()> {
-        let Ledger { symbols, summary, .. } = ledger;
+    pub(crate) fn check(&mut self, builder: &TraceBuilder) -> Result<()> {
+        let TraceBuilder { symbols, summary, .. } = builder;
         for site in &symbols.sites[self.depths.len()..] {
             let depth = site.caller.map_or(0, |caller| self.depths[caller.index()]) + 1;
             if depth > MAX_STACK_DEPTH {

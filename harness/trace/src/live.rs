@@ -2,8 +2,8 @@
 
 use std::io::{self, Read, Write};
 
+pub use crate::builder::TraceBuilder as Ledger;
 pub use crate::error::{Cause, Result};
-pub use crate::ledger::Ledger;
 use crate::{Batch, Origin, SiteId, uht};
 
 pub struct LiveWriter<W> {
@@ -16,7 +16,7 @@ impl<W: Write> LiveWriter<W> {
         Ok(Self { ledger: Ledger::default(), writer: uht::Writer::new(out, origin)? })
     }
 
-    /// Takes the events that the ledger has made since the last call.
+    /// Takes the events that the builder has made since the last call.
     pub fn write_pending(&mut self) -> io::Result<()> {
         let Ledger { events, symbols, .. } = &mut self.ledger;
         self.writer.write(Batch { events, symbols })?;

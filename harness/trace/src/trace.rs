@@ -4,10 +4,10 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
 
+use crate::builder::TraceBuilder;
 use crate::error::{Cause, Error, Result, invalid};
 use crate::excerpt::Excerpt;
 use crate::input::{self, Input};
-use crate::ledger::Ledger;
 use crate::limits::Limits;
 use crate::{Event, Origin, ProcessMemory, Summary, Symbols, export, import, uht, workload};
 
@@ -17,7 +17,7 @@ pub(crate) const BATCH_EVENTS: usize = 4096;
 /// A file format or a generator.
 pub(crate) trait Source {
     /// Makes a few more events. Returns `false`, after adding any warnings, when none are left.
-    fn advance(&mut self, ledger: &mut Ledger) -> Result<bool>;
+    fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool>;
 
     /// How far along it is, from 0 to 1.
     fn progress(&self) -> f64;
@@ -34,7 +34,7 @@ pub struct Trace {
     origin: Origin,
     /// `None` once it has ended or failed.
     source: Option<Box<dyn Source>>,
-    ledger: Ledger,
+    builder: TraceBuilder,
     limits: Limits,
     watcher: Option<Box<dyn FnMut(f64)>>,
 }
@@ -95,8 +95,8 @@ impl Trace {
 
     fn new(name: String, opened: Result<(Origin, Box<dyn Source>)>) -> Result<Self, Error> {
         let (origin, source) = opened.map_err(|cause| Error::new(&name, None, cause))?;
-        let (ledger, limits) = Default::default();
-        Ok(Self { name, origin, source: Some(source), ledger, limits, watcher: None })
+        let (builder, limits) = Default::default();
+        Ok(Self { name, origin, source: Some(source), builder, limits, watcher: None })
     }
 
     /// Makes it an error for the trace to have more live blocks, sites or frames than can be studied
@@ -124,20 +124,20 @@ impl Trace {
 
     /// The next events, or `None` at the end. An error also ends the trace.
     pub fn next_batch(&mut self) -> Result<Option<Batch<'_>>, Error> {
-        self.ledger.events.clear();
+        self.builder.events.clear();
         let Some(mut source) = self.source.take() else { return Ok(None) };
         let mut more = true;
-        while more && self.ledger.events.len() < BATCH_EVENTS {
+        while more && self.builder.events.len() < BATCH_EVENTS {
             more = source
-                .advance(&mut self.ledger)
-                .and_then(|more| self.limits.check(&self.ledger).map(|()| more))
+                .advance(&mut self.builder)
+                .and_then(|more| self.limits.check(&self.builder).map(|()| more))
                 .map_err(|cause| Error::new(&self.name, source.line(), cause))?;
         }
         if let Some(watcher) = &mut self.watcher {
             watcher(if more { source.progress() } else { 1.0 });
         }
         self.source = more.then_some(source);
-        let Ledger { events, symbols, .. } = &self.ledger;
+        let TraceBuilder { events, symbols, .. } = &self.builder;
         Ok((!events.is_empty()).then_some(Batch { events, symbols }))
     }
 
@@ -164,7 +164,7 @@ impl Trace {
             visit(batch.events);
             writer.write(batch).map_err(write_error)?;
         }
-        writer.finish(&self.ledger, self.warnings()).map_err(write_error)
+        writer.finish(&self.builder, self.warnings()).map_err(write_error)
     }
 
     /// Writes the whole trace as CSV, which keeps only the innermost frame of each call stack.
@@ -179,7 +179,7 @@ impl Trace {
     }
 
     fn check_unread(&self) -> Result<(), Error> {
-        if self.ledger.summary == Summary::default() {
+        if self.builder.summary == Summary::default() {
             return Ok(());
         }
         Err(Error::new(&self.name, None, invalid!("is partly read; open it again to write it")))
@@ -192,28 +192,28 @@ impl Trace {
 
     /// Totals over the events so far.
     pub fn summary(&self) -> &Summary {
-        &self.ledger.summary
+        &self.builder.summary
     }
 
     /// The names and call sites so far.
     pub fn symbols(&self) -> &Symbols {
-        &self.ledger.symbols
+        &self.builder.symbols
     }
 
-    /// One sentence for each kind of oddity in the source. They arrive at the end of the trace.
+    /// One sentence for each kind of warning in the source. They arrive at the end of the trace.
     pub fn warnings(&self) -> &[String] {
-        &self.ledger.warnings
+        &self.builder.warnings
     }
 
     /// Why the trace misses too much of the program's heap to judge by, if it does. Each reason has
     /// a cause and a remedy. They arrive at the end of the trace.
     pub fn partial_reasons(&self) -> &[String] {
-        &self.ledger.partial_reasons
+        &self.builder.partial_reasons
     }
 
     /// The process's own memory, if `unheap record` followed it. It arrives at the end of the trace.
     pub fn process_memory(&self) -> Option<&ProcessMemory> {
-        self.ledger.process_memory.as_ref()
+        self.builder.process_memory.as_ref()
     }
 }
 

@@ -3,21 +3,21 @@
 //! It cannot know which calls an allocator will refuse. The oracle skips the calls on a block that
 //! was never made, so asking for too much is the way to run a heap out.
 
-use super::Setting;
-use super::op::{Op, Order, Which};
-use super::shape::{Base, Shape, Size};
-use crate::oracle::work_for;
-use crate::script::{Act, Life, Step};
-use crate::sizes::{ABSURD, MODEST};
+use super::CaseSetting;
+use super::op::{BlockChoice, CaseOp, FreeOrder};
+use super::shape::{LayoutChoice, Size, SizeBase};
+use crate::oracle::work_units;
+use crate::script::{Life, ScriptAction, ScriptStep};
+use crate::sizes::{IMPOSSIBLE_BYTES, MAX_WRITTEN_BYTES};
 
 /// Work includes the bytes written, so this bounds a case's memory too, at about 40 MiB.
 const MOST_WORK: u64 = 160_000;
 /// How far to look for a block of the calling thread's own.
 const SEARCHED_BLOCKS: usize = 64;
 
-pub(super) fn steps(ops: &[Op], setting: &Setting, room: u64) -> Vec<Step> {
-    let Setting { threads, has_roles, .. } = *setting;
-    let mut expansion = Expansion { threads, has_roles, room, ..Expansion::default() };
+pub(super) fn steps(ops: &[CaseOp], setting: &CaseSetting, room: u64) -> Vec<ScriptStep> {
+    let CaseSetting { threads, is_producer_consumer, .. } = *setting;
+    let mut expansion = Expansion { threads, is_producer_consumer, room, ..Expansion::default() };
     ops.iter().for_each(|&op| expansion.expand(op));
     expansion.steps
 }
@@ -25,20 +25,20 @@ pub(super) fn steps(ops: &[Op], setting: &Setting, room: u64) -> Vec<Step> {
 #[derive(Default)]
 struct Expansion {
     threads: u32,
-    has_roles: bool,
+    is_producer_consumer: bool,
     room: u64,
-    steps: Vec<Step>,
+    steps: Vec<ScriptStep>,
     thread: u32,
     work: u64,
     /// Oldest first.
-    live: Vec<Live>,
+    live: Vec<ExpandedBlock>,
     live_bytes: u64,
     layouts: Vec<(u64, u64)>,
     freed_sizes: [u64; 3],
 }
 
 #[derive(Clone, Copy)]
-struct Live {
+struct ExpandedBlock {
     block: u64,
     size: u64,
     align: u64,
@@ -48,14 +48,14 @@ struct Live {
 }
 
 impl Expansion {
-    fn expand(&mut self, op: Op) {
+    fn expand(&mut self, op: CaseOp) {
         match op {
             _ if self.work >= MOST_WORK => {}
-            Op::Alloc { shape, zeroed, life, count, step } => {
+            CaseOp::Alloc { shape, zeroed, life, count, step } => {
                 let (sizes, align) = self.run(shape, count, step);
                 sizes.into_iter().all(|size| self.alloc(size, align, zeroed, life));
             }
-            Op::Churn { shape, zeroed, count, step } => {
+            CaseOp::Churn { shape, zeroed, count, step } => {
                 let (sizes, align) = self.run(shape, count, step);
                 for size in sizes {
                     if !self.alloc(size, align, zeroed, Life::Heap) {
@@ -64,51 +64,51 @@ impl Expansion {
                     self.free(self.live.len() - 1);
                 }
             }
-            Op::Exhaust { smallest } => self.exhaust(smallest),
-            Op::Realloc { which, size, times } => {
+            CaseOp::Exhaust { smallest } => self.exhaust(smallest),
+            CaseOp::Realloc { which, size, times } => {
                 if let Some(index) = self.find(which) {
                     (0..times).all(|_| self.realloc(index, size));
                 }
             }
-            Op::Free(which) => self.find(which).into_iter().for_each(|index| self.free(index)),
-            Op::FreeMany { newest, stride, order } => self.free_many(newest, stride, order),
-            Op::Frame => self.push(Act::Frame),
-            Op::ScopeBegin => self.push(Act::ScopeBegin),
-            Op::ScopeEnd => self.push(Act::ScopeEnd),
-            Op::Switch(thread) => self.thread = u32::from(thread) % self.threads,
-            Op::EndThread => self.push(Act::ThreadEnd),
+            CaseOp::Free(which) => self.find(which).into_iter().for_each(|index| self.free(index)),
+            CaseOp::FreeMany { newest, stride, order } => self.free_many(newest, stride, order),
+            CaseOp::Frame => self.push(ScriptAction::Frame),
+            CaseOp::ScopeBegin => self.push(ScriptAction::ScopeBegin),
+            CaseOp::ScopeEnd => self.push(ScriptAction::ScopeEnd),
+            CaseOp::Switch(thread) => self.thread = u32::from(thread) % self.threads,
+            CaseOp::EndThread => self.push(ScriptAction::ThreadEnd),
         }
     }
 
     /// The sizes in a run, of which a large block's is short, and their alignment.
-    fn run(&mut self, shape: Shape, count: u32, step: u8) -> (Vec<u64>, u64) {
+    fn run(&mut self, shape: LayoutChoice, count: u32, step: u8) -> (Vec<u64>, u64) {
         let (size, align) = match shape {
-            Shape::New { size, align } => {
+            LayoutChoice::New { size, align } => {
                 self.layouts.push((self.resolve(size, align, 0), align));
                 self.layouts[self.layouts.len() - 1]
             }
-            Shape::Again(back) => {
+            LayoutChoice::Again(back) => {
                 let earlier = self.layouts.iter().rev().cycle().nth(back.into());
                 earlier.copied().unwrap_or((64, 8))
             }
         };
-        let affordable = (MOST_WORK / 2 / work_for(size, align)).max(1);
+        let affordable = (MOST_WORK / 2 / work_units(size, align)).max(1);
         let sizes = (0..affordable.min(count.into())).map(|index| size + index * u64::from(step));
         (sizes.collect(), align)
     }
 
-    fn resolve(&self, Size { base, nudge }: Size, align: u64, own: u64) -> u64 {
+    fn resolve(&self, Size { base, offset }: Size, align: u64, own: u64) -> u64 {
         let bytes = match base {
-            Base::Bytes(bytes) => bytes,
-            Base::Align(quarters) => (align / 4).saturating_mul(quarters.into()),
-            Base::Heap(divisor) => self.room / u64::from(divisor),
-            Base::Freed(count) => self.freed_sizes[..count.into()].iter().sum(),
-            Base::Own(quarters) => own.saturating_mul(quarters.into()) / 4,
-            Base::OwnAndFreed => own + self.freed_sizes[0],
+            SizeBase::Bytes(bytes) => bytes,
+            SizeBase::Align(quarters) => (align / 4).saturating_mul(quarters.into()),
+            SizeBase::Heap(divisor) => self.room / u64::from(divisor),
+            SizeBase::Freed(count) => self.freed_sizes[..count.into()].iter().sum(),
+            SizeBase::Own(quarters) => own.saturating_mul(quarters.into()) / 4,
+            SizeBase::OwnAndFreed => own + self.freed_sizes[0],
         };
-        let size = bytes.saturating_add_signed(nudge.into()).clamp(1, (1 << 63) - align);
+        let size = bytes.saturating_add_signed(offset.into()).clamp(1, (1 << 63) - align);
         // The kernel may grant these, and an allocator's tables for them would fill the machine.
-        if (9 << 30..ABSURD).contains(&size) { size + ABSURD } else { size }
+        if (9 << 30..IMPOSSIBLE_BYTES).contains(&size) { size + IMPOSSIBLE_BYTES } else { size }
     }
 
     /// Says whether the block is now live.
@@ -117,29 +117,34 @@ impl Expansion {
             return false;
         }
         let block = self.steps.len() as u64;
-        let zeroed = zeroed && (size <= MODEST && align <= MODEST || size >= ABSURD);
-        self.work += work_for(size, align) + if zeroed && size < ABSURD { size / 256 } else { 0 };
-        self.push(Act::Alloc { block, size, align, zeroed, life });
+        let zeroed = zeroed
+            && (size <= MAX_WRITTEN_BYTES && align <= MAX_WRITTEN_BYTES
+                || size >= IMPOSSIBLE_BYTES);
+        self.work += work_units(size, align)
+            + if zeroed && size < IMPOSSIBLE_BYTES { size / 256 } else { 0 };
+        self.push(ScriptAction::Alloc { block, size, align, zeroed, life });
         let is_kept = self.has_room_for(size.saturating_add(align));
         if is_kept {
-            let was_large = size > MODEST;
-            self.live.push(Live { block, size, align, thread: self.thread, was_large });
+            let was_large = size > MAX_WRITTEN_BYTES;
+            self.live.push(ExpandedBlock { block, size, align, thread: self.thread, was_large });
             self.live_bytes += size;
         } else {
-            self.push(Act::Free { block });
+            self.push(ScriptAction::Free { block });
         }
         is_kept
     }
 
     /// Says whether the block may be resized again.
     fn realloc(&mut self, index: usize, size: Size) -> bool {
-        let old @ Live { block, .. } = self.live[index];
+        let old @ ExpandedBlock { block, .. } = self.live[index];
         let size = self.resolve(size, old.align, old.size);
-        if old.was_large && (MODEST..ABSURD).contains(&size) || self.work >= MOST_WORK {
+        if old.was_large && (MAX_WRITTEN_BYTES..IMPOSSIBLE_BYTES).contains(&size)
+            || self.work >= MOST_WORK
+        {
             return false;
         }
-        self.work += work_for(size, old.align) + size.min(old.size).min(MODEST) / 256;
-        self.push(Act::Realloc { block, size });
+        self.work += work_units(size, old.align) + size.min(old.size).min(MAX_WRITTEN_BYTES) / 256;
+        self.push(ScriptAction::Realloc { block, size });
         if !self.has_room_for(size) {
             // If the failure freed the block, a twin lands on top of it.
             self.alloc(old.size, old.align, false, Life::Heap);
@@ -147,12 +152,14 @@ impl Expansion {
             return false;
         }
         self.live_bytes = self.live_bytes - old.size + size;
-        self.live[index] = Live { size, was_large: old.was_large || size > MODEST, ..old };
+        self.live[index] =
+            ExpandedBlock { size, was_large: old.was_large || size > MAX_WRITTEN_BYTES, ..old };
         true
     }
 
     fn has_room_for(&self, bytes: u64) -> bool {
-        bytes <= self.room.max(MODEST) + 4096 && self.live_bytes < 8 * self.room + (128 << 20)
+        bytes <= self.room.max(MAX_WRITTEN_BYTES) + 4096
+            && self.live_bytes < 8 * self.room + (128 << 20)
     }
 
     fn exhaust(&mut self, smallest: u64) {
@@ -166,7 +173,7 @@ impl Expansion {
         }
     }
 
-    fn find(&self, Which { age, is_anyones }: Which) -> Option<usize> {
+    fn find(&self, BlockChoice { age, is_anyones }: BlockChoice) -> Option<usize> {
         let start =
             self.live.len().checked_sub(1 + usize::from(age).checked_rem(self.live.len())?)?;
         let around = (0..=start).rev().chain(start + 1..self.live.len());
@@ -178,32 +185,36 @@ impl Expansion {
         self.release(live);
     }
 
-    fn free_many(&mut self, newest: u32, stride: u8, order: Order) {
+    fn free_many(&mut self, newest: u32, stride: u8, order: FreeOrder) {
         let mut chosen = self.live.split_off(self.live.len().saturating_sub(newest as usize));
         let mut turns = (0..stride).cycle();
         self.live.extend(chosen.extract_if(.., |_| turns.next() != Some(0)));
         match order {
-            Order::OldestFirst => {}
-            Order::NewestFirst => chosen.reverse(),
-            Order::Scattered => {
+            FreeOrder::OldestFirst => {}
+            FreeOrder::NewestFirst => chosen.reverse(),
+            FreeOrder::Scattered => {
                 chosen.sort_by_key(|live| live.block.wrapping_mul(0x9e37_79b9_7f4a_7c15));
             }
         }
         chosen.into_iter().for_each(|live| self.release(live));
     }
 
-    fn release(&mut self, Live { block, size, .. }: Live) {
+    fn release(&mut self, ExpandedBlock { block, size, .. }: ExpandedBlock) {
         self.live_bytes -= size;
         self.freed_sizes = [size, self.freed_sizes[0], self.freed_sizes[1]];
-        self.push(Act::Free { block });
+        self.push(ScriptAction::Free { block });
     }
 
-    fn push(&mut self, act: Act) {
-        let thread = match act {
-            Act::Alloc { .. } | Act::ScopeBegin | Act::ScopeEnd if self.has_roles => 0,
-            Act::Free { .. } if self.has_roles => self.thread.max(1),
+    fn push(&mut self, action: ScriptAction) {
+        let thread = match action {
+            ScriptAction::Alloc { .. } | ScriptAction::ScopeBegin | ScriptAction::ScopeEnd
+                if self.is_producer_consumer =>
+            {
+                0
+            }
+            ScriptAction::Free { .. } if self.is_producer_consumer => self.thread.max(1),
             _ => self.thread,
         };
-        self.steps.push(Step { thread, act });
+        self.steps.push(ScriptStep { thread, action });
     }
 }

@@ -14,7 +14,7 @@ use arbitrary::{Arbitrary, Result, Unstructured};
 
 use crate::script::Script;
 use crate::sizes::HEAPS;
-use op::{Mood, Op};
+use op::{CaseOp, CaseProfile};
 pub use strategy::cases;
 
 /// How a fuzzer's input begins, so that it can be told from any other file.
@@ -23,13 +23,13 @@ pub const MAGIC: [u8; 4] = *b"UHF1";
 /// Calls to try an allocator with. It comes from [`cases`], or from its [`Arbitrary`].
 #[derive(Clone)]
 pub struct Case {
-    setting: Setting,
-    ops: Vec<Op>,
+    setting: CaseSetting,
+    ops: Vec<CaseOp>,
 }
 
 /// The conditions that a case asks for.
 #[derive(Clone, Copy, Debug)]
-pub struct Setting {
+pub struct CaseSetting {
     /// The length of a fixed heap, where it can be chosen.
     pub heap_bytes: u64,
     /// Whether a heap that grows is to be denied more memory, where it can be.
@@ -41,14 +41,14 @@ pub struct Setting {
     /// The most threads that are alive together.
     pub threads: u32,
     /// Whether the first thread only allocates, and the others only free.
-    has_roles: bool,
+    is_producer_consumer: bool,
 }
 
-impl Setting {
+impl CaseSetting {
     fn decode(input: &mut Unstructured<'_>) -> Result<Self> {
         let threads = *input.choose(&[1, 1, 1, 1, 1, 1, 2, 2, 2, 3, 4, 8])?;
-        let manner: u8 = if threads > 1 { input.arbitrary()? } else { 0 };
-        let (at_once, has_roles) = (manner % 2 == 1, manner >= 192);
+        let thread_mode: u8 = if threads > 1 { input.arbitrary()? } else { 0 };
+        let (at_once, is_producer_consumer) = (thread_mode % 2 == 1, thread_mode >= 192);
         // Each takes about the same share of a search's time.
         let effort = match input.arbitrary::<u8>()? {
             0..150 if !at_once => 0,
@@ -64,7 +64,7 @@ impl Setting {
             at_once,
             effort,
             threads,
-            has_roles,
+            is_producer_consumer,
         })
     }
 }
@@ -89,7 +89,7 @@ impl Case {
     }
 
     #[doc(hidden)]
-    pub fn setting(&self) -> Setting {
+    pub fn setting(&self) -> CaseSetting {
         self.setting
     }
 
@@ -99,18 +99,18 @@ impl Case {
         Script::new(&expand::steps(&self.ops, &self.setting, room))
     }
 
-    fn begin(input: &mut Unstructured<'_>) -> Result<(Self, Mood)> {
-        let setting = Setting::decode(input)?;
-        Ok((Self { setting, ops: Vec::new() }, Mood::decode(input, &setting)?))
+    fn begin(input: &mut Unstructured<'_>) -> Result<(Self, CaseProfile)> {
+        let setting = CaseSetting::decode(input)?;
+        Ok((Self { setting, ops: Vec::new() }, CaseProfile::decode(input, &setting)?))
     }
 }
 
 impl<'a> Arbitrary<'a> for Case {
     /// Takes all of the input.
     fn arbitrary(input: &mut Unstructured<'a>) -> Result<Self> {
-        let (mut case, mood) = Self::begin(input)?;
+        let (mut case, profile) = Self::begin(input)?;
         while !input.is_empty() {
-            case.ops.push(Op::decode(input, &mood)?);
+            case.ops.push(CaseOp::decode(input, &profile)?);
         }
         Ok(case)
     }
@@ -118,7 +118,7 @@ impl<'a> Arbitrary<'a> for Case {
 
 impl fmt::Debug for Case {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Setting { heap_bytes, at_once, .. } = self.setting;
+        let CaseSetting { heap_bytes, at_once, .. } = self.setting;
         let threads = if at_once { ", with threads at once" } else { "" };
         write!(f, "a case for a heap of {heap_bytes} bytes{threads}")?;
         self.script(heap_bytes).listing(60).iter().try_for_each(|line| write!(f, "\n  {line}"))

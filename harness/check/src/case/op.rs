@@ -5,15 +5,15 @@ use std::ops::RangeInclusive;
 
 use arbitrary::{Result, Unstructured};
 
-use super::Setting;
-use super::shape::{Shape, Size};
+use super::CaseSetting;
+use super::shape::{LayoutChoice, Size};
 use crate::script::Life;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Op {
+pub(super) enum CaseOp {
     /// Blocks of one layout, or each `step` bytes larger than the last.
     Alloc {
-        shape: Shape,
+        shape: LayoutChoice,
         zeroed: bool,
         life: Life,
         count: u32,
@@ -21,7 +21,7 @@ pub(super) enum Op {
     },
     /// Blocks that are each freed at once.
     Churn {
-        shape: Shape,
+        shape: LayoutChoice,
         zeroed: bool,
         count: u32,
         step: u8,
@@ -31,16 +31,16 @@ pub(super) enum Op {
         smallest: u64,
     },
     Realloc {
-        which: Which,
+        which: BlockChoice,
         size: Size,
         times: u8,
     },
-    Free(Which),
+    Free(BlockChoice),
     /// Frees every `stride`th of the `newest` blocks.
     FreeMany {
         newest: u32,
         stride: u8,
-        order: Order,
+        order: FreeOrder,
     },
     Frame,
     ScopeBegin,
@@ -52,7 +52,7 @@ pub(super) enum Op {
 
 /// One of the live blocks.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Which {
+pub(super) struct BlockChoice {
     /// From the newest, and wrapping around.
     pub(super) age: u16,
     /// If not, it must be the calling thread's.
@@ -60,16 +60,16 @@ pub(super) struct Which {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Order {
+pub(super) enum FreeOrder {
     OldestFirst,
     NewestFirst,
     Scattered,
 }
 
 /// What one case is fond of, and what it never does. A fault that needs much of one thing, or is
-/// hidden by another, shows in some moods though it would not in an even mixture.
+/// hidden by another, shows in some profiles though it would not in an even mixture.
 #[derive(Debug)]
-pub(super) struct Mood {
+pub(super) struct CaseProfile {
     pub(super) size_log2: RangeInclusive<u8>,
     pub(super) has_extremes: bool,
     /// Whether it runs the heap out.
@@ -80,11 +80,11 @@ pub(super) struct Mood {
     zeroing: u8,
     declaring: u8,
     sharing: u8,
-    weights: [(Kind, u8); 10],
+    weights: [(OpKind, u8); 10],
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Kind {
+enum OpKind {
     Alloc,
     Run,
     Churn,
@@ -97,8 +97,8 @@ enum Kind {
     EndThread,
 }
 
-impl Mood {
-    pub(super) fn decode(input: &mut Unstructured<'_>, setting: &Setting) -> Result<Self> {
+impl CaseProfile {
+    pub(super) fn decode(input: &mut Unstructured<'_>, setting: &CaseSetting) -> Result<Self> {
         let small = [4..=6, 4..=8, 4..=8, 4..=10, 4..=10, 4..=13];
         let large = [4..=13, 9..=16, 4..=17, 13..=20, 4..=24, 18..=24];
         let size_log2 = input.choose([small, large].as_flattened())?.clone();
@@ -107,16 +107,16 @@ impl Mood {
         let mut pick = |choices: &[u8]| input.choose(choices).copied();
         let declaring = pick(&[0, 0, 0, 8])?;
         let weights = [
-            (Kind::Alloc, pick(&[32, 32, 48])?),
-            (Kind::Free, pick(&[24, 32, 12])?),
-            (Kind::Realloc, pick(&[0, 8, 32])?),
-            (Kind::Run, pick(&[0, 0, 1, 6])?),
-            (Kind::Churn, pick(&[0, 0, 1, 2])?),
-            (Kind::FreeMany, pick(&[0, 1, 6])?),
-            (Kind::Exhaust, pick(&[1, 1, 3])? * u8::from(fills)),
-            (Kind::Mark, pick(&[0, 0, 2])? + declaring),
-            (Kind::Switch, pick(&[24, 4])? * u8::from(is_threaded)),
-            (Kind::EndThread, pick(&[0, 0, 1, 4])? * u8::from(is_threaded)),
+            (OpKind::Alloc, pick(&[32, 32, 48])?),
+            (OpKind::Free, pick(&[24, 32, 12])?),
+            (OpKind::Realloc, pick(&[0, 8, 32])?),
+            (OpKind::Run, pick(&[0, 0, 1, 6])?),
+            (OpKind::Churn, pick(&[0, 0, 1, 2])?),
+            (OpKind::FreeMany, pick(&[0, 1, 6])?),
+            (OpKind::Exhaust, pick(&[1, 1, 3])? * u8::from(fills)),
+            (OpKind::Mark, pick(&[0, 0, 2])? + declaring),
+            (OpKind::Switch, pick(&[24, 4])? * u8::from(is_threaded)),
+            (OpKind::EndThread, pick(&[0, 0, 1, 4])? * u8::from(is_threaded)),
         ];
         Ok(Self {
             size_log2,
@@ -131,14 +131,14 @@ impl Mood {
         })
     }
 
-    fn kind(&self, input: &mut Unstructured<'_>) -> Result<Kind> {
+    fn kind(&self, input: &mut Unstructured<'_>) -> Result<OpKind> {
         let total: u8 = self.weights.iter().map(|(_, weight)| weight).sum();
         let mut left = input.int_in_range(0..=total - 1)?;
         for (kind, weight) in self.weights {
             let Some(rest) = left.checked_sub(weight) else { return Ok(kind) };
             left = rest;
         }
-        Ok(Kind::Alloc)
+        Ok(OpKind::Alloc)
     }
 
     fn life(&self, input: &mut Unstructured<'_>) -> Result<Life> {
@@ -149,45 +149,51 @@ impl Mood {
         Ok(frames.map_or(Life::Scope, Life::Frames))
     }
 
-    fn which(&self, input: &mut Unstructured<'_>) -> Result<Which> {
+    fn which(&self, input: &mut Unstructured<'_>) -> Result<BlockChoice> {
         let oldest = *input.choose(&[1, 7, u16::MAX])?;
-        Ok(Which { age: input.int_in_range(0..=oldest)?, is_anyones: chance(input, self.sharing)? })
+        Ok(BlockChoice {
+            age: input.int_in_range(0..=oldest)?,
+            is_anyones: chance(input, self.sharing)?,
+        })
     }
 }
 
-impl Op {
-    pub(super) fn decode(input: &mut Unstructured<'_>, mood: &Mood) -> Result<Self> {
-        Ok(match mood.kind(input)? {
-            kind @ (Kind::Alloc | Kind::Run | Kind::Churn) => {
-                let (shape, zeroed) = (Shape::decode(input, mood)?, chance(input, mood.zeroing)?);
+impl CaseOp {
+    pub(super) fn decode(input: &mut Unstructured<'_>, profile: &CaseProfile) -> Result<Self> {
+        Ok(match profile.kind(input)? {
+            kind @ (OpKind::Alloc | OpKind::Run | OpKind::Churn) => {
+                let (shape, zeroed) =
+                    (LayoutChoice::decode(input, profile)?, chance(input, profile.zeroing)?);
                 let (count, step) = match kind {
-                    Kind::Alloc => (1, 0),
+                    OpKind::Alloc => (1, 0),
                     _ => (count(input)?, *input.choose(&[0, 0, 0, 0, 0, 1, 8, 16])?),
                 };
                 match kind {
-                    Kind::Churn => Self::Churn { shape, zeroed, count, step },
-                    _ => Self::Alloc { shape, zeroed, life: mood.life(input)?, count, step },
+                    OpKind::Churn => Self::Churn { shape, zeroed, count, step },
+                    _ => Self::Alloc { shape, zeroed, life: profile.life(input)?, count, step },
                 }
             }
-            Kind::Exhaust => Self::Exhaust { smallest: *input.choose(&[1, 1, 256, 4096, 65536])? },
-            Kind::Realloc => Self::Realloc {
-                which: mood.which(input)?,
-                size: Size::decode_resized(input, mood)?,
+            OpKind::Exhaust => {
+                Self::Exhaust { smallest: *input.choose(&[1, 1, 256, 4096, 65536])? }
+            }
+            OpKind::Realloc => Self::Realloc {
+                which: profile.which(input)?,
+                size: Size::decode_resized(input, profile)?,
                 times: *input.choose(&[1, 1, 1, 1, 1, 1, 3, 12])?,
             },
-            Kind::Free => Self::Free(mood.which(input)?),
-            Kind::FreeMany => Self::FreeMany {
+            OpKind::Free => Self::Free(profile.which(input)?),
+            OpKind::FreeMany => Self::FreeMany {
                 newest: if input.arbitrary()? { u32::MAX } else { count(input)? },
                 stride: *input.choose(&[1, 1, 1, 2, 2, 3])?,
                 order: *input.choose(&[
-                    Order::OldestFirst,
-                    Order::NewestFirst,
-                    Order::Scattered,
+                    FreeOrder::OldestFirst,
+                    FreeOrder::NewestFirst,
+                    FreeOrder::Scattered,
                 ])?,
             },
-            Kind::Mark => *input.choose(&[Self::Frame, Self::ScopeBegin, Self::ScopeEnd])?,
-            Kind::Switch => Self::Switch(input.arbitrary()?),
-            Kind::EndThread => Self::EndThread,
+            OpKind::Mark => *input.choose(&[Self::Frame, Self::ScopeBegin, Self::ScopeEnd])?,
+            OpKind::Switch => Self::Switch(input.arbitrary()?),
+            OpKind::EndThread => Self::EndThread,
         })
     }
 }

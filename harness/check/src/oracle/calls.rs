@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use unheap_backends::{Backend, Request};
 
 /// An allocator under test.
-pub trait Tested: Sync {
+pub trait AllocatorUnderTest: Sync {
     /// Whether several threads may call it.
     fn is_thread_safe(&self) -> bool;
 
@@ -17,12 +17,12 @@ pub trait Tested: Sync {
     fn purge(&self);
 
     /// Lets the calling thread make calls.
-    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn Calls));
+    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn ThreadCalls));
 }
 
 /// One thread's calls, with the contract of [`Backend`]'s.
 #[expect(missing_docs, clippy::missing_safety_doc, reason = "each is as in `Backend`")]
-pub trait Calls {
+pub trait ThreadCalls {
     unsafe fn alloc(&mut self, request: Request, zeroed: bool) -> Option<NonNull<u8>>;
     unsafe fn realloc(
         &mut self,
@@ -39,12 +39,12 @@ pub trait Calls {
 }
 
 /// A back end that has memory.
-pub struct Erased<'a, B> {
+pub struct DynBackend<'a, B> {
     backend: &'a B,
     is_thread_safe: bool,
 }
 
-impl<'a, B: Backend> Erased<'a, B> {
+impl<'a, B: Backend> DynBackend<'a, B> {
     /// `None` if its blocks are only addresses.
     pub fn new(backend: &'a B) -> Option<Self> {
         let traits = backend.traits();
@@ -52,7 +52,7 @@ impl<'a, B: Backend> Erased<'a, B> {
     }
 }
 
-impl<B: Backend> Tested for Erased<'_, B> {
+impl<B: Backend> AllocatorUnderTest for DynBackend<'_, B> {
     fn is_thread_safe(&self) -> bool {
         self.is_thread_safe
     }
@@ -65,17 +65,17 @@ impl<B: Backend> Tested for Erased<'_, B> {
         self.backend.purge();
     }
 
-    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn Calls)) {
-        work(&mut Caller { backend: self.backend, local: self.backend.local() });
+    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn ThreadCalls)) {
+        work(&mut BackendCalls { backend: self.backend, local: self.backend.local() });
     }
 }
 
-struct Caller<'a, B: Backend> {
+struct BackendCalls<'a, B: Backend> {
     backend: &'a B,
     local: B::Local<'a>,
 }
 
-impl<B: Backend> Calls for Caller<'_, B> {
+impl<B: Backend> ThreadCalls for BackendCalls<'_, B> {
     unsafe fn alloc(&mut self, request: Request, zeroed: bool) -> Option<NonNull<u8>> {
         let alloc = if zeroed { B::alloc_zeroed } else { B::alloc };
         // SAFETY: the caller's promise.

@@ -45,8 +45,14 @@ impl Footprints {
         self.0.last().zip(self.0.first()).map_or(0, |(last, first)| last - first)
     }
 
-    /// Takes the next footprint. `excused` bytes of growth need no leak to explain them.
-    pub(super) fn add(&mut self, bytes: u64, work: u64, excused: u64, patience: Patience) -> Trend {
+    /// Takes the next footprint. `allowed_growth` bytes of growth need no leak to explain them.
+    pub(super) fn add(
+        &mut self,
+        bytes: u64,
+        work: u64,
+        allowed_growth: u64,
+        patience: Patience,
+    ) -> Trend {
         self.0.push(bytes.max(self.0.last().copied().unwrap_or(0)));
         let rises: Vec<_> = self.0.windows(2).rev().map(|pair| pair[1] - pair[0]).collect();
         let is_steady = |count: usize| {
@@ -55,7 +61,7 @@ impl Footprints {
             })
         };
         let (growth, is_over) = (self.growth(), work >= patience.work);
-        let beyond = growth.saturating_sub(excused);
+        let beyond = growth.saturating_sub(allowed_growth);
         // A slow rise on top of a large cache may be the tables of that cache.
         let is_mostly_recent = || 4 * rises[0] >= growth;
         if is_steady(2) && beyond >= patience.bytes
@@ -73,7 +79,7 @@ mod tests {
     use super::*;
 
     /// The trend that ends the repeats, where each costs 64 units of work.
-    fn verdict(footprint_after: impl Fn(u64) -> u64) -> Trend {
+    fn last_trend(footprint_after: impl Fn(u64) -> u64) -> Trend {
         let mut footprints = Footprints::default();
         let trends = (0..).map(|doubling| 1_u64 << doubling).map(|repeats| {
             (repeats, footprints.add(footprint_after(repeats), 64 * repeats, 0, Patience::PROOF))
@@ -85,11 +91,11 @@ mod tests {
 
     #[test]
     fn leaks_of_any_speed_are_told_from_caches_of_any_size() {
-        assert!(matches!(verdict(|repeats| repeats << 16), Trend::Leaking(_)));
-        assert!(matches!(verdict(|repeats| (9 << 20) + repeats * 8), Trend::Leaking(_)));
-        assert_eq!(verdict(|repeats| (repeats << 12).min(400 << 20)), Trend::Flat);
-        assert_eq!(verdict(|repeats| (repeats << 16).min(64 << 20) + repeats * 16), Trend::Flat);
-        assert_eq!(verdict(|repeats| (repeats * 64).min(1 << 20)), Trend::Flat);
-        assert_eq!(verdict(|repeats| u64::from(repeats.ilog2()) << 23), Trend::Flat);
+        assert!(matches!(last_trend(|repeats| repeats << 16), Trend::Leaking(_)));
+        assert!(matches!(last_trend(|repeats| (9 << 20) + repeats * 8), Trend::Leaking(_)));
+        assert_eq!(last_trend(|repeats| (repeats << 12).min(400 << 20)), Trend::Flat);
+        assert_eq!(last_trend(|repeats| (repeats << 16).min(64 << 20) + repeats * 16), Trend::Flat);
+        assert_eq!(last_trend(|repeats| (repeats * 64).min(1 << 20)), Trend::Flat);
+        assert_eq!(last_trend(|repeats| u64::from(repeats.ilog2()) << 23), Trend::Flat);
     }
 }

@@ -3,23 +3,23 @@
 //! A *trial* plays the events, and frees what they leave. It repeats that for as long as it is told
 //! to, or as the footprint grows. Then it ends the threads, and asks for its capacity back.
 
-mod books;
 mod calls;
-mod conductor;
+mod canary;
+mod checker;
+mod dispatcher;
+mod executor;
+mod fill;
 mod growth;
-mod judge;
-mod paint;
-mod seal;
-mod stage;
+mod shadow_map;
 mod trial;
 
 use unheap_trace::{Action, Event};
 
 use crate::violation::{Rules, Violation};
-pub use calls::{Calls, Erased, Tested};
+pub use calls::{AllocatorUnderTest, DynBackend, ThreadCalls};
+pub use canary::Canary;
+pub(crate) use fill::work_units;
 pub use growth::Patience;
-pub(crate) use paint::work_for;
-pub use seal::Seal;
 pub use trial::run;
 
 /// The conditions of a trial.
@@ -103,7 +103,7 @@ impl Tally {
 
 /// Why a trial has no tally.
 #[derive(Debug)]
-pub enum Ending {
+pub enum TrialError {
     /// The allocator broke a rule.
     Broke(Violation),
     /// The system would not start a thread.
@@ -120,7 +120,7 @@ pub enum Activity {
 }
 
 /// The process that a trial runs in. The defaults suit one that is not the trial's alone.
-pub trait Host: Sync {
+pub trait TrialHost: Sync {
     /// Says where the trial is, in case it goes no further. Event 0 is any call that it has added.
     fn at(&self, _event: u64, _: Activity) {}
 
@@ -128,10 +128,10 @@ pub trait Host: Sync {
     fn stop(&self, _: &Violation) {}
 
     /// The allocator has made its first block, so memory may now be limited.
-    fn starve(&self) {}
+    fn limit_memory(&self) {}
 
     /// The events are over, so any limit on memory must be lifted.
-    fn relent(&self) {}
+    fn lift_memory_limit(&self) {}
 
     /// The allocator's resident bytes. Without them, the pages that blocks have had are counted.
     fn footprint(&self) -> Option<u64> {
@@ -140,7 +140,7 @@ pub trait Host: Sync {
 }
 
 /// The events of a valid trace, which can be had again and again.
-pub trait Feed {
+pub trait EventSource {
     /// The next events. After the last comes `None`, and then the first again.
     fn next(&mut self) -> Option<&[Event]>;
 

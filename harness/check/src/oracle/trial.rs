@@ -5,11 +5,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::Request;
 
-use super::conductor::Conductor;
+use super::checker::{BlockCall, CallId, Checker, Stop};
+use super::dispatcher::Dispatcher;
+use super::executor::Executor;
 use super::growth::{Footprints, Trend};
-use super::judge::{BlockCall, Judge, Place, Stop};
-use super::stage::Stage;
-use super::{Activity, Ending, Feed, Host, Tally, Tested, Trial};
+use super::{Activity, AllocatorUnderTest, EventSource, Tally, Trial, TrialError, TrialHost};
 use crate::violation::Rule;
 
 /// While threads run at once a frame's end stops them all, so few are added.
@@ -21,100 +21,109 @@ const FRAMES_TO_SETTLE: usize = 32;
 
 /// Runs a trial. After a broken rule the allocator is left as it is, with its blocks.
 pub fn run(
-    tested: &dyn Tested,
+    tested: &dyn AllocatorUnderTest,
     trial: &Trial,
-    feed: &mut dyn Feed,
-    host: &dyn Host,
-) -> Result<Tally, Ending> {
+    feed: &mut dyn EventSource,
+    host: &dyn TrialHost,
+) -> Result<Tally, TrialError> {
     let trial = &Trial { at_once: trial.at_once && tested.is_thread_safe(), ..*trial };
-    let stage = Stage::new(Judge::new(trial, host, tested.region()));
-    let (mut events, mut obstacle, mut footprints) = (0, None, Footprints::default());
+    let executor = Executor::new(Checker::new(trial, host, tested.region()));
+    let (mut events, mut spawn_error, mut footprints) = (0, None, Footprints::default());
     // The capacity is tried with new calls, once the first thread has given up its caches too.
-    let mut phase = |work: &mut dyn FnMut(&mut Course<'_, '_>) -> Result<(), Stop>, leads| {
-        stage.catching(|| {
+    let mut phase = |work: &mut dyn FnMut(&mut TrialRun<'_, '_>) -> Result<(), Stop>,
+                     runs_first_thread| {
+        executor.catch_panic(|| {
             tested.with_calls(&mut |calls| {
                 std::thread::scope(|scope| {
-                    let conductor = Conductor::new(scope, (&stage, tested), calls, leads);
-                    let mut course = Course { conductor, judge: &stage.judge, tested };
-                    let _ = work(&mut course);
-                    events += course.conductor.events;
-                    obstacle = course.conductor.obstacle.take();
+                    let dispatcher =
+                        Dispatcher::new(scope, (&executor, tested), calls, runs_first_thread);
+                    let mut run = TrialRun { dispatcher, checker: &executor.checker, tested };
+                    let _ = work(&mut run);
+                    events += run.dispatcher.events;
+                    spawn_error = run.dispatcher.spawn_error.take();
                 });
             });
         });
-        obstacle.is_none() && stage.go_on().is_ok()
+        spawn_error.is_none() && executor.check_not_stopped().is_ok()
     };
-    let leads_first_thread = !feed.first_thread_ends();
-    if phase(&mut |course| course.repeat(feed, &mut footprints), leads_first_thread) {
-        phase(&mut |course| course.reclaim(), true);
+    let runs_first_thread = !feed.first_thread_ends();
+    if phase(&mut |run| run.repeat(feed, &mut footprints), runs_first_thread) {
+        phase(&mut |run| run.check_capacity(), true);
     }
-    let refusals = stage.judge.with_books(|books| (books.has_refused, books.surprises));
+    let refusals = executor
+        .checker
+        .with_shadow_map(|shadow_map| (shadow_map.has_refused, shadow_map.surprises));
     let (has_refused, surprises) = refusals.unwrap_or_default();
-    let has_served = stage.judge.has_served.load(Relaxed);
-    match (stage.judge.verdict.into_inner(), obstacle) {
-        (Some(violation), _) => Err(Ending::Broke(violation)),
-        (None, Some(error)) => Err(Ending::NoThread(error)),
+    let has_served = executor.checker.has_served.load(Relaxed);
+    match (executor.checker.violation.into_inner(), spawn_error) {
+        (Some(violation), _) => Err(TrialError::Broke(violation)),
+        (None, Some(error)) => Err(TrialError::NoThread(error)),
         (None, None) => {
             Ok(Tally { events, growth: footprints.growth(), has_served, has_refused, surprises })
         }
     }
 }
 
-struct Course<'scope, 'env> {
-    conductor: Conductor<'scope, 'env>,
-    judge: &'env Judge<'env>,
-    tested: &'env dyn Tested,
+struct TrialRun<'scope, 'env> {
+    dispatcher: Dispatcher<'scope, 'env>,
+    checker: &'env Checker<'env>,
+    tested: &'env dyn AllocatorUnderTest,
 }
 
-impl Course<'_, '_> {
-    fn repeat(&mut self, feed: &mut dyn Feed, footprints: &mut Footprints) -> Result<(), Stop> {
-        let trial = self.judge.trial;
+impl TrialRun<'_, '_> {
+    fn repeat(
+        &mut self,
+        feed: &mut dyn EventSource,
+        footprints: &mut Footprints,
+    ) -> Result<(), Stop> {
+        let trial = self.checker.trial;
         let mut work_at_frame = 0;
         for repeats in 1_u64.. {
             while let Some(events) = feed.next() {
-                events.iter().try_for_each(|event| self.conductor.take(event))?;
+                events.iter().try_for_each(|event| self.dispatcher.take(event))?;
             }
-            self.conductor.wind_up()?;
+            self.dispatcher.free_leftovers()?;
             if trial.effort == 0 {
                 break;
             }
             // A trace with no calls must come to an end too.
-            self.conductor.work += 1;
-            if !trial.at_once || self.conductor.work - work_at_frame > WORK_PER_RACING_FRAME {
-                self.conductor.add_frame()?;
-                work_at_frame = self.conductor.work;
+            self.dispatcher.work += 1;
+            if !trial.at_once || self.dispatcher.work - work_at_frame > WORK_PER_RACING_FRAME {
+                self.dispatcher.add_frame()?;
+                work_at_frame = self.dispatcher.work;
             }
             if repeats.is_power_of_two() {
-                self.conductor.flush()?;
+                self.dispatcher.flush()?;
                 if !self.is_growing(footprints, repeats)?
-                    && self.conductor.work >= trial.effort
+                    && self.dispatcher.work >= trial.effort
                     && repeats >= LEAST_REPEATS
                 {
                     break;
                 }
             }
         }
-        self.conductor.flush()?;
-        self.judge.host.relent();
-        self.judge.host.at(0, Activity::Calling);
-        self.conductor.end_threads()
+        self.dispatcher.flush()?;
+        self.checker.host.lift_memory_limit();
+        self.checker.host.at(0, Activity::Calling);
+        self.dispatcher.end_threads()
     }
 
     fn is_growing(&self, footprints: &mut Footprints, repeats: u64) -> Result<bool, Stop> {
-        let (Judge { trial, region, .. }, work) = (self.judge, self.conductor.work);
+        let (Checker { trial, region, .. }, work) = (self.checker, self.dispatcher.work);
         if trial.waived.contains(Rule::Footprint) {
             return Ok(false);
         }
         let footprint = self.footprint();
         // An allocator may wander through the whole of a bounded heap.
         let heap = region.as_ref().map(|region| region.len() as u64).or(trial.largest);
-        let excused = heap.unwrap_or(0) + 2 * (256 * (work / repeats)).min(trial.patience.bytes);
-        let growth = match footprints.add(footprint, work, excused, trial.patience) {
+        let allowed_growth =
+            heap.unwrap_or(0) + 2 * (256 * (work / repeats)).min(trial.patience.bytes);
+        let growth = match footprints.add(footprint, work, allowed_growth, trial.patience) {
             Trend::Flat => return Ok(false),
             Trend::Rising => return Ok(true),
             Trend::Leaking(growth) => growth,
         };
-        self.judge.host.at(0, Activity::Calling);
+        self.checker.host.at(0, Activity::Calling);
         self.tested.purge();
         if self.footprint() < footprint.saturating_sub(growth / 2) {
             return Ok(false);
@@ -126,21 +135,24 @@ impl Course<'_, '_> {
              everything freed between them",
             if each < 10.0 { 2 } else { 0 }
         );
-        self.judge.broke(Rule::Footprint, None, detail).map(|()| false)
+        self.checker.broke(Rule::Footprint, None, detail).map(|()| false)
     }
 
     fn footprint(&self) -> u64 {
-        let of_pages = || self.judge.with_books(|books| books.footprint());
-        self.judge.host.footprint().or_else(of_pages).unwrap_or(0)
+        let of_pages = || self.checker.with_shadow_map(|shadow_map| shadow_map.footprint());
+        self.checker.host.footprint().or_else(of_pages).unwrap_or(0)
     }
 
     /// With nothing live and no other thread, asks again for what has been served before.
-    fn reclaim(&mut self) -> Result<(), Stop> {
-        if self.judge.trial.waived.contains(Rule::Capacity) {
+    fn check_capacity(&mut self) -> Result<(), Stop> {
+        if self.checker.trial.waived.contains(Rule::Capacity) {
             return Ok(());
         }
-        let served = self.judge.with_books(|books| books.served.clone()).unwrap_or_default();
-        let largest = self.judge.trial.largest.filter(|&size| size > 0);
+        let served = self
+            .checker
+            .with_shadow_map(|shadow_map| shadow_map.served.clone())
+            .unwrap_or_default();
+        let largest = self.checker.trial.largest.filter(|&size| size > 0);
         let largest = largest.and_then(|size| Layout::from_size_align(size as usize, 8).ok());
         let when_new = largest.map(|layout| (layout, "when it was new"));
         for (layout, when) in when_new.into_iter().chain(served.into_iter().map(|l| (l, "earlier")))
@@ -148,28 +160,28 @@ impl Course<'_, '_> {
             if self.serves(layout)? {
                 continue;
             }
-            (0..FRAMES_TO_SETTLE).try_for_each(|_| self.conductor.add_frame())?;
-            self.conductor.flush()?;
+            (0..FRAMES_TO_SETTLE).try_for_each(|_| self.dispatcher.add_frame())?;
+            self.dispatcher.flush()?;
             self.tested.purge();
             if !self.serves(layout)? {
                 let (size, align) = (layout.size(), layout.align());
                 let detail =
                     format!("it then refused alloc({size}, align {align}), which it served {when}");
-                return self.judge.broke(Rule::Capacity, None, detail);
+                return self.checker.broke(Rule::Capacity, None, detail);
             }
         }
         Ok(())
     }
 
     fn serves(&mut self, layout: Layout) -> Result<bool, Stop> {
-        let place = Place { event: 0, slot: Place::PROBE, is_added: true };
-        let (alloc, mut tenant) =
+        let id = CallId { event: 0, slot: CallId::PROBE, is_added: true };
+        let (alloc, mut live) =
             (BlockCall::Alloc { request: Request::new(layout), zeroed: false }, None);
         // SAFETY: one block, which is not empty, is made and freed on the only thread.
         unsafe {
-            self.judge.call(self.conductor.calls, place, alloc, &mut tenant)?;
-            let is_served = tenant.is_some();
-            self.judge.call(self.conductor.calls, place, BlockCall::Free, &mut tenant)?;
+            self.checker.call(self.dispatcher.calls, id, alloc, &mut live)?;
+            let is_served = live.is_some();
+            self.checker.call(self.dispatcher.calls, id, BlockCall::Free, &mut live)?;
             Ok(is_served)
         }
     }

@@ -1,11 +1,11 @@
 //! Calls in a form that can be edited. Any list of steps makes a valid trace, so neither the
 //! generator nor the shrinker can break the allocator's contract.
 
+mod edges;
 mod listing;
 mod races;
-mod sweeps;
+mod repair;
 mod transcript;
-mod writer;
 
 use std::mem::discriminant;
 use std::num::NonZeroU16;
@@ -13,20 +13,20 @@ use std::num::NonZeroU16;
 use unheap_trace::live::{Ledger, LiveWriter};
 use unheap_trace::{Action, Event, Gap, Origin, Symbols, Trace};
 
-use crate::sizes::ABSURD;
+use crate::sizes::IMPOSSIBLE_BYTES;
+use repair::StepRepairer;
 pub use transcript::Transcript;
-use writer::Writer;
 
 /// One call by one thread.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Step {
+pub(crate) struct ScriptStep {
     pub(crate) thread: u32,
-    pub(crate) act: Act,
+    pub(crate) action: ScriptAction,
 }
 
 /// A block's number is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Act {
+pub(crate) enum ScriptAction {
     Alloc { block: u64, size: u64, align: u64, zeroed: bool, life: Life },
     Realloc { block: u64, size: u64 },
     Free { block: u64 },
@@ -47,7 +47,7 @@ pub(crate) enum Life {
 #[derive(Clone, Debug)]
 pub struct Script {
     /// A step for each event.
-    pub(crate) steps: Vec<Step>,
+    pub(crate) steps: Vec<ScriptStep>,
     events: Vec<Event>,
     /// How many steps come before those that were added to free what was left.
     pub(crate) body: usize,
@@ -56,20 +56,23 @@ pub struct Script {
 impl Script {
     /// Leaves out each step that cannot be taken, and frees each block before it must die, or else
     /// at the end.
-    pub(crate) fn new(steps: &[Step]) -> Self {
+    pub(crate) fn new(steps: &[ScriptStep]) -> Self {
         let mut ledger = Ledger::default();
-        let mut writer = Writer::after(steps, &mut ledger);
-        let body = writer.steps.len();
-        writer.free_the_rest();
-        let steps = writer.steps;
+        let mut repairer = StepRepairer::after(steps, &mut ledger);
+        let body = repairer.steps.len();
+        repairer.free_the_rest();
+        let steps = repairer.steps;
         let events = ledger.pending().iter().filter(|event| event.action != Action::ThreadStart);
         Self { steps, events: events.copied().collect(), body }
     }
 
     /// Blocks of one size, allocated and then freed.
     pub fn of_blocks(size: u64, count: u64) -> Self {
-        let act = |block| Act::Alloc { block, size, align: 8, zeroed: false, life: Life::Heap };
-        Self::new(&Vec::from_iter((0..count).map(|block| Step { thread: 0, act: act(block) })))
+        let action =
+            |block| ScriptAction::Alloc { block, size, align: 8, zeroed: false, life: Life::Heap };
+        Self::new(&Vec::from_iter(
+            (0..count).map(|block| ScriptStep { thread: 0, action: action(block) }),
+        ))
     }
 
     /// Its events, without the starts of threads.
@@ -90,7 +93,7 @@ impl Script {
         let mut transcript = Transcript::default();
         for _ in 0..times {
             transcript.extend(&self.events);
-            transcript.push(Step { thread: 0, act: Act::Frame });
+            transcript.push(ScriptStep { thread: 0, action: ScriptAction::Frame });
         }
         transcript.script()
     }
@@ -100,7 +103,9 @@ impl Script {
     pub fn with_sizes_of(&self, bytes: u64) -> Self {
         let mut steps = self.steps.clone();
         for step in &mut steps {
-            if let Act::Alloc { size, .. } | Act::Realloc { size, .. } = &mut step.act {
+            if let ScriptAction::Alloc { size, .. } | ScriptAction::Realloc { size, .. } =
+                &mut step.action
+            {
                 *size = bytes;
             }
         }
@@ -111,21 +116,21 @@ impl Script {
     /// same fault: every realloc, or the blocks that share its size or its unusual alignment.
     pub fn without_calls_like(&self, event: u64) -> Option<Self> {
         let index = event.checked_sub(1)? as usize % self.steps.len().max(1);
-        let guilty = self.steps.get(index)?.act;
-        let layout = self.steps.iter().find_map(|step| match (step.act, guilty) {
+        let faulty = self.steps.get(index)?.action;
+        let layout = self.steps.iter().find_map(|step| match (step.action, faulty) {
             (
-                Act::Alloc { block: own, size, align, .. },
-                Act::Alloc { block, .. } | Act::Free { block },
+                ScriptAction::Alloc { block: own, size, align, .. },
+                ScriptAction::Alloc { block, .. } | ScriptAction::Free { block },
             ) if own == block => Some((size, align)),
             _ => None,
         });
-        let is_alike = |act: Act| match (act, layout) {
-            (Act::Alloc { align, .. }, Some((_, its @ 32..))) => align >= its,
-            (Act::Alloc { size, .. }, Some((its, _))) => size == its,
+        let is_alike = |action: ScriptAction| match (action, layout) {
+            (ScriptAction::Alloc { align, .. }, Some((_, its @ 32..))) => align >= its,
+            (ScriptAction::Alloc { size, .. }, Some((its, _))) => size == its,
             (_, Some(_)) => false,
-            (_, None) => discriminant(&act) == discriminant(&guilty),
+            (_, None) => discriminant(&action) == discriminant(&faulty),
         };
-        Some(Self::new(&Vec::from_iter(self.steps.iter().copied().filter(|s| !is_alike(s.act)))))
+        Some(Self::new(&Vec::from_iter(self.steps.iter().copied().filter(|s| !is_alike(s.action)))))
     }
 
     /// Whether more than one thread calls.
@@ -144,7 +149,7 @@ impl Script {
                 Action::Free(slot) => (slot.index(), 0),
                 _ => continue,
             };
-            if bytes < ABSURD {
+            if bytes < IMPOSSIBLE_BYTES {
                 by_slot.resize(by_slot.len().max(slot + 1), 0);
                 live += u128::from(bytes);
                 live -= u128::from(std::mem::replace(&mut by_slot[slot], bytes));
@@ -169,9 +174,9 @@ impl Script {
         let mut origin = Origin::default();
         (origin.format, origin.gaps) = (format.to_owned(), vec![Gap::Time, Gap::Sites]);
         let mut bytes = Vec::new();
-        let written = LiveWriter::new(&mut bytes, &origin).and_then(|mut writer| {
-            let ledger = &mut writer.ledger;
-            Writer::after(&self.steps, ledger);
+        let written = LiveWriter::new(&mut bytes, &origin).and_then(|mut repairer| {
+            let ledger = &mut repairer.ledger;
+            StepRepairer::after(&self.steps, ledger);
             let mut unseen = 0;
             for (step, event) in self.steps.iter().zip(&self.events) {
                 if event.thread.index() == unseen {
@@ -182,7 +187,7 @@ impl Script {
                     }
                 }
             }
-            writer.finish(&[])
+            repairer.finish(&[])
         });
         written.expect("writing to memory cannot fail");
         Trace::from_bytes(name, bytes)

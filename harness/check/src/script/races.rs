@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{Act, Life, Script, Step};
+use super::{Life, Script, ScriptAction, ScriptStep};
 
 const LAYOUTS: usize = 4;
 
@@ -17,7 +17,7 @@ impl Script {
     pub fn races(&self) -> Vec<Self> {
         let mut counts = BTreeMap::new();
         for step in &self.steps {
-            if let Act::Alloc { size, align, .. } = step.act {
+            if let ScriptAction::Alloc { size, align, .. } = step.action {
                 *counts.entry((size, align)).or_insert(0_u32) += 1;
             }
         }
@@ -31,10 +31,11 @@ impl Script {
 
 fn race(pattern: &[(u32, u32)], (size, align): (u64, u64)) -> Script {
     let blocks = || (0..).zip(pattern);
-    let allocs = blocks().map(|(block, &(thread, _))| Step {
+    let allocs = blocks().map(|(block, &(thread, _))| ScriptStep {
         thread,
-        act: Act::Alloc { block, size, align, zeroed: false, life: Life::Heap },
+        action: ScriptAction::Alloc { block, size, align, zeroed: false, life: Life::Heap },
     });
-    let frees = blocks().map(|(block, &(_, thread))| Step { thread, act: Act::Free { block } });
+    let frees = blocks()
+        .map(|(block, &(_, thread))| ScriptStep { thread, action: ScriptAction::Free { block } });
     Script::new(&Vec::from_iter(allocs.chain(frees)))
 }

@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 
 use unheap_trace::{Action, Event, Lifetime};
 
-use super::{Act, Life, Script, Step};
+use super::{Life, Script, ScriptAction, ScriptStep};
 
 /// The latest events of a trace.
 #[derive(Debug, Default)]
 pub struct Transcript {
-    steps: VecDeque<Step>,
+    steps: VecDeque<ScriptStep>,
     /// The block in each slot.
     blocks: Vec<u64>,
     next_block: u64,
@@ -22,8 +22,8 @@ impl Transcript {
     /// Adds events, and forgets the oldest of too many.
     pub fn extend(&mut self, events: &[Event]) {
         for event in events {
-            if let Some(act) = self.act(event.action) {
-                self.push(Step { thread: event.thread.index() as u32, act });
+            if let Some(action) = self.action(event.action) {
+                self.push(ScriptStep { thread: event.thread.index() as u32, action });
             }
         }
     }
@@ -33,14 +33,14 @@ impl Transcript {
         Script::new(self.steps.make_contiguous())
     }
 
-    pub(super) fn push(&mut self, step: Step) {
+    pub(super) fn push(&mut self, step: ScriptStep) {
         if self.steps.len() == Self::MOST_EVENTS {
             self.steps.pop_front();
         }
         self.steps.push_back(step);
     }
 
-    fn act(&mut self, action: Action) -> Option<Act> {
+    fn action(&mut self, action: Action) -> Option<ScriptAction> {
         Some(match action {
             Action::Alloc(slot, new) => {
                 let block = self.next_block;
@@ -53,16 +53,23 @@ impl Transcript {
                     _ => Life::Heap,
                 };
                 let align = new.align_or_natural().bytes();
-                Act::Alloc { block, size: new.size.max(1), align, zeroed: new.zeroed, life }
+                ScriptAction::Alloc {
+                    block,
+                    size: new.size.max(1),
+                    align,
+                    zeroed: new.zeroed,
+                    life,
+                }
             }
-            Action::Realloc(slot, new) => {
-                Act::Realloc { block: *self.blocks.get(slot.index())?, size: new.size.max(1) }
-            }
-            Action::Free(slot) => Act::Free { block: *self.blocks.get(slot.index())? },
-            Action::Frame => Act::Frame,
-            Action::ScopeBegin => Act::ScopeBegin,
-            Action::ScopeEnd => Act::ScopeEnd,
-            Action::ThreadEnd => Act::ThreadEnd,
+            Action::Realloc(slot, new) => ScriptAction::Realloc {
+                block: *self.blocks.get(slot.index())?,
+                size: new.size.max(1),
+            },
+            Action::Free(slot) => ScriptAction::Free { block: *self.blocks.get(slot.index())? },
+            Action::Frame => ScriptAction::Frame,
+            Action::ScopeBegin => ScriptAction::ScopeBegin,
+            Action::ScopeEnd => ScriptAction::ScopeEnd,
+            Action::ThreadEnd => ScriptAction::ThreadEnd,
             _ => return None,
         })
     }

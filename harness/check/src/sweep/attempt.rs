@@ -5,12 +5,12 @@ use std::io;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::census::{self, Census};
+use super::counter::{self, Counts};
 use super::{Failure, Harm, stack};
 
 #[derive(Clone, Copy)]
-pub(super) enum Task {
-    Judge(Option<Failure>),
+pub(super) enum AttemptTask {
+    Check(Option<Failure>),
     /// Finds where the allocation with this number is made.
     Locate(u64),
 }
@@ -28,7 +28,7 @@ static PANICS: Mutex<Vec<String>> = Mutex::new(Vec::new());
 /// at the fork.
 pub(super) fn prepare() {
     panic::set_hook(Box::new(|info| {
-        census::unseen(|| {
+        counter::uncounted(|| {
             let place = info.location().map(|place| format!(" ({place})")).unwrap_or_default();
             let message = info.payload().downcast_ref::<&str>().copied();
             let message = message.or(info.payload().downcast_ref::<String>().map(String::as_str));
@@ -38,33 +38,33 @@ pub(super) fn prepare() {
     drop((io::stdout().lock(), io::stderr().lock(), Backtrace::force_capture()));
 }
 
-pub(super) fn perform(task: Task, work: &dyn Fn()) -> Outcome {
+pub(super) fn perform(task: AttemptTask, work: &dyn Fn()) -> Outcome {
     let outcome = observe(None, work).and_then(|_| match task {
-        Task::Judge(failure) => judge(failure, work),
-        Task::Locate(allocation) => {
-            let stack = census::locate(allocation, || _ = survives(work));
+        AttemptTask::Check(failure) => check(failure, work),
+        AttemptTask::Locate(allocation) => {
+            let stack = counter::locate(allocation, || _ = survives(work));
             Ok(Outcome::Located(stack.map(stack::of_the_work).unwrap_or_default()))
         }
     });
     outcome.unwrap_or_else(Outcome::Harmed)
 }
 
-fn judge(failure: Option<Failure>, work: &dyn Fn()) -> Result<Outcome, Harm> {
-    let Census { allocations, blocks, .. } = observe(failure, work)?;
+fn check(failure: Option<Failure>, work: &dyn Fn()) -> Result<Outcome, Harm> {
+    let Counts { allocations, blocks, .. } = observe(failure, work)?;
     // The path of an error may have a lazy static of its own.
     if blocks > 0
-        && let Census { blocks: blocks @ 1.., bytes, .. } = observe(failure, work)?
+        && let Counts { blocks: blocks @ 1.., bytes, .. } = observe(failure, work)?
     {
         return Err(Harm::Leak { blocks: blocks as u64, bytes: bytes.max(0) as u64 });
     }
     Ok(Outcome::Clean { allocations })
 }
 
-fn observe(failure: Option<Failure>, work: &dyn Fn()) -> Result<Census, Harm> {
+fn observe(failure: Option<Failure>, work: &dyn Fn()) -> Result<Counts, Harm> {
     let mut has_returned = false;
-    let census = census::watch(failure, || has_returned = survives(work));
+    let counts = counter::watch(failure, || has_returned = survives(work));
     let messages = std::mem::take(&mut *panics());
-    if has_returned { Ok(census) } else { Err(Harm::Panic(messages.join("; then "))) }
+    if has_returned { Ok(counts) } else { Err(Harm::Panic(messages.join("; then "))) }
 }
 
 fn survives(work: &dyn Fn()) -> bool {

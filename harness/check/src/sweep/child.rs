@@ -8,13 +8,13 @@ use std::os::unix::process::ExitStatusExt;
 use std::time::Duration;
 
 use super::Harm;
-use super::attempt::{self, Outcome, Task};
-use super::os::Child;
+use super::attempt::{self, AttemptTask, Outcome};
+use super::os::ForkedChild;
 
 /// The wait for a child to be ready doubles from the first of these, until it passes the second.
 const WAITS_TO_BE_READY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(30)];
 
-pub(super) fn outcome(task: Task, work: &dyn Fn(), limit: Duration) -> io::Result<Outcome> {
+pub(super) fn outcome(task: AttemptTask, work: &dyn Fn(), limit: Duration) -> io::Result<Outcome> {
     match one_outcome(task, work, limit)? {
         // It may have waited for a lock of the user's, which another thread held at the fork.
         Outcome::Harmed(Harm::Hang) => one_outcome(task, work, limit),
@@ -22,10 +22,10 @@ pub(super) fn outcome(task: Task, work: &dyn Fn(), limit: Duration) -> io::Resul
     }
 }
 
-fn one_outcome(task: Task, work: &dyn Fn(), limit: Duration) -> io::Result<Outcome> {
-    let (child, mut line) = start(task, work)?;
+fn one_outcome(task: AttemptTask, work: &dyn Fn(), limit: Duration) -> io::Result<Outcome> {
+    let (child, mut socket) = start(task, work)?;
     let mut text = String::new();
-    if !ends_within(limit, &mut line, |line| line.read_to_string(&mut text).map(drop))? {
+    if !ends_within(limit, &mut socket, |socket| socket.read_to_string(&mut text).map(drop))? {
         return Ok(Outcome::Harmed(Harm::Hang));
     }
     let status = child.wait()?;
@@ -34,16 +34,16 @@ fn one_outcome(task: Task, work: &dyn Fn(), limit: Duration) -> io::Result<Outco
     Ok(decode(&text).unwrap_or(death))
 }
 
-fn start(task: Task, work: &dyn Fn()) -> io::Result<(Child, UnixStream)> {
+fn start(task: AttemptTask, work: &dyn Fn()) -> io::Result<(ForkedChild, UnixStream)> {
     let [mut wait, longest] = WAITS_TO_BE_READY;
     while wait <= longest {
-        let (child, mut line) = Child::fork(|mut line| {
+        let (child, mut socket) = ForkedChild::fork(|mut socket| {
             attempt::prepare();
-            line.write_all(&[0])?;
-            line.write_all(encode(&attempt::perform(task, work)).as_bytes())
+            socket.write_all(&[0])?;
+            socket.write_all(encode(&attempt::perform(task, work)).as_bytes())
         })?;
-        if ends_within(wait, &mut line, |line| line.read_exact(&mut [0]))? {
-            return Ok((child, line));
+        if ends_within(wait, &mut socket, |socket| socket.read_exact(&mut [0]))? {
+            return Ok((child, socket));
         }
         wait *= 2;
     }
@@ -52,11 +52,11 @@ fn start(task: Task, work: &dyn Fn()) -> io::Result<(Child, UnixStream)> {
 
 fn ends_within(
     limit: Duration,
-    line: &mut UnixStream,
+    socket: &mut UnixStream,
     read: impl FnOnce(&mut UnixStream) -> io::Result<()>,
 ) -> io::Result<bool> {
-    line.set_read_timeout(Some(limit.max(Duration::from_nanos(1))))?;
-    match read(line) {
+    socket.set_read_timeout(Some(limit.max(Duration::from_nanos(1))))?;
+    match read(socket) {
         Err(error) if error.kind() == ErrorKind::WouldBlock => Ok(false),
         result => result.map(|()| true),
     }

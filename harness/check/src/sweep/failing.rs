@@ -5,7 +5,7 @@ use std::ptr::NonNull;
 
 use allocator_api2::alloc::{AllocError, Allocator};
 
-use super::census::pass;
+use super::counter::pass;
 
 /// Wraps a `GlobalAlloc` or an allocator-api2 allocator, and refuses what a sweep tells it to.
 /// Outside a sweep it only passes the calls on.

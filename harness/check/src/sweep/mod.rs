@@ -44,8 +44,8 @@
 //! static, is neither swept nor taken for a leak.
 
 mod attempt;
-mod census;
 mod child;
+mod counter;
 mod failing;
 mod finding;
 mod os;
@@ -55,8 +55,8 @@ use std::hint::black_box;
 use std::mem::discriminant;
 use std::time::Duration;
 
-use attempt::{Outcome, Task};
-pub use census::spared;
+use attempt::{AttemptTask, Outcome};
+pub use counter::spared;
 pub use failing::Failing;
 pub use finding::{Error, Failure, Finding, Harm};
 
@@ -73,7 +73,7 @@ pub fn run_within<R>(limit: Duration, work: impl Fn() -> R + 'static) -> Result<
     // The compiler may remove an allocation that is never used.
     let work = || drop(black_box(work()));
     let attempt = |task| child::outcome(task, &work, limit).map_err(Error::NoChild);
-    let allocations = match attempt(Task::Judge(None))? {
+    let allocations = match attempt(AttemptTask::Check(None))? {
         Outcome::Clean { allocations: 0 } => return Err(Error::NoAllocations),
         Outcome::Clean { allocations } => allocations,
         Outcome::Harmed(harm) => {
@@ -85,10 +85,10 @@ pub fn run_within<R>(limit: Duration, work: impl Fn() -> R + 'static) -> Result<
     let mut findings = Vec::<Finding>::new();
     for failure in (1..=allocations).map(Failure::Once).chain((1..=allocations).map(Failure::From))
     {
-        let Outcome::Harmed(harm) = attempt(Task::Judge(Some(failure)))? else { continue };
+        let Outcome::Harmed(harm) = attempt(AttemptTask::Check(Some(failure)))? else { continue };
         // Reading the symbols takes far longer than an attempt.
         let is_new_kind = findings.iter().all(|old| discriminant(&old.harm) != discriminant(&harm));
-        let stack = match is_new_kind.then(|| attempt(Task::Locate(failure.allocation()))) {
+        let stack = match is_new_kind.then(|| attempt(AttemptTask::Locate(failure.allocation()))) {
             Some(Ok(Outcome::Located(stack))) => Some(stack),
             _ => None,
         };

@@ -11,9 +11,9 @@ use std::process::ExitStatus;
 use std::sync::{Mutex, PoisonError};
 
 /// Dropping it kills it.
-pub(super) struct Child(libc::pid_t);
+pub(super) struct ForkedChild(libc::pid_t);
 
-impl Child {
+impl ForkedChild {
     /// Runs `body` in a copy of this process that has only the calling thread. Each side gets an
     /// end of one line.
     pub(super) fn fork(
@@ -30,7 +30,7 @@ impl Child {
             0 => {
                 drop(turn);
                 let result = catch_unwind(AssertUnwindSafe(|| {
-                    seclude()?;
+                    isolate()?;
                     body(theirs)
                 }));
                 // SAFETY: it ends the process, and runs none of the parent's handlers.
@@ -57,7 +57,7 @@ impl Child {
     }
 }
 
-impl Drop for Child {
+impl Drop for ForkedChild {
     fn drop(&mut self) {
         // SAFETY: the child has not been reaped, so the id is still its own.
         unsafe { libc::kill(self.0, libc::SIGKILL) };
@@ -66,7 +66,7 @@ impl Drop for Child {
 }
 
 /// Makes a child die with its parent, print nothing, and abort with no core dump or backtrace.
-fn seclude() -> io::Result<()> {
+fn isolate() -> io::Result<()> {
     let nowhere = File::options().write(true).open("/dev/null")?;
     // SAFETY: these change only this process, which has one thread, and keep both streams open.
     unsafe {

@@ -5,7 +5,7 @@
 //! prints the bare loop's microseconds under glibc.
 
 mod bare;
-mod baton;
+mod wakeups;
 
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -45,7 +45,7 @@ fn main() -> Result<()> {
     let timeout = Duration::from_secs(60);
     let settings = Settings { huge_pages: true, timeout, pace: false, memory_cap: None };
     let replayer = Replayer::new(settings, |_| {})?;
-    traces.iter().try_for_each(|trace| race(&replayer, trace, &specs))
+    traces.iter().try_for_each(|trace| benchmark(&replayer, trace, &specs))
 }
 
 fn print_loop(name: &str) -> Result<()> {
@@ -55,18 +55,16 @@ fn print_loop(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn race(replayer: &Replayer, name: &str, specs: &[Spec]) -> Result<()> {
+fn benchmark(replayer: &Replayer, name: &str, specs: &[Spec]) -> Result<()> {
     let script = Script::new(&mut Trace::named(name)?)?;
-    let turns = baton::Turns::of(script.open()?)?;
+    let turns = wakeups::Turns::of(script.open()?)?;
     println!("{name}: {} calls, {} hand-overs", script.measured().calls, turns.hand_overs());
     let flat = bare::on_one_thread(script.open()?)?;
     for spec in specs {
         against_the_loop(replayer, flat.path(), spec)?;
     }
     match specs.first().filter(|_| turns.hand_overs() >= MANY_HAND_OVERS) {
-        Some(spec) => {
-            against_the_baton(&replayer.prepare(&script, spec).map_err(described)?, &turns)
-        }
+        Some(spec) => against_wakeups(&replayer.prepare(&script, spec).map_err(described)?, &turns),
         None => Ok(()),
     }
 }
@@ -94,14 +92,14 @@ fn against_the_loop(replayer: &Replayer, file: &Path, spec: &Spec) -> Result<()>
     Ok(())
 }
 
-fn against_the_baton(replay: &Replay<'_>, turns: &baton::Turns) -> Result<()> {
+fn against_wakeups(replay: &Replay<'_>, turns: &wakeups::Turns) -> Result<()> {
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let baton = turns.pass_baton().as_nanos() as f64;
-        let (weighed, memory) = timed(|| replay.memory());
-        let (raced, time) = timed(|| replay.time(false));
-        weighed.and(raced).map_err(described)?;
-        rounds.push([baton / turns.hand_overs() as f64 / 1e3, memory / baton, time / baton]);
+        let wakeups = turns.time_wakeups().as_nanos() as f64;
+        let (memory_run, memory) = timed(|| replay.memory());
+        let (time_run, time) = timed(|| replay.time(false));
+        memory_run.and(time_run).map_err(described)?;
+        rounds.push([wakeups / turns.hand_overs() as f64 / 1e3, memory / wakeups, time / wakeups]);
     }
     let [each, memory, time] = medians(&rounds);
     println!(

@@ -1,5 +1,6 @@
 //! Everything that is particular to Linux.
 
+pub(crate) mod available;
 pub(crate) mod clock;
 pub(crate) mod futex;
 pub(crate) mod game_clock;
@@ -7,7 +8,6 @@ pub(crate) mod machine;
 pub(crate) mod mapping;
 pub(crate) mod process;
 pub(crate) mod procfs;
-pub(crate) mod room;
 pub(crate) mod thread;
 
 use std::io;

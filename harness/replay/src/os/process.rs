@@ -10,14 +10,14 @@ use super::check;
 
 /// What must be set before `exec`, since allocators size themselves up before `main`.
 #[derive(Clone, Copy)]
-pub(crate) struct Conditions {
+pub(crate) struct SpawnOptions {
     pub(crate) huge_pages: bool,
     /// A limit on private writable memory.
     pub(crate) data_limit: Option<u64>,
 }
 
 /// A command that runs this program again, even if its file has since been replaced.
-pub(crate) fn this_program(conditions: Conditions) -> Command {
+pub(crate) fn this_program(spawn_options: SpawnOptions) -> Command {
     let parent = std::process::id();
     let prepare = move || {
         let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
@@ -32,10 +32,10 @@ pub(crate) fn this_program(conditions: Conditions) -> Command {
                 libc::signal(signal, libc::SIG_IGN);
             }
             check(libc::setrlimit(libc::RLIMIT_CORE, &limit(0)))?;
-            if let Some(bytes) = conditions.data_limit {
+            if let Some(bytes) = spawn_options.data_limit {
                 check(libc::setrlimit(libc::RLIMIT_DATA, &limit(bytes)))?;
             }
-            if !conditions.huge_pages {
+            if !spawn_options.huge_pages {
                 check(libc::prctl(libc::PR_SET_THP_DISABLE, 1_u64, 0_u64, 0_u64, 0_u64))?;
             }
             // A woken batch thread does not preempt one in a timed span. This is best effort.
@@ -51,7 +51,7 @@ pub(crate) fn this_program(conditions: Conditions) -> Command {
 }
 
 /// Names this process for `top`, and offers it first to the kernel's out-of-memory killer.
-pub(crate) fn become_worker() {
+pub(crate) fn mark_as_worker() {
     // SAFETY: the name is a C string.
     unsafe { libc::prctl(libc::PR_SET_NAME, c"unheap-worker".as_ptr()) };
     // Best effort: a sandbox may forbid it.
@@ -70,7 +70,7 @@ pub(crate) fn limit_data(bytes: u64) -> io::Result<()> {
 }
 
 /// Waits for the parent to kill this process. An exit would run the allocator's clean-up.
-pub(crate) fn await_death() -> ! {
+pub(crate) fn wait_to_be_killed() -> ! {
     loop {
         std::thread::sleep(Duration::MAX);
     }

@@ -7,9 +7,9 @@ use std::ops::ControlFlow;
 use super::time::{TimeRun, WindowTime};
 use crate::plan::Window;
 use crate::protocol::Task;
+use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
 use crate::selection::Part;
-use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
 /// Pauses make these windows slow, so a run takes only about this many of their mixed calls.
@@ -24,29 +24,30 @@ const LEAST_MIXED_SHARE: f64 = 0.002;
 impl TimeRun {
     /// The timed calls that threads made at the same time as others.
     pub fn mixed_calls(&self) -> u64 {
-        self.windows.iter().map(|window| u64::from(window.mixing.calls)).sum()
+        self.windows.iter().map(|window| u64::from(window.concurrency.calls)).sum()
     }
 
     /// How many threads were calling at once, for the median one of those calls.
     pub fn busy_threads(&self) -> u64 {
-        let mut windows = Vec::from_iter(self.windows.iter().map(|window| window.mixing));
-        windows.sort_by_key(|mixing| mixing.busy_threads);
+        let mut windows = Vec::from_iter(self.windows.iter().map(|window| window.concurrency));
+        windows.sort_by_key(|concurrency| concurrency.busy_threads);
         let mut left = self.mixed_calls() / 2;
         let median = windows
             .iter()
             .find(|it| left.checked_sub(it.calls.into()).map(|rest| left = rest).is_none());
-        median.map_or(1, |mixing| mixing.busy_threads.into())
+        median.map_or(1, |concurrency| concurrency.busy_threads.into())
     }
 
     /// For each timed window, whether it is in an even sample of the mixed calls.
     fn sample(&self) -> Vec<bool> {
-        let mixed_windows = self.windows.iter().filter(|it| it.mixing.calls > 0).count() as f64;
+        let mixed_windows =
+            self.windows.iter().filter(|it| it.concurrency.calls > 0).count() as f64;
         let share = (SAMPLED_CALLS / self.mixed_calls() as f64)
             .min(MOST_SAMPLED_WINDOWS / mixed_windows)
             .min(1.0);
         let mut owed = 0.0;
         let is_taken = |window: &WindowTime| {
-            let calls = f64::from(window.mixing.calls);
+            let calls = f64::from(window.concurrency.calls);
             owed += share * calls;
             let is_taken = calls > 0.0 && owed >= calls / 2.0;
             owed -= if is_taken { calls } else { 0.0 };
@@ -56,21 +57,21 @@ impl TimeRun {
     }
 }
 
-struct Contending<'a> {
+struct ContentionObserver<'a> {
     /// The sampled windows that are yet to come.
     planned: VecDeque<Window>,
     sample: &'a [bool],
     run: TimeRun,
 }
 
-impl Observer for Contending<'_> {
+impl Observer for ContentionObserver<'_> {
     fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
         let is_sampled = window.header.part == Part::Timed && self.sample[self.run.windows.len()];
         Ok(is_sampled.then(|| self.planned.pop_front()).flatten())
     }
 
-    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
-        self.run.add(window, session);
+    fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
+        self.run.add(window, worker);
         let is_done = !self.sample[self.run.windows.len()..].contains(&true);
         Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
@@ -90,11 +91,14 @@ impl Replay<'_> {
         if !sample.contains(&true) {
             return Ok(None);
         }
-        let mut contending =
-            Contending { planned: self.plan_sample(sample)?, sample, run: TimeRun::default() };
-        self.run(Task::Time { touch: false }, self.batched(), false, &mut contending)?;
+        let mut observer = ContentionObserver {
+            planned: self.plan_sample(sample)?,
+            sample,
+            run: TimeRun::default(),
+        };
+        self.run(Task::Time { touch: false }, self.batched(), false, &mut observer)?;
 
-        let pairs = || contending.run.windows.iter().zip(&in_turns.windows).zip(sample);
+        let pairs = || observer.run.windows.iter().zip(&in_turns.windows).zip(sample);
         // The machine may be slower or quicker than it was, which the other windows show.
         let others = pairs().filter(|(_, is_sampled)| !**is_sampled);
         let mut drifts =
@@ -104,7 +108,7 @@ impl Replay<'_> {
         let (mut lost_ns, mut sampled_calls) = (0.0, 0.0);
         for ((now, then), _) in pairs().filter(|(_, is_sampled)| **is_sampled) {
             lost_ns += now.ns as f64 - drift * then.ns as f64;
-            sampled_calls += f64::from(now.mixing.calls);
+            sampled_calls += f64::from(now.concurrency.calls);
         }
         let each_ns = Some(lost_ns / sampled_calls).filter(|&ns| ns >= LEAST_LOST_NS);
         Ok(Some((each_ns.unwrap_or(0.0) * mixed_calls) as u64))
@@ -115,7 +119,7 @@ impl Replay<'_> {
         let (mut planned, mut sample) = (VecDeque::new(), sample.iter());
         self.script.plan(self.batched(), false)?.play(&mut |window| {
             if window.header.part == Part::Timed && sample.next() == Some(&true) {
-                planned.extend(self.together(window));
+                planned.extend(self.concurrently(window));
             }
             Ok(ControlFlow::Continue(()))
         })?;

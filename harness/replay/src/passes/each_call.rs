@@ -8,11 +8,11 @@ use unheap_trace::{Action, Event, Trace};
 use super::distribution::timer_costs;
 use crate::plan::Window;
 use crate::protocol::Task;
+use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
-use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
-struct Pairing<'a> {
+struct CallTimeObserver<'a> {
     replay: &'a Replay<'a>,
     trace: Trace,
     /// The events that have been read, from this number on.
@@ -42,24 +42,26 @@ impl Replay<'_> {
         visit: &mut dyn FnMut(&Event, f64),
     ) -> Result<(), Interrupted> {
         let (trace, upcoming) = (self.script.open()?, (VecDeque::new(), 1));
-        let mut pairing = Pairing { replay: self, trace, upcoming, counts_touches, visit };
-        self.run(Task::Latency, self.batched(), self.replayer.settings.pace, &mut pairing).map(drop)
+        let mut observer =
+            CallTimeObserver { replay: self, trace, upcoming, counts_touches, visit };
+        self.run(Task::Latency, self.batched(), self.replayer.settings.pace, &mut observer)
+            .map(drop)
     }
 }
 
-impl Observer for Pairing<'_> {
+impl Observer for CallTimeObserver<'_> {
     fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
-        let mut window = self.replay.together(window).unwrap_or_else(|| window.clone());
+        let mut window = self.replay.concurrently(window).unwrap_or_else(|| window.clone());
         window.runs.iter_mut().for_each(|run| run.is_probed = true);
         Ok(Some(window))
     }
 
-    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+    fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
         let mut times = Vec::with_capacity(window.ops().len());
-        let timer_cost = timer_costs(window, session.readings());
+        let timer_cost = timer_costs(window, worker.readings());
         for run in &window.runs {
             let calls = window.ops_of(run).filter_map(|(index, planned)| {
-                Some((planned.event, planned.op.event_call()?, session.readings()[index].time()))
+                Some((planned.event, planned.op.event_call()?, worker.readings()[index].time()))
             });
             let timer_ns = timer_cost(run);
             times.extend(calls.map(|(event, call, reading)| {
@@ -78,7 +80,7 @@ impl Observer for Pairing<'_> {
     }
 }
 
-impl Pairing<'_> {
+impl CallTimeObserver<'_> {
     /// Passes over any earlier ones.
     fn event(&mut self, number: u64) -> Result<Option<Event>, Error> {
         let (events, first) = &mut self.upcoming;

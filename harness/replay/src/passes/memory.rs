@@ -3,15 +3,15 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use super::census::{self, Census};
 use super::overlap::{self, OverlapCheck};
+use super::page_usage::{self, Census};
 use super::placement::LiveBlocks;
 use crate::os::{self, procfs::Usage};
 use crate::plan::{Order, Window};
 use crate::protocol::{Call, Task};
-use crate::replayer::{Ending, Observer};
+use crate::replay_worker::ReplayWorker;
+use crate::replayer::{Observer, RunEnd};
 use crate::selection::Part;
-use crate::session::Session;
 use crate::{Error, Failure, Interrupted, Replay};
 
 const TIMELINE_POINTS: u64 = 500;
@@ -86,50 +86,50 @@ impl Pace {
 impl Replay<'_> {
     /// One run of the memory pass.
     pub fn memory(&self) -> Result<MemoryRun, Interrupted> {
-        self.weigh(false, Pace::of(self))
+        self.measure_memory(false, Pace::of(self))
     }
 
     /// The same, with a census. It also checks each block's alignment, containment, zeroing and
     /// contents, and that blocks do not overlap.
     pub fn checked_memory(&self) -> Result<MemoryRun, Interrupted> {
-        self.weigh(self.traits().has_memory, Pace::of(self))
+        self.measure_memory(self.traits().has_memory, Pace::of(self))
     }
 
     /// Those checks alone.
     pub fn verify(&self) -> Result<(), Interrupted> {
-        self.weigh(self.traits().has_memory, Pace::FlatOut).map(drop)
+        self.measure_memory(self.traits().has_memory, Pace::FlatOut).map(drop)
     }
 
-    fn weigh(&self, checks_blocks: bool, pace: Pace) -> Result<MemoryRun, Interrupted> {
+    fn measure_memory(&self, checks_blocks: bool, pace: Pace) -> Result<MemoryRun, Interrupted> {
         let measured = self.script.measured;
-        let mut samples = Samples {
+        let mut samples = MemoryObserver {
             baseline: self.replayer.baseline,
             last_event: measured.last_event,
             page_bytes: os::page_bytes() as u64,
             watches_threads: pace == Pace::FlatOutUnlessThreaded,
-            checks: checks_blocks.then(Checks::default),
-            ..Samples::default()
+            checks: checks_blocks.then(BlockChecks::default),
+            ..MemoryObserver::default()
         };
         let task = Task::Memory {
-            grain: (measured.peak_touched_bytes / 1000).max(16 << 10),
+            sample_bytes: (measured.peak_touched_bytes / 1000).max(16 << 10),
             checks_blocks,
         };
         // A hand-over at every few calls would take most of a long run's time.
         let is_batched = self.script.is_long() && self.traits().fixed_heap.is_none();
         let order = if is_batched { self.batched() } else { Order::Exact };
-        let Ending { opening, reply, took, .. } =
+        let RunEnd { opening, reply, took, .. } =
             self.run(task, order, pace == Pace::Recorded, &mut samples)?;
         if let Some(failure) = samples.failure {
             return Err(Interrupted::Failed(failure));
         }
         if samples.run.has_background_thread {
-            let paced = self.weigh(checks_blocks, Pace::Recorded)?;
+            let paced = self.measure_memory(checks_blocks, Pace::Recorded)?;
             return Ok(MemoryRun { has_background_thread: true, ..paced });
         }
         let (end, purged) = (reply.usage, reply.purged_resident_bytes);
         samples.record(measured.last_event, [end.resident_bytes, end.committed_bytes]);
 
-        let Samples { baseline, run, checks, page_bytes, .. } = samples;
+        let MemoryObserver { baseline, run, checks, page_bytes, .. } = samples;
         let census =
             checks.map(|it| it.census(page_bytes)).transpose().map_err(Interrupted::Failed)?;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
@@ -154,7 +154,7 @@ impl Replay<'_> {
 }
 
 #[derive(Default)]
-struct Samples {
+struct MemoryObserver {
     baseline: Usage,
     /// The last event of the lead-in, or 0.
     first_event: u64,
@@ -164,30 +164,30 @@ struct Samples {
     page_bytes: u64,
     touched_bytes: u64,
     watches_threads: bool,
-    checks: Option<Checks>,
+    checks: Option<BlockChecks>,
     failure: Option<Failure>,
     run: MemoryRun,
 }
 
 #[derive(Default)]
-struct Checks {
+struct BlockChecks {
     overlap: OverlapCheck,
     blocks: LiveBlocks,
     /// The sample at which the blocks were last marked.
     mark: Option<Moment>,
 }
 
-impl Checks {
+impl BlockChecks {
     fn census(self, page_bytes: u64) -> Result<Census, Failure> {
         let mut blocks = self.blocks.at_mark();
         overlap::check_all(&mut blocks)?;
-        Ok(census::count(blocks, page_bytes, self.mark.unwrap_or_default().event))
+        Ok(page_usage::count(blocks, page_bytes, self.mark.unwrap_or_default().event))
     }
 }
 
-impl Observer for Samples {
-    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
-        for (planned, reading) in window.ops().zip(session.readings()) {
+impl Observer for MemoryObserver {
+    fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
+        for (planned, reading) in window.ops().zip(worker.readings()) {
             let reading = reading.block();
             planned.count_touched(&mut self.touched_bytes);
             self.event = self.event.max(planned.event);
@@ -206,7 +206,7 @@ impl Observer for Samples {
                 self.record(self.event, pages.map(|count| u64::from(count) * self.page_bytes));
             }
         }
-        self.run.has_background_thread = self.watches_threads && session.has_background_thread();
+        self.run.has_background_thread = self.watches_threads && worker.has_background_thread();
         Ok(if self.run.has_background_thread {
             ControlFlow::Break(())
         } else {
@@ -220,7 +220,7 @@ impl Observer for Samples {
     }
 }
 
-impl Samples {
+impl MemoryObserver {
     fn record(&mut self, event: u64, [resident, committed]: [u64; 2]) {
         let footprint_bytes = resident.saturating_sub(self.baseline.resident_bytes);
         let committed = committed.saturating_sub(self.baseline.committed_bytes);

@@ -1,11 +1,11 @@
-//! Checks that no two live blocks overlap. The worker's seals show that only once a block is freed,
+//! Checks that no two live blocks overlap. The worker's canaries show that only once a block is freed,
 //! and only if one of its ends was overwritten.
 
 use std::collections::BTreeMap;
 
 use unheap_check::Rule;
 
-use crate::plan::Planned;
+use crate::plan::PlannedOp;
 use crate::protocol::Call;
 use crate::{Failure, FailureKind, Placed};
 
@@ -25,7 +25,7 @@ impl OverlapCheck {
     #[inline]
     pub(super) fn add(
         &mut self,
-        Planned { op, event, .. }: Planned,
+        PlannedOp { op, event, .. }: PlannedOp,
         start: u64,
     ) -> Result<(), Failure> {
         let cell = op.cell as usize;

@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use crate::plan::{Order, Planned, Window};
+use crate::plan::{Order, PlannedOp, Window};
 use crate::protocol::{BlockReading, Call, Task};
+use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
-use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
 /// A live block.
@@ -34,7 +34,11 @@ pub(super) struct LiveBlocks {
 
 impl LiveBlocks {
     #[inline(always)]
-    pub(super) fn add(&mut self, Planned { op, touched, event }: Planned, reading: BlockReading) {
+    pub(super) fn add(
+        &mut self,
+        PlannedOp { op, touched, event }: PlannedOp,
+        reading: BlockReading,
+    ) {
         let (cell, BlockReading { address, usable_bytes: usable, .. }) =
             (op.cell as usize, reading);
         let new = match op.call {
@@ -66,7 +70,7 @@ impl LiveBlocks {
     }
 }
 
-struct Survey {
+struct PlacementObserver {
     last_event: u64,
     blocks: LiveBlocks,
 }
@@ -74,16 +78,16 @@ struct Survey {
 impl Replay<'_> {
     /// Replays up to and including an event, and gives the blocks that are then alive.
     pub fn placement(&self, event: u64) -> Result<Vec<Placed>, Interrupted> {
-        let mut survey = Survey { last_event: event, blocks: LiveBlocks::default() };
-        self.run(Task::Placement, Order::Exact, false, &mut survey)?;
-        survey.blocks.mark();
-        Ok(survey.blocks.at_mark())
+        let mut observer = PlacementObserver { last_event: event, blocks: LiveBlocks::default() };
+        self.run(Task::Placement, Order::Exact, false, &mut observer)?;
+        observer.blocks.mark();
+        Ok(observer.blocks.at_mark())
     }
 }
 
-impl Observer for Survey {
-    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
-        for (planned, reading) in window.ops().zip(session.readings()) {
+impl Observer for PlacementObserver {
+    fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
+        for (planned, reading) in window.ops().zip(worker.readings()) {
             if planned.event > self.last_event {
                 return Ok(ControlFlow::Break(()));
             }

@@ -9,8 +9,8 @@ use std::io;
 use super::minima::Minima;
 use crate::plan::Window;
 use crate::protocol::{Call, Work};
+use crate::replay_worker::ReplayWorker;
 use crate::selection::Part;
-use crate::session::Session;
 
 /// So many of the slowest runs are picked, or else one for each so many calls.
 const LEAST_SLOW_RUNS: u64 = 512;
@@ -77,9 +77,10 @@ impl RunTimer {
         })
     }
 
-    pub(super) fn add(&mut self, window: &Window, session: &Session) -> io::Result<()> {
-        let mixed_share = f64::from(window.header.mixing.calls) / window.ops().len().max(1) as f64;
-        for (run, ns) in window.runs.iter().zip(session.run_ns()) {
+    pub(super) fn add(&mut self, window: &Window, worker: &ReplayWorker) -> io::Result<()> {
+        let mixed_share =
+            f64::from(window.header.concurrency.calls) / window.ops().len().max(1) as f64;
+        for (run, ns) in window.runs.iter().zip(worker.run_ns()) {
             let Work::Ops { end, .. } = run.work else { continue };
             if window.header.part == Part::Timed {
                 self.add_run(ns, mixed_share * run.ops().len() as f64)?;

@@ -3,11 +3,11 @@
 use std::ops::ControlFlow;
 
 use super::run_times::RunTimer;
-use crate::plan::{Mixing, Window};
+use crate::plan::{Concurrency, Window};
 use crate::protocol::Task;
+use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
 use crate::selection::Part;
-use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
 /// One run's times, summed over threads.
@@ -24,16 +24,16 @@ pub struct TimeRun {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct WindowTime {
     pub(super) ns: u64,
-    pub(super) mixing: Mixing,
+    pub(super) concurrency: Concurrency,
 }
 
 impl TimeRun {
-    pub(super) fn add(&mut self, window: &Window, session: &Session) {
-        let ns = session.run_ns().take(window.runs.len()).fold(0, u64::saturating_add);
+    pub(super) fn add(&mut self, window: &Window, worker: &ReplayWorker) {
+        let ns = worker.run_ns().take(window.runs.len()).fold(0, u64::saturating_add);
         match window.header.part {
             Part::Timed => {
                 self.timed_ns = self.timed_ns.saturating_add(ns);
-                self.windows.push(WindowTime { ns, mixing: window.header.mixing });
+                self.windows.push(WindowTime { ns, concurrency: window.header.concurrency });
             }
             Part::Loading => self.loading_ns = self.loading_ns.saturating_add(ns),
             Part::LeadIn | Part::Shutdown => {}
@@ -41,20 +41,20 @@ impl TimeRun {
     }
 }
 
-struct Timing<'a> {
+struct TimeObserver<'a> {
     run: TimeRun,
     each_run: Option<&'a mut RunTimer>,
 }
 
-impl Observer for Timing<'_> {
-    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+impl Observer for TimeObserver<'_> {
+    fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
         if window.header.part == Part::Shutdown {
             return Ok(ControlFlow::Break(()));
         }
-        self.run.add(window, session);
+        self.run.add(window, worker);
         self.each_run
             .as_mut()
-            .map(|it| it.add(window, session))
+            .map(|it| it.add(window, worker))
             .transpose()
             .map_err(Error::scratch)?;
         Ok(ControlFlow::Continue(()))
@@ -72,8 +72,8 @@ impl Replay<'_> {
         touch: bool,
         each_run: Option<&mut RunTimer>,
     ) -> Result<TimeRun, Interrupted> {
-        let mut timing = Timing { run: TimeRun::default(), each_run };
-        self.run(Task::Time { touch }, self.batched(), false, &mut timing)?;
-        Ok(timing.run)
+        let mut observer = TimeObserver { run: TimeRun::default(), each_run };
+        self.run(Task::Time { touch }, self.batched(), false, &mut observer)?;
+        Ok(observer.run)
     }
 }

@@ -8,22 +8,22 @@
 pub(super) const BATCH: usize = 64;
 
 #[derive(Default)]
-pub(super) struct Cells {
-    lanes: Vec<Vacant>,
+pub(super) struct CellAllocator {
+    lanes: Vec<FreeCells>,
     /// Those that may have some to spare.
-    givers: Vec<usize>,
+    donors: Vec<usize>,
     count: u32,
 }
 
 #[derive(Default)]
-struct Vacant {
+struct FreeCells {
     of_this_window: Vec<u32>,
     of_earlier_windows: Vec<u32>,
 }
 
-impl Cells {
+impl CellAllocator {
     pub(super) fn add_lane(&mut self) {
-        self.lanes.push(Vacant::default());
+        self.lanes.push(FreeCells::default());
     }
 
     #[inline]
@@ -35,13 +35,13 @@ impl Cells {
 
     #[cold]
     fn take_more(&mut self, lane: u16) -> u32 {
-        let has_spare = |&giver: &usize| self.lanes[giver].of_earlier_windows.len() > BATCH;
-        self.givers.truncate(self.givers.iter().rposition(has_spare).map_or(0, |last| last + 1));
-        self.lanes[usize::from(lane)].of_earlier_windows = match self.givers.last() {
-            Some(&giver) => {
-                let spare = &mut self.lanes[giver].of_earlier_windows;
+        let has_spare = |&donor: &usize| self.lanes[donor].of_earlier_windows.len() > BATCH;
+        self.donors.truncate(self.donors.iter().rposition(has_spare).map_or(0, |last| last + 1));
+        self.lanes[usize::from(lane)].of_earlier_windows = match self.donors.last() {
+            Some(&donor) => {
+                let spare = &mut self.lanes[donor].of_earlier_windows;
                 let taken = spare.split_off(spare.len() / 2);
-                self.givers.insert(0, lane.into());
+                self.donors.insert(0, lane.into());
                 taken
             }
             None => {
@@ -59,6 +59,6 @@ impl Cells {
 
     pub(super) fn end_window(&mut self) {
         self.lanes.iter_mut().for_each(|it| it.of_earlier_windows.append(&mut it.of_this_window));
-        self.givers = (0..self.lanes.len()).collect();
+        self.donors = (0..self.lanes.len()).collect();
     }
 }

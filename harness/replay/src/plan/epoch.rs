@@ -7,7 +7,7 @@
 //! the widest range at any point: wherever the others are, the total is off by no more than the sum
 //! of their ranges. The epoch ends before that sum would pass the slack.
 
-use super::window::{Packed, Window};
+use super::window::{PackedOp, Window};
 use crate::protocol::{Call, Run, Work};
 
 /// Where lanes take turns, a run has no more ops than this, so that a slow call shows in its time.
@@ -25,9 +25,9 @@ pub(super) struct Epoch {
     slack: Option<u64>,
     /// How many lanes may run at once.
     cores: usize,
-    lanes: Vec<Lane>,
+    lanes: Vec<LaneQueue>,
     /// Each lane's ops in each step, in order of appearance.
-    pieces: Vec<Piece>,
+    segments: Vec<Segment>,
     first_step: u64,
     /// The one lane that has ops, while there is only one.
     sole_lane: Option<u16>,
@@ -38,16 +38,16 @@ pub(super) struct Epoch {
 }
 
 #[derive(Default)]
-struct Lane {
-    ops: Vec<Packed>,
+struct LaneQueue {
+    ops: Vec<PackedOp>,
     step: u64,
     /// How many of the ops have gone to the window, while the epoch closes.
     taken: usize,
-    piece: usize,
-    swing: Swing,
+    segment: usize,
+    live_bytes: LiveBytesRange,
 }
 
-struct Piece {
+struct Segment {
     at: Position,
     /// The index in its lane's ops at which it ends, once that is known.
     end: Option<usize>,
@@ -55,13 +55,13 @@ struct Piece {
 
 /// A lane's net growth in live bytes: now, and at its least and most.
 #[derive(Clone, Copy, Default)]
-struct Swing {
+struct LiveBytesRange {
     now: i64,
     least: i64,
     most: i64,
 }
 
-impl Swing {
+impl LiveBytesRange {
     #[inline]
     fn after(self, growth: i64) -> Self {
         let now = self.now.saturating_add(growth);
@@ -80,7 +80,7 @@ impl Epoch {
             slack,
             cores,
             lanes: Vec::new(),
-            pieces: Vec::new(),
+            segments: Vec::new(),
             first_step: 0,
             sole_lane: None,
             exclusive: false,
@@ -90,7 +90,7 @@ impl Epoch {
     }
 
     pub(super) fn add_lane(&mut self) {
-        self.lanes.push(Lane::default());
+        self.lanes.push(LaneQueue::default());
     }
 
     /// Finds the place for a lane's next event, closing the epoch if that is in the next one. An
@@ -109,12 +109,12 @@ impl Epoch {
         }
         self.exclusive |= alone;
         let state = &mut self.lanes[usize::from(lane)];
-        state.swing = state.swing.after(growth);
+        state.live_bytes = state.live_bytes.after(growth);
         Position { lane, step: state.step }
     }
 
     #[inline]
-    pub(super) fn push(&mut self, lane: u16, op: Packed) {
+    pub(super) fn push(&mut self, lane: u16, op: PackedOp) {
         self.lanes[usize::from(lane)].ops.push(op);
     }
 
@@ -129,16 +129,16 @@ impl Epoch {
         if alone || self.exclusive || !self.take_slack(lane, growth) {
             self.close(window);
         }
-        self.sole_lane = self.pieces.is_empty().then_some(lane);
+        self.sole_lane = self.segments.is_empty().then_some(lane);
         let state = &mut self.lanes[usize::from(lane)];
         let earliest = after.filter(|used| used.lane != lane).map_or(0, |used| used.step + 1);
         let step = state.step.max(self.first_step).max(earliest);
         if state.ops.is_empty() || step != state.step {
             if !state.ops.is_empty() {
-                self.pieces[state.piece].end = Some(state.ops.len());
+                self.segments[state.segment].end = Some(state.ops.len());
             }
-            (state.step, state.piece) = (step, self.pieces.len());
-            self.pieces.push(Piece { at: Position { lane, step }, end: None });
+            (state.step, state.segment) = (step, self.segments.len());
+            self.segments.push(Segment { at: Position { lane, step }, end: None });
         }
     }
 
@@ -146,12 +146,12 @@ impl Epoch {
     fn take_slack(&mut self, lane: u16, growth: i64) -> bool {
         if let Some(sole) = self.sole_lane {
             // While a lane is by itself, only its own swing is kept up.
-            self.widest_range = self.lanes[usize::from(sole)].swing.range();
+            self.widest_range = self.lanes[usize::from(sole)].live_bytes.range();
             self.range_sum = self.widest_range;
         }
-        let swing = self.lanes[usize::from(lane)].swing;
-        let range = swing.after(growth).range();
-        self.range_sum = self.range_sum.saturating_add(range - swing.range());
+        let live_bytes = self.lanes[usize::from(lane)].live_bytes;
+        let range = live_bytes.after(growth).range();
+        self.range_sum = self.range_sum.saturating_add(range - live_bytes.range());
         self.widest_range = self.widest_range.max(range);
         self.slack.is_some_and(|slack| self.range_sum - self.widest_range <= slack)
     }
@@ -159,37 +159,37 @@ impl Epoch {
     /// Later ops come no sooner than the latest step so far. A lane that waits for another's blocks
     /// is then a step behind it, and the two still run at once.
     pub(super) fn catch_up(&mut self) {
-        self.first_step = self.pieces.iter().map(|it| it.at.step).fold(self.first_step, u64::max);
+        self.first_step = self.segments.iter().map(|it| it.at.step).fold(self.first_step, u64::max);
     }
 
     /// Moves the epoch's ops to the window, step by step.
     pub(super) fn close(&mut self, window: &mut Window) {
-        self.pieces.sort_by_key(|piece| piece.at.step);
-        let steps = self.pieces.chunk_by(|a, b| a.at.step == b.at.step);
-        for together in steps.flat_map(|step| step.chunks(self.cores)) {
-            let step_end = (window.runs.len() + together.len()) as u32;
-            for piece in together {
-                let lane = &mut self.lanes[usize::from(piece.at.lane)];
-                let ops = &lane.ops[lane.taken..piece.end.unwrap_or(lane.ops.len())];
+        self.segments.sort_by_key(|segment| segment.at.step);
+        let steps = self.segments.chunk_by(|a, b| a.at.step == b.at.step);
+        for at_once in steps.flat_map(|step| step.chunks(self.cores)) {
+            let step_end = (window.runs.len() + at_once.len()) as u32;
+            for segment in at_once {
+                let lane = &mut self.lanes[usize::from(segment.at.lane)];
+                let ops = &lane.ops[lane.taken..segment.end.unwrap_or(lane.ops.len())];
                 match self.cores {
-                    1 => push_turns(piece.at.lane, ops, window),
-                    _ => push_run(piece.at.lane, ops, step_end, window),
+                    1 => push_turns(segment.at.lane, ops, window),
+                    _ => push_run(segment.at.lane, ops, step_end, window),
                 }
-                lane.taken = piece.end.unwrap_or(0);
-                if piece.end.is_none() {
+                lane.taken = segment.end.unwrap_or(0);
+                if segment.end.is_none() {
                     lane.ops.clear();
-                    lane.swing = Swing::default();
+                    lane.live_bytes = LiveBytesRange::default();
                 }
             }
-            self.first_step = together[0].at.step + 1;
+            self.first_step = at_once[0].at.step + 1;
         }
-        self.pieces.clear();
+        self.segments.clear();
         (self.sole_lane, self.exclusive) = (None, false);
         (self.range_sum, self.widest_range) = (0, 0);
     }
 }
 
-fn push_run(lane: u16, ops: &[Packed], step_end: u32, window: &mut Window) {
+fn push_run(lane: u16, ops: &[PackedOp], step_end: u32, window: &mut Window) {
     let start = window.packed.len() as u32;
     window.packed.extend(ops);
     let work = Work::Ops { start, end: window.packed.len() as u32 };
@@ -197,9 +197,9 @@ fn push_run(lane: u16, ops: &[Packed], step_end: u32, window: &mut Window) {
 }
 
 /// Each run is a step of its own, and lies within one frame.
-fn push_turns(lane: u16, mut ops: &[Packed], window: &mut Window) {
+fn push_turns(lane: u16, mut ops: &[PackedOp], window: &mut Window) {
     while !ops.is_empty() {
-        let is_last = |(index, &packed): (usize, &Packed)| match window.unpack(packed).op.call {
+        let is_last = |(index, &packed): (usize, &PackedOp)| match window.unpack(packed).op.call {
             Some(Call::Frame) => true,
             call => call.is_some() && index + 1 >= LONGEST_TURN,
         };

@@ -1,13 +1,13 @@
 //! Turns a trace's events into windows of work for a worker's threads.
 
 mod cells;
+mod concurrency;
+mod concurrent;
 mod epoch;
-mod mixing;
 mod planner;
 mod stored;
 #[cfg(test)]
 mod tests;
-mod together;
 mod window;
 
 use std::ops::ControlFlow;
@@ -17,14 +17,14 @@ use unheap_trace::{Summary, Trace};
 use crate::protocol::{WINDOW, Work};
 use crate::selection::Part;
 use crate::{Interrupted, Selection};
-pub(crate) use mixing::Mixing;
+pub(crate) use concurrency::Concurrency;
+pub(crate) use concurrent::concurrently;
 pub(crate) use planner::Planner;
 pub(crate) use stored::StoredPlan;
-pub(crate) use together::together;
-pub(crate) use window::{Planned, Window};
+pub(crate) use window::{PlannedOp, Window};
 
 /// How many events ahead a block's record is fetched into the cache.
-const FORESIGHT: usize = 16;
+const PREFETCH_DISTANCE: usize = 16;
 
 /// How closely the threads keep to the recorded order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +47,7 @@ pub(crate) fn slack_for(peak_live_bytes: u64) -> u64 {
 
 /// All that a plan depends on, besides the trace.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Manner {
+pub(crate) struct PlanOptions {
     pub(crate) order: Order,
     /// Whether no event may come sooner than it was recorded.
     pub(crate) is_paced: bool,
@@ -60,39 +60,39 @@ pub(crate) type Visit<'a> = dyn FnMut(&Window) -> Result<ControlFlow<()>, Interr
 /// Plans a whole trace, a window at a time.
 pub(crate) fn plan(
     mut trace: Trace,
-    manner: &Manner,
+    options: &PlanOptions,
     visit: &mut Visit<'_>,
 ) -> Result<(), Interrupted> {
-    let mut planner = Planner::new(manner.order);
+    let mut planner = Planner::new(options.order);
     let (mut part_end, mut now_ms) = (0, 0);
-    (planner.window.header.part, part_end) = manner.selection.part_after(part_end);
+    (planner.window.header.part, part_end) = options.selection.part_after(part_end);
     'trace: while let Some(batch) = trace.next_batch()? {
         for (index, event) in batch.events.iter().enumerate() {
-            planner.foresee(batch.events.get(index + FORESIGHT));
+            planner.prefetch(batch.events.get(index + PREFETCH_DISTANCE));
             if event.time_ms > now_ms {
                 now_ms = event.time_ms;
-                match manner.is_paced {
-                    true => planner.chore(Work::WaitUntil { ms: now_ms }),
+                match options.is_paced {
+                    true => planner.control_op(Work::WaitUntil { ms: now_ms }),
                     false => planner.set_time(now_ms.into()),
                 }
             }
             planner.add(event);
-            if planner.event == manner.selection.events.end {
+            if planner.event == options.selection.events.end {
                 break 'trace;
             }
             let ends_part = planner.event == part_end;
             if ends_part && planner.window.header.part == Part::LeadIn {
-                planner.chore(Work::Begin);
+                planner.control_op(Work::Begin);
             }
             if (ends_part || planner.is_full()) && planner.hand_over(visit)?.is_break() {
                 return Ok(());
             }
             if ends_part {
-                (planner.window.header.part, part_end) = manner.selection.part_after(part_end);
+                (planner.window.header.part, part_end) = options.selection.part_after(part_end);
             }
         }
     }
-    planner.chore(Work::Finish);
+    planner.control_op(Work::Finish);
     planner.hand_over(visit).map(drop)
 }
 

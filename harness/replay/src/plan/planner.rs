@@ -4,11 +4,11 @@ use std::ops::ControlFlow;
 
 use unheap_trace::{Action, Block, Event, Lifetime};
 
-use super::cells::Cells;
+use super::cells::CellAllocator;
+use super::concurrency::ConcurrencyCounter;
 use super::epoch::{Epoch, Position};
-use super::mixing::MixingCounter;
 use super::window::Packer;
-use super::{Order, Planned, Visit, Window};
+use super::{Order, PlannedOp, Visit, Window};
 use crate::protocol::{Call, Op, WINDOW, Work};
 use crate::{Interrupted, Step, os};
 
@@ -29,12 +29,12 @@ pub(crate) struct Planner {
     /// No less than the window's events, ops or runs will be, once the epoch is added.
     load: usize,
     epoch: Epoch,
-    cells: Cells,
+    cells: CellAllocator,
     blocks: Vec<LiveBlock>,
     lane_of_thread: Vec<u16>,
     lane_count: u16,
     idle_lanes: Vec<u16>,
-    mixing: MixingCounter,
+    concurrency: ConcurrencyCounter,
     pub(super) event: u64,
     now_ms: u64,
     /// The time of the last tick, and of the last one that closed an epoch.
@@ -56,12 +56,12 @@ impl Planner {
                 Order::Batched { slack } => Epoch::new(Some(slack), 1),
                 Order::Overlapping { slack, cores } => Epoch::new(Some(slack), cores),
             },
-            cells: Cells::default(),
+            cells: CellAllocator::default(),
             blocks: Vec::new(),
             lane_of_thread: Vec::new(),
             lane_count: 0,
             idle_lanes: Vec::new(),
-            mixing: MixingCounter::default(),
+            concurrency: ConcurrencyCounter::default(),
             event: 0,
             now_ms: 0,
             ticked_ms: 0,
@@ -69,7 +69,7 @@ impl Planner {
         }
     }
 
-    /// Whether there may be no room for a wait or a tick, a realloc's two ops, and one more chore.
+    /// Whether there may be no room for a wait or a tick, a realloc's two ops, and one more control op.
     pub(crate) fn is_full(&self) -> bool {
         self.load + 4 > WINDOW
     }
@@ -79,7 +79,7 @@ impl Planner {
         visit: &mut Visit<'_>,
     ) -> Result<ControlFlow<()>, Interrupted> {
         self.epoch.close(&mut self.window);
-        self.window.header.mixing = self.mixing.take();
+        self.window.header.concurrency = self.concurrency.take();
         let is_empty = self.window.runs.is_empty();
         let flow = if is_empty { Ok(ControlFlow::Continue(())) } else { visit(&self.window) };
         self.window.restart(self.event + 1);
@@ -94,7 +94,7 @@ impl Planner {
     }
 
     #[inline(always)]
-    pub(super) fn foresee(&self, event: Option<&Event>) {
+    pub(super) fn prefetch(&self, event: Option<&Event>) {
         if let Some(Event { action: Action::Free(slot), .. }) = event {
             os::prefetch(self.blocks.as_ptr().wrapping_add(slot.index()));
         }
@@ -131,7 +131,7 @@ impl Planner {
         if self.now_ms != self.ticked_ms {
             self.tick(lane);
         }
-        self.mixing.add(lane);
+        self.concurrency.add(lane);
         match step {
             Step::Touch(slot, touched) => self.touch(lane, slot, touched),
             Step::Alloc(slot, block) => self.alloc(lane, slot, &block),
@@ -223,7 +223,7 @@ impl Planner {
     #[inline(always)]
     fn push(&mut self, lane: u16, op: Op, touched: u64) {
         self.load += 1;
-        let planned = Planned { op, touched, event: self.event };
+        let planned = PlannedOp { op, touched, event: self.event };
         self.epoch.push(lane, self.packer.pack(planned, &mut self.window));
     }
 
@@ -242,7 +242,7 @@ impl Planner {
         self.lane_of_thread.resize(self.lane_of_thread.len().max(thread + 1), 0);
         self.lane_of_thread[thread] = lane;
         if lane != 0 {
-            self.chore(Work::StartThread { lane });
+            self.control_op(Work::StartThread { lane });
         }
     }
 
@@ -250,18 +250,18 @@ impl Planner {
         if lane == 0 {
             self.load += 1;
         } else {
-            self.chore(Work::EndThread { lane });
+            self.control_op(Work::EndThread { lane });
             self.idle_lanes.push(lane);
         }
     }
 
-    pub(crate) fn chore(&mut self, work: Work) {
+    pub(crate) fn control_op(&mut self, work: Work) {
         self.load += 1;
         self.epoch.close(&mut self.window);
         if matches!(work, Work::StartThread { .. } | Work::EndThread { .. }) {
-            self.mixing.fence();
+            self.concurrency.fence();
         }
-        self.window.push_chore(work);
+        self.window.push_control_op(work);
     }
 }
 

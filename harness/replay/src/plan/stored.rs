@@ -8,26 +8,26 @@ use std::os::fd::AsRawFd;
 
 use unheap_trace::Trace;
 
-use super::window::{Header, Packed};
-use super::{Manner, Visit, Window, plan};
-use crate::os::room;
+use super::window::{PackedOp, WindowHeader};
+use super::{PlanOptions, Visit, Window, plan};
+use crate::os::available;
 use crate::{Error, Interrupted};
 
 /// A plan may take one part in so many of the free disk, and of the memory that would cache it.
-const SHARE_OF_ROOM: u64 = 8;
+const FREE_SPACE_DIVISOR: u64 = 8;
 
 #[derive(Debug)]
 pub(crate) struct StoredPlan {
     file: File,
-    windows: Vec<Entry>,
+    windows: Vec<StoredWindow>,
     length: usize,
 }
 
 #[derive(Debug)]
-struct Entry {
+struct StoredWindow {
     /// Of ops, shapes and runs.
     counts: [usize; 3],
-    header: Header,
+    header: WindowHeader,
 }
 
 impl StoredPlan {
@@ -35,16 +35,16 @@ impl StoredPlan {
     pub(crate) fn of(
         trace: Trace,
         events: u64,
-        manner: &Manner,
+        options: &PlanOptions,
     ) -> Result<Option<Self>, Interrupted> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
-        let rooms = [room::available_disk(&file), room::available_memory()];
-        let most = rooms.into_iter().flatten().min().unwrap_or(0) / SHARE_OF_ROOM;
-        if events > most / size_of::<Packed>() as u64 {
+        let rooms = [available::available_disk(&file), available::available_memory()];
+        let most = rooms.into_iter().flatten().min().unwrap_or(0) / FREE_SPACE_DIVISOR;
+        if events > most / size_of::<PackedOp>() as u64 {
             return Ok(None);
         }
         let (mut stored, mut fits) = (Self { file, windows: Vec::new(), length: 0 }, true);
-        plan(trace, manner, &mut |window| {
+        plan(trace, options, &mut |window| {
             fits = stored.push(window).is_ok() && stored.length as u64 <= most;
             Ok(if fits { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
         })?;
@@ -54,7 +54,7 @@ impl StoredPlan {
     /// Calls `visit` with each window in turn, until it breaks off.
     pub(crate) fn read(&self, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
         let (mut window, mut offset) = (Window::default(), 0);
-        for &Entry { counts: [ops, shapes, runs], header } in &self.windows {
+        for &StoredWindow { counts: [ops, shapes, runs], header } in &self.windows {
             window.header = header;
             // SAFETY: `push` wrote these counts of these types, in this order.
             unsafe {
@@ -75,7 +75,7 @@ impl StoredPlan {
         self.append(shapes)?;
         self.append(runs)?;
         let counts = [packed.len(), shapes.len(), runs.len()];
-        self.windows.push(Entry { counts, header });
+        self.windows.push(StoredWindow { counts, header });
         Ok(())
     }
 

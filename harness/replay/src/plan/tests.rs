@@ -11,20 +11,24 @@ use unheap_trace::{Origin, Phase};
 use super::*;
 use crate::protocol::Call;
 
-type Step = Vec<(u16, Vec<Planned>)>;
+type StepRuns = Vec<(u16, Vec<PlannedOp>)>;
 
-fn steps_of(trace: Trace, order: Order) -> Vec<Step> {
+fn steps_of(trace: Trace, order: Order) -> Vec<StepRuns> {
     replanned_steps_of(trace, order, Window::clone)
 }
 
-fn replanned_steps_of(trace: Trace, order: Order, replan: impl Fn(&Window) -> Window) -> Vec<Step> {
+fn replanned_steps_of(
+    trace: Trace,
+    order: Order,
+    replan: impl Fn(&Window) -> Window,
+) -> Vec<StepRuns> {
     let (mut steps, mut running) = (Vec::new(), vec![0]);
     let mut visit = |window: &Window| {
         let window = &replan(window);
         let ops: Vec<_> = window.ops().collect();
         assert!(ops.len() <= WINDOW && window.runs.len() <= WINDOW);
         for runs in window.runs.chunk_by(|a, b| a.step_end == b.step_end) {
-            let mut step = Step::new();
+            let mut step = StepRuns::new();
             for run in runs {
                 assert!(running.contains(&run.lane));
                 match run.work {
@@ -42,30 +46,30 @@ fn replanned_steps_of(trace: Trace, order: Order, replan: impl Fn(&Window) -> Wi
     };
     plan(
         trace,
-        &Manner { order, is_paced: false, selection: Selection::of(0..u64::MAX) },
+        &PlanOptions { order, is_paced: false, selection: Selection::of(0..u64::MAX) },
         &mut visit,
     )
     .unwrap();
     steps
 }
 
-fn growth(planned: &Planned) -> i64 {
+fn growth(planned: &PlannedOp) -> i64 {
     let size = planned.op.size as i64 * i64::from(planned.op.has_block());
     if planned.op.call.is_some_and(Call::makes_block) { size } else { -size }
 }
 
 /// Asserts that the plan is safe, and returns the least and most that its peak could be.
-fn check(steps: &[Step]) -> (i64, i64) {
+fn check(steps: &[StepRuns]) -> (i64, i64) {
     let mut sizes = HashMap::new();
     let mut last_event_of_lane = HashMap::new();
     let (mut live, mut least_peak, mut most_peak) = (0, 0, 0);
     for step in steps {
         let mut users = HashMap::new();
-        let mut swings = Vec::new();
+        let mut ranges = Vec::new();
         for (lane, ops) in step {
             assert_eq!(step.iter().filter(|run| run.0 == *lane).count(), 1);
             let (mut now, mut least, mut most) = (0, 0, 0);
-            for planned @ Planned { op, event, .. } in ops {
+            for planned @ PlannedOp { op, event, .. } in ops {
                 assert!(last_event_of_lane.insert(*lane, *event) <= Some(*event));
                 if op.has_block() {
                     assert_eq!(*users.entry(op.cell).or_insert(lane), lane, "a race for a cell");
@@ -81,18 +85,18 @@ fn check(steps: &[Step]) -> (i64, i64) {
                     (least, most) = (now.min(least), now.max(most));
                 }
             }
-            swings.push((now, least, most));
+            ranges.push((now, least, most));
         }
-        let all_least: i64 = swings.iter().map(|swing| swing.1).sum();
-        let surely = swings.iter().map(|(_, least, most)| all_least - least + most).max();
+        let all_least: i64 = ranges.iter().map(|live_bytes| live_bytes.1).sum();
+        let surely = ranges.iter().map(|(_, least, most)| all_least - least + most).max();
         least_peak = least_peak.max(live + surely.unwrap_or(0));
-        most_peak = most_peak.max(live + swings.iter().map(|swing| swing.2).sum::<i64>());
-        live += swings.iter().map(|swing| swing.0).sum::<i64>();
+        most_peak = most_peak.max(live + ranges.iter().map(|live_bytes| live_bytes.2).sum::<i64>());
+        live += ranges.iter().map(|live_bytes| live_bytes.0).sum::<i64>();
     }
     (least_peak, most_peak)
 }
 
-fn events(steps: &[Step]) -> Vec<u64> {
+fn events(steps: &[StepRuns]) -> Vec<u64> {
     let ops = steps.iter().flatten().flat_map(|(_, ops)| ops);
     ops.filter(|planned| planned.op.event_call().is_some()).map(|planned| planned.event).collect()
 }
@@ -139,7 +143,7 @@ proptest! {
     fn a_plan_in_turns_is_safe_to_run_together(rows in any_rows(), slack in 0..6000i64) {
         let order = Order::Batched { slack: slack as u64 };
         let in_turns = steps_of(csv(&rows), order);
-        let at_once = replanned_steps_of(csv(&rows), order, |it| together(it, 2, slack as u64));
+        let at_once = replanned_steps_of(csv(&rows), order, |it| concurrently(it, 2, slack as u64));
         for steps in [&in_turns, &at_once] {
             prop_assert!(check(steps).1 <= peak(csv(&rows)) + slack);
         }
@@ -211,7 +215,7 @@ fn events_keep_their_numbers_across_phase_marks() {
 
 #[test]
 fn a_stored_plan_reads_back_as_it_was_made() {
-    let manner = Manner {
+    let options = PlanOptions {
         order: Order::Batched { slack: 1 << 16 },
         is_paced: true,
         selection: Selection::of(20_000..400_000),
@@ -226,10 +230,10 @@ fn a_stored_plan_reads_back_as_it_was_made() {
         });
         played.map(|()| windows).unwrap()
     };
-    let stored = StoredPlan::of(trace(), 1, &manner).unwrap().unwrap();
-    let made = seen(&|visit| plan(trace(), &manner, visit));
-    assert!(made.len() > 2 && made == seen(&|visit| stored.read(visit)));
-    assert!(StoredPlan::of(trace(), u64::MAX, &manner).unwrap().is_none());
+    let stored = StoredPlan::of(trace(), 1, &options).unwrap().unwrap();
+    let after_alloc = seen(&|visit| plan(trace(), &options, visit));
+    assert!(after_alloc.len() > 2 && after_alloc == seen(&|visit| stored.read(visit)));
+    assert!(StoredPlan::of(trace(), u64::MAX, &options).unwrap().is_none());
 }
 
 #[test]
@@ -245,7 +249,7 @@ fn a_thread_that_outlives_the_first_does_not_become_the_main_one() {
 }
 
 /// The windows in which two threads take turns at `burst` pairs of calls, each `gap_ns` after the last.
-fn run_together(burst: usize, gap_ns: usize, frees_others: bool) -> Vec<Window> {
+fn concurrent_windows(burst: usize, gap_ns: usize, frees_others: bool) -> Vec<Window> {
     let pair = |turn: usize| {
         let (thread, ns) = (turn / burst % 2, turn * gap_ns);
         match (frees_others, thread) {
@@ -256,13 +260,15 @@ fn run_together(burst: usize, gap_ns: usize, frees_others: bool) -> Vec<Window> 
     };
     let rows = format!("thread,op,id,size,time_ns\n{}", String::from_iter((0..30_000).map(pair)));
     let order = Order::Batched { slack: 1 << 16 };
-    let manner = Manner { order, is_paced: false, selection: Selection::of(0..u64::MAX) };
+    let options = PlanOptions { order, is_paced: false, selection: Selection::of(0..u64::MAX) };
     let mut windows = Vec::new();
     let mut visit = |window: &Window| {
-        windows.extend((window.header.mixing.calls > 0).then(|| together(window, 2, 1 << 20)));
+        windows.extend(
+            (window.header.concurrency.calls > 0).then(|| concurrently(window, 2, 1 << 20)),
+        );
         Ok(ControlFlow::Continue(()))
     };
-    plan(Trace::from_bytes("t", rows).unwrap(), &manner, &mut visit).unwrap();
+    plan(Trace::from_bytes("t", rows).unwrap(), &options, &mut visit).unwrap();
     windows
 }
 
@@ -274,15 +280,15 @@ fn share_at_once(window: &Window) -> f64 {
 #[test]
 fn threads_meet_only_if_they_did_and_with_the_games_work_between_their_calls() {
     let usual_pause = |gap_ns| {
-        let window = &run_together(1, gap_ns, false)[0];
+        let window = &concurrent_windows(1, gap_ns, false)[0];
         assert!(share_at_once(window) > 0.99);
         window.pauses[20_000..20_010].iter().copied().max().unwrap()
     };
     assert_eq!([100, 500, 50_000].map(usual_pause), [0, 540, 2000]);
-    assert!(run_together(500, 100, false).is_empty());
+    assert!(concurrent_windows(500, 100, false).is_empty());
 }
 
 #[test]
 fn a_producer_and_its_consumer_run_at_once() {
-    assert!(share_at_once(&run_together(1, 100, true)[0]) > 0.6);
+    assert!(share_at_once(&concurrent_windows(1, 100, true)[0]) > 0.6);
 }

@@ -1,24 +1,24 @@
 //! One turn's work, in 8 bytes an op. A game asks for the same few blocks again and again, so all of
 //! an op but its cell is kept once, as a *shape*.
 
-use super::mixing::Mixing;
+use super::concurrency::Concurrency;
 use crate::protocol::{Call, Op, Run, WINDOW, Work};
 use crate::selection::Part;
 
-const RECALLED_BITS: u32 = 12;
+const SHAPE_CACHE_BITS: u32 = 12;
 
 /// An op, with what only the parent and some passes need to know.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Planned {
+pub(crate) struct PlannedOp {
     pub(crate) op: Op,
     pub(crate) touched: u64,
     /// The event's number, from 1.
     pub(crate) event: u64,
 }
 
-/// A [`Planned`], as part of one window.
+/// A [`PlannedOp`], as part of one window.
 #[derive(Clone, Copy)]
-pub(super) struct Packed {
+pub(super) struct PackedOp {
     cell: u32,
     shape: u16,
     /// Counted from the window's first.
@@ -30,23 +30,23 @@ const _: () = assert!(WINDOW <= 1 << u16::BITS);
 /// Ops of different frames are never out of order.
 #[derive(Clone, Default)]
 pub(crate) struct Window {
-    pub(super) packed: Vec<Packed>,
+    pub(super) packed: Vec<PackedOp>,
     /// Ops whose cell is 0, with their touched bytes.
     pub(super) shapes: Vec<(Op, u64)>,
     pub(crate) runs: Vec<Run>,
     /// For each op, the game's own nanoseconds before it. Empty unless threads run at once.
     pub(crate) pauses: Vec<u32>,
-    pub(crate) header: Header,
+    pub(crate) header: WindowHeader,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Header {
+pub(crate) struct WindowHeader {
     pub(super) first_event: u64,
     pub(crate) part: Part,
-    pub(crate) mixing: Mixing,
+    pub(crate) concurrency: Concurrency,
 }
 
-impl Planned {
+impl PlannedOp {
     /// Brings a count of the live touched bytes up to date.
     #[inline]
     pub(crate) fn count_touched(&self, touched_bytes: &mut u64) {
@@ -58,7 +58,7 @@ impl Planned {
 }
 
 impl Window {
-    pub(crate) fn ops(&self) -> impl ExactSizeIterator<Item = Planned> {
+    pub(crate) fn ops(&self) -> impl ExactSizeIterator<Item = PlannedOp> {
         self.packed.iter().map(|&packed| self.unpack(packed))
     }
 
@@ -66,11 +66,11 @@ impl Window {
     pub(crate) fn ops_of(
         &self,
         run: &Run,
-    ) -> impl Iterator<Item = (usize, Planned)> + Clone + use<'_> {
+    ) -> impl Iterator<Item = (usize, PlannedOp)> + Clone + use<'_> {
         run.ops().map(|index| (index, self.unpack(self.packed[index])))
     }
 
-    pub(crate) fn op(&self, index: u64) -> Option<Planned> {
+    pub(crate) fn op(&self, index: u64) -> Option<PlannedOp> {
         self.packed.get(index as usize).map(|&packed| self.unpack(packed))
     }
 
@@ -80,7 +80,7 @@ impl Window {
     }
 
     /// Adds a step in which the main thread does something other than calls.
-    pub(super) fn push_chore(&mut self, work: Work) {
+    pub(super) fn push_control_op(&mut self, work: Work) {
         self.runs.push(Run {
             lane: 0,
             is_probed: false,
@@ -97,9 +97,9 @@ impl Window {
     }
 
     #[inline(always)]
-    pub(super) fn unpack(&self, Packed { cell, shape, event }: Packed) -> Planned {
+    pub(super) fn unpack(&self, PackedOp { cell, shape, event }: PackedOp) -> PlannedOp {
         let (op, touched) = self.shapes[usize::from(shape)];
-        Planned {
+        PlannedOp {
             op: Op { cell, ..op },
             touched,
             event: self.header.first_event + u64::from(event),
@@ -108,30 +108,30 @@ impl Window {
 }
 
 /// Recalls where a shape may be, by its hash. A shape that it has forgotten is merely kept twice.
-pub(super) struct Packer(Box<[u16; 1 << RECALLED_BITS]>);
+pub(super) struct Packer(Box<[u16; 1 << SHAPE_CACHE_BITS]>);
 
 impl Packer {
     pub(super) fn new() -> Self {
-        Self(Box::new([0; 1 << RECALLED_BITS]))
+        Self(Box::new([0; 1 << SHAPE_CACHE_BITS]))
     }
 
     #[inline(always)]
     pub(super) fn pack(
         &mut self,
-        Planned { op, touched, event }: Planned,
+        PlannedOp { op, touched, event }: PlannedOp,
         window: &mut Window,
-    ) -> Packed {
+    ) -> PackedOp {
         let call = op.call.map_or(0, |call| call as u64 + 1);
         let key = op.size ^ touched << 20 ^ u64::from(op.lifetime) << 40 ^ call << 56;
-        let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - RECALLED_BITS);
-        let (recalled, shape) = (&mut self.0[hash as usize], (Op { cell: 0, ..op }, touched));
-        if window.shapes.get(usize::from(*recalled)) != Some(&shape) {
-            *recalled = window.shapes.len() as u16;
+        let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHAPE_CACHE_BITS);
+        let (cached, shape) = (&mut self.0[hash as usize], (Op { cell: 0, ..op }, touched));
+        if window.shapes.get(usize::from(*cached)) != Some(&shape) {
+            *cached = window.shapes.len() as u16;
             window.shapes.push(shape);
         }
-        Packed {
+        PackedOp {
             cell: op.cell,
-            shape: *recalled,
+            shape: *cached,
             event: (event - window.header.first_event) as u16,
         }
     }

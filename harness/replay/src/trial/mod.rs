@@ -1,7 +1,7 @@
 //! Runs the oracle in a fresh worker, which may crash, hang or eat memory.
 
-pub(crate) mod board;
-mod supply;
+mod feed;
+pub(crate) mod protocol;
 
 use std::io;
 use std::os::fd::AsFd;
@@ -16,11 +16,11 @@ use crate::Error;
 use crate::child::Child;
 use crate::os::futex;
 use crate::os::mapping::{Mapping, memory_file};
-use crate::os::process::Conditions;
+use crate::os::process::SpawnOptions;
 use crate::protocol::status;
-use board::{Board, Job, Reply, TRIAL_FLAG};
-pub use supply::Calls;
-use supply::Supply;
+pub use feed::Calls;
+use feed::EventFeed;
+use protocol::{Board, Reply, TRIAL_FLAG, TrialJob};
 
 /// Short, since shrinking a crash waits this long for each of hundreds.
 const POLL: Duration = Duration::from_millis(1);
@@ -68,21 +68,27 @@ impl Ordeal {
         let first_thread_ends = calls.first_thread_ends();
         // SAFETY: no worker exists yet.
         unsafe {
-            board.job.get().write(Job { trial, heap, is_starved, is_whole, first_thread_ends });
+            board.job.get().write(TrialJob {
+                trial,
+                heap,
+                is_starved,
+                is_whole,
+                first_thread_ends,
+            });
         }
-        let mut supply = Supply::new(calls);
+        let mut feed = EventFeed::new(calls);
         if is_whole {
-            give_events(board, &mut supply)?;
+            give_events(board, &mut feed)?;
         }
         // A huge page would make 2 MiB of a small rise in the footprint.
-        let conditions = Conditions { huge_pages: false, data_limit: None };
-        let child = Child::start(TRIAL_FLAG, spec, file, conditions).map_err(Error::Worker)?;
-        let mut watch = Watch { ordeal: self, spec, board, child };
-        let verdict = watch.follow(&mut supply)?;
-        if let Some(complaint) = spec.complaint(&watch.child.output()).filter(|_| !is_starved) {
+        let spawn_options = SpawnOptions { huge_pages: false, data_limit: None };
+        let child = Child::start(TRIAL_FLAG, spec, file, spawn_options).map_err(Error::Worker)?;
+        let mut observer = SoakObserver { ordeal: self, spec, board, child };
+        let verdict = observer.follow(&mut feed)?;
+        if let Some(complaint) = spec.complaint(&observer.child.output()).filter(|_| !is_starved) {
             return Err(Error::complaint(spec, complaint));
         }
-        drop(watch);
+        drop(observer);
         Ok((verdict, traits(board)))
     }
 }
@@ -93,9 +99,9 @@ fn new_board() -> io::Result<(std::fs::File, Mapping)> {
     Mapping::of_file_lazily(file.as_fd(), size_of::<Board>()).map(|mapping| (file, mapping))
 }
 
-fn give_events(board: &Board, supply: &mut Supply<'_>) -> Result<(), Error> {
+fn give_events(board: &Board, feed: &mut EventFeed<'_>) -> Result<(), Error> {
     // SAFETY: it is the parent's turn.
-    let count = supply.fill(unsafe { &mut *board.events.get() })?;
+    let count = feed.fill(unsafe { &mut *board.events.get() })?;
     board.count.store(count as u32, Relaxed);
     Ok(())
 }
@@ -110,18 +116,18 @@ fn traits(board: &Board) -> Option<Traits> {
     let mut traits = Traits::new(reply.version.get());
     traits.thread_safe = reply.is_thread_safe != 0;
     traits.fixed_heap = Some(reply.fixed_heap_bytes as usize).filter(|&bytes| bytes != 0);
-    (board.beats.load(Relaxed) > 0).then_some(traits)
+    (board.heartbeats.load(Relaxed) > 0).then_some(traits)
 }
 
-struct Watch<'a> {
+struct SoakObserver<'a> {
     ordeal: &'a Ordeal,
     spec: &'a Spec,
     board: &'a Board,
     child: Child,
 }
 
-impl Watch<'_> {
-    fn follow(&mut self, supply: &mut Supply<'_>) -> Result<Verdict, Error> {
+impl SoakObserver<'_> {
+    fn follow(&mut self, feed: &mut EventFeed<'_>) -> Result<Verdict, Error> {
         let (mut turn, mut polls, mut last_sign, mut stalled) = (0, 0_u32, (0, 0), Duration::ZERO);
         loop {
             if futex::wait_while_for(&self.board.replies, turn, POLL) {
@@ -129,7 +135,7 @@ impl Watch<'_> {
                 if reply.status != status::WANTS_EVENTS {
                     return self.conclude(&reply);
                 }
-                give_events(self.board, supply)?;
+                give_events(self.board, feed)?;
                 turn = turn.wrapping_add(1);
                 futex::post(&self.board.requests, turn);
             } else if let Some(ending) = self.child.ending().map_err(Error::Worker)? {
@@ -145,7 +151,7 @@ impl Watch<'_> {
                 return Ok(Verdict::Overflowed(self.event()));
             }
             // One call can take long for a huge block, but then the footprint moves.
-            let sign = (self.board.beats.load(Relaxed), resident >> 22);
+            let sign = (self.board.heartbeats.load(Relaxed), resident >> 22);
             // Counted in polls, so that time spent suspended is no stall.
             stalled =
                 if sign == last_sign { stalled + POLL * POLLS_PER_LOOK } else { Duration::ZERO };
@@ -179,14 +185,14 @@ impl Watch<'_> {
     }
 
     fn broke(&self, rule: Rule, what: &str) -> Verdict {
-        let when = match (self.board.beats.load(Relaxed), self.event()) {
+        let when = match (self.board.heartbeats.load(Relaxed), self.event()) {
             (0, _) => " as it started",
             _ if self.ordeal.trial.at_once => "",
             _ if self.board.is_touching.load(Relaxed) != 0 => " when a live block was used",
             (_, None) => " after the last event",
             (_, Some(_)) => "",
         };
-        let detail = self.child.with_last_words(&format!("it {what}{when}"));
+        let detail = self.child.with_error_output(&format!("it {what}{when}"));
         Verdict::Broke(Violation::new(rule, detail, self.event()))
     }
 

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use unheap_backends::Backend;
 
-use super::link::Link;
-use super::probes::{Made, Probe};
+use super::channel::Link;
+use super::probes::{NewBlock, Probe};
 use crate::os::game_clock;
 use crate::protocol::{Board, Call, Op, Reading, Task};
 
 /// The address of each live block.
-pub(super) type Cells = NonNull<NonNull<u8>>;
+pub(super) type AddressTable = NonNull<NonNull<u8>>;
 
 /// The pauses that stood for the game's own work.
 #[derive(Default)]
@@ -22,11 +22,11 @@ pub(super) struct Paused {
 }
 
 /// Brings a run's ops from the parent's cache to this core's, which is no cost of the allocator's.
-pub(super) fn fetch_ops(link: &Link, range: Range<usize>) {
+pub(super) fn fetch_ops(parent: &Link, range: Range<usize>) {
     const OPS_IN_A_LINE: usize = 64 / size_of::<Op>();
     let (ops, touched) =
-        (link.board().ops.get().cast::<Op>(), link.board().touched.get().cast::<u64>());
-    let has_touches = link.job.task != (Task::Time { touch: false });
+        (parent.board().ops.get().cast::<Op>(), parent.board().touched.get().cast::<u64>());
+    let has_touches = parent.job.task != (Task::Time { touch: false });
     for index in range.step_by(OPS_IN_A_LINE) {
         // SAFETY: the index is within the window, which the parent does not write in this turn.
         unsafe {
@@ -47,7 +47,7 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
     backend: &B,
     local: &mut B::Local<'_>,
     probe: &P,
-    (board, cells, at): (&Board, Cells, &AtomicU32),
+    (board, cells, at): (&Board, AddressTable, &AtomicU32),
     range: Range<usize>,
 ) -> Result<Paused, usize> {
     let (pauses, mut paused) = (board.pauses.get().cast::<u32>(), Paused::default());
@@ -81,8 +81,8 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
                 Call::Touch => {
                     let (block, now) = (cell.read(), touched.add(index).read());
                     kept = touched.add(index - 1).read();
-                    probe.returning(reading, op, block, kept);
-                    probe.shrinking(block, now as usize..kept as usize);
+                    probe.before_free(reading, op, block, kept);
+                    probe.discard(block, now as usize..kept as usize);
                     kept = kept.min(now);
                     probe.call(reading, || Some(block))
                 }
@@ -91,12 +91,12 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
                 Call::Realloc => {
                     let (block, old) = (cell.read(), (*ops.add(index - 1)).request());
                     kept = touched.add(index - 1).read();
-                    probe.returning(reading, op, block, kept);
+                    probe.before_free(reading, op, block, kept);
                     probe.call(reading, || backend.realloc(local, block, old, op.request()))
                 }
                 Call::Free => {
                     let block = cell.read();
-                    probe.returning(reading, op, block, touched.add(index).read());
+                    probe.before_free(reading, op, block, touched.add(index).read());
                     probe.call(reading, || backend.free(local, block, op.request()));
                     continue;
                 }
@@ -116,7 +116,7 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
             let block = block.ok_or(index)?;
             cell.write(block);
             let untouched = kept as usize..touched.add(index).read() as usize;
-            probe.made(reading, Made { backend, local, block, op, untouched });
+            probe.after_alloc(reading, NewBlock { backend, local, block, op, untouched });
         }
     }
     Ok(paused)

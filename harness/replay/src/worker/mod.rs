@@ -1,15 +1,15 @@
 //! The worker process: this same program, started with a flag that it sees before `main`.
 
-mod beside;
+mod beside_arena;
 mod calls;
+mod channel;
 mod chores;
-mod crew;
-mod exhaust;
-mod link;
-mod own_heap;
+mod drain;
+mod heap;
+mod null_tolerant;
 mod probes;
-mod scarcity;
-mod seat;
+mod thread_slot;
+mod threads;
 mod trial;
 
 use std::convert::Infallible;
@@ -21,11 +21,13 @@ use unheap_backends::{Backend, Spec, Visitor};
 use crate::os::procfs::Statm;
 use crate::os::{clock, process};
 use crate::protocol::{Task, WORKER_FLAG, status};
-use crate::trial::board::TRIAL_FLAG;
-use beside::BesideArena;
-use exhaust::Forgiving;
-use link::Link;
-use probes::{Bare, Pausing, Sampler, Sealer, Sentry, Stopwatch, Surveyor, Toucher};
+use crate::trial::protocol::TRIAL_FLAG;
+use beside_arena::BesideArena;
+use channel::Link;
+use null_tolerant::NullTolerant;
+use probes::{
+    CanaryProbe, LatencyProbe, NoProbe, PauseProbe, PlacementProbe, RssProbe, SoakProbe, TouchProbe,
+};
 use trial::TrialLink;
 
 /// Enough for a replay to start up, and to word an error.
@@ -48,8 +50,8 @@ unsafe extern "C" fn serve_if_worker(count: c_int, arguments: *const *const c_ch
     }
     match argument(1).to_str() {
         Ok(WORKER_FLAG) => {
-            let link = begin(REPLAY_HEAP_BYTES, Link::open);
-            replay(&link, &argument(2).to_string_lossy())
+            let parent = begin(REPLAY_HEAP_BYTES, Link::open);
+            replay(&parent, &argument(2).to_string_lossy())
         }
         Ok(TRIAL_FLAG) => {
             begin(TRIAL_HEAP_BYTES, TrialLink::open).serve(&argument(2).to_string_lossy())
@@ -58,27 +60,27 @@ unsafe extern "C" fn serve_if_worker(count: c_int, arguments: *const *const c_ch
     }
 }
 
-fn begin<L>(heap_bytes: usize, open_link: fn() -> io::Result<L>) -> L {
-    let link = own_heap::take_over(heap_bytes).and_then(|()| open_link());
-    process::become_worker();
+fn begin<L>(heap_bytes: usize, open_channel: fn() -> io::Result<L>) -> L {
+    let parent = heap::take_over(heap_bytes).and_then(|()| open_channel());
+    process::mark_as_worker();
     // Other threads borrow from the main thread's stack, so it must not unwind.
     std::panic::set_hook(Box::new(|panic| {
         eprintln!("{panic}");
         std::process::abort();
     }));
-    link.unwrap_or_else(|error| {
+    parent.unwrap_or_else(|error| {
         eprintln!("error: this flag is for unheap's own use: {error}");
         std::process::exit(2);
     })
 }
 
-fn replay(link: &Link, backend: &str) -> ! {
+fn replay(parent: &Link, backend: &str) -> ! {
     let spec = backend.parse::<Spec>();
-    match spec.and_then(|spec| spec.open(link.job.heap, Serve(link))) {
+    match spec.and_then(|spec| spec.open(parent.job.heap, Serve(parent))) {
         Err(rejection) => {
-            link.stop(status::REJECTED, |reply| reply.text.set(&rejection.to_string()))
+            parent.stop(status::REJECTED, |reply| reply.text.set(&rejection.to_string()))
         }
-        Ok(Err(error)) => link.give_up(&error),
+        Ok(Err(error)) => parent.give_up(&error),
     }
 }
 
@@ -88,52 +90,59 @@ impl Visitor for Serve<'_> {
     type Output = io::Result<Infallible>;
 
     fn visit<B: Backend>(self, backend: &B) -> Self::Output {
-        let Self(link) = self;
+        let Self(parent) = self;
         let traits = backend.traits();
         let statm = &Statm::of_self()?;
-        let toucher = Toucher::new(traits.has_memory);
-        link.amend_reply(|reply| {
+        let touch_probe = TouchProbe::new(traits.has_memory);
+        parent.amend_reply(|reply| {
             reply.text.set(&traits.version);
             reply.thread_safe = traits.thread_safe.into();
             reply.has_memory = traits.has_memory.into();
             reply.fixed_heap_bytes = traits.fixed_heap.unwrap_or(0) as u64;
         });
-        let stage = crew::Stage { backend, link, statm };
-        let sealer = Sealer { toucher, link, region: backend.region() };
-        match link.job.task {
-            _ if link.job.is_beside_arena => time_or_weigh(
-                crew::Stage {
-                    backend: &BesideArena { backend, heap: &beside::heap() },
-                    link,
+        let context = threads::ReplayContext { backend, parent, statm };
+        let canary_probe = CanaryProbe { touch_probe, parent, region: backend.region() };
+        match parent.job.task {
+            _ if parent.job.is_beside_arena => time_or_measure_memory(
+                threads::ReplayContext {
+                    backend: &BesideArena { backend, heap: &beside_arena::heap() },
+                    parent,
                     statm,
                 },
-                toucher,
+                touch_probe,
             ),
             Task::Time { .. } | Task::Fit { .. } | Task::Memory { checks_blocks: false, .. } => {
-                time_or_weigh(stage, toucher)
+                time_or_measure_memory(context, touch_probe)
             }
-            Task::Memory { grain, .. } => {
-                stage.replay(&Sampler::new(Surveyor(sealer), link, statm, grain))
+            Task::Memory { sample_bytes, .. } => context.replay(&RssProbe::new(
+                PlacementProbe(canary_probe),
+                parent,
+                statm,
+                sample_bytes,
+            )),
+            Task::Latency => {
+                context.replay_probing(&touch_probe, &PauseProbe(LatencyProbe(touch_probe)))
             }
-            Task::Latency => stage.replay_probing(&toucher, &Pausing(Stopwatch(toucher))),
-            Task::Placement => stage.replay(&Surveyor(Bare)),
-            Task::Soak => stage.replay(&Sentry(sealer)),
+            Task::Placement => context.replay(&PlacementProbe(NoProbe)),
+            Task::Soak => context.replay(&SoakProbe(canary_probe)),
             Task::Exhaust => {
-                let backend = &Forgiving { backend, grants: &link.board().grants };
-                crew::Stage { backend, link, statm }.replay(&Bare)
+                let backend = &NullTolerant { backend, oom_counters: &parent.board().oom_counters };
+                threads::ReplayContext { backend, parent, statm }.replay(&NoProbe)
             }
         }
     }
 }
 
-fn time_or_weigh<B: Backend>(
-    stage: crew::Stage<'_, B>,
-    toucher: Toucher,
+fn time_or_measure_memory<B: Backend>(
+    context: threads::ReplayContext<'_, B>,
+    touch_probe: TouchProbe,
 ) -> io::Result<Infallible> {
-    let crew::Stage { link, statm, .. } = stage;
-    match link.job.task {
-        Task::Time { touch: true } => stage.replay(&toucher),
-        Task::Memory { grain, .. } => stage.replay(&Sampler::new(toucher, link, statm, grain)),
-        _ => stage.replay_probing(&Bare, &Pausing(Bare)),
+    let threads::ReplayContext { parent, statm, .. } = context;
+    match parent.job.task {
+        Task::Time { touch: true } => context.replay(&touch_probe),
+        Task::Memory { sample_bytes, .. } => {
+            context.replay(&RssProbe::new(touch_probe, parent, statm, sample_bytes))
+        }
+        _ => context.replay_probing(&NoProbe, &PauseProbe(NoProbe)),
     }
 }

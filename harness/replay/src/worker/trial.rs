@@ -9,27 +9,27 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
 use unheap_backends::{Backend, Spec, Visitor};
 use unheap_check::Violation;
-use unheap_check::harness::{Activity, Ending, Erased, Feed, Host, run};
+use unheap_check::harness::{Activity, DynBackend, EventSource, TrialError, TrialHost, run};
 use unheap_trace::Event;
 
 use crate::os::mapping::Mapping;
 use crate::os::procfs::Statm;
 use crate::os::{futex, process};
 use crate::protocol::status;
-use crate::trial::board::{Board, Job, Reply};
+use crate::trial::protocol::{Board, Reply, TrialJob};
 
 /// What a starved back end may still map: enough to get going, and soon spent.
-const RATION_BYTES: u64 = 8 << 20;
+const HEADROOM_BYTES: u64 = 8 << 20;
 
 pub(super) struct TrialLink {
     mapping: Mapping,
-    job: Job,
+    job: TrialJob,
     statm: Statm,
     is_stopping: AtomicBool,
 }
 
 impl TrialLink {
-    /// Maps the board, which the parent passes as standard input.
+    /// Maps shared memory, which the parent passes as standard input.
     pub(super) fn open() -> io::Result<Self> {
         let mapping = Mapping::of_file_lazily(io::stdin().as_fd(), size_of::<Board>())?;
         // SAFETY: the parent wrote the job before it started this process.
@@ -66,7 +66,7 @@ impl TrialLink {
             self.amend_reply(amend);
             self.reply(status);
         }
-        process::await_death()
+        process::wait_to_be_killed()
     }
 
     fn give_up(&self, error: &io::Error) -> ! {
@@ -78,7 +78,7 @@ impl Visitor for &TrialLink {
     type Output = Infallible;
 
     fn visit<B: Backend>(self, backend: &B) -> Infallible {
-        let Some(tested) = Erased::new(backend) else {
+        let Some(tested) = DynBackend::new(backend) else {
             let reason = "its blocks are only addresses, which cannot be checked; choose another";
             self.end(status::REJECTED, |reply| reply.detail.set(reason))
         };
@@ -89,36 +89,41 @@ impl Visitor for &TrialLink {
             reply.fixed_heap_bytes = traits.fixed_heap.unwrap_or(0) as u64;
         });
         self.at(0, Activity::Calling);
-        match run(&tested, &self.job.trial, &mut Windows { link: self, is_given: false }, self) {
+        match run(
+            &tested,
+            &self.job.trial,
+            &mut SharedEvents { parent: self, is_given: false },
+            self,
+        ) {
             Ok(tally) => self.end(status::DONE, |reply| reply.set_tally(&tally)),
-            Err(Ending::Broke(violation)) => {
+            Err(TrialError::Broke(violation)) => {
                 self.end(status::VIOLATED, |reply| reply.set_violation(&violation))
             }
-            Err(Ending::NoThread(error)) => self.give_up(&error),
+            Err(TrialError::NoThread(error)) => self.give_up(&error),
         }
     }
 }
 
-impl Host for TrialLink {
+impl TrialHost for TrialLink {
     fn at(&self, event: u64, activity: Activity) {
         let board = self.board();
         board.event.store(event, Relaxed);
         board.is_touching.store((activity == Activity::Touching).into(), Relaxed);
-        board.beats.store(board.beats.load(Relaxed).wrapping_add(1), Relaxed);
+        board.heartbeats.store(board.heartbeats.load(Relaxed).wrapping_add(1), Relaxed);
     }
 
     fn stop(&self, violation: &Violation) {
         self.end(status::VIOLATED, |reply| reply.set_violation(violation));
     }
 
-    fn starve(&self) {
+    fn limit_memory(&self) {
         if self.job.is_starved {
-            let limit = |[_, committed]: [u64; 2]| process::limit_data(committed + RATION_BYTES);
+            let limit = |[_, committed]: [u64; 2]| process::limit_data(committed + HEADROOM_BYTES);
             self.statm.read().and_then(limit).unwrap_or_else(|error| self.give_up(&error));
         }
     }
 
-    fn relent(&self) {
+    fn lift_memory_limit(&self) {
         if self.job.is_starved {
             process::limit_data(u64::MAX).unwrap_or_else(|error| self.give_up(&error));
         }
@@ -129,20 +134,20 @@ impl Host for TrialLink {
     }
 }
 
-struct Windows<'a> {
-    link: &'a TrialLink,
+struct SharedEvents<'a> {
+    parent: &'a TrialLink,
     is_given: bool,
 }
 
-impl Feed for Windows<'_> {
+impl EventSource for SharedEvents<'_> {
     fn next(&mut self) -> Option<&[Event]> {
-        let board = self.link.board();
-        if self.link.job.is_whole {
+        let board = self.parent.board();
+        if self.parent.job.is_whole {
             self.is_given = !self.is_given;
         } else {
             // No other thread is at work between batches.
             let turn = board.requests.load(Acquire);
-            self.link.reply(status::WANTS_EVENTS);
+            self.parent.reply(status::WANTS_EVENTS);
             futex::wait_while(&board.requests, turn);
             self.is_given = board.count.load(Relaxed) > 0;
         }
@@ -152,6 +157,6 @@ impl Feed for Windows<'_> {
     }
 
     fn first_thread_ends(&self) -> bool {
-        self.link.job.first_thread_ends
+        self.parent.job.first_thread_ends
     }
 }

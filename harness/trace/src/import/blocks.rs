@@ -5,16 +5,16 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use super::oddities::{Oddities, Oddity};
+use super::warnings::{ImportWarning, ImportWarnings};
+use crate::builder::TraceBuilder;
 use crate::error::Result;
-use crate::ledger::Ledger;
 use crate::{Block, Slot, ThreadId};
 
 /// One call in a log: who made it, and where to record it.
-pub(super) struct Call<'a> {
+pub(super) struct CallContext<'a> {
     pub(super) thread: ThreadId,
-    pub(super) ledger: &'a mut Ledger,
-    pub(super) odd: &'a mut Oddities,
+    pub(super) builder: &'a mut TraceBuilder,
+    pub(super) warnings: &'a mut ImportWarnings,
 }
 
 pub(super) struct Blocks<K>(FxHashMap<K, Slot>);
@@ -28,62 +28,62 @@ impl<K: Hash + Eq> Blocks<K> {
         self.0.get(key).copied()
     }
 
-    pub(super) fn alloc(&mut self, call: &mut Call<'_>, key: K, block: Block) -> Result<()> {
-        self.place(call, key, |call| call.ledger.alloc(call.thread, block))
+    pub(super) fn alloc(&mut self, call: &mut CallContext<'_>, key: K, block: Block) -> Result<()> {
+        self.place(call, key, |call| call.builder.alloc(call.thread, block))
     }
 
     /// Takes the size, touched bytes and site from `block`, or all of it if `old` is unknown.
     pub(super) fn realloc(
         &mut self,
-        call: &mut Call<'_>,
+        call: &mut CallContext<'_>,
         old: &K,
         new: K,
         block: Block,
     ) -> Result<()> {
         let Some(slot) = self.0.remove(old) else {
-            call.odd.note(Oddity::UnknownRealloc);
+            call.warnings.note(ImportWarning::UnknownRealloc);
             return self.alloc(call, new, block);
         };
         self.place(call, new, |call| {
-            call.ledger.realloc(call.thread, slot, block.size, block.touched, block.site)?;
+            call.builder.realloc(call.thread, slot, block.size, block.touched, block.site)?;
             Ok(slot)
         })
     }
 
-    pub(super) fn free(&mut self, call: &mut Call<'_>, key: &K) -> Result<()> {
+    pub(super) fn free(&mut self, call: &mut CallContext<'_>, key: &K) -> Result<()> {
         match self.0.remove(key) {
-            Some(slot) => return call.ledger.free(call.thread, slot),
-            None => call.odd.note(Oddity::UnknownFree),
+            Some(slot) => return call.builder.free(call.thread, slot),
+            None => call.warnings.note(ImportWarning::UnknownFree),
         }
         Ok(())
     }
 
-    pub(super) fn touch(&self, call: &mut Call<'_>, key: &K, touched: u64) -> Result<()> {
+    pub(super) fn touch(&self, call: &mut CallContext<'_>, key: &K, touched: u64) -> Result<()> {
         match self.0.get(key) {
-            Some(&slot) => return call.ledger.touch(call.thread, slot, touched),
-            None => call.odd.note(Oddity::UnknownTouch),
+            Some(&slot) => return call.builder.touch(call.thread, slot, touched),
+            None => call.warnings.note(ImportWarning::UnknownTouch),
         }
         Ok(())
     }
 
     /// Frees every block, in an order that does not depend on the keys' hashes.
-    pub(super) fn free_all(&mut self, call: &mut Call<'_>) -> Result<()> {
+    pub(super) fn free_all(&mut self, call: &mut CallContext<'_>) -> Result<()> {
         let mut slots: Vec<_> = self.0.drain().map(|(_, slot)| slot).collect();
         slots.sort_unstable_by_key(|slot| slot.index());
-        slots.into_iter().try_for_each(|slot| call.ledger.free(call.thread, slot))
+        slots.into_iter().try_for_each(|slot| call.builder.free(call.thread, slot))
     }
 
     /// A block that already has the name must have been freed without the log seeing it.
     fn place(
         &mut self,
-        call: &mut Call<'_>,
+        call: &mut CallContext<'_>,
         key: K,
-        make: impl FnOnce(&mut Call<'_>) -> Result<Slot>,
+        make: impl FnOnce(&mut CallContext<'_>) -> Result<Slot>,
     ) -> Result<()> {
         let entry = self.0.entry(key);
         if let Entry::Occupied(stale) = &entry {
-            call.odd.note(Oddity::AllocatedWhileLive);
-            call.ledger.free(call.thread, *stale.get())?;
+            call.warnings.note(ImportWarning::AllocatedWhileLive);
+            call.builder.free(call.thread, *stale.get())?;
         }
         entry.insert_entry(make(call)?);
         Ok(())
@@ -109,10 +109,10 @@ pub(super) struct SoleThread(pub(super) Option<ThreadId>);
 
 impl SoleThread {
     #[inline]
-    pub(super) fn get(&mut self, ledger: &mut Ledger) -> Result<ThreadId> {
+    pub(super) fn get(&mut self, builder: &mut TraceBuilder) -> Result<ThreadId> {
         match self.0 {
             Some(thread) => Ok(thread),
-            None => Ok(*self.0.insert(ledger.start_thread()?)),
+            None => Ok(*self.0.insert(builder.start_thread()?)),
         }
     }
 }
@@ -125,16 +125,16 @@ impl<K: Hash + Eq + Clone> Threads<K> {
         Self(FxHashMap::default())
     }
 
-    pub(super) fn get(&mut self, key: &K, ledger: &mut Ledger) -> Result<ThreadId> {
+    pub(super) fn get(&mut self, key: &K, builder: &mut TraceBuilder) -> Result<ThreadId> {
         if let Some(&thread) = self.0.get(key) {
             return Ok(thread);
         }
-        let thread = ledger.start_thread()?;
+        let thread = builder.start_thread()?;
         self.0.insert(key.clone(), thread);
         Ok(thread)
     }
 
-    pub(super) fn end(&mut self, key: &K, ledger: &mut Ledger) -> Result<()> {
-        self.0.remove(key).map_or(Ok(()), |thread| ledger.end_thread(thread))
+    pub(super) fn end(&mut self, key: &K, builder: &mut TraceBuilder) -> Result<()> {
+        self.0.remove(key).map_or(Ok(()), |thread| builder.end_thread(thread))
     }
 }

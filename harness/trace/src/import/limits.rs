@@ -17,11 +17,11 @@ pub(super) struct Position {
 }
 
 #[derive(Default)]
-pub(super) struct Limits {
+pub(super) struct IdleLimit {
     last_event: Position,
 }
 
-impl Limits {
+impl IdleLimit {
     pub(super) fn check_progress(&mut self, now: Position, has_events: bool) -> Result<()> {
         if has_events {
             self.last_event = now;
@@ -56,7 +56,7 @@ mod tests {
     #[test]
     fn an_event_resets_the_count_of_idle_bytes() {
         let at = |bytes| Position { lines: 1, bytes };
-        let mut limits = Limits::default();
+        let mut limits = IdleLimit::default();
         assert!(limits.check_progress(at(MAX_IDLE_BYTES + 1), false).is_err());
         assert!(limits.check_progress(at(MAX_IDLE_BYTES + 1), true).is_ok());
         assert!(limits.check_progress(at(2 * MAX_IDLE_BYTES), false).is_ok());

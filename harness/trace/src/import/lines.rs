@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::error::{Result, invalid};
-use crate::input::{Gauge, Input};
+use crate::input::{Input, ReadProgress};
 
 pub(super) const MAX_LINE_BYTES: usize = 4 << 20;
 const UPCOMING_BYTES: usize = 4 << 10;
@@ -34,8 +34,8 @@ impl Lines {
         }
     }
 
-    pub(super) fn gauge(&self) -> &Gauge {
-        &self.input.gauge
+    pub(super) fn read_progress(&self) -> &ReadProgress {
+        &self.input.read_progress
     }
 
     #[inline]
@@ -68,7 +68,7 @@ impl Lines {
                 self.start = self.buffer.len();
                 // 0x1a is the end-of-file mark that some Windows tools append.
                 let blank = self.buffer.iter().all(|&b| b.is_ascii_whitespace() || b == 0x1a);
-                let is_line = !blank && !self.gauge().cut_short();
+                let is_line = !blank && !self.read_progress().cut_short();
                 return Ok(is_line.then_some(Line::Unended(without_return(&self.buffer))));
             }
         }

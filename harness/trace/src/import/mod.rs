@@ -8,20 +8,20 @@ mod heaptrack;
 mod limits;
 mod lines;
 mod mtrace;
-mod oddities;
 mod totals;
 mod valgrind;
+mod warnings;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::Origin;
+use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid, quote};
 use crate::input::Input;
-use crate::ledger::Ledger;
 use crate::trace::{BATCH_EVENTS, Source};
-use limits::{Limits, Position};
+use limits::{IdleLimit, Position};
 use lines::{Line, Lines};
-use oddities::{Oddities, Oddity};
+use warnings::{ImportWarning, ImportWarnings};
 
 /// A text format.
 trait Importer: Sized + 'static {
@@ -31,15 +31,20 @@ trait Importer: Sized + 'static {
     /// Takes on a file whose first lines are in this format.
     fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>>;
 
-    fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()>;
+    fn read_line(
+        &mut self,
+        line: &[u8],
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
+    ) -> Result<()>;
 
     /// A short cut for the commonest lines: reads and counts any that `text` begins with, and
     /// returns their length.
     fn read_plain_lines(
         &mut self,
         _text: &[u8],
-        _: &mut Ledger,
-        _: &mut Oddities,
+        _: &mut TraceBuilder,
+        _: &mut ImportWarnings,
     ) -> Result<usize> {
         Ok(0)
     }
@@ -49,13 +54,13 @@ trait Importer: Sized + 'static {
     fn read_unended_line(
         &mut self,
         line: &[u8],
-        ledger: &mut Ledger,
-        odd: &mut Oddities,
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
     ) -> Result<()> {
         if self.is_whole(line) {
-            return self.read_line(line, ledger, odd);
+            return self.read_line(line, builder, warnings);
         }
-        odd.note(Oddity::CutLine);
+        warnings.note(ImportWarning::CutLine);
         Ok(())
     }
 
@@ -70,11 +75,11 @@ trait Importer: Sized + 'static {
     }
 
     /// Makes the events of the oldest call that it has held back, and says whether there was one.
-    fn release_call(&mut self, _: &mut Ledger, _: &mut Oddities) -> Result<bool> {
+    fn release_call(&mut self, _: &mut TraceBuilder, _: &mut ImportWarnings) -> Result<bool> {
         Ok(false)
     }
 
-    fn finish(&mut self, _: &mut Ledger, _: &mut Oddities) -> Result<()> {
+    fn finish(&mut self, _: &mut TraceBuilder, _: &mut ImportWarnings) -> Result<()> {
         Ok(())
     }
 }
@@ -117,16 +122,16 @@ fn as_utf8(input: Input) -> Result<Input> {
         [0, 1..=127, 0, 1..=127, ..] => &[0xfe, 0xff],
         _ => return Ok(input),
     };
-    let gauge = input.gauge.clone();
-    Input::new(DecodeReaderBytesBuilder::new().build(missing_mark.chain(input)), gauge)
+    let read_progress = input.read_progress.clone();
+    Input::new(DecodeReaderBytesBuilder::new().build(missing_mark.chain(input)), read_progress)
 }
 
 /// Feeds an importer its lines.
 struct Log<I> {
     lines: Lines,
     importer: I,
-    odd: Oddities,
-    limits: Limits,
+    warnings: ImportWarnings,
+    limits: IdleLimit,
 }
 
 impl<I: Importer> Log<I> {
@@ -134,33 +139,33 @@ impl<I: Importer> Log<I> {
     const BYTES_AT_ONCE: u64 = 1 << 20;
 
     fn start(input: Input, (origin, importer): (Origin, I)) -> (Origin, Box<dyn Source>) {
-        let (odd, limits) = Default::default();
-        (origin, Box::new(Self { lines: Lines::new(input), importer, odd, limits }))
+        let (warnings, limits) = Default::default();
+        (origin, Box::new(Self { lines: Lines::new(input), importer, warnings, limits }))
     }
 }
 
 impl<I: Importer> Source for Log<I> {
-    fn advance(&mut self, ledger: &mut Ledger) -> Result<bool> {
-        let Self { lines, importer, odd, limits } = self;
-        let (earlier_events, start) = (ledger.events.len(), lines.bytes_read());
+    fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
+        let Self { lines, importer, warnings, limits } = self;
+        let (earlier_events, start) = (builder.events.len(), lines.bytes_read());
         for _ in 0..Self::LINES_AT_ONCE {
-            lines.skip(importer.read_plain_lines(lines.upcoming(), ledger, odd)?);
-            if ledger.events.len() >= BATCH_EVENTS {
+            lines.skip(importer.read_plain_lines(lines.upcoming(), builder, warnings)?);
+            if builder.events.len() >= BATCH_EVENTS {
                 break;
             }
-            odd.line += 1;
+            warnings.line += 1;
             match lines.next()? {
-                Some(Line::Whole(line)) => importer.read_line(line, ledger, odd)?,
-                Some(Line::Unended(line)) => importer.read_unended_line(line, ledger, odd)?,
-                None if importer.release_call(ledger, odd)? => odd.line -= 1,
+                Some(Line::Whole(line)) => importer.read_line(line, builder, warnings)?,
+                Some(Line::Unended(line)) => importer.read_unended_line(line, builder, warnings)?,
+                None if importer.release_call(builder, warnings)? => warnings.line -= 1,
                 None => {
-                    if lines.gauge().cut_short() {
-                        odd.note(Oddity::CutStream);
+                    if lines.read_progress().cut_short() {
+                        warnings.note(ImportWarning::CutStream);
                     }
-                    odd.line -= 1;
-                    importer.finish(ledger, odd)?;
-                    totals::check_lost_calls(ledger, odd, I::REMEDY);
-                    ledger.warnings.extend(odd.warnings());
+                    warnings.line -= 1;
+                    importer.finish(builder, warnings)?;
+                    totals::check_lost_calls(builder, warnings, I::REMEDY);
+                    builder.warnings.extend(warnings.warnings());
                     return Ok(false);
                 }
             }
@@ -168,17 +173,17 @@ impl<I: Importer> Source for Log<I> {
                 break;
             }
         }
-        let now = Position { lines: odd.line, bytes: lines.bytes_read() };
-        limits.check_progress(now, ledger.events.len() > earlier_events)?;
-        limits::check_tables(&ledger.symbols, importer.table_bytes())?;
+        let now = Position { lines: warnings.line, bytes: lines.bytes_read() };
+        limits.check_progress(now, builder.events.len() > earlier_events)?;
+        limits::check_tables(&builder.symbols, importer.table_bytes())?;
         Ok(true)
     }
 
     fn progress(&self) -> f64 {
-        self.lines.gauge().progress()
+        self.lines.read_progress().progress()
     }
 
     fn line(&self) -> Option<u64> {
-        Some(self.odd.line)
+        Some(self.warnings.line)
     }
 }

@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::Importer;
-use super::blocks::{Blocks, Call, SoleThread};
+use super::blocks::{Blocks, CallContext, SoleThread};
 use super::fields::{Fields, digits, strip_hex_prefix};
-use super::oddities::{Oddities, Oddity};
+use super::warnings::{ImportWarning, ImportWarnings};
+use crate::builder::TraceBuilder;
 use crate::error::Result;
-use crate::ledger::Ledger;
 use crate::{Block, Gap, Origin, Site, SiteId, Symbols};
 
 pub(super) struct Mtrace {
@@ -38,7 +38,12 @@ impl Importer for Mtrace {
         )))
     }
 
-    fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+    fn read_line(
+        &mut self,
+        line: &[u8],
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
+    ) -> Result<()> {
         let (caller, event) = split_caller(line.trim_ascii());
         let mut fields = Fields::new(event);
         let sign = match fields.word() {
@@ -46,7 +51,7 @@ impl Importer for Mtrace {
             b"=" if matches!(fields.rest(), b"Start" | b"End") => return Ok(()),
             // Another writer to the file may have run a call into the line.
             b"=" | [] => {
-                odd.note(Oddity::UnknownCall);
+                warnings.note(ImportWarning::UnknownCall);
                 return Ok(());
             }
             b"!" => return Ok(()),
@@ -57,21 +62,21 @@ impl Importer for Mtrace {
             return Ok(());
         }
         let address = fields.hex("an address")?;
-        let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
+        let call = &mut CallContext { thread: self.thread.get(builder)?, builder, warnings };
         match sign {
             b'-' => self.blocks.free(call, &address)?,
             b'<' => {
-                self.abandon_realloc(call.odd);
-                self.resized = Some(Resized { old: address, line: call.odd.line });
+                self.abandon_realloc(call.warnings);
+                self.resized = Some(Resized { old: address, line: call.warnings.line });
             }
             _ => {
-                let site = caller.map(|caller| self.site(caller, &mut call.ledger.symbols));
+                let site = caller.map(|caller| self.site(caller, &mut call.builder.symbols));
                 let block = Block { site, ..Block::of(fields.hex("a size")?) };
                 match self.resized.take_if(|_| sign == b'>') {
                     Some(Resized { old, .. }) => self.blocks.realloc(call, &old, address, block)?,
                     None => {
                         if sign == b'>' {
-                            call.odd.note(Oddity::UnknownRealloc);
+                            call.warnings.note(ImportWarning::UnknownRealloc);
                         }
                         self.blocks.alloc(call, address, block)?;
                     }
@@ -95,19 +100,19 @@ impl Importer for Mtrace {
         self.caller_bytes + self.sites.capacity() * size_of::<(Box<[u8]>, SiteId)>()
     }
 
-    fn finish(&mut self, _: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+    fn finish(&mut self, _: &mut TraceBuilder, warnings: &mut ImportWarnings) -> Result<()> {
         // A cut has its own warning.
-        if !odd.is_cut() {
-            self.abandon_realloc(odd);
+        if !warnings.is_cut() {
+            self.abandon_realloc(warnings);
         }
         Ok(())
     }
 }
 
 impl Mtrace {
-    fn abandon_realloc(&mut self, odd: &mut Oddities) {
+    fn abandon_realloc(&mut self, warnings: &mut ImportWarnings) {
         if let Some(Resized { line, .. }) = self.resized.take() {
-            odd.note_at(Oddity::CallWithoutResult, line);
+            warnings.note_at(ImportWarning::CallWithoutResult, line);
         }
     }
 

@@ -1,7 +1,7 @@
 //! Judges whether enough of a log was read: by its own totals, and by the calls that were lost.
 
-use super::oddities::Oddities;
-use crate::ledger::Ledger;
+use super::warnings::ImportWarnings;
+use crate::builder::TraceBuilder;
 
 /// One total, as the log states it and as it was read.
 pub(super) struct Total {
@@ -19,7 +19,12 @@ fn is_material(error: u64, scale: u64) -> bool {
 }
 
 /// Warns of small differences, and marks the trace partial for a material one.
-pub(super) fn check(ledger: &mut Ledger, source: &str, totals: &[Total], cause_and_remedy: &str) {
+pub(super) fn check(
+    builder: &mut TraceBuilder,
+    source: &str,
+    totals: &[Total],
+    cause_and_remedy: &str,
+) {
     let differing = totals.iter().filter(|total| total.stated != total.read);
     let figures: Vec<_> = differing
         .clone()
@@ -30,17 +35,21 @@ pub(super) fn check(ledger: &mut Ledger, source: &str, totals: &[Total], cause_a
     }
     let difference = format!("{source} counts {}", figures.join(", and "));
     if { differing }.any(|total| is_material(total.stated.abs_diff(total.read), total.scale)) {
-        ledger.partial_reasons.push(format!("{difference}; {cause_and_remedy}"));
+        builder.partial_reasons.push(format!("{difference}; {cause_and_remedy}"));
     } else {
-        ledger.warnings.push(format!("{difference}; the difference is at most 1%"));
+        builder.warnings.push(format!("{difference}; the difference is at most 1%"));
     }
 }
 
 /// Marks the trace partial if a material share of the log's calls was lost.
-pub(super) fn check_lost_calls(ledger: &mut Ledger, odd: &Oddities, remedy: &str) {
-    let (lost, read) = (odd.lost_calls(), ledger.summary.calls());
+pub(super) fn check_lost_calls(
+    builder: &mut TraceBuilder,
+    warnings: &ImportWarnings,
+    remedy: &str,
+) {
+    let (lost, read) = (warnings.lost_calls(), builder.summary.calls());
     if is_material(lost, lost + read) {
-        ledger.partial_reasons.push(format!(
+        builder.partial_reasons.push(format!(
             "{lost} call(s) in the log could not be read for certain, against {read} that were read \
              (the warnings give the lines); {remedy}"
         ));

@@ -8,16 +8,16 @@ use super::chunk::{ChunkReader, ChunkWriter, kind, read_exactly};
 use super::column::Column;
 use super::{MAGIC, damaged, ending, events, symbols};
 use crate::SiteId;
+use crate::builder::TraceBuilder;
 use crate::error::{Cause, Result};
-use crate::ledger::Ledger;
 
-/// `old` has no last chunk yet, and gets it from `ledger` and `warnings`. The ledger's symbols must
+/// `old` has no last chunk yet, and gets it from `builder` and `warnings`. The builder's symbols must
 /// begin with the file's own names, and `new_sites` has each old site's new number.
 /// `untouched` holds allocations, counted from 0 and in order, each with its untouched bytes.
 pub(crate) fn amend(
     mut old: impl Read,
     mut new: impl Write,
-    ledger: &Ledger,
+    builder: &TraceBuilder,
     warnings: &[String],
     new_sites: &[SiteId],
     untouched: impl Iterator<Item = [u64; 2]>,
@@ -28,22 +28,22 @@ pub(crate) fn amend(
             read_exactly(&mut old, MAGIC.len() + 4)?.ok_or_else(|| damaged("it is empty"))?;
         new.write_all(&signature)?;
         let (mut reader, mut writer) = (ChunkReader::new(&mut old)?, ChunkWriter::new(&mut new)?);
-        let mut encoder = symbols::Encoder::default();
+        let mut encoder = symbols::SymbolEncoder::default();
         while let Some(chunk) = reader.read()? {
             match chunk.kind {
                 kind::SYMBOLS => {}
                 kind::EVENTS => {
                     let columns =
-                        amendments.apply(events::Columns::from_stored(chunk.columns()))?;
+                        amendments.apply(events::EventColumns::from_stored(chunk.columns()))?;
                     writer.write(kind::EVENTS, &columns.into_stored())?;
                 }
                 other => writer.write(other, &chunk.columns::<1>())?,
             }
-            while let Some(columns) = encoder.next_chunk(&ledger.symbols) {
+            while let Some(columns) = encoder.next_chunk(&builder.symbols) {
                 writer.write(kind::SYMBOLS, &columns)?;
             }
         }
-        writer.write(kind::END, &ending::encode(warnings, ledger))?;
+        writer.write(kind::END, &ending::encode(warnings, builder))?;
         Ok(writer.out.flush()?)
     };
     copy().map_err(
@@ -58,8 +58,8 @@ struct Amendments<'a, I: Iterator> {
 }
 
 impl<I: Iterator<Item = [u64; 2]>> Amendments<'_, I> {
-    fn apply(&mut self, mut columns: events::Columns) -> Result<events::Columns> {
-        let events::Columns { untouched, sites, .. } = &mut columns;
+    fn apply(&mut self, mut columns: events::EventColumns) -> Result<events::EventColumns> {
+        let events::EventColumns { untouched, sites, .. } = &mut columns;
         let mut old_sites = std::mem::take(sites);
         *untouched = Column::default();
         while !old_sites.is_spent() {

@@ -2,22 +2,22 @@
 
 use super::column::Column;
 use super::damaged;
+use crate::builder::TraceBuilder;
 use crate::error::Result;
-use crate::ledger::Ledger;
 use crate::{MemorySample, MemoryUsage, ProcessMemory};
 
 /// Warnings, the reasons why the trace is partial, and the process's memory.
-pub(super) type Columns = [Column; 3];
+pub(super) type EndColumns = [Column; 3];
 
-/// A source has one for each kind of oddity. Millions of empty ones pack into a few bytes.
+/// A source has one for each kind of warning. Millions of empty ones pack into a few bytes.
 const MAX_MESSAGES: usize = 1024;
 
-pub(super) fn encode(warnings: &[String], ledger: &Ledger) -> Columns {
-    let mut columns = Columns::default();
+pub(super) fn encode(warnings: &[String], builder: &TraceBuilder) -> EndColumns {
+    let mut columns = EndColumns::default();
     let [warning_texts, reasons, memory] = &mut columns;
     warnings.iter().for_each(|warning| warning_texts.put_bytes(warning.as_bytes()));
-    ledger.partial_reasons.iter().for_each(|reason| reasons.put_bytes(reason.as_bytes()));
-    if let Some(ProcessMemory { peak_bytes, usage, samples }) = &ledger.process_memory {
+    builder.partial_reasons.iter().for_each(|reason| reasons.put_bytes(reason.as_bytes()));
+    if let Some(ProcessMemory { peak_bytes, usage, samples }) = &builder.process_memory {
         let samples = samples.iter().flat_map(|sample| [sample.time_ms.into(), sample.bytes]);
         let numbers = [*peak_bytes].into_iter().chain(usage.parts()).chain(samples);
         numbers.for_each(|number| memory.put(number));
@@ -25,10 +25,13 @@ pub(super) fn encode(warnings: &[String], ledger: &Ledger) -> Columns {
     columns
 }
 
-pub(super) fn decode([warnings, reasons, memory]: Columns, ledger: &mut Ledger) -> Result<()> {
-    ledger.warnings = decode_messages(warnings)?;
-    ledger.partial_reasons = decode_messages(reasons)?;
-    ledger.process_memory = (!memory.is_spent()).then(|| decode_memory(memory)).transpose()?;
+pub(super) fn decode(
+    [warnings, reasons, memory]: EndColumns,
+    builder: &mut TraceBuilder,
+) -> Result<()> {
+    builder.warnings = decode_messages(warnings)?;
+    builder.partial_reasons = decode_messages(reasons)?;
+    builder.process_memory = (!memory.is_spent()).then(|| decode_memory(memory)).transpose()?;
     Ok(())
 }
 

@@ -4,12 +4,12 @@ use std::num::NonZeroU16;
 
 use super::column::Column;
 use super::{damaged, symbols};
+use crate::builder::TraceBuilder;
 use crate::error::Result;
-use crate::ledger::Ledger;
 use crate::{Action, Align, Block, Event, Lifetime, Name, Phase, SiteId, Slot, ThreadId};
 
 #[derive(Default)]
-pub(super) struct Columns {
+pub(super) struct EventColumns {
     codes: Column,
     threads: Column,
     times: Column,
@@ -26,10 +26,10 @@ pub(super) struct Columns {
     touches: Column,
 }
 
-/// Converts [`Columns`] from and to the order in which they are stored.
+/// Converts [`EventColumns`] from and to the order in which they are stored.
 macro_rules! stored_order {
     ($count:literal: $($name:ident)*) => {
-        impl Columns {
+        impl EventColumns {
             pub(super) fn from_stored([$($name),*]: [Column; $count]) -> Self {
                 Self { $($name),* }
             }
@@ -112,16 +112,16 @@ impl History {
 }
 
 #[derive(Default)]
-pub(super) struct Encoder {
-    pub(super) columns: Columns,
+pub(super) struct EventEncoder {
+    pub(super) columns: EventColumns,
     history: History,
     birth_of_slot: Vec<u64>,
 }
 
-impl Encoder {
+impl EventEncoder {
     pub(super) fn encode(&mut self, event: &Event) {
         let Self { columns, history, birth_of_slot } = self;
-        let Columns { codes, threads, times, blocks, sizes, untouched, sites, .. } = columns;
+        let EventColumns { codes, threads, times, blocks, sizes, untouched, sites, .. } = columns;
         if event.time_ms != history.time_ms {
             codes.put(code::PASS_TIME);
             times.put((event.time_ms - history.time_ms).into());
@@ -174,20 +174,20 @@ impl Encoder {
 }
 
 #[derive(Default)]
-pub(super) struct Decoder {
-    pub(super) columns: Columns,
+pub(super) struct EventDecoder {
+    pub(super) columns: EventColumns,
     history: History,
 }
 
-impl Decoder {
+impl EventDecoder {
     pub(super) fn is_spent(&self) -> bool {
         self.columns.codes.is_spent()
     }
 
     #[inline(always)]
-    pub(super) fn decode(&mut self, ledger: &mut Ledger) -> Result<()> {
+    pub(super) fn decode(&mut self, builder: &mut TraceBuilder) -> Result<()> {
         let Self { columns, history } = self;
-        let Columns { codes, threads, times, blocks, sizes, untouched, sites, .. } = columns;
+        let EventColumns { codes, threads, times, blocks, sizes, untouched, sites, .. } = columns;
         let thread = history.thread;
         match codes.take()? {
             code @ (code::ALLOC | code::ALLOC_ZEROED) => {
@@ -198,42 +198,42 @@ impl Decoder {
                     align: decode_align(columns.aligns.take()?)?,
                     zeroed: code == code::ALLOC_ZEROED,
                     lifetime: decode_lifetime(columns.lifetimes.take()?)?,
-                    site: symbols::site(sites.take_mixed()?, &ledger.symbols)?,
-                    tag: symbols::name(columns.tags.take()?, &ledger.symbols)?,
+                    site: symbols::site(sites.take_mixed()?, &builder.symbols)?,
+                    tag: symbols::name(columns.tags.take()?, &builder.symbols)?,
                     allocator: match columns.allocators.is_spent() {
                         true => None,
-                        false => symbols::name(columns.allocators.take()?, &ledger.symbols)?,
+                        false => symbols::name(columns.allocators.take()?, &builder.symbols)?,
                     },
                 };
-                history.note_birth(ledger.alloc(thread, block)?);
+                history.note_birth(builder.alloc(thread, block)?);
             }
-            code::FREE => ledger.free(thread, history.resolve(blocks.take_mixed()?))?,
+            code::FREE => builder.free(thread, history.resolve(blocks.take_mixed()?))?,
             code::REALLOC => {
                 let (slot, size) = (history.resolve(blocks.take_mixed()?), sizes.take_mixed()?);
                 let touched = size.saturating_sub(untouched.take()?);
-                let site = symbols::site(sites.take_mixed()?, &ledger.symbols)?;
-                ledger.realloc(thread, slot, size, touched, site)?;
+                let site = symbols::site(sites.take_mixed()?, &builder.symbols)?;
+                builder.realloc(thread, slot, size, touched, site)?;
             }
             code::TOUCH => {
                 let slot = Slot(columns.touches.take()? as u32);
-                ledger.touch(thread, slot, columns.touches.take()?)?;
+                builder.touch(thread, slot, columns.touches.take()?)?;
             }
-            code::THREAD_START => history.thread = ledger.start_thread()?,
-            code::THREAD_END => ledger.end_thread(thread)?,
-            code::FRAME => ledger.frame(thread)?,
-            code::SCOPE_BEGIN => ledger.begin_scope(thread)?,
-            code::SCOPE_END => ledger.end_scope(thread)?,
-            code::LOADING => ledger.begin_phase(thread, Phase::Loading)?,
-            code::PLAY => ledger.begin_phase(thread, Phase::Play)?,
+            code::THREAD_START => history.thread = builder.start_thread()?,
+            code::THREAD_END => builder.end_thread(thread)?,
+            code::FRAME => builder.frame(thread)?,
+            code::SCOPE_BEGIN => builder.begin_scope(thread)?,
+            code::SCOPE_END => builder.end_scope(thread)?,
+            code::LOADING => builder.begin_phase(thread, Phase::Loading)?,
+            code::PLAY => builder.begin_phase(thread, Phase::Play)?,
             code::LEVEL => {
-                let name = symbols::name(columns.levels.take()?, &ledger.symbols)?;
+                let name = symbols::name(columns.levels.take()?, &builder.symbols)?;
                 let name = name.ok_or_else(|| damaged("a level has no name"))?;
-                ledger.begin_phase(thread, Phase::Level(name))?;
+                builder.begin_phase(thread, Phase::Level(name))?;
             }
             code::SWITCH_THREAD => history.thread = ThreadId(threads.take()? as u32),
             code::PASS_TIME => {
                 history.time_ms = history.time_ms.saturating_add(times.take()? as u32);
-                ledger.set_time(history.time_ms.into());
+                builder.set_time(history.time_ms.into());
             }
             _ => return Err(damaged("an event is of no known kind")),
         }

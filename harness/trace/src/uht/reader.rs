@@ -2,9 +2,9 @@
 
 use super::chunk::{Chunk, ChunkReader, kind, read_exactly};
 use super::{MAGIC, VERSION, damaged, ending, events, symbols};
+use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
 use crate::input::Input;
-use crate::ledger::Ledger;
 use crate::trace::Source;
 use crate::{Gap, Origin};
 
@@ -28,7 +28,7 @@ pub(crate) fn open(mut input: Input) -> Result<(Origin, Box<dyn Source>)> {
     }
     let mut chunks = ChunkReader::new(input)?;
     let origin = decode_origin(chunks.read()?.ok_or_else(no_header)?)?;
-    Ok((origin, Box::new(Reader { chunks, events: events::Decoder::default() })))
+    Ok((origin, Box::new(Reader { chunks, events: events::EventDecoder::default() })))
 }
 
 fn decode_origin(chunk: Chunk) -> Result<Origin> {
@@ -45,27 +45,29 @@ fn decode_origin(chunk: Chunk) -> Result<Origin> {
 
 struct Reader {
     chunks: ChunkReader<Input>,
-    events: events::Decoder,
+    events: events::EventDecoder,
 }
 
 impl Reader {
-    fn read_chunk(&mut self, ledger: &mut Ledger) -> Result<bool> {
+    fn read_chunk(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
         let Some(chunk) = self.chunks.read()? else {
-            let events = ledger.summary.events;
+            let events = builder.summary.events;
             if events == 0 {
                 return Err(damaged("it is cut off before its first events"));
             }
-            ledger
+            builder
                 .warnings
                 .push(format!("the file is cut off; its first {events} events were read"));
-            ledger.partial_reasons.push(CUT_OFF.to_owned());
+            builder.partial_reasons.push(CUT_OFF.to_owned());
             return Ok(false);
         };
         match chunk.kind {
-            kind::EVENTS => self.events.columns = events::Columns::from_stored(chunk.columns()),
-            kind::SYMBOLS => symbols::decode(chunk.columns(), &mut ledger.symbols)?,
+            kind::EVENTS => {
+                self.events.columns = events::EventColumns::from_stored(chunk.columns())
+            }
+            kind::SYMBOLS => symbols::decode(chunk.columns(), &mut builder.symbols)?,
             kind::END => {
-                ending::decode(chunk.columns(), ledger)?;
+                ending::decode(chunk.columns(), builder)?;
                 return match read_exactly(&mut self.chunks.input, 1)? {
                     None => Ok(false),
                     Some(_) => Err(damaged("there is more after its last chunk")),
@@ -79,17 +81,17 @@ impl Reader {
 }
 
 impl Source for Reader {
-    fn advance(&mut self, ledger: &mut Ledger) -> Result<bool> {
+    fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
         for _ in 0..EVENTS_AT_ONCE {
             if self.events.is_spent() {
-                return self.read_chunk(ledger);
+                return self.read_chunk(builder);
             }
-            self.events.decode(ledger)?;
+            self.events.decode(builder)?;
         }
         Ok(true)
     }
 
     fn progress(&self) -> f64 {
-        self.chunks.input.gauge.progress()
+        self.chunks.input.read_progress.progress()
     }
 }

@@ -7,7 +7,7 @@ use crate::{Name, Site, SiteId, Symbols, ThreadId};
 
 /// Names, then each site's caller, module, offset, function, file and line, then each named
 /// thread's number and name.
-pub(super) type Columns = [Column; 9];
+pub(super) type SymbolColumns = [Column; 9];
 
 const NAME_BYTES_PER_CHUNK: usize = 4 << 20;
 /// The most names, sites or named threads. Millions would pack into a few bytes.
@@ -15,22 +15,22 @@ const ENTRIES_PER_CHUNK: usize = 1 << 18;
 
 /// How much of the table has been written.
 #[derive(Default)]
-pub(super) struct Encoder {
+pub(super) struct SymbolEncoder {
     names: usize,
     sites: usize,
     threads: usize,
 }
 
-impl Encoder {
+impl SymbolEncoder {
     /// A chunk of what is not yet written, if anything is.
-    pub(super) fn next_chunk(&mut self, symbols: &Symbols) -> Option<Columns> {
+    pub(super) fn next_chunk(&mut self, symbols: &Symbols) -> Option<SymbolColumns> {
         if self.names == symbols.names.len()
             && self.sites == symbols.sites.len()
             && self.threads == symbols.threads.len()
         {
             return None;
         }
-        let mut columns = Columns::default();
+        let mut columns = SymbolColumns::default();
         let [names, callers, modules, offsets, functions, files, lines, threads, thread_names] =
             &mut columns;
         for (index, name) in symbols.names[self.names..].iter().enumerate() {
@@ -59,7 +59,7 @@ impl Encoder {
     }
 }
 
-pub(super) fn decode(mut columns: Columns, symbols: &mut Symbols) -> Result<()> {
+pub(super) fn decode(mut columns: SymbolColumns, symbols: &mut Symbols) -> Result<()> {
     let [names, callers, modules, offsets, functions, files, lines, threads, thread_names] =
         &mut columns;
     let most = [symbols.names.len(), symbols.sites.len()].map(|count| count + ENTRIES_PER_CHUNK);

@@ -5,15 +5,15 @@ use std::io::{self, Write};
 use super::chunk::{ChunkWriter, kind};
 use super::column::Column;
 use super::{MAGIC, VERSION, ending, events, symbols};
-use crate::ledger::Ledger;
+use crate::builder::TraceBuilder;
 use crate::{Batch, Origin, Symbols};
 
 const EVENTS_PER_CHUNK: usize = 1 << 18;
 
 pub(crate) struct Writer<W> {
     chunks: ChunkWriter<W>,
-    symbols: symbols::Encoder,
-    events: events::Encoder,
+    symbols: symbols::SymbolEncoder,
+    events: events::EventEncoder,
     pending_events: usize,
 }
 
@@ -42,9 +42,9 @@ impl<W: Write> Writer<W> {
         Ok(())
     }
 
-    pub(crate) fn finish(mut self, ledger: &Ledger, warnings: &[String]) -> io::Result<()> {
-        self.flush(&ledger.symbols)?;
-        self.chunks.write(kind::END, &ending::encode(warnings, ledger))?;
+    pub(crate) fn finish(mut self, builder: &TraceBuilder, warnings: &[String]) -> io::Result<()> {
+        self.flush(&builder.symbols)?;
+        self.chunks.write(kind::END, &ending::encode(warnings, builder))?;
         self.chunks.out.flush()
     }
 

@@ -1,19 +1,19 @@
 //! Generated workloads, a file each. A seed means the same trace in every release.
 
 mod churn;
-mod dice;
+mod frame;
 mod levels;
 mod paths;
+mod random;
 mod spikes;
-mod world;
 
 use std::ops::RangeInclusive;
 
 use crate::Origin;
+use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
-use crate::ledger::Ledger;
 use crate::trace::Source;
-use world::{Memory, World};
+use frame::{FrameBuilder, GameState};
 
 /// A kind of generated trace, as [`Trace::workload`](crate::Trace::workload) takes them.
 #[derive(Debug)]
@@ -23,7 +23,7 @@ pub struct Workload {
     /// What it models.
     pub about: &'static str,
     own_options: &'static [WorkloadOption],
-    start: fn(&Settings) -> Box<dyn Game>,
+    start: fn(&OptionValues) -> Box<dyn Game>,
 }
 
 /// A number that shapes a [`Workload`].
@@ -58,13 +58,13 @@ pub fn workloads() -> &'static [Workload] {
 
 /// The logic of a modelled game.
 trait Game {
-    fn play_frame(&mut self, world: &mut World<'_>) -> Result<()>;
+    fn play_frame(&mut self, frame: &mut FrameBuilder<'_>) -> Result<()>;
 }
 
 /// The value of each option.
-struct Settings(Vec<(&'static str, u64)>);
+struct OptionValues(Vec<(&'static str, u64)>);
 
-impl Settings {
+impl OptionValues {
     fn get(&self, option: &WorkloadOption) -> u64 {
         let set = self.0.iter().find(|(name, _)| *name == option.name);
         set.map_or(option.default, |&(_, value)| value)
@@ -77,8 +77,8 @@ impl Workload {
         [&SEED, &FRAMES].into_iter().chain(self.own_options)
     }
 
-    fn parse(&self, arguments: &str) -> Result<Settings> {
-        let mut settings = Settings(Vec::new());
+    fn parse(&self, arguments: &str) -> Result<OptionValues> {
+        let mut settings = OptionValues(Vec::new());
         for argument in arguments.split(',').filter(|argument| !argument.trim().is_empty()) {
             let (key, value) = argument.split_once('=').unwrap_or((argument, ""));
             let Some(option) = self.options().find(|option| option.name == key.trim()) else {
@@ -126,7 +126,7 @@ pub(crate) fn open(spec: &str) -> Result<(Origin, Box<dyn Source>)> {
     let command = Some(format!("{}:{}", workload.name, spelled.join(",")));
     let generator = Generator {
         game: (workload.start)(&settings),
-        memory: Memory::new(settings.get(&SEED)),
+        state: GameState::new(settings.get(&SEED)),
         played: 0,
         frames: settings.get(&FRAMES),
     };
@@ -135,16 +135,16 @@ pub(crate) fn open(spec: &str) -> Result<(Origin, Box<dyn Source>)> {
 
 struct Generator {
     game: Box<dyn Game>,
-    memory: Memory,
+    state: GameState,
     played: u64,
     frames: u64,
 }
 
 impl Source for Generator {
-    fn advance(&mut self, ledger: &mut Ledger) -> Result<bool> {
-        let mut world = World::begin_frame(self.played, &mut self.memory, ledger)?;
-        self.game.play_frame(&mut world)?;
-        world.end_frame()?;
+    fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
+        let mut frame = FrameBuilder::begin_frame(self.played, &mut self.state, builder)?;
+        self.game.play_frame(&mut frame)?;
+        frame.end_frame()?;
         self.played += 1;
         Ok(self.played < self.frames)
     }

@@ -3,8 +3,8 @@
 //! A replay repeats, and noise does not. So a call's time is its least over several runs, and so is
 //! a frame's. In a long trace only some runs of calls are timed one by one.
 
-mod choice;
-mod tally;
+mod observer;
+mod sampling;
 
 use std::fs::File;
 use std::time::Duration;
@@ -14,16 +14,16 @@ use super::minima::Minima;
 use super::noise;
 use super::run_times::{FrameCost, FrameTime, RunTimer, RunTimes};
 use super::time::TimeRun;
-use crate::os::room;
+use crate::os::available;
 use crate::protocol::{Call, Task};
 use crate::{Error, Interrupted, Replay, Script};
-use choice::Choice;
-use tally::Tally;
+use observer::LatencyObserver;
+use sampling::RunSampling;
 
 /// A call's minima take about three, and stored plans may take a quarter of the disk.
 const DISK_BYTES_PER_CALL: u64 = 4;
 /// Replays with touches that a long trace needs, before noise no longer picks its slow runs.
-const SURVEYS: usize = 2;
+const LEAST_TOUCHED_REPLAYS: usize = 2;
 /// A stall that moves is worth more runs if every replay has had one of this length.
 const NOTABLE_STALL_NS: u64 = 1_000_000;
 
@@ -84,7 +84,7 @@ impl LatencyRuns {
         // A run writes its file while it reads the one before.
         let files = backends as u64 + 1;
         let needed = script.measured.calls.saturating_mul(DISK_BYTES_PER_CALL * files);
-        let free = room::available_disk(&tempfile::tempfile().map_err(Error::scratch)?);
+        let free = available::available_disk(&tempfile::tempfile().map_err(Error::scratch)?);
         match free.filter(|&free| free < needed) {
             Some(free) => Err(Error::scratch(format!(
                 "the latency pass needs {} MiB, and {} MiB is free",
@@ -142,13 +142,14 @@ impl Replay<'_> {
     /// Adds a run.
     pub fn latency(&self, runs: &mut LatencyRuns) -> Result<(), Interrupted> {
         let is_sampled = self.samples_latency();
-        let choice = if is_sampled { self.sample(runs)? } else { Choice::All };
+        let sampling = if is_sampled { self.sample(runs)? } else { RunSampling::All };
         let minima = Minima::after(runs.minima.take()).map_err(Error::scratch)?;
-        let mut tally = Tally::new(self, choice, minima);
-        runs.took =
-            self.run(Task::Latency, self.batched(), self.replayer.settings.pace, &mut tally)?.took;
-        let exposure_ns = tally.exposure_ns;
-        runs.minima = Some(tally.finish(&mut runs.latency).map_err(Error::scratch)?);
+        let mut observer = LatencyObserver::new(self, sampling, minima);
+        runs.took = self
+            .run(Task::Latency, self.batched(), self.replayer.settings.pace, &mut observer)?
+            .took;
+        let exposure_ns = observer.exposure_ns;
+        runs.minima = Some(observer.finish(&mut runs.latency).map_err(Error::scratch)?);
         if !is_sampled || runs.may_have_moving_stall() {
             let threads =
                 self.script.summary.peak_live_threads.clamp(1, self.replayer.cores as u64);
@@ -162,16 +163,16 @@ impl Replay<'_> {
         self.script.is_long() && !self.replayer.settings.pace
     }
 
-    fn sample(&self, runs: &mut LatencyRuns) -> Result<Choice, Interrupted> {
+    fn sample(&self, runs: &mut LatencyRuns) -> Result<RunSampling, Interrupted> {
         // Each further run is there to remove noise, so the frames get one too.
-        while runs.touched.replays < SURVEYS + runs.latency.raw.len() {
+        while runs.touched.replays < LEAST_TOUCHED_REPLAYS + runs.latency.raw.len() {
             self.time_run_for(true, runs)?;
         }
         if runs.bare.replays == 0 {
             self.time_run_for(false, runs)?;
         }
         let slow_runs = runs.slow_runs.get_or_insert_with(|| runs.touched.slow_runs.clone());
-        Ok(Choice::sample(slow_runs.clone(), &runs.touched, self.script.measured.calls)
+        Ok(RunSampling::sample(slow_runs.clone(), &runs.touched, self.script.measured.calls)
             .map_err(Error::scratch)?)
     }
 }

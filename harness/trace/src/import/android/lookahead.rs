@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::record::Op;
+use super::record::AndroidCall;
 
 /// Bounds the memory. A block that lives through more calls counts as wholly written.
 const MOST_HELD: usize = 1 << 20;
@@ -14,7 +14,7 @@ pub(super) struct HeldCall {
     pub(super) line: u64,
     pub(super) thread: u64,
     pub(super) time_ms: u64,
-    pub(super) op: Op,
+    pub(super) op: AndroidCall,
 }
 
 #[derive(Default)]
@@ -31,7 +31,9 @@ impl Lookahead {
         let (old, new) = addresses(&call.op);
         if let Some((line, bytes)) = self.births.remove(&old).zip(present_bytes) {
             let index = self.calls.partition_point(|held| held.line < line);
-            if let Op::Alloc { block, .. } | Op::Realloc { block, .. } = &mut self.calls[index].op {
+            if let AndroidCall::Alloc { block, .. } | AndroidCall::Realloc { block, .. } =
+                &mut self.calls[index].op
+            {
                 block.touched = bytes.min(block.size);
                 self.measured += 1;
             }
@@ -59,11 +61,11 @@ impl Lookahead {
 }
 
 /// The blocks that a call ends and begins, where 0 is none.
-fn addresses(op: &Op) -> (u64, u64) {
+fn addresses(op: &AndroidCall) -> (u64, u64) {
     match *op {
-        Op::Alloc { new, .. } => (0, new),
-        Op::Realloc { new, old, block } if new != 0 || block.size == 0 => (old, new),
-        Op::Free(old) => (old, 0),
-        Op::Realloc { .. } | Op::ThreadDone => (0, 0),
+        AndroidCall::Alloc { new, .. } => (0, new),
+        AndroidCall::Realloc { new, old, block } if new != 0 || block.size == 0 => (old, new),
+        AndroidCall::Free(old) => (old, 0),
+        AndroidCall::Realloc { .. } | AndroidCall::ThreadDone => (0, 0),
     }
 }

@@ -6,13 +6,13 @@ mod record;
 use std::collections::VecDeque;
 
 use super::Importer;
-use super::blocks::{Blocks, Call, Threads};
-use super::oddities::Oddities;
+use super::blocks::{Blocks, CallContext, Threads};
+use super::warnings::ImportWarnings;
+use crate::builder::TraceBuilder;
 use crate::error::Result;
-use crate::ledger::Ledger;
 use crate::{Block, Gap, Origin, ThreadId};
 use lookahead::{HeldCall, Lookahead};
-use record::{Op, Record, is_blank, parse};
+use record::{AndroidCall, AndroidLine, is_blank, parse};
 
 /// How many lines late a racing thread may log its free.
 const RACE_LINES: u64 = 1000;
@@ -47,84 +47,104 @@ impl Importer for Android {
         Ok(Some((Origin::new("Android memory_replay", &gaps), importer)))
     }
 
-    fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+    fn read_line(
+        &mut self,
+        line: &[u8],
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
+    ) -> Result<()> {
         if is_blank(line) {
             return Ok(());
         }
-        let Record { thread, op, time_ns, present_bytes, .. } = parse(line)?;
+        let AndroidLine { thread, op, time_ns, present_bytes, .. } = parse(line)?;
         let elapsed = time_ns.map(|now| now.saturating_sub(*self.start_ns.get_or_insert(now)));
         let call =
-            HeldCall { line: odd.line, thread, time_ms: elapsed.unwrap_or(0) / 1_000_000, op };
+            HeldCall { line: warnings.line, thread, time_ms: elapsed.unwrap_or(0) / 1_000_000, op };
         if self.lookahead.is_none() && present_bytes.is_none() {
-            return self.apply(call, ledger, odd);
+            return self.apply(call, builder, warnings);
         }
         let lookahead = self.lookahead.get_or_insert_default();
         lookahead.push(call, present_bytes);
         if lookahead.is_full() {
-            self.release_call(ledger, odd)?;
+            self.release_call(builder, warnings)?;
         }
         Ok(())
     }
 
-    fn release_call(&mut self, ledger: &mut Ledger, odd: &mut Oddities) -> Result<bool> {
+    fn release_call(
+        &mut self,
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
+    ) -> Result<bool> {
         let Some(call) = self.lookahead.as_mut().and_then(Lookahead::pop) else { return Ok(false) };
         // Warnings and errors must name the call's own line.
-        let current = std::mem::replace(&mut odd.line, call.line);
-        self.apply(call, ledger, odd)?;
-        odd.line = current;
+        let current = std::mem::replace(&mut warnings.line, call.line);
+        self.apply(call, builder, warnings)?;
+        warnings.line = current;
         Ok(true)
     }
 
-    fn finish(&mut self, ledger: &mut Ledger, _: &mut Oddities) -> Result<()> {
+    fn finish(&mut self, builder: &mut TraceBuilder, _: &mut ImportWarnings) -> Result<()> {
         if let Some(Lookahead { measured, .. }) = self.lookahead {
-            ledger.warnings.push(format!(
+            builder.warnings.push(format!(
                 "the log's present bytes give the touched bytes of {measured} of {} blocks; any \
                  others count as wholly written",
-                ledger.summary.allocations
+                builder.summary.allocations
             ));
         }
         Ok(())
     }
 
     fn is_whole(&self, line: &[u8]) -> bool {
-        let Ok(Record { op, time_ns, end_ns, present_bytes, .. }) = parse(line) else {
+        let Ok(AndroidLine { op, time_ns, end_ns, present_bytes, .. }) = parse(line) else {
             return is_blank(line);
         };
         match (self.start_ns, op) {
             // Present bytes can be any number, so a cut one cannot be told.
-            (_, Op::Free(_) | Op::Realloc { .. }) if present_bytes.is_some() => false,
+            (_, AndroidCall::Free(_) | AndroidCall::Realloc { .. }) if present_bytes.is_some() => {
+                false
+            }
             // A cut time would lie before the start.
-            (Some(start), Op::ThreadDone) => time_ns >= Some(start),
+            (Some(start), AndroidCall::ThreadDone) => time_ns >= Some(start),
             (Some(start), _) => end_ns >= Some(start),
             // Any address begins so.
             _ if line.ends_with(b" 0") => false,
-            (None, Op::ThreadDone) => true,
-            (None, Op::Free(address)) => self.blocks.is_whole_old(address),
+            (None, AndroidCall::ThreadDone) => true,
+            (None, AndroidCall::Free(address)) => self.blocks.is_whole_old(address),
             (None, _) => end_ns.is_some(),
         }
     }
 }
 
 impl Android {
-    fn apply(&mut self, held: HeldCall, ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+    fn apply(
+        &mut self,
+        held: HeldCall,
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
+    ) -> Result<()> {
         let HeldCall { thread, time_ms, op, .. } = held;
-        ledger.set_time(time_ms);
-        if let Op::ThreadDone = op {
-            return self.threads.end(&thread, ledger);
+        builder.set_time(time_ms);
+        if let AndroidCall::ThreadDone = op {
+            return self.threads.end(&thread, builder);
         }
-        let call = &mut Call { thread: self.threads.get(&thread, ledger)?, ledger, odd };
+        let call =
+            &mut CallContext { thread: self.threads.get(&thread, builder)?, builder, warnings };
         match op {
-            Op::Free(old) | Op::Realloc { new: 0, old, block: Block { size: 0, .. } } => {
+            AndroidCall::Free(old)
+            | AndroidCall::Realloc { new: 0, old, block: Block { size: 0, .. } } => {
                 self.free(call, old)
             }
             // A null result is a failure, after which the old block lives on.
-            Op::Alloc { new: 0, .. } | Op::Realloc { new: 0, .. } | Op::ThreadDone => Ok(()),
-            Op::Alloc { new, block } => self.alloc(call, new, block),
-            Op::Realloc { new, old: 0, block } => self.alloc(call, new, block),
-            Op::Realloc { new, old, block } if self.lost_race(call, old) => {
+            AndroidCall::Alloc { new: 0, .. }
+            | AndroidCall::Realloc { new: 0, .. }
+            | AndroidCall::ThreadDone => Ok(()),
+            AndroidCall::Alloc { new, block } => self.alloc(call, new, block),
+            AndroidCall::Realloc { new, old: 0, block } => self.alloc(call, new, block),
+            AndroidCall::Realloc { new, old, block } if self.lost_race(call, old) => {
                 self.alloc(call, new, block)
             }
-            Op::Realloc { new, old, block } => {
+            AndroidCall::Realloc { new, old, block } => {
                 if new != old {
                     self.watch_for_race(call, new);
                 }
@@ -133,33 +153,33 @@ impl Android {
         }
     }
 
-    fn alloc(&mut self, call: &mut Call<'_>, address: u64, block: Block) -> Result<()> {
+    fn alloc(&mut self, call: &mut CallContext<'_>, address: u64, block: Block) -> Result<()> {
         self.watch_for_race(call, address);
         self.blocks.alloc(call, address, block)
     }
 
-    fn free(&mut self, call: &mut Call<'_>, address: u64) -> Result<()> {
+    fn free(&mut self, call: &mut CallContext<'_>, address: u64) -> Result<()> {
         if address == 0 || self.lost_race(call, address) {
             return Ok(());
         }
         self.blocks.free(call, &address)
     }
 
-    fn watch_for_race(&mut self, call: &Call<'_>, address: u64) {
-        while self.races.front().is_some_and(|race| race.line + RACE_LINES < call.odd.line) {
+    fn watch_for_race(&mut self, call: &CallContext<'_>, address: u64) {
+        while self.races.front().is_some_and(|race| race.line + RACE_LINES < call.warnings.line) {
             self.races.pop_front();
         }
         if self.blocks.slot(&address).is_some() {
-            self.races.push_back(Race { address, winner: call.thread, line: call.odd.line });
+            self.races.push_back(Race { address, winner: call.thread, line: call.warnings.line });
         }
     }
 
     /// Whether this call ends a block that has already been replaced, and not its successor.
-    fn lost_race(&mut self, call: &Call<'_>, address: u64) -> bool {
+    fn lost_race(&mut self, call: &CallContext<'_>, address: u64) -> bool {
         let found = self.races.iter().position(|race| race.address == address);
         let race = found.and_then(|index| self.races.remove(index));
         race.is_some_and(|race| {
-            race.winner != call.thread && call.odd.line <= race.line + RACE_LINES
+            race.winner != call.thread && call.warnings.line <= race.line + RACE_LINES
         })
     }
 }

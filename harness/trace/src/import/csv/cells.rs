@@ -7,7 +7,7 @@ use crate::import::fields::{digits, strip_hex_prefix};
 const MAX_NAME_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Op {
+pub(super) enum CsvOp {
     Alloc,
     Calloc,
     Realloc,
@@ -22,7 +22,7 @@ pub(super) enum Op {
     Level,
 }
 
-impl Op {
+impl CsvOp {
     pub(super) const NAMES: &str = "alloc, calloc, realloc, free, touch, frame, scope_begin, scope_end, thread_end, loading, play or level";
 
     const ALL: [(Self, &str); 12] = [
@@ -76,7 +76,7 @@ impl Id {
         if cell.len() > MAX_NAME_BYTES {
             return Err(invalid!("the name {} is over 1,024 bytes long; shorten it", quote(cell)));
         }
-        if is_spoilt(cell) {
+        if is_mangled(cell) {
             return Err(invalid!(
                 "the name {} was spoilt by a spreadsheet; export it again, with the column as text",
                 quote(cell)
@@ -92,7 +92,7 @@ pub(crate) fn is_thread_name(cell: &str) -> bool {
 }
 
 /// Whether a cell looks like `1.40737E+14`, `#REF!` or `#N/A`, which many names may have become.
-fn is_spoilt(cell: &[u8]) -> bool {
+fn is_mangled(cell: &[u8]) -> bool {
     matches!(
         cell,
         [b'1'..=b'9', b'.' | b',', .., b'E' | b'e', b'+', b'0'..=b'9', b'0'..=b'9']

@@ -1,7 +1,7 @@
 //! Follows a CSV trace's times, and notices rows that are out of order.
 
 use crate::ThreadId;
-use crate::import::oddities::{Oddities, Oddity};
+use crate::import::warnings::{ImportWarning, ImportWarnings};
 
 const NS_PER_MS: u64 = 1_000_000;
 
@@ -24,13 +24,18 @@ impl Clock {
 
     /// Threads race from the clock to the file, so between two of them a step back is odd only if
     /// it is large enough for a trace to keep.
-    pub(super) fn check_order(&mut self, thread: ThreadId, now_ns: u64, odd: &mut Oddities) {
+    pub(super) fn check_order(
+        &mut self,
+        thread: ThreadId,
+        now_ns: u64,
+        warnings: &mut ImportWarnings,
+    ) {
         let by_thread = &mut self.previous_ns_by_thread;
         by_thread.resize(by_thread.len().max(thread.index() + 1), 0);
         let own = std::mem::replace(&mut by_thread[thread.index()], now_ns);
         let any = std::mem::replace(&mut self.previous_ns, now_ns);
         if now_ns < own || any.saturating_sub(now_ns) >= NS_PER_MS {
-            odd.note(Oddity::TimeRunsBackwards);
+            warnings.note(ImportWarning::TimeRunsBackwards);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Finds a CSV trace's header: its line, its separator and its columns.
 
-use super::cells::{Op, same_word};
-use super::record::Record;
+use super::cells::{CsvOp, same_word};
+use super::record::CsvRecord;
 use crate::Gap;
 use crate::error::{Result, invalid};
 
@@ -9,9 +9,9 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_TITLE_LINES: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Column {
+pub(super) enum CsvColumn {
     Thread,
-    Op,
+    CsvOp,
     Id,
     Size,
     Align,
@@ -23,10 +23,10 @@ pub(super) enum Column {
     Allocator,
 }
 
-impl Column {
+impl CsvColumn {
     const ALL: [(Self, &str); 11] = [
         (Self::Thread, "thread"),
-        (Self::Op, "op"),
+        (Self::CsvOp, "op"),
         (Self::Id, "id"),
         (Self::Size, "size"),
         (Self::Align, "align"),
@@ -47,17 +47,17 @@ impl Column {
     }
 }
 
-pub(super) struct Header {
+pub(super) struct CsvHeader {
     /// Counted from 1. The lines above it are a title.
     pub(super) line: u64,
     pub(super) separator: u8,
     /// The count of cells, known or not.
     pub(super) width: usize,
-    positions: [Option<usize>; Column::ALL.len()],
-    repeated: Option<Column>,
+    positions: [Option<usize>; CsvColumn::ALL.len()],
+    repeated: Option<CsvColumn>,
 }
 
-impl Header {
+impl CsvHeader {
     /// The first line that names all the needed columns, or else the first that names two of any.
     pub(super) fn find(head: &[&[u8]]) -> Option<Self> {
         let mut candidates = Vec::new();
@@ -68,12 +68,12 @@ impl Header {
     }
 
     fn parse(text: &[u8], line: u64, separator: u8) -> Option<Self> {
-        let mut record = Record::new(separator);
+        let mut record = CsvRecord::new(separator);
         record.feed(text.strip_prefix(b"#").unwrap_or(text)).ok().filter(|&whole| whole)?;
-        let positions = [None; Column::ALL.len()];
+        let positions = [None; CsvColumn::ALL.len()];
         let mut header = Self { line, separator, width: record.len(), positions, repeated: None };
         for position in 0..record.len() {
-            if let Some(column) = Column::named(record.get(position))
+            if let Some(column) = CsvColumn::named(record.get(position))
                 && header.positions[column as usize].replace(position).is_some()
             {
                 header.repeated = Some(column);
@@ -82,8 +82,10 @@ impl Header {
         (header.positions.iter().flatten().count() >= 2).then_some(header)
     }
 
-    fn missing(&self) -> Option<Column> {
-        [Column::Op, Column::Id, Column::Size].into_iter().find(|&c| self.position(c).is_none())
+    fn missing(&self) -> Option<CsvColumn> {
+        [CsvColumn::CsvOp, CsvColumn::Id, CsvColumn::Size]
+            .into_iter()
+            .find(|&c| self.position(c).is_none())
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -98,17 +100,17 @@ impl Header {
 
     /// Whether a line that would be taken for a title is a call, as sorting a sheet can leave it.
     pub(super) fn is_call(&self, line: &[u8]) -> bool {
-        let mut record = Record::new(self.separator);
+        let mut record = CsvRecord::new(self.separator);
         let is_whole = matches!(record.feed(line), Ok(true));
         let cell = |column| self.position(column).map_or(&[][..], |position| record.get(position));
-        let op = Op::parse(cell(Column::Op));
+        let op = CsvOp::parse(cell(CsvColumn::CsvOp));
         is_whole
-            && matches!(op, Some(Op::Alloc | Op::Calloc | Op::Realloc | Op::Free))
-            && !cell(Column::Id).is_empty()
+            && matches!(op, Some(CsvOp::Alloc | CsvOp::Calloc | CsvOp::Realloc | CsvOp::Free))
+            && !cell(CsvColumn::Id).is_empty()
     }
 
     #[inline]
-    pub(super) fn position(&self, column: Column) -> Option<usize> {
+    pub(super) fn position(&self, column: CsvColumn) -> Option<usize> {
         self.positions[column as usize]
     }
 
@@ -116,19 +118,19 @@ impl Header {
     /// column that is empty there counts as one, which errs toward calling a footprint a bound.
     pub(super) fn gaps(&self, head: &[&[u8]]) -> Vec<Gap> {
         let sources = [
-            (Column::Thread, Gap::Threads),
-            (Column::Time, Gap::Time),
-            (Column::Align, Gap::Alignment),
-            (Column::Site, Gap::Sites),
+            (CsvColumn::Thread, Gap::Threads),
+            (CsvColumn::Time, Gap::Time),
+            (CsvColumn::Align, Gap::Alignment),
+            (CsvColumn::Site, Gap::Sites),
         ];
         let absent = sources.into_iter().filter(|&(column, _)| self.position(column).is_none());
-        let touches = (!self.has_number(Column::Touched, head)).then_some(Gap::Touches);
+        let touches = (!self.has_number(CsvColumn::Touched, head)).then_some(Gap::Touches);
         absent.map(|(_, gap)| gap).chain(touches).collect()
     }
 
-    fn has_number(&self, column: Column, head: &[&[u8]]) -> bool {
+    fn has_number(&self, column: CsvColumn, head: &[&[u8]]) -> bool {
         let Some(position) = self.position(column) else { return false };
-        let mut record = Record::new(self.separator);
+        let mut record = CsvRecord::new(self.separator);
         head[self.line as usize..].iter().any(|line| {
             matches!(record.feed(line), Ok(true))
                 && record.get(position).iter().any(u8::is_ascii_digit)

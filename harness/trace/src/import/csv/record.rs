@@ -6,7 +6,7 @@ use crate::csv_guard::is_padding;
 use crate::error::{Result, invalid};
 use crate::import::lines::MAX_LINE_BYTES;
 
-pub(super) struct Record {
+pub(super) struct CsvRecord {
     reader: Box<Reader>,
     bytes: Vec<u8>,
     ends: Vec<usize>,
@@ -15,7 +15,7 @@ pub(super) struct Record {
     is_open: bool,
 }
 
-impl Record {
+impl CsvRecord {
     pub(super) fn new(separator: u8) -> Self {
         let mut builder = ReaderBuilder::new();
         let reader = builder.delimiter(separator).terminator(Terminator::Any(b'\n')).build();

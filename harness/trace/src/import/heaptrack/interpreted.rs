@@ -3,12 +3,12 @@
 //! possible rules keeps footprints closer to the truth: see `ci/lifetimes.sh`.
 
 use super::{Strings, earlier, intern};
+use crate::builder::TraceBuilder;
 use crate::error::Result;
-use crate::import::blocks::Call;
+use crate::import::blocks::CallContext;
 use crate::import::fields::Fields;
-use crate::import::oddities::Oddity;
 use crate::import::totals::{self, Total};
-use crate::ledger::Ledger;
+use crate::import::warnings::ImportWarning;
 use crate::{Block, Name, Site, SiteId, Slot};
 
 /// Every stack through an address copies its frames, so with no limit memory would grow as the square
@@ -53,7 +53,7 @@ impl Interpreted {
         letter: u8,
         fields: &mut Fields<'_>,
         strings: Strings,
-        call: &mut Call<'_>,
+        call: &mut CallContext<'_>,
     ) -> Result<()> {
         match letter {
             b'+' | b'-' => {
@@ -69,7 +69,7 @@ impl Interpreted {
                 let frames = earlier(fields, &self.locations, "a known location")?;
                 let mut caller = self.stack(fields)?;
                 for frame in frames.into_iter().flatten().rev() {
-                    caller = Some(call.ledger.symbols.add_site(Site { caller, ..*frame }));
+                    caller = Some(call.builder.symbols.add_site(Site { caller, ..*frame }));
                 }
                 self.stacks.push(caller);
             }
@@ -84,12 +84,12 @@ impl Interpreted {
         fields.end()
     }
 
-    pub(super) fn read_plain(&mut self, text: &[u8], call: &mut Call<'_>) -> Result<usize> {
+    pub(super) fn read_plain(&mut self, text: &[u8], call: &mut CallContext<'_>) -> Result<usize> {
         let mut read = 0;
         while let Some((sign, class, length)) = plain_line(&text[read..])
             && class < self.classes.len()
         {
-            call.odd.line += 1;
+            call.warnings.line += 1;
             self.change(sign, class, call)?;
             read += length;
         }
@@ -97,12 +97,12 @@ impl Interpreted {
     }
 
     #[inline(always)]
-    fn change(&mut self, sign: u8, class: usize, call: &mut Call<'_>) -> Result<()> {
+    fn change(&mut self, sign: u8, class: usize, call: &mut CallContext<'_>) -> Result<()> {
         let class = &mut self.classes[class];
         match (sign, class.youngest) {
             (b'+', older) => {
                 let block = Block { site: class.site, ..Block::of(class.size) };
-                let slot = call.ledger.alloc(call.thread, block)?;
+                let slot = call.builder.alloc(call.thread, block)?;
                 if slot.index() >= self.older.len() {
                     self.older.resize(slot.index() + 1, None);
                 }
@@ -110,9 +110,9 @@ impl Interpreted {
             }
             (_, Some(slot)) => {
                 class.youngest = self.older[slot.index()];
-                call.ledger.free(call.thread, slot)?;
+                call.builder.free(call.thread, slot)?;
             }
-            (_, None) => call.odd.note(Oddity::UnknownFree),
+            (_, None) => call.warnings.note(ImportWarning::UnknownFree),
         }
         Ok(())
     }
@@ -131,7 +131,7 @@ impl Interpreted {
         }
     }
 
-    pub(super) fn check_totals(&self, ledger: &mut Ledger) {
+    pub(super) fn check_totals(&self, builder: &mut TraceBuilder) {
         // A smaller count is one that is absent, or that a cut has shortened.
         let total = |unit, stated: u64, read: usize| {
             let read = read as u64;
@@ -142,7 +142,7 @@ impl Interpreted {
             total("code addresses", self.stated_locations, self.locations.len()),
         ];
         let advice = "lines are missing from the file; copy or record it again";
-        totals::check(ledger, "heaptrack's summary", &totals, advice);
+        totals::check(builder, "heaptrack's summary", &totals, advice);
     }
 
     pub(super) fn table_bytes(&self) -> usize {

@@ -7,11 +7,11 @@ mod raw;
 use std::ops::Range;
 
 use super::Importer;
-use super::blocks::{Call, SoleThread};
+use super::blocks::{CallContext, SoleThread};
 use super::fields::Fields;
-use super::oddities::Oddities;
+use super::warnings::ImportWarnings;
+use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
-use crate::ledger::Ledger;
 use crate::{Gap, Name, Origin};
 use command::Command;
 use interpreted::Interpreted;
@@ -20,13 +20,13 @@ use raw::Raw;
 const NEWEST_FORMAT: u64 = 3;
 
 pub(super) struct Heaptrack {
-    flavour: Flavour,
+    variant: Variant,
     strings: Strings,
     thread: SoleThread,
     command_lines: Range<usize>,
 }
 
-enum Flavour {
+enum Variant {
     Raw(Raw),
     Interpreted(Interpreted),
 }
@@ -53,78 +53,84 @@ impl Importer for Heaptrack {
         let Command { text: command, lines: command_lines } = Command::find(head);
         let mut lines = head[..command_lines.start].iter().chain(&head[command_lines.end..]);
         let mut gaps = vec![Gap::Threads, Gap::Alignment, Gap::Reallocs, Gap::Frames, Gap::Touches];
-        let (name, flavour) = if lines.find_map(|line| is_raw(line.trim_ascii())).unwrap_or(true) {
-            ("heaptrack raw", Flavour::Raw(Raw::new()))
+        let (name, variant) = if lines.find_map(|line| is_raw(line.trim_ascii())).unwrap_or(true) {
+            ("heaptrack raw", Variant::Raw(Raw::new()))
         } else {
             gaps.push(Gap::BlockIdentity);
-            ("heaptrack interpreted", Flavour::Interpreted(Interpreted::default()))
+            ("heaptrack interpreted", Variant::Interpreted(Interpreted::default()))
         };
         let strings = if format >= 3 { Strings::Sized } else { Strings::Bare };
-        let importer = Self { flavour, strings, thread: SoleThread::default(), command_lines };
+        let importer = Self { variant, strings, thread: SoleThread::default(), command_lines };
         Ok(Some((Origin { command, ..Origin::new(name, &gaps) }, importer)))
     }
 
     #[inline]
-    fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
-        if self.command_lines.contains(&(odd.line as usize - 1)) {
+    fn read_line(
+        &mut self,
+        line: &[u8],
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
+    ) -> Result<()> {
+        if self.command_lines.contains(&(warnings.line as usize - 1)) {
             return Ok(());
         }
         let mut fields = Fields::new(line);
         let letter = match fields.word() {
             [b'#', ..] => {
-                if let Flavour::Interpreted(file) = &mut self.flavour {
+                if let Variant::Interpreted(file) = &mut self.variant {
                     file.read_comment(&mut fields);
                 }
                 return Ok(());
             }
             [] | [b'v' | b'X' | b'I' | b'A' | b'S' | b'R'] => return Ok(()),
-            [b'c'] => return fields.hex("a time").map(|ms| ledger.set_time(ms)),
+            [b'c'] => return fields.hex("a time").map(|ms| builder.set_time(ms)),
             &[letter] => letter,
             _ => return Err(fields.expected("one letter first")),
         };
-        let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
-        match &mut self.flavour {
-            Flavour::Raw(raw) => raw.read(letter, &mut fields, self.strings, call),
-            Flavour::Interpreted(file) => file.read(letter, &mut fields, self.strings, call),
+        let call = &mut CallContext { thread: self.thread.get(builder)?, builder, warnings };
+        match &mut self.variant {
+            Variant::Raw(raw) => raw.read(letter, &mut fields, self.strings, call),
+            Variant::Interpreted(file) => file.read(letter, &mut fields, self.strings, call),
         }
     }
 
     fn read_plain_lines(
         &mut self,
         text: &[u8],
-        ledger: &mut Ledger,
-        odd: &mut Oddities,
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
     ) -> Result<usize> {
-        match (&mut self.flavour, text) {
-            (Flavour::Interpreted(file), [b'+' | b'-', ..]) => {
-                file.read_plain(text, &mut Call { thread: self.thread.get(ledger)?, ledger, odd })
-            }
+        match (&mut self.variant, text) {
+            (Variant::Interpreted(file), [b'+' | b'-', ..]) => file.read_plain(
+                text,
+                &mut CallContext { thread: self.thread.get(builder)?, builder, warnings },
+            ),
             _ => Ok(0),
         }
     }
 
     fn is_whole(&self, line: &[u8]) -> bool {
         let mut fields = Fields::new(line);
-        match (fields.word(), &self.flavour) {
+        match (fields.word(), &self.variant) {
             // A whole file ends in these, and no figure depends on their last digits.
             ([b'#', ..], _) => true,
             (b"R" | b"c", _) => fields.hex("").is_ok(),
-            (&[sign @ (b'+' | b'-')], Flavour::Raw(raw)) => raw.is_whole(sign, &mut fields),
-            (b"+" | b"-", Flavour::Interpreted(file)) => file.is_whole(&mut fields),
+            (&[sign @ (b'+' | b'-')], Variant::Raw(raw)) => raw.is_whole(sign, &mut fields),
+            (b"+" | b"-", Variant::Interpreted(file)) => file.is_whole(&mut fields),
             _ => false,
         }
     }
 
     fn table_bytes(&self) -> usize {
-        match &self.flavour {
-            Flavour::Raw(raw) => raw.table_bytes(),
-            Flavour::Interpreted(file) => file.table_bytes(),
+        match &self.variant {
+            Variant::Raw(raw) => raw.table_bytes(),
+            Variant::Interpreted(file) => file.table_bytes(),
         }
     }
 
-    fn finish(&mut self, ledger: &mut Ledger, _: &mut Oddities) -> Result<()> {
-        if let Flavour::Interpreted(file) = &self.flavour {
-            file.check_totals(ledger);
+    fn finish(&mut self, builder: &mut TraceBuilder, _: &mut ImportWarnings) -> Result<()> {
+        if let Variant::Interpreted(file) = &self.variant {
+            file.check_totals(builder);
         }
         Ok(())
     }
@@ -148,8 +154,8 @@ impl Strings {
     }
 }
 
-fn intern(call: &mut Call<'_>, text: &[u8]) -> Name {
-    call.ledger.symbols.intern(&String::from_utf8_lossy(text))
+fn intern(call: &mut CallContext<'_>, text: &[u8]) -> Name {
+    call.builder.symbols.intern(&String::from_utf8_lossy(text))
 }
 
 /// Reads the number of an earlier line of some kind, where they count from 1 and 0 is none.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Strings, earlier, intern};
 use crate::error::Result;
-use crate::import::blocks::{Blocks, Call};
+use crate::import::blocks::{Blocks, CallContext};
 use crate::import::fields::Fields;
 use crate::{Block, Name, Site, SiteId};
 
@@ -34,7 +34,7 @@ impl Raw {
         letter: u8,
         fields: &mut Fields<'_>,
         strings: Strings,
-        call: &mut Call<'_>,
+        call: &mut CallContext<'_>,
     ) -> Result<()> {
         match letter {
             b'+' => {
@@ -55,7 +55,7 @@ impl Raw {
                 let address = fields.hex("an address")?;
                 let caller = earlier(fields, &self.stacks, "a known stack")?.copied();
                 let site = Site { caller, ..self.locate(address) };
-                self.stacks.push(call.ledger.symbols.add_site(site));
+                self.stacks.push(call.builder.symbols.add_site(site));
             }
             b'x' => self.executable = Some(intern(call, strings.last(fields)?)),
             b'm' => self.read_module(fields, strings, call)?,
@@ -81,7 +81,7 @@ impl Raw {
         &mut self,
         fields: &mut Fields<'_>,
         strings: Strings,
-        call: &mut Call<'_>,
+        call: &mut CallContext<'_>,
     ) -> Result<()> {
         let module = match strings.inner(fields)? {
             b"-" => {

@@ -3,8 +3,8 @@
 use crate::import::fields::{digits, strip_hex_prefix};
 use crate::{Align, Block};
 
-pub(super) enum Op {
-    Request(Request),
+pub(super) enum ValgrindCall {
+    AllocRequest(AllocRequest),
     Free(u64),
     /// A question, or a call that fails before valgrind would print an address.
     Nothing,
@@ -13,7 +13,7 @@ pub(super) enum Op {
 
 /// A call whose result is a block.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Request {
+pub(super) struct AllocRequest {
     /// The address that a realloc was given, which may be 0.
     pub(super) old: Option<u64>,
     pub(super) block: Block,
@@ -23,7 +23,7 @@ pub(super) struct Request {
     pub(super) has_odd_alignment: bool,
 }
 
-impl Request {
+impl AllocRequest {
     /// Whether this is a realloc to no bytes, for which a null result means that the block is freed.
     pub(super) fn is_free(&self) -> bool {
         self.block.size == 0 && self.old.is_some_and(|old| old != 0)
@@ -67,7 +67,7 @@ impl Function {
 
 /// The call that some text begins with, and the text after it. Anything else is `None`.
 /// An error says what was expected of a known function.
-pub(super) fn next_call(text: &[u8]) -> Result<Option<(Op, &[u8])>, &'static str> {
+pub(super) fn next_call(text: &[u8]) -> Result<Option<(ValgrindCall, &[u8])>, &'static str> {
     let length = text.iter().take_while(|&&byte| byte.is_ascii_alphanumeric() || byte == b'_');
     let (name, rest) = text.split_at(length.count());
     // With nothing in the brackets it is `mallinfo()`, or an error such as `realloc() with size 0`.
@@ -80,7 +80,7 @@ pub(super) fn next_call(text: &[u8]) -> Result<Option<(Op, &[u8])>, &'static str
     let Some(function) = Function::named(name) else {
         // The notes of `valgrind -v` have brackets too, but with words in them.
         let is_call = !name.is_empty() && rest.first().is_some_and(u8::is_ascii_digit);
-        return Ok(is_call.then_some((Op::Unknown, after)));
+        return Ok(is_call.then_some((ValgrindCall::Unknown, after)));
     };
     let arguments = rest[..close.ok_or("a closing bracket")?].split(|&byte| byte == b',');
     let numbers: Option<Vec<_>> = arguments.skip(has_zone.into()).map(number).collect();
@@ -106,35 +106,35 @@ fn number(argument: &[u8]) -> Option<u64> {
     strip_hex_prefix(value).map_or_else(|| digits::<10>(value), digits::<16>)
 }
 
-fn op(function: Function, numbers: &[u64]) -> Option<Op> {
-    let plain = |size| Request { block: Block::of(size), ..Request::default() };
+fn op(function: Function, numbers: &[u64]) -> Option<ValgrindCall> {
+    let plain = |size| AllocRequest { block: Block::of(size), ..AllocRequest::default() };
     let realloc =
-        |old, size, repeats_result| Request { old: Some(old), repeats_result, ..plain(size) };
+        |old, size, repeats_result| AllocRequest { old: Some(old), repeats_result, ..plain(size) };
     // A product that overflows gets no address.
     let request = match (function, numbers) {
         (Function::Malloc | Function::New, &[size]) => Some(plain(size)),
         (Function::New, &[size, align])
         | (Function::Memalign | Function::PosixMemalign, &[align, size])
         | (Function::PosixMemalign, &[_, align, size]) => Some(aligned(size, align)),
-        (Function::Calloc, &[count, size]) => count.checked_mul(size).map(|size| Request {
+        (Function::Calloc, &[count, size]) => count.checked_mul(size).map(|size| AllocRequest {
             block: Block { zeroed: true, ..Block::of(size) },
-            ..Request::default()
+            ..AllocRequest::default()
         }),
         (Function::Realloc, &[old, size]) => Some(realloc(old, size, false)),
         (Function::Reallocf, &[old, size]) => Some(realloc(old, size, true)),
         (Function::Reallocarray, &[old, count, size]) => {
             count.checked_mul(size).map(|size| realloc(old, size, true))
         }
-        (Function::Free, &[address, ..]) => return Some(Op::Free(address)),
+        (Function::Free, &[address, ..]) => return Some(ValgrindCall::Free(address)),
         (Function::UsableSize, _) => None,
         _ => return None,
     };
-    Some(request.map_or(Op::Nothing, Op::Request))
+    Some(request.map_or(ValgrindCall::Nothing, ValgrindCall::AllocRequest))
 }
 
 /// Like the C library, this rounds an odd alignment up.
-fn aligned(size: u64, bytes: u64) -> Request {
+fn aligned(size: u64, bytes: u64) -> AllocRequest {
     let align = bytes.checked_next_power_of_two().and_then(Align::new);
     let block = Block { align, ..Block::of(size) };
-    Request { block, has_odd_alignment: !bytes.is_power_of_two(), ..Request::default() }
+    AllocRequest { block, has_odd_alignment: !bytes.is_power_of_two(), ..AllocRequest::default() }
 }

@@ -9,13 +9,13 @@ mod prefix;
 mod summary;
 
 use super::Importer;
-use super::blocks::{Blocks, Call, SoleThread};
+use super::blocks::{Blocks, CallContext, SoleThread};
 use super::fields::Fields;
-use super::oddities::{Oddities, Oddity};
+use super::warnings::{ImportWarning, ImportWarnings};
+use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
-use crate::ledger::Ledger;
 use crate::{Gap, Origin};
-use calls::{Op, Request, next_call};
+use calls::{AllocRequest, ValgrindCall, next_call};
 use pending::Pending;
 use prefix::{Prefixed, prefixed};
 use summary::ClosingSummary;
@@ -56,26 +56,31 @@ impl Importer for Valgrind {
         Ok(Some((Origin { command, ..Origin::new("valgrind", &gaps) }, importer)))
     }
 
-    fn read_line(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+    fn read_line(
+        &mut self,
+        line: &[u8],
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
+    ) -> Result<()> {
         let mut next = prefixed(line, b"--");
         let unprefixed = next.as_ref().map_or(line, |first| first.before);
         match prefixed(unprefixed, b"==") {
-            Some(message) => return self.read_message(&message, ledger, odd),
-            None => self.read_unprefixed(unprefixed.trim_ascii(), ledger, odd)?,
+            Some(message) => return self.read_message(&message, builder, warnings),
+            None => self.read_unprefixed(unprefixed.trim_ascii(), builder, warnings)?,
         }
         let mut is_shared = false;
         while let Some(Prefixed { pid, time_ms, text, .. }) = next {
             next = prefixed(text, b"--");
             is_shared |= next.is_some();
             if pid != self.pid {
-                odd.note(Oddity::OtherProcess);
+                warnings.note(ImportWarning::OtherProcess);
                 continue;
             }
             if is_shared {
-                odd.note(Oddity::MixedLine);
+                warnings.note(ImportWarning::MixedLine);
             }
-            ledger.set_time(time_ms.unwrap_or(0));
-            self.read_calls(next.as_ref().map_or(text, |next| next.before), ledger, odd)?;
+            builder.set_time(time_ms.unwrap_or(0));
+            self.read_calls(next.as_ref().map_or(text, |next| next.before), builder, warnings)?;
         }
         Ok(())
     }
@@ -93,16 +98,16 @@ impl Importer for Valgrind {
         }
         match calls::result(text) {
             Some(address) => address.is_ok_and(|address| self.blocks.is_whole_new(address)),
-            None => text.is_empty() && matches!(last, Some(Op::Free(_))),
+            None => text.is_empty() && matches!(last, Some(ValgrindCall::Free(_))),
         }
     }
 
-    fn finish(&mut self, ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+    fn finish(&mut self, builder: &mut TraceBuilder, warnings: &mut ImportWarnings) -> Result<()> {
         if self.thread.0.is_none() {
             return Err(invalid!("the log has no calls; run valgrind with --trace-malloc=yes"));
         }
-        self.pending.abandon(odd);
-        self.summary.check(ledger);
+        self.pending.abandon(warnings);
+        self.summary.check(builder);
         Ok(())
     }
 }
@@ -111,8 +116,8 @@ impl Valgrind {
     fn read_message(
         &mut self,
         message: &Prefixed<'_>,
-        ledger: &mut Ledger,
-        odd: &mut Oddities,
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
     ) -> Result<()> {
         if message.pid != self.pid {
             return Ok(());
@@ -122,9 +127,9 @@ impl Valgrind {
         match self.thread.0 {
             // After an exec the process has a new heap, and the summary counts only that.
             Some(thread) if message.text.starts_with(b"Command: ") => {
-                self.pending.abandon(odd);
+                self.pending.abandon(warnings);
                 self.summary = ClosingSummary::default();
-                self.blocks.free_all(&mut Call { thread, ledger, odd })
+                self.blocks.free_all(&mut CallContext { thread, builder, warnings })
             }
             _ => Ok(()),
         }
@@ -134,34 +139,42 @@ impl Valgrind {
     fn read_unprefixed(
         &mut self,
         text: &[u8],
-        ledger: &mut Ledger,
-        odd: &mut Oddities,
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
     ) -> Result<()> {
-        let is_call = matches!(next_call(text), Ok(Some((Op::Request(_) | Op::Free(_), _))));
+        let is_call = matches!(
+            next_call(text),
+            Ok(Some((ValgrindCall::AllocRequest(_) | ValgrindCall::Free(_), _)))
+        );
         if self.is_mid_line && (is_call || matches!(calls::result(text), Some(Ok(_)))) {
-            return self.read_calls(text, ledger, odd);
+            return self.read_calls(text, builder, warnings);
         }
         if is_call {
-            odd.note(Oddity::UnknownCall);
+            warnings.note(ImportWarning::UnknownCall);
         }
         Ok(())
     }
 
-    fn read_calls(&mut self, line: &[u8], ledger: &mut Ledger, odd: &mut Oddities) -> Result<()> {
+    fn read_calls(
+        &mut self,
+        line: &[u8],
+        builder: &mut TraceBuilder,
+        warnings: &mut ImportWarnings,
+    ) -> Result<()> {
         let expected = |what| Fields::new(line).expected(what);
         let (mut text, mut latest, mut is_unknown) = (line, None, false);
         while let Some((op, rest)) = next_call(text).map_err(expected)? {
-            let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
+            let call = &mut CallContext { thread: self.thread.get(builder)?, builder, warnings };
             if let Some(request) = latest.take() {
-                self.pending.push(request, call.odd.line, false)?;
+                self.pending.push(request, call.warnings.line, false)?;
             }
-            is_unknown = matches!(op, Op::Unknown);
+            is_unknown = matches!(op, ValgrindCall::Unknown);
             match op {
-                Op::Request(request) if self.is_forwarded(&request, rest) => {}
-                Op::Request(request) => latest = Some(request),
-                Op::Free(0) | Op::Nothing => {}
-                Op::Free(address) => self.free(call, address)?,
-                Op::Unknown => call.odd.note(Oddity::UnknownCall),
+                ValgrindCall::AllocRequest(request) if self.is_forwarded(&request, rest) => {}
+                ValgrindCall::AllocRequest(request) => latest = Some(request),
+                ValgrindCall::Free(0) | ValgrindCall::Nothing => {}
+                ValgrindCall::Free(address) => self.free(call, address)?,
+                ValgrindCall::Unknown => call.warnings.note(ImportWarning::UnknownCall),
             }
             text = rest;
         }
@@ -169,13 +182,14 @@ impl Valgrind {
         match (calls::result(text), latest) {
             (Some(_), _) if is_unknown => Ok(()),
             (Some(address), _) => {
-                let call = &mut Call { thread: self.thread.get(ledger)?, ledger, odd };
+                let call =
+                    &mut CallContext { thread: self.thread.get(builder)?, builder, warnings };
                 self.read_result(call, latest, address.map_err(expected)?)
             }
             // The alignment or the size was refused.
             (None, Some(request)) if text == b"= 0" && request.block.align.is_some() => Ok(()),
             (None, Some(request)) => {
-                self.pending.push(request, odd.line, self.is_mid_line && !text.is_empty())
+                self.pending.push(request, warnings.line, self.is_mid_line && !text.is_empty())
             }
             (None, None) => Ok(()),
         }
@@ -184,15 +198,15 @@ impl Valgrind {
     /// Before 3.21, `realloc(0x0,N)` goes on to a `malloc` and `realloc(P,0)` to a `free`, which are
     /// logged too. A quiet log names no release, and a thread switch can make either kind look like
     /// the other, so the log's earlier reallocs have a say.
-    fn is_forwarded(&mut self, request: &Request, rest: &[u8]) -> bool {
+    fn is_forwarded(&mut self, request: &AllocRequest, rest: &[u8]) -> bool {
         if request.repeats_result || request.old != Some(0) && !request.is_free() {
             return false;
         }
         self.forwarding_votes += match next_call(rest) {
-            Ok(Some((Op::Request(next), _))) => {
+            Ok(Some((ValgrindCall::AllocRequest(next), _))) => {
                 i64::from(next.old.is_none() && next.block == request.block && !request.is_free())
             }
-            Ok(Some((Op::Free(address), _))) => {
+            Ok(Some((ValgrindCall::Free(address), _))) => {
                 i64::from(request.is_free() && request.old == Some(address))
             }
             _ => -i64::from(calls::result(rest).is_some()),
@@ -203,18 +217,18 @@ impl Valgrind {
     /// `latest` is the call just before the result, on the same line.
     fn read_result(
         &mut self,
-        call: &mut Call<'_>,
-        latest: Option<Request>,
+        call: &mut CallContext<'_>,
+        latest: Option<AllocRequest>,
         address: u64,
     ) -> Result<()> {
         let is_latests = latest.is_some_and(|it| address == 0 || it.old == Some(address));
         if !is_latests && self.pending.take_repeat(address) {
-            return latest.map_or(Ok(()), |it| self.pending.push(it, call.odd.line, false));
+            return latest.map_or(Ok(()), |it| self.pending.push(it, call.warnings.line, false));
         }
         let Some(request) = latest.or_else(|| self.pending.take(address)) else {
             // Recent releases print only the result of a `valloc`.
             if address != 0 {
-                call.odd.note(Oddity::ResultWithoutCall);
+                call.warnings.note(ImportWarning::ResultWithoutCall);
             }
             return Ok(());
         };
@@ -233,7 +247,7 @@ impl Valgrind {
         }
     }
 
-    fn free(&mut self, call: &mut Call<'_>, address: u64) -> Result<()> {
+    fn free(&mut self, call: &mut CallContext<'_>, address: u64) -> Result<()> {
         // A repeat that has not come by now must not be mistaken for the address's next use.
         self.pending.take_repeat(address);
         self.blocks.free(call, &address)

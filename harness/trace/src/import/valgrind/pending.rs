@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use super::calls::Request;
+use super::calls::AllocRequest;
 use crate::error::{Result, invalid};
-use crate::import::oddities::{Oddities, Oddity};
+use crate::import::warnings::{ImportWarning, ImportWarnings};
 
 /// No more calls than threads can await their results.
 const MOST_PENDING: usize = 4096;
@@ -18,13 +18,13 @@ pub(super) struct Pending {
 }
 
 struct Waiting {
-    request: Request,
+    request: AllocRequest,
     line: u64,
 }
 
 impl Pending {
     /// A call that a message interrupted keeps running, so its result is the next one.
-    pub(super) fn push(&mut self, request: Request, line: u64, is_next: bool) -> Result<()> {
+    pub(super) fn push(&mut self, request: AllocRequest, line: u64, is_next: bool) -> Result<()> {
         if request.has_odd_alignment {
             return Ok(());
         }
@@ -36,7 +36,7 @@ impl Pending {
     }
 
     /// Takes the first call that would be expected to return this address, or else the first of all.
-    pub(super) fn take(&mut self, address: u64) -> Option<Request> {
+    pub(super) fn take(&mut self, address: u64) -> Option<AllocRequest> {
         let fits = |Waiting { request, .. }: &Waiting| {
             let align = request.block.align.map_or(1, |align| align.bytes());
             request.is_free() == (address == 0) && address.is_multiple_of(align)
@@ -67,9 +67,9 @@ impl Pending {
     }
 
     /// Gives up on every result, as the program has ended.
-    pub(super) fn abandon(&mut self, odd: &mut Oddities) {
+    pub(super) fn abandon(&mut self, warnings: &mut ImportWarnings) {
         for waiting in std::mem::take(self).calls {
-            odd.note_at(Oddity::CallWithoutResult, waiting.line);
+            warnings.note_at(ImportWarning::CallWithoutResult, waiting.line);
         }
     }
 }

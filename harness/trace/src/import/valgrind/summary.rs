@@ -1,9 +1,9 @@
 //! The totals with which memcheck and DHAT close a log, and our own count of the same.
 
-use super::calls::Request;
+use super::calls::AllocRequest;
+use crate::builder::TraceBuilder;
 use crate::import::fields::digits;
 use crate::import::totals::{self, Total};
-use crate::ledger::Ledger;
 
 const CAUSE_AND_REMEDY: &str = "the log was filtered or mixed with other output, or the program \
     has blocks that valgrind gives no line or no size (from before a fork, from an annotated pool, \
@@ -11,23 +11,23 @@ const CAUSE_AND_REMEDY: &str = "the log was filtered or mixed with other output,
 
 #[derive(Default)]
 pub(super) struct ClosingSummary {
-    read: Usage,
+    read: AllocTotals,
     /// Memcheck counts these as allocations.
-    failed_reallocs: Usage,
+    failed_reallocs: AllocTotals,
     /// DHAT charges 1 byte for each.
     empty_blocks: u64,
     is_dhat: bool,
-    stated: Option<Usage>,
+    stated: Option<AllocTotals>,
     stated_live_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Usage {
+struct AllocTotals {
     allocations: u64,
     bytes: u64,
 }
 
-impl Usage {
+impl AllocTotals {
     /// Bytes wrap, as in valgrind's own counter.
     fn add(&mut self, allocations: u64, bytes: u64) {
         self.allocations += allocations;
@@ -36,7 +36,7 @@ impl Usage {
 }
 
 impl ClosingSummary {
-    pub(super) fn count(&mut self, request: &Request, address: u64) {
+    pub(super) fn count(&mut self, request: &AllocRequest, address: u64) {
         let size = request.block.size;
         if address != 0 {
             self.read.add(1, size);
@@ -50,7 +50,10 @@ impl ClosingSummary {
         let Some(colon) = memchr::memchr(b':', text) else { return };
         let numbers = || text[colon + 1..].split(u8::is_ascii_whitespace).filter_map(number);
         let usage = |allocations, bytes| {
-            Some(Usage { allocations: numbers().nth(allocations)?, bytes: numbers().nth(bytes)? })
+            Some(AllocTotals {
+                allocations: numbers().nth(allocations)?,
+                bytes: numbers().nth(bytes)?,
+            })
         };
         match &text[..colon] {
             b"in use at exit" => self.stated_live_bytes = numbers().next(),
@@ -61,7 +64,7 @@ impl ClosingSummary {
         }
     }
 
-    pub(super) fn check(&self, ledger: &mut Ledger) {
+    pub(super) fn check(&self, builder: &mut TraceBuilder) {
         // DHAT's other modes have a total too, but not of the heap, and they have no live bytes.
         let (Some(stated), Some(stated_live)) = (self.stated, self.stated_live_bytes) else {
             return;
@@ -71,7 +74,7 @@ impl ClosingSummary {
             read.add(self.failed_reallocs.allocations, self.failed_reallocs.bytes);
         }
         // Any missing bytes may have been live at the peak.
-        let scale = ledger.summary.peak_live_bytes;
+        let scale = builder.summary.peak_live_bytes;
         let bytes = |unit, stated: u64, read: u64| {
             let is_charge = stated.checked_sub(read).is_some_and(|more| more <= self.empty_blocks);
             Total { unit, stated, read: if is_charge { stated } else { read }, scale }
@@ -85,9 +88,9 @@ impl ClosingSummary {
         let totals = [
             allocations,
             bytes("bytes allocated", stated.bytes, read.bytes),
-            bytes("bytes in use at exit", stated_live, ledger.summary.live_bytes),
+            bytes("bytes in use at exit", stated_live, builder.summary.live_bytes),
         ];
-        totals::check(ledger, "valgrind's summary", &totals, CAUSE_AND_REMEDY);
+        totals::check(builder, "valgrind's summary", &totals, CAUSE_AND_REMEDY);
     }
 }
 

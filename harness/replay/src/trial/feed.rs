@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use unheap_check::harness::first_thread_ends;
 use unheap_trace::{Event, Trace};
 
-use super::board::WINDOW;
+use super::protocol::EVENT_WINDOW;
 use crate::{Error, Script};
 
 /// The calls to try.
@@ -24,7 +24,7 @@ pub enum Calls<'a> {
 
 impl Calls<'_> {
     pub(super) fn fit_one_window(&self) -> bool {
-        matches!(self, Self::Listed(events) if events.len() <= WINDOW)
+        matches!(self, Self::Listed(events) if events.len() <= EVENT_WINDOW)
     }
 
     pub(super) fn first_thread_ends(&self) -> bool {
@@ -35,13 +35,13 @@ impl Calls<'_> {
     }
 }
 
-pub(super) struct Supply<'a> {
+pub(super) struct EventFeed<'a> {
     calls: Calls<'a>,
     given: usize,
     reading: Option<Trace>,
 }
 
-impl<'a> Supply<'a> {
+impl<'a> EventFeed<'a> {
     pub(super) fn new(calls: Calls<'a>) -> Self {
         Self { calls, given: 0, reading: None }
     }

@@ -9,37 +9,37 @@ use std::slice;
 
 /// A prime, so that bytes which have moved by a round number do not match.
 const PERIOD: usize = 65521;
-/// A larger block is painted at its ends, and in stripes between.
+/// A larger block is filled at its ends, and in stripes between.
 const WHOLE: usize = 128 << 10;
 const END: usize = 12 << 10;
 const STRIPES: usize = 7;
 const STRIPE: usize = 64;
 
 /// None is 0, which is what a stray write most often leaves.
-static COLOURS: [u8; PERIOD] = {
-    let (mut colours, mut state, mut index) = ([0; PERIOD], 1_u64, 0);
+static PATTERN_BYTES: [u8; PERIOD] = {
+    let (mut bytes, mut state, mut index) = ([0; PERIOD], 1_u64, 0);
     while index < PERIOD {
         state = state.wrapping_mul(0x5851_f42d_4c95_7f2d).wrapping_add(1);
-        colours[index] = 1 + ((state >> 40) % 255) as u8;
+        bytes[index] = 1 + ((state >> 40) % 255) as u8;
         index += 1;
     }
-    colours
+    bytes
 };
 static ZEROS: [u8; PERIOD] = [0; PERIOD];
 
 /// The contents of one block.
 #[derive(Clone, Copy)]
-pub(super) struct Paint {
+pub(super) struct FillPattern {
     table: &'static [u8; PERIOD],
     phase: usize,
 }
 
-impl Paint {
+impl FillPattern {
     pub(super) const ZERO: Self = Self { table: &ZEROS, phase: 0 };
 
     /// Differs from that of the events around this one.
     pub(super) fn of_event(event: u64) -> Self {
-        Self { table: &COLOURS, phase: (event.wrapping_mul(40_507) % PERIOD as u64) as usize }
+        Self { table: &PATTERN_BYTES, phase: (event.wrapping_mul(40_507) % PERIOD as u64) as usize }
     }
 
     /// # Safety
@@ -49,9 +49,9 @@ impl Paint {
         block: NonNull<u8>,
         offsets: impl Iterator<Item = Range<usize>>,
     ) {
-        for (offset, colours) in offsets.flat_map(|range| self.pieces(range)) {
+        for (offset, bytes) in offsets.flat_map(|range| self.pieces(range)) {
             // SAFETY: the caller's promise.
-            unsafe { block.as_ptr().add(offset).copy_from(colours.as_ptr(), colours.len()) };
+            unsafe { block.as_ptr().add(offset).copy_from(bytes.as_ptr(), bytes.len()) };
         }
     }
 
@@ -59,7 +59,7 @@ impl Paint {
     ///
     /// # Safety
     /// The block must be readable at these offsets.
-    pub(super) unsafe fn blemish(
+    pub(super) unsafe fn first_mismatch(
         self,
         block: NonNull<u8>,
         offsets: impl Iterator<Item = Range<usize>>,
@@ -89,7 +89,7 @@ impl Paint {
     }
 }
 
-/// The parts that are painted of these offsets.
+/// The parts that are filled of these offsets.
 pub(super) fn parts(whole: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     let Range { start, end } = whole;
     let gap = whole.len() / (STRIPES + 1);
@@ -102,8 +102,8 @@ pub(super) fn parts(whole: Range<usize>) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
-/// The cost of a block, in units of about one call: the memory that painting it makes resident.
-pub(crate) fn work_for(size: u64, align: u64) -> u64 {
+/// The cost of a block, in units of about one call: the memory that filling it makes resident.
+pub(crate) fn work_units(size: u64, align: u64) -> u64 {
     let painted = if size > WHOLE as u64 { (2 * END + STRIPES * 4096) as u64 } else { size };
     1 + painted.max(align.min(4096)) / 256
 }

@@ -5,9 +5,9 @@
 
 use rustc_hash::FxHashMap;
 
+use super::concurrency::LONGEST_CONCURRENT_BURST;
 use super::epoch::{Epoch, Position};
-use super::mixing::LONGEST_MIXED_BURST;
-use super::window::{Packed, Planned, Window};
+use super::window::{PackedOp, PlannedOp, Window};
 use crate::protocol::{Call, Op, Run, Work};
 
 /// Lanes are brought into step after this many ops.
@@ -24,15 +24,15 @@ const LONGEST_PAUSE_NS_PER_OP: u64 = 250;
 const BUSY_OPS_PER_MS: u64 = 500;
 
 #[derive(Clone, Copy)]
-struct Entry {
+struct LaneOp {
     lane: u16,
-    packed: Packed,
-    planned: Planned,
+    packed: PackedOp,
+    planned: PlannedOp,
 }
 
 /// `window` must be one in which lanes take turns. Live bytes may stray from the recorded order by
 /// `slack`.
-pub(crate) fn together(window: &Window, cores: usize, slack: u64) -> Window {
+pub(crate) fn concurrently(window: &Window, cores: usize, slack: u64) -> Window {
     let mut new =
         Window { shapes: window.shapes.clone(), header: window.header, ..Window::default() };
     let mut epoch = Epoch::new(Some(slack), cores);
@@ -45,7 +45,7 @@ pub(crate) fn together(window: &Window, cores: usize, slack: u64) -> Window {
             find_pauses(&entries, &mut pauses);
             arrange(&entries, &mut epoch, &mut new);
         } else {
-            new.push_chore(runs[0].work);
+            new.push_control_op(runs[0].work);
         }
     }
     // An event's ops stay in a row, and the first of them gets its pause.
@@ -60,10 +60,10 @@ pub(crate) fn together(window: &Window, cores: usize, slack: u64) -> Window {
     new
 }
 
-fn in_recorded_order(window: &Window, runs: &[Run]) -> Vec<Entry> {
+fn in_recorded_order(window: &Window, runs: &[Run]) -> Vec<LaneOp> {
     let of_run = |run: &Run| {
         let lane = run.lane;
-        window.packed[run.ops()].iter().map(move |&packed| Entry {
+        window.packed[run.ops()].iter().map(move |&packed| LaneOp {
             lane,
             packed,
             planned: window.unpack(packed),
@@ -74,24 +74,24 @@ fn in_recorded_order(window: &Window, runs: &[Run]) -> Vec<Entry> {
     entries
 }
 
-fn bursts(entries: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+fn bursts(entries: &[LaneOp]) -> impl Iterator<Item = &[LaneOp]> {
     entries.chunk_by(|a, b| a.lane == b.lane)
 }
 
-fn is_long(burst: &[Entry]) -> bool {
-    calls_in(burst) > LONGEST_MIXED_BURST as u64
+fn is_long(burst: &[LaneOp]) -> bool {
+    calls_in(burst) > LONGEST_CONCURRENT_BURST as u64
 }
 
-fn calls_in(entries: &[Entry]) -> u64 {
+fn calls_in(entries: &[LaneOp]) -> u64 {
     entries.iter().filter(|entry| entry.planned.op.event_call().is_some()).count() as u64
 }
 
 /// In each recorded millisecond, a lane's time outside its calls is shared among those. Adds the
 /// pauses by event.
-fn find_pauses(entries: &[Entry], pauses: &mut FxHashMap<u64, u32>) {
-    let tick = |entry: &Entry| Some(entry.planned.op).filter(|op| op.call == Some(Call::Tick));
+fn find_pauses(entries: &[LaneOp], pauses: &mut FxHashMap<u64, u32>) {
+    let tick = |entry: &LaneOp| Some(entry.planned.op).filter(|op| op.call == Some(Call::Tick));
     let moments = Vec::from_iter(entries.chunk_by(|_, next| tick(next).is_none()));
-    let whole_ms = |pair: &[&[Entry]]| Some(tick(&pair[1][0])?.size - tick(&pair[0][0])?.size);
+    let whole_ms = |pair: &[&[LaneOp]]| Some(tick(&pair[1][0])?.size - tick(&pair[0][0])?.size);
     let mut rates = moments.windows(2).map(|pair| Some(work_per_call(pair[0], whole_ms(pair)?)));
     // The edges cut a millisecond short, so they take their neighbours' rates.
     let mut rate = rates.clone().flatten().next().unwrap_or_default();
@@ -108,7 +108,7 @@ fn find_pauses(entries: &[Entry], pauses: &mut FxHashMap<u64, u32>) {
 }
 
 /// The game's own nanoseconds for each call, by lane, where the clock next moved after `ms`.
-fn work_per_call(moment: &[Entry], ms: u64) -> FxHashMap<u16, u64> {
+fn work_per_call(moment: &[LaneOp], ms: u64) -> FxHashMap<u16, u64> {
     let mut by_lane = FxHashMap::<u16, (u64, u64)>::default();
     for burst in bursts(moment) {
         let (calls, bursts) = by_lane.entry(burst[0].lane).or_default();
@@ -121,10 +121,10 @@ fn work_per_call(moment: &[Entry], ms: u64) -> FxHashMap<u16, u64> {
     by_lane.into_iter().map(|(lane, counts)| (lane, work(counts))).collect()
 }
 
-fn arrange(entries: &[Entry], epoch: &mut Epoch, window: &mut Window) {
+fn arrange(entries: &[LaneOp], epoch: &mut Epoch, window: &mut Window) {
     let (mut last_uses, mut since_catch_up) = (FxHashMap::<u32, Position>::default(), 0);
     for burst in bursts(entries) {
-        let ran_alone = is_long(burst) && !window.header.mixing.is_throughout;
+        let ran_alone = is_long(burst) && !window.header.concurrency.is_throughout;
         since_catch_up += burst.len();
         if since_catch_up >= SLICE {
             epoch.catch_up();
@@ -132,7 +132,7 @@ fn arrange(entries: &[Entry], epoch: &mut Epoch, window: &mut Window) {
         }
         // An event's ops must stay in one run.
         for event in burst.chunk_by(|a, b| a.planned.event == b.planned.event) {
-            let Entry { lane, planned: Planned { op, .. }, .. } = event[event.len() - 1];
+            let LaneOp { lane, planned: PlannedOp { op, .. }, .. } = event[event.len() - 1];
             let after = last_uses.get(&op.cell).copied().filter(|_| op.has_block());
             // The owner of a scope must not leave it until another thread is done with its block.
             let is_new = matches!(op.call, Some(Call::Alloc | Call::Calloc));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Oddity {
+pub(super) enum ImportWarning {
     UnknownFree,
     UnknownRealloc,
     UnknownTouch,
@@ -23,28 +23,28 @@ pub(super) enum Oddity {
 }
 
 #[derive(Default)]
-pub(super) struct Oddities {
+pub(super) struct ImportWarnings {
     /// The line being read.
     pub(super) line: u64,
     /// The first line and the count of each kind.
-    seen: BTreeMap<Oddity, (u64, u64)>,
+    seen: BTreeMap<ImportWarning, (u64, u64)>,
 }
 
-impl Oddities {
+impl ImportWarnings {
     #[cold]
-    pub(super) fn note(&mut self, oddity: Oddity) {
-        self.note_at(oddity, self.line);
+    pub(super) fn note(&mut self, warning: ImportWarning) {
+        self.note_at(warning, self.line);
     }
 
     /// Notes what only now turns out to be wrong with an earlier line.
     #[cold]
-    pub(super) fn note_at(&mut self, oddity: Oddity, line: u64) {
-        self.seen.entry(oddity).or_insert((line, 0)).1 += 1;
+    pub(super) fn note_at(&mut self, warning: ImportWarning, line: u64) {
+        self.seen.entry(warning).or_insert((line, 0)).1 += 1;
     }
 
     /// The calls that the log has, but that the trace lacks or may have wrong.
     pub(super) fn lost_calls(&self) -> u64 {
-        use Oddity::{
+        use ImportWarning::{
             CallWithoutResult, MixedLine, ResultWithoutCall, RowAboveHeader, UnknownCall,
         };
         let kinds = [UnknownCall, CallWithoutResult, ResultWithoutCall, MixedLine, RowAboveHeader];
@@ -53,77 +53,78 @@ impl Oddities {
 
     /// Whether the log is known to stop short of its end.
     pub(super) fn is_cut(&self) -> bool {
-        self.seen.contains_key(&Oddity::CutLine) || self.seen.contains_key(&Oddity::CutStream)
+        self.seen.contains_key(&ImportWarning::CutLine)
+            || self.seen.contains_key(&ImportWarning::CutStream)
     }
 
     pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
-        self.seen.iter().map(|(oddity, &(line, count))| {
-            let [one, many] = match oddity {
-                Oddity::UnknownFree => [
+        self.seen.iter().map(|(warning, &(line, count))| {
+            let [one, many] = match warning {
+                ImportWarning::UnknownFree => [
                     "free of an unknown block was skipped",
                     "frees of unknown blocks were skipped",
                 ],
-                Oddity::UnknownRealloc => [
+                ImportWarning::UnknownRealloc => [
                     "realloc of an unknown block was read as an allocation",
                     "reallocs of unknown blocks were read as allocations",
                 ],
-                Oddity::UnknownTouch => [
+                ImportWarning::UnknownTouch => [
                     "touch of an unknown block was skipped",
                     "touches of unknown blocks were skipped",
                 ],
-                Oddity::AllocatedWhileLive => [
+                ImportWarning::AllocatedWhileLive => [
                     "allocation named a block that was still live, and replaced it",
                     "allocations named blocks that were still live, and replaced them",
                 ],
-                Oddity::RealignedRealloc => [
+                ImportWarning::RealignedRealloc => [
                     "realloc raised its block's alignment, and was read as a free and an allocation",
                     "reallocs raised their block's alignment, and were read as a free and an \
                      allocation",
                 ],
-                Oddity::UnknownCall => [
+                ImportWarning::UnknownCall => [
                     "call was not understood, and was skipped",
                     "calls were not understood, and were skipped",
                 ],
-                Oddity::CallWithoutResult => {
+                ImportWarning::CallWithoutResult => {
                     ["call has no result, and was skipped", "calls have no result, and were skipped"]
                 }
-                Oddity::ResultWithoutCall => [
+                ImportWarning::ResultWithoutCall => [
                     "block has an address but no call to give its size, and was skipped",
                     "blocks have an address but no call to give their size, and were skipped",
                 ],
-                Oddity::OtherProcess => [
+                ImportWarning::OtherProcess => [
                     "line of another process was skipped",
                     "lines of other processes were skipped",
                 ],
-                Oddity::MixedLine => [
+                ImportWarning::MixedLine => [
                     "call shares its line with another process, and may have the wrong address",
                     "calls share their lines with other processes, and may have the wrong addresses",
                 ],
-                Oddity::RowAboveHeader => [
+                ImportWarning::RowAboveHeader => [
                     "call is above the header, and was skipped",
                     "calls are above the header, and were skipped",
                 ],
-                Oddity::TimeRunsBackwards => {
+                ImportWarning::TimeRunsBackwards => {
                     return format!(
                         "time_ns runs backwards in {count} row(s), the first at line {line}; rows \
                          are replayed in the file's order, so sort them by time if that is wrong"
                     );
                 }
-                Oddity::EmptyTimes => {
+                ImportWarning::EmptyTimes => {
                     return "the time_ns column is empty, so the replay has no clock".to_owned();
                 }
-                Oddity::UnendedRow => {
+                ImportWarning::UnendedRow => {
                     return format!(
                         "line {line} has no line end, and was read; check that its last cell is whole"
                     );
                 }
-                Oddity::CutLine => {
+                ImportWarning::CutLine => {
                     return format!(
                         "the log is cut off at line {line}, which was skipped; if that line is \
                          whole, end it with a newline"
                     );
                 }
-                Oddity::CutStream => {
+                ImportWarning::CutStream => {
                     return format!("the log is cut off at line {line}; the lines before were read");
                 }
             };

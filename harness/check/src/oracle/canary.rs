@@ -1,5 +1,5 @@
 //! The checks that are cheap enough for a soak: they keep no books, and read a word at each end of
-//! a block. Blocks that overlap show by breaking one another's seals.
+//! a block. Blocks that overlap show by breaking one another's canaries.
 
 use std::alloc::Layout;
 use std::ops::Range;
@@ -11,7 +11,7 @@ const WORD: usize = 8;
 
 /// A live block, and the bytes at its start that its program writes. No others are touched.
 #[derive(Clone, Copy, Debug)]
-pub struct Seal {
+pub struct Canary {
     /// Its address.
     pub start: NonNull<u8>,
     /// The bytes that are written.
@@ -20,10 +20,14 @@ pub struct Seal {
     pub number: u32,
 }
 
-impl Seal {
+impl Canary {
     /// Checks where a new block lies.
     #[inline]
-    pub fn admit(&self, layout: Layout, region: Option<&Range<usize>>) -> Result<(), Rule> {
+    pub fn check_placement(
+        &self,
+        layout: Layout,
+        region: Option<&Range<usize>>,
+    ) -> Result<(), Rule> {
         let start = self.start.addr().get();
         let is_outside = |heap: &Range<usize>| {
             start < heap.start || layout.size() > heap.end.saturating_sub(start)

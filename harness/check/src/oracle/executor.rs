@@ -6,20 +6,20 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Mutex, PoisonError, RwLock};
 
 use super::Activity;
-use super::calls::Calls;
-use super::judge::{Block, BlockCall, Judge, Place, Stop};
+use super::calls::ThreadCalls;
+use super::checker::{BlockCall, CallId, CheckedBlock, Checker, Stop};
 use crate::violation::Rule;
 
 #[derive(Clone, Copy)]
-pub(super) struct Job {
-    pub(super) place: Place,
+pub(super) struct QueuedCall {
+    pub(super) id: CallId,
     pub(super) deed: Deed,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum Deed {
     /// It must wait until this many calls have been made on its slot.
-    Block {
+    CheckedBlock {
         call: BlockCall,
         turn: u32,
     },
@@ -29,29 +29,29 @@ pub(super) enum Deed {
 }
 
 #[derive(Default)]
-struct Cell {
+struct SlotState {
     turn: AtomicU32,
-    tenant: Mutex<Option<Block>>,
+    live: Mutex<Option<CheckedBlock>>,
 }
 
-pub(super) struct Stage<'a> {
-    pub(super) judge: Judge<'a>,
-    cells: RwLock<Vec<Cell>>,
+pub(super) struct Executor<'a> {
+    pub(super) checker: Checker<'a>,
+    slots: RwLock<Vec<SlotState>>,
     /// How many more threads must wake before a race can start.
     awaited: AtomicUsize,
 }
 
-impl<'a> Stage<'a> {
-    pub(super) fn new(judge: Judge<'a>) -> Self {
-        Self { judge, cells: RwLock::default(), awaited: AtomicUsize::new(0) }
+impl<'a> Executor<'a> {
+    pub(super) fn new(checker: Checker<'a>) -> Self {
+        Self { checker, slots: RwLock::default(), awaited: AtomicUsize::new(0) }
     }
 
     /// Makes ready for a batch of jobs on this many slots and threads.
     pub(super) fn prepare(&self, slots: usize, threads: usize) {
-        self.cells
+        self.slots
             .write()
             .unwrap_or_else(PoisonError::into_inner)
-            .resize_with(slots, Cell::default);
+            .resize_with(slots, SlotState::default);
         self.awaited.store(threads.min(2), Relaxed);
     }
 
@@ -60,23 +60,27 @@ impl<'a> Stage<'a> {
     /// # Safety
     /// The batch must continue a valid trace, and a mark must have no job beside it that it ends
     /// the life of.
-    pub(super) unsafe fn perform(&self, calls: &mut dyn Calls, jobs: &[Job]) -> Result<(), Stop> {
-        let cells = self.cells.read().unwrap_or_else(PoisonError::into_inner);
+    pub(super) unsafe fn run_jobs(
+        &self,
+        calls: &mut dyn ThreadCalls,
+        jobs: &[QueuedCall],
+    ) -> Result<(), Stop> {
+        let slots = self.slots.read().unwrap_or_else(PoisonError::into_inner);
         let _ = self.awaited.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
         self.wait_until(|| self.awaited.load(Relaxed) == 0)?;
-        for (index, &Job { place, deed }) in jobs.iter().enumerate() {
-            let is_mark = !matches!(deed, Deed::Block { .. });
-            if is_mark || self.judge.trial.at_once && index % 64 == 0 {
-                self.judge.host.at(if place.is_added { 0 } else { place.event }, Activity::Calling);
+        for (index, &QueuedCall { id, deed }) in jobs.iter().enumerate() {
+            let is_mark = !matches!(deed, Deed::CheckedBlock { .. });
+            if is_mark || self.checker.trial.at_once && index % 64 == 0 {
+                self.checker.host.at(if id.is_added { 0 } else { id.event }, Activity::Calling);
             }
             match deed {
-                Deed::Block { call, turn } => {
-                    let cell = &cells[place.slot];
-                    self.wait_until(|| cell.turn.load(Acquire) == turn)?;
-                    let tenant = &mut cell.tenant.lock().unwrap_or_else(PoisonError::into_inner);
+                Deed::CheckedBlock { call, turn } => {
+                    let slot = &slots[id.slot];
+                    self.wait_until(|| slot.turn.load(Acquire) == turn)?;
+                    let live = &mut slot.live.lock().unwrap_or_else(PoisonError::into_inner);
                     // SAFETY: the caller's promise, and the slot's earlier calls have been made.
-                    unsafe { self.judge.call(calls, place, call, tenant)? };
-                    cell.turn.store(turn.wrapping_add(1), Release);
+                    unsafe { self.checker.call(calls, id, call, live)? };
+                    slot.turn.store(turn.wrapping_add(1), Release);
                 }
                 // SAFETY: the caller's promise.
                 Deed::Frame => unsafe { calls.end_frame() },
@@ -88,22 +92,22 @@ impl<'a> Stage<'a> {
     }
 
     /// Makes a verdict of a panic, so that no other thread waits for this one.
-    pub(super) fn catching(&self, work: impl FnOnce()) {
+    pub(super) fn catch_panic(&self, work: impl FnOnce()) {
         let Err(panic) = catch_unwind(AssertUnwindSafe(work)) else { return };
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or_default();
-        let _ = self.judge.broke(Rule::Crash, None, format!("it panicked with {text:?}"));
+        let _ = self.checker.broke(Rule::Crash, None, format!("it panicked with {text:?}"));
     }
 
-    pub(super) fn go_on(&self) -> Result<(), Stop> {
-        self.judge.verdict.get().map_or(Ok(()), |_| Err(Stop))
+    pub(super) fn check_not_stopped(&self) -> Result<(), Stop> {
+        self.checker.violation.get().map_or(Ok(()), |_| Err(Stop))
     }
 
     /// Spins, since a thread that slept would wake too late to race.
     fn wait_until(&self, is_ready: impl Fn() -> bool) -> Result<(), Stop> {
         let mut spins = 0;
         while !is_ready() {
-            self.go_on()?;
+            self.check_not_stopped()?;
             spins += 1;
             if spins < 64 { std::hint::spin_loop() } else { std::thread::yield_now() }
         }

@@ -9,17 +9,17 @@ use unheap_backends::Spec;
 
 use crate::child::Child;
 use crate::os::mapping::{Mapping, memory_file};
-use crate::os::process::Conditions;
-use crate::os::{futex, procfs, room};
+use crate::os::process::SpawnOptions;
+use crate::os::{available, futex, procfs};
 use crate::plan::Window;
 use crate::protocol::{
-    Board, Grants, Job, Lane, Reading, Reply, Task, WINDOW, WORKER_FLAG, Work, status,
+    Board, Job, LaneProgress, OomCounters, Reading, Reply, Task, WINDOW, WORKER_FLAG, Work, status,
 };
 use crate::{Error, Failure, FailureKind, Interrupted, Settings};
 
 const POLL: Duration = Duration::from_millis(20);
 
-pub(crate) struct Session {
+pub(crate) struct ReplayWorker {
     spec: Spec,
     child: Child,
     mapping: Mapping,
@@ -36,12 +36,12 @@ pub(crate) struct Session {
     pub(crate) deadline: Option<Instant>,
 }
 
-impl Session {
+impl ReplayWorker {
     /// Starts a worker, whose first reply is to be had from [`wait`](Self::wait).
     pub(crate) fn start(
         spec: &Spec,
         job: Job,
-        conditions: Conditions,
+        spawn_options: SpawnOptions,
         settings: &Settings,
     ) -> io::Result<Self> {
         let board = memory_file()?;
@@ -49,8 +49,8 @@ impl Session {
         let mapping = Mapping::of_file(board.as_fd(), size_of::<Board>())?;
         // SAFETY: the mapping has a board's length, and no worker exists yet.
         unsafe { (&raw mut (*mapping.start::<Board>().as_ptr()).job).cast::<Job>().write(job) };
-        let child = Child::start(WORKER_FLAG, spec, board, conditions)?;
-        let bearable = room::unused_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
+        let child = Child::start(WORKER_FLAG, spec, board, spawn_options)?;
+        let bearable = available::unused_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
         Ok(Self {
             spec: spec.clone(),
             child,
@@ -166,8 +166,8 @@ impl Session {
         self.board().remains.each_ref().map(|bytes| bytes.load(Relaxed))
     }
 
-    pub(crate) fn grants(&self) -> &Grants {
-        &self.board().grants
+    pub(crate) fn oom_counters(&self) -> &OomCounters {
+        &self.board().oom_counters
     }
 
     /// Whether the back end has started a thread, which sleeps by the kernel's clock.
@@ -218,20 +218,24 @@ impl Session {
             let detail = "was stopped before it filled this machine's memory";
             return Err(self.failure(FailureKind::OutOfMemory, detail));
         }
-        let place = |lane: &Lane| {
+        let place = |lane: &LaneProgress| {
             u64::from(lane.runs_done.load(Relaxed)) << 32 | u64::from(lane.at.load(Relaxed))
         };
         let progress = self
             .lanes()
             .iter()
             .map(place)
-            .fold(self.board().beats.load(Relaxed), u64::wrapping_add);
+            .fold(self.board().heartbeats.load(Relaxed), u64::wrapping_add);
         // Coarse, so that a stuck allocator's background thread does not pass for progress.
         Ok((progress, resident >> 24))
     }
 
     fn failure(&self, kind: FailureKind, what: &str) -> Interrupted {
-        Interrupted::Failed(Failure { kind, detail: self.child.with_last_words(what), event: None })
+        Interrupted::Failed(Failure {
+            kind,
+            detail: self.child.with_error_output(what),
+            event: None,
+        })
     }
 
     fn sole_op_under_way(&self) -> Option<u64> {
@@ -239,7 +243,7 @@ impl Session {
         busy.next().filter(|_| busy.next().is_none()).map(u64::from)
     }
 
-    fn lanes(&self) -> &[Lane] {
+    fn lanes(&self) -> &[LaneProgress] {
         &self.board().lanes[..self.lanes]
     }
 

@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use unheap_backends::HeapSize;
 
 use super::play_sample::{Kind, PlaySample, SampledCall};
-use crate::endurance::CELLS;
 use crate::plan::{Order, Planner, slack_for};
 use crate::protocol::{Job, Task};
-use crate::session::Session;
+use crate::replay_worker::ReplayWorker;
+use crate::soak::CELLS;
 use crate::{Error, Failure, Interrupted, Replay, Step};
 
 /// What a back end did when its memory ran out.
@@ -57,8 +57,8 @@ impl Replay<'_> {
             false => Order::OneThread,
         };
         let mut result = Exhaustion { cap_bytes, ..Exhaustion::default() };
-        let ended = self.replayer.start(&self.spec, job, data_limit).and_then(|(session, _)| {
-            Game::new(session, order, sample, cap_bytes).run_out_twice(&mut result)
+        let ended = self.replayer.start(&self.spec, job, data_limit).and_then(|(worker, _)| {
+            OomRun::new(worker, order, sample, cap_bytes).run_out_twice(&mut result)
         });
         result.failure = match ended {
             Err(Interrupted::Failed(failure)) => Some(failure),
@@ -75,8 +75,8 @@ fn limit_for(cap_bytes: u64) -> u64 {
     cap_bytes + cap_bytes / 4 + (8 << 20)
 }
 
-struct Game<'a> {
-    session: Session,
+struct OomRun<'a> {
+    worker: ReplayWorker,
     planner: Planner,
     sample: &'a PlaySample,
     cap_bytes: u64,
@@ -90,30 +90,30 @@ struct Game<'a> {
 
 /// What becomes of one of the sample's blocks in a lap.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum BlockUse {
     LeftOut,
     AsRecorded,
     Kept,
 }
 
-impl<'a> Game<'a> {
-    fn new(session: Session, order: Order, sample: &'a PlaySample, cap_bytes: u64) -> Self {
+impl<'a> OomRun<'a> {
+    fn new(worker: ReplayWorker, order: Order, sample: &'a PlaySample, cap_bytes: u64) -> Self {
         let mut planner = Planner::new(order);
         (0..sample.threads).for_each(|thread| planner.start_thread(thread));
         let (numbers, (spare_numbers, number_count, kept)) =
             (vec![None; sample.blocks.len()], Default::default());
-        Self { session, planner, sample, cap_bytes, numbers, spare_numbers, number_count, kept }
+        Self { worker, planner, sample, cap_bytes, numbers, spare_numbers, number_count, kept }
     }
 
     fn run_out_twice(mut self, result: &mut Exhaustion) -> Result<(), Interrupted> {
         let could_play = self.play()?;
         let filled = self.fill();
-        result.delivered_bytes = self.session.grants().most_bytes.load(Relaxed);
+        result.delivered_bytes = self.worker.oom_counters().most_bytes.load(Relaxed);
         filled?;
         if result.delivered_bytes < limit_for(self.cap_bytes) {
             result.can_play_on = Some(self.play()?).filter(|_| could_play);
             let filled = self.fill();
-            result.recovered_bytes = Some(self.session.grants().most_bytes.load(Relaxed));
+            result.recovered_bytes = Some(self.worker.oom_counters().most_bytes.load(Relaxed));
             filled?;
         }
         Ok(())
@@ -122,11 +122,11 @@ impl<'a> Game<'a> {
     /// Frees all that is kept, plays the sample once, and says whether nothing was refused.
     fn play(&mut self) -> Result<bool, Interrupted> {
         self.free_kept()?;
-        self.session.grants().refusals.store(0, Relaxed);
-        self.lap(|_| Fate::AsRecorded)?;
+        self.worker.oom_counters().refusals.store(0, Relaxed);
+        self.lap(|_| BlockUse::AsRecorded)?;
         self.free_kept()?;
-        self.session.grants().most_bytes.store(0, Relaxed);
-        Ok(self.session.grants().refusals.swap(0, Relaxed) == 0)
+        self.worker.oom_counters().most_bytes.store(0, Relaxed);
+        Ok(self.worker.oom_counters().refusals.swap(0, Relaxed) == 0)
     }
 
     fn fill(&mut self) -> Result<(), Interrupted> {
@@ -134,20 +134,20 @@ impl<'a> Game<'a> {
         let thinned_below = sample.thinning(self.cap_bytes);
         let (mut owed_bytes, mut turn, mut kept_bytes) = (0, 0_u64, 0);
         let mut flushed_bytes = self.cap_bytes / 2;
-        while self.session.grants().refusals.load(Relaxed) == 0 && kept_bytes <= limit {
+        while self.worker.oom_counters().refusals.load(Relaxed) == 0 && kept_bytes <= limit {
             self.lap(|block| {
                 let (size, is_freed) = sample.blocks[block];
                 owed_bytes += size;
                 if owed_bytes < thinned_below || kept_bytes > limit {
-                    return Fate::LeftOut;
+                    return BlockUse::LeftOut;
                 }
                 (owed_bytes, turn) = (owed_bytes % thinned_below, turn + 1);
                 // Some die as they did, and leave their holes. Five shares no factor with most loops.
                 if is_freed && turn.is_multiple_of(5) {
-                    return Fate::AsRecorded;
+                    return BlockUse::AsRecorded;
                 }
                 kept_bytes += size;
-                Fate::Kept
+                BlockUse::Kept
             })?;
             if kept_bytes >= flushed_bytes {
                 flushed_bytes = kept_bytes + self.cap_bytes / 16;
@@ -157,17 +157,18 @@ impl<'a> Game<'a> {
         self.flush()
     }
 
-    fn lap(&mut self, mut fate_of: impl FnMut(usize) -> Fate) -> Result<(), Interrupted> {
-        let mut fates = vec![Fate::LeftOut; self.sample.blocks.len()];
+    fn lap(&mut self, mut use_of: impl FnMut(usize) -> BlockUse) -> Result<(), Interrupted> {
+        let mut uses = vec![BlockUse::LeftOut; self.sample.blocks.len()];
         for &SampledCall { thread, block, kind } in &self.sample.calls {
             if let Kind::Alloc(_) = kind {
-                fates[block] = fate_of(block);
-                self.numbers[block] = (fates[block] != Fate::LeftOut).then(|| self.take_number());
-                let is_kept = fates[block] == Fate::Kept || !self.sample.blocks[block].1;
+                uses[block] = use_of(block);
+                self.numbers[block] =
+                    (uses[block] != BlockUse::LeftOut).then(|| self.take_number());
+                let is_kept = uses[block] == BlockUse::Kept || !self.sample.blocks[block].1;
                 self.kept.extend(self.numbers[block].filter(|_| is_kept).map(|it| (thread, it)));
             }
             match (self.numbers[block], kind) {
-                (Some(_), Kind::Free) if fates[block] == Fate::Kept => {}
+                (Some(_), Kind::Free) if uses[block] == BlockUse::Kept => {}
                 (Some(number), _) => self.push(thread, kind.on(number))?,
                 (None, _) => {}
             }
@@ -198,9 +199,9 @@ impl<'a> Game<'a> {
     }
 
     fn flush(&mut self) -> Result<(), Interrupted> {
-        let session = &mut self.session;
+        let worker = &mut self.worker;
         self.planner
-            .hand_over(&mut |window| session.replay(window).map(|_| ControlFlow::Continue(())))
+            .hand_over(&mut |window| worker.replay(window).map(|_| ControlFlow::Continue(())))
             .map(drop)
     }
 }

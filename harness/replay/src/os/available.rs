@@ -8,7 +8,7 @@ use super::machine::meminfo;
 use super::procfs::kib_field;
 
 /// Where one version of control groups keeps its figures.
-struct Hierarchy {
+struct CgroupVersion {
     /// As `/proc/self/cgroup` names it, which is also its folder.
     controller: &'static str,
     /// Above these a process is killed, or throttled and swapped.
@@ -18,14 +18,14 @@ struct Hierarchy {
     caches: [&'static str; 2],
 }
 
-const HIERARCHIES: [Hierarchy; 2] = [
-    Hierarchy {
+const CGROUP_VERSIONS: [CgroupVersion; 2] = [
+    CgroupVersion {
         controller: "",
         limits: &["memory.max", "memory.high"],
         usage: "memory.current",
         caches: ["active_file", "inactive_file"],
     },
-    Hierarchy {
+    CgroupVersion {
         controller: "memory",
         limits: &["memory.limit_in_bytes"],
         usage: "memory.usage_in_bytes",
@@ -36,13 +36,13 @@ const HIERARCHIES: [Hierarchy; 2] = [
 /// The bytes that this process can have without swapping, within any container's limit and any
 /// `ulimit`.
 pub fn available_memory() -> Option<u64> {
-    [unused_memory(), room_in_ulimits()].into_iter().flatten().min()
+    [unused_memory(), available_in_ulimits()].into_iter().flatten().min()
 }
 
 /// The same for a worker, which has a `ulimit` to itself, and is held to it by the kernel.
 pub(crate) fn unused_memory() -> Option<u64> {
     let groups = read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let in_groups = room_in_groups(&groups, Path::new("/sys/fs/cgroup"));
+    let in_groups = available_in_cgroups(&groups, Path::new("/sys/fs/cgroup"));
     [meminfo("MemAvailable:"), in_groups].into_iter().flatten().min()
 }
 
@@ -57,7 +57,7 @@ pub(crate) fn available_disk(file: &File) -> Option<u64> {
     Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
-fn room_in_ulimits() -> Option<u64> {
+fn available_in_ulimits() -> Option<u64> {
     let room = |(resource, used)| {
         let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
         // SAFETY: `limit` is writable.
@@ -73,19 +73,20 @@ fn room_in_ulimits() -> Option<u64> {
 
 /// The least room in this process's groups and those above them. In a container only the top one
 /// may be there.
-fn room_in_groups(groups: &str, mounts: &Path) -> Option<u64> {
+fn available_in_cgroups(groups: &str, mounts: &Path) -> Option<u64> {
     let rooms = groups.lines().filter_map(|line| {
         let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let is_named = |kind: &&Hierarchy| controllers.split(',').any(|it| it == kind.controller);
-        let hierarchy = HIERARCHIES.iter().find(is_named)?;
+        let is_named =
+            |kind: &&CgroupVersion| controllers.split(',').any(|it| it == kind.controller);
+        let version = CGROUP_VERSIONS.iter().find(is_named)?;
         let folders = Path::new(group).ancestors().map(|it| mounts.join(controllers).join(it));
-        folders.filter_map(|folder| hierarchy.room_in(&folder)).min()
+        folders.filter_map(|folder| version.available_in(&folder)).min()
     });
     rooms.min()
 }
 
-impl Hierarchy {
-    fn room_in(&self, folder: &Path) -> Option<u64> {
+impl CgroupVersion {
+    fn available_in(&self, folder: &Path) -> Option<u64> {
         let read = |file: &str| read_to_string(folder.join(file)).ok();
         let number = |text: &str| text.trim().parse::<u64>().ok();
         let limit = self.limits.iter().filter_map(|file| number(&read(file)?)).min()?;
@@ -100,7 +101,7 @@ impl Hierarchy {
 
 #[cfg(test)]
 mod tests {
-    use super::room_in_groups;
+    use super::available_in_cgroups;
 
     #[test]
     fn the_tightest_group_counts_and_its_cache_is_room() {
@@ -122,7 +123,7 @@ mod tests {
             std::fs::create_dir_all(path.parent().unwrap()).unwrap();
             std::fs::write(path, text).unwrap();
         }
-        let room = |groups| room_in_groups(groups, mounts.path());
+        let room = |groups| available_in_cgroups(groups, mounts.path());
         assert_eq!(room("0::/pod/job\n"), Some(550));
         assert_eq!(room("5:cpu:/pod\n4:memory:/hidden/by/a/container\n0::/\n"), Some(200));
         assert_eq!(room("0::/pod/slow\n"), Some(100));

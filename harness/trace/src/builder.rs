@@ -1,4 +1,4 @@
-//! The one way to make events. The ledger numbers blocks and threads, keeps the totals and refuses
+//! The one way to make events. The builder numbers blocks and threads, keeps the totals and refuses
 //! what no program could have done, so every [`Trace`](crate::Trace) is valid whatever its source.
 
 use std::collections::VecDeque;
@@ -15,19 +15,19 @@ const MAX_SCOPE_DEPTH: usize = 1 << 16;
 
 #[doc(hidden)]
 #[derive(Default)]
-pub struct Ledger {
+pub struct TraceBuilder {
     pub(crate) events: Vec<Event>,
     pub symbols: Symbols,
     pub summary: Summary,
     pub(crate) warnings: Vec<String>,
     pub partial_reasons: Vec<String>,
     pub process_memory: Option<ProcessMemory>,
-    slots: Vec<Option<Live>>,
-    /// By slot, but only as far as any block has had one, so that `Live` stays small.
+    slots: Vec<Option<SlotBlock>>,
+    /// By slot, but only as far as any block has had one, so that `SlotBlock` stays small.
     allocators: Vec<Option<Name>>,
     /// Reused last in, first out. The `.uht` format relies on this order.
     vacant: Vec<Slot>,
-    threads: Vec<Thread>,
+    threads: Vec<ThreadState>,
     live_threads: u64,
     touched_bytes: u64,
     /// Live blocks that must die before the next frame mark, the one after it, and so on.
@@ -37,7 +37,7 @@ pub struct Ledger {
 
 /// What a realloc or a free must know of a block. Reading it is the cache miss that bounds decoding.
 #[derive(Clone, Copy)]
-pub(crate) struct Live {
+pub(crate) struct SlotBlock {
     size: u64,
     touched: u64,
     pub(crate) align: Option<Align>,
@@ -45,7 +45,7 @@ pub(crate) struct Live {
     due: Due,
 }
 
-const _: () = assert!(size_of::<Option<Live>>() == 32);
+const _: () = assert!(size_of::<Option<SlotBlock>>() == 32);
 
 #[derive(Clone, Copy)]
 enum Due {
@@ -60,7 +60,7 @@ enum Due {
 }
 
 #[derive(Default)]
-struct Thread {
+struct ThreadState {
     ended: bool,
     has_called: bool,
     /// The count of live blocks in each open scope, outermost first.
@@ -68,7 +68,7 @@ struct Thread {
 }
 
 #[doc(hidden)]
-impl Ledger {
+impl TraceBuilder {
     /// Moves the clock. Threads read it at different moments, so a step back is ignored.
     pub fn set_time(&mut self, ms: u64) {
         self.now_ms = self.now_ms.max(u32::try_from(ms).unwrap_or(u32::MAX));
@@ -82,7 +82,7 @@ impl Ledger {
             ));
         };
         let thread = ThreadId(number);
-        self.threads.push(Thread::default());
+        self.threads.push(ThreadState::default());
         self.live_threads += 1;
         self.summary.started_threads += 1;
         self.summary.peak_live_threads = self.summary.peak_live_threads.max(self.live_threads);
@@ -113,7 +113,7 @@ impl Ledger {
             None => self.new_slot()?,
         };
         let Block { size, touched, align, tag, .. } = block;
-        self.slots[slot.index()] = Some(Live { size, touched, align, tag, due });
+        self.slots[slot.index()] = Some(SlotBlock { size, touched, align, tag, due });
         if block.allocator.is_some() || slot.index() < self.allocators.len() {
             self.allocators.resize(self.allocators.len().max(slot.index() + 1), None);
             self.allocators[slot.index()] = block.allocator;
@@ -131,14 +131,14 @@ impl Ledger {
         site: Option<SiteId>,
     ) -> Result<()> {
         self.note_call(thread)?;
-        let old @ Live { align, tag, due, .. } = self.vacate(slot)?;
+        let old @ SlotBlock { align, tag, due, .. } = self.vacate(slot)?;
         let lifetime = self.remaining(thread, due);
         // What was written before is still there.
         let touched = touched.max(old.touched).min(size);
         let allocator = self.allocators.get(slot.index()).copied().flatten();
         let block = Block { size, touched, align, zeroed: false, lifetime, site, tag, allocator };
         self.add_live(&block)?;
-        self.slots[slot.index()] = Some(Live { size, touched, ..old });
+        self.slots[slot.index()] = Some(SlotBlock { size, touched, ..old });
         self.summary.reallocs += 1;
         self.push(thread, Action::Realloc(slot, block));
         Ok(())
@@ -220,7 +220,7 @@ impl Ledger {
     }
 
     /// The live block in a slot.
-    pub(crate) fn block(&self, slot: Slot) -> Option<&Live> {
+    pub(crate) fn block(&self, slot: Slot) -> Option<&SlotBlock> {
         self.slots.get(slot.index())?.as_ref()
     }
 
@@ -232,7 +232,7 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn thread(&mut self, thread: ThreadId) -> Result<&mut Thread> {
+    fn thread(&mut self, thread: ThreadId) -> Result<&mut ThreadState> {
         let state = self.threads.get_mut(thread.index()).filter(|state| !state.ended);
         state.ok_or_else(|| impossible("a thread acts while it is not alive"))
     }
@@ -274,7 +274,7 @@ impl Ledger {
     }
 
     #[inline(always)]
-    fn vacate(&mut self, slot: Slot) -> Result<Live> {
+    fn vacate(&mut self, slot: Slot) -> Result<SlotBlock> {
         let live = self.slots.get_mut(slot.index()).and_then(Option::take);
         let live = live.ok_or_else(|| impossible("a block is used while it is not live"))?;
         self.summary.live_bytes -= live.size;

@@ -15,8 +15,8 @@ use crate::protocol::Text;
 /// The first argument of a trial's worker. The back end follows.
 pub(crate) const TRIAL_FLAG: &str = "--internal-trial";
 
-/// The most events on the board. Only the pages that hold some cost anything.
-pub(super) const WINDOW: usize = 1 << 17;
+/// The most events on shared memory. Only the pages that hold some cost anything.
+pub(super) const EVENT_WINDOW: usize = 1 << 17;
 
 #[repr(C)]
 pub(crate) struct Board {
@@ -29,12 +29,12 @@ pub(crate) struct Board {
     /// 1 while a block is read or written, and 0 while the allocator is called.
     pub(crate) is_touching: AtomicU64,
     /// Changes at every step, from 0 until the back end is open.
-    pub(crate) beats: AtomicU64,
-    pub(crate) job: UnsafeCell<Job>,
+    pub(crate) heartbeats: AtomicU64,
+    pub(crate) job: UnsafeCell<TrialJob>,
     pub(crate) reply: UnsafeCell<Reply>,
     /// How many events there are. With none, the trace has ended.
     pub(crate) count: AtomicU32,
-    pub(crate) events: UnsafeCell<[MaybeUninit<Event>; WINDOW]>,
+    pub(crate) events: UnsafeCell<[MaybeUninit<Event>; EVENT_WINDOW]>,
 }
 
 // SAFETY: the cells change only in turns, which the atomic counters order.
@@ -42,11 +42,11 @@ unsafe impl Sync for Board {}
 
 /// Written before the worker starts.
 #[derive(Clone, Copy)]
-pub(crate) struct Job {
+pub(crate) struct TrialJob {
     pub(crate) trial: Trial,
     pub(crate) heap: HeapSize,
     pub(crate) is_starved: bool,
-    /// Whether all of the events are on the board from the start.
+    /// Whether all of the events are on shared memory from the start.
     pub(crate) is_whole: bool,
     pub(crate) first_thread_ends: bool,
 }

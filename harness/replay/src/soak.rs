@@ -9,8 +9,8 @@ use unheap_trace::Block;
 use crate::os::procfs;
 use crate::plan::{Order, Planner, Window, slack_for};
 use crate::protocol::{Call, Job, MAX_LANES, Task, Work};
+use crate::replay_worker::ReplayWorker;
 use crate::replayer::traits_in;
-use crate::session::Session;
 use crate::{Interrupted, Replayer};
 
 /// More live blocks than a machine has memory to plan for. Only the used cells cost anything.
@@ -61,22 +61,22 @@ pub struct Vitals {
 pub struct Endurance {
     planner: Planner,
     traits: Traits,
-    watch: Watch,
+    observer: SoakObserver,
     played_ms: u64,
     /// The time up to which it has slept, and up to which its windows have been replayed.
     slept_ms: u64,
     flushed_ms: u64,
 }
 
-struct Watch {
-    session: Session,
+struct SoakObserver {
+    worker: ReplayWorker,
     /// Whether the back end has a thread of its own, which no recorded clock can hurry.
     keeps_real_time: bool,
     baseline_bytes: u64,
     touched_bytes: u64,
     peak_bytes: u64,
-    /// Whether the kernel's mark is free of any famine.
-    trusts_high_water: bool,
+    /// Whether the kernel's mark is free of any forced out-of-memory run.
+    is_high_water_valid: bool,
     times: Histogram<u64>,
     /// The count of samples, and their sums.
     samples: (u64, Vitals),
@@ -93,26 +93,26 @@ impl Replayer {
     ) -> Result<Endurance, Interrupted> {
         let lanes = (threads + 1).min(MAX_LANES);
         let job = Job { cells: CELLS, lanes, ..self.idle_job(Task::Soak, heap) };
-        let (session, ready) = self.start(spec, job, None)?;
-        let traits = traits_in(spec, &session, &ready)?;
+        let (worker, ready) = self.start(spec, job, None)?;
+        let traits = traits_in(spec, &worker, &ready)?;
         let order = match traits.thread_safe {
             true => Order::Overlapping { slack: slack_for(peak_live_bytes), cores: self.cores },
             false => Order::OneThread,
         };
-        let watch = Watch {
-            keeps_real_time: session.has_background_thread(),
-            session,
+        let observer = SoakObserver {
+            keeps_real_time: worker.has_background_thread(),
+            worker,
             baseline_bytes: self.baseline.resident_bytes,
             touched_bytes: 0,
             peak_bytes: 0,
-            trusts_high_water: true,
+            is_high_water_valid: true,
             times: Histogram::new_with_max(u32::MAX.into(), 2).expect("the bounds are constants"),
             samples: Default::default(),
         };
         Ok(Endurance {
             planner: Planner::new(order),
             traits,
-            watch,
+            observer,
             played_ms: 0,
             slept_ms: 0,
             flushed_ms: 0,
@@ -126,19 +126,18 @@ impl Endurance {
         &self.traits
     }
 
-    /// The highest footprint so far, outside famines.
+    /// The highest footprint so far, outside forced out-of-memory runs.
     pub fn peak_bytes(&self) -> u64 {
-        self.watch.peak_bytes
+        self.observer.peak_bytes
     }
 
     /// Runs the back end out of memory, and gives it all back. It must follow a look.
     pub fn starve(&mut self) -> Result<(), Interrupted> {
-        self.planner.chore(Work::Famine);
-        let session = &mut self.watch.session;
-        let mut replay =
-            |window: &Window| session.replay(window).map(|_| ControlFlow::Continue(()));
+        self.planner.control_op(Work::ForcedOom);
+        let worker = &mut self.observer.worker;
+        let mut replay = |window: &Window| worker.replay(window).map(|_| ControlFlow::Continue(()));
         self.planner.hand_over(&mut replay).map(drop)?;
-        self.watch.trusts_high_water = procfs::reset_high_water(session.pid()).is_ok();
+        self.observer.is_high_water_valid = procfs::reset_high_water(worker.pid()).is_ok();
         Ok(())
     }
 
@@ -151,22 +150,23 @@ impl Endurance {
             _ => self.planner.call(thread, step),
         }
         let has_slept =
-            self.watch.keeps_real_time && self.slept_ms >= self.flushed_ms + WINDOW_SLEEP_MS;
+            self.observer.keeps_real_time && self.slept_ms >= self.flushed_ms + WINDOW_SLEEP_MS;
         if self.planner.is_full() || has_slept { self.flush() } else { Ok(()) }
     }
 
     /// Whether it keeps to the recorded speed.
     pub fn is_paced(&self) -> bool {
-        self.watch.keeps_real_time
+        self.observer.keeps_real_time
     }
 
     fn elapse(&mut self, ms: u32) {
         self.played_ms += u64::from(ms);
         let owed_ms = self.played_ms - self.slept_ms;
-        if !self.watch.keeps_real_time {
+        if !self.observer.keeps_real_time {
             self.planner.set_time(self.played_ms);
         } else if owed_ms >= u64::from(*SLEEPS_MS.start()) {
-            self.planner.chore(Work::Sleep { ms: owed_ms.min(u64::from(*SLEEPS_MS.end())) as u32 });
+            self.planner
+                .control_op(Work::Sleep { ms: owed_ms.min(u64::from(*SLEEPS_MS.end())) as u32 });
         } else {
             return;
         }
@@ -175,10 +175,10 @@ impl Endurance {
 
     /// Has every step taken, and starts a new look.
     pub fn vitals(&mut self) -> Result<Vitals, Interrupted> {
-        self.planner.chore(Work::Finish);
+        self.planner.control_op(Work::Finish);
         self.flush()?;
-        let (count, sums) = std::mem::take(&mut self.watch.samples);
-        let times = &mut self.watch.times;
+        let (count, sums) = std::mem::take(&mut self.observer.samples);
+        let times = &mut self.observer.times;
         let vitals = Vitals {
             calls: times.len(),
             mean_footprint_bytes: sums.mean_footprint_bytes / count,
@@ -192,25 +192,25 @@ impl Endurance {
 
     fn flush(&mut self) -> Result<(), Interrupted> {
         self.flushed_ms = self.slept_ms;
-        let mut replay = |window: &Window| self.watch.replay(window).map(ControlFlow::Continue);
+        let mut replay = |window: &Window| self.observer.replay(window).map(ControlFlow::Continue);
         self.planner.hand_over(&mut replay).map(drop)
     }
 }
 
-impl Watch {
+impl SoakObserver {
     fn replay(&mut self, window: &Window) -> Result<(), Interrupted> {
-        self.session.replay(window)?;
-        self.keeps_real_time = self.keeps_real_time || self.session.has_background_thread();
-        for (planned, reading) in window.ops().zip(self.session.readings()) {
+        self.worker.replay(window)?;
+        self.keeps_real_time = self.keeps_real_time || self.worker.has_background_thread();
+        for (planned, reading) in window.ops().zip(self.worker.readings()) {
             planned.count_touched(&mut self.touched_bytes);
             if planned.op.call.is_some_and(Call::is_counted) {
                 self.times.saturating_record(reading.time().call_ns);
             }
         }
-        let footprint = self.session.resident_bytes()?.saturating_sub(self.baseline_bytes);
+        let footprint = self.worker.resident_bytes()?.saturating_sub(self.baseline_bytes);
         // A spike can come and go within a window.
         let high_water =
-            procfs::high_water_of(self.session.pid()).filter(|_| self.trusts_high_water);
+            procfs::high_water_of(self.worker.pid()).filter(|_| self.is_high_water_valid);
         let high_water = high_water.unwrap_or(0).saturating_sub(self.baseline_bytes);
         self.peak_bytes = self.peak_bytes.max(footprint).max(high_water);
         let (count, sums) = &mut self.samples;

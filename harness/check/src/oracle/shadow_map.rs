@@ -6,57 +6,57 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::judge::Block;
-use super::{Refusal, Tally, paint};
+use super::checker::CheckedBlock;
+use super::{Refusal, Tally, fill};
 use crate::os;
-use crate::sizes::MODEST;
+use crate::sizes::MAX_WRITTEN_BYTES;
 
 const REMEMBERED_LAYOUTS: usize = 128;
 
 #[derive(Default)]
-pub(super) struct Books {
+pub(super) struct ShadowMap {
     /// Each live block by its address, with its slot.
-    live: BTreeMap<usize, (usize, Block)>,
+    live: BTreeMap<usize, (usize, CheckedBlock)>,
     /// With room for each block's header and padding.
     live_bytes: u64,
     /// Some of the layouts that have been served.
     pub(super) served: Vec<Layout>,
     seen: FxHashSet<Layout>,
-    /// The pages that have been painted, if they are to be counted.
+    /// The pages that have been filled, if they are to be counted.
     pub(super) pages: Option<FxHashSet<usize>>,
     pub(super) has_refused: bool,
     pub(super) surprises: [Option<Refusal>; 2],
 }
 
-impl Books {
+impl ShadowMap {
     /// A live block whose usable bytes meet those of this one, and its slot.
-    pub(super) fn in_the_way_of(&self, block: &Block) -> Option<(usize, Block)> {
+    pub(super) fn overlapping(&self, block: &CheckedBlock) -> Option<(usize, CheckedBlock)> {
         let start = block.address();
         let (_, &(slot, other)) =
             self.live.range(..start.saturating_add(block.usable)).next_back()?;
         let below = self.live.range(..=start).next_back().map(|(_, &entry)| entry);
-        let reaches = |(_, other): &(usize, Block)| other.address() + other.usable > start;
+        let reaches = |(_, other): &(usize, CheckedBlock)| other.address() + other.usable > start;
         below.filter(reaches).or(Some((slot, other)).filter(reaches))
     }
 
-    pub(super) fn enter(&mut self, slot: usize, block: Block) {
+    pub(super) fn insert(&mut self, slot: usize, block: CheckedBlock) {
         self.live.insert(block.address(), (slot, block));
         self.live_bytes = self.live_bytes.wrapping_add(cost(block.request.layout));
         if let Some(pages) = &mut self.pages {
             let page_of = |offset: usize| (block.address() + offset) / os::page_bytes();
-            for part in paint::parts(0..block.size()) {
+            for part in fill::parts(0..block.size()) {
                 pages.extend(page_of(part.start)..=page_of(part.end - 1));
             }
         }
     }
 
-    pub(super) fn strike(&mut self, block: &Block) {
+    pub(super) fn remove(&mut self, block: &CheckedBlock) {
         self.live.remove(&block.address());
         self.live_bytes = self.live_bytes.wrapping_sub(cost(block.request.layout));
     }
 
     pub(super) fn note_served(&mut self, layout: Layout) {
-        let is_wanted = self.served.len() < REMEMBERED_LAYOUTS && cost(layout) <= MODEST;
+        let is_wanted = self.served.len() < REMEMBERED_LAYOUTS && cost(layout) <= MAX_WRITTEN_BYTES;
         if is_wanted && self.seen.insert(layout) {
             self.served.push(layout);
         }
@@ -71,7 +71,7 @@ impl Books {
         }
     }
 
-    /// The resident bytes among the pages that have been painted.
+    /// The resident bytes among the pages that have been filled.
     pub(super) fn footprint(&self) -> u64 {
         let pages = self.pages.iter().flatten().filter(|&&page| os::is_resident(page));
         (pages.count() * os::page_bytes()) as u64

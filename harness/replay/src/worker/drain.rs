@@ -7,28 +7,28 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::{Backend, Request};
 
-use super::link::Link;
+use super::channel::Link;
 use crate::os::mapping::Mapping;
 use crate::os::process;
 use crate::os::procfs::Statm;
 
-/// What a back end may still map in a famine.
-const RATION_BYTES: u64 = 16 << 20;
-/// A famine ends here even if nothing has been refused, as for memory that no limit holds.
-const MOST_FAMINE_BYTES: u64 = 4 << 30;
+/// What a back end may still map in a forced out-of-memory run.
+const HEADROOM_BYTES: u64 = 16 << 20;
+/// A forced out-of-memory run ends here even if nothing has been refused, as for memory that no limit holds.
+const MOST_DRAINED_BYTES: u64 = 4 << 30;
 
-const MOST_FAMINE_BLOCKS: usize = 4 << 20;
+const MOST_DRAINED_BLOCKS: usize = 4 << 20;
 const LEAST_SIZE: usize = 16;
 
 /// Calls `take` with each block, until it returns `false`. Each refusal lowers the size by `step`.
 fn drain<B: Backend>(
     (backend, local): (&B, &mut B::Local<'_>),
-    link: &Link,
+    parent: &Link,
     (mut size, step): (usize, fn(usize) -> usize),
     mut take: impl FnMut(NonNull<u8>, Request) -> bool,
 ) {
     while let Some(request) = request(size) {
-        link.board().beats.fetch_add(1, Relaxed);
+        parent.board().heartbeats.fetch_add(1, Relaxed);
         // SAFETY: the size is not 0.
         match unsafe { backend.alloc(local, request) } {
             Some(block) if take(block, request) => {}
@@ -42,12 +42,12 @@ fn request(size: usize) -> Option<Request> {
     Layout::from_size_align(size, 8).ok().filter(|_| size >= LEAST_SIZE).map(Request::new)
 }
 
-/// After a refusal, leaves on the board the bytes that a fixed heap can still serve, and the largest
+/// After a refusal, leaves on shared memory the bytes that a fixed heap can still serve, and the largest
 /// block among them. Nothing is freed, so it is the end of the worker.
-pub(super) fn measure_remains<B: Backend>(backend: &B, local: &mut B::Local<'_>, link: &Link) {
-    let [free, largest] = &link.board().remains;
+pub(super) fn measure_remains<B: Backend>(backend: &B, local: &mut B::Local<'_>, parent: &Link) {
+    let [free, largest] = &parent.board().remains;
     let heap = backend.region().map_or(0, |region| region.len());
-    drain((backend, local), link, (heap / 8 * 8, |size| size / 256), |_, request| {
+    drain((backend, local), parent, (heap / 8 * 8, |size| size / 256), |_, request| {
         let size = request.layout.size();
         largest.fetch_max(size as u64, Relaxed);
         free.fetch_add(size as u64, Relaxed) < heap as u64
@@ -55,21 +55,21 @@ pub(super) fn measure_remains<B: Backend>(backend: &B, local: &mut B::Local<'_>,
 }
 
 /// Has the system refuse more memory, runs the back end out of it, frees what that took, and purges.
-pub(super) fn famine<B: Backend>(
+pub(super) fn force_oom<B: Backend>(
     backend: &B,
     local: &mut B::Local<'_>,
-    link: &Link,
+    parent: &Link,
     statm: &Statm,
 ) -> io::Result<()> {
     // Kept apart, since a write to each block would fill a large reserve with huge pages.
-    let table = Mapping::sparse(MOST_FAMINE_BLOCKS * size_of::<(NonNull<u8>, Request)>())?;
+    let table = Mapping::sparse(MOST_DRAINED_BLOCKS * size_of::<(NonNull<u8>, Request)>())?;
     let (held, mut count, mut taken) = (table.start::<(NonNull<u8>, Request)>(), 0, 0);
-    process::limit_data(statm.read()?[1] + RATION_BYTES)?;
-    drain((backend, local), link, (64 << 20, |size| size / 2), |block, request| {
+    process::limit_data(statm.read()?[1] + HEADROOM_BYTES)?;
+    drain((backend, local), parent, (64 << 20, |size| size / 2), |block, request| {
         // SAFETY: the table has room for it.
         unsafe { held.add(count).write((block, request)) };
         (count, taken) = (count + 1, taken + request.layout.size() as u64);
-        taken < MOST_FAMINE_BYTES && count < MOST_FAMINE_BLOCKS
+        taken < MOST_DRAINED_BYTES && count < MOST_DRAINED_BLOCKS
     });
     for index in (0..count).rev() {
         // SAFETY: each of these was written, and is a live block with its request.
@@ -77,7 +77,7 @@ pub(super) fn famine<B: Backend>(
             let (block, request) = held.add(index).read();
             backend.free(local, block, request);
         }
-        link.board().beats.fetch_add(1, Relaxed);
+        parent.board().heartbeats.fetch_add(1, Relaxed);
     }
     process::limit_data(u64::MAX)?;
     backend.purge();

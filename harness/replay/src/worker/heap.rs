@@ -16,14 +16,14 @@ use crate::os::mapping::Mapping;
 type Lists = rlsf::Tlsf<'static, u32, u8, 32, 4>;
 
 /// The system's allocator in the parent, and TLSF over shared memory in a worker.
-struct OwnHeap {
+struct WorkerHeap {
     is_in_worker: AtomicBool,
     lists: Mutex<Lists>,
 }
 
 #[global_allocator]
-static HEAP: OwnHeap =
-    OwnHeap { is_in_worker: AtomicBool::new(false), lists: Mutex::new(Lists::new()) };
+static HEAP: WorkerHeap =
+    WorkerHeap { is_in_worker: AtomicBool::new(false), lists: Mutex::new(Lists::new()) };
 
 /// Must be called before the process has allocated.
 pub(super) fn take_over(length: usize) -> io::Result<()> {
@@ -36,14 +36,14 @@ pub(super) fn take_over(length: usize) -> io::Result<()> {
     Ok(())
 }
 
-impl OwnHeap {
+impl WorkerHeap {
     fn lists(&self) -> MutexGuard<'_, Lists> {
         self.lists.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 // SAFETY: all of a process's blocks are `System`'s, or all are from the lists.
-unsafe impl GlobalAlloc for OwnHeap {
+unsafe impl GlobalAlloc for WorkerHeap {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if self.is_in_worker.load(Relaxed) {
             return self.lists().allocate(layout).map_or(ptr::null_mut(), NonNull::as_ptr);

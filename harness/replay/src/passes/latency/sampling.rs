@@ -11,13 +11,13 @@ use crate::passes::run_times::RunTimes;
 /// About so many calls of a long trace give its percentiles.
 const SAMPLED_CALLS: u64 = 300_000;
 
-pub(super) enum Choice {
+pub(super) enum RunSampling {
     All,
     /// The slowest runs, and an even sample of the others.
-    Some(Sample),
+    Some(RunSample),
 }
 
-pub(super) struct Sample {
+pub(super) struct RunSample {
     slow_runs: Peekable<vec::IntoIter<u64>>,
     minima: BufReader<File>,
     /// One in so many of the others is taken.
@@ -27,24 +27,26 @@ pub(super) struct Sample {
 
 /// What is known of a run before it is made.
 #[derive(Clone, Copy)]
-pub(super) struct Chosen {
+pub(super) struct RunWeight {
     /// How many runs it stands for, which is 0 if it is not probed.
     pub(super) weight: u64,
     /// Its least time as a whole. None of its calls can truly take longer.
     pub(super) least_ns: u64,
 }
 
-impl Choice {
+impl RunSampling {
     pub(super) fn sample(slow_runs: Vec<u64>, times: &RunTimes, calls: u64) -> io::Result<Self> {
         let minima = minima::reader(times.minima.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
         let (slow_runs, step) =
             (slow_runs.into_iter().peekable(), calls.div_ceil(SAMPLED_CALLS).max(1));
-        Ok(Self::Some(Sample { slow_runs, minima, step, run: 0 }))
+        Ok(Self::Some(RunSample { slow_runs, minima, step, run: 0 }))
     }
 
     /// For the next timed run of calls.
-    pub(super) fn next(&mut self) -> io::Result<Chosen> {
-        let Self::Some(sample) = self else { return Ok(Chosen { weight: 1, least_ns: u64::MAX }) };
+    pub(super) fn next(&mut self) -> io::Result<RunWeight> {
+        let Self::Some(sample) = self else {
+            return Ok(RunWeight { weight: 1, least_ns: u64::MAX });
+        };
         // Frames repeat, so every so-manyth run might always be the same part of one.
         let is_sampled =
             (sample.run.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32).is_multiple_of(sample.step);
@@ -53,6 +55,6 @@ impl Choice {
             None => sample.step * u64::from(is_sampled),
         };
         sample.run += 1;
-        Ok(Chosen { weight, least_ns: minima::read(&mut sample.minima)? })
+        Ok(RunWeight { weight, least_ns: minima::read(&mut sample.minima)? })
     }
 }

@@ -6,25 +6,25 @@ use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 
-use super::choice::{Choice, Chosen};
+use super::sampling::{RunSampling, RunWeight};
 use super::{Latency, SlowCall};
 use crate::passes::distribution::{Distribution, timer_costs};
 use crate::passes::minima::Minima;
 use crate::passes::run_times::FrameCost;
-use crate::plan::{Planned, Window};
+use crate::plan::{PlannedOp, Window};
 use crate::protocol::{Call, Reading, Run, TimeReading};
+use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
 use crate::selection::Part;
-use crate::session::Session;
 use crate::{Error, Replay};
 
 const SLOWEST_KEPT: usize = 10;
 
-pub(super) struct Tally<'a> {
+pub(super) struct LatencyObserver<'a> {
     replay: &'a Replay<'a>,
-    choice: Choice,
+    sampling: RunSampling,
     /// For each run of calls in the window under way.
-    chosen: Vec<Chosen>,
+    weights: Vec<RunWeight>,
     minima: Minima,
     /// The cost of the timer in the current run.
     timer_ns: f64,
@@ -47,37 +47,38 @@ fn runs_of_calls(window: &Window) -> impl Iterator<Item = (usize, &Run)> {
     window.runs.iter().enumerate().filter(|(_, run)| !run.ops().is_empty())
 }
 
-impl Observer for Tally<'_> {
+impl Observer for LatencyObserver<'_> {
     fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
         if window.header.part != Part::Timed {
             return Ok(None);
         }
-        let together = matches!(self.choice, Choice::All).then(|| self.replay.together(window));
-        let mut window = together.flatten().unwrap_or_else(|| window.clone());
-        self.chosen.clear();
+        let concurrently =
+            matches!(self.sampling, RunSampling::All).then(|| self.replay.concurrently(window));
+        let mut window = concurrently.flatten().unwrap_or_else(|| window.clone());
+        self.weights.clear();
         for run in window.runs.iter_mut().filter(|run| !run.ops().is_empty()) {
-            let chosen = self.choice.next().map_err(Error::scratch)?;
-            run.is_probed = chosen.weight > 0;
-            self.chosen.push(chosen);
+            let weight = self.sampling.next().map_err(Error::scratch)?;
+            run.is_probed = weight.weight > 0;
+            self.weights.push(weight);
         }
         Ok(Some(window))
     }
 
-    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
+    fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
         if window.header.part == Part::Shutdown {
             return Ok(ControlFlow::Break(()));
         }
-        let run_ns = Vec::from_iter(session.run_ns().take(window.runs.len()));
-        let timer_cost = timer_costs(window, session.readings());
+        let run_ns = Vec::from_iter(worker.run_ns().take(window.runs.len()));
+        let timer_cost = timer_costs(window, worker.readings());
         for (index, (place, run)) in runs_of_calls(window).enumerate() {
             if run.is_probed {
                 self.timer_ns = timer_cost(run);
-                self.add_run(window, run, session.readings(), self.chosen[index])
+                self.add_run(window, run, worker.readings(), self.weights[index])
                     .map_err(Error::scratch)?;
                 continue;
             }
             if window.header.part == Part::Timed {
-                self.raw.record(run_ns[place].saturating_sub(self.chosen[index].least_ns), 0);
+                self.raw.record(run_ns[place].saturating_sub(self.weights[index].least_ns), 0);
                 self.exposure_ns = self.exposure_ns.saturating_add(run_ns[place]);
             }
             let last = window.op(run.ops().end as u64 - 1).and_then(|planned| planned.op.call);
@@ -87,12 +88,12 @@ impl Observer for Tally<'_> {
     }
 }
 
-impl<'a> Tally<'a> {
-    pub(super) fn new(replay: &'a Replay<'a>, choice: Choice, minima: Minima) -> Self {
+impl<'a> LatencyObserver<'a> {
+    pub(super) fn new(replay: &'a Replay<'a>, sampling: RunSampling, minima: Minima) -> Self {
         Self {
             replay,
-            choice,
-            chosen: Vec::new(),
+            sampling,
+            weights: Vec::new(),
             minima,
             timer_ns: 0.0,
             timers: Distribution::new(),
@@ -113,21 +114,21 @@ impl<'a> Tally<'a> {
         window: &Window,
         run: &Run,
         readings: &[Reading],
-        chosen: Chosen,
+        weight: RunWeight,
     ) -> io::Result<()> {
         let mut calls = window.ops_of(run).filter_map(|(index, planned)| {
             Some((planned, planned.op.event_call()?, readings[index].time()))
         });
         calls
-            .try_for_each(|(planned, call, reading)| self.add_call(&planned, call, reading, chosen))
+            .try_for_each(|(planned, call, reading)| self.add_call(&planned, call, reading, weight))
     }
 
     fn add_call(
         &mut self,
-        planned: &Planned,
+        planned: &PlannedOp,
         call: Call,
         raw: TimeReading,
-        Chosen { weight, least_ns }: Chosen,
+        RunWeight { weight, least_ns }: RunWeight,
     ) -> io::Result<()> {
         let ns =
             self.minima.next(raw.call_ns.min(least_ns.saturating_add(self.timer_ns as u64)))?;
@@ -185,7 +186,7 @@ impl<'a> Tally<'a> {
     /// Brings the figures up to date, and returns the minima.
     pub(super) fn finish(mut self, latency: &mut Latency) -> io::Result<File> {
         // What follows the last mark is a frame too, but a trace with no mark has none.
-        if self.replay.script.has_frames() && matches!(self.choice, Choice::All) {
+        if self.replay.script.has_frames() && matches!(self.sampling, RunSampling::All) {
             self.end_frame();
             for (now, earlier) in self.frames.iter_mut().zip(&latency.frames) {
                 now.calls_ns = now.calls_ns.min(earlier.calls_ns);

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::{Backend, Request, Traits};
 
-use crate::protocol::Grants;
+use crate::protocol::OomCounters;
 
 /// Stands in for a block that was refused. No real one lies here.
 const REFUSED: NonNull<u8> = NonNull::dangling();
@@ -13,12 +13,12 @@ const REFUSED: NonNull<u8> = NonNull::dangling();
 /// can take a thousand times as long as a block.
 const MOST_REFUSALS: u64 = 100;
 
-pub(super) struct Forgiving<'a, B> {
+pub(super) struct NullTolerant<'a, B> {
     pub(super) backend: &'a B,
-    pub(super) grants: &'a Grants,
+    pub(super) oom_counters: &'a OomCounters,
 }
 
-impl<B: Backend> Forgiving<'_, B> {
+impl<B: Backend> NullTolerant<'_, B> {
     /// # Safety
     /// `call` must return a block of the requested size, if any.
     #[inline]
@@ -28,7 +28,7 @@ impl<B: Backend> Forgiving<'_, B> {
         call: impl FnOnce() -> Option<NonNull<u8>>,
     ) -> Option<NonNull<u8>> {
         // Calls never overlap in this pass.
-        let Grants { live_bytes, refusals, .. } = self.grants;
+        let OomCounters { live_bytes, refusals, .. } = self.oom_counters;
         let Some(block) = (refusals.load(Relaxed) < MOST_REFUSALS).then(call).flatten() else {
             refusals.fetch_add(1, Relaxed);
             return None;
@@ -44,20 +44,20 @@ impl<B: Backend> Forgiving<'_, B> {
 
     #[inline]
     fn count_out(&self, request: Request) {
-        let live_bytes = &self.grants.live_bytes;
+        let live_bytes = &self.oom_counters.live_bytes;
         live_bytes.store(live_bytes.load(Relaxed) - request.layout.size() as u64, Relaxed);
     }
 
     #[inline]
     fn answer(&self, block: Option<NonNull<u8>>) -> Option<NonNull<u8>> {
-        let Grants { live_bytes, most_bytes, .. } = self.grants;
+        let OomCounters { live_bytes, most_bytes, .. } = self.oom_counters;
         most_bytes.store(most_bytes.load(Relaxed).max(live_bytes.load(Relaxed)), Relaxed);
         block.or(Some(REFUSED))
     }
 }
 
 // SAFETY: its traits say that its blocks are only addresses.
-unsafe impl<'a, B: Backend> Backend for Forgiving<'a, B> {
+unsafe impl<'a, B: Backend> Backend for NullTolerant<'a, B> {
     type Local<'b>
         = B::Local<'a>
     where

@@ -1,4 +1,4 @@
-//! Takes steps to the ledger, and mends those that it would refuse.
+//! Takes steps to the ledger, and repairs those that it would refuse.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,47 +6,47 @@ use rustc_hash::FxHashMap;
 use unheap_trace::live::{Ledger, Result};
 use unheap_trace::{Align, Block, Lifetime, Slot, ThreadId};
 
-use super::{Act, Life, Step};
-use crate::sizes::MODEST;
+use super::{Life, ScriptAction, ScriptStep};
+use crate::sizes::MAX_WRITTEN_BYTES;
 
 /// Well within what a trace may have.
 const MOST_THREADS: usize = 4000;
 const MOST_SCOPES: usize = 60_000;
 
-pub(super) struct Writer<'a> {
+pub(super) struct StepRepairer<'a> {
     ledger: &'a mut Ledger,
     /// Those that were taken.
-    pub(super) steps: Vec<Step>,
-    threads: BTreeMap<u32, Thread>,
-    blocks: FxHashMap<u64, Live>,
+    pub(super) steps: Vec<ScriptStep>,
+    threads: BTreeMap<u32, ScriptThread>,
+    blocks: FxHashMap<u64, ScriptBlock>,
     /// Each declared block, after the last frame that it may see.
     due: BTreeSet<(u64, u64)>,
 }
 
-struct Thread {
+struct ScriptThread {
     id: ThreadId,
     /// The blocks that were declared in each open scope.
     scopes: Vec<Vec<u64>>,
 }
 
 #[derive(Clone, Copy)]
-struct Live {
+struct ScriptBlock {
     slot: Slot,
     align: u64,
     owner: u32,
 }
 
-impl<'a> Writer<'a> {
-    pub(super) fn after(steps: &[Step], ledger: &'a mut Ledger) -> Self {
-        let mut writer = Self {
+impl<'a> StepRepairer<'a> {
+    pub(super) fn after(steps: &[ScriptStep], ledger: &'a mut Ledger) -> Self {
+        let mut repairer = Self {
             ledger,
             steps: Vec::with_capacity(steps.len()),
             threads: BTreeMap::new(),
             blocks: FxHashMap::default(),
             due: BTreeSet::new(),
         };
-        steps.iter().for_each(|&step| writer.take(step));
-        writer
+        steps.iter().for_each(|&step| repairer.take(step));
+        repairer
     }
 
     pub(super) fn free_the_rest(&mut self) {
@@ -55,40 +55,42 @@ impl<'a> Writer<'a> {
         self.free_all(blocks);
     }
 
-    fn take(&mut self, step: Step) {
-        if let Some(step) = self.mend(step) {
+    fn take(&mut self, step: ScriptStep) {
+        if let Some(step) = self.repair(step) {
             self.write(step).expect("a mended step is valid");
             self.steps.push(step);
         }
     }
 
     /// Returns the step as it can be taken, if it can, after any frees that must come first.
-    fn mend(&mut self, mut step: Step) -> Option<Step> {
+    fn repair(&mut self, mut step: ScriptStep) -> Option<ScriptStep> {
         let thread = self.threads.get(&step.thread);
         let scopes = thread.map_or(&[][..], |thread| &thread.scopes);
         let fits = |size: u64, align: u64| {
             size <= (1 << 63) - align && self.ledger.summary.live_bytes.checked_add(size).is_some()
         };
-        let (is_possible, dying) = match &mut step.act {
+        let (is_possible, dying) = match &mut step.action {
             _ if thread.is_none() && self.threads.len() == MOST_THREADS => (false, vec![]),
-            Act::Alloc { block, size, align, life, .. } => {
+            ScriptAction::Alloc { block, size, align, life, .. } => {
                 if *life == Life::Scope && scopes.is_empty() {
                     *life = Life::Heap;
                 }
                 (fits(*size, *align) && !self.blocks.contains_key(block), vec![])
             }
-            Act::Realloc { block, size } => {
+            ScriptAction::Realloc { block, size } => {
                 (self.blocks.get(block).is_some_and(|live| fits(*size, live.align)), vec![])
             }
-            Act::Free { block } => (self.blocks.contains_key(block), vec![]),
-            Act::Frame => {
+            ScriptAction::Free { block } => (self.blocks.contains_key(block), vec![]),
+            ScriptAction::Frame => {
                 let later = self.due.split_off(&(self.ledger.summary.frames + 1, 0));
                 let due = std::mem::replace(&mut self.due, later);
                 (true, due.into_iter().map(|(_, block)| block).collect())
             }
-            Act::ScopeBegin => (scopes.len() < MOST_SCOPES, vec![]),
-            Act::ScopeEnd => (!scopes.is_empty(), scopes.last().cloned().unwrap_or_default()),
-            Act::ThreadEnd => (thread.is_some(), scopes.concat()),
+            ScriptAction::ScopeBegin => (scopes.len() < MOST_SCOPES, vec![]),
+            ScriptAction::ScopeEnd => {
+                (!scopes.is_empty(), scopes.last().cloned().unwrap_or_default())
+            }
+            ScriptAction::ThreadEnd => (thread.is_some(), scopes.concat()),
         };
         self.free_all(dying);
         is_possible.then_some(step)
@@ -97,25 +99,25 @@ impl<'a> Writer<'a> {
     /// Frees those that are live, each on its own thread if that is alive.
     fn free_all(&mut self, blocks: Vec<u64>) {
         for block in blocks {
-            let Some(&Live { owner, .. }) = self.blocks.get(&block) else { continue };
+            let Some(&ScriptBlock { owner, .. }) = self.blocks.get(&block) else { continue };
             let living = self.threads.get_key_value(&owner).or(self.threads.first_key_value());
             let thread = living.map_or(0, |(&thread, _)| thread);
-            self.take(Step { thread, act: Act::Free { block } });
+            self.take(ScriptStep { thread, action: ScriptAction::Free { block } });
         }
     }
 
-    fn write(&mut self, Step { thread: owner, act }: Step) -> Result<()> {
+    fn write(&mut self, ScriptStep { thread: owner, action }: ScriptStep) -> Result<()> {
         let ledger = &mut *self.ledger;
         let thread = match self.threads.get_mut(&owner) {
             Some(thread) => thread,
             None => {
-                let thread = Thread { id: ledger.start_thread()?, scopes: Vec::new() };
+                let thread = ScriptThread { id: ledger.start_thread()?, scopes: Vec::new() };
                 self.threads.entry(owner).or_insert(thread)
             }
         };
         let id = thread.id;
-        match act {
-            Act::Alloc { block, size, align, zeroed, life } => {
+        match action {
+            ScriptAction::Alloc { block, size, align, zeroed, life } => {
                 let mut new = Block::default();
                 (new.size, new.touched) = (size, touched(size));
                 (new.align, new.zeroed) = (Align::new(align), zeroed);
@@ -131,25 +133,26 @@ impl<'a> Writer<'a> {
                     }
                     _ => {}
                 }
-                self.blocks.insert(block, Live { slot: ledger.alloc(id, new)?, align, owner });
+                self.blocks
+                    .insert(block, ScriptBlock { slot: ledger.alloc(id, new)?, align, owner });
                 Ok(())
             }
-            Act::Realloc { block, size } => {
+            ScriptAction::Realloc { block, size } => {
                 ledger.realloc(id, self.blocks[&block].slot, size, touched(size), None)
             }
-            Act::Free { block } => {
+            ScriptAction::Free { block } => {
                 self.blocks.remove(&block).map_or(Ok(()), |live| ledger.free(id, live.slot))
             }
-            Act::Frame => ledger.frame(id),
-            Act::ScopeBegin => {
+            ScriptAction::Frame => ledger.frame(id),
+            ScriptAction::ScopeBegin => {
                 thread.scopes.push(Vec::new());
                 ledger.begin_scope(id)
             }
-            Act::ScopeEnd => {
+            ScriptAction::ScopeEnd => {
                 thread.scopes.pop();
                 ledger.end_scope(id)
             }
-            Act::ThreadEnd => {
+            ScriptAction::ThreadEnd => {
                 self.threads.remove(&owner);
                 ledger.end_thread(id)
             }
@@ -159,5 +162,5 @@ impl<'a> Writer<'a> {
 
 /// So that no command which replays the trace writes all of a giant block.
 fn touched(size: u64) -> u64 {
-    if size <= MODEST { size } else { 0 }
+    if size <= MAX_WRITTEN_BYTES { size } else { 0 }
 }

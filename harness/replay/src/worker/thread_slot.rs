@@ -11,15 +11,15 @@ const END_THREAD: u32 = u32::MAX;
 
 /// Zeros are a valid one.
 #[repr(align(64))]
-pub(super) struct Seat {
+pub(super) struct ThreadSlot {
     mailbox: AtomicU32,
     is_asleep: AtomicBool,
     pub(super) thread: AtomicUsize,
     /// One more than the core whose cache holds the thread's blocks, or 0.
-    home: AtomicU32,
+    own_core: AtomicU32,
 }
 
-impl Seat {
+impl ThreadSlot {
     /// Gives the thread the run with this index, or else has it end.
     pub(super) fn post(&self, run: Option<u32>) {
         let mail = run.map_or(END_THREAD, |index| index + 1);
@@ -51,11 +51,11 @@ impl Seat {
         futex::spin_while(&self.mailbox, NO_MAIL, limit_ns);
     }
 
-    pub(super) fn home(&self) -> Option<u32> {
-        self.home.load(Relaxed).checked_sub(1)
+    pub(super) fn own_core(&self) -> Option<u32> {
+        self.own_core.load(Relaxed).checked_sub(1)
     }
 
-    pub(super) fn set_home(&self, core: u32) {
-        self.home.store(core.wrapping_add(1), Relaxed);
+    pub(super) fn set_own_core(&self, core: u32) {
+        self.own_core.store(core.wrapping_add(1), Relaxed);
     }
 }

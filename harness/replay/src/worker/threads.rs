@@ -13,10 +13,10 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 use unheap_backends::Backend;
 
 use super::calls::{Paused, fetch_ops, make_calls};
-use super::link::Link;
+use super::channel::Link;
+use super::drain;
 use super::probes::Probe;
-use super::scarcity;
-use super::seat::Seat;
+use super::thread_slot::ThreadSlot;
 use crate::os::mapping::Mapping;
 use crate::os::procfs::Statm;
 use crate::os::{clock, futex, game_clock, thread};
@@ -31,19 +31,19 @@ const SHORT_RUN: u32 = 200;
 const STEP_NS: u64 = 2_000_000;
 
 /// What a replay needs, whatever its probe.
-pub(super) struct Stage<'a, B> {
+pub(super) struct ReplayContext<'a, B> {
     pub(super) backend: &'a B,
-    pub(super) link: &'a Link,
+    pub(super) parent: &'a Link,
     pub(super) statm: &'a Statm,
 }
 
-struct Crew<'a, B, P, Q> {
-    stage: Stage<'a, B>,
+struct ReplayThreads<'a, B, P, Q> {
+    context: ReplayContext<'a, B>,
     probe: &'a P,
     /// For the runs that are marked.
     costly_probe: &'a Q,
     cells: Mapping,
-    seats: Mapping,
+    slots: Mapping,
     stacks: Mapping,
     unstarted_runs: AtomicU32,
     unfinished_runs: AtomicU32,
@@ -55,7 +55,7 @@ struct Crew<'a, B, P, Q> {
     began_ns: AtomicU64,
 }
 
-impl<'a, B: Backend> Stage<'a, B> {
+impl<'a, B: Backend> ReplayContext<'a, B> {
     /// Replays windows until the parent kills the process.
     pub(super) fn replay(self, probe: &'a impl Probe) -> io::Result<Infallible> {
         self.replay_probing(probe, probe)
@@ -67,17 +67,17 @@ impl<'a, B: Backend> Stage<'a, B> {
         probe: &'a impl Probe,
         costly_probe: &'a impl Probe,
     ) -> io::Result<Infallible> {
-        let Self { backend, link, statm } = self;
-        let job = link.job;
+        let Self { backend, parent, statm } = self;
+        let job = parent.job;
         // These cannot know how many they will need, and no fault in them is timed.
         let is_endless = matches!(job.task, Task::Soak | Task::Exhaust);
         let map_cells = if is_endless { Mapping::sparse } else { Mapping::zeros };
-        let crew = Crew {
-            stage: self,
+        let threads = ReplayThreads {
+            context: self,
             probe,
             costly_probe,
             cells: map_cells(job.cells * size_of::<NonNull<u8>>())?,
-            seats: Mapping::zeros(job.lanes * size_of::<Seat>())?,
+            slots: Mapping::zeros(job.lanes * size_of::<ThreadSlot>())?,
             stacks: Mapping::stacks(job.lanes - 1, STACK_BYTES)?,
             unstarted_runs: AtomicU32::new(0),
             unfinished_runs: AtomicU32::new(0),
@@ -86,68 +86,69 @@ impl<'a, B: Backend> Stage<'a, B> {
             began_ns: AtomicU64::new(0),
         };
         let new_thread = || {
-            let lane = crew.starting.load(Acquire) as u16;
+            let lane = threads.starting.load(Acquire) as u16;
             // Most back ends do this in a thread's first call, so it is timed for the others too.
             let (mut local, ns) = clock::time_net(|| backend.local());
-            crew.start_ns.store(ns, Relaxed);
-            futex::post(&crew.starting, 0);
-            crew.stay_awake(lane, WAKING_NS);
-            crew.serve(lane, &mut local, |_| Ok(0));
+            threads.start_ns.store(ns, Relaxed);
+            futex::post(&threads.starting, 0);
+            threads.stay_awake(lane, WAKING_NS);
+            threads.serve(lane, &mut local, |_| Ok(0));
         };
         let usage = statm.usage()?;
-        link.amend_reply(|reply| reply.usage = usage);
+        parent.amend_reply(|reply| reply.usage = usage);
         let mut local = backend.local();
         if matches!(job.task, Task::Time { .. } | Task::Latency) {
             // SAFETY: `local` is this thread's, and there is no other.
             unsafe { backend.start_up(&mut local) };
         }
         game_clock::begin();
-        crew.begin_step(0);
+        threads.begin_step(0);
         loop {
-            crew.serve(0, &mut local, |chore| crew.do_chore(chore, &new_thread));
+            threads
+                .serve(0, &mut local, |control_op| threads.do_control_op(control_op, &new_thread));
         }
     }
 }
 
-impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
-    /// Does a lane's runs until its thread is to end. A chore returns the back end's time in it.
+impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
+    /// Does a lane's runs until its thread is to end. A control op returns the back end's time in it.
     fn serve(
         &self,
         lane: u16,
         local: &mut B::Local<'_>,
-        do_chore: impl Fn(Work) -> io::Result<u64>,
+        do_control_op: impl Fn(Work) -> io::Result<u64>,
     ) {
-        let (seat, Stage { backend, link, statm }) = (self.seat(lane), &self.stage);
+        let (slot, ReplayContext { backend, parent, statm }) = (self.slot(lane), &self.context);
         // Whether it has not slept since it was last at home.
         let mut is_warm = false;
-        while let Some(index) = seat.take() {
+        while let Some(index) = slot.take() {
             let run = self.run(index);
-            let has_company = self.unfinished_runs.load(Acquire) > 1;
-            let keeps_core = self.keeps_core(run, has_company);
-            if keeps_core && (has_company || !is_warm) {
-                self.go_home(index);
+            let is_concurrent = self.unfinished_runs.load(Acquire) > 1;
+            let keeps_core = self.keeps_core(run, is_concurrent);
+            if keeps_core && (is_concurrent || !is_warm) {
+                self.move_to_own_core(index);
             }
             self.wait_for_step();
             let ns = match run.work {
                 Work::Ops { start, end } => {
                     Ok(self.make_calls(run, local, start as usize..end as usize))
                 }
-                Work::Famine => scarcity::famine(*backend, local, link, statm).map(|()| 0),
-                chore => do_chore(chore),
+                Work::ForcedOom => drain::force_oom(*backend, local, parent, statm).map(|()| 0),
+                control_op => do_control_op(control_op),
             };
-            let ns = ns.unwrap_or_else(|error| link.give_up(&error));
-            link.board().run_ns[index as usize].store(ns, Relaxed);
-            let runs_done = &link.board().lanes[usize::from(lane)].runs_done;
+            let ns = ns.unwrap_or_else(|error| parent.give_up(&error));
+            parent.board().run_ns[index as usize].store(ns, Relaxed);
+            let runs_done = &parent.board().lanes[usize::from(lane)].runs_done;
             runs_done.store(runs_done.load(Relaxed).wrapping_add(1), Relaxed);
             if keeps_core {
-                seat.set_home(thread::core());
+                slot.set_own_core(thread::core());
             }
-            let window_end = link.board().run_count.load(Relaxed);
-            let awake_ns = self.time_to_stay_awake(run, has_company);
+            let window_end = parent.board().run_count.load(Relaxed);
+            let awake_ns = self.time_to_stay_awake(run, is_concurrent);
             if self.unfinished_runs.fetch_sub(1, AcqRel) == 1 {
                 self.begin_step(run.step_end);
             }
-            is_warm = (is_warm || keeps_core) && seat.has_mail() && run.step_end != window_end;
+            is_warm = (is_warm || keeps_core) && slot.has_mail() && run.step_end != window_end;
             self.stay_awake(lane, awake_ns);
         }
     }
@@ -162,32 +163,32 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
 
     /// A game's busy thread stays on its core. One that is woken at each turn would not, and would
     /// find its caches cold.
-    fn keeps_core(&self, run: Run, has_company: bool) -> bool {
-        matches!(self.stage.link.job.task, Task::Time { .. } | Task::Latency)
-            && (has_company || run.ops().len() >= SHORT_RUN as usize)
+    fn keeps_core(&self, run: Run, is_concurrent: bool) -> bool {
+        matches!(self.context.parent.job.task, Task::Time { .. } | Task::Latency)
+            && (is_concurrent || run.ops().len() >= SHORT_RUN as usize)
     }
 
     /// Moves to the core of its last long run, unless an earlier run of this step has that.
-    fn go_home(&self, index: u32) {
+    fn move_to_own_core(&self, index: u32) {
         let run = self.run(index);
         let earlier =
             || (0..index).rev().map(|it| self.run(it)).take_while(|it| it.step_end == run.step_end);
         while self.unstarted_runs.load(Acquire) > run.step_end - index {
             std::thread::yield_now();
         }
-        let is_free = |core: u32| earlier().all(|it| self.seat(it.lane).home() != Some(core));
-        let (seat, now) = (self.seat(run.lane), thread::core());
-        match seat.home().into_iter().chain([now]).find(|&it| is_free(it)) {
+        let is_free = |core: u32| earlier().all(|it| self.slot(it.lane).own_core() != Some(core));
+        let (slot, now) = (self.slot(run.lane), thread::core());
+        match slot.own_core().into_iter().chain([now]).find(|&it| is_free(it)) {
             Some(core) if core == now => {}
             Some(core) => thread::move_to(|it| it == core),
             None => thread::move_to(is_free),
         }
-        seat.set_home(thread::core());
+        slot.set_own_core(thread::core());
     }
 
     /// Threads often take turns at every few calls, and waking an idle core costs far more than those.
-    fn time_to_stay_awake(&self, done: Run, had_company: bool) -> u64 {
-        let count = self.stage.link.board().run_count.load(Relaxed);
+    fn time_to_stay_awake(&self, done: Run, was_concurrent: bool) -> u64 {
+        let count = self.context.parent.board().run_count.load(Relaxed);
         let Some(next) = (done.step_end < count).then(|| self.run(done.step_end)) else { return 0 };
         let has_own = |runs: Range<u32>| runs.into_iter().any(|it| self.run(it).lane == done.lane);
         let is_short = match next.work {
@@ -195,7 +196,7 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
             work => matches!(work, Work::StartThread { .. } | Work::EndThread { .. }),
         };
         match next.work {
-            _ if had_company && has_own(done.step_end..next.step_end) => STEP_NS,
+            _ if was_concurrent && has_own(done.step_end..next.step_end) => STEP_NS,
             // A core that falls idle between turns comes back cold.
             _ if self.keeps_core(done, false) && self.is_next_lane_but_one(done, count) => STEP_NS,
             Work::EndThread { lane } if lane == done.lane => WAKING_NS,
@@ -212,17 +213,17 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
     }
 
     fn stay_awake(&self, lane: u16, ns: u64) {
-        if ns > 0 && self.stage.link.job.cores > 1 {
-            self.seat(lane).stay_awake(ns);
+        if ns > 0 && self.context.parent.job.cores > 1 {
+            self.slot(lane).stay_awake(ns);
         }
     }
 
     /// Returns the time in the calls.
     fn make_calls(&self, run: Run, local: &mut B::Local<'_>, ops: Range<usize>) -> u64 {
-        let Stage { backend, link, .. } = self.stage;
-        let at = &link.board().lanes[usize::from(run.lane)].at;
-        let tables = (link.board(), self.cells.start(), at);
-        fetch_ops(link, ops.clone());
+        let ReplayContext { backend, parent, .. } = self.context;
+        let at = &parent.board().lanes[usize::from(run.lane)].at;
+        let tables = (parent.board(), self.cells.start(), at);
+        fetch_ops(parent, ops.clone());
         let timer_ns = clock::timer_ns();
         // SAFETY: this is a planned run, on its lane, in its step.
         let (result, ns) = clock::time(|| unsafe {
@@ -233,10 +234,10 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
         });
         at.store(0, Relaxed);
         let Paused { count, ns: paused_ns } = result.unwrap_or_else(|index| {
-            if link.job.task == (Task::Fit { measures_remains: true }) {
-                scarcity::measure_remains(backend, local, link);
+            if parent.job.task == (Task::Fit { measures_remains: true }) {
+                drain::measure_remains(backend, local, parent);
             }
-            link.stop(status::REFUSED, |reply| reply.failed_op = index as u64)
+            parent.stop(status::REFUSED, |reply| reply.failed_op = index as u64)
         });
         let unseen_ns =
             if count > 0 { count as f64 * clock::unseen_pause_ns(timer_ns) } else { 0.0 };
@@ -244,9 +245,9 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
     }
 
     fn begin_step(&self, mut first: u32) {
-        let link = self.stage.link;
-        if first == link.board().run_count.load(Relaxed) {
-            link.exchange();
+        let parent = self.context.parent;
+        if first == parent.board().run_count.load(Relaxed) {
+            parent.exchange();
             game_clock::resume();
             first = 0;
             let _ = self.began_ns.compare_exchange(0, clock::now(), Relaxed, Relaxed);
@@ -254,11 +255,11 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
         let end = self.run(first).step_end;
         self.unstarted_runs.store(end - first, Relaxed);
         self.unfinished_runs.store(end - first, Relaxed);
-        (first..end).for_each(|index| self.seat(self.run(index).lane).post(Some(index)));
+        (first..end).for_each(|index| self.slot(self.run(index).lane).post(Some(index)));
     }
 
-    fn do_chore(&self, chore: Work, new_thread: &(impl Fn() + Sync)) -> io::Result<u64> {
-        match chore {
+    fn do_control_op(&self, control_op: Work, new_thread: &(impl Fn() + Sync)) -> io::Result<u64> {
+        match control_op {
             Work::StartThread { lane } => {
                 self.starting.store(lane.into(), Relaxed);
                 // SAFETY: the main thread, which owns the closure and the stacks, never returns.
@@ -267,33 +268,33 @@ impl<B: Backend, P: Probe, Q: Probe> Crew<'_, B, P, Q> {
                     let stack = self.stacks.start::<u8>().add(usize::from(lane - 1) * STACK_BYTES);
                     thread::spawn(new_thread, NonNull::slice_from_raw_parts(stack, STACK_BYTES))?
                 };
-                self.seat(lane).thread.store(handle, Relaxed);
+                self.slot(lane).thread.store(handle, Relaxed);
                 futex::spin_while(&self.starting, lane.into(), WAKING_NS);
                 futex::wait_while(&self.starting, lane.into());
                 return Ok(self.start_ns.load(Relaxed));
             }
             Work::EndThread { lane } => {
-                self.seat(lane).post(None);
+                self.slot(lane).post(None);
                 // SAFETY: the plan ends each thread once, after starting it.
-                unsafe { thread::join(self.seat(lane).thread.load(Relaxed)) };
+                unsafe { thread::join(self.slot(lane).thread.load(Relaxed)) };
             }
-            Work::WaitUntil { ms } => self.stage.sleep(self.began_ns.load(Relaxed), ms),
-            Work::Sleep { ms } => self.stage.sleep(clock::now(), ms),
-            Work::Begin => self.stage.take_readings(false)?,
-            Work::Finish => self.stage.take_readings(true)?,
-            Work::Ops { .. } | Work::Famine => {}
+            Work::WaitUntil { ms } => self.context.sleep(self.began_ns.load(Relaxed), ms),
+            Work::Sleep { ms } => self.context.sleep(clock::now(), ms),
+            Work::Begin => self.context.take_readings(false)?,
+            Work::Finish => self.context.take_readings(true)?,
+            Work::Ops { .. } | Work::ForcedOom => {}
         }
         Ok(0)
     }
 
     fn run(&self, index: u32) -> Run {
         // SAFETY: the parent does not write during the worker's turn.
-        unsafe { (*self.stage.link.board().runs.get())[index as usize] }
+        unsafe { (*self.context.parent.board().runs.get())[index as usize] }
     }
 
-    fn seat(&self, lane: u16) -> &Seat {
-        assert!(usize::from(lane) < self.stage.link.job.lanes);
-        // SAFETY: the mapping holds a seat for each lane, and zeros are a valid one.
-        unsafe { self.seats.start::<Seat>().add(lane.into()).as_ref() }
+    fn slot(&self, lane: u16) -> &ThreadSlot {
+        assert!(usize::from(lane) < self.context.parent.job.lanes);
+        // SAFETY: the mapping holds a slot for each lane, and zeros are a valid one.
+        unsafe { self.slots.start::<ThreadSlot>().add(lane.into()).as_ref() }
     }
 }

@@ -4,7 +4,7 @@
 //! other's bursts short, and threads that take turns do not.
 
 /// A longer burst ran alone.
-pub(super) const LONGEST_MIXED_BURST: usize = 100;
+pub(super) const LONGEST_CONCURRENT_BURST: usize = 100;
 /// A thread is busy in a window if it made one in so many of the mixed calls.
 const BUSY_PARTS: u32 = 32;
 /// Threads ran at once throughout a window if one in so many of its calls is mixed.
@@ -12,7 +12,7 @@ const THROUGHOUT_PARTS: u32 = 3;
 
 /// How far threads ran at once in a window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Mixing {
+pub(crate) struct Concurrency {
     /// Those in short bursts, or else all.
     pub(crate) calls: u32,
     /// So many were in short bursts that the long ones are put down to the recorder, which takes a
@@ -22,7 +22,7 @@ pub(crate) struct Mixing {
 }
 
 #[derive(Default)]
-pub(super) struct MixingCounter {
+pub(super) struct ConcurrencyCounter {
     lane: u16,
     burst: u32,
     /// A thread's start or end has come within the burst, and the replay keeps to the order there.
@@ -31,7 +31,7 @@ pub(super) struct MixingCounter {
     calls_by_lane: Vec<u32>,
 }
 
-impl MixingCounter {
+impl ConcurrencyCounter {
     #[inline(always)]
     pub(super) fn add(&mut self, lane: u16) {
         if lane != self.lane {
@@ -47,7 +47,7 @@ impl MixingCounter {
 
     fn switch_to(&mut self, lane: u16) {
         let (last, burst) = (usize::from(self.lane), std::mem::take(&mut self.burst));
-        if burst as usize <= LONGEST_MIXED_BURST && !self.is_fenced {
+        if burst as usize <= LONGEST_CONCURRENT_BURST && !self.is_fenced {
             self.calls_by_lane.resize(self.calls_by_lane.len().max(last + 1), 0);
             self.calls_by_lane[last] += burst;
         }
@@ -55,19 +55,19 @@ impl MixingCounter {
     }
 
     /// Ends a window.
-    pub(super) fn take(&mut self) -> Mixing {
+    pub(super) fn take(&mut self) -> Concurrency {
         let calls = self.calls_by_lane.iter().sum();
         let busy = self.calls_by_lane.iter().filter(|&&own| own > calls / BUSY_PARTS);
         let all_calls = std::mem::take(&mut self.all_calls);
         let (is_throughout, busy_threads) =
             (calls >= all_calls / THROUGHOUT_PARTS, busy.count() as u32);
-        let mixing = Mixing {
+        let concurrency = Concurrency {
             calls: if is_throughout { all_calls } else { calls },
             is_throughout,
             busy_threads,
         };
         self.calls_by_lane.clear();
-        self.burst = self.burst.min(LONGEST_MIXED_BURST as u32 + 1);
-        if mixing.busy_threads > 1 { mixing } else { Mixing::default() }
+        self.burst = self.burst.min(LONGEST_CONCURRENT_BURST as u32 + 1);
+        if concurrency.busy_threads > 1 { concurrency } else { Concurrency::default() }
     }
 }

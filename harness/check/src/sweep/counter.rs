@@ -25,7 +25,7 @@ use super::Failure;
 /// # Ok(()) }
 /// ```
 pub fn spared<R>(work: impl FnOnce() -> R) -> R {
-    IS_SPARED.with(|flag| with_raised(flag, work))
+    IS_SPARED.with(|flag| with_flag_set(flag, work))
 }
 
 // A child makes one attempt, so the whole process shares these.
@@ -40,18 +40,18 @@ static LOCATED: OnceLock<OnceLock<Backtrace>> = OnceLock::new();
 
 thread_local! {
     static IS_SPARED: Cell<bool> = const { Cell::new(false) };
-    static IS_UNSEEN: Cell<bool> = const { Cell::new(false) };
+    static IS_UNCOUNTED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// What one run of the work did. Blocks and bytes are those made less those freed.
-pub(super) struct Census {
+pub(super) struct Counts {
     pub(super) allocations: u64,
     pub(super) blocks: i64,
     pub(super) bytes: i64,
 }
 
 /// Runs `work` with the failure.
-pub(super) fn watch(failure: Option<Failure>, work: impl FnOnce()) -> Census {
+pub(super) fn watch(failure: Option<Failure>, work: impl FnOnce()) -> Counts {
     let (first, last) = match failure {
         None => (0, 0),
         Some(Failure::Once(allocation)) => (allocation, allocation),
@@ -62,7 +62,7 @@ pub(super) fn watch(failure: Option<Failure>, work: impl FnOnce()) -> Census {
     IS_WATCHING.store(true, SeqCst);
     work();
     IS_WATCHING.store(false, SeqCst);
-    Census {
+    Counts {
         allocations: ALLOCATIONS.swap(0, SeqCst),
         blocks: BLOCKS.swap(0, SeqCst),
         bytes: BYTES.swap(0, SeqCst),
@@ -83,11 +83,11 @@ pub(super) fn pass<T>(
     new_size: usize,
     call: impl FnOnce() -> Option<T>,
 ) -> Option<T> {
-    if !IS_WATCHING.load(SeqCst) || IS_UNSEEN.get() {
+    if !IS_WATCHING.load(SeqCst) || IS_UNCOUNTED.get() {
         return call();
     }
     // One `Failing` may lead to another, and a request must count once.
-    unseen(|| {
+    uncounted(|| {
         let result = if new_size > 0 && refuses_next() { None } else { call() }?;
         BLOCKS.fetch_add(i64::from(new_size > 0) - i64::from(old_size > 0), SeqCst);
         BYTES.fetch_add(new_size as i64 - old_size as i64, SeqCst);
@@ -96,8 +96,8 @@ pub(super) fn pass<T>(
 }
 
 /// Does some work whose calls on this thread are not counted at all.
-pub(super) fn unseen<R>(work: impl FnOnce() -> R) -> R {
-    IS_UNSEEN.with(|flag| with_raised(flag, work))
+pub(super) fn uncounted<R>(work: impl FnOnce() -> R) -> R {
+    IS_UNCOUNTED.with(|flag| with_flag_set(flag, work))
 }
 
 fn refuses_next() -> bool {
@@ -116,7 +116,7 @@ fn refuses_next() -> bool {
     }
 }
 
-fn with_raised<R>(flag: &Cell<bool>, work: impl FnOnce() -> R) -> R {
+fn with_flag_set<R>(flag: &Cell<bool>, work: impl FnOnce() -> R) -> R {
     struct Restore<'a>(&'a Cell<bool>, bool);
     impl Drop for Restore<'_> {
         fn drop(&mut self) {

@@ -34,7 +34,7 @@ impl Turns {
     }
 
     /// The time of the hand-overs alone, once the threads exist.
-    pub(crate) fn pass_baton(&self) -> Duration {
+    pub(crate) fn time_wakeups(&self) -> Duration {
         let mut turns_of = HashMap::<usize, Vec<usize>>::new();
         for (turn, &owner) in self.0.iter().enumerate() {
             turns_of.entry(owner).or_default().push(turn);

@@ -1,6 +1,6 @@
 //! Scripts that leave no edge to chance, which a search begins with.
 
-use super::{Act, Life, Script, Step};
+use super::{Life, Script, ScriptAction, ScriptStep};
 
 /// Every size up to this is tried, which covers the small classes of any allocator.
 const SMALL: u64 = 4200;
@@ -8,13 +8,13 @@ const SMALL: u64 = 4200;
 impl Script {
     /// Two neighbours of each small size, of which the first is grown.
     pub fn of_every_small_size() -> Self {
-        sweep((1..=SMALL).map(|size| (size, 8)), 2)
+        of_layouts((1..=SMALL).map(|size| (size, 8)), 2)
     }
 
     /// Three blocks of each alignment up to a huge page, in sizes below it, at it and above it.
     pub fn of_every_alignment() -> Self {
         let aligns = (0..=21).map(|log2| 1_u64 << log2);
-        sweep(aligns.flat_map(|align| [1, align, align + 1].map(|size| (size, align))), 3)
+        of_layouts(aligns.flat_map(|align| [1, align, align + 1].map(|size| (size, align))), 3)
     }
 
     /// `count` blocks of each size on and beside a power of two or half as much again, with each of
@@ -22,16 +22,27 @@ impl Script {
     pub fn of_every_edge(aligns: &[u64], count: u64) -> Self {
         let edges = (3..=22).flat_map(|log2| [1_u64 << log2, 3 << log2 >> 1]);
         let sizes = edges.flat_map(|edge| [edge - 1, edge, edge + 1]);
-        sweep(sizes.flat_map(|size| aligns.iter().map(move |&align| (size, align))), count)
+        of_layouts(sizes.flat_map(|size| aligns.iter().map(move |&align| (size, align))), count)
     }
 }
 
-fn sweep(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> Script {
+fn of_layouts(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> Script {
     let acts = (0..).zip(layouts).flat_map(|(index, (size, align))| {
         let blocks = index * count..(index + 1) * count;
-        let alloc = move |block| Act::Alloc { block, size, align, zeroed: false, life: Life::Heap };
-        let grow = (count > 1).then_some(Act::Realloc { block: blocks.start, size: 2 * size + 64 });
-        blocks.clone().map(alloc).chain(grow).chain(blocks.map(|block| Act::Free { block }))
+        let alloc = move |block| ScriptAction::Alloc {
+            block,
+            size,
+            align,
+            zeroed: false,
+            life: Life::Heap,
+        };
+        let grow = (count > 1)
+            .then_some(ScriptAction::Realloc { block: blocks.start, size: 2 * size + 64 });
+        blocks
+            .clone()
+            .map(alloc)
+            .chain(grow)
+            .chain(blocks.map(|block| ScriptAction::Free { block }))
     });
-    Script::new(&Vec::from_iter(acts.map(|act| Step { thread: 0, act })))
+    Script::new(&Vec::from_iter(acts.map(|action| ScriptStep { thread: 0, action })))
 }

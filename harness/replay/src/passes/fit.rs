@@ -4,8 +4,8 @@ use std::ops::ControlFlow;
 
 use crate::plan::{Order, Window};
 use crate::protocol::Task;
+use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
-use crate::session::Session;
 use crate::{Error, FailureKind, Interrupted, Replay};
 
 /// What a heap would still serve when it had refused a request. Blocks of under 16 bytes are not
@@ -19,12 +19,12 @@ pub struct Remains {
 }
 
 impl Observer for Remains {
-    fn window(&mut self, _: &Window, _: &Session) -> Result<ControlFlow<()>, Error> {
+    fn window(&mut self, _: &Window, _: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
         Ok(ControlFlow::Continue(()))
     }
 
-    fn interrupted(&mut self, session: &Session) {
-        [self.free_bytes, self.largest_bytes] = session.remains();
+    fn interrupted(&mut self, worker: &ReplayWorker) {
+        [self.free_bytes, self.largest_bytes] = worker.remains();
     }
 }
 

@@ -12,28 +12,28 @@ use std::thread::{Builder, Scope, ScopedJoinHandle};
 use unheap_backends::{Lifetime, Request};
 use unheap_trace::{Action, Event};
 
-use super::calls::{Calls, Tested};
-use super::judge::{BlockCall, Place, Stop};
-use super::paint::work_for;
-use super::stage::{Deed, Job, Stage};
+use super::calls::{AllocatorUnderTest, ThreadCalls};
+use super::checker::{BlockCall, CallId, Stop};
+use super::executor::{Deed, Executor, QueuedCall};
+use super::fill::work_units;
 
 const BATCH_JOBS: usize = 16 << 10;
 const BATCH_ENDINGS: usize = 32;
 /// About what it costs to wake a thread and wait for it.
 const HAND_OVER_WORK: u64 = 100;
-/// The lane of the conductor's own thread.
-const OWN: usize = usize::MAX;
+/// The lane of the dispatcher's own thread.
+const MAIN_LANE: usize = usize::MAX;
 
 #[derive(Default)]
-struct Lane<'scope> {
-    jobs: Vec<Job>,
+struct ThreadQueue<'scope> {
+    jobs: Vec<QueuedCall>,
     open_scopes: u32,
     is_ending: bool,
-    thread: Option<(Sender<Batch>, ScopedJoinHandle<'scope, ()>)>,
+    thread: Option<(Sender<JobBatch>, ScopedJoinHandle<'scope, ()>)>,
 }
 
-struct Batch {
-    jobs: Vec<Job>,
+struct JobBatch {
+    jobs: Vec<QueuedCall>,
     is_last: bool,
 }
 
@@ -45,14 +45,14 @@ struct SlotPlan {
     scoped_by: Option<usize>,
 }
 
-pub(super) struct Conductor<'scope, 'env> {
+pub(super) struct Dispatcher<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    stage: &'env Stage<'env>,
-    tested: &'env dyn Tested,
-    pub(super) calls: &'env mut dyn Calls,
-    /// Whether the trace's first thread is the conductor's own.
-    leads_first_thread: bool,
-    lanes: BTreeMap<usize, Lane<'scope>>,
+    executor: &'env Executor<'env>,
+    tested: &'env dyn AllocatorUnderTest,
+    pub(super) calls: &'env mut dyn ThreadCalls,
+    /// Whether the trace's first thread is the dispatcher's own.
+    runs_first_thread: bool,
+    lanes: BTreeMap<usize, ThreadQueue<'scope>>,
     /// The lanes that are in the batch.
     busy: Vec<usize>,
     queued: usize,
@@ -62,24 +62,24 @@ pub(super) struct Conductor<'scope, 'env> {
     pub(super) events: u64,
     pub(super) work: u64,
     /// Why a thread could not be started.
-    pub(super) obstacle: Option<io::Error>,
+    pub(super) spawn_error: Option<io::Error>,
 }
 
-impl<'scope, 'env> Conductor<'scope, 'env> {
+impl<'scope, 'env> Dispatcher<'scope, 'env> {
     pub(super) fn new(
         scope: &'scope Scope<'scope, 'env>,
-        (stage, tested): (&'env Stage<'env>, &'env dyn Tested),
-        calls: &'env mut dyn Calls,
-        leads_first_thread: bool,
+        (executor, tested): (&'env Executor<'env>, &'env dyn AllocatorUnderTest),
+        calls: &'env mut dyn ThreadCalls,
+        runs_first_thread: bool,
     ) -> Self {
-        let (lanes, busy, slots, obstacle) = Default::default();
+        let (lanes, busy, slots, spawn_error) = Default::default();
         let (queued, endings, events, work, done) = (0, 0, 0, 0, channel());
         Self {
             scope,
-            stage,
+            executor,
             tested,
             calls,
-            leads_first_thread,
+            runs_first_thread,
             lanes,
             busy,
             queued,
@@ -88,28 +88,28 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
             slots,
             events,
             work,
-            obstacle,
+            spawn_error,
         }
     }
 
     /// Adds the next event of a valid trace to the batch.
     pub(super) fn take(&mut self, event: &Event) -> Result<(), Stop> {
-        let is_folded = !self.tested.is_thread_safe();
+        let is_single_threaded = !self.tested.is_thread_safe();
         let lane = match event.thread.index() {
-            index if is_folded || index == 0 && self.leads_first_thread => OWN,
+            index if is_single_threaded || index == 0 && self.runs_first_thread => MAIN_LANE,
             index => index,
         };
         let declared = |lifetime| match lifetime {
             unheap_trace::Lifetime::Frames(frames) => Lifetime::Frames(frames),
             // Several threads' scopes do not nest on one.
-            unheap_trace::Lifetime::Scope if !is_folded => Lifetime::Scope,
+            unheap_trace::Lifetime::Scope if !is_single_threaded => Lifetime::Scope,
             _ => Lifetime::Heap,
         };
         self.events += u64::from(event.action != Action::ThreadStart);
         match event.action {
             Action::Alloc(slot, block) => {
                 let (size, align) = (block.size.max(1), block.align_or_natural().bytes());
-                self.work += work_for(size, align);
+                self.work += work_units(size, align);
                 // Only a size of 0, made 1, can be too large for its alignment.
                 let layout = Layout::from_size_align(size as usize, align as usize);
                 let request = Request::new(layout.unwrap_or(Layout::new::<u8>()));
@@ -122,25 +122,25 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
                 )
             }
             Action::Realloc(slot, block) => {
-                self.work += work_for(block.size, 1);
+                self.work += work_units(block.size, 1);
                 let (size, lifetime) = (block.size.max(1) as usize, declared(block.lifetime));
                 self.call(lane, slot.index(), BlockCall::Realloc { size, lifetime }, false)
             }
             Action::Free(slot) => self.call(lane, slot.index(), BlockCall::Free, false),
             Action::Frame => self.end_frame(lane, false),
-            Action::ScopeBegin if !is_folded => self.mark(lane, Deed::ScopeBegin, false),
-            Action::ScopeEnd if !is_folded => self.mark(lane, Deed::ScopeEnd, false),
-            Action::ThreadEnd if lane == OWN => self.end_scopes(lane),
+            Action::ScopeBegin if !is_single_threaded => self.mark(lane, Deed::ScopeBegin, false),
+            Action::ScopeEnd if !is_single_threaded => self.mark(lane, Deed::ScopeEnd, false),
+            Action::ThreadEnd if lane == MAIN_LANE => self.end_scopes(lane),
             Action::ThreadEnd => self.end_thread(lane),
             _ => Ok(()),
         }
     }
 
     /// Frees what the trace has left live, and ends its scopes, so that it can be played again.
-    pub(super) fn wind_up(&mut self) -> Result<(), Stop> {
+    pub(super) fn free_leftovers(&mut self) -> Result<(), Stop> {
         for slot in 0..self.slots.len() {
             if self.slots[slot].is_live {
-                self.call(OWN, slot, BlockCall::Free, true)?;
+                self.call(MAIN_LANE, slot, BlockCall::Free, true)?;
             }
         }
         let in_scopes =
@@ -151,12 +151,12 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
 
     /// Ends a frame that the trace does not have.
     pub(super) fn add_frame(&mut self) -> Result<(), Stop> {
-        self.end_frame(OWN, true)
+        self.end_frame(MAIN_LANE, true)
     }
 
     pub(super) fn end_threads(&mut self) -> Result<(), Stop> {
         self.flush()?;
-        let others: Vec<_> = self.lanes.keys().copied().filter(|&lane| lane != OWN).collect();
+        let others: Vec<_> = self.lanes.keys().copied().filter(|&lane| lane != MAIN_LANE).collect();
         others.into_iter().try_for_each(|lane| self.end_thread(lane))?;
         self.flush()
     }
@@ -164,28 +164,29 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
     /// Has the batch done, and waits for it.
     pub(super) fn flush(&mut self) -> Result<(), Stop> {
         (self.queued, self.endings) = (0, 0);
-        self.stage.prepare(self.slots.len(), self.busy.len());
+        self.executor.prepare(self.slots.len(), self.busy.len());
         let mut busy = std::mem::take(&mut self.busy);
-        let others = || busy.iter().copied().filter(|&lane| lane != OWN);
+        let others = || busy.iter().copied().filter(|&lane| lane != MAIN_LANE);
         // Every thread starts before any has a job, so that none waits for one that could not.
         others().try_for_each(|lane| self.start_thread(lane))?;
         for index in others() {
             let lane = self.lanes.entry(index).or_default();
-            let batch = Batch { jobs: std::mem::take(&mut lane.jobs), is_last: lane.is_ending };
+            let batch = JobBatch { jobs: std::mem::take(&mut lane.jobs), is_last: lane.is_ending };
             // A thread that is gone has panicked, and said that it is done.
             let _ = lane.thread.as_ref().map(|(batches, _)| batches.send(batch));
             self.work += HAND_OVER_WORK;
         }
-        if let Some(own) = self.lanes.get_mut(&OWN).filter(|own| !own.jobs.is_empty()) {
+        if let Some(own) = self.lanes.get_mut(&MAIN_LANE).filter(|own| !own.jobs.is_empty()) {
             // SAFETY: the jobs follow the trace, and `call` and `end_frame` keep marks apart.
-            self.stage.catching(|| drop(unsafe { self.stage.perform(self.calls, &own.jobs) }));
+            self.executor
+                .catch_panic(|| drop(unsafe { self.executor.run_jobs(self.calls, &own.jobs) }));
             own.jobs.clear();
         }
         for _ in others() {
-            self.stage.go_on()?;
+            self.executor.check_not_stopped()?;
             let _ = self.done.1.recv();
         }
-        self.stage.go_on()?;
+        self.executor.check_not_stopped()?;
         for index in others() {
             if self.lanes[&index].is_ending {
                 let thread = self.lanes.remove(&index).and_then(|lane| lane.thread);
@@ -196,7 +197,7 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
         }
         busy.clear();
         self.busy = busy;
-        self.stage.go_on()
+        self.executor.check_not_stopped()
     }
 
     fn call(
@@ -215,13 +216,13 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
             plan.scoped_by = (request.lifetime == Lifetime::Scope).then_some(lane);
         }
         let is_in_anothers_scope = plan.scoped_by.is_some_and(|owner| owner != lane);
-        let place = Place { event: self.events, slot, is_added };
-        self.queue(lane, Job { place, deed: Deed::Block { call, turn } })?;
+        let id = CallId { event: self.events, slot, is_added };
+        self.queue(lane, QueuedCall { id, deed: Deed::CheckedBlock { call, turn } })?;
         if is_in_anothers_scope { self.flush() } else { Ok(()) }
     }
 
     fn end_frame(&mut self, lane: usize, is_added: bool) -> Result<(), Stop> {
-        let at_once = self.stage.judge.trial.at_once;
+        let at_once = self.executor.checker.trial.at_once;
         if at_once {
             self.flush()?;
         }
@@ -235,17 +236,17 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
     }
 
     fn end_thread(&mut self, lane: usize) -> Result<(), Stop> {
-        self.enlist(lane)?.is_ending = true;
+        self.join_batch(lane)?.is_ending = true;
         self.endings += 1;
         if self.endings == BATCH_ENDINGS { self.flush() } else { Ok(()) }
     }
 
     fn mark(&mut self, lane: usize, deed: Deed, is_added: bool) -> Result<(), Stop> {
-        self.queue(lane, Job { place: Place { event: self.events, slot: 0, is_added }, deed })
+        self.queue(lane, QueuedCall { id: CallId { event: self.events, slot: 0, is_added }, deed })
     }
 
-    fn queue(&mut self, lane: usize, job: Job) -> Result<(), Stop> {
-        let lane = self.enlist(lane)?;
+    fn queue(&mut self, lane: usize, job: QueuedCall) -> Result<(), Stop> {
+        let lane = self.join_batch(lane)?;
         match job.deed {
             Deed::ScopeBegin => lane.open_scopes += 1,
             Deed::ScopeEnd => lane.open_scopes -= 1,
@@ -258,9 +259,9 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
     }
 
     /// Puts a lane in the batch, after ending the batch if it cannot be in it.
-    fn enlist(&mut self, index: usize) -> Result<&mut Lane<'scope>, Stop> {
-        let is_anothers_turn =
-            !self.stage.judge.trial.at_once && self.busy.first().is_some_and(|&busy| busy != index);
+    fn join_batch(&mut self, index: usize) -> Result<&mut ThreadQueue<'scope>, Stop> {
+        let is_anothers_turn = !self.executor.checker.trial.at_once
+            && self.busy.first().is_some_and(|&busy| busy != index);
         if is_anothers_turn || self.lanes.get(&index).is_some_and(|lane| lane.is_ending) {
             self.flush()?;
         }
@@ -276,25 +277,25 @@ impl<'scope, 'env> Conductor<'scope, 'env> {
         if lane.thread.is_some() {
             return Ok(());
         }
-        let (stage, tested, done) = (self.stage, self.tested, self.done.0.clone());
+        let (executor, tested, done) = (self.executor, self.tested, self.done.0.clone());
         let (sender, batches) = channel();
         let serve = move || {
-            let mut work = |calls: &mut dyn Calls| {
-                for Batch { jobs, is_last } in &batches {
-                    // SAFETY: as for the conductor's own jobs.
-                    if unsafe { stage.perform(calls, &jobs) }.is_err() || is_last {
+            let mut work = |calls: &mut dyn ThreadCalls| {
+                for JobBatch { jobs, is_last } in &batches {
+                    // SAFETY: as for the dispatcher's own jobs.
+                    if unsafe { executor.run_jobs(calls, &jobs) }.is_err() || is_last {
                         break;
                     }
                     let _ = done.send(());
                 }
             };
-            stage.catching(|| tested.with_calls(&mut work));
+            executor.catch_panic(|| tested.with_calls(&mut work));
             let _ = done.send(());
         };
         match Builder::new().spawn_scoped(self.scope, serve) {
             Ok(handle) => lane.thread = Some((sender, handle)),
-            Err(error) => self.obstacle = Some(error),
+            Err(error) => self.spawn_error = Some(error),
         }
-        self.obstacle.as_ref().map_or(Ok(()), |_| Err(Stop))
+        self.spawn_error.as_ref().map_or(Ok(()), |_| Err(Stop))
     }
 }

@@ -1,4 +1,4 @@
-//! The worker's end of the board.
+//! The worker's end of shared memory.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -15,7 +15,7 @@ pub(super) struct Link {
 }
 
 impl Link {
-    /// Maps the board, which the parent passes as standard input.
+    /// Maps shared memory, which the parent passes as standard input.
     pub(super) fn open() -> io::Result<Self> {
         let mapping = Mapping::of_file(io::stdin().as_fd(), size_of::<Board>())?;
         // SAFETY: the parent wrote the job before it started this process.
@@ -47,7 +47,7 @@ impl Link {
             self.amend_reply(amend);
             self.reply(status);
         }
-        process::await_death()
+        process::wait_to_be_killed()
     }
 
     pub(super) fn give_up(&self, error: &io::Error) -> ! {
