@@ -2,8 +2,6 @@
 
 use std::io;
 
-use unheap_backends::Spec;
-
 /// Something that stops the whole job.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -30,11 +28,6 @@ pub enum Error {
 }
 
 impl Error {
-    pub(crate) fn complaint(spec: &Spec, complaint: &str) -> Self {
-        let reason = format!("the allocator says {complaint:?}; correct that option");
-        Self::Rejected { backend: spec.to_string(), reason }
-    }
-
     /// A temporary file cannot be made or written.
     pub fn scratch(cause: impl std::fmt::Display) -> Self {
         Self::Scratch(cause.to_string())

@@ -7,7 +7,6 @@
 //! neither disturbs the other: the parent fills a window of shared memory with calls, the worker
 //! makes them and leaves its readings, and the parent reads those and fills the window again.
 
-mod child;
 mod error;
 mod os;
 mod passes;
@@ -17,7 +16,9 @@ mod replay_worker;
 mod replayer;
 mod script;
 mod selection;
+mod shared;
 mod soak;
+mod supervisor;
 mod trial;
 mod worker;
 

@@ -1,7 +1,4 @@
-//! What parent and worker share: one block of memory, which they take turns to write.
-//!
-//! A faulty allocator may scribble on it, so the parent reads only plain numbers from it, and keeps
-//! its own copy of everything that it wrote.
+//! What the shared memory carries in a replay: a window of calls, and their readings.
 
 use std::alloc::Layout;
 use std::cell::UnsafeCell;
@@ -9,12 +6,10 @@ use std::num::NonZeroU16;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use unheap_backends::{HeapSize, Lifetime, Request};
+use unheap_backends::{Lifetime, Request};
 
 use crate::os::procfs::Usage;
-
-/// The first argument of a worker's command line. The back end follows.
-pub(crate) const WORKER_FLAG: &str = "--internal-worker";
+use crate::shared::{Payload, status};
 
 /// The most ops, and the most runs, in a window.
 pub(crate) const WINDOW: usize = 1 << 16;
@@ -22,18 +17,11 @@ pub(crate) const WINDOW: usize = 1 << 16;
 pub(crate) const MAX_LANES: usize = 4097;
 
 #[repr(C)]
-pub(crate) struct Board {
-    /// Counts the parent's turns, and is what the worker sleeps on.
-    pub(crate) requests: AtomicU32,
-    /// Counts the worker's turns, and is what the parent sleeps on.
-    pub(crate) replies: AtomicU32,
-    pub(crate) job: UnsafeCell<Job>,
-    pub(crate) reply: UnsafeCell<Reply>,
-    /// What a heap still serves after a refusal: the bytes in all, and the largest block.
-    pub(crate) remains: [AtomicU64; 2],
+pub(crate) struct ReplayState {
+    /// What a fixed heap still serves after a refusal.
+    pub(crate) remaining_bytes: AtomicU64,
+    pub(crate) largest_remaining_bytes: AtomicU64,
     pub(crate) oom_counters: OomCounters,
-    /// Shows progress in work that is not a run of calls.
-    pub(crate) heartbeats: AtomicU64,
     pub(crate) lanes: [LaneProgress; MAX_LANES],
     pub(crate) run_count: AtomicU32,
     pub(crate) runs: UnsafeCell<[Run; WINDOW]>,
@@ -55,9 +43,15 @@ pub(crate) struct OomCounters {
     pub(crate) refusals: AtomicU64,
 }
 
-// SAFETY: the cells change only in turns, which the atomic counters order, and within a turn each
-// reading is written by one lane.
-unsafe impl Sync for Board {}
+// SAFETY: zeros are valid for every field, and the reply's body has only integers.
+unsafe impl Payload for ReplayState {
+    const FLAG: &str = "--internal-worker";
+    const IS_PREFAULTED: bool = true;
+    const STATUSES: &[u64] = &[status::REFUSED, status::VIOLATED];
+
+    type Job = ReplayJob;
+    type ReplyBody = ReplayReply;
+}
 
 /// On a cache line of its own, since it is written at every op.
 #[repr(C, align(64))]
@@ -69,9 +63,8 @@ pub(crate) struct LaneProgress {
 
 /// What the worker is for. Written before it starts.
 #[derive(Clone, Copy)]
-pub(crate) struct Job {
+pub(crate) struct ReplayJob {
     pub(crate) task: Task,
-    pub(crate) heap: HeapSize,
     /// The length of the table of live blocks.
     pub(crate) cells: usize,
     pub(crate) lanes: usize,
@@ -93,7 +86,7 @@ pub(crate) enum Task {
     Memory { sample_bytes: u64, checks_blocks: bool },
     /// Reads where each block lies.
     Placement,
-    /// No readings. After a refusal, what the heap still has may be left in `remains`.
+    /// No readings. After a refusal, what the heap still has may be left in `remaining_bytes`.
     Fit { measures_remains: bool },
     /// Reads each call's time. Blocks are touched, and cheaply checked.
     Soak,
@@ -140,55 +133,15 @@ impl Reading {
     }
 }
 
-/// The worker's answer. Each field is set by the turn that it concerns.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub(crate) struct Reply {
-    /// One of [`status`].
-    pub(crate) status: u64,
+pub(crate) struct ReplayReply {
     /// The op that was answered with null, or broke a rule.
     pub(crate) failed_op: u64,
-    pub(crate) thread_safe: u64,
-    pub(crate) has_memory: u64,
-    /// Or 0, for a heap that grows.
-    pub(crate) fixed_heap_bytes: u64,
     /// When ready, then at `Begin`, then at `Finish`.
     pub(crate) usage: Usage,
     /// After a purge, or 0 if the back end has none.
     pub(crate) purged_resident_bytes: u64,
-    /// The back end's version, or the reason for a failure.
-    pub(crate) text: Text,
-}
-
-pub(crate) mod status {
-    pub(crate) const DONE: u64 = 1;
-    /// The back end could not be opened.
-    pub(crate) const REJECTED: u64 = 2;
-    /// The back end returned null.
-    pub(crate) const REFUSED: u64 = 3;
-    /// The harness's side of the worker failed.
-    pub(crate) const BROKEN: u64 = 4;
-    /// The back end broke a rule.
-    pub(crate) const VIOLATED: u64 = 5;
-    /// In a trial, the events on shared memory have been played.
-    pub(crate) const WANTS_EVENTS: u64 = 6;
-}
-
-/// Words, ended by a zero.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub(crate) struct Text([u8; 1024]);
-
-impl Text {
-    pub(crate) fn set(&mut self, text: &str) {
-        let length = text.len().min(self.0.len() - 1);
-        self.0.fill(0);
-        self.0[..length].copy_from_slice(&text.as_bytes()[..length]);
-    }
-
-    pub(crate) fn get(&self) -> String {
-        String::from_utf8_lossy(self.0.split(|&byte| byte == 0).next().unwrap_or(&[])).into()
-    }
 }
 
 /// Work for one lane. The runs of a *step* are independent, and begin together, when the step before

@@ -1,173 +1,147 @@
-//! The parent's end of one worker process: starts it, takes turns with it, and watches it.
+//! The parent's end of a worker that replays windows of calls.
 
-use std::io;
-use std::os::fd::AsFd;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use unheap_backends::Spec;
+use unheap_backends::{HeapSize, Spec, Traits};
 
-use crate::child::Child;
-use crate::os::mapping::{Mapping, memory_file};
 use crate::os::process::SpawnOptions;
-use crate::os::{available, futex, procfs};
+use crate::os::{available, procfs};
 use crate::plan::Window;
 use crate::protocol::{
-    Board, Job, LaneProgress, OomCounters, Reading, Reply, Task, WINDOW, WORKER_FLAG, Work, status,
+    LaneProgress, OomCounters, Reading, ReplayJob, ReplayReply, ReplayState, Task, WINDOW, Work,
 };
+use crate::shared::status;
+use crate::supervisor::{Supervisor, WatchLimits, WorkerFailure};
 use crate::{Error, Failure, FailureKind, Interrupted, Settings};
 
 const POLL: Duration = Duration::from_millis(20);
 
 pub(crate) struct ReplayWorker {
-    spec: Spec,
-    child: Child,
-    mapping: Mapping,
-    task: Task,
-    lanes: usize,
-    /// Those that the plan has started and not ended, with the main one.
+    pub(crate) supervisor: Supervisor<ReplayState>,
+    job: ReplayJob,
+    /// The threads that the plan has started and not ended, with the main one.
     threads: u64,
-    turn: u32,
-    timeout: Duration,
-    /// The footprint at which the worker endangers the machine.
-    most_resident: u64,
-    last_look: Instant,
-    /// When a worker that is still getting on is given up.
-    pub(crate) deadline: Option<Instant>,
 }
 
 impl ReplayWorker {
-    /// Starts a worker, whose first reply is to be had from [`wait`](Self::wait).
+    /// Starts a worker, and waits until it is ready.
     pub(crate) fn start(
         spec: &Spec,
-        job: Job,
-        spawn_options: SpawnOptions,
+        heap: HeapSize,
+        job: ReplayJob,
+        data_limit: Option<u64>,
         settings: &Settings,
-    ) -> io::Result<Self> {
-        let board = memory_file()?;
-        board.set_len(size_of::<Board>() as u64)?;
-        let mapping = Mapping::of_file(board.as_fd(), size_of::<Board>())?;
-        // SAFETY: the mapping has a board's length, and no worker exists yet.
-        unsafe { (&raw mut (*mapping.start::<Board>().as_ptr()).job).cast::<Job>().write(job) };
-        let child = Child::start(WORKER_FLAG, spec, board, spawn_options)?;
-        let bearable = available::unused_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
-        Ok(Self {
-            spec: spec.clone(),
-            child,
-            mapping,
-            task: job.task,
-            lanes: job.lanes,
-            threads: 1,
-            turn: 0,
+    ) -> Result<Self, Interrupted> {
+        let machine_cap = available::unused_memory().map_or(u64::MAX, |bytes| bytes / 10 * 9);
+        let limits = WatchLimits {
+            poll: POLL,
+            check_interval: POLL,
             timeout: settings.timeout,
-            most_resident: bearable.min(settings.memory_cap.unwrap_or(u64::MAX)),
-            last_look: Instant::now(),
+            startup_timeout: settings.timeout,
+            ends_on_abort_message: false,
+            rss: |bytes| bytes.anonymous,
+            memory_cap: machine_cap.min(settings.memory_cap.unwrap_or(u64::MAX)),
+            rss_step_bytes: 16 << 20,
             deadline: None,
-        })
+        };
+        let options = SpawnOptions { huge_pages: settings.huge_pages, data_limit };
+        let supervisor = Supervisor::start(spec, heap, job, options, limits, |_| Ok(()))?;
+        let mut worker = Self { supervisor, job, threads: 1 };
+        worker.wait(&Window::default())?;
+        Ok(worker)
+    }
+
+    /// What the back end said of itself. Fails if it complained of an option.
+    pub(crate) fn traits(&self) -> Result<Traits, Error> {
+        self.supervisor.check_complaints().map(|()| self.supervisor.reply().traits.get())
+    }
+
+    /// The worker's latest reply.
+    pub(crate) fn reply(&self) -> ReplayReply {
+        self.supervisor.reply().body
     }
 
     /// Has the worker replay a window.
-    pub(crate) fn replay(&mut self, window: &Window) -> Result<Reply, Interrupted> {
-        let board = self.board();
+    pub(crate) fn replay(&mut self, window: &Window) -> Result<(), Interrupted> {
+        let state = self.state();
         // SAFETY: it is the parent's turn.
         let (runs, ops, touched) =
-            unsafe { (&mut *board.runs.get(), &mut *board.ops.get(), &mut *board.touched.get()) };
+            unsafe { (&mut *state.runs.get(), &mut *state.ops.get(), &mut *state.touched.get()) };
         runs[..window.runs.len()].copy_from_slice(&window.runs);
         window.ops().zip(ops).for_each(|(planned, op)| *op = planned.op);
-        if self.task != (Task::Time { touch: false }) {
+        if self.job.task != (Task::Time { touch: false }) {
             window.ops().zip(touched).for_each(|(planned, bytes)| *bytes = planned.touched);
         }
         // SAFETY: it is the parent's turn.
-        let pauses = unsafe { &mut *board.pauses.get() };
+        let pauses = unsafe { &mut *state.pauses.get() };
         for ops in window.runs.iter().filter(|run| run.is_probed).map(|run| run.ops()) {
             match window.pauses.get(ops.clone()) {
                 Some(own) => pauses[ops].copy_from_slice(own),
                 None => pauses[ops].fill(0),
             }
         }
-        board.run_count.store(window.runs.len() as u32, Relaxed);
+        state.run_count.store(window.runs.len() as u32, Relaxed);
         for run in &window.runs {
             self.threads += u64::from(matches!(run.work, Work::StartThread { .. }));
             self.threads -= u64::from(matches!(run.work, Work::EndThread { .. }));
         }
-        let planned = |index: u64| window.op(index);
-        match self.resume() {
-            Ok(reply) if reply.status != status::DONE => {
-                let failed = planned(reply.failed_op);
+        self.supervisor.resume();
+        self.wait(window)
+    }
+
+    fn wait(&mut self, window: &Window) -> Result<(), Interrupted> {
+        let position = |lane: &LaneProgress| {
+            u64::from(lane.runs_done.load(Relaxed)) << 32 | u64::from(lane.at.load(Relaxed))
+        };
+        let lanes = self.job.lanes;
+        let progress = |state: &ReplayState| {
+            state.lanes[..lanes].iter().map(position).fold(0, u64::wrapping_add)
+        };
+        let reply =
+            self.supervisor.wait(progress).map_err(|failure| self.describe(failure, window))?;
+        let failed = window.op(reply.body.failed_op);
+        let (kind, detail) = match reply.status {
+            status::DONE => return Ok(()),
+            status::REFUSED => {
                 let size = failed.map_or(0, |failed| failed.op.size);
-                let (kind, detail) = match reply.status {
-                    status::REFUSED => {
-                        (FailureKind::OutOfMemory, format!("returned null for {size} bytes"))
-                    }
-                    _ => (
-                        FailureKind::BrokeRule,
-                        format!("broke the rule that {}", reply.text.get()),
-                    ),
-                };
-                let event = failed.map(|failed| failed.event);
-                Err(Interrupted::Failed(Failure { kind, detail, event }))
+                (FailureKind::OutOfMemory, format!("returned null for {size} bytes"))
             }
-            Err(Interrupted::Failed(failure)) => {
-                let event = self.sole_op_under_way().and_then(planned).map(|planned| planned.event);
-                Err(Interrupted::Failed(Failure { event, ..failure }))
-            }
-            result => result,
-        }
+            _ => (FailureKind::BrokeRule, format!("broke the rule that {}", reply.text.get())),
+        };
+        Err(Interrupted::Failed(Failure { kind, detail, event: failed.map(|failed| failed.event) }))
     }
 
-    /// Gives the worker its turn, and waits for its reply.
-    pub(crate) fn resume(&mut self) -> Result<Reply, Interrupted> {
-        futex::post(&self.board().requests, self.turn);
-        self.wait()
-    }
-
-    /// Waits for the worker's reply, for as long as it makes progress.
-    pub(crate) fn wait(&mut self) -> Result<Reply, Interrupted> {
-        let (mut last_sign, mut stalled) = (None, Duration::ZERO);
-        loop {
-            let replied = futex::wait_while_for(&self.board().replies, self.turn, POLL);
-            if self.last_look.elapsed() >= POLL {
-                let sign = Some(self.look()?);
-                // Counted in polls, so that time spent suspended is no stall.
-                stalled = if sign == last_sign { stalled + POLL } else { Duration::ZERO };
-                last_sign = sign;
-                if stalled.is_zero() && self.deadline.is_some_and(|end| self.last_look > end) {
-                    return Err(Error::Overdue.into());
-                }
-            }
-            if replied {
-                return self.read_reply();
-            }
-            if let Some(ending) = self.child.ending().map_err(Error::Worker)? {
-                return Err(self.failure(FailureKind::Crashed, &ending));
-            }
-            if stalled >= self.timeout && self.child.has_panicked() {
-                return Err(self.failure(FailureKind::Crashed, "stopped"));
-            }
-            if stalled >= self.timeout {
-                let detail = format!("made no progress for {:?}", self.timeout);
-                return Err(self.failure(FailureKind::Hung, &detail));
-            }
-        }
+    fn describe(&self, failure: WorkerFailure, window: &Window) -> Interrupted {
+        const STOPPED: &str = "was stopped before it filled this machine's memory";
+        let (kind, what) = match failure {
+            WorkerFailure::Crashed(what) => (FailureKind::Crashed, what),
+            WorkerFailure::Hung(what) => (FailureKind::Hung, what),
+            WorkerFailure::OverMemoryCap => (FailureKind::OutOfMemory, STOPPED.into()),
+            WorkerFailure::PastDeadline => return Error::Overdue.into(),
+            WorkerFailure::Error(error) => return error.into(),
+        };
+        let lanes = &self.state().lanes[..self.job.lanes];
+        let mut under_way = lanes.iter().filter_map(|lane| lane.at.load(Relaxed).checked_sub(1));
+        let sole_op = under_way.next().filter(|_| under_way.next().is_none());
+        let event = sole_op.and_then(|index| window.op(index.into())).map(|op| op.event);
+        let detail = self.supervisor.child.with_error_output(&what);
+        Interrupted::Failed(Failure { kind, detail, event })
     }
 
     /// The readings of the window just replayed.
     pub(crate) fn readings(&self) -> &[Reading; WINDOW] {
         // SAFETY: it is the parent's turn, and any bits are a reading.
-        unsafe { &*self.board().readings.get() }
+        unsafe { &*self.state().readings.get() }
     }
 
     /// The time in each run of the window just replayed, and then junk.
     pub(crate) fn run_ns(&self) -> impl Iterator<Item = u64> + Clone {
-        self.board().run_ns.iter().map(|ns| ns.load(Relaxed))
-    }
-
-    pub(crate) fn remains(&self) -> [u64; 2] {
-        self.board().remains.each_ref().map(|bytes| bytes.load(Relaxed))
+        self.state().run_ns.iter().map(|ns| ns.load(Relaxed))
     }
 
     pub(crate) fn oom_counters(&self) -> &OomCounters {
-        &self.board().oom_counters
+        &self.state().oom_counters
     }
 
     /// Whether the back end has started a thread, which sleeps by the kernel's clock.
@@ -180,75 +154,15 @@ impl ReplayWorker {
     }
 
     pub(crate) fn pid(&self) -> u32 {
-        self.child.id()
+        self.supervisor.child.id()
     }
 
     /// The worker's anonymous resident memory.
     pub(crate) fn resident_bytes(&self) -> Result<u64, Error> {
-        Ok(self.child.statm().and_then(|statm| statm.read()).map_err(Error::Worker)?[0])
+        Ok(self.supervisor.child.memory().map_err(Error::Worker)?.anonymous)
     }
 
-    /// The end of what the worker has printed.
-    pub(crate) fn output(&self) -> String {
-        self.child.output()
-    }
-
-    fn read_reply(&mut self) -> Result<Reply, Interrupted> {
-        self.turn = self.turn.wrapping_add(1);
-        // SAFETY: the worker has written its reply, and any bits are one.
-        let reply = unsafe { self.board().reply.get().read_volatile() };
-        match reply.status {
-            status::DONE | status::REFUSED | status::VIOLATED => Ok(reply),
-            status::REJECTED => {
-                Err(Error::Rejected { backend: self.spec.to_string(), reason: reply.text.get() }
-                    .into())
-            }
-            status::BROKEN => Err(Error::Worker(io::Error::other(reply.text.get())).into()),
-            _ => Err(self.failure(FailureKind::Crashed, "overwrote the harness's memory")),
-        }
-    }
-
-    /// Keeps the worker within bounds, and returns something that changes while it gets on. One
-    /// call can take long for a huge block, but then the footprint moves.
-    fn look(&mut self) -> Result<(u64, u64), Interrupted> {
-        self.last_look = Instant::now();
-        self.child.trim_output().map_err(Error::Worker)?;
-        let resident = self.resident_bytes().unwrap_or_default();
-        if resident > self.most_resident {
-            let detail = "was stopped before it filled this machine's memory";
-            return Err(self.failure(FailureKind::OutOfMemory, detail));
-        }
-        let place = |lane: &LaneProgress| {
-            u64::from(lane.runs_done.load(Relaxed)) << 32 | u64::from(lane.at.load(Relaxed))
-        };
-        let progress = self
-            .lanes()
-            .iter()
-            .map(place)
-            .fold(self.board().heartbeats.load(Relaxed), u64::wrapping_add);
-        // Coarse, so that a stuck allocator's background thread does not pass for progress.
-        Ok((progress, resident >> 24))
-    }
-
-    fn failure(&self, kind: FailureKind, what: &str) -> Interrupted {
-        Interrupted::Failed(Failure {
-            kind,
-            detail: self.child.with_error_output(what),
-            event: None,
-        })
-    }
-
-    fn sole_op_under_way(&self) -> Option<u64> {
-        let mut busy = self.lanes().iter().filter_map(|lane| lane.at.load(Relaxed).checked_sub(1));
-        busy.next().filter(|_| busy.next().is_none()).map(u64::from)
-    }
-
-    fn lanes(&self) -> &[LaneProgress] {
-        &self.board().lanes[..self.lanes]
-    }
-
-    fn board(&self) -> &Board {
-        // SAFETY: the mapping holds a board, and lives as long as `self`.
-        unsafe { self.mapping.start().as_ref() }
+    pub(crate) fn state(&self) -> &ReplayState {
+        &self.supervisor.shared.payload
     }
 }

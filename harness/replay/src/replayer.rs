@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 use unheap_backends::{HeapSize, Spec, Traits};
 
 use crate::os::machine;
-use crate::os::process::SpawnOptions;
+
 use crate::os::procfs::Usage;
 use crate::plan::{self, Order, Window};
-use crate::protocol::{Job, Reply, Task, Work};
+use crate::protocol::{ReplayJob, ReplayReply, Task, Work};
 use crate::replay_worker::ReplayWorker;
 use crate::{Error, Interrupted, Script};
 
@@ -53,14 +53,11 @@ impl Replayer {
         let mut replayer = Self { settings, cores, baseline, watcher: Box::new(watcher) };
         // Even a very short timeout must let this worker start.
         replayer.settings.timeout = settings.timeout.max(Duration::from_secs(10));
-        let (_, ready) =
-            replayer.start_idle(&null(), 0).map_err(|interrupted| match interrupted {
-                Interrupted::Failed(failure) => {
-                    Error::Worker(std::io::Error::other(failure.detail))
-                }
-                Interrupted::Error(error) => error,
-            })?;
-        Ok(Self { settings, baseline: ready.usage, ..replayer })
+        let worker = replayer.start_idle(&null(), 0).map_err(|interrupted| match interrupted {
+            Interrupted::Failed(failure) => Error::Worker(std::io::Error::other(failure.detail)),
+            Interrupted::Error(error) => error,
+        })?;
+        Ok(Self { settings, baseline: worker.reply().usage, ..replayer })
     }
 
     /// Starts the back end once, to learn its traits and that it is what its name says.
@@ -69,8 +66,7 @@ impl Replayer {
         script: &'a Script,
         spec: &Spec,
     ) -> Result<Replay<'a>, Interrupted> {
-        let (worker, ready) = self.start_idle(spec, script.default_heap_bytes())?;
-        let traits = traits_in(spec, &worker, &ready)?;
+        let traits = self.start_idle(spec, script.default_heap_bytes())?.traits()?;
         let heap = HeapSize::Default(script.default_heap_bytes() as usize);
         let (spec, deadline, is_beside_arena) = (spec.clone(), None, false);
         Ok(Replay { replayer: self, script, spec, traits, heap, deadline, is_beside_arena })
@@ -81,53 +77,15 @@ impl Replayer {
         self.prepare(script, &null())
     }
 
-    fn start_idle(
-        &self,
-        spec: &Spec,
-        heap_bytes: u64,
-    ) -> Result<(ReplayWorker, Reply), Interrupted> {
-        let heap = HeapSize::Default(heap_bytes as usize);
-        self.start(
-            spec,
-            self.idle_job(Task::Memory { sample_bytes: 0, checks_blocks: false }, heap),
-            None,
-        )
+    fn start_idle(&self, spec: &Spec, heap_bytes: u64) -> Result<ReplayWorker, Interrupted> {
+        let job = self.idle_job(Task::Memory { sample_bytes: 0, checks_blocks: false });
+        ReplayWorker::start(spec, HeapSize::Default(heap_bytes as usize), job, None, &self.settings)
     }
 
     /// A job with no room for a trace.
-    pub(crate) fn idle_job(&self, task: Task, heap: HeapSize) -> Job {
-        Job { task, heap, cells: 0, lanes: 1, cores: self.cores, is_beside_arena: false }
+    pub(crate) fn idle_job(&self, task: Task) -> ReplayJob {
+        ReplayJob { task, cells: 0, lanes: 1, cores: self.cores, is_beside_arena: false }
     }
-
-    /// Starts a worker, and waits until it is ready.
-    pub(crate) fn start(
-        &self,
-        spec: &Spec,
-        job: Job,
-        data_limit: Option<u64>,
-    ) -> Result<(ReplayWorker, Reply), Interrupted> {
-        let spawn_options = SpawnOptions { huge_pages: self.settings.huge_pages, data_limit };
-        let mut worker =
-            ReplayWorker::start(spec, job, spawn_options, &self.settings).map_err(Error::Worker)?;
-        let ready = worker.wait()?;
-        Ok((worker, ready))
-    }
-}
-
-/// What a worker that has just started says of its back end.
-pub(crate) fn traits_in(
-    spec: &Spec,
-    worker: &ReplayWorker,
-    ready: &Reply,
-) -> Result<Traits, Error> {
-    if let Some(complaint) = spec.complaint(&worker.output()) {
-        return Err(Error::complaint(spec, complaint));
-    }
-    let mut traits = Traits::new(ready.text.get());
-    traits.thread_safe = ready.thread_safe != 0;
-    traits.has_memory = ready.has_memory != 0;
-    traits.fixed_heap = Some(ready.fixed_heap_bytes as usize).filter(|&bytes| bytes != 0);
-    Ok(traits)
 }
 
 /// The back end that does nothing, and so shows the harness's own floor.
@@ -156,7 +114,7 @@ pub(crate) trait Observer {
 pub(crate) struct RunEnd {
     /// As the measured frames began.
     pub(crate) opening: Usage,
-    pub(crate) reply: Reply,
+    pub(crate) reply: ReplayReply,
     /// From the worker's start.
     pub(crate) took: Duration,
 }
@@ -222,27 +180,28 @@ impl Replay<'_> {
         let order = if self.traits.thread_safe { order } else { Order::OneThread };
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
         let is_beside_arena = self.is_beside_arena;
-        let job = Job { cells, lanes, is_beside_arena, ..self.replayer.idle_job(task, self.heap) };
+        let job = ReplayJob { cells, lanes, is_beside_arena, ..self.replayer.idle_job(task) };
         // Before the worker, or the first back end's clocks would run through the planning.
         let plan = self.script.plan(order, is_paced)?;
 
         let began = Instant::now();
-        let (mut worker, ready) = self.replayer.start(&self.spec, job, None)?;
-        worker.deadline = self.deadline;
-        let (mut reply, mut opening) = (ready, ready.usage);
+        let mut worker =
+            ReplayWorker::start(&self.spec, self.heap, job, None, &self.replayer.settings)?;
+        worker.supervisor.limits.deadline = self.deadline;
+        let mut opening = worker.reply().usage;
         plan.play(&mut |window| {
             let replanned = observer.replan(window)?;
             let window = replanned.as_ref().unwrap_or(window);
-            reply = worker.replay(window).inspect_err(|_| observer.interrupted(&worker))?;
+            worker.replay(window).inspect_err(|_| observer.interrupted(&worker))?;
             let done = window.last_event();
             (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
             let flow = observer.window(window, &worker)?;
             if window.runs.last().is_some_and(|run| run.work == Work::Begin) {
-                opening = reply.usage;
+                opening = worker.reply().usage;
                 observer.begin(done, &opening);
             }
             Ok(flow)
         })?;
-        Ok(RunEnd { opening, reply, took: began.elapsed() })
+        Ok(RunEnd { opening, reply: worker.reply(), took: began.elapsed() })
     }
 }

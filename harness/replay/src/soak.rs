@@ -8,9 +8,9 @@ use unheap_trace::Block;
 
 use crate::os::procfs;
 use crate::plan::{Order, Planner, Window, slack_for};
-use crate::protocol::{Call, Job, MAX_LANES, Task, Work};
+use crate::protocol::{Call, MAX_LANES, ReplayJob, Task, Work};
 use crate::replay_worker::ReplayWorker;
-use crate::replayer::traits_in;
+
 use crate::{Interrupted, Replayer};
 
 /// More live blocks than a machine has memory to plan for. Only the used cells cost anything.
@@ -92,9 +92,9 @@ impl Replayer {
         peak_live_bytes: u64,
     ) -> Result<Endurance, Interrupted> {
         let lanes = (threads + 1).min(MAX_LANES);
-        let job = Job { cells: CELLS, lanes, ..self.idle_job(Task::Soak, heap) };
-        let (worker, ready) = self.start(spec, job, None)?;
-        let traits = traits_in(spec, &worker, &ready)?;
+        let job = ReplayJob { cells: CELLS, lanes, ..self.idle_job(Task::Soak) };
+        let worker = ReplayWorker::start(spec, heap, job, None, &self.settings)?;
+        let traits = worker.traits()?;
         let order = match traits.thread_safe {
             true => Order::Overlapping { slack: slack_for(peak_live_bytes), cores: self.cores },
             false => Order::OneThread,

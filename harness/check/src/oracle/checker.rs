@@ -98,7 +98,7 @@ impl<'a> Checker<'a> {
         if self.trial.waived.contains(rule) {
             return Ok(());
         }
-        self.host.stop(self.violation.get_or_init(|| Violation::new(rule, detail, event)));
+        self.host.on_violation(self.violation.get_or_init(|| Violation::new(rule, detail, event)));
         Err(Stop)
     }
 

@@ -125,7 +125,7 @@ pub trait TrialHost: Sync {
     fn at(&self, _event: u64, _: Activity) {}
 
     /// A rule has been broken. The allocator may not survive the tidying up that follows this call.
-    fn stop(&self, _: &Violation) {}
+    fn on_violation(&self, _: &Violation) {}
 
     /// The allocator has made its first block, so memory may now be limited.
     fn limit_memory(&self) {}

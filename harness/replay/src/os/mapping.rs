@@ -26,14 +26,13 @@ pub(crate) struct Mapping {
 unsafe impl Sync for Mapping {}
 
 impl Mapping {
-    /// Maps a file, with every page present.
-    pub(crate) fn of_file(file: BorrowedFd<'_>, length: usize) -> io::Result<Self> {
-        Self::new(length, libc::MAP_POPULATE, file.as_raw_fd())
-    }
-
-    /// Maps a file, whose pages appear as they are touched.
-    pub(crate) fn of_file_lazily(file: BorrowedFd<'_>, length: usize) -> io::Result<Self> {
-        Self::new(length, 0, file.as_raw_fd())
+    /// Maps a file. Unless it `is_prefaulted`, its pages appear as they are touched.
+    pub(crate) fn of_file(
+        file: BorrowedFd<'_>,
+        length: usize,
+        is_prefaulted: bool,
+    ) -> io::Result<Self> {
+        Self::new(length, if is_prefaulted { libc::MAP_POPULATE } else { 0 }, file.as_raw_fd())
     }
 
     /// Maps zeros, with every page present.

@@ -12,6 +12,17 @@ pub(crate) struct Statm {
     page_bytes: u64,
 }
 
+/// One reading of `statm`.
+#[derive(Clone, Copy)]
+pub(crate) struct ProcessBytes {
+    /// RSS of any kind.
+    pub(crate) resident: u64,
+    /// Anonymous RSS, which is what a footprint counts.
+    pub(crate) anonymous: u64,
+    /// Private writable memory, touched or not.
+    pub(crate) committed: u64,
+}
+
 /// All that is read at the start and end of a run.
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
@@ -38,22 +49,13 @@ impl Statm {
         Ok(Self { file: File::open(path)?, page_bytes: page_bytes() as u64 })
     }
 
-    /// Anonymous resident bytes, and committed (private, writable) bytes.
-    pub(crate) fn read(&self) -> io::Result<[u64; 2]> {
-        let [resident, not_anonymous, data] = self.fields()?;
-        Ok([resident.saturating_sub(not_anonymous), data])
-    }
-
-    /// Resident bytes of any kind.
-    pub(crate) fn all_resident(&self) -> io::Result<u64> {
-        self.fields().map(|[resident, ..]| resident)
-    }
-
-    fn fields(&self) -> io::Result<[u64; 3]> {
+    pub(crate) fn read(&self) -> io::Result<ProcessBytes> {
         let mut buffer = [0; 160];
         let mut numbers = read_text(&self.file, &mut buffer)?.split(' ').map(str::parse::<u64>);
         let mut nth = |skipped| numbers.nth(skipped).and_then(Result::ok).ok_or_else(malformed);
-        Ok([nth(1)?, nth(0)?, nth(2)?].map(|pages| pages * self.page_bytes))
+        let [resident, not_anonymous, committed] =
+            [nth(1)?, nth(0)?, nth(2)?].map(|pages| pages * self.page_bytes);
+        Ok(ProcessBytes { resident, anonymous: resident.saturating_sub(not_anonymous), committed })
     }
 
     /// The usage of this process, whose `statm` this must be.
@@ -66,7 +68,8 @@ impl Statm {
         };
         let status = &std::fs::read_to_string("/proc/self/status")?;
         let field = |name| kib_field(status, name).ok_or_else(malformed);
-        let [resident_bytes, committed_bytes] = self.read()?;
+        let ProcessBytes { anonymous: resident_bytes, committed: committed_bytes, .. } =
+            self.read()?;
         let shared_bytes = field("RssShmem:")?;
         Ok(Usage {
             resident_bytes,

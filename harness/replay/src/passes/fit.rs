@@ -1,6 +1,7 @@
 //! Whether a trace fits in a fixed heap, and what is left of one in which it does not.
 
 use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::plan::{Order, Window};
 use crate::protocol::Task;
@@ -24,7 +25,8 @@ impl Observer for Remains {
     }
 
     fn interrupted(&mut self, worker: &ReplayWorker) {
-        [self.free_bytes, self.largest_bytes] = worker.remains();
+        self.free_bytes = worker.state().remaining_bytes.load(Relaxed);
+        self.largest_bytes = worker.state().largest_remaining_bytes.load(Relaxed);
     }
 }
 

@@ -127,7 +127,7 @@ impl Replay<'_> {
             return Ok(MemoryRun { has_background_thread: true, ..paced });
         }
         let (end, purged) = (reply.usage, reply.purged_resident_bytes);
-        samples.record(measured.last_event, [end.resident_bytes, end.committed_bytes]);
+        samples.record(measured.last_event, end.resident_bytes, end.committed_bytes);
 
         let MemoryObserver { baseline, run, checks, page_bytes, .. } = samples;
         let census =
@@ -202,8 +202,12 @@ impl Observer for MemoryObserver {
                 && reading.resident_pages != 0
                 && window.header.part != Part::LeadIn
             {
-                let pages = [reading.resident_pages, reading.committed_pages];
-                self.record(self.event, pages.map(|count| u64::from(count) * self.page_bytes));
+                let bytes = |pages| u64::from(pages) * self.page_bytes;
+                self.record(
+                    self.event,
+                    bytes(reading.resident_pages),
+                    bytes(reading.committed_pages),
+                );
             }
         }
         self.run.has_background_thread = self.watches_threads && worker.has_background_thread();
@@ -216,12 +220,12 @@ impl Observer for MemoryObserver {
 
     fn begin(&mut self, event: u64, usage: &Usage) {
         self.first_event = event;
-        self.record(event, [usage.resident_bytes, usage.committed_bytes]);
+        self.record(event, usage.resident_bytes, usage.committed_bytes);
     }
 }
 
 impl MemoryObserver {
-    fn record(&mut self, event: u64, [resident, committed]: [u64; 2]) {
+    fn record(&mut self, event: u64, resident: u64, committed: u64) {
         let footprint_bytes = resident.saturating_sub(self.baseline.resident_bytes);
         let committed = committed.saturating_sub(self.baseline.committed_bytes);
         let moment = Moment { event, touched_bytes: self.touched_bytes, footprint_bytes };

@@ -10,7 +10,7 @@ use unheap_backends::HeapSize;
 
 use super::play_sample::{Kind, PlaySample, SampledCall};
 use crate::plan::{Order, Planner, slack_for};
-use crate::protocol::{Job, Task};
+use crate::protocol::{ReplayJob, Task};
 use crate::replay_worker::ReplayWorker;
 use crate::soak::CELLS;
 use crate::{Error, Failure, Interrupted, Replay, Step};
@@ -47,17 +47,19 @@ impl Replay<'_> {
             None => (cap_bytes, Some(cap_bytes + self.replayer.baseline.committed_bytes)),
         };
         let heap = HeapSize::Exactly(cap_bytes as usize);
-        let job = Job {
+        let job = ReplayJob {
             cells: CELLS,
             lanes: sample.threads,
-            ..self.replayer.idle_job(Task::Exhaust, heap)
+            ..self.replayer.idle_job(Task::Exhaust)
         };
         let order = match self.traits().thread_safe {
             true => Order::Batched { slack: slack_for(cap_bytes) },
             false => Order::OneThread,
         };
         let mut result = Exhaustion { cap_bytes, ..Exhaustion::default() };
-        let ended = self.replayer.start(&self.spec, job, data_limit).and_then(|(worker, _)| {
+        let worker =
+            ReplayWorker::start(&self.spec, heap, job, data_limit, &self.replayer.settings);
+        let ended = worker.and_then(|worker| {
             OomRun::new(worker, order, sample, cap_bytes).run_out_twice(&mut result)
         });
         result.failure = match ended {

@@ -6,10 +6,10 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use unheap_backends::Backend;
 
-use super::channel::Link;
+use super::channel::ParentChannel;
 use super::probes::{NewBlock, Probe};
 use crate::os::game_clock;
-use crate::protocol::{Board, Call, Op, Reading, Task};
+use crate::protocol::{Call, Op, Reading, ReplayState, Task};
 
 /// The address of each live block.
 pub(super) type AddressTable = NonNull<NonNull<u8>>;
@@ -22,10 +22,10 @@ pub(super) struct Paused {
 }
 
 /// Brings a run's ops from the parent's cache to this core's, which is no cost of the allocator's.
-pub(super) fn fetch_ops(parent: &Link, range: Range<usize>) {
+pub(super) fn fetch_ops(parent: &ParentChannel<ReplayState>, range: Range<usize>) {
     const OPS_IN_A_LINE: usize = 64 / size_of::<Op>();
     let (ops, touched) =
-        (parent.board().ops.get().cast::<Op>(), parent.board().touched.get().cast::<u64>());
+        (parent.state().ops.get().cast::<Op>(), parent.state().touched.get().cast::<u64>());
     let has_touches = parent.job.task != (Task::Time { touch: false });
     for index in range.step_by(OPS_IN_A_LINE) {
         // SAFETY: the index is within the window, which the parent does not write in this turn.
@@ -47,13 +47,13 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
     backend: &B,
     local: &mut B::Local<'_>,
     probe: &P,
-    (board, cells, at): (&Board, AddressTable, &AtomicU32),
+    (state, cells, at): (&ReplayState, AddressTable, &AtomicU32),
     range: Range<usize>,
 ) -> Result<Paused, usize> {
-    let (pauses, mut paused) = (board.pauses.get().cast::<u32>(), Paused::default());
-    let ops = board.ops.get().cast::<Op>();
-    let touched = board.touched.get().cast::<u64>();
-    let readings = board.readings.get().cast::<Reading>();
+    let (pauses, mut paused) = (state.pauses.get().cast::<u32>(), Paused::default());
+    let ops = state.ops.get().cast::<Op>();
+    let touched = state.touched.get().cast::<u64>();
+    let readings = state.readings.get().cast::<Reading>();
     let mut next = range.start;
     while next < range.end {
         // SAFETY: the plan replays a valid trace. So cells are in range, a block is live when it is

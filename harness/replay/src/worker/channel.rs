@@ -1,49 +1,74 @@
-//! The worker's end of shared memory.
+//! The worker's end of the shared memory.
 
+use std::convert::Infallible;
 use std::io;
 use std::os::fd::AsFd;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 
-use crate::os::mapping::Mapping;
+use unheap_backends::{HeapSize, Spec, Visitor};
+
+use crate::os::procfs::{ProcessBytes, Statm};
 use crate::os::{futex, process};
-use crate::protocol::{Board, Job, Reply, status};
+use crate::shared::{Payload, Reply, SharedMemory, status};
 
-pub(super) struct Link {
-    mapping: Mapping,
-    pub(super) job: Job,
-    stopping: AtomicBool,
+pub(super) struct ParentChannel<P: Payload> {
+    shared: SharedMemory<P>,
+    pub(super) job: P::Job,
+    heap: HeapSize,
+    pub(super) statm: Statm,
+    is_stopping: AtomicBool,
 }
 
-impl Link {
-    /// Maps shared memory, which the parent passes as standard input.
+impl<P: Payload> ParentChannel<P> {
+    /// Maps the shared memory, which the parent passes as standard input.
     pub(super) fn open() -> io::Result<Self> {
-        let mapping = Mapping::of_file(io::stdin().as_fd(), size_of::<Board>())?;
-        // SAFETY: the parent wrote the job before it started this process.
-        let job = unsafe { *mapping.start::<Board>().as_ref().job.get() };
-        Ok(Self { mapping, job, stopping: AtomicBool::new(false) })
+        let shared = SharedMemory::<P>::map(io::stdin().as_fd())?;
+        // SAFETY: the parent wrote both before it started this process.
+        let (job, heap) =
+            unsafe { ((*shared.job.get()).assume_init(), (*shared.heap.get()).assume_init()) };
+        Ok(Self { shared, job, heap, statm: Statm::of_self()?, is_stopping: false.into() })
     }
 
-    pub(super) fn board(&self) -> &Board {
-        // SAFETY: the mapping holds a board, and lives as long as `self`.
-        unsafe { self.mapping.start().as_ref() }
+    /// Opens the back end, and does the job with it until the parent kills this process.
+    pub(super) fn serve(&self, backend: &str) -> !
+    where
+        for<'a> &'a Self: Visitor<Output = Infallible>,
+    {
+        let Err(rejection) = backend.parse::<Spec>().and_then(|spec| spec.open(self.heap, self));
+        self.stop(status::REJECTED, |reply| reply.text.set(&rejection.to_string()))
     }
 
-    /// Changes the next reply. Only a thread that has the worker to itself may call this.
-    pub(super) fn amend_reply(&self, amend: impl FnOnce(&mut Reply)) {
+    pub(super) fn state(&self) -> &P {
+        &self.shared.payload
+    }
+
+    /// Shows that the worker has not hung. Racing threads may lose a count, which does no harm.
+    pub(super) fn heartbeat(&self) {
+        let count = &self.shared.heartbeats;
+        count.store(count.load(Relaxed).wrapping_add(1), Relaxed);
+    }
+
+    pub(super) fn memory(&self) -> ProcessBytes {
+        self.statm.read().unwrap_or_else(|error| self.give_up(&error))
+    }
+
+    /// Changes the next reply. No other thread of the worker may be running.
+    pub(super) fn amend_reply(&self, amend: impl FnOnce(&mut Reply<P::ReplyBody>)) {
         // SAFETY: it is the worker's turn, and no other thread of it is writing.
-        amend(unsafe { &mut *self.board().reply.get() });
+        amend(unsafe { &mut *self.shared.reply.get() });
     }
 
     /// Gives the parent its turn, and waits for the next.
-    pub(super) fn exchange(&self) {
-        let turn = self.board().requests.load(Ordering::Acquire);
-        self.reply(status::DONE);
-        futex::wait_while(&self.board().requests, turn);
+    pub(super) fn exchange(&self, status: u64) {
+        let turn = self.shared.requests.load(Acquire);
+        self.reply(status);
+        futex::wait_while(&self.shared.requests, turn);
     }
 
-    /// Gives a last reply, and waits to be killed. Of several threads, the first is heard.
-    pub(super) fn stop(&self, status: u64, amend: impl FnOnce(&mut Reply)) -> ! {
-        if !self.stopping.swap(true, Ordering::AcqRel) {
+    /// Gives a last reply, and waits to be killed. If several threads stop, only the first replies.
+    pub(super) fn stop(&self, status: u64, amend: impl FnOnce(&mut Reply<P::ReplyBody>)) -> ! {
+        if !self.is_stopping.swap(true, AcqRel) {
             self.amend_reply(amend);
             self.reply(status);
         }
@@ -56,7 +81,7 @@ impl Link {
 
     fn reply(&self, status: u64) {
         self.amend_reply(|reply| reply.status = status);
-        let replies = &self.board().replies;
-        futex::post(replies, replies.load(Ordering::Relaxed).wrapping_add(1));
+        let replies = &self.shared.replies;
+        futex::post(replies, replies.load(Relaxed).wrapping_add(1));
     }
 }

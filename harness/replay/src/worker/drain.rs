@@ -7,10 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::{Backend, Request};
 
-use super::channel::Link;
+use super::channel::ParentChannel;
 use crate::os::mapping::Mapping;
 use crate::os::process;
-use crate::os::procfs::Statm;
+use crate::protocol::ReplayState;
 
 /// What a back end may still map in a forced out-of-memory run.
 const HEADROOM_BYTES: u64 = 16 << 20;
@@ -22,13 +22,15 @@ const LEAST_SIZE: usize = 16;
 
 /// Calls `take` with each block, until it returns `false`. Each refusal lowers the size by `step`.
 fn drain<B: Backend>(
-    (backend, local): (&B, &mut B::Local<'_>),
-    parent: &Link,
-    (mut size, step): (usize, fn(usize) -> usize),
+    backend: &B,
+    local: &mut B::Local<'_>,
+    parent: &ParentChannel<ReplayState>,
+    mut size: usize,
+    step: fn(usize) -> usize,
     mut take: impl FnMut(NonNull<u8>, Request) -> bool,
 ) {
     while let Some(request) = request(size) {
-        parent.board().heartbeats.fetch_add(1, Relaxed);
+        parent.heartbeat();
         // SAFETY: the size is not 0.
         match unsafe { backend.alloc(local, request) } {
             Some(block) if take(block, request) => {}
@@ -44,40 +46,58 @@ fn request(size: usize) -> Option<Request> {
 
 /// After a refusal, leaves on shared memory the bytes that a fixed heap can still serve, and the largest
 /// block among them. Nothing is freed, so it is the end of the worker.
-pub(super) fn measure_remains<B: Backend>(backend: &B, local: &mut B::Local<'_>, parent: &Link) {
-    let [free, largest] = &parent.board().remains;
+pub(super) fn measure_remains<B: Backend>(
+    backend: &B,
+    local: &mut B::Local<'_>,
+    parent: &ParentChannel<ReplayState>,
+) {
+    let ReplayState { remaining_bytes: free, largest_remaining_bytes: largest, .. } =
+        parent.state();
     let heap = backend.region().map_or(0, |region| region.len());
-    drain((backend, local), parent, (heap / 8 * 8, |size| size / 256), |_, request| {
-        let size = request.layout.size();
-        largest.fetch_max(size as u64, Relaxed);
-        free.fetch_add(size as u64, Relaxed) < heap as u64
-    });
+    drain(
+        backend,
+        local,
+        parent,
+        heap / 8 * 8,
+        |size| size / 256,
+        |_, request| {
+            let size = request.layout.size();
+            largest.fetch_max(size as u64, Relaxed);
+            free.fetch_add(size as u64, Relaxed) < heap as u64
+        },
+    );
 }
 
 /// Has the system refuse more memory, runs the back end out of it, frees what that took, and purges.
 pub(super) fn force_oom<B: Backend>(
     backend: &B,
     local: &mut B::Local<'_>,
-    parent: &Link,
-    statm: &Statm,
+    parent: &ParentChannel<ReplayState>,
 ) -> io::Result<()> {
     // Kept apart, since a write to each block would fill a large reserve with huge pages.
     let table = Mapping::sparse(MOST_DRAINED_BLOCKS * size_of::<(NonNull<u8>, Request)>())?;
     let (held, mut count, mut taken) = (table.start::<(NonNull<u8>, Request)>(), 0, 0);
-    process::limit_data(statm.read()?[1] + HEADROOM_BYTES)?;
-    drain((backend, local), parent, (64 << 20, |size| size / 2), |block, request| {
-        // SAFETY: the table has room for it.
-        unsafe { held.add(count).write((block, request)) };
-        (count, taken) = (count + 1, taken + request.layout.size() as u64);
-        taken < MOST_DRAINED_BYTES && count < MOST_DRAINED_BLOCKS
-    });
+    process::limit_data(parent.memory().committed + HEADROOM_BYTES)?;
+    drain(
+        backend,
+        local,
+        parent,
+        64 << 20,
+        |size| size / 2,
+        |block, request| {
+            // SAFETY: the table has room for it.
+            unsafe { held.add(count).write((block, request)) };
+            (count, taken) = (count + 1, taken + request.layout.size() as u64);
+            taken < MOST_DRAINED_BYTES && count < MOST_DRAINED_BLOCKS
+        },
+    );
     for index in (0..count).rev() {
         // SAFETY: each of these was written, and is a live block with its request.
         unsafe {
             let (block, request) = held.add(index).read();
             backend.free(local, block, request);
         }
-        parent.board().heartbeats.fetch_add(1, Relaxed);
+        parent.heartbeat();
     }
     process::limit_data(u64::MAX)?;
     backend.purge();

@@ -9,10 +9,11 @@ use unheap_check::Rule;
 use unheap_check::harness::Canary;
 
 use super::calls::Paused;
-use super::channel::Link;
-use crate::os::procfs::Statm;
+use super::channel::ParentChannel;
+
 use crate::os::{self, clock};
-use crate::protocol::{BlockReading, Call, Op, Reading, TimeReading, status};
+use crate::protocol::{BlockReading, Call, Op, Reading, ReplayState, TimeReading};
+use crate::shared::status;
 
 /// A block that a call has just returned, or that the game touches again.
 pub(super) struct NewBlock<'a, 'b, B: Backend + 'b> {
@@ -158,8 +159,7 @@ impl Probe for LatencyProbe {
 /// Reads the process's memory whenever enough has been allocated to matter.
 pub(super) struct RssProbe<'a, P> {
     inner: P,
-    parent: &'a Link,
-    statm: &'a Statm,
+    parent: &'a ParentChannel<ReplayState>,
     sample_bytes: u64,
     page_bytes: u64,
     unsampled: AtomicU64,
@@ -169,9 +169,9 @@ impl<'a, P> RssProbe<'a, P> {
     /// What a block is assumed to cost beyond its size.
     const OVERHEAD: u64 = 64;
 
-    pub(super) fn new(inner: P, parent: &'a Link, statm: &'a Statm, sample_bytes: u64) -> Self {
+    pub(super) fn new(inner: P, parent: &'a ParentChannel<ReplayState>, sample_bytes: u64) -> Self {
         let page_bytes = os::page_bytes() as u64;
-        Self { inner, parent, statm, sample_bytes, page_bytes, unsampled: AtomicU64::new(0) }
+        Self { inner, parent, sample_bytes, page_bytes, unsampled: AtomicU64::new(0) }
     }
 }
 
@@ -190,9 +190,10 @@ impl<P: Probe> Probe for RssProbe<'_, P> {
             (*reading).block = BlockReading::default();
             self.inner.after_alloc(reading, new);
             if is_due {
-                let bytes = self.statm.read().unwrap_or_else(|error| self.parent.give_up(&error));
-                let pages = bytes.map(|it| u32::try_from(it / self.page_bytes).unwrap_or(u32::MAX));
-                [(*reading).block.resident_pages, (*reading).block.committed_pages] = pages;
+                let bytes = self.parent.memory();
+                let pages = |bytes| u32::try_from(bytes / self.page_bytes).unwrap_or(u32::MAX);
+                (*reading).block.resident_pages = pages(bytes.anonymous);
+                (*reading).block.committed_pages = pages(bytes.committed);
             }
         }
     }
@@ -220,7 +221,7 @@ impl<P: Probe> Probe for PlacementProbe<P> {
 /// Touches and canaries each block, and checks its canary as it comes back.
 pub(super) struct CanaryProbe<'a> {
     pub(super) touch_probe: TouchProbe,
-    pub(super) parent: &'a Link,
+    pub(super) parent: &'a ParentChannel<ReplayState>,
     pub(super) region: Option<Range<usize>>,
 }
 
@@ -229,9 +230,9 @@ impl CanaryProbe<'_> {
     fn stop_if_broken(&self, reading: *mut Reading, verdict: Result<(), Rule>) {
         let Err(rule) = verdict else { return };
         let index =
-            (reading.addr() - self.parent.board().readings.get().addr()) / size_of::<Reading>();
+            (reading.addr() - self.parent.state().readings.get().addr()) / size_of::<Reading>();
         self.parent.stop(status::VIOLATED, |reply| {
-            reply.failed_op = index as u64;
+            reply.body.failed_op = index as u64;
             reply.text.set(rule.statement());
         })
     }

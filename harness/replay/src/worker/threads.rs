@@ -9,18 +9,20 @@ use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed};
 use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::time::Duration;
 
 use unheap_backends::Backend;
 
 use super::calls::{Paused, fetch_ops, make_calls};
-use super::channel::Link;
+use super::channel::ParentChannel;
 use super::drain;
 use super::probes::Probe;
 use super::thread_slot::ThreadSlot;
 use crate::os::mapping::Mapping;
-use crate::os::procfs::Statm;
+
 use crate::os::{clock, futex, game_clock, thread};
-use crate::protocol::{Run, Task, Work, status};
+use crate::protocol::{ReplayState, Run, Task, Work};
+use crate::shared::status;
 
 const STACK_BYTES: usize = 8 << 20;
 /// About as long as sleeping and being woken can take.
@@ -30,15 +32,12 @@ const SHORT_RUN: u32 = 200;
 /// How long a thread stays awake for the others of its step.
 const STEP_NS: u64 = 2_000_000;
 
-/// What a replay needs, whatever its probe.
-pub(super) struct ReplayContext<'a, B> {
-    pub(super) backend: &'a B,
-    pub(super) parent: &'a Link,
-    pub(super) statm: &'a Statm,
-}
+/// How often a sleeping worker shows that it has not hung.
+const HEARTBEAT_NS: u64 = 10_000_000;
 
 struct ReplayThreads<'a, B, P, Q> {
-    context: ReplayContext<'a, B>,
+    backend: &'a B,
+    parent: &'a ParentChannel<ReplayState>,
     probe: &'a P,
     /// For the runs that are marked.
     costly_probe: &'a Q,
@@ -55,58 +54,60 @@ struct ReplayThreads<'a, B, P, Q> {
     began_ns: AtomicU64,
 }
 
-impl<'a, B: Backend> ReplayContext<'a, B> {
-    /// Replays windows until the parent kills the process.
-    pub(super) fn replay(self, probe: &'a impl Probe) -> io::Result<Infallible> {
-        self.replay_probing(probe, probe)
-    }
+/// Replays windows until the parent kills the process.
+pub(super) fn replay(
+    backend: &impl Backend,
+    parent: &ParentChannel<ReplayState>,
+    probe: &impl Probe,
+) -> io::Result<Infallible> {
+    replay_probing(backend, parent, probe, probe)
+}
 
-    /// The same, with another probe for the runs that are marked.
-    pub(super) fn replay_probing(
-        self,
-        probe: &'a impl Probe,
-        costly_probe: &'a impl Probe,
-    ) -> io::Result<Infallible> {
-        let Self { backend, parent, statm } = self;
-        let job = parent.job;
-        // These cannot know how many they will need, and no fault in them is timed.
-        let is_endless = matches!(job.task, Task::Soak | Task::Exhaust);
-        let map_cells = if is_endless { Mapping::sparse } else { Mapping::zeros };
-        let threads = ReplayThreads {
-            context: self,
-            probe,
-            costly_probe,
-            cells: map_cells(job.cells * size_of::<NonNull<u8>>())?,
-            slots: Mapping::zeros(job.lanes * size_of::<ThreadSlot>())?,
-            stacks: Mapping::stacks(job.lanes - 1, STACK_BYTES)?,
-            unstarted_runs: AtomicU32::new(0),
-            unfinished_runs: AtomicU32::new(0),
-            starting: AtomicU32::new(0),
-            start_ns: AtomicU64::new(0),
-            began_ns: AtomicU64::new(0),
-        };
-        let new_thread = || {
-            let lane = threads.starting.load(Acquire) as u16;
-            // Most back ends do this in a thread's first call, so it is timed for the others too.
-            let (mut local, ns) = clock::time_net(|| backend.local());
-            threads.start_ns.store(ns, Relaxed);
-            futex::post(&threads.starting, 0);
-            threads.stay_awake(lane, WAKING_NS);
-            threads.serve(lane, &mut local, |_| Ok(0));
-        };
-        let usage = statm.usage()?;
-        parent.amend_reply(|reply| reply.usage = usage);
-        let mut local = backend.local();
-        if matches!(job.task, Task::Time { .. } | Task::Latency) {
-            // SAFETY: `local` is this thread's, and there is no other.
-            unsafe { backend.start_up(&mut local) };
-        }
-        game_clock::begin();
-        threads.begin_step(0);
-        loop {
-            threads
-                .serve(0, &mut local, |control_op| threads.do_control_op(control_op, &new_thread));
-        }
+/// As [`replay`], with another probe for the runs that are marked.
+pub(super) fn replay_probing(
+    backend: &impl Backend,
+    parent: &ParentChannel<ReplayState>,
+    probe: &impl Probe,
+    costly_probe: &impl Probe,
+) -> io::Result<Infallible> {
+    let job = parent.job;
+    // These cannot know how many they will need, and no fault in them is timed.
+    let is_endless = matches!(job.task, Task::Soak | Task::Exhaust);
+    let map_cells = if is_endless { Mapping::sparse } else { Mapping::zeros };
+    let threads = ReplayThreads {
+        backend,
+        parent,
+        probe,
+        costly_probe,
+        cells: map_cells(job.cells * size_of::<NonNull<u8>>())?,
+        slots: Mapping::zeros(job.lanes * size_of::<ThreadSlot>())?,
+        stacks: Mapping::stacks(job.lanes - 1, STACK_BYTES)?,
+        unstarted_runs: AtomicU32::new(0),
+        unfinished_runs: AtomicU32::new(0),
+        starting: AtomicU32::new(0),
+        start_ns: AtomicU64::new(0),
+        began_ns: AtomicU64::new(0),
+    };
+    let new_thread = || {
+        let lane = threads.starting.load(Acquire) as u16;
+        // Most back ends do this in a thread's first call, so it is timed for the others too.
+        let (mut local, ns) = clock::time_net(|| backend.local());
+        threads.start_ns.store(ns, Relaxed);
+        futex::post(&threads.starting, 0);
+        threads.stay_awake(lane, WAKING_NS);
+        threads.serve(lane, &mut local, |_| Ok(0));
+    };
+    let usage = parent.statm.usage()?;
+    parent.amend_reply(|reply| reply.body.usage = usage);
+    let mut local = backend.local();
+    if matches!(job.task, Task::Time { .. } | Task::Latency) {
+        // SAFETY: `local` is this thread's, and there is no other.
+        unsafe { backend.start_up(&mut local) };
+    }
+    game_clock::begin();
+    threads.begin_step(0);
+    loop {
+        threads.serve(0, &mut local, |control_op| threads.do_control_op(control_op, &new_thread));
     }
 }
 
@@ -118,7 +119,7 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
         local: &mut B::Local<'_>,
         do_control_op: impl Fn(Work) -> io::Result<u64>,
     ) {
-        let (slot, ReplayContext { backend, parent, statm }) = (self.slot(lane), &self.context);
+        let (slot, Self { backend, parent, .. }) = (self.slot(lane), self);
         // Whether it has not slept since it was last at home.
         let mut is_warm = false;
         while let Some(index) = slot.take() {
@@ -133,17 +134,17 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
                 Work::Ops { start, end } => {
                     Ok(self.make_calls(run, local, start as usize..end as usize))
                 }
-                Work::ForcedOom => drain::force_oom(*backend, local, parent, statm).map(|()| 0),
+                Work::ForcedOom => drain::force_oom(*backend, local, parent).map(|()| 0),
                 control_op => do_control_op(control_op),
             };
             let ns = ns.unwrap_or_else(|error| parent.give_up(&error));
-            parent.board().run_ns[index as usize].store(ns, Relaxed);
-            let runs_done = &parent.board().lanes[usize::from(lane)].runs_done;
+            parent.state().run_ns[index as usize].store(ns, Relaxed);
+            let runs_done = &parent.state().lanes[usize::from(lane)].runs_done;
             runs_done.store(runs_done.load(Relaxed).wrapping_add(1), Relaxed);
             if keeps_core {
                 slot.set_own_core(thread::core());
             }
-            let window_end = parent.board().run_count.load(Relaxed);
+            let window_end = parent.state().run_count.load(Relaxed);
             let awake_ns = self.time_to_stay_awake(run, is_concurrent);
             if self.unfinished_runs.fetch_sub(1, AcqRel) == 1 {
                 self.begin_step(run.step_end);
@@ -164,7 +165,7 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
     /// A game's busy thread stays on its core. One that is woken at each turn would not, and would
     /// find its caches cold.
     fn keeps_core(&self, run: Run, is_concurrent: bool) -> bool {
-        matches!(self.context.parent.job.task, Task::Time { .. } | Task::Latency)
+        matches!(self.parent.job.task, Task::Time { .. } | Task::Latency)
             && (is_concurrent || run.ops().len() >= SHORT_RUN as usize)
     }
 
@@ -188,7 +189,7 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
 
     /// Threads often take turns at every few calls, and waking an idle core costs far more than those.
     fn time_to_stay_awake(&self, done: Run, was_concurrent: bool) -> u64 {
-        let count = self.context.parent.board().run_count.load(Relaxed);
+        let count = self.parent.state().run_count.load(Relaxed);
         let Some(next) = (done.step_end < count).then(|| self.run(done.step_end)) else { return 0 };
         let has_own = |runs: Range<u32>| runs.into_iter().any(|it| self.run(it).lane == done.lane);
         let is_short = match next.work {
@@ -213,16 +214,16 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
     }
 
     fn stay_awake(&self, lane: u16, ns: u64) {
-        if ns > 0 && self.context.parent.job.cores > 1 {
+        if ns > 0 && self.parent.job.cores > 1 {
             self.slot(lane).stay_awake(ns);
         }
     }
 
     /// Returns the time in the calls.
     fn make_calls(&self, run: Run, local: &mut B::Local<'_>, ops: Range<usize>) -> u64 {
-        let ReplayContext { backend, parent, .. } = self.context;
-        let at = &parent.board().lanes[usize::from(run.lane)].at;
-        let tables = (parent.board(), self.cells.start(), at);
+        let Self { backend, parent, .. } = *self;
+        let at = &parent.state().lanes[usize::from(run.lane)].at;
+        let tables = (parent.state(), self.cells.start(), at);
         fetch_ops(parent, ops.clone());
         let timer_ns = clock::timer_ns();
         // SAFETY: this is a planned run, on its lane, in its step.
@@ -237,7 +238,7 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
             if parent.job.task == (Task::Fit { measures_remains: true }) {
                 drain::measure_remains(backend, local, parent);
             }
-            parent.stop(status::REFUSED, |reply| reply.failed_op = index as u64)
+            parent.stop(status::REFUSED, |reply| reply.body.failed_op = index as u64)
         });
         let unseen_ns =
             if count > 0 { count as f64 * clock::unseen_pause_ns(timer_ns) } else { 0.0 };
@@ -245,9 +246,9 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
     }
 
     fn begin_step(&self, mut first: u32) {
-        let parent = self.context.parent;
-        if first == parent.board().run_count.load(Relaxed) {
-            parent.exchange();
+        let parent = self.parent;
+        if first == parent.state().run_count.load(Relaxed) {
+            parent.exchange(status::DONE);
             game_clock::resume();
             first = 0;
             let _ = self.began_ns.compare_exchange(0, clock::now(), Relaxed, Relaxed);
@@ -278,22 +279,43 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
                 // SAFETY: the plan ends each thread once, after starting it.
                 unsafe { thread::join(self.slot(lane).thread.load(Relaxed)) };
             }
-            Work::WaitUntil { ms } => self.context.sleep(self.began_ns.load(Relaxed), ms),
-            Work::Sleep { ms } => self.context.sleep(clock::now(), ms),
-            Work::Begin => self.context.take_readings(false)?,
-            Work::Finish => self.context.take_readings(true)?,
+            Work::WaitUntil { ms } => self.sleep(self.began_ns.load(Relaxed), ms),
+            Work::Sleep { ms } => self.sleep(clock::now(), ms),
+            Work::Begin => self.take_readings(false)?,
+            Work::Finish => self.take_readings(true)?,
             Work::Ops { .. } | Work::ForcedOom => {}
         }
         Ok(0)
     }
 
+    /// Sleeps until `ms` after the clock read `since_ns`.
+    fn sleep(&self, since_ns: u64, ms: u32) {
+        let due = since_ns + u64::from(ms) * 1_000_000;
+        while let Some(left) = due.checked_sub(clock::now()) {
+            std::thread::sleep(Duration::from_nanos(left.min(HEARTBEAT_NS)));
+            self.parent.heartbeat();
+        }
+    }
+
+    fn take_readings(&self, purge: bool) -> io::Result<()> {
+        let Self { backend, parent, .. } = self;
+        if let Task::Memory { .. } = parent.job.task {
+            let usage = parent.statm.usage()?;
+            let purged = if purge && backend.purge() { parent.memory().anonymous } else { 0 };
+            parent.amend_reply(|reply| {
+                (reply.body.usage, reply.body.purged_resident_bytes) = (usage, purged)
+            });
+        }
+        Ok(())
+    }
+
     fn run(&self, index: u32) -> Run {
         // SAFETY: the parent does not write during the worker's turn.
-        unsafe { (*self.context.parent.board().runs.get())[index as usize] }
+        unsafe { (*self.parent.state().runs.get())[index as usize] }
     }
 
     fn slot(&self, lane: u16) -> &ThreadSlot {
-        assert!(usize::from(lane) < self.context.parent.job.lanes);
+        assert!(usize::from(lane) < self.parent.job.lanes);
         // SAFETY: the mapping holds a slot for each lane, and zeros are a valid one.
         unsafe { self.slots.start::<ThreadSlot>().add(lane.into()).as_ref() }
     }

@@ -8,7 +8,7 @@ use unheap_backends::Spec;
 
 use crate::os::mapping::memory_file;
 use crate::os::process::{self, SpawnOptions};
-use crate::os::procfs::Statm;
+use crate::os::procfs::{ProcessBytes, Statm};
 
 const KEPT_OUTPUT_BYTES: u64 = 1 << 20;
 /// Enough for a panic with its backtrace.
@@ -32,11 +32,11 @@ pub(crate) struct Child {
 }
 
 impl Child {
-    /// `flag` says what kind of worker it is, and so what `board` holds.
+    /// `flag` says what kind of worker it is, and so what `shared` holds.
     pub(crate) fn start(
         flag: &str,
         spec: &Spec,
-        board: File,
+        shared: File,
         spawn_options: SpawnOptions,
     ) -> io::Result<Self> {
         let output = memory_file()?;
@@ -46,7 +46,7 @@ impl Child {
             // Reading even a "0" allocates, which can deadlock a panic before it is printed.
             .env_remove("RUST_BACKTRACE")
             .envs(spec.environment())
-            .stdin(board)
+            .stdin(shared)
             .stdout(output.try_clone()?)
             .stderr(output.try_clone()?)
             .spawn()?;
@@ -62,8 +62,8 @@ impl Child {
         self.process.id()
     }
 
-    pub(crate) fn statm(&self) -> io::Result<Statm> {
-        Statm::of(self.id())
+    pub(crate) fn memory(&self) -> io::Result<ProcessBytes> {
+        Statm::of(self.id())?.read()
     }
 
     /// Keeps a talkative allocator from filling memory.
