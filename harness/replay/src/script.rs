@@ -3,14 +3,14 @@
 use std::fs::File;
 use std::io::BufWriter;
 use std::ops::Range;
-use std::os::fd::AsRawFd;
+
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use unheap_trace::{Action, Event, Summary, Trace};
 
 use crate::plan::{self, Order, PlanOptions, StoredPlan, Visit};
 use crate::selection::Part;
-use crate::{Error, Interrupted, Selection};
+use crate::{Error, Interrupted, Selection, os};
 
 const LONG_EVENTS: u64 = 1_500_000;
 
@@ -174,7 +174,7 @@ impl Script {
 
     /// Reads it from the start.
     pub fn open(&self) -> Result<Trace, Error> {
-        Ok(Trace::open(format!("/proc/self/fd/{}", self.file.as_raw_fd()))?)
+        Ok(Trace::open(os::file::path_of(&self.file))?)
     }
 }
 

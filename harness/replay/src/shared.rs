@@ -14,7 +14,8 @@ use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use unheap_backends::{HeapSize, Traits};
 
-use crate::os::mapping::{Mapping, memory_file};
+use crate::os::file::memory_file;
+use crate::os::mapping::Mapping;
 
 /// What the shared memory carries for one kind of worker.
 ///

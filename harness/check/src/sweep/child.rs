@@ -4,12 +4,12 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
-use std::os::unix::process::ExitStatusExt;
+
 use std::time::Duration;
 
 use super::Harm;
 use super::attempt::{self, AttemptTask, Outcome};
-use super::os::ForkedChild;
+use crate::os::fork::{ForkedChild, is_abort};
 
 /// The wait for a child to be ready doubles from the first of these, until it passes the second.
 const WAITS_TO_BE_READY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(30)];
@@ -29,8 +29,8 @@ fn one_outcome(task: AttemptTask, work: &dyn Fn(), limit: Duration) -> io::Resul
         return Ok(Outcome::Harmed(Harm::Hang));
     }
     let status = child.wait()?;
-    let has_aborted = status.signal() == Some(libc::SIGABRT);
-    let death = Outcome::Harmed(if has_aborted { Harm::Abort } else { Harm::Crash(status) });
+
+    let death = Outcome::Harmed(if is_abort(status) { Harm::Abort } else { Harm::Crash(status) });
     Ok(decode(&text).unwrap_or(death))
 }
 

@@ -48,7 +48,7 @@ mod child;
 mod counter;
 mod failing;
 mod finding;
-mod os;
+
 mod stack;
 
 use std::hint::black_box;

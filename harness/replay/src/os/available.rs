@@ -1,8 +1,10 @@
 //! How much more memory and disk this process and its workers may use.
 
 use std::fs::{File, read_to_string};
-use std::os::fd::AsRawFd;
+
 use std::path::Path;
+
+use rustix::process::{Resource, getrlimit};
 
 use super::machine::meminfo;
 use super::procfs::kib_field;
@@ -48,27 +50,16 @@ pub(crate) fn unused_memory() -> Option<u64> {
 
 /// The bytes by which a file could grow.
 pub(crate) fn available_disk(file: &File) -> Option<u64> {
-    // SAFETY: zeros are a valid `statvfs`, which the call fills.
-    let disk = unsafe {
-        let mut disk: libc::statvfs = std::mem::zeroed();
-        super::check(libc::fstatvfs(file.as_raw_fd(), &raw mut disk)).ok()?;
-        disk
-    };
+    let disk = rustix::fs::fstatvfs(file).ok()?;
     Some(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
 fn available_in_ulimits() -> Option<u64> {
     let room = |(resource, used)| {
-        let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: 0 };
-        // SAFETY: `limit` is writable.
-        unsafe { libc::getrlimit(resource, &raw mut limit) };
-        let limit = Some(limit.rlim_cur).filter(|&bytes| bytes != libc::RLIM_INFINITY)?;
+        let limit = getrlimit(resource).current?;
         Some(limit.saturating_sub(kib_field(&read_to_string("/proc/self/status").ok()?, used)?))
     };
-    [(libc::RLIMIT_AS, "VmSize:"), (libc::RLIMIT_DATA, "VmData:")]
-        .into_iter()
-        .filter_map(room)
-        .min()
+    [(Resource::As, "VmSize:"), (Resource::Data, "VmData:")].into_iter().filter_map(room).min()
 }
 
 /// The least room in this process's groups and those above them. In a container only the top one

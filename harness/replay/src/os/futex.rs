@@ -1,24 +1,24 @@
 //! Sleeping on a word, which may be shared between processes. Spinning for long would starve the
 //! threads that have work, wherever there are more threads than cores.
 
-use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
+
+use rustix::thread::futex::{self, Flags, Timespec};
 
 /// Sleeps while `word` is `value`, and returns what it has become.
 pub(crate) fn wait_while(word: &AtomicU32, value: u32) -> u32 {
     loop {
         match word.load(Ordering::Acquire) {
             now if now != value => return now,
-            _ => sleep(word, value, ptr::null()),
+            _ => _ = futex::wait(word, Flags::empty(), value, None),
         }
     }
 }
 
 /// As [`wait_while`], but gives up after about `limit`. Says whether the word has changed.
 pub(crate) fn wait_while_for(word: &AtomicU32, value: u32, limit: Duration) -> bool {
-    let limit = libc::timespec { tv_sec: limit.as_secs() as _, tv_nsec: limit.subsec_nanos() as _ };
-    sleep(word, value, &raw const limit);
+    let _ = futex::wait(word, Flags::empty(), value, Timespec::try_from(limit).ok().as_ref());
     word.load(Ordering::Acquire) != value
 }
 
@@ -37,11 +37,5 @@ pub(crate) fn post(word: &AtomicU32, value: u32) {
 }
 
 pub(crate) fn wake(word: &AtomicU32) {
-    // SAFETY: the word is live, and the kernel uses only its address.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAKE, 1) };
-}
-
-fn sleep(word: &AtomicU32, value: u32, limit: *const libc::timespec) {
-    // SAFETY: the word is live, `limit` is null or live, and the kernel only reads them.
-    unsafe { libc::syscall(libc::SYS_futex, word.as_ptr(), libc::FUTEX_WAIT, value, limit) };
+    let _ = futex::wake(word, Flags::empty(), 1);
 }

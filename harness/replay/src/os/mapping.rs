@@ -1,21 +1,13 @@
 //! The harness's own memory in a worker. All of it is mapped *shared*, which the kernel counts
 //! neither as anonymous memory nor against the data limit. So none of it is in a footprint.
 
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd};
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::ptr::{self, NonNull};
 
-use super::{check, page_bytes};
+use rustix::mm::{MprotectFlags, mprotect};
 
-/// A file that exists only in memory.
-pub(crate) fn memory_file() -> io::Result<File> {
-    // SAFETY: the name is a C string, and the new descriptor has no other owner.
-    unsafe {
-        let descriptor = check(libc::memfd_create(c"unheap".as_ptr(), libc::MFD_CLOEXEC))?;
-        Ok(File::from_raw_fd(descriptor))
-    }
-}
+use super::page_bytes;
 
 pub(crate) struct Mapping {
     start: NonNull<u8>,
@@ -53,7 +45,7 @@ impl Mapping {
             // SAFETY: both ranges lie in this stack, which nothing uses yet.
             unsafe {
                 let bottom = stacks.start.add(index * each);
-                check(libc::mprotect(bottom.as_ptr().cast(), page_bytes(), libc::PROT_NONE))?;
+                mprotect(bottom.as_ptr().cast(), page_bytes(), MprotectFlags::empty())?;
                 bottom.add(each - PRESENT).write_bytes(0, PRESENT);
             }
         }

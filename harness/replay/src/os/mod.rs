@@ -2,6 +2,7 @@
 
 pub(crate) mod available;
 pub(crate) mod clock;
+pub(crate) mod file;
 pub(crate) mod futex;
 pub(crate) mod game_clock;
 pub(crate) mod machine;
@@ -10,17 +11,7 @@ pub(crate) mod process;
 pub(crate) mod procfs;
 pub(crate) mod thread;
 
-use std::io;
-
-/// Turns a system call's -1 into its error.
-fn check(status: i32) -> io::Result<i32> {
-    if status == -1 { Err(io::Error::last_os_error()) } else { Ok(status) }
-}
-
-pub(crate) fn page_bytes() -> usize {
-    // SAFETY: `sysconf` only reads.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
+pub(crate) use rustix::param::page_size as page_bytes;
 
 /// Gives the whole pages in a range back to the system, after which they read as zeros.
 ///

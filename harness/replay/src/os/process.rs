@@ -6,7 +6,8 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use super::check;
+use rustix::process::{self, Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::thread::{disable_transparent_huge_pages, set_name};
 
 /// What must be set before `exec`, since allocators size themselves up before `main`.
 #[derive(Clone, Copy)]
@@ -18,28 +19,28 @@ pub(crate) struct SpawnOptions {
 
 /// A command that runs this program again, even if its file has since been replaced.
 pub(crate) fn this_program(spawn_options: SpawnOptions) -> Command {
-    let parent = std::process::id();
+    let parent = process::getpid();
     let prepare = move || {
-        let limit = |bytes| libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
-        // SAFETY: plain system calls, whose pointers are to live values.
+        let limit = |bytes| Rlimit { current: Some(bytes), maximum: Some(bytes) };
+        process::set_parent_process_death_signal(Some(Signal::KILL))?;
+        // SAFETY: these take no pointer but to a live value, and install no handler.
         unsafe {
-            check(libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong))?;
-            if libc::getppid() as u32 != parent {
+            if process::getppid() != Some(parent) {
                 libc::_exit(1);
             }
             // These reach a whole group, and must not pass for a crash. The worker ends with us.
             for signal in [libc::SIGINT, libc::SIGTERM, libc::SIGHUP] {
                 libc::signal(signal, libc::SIG_IGN);
             }
-            check(libc::setrlimit(libc::RLIMIT_CORE, &limit(0)))?;
-            if let Some(bytes) = spawn_options.data_limit {
-                check(libc::setrlimit(libc::RLIMIT_DATA, &limit(bytes)))?;
-            }
-            if !spawn_options.huge_pages {
-                check(libc::prctl(libc::PR_SET_THP_DISABLE, 1_u64, 0_u64, 0_u64, 0_u64))?;
-            }
             // A woken batch thread does not preempt one in a timed span. This is best effort.
             libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+        }
+        setrlimit(Resource::Core, limit(0))?;
+        if let Some(bytes) = spawn_options.data_limit {
+            setrlimit(Resource::Data, limit(bytes))?;
+        }
+        if !spawn_options.huge_pages {
+            disable_transparent_huge_pages(true)?;
         }
         Ok(())
     };
@@ -52,21 +53,16 @@ pub(crate) fn this_program(spawn_options: SpawnOptions) -> Command {
 
 /// Names this process for `top`, and offers it first to the kernel's out-of-memory killer.
 pub(crate) fn mark_as_worker() {
-    // SAFETY: the name is a C string.
-    unsafe { libc::prctl(libc::PR_SET_NAME, c"unheap-worker".as_ptr()) };
-    // Best effort: a sandbox may forbid it.
+    // Best effort: a sandbox may forbid either.
+    let _ = set_name(c"unheap-worker");
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
 }
 
 /// Limits this process's private writable memory from now on, as far as its hard limit allows.
 pub(crate) fn limit_data(bytes: u64) -> io::Result<()> {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: plain system calls, whose pointers are to a live value.
-    unsafe {
-        check(libc::getrlimit(libc::RLIMIT_DATA, &raw mut limit))?;
-        limit.rlim_cur = bytes.min(limit.rlim_max);
-        check(libc::setrlimit(libc::RLIMIT_DATA, &raw const limit)).map(drop)
-    }
+    let maximum = getrlimit(Resource::Data).maximum;
+    let current = Some(bytes.min(maximum.unwrap_or(u64::MAX)));
+    Ok(setrlimit(Resource::Data, Rlimit { current, maximum })?)
 }
 
 /// Waits for the parent to kill this process. An exit would run the allocator's clean-up.

@@ -5,6 +5,8 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::ptr::{self, NonNull};
 
+use rustix::thread::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
+
 /// Starts a thread on the given stack, and returns its handle.
 ///
 /// # Safety
@@ -41,24 +43,16 @@ pub(crate) unsafe fn join(handle: usize) {
 
 /// The core that this thread is on.
 pub(crate) fn core() -> u32 {
-    // SAFETY: it only reads.
-    unsafe { libc::sched_getcpu() as u32 }
+    sched_getcpu() as u32
 }
 
 /// Moves this thread to the first core that it may use and that suits, as far as the system lets it.
 /// It is not pinned there, since allocators size themselves by the cores that a thread may use.
 pub(crate) fn move_to(suits: impl Fn(u32) -> bool) {
-    let size = size_of::<libc::cpu_set_t>();
-    // SAFETY: zeros are an empty set, each index is within one, and the calls are given their sizes.
-    unsafe {
-        let (mut allowed, mut one): (libc::cpu_set_t, libc::cpu_set_t) = std::mem::zeroed();
-        libc::sched_getaffinity(0, size, &raw mut allowed);
-        if let Some(core) =
-            (0..8 * size).find(|&it| libc::CPU_ISSET(it, &allowed) && suits(it as u32))
-        {
-            libc::CPU_SET(core, &mut one);
-            libc::sched_setaffinity(0, size, &raw const one);
-            libc::sched_setaffinity(0, size, &raw const allowed);
-        }
+    let Ok(allowed) = sched_getaffinity(None) else { return };
+    if let Some(core) = (0..CpuSet::MAX_CPU).find(|&it| allowed.is_set(it) && suits(it as u32)) {
+        let mut one = CpuSet::new();
+        one.set(core);
+        let _ = sched_setaffinity(None, &one).and_then(|()| sched_setaffinity(None, &allowed));
     }
 }

@@ -4,13 +4,13 @@
 use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
-use std::os::fd::AsRawFd;
 
 use unheap_trace::Trace;
 
 use super::window::{PackedOp, WindowHeader};
 use super::{PlanOptions, Visit, Window, plan};
 use crate::os::available;
+use crate::os::file::{read_values, write_values};
 use crate::{Error, Interrupted};
 
 /// A plan may take one part in so many of the free disk, and of the memory that would cache it.
@@ -25,8 +25,9 @@ pub(crate) struct StoredPlan {
 
 #[derive(Debug)]
 struct StoredWindow {
-    /// Of ops, shapes and runs.
-    counts: [usize; 3],
+    ops: usize,
+    shapes: usize,
+    runs: usize,
     header: WindowHeader,
 }
 
@@ -54,13 +55,16 @@ impl StoredPlan {
     /// Calls `visit` with each window in turn, until it breaks off.
     pub(crate) fn read(&self, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
         let (mut window, mut offset) = (Window::default(), 0);
-        for &StoredWindow { counts: [ops, shapes, runs], header } in &self.windows {
+        for &StoredWindow { ops, shapes, runs, header } in &self.windows {
             window.header = header;
             // SAFETY: `push` wrote these counts of these types, in this order.
             unsafe {
-                self.fill(&mut window.packed, ops, &mut offset).map_err(Error::scratch)?;
-                self.fill(&mut window.shapes, shapes, &mut offset).map_err(Error::scratch)?;
-                self.fill(&mut window.runs, runs, &mut offset).map_err(Error::scratch)?;
+                read_values(&self.file, &mut window.packed, ops, &mut offset)
+                    .map_err(Error::scratch)?;
+                read_values(&self.file, &mut window.shapes, shapes, &mut offset)
+                    .map_err(Error::scratch)?;
+                read_values(&self.file, &mut window.runs, runs, &mut offset)
+                    .map_err(Error::scratch)?;
             }
             if visit(&window)?.is_break() {
                 break;
@@ -71,49 +75,11 @@ impl StoredPlan {
 
     fn push(&mut self, window: &Window) -> io::Result<()> {
         let Window { ref packed, ref shapes, ref runs, header, .. } = *window;
-        self.append(packed)?;
-        self.append(shapes)?;
-        self.append(runs)?;
-        let counts = [packed.len(), shapes.len(), runs.len()];
-        self.windows.push(StoredWindow { counts, header });
+        write_values(&self.file, packed, &mut self.length)?;
+        write_values(&self.file, shapes, &mut self.length)?;
+        write_values(&self.file, runs, &mut self.length)?;
+        let (ops, shapes, runs) = (packed.len(), shapes.len(), runs.len());
+        self.windows.push(StoredWindow { ops, shapes, runs, header });
         Ok(())
-    }
-
-    fn append<T: Copy>(&mut self, items: &[T]) -> io::Result<()> {
-        let (start, length) = (items.as_ptr().cast(), size_of_val(items));
-        // SAFETY: the kernel reads the slice's own bytes, and padding is no concern of its.
-        whole(length, unsafe {
-            libc::pwrite(self.file.as_raw_fd(), start, length, self.length as _)
-        })?;
-        self.length += length;
-        Ok(())
-    }
-
-    /// # Safety
-    /// `count` values of `T` must have been appended at `offset`.
-    unsafe fn fill<T: Copy>(
-        &self,
-        items: &mut Vec<T>,
-        count: usize,
-        offset: &mut usize,
-    ) -> io::Result<()> {
-        items.clear();
-        items.reserve(count);
-        let (start, length) = (items.as_mut_ptr().cast(), count * size_of::<T>());
-        // SAFETY: the vector has the room, and by the caller's promise the bytes are valid values.
-        unsafe {
-            whole(length, libc::pread(self.file.as_raw_fd(), start, length, *offset as _))?;
-            items.set_len(count);
-        }
-        *offset += length;
-        Ok(())
-    }
-}
-
-fn whole(wanted: usize, moved: isize) -> io::Result<()> {
-    match usize::try_from(moved) {
-        Ok(moved) if moved == wanted => Ok(()),
-        Ok(_) => Err(io::ErrorKind::StorageFull.into()),
-        Err(_) => Err(io::Error::last_os_error()),
     }
 }

@@ -6,7 +6,7 @@ use std::os::unix::fs::FileExt;
 
 use unheap_backends::Spec;
 
-use crate::os::mapping::memory_file;
+use crate::os::file::memory_file;
 use crate::os::process::{self, SpawnOptions};
 use crate::os::procfs::{ProcessBytes, Statm};
 

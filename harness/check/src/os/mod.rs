@@ -1,9 +1,8 @@
-//! Linux: pages.
+//! Everything that is particular to Linux.
 
-pub(crate) fn page_bytes() -> usize {
-    // SAFETY: `sysconf` only reads.
-    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
-}
+pub(crate) mod fork;
+
+pub(crate) use rustix::param::page_size as page_bytes;
 
 /// Whether the page with this number is mapped, and in memory.
 pub(crate) fn is_resident(page: usize) -> bool {
