@@ -6,7 +6,7 @@ use std::ops::Range;
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
 use crate::limits::Limits;
-use crate::trace::Source;
+use crate::source::Source;
 use crate::{Action, Block, Event, Lifetime, Name, Phase, Slot, ThreadId};
 
 /// Reads a whole source, and passes on the events of some frames.

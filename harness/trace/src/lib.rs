@@ -15,25 +15,28 @@
 //! assert!(trace.summary().peak_live_bytes > 0);
 //! # Ok::<(), unheap_trace::Error>(())
 //! ```
+//!
+//! The features `files` and `workloads` are on by default. Without them only the event model is left.
 #![forbid(unsafe_code)]
+#![cfg_attr(not(feature = "files"), allow(dead_code, reason = "the file formats' helpers"))]
 
 mod builder;
-mod csv_guard;
+
 mod error;
 mod event;
 mod excerpt;
-mod export;
-mod import;
-mod input;
+#[cfg(feature = "files")]
+mod files;
 mod limits;
 #[doc(hidden)]
 pub mod live;
 mod memory;
 mod origin;
+mod source;
 mod summary;
 mod symbols;
 mod trace;
-mod uht;
+#[cfg(feature = "workloads")]
 mod workload;
 
 pub use error::Error;
@@ -43,4 +46,5 @@ pub use origin::{Gap, Origin};
 pub use summary::Summary;
 pub use symbols::{Name, Site, SiteId, Symbols};
 pub use trace::{Batch, Trace};
+#[cfg(feature = "workloads")]
 pub use workload::{Workload, WorkloadOption, workloads};

@@ -1,32 +1,13 @@
 //! A trace being read, whatever its source.
 
-use std::io::Write;
 use std::ops::Range;
-use std::path::Path;
 
 use crate::builder::TraceBuilder;
-use crate::error::{Cause, Error, Result, invalid};
+use crate::error::{Error, Result, invalid};
 use crate::excerpt::Excerpt;
-use crate::input::{self, Input};
 use crate::limits::Limits;
-use crate::{Event, Origin, ProcessMemory, Summary, Symbols, export, import, uht, workload};
-
-/// Few enough that a batch stays in the processor's cache.
-pub(crate) const BATCH_EVENTS: usize = 4096;
-
-/// A file format or a generator.
-pub(crate) trait Source {
-    /// Makes a few more events. Returns `false`, after adding any warnings, when none are left.
-    fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool>;
-
-    /// How far along it is, from 0 to 1.
-    fn progress(&self) -> f64;
-
-    /// The line being read, in a text log.
-    fn line(&self) -> Option<u64> {
-        None
-    }
-}
+use crate::source::{BATCH_EVENTS, Source};
+use crate::{Event, Origin, ProcessMemory, Summary, Symbols};
 
 /// A stream of valid events, from a file or a workload.
 pub struct Trace {
@@ -34,7 +15,7 @@ pub struct Trace {
     origin: Origin,
     /// `None` once it has ended or failed.
     source: Option<Box<dyn Source>>,
-    builder: TraceBuilder,
+    pub(crate) builder: TraceBuilder,
     limits: Limits,
     watcher: Option<Box<dyn FnMut(f64)>>,
 }
@@ -50,50 +31,16 @@ pub struct Batch<'a> {
 }
 
 impl Trace {
-    /// Opens what a user typed: a file if there is one by that name, or else a workload.
-    pub fn named(name: &str) -> Result<Self, Error> {
-        let path = Path::new(name);
-        if workload::is_named_by(name) && !path.is_file() {
-            return Self::workload(name);
-        }
-        if let Ok(false) = path.try_exists() {
-            let cause = invalid!(
-                "no such file or workload; check the path, or use one of {}",
-                workload::names()
-            );
-            return Err(Error::new(name, None, cause));
-        }
-        Self::open(path)
-    }
-
-    /// Opens a file in any supported format, plain or compressed. Its content decides which.
-    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let name = path.as_ref().display().to_string();
-        match input::open(path.as_ref()) {
-            Ok(input) => Self::from_input(name, input),
-            Err(cause) => Err(Error::new(name, None, cause)),
-        }
-    }
-
-    /// Reads a file's content from memory. `name` stands for the file in errors.
-    pub fn from_bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        match input::from_bytes(bytes.into()) {
-            Ok(input) => Self::from_input(name.to_owned(), input),
-            Err(cause) => Err(Error::new(name, None, cause)),
-        }
-    }
-
     /// Starts a generated workload, given as `NAME[:KEY=VALUE,...]`.
+    #[cfg(feature = "workloads")]
     pub fn workload(spec: &str) -> Result<Self, Error> {
-        Self::new(spec.to_owned(), workload::open(spec))
+        Self::new(spec.to_owned(), crate::workload::open(spec))
     }
 
-    fn from_input(name: String, input: Input) -> Result<Self, Error> {
-        let is_uht = input.head().starts_with(&uht::MAGIC);
-        Self::new(name, if is_uht { uht::open(input) } else { import::open(input) })
-    }
-
-    fn new(name: String, opened: Result<(Origin, Box<dyn Source>)>) -> Result<Self, Error> {
+    pub(crate) fn new(
+        name: String,
+        opened: Result<(Origin, Box<dyn Source>)>,
+    ) -> Result<Self, Error> {
         let (origin, source) = opened.map_err(|cause| Error::new(&name, None, cause))?;
         let (builder, limits) = Default::default();
         Ok(Self { name, origin, source: Some(source), builder, limits, watcher: None })
@@ -147,38 +94,7 @@ impl Trace {
         Ok(())
     }
 
-    /// Writes the whole trace as `.uht`. None of it may have been read yet.
-    pub fn write_uht(&mut self, out: impl Write) -> Result<(), Error> {
-        self.write_uht_with(out, |_| {})
-    }
-
-    /// The same, and shows each batch of events to `visit` on the way.
-    pub fn write_uht_with(
-        &mut self,
-        out: impl Write,
-        mut visit: impl FnMut(&[Event]),
-    ) -> Result<(), Error> {
-        self.check_unread()?;
-        let mut writer = uht::Writer::new(out, &self.origin).map_err(write_error)?;
-        while let Some(batch) = self.next_batch()? {
-            visit(batch.events);
-            writer.write(batch).map_err(write_error)?;
-        }
-        writer.finish(&self.builder, self.warnings()).map_err(write_error)
-    }
-
-    /// Writes the whole trace as CSV, which keeps only the innermost frame of each call stack.
-    /// None of it may have been read yet.
-    pub fn write_csv(&mut self, out: impl Write) -> Result<(), Error> {
-        self.check_unread()?;
-        let mut writer = export::CsvWriter::new(out, &self.origin).map_err(write_error)?;
-        while let Some(batch) = self.next_batch()? {
-            writer.write(batch).map_err(write_error)?;
-        }
-        writer.finish().map_err(write_error)
-    }
-
-    fn check_unread(&self) -> Result<(), Error> {
+    pub(crate) fn check_unread(&self) -> Result<(), Error> {
         if self.builder.summary == Summary::default() {
             return Ok(());
         }
@@ -221,8 +137,4 @@ impl std::fmt::Debug for Trace {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.debug_struct("Trace").field("name", &self.name).finish_non_exhaustive()
     }
-}
-
-fn write_error(error: std::io::Error) -> Error {
-    Error::new("", None, Cause::Write(error))
 }

@@ -10,7 +10,7 @@ mod transcript;
 use std::mem::discriminant;
 use std::num::NonZeroU16;
 
-use unheap_trace::live::{Ledger, LiveWriter};
+use unheap_trace::live::TraceBuilder;
 use unheap_trace::{Action, Event, Gap, Origin, Symbols, Trace};
 
 use crate::sizes::IMPOSSIBLE_BYTES;
@@ -57,12 +57,12 @@ impl Script {
     /// Leaves out each step that cannot be taken, and frees each block before it must die, or else
     /// at the end.
     pub(crate) fn new(steps: &[ScriptStep]) -> Self {
-        let mut ledger = Ledger::default();
-        let mut repairer = StepRepairer::after(steps, &mut ledger);
+        let mut builder = TraceBuilder::default();
+        let mut repairer = StepRepairer::after(steps, &mut builder);
         let body = repairer.steps.len();
         repairer.free_the_rest();
         let steps = repairer.steps;
-        let events = ledger.pending().iter().filter(|event| event.action != Action::ThreadStart);
+        let events = builder.pending().iter().filter(|event| event.action != Action::ThreadStart);
         Self { steps, events: events.copied().collect(), body }
     }
 
@@ -173,23 +173,18 @@ impl Script {
     ) -> Result<Trace, unheap_trace::Error> {
         let mut origin = Origin::default();
         (origin.format, origin.gaps) = (format.to_owned(), vec![Gap::Time, Gap::Sites]);
-        let mut bytes = Vec::new();
-        let written = LiveWriter::new(&mut bytes, &origin).and_then(|mut repairer| {
-            let ledger = &mut repairer.ledger;
-            StepRepairer::after(&self.steps, ledger);
-            let mut unseen = 0;
-            for (step, event) in self.steps.iter().zip(&self.events) {
-                if event.thread.index() == unseen {
-                    unseen += 1;
-                    if let Some(name) = names.thread_name(step.thread as usize) {
-                        let name = ledger.symbols.intern(name);
-                        ledger.symbols.name_thread(event.thread, name);
-                    }
+        let mut builder = TraceBuilder::default();
+        StepRepairer::after(&self.steps, &mut builder);
+        let mut unseen = 0;
+        for (step, event) in self.steps.iter().zip(&self.events) {
+            if event.thread.index() == unseen {
+                unseen += 1;
+                if let Some(name) = names.thread_name(step.thread as usize) {
+                    let name = builder.symbols.intern(name);
+                    builder.symbols.name_thread(event.thread, name);
                 }
             }
-            repairer.finish(&[])
-        });
-        written.expect("writing to memory cannot fail");
-        Trace::from_bytes(name, bytes)
+        }
+        builder.into_trace(name, origin)
     }
 }

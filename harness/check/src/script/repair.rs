@@ -1,9 +1,9 @@
-//! Takes steps to the ledger, and repairs those that it would refuse.
+//! Takes steps to the builder, and repairs those that it would refuse.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
-use unheap_trace::live::{Ledger, Result};
+use unheap_trace::live::{Result, TraceBuilder};
 use unheap_trace::{Align, Block, Lifetime, Slot, ThreadId};
 
 use super::{Life, ScriptAction, ScriptStep};
@@ -14,7 +14,7 @@ const MOST_THREADS: usize = 4000;
 const MOST_SCOPES: usize = 60_000;
 
 pub(super) struct StepRepairer<'a> {
-    ledger: &'a mut Ledger,
+    builder: &'a mut TraceBuilder,
     /// Those that were taken.
     pub(super) steps: Vec<ScriptStep>,
     threads: BTreeMap<u32, ScriptThread>,
@@ -37,9 +37,9 @@ struct ScriptBlock {
 }
 
 impl<'a> StepRepairer<'a> {
-    pub(super) fn after(steps: &[ScriptStep], ledger: &'a mut Ledger) -> Self {
+    pub(super) fn after(steps: &[ScriptStep], builder: &'a mut TraceBuilder) -> Self {
         let mut repairer = Self {
-            ledger,
+            builder,
             steps: Vec::with_capacity(steps.len()),
             threads: BTreeMap::new(),
             blocks: FxHashMap::default(),
@@ -67,7 +67,7 @@ impl<'a> StepRepairer<'a> {
         let thread = self.threads.get(&step.thread);
         let scopes = thread.map_or(&[][..], |thread| &thread.scopes);
         let fits = |size: u64, align: u64| {
-            size <= (1 << 63) - align && self.ledger.summary.live_bytes.checked_add(size).is_some()
+            size <= (1 << 63) - align && self.builder.summary.live_bytes.checked_add(size).is_some()
         };
         let (is_possible, dying) = match &mut step.action {
             _ if thread.is_none() && self.threads.len() == MOST_THREADS => (false, vec![]),
@@ -82,7 +82,7 @@ impl<'a> StepRepairer<'a> {
             }
             ScriptAction::Free { block } => (self.blocks.contains_key(block), vec![]),
             ScriptAction::Frame => {
-                let later = self.due.split_off(&(self.ledger.summary.frames + 1, 0));
+                let later = self.due.split_off(&(self.builder.summary.frames + 1, 0));
                 let due = std::mem::replace(&mut self.due, later);
                 (true, due.into_iter().map(|(_, block)| block).collect())
             }
@@ -107,11 +107,11 @@ impl<'a> StepRepairer<'a> {
     }
 
     fn write(&mut self, ScriptStep { thread: owner, action }: ScriptStep) -> Result<()> {
-        let ledger = &mut *self.ledger;
+        let builder = &mut *self.builder;
         let thread = match self.threads.get_mut(&owner) {
             Some(thread) => thread,
             None => {
-                let thread = ScriptThread { id: ledger.start_thread()?, scopes: Vec::new() };
+                let thread = ScriptThread { id: builder.start_thread()?, scopes: Vec::new() };
                 self.threads.entry(owner).or_insert(thread)
             }
         };
@@ -128,33 +128,33 @@ impl<'a> StepRepairer<'a> {
                     }
                     (Life::Frames(frames), _) => {
                         new.lifetime = Lifetime::Frames(frames);
-                        let last = ledger.summary.frames + u64::from(frames.get()) - 1;
+                        let last = builder.summary.frames + u64::from(frames.get()) - 1;
                         self.due.insert((last, block));
                     }
                     _ => {}
                 }
                 self.blocks
-                    .insert(block, ScriptBlock { slot: ledger.alloc(id, new)?, align, owner });
+                    .insert(block, ScriptBlock { slot: builder.alloc(id, new)?, align, owner });
                 Ok(())
             }
             ScriptAction::Realloc { block, size } => {
-                ledger.realloc(id, self.blocks[&block].slot, size, touched(size), None)
+                builder.realloc(id, self.blocks[&block].slot, size, touched(size), None)
             }
             ScriptAction::Free { block } => {
-                self.blocks.remove(&block).map_or(Ok(()), |live| ledger.free(id, live.slot))
+                self.blocks.remove(&block).map_or(Ok(()), |live| builder.free(id, live.slot))
             }
-            ScriptAction::Frame => ledger.frame(id),
+            ScriptAction::Frame => builder.frame(id),
             ScriptAction::ScopeBegin => {
                 thread.scopes.push(Vec::new());
-                ledger.begin_scope(id)
+                builder.begin_scope(id)
             }
             ScriptAction::ScopeEnd => {
                 thread.scopes.pop();
-                ledger.end_scope(id)
+                builder.end_scope(id)
             }
             ScriptAction::ThreadEnd => {
                 self.threads.remove(&owner);
-                ledger.end_thread(id)
+                builder.end_thread(id)
             }
         }
     }

@@ -12,7 +12,7 @@ use std::ops::RangeInclusive;
 use crate::Origin;
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
-use crate::trace::Source;
+use crate::source::Source;
 use frame::{FrameBuilder, GameState};
 
 /// A kind of generated trace, as [`Trace::workload`](crate::Trace::workload) takes them.

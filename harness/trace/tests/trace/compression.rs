@@ -1,5 +1,7 @@
 use std::io::{Cursor, Write};
 
+use zip::CompressionMethod::{self, Deflated, Stored};
+
 use crate::{assert_refused, read};
 
 fn log() -> Vec<u8> {
@@ -17,10 +19,11 @@ pub(crate) fn zstd(bytes: &[u8]) -> Vec<u8> {
     zstd::encode_all(bytes, 1).unwrap()
 }
 
-fn zip(names: &[&str], bytes: &[u8]) -> Vec<u8> {
+fn zip(names: &[&str], method: CompressionMethod, bytes: &[u8]) -> Vec<u8> {
+    let options = zip::write::SimpleFileOptions::default().compression_method(method);
     let mut writer = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for name in names {
-        writer.start_file(*name, zip::write::SimpleFileOptions::default()).unwrap();
+        writer.start_file(*name, options).unwrap();
         writer.write_all(bytes).unwrap();
     }
     writer.finish().unwrap().into_inner()
@@ -34,8 +37,8 @@ fn packing_changes_nothing() {
         gzip(&plain),
         zstd(&plain),
         [gzip(head), gzip(tail)].concat(),
-        zip(&["trace.txt", "__MACOSX/._trace.txt"], &plain),
-        zip(&["trace.gz"], &gzip(&plain)),
+        zip(&["trace.txt", "__MACOSX/._trace.txt"], Deflated, &plain),
+        zip(&["trace.gz"], Stored, &gzip(&plain)),
     ];
     let expected = read(plain).events;
     for bytes in packed {
@@ -60,7 +63,7 @@ fn a_wrong_checksum_is_an_error() {
     gzipped[crc] ^= 1;
     assert_refused(gzipped, "t: cannot be read");
 
-    let mut zipped = zip(&["t"], b"1: malloc 0x10 8\n");
+    let mut zipped = zip(&["t"], Stored, b"1: malloc 0x10 8\n");
     let size = zipped.windows(2).position(|pair| pair == b"8\n").unwrap();
     zipped[size] = b'9';
     assert_refused(zipped, "t: cannot be read: the zip file's checksum");
@@ -68,7 +71,7 @@ fn a_wrong_checksum_is_an_error() {
 
 #[test]
 fn what_cannot_be_unpacked_is_named() {
-    assert_refused(zip(&["a", "b"], b"x"), "t: holds 2 files");
+    assert_refused(zip(&["a", "b"], Stored, b"x"), "t: holds 2 files");
     assert_refused(&b"\xfd7zXZ\0"[..], "t: only gzip, zstd and zip");
     assert_refused("", "t: is empty");
     assert_refused("hello\n", "t: is in no known format");

@@ -2,9 +2,9 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder, Terminator};
 
-use crate::csv_guard::is_padding;
 use crate::error::{Result, invalid};
-use crate::import::lines::MAX_LINE_BYTES;
+use crate::files::csv_guard::is_padding;
+use crate::files::import::lines::MAX_LINE_BYTES;
 
 pub(super) struct CsvRecord {
     reader: Box<Reader>,

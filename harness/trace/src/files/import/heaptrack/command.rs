@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::import::fields::Fields;
+use crate::files::import::fields::Fields;
 
 #[derive(Default)]
 pub(super) struct Command {

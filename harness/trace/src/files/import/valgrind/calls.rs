@@ -1,6 +1,6 @@
 //! The calls that valgrind prints, in the forms of all its releases.
 
-use crate::import::fields::{digits, strip_hex_prefix};
+use crate::files::import::fields::{digits, strip_hex_prefix};
 use crate::{Align, Block};
 
 pub(super) enum ValgrindCall {

@@ -2,8 +2,8 @@
 
 use super::calls::AllocRequest;
 use crate::builder::TraceBuilder;
-use crate::import::fields::digits;
-use crate::import::totals::{self, Total};
+use crate::files::import::fields::digits;
+use crate::files::import::totals::{self, Total};
 
 const CAUSE_AND_REMEDY: &str = "the log was filtered or mixed with other output, or the program \
     has blocks that valgrind gives no line or no size (from before a fork, from an annotated pool, \

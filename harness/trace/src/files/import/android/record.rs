@@ -1,7 +1,7 @@
 //! One line of an Android log: `TID: OP RESULT ARGUMENTS [START_NS END_NS]`.
 
 use crate::error::Result;
-use crate::import::fields::{Fields, digits};
+use crate::files::import::fields::{Fields, digits};
 use crate::{Align, Block};
 
 pub(super) enum AndroidCall {

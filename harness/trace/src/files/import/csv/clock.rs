@@ -1,7 +1,7 @@
 //! Follows a CSV trace's times, and notices rows that are out of order.
 
 use crate::ThreadId;
-use crate::import::warnings::{ImportWarning, ImportWarnings};
+use crate::files::import::warnings::{ImportWarning, ImportWarnings};
 
 const NS_PER_MS: u64 = 1_000_000;
 

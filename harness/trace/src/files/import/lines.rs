@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::error::{Result, invalid};
-use crate::input::{Input, ReadProgress};
+use crate::files::input::{Input, ReadProgress};
 
 pub(super) const MAX_LINE_BYTES: usize = 4 << 20;
 const UPCOMING_BYTES: usize = 4 << 10;

@@ -1,6 +1,6 @@
 //! The process id and time that valgrind puts before each of its lines.
 
-use crate::import::fields::digits;
+use crate::files::import::fields::digits;
 
 pub(super) struct Prefixed<'a> {
     /// What another writer to the same stream had put on the line.

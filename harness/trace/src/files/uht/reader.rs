@@ -4,8 +4,8 @@ use super::chunk::{Chunk, ChunkReader, kind, read_exactly};
 use super::{MAGIC, VERSION, damaged, ending, events, symbols};
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
-use crate::input::Input;
-use crate::trace::Source;
+use crate::files::input::Input;
+use crate::source::Source;
 use crate::{Gap, Origin};
 
 const EVENTS_AT_ONCE: usize = 1024;

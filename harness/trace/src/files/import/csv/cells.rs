@@ -1,7 +1,7 @@
 //! The values in a CSV trace's cells, however people and spreadsheets spell them.
 
 use crate::error::{Result, invalid, quote};
-use crate::import::fields::{digits, strip_hex_prefix};
+use crate::files::import::fields::{digits, strip_hex_prefix};
 
 /// A name is kept for each live block and thread.
 const MAX_NAME_BYTES: usize = 1024;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::csv_guard::guard;
-use crate::import::csv::is_thread_name;
+use crate::files::csv_guard::guard;
+use crate::files::import::csv::is_thread_name;
 use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Phase, Symbols, ThreadId};
 
 /// Each column, and the gap that leaves it out, so that a gap is still one when read back.

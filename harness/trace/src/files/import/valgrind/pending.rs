@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::calls::AllocRequest;
 use crate::error::{Result, invalid};
-use crate::import::warnings::{ImportWarning, ImportWarnings};
+use crate::files::import::warnings::{ImportWarning, ImportWarnings};
 
 /// No more calls than threads can await their results.
 const MOST_PENDING: usize = 4096;

@@ -5,10 +5,10 @@
 use super::{Strings, earlier, intern};
 use crate::builder::TraceBuilder;
 use crate::error::Result;
-use crate::import::blocks::CallContext;
-use crate::import::fields::Fields;
-use crate::import::totals::{self, Total};
-use crate::import::warnings::ImportWarning;
+use crate::files::import::blocks::CallContext;
+use crate::files::import::fields::Fields;
+use crate::files::import::totals::{self, Total};
+use crate::files::import::warnings::ImportWarning;
 use crate::{Block, Name, Site, SiteId, Slot};
 
 /// Every stack through an address copies its frames, so with no limit memory would grow as the square

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use super::{Strings, earlier, intern};
 use crate::error::Result;
-use crate::import::blocks::{Blocks, CallContext};
-use crate::import::fields::Fields;
+use crate::files::import::blocks::{Blocks, CallContext};
+use crate::files::import::fields::Fields;
 use crate::{Block, Name, Site, SiteId};
 
 pub(super) struct Raw {

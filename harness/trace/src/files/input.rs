@@ -6,8 +6,9 @@ use std::io::{self, Cursor, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::rc::Rc;
 
-use flate2::read::{DeflateDecoder, MultiGzDecoder};
-use zip::{CompressionMethod, ZipArchive};
+use flate2::read::MultiGzDecoder;
+use self_cell::{MutBorrow, self_cell};
+use zip::ZipArchive;
 
 use crate::error::{Cause, Result, invalid};
 
@@ -65,7 +66,7 @@ fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Inp
     let mut magic = Vec::new();
     file.by_ref().take(4).read_to_end(&mut magic)?;
     let mut input = if matches!(&magic[..], b"PK\x03\x04" | b"PK\x05\x06") {
-        Input::new(unzip(file, &read_progress)?, read_progress)?
+        Input::new(unzip(Box::new(Counted(file, read_progress.clone())))?, read_progress)?
     } else {
         Input::new(Counted(Cursor::new(magic).chain(file), read_progress.clone()), read_progress)?
     };
@@ -93,30 +94,52 @@ fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Inp
     Ok(input)
 }
 
-/// Streams the one file in a zip archive. The crate's own reader would borrow the archive.
-fn unzip(file: impl Read + Seek + 'static, read_progress: &ReadProgress) -> Result<Box<dyn Read>> {
+trait SeekableRead: Read + Seek {}
+
+impl<R: Read + Seek> SeekableRead for R {}
+
+type BorrowedRead<'a> = Box<dyn Read + 'a>;
+
+self_cell! {
+    /// A file in a zip archive, together with the archive that its reader borrows.
+    struct ZipMember {
+        owner: MutBorrow<ZipArchive<Box<dyn SeekableRead>>>,
+        #[not_covariant]
+        dependent: BorrowedRead,
+    }
+}
+
+impl Read for ZipMember {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.with_dependent_mut(|_, file| file.read(buffer)).map_err(|error| match error.kind() {
+            io::ErrorKind::InvalidData => {
+                io::Error::other("the zip file's checksum does not match")
+            }
+            _ => error,
+        })
+    }
+}
+
+/// Streams the one file in a zip archive.
+fn unzip(file: Box<dyn SeekableRead>) -> Result<ZipMember> {
     let unreadable = |error| invalid!("cannot be read as a zip file: {error}; unpack it first");
     let mut archive = ZipArchive::new(file).map_err(unreadable)?;
     let mut members = Vec::new();
     for index in 0..archive.len() {
         let member = archive.by_index_raw(index).map_err(unreadable)?;
         if member.is_file() && !member.name().map_err(unreadable)?.starts_with("__MACOSX/") {
-            let method = (!member.encrypted()).then(|| member.compression());
-            members.push((member.data_start(), member.compressed_size(), method, member.crc32()));
+            members.push(index);
         }
     }
-    let [(Some(start), length, method, crc)] = members[..] else {
+    let [index] = members[..] else {
         return Err(invalid!("holds {} files, not one; unpack the trace first", members.len()));
     };
-    let mut file = archive.into_inner();
-    file.seek(SeekFrom::Start(start))?;
-    let stored = Counted(file.take(length), read_progress.clone());
-    let content: Box<dyn Read> = match method {
-        Some(CompressionMethod::STORE) => Box::new(stored),
-        Some(CompressionMethod::DEFLATE) => Box::new(DeflateDecoder::new(stored)),
-        _ => return Err(invalid!("is encrypted, or packed in an unusual way; unpack it first")),
-    };
-    Ok(Box::new(Checked(flate2::CrcReader::new(content), crc)))
+    ZipMember::try_new(MutBorrow::new(archive), |archive| {
+        match archive.borrow_mut().by_index(index) {
+            Ok(file) => Ok(Box::new(file) as BorrowedRead<'_>),
+            Err(_) => Err(invalid!("is encrypted, or packed in an unusual way; unpack it first")),
+        }
+    })
 }
 
 impl Input {
@@ -148,6 +171,12 @@ impl<R: Read> Read for Counted<R> {
         let count = self.0.read(buffer)?;
         self.1.read_bytes.set(self.1.read_bytes.get() + count as u64);
         Ok(count)
+    }
+}
+
+impl<R: Seek> Seek for Counted<R> {
+    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
+        self.0.seek(to)
     }
 }
 
@@ -190,18 +219,5 @@ impl Read for Unpacked {
             }
             Err(error) => Err(error),
         }
-    }
-}
-
-/// Fails at the end unless the content has the given CRC-32.
-struct Checked<R>(flate2::CrcReader<R>, u32);
-
-impl<R: Read> Read for Checked<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        if count == 0 && !buffer.is_empty() && self.0.crc().sum() != self.1 {
-            return Err(io::Error::other("the zip file's checksum does not match"));
-        }
-        Ok(count)
     }
 }

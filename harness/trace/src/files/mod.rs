@@ -1,0 +1,93 @@
+//! Reading and writing traces as files.
+
+mod csv_guard;
+mod export;
+mod import;
+mod input;
+pub(crate) mod live_writer;
+mod uht;
+
+use std::io::Write;
+use std::path::Path;
+
+use crate::error::{Cause, Error, Result};
+use crate::{Event, Trace};
+use input::Input;
+
+impl Trace {
+    /// Opens what a user typed: a file if there is one by that name, or else a workload.
+    #[cfg(feature = "workloads")]
+    pub fn named(name: &str) -> Result<Self, Error> {
+        use crate::{error::invalid, workload};
+
+        let path = Path::new(name);
+        if workload::is_named_by(name) && !path.is_file() {
+            return Self::workload(name);
+        }
+        if let Ok(false) = path.try_exists() {
+            let cause = invalid!(
+                "no such file or workload; check the path, or use one of {}",
+                workload::names()
+            );
+            return Err(Error::new(name, None, cause));
+        }
+        Self::open(path)
+    }
+
+    /// Opens a file in any supported format, plain or compressed. Its content decides which.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let name = path.as_ref().display().to_string();
+        match input::open(path.as_ref()) {
+            Ok(input) => Self::from_input(name, input),
+            Err(cause) => Err(Error::new(name, None, cause)),
+        }
+    }
+
+    /// Reads a file's content from memory. `name` stands for the file in errors.
+    pub fn from_bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
+        match input::from_bytes(bytes.into()) {
+            Ok(input) => Self::from_input(name.to_owned(), input),
+            Err(cause) => Err(Error::new(name, None, cause)),
+        }
+    }
+
+    fn from_input(name: String, input: Input) -> Result<Self, Error> {
+        let is_uht = input.head().starts_with(&uht::MAGIC);
+        Self::new(name, if is_uht { uht::open(input) } else { import::open(input) })
+    }
+
+    /// Writes the whole trace as `.uht`. None of it may have been read yet.
+    pub fn write_uht(&mut self, out: impl Write) -> Result<(), Error> {
+        self.write_uht_with(out, |_| {})
+    }
+
+    /// The same, and shows each batch of events to `visit` on the way.
+    pub fn write_uht_with(
+        &mut self,
+        out: impl Write,
+        mut visit: impl FnMut(&[Event]),
+    ) -> Result<(), Error> {
+        self.check_unread()?;
+        let mut writer = uht::Writer::new(out, self.origin()).map_err(write_error)?;
+        while let Some(batch) = self.next_batch()? {
+            visit(batch.events);
+            writer.write(batch).map_err(write_error)?;
+        }
+        writer.finish(&self.builder, self.warnings()).map_err(write_error)
+    }
+
+    /// Writes the whole trace as CSV, which keeps only the innermost frame of each call stack.
+    /// None of it may have been read yet.
+    pub fn write_csv(&mut self, out: impl Write) -> Result<(), Error> {
+        self.check_unread()?;
+        let mut writer = export::CsvWriter::new(out, self.origin()).map_err(write_error)?;
+        while let Some(batch) = self.next_batch()? {
+            writer.write(batch).map_err(write_error)?;
+        }
+        writer.finish().map_err(write_error)
+    }
+}
+
+fn write_error(error: std::io::Error) -> Error {
+    Error::new("", None, Cause::Write(error))
+}
