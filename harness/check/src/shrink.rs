@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::script::{Life, Script, ScriptAction, ScriptStep};
+use unheap_trace::Lifetime;
+
+use crate::script::{Script, ScriptAction, ScriptStep};
 
 /// Beyond this length, steps are changed only all together.
 const SHORT: usize = 48;
@@ -64,8 +66,8 @@ const SIMPLIFICATIONS: [fn(&mut ScriptStep); 4] = [
         }
     },
     |step| {
-        if let ScriptAction::Alloc { life, .. } = &mut step.action {
-            *life = Life::Heap;
+        if let ScriptAction::Alloc { lifetime, .. } = &mut step.action {
+            *lifetime = Lifetime::Heap;
         }
     },
 ];

@@ -33,5 +33,6 @@ pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
 pub use script::{Measured, Script};
 pub use selection::Selection;
-pub use soak::{Endurance, Step, Vitals};
+pub use soak::{Endurance, Vitals};
+pub use plan::Step;
 pub use trial::{Calls, Ordeal, Verdict};

@@ -4,17 +4,16 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use hdrhistogram::Histogram;
 use unheap_backends::{HeapSize, Spec, Traits};
-use unheap_trace::Block;
+
 
 use crate::os::procfs;
-use crate::plan::{Order, Planner, Window, slack_for};
+use crate::plan::{CELLS, Order, Planner, Step,, Window, slack_for};
 use crate::protocol::{Call, MAX_LANES, ReplayJob, Task, Work};
 use crate::replay_worker::ReplayWorker;
 
 use crate::{Interrupted, Replayer};
 
-/// More live blocks than a machine has memory to plan for. Only the used cells cost anything.
-pub(crate) const CELLS: usize = 1 << 30;
+
 
 /// A back end that keeps real time sleeps through the game's in steps of about this length, but
 /// through no more of one gap than any allocator waits to purge.
@@ -22,25 +21,7 @@ const SLEEPS_MS: RangeInclusive<u32> = 8..=15_000;
 /// Its windows end after this much sleep, so that a soak can end on time.
 const WINDOW_SLEEP_MS: u64 = 100;
 
-/// What a thread does. Threads and blocks have numbers that are the caller's to reuse, of which a
-/// new one is the least that has not been used. The steps must be those of a valid trace.
-#[derive(Clone, Copy, Debug)]
-#[expect(missing_docs, reason = "most are as a trace's actions")]
-pub enum Step {
-    Alloc(usize, Block),
-    Realloc(usize, Block),
-    Free(usize),
-    Touch(usize, u64),
-    /// So many milliseconds of the game's time pass.
-    Elapse(u32),
-    /// The block stays allocated for good, and its number is free.
-    Forget(usize),
-    ThreadStart,
-    ThreadEnd,
-    Frame,
-    ScopeBegin,
-    ScopeEnd,
-}
+
 
 /// What was seen since the last look.
 #[derive(Clone, Copy, Debug, Default)]
@@ -78,9 +59,11 @@ struct SoakObserver {
     /// Whether the kernel's mark is free of any forced out-of-memory run.
     is_high_water_valid: bool,
     times: Histogram<u64>,
-    /// The count of samples, and their sums.
-    samples: (u64, Vitals),
+    sums: SampleSums,
 }
+
+#[derive(Default)]
+struct SampleSums { count: u64, footprint_bytes: u64, touched_bytes: u64 }
 
 impl Replayer {
     /// Starts a worker for up to `threads` at once, which overlap as `peak_live_bytes` allows.
@@ -107,7 +90,7 @@ impl Replayer {
             peak_bytes: 0,
             is_high_water_valid: true,
             times: Histogram::new_with_max(u32::MAX.into(), 2).expect("the bounds are constants"),
-            samples: Default::default(),
+            sums: SampleSums::default(),
         };
         Ok(Endurance {
             planner: Planner::new(order),
@@ -177,12 +160,12 @@ impl Endurance {
     pub fn vitals(&mut self) -> Result<Vitals, Interrupted> {
         self.planner.control_op(Work::Finish);
         self.flush()?;
-        let (count, sums) = std::mem::take(&mut self.observer.samples);
+        let sums = std::mem::take(&mut self.observer.sums);
         let times = &mut self.observer.times;
         let vitals = Vitals {
             calls: times.len(),
-            mean_footprint_bytes: sums.mean_footprint_bytes / count,
-            mean_touched_bytes: sums.mean_touched_bytes / count,
+            mean_footprint_bytes: sums.footprint_bytes / sums.count,
+            mean_touched_bytes: sums.touched_bytes / sums.count,
             p99_ns: times.value_at_quantile(0.99),
             p999_ns: times.value_at_quantile(0.999),
         };
@@ -213,10 +196,10 @@ impl SoakObserver {
             procfs::high_water_of(self.worker.pid()).filter(|_| self.is_high_water_valid);
         let high_water = high_water.unwrap_or(0).saturating_sub(self.baseline_bytes);
         self.peak_bytes = self.peak_bytes.max(footprint).max(high_water);
-        let (count, sums) = &mut self.samples;
-        *count += 1;
-        sums.mean_footprint_bytes += footprint;
-        sums.mean_touched_bytes += self.touched_bytes;
+        let sums = &mut self.sums;
+sums.count += 1;
+        sums.footprint_bytes += footprint;
+        sums.touched_bytes += self.touched_bytes;
         Ok(())
     }
 }

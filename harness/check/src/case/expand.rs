@@ -3,11 +3,13 @@
 //! It cannot know which calls an allocator will refuse. The oracle skips the calls on a block that
 //! was never made, so asking for too much is the way to run a heap out.
 
+use unheap_trace::Lifetime;
+
 use super::CaseSetting;
 use super::op::{BlockChoice, CaseOp, FreeOrder};
 use super::shape::{LayoutChoice, Size, SizeBase};
 use crate::oracle::work_units;
-use crate::script::{Life, ScriptAction, ScriptStep};
+use crate::script::{ScriptAction, ScriptStep};
 use crate::sizes::{IMPOSSIBLE_BYTES, MAX_WRITTEN_BYTES};
 
 /// Work includes the bytes written, so this bounds a case's memory too, at about 40 MiB.
@@ -51,14 +53,14 @@ impl Expansion {
     fn expand(&mut self, op: CaseOp) {
         match op {
             _ if self.work >= MOST_WORK => {}
-            CaseOp::Alloc { shape, zeroed, life, count, step } => {
+            CaseOp::Alloc { shape, zeroed, lifetime, count, step } => {
                 let (sizes, align) = self.run(shape, count, step);
-                sizes.into_iter().all(|size| self.alloc(size, align, zeroed, life));
+                sizes.into_iter().all(|size| self.alloc(size, align, zeroed, lifetime));
             }
             CaseOp::Churn { shape, zeroed, count, step } => {
                 let (sizes, align) = self.run(shape, count, step);
                 for size in sizes {
-                    if !self.alloc(size, align, zeroed, Life::Heap) {
+                    if !self.alloc(size, align, zeroed, Lifetime::Heap) {
                         break;
                     }
                     self.free(self.live.len() - 1);
@@ -112,7 +114,7 @@ impl Expansion {
     }
 
     /// Says whether the block is now live.
-    fn alloc(&mut self, size: u64, align: u64, zeroed: bool, life: Life) -> bool {
+    fn alloc(&mut self, size: u64, align: u64, zeroed: bool, lifetime: Lifetime) -> bool {
         if self.work >= MOST_WORK {
             return false;
         }
@@ -122,7 +124,7 @@ impl Expansion {
                 || size >= IMPOSSIBLE_BYTES);
         self.work += work_units(size, align)
             + if zeroed && size < IMPOSSIBLE_BYTES { size / 256 } else { 0 };
-        self.push(ScriptAction::Alloc { block, size, align, zeroed, life });
+        self.push(ScriptAction::Alloc { block, size, align, zeroed, lifetime });
         let is_kept = self.has_room_for(size.saturating_add(align));
         if is_kept {
             let was_large = size > MAX_WRITTEN_BYTES;
@@ -147,7 +149,7 @@ impl Expansion {
         self.push(ScriptAction::Realloc { block, size });
         if !self.has_room_for(size) {
             // If the failure freed the block, a twin lands on top of it.
-            self.alloc(old.size, old.align, false, Life::Heap);
+            self.alloc(old.size, old.align, false, Lifetime::Heap);
             self.free(index);
             return false;
         }
@@ -168,7 +170,7 @@ impl Expansion {
             // Small holes are many, and may be in pools of their own.
             let count = if size > 1024 { 3 } else { 12 };
             (0..count)
-                .all(|_| self.alloc(size, size.min(8).next_power_of_two(), false, Life::Heap));
+                .all(|_| self.alloc(size, size.min(8).next_power_of_two(), false, Lifetime::Heap));
             size /= 2;
         }
     }

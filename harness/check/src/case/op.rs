@@ -4,10 +4,10 @@ use std::num::NonZeroU16;
 use std::ops::RangeInclusive;
 
 use arbitrary::{Result, Unstructured};
+use unheap_trace::Lifetime;
 
 use super::CaseSetting;
 use super::shape::{LayoutChoice, Size};
-use crate::script::Life;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum CaseOp {
@@ -15,7 +15,7 @@ pub(super) enum CaseOp {
     Alloc {
         shape: LayoutChoice,
         zeroed: bool,
-        life: Life,
+        lifetime: Lifetime,
         count: u32,
         step: u8,
     },
@@ -141,12 +141,12 @@ impl CaseProfile {
         Ok(OpKind::Alloc)
     }
 
-    fn life(&self, input: &mut Unstructured<'_>) -> Result<Life> {
+    fn lifetime(&self, input: &mut Unstructured<'_>) -> Result<Lifetime> {
         if !chance(input, self.declaring)? {
-            return Ok(Life::Heap);
+            return Ok(Lifetime::Heap);
         }
         let frames = NonZeroU16::new(*input.choose(&[0, 0, 0, 1, 1, 2, 3, 4, 5, 9])?);
-        Ok(frames.map_or(Life::Scope, Life::Frames))
+        Ok(frames.map_or(Lifetime::Scope, Lifetime::Frames))
     }
 
     fn which(&self, input: &mut Unstructured<'_>) -> Result<BlockChoice> {
@@ -170,7 +170,13 @@ impl CaseOp {
                 };
                 match kind {
                     OpKind::Churn => Self::Churn { shape, zeroed, count, step },
-                    _ => Self::Alloc { shape, zeroed, life: profile.life(input)?, count, step },
+                    _ => Self::Alloc {
+                        shape,
+                        zeroed,
+                        lifetime: profile.lifetime(input)?,
+                        count,
+                        step,
+                    },
                 }
             }
             OpKind::Exhaust => {

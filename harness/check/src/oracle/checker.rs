@@ -11,49 +11,24 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use unheap_backends::{Lifetime, Request};
 
 use super::calls::ThreadCalls;
-use super::fill::{self, FillPattern};
-use super::shadow_map::ShadowMap;
+use super::fill::{self, FillPattern, Mismatch};
+use super::shadow_map::{CheckedBlock, ShadowMap};
 use super::{Activity, Trial, TrialHost};
 use crate::sizes::{IMPOSSIBLE_BYTES, MAX_WRITTEN_BYTES};
 use crate::violation::{Rule, Violation};
 
-/// A live block.
-#[derive(Clone, Copy)]
-pub(super) struct CheckedBlock {
-    start: NonNull<u8>,
-    pub(super) request: Request,
-    /// At least its size.
-    pub(super) usable: usize,
-    fill: FillPattern,
-}
-
-// SAFETY: only the thread whose turn it is at a block's slot reads or writes the block.
-unsafe impl Send for CheckedBlock {}
-
-impl CheckedBlock {
-    pub(super) fn address(&self) -> usize {
-        self.start.addr().get()
-    }
-
-    pub(super) fn size(&self) -> usize {
-        self.request.layout.size()
-    }
-
-    /// The usable bytes that were not asked for. An arena poisons them for AddressSanitizer.
-    fn slack(&self) -> impl Iterator<Item = Range<usize>> + use<> {
-        fill::parts(self.size()..if cfg!(asan) { self.size() } else { self.usable })
-    }
-}
-
 /// The trial is over, and the checker has the reason.
 pub(super) struct Stop;
 
-/// A call on the block in a slot.
+/// What the oracle asks of the allocator.
 #[derive(Clone, Copy)]
-pub(super) enum BlockCall {
+pub(super) enum OracleCall {
     Alloc { request: Request, zeroed: bool },
     Realloc { size: usize, lifetime: Lifetime },
     Free,
+    Frame,
+    ScopeBegin,
+    ScopeEnd,
 }
 
 /// Which call is being made.
@@ -102,7 +77,7 @@ impl<'a> Checker<'a> {
         Err(Stop)
     }
 
-    /// Makes the call, unless it is on a block that was refused.
+    /// Makes a call on a block, unless that block was refused.
     ///
     /// # Safety
     /// The calls on a slot must be those of a valid trace, in order, each on a thread that may.
@@ -110,19 +85,19 @@ impl<'a> Checker<'a> {
         &self,
         calls: &mut dyn ThreadCalls,
         id: CallId,
-        call: BlockCall,
+        call: OracleCall,
         live: &mut Option<CheckedBlock>,
     ) -> Result<(), Stop> {
         let mut check = CallCheck { checker: self, calls, id };
         // SAFETY: the caller's promise, and a tenant is live and has its last request.
         *live = unsafe {
             match (call, live.take()) {
-                (BlockCall::Alloc { request, zeroed }, _) => check.alloc(request, zeroed)?,
-                (BlockCall::Realloc { size, lifetime }, Some(old)) => {
+                (OracleCall::Alloc { request, zeroed }, _) => check.alloc(request, zeroed)?,
+                (OracleCall::Realloc { size, lifetime }, Some(old)) => {
                     Some(check.realloc(old, size, lifetime)?)
                 }
-                (BlockCall::Free, Some(old)) => check.free(old).map(|()| None)?,
-                (_, None) => None,
+                (OracleCall::Free, Some(old)) => check.free(old).map(|()| None)?,
+                (_, live) => live,
             }
         };
         Ok(())
@@ -317,7 +292,8 @@ impl CallCheck<'_> {
         offsets: impl Iterator<Item = Range<usize>>,
     ) -> Result<(), Stop> {
         // SAFETY: the offsets are in a live block.
-        let Some((offset, found, expected)) = (unsafe { fill.first_mismatch(start, offsets) })
+        let Some(Mismatch { offset, found, expected }) =
+            (unsafe { fill.first_mismatch(start, offsets) })
         else {
             return Ok(());
         };

@@ -13,8 +13,8 @@ use unheap_backends::{Lifetime, Request};
 use unheap_trace::{Action, Event};
 
 use super::calls::{AllocatorUnderTest, ThreadCalls};
-use super::checker::{BlockCall, CallId, Stop};
-use super::executor::{Deed, Executor, QueuedCall};
+use super::checker::{CallId, OracleCall, Stop};
+use super::executor::{Executor, QueuedCall};
 use super::fill::work_units;
 
 const BATCH_JOBS: usize = 16 << 10;
@@ -57,7 +57,8 @@ pub(super) struct Dispatcher<'scope, 'env> {
     busy: Vec<usize>,
     queued: usize,
     endings: usize,
-    done: (Sender<()>, Receiver<()>),
+    done_sender: Sender<()>,
+    done: Receiver<()>,
     slots: Vec<SlotPlan>,
     pub(super) events: u64,
     pub(super) work: u64,
@@ -68,27 +69,28 @@ pub(super) struct Dispatcher<'scope, 'env> {
 impl<'scope, 'env> Dispatcher<'scope, 'env> {
     pub(super) fn new(
         scope: &'scope Scope<'scope, 'env>,
-        (executor, tested): (&'env Executor<'env>, &'env dyn AllocatorUnderTest),
+        executor: &'env Executor<'env>,
+        tested: &'env dyn AllocatorUnderTest,
         calls: &'env mut dyn ThreadCalls,
         runs_first_thread: bool,
     ) -> Self {
-        let (lanes, busy, slots, spawn_error) = Default::default();
-        let (queued, endings, events, work, done) = (0, 0, 0, 0, channel());
+        let (done_sender, done) = channel();
         Self {
             scope,
             executor,
             tested,
             calls,
             runs_first_thread,
-            lanes,
-            busy,
-            queued,
-            endings,
+            lanes: BTreeMap::new(),
+            busy: Vec::new(),
+            queued: 0,
+            endings: 0,
+            done_sender,
             done,
-            slots,
-            events,
-            work,
-            spawn_error,
+            slots: Vec::new(),
+            events: 0,
+            work: 0,
+            spawn_error: None,
         }
     }
 
@@ -117,19 +119,21 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
                 self.call(
                     lane,
                     slot.index(),
-                    BlockCall::Alloc { request, zeroed: block.zeroed },
+                    OracleCall::Alloc { request, zeroed: block.zeroed },
                     false,
                 )
             }
             Action::Realloc(slot, block) => {
                 self.work += work_units(block.size, 1);
                 let (size, lifetime) = (block.size.max(1) as usize, declared(block.lifetime));
-                self.call(lane, slot.index(), BlockCall::Realloc { size, lifetime }, false)
+                self.call(lane, slot.index(), OracleCall::Realloc { size, lifetime }, false)
             }
-            Action::Free(slot) => self.call(lane, slot.index(), BlockCall::Free, false),
+            Action::Free(slot) => self.call(lane, slot.index(), OracleCall::Free, false),
             Action::Frame => self.end_frame(lane, false),
-            Action::ScopeBegin if !is_single_threaded => self.mark(lane, Deed::ScopeBegin, false),
-            Action::ScopeEnd if !is_single_threaded => self.mark(lane, Deed::ScopeEnd, false),
+            Action::ScopeBegin if !is_single_threaded => {
+                self.mark(lane, OracleCall::ScopeBegin, false)
+            }
+            Action::ScopeEnd if !is_single_threaded => self.mark(lane, OracleCall::ScopeEnd, false),
             Action::ThreadEnd if lane == MAIN_LANE => self.end_scopes(lane),
             Action::ThreadEnd => self.end_thread(lane),
             _ => Ok(()),
@@ -140,7 +144,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
     pub(super) fn free_leftovers(&mut self) -> Result<(), Stop> {
         for slot in 0..self.slots.len() {
             if self.slots[slot].is_live {
-                self.call(MAIN_LANE, slot, BlockCall::Free, true)?;
+                self.call(MAIN_LANE, slot, OracleCall::Free, true)?;
             }
         }
         let in_scopes =
@@ -184,7 +188,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         }
         for _ in others() {
             self.executor.check_not_stopped()?;
-            let _ = self.done.1.recv();
+            let _ = self.done.recv();
         }
         self.executor.check_not_stopped()?;
         for index in others() {
@@ -204,20 +208,20 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         &mut self,
         lane: usize,
         slot: usize,
-        call: BlockCall,
+        call: OracleCall,
         is_added: bool,
     ) -> Result<(), Stop> {
         self.slots.resize(self.slots.len().max(slot + 1), SlotPlan::default());
         let plan = &mut self.slots[slot];
         let turn = plan.turns;
         plan.turns = turn.wrapping_add(1);
-        plan.is_live = !matches!(call, BlockCall::Free);
-        if let BlockCall::Alloc { request, .. } = call {
+        plan.is_live = !matches!(call, OracleCall::Free);
+        if let OracleCall::Alloc { request, .. } = call {
             plan.scoped_by = (request.lifetime == Lifetime::Scope).then_some(lane);
         }
         let is_in_anothers_scope = plan.scoped_by.is_some_and(|owner| owner != lane);
         let id = CallId { event: self.events, slot, is_added };
-        self.queue(lane, QueuedCall { id, deed: Deed::CheckedBlock { call, turn } })?;
+        self.queue(lane, QueuedCall { id, deed: OracleCall::CheckedBlock { call, turn } })?;
         if is_in_anothers_scope { self.flush() } else { Ok(()) }
     }
 
@@ -226,13 +230,13 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         if at_once {
             self.flush()?;
         }
-        self.mark(lane, Deed::Frame, is_added)?;
+        self.mark(lane, OracleCall::Frame, is_added)?;
         if at_once { self.flush() } else { Ok(()) }
     }
 
     fn end_scopes(&mut self, lane: usize) -> Result<(), Stop> {
         let open = self.lanes.get(&lane).map_or(0, |lane| lane.open_scopes);
-        (0..open).try_for_each(|_| self.mark(lane, Deed::ScopeEnd, true))
+        (0..open).try_for_each(|_| self.mark(lane, OracleCall::ScopeEnd, true))
     }
 
     fn end_thread(&mut self, lane: usize) -> Result<(), Stop> {
@@ -241,15 +245,18 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         if self.endings == BATCH_ENDINGS { self.flush() } else { Ok(()) }
     }
 
-    fn mark(&mut self, lane: usize, deed: Deed, is_added: bool) -> Result<(), Stop> {
-        self.queue(lane, QueuedCall { id: CallId { event: self.events, slot: 0, is_added }, deed })
+    fn mark(&mut self, lane: usize, call: OracleCall, is_added: bool) -> Result<(), Stop> {
+        self.queue(
+            lane,
+            QueuedCall { id: CallId { event: self.events, slot: 0, is_added }, call, turn: 0 },
+        )
     }
 
     fn queue(&mut self, lane: usize, job: QueuedCall) -> Result<(), Stop> {
         let lane = self.join_batch(lane)?;
-        match job.deed {
-            Deed::ScopeBegin => lane.open_scopes += 1,
-            Deed::ScopeEnd => lane.open_scopes -= 1,
+        match job.call {
+            OracleCall::ScopeBegin => lane.open_scopes += 1,
+            OracleCall::ScopeEnd => lane.open_scopes -= 1,
             _ => {}
         }
         lane.jobs.push(job);
@@ -277,7 +284,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         if lane.thread.is_some() {
             return Ok(());
         }
-        let (executor, tested, done) = (self.executor, self.tested, self.done.0.clone());
+        let (executor, tested, done) = (self.executor, self.tested, self.done_sender.clone());
         let (sender, batches) = channel();
         let serve = move || {
             let mut work = |calls: &mut dyn ThreadCalls| {

@@ -7,25 +7,16 @@ use std::sync::{Mutex, PoisonError, RwLock};
 
 use super::Activity;
 use super::calls::ThreadCalls;
-use super::checker::{BlockCall, CallId, CheckedBlock, Checker, Stop};
+use super::checker::{CallId, Checker, OracleCall, Stop};
+use super::shadow_map::CheckedBlock;
 use crate::violation::Rule;
 
 #[derive(Clone, Copy)]
 pub(super) struct QueuedCall {
     pub(super) id: CallId,
-    pub(super) deed: Deed,
-}
-
-#[derive(Clone, Copy)]
-pub(super) enum Deed {
-    /// It must wait until this many calls have been made on its slot.
-    CheckedBlock {
-        call: BlockCall,
-        turn: u32,
-    },
-    Frame,
-    ScopeBegin,
-    ScopeEnd,
+    pub(super) call: OracleCall,
+    /// A call on a block waits until this many have been made on its slot.
+    pub(super) turn: u32,
 }
 
 #[derive(Default)]
@@ -68,13 +59,13 @@ impl<'a> Executor<'a> {
         let slots = self.slots.read().unwrap_or_else(PoisonError::into_inner);
         let _ = self.awaited.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
         self.wait_until(|| self.awaited.load(Relaxed) == 0)?;
-        for (index, &QueuedCall { id, deed }) in jobs.iter().enumerate() {
-            let is_mark = !matches!(deed, Deed::CheckedBlock { .. });
+        for (index, &QueuedCall { id, call, turn }) in jobs.iter().enumerate() {
+            let is_mark = !matches!(deed, OracleCall::CheckedBlock { .. });
             if is_mark || self.checker.trial.at_once && index % 64 == 0 {
                 self.checker.host.at(if id.is_added { 0 } else { id.event }, Activity::Calling);
             }
             match deed {
-                Deed::CheckedBlock { call, turn } => {
+                OracleCall::CheckedBlock { call, turn } => {
                     let slot = &slots[id.slot];
                     self.wait_until(|| slot.turn.load(Acquire) == turn)?;
                     let live = &mut slot.live.lock().unwrap_or_else(PoisonError::into_inner);
@@ -83,9 +74,9 @@ impl<'a> Executor<'a> {
                     slot.turn.store(turn.wrapping_add(1), Release);
                 }
                 // SAFETY: the caller's promise.
-                Deed::Frame => unsafe { calls.end_frame() },
-                Deed::ScopeBegin => calls.begin_scope(),
-                Deed::ScopeEnd => calls.end_scope(),
+                OracleCall::Frame => unsafe { calls.end_frame() },
+                OracleCall::ScopeBegin => calls.begin_scope(),
+                OracleCall::ScopeEnd => calls.end_scope(),
             }
         }
         Ok(())

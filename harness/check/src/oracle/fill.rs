@@ -34,6 +34,12 @@ pub(super) struct FillPattern {
     phase: usize,
 }
 
+pub(super) struct Mismatch {
+    pub(super) offset: usize,
+    pub(super) found: u8,
+    pub(super) expected: u8,
+}
+
 impl FillPattern {
     pub(super) const ZERO: Self = Self { table: &ZEROS, phase: 0 };
 
@@ -55,7 +61,7 @@ impl FillPattern {
         }
     }
 
-    /// The first offset that holds something else, with what it holds and what it should.
+    /// The first offset that holds something else.
     ///
     /// # Safety
     /// The block must be readable at these offsets.
@@ -63,7 +69,7 @@ impl FillPattern {
         self,
         block: NonNull<u8>,
         offsets: impl Iterator<Item = Range<usize>>,
-    ) -> Option<(usize, u8, u8)> {
+    ) -> Option<Mismatch> {
         offsets.flat_map(|range| self.pieces(range)).find_map(|(offset, expected)| {
             // SAFETY: the caller's promise.
             let found =
@@ -74,7 +80,11 @@ impl FillPattern {
             // A racing allocator may have put it back since.
             let index =
                 (0..found.len()).find(|&index| found[index] != expected[index]).unwrap_or(0);
-            Some((offset + index, found[index], expected[index]))
+            Some(Mismatch {
+                offset: offset + index,
+                found: found[index],
+                expected: expected[index],
+            })
         })
     }
 

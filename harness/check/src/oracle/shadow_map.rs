@@ -3,15 +3,46 @@
 
 use std::alloc::Layout;
 use std::collections::BTreeMap;
+use std::ops::Range;
+use std::ptr::NonNull;
 
 use rustc_hash::FxHashSet;
+use unheap_backends::Request;
 
-use super::checker::CheckedBlock;
-use super::{Refusal, Tally, fill};
+use super::fill::{self, FillPattern};
+use super::{Refusal, Tally};
 use crate::os;
 use crate::sizes::MAX_WRITTEN_BYTES;
 
 const REMEMBERED_LAYOUTS: usize = 128;
+
+/// A live block.
+#[derive(Clone, Copy)]
+pub(super) struct CheckedBlock {
+    pub(super) start: NonNull<u8>,
+    pub(super) request: Request,
+    /// At least its size.
+    pub(super) usable: usize,
+    pub(super) fill: FillPattern,
+}
+
+// SAFETY: only the thread whose turn it is at a block's slot reads or writes the block.
+unsafe impl Send for CheckedBlock {}
+
+impl CheckedBlock {
+    pub(super) fn address(&self) -> usize {
+        self.start.addr().get()
+    }
+
+    pub(super) fn size(&self) -> usize {
+        self.request.layout.size()
+    }
+
+    /// The usable bytes that were not asked for. An arena poisons them for AddressSanitizer.
+    pub(super) fn slack(&self) -> impl Iterator<Item = Range<usize>> + use<> {
+        fill::parts(self.size()..if cfg!(asan) { self.size() } else { self.usable })
+    }
+}
 
 #[derive(Default)]
 pub(super) struct ShadowMap {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::Request;
 
-use super::checker::{BlockCall, CallId, Checker, Stop};
+use super::checker::{CallId, Checker, OracleCall, Stop};
 use super::dispatcher::Dispatcher;
 use super::executor::Executor;
 use super::growth::{Footprints, Trend};
@@ -36,7 +36,7 @@ pub fn run(
             tested.with_calls(&mut |calls| {
                 std::thread::scope(|scope| {
                     let dispatcher =
-                        Dispatcher::new(scope, (&executor, tested), calls, runs_first_thread);
+                        Dispatcher::new(scope, &executor, tested, calls, runs_first_thread);
                     let mut run = TrialRun { dispatcher, checker: &executor.checker, tested };
                     let _ = work(&mut run);
                     events += run.dispatcher.events;
@@ -176,12 +176,12 @@ impl TrialRun<'_, '_> {
     fn serves(&mut self, layout: Layout) -> Result<bool, Stop> {
         let id = CallId { event: 0, slot: CallId::PROBE, is_added: true };
         let (alloc, mut live) =
-            (BlockCall::Alloc { request: Request::new(layout), zeroed: false }, None);
+            (OracleCall::Alloc { request: Request::new(layout), zeroed: false }, None);
         // SAFETY: one block, which is not empty, is made and freed on the only thread.
         unsafe {
             self.checker.call(self.dispatcher.calls, id, alloc, &mut live)?;
             let is_served = live.is_some();
-            self.checker.call(self.dispatcher.calls, id, BlockCall::Free, &mut live)?;
+            self.checker.call(self.dispatcher.calls, id, OracleCall::Free, &mut live)?;
             Ok(is_served)
         }
     }

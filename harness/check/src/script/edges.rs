@@ -1,6 +1,8 @@
 //! Scripts that leave no edge to chance, which a search begins with.
 
-use super::{Life, Script, ScriptAction, ScriptStep};
+use unheap_trace::Lifetime;
+
+use super::{Script, ScriptAction, ScriptStep};
 
 /// Every size up to this is tried, which covers the small classes of any allocator.
 const SMALL: u64 = 4200;
@@ -34,7 +36,7 @@ fn of_layouts(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> Script {
             size,
             align,
             zeroed: false,
-            life: Life::Heap,
+            lifetime: Lifetime::Heap,
         };
         let grow = (count > 1)
             .then_some(ScriptAction::Realloc { block: blocks.start, size: 2 * size + 64 });

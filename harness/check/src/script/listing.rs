@@ -65,13 +65,13 @@ fn call(action: Action) -> String {
     match action {
         Action::Alloc(slot, block) => {
             let name = if block.zeroed { "calloc" } else { "alloc" };
-            let life = match block.lifetime {
+            let lifetime = match block.lifetime {
                 Lifetime::Scope => ", for the scope".to_owned(),
                 Lifetime::Frames(frames) => format!(", for {frames} frame(s)"),
                 _ => String::new(),
             };
             let align = block.align_or_natural().bytes();
-            format!("#{} = {name}({}, align {align}{life})", slot.index(), block.size)
+            format!("#{} = {name}({}, align {align}{lifetime})", slot.index(), block.size)
         }
         Action::Realloc(slot, block) => format!("realloc(#{}, {})", slot.index(), block.size),
         Action::Free(slot) => format!("free(#{})", slot.index()),

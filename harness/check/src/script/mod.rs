@@ -8,10 +8,9 @@ mod repair;
 mod transcript;
 
 use std::mem::discriminant;
-use std::num::NonZeroU16;
 
 use unheap_trace::live::TraceBuilder;
-use unheap_trace::{Action, Event, Gap, Origin, Symbols, Trace};
+use unheap_trace::{Action, Event, Gap, Lifetime, Origin, Symbols, Trace};
 
 use crate::sizes::IMPOSSIBLE_BYTES;
 use repair::StepRepairer;
@@ -27,20 +26,13 @@ pub(crate) struct ScriptStep {
 /// A block's number is never reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ScriptAction {
-    Alloc { block: u64, size: u64, align: u64, zeroed: bool, life: Life },
+    Alloc { block: u64, size: u64, align: u64, zeroed: bool, lifetime: Lifetime },
     Realloc { block: u64, size: u64 },
     Free { block: u64 },
     Frame,
     ScopeBegin,
     ScopeEnd,
     ThreadEnd,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Life {
-    Heap,
-    Scope,
-    Frames(NonZeroU16),
 }
 
 /// A valid trace that is short enough to hold in memory.
@@ -68,8 +60,13 @@ impl Script {
 
     /// Blocks of one size, allocated and then freed.
     pub fn of_blocks(size: u64, count: u64) -> Self {
-        let action =
-            |block| ScriptAction::Alloc { block, size, align: 8, zeroed: false, life: Life::Heap };
+        let action = |block| ScriptAction::Alloc {
+            block,
+            size,
+            align: 8,
+            zeroed: false,
+            lifetime: Lifetime::Heap,
+        };
         Self::new(&Vec::from_iter(
             (0..count).map(|block| ScriptStep { thread: 0, action: action(block) }),
         ))

@@ -3,7 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use super::{Life, Script, ScriptAction, ScriptStep};
+use unheap_trace::Lifetime;
+
+use super::{Script, ScriptAction, ScriptStep};
 
 const LAYOUTS: usize = 4;
 
@@ -33,7 +35,7 @@ fn race(pattern: &[(u32, u32)], (size, align): (u64, u64)) -> Script {
     let blocks = || (0..).zip(pattern);
     let allocs = blocks().map(|(block, &(thread, _))| ScriptStep {
         thread,
-        action: ScriptAction::Alloc { block, size, align, zeroed: false, life: Life::Heap },
+        action: ScriptAction::Alloc { block, size, align, zeroed: false, lifetime: Lifetime::Heap },
     });
     let frees = blocks()
         .map(|(block, &(_, thread))| ScriptStep { thread, action: ScriptAction::Free { block } });

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use unheap_trace::live::{Result, TraceBuilder};
 use unheap_trace::{Align, Block, Lifetime, Slot, ThreadId};
 
-use super::{Life, ScriptAction, ScriptStep};
+use super::{ScriptAction, ScriptStep};
 use crate::sizes::MAX_WRITTEN_BYTES;
 
 /// Well within what a trace may have.
@@ -71,9 +71,9 @@ impl<'a> StepRepairer<'a> {
         };
         let (is_possible, dying) = match &mut step.action {
             _ if thread.is_none() && self.threads.len() == MOST_THREADS => (false, vec![]),
-            ScriptAction::Alloc { block, size, align, life, .. } => {
-                if *life == Life::Scope && scopes.is_empty() {
-                    *life = Life::Heap;
+            ScriptAction::Alloc { block, size, align, lifetime, .. } => {
+                if *lifetime == Lifetime::Scope && scopes.is_empty() {
+                    *lifetime = Lifetime::Heap;
                 }
                 (fits(*size, *align) && !self.blocks.contains_key(block), vec![])
             }
@@ -117,17 +117,13 @@ impl<'a> StepRepairer<'a> {
         };
         let id = thread.id;
         match action {
-            ScriptAction::Alloc { block, size, align, zeroed, life } => {
+            ScriptAction::Alloc { block, size, align, zeroed, lifetime } => {
                 let mut new = Block::default();
                 (new.size, new.touched) = (size, touched(size));
-                (new.align, new.zeroed) = (Align::new(align), zeroed);
-                match (life, thread.scopes.last_mut()) {
-                    (Life::Scope, Some(scope)) => {
-                        new.lifetime = Lifetime::Scope;
-                        scope.push(block);
-                    }
-                    (Life::Frames(frames), _) => {
-                        new.lifetime = Lifetime::Frames(frames);
+                (new.align, new.zeroed, new.lifetime) = (Align::new(align), zeroed, lifetime);
+                match (lifetime, thread.scopes.last_mut()) {
+                    (Lifetime::Scope, Some(scope)) => scope.push(block),
+                    (Lifetime::Frames(frames), _) => {
                         let last = builder.summary.frames + u64::from(frames.get()) - 1;
                         self.due.insert((last, block));
                     }

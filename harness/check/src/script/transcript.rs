@@ -2,9 +2,9 @@
 
 use std::collections::VecDeque;
 
-use unheap_trace::{Action, Event, Lifetime};
+use unheap_trace::{Action, Event};
 
-use super::{Life, Script, ScriptAction, ScriptStep};
+use super::{Script, ScriptAction, ScriptStep};
 
 /// The latest events of a trace.
 #[derive(Debug, Default)]
@@ -47,18 +47,13 @@ impl Transcript {
                 self.next_block += 1;
                 self.blocks.resize(self.blocks.len().max(slot.index() + 1), 0);
                 self.blocks[slot.index()] = block;
-                let life = match new.lifetime {
-                    Lifetime::Scope => Life::Scope,
-                    Lifetime::Frames(frames) => Life::Frames(frames),
-                    _ => Life::Heap,
-                };
-                let align = new.align_or_natural().bytes();
+                let (align, lifetime) = (new.align_or_natural().bytes(), new.lifetime);
                 ScriptAction::Alloc {
                     block,
                     size: new.size.max(1),
                     align,
                     zeroed: new.zeroed,
-                    life,
+                    lifetime,
                 }
             }
             Action::Realloc(slot, new) => ScriptAction::Realloc {

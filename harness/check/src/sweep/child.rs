@@ -11,8 +11,9 @@ use super::Harm;
 use super::attempt::{self, AttemptTask, Outcome};
 use crate::os::fork::{ForkedChild, is_abort};
 
-/// The wait for a child to be ready doubles from the first of these, until it passes the second.
-const WAITS_TO_BE_READY: [Duration; 2] = [Duration::from_millis(50), Duration::from_secs(30)];
+/// The wait for a child to be ready doubles with each try.
+const FIRST_WAIT: Duration = Duration::from_millis(50);
+const LONGEST_WAIT: Duration = Duration::from_secs(30);
 
 pub(super) fn outcome(task: AttemptTask, work: &dyn Fn(), limit: Duration) -> io::Result<Outcome> {
     match one_outcome(task, work, limit)? {
@@ -35,8 +36,8 @@ fn one_outcome(task: AttemptTask, work: &dyn Fn(), limit: Duration) -> io::Resul
 }
 
 fn start(task: AttemptTask, work: &dyn Fn()) -> io::Result<(ForkedChild, UnixStream)> {
-    let [mut wait, longest] = WAITS_TO_BE_READY;
-    while wait <= longest {
+    let mut wait = FIRST_WAIT;
+    while wait <= LONGEST_WAIT {
         let (child, mut socket) = ForkedChild::fork(|mut socket| {
             attempt::prepare();
             socket.write_all(&[0])?;

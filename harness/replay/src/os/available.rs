@@ -17,7 +17,7 @@ struct CgroupVersion {
     limits: &'static [&'static str],
     usage: &'static str,
     /// Counted in the usage, but given up before anything is killed.
-    caches: [&'static str; 2],
+    caches: &'static [&'static str],
 }
 
 const CGROUP_VERSIONS: [CgroupVersion; 2] = [
@@ -25,13 +25,13 @@ const CGROUP_VERSIONS: [CgroupVersion; 2] = [
         controller: "",
         limits: &["memory.max", "memory.high"],
         usage: "memory.current",
-        caches: ["active_file", "inactive_file"],
+        caches: &["active_file", "inactive_file"],
     },
     CgroupVersion {
         controller: "memory",
         limits: &["memory.limit_in_bytes"],
         usage: "memory.usage_in_bytes",
-        caches: ["total_active_file", "total_inactive_file"],
+        caches: &["total_active_file", "total_inactive_file"],
     },
 ];
 

@@ -15,8 +15,10 @@ use crate::{Error, Interrupted, Replay};
 struct CallTimeObserver<'a> {
     replay: &'a Replay<'a>,
     trace: Trace,
-    /// The events that have been read, from this number on.
-    upcoming: (VecDeque<Event>, u64),
+    /// The events that have been read and not yet passed.
+upcoming: VecDeque<Event>,
+/// The number of the first of those.
+first_upcoming: u64,
     counts_touches: bool,
     visit: &'a mut dyn FnMut(&Event, f64),
 }
@@ -41,9 +43,9 @@ impl Replay<'_> {
         counts_touches: bool,
         visit: &mut dyn FnMut(&Event, f64),
     ) -> Result<(), Interrupted> {
-        let (trace, upcoming) = (self.script.open()?, (VecDeque::new(), 1));
+        let (trace, upcoming) = (self.script.open()?, VecDeque::new());
         let mut observer =
-            CallTimeObserver { replay: self, trace, upcoming, counts_touches, visit };
+            CallTimeObserver { replay: self, trace, upcoming, first_upcoming: 1, counts_touches, visit };
         self.run(Task::Latency, self.batched(), self.replayer.settings.pace, &mut observer)
             .map(drop)
     }
@@ -83,7 +85,7 @@ impl Observer for CallTimeObserver<'_> {
 impl CallTimeObserver<'_> {
     /// Passes over any earlier ones.
     fn event(&mut self, number: u64) -> Result<Option<Event>, Error> {
-        let (events, first) = &mut self.upcoming;
+        let (events, first) = (&mut self.upcoming, &mut self.first_upcoming);
         while number - *first >= events.len() as u64 {
             let Some(batch) = self.trace.next_batch()? else { return Ok(None) };
             events.extend(batch.events.iter().filter(|event| event.action != Action::ThreadStart));

@@ -23,15 +23,15 @@ impl Minima {
     /// Takes this run's next value, and returns its least so far.
     #[inline]
     pub(super) fn next(&mut self, value: u64) -> io::Result<u64> {
-        self.next_after(value).map(|[_, least]| least)
+        self.next_after(value).map(|earlier| earlier.min(value))
     }
 
-    /// The same, after its least before this run, or itself in the first.
+    /// As `next`, but returns its least before this run, or the value itself in the first run.
     #[inline]
-    pub(super) fn next_after(&mut self, value: u64) -> io::Result<[u64; 2]> {
+    pub(super) fn next_after(&mut self, value: u64) -> io::Result<u64> {
         let earlier = self.earlier.as_mut().map_or(Ok(value), read)?;
         leb128::write::unsigned(&mut self.now, value.min(earlier))?;
-        Ok([earlier, value.min(earlier)])
+        Ok(earlier)
     }
 
     pub(super) fn finish(self) -> io::Result<File> {

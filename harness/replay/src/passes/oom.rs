@@ -8,11 +8,11 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::HeapSize;
 
-use super::play_sample::{Kind, PlaySample, SampledCall};
-use crate::plan::{Order, Planner, slack_for};
+use super::play_sample::{PlaySample, SampledBlock, SampledCall};
+use crate::plan::{CELLS, Order, Planner,, slack_for};
 use crate::protocol::{ReplayJob, Task};
 use crate::replay_worker::ReplayWorker;
-use crate::soak::CELLS;
+
 use crate::{Error, Failure, Interrupted, Replay, Step};
 
 /// What a back end did when its memory ran out.
@@ -138,7 +138,7 @@ impl<'a> OomRun<'a> {
         let mut flushed_bytes = self.cap_bytes / 2;
         while self.worker.oom_counters().refusals.load(Relaxed) == 0 && kept_bytes <= limit {
             self.lap(|block| {
-                let (size, is_freed) = sample.blocks[block];
+                let SampledBlock { size, is_freed } = sample.blocks[block];
                 owed_bytes += size;
                 if owed_bytes < thinned_below || kept_bytes > limit {
                     return BlockUse::LeftOut;
@@ -161,19 +161,21 @@ impl<'a> OomRun<'a> {
 
     fn lap(&mut self, mut use_of: impl FnMut(usize) -> BlockUse) -> Result<(), Interrupted> {
         let mut uses = vec![BlockUse::LeftOut; self.sample.blocks.len()];
-        for &SampledCall { thread, block, kind } in &self.sample.calls {
-            if let Kind::Alloc(_) = kind {
+        for &SampledCall { thread, block, step } in &self.sample.calls {
+            if let Step::Alloc(..) = step {
                 uses[block] = use_of(block);
                 self.numbers[block] =
                     (uses[block] != BlockUse::LeftOut).then(|| self.take_number());
-                let is_kept = uses[block] == BlockUse::Kept || !self.sample.blocks[block].1;
+                let is_kept = uses[block] == BlockUse::Kept || !self.sample.blocks[block].is_freed;
                 self.kept.extend(self.numbers[block].filter(|_| is_kept).map(|it| (thread, it)));
             }
-            match (self.numbers[block], kind) {
-                (Some(_), Kind::Free) if uses[block] == BlockUse::Kept => {}
-                (Some(number), _) => self.push(thread, kind.on(number))?,
-                (None, _) => {}
-            }
+            let step = match (self.numbers[block], step) {
+(Some(number), Step::Alloc(_, new)) => Step::Alloc(number, new),
+(Some(number), Step::Realloc(_, new)) => Step::Realloc(number, new),
+(Some(number), Step::Free(_)) if uses[block] != BlockUse::Kept => Step::Free(number),
+_ => continue,
+};
+self.push(thread, step)?;
         }
         Ok(())
     }

@@ -25,12 +25,16 @@ pub struct Placed {
 /// The live blocks. It also remembers those of one marked moment.
 #[derive(Default)]
 pub(super) struct LiveBlocks {
-    /// Each with the count of marks before it was made. A size of 0 stands for none.
-    by_cell: Vec<(Placed, u32)>,
+    by_cell: Vec<Option<CellBlock>>,
     marks: u32,
     /// Those of the marked moment that have changed since.
     replaced: Vec<Placed>,
 }
+
+#[derive(Clone, Copy)]
+struct CellBlock { block: Placed,
+/// The count of marks before it was made.
+marks: u32 }
 
 impl LiveBlocks {
     #[inline(always)]
@@ -42,20 +46,14 @@ impl LiveBlocks {
         let (cell, BlockReading { address, usable_bytes: usable, .. }) =
             (op.cell as usize, reading);
         let new = match op.call {
-            Some(Call::Free) => Placed::default(),
-            Some(Call::Touch) => Placed { touched, ..self.by_cell[cell].0 },
-            Some(call) if call.makes_block() => {
-                Placed { event, address, size: op.size, touched, usable }
-            }
-            _ => return,
+            Some(Call::Free) => None, Some(Call::Touch) => self.by_cell[cell].map(|old| Placed { touched, ..old.block }), Some(call) if call.makes_block() => Some(Placed { event, address, size: op.size, touched, usable }), _ => return,
         };
         if cell >= self.by_cell.len() {
-            self.by_cell.resize(cell + 1, Default::default());
+            self.by_cell.resize(cell + 1, None);
         }
-        let (old, marks) = std::mem::replace(&mut self.by_cell[cell], (new, self.marks));
-        if old.size > 0 && marks < self.marks {
-            self.replaced.push(old);
-        }
+        let new = new.map(|block| CellBlock { block, marks: self.marks });
+let old = std::mem::replace(&mut self.by_cell[cell], new);
+self.replaced.extend(old.filter(|old| old.marks < self.marks).map(|old| old.block));
     }
 
     pub(super) fn mark(&mut self) {
@@ -65,8 +63,8 @@ impl LiveBlocks {
 
     pub(super) fn at_mark(self) -> Vec<Placed> {
         let kept =
-            self.by_cell.into_iter().filter(|(block, marks)| block.size > 0 && *marks < self.marks);
-        kept.map(|(block, _)| block).chain(self.replaced).collect()
+            self.by_cell.into_iter().flatten().filter(|it| it.marks < self.marks);
+kept.map(|it| it.block).chain(self.replaced).collect()
     }
 }
 

@@ -19,8 +19,7 @@ const LARGEST_THINNED: u64 = 4096;
 /// Calls on blocks that were born among them.
 pub struct PlaySample {
     pub(super) calls: Vec<SampledCall>,
-    /// By each block's number, its last size, and whether the sample frees it.
-    pub(super) blocks: Vec<(u64, bool)>,
+    pub(super) blocks: Vec<SampledBlock>,
     pub(super) threads: usize,
 }
 
@@ -28,25 +27,14 @@ pub struct PlaySample {
 pub(super) struct SampledCall {
     pub(super) thread: usize,
     pub(super) block: usize,
-    pub(super) kind: Kind,
-}
+    /// An allocation, realloc or free of that block.
+pub(super) step: Step }
 
-#[derive(Clone, Copy)]
-pub(super) enum Kind {
-    Alloc(Block),
-    Realloc(Block),
-    Free,
-}
-
-impl Kind {
-    pub(super) fn on(self, number: usize) -> Step {
-        match self {
-            Self::Alloc(block) => Step::Alloc(number, block),
-            Self::Realloc(block) => Step::Realloc(number, block),
-            Self::Free => Step::Free(number),
-        }
-    }
-}
+#[derive(Clone, Copy, Default)]
+pub(super) struct SampledBlock {
+/// Its last size.
+pub(super) size: u64,
+pub(super) is_freed: bool }
 
 impl PlaySample {
     /// Takes the first calls of play, after some of loading if play is short. Blocks are cut down,
@@ -61,7 +49,7 @@ impl PlaySample {
                 continue;
             };
             let known: Option<usize> = live.remove(&slot);
-            live_bytes -= known.map_or(0, |block| sample.blocks[block].0);
+            live_bytes -= known.map_or(0, |block| sample.blocks[block].size);
             let new = match action {
                 Action::Alloc(_, mut block) | Action::Realloc(_, mut block) => {
                     (block.size, block.lifetime) =
@@ -70,24 +58,18 @@ impl PlaySample {
                 }
                 _ => None,
             };
-            let (block, kind) = match (known, new) {
-                (None, None) => continue,
-                (None, Some(new)) => (sample.blocks.len(), Kind::Alloc(new)),
-                (Some(block), Some(new)) => (block, Kind::Realloc(new)),
-                (Some(block), None) => (block, Kind::Free),
-            };
-            sample.blocks.resize(sample.blocks.len().max(block + 1), (0, false));
-            sample.blocks[block].1 = new.is_none();
+            let block = known.unwrap_or(sample.blocks.len());
+let step = match (known, new) { (None, None) => continue, (None, Some(new)) => Step::Alloc(block, new), (Some(_), Some(new)) => Step::Realloc(block, new), (Some(_), None) => Step::Free(block) };
+            sample.blocks.resize(sample.blocks.len().max(block + 1), SampledBlock::default());
+            sample.blocks[block].is_freed = new.is_none();
             if let Some(new) = new {
-                (sample.blocks[block].0, live_bytes) = (new.size, live_bytes + new.size);
+                (sample.blocks[block].size, live_bytes) = (new.size, live_bytes + new.size);
                 live.insert(slot, block);
             }
             let next = threads.len() % MOST_THREADS;
             sample.calls.push(SampledCall {
                 thread: *threads.entry(thread).or_insert(next),
-                block,
-                kind,
-            });
+                block, step });
         }
         Ok(Self { threads: threads.len().min(MOST_THREADS), ..sample })
     }
@@ -106,7 +88,7 @@ impl PlaySample {
     }
 
     fn blocks_needed(&self, cap_bytes: u64, thinning: u64) -> f64 {
-        let shares = self.blocks.iter().map(|&(size, _)| (size.min(thinning) as f64, size as f64));
+        let shares = self.blocks.iter().map(|&SampledBlock { size, .. }| (size.min(thinning) as f64, size as f64));
         let (count, bytes) =
             shares.fold((0.0, 0.0), |sum, (share, size)| (sum.0 + share, sum.1 + share * size));
         cap_bytes as f64 * count / bytes

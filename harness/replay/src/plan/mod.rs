@@ -5,6 +5,7 @@ mod concurrency;
 mod concurrent;
 mod epoch;
 mod planner;
+mod step;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -20,11 +21,15 @@ use crate::{Interrupted, Selection};
 pub(crate) use concurrency::Concurrency;
 pub(crate) use concurrent::concurrently;
 pub(crate) use planner::Planner;
+pub use step::Step;
 pub(crate) use stored::StoredPlan;
 pub(crate) use window::{PlannedOp, Window};
 
 /// How many events ahead a block's record is fetched into the cache.
 const PREFETCH_DISTANCE: usize = 16;
+
+/// More live blocks than a machine has memory to plan for. Only the used cells cost anything.
+pub(crate) const CELLS: usize = 1 << 30;
 
 /// How closely the threads keep to the recorded order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

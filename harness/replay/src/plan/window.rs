@@ -27,12 +27,15 @@ pub(super) struct PackedOp {
 
 const _: () = assert!(WINDOW <= 1 << u16::BITS);
 
+/// What many ops have in common: all but the cell, which is 0 here.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct OpShape { op: Op, touched: u64 }
+
 /// Ops of different frames are never out of order.
 #[derive(Clone, Default)]
 pub(crate) struct Window {
     pub(super) packed: Vec<PackedOp>,
-    /// Ops whose cell is 0, with their touched bytes.
-    pub(super) shapes: Vec<(Op, u64)>,
+    pub(super) shapes: Vec<OpShape>,
     pub(crate) runs: Vec<Run>,
     /// For each op, the game's own nanoseconds before it. Empty unless threads run at once.
     pub(crate) pauses: Vec<u32>,
@@ -98,7 +101,7 @@ impl Window {
 
     #[inline(always)]
     pub(super) fn unpack(&self, PackedOp { cell, shape, event }: PackedOp) -> PlannedOp {
-        let (op, touched) = self.shapes[usize::from(shape)];
+        let OpShape { op, touched } = self.shapes[usize::from(shape)];
         PlannedOp {
             op: Op { cell, ..op },
             touched,
@@ -124,7 +127,7 @@ impl Packer {
         let call = op.call.map_or(0, |call| call as u64 + 1);
         let key = op.size ^ touched << 20 ^ u64::from(op.lifetime) << 40 ^ call << 56;
         let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHAPE_CACHE_BITS);
-        let (cached, shape) = (&mut self.0[hash as usize], (Op { cell: 0, ..op }, touched));
+        let (cached, shape) = (&mut self.0[hash as usize], OpShape { op: Op { cell: 0, ..op }, touched });
         if window.shapes.get(usize::from(*cached)) != Some(&shape) {
             *cached = window.shapes.len() as u16;
             window.shapes.push(shape);

@@ -7,19 +7,14 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use unheap_backends::Backend;
 
 use super::channel::ParentChannel;
-use super::probes::{NewBlock, Probe};
+use super::probes::{NewBlock, Paused, Probe};
 use crate::os::game_clock;
 use crate::protocol::{Call, Op, Reading, ReplayState, Task};
 
 /// The address of each live block.
 pub(super) type AddressTable = NonNull<NonNull<u8>>;
 
-/// The pauses that stood for the game's own work.
-#[derive(Default)]
-pub(super) struct Paused {
-    pub(super) count: u64,
-    pub(super) ns: u64,
-}
+
 
 /// Brings a run's ops from the parent's cache to this core's, which is no cost of the allocator's.
 pub(super) fn fetch_ops(parent: &ParentChannel<ReplayState>, range: Range<usize>) {
@@ -47,7 +42,7 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
     backend: &B,
     local: &mut B::Local<'_>,
     probe: &P,
-    (state, cells, at): (&ReplayState, AddressTable, &AtomicU32),
+    state: &ReplayState, cells: AddressTable, at: &AtomicU32,
     range: Range<usize>,
 ) -> Result<Paused, usize> {
     let (pauses, mut paused) = (state.pauses.get().cast::<u32>(), Paused::default());

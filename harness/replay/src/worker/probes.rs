@@ -8,12 +8,19 @@ use unheap_backends::Backend;
 use unheap_check::Rule;
 use unheap_check::harness::Canary;
 
-use super::calls::Paused;
+
 use super::channel::ParentChannel;
 
 use crate::os::{self, clock};
 use crate::protocol::{BlockReading, Call, Op, Reading, ReplayState, TimeReading};
 use crate::shared::status;
+
+/// The pauses that stood for the game's own work.
+#[derive(Default)]
+pub(super) struct Paused {
+    pub(super) count: u64,
+    pub(super) ns: u64,
+}
 
 /// A block that a call has just returned, or that the game touches again.
 pub(super) struct NewBlock<'a, 'b, B: Backend + 'b> {

@@ -13,10 +13,10 @@ use std::time::Duration;
 
 use unheap_backends::Backend;
 
-use super::calls::{Paused, fetch_ops, make_calls};
+use super::calls::{fetch_ops, make_calls};
 use super::channel::ParentChannel;
 use super::drain;
-use super::probes::Probe;
+use super::probes::{Paused, Probe};
 use super::thread_slot::ThreadSlot;
 use crate::os::mapping::Mapping;
 
@@ -223,14 +223,14 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
     fn make_calls(&self, run: Run, local: &mut B::Local<'_>, ops: Range<usize>) -> u64 {
         let Self { backend, parent, .. } = *self;
         let at = &parent.state().lanes[usize::from(run.lane)].at;
-        let tables = (parent.state(), self.cells.start(), at);
+        let (state, cells) = (parent.state(), self.cells.start());
         fetch_ops(parent, ops.clone());
         let timer_ns = clock::timer_ns();
         // SAFETY: this is a planned run, on its lane, in its step.
         let (result, ns) = clock::time(|| unsafe {
             match run.is_probed {
-                true => make_calls(backend, local, self.costly_probe, tables, ops),
-                false => make_calls(backend, local, self.probe, tables, ops),
+                true => make_calls(backend, local, self.costly_probe, state, cells, at, ops),
+                false => make_calls(backend, local, self.probe, state, cells, at, ops),
             }
         });
         at.store(0, Relaxed);

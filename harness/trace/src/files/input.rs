@@ -63,17 +63,17 @@ pub(crate) fn from_bytes(bytes: Vec<u8>) -> Result<Input> {
 
 fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Input> {
     let read_progress = ReadProgress { stored_bytes, ..ReadProgress::default() };
-    let mut magic = Vec::new();
+    let (total, mut magic) = (Rc::clone(&read_progress.read_bytes), Vec::new());
     file.by_ref().take(4).read_to_end(&mut magic)?;
     let mut input = if matches!(&magic[..], b"PK\x03\x04" | b"PK\x05\x06") {
-        Input::new(unzip(Box::new(Counted(file, read_progress.clone())))?, read_progress)?
+        Input::new(unzip(Box::new(Counted { inner: file, total }))?, read_progress)?
     } else {
-        Input::new(Counted(Cursor::new(magic).chain(file), read_progress.clone()), read_progress)?
+        Input::new(Counted { inner: Cursor::new(magic).chain(file), total }, read_progress)?
     };
     for _ in 0..MAX_LAYERS {
         let read_progress = input.read_progress.clone();
         let allowance = Rc::new(Cell::new(MAX_PADDING_BYTES));
-        let limited = |input| PaddingLimited(input, Rc::clone(&allowance));
+        let limited = |input| PaddingLimited { input, allowance: Rc::clone(&allowance) };
         let decoder: Box<dyn Read> = match input.head() {
             [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(limited(input))),
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => {
@@ -164,31 +164,37 @@ impl Read for Input {
 }
 
 /// Counts the stored bytes read, for progress.
-struct Counted<R>(R, ReadProgress);
+struct Counted<R> {
+    inner: R,
+    total: Rc<Cell<u64>>,
+}
 
 impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
-        self.1.read_bytes.set(self.1.read_bytes.get() + count as u64);
+        let count = self.inner.read(buffer)?;
+        self.total.set(self.total.get() + count as u64);
         Ok(count)
     }
 }
 
 impl<R: Seek> Seek for Counted<R> {
     fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        self.0.seek(to)
+        self.inner.seek(to)
     }
 }
 
 /// A decoder's input, which fails when it has used up an allowance that the output renews.
-struct PaddingLimited(Input, Rc<Cell<u64>>);
+struct PaddingLimited {
+    input: Input,
+    allowance: Rc<Cell<u64>>,
+}
 
 impl Read for PaddingLimited {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read(buffer)?;
+        let count = self.input.read(buffer)?;
         let padded = || invalid!("its packed data is nearly all padding; check that it is a trace");
-        let left = self.1.get().checked_sub(count as u64);
-        self.1.set(left.ok_or_else(|| io::Error::other(padded()))?);
+        let left = self.allowance.get().checked_sub(count as u64);
+        self.allowance.set(left.ok_or_else(|| io::Error::other(padded()))?);
         Ok(count)
     }
 }

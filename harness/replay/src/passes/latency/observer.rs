@@ -40,8 +40,10 @@ pub(super) struct LatencyObserver<'a> {
     /// The count of frame marks so far, timed or not.
     marks: u64,
     /// The frame under way, once it has a call. Noise makes a term negative at times.
-    frame: Option<[f64; 2]>,
-}
+    frame: Option<FrameSums> }
+
+#[derive(Default)]
+struct FrameSums { calls_ns: f64, touched_ns: f64 }
 
 fn runs_of_calls(window: &Window) -> impl Iterator<Item = (usize, &Run)> {
     window.runs.iter().enumerate().filter(|(_, run)| !run.ops().is_empty())
@@ -163,21 +165,16 @@ impl<'a> LatencyObserver<'a> {
     fn add_to_frame(&mut self, call: Call, raw: TimeReading) {
         let net = |raw: u64| raw as f64 - self.timer_ns;
         let touch = if call.writes() { net(raw.touch_ns) } else { 0.0 };
-        let [calls, touched] = self.frame.get_or_insert_default();
-        *calls += net(raw.call_ns);
-        *touched += net(raw.call_ns) + touch;
+        let sums = self.frame.get_or_insert_default();
+        sums.calls_ns += net(raw.call_ns);
+        sums.touched_ns += net(raw.call_ns) + touch;
         if call == Call::Frame {
             self.end_frame();
         }
     }
 
     fn end_frame(&mut self) {
-        if let Some([calls_ns, touched_ns]) = self.frame.take().map(|it| it.map(|ns| ns as u64)) {
-            self.frames.push(FrameCost {
-                frame: self.marks,
-                calls_ns,
-                touched_ns,
-                uncontended_calls: 0.0,
+        if let Some(sums) = self.frame.take() { self.frames.push(FrameCost { frame: self.marks, calls_ns: sums.calls_ns as u64, touched_ns: sums.touched_ns as u64, uncontended_calls: 0.0,
             });
         }
         self.marks += 1;

@@ -165,7 +165,7 @@ impl<I: Importer> Source for Log<I> {
                     warnings.line -= 1;
                     importer.finish(builder, warnings)?;
                     totals::check_lost_calls(builder, warnings, I::REMEDY);
-                    builder.warnings.extend(warnings.warnings());
+                    builder.warnings.extend(warnings.messages());
                     return Ok(false);
                 }
             }

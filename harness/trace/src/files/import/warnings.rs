@@ -26,8 +26,12 @@ pub(super) enum ImportWarning {
 pub(super) struct ImportWarnings {
     /// The line being read.
     pub(super) line: u64,
-    /// The first line and the count of each kind.
-    seen: BTreeMap<ImportWarning, (u64, u64)>,
+    seen: BTreeMap<ImportWarning, Occurrences>,
+}
+
+struct Occurrences {
+    first_line: u64,
+    count: u64,
 }
 
 impl ImportWarnings {
@@ -39,7 +43,7 @@ impl ImportWarnings {
     /// Notes what only now turns out to be wrong with an earlier line.
     #[cold]
     pub(super) fn note_at(&mut self, warning: ImportWarning, line: u64) {
-        self.seen.entry(warning).or_insert((line, 0)).1 += 1;
+        self.seen.entry(warning).or_insert(Occurrences { first_line: line, count: 0 }).count += 1;
     }
 
     /// The calls that the log has, but that the trace lacks or may have wrong.
@@ -48,7 +52,7 @@ impl ImportWarnings {
             CallWithoutResult, MixedLine, ResultWithoutCall, RowAboveHeader, UnknownCall,
         };
         let kinds = [UnknownCall, CallWithoutResult, ResultWithoutCall, MixedLine, RowAboveHeader];
-        kinds.iter().filter_map(|kind| self.seen.get(kind)).map(|&(_, count)| count).sum()
+        kinds.iter().filter_map(|kind| self.seen.get(kind)).map(|seen| seen.count).sum()
     }
 
     /// Whether the log is known to stop short of its end.
@@ -57,8 +61,8 @@ impl ImportWarnings {
             || self.seen.contains_key(&ImportWarning::CutStream)
     }
 
-    pub(super) fn warnings(&self) -> impl Iterator<Item = String> {
-        self.seen.iter().map(|(warning, &(line, count))| {
+    pub(super) fn messages(&self) -> impl Iterator<Item = String> {
+        self.seen.iter().map(|(warning, &Occurrences { first_line: line, count })| {
             let [one, many] = match warning {
                 ImportWarning::UnknownFree => [
                     "free of an unknown block was skipped",

@@ -62,13 +62,14 @@ impl SymbolEncoder {
 pub(super) fn decode(mut columns: SymbolColumns, symbols: &mut Symbols) -> Result<()> {
     let [names, callers, modules, offsets, functions, files, lines, threads, thread_names] =
         &mut columns;
-    let most = [symbols.names.len(), symbols.sites.len()].map(|count| count + ENTRIES_PER_CHUNK);
-    while !names.is_spent() && symbols.names.len() < most[0] {
+    let most_names = symbols.names.len() + ENTRIES_PER_CHUNK;
+    let most_sites = symbols.sites.len() + ENTRIES_PER_CHUNK;
+    while !names.is_spent() && symbols.names.len() < most_names {
         if symbols.intern(names.take_text()?).number() != symbols.names.len() as u64 {
             return Err(damaged("a name is repeated"));
         }
     }
-    while !callers.is_spent() && symbols.sites.len() < most[1] {
+    while !callers.is_spent() && symbols.sites.len() < most_sites {
         let caller = match callers.take()? {
             0 => None,
             back => symbols.site_numbered((symbols.sites.len() as u64 + 1).wrapping_sub(back)),
