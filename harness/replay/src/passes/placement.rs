@@ -2,10 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use crate::plan::{Order, Planned, Window};
+use crate::plan::{Order, PlannedOp, Window};
 use crate::protocol::{BlockReading, Call, Task};
+use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
-use crate::session::Session;
 use crate::{Error, Interrupted, Replay};
 
 /// A live block.
@@ -25,33 +25,35 @@ pub struct Placed {
 /// The live blocks. It also remembers those of one marked moment.
 #[derive(Default)]
 pub(super) struct LiveBlocks {
-    /// Each with the count of marks before it was made. A size of 0 stands for none.
-    by_cell: Vec<(Placed, u32)>,
+    by_cell: Vec<Option<CellBlock>>,
     marks: u32,
     /// Those of the marked moment that have changed since.
     replaced: Vec<Placed>,
 }
 
+#[derive(Clone, Copy)]
+struct CellBlock { block: Placed,
+/// The count of marks before it was made.
+marks: u32 }
+
 impl LiveBlocks {
     #[inline(always)]
-    pub(super) fn add(&mut self, Planned { op, touched, event }: Planned, reading: BlockReading) {
+    pub(super) fn add(
+        &mut self,
+        PlannedOp { op, touched, event }: PlannedOp,
+        reading: BlockReading,
+    ) {
         let (cell, BlockReading { address, usable_bytes: usable, .. }) =
             (op.cell as usize, reading);
         let new = match op.call {
-            Some(Call::Free) => Placed::default(),
-            Some(Call::Touch) => Placed { touched, ..self.by_cell[cell].0 },
-            Some(call) if call.makes_block() => {
-                Placed { event, address, size: op.size, touched, usable }
-            }
-            _ => return,
+            Some(Call::Free) => None, Some(Call::Touch) => self.by_cell[cell].map(|old| Placed { touched, ..old.block }), Some(call) if call.makes_block() => Some(Placed { event, address, size: op.size, touched, usable }), _ => return,
         };
         if cell >= self.by_cell.len() {
-            self.by_cell.resize(cell + 1, Default::default());
+            self.by_cell.resize(cell + 1, None);
         }
-        let (old, marks) = std::mem::replace(&mut self.by_cell[cell], (new, self.marks));
-        if old.size > 0 && marks < self.marks {
-            self.replaced.push(old);
-        }
+        let new = new.map(|block| CellBlock { block, marks: self.marks });
+let old = std::mem::replace(&mut self.by_cell[cell], new);
+self.replaced.extend(old.filter(|old| old.marks < self.marks).map(|old| old.block));
     }
 
     pub(super) fn mark(&mut self) {
@@ -61,12 +63,12 @@ impl LiveBlocks {
 
     pub(super) fn at_mark(self) -> Vec<Placed> {
         let kept =
-            self.by_cell.into_iter().filter(|(block, marks)| block.size > 0 && *marks < self.marks);
-        kept.map(|(block, _)| block).chain(self.replaced).collect()
+            self.by_cell.into_iter().flatten().filter(|it| it.marks < self.marks);
+kept.map(|it| it.block).chain(self.replaced).collect()
     }
 }
 
-struct Survey {
+struct PlacementObserver {
     last_event: u64,
     blocks: LiveBlocks,
 }
@@ -74,16 +76,16 @@ struct Survey {
 impl Replay<'_> {
     /// Replays up to and including an event, and gives the blocks that are then alive.
     pub fn placement(&self, event: u64) -> Result<Vec<Placed>, Interrupted> {
-        let mut survey = Survey { last_event: event, blocks: LiveBlocks::default() };
-        self.run(Task::Placement, Order::Exact, false, &mut survey)?;
-        survey.blocks.mark();
-        Ok(survey.blocks.at_mark())
+        let mut observer = PlacementObserver { last_event: event, blocks: LiveBlocks::default() };
+        self.run(Task::Placement, Order::Exact, false, &mut observer)?;
+        observer.blocks.mark();
+        Ok(observer.blocks.at_mark())
     }
 }
 
-impl Observer for Survey {
-    fn window(&mut self, window: &Window, session: &Session) -> Result<ControlFlow<()>, Error> {
-        for (planned, reading) in window.ops().zip(session.readings()) {
+impl Observer for PlacementObserver {
+    fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
+        for (planned, reading) in window.ops().zip(worker.readings()) {
             if planned.event > self.last_event {
                 return Ok(ControlFlow::Break(()));
             }

@@ -6,27 +6,22 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use unheap_backends::Backend;
 
-use super::link::Link;
-use super::probes::{Made, Probe};
+use super::channel::ParentChannel;
+use super::probes::{NewBlock, Paused, Probe};
 use crate::os::game_clock;
-use crate::protocol::{Board, Call, Op, Reading, Task};
+use crate::protocol::{Call, Op, Reading, ReplayState, Task};
 
 /// The address of each live block.
-pub(super) type Cells = NonNull<NonNull<u8>>;
+pub(super) type AddressTable = NonNull<NonNull<u8>>;
 
-/// The pauses that stood for the game's own work.
-#[derive(Default)]
-pub(super) struct Paused {
-    pub(super) count: u64,
-    pub(super) ns: u64,
-}
+
 
 /// Brings a run's ops from the parent's cache to this core's, which is no cost of the allocator's.
-pub(super) fn fetch_ops(link: &Link, range: Range<usize>) {
+pub(super) fn fetch_ops(parent: &ParentChannel<ReplayState>, range: Range<usize>) {
     const OPS_IN_A_LINE: usize = 64 / size_of::<Op>();
     let (ops, touched) =
-        (link.board().ops.get().cast::<Op>(), link.board().touched.get().cast::<u64>());
-    let has_touches = link.job.task != (Task::Time { touch: false });
+        (parent.state().ops.get().cast::<Op>(), parent.state().touched.get().cast::<u64>());
+    let has_touches = parent.job.task != (Task::Time { touch: false });
     for index in range.step_by(OPS_IN_A_LINE) {
         // SAFETY: the index is within the window, which the parent does not write in this turn.
         unsafe {
@@ -47,13 +42,13 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
     backend: &B,
     local: &mut B::Local<'_>,
     probe: &P,
-    (board, cells, at): (&Board, Cells, &AtomicU32),
+    state: &ReplayState, cells: AddressTable, at: &AtomicU32,
     range: Range<usize>,
 ) -> Result<Paused, usize> {
-    let (pauses, mut paused) = (board.pauses.get().cast::<u32>(), Paused::default());
-    let ops = board.ops.get().cast::<Op>();
-    let touched = board.touched.get().cast::<u64>();
-    let readings = board.readings.get().cast::<Reading>();
+    let (pauses, mut paused) = (state.pauses.get().cast::<u32>(), Paused::default());
+    let ops = state.ops.get().cast::<Op>();
+    let touched = state.touched.get().cast::<u64>();
+    let readings = state.readings.get().cast::<Reading>();
     let mut next = range.start;
     while next < range.end {
         // SAFETY: the plan replays a valid trace. So cells are in range, a block is live when it is
@@ -81,8 +76,8 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
                 Call::Touch => {
                     let (block, now) = (cell.read(), touched.add(index).read());
                     kept = touched.add(index - 1).read();
-                    probe.returning(reading, op, block, kept);
-                    probe.shrinking(block, now as usize..kept as usize);
+                    probe.before_free(reading, op, block, kept);
+                    probe.discard(block, now as usize..kept as usize);
                     kept = kept.min(now);
                     probe.call(reading, || Some(block))
                 }
@@ -91,12 +86,12 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
                 Call::Realloc => {
                     let (block, old) = (cell.read(), (*ops.add(index - 1)).request());
                     kept = touched.add(index - 1).read();
-                    probe.returning(reading, op, block, kept);
+                    probe.before_free(reading, op, block, kept);
                     probe.call(reading, || backend.realloc(local, block, old, op.request()))
                 }
                 Call::Free => {
                     let block = cell.read();
-                    probe.returning(reading, op, block, touched.add(index).read());
+                    probe.before_free(reading, op, block, touched.add(index).read());
                     probe.call(reading, || backend.free(local, block, op.request()));
                     continue;
                 }
@@ -116,7 +111,7 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
             let block = block.ok_or(index)?;
             cell.write(block);
             let untouched = kept as usize..touched.add(index).read() as usize;
-            probe.made(reading, Made { backend, local, block, op, untouched });
+            probe.after_alloc(reading, NewBlock { backend, local, block, op, untouched });
         }
     }
     Ok(paused)

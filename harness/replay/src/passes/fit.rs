@@ -1,0 +1,56 @@
+//! Whether a trace fits in a fixed heap, and what is left of one in which it does not.
+
+use std::ops::ControlFlow;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::plan::{Order, Window};
+use crate::protocol::Task;
+use crate::replay_worker::ReplayWorker;
+use crate::replayer::Observer;
+use crate::{Error, FailureKind, Interrupted, Replay};
+
+/// What a heap would still serve when it had refused a request. Blocks of under 16 bytes are not
+/// asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Remains {
+    /// All the blocks together.
+    pub free_bytes: u64,
+    /// The largest, to within 0.4%.
+    pub largest_bytes: u64,
+}
+
+impl Observer for Remains {
+    fn window(&mut self, _: &Window, _: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
+        Ok(ControlFlow::Continue(()))
+    }
+
+    fn interrupted(&mut self, worker: &ReplayWorker) {
+        self.free_bytes = worker.state().remaining_bytes.load(Relaxed);
+        self.largest_bytes = worker.state().largest_remaining_bytes.load(Relaxed);
+    }
+}
+
+impl Replay<'_> {
+    /// Makes the calls in their exact order, and nothing more.
+    pub fn complete(&self) -> Result<(), Interrupted> {
+        self.run(
+            Task::Fit { measures_remains: false },
+            Order::Exact,
+            false,
+            &mut Remains::default(),
+        )
+        .map(drop)
+    }
+
+    /// `None` unless the back end refuses a request, and survives being asked for the rest.
+    pub fn remains(&self) -> Result<Option<Remains>, Error> {
+        let mut remains = Remains::default();
+        match self.run(Task::Fit { measures_remains: true }, Order::Exact, false, &mut remains) {
+            Err(Interrupted::Failed(failure)) if failure.kind == FailureKind::OutOfMemory => {
+                Ok(Some(remains))
+            }
+            Err(Interrupted::Error(error)) => Err(error),
+            _ => Ok(None),
+        }
+    }
+}

@@ -1,0 +1,349 @@
+//! The one way to make events. The builder numbers blocks and threads, keeps the totals and refuses
+//! what no program could have done, so every [`Trace`](crate::Trace) is valid whatever its source.
+
+use std::collections::VecDeque;
+use std::num::NonZeroU16;
+
+use crate::error::{Cause, Result, invalid};
+use crate::{
+    Action, Align, Block, Event, Lifetime, Name, Phase, ProcessMemory, SiteId, Slot, Summary,
+    Symbols, ThreadId,
+};
+
+const MAX_LIVE_THREADS: u64 = 4096;
+const MAX_SCOPE_DEPTH: usize = 1 << 16;
+
+#[doc(hidden)]
+#[derive(Default)]
+pub struct TraceBuilder {
+    pub(crate) events: Vec<Event>,
+    pub symbols: Symbols,
+    pub summary: Summary,
+    pub(crate) warnings: Vec<String>,
+    pub partial_reasons: Vec<String>,
+    pub process_memory: Option<ProcessMemory>,
+    slots: Vec<Option<SlotBlock>>,
+    /// By slot, but only as far as any block has had one, so that `SlotBlock` stays small.
+    allocators: Vec<Option<Name>>,
+    /// Reused last in, first out. The `.uht` format relies on this order.
+    vacant: Vec<Slot>,
+    threads: Vec<ThreadState>,
+    live_threads: u64,
+    touched_bytes: u64,
+    /// Live blocks that must die before the next frame mark, the one after it, and so on.
+    due_by_frame: VecDeque<u32>,
+    now_ms: u32,
+}
+
+/// What a realloc or a free must know of a block. Reading it is the cache miss that bounds decoding.
+#[derive(Clone, Copy)]
+pub(crate) struct SlotBlock {
+    size: u64,
+    touched: u64,
+    pub(crate) align: Option<Align>,
+    tag: Option<Name>,
+    due: Due,
+}
+
+const _: () = assert!(size_of::<Option<SlotBlock>>() == 32);
+
+#[derive(Clone, Copy)]
+enum Due {
+    Never,
+    /// Before the end of this scope.
+    Scope {
+        thread: ThreadId,
+        depth: u16,
+    },
+    /// Before the end of this frame, counted modulo 2^32.
+    Frame(u32),
+}
+
+#[derive(Default)]
+struct ThreadState {
+    ended: bool,
+    has_called: bool,
+    /// The count of live blocks in each open scope, outermost first.
+    scopes: Vec<u32>,
+}
+
+#[doc(hidden)]
+impl TraceBuilder {
+    /// Moves the clock. Threads read it at different moments, so a step back is ignored.
+    pub fn set_time(&mut self, ms: u64) {
+        self.now_ms = self.now_ms.max(u32::try_from(ms).unwrap_or(u32::MAX));
+    }
+
+    pub fn start_thread(&mut self) -> Result<ThreadId> {
+        let number = u32::try_from(self.threads.len()).ok();
+        let Some(number) = number.filter(|_| self.live_threads < MAX_LIVE_THREADS) else {
+            return Err(invalid!(
+                "more than {MAX_LIVE_THREADS} threads are alive at once; mark where threads end"
+            ));
+        };
+        let thread = ThreadId(number);
+        self.threads.push(ThreadState::default());
+        self.live_threads += 1;
+        self.summary.started_threads += 1;
+        self.summary.peak_live_threads = self.summary.peak_live_threads.max(self.live_threads);
+        self.events.push(Event { thread, time_ms: self.now_ms, action: Action::ThreadStart });
+        Ok(thread)
+    }
+
+    pub fn end_thread(&mut self, thread: ThreadId) -> Result<()> {
+        let state = self.thread(thread)?;
+        outlived(std::mem::take(&mut state.scopes).iter().sum(), "scope")?;
+        state.ended = true;
+        self.live_threads -= 1;
+        self.push(thread, Action::ThreadEnd);
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn alloc(&mut self, thread: ThreadId, mut block: Block) -> Result<Slot> {
+        self.note_call(thread)?;
+        block.touched = block.touched.min(block.size);
+        self.add_live(&block)?;
+        let due = match block.lifetime {
+            Lifetime::Heap => Due::Never,
+            declared => self.declare(thread, declared)?,
+        };
+        let slot = match self.vacant.pop() {
+            Some(slot) => slot,
+            None => self.new_slot()?,
+        };
+        let Block { size, touched, align, tag, .. } = block;
+        self.slots[slot.index()] = Some(SlotBlock { size, touched, align, tag, due });
+        if block.allocator.is_some() || slot.index() < self.allocators.len() {
+            self.allocators.resize(self.allocators.len().max(slot.index() + 1), None);
+            self.allocators[slot.index()] = block.allocator;
+        }
+        self.push(thread, Action::Alloc(slot, block));
+        Ok(slot)
+    }
+
+    pub fn realloc(
+        &mut self,
+        thread: ThreadId,
+        slot: Slot,
+        size: u64,
+        touched: u64,
+        site: Option<SiteId>,
+    ) -> Result<()> {
+        self.note_call(thread)?;
+        let old @ SlotBlock { align, tag, due, .. } = self.vacate(slot)?;
+        let lifetime = self.remaining(thread, due);
+        // What was written before is still there.
+        let touched = touched.max(old.touched).min(size);
+        let allocator = self.allocators.get(slot.index()).copied().flatten();
+        let block = Block { size, touched, align, zeroed: false, lifetime, site, tag, allocator };
+        self.add_live(&block)?;
+        self.slots[slot.index()] = Some(SlotBlock { size, touched, ..old });
+        self.summary.reallocs += 1;
+        self.push(thread, Action::Realloc(slot, block));
+        Ok(())
+    }
+
+    #[inline(always)]
+    pub fn free(&mut self, thread: ThreadId, slot: Slot) -> Result<()> {
+        self.note_call(thread)?;
+        match self.vacate(slot)?.due {
+            Due::Never => {}
+            Due::Scope { thread, depth } => {
+                self.threads[thread.index()].scopes[usize::from(depth)] -= 1;
+            }
+            Due::Frame(last) => {
+                let ahead = self.frames_until(last);
+                self.due_by_frame[usize::from(ahead)] -= 1;
+            }
+        }
+        self.vacant.push(slot);
+        self.summary.frees += 1;
+        self.push(thread, Action::Free(slot));
+        Ok(())
+    }
+
+    pub fn touch(&mut self, thread: ThreadId, slot: Slot, touched: u64) -> Result<()> {
+        self.thread(thread)?;
+        let live = self.slots.get_mut(slot.index()).and_then(Option::as_mut);
+        let live = live.ok_or_else(|| impossible("a block is written while it is not live"))?;
+        let touched = touched.min(live.size);
+        self.touched_bytes =
+            self.touched_bytes - std::mem::replace(&mut live.touched, touched) + touched;
+        self.summary.peak_touched_bytes = self.summary.peak_touched_bytes.max(self.touched_bytes);
+        self.push(thread, Action::Touch(slot, touched));
+        Ok(())
+    }
+
+    pub fn frame(&mut self, thread: ThreadId) -> Result<()> {
+        self.thread(thread)?;
+        outlived(self.due_by_frame.pop_front().unwrap_or(0), "frames (1 is the current frame)")?;
+        self.summary.frames += 1;
+        self.push(thread, Action::Frame);
+        Ok(())
+    }
+
+    pub fn begin_phase(&mut self, thread: ThreadId, phase: Phase) -> Result<()> {
+        self.thread(thread)?;
+        self.summary.phase_marks += 1;
+        self.push(thread, Action::Phase(phase));
+        Ok(())
+    }
+
+    pub fn begin_scope(&mut self, thread: ThreadId) -> Result<()> {
+        let scopes = &mut self.thread(thread)?.scopes;
+        if scopes.len() == MAX_SCOPE_DEPTH {
+            return Err(invalid!("scopes nest over {MAX_SCOPE_DEPTH} deep; end each scope"));
+        }
+        scopes.push(0);
+        self.push(thread, Action::ScopeBegin);
+        Ok(())
+    }
+
+    pub fn end_scope(&mut self, thread: ThreadId) -> Result<()> {
+        let live = self.thread(thread)?.scopes.pop().ok_or_else(|| {
+            invalid!("a scope ends, but none is open on this thread; begin the scope first")
+        })?;
+        outlived(live, "scope")?;
+        self.push(thread, Action::ScopeEnd);
+        Ok(())
+    }
+
+    /// The events that have not been taken yet.
+    pub fn pending(&self) -> &[Event] {
+        &self.events
+    }
+
+    /// The size of the live block in a slot.
+    pub fn size_of(&self, slot: Slot) -> Option<u64> {
+        Some(self.block(slot)?.size)
+    }
+
+    /// The live block in a slot.
+    pub(crate) fn block(&self, slot: Slot) -> Option<&SlotBlock> {
+        self.slots.get(slot.index())?.as_ref()
+    }
+
+    #[inline(always)]
+    fn push(&mut self, thread: ThreadId, action: Action) {
+        self.summary.events += 1;
+        self.summary.duration_ms = self.now_ms;
+        self.events.push(Event { thread, time_ms: self.now_ms, action });
+    }
+
+    #[inline(always)]
+    fn thread(&mut self, thread: ThreadId) -> Result<&mut ThreadState> {
+        let state = self.threads.get_mut(thread.index()).filter(|state| !state.ended);
+        state.ok_or_else(|| impossible("a thread acts while it is not alive"))
+    }
+
+    #[inline(always)]
+    fn note_call(&mut self, thread: ThreadId) -> Result<()> {
+        if !std::mem::replace(&mut self.thread(thread)?.has_called, true) {
+            self.summary.threads += 1;
+        }
+        Ok(())
+    }
+
+    fn new_slot(&mut self) -> Result<Slot> {
+        let number = u32::try_from(self.slots.len()).ok().filter(|&number| number < 1 << 31);
+        let number = number
+            .ok_or_else(|| invalid!("over 2^31 blocks are live; check that frees are logged"))?;
+        self.slots.push(None);
+        self.summary.peak_live_blocks += 1;
+        Ok(Slot(number))
+    }
+
+    #[inline(always)]
+    fn add_live(&mut self, block: &Block) -> Result<()> {
+        let summary = &mut self.summary;
+        // A size of 0 is replayed as 1.
+        let padded =
+            block.size.max(1).checked_add(block.align.map_or(16, |align| align.bytes()) - 1);
+        let live = summary.live_bytes.checked_add(block.size);
+        let (Some(0..=0x7fff_ffff_ffff_ffff), Some(live)) = (padded, live) else {
+            return Err(too_large(block.size));
+        };
+        self.touched_bytes += block.touched;
+        summary.live_bytes = live;
+        summary.allocations += 1;
+        summary.peak_live_bytes = summary.peak_live_bytes.max(live);
+        summary.peak_touched_bytes = summary.peak_touched_bytes.max(self.touched_bytes);
+        summary.largest_block_bytes = summary.largest_block_bytes.max(block.size);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn vacate(&mut self, slot: Slot) -> Result<SlotBlock> {
+        let live = self.slots.get_mut(slot.index()).and_then(Option::take);
+        let live = live.ok_or_else(|| impossible("a block is used while it is not live"))?;
+        self.summary.live_bytes -= live.size;
+        self.touched_bytes -= live.touched;
+        Ok(live)
+    }
+
+    fn declare(&mut self, thread: ThreadId, lifetime: Lifetime) -> Result<Due> {
+        let due = match lifetime {
+            Lifetime::Heap => return Ok(Due::Never),
+            Lifetime::Scope => {
+                let scopes = &mut self.threads[thread.index()].scopes;
+                *scopes.last_mut().ok_or_else(|| {
+                    invalid!(
+                        "a block's lifetime is its scope, but its thread is in none; begin one"
+                    )
+                })? += 1;
+                Due::Scope { thread, depth: (scopes.len() - 1) as u16 }
+            }
+            Lifetime::Frames(frames) => {
+                let ahead = frames.get() - 1;
+                if self.due_by_frame.len() <= usize::from(ahead) {
+                    self.due_by_frame.resize(usize::from(ahead) + 1, 0);
+                }
+                self.due_by_frame[usize::from(ahead)] += 1;
+                Due::Frame((self.summary.frames as u32).wrapping_add(ahead.into()))
+            }
+        };
+        self.summary.declared += 1;
+        Ok(due)
+    }
+
+    fn frames_until(&self, last_frame: u32) -> u16 {
+        last_frame.wrapping_sub(self.summary.frames as u32) as u16
+    }
+
+    /// The declaration that `caller` could give now for a block that is due then.
+    fn remaining(&self, caller: ThreadId, due: Due) -> Lifetime {
+        let open_scopes = self.threads[caller.index()].scopes.len();
+        match due {
+            Due::Frame(last) => {
+                Lifetime::Frames(NonZeroU16::MIN.saturating_add(self.frames_until(last)))
+            }
+            Due::Scope { thread, depth }
+                if thread == caller && usize::from(depth) + 1 == open_scopes =>
+            {
+                Lifetime::Scope
+            }
+            Due::Scope { .. } | Due::Never => Lifetime::Heap,
+        }
+    }
+}
+
+fn outlived(blocks: u32, what: &str) -> Result<()> {
+    match blocks {
+        0 => Ok(()),
+        _ => Err(invalid!(
+            "{blocks} live block(s) would outlive their declared {what}; free them first, or \
+             allocate them with a longer lifetime"
+        )),
+    }
+}
+
+#[cold]
+fn too_large(size: u64) -> Cause {
+    invalid!("a block of {size} bytes, once aligned, fits no address space; leave failed calls out")
+}
+
+#[cold]
+fn impossible(what: &str) -> Cause {
+    invalid!("{what}; the file is damaged, so copy or record it again")
+}

@@ -1,0 +1,140 @@
+//! Resolves a log's own names for blocks and threads, such as addresses, to a trace's numbers.
+
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::warnings::{ImportWarning, ImportWarnings};
+use crate::builder::TraceBuilder;
+use crate::error::Result;
+use crate::{Block, Slot, ThreadId};
+
+/// One call in a log: who made it, and where to record it.
+pub(super) struct CallContext<'a> {
+    pub(super) thread: ThreadId,
+    pub(super) builder: &'a mut TraceBuilder,
+    pub(super) warnings: &'a mut ImportWarnings,
+}
+
+pub(super) struct Blocks<K>(FxHashMap<K, Slot>);
+
+impl<K: Hash + Eq> Blocks<K> {
+    pub(super) fn new() -> Self {
+        Self(FxHashMap::default())
+    }
+
+    pub(super) fn slot(&self, key: &K) -> Option<Slot> {
+        self.0.get(key).copied()
+    }
+
+    pub(super) fn alloc(&mut self, call: &mut CallContext<'_>, key: K, block: Block) -> Result<()> {
+        self.place(call, key, |call| call.builder.alloc(call.thread, block))
+    }
+
+    /// Takes the size, touched bytes and site from `block`, or all of it if `old` is unknown.
+    pub(super) fn realloc(
+        &mut self,
+        call: &mut CallContext<'_>,
+        old: &K,
+        new: K,
+        block: Block,
+    ) -> Result<()> {
+        let Some(slot) = self.0.remove(old) else {
+            call.warnings.note(ImportWarning::UnknownRealloc);
+            return self.alloc(call, new, block);
+        };
+        self.place(call, new, |call| {
+            call.builder.realloc(call.thread, slot, block.size, block.touched, block.site)?;
+            Ok(slot)
+        })
+    }
+
+    pub(super) fn free(&mut self, call: &mut CallContext<'_>, key: &K) -> Result<()> {
+        match self.0.remove(key) {
+            Some(slot) => return call.builder.free(call.thread, slot),
+            None => call.warnings.note(ImportWarning::UnknownFree),
+        }
+        Ok(())
+    }
+
+    pub(super) fn touch(&self, call: &mut CallContext<'_>, key: &K, touched: u64) -> Result<()> {
+        match self.0.get(key) {
+            Some(&slot) => return call.builder.touch(call.thread, slot, touched),
+            None => call.warnings.note(ImportWarning::UnknownTouch),
+        }
+        Ok(())
+    }
+
+    /// Frees every block, in an order that does not depend on the keys' hashes.
+    pub(super) fn free_all(&mut self, call: &mut CallContext<'_>) -> Result<()> {
+        let mut slots: Vec<_> = self.0.drain().map(|(_, slot)| slot).collect();
+        slots.sort_unstable_by_key(|slot| slot.index());
+        slots.into_iter().try_for_each(|slot| call.builder.free(call.thread, slot))
+    }
+
+    /// A block that already has the name must have been freed without the log seeing it.
+    fn place(
+        &mut self,
+        call: &mut CallContext<'_>,
+        key: K,
+        make: impl FnOnce(&mut CallContext<'_>) -> Result<Slot>,
+    ) -> Result<()> {
+        let entry = self.0.entry(key);
+        if let Entry::Occupied(stale) = &entry {
+            call.warnings.note(ImportWarning::AllocatedWhileLive);
+            call.builder.free(call.thread, *stale.get())?;
+        }
+        entry.insert_entry(make(call)?);
+        Ok(())
+    }
+}
+
+impl Blocks<u64> {
+    /// Whether an address that ends a log has all its digits, as a free gives it.
+    pub(super) fn is_whole_old(&self, address: u64) -> bool {
+        address == 0 || self.0.contains_key(&address)
+    }
+
+    /// The same as an allocation gives it. A cut one would be shorter than those of live blocks.
+    pub(super) fn is_whole_new(&self, address: u64) -> bool {
+        let is_as_long = |live: &u64| live.checked_ilog(16) == address.checked_ilog(16);
+        address == 0 || !self.0.contains_key(&address) && self.0.keys().any(is_as_long)
+    }
+}
+
+/// The one thread of a log that names none.
+#[derive(Default)]
+pub(super) struct SoleThread(pub(super) Option<ThreadId>);
+
+impl SoleThread {
+    #[inline]
+    pub(super) fn get(&mut self, builder: &mut TraceBuilder) -> Result<ThreadId> {
+        match self.0 {
+            Some(thread) => Ok(thread),
+            None => Ok(*self.0.insert(builder.start_thread()?)),
+        }
+    }
+}
+
+/// A thread starts when its name is first seen, and the name may be reused after it ends.
+pub(super) struct Threads<K>(FxHashMap<K, ThreadId>);
+
+impl<K: Hash + Eq + Clone> Threads<K> {
+    pub(super) fn new() -> Self {
+        Self(FxHashMap::default())
+    }
+
+    pub(super) fn get(&mut self, key: &K, builder: &mut TraceBuilder) -> Result<ThreadId> {
+        if let Some(&thread) = self.0.get(key) {
+            return Ok(thread);
+        }
+        let thread = builder.start_thread()?;
+        self.0.insert(key.clone(), thread);
+        Ok(thread)
+    }
+
+    pub(super) fn end(&mut self, key: &K, builder: &mut TraceBuilder) -> Result<()> {
+        self.0.remove(key).map_or(Ok(()), |thread| builder.end_thread(thread))
+    }
+}
