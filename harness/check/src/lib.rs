@@ -35,7 +35,7 @@ pub use violation::{Rule, Violation};
 pub mod harness {
     pub use crate::case::{CaseSetting, MAGIC};
     pub use crate::oracle::*;
-    pub use crate::script::{Script, Transcript};
+    pub use crate::script::{EditableTrace, Transcript};
     pub use crate::shrink::{Retrial, shrink};
     pub use crate::sizes::{HEAPS, STARVED_ROOM};
     pub use crate::violation::Rules;

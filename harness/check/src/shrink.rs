@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use unheap_trace::Lifetime;
 
-use crate::script::{Script, ScriptAction, ScriptStep};
+use crate::script::{EditableTrace, ScriptAction, ScriptStep};
 
 /// Beyond this length, steps are changed only all together.
 const SHORT: usize = 48;
@@ -23,10 +23,10 @@ pub enum Retrial {
 /// Returns the smallest failing script that it finds. With `keep_sizes` blocks stay as large as they
 /// are, for a fault that would take longer to show with smaller ones.
 pub fn shrink(
-    script: &Script,
+    script: &EditableTrace,
     keep_sizes: bool,
-    retry: &mut dyn FnMut(&Script) -> Retrial,
-) -> Script {
+    retry: &mut dyn FnMut(&EditableTrace) -> Retrial,
+) -> EditableTrace {
     let steps = script.steps[..script.body].to_vec();
     let mut shrinker = Shrinker { steps, retry, is_over: false };
     loop {
@@ -46,14 +46,14 @@ pub fn shrink(
             }
         }
         if shrinker.is_over || shrinker.steps == before {
-            return Script::new(&shrinker.steps);
+            return EditableTrace::new(&shrinker.steps);
         }
     }
 }
 
 struct Shrinker<'a> {
     steps: Vec<ScriptStep>,
-    retry: &'a mut dyn FnMut(&Script) -> Retrial,
+    retry: &'a mut dyn FnMut(&EditableTrace) -> Retrial,
     is_over: bool,
 }
 
@@ -150,7 +150,7 @@ impl Shrinker<'_> {
         if edited == self.steps || edited.is_empty() {
             return false;
         }
-        let script = Script::new(&edited);
+        let script = EditableTrace::new(&edited);
         // The script may have put back a free that a lifetime needs.
         if script.body == 0 || script.body > edited.len() {
             return false;

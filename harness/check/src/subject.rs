@@ -15,7 +15,7 @@ use crate::oracle::{
     self, AllocatorUnderTest, DynBackend, EventSource, Patience, Tally, ThreadCalls, Trial,
     TrialError, TrialHost,
 };
-use crate::script::Script;
+use crate::script::EditableTrace;
 use crate::sizes::HEAPS;
 use crate::violation::{Rule, Rules, Violation};
 
@@ -167,7 +167,7 @@ impl<'a> Subject<'a> {
         let most = self.region.as_ref().map_or(MOST_BYTES - 8, |region| region.len() as u64);
         let trial = Trial { waived: self.waived.with(Rule::Capacity), ..self.plain_trial() };
         let largest = oracle::largest_served(most, |size| {
-            let tally = self.run(&trial, &Script::of_blocks(size, 1)).map_err(|violation| {
+            let tally = self.run(&trial, &EditableTrace::of_blocks(size, 1)).map_err(|violation| {
                 let detail =
                     format!("{}, before the case, in alloc({size}, align 8)", violation.detail);
                 Violation::new(violation.rule, detail, None)
@@ -182,7 +182,7 @@ impl<'a> Subject<'a> {
         Trial { patience: PATIENCE, most_bytes, waived: self.waived, ..Trial::plain() }
     }
 
-    fn run(&self, trial: &Trial, script: &Script) -> Result<Tally, Violation> {
+    fn run(&self, trial: &Trial, script: &EditableTrace) -> Result<Tally, Violation> {
         let feed = &mut SliceEvents { events: script.events(), is_given: false };
         oracle::run(&WithOverrides(self), trial, feed, &TestProcess).map_err(
             |ending| match ending {

@@ -14,7 +14,7 @@ mod plan;
 mod protocol;
 mod replay_worker;
 mod replayer;
-mod script;
+mod stored_trace;
 mod selection;
 mod shared;
 mod soak;
@@ -26,13 +26,13 @@ pub use error::{Error, Failure, FailureKind, Interrupted};
 pub use os::available::available_memory;
 pub use os::machine::{Machine, cores};
 pub use passes::{
-    Census, Exhaustion, FrameCost, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, Placed,
-    PlaySample, Remains, SlowCall, TimeRun,
+    PageUsage, OomResult, FrameCost, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, PlacedBlock,
+    PlaySample, FreeSpace, SlowCall, TimeRun,
 };
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
-pub use script::{Measured, Script};
+pub use stored_trace::{Measured, StoredTrace};
 pub use selection::Selection;
-pub use soak::{Endurance, Vitals};
+pub use soak::{SoakWorker, SoakReading};
 pub use plan::Step;
-pub use trial::{Calls, Ordeal, Verdict};
+pub use trial::{Calls, TrialConfig, Verdict};

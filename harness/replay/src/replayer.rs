@@ -11,7 +11,7 @@ use crate::os::procfs::Usage;
 use crate::plan::{self, Order, Window};
 use crate::protocol::{ReplayJob, ReplayReply, Task, Work};
 use crate::replay_worker::ReplayWorker;
-use crate::{Error, Interrupted, Script};
+use crate::{Error, Interrupted, StoredTrace};
 
 /// What is the same for every worker.
 #[derive(Clone, Copy, Debug)]
@@ -38,7 +38,7 @@ pub struct Replayer {
 #[derive(Clone)]
 pub struct Replay<'a> {
     pub(crate) replayer: &'a Replayer,
-    pub(crate) script: &'a Script,
+    pub(crate) script: &'a StoredTrace,
     pub(crate) spec: Spec,
     traits: Traits,
     heap: HeapSize,
@@ -63,7 +63,7 @@ impl Replayer {
     /// Starts the back end once, to learn its traits and that it is what its name says.
     pub fn prepare<'a>(
         &'a self,
-        script: &'a Script,
+        script: &'a StoredTrace,
         spec: &Spec,
     ) -> Result<Replay<'a>, Interrupted> {
         let traits = self.start_idle(spec, script.default_heap_bytes())?.traits()?;
@@ -73,7 +73,7 @@ impl Replayer {
     }
 
     /// The replay that shows the harness's own cost.
-    pub fn floor<'a>(&'a self, script: &'a Script) -> Result<Replay<'a>, Interrupted> {
+    pub fn floor<'a>(&'a self, script: &'a StoredTrace) -> Result<Replay<'a>, Interrupted> {
         self.prepare(script, &null())
     }
 

@@ -25,7 +25,7 @@ const WINDOW_SLEEP_MS: u64 = 100;
 
 /// What was seen since the last look.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Vitals {
+pub struct SoakReading {
     /// The calls that were made.
     pub calls: u64,
     /// The mean of the footprint's samples, of which there is one for every window of calls.
@@ -39,7 +39,7 @@ pub struct Vitals {
 }
 
 /// A worker that touches its blocks, checks them cheaply, and times every call.
-pub struct Endurance {
+pub struct SoakWorker {
     planner: Planner,
     traits: Traits,
     observer: SoakObserver,
@@ -73,7 +73,7 @@ impl Replayer {
         heap: HeapSize,
         threads: usize,
         peak_live_bytes: u64,
-    ) -> Result<Endurance, Interrupted> {
+    ) -> Result<SoakWorker, Interrupted> {
         let lanes = (threads + 1).min(MAX_LANES);
         let job = ReplayJob { cells: CELLS, lanes, ..self.idle_job(Task::Soak) };
         let worker = ReplayWorker::start(spec, heap, job, None, &self.settings)?;
@@ -92,7 +92,7 @@ impl Replayer {
             times: Histogram::new_with_max(u32::MAX.into(), 2).expect("the bounds are constants"),
             sums: SampleSums::default(),
         };
-        Ok(Endurance {
+        Ok(SoakWorker {
             planner: Planner::new(order),
             traits,
             observer,
@@ -103,7 +103,7 @@ impl Replayer {
     }
 }
 
-impl Endurance {
+impl SoakWorker {
     /// What the back end said of itself.
     pub fn traits(&self) -> &Traits {
         &self.traits
@@ -157,12 +157,12 @@ impl Endurance {
     }
 
     /// Has every step taken, and starts a new look.
-    pub fn vitals(&mut self) -> Result<Vitals, Interrupted> {
+    pub fn vitals(&mut self) -> Result<SoakReading, Interrupted> {
         self.planner.control_op(Work::Finish);
         self.flush()?;
         let sums = std::mem::take(&mut self.observer.sums);
         let times = &mut self.observer.times;
-        let vitals = Vitals {
+        let vitals = SoakReading {
             calls: times.len(),
             mean_footprint_bytes: sums.footprint_bytes / sums.count,
             mean_touched_bytes: sums.touched_bytes / sums.count,

@@ -12,7 +12,7 @@ use std::fmt;
 
 use arbitrary::{Arbitrary, Result, Unstructured};
 
-use crate::script::Script;
+use crate::script::EditableTrace;
 use crate::sizes::HEAPS;
 use op::{CaseOp, CaseProfile};
 pub use strategy::cases;
@@ -95,8 +95,8 @@ impl Case {
 
     /// Its calls, for a heap that holds about `room` bytes.
     #[doc(hidden)]
-    pub fn script(&self, room: u64) -> Script {
-        Script::new(&expand::steps(&self.ops, &self.setting, room))
+    pub fn script(&self, room: u64) -> EditableTrace {
+        EditableTrace::new(&expand::steps(&self.ops, &self.setting, room))
     }
 
     fn begin(input: &mut Unstructured<'_>) -> Result<(Self, CaseProfile)> {

@@ -2,12 +2,12 @@
 
 use unheap_trace::Lifetime;
 
-use super::{Script, ScriptAction, ScriptStep};
+use super::{EditableTrace, ScriptAction, ScriptStep};
 
 /// Every size up to this is tried, which covers the small classes of any allocator.
 const SMALL: u64 = 4200;
 
-impl Script {
+impl EditableTrace {
     /// Two neighbours of each small size, of which the first is grown.
     pub fn of_every_small_size() -> Self {
         of_layouts((1..=SMALL).map(|size| (size, 8)), 2)
@@ -28,7 +28,7 @@ impl Script {
     }
 }
 
-fn of_layouts(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> Script {
+fn of_layouts(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> EditableTrace {
     let acts = (0..).zip(layouts).flat_map(|(index, (size, align))| {
         let blocks = index * count..(index + 1) * count;
         let alloc = move |block| ScriptAction::Alloc {
@@ -46,5 +46,5 @@ fn of_layouts(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> Script {
             .chain(grow)
             .chain(blocks.map(|block| ScriptAction::Free { block }))
     });
-    Script::new(&Vec::from_iter(acts.map(|action| ScriptStep { thread: 0, action })))
+    EditableTrace::new(&Vec::from_iter(acts.map(|action| ScriptStep { thread: 0, action })))
 }

@@ -2,9 +2,9 @@
 
 use unheap_trace::{Action, Event, Lifetime, Symbols};
 
-use super::Script;
+use super::EditableTrace;
 
-impl Script {
+impl EditableTrace {
     /// Its first few calls, for use in a sentence.
     pub fn in_one_line(&self) -> String {
         const MOST: usize = 8;

@@ -37,7 +37,7 @@ pub(crate) enum ScriptAction {
 
 /// A valid trace that is short enough to hold in memory.
 #[derive(Clone, Debug)]
-pub struct Script {
+pub struct EditableTrace {
     /// A step for each event.
     pub(crate) steps: Vec<ScriptStep>,
     events: Vec<Event>,
@@ -45,7 +45,7 @@ pub struct Script {
     pub(crate) body: usize,
 }
 
-impl Script {
+impl EditableTrace {
     /// Leaves out each step that cannot be taken, and frees each block before it must die, or else
     /// at the end.
     pub(crate) fn new(steps: &[ScriptStep]) -> Self {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use unheap_trace::Lifetime;
 
-use super::{Script, ScriptAction, ScriptStep};
+use super::{EditableTrace, ScriptAction, ScriptStep};
 
 const LAYOUTS: usize = 4;
 
@@ -13,7 +13,7 @@ const LAYOUTS: usize = 4;
 const PATTERNS: [&[(u32, u32)]; 3] =
     [&[(0, 0), (1, 1)], &[(0, 1), (1, 0)], &[(0, 0), (0, 1), (0, 0), (1, 1), (1, 0), (1, 1)]];
 
-impl Script {
+impl EditableTrace {
     /// Short scripts over this one's commonest layouts. A race shows so rarely in a long script
     /// that trying these is quicker than shrinking it.
     pub fn races(&self) -> Vec<Self> {
@@ -31,7 +31,7 @@ impl Script {
     }
 }
 
-fn race(pattern: &[(u32, u32)], (size, align): (u64, u64)) -> Script {
+fn race(pattern: &[(u32, u32)], (size, align): (u64, u64)) -> EditableTrace {
     let blocks = || (0..).zip(pattern);
     let allocs = blocks().map(|(block, &(thread, _))| ScriptStep {
         thread,
@@ -39,5 +39,5 @@ fn race(pattern: &[(u32, u32)], (size, align): (u64, u64)) -> Script {
     });
     let frees = blocks()
         .map(|(block, &(_, thread))| ScriptStep { thread, action: ScriptAction::Free { block } });
-    Script::new(&Vec::from_iter(allocs.chain(frees)))
+    EditableTrace::new(&Vec::from_iter(allocs.chain(frees)))
 }

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use unheap_trace::{Action, Event};
 
-use super::{Script, ScriptAction, ScriptStep};
+use super::{EditableTrace, ScriptAction, ScriptStep};
 
 /// The latest events of a trace.
 #[derive(Debug, Default)]
@@ -29,8 +29,8 @@ impl Transcript {
     }
 
     /// The events as a script, without the calls on blocks that were born too early.
-    pub fn script(mut self) -> Script {
-        Script::new(self.steps.make_contiguous())
+    pub fn script(mut self) -> EditableTrace {
+        EditableTrace::new(self.steps.make_contiguous())
     }
 
     pub(super) fn push(&mut self, step: ScriptStep) {

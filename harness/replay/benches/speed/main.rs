@@ -11,7 +11,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use unheap_backends::Spec;
-use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
+use unheap_replay::{Interrupted, Replay, Replayer, StoredTrace, Settings};
 use unheap_trace::Trace;
 
 const ROUNDS: usize = 11;
@@ -56,7 +56,7 @@ fn print_loop(name: &str) -> Result<()> {
 }
 
 fn benchmark(replayer: &Replayer, name: &str, specs: &[Spec]) -> Result<()> {
-    let script = Script::new(&mut Trace::named(name)?)?;
+    let script = StoredTrace::new(&mut Trace::named(name)?)?;
     let turns = wakeups::Turns::of(script.open()?)?;
     println!("{name}: {} calls, {} hand-overs", script.measured().calls, turns.hand_overs());
     let flat = bare::on_one_thread(script.open()?)?;
@@ -73,7 +73,7 @@ fn against_the_loop(replayer: &Replayer, file: &Path, spec: &Spec) -> Result<()>
     let array = bare::Array::of(Trace::open(file)?)?;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let (script, reading) = timed(|| Script::new(&mut Trace::open(file)?));
+        let (script, reading) = timed(|| StoredTrace::new(&mut Trace::open(file)?));
         let script = script?;
         let replay = replayer.prepare(&script, spec).map_err(described)?;
         let (first, planned) = timed(|| replay.time(false));

@@ -12,14 +12,14 @@ use crate::{Error, FailureKind, Interrupted, Replay};
 /// What a heap would still serve when it had refused a request. Blocks of under 16 bytes are not
 /// asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Remains {
+pub struct FreeSpace {
     /// All the blocks together.
     pub free_bytes: u64,
     /// The largest, to within 0.4%.
     pub largest_bytes: u64,
 }
 
-impl Observer for Remains {
+impl Observer for FreeSpace {
     fn window(&mut self, _: &Window, _: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
         Ok(ControlFlow::Continue(()))
     }
@@ -37,14 +37,14 @@ impl Replay<'_> {
             Task::Fit { measures_remains: false },
             Order::Exact,
             false,
-            &mut Remains::default(),
+            &mut FreeSpace::default(),
         )
         .map(drop)
     }
 
     /// `None` unless the back end refuses a request, and survives being asked for the rest.
-    pub fn remains(&self) -> Result<Option<Remains>, Error> {
-        let mut remains = Remains::default();
+    pub fn remains(&self) -> Result<Option<FreeSpace>, Error> {
+        let mut remains = FreeSpace::default();
         match self.run(Task::Fit { measures_remains: true }, Order::Exact, false, &mut remains) {
             Err(Interrupted::Failed(failure)) if failure.kind == FailureKind::OutOfMemory => {
                 Ok(Some(remains))

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 use std::time::Duration;
 
 use super::overlap::{self, OverlapCheck};
-use super::page_usage::{self, Census};
+use super::page_usage::{self, PageUsage};
 use super::placement::LiveBlocks;
 use crate::os::{self, procfs::Usage};
 use crate::plan::{Order, Window};
@@ -42,7 +42,7 @@ pub struct MemoryRun {
     /// Whether it kept to the recorded speed because the back end has a thread of its own.
     pub has_background_thread: bool,
     /// The pages as the footprint came within 1% of its peak, if blocks were checked.
-    pub census: Option<Census>,
+    pub census: Option<PageUsage>,
     /// Each sample that was higher than all before it.
     rises: Vec<Moment>,
 }
@@ -178,7 +178,7 @@ struct BlockChecks {
 }
 
 impl BlockChecks {
-    fn census(self, page_bytes: u64) -> Result<Census, Failure> {
+    fn census(self, page_bytes: u64) -> Result<PageUsage, Failure> {
         let mut blocks = self.blocks.at_mark();
         overlap::check_all(&mut blocks)?;
         Ok(page_usage::count(blocks, page_bytes, self.mark.unwrap_or_default().event))

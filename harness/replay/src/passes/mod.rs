@@ -17,12 +17,12 @@ mod run_times;
 mod time;
 
 pub use distribution::Percentiles;
-pub use fit::Remains;
+pub use fit::FreeSpace;
 pub use latency::{Latency, LatencyRuns, SlowCall};
 pub use memory::{MemoryRun, Moment};
-pub use oom::Exhaustion;
-pub use page_usage::Census;
-pub use placement::Placed;
+pub use oom::OomResult;
+pub use page_usage::PageUsage;
+pub use placement::PlacedBlock;
 pub use play_sample::PlaySample;
 pub use run_times::FrameCost;
 pub use time::TimeRun;

@@ -17,7 +17,7 @@ use crate::{Error, Failure, Interrupted, Replay, Step};
 
 /// What a back end did when its memory ran out.
 #[derive(Clone, Debug, Default)]
-pub struct Exhaustion {
+pub struct OomResult {
     /// The cap: the one asked for, or a smaller fixed heap.
     pub cap_bytes: u64,
     /// How it failed, if it did not just return null.
@@ -37,7 +37,7 @@ impl Replay<'_> {
         &self,
         sample: &PlaySample,
         cap_bytes: u64,
-    ) -> Result<Option<Exhaustion>, Error> {
+    ) -> Result<Option<OomResult>, Error> {
         if !self.traits().has_memory || sample.calls.is_empty() {
             return Ok(None);
         }
@@ -56,7 +56,7 @@ impl Replay<'_> {
             true => Order::Batched { slack: slack_for(cap_bytes) },
             false => Order::OneThread,
         };
-        let mut result = Exhaustion { cap_bytes, ..Exhaustion::default() };
+        let mut result = OomResult { cap_bytes, ..OomResult::default() };
         let worker =
             ReplayWorker::start(&self.spec, heap, job, data_limit, &self.replayer.settings);
         let ended = worker.and_then(|worker| {
@@ -107,7 +107,7 @@ impl<'a> OomRun<'a> {
         Self { worker, planner, sample, cap_bytes, numbers, spare_numbers, number_count, kept }
     }
 
-    fn run_out_twice(mut self, result: &mut Exhaustion) -> Result<(), Interrupted> {
+    fn run_out_twice(mut self, result: &mut OomResult) -> Result<(), Interrupted> {
         let could_play = self.play()?;
         let filled = self.fill();
         result.delivered_bytes = self.worker.oom_counters().most_bytes.load(Relaxed);

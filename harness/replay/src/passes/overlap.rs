@@ -7,7 +7,7 @@ use unheap_check::Rule;
 
 use crate::plan::PlannedOp;
 use crate::protocol::Call;
-use crate::{Failure, FailureKind, Placed};
+use crate::{Failure, FailureKind, PlacedBlock};
 
 /// To check a new block costs several times its call, so only this many are checked at once.
 const CHECKED_BLOCKS: u64 = 200_000;
@@ -49,7 +49,7 @@ impl OverlapCheck {
 }
 
 /// The same for all the blocks of one moment, which it sorts by address.
-pub(super) fn check_all(blocks: &mut [Placed]) -> Result<(), Failure> {
+pub(super) fn check_all(blocks: &mut [PlacedBlock]) -> Result<(), Failure> {
     blocks.sort_unstable_by_key(|block| block.address);
     let pair =
         blocks.windows(2).find(|it| it[0].address.saturating_add(it[0].size) > it[1].address);

@@ -2,13 +2,13 @@
 
 use std::ops::Range;
 
-use crate::Placed;
+use crate::PlacedBlock;
 
 const MOST_CELLS: u64 = 2048;
 
 /// The bytes of every page in which a live block was touched.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Census {
+pub struct PageUsage {
     /// The event after which it was taken.
     pub event: u64,
     /// Bytes of live blocks that were touched.
@@ -25,7 +25,7 @@ pub struct Census {
     pub cells: Vec<u64>,
 }
 
-pub(super) fn count(mut blocks: Vec<Placed>, page: u64, event: u64) -> Census {
+pub(super) fn count(mut blocks: Vec<PlacedBlock>, page: u64, event: u64) -> PageUsage {
     // No real block lies in the top half of the address space, where the sums below would overflow.
     blocks.retain(|block| block.touched > 0 && block.address | block.usable < 1 << 62);
     blocks.sort_unstable_by_key(|block| block.address);
@@ -49,7 +49,7 @@ pub(super) fn count(mut blocks: Vec<Placed>, page: u64, event: u64) -> Census {
         }
     }
     let cell_bytes = page * (page_bytes / page).div_ceil(MOST_CELLS).next_power_of_two();
-    Census {
+    PageUsage {
         event,
         touched_bytes,
         rounding_bytes: blocks.iter().all(|block| block.usable != 0).then_some(rounding),
@@ -78,15 +78,15 @@ fn overlap(a: &Range<u64>, b: &Range<u64>) -> u64 {
 mod tests {
     use super::*;
 
-    fn block(address: u64, size: u64, usable: u64) -> Placed {
-        Placed { event: 0, address, touched: size, size, usable }
+    fn block(address: u64, size: u64, usable: u64) -> PlacedBlock {
+        PlacedBlock { event: 0, address, touched: size, size, usable }
     }
 
-    fn count(blocks: Vec<Placed>, page: u64) -> Census {
+    fn count(blocks: Vec<PlacedBlock>, page: u64) -> PageUsage {
         super::count(blocks, page, 1)
     }
 
-    fn parts(census: &Census) -> (u64, Option<u64>, u64) {
+    fn parts(census: &PageUsage) -> (u64, Option<u64>, u64) {
         (census.touched_bytes, census.rounding_bytes, census.hole_bytes)
     }
 

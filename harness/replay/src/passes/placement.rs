@@ -10,7 +10,7 @@ use crate::{Error, Interrupted, Replay};
 
 /// A live block.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Placed {
+pub struct PlacedBlock {
     /// The event that made it, or last resized it.
     pub event: u64,
     /// Where it starts.
@@ -28,11 +28,11 @@ pub(super) struct LiveBlocks {
     by_cell: Vec<Option<CellBlock>>,
     marks: u32,
     /// Those of the marked moment that have changed since.
-    replaced: Vec<Placed>,
+    replaced: Vec<PlacedBlock>,
 }
 
 #[derive(Clone, Copy)]
-struct CellBlock { block: Placed,
+struct CellBlock { block: PlacedBlock,
 /// The count of marks before it was made.
 marks: u32 }
 
@@ -46,7 +46,7 @@ impl LiveBlocks {
         let (cell, BlockReading { address, usable_bytes: usable, .. }) =
             (op.cell as usize, reading);
         let new = match op.call {
-            Some(Call::Free) => None, Some(Call::Touch) => self.by_cell[cell].map(|old| Placed { touched, ..old.block }), Some(call) if call.makes_block() => Some(Placed { event, address, size: op.size, touched, usable }), _ => return,
+            Some(Call::Free) => None, Some(Call::Touch) => self.by_cell[cell].map(|old| PlacedBlock { touched, ..old.block }), Some(call) if call.makes_block() => Some(PlacedBlock { event, address, size: op.size, touched, usable }), _ => return,
         };
         if cell >= self.by_cell.len() {
             self.by_cell.resize(cell + 1, None);
@@ -61,7 +61,7 @@ self.replaced.extend(old.filter(|old| old.marks < self.marks).map(|old| old.bloc
         self.replaced.clear();
     }
 
-    pub(super) fn at_mark(self) -> Vec<Placed> {
+    pub(super) fn at_mark(self) -> Vec<PlacedBlock> {
         let kept =
             self.by_cell.into_iter().flatten().filter(|it| it.marks < self.marks);
 kept.map(|it| it.block).chain(self.replaced).collect()
@@ -75,7 +75,7 @@ struct PlacementObserver {
 
 impl Replay<'_> {
     /// Replays up to and including an event, and gives the blocks that are then alive.
-    pub fn placement(&self, event: u64) -> Result<Vec<Placed>, Interrupted> {
+    pub fn placement(&self, event: u64) -> Result<Vec<PlacedBlock>, Interrupted> {
         let mut observer = PlacementObserver { last_event: event, blocks: LiveBlocks::default() };
         self.run(Task::Placement, Order::Exact, false, &mut observer)?;
         observer.blocks.mark();

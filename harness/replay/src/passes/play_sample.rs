@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Event, Lifetime};
 
-use crate::{Error, Script, Step};
+use crate::{Error, StoredTrace, Step};
 
 const MOST_CALLS: usize = 40_000;
 /// Further threads share these.
@@ -39,7 +39,7 @@ pub(super) is_freed: bool }
 impl PlaySample {
     /// Takes the first calls of play, after some of loading if play is short. Blocks are cut down,
     /// or left out, so that they fit in a quarter of `cap_bytes`.
-    pub fn of(script: &Script, cap_bytes: u64) -> Result<Self, Error> {
+    pub fn of(script: &StoredTrace, cap_bytes: u64) -> Result<Self, Error> {
         let mut sample = Self { calls: Vec::new(), blocks: Vec::new(), threads: 0 };
         let (mut threads, mut live, mut live_bytes) =
             (FxHashMap::default(), FxHashMap::default(), 0);
@@ -96,7 +96,7 @@ let step = match (known, new) { (None, None) => continue, (None, Some(new)) => S
 }
 
 /// Those up to a little way into what is timed, with no long run of frees at their end.
-fn last_calls(script: &Script) -> Result<VecDeque<Event>, Error> {
+fn last_calls(script: &StoredTrace) -> Result<VecDeque<Event>, Error> {
     let play = script.selection.timed.first().cloned().unwrap_or(0..u64::MAX);
     let (mut trace, mut calls) = (script.open()?, VecDeque::new());
     let (mut number, mut calls_in_play, mut frees_in_a_row) = (0, 0, 0);

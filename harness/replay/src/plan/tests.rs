@@ -238,7 +238,7 @@ fn a_stored_plan_reads_back_as_it_was_made() {
 
 #[test]
 fn a_thread_that_outlives_the_first_does_not_become_the_main_one() {
-    let script = crate::Script::new(&mut csv("a,frame\na,thread_end\nb,alloc,x,8\n")).unwrap();
+    let script = crate::StoredTrace::new(&mut csv("a,frame\na,thread_end\nb,alloc,x,8\n")).unwrap();
     let mut last_lane = None;
     let played = script.plan(Order::Exact, false).unwrap().play(&mut |window| {
         let mut calls = window.runs.iter().filter(|run| matches!(run.work, Work::Ops { .. }));

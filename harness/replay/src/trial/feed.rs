@@ -6,7 +6,7 @@ use unheap_check::harness::first_thread_ends;
 use unheap_trace::{Event, Trace};
 
 use super::protocol::EVENT_WINDOW;
-use crate::{Error, Script};
+use crate::{Error, StoredTrace};
 
 /// The calls to try.
 #[derive(Clone, Copy)]
@@ -16,7 +16,7 @@ pub enum Calls<'a> {
     /// A trace of any length.
     Stored {
         /// Its copy.
-        script: &'a Script,
+        script: &'a StoredTrace,
         /// As the oracle must know beforehand.
         first_thread_ends: bool,
     },

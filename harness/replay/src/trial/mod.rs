@@ -23,7 +23,7 @@ const TIME_TO_OPEN: Duration = Duration::from_secs(5);
 
 /// The circumstances of a trial.
 #[derive(Clone, Copy, Debug)]
-pub struct Ordeal {
+pub struct TrialConfig {
     /// What the oracle is to do.
     pub trial: Trial,
     /// The length of a fixed heap.
@@ -51,7 +51,7 @@ pub enum Verdict {
     Unfinished,
 }
 
-impl Ordeal {
+impl TrialConfig {
     /// Makes the calls. The back end's traits come back too, if it got as far as to open.
     pub fn run(&self, spec: &Spec, calls: Calls<'_>) -> Result<(Verdict, Option<Traits>), Error> {
         let Self { trial, heap, is_starved, timeout, memory_cap, deadline } = *self;

@@ -24,7 +24,7 @@ use crate::shared::options::with_libraries;
 use std::time::{Duration};
 use std::sync::{Arc};
 
-use unheap_replay::{Interrupted, Replayer, Script, Settings};
+use unheap_replay::{Interrupted, Replayer, StoredTrace, Settings};
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_backends::{Spec};
 
@@ -49,7 +49,7 @@ const STEPS: usize = 4;
 
 /// What every step of the study starts from.
 struct Analysis<'a> {
-    script: &'a Script,
+    script: &'a StoredTrace,
     span: Span<'a>,
     grouping: Grouping,
     leaks: FxHashMap<Group, Growth>,

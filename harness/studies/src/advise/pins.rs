@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow};
 use std::cmp::{Reverse};
 
-use unheap_replay::{Interrupted, Placed, Replay};
+use unheap_replay::{Interrupted, PlacedBlock, Replay};
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Action};
 
@@ -55,7 +55,7 @@ pub(super) fn find(analysis: &Analysis<'_>, replay: &Replay<'_>) -> Result<Optio
             ControlFlow::Break(())
         }
     })?;
-    let group_of = |block: &Placed| survivors.get(&block.event).copied().flatten();
+    let group_of = |block: &PlacedBlock| survivors.get(&block.event).copied().flatten();
     let mut pinned: Vec<_> = pinned_pages(&placed, page_bytes, group_of).into_iter().collect();
     pinned.retain(|(_, (_, bytes))| *bytes >= LEAST_PAGES * page_bytes);
     let pin = |(group, (blocks, pinned_bytes)): (Group, _)| Pin {
@@ -96,9 +96,9 @@ fn lowest_ebb(analysis: &Analysis<'_>) -> Result<Ebb, unheap_replay::Error> {
 
 /// For each group, its blocks on pinned pages and their share of those pages' free bytes.
 fn pinned_pages(
-    blocks: &[Placed],
+    blocks: &[PlacedBlock],
     page_bytes: u64,
-    group_of: impl Fn(&Placed) -> Option<Group>,
+    group_of: impl Fn(&PlacedBlock) -> Option<Group>,
 ) -> FxHashMap<Group, (u64, u64)> {
     let mut pages = FxHashMap::<u64, Page>::default();
     for block in blocks {

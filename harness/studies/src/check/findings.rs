@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 use std::rc::{Rc};
 
 use unheap_check::{Rule, Violation};
-use unheap_check::harness::{Script};
+use unheap_check::harness::{EditableTrace};
 use unheap_trace::{Symbols};
 use unheap_replay::{Verdict};
 
@@ -25,7 +25,7 @@ const FIRST_SHRINK: Duration = Duration::from_secs(1);
 /// Calls that have broken a rule.
 #[derive(Clone, Debug)]
 pub(super) struct Suspect {
-    pub(super) script: Script,
+    pub(super) script: EditableTrace,
     pub(super) conditions: Conditions,
     pub(super) violation: Violation,
 }

@@ -6,7 +6,7 @@ use std::time::{Instant};
 use std::rc::{Rc};
 use std::sync::{Arc};
 
-use unheap_check::harness::{Patience, Script, Transcript, first_thread_ends};
+use unheap_check::harness::{Patience, EditableTrace, Transcript, first_thread_ends};
 use unheap_check::{Violation};
 use unheap_replay::{Calls, Verdict};
 use unheap_trace::{Action, Event, Summary, Symbols};
@@ -29,7 +29,7 @@ const RACES: usize = 4;
 
 pub(super) struct Given {
     name: String,
-    stored: unheap_replay::Script,
+    stored: unheap_replay::EditableTrace,
     listed: Option<Vec<Event>>,
     summary: Summary,
     symbols: Rc<Symbols>,
@@ -52,7 +52,7 @@ impl Given {
     ) -> Result<Self, Error> {
         // A fault in the chosen frames may depend on all that came before them.
         let mut trace = excerpt::up_to_end_of(name, frames, progress)?;
-        let stored = unheap_replay::Script::new(&mut trace)?;
+        let stored = unheap_replay::EditableTrace::new(&mut trace)?;
         if sum_up(name, &trace, &**progress).allocations == 0 {
             let reason = "it has no allocations to check; check that the recording ran".into();
             return Err(Error::Unsuitable { name: name.to_owned(), reason });
@@ -210,7 +210,7 @@ impl Given {
     }
 
     /// The first `count` events as a script, and whether it has room for them all.
-    fn transcribe(&self, count: u64) -> Result<(Script, bool), Error> {
+    fn transcribe(&self, count: u64) -> Result<(EditableTrace, bool), Error> {
         let (mut trace, mut transcript, mut left) =
             (self.stored.open()?, Transcript::default(), count);
         while let Some(batch) = trace.next_batch()?.filter(|_| left > 0) {

@@ -6,7 +6,7 @@ use std::time::{Instant};
 use std::thread::{JoinHandle};
 
 use unheap_check::{Rule};
-use unheap_replay::{Calls, Ordeal, Verdict};
+use unheap_replay::{Calls, TrialConfig, Verdict};
 use unheap_report::{units};
 use unheap_check::harness::{Tally};
 
@@ -24,7 +24,7 @@ pub(super) fn is_needed(rule: Rule) -> bool {
 /// A trial that is under way.
 pub(super) struct Proof {
     suspect: Suspect,
-    ordeal: Ordeal,
+    ordeal: TrialConfig,
     trial: JoinHandle<Result<Verdict, unheap_replay::Error>>,
 }
 
@@ -42,7 +42,7 @@ impl Proof {
         let deadline = bench.end().max(Instant::now()) + GRACE;
         let ordeal = bench.ordeal(suspect.conditions, suspect.script.peak_bytes(), Some(deadline));
         // Even a second hang is proved at length.
-        let ordeal = Ordeal { timeout, ..ordeal };
+        let ordeal = TrialConfig { timeout, ..ordeal };
         let (spec, script) = (bench.spec.clone(), suspect.script.clone());
         let run = move || Ok(ordeal.run(&spec, Calls::Listed(script.events()))?.0);
         let trial = std::thread::Builder::new().spawn(run).map_err(unheap_replay::Error::Worker)?;

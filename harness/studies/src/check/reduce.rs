@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use unheap_check::{Rule, Violation};
-use unheap_check::harness::{Patience, Retrial, Script, shrink};
+use unheap_check::harness::{Patience, Retrial, EditableTrace, shrink};
 use unheap_replay::{Verdict};
 
 use crate::shared::error::{Error};
@@ -190,7 +190,7 @@ impl Reduction<'_, '_> {
     /// Keeps another script or other conditions, if the fault still shows.
     fn attempt(
         &mut self,
-        script: Option<&Script>,
+        script: Option<&EditableTrace>,
         change: impl FnOnce(&mut Conditions),
     ) -> Result<bool, Error> {
         let mut conditions = self.best.conditions;
@@ -210,7 +210,7 @@ impl Reduction<'_, '_> {
 
     fn fault_in(
         &mut self,
-        script: &Script,
+        script: &EditableTrace,
         conditions: Conditions,
     ) -> Result<Option<Violation>, Error> {
         if Instant::now() >= self.deadline {

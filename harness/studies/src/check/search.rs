@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rand::{RngExt, SeedableRng};
-use unheap_check::harness::{Patience, STARVED_ROOM, Script};
+use unheap_check::harness::{Patience, STARVED_ROOM, EditableTrace};
 use rand::rngs::{Xoshiro256PlusPlus};
 use unheap_check::{Case};
 use unheap_replay::{Verdict};
@@ -55,15 +55,15 @@ pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Resul
 fn sweeps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
     let once = conditions_in(bench.heaps[bench.heaps.len() - 1], bench);
     let mut sweeps = vec![
-        (Script::of_every_small_size(), once),
-        (Script::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
-        (Script::of_every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
-        (Script::of_every_alignment(), once),
-        (Script::of_blocks(64, 5000), Conditions { effort: 1, ..once }),
+        (EditableTrace::of_every_small_size(), once),
+        (EditableTrace::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
+        (EditableTrace::of_every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
+        (EditableTrace::of_every_alignment(), once),
+        (EditableTrace::of_blocks(64, 5000), Conditions { effort: 1, ..once }),
     ];
     if bench.room(once.heap).is_none() {
         let starved = Conditions { is_starved: true, ..once };
-        let blocks = |size| Script::of_blocks(size, STARVING_BYTES / size);
+        let blocks = |size| EditableTrace::of_blocks(size, STARVING_BYTES / size);
         sweeps.extend(STARVING_SIZES.map(|size| (blocks(size), starved)));
     }
     sweeps
@@ -73,7 +73,7 @@ fn sweeps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
 
 /// A trial ends at its first fault, so the sweep is played again without that rule or those calls.
 fn sweep(
-    mut script: Script,
+    mut script: EditableTrace,
     conditions: Conditions,
     bench: &mut Bench<'_>,
     findings: &mut Findings,

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap};
 use std::time::{Duration, Instant};
 
 use unheap_check::{Rule, Violation};
-use unheap_check::harness::{HEAPS, Patience, Refusal, Rules, Script, Tally, Trial};
-use unheap_replay::{Calls, Ordeal, Verdict, available_memory};
+use unheap_check::harness::{HEAPS, Patience, Refusal, Rules, EditableTrace, Tally, Trial};
+use unheap_replay::{Calls, TrialConfig, Verdict, available_memory};
 use unheap_backends::{HeapSize, Spec, Traits};
 use unheap_report::{units};
 
@@ -143,7 +143,7 @@ impl<'a> Bench<'a> {
 
     pub(super) fn try_script(
         &mut self,
-        script: &Script,
+        script: &EditableTrace,
         conditions: Conditions,
         deadline: Option<Instant>,
     ) -> Result<Verdict, Error> {
@@ -166,7 +166,7 @@ impl<'a> Bench<'a> {
     }
 
     /// Counts a trial, and says what it comes to.
-    pub(super) fn record(&mut self, verdict: Verdict, ordeal: &Ordeal, peak_bytes: u64) -> Verdict {
+    pub(super) fn record(&mut self, verdict: Verdict, ordeal: &TrialConfig, peak_bytes: u64) -> Verdict {
         self.trials += 1;
         let cap = units::bytes(ordeal.memory_cap);
         match verdict {
@@ -193,7 +193,7 @@ impl<'a> Bench<'a> {
         conditions: Conditions,
         peak_bytes: u64,
         deadline: Option<Instant>,
-    ) -> Ordeal {
+    ) -> TrialConfig {
         // A generated trace asks for far more than it writes.
         let written = if self.options.traces.is_empty() { 0 } else { peak_bytes };
         let Conditions { heap, is_starved, at_once, effort, patience, timeout } = conditions;
@@ -208,7 +208,7 @@ impl<'a> Bench<'a> {
         let bearable = available_memory().map_or(u64::MAX, |bytes| bytes / 4 * 3);
         let memory_cap = written.saturating_mul(4).max(LEAST_CAP).min(bearable);
         let heap = HeapSize::Default(heap.bytes as usize);
-        Ordeal { trial, heap, is_starved, timeout, memory_cap, deadline }
+        TrialConfig { trial, heap, is_starved, timeout, memory_cap, deadline }
     }
 
     /// Keeps something for the notes.

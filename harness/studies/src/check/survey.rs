@@ -2,7 +2,7 @@
 
 use unheap_check::{Rule};
 use unheap_report::{units};
-use unheap_check::harness::{HEAPS, Script, Tally, largest_served};
+use unheap_check::harness::{HEAPS, EditableTrace, Tally, largest_served};
 use unheap_replay::{Verdict};
 
 use super::session::{Bench, Heap, Topic};
@@ -30,7 +30,7 @@ pub(super) fn heaps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<()
 /// An allocator may rely on a heap of some size, so even a crash as it starts is only a refusal.
 fn accepts(bench: &mut Bench<'_>, bytes: u64) -> Result<bool, Error> {
     let plain = bench.plain(Heap { bytes, largest: None });
-    match bench.try_script(&Script::of_blocks(0, 0), plain, None) {
+    match bench.try_script(&EditableTrace::of_blocks(0, 0), plain, None) {
         Ok(Verdict::Passed(_)) => Ok(true),
         Ok(_) => {
             let length = units::bytes(bytes);
@@ -56,7 +56,7 @@ pub(super) fn measure(
     let mut suspect = None;
     // It fails with `None` once there is nothing to be learnt.
     let mut ask = |size: u64, count: u64| -> Result<Tally, Option<Error>> {
-        let script = Script::of_blocks(size, count);
+        let script = EditableTrace::of_blocks(size, count);
         match bench.try_script(&script, conditions, None)? {
             Verdict::Passed(tally) => return Ok(tally),
             Verdict::Broke(violation) => suspect = Some(Suspect { script, conditions, violation }),

@@ -15,7 +15,7 @@ use measure::Field;
 use anyhow::ensure;
 use std::slice;
 use std::collections::BTreeSet;
-use unheap_replay::Script;
+use unheap_replay::StoredTrace;
 use crate::shared::result::Stat;
 use crate::shared::report::Format;
 use options::Options;
@@ -107,7 +107,7 @@ fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison
 /// The row that `compare` would give for one back end in one pass.
 pub(crate) fn measure_one(
     replayer: &Replayer,
-    script: &Script,
+    script: &StoredTrace,
     stat: &Stat,
     backend: &Spec,
     pass: Pass,

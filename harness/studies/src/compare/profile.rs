@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 use std::collections::{BTreeSet};
 
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 use unheap_trace::{Action, Event};
 
 use crate::shared::error::{Error};
@@ -20,7 +20,7 @@ pub(super) struct Profiled {
 }
 
 impl Profiled {
-    pub(super) fn of(script: &Script, frames: Option<Range<u64>>) -> Result<Self, Error> {
+    pub(super) fn of(script: &StoredTrace, frames: Option<Range<u64>>) -> Result<Self, Error> {
         let frames = frames.unwrap_or(0..u64::MAX);
         let mut profiler = Profiler {
             first_frame: frames.start,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap};
 use std::cmp::{Reverse};
 
 use unheap_report::{Unit};
-use unheap_replay::{Interrupted, Replay, Script};
+use unheap_replay::{Interrupted, Replay, StoredTrace};
 use unheap_trace::{Action, Block, Event};
 use unheap_backends::{Spec};
 
@@ -91,7 +91,7 @@ impl<'a> Meter<'a> {
 
 /// The limits on allocations and bytes, which no back end changes.
 pub(super) fn of_the_trace(
-    script: &Script,
+    script: &StoredTrace,
     owners: &Owners,
     scopes: &[Scope<'_>],
 ) -> Result<Vec<FrameLimit>, Error> {
@@ -132,7 +132,7 @@ pub(super) fn of_the_trace(
 }
 
 fn each_allocation(
-    script: &Script,
+    script: &StoredTrace,
     mut visit: impl FnMut(&Event, u64, &Block),
 ) -> Result<(), Error> {
     walk(&mut script.open()?, |event, place, _| {

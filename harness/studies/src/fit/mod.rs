@@ -19,7 +19,7 @@ use std::time::{Duration};
 use std::sync::{Arc};
 use std::path::{PathBuf};
 
-use unheap_replay::{Interrupted, Replay, Replayer, Script, Settings};
+use unheap_replay::{Interrupted, Replay, Replayer, StoredTrace, Settings};
 use unheap_report::{units};
 use unheap_backends::{Spec};
 
@@ -122,7 +122,7 @@ fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
 
 fn measure(
     replay: &Replay<'_>,
-    script: &Script,
+    script: &StoredTrace,
     fitted: &mut Fitted,
     fit: &mut Fit,
 ) -> Result<(), Interrupted> {

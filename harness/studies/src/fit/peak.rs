@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow};
 
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 
 use super::result::{Peak};
 use crate::shared::walk::{made_by, walk};
@@ -11,7 +11,7 @@ use crate::shared::sites::{Owners};
 use crate::shared::error::{Error};
 
 /// The first moment, from `first_frame` on, at which the script's peak is live.
-pub(super) fn find(script: &Script, owners: &Owners, first_frame: u64) -> Result<Peak, Error> {
+pub(super) fn find(script: &StoredTrace, owners: &Owners, first_frame: u64) -> Result<Peak, Error> {
     let (peak_bytes, mut live_bytes) = (script.measured().peak_live_bytes, 0);
     let mut peak = Peak::default();
     let place = walk(&mut script.open()?, |event, place, _| {

@@ -3,7 +3,7 @@
 use std::ops::{ControlFlow, Range};
 
 use unheap_report::{units};
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 use unheap_trace::{Action, Name};
 use rustc_hash::{FxHashMap};
 
@@ -36,7 +36,7 @@ impl Account {
 }
 
 pub(super) fn judge(
-    script: &Script,
+    script: &StoredTrace,
     file: &BudgetFile,
     frames: &Range<u64>,
 ) -> Result<Vec<TagBudget>, Error> {

@@ -1,7 +1,7 @@
 //! Finds the threads that a budget file names.
 
 use unheap_report::{units};
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 use serde::{Deserialize};
 
 use crate::shared::error::{Error};
@@ -33,7 +33,7 @@ pub(super) enum Selection {
 pub(super) struct ThreadNames(Vec<Option<String>>);
 
 impl ThreadNames {
-    pub(super) fn of(script: &Script) -> Result<Self, Error> {
+    pub(super) fn of(script: &StoredTrace) -> Result<Self, Error> {
         let mut trace = script.open()?;
         trace.read_to_end()?;
         let numbers = 0..trace.summary().started_threads as usize;

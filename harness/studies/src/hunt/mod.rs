@@ -31,7 +31,7 @@ use crate::shared::options::with_libraries;
 use std::time::{Duration, Instant};
 use std::sync::{Arc};
 
-use unheap_replay::{FailureKind, Interrupted, Replayer, Script, Settings, available_memory};
+use unheap_replay::{FailureKind, Interrupted, Replayer, StoredTrace, Settings, available_memory};
 use unheap_trace::{Trace};
 use unheap_report::{units};
 use unheap_backends::{Spec};
@@ -150,7 +150,7 @@ fn memory_cap(live_bound: u64) -> Result<u64, Error> {
 /// Starts the back end once, to learn what may be asked of it.
 fn limits(replayer: &Replayer, options: &Options) -> Result<Limits, Error> {
     let op = Op::Alloc { block: 0, size: 1, align: None, zeroed: false };
-    let script = Script::new(&mut steps::to_trace(&[Step { lane: 0, op }], "a probe")?)?;
+    let script = StoredTrace::new(&mut steps::to_trace(&[Step { lane: 0, op }], "a probe")?)?;
     let traits = match replayer.prepare(&script, &options.backend) {
         Ok(replay) => Some(replay.traits().clone()),
         // The first candidate will meet the same failure, and make a finding of it.
@@ -180,7 +180,7 @@ fn measure(
 progress: &dyn Progress,
 ) -> Result<(Row, Stat), Error> {
     let mut trace = steps::to_trace(steps, &options.output)?;
-    let script = Script::new(&mut trace)?;
+    let script = StoredTrace::new(&mut trace)?;
     let stat = sum_up(&options.output, &trace, progress);
     let row = compare::measure_one(replayer, &script, &stat, &options.backend, options.goal.pass(), progress)?;
 Ok((row, stat))

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, Script};
+use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, StoredTrace};
 use unheap_replay as replay;
 use unheap_backends::{Spec};
 
@@ -54,7 +54,7 @@ impl Judge for Scorer<'_> {
         self.progress.within_step(self.now().div_duration_f64(self.schedule.time).min(1.0));
         self.trials += 1;
         let (began, mut notes) = (Instant::now(), Notes::default());
-        let script = Script::new(&mut steps::to_trace(steps, "a candidate")?)?;
+        let script = StoredTrace::new(&mut steps::to_trace(steps, "a candidate")?)?;
         let outcome = match self.measure(&script, bar, self.began + deadline, &mut notes) {
             Ok(outcome) => outcome,
             Err(Interrupted::Error(replay::Error::Overdue)) => Outcome::TooSlow,
@@ -76,7 +76,7 @@ impl Judge for Scorer<'_> {
 impl Scorer<'_> {
     fn measure(
         &self,
-        script: &Script,
+        script: &StoredTrace,
         bar: f64,
         deadline: Instant,
         notes: &mut Notes,
@@ -120,7 +120,7 @@ impl Scorer<'_> {
     fn ratio(
         &self,
         replay: &Replay<'_>,
-        script: &Script,
+        script: &StoredTrace,
         notes: &mut Notes,
     ) -> Result<Outcome, Interrupted> {
         let run = replay.memory()?;

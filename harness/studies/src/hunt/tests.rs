@@ -3,7 +3,7 @@
 use std::time::{Duration};
 use std::collections::{HashMap};
 
-use unheap_replay::{Failure, FailureKind, Script};
+use unheap_replay::{Failure, FailureKind, StoredTrace};
 use proptest::test_runner::{RngSeed};
 use proptest::prelude::{*};
 
@@ -210,7 +210,7 @@ fn checked_peak(steps: &[Step], limits: &Limits) -> u64 {
             assert!((alignments[&block]..=limits.largest_block).contains(&size), "{step:?}");
         }
     }
-    let measured = Script::new(&mut steps::to_trace(steps, "t").unwrap()).unwrap().measured();
+    let measured = StoredTrace::new(&mut steps::to_trace(steps, "t").unwrap()).unwrap().measured();
     assert_eq!(measured.last_event, steps.len() as u64);
     assert_eq!(measured.peak_touched_bytes, measured.peak_live_bytes);
     assert!(measured.peak_live_bytes <= limits.most_live);

@@ -3,7 +3,7 @@
 use std::sync::{Arc};
 use std::ops::{Range};
 
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 use unheap_trace::{Trace};
 
 use crate::shared::error::{Error};
@@ -42,7 +42,7 @@ fn cut(
         return Ok(trace);
     }
     // Play is known only at a trace's end, and a pipe cannot be read twice.
-    let copy = Script::new(&mut trace)?;
+    let copy = StoredTrace::new(&mut trace)?;
     let play = phases::find(&mut copy.open()?, choice)?.chosen;
     let frames = play.frames();
     let marks = trace.summary().frames;

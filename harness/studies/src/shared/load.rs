@@ -4,7 +4,7 @@ use crate::shared::summary::sum_up;
 use crate::shared::options::{Judged, Partial};
 use std::sync::{Arc};
 
-use unheap_replay::{Script, available_memory};
+use unheap_replay::{StoredTrace, available_memory};
 use unheap_report::{units};
 
 use crate::shared::result::{Coverage, Phase, Play, Stat};
@@ -16,7 +16,7 @@ use crate::shared::progress::{Progress, open};
 pub(crate) struct Loaded {
     /// It times what `play` judges, which may have no calls. Its memory pass covers the whole run,
     /// unless a range of frames was chosen.
-    pub(crate) script: Script,
+    pub(crate) script: StoredTrace,
     pub(crate) stat: Stat,
     pub(crate) play: Play,
 }
@@ -45,7 +45,7 @@ pub(crate) fn read(
     let mut trace = open(name, progress)?;
     let mut finder = PhaseFinder::new(frames);
     let mut script =
-        Script::new_with(&mut trace, |events| events.iter().for_each(|it| finder.add(it)))?;
+        StoredTrace::new_with(&mut trace, |events| events.iter().for_each(|it| finder.add(it)))?;
     let mut stat = sum_up(name, &trace, &**progress);
     check_coverage(name, &stat.coverage, partial)?;
     if stat.allocations == 0 {

@@ -2,7 +2,7 @@
 
 use std::ops::{ControlFlow};
 
-use unheap_replay::{FailureKind, Interrupted, MemoryRun, Replay, Script};
+use unheap_replay::{FailureKind, Interrupted, MemoryRun, Replay, StoredTrace};
 use unheap_trace::{Action};
 
 use crate::shared::holders::{Holdings};
@@ -13,7 +13,7 @@ use crate::shared::walk::{made_by, walk};
 /// `None` if the trace completes in a fixed heap of this length.
 pub(crate) fn of_heap(
     replay: &Replay<'_>,
-    script: &Script,
+    script: &StoredTrace,
     budget_bytes: u64,
 ) -> Result<Option<Overrun>, Interrupted> {
     let replay = replay.with_heap(budget_bytes);
@@ -42,7 +42,7 @@ pub(crate) fn of_heap(
 /// `None` if every run's footprint stayed within the budget.
 pub(crate) fn of_footprint(
     runs: &[MemoryRun],
-    script: &Script,
+    script: &StoredTrace,
     budget_bytes: u64,
 ) -> Result<Option<Overrun>, Interrupted> {
     let highest = runs.iter().max_by_key(|run| run.peak_bytes);
@@ -56,7 +56,7 @@ pub(crate) fn of_footprint(
 }
 
 /// What was asked for at an event, and what was live just before it.
-fn scene(script: &Script, number: u64) -> Result<Overrun, unheap_replay::Error> {
+fn scene(script: &StoredTrace, number: u64) -> Result<Overrun, unheap_replay::Error> {
     let (mut trace, mut overrun) = (script.open()?, Overrun::default());
     let owners = Owners::of_script(script)?;
     let place = walk(&mut trace, |event, place, symbols| {

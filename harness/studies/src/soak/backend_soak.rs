@@ -3,7 +3,7 @@
 use crate::shared::options::Workers;
 use std::time::{Duration, Instant};
 
-use unheap_replay::{Endurance, Failure, FailureKind, Interrupted, Replayer, available_memory};
+use unheap_replay::{SoakWorker, Failure, FailureKind, Interrupted, Replayer, available_memory};
 use unheap_report::{units};
 use unheap_backends::{HeapSize, Spec};
 
@@ -32,7 +32,7 @@ const HOUR_NS: f64 = 3.6e12;
 pub(super) struct Contestant<'a> {
     options: &'a Options,
     /// `None` once it has failed or run away.
-    worker: Option<Endurance>,
+    worker: Option<SoakWorker>,
     looper: Looper<'a>,
     history: History,
     time: Duration,

@@ -6,7 +6,7 @@ use std::path::{Path};
 use std::sync::{Arc};
 
 use unheap_trace::{Trace, workloads};
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 use rustc_hash::{FxHashSet};
 
 use crate::shared::result::{Coverage, Play};
@@ -27,7 +27,7 @@ pub(super) struct Reel {
     pub(super) name: String,
     pub(super) coverage: Coverage,
     /// For a workload, one sample of it.
-    pub(super) script: Script,
+    pub(super) script: StoredTrace,
     /// A workload's spec, to which a seed is to be added, and any seed that it had.
     workload: Option<(String, Option<u64>)>,
     /// `None` for a workload, which is played whole.

@@ -10,7 +10,7 @@ use crate::shared::command::{Command, Host, Study};
 use std::sync::{Arc};
 
 use unheap_trace::{Action, Phase, Symbols, Trace};
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 
 use crate::shared::error::{Error};
 use crate::shared::result::{PhaseMark, Stat, Stretch};
@@ -46,7 +46,7 @@ fn stat(name: &str, frames: FrameChoice, progress: &Arc<dyn Progress>) -> Result
         return sum_up_in_full(name, trace, frames, &**progress);
     }
     // A range takes two readings, and a pipe allows one.
-    let script = Script::new(&mut trace)?;
+    let script = StoredTrace::new(&mut trace)?;
     let stat = sum_up_in_full(name, script.open()?, frames, &**progress)?;
     check_frames(&stat, frames)?;
     let play = stat.play.clone().unwrap_or_default();

@@ -16,7 +16,7 @@ use super::run_times::{FrameCost, FrameTime, RunTimer, RunTimes};
 use super::time::TimeRun;
 use crate::os::available;
 use crate::protocol::{Call, Task};
-use crate::{Error, Interrupted, Replay, Script};
+use crate::{Error, Interrupted, Replay, StoredTrace};
 use observer::LatencyObserver;
 use sampling::RunSampling;
 
@@ -80,7 +80,7 @@ pub struct SlowCall {
 
 impl LatencyRuns {
     /// Fails unless the temporary folder has room for the runs of this many back ends.
-    pub fn check_room(script: &Script, backends: usize) -> Result<(), Error> {
+    pub fn check_room(script: &StoredTrace, backends: usize) -> Result<(), Error> {
         // A run writes its file while it reads the one before.
         let files = backends as u64 + 1;
         let needed = script.measured.calls.saturating_mul(DISK_BYTES_PER_CALL * files);
@@ -191,11 +191,11 @@ fn frames_of(bare: &[FrameTime], touched: &[FrameTime]) -> Vec<FrameCost> {
 mod tests {
     use unheap_trace::Trace;
 
-    use super::{LatencyRuns, Script};
+    use super::{LatencyRuns, StoredTrace};
 
     #[test]
     fn runs_that_would_fill_the_disk_are_refused() {
-        let script = Script::new(&mut Trace::workload("churn:frames=2").unwrap()).unwrap();
+        let script = StoredTrace::new(&mut Trace::workload("churn:frames=2").unwrap()).unwrap();
         assert!(LatencyRuns::check_room(&script, 4).is_ok());
         let refusal = LatencyRuns::check_room(&script, 1 << 50).unwrap_err().to_string();
         assert!(refusal.contains("the latency pass needs") && refusal.contains("TMPDIR"));

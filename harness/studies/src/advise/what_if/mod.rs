@@ -6,7 +6,7 @@ use std::ops::{ControlFlow};
 use std::time::{Duration, Instant};
 use std::io::{BufWriter};
 
-use unheap_replay::{Error, Interrupted, Replay, Script, Selection};
+use unheap_replay::{Error, Interrupted, Replay, StoredTrace, Selection};
 use unheap_trace::live::{LiveWriter};
 use rustc_hash::{FxHashMap};
 
@@ -24,7 +24,7 @@ const MOST_ROUNDS: usize = 15;
 
 /// The game with some sites moved, or with none.
 struct Version {
-    script: Script,
+    script: StoredTrace,
     traffic: FxHashMap<Group, Traffic>,
 }
 
@@ -107,7 +107,7 @@ fn rewrite(
 ) -> Result<Version, Error> {
     let trace = analysis.script.open()?;
     let (mut traffic, mut edges) = (FxHashMap::default(), Vec::new());
-    let mut script = Script::written(0..u64::MAX, |file| {
+    let mut script = StoredTrace::written(0..u64::MAX, |file| {
         let out = LiveWriter::new(BufWriter::new(file), trace.origin()).map_err(Error::scratch)?;
         let mut lives =
             Lives::new(Rewriter::new(out, moves, span.clone()), &analysis.grouping, &analysis.copiers);
@@ -148,7 +148,7 @@ fn rewrite(
 
 fn measure(
     analysis: &Analysis<'_>,
-    scripts: [&Script; 2],
+    scripts: [&StoredTrace; 2],
     what_if: &mut WhatIf,
 ) -> Result<(), Interrupted> {
     let prepare = |script, spec| analysis.replayer.prepare(script, spec);

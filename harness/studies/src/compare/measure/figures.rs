@@ -3,7 +3,7 @@
 use crate::compare::result::Settings;
 use std::cmp::{Reverse};
 
-use unheap_replay::{Census, Exhaustion, FailureKind, FrameCost, Latency, Measured, MemoryRun, TimeRun};
+use unheap_replay::{PageUsage, OomResult, FailureKind, FrameCost, Latency, Measured, MemoryRun, TimeRun};
 use unheap_backends::{Spec, Traits};
 use unheap_replay as replay;
 
@@ -90,7 +90,7 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun]) {
     };
     row.timeline = Some(run.timeline.iter().map(moment).collect());
     if let Some(census) = run.census.clone().filter(|_| row.peak_touched_bytes > 0) {
-        let Census { event, touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, .. } =
+        let PageUsage { event, touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, .. } =
             census;
         let in_live_pages = touched_bytes + rounding_bytes.unwrap_or(0) + hole_bytes;
         let rest_bytes = run.peak_bytes.saturating_sub(in_live_pages);
@@ -162,8 +162,8 @@ fn percentiles(measured: replay::Percentiles) -> Percentiles {
     Percentiles { p50, p99, p999, p9999, max }
 }
 
-pub(super) fn oom(exhaustion: Exhaustion) -> Oom {
-    let Exhaustion { cap_bytes, failure, delivered_bytes, can_play_on, recovered_bytes } =
+pub(super) fn oom(exhaustion: OomResult) -> Oom {
+    let OomResult { cap_bytes, failure, delivered_bytes, can_play_on, recovered_bytes } =
         exhaustion;
     let share = |bytes: u64| (bytes as f64 / cap_bytes as f64).min(1.0);
     Oom {

@@ -10,7 +10,7 @@ use std::panic::{resume_unwind};
 use std::time::{Duration};
 use std::sync::{Mutex, PoisonError};
 
-use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer, Script, available_memory, cores};
+use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer, StoredTrace, available_memory, cores};
 
 use super::verdict::{Scale, do_stalls_decide, is_memory_settled};
 use crate::shared::result::{Overrun, Pass, Stat, Status, failure_of};
@@ -34,7 +34,7 @@ const ROOM_FOR_WASTE: u64 = 4;
 
 pub(crate) struct Field<'a> {
     pub(super) entrants: Vec<Entrant<'a>>,
-    pub(super) script: &'a Script,
+    pub(super) script: &'a StoredTrace,
     pub(super) stat: &'a Stat,
     pub(super) settings: &'a Settings,
     progress: &'a dyn Progress,
@@ -80,7 +80,7 @@ impl Entrant<'_> {
 impl<'a> Field<'a> {
     pub(crate) fn new(
         replayer: &'a Replayer,
-        script: &'a Script,
+        script: &'a StoredTrace,
         stat: &'a Stat,
         backends: &[Spec],
         settings: &'a Settings,

@@ -4,7 +4,7 @@ use crate::shared::options::Judged;
 use std::ops::{ControlFlow};
 use std::sync::{Arc};
 
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 
 use crate::shared::result::{Phase, Play, Stat};
 use crate::shared::error::{Error};
@@ -16,7 +16,7 @@ use crate::diff::identity::{SizeCounts};
 use crate::shared::phases::{FrameChoice};
 
 pub(super) struct Recording {
-    pub(super) script: Script,
+    pub(super) script: StoredTrace,
     pub(super) stat: Stat,
     pub(super) play: Play,
     pub(super) owners: Owners,

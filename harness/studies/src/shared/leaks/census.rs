@@ -20,7 +20,7 @@ const RECENT_BLOCKS: usize = 3;
 /// Both must be in one frame, or else within this many events of all threads.
 const NEAR_EVENTS: u64 = 64;
 
-pub(super) struct Census {
+pub(super) struct LeakCounter {
     pub(super) populations: Vec<Population>,
     /// Of play, in frames or else in events. Times count from its start, and stop during loading.
     pub(super) length: u64,
@@ -91,7 +91,7 @@ struct Counter<'a> {
     recent: FxHashMap<ThreadId, Vec<Recent>>,
 }
 
-impl Census {
+impl LeakCounter {
     pub(super) fn take(
         mut trace: Trace,
         play: &Play,

@@ -17,7 +17,7 @@ use unheap_trace::{Block, Trace};
 
 use crate::shared::result::{Holder, Leak, Play};
 use crate::shared::error::{Error};
-use census::{Census, Population};
+use census::{LeakCounter, Population};
 use crate::shared::holders::{Class, SiteName};
 use crate::shared::sites::{Owners};
 use trend::{Change};
@@ -61,7 +61,7 @@ pub(crate) fn find(
     owners: &Owners,
     accepted: &[String],
 ) -> Result<Leaks, Error> {
-    let Census { populations, length, live_bytes } = Census::take(trace, play, owners)?;
+    let LeakCounter { populations, length, live_bytes } = LeakCounter::take(trace, play, owners)?;
     let mut sites = BTreeMap::<SiteName, Vec<Population>>::new();
     for population in populations {
         sites.entry(Class::of(&population.sample).site_name(owners)).or_default().push(population);

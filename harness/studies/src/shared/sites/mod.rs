@@ -11,7 +11,7 @@ use std::ops::{ControlFlow};
 use std::cmp::{Reverse};
 
 use unheap_trace::{SiteId, Symbols, Trace};
-use unheap_replay::{Script};
+use unheap_replay::{StoredTrace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use language::{Author, bare_name, file_name, names_growth};
@@ -65,7 +65,7 @@ pub(crate) struct Owners {
 }
 
 impl Owners {
-    pub(crate) fn of_script(script: &Script) -> Result<Self, unheap_replay::Error> {
+    pub(crate) fn of_script(script: &StoredTrace) -> Result<Self, unheap_replay::Error> {
         Ok(Self::learn(script.open()?, &Hints::default())?)
     }
 

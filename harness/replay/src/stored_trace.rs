@@ -17,7 +17,7 @@ const LONG_EVENTS: u64 = 1_500_000;
 /// A private `.uht` copy of a trace. It decodes faster than any text log, works for a pipe, and
 /// cannot change between runs. Having no name, it goes when the process does.
 #[derive(Debug)]
-pub struct Script {
+pub struct StoredTrace {
     file: File,
     pub(crate) summary: Summary,
     pub(crate) selection: Selection,
@@ -60,7 +60,7 @@ pub struct Measured {
     pub last_event: u64,
 }
 
-impl Script {
+impl StoredTrace {
     /// Reads a whole trace, all of which is measured until [`Self::select`] says otherwise.
     pub fn new(trace: &mut Trace) -> Result<Self, Error> {
         Self::new_with(trace, |_| {})
