@@ -14,10 +14,10 @@ mod plan;
 mod protocol;
 mod replay_worker;
 mod replayer;
-mod stored_trace;
 mod selection;
 mod shared;
 mod soak;
+mod stored_trace;
 mod supervisor;
 mod trial;
 mod worker;
@@ -26,13 +26,13 @@ pub use error::{Error, Failure, FailureKind, Interrupted};
 pub use os::available::available_memory;
 pub use os::machine::{Machine, cores};
 pub use passes::{
-    PageUsage, OomResult, FrameCost, Latency, LatencyRuns, MemoryRun, Moment, Percentiles, PlacedBlock,
-    PlaySample, FreeSpace, SlowCall, TimeRun,
+    FrameCost, FreeSpace, Latency, LatencyRuns, MemoryRun, Moment, OomResult, PageUsage,
+    Percentiles, PlacedBlock, PlaySample, SlowCall, TimeRun,
 };
+pub use plan::Step;
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
-pub use stored_trace::{Measured, StoredTrace};
 pub use selection::Selection;
-pub use soak::{SoakWorker, SoakReading};
-pub use plan::Step;
+pub use soak::{SoakReading, SoakWorker};
+pub use stored_trace::{Measured, StoredTrace};
 pub use trial::{Calls, TrialConfig, Verdict};

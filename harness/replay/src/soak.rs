@@ -5,23 +5,18 @@ use std::ops::{ControlFlow, RangeInclusive};
 use hdrhistogram::Histogram;
 use unheap_backends::{HeapSize, Spec, Traits};
 
-
 use crate::os::procfs;
-use crate::plan::{CELLS, Order, Planner, Step,, Window, slack_for};
+use crate::plan::{CELLS, Order, Planner, Step, Window, slack_for};
 use crate::protocol::{Call, MAX_LANES, ReplayJob, Task, Work};
 use crate::replay_worker::ReplayWorker;
 
 use crate::{Interrupted, Replayer};
-
-
 
 /// A back end that keeps real time sleeps through the game's in steps of about this length, but
 /// through no more of one gap than any allocator waits to purge.
 const SLEEPS_MS: RangeInclusive<u32> = 8..=15_000;
 /// Its windows end after this much sleep, so that a soak can end on time.
 const WINDOW_SLEEP_MS: u64 = 100;
-
-
 
 /// What was seen since the last look.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,7 +58,11 @@ struct SoakObserver {
 }
 
 #[derive(Default)]
-struct SampleSums { count: u64, footprint_bytes: u64, touched_bytes: u64 }
+struct SampleSums {
+    count: u64,
+    footprint_bytes: u64,
+    touched_bytes: u64,
+}
 
 impl Replayer {
     /// Starts a worker for up to `threads` at once, which overlap as `peak_live_bytes` allows.
@@ -197,7 +196,7 @@ impl SoakObserver {
         let high_water = high_water.unwrap_or(0).saturating_sub(self.baseline_bytes);
         self.peak_bytes = self.peak_bytes.max(footprint).max(high_water);
         let sums = &mut self.sums;
-sums.count += 1;
+        sums.count += 1;
         sums.footprint_bytes += footprint;
         sums.touched_bytes += self.touched_bytes;
         Ok(())

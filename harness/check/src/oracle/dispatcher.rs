@@ -221,7 +221,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         }
         let is_in_anothers_scope = plan.scoped_by.is_some_and(|owner| owner != lane);
         let id = CallId { event: self.events, slot, is_added };
-        self.queue(lane, QueuedCall { id, deed: OracleCall::CheckedBlock { call, turn } })?;
+        self.queue(lane, QueuedCall { id, call, turn })?;
         if is_in_anothers_scope { self.flush() } else { Ok(()) }
     }
 

@@ -60,12 +60,13 @@ impl<'a> Executor<'a> {
         let _ = self.awaited.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
         self.wait_until(|| self.awaited.load(Relaxed) == 0)?;
         for (index, &QueuedCall { id, call, turn }) in jobs.iter().enumerate() {
-            let is_mark = !matches!(deed, OracleCall::CheckedBlock { .. });
+            let is_mark =
+                matches!(call, OracleCall::Frame | OracleCall::ScopeBegin | OracleCall::ScopeEnd);
             if is_mark || self.checker.trial.at_once && index % 64 == 0 {
                 self.checker.host.at(if id.is_added { 0 } else { id.event }, Activity::Calling);
             }
-            match deed {
-                OracleCall::CheckedBlock { call, turn } => {
+            match call {
+                OracleCall::Alloc { .. } | OracleCall::Realloc { .. } | OracleCall::Free => {
                     let slot = &slots[id.slot];
                     self.wait_until(|| slot.turn.load(Acquire) == turn)?;
                     let live = &mut slot.live.lock().unwrap_or_else(PoisonError::into_inner);

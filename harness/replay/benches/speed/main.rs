@@ -11,7 +11,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use unheap_backends::Spec;
-use unheap_replay::{Interrupted, Replay, Replayer, StoredTrace, Settings};
+use unheap_replay::{Interrupted, Replay, Replayer, Settings, StoredTrace};
 use unheap_trace::Trace;
 
 const ROUNDS: usize = 11;

@@ -16,9 +16,9 @@ struct CallTimeObserver<'a> {
     replay: &'a Replay<'a>,
     trace: Trace,
     /// The events that have been read and not yet passed.
-upcoming: VecDeque<Event>,
-/// The number of the first of those.
-first_upcoming: u64,
+    upcoming: VecDeque<Event>,
+    /// The number of the first of those.
+    first_upcoming: u64,
     counts_touches: bool,
     visit: &'a mut dyn FnMut(&Event, f64),
 }
@@ -44,8 +44,14 @@ impl Replay<'_> {
         visit: &mut dyn FnMut(&Event, f64),
     ) -> Result<(), Interrupted> {
         let (trace, upcoming) = (self.script.open()?, VecDeque::new());
-        let mut observer =
-            CallTimeObserver { replay: self, trace, upcoming, first_upcoming: 1, counts_touches, visit };
+        let mut observer = CallTimeObserver {
+            replay: self,
+            trace,
+            upcoming,
+            first_upcoming: 1,
+            counts_touches,
+            visit,
+        };
         self.run(Task::Latency, self.batched(), self.replayer.settings.pace, &mut observer)
             .map(drop)
     }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use unheap_backends::HeapSize;
 
 use super::play_sample::{PlaySample, SampledBlock, SampledCall};
-use crate::plan::{CELLS, Order, Planner,, slack_for};
+use crate::plan::{CELLS, Order, Planner, slack_for};
 use crate::protocol::{ReplayJob, Task};
 use crate::replay_worker::ReplayWorker;
 
@@ -33,11 +33,7 @@ pub struct OomResult {
 impl Replay<'_> {
     /// Runs the back end out of memory. The result is `None` for one that no cap can hold, because
     /// its memory is not private to the process.
-    pub fn exhaust(
-        &self,
-        sample: &PlaySample,
-        cap_bytes: u64,
-    ) -> Result<Option<OomResult>, Error> {
+    pub fn exhaust(&self, sample: &PlaySample, cap_bytes: u64) -> Result<Option<OomResult>, Error> {
         if !self.traits().has_memory || sample.calls.is_empty() {
             return Ok(None);
         }
@@ -170,12 +166,14 @@ impl<'a> OomRun<'a> {
                 self.kept.extend(self.numbers[block].filter(|_| is_kept).map(|it| (thread, it)));
             }
             let step = match (self.numbers[block], step) {
-(Some(number), Step::Alloc(_, new)) => Step::Alloc(number, new),
-(Some(number), Step::Realloc(_, new)) => Step::Realloc(number, new),
-(Some(number), Step::Free(_)) if uses[block] != BlockUse::Kept => Step::Free(number),
-_ => continue,
-};
-self.push(thread, step)?;
+                (Some(number), Step::Alloc(_, new)) => Step::Alloc(number, new),
+                (Some(number), Step::Realloc(_, new)) => Step::Realloc(number, new),
+                (Some(number), Step::Free(_)) if uses[block] != BlockUse::Kept => {
+                    Step::Free(number)
+                }
+                _ => continue,
+            };
+            self.push(thread, step)?;
         }
         Ok(())
     }

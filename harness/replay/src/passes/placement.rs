@@ -32,9 +32,11 @@ pub(super) struct LiveBlocks {
 }
 
 #[derive(Clone, Copy)]
-struct CellBlock { block: PlacedBlock,
-/// The count of marks before it was made.
-marks: u32 }
+struct CellBlock {
+    block: PlacedBlock,
+    /// The count of marks before it was made.
+    marks: u32,
+}
 
 impl LiveBlocks {
     #[inline(always)]
@@ -46,14 +48,19 @@ impl LiveBlocks {
         let (cell, BlockReading { address, usable_bytes: usable, .. }) =
             (op.cell as usize, reading);
         let new = match op.call {
-            Some(Call::Free) => None, Some(Call::Touch) => self.by_cell[cell].map(|old| PlacedBlock { touched, ..old.block }), Some(call) if call.makes_block() => Some(PlacedBlock { event, address, size: op.size, touched, usable }), _ => return,
+            Some(Call::Free) => None,
+            Some(Call::Touch) => self.by_cell[cell].map(|old| PlacedBlock { touched, ..old.block }),
+            Some(call) if call.makes_block() => {
+                Some(PlacedBlock { event, address, size: op.size, touched, usable })
+            }
+            _ => return,
         };
         if cell >= self.by_cell.len() {
             self.by_cell.resize(cell + 1, None);
         }
         let new = new.map(|block| CellBlock { block, marks: self.marks });
-let old = std::mem::replace(&mut self.by_cell[cell], new);
-self.replaced.extend(old.filter(|old| old.marks < self.marks).map(|old| old.block));
+        let old = std::mem::replace(&mut self.by_cell[cell], new);
+        self.replaced.extend(old.filter(|old| old.marks < self.marks).map(|old| old.block));
     }
 
     pub(super) fn mark(&mut self) {
@@ -62,9 +69,8 @@ self.replaced.extend(old.filter(|old| old.marks < self.marks).map(|old| old.bloc
     }
 
     pub(super) fn at_mark(self) -> Vec<PlacedBlock> {
-        let kept =
-            self.by_cell.into_iter().flatten().filter(|it| it.marks < self.marks);
-kept.map(|it| it.block).chain(self.replaced).collect()
+        let kept = self.by_cell.into_iter().flatten().filter(|it| it.marks < self.marks);
+        kept.map(|it| it.block).chain(self.replaced).collect()
     }
 }
 

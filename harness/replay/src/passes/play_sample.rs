@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Event, Lifetime};
 
-use crate::{Error, StoredTrace, Step};
+use crate::{Error, Step, StoredTrace};
 
 const MOST_CALLS: usize = 40_000;
 /// Further threads share these.
@@ -28,13 +28,15 @@ pub(super) struct SampledCall {
     pub(super) thread: usize,
     pub(super) block: usize,
     /// An allocation, realloc or free of that block.
-pub(super) step: Step }
+    pub(super) step: Step,
+}
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct SampledBlock {
-/// Its last size.
-pub(super) size: u64,
-pub(super) is_freed: bool }
+    /// Its last size.
+    pub(super) size: u64,
+    pub(super) is_freed: bool,
+}
 
 impl PlaySample {
     /// Takes the first calls of play, after some of loading if play is short. Blocks are cut down,
@@ -59,7 +61,12 @@ impl PlaySample {
                 _ => None,
             };
             let block = known.unwrap_or(sample.blocks.len());
-let step = match (known, new) { (None, None) => continue, (None, Some(new)) => Step::Alloc(block, new), (Some(_), Some(new)) => Step::Realloc(block, new), (Some(_), None) => Step::Free(block) };
+            let step = match (known, new) {
+                (None, None) => continue,
+                (None, Some(new)) => Step::Alloc(block, new),
+                (Some(_), Some(new)) => Step::Realloc(block, new),
+                (Some(_), None) => Step::Free(block),
+            };
             sample.blocks.resize(sample.blocks.len().max(block + 1), SampledBlock::default());
             sample.blocks[block].is_freed = new.is_none();
             if let Some(new) = new {
@@ -69,7 +76,9 @@ let step = match (known, new) { (None, None) => continue, (None, Some(new)) => S
             let next = threads.len() % MOST_THREADS;
             sample.calls.push(SampledCall {
                 thread: *threads.entry(thread).or_insert(next),
-                block, step });
+                block,
+                step,
+            });
         }
         Ok(Self { threads: threads.len().min(MOST_THREADS), ..sample })
     }
@@ -88,7 +97,10 @@ let step = match (known, new) { (None, None) => continue, (None, Some(new)) => S
     }
 
     fn blocks_needed(&self, cap_bytes: u64, thinning: u64) -> f64 {
-        let shares = self.blocks.iter().map(|&SampledBlock { size, .. }| (size.min(thinning) as f64, size as f64));
+        let shares = self
+            .blocks
+            .iter()
+            .map(|&SampledBlock { size, .. }| (size.min(thinning) as f64, size as f64));
         let (count, bytes) =
             shares.fold((0.0, 0.0), |sum, (share, size)| (sum.0 + share, sum.1 + share * size));
         cap_bytes as f64 * count / bytes

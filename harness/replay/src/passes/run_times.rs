@@ -93,7 +93,7 @@ impl RunTimer {
 
     fn add_run(&mut self, ns: u64, mixed_calls: f64) -> io::Result<()> {
         let earlier_ns = self.minima.next_after(ns)?;
-let least_ns = earlier_ns.min(ns);
+        let least_ns = earlier_ns.min(ns);
         self.most_above_ns = self.most_above_ns.max(ns - least_ns);
         self.most_below_ns = self.most_below_ns.max(earlier_ns - least_ns);
         if self.slowest.len() < self.most_slow_runs {

@@ -29,7 +29,10 @@ const _: () = assert!(WINDOW <= 1 << u16::BITS);
 
 /// What many ops have in common: all but the cell, which is 0 here.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct OpShape { op: Op, touched: u64 }
+pub(super) struct OpShape {
+    op: Op,
+    touched: u64,
+}
 
 /// Ops of different frames are never out of order.
 #[derive(Clone, Default)]
@@ -127,7 +130,8 @@ impl Packer {
         let call = op.call.map_or(0, |call| call as u64 + 1);
         let key = op.size ^ touched << 20 ^ u64::from(op.lifetime) << 40 ^ call << 56;
         let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHAPE_CACHE_BITS);
-        let (cached, shape) = (&mut self.0[hash as usize], OpShape { op: Op { cell: 0, ..op }, touched });
+        let (cached, shape) =
+            (&mut self.0[hash as usize], OpShape { op: Op { cell: 0, ..op }, touched });
         if window.shapes.get(usize::from(*cached)) != Some(&shape) {
             *cached = window.shapes.len() as u16;
             window.shapes.push(shape);

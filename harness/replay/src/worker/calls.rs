@@ -14,8 +14,6 @@ use crate::protocol::{Call, Op, Reading, ReplayState, Task};
 /// The address of each live block.
 pub(super) type AddressTable = NonNull<NonNull<u8>>;
 
-
-
 /// Brings a run's ops from the parent's cache to this core's, which is no cost of the allocator's.
 pub(super) fn fetch_ops(parent: &ParentChannel<ReplayState>, range: Range<usize>) {
     const OPS_IN_A_LINE: usize = 64 / size_of::<Op>();
@@ -42,7 +40,9 @@ pub(super) unsafe fn make_calls<B: Backend, P: Probe>(
     backend: &B,
     local: &mut B::Local<'_>,
     probe: &P,
-    state: &ReplayState, cells: AddressTable, at: &AtomicU32,
+    state: &ReplayState,
+    cells: AddressTable,
+    at: &AtomicU32,
     range: Range<usize>,
 ) -> Result<Paused, usize> {
     let (pauses, mut paused) = (state.pauses.get().cast::<u32>(), Paused::default());

@@ -8,7 +8,6 @@ use unheap_backends::Backend;
 use unheap_check::Rule;
 use unheap_check::harness::Canary;
 
-
 use super::channel::ParentChannel;
 
 use crate::os::{self, clock};

@@ -40,10 +40,14 @@ pub(super) struct LatencyObserver<'a> {
     /// The count of frame marks so far, timed or not.
     marks: u64,
     /// The frame under way, once it has a call. Noise makes a term negative at times.
-    frame: Option<FrameSums> }
+    frame: Option<FrameSums>,
+}
 
 #[derive(Default)]
-struct FrameSums { calls_ns: f64, touched_ns: f64 }
+struct FrameSums {
+    calls_ns: f64,
+    touched_ns: f64,
+}
 
 fn runs_of_calls(window: &Window) -> impl Iterator<Item = (usize, &Run)> {
     window.runs.iter().enumerate().filter(|(_, run)| !run.ops().is_empty())
@@ -174,7 +178,12 @@ impl<'a> LatencyObserver<'a> {
     }
 
     fn end_frame(&mut self) {
-        if let Some(sums) = self.frame.take() { self.frames.push(FrameCost { frame: self.marks, calls_ns: sums.calls_ns as u64, touched_ns: sums.touched_ns as u64, uncontended_calls: 0.0,
+        if let Some(sums) = self.frame.take() {
+            self.frames.push(FrameCost {
+                frame: self.marks,
+                calls_ns: sums.calls_ns as u64,
+                touched_ns: sums.touched_ns as u64,
+                uncontended_calls: 0.0,
             });
         }
         self.marks += 1;
