@@ -1,26 +1,30 @@
-//! The one way to make events. The builder numbers blocks and threads, keeps the totals and refuses
-//! what no program could have done, so every [`Trace`](crate::Trace) is valid whatever its source.
+//! The one way to make events.
 
 use std::collections::VecDeque;
 use std::num::NonZeroU16;
 
 use crate::error::{Cause, Result, invalid};
 use crate::{
-    Action, Align, Block, Event, Lifetime, Name, Phase, ProcessMemory, SiteId, Slot, Summary,
-    Symbols, ThreadId,
+    Action, Align, Block, Error, Event, Lifetime, Name, Origin, Phase, ProcessMemory, SiteId, Slot,
+    Summary, Symbols, ThreadId, Trace,
 };
 
 const MAX_LIVE_THREADS: u64 = 4096;
 const MAX_SCOPE_DEPTH: usize = 1 << 16;
 
-#[doc(hidden)]
+/// Numbers blocks and threads, keeps the totals, and refuses what no program could have done. So
+/// every [`Trace`] is valid, whatever its source. After an error it must not be used again.
 #[derive(Default)]
 pub struct TraceBuilder {
     pub(crate) events: Vec<Event>,
+    /// The names and call sites that its events may refer to.
     pub symbols: Symbols,
+    /// Totals so far, which only the builder may change.
     pub summary: Summary,
     pub(crate) warnings: Vec<String>,
+    /// See [`Trace::partial_reasons`].
     pub partial_reasons: Vec<String>,
+    /// See [`Trace::process_memory`].
     pub process_memory: Option<ProcessMemory>,
     slots: Vec<Option<SlotBlock>>,
     /// By slot, but only as far as any block has had one, so that `SlotBlock` stays small.
@@ -67,13 +71,13 @@ struct ThreadState {
     scopes: Vec<u32>,
 }
 
-#[doc(hidden)]
 impl TraceBuilder {
     /// Moves the clock. Threads read it at different moments, so a step back is ignored.
     pub fn set_time(&mut self, ms: u64) {
         self.now_ms = self.now_ms.max(u32::try_from(ms).unwrap_or(u32::MAX));
     }
 
+    /// Starts a thread, of which at most 4,096 may be alive at once.
     pub fn start_thread(&mut self) -> Result<ThreadId> {
         let number = u32::try_from(self.threads.len()).ok();
         let Some(number) = number.filter(|_| self.live_threads < MAX_LIVE_THREADS) else {
@@ -90,6 +94,7 @@ impl TraceBuilder {
         Ok(thread)
     }
 
+    /// Ends a thread, whose scopes must have no live block.
     pub fn end_thread(&mut self, thread: ThreadId) -> Result<()> {
         let state = self.thread(thread)?;
         outlived(std::mem::take(&mut state.scopes).iter().sum(), "scope")?;
@@ -99,6 +104,7 @@ impl TraceBuilder {
         Ok(())
     }
 
+    /// Allocates a block, and returns its slot.
     #[inline(always)]
     pub fn alloc(&mut self, thread: ThreadId, mut block: Block) -> Result<Slot> {
         self.note_call(thread)?;
@@ -122,6 +128,7 @@ impl TraceBuilder {
         Ok(slot)
     }
 
+    /// Resizes a live block. The bytes that were touched before stay so.
     pub fn realloc(
         &mut self,
         thread: ThreadId,
@@ -144,6 +151,7 @@ impl TraceBuilder {
         Ok(())
     }
 
+    /// Frees a live block.
     #[inline(always)]
     pub fn free(&mut self, thread: ThreadId, slot: Slot) -> Result<()> {
         self.note_call(thread)?;
@@ -163,6 +171,7 @@ impl TraceBuilder {
         Ok(())
     }
 
+    /// Sets the count of a live block's touched bytes.
     pub fn touch(&mut self, thread: ThreadId, slot: Slot, touched: u64) -> Result<()> {
         self.thread(thread)?;
         let live = self.slots.get_mut(slot.index()).and_then(Option::as_mut);
@@ -175,6 +184,7 @@ impl TraceBuilder {
         Ok(())
     }
 
+    /// Ends a frame, which no block may outlive against its declaration.
     pub fn frame(&mut self, thread: ThreadId) -> Result<()> {
         self.thread(thread)?;
         outlived(self.due_by_frame.pop_front().unwrap_or(0), "frames (1 is the current frame)")?;
@@ -183,6 +193,7 @@ impl TraceBuilder {
         Ok(())
     }
 
+    /// Marks the start of loading, play or a level.
     pub fn begin_phase(&mut self, thread: ThreadId, phase: Phase) -> Result<()> {
         self.thread(thread)?;
         self.summary.phase_marks += 1;
@@ -190,6 +201,7 @@ impl TraceBuilder {
         Ok(())
     }
 
+    /// Enters a scope.
     pub fn begin_scope(&mut self, thread: ThreadId) -> Result<()> {
         let scopes = &mut self.thread(thread)?.scopes;
         if scopes.len() == MAX_SCOPE_DEPTH {
@@ -200,6 +212,7 @@ impl TraceBuilder {
         Ok(())
     }
 
+    /// Leaves the thread's innermost scope, which must have no live block.
     pub fn end_scope(&mut self, thread: ThreadId) -> Result<()> {
         let live = self.thread(thread)?.scopes.pop().ok_or_else(|| {
             invalid!("a scope ends, but none is open on this thread; begin the scope first")
@@ -212,6 +225,11 @@ impl TraceBuilder {
     /// The events that have not been taken yet.
     pub fn pending(&self) -> &[Event] {
         &self.events
+    }
+
+    /// A trace of the events that it has made, none of which may have been taken.
+    pub fn into_trace(self, name: &str, origin: Origin) -> Result<Trace, Error> {
+        Trace::new(name.to_owned(), Ok((origin, Box::new(self))))
     }
 
     /// The size of the live block in a slot.

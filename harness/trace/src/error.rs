@@ -38,16 +38,20 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-#[doc(hidden)]
+/// An [`Error`] without the trace's name and line.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Cause {
+    /// The file could not be opened.
     #[error("cannot be opened: {0}")]
     Open(io::Error),
+    /// The input failed.
     #[error("cannot be read: {0}; the file is damaged, so copy or record it again")]
     Read(io::Error),
+    /// The output failed.
     #[error("cannot write the trace: {0}")]
     Write(io::Error),
-    /// Boxed, to keep a `Result` small on the per-event path.
+    /// The events or their file are wrong. Boxed, to keep a `Result` small on the per-event path.
     #[error("{0}")]
     Invalid(Box<str>),
 }
@@ -59,7 +63,7 @@ impl From<io::Error> for Cause {
     }
 }
 
-#[doc(hidden)]
+/// The result of a step in making a trace.
 pub type Result<T, E = Cause> = std::result::Result<T, E>;
 
 /// Makes a [`Cause::Invalid`]. By convention the text is "cause; remedy".

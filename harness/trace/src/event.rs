@@ -16,6 +16,14 @@ pub struct Event {
     pub action: Action,
 }
 
+impl Event {
+    /// Whether it counts in the numbering of events. A thread's start does not, as it has no CSV row.
+    #[inline]
+    pub fn is_numbered(&self) -> bool {
+        !matches!(self.action, Action::ThreadStart)
+    }
+}
+
 /// What happened in an [`Event`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -106,7 +114,7 @@ impl Align {
 }
 
 /// The longest that a block may live, as its program declared. Outliving it is invalid input.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Lifetime {
     /// No promise.
@@ -123,6 +131,11 @@ pub enum Lifetime {
 pub struct Slot(pub(crate) u32);
 
 impl Slot {
+    /// The slot with this index, for a caller that numbers blocks itself.
+    pub fn new(index: u32) -> Self {
+        Self(index)
+    }
+
     /// The slot as an index into a table.
     pub fn index(self) -> usize {
         self.0 as usize

@@ -16,20 +16,19 @@
 //! # Ok::<(), unheap_trace::Error>(())
 //! ```
 //!
-//! The features `files` and `workloads` are on by default. Without them only the event model is left.
+//! The features `files` and `workloads` are on by default. Without them only the event model and
+//! [`build`] are left.
 #![forbid(unsafe_code)]
 #![cfg_attr(not(feature = "files"), allow(dead_code, reason = "the file formats' helpers"))]
 
+pub mod build;
 mod builder;
-
 mod error;
 mod event;
 mod excerpt;
 #[cfg(feature = "files")]
 mod files;
 mod limits;
-#[doc(hidden)]
-pub mod live;
 mod memory;
 mod origin;
 mod source;

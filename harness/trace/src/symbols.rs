@@ -91,8 +91,7 @@ impl Symbols {
         Some(self.threads[at].name)
     }
 
-    /// Threads must be named in order of starting.
-    #[doc(hidden)]
+    /// Names a thread. Threads must be named in order of starting.
     pub fn name_thread(&mut self, thread: ThreadId, name: Name) {
         self.threads.push(NamedThread { thread, name });
     }
@@ -105,7 +104,7 @@ impl Symbols {
         self.sites.extend_from_slice(&ahead.sites[self.sites.len()..]);
     }
 
-    #[doc(hidden)]
+    /// The name with this text, which is added if it is new.
     pub fn intern(&mut self, text: &str) -> Name {
         if let Some(&name) = self.by_text.get(text) {
             return name;
@@ -118,12 +117,12 @@ impl Symbols {
         name
     }
 
-    #[doc(hidden)]
+    /// Removes every site, so that the sites can be added again under new numbers.
     pub fn take_sites(&mut self) -> Vec<Site> {
         std::mem::take(&mut self.sites)
     }
 
-    #[doc(hidden)]
+    /// Adds a site, whose caller must have been added before.
     pub fn add_site(&mut self, site: Site) -> SiteId {
         let id = SiteId(next_number(&self.sites));
         self.sites.push(site);

@@ -28,6 +28,15 @@ pub struct Batch<'a> {
     pub events: &'a [Event],
     /// Every name and site so far.
     pub symbols: &'a Symbols,
+    first_number: u64,
+}
+
+impl<'a> Batch<'a> {
+    /// The events that [have a number](Event::is_numbered), each after its number in the whole
+    /// trace, counted from 1. Every report names an event by this number.
+    pub fn numbered(self) -> impl Iterator<Item = (u64, &'a Event)> {
+        (self.first_number..).zip(self.events.iter().filter(|event| event.is_numbered()))
+    }
 }
 
 impl Trace {
@@ -73,7 +82,7 @@ impl Trace {
     pub fn next_batch(&mut self) -> Result<Option<Batch<'_>>, Error> {
         self.builder.events.clear();
         let Some(mut source) = self.source.take() else { return Ok(None) };
-        let mut more = true;
+        let (first_number, mut more) = (self.builder.summary.events + 1, true);
         while more && self.builder.events.len() < BATCH_EVENTS {
             more = source
                 .advance(&mut self.builder)
@@ -85,7 +94,7 @@ impl Trace {
         }
         self.source = more.then_some(source);
         let TraceBuilder { events, symbols, .. } = &self.builder;
-        Ok((!events.is_empty()).then_some(Batch { events, symbols }))
+        Ok((!events.is_empty()).then_some(Batch { events, symbols, first_number }))
     }
 
     /// Reads to the end, so that the summary, symbols and warnings are complete.

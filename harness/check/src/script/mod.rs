@@ -9,7 +9,7 @@ mod transcript;
 
 use std::mem::discriminant;
 
-use unheap_trace::live::TraceBuilder;
+use unheap_trace::build::TraceBuilder;
 use unheap_trace::{Action, Event, Gap, Lifetime, Origin, Symbols, Trace};
 
 use crate::sizes::IMPOSSIBLE_BYTES;

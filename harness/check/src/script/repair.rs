@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
-use unheap_trace::live::{Result, TraceBuilder};
+use unheap_trace::build::{Result, TraceBuilder};
 use unheap_trace::{Align, Block, Lifetime, Slot, ThreadId};
 
 use super::{ScriptAction, ScriptStep};

@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use tempfile::NamedTempFile;
 use unheap_backends::Spec;
-use unheap_trace::live::LiveWriter;
+use unheap_trace::build::LiveWriter;
 use unheap_trace::{Action, Lifetime, Trace};
 
 use crate::Result;
@@ -28,19 +28,19 @@ const MALLOC_ALIGN: u32 = 16;
 pub(crate) fn on_one_thread(mut trace: Trace) -> Result<NamedTempFile> {
     let file = NamedTempFile::new()?;
     let mut out = LiveWriter::new(BufWriter::new(file.as_file()), trace.origin())?;
-    let thread = out.ledger.start_thread()?;
+    let thread = out.builder.start_thread()?;
     while let Some(batch) = trace.next_batch()? {
         for event in batch.events {
             match event.action {
                 Action::Alloc(_, mut block) => {
                     (block.site, block.tag, block.allocator) = (None, None, None);
                     block.lifetime = Lifetime::Heap;
-                    out.ledger.alloc(thread, block)?;
+                    out.builder.alloc(thread, block)?;
                 }
                 Action::Realloc(slot, to) => {
-                    out.ledger.realloc(thread, slot, to.size, to.touched, None)?
+                    out.builder.realloc(thread, slot, to.size, to.touched, None)?
                 }
-                Action::Free(slot) => out.ledger.free(thread, slot)?,
+                Action::Free(slot) => out.builder.free(thread, slot)?,
                 _ => {}
             }
         }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use unheap_trace::live::LiveWriter;
+use unheap_trace::build::LiveWriter;
 use unheap_trace::{Origin, Phase};
 
 use super::*;
@@ -203,10 +203,10 @@ fn events_keep_their_numbers_across_threads_that_only_end() {
 fn events_keep_their_numbers_across_phase_marks() {
     let mut bytes = Vec::new();
     let mut writer = LiveWriter::new(&mut bytes, &Origin::default()).unwrap();
-    let thread = writer.ledger.start_thread().unwrap();
+    let thread = writer.builder.start_thread().unwrap();
     for _ in 0..WINDOW {
-        writer.ledger.begin_phase(thread, Phase::Play).unwrap();
-        writer.ledger.frame(thread).unwrap();
+        writer.builder.begin_phase(thread, Phase::Play).unwrap();
+        writer.builder.frame(thread).unwrap();
     }
     writer.finish(&[]).unwrap();
     let planned = events(&steps_of(Trace::from_bytes("t", bytes).unwrap(), Order::OneThread));

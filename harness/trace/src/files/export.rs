@@ -6,29 +6,15 @@ use std::io::{self, Write};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::files::csv_guard::guard;
-use crate::files::import::csv::is_thread_name;
+use crate::files::import::csv::{CsvColumn, is_thread_name};
 use crate::{Action, Batch, Block, Event, Gap, Lifetime, Origin, Phase, Symbols, ThreadId};
-
-/// Each column, and the gap that leaves it out, so that a gap is still one when read back.
-const COLUMNS: [(&str, Option<Gap>); 11] = [
-    ("thread", Some(Gap::Threads)),
-    ("op", None),
-    ("id", None),
-    ("size", None),
-    ("align", Some(Gap::Alignment)),
-    ("time_ns", Some(Gap::Time)),
-    ("site", Some(Gap::Sites)),
-    ("tag", None),
-    // An empty column is a gap too, and a source may know the figure for a few late blocks.
-    ("touched", None),
-    ("lifetime", None),
-    ("allocator", None),
-];
 
 pub(crate) struct CsvWriter<W: Write> {
     out: csv::Writer<W>,
-    written: [bool; COLUMNS.len()],
-    cells: [String; COLUMNS.len()],
+    /// A gap leaves its column out, so that it is still a gap when read back. `touched` stays, since
+    /// a source may know that figure for a few late blocks.
+    written: [bool; CsvColumn::ALL.len()],
+    cells: [String; CsvColumn::ALL.len()],
     knows_touches: bool,
     threads: ThreadCells,
 }
@@ -60,8 +46,9 @@ impl<W: Write> CsvWriter<W> {
     pub(crate) fn new(out: W, origin: &Origin) -> io::Result<Self> {
         let mut writer = Self {
             out: csv::Writer::from_writer(out),
-            written: COLUMNS.map(|(_, gap)| gap.is_none_or(|gap| !origin.gaps.contains(&gap))),
-            cells: COLUMNS.map(|(name, _)| name.to_owned()),
+            written: CsvColumn::ALL
+                .map(|(column, _)| column.gap().is_none_or(|gap| !origin.gaps.contains(&gap))),
+            cells: CsvColumn::ALL.map(|(_, name)| name.to_owned()),
             knows_touches: !origin.gaps.contains(&Gap::Touches),
             threads: ThreadCells::default(),
         };

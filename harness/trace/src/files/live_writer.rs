@@ -4,24 +4,25 @@ use std::io::{self, Read, Write};
 
 use super::uht;
 use crate::builder::TraceBuilder;
-use crate::{Batch, Origin, SiteId};
+use crate::{Origin, SiteId};
 
-#[doc(hidden)]
+/// A builder whose events go to a `.uht` file, so that they need not all be in memory.
 pub struct LiveWriter<W> {
-    pub ledger: TraceBuilder,
+    /// Makes the events.
+    pub builder: TraceBuilder,
     writer: uht::Writer<W>,
 }
 
-#[doc(hidden)]
 impl<W: Write> LiveWriter<W> {
+    /// Writes the file's header.
     pub fn new(out: W, origin: &Origin) -> io::Result<Self> {
-        Ok(Self { ledger: TraceBuilder::default(), writer: uht::Writer::new(out, origin)? })
+        Ok(Self { builder: TraceBuilder::default(), writer: uht::Writer::new(out, origin)? })
     }
 
     /// Takes the events that the builder has made since the last call.
     pub fn write_pending(&mut self) -> io::Result<()> {
-        let TraceBuilder { events, symbols, .. } = &mut self.ledger;
-        self.writer.write(Batch { events, symbols })?;
+        let TraceBuilder { events, symbols, .. } = &mut self.builder;
+        self.writer.write(events, symbols)?;
         events.clear();
         Ok(())
     }
@@ -29,11 +30,12 @@ impl<W: Write> LiveWriter<W> {
     /// Writes out every event so far, and leaves the file without an end.
     pub fn flush(&mut self) -> io::Result<()> {
         self.write_pending()?;
-        self.writer.flush(&self.ledger.symbols)
+        self.writer.flush(&self.builder.symbols)
     }
 
     /// Copies `flushed`, this writer's own file, to `new`, and ends the copy. On the way each site
-    /// gets its number from `new_sites`, and allocations get their `untouched` bytes.
+    /// gets its number from `new_sites`, and allocations get their `untouched` bytes: each item is
+    /// an allocation, counted from 0 and in order, and its bytes.
     pub fn finish_amended(
         &self,
         flushed: impl Read,
@@ -42,11 +44,12 @@ impl<W: Write> LiveWriter<W> {
         new_sites: &[SiteId],
         untouched: impl Iterator<Item = [u64; 2]>,
     ) -> io::Result<()> {
-        uht::amend(flushed, new, &self.ledger, warnings, new_sites, untouched)
+        uht::amend(flushed, new, &self.builder, warnings, new_sites, untouched)
     }
 
+    /// Writes the remaining events, and the end of the file.
     pub fn finish(mut self, warnings: &[String]) -> io::Result<()> {
         self.write_pending()?;
-        self.writer.finish(&self.ledger, warnings)
+        self.writer.finish(&self.builder, warnings)
     }
 }

@@ -36,24 +36,17 @@ impl Trace {
 
     /// Opens a file in any supported format, plain or compressed. Its content decides which.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let name = path.as_ref().display().to_string();
-        match input::open(path.as_ref()) {
-            Ok(input) => Self::from_input(name, input),
-            Err(cause) => Err(Error::new(name, None, cause)),
-        }
+        Self::from_input(path.as_ref().display().to_string(), input::open(path.as_ref()))
     }
 
     /// Reads a file's content from memory. `name` stands for the file in errors.
     pub fn from_bytes(name: &str, bytes: impl Into<Vec<u8>>) -> Result<Self, Error> {
-        match input::from_bytes(bytes.into()) {
-            Ok(input) => Self::from_input(name.to_owned(), input),
-            Err(cause) => Err(Error::new(name, None, cause)),
-        }
+        Self::from_input(name.to_owned(), input::from_bytes(bytes.into()))
     }
 
-    fn from_input(name: String, input: Input) -> Result<Self, Error> {
-        let is_uht = input.head().starts_with(&uht::MAGIC);
-        Self::new(name, if is_uht { uht::open(input) } else { import::open(input) })
+    fn from_input(name: String, input: Result<Input>) -> Result<Self, Error> {
+        let is_uht = input.as_ref().is_ok_and(|input| input.head().starts_with(&uht::MAGIC));
+        Self::new(name, input.and_then(if is_uht { uht::open } else { import::open }))
     }
 
     /// Writes the whole trace as `.uht`. None of it may have been read yet.
@@ -71,7 +64,7 @@ impl Trace {
         let mut writer = uht::Writer::new(out, self.origin()).map_err(write_error)?;
         while let Some(batch) = self.next_batch()? {
             visit(batch.events);
-            writer.write(batch).map_err(write_error)?;
+            writer.write(batch.events, batch.symbols).map_err(write_error)?;
         }
         writer.finish(&self.builder, self.warnings()).map_err(write_error)
     }

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU16;
 
-use unheap_trace::live::LiveWriter;
+use unheap_trace::build::LiveWriter;
 use unheap_trace::{
     Action, Align, Block, Gap, Lifetime, MemorySample, Origin, Phase, ProcessMemory, Site,
 };
@@ -16,13 +16,13 @@ fn what_version_1_holds() -> Vec<u8> {
     origin.command = Some("game --level é".into());
     let mut bytes = Vec::new();
     let mut writer = LiveWriter::new(&mut bytes, &origin).unwrap();
-    let ledger = &mut writer.ledger;
+    let builder = &mut writer.builder;
     let (mut outer, mut inner) = (Site::default(), Site::default());
-    (outer.module, outer.offset) = (Some(ledger.symbols.intern("game")), 0x1234);
-    inner.caller = Some(ledger.symbols.add_site(outer));
-    inner.function = Some(ledger.symbols.intern("spawn"));
-    (inner.file, inner.line) = (Some(ledger.symbols.intern("npc.c")), 77);
-    let site = Some(ledger.symbols.add_site(inner));
+    (outer.module, outer.offset) = (Some(builder.symbols.intern("game")), 0x1234);
+    inner.caller = Some(builder.symbols.add_site(outer));
+    inner.function = Some(builder.symbols.intern("spawn"));
+    (inner.file, inner.line) = (Some(builder.symbols.intern("npc.c")), 77);
+    let site = Some(builder.symbols.add_site(inner));
     let block = |size, lifetime| {
         let mut block = Block::default();
         (block.size, block.touched, block.lifetime) = (size, size / 2, lifetime);
@@ -30,24 +30,24 @@ fn what_version_1_holds() -> Vec<u8> {
     };
     let mut full = block(1 << 40, Lifetime::Heap);
     (full.align, full.zeroed, full.site) = (Align::new(4096), true, site);
-    full.tag = Some(ledger.symbols.intern("ai"));
+    full.tag = Some(builder.symbols.intern("ai"));
 
-    let [main, worker] = [(); 2].map(|()| ledger.start_thread().unwrap());
-    let old = [full, block(0, Lifetime::Heap)].map(|block| ledger.alloc(main, block).unwrap());
+    let [main, worker] = [(); 2].map(|()| builder.start_thread().unwrap());
+    let old = [full, block(0, Lifetime::Heap)].map(|block| builder.alloc(main, block).unwrap());
     for frame in 0..40_000 {
-        ledger.set_time(frame * 16);
-        ledger.begin_scope(worker).unwrap();
-        let scoped = ledger.alloc(worker, block(24, Lifetime::Scope)).unwrap();
-        let framed = ledger.alloc(main, block(300, Lifetime::Frames(NonZeroU16::MIN))).unwrap();
-        ledger.realloc(main, framed, 20_000, 5000, site).unwrap();
-        ledger.free(main, scoped).unwrap();
-        ledger.end_scope(worker).unwrap();
-        ledger.free(worker, framed).unwrap();
-        ledger.frame(main).unwrap();
+        builder.set_time(frame * 16);
+        builder.begin_scope(worker).unwrap();
+        let scoped = builder.alloc(worker, block(24, Lifetime::Scope)).unwrap();
+        let framed = builder.alloc(main, block(300, Lifetime::Frames(NonZeroU16::MIN))).unwrap();
+        builder.realloc(main, framed, 20_000, 5000, site).unwrap();
+        builder.free(main, scoped).unwrap();
+        builder.end_scope(worker).unwrap();
+        builder.free(worker, framed).unwrap();
+        builder.frame(main).unwrap();
     }
-    ledger.end_thread(worker).unwrap();
-    ledger.free(main, old[1]).unwrap();
-    ledger.realloc(main, old[0], 100, 0, None).unwrap();
+    builder.end_thread(worker).unwrap();
+    builder.free(main, old[1]).unwrap();
+    builder.realloc(main, old[0], 100, 0, None).unwrap();
     writer.finish(&["a warning".into()]).unwrap();
     bytes
 }
@@ -66,25 +66,25 @@ fn what_version_2_holds() -> Vec<u8> {
     origin.format = "sample".into();
     let mut bytes = Vec::new();
     let mut writer = LiveWriter::new(&mut bytes, &origin).unwrap();
-    let ledger = &mut writer.ledger;
-    let [tag, pool, level] = ["ai", "pool", "forêt"].map(|name| ledger.symbols.intern(name));
+    let builder = &mut writer.builder;
+    let [tag, pool, level] = ["ai", "pool", "forêt"].map(|name| builder.symbols.intern(name));
     let mut plain = Block::default();
     (plain.size, plain.tag) = (100, Some(tag));
     let mut pooled = plain;
     pooled.allocator = Some(pool);
 
-    let [main, loader] = [(); 2].map(|()| ledger.start_thread().unwrap());
-    let name = ledger.symbols.intern("loader");
-    ledger.symbols.name_thread(loader, name);
-    ledger.begin_phase(main, Phase::Level(level)).unwrap();
-    ledger.begin_phase(loader, Phase::Loading).unwrap();
-    let [_, slot] = [plain, pooled].map(|block| ledger.alloc(loader, block).unwrap());
-    ledger.frame(main).unwrap();
-    ledger.begin_phase(main, Phase::Play).unwrap();
-    ledger.realloc(main, slot, 300, 0, None).unwrap();
-    ledger.touch(loader, slot, 250).unwrap();
-    ledger.free(main, slot).unwrap();
-    ledger.alloc(main, plain).unwrap();
+    let [main, loader] = [(); 2].map(|()| builder.start_thread().unwrap());
+    let name = builder.symbols.intern("loader");
+    builder.symbols.name_thread(loader, name);
+    builder.begin_phase(main, Phase::Level(level)).unwrap();
+    builder.begin_phase(loader, Phase::Loading).unwrap();
+    let [_, slot] = [plain, pooled].map(|block| builder.alloc(loader, block).unwrap());
+    builder.frame(main).unwrap();
+    builder.begin_phase(main, Phase::Play).unwrap();
+    builder.realloc(main, slot, 300, 0, None).unwrap();
+    builder.touch(loader, slot, 250).unwrap();
+    builder.free(main, slot).unwrap();
+    builder.alloc(main, plain).unwrap();
 
     let mut memory = ProcessMemory::default();
     memory.peak_bytes = 1 << 33;
@@ -95,17 +95,14 @@ fn what_version_2_holds() -> Vec<u8> {
         MemorySample { time_ms: 0, bytes: 4096 },
         MemorySample { time_ms: 70_000, bytes: 1 << 33 },
     ];
-    ledger.process_memory = Some(memory);
-    ledger.partial_reasons = vec!["a cause; a remedy".into(), "another".into()];
+    builder.process_memory = Some(memory);
+    builder.partial_reasons = vec!["a cause; a remedy".into(), "another".into()];
     writer.finish(&["a warning".into()]).unwrap();
     bytes
 }
 
 #[test]
 fn version_2_opens() {
-    if let Ok(path) = std::env::var("WRITE_SAMPLE") {
-        std::fs::write(path, what_version_2_holds()).unwrap();
-    }
     let sample = read(&include_bytes!("version-2.uht")[..]);
     assert_same(&sample, &read(what_version_2_holds()));
 

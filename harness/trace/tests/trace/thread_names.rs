@@ -1,7 +1,7 @@
 //! A CSV's names for its threads, through `.uht` and back.
 
 use unheap_trace::Trace;
-use unheap_trace::live::LiveWriter;
+use unheap_trace::build::LiveWriter;
 
 use crate::{Read, read};
 
@@ -33,10 +33,10 @@ fn names_that_csv_cannot_hold_merge_no_threads() {
     let mut uht = Vec::new();
     let mut writer = LiveWriter::new(&mut uht, &Default::default()).unwrap();
     for name in ["job", "job", "1", "#4", "1.40737E+14"] {
-        let ledger = &mut writer.ledger;
-        let (thread, name) = (ledger.start_thread().unwrap(), ledger.symbols.intern(name));
-        ledger.symbols.name_thread(thread, name);
-        ledger.frame(thread).unwrap();
+        let builder = &mut writer.builder;
+        let (thread, name) = (builder.start_thread().unwrap(), builder.symbols.intern(name));
+        builder.symbols.name_thread(thread, name);
+        builder.frame(thread).unwrap();
     }
     writer.finish(&[]).unwrap();
     assert_eq!(names(&read(as_csv(uht))), [Some("job"), None, None, None, None]);

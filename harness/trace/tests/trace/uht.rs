@@ -126,6 +126,17 @@ fn a_long_trace_survives_and_a_cut_one_keeps_its_whole_chunks() {
 }
 
 #[test]
+fn events_are_numbered_through_all_batches_as_csv_rows_are() {
+    let (mut trace, mut numbers) = (Trace::workload("paths:frames=20").unwrap(), Vec::new());
+    while let Some(batch) = trace.next_batch().unwrap() {
+        numbers.extend(batch.numbered().map(|(number, _)| number));
+    }
+    let csv = to_csv(to_uht(Trace::workload("paths:frames=20").unwrap()));
+    let rows = csv.iter().filter(|&&byte| byte == b'\n').count() as u64 - 1;
+    assert!(rows > 10_000 && numbers.into_iter().eq(1..=rows));
+}
+
+#[test]
 fn warnings_and_gaps_survive() {
     let log = "1: malloc 0x10 8\n1: free 0x20\n";
     let converted = read(to_uht(Trace::from_bytes("t", log).unwrap()));

@@ -10,6 +10,27 @@ use crate::builder::TraceBuilder;
 use crate::error::Result;
 use crate::{Block, Slot, ThreadId};
 
+/// Where an importer records what it reads.
+pub(super) struct ImportOutput<'a> {
+    pub(super) builder: &'a mut TraceBuilder,
+    pub(super) warnings: &'a mut ImportWarnings,
+}
+
+impl ImportOutput<'_> {
+    pub(super) fn on(&mut self, thread: ThreadId) -> CallContext<'_> {
+        CallContext { thread, builder: self.builder, warnings: self.warnings }
+    }
+
+    /// For a log that names no threads.
+    #[inline]
+    pub(super) fn on_sole_thread(&mut self) -> Result<CallContext<'_>> {
+        if self.builder.summary.started_threads == 0 {
+            self.builder.start_thread()?;
+        }
+        Ok(self.on(ThreadId(0)))
+    }
+}
+
 /// One call in a log: who made it, and where to record it.
 pub(super) struct CallContext<'a> {
     pub(super) thread: ThreadId,
@@ -17,13 +38,10 @@ pub(super) struct CallContext<'a> {
     pub(super) warnings: &'a mut ImportWarnings,
 }
 
+#[derive(Default)]
 pub(super) struct Blocks<K>(FxHashMap<K, Slot>);
 
 impl<K: Hash + Eq> Blocks<K> {
-    pub(super) fn new() -> Self {
-        Self(FxHashMap::default())
-    }
-
     pub(super) fn slot(&self, key: &K) -> Option<Slot> {
         self.0.get(key).copied()
     }
@@ -103,28 +121,11 @@ impl Blocks<u64> {
     }
 }
 
-/// The one thread of a log that names none.
-#[derive(Default)]
-pub(super) struct SoleThread(pub(super) Option<ThreadId>);
-
-impl SoleThread {
-    #[inline]
-    pub(super) fn get(&mut self, builder: &mut TraceBuilder) -> Result<ThreadId> {
-        match self.0 {
-            Some(thread) => Ok(thread),
-            None => Ok(*self.0.insert(builder.start_thread()?)),
-        }
-    }
-}
-
 /// A thread starts when its name is first seen, and the name may be reused after it ends.
+#[derive(Default)]
 pub(super) struct Threads<K>(FxHashMap<K, ThreadId>);
 
 impl<K: Hash + Eq + Clone> Threads<K> {
-    pub(super) fn new() -> Self {
-        Self(FxHashMap::default())
-    }
-
     pub(super) fn get(&mut self, key: &K, builder: &mut TraceBuilder) -> Result<ThreadId> {
         if let Some(&thread) = self.0.get(key) {
             return Ok(thread);

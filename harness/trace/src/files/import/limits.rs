@@ -16,25 +16,16 @@ pub(super) struct Position {
     pub(super) bytes: u64,
 }
 
-#[derive(Default)]
-pub(super) struct IdleLimit {
-    last_event: Position,
-}
-
-impl IdleLimit {
-    pub(super) fn check_progress(&mut self, now: Position, has_events: bool) -> Result<()> {
-        if has_events {
-            self.last_event = now;
-        }
-        let Position { lines, bytes } = self.last_event;
-        if now.lines - lines > MAX_IDLE_LINES || now.bytes - bytes > MAX_IDLE_BYTES {
-            return Err(invalid!(
-                "no event has come for 16 million lines or 256 MiB; check that the file is a trace, \
-                 of one process"
-            ));
-        }
-        Ok(())
+pub(super) fn check_progress(last_event: Position, now: Position) -> Result<()> {
+    if now.lines - last_event.lines > MAX_IDLE_LINES
+        || now.bytes - last_event.bytes > MAX_IDLE_BYTES
+    {
+        return Err(invalid!(
+            "no event has come for 16 million lines or 256 MiB; check that the file is a trace, \
+             of one process"
+        ));
     }
+    Ok(())
 }
 
 /// `importer_bytes` is what the importer holds beside the symbols.
@@ -54,12 +45,10 @@ mod tests {
     use super::*;
 
     #[test]
-    fn an_event_resets_the_count_of_idle_bytes() {
+    fn idle_bytes_count_from_the_last_event() {
         let at = |bytes| Position { lines: 1, bytes };
-        let mut limits = IdleLimit::default();
-        assert!(limits.check_progress(at(MAX_IDLE_BYTES + 1), false).is_err());
-        assert!(limits.check_progress(at(MAX_IDLE_BYTES + 1), true).is_ok());
-        assert!(limits.check_progress(at(2 * MAX_IDLE_BYTES), false).is_ok());
+        assert!(check_progress(at(0), at(MAX_IDLE_BYTES + 1)).is_err());
+        assert!(check_progress(at(1), at(MAX_IDLE_BYTES + 1)).is_ok());
     }
 
     #[test]

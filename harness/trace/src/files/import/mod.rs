@@ -19,7 +19,8 @@ use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid, quote};
 use crate::files::input::Input;
 use crate::source::{BATCH_EVENTS, Source};
-use limits::{IdleLimit, Position};
+use blocks::ImportOutput;
+use limits::Position;
 use lines::{Line, Lines};
 use warnings::{ImportWarning, ImportWarnings};
 
@@ -31,36 +32,21 @@ trait Importer: Sized + 'static {
     /// Takes on a file whose first lines are in this format.
     fn recognise(head: &[&[u8]]) -> Result<Option<(Origin, Self)>>;
 
-    fn read_line(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()>;
+    fn read_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()>;
 
     /// A short cut for the commonest lines: reads and counts any that `text` begins with, and
     /// returns their length.
-    fn read_plain_lines(
-        &mut self,
-        _text: &[u8],
-        _: &mut TraceBuilder,
-        _: &mut ImportWarnings,
-    ) -> Result<usize> {
+    fn read_plain_lines(&mut self, _text: &[u8], _: &mut ImportOutput<'_>) -> Result<usize> {
         Ok(0)
     }
 
     /// Reads a last line that has no line end. An editor may have stripped that, or a killed
     /// program may have stopped within a number.
-    fn read_unended_line(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
+    fn read_unended_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
         if self.is_whole(line) {
-            return self.read_line(line, builder, warnings);
+            return self.read_line(line, out);
         }
-        warnings.note(ImportWarning::CutLine);
+        out.warnings.note(ImportWarning::CutLine);
         Ok(())
     }
 
@@ -75,11 +61,11 @@ trait Importer: Sized + 'static {
     }
 
     /// Makes the events of the oldest call that it has held back, and says whether there was one.
-    fn release_call(&mut self, _: &mut TraceBuilder, _: &mut ImportWarnings) -> Result<bool> {
+    fn release_call(&mut self, _: &mut ImportOutput<'_>) -> Result<bool> {
         Ok(false)
     }
 
-    fn finish(&mut self, _: &mut TraceBuilder, _: &mut ImportWarnings) -> Result<()> {
+    fn finish(&mut self, _: &mut ImportOutput<'_>) -> Result<()> {
         Ok(())
     }
 }
@@ -131,7 +117,8 @@ struct Log<I> {
     lines: Lines,
     importer: I,
     warnings: ImportWarnings,
-    limits: IdleLimit,
+    /// Where the latest event was read.
+    last_event: Position,
 }
 
 impl<I: Importer> Log<I> {
@@ -139,33 +126,34 @@ impl<I: Importer> Log<I> {
     const BYTES_AT_ONCE: u64 = 1 << 20;
 
     fn start(input: Input, (origin, importer): (Origin, I)) -> (Origin, Box<dyn Source>) {
-        let (warnings, limits) = Default::default();
-        (origin, Box::new(Self { lines: Lines::new(input), importer, warnings, limits }))
+        let (warnings, last_event) = Default::default();
+        (origin, Box::new(Self { lines: Lines::new(input), importer, warnings, last_event }))
     }
 }
 
 impl<I: Importer> Source for Log<I> {
     fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
-        let Self { lines, importer, warnings, limits } = self;
+        let Self { lines, importer, warnings, last_event } = self;
         let (earlier_events, start) = (builder.events.len(), lines.bytes_read());
+        let out = &mut ImportOutput { builder, warnings };
         for _ in 0..Self::LINES_AT_ONCE {
-            lines.skip(importer.read_plain_lines(lines.upcoming(), builder, warnings)?);
-            if builder.events.len() >= BATCH_EVENTS {
+            lines.skip(importer.read_plain_lines(lines.upcoming(), out)?);
+            if out.builder.events.len() >= BATCH_EVENTS {
                 break;
             }
-            warnings.line += 1;
+            out.warnings.line += 1;
             match lines.next()? {
-                Some(Line::Whole(line)) => importer.read_line(line, builder, warnings)?,
-                Some(Line::Unended(line)) => importer.read_unended_line(line, builder, warnings)?,
-                None if importer.release_call(builder, warnings)? => warnings.line -= 1,
+                Some(Line::Whole(line)) => importer.read_line(line, out)?,
+                Some(Line::Unended(line)) => importer.read_unended_line(line, out)?,
+                None if importer.release_call(out)? => out.warnings.line -= 1,
                 None => {
                     if lines.read_progress().cut_short() {
-                        warnings.note(ImportWarning::CutStream);
+                        out.warnings.note(ImportWarning::CutStream);
                     }
-                    warnings.line -= 1;
-                    importer.finish(builder, warnings)?;
-                    totals::check_lost_calls(builder, warnings, I::REMEDY);
-                    builder.warnings.extend(warnings.messages());
+                    out.warnings.line -= 1;
+                    importer.finish(out)?;
+                    totals::check_lost_calls(out, I::REMEDY);
+                    out.builder.warnings.extend(out.warnings.messages());
                     return Ok(false);
                 }
             }
@@ -174,7 +162,10 @@ impl<I: Importer> Source for Log<I> {
             }
         }
         let now = Position { lines: warnings.line, bytes: lines.bytes_read() };
-        limits.check_progress(now, builder.events.len() > earlier_events)?;
+        if builder.events.len() > earlier_events {
+            *last_event = now;
+        }
+        limits::check_progress(*last_event, now)?;
         limits::check_tables(&builder.symbols, importer.table_bytes())?;
         Ok(true)
     }

@@ -3,15 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use super::Importer;
-use super::blocks::{Blocks, CallContext, SoleThread};
+use super::blocks::{Blocks, ImportOutput};
 use super::fields::{Fields, digits, strip_hex_prefix};
 use super::warnings::{ImportWarning, ImportWarnings};
-use crate::builder::TraceBuilder;
 use crate::error::Result;
 use crate::{Block, Gap, Origin, Site, SiteId, Symbols};
 
+#[derive(Default)]
 pub(super) struct Mtrace {
-    thread: SoleThread,
     blocks: Blocks<u64>,
     sites: FxHashMap<Box<[u8]>, SiteId>,
     caller_bytes: usize,
@@ -31,19 +30,10 @@ impl Importer for Mtrace {
             return Ok(None);
         }
         let gaps = [Gap::Threads, Gap::Time, Gap::Alignment, Gap::Frames, Gap::Touches];
-        let (thread, sites) = Default::default();
-        Ok(Some((
-            Origin::new("mtrace", &gaps),
-            Self { thread, blocks: Blocks::new(), sites, caller_bytes: 0, resized: None },
-        )))
+        Ok(Some((Origin::new("mtrace", &gaps), Self::default())))
     }
 
-    fn read_line(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
+    fn read_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
         let (caller, event) = split_caller(line.trim_ascii());
         let mut fields = Fields::new(event);
         let sign = match fields.word() {
@@ -51,7 +41,7 @@ impl Importer for Mtrace {
             b"=" if matches!(fields.rest(), b"Start" | b"End") => return Ok(()),
             // Another writer to the file may have run a call into the line.
             b"=" | [] => {
-                warnings.note(ImportWarning::UnknownCall);
+                out.warnings.note(ImportWarning::UnknownCall);
                 return Ok(());
             }
             b"!" => return Ok(()),
@@ -62,7 +52,7 @@ impl Importer for Mtrace {
             return Ok(());
         }
         let address = fields.hex("an address")?;
-        let call = &mut CallContext { thread: self.thread.get(builder)?, builder, warnings };
+        let call = &mut out.on_sole_thread()?;
         match sign {
             b'-' => self.blocks.free(call, &address)?,
             b'<' => {
@@ -100,10 +90,10 @@ impl Importer for Mtrace {
         self.caller_bytes + self.sites.capacity() * size_of::<(Box<[u8]>, SiteId)>()
     }
 
-    fn finish(&mut self, _: &mut TraceBuilder, warnings: &mut ImportWarnings) -> Result<()> {
+    fn finish(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
         // A cut has its own warning.
-        if !warnings.is_cut() {
-            self.abandon_realloc(warnings);
+        if !out.warnings.is_cut() {
+            self.abandon_realloc(out.warnings);
         }
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Judges whether enough of a log was read: by its own totals, and by the calls that were lost.
 
-use super::warnings::ImportWarnings;
+use super::blocks::ImportOutput;
 use crate::builder::TraceBuilder;
 
 /// One total, as the log states it and as it was read.

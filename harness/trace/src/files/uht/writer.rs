@@ -6,7 +6,7 @@ use super::chunk::{ChunkWriter, kind};
 use super::column::Column;
 use super::{MAGIC, VERSION, ending, events, symbols};
 use crate::builder::TraceBuilder;
-use crate::{Batch, Origin, Symbols};
+use crate::{Event, Origin, Symbols};
 
 const EVENTS_PER_CHUNK: usize = 1 << 18;
 
@@ -31,12 +31,12 @@ impl<W: Write> Writer<W> {
         Ok(Self { chunks, symbols, events, pending_events: 0 })
     }
 
-    pub(crate) fn write(&mut self, batch: Batch<'_>) -> io::Result<()> {
-        for event in batch.events {
+    pub(crate) fn write(&mut self, events: &[Event], symbols: &Symbols) -> io::Result<()> {
+        for event in events {
             self.events.encode(event);
             self.pending_events += 1;
             if self.pending_events == EVENTS_PER_CHUNK {
-                self.flush(batch.symbols)?;
+                self.flush(symbols)?;
             }
         }
         Ok(())

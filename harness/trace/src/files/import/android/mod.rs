@@ -6,9 +6,7 @@ mod record;
 use std::collections::VecDeque;
 
 use super::Importer;
-use super::blocks::{Blocks, CallContext, Threads};
-use super::warnings::ImportWarnings;
-use crate::builder::TraceBuilder;
+use super::blocks::{Blocks, CallContext, ImportOutput, Threads};
 use crate::error::Result;
 use crate::{Block, Gap, Origin, ThreadId};
 use lookahead::{HeldCall, Lookahead};
@@ -17,6 +15,7 @@ use record::{AndroidCall, AndroidLine, is_blank, parse};
 /// How many lines late a racing thread may log its free.
 const RACE_LINES: u64 = 1000;
 
+#[derive(Default)]
 pub(super) struct Android {
     blocks: Blocks<u64>,
     threads: Threads<u64>,
@@ -39,57 +38,51 @@ impl Importer for Android {
         let Some(Ok(first)) = first.map(|line| parse(line)) else { return Ok(None) };
         let mut gaps = vec![Gap::Sites, Gap::Frames, Gap::Touches];
         gaps.extend(first.time_ns.is_none().then_some(Gap::Time));
-        let (blocks, threads) = (Blocks::new(), Threads::new());
         // The last line of the head may be cut.
         let mut records = head[..head.len() - 1].iter().filter_map(|line| parse(line).ok());
         let lookahead = records.any(|it| it.present_bytes.is_some()).then(Lookahead::default);
-        let importer = Self { blocks, threads, start_ns: None, races: VecDeque::new(), lookahead };
+        let importer = Self { lookahead, ..Self::default() };
         Ok(Some((Origin::new("Android memory_replay", &gaps), importer)))
     }
 
-    fn read_line(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
+    fn read_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
         if is_blank(line) {
             return Ok(());
         }
         let AndroidLine { thread, op, time_ns, present_bytes, .. } = parse(line)?;
         let elapsed = time_ns.map(|now| now.saturating_sub(*self.start_ns.get_or_insert(now)));
-        let call =
-            HeldCall { line: warnings.line, thread, time_ms: elapsed.unwrap_or(0) / 1_000_000, op };
+        let call = HeldCall {
+            line: out.warnings.line,
+            thread,
+            time_ms: elapsed.unwrap_or(0) / 1_000_000,
+            op,
+        };
         if self.lookahead.is_none() && present_bytes.is_none() {
-            return self.apply(call, builder, warnings);
+            return self.apply(call, out);
         }
         let lookahead = self.lookahead.get_or_insert_default();
         lookahead.push(call, present_bytes);
         if lookahead.is_full() {
-            self.release_call(builder, warnings)?;
+            self.release_call(out)?;
         }
         Ok(())
     }
 
-    fn release_call(
-        &mut self,
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<bool> {
+    fn release_call(&mut self, out: &mut ImportOutput<'_>) -> Result<bool> {
         let Some(call) = self.lookahead.as_mut().and_then(Lookahead::pop) else { return Ok(false) };
         // Warnings and errors must name the call's own line.
-        let current = std::mem::replace(&mut warnings.line, call.line);
-        self.apply(call, builder, warnings)?;
-        warnings.line = current;
+        let current = std::mem::replace(&mut out.warnings.line, call.line);
+        self.apply(call, out)?;
+        out.warnings.line = current;
         Ok(true)
     }
 
-    fn finish(&mut self, builder: &mut TraceBuilder, _: &mut ImportWarnings) -> Result<()> {
+    fn finish(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
         if let Some(Lookahead { measured, .. }) = self.lookahead {
-            builder.warnings.push(format!(
+            out.builder.warnings.push(format!(
                 "the log's present bytes give the touched bytes of {measured} of {} blocks; any \
                  others count as wholly written",
-                builder.summary.allocations
+                out.builder.summary.allocations
             ));
         }
         Ok(())
@@ -117,19 +110,14 @@ impl Importer for Android {
 }
 
 impl Android {
-    fn apply(
-        &mut self,
-        held: HeldCall,
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
+    fn apply(&mut self, held: HeldCall, out: &mut ImportOutput<'_>) -> Result<()> {
         let HeldCall { thread, time_ms, op, .. } = held;
-        builder.set_time(time_ms);
+        out.builder.set_time(time_ms);
         if let AndroidCall::ThreadDone = op {
-            return self.threads.end(&thread, builder);
+            return self.threads.end(&thread, out.builder);
         }
-        let call =
-            &mut CallContext { thread: self.threads.get(&thread, builder)?, builder, warnings };
+        let thread = self.threads.get(&thread, out.builder)?;
+        let call = &mut out.on(thread);
         match op {
             AndroidCall::Free(old)
             | AndroidCall::Realloc { new: 0, old, block: Block { size: 0, .. } } => {
@@ -140,8 +128,7 @@ impl Android {
             | AndroidCall::Realloc { new: 0, .. }
             | AndroidCall::ThreadDone => Ok(()),
             AndroidCall::Alloc { new, block } => self.alloc(call, new, block),
-            AndroidCall::Realloc { new, old: 0, block } => self.alloc(call, new, block),
-            AndroidCall::Realloc { new, old, block } if self.lost_race(call, old) => {
+            AndroidCall::Realloc { new, old, block } if old == 0 || self.lost_race(call, old) => {
                 self.alloc(call, new, block)
             }
             AndroidCall::Realloc { new, old, block } => {

@@ -63,6 +63,13 @@ pub(super) enum Id {
     Text(Box<[u8]>),
 }
 
+/// That of a row's thread, if it names none.
+impl Default for Id {
+    fn default() -> Self {
+        Self::Decimal(0)
+    }
+}
+
 impl Id {
     #[inline]
     pub(super) fn parse(cell: &[u8]) -> Result<Option<Self>> {

@@ -9,9 +9,9 @@ const SEPARATORS: [u8; 4] = *b",;\t|";
 const MAX_TITLE_LINES: usize = 100;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum CsvColumn {
+pub(crate) enum CsvColumn {
     Thread,
-    CsvOp,
+    Op,
     Id,
     Size,
     Align,
@@ -24,9 +24,10 @@ pub(super) enum CsvColumn {
 }
 
 impl CsvColumn {
-    const ALL: [(Self, &str); 11] = [
+    /// In the order in which they are written.
+    pub(crate) const ALL: [(Self, &str); 11] = [
         (Self::Thread, "thread"),
-        (Self::CsvOp, "op"),
+        (Self::Op, "op"),
         (Self::Id, "id"),
         (Self::Size, "size"),
         (Self::Align, "align"),
@@ -40,6 +41,17 @@ impl CsvColumn {
 
     pub(super) fn name(self) -> &'static str {
         Self::ALL[self as usize].1
+    }
+
+    /// What a trace lacks if the column is absent. `touched` must also have a number in it.
+    pub(crate) fn gap(self) -> Option<Gap> {
+        match self {
+            Self::Thread => Some(Gap::Threads),
+            Self::Time => Some(Gap::Time),
+            Self::Align => Some(Gap::Alignment),
+            Self::Site => Some(Gap::Sites),
+            _ => None,
+        }
     }
 
     pub(super) fn named(cell: &[u8]) -> Option<Self> {
@@ -83,7 +95,7 @@ impl CsvHeader {
     }
 
     fn missing(&self) -> Option<CsvColumn> {
-        [CsvColumn::CsvOp, CsvColumn::Id, CsvColumn::Size]
+        [CsvColumn::Op, CsvColumn::Id, CsvColumn::Size]
             .into_iter()
             .find(|&c| self.position(c).is_none())
     }
@@ -103,7 +115,7 @@ impl CsvHeader {
         let mut record = CsvRecord::new(self.separator);
         let is_whole = matches!(record.feed(line), Ok(true));
         let cell = |column| self.position(column).map_or(&[][..], |position| record.get(position));
-        let op = CsvOp::parse(cell(CsvColumn::CsvOp));
+        let op = CsvOp::parse(cell(CsvColumn::Op));
         is_whole
             && matches!(op, Some(CsvOp::Alloc | CsvOp::Calloc | CsvOp::Realloc | CsvOp::Free))
             && !cell(CsvColumn::Id).is_empty()
@@ -117,15 +129,10 @@ impl CsvHeader {
     /// `head` is the start of the file. Gaps are told before the rest is read, so a `touched`
     /// column that is empty there counts as one, which errs toward calling a footprint a bound.
     pub(super) fn gaps(&self, head: &[&[u8]]) -> Vec<Gap> {
-        let sources = [
-            (CsvColumn::Thread, Gap::Threads),
-            (CsvColumn::Time, Gap::Time),
-            (CsvColumn::Align, Gap::Alignment),
-            (CsvColumn::Site, Gap::Sites),
-        ];
-        let absent = sources.into_iter().filter(|&(column, _)| self.position(column).is_none());
+        let absent =
+            CsvColumn::ALL.into_iter().filter(|&(column, _)| self.position(column).is_none());
         let touches = (!self.has_number(CsvColumn::Touched, head)).then_some(Gap::Touches);
-        absent.map(|(_, gap)| gap).chain(touches).collect()
+        absent.filter_map(|(column, _)| column.gap()).chain(touches).collect()
     }
 
     fn has_number(&self, column: CsvColumn, head: &[&[u8]]) -> bool {

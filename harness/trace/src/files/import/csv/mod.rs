@@ -10,8 +10,8 @@ use std::num::NonZeroU16;
 use rustc_hash::FxHashMap;
 
 use super::Importer;
-use super::blocks::{Blocks, CallContext, Threads};
-use super::warnings::{ImportWarning, ImportWarnings};
+use super::blocks::{Blocks, CallContext, ImportOutput, Threads};
+use super::warnings::ImportWarning;
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid, quote};
 use crate::files::csv_guard::unguard;
@@ -19,7 +19,8 @@ use crate::{Align, Block, Lifetime, Name, Origin, Phase, Site, SiteId};
 pub(crate) use cells::is_thread_name;
 use cells::{CsvOp, Id};
 use clock::Clock;
-use header::{CsvColumn, CsvHeader};
+pub(crate) use header::CsvColumn;
+use header::CsvHeader;
 use record::CsvRecord;
 
 pub(super) struct Csv {
@@ -46,55 +47,45 @@ impl Importer for Csv {
             header,
             has_short_rows: false,
             has_rows: false,
-            blocks: Blocks::new(),
-            threads: Threads::new(),
+            blocks: Blocks::default(),
+            threads: Threads::default(),
             sites: FxHashMap::default(),
             clock: Clock::default(),
         };
         Ok(Some((origin, importer)))
     }
 
-    fn read_line(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
-        if warnings.line == self.header.line {
+    fn read_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
+        if out.warnings.line == self.header.line {
             return self.header.check();
         }
-        if warnings.line < self.header.line {
+        if out.warnings.line < self.header.line {
             if self.header.is_call(line) {
-                warnings.note(ImportWarning::RowAboveHeader);
+                out.warnings.note(ImportWarning::RowAboveHeader);
             }
         } else if self.record.feed(line)? && self.is_row() {
             self.has_rows = true;
             self.has_short_rows |= self.record.len() < self.header.width;
-            self.read_row(builder, warnings)?;
+            self.read_row(out)?;
         }
         Ok(())
     }
 
     /// People and spreadsheets leave the last line end off, so such a row counts if it looks whole.
-    fn read_unended_line(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
-        if warnings.line <= self.header.line {
-            return self.read_line(line, builder, warnings);
+    fn read_unended_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
+        if out.warnings.line <= self.header.line {
+            return self.read_line(line, out);
         }
         if !self.record.feed(line)? || self.is_row() && !self.looks_whole() {
-            warnings.note(ImportWarning::CutLine);
+            out.warnings.note(ImportWarning::CutLine);
         } else if self.is_row() {
             let may_be_cut = |column| self.ends_with(column) && !self.cell(column).is_empty();
             if !line.ends_with(b"\"")
                 && [CsvColumn::Id, CsvColumn::Size, CsvColumn::Touched].into_iter().any(may_be_cut)
             {
-                warnings.note(ImportWarning::UnendedRow);
+                out.warnings.note(ImportWarning::UnendedRow);
             }
-            self.read_row(builder, warnings)?;
+            self.read_row(out)?;
         }
         Ok(())
     }
@@ -103,15 +94,15 @@ impl Importer for Csv {
         self.sites.capacity() * size_of::<(Name, SiteId)>()
     }
 
-    fn finish(&mut self, _: &mut TraceBuilder, warnings: &mut ImportWarnings) -> Result<()> {
-        if self.record.is_open() && !warnings.is_cut() {
+    fn finish(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
+        if self.record.is_open() && !out.warnings.is_cut() {
             return Err(invalid!("a quote is opened and never closed; mend its row"));
         }
         if self.has_rows
             && !self.clock.has_started()
             && self.header.position(CsvColumn::Time).is_some()
         {
-            warnings.note(ImportWarning::EmptyTimes);
+            out.warnings.note(ImportWarning::EmptyTimes);
         }
         Ok(())
     }
@@ -126,17 +117,17 @@ impl Csv {
     /// Blank rows, comments and the repeated header of joined files are not events.
     #[inline]
     fn is_row(&self) -> bool {
-        let op = self.cell(CsvColumn::CsvOp);
+        let op = self.cell(CsvColumn::Op);
         CsvOp::parse(op).is_some()
             || !(self.record.is_blank_from(0)
                 || self.record.get(0).starts_with(b"#")
-                || CsvColumn::named(op) == Some(CsvColumn::CsvOp))
+                || CsvColumn::named(op) == Some(CsvColumn::Op))
     }
 
     fn looks_whole(&self) -> bool {
-        let needed: &[CsvColumn] = match CsvOp::parse(self.cell(CsvColumn::CsvOp)) {
+        let needed: &[CsvColumn] = match CsvOp::parse(self.cell(CsvColumn::Op)) {
             None => {
-                return self.record.len() >= self.header.width && !self.ends_with(CsvColumn::CsvOp);
+                return self.record.len() >= self.header.width && !self.ends_with(CsvColumn::Op);
             }
             Some(CsvOp::Alloc | CsvOp::Calloc | CsvOp::Realloc) => {
                 &[CsvColumn::Id, CsvColumn::Size]
@@ -154,11 +145,7 @@ impl Csv {
         self.header.position(column) == Some(self.record.len() - 1)
     }
 
-    fn read_row(
-        &mut self,
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
+    fn read_row(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
         if !self.record.is_blank_from(self.header.width) {
             return Err(invalid!(
                 "the row has {} cells and the header {}; quote any cell that holds a {:?}",
@@ -167,61 +154,55 @@ impl Csv {
                 char::from(self.header.separator)
             ));
         }
-        let op = CsvOp::parse(self.cell(CsvColumn::CsvOp)).ok_or_else(|| {
-            match self.cell(CsvColumn::CsvOp) {
+        let op = CsvOp::parse(self.cell(CsvColumn::Op)).ok_or_else(|| {
+            match self.cell(CsvColumn::Op) {
                 [] => invalid!("the op is missing; remove the row if it is no event"),
                 cell => invalid!("{} is no op; use {}", quote(cell), CsvOp::NAMES),
             }
         })?;
         let time_ns = cells::time_ns(self.cell(CsvColumn::Time))?;
         if let Some(now) = time_ns {
-            builder.set_time(self.clock.elapsed_ms(now));
+            out.builder.set_time(self.clock.elapsed_ms(now));
         }
         if self.cell(CsvColumn::Thread).starts_with(b"#") {
             let name = quote(self.cell(CsvColumn::Thread));
             return Err(invalid!("{name} is no thread; correct it, or remove the row"));
         }
-        let thread_name = Id::parse(self.cell(CsvColumn::Thread))?.unwrap_or(Id::Decimal(0));
-        let started = builder.summary.started_threads;
-        let thread = self.threads.get(&thread_name, builder)?;
-        if builder.summary.started_threads > started && thread_name != Id::Decimal(started) {
-            self.name(CsvColumn::Thread, builder)
-                .inspect(|&name| builder.symbols.name_thread(thread, name));
+        let thread_name = Id::parse(self.cell(CsvColumn::Thread))?.unwrap_or_default();
+        let started = out.builder.summary.started_threads;
+        let thread = self.threads.get(&thread_name, out.builder)?;
+        if out.builder.summary.started_threads > started && thread_name != Id::Decimal(started) {
+            self.name(CsvColumn::Thread, out.builder)
+                .inspect(|&name| out.builder.symbols.name_thread(thread, name));
         }
         if let Some(now) = time_ns {
-            self.clock.check_order(thread, now, warnings);
+            self.clock.check_order(thread, now, out.warnings);
         }
         match op {
-            CsvOp::Frame => builder.frame(thread),
-            CsvOp::ScopeBegin => builder.begin_scope(thread),
-            CsvOp::ScopeEnd => builder.end_scope(thread),
-            CsvOp::ThreadEnd => self.threads.end(&thread_name, builder),
-            CsvOp::Loading => builder.begin_phase(thread, Phase::Loading),
-            CsvOp::Play => builder.begin_phase(thread, Phase::Play),
+            CsvOp::Frame => out.builder.frame(thread),
+            CsvOp::ScopeBegin => out.builder.begin_scope(thread),
+            CsvOp::ScopeEnd => out.builder.end_scope(thread),
+            CsvOp::ThreadEnd => self.threads.end(&thread_name, out.builder),
+            CsvOp::Loading => out.builder.begin_phase(thread, Phase::Loading),
+            CsvOp::Play => out.builder.begin_phase(thread, Phase::Play),
             CsvOp::Level => {
-                let name = self.name(CsvColumn::Id, builder);
+                let name = self.name(CsvColumn::Id, out.builder);
                 let name =
                     name.ok_or_else(|| invalid!("the level has no name; give it as the id"))?;
-                builder.begin_phase(thread, Phase::Level(name))
+                out.builder.begin_phase(thread, Phase::Level(name))
             }
-            CsvOp::Free => {
-                self.blocks.free(&mut CallContext { thread, builder, warnings }, &self.id()?)
-            }
+            CsvOp::Free => self.blocks.free(&mut out.on(thread), &self.id()?),
             CsvOp::Alloc | CsvOp::Calloc => {
-                let block = Block { zeroed: op == CsvOp::Calloc, ..self.block(builder)? };
-                self.blocks.alloc(&mut CallContext { thread, builder, warnings }, self.id()?, block)
+                let block = Block { zeroed: op == CsvOp::Calloc, ..self.block(out.builder)? };
+                self.blocks.alloc(&mut out.on(thread), self.id()?, block)
             }
-            CsvOp::Realloc => self.realloc(&mut CallContext { thread, builder, warnings }),
+            CsvOp::Realloc => self.realloc(&mut out.on(thread)),
             CsvOp::Touch => {
                 let touched = self.count(CsvColumn::Touched)?;
                 let touched = touched.ok_or_else(|| {
                     invalid!("a touch has no touched bytes; give them in that column")
                 })?;
-                self.blocks.touch(
-                    &mut CallContext { thread, builder, warnings },
-                    &self.id()?,
-                    touched,
-                )
+                self.blocks.touch(&mut out.on(thread), &self.id()?, touched)
             }
         }
     }

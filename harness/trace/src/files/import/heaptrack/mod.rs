@@ -7,10 +7,8 @@ mod raw;
 use std::ops::Range;
 
 use super::Importer;
-use super::blocks::{CallContext, SoleThread};
+use super::blocks::{CallContext, ImportOutput};
 use super::fields::Fields;
-use super::warnings::ImportWarnings;
-use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
 use crate::{Gap, Name, Origin};
 use command::Command;
@@ -22,7 +20,6 @@ const NEWEST_FORMAT: u64 = 3;
 pub(super) struct Heaptrack {
     variant: Variant,
     strings: Strings,
-    thread: SoleThread,
     command_lines: Range<usize>,
 }
 
@@ -54,24 +51,19 @@ impl Importer for Heaptrack {
         let mut lines = head[..command_lines.start].iter().chain(&head[command_lines.end..]);
         let mut gaps = vec![Gap::Threads, Gap::Alignment, Gap::Reallocs, Gap::Frames, Gap::Touches];
         let (name, variant) = if lines.find_map(|line| is_raw(line.trim_ascii())).unwrap_or(true) {
-            ("heaptrack raw", Variant::Raw(Raw::new()))
+            ("heaptrack raw", Variant::Raw(Raw::default()))
         } else {
             gaps.push(Gap::BlockIdentity);
             ("heaptrack interpreted", Variant::Interpreted(Interpreted::default()))
         };
         let strings = if format >= 3 { Strings::Sized } else { Strings::Bare };
-        let importer = Self { variant, strings, thread: SoleThread::default(), command_lines };
+        let importer = Self { variant, strings, command_lines };
         Ok(Some((Origin { command, ..Origin::new(name, &gaps) }, importer)))
     }
 
     #[inline]
-    fn read_line(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
-        if self.command_lines.contains(&(warnings.line as usize - 1)) {
+    fn read_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
+        if self.command_lines.contains(&(out.warnings.line as usize - 1)) {
             return Ok(());
         }
         let mut fields = Fields::new(line);
@@ -83,28 +75,22 @@ impl Importer for Heaptrack {
                 return Ok(());
             }
             [] | [b'v' | b'X' | b'I' | b'A' | b'S' | b'R'] => return Ok(()),
-            [b'c'] => return fields.hex("a time").map(|ms| builder.set_time(ms)),
+            [b'c'] => return fields.hex("a time").map(|ms| out.builder.set_time(ms)),
             &[letter] => letter,
             _ => return Err(fields.expected("one letter first")),
         };
-        let call = &mut CallContext { thread: self.thread.get(builder)?, builder, warnings };
+        let call = &mut out.on_sole_thread()?;
         match &mut self.variant {
             Variant::Raw(raw) => raw.read(letter, &mut fields, self.strings, call),
             Variant::Interpreted(file) => file.read(letter, &mut fields, self.strings, call),
         }
     }
 
-    fn read_plain_lines(
-        &mut self,
-        text: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<usize> {
+    fn read_plain_lines(&mut self, text: &[u8], out: &mut ImportOutput<'_>) -> Result<usize> {
         match (&mut self.variant, text) {
-            (Variant::Interpreted(file), [b'+' | b'-', ..]) => file.read_plain(
-                text,
-                &mut CallContext { thread: self.thread.get(builder)?, builder, warnings },
-            ),
+            (Variant::Interpreted(file), [b'+' | b'-', ..]) => {
+                file.read_plain(text, &mut out.on_sole_thread()?)
+            }
             _ => Ok(0),
         }
     }
@@ -128,9 +114,9 @@ impl Importer for Heaptrack {
         }
     }
 
-    fn finish(&mut self, builder: &mut TraceBuilder, _: &mut ImportWarnings) -> Result<()> {
+    fn finish(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
         if let Variant::Interpreted(file) = &self.variant {
-            file.check_totals(builder);
+            file.check_totals(out.builder);
         }
         Ok(())
     }

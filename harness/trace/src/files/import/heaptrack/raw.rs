@@ -8,6 +8,7 @@ use crate::files::import::blocks::{Blocks, CallContext};
 use crate::files::import::fields::Fields;
 use crate::{Block, Name, Site, SiteId};
 
+#[derive(Default)]
 pub(super) struct Raw {
     blocks: Blocks<u64>,
     stacks: Vec<SiteId>,
@@ -23,11 +24,6 @@ struct Segment {
 }
 
 impl Raw {
-    pub(super) fn new() -> Self {
-        let (blocks, segments) = (Blocks::new(), BTreeMap::new());
-        Self { blocks, stacks: Vec::new(), executable: None, segments }
-    }
-
     #[inline]
     pub(super) fn read(
         &mut self,

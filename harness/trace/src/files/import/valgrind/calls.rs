@@ -4,7 +4,7 @@ use crate::files::import::fields::{digits, strip_hex_prefix};
 use crate::{Align, Block};
 
 pub(super) enum ValgrindCall {
-    AllocRequest(AllocRequest),
+    Alloc(AllocRequest),
     Free(u64),
     /// A question, or a call that fails before valgrind would print an address.
     Nothing,
@@ -129,7 +129,7 @@ fn op(function: Function, numbers: &[u64]) -> Option<ValgrindCall> {
         (Function::UsableSize, _) => None,
         _ => return None,
     };
-    Some(request.map_or(ValgrindCall::Nothing, ValgrindCall::AllocRequest))
+    Some(request.map_or(ValgrindCall::Nothing, ValgrindCall::Alloc))
 }
 
 /// Like the C library, this rounds an odd alignment up.

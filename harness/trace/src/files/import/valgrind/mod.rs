@@ -9,10 +9,9 @@ mod prefix;
 mod summary;
 
 use super::Importer;
-use super::blocks::{Blocks, CallContext, SoleThread};
+use super::blocks::{Blocks, CallContext, ImportOutput};
 use super::fields::Fields;
-use super::warnings::{ImportWarning, ImportWarnings};
-use crate::builder::TraceBuilder;
+use super::warnings::ImportWarning;
 use crate::error::{Result, invalid};
 use crate::{Gap, Origin};
 use calls::{AllocRequest, ValgrindCall, next_call};
@@ -20,9 +19,9 @@ use pending::Pending;
 use prefix::{Prefixed, prefixed};
 use summary::ClosingSummary;
 
+#[derive(Default)]
 pub(super) struct Valgrind {
     pid: u64,
-    thread: SoleThread,
     blocks: Blocks<u64>,
     pending: Pending,
     summary: ClosingSummary,
@@ -44,43 +43,30 @@ impl Importer for Valgrind {
         let mut gaps = vec![Gap::Threads, Gap::Sites, Gap::Frames, Gap::Touches];
         gaps.extend(first.time_ms.is_none().then_some(Gap::Time));
         let command = command.map(|text| String::from_utf8_lossy(text).into_owned());
-        let importer = Self {
-            pid: first.pid,
-            thread: SoleThread::default(),
-            blocks: Blocks::new(),
-            pending: Pending::default(),
-            summary: ClosingSummary::default(),
-            is_mid_line: false,
-            forwarding_votes: 0,
-        };
+        let importer = Self { pid: first.pid, ..Self::default() };
         Ok(Some((Origin { command, ..Origin::new("valgrind", &gaps) }, importer)))
     }
 
-    fn read_line(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
+    fn read_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
         let mut next = prefixed(line, b"--");
         let unprefixed = next.as_ref().map_or(line, |first| first.before);
         match prefixed(unprefixed, b"==") {
-            Some(message) => return self.read_message(&message, builder, warnings),
-            None => self.read_unprefixed(unprefixed.trim_ascii(), builder, warnings)?,
+            Some(message) => return self.read_message(&message, out),
+            None => self.read_unprefixed(unprefixed.trim_ascii(), out)?,
         }
         let mut is_shared = false;
         while let Some(Prefixed { pid, time_ms, text, .. }) = next {
             next = prefixed(text, b"--");
             is_shared |= next.is_some();
             if pid != self.pid {
-                warnings.note(ImportWarning::OtherProcess);
+                out.warnings.note(ImportWarning::OtherProcess);
                 continue;
             }
             if is_shared {
-                warnings.note(ImportWarning::MixedLine);
+                out.warnings.note(ImportWarning::MixedLine);
             }
-            builder.set_time(time_ms.unwrap_or(0));
-            self.read_calls(next.as_ref().map_or(text, |next| next.before), builder, warnings)?;
+            out.builder.set_time(time_ms.unwrap_or(0));
+            self.read_calls(next.as_ref().map_or(text, |next| next.before), out)?;
         }
         Ok(())
     }
@@ -102,76 +88,59 @@ impl Importer for Valgrind {
         }
     }
 
-    fn finish(&mut self, builder: &mut TraceBuilder, warnings: &mut ImportWarnings) -> Result<()> {
-        if self.thread.0.is_none() {
+    fn finish(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
+        if out.builder.summary.started_threads == 0 {
             return Err(invalid!("the log has no calls; run valgrind with --trace-malloc=yes"));
         }
-        self.pending.abandon(warnings);
-        self.summary.check(builder);
+        self.pending.abandon(out.warnings);
+        self.summary.check(out.builder);
         Ok(())
     }
 }
 
 impl Valgrind {
-    fn read_message(
-        &mut self,
-        message: &Prefixed<'_>,
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
+    fn read_message(&mut self, message: &Prefixed<'_>, out: &mut ImportOutput<'_>) -> Result<()> {
         if message.pid != self.pid {
             return Ok(());
         }
         self.is_mid_line = false;
         self.summary.read_message(message.text);
-        match self.thread.0 {
-            // After an exec the process has a new heap, and the summary counts only that.
-            Some(thread) if message.text.starts_with(b"Command: ") => {
-                self.pending.abandon(warnings);
-                self.summary = ClosingSummary::default();
-                self.blocks.free_all(&mut CallContext { thread, builder, warnings })
-            }
-            _ => Ok(()),
-        }
-    }
-
-    /// Most such text is the program's own output, which goes to the same stream.
-    fn read_unprefixed(
-        &mut self,
-        text: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
-        let is_call = matches!(
-            next_call(text),
-            Ok(Some((ValgrindCall::AllocRequest(_) | ValgrindCall::Free(_), _)))
-        );
-        if self.is_mid_line && (is_call || matches!(calls::result(text), Some(Ok(_)))) {
-            return self.read_calls(text, builder, warnings);
-        }
-        if is_call {
-            warnings.note(ImportWarning::UnknownCall);
+        // After an exec the process has a new heap, and the summary counts only that.
+        if message.text.starts_with(b"Command: ") && out.builder.summary.started_threads > 0 {
+            self.pending.abandon(out.warnings);
+            self.summary = ClosingSummary::default();
+            self.blocks.free_all(&mut out.on_sole_thread()?)?;
         }
         Ok(())
     }
 
-    fn read_calls(
-        &mut self,
-        line: &[u8],
-        builder: &mut TraceBuilder,
-        warnings: &mut ImportWarnings,
-    ) -> Result<()> {
+    /// Most such text is the program's own output, which goes to the same stream.
+    fn read_unprefixed(&mut self, text: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
+        let is_call = matches!(
+            next_call(text),
+            Ok(Some((ValgrindCall::Alloc(_) | ValgrindCall::Free(_), _)))
+        );
+        if self.is_mid_line && (is_call || matches!(calls::result(text), Some(Ok(_)))) {
+            return self.read_calls(text, out);
+        }
+        if is_call {
+            out.warnings.note(ImportWarning::UnknownCall);
+        }
+        Ok(())
+    }
+
+    fn read_calls(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
         let expected = |what| Fields::new(line).expected(what);
         let (mut text, mut latest, mut is_unknown) = (line, None, false);
         while let Some((op, rest)) = next_call(text).map_err(expected)? {
-            let call = &mut CallContext { thread: self.thread.get(builder)?, builder, warnings };
+            let call = &mut out.on_sole_thread()?;
             if let Some(request) = latest.take() {
                 self.pending.push(request, call.warnings.line, false)?;
             }
             is_unknown = matches!(op, ValgrindCall::Unknown);
             match op {
-                ValgrindCall::AllocRequest(request) if self.is_forwarded(&request, rest) => {}
-                ValgrindCall::AllocRequest(request) => latest = Some(request),
+                ValgrindCall::Alloc(request) if self.is_forwarded(&request, rest) => {}
+                ValgrindCall::Alloc(request) => latest = Some(request),
                 ValgrindCall::Free(0) | ValgrindCall::Nothing => {}
                 ValgrindCall::Free(address) => self.free(call, address)?,
                 ValgrindCall::Unknown => call.warnings.note(ImportWarning::UnknownCall),
@@ -182,14 +151,13 @@ impl Valgrind {
         match (calls::result(text), latest) {
             (Some(_), _) if is_unknown => Ok(()),
             (Some(address), _) => {
-                let call =
-                    &mut CallContext { thread: self.thread.get(builder)?, builder, warnings };
+                let call = &mut out.on_sole_thread()?;
                 self.read_result(call, latest, address.map_err(expected)?)
             }
             // The alignment or the size was refused.
             (None, Some(request)) if text == b"= 0" && request.block.align.is_some() => Ok(()),
             (None, Some(request)) => {
-                self.pending.push(request, warnings.line, self.is_mid_line && !text.is_empty())
+                self.pending.push(request, out.warnings.line, self.is_mid_line && !text.is_empty())
             }
             (None, None) => Ok(()),
         }
@@ -203,7 +171,7 @@ impl Valgrind {
             return false;
         }
         self.forwarding_votes += match next_call(rest) {
-            Ok(Some((ValgrindCall::AllocRequest(next), _))) => {
+            Ok(Some((ValgrindCall::Alloc(next), _))) => {
                 i64::from(next.old.is_none() && next.block == request.block && !request.is_free())
             }
             Ok(Some((ValgrindCall::Free(address), _))) => {

@@ -1,0 +1,6 @@
+//! Making a trace event by event, as a recorder or a generator does.
+
+pub use crate::builder::TraceBuilder;
+pub use crate::error::{Cause, Result};
+#[cfg(feature = "files")]
+pub use crate::files::live_writer::LiveWriter;
