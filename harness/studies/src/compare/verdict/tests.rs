@@ -51,7 +51,7 @@ fn pick(rows: &[Row]) -> String {
 
 fn pick_for(priority: Priority, rows: &[Row]) -> String {
     let settings = Settings { priority: Some(priority), ..Settings::default() };
-    verdict(&trace(), rows, settings).recommendation.backend.unwrap()
+    verdict(&trace(), rows, &settings).recommendation.backend.unwrap()
 }
 
 fn with_runs(backend: &str, peak_mib: u64, runs: &[f64]) -> Row {
@@ -195,7 +195,7 @@ fn a_star_goes_only_to_a_contender_that_is_clearly_ahead() {
         row("b", 51.0, 140, 0),
         Row { is_floor: true, ..row("null", 1.0, 0, 0) },
     ];
-    let html = Comparison { results, ..Comparison::default() }.html();
+    let html = Format::Html.render(&[&Comparison { results, ..Comparison::default() }]).unwrap();
     let starred = html.split(r#"<td class="leader""#).skip(1);
     let starred: Vec<_> = starred.map(|cell| cell.split(['>', '<']).nth(1).unwrap()).collect();
     assert_eq!(starred, ["100 MiB"]);
@@ -222,8 +222,8 @@ fn hostile_names_stay_text_and_within_the_width() {
 fn json_reads_back_whole() {
     let (results, traces) = (vec![row("a", 50.0, 100, 7)], vec![TraceResult::default()]);
     let comparison = Comparison { results, traces, ..Comparison::default() };
-    let saved = crate::AnyResult::parse(&comparison.json()).unwrap();
-    assert!(matches!(saved, crate::AnyResult::Compare(saved) if *saved == comparison));
+    let saved = parse_result(&Format::Json.render(&[&comparison]).unwrap()).unwrap();
+    assert_eq!(saved.downcast(), Some(&comparison));
 }
 
 fn with_frames(backend: &str, slowest_ms: &[f64]) -> Row {
