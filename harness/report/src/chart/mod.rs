@@ -6,7 +6,7 @@ mod plot;
 use serde::{Serialize, Serializer};
 
 use crate::Unit;
-pub use plot::{Axis, Mark, Plot, Series};
+pub use plot::{Axis, Mark, Plot, PlotSeries};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]
@@ -14,7 +14,7 @@ pub enum Chart {
     /// Side by side, with one legend. Those whose y axes have the same name share a scale.
     Plots { plots: Vec<Plot> },
     /// With no unit, the values are changes as shares, and may be negative.
-    Bars { unit: Option<Unit>, bars: Vec<Bar>, rule: Option<Rule> },
+    Bars { unit: Option<Unit>, bars: Vec<Bar>, rule: Option<ReferenceLine> },
     /// A cell is as many bytes in every map, so that areas compare.
     Maps { cell_bytes: u64, maps: Vec<Map> },
 }
@@ -47,7 +47,7 @@ pub struct Map {
 
 /// A limit, drawn as a line across the chart.
 #[derive(Clone, Copy, Debug, Serialize)]
-pub struct Rule {
+pub struct ReferenceLine {
     pub name: &'static str,
     pub value: u64,
 }
@@ -93,7 +93,7 @@ impl Chart {
     }
 }
 
-impl Rule {
+impl ReferenceLine {
     pub fn budget(value: Option<u64>) -> Option<Self> {
         value.map(|value| Self { name: "budget", value })
     }

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Ink, Rule};
+use super::{Ink, ReferenceLine};
 use crate::Unit;
 
 #[derive(Clone, Debug, Serialize)]
@@ -11,8 +11,8 @@ pub struct Plot {
     pub x: Axis,
     pub y: Axis,
     /// Later ones are drawn over earlier ones.
-    pub series: Vec<Series>,
-    pub rule: Option<Rule>,
+    pub series: Vec<PlotSeries>,
+    pub rule: Option<ReferenceLine>,
 }
 
 /// Within one result, the x axes of one name zoom together.
@@ -27,7 +27,7 @@ pub struct Axis {
 }
 
 #[derive(Clone, Debug, Serialize)]
-pub struct Series {
+pub struct PlotSeries {
     pub name: String,
     pub ink: Ink,
     #[serde(flatten)]
@@ -69,7 +69,7 @@ impl Axis {
     }
 }
 
-impl Series {
+impl PlotSeries {
     pub fn new(
         name: impl Into<String>,
         ink: Ink,
@@ -100,7 +100,7 @@ mod tests {
     fn thinning_keeps_a_spike_and_says_truly_where_it_is() {
         let thinned = |mark| {
             let points = [[0, 1], [10, 90], [20, 2], [30, 4], [40, 3]];
-            let mut series = Series::new("", Ink::Live, mark, points);
+            let mut series = PlotSeries::new("", Ink::Live, mark, points);
             series.thin(2);
             series.points
         };

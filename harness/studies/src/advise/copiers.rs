@@ -8,31 +8,31 @@ use std::ops::{ControlFlow};
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Block, ThreadId, Trace};
 
-use super::group::{Grouping, Source};
-use super::lives::{Birth, Life, Lives, Reader, Resize};
+use super::group::{Grouping, Container};
+use super::buffers::{NewBlock, Buffer, BufferTracker, BufferVisitor, Resize};
 
 #[derive(Default)]
-struct Counts {
+struct CopyCounts {
     blocks: u64,
-    successions: u64,
+    replacements: u64,
     growths: u64,
 }
 
 #[derive(Default)]
-struct Successions(FxHashMap<Source, Counts>);
+struct CopyCounter(FxHashMap<Container, CopyCounts>);
 
 pub(super) fn find(
     trace: Trace,
     grouping: &Grouping,
-) -> Result<FxHashSet<Source>, unheap_trace::Error> {
+) -> Result<FxHashSet<Container>, unheap_trace::Error> {
     let none = FxHashSet::default();
-    let mut lives = Lives::new(Successions::default(), grouping, &none);
-    lives.read(trace, |_, _| ControlFlow::Continue(()))?;
-    let copies = |Counts { blocks, successions, growths }: &Counts| {
-        *growths >= 3 && 4 * growths >= *blocks && 10 * growths >= 9 * successions
+    let mut buffers = BufferTracker::new(CopyCounter::default(), grouping, &none);
+    buffers.read(trace, |_, _| ControlFlow::Continue(()))?;
+    let copies = |CopyCounts { blocks, replacements, growths }: &CopyCounts| {
+        *growths >= 3 && 4 * growths >= *blocks && 10 * growths >= 9 * replacements
     };
-    Ok(lives
-        .reader
+    Ok(buffers
+        .visitor
         .0
         .iter()
         .filter(|(_, counts)| copies(counts))
@@ -40,21 +40,21 @@ pub(super) fn find(
         .collect())
 }
 
-impl Reader for Successions {
-    type Notes = ();
+impl BufferVisitor for CopyCounter {
+    type State = ();
 
-    fn birth(&mut self, _: ThreadId, new: &Birth) {
+    fn allocated(&mut self, _: ThreadId, new: &NewBlock) {
         self.0.entry(new.from).or_default().blocks += 1;
     }
 
-    fn resize(&mut self, _: ThreadId, _: &mut Life<()>, _: &Block, _: Resize) {}
+    fn resize(&mut self, _: ThreadId, _: &mut Buffer<()>, _: &Block, _: Resize) {}
 
-    fn death(&mut self, _: ThreadId, _: Life<()>) {}
+    fn freed(&mut self, _: ThreadId, _: Buffer<()>) {}
 
-    fn succession(&mut self, heir: Source, is_growth: bool) {
-        let counts = self.0.entry(heir).or_default();
-        counts.successions += 1;
+    fn replaced(&mut self, successor: Container, is_growth: bool) {
+        let counts = self.0.entry(successor).or_default();
+        counts.replacements += 1;
         // A size class is no container.
-        counts.growths += u64::from(is_growth && heir.group.is_kin_of(heir.group));
+        counts.growths += u64::from(is_growth && successor.group.may_share_a_container_with(successor.group));
     }
 }

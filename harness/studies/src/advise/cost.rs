@@ -1,5 +1,6 @@
 //! The time that a back end spends on each group's calls.
 
+use crate::shared::statistics::{RUNS_WITHOUT_NOISE, least_of_runs};
 use std::ops::{Range};
 use std::mem::{take};
 
@@ -9,14 +10,13 @@ use rustc_hash::{FxHashMap};
 
 use crate::shared::result::{Phase, Play};
 use super::{Analysis};
-use super::lives::{Birth, Life, Lives, Reader, Resize};
+use super::buffers::{NewBlock, Buffer, BufferTracker, BufferVisitor, Resize};
 use super::group::{Group};
 
-/// Noise only adds, and seldom to the same site three times.
-pub(super) const RUNS: usize = 3;
+
 
 #[derive(Default)]
-struct Bill {
+struct CallTimes {
     /// The time of calls that have not been put down to a group yet.
     by_slot: Vec<f64>,
     by_group: FxHashMap<Group, f64>,
@@ -27,17 +27,17 @@ pub(super) fn measure(
     analysis: &Analysis<'_>,
     replay: &Replay<'_>,
 ) -> Result<FxHashMap<Group, f64>, Interrupted> {
-    let mut least = FxHashMap::<Group, f64>::default();
+    
     let judged = judged_calls(analysis.span.play);
-    for run in 0..RUNS {
-        analysis.progress.step("timing the sites", run, RUNS);
+    let mut least = least_of_runs(|run| {
+        analysis.progress.step("timing the sites", run, RUNS_WITHOUT_NOISE);
         let mut call = 0;
-        let mut lives = Lives::new(Bill::default(), &analysis.grouping, &analysis.copiers);
+        let mut buffers = BufferTracker::new(CallTimes::default(), &analysis.grouping, &analysis.copiers);
         replay.time_each_call(&mut |event, ns| {
             if let Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) =
                 event.action
             {
-                let by_slot = &mut lives.reader.by_slot;
+                let by_slot = &mut buffers.visitor.by_slot;
                 by_slot.resize(by_slot.len().max(slot.index() + 1), 0.0);
                 let stretch = judged.get(judged.partition_point(|calls| calls.end <= call));
                 let is_counted = stretch.is_some_and(|calls| calls.contains(&call));
@@ -50,13 +50,10 @@ pub(super) fn measure(
                 by_slot[slot.index()] = earlier + if is_counted { ns } else { 0.0 };
                 call += 1;
             }
-            lives.add(event);
+            buffers.add(event);
         })?;
-        lives.settle();
-        for (group, ns) in lives.reader.by_group {
-            least.entry(group).and_modify(|least| *least = least.min(ns)).or_insert(ns);
-        }
-    }
+        buffers.flush();
+        Ok::<_, Interrupted>(buffers.visitor.by_group) })?;
     least.values_mut().for_each(|ns| *ns = ns.max(0.0));
     Ok(least)
 }
@@ -72,29 +69,29 @@ fn judged_calls(play: &Play) -> Vec<Range<u64>> {
     judged
 }
 
-impl Bill {
+impl CallTimes {
     fn charge(&mut self, slot: Slot, group: Group) {
         *self.by_group.entry(group).or_default() += take(&mut self.by_slot[slot.index()]);
     }
 }
 
-impl Reader for Bill {
-    type Notes = Slot;
+impl BufferVisitor for CallTimes {
+    type State = Slot;
 
-    fn birth(&mut self, _: ThreadId, new: &Birth) -> Slot {
+    fn allocated(&mut self, _: ThreadId, new: &NewBlock) -> Slot {
         self.charge(new.slot, new.group);
         new.slot
     }
 
-    fn resize(&mut self, _: ThreadId, life: &mut Life<Slot>, _: &Block, how: Resize) {
-        self.charge(life.notes, life.group);
+    fn resize(&mut self, _: ThreadId, buffer: &mut Buffer<Slot>, _: &Block, how: Resize) {
+        self.charge(buffer.state, buffer.group);
         if let Resize::Copy(slot) = how {
-            self.charge(slot, life.group);
-            life.notes = slot;
+            self.charge(slot, buffer.group);
+            buffer.state = slot;
         }
     }
 
-    fn death(&mut self, _: ThreadId, life: Life<Slot>) {
-        self.charge(life.notes, life.group);
+    fn freed(&mut self, _: ThreadId, buffer: Buffer<Slot>) {
+        self.charge(buffer.state, buffer.group);
     }
 }

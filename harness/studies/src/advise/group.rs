@@ -5,9 +5,9 @@ use unheap_trace::{Block, Name};
 use rustc_hash::{FxHashMap};
 
 use crate::shared::sites::{Line, Owner, Owners};
-use super::served::{Heap};
-use super::result::{Subject};
-use crate::shared::result::{Kind, Location};
+use super::served::{HeapFilter};
+use super::result::{AdviceTarget};
+use crate::shared::result::{HolderKind, Location};
 
 const CALLERS_KEPT: usize = 4;
 /// Up to here a class is 16 bytes wide, so that a type's blocks have one to themselves.
@@ -31,20 +31,20 @@ pub(super) enum Group {
 /// Says which group each block is in.
 pub(super) struct Grouping {
     pub(super) owners: Owners,
-    pub(super) heap: Heap,
+    pub(super) heap: HeapFilter,
     /// By stack.
     pub(super) paths: FxHashMap<usize, Group>,
 }
 
 /// A group before any split, and which of the containers on its line.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Source {
+pub(super) struct Container {
     pub(super) group: Group,
     container: u32,
     grower: Option<u32>,
 }
 
-impl Source {
+impl Container {
     pub(super) fn of(block: &Block, owners: &Owners) -> Self {
         let owner = block.site.and_then(|site| owners.owner(site));
         let group = match (owner, block.tag) {
@@ -65,7 +65,7 @@ impl Source {
 
 impl Group {
     /// Whether one container could have blocks in both.
-    pub(super) fn is_kin_of(self, other: Self) -> bool {
+    pub(super) fn may_share_a_container_with(self, other: Self) -> bool {
         match (self, other) {
             (Self::Site(one), Self::Site(other)) => one.function() == other.function(),
             (Self::Tag(one), Self::Tag(other)) => one == other,
@@ -81,22 +81,22 @@ impl Grouping {
 
     pub(super) fn group(&self, block: &Block) -> Group {
         let path = self.owner(block).and_then(|owner| self.paths.get(&owner.stack));
-        path.copied().unwrap_or_else(|| Source::of(block, &self.owners).group)
+        path.copied().unwrap_or_else(|| Container::of(block, &self.owners).group)
     }
 
     fn is_split(&self, site: Line) -> bool {
         self.paths.values().any(|group| matches!(*group, Group::Path { line, .. } if line == site))
     }
 
-    pub(super) fn subject(&self, group: Group) -> Subject {
+    pub(super) fn subject(&self, group: Group) -> AdviceTarget {
         let owners = &self.owners;
-        let named = |kind, function| Subject {
+        let named = |kind, function| AdviceTarget {
             kind,
             location: Location { function, ..Location::default() },
-            ..Subject::default()
+            ..AdviceTarget::default()
         };
-        let site = |line, stack, depth: usize| Subject {
-            kind: Kind::Site,
+        let site = |line, stack, depth: usize| AdviceTarget {
+            kind: HolderKind::Site,
             location: owners.location(line),
             callers: owners.caller_locations(stack).take(CALLERS_KEPT.max(depth)).collect(),
             required_callers: depth as u64,
@@ -104,17 +104,17 @@ impl Grouping {
         };
         match group {
             Group::Path { line, stack, depth } => site(line, stack, depth),
-            Group::Site(line) if self.is_split(line) => Subject {
+            Group::Site(line) if self.is_split(line) => AdviceTarget {
                 callers: Vec::new(),
                 is_remainder: true,
                 ..site(line, owners.busiest_stack(line), 0)
             },
             Group::Site(line) => site(line, owners.busiest_stack(line), 0),
-            Group::Tag(tag) => named(Kind::Tag, owners.symbols().text(tag).to_owned()),
+            Group::Tag(tag) => named(HolderKind::Tag, owners.symbols().text(tag).to_owned()),
             Group::Size(most) => {
                 let below = if most <= FINE_SIZES { most - 16 } else { most / 2 };
                 let [least, most] = [below + 1, most].map(units::count);
-                named(Kind::Size, format!("{least} to {most} bytes"))
+                named(HolderKind::Size, format!("{least} to {most} bytes"))
             }
         }
     }

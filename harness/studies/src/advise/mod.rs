@@ -5,16 +5,16 @@ mod copiers;
 mod cost;
 mod cures;
 mod group;
-mod habits;
-mod lives;
+mod stats;
+mod buffers;
 mod nesting;
 mod pins;
-mod prescription;
+mod advice_in_words;
 mod result;
 mod served;
 mod span;
 mod split;
-mod tally;
+mod histogram;
 mod view;
 mod what_if;
 
@@ -30,18 +30,18 @@ use unheap_backends::{Spec};
 
 use crate::shared::leaks::{Leaks};
 use crate::shared::result::{failure_of, machine};
-use group::{Group, Grouping, Source};
+use group::{Group, Grouping, Container};
 use crate::shared::load::{Loaded, load};
 use crate::shared::phases::{FrameChoice};
 use crate::shared::sites::{Hints, Owners};
-use result::{Advised, Cures, Growth};
+use result::{SiteAdvice, Cures, LeakGrowth};
 use crate::shared::error::{Error};
-use served::{Heap};
-use span::{Span};
+use served::{HeapFilter};
+use span::{JudgedSpan};
 use crate::shared::progress::{Progress};
-use habits::{Habits};
+use stats::{SiteStats};
 use crate::shared::{leaks};
-pub(crate) use result::{Advisory};
+pub(crate) use result::{AdviceResult};
 
 /// The steps in studying the sites, for the progress bar.
 const STEPS: usize = 4;
@@ -50,10 +50,10 @@ const STEPS: usize = 4;
 /// What every step of the study starts from.
 struct Analysis<'a> {
     script: &'a StoredTrace,
-    span: Span<'a>,
+    span: JudgedSpan<'a>,
     grouping: Grouping,
-    leaks: FxHashMap<Group, Growth>,
-    copiers: FxHashSet<Source>,
+    leaks: FxHashMap<Group, LeakGrowth>,
+    copiers: FxHashSet<Container>,
     replayer: &'a Replayer,
     backend: &'a Spec,
     page_bytes: u64,
@@ -63,20 +63,20 @@ struct Analysis<'a> {
 inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
-    type Result = Advisory;
+    type Result = AdviceResult;
 
 
     fn inputs(&self) -> Vec<String> {
         with_libraries([&self.trace], [&self.backend])
     }
 
-    fn run(&self, host: &mut dyn Host) -> anyhow::Result<Advisory> {
+    fn run(&self, host: &mut dyn Host) -> anyhow::Result<AdviceResult> {
         Ok(advise(self, &host.progress())?)
     }
 }
 
 /// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
-fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisory, Error> {
+fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<AdviceResult, Error> {
     let Loaded { script, stat, play } = load(&options.trace, options.judged, false, progress)?;
     let (backend, replayer) = (&options.backend, options.workers.replayer(false, progress)?);
     let replay = match replayer.prepare(&script, backend) {
@@ -99,20 +99,20 @@ fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisory, E
     progress.step("studying the sites", 1, STEPS);
     let leaks = leaks::find(script.open()?, &play, &owners, &options.accepted_leaks.patterns)?;
     leaks::check_accepted(&options.accepted_leaks.patterns, [&leaks])?;
-    let (heap, served) = Heap::find(script.open()?, &play, &options.as_heap)?;
+    let (heap, served) = HeapFilter::find(script.open()?, &play, &options.as_heap)?;
     let (span, mut grouping) =
-        (Span::new(&play), Grouping { owners, heap, paths: FxHashMap::default() });
+        (JudgedSpan::new(&play), Grouping { owners, heap, paths: FxHashMap::default() });
     progress.step("studying the sites", 2, STEPS);
     let copiers = copiers::find(script.open()?, &grouping)?;
     progress.step("studying the sites", 3, STEPS);
-    let mut observed = habits::observe(script.open()?, &grouping, &copiers, span.clone())?;
+    let mut observed = stats::collect(script.open()?, &grouping, &copiers, span.clone())?;
     grouping.paths = split::find(&observed, &grouping.owners, &span);
     if !grouping.paths.is_empty() {
-        observed = habits::observe(script.open()?, &grouping, &copiers, span.clone())?;
+        observed = stats::collect(script.open()?, &grouping, &copiers, span.clone())?;
     }
-    let habits = observed.by_group;
+    let stats = observed.by_group;
 
-    let mut advisory = Advisory {
+    let mut result = AdviceResult {
         trace: options.trace.clone(),
         backend: backend.to_string(),
         frames: span.frames(),
@@ -124,9 +124,9 @@ fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisory, E
         gaps: stat.gaps,
         coverage: stat.coverage,
         machine: machine(),
-        ..Advisory::default()
+        ..AdviceResult::default()
     };
-    let (replayer, page_bytes, progress) = (&replayer, advisory.machine.page_bytes, &**progress);
+    let (replayer, page_bytes, progress) = (&replayer, result.machine.page_bytes, &**progress);
     let leaks = by_group(&leaks, &grouping, &span);
     let analysis = Analysis {
         script: &script,
@@ -139,26 +139,26 @@ fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<Advisory, E
         page_bytes,
         progress,
     };
-    let mut groups = analysis.rank(&habits, None, &mut advisory);
+    let mut groups = analysis.rank(&stats, None, &mut result);
     let measured = replay.and_then(|replay| {
         if groups.is_empty() {
             return Ok(());
         }
-        groups = analysis.rank(&habits, Some(&cost::measure(&analysis, &replay)?), &mut advisory);
-        advisory.pins = pins::find(&analysis, &replay)?;
-        analysis.try_the_first(&groups, &mut advisory)
+        groups = analysis.rank(&stats, Some(&cost::measure(&analysis, &replay)?), &mut result);
+        result.pins = pins::find(&analysis, &replay)?;
+        analysis.try_the_first(&groups, &mut result)
     });
     match measured {
         Err(Interrupted::Error(error)) => return Err(error.into()),
-        Err(Interrupted::Failed(failure)) => advisory.failure = failure_of(None, failure).1,
+        Err(Interrupted::Failed(failure)) => result.failure = failure_of(None, failure).1,
         Ok(()) => {}
     }
-    Ok(advisory)
+    Ok(result)
 }
 
 /// A leak is found for a whole function, and advice is given for each of its lines.
-fn by_group(leaks: &Leaks, grouping: &Grouping, span: &Span<'_>) -> FxHashMap<Group, Growth> {
-    let mut groups = FxHashMap::<Group, Growth>::default();
+fn by_group(leaks: &Leaks, grouping: &Grouping, span: &JudgedSpan<'_>) -> FxHashMap<Group, LeakGrowth> {
+    let mut groups = FxHashMap::<Group, LeakGrowth>::default();
     for site in &leaks.sites {
         for loss in site.losses.iter().filter(|loss| grouping.heap.has(&loss.block)) {
             let leak = groups.entry(grouping.group(&loss.block)).or_default();
@@ -175,57 +175,57 @@ impl Analysis<'_> {
     /// By time, or else by calls. Returns their groups.
     fn rank(
         &self,
-        habits: &FxHashMap<Group, Habits>,
+        stats: &FxHashMap<Group, SiteStats>,
         times: Option<&FxHashMap<Group, f64>>,
-        advisory: &mut Advisory,
+        result: &mut AdviceResult,
     ) -> Vec<Group> {
-        let advised = |(&group, habits): (&Group, &Habits)| {
+        let advised = |(&group, stats): (&Group, &SiteStats)| {
             let ns = times.map(|times| times.get(&group).copied().unwrap_or(0.0));
-            (group, self.advised(group, habits, ns))
+            (group, self.advised(group, stats, ns))
         };
-        let mut ranked: Vec<_> = habits.iter().map(advised).collect();
+        let mut ranked: Vec<_> = stats.iter().map(advised).collect();
         ranked.sort_by_cached_key(|(_, site)| {
             let cost = std::cmp::Reverse((site.ns.map(|ns| ns as u64), site.calls));
             (cost, site.subject.location.clone(), site.subject.callers.clone())
         });
         let groups;
-        (groups, advisory.sites) = ranked.into_iter().unzip();
+        (groups, result.sites) = ranked.into_iter().unzip();
         groups
     }
 
-    fn advised(&self, group: Group, habits: &Habits, ns: Option<f64>) -> Advised {
+    fn advised(&self, group: Group, stats: &SiteStats, ns: Option<f64>) -> SiteAdvice {
         let cures =
-            Cures { leak: self.leaks.get(&group).copied(), ..cures::cures(habits, &self.span) };
-        let grown_at = habits
+            Cures { leak: self.leaks.get(&group).copied(), ..cures::cures(stats, &self.span) };
+        let grown_at = stats
             .grown_by
             .filter(|&by| by != group && matches!(by, Group::Site(_) | Group::Path { .. }));
-        Advised {
+        SiteAdvice {
             subject: self.grouping.subject(group),
-            advice: cures::best(&cures, habits),
-            allocations: habits.allocations,
-            buffers: habits.buffers(),
-            calls: habits.calls(),
-            bytes: habits.bytes,
+            advice: cures::best(&cures, stats),
+            allocations: stats.allocations,
+            buffers: stats.buffers(),
+            calls: stats.calls(),
+            bytes: stats.bytes,
             ns,
-            active_frames: self.span.has_frames.then(|| habits.frame_bytes.count()),
-            size_bytes: [0.5, 1.0].map(|share| habits.sizes.quantile(share)),
-            peak_live_blocks: habits.peak_blocks,
-            peak_live_bytes: habits.peak_bytes,
+            active_frames: self.span.has_frames.then(|| stats.frame_bytes.count()),
+            size_bytes: [0.5, 1.0].map(|share| stats.sizes.quantile(share)),
+            peak_live_blocks: stats.peak_blocks,
+            peak_live_bytes: stats.peak_bytes,
             grown_at: grown_at.map(|by| self.grouping.subject(by).location),
             cures,
-            ruled_out: cures::ruled_out(habits, &self.span),
+            ruled_out: cures::ruled_out(stats, &self.span),
             what_if: None,
         }
     }
 
-    fn try_the_first(&self, groups: &[Group], advisory: &mut Advisory) -> Result<(), Interrupted> {
+    fn try_the_first(&self, groups: &[Group], result: &mut AdviceResult) -> Result<(), Interrupted> {
         let sites =
-            groups.iter().zip(&mut advisory.sites).filter(|(_, site)| site.advice.is_a_move());
+            groups.iter().zip(&mut result.sites).filter(|(_, site)| site.advice.is_a_move());
         let sites = sites.map(|(&group, site)| ((group, site.advice), site));
-        let (groups, sites): (Vec<_>, Vec<_>) = sites.take(advisory.top as usize).unzip();
+        let (groups, sites): (Vec<_>, Vec<_>) = sites.take(result.top as usize).unzip();
         if let Some((trials, what_if)) = what_if::test(self, &groups)? {
             sites.into_iter().zip(trials).for_each(|(site, trial)| site.what_if = Some(trial));
-            advisory.what_if = Some(what_if);
+            result.what_if = Some(what_if);
         }
         Ok(())
     }

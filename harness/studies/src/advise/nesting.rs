@@ -4,7 +4,7 @@
 use unheap_trace::{ThreadId};
 use rustc_hash::{FxHashMap};
 
-use super::group::{Source};
+use super::group::{Container};
 
 /// The most buffers that its site may make while it lives. Many more are a list being built.
 const NESTED: u64 = 8;
@@ -12,50 +12,50 @@ const NESTED: u64 = 8;
 const SHORT: u64 = 256;
 
 #[derive(Clone, Copy)]
-pub(super) struct Ticket {
+pub(super) struct NestingEntry {
     thread: ThreadId,
-    from: Source,
+    from: Container,
     /// The counts of births, with this one.
     of_thread: u64,
     of_source: u64,
 }
 
 #[derive(Default)]
-struct Nest {
-    births: u64,
+struct ContainerNesting {
+    allocations: u64,
     /// A bit for each of the latest buffers that lives, the youngest lowest.
     live: u32,
 }
 
 #[derive(Default)]
-struct Thread {
-    births: u64,
-    nests: FxHashMap<Source, Nest>,
+struct ThreadNesting {
+    allocations: u64,
+    nests: FxHashMap<Container, ContainerNesting>,
 }
 
 #[derive(Default)]
-pub(super) struct Nesting(FxHashMap<ThreadId, Thread>);
+pub(super) struct Nesting(FxHashMap<ThreadId, ThreadNesting>);
 
 impl Nesting {
-    pub(super) fn enter(&mut self, id: ThreadId, from: Source) -> Ticket {
+    pub(super) fn enter(&mut self, id: ThreadId, from: Container) -> NestingEntry {
         let thread = self.0.entry(id).or_default();
         let nest = thread.nests.entry(from).or_default();
-        thread.births += 1;
-        (nest.births, nest.live) = (nest.births + 1, nest.live << 1 | 1);
-        Ticket { thread: id, from, of_thread: thread.births, of_source: nest.births }
+        thread.allocations += 1;
+        (nest.allocations, nest.live) = (nest.allocations + 1, nest.live << 1 | 1);
+        NestingEntry { thread: id, from, of_thread: thread.allocations, of_source: nest.allocations }
     }
 
     /// Says whether it kept to stack order.
-    pub(super) fn leave(&mut self, id: ThreadId, ticket: Ticket) -> bool {
-        let Some(thread) = self.0.get_mut(&ticket.thread) else { return false };
-        let nest = thread.nests.entry(ticket.from).or_default();
-        let younger = nest.births - ticket.of_source;
+    pub(super) fn leave(&mut self, id: ThreadId, entry: NestingEntry) -> bool {
+        let Some(thread) = self.0.get_mut(&entry.thread) else { return false };
+        let nest = thread.nests.entry(entry.from).or_default();
+        let younger = nest.allocations - entry.of_source;
         if younger > NESTED {
             return false;
         }
         nest.live &= !(1 << younger);
         let is_on_top = nest.live & ((1 << younger) - 1) == 0;
-        is_on_top && id == ticket.thread && thread.births - ticket.of_thread <= SHORT
+        is_on_top && id == entry.thread && thread.allocations - entry.of_thread <= SHORT
     }
 
     pub(super) fn end_thread(&mut self, id: ThreadId) {

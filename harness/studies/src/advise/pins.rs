@@ -1,5 +1,6 @@
 //! The blocks that outlive a peak, and keep pages that are otherwise free.
 
+use crate::shared::holders::BlockCount;
 use std::ops::{ControlFlow};
 use std::cmp::{Reverse};
 
@@ -20,7 +21,7 @@ const LEAST_PAGES: u64 = 16;
 
 /// Where live bytes are furthest below an earlier peak.
 #[derive(Clone, Copy, Default)]
-struct Ebb {
+struct LowPoint {
     fall: u64,
     peak_event: u64,
     event: u64,
@@ -28,28 +29,28 @@ struct Ebb {
 }
 
 #[derive(Default)]
-struct Page {
+struct PageContents {
     used: u64,
     /// Each block's group and address, or `None` for one that came after the peak.
-    tenants: Vec<Option<(Group, u64)>>,
+    occupants: Vec<Option<(Group, u64)>>,
 }
 
 pub(super) fn find(analysis: &Analysis<'_>, replay: &Replay<'_>) -> Result<Option<Pins>, Interrupted> {
-    let ebb = lowest_ebb(analysis)?;
+    let low = low_point(analysis)?;
     let (page_bytes, grouping) = (analysis.page_bytes, &analysis.grouping);
-    if ebb.fall < LEAST_PAGES * page_bytes {
+    if low.fall < LEAST_PAGES * page_bytes {
         return Ok(None);
     }
-    let placed = replay.placement(ebb.event)?;
+    let placed = replay.placement(low.event)?;
     let mut survivors: FxHashMap<u64, Option<Group>> =
-        placed.iter().filter(|it| it.event <= ebb.peak_event).map(|it| (it.event, None)).collect();
+        placed.iter().filter(|it| it.event <= low.peak_event).map(|it| (it.event, None)).collect();
     walk(&mut analysis.script.open()?, |event, place, _| {
         if let Some(group) = survivors.get_mut(&place.event) {
             *group = made_by(event)
                 .filter(|block| grouping.heap.has(block))
                 .map(|block| grouping.group(&block));
         }
-        if place.event < ebb.peak_event {
+        if place.event < low.peak_event {
             ControlFlow::Continue(())
         } else {
             ControlFlow::Break(())
@@ -57,8 +58,8 @@ pub(super) fn find(analysis: &Analysis<'_>, replay: &Replay<'_>) -> Result<Optio
     })?;
     let group_of = |block: &PlacedBlock| survivors.get(&block.event).copied().flatten();
     let mut pinned: Vec<_> = pinned_pages(&placed, page_bytes, group_of).into_iter().collect();
-    pinned.retain(|(_, (_, bytes))| *bytes >= LEAST_PAGES * page_bytes);
-    let pin = |(group, (blocks, pinned_bytes)): (Group, _)| Pin {
+    pinned.retain(|(_, count)| count.bytes >= LEAST_PAGES * page_bytes);
+    let pin = |(group, BlockCount { blocks, bytes: pinned_bytes }): (Group, _)| Pin {
         subject: grouping.subject(group),
         blocks,
         pinned_bytes,
@@ -66,32 +67,31 @@ pub(super) fn find(analysis: &Analysis<'_>, replay: &Replay<'_>) -> Result<Optio
     let mut sites: Vec<_> = pinned.into_iter().map(pin).collect();
     sites.sort_by_key(|pin| Reverse(pin.pinned_bytes));
     sites.truncate(NAMED);
-    let frame = analysis.span.has_frames.then_some(ebb.frame);
-    Ok((!sites.is_empty()).then_some(Pins { event: ebb.event, frame, sites }))
+    let frame = analysis.span.has_frames.then_some(low.frame);
+    Ok((!sites.is_empty()).then_some(Pins { event: low.event, frame, sites }))
 }
 
 /// At the end of a frame of play, or with no frames at the end of play. The last frames may be the
 /// start of the game's exit, so they are left out.
-fn lowest_ebb(analysis: &Analysis<'_>) -> Result<Ebb, unheap_replay::Error> {
-    let (span, mut ebb) = (&analysis.span, Ebb::default());
+fn low_point(analysis: &Analysis<'_>) -> Result<LowPoint, unheap_replay::Error> {
+    let (span, mut low) = (&analysis.span, LowPoint::default());
     let end_frame = span.ticks.end - span.length() / 16;
-    let (mut live, mut peak, mut peak_event) = (0, 0, 0);
+    let (mut peak, mut peak_event) = (0, 0);
     walk(&mut analysis.script.open()?, |event, place, _| {
-        live -= place.ending(event).map_or(0, |block| block.size);
-        live += made_by(event).map_or(0, |block| block.size);
-        if live >= peak {
+        let live = place.live_after(event).bytes;
+if live >= peak {
             (peak, peak_event) = (live, place.event);
         }
         let is_a_moment = match span.has_frames {
             true => event.action == Action::Frame && place.frame < end_frame,
             false => place.event == span.ticks.end,
         };
-        if is_a_moment && span.play.has_event(place.event) && peak - live > ebb.fall {
-            ebb = Ebb { fall: peak - live, peak_event, event: place.event, frame: place.frame };
+        if is_a_moment && span.play.has_event(place.event) && peak - live > low.fall {
+            low = LowPoint { fall: peak - live, peak_event, event: place.event, frame: place.frame };
         }
         ControlFlow::Continue(())
     })?;
-    Ok(ebb)
+    Ok(low)
 }
 
 /// For each group, its blocks on pinned pages and their share of those pages' free bytes.
@@ -99,8 +99,8 @@ fn pinned_pages(
     blocks: &[PlacedBlock],
     page_bytes: u64,
     group_of: impl Fn(&PlacedBlock) -> Option<Group>,
-) -> FxHashMap<Group, (u64, u64)> {
-    let mut pages = FxHashMap::<u64, Page>::default();
+) -> FxHashMap<Group, BlockCount> {
+    let mut pages = FxHashMap::<u64, PageContents>::default();
     for block in blocks {
         // Only its first and last pages can have room.
         let end = block.address.saturating_add(block.size);
@@ -111,17 +111,17 @@ fn pinned_pages(
             page.used += end.min(start.saturating_add(page_bytes)) - block.address.max(start);
             // The end of a large block is rounding, and pins nothing.
             let group = group_of(block).filter(|_| block.size <= page_bytes / SPARSE);
-            page.tenants.push(group.map(|group| (group, block.address)));
+            page.occupants.push(group.map(|group| (group, block.address)));
         }
     }
-    let mut pinned = FxHashMap::<Group, (u64, u64)>::default();
+    let mut pinned = FxHashMap::<Group, BlockCount>::default();
     let mut counted = FxHashSet::default();
-    for Page { used, tenants } in pages.values() {
-        if used * SPARSE <= page_bytes && tenants.iter().all(Option::is_some) {
-            for &(group, address) in tenants.iter().flatten() {
-                let (blocks, bytes) = pinned.entry(group).or_default();
+    for PageContents { used, occupants } in pages.values() {
+        if used * SPARSE <= page_bytes && occupants.iter().all(Option::is_some) {
+            for &(group, address) in occupants.iter().flatten() {
+                let BlockCount { blocks, bytes } = pinned.entry(group).or_default();
                 *blocks += u64::from(counted.insert(address));
-                *bytes += (page_bytes - used) / tenants.len() as u64;
+                *bytes += (page_bytes - used) / occupants.len() as u64;
             }
         }
     }

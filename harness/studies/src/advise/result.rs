@@ -3,12 +3,12 @@
 use crate::shared::result::Leak;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::result::{Coverage, Failure, Gap, Kind, Location, Machine, Play, Wrapper};
+use crate::shared::result::{Coverage, Failure, Gap, HolderKind, Location, Machine, Play, Wrapper};
 use crate::shared::statistics::{Spread};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Advisory {
+pub(crate) struct AdviceResult {
     pub trace: String,
     pub backend: String,
     /// The first, and one past the last.
@@ -17,7 +17,7 @@ pub(crate) struct Advisory {
     /// How many sites are shown, and moved.
     pub top: u64,
     /// Costliest first.
-    pub sites: Vec<Advised>,
+    pub sites: Vec<SiteAdvice>,
     pub leaks: Vec<Leak>,
     pub served: Vec<Served>,
     pub what_if: Option<WhatIf>,
@@ -32,9 +32,9 @@ pub(crate) struct Advisory {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Advised {
+pub(crate) struct SiteAdvice {
     #[serde(flatten)]
-    pub subject: Subject,
+    pub subject: AdviceTarget,
     pub advice: Advice,
     pub allocations: u64,
     pub buffers: u64,
@@ -50,14 +50,14 @@ pub(crate) struct Advised {
     #[serde(flatten)]
     pub cures: Cures,
     pub ruled_out: Option<RuledOut>,
-    pub what_if: Option<Trial>,
+    pub what_if: Option<SiteWhatIf>,
 }
 
 /// What advice is given for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Subject {
-    pub kind: Kind,
+pub(crate) struct AdviceTarget {
+    pub kind: HolderKind,
     #[serde(flatten)]
     pub location: Location,
     pub callers: Vec<Location>,
@@ -113,7 +113,7 @@ pub(crate) struct Cures {
     pub inline: Option<Inline>,
     pub pool: Option<Pool>,
     pub reserve: Option<Reserve>,
-    pub leak: Option<Growth>,
+    pub leak: Option<LeakGrowth>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -147,7 +147,7 @@ pub(crate) struct Reserve {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Growth {
+pub(crate) struct LeakGrowth {
     pub grown_bytes: u64,
     pub bytes_per_frame: Option<f64>,
     pub is_accepted: bool,
@@ -155,7 +155,7 @@ pub(crate) struct Growth {
 
 /// One site's part in the what-if replay. A pair is before and after.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Trial {
+pub(crate) struct SiteWhatIf {
     /// As learnt on the first half.
     pub advice: Advice,
     pub bytes: Option<u64>,
@@ -196,7 +196,7 @@ pub(crate) struct Pins {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Pin {
     #[serde(flatten)]
-    pub subject: Subject,
+    pub subject: AdviceTarget,
     pub blocks: u64,
     pub pinned_bytes: u64,
 }

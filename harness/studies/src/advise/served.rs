@@ -13,12 +13,12 @@ use crate::shared::result::{Play};
 
 /// Tells the heap's blocks from the rest.
 #[derive(Default)]
-pub(super) struct Heap {
+pub(super) struct HeapFilter {
     /// The named allocators that the user says are a general heap.
     allocators: Vec<Name>,
 }
 
-impl Heap {
+impl HeapFilter {
     /// Also returns what each of the other allocators served in play, the busiest first.
     pub(super) fn find(
         mut trace: Trace,

@@ -8,7 +8,7 @@ use crate::shared::result::{Play, Stretch};
 
 /// A *tick* is a frame, or an event where there are no frames.
 #[derive(Clone, Debug)]
-pub(super) struct Span<'a> {
+pub(super) struct JudgedSpan<'a> {
     pub(super) play: &'a Play,
     pub(super) has_frames: bool,
     /// Of these, those in play are judged.
@@ -26,7 +26,7 @@ fn ticks_of(stretch: &Stretch) -> Range<u64> {
     stretch.frame_range().unwrap_or(stretch.events[0] - 1..stretch.events[1] - 1)
 }
 
-impl<'a> Span<'a> {
+impl<'a> JudgedSpan<'a> {
     pub(super) fn new(play: &'a Play) -> Self {
         let ends = play.judged().next().zip(play.judged().next_back());
         let ticks = ends.map_or(0..0, |(first, last)| ticks_of(first).start..ticks_of(last).end);

@@ -5,8 +5,8 @@ use rustc_hash::{FxHashMap};
 use super::cures::{FEW};
 use crate::shared::sites::{Line, Owners};
 use super::{cures};
-use super::span::{Span};
-use super::habits::{Conduct, Observed};
+use super::span::{JudgedSpan};
+use super::stats::{RuleCounts, AllStats};
 use super::result::{Advice};
 use super::group::{Group};
 
@@ -19,51 +19,51 @@ const WORTHWHILE: f64 = 0.1;
 /// One that could have a pool is split if this share then gets a better cure.
 const BETTER: f64 = 0.5;
 
-type Rule = fn(&Conduct) -> bool;
+type CureRule = fn(&RuleCounts) -> bool;
 
-struct Stack {
+struct CallStack {
     number: usize,
-    conduct: Conduct,
+    rule_counts: RuleCounts,
     callers: Vec<Line>,
 }
 
 /// The stacks that share some callers.
-struct Path<'a> {
-    stacks: Vec<&'a Stack>,
+struct CallerPath<'a> {
+    stacks: Vec<&'a CallStack>,
     depth: usize,
 }
 
 /// The group of each stack that is to be advised apart from the rest of its site.
 pub(super) fn find(
-    observed: &Observed,
+    observed: &AllStats,
     owners: &Owners,
-    span: &Span<'_>,
+    span: &JudgedSpan<'_>,
 ) -> FxHashMap<usize, Group> {
-    let mut sites = FxHashMap::<Line, Vec<Stack>>::default();
-    for (owner, &conduct) in &observed.by_stack {
+    let mut sites = FxHashMap::<Line, Vec<CallStack>>::default();
+    for (owner, &rule_counts) in &observed.by_stack {
         let callers = owners.callers_of(owner.stack).take(DEEPEST).collect();
-        sites.entry(owner.line).or_default().push(Stack { number: owner.stack, conduct, callers });
+        sites.entry(owner.line).or_default().push(CallStack { number: owner.stack, rule_counts, callers });
     }
     let mut groups = FxHashMap::default();
     for (line, stacks) in sites {
-        let Some(habits) = observed.by_group.get(&Group::Site(line)) else { continue };
-        let lifetime: Rule =
-            if span.has_frames { Conduct::keeps_to_its_frame } else { Conduct::keeps_stack_order };
-        let (rules, wanted) = match cures::best(&cures::cures(habits, span), habits) {
-            Advice::Keep => (&[lifetime, Conduct::is_one_size][..], WORTHWHILE),
+        let Some(stats) = observed.by_group.get(&Group::Site(line)) else { continue };
+        let lifetime: CureRule =
+            if span.has_frames { RuleCounts::keeps_to_its_frame } else { RuleCounts::keeps_stack_order };
+        let (rules, wanted) = match cures::best(&cures::cures(stats, span), stats) {
+            Advice::Keep => (&[lifetime, RuleCounts::is_one_size][..], WORTHWHILE),
             Advice::Pool => (&[lifetime][..], BETTER),
             _ => continue,
         };
-        let buffers = habits.buffers() as f64;
+        let buffers = stats.buffers() as f64;
         let least = FEW.max((LEAST_SHARE * buffers) as u64);
-        let whole = || Path { stacks: stacks.iter().collect(), depth: 0 };
-        let is_enough = |paths: &Vec<Path<'_>>| {
-            let split_off: u64 = paths.iter().map(|path| path.conduct().judged_buffers).sum();
+        let whole = || CallerPath { stacks: stacks.iter().collect(), depth: 0 };
+        let is_enough = |paths: &Vec<CallerPath<'_>>| {
+            let split_off: u64 = paths.iter().map(|path| path.rule_counts().judged_buffers).sum();
             paths.iter().all(|path| path.depth > 0) && split_off as f64 >= wanted * buffers
         };
         let paths = rules.iter().map(|&rule| whole().keeping(rule, least)).find(is_enough);
-        for Path { stacks, depth } in paths.unwrap_or_default() {
-            let busiest = stacks.iter().max_by_key(|it| (it.conduct.judged_buffers, it.number));
+        for CallerPath { stacks, depth } in paths.unwrap_or_default() {
+            let busiest = stacks.iter().max_by_key(|it| (it.rule_counts.judged_buffers, it.number));
             let group = busiest.map(|it| Group::Path { line, stack: it.number, depth });
             groups.extend(stacks.iter().filter_map(|it| Some((it.number, group?))));
         }
@@ -71,18 +71,18 @@ pub(super) fn find(
     groups
 }
 
-impl Path<'_> {
-    fn conduct(&self) -> Conduct {
-        self.stacks.iter().fold(Conduct::default(), |sum, stack| sum.with(stack.conduct))
+impl CallerPath<'_> {
+    fn rule_counts(&self) -> RuleCounts {
+        self.stacks.iter().fold(RuleCounts::default(), |sum, stack| sum.with(stack.rule_counts))
     }
 
     /// The shortest paths within it of which every buffer keeps the rule.
-    fn keeping(self, rule: Rule, least_buffers: u64) -> Vec<Self> {
-        let conduct = self.conduct();
-        if conduct.judged_buffers < least_buffers {
+    fn keeping(self, rule: CureRule, least_buffers: u64) -> Vec<Self> {
+        let rule_counts = self.rule_counts();
+        if rule_counts.judged_buffers < least_buffers {
             return Vec::new();
         }
-        if rule(&conduct) {
+        if rule(&rule_counts) {
             return vec![self];
         }
         let mut by_caller = FxHashMap::<Line, Vec<_>>::default();

@@ -4,14 +4,14 @@ use crate::shared::result::Location;
 use unheap_report::units::{bytes, capacity, count, counted, duration, list, percent};
 use unheap_report::{Document, Table, command_line};
 
-use super::result::{Advice, Advised, Advisory, Pins, Saving, Served, WhatIf};
-use crate::shared::result::{Kind, Play, Leak};
+use super::result::{Advice, SiteAdvice, AdviceResult, Pins, Saving, Served, WhatIf};
+use crate::shared::result::{HolderKind, Play, Leak};
 use crate::shared::report::{Report};
 
 /// How many are named of the leaks below the top, and of the wrappers.
 const NAMED: usize = 5;
 
-impl Report for Advisory {
+impl Report for AdviceResult {
     fn kind(&self) -> &'static str { "advise" }
 
     fn has_findings(&self) -> bool {
@@ -30,7 +30,7 @@ self.failure.is_some()
             document.table(self.ranking(&shown));
         }
         let numbered =
-            |&(rank, site): &(usize, &Advised)| format!("{rank}: {}", site.prescription());
+            |&(rank, site): &(usize, &SiteAdvice)| format!("{rank}: {}", site.advice_in_words());
         document.list("What to change", shown.iter().map(numbered).collect());
         if !self.leaks.is_empty() {
             document.heading("Leaks", "what each site gains in play");
@@ -51,13 +51,13 @@ self.failure.is_some()
     }
 }
 
-impl Advisory {
+impl AdviceResult {
     fn has_times(&self) -> bool {
         self.sites.iter().any(|site| site.ns.is_some())
     }
 
     /// With their ranks: the costliest sites, those to move, and some leaks however little time they take.
-    fn shown(&self) -> Vec<(usize, &Advised)> {
+    fn shown(&self) -> Vec<(usize, &SiteAdvice)> {
         let ranked = || (1..).zip(&self.sites);
         let moves = ranked().filter(|(_, site)| site.advice.is_a_move()).take(self.top as usize);
         let mut leaks: Vec<_> = ranked().filter(|(_, site)| site.advice == Advice::Leak).collect();
@@ -73,8 +73,8 @@ impl Advisory {
     }
 
     /// Of the time, or else of the calls.
-    fn share_of<'a>(&self, sites: impl IntoIterator<Item = &'a Advised>) -> String {
-        let cost = |site: &Advised| site.ns.unwrap_or(site.calls as f64);
+    fn share_of<'a>(&self, sites: impl IntoIterator<Item = &'a SiteAdvice>) -> String {
+        let cost = |site: &SiteAdvice| site.ns.unwrap_or(site.calls as f64);
         let all = self.sites.iter().map(cost).sum::<f64>().max(f64::MIN_POSITIVE);
         percent(sites.into_iter().map(cost).fold(0.0, |sum, cost| sum + cost) / all)
     }
@@ -118,7 +118,7 @@ impl Advisory {
         verdict
     }
 
-    fn ranking(&self, shown: &[(usize, &Advised)]) -> Table {
+    fn ranking(&self, shown: &[(usize, &SiteAdvice)]) -> Table {
         let header =
             ["rank", "site", "advice", "size", "allocations", "time", "share", "in frames"];
         let mut table = Table::new(&header[..header.len() - usize::from(self.frames.is_none())], 3);
@@ -188,7 +188,7 @@ impl Advisory {
         let remarks = [
             (
                 !self.sites.is_empty()
-                    && self.sites.iter().all(|site| site.subject.kind != Kind::Site),
+                    && self.sites.iter().all(|site| site.subject.kind != HolderKind::Site),
                 "The trace has no call sites, so tags and sizes stand in for them. Record it with \
                  `unheap record --stacks`.",
             ),
@@ -208,7 +208,7 @@ impl Advisory {
                  --frame-symbol or --frame-interval.",
             ),
             (
-                self.gaps.iter().any(|gap| gap.missing == "block identity"),
+                self.gaps.iter().any(|gap| gap.is(unheap_trace::Gap::BlockIdentity)),
                 "The trace does not say which block a free ends, so lifetimes are guessed, and stack \
                  order is overstated. Record it with `unheap record --stacks`.",
             ),

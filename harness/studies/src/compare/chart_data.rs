@@ -13,9 +13,9 @@ pub(crate) struct Profile {
     pub frame_allocations: Option<Series>,
     /// Each frame that is among the worst of some back end.
     pub slow_frames: Vec<FrameLoad>,
-    pub sizes: Vec<Class>,
+    pub sizes: Vec<HistogramBin>,
     pub lifetime_unit: LifetimeUnit,
-    pub lifetimes: Vec<Class>,
+    pub lifetimes: Vec<HistogramBin>,
     pub unfreed: Amount,
 }
 
@@ -34,7 +34,7 @@ pub(crate) struct FrameLoad {
 
 /// The allocations whose size, or lifetime, is in `least..=most`.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Class {
+pub(crate) struct HistogramBin {
     pub least: u64,
     pub most: u64,
     #[serde(flatten)]

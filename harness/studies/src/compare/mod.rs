@@ -11,7 +11,7 @@ mod verdict;
 mod view;
 
 use result::Settings;
-use measure::Field;
+use measure::Benchmark;
 use anyhow::ensure;
 use std::slice;
 use std::collections::BTreeSet;
@@ -31,15 +31,15 @@ use unheap_backends::{Spec};
 
 use crate::shared::error::{Error};
 use crate::shared::load::{Loaded, check_room, load};
-use profile::{Profiled};
+use profile::{ProfileDraft};
 use crate::shared::result::{Pass, machine};
 use verdict::{Verdict};
 use crate::shared::progress::{Progress};
 use crate::shared::text::{nanoseconds};
 use result::{Priority};
 use crate::shared::phases::{FrameChoice};
-pub(crate) use result::{Comparison, FrameTime, Oom, Outcome, Row, SlowCall, TraceResult};
-pub(crate) use chart_data::{Class};
+pub(crate) use result::{Comparison, FrameTime, Oom, OomOutcome, Row, SlowCall, TraceResult};
+pub(crate) use chart_data::{HistogramBin};
 
 const DEFAULT_OOM_CAP_BYTES: u64 = 256 << 20;
 
@@ -78,26 +78,26 @@ fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison
     // Every trace is read, and every back end tried, before anything is measured at length.
     let traces = options.traces.iter().map(|it| load(it, options.judged, options.pace, progress));
     let traces = traces.collect::<Result<Vec<_>, _>>()?;
-    let fields = traces.iter().map(|Loaded { script, stat, .. }| {
-        Field::new(&replayer, script, stat, &options.backends, &settings, &**progress)
+    let benchmarks = traces.iter().map(|Loaded { script, stat, .. }| {
+        Benchmark::new(&replayer, script, stat, &options.backends, &settings, &**progress)
     });
-    let fields = fields.collect::<Result<Vec<_>, _>>()?;
+    let benchmarks = benchmarks.collect::<Result<Vec<_>, _>>()?;
 
     let mut comparison = Comparison { options: settings.clone(), machine: machine(), ..Comparison::default() };
-    for (mut field, Loaded { script, stat, .. }) in fields.into_iter().zip(&traces) {
-        let (planned, profiled) = std::thread::scope(|scope| {
-            let profiling = scope.spawn(|| Profiled::of(script, options.judged.frames.range()));
-            (field.plan_ahead(), profiling.join().unwrap_or_else(|panic| resume_unwind(panic)))
+    for (mut benchmark, Loaded { script, stat, .. }) in benchmarks.into_iter().zip(&traces) {
+        let (planned, profile) = std::thread::scope(|scope| {
+            let profiling = scope.spawn(|| ProfileDraft::of(script, options.judged.frames.range()));
+            (benchmark.plan_ahead(), profiling.join().unwrap_or_else(|panic| resume_unwind(panic)))
         });
-        let profiled = planned.and(profiled)?;
-        let rows = field.measure()?;
+        let profile = planned.and(profile)?;
+        let rows = benchmark.measure()?;
         script.drop_plans();
         let Verdict { recommendation, sentences } = verdict::verdict(stat, &rows, &settings);
         comparison.traces.push(TraceResult {
             stat: stat.clone(),
             verdict: sentences,
             recommendation: Some(recommendation),
-            profile: Some(profiled.with_slow_frames_of(&rows)),
+            profile: Some(profile.with_slow_frames_of(&rows)),
         });
         comparison.results.extend(rows);
     }
@@ -114,8 +114,8 @@ pub(crate) fn measure_one(
     progress: &dyn Progress,
 ) -> Result<Row, Error> {
     let settings = Settings { passes: vec![pass], ..Settings::default() };
-    let field = Field::new(replayer, script, stat, slice::from_ref(backend), &settings, progress)?;
-    Ok(field.measure()?.remove(0))
+    let benchmark = Benchmark::new(replayer, script, stat, slice::from_ref(backend), &settings, progress)?;
+    Ok(benchmark.measure()?.remove(0))
 }
 
 fn settings(options: &Options) -> Settings {

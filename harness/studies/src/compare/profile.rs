@@ -7,32 +7,32 @@ use unheap_replay::{StoredTrace};
 use unheap_trace::{Action, Event};
 
 use crate::shared::error::{Error};
-use crate::shared::walk::{Place, made_by, walk};
-use super::chart_data::{Amount, Class, FrameLoad, LifetimeUnit, Profile};
-use super::series::{Peaks};
+use crate::shared::walk::{TraceState, made_by, walk};
+use super::chart_data::{Amount, HistogramBin, FrameLoad, LifetimeUnit, Profile};
+use super::series::{SeriesBuilder};
 use super::result::{Row};
 
 /// A profile, and the load of every frame, since it is not yet known which were slow.
-pub(super) struct Profiled {
+pub(super) struct ProfileDraft {
     profile: Profile,
     first_frame: u64,
     loads: Vec<Amount>,
 }
 
-impl Profiled {
+impl ProfileDraft {
     pub(super) fn of(script: &StoredTrace, frames: Option<Range<u64>>) -> Result<Self, Error> {
         let frames = frames.unwrap_or(0..u64::MAX);
         let mut profiler = Profiler {
             first_frame: frames.start,
             unit: if script.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
             births: Vec::new(),
-            bytes: [0; 2],
+            
             bytes_by_event: None,
             frame: None,
-            frame_allocations: Peaks::starting_at(frames.start),
+            frame_allocations: SeriesBuilder::starting_at(frames.start),
             loads: Vec::new(),
-            sizes: Histogram::default(),
-            lifetimes: Histogram::default(),
+            sizes: Log2Histogram::default(),
+            lifetimes: Log2Histogram::default(),
         };
         let end = walk(&mut script.open()?, |event, place, _| {
             if place.frame == frames.end {
@@ -61,34 +61,36 @@ struct Profiler {
     unit: LifetimeUnit,
     /// By slot, when each live block was made, if that was in a measured frame.
     births: Vec<Option<u64>>,
-    /// Live and touched.
-    bytes: [u64; 2],
-    bytes_by_event: Option<[Peaks; 2]>,
+    bytes_by_event: Option<ByteSeries>,
     /// The frame under way, once it has a call or a mark.
     frame: Option<Amount>,
-    frame_allocations: Peaks,
+    frame_allocations: SeriesBuilder,
     loads: Vec<Amount>,
-    sizes: Histogram,
-    lifetimes: Histogram,
+    sizes: Log2Histogram,
+    lifetimes: Log2Histogram,
+}
+
+struct ByteSeries { live: SeriesBuilder, touched: SeriesBuilder }
+
+impl ByteSeries {
+fn starting_at(event: u64) -> Self { Self { live: SeriesBuilder::starting_at(event), touched: SeriesBuilder::starting_at(event) } }
 }
 
 impl Profiler {
-    fn add(&mut self, event: &Event, place: &Place) {
-        let [old, new] = [place.ending(event), made_by(event)].map(Option::unwrap_or_default);
-        let [live, touched] = self.bytes;
-        self.bytes = [live - old.size + new.size, place.touched_after(event, touched)];
+    fn add(&mut self, event: &Event, place: &TraceState) {
         if place.frame < self.first_frame {
             return;
         }
-        let series =
-            self.bytes_by_event.get_or_insert_with(|| [place.event; 2].map(Peaks::starting_at));
-        series.iter_mut().zip(self.bytes).for_each(|(series, bytes)| series.push(bytes));
+        let series = self.bytes_by_event.get_or_insert_with(|| ByteSeries::starting_at(place.event));
+let live = place.live_after(event);
+series.live.push(live.bytes);
+series.touched.push(live.touched_bytes);
 
         let now = if self.unit == LifetimeUnit::Frames { place.frame } else { place.event };
         if let Action::Realloc(slot, _) | Action::Free(slot) = event.action
             && let Some(birth) = self.births.get_mut(slot.index()).and_then(Option::take)
         {
-            self.lifetimes.add(lifetime_class(now - birth), old.size);
+            self.lifetimes.add(lifetime_class(now - birth), place.ending(event).unwrap_or_default().size);
         }
         match event.action {
             Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
@@ -109,7 +111,7 @@ impl Profiler {
         self.loads.push(amount);
     }
 
-    fn finish(mut self, end: &Place) -> Profiled {
+    fn finish(mut self, end: &TraceState) -> ProfileDraft {
         // As in the latency pass, what follows the last mark is a frame too.
         if self.frame.is_some() {
             self.end_frame();
@@ -118,12 +120,9 @@ impl Profiler {
         let born =
             self.births.iter().zip(&end.blocks).filter_map(|(birth, block)| birth.and(*block));
         born.for_each(|block| count(&mut unfreed, block.size));
-        let series = self.bytes_by_event.unwrap_or_else(|| [0; 2].map(Peaks::starting_at));
-        let [live_bytes, touched_bytes] = series.map(Peaks::finish);
+        let series = self.bytes_by_event.unwrap_or_else(|| ByteSeries::starting_at(0));
         let has_frames = self.unit == LifetimeUnit::Frames;
-        let profile = Profile {
-            live_bytes,
-            touched_bytes,
+        let profile = Profile { live_bytes: series.live.finish(), touched_bytes: series.touched.finish(),
             frame_allocations: has_frames.then(|| self.frame_allocations.finish()),
             slow_frames: Vec::new(),
             sizes: self.sizes.classes(|class| 1 << class),
@@ -131,7 +130,7 @@ impl Profiler {
             lifetimes: self.lifetimes.classes(|class| (1 << class) - 1),
             unfreed,
         };
-        Profiled { profile, first_frame: self.first_frame, loads: self.loads }
+        ProfileDraft { profile, first_frame: self.first_frame, loads: self.loads }
     }
 }
 
@@ -151,19 +150,19 @@ fn count(amount: &mut Amount, size: u64) {
 }
 
 #[derive(Default)]
-struct Histogram(Vec<Amount>);
+struct Log2Histogram(Vec<Amount>);
 
-impl Histogram {
+impl Log2Histogram {
     fn add(&mut self, class: usize, size: u64) {
         self.0.resize(self.0.len().max(class + 1), Amount::default());
         count(&mut self.0[class], size);
     }
 
     /// From the first class that has an allocation to the last. `most` gives each one's limit.
-    fn classes(self, most: fn(usize) -> u64) -> Vec<Class> {
+    fn classes(self, most: fn(usize) -> u64) -> Vec<HistogramBin> {
         let least = |class: usize| class.checked_sub(1).map_or(0, |below| most(below) + 1);
         let used = self.0.into_iter().enumerate().skip_while(|(_, amount)| amount.allocations == 0);
-        used.map(|(class, amount)| Class { least: least(class), most: most(class), amount })
+        used.map(|(class, amount)| HistogramBin { least: least(class), most: most(class), amount })
             .collect()
     }
 }

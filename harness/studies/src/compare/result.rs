@@ -123,7 +123,7 @@ pub(crate) struct Row {
     pub peak_committed_bytes: Option<u64>,
     pub uncounted_shared_bytes: Option<u64>,
     pub fragmentation: Option<f64>,
-    pub fragmentation_split: Option<Split>,
+    pub fragmentation_split: Option<FragmentationSplit>,
     pub page_faults: Option<u64>,
     pub has_background_thread: bool,
 
@@ -155,7 +155,7 @@ impl Row {
     }
 
     /// Whether it can be ranked.
-    pub(super) fn is_contender(&self) -> bool {
+    pub(super) fn is_rankable(&self) -> bool {
         self.is_sound() && !self.is_floor
     }
 
@@ -184,7 +184,7 @@ impl Row {
 
 /// The peak footprint, in parts that add up to it.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Split {
+pub(crate) struct FragmentationSplit {
     pub event: u64,
     pub touched_bytes: u64,
     pub rounding_bytes: Option<u64>,
@@ -243,7 +243,7 @@ pub(crate) struct SlowFrame {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Oom {
-    pub outcome: Outcome,
+    pub outcome: OomOutcome,
     pub delivered: f64,
     pub can_play_on: Option<bool>,
     pub recovered: Option<f64>,
@@ -253,13 +253,13 @@ pub(crate) struct Oom {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Outcome {
+pub(crate) enum OomOutcome {
     Refused,
     Crashed,
     Hung,
 }
 
-impl Outcome {
+impl OomOutcome {
     pub(crate) fn name(self) -> &'static str {
         ["refused", "crashed", "hung"][self as usize]
     }

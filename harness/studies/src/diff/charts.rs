@@ -3,7 +3,7 @@
 use unheap_report::chart::{Bar, Chart, Ink, Segment};
 use unheap_report::{Document};
 
-use super::result::{Change, Diff, Outcome, Values};
+use super::result::{Change, Diff, Judgement, Values};
 use crate::shared::report::{Report};
 
 const MOST_BARS: usize = 20;
@@ -26,10 +26,10 @@ pub(super) fn document(diff: &Diff) -> Document {
 fn bar(change: &Change, has_one_trace: bool) -> Option<Bar> {
     let Values::Numbers { old, new, .. } = change.values else { return None };
     let (name, ink) = match change.outcome {
-        Outcome::Regression => ("worse", Ink::Worse),
-        Outcome::Improvement => ("better", Ink::Better),
-        Outcome::Noise => ("within the noise", Ink::Muted),
-        Outcome::Same => return None,
+        Judgement::Regression => ("worse", Ink::Worse),
+        Judgement::Improvement => ("better", Ink::Better),
+        Judgement::Noise => ("within the noise", Ink::Muted),
+        Judgement::Same => return None,
     };
     let value = Some(new / old - 1.0).filter(|share| share.is_finite())?;
     let trace = change.trace.as_deref().filter(|_| !has_one_trace);

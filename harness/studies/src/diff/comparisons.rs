@@ -1,13 +1,14 @@
 //! Compares two saved comparisons, back end by back end.
 
+use super::tolerance::RankedState;
 use unheap_report::{Unit};
 
-use crate::compare::{Comparison, FrameTime, Outcome, Row, TraceResult};
+use crate::compare::{Comparison, FrameTime, OomOutcome, Row, TraceResult};
 use crate::shared::error::{Error};
-use super::gauge::{Changes, Gauge};
+use super::tolerance::{ChangeList, Tolerance};
 use crate::shared::statistics::{Spread};
-use super::results::{budget, matched, };
-use super::{Thresholds, identity, setting};
+use super::fits_and_soaks::{budget, matched, };
+use super::{Thresholds, identity, conditions};
 use super::result::{Diff};
 use crate::shared::result::{Play};
 
@@ -27,9 +28,9 @@ pub(super) fn compare(
     thresholds: Thresholds,
     diff: &mut Diff,
 ) -> Result<(), Error> {
-    diff.warnings.extend(setting::of_machines(pair.map(|comparison| &comparison.machine)));
+    diff.warnings.extend(conditions::of_machines(pair.map(|comparison| &comparison.machine)));
     let options = pair.map(|comparison| &comparison.options);
-    diff.warnings.extend(setting::differences(
+    diff.warnings.extend(conditions::differences(
         "options",
         options,
         &["timeout_ns", "priority", "runs"],
@@ -55,7 +56,7 @@ pub(super) fn compare(
         for &rows @ [_, new] in of_one_trace {
             let rivals = of_one_trace.iter().filter(|&&rival| shows_drift(rival, new));
             let mut changes =
-                Changes { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
+                ChangeList { diff, trace: Some(&new.trace), backend: Some(&new.backend) };
             changes.status(rows.map(|row| row.status));
             if rows.iter().all(|row| !row.is_floor) {
                 memory(rows, thresholds, &mut changes);
@@ -101,20 +102,20 @@ fn timed_alike(traces: [&TraceResult; 2], pair: [&Comparison; 2], diff: &mut Dif
     is_alike
 }
 
-fn memory(rows: [&Row; 2], thresholds: Thresholds, changes: &mut Changes<'_>) {
+fn memory(rows: [&Row; 2], thresholds: Thresholds, changes: &mut ChangeList<'_>) {
     let range = |row: &Row| {
         let runs = row.peak_footprint_runs_bytes.as_deref().unwrap_or_default();
         runs.iter().max().zip(runs.iter().min()).map_or(0, |(most, least)| most - least) as f64
     };
-    let gauge =
-        Gauge::memory("peak footprint", thresholds).with_noise(range(rows[0]).max(range(rows[1])));
-    changes.number(gauge, rows.map(|row| Some(row.peak_footprint_bytes? as f64)));
+    let tolerance =
+        Tolerance::memory("peak footprint", thresholds).with_noise(range(rows[0]).max(range(rows[1])));
+    changes.number(tolerance, rows.map(|row| Some(row.peak_footprint_bytes? as f64)));
     if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref()?.can_play_on) {
-        let rank = |can: bool| if can { ("goes on", 0) } else { ("stops", 1) };
+        let rank = |can: bool| RankedState::either(can, "goes on", "stops");
         changes.state("play after running out", [old, new].map(rank));
     }
     if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref().map(|oom| oom.outcome)) {
-        let rank = |outcome: Outcome| (outcome.name(), u8::from(outcome != Outcome::Refused));
+        let rank = |outcome: OomOutcome| RankedState { name: outcome.name(), rank: u8::from(outcome != OomOutcome::Refused) };
         changes.state("out of memory", [old, new].map(rank));
     }
 }
@@ -125,7 +126,7 @@ fn times<'a>(
     rows: [&Row; 2],
     rivals: impl Iterator<Item = &'a [&'a Row; 2]> + Clone,
     thresholds: Thresholds,
-    changes: &mut Changes<'_>,
+    changes: &mut ChangeList<'_>,
 ) {
     let figures: [(_, Timing); 2] = [
         ("time per call", |row| (row.ns_per_op, row.ns_per_op_spread.as_ref())),
@@ -148,15 +149,15 @@ fn times<'a>(
         });
         let drift = moves.reduce(f64::min).unwrap_or(0.0).clamp(0.0, MOST_DRIFT);
         noise_share = (reach / old.min(new)).max(UNEVEN_DRIFT) + drift;
-        let gauge = Gauge::time(figure, thresholds).with_noise(noise_share * old.min(new));
-        changes.number(gauge, [Some(old), Some(new)]);
+        let tolerance = Tolerance::time(figure, thresholds).with_noise(noise_share * old.min(new));
+        changes.number(tolerance, [Some(old), Some(new)]);
     }
     // Twice the calls at the same price show in nothing above.
     if let [Some(old), Some(new)] = rows.map(|row| row.ns_per_frame)
         && rows[0].calls != rows[1].calls
     {
-        let gauge = Gauge::time("time per frame", thresholds).with_least_step(LEAST_NS_PER_FRAME);
-        changes.number(gauge.with_noise(noise_share * old.min(new)), [Some(old), Some(new)]);
+        let tolerance = Tolerance::time("time per frame", thresholds).with_least_step(LEAST_NS_PER_FRAME);
+        changes.number(tolerance.with_noise(noise_share * old.min(new)), [Some(old), Some(new)]);
     }
 }
 
@@ -174,15 +175,15 @@ fn reach([low, high]: [f64; 2], [below, above]: [&Spread; 2]) -> f64 {
     })
 }
 
-fn tails(rows: [&Row; 2], thresholds: Thresholds, changes: &mut Changes<'_>) {
-    let gauge = |figure, least_ns| Gauge::tail(figure, Unit::Nanoseconds, least_ns, thresholds);
+fn tails(rows: [&Row; 2], thresholds: Thresholds, changes: &mut ChangeList<'_>) {
+    let tolerance = |figure, least_ns| Tolerance::tail(figure, Unit::Nanoseconds, least_ns, thresholds);
     let calls = rows.map(|row| row.latency_touched_ns.or(row.latency_ns));
     let frames = rows.map(|row| row.frame_time_touched.as_ref().or(row.frame_time.as_ref()));
     let of_frames = |ns: fn(&FrameTime) -> Option<u64>| frames.map(|it| Some(ns(it?)? as f64));
     changes
-        .number(gauge("p99.9 of a call", 5e3), rows.map(|row| Some(row.latency_ns?.p999 as f64)));
-    changes.number(gauge("slowest call", 1e6), calls.map(|calls| Some(calls?.max as f64)));
-    changes.number(gauge("p99 of a frame", 250e3), of_frames(|it| Some(it.p99_ns)));
-    changes.number(gauge("worst frame", 1e6), of_frames(|it| Some(it.worst.first()?.ns)));
+        .number(tolerance("p99.9 of a call", 5e3), rows.map(|row| Some(row.latency_ns?.p999 as f64)));
+    changes.number(tolerance("slowest call", 1e6), calls.map(|calls| Some(calls?.max as f64)));
+    changes.number(tolerance("p99 of a frame", 250e3), of_frames(|it| Some(it.p99_ns)));
+    changes.number(tolerance("worst frame", 1e6), of_frames(|it| Some(it.worst.first()?.ns)));
     budget(changes, "frame budget", frames.map(|it| Some(it?.over_budget? == 0)));
 }

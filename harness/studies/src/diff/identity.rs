@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap};
 use crate::shared::error::{Error};
 use crate::shared::result::{Stat};
 use crate::shared::statistics::{median};
-use crate::compare::{Class, TraceResult};
+use crate::compare::{HistogramBin, TraceResult};
 
 /// With fewer sizes, a trace is too plain to know again by their counts.
 const ENOUGH_SIZES: usize = 16;
@@ -96,12 +96,12 @@ pub(super) fn of_results(pair: [&TraceResult; 2]) -> Result<(), Error> {
     let stats = pair.map(|trace| &trace.stat);
     of_workloads(stats.map(|stat| stat.trace.as_str()), stats.map(workload))?;
     let [Some(old), Some(new)] = pair.map(|trace| trace.profile.as_ref()) else { return Ok(()) };
-    let share = |classes: &[Class], most: u64| {
-        let count = |class: &Class| class.amount.allocations as f64;
+    let share = |classes: &[HistogramBin], most: u64| {
+        let count = |class: &HistogramBin| class.amount.allocations as f64;
         let own: f64 = classes.iter().filter(|class| class.most == most).map(count).sum();
         own / classes.iter().map(count).sum::<f64>()
     };
-    let shared = |class: &Class| share(&old.sizes, class.most).min(share(&new.sizes, class.most));
+    let shared = |class: &HistogramBin| share(&old.sizes, class.most).min(share(&new.sizes, class.most));
     let overlap: f64 = old.sizes.iter().map(shared).sum();
     match stats.map(program) {
         [Some(old), Some(new)] if old != new && overlap < LEAST_OVERLAP => {

@@ -3,12 +3,12 @@
 mod options;
 mod charts;
 mod comparisons;
-mod gauge;
+mod tolerance;
 mod identity;
 mod recordings;
 mod result;
-mod results;
-mod setting;
+mod fits_and_soaks;
+mod conditions;
 mod verdict;
 mod view;
 
@@ -29,7 +29,7 @@ use crate::shared::error::{Error};
 use crate::shared::load::{check_coverage};
 use crate::shared::saved::{read_result};
 use crate::shared::progress::{Progress};
-use result::{Outcome};
+use result::{Judgement};
 use crate::shared::phases::{FrameChoice};
 pub(crate) use result::{Diff};
 
@@ -67,13 +67,13 @@ fn diff(options: &Options, progress: &Arc<dyn Progress>) -> Result<Diff, Error> 
         pair.map(Comparison::coverage)
     } else if let Some(pair) = both::<Fit>(&saved) {
         identity::of_names(pair.map(|fit| fit.trace.as_str()))?;
-        results::of_fit(pair, thresholds, &mut diff);
+        fits_and_soaks::of_fit(pair, thresholds, &mut diff);
         pair.map(|fit| fit.coverage.clone())
     } else if let Some(pair) = both::<Soak>(&saved) {
         if let [[old], [new]] = pair.map(|soak| &soak.traces[..]) {
             identity::of_names([&old.trace, &new.trace])?;
         }
-        results::of_soak(pair, thresholds, &mut diff);
+        fits_and_soaks::of_soak(pair, thresholds, &mut diff);
         pair.map(|soak| soak.coverage.clone())
     } else {
         // A file that is missing or empty should be named as such.
@@ -93,7 +93,7 @@ fn diff(options: &Options, progress: &Arc<dyn Progress>) -> Result<Diff, Error> 
         diff.coverage.include(name, coverage);
     }
     // Two back ends that merely ran are no ground for a pass.
-    if diff.changes.iter().all(|change| change.is_status && change.outcome == Outcome::Same) {
+    if diff.changes.iter().all(|change| change.is_status && change.outcome == Judgement::Same) {
         diff.warnings.iter().for_each(|warning| progress.warn(warning));
         return unsuitable("they have no measured figure in common; run both alike".into());
     }

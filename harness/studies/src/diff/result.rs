@@ -1,5 +1,6 @@
 //! The result of `unheap diff`. `docs/results.md` gives each key's meaning.
 
+use crate::shared::result::HolderKind;
 use serde::{Deserialize, Serialize};
 use unheap_report::{Unit};
 
@@ -18,7 +19,7 @@ pub(crate) struct Diff {
     pub new_play: Option<Play>,
     pub changes: Vec<Change>,
     pub sites: Vec<SiteChange>,
-    pub smear: Option<Smear>,
+    pub smear: Option<SmallRises>,
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub coverage: Coverage,
@@ -31,20 +32,20 @@ pub(crate) struct Change {
     pub figure: String,
     #[serde(flatten)]
     pub values: Values,
-    pub outcome: Outcome,
+    pub outcome: Judgement,
     pub frame: Option<u64>,
     /// Whether it only says that the back end ran, or how it failed.
     #[serde(skip)]
     pub is_status: bool,
     /// Those that caused it, the largest first.
     #[serde(default)]
-    pub sites: Vec<Cause>,
+    pub sites: Vec<SiteShare>,
 }
 
 /// A site's part of a figure.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Cause {
-    pub kind: String,
+pub(crate) struct SiteShare {
+    pub kind: HolderKind,
     pub name: String,
     pub old: f64,
     pub new: f64,
@@ -59,7 +60,7 @@ pub(crate) enum Values {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Outcome {
+pub(crate) enum Judgement {
     Regression,
     Improvement,
     /// Beyond the threshold, but not beyond the noise that was measured.
@@ -70,7 +71,7 @@ pub(crate) enum Outcome {
 /// Allocations and bytes are for a frame if both traces have frames, and otherwise in all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SiteChange {
-    pub kind: String,
+    pub kind: HolderKind,
     pub name: String,
     pub old_allocations: f64,
     pub new_allocations: f64,
@@ -88,7 +89,7 @@ impl SiteChange {
 
 /// The sites that each added less than 1% to the allocations.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Smear {
+pub(crate) struct SmallRises {
     pub sites: u64,
     /// What they added together, as a share of the old allocations.
     pub share: f64,

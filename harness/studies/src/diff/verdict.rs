@@ -3,7 +3,7 @@
 use unheap_report::units::{counted, list, percent, times};
 use serde::{Deserialize};
 
-use super::result::{Cause, Change, Diff, Outcome, Smear, Values};
+use super::result::{SiteShare, Change, Diff, Judgement, SmallRises, Values};
 
 const CAUSES_IN_WORDS: usize = 3;
 
@@ -11,7 +11,7 @@ impl Diff {
     /// The verdict that the changes call for.
     pub(crate) fn judged(mut self) -> Self {
         let of = |outcome| self.changes.iter().filter(move |change| change.outcome == outcome);
-        let regressions = of(Outcome::Regression).count() as u64;
+        let regressions = of(Judgement::Regression).count() as u64;
         let headline = match regressions {
             0 => format!("No regression in {}.", counted(self.changes.len() as u64, "figure")),
             _ => format!(
@@ -20,7 +20,7 @@ impl Diff {
                 counted(self.changes.len() as u64, "figure")
             ),
         };
-        let smear = self.smear.filter(|smear| smear.share >= 0.01).map(|Smear { sites, share }| {
+        let smear = self.smear.filter(|smear| smear.share >= 0.01).map(|SmallRises { sites, share }| {
             format!(
                 "{} each added under 1% to the allocations, and {} together.",
                 counted(sites, "site"),
@@ -28,7 +28,7 @@ impl Diff {
             )
         });
         let changes =
-            of(Outcome::Regression).chain(of(Outcome::Improvement)).chain(of(Outcome::Noise));
+            of(Judgement::Regression).chain(of(Judgement::Improvement)).chain(of(Judgement::Noise));
         let verdict = [headline].into_iter().chain(changes.map(Change::words)).chain(smear);
         self.verdict = self.coverage.qualify(verdict.collect());
         self
@@ -70,10 +70,10 @@ impl Change {
 
     fn causes(&self) -> Option<String> {
         let Values::Numbers { unit, .. } = self.values else { return None };
-        let words = |Cause { kind, name, old, new }: &Cause| {
-            let blocks = if kind == "size" { "blocks of " } else { "" };
+        let words = |SiteShare { kind, name, old, new }: &SiteShare| {
+            
             let sign = if new < old { '-' } else { '+' };
-            format!("{blocks}{name} ({sign}{})", unit.show((new - old).abs()))
+            format!("{} ({sign}{})", kind.in_words(name), unit.show((new - old).abs()))
         };
         let causes = list(self.sites.iter().take(CAUSES_IN_WORDS).map(words), "and");
         (!causes.is_empty()).then_some(causes)

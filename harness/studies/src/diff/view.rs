@@ -1,7 +1,7 @@
 //! A diff as a document: the verdict, the figures, and the sites that changed most.
 
 use super::charts;
-use super::result::Outcome;
+use super::result::Judgement;
 use unheap_report::{Document, Table, Unit};
 use unheap_report::units::{count};
 
@@ -15,7 +15,7 @@ impl Report for Diff {
     fn kind(&self) -> &'static str { "diff" }
 
     fn has_findings(&self) -> bool {
-self.changes.iter().any(|change| change.outcome == Outcome::Regression)
+self.changes.iter().any(|change| change.outcome == Judgement::Regression)
 }
 
     fn document(&self) -> Document {
@@ -95,7 +95,7 @@ fn add_sites(
         };
         let at_peak = site.old_peak_bytes.zip(site.new_peak_bytes);
         table.row([
-            site.kind.clone(),
+            site.kind.name().into(),
             site.name.clone(),
             pair(Unit::Count, site.old_allocations, site.new_allocations),
             pair(Unit::Bytes, site.old_bytes, site.new_bytes),

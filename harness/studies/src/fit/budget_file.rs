@@ -7,7 +7,7 @@ use std::ops::{Range};
 
 use serde::{Deserialize};
 
-use super::threads::{Threads};
+use super::threads::{ThreadSpec};
 use crate::shared::error::{Error};
 use crate::shared::{text};
 
@@ -32,7 +32,7 @@ pub(super) struct Limit {
     name: Option<String>,
     frames: Option<Frames>,
     #[serde(default)]
-    pub(super) thread: Threads,
+    pub(super) thread: ThreadSpec,
     pub(super) allocations: Option<u64>,
     pub(super) bytes: Option<Size>,
     pub(super) time: Option<Time>,
@@ -89,12 +89,12 @@ impl Limit {
     }
 
     /// `diff` matches limits by this, so it leaves out frames that the file does not give.
-    pub(super) fn name(&self, threads: &Threads) -> String {
+    pub(super) fn name(&self, threads: &ThreadSpec) -> String {
         let threads = match threads {
-            Threads::Together => "all threads".to_owned(),
-            Threads::Each => "each thread".to_owned(),
-            Threads::Numbered(thread) => format!("thread {thread}"),
-            Threads::Named(name) => format!("thread \"{name}\""),
+            ThreadSpec::Together => "all threads".to_owned(),
+            ThreadSpec::Each => "each thread".to_owned(),
+            ThreadSpec::Numbered(thread) => format!("thread {thread}"),
+            ThreadSpec::Named(name) => format!("thread \"{name}\""),
         };
         self.name.clone().unwrap_or(match self.frames() {
             None | Some(Range { start: 0, end: u64::MAX }) => threads,

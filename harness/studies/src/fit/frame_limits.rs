@@ -1,5 +1,7 @@
 //! Holds each frame to its limits on allocations, bytes and time in the allocator.
 
+use crate::shared::statistics::least_of_runs;
+use rustc_hash::FxHashMap;
 use std::ops::{ControlFlow};
 use std::collections::{BTreeMap};
 use std::cmp::{Reverse};
@@ -9,50 +11,49 @@ use unheap_replay::{Interrupted, Replay, StoredTrace};
 use unheap_trace::{Action, Block, Event};
 use unheap_backends::{Spec};
 
-use super::scope::{Scope};
+use super::scope::{LimitScope};
 use crate::shared::error::{Error};
 use crate::shared::walk::{made_by, walk};
 use super::result::{FrameLimit, WorstFrame};
-use super::threads::{Selection};
-use crate::shared::holders::{Holdings};
+use super::threads::{ThreadSelection};
+use crate::shared::holders::{BlocksByClass};
 use crate::shared::sites::{Owners};
 use super::budget_file::{Size, Time};
 use crate::shared::text::{nanoseconds};
 
 const WORST_KEPT: usize = 5;
-/// Noise seldom strikes the same frame three times.
-const TIMED_RUNS: usize = 3;
+
 
 /// What one sum is of.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Key {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct FrameKey {
     frame: u64,
     /// Unless several count together.
     thread: Option<u64>,
 }
 
 /// One figure of one limit.
-struct Meter<'a> {
-    scope: &'a Scope<'a>,
+struct FrameSums<'a> {
+    scope: &'a LimitScope<'a>,
     unit: Unit,
     most: u64,
-    sums: BTreeMap<Key, f64>,
+    sums: BTreeMap<FrameKey, f64>,
 }
 
-impl<'a> Meter<'a> {
-    fn new(scope: &'a Scope<'a>, unit: Unit, most: Option<u64>) -> Option<Self> {
+impl<'a> FrameSums<'a> {
+    fn new(scope: &'a LimitScope<'a>, unit: Unit, most: Option<u64>) -> Option<Self> {
         Some(Self { scope, unit, most: most?, sums: BTreeMap::new() })
     }
 
-    fn key(&self, event: &Event, frame: u64) -> Option<Key> {
+    fn key(&self, event: &Event, frame: u64) -> Option<FrameKey> {
         let thread = event.thread.index() as u64;
         let thread = match &self.scope.threads {
-            Selection::Together => None,
-            Selection::Each => Some(thread),
-            Selection::Only(only) if only.binary_search(&thread).is_err() => return None,
-            Selection::Only(only) => (only.len() == 1).then_some(thread),
+            ThreadSelection::Together => None,
+            ThreadSelection::Each => Some(thread),
+            ThreadSelection::Only(only) if only.binary_search(&thread).is_err() => return None,
+            ThreadSelection::Only(only) => (only.len() == 1).then_some(thread),
         };
-        self.scope.has_frame(frame).then_some(Key { frame, thread })
+        self.scope.has_frame(frame).then_some(FrameKey { frame, thread })
     }
 
     fn add(&mut self, event: &Event, frame: u64, amount: f64) {
@@ -61,7 +62,7 @@ impl<'a> Meter<'a> {
         }
     }
 
-    fn is_over(&self, key: &Key) -> bool {
+    fn is_over(&self, key: &FrameKey) -> bool {
         self.sums.get(key).is_some_and(|&sum| sum as u64 > self.most)
     }
 
@@ -70,7 +71,7 @@ impl<'a> Meter<'a> {
         over.dedup_by_key(|key| key.frame);
         let mut sums = Vec::from_iter(&self.sums);
         sums.sort_by_key(|&(_, &sum)| Reverse(sum as u64));
-        let entry = |(&Key { frame, thread }, &sum): (&Key, &f64)| {
+        let entry = |(&FrameKey { frame, thread }, &sum): (&FrameKey, &f64)| {
             let thread_name = thread.and_then(|it| self.scope.thread_names.get(it)).map(Into::into);
             WorstFrame { frame, thread, thread_name, value: sum as u64 }
         };
@@ -93,11 +94,11 @@ impl<'a> Meter<'a> {
 pub(super) fn of_the_trace(
     script: &StoredTrace,
     owners: &Owners,
-    scopes: &[Scope<'_>],
+    scopes: &[LimitScope<'_>],
 ) -> Result<Vec<FrameLimit>, Error> {
     let meters = scopes.iter().flat_map(|scope| {
         let (count, bytes) = (scope.limit.allocations, scope.limit.bytes.map(|Size(bytes)| bytes));
-        [Meter::new(scope, Unit::Count, count), Meter::new(scope, Unit::Bytes, bytes)]
+        [FrameSums::new(scope, Unit::Count, count), FrameSums::new(scope, Unit::Bytes, bytes)]
     });
     let mut meters: Vec<_> = meters.flatten().collect();
     if meters.is_empty() {
@@ -112,7 +113,7 @@ pub(super) fn of_the_trace(
             );
         }
     })?;
-    let mut offenders: Vec<_> = meters.iter().map(|_| Holdings::default()).collect();
+    let mut offenders: Vec<_> = meters.iter().map(|_| BlocksByClass::default()).collect();
     each_allocation(script, |event, frame, block| {
         for (meter, offenders) in meters.iter().zip(&mut offenders) {
             if meter.key(event, frame).is_some_and(|key| meter.is_over(&key)) {
@@ -120,7 +121,7 @@ pub(super) fn of_the_trace(
             }
         }
     })?;
-    let judge = |(meter, offenders): (&Meter<'_>, Holdings)| {
+    let judge = |(meter, offenders): (&FrameSums<'_>, BlocksByClass)| {
         let mut holders = offenders.by_site(owners);
         if meter.unit == Unit::Count {
             holders.sort_by_key(|holder| Reverse(holder.blocks));
@@ -146,24 +147,20 @@ fn each_allocation(
 pub(super) fn of_a_backend(
     replay: &Replay<'_>,
     spec: &Spec,
-    scopes: &[Scope<'_>],
+    scopes: &[LimitScope<'_>],
 ) -> Result<Vec<FrameLimit>, Interrupted> {
-    let new_meters = || -> Vec<_> {
-        let most = |scope: &Scope<'_>| scope.limit.time.map(|Time(time)| nanoseconds(time));
-        scopes.iter().filter_map(|it| Meter::new(it, Unit::Nanoseconds, most(it))).collect()
-    };
-    let mut least = new_meters();
-    for _ in 0..if least.is_empty() { 0 } else { TIMED_RUNS } {
-        let (mut meters, mut frame) = (new_meters(), 0);
-        replay.time_each_call_touched(&mut |event, ns| {
-            meters.iter_mut().for_each(|meter| meter.add(event, frame, ns));
-            frame += u64::from(event.action == Action::Frame);
-        })?;
-        for (least, run) in least.iter_mut().zip(meters) {
-            for (key, ns) in run.sums {
-                least.sums.entry(key).and_modify(|least| *least = least.min(ns)).or_insert(ns);
-            }
-        }
-    }
-    Ok(least.iter().map(|meter| meter.judge(Some(spec.to_string()))).collect())
+let most = |scope: &LimitScope<'_>| scope.limit.time.map(|Time(time)| nanoseconds(time));
+let mut meters = Vec::from_iter(scopes.iter().filter_map(|it| FrameSums::new(it, Unit::Nanoseconds, most(it))));
+if meters.is_empty() { return Ok(Vec::new()); }
+let least = least_of_runs(|_| {
+let (mut sums, mut frame) = (FxHashMap::default(), 0);
+replay.time_each_call_touched(&mut |event, ns| {
+for (index, meter) in meters.iter().enumerate() {
+if let Some(key) = meter.key(event, frame) { *sums.entry((index, key)).or_default() += ns; }
+}
+frame += u64::from(event.action == Action::Frame);
+}).map(|()| sums)
+})?;
+for ((index, key), ns) in least { meters[index].sums.insert(key, ns); }
+Ok(meters.iter().map(|meter| meter.judge(Some(spec.to_string()))).collect())
 }

@@ -23,9 +23,9 @@ use unheap_replay::{Interrupted, Replay, Replayer, StoredTrace, Settings};
 use unheap_report::{units};
 use unheap_backends::{Spec};
 
-use scope::{Context, Scope};
+use scope::{TraceContext, LimitScope};
 use crate::shared::result::{failure_of, machine};
-use result::{Fitted, Measure};
+use result::{FitRow, BudgetKind};
 use crate::shared::load::{Loaded, load};
 use crate::shared::phases::{FrameChoice};
 use crate::shared::error::{Error};
@@ -61,8 +61,8 @@ fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
     let range = options.judged.frames.range();
     let measured = range.clone().unwrap_or(0..u64::MAX);
     let thread_names = &ThreadNames::of(&script)?;
-    let context = Context { stat: &stat, play: &play, measured: measured.clone(), thread_names };
-    let scopes = Scope::of_each(&file, &context)?;
+    let context = TraceContext { stat: &stat, play: &play, measured: measured.clone(), thread_names };
+    let scopes = LimitScope::of_each(&file, &context)?;
     let tags = tags::judge(&script, &file, &measured)?;
     let replayer = options.workers.replayer(options.pace, progress)?;
     // Every back end is tried before any is measured at length.
@@ -95,23 +95,23 @@ fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
     };
     for (index, (spec, replay)) in options.backends.iter().zip(prepared).enumerate() {
         progress.step(&format!("fitting {spec}"), index, options.backends.len());
-        let mut fitted = Fitted { backend: spec.to_string(), ..Fitted::default() };
+        let mut row = FitRow { backend: spec.to_string(), ..FitRow::default() };
         let outcome = replay.and_then(|replay| {
-            measure(&replay, &script, &mut fitted, &mut fit)?;
+            measure(&replay, &script, &mut row, &mut fit)?;
             fit.frame_limits.extend(frame_limits::of_a_backend(&replay, spec, &scopes)?);
             Ok(())
         });
         match outcome {
             Err(Interrupted::Failed(failure)) => {
-                (fitted.status, fitted.failure) = failure_of(None, failure);
-                fitted.fits = fit.budget_bytes.map(|_| false);
+                (row.status, row.failure) = failure_of(None, failure);
+                row.fits = fit.budget_bytes.map(|_| false);
             }
             Err(Interrupted::Error(error)) => return Err(error.into()),
             Ok(()) => {}
         }
-        fit.results.push(fitted);
+        fit.results.push(row);
     }
-    if !stat.knows_touches && fit.results.iter().any(|row| row.measure == Some(Measure::Footprint))
+    if !stat.knows_touches && fit.results.iter().any(|row| row.measure == Some(BudgetKind::Footprint))
     {
         fit.notes.push(
             "The trace does not say which bytes were written, so footprints count them all.".into(),
@@ -123,44 +123,44 @@ fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
 fn measure(
     replay: &Replay<'_>,
     script: &StoredTrace,
-    fitted: &mut Fitted,
+    row: &mut FitRow,
     fit: &mut Fit,
 ) -> Result<(), Interrupted> {
     if replay.traits().fixed_heap.is_some() {
-        fitted.measure = Some(Measure::Heap);
+        row.measure = Some(BudgetKind::Heap);
         let least = search::least_heap(replay, fit.peak_live_bytes)?;
-        fitted.min_budget_bytes = Some(least.bytes);
-        fit.notes.extend(least.caveat().map(|caveat| format!("{} {caveat}", fitted.backend)));
+        row.min_budget_bytes = Some(least.bytes);
+        fit.notes.extend(least.caveat().map(|caveat| format!("{} {caveat}", row.backend)));
         if let Some(budget) = fit.budget_bytes {
-            fitted.overrun = overrun::of_heap(replay, script, budget)?;
+            row.overrun = overrun::of_heap(replay, script, budget)?;
         }
     } else {
-        fitted.measure = Some(Measure::Footprint);
+        row.measure = Some(BudgetKind::Footprint);
         let mut runs = footprint::runs(replay)?;
-        fitted.peak_footprint_runs_bytes = Some(runs.iter().map(|run| run.peak_bytes).collect());
+        row.peak_footprint_runs_bytes = Some(runs.iter().map(|run| run.peak_bytes).collect());
         fit.notes
-            .extend(runs[0].has_background_thread.then(|| background_thread_note(&fitted.backend)));
+            .extend(runs[0].has_background_thread.then(|| background_thread_note(&row.backend)));
         let outlier = footprint::take_outlier(&mut runs);
         let least = footprint::least_budget(&runs);
-        fitted.min_budget_bytes = Some(least);
+        row.min_budget_bytes = Some(least);
         fit.notes.extend(outlier.filter(|run| run.peak_bytes > least).map(|run| {
-            let (backend, peak) = (&fitted.backend, units::capacity(run.peak_bytes));
+            let (backend, peak) = (&row.backend, units::capacity(run.peak_bytes));
             format!(
                 "{backend} reached {peak} in 1 run of {}, which was not counted.",
                 runs.len() + 1
             )
         }));
-        fitted.peak_committed_bytes = runs.iter().map(|run| run.peak_committed_bytes).max();
+        row.peak_committed_bytes = runs.iter().map(|run| run.peak_committed_bytes).max();
         if let Some(budget) = fit.budget_bytes {
-            fitted.overrun = overrun::of_footprint(&runs, script, budget)?;
+            row.overrun = overrun::of_footprint(&runs, script, budget)?;
         }
     }
-    fitted.fits = fit.budget_bytes.map(|_| fitted.overrun.is_none());
-    if let Some((parts, least)) = fit.process.process_memory.zip(fitted.min_budget_bytes) {
+    row.fits = fit.budget_bytes.map(|_| row.overrun.is_none());
+    if let Some((parts, least)) = fit.process.process_memory.zip(row.min_budget_bytes) {
         let both = least.saturating_add(parts.outside_heap_bytes);
-        fitted.min_process_bytes = Some(both);
-        fitted.process_fits =
-            fit.budget_bytes.map(|budget| fitted.overrun.is_none() && both <= budget);
+        row.min_process_bytes = Some(both);
+        row.process_fits =
+            fit.budget_bytes.map(|budget| row.overrun.is_none() && both <= budget);
     }
     Ok(())
 }

@@ -12,13 +12,13 @@ pub(crate) struct Fit {
     pub trace: String,
     pub peak_live_bytes: u64,
     pub peak_touched_bytes: u64,
-    pub peak: Option<Peak>,
+    pub peak: Option<PeakHolders>,
     /// The frames that peaks and budgets cover, unless that is the whole run.
     pub memory_frames: Option<[u64; 2]>,
     /// What the limits with no frames of their own judge.
     pub play: Option<Play>,
     pub budget_bytes: Option<u64>,
-    pub results: Vec<Fitted>,
+    pub results: Vec<FitRow>,
     pub tags: Vec<TagBudget>,
     pub frame_limits: Vec<FrameLimit>,
     pub notes: Vec<String>,
@@ -31,7 +31,7 @@ pub(crate) struct Fit {
 
 /// The first moment with the most live bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Peak {
+pub(crate) struct PeakHolders {
     pub event: u64,
     pub frame: Option<u64>,
     pub holders: Vec<Holder>,
@@ -39,11 +39,11 @@ pub(crate) struct Peak {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Fitted {
+pub(crate) struct FitRow {
     pub backend: String,
     pub status: Status,
     pub failure: Option<Failure>,
-    pub measure: Option<Measure>,
+    pub measure: Option<BudgetKind>,
     pub min_budget_bytes: Option<u64>,
     pub peak_footprint_runs_bytes: Option<Vec<u64>>,
     pub peak_committed_bytes: Option<u64>,
@@ -58,7 +58,7 @@ pub(crate) struct Fitted {
 /// What a budget bounds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Measure {
+pub(crate) enum BudgetKind {
     Footprint,
     Heap,
 }

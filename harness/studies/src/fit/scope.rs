@@ -3,22 +3,22 @@
 use std::ops::{Range};
 
 use super::budget_file::{BudgetFile, Limit};
-use super::threads::{Selection, ThreadNames, Threads};
+use super::threads::{ThreadSelection, ThreadNames, ThreadSpec};
 use crate::shared::error::{Error};
 use crate::shared::result::{Play, Stat, Stretch};
 
 /// A limit, as it applies to one trace.
-pub(super) struct Scope<'a> {
+pub(super) struct LimitScope<'a> {
     pub(super) limit: &'a Limit,
     pub(super) name: String,
-    pub(super) threads: Selection,
+    pub(super) threads: ThreadSelection,
     pub(super) thread_names: &'a ThreadNames,
     /// In order.
     pub(super) frames: Vec<Range<u64>>,
 }
 
 /// What the trace and the command line give every limit.
-pub(super) struct Context<'a> {
+pub(super) struct TraceContext<'a> {
     pub(super) stat: &'a Stat,
     /// What a limit covers if the file gives it no frames.
     pub(super) play: &'a Play,
@@ -27,9 +27,9 @@ pub(super) struct Context<'a> {
     pub(super) thread_names: &'a ThreadNames,
 }
 
-impl<'a> Scope<'a> {
+impl<'a> LimitScope<'a> {
     /// A limit that covers no frame or no thread could never fail, so it is an error.
-    pub(super) fn of_each(file: &'a BudgetFile, context: &Context<'a>) -> Result<Vec<Self>, Error> {
+    pub(super) fn of_each(file: &'a BudgetFile, context: &TraceContext<'a>) -> Result<Vec<Self>, Error> {
         let scope = |limit: &'a Limit| {
             Self::new(limit, context).map_err(|fault| {
                 let (name, trace) = (limit.name(&limit.thread), &context.stat.trace);
@@ -41,8 +41,8 @@ impl<'a> Scope<'a> {
         file.limits.iter().map(scope).collect()
     }
 
-    fn new(limit: &'a Limit, context: &Context<'a>) -> Result<Self, String> {
-        let Context { stat, play, ref measured, thread_names } = *context;
+    fn new(limit: &'a Limit, context: &TraceContext<'a>) -> Result<Self, String> {
+        let TraceContext { stat, play, ref measured, thread_names } = *context;
         let frames = match limit.frames() {
             _ if stat.frames == 0 => return Err("has no frame marks; record it with some".into()),
             Some(own) if own.start > stat.frames => {
@@ -61,10 +61,10 @@ impl<'a> Scope<'a> {
         let threads = thread_names.select(&limit.thread)?;
         let name = match (&limit.thread, &threads) {
             // "main" stands for a thread with no such name. Saved results call it by its number.
-            (Threads::Named(name), Selection::Only(only))
+            (ThreadSpec::Named(name), ThreadSelection::Only(only))
                 if name.eq_ignore_ascii_case("main") && !thread_names.has_words() =>
             {
-                limit.name(&Threads::Numbered(only[0]))
+                limit.name(&ThreadSpec::Numbered(only[0]))
             }
             (written, _) => limit.name(written),
         };

@@ -15,20 +15,20 @@ const MOST_STEPS_UP: u64 = 100;
 const PERCENTS_BELOW: [u64; 5] = [95, 96, 97, 98, 99];
 const PERCENTS_ABOVE: [u64; 3] = [105, 102, 101];
 
-pub(super) struct Least {
+pub(super) struct LeastHeap {
     pub(super) bytes: u64,
     /// A longer heap that was seen to fail.
     fails_in: Option<u64>,
 }
 
-impl Least {
+impl LeastHeap {
     pub(super) fn caveat(&self) -> Option<String> {
         let longer = units::count(self.fails_in?);
         Some(format!("fails in a longer heap, of {longer} bytes, so leave it a margin."))
     }
 }
 
-pub(super) fn least_heap(replay: &Replay<'_>, peak_live_bytes: u64) -> Result<Least, Interrupted> {
+pub(super) fn least_heap(replay: &Replay<'_>, peak_live_bytes: u64) -> Result<LeastHeap, Interrupted> {
     let mut ample = replay.traits().fixed_heap.map_or(0, |bytes| bytes as u64).max(peak_live_bytes);
     loop {
         match replay.with_heap(ample).complete() {
@@ -49,22 +49,22 @@ pub(super) fn least_heap(replay: &Replay<'_>, peak_live_bytes: u64) -> Result<Le
     })
 }
 
-/// `hopeless` is known to fail, and so is any less. `ample` is known to pass.
+/// `too_short` is known to fail, and so is any less. `ample` is known to pass.
 fn search<E>(
-    hopeless: u64,
+    too_short: u64,
     ample: u64,
     mut passes: impl FnMut(u64) -> Result<bool, E>,
-) -> Result<Least, E> {
+) -> Result<LeastHeap, E> {
     let mut least = ample;
     'descent: loop {
-        let mut failed = hopeless;
+        let mut failed = too_short;
         while least - failed > (least / PRECISION).max(2 * PAGE) {
             // Most heaps need little more than the live bytes.
             let middle = failed.midpoint(least).min(failed + failed / 4 + 16 * PAGE) / PAGE * PAGE;
             *(if passes(middle)? { &mut least } else { &mut failed }) = middle;
         }
         for shorter in PERCENTS_BELOW.map(|percent| least * percent / 100) {
-            if shorter > hopeless && passes(shorter)? {
+            if shorter > too_short && passes(shorter)? {
                 least = shorter;
                 continue 'descent;
             }
@@ -74,10 +74,10 @@ fn search<E>(
     let least = passing_as_shown(least, &mut passes)?;
     for longer in PERCENTS_ABOVE.map(|percent| least * percent / 100) {
         if !passes(longer)? {
-            return Ok(Least { bytes: least, fails_in: Some(longer) });
+            return Ok(LeastHeap { bytes: least, fails_in: Some(longer) });
         }
     }
-    Ok(Least { bytes: least, fails_in: None })
+    Ok(LeastHeap { bytes: least, fails_in: None })
 }
 
 /// A report rounds the length up, and a user will type that figure, so it must pass too.
@@ -108,8 +108,8 @@ mod tests {
 
     use super::*;
 
-    fn least(hopeless: u64, passes: impl Fn(u64) -> bool) -> Least {
-        search(hopeless, 1 << 36, |bytes| Ok::<_, ()>(passes(bytes))).unwrap()
+    fn least(too_short: u64, passes: impl Fn(u64) -> bool) -> LeastHeap {
+        search(too_short, 1 << 36, |bytes| Ok::<_, ()>(passes(bytes))).unwrap()
     }
 
     proptest! {
@@ -118,17 +118,17 @@ mod tests {
         #[test]
         fn the_least_passes_and_5_percent_less_fails(log2 in 4..32_u32, stripe in 1..4_000_000_u64) {
             let (live, safe) = (1_u64 << log2, 3 << log2);
-            let fickle = |bytes: u64| bytes >= safe || bytes > live && (bytes / stripe).is_multiple_of(3);
-            let found = least(live, fickle).bytes;
-            prop_assert!(fickle(found) && !fickle(found * 95 / 100));
+            let passes = |bytes: u64| bytes >= safe || bytes > live && (bytes / stripe).is_multiple_of(3);
+            let found = least(live, passes).bytes;
+            prop_assert!(passes(found) && !passes(found * 95 / 100));
         }
 
         #[test]
         fn the_figure_shown_passes_too(least_passing in 1_000_000..4_000_000_000_u64, stripe in 1..9_u64) {
-            let fickle = |bytes: u64| bytes >= 2 * least_passing
+            let passes = |bytes: u64| bytes >= 2 * least_passing
                 || bytes >= least_passing && !(bytes * 500 / least_passing / stripe).is_multiple_of(2);
-            let found = least(least_passing / 2, fickle).bytes;
-            prop_assert!(as_shown(found) >= found && fickle(found) && fickle(as_shown(found)));
+            let found = least(least_passing / 2, passes).bytes;
+            prop_assert!(as_shown(found) >= found && passes(found) && passes(as_shown(found)));
         }
     }
 

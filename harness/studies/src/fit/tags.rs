@@ -13,24 +13,24 @@ use super::budget_file::{BudgetFile, Size};
 use crate::shared::walk::{made_by, walk};
 
 #[derive(Clone, Copy, Default)]
-struct Account {
+struct TagUsage {
     budget: Option<u64>,
     live: u64,
     peak: u64,
-    first_over: Option<Moment>,
+    first_over: Option<EventPosition>,
 }
 
 #[derive(Clone, Copy)]
-struct Moment {
+struct EventPosition {
     event: u64,
     frame: u64,
 }
 
-impl Account {
+impl TagUsage {
     fn judge(&mut self, event: u64, frame: u64) {
         self.peak = self.peak.max(self.live);
         if self.budget.is_some_and(|budget| self.live > budget) {
-            self.first_over.get_or_insert(Moment { event, frame });
+            self.first_over.get_or_insert(EventPosition { event, frame });
         }
     }
 }
@@ -43,29 +43,29 @@ pub(super) fn judge(
     if file.tags.is_empty() {
         return Ok(Vec::new());
     }
-    let (mut trace, mut accounts) = (script.open()?, FxHashMap::<Name, Account>::default());
+    let (mut trace, mut usages) = (script.open()?, FxHashMap::<Name, TagUsage>::default());
     walk(&mut trace, |event, place, symbols| {
         if let Some((tag, block)) = place.ending(event).and_then(|old| Some((old.tag?, old))) {
-            accounts.entry(tag).or_default().live -= block.size;
+            usages.entry(tag).or_default().live -= block.size;
         }
         if let Some((tag, block)) = made_by(event).and_then(|new| Some((new.tag?, new))) {
             let budget = || file.tags.get(symbols.text(tag)).map(|&Size(bytes)| bytes);
-            let account = accounts
+            let usage = usages
                 .entry(tag)
-                .or_insert_with(|| Account { budget: budget(), ..Account::default() });
-            account.live += block.size;
+                .or_insert_with(|| TagUsage { budget: budget(), ..TagUsage::default() });
+            usage.live += block.size;
             if frames.contains(&place.frame) {
-                account.judge(place.event, place.frame);
+                usage.judge(place.event, place.frame);
             }
         }
         // What the frames inherit counts too.
         if event.action == Action::Frame && place.frame + 1 == frames.start {
-            accounts.values_mut().for_each(|account| account.judge(place.event, frames.start));
+            usages.values_mut().for_each(|usage| usage.judge(place.event, frames.start));
         }
         ControlFlow::Continue(())
     })?;
     let by_name: std::collections::BTreeMap<_, _> =
-        accounts.into_iter().map(|(tag, account)| (trace.symbols().text(tag), account)).collect();
+        usages.into_iter().map(|(tag, usage)| (trace.symbols().text(tag), usage)).collect();
     let unused: Vec<_> =
         file.tags.keys().filter(|tag| !by_name.contains_key(tag.as_str())).collect();
     if !unused.is_empty() {
@@ -79,12 +79,12 @@ pub(super) fn judge(
         return Err(Error::Unsuitable { name: file.name.clone(), reason });
     }
     let row = |(tag, &Size(budget_bytes)): (&String, &Size)| {
-        let account = by_name.get(tag.as_str());
-        let first_over = account.and_then(|account| account.first_over);
+        let usage = by_name.get(tag.as_str());
+        let first_over = usage.and_then(|usage| usage.first_over);
         TagBudget {
             tag: tag.clone(),
             budget_bytes,
-            peak_live_bytes: account.map_or(0, |account| account.peak),
+            peak_live_bytes: usage.map_or(0, |usage| usage.peak),
             fits: first_over.is_none(),
             event: first_over.map(|over| over.event),
             frame: first_over.filter(|_| script.has_frames()).map(|over| over.frame),

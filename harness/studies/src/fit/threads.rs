@@ -11,7 +11,7 @@ const MOST_LISTED: usize = 20;
 /// A limit's `thread`, as written.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(try_from = "toml::Value")]
-pub(super) enum Threads {
+pub(super) enum ThreadSpec {
     #[default]
     Together,
     Each,
@@ -22,7 +22,7 @@ pub(super) enum Threads {
 
 /// The threads whose calls a limit counts.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Selection {
+pub(super) enum ThreadSelection {
     Together,
     Each,
     /// In order. There are several if a name is used again after its thread has ended.
@@ -45,18 +45,18 @@ impl ThreadNames {
     }
 
     /// Fails with the words that follow the trace's name.
-    pub(super) fn select(&self, threads: &Threads) -> Result<Selection, String> {
+    pub(super) fn select(&self, threads: &ThreadSpec) -> Result<ThreadSelection, String> {
         let (found, wanted) = match threads {
-            Threads::Together => return Ok(Selection::Together),
-            Threads::Each => return Ok(Selection::Each),
-            &Threads::Numbered(number) if number < self.0.len() as u64 => (vec![number], None),
-            Threads::Numbered(number) => (self.called(&number.to_string()), None),
-            Threads::Named(name) => (self.called(name), Some(name)),
+            ThreadSpec::Together => return Ok(ThreadSelection::Together),
+            ThreadSpec::Each => return Ok(ThreadSelection::Each),
+            &ThreadSpec::Numbered(number) if number < self.0.len() as u64 => (vec![number], None),
+            ThreadSpec::Numbered(number) => (self.called(&number.to_string()), None),
+            ThreadSpec::Named(name) => (self.called(name), Some(name)),
         };
         match wanted {
-            _ if !found.is_empty() => Ok(Selection::Only(found)),
+            _ if !found.is_empty() => Ok(ThreadSelection::Only(found)),
             Some(name) if name.eq_ignore_ascii_case("main") && !self.has_words() => {
-                Ok(Selection::Only(vec![0]))
+                Ok(ThreadSelection::Only(vec![0]))
             }
             Some(name) => Err(format!("has no thread {name:?}, and {}", self.choices())),
             None => Err(self.choices()),
@@ -64,8 +64,8 @@ impl ThreadNames {
     }
 
     /// A number goes by the order of starting, though a CSV may give another thread that name.
-    pub(super) fn caution(&self, threads: &Threads) -> Option<String> {
-        let &Threads::Numbered(number) = threads else { return None };
+    pub(super) fn caution(&self, threads: &ThreadSpec) -> Option<String> {
+        let &ThreadSpec::Numbered(number) = threads else { return None };
         let (own, called) = (self.get(number)?, self.called(&number.to_string()));
         (!called.is_empty() && !called.contains(&number)).then(|| {
             format!(
@@ -109,7 +109,7 @@ impl ThreadNames {
     }
 }
 
-impl TryFrom<toml::Value> for Threads {
+impl TryFrom<toml::Value> for ThreadSpec {
     type Error = &'static str;
 
     fn try_from(value: toml::Value) -> Result<Self, Self::Error> {
@@ -129,17 +129,17 @@ impl TryFrom<toml::Value> for Threads {
 mod tests {
     use super::*;
 
-    fn select(names: &[Option<&str>], threads: Threads) -> Result<Vec<u64>, String> {
+    fn select(names: &[Option<&str>], threads: ThreadSpec) -> Result<Vec<u64>, String> {
         let names = ThreadNames(names.iter().map(|name| name.map(String::from)).collect());
         match names.select(&threads)? {
-            Selection::Only(threads) => Ok(threads),
+            ThreadSelection::Only(threads) => Ok(threads),
             other => panic!("{other:?}"),
         }
     }
 
     #[test]
     fn main_is_the_first_thread_only_where_threads_have_no_names() {
-        let main = |names| select(names, Threads::Named("main".into()));
+        let main = |names| select(names, ThreadSpec::Named("main".into()));
         assert_eq!(main(&[None, None]), Ok(vec![0]));
         assert_eq!(main(&[Some("4711"), Some("0x7f00")]), Ok(vec![0]));
         assert_eq!(main(&[Some("loader"), Some("Main")]), Ok(vec![1]));
@@ -151,10 +151,10 @@ mod tests {
     #[test]
     fn a_number_is_a_place_in_the_order_of_starting_or_else_a_name() {
         let names = [Some("1"), Some("4711"), None];
-        assert_eq!(select(&names, Threads::Numbered(1)), Ok(vec![1]));
-        assert_eq!(select(&names, Threads::Named("1".into())), Ok(vec![0]));
-        assert_eq!(select(&names, Threads::Named("2".into())), Ok(vec![2]));
-        assert_eq!(select(&names, Threads::Numbered(4711)), Ok(vec![1]));
-        assert!(select(&names, Threads::Numbered(3)).is_err());
+        assert_eq!(select(&names, ThreadSpec::Numbered(1)), Ok(vec![1]));
+        assert_eq!(select(&names, ThreadSpec::Named("1".into())), Ok(vec![0]));
+        assert_eq!(select(&names, ThreadSpec::Named("2".into())), Ok(vec![2]));
+        assert_eq!(select(&names, ThreadSpec::Numbered(4711)), Ok(vec![1]));
+        assert!(select(&names, ThreadSpec::Numbered(3)).is_err());
     }
 }

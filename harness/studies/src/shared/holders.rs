@@ -1,5 +1,6 @@
 //! Says who some blocks belong to.
 
+use crate::shared::walk::TraceState;
 use std::collections::{BTreeMap};
 use std::cmp::{Reverse};
 
@@ -8,7 +9,7 @@ use unheap_trace::{Block, Name, SiteId};
 use rustc_hash::{FxHashMap};
 
 use crate::shared::sites::{Owners};
-use crate::shared::result::{Holder};
+use crate::shared::result::{Holder, HolderKind};
 
 const NAMED: usize = 5;
 /// Stands for a stack that shows nothing but an allocator.
@@ -16,14 +17,14 @@ const NO_CALLER: &str = "an unknown caller";
 
 /// Blocks that are alike in all that says whose they are.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Class {
+pub(crate) struct BlockClass {
     site: Option<SiteId>,
     tag: Option<Name>,
     /// Where there is no site, the power of two that the size is within.
     size_log2: Option<u32>,
 }
 
-impl Class {
+impl BlockClass {
     pub(crate) fn of(block: &Block) -> Self {
         let size_log2 = block.site.is_none().then(|| block.size.max(1).next_power_of_two().ilog2());
         Self { site: block.site, tag: block.tag, size_log2 }
@@ -32,12 +33,12 @@ impl Class {
     pub(crate) fn site_name(&self, owners: &Owners) -> SiteName {
         match self.site {
             Some(site) => SiteName {
-                kind: "site",
+                kind: HolderKind::Site,
                 name: owners.name(site).unwrap_or_else(|| NO_CALLER.into()),
             },
             None => {
                 let most = units::bytes(1 << self.size_log2.unwrap_or(0));
-                SiteName { kind: "size", name: format!("up to {most}") }
+                SiteName { kind: HolderKind::Size, name: format!("up to {most}") }
             }
         }
     }
@@ -46,19 +47,34 @@ impl Class {
 /// A function, or the range of sizes that stands in for one.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct SiteName {
-    pub(crate) kind: &'static str,
+    pub(crate) kind: HolderKind,
     pub(crate) name: String,
 }
 
-/// Counts of blocks and of their bytes.
-#[derive(Default)]
-pub(crate) struct Holdings(FxHashMap<Class, (u64, u64)>);
+#[derive(Clone, Copy, Default)]
+pub(crate) struct BlockCount { pub(crate) blocks: u64, pub(crate) bytes: u64 }
 
-impl Holdings {
-    pub(crate) fn add(&mut self, block: &Block) {
-        let (blocks, bytes) = self.0.entry(Class::of(block)).or_default();
-        (*blocks, *bytes) = (*blocks + 1, bytes.saturating_add(block.size));
-    }
+impl BlockCount {
+fn add(&mut self, other: Self) {
+self.blocks += other.blocks;
+self.bytes = self.bytes.saturating_add(other.bytes);
+}
+}
+
+/// Some blocks, counted by class.
+#[derive(Default)]
+pub(crate) struct BlocksByClass(FxHashMap<BlockClass, BlockCount>);
+
+impl BlocksByClass {
+pub(crate) fn live_at(place: &TraceState) -> Self {
+let mut blocks_by_class = Self::default();
+place.blocks.iter().flatten().for_each(|block| blocks_by_class.add(block));
+blocks_by_class
+}
+
+pub(crate) fn add(&mut self, block: &Block) {
+self.0.entry(BlockClass::of(block)).or_default().add(BlockCount { blocks: 1, bytes: block.size });
+}
 
     /// The few tags and the few sites with the most bytes.
     pub(crate) fn largest(&self, owners: &Owners) -> Vec<Holder> {
@@ -68,30 +84,19 @@ impl Holdings {
 
     /// Largest first. Sizes stand in for sites that are unknown.
     pub(crate) fn by_site(&self, owners: &Owners) -> Vec<Holder> {
-        self.group(|class| {
-            let SiteName { kind, name } = class.site_name(owners);
-            Some((kind, name))
-        })
-    }
+self.group(|class| Some(class.site_name(owners)))
+}
 
-    fn by_tag(&self, owners: &Owners) -> Vec<Holder> {
-        self.group(|class| Some(("tag", owners.symbols().text(class.tag?).to_owned())))
-    }
+fn by_tag(&self, owners: &Owners) -> Vec<Holder> {
+self.group(|class| Some(SiteName { kind: HolderKind::Tag, name: owners.symbols().text(class.tag?).to_owned() }))
+}
 
-    fn group(&self, name_of: impl Fn(&Class) -> Option<(&'static str, String)>) -> Vec<Holder> {
-        let mut sums = BTreeMap::<_, (u64, u64)>::new();
-        for (name, (blocks, bytes)) in
-            self.0.iter().filter_map(|(c, sums)| Some((name_of(c)?, sums)))
-        {
-            let sum = sums.entry(name).or_default();
-            *sum = (sum.0 + blocks, sum.1.saturating_add(*bytes));
-        }
-        let holder = |((kind, name), (blocks, bytes)): ((&str, String), _)| Holder {
-            kind: kind.to_owned(),
-            name,
-            blocks,
-            bytes,
-        };
+fn group(&self, name_of: impl Fn(&BlockClass) -> Option<SiteName>) -> Vec<Holder> {
+let mut sums = BTreeMap::<_, BlockCount>::new();
+for (name, &count) in self.0.iter().filter_map(|(it, count)| Some((name_of(it)?, count))) {
+sums.entry(name).or_default().add(count);
+}
+let holder = |(SiteName { kind, name }, BlockCount { blocks, bytes })| Holder { kind, name, blocks, bytes };
         let mut holders: Vec<_> = sums.into_iter().map(holder).collect();
         holders.sort_by_key(|holder| Reverse(holder.bytes));
         holders

@@ -5,9 +5,9 @@ use std::ops::{ControlFlow};
 use unheap_replay::{FailureKind, Interrupted, MemoryRun, Replay, StoredTrace};
 use unheap_trace::{Action};
 
-use crate::shared::holders::{Holdings};
+use crate::shared::holders::{BlocksByClass};
 use crate::shared::sites::{Owners};
-use crate::shared::result::{Cause, Overrun};
+use crate::shared::result::{OverrunCause, Overrun};
 use crate::shared::walk::{made_by, walk};
 
 /// `None` if the trace completes in a fixed heap of this length.
@@ -27,7 +27,7 @@ pub(crate) fn of_heap(
         Err(other) => return Err(other),
     };
     let Some(event) = event else {
-        return Ok(Some(Overrun { cause: Cause::Refused, ..Overrun::default() }));
+        return Ok(Some(Overrun { cause: OverrunCause::Refused, ..Overrun::default() }));
     };
     let mut overrun = scene(script, event)?;
     let remains = replay.remains()?;
@@ -35,7 +35,7 @@ pub(crate) fn of_heap(
     overrun.largest_hole_bytes = remains.map(|remains| remains.largest_bytes);
     let unused = budget_bytes.saturating_sub(overrun.live_bytes.unwrap_or(0));
     let has_room = Some(overrun.free_bytes.unwrap_or(unused)) >= overrun.request_bytes;
-    overrun.cause = if has_room { Cause::Fragmented } else { Cause::Full };
+    overrun.cause = if has_room { OverrunCause::Fragmented } else { OverrunCause::Full };
     Ok(Some(overrun))
 }
 
@@ -51,7 +51,7 @@ pub(crate) fn of_footprint(
     let mut overrun = scene(script, moment.map_or(run.peak_event, |moment| moment.event))?;
     overrun.footprint_bytes = Some(moment.map_or(run.peak_bytes, |moment| moment.footprint_bytes));
     let is_full = script.measured().peak_touched_bytes > budget_bytes;
-    overrun.cause = if is_full { Cause::Full } else { Cause::Overhead };
+    overrun.cause = if is_full { OverrunCause::Full } else { OverrunCause::Overhead };
     Ok(Some(overrun))
 }
 
@@ -78,9 +78,7 @@ fn scene(script: &StoredTrace, number: u64) -> Result<Overrun, unheap_replay::Er
         };
         ControlFlow::Break(())
     })?;
-    let mut holdings = Holdings::default();
-    place.blocks.iter().flatten().for_each(|block| holdings.add(block));
-    overrun.live_bytes = Some(place.blocks.iter().flatten().map(|block| block.size).sum());
-    overrun.holders = holdings.largest(&owners);
+    overrun.live_bytes = Some(place.live().bytes);
+overrun.holders = BlocksByClass::live_at(&place).largest(&owners);
     Ok(overrun)
 }

@@ -1,9 +1,23 @@
 //! Medians and their intervals. Run times are skewed and have outliers, so nothing here assumes a
 //! distribution.
 
+use std::hash::Hash;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
+/// Noise only adds time, and seldom to the same call in this many runs.
+pub(crate) const RUNS_WITHOUT_NOISE: usize = 3;
 const WANTED_CONFIDENCE: f64 = 0.95;
+
+/// An interval for a median, and the runs behind it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Spread {
+    pub low: f64,
+    pub high: f64,
+    /// The chance that the interval holds the true median.
+    pub confidence: f64,
+    pub runs: Vec<f64>,
+}
 
 /// Sorts the values, of which there must be some.
 pub(crate) fn median(values: &mut [f64]) -> f64 {
@@ -41,6 +55,19 @@ pub(crate) fn quantile<T: Copy>(sorted: &[T], share: f64) -> T {
     sorted[((sorted.len() as f64 * share).ceil() as usize).clamp(1, sorted.len()) - 1]
 }
 
+/// Each key's least time in several runs, of which `run` makes one from its index.
+pub(crate) fn least_of_runs<K: Eq + Hash, E>(
+mut run: impl FnMut(usize) -> Result<FxHashMap<K, f64>, E>,
+) -> Result<FxHashMap<K, f64>, E> {
+let mut least = run(0)?;
+for index in 1..RUNS_WITHOUT_NOISE {
+for (key, ns) in run(index)? {
+least.entry(key).and_modify(|least| *least = least.min(ns)).or_insert(ns);
+}
+}
+Ok(least)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -71,13 +98,4 @@ mod tests {
     fn quantiles_are_values_that_occurred() {
         assert_eq!([0.0, 0.5, 0.99].map(|share| quantile(&[10, 20, 30, 40], share)), [10, 20, 40]);
     }
-}
-/// An interval for a median, and the runs behind it.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Spread {
-    pub low: f64,
-    pub high: f64,
-    /// The chance that the interval holds the true median.
-    pub confidence: f64,
-    pub runs: Vec<f64>,
 }

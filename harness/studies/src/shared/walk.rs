@@ -2,19 +2,28 @@
 
 use std::ops::{ControlFlow};
 
-use unheap_trace::{Action, Block, Event, Symbols, Trace};
+use unheap_trace::{Action, Block, Event, Slot, Symbols, Trace};
 
 /// The state of a trace just before an event.
 #[derive(Default)]
-pub(crate) struct Place {
+pub(crate) struct TraceState {
     /// The event's number, from 1.
     pub(crate) event: u64,
     pub(crate) frame: u64,
     /// The live blocks, by slot.
     pub(crate) blocks: Vec<Option<Block>>,
+    live: LiveTotals,
 }
 
-impl Place {
+/// Sums over the live blocks.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct LiveTotals {
+    pub(crate) blocks: u64,
+    pub(crate) bytes: u64,
+    pub(crate) touched_bytes: u64,
+}
+
+impl TraceState {
     /// The block that an event frees or resizes.
     pub(crate) fn ending(&self, event: &Event) -> Option<Block> {
         match event.action {
@@ -23,13 +32,42 @@ impl Place {
         }
     }
 
-    /// The touched bytes that are live after an event, given those before it.
-    pub(crate) fn touched_after(&self, event: &Event, before: u64) -> u64 {
-        let (old, new) = match event.action {
-            Action::Touch(slot, touched) => (self.blocks[slot.index()], touched),
-            _ => (self.ending(event), made_by(event).map_or(0, |block| block.touched)),
-        };
-        before - old.map_or(0, |block| block.touched) + new
+    pub(crate) fn live(&self) -> LiveTotals {
+        self.live
+    }
+
+    pub(crate) fn live_after(&self, event: &Event) -> LiveTotals {
+        let Some((slot, new)) = self.change(event) else { return self.live };
+        let old = self.blocks.get(slot.index()).copied().flatten();
+        let [gone, made] = [old, new].map(Option::unwrap_or_default);
+        LiveTotals {
+            blocks: self.live.blocks - u64::from(old.is_some()) + u64::from(new.is_some()),
+            bytes: self.live.bytes - gone.size + made.size,
+            touched_bytes: self.live.touched_bytes - gone.touched + made.touched,
+        }
+    }
+
+    /// The slot that an event changes, and what that then holds.
+    fn change(&self, event: &Event) -> Option<(Slot, Option<Block>)> {
+        match event.action {
+            Action::Alloc(slot, block) | Action::Realloc(slot, block) => Some((slot, Some(block))),
+            Action::Free(slot) => Some((slot, None)),
+            Action::Touch(slot, touched) => {
+                let mut block = self.blocks[slot.index()]?;
+                block.touched = touched;
+                Some((slot, Some(block)))
+            }
+            _ => None,
+        }
+    }
+
+    fn apply(&mut self, event: &Event) {
+        self.live = self.live_after(event);
+        self.frame += u64::from(event.action == Action::Frame);
+        if let Some((slot, block)) = self.change(event) {
+            self.blocks.resize(self.blocks.len().max(slot.index() + 1), None);
+            self.blocks[slot.index()] = block;
+        }
     }
 }
 
@@ -44,26 +82,16 @@ pub(crate) fn made_by(event: &Event) -> Option<Block> {
 /// Calls `visit` for each event, until it breaks off. Returns the place that it got to.
 pub(crate) fn walk(
     trace: &mut Trace,
-    mut visit: impl FnMut(&Event, &Place, &Symbols) -> ControlFlow<()>,
-) -> Result<Place, unheap_trace::Error> {
-    let mut place = Place::default();
+    mut visit: impl FnMut(&Event, &TraceState, &Symbols) -> ControlFlow<()>,
+) -> Result<TraceState, unheap_trace::Error> {
+    let mut place = TraceState::default();
     while let Some(batch) = trace.next_batch()? {
         for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
             place.event += 1;
             if visit(event, &place, batch.symbols).is_break() {
                 return Ok(place);
             }
-            match event.action {
-                Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) => {
-                    place.blocks.resize(place.blocks.len().max(slot.index() + 1), None);
-                    place.blocks[slot.index()] = made_by(event);
-                }
-                Action::Touch(slot, touched) => {
-                    place.blocks[slot.index()].iter_mut().for_each(|it| it.touched = touched);
-                }
-                Action::Frame => place.frame += 1,
-                _ => {}
-            }
+            place.apply(event);
         }
     }
     Ok(place)

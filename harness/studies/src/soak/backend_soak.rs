@@ -7,34 +7,37 @@ use unheap_replay::{SoakWorker, Failure, FailureKind, Interrupted, Replayer, ava
 use unheap_report::{units};
 use unheap_backends::{HeapSize, Spec};
 
-use super::result::{Cause, Growth, Point, Soaked, Verdict};
+use super::result::{GrowthCause, FootprintGrowth, LapPoint, SoakRow, SoakVerdict};
 use crate::shared::error::{Error};
 use crate::shared::result::{failure_of};
-use super::looped_trace::{Reel};
-use super::trend::{History, LEAST_POINTS};
+use super::looped_trace::{LoopedTrace};
+use super::trend::{LapHistory, LEAST_POINTS};
 use super::{Options};
 use crate::shared::text::{nanoseconds};
 use super::looper::{Looper};
 use crate::shared::phases::{FrameChoice};
 
-/// A footprint grows if it rises steadily by this share of itself, and by this many bytes.
-const GROWTH: (f64, f64) = (0.03, (1 << 20) as f64);
+/// The least steady rise that counts: this share of the figure, and this much in its own unit.
+#[derive(Clone, Copy)]
+struct LeastRise { share: f64, amount: f64 }
+
+const GROWTH: LeastRise = LeastRise { share: 0.03, amount: (1 << 20) as f64 };
 /// Less will do if the trace's own leak explains it.
-const GROWTH_BY_A_LEAK: (f64, f64) = (0.0, (256 << 10) as f64);
-/// A tail grows if it rises steadily by this many times itself, and by this many nanoseconds.
-const SLOWING: (f64, f64) = (2.0, 500.0);
+const GROWTH_BY_A_LEAK: LeastRise = LeastRise { share: 0.0, amount: (256 << 10) as f64 };
+/// Of the p99 call, in nanoseconds.
+const SLOWING: LeastRise = LeastRise { share: 2.0, amount: 500.0 };
 /// Growth beyond the first lap's peak that needs no more proof, and could harm the machine.
 const RUNAWAY_BYTES: u64 = 1 << 30;
 /// Only more laps settle a doubt, so a back end in doubt gets this many turns for one.
 const TURNS_IN_DOUBT: u32 = 4;
 const HOUR_NS: f64 = 3.6e12;
 
-pub(super) struct Contestant<'a> {
+pub(super) struct BackendSoak<'a> {
     options: &'a Options,
     /// `None` once it has failed or run away.
     worker: Option<SoakWorker>,
     looper: Looper<'a>,
-    history: History,
+    history: LapHistory,
     time: Duration,
     /// The time that counts against its share.
     pub(super) charged: Duration,
@@ -44,34 +47,34 @@ pub(super) struct Contestant<'a> {
     /// Whether a trace has a leak that was not accepted.
     has_leak: bool,
     /// All that is known but the verdict.
-    facts: Soaked,
+    base_row: SoakRow,
 }
 
-impl<'a> Contestant<'a> {
+impl<'a> BackendSoak<'a> {
     pub(super) fn new(
         replayer: &Replayer,
         spec: &Spec,
-        reels: &'a [Reel],
+        looped_traces: &'a [LoopedTrace],
         seed: u64,
         options: &'a Options,
     ) -> Result<Self, Error> {
-        let scripts = || reels.iter().map(|reel| &reel.script);
+        let scripts = || looped_traces.iter().map(|looped| &looped.script);
         // Two laps' blocks overlap, and so do their threads.
         let ample = HeapSize::Default(scripts().map(|s| 2 * s.default_heap_bytes() as usize).sum());
         let heap = options.budget_bytes.map_or(ample, |bytes| HeapSize::Exactly(bytes as usize));
         let threads = scripts().map(|script| 2 * script.peak_threads() as usize + 1).sum();
         let peak = scripts().map(|script| script.measured().peak_live_bytes).max().unwrap_or(0);
-        let mut contestant = Self {
+        let mut backend = Self {
             options,
             worker: None,
-            looper: Looper::new(reels, seed),
-            history: History::default(),
+            looper: Looper::new(looped_traces, seed),
+            history: LapHistory::default(),
             time: Duration::ZERO,
             charged: Duration::ZERO,
             runaway_bytes: None,
             has_run_away: false,
-            has_leak: reels.iter().any(|reel| reel.leaks.unaccepted().next().is_some()),
-            facts: Soaked { backend: spec.to_string(), seed, ..Soaked::default() },
+            has_leak: looped_traces.iter().any(|looped| looped.leaks.unaccepted().next().is_some()),
+            base_row: SoakRow { backend: spec.to_string(), seed, ..SoakRow::default() },
         };
         match replayer.endure(spec, heap, threads, peak) {
             Ok(worker) if !worker.traits().has_memory => {
@@ -80,14 +83,14 @@ impl<'a> Contestant<'a> {
             }
             Ok(worker) => {
                 let traits = worker.traits();
-                contestant.facts.version = Some(traits.version.clone());
-                contestant.facts.fixed_heap_bytes = traits.fixed_heap.map(|bytes| bytes as u64);
-                contestant.worker = Some(worker);
+                backend.base_row.version = Some(traits.version.clone());
+                backend.base_row.fixed_heap_bytes = traits.fixed_heap.map(|bytes| bytes as u64);
+                backend.worker = Some(worker);
             }
-            Err(interrupted) => contestant.fail(interrupted)?,
+            Err(interrupted) => backend.fail(interrupted)?,
         }
-        contestant.facts.budget_bytes = options.budget_bytes.or(contestant.facts.fixed_heap_bytes);
-        Ok(contestant)
+        backend.base_row.budget_bytes = options.budget_bytes.or(backend.base_row.fixed_heap_bytes);
+        Ok(backend)
     }
 
     pub(super) fn is_running(&self) -> bool {
@@ -107,31 +110,31 @@ impl<'a> Contestant<'a> {
     fn advance(&mut self) -> Result<(), Interrupted> {
         let Some(worker) = &mut self.worker else { return Ok(()) };
         if self.looper.advance(&mut |thread, step| worker.push(thread, step))? {
-            let (vitals, odometer) = (worker.vitals()?, self.looper.odometer);
-            self.facts.calls += vitals.calls;
+            let (vitals, totals) = (worker.vitals()?, self.looper.totals);
+            self.base_row.calls += vitals.calls;
             let peak = worker.peak_bytes();
             let room =
                 available_memory().unwrap_or(u64::MAX) / 2 / self.options.backends.len() as u64;
             self.runaway_bytes.get_or_insert(peak + RUNAWAY_BYTES.max(peak).min(room));
-            self.history.add(Point {
-                laps: odometer.laps,
+            self.history.add(LapPoint {
+                laps: totals.laps,
                 time_ns: nanoseconds(self.time),
-                played_ns: odometer.played_ns,
-                leaked_bytes: odometer.leaked_bytes,
+                played_ns: totals.played_ns,
+                leaked_bytes: totals.leaked_bytes,
                 footprint_bytes: vitals.mean_footprint_bytes as f64,
                 touched_bytes: vitals.mean_touched_bytes as f64,
                 p99_ns: vitals.p99_ns as f64,
                 p999_ns: vitals.p999_ns as f64,
             });
-            if self.options.oom_every.is_some_and(|laps| odometer.laps.is_multiple_of(laps)) {
+            if self.options.oom_every.is_some_and(|laps| totals.laps.is_multiple_of(laps)) {
                 worker.starve()?;
-                self.facts.oom_episodes += 1;
+                self.base_row.oom_episodes += 1;
             }
         }
-        self.facts.has_background_thread = worker.is_paced();
+        self.base_row.has_background_thread = worker.is_paced();
         let footprint = worker.peak_bytes();
-        self.facts.peak_footprint_bytes = Some(footprint).filter(|&bytes| bytes > 0);
-        let budget = self.options.budget_bytes.filter(|_| self.facts.fixed_heap_bytes.is_none());
+        self.base_row.peak_footprint_bytes = Some(footprint).filter(|&bytes| bytes > 0);
+        let budget = self.options.budget_bytes.filter(|_| self.base_row.fixed_heap_bytes.is_none());
         if budget.is_some_and(|budget| footprint > budget) {
             let detail = format!("went over the budget, to {}", units::bytes(footprint));
             return Err(Interrupted::Failed(Failure {
@@ -152,34 +155,34 @@ impl<'a> Contestant<'a> {
             Interrupted::Error(error) => return Err(error.into()),
         };
         self.worker = None;
-        (self.facts.status, self.facts.failure) = failure_of(None, failure);
+        (self.base_row.status, self.base_row.failure) = failure_of(None, failure);
         Ok(())
     }
 
-    pub(super) fn result(&self) -> Soaked {
-        let quarters = |figure: fn(&Point) -> f64| self.history.quarters(figure);
+    pub(super) fn result(&self) -> SoakRow {
+        let quarters = |figure: fn(&LapPoint) -> f64| self.history.quarters(figure);
         let ends = |figure| quarters(figure).map(|quarters| [quarters.first(), quarters.last()]);
         let (growth, tail) = (self.growth(), quarters(|point| point.p99_ns));
         let is_slowing =
-            tail.is_some_and(|tail| tail.rises_by((SLOWING.0 * tail.first()).max(SLOWING.1)));
-        let verdict = match self.facts.failure {
-            Some(_) => Verdict::Failed,
+            tail.is_some_and(|tail| tail.rises_by((SLOWING.share * tail.first()).max(SLOWING.amount)));
+        let verdict = match self.base_row.failure {
+            Some(_) => SoakVerdict::Failed,
             None if growth.is_some() || is_slowing || self.has_run_away || self.has_leak => {
-                Verdict::Growing
+                SoakVerdict::Growing
             }
-            None => Verdict::Stable,
+            None => SoakVerdict::Stable,
         };
         let footprint_bytes = ends(|point| point.footprint_bytes);
         let touched_bytes =
             ends(|point| point.touched_bytes).filter(|ends| ends[0].min(ends[1]) > 0.0);
         let is_conclusive =
-            verdict != Verdict::Stable || footprint_bytes.is_some() && !self.is_in_doubt();
-        Soaked {
+            verdict != SoakVerdict::Stable || footprint_bytes.is_some() && !self.is_in_doubt();
+        SoakRow {
             verdict,
             is_conclusive,
-            laps: self.looper.odometer.laps,
+            laps: self.looper.totals.laps,
             time_ns: nanoseconds(self.time),
-            played_ns: Some(self.looper.odometer.played_ns).filter(|&ns| ns > 0),
+            played_ns: Some(self.looper.totals.played_ns).filter(|&ns| ns > 0),
             footprint_bytes,
             fragmentation: footprint_bytes
                 .zip(touched_bytes)
@@ -189,39 +192,39 @@ impl<'a> Contestant<'a> {
             growth,
             is_slowing,
             was_stopped: self.has_run_away,
-            command: (verdict != Verdict::Stable || !is_conclusive)
+            command: (verdict != SoakVerdict::Stable || !is_conclusive)
                 .then(|| self.command(is_conclusive)),
             history: self.history.points.clone(),
-            ..self.facts.clone()
+            ..self.base_row.clone()
         }
     }
 
     /// Whether the footprint rises, but by too little to judge.
     fn is_in_doubt(&self) -> bool {
-        self.steady_rise((0.0, GROWTH.1)).is_some() && self.growth().is_none()
+        self.steady_rise(LeastRise { share: 0.0, ..GROWTH }).is_some() && self.growth().is_none()
     }
 
-    /// The footprint's, if it is at least this share of it, and these bytes.
-    fn steady_rise(&self, (share, bytes): (f64, f64)) -> Option<f64> {
+    /// The footprint's, if it is enough.
+fn steady_rise(&self, least: LeastRise) -> Option<f64> {
         let footprint = self.history.quarters(|point| point.footprint_bytes)?;
-        footprint.rises_by((share * footprint.first()).max(bytes)).then(|| footprint.rise())
+        footprint.rises_by((least.share * footprint.first()).max(least.amount)).then(|| footprint.rise())
     }
 
-    fn growth(&self) -> Option<Growth> {
+    fn growth(&self) -> Option<FootprintGrowth> {
         let (first, last) = self.history.points.first().zip(self.history.points.last())?;
         let is_steady = self.steady_rise(GROWTH_BY_A_LEAK).is_some();
-        let rise = |figure: fn(&Point) -> f64| match self.history.quarters(figure) {
+        let rise = |figure: fn(&LapPoint) -> f64| match self.history.quarters(figure) {
             Some(quarters) if is_steady => quarters.rise(),
             _ => figure(last) - figure(first),
         };
         let (bytes, laps) = (rise(|point| point.footprint_bytes), rise(|point| point.laps as f64));
-        let odometer = self.looper.odometer;
-        let cause = match odometer.leaked_weight as f64 / odometer.laps as f64 * laps / bytes {
-            0.5.. => Cause::Trace,
-            0.1.. => Cause::Both,
-            _ => Cause::Allocator,
+        let totals = self.looper.totals;
+        let cause = match totals.leaked_weight as f64 / totals.laps as f64 * laps / bytes {
+            0.5.. => GrowthCause::Trace,
+            0.1.. => GrowthCause::Both,
+            _ => GrowthCause::Allocator,
         };
-        let grows = is_steady && cause == Cause::Trace
+        let grows = is_steady && cause == GrowthCause::Trace
             || self.steady_rise(GROWTH) > self.history.settling_bytes();
         if !grows && !self.has_run_away || bytes <= 0.0 {
             return None;
@@ -229,9 +232,9 @@ impl<'a> Contestant<'a> {
         let per_hour = Some(rise(|point| point.played_ns as f64)).filter(|&ns| ns > 0.0);
         let per_hour = per_hour.map(|ns| bytes / ns * HOUR_NS);
         // A budget is met at a lap's peak, and not at its mean.
-        let peak = self.facts.peak_footprint_bytes.unwrap_or(0);
-        let room = self.facts.budget_bytes.map(|budget| budget.saturating_sub(peak) as f64);
-        Some(Growth {
+        let peak = self.base_row.peak_footprint_bytes.unwrap_or(0);
+        let room = self.base_row.budget_bytes.map(|budget| budget.saturating_sub(peak) as f64);
+        Some(FootprintGrowth {
             cause,
             bytes_per_lap: bytes / laps,
             bytes_per_hour: per_hour,
@@ -244,14 +247,14 @@ impl<'a> Contestant<'a> {
     fn command(&self, is_conclusive: bool) -> String {
         let Options { traces, judged, budget_bytes, oom_every, workers, .. } = self.options;
 let (frames, Workers { timeout, huge_pages }) = (&judged.frames, workers);
-        let too_few_laps = LEAST_POINTS as f64 / (self.looper.odometer.laps as f64).max(0.25);
+        let too_few_laps = LEAST_POINTS as f64 / (self.looper.totals.laps as f64).max(0.25);
         let times = if is_conclusive { 2.0 } else { 4.0 * too_few_laps.max(1.0) };
         let seconds = (times * self.time.as_secs_f64()) as u64 + 10;
         let mut words = vec!["unheap".to_owned(), "soak".to_owned()];
         words.extend(traces.iter().map(|name| unheap_report::file_argument(name)));
         let options = [
-            ("-b", Some(self.facts.backend.clone())),
-            ("--seed", Some(self.facts.seed.to_string())),
+            ("-b", Some(self.base_row.backend.clone())),
+            ("--seed", Some(self.base_row.seed.to_string())),
             ("--time", Some(format!("{seconds}s"))),
             ("--frames", (*frames != FrameChoice::Play).then(|| frames.to_string())),
             ("--budget", budget_bytes.map(|bytes| bytes.to_string())),

@@ -12,9 +12,9 @@ use rustc_hash::{FxHashSet};
 use crate::shared::result::{Coverage, Play};
 use crate::shared::error::{Error};
 use crate::shared::load::{Loaded, load};
-use crate::shared::leaks::{Leaks, Loss};
+use crate::shared::leaks::{Leaks, LeakedBlock};
 use crate::shared::progress::{Progress};
-use super::result::{Looped};
+use super::result::{SoakTrace};
 use crate::shared::{leaks};
 use super::{Options};
 use crate::shared::sites::{Owners};
@@ -23,13 +23,12 @@ use crate::shared::phases::{FrameChoice};
 /// How long a frame takes in a trace with no clock.
 pub(super) const FRAME_NS: u64 = 16_000_000;
 
-pub(super) struct Reel {
+pub(super) struct LoopedTrace {
     pub(super) name: String,
     pub(super) coverage: Coverage,
     /// For a workload, one sample of it.
     pub(super) script: StoredTrace,
-    /// A workload's spec, to which a seed is to be added, and any seed that it had.
-    workload: Option<(String, Option<u64>)>,
+    workload: Option<UnseededWorkload>,
     /// `None` for a workload, which is played whole.
     play: Option<Play>,
     /// The numbers of the events that are looped. Those before are played once.
@@ -40,7 +39,13 @@ pub(super) struct Reel {
     pub(super) has_clock: bool,
 }
 
-impl Reel {
+/// A workload, which gets another seed in each lap.
+struct UnseededWorkload {
+/// It ends where `seed=` can be added.
+spec: String,
+own_seed: Option<u64> }
+
+impl LoopedTrace {
     pub(super) fn load(
         name: &str,
         options: &Options,
@@ -65,7 +70,7 @@ let Loaded { script, stat, play } = load(name, Judged { frames, ..options.judged
     }
 
     /// What buffers gain in a lap. A replay of their calls would only take them back and forth.
-    pub(super) fn leaked_growth(&self) -> impl Iterator<Item = &Loss> {
+    pub(super) fn leaked_growth(&self) -> impl Iterator<Item = &LeakedBlock> {
         self.leaks.unaccepted().filter(|loss| loss.birth_event.is_none())
     }
 
@@ -74,20 +79,20 @@ let Loaded { script, stat, play } = load(name, Judged { frames, ..options.judged
     }
 
     pub(super) fn open(&self, first_seed: u64, lap: u64) -> Result<Trace, unheap_replay::Error> {
-        let Some((spec, own_seed)) = &self.workload else { return self.script.open() };
+        let Some(UnseededWorkload { spec, own_seed }) = &self.workload else { return self.script.open() };
         Ok(Trace::workload(&format!(
             "{spec}seed={}",
             own_seed.unwrap_or(first_seed).wrapping_add(lap)
         ))?)
     }
 
-    pub(super) fn describe(&self) -> Looped {
+    pub(super) fn describe(&self) -> SoakTrace {
         let frames = self.play.as_ref().and_then(Play::frames);
         let played_ns = self.play.as_ref().and_then(|play| match self.has_clock {
             true => play.duration_ns(),
             false => play.frame_count().checked_mul(FRAME_NS),
         });
-        Looped {
+        SoakTrace {
             trace: self.name.clone(),
             first_frame: frames.as_ref().map(|frames| frames.start),
             end_frame: frames.map(|frames| frames.end),
@@ -98,7 +103,7 @@ let Loaded { script, stat, play } = load(name, Judged { frames, ..options.judged
     }
 }
 
-fn without_seed(name: &str) -> Option<(String, Option<u64>)> {
+fn without_seed(name: &str) -> Option<UnseededWorkload> {
     let (kind, arguments) = name.split_once(':').unwrap_or((name, ""));
     workloads().iter().find(|workload| workload.name == kind && !Path::new(name).is_file())?;
     let (mut spec, mut seed) = (format!("{kind}:"), None);
@@ -108,5 +113,5 @@ fn without_seed(name: &str) -> Option<(String, Option<u64>)> {
             _ => spec += &format!("{argument},"),
         }
     }
-    Some((spec, seed))
+    Some(UnseededWorkload { spec, own_seed: seed })
 }

@@ -10,8 +10,8 @@ use unheap_replay::{Interrupted, Step};
 use unheap_trace::{Action, Block, Event, Lifetime, Trace};
 use rustc_hash::{FxHashMap};
 
-use super::looped_trace::{FRAME_NS, Reel};
-use crate::shared::holders::{Class};
+use super::looped_trace::{FRAME_NS, LoopedTrace};
+use crate::shared::holders::{BlockClass};
 
 /// What an allocator may fairly add to a block.
 const OVERHEAD_BYTES: u64 = 32;
@@ -20,39 +20,39 @@ const OVERHEAD_BYTES: u64 = 32;
 pub(super) type Sink<'a> = dyn FnMut(usize, Step) -> Result<(), Interrupted> + 'a;
 
 #[derive(Clone, Copy)]
-struct Held {
+struct LiveBlock {
     number: usize,
-    class: Class,
+    class: BlockClass,
     size: u64,
     touched: u64,
-    fate: Fate,
+    at_lap_end: AtLapEnd,
 }
 
 /// What becomes of a block that is live when its lap ends.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Fate {
+enum AtLapEnd {
     /// It was made before the range, and is the same block in every lap.
-    Stays,
-    Leaks,
+    Loaded,
+    Leaked,
     /// Its declared lifetime cannot be stretched.
-    Dies,
-    Lingers,
+    Freed,
+    Carried,
 }
 
 /// What is remembered of one reel.
 #[derive(Default)]
-struct Track {
-    by_slot: Vec<Option<Held>>,
+struct TraceBlocks {
+    by_slot: Vec<Option<LiveBlock>>,
     /// The class of what each slot holds as the range begins.
-    inherited: Vec<Class>,
-    heirs: FxHashMap<Class, VecDeque<Held>>,
+    inherited: Vec<BlockClass>,
+    stand_ins: FxHashMap<BlockClass, VecDeque<LiveBlock>>,
     /// How many inherited blocks of each class this lap has ended, and so the next will need.
-    claims: FxHashMap<Class, usize>,
+    stand_ins_needed: FxHashMap<BlockClass, usize>,
 }
 
 /// Totals since the start.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Odometer {
+pub(super) struct LapTotals {
     /// A lap plays each reel once.
     pub(super) laps: u64,
     /// By the traces' clocks, or else their frames.
@@ -63,35 +63,41 @@ pub(super) struct Odometer {
 }
 
 pub(super) struct Looper<'a> {
-    reels: &'a [Reel],
+    looped_traces: &'a [LoopedTrace],
     seed: u64,
-    tracks: Vec<Track>,
-    pub(super) odometer: Odometer,
-    playing: Playing,
+    blocks_by_trace: Vec<TraceBlocks>,
+    pub(super) totals: LapTotals,
+    position: Position,
     trace: Option<Trace>,
-    leftovers: VecDeque<Held>,
+    leftovers: VecDeque<LiveBlock>,
     /// Bytes that have come, and that leftovers have yet to make way for.
     owed_bytes: i64,
-    /// For each of the traces' live threads, its number here and its open scopes.
-    threads: BTreeMap<usize, (usize, u32)>,
-    thread_numbers: Numbers,
-    block_numbers: Numbers,
+    /// By index in the trace.
+threads: BTreeMap<usize, LiveThread>,
+    thread_numbers: NumberPool,
+    block_numbers: NumberPool,
 }
 
 #[derive(Default)]
-struct Playing {
-    reel: usize,
+struct LiveThread {
+/// In the worker.
+number: usize,
+open_scopes: u32 }
+
+#[derive(Default)]
+struct Position {
+    trace: usize,
     event: u64,
     time_ms: u32,
 }
 
 #[derive(Default)]
-struct Numbers {
+struct NumberPool {
     spare: Vec<usize>,
     count: usize,
 }
 
-impl Numbers {
+impl NumberPool {
     fn take(&mut self) -> usize {
         self.spare.pop().unwrap_or_else(|| {
             self.count += 1;
@@ -101,16 +107,16 @@ impl Numbers {
 }
 
 impl<'a> Looper<'a> {
-    pub(super) fn new(reels: &'a [Reel], seed: u64) -> Self {
-        let tracks = reels.iter().map(|_| Track::default()).collect();
-        let (odometer, playing, trace, leftovers, owed_bytes) = Default::default();
+    pub(super) fn new(looped_traces: &'a [LoopedTrace], seed: u64) -> Self {
+        let blocks_by_trace = looped_traces.iter().map(|_| TraceBlocks::default()).collect();
+        let (totals, position, trace, leftovers, owed_bytes) = Default::default();
         let (threads, thread_numbers, block_numbers) = Default::default();
         Self {
-            reels,
+            looped_traces,
             seed,
-            tracks,
-            odometer,
-            playing,
+            blocks_by_trace,
+            totals,
+            position,
             trace,
             leftovers,
             owed_bytes,
@@ -122,27 +128,27 @@ impl<'a> Looper<'a> {
 
     /// Plays a few thousand events. Says whether a lap has ended with them.
     pub(super) fn advance(&mut self, sink: &mut Sink<'_>) -> Result<bool, Interrupted> {
-        let reel = &self.reels[self.playing.reel];
+        let looped = &self.looped_traces[self.position.trace];
         let mut trace =
-            self.trace.take().map_or_else(|| reel.open(self.seed, self.odometer.laps), Ok)?;
-        let range = reel.events.clone();
-        let Some(batch) = trace.next_batch()? else { return self.end_reel(sink) };
+            self.trace.take().map_or_else(|| looped.open(self.seed, self.totals.laps), Ok)?;
+        let range = looped.events.clone();
+        let Some(batch) = trace.next_batch()? else { return self.end_trace(sink) };
         for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
-            self.playing.event += 1;
-            if self.playing.event == range.end {
-                return self.end_reel(sink);
+            self.position.event += 1;
+            if self.position.event == range.end {
+                return self.end_trace(sink);
             }
-            let is_lead_in = self.playing.event < range.start;
+            let is_lead_in = self.position.event < range.start;
             let elapsed_ms =
-                event.time_ms - std::mem::replace(&mut self.playing.time_ms, event.time_ms);
+                event.time_ms - std::mem::replace(&mut self.position.time_ms, event.time_ms);
             if !is_lead_in {
                 let frame_ns = if event.action == Action::Frame { FRAME_NS } else { 0 };
-                self.odometer.played_ns +=
-                    if reel.has_clock { u64::from(elapsed_ms) * 1_000_000 } else { frame_ns };
+                self.totals.played_ns +=
+                    if looped.has_clock { u64::from(elapsed_ms) * 1_000_000 } else { frame_ns };
             }
-            if !is_lead_in || self.odometer.laps == 0 {
+            if !is_lead_in || self.totals.laps == 0 {
                 if elapsed_ms > 0 {
-                    let thread = self.thread(event.thread.index(), sink)?.0;
+                    let thread = self.thread(event.thread.index(), sink)?.number;
                     sink(thread, Step::Elapse(elapsed_ms))?;
                 }
                 self.play(event, is_lead_in, sink)?;
@@ -158,7 +164,7 @@ impl<'a> Looper<'a> {
         is_lead_in: bool,
         sink: &mut Sink<'_>,
     ) -> Result<(), Interrupted> {
-        let (thread, scopes) = self.thread(event.thread.index(), sink)?;
+        let LiveThread { number: thread, open_scopes: scopes } = self.thread(event.thread.index(), sink)?;
         let (thread, is_in_scope) = (*thread, *scopes > 0);
         match event.action {
             Action::Alloc(slot, mut block) => {
@@ -168,36 +174,36 @@ impl<'a> Looper<'a> {
                 }
                 self.alloc(thread, slot.index(), block, is_lead_in, sink)
             }
-            Action::Realloc(slot, mut block) => match self.tenant(slot.index()) {
-                Some(held) => {
-                    if held.fate != Fate::Dies {
+            Action::Realloc(slot, mut block) => match self.take_block(slot.index()) {
+                Some(live) => {
+                    if live.at_lap_end != AtLapEnd::Freed {
                         block.lifetime = Lifetime::Heap;
                     }
-                    let held = Held { size: block.size, touched: block.touched, ..held };
-                    self.tracks[self.playing.reel].by_slot[slot.index()] = Some(held);
-                    sink(thread, Step::Realloc(held.number, block))
+                    let live = LiveBlock { size: block.size, touched: block.touched, ..live };
+                    self.blocks_by_trace[self.position.trace].by_slot[slot.index()] = Some(live);
+                    sink(thread, Step::Realloc(live.number, block))
                 }
                 None => {
                     block.lifetime = Lifetime::Heap;
                     self.alloc(thread, slot.index(), block, false, sink)
                 }
             },
-            Action::Free(slot) => match self.tenant(slot.index()) {
-                Some(held) if held.fate == Fate::Leaks => self.leak(held, sink),
-                Some(held) => {
-                    if held.fate == Fate::Stays && !is_lead_in {
-                        let track = &mut self.tracks[self.playing.reel];
-                        *track.claims.entry(held.class).or_default() += 1;
+            Action::Free(slot) => match self.take_block(slot.index()) {
+                Some(live) if live.at_lap_end == AtLapEnd::Leaked => self.leak(live, sink),
+                Some(live) => {
+                    if live.at_lap_end == AtLapEnd::Loaded && !is_lead_in {
+                        let blocks = &mut self.blocks_by_trace[self.position.trace];
+                        *blocks.stand_ins_needed.entry(live.class).or_default() += 1;
                     }
-                    self.free(thread, held, sink)
+                    self.free(thread, live, sink)
                 }
                 None => Ok(()),
             },
             Action::Touch(slot, touched) => {
-                match &mut self.tracks[self.playing.reel].by_slot[slot.index()] {
-                    Some(held) => {
-                        held.touched = touched.min(held.size);
-                        sink(thread, Step::Touch(held.number, held.touched))
+                match &mut self.blocks_by_trace[self.position.trace].by_slot[slot.index()] {
+                    Some(live) => {
+                        live.touched = touched.min(live.size);
+                        sink(thread, Step::Touch(live.number, live.touched))
                     }
                     None => Ok(()),
                 }
@@ -221,12 +227,12 @@ impl<'a> Looper<'a> {
         &mut self,
         index: usize,
         sink: &mut Sink<'_>,
-    ) -> Result<&mut (usize, u32), Interrupted> {
+    ) -> Result<&mut LiveThread, Interrupted> {
         if !self.threads.contains_key(&index) {
             for index in [0, index] {
                 if let std::collections::btree_map::Entry::Vacant(entry) = self.threads.entry(index)
                 {
-                    sink(entry.insert((self.thread_numbers.take(), 0)).0, Step::ThreadStart)?;
+                    sink(entry.insert(LiveThread { number: self.thread_numbers.take(), open_scopes: 0 }).number, Step::ThreadStart)?;
                 }
             }
         }
@@ -234,7 +240,7 @@ impl<'a> Looper<'a> {
     }
 
     fn end_thread(&mut self, index: usize, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
-        let (thread, scopes) = self.thread(index, sink)?;
+        let LiveThread { number: thread, open_scopes: scopes } = self.thread(index, sink)?;
         let thread = *thread;
         (0..std::mem::take(scopes)).try_for_each(|_| sink(thread, Step::ScopeEnd))?;
         if index == 0 {
@@ -253,12 +259,12 @@ impl<'a> Looper<'a> {
         is_lead_in: bool,
         sink: &mut Sink<'_>,
     ) -> Result<(), Interrupted> {
-        let reel = &self.reels[self.playing.reel];
-        let fate = match block.lifetime {
-            Lifetime::Heap if is_lead_in => Fate::Stays,
-            Lifetime::Heap if reel.leaked_births.contains(&self.playing.event) => Fate::Leaks,
-            Lifetime::Heap => Fate::Lingers,
-            _ => Fate::Dies,
+        let looped = &self.looped_traces[self.position.trace];
+        let at_lap_end = match block.lifetime {
+            Lifetime::Heap if is_lead_in => AtLapEnd::Loaded,
+            Lifetime::Heap if looped.leaked_births.contains(&self.position.event) => AtLapEnd::Leaked,
+            Lifetime::Heap => AtLapEnd::Carried,
+            _ => AtLapEnd::Freed,
         };
         self.owed_bytes = self.owed_bytes.saturating_add_unsigned(block.size + OVERHEAD_BYTES);
         while self.owed_bytes > 0 {
@@ -266,89 +272,89 @@ impl<'a> Looper<'a> {
             self.owed_bytes = self.owed_bytes.saturating_sub_unsigned(old.size + OVERHEAD_BYTES);
             self.free(thread, old, sink)?;
         }
-        let (number, class) = (self.block_numbers.take(), Class::of(&block));
-        let track = &mut self.tracks[self.playing.reel];
-        track.by_slot.resize(track.by_slot.len().max(slot + 1), None);
-        track.by_slot[slot] =
-            Some(Held { number, class, size: block.size, touched: block.touched, fate });
+        let (number, class) = (self.block_numbers.take(), BlockClass::of(&block));
+        let blocks = &mut self.blocks_by_trace[self.position.trace];
+        blocks.by_slot.resize(blocks.by_slot.len().max(slot + 1), None);
+        blocks.by_slot[slot] =
+            Some(LiveBlock { number, class, size: block.size, touched: block.touched, at_lap_end });
         if is_lead_in {
-            track.inherited.resize(track.inherited.len().max(slot + 1), class);
-            track.inherited[slot] = class;
+            blocks.inherited.resize(blocks.inherited.len().max(slot + 1), class);
+            blocks.inherited[slot] = class;
         }
         sink(thread, Step::Alloc(number, block))
     }
 
     /// Takes the block in a slot, or else the heir of the one that the first lap had there.
-    fn tenant(&mut self, slot: usize) -> Option<Held> {
-        let Track { by_slot, inherited, heirs, claims } = &mut self.tracks[self.playing.reel];
+    fn take_block(&mut self, slot: usize) -> Option<LiveBlock> {
+        let TraceBlocks { by_slot, inherited, stand_ins, stand_ins_needed } = &mut self.blocks_by_trace[self.position.trace];
         by_slot[slot].take().or_else(|| {
             let class = inherited.get(slot)?;
-            *claims.entry(*class).or_default() += 1;
-            heirs.get_mut(class)?.pop_front()
+            *stand_ins_needed.entry(*class).or_default() += 1;
+            stand_ins.get_mut(class)?.pop_front()
         })
     }
 
-    fn leak(&mut self, held: Held, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
-        self.odometer.leaked_bytes += held.size;
-        self.odometer.leaked_weight += held.touched + OVERHEAD_BYTES;
-        self.block_numbers.spare.push(held.number);
-        let main = self.thread(0, sink)?.0;
-        sink(main, Step::Forget(held.number))
+    fn leak(&mut self, live: LiveBlock, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
+        self.totals.leaked_bytes += live.size;
+        self.totals.leaked_weight += live.touched + OVERHEAD_BYTES;
+        self.block_numbers.spare.push(live.number);
+        let main = self.thread(0, sink)?.number;
+        sink(main, Step::Forget(live.number))
     }
 
     /// A new block that is never freed stands for what each buffer has gained.
     fn leak_growth(&mut self, thread: usize, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
-        for loss in self.reels[self.playing.reel].leaked_growth() {
+        for loss in self.looped_traces[self.position.trace].leaked_growth() {
             let (mut block, number) = (loss.block, self.block_numbers.take());
             (block.size, block.touched) = (loss.bytes, block.touched.min(loss.bytes));
             block.lifetime = Lifetime::Heap;
             sink(thread, Step::Alloc(number, block))?;
             let Block { size, touched, .. } = block;
             self.leak(
-                Held { number, class: Class::of(&block), size, touched, fate: Fate::Leaks },
+                LiveBlock { number, class: BlockClass::of(&block), size, touched, at_lap_end: AtLapEnd::Leaked },
                 sink,
             )?;
         }
         Ok(())
     }
 
-    fn free(&mut self, thread: usize, held: Held, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
-        self.block_numbers.spare.push(held.number);
-        sink(thread, Step::Free(held.number))
+    fn free(&mut self, thread: usize, live: LiveBlock, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
+        self.block_numbers.spare.push(live.number);
+        sink(thread, Step::Free(live.number))
     }
 
-    fn end_reel(&mut self, sink: &mut Sink<'_>) -> Result<bool, Interrupted> {
-        let (index, main) = (self.playing.reel, self.thread(0, sink)?.0);
+    fn end_trace(&mut self, sink: &mut Sink<'_>) -> Result<bool, Interrupted> {
+        let (index, main) = (self.position.trace, self.thread(0, sink)?.number);
         self.leak_growth(main, sink)?;
-        let mut track = std::mem::take(&mut self.tracks[index]);
+        let mut blocks = std::mem::take(&mut self.blocks_by_trace[index]);
         let mut dying = Vec::from_iter(
-            self.leftovers.drain(..).chain(track.heirs.drain().flat_map(|(_, heirs)| heirs)),
+            self.leftovers.drain(..).chain(blocks.stand_ins.drain().flat_map(|(_, stand_ins)| stand_ins)),
         );
-        for held in track
+        for live in blocks
             .by_slot
             .iter_mut()
-            .filter_map(|slot| slot.take_if(|held| held.fate != Fate::Stays))
+            .filter_map(|slot| slot.take_if(|live| live.at_lap_end != AtLapEnd::Loaded))
         {
-            match held.fate {
-                Fate::Leaks => self.leak(held, sink)?,
-                Fate::Lingers => match track.claims.get_mut(&held.class) {
-                    Some(claims @ 1..) => {
-                        *claims -= 1;
-                        track.heirs.entry(held.class).or_default().push_back(held);
+            match live.at_lap_end {
+                AtLapEnd::Leaked => self.leak(live, sink)?,
+                AtLapEnd::Carried => match blocks.stand_ins_needed.get_mut(&live.class) {
+                    Some(stand_ins_needed @ 1..) => {
+                        *stand_ins_needed -= 1;
+                        blocks.stand_ins.entry(live.class).or_default().push_back(live);
                     }
-                    _ => self.leftovers.push_back(held),
+                    _ => self.leftovers.push_back(live),
                 },
-                _ => dying.push(held),
+                _ => dying.push(live),
             }
         }
-        track.claims.clear();
-        (self.tracks[index], self.owed_bytes) = (track, 0);
-        dying.into_iter().try_for_each(|held| self.free(main, held, sink))?;
-        for (thread, scopes) in self.threads.values_mut() {
+        blocks.stand_ins_needed.clear();
+        (self.blocks_by_trace[index], self.owed_bytes) = (blocks, 0);
+        dying.into_iter().try_for_each(|live| self.free(main, live, sink))?;
+        for LiveThread { number: thread, open_scopes: scopes } in self.threads.values_mut() {
             (0..std::mem::take(scopes)).try_for_each(|_| sink(*thread, Step::ScopeEnd))?;
         }
-        self.playing = Playing { reel: (index + 1) % self.reels.len(), ..Playing::default() };
-        self.odometer.laps += u64::from(self.playing.reel == 0);
-        Ok(self.playing.reel == 0)
+        self.position = Position { trace: (index + 1) % self.looped_traces.len(), ..Position::default() };
+        self.totals.laps += u64::from(self.position.trace == 0);
+        Ok(self.position.trace == 0)
     }
 }

@@ -24,12 +24,12 @@ use unheap_backends::{Spec};
 use crate::shared::error::{Error};
 use crate::shared::result::{machine};
 use crate::shared::progress::{Progress};
-use looped_trace::{Reel};
+use looped_trace::{LoopedTrace};
 use crate::shared::{leaks};
-use backend_soak::{Contestant};
+use backend_soak::{BackendSoak};
 use crate::shared::text::{nanoseconds};
 use crate::shared::phases::{FrameChoice};
-pub(crate) use result::{Soak, Soaked};
+pub(crate) use result::{Soak, SoakRow};
 
 /// How long one back end runs before the next has its turn.
 const TURN: Duration = Duration::from_millis(100);
@@ -56,54 +56,54 @@ const FORMATS: &[Format] = &[Format::Json, Format::Junit, Format::Markdown, Form
 /// Loops the traces in one long-lived worker for each back end.
 fn soak(options: &Options, host: &mut dyn Host) -> Result<Soak, Error> {
 let progress = &host.progress();
-    let reels = options.traces.iter().map(|name| Reel::load(name, options, progress));
-    let reels = reels.collect::<Result<Vec<_>, _>>()?;
-    if matches!(options.judged.frames, FrameChoice::Range { .. }) && reels.iter().all(Reel::is_generated) {
+    let looped_traces = options.traces.iter().map(|name| LoopedTrace::load(name, options, progress));
+    let looped_traces = looped_traces.collect::<Result<Vec<_>, _>>()?;
+    if matches!(options.judged.frames, FrameChoice::Range { .. }) && looped_traces.iter().all(LoopedTrace::is_generated) {
         let reason = "it is for recordings; give a workload frames=N".into();
         return Err(Error::Unsuitable { name: "--frames".into(), reason });
     }
-    leaks::check_accepted(&options.accepted_leaks.patterns, reels.iter().map(|reel| &reel.leaks))?;
+    leaks::check_accepted(&options.accepted_leaks.patterns, looped_traces.iter().map(|looped| &looped.leaks))?;
     let Workers { huge_pages, timeout } = options.workers;
     let replayer =
         Replayer::new(Settings { huge_pages, timeout, pace: false, memory_cap: None }, |_| {})?;
     let (backends, seed) = share_of_shard(options);
-    let contestants =
-        backends.into_iter().map(|spec| Contestant::new(&replayer, spec, &reels, seed, options));
-    let mut contestants = contestants.collect::<Result<Vec<_>, _>>()?;
+    let backend_soaks =
+        backends.into_iter().map(|spec| BackendSoak::new(&replayer, spec, &looped_traces, seed, options));
+    let mut backend_soaks = backend_soaks.collect::<Result<Vec<_>, _>>()?;
 
     let mut soak = Soak {
-        traces: reels.iter().map(Reel::describe).collect(),
+        traces: looped_traces.iter().map(LoopedTrace::describe).collect(),
         time_ns: nanoseconds(options.time),
 shards: Vec::from_iter(options.shard),
         machine: machine(),
         ..Soak::default()
     };
-    reels.iter().for_each(|reel| soak.coverage.include(&reel.name, &reel.coverage));
+    looped_traces.iter().for_each(|looped| soak.coverage.include(&looped.name, &looped.coverage));
     let interval = (options.time / 100).clamp(INTERVALS.start, INTERVALS.end);
     let (start, mut next_checkpoint) = (Instant::now(), Duration::ZERO);
     progress.step("soaking", 0, 1);
     while !host.is_interrupted() {
         let left = options.time.saturating_sub(start.elapsed());
-        if take_turn(&mut contestants, left)?.is_break() {
+        if take_turn(&mut backend_soaks, left)?.is_break() {
             soak.is_complete = true;
             break;
         }
         progress.within_step(start.elapsed().div_duration_f64(options.time).min(1.0));
         if start.elapsed() >= next_checkpoint {
-            soak.results = contestants.iter().map(Contestant::result).collect();
+            soak.results = backend_soaks.iter().map(BackendSoak::result).collect();
             host.checkpoint(&soak);
             next_checkpoint = start.elapsed() + interval;
         }
     }
-    soak.results = contestants.iter().map(Contestant::result).collect();
+    soak.results = backend_soaks.iter().map(BackendSoak::result).collect();
     Ok(soak)
 }
 
 /// The turn goes to whichever has been charged the least time.
-fn take_turn(contestants: &mut [Contestant<'_>], left: Duration) -> Result<ControlFlow<()>, Error> {
-    let running = contestants.iter_mut().filter(|contestant| contestant.is_running());
-    match running.min_by_key(|contestant| contestant.charged).filter(|_| !left.is_zero()) {
-        Some(contestant) => contestant.run_for(TURN.min(left)).map(ControlFlow::Continue),
+fn take_turn(backend_soaks: &mut [BackendSoak<'_>], left: Duration) -> Result<ControlFlow<()>, Error> {
+    let running = backend_soaks.iter_mut().filter(|backend| backend.is_running());
+    match running.min_by_key(|backend| backend.charged).filter(|_| !left.is_zero()) {
+        Some(backend) => backend.run_for(TURN.min(left)).map(ControlFlow::Continue),
         None => Ok(ControlFlow::Break(())),
     }
 }

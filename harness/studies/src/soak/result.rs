@@ -8,8 +8,8 @@ use crate::shared::report::{Report};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Soak {
-    pub results: Vec<Soaked>,
-    pub traces: Vec<Looped>,
+    pub results: Vec<SoakRow>,
+    pub traces: Vec<SoakTrace>,
     pub time_ns: u64,
     pub is_complete: bool,
     pub shards: Vec<Shard>,
@@ -19,7 +19,7 @@ pub(crate) struct Soak {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Looped {
+pub(crate) struct SoakTrace {
     pub trace: String,
     pub first_frame: Option<u64>,
     pub end_frame: Option<u64>,
@@ -31,13 +31,13 @@ pub(crate) struct Looped {
 /// A pair of figures is that just after the warm-up, and that at the end.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(crate) struct Soaked {
+pub(crate) struct SoakRow {
     pub backend: String,
-    pub verdict: Verdict,
+    pub verdict: SoakVerdict,
     pub is_conclusive: bool,
     pub status: Status,
     pub failure: Option<Failure>,
-    pub growth: Option<Growth>,
+    pub growth: Option<FootprintGrowth>,
     pub is_slowing: bool,
     pub was_stopped: bool,
     pub has_background_thread: bool,
@@ -56,27 +56,27 @@ pub(crate) struct Soaked {
     pub fragmentation: Option<[f64; 2]>,
     pub p99_ns: Option<[f64; 2]>,
     pub p999_ns: Option<[f64; 2]>,
-    pub history: Vec<Point>,
+    pub history: Vec<LapPoint>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Verdict {
+pub(crate) enum SoakVerdict {
     #[default]
     Stable,
     Growing,
     Failed,
 }
 
-impl Verdict {
+impl SoakVerdict {
     pub(crate) fn name(self) -> &'static str {
         ["stable", "growing", "failed"][self as usize]
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Growth {
-    pub cause: Cause,
+pub(crate) struct FootprintGrowth {
+    pub cause: GrowthCause,
     pub bytes_per_lap: f64,
     pub bytes_per_hour: Option<f64>,
     pub laps_until_budget: Option<f64>,
@@ -85,7 +85,7 @@ pub(crate) struct Growth {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Cause {
+pub(crate) enum GrowthCause {
     Trace,
     Allocator,
     Both,
@@ -93,7 +93,7 @@ pub(crate) enum Cause {
 
 /// Totals at the end of some laps, and means over them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Point {
+pub(crate) struct LapPoint {
     pub laps: u64,
     pub time_ns: u64,
     pub played_ns: u64,

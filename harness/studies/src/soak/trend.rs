@@ -1,6 +1,6 @@
 //! A soak's history in a fixed amount of memory, and whether it rises.
 
-use super::result::{Point};
+use super::result::{LapPoint};
 use crate::shared::{statistics};
 
 /// With this many, neighbours are merged.
@@ -10,20 +10,20 @@ pub(super) const LEAST_POINTS: usize = 12;
 
 /// Points of equally many laps.
 #[derive(Default)]
-pub(super) struct History {
-    pub(super) points: Vec<Point>,
-    first_lap: Point,
+pub(super) struct LapHistory {
+    pub(super) points: Vec<LapPoint>,
+    first_lap: LapPoint,
     /// A point takes 2 to this power laps.
     doublings: u32,
     /// The next point, and its laps so far.
-    partial: Option<(Point, u64)>,
+    partial: Option<(LapPoint, u64)>,
 }
 
 /// A figure's median in each quarter of what follows the warm-up, which is the first third.
 pub(super) struct Quarters([f64; 4]);
 
-impl History {
-    pub(super) fn add(&mut self, lap: Point) {
+impl LapHistory {
+    pub(super) fn add(&mut self, lap: LapPoint) {
         if self.points.is_empty() {
             self.first_lap = lap;
         }
@@ -42,7 +42,7 @@ impl History {
     }
 
     /// `None` until there are enough points.
-    pub(super) fn quarters(&self, figure: impl Fn(&Point) -> f64) -> Option<Quarters> {
+    pub(super) fn quarters(&self, figure: impl Fn(&LapPoint) -> f64) -> Option<Quarters> {
         let length = self.points.len() / 6;
         let settled = &self.points[self.points.len() - 4 * length..];
         (self.points.len() >= LEAST_POINTS).then(|| {
@@ -59,7 +59,7 @@ impl History {
     pub(super) fn settling_bytes(&self) -> Option<f64> {
         const YOUTH_LAPS: f64 = 4.0;
         const MARGINS: [f64; 2] = [1.25, 1.5];
-        let (footprint, age) = (|p: &Point| p.footprint_bytes, |p: &Point| p.laps as f64);
+        let (footprint, age) = (|p: &LapPoint| p.footprint_bytes, |p: &LapPoint| p.laps as f64);
         let (bytes, laps) = (self.quarters(footprint)?, self.quarters(age)?);
         let halfway = &self.points[self.points.len() / 6..=self.points.len() / 4];
         let starts = [&[self.first_lap], halfway].map(|points| {
@@ -90,14 +90,14 @@ impl Quarters {
     }
 }
 
-fn median(points: &[Point], figure: impl Fn(&Point) -> f64) -> f64 {
+fn median(points: &[LapPoint], figure: impl Fn(&LapPoint) -> f64) -> f64 {
     statistics::median(&mut points.iter().map(figure).collect::<Vec<_>>())
 }
 
 /// Takes the later's totals, and a weighted mean of the rest.
-fn blend(earlier: Point, later: Point, weight: f64) -> Point {
-    let mean = |of: fn(&Point) -> f64| of(&earlier) + (of(&later) - of(&earlier)) * weight;
-    Point {
+fn blend(earlier: LapPoint, later: LapPoint, weight: f64) -> LapPoint {
+    let mean = |of: fn(&LapPoint) -> f64| of(&earlier) + (of(&later) - of(&earlier)) * weight;
+    LapPoint {
         footprint_bytes: mean(|point| point.footprint_bytes),
         touched_bytes: mean(|point| point.touched_bytes),
         p99_ns: mean(|point| point.p99_ns),
@@ -110,13 +110,13 @@ fn blend(earlier: Point, later: Point, weight: f64) -> Point {
 mod tests {
     use super::*;
 
-    fn history(laps: u64, footprint: impl Fn(f64) -> f64) -> History {
-        let mut history = History::default();
+    fn history(laps: u64, footprint: impl Fn(f64) -> f64) -> LapHistory {
+        let mut history = LapHistory::default();
         for lap in 1..=laps {
-            history.add(Point {
+            history.add(LapPoint {
                 laps: lap,
                 footprint_bytes: footprint(lap as f64),
-                ..Point::default()
+                ..LapPoint::default()
             });
         }
         history
@@ -155,7 +155,7 @@ mod tests {
     fn a_long_history_stays_short_and_keeps_its_slope() {
         let history = history(100_000, |lap| 3.0 * lap);
         assert!((MOST_POINTS / 2..MOST_POINTS).contains(&history.points.len()));
-        let rise = |figure: fn(&Point) -> f64| history.quarters(figure).unwrap().rise();
+        let rise = |figure: fn(&LapPoint) -> f64| history.quarters(figure).unwrap().rise();
         let slope = rise(|point| point.footprint_bytes) / rise(|point| point.laps as f64);
         assert!((slope - 3.0).abs() < 1e-6);
     }

@@ -7,20 +7,20 @@ use crate::shared::result::{NamedBlocks};
 
 #[derive(Default)]
 pub(super) struct NameTotals {
-    by_name: FxHashMap<Name, Totals>,
+    by_name: FxHashMap<Name, NameTotal>,
     /// By slot, but only as far as any block has had a name.
-    live: Vec<Option<LiveBlock>>,
+    live: Vec<Option<NamedBlock>>,
 }
 
 #[derive(Default)]
-struct Totals {
+struct NameTotal {
     allocations: u64,
     live_bytes: u64,
     peak_live_bytes: u64,
 }
 
 #[derive(Clone, Copy)]
-struct LiveBlock {
+struct NamedBlock {
     name: Name,
     size: u64,
 }
@@ -36,11 +36,11 @@ impl NameTotals {
         if let Action::Alloc(slot, block) | Action::Realloc(slot, block) = action
             && let Some(name) = name_of(block)
         {
-            self.insert(*slot, LiveBlock { name, size: block.size });
+            self.insert(*slot, NamedBlock { name, size: block.size });
         }
     }
 
-    fn insert(&mut self, slot: Slot, block: LiveBlock) {
+    fn insert(&mut self, slot: Slot, block: NamedBlock) {
         let totals = self.by_name.entry(block.name).or_default();
         totals.allocations += 1;
         totals.live_bytes += block.size;
@@ -50,7 +50,7 @@ impl NameTotals {
     }
 
     pub(super) fn largest_first(self, symbols: &Symbols) -> Vec<NamedBlocks> {
-        let named = |(name, Totals { allocations, peak_live_bytes, .. })| NamedBlocks {
+        let named = |(name, NameTotal { allocations, peak_live_bytes, .. })| NamedBlocks {
             name: symbols.text(name).to_owned(),
             allocations,
             peak_live_bytes,

@@ -29,20 +29,18 @@ pub(super) fn narrow(
         frames: 0,
         ..whole
     };
-    let (mut touched_bytes, mut live_blocks, mut threads) = (0, 0, FxHashSet::default());
+    let mut threads = FxHashSet::default();
     walk(&mut trace, |event, place, _| {
         if place.event >= events.end {
             return ControlFlow::Break(());
         }
         let (old, new) = (place.ending(event), made_by(event));
-        let [gone, made] = [old, new].map(Option::unwrap_or_default);
-        stat.end_live_bytes = stat.end_live_bytes - gone.size + made.size;
-        touched_bytes = place.touched_after(event, touched_bytes);
-        live_blocks = live_blocks - u64::from(old.is_some()) + u64::from(new.is_some());
-        if place.event + 1 >= events.start {
-            stat.peak_live_bytes = stat.peak_live_bytes.max(stat.end_live_bytes);
-            stat.peak_touched_bytes = stat.peak_touched_bytes.max(touched_bytes);
-            stat.peak_live_blocks = stat.peak_live_blocks.max(live_blocks);
+        let (made, live) = (new.unwrap_or_default(), place.live_after(event));
+stat.end_live_bytes = live.bytes;
+if place.event + 1 >= events.start {
+            stat.peak_live_bytes = stat.peak_live_bytes.max(live.bytes);
+            stat.peak_touched_bytes = stat.peak_touched_bytes.max(live.touched_bytes);
+            stat.peak_live_blocks = stat.peak_live_blocks.max(live.blocks);
         }
         if place.event >= events.start {
             stat.events += 1;

@@ -10,35 +10,36 @@ use unheap_replay::{Error, Interrupted, Replay, StoredTrace, Selection};
 use unheap_trace::live::{LiveWriter};
 use rustc_hash::{FxHashMap};
 
-use super::{Analysis, cures, habits};
-use super::result::{Advice, Cures, Saving, Trial, WhatIf};
-use super::span::{Span};
-use super::lives::{Lives};
-use rewrite::{Move, Rewriter, Traffic};
+use super::{Analysis, cures, stats};
+use super::result::{Advice, Cures, Saving, SiteWhatIf, WhatIf};
+use super::span::{JudgedSpan};
+use super::buffers::{BufferTracker};
+use rewrite::{AppliedCure, Rewriter, HeapTraffic};
 use super::group::{Group};
 use crate::shared::statistics::{median_with_spread};
 
 /// Rounds of timing stop after this long, once there have been this many.
-const PATIENCE: (Duration, usize) = (Duration::from_secs(20), 3);
+const TIME_BUDGET: Duration = Duration::from_secs(20);
+const LEAST_ROUNDS: usize = 3;
 const MOST_ROUNDS: usize = 15;
 
 /// The game with some sites moved, or with none.
-struct Version {
+struct TraceVariant {
     script: StoredTrace,
-    traffic: FxHashMap<Group, Traffic>,
+    traffic: FxHashMap<Group, HeapTraffic>,
 }
 
 /// Takes each group with its cure, whose size is learnt anew. Returns their trials, in that order, and the totals. `None` if there is nothing to try.
 pub(super) fn test(
     analysis: &Analysis<'_>,
     groups: &[(Group, Advice)],
-) -> Result<Option<(Vec<Trial>, WhatIf)>, Interrupted> {
+) -> Result<Option<(Vec<SiteWhatIf>, WhatIf)>, Interrupted> {
     let Some([first, second]) = analysis.span.halves().filter(|_| !groups.is_empty()) else {
         return Ok(None);
     };
     analysis.progress.step("learning from the first half", 0, 1);
     let observed =
-        habits::observe(analysis.script.open()?, &analysis.grouping, &analysis.copiers, first.clone())?;
+        stats::collect(analysis.script.open()?, &analysis.grouping, &analysis.copiers, first.clone())?;
     let learn = |&(group, advice): &(Group, Advice)| {
         Some((group, move_for(advice, &cures::cures(observed.by_group.get(&group)?, &first))?))
     };
@@ -50,7 +51,7 @@ pub(super) fn test(
         let to = moves.get(group).copied();
         let [old, new] =
             [&before, &after].map(|it| it.traffic.get(group).copied().unwrap_or_default());
-        Trial {
+        SiteWhatIf {
             advice: to.map_or(Advice::Keep, |_| *advice),
             bytes: to.map(bytes_set_aside),
             buffers: new.buffers,
@@ -60,7 +61,7 @@ pub(super) fn test(
         }
     };
     let trials = groups.iter().map(trial).collect();
-    let sum = |figure: fn(&Traffic) -> u64| {
+    let sum = |figure: fn(&HeapTraffic) -> u64| {
         [&before, &after].map(|it| it.traffic.values().map(figure).fold(0, u64::saturating_add))
     };
     let mut what_if = WhatIf {
@@ -80,40 +81,40 @@ pub(super) fn test(
     Ok(Some((trials, what_if)))
 }
 
-fn move_for(advice: Advice, cures: &Cures) -> Option<Move> {
+fn move_for(advice: Advice, cures: &Cures) -> Option<AppliedCure> {
     Some(match advice {
-        Advice::FrameArena => Move::FrameArena { bytes: cures.frame_arena?.worst_bytes },
-        Advice::Inline => Move::Inline { bytes: cures.inline?.buffer_bytes },
+        Advice::FrameArena => AppliedCure::FrameArena { bytes: cures.frame_arena?.worst_bytes },
+        Advice::Inline => AppliedCure::Inline { bytes: cures.inline?.buffer_bytes },
         Advice::Pool => {
-            Move::Pool { bytes: cures.pool?.block_bytes, capacity: cures.pool?.capacity }
+            AppliedCure::Pool { bytes: cures.pool?.block_bytes, capacity: cures.pool?.capacity }
         }
-        Advice::Reserve => Move::Reserve { bytes: cures.reserve?.capacity_bytes },
+        Advice::Reserve => AppliedCure::Reserve { bytes: cures.reserve?.capacity_bytes },
         Advice::Leak | Advice::Keep => return None,
     })
 }
 
-fn bytes_set_aside(to: Move) -> u64 {
+fn bytes_set_aside(to: AppliedCure) -> u64 {
     match to {
-        Move::Reserve { bytes } | Move::Inline { bytes } | Move::FrameArena { bytes } => bytes,
-        Move::Pool { bytes, capacity } => bytes.saturating_mul(capacity),
+        AppliedCure::Reserve { bytes } | AppliedCure::Inline { bytes } | AppliedCure::FrameArena { bytes } => bytes,
+        AppliedCure::Pool { bytes, capacity } => bytes.saturating_mul(capacity),
     }
 }
 
 /// The moves apply from the start, so that the heap is in the state that they would leave it in.
 fn rewrite(
     analysis: &Analysis<'_>,
-    moves: &FxHashMap<Group, Move>,
-    span: &Span<'_>,
-) -> Result<Version, Error> {
+    moves: &FxHashMap<Group, AppliedCure>,
+    span: &JudgedSpan<'_>,
+) -> Result<TraceVariant, Error> {
     let trace = analysis.script.open()?;
     let (mut traffic, mut edges) = (FxHashMap::default(), Vec::new());
     let mut script = StoredTrace::written(0..u64::MAX, |file| {
         let out = LiveWriter::new(BufWriter::new(file), trace.origin()).map_err(Error::scratch)?;
-        let mut lives =
-            Lives::new(Rewriter::new(out, moves, span.clone()), &analysis.grouping, &analysis.copiers);
+        let mut buffers =
+            BufferTracker::new(Rewriter::new(out, moves, span.clone()), &analysis.grouping, &analysis.copiers);
         let mut written = Ok(());
-        lives.read(trace, |lives, event| {
-            let rewriter = &mut lives.reader;
+        buffers.read(trace, |buffers, event| {
+            let rewriter = &mut buffers.visitor;
             written = rewriter.out.write_pending();
             if written.is_err() {
                 return ControlFlow::Break(());
@@ -122,28 +123,28 @@ fn rewrite(
             span.admit(event)?;
             // The new trace has other events, so note where in it the judged ones begin and end.
             if span.is_judged() != rewriter.span.is_judged() {
-                lives.settle();
-                edges.push(lives.reader.out.ledger.summary.events);
+                buffers.flush();
+                edges.push(buffers.visitor.out.ledger.summary.events);
             }
-            lives.reader.span = span;
+            buffers.visitor.span = span;
             ControlFlow::Continue(())
         })?;
-        traffic = lives.reader.traffic();
-        if let Some(cause) = lives.reader.refusal {
+        traffic = buffers.visitor.traffic();
+        if let Some(cause) = buffers.visitor.refusal {
             return Err(Error::Rejected {
                 backend: "the what-if replay".into(),
                 reason: cause.to_string(),
             });
         }
-        let summary = lives.reader.out.ledger.summary;
+        let summary = buffers.visitor.out.ledger.summary;
         edges.push(summary.events);
-        written.and_then(|()| lives.reader.out.finish(&[])).map_err(Error::scratch)?;
+        written.and_then(|()| buffers.visitor.out.finish(&[])).map_err(Error::scratch)?;
         Ok(summary)
     })?;
     let timed: Vec<_> =
         edges.chunks_exact(2).map(|pair| pair[0]..pair[1]).filter(|it| !it.is_empty()).collect();
     script.select(Selection { events: timed.first().map_or(0, |it| it.start)..u64::MAX, timed })?;
-    Ok(Version { script, traffic })
+    Ok(TraceVariant { script, traffic })
 }
 
 fn measure(
@@ -162,7 +163,7 @@ fn measure(
     // Without and with touches, and for each, before and after.
     let (mut runs, start) = (<[[Vec<f64>; 2]; 2]>::default(), Instant::now());
     for round in 0..MOST_ROUNDS {
-        if round >= PATIENCE.1 && start.elapsed() > PATIENCE.0 {
+        if round >= LEAST_ROUNDS && start.elapsed() > TIME_BUDGET {
             break;
         }
         analysis.progress.step("replaying the second half", round, MOST_ROUNDS);

@@ -10,10 +10,10 @@ use unheap_trace::live::{Cause, LiveWriter};
 use unheap_trace::{Action, Block, Event, Lifetime, Slot, ThreadId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::advise::habits::{bump};
-use crate::advise::nesting::{Nesting, Ticket};
-use crate::advise::lives::{Birth, Life, Reader, Resize};
-use crate::advise::span::{Span};
+use crate::advise::stats::{ArenaCursor};
+use crate::advise::nesting::{Nesting, NestingEntry};
+use crate::advise::buffers::{NewBlock, Buffer, BufferVisitor, Resize};
+use crate::advise::span::{JudgedSpan};
 use crate::advise::group::{Group};
 
 /// A pool's block has no lifetime, so it declares one that is too long for a frame arena, and renews
@@ -22,7 +22,7 @@ const POOLED: NonZeroU16 = NonZeroU16::new(60_000).expect("it is not 0");
 
 /// Where a group's buffers go.
 #[derive(Clone, Copy)]
-pub(super) enum Move {
+pub(super) enum AppliedCure {
     Reserve { bytes: u64 },
     Inline { bytes: u64 },
     FrameArena { bytes: u64 },
@@ -31,7 +31,7 @@ pub(super) enum Move {
 
 /// What a group did in the span.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Traffic {
+pub(super) struct HeapTraffic {
     pub(super) heap_calls: u64,
     pub(super) heap_bytes: u64,
     pub(super) buffers: u64,
@@ -42,15 +42,14 @@ pub(super) struct Traffic {
 }
 
 #[derive(Default)]
-struct Site {
-    traffic: Traffic,
-    /// A frame, and the arena's cursor in it.
-    bumped: (u64, u64),
+struct MovedSite {
+    traffic: HeapTraffic,
+    arena: ArenaCursor,
     pooled: u64,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Home {
+enum Placement {
     Heap(Slot),
     Reserved(Slot, u64),
     Stack,
@@ -60,19 +59,19 @@ enum Home {
     Lost,
 }
 
-pub(super) struct Notes {
+pub(super) struct BufferPlacement {
     /// In the trace that is read.
     slot: Slot,
-    home: Home,
-    ticket: Option<Ticket>,
+    placement: Placement,
+    entry: Option<NestingEntry>,
 }
 
 pub(super) struct Rewriter<'a, W> {
-    pub(super) span: Span<'a>,
+    pub(super) span: JudgedSpan<'a>,
     pub(super) out: LiveWriter<W>,
     pub(super) refusal: Option<Cause>,
-    moves: &'a FxHashMap<Group, Move>,
-    sites: FxHashMap<Group, Site>,
+    moves: &'a FxHashMap<Group, AppliedCure>,
+    sites: FxHashMap<Group, MovedSite>,
     nesting: Nesting,
     /// The slots of the buffers that must die in this frame.
     temporaries: FxHashSet<Slot>,
@@ -81,14 +80,14 @@ pub(super) struct Rewriter<'a, W> {
 impl<'a, W: Write> Rewriter<'a, W> {
     pub(super) fn new(
         out: LiveWriter<W>,
-        moves: &'a FxHashMap<Group, Move>,
-        span: Span<'a>,
+        moves: &'a FxHashMap<Group, AppliedCure>,
+        span: JudgedSpan<'a>,
     ) -> Self {
         let (sites, nesting, temporaries) = Default::default();
         Self { span, out, refusal: None, moves, sites, nesting, temporaries }
     }
 
-    pub(super) fn traffic(&self) -> FxHashMap<Group, Traffic> {
+    pub(super) fn traffic(&self) -> FxHashMap<Group, HeapTraffic> {
         self.sites.iter().map(|(&group, site)| (group, site.traffic)).collect()
     }
 
@@ -96,7 +95,7 @@ impl<'a, W: Write> Rewriter<'a, W> {
         written.map_err(|cause| _ = self.refusal.get_or_insert(cause)).ok()
     }
 
-    fn count(&mut self, group: Group, count: impl FnOnce(&mut Traffic)) {
+    fn count(&mut self, group: Group, count: impl FnOnce(&mut HeapTraffic)) {
         if self.span.is_judged() {
             count(&mut self.sites.entry(group).or_default().traffic);
         }
@@ -117,51 +116,51 @@ impl<'a, W: Write> Rewriter<'a, W> {
         self.check(slot)
     }
 
-    fn on_the_heap(&mut self, thread: ThreadId, group: Group, block: &Block) -> Home {
+    fn on_the_heap(&mut self, thread: ThreadId, group: Group, block: &Block) -> Placement {
         self.count_heap_call(group, block.size);
-        self.alloc(thread, *block, Lifetime::Heap).map_or(Home::Lost, Home::Heap)
+        self.alloc(thread, *block, Lifetime::Heap).map_or(Placement::Lost, Placement::Heap)
     }
 
     /// Finds a block the home that its group's move gives it, if there is room.
-    fn house(&mut self, thread: ThreadId, group: Group, block: &Block) -> Home {
+    fn place(&mut self, thread: ThreadId, group: Group, block: &Block) -> Placement {
         let Some(&to) = self.moves.get(&group) else {
             return self.on_the_heap(thread, group, block);
         };
         let (site, frame) = (self.sites.entry(group).or_default(), self.span.frame());
-        let cursor = bump(if site.bumped.0 == frame { site.bumped.1 } else { 0 }, block);
-        let home = match to {
-            Move::Inline { bytes } if block.size <= bytes => Some(Home::Stack),
-            Move::FrameArena { bytes } if cursor <= bytes => {
-                site.bumped = (frame, cursor);
-                self.alloc(thread, *block, Lifetime::Frames(NonZeroU16::MIN)).map(Home::Arena)
+        let cursor = site.arena.after(block, frame);
+        let placement = match to {
+            AppliedCure::Inline { bytes } if block.size <= bytes => Some(Placement::Stack),
+            AppliedCure::FrameArena { bytes } if cursor.bytes <= bytes => {
+                site.arena = cursor;
+                self.alloc(thread, *block, Lifetime::Frames(NonZeroU16::MIN)).map(Placement::Arena)
             }
-            Move::Pool { bytes, capacity } if block.size <= bytes && site.pooled < capacity => {
+            AppliedCure::Pool { bytes, capacity } if block.size <= bytes && site.pooled < capacity => {
                 site.pooled += 1;
-                self.alloc(thread, *block, Lifetime::Frames(POOLED)).map(Home::Pool)
+                self.alloc(thread, *block, Lifetime::Frames(POOLED)).map(Placement::Pool)
             }
-            Move::Reserve { bytes } if block.size <= bytes => {
+            AppliedCure::Reserve { bytes } if block.size <= bytes => {
                 let mut whole = *block;
                 (whole.size, whole.touched) = (bytes, bytes);
                 self.count_heap_call(group, bytes);
-                self.alloc(thread, whole, Lifetime::Heap).map(|slot| Home::Reserved(slot, bytes))
+                self.alloc(thread, whole, Lifetime::Heap).map(|slot| Placement::Reserved(slot, bytes))
             }
             _ => {
                 self.count(group, |it| it.spills += 1);
                 Some(self.on_the_heap(thread, group, block))
             }
         };
-        home.unwrap_or(Home::Lost)
+        placement.unwrap_or(Placement::Lost)
     }
 
-    fn vacate(&mut self, thread: ThreadId, group: Group, home: Home) {
-        let slot = match home {
-            Home::Stack | Home::Lost => return,
-            Home::Arena(slot) => slot,
-            Home::Pool(slot) => {
+    fn release(&mut self, thread: ThreadId, group: Group, placement: Placement) {
+        let slot = match placement {
+            Placement::Stack | Placement::Lost => return,
+            Placement::Arena(slot) => slot,
+            Placement::Pool(slot) => {
                 self.sites.entry(group).or_default().pooled -= 1;
                 slot
             }
-            Home::Heap(slot) | Home::Reserved(slot, _) => {
+            Placement::Heap(slot) | Placement::Reserved(slot, _) => {
                 self.count_heap_call(group, 0);
                 slot
             }
@@ -170,86 +169,86 @@ impl<'a, W: Write> Rewriter<'a, W> {
         self.check(freed);
     }
 
-    fn track(&mut self, notes: &Notes) {
-        if matches!(notes.home, Home::Stack | Home::Arena(_)) {
-            self.temporaries.insert(notes.slot);
+    fn track(&mut self, state: &BufferPlacement) {
+        if matches!(state.placement, Placement::Stack | Placement::Arena(_)) {
+            self.temporaries.insert(state.slot);
         }
     }
 
-    fn end_frame(&mut self, thread: ThreadId, lives: &mut [Option<Life<Notes>>]) {
+    fn end_frame(&mut self, thread: ThreadId, buffers: &mut [Option<Buffer<BufferPlacement>>]) {
         for slot in std::mem::take(&mut self.temporaries) {
-            let Some(Life { group, block, notes, .. }) = &mut lives[slot.index()] else { continue };
+            let Some(Buffer { group, block, state, .. }) = &mut buffers[slot.index()] else { continue };
             self.count(*group, |it| it.escapes += 1);
-            self.vacate(thread, *group, notes.home);
-            notes.home = self.on_the_heap(thread, *group, block);
+            self.release(thread, *group, state.placement);
+            state.placement = self.on_the_heap(thread, *group, block);
         }
         if (self.span.frame() + 1).is_multiple_of(u64::from(POOLED.get()) - 1) {
-            for Life { group, block, notes, .. } in lives.iter_mut().flatten() {
-                if let Home::Pool(_) = notes.home {
-                    self.vacate(thread, *group, notes.home);
-                    notes.home = self.house(thread, *group, block);
+            for Buffer { group, block, state, .. } in buffers.iter_mut().flatten() {
+                if let Placement::Pool(_) = state.placement {
+                    self.release(thread, *group, state.placement);
+                    state.placement = self.place(thread, *group, block);
                 }
             }
         }
     }
 }
 
-impl<W: Write> Reader for Rewriter<'_, W> {
-    type Notes = Notes;
+impl<W: Write> BufferVisitor for Rewriter<'_, W> {
+    type State = BufferPlacement;
 
-    fn birth(&mut self, thread: ThreadId, new: &Birth) -> Notes {
-        let &Birth { slot, group, from, ref block, .. } = new;
+    fn allocated(&mut self, thread: ThreadId, new: &NewBlock) -> BufferPlacement {
+        let &NewBlock { slot, group, from, ref block, .. } = new;
         self.count(group, |it| it.buffers += 1);
-        let is_inline = matches!(self.moves.get(&group), Some(Move::Inline { .. }));
-        let ticket = is_inline.then(|| self.nesting.enter(thread, from));
-        let notes = Notes { slot, home: self.house(thread, group, block), ticket };
-        self.track(&notes);
-        notes
+        let is_inline = matches!(self.moves.get(&group), Some(AppliedCure::Inline { .. }));
+        let entry = is_inline.then(|| self.nesting.enter(thread, from));
+        let state = BufferPlacement { slot, placement: self.place(thread, group, block), entry };
+        self.track(&state);
+        state
     }
 
-    fn resize(&mut self, thread: ThreadId, life: &mut Life<Notes>, to: &Block, how: Resize) {
-        let Life { group, notes, .. } = life;
-        let (group, old) = (*group, notes.home);
-        self.temporaries.remove(&notes.slot);
+    fn resize(&mut self, thread: ThreadId, buffer: &mut Buffer<BufferPlacement>, to: &Block, how: Resize) {
+        let Buffer { group, state, .. } = buffer;
+        let (group, old) = (*group, state.placement);
+        self.temporaries.remove(&state.slot);
         if let Resize::Copy(slot) = how {
-            notes.slot = slot;
+            state.slot = slot;
         }
         match old {
-            Home::Reserved(_, bytes) if to.size <= bytes => {}
-            Home::Heap(slot) | Home::Reserved(slot, _) => {
-                self.count(group, |it| it.spills += u64::from(old != Home::Heap(slot)));
+            Placement::Reserved(_, bytes) if to.size <= bytes => {}
+            Placement::Heap(slot) | Placement::Reserved(slot, _) => {
+                self.count(group, |it| it.spills += u64::from(old != Placement::Heap(slot)));
                 if how == Resize::Realloc {
                     self.count_heap_call(group, to.size);
                     let resized = self.out.ledger.realloc(thread, slot, to.size, to.touched, None);
-                    notes.home = self.check(resized).map_or(Home::Lost, |()| Home::Heap(slot));
+                    state.placement = self.check(resized).map_or(Placement::Lost, |()| Placement::Heap(slot));
                 } else {
-                    notes.home = self.on_the_heap(thread, group, to);
-                    self.vacate(thread, group, old);
+                    state.placement = self.on_the_heap(thread, group, to);
+                    self.release(thread, group, old);
                 }
             }
             _ => {
-                self.vacate(thread, group, old);
-                notes.home = self.house(thread, group, to);
+                self.release(thread, group, old);
+                state.placement = self.place(thread, group, to);
             }
         }
-        self.track(notes);
+        self.track(state);
     }
 
-    fn death(&mut self, thread: ThreadId, Life { group, block, mut notes, .. }: Life<Notes>) {
-        self.temporaries.remove(&notes.slot);
-        let is_in_order = notes.ticket.is_none_or(|it| self.nesting.leave(thread, it));
-        if notes.home == Home::Stack && !is_in_order {
+    fn freed(&mut self, thread: ThreadId, Buffer { group, block, mut state, .. }: Buffer<BufferPlacement>) {
+        self.temporaries.remove(&state.slot);
+        let is_in_order = state.entry.is_none_or(|it| self.nesting.leave(thread, it));
+        if state.placement == Placement::Stack && !is_in_order {
             self.count(group, |it| it.escapes += 1);
-            notes.home = self.on_the_heap(thread, group, &block);
+            state.placement = self.on_the_heap(thread, group, &block);
         }
-        self.vacate(thread, group, notes.home);
+        self.release(thread, group, state.placement);
     }
 
-    fn mark(&mut self, &Event { thread, action, .. }: &Event, lives: &mut [Option<Life<Notes>>]) {
+    fn mark(&mut self, &Event { thread, action, .. }: &Event, buffers: &mut [Option<Buffer<BufferPlacement>>]) {
         let written = match action {
             Action::Touch(slot, touched) => {
-                match lives.get(slot.index()).and_then(Option::as_ref).map(|it| it.notes.home) {
-                    Some(Home::Heap(slot) | Home::Arena(slot) | Home::Pool(slot)) => {
+                match buffers.get(slot.index()).and_then(Option::as_ref).map(|it| it.state.placement) {
+                    Some(Placement::Heap(slot) | Placement::Arena(slot) | Placement::Pool(slot)) => {
                         self.out.ledger.touch(thread, slot, touched)
                     }
                     _ => Ok(()),
@@ -261,7 +260,7 @@ impl<W: Write> Reader for Rewriter<'_, W> {
                 self.out.ledger.end_thread(thread)
             }
             Action::Frame => {
-                self.end_frame(thread, lives);
+                self.end_frame(thread, buffers);
                 self.out.ledger.frame(thread)
             }
             _ => Ok(()),

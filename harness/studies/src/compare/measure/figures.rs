@@ -7,17 +7,17 @@ use unheap_replay::{PageUsage, OomResult, FailureKind, FrameCost, Latency, Measu
 use unheap_backends::{Spec, Traits};
 use unheap_replay as replay;
 
-use crate::compare::result::{FrameTime, Moment, Oom, Outcome, Percentiles, Row, SlowCall, SlowFrame, Split};
+use crate::compare::result::{FrameTime, Moment, Oom, OomOutcome, Percentiles, Row, SlowCall, SlowFrame, FragmentationSplit};
 use crate::shared::result::{Stat};
-use crate::compare::verdict::{HITCH_NS, Scale};
-use crate::compare::series::{Peaks};
+use crate::compare::verdict::{HITCH_NS, GameTime};
+use crate::compare::series::{SeriesBuilder};
 use crate::shared::statistics::{median_with_spread, quantile};
 use crate::compare::chart_data::{PageMap};
 use crate::shared::text::{nanoseconds};
 
 const WORST_FRAMES_KEPT: usize = 10;
 
-pub(super) fn facts(stat: &Stat, measured: Measured, spec: &Spec, traits: Option<&Traits>) -> Row {
+pub(super) fn base_row(stat: &Stat, measured: Measured, spec: &Spec, traits: Option<&Traits>) -> Row {
     Row {
         trace: stat.trace.clone(),
         backend: spec.to_string(),
@@ -47,7 +47,7 @@ impl Times {
     }
 }
 
-pub(super) fn add_time(row: &mut Row, times: &Times, scale: Scale) {
+pub(super) fn add_time(row: &mut Row, times: &Times, game_time: GameTime) {
     let per_call = |runs: &[TimeRun]| {
         let lost = times.contention_ns.iter().cycle().chain(std::iter::repeat(&0));
         let total = |(run, &lost_ns): (&TimeRun, &u64)| run.timed_ns as f64 + lost_ns as f64;
@@ -60,8 +60,8 @@ pub(super) fn add_time(row: &mut Row, times: &Times, scale: Scale) {
     row.contention_ns_per_op = times.median_contention_ns().map(|ns| ns / row.calls as f64);
     row.busy_threads = times.bare.first().map(TimeRun::busy_threads);
     let play_ns = row.ns_per_op_touched.map(|ns| ns * row.calls as f64);
-    row.ns_per_frame = play_ns.and_then(|ns| scale.per_frame(ns));
-    row.share_of_game_time = play_ns.and_then(|ns| scale.share(ns));
+    row.ns_per_frame = play_ns.and_then(|ns| game_time.per_frame(ns));
+    row.share_of_game_time = play_ns.and_then(|ns| game_time.share(ns));
     let loading = Vec::from_iter(times.touched.iter().map(|run| run.loading_ns as f64));
     row.loading_ns = median_with_spread(&loading).map(|(ns, _)| ns as u64);
 }
@@ -96,7 +96,7 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun]) {
         let rest_bytes = run.peak_bytes.saturating_sub(in_live_pages);
         row.fragmentation = Some(run.peak_bytes as f64 / row.peak_touched_bytes as f64 - 1.0);
         row.fragmentation_split =
-            Some(Split { event, touched_bytes, rounding_bytes, hole_bytes, rest_bytes });
+            Some(FragmentationSplit { event, touched_bytes, rounding_bytes, hole_bytes, rest_bytes });
         let bytes = census.page_bytes;
         row.page_map = Some(PageMap { bytes, cell_bytes, touched_bytes: cells });
     }
@@ -137,7 +137,7 @@ pub(super) fn add_latency(row: &mut Row, latency: &Latency, times: &Times, setti
 
 fn frame_time(mut frames: Vec<SlowFrame>, over_budget: Option<u64>) -> Option<FrameTime> {
     let mut next = frames.first()?.frame;
-    let mut peaks = Peaks::starting_at(next);
+    let mut peaks = SeriesBuilder::starting_at(next);
     for &SlowFrame { frame, ns } in &frames {
         // Loading between two stretches of play is not timed.
         (next..frame).for_each(|_| peaks.push(0));
@@ -162,15 +162,15 @@ fn percentiles(measured: replay::Percentiles) -> Percentiles {
     Percentiles { p50, p99, p999, p9999, max }
 }
 
-pub(super) fn oom(exhaustion: OomResult) -> Oom {
+pub(super) fn oom(result: OomResult) -> Oom {
     let OomResult { cap_bytes, failure, delivered_bytes, can_play_on, recovered_bytes } =
-        exhaustion;
+        result;
     let share = |bytes: u64| (bytes as f64 / cap_bytes as f64).min(1.0);
     Oom {
         outcome: match failure.as_ref().map(|failure| failure.kind) {
-            None => Outcome::Refused,
-            Some(FailureKind::Hung) => Outcome::Hung,
-            Some(_) => Outcome::Crashed,
+            None => OomOutcome::Refused,
+            Some(FailureKind::Hung) => OomOutcome::Hung,
+            Some(_) => OomOutcome::Crashed,
         },
         delivered: share(delivered_bytes),
         can_play_on,

@@ -4,6 +4,7 @@
 mod figures;
 mod timing;
 
+use crate::shared::statistics::RUNS_WITHOUT_NOISE;
 use unheap_backends::Spec;
 use crate::compare::result::Settings;
 use std::panic::{resume_unwind};
@@ -12,7 +13,7 @@ use std::sync::{Mutex, PoisonError};
 
 use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer, StoredTrace, available_memory, cores};
 
-use super::verdict::{Scale, do_stalls_decide, is_memory_settled};
+use super::verdict::{GameTime, do_stalls_decide, is_memory_settled};
 use crate::shared::result::{Overrun, Pass, Stat, Status, failure_of};
 use figures::{Times};
 use crate::shared::error::{Error};
@@ -20,9 +21,8 @@ use crate::shared::progress::{Progress};
 use crate::shared::{overrun};
 use super::result::{Oom, Row};
 
-/// Noise seldom strikes the same event three times.
-const LATENCY_RUNS: usize = 3;
-/// But a virtual machine may be slow to back the same page three times, which must pick nothing.
+const LATENCY_RUNS: usize = RUNS_WITHOUT_NOISE;
+/// A virtual machine may be slow to back the same page three times, which must pick nothing.
 const MOST_LATENCY_RUNS: usize = 7;
 const MEMORY_RUNS: usize = 3;
 /// By default a run that takes longer is repeated only where that could change the verdict.
@@ -32,25 +32,27 @@ const MANY_BLOCKS: u64 = 1_500_000;
 /// How many times its live bytes each back end is given, when they run side by side.
 const ROOM_FOR_WASTE: u64 = 4;
 
-pub(crate) struct Field<'a> {
-    pub(super) entrants: Vec<Entrant<'a>>,
+pub(crate) struct Benchmark<'a> {
+    pub(super) backends: Vec<BackendRuns<'a>>,
     pub(super) script: &'a StoredTrace,
     pub(super) stat: &'a Stat,
     pub(super) settings: &'a Settings,
     progress: &'a dyn Progress,
 }
 
-pub(super) struct Entrant<'a> {
+pub(super) struct BackendRuns<'a> {
     /// `None` if it failed as it started.
     replay: Option<Replay<'a>>,
     /// What is known whether or not it gets through.
-    facts: Row,
-    failure: Option<(Option<Pass>, Failure)>,
-    pub(super) runs: Runs,
+    base_row: Row,
+    failure: Option<Failure>,
+/// `None` if it has not failed, or failed as it started.
+failed_in: Option<Pass>,
+    pub(super) runs: PassRuns,
 }
 
 #[derive(Default)]
-pub(super) struct Runs {
+pub(super) struct PassRuns {
     pub(super) times: Times,
     pub(super) latency: LatencyRuns,
     memory: Vec<MemoryRun>,
@@ -61,36 +63,37 @@ pub(super) struct Runs {
 }
 
 /// One back end's turn in a pass.
-pub(super) trait Run: Fn(&Replay<'_>, &mut Runs) -> Result<(), Interrupted> {}
+pub(super) trait PassRun: Fn(&Replay<'_>, &mut PassRuns) -> Result<(), Interrupted> {}
 
-impl<F: Fn(&Replay<'_>, &mut Runs) -> Result<(), Interrupted>> Run for F {}
+impl<F: Fn(&Replay<'_>, &mut PassRuns) -> Result<(), Interrupted>> PassRun for F {}
 
-impl Entrant<'_> {
-    fn take_turn(&mut self, pass: Pass, run: &impl Run) -> Result<(), Error> {
-        if let Self { replay: Some(replay), failure: failure @ None, runs, .. } = self {
-            let failed = separate(run(replay, runs))?.err();
-            let pass_of =
-                |it: &Failure| if it.kind == FailureKind::BrokeRule { Pass::Check } else { pass };
-            *failure = failed.map(|failure| (Some(pass_of(&failure)), failure));
-        }
+impl BackendRuns<'_> {
+    fn take_turn(&mut self, pass: Pass, run: &impl PassRun) -> Result<(), Error> {
+        if let Self { replay: Some(replay), failure: failure @ None, failed_in, runs, .. } = self {
+*failure = separate(run(replay, runs))?.err();
+if let Some(Failure { kind, .. }) = failure {
+let pass = if *kind == FailureKind::BrokeRule { Pass::Check } else { pass };
+failed_in.get_or_insert(pass);
+}
+}
         Ok(())
     }
 }
 
-impl<'a> Field<'a> {
+impl<'a> Benchmark<'a> {
     pub(crate) fn new(
         replayer: &'a Replayer,
         script: &'a StoredTrace,
         stat: &'a Stat,
-        backends: &[Spec],
+        specs: &[Spec],
         settings: &'a Settings,
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
         if settings.passes.contains(&Pass::Latency) {
-            LatencyRuns::check_room(script, backends.len())?;
+            LatencyRuns::check_room(script, specs.len())?;
         }
-        let mut entrants = Vec::new();
-        for spec in backends {
+        let mut backends = Vec::new();
+        for spec in specs {
             let prepared = separate(replayer.prepare(script, spec))?.map(|replay| {
                 // The budget alone says whether a fixed heap is long enough.
                 match (settings.budget_bytes, replay.traits().fixed_heap) {
@@ -98,24 +101,24 @@ impl<'a> Field<'a> {
                     _ => replay,
                 }
             });
-            let facts = figures::facts(
+            let base_row = figures::base_row(
                 stat,
                 script.measured(),
                 spec,
                 prepared.as_ref().ok().map(Replay::traits),
             );
-            let failure = prepared.as_ref().err().map(|failure| (None, failure.clone()));
-            entrants.push(Entrant { replay: prepared.ok(), facts, failure, runs: Runs::default() });
+            let failure = prepared.as_ref().err().cloned();
+            backends.push(BackendRuns { replay: prepared.ok(), base_row, failure, failed_in: None, runs: PassRuns::default() });
         }
-        Ok(Self { entrants, script, stat, settings, progress })
+        Ok(Self { backends, script, stat, settings, progress })
     }
 
     /// Does what can be done while other untimed work goes on.
     pub(crate) fn plan_ahead(&mut self) -> Result<(), Error> {
         let is_timed =
             self.settings.passes.iter().any(|it| matches!(it, Pass::Time | Pass::Latency));
-        let plan = |replay: &Replay<'_>, _: &mut Runs| replay.plan_ahead();
-        self.entrants
+        let plan = |replay: &Replay<'_>, _: &mut PassRuns| replay.plan_ahead();
+        self.backends
             .iter_mut()
             .filter(|_| is_timed)
             .try_for_each(|it| it.take_turn(Pass::Time, &plan))
@@ -148,7 +151,7 @@ impl<'a> Field<'a> {
             self.time_until_settled()?;
         }
         if wants(Pass::Oom) {
-            self.exhaust()?;
+            self.run_out_of_memory()?;
         }
         Ok(self.rows())
     }
@@ -156,7 +159,7 @@ impl<'a> Field<'a> {
     /// One run is enough for a long trace, since the times of its runs of calls remove the noise.
     fn latency_round(&mut self, round: usize, rounds: usize, insists: bool) -> Result<(), Error> {
         let has_budget = self.settings.frame_budget_ns.is_some();
-        self.round(Pass::Latency, round, rounds, |replay, Runs { latency, .. }| {
+        self.round(Pass::Latency, round, rounds, |replay, PassRuns { latency, .. }| {
             let enough = match replay.samples_latency() {
                 true => 1,
                 false if latency.took() > COSTLY_RUN && !has_budget => 2,
@@ -185,7 +188,7 @@ impl<'a> Field<'a> {
             let insists = round == 0
                 || self.settings.runs.is_some()
                 || !is_memory_settled(self.stat, &self.rows(), self.settings);
-            self.side_by_side(Pass::Memory, round, rounds, |replay, Runs { memory, .. }| {
+            self.side_by_side(Pass::Memory, round, rounds, |replay, PassRuns { memory, .. }| {
                 if insists || memory.iter().all(|run| run.took < COSTLY_RUN) {
                     memory.push(replay.checked_memory()?);
                 }
@@ -195,7 +198,7 @@ impl<'a> Field<'a> {
         Ok(())
     }
 
-    fn exhaust(&mut self) -> Result<(), Error> {
+    fn run_out_of_memory(&mut self) -> Result<(), Error> {
         let mut cap_bytes = self.settings.oom_cap_bytes;
         let mut sample = PlaySample::of(self.script, cap_bytes)?;
         if self.settings.may_lower_oom_cap && sample.blocks_to_fill(cap_bytes) > MANY_BLOCKS {
@@ -204,15 +207,15 @@ impl<'a> Field<'a> {
         }
         // One that ran out of memory in a replay has still to show how it behaves then.
         let is_out_of_memory =
-            |failure: &mut (_, Failure)| failure.1.kind == FailureKind::OutOfMemory;
+            |failure: &mut Failure| failure.kind == FailureKind::OutOfMemory;
         let failures =
-            Vec::from_iter(self.entrants.iter_mut().map(|it| it.failure.take_if(is_out_of_memory)));
+            Vec::from_iter(self.backends.iter_mut().map(|it| it.failure.take_if(is_out_of_memory)));
         self.side_by_side(Pass::Oom, 0, 1, |replay, runs| {
             runs.oom = replay.exhaust(&sample, cap_bytes)?.map(figures::oom);
             Ok(())
         })?;
-        for (entrant, failure) in self.entrants.iter_mut().zip(failures) {
-            entrant.failure = failure.or(entrant.failure.take());
+        for (backend, failure) in self.backends.iter_mut().zip(failures) {
+            backend.failure = failure.or(backend.failure.take());
         }
         Ok(())
     }
@@ -234,12 +237,12 @@ impl<'a> Field<'a> {
         pass: Pass,
         round: usize,
         rounds: usize,
-        run: impl Run,
+        run: impl PassRun,
     ) -> Result<(), Error> {
-        let count = self.entrants.len();
+        let count = self.backends.len();
         for turn in 0..count {
             self.progress.step(&self.stage(pass), round * count + turn, rounds * count);
-            self.entrants[(round + turn) % count].take_turn(pass, &run)?;
+            self.backends[(round + turn) % count].take_turn(pass, &run)?;
         }
         Ok(())
     }
@@ -250,7 +253,7 @@ impl<'a> Field<'a> {
         pass: Pass,
         round: usize,
         rounds: usize,
-        run: impl Run + Sync,
+        run: impl PassRun + Sync,
     ) -> Result<(), Error> {
         let needed_bytes = if pass == Pass::Oom {
             self.settings.oom_cap_bytes
@@ -261,13 +264,13 @@ impl<'a> Field<'a> {
             available_memory().unwrap_or(0) / needed_bytes.saturating_mul(ROOM_FOR_WASTE).max(1);
         // Paced runs mostly sleep.
         let most = if self.settings.pace && pass == Pass::Memory { usize::MAX } else { cores() };
-        let (count, progress, stage) = (self.entrants.len(), self.progress, self.stage(pass));
-        let waiting = Mutex::new(self.entrants.iter_mut().enumerate());
+        let (count, progress, stage) = (self.backends.len(), self.progress, self.stage(pass));
+        let waiting = Mutex::new(self.backends.iter_mut().enumerate());
         let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
         let take_turns = || {
-            std::iter::from_fn(next).try_for_each(|(turn, entrant)| {
+            std::iter::from_fn(next).try_for_each(|(turn, backend)| {
                 progress.step(&stage, round * count + turn, rounds * count);
-                entrant.take_turn(pass, &run)
+                backend.take_turn(pass, &run)
             })
         };
         std::thread::scope(|scope| {
@@ -283,19 +286,19 @@ impl<'a> Field<'a> {
 
     /// The figures so far.
     pub(super) fn rows(&self) -> Vec<Row> {
-        self.entrants.iter().map(|entrant| self.row(entrant)).collect()
+        self.backends.iter().map(|backend| self.row(backend)).collect()
     }
 
-    fn row(&self, Entrant { facts, failure, runs, .. }: &Entrant<'_>) -> Row {
-        let (mut row, scale) = (facts.clone(), Scale::of(self.stat));
+    fn row(&self, BackendRuns { base_row, failure, failed_in, runs, .. }: &BackendRuns<'_>) -> Row {
+        let (mut row, game_time) = (base_row.clone(), GameTime::of(self.stat));
         row.fits = self.settings.budget_bytes.map(|_| failure.is_none() && runs.overrun.is_none());
         row.oom = runs.oom.clone();
         // Figures from before a failure would invite a choice that the failure rules out.
-        if let Some((pass, failure)) = failure.clone() {
-            (row.status, row.failure) = failure_of(pass, failure);
+        if let Some(failure) = failure.clone() {
+            (row.status, row.failure) = failure_of(*failed_in, failure);
             return row;
         }
-        figures::add_time(&mut row, &runs.times, scale);
+        figures::add_time(&mut row, &runs.times, game_time);
         figures::add_memory(&mut row, &runs.memory);
         if !runs.latency.so_far().raw.is_empty() {
             figures::add_latency(&mut row, runs.latency.so_far(), &runs.times, self.settings);

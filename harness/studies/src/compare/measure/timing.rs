@@ -9,7 +9,7 @@ use unheap_replay::{TimeRun};
 use super::figures::{Times};
 use crate::shared::error::{Error};
 use crate::compare::verdict::{BEYOND_NOISE, eligible_rows, unsettled_rows};
-use super::{Entrant, Field, Runs};
+use super::{BackendRuns, Benchmark, PassRuns};
 use crate::shared::result::{Pass};
 
 /// The pass fills this long, with up to this many rounds.
@@ -36,7 +36,7 @@ impl Times {
     }
 }
 
-impl<'a> Field<'a> {
+impl<'a> Benchmark<'a> {
     pub(super) fn time(&mut self) -> Result<(), Error> {
         let (began, given_runs) = (Instant::now(), self.settings.runs.map(|runs| runs as usize));
 self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
@@ -46,13 +46,13 @@ self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
         }
         let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()).round() as usize;
         let least = if self.script.is_long() { LEAST_ROUNDS_IF_LONG } else { 1 };
-        let (rounds, hopeless_ns) = (affordable.clamp(least, USUAL_ROUNDS), self.hopeless_ns());
+        let (rounds, out_of_reach_ns) = (affordable.clamp(least, USUAL_ROUNDS), self.out_of_reach_ns());
         let mut round = 1;
         while round < rounds
             || round < CONTENTION_RUNS
                 && self.eligible().any(|it| it.runs.times.lacks_contention_runs())
         {
-            self.time_round(round, rounds.max(round + 1), rounds >= FULL_ROUNDS, hopeless_ns)?;
+            self.time_round(round, rounds.max(round + 1), rounds >= FULL_ROUNDS, out_of_reach_ns)?;
             round += 1;
         }
         Ok(())
@@ -61,24 +61,24 @@ self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
     /// Only once the other passes are done is it known who is in, and whether time decides.
     pub(super) fn time_until_settled(&mut self) -> Result<(), Error> {
         let (began, settings) = (Instant::now(), self.settings);
-        let hopeless_ns = self.hopeless_ns();
-        let done = self.entrants.iter().map(|it| it.runs.times.touched.len()).max().unwrap_or(0);
+        let out_of_reach_ns = self.out_of_reach_ns();
+        let done = self.backends.iter().map(|it| it.runs.times.touched.len()).max().unwrap_or(0);
         for round in done..MOST_ROUNDS {
             let unsettled = unsettled_rows(self.stat, &self.rows(), settings);
             let lacks_runs = |&row: &usize| {
-                let runs = &self.entrants[row].runs.times.touched;
-                runs.len() < FULL_ROUNDS && is_in_reach(runs, hopeless_ns)
+                let runs = &self.backends[row].runs.times.touched;
+                runs.len() < FULL_ROUNDS && is_in_reach(runs, out_of_reach_ns)
             };
             if unsettled.is_empty()
                 || began.elapsed() > UNSETTLED_BUDGET && !unsettled.iter().any(lacks_runs)
             {
                 break;
             }
-            for (row, entrant) in self.entrants.iter_mut().enumerate() {
-                entrant.runs.is_timed_enough = !unsettled.contains(&row);
+            for (row, backend) in self.backends.iter_mut().enumerate() {
+                backend.runs.is_timed_enough = !unsettled.contains(&row);
             }
             // Where touches are only assumed, the calls alone may decide.
-            self.time_round(round, round + 1, !self.stat.knows_touches, hopeless_ns)?;
+            self.time_round(round, round + 1, !self.stat.knows_touches, out_of_reach_ns)?;
         }
         Ok(())
     }
@@ -88,18 +88,18 @@ self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
         round: usize,
         rounds: usize,
         is_full: bool,
-        hopeless_ns: u64,
+        out_of_reach_ns: u64,
     ) -> Result<(), Error> {
         self.round(
             Pass::Time,
             round,
             rounds,
-            |replay, Runs { times, latency, is_timed_enough, .. }| {
+            |replay, PassRuns { times, latency, is_timed_enough, .. }| {
                 if *is_timed_enough {
                     return Ok(());
                 }
                 if (is_full || times.lacks_contention_runs())
-                    && is_in_reach(&times.bare, hopeless_ns)
+                    && is_in_reach(&times.bare, out_of_reach_ns)
                 {
                     let bare = replay.time_run_for(false, latency)?;
                     if replay.traits().thread_safe {
@@ -107,7 +107,7 @@ self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
                     }
                     times.bare.push(bare);
                 }
-                if is_in_reach(&times.touched, hopeless_ns) {
+                if is_in_reach(&times.touched, out_of_reach_ns) {
                     times.touched.push(replay.time_run_for(true, latency)?);
                 }
                 Ok(())
@@ -115,19 +115,19 @@ self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
         )
     }
 
-    fn hopeless_ns(&self) -> u64 {
+    fn out_of_reach_ns(&self) -> u64 {
         let best =
             self.eligible().flat_map(|it| &it.runs.times.touched).map(|run| run.timed_ns).min();
         best.map_or(u64::MAX, |ns| (ns as f64 * 2.0 * BEYOND_NOISE) as u64).max(COSTLY_RUN_NS)
     }
 
     /// Those that may be shipped, as far as is known yet.
-    fn eligible(&self) -> impl Iterator<Item = &Entrant<'a>> {
+    fn eligible(&self) -> impl Iterator<Item = &BackendRuns<'a>> {
         let rows = eligible_rows(self.stat, &self.rows(), self.settings);
-        rows.into_iter().map(|row| &self.entrants[row])
+        rows.into_iter().map(|row| &self.backends[row])
     }
 }
 
-fn is_in_reach(runs: &[TimeRun], hopeless_ns: u64) -> bool {
-    runs.first().is_none_or(|first| first.timed_ns < hopeless_ns)
+fn is_in_reach(runs: &[TimeRun], out_of_reach_ns: u64) -> bool {
+    runs.first().is_none_or(|first| first.timed_ns < out_of_reach_ns)
 }

@@ -3,8 +3,8 @@
 use unheap_report::units::{bytes, counted, duration, percent};
 
 use crate::shared::result::{Play, Stat, Status};
-use super::rule::{LEAST_TIME_RUNS, Measure, Rule, wandering_stall};
-use crate::compare::result::{Settings, Outcome};
+use super::rule::{LEAST_TIME_RUNS, Measure, PickRule, wandering_stall};
+use crate::compare::result::{Settings, OomOutcome};
 use crate::compare::labels::{Labelled};
 
 /// Where touches cost this many times the calls, a guess about them decides the comparison.
@@ -29,7 +29,7 @@ pub(super) fn overstated_touches<'a>(
 pub(super) fn of_comparison<'a>(
     contenders: &[&'a Labelled<'a>],
     stat: &Stat,
-    rule: &Rule,
+    rule: &PickRule,
     settings: &Settings,
 ) -> Vec<String> {
     const ASSUMED: &str = "The trace does not say which pages the game wrote, so all were written.";
@@ -58,13 +58,13 @@ pub(super) fn of_comparison<'a>(
 }
 
 /// Says what a back end loses to contention, if that is much of its time and could be felt.
-fn contention(Labelled { label, row }: &Labelled<'_>, rule: &Rule) -> Option<String> {
+fn contention(Labelled { label, row }: &Labelled<'_>, rule: &PickRule) -> Option<String> {
     let (lost_ns, all_ns) =
         (row.contention_ns_per_op? * row.calls as f64, rule.value(Measure::Time, row)?);
-    (lost_ns > all_ns / 5.0 && lost_ns > rule.scale.felt_ns(all_ns) / 3.0).then(|| {
+    (lost_ns > all_ns / 5.0 && lost_ns > rule.game_time.felt_ns(all_ns) / 3.0).then(|| {
         format!(
             "{label} loses {} to contention between threads, which is {} of its time.",
-            rule.scale.show(lost_ns),
+            rule.game_time.show(lost_ns),
             percent((lost_ns / all_ns).min(1.0))
         )
     })
@@ -118,7 +118,7 @@ pub(super) fn of_backend(Labelled { label, row }: &Labelled<'_>, stat: &Stat) ->
     if let Some(oom) = &row.oom {
         let recovered = oom.recovered.unwrap_or(0.0);
         cautions.extend(match (oom.outcome, &oom.detail) {
-            (Outcome::Crashed | Outcome::Hung, Some(detail)) => {
+            (OomOutcome::Crashed | OomOutcome::Hung, Some(detail)) => {
                 Some(format!("Out of memory, {label} did not return null: it {detail}."))
             }
             _ if oom.can_play_on == Some(false) => Some(format!(

@@ -13,13 +13,13 @@ const FELT_IN_A_FRAME_NS: f64 = 100e3;
 
 /// The length of what is judged.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Scale {
+pub(crate) struct GameTime {
     frames: u64,
     /// As recorded, less its pauses.
     ns: Option<f64>,
 }
 
-impl Scale {
+impl GameTime {
     pub(crate) fn of(stat: &Stat) -> Self {
         let play = stat.play.as_ref();
         let running_ns = play.and_then(|it| it.duration_ns()?.checked_sub(it.paused_ns));

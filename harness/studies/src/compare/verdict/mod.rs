@@ -16,10 +16,10 @@ use crate::shared::result::{Phase, Stat};
 use ranking::{Entries, REQUIREMENTS};
 use super::result::{Settings, Priority, Recommendation, Row};
 use rule::{Pick};
-pub(crate) use game_time::{Scale, small_percent};
+pub(crate) use game_time::{GameTime, small_percent};
 pub(crate) use sensitivity::{do_stalls_decide, eligible_rows, is_memory_settled, unsettled_rows};
-pub(crate) use rule::{BEYOND_NOISE, HITCH_NS, Measure, Rule};
-pub(crate) use ranking::{Contest};
+pub(crate) use rule::{BEYOND_NOISE, HITCH_NS, Measure, PickRule};
+pub(crate) use ranking::{Ranking};
 
 /// One trace's verdict.
 pub(crate) struct Verdict {
@@ -31,15 +31,15 @@ pub(crate) struct Verdict {
 /// Judges the rows of one trace, of which the first is what the game has now.
 pub(crate) fn verdict(stat: &Stat, rows: &[Row], settings: &Settings) -> Verdict {
     let entries = label(rows);
-    let contest = Contest::new(stat, &entries, settings);
+    let ranking = Ranking::new(stat, &entries, settings);
     let (mut recommendation, mut sentences) = (Recommendation::default(), Vec::new());
-    match contest.pick() {
-        None => sentences.push(contest.why_none(settings)),
+    match ranking.pick() {
+        None => sentences.push(ranking.why_none(settings)),
         Some(pick) => {
-            let runner_up = contest.runner_up(pick.winner);
-            sentences.push(contest.headline(&pick));
-            sentences.extend(contest.cost_of(pick.winner));
-            sentences.extend(runner_up.map(|it| contest.runner_up_words(it, pick.winner)));
+            let runner_up = ranking.runner_up(pick.winner);
+            sentences.push(ranking.headline(&pick));
+            sentences.extend(ranking.cost_of(pick.winner));
+            sentences.extend(runner_up.map(|it| ranking.runner_up_words(it, pick.winner)));
             recommendation = Recommendation {
                 backend: Some(pick.winner.row.backend.clone()),
                 is_change: pick.winner.label != entries[0].label,
@@ -49,12 +49,12 @@ pub(crate) fn verdict(stat: &Stat, rows: &[Row], settings: &Settings) -> Verdict
         }
     }
     sentences.extend(loading(stat, &entries));
-    sentences.extend(cautions::of_comparison(&contest.sound, stat, &contest.rule, settings));
+    sentences.extend(cautions::of_comparison(&ranking.sound, stat, &ranking.rule, settings));
     sentences.extend(entries.iter().flat_map(|entry| cautions::of_backend(entry, stat)));
     Verdict { recommendation, sentences: stat.coverage.qualify(sentences) }
 }
 
-impl Contest<'_> {
+impl Ranking<'_> {
     fn why_none(&self, settings: &Settings) -> String {
         let allocators = || self.entries.iter().filter(|entry| !entry.row.is_floor);
         let over: Entries<'_> = allocators().filter(|entry| entry.row.overrun.is_some()).collect();
@@ -101,7 +101,7 @@ impl Contest<'_> {
             }
             _ if current.row.is_floor => return format!("Ship {name}."),
             _ if current.row.overrun.is_some() => "yours is over the budget".to_owned(),
-            _ if !current.row.is_contender() => "yours gave no sound result".to_owned(),
+            _ if !current.row.is_rankable() => "yours gave no sound result".to_owned(),
             Some((requirement, _)) => format!("yours is not {requirement}"),
             None => {
                 let gain = decided_by.and_then(|it| self.gain_words(it, winner.row, current.row));
@@ -131,7 +131,7 @@ impl Contest<'_> {
             (row.calls == 0).then(|| "gets no calls".to_owned()),
             self.rule
                 .value(Measure::Time, row)
-                .map(|ns| format!("takes {}", self.rule.scale.show(ns))),
+                .map(|ns| format!("takes {}", self.rule.game_time.show(ns))),
             hitches.filter(|_| row.calls > 0).map(|count| match count {
                 0 => "causes no hitch".to_owned(),
                 _ => format!("causes a hitch in {}", counted(count, "frame")),
@@ -197,8 +197,8 @@ impl Contest<'_> {
             (Measure::WorstStall, _) => stall("stall"),
             (Measure::Hitches, true) => format!("cuts the hitches from {other} to {own}"),
             (Measure::Hitches, false) => format!("raises the hitches from {other} to {own}"),
-            (Measure::Time, true) => format!("saves {}", self.rule.scale.show(gap)),
-            (Measure::Time, false) => format!("adds {}", self.rule.scale.show(gap)),
+            (Measure::Time, true) => format!("saves {}", self.rule.game_time.show(gap)),
+            (Measure::Time, false) => format!("adds {}", self.rule.game_time.show(gap)),
             (Measure::Peak, true) => format!("needs {} less memory", bytes(gap as u64)),
             (Measure::Peak, false) => format!("needs {} more memory", bytes(gap as u64)),
         }

@@ -2,8 +2,8 @@
 
 use crate::shared::result::{Stat};
 use crate::compare::result::{Settings, Row};
-use super::game_time::{Scale};
-use super::rule::{Measure, Pick, Rule};
+use super::game_time::{GameTime};
+use super::rule::{Measure, Pick, PickRule};
 use crate::compare::labels::{Labelled};
 use super::{cautions};
 
@@ -17,19 +17,19 @@ pub(crate) const REQUIREMENTS: [(&str, Requirement); 2] = [
 ];
 
 /// The back ends of one trace, and those of them that may be shipped.
-pub(crate) struct Contest<'a> {
+pub(crate) struct Ranking<'a> {
     pub(crate) entries: &'a [Labelled<'a>],
     pub(crate) stat: &'a Stat,
     /// The allocators that gave a result.
     pub(crate) sound: Entries<'a>,
     /// Those of them that meet the requirements.
     pub(crate) eligible: Entries<'a>,
-    pub(crate) rule: Rule,
+    pub(crate) rule: PickRule,
 }
 
-impl<'a> Contest<'a> {
+impl<'a> Ranking<'a> {
     pub(crate) fn new(stat: &'a Stat, entries: &'a [Labelled<'a>], settings: &Settings) -> Self {
-        let sound: Entries<'_> = entries.iter().filter(|it| it.row.is_contender()).collect();
+        let sound: Entries<'_> = entries.iter().filter(|it| it.row.is_rankable()).collect();
         let mut eligible = sound.clone();
         for (_, is_met) in REQUIREMENTS {
             if eligible.iter().any(|entry| is_met(entry.row, stat)) {
@@ -37,7 +37,7 @@ impl<'a> Contest<'a> {
             }
         }
         let counts_touches = cautions::overstated_touches(&sound, stat).is_none();
-        let rule = Rule { scale: Scale::of(stat), priority: settings.priority, counts_touches };
+        let rule = PickRule { game_time: GameTime::of(stat), priority: settings.priority, counts_touches };
         Self { entries, stat, sound, eligible, rule }
     }
 

@@ -5,7 +5,7 @@ use std::cmp::{Reverse};
 use serde::{Deserialize};
 
 use crate::compare::result::{FrameTime, Priority, Row, SlowCall};
-use super::game_time::{Scale};
+use super::game_time::{GameTime};
 use crate::compare::labels::{Labelled};
 
 /// With fewer runs of the time pass, only a large gap counts.
@@ -47,8 +47,8 @@ impl Measure {
 
 /// Compares back ends on one trace.
 #[derive(Clone, Copy)]
-pub(crate) struct Rule {
-    pub(crate) scale: Scale,
+pub(crate) struct PickRule {
+    pub(crate) game_time: GameTime,
     pub(crate) priority: Option<Priority>,
     /// False where assumed touches took longer than the game did.
     pub(crate) counts_touches: bool,
@@ -61,7 +61,7 @@ pub(crate) struct Pick<'a> {
     pub(crate) decided_by: Option<Measure>,
 }
 
-impl Rule {
+impl PickRule {
     pub(crate) fn value(&self, measure: Measure, row: &Row) -> Option<f64> {
         let with_wandering = |ns: u64| ns.max(wandering_stall(row).unwrap_or(0)) as f64;
         let (per_call, calls) = match self.counts_touches {
@@ -126,7 +126,7 @@ impl Rule {
                     3..LEAST_TIME_RUNS => 1.0 / 3.0,
                     _ => 0.1,
                 };
-                (high * share).max(if is_priority { 0.0 } else { self.scale.felt_ns(high) })
+                (high * share).max(if is_priority { 0.0 } else { self.game_time.felt_ns(high) })
             }
             Measure::Peak if is_priority => (high * 0.03).max(MIB),
             Measure::Peak => (high / 4.0).clamp(16.0 * MIB, 128.0 * MIB),

@@ -2,7 +2,7 @@
 
 use crate::compare::labels::{label};
 use crate::shared::result::{Stat};
-use super::ranking::{Contest};
+use super::ranking::{Ranking};
 use crate::shared::statistics::{Spread};
 use super::rule::{LEAST_TIME_RUNS};
 use crate::compare::result::{Settings, Row};
@@ -14,14 +14,14 @@ const UNSEEN_MEMORY: f64 = 1.05;
 
 fn winner(stat: &Stat, rows: &[Row], settings: &Settings) -> Option<usize> {
     let entries = label(rows);
-    let winner = Contest::new(stat, &entries, settings).pick()?.winner;
+    let winner = Ranking::new(stat, &entries, settings).pick()?.winner;
     entries.iter().position(|entry| entry.label == winner.label)
 }
 
 /// The places of the rows that may be shipped.
 pub(crate) fn eligible_rows(stat: &Stat, rows: &[Row], settings: &Settings) -> Vec<usize> {
     let entries = label(rows);
-    let eligible = Contest::new(stat, &entries, settings).eligible;
+    let eligible = Ranking::new(stat, &entries, settings).eligible;
     (0..rows.len())
         .filter(|&row| eligible.iter().any(|it| it.label == entries[row].label))
         .collect()

@@ -4,7 +4,7 @@ use unheap_report::{Document, Table};
 use unheap_report::units::{bytes, count, duration, three_digits};
 
 use crate::shared::result::{Stat, Status, pass_or_fail};
-use crate::compare::verdict::{Contest, HITCH_NS, Measure, Rule, small_percent};
+use crate::compare::verdict::{Ranking, HITCH_NS, Measure, PickRule, small_percent};
 use super::tables::{or_dash};
 use crate::compare::result::{Settings, Row};
 use crate::compare::labels::{Labelled};
@@ -12,10 +12,10 @@ use crate::compare::labels::{Labelled};
 struct Column {
     name: &'static str,
     /// What the name means, if that needs saying.
-    meaning: Option<fn(&Rule) -> String>,
+    meaning: Option<fn(&PickRule) -> String>,
     /// How the verdict ranks it.
     measure: Option<Measure>,
-    cell: fn(&Rule, &Row) -> Option<String>,
+    cell: fn(&PickRule, &Row) -> Option<String>,
 }
 
 const COLUMNS: [Column; 10] = [
@@ -38,18 +38,18 @@ const COLUMNS: [Column; 10] = [
         name: "per frame",
         meaning: None,
         measure: None,
-        cell: |rule, row| Some(time(rule.scale.per_frame(rule.value(Measure::Time, row)?)?)),
+        cell: |rule, row| Some(time(rule.game_time.per_frame(rule.value(Measure::Time, row)?)?)),
     },
     Column {
         name: "share",
-        meaning: Some(|rule| match rule.scale.game_frame_ns() {
+        meaning: Some(|rule| match rule.game_time.game_frame_ns() {
             Some(ns) => format!("of the game's own {} a frame, as recorded", time(ns)),
             None => {
-                format!("of the {} that the game took", time(rule.scale.game_ns().unwrap_or(0.0)))
+                format!("of the {} that the game took", time(rule.game_time.game_ns().unwrap_or(0.0)))
             }
         }),
         measure: None,
-        cell: |rule, row| Some(small_percent(rule.scale.share(rule.value(Measure::Time, row)?)?)),
+        cell: |rule, row| Some(small_percent(rule.game_time.share(rule.value(Measure::Time, row)?)?)),
     },
     Column {
         name: "worst frame",
@@ -98,7 +98,7 @@ pub(super) fn add(
     settings: &Settings,
     document: &mut Document,
 ) {
-    let Contest { sound, rule, .. } = Contest::new(stat, entries, settings);
+    let Ranking { sound, rule, .. } = Ranking::new(stat, entries, settings);
     let rows = || entries.iter().map(|entry| entry.row);
     let is_measured = |column: &&Column| rows().any(|row| (column.cell)(&rule, row).is_some());
     let columns: Vec<_> = COLUMNS.iter().filter(is_measured).collect();
@@ -137,13 +137,13 @@ pub(super) fn add(
 
 /// Those that none is ahead of by enough to matter, unless that is all of them.
 fn leading_rows<'a>(
-    rule: &Rule,
+    rule: &PickRule,
     measure: Measure,
     entries: &[Labelled<'_>],
     sound: &[&'a Labelled<'a>],
 ) -> Vec<usize> {
     let Some(best) = rule.best(measure, sound) else { return Vec::new() };
-    let leads = |row: &Row| row.is_contender() && rule.gain(measure, best.row, row).is_none();
+    let leads = |row: &Row| row.is_rankable() && rule.gain(measure, best.row, row).is_none();
     let leaders: Vec<_> = (0..entries.len()).filter(|&row| leads(entries[row].row)).collect();
     if leaders.len() < sound.len() { leaders } else { Vec::new() }
 }

@@ -18,7 +18,7 @@ pub(super) fn tabulate(
     entries: &[Labelled<'_>],
     document: &mut Document,
 ) {
-    let mut page = Page { document, trace, entries };
+    let mut page = DetailTables { document, trace, entries };
     page.time();
     page.memory();
     page.budget(all.options.budget_bytes);
@@ -30,13 +30,13 @@ pub(super) fn tabulate(
         .list("Notes", [notes::setting(all, trace, entries), notes::limits(all, trace)].concat());
 }
 
-struct Page<'a> {
+struct DetailTables<'a> {
     document: &'a mut Document,
     trace: &'a TraceResult,
     entries: &'a [Labelled<'a>],
 }
 
-impl Page<'_> {
+impl DetailTables<'_> {
     fn time(&mut self) {
         let Some(spread) = self.first(|row| row.ns_per_op_spread.as_ref()) else { return };
         let confidence = if spread.confidence >= 0.95 { "a 95% interval" } else { "their range" };

@@ -5,27 +5,27 @@ use std::ops::{Range};
 
 use crate::shared::result::{Basis, Phase};
 use crate::shared::error::{Error};
-use super::recording::{Frame, Peak, Recording};
+use super::recording::{FrameStats, LivePeak, Recording};
 
 /// Two runs did the same work if most of their sizes were asked for as often, to within this share.
 const SAME_WORK: f64 = 0.03;
 
 /// The compared part of one recording.
-pub(super) struct Window<'a> {
+pub(super) struct ComparedPart<'a> {
     pub(super) recording: &'a Recording,
     /// Empty if totals are compared.
-    pub(super) frames: Vec<Frame>,
+    pub(super) frames: Vec<FrameStats>,
     /// If totals are compared, which of the judged allocations count, from 0.
     pub(super) allocations: Range<u64>,
-    pub(super) peak: Peak,
+    pub(super) peak: LivePeak,
     /// What frames that are left out before the last compared one may have added to the peak.
     pub(super) peak_doubt_bytes: u64,
 }
 
-impl<'a> Window<'a> {
+impl<'a> ComparedPart<'a> {
     /// The first frames of each stretch, up to its length.
-    fn of_frames(recording: &'a Recording, stretches: &[&[Frame]], lengths: &[usize]) -> Self {
-        let (mut frames, mut peak_doubt_bytes, mut left_out_rise) = (Vec::<Frame>::new(), 0, 0);
+    fn of_frames(recording: &'a Recording, stretches: &[&[FrameStats]], lengths: &[usize]) -> Self {
+        let (mut frames, mut peak_doubt_bytes, mut left_out_rise) = (Vec::<FrameStats>::new(), 0, 0);
         for (stretch, &length) in stretches.iter().zip(lengths) {
             let (cut, end) = (stretch[length - 1], stretch[stretch.len() - 1]);
             frames.extend(&stretch[..length]);
@@ -35,7 +35,7 @@ impl<'a> Window<'a> {
         }
         // As if the run had shut down after the last of them.
         let (last, rise) = (frames.last().copied().unwrap_or_default(), recording.shutdown_rise);
-        let in_shutdown = Peak { bytes: last.live_bytes + rise.bytes, ..rise };
+        let in_shutdown = LivePeak { bytes: last.live_bytes + rise.bytes, ..rise };
         let peak = max_by_key(in_shutdown, last.peak_so_far, |peak| peak.bytes);
         let allocations = 0..frames.iter().map(|frame| frame.allocations).sum();
         Self { recording, frames, allocations, peak, peak_doubt_bytes }
@@ -59,7 +59,7 @@ impl<'a> Window<'a> {
     }
 }
 
-pub(super) fn align(pair: [&Recording; 2]) -> Result<[Window<'_>; 2], Error> {
+pub(super) fn align(pair: [&Recording; 2]) -> Result<[ComparedPart<'_>; 2], Error> {
     let [old, new] = pair;
     let length_ratio = old.judged_sizes.usual_ratio(&new.judged_sizes);
     let [old_total, new_total] = pair.map(|it| it.allocations_in(Phase::Play) as f64);
@@ -93,22 +93,22 @@ pub(super) fn align(pair: [&Recording; 2]) -> Result<[Window<'_>; 2], Error> {
 /// Play may be found a little earlier in one, or its loading may really be shorter. Either start
 /// is in play in both, so a lasting regression shows from either, and the closer match is taken.
 fn closer<'a>(
-    own_starts: [Window<'a>; 2],
-    shared_start: Option<[Window<'a>; 2]>,
-) -> [Window<'a>; 2] {
+    own_starts: [ComparedPart<'a>; 2],
+    shared_start: Option<[ComparedPart<'a>; 2]>,
+) -> [ComparedPart<'a>; 2] {
     let gap =
-        |[old, new]: &[Window<'_>; 2]| (new.mean_allocations() - old.mean_allocations()).abs();
+        |[old, new]: &[ComparedPart<'_>; 2]| (new.mean_allocations() - old.mean_allocations()).abs();
     shared_start.filter(|shared| gap(shared) < gap(&own_starts)).unwrap_or(own_starts)
 }
 
 /// The first frames of play, as many in each. Play often costs more as it goes on.
-fn by_frames(pair: [&Recording; 2]) -> [Window<'_>; 2] {
+fn by_frames(pair: [&Recording; 2]) -> [ComparedPart<'_>; 2] {
     let are_marked = pair.iter().all(|it| it.play.basis == Basis::Marks);
     let from = |first_frame: u64| {
         let stretches = pair.map(|it| it.stretches(first_frame, are_marked));
         let pairs = stretches[0].iter().zip(&stretches[1]);
         let lengths = Vec::from_iter(pairs.map(|(old, new)| old.len().min(new.len())));
-        [0, 1].map(|side| Window::of_frames(pair[side], &stretches[side], &lengths))
+        [0, 1].map(|side| ComparedPart::of_frames(pair[side], &stretches[side], &lengths))
     };
     let own_starts = from(0);
     let shared_start = from(pair[0].frames[0].number.max(pair[1].frames[0].number));
@@ -116,7 +116,7 @@ fn by_frames(pair: [&Recording; 2]) -> [Window<'_>; 2] {
     closer(own_starts, (keeps_most && !are_marked).then_some(shared_start))
 }
 
-fn by_totals(pair: [&Recording; 2]) -> [Window<'_>; 2] {
+fn by_totals(pair: [&Recording; 2]) -> [ComparedPart<'_>; 2] {
     let trimmed = |loading: u64, shutdown: u64| {
         pair.map(|recording| {
             let extra = |most: u64, phase| most.saturating_sub(recording.allocations_in(phase));
@@ -124,7 +124,7 @@ fn by_totals(pair: [&Recording; 2]) -> [Window<'_>; 2] {
                 .allocations_in(Phase::Play)
                 .saturating_sub(extra(shutdown, Phase::Shutdown));
             let allocations = extra(loading, Phase::Loading).min(end)..end;
-            Window {
+            ComparedPart {
                 recording,
                 frames: Vec::new(),
                 allocations,

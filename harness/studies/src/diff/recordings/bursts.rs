@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap};
 use unheap_trace::{Block};
 
 use crate::shared::sites::{Owners};
-use crate::shared::holders::{Class, SiteName};
+use crate::shared::holders::{BlockClass, SiteName};
 
 /// One site's largest loads in a frame, by one measure.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -26,7 +26,7 @@ pub(super) struct SiteBursts {
 
 /// A site's load in the last frame in which it allocated.
 #[derive(Default)]
-struct Tally {
+struct FrameTotals {
     frame: u64,
     allocations: u64,
     bytes: u64,
@@ -35,10 +35,10 @@ struct Tally {
 
 #[derive(Default)]
 pub(super) struct BurstCounter {
-    /// Both give a place in `tallies`.
-    by_class: FxHashMap<Class, usize>,
+    /// Both give a place in `site_totals`.
+    by_class: FxHashMap<BlockClass, usize>,
     by_name: BTreeMap<SiteName, usize>,
-    tallies: Vec<Tally>,
+    site_totals: Vec<FrameTotals>,
 }
 
 impl Bursts {
@@ -52,23 +52,23 @@ impl Bursts {
 
 impl BurstCounter {
     pub(super) fn add(&mut self, block: &Block, frame: u64, is_in_play: bool, owners: &Owners) {
-        let place = *self.by_class.entry(Class::of(block)).or_insert_with_key(|class| {
+        let place = *self.by_class.entry(BlockClass::of(block)).or_insert_with_key(|class| {
             *self.by_name.entry(class.site_name(owners)).or_insert_with(|| {
-                self.tallies.push(Tally::default());
-                self.tallies.len() - 1
+                self.site_totals.push(FrameTotals::default());
+                self.site_totals.len() - 1
             })
         });
-        let tally = &mut self.tallies[place];
-        if tally.frame != frame {
-            *tally = Tally { frame, bursts: tally.bursts, ..Tally::default() };
+        let totals = &mut self.site_totals[place];
+        if totals.frame != frame {
+            *totals = FrameTotals { frame, bursts: totals.bursts, ..FrameTotals::default() };
         }
-        tally.allocations += 1;
-        tally.bytes = tally.bytes.saturating_add(block.size);
-        tally.bursts.allocations.note(tally.allocations, frame, is_in_play);
-        tally.bursts.bytes.note(tally.bytes, frame, is_in_play);
+        totals.allocations += 1;
+        totals.bytes = totals.bytes.saturating_add(block.size);
+        totals.bursts.allocations.note(totals.allocations, frame, is_in_play);
+        totals.bursts.bytes.note(totals.bytes, frame, is_in_play);
     }
 
     pub(super) fn finish(self) -> impl Iterator<Item = (SiteName, SiteBursts)> {
-        self.by_name.into_iter().map(move |(name, place)| (name, self.tallies[place].bursts))
+        self.by_name.into_iter().map(move |(name, place)| (name, self.site_totals[place].bursts))
     }
 }

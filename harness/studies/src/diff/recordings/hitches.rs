@@ -2,8 +2,8 @@
 
 use std::cmp::{Reverse};
 
-use super::sites::{Sites, Usage};
-use super::recording::{Frame};
+use super::sites::{Sites, SiteUsage};
+use super::recording::{FrameStats};
 use super::bursts::{Bursts, SiteBursts};
 use crate::shared::statistics::{quantile};
 
@@ -14,36 +14,36 @@ const ALIKE: u64 = 3;
 
 /// What a frame is weighed by.
 #[derive(Clone, Copy)]
-pub(super) struct Load {
-    pub(super) of: fn(&Frame) -> u64,
+pub(super) struct LoadMeasure {
+    pub(super) of: fn(&FrameStats) -> u64,
     pub(super) of_site: fn(&SiteBursts) -> Bursts,
     /// A smaller burst is felt in no game.
     pub(super) least: u64,
 }
 
-pub(super) const ALLOCATIONS: Load =
-    Load { of: |frame| frame.allocations, of_site: |site| site.allocations, least: 250 };
-pub(super) const BYTES: Load =
-    Load { of: |frame| frame.bytes, of_site: |site| site.bytes, least: 1 << 20 };
+pub(super) const ALLOCATIONS: LoadMeasure =
+    LoadMeasure { of: |frame| frame.allocations, of_site: |site| site.allocations, least: 250 };
+pub(super) const BYTES: LoadMeasure =
+    LoadMeasure { of: |frame| frame.bytes, of_site: |site| site.bytes, least: 1 << 20 };
 
 #[derive(Clone, Copy)]
 pub(super) struct Hitch {
-    pub(super) frame: Frame,
+    pub(super) frame: FrameStats,
     /// The load of the old frame that ranks as this one does, or of a usual one.
     pub(super) old_load: u64,
 }
 
 /// The largest hitch in `new` that `old` has nothing like.
-pub(super) fn find(old: &[Frame], new: &[Frame], Load { of, least, .. }: Load) -> Option<Hitch> {
+pub(super) fn find(old: &[FrameStats], new: &[FrameStats], LoadMeasure { of, least, .. }: LoadMeasure) -> Option<Hitch> {
     let [old, new] = [old, new].map(|frames| {
         let mut busiest_first = Vec::from_iter(frames);
         busiest_first.sort_by_key(|frame| Reverse(of(frame)));
         busiest_first
     });
     let usual = of(quantile(Some(&new[..]).filter(|frames| !frames.is_empty())?, 0.5));
-    let is_new = |&(old_frame, frame): &(&&Frame, &&Frame)| {
+    let is_new = |&(old_frame, frame): &(&&FrameStats, &&FrameStats)| {
         let (load, before) = (of(frame), of(old_frame).max(usual));
-        let is_like = |other: &&Frame| are_alike(load, of(other));
+        let is_like = |other: &&FrameStats| are_alike(load, of(other));
         load / ALIKE > before && load - before >= least && !old.iter().any(is_like)
     };
     let (old_frame, frame) = old.iter().zip(&new).take(BUSIEST).find(is_new)?;
@@ -53,13 +53,13 @@ pub(super) fn find(old: &[Frame], new: &[Frame], Load { of, least, .. }: Load) -
 /// The largest hitch from a site that never had such a burst. [`find`] misses it if another had.
 pub(super) fn find_by_site(
     sites: &Sites,
-    new: &[Frame],
-    Load { of, of_site, least }: Load,
+    new: &[FrameStats],
+    LoadMeasure { of, of_site, least }: LoadMeasure,
 ) -> Option<Hitch> {
     let mut loads = Vec::from_iter(new.iter().map(of));
     loads.sort_unstable();
     let usual = *loads.get(loads.len() / 2)?;
-    let bursts = |usage: &Usage| of_site(&usage.bursts);
+    let bursts = |usage: &SiteUsage| of_site(&usage.bursts);
     let pairs = || sites.all().map(|(_, site)| [&site.old, &site.new].map(bursts));
     // A function that was renamed or inlined takes its burst to another name.
     let has_moved = |load: u64| {
@@ -85,7 +85,7 @@ mod tests {
     fn new_hitch(old: &[u64], new: &[u64]) -> Option<u64> {
         let frames = |bursts: &[u64]| -> Vec<_> {
             let loads = bursts.iter().copied().chain([50; 100]);
-            loads.map(|allocations| Frame { allocations, ..Frame::default() }).collect()
+            loads.map(|allocations| FrameStats { allocations, ..FrameStats::default() }).collect()
         };
         find(&frames(old), &frames(new), ALLOCATIONS).map(|hitch| hitch.frame.allocations)
     }

@@ -15,17 +15,17 @@ use unheap_report::{Unit};
 
 use crate::shared::result::{Coverage};
 use crate::shared::error::{Error};
-use sites::{HitchFrames, Sites, Usage};
-use super::gauge::{Changes, Gauge};
+use sites::{HitchFrames, Sites, SiteUsage};
+use super::tolerance::{ChangeList, Tolerance};
 use super::{Options, identity};
 use crate::shared::progress::{Progress};
-use super::result::{Diff, Outcome, Smear};
-use align::{Window};
-use recording::{Frame, Recording};
+use super::result::{Diff, Judgement, SmallRises};
+use align::{ComparedPart};
+use recording::{FrameStats, Recording};
 use crate::shared::statistics::{quantile};
 
 /// A site that adds less than this share of the allocations shows in no profile.
-const SMEARED: f64 = 0.01;
+const SMALL_RISE: f64 = 0.01;
 
 /// Adds the changes to `diff`, and returns what each trace covers.
 pub(super) fn compare(
@@ -47,24 +47,24 @@ pub(super) fn compare(
         [&old.judged_sizes, &new.judged_sizes],
     )?;
 
-    let windows = align::align([old, new])?;
+    let parts = align::align([old, new])?;
     let loads = [hitches::ALLOCATIONS, hitches::BYTES];
-    let by_rank = loads.map(|load| hitches::find(&old.frames, &windows[1].frames, load));
-    let mut sites = Sites::of(&windows, HitchFrames::of(by_rank))?;
+    let by_rank = loads.map(|load| hitches::find(&old.frames, &parts[1].frames, load));
+    let mut sites = Sites::of(&parts, HitchFrames::of(by_rank))?;
     let by_site = |load| {
         hitches::find_by_site(&sites, &new.frames, load).filter(|_| old.has_sites == new.has_sites)
     };
     let found @ [busiest, largest] = [0, 1].map(|it| by_rank[it].or_else(|| by_site(loads[it])));
     if HitchFrames::of(found) != HitchFrames::of(by_rank) {
-        sites = Sites::of(&windows, HitchFrames::of(found))?;
+        sites = Sites::of(&parts, HitchFrames::of(found))?;
     }
 
-    let mut changes = Changes { diff, trace: None, backend: None };
-    allocations(&windows, &sites, options, &mut changes);
-    let peaks = windows.each_ref().map(|window| Some(window.peak.bytes as f64));
-    let doubt = windows[0].peak_doubt_bytes.max(windows[1].peak_doubt_bytes) as f64;
-    changes.number(Gauge::memory("peak live bytes", options.thresholds).with_noise(doubt), peaks);
-    changes.blame(|| sites.causes(|it| it.peak_bytes, |it| it.peak_bytes));
+    let mut changes = ChangeList { diff, trace: None, backend: None };
+    allocations(&parts, &sites, options, &mut changes);
+    let peaks = parts.each_ref().map(|part| Some(part.peak.bytes as f64));
+    let doubt = parts[0].peak_doubt_bytes.max(parts[1].peak_doubt_bytes) as f64;
+    changes.number(Tolerance::memory("peak live bytes", options.thresholds).with_noise(doubt), peaks);
+    changes.name_causes(|| sites.causes(|it| it.peak_bytes, |it| it.peak_bytes));
     if let Some(hitch) = busiest {
         let values = [hitch.old_load, hitch.frame.allocations].map(|load| load as f64);
         changes.finding(
@@ -73,7 +73,7 @@ pub(super) fn compare(
             values,
             Some(hitch.frame.number),
         );
-        changes.blame(|| sites.causes(|it| it.allocations, |it| it.hitch_allocations));
+        changes.name_causes(|| sites.causes(|it| it.allocations, |it| it.hitch_allocations));
     }
     if let Some(hitch) = largest {
         let values = [hitch.old_load, hitch.frame.bytes].map(|load| load as f64);
@@ -83,32 +83,32 @@ pub(super) fn compare(
             values,
             Some(hitch.frame.number),
         );
-        changes.blame(|| sites.causes(|it| it.bytes, |it| it.hitch_bytes));
+        changes.name_causes(|| sites.causes(|it| it.bytes, |it| it.hitch_bytes));
     }
-    new_leaks::add(&windows[1], &sites, options, &mut changes)?;
+    new_leaks::add(&parts[1], &sites, options, &mut changes)?;
 
-    diff.compared = Some(describe(&windows));
-    diff.frames = Some(windows[1].frames.len() as u64).filter(|&count| count > 0);
+    diff.compared = Some(describe(&parts));
+    diff.frames = Some(parts[1].frames.len() as u64).filter(|&count| count > 0);
     diff.old_play = Some(old.play.clone());
     diff.new_play = Some(new.play.clone());
     list_sites(&sites, diff);
-    diff.warnings.extend(warnings(&windows, &sites));
+    diff.warnings.extend(warnings(&parts, &sites));
     Ok([old.stat.coverage.clone(), new.stat.coverage.clone()])
 }
 
 fn allocations(
-    windows: &[Window<'_>; 2],
+    parts: &[ComparedPart<'_>; 2],
     sites: &Sites,
     options: &Options,
-    changes: &mut Changes<'_>,
+    changes: &mut ChangeList<'_>,
 ) {
-    let [old, new] = windows.each_ref().map(|window| &window.frames[..]);
+    let [old, new] = parts.each_ref().map(|part| &part.frames[..]);
     let by_frame = !old.is_empty();
-    let gauge = |figure, unit, least_step, of| {
-        Gauge::allocations(figure, unit, least_step, options.thresholds)
+    let tolerance = |figure, unit, least_step, of| {
+        Tolerance::allocations(figure, unit, least_step, options.thresholds)
             .with_noise(noise::between(old, new, of))
     };
-    let totals = |of: fn(&Usage) -> f64| {
+    let totals = |of: fn(&SiteUsage) -> f64| {
         let sums = sites.all().map(|(_, site)| [of(&site.old), of(&site.new)]);
         sums.fold([0.0; 2], |sum, site| [sum[0] + site[0], sum[1] + site[1]]).map(Some)
     };
@@ -117,31 +117,31 @@ fn allocations(
         false => ["allocations", "bytes allocated"],
     };
     let by_count = || sites.causes(|it| it.allocations, |it| it.allocations);
-    let mean_count = |frames: &[Frame]| mean(frames, |it| it.allocations);
-    changes.number(gauge(count, Unit::Count, 0.05, mean_count), totals(|it| it.allocations));
-    changes.blame(by_count);
-    let mean_bytes = |frames: &[Frame]| mean(frames, |it| it.bytes);
-    changes.number(gauge(bytes, Unit::Bytes, 16.0, mean_bytes), totals(|it| it.bytes));
-    changes.blame(|| sites.causes(|it| it.bytes, |it| it.bytes));
+    let mean_count = |frames: &[FrameStats]| mean(frames, |it| it.allocations);
+    changes.number(tolerance(count, Unit::Count, 0.05, mean_count), totals(|it| it.allocations));
+    changes.name_causes(by_count);
+    let mean_bytes = |frames: &[FrameStats]| mean(frames, |it| it.bytes);
+    changes.number(tolerance(bytes, Unit::Bytes, 16.0, mean_bytes), totals(|it| it.bytes));
+    changes.name_causes(|| sites.causes(|it| it.bytes, |it| it.bytes));
     if by_frame {
-        let median = |frames: &[Frame]| count_at(frames, 0.5);
+        let median = |frames: &[FrameStats]| count_at(frames, 0.5);
         // In a game that alternates between two kinds of frame, the median jumps from one to the other.
         let spread = count_at(old, 0.6) - count_at(old, 0.4);
-        let figure = gauge("allocations in the median frame", Unit::Count, 0.5 + spread, median);
+        let figure = tolerance("allocations in the median frame", Unit::Count, 0.5 + spread, median);
         changes.number(figure, [old, new].map(|frames| Some(median(frames))));
-        changes.blame(by_count);
+        changes.name_causes(by_count);
         let figure =
-            Gauge::tail("allocations in the p99 frame", Unit::Count, 16.0, options.thresholds);
+            Tolerance::tail("allocations in the p99 frame", Unit::Count, 16.0, options.thresholds);
         changes.number(figure, [old, new].map(|frames| Some(count_at(frames, 0.99))));
-        changes.blame(by_count);
+        changes.name_causes(by_count);
     }
 }
 
-fn mean(frames: &[Frame], of: fn(&Frame) -> u64) -> f64 {
+fn mean(frames: &[FrameStats], of: fn(&FrameStats) -> u64) -> f64 {
     frames.iter().map(|frame| of(frame) as f64).sum::<f64>() / frames.len() as f64
 }
 
-fn count_at(frames: &[Frame], share: f64) -> f64 {
+fn count_at(frames: &[FrameStats], share: f64) -> f64 {
     let mut counts = Vec::from_iter(frames.iter().map(|frame| frame.allocations));
     counts.sort_unstable();
     quantile(&counts, share) as f64
@@ -153,22 +153,22 @@ fn list_sites(sites: &Sites, diff: &mut Diff) {
     let old_total: f64 = sites.all().map(|(_, site)| site.old.allocations).sum();
     let shares = diff.sites.iter().map(|site| site.added_allocations() / old_total);
     let (count, share) = shares
-        .filter(|share| share.abs() < SMEARED)
+        .filter(|share| share.abs() < SMALL_RISE)
         .fold((0, 0.0), |(count, sum), share| (count + u64::from(share > 0.0), sum + share));
-    diff.smear = (share > 0.0).then_some(Smear { sites: count, share });
-    let worse = diff.changes.iter().filter(|change| change.outcome == Outcome::Regression);
+    diff.smear = (share > 0.0).then_some(SmallRises { sites: count, share });
+    let worse = diff.changes.iter().filter(|change| change.outcome == Judgement::Regression);
     let causes: Vec<_> = worse.flat_map(|change| &change.sites).collect();
     diff.sites.sort_by_key(|site| {
         causes.iter().position(|it| it.name == site.name).unwrap_or(usize::MAX)
     });
 }
 
-fn describe([old, new]: &[Window<'_>; 2]) -> String {
-    let bounds = |window: &Window<'_>| {
+fn describe([old, new]: &[ComparedPart<'_>; 2]) -> String {
+    let bounds = |part: &ComparedPart<'_>| {
         Some(format!(
             "{} to {}",
-            count(window.frames.first()?.number),
-            count(window.frames.last()?.number)
+            count(part.frames.first()?.number),
+            count(part.frames.last()?.number)
         ))
     };
     let judged = counted(old.frames.len() as u64, "frame");
@@ -184,7 +184,7 @@ fn describe([old, new]: &[Window<'_>; 2]) -> String {
     }
 }
 
-fn warnings([old, new]: &[Window<'_>; 2], sites: &Sites) -> Vec<String> {
+fn warnings([old, new]: &[ComparedPart<'_>; 2], sites: &Sites) -> Vec<String> {
     let mut warnings = Vec::new();
     if old.recording.frames.is_empty() != new.recording.frames.is_empty() {
         warnings.push("Only one has frames, so their totals are compared.".to_owned());
@@ -202,7 +202,7 @@ fn warnings([old, new]: &[Window<'_>; 2], sites: &Sites) -> Vec<String> {
             hitch.frame.number
         ));
     }
-    let lacks_sites = |window: &Window<'_>| !window.recording.has_sites;
+    let lacks_sites = |part: &ComparedPart<'_>| !part.recording.has_sites;
     if lacks_sites(old) != lacks_sites(new) {
         warnings.push("Only one has call sites; record both with --stacks.".to_owned());
     }

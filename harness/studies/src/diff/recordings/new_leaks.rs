@@ -1,14 +1,15 @@
 //! Finds the leaks of the new build at sites that hardly grew in the old.
 
+use crate::shared::holders::SiteName;
 use unheap_report::{Unit};
 
-use crate::diff::gauge::{Changes};
-use super::align::{Window};
+use crate::diff::tolerance::{ChangeList};
+use super::align::{ComparedPart};
 use super::noise::{STANDARD_ERRORS};
 use crate::shared::error::{Error};
 use super::sites::{Sites};
 use super::recording::{Recording};
-use crate::diff::result::{Cause};
+use crate::diff::result::{SiteShare};
 use crate::diff::{Options};
 use crate::shared::result::{Holder};
 use crate::shared::{leaks};
@@ -19,12 +20,12 @@ const NEW_LEAK_RATIO: f64 = 3.0;
 const LEAST_FASTER_LEAK_BYTES: f64 = 65_536.0;
 
 pub(super) fn add(
-    window: &Window<'_>,
+    part: &ComparedPart<'_>,
     sites: &Sites,
     options: &Options,
-    changes: &mut Changes<'_>,
+    changes: &mut ChangeList<'_>,
 ) -> Result<(), Error> {
-    let Recording { script, play, owners, .. } = window.recording;
+    let Recording { script, play, owners, .. } = part.recording;
     let found = leaks::find(script.open()?, play, owners, &options.accepted_leaks.patterns)?;
     leaks::check_accepted(&options.accepted_leaks.patterns, [&found])?;
     let is_unnamed = |name: &str| name.contains("+0x");
@@ -34,7 +35,7 @@ pub(super) fn add(
     let mut causes = Vec::new();
     for leak in found.saved().into_iter().filter(|leak| !leak.is_accepted) {
         let Holder { kind, name, .. } = leak.holder;
-        let site = sites.get(&kind, &name);
+        let site = sites.get(&SiteName { kind, name: name.clone() });
         let [old, new] = [site.old, site.new].map(|usage| usage.grown_bytes.max(0.0));
         // Stripped code moves between builds, and takes its old leaks to new names.
         let has_moved = is_unnamed(&name) && unnamed_gain < new / 2.0;
@@ -44,23 +45,23 @@ pub(super) fn add(
         let chance = STANDARD_ERRORS * ((old + new) * block_bytes).sqrt();
         let least = if old > 0.0 { old + chance.max(LEAST_FASTER_LEAK_BYTES) } else { 0.0 };
         if new > least.max(NEW_LEAK_RATIO * old) && !has_moved {
-            causes.push(Cause {
+            causes.push(SiteShare {
                 kind,
                 name,
-                old: old / window.length(),
-                new: new / window.length(),
+                old: old / part.length(),
+                new: new / part.length(),
             });
         }
     }
     if !causes.is_empty() {
-        let figure = if window.frames.is_empty() {
+        let figure = if part.frames.is_empty() {
             "bytes newly leaked"
         } else {
             "bytes newly leaked in a frame"
         };
-        let sum = |of: fn(&Cause) -> f64| causes.iter().map(of).sum();
+        let sum = |of: fn(&SiteShare) -> f64| causes.iter().map(of).sum();
         changes.finding(figure, Unit::Bytes, [sum(|it| it.old), sum(|it| it.new)], None);
-        changes.blame(|| causes);
+        changes.name_causes(|| causes);
     }
     Ok(())
 }

@@ -11,7 +11,7 @@ use crate::shared::error::{Error};
 use crate::shared::progress::{Progress};
 use crate::shared::walk::{made_by, walk};
 use crate::shared::load::{Loaded, read};
-use crate::shared::sites::{Hints, Owners, Survey};
+use crate::shared::sites::{Hints, Owners, StackSurvey};
 use crate::diff::identity::{SizeCounts};
 use crate::shared::phases::{FrameChoice};
 
@@ -21,30 +21,30 @@ pub(super) struct Recording {
     pub(super) play: Play,
     pub(super) owners: Owners,
     /// The judged ones, in order.
-    pub(super) frames: Vec<Frame>,
+    pub(super) frames: Vec<FrameStats>,
     /// Over the whole run.
-    pub(super) peak: Peak,
+    pub(super) peak: LivePeak,
     /// Its bytes are those above the level at which play ended.
-    pub(super) shutdown_rise: Peak,
+    pub(super) shutdown_rise: LivePeak,
     pub(super) has_sites: bool,
     pub(super) all_sizes: SizeCounts,
     pub(super) judged_sizes: SizeCounts,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Frame {
+pub(super) struct FrameStats {
     pub(super) number: u64,
     pub(super) allocations: u64,
     pub(super) bytes: u64,
     /// From the start of the run to the end of this frame.
-    pub(super) peak_so_far: Peak,
+    pub(super) peak_so_far: LivePeak,
     /// At its end.
     pub(super) live_bytes: u64,
 }
 
 /// The most live bytes, and the event that reached them.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Peak {
+pub(super) struct LivePeak {
     pub(super) bytes: u64,
     pub(super) event: u64,
 }
@@ -56,32 +56,31 @@ impl Recording {
         progress: &Arc<dyn Progress>,
     ) -> Result<Self, Error> {
         let Loaded { script, stat, play } = read(name, judged, progress)?;
-        let (mut survey, mut frames) = (Survey::default(), Vec::<Frame>::new());
+        let (mut survey, mut frames) = (StackSurvey::default(), Vec::<FrameStats>::new());
         let (mut all_sizes, mut judged_sizes) = (SizeCounts::default(), SizeCounts::default());
-        let (mut live_bytes, mut peak) = (0, Peak::default());
+        let mut peak = LivePeak::default();
         // Peaks before and after a range of frames are not the range's.
         let is_range = judged.frames.range().is_some();
         let shutdown = play.of(Phase::Shutdown).next().map_or(u64::MAX, |it| it.events[0]);
-        let (mut has_sites, mut shutdown_rise) = (false, Peak::default());
+        let (mut has_sites, mut shutdown_rise) = (false, LivePeak::default());
         let mut trace = script.open()?;
         walk(&mut trace, |event, place, symbols| {
             survey.add(event, symbols);
             let (made, is_judged) = (made_by(event), play.has_event(place.event));
-            live_bytes += made.map_or(0, |block| block.size);
-            live_bytes -= place.ending(event).map_or(0, |block| block.size);
-            if live_bytes > peak.bytes && (is_judged || !is_range) {
-                peak = Peak { bytes: live_bytes, event: place.event };
+            let live_bytes = place.live_after(event).bytes;
+if live_bytes > peak.bytes && (is_judged || !is_range) {
+                peak = LivePeak { bytes: live_bytes, event: place.event };
             }
             let rise = live_bytes.saturating_sub(frames.last().map_or(0, |it| it.live_bytes));
             if place.event >= shutdown && rise > shutdown_rise.bytes {
-                shutdown_rise = Peak { bytes: rise, event: place.event };
+                shutdown_rise = LivePeak { bytes: rise, event: place.event };
             }
             has_sites |= made.is_some_and(|block| block.site.is_some());
             made.iter().for_each(|block| all_sizes.add(block.size));
             if is_judged {
                 made.iter().for_each(|block| judged_sizes.add(block.size));
                 if frames.last().is_none_or(|frame| frame.number != place.frame) {
-                    frames.push(Frame { number: place.frame, ..Frame::default() });
+                    frames.push(FrameStats { number: place.frame, ..FrameStats::default() });
                 }
                 if let Some(frame) = frames.last_mut() {
                     frame.allocations += u64::from(made.is_some());
@@ -108,7 +107,7 @@ impl Recording {
     }
 
     /// The judged frames from one on, as one stretch or as the game marked them.
-    pub(super) fn stretches(&self, first_frame: u64, as_marked: bool) -> Vec<&[Frame]> {
+    pub(super) fn stretches(&self, first_frame: u64, as_marked: bool) -> Vec<&[FrameStats]> {
         let skipped = self.frames.partition_point(|frame| frame.number < first_frame);
         self.frames[skipped..].chunk_by(|a, b| !as_marked || a.number + 1 == b.number).collect()
     }

@@ -7,16 +7,16 @@ use unheap_trace::{Block};
 
 use super::hitches::{Hitch};
 use crate::shared::error::{Error};
-use crate::diff::result::{Cause, SiteChange};
-use crate::shared::walk::{Place, made_by, walk};
-use super::align::{Window};
-use crate::shared::holders::{Holdings, SiteName};
+use crate::diff::result::{SiteShare, SiteChange};
+use crate::shared::walk::{TraceState, made_by, walk};
+use super::align::{ComparedPart};
+use crate::shared::holders::{BlocksByClass, SiteName};
 use super::recording::{Recording};
 use super::bursts::{BurstCounter, SiteBursts};
 
 /// One site in one recording.
 #[derive(Clone, Copy, Default, PartialEq)]
-pub(super) struct Usage {
+pub(super) struct SiteUsage {
     /// For a frame, if frames are compared.
     pub(super) allocations: f64,
     pub(super) bytes: f64,
@@ -46,16 +46,15 @@ impl HitchFrames {
 
 #[derive(Clone, Copy, Default)]
 pub(super) struct OldAndNew {
-    pub(super) old: Usage,
-    pub(super) new: Usage,
+    pub(super) old: SiteUsage,
+    pub(super) new: SiteUsage,
 }
 
-/// By kind and name.
 #[derive(Default)]
-pub(super) struct Sites(BTreeMap<(String, String), OldAndNew>);
+pub(super) struct Sites(BTreeMap<SiteName, OldAndNew>);
 
 impl Sites {
-    pub(super) fn of([old, new]: &[Window<'_>; 2], hitches: HitchFrames) -> Result<Self, Error> {
+    pub(super) fn of([old, new]: &[ComparedPart<'_>; 2], hitches: HitchFrames) -> Result<Self, Error> {
         let mut sites = Self::default();
         sites.add(old, HitchFrames::default(), |site| &mut site.old)?;
         sites.add(new, hitches, |site| &mut site.new)?;
@@ -64,16 +63,16 @@ impl Sites {
 
     fn add(
         &mut self,
-        window: &Window<'_>,
+        part: &ComparedPart<'_>,
         hitches: HitchFrames,
-        side: fn(&mut OldAndNew) -> &mut Usage,
+        side: fn(&mut OldAndNew) -> &mut SiteUsage,
     ) -> Result<(), Error> {
-        let Reading { allocated, at_peak, freed, busiest_frame, largest_frame, bursts } =
-            Reading::of(window, hitches)?;
-        let length = window.length();
-        let mut add = |holdings: Holdings, note: &dyn Fn(&mut Usage, f64, f64)| {
-            for holder in holdings.by_site(&window.recording.owners) {
-                let usage = side(self.0.entry((holder.kind, holder.name)).or_default());
+        let PartBlocks { allocated, at_peak, freed, busiest_frame, largest_frame, bursts } =
+            PartBlocks::of(part, hitches)?;
+        let length = part.length();
+        let mut add = |blocks_by_class: BlocksByClass, note: &dyn Fn(&mut SiteUsage, f64, f64)| {
+            for holder in blocks_by_class.by_site(&part.recording.owners) {
+                let usage = side(self.0.entry(SiteName { kind: holder.kind, name: holder.name }).or_default());
                 note(usage, holder.blocks as f64, holder.bytes as f64);
             }
         };
@@ -88,24 +87,23 @@ impl Sites {
         add(at_peak, &|it, _, bytes| it.peak_bytes = bytes);
         add(busiest_frame, &|it, blocks, _| it.hitch_allocations = blocks);
         add(largest_frame, &|it, _, bytes| it.hitch_bytes = bytes);
-        for (SiteName { kind, name }, bursts) in bursts.finish() {
-            side(self.0.entry((kind.to_owned(), name)).or_default()).bursts = bursts;
+        for (name, bursts) in bursts.finish() {
+            side(self.0.entry(name).or_default()).bursts = bursts;
         }
         Ok(())
     }
 
-    pub(super) fn get(&self, kind: &str, name: &str) -> OldAndNew {
-        self.0.get(&(kind.to_owned(), name.to_owned())).copied().unwrap_or_default()
+    pub(super) fn get(&self, name: &SiteName) -> OldAndNew { self.0.get(name).copied().unwrap_or_default()
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = (&str, &OldAndNew)> + Clone {
-        self.0.iter().map(|((_, name), site)| (name.as_str(), site))
+        self.0.iter().map(|(key, site)| (key.name.as_str(), site))
     }
 
     /// Each site's part of an old and a new figure.
-    pub(super) fn causes(&self, old: fn(&Usage) -> f64, new: fn(&Usage) -> f64) -> Vec<Cause> {
-        let cause = |((kind, name), site): (&(String, String), &OldAndNew)| Cause {
-            kind: kind.clone(),
+    pub(super) fn causes(&self, old: fn(&SiteUsage) -> f64, new: fn(&SiteUsage) -> f64) -> Vec<SiteShare> {
+        let cause = |(SiteName { kind, name }, site): (&SiteName, &OldAndNew)| SiteShare {
+            kind: *kind,
             name: name.clone(),
             old: old(&site.old),
             new: new(&site.new),
@@ -116,8 +114,8 @@ impl Sites {
     /// Those that changed, from the one that added the most allocations.
     pub(super) fn changed(&self) -> Vec<SiteChange> {
         let change =
-            |((kind, name), OldAndNew { old, new }): (&(String, String), &OldAndNew)| SiteChange {
-                kind: kind.clone(),
+            |(SiteName { kind, name }, OldAndNew { old, new }): (&SiteName, &OldAndNew)| SiteChange {
+                kind: *kind,
                 name: name.clone(),
                 old_allocations: old.allocations,
                 new_allocations: new.allocations,
@@ -126,7 +124,7 @@ impl Sites {
                 old_peak_bytes: Some(old.peak_bytes),
                 new_peak_bytes: Some(new.peak_bytes),
             };
-        let shown = |it: &Usage| [it.allocations, it.bytes, it.peak_bytes];
+        let shown = |it: &SiteUsage| [it.allocations, it.bytes, it.peak_bytes];
         let changed = self.0.iter().filter(|(_, site)| shown(&site.old) != shown(&site.new));
         let mut sites: Vec<_> = changed.map(change).collect();
         sites.sort_by(|a, b| b.added_allocations().total_cmp(&a.added_allocations()));
@@ -136,31 +134,27 @@ impl Sites {
 
 /// The blocks of one window.
 #[derive(Default)]
-struct Reading {
-    allocated: Holdings,
-    at_peak: Holdings,
-    freed: Holdings,
-    busiest_frame: Holdings,
-    largest_frame: Holdings,
+struct PartBlocks {
+    allocated: BlocksByClass,
+    at_peak: BlocksByClass,
+    freed: BlocksByClass,
+    busiest_frame: BlocksByClass,
+    largest_frame: BlocksByClass,
     bursts: BurstCounter,
 }
 
-impl Reading {
-    fn of(window: &Window<'_>, hitches: HitchFrames) -> Result<Self, Error> {
+impl PartBlocks {
+    fn of(part: &ComparedPart<'_>, hitches: HitchFrames) -> Result<Self, Error> {
         let (mut reading, mut judged) = (Self::default(), 0);
-        let live = |place: &Place| {
-            let mut holdings = Holdings::default();
-            place.blocks.iter().flatten().for_each(|block| holdings.add(block));
-            holdings
-        };
-        let Recording { script, play, owners, .. } = window.recording;
-        let last_frame = window.frames.last().map(|frame| frame.number);
+        
+        let Recording { script, play, owners, .. } = part.recording;
+        let last_frame = part.frames.last().map(|frame| frame.number);
         let end = walk(&mut script.open()?, |event, place, _| {
-            if place.event == window.peak.event + 1 {
-                reading.at_peak = live(place);
+            if place.event == part.peak.event + 1 {
+                reading.at_peak = BlocksByClass::live_at(place);
             }
             let (made, is_judged) = (made_by(event), play.has_event(place.event));
-            if is_judged && window.has(place.frame, judged) {
+            if is_judged && part.has(place.frame, judged) {
                 made.iter().for_each(|block| reading.allocated.add(block));
                 place.ending(event).iter().for_each(|block| reading.freed.add(block));
             }
@@ -172,8 +166,8 @@ impl Reading {
             }
             ControlFlow::Continue(())
         })?;
-        if end.event == window.peak.event {
-            reading.at_peak = live(&end);
+        if end.event == part.peak.event {
+            reading.at_peak = BlocksByClass::live_at(&end);
         }
         Ok(reading)
     }

@@ -1,14 +1,14 @@
 //! A fit with a verdict, and a chart of the least budgets.
 
 use unheap_report::units::{bytes, capacity, counted, list};
-use unheap_report::chart::{Bar, Chart, Ink, Rule, Segment};
+use unheap_report::chart::{Bar, Chart, Ink, ReferenceLine, Segment};
 use unheap_report::{Document, Unit};
 
-use crate::fit::result::{Fit, Fitted, Measure};
+use crate::fit::result::{Fit, FitRow, BudgetKind};
 
 pub(super) fn document(fit: &Fit) -> Document {
     let bars = fit.results.iter().filter_map(bar).collect();
-    let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule: Rule::budget(fit.budget_bytes) };
+    let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule: ReferenceLine::budget(fit.budget_bytes) };
     let mut sections = Document::default();
     let caption = "The least memory in which each back end gets through the trace: its peak \
                    footprint with a margin, or the length of its fixed heap.";
@@ -18,11 +18,11 @@ pub(super) fn document(fit: &Fit) -> Document {
     document
 }
 
-fn bar(row: &Fitted) -> Option<Bar> {
+fn bar(row: &FitRow) -> Option<Bar> {
     let least = row.min_budget_bytes?;
     let (name, ink) = match row.measure? {
-        Measure::Footprint => ("footprint", Ink::Live),
-        Measure::Heap => ("heap's length", Ink::Rounding),
+        BudgetKind::Footprint => ("footprint", Ink::Live),
+        BudgetKind::Heap => ("heap's length", Ink::Rounding),
     };
     let segments = vec![Segment { name, ink, value: least as f64 }];
     Some(Bar { label: row.backend.clone(), segments, total: capacity(least) })

@@ -3,7 +3,7 @@
 use unheap_report::units::{bytes, capacity, list};
 use unheap_report::{Document, Table};
 
-use crate::fit::result::{Fit, Fitted};
+use crate::fit::result::{Fit, FitRow};
 
 impl Fit {
     pub(super) fn describe_outside_heap(&self, document: &mut Document) {
@@ -35,7 +35,7 @@ impl Fit {
         let outside = capacity(self.process.process_memory?.outside_heap_bytes);
         let budget = bytes(self.budget_bytes?);
         let is_misleading =
-            |row: &&Fitted| row.fits == Some(true) && row.process_fits == Some(false);
+            |row: &&FitRow| row.fits == Some(true) && row.process_fits == Some(false);
         let names = list(self.results.iter().filter(is_misleading).map(|row| &row.backend), "and");
         (!names.is_empty()).then(|| {
             format!(

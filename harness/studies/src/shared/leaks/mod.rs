@@ -4,8 +4,8 @@
 //! a line, or if a buffer of its own keeps growing.
 
 mod buffers;
-mod census;
-mod piles;
+mod lifetimes;
+mod pile_up;
 #[cfg(test)]
 mod tests;
 mod trend;
@@ -17,10 +17,10 @@ use unheap_trace::{Block, Trace};
 
 use crate::shared::result::{Holder, Leak, Play};
 use crate::shared::error::{Error};
-use census::{LeakCounter, Population};
-use crate::shared::holders::{Class, SiteName};
+use lifetimes::{Lifetimes, StackBlocks};
+use crate::shared::holders::{BlockClass, SiteName};
 use crate::shared::sites::{Owners};
-use trend::{Change};
+use trend::{LiveChange};
 pub(crate) use buffers::{is_growth};
 
 /// Less than this in all of play is not worth a finding.
@@ -42,12 +42,12 @@ pub(crate) struct Leaks {
 pub(crate) struct LeakingSite {
     pub(crate) leak: Leak,
     /// Their bytes add up to the leak's.
-    pub(crate) losses: Vec<Loss>,
+    pub(crate) losses: Vec<LeakedBlock>,
 }
 
 /// A block that leaked, or some growth.
 #[derive(Clone, Copy)]
-pub(crate) struct Loss {
+pub(crate) struct LeakedBlock {
     pub(crate) block: Block,
     pub(crate) bytes: u64,
     /// The event that allocated the block, if the whole of it leaked.
@@ -61,30 +61,30 @@ pub(crate) fn find(
     owners: &Owners,
     accepted: &[String],
 ) -> Result<Leaks, Error> {
-    let LeakCounter { populations, length, live_bytes } = LeakCounter::take(trace, play, owners)?;
-    let mut sites = BTreeMap::<SiteName, Vec<Population>>::new();
-    for population in populations {
-        sites.entry(Class::of(&population.sample).site_name(owners)).or_default().push(population);
+    let Lifetimes { stacks, length, live_bytes } = Lifetimes::take(trace, play, owners)?;
+    let mut sites = BTreeMap::<SiteName, Vec<StackBlocks>>::new();
+    for stack in stacks {
+        sites.entry(BlockClass::of(&stack.sample).site_name(owners)).or_default().push(stack);
     }
     let changes: Vec<_> = sites.values().map(|it| trend::sum(it).total()).collect();
     let mut leaks = Leaks::default();
-    for ((site, populations), &change) in sites.into_iter().zip(&changes) {
+    for ((site, stacks), &change) in sites.into_iter().zip(&changes) {
         let names_it = |pattern: &&String| {
-            let stack = populations[0].sample.site;
+            let stack = stacks[0].sample.site;
             **pattern == site.name || stack.is_some_and(|it| owners.is_named(it, pattern))
         };
         let patterns: Vec<_> = accepted.iter().filter(names_it).cloned().collect();
-        let mut losses = buffers::losses(&populations);
+        let mut losses = buffers::losses(&stacks);
         if !is_replacing(change, &changes) {
             losses =
-                std::cmp::max_by_key(losses, lost_blocks(&populations, length, live_bytes), |it| {
+                std::cmp::max_by_key(losses, lost_blocks(&stacks, length, live_bytes), |it| {
                     sum(it)
                 });
         }
         if !losses.is_empty() {
             let (blocks, bytes) = (losses.len() as u64, sum(&losses));
             let leak = Leak {
-                holder: Holder { kind: site.kind.into(), name: site.name, blocks, bytes },
+                holder: Holder { kind: site.kind, name: site.name, blocks, bytes },
                 bytes_per_frame: play.frames().map(|_| bytes as f64 / play.frame_count() as f64),
                 is_accepted: !patterns.is_empty(),
             };
@@ -113,7 +113,7 @@ pub(crate) fn check_accepted<'a>(
 
 impl Leaks {
     /// What is lost at the sites that were not accepted.
-    pub(crate) fn unaccepted(&self) -> impl Iterator<Item = &Loss> {
+    pub(crate) fn unaccepted(&self) -> impl Iterator<Item = &LeakedBlock> {
         self.sites.iter().filter(|site| !site.leak.is_accepted).flat_map(|site| &site.losses)
     }
 
@@ -128,30 +128,30 @@ fn least_uneven_bytes(live_bytes: u64) -> u64 {
 }
 
 /// Whether the game still owned most of the blocks that outlived play.
-fn is_freed_at_exit(populations: &[Population]) -> bool {
-    let survivors: usize = populations.iter().map(|it| it.survivors.len()).sum();
-    2 * populations.iter().map(|it| it.freed_at_exit).sum::<usize>() > survivors
+fn is_freed_at_exit(stacks: &[StackBlocks]) -> bool {
+    let survivors: usize = stacks.iter().map(|it| it.survivors.len()).sum();
+    2 * stacks.iter().map(|it| it.freed_at_exit).sum::<usize>() > survivors
 }
 
-fn sum(losses: &[Loss]) -> u64 {
+fn sum(losses: &[LeakedBlock]) -> u64 {
     losses.iter().map(|loss| loss.bytes).fold(0, u64::saturating_add)
 }
 
 /// A site is judged whole, and then by each stack, since one caller's leak can hide among the
 /// blocks of the others.
-fn lost_blocks(populations: &[Population], length: u64, live_bytes: u64) -> Vec<Loss> {
-    let judge = |some: &[Population]| {
-        piles::losses(some, length, live_bytes)
+fn lost_blocks(stacks: &[StackBlocks], length: u64, live_bytes: u64) -> Vec<LeakedBlock> {
+    let judge = |some: &[StackBlocks]| {
+        pile_up::losses(some, length, live_bytes)
             .or_else(|| trend::losses(some, live_bytes))
             .unwrap_or_default()
     };
-    let (series, mut losses) = (trend::sum(populations), judge(populations));
-    if losses.is_empty() && populations.len() > 1 {
+    let (series, mut losses) = (trend::sum(stacks), judge(stacks));
+    if losses.is_empty() && stacks.len() > 1 {
         // Among the many callers of a cache that is filling, some look like a rare leak by chance.
-        let stands_out = |losses: &Vec<Loss>| {
-            losses.len() >= piles::STEADY_ARRIVALS || 2.0 * sum(losses) as f64 >= series.late_rise()
+        let stands_out = |losses: &Vec<LeakedBlock>| {
+            losses.len() >= pile_up::STEADY_ARRIVALS || 2.0 * sum(losses) as f64 >= series.late_rise()
         };
-        losses = populations.chunks(1).map(judge).filter(stands_out).flatten().collect();
+        losses = stacks.chunks(1).map(judge).filter(stands_out).flatten().collect();
     }
     // Otherwise the blocks have only moved from one caller to another.
     let site_gained = series.widest_rise() * 2.0 >= sum(&losses) as f64;
@@ -160,9 +160,9 @@ fn lost_blocks(populations: &[Population], length: u64, live_bytes: u64) -> Vec<
 
 /// Whether other sites lose as many blocks of a site's size as it and its like gain. That is one
 /// population, which was loaded in one place and is renewed in another.
-fn is_replacing(site: Change, all: &[Change]) -> bool {
+fn is_replacing(site: LiveChange, all: &[LiveChange]) -> bool {
     let is_close = |a: f64, b: f64| a.max(b) <= 1.25 * a.min(b);
-    let size = |change: &Change| change.bytes / change.blocks;
+    let size = |change: &LiveChange| change.bytes / change.blocks;
     let blocks = |sign: f64| -> f64 {
         let alike =
             all.iter().filter(|it| it.blocks * sign > 0.0 && is_close(size(it), size(&site)));

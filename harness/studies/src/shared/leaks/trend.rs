@@ -1,7 +1,7 @@
 //! Live bytes that rise along a line, at a site whose old blocks are also freed.
 
-use super::{LEAST_RARE_BYTES, Loss, is_freed_at_exit, least_uneven_bytes};
-use super::census::{Population};
+use super::{LEAST_RARE_BYTES, LeakedBlock, is_freed_at_exit, least_uneven_bytes};
+use super::lifetimes::{StackBlocks};
 
 /// Play is cut into this many. A block counts in each part that it lives all through.
 pub(super) const PARTS: usize = 32;
@@ -13,16 +13,16 @@ const STANDARD_ERRORS: f64 = 5.0;
 const KEPT_RATE: f64 = 0.75;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Change {
+pub(super) struct LiveChange {
     pub(super) blocks: f64,
     pub(super) bytes: f64,
 }
 
 /// How much more lives through each part than through the one before.
 #[derive(Default)]
-pub(super) struct Series([Change; PARTS]);
+pub(super) struct LiveSeries([LiveChange; PARTS]);
 
-impl Series {
+impl LiveSeries {
     /// Takes the parts in which a block was born and died, where those were in play.
     pub(super) fn count(
         series: &mut Option<Box<Self>>,
@@ -41,7 +41,7 @@ impl Series {
         }
     }
 
-    pub(super) fn total(&self) -> Change {
+    pub(super) fn total(&self) -> LiveChange {
         total(&self.0)
     }
 
@@ -58,28 +58,28 @@ impl Series {
     }
 }
 
-impl Change {
+impl LiveChange {
     fn add(&mut self, blocks: f64, bytes: f64) {
         (self.blocks, self.bytes) = (self.blocks + blocks, self.bytes + bytes);
     }
 }
 
-fn total(steps: &[Change]) -> Change {
-    let mut total = Change::default();
+fn total(steps: &[LiveChange]) -> LiveChange {
+    let mut total = LiveChange::default();
     steps.iter().for_each(|step| total.add(step.blocks, step.bytes));
     total
 }
 
-pub(super) fn sum(populations: &[Population]) -> Series {
-    let mut sum = Series::default();
-    for series in populations.iter().filter_map(|it| it.series.as_ref()) {
+pub(super) fn sum(stacks: &[StackBlocks]) -> LiveSeries {
+    let mut sum = LiveSeries::default();
+    for series in stacks.iter().filter_map(|it| it.series.as_ref()) {
         sum.0.iter_mut().zip(&series.0).for_each(|(sum, step)| sum.add(step.blocks, step.bytes));
     }
     sum
 }
 
-pub(super) fn losses(populations: &[Population], live_bytes: u64) -> Option<Vec<Loss>> {
-    let series = sum(populations);
+pub(super) fn losses(stacks: &[StackBlocks], live_bytes: u64) -> Option<Vec<LeakedBlock>> {
+    let series = sum(stacks);
     let steps = &series.0[FIRST_PART..];
     let (rise, count) = (total(steps), steps.len() as f64);
     let squares: f64 = steps.iter().map(|step| (step.bytes - rise.bytes / count).powi(2)).sum();
@@ -89,18 +89,18 @@ pub(super) fn losses(populations: &[Population], live_bytes: u64) -> Option<Vec<
         && total(&steps[steps.len() - PARTS / 8..]).bytes > 0.0;
     let [blocks, bytes] = [rise.blocks, rise.bytes].map(|it| (it * PARTS as f64 / count).round());
     let is_even = steps.iter().filter(|step| step.bytes > 0.0).count() as f64 >= 0.9 * count;
-    let is_a_world = !is_even && is_freed_at_exit(populations);
-    let least = if is_a_world { least_uneven_bytes(live_bytes) } else { LEAST_RARE_BYTES };
+    let is_being_built = !is_even && is_freed_at_exit(stacks);
+    let least = if is_being_built { least_uneven_bytes(live_bytes) } else { LEAST_RARE_BYTES };
     if !is_line || bytes < least as f64 {
         return None;
     }
     // Which blocks leaked is unknown, so the oldest stand for them, and the rest is growth.
-    let mut survivors: Vec<_> = populations.iter().flat_map(|it| &it.survivors).collect();
+    let mut survivors: Vec<_> = stacks.iter().flat_map(|it| &it.survivors).collect();
     survivors.sort_by_key(|it| (it.born, it.loss.birth_event));
     let (block, mut left) = (survivors.last()?.loss.block, bytes as u64);
-    let fits = |loss: &Loss| left.checked_sub(loss.bytes).map(|rest| left = rest).is_some();
+    let fits = |loss: &LeakedBlock| left.checked_sub(loss.bytes).map(|rest| left = rest).is_some();
     let oldest = survivors.iter().take(blocks as usize).map(|it| it.loss);
     let mut losses: Vec<_> = oldest.take_while(fits).collect();
-    losses.extend((left > 0).then_some(Loss { block, bytes: left, birth_event: None }));
+    losses.extend((left > 0).then_some(LeakedBlock { block, bytes: left, birth_event: None }));
     Some(losses)
 }

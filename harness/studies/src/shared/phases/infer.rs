@@ -6,7 +6,7 @@
 
 use std::ops::{Range};
 
-use super::totals::{Point, SIZE_BINS, Totals};
+use super::totals::{Snapshot, SIZE_BINS, Totals};
 
 /// With fewer marks, what follows the last is as likely a frame as a shutdown.
 const FEW_FRAMES: u64 = 8;
@@ -15,7 +15,7 @@ const FEW_EVENTS: u64 = 100_000;
 /// A slice stands out if it does this many times what the busiest slice of a usual window does.
 const STANDS_OUT: f64 = 4.0;
 /// Less than this stands out in no slice.
-const TRIFLE: Work = Work { calls: 64.0, blocks: 32.0, bytes: 65_536.0 };
+const NEGLIGIBLE: SliceWork = SliceWork { calls: 64.0, blocks: 32.0, bytes: 65_536.0 };
 /// A slice that adds this share of the heap, or of all calls, keeps its window from being play.
 const NOTABLE_SHARE: f64 = 0.002;
 /// To take a tenth of the run for loading though it is quiet, this many tenths must be built.
@@ -29,7 +29,7 @@ const FADE_OUT_FRAMES: u64 = 120;
 
 /// `points` are at frame marks, and `end` is the trace's. Shutdown comes after `last_play_mark`.
 pub(super) fn among_frames(
-    points: &[Point],
+    points: &[Snapshot],
     last_play_mark: Totals,
     last_mark: Totals,
     end: Totals,
@@ -38,21 +38,21 @@ pub(super) fn among_frames(
     let play = slices.play(last_play_mark);
     let frees = end.frees - last_mark.frees;
     let ends_in_a_frame = last_mark.frames < FEW_FRAMES
-        && frees <= 2 * (end.allocations - last_mark.allocations) + TRIFLE.blocks as u64;
+        && frees <= 2 * (end.allocations - last_mark.allocations) + NEGLIGIBLE.blocks as u64;
     let last = if ends_in_a_frame { end } else { last_mark };
     points[play.start].totals..if play.end < slices.len() { points[play.end].totals } else { last }
 }
 
 /// Only a long stretch in which as many blocks die as are born shows that the rest is not play.
 pub(super) fn among_events(
-    points: &[Point],
+    points: &[Snapshot],
     last_play_mark: Totals,
     end: Totals,
 ) -> Option<Range<Totals>> {
     let slices = Slices { points, window: (points.len() / 25).max(1), are_frames: false };
     let play = slices.play(last_play_mark);
     let (first, last) = (points[play.start].totals, points[play.end].totals);
-    let is_steady = |half: &[Point]| {
+    let is_steady = |half: &[Snapshot]| {
         let (first, last) = (half[0], half[half.len() - 1]);
         first.live_blocks.abs_diff(last.live_blocks) * 4
             <= last.totals.calls() - first.totals.calls()
@@ -66,17 +66,17 @@ pub(super) fn among_events(
 
 /// What a slice does: its calls, and how far it moves the live blocks and bytes.
 #[derive(Clone, Copy, Default)]
-struct Work {
+struct SliceWork {
     calls: f64,
     blocks: f64,
     bytes: f64,
 }
 
 /// A window's allocations by size, and then its frees.
-type Mix = [f64; SIZE_BINS + 1];
+type CallMix = [f64; SIZE_BINS + 1];
 
 struct Slices<'a> {
-    points: &'a [Point],
+    points: &'a [Snapshot],
     window: usize,
     /// Otherwise all are equally busy, and only a quick rise in live blocks tells of loading.
     are_frames: bool,
@@ -119,7 +119,7 @@ impl Slices<'_> {
         let Some(from) = (earliest..self.len()).max_by_key(surplus) else {
             return self.len();
         };
-        let least = (TORN_DOWN_SHARE * self.points[from].live_blocks as f64).max(TRIFLE.blocks);
+        let least = (TORN_DOWN_SHARE * self.points[from].live_blocks as f64).max(NEGLIGIBLE.blocks);
         // A level that is unloaded while play goes on is a hitch.
         let earlier = self.mixes(from / 2..from);
         let goes_on = self.windows(from..self.len()).any(|it| resembles(&self.mix(it), &earlier));
@@ -155,7 +155,7 @@ impl Slices<'_> {
 
     /// What a slice adds to the heap that is still there a quarter of the run later, as its share.
     fn lasting_share(&self, slice: usize) -> f64 {
-        let share = |of: fn(&Point) -> u64| {
+        let share = |of: fn(&Snapshot) -> u64| {
             let later = self.points[slice + 1..].iter().take(self.len().div_ceil(4));
             let kept = later.map(of).min().unwrap_or(0).saturating_sub(of(&self.points[slice]));
             kept as f64 / self.most(of) as f64
@@ -163,15 +163,15 @@ impl Slices<'_> {
         share(|it| it.live_blocks).max(share(|it| it.live_bytes))
     }
 
-    fn most(&self, of: fn(&Point) -> u64) -> u64 {
+    fn most(&self, of: fn(&Snapshot) -> u64) -> u64 {
         self.points.iter().map(of).max().unwrap_or(0).max(1)
     }
 
     /// For each slice, how much more it does than play, as a share of the heap or of all calls.
     fn excess(&self, late: Range<usize>) -> Vec<f64> {
         let work = self.work();
-        let usual = |among: Range<usize>, of: fn(&Work) -> f64| {
-            let busiest = |window: &[Work]| window.iter().map(of).fold(0.0, f64::max);
+        let usual = |among: Range<usize>, of: fn(&SliceWork) -> f64| {
+            let busiest = |window: &[SliceWork]| window.iter().map(of).fold(0.0, f64::max);
             let mut windows: Vec<_> = work[among].chunks(self.window).map(busiest).collect();
             windows.sort_by(f64::total_cmp);
             windows.get(windows.len().saturating_sub(1) / 2).copied().unwrap_or(0.0)
@@ -184,22 +184,22 @@ impl Slices<'_> {
         let all_calls = self.most(|point| point.totals.calls());
         let (all_blocks, all_bytes) =
             (self.most(|it| it.live_blocks), self.most(|it| it.live_bytes));
-        let share = |done: f64, usual: f64, trifle: f64, all: u64| {
-            let stands_out = done > (STANDS_OUT * usual).max(trifle);
+        let share = |done: f64, usual: f64, negligible: f64, all: u64| {
+            let stands_out = done > (STANDS_OUT * usual).max(negligible);
             if stands_out { (done - usual) / all as f64 } else { 0.0 }
         };
-        let largest_share = |work: &Work| {
-            share(work.calls, calls, TRIFLE.calls, all_calls)
-                .max(share(work.blocks, blocks, TRIFLE.blocks, all_blocks))
-                .max(share(work.bytes, bytes, TRIFLE.bytes, all_bytes))
+        let largest_share = |work: &SliceWork| {
+            share(work.calls, calls, NEGLIGIBLE.calls, all_calls)
+                .max(share(work.blocks, blocks, NEGLIGIBLE.blocks, all_blocks))
+                .max(share(work.bytes, bytes, NEGLIGIBLE.bytes, all_bytes))
         };
         // What play does again and again is no sign of loading.
-        let recurs = |early: &Work| {
-            let is_like = |a: f64, b: f64, trifle: f64| a.max(b) <= (2.0 * a.min(b)).max(trifle);
-            let like = |later: &Work| {
-                is_like(early.calls, later.calls, TRIFLE.calls)
-                    && is_like(early.blocks, later.blocks, TRIFLE.blocks)
-                    && is_like(early.bytes, later.bytes, TRIFLE.bytes)
+        let recurs = |early: &SliceWork| {
+            let is_like = |a: f64, b: f64, negligible: f64| a.max(b) <= (2.0 * a.min(b)).max(negligible);
+            let like = |later: &SliceWork| {
+                is_like(early.calls, later.calls, NEGLIGIBLE.calls)
+                    && is_like(early.blocks, later.blocks, NEGLIGIBLE.blocks)
+                    && is_like(early.bytes, later.bytes, NEGLIGIBLE.bytes)
             };
             work[late.clone()]
                 .chunk_by(|a, b| like(a) == like(b))
@@ -214,13 +214,13 @@ impl Slices<'_> {
         work.iter().enumerate().map(excess).collect()
     }
 
-    fn work(&self) -> Vec<Work> {
-        let levels = |of: fn(&Point) -> u64| self.points.iter().map(of);
+    fn work(&self) -> Vec<SliceWork> {
+        let levels = |of: fn(&Snapshot) -> u64| self.points.iter().map(of);
         let rises = |of| new_highs(levels(of));
         let (blocks, bytes) = (rises(|it| it.live_blocks), rises(|it| it.live_bytes));
         // Loading often ends by freeing all that it parsed.
         let falls = new_highs(levels(|it| it.live_blocks).rev());
-        let work = |(slice, pair): (usize, &[Point])| Work {
+        let work = |(slice, pair): (usize, &[Snapshot])| SliceWork {
             calls: (pair[1].totals.calls() - pair[0].totals.calls()) as f64,
             blocks: blocks[slice] + falls[self.len() - 1 - slice],
             bytes: if self.are_frames { bytes[slice] } else { 0.0 },
@@ -235,13 +235,13 @@ impl Slices<'_> {
     }
 
     /// Those of the windows that tile some slices, or of a sample of them.
-    fn mixes(&self, slices: Range<usize>) -> Vec<Mix> {
+    fn mixes(&self, slices: Range<usize>) -> Vec<CallMix> {
         let step = self.window.max(slices.len() / 64);
         self.windows(slices).step_by(step).map(|window| self.mix(window)).collect()
     }
 
-    fn mix(&self, window: Range<usize>) -> Mix {
-        let count = |point: &Point, bin: usize| {
+    fn mix(&self, window: Range<usize>) -> CallMix {
+        let count = |point: &Snapshot, bin: usize| {
             point.allocations_by_size.get(bin).copied().unwrap_or(point.totals.frees)
         };
         let (first, last) = (&self.points[window.start], &self.points[window.end]);
@@ -249,7 +249,7 @@ impl Slices<'_> {
     }
 }
 
-fn resembles(mix: &Mix, others: &[Mix]) -> bool {
+fn resembles(mix: &CallMix, others: &[CallMix]) -> bool {
     others.iter().any(|other| {
         let sum = |pick: fn(f64, f64) -> f64| {
             mix.iter().zip(other).map(|(&a, &b)| pick(a, b)).sum::<f64>()

@@ -10,7 +10,7 @@ use super::totals::{Totals};
 const MOST_CHANGES: usize = 20_000;
 
 /// A mark that changed the phase.
-struct Change {
+struct PhaseChange {
     is_play: bool,
     at: Totals,
     /// The frame boundary that stands for it, once the trace has reached that.
@@ -18,13 +18,13 @@ struct Change {
 }
 
 #[derive(Default)]
-pub(super) struct Marks {
+pub(super) struct PhaseMarks {
     /// Loading and play, in turn.
-    changes: Vec<Change>,
+    changes: Vec<PhaseChange>,
     frame_start: Totals,
 }
 
-impl Marks {
+impl PhaseMarks {
     pub(super) fn frame_start(&self) -> Totals {
         self.frame_start
     }
@@ -35,7 +35,7 @@ impl Marks {
     }
 
     pub(super) fn frame(&mut self, now: Totals) {
-        let in_this_frame = |change: &&mut Change| change.at.events > self.frame_start.events;
+        let in_this_frame = |change: &&mut PhaseChange| change.at.events > self.frame_start.events;
         for change in self.changes.iter_mut().rev().take_while(in_this_frame) {
             change.boundary.get_or_insert(now);
         }
@@ -51,7 +51,7 @@ impl Marks {
         if self.changes.last().is_none_or(|last| last.is_play != is_play) {
             let begins_frame = !is_play || now.calls() == self.frame_start.calls();
             let boundary = begins_frame.then_some(self.frame_start);
-            self.changes.push(Change { is_play, at: now, boundary });
+            self.changes.push(PhaseChange { is_play, at: now, boundary });
         }
     }
 

@@ -17,8 +17,8 @@ use unheap_replay::{Selection};
 use unheap_trace::{Action, Event, Gap, Trace};
 
 use crate::shared::result::{Basis, Phase, Play, Stretch};
-use totals::{Counter, Series, Totals};
-use marks::{Marks};
+use totals::{TotalsCounter, Snapshots, Totals};
+use marks::{PhaseMarks};
 use pauses::{Pause};
 use clock_marks::{ClockMarks};
 
@@ -104,10 +104,10 @@ pub(crate) fn find(trace: &mut Trace, choice: FrameChoice) -> Result<Phases, unh
 /// Takes a trace's events one by one.
 pub(crate) struct PhaseFinder {
     choice: FrameChoice,
-    counter: Counter,
-    by_frame: Series,
-    by_event: Series,
-    marks: Marks,
+    counter: TotalsCounter,
+    by_frame: Snapshots,
+    by_event: Snapshots,
+    marks: PhaseMarks,
     clock_marks: ClockMarks,
     /// Where the chosen range begins and ends, once the trace has got there.
     chosen_first: Option<Totals>,
@@ -119,10 +119,10 @@ impl PhaseFinder {
         let starts_at_0 = matches!(choice, FrameChoice::Range { first: 0, .. });
         Self {
             choice,
-            counter: Counter::default(),
-            by_frame: Series::new(FRAME_POINTS),
-            by_event: Series::new(EVENT_POINTS),
-            marks: Marks::default(),
+            counter: TotalsCounter::default(),
+            by_frame: Snapshots::new(FRAME_POINTS),
+            by_event: Snapshots::new(EVENT_POINTS),
+            marks: PhaseMarks::default(),
             clock_marks: ClockMarks::new(),
             chosen_first: starts_at_0.then(Totals::default),
             chosen_end: None,
@@ -180,7 +180,7 @@ impl PhaseFinder {
             None => (Basis::Trace, vec![inferred]),
         };
         let series = if has_frames { &self.by_frame } else { &self.by_event };
-        let run = Run {
+        let run = WholeTrace {
             end,
             pauses: pauses::find(series.points()),
             has_frames,
@@ -210,7 +210,7 @@ impl PhaseFinder {
 }
 
 /// A whole trace, to be cut into stretches.
-struct Run {
+struct WholeTrace {
     end: Totals,
     pauses: Vec<Pause>,
     has_frames: bool,
@@ -218,7 +218,7 @@ struct Run {
     is_marked_by_clock: bool,
 }
 
-impl Run {
+impl WholeTrace {
     fn cut(&self, basis: Basis, spans: &[Range<Totals>]) -> Play {
         let [before, after] = match basis {
             Basis::Option => [Phase::Skipped; 2],

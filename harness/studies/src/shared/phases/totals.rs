@@ -27,7 +27,7 @@ impl Totals {
 
 /// The totals, with what tells play from loading.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Point {
+pub(super) struct Snapshot {
     pub(super) totals: Totals,
     pub(super) live_blocks: u64,
     pub(super) live_bytes: u64,
@@ -35,19 +35,19 @@ pub(super) struct Point {
 }
 
 #[derive(Default)]
-pub(super) struct Counter {
-    now: Point,
+pub(super) struct TotalsCounter {
+    now: Snapshot,
     /// Of the live blocks, by slot.
     sizes: Vec<u64>,
 }
 
-impl Counter {
-    pub(super) fn now(&self) -> &Point {
+impl TotalsCounter {
+    pub(super) fn now(&self) -> &Snapshot {
         &self.now
     }
 
     #[inline]
-    pub(super) fn add(&mut self, event: &Event) -> &Point {
+    pub(super) fn add(&mut self, event: &Event) -> &Snapshot {
         let now = &mut self.now;
         now.totals.events += 1;
         now.totals.time_ms = event.time_ms;
@@ -75,21 +75,21 @@ fn size_bin(size: u64) -> usize {
 }
 
 /// Points at equal steps of frames or events, in a fixed amount of memory.
-pub(super) struct Series {
-    points: Vec<Point>,
+pub(super) struct Snapshots {
+    points: Vec<Snapshot>,
     step: u64,
     /// A longer series loses every other point.
     most_points: usize,
 }
 
-impl Series {
+impl Snapshots {
     pub(super) fn new(most_points: usize) -> Self {
-        Self { points: vec![Point::default()], step: 1, most_points }
+        Self { points: vec![Snapshot::default()], step: 1, most_points }
     }
 
     /// Takes the point after each frame or event, with the count of those so far.
     #[inline]
-    pub(super) fn add(&mut self, count: u64, point: &Point) {
+    pub(super) fn add(&mut self, count: u64, point: &Snapshot) {
         if count == self.step * self.points.len() as u64 {
             self.points.push(*point);
             if self.points.len() > self.most_points {
@@ -107,7 +107,7 @@ impl Series {
         Some(inside.next()?..inside.next_back()?)
     }
 
-    pub(super) fn points(&self) -> &[Point] {
+    pub(super) fn points(&self) -> &[Snapshot] {
         &self.points
     }
 }

@@ -23,8 +23,7 @@ pub(crate) struct Leak {
 impl Leak {
     /// The site, as a sentence names it.
     pub(crate) fn site(&self) -> String {
-        let Holder { kind, name, .. } = &self.holder;
-        if kind == "size" { format!("blocks of {name}") } else { name.clone() }
+        self.holder.kind.in_words(&self.holder.name)
     }
 
     /// As in `62.5 KiB in 1,000 blocks, or 64 B a frame`.

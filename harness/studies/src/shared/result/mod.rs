@@ -11,8 +11,8 @@ mod play;
 mod process;
 mod stat;
 
-pub(crate) use holder::{Holder, Kind};
-pub(crate) use overrun::{Cause, Overrun, on_thread, pass_or_fail, place};
+pub(crate) use holder::{Holder, HolderKind};
+pub(crate) use overrun::{OverrunCause, Overrun, on_thread, pass_or_fail, place};
 pub(crate) use stat::{Gap, NamedBlocks, PhaseMark, Stat};
 pub(crate) use failure::{Failure, Pass, Status, failure_of};
 pub(crate) use play::{Basis, Phase, Play, Stretch};

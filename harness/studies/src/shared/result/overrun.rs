@@ -10,7 +10,7 @@ use crate::shared::report::{Report};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Overrun {
-    pub cause: Cause,
+    pub cause: OverrunCause,
     pub event: Option<u64>,
     pub frame: Option<u64>,
     pub thread: Option<u64>,
@@ -29,7 +29,7 @@ pub(crate) struct Overrun {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Cause {
+pub(crate) enum OverrunCause {
     #[default]
     Full,
     Fragmented,
@@ -63,10 +63,10 @@ impl Overrun {
             format!(". It had {free} free, and its largest hole was {hole}")
         });
         match (self.cause, self.footprint_bytes.map(bytes), remains.unwrap_or_default()) {
-            (Cause::Refused, ..) => "would not take a heap of that length".to_owned(),
-            (Cause::Full, None, remains) => format!("was full {moment}{remains}"),
+            (OverrunCause::Refused, ..) => "would not take a heap of that length".to_owned(),
+            (OverrunCause::Full, None, remains) => format!("was full {moment}{remains}"),
             (_, None, remains) => format!("was fragmented {moment}{remains}"),
-            (Cause::Full, Some(footprint), _) => format!(
+            (OverrunCause::Full, Some(footprint), _) => format!(
                 "reached {footprint} {moment}. The trace touches more than the budget, so no \
                  allocator would fit"
             ),

@@ -27,18 +27,18 @@ pub(crate) struct MemoryParts {
 }
 
 /// One use of memory outside the heap.
-pub(crate) struct Part {
+pub(crate) struct MemoryPart {
     pub(crate) name: &'static str,
     pub(crate) bytes: u64,
 }
 
 impl MemoryParts {
-    pub(crate) fn outside_heap(&self) -> [Part; 4] {
+    pub(crate) fn outside_heap(&self) -> [MemoryPart; 4] {
         [
-            Part { name: "static data", bytes: self.static_bytes },
-            Part { name: "stacks", bytes: self.stack_bytes },
-            Part { name: "drivers and JITs", bytes: self.driver_and_jit_bytes },
-            Part { name: "unexplained", bytes: self.unexplained_bytes },
+            MemoryPart { name: "static data", bytes: self.static_bytes },
+            MemoryPart { name: "stacks", bytes: self.stack_bytes },
+            MemoryPart { name: "drivers and JITs", bytes: self.driver_and_jit_bytes },
+            MemoryPart { name: "unexplained", bytes: self.unexplained_bytes },
         ]
     }
 }

@@ -102,6 +102,10 @@ pub(crate) struct Gap {
     pub consequence: String,
 }
 
+impl Gap {
+pub(crate) fn is(&self, gap: unheap_trace::Gap) -> bool { self.missing == gap.name() }
+}
+
 impl Stat {
     pub(crate) fn calls(&self) -> u64 {
         self.allocations.saturating_add(self.frees)
@@ -109,6 +113,6 @@ impl Stat {
 
     /// Whether the trace's source could not record this.
     pub(crate) fn lacks(&self, gap: unheap_trace::Gap) -> bool {
-        self.gaps.iter().any(|own| own.missing == gap.name())
+        self.gaps.iter().any(|own| own.is(gap))
     }
 }

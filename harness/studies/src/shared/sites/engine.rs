@@ -5,9 +5,9 @@ use std::cmp::{Reverse};
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Symbols};
 
-use super::tree::{Frame, Line};
-use super::language::{Author, bare_name};
-use super::survey::{Sizes, Survey};
+use super::tree::{StackFrame, Line};
+use super::language::{CodeOrigin, bare_name};
+use super::survey::{Sizes, StackSurvey};
 
 /// How many wrappers may hide behind one another, each with no callers of its own to show it.
 const LONGEST_CHAIN: usize = 3;
@@ -16,7 +16,7 @@ const MOST_ROUNDS: usize = 8;
 const CONVINCING: usize = 3;
 
 /// The blocks that come straight out of a function, or out of a chain of them.
-struct Flow {
+struct WrapperCandidate {
     by_caller: FxHashMap<Line, Sizes>,
     /// By the innermost function's own line.
     by_line: FxHashMap<Line, Sizes>,
@@ -27,62 +27,62 @@ struct Flow {
     name: String,
 }
 
-/// Adds to `wrappers` until no more are found, but never one of `barred`.
+/// Adds to `wrappers` until no more are found, but never one of `not_wrappers`.
 pub(super) fn find(
-    survey: &Survey,
+    survey: &StackSurvey,
     symbols: &Symbols,
     wrappers: &mut FxHashSet<Line>,
-    barred: &FxHashSet<Line>,
+    not_wrappers: &FxHashSet<Line>,
 ) {
     let mut stems = FxHashSet::default();
     for _ in 0..MOST_ROUNDS {
-        let flows = flows(survey, symbols, wrappers);
-        let total = |chain: &[Line]| flows[chain].by_line.values().map(|it| it.count).sum::<u64>();
-        let passes = |chain: &Vec<Line>, flow: &Flow| match chain.len() {
-            1 => flow.is_of_a_wrapper() || flow.has_a_wrappers_name(&stems),
-            _ => flow.is_of_a_chain() && 2 * total(chain) > total(&chain[..1]),
+        let candidates = candidates(survey, symbols, wrappers);
+        let total = |chain: &[Line]| candidates[chain].by_line.values().map(|it| it.count).sum::<u64>();
+        let passes = |chain: &Vec<Line>, candidate: &WrapperCandidate| match chain.len() {
+            1 => candidate.is_of_a_wrapper() || candidate.has_a_wrappers_name(&stems),
+            _ => candidate.is_of_a_chain() && 2 * total(chain) > total(&chain[..1]),
         };
-        let found: Vec<_> = (flows.iter())
-            .filter(|(chain, flow)| passes(chain, flow) && !barred.contains(&chain[0]))
+        let found: Vec<_> = (candidates.iter())
+            .filter(|(chain, candidate)| passes(chain, candidate) && !not_wrappers.contains(&chain[0]))
             .collect();
         if found.is_empty() {
             return;
         }
-        for (chain, flow) in found {
-            wrappers.extend(chain.iter().take_while(|function| !barred.contains(function)));
-            stems.extend(flow.stem().map(str::to_owned));
+        for (chain, candidate) in found {
+            wrappers.extend(chain.iter().take_while(|function| !not_wrappers.contains(function)));
+            stems.extend(candidate.stem().map(str::to_owned));
         }
     }
 }
 
 /// Chains of functions start with the innermost that is no known wrapper.
-fn flows(
-    Survey { tree, requests, .. }: &Survey,
+fn candidates(
+    StackSurvey { tree, requests, .. }: &StackSurvey,
     symbols: &Symbols,
     wrappers: &FxHashSet<Line>,
-) -> FxHashMap<Vec<Line>, Flow> {
-    let is_open = |frame: &&Frame| {
-        frame.author == Author::Program && !wrappers.contains(&frame.line.function())
+) -> FxHashMap<Vec<Line>, WrapperCandidate> {
+    let is_open = |frame: &&StackFrame| {
+        frame.origin == CodeOrigin::Program && !wrappers.contains(&frame.line.function())
     };
-    let mut flows = FxHashMap::<_, Flow>::default();
+    let mut candidates = FxHashMap::<_, WrapperCandidate>::default();
     for (&stack, requests) in requests {
         let open: Vec<_> = tree.stack(stack).filter(is_open).take(LONGEST_CHAIN + 1).collect();
         let mut inner = tree.stack(stack).take_while(|frame| !is_open(frame));
-        let is_direct = inner.all(|frame| !frame.author.is_library());
+        let is_direct = inner.all(|frame| !frame.origin.is_library());
         for length in 1..open.len() {
             let chain = open[..length].iter().map(|frame| frame.line.function()).collect();
-            let flow = flows.entry(chain).or_insert_with(|| Flow::new(open[0], symbols));
-            flow.by_caller.entry(open[length].line).or_insert(Sizes::NONE).absorb(requests.sizes);
-            flow.by_line.entry(open[0].line).or_insert(Sizes::NONE).absorb(requests.sizes);
-            flow.returning.extend(requests.outlive(open[length - 1]).then_some(open[0].line));
-            flow.is_direct &= is_direct;
+            let candidate = candidates.entry(chain).or_insert_with(|| WrapperCandidate::new(open[0], symbols));
+            candidate.by_caller.entry(open[length].line).or_insert(Sizes::NONE).absorb(requests.sizes);
+            candidate.by_line.entry(open[0].line).or_insert(Sizes::NONE).absorb(requests.sizes);
+            candidate.returning.extend(requests.outlive(open[length - 1]).then_some(open[0].line));
+            candidate.is_direct &= is_direct;
         }
     }
-    flows
+    candidates
 }
 
-impl Flow {
-    fn new(innermost: &Frame, symbols: &Symbols) -> Self {
+impl WrapperCandidate {
+    fn new(innermost: &StackFrame, symbols: &Symbols) -> Self {
         let function = symbols.site(innermost.site).function;
         let name = function.map_or(String::new(), |name| bare_name(symbols.text(name)));
         let (by_caller, by_line, returning) = Default::default();
@@ -95,32 +95,32 @@ impl Flow {
     }
 
     /// A few callers whose sizes all differ, the busiest first.
-    fn witnesses(&self) -> Vec<Sizes> {
+    fn distinct_callers(&self) -> Vec<Sizes> {
         // A function that picks one of its own constants takes no size.
         if self.by_line.values().all(Sizes::is_one) {
             return Vec::new();
         }
         let mut callers: Vec<_> = self.by_caller.values().copied().collect();
         callers.sort_by_key(|sizes| Reverse(sizes.count));
-        let mut witnesses = Vec::<Sizes>::new();
+        let mut distinct_callers = Vec::<Sizes>::new();
         for sizes in callers {
-            if witnesses.len() < 2 * CONVINCING && witnesses.iter().all(|it| it.differ_from(&sizes))
+            if distinct_callers.len() < 2 * CONVINCING && distinct_callers.iter().all(|it| it.differ_from(&sizes))
             {
-                witnesses.push(sizes);
+                distinct_callers.push(sizes);
             }
         }
-        witnesses
+        distinct_callers
     }
 
     fn is_of_a_wrapper(&self) -> bool {
-        let witnesses = self.witnesses();
-        match witnesses.len() {
+        let distinct_callers = self.distinct_callers();
+        match distinct_callers.len() {
             ..2 => false,
             _ if self.is_direct && self.name.contains("alloc") => true,
             2..CONVINCING => {
                 // A rare caller is told apart if each passes a constant of its own.
-                let are_constants = witnesses[0].are_many() && witnesses.iter().all(Sizes::is_one);
-                let is_seen = witnesses[1].are_many() || are_constants && witnesses[1].count > 1;
+                let are_constants = distinct_callers[0].are_many() && distinct_callers.iter().all(Sizes::is_one);
+                let is_seen = distinct_callers[1].are_many() || are_constants && distinct_callers[1].count > 1;
                 self.is_returned() && self.is_direct && is_seen
             }
             _ => self.is_returned(),
@@ -129,9 +129,9 @@ impl Flow {
 
     /// Far from the allocator, only callers that each pass a `sizeof` tell of a wrapper.
     fn is_of_a_chain(&self) -> bool {
-        let witnesses = self.witnesses();
-        let constants = witnesses.iter().filter(|sizes| sizes.is_one()).count();
-        self.is_returned() && self.is_direct && witnesses.len() >= CONVINCING && constants >= 2
+        let distinct_callers = self.distinct_callers();
+        let constants = distinct_callers.iter().filter(|sizes| sizes.is_one()).count();
+        self.is_returned() && self.is_direct && distinct_callers.len() >= CONVINCING && constants >= 2
     }
 
     /// As of `xrealloc`, or of `engine_realloc` once `engine_malloc` is known. Either may well have

@@ -35,13 +35,13 @@ const VENDOR_CALLS: &[&str] = &["zalloc", "rezalloc", "recalloc", "rallocx", "ne
 
 /// How one author's frames are known. Inlined frames often have a short name, such as `alloc`, and
 /// stripped ones have none.
-struct Marks {
+struct OriginPatterns {
     function_prefixes: &'static [&'static str],
     file_parts: &'static [&'static str],
     module_prefixes: &'static [&'static str],
 }
 
-const ALLOCATOR: Marks = Marks {
+const ALLOCATOR: OriginPatterns = OriginPatterns {
     function_prefixes: &[
         "alloc::alloc::",
         "std::alloc::",
@@ -94,7 +94,7 @@ const ALLOCATOR: Marks = Marks {
     module_prefixes: &["libmimalloc", "libjemalloc", "libtcmalloc", "libtbbmalloc", "libunheap_"],
 };
 
-const STANDARD_LIBRARY: Marks = Marks {
+const STANDARD_LIBRARY: OriginPatterns = OriginPatterns {
     function_prefixes: &[
         "std::",
         "__gnu_cxx::",
@@ -117,7 +117,7 @@ const STANDARD_LIBRARY: Marks = Marks {
     module_prefixes: &["libc.so", "libstdc++.so", "libc++.so", "ld-linux"],
 };
 
-const LIBRARY: Marks = Marks {
+const LIBRARY: OriginPatterns = OriginPatterns {
     function_prefixes: &["absl::", "boost::", "eastl::", "folly::"],
     file_parts: &["/usr/include/", "cargo/registry/"],
     module_prefixes: &[],
@@ -128,7 +128,7 @@ const GROWTH_WORDS: [&str; 7] =
 
 /// Whose code a frame is, from the nearest to the heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Author {
+pub(super) enum CodeOrigin {
     /// It hands out a block of the size that it is asked for, or reports one to the recorder.
     Allocator,
     /// A language's own container, string or the like.
@@ -138,40 +138,40 @@ pub(super) enum Author {
     Program,
 }
 
-const KNOWN: [(Author, Marks); 3] = [
-    (Author::Allocator, ALLOCATOR),
-    (Author::StandardLibrary, STANDARD_LIBRARY),
-    (Author::Library, LIBRARY),
+const KNOWN: [(CodeOrigin, OriginPatterns); 3] = [
+    (CodeOrigin::Allocator, ALLOCATOR),
+    (CodeOrigin::StandardLibrary, STANDARD_LIBRARY),
+    (CodeOrigin::Library, LIBRARY),
 ];
 
-impl Author {
+impl CodeOrigin {
     pub(super) fn is_library(self) -> bool {
         matches!(self, Self::StandardLibrary | Self::Library)
     }
 
-    fn marked(has: impl Fn(&Marks) -> bool) -> Self {
-        KNOWN.iter().find(|(_, marks)| has(marks)).map_or(Self::Program, |&(author, _)| author)
+    fn matching(has: impl Fn(&OriginPatterns) -> bool) -> Self {
+        KNOWN.iter().find(|(_, patterns)| has(patterns)).map_or(Self::Program, |&(origin, _)| origin)
     }
 
     fn of_path(path: &str) -> Self {
-        Self::marked(|marks| starts_with_any(path, marks.function_prefixes))
+        Self::matching(|patterns| starts_with_any(path, patterns.function_prefixes))
     }
 }
 
-pub(super) fn author(site: &Site, symbols: &Symbols) -> Author {
-    let by_name = site.function.map_or(Author::Program, |name| author_of(symbols.text(name)));
+pub(super) fn origin(site: &Site, symbols: &Symbols) -> CodeOrigin {
+    let by_name = site.function.map_or(CodeOrigin::Program, |name| origin_of(symbols.text(name)));
     let module = site.module.map_or("", |module| file_name(symbols.text(module)));
     let file = site.file.map_or("", |file| symbols.text(file));
-    by_name.min(Author::marked(|marks| {
-        starts_with_any(module, marks.module_prefixes)
-            || marks.file_parts.iter().any(|part| file.contains(part))
+    by_name.min(CodeOrigin::matching(|patterns| {
+        starts_with_any(module, patterns.module_prefixes)
+            || patterns.file_parts.iter().any(|part| file.contains(part))
     }))
 }
 
-fn author_of(function: &str) -> Author {
+fn origin_of(function: &str) -> CodeOrigin {
     if let Some((of_type, of_trait)) = function.strip_prefix('<').and_then(|f| f.split_once(" as "))
     {
-        return author_of_impl(of_type, of_trait);
+        return origin_of_impl(of_type, of_trait);
     }
     let name = bare_name(function);
     let last = name.rsplit("::").next().unwrap_or_default();
@@ -180,26 +180,26 @@ fn author_of(function: &str) -> Author {
         || starts_with_any(last, &["operator new", "__rust_", "__rg_"])
         || function.contains("<impl core::alloc::");
     match function {
-        _ if is_allocator => Author::Allocator,
-        _ if starts_with_any(function, &["<[", "<str>"]) => Author::StandardLibrary,
-        _ => Author::of_path(&name),
+        _ if is_allocator => CodeOrigin::Allocator,
+        _ if starts_with_any(function, &["<[", "<str>"]) => CodeOrigin::StandardLibrary,
+        _ => CodeOrigin::of_path(&name),
     }
 }
 
 /// Of Rust's `<Type as Trait>::method`.
-fn author_of_impl(of_type: &str, of_trait: &str) -> Author {
+fn origin_of_impl(of_type: &str, of_trait: &str) -> CodeOrigin {
     let is_allocator_trait = of_trait.split('>').next().is_some_and(|name| {
         name.ends_with("::GlobalAlloc") || name.ends_with("::alloc::Allocator")
     });
     let of_type = of_type.trim_start_matches(['<', '&', '[', '(', '*']);
     let of_type =
         ["mut ", "const ", "dyn "].iter().fold(of_type, |rest, word| rest.trim_start_matches(word));
-    let by_trait = Author::of_path(of_trait);
-    match Author::of_path(of_type) {
-        _ if is_allocator_trait => Author::Allocator,
+    let by_trait = CodeOrigin::of_path(of_trait);
+    match CodeOrigin::of_path(of_type) {
+        _ if is_allocator_trait => CodeOrigin::Allocator,
         // The `alloc` crate implements its traits for every type, and a bare `T` or `str` is no one's.
         _ if of_trait.starts_with("alloc::") || !of_type.contains("::") => by_trait,
-        Author::Allocator => Author::Allocator,
+        CodeOrigin::Allocator => CodeOrigin::Allocator,
         // A game may implement its own trait for a `Vec`.
         by_type => by_type.max(by_trait),
     }
@@ -251,7 +251,7 @@ pub(super) fn file_name(path: &str) -> &str {
 mod tests {
     use unheap_trace::{Site, Symbols};
 
-    use super::Author::*;
+    use super::CodeOrigin::*;
 
     #[test]
     fn a_languages_own_functions_are_told_from_the_programs() {
@@ -294,7 +294,7 @@ mod tests {
             ("eastl::vector<int>::push_back(int const&)", Library),
         ];
         for (name, expected) in names {
-            assert_eq!(super::author_of(name), expected, "{name}");
+            assert_eq!(super::origin_of(name), expected, "{name}");
         }
     }
 
@@ -311,7 +311,7 @@ mod tests {
         for (file, expected) in files {
             let (mut symbols, mut site) = (Symbols::default(), Site::default());
             [site.function, site.file] = ["alloc", file].map(|text| Some(symbols.intern(text)));
-            assert_eq!(super::author(&site, &symbols), expected, "{file}");
+            assert_eq!(super::origin(&site, &symbols), expected, "{file}");
         }
     }
 }

@@ -14,12 +14,12 @@ use unheap_trace::{SiteId, Symbols, Trace};
 use unheap_replay::{StoredTrace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use language::{Author, bare_name, file_name, names_growth};
+use language::{CodeOrigin, bare_name, file_name, names_growth};
 use crate::shared::walk::{walk};
-use tree::{Frame, Tree};
+use tree::{StackFrame, CallTree};
 use crate::shared::result::{Location, Wrapper};
 pub(crate) use tree::{Line};
-pub(crate) use survey::{Survey};
+pub(crate) use survey::{StackSurvey};
 
 // What the user knows about wrappers: functions, modules, or a module and an offset, which may end in `*`.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -50,16 +50,18 @@ impl Owner {
     }
 }
 
+struct StackCount { stack: usize, count: u64 }
+
 /// Knows the owner of every stack in one trace.
 pub(crate) struct Owners {
     symbols: Symbols,
-    tree: Tree,
+    tree: CallTree,
     /// The engine's own, by function.
     wrappers: FxHashSet<Line>,
     /// For each stack that allocates, and has an owner.
     by_stack: FxHashMap<usize, Owner>,
-    /// Those stacks with their counts, the busiest first.
-    allocations: Vec<(usize, u64)>,
+    /// The busiest first.
+allocations: Vec<StackCount>,
     /// For each owner, the stack that allocates most.
     busiest: FxHashMap<Line, usize>,
 }
@@ -70,7 +72,7 @@ impl Owners {
     }
 
     pub(crate) fn learn(mut trace: Trace, hints: &Hints) -> Result<Self, unheap_trace::Error> {
-        let mut survey = Survey::default();
+        let mut survey = StackSurvey::default();
         walk(&mut trace, |event, _, symbols| {
             survey.add(event, symbols);
             ControlFlow::Continue(())
@@ -78,18 +80,18 @@ impl Owners {
         Ok(Self::of(survey, trace.symbols().clone(), hints))
     }
 
-    pub(crate) fn of(mut survey: Survey, symbols: Symbols, hints: &Hints) -> Self {
-        let [mut wrappers, barred] = [&hints.wrappers, &hints.not_wrappers]
+    pub(crate) fn of(mut survey: StackSurvey, symbols: Symbols, hints: &Hints) -> Self {
+        let [mut wrappers, not_wrappers] = [&hints.wrappers, &hints.not_wrappers]
             .map(|patterns| functions_named(patterns, &survey.tree, &symbols));
-        for frame in survey.tree.frames.iter_mut().filter(|it| barred.contains(&it.line.function()))
+        for frame in survey.tree.frames.iter_mut().filter(|it| not_wrappers.contains(&it.line.function()))
         {
-            frame.author = Author::Program;
+            frame.origin = CodeOrigin::Program;
         }
-        wrappers.retain(|function| !barred.contains(function));
-        engine::find(&survey, &symbols, &mut wrappers, &barred);
+        wrappers.retain(|function| !not_wrappers.contains(function));
+        engine::find(&survey, &symbols, &mut wrappers, &not_wrappers);
         let mut allocations: Vec<_> =
-            survey.requests.iter().map(|(&stack, it)| (stack, it.sizes.count)).collect();
-        allocations.sort_by_key(|&(stack, count)| (Reverse(count), stack));
+            survey.requests.iter().map(|(&stack, it)| StackCount { stack, count: it.sizes.count }).collect();
+        allocations.sort_by_key(|it| (Reverse(it.count), it.stack));
         let (by_stack, busiest) = Default::default();
         let mut owners =
             Self { symbols, tree: survey.tree, wrappers, by_stack, allocations, busiest };
@@ -102,7 +104,7 @@ impl Owners {
         self.wrappers.extend(functions_named(names, &self.tree, &self.symbols));
         self.busiest.clear();
         let (mut ways, mut growers) = (FxHashMap::default(), FxHashMap::default());
-        for &(stack, _) in &self.allocations {
+        for &StackCount { stack, .. } in &self.allocations {
             let Some(line) = self.owning_frame(stack).map(|frame| frame.line) else { continue };
             let way: Vec<_> = self.wrapping(stack).map(|frame| frame.line.function()).collect();
             let grower = self.wrapping(stack).find_map(|frame| {
@@ -157,9 +159,9 @@ impl Owners {
     /// The engine's wrappers that were looked through, the busiest first.
     pub(crate) fn wrappers(&self) -> Vec<Wrapper> {
         let mut sums = FxHashMap::<Line, Wrapper>::default();
-        for &(stack, count) in &self.allocations {
+        for &StackCount { stack, count } in &self.allocations {
             let mut seen = FxHashSet::default();
-            for frame in self.wrapping(stack).filter(|frame| frame.author == Author::Program) {
+            for frame in self.wrapping(stack).filter(|frame| frame.origin == CodeOrigin::Program) {
                 let new = || Wrapper { function: self.locate(frame).function, allocations: 0 };
                 let is_first = seen.insert(frame.line.function());
                 sums.entry(frame.line.function()).or_insert_with(new).allocations +=
@@ -176,33 +178,33 @@ impl Owners {
     }
 
     /// An engine's wrapper counts as a library.
-    fn author(&self, frame: &Frame) -> Author {
+    fn origin(&self, frame: &StackFrame) -> CodeOrigin {
         let is_wrapper = self.wrappers.contains(&frame.line.function());
-        if is_wrapper { frame.author.min(Author::Library) } else { frame.author }
+        if is_wrapper { frame.origin.min(CodeOrigin::Library) } else { frame.origin }
     }
 
     /// A stack's frames of the game's own, or else those of the author that is nearest to it, but
     /// never an allocator's.
-    fn candidates(&self, stack: usize) -> impl Iterator<Item = &Frame> {
+    fn candidates(&self, stack: usize) -> impl Iterator<Item = &StackFrame> {
         let frames = self.tree.stack(stack);
         // Most stacks soon reach the game, and need not be read further.
-        let best = [Author::Program, Author::Library, Author::StandardLibrary]
+        let best = [CodeOrigin::Program, CodeOrigin::Library, CodeOrigin::StandardLibrary]
             .into_iter()
-            .find(|&author| frames.clone().any(|frame| self.author(frame) == author));
-        frames.filter(move |frame| Some(self.author(frame)) == best)
+            .find(|&origin| frames.clone().any(|frame| self.origin(frame) == origin));
+        frames.filter(move |frame| Some(self.origin(frame)) == best)
     }
 
-    fn owning_frame(&self, stack: usize) -> Option<&Frame> {
+    fn owning_frame(&self, stack: usize) -> Option<&StackFrame> {
         self.candidates(stack).next()
     }
 
     /// The frames within a stack's owner.
-    fn wrapping(&self, stack: usize) -> impl Iterator<Item = &Frame> {
+    fn wrapping(&self, stack: usize) -> impl Iterator<Item = &StackFrame> {
         let owner = self.owning_frame(stack).map(|frame| frame.line);
         self.tree.stack(stack).take_while(move |frame| Some(frame.line) != owner)
     }
 
-    fn locate(&self, frame: &Frame) -> Location {
+    fn locate(&self, frame: &StackFrame) -> Location {
         let site = self.symbols.site(frame.site);
         let text = |name| self.symbols.text(name).to_owned();
         Location {
@@ -221,11 +223,11 @@ fn label(site: SiteId, symbols: &Symbols) -> String {
     if symbols.site(site).function.is_some() { label } else { file_name(&label).to_owned() }
 }
 
-fn functions_named(patterns: &[String], tree: &Tree, symbols: &Symbols) -> FxHashSet<Line> {
+fn functions_named(patterns: &[String], tree: &CallTree, symbols: &Symbols) -> FxHashSet<Line> {
     if patterns.is_empty() {
         return FxHashSet::default();
     }
-    let is_named = |frame: &&Frame| patterns.iter().any(|it| matches(it, frame.site, symbols));
+    let is_named = |frame: &&StackFrame| patterns.iter().any(|it| matches(it, frame.site, symbols));
     let mut seen = FxHashSet::default();
     let frames = tree.frames.iter().filter(|frame| seen.insert(frame.line));
     frames.filter(is_named).map(|frame| frame.line.function()).collect()

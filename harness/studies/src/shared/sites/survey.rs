@@ -3,7 +3,7 @@
 use unheap_trace::{Action, Event, Slot, Symbols, ThreadId};
 use rustc_hash::{FxHashMap};
 
-use super::tree::{Frame, Tree};
+use super::tree::{StackFrame, CallTree};
 
 /// Too few blocks to have a usual size.
 const FEW: u64 = 16;
@@ -57,26 +57,26 @@ pub(super) struct Requests {
 
 impl Requests {
     /// Whether some block was alive after this frame of its stack had returned.
-    pub(super) fn outlive(&self, frame: &Frame) -> bool {
+    pub(super) fn outlive(&self, frame: &StackFrame) -> bool {
         self.stays_within < frame.caller
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Survey {
-    pub(super) tree: Tree,
+pub(crate) struct StackSurvey {
+    pub(super) tree: CallTree,
     /// By innermost frame.
     pub(super) requests: FxHashMap<usize, Requests>,
     /// Each thread's latest block and its stack, until the block is freed.
     latest: FxHashMap<ThreadId, (Slot, usize)>,
     /// Who made each live block.
-    makers: Vec<ThreadId>,
+    allocating_threads: Vec<ThreadId>,
 }
 
-impl Survey {
+impl StackSurvey {
     pub(crate) fn add(&mut self, &Event { thread, action, .. }: &Event, symbols: &Symbols) {
         if let Action::Realloc(slot, _) | Action::Free(slot) = action
-            && let Some(maker) = self.makers.get(slot.index())
+            && let Some(maker) = self.allocating_threads.get(slot.index())
             && self.latest.get(maker).is_some_and(|&(latest, _)| latest == slot)
         {
             self.latest.remove(maker);
@@ -86,12 +86,12 @@ impl Survey {
         let stack = self.tree.insert(site, symbols);
         let fresh = Requests { sizes: Sizes::NONE, stays_within: Some(stack) };
         self.requests.entry(stack).or_insert(fresh).sizes.absorb(Sizes::of(block.size));
-        self.makers.resize(self.makers.len().max(slot.index() + 1), thread);
-        self.makers[slot.index()] = thread;
+        self.allocating_threads.resize(self.allocating_threads.len().max(slot.index() + 1), thread);
+        self.allocating_threads[slot.index()] = thread;
         if let Some((_, earlier)) = self.latest.insert(thread, (slot, stack))
             && let Some(requests) = self.requests.get_mut(&earlier)
         {
-            requests.stays_within = requests.stays_within.min(self.tree.meeting(earlier, stack));
+            requests.stays_within = requests.stays_within.min(self.tree.common_frame(earlier, stack));
         }
     }
 }

@@ -4,7 +4,7 @@ use unheap_trace::{Block, Site};
 use unheap_trace::live::{Ledger};
 
 use super::{Hints, Owners};
-use super::survey::{Survey};
+use super::survey::{StackSurvey};
 
 /// The stack is given from its innermost frame.
 fn owner_of(stack: &[&str], wrappers: &[&str]) -> Option<String> {
@@ -16,7 +16,7 @@ fn owner_of(stack: &[&str], wrappers: &[&str]) -> Option<String> {
     }
     let thread = ledger.start_thread().unwrap();
     ledger.alloc(thread, block).unwrap();
-    let mut survey = Survey::default();
+    let mut survey = StackSurvey::default();
     ledger.pending().iter().for_each(|event| survey.add(event, &ledger.symbols));
     let hints =
         Hints { wrappers: wrappers.iter().map(|&it| it.into()).collect(), ..Hints::default() };

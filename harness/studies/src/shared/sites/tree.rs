@@ -3,7 +3,7 @@
 use unheap_trace::{Name, Site, SiteId, Symbols};
 use rustc_hash::{FxHashMap};
 
-use super::language::{Author};
+use super::language::{CodeOrigin};
 use super::{language};
 
 /// A line of code, or a call instruction where lines are unknown.
@@ -31,24 +31,24 @@ impl Line {
     }
 }
 
-pub(super) struct Frame {
+pub(super) struct StackFrame {
     /// Its index, which is lower than this one's.
     pub(super) caller: Option<usize>,
     pub(super) line: Line,
-    pub(super) author: Author,
+    pub(super) origin: CodeOrigin,
     /// One of the trace's frames that it stands for.
     pub(super) site: SiteId,
 }
 
 #[derive(Default)]
-pub(super) struct Tree {
-    pub(super) frames: Vec<Frame>,
+pub(super) struct CallTree {
+    pub(super) frames: Vec<StackFrame>,
     by_site: Vec<Option<u32>>,
     by_place: FxHashMap<(Option<usize>, Line), usize>,
-    authors: FxHashMap<Line, Author>,
+    origins: FxHashMap<Line, CodeOrigin>,
 }
 
-impl Tree {
+impl CallTree {
     pub(super) fn find(&self, site: SiteId) -> Option<usize> {
         Some((*self.by_site.get(site.index())?)? as usize)
     }
@@ -65,9 +65,9 @@ impl Tree {
             let site = symbols.site(id);
             let (caller, line) = (site.caller.and_then(|id| self.find(id)), Line::of(site));
             index = *self.by_place.entry((caller, line)).or_insert_with(|| {
-                let author =
-                    *self.authors.entry(line).or_insert_with(|| language::author(site, symbols));
-                self.frames.push(Frame { caller, line, author, site: id });
+                let origin =
+                    *self.origins.entry(line).or_insert_with(|| language::origin(site, symbols));
+                self.frames.push(StackFrame { caller, line, origin, site: id });
                 self.frames.len() - 1
             });
             self.by_site[id.index()] = Some(index as u32);
@@ -76,13 +76,13 @@ impl Tree {
     }
 
     /// From the innermost frame outwards.
-    pub(super) fn stack(&self, innermost: usize) -> impl Iterator<Item = &Frame> + Clone {
-        let outwards = |frame: &&Frame| frame.caller.map(|caller| &self.frames[caller]);
+    pub(super) fn stack(&self, innermost: usize) -> impl Iterator<Item = &StackFrame> + Clone {
+        let outwards = |frame: &&StackFrame| frame.caller.map(|caller| &self.frames[caller]);
         std::iter::successors(Some(&self.frames[innermost]), outwards)
     }
 
     /// The innermost frame that two stacks share.
-    pub(super) fn meeting(&self, mut one: usize, mut other: usize) -> Option<usize> {
+    pub(super) fn common_frame(&self, mut one: usize, mut other: usize) -> Option<usize> {
         while one != other {
             (one, other) = (self.frames[one.max(other)].caller?, one.min(other));
         }

@@ -1,14 +1,14 @@
 //! A soak with charts of its trends.
 
-use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, Rule, Series};
+use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, ReferenceLine, PlotSeries};
 use unheap_report::{Document, Unit};
 
-use crate::soak::result::{Point, Soak, Soaked};
+use crate::soak::result::{LapPoint, Soak, SoakRow};
 
 pub(super) fn document(soak: &Soak) -> Document {
-    let line = |name: &str, ink, row: &Soaked, figure: fn(&Point) -> f64| {
+    let line = |name: &str, ink, row: &SoakRow, figure: fn(&LapPoint) -> f64| {
         let points = row.history.iter().map(|point| [point.laps, figure(point).round() as u64]);
-        Series::new(name, ink, Mark::Line, points)
+        PlotSeries::new(name, ink, Mark::Line, points)
     };
     let lines = |figure| {
         let rows = soak.results.iter().enumerate();
@@ -24,7 +24,7 @@ pub(super) fn document(soak: &Soak) -> Document {
     let longest = soak.results.iter().max_by_key(|row| row.laps);
     let live = longest.map(|row| line("live and touched", Ink::Muted, row, |at| at.touched_bytes));
     let footprints = live.into_iter().chain(lines(|at| at.footprint_bytes)).collect();
-    let budget = Rule::budget(soak.results.iter().find_map(|row| row.budget_bytes));
+    let budget = ReferenceLine::budget(soak.results.iter().find_map(|row| row.budget_bytes));
     let tails = lines(|at| at.p999_ns).collect();
     let plots = [
         plot("Mean footprint", Axis::linear("memory", Unit::Bytes), footprints, budget),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use unheap_report::{TestCase, TestOutcome, TestSuite};
 
-use crate::soak::result::{Soak, Soaked};
+use crate::soak::result::{Soak, SoakRow};
 
 pub(super) fn test_suite(soak: &Soak) -> TestSuite {
     // Of a case that passes, many viewers show only the names.
@@ -16,7 +16,7 @@ pub(super) fn test_suite(soak: &Soak) -> TestSuite {
     TestSuite { name: soak.title() + scope, cases: cases.collect() }
 }
 
-fn test_case(soak: &Soak, row: &Soaked) -> TestCase {
+fn test_case(soak: &Soak, row: &SoakRow) -> TestCase {
     TestCase {
         name: row.backend.clone(),
         class: "soak",

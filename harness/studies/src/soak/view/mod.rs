@@ -10,7 +10,7 @@ use unheap_report::units::{bytes, count, counted, duration, list, mib, percent, 
 use unheap_report::{Document, Table};
 use serde::{Deserialize};
 
-use super::result::{Cause, Growth, Looped, Soak, Soaked, Verdict};
+use super::result::{GrowthCause, FootprintGrowth, SoakTrace, Soak, SoakRow, SoakVerdict};
 use crate::shared::result::{Leak};
 use crate::shared::report::{Report};
 
@@ -29,7 +29,7 @@ let count = shards.len();
         let mut document = Document::default();
         document.title(self.title());
         document.list("Verdict", self.coverage.qualify(self.verdict()));
-        for Looped { trace, play, .. } in &self.traces {
+        for SoakTrace { trace, play, .. } in &self.traces {
             play.iter()
                 .for_each(|play| document.paragraph(format!("{trace}: {}", play.describe())));
         }
@@ -67,7 +67,7 @@ impl Report for Soak {
     fn kind(&self) -> &'static str { "soak" }
 
     fn has_findings(&self) -> bool {
-!self.results.iter().all(Soaked::has_passed)
+!self.results.iter().all(SoakRow::has_passed)
 }
 
     fn document(&self) -> Document {
@@ -93,13 +93,13 @@ impl Report for Soak {
     }
 }
 
-impl Soaked {
+impl SoakRow {
     fn has_passed(&self) -> bool {
-        self.verdict == Verdict::Stable && self.is_conclusive
+        self.verdict == SoakVerdict::Stable && self.is_conclusive
     }
 
     fn outcome(&self) -> &'static str {
-        if self.verdict == Verdict::Stable && !self.is_conclusive {
+        if self.verdict == SoakVerdict::Stable && !self.is_conclusive {
             "too short"
         } else {
             self.verdict.name()
@@ -140,7 +140,7 @@ impl Soaked {
         let sentences = [
             failure,
             self.growth.map(|growth| growth.words(self.budget_bytes)),
-            self.growth.filter(|it| it.cause != Cause::Trace && self.fixed_heap_bytes.is_some()).map(|_| {
+            self.growth.filter(|it| it.cause != GrowthCause::Trace && self.fixed_heap_bytes.is_some()).map(|_| {
                 "An allocator that roams through its fixed heap looks the same, until it has been round."
                     .to_owned()
             }),
@@ -156,17 +156,17 @@ impl Soaked {
     }
 }
 
-impl Growth {
+impl FootprintGrowth {
     fn words(self, budget_bytes: Option<u64>) -> String {
         let per_hour = self.bytes_per_hour.map(|rate| {
             format!(", or {} in an hour of play if it never levels off", bytes(rate as u64))
         });
         let cause = match self.cause {
-            Cause::Trace => "The trace leaks that itself",
-            Cause::Allocator => {
+            GrowthCause::Trace => "The trace leaks that itself",
+            GrowthCause::Allocator => {
                 "That is the allocator's own creep, since the trace leaks no such amount"
             }
-            Cause::Both => "The trace leaks some of that, and the rest is the allocator's creep",
+            GrowthCause::Both => "The trace leaks some of that, and the rest is the allocator's creep",
         };
         let left = self.ns_until_budget.map(|ns| format!("{} more of play", span(ns)));
         let left = left.or(self.laps_until_budget.map(|laps| counted(laps as u64, "more lap")));

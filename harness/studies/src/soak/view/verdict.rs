@@ -3,7 +3,7 @@
 use crate::shared::result::background_thread_note;
 use unheap_report::units::{bytes, counted, list};
 
-use crate::soak::result::{Looped, Soak, Soaked, Verdict};
+use crate::soak::result::{SoakTrace, Soak, SoakRow, SoakVerdict};
 use crate::shared::result::{Leak};
 
 /// The table has the rest.
@@ -13,11 +13,11 @@ const HOUR_NS: f64 = 3.6e12;
 impl Soak {
     /// The worst news first.
     pub(super) fn verdict(&self) -> Vec<String> {
-        let group = |row: &Soaked| match (row.verdict, row.is_conclusive) {
-            (Verdict::Failed, _) => 0,
-            (Verdict::Growing, _) => 1,
-            (Verdict::Stable, false) => 2,
-            (Verdict::Stable, true) => 3,
+        let group = |row: &SoakRow| match (row.verdict, row.is_conclusive) {
+            (SoakVerdict::Failed, _) => 0,
+            (SoakVerdict::Growing, _) => 1,
+            (SoakVerdict::Stable, false) => 2,
+            (SoakVerdict::Stable, true) => 3,
         };
         let names =
             ["Failed", "Growing", "Too short to judge, so no pass; give it more --time", "Stable"];
@@ -28,7 +28,7 @@ impl Soak {
         };
         let mut sentences: Vec<_> = names.into_iter().enumerate().filter_map(sentence).collect();
         // A leak makes every back end grow, so only a failure is worse news.
-        let place = usize::from(self.results.iter().any(|row| row.verdict == Verdict::Failed));
+        let place = usize::from(self.results.iter().any(|row| row.verdict == SoakVerdict::Failed));
         sentences.splice(place..place, self.leak_sentences());
         let lacks_shards = self.shards.len() > 1 && self.odd_shards().is_some();
         // The first sentence is also shown alone, where it must not pass for the whole night's.
@@ -67,7 +67,7 @@ impl Soak {
     }
 }
 
-fn sentence(looped: &Looped, leak: &Leak) -> String {
+fn sentence(looped: &SoakTrace, leak: &Leak) -> String {
     let per_hour = looped.played_ns.map(|ns| {
         let rate = leak.holder.bytes as f64 / ns.max(1) as f64 * HOUR_NS;
         format!(" That is {} in an hour of play, if it never levels off.", bytes(rate as u64))

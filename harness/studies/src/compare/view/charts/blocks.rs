@@ -1,20 +1,20 @@
 //! How large the trace's blocks are, and how long they live.
 
 use unheap_report::{Document, Unit};
-use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, Series};
+use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, PlotSeries};
 use unheap_report::units::{bytes, count, counted};
 
-use crate::compare::chart_data::{Amount, Class, LifetimeUnit, Profile};
-use super::{Subject};
+use crate::compare::chart_data::{Amount, HistogramBin, LifetimeUnit, Profile};
+use super::{TraceSection};
 
 /// A class for each power of two that 64 bits hold, and for 0.
 const MOST_CLASSES: usize = 65;
 
 /// A column's short name and its full one, and its blocks.
-type Column = ([String; 2], Amount);
+type BinMeasure = ([String; 2], Amount);
 
-pub(super) fn histograms(subject: &Subject<'_>, document: &mut Document) {
-    let Some(profile) = subject.profile() else { return };
+pub(super) fn histograms(section: &TraceSection<'_>, document: &mut Document) {
+    let Some(profile) = section.profile() else { return };
     let lived = match profile.lifetime_unit {
         LifetimeUnit::Frames => "frames until freed, at least",
         LifetimeUnit::Events => "events until freed, at least",
@@ -27,13 +27,13 @@ pub(super) fn histograms(subject: &Subject<'_>, document: &mut Document) {
     document.chart("Sizes and lifetimes", caption, Chart::plots(plots));
 }
 
-fn size(&Class { least, most, amount }: &Class) -> Column {
+fn size(&HistogramBin { least, most, amount }: &HistogramBin) -> BinMeasure {
     let short = bytes(most).replace(".00 ", " ").replace(".0 ", " ");
     ([short, format!("{} to {}", count(least), counted(most, "byte"))], amount)
 }
 
-fn lifetimes(profile: &Profile) -> Vec<Column> {
-    let column = |&Class { least, most, amount }: &Class| {
+fn lifetimes(profile: &Profile) -> Vec<BinMeasure> {
+    let column = |&HistogramBin { least, most, amount }: &HistogramBin| {
         let from = if least < most { format!("{} to ", count(least)) } else { String::new() };
         let full = match (profile.lifetime_unit, most) {
             (LifetimeUnit::Frames, 0) => "freed in their own frame".to_owned(),
@@ -46,10 +46,10 @@ fn lifetimes(profile: &Profile) -> Vec<Column> {
     profile.lifetimes.iter().take(MOST_CLASSES).map(column).chain([unfreed]).collect()
 }
 
-fn plot(title: &str, axis: &'static str, columns: Vec<Column>) -> Plot {
+fn plot(title: &str, axis: &'static str, columns: Vec<BinMeasure>) -> Plot {
     let series = |name, ink, unit, figure: fn(&Amount) -> u64| {
         let points = (0..).zip(&columns).map(|(x, (_, amount))| [x, figure(amount)]);
-        Series::new(name, ink, Mark::Columns { unit }, points)
+        PlotSeries::new(name, ink, Mark::Columns { unit }, points)
     };
     Plot {
         title: title.to_owned(),

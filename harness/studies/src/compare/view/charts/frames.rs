@@ -1,18 +1,18 @@
 //! What each frame asks for, and what that costs.
 
-use unheap_report::chart::{Axis, Chart, Ink, Plot, Rule};
+use unheap_report::chart::{Axis, Chart, Ink, Plot, ReferenceLine};
 use unheap_report::{Document, Table, Unit};
 use unheap_report::units::{bytes, count, duration, percent};
 
-use super::{Subject, steps};
+use super::{TraceSection, steps};
 use crate::compare::result::{FrameTime, SlowFrame};
 use crate::compare::series::{Series};
 use crate::compare::view::tables::{or_dash};
 
 const WORST_SHOWN: usize = 3;
 
-pub(super) fn allocations(subject: &Subject<'_>, document: &mut Document) {
-    let Some(saved) = subject.profile().and_then(|it| it.frame_allocations.as_ref()) else {
+pub(super) fn allocations(section: &TraceSection<'_>, document: &mut Document) {
+    let Some(saved) = section.profile().and_then(|it| it.frame_allocations.as_ref()) else {
         return;
     };
     let plot = Plot {
@@ -27,11 +27,11 @@ pub(super) fn allocations(subject: &Subject<'_>, document: &mut Document) {
     document.chart("Allocations per frame", caption, Chart::plots([plot]));
 }
 
-pub(super) fn times(subject: &Subject<'_>, document: &mut Document) {
-    let all = subject.backends().flat_map(|(.., row)| [&row.frame_time, &row.frame_time_touched]);
+pub(super) fn times(section: &TraceSection<'_>, document: &mut Document) {
+    let all = section.backends().flat_map(|(.., row)| [&row.frame_time, &row.frame_time_touched]);
     let all = all.flatten().flat_map(|times| &times.series_ns);
     let y = axis_for("allocator time", Unit::Nanoseconds, all);
-    let plots = subject.backends().map(|(label, ink, row)| {
+    let plots = section.backends().map(|(label, ink, row)| {
         let series = |name, is_pale, times: &Option<FrameTime>| {
             steps(name, ink, is_pale, times.as_ref()?.series_ns.as_ref()?)
         };
@@ -42,10 +42,10 @@ pub(super) fn times(subject: &Subject<'_>, document: &mut Document) {
             x: Axis::linear("frame", Unit::Count),
             y: y.clone(),
             series: touched.into_iter().chain(calls).collect(),
-            rule: Rule::budget(subject.settings.frame_budget_ns),
+            rule: ReferenceLine::budget(section.settings.frame_budget_ns),
         }
     });
-    let budget = match subject.settings.frame_budget_ns {
+    let budget = match section.settings.frame_budget_ns {
         Some(_) => "A frame is over the budget if it crosses the line with its first touches.",
         None => "Give a --frame-budget to hold them to a limit.",
     };
@@ -65,12 +65,12 @@ fn axis_for<'a>(name: &'static str, unit: Unit, all: impl IntoIterator<Item = &'
     if seen < figures.len() / 10 { Axis::log(name, unit) } else { Axis::linear(name, unit) }
 }
 
-pub(super) fn worst(subject: &Subject<'_>, document: &mut Document) {
-    let budget = subject.settings.frame_budget_ns;
+pub(super) fn worst(section: &TraceSection<'_>, document: &mut Document) {
+    let budget = section.settings.frame_budget_ns;
     let header = ["back end", "frame", "time", "allocations", "bytes", "of the budget"];
     let mut table = Table::new(&header[..5 + usize::from(budget.is_some())], 1);
-    let loads = || subject.profile().into_iter().flat_map(|profile| &profile.slow_frames);
-    for (label, _, row) in subject.backends() {
+    let loads = || section.profile().into_iter().flat_map(|profile| &profile.slow_frames);
+    for (label, _, row) in section.backends() {
         let worst = row.frame_time_touched.iter().flat_map(|times| &times.worst);
         for &SlowFrame { frame, ns } in worst.take(WORST_SHOWN) {
             let amount = loads().find(|load| load.frame == frame).map(|load| load.amount);

@@ -1,10 +1,10 @@
 //! The slowest calls, against what the harness reads with no allocator in it.
 
-use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, Series};
+use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, PlotSeries};
 use unheap_report::{Document, Unit};
 
 use crate::compare::result::{Percentiles, Row};
-use super::{Subject};
+use super::{TraceSection};
 
 const POINTS: [[&str; 2]; 6] = [
     ["p50", "the median call"],
@@ -15,22 +15,22 @@ const POINTS: [[&str; 2]; 6] = [
     ["raw max", "the slowest call, machine noise included"],
 ];
 
-pub(super) fn tails(subject: &Subject<'_>, document: &mut Document) {
+pub(super) fn tails(section: &TraceSection<'_>, document: &mut Document) {
     let most = |figure: fn(&Row) -> Option<u64>| {
-        subject.backends().filter_map(|(.., row)| figure(row)).max()
+        section.backends().filter_map(|(.., row)| figure(row)).max()
     };
     let timer = most(|row| row.timer_ns).map(|ns| [ns; 5]);
     let plot = |title: &str, times: fn(&Row) -> Option<Percentiles>, has_raw: bool| {
         let series = |name: &str, ink, mark, points: Option<[u64; 5]>, raw: Option<u64>| {
             let raw = raw.filter(|_| has_raw && points.is_some());
             let points = (0..).zip(points.into_iter().flatten().chain(raw));
-            Series::new(name, ink, mark, points.map(|(x, ns)| [x, ns]))
+            PlotSeries::new(name, ink, mark, points.map(|(x, ns)| [x, ns]))
         };
         let (count, pause) = (5 + usize::from(has_raw), most(Row::slowest_empty_call));
         let end = 5 + u64::from(has_raw && pause.is_some());
         let floor =
             series("noise floor", Ink::Muted, Mark::Steps { end, is_pale: true }, timer, pause);
-        let lines = subject.backends().map(|(label, ink, row)| {
+        let lines = section.backends().map(|(label, ink, row)| {
             series(label, ink, Mark::Line, times(row).map(Percentiles::points), row.raw_max())
         });
         Plot {

@@ -1,27 +1,27 @@
 //! Where the memory goes: over time, in parts, and page by page.
 
-use unheap_report::chart::{Axis, Bar, Chart, Ink, Map, Mark, Plot, Rule, Segment, Series};
+use unheap_report::chart::{Axis, Bar, Chart, Ink, Map, Mark, Plot, ReferenceLine, Segment, PlotSeries};
 use unheap_report::{Document, Unit};
 use unheap_report::units::{bytes};
 
-use super::{Subject, steps};
+use super::{TraceSection, steps};
 use crate::compare::chart_data::{PageMap};
 use crate::compare::result::{Moment, Row};
 
 /// A map has more bytes in a cell sooner than have more cells than this.
 const MOST_CELLS: u64 = 2400;
 
-pub(super) fn timeline(subject: &Subject<'_>, document: &mut Document) {
+pub(super) fn timeline(section: &TraceSection<'_>, document: &mut Document) {
     let line = |name: &str, ink, moments: &[Moment], figure: fn(&Moment) -> u64| {
-        Series::new(name, ink, Mark::Line, moments.iter().map(|at| [at.event, figure(at)]))
+        PlotSeries::new(name, ink, Mark::Line, moments.iter().map(|at| [at.event, figure(at)]))
     };
     let timelines = || {
-        subject
+        section
             .backends()
             .filter_map(|(label, ink, row)| Some((label, ink, row.timeline.as_ref()?)))
     };
     let Some((.., first)) = timelines().next() else { return };
-    let live = match subject.profile() {
+    let live = match section.profile() {
         Some(profile) => [
             steps("live, as requested", Ink::Muted, true, &profile.live_bytes)
                 .filter(|_| profile.live_bytes != profile.touched_bytes),
@@ -36,14 +36,14 @@ pub(super) fn timeline(subject: &Subject<'_>, document: &mut Document) {
         x: Axis::linear("event", Unit::Count),
         y: Axis::linear("memory", Unit::Bytes),
         series: live.into_iter().flatten().chain(footprints).collect(),
-        rule: Rule::budget(subject.settings.budget_bytes),
+        rule: ReferenceLine::budget(section.settings.budget_bytes),
     };
     let caption = "Each line is a back end's footprint, and the grey is what the game has live. \
                    The gap above the touched bytes is what that allocator wastes.";
     document.chart("Footprint over time", caption, Chart::plots([plot]));
 }
 
-pub(super) fn split(subject: &Subject<'_>, document: &mut Document) {
+pub(super) fn split(section: &TraceSection<'_>, document: &mut Document) {
     let bar = |(label, _, row): (&str, _, &Row)| {
         let split = row.fragmentation_split?;
         let parts = [
@@ -58,16 +58,16 @@ pub(super) fn split(subject: &Subject<'_>, document: &mut Document) {
         let segments = parts.into_iter().filter_map(segment).collect();
         Some(Bar { label: label.to_owned(), segments, total: bytes(row.peak_footprint_bytes?) })
     };
-    let bars = subject.backends().filter_map(bar).collect();
+    let bars = section.backends().filter_map(bar).collect();
     let caption = "Each at the moment of its own peak. All but the live bytes is overhead: sizes \
                    rounded up, holes in pages that a live block pins, and pages with none.";
     let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule: None };
     document.chart("What fills the peak", caption, chart);
 }
 
-pub(super) fn pages(subject: &Subject<'_>, document: &mut Document) {
+pub(super) fn pages(section: &TraceSection<'_>, document: &mut Document) {
     let surveyed = || {
-        subject.backends().filter_map(|(label, ink, row)| {
+        section.backends().filter_map(|(label, ink, row)| {
             Some((label, ink, row.page_map.as_ref()?, row.fragmentation_split?.rest_bytes))
         })
     };

@@ -5,7 +5,7 @@ use unheap_trace::Gap;
 use unheap_report::units::{list as in_words};
 use unheap_report::{Document};
 
-use super::{Subject};
+use super::{TraceSection};
 
 /// Each pass, and what is drawn from it.
 const PASSES: [(Pass, &str); 3] = [
@@ -21,8 +21,8 @@ const NO_FRAMES: &str = "Figures per frame, since the trace has no frame marks. 
 const NO_SITES: &str = "The code behind each allocation, since the trace has no call sites. Record \
     with --stacks, or add a site column to a CSV trace.";
 
-pub(super) fn list(subject: &Subject<'_>, document: &mut Document) {
-    let Subject { trace, entries, settings } = subject;
+pub(super) fn list(section: &TraceSection<'_>, document: &mut Document) {
+    let TraceSection { trace, entries, settings } = section;
     let mut missing = Vec::new();
     if trace.stat.frames == 0 && trace.stat.events > 0 {
         missing.push(NO_FRAMES.to_owned());

@@ -20,7 +20,7 @@ const STARS: &str = "Less is better. A star marks the leaders, where another is 
     to matter. Click a column's name to sort by it.";
 
 /// One trace's results.
-struct Subject<'a> {
+struct TraceSection<'a> {
     trace: &'a TraceResult,
     entries: &'a [Labelled<'a>],
     settings: &'a Settings,
@@ -30,7 +30,7 @@ pub(super) fn document(comparison: &Comparison) -> Document {
     let mut document = Document::default();
     for (trace, rows) in comparison.by_trace() {
         let entries = label(rows);
-        let subject = Subject { trace: &trace, entries: &entries, settings: &comparison.options };
+        let section = TraceSection { trace: &trace, entries: &entries, settings: &comparison.options };
         view::conclude(comparison, &trace, &entries, &mut document);
         document.paragraph(STARS);
         let sections = [
@@ -44,13 +44,13 @@ pub(super) fn document(comparison: &Comparison) -> Document {
             blocks::histograms,
             missing::list,
         ];
-        sections.into_iter().for_each(|section| section(&subject, &mut document));
+        sections.into_iter().for_each(|section| section(&section, &mut document));
         tables::tabulate(comparison, &trace, &entries, &mut document);
     }
     document
 }
 
-impl Subject<'_> {
+impl TraceSection<'_> {
     /// Each back end's label, colour and figures.
     fn backends(&self) -> impl Iterator<Item = (&str, Ink, &Row)> {
         let entries = self.entries.iter().enumerate();

@@ -3,8 +3,8 @@
 
 use std::ops::{Range};
 
-use super::{LEAST_BYTES, LEAST_RARE_BYTES, Loss, is_freed_at_exit, least_uneven_bytes};
-use super::census::{Population, Survivor};
+use super::{LEAST_BYTES, LEAST_RARE_BYTES, LeakedBlock, is_freed_at_exit, least_uneven_bytes};
+use super::lifetimes::{StackBlocks, Survivor};
 
 /// Blocks that come within this share of play are one arrival.
 const ARRIVAL_LENGTH: f64 = 1.0 / 64.0;
@@ -26,7 +26,7 @@ const STANDARD_ERRORS: f64 = 3.0;
 const UNLIKELY: f64 = 0.001;
 
 /// The survivors that were born in some stretch of play.
-struct Cohort<'a> {
+struct SurvivorSpan<'a> {
     /// Oldest first.
     survivors: &'a [Survivor],
     times: Range<u64>,
@@ -40,16 +40,16 @@ struct Arrival {
 }
 
 pub(super) fn losses(
-    populations: &[Population],
+    stacks: &[StackBlocks],
     length: u64,
     live_bytes: u64,
-) -> Option<Vec<Loss>> {
-    let longest_life = populations.iter().map(|it| it.longest_life).max()?;
+) -> Option<Vec<LeakedBlock>> {
+    let longest_life = stacks.iter().map(|it| it.longest_life).max()?;
     let end = length.checked_sub(2 * longest_life).filter(|&end| end >= length / 2)?;
-    let mut survivors: Vec<_> = populations.iter().flat_map(|it| &it.survivors).copied().collect();
+    let mut survivors: Vec<_> = stacks.iter().flat_map(|it| &it.survivors).copied().collect();
     survivors.sort_by_key(|it| (it.born, it.loss.birth_event));
-    let whole = Cohort::of(&survivors, 0..end);
-    let late = Cohort::of(&survivors, (end as f64 * WARM_UP) as u64..end);
+    let whole = SurvivorSpan::of(&survivors, 0..end);
+    let late = SurvivorSpan::of(&survivors, (end as f64 * WARM_UP) as u64..end);
     let is_steady_late = late.arrivals.len() >= MANY_ARRIVALS && late.keeps_coming(1.0);
     if !is_steady_late && !whole.keeps_coming(STANDARD_ERRORS) {
         return None;
@@ -58,16 +58,16 @@ pub(super) fn losses(
         true => whole.bytes_per_tick() > 1.25 * late.bytes_per_tick(),
         false => whole.bytes_per_arrival() > 2.0 * late.bytes_per_arrival(),
     };
-    let cohort = if has_warm_up { late } else { whole };
-    if !cohort.is_material(is_freed_at_exit(populations), live_bytes) {
+    let span = if has_warm_up { late } else { whole };
+    if !span.is_material(is_freed_at_exit(stacks), live_bytes) {
         return None;
     }
     // The rest of play leaks at the same rate. The oldest blocks are the surest, after warm-up.
-    let wanted = cohort.survivors.len() as f64 * length as f64 / cohort.length();
+    let wanted = span.survivors.len() as f64 * length as f64 / span.length();
     let (early, rest) =
-        survivors.split_at(survivors.partition_point(|it| it.born < cohort.times.start));
+        survivors.split_at(survivors.partition_point(|it| it.born < span.times.start));
     let surest = rest.iter().chain(early.iter().rev());
-    let mut room = cohort.bytes_per_tick() * length as f64 * 1.25;
+    let mut room = span.bytes_per_tick() * length as f64 * 1.25;
     let fits = |it: &&Survivor| {
         room -= it.loss.bytes as f64;
         room >= 0.0
@@ -75,19 +75,19 @@ pub(super) fn losses(
     Some(surest.take(wanted.round() as usize).take_while(fits).map(|it| it.loss).collect())
 }
 
-impl<'a> Cohort<'a> {
+impl<'a> SurvivorSpan<'a> {
     fn of(all: &'a [Survivor], times: Range<u64>) -> Self {
         let index = |time| all.partition_point(|it| it.born < time);
         let survivors = &all[index(times.start)..index(times.end)];
-        let mut cohort = Self { survivors, times, arrivals: Vec::new() };
+        let mut span = Self { survivors, times, arrivals: Vec::new() };
         for survivor in survivors {
-            let (at, bytes) = (cohort.share(survivor), survivor.loss.bytes as f64);
-            match cohort.arrivals.last_mut() {
+            let (at, bytes) = (span.share(survivor), survivor.loss.bytes as f64);
+            match span.arrivals.last_mut() {
                 Some(arrival) if at - arrival.at < ARRIVAL_LENGTH => arrival.bytes += bytes,
-                _ => cohort.arrivals.push(Arrival { at, bytes }),
+                _ => span.arrivals.push(Arrival { at, bytes }),
             }
         }
-        cohort
+        span
     }
 
     fn length(&self) -> f64 {

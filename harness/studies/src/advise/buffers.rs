@@ -7,19 +7,19 @@ use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::shared::leaks::{is_growth};
-use super::group::{Group, Grouping, Source};
+use super::group::{Group, Grouping, Container};
 
 /// Between a container's new block and the free of its old one, it may make this many other calls.
 const CALLS_BETWEEN: u64 = 3;
 
 /// A buffer, and what a reader keeps about it.
-pub(super) struct Life<T> {
+pub(super) struct Buffer<T> {
     /// Where it was first allocated.
     pub(super) group: Group,
     /// Where its block was.
-    latest: Source,
+    latest: Container,
     pub(super) block: Block,
-    pub(super) notes: T,
+    pub(super) state: T,
 }
 
 /// How a buffer came by a new size.
@@ -31,55 +31,55 @@ pub(super) enum Resize {
 }
 
 /// Hears of each life. Its `block` is as it was before the step.
-pub(super) trait Reader {
-    type Notes;
+pub(super) trait BufferVisitor {
+    type State;
 
-    fn birth(&mut self, thread: ThreadId, new: &Birth) -> Self::Notes;
-    fn resize(&mut self, thread: ThreadId, life: &mut Life<Self::Notes>, to: &Block, how: Resize);
-    fn death(&mut self, thread: ThreadId, life: Life<Self::Notes>);
+    fn allocated(&mut self, thread: ThreadId, new: &NewBlock) -> Self::Notes;
+    fn resize(&mut self, thread: ThreadId, buffer: &mut Buffer<Self::Notes>, to: &Block, how: Resize);
+    fn freed(&mut self, thread: ThreadId, buffer: Buffer<Self::Notes>);
 
     /// Hears of an event that is no call, once every birth before it has been told.
-    fn mark(&mut self, _event: &Event, _lives: &mut [Option<Life<Self::Notes>>]) {}
+    fn mark(&mut self, _event: &Event, _lives: &mut [Option<Buffer<Self::Notes>>]) {}
 
     /// A block was freed just after another was allocated, by a container that is not known to copy.
-    fn succession(&mut self, _heir: Source, _is_growth: bool) {}
+    fn replaced(&mut self, _heir: Container, _is_growth: bool) {}
 }
 
 /// A new block, which may yet prove to be an old one's successor.
 #[derive(Clone, Copy)]
-pub(super) struct Birth {
+pub(super) struct NewBlock {
     pub(super) slot: Slot,
     pub(super) group: Group,
-    pub(super) from: Source,
+    pub(super) from: Container,
     pub(super) block: Block,
     /// Its thread's count of calls.
     call: u64,
-    is_told: bool,
+    is_announced: bool,
 }
 
 #[derive(Default)]
-struct Thread {
+struct RecentBlocks {
     calls: u64,
     /// Oldest first.
-    recent: Vec<Birth>,
+    recent: Vec<NewBlock>,
 }
 
-pub(super) struct Lives<'a, R: Reader> {
-    pub(super) reader: R,
+pub(super) struct BufferTracker<'a, R: BufferVisitor> {
+    pub(super) visitor: R,
     /// By slot.
-    pub(super) live: Vec<Option<Life<R::Notes>>>,
+    pub(super) live: Vec<Option<Buffer<R::Notes>>>,
     grouping: &'a Grouping,
-    copiers: &'a FxHashSet<Source>,
-    threads: FxHashMap<ThreadId, Thread>,
+    copiers: &'a FxHashSet<Container>,
+    threads: FxHashMap<ThreadId, RecentBlocks>,
     /// The thread that allocated each slot's block.
-    makers: Vec<ThreadId>,
+    allocating_threads: Vec<ThreadId>,
 }
 
-impl<'a, R: Reader> Lives<'a, R> {
+impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
     /// `copiers` are the containers that are known to grow by copying.
-    pub(super) fn new(reader: R, grouping: &'a Grouping, copiers: &'a FxHashSet<Source>) -> Self {
-        let (live, threads, makers) = Default::default();
-        Self { reader, live, grouping, copiers, threads, makers }
+    pub(super) fn new(visitor: R, grouping: &'a Grouping, copiers: &'a FxHashSet<Container>) -> Self {
+        let (live, threads, allocating_threads) = Default::default();
+        Self { visitor, live, grouping, copiers, threads, allocating_threads }
     }
 
     /// Reads until `before` breaks off at an event, or to the end.
@@ -96,7 +96,7 @@ impl<'a, R: Reader> Lives<'a, R> {
                 self.add(event);
             }
         }
-        self.settle();
+        self.flush();
         Ok(())
     }
 
@@ -110,11 +110,11 @@ impl<'a, R: Reader> Lives<'a, R> {
             }
             Action::Free(slot) => self.free(thread, slot),
             // It may come between the two calls that grow a buffer by copying.
-            Action::Touch(..) => self.reader.mark(event, &mut self.live),
+            Action::Touch(..) => self.visitor.mark(event, &mut self.live),
             Action::ScopeBegin | Action::ScopeEnd | Action::Phase(_) => {}
             action => {
-                self.settle();
-                self.reader.mark(event, &mut self.live);
+                self.flush();
+                self.visitor.mark(event, &mut self.live);
                 if action == Action::ThreadEnd {
                     self.threads.remove(&thread);
                 }
@@ -123,10 +123,10 @@ impl<'a, R: Reader> Lives<'a, R> {
     }
 
     /// Tells of every birth that was held back.
-    pub(super) fn settle(&mut self) {
+    pub(super) fn flush(&mut self) {
         for (&id, thread) in &mut self.threads {
             for recent in thread.recent.drain(..) {
-                tell(&mut self.reader, &mut self.live, id, &recent);
+                announce(&mut self.visitor, &mut self.live, id, &recent);
             }
         }
     }
@@ -134,20 +134,20 @@ impl<'a, R: Reader> Lives<'a, R> {
     fn alloc(&mut self, id: ThreadId, slot: Slot, block: Block) {
         if slot.index() >= self.live.len() {
             self.live.resize_with(slot.index() + 1, || None);
-            self.makers.resize(slot.index() + 1, id);
+            self.allocating_threads.resize(slot.index() + 1, id);
         }
-        self.makers[slot.index()] = id;
+        self.allocating_threads[slot.index()] = id;
         // It gets no life, so its later calls are passed over too.
         if !self.grouping.heap.has(&block) {
             return;
         }
         let (from, group) =
-            (Source::of(&block, &self.grouping.owners), self.grouping.group(&block));
+            (Container::of(&block, &self.grouping.owners), self.grouping.group(&block));
         let mut recent =
-            Birth { slot, group, from, block, call: self.count_call(id), is_told: false };
+            NewBlock { slot, group, from, block, call: self.count_call(id), is_announced: false };
         if !self.copiers.contains(&from) {
-            tell(&mut self.reader, &mut self.live, id, &recent);
-            recent.is_told = true;
+            announce(&mut self.visitor, &mut self.live, id, &recent);
+            recent.is_announced = true;
         }
         self.threads.entry(id).or_default().recent.push(recent);
     }
@@ -157,21 +157,21 @@ impl<'a, R: Reader> Lives<'a, R> {
         self.count_call(id);
         let Some(old) = &self.live[slot.index()] else { return };
         let recent = &mut self.threads.entry(id).or_default().recent;
-        let is_growth = |new: &Birth| is_growth(old.block.size, new.block.size);
+        let is_growth = |new: &NewBlock| is_growth(old.block.size, new.block.size);
         let (from, group) = (old.latest, old.latest.group);
-        let is_heir = |new: &Birth| match new.from.group == group {
+        let is_successor = |new: &NewBlock| match new.from.group == group {
             true => new.from == from,
             false if new.from.shares_a_grower_with(from) => is_growth(new),
-            false => !new.is_told && new.from.group.is_kin_of(group) && is_growth(new),
+            false => !new.is_announced && new.from.group.may_share_a_container_with(group) && is_growth(new),
         };
-        let heirs = recent.iter().enumerate().filter(|(_, new)| is_heir(new));
-        let likeliest = heirs.min_by_key(|(_, new)| (!is_growth(new), new.from != from));
+        let successors = recent.iter().enumerate().filter(|(_, new)| is_successor(new));
+        let likeliest = successors.min_by_key(|(_, new)| (!is_growth(new), new.from != from));
         match likeliest.map(|(at, &new)| (at, new)) {
-            Some((at, new)) if new.is_told => {
+            Some((at, new)) if new.is_announced => {
                 recent.remove(at);
                 // No container takes a third block before it has freed the first.
                 let is_alone = recent[at..].iter().all(|later| later.from != new.from);
-                self.reader.succession(new.from, is_alone && is_growth(&new));
+                self.visitor.replaced(new.from, is_alone && is_growth(&new));
             }
             Some((at, new)) if is_growth(&new) => {
                 recent.remove(at);
@@ -179,44 +179,44 @@ impl<'a, R: Reader> Lives<'a, R> {
             }
             _ => {}
         }
-        if let Some(life) = self.live[slot.index()].take() {
-            self.reader.death(id, life);
+        if let Some(buffer) = self.live[slot.index()].take() {
+            self.visitor.freed(id, buffer);
         }
     }
 
     fn resize(&mut self, id: ThreadId, from: Slot, to: Slot, block: Block, how: Resize) {
-        if let Some(mut life) = self.live[from.index()].take() {
-            self.reader.resize(id, &mut life, &block, how);
+        if let Some(mut buffer) = self.live[from.index()].take() {
+            self.visitor.resize(id, &mut buffer, &block, how);
             self.live[to.index()] =
-                Some(Life { latest: Source::of(&block, &self.grouping.owners), block, ..life });
+                Some(Buffer { latest: Container::of(&block, &self.grouping.owners), block, ..buffer });
         }
     }
 
     fn count_call(&mut self, id: ThreadId) -> u64 {
-        let Thread { calls, recent } = self.threads.entry(id).or_default();
+        let RecentBlocks { calls, recent } = self.threads.entry(id).or_default();
         *calls += 1;
         let stale = recent.iter().take_while(|it| it.call + CALLS_BETWEEN + 1 < *calls).count();
-        recent.drain(..stale).for_each(|it| tell(&mut self.reader, &mut self.live, id, &it));
+        recent.drain(..stale).for_each(|it| announce(&mut self.visitor, &mut self.live, id, &it));
         *calls
     }
 
     /// Neither a block that is used again, nor any before it, is that block's successor.
     fn forget_through(&mut self, slot: Slot) {
-        let id = self.makers[slot.index()];
-        let Some(Thread { recent, .. }) = self.threads.get_mut(&id) else { return };
+        let id = self.allocating_threads[slot.index()];
+        let Some(RecentBlocks { recent, .. }) = self.threads.get_mut(&id) else { return };
         let Some(at) = recent.iter().position(|it| it.slot == slot) else { return };
         let used = recent[at];
-        let is_settled = |it: &mut Birth| it.call <= used.call && it.from == used.from;
+        let is_settled = |it: &mut NewBlock| it.call <= used.call && it.from == used.from;
         for it in recent.extract_if(.., |it| it.slot == slot || is_settled(it)) {
-            tell(&mut self.reader, &mut self.live, id, &it);
+            announce(&mut self.visitor, &mut self.live, id, &it);
         }
     }
 }
 
-fn tell<R: Reader>(reader: &mut R, live: &mut [Option<Life<R::Notes>>], id: ThreadId, new: &Birth) {
-    let &Birth { slot, group, from, block, is_told, .. } = new;
-    if !is_told {
-        let notes = reader.birth(id, new);
-        live[slot.index()] = Some(Life { group, latest: from, block, notes });
+fn announce<R: BufferVisitor>(visitor: &mut R, live: &mut [Option<Buffer<R::Notes>>], id: ThreadId, new: &NewBlock) {
+    let &NewBlock { slot, group, from, block, is_announced, .. } = new;
+    if !is_announced {
+        let state = visitor.allocated(id, new);
+        live[slot.index()] = Some(Buffer { group, latest: from, block, state });
     }
 }

@@ -4,7 +4,7 @@ use crate::shared::result::Status;
 use unheap_report::{Unit};
 
 use super::{Thresholds};
-use super::result::{Cause, Change, Diff, Outcome, Values};
+use super::result::{SiteShare, Change, Diff, Judgement, Values};
 
 /// A few pages come and go with the layout of the address space.
 const LEAST_BYTES: f64 = (64 << 10) as f64;
@@ -15,7 +15,7 @@ const LEAST_SHARE_OF_CAUSE: f64 = 0.02;
 
 /// A figure, and how far it may move.
 #[derive(Clone, Copy)]
-pub(super) struct Gauge {
+pub(super) struct Tolerance {
     figure: &'static str,
     unit: Unit,
     /// As a share of the lower value.
@@ -26,7 +26,7 @@ pub(super) struct Gauge {
     noise: f64,
 }
 
-impl Gauge {
+impl Tolerance {
     fn new(figure: &'static str, unit: Unit, threshold: f64, least_step: f64) -> Self {
         Self { figure, unit, threshold, least_step, noise: 0.0 }
     }
@@ -65,46 +65,56 @@ impl Gauge {
         Self { least_step, ..self }
     }
 
-    fn outcome(self, old: f64, new: f64) -> Outcome {
+    fn outcome(self, old: f64, new: f64) -> Judgement {
         let step = (new - old).abs();
         match step > (old.min(new) * self.threshold).max(self.least_step) {
-            false => Outcome::Same,
-            true if step <= self.noise => Outcome::Noise,
-            true if new > old => Outcome::Regression,
-            true => Outcome::Improvement,
+            false => Judgement::Same,
+            true if step <= self.noise => Judgement::Noise,
+            true if new > old => Judgement::Regression,
+            true => Judgement::Improvement,
         }
     }
 }
 
+/// A figure that is a word.
+pub(super) struct RankedState { pub(super) name: &'static str,
+/// 0 for the best.
+pub(super) rank: u8 }
+
+impl RankedState {
+pub(super) fn either(is_good: bool, good: &'static str, bad: &'static str) -> Self {
+Self { name: if is_good { good } else { bad }, rank: u8::from(!is_good) }
+}
+}
+
 /// Adds the changes of one trace and back end.
-pub(super) struct Changes<'a> {
+pub(super) struct ChangeList<'a> {
     pub(super) diff: &'a mut Diff,
     pub(super) trace: Option<&'a str>,
     pub(super) backend: Option<&'a str>,
 }
 
-impl Changes<'_> {
+impl ChangeList<'_> {
     /// Does nothing unless both were measured.
-    pub(super) fn number(&mut self, gauge: Gauge, values: [Option<f64>; 2]) {
+    pub(super) fn number(&mut self, tolerance: Tolerance, values: [Option<f64>; 2]) {
         let [Some(old), Some(new)] = values else { return };
-        let noise = Some(gauge.noise / old.min(new)).filter(|share| share.is_finite());
-        let threshold = gauge.threshold.max(noise.unwrap_or(0.0));
-        let values = Values::Numbers { old, new, unit: gauge.unit, threshold };
-        self.add(gauge.figure, values, gauge.outcome(old, new), None);
+        let noise = Some(tolerance.noise / old.min(new)).filter(|share| share.is_finite());
+        let threshold = tolerance.threshold.max(noise.unwrap_or(0.0));
+        let values = Values::Numbers { old, new, unit: tolerance.unit, threshold };
+        self.add(tolerance.figure, values, tolerance.outcome(old, new), None);
     }
 
-    /// Each state comes with its rank, from 0 for the best.
-    pub(super) fn state(&mut self, figure: &str, [old, new]: [(&str, u8); 2]) {
-        let outcome = match new.1.cmp(&old.1) {
-            std::cmp::Ordering::Less => Outcome::Improvement,
-            std::cmp::Ordering::Equal => Outcome::Same,
-            std::cmp::Ordering::Greater => Outcome::Regression,
+    pub(super) fn state(&mut self, figure: &str, [old, new]: [RankedState; 2]) {
+let outcome = match new.rank.cmp(&old.rank) {
+            std::cmp::Ordering::Less => Judgement::Improvement,
+            std::cmp::Ordering::Equal => Judgement::Same,
+            std::cmp::Ordering::Greater => Judgement::Regression,
         };
-        self.add(figure, Values::Words { old: old.0.into(), new: new.0.into() }, outcome, None);
+        self.add(figure, Values::Words { old: old.name.into(), new: new.name.into() }, outcome, None);
     }
 
     pub(super) fn status(&mut self, statuses: [Status; 2]) {
-        self.state("status", statuses.map(|it| (it.name(), u8::from(it != Status::Ok))));
+        self.state("status", statuses.map(|it| RankedState { name: it.name(), rank: u8::from(it != Status::Ok) }));
         self.diff.changes.last_mut().into_iter().for_each(|change| change.is_status = true);
     }
 
@@ -119,18 +129,18 @@ impl Changes<'_> {
         self.add(
             figure,
             Values::Numbers { old, new, unit, threshold: 2.0 },
-            Outcome::Regression,
+            Judgement::Regression,
             frame,
         );
     }
 
     /// If the last change counts, names the sites that moved most the same way.
-    pub(super) fn blame(&mut self, sites: impl FnOnce() -> Vec<Cause>) {
+    pub(super) fn name_causes(&mut self, sites: impl FnOnce() -> Vec<SiteShare>) {
         let counts =
-            |it: &&mut Change| matches!(it.outcome, Outcome::Regression | Outcome::Improvement);
+            |it: &&mut Change| matches!(it.outcome, Judgement::Regression | Judgement::Improvement);
         if let Some(change) = self.diff.changes.last_mut().filter(counts) {
-            let sign = if change.outcome == Outcome::Regression { 1.0 } else { -1.0 };
-            let moved = |site: &Cause| sign * (site.new - site.old);
+            let sign = if change.outcome == Judgement::Regression { 1.0 } else { -1.0 };
+            let moved = |site: &SiteShare| sign * (site.new - site.old);
             change.sites = sites();
             change.sites.sort_by(|a, b| moved(b).total_cmp(&moved(a)));
             let least = change
@@ -142,7 +152,7 @@ impl Changes<'_> {
         }
     }
 
-    fn add(&mut self, figure: &str, values: Values, outcome: Outcome, frame: Option<u64>) {
+    fn add(&mut self, figure: &str, values: Values, outcome: Judgement, frame: Option<u64>) {
         let [trace, backend] = [self.trace, self.backend].map(|name| name.map(String::from));
         let (figure, sites) = (figure.into(), Vec::new());
         self.diff.changes.push(Change { trace, backend, figure, values, outcome, frame, sites, is_status: false });
@@ -155,12 +165,12 @@ mod tests {
 
     #[test]
     fn a_change_must_pass_the_floor_the_least_step_and_the_noise() {
-        let gauge = Gauge::new("", Unit::Count, 0.5, 2.0);
-        assert_eq!(gauge.outcome(11.0, 16.0), Outcome::Same);
-        assert_eq!(gauge.outcome(11.0, 22.0), Outcome::Regression);
-        assert_eq!(gauge.outcome(22.0, 11.0), Outcome::Improvement);
-        assert_eq!(gauge.with_noise(12.0).outcome(11.0, 22.0), Outcome::Noise);
-        assert_eq!(gauge.outcome(1.0, 2.9), Outcome::Same);
-        assert_eq!(gauge.outcome(0.0, 3.0), Outcome::Regression);
+        let tolerance = Tolerance::new("", Unit::Count, 0.5, 2.0);
+        assert_eq!(tolerance.outcome(11.0, 16.0), Judgement::Same);
+        assert_eq!(tolerance.outcome(11.0, 22.0), Judgement::Regression);
+        assert_eq!(tolerance.outcome(22.0, 11.0), Judgement::Improvement);
+        assert_eq!(tolerance.with_noise(12.0).outcome(11.0, 22.0), Judgement::Noise);
+        assert_eq!(tolerance.outcome(1.0, 2.9), Judgement::Same);
+        assert_eq!(tolerance.outcome(0.0, 3.0), Judgement::Regression);
     }
 }

@@ -1,69 +1,70 @@
 //! Compares two saved results of `fit` or `soak`, back end by back end.
 
+use super::tolerance::RankedState;
 use unheap_report::{units};
 
-use super::gauge::{Changes, Gauge};
+use super::tolerance::{ChangeList, Tolerance};
 use crate::fit::{Fit, FrameLimit};
-use super::{Thresholds, setting};
-use crate::soak::{Soak, Soaked};
+use super::{Thresholds, conditions};
+use crate::soak::{Soak, SoakRow};
 use super::result::{Diff};
 use crate::shared::result::{Status};
 
 pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
-    diff.warnings.extend(setting::of_machines(pair.map(|fit| &fit.machine)));
+    diff.warnings.extend(conditions::of_machines(pair.map(|fit| &fit.machine)));
     for rows @ [_, new] in
         matched(pair.map(|fit| &fit.results[..]), |row| row.backend.clone(), diff)
     {
         let mut changes =
-            Changes { diff, trace: Some(&pair[1].trace), backend: Some(&new.backend) };
+            ChangeList { diff, trace: Some(&pair[1].trace), backend: Some(&new.backend) };
         changes.status(rows.map(|row| row.status));
         let least = rows.map(|row| row.min_budget_bytes.map(|bytes| bytes as f64));
-        changes.number(Gauge::memory("least budget", thresholds), least);
+        changes.number(Tolerance::memory("least budget", thresholds), least);
         budget(&mut changes, "budget", rows.map(|row| row.fits));
     }
     for tags @ [_, new] in
         matched(pair.map(|fit| &fit.tags[..]), |tag| format!("the tag {}", tag.tag), diff)
     {
-        let mut changes = Changes { diff, trace: Some(&pair[1].trace), backend: Some(&new.tag) };
+        let mut changes = ChangeList { diff, trace: Some(&pair[1].trace), backend: Some(&new.tag) };
         changes.number(
-            Gauge::memory("peak live bytes", thresholds),
+            Tolerance::memory("peak live bytes", thresholds),
             tags.map(|tag| Some(tag.peak_live_bytes as f64)),
         );
         budget(&mut changes, "budget", tags.map(|tag| Some(tag.fits)));
     }
     let name = |limit: &FrameLimit| format!("the limit on {} for {}", limit.topic(), limit.name);
     for limits @ [_, new] in matched(pair.map(|fit| &fit.frame_limits[..]), name, diff) {
-        let mut changes = Changes { diff, trace: Some(&pair[1].trace), backend: Some(&new.name) };
+        let mut changes = ChangeList { diff, trace: Some(&pair[1].trace), backend: Some(&new.name) };
         budget(&mut changes, &new.topic(), limits.map(|limit| Some(limit.fits)));
     }
 }
 
 pub(super) fn of_soak(pair: [&Soak; 2], thresholds: Thresholds, diff: &mut Diff) {
-    diff.warnings.extend(setting::of_machines(pair.map(|soak| &soak.machine)));
+    diff.warnings.extend(conditions::of_machines(pair.map(|soak| &soak.machine)));
     let [old, new] = pair.map(|soak| units::list(soak.traces.iter().map(|it| &it.trace), "and"));
     if old != new {
         diff.warnings.push(format!("The traces differ: they were {old}, and are {new}."));
     }
-    let name = |row: &Soaked| row.backend.clone();
+    let name = |row: &SoakRow| row.backend.clone();
     for rows @ [_, new] in matched(pair.map(|soak| &soak.results[..]), name, diff) {
         if rows.iter().any(|row| !row.is_conclusive) {
             diff.warnings.push(format!("A soak of {} was too short to compare.", new.backend));
         }
         if new.is_conclusive {
-            let mut changes = Changes { diff, trace: None, backend: Some(&new.backend) };
-            changes.state("verdict", rows.map(|row| (row.verdict.name(), row.verdict as u8)));
+            let mut changes = ChangeList { diff, trace: None, backend: Some(&new.backend) };
+            changes.state("verdict", rows.map(|row| RankedState { name: row.verdict.name(), rank: row.verdict as u8 }));
             // Soaks have other seeds, and mimalloc's footprint moves by whole huge pages.
-            let gauge = Gauge::memory("footprint", thresholds).with_least_step((4 << 20) as f64);
+            let tolerance = Tolerance::memory("footprint", thresholds).with_least_step((4 << 20) as f64);
             let settled =
-                |row: &Soaked| Some(row.footprint_bytes.filter(|_| row.is_conclusive)?[1]);
-            changes.number(gauge, rows.map(settled));
+                |row: &SoakRow| Some(row.footprint_bytes.filter(|_| row.is_conclusive)?[1]);
+            changes.number(tolerance, rows.map(settled));
         }
     }
 }
 
-pub(super) fn budget(changes: &mut Changes<'_>, figure: &str, fits: [Option<bool>; 2]) {
+pub(super) fn budget(changes: &mut ChangeList<'_>, figure: &str, fits: [Option<bool>; 2]) {
     if let [Some(old), Some(new)] = fits {
-        changes.state(figure, [old, new].map(|fits| if fits { ("met", 0) } else { ("over", 1) }));
+        changes.state(figure, [old, new].map(|fits| RankedState::either(fits, "met", "over")));
     }
 }
 

@@ -6,11 +6,11 @@ use unheap_trace::{Action, Block, Event, Lifetime, ThreadId, Trace};
 use rustc_hash::{FxHashMap};
 
 use crate::shared::result::{Basis, Play};
-use super::buffers::{History, is_growth};
-use crate::shared::walk::{Place, walk};
-use super::trend::{PARTS, Series};
-use crate::shared::holders::{Class};
-use super::{Loss};
+use super::buffers::{GrowthHistory, is_growth};
+use crate::shared::walk::{TraceState, walk};
+use super::trend::{PARTS, LiveSeries};
+use crate::shared::holders::{BlockClass};
+use super::{LeakedBlock};
 use crate::shared::sites::{Owners};
 
 /// Shorter play is timed in events.
@@ -20,8 +20,8 @@ const RECENT_BLOCKS: usize = 3;
 /// Both must be in one frame, or else within this many events of all threads.
 const NEAR_EVENTS: u64 = 64;
 
-pub(super) struct LeakCounter {
-    pub(super) populations: Vec<Population>,
+pub(super) struct Lifetimes {
+    pub(super) stacks: Vec<StackBlocks>,
     /// Of play, in frames or else in events. Times count from its start, and stop during loading.
     pub(super) length: u64,
     /// All that is live at the end of play.
@@ -30,68 +30,68 @@ pub(super) struct LeakCounter {
 
 /// The blocks of one stack, or of one size where there are no stacks.
 #[derive(Default)]
-pub(super) struct Population {
+pub(super) struct StackBlocks {
     pub(super) sample: Block,
     /// The most play that any block lived through before it was freed.
     pub(super) longest_life: u64,
     /// The bytes of blocks that lived long, and were then freed.
     pub(super) turnover_bytes: u64,
     /// `None` if it never changes.
-    pub(super) series: Option<Box<Series>>,
+    pub(super) series: Option<Box<LiveSeries>>,
     /// The blocks that play allocated and did not free.
     pub(super) survivors: Vec<Survivor>,
     /// How many of those the game freed after play.
     pub(super) freed_at_exit: usize,
-    pub(super) growing_buffers: Vec<Loss>,
+    pub(super) growing_buffers: Vec<LeakedBlock>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Survivor {
     pub(super) born: u64,
-    pub(super) loss: Loss,
+    pub(super) loss: LeakedBlock,
 }
 
-struct Tenant {
-    population: usize,
+struct TrackedBlock {
+    stack: usize,
     /// The time and the event of its allocation, or of its latest realloc.
     since: i64,
     event: u64,
     is_from_play: bool,
     is_resized: bool,
-    history: Option<Box<History>>,
+    history: Option<Box<GrowthHistory>>,
 }
 
 /// A new block that may prove to be an old one's larger copy.
 #[derive(Clone, Copy)]
-struct Recent {
+struct RecentBlock {
     slot: usize,
     event: u64,
 }
 
 #[derive(PartialEq, Eq, Hash)]
-struct Key {
-    class: Class,
+struct StackKey {
+    class: BlockClass,
     /// The leading bits of the size, where there is no stack.
     size: Option<u64>,
 }
 
-struct Counter<'a> {
+struct LifetimeCounter<'a> {
     owners: &'a Owners,
     length: u64,
     /// Negative before play.
     now: i64,
     is_play: bool,
     is_marked_loading: bool,
-    populations: Vec<Population>,
-    numbers: FxHashMap<Key, usize>,
-    by_slot: Vec<Option<Tenant>>,
+    stacks: Vec<StackBlocks>,
+    numbers: FxHashMap<StackKey, usize>,
+    by_slot: Vec<Option<TrackedBlock>>,
     /// After play, the population of the survivor in each slot.
     survivor_slots: FxHashMap<usize, usize>,
     live_bytes: u64,
-    recent: FxHashMap<ThreadId, Vec<Recent>>,
+    recent: FxHashMap<ThreadId, Vec<RecentBlock>>,
 }
 
-impl LeakCounter {
+impl Lifetimes {
     pub(super) fn take(
         mut trace: Trace,
         play: &Play,
@@ -105,13 +105,13 @@ impl LeakCounter {
             Some(frames) => (frames.start, play.frame_count()),
             None => (first_event - 1, events().map(|it| it.end - it.start).sum()),
         };
-        let mut counter = Counter {
+        let mut counter = LifetimeCounter {
             owners,
             length: length.max(1),
             now: -(lead_in as i64),
             is_play: false,
             is_marked_loading: false,
-            populations: Vec::new(),
+            stacks: Vec::new(),
             numbers: FxHashMap::default(),
             by_slot: Vec::new(),
             survivor_slots: FxHashMap::default(),
@@ -135,33 +135,33 @@ impl LeakCounter {
         })
         .map(|end| counter.end_play(&end))?;
         Ok(Self {
-            populations: counter.populations,
+            stacks: counter.stacks,
             length: counter.length,
             live_bytes: counter.live_bytes,
         })
     }
 }
 
-impl Counter<'_> {
-    fn add(&mut self, event: &Event, place: &Place) {
+impl LifetimeCounter<'_> {
+    fn add(&mut self, event: &Event, place: &TraceState) {
         match (event.action, place.ending(event)) {
             (Action::Alloc(slot, block), _) => {
                 self.by_slot.resize_with(self.by_slot.len().max(slot.index() + 1), || None);
-                self.by_slot[slot.index()] = Some(self.admit(&block, place.event));
+                self.by_slot[slot.index()] = Some(self.track(&block, place.event));
                 let recent = self.recent.entry(event.thread).or_default();
                 recent.truncate(RECENT_BLOCKS - 1);
-                recent.insert(0, Recent { slot: slot.index(), event: place.event });
+                recent.insert(0, RecentBlock { slot: slot.index(), event: place.event });
             }
             (Action::Realloc(slot, new), Some(old)) => {
-                let Some(tenant) = self.by_slot[slot.index()].take() else { return };
-                let heir = Tenant { is_resized: true, ..self.admit(&new, place.event) };
-                self.by_slot[slot.index()] = Some(heir);
-                self.release(tenant, &old, (new.size >= old.size).then_some(slot.index()));
+                let Some(tracked) = self.by_slot[slot.index()].take() else { return };
+                let successor = TrackedBlock { is_resized: true, ..self.track(&new, place.event) };
+                self.by_slot[slot.index()] = Some(successor);
+                self.release(tracked, &old, (new.size >= old.size).then_some(slot.index()));
             }
             (Action::Free(slot), Some(old)) => {
-                let Some(tenant) = self.by_slot[slot.index()].take() else { return };
-                let heir = self.larger_copy(event.thread, &tenant, &old, place);
-                self.release(tenant, &old, heir);
+                let Some(tracked) = self.by_slot[slot.index()].take() else { return };
+                let successor = self.larger_copy(event.thread, &tracked, &old, place);
+                self.release(tracked, &old, successor);
             }
             (Action::ThreadEnd, _) => _ = self.recent.remove(&event.thread),
             _ => {}
@@ -171,28 +171,28 @@ impl Counter<'_> {
     fn add_after_play(&mut self, event: &Event) {
         match event.action {
             // A site may be accepted though only shutdown uses it.
-            Action::Alloc(_, block) => _ = self.population_of(&block),
+            Action::Alloc(_, block) => _ = self.stack_of(&block),
             Action::Free(slot) => {
-                if let Some(population) = self.survivor_slots.remove(&slot.index()) {
-                    self.populations[population].freed_at_exit += 1;
+                if let Some(stack) = self.survivor_slots.remove(&slot.index()) {
+                    self.stacks[stack].freed_at_exit += 1;
                 }
             }
             _ => {}
         }
     }
 
-    fn population_of(&mut self, block: &Block) -> usize {
+    fn stack_of(&mut self, block: &Block) -> usize {
         let width = 1 << block.size.max(1).ilog2().saturating_sub(4);
         let size = block.site.is_none().then(|| block.size / width * width);
-        *self.numbers.entry(Key { class: Class::of(block), size }).or_insert_with(|| {
-            self.populations.push(Population { sample: *block, ..Population::default() });
-            self.populations.len() - 1
+        *self.numbers.entry(StackKey { class: BlockClass::of(block), size }).or_insert_with(|| {
+            self.stacks.push(StackBlocks { sample: *block, ..StackBlocks::default() });
+            self.stacks.len() - 1
         })
     }
 
-    fn admit(&mut self, block: &Block, event: u64) -> Tenant {
-        Tenant {
-            population: self.population_of(block),
+    fn track(&mut self, block: &Block, event: u64) -> TrackedBlock {
+        TrackedBlock {
+            stack: self.stack_of(block),
             since: self.now,
             event,
             is_from_play: self.is_play && block.lifetime == Lifetime::Heap,
@@ -205,13 +205,13 @@ impl Counter<'_> {
     fn larger_copy(
         &mut self,
         thread: ThreadId,
-        tenant: &Tenant,
+        tracked: &TrackedBlock,
         old: &Block,
-        place: &Place,
+        place: &TraceState,
     ) -> Option<usize> {
         let recent = self.recent.get_mut(&thread)?;
         let owner = |block: &Block| block.site.and_then(|site| self.owners.owner(site));
-        let is_kin = |new: &Block| match owner(old).zip(owner(new)) {
+        let is_same_container = |new: &Block| match owner(old).zip(owner(new)) {
             Some((old, new)) => {
                 old.line.function() == new.line.function() || old.shares_a_grower_with(new)
             }
@@ -219,80 +219,80 @@ impl Counter<'_> {
         };
         let at = recent.iter().position(|it| {
             let is_fresh =
-                |heir: &Tenant| heir.since == self.now || place.event - it.event <= NEAR_EVENTS;
-            it.event > tenant.event
+                |successor: &TrackedBlock| successor.since == self.now || place.event - it.event <= NEAR_EVENTS;
+            it.event > tracked.event
                 && self.by_slot[it.slot]
                     .as_ref()
-                    .is_some_and(|heir| heir.event == it.event && is_fresh(heir))
+                    .is_some_and(|successor| successor.event == it.event && is_fresh(successor))
                 && place.blocks[it.slot]
-                    .is_some_and(|new| is_growth(old.size, new.size) && is_kin(&new))
+                    .is_some_and(|new| is_growth(old.size, new.size) && is_same_container(&new))
         })?;
         Some(recent.remove(at).slot)
     }
 
-    /// A block ends. If its buffer grew, `heir` is the slot in which that lives on.
-    fn release(&mut self, mut tenant: Tenant, block: &Block, heir: Option<usize>) {
+    /// A block ends. If its buffer grew, `successor` is the slot in which that lives on.
+    fn release(&mut self, mut tracked: TrackedBlock, block: &Block, successor: Option<usize>) {
         let now = self.now.max(0) as u64;
-        let life = now - tenant.since.max(0) as u64;
+        let life = now - tracked.since.max(0) as u64;
         let is_lasting = life > self.length / PARTS as u64;
         // What is freed in the very last of play may be freed by the game's exit.
         let is_at_exit = now >= self.length - (self.length / PARTS as u64).max(1);
-        let is_unusual = is_lasting || life > 2 * self.populations[tenant.population].longest_life;
-        if is_at_exit && is_unusual && heir.is_none() {
-            self.populations[tenant.population].freed_at_exit += usize::from(tenant.is_from_play);
-            return self.survive(tenant, block);
+        let is_unusual = is_lasting || life > 2 * self.stacks[tracked.stack].longest_life;
+        if is_at_exit && is_unusual && successor.is_none() {
+            self.stacks[tracked.stack].freed_at_exit += usize::from(tracked.is_from_play);
+            return self.survive(tracked, block);
         }
-        if tenant.is_from_play || self.is_play {
-            let population = &mut self.populations[tenant.population];
-            population.longest_life = population.longest_life.max(life);
-            if is_lasting && heir.is_none() {
-                population.turnover_bytes = population.turnover_bytes.saturating_add(block.size);
+        if tracked.is_from_play || self.is_play {
+            let stack = &mut self.stacks[tracked.stack];
+            stack.longest_life = stack.longest_life.max(life);
+            if is_lasting && successor.is_none() {
+                stack.turnover_bytes = stack.turnover_bytes.saturating_add(block.size);
             }
-            self.count(&tenant, block, Some(now));
+            self.count(&tracked, block, Some(now));
         }
-        match heir.and_then(|slot| self.by_slot[slot].as_mut()) {
-            Some(heir) => {
-                let history = tenant.history.take().filter(|_| !self.is_marked_loading);
-                let mut history = history.unwrap_or_else(|| History::since(tenant.since));
+        match successor.and_then(|slot| self.by_slot[slot].as_mut()) {
+            Some(successor) => {
+                let history = tracked.history.take().filter(|_| !self.is_marked_loading);
+                let mut history = history.unwrap_or_else(|| GrowthHistory::since(tracked.since));
                 history.grow(self.now, block.size, self.length);
-                heir.history = Some(history);
+                successor.history = Some(history);
             }
-            None if is_at_exit => self.judge_buffer(&tenant, block),
+            None if is_at_exit => self.judge_buffer(&tracked, block),
             None => {}
         }
     }
 
-    fn count(&mut self, tenant: &Tenant, block: &Block, died: Option<u64>) {
+    fn count(&mut self, tracked: &TrackedBlock, block: &Block, died: Option<u64>) {
         let part = |time: u64| ((time * PARTS as u64 / self.length) as usize).min(PARTS - 1);
-        let born = tenant.is_from_play.then(|| part(tenant.since.max(0) as u64));
-        let series = &mut self.populations[tenant.population].series;
-        Series::count(series, block.size, born, died.map(part));
+        let born = tracked.is_from_play.then(|| part(tracked.since.max(0) as u64));
+        let series = &mut self.stacks[tracked.stack].series;
+        LiveSeries::count(series, block.size, born, died.map(part));
     }
 
-    fn survive(&mut self, tenant: Tenant, block: &Block) {
-        self.count(&tenant, block, None);
-        self.judge_buffer(&tenant, block);
-        if tenant.is_from_play {
-            let birth_event = (!tenant.is_resized).then_some(tenant.event);
-            let loss = Loss { block: *block, bytes: block.size, birth_event };
-            let survivor = Survivor { born: tenant.since.max(0) as u64, loss };
-            self.populations[tenant.population].survivors.push(survivor);
+    fn survive(&mut self, tracked: TrackedBlock, block: &Block) {
+        self.count(&tracked, block, None);
+        self.judge_buffer(&tracked, block);
+        if tracked.is_from_play {
+            let birth_event = (!tracked.is_resized).then_some(tracked.event);
+            let loss = LeakedBlock { block: *block, bytes: block.size, birth_event };
+            let survivor = Survivor { born: tracked.since.max(0) as u64, loss };
+            self.stacks[tracked.stack].survivors.push(survivor);
         }
     }
 
-    fn judge_buffer(&mut self, tenant: &Tenant, block: &Block) {
-        let gain = tenant.history.as_ref().and_then(|it| it.gain(block.size, self.length));
-        let loss = gain.map(|bytes| Loss { block: *block, bytes, birth_event: None });
-        self.populations[tenant.population].growing_buffers.extend(loss);
+    fn judge_buffer(&mut self, tracked: &TrackedBlock, block: &Block) {
+        let gain = tracked.history.as_ref().and_then(|it| it.gain(block.size, self.length));
+        let loss = gain.map(|bytes| LeakedBlock { block: *block, bytes, birth_event: None });
+        self.stacks[tracked.stack].growing_buffers.extend(loss);
     }
 
-    fn end_play(&mut self, place: &Place) {
-        let tenants = std::mem::take(&mut self.by_slot).into_iter().zip(&place.blocks);
-        for (slot, (tenant, block)) in tenants.enumerate() {
-            let Some((tenant, block)) = tenant.zip(*block) else { continue };
+    fn end_play(&mut self, place: &TraceState) {
+        let all_tracked = std::mem::take(&mut self.by_slot).into_iter().zip(&place.blocks);
+        for (slot, (tracked, block)) in all_tracked.enumerate() {
+            let Some((tracked, block)) = tracked.zip(*block) else { continue };
             self.live_bytes = self.live_bytes.saturating_add(block.size);
-            self.survivor_slots.extend(tenant.is_from_play.then_some((slot, tenant.population)));
-            self.survive(tenant, &block);
+            self.survivor_slots.extend(tracked.is_from_play.then_some((slot, tracked.stack)));
+            self.survive(tracked, &block);
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use unheap_report::units::{bytes, capacity, count, counted, percent};
 
-use crate::shared::result::{Kind, Location};
-use super::result::{Advice, Advised, Cures, RuledOut, Subject};
+use crate::shared::result::{HolderKind, Location};
+use super::result::{Advice, SiteAdvice, Cures, RuledOut, AdviceTarget};
 
 /// A name is cut to this many characters. The JSON has all of it.
 const LONGEST_NAME: usize = 72;
@@ -39,10 +39,10 @@ impl Location {
     }
 }
 
-impl Subject {
+impl AdviceTarget {
     pub(super) fn name(&self) -> String {
         match self.kind {
-            Kind::Tag => format!("tag {}", self.location.name()),
+            HolderKind::Tag => format!("tag {}", self.location.name()),
             _ => match self.path().last() {
                 Some(caller) => format!("{} from {}", self.location.name(), caller.name()),
                 None if self.is_remainder => format!("{} from other callers", self.location.name()),
@@ -59,7 +59,7 @@ impl Subject {
     pub(super) fn words(&self) -> String {
         let path: Vec<_> = self.path().iter().map(Location::words).collect();
         match self.location.words() {
-            _ if self.kind != Kind::Site => self.name(),
+            _ if self.kind != HolderKind::Site => self.name(),
             site if self.is_remainder => format!("{site}, from its other callers"),
             site if path.is_empty() => site,
             site => format!("{site}, only when called from {}", path.join(", called from ")),
@@ -67,7 +67,7 @@ impl Subject {
     }
 }
 
-impl Advised {
+impl SiteAdvice {
     /// The size of its cure.
     pub(super) fn measure(&self) -> String {
         let Cures { frame_arena, inline, pool, reserve, leak } = self.cures;
@@ -85,7 +85,7 @@ impl Advised {
     }
 
     /// Where it is, what it does, and what to do about it.
-    pub(super) fn prescription(&self) -> String {
+    pub(super) fn advice_in_words(&self) -> String {
         let mut text = self.subject.words();
         if let Some(caller) =
             self.subject.callers.first().filter(|_| self.subject.path().is_empty())
