@@ -1,93 +1,71 @@
-//! An allocator-api2 allocator, as the oracle calls it.
+//! An allocator-api2 allocator as a back end.
 
-use std::ops::Range;
-use std::ptr::NonNull;
+use std::ptr::{self, NonNull};
 
-use allocator_api2::alloc::Allocator;
-use unheap_backends::Request;
+use allocator_api2::alloc::{AllocError, Allocator};
+use unheap_backends::{Backend, Request, Traits};
 
-use crate::oracle::{AllocatorUnderTest, ThreadCalls};
+#[repr(transparent)]
+pub(crate) struct Api2<A>(A);
 
-pub(crate) struct Api2<'a, A> {
-    allocator: &'a A,
-    is_thread_safe: bool,
+// SAFETY: unless `A` is `Sync`, `Subject::check` refuses any thread but the one that lent it, and
+// the oracle keeps to the calling thread.
+unsafe impl<A> Sync for Api2<A> {}
+
+impl<A> Api2<A> {
+    pub(crate) fn from_ref(allocator: &A) -> &Self {
+        // SAFETY: the wrapper is transparent.
+        unsafe { &*ptr::from_ref(allocator).cast() }
+    }
 }
 
-// SAFETY: it is thread-safe only if `A` is `Sync`. If not, `Subject::check` refuses any thread but
-// the one that lent it, and the oracle keeps to the calling thread.
-unsafe impl<A> Sync for Api2<'_, A> {}
+fn start_of(block: Result<NonNull<[u8]>, AllocError>, length: &mut usize) -> Option<NonNull<u8>> {
+    block.ok().inspect(|block| *length = block.len()).map(NonNull::cast)
+}
 
-impl<'a, A> Api2<'a, A> {
-    pub(crate) fn on_one_thread(allocator: &'a A) -> Self {
-        Self { allocator, is_thread_safe: false }
-    }
-
-    pub(crate) fn on_any_thread(allocator: &'a A) -> Self
+// SAFETY: an `Allocator` makes the same promises of its blocks. The oracle asks for the usable size
+// only of the block that its thread has just been given.
+unsafe impl<A: Allocator> Backend for Api2<A> {
+    /// The length of the thread's newest block.
+    type Local<'a>
+        = usize
     where
-        A: Sync,
-    {
-        Self { allocator, is_thread_safe: true }
-    }
-}
+        A: 'a;
 
-impl<A: Allocator> AllocatorUnderTest for Api2<'_, A> {
-    fn is_thread_safe(&self) -> bool {
-        self.is_thread_safe
+    fn traits(&self) -> Traits {
+        Traits::new("allocator-api2")
     }
 
-    fn region(&self) -> Option<Range<usize>> {
-        None
+    fn local(&self) -> usize {
+        0
     }
 
-    fn purge(&self) {}
-
-    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn ThreadCalls)) {
-        work(&mut Api2Calls { allocator: self.allocator, last_length: 0 });
+    unsafe fn alloc(&self, length: &mut usize, request: Request) -> Option<NonNull<u8>> {
+        start_of(self.0.allocate(request.layout), length)
     }
-}
 
-struct Api2Calls<'a, A> {
-    allocator: &'a A,
-    last_length: usize,
-}
-
-impl<A> Api2Calls<'_, A> {
-    fn start_of<E>(&mut self, block: Result<NonNull<[u8]>, E>) -> Option<NonNull<u8>> {
-        let block = block.ok()?;
-        self.last_length = block.len();
-        Some(block.cast())
-    }
-}
-
-impl<A: Allocator> ThreadCalls for Api2Calls<'_, A> {
-    unsafe fn alloc(&mut self, request: Request, zeroed: bool) -> Option<NonNull<u8>> {
-        let allocate = if zeroed { A::allocate_zeroed } else { A::allocate };
-        self.start_of(allocate(self.allocator, request.layout))
+    unsafe fn alloc_zeroed(&self, length: &mut usize, request: Request) -> Option<NonNull<u8>> {
+        start_of(self.0.allocate_zeroed(request.layout), length)
     }
 
     unsafe fn realloc(
-        &mut self,
-        at: NonNull<u8>,
+        &self,
+        length: &mut usize,
+        block: NonNull<u8>,
         old: Request,
         new: Request,
     ) -> Option<NonNull<u8>> {
         let resize = if new.layout.size() < old.layout.size() { A::shrink } else { A::grow };
-        // SAFETY: the caller's promise, and the sizes suit the call.
-        self.start_of(unsafe { resize(self.allocator, at, old.layout, new.layout) })
+        // SAFETY: the block is live and has the old layout, and the sizes suit the call.
+        start_of(unsafe { resize(&self.0, block, old.layout, new.layout) }, length)
     }
 
-    unsafe fn free(&mut self, at: NonNull<u8>, request: Request) {
-        // SAFETY: the caller's promise.
-        unsafe { self.allocator.deallocate(at, request.layout) }
+    unsafe fn free(&self, _: &mut usize, block: NonNull<u8>, request: Request) {
+        // SAFETY: the block is live, and has this layout.
+        unsafe { self.0.deallocate(block, request.layout) }
     }
 
-    unsafe fn usable_size(&self, _: NonNull<u8>, _: Request) -> Option<usize> {
-        Some(self.last_length)
+    unsafe fn usable_size(&self, &length: &usize, _: NonNull<u8>, _: Request) -> Option<usize> {
+        Some(length)
     }
-
-    unsafe fn end_frame(&mut self) {}
-
-    fn begin_scope(&mut self) {}
-
-    fn end_scope(&mut self) {}
 }

@@ -14,29 +14,19 @@
 //!
 //! A target for `cargo fuzz` is `fuzz_target!(|input: &[u8]| Subject::global(&MINE).fuzz(input))`.
 //! The `unheap` command reads its artifacts as traces.
+//!
+//! To run the checks in a process of your own, as `unheap check` does, use [`oracle`] and [`editable`].
 
 mod api2;
 mod case;
-mod oracle;
+pub mod editable;
+pub mod oracle;
 mod os;
-mod script;
-mod shrink;
 mod sizes;
 mod subject;
 pub mod sweep;
 mod violation;
 
-pub use case::{Case, cases};
+pub use case::{Case, CaseSetting, cases};
 pub use subject::Subject;
-pub use violation::{Rule, Violation};
-
-/// What the `unheap` command needs in order to run trials in a child. It is no part of the API.
-#[doc(hidden)]
-pub mod harness {
-    pub use crate::case::{CaseSetting, MAGIC};
-    pub use crate::oracle::*;
-    pub use crate::script::{EditableTrace, Transcript};
-    pub use crate::shrink::{Retrial, shrink};
-    pub use crate::sizes::{HEAPS, STARVED_ROOM};
-    pub use crate::violation::Rules;
-}
+pub use violation::{Rule, Rules, Violation};

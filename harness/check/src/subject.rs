@@ -7,15 +7,13 @@ use std::thread::{self, ThreadId};
 
 use allocator_api2::alloc::Allocator;
 use unheap_backends::{Backend, Global};
-use unheap_trace::Event;
 
 use crate::api2::Api2;
 use crate::case::Case;
+use crate::editable::EditableTrace;
 use crate::oracle::{
-    self, AllocatorUnderTest, DynBackend, EventSource, Patience, Tally, ThreadCalls, Trial,
-    TrialError, TrialHost,
+    self, AllocatorUnderTest, LeakThreshold, Trial, TrialError, TrialHost, TrialTotals,
 };
-use crate::script::EditableTrace;
 use crate::sizes::HEAPS;
 use crate::violation::{Rule, Rules, Violation};
 
@@ -24,7 +22,8 @@ const MOST_BYTES: u64 = 2 * HEAPS[HEAPS.len() - 1];
 /// Tests and fuzzers want many cases more than long ones.
 const MOST_EFFORT: u64 = 16 << 10;
 /// A slow leak cannot be told from a cache without shrinking, so only a large one counts.
-const PATIENCE: Patience = Patience { bytes: 64 << 20, work: 4 << 20, bytes_at_the_end: u64::MAX };
+const LEAK_THRESHOLD: LeakThreshold =
+    LeakThreshold { bytes: 64 << 20, work: 4 << 20, bytes_at_the_end: u64::MAX };
 
 /// Held while a case runs on any [`Backend`], since two of them may share one allocator.
 static BACKEND_IN_USE: Mutex<()> = Mutex::new(());
@@ -46,9 +45,7 @@ enum Access {
 /// The calls are made in this process, so a crash or a hang is the test's own. `unheap check` makes
 /// them in a child.
 pub struct Subject<'a> {
-    tested: Box<dyn AllocatorUnderTest + 'a>,
-    region: Option<Range<usize>>,
-    is_thread_safe: bool,
+    tested: AllocatorUnderTest<'a>,
     access: Access,
     waived: Rules,
 }
@@ -56,17 +53,18 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// A global allocator, which is called from several threads.
     pub fn global(allocator: &'a (impl GlobalAlloc + Sync)) -> Self {
-        Self { access: Access::Shared, ..Self::backend(Global::from_ref(allocator)) }
+        Self::new(Global::from_ref(allocator), Access::Shared)
     }
 
     /// An allocator-api2 allocator, which is called from this thread alone.
     pub fn allocator(allocator: &'a impl Allocator) -> Self {
-        Self::new(Api2::on_one_thread(allocator), Access::OnlyFrom(thread::current().id()))
+        Self::new(Api2::from_ref(allocator), Access::OnlyFrom(thread::current().id()))
+            .on_one_thread()
     }
 
     /// An allocator-api2 allocator, which is called from several threads.
     pub fn shared_allocator(allocator: &'a (impl Allocator + Sync)) -> Self {
-        Self::new(Api2::on_any_thread(allocator), Access::Shared)
+        Self::new(Api2::from_ref(allocator), Access::Shared)
     }
 
     /// A back end, which also hears of frames, scopes and lifetimes. Cases on back ends run one at
@@ -75,28 +73,30 @@ impl<'a> Subject<'a> {
     /// # Panics
     /// If its blocks are only addresses.
     pub fn backend(backend: &'a impl Backend) -> Self {
-        let tested = DynBackend::new(backend).expect("a back end with no memory cannot be checked");
-        Self::new(tested, Access::OneCaseAtATime)
+        Self::new(backend, Access::OneCaseAtATime)
     }
 
-    fn new(tested: impl AllocatorUnderTest + 'a, access: Access) -> Self {
+    fn new(backend: &'a impl Backend, access: Access) -> Self {
+        let tested =
+            AllocatorUnderTest::new(backend).expect("a back end with no memory cannot be checked");
         // AddressSanitizer's `malloc` holds back hundreds of MiB of freed blocks.
         let waived =
             if cfg!(asan) { Rules::default().with(Rule::Footprint) } else { Rules::default() };
-        let (region, is_thread_safe) = (tested.region(), tested.is_thread_safe());
-        Self { tested: Box::new(tested), region, is_thread_safe, access, waived }
+        Self { tested, access, waived }
     }
 
     /// Says that every block must lie in this memory, as from a slice's `as_ptr_range`.
     #[must_use]
-    pub fn within<T>(self, heap: Range<*const T>) -> Self {
-        Self { region: Some(heap.start.addr()..heap.end.addr()), ..self }
+    pub fn within<T>(mut self, heap: Range<*const T>) -> Self {
+        self.tested.region = Some(heap.start.addr()..heap.end.addr());
+        self
     }
 
     /// Makes every call from this thread.
     #[must_use]
-    pub fn on_one_thread(self) -> Self {
-        Self { is_thread_safe: false, ..self }
+    pub fn on_one_thread(mut self) -> Self {
+        self.tested.is_thread_safe = false;
+        self
     }
 
     /// Waives a rule, as a bump allocator must [`Rule::Capacity`]. A crash cannot be waived.
@@ -120,7 +120,7 @@ impl<'a> Subject<'a> {
             largest: self.largest_block()?,
             ..self.plain_trial()
         };
-        self.run(&trial, &case.script(setting.heap_bytes)).map(drop)
+        self.run(&trial, &case.calls(setting.heap_bytes)).map(drop)
     }
 
     /// The body of a fuzz target. It passes over an input that [`Case::from_fuzzer`] does not take.
@@ -164,59 +164,45 @@ impl<'a> Subject<'a> {
         if self.waived.contains(Rule::Capacity) {
             return Ok(None);
         }
-        let most = self.region.as_ref().map_or(MOST_BYTES - 8, |region| region.len() as u64);
+        let most = self.tested.region.as_ref().map_or(MOST_BYTES - 8, |region| region.len() as u64);
         let trial = Trial { waived: self.waived.with(Rule::Capacity), ..self.plain_trial() };
         let largest = oracle::largest_served(most, |size| {
-            let tally = self.run(&trial, &EditableTrace::of_blocks(size, 1)).map_err(|violation| {
-                let detail =
-                    format!("{}, before the case, in alloc({size}, align 8)", violation.detail);
-                Violation::new(violation.rule, detail, None)
-            });
-            Ok(tally?.has_served)
+            let totals =
+                self.run(&trial, &EditableTrace::of_blocks(size, 1)).map_err(|violation| {
+                    let detail =
+                        format!("{}, before the case, in alloc({size}, align 8)", violation.detail);
+                    Violation::new(violation.rule, detail, None)
+                });
+            Ok(totals?.has_served)
         })?;
-        Ok((self.region.is_some() || largest < most).then_some(largest))
+        Ok((self.tested.region.is_some() || largest < most).then_some(largest))
     }
 
     fn plain_trial(&self) -> Trial {
-        let most_bytes = if self.region.is_some() { u64::MAX } else { MOST_BYTES };
-        Trial { patience: PATIENCE, most_bytes, waived: self.waived, ..Trial::plain() }
+        let most_bytes = self.tested.region.is_none().then_some(MOST_BYTES);
+        Trial {
+            leak_threshold: LEAK_THRESHOLD,
+            most_bytes,
+            waived: self.waived,
+            ..Trial::default()
+        }
     }
 
-    fn run(&self, trial: &Trial, script: &EditableTrace) -> Result<Tally, Violation> {
-        let feed = &mut SliceEvents { events: script.events(), is_given: false };
-        oracle::run(&WithOverrides(self), trial, feed, &TestProcess).map_err(
-            |ending| match ending {
-                TrialError::Broke(violation) => violation,
-                TrialError::NoThread(error) => panic!("cannot start a thread: {error}"),
-            },
-        )
+    fn run(&self, trial: &Trial, calls: &EditableTrace) -> Result<TrialTotals, Violation> {
+        let events = calls.events();
+        let trial = Trial { first_thread_ends: oracle::first_thread_ends(events), ..*trial };
+        // SAFETY: an editable trace is valid, and `check` has waited for its turn at the allocator.
+        match unsafe { oracle::run(&self.tested, &trial, &mut |take| take(events), &TestProcess) } {
+            Ok(totals) => Ok(totals),
+            Err(TrialError::Broke(violation)) => Err(violation),
+            Err(TrialError::NoThread(error)) => panic!("cannot start a thread: {error}"),
+        }
     }
 }
 
 impl std::fmt::Debug for Subject<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("Subject").field("region", &self.region).finish_non_exhaustive()
-    }
-}
-
-/// The allocator, with what the user has said of it.
-struct WithOverrides<'a>(&'a Subject<'a>);
-
-impl AllocatorUnderTest for WithOverrides<'_> {
-    fn is_thread_safe(&self) -> bool {
-        self.0.is_thread_safe
-    }
-
-    fn region(&self) -> Option<Range<usize>> {
-        self.0.region.clone()
-    }
-
-    fn purge(&self) {
-        self.0.tested.purge();
-    }
-
-    fn with_calls(&self, work: &mut dyn FnMut(&mut dyn ThreadCalls)) {
-        self.0.tested.with_calls(work);
+        f.debug_struct("Subject").field("region", &self.tested.region).finish_non_exhaustive()
     }
 }
 
@@ -224,19 +210,3 @@ impl AllocatorUnderTest for WithOverrides<'_> {
 struct TestProcess;
 
 impl TrialHost for TestProcess {}
-
-struct SliceEvents<'a> {
-    events: &'a [Event],
-    is_given: bool,
-}
-
-impl EventSource for SliceEvents<'_> {
-    fn next(&mut self) -> Option<&[Event]> {
-        self.is_given = !self.is_given;
-        self.is_given.then_some(self.events)
-    }
-
-    fn first_thread_ends(&self) -> bool {
-        oracle::first_thread_ends(self.events)
-    }
-}

@@ -47,12 +47,14 @@ const RULES: [(Rule, &str, &str); 11] = [
 impl Rule {
     /// Its name in results, such as `usable-size`.
     pub fn name(self) -> &'static str {
-        RULES[self as usize].1
+        let (_, name, _) = RULES[self as usize];
+        name
     }
 
     /// The rule in words.
     pub fn statement(self) -> &'static str {
-        RULES[self as usize].2
+        let (_, _, statement) = RULES[self as usize];
+        statement
     }
 
     /// Every rule.
@@ -104,7 +106,7 @@ pub struct Violation {
 }
 
 impl Violation {
-    #[doc(hidden)]
+    /// For a rule that a trial cannot report itself, such as a crash of its process.
     pub fn new(rule: Rule, detail: String, event: Option<u64>) -> Self {
         Self { rule, detail, event }
     }

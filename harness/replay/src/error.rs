@@ -43,6 +43,8 @@ pub struct Failure {
     pub detail: String,
     /// The event under way, where just one was.
     pub event: Option<u64>,
+    /// The size of the request that it answered with null, if that is how it ran out of memory.
+    pub refused_bytes: Option<u64>,
 }
 
 /// The kinds of [`Failure`].

@@ -29,10 +29,9 @@ pub use passes::{
     FrameCost, FreeSpace, Latency, LatencyRuns, MemoryRun, Moment, OomResult, PageUsage,
     Percentiles, PlacedBlock, PlaySample, SlowCall, TimeRun,
 };
-pub use plan::Step;
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
 pub use selection::Selection;
-pub use soak::{SoakReading, SoakWorker};
+pub use soak::{SoakReading, SoakStep, SoakWorker};
 pub use stored_trace::{Measured, StoredTrace};
 pub use trial::{Calls, TrialConfig, Verdict};

@@ -283,7 +283,7 @@ impl Op {
     /// The op must describe a block of a trace, whose size and alignment make a valid layout.
     #[inline]
     pub(crate) unsafe fn request(&self) -> Request {
-        // SAFETY: the caller's promise.
+        // SAFETY: a trace's builder refuses any block that is too large for its alignment.
         let layout =
             unsafe { Layout::from_size_align_unchecked(self.size as usize, 1 << self.align_log2) };
         Request::new(layout).living(match NonZeroU16::new(self.lifetime) {

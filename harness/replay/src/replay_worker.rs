@@ -101,15 +101,15 @@ impl ReplayWorker {
         let reply =
             self.supervisor.wait(progress).map_err(|failure| self.describe(failure, window))?;
         let failed = window.op(reply.body.failed_op);
-        let (kind, detail) = match reply.status {
-            status::DONE => return Ok(()),
-            status::REFUSED => {
-                let size = failed.map_or(0, |failed| failed.op.size);
-                (FailureKind::OutOfMemory, format!("returned null for {size} bytes"))
-            }
-            _ => (FailureKind::BrokeRule, format!("broke the rule that {}", reply.text.get())),
+        let refused_bytes =
+            (reply.status == status::REFUSED).then(|| failed.map_or(0, |it| it.op.size));
+        let (kind, detail) = match refused_bytes {
+            _ if reply.status == status::DONE => return Ok(()),
+            Some(size) => (FailureKind::OutOfMemory, format!("returned null for {size} bytes")),
+            None => (FailureKind::BrokeRule, format!("broke the rule that {}", reply.text.get())),
         };
-        Err(Interrupted::Failed(Failure { kind, detail, event: failed.map(|failed| failed.event) }))
+        let event = failed.map(|failed| failed.event);
+        Err(Interrupted::Failed(Failure { kind, detail, event, refused_bytes }))
     }
 
     fn describe(&self, failure: WorkerFailure, window: &Window) -> Interrupted {
@@ -126,7 +126,7 @@ impl ReplayWorker {
         let sole_op = under_way.next().filter(|_| under_way.next().is_none());
         let event = sole_op.and_then(|index| window.op(index.into())).map(|op| op.event);
         let detail = self.supervisor.child.with_error_output(&what);
-        Interrupted::Failed(Failure { kind, detail, event })
+        Interrupted::Failed(Failure { kind, detail, event, refused_bytes: None })
     }
 
     /// The readings of the window just replayed.

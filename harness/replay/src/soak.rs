@@ -4,9 +4,10 @@ use std::ops::{ControlFlow, RangeInclusive};
 
 use hdrhistogram::Histogram;
 use unheap_backends::{HeapSize, Spec, Traits};
+use unheap_trace::Action;
 
 use crate::os::procfs;
-use crate::plan::{CELLS, Order, Planner, Step, Window, slack_for};
+use crate::plan::{CELLS, Order, Planner, Window, slack_for};
 use crate::protocol::{Call, MAX_LANES, ReplayJob, Task, Work};
 use crate::replay_worker::ReplayWorker;
 
@@ -17,6 +18,17 @@ use crate::{Interrupted, Replayer};
 const SLEEPS_MS: RangeInclusive<u32> = 8..=15_000;
 /// Its windows end after this much sleep, so that a soak can end on time.
 const WINDOW_SLEEP_MS: u64 = 100;
+
+/// What a thread of a soak does.
+#[derive(Clone, Copy, Debug)]
+pub enum SoakStep {
+    /// The next event of a valid trace, whose threads and slots the caller numbers.
+    Act(Action),
+    /// So many milliseconds of the game's time pass.
+    Elapse(u32),
+    /// The block in the slot with this index stays allocated for good, and the slot is vacant.
+    Forget(usize),
+}
 
 /// What was seen since the last look.
 #[derive(Clone, Copy, Debug, Default)]
@@ -124,12 +136,11 @@ impl SoakWorker {
     }
 
     /// Adds a step, which is taken once enough have come.
-    pub fn push(&mut self, thread: usize, step: Step) -> Result<(), Interrupted> {
+    pub fn push(&mut self, thread: usize, step: SoakStep) -> Result<(), Interrupted> {
         match step {
-            Step::ThreadStart => self.planner.start_thread(thread),
-            Step::Forget(block) => self.planner.forget(block),
-            Step::Elapse(ms) => self.elapse(ms),
-            _ => self.planner.call(thread, step),
+            SoakStep::Forget(block) => self.planner.forget(block),
+            SoakStep::Elapse(ms) => self.elapse(ms),
+            SoakStep::Act(action) => self.planner.add(thread, action),
         }
         let has_slept =
             self.observer.keeps_real_time && self.slept_ms >= self.flushed_ms + WINDOW_SLEEP_MS;

@@ -85,9 +85,9 @@ impl StoredTrace {
     ) -> Result<Self, Error> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
         let summary = write(&file)?;
-        let mut script = Self::of_file(file, summary);
-        script.select(Selection::of(events_in(script.open()?, &frames)?))?;
-        Ok(script)
+        let mut stored = Self::of_file(file, summary);
+        stored.select(Selection::of(events_in(stored.open()?, &frames)?))?;
+        Ok(stored)
     }
 
     fn of_file(file: File, summary: Summary) -> Self {
@@ -179,45 +179,52 @@ impl StoredTrace {
 }
 
 fn events_in(mut trace: Trace, frames: &Range<u64>) -> Result<Range<u64>, Error> {
-    let (mut count, mut frame) = (0, 0);
+    let mut frame = 0;
     let mut first = if frames.start == 0 { 0 } else { u64::MAX };
     while let Some(batch) = trace.next_batch()? {
-        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
-            count += 1;
-            if event.action == Action::Frame {
-                frame += 1;
-                first = if frame == frames.start { count } else { first };
-                if frame == frames.end {
-                    return Ok(first..count);
-                }
+        for (number, _) in batch.numbered().filter(|(_, event)| event.action == Action::Frame) {
+            frame += 1;
+            first = if frame == frames.start { number } else { first };
+            if frame == frames.end {
+                return Ok(first..number);
             }
         }
     }
     Ok(first..u64::MAX)
 }
 
+#[derive(Clone, Copy, Default)]
+struct BlockBytes {
+    size: u64,
+    touched: u64,
+}
+
 fn measure(mut trace: Trace, selection: &Selection) -> Result<Measured, Error> {
     let mut measured = Measured::default();
-    let (mut by_slot, mut live, mut touched) = (Vec::<(u64, u64)>::new(), 0, 0);
+    let (mut by_slot, mut live, mut touched) = (Vec::new(), 0, 0);
     let (mut part, mut part_end) = selection.part_after(0);
     while let Some(batch) = trace.next_batch()? {
-        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
-            let change = match event.action {
-                Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
-                    Some((slot, (block.size, block.touched)))
-                }
-                Action::Free(slot) => Some((slot, (0, 0))),
-                Action::Touch(slot, touched) => Some((slot, (by_slot[slot.index()].0, touched))),
-                _ => None,
-            };
-            if let Some((slot, new)) = change {
-                by_slot.resize(by_slot.len().max(slot.index() + 1), (0, 0));
-                let old = std::mem::replace(&mut by_slot[slot.index()], new);
-                (live, touched) = (live - old.0 + new.0, touched - old.1 + new.1);
+        for (number, event) in batch.numbered() {
+            if let Action::Alloc(slot, _)
+            | Action::Realloc(slot, _)
+            | Action::Free(slot)
+            | Action::Touch(slot, _) = event.action
+            {
+                by_slot.resize(by_slot.len().max(slot.index() + 1), BlockBytes::default());
+                let old = by_slot[slot.index()];
+                let new = match event.action {
+                    Action::Alloc(_, new) | Action::Realloc(_, new) => {
+                        BlockBytes { size: new.size, touched: new.touched }
+                    }
+                    Action::Touch(_, touched) => BlockBytes { touched, ..old },
+                    _ => BlockBytes::default(),
+                };
+                by_slot[slot.index()] = new;
+                (live, touched) = (live - old.size + new.size, touched - old.touched + new.touched);
                 measured.calls +=
                     u64::from(part == Part::Timed && !matches!(event.action, Action::Touch(..)));
             }
-            measured.last_event += 1;
+            measured.last_event = number;
             measured.needed_bytes = measured.needed_bytes.max(touched);
             if measured.last_event == part_end {
                 (part, part_end) = selection.part_after(part_end);

@@ -131,9 +131,9 @@ pub enum Lifetime {
 pub struct Slot(pub(crate) u32);
 
 impl Slot {
-    /// The slot with this index, for a caller that numbers blocks itself.
-    pub fn new(index: u32) -> Self {
-        Self(index)
+    /// The slot with this index, for a caller that numbers blocks itself. It must fit 32 bits.
+    pub fn new(index: usize) -> Self {
+        Self(u32::try_from(index).expect("no trace has so many live blocks"))
     }
 
     /// The slot as an index into a table.

@@ -8,8 +8,8 @@ use unheap_trace::Lifetime;
 use super::CaseSetting;
 use super::op::{BlockChoice, CaseOp, FreeOrder};
 use super::shape::{LayoutChoice, Size, SizeBase};
+use crate::editable::{Step, StepAction};
 use crate::oracle::work_units;
-use crate::script::{ScriptAction, ScriptStep};
 use crate::sizes::{IMPOSSIBLE_BYTES, MAX_WRITTEN_BYTES};
 
 /// Work includes the bytes written, so this bounds a case's memory too, at about 40 MiB.
@@ -17,7 +17,7 @@ const MOST_WORK: u64 = 160_000;
 /// How far to look for a block of the calling thread's own.
 const SEARCHED_BLOCKS: usize = 64;
 
-pub(super) fn steps(ops: &[CaseOp], setting: &CaseSetting, room: u64) -> Vec<ScriptStep> {
+pub(super) fn steps(ops: &[CaseOp], setting: &CaseSetting, room: u64) -> Vec<Step> {
     let CaseSetting { threads, is_producer_consumer, .. } = *setting;
     let mut expansion = Expansion { threads, is_producer_consumer, room, ..Expansion::default() };
     ops.iter().for_each(|&op| expansion.expand(op));
@@ -29,7 +29,7 @@ struct Expansion {
     threads: u32,
     is_producer_consumer: bool,
     room: u64,
-    steps: Vec<ScriptStep>,
+    steps: Vec<Step>,
     thread: u32,
     work: u64,
     /// Oldest first.
@@ -74,11 +74,11 @@ impl Expansion {
             }
             CaseOp::Free(which) => self.find(which).into_iter().for_each(|index| self.free(index)),
             CaseOp::FreeMany { newest, stride, order } => self.free_many(newest, stride, order),
-            CaseOp::Frame => self.push(ScriptAction::Frame),
-            CaseOp::ScopeBegin => self.push(ScriptAction::ScopeBegin),
-            CaseOp::ScopeEnd => self.push(ScriptAction::ScopeEnd),
+            CaseOp::Frame => self.push(StepAction::Frame),
+            CaseOp::ScopeBegin => self.push(StepAction::ScopeBegin),
+            CaseOp::ScopeEnd => self.push(StepAction::ScopeEnd),
             CaseOp::Switch(thread) => self.thread = u32::from(thread) % self.threads,
-            CaseOp::EndThread => self.push(ScriptAction::ThreadEnd),
+            CaseOp::EndThread => self.push(StepAction::ThreadEnd),
         }
     }
 
@@ -124,14 +124,14 @@ impl Expansion {
                 || size >= IMPOSSIBLE_BYTES);
         self.work += work_units(size, align)
             + if zeroed && size < IMPOSSIBLE_BYTES { size / 256 } else { 0 };
-        self.push(ScriptAction::Alloc { block, size, align, zeroed, lifetime });
+        self.push(StepAction::Alloc { block, size, align: Some(align), zeroed, lifetime });
         let is_kept = self.has_room_for(size.saturating_add(align));
         if is_kept {
             let was_large = size > MAX_WRITTEN_BYTES;
             self.live.push(ExpandedBlock { block, size, align, thread: self.thread, was_large });
             self.live_bytes += size;
         } else {
-            self.push(ScriptAction::Free { block });
+            self.push(StepAction::Free { block });
         }
         is_kept
     }
@@ -146,7 +146,7 @@ impl Expansion {
             return false;
         }
         self.work += work_units(size, old.align) + size.min(old.size).min(MAX_WRITTEN_BYTES) / 256;
-        self.push(ScriptAction::Realloc { block, size });
+        self.push(StepAction::Realloc { block, size });
         if !self.has_room_for(size) {
             // If the failure freed the block, a twin lands on top of it.
             self.alloc(old.size, old.align, false, Lifetime::Heap);
@@ -204,19 +204,19 @@ impl Expansion {
     fn release(&mut self, ExpandedBlock { block, size, .. }: ExpandedBlock) {
         self.live_bytes -= size;
         self.freed_sizes = [size, self.freed_sizes[0], self.freed_sizes[1]];
-        self.push(ScriptAction::Free { block });
+        self.push(StepAction::Free { block });
     }
 
-    fn push(&mut self, action: ScriptAction) {
+    fn push(&mut self, action: StepAction) {
         let thread = match action {
-            ScriptAction::Alloc { .. } | ScriptAction::ScopeBegin | ScriptAction::ScopeEnd
+            StepAction::Alloc { .. } | StepAction::ScopeBegin | StepAction::ScopeEnd
                 if self.is_producer_consumer =>
             {
                 0
             }
-            ScriptAction::Free { .. } if self.is_producer_consumer => self.thread.max(1),
+            StepAction::Free { .. } if self.is_producer_consumer => self.thread.max(1),
             _ => self.thread,
         };
-        self.steps.push(ScriptStep { thread, action });
+        self.steps.push(Step { thread, action });
     }
 }

@@ -11,14 +11,12 @@ mod strategy;
 use std::fmt;
 
 use arbitrary::{Arbitrary, Result, Unstructured};
+use unheap_trace::Symbols;
 
-use crate::script::EditableTrace;
+use crate::editable::EditableTrace;
 use crate::sizes::HEAPS;
 use op::{CaseOp, CaseProfile};
 pub use strategy::cases;
-
-/// How a fuzzer's input begins, so that it can be told from any other file.
-pub const MAGIC: [u8; 4] = *b"UHF1";
 
 /// Calls to try an allocator with. It comes from [`cases`], or from its [`Arbitrary`].
 #[derive(Clone)]
@@ -70,15 +68,18 @@ impl CaseSetting {
 }
 
 impl Case {
+    /// How a fuzzer's input begins, so that it can be told from any other file.
+    pub const MAGIC: [u8; 4] = *b"UHF1";
+
     /// Reads a fuzzer's input, unless it lacks the magic number.
     pub fn from_fuzzer(input: &[u8]) -> Option<Self> {
         let (magic, rest) = input.split_first_chunk()?;
         // As numbers, whose comparison shows a fuzzer what to write.
-        let is_case = u32::from_le_bytes(*magic) == u32::from_le_bytes(MAGIC);
+        let is_case = u32::from_le_bytes(*magic) == u32::from_le_bytes(Self::MAGIC);
         is_case.then(|| Self::from_bytes(rest))
     }
 
-    #[doc(hidden)]
+    /// Decodes any bytes, with no magic number.
     pub fn from_bytes(bytes: &[u8]) -> Self {
         Self::arbitrary(&mut Unstructured::new(bytes)).expect("any bytes are a case")
     }
@@ -88,15 +89,14 @@ impl Case {
         self.setting.heap_bytes as usize
     }
 
-    #[doc(hidden)]
+    /// The conditions that it asks for.
     pub fn setting(&self) -> CaseSetting {
         self.setting
     }
 
     /// Its calls, for a heap that holds about `room` bytes.
-    #[doc(hidden)]
-    pub fn script(&self, room: u64) -> EditableTrace {
-        EditableTrace::new(&expand::steps(&self.ops, &self.setting, room))
+    pub fn calls(&self, room: u64) -> EditableTrace {
+        EditableTrace::new(expand::steps(&self.ops, &self.setting, room))
     }
 
     fn begin(input: &mut Unstructured<'_>) -> Result<(Self, CaseProfile)> {
@@ -121,6 +121,7 @@ impl fmt::Debug for Case {
         let CaseSetting { heap_bytes, at_once, .. } = self.setting;
         let threads = if at_once { ", with threads at once" } else { "" };
         write!(f, "a case for a heap of {heap_bytes} bytes{threads}")?;
-        self.script(heap_bytes).listing(60).iter().try_for_each(|line| write!(f, "\n  {line}"))
+        let lines = self.calls(heap_bytes).listing(60, &Symbols::default());
+        lines.iter().try_for_each(|line| write!(f, "\n  {line}"))
     }
 }

@@ -3,26 +3,36 @@
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use unheap_backends::{Backend, Request};
+use unheap_backends::{Backend, Request, Traits};
 
 /// An allocator under test.
-pub trait AllocatorUnderTest: Sync {
-    /// Whether several threads may call it.
-    fn is_thread_safe(&self) -> bool;
-
+pub struct AllocatorUnderTest<'a> {
+    pub(super) backend: &'a dyn DynBackend,
     /// The addresses of its fixed heap.
-    fn region(&self) -> Option<Range<usize>>;
+    pub(crate) region: Option<Range<usize>>,
+    pub(crate) is_thread_safe: bool,
+}
 
-    /// Asks it to give free memory back.
+impl<'a> AllocatorUnderTest<'a> {
+    /// `None` if its blocks are only addresses.
+    pub fn new(backend: &'a impl Backend) -> Option<Self> {
+        let Traits { has_memory, thread_safe: is_thread_safe, .. } = backend.traits();
+        has_memory.then(|| Self { backend, region: backend.region(), is_thread_safe })
+    }
+}
+
+pub(super) trait DynBackend: Sync {
     fn purge(&self);
 
     /// Lets the calling thread make calls.
     fn with_calls(&self, work: &mut dyn FnMut(&mut dyn ThreadCalls));
 }
 
-/// One thread's calls, with the contract of [`Backend`]'s.
-#[expect(missing_docs, clippy::missing_safety_doc, reason = "each is as in `Backend`")]
-pub trait ThreadCalls {
+/// One thread's calls.
+///
+/// # Safety
+/// Each unsafe method has the contract of [`Backend`]'s.
+pub(super) trait ThreadCalls {
     unsafe fn alloc(&mut self, request: Request, zeroed: bool) -> Option<NonNull<u8>>;
     unsafe fn realloc(
         &mut self,
@@ -38,35 +48,13 @@ pub trait ThreadCalls {
     fn end_scope(&mut self);
 }
 
-/// A back end that has memory.
-pub struct DynBackend<'a, B> {
-    backend: &'a B,
-    is_thread_safe: bool,
-}
-
-impl<'a, B: Backend> DynBackend<'a, B> {
-    /// `None` if its blocks are only addresses.
-    pub fn new(backend: &'a B) -> Option<Self> {
-        let traits = backend.traits();
-        traits.has_memory.then_some(Self { backend, is_thread_safe: traits.thread_safe })
-    }
-}
-
-impl<B: Backend> AllocatorUnderTest for DynBackend<'_, B> {
-    fn is_thread_safe(&self) -> bool {
-        self.is_thread_safe
-    }
-
-    fn region(&self) -> Option<Range<usize>> {
-        self.backend.region()
-    }
-
+impl<B: Backend> DynBackend for B {
     fn purge(&self) {
-        self.backend.purge();
+        Backend::purge(self);
     }
 
     fn with_calls(&self, work: &mut dyn FnMut(&mut dyn ThreadCalls)) {
-        work(&mut BackendCalls { backend: self.backend, local: self.backend.local() });
+        work(&mut BackendCalls { backend: self, local: self.local() });
     }
 }
 
@@ -78,7 +66,7 @@ struct BackendCalls<'a, B: Backend> {
 impl<B: Backend> ThreadCalls for BackendCalls<'_, B> {
     unsafe fn alloc(&mut self, request: Request, zeroed: bool) -> Option<NonNull<u8>> {
         let alloc = if zeroed { B::alloc_zeroed } else { B::alloc };
-        // SAFETY: the caller's promise.
+        // SAFETY: the contract is the back end's own, and `local` is this thread's.
         unsafe { alloc(self.backend, &mut self.local, request) }
     }
 
@@ -88,22 +76,22 @@ impl<B: Backend> ThreadCalls for BackendCalls<'_, B> {
         old: Request,
         new: Request,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the contract is the back end's own, and `local` is this thread's.
         unsafe { self.backend.realloc(&mut self.local, at, old, new) }
     }
 
     unsafe fn free(&mut self, at: NonNull<u8>, request: Request) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the contract is the back end's own, and `local` is this thread's.
         unsafe { self.backend.free(&mut self.local, at, request) }
     }
 
     unsafe fn usable_size(&self, at: NonNull<u8>, request: Request) -> Option<usize> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the contract is the back end's own, and `local` is this thread's.
         unsafe { self.backend.usable_size(&self.local, at, request) }
     }
 
     unsafe fn end_frame(&mut self) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the contract is the back end's own.
         unsafe { self.backend.end_frame() }
     }
 

@@ -1,4 +1,4 @@
-//! The checks that are cheap enough for a soak: they keep no books, and read a word at each end of
+//! The checks that are cheap enough for a soak: they keep no shadow map, and read a word at each end of
 //! a block. Blocks that overlap show by breaking one another's canaries.
 
 use std::alloc::Layout;
@@ -62,7 +62,7 @@ impl Canary {
     /// As for [`apply`](Self::apply).
     #[inline]
     pub unsafe fn verify(&self) -> Result<(), Rule> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live, and holds the bytes that are read.
         unsafe { self.holds(self.pattern()) }.then_some(()).ok_or(Rule::Contents)
     }
 
@@ -72,7 +72,7 @@ impl Canary {
     /// The block must be live and hold them.
     #[inline]
     pub unsafe fn verify_kept(&self, kept: usize) -> Result<(), Rule> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live, and holds the bytes that are read.
         unsafe { Self { touched: kept.min(WORD), ..*self }.verify() }.map_err(|_| Rule::Realloc)
     }
 
@@ -82,7 +82,7 @@ impl Canary {
     /// As for [`apply`](Self::apply).
     #[inline]
     pub unsafe fn verify_zeroed(&self) -> Result<(), Rule> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live, and holds the bytes that are read.
         unsafe { self.holds(0) }.then_some(()).ok_or(Rule::Zeroing)
     }
 

@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use unheap_backends::{Lifetime, Request};
+use unheap_trace::{Action, Block};
 
 use super::calls::ThreadCalls;
 use super::fill::{self, FillPattern, Mismatch};
@@ -18,18 +19,8 @@ use crate::sizes::{IMPOSSIBLE_BYTES, MAX_WRITTEN_BYTES};
 use crate::violation::{Rule, Violation};
 
 /// The trial is over, and the checker has the reason.
-pub(super) struct Stop;
-
-/// What the oracle asks of the allocator.
 #[derive(Clone, Copy)]
-pub(super) enum OracleCall {
-    Alloc { request: Request, zeroed: bool },
-    Realloc { size: usize, lifetime: Lifetime },
-    Free,
-    Frame,
-    ScopeBegin,
-    ScopeEnd,
-}
+pub(super) struct Stop;
 
 /// Which call is being made.
 #[derive(Clone, Copy)]
@@ -85,30 +76,59 @@ impl<'a> Checker<'a> {
         &self,
         calls: &mut dyn ThreadCalls,
         id: CallId,
-        call: OracleCall,
+        action: Action,
         live: &mut Option<CheckedBlock>,
     ) -> Result<(), Stop> {
         let mut check = CallCheck { checker: self, calls, id };
-        // SAFETY: the caller's promise, and a tenant is live and has its last request.
+        // SAFETY: the calls are in order, so a block in `live` is live, and has its last request.
         *live = unsafe {
-            match (call, live.take()) {
-                (OracleCall::Alloc { request, zeroed }, _) => check.alloc(request, zeroed)?,
-                (OracleCall::Realloc { size, lifetime }, Some(old)) => {
-                    Some(check.realloc(old, size, lifetime)?)
-                }
-                (OracleCall::Free, Some(old)) => check.free(old).map(|()| None)?,
+            match (action, live.take()) {
+                (Action::Alloc(_, block), _) => check.alloc(request_for(&block), block.zeroed)?,
+                (Action::Realloc(_, block), Some(old)) => Some(check.realloc(old, &block)?),
+                (Action::Free(_), Some(old)) => check.free(old).map(|()| None)?,
                 (_, live) => live,
             }
         };
         Ok(())
     }
 
+    /// Allocates a block and frees it, and says whether it was served.
+    ///
+    /// # Safety
+    /// The layout must not be empty, and no other thread may be making calls.
+    pub(super) unsafe fn serves(
+        &self,
+        calls: &mut dyn ThreadCalls,
+        layout: Layout,
+    ) -> Result<bool, Stop> {
+        let id = CallId { event: 0, slot: CallId::PROBE, is_added: true };
+        let mut check = CallCheck { checker: self, calls, id };
+        // SAFETY: the only thread frees the block that it has just made.
+        unsafe {
+            let Some(block) = check.alloc(Request::new(layout), false)? else { return Ok(false) };
+            check.free(block).map(|()| true)
+        }
+    }
+
     fn may_ask_for(&self, layout: Layout) -> bool {
         let span = (layout.size() as u64).saturating_add(layout.align() as u64);
-        span <= self.trial.most_bytes || layout.size() as u64 >= IMPOSSIBLE_BYTES
+        self.trial.most_bytes.is_none_or(|most| span <= most)
+            || layout.size() as u64 >= IMPOSSIBLE_BYTES
     }
 }
 
+fn request_for(block: &Block) -> Request {
+    // Only a size of 0, made 1, can be too large for its alignment.
+    let (size, align) = (block.size.max(1) as usize, block.align_or_natural().bytes() as usize);
+    let layout = Layout::from_size_align(size, align).unwrap_or(Layout::new::<u8>());
+    Request::new(layout).living(match block.lifetime {
+        unheap_trace::Lifetime::Frames(frames) => Lifetime::Frames(frames),
+        unheap_trace::Lifetime::Scope => Lifetime::Scope,
+        _ => Lifetime::Heap,
+    })
+}
+
+/// # Safety
 /// In each unsafe method, a block must be live, and the calling thread must be free to use it.
 struct CallCheck<'a> {
     checker: &'a Checker<'a>,
@@ -133,36 +153,27 @@ impl CallCheck<'_> {
                 return Ok(None);
             };
             let block = self.check_placement(start, request)?;
-            self.checker.with_shadow_map(|shadow_map| shadow_map.note_served(request.layout));
+            self.checker.with_shadow_map(|map| map.note_served(request.layout));
+            let (zeros, all) = (FillPattern::ZERO, 0..block.size());
             if zeroed && block.size() as u64 <= 4 * MAX_WRITTEN_BYTES {
-                self.expect(Rule::Zeroing, "", start, FillPattern::ZERO, once(0..block.size()))?;
+                self.expect(Rule::Zeroing, "", start, zeros, once(all))?;
             } else if zeroed {
-                self.expect(
-                    Rule::Zeroing,
-                    "",
-                    start,
-                    FillPattern::ZERO,
-                    fill::parts(0..block.size()),
-                )?;
+                self.expect(Rule::Zeroing, "", start, zeros, fill::parts(all))?;
             }
             block.fill.apply(start, fill::parts(0..block.size()).chain(block.slack()));
             Ok(Some(block))
         }
     }
 
-    unsafe fn realloc(
-        &mut self,
-        old: CheckedBlock,
-        size: usize,
-        lifetime: Lifetime,
-    ) -> Result<CheckedBlock, Stop> {
+    unsafe fn realloc(&mut self, old: CheckedBlock, new: &Block) -> Result<CheckedBlock, Stop> {
+        let size = new.size.max(1) as usize;
         let layout = Layout::from_size_align(size, old.request.layout.align()).ok();
         let Some(layout) = layout.filter(|&layout| self.checker.may_ask_for(layout)) else {
             return Ok(old);
         };
-        let request = Request::new(layout).living(lifetime);
+        let request = Request::new(layout).living(request_for(new).lifetime);
         let kept = || fill::parts(0..size.min(old.size()));
-        // SAFETY: the caller's promise. What is kept lies in both the old block and the new.
+        // SAFETY: the old block is live. What is kept lies in both the old block and the new.
         unsafe {
             self.check_contents(&old)?;
             if size < old.size() {
@@ -177,7 +188,7 @@ impl CallCheck<'_> {
                 old.fill.apply(old.start, fill::parts(0..old.size()));
                 return Ok(old);
             };
-            self.checker.with_shadow_map(|shadow_map| shadow_map.remove(&old));
+            self.checker.with_shadow_map(|map| map.remove(&old));
             let block = self.check_placement(start, request)?;
             let when = if start == old.start { "resized in place, " } else { "after it moved, " };
             self.expect(Rule::Realloc, when, start, old.fill, kept())?;
@@ -187,10 +198,10 @@ impl CallCheck<'_> {
     }
 
     unsafe fn free(&mut self, block: CheckedBlock) -> Result<(), Stop> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live, and has its last request.
         unsafe {
             self.check_contents(&block)?;
-            self.checker.with_shadow_map(|shadow_map| shadow_map.remove(&block));
+            self.checker.with_shadow_map(|map| map.remove(&block));
             self.report_activity(Activity::Calling);
             self.calls.free(block.start, block.request);
         }
@@ -205,7 +216,7 @@ impl CallCheck<'_> {
     ) -> Result<CheckedBlock, Stop> {
         let (address, size, align) =
             (start.addr().get(), request.layout.size(), request.layout.align());
-        let name = BlockName(self.id);
+        let name = self.id;
         if !self.checker.has_served.load(Relaxed) {
             self.checker.has_served.store(true, Relaxed);
             self.checker.host.limit_memory();
@@ -236,7 +247,7 @@ impl CallCheck<'_> {
             }
             _ => {}
         }
-        self.checker.with_shadow_map(|shadow_map| shadow_map.insert(self.id.slot, block));
+        self.checker.with_shadow_map(|map| map.insert(self.id.slot, block));
         self.report_activity(Activity::Touching);
         Ok(block)
     }
@@ -248,7 +259,7 @@ impl CallCheck<'_> {
         outside: Rule,
         overlapping: Rule,
     ) -> Result<(), Stop> {
-        let (name, start, length) = (BlockName(self.id), block.address(), block.usable);
+        let (name, start, length) = (self.id, block.address(), block.usable);
         let heap = self.checker.region.clone().unwrap_or(0..isize::MAX as usize);
         if start < heap.start || start.checked_add(length).is_none_or(|end| end > heap.end) {
             let offset = start.wrapping_sub(heap.start) as isize;
@@ -259,7 +270,7 @@ impl CallCheck<'_> {
             self.broke(outside, format!("{name} has {length} bytes {detail}"))?;
         }
         let Some((slot, other)) =
-            self.checker.with_shadow_map(|shadow_map| shadow_map.overlapping(block)).flatten()
+            self.checker.with_shadow_map(|map| map.overlapping(block)).flatten()
         else {
             return Ok(());
         };
@@ -276,7 +287,7 @@ impl CallCheck<'_> {
     unsafe fn check_contents(&self, block: &CheckedBlock) -> Result<(), Stop> {
         let CheckedBlock { start, fill, .. } = *block;
         self.report_activity(Activity::Touching);
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live, and holds its usable size.
         unsafe {
             self.expect(Rule::Contents, "", start, fill, fill::parts(0..block.size()))?;
             self.expect(Rule::UsableSize, "within its usable size, ", start, fill, block.slack())
@@ -297,7 +308,7 @@ impl CallCheck<'_> {
         else {
             return Ok(());
         };
-        let name = BlockName(self.id);
+        let name = self.id;
         self.broke(
             rule,
             format!("{when}byte {offset} of {name} is {found:#04x} and not {expected:#04x}"),
@@ -306,9 +317,7 @@ impl CallCheck<'_> {
 
     fn note_refused(&self, layout: Layout) {
         if !self.id.is_added {
-            self.checker.with_shadow_map(|shadow_map| {
-                shadow_map.note_refused(layout, self.checker.trial.room)
-            });
+            self.checker.with_shadow_map(|map| map.note_refused(layout, self.checker.trial.room));
         }
     }
 
@@ -325,20 +334,17 @@ impl CallCheck<'_> {
     }
 }
 
-/// The block that a call is about.
-#[derive(Clone, Copy)]
-struct BlockName(CallId);
-
-impl std::fmt::Display for BlockName {
+/// Names the block that the call is about.
+impl std::fmt::Display for CallId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self.0 {
-            CallId { slot: CallId::PROBE, .. } => f.write_str("a block made after the last event"),
-            CallId { slot, .. } => write!(f, "#{slot}"),
+        match self.slot {
+            Self::PROBE => f.write_str("a block made after the last event"),
+            slot => write!(f, "#{slot}"),
         }
     }
 }
 
 impl CallId {
     /// The slot of a block that tests the capacity.
-    pub(super) const PROBE: usize = usize::MAX;
+    const PROBE: usize = usize::MAX;
 }

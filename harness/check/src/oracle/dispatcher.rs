@@ -3,17 +3,15 @@
 //! While threads take turns, a batch is one thread's. While they run at once, each call waits only
 //! for the earlier calls on its block, and a batch ends where a lifetime does.
 
-use std::alloc::Layout;
 use std::collections::BTreeMap;
 use std::io;
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::thread::{Builder, Scope, ScopedJoinHandle};
 
-use unheap_backends::{Lifetime, Request};
-use unheap_trace::{Action, Event};
+use unheap_trace::{Action, Event, Lifetime, Slot};
 
 use super::calls::{AllocatorUnderTest, ThreadCalls};
-use super::checker::{CallId, OracleCall, Stop};
+use super::checker::{CallId, Stop};
 use super::executor::{Executor, QueuedCall};
 use super::fill::work_units;
 
@@ -48,7 +46,7 @@ struct SlotPlan {
 pub(super) struct Dispatcher<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     executor: &'env Executor<'env>,
-    tested: &'env dyn AllocatorUnderTest,
+    tested: &'env AllocatorUnderTest<'env>,
     pub(super) calls: &'env mut dyn ThreadCalls,
     /// Whether the trace's first thread is the dispatcher's own.
     runs_first_thread: bool,
@@ -70,7 +68,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
     pub(super) fn new(
         scope: &'scope Scope<'scope, 'env>,
         executor: &'env Executor<'env>,
-        tested: &'env dyn AllocatorUnderTest,
+        tested: &'env AllocatorUnderTest<'env>,
         calls: &'env mut dyn ThreadCalls,
         runs_first_thread: bool,
     ) -> Self {
@@ -96,44 +94,35 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
 
     /// Adds the next event of a valid trace to the batch.
     pub(super) fn take(&mut self, event: &Event) -> Result<(), Stop> {
-        let is_single_threaded = !self.tested.is_thread_safe();
+        let is_single_threaded = !self.tested.is_thread_safe;
         let lane = match event.thread.index() {
             index if is_single_threaded || index == 0 && self.runs_first_thread => MAIN_LANE,
             index => index,
         };
-        let declared = |lifetime| match lifetime {
-            unheap_trace::Lifetime::Frames(frames) => Lifetime::Frames(frames),
-            // Several threads' scopes do not nest on one.
-            unheap_trace::Lifetime::Scope if !is_single_threaded => Lifetime::Scope,
-            _ => Lifetime::Heap,
+        let mut action = event.action;
+        // Several threads' scopes do not nest on one.
+        if let Action::Alloc(_, block) | Action::Realloc(_, block) = &mut action
+            && is_single_threaded
+            && block.lifetime == Lifetime::Scope
+        {
+            block.lifetime = Lifetime::Heap;
+        }
+        self.events += u64::from(event.is_numbered());
+        self.work += match action {
+            Action::Alloc(_, block) => {
+                work_units(block.size.max(1), block.align_or_natural().bytes())
+            }
+            Action::Realloc(_, block) => work_units(block.size, 1),
+            _ => 0,
         };
-        self.events += u64::from(event.action != Action::ThreadStart);
-        match event.action {
-            Action::Alloc(slot, block) => {
-                let (size, align) = (block.size.max(1), block.align_or_natural().bytes());
-                self.work += work_units(size, align);
-                // Only a size of 0, made 1, can be too large for its alignment.
-                let layout = Layout::from_size_align(size as usize, align as usize);
-                let request = Request::new(layout.unwrap_or(Layout::new::<u8>()));
-                let request = request.living(declared(block.lifetime));
-                self.call(
-                    lane,
-                    slot.index(),
-                    OracleCall::Alloc { request, zeroed: block.zeroed },
-                    false,
-                )
+        match action {
+            Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) => {
+                self.call(lane, slot.index(), action, false)
             }
-            Action::Realloc(slot, block) => {
-                self.work += work_units(block.size, 1);
-                let (size, lifetime) = (block.size.max(1) as usize, declared(block.lifetime));
-                self.call(lane, slot.index(), OracleCall::Realloc { size, lifetime }, false)
-            }
-            Action::Free(slot) => self.call(lane, slot.index(), OracleCall::Free, false),
             Action::Frame => self.end_frame(lane, false),
-            Action::ScopeBegin if !is_single_threaded => {
-                self.mark(lane, OracleCall::ScopeBegin, false)
+            Action::ScopeBegin | Action::ScopeEnd if !is_single_threaded => {
+                self.mark(lane, action, false)
             }
-            Action::ScopeEnd if !is_single_threaded => self.mark(lane, OracleCall::ScopeEnd, false),
             Action::ThreadEnd if lane == MAIN_LANE => self.end_scopes(lane),
             Action::ThreadEnd => self.end_thread(lane),
             _ => Ok(()),
@@ -144,7 +133,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
     pub(super) fn free_leftovers(&mut self) -> Result<(), Stop> {
         for slot in 0..self.slots.len() {
             if self.slots[slot].is_live {
-                self.call(MAIN_LANE, slot, OracleCall::Free, true)?;
+                self.call(MAIN_LANE, slot, Action::Free(Slot::new(slot)), true)?;
             }
         }
         let in_scopes =
@@ -208,20 +197,20 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         &mut self,
         lane: usize,
         slot: usize,
-        call: OracleCall,
+        action: Action,
         is_added: bool,
     ) -> Result<(), Stop> {
         self.slots.resize(self.slots.len().max(slot + 1), SlotPlan::default());
         let plan = &mut self.slots[slot];
         let turn = plan.turns;
         plan.turns = turn.wrapping_add(1);
-        plan.is_live = !matches!(call, OracleCall::Free);
-        if let OracleCall::Alloc { request, .. } = call {
-            plan.scoped_by = (request.lifetime == Lifetime::Scope).then_some(lane);
+        plan.is_live = !matches!(action, Action::Free(_));
+        if let Action::Alloc(_, block) = action {
+            plan.scoped_by = (block.lifetime == Lifetime::Scope).then_some(lane);
         }
         let is_in_anothers_scope = plan.scoped_by.is_some_and(|owner| owner != lane);
         let id = CallId { event: self.events, slot, is_added };
-        self.queue(lane, QueuedCall { id, call, turn })?;
+        self.queue(lane, QueuedCall { id, action, turn })?;
         if is_in_anothers_scope { self.flush() } else { Ok(()) }
     }
 
@@ -230,13 +219,13 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         if at_once {
             self.flush()?;
         }
-        self.mark(lane, OracleCall::Frame, is_added)?;
+        self.mark(lane, Action::Frame, is_added)?;
         if at_once { self.flush() } else { Ok(()) }
     }
 
     fn end_scopes(&mut self, lane: usize) -> Result<(), Stop> {
         let open = self.lanes.get(&lane).map_or(0, |lane| lane.open_scopes);
-        (0..open).try_for_each(|_| self.mark(lane, OracleCall::ScopeEnd, true))
+        (0..open).try_for_each(|_| self.mark(lane, Action::ScopeEnd, true))
     }
 
     fn end_thread(&mut self, lane: usize) -> Result<(), Stop> {
@@ -245,18 +234,16 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         if self.endings == BATCH_ENDINGS { self.flush() } else { Ok(()) }
     }
 
-    fn mark(&mut self, lane: usize, call: OracleCall, is_added: bool) -> Result<(), Stop> {
-        self.queue(
-            lane,
-            QueuedCall { id: CallId { event: self.events, slot: 0, is_added }, call, turn: 0 },
-        )
+    fn mark(&mut self, lane: usize, action: Action, is_added: bool) -> Result<(), Stop> {
+        let id = CallId { event: self.events, slot: 0, is_added };
+        self.queue(lane, QueuedCall { id, action, turn: 0 })
     }
 
     fn queue(&mut self, lane: usize, job: QueuedCall) -> Result<(), Stop> {
         let lane = self.join_batch(lane)?;
-        match job.call {
-            OracleCall::ScopeBegin => lane.open_scopes += 1,
-            OracleCall::ScopeEnd => lane.open_scopes -= 1,
+        match job.action {
+            Action::ScopeBegin => lane.open_scopes += 1,
+            Action::ScopeEnd => lane.open_scopes -= 1,
             _ => {}
         }
         lane.jobs.push(job);
@@ -296,7 +283,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
                     let _ = done.send(());
                 }
             };
-            executor.catch_panic(|| tested.with_calls(&mut work));
+            executor.catch_panic(|| tested.backend.with_calls(&mut work));
             let _ = done.send(());
         };
         match Builder::new().spawn_scoped(self.scope, serve) {

@@ -5,16 +5,18 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 use std::sync::{Mutex, PoisonError, RwLock};
 
+use unheap_trace::Action;
+
 use super::Activity;
 use super::calls::ThreadCalls;
-use super::checker::{CallId, Checker, OracleCall, Stop};
+use super::checker::{CallId, Checker, Stop};
 use super::shadow_map::CheckedBlock;
 use crate::violation::Rule;
 
 #[derive(Clone, Copy)]
 pub(super) struct QueuedCall {
     pub(super) id: CallId,
-    pub(super) call: OracleCall,
+    pub(super) action: Action,
     /// A call on a block waits until this many have been made on its slot.
     pub(super) turn: u32,
 }
@@ -59,25 +61,24 @@ impl<'a> Executor<'a> {
         let slots = self.slots.read().unwrap_or_else(PoisonError::into_inner);
         let _ = self.awaited.fetch_update(Relaxed, Relaxed, |count| count.checked_sub(1));
         self.wait_until(|| self.awaited.load(Relaxed) == 0)?;
-        for (index, &QueuedCall { id, call, turn }) in jobs.iter().enumerate() {
-            let is_mark =
-                matches!(call, OracleCall::Frame | OracleCall::ScopeBegin | OracleCall::ScopeEnd);
+        for (index, &QueuedCall { id, action, turn }) in jobs.iter().enumerate() {
+            let is_mark = matches!(action, Action::Frame | Action::ScopeBegin | Action::ScopeEnd);
             if is_mark || self.checker.trial.at_once && index % 64 == 0 {
                 self.checker.host.at(if id.is_added { 0 } else { id.event }, Activity::Calling);
             }
-            match call {
-                OracleCall::Alloc { .. } | OracleCall::Realloc { .. } | OracleCall::Free => {
+            match action {
+                // SAFETY: no job beside this one has a block that the frame outlives.
+                Action::Frame => unsafe { calls.end_frame() },
+                Action::ScopeBegin => calls.begin_scope(),
+                Action::ScopeEnd => calls.end_scope(),
+                _ => {
                     let slot = &slots[id.slot];
                     self.wait_until(|| slot.turn.load(Acquire) == turn)?;
                     let live = &mut slot.live.lock().unwrap_or_else(PoisonError::into_inner);
-                    // SAFETY: the caller's promise, and the slot's earlier calls have been made.
-                    unsafe { self.checker.call(calls, id, call, live)? };
+                    // SAFETY: the trace is valid, and the slot's earlier calls have been made.
+                    unsafe { self.checker.call(calls, id, action, live)? };
                     slot.turn.store(turn.wrapping_add(1), Release);
                 }
-                // SAFETY: the caller's promise.
-                OracleCall::Frame => unsafe { calls.end_frame() },
-                OracleCall::ScopeBegin => calls.begin_scope(),
-                OracleCall::ScopeEnd => calls.end_scope(),
             }
         }
         Ok(())

@@ -56,7 +56,7 @@ impl FillPattern {
         offsets: impl Iterator<Item = Range<usize>>,
     ) {
         for (offset, bytes) in offsets.flat_map(|range| self.pieces(range)) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the piece lies within the offsets, which are writable.
             unsafe { block.as_ptr().add(offset).copy_from(bytes.as_ptr(), bytes.len()) };
         }
     }
@@ -71,7 +71,7 @@ impl FillPattern {
         offsets: impl Iterator<Item = Range<usize>>,
     ) -> Option<Mismatch> {
         offsets.flat_map(|range| self.pieces(range)).find_map(|(offset, expected)| {
-            // SAFETY: the caller's promise.
+            // SAFETY: the piece lies within the offsets, which are readable.
             let found =
                 unsafe { slice::from_raw_parts(block.as_ptr().add(offset), expected.len()) };
             if found == expected {
@@ -114,6 +114,6 @@ pub(super) fn parts(whole: Range<usize>) -> impl Iterator<Item = Range<usize>> {
 
 /// The cost of a block, in units of about one call: the memory that filling it makes resident.
 pub(crate) fn work_units(size: u64, align: u64) -> u64 {
-    let painted = if size > WHOLE as u64 { (2 * END + STRIPES * 4096) as u64 } else { size };
-    1 + painted.max(align.min(4096)) / 256
+    let filled = if size > WHOLE as u64 { (2 * END + STRIPES * 4096) as u64 } else { size };
+    1 + filled.max(align.min(4096)) / 256
 }

@@ -8,7 +8,7 @@ const LEAST_RISE: u64 = 8 << 10;
 
 /// How much growth makes a leak.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Patience {
+pub struct LeakThreshold {
     /// Steady growth by this much does.
     pub bytes: u64,
     /// The repeats end after about this much work.
@@ -17,14 +17,20 @@ pub struct Patience {
     pub bytes_at_the_end: u64,
 }
 
-impl Patience {
+impl Default for LeakThreshold {
+    fn default() -> Self {
+        Self::CERTAIN
+    }
+}
+
+impl LeakThreshold {
     /// Enough to tell of a leak: no cache is so large, or fills so slowly from a few calls.
-    pub const PROOF: Self = Self { bytes: 512 << 20, work: 32 << 20, bytes_at_the_end: 2 << 20 };
+    pub const CERTAIN: Self = Self { bytes: 512 << 20, work: 32 << 20, bytes_at_the_end: 2 << 20 };
     /// Enough to suspect one, and to follow it while its trace shrinks.
-    pub const SUSPICION: Self =
+    pub const SUSPECTED: Self =
         Self { bytes: 512 << 10, work: 2 << 20, bytes_at_the_end: 128 << 10 };
     /// Only for one that is so fast that its proof will come by bytes, and not by work.
-    pub const GUSH: Self = Self { work: 8 << 10, bytes_at_the_end: u64::MAX, bytes: 1 << 20 };
+    pub const FAST: Self = Self { work: 8 << 10, bytes_at_the_end: u64::MAX, bytes: 1 << 20 };
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -51,7 +57,7 @@ impl Footprints {
         bytes: u64,
         work: u64,
         allowed_growth: u64,
-        patience: Patience,
+        leak_threshold: LeakThreshold,
     ) -> Trend {
         self.0.push(bytes.max(self.0.last().copied().unwrap_or(0)));
         let rises: Vec<_> = self.0.windows(2).rev().map(|pair| pair[1] - pair[0]).collect();
@@ -60,12 +66,15 @@ impl Footprints {
                 rises.windows(2).all(|pair| pair[1] >= LEAST_RISE && 2 * pair[0] >= 3 * pair[1])
             })
         };
-        let (growth, is_over) = (self.growth(), work >= patience.work);
+        let (growth, is_over) = (self.growth(), work >= leak_threshold.work);
         let beyond = growth.saturating_sub(allowed_growth);
         // A slow rise on top of a large cache may be the tables of that cache.
         let is_mostly_recent = || 4 * rises[0] >= growth;
-        if is_steady(2) && beyond >= patience.bytes
-            || is_steady(3) && is_over && is_mostly_recent() && beyond >= patience.bytes_at_the_end
+        if is_steady(2) && beyond >= leak_threshold.bytes
+            || is_steady(3)
+                && is_over
+                && is_mostly_recent()
+                && beyond >= leak_threshold.bytes_at_the_end
         {
             return Trend::Leaking(growth);
         }
@@ -82,7 +91,10 @@ mod tests {
     fn last_trend(footprint_after: impl Fn(u64) -> u64) -> Trend {
         let mut footprints = Footprints::default();
         let trends = (0..).map(|doubling| 1_u64 << doubling).map(|repeats| {
-            (repeats, footprints.add(footprint_after(repeats), 64 * repeats, 0, Patience::PROOF))
+            (
+                repeats,
+                footprints.add(footprint_after(repeats), 64 * repeats, 0, LeakThreshold::CERTAIN),
+            )
         });
         let mut ends =
             trends.filter(|(repeats, trend)| *repeats >= 8192 && *trend != Trend::Rising);

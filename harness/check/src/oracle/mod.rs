@@ -11,97 +11,42 @@ mod executor;
 mod fill;
 mod growth;
 mod shadow_map;
+mod totals;
 mod trial;
 
 use unheap_trace::{Action, Event};
 
+pub use crate::sizes::{HEAPS, STARVED_ROOM};
 use crate::violation::{Rules, Violation};
-pub use calls::{AllocatorUnderTest, DynBackend, ThreadCalls};
+pub use calls::AllocatorUnderTest;
 pub use canary::Canary;
 pub(crate) use fill::work_units;
-pub use growth::Patience;
+pub use growth::LeakThreshold;
+pub use totals::{Refusal, TrialTotals};
 pub use trial::run;
 
-/// The conditions of a trial.
-#[derive(Clone, Copy, Debug)]
+/// The conditions of a trial. By default it plays the events once, in order.
+#[derive(Clone, Copy, Debug, Default)]
 pub struct Trial {
+    /// As [`first_thread_ends`] says of the events.
+    pub first_thread_ends: bool,
     /// Whether threads run at once. If not, they take turns in the trace's order.
     pub at_once: bool,
     /// The least work to do. A call is 1, and so are 256 bytes written. With 0 nothing is repeated.
     pub effort: u64,
     /// How much growth makes a leak.
-    pub patience: Patience,
+    pub leak_threshold: LeakThreshold,
     /// The largest block that a bounded heap served when it was new.
     pub largest: Option<u64>,
     /// The bytes that the allocator can be expected to find.
     pub room: u64,
     /// A larger request counts as refused, and is not made, unless it is beyond any machine.
-    pub most_bytes: u64,
+    pub most_bytes: Option<u64>,
     /// The rules that are not checked.
     pub waived: Rules,
 }
 
-impl Trial {
-    /// Plays the events once, in order.
-    pub fn plain() -> Self {
-        Self {
-            at_once: false,
-            effort: 0,
-            patience: Patience::PROOF,
-            largest: None,
-            room: 0,
-            most_bytes: u64::MAX,
-            waived: Rules::default(),
-        }
-    }
-}
-
-/// A trial that broke no rule.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Tally {
-    /// The events that were played, with their repeats.
-    pub events: u64,
-    /// The bytes by which the footprint rose after the first repeat, before it stopped.
-    pub growth: u64,
-    /// Whether any request was served.
-    pub has_served: bool,
-    /// Whether any was refused while threads took turns.
-    pub has_refused: bool,
-    /// The least requests that were refused by a heap that was all but empty: one with an alignment
-    /// that `malloc` gives, and one with more.
-    pub surprises: [Option<Refusal>; 2],
-}
-
-/// A request that was answered with null.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-#[expect(missing_docs, reason = "the names say it all")]
-pub struct Refusal {
-    pub align: u64,
-    pub size: u64,
-}
-
-impl Tally {
-    /// Adds another's.
-    pub fn add(&mut self, other: &Self) {
-        self.events += other.events;
-        self.growth = self.growth.max(other.growth);
-        self.has_served |= other.has_served;
-        self.has_refused |= other.has_refused;
-        other
-            .surprises
-            .iter()
-            .flatten()
-            .for_each(|&new| Self::keep_least(&mut self.surprises, new));
-    }
-
-    fn keep_least(surprises: &mut [Option<Refusal>; 2], new: Refusal) {
-        let least = &mut surprises[usize::from(new.align > 16)];
-        let rank = |refusal: &Refusal| (refusal.size + refusal.align, refusal.align);
-        *least = least.iter().copied().chain([new]).min_by_key(rank);
-    }
-}
-
-/// Why a trial has no tally.
+/// Why a trial has no totals.
 #[derive(Debug)]
 pub enum TrialError {
     /// The allocator broke a rule.
@@ -139,14 +84,8 @@ pub trait TrialHost: Sync {
     }
 }
 
-/// The events of a valid trace, which can be had again and again.
-pub trait EventSource {
-    /// The next events. After the last comes `None`, and then the first again.
-    fn next(&mut self) -> Option<&[Event]>;
-
-    /// Whether the first thread is known to end.
-    fn first_thread_ends(&self) -> bool;
-}
+/// Passes all of a trace's events to a function, a batch at a time, whenever it is called.
+pub type PlayEvents<'a> = dyn FnMut(&mut dyn FnMut(&[Event])) + 'a;
 
 /// Whether the first thread ends among these events.
 pub fn first_thread_ends(events: &[Event]) -> bool {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use unheap_backends::Request;
 
 use super::fill::{self, FillPattern};
-use super::{Refusal, Tally};
+use super::{Refusal, TrialTotals};
 use crate::os;
 use crate::sizes::MAX_WRITTEN_BYTES;
 
@@ -55,8 +55,8 @@ pub(super) struct ShadowMap {
     seen: FxHashSet<Layout>,
     /// The pages that have been filled, if they are to be counted.
     pub(super) pages: Option<FxHashSet<usize>>,
-    pub(super) has_refused: bool,
-    pub(super) surprises: [Option<Refusal>; 2],
+    /// Only the refusals are kept here.
+    pub(super) totals: TrialTotals,
 }
 
 impl ShadowMap {
@@ -93,12 +93,12 @@ impl ShadowMap {
         }
     }
 
-    /// A refusal is a surprise if the heap, with the block, would be all but empty.
+    /// A refusal is unexpected if the heap, with the block, would be all but empty.
     pub(super) fn note_refused(&mut self, layout: Layout, room: u64) {
-        self.has_refused = true;
+        self.totals.has_refused = true;
         if self.live_bytes.saturating_add(cost(layout)) <= room / 16 {
             let (size, align) = (layout.size() as u64, layout.align() as u64);
-            Tally::keep_least(&mut self.surprises, Refusal { size, align });
+            self.totals.keep_if_least(Refusal { size, align });
         }
     }
 

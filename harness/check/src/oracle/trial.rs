@@ -3,13 +3,11 @@
 use std::alloc::Layout;
 use std::sync::atomic::Ordering::Relaxed;
 
-use unheap_backends::Request;
-
-use super::checker::{CallId, Checker, OracleCall, Stop};
+use super::checker::{Checker, Stop};
 use super::dispatcher::Dispatcher;
 use super::executor::Executor;
 use super::growth::{Footprints, Trend};
-use super::{Activity, AllocatorUnderTest, EventSource, Tally, Trial, TrialError, TrialHost};
+use super::{Activity, AllocatorUnderTest, PlayEvents, Trial, TrialError, TrialHost, TrialTotals};
 use crate::violation::Rule;
 
 /// While threads run at once a frame's end stops them all, so few are added.
@@ -20,20 +18,24 @@ const LEAST_REPEATS: u64 = 4;
 const FRAMES_TO_SETTLE: usize = 32;
 
 /// Runs a trial. After a broken rule the allocator is left as it is, with its blocks.
-pub fn run(
-    tested: &dyn AllocatorUnderTest,
+///
+/// # Safety
+/// `play` must give the events of a valid trace, from its start. Until this returns, nothing else may
+/// end the back end's frames, or call one that is not thread-safe.
+pub unsafe fn run(
+    tested: &AllocatorUnderTest<'_>,
     trial: &Trial,
-    feed: &mut dyn EventSource,
+    play: &mut PlayEvents<'_>,
     host: &dyn TrialHost,
-) -> Result<Tally, TrialError> {
-    let trial = &Trial { at_once: trial.at_once && tested.is_thread_safe(), ..*trial };
-    let executor = Executor::new(Checker::new(trial, host, tested.region()));
+) -> Result<TrialTotals, TrialError> {
+    let trial = &Trial { at_once: trial.at_once && tested.is_thread_safe, ..*trial };
+    let executor = Executor::new(Checker::new(trial, host, tested.region.clone()));
     let (mut events, mut spawn_error, mut footprints) = (0, None, Footprints::default());
     // The capacity is tried with new calls, once the first thread has given up its caches too.
     let mut phase = |work: &mut dyn FnMut(&mut TrialRun<'_, '_>) -> Result<(), Stop>,
                      runs_first_thread| {
         executor.catch_panic(|| {
-            tested.with_calls(&mut |calls| {
+            tested.backend.with_calls(&mut |calls| {
                 std::thread::scope(|scope| {
                     let dispatcher =
                         Dispatcher::new(scope, &executor, tested, calls, runs_first_thread);
@@ -46,20 +48,16 @@ pub fn run(
         });
         spawn_error.is_none() && executor.check_not_stopped().is_ok()
     };
-    let runs_first_thread = !feed.first_thread_ends();
-    if phase(&mut |run| run.repeat(feed, &mut footprints), runs_first_thread) {
+    if phase(&mut |run| run.repeat(play, &mut footprints), !trial.first_thread_ends) {
         phase(&mut |run| run.check_capacity(), true);
     }
-    let refusals = executor
-        .checker
-        .with_shadow_map(|shadow_map| (shadow_map.has_refused, shadow_map.surprises));
-    let (has_refused, surprises) = refusals.unwrap_or_default();
+    let refusals = executor.checker.with_shadow_map(|map| map.totals).unwrap_or_default();
     let has_served = executor.checker.has_served.load(Relaxed);
     match (executor.checker.violation.into_inner(), spawn_error) {
         (Some(violation), _) => Err(TrialError::Broke(violation)),
         (None, Some(error)) => Err(TrialError::NoThread(error)),
         (None, None) => {
-            Ok(Tally { events, growth: footprints.growth(), has_served, has_refused, surprises })
+            Ok(TrialTotals { events, growth: footprints.growth(), has_served, ..refusals })
         }
     }
 }
@@ -67,21 +65,24 @@ pub fn run(
 struct TrialRun<'scope, 'env> {
     dispatcher: Dispatcher<'scope, 'env>,
     checker: &'env Checker<'env>,
-    tested: &'env dyn AllocatorUnderTest,
+    tested: &'env AllocatorUnderTest<'env>,
 }
 
 impl TrialRun<'_, '_> {
     fn repeat(
         &mut self,
-        feed: &mut dyn EventSource,
+        play: &mut PlayEvents<'_>,
         footprints: &mut Footprints,
     ) -> Result<(), Stop> {
         let trial = self.checker.trial;
         let mut work_at_frame = 0;
         for repeats in 1_u64.. {
-            while let Some(events) = feed.next() {
-                events.iter().try_for_each(|event| self.dispatcher.take(event))?;
-            }
+            let mut played = Ok(());
+            play(&mut |events| {
+                played =
+                    played.and_then(|()| events.iter().try_for_each(|it| self.dispatcher.take(it)));
+            });
+            played?;
             self.dispatcher.free_leftovers()?;
             if trial.effort == 0 {
                 break;
@@ -117,14 +118,14 @@ impl TrialRun<'_, '_> {
         // An allocator may wander through the whole of a bounded heap.
         let heap = region.as_ref().map(|region| region.len() as u64).or(trial.largest);
         let allowed_growth =
-            heap.unwrap_or(0) + 2 * (256 * (work / repeats)).min(trial.patience.bytes);
-        let growth = match footprints.add(footprint, work, allowed_growth, trial.patience) {
+            heap.unwrap_or(0) + 2 * (256 * (work / repeats)).min(trial.leak_threshold.bytes);
+        let growth = match footprints.add(footprint, work, allowed_growth, trial.leak_threshold) {
             Trend::Flat => return Ok(false),
             Trend::Rising => return Ok(true),
             Trend::Leaking(growth) => growth,
         };
         self.checker.host.at(0, Activity::Calling);
-        self.tested.purge();
+        self.tested.backend.purge();
         if self.footprint() < footprint.saturating_sub(growth / 2) {
             return Ok(false);
         }
@@ -139,7 +140,7 @@ impl TrialRun<'_, '_> {
     }
 
     fn footprint(&self) -> u64 {
-        let of_pages = || self.checker.with_shadow_map(|shadow_map| shadow_map.footprint());
+        let of_pages = || self.checker.with_shadow_map(|map| map.footprint());
         self.checker.host.footprint().or_else(of_pages).unwrap_or(0)
     }
 
@@ -148,10 +149,7 @@ impl TrialRun<'_, '_> {
         if self.checker.trial.waived.contains(Rule::Capacity) {
             return Ok(());
         }
-        let served = self
-            .checker
-            .with_shadow_map(|shadow_map| shadow_map.served.clone())
-            .unwrap_or_default();
+        let served = self.checker.with_shadow_map(|map| map.served.clone()).unwrap_or_default();
         let largest = self.checker.trial.largest.filter(|&size| size > 0);
         let largest = largest.and_then(|size| Layout::from_size_align(size as usize, 8).ok());
         let when_new = largest.map(|layout| (layout, "when it was new"));
@@ -162,7 +160,7 @@ impl TrialRun<'_, '_> {
             }
             (0..FRAMES_TO_SETTLE).try_for_each(|_| self.dispatcher.add_frame())?;
             self.dispatcher.flush()?;
-            self.tested.purge();
+            self.tested.backend.purge();
             if !self.serves(layout)? {
                 let (size, align) = (layout.size(), layout.align());
                 let detail =
@@ -174,15 +172,7 @@ impl TrialRun<'_, '_> {
     }
 
     fn serves(&mut self, layout: Layout) -> Result<bool, Stop> {
-        let id = CallId { event: 0, slot: CallId::PROBE, is_added: true };
-        let (alloc, mut live) =
-            (OracleCall::Alloc { request: Request::new(layout), zeroed: false }, None);
-        // SAFETY: one block, which is not empty, is made and freed on the only thread.
-        unsafe {
-            self.checker.call(self.dispatcher.calls, id, alloc, &mut live)?;
-            let is_served = live.is_some();
-            self.checker.call(self.dispatcher.calls, id, OracleCall::Free, &mut live)?;
-            Ok(is_served)
-        }
+        // SAFETY: no layout that was served is empty, and the other threads have ended.
+        unsafe { self.checker.serves(self.dispatcher.calls, layout) }
     }
 }

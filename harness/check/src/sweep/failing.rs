@@ -20,22 +20,22 @@ fn pass_raw(old_size: usize, new_size: usize, call: impl FnOnce() -> *mut u8) ->
 // SAFETY: every block is the inner allocator's, and a refusal touches none.
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Failing<A> {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner allocator has the same contract, and gets the same arguments.
         pass_raw(0, layout.size(), || unsafe { self.0.alloc(layout) })
     }
 
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner allocator has the same contract, and gets the same arguments.
         pass_raw(0, layout.size(), || unsafe { self.0.alloc_zeroed(layout) })
     }
 
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner allocator has the same contract, and gets the same arguments.
         pass_raw(old.size(), size, || unsafe { self.0.realloc(block, old, size) })
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner allocator has the same contract, and gets the same arguments.
         pass_free(layout, || unsafe { self.0.dealloc(block, layout) });
     }
 }
@@ -68,22 +68,22 @@ unsafe impl<A: Allocator> Allocator for Failing<A> {
     }
 
     unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Served {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner allocator has the same contract, and gets the same arguments.
         pass_exact(old.size(), new, || unsafe { self.0.grow(block, old, new) })
     }
 
     unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Served {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner allocator has the same contract, and gets the same arguments.
         pass_exact(old.size(), new, || unsafe { self.0.grow_zeroed(block, old, new) })
     }
 
     unsafe fn shrink(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Served {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner allocator has the same contract, and gets the same arguments.
         pass_exact(old.size(), new, || unsafe { self.0.shrink(block, old, new) })
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the inner allocator has the same contract, and gets the same arguments.
         pass_free(layout, || unsafe { self.0.deallocate(block, layout) });
     }
 }

@@ -28,8 +28,9 @@ fn assert_sound(name: &str, check: impl Fn(&Case) -> Result<(), Violation>) {
 
 #[test]
 fn every_built_in_back_end_is_sound() {
-    let names = kinds().iter().map(|kind| kind.name);
-    let names = names.filter(|name| !["null", "preload", "plugin"].contains(name));
+    let names = Vec::from_iter(kinds().iter().map(|kind| kind.name));
+    assert!(names.contains(&"mimalloc") && names.contains(&"jemalloc"), "{names:?}");
+    let names = names.into_iter().filter(|name| !["null", "preload", "plugin"].contains(name));
     for typed in names.chain(["arena:heap=4MiB", "arena:huge_pages=off"]) {
         let spec: Spec = typed.parse().unwrap();
         let heap = |case: &Case| HeapSize::Default(case.heap_bytes());
@@ -68,10 +69,10 @@ fn any_bytes_make_a_valid_trace() {
         });
         let input: Vec<u8> = b"UHF1".iter().copied().chain(random.take(length)).collect();
         let case = Case::from_fuzzer(&input).unwrap();
-        let script = case.script(case.heap_bytes() as u64);
-        let mut trace = script.trace("case", "test").unwrap();
+        let calls = case.calls(case.heap_bytes() as u64);
+        let mut trace = calls.to_trace("case", "test", &Default::default()).unwrap();
         trace.read_to_end().unwrap();
-        assert_eq!(trace.summary().events, script.events().len() as u64);
+        assert_eq!(trace.summary().events, calls.events().len() as u64);
         assert_eq!(trace.summary().live_bytes, 0);
     }
     assert!(Case::from_fuzzer(b"thread,op,id\n").is_none());

@@ -56,15 +56,15 @@ fn print_loop(name: &str) -> Result<()> {
 }
 
 fn benchmark(replayer: &Replayer, name: &str, specs: &[Spec]) -> Result<()> {
-    let script = StoredTrace::new(&mut Trace::named(name)?)?;
-    let turns = wakeups::Turns::of(script.open()?)?;
-    println!("{name}: {} calls, {} hand-overs", script.measured().calls, turns.hand_overs());
-    let flat = bare::on_one_thread(script.open()?)?;
+    let stored = StoredTrace::new(&mut Trace::named(name)?)?;
+    let turns = wakeups::Turns::of(stored.open()?)?;
+    println!("{name}: {} calls, {} hand-overs", stored.measured().calls, turns.hand_overs());
+    let flat = bare::on_one_thread(stored.open()?)?;
     for spec in specs {
         against_the_loop(replayer, flat.path(), spec)?;
     }
     match specs.first().filter(|_| turns.hand_overs() >= MANY_HAND_OVERS) {
-        Some(spec) => against_wakeups(&replayer.prepare(&script, spec).map_err(described)?, &turns),
+        Some(spec) => against_wakeups(&replayer.prepare(&stored, spec).map_err(described)?, &turns),
         None => Ok(()),
     }
 }
@@ -73,14 +73,14 @@ fn against_the_loop(replayer: &Replayer, file: &Path, spec: &Spec) -> Result<()>
     let array = bare::Array::of(Trace::open(file)?)?;
     let mut rounds = Vec::new();
     for _ in 0..ROUNDS {
-        let (script, reading) = timed(|| StoredTrace::new(&mut Trace::open(file)?));
-        let script = script?;
-        let replay = replayer.prepare(&script, spec).map_err(described)?;
+        let (stored, reading) = timed(|| StoredTrace::new(&mut Trace::open(file)?));
+        let stored = stored?;
+        let replay = replayer.prepare(&stored, spec).map_err(described)?;
         let (first, planned) = timed(|| replay.time(false));
         first.map_err(described)?;
         let bare = array.loop_ns(spec)?;
         let (per_call, whole) = timed(|| replay.time(false));
-        let calls = script.measured().calls as f64;
+        let calls = stored.measured().calls as f64;
         let reported = per_call.map_err(described)? * calls;
         rounds.push([bare / calls, reported / bare, whole / bare, (reading + planned) / bare]);
     }

@@ -70,6 +70,8 @@ fn time_of_day_ns() -> i64 {
     shown_ns(libc::CLOCK_REALTIME).unwrap_or_else(|| clock::real_ns(libc::CLOCK_REALTIME))
 }
 
+/// # Safety
+/// `time` must be writable.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn clock_gettime(id: libc::clockid_t, time: *mut libc::timespec) -> c_int {
     // SAFETY: as for the C library's function, `time` is writable.

@@ -20,7 +20,7 @@ pub(crate) unsafe fn spawn<F: Fn() + Sync>(work: &F, stack: NonNull<[u8]>) -> io
     let mut attributes = MaybeUninit::uninit();
     let attributes = attributes.as_mut_ptr();
     let mut handle = 0;
-    // SAFETY: the attributes are initialised before use, and the rest is the caller's promise.
+    // SAFETY: the attributes are initialised before use, and `work` and the stack outlive the thread.
     let status = unsafe {
         libc::pthread_attr_init(attributes);
         libc::pthread_attr_setstack(attributes, stack.as_ptr().cast(), stack.len());
@@ -37,7 +37,7 @@ pub(crate) unsafe fn spawn<F: Fn() + Sync>(work: &F, stack: NonNull<[u8]>) -> io
 /// # Safety
 /// `handle` must come from [`spawn`], and not have been joined.
 pub(crate) unsafe fn join(handle: usize) {
-    // SAFETY: the caller's promise.
+    // SAFETY: the handle is that of a thread which can still be joined.
     unsafe { libc::pthread_join(handle as libc::pthread_t, ptr::null_mut()) };
 }
 

@@ -7,13 +7,14 @@ use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::HeapSize;
+use unheap_trace::{Action, Slot};
 
 use super::play_sample::{PlaySample, SampledBlock, SampledCall};
 use crate::plan::{CELLS, Order, Planner, slack_for};
 use crate::protocol::{ReplayJob, Task};
 use crate::replay_worker::ReplayWorker;
 
-use crate::{Error, Failure, Interrupted, Replay, Step};
+use crate::{Error, Failure, Interrupted, Replay};
 
 /// What a back end did when its memory ran out.
 #[derive(Clone, Debug, Default)]
@@ -158,18 +159,18 @@ impl<'a> OomRun<'a> {
     fn lap(&mut self, mut use_of: impl FnMut(usize) -> BlockUse) -> Result<(), Interrupted> {
         let mut uses = vec![BlockUse::LeftOut; self.sample.blocks.len()];
         for &SampledCall { thread, block, step } in &self.sample.calls {
-            if let Step::Alloc(..) = step {
+            if let Action::Alloc(..) = step {
                 uses[block] = use_of(block);
                 self.numbers[block] =
                     (uses[block] != BlockUse::LeftOut).then(|| self.take_number());
                 let is_kept = uses[block] == BlockUse::Kept || !self.sample.blocks[block].is_freed;
                 self.kept.extend(self.numbers[block].filter(|_| is_kept).map(|it| (thread, it)));
             }
-            let step = match (self.numbers[block], step) {
-                (Some(number), Step::Alloc(_, new)) => Step::Alloc(number, new),
-                (Some(number), Step::Realloc(_, new)) => Step::Realloc(number, new),
-                (Some(number), Step::Free(_)) if uses[block] != BlockUse::Kept => {
-                    Step::Free(number)
+            let step = match (self.numbers[block].map(Slot::new), step) {
+                (Some(number), Action::Alloc(_, new)) => Action::Alloc(number, new),
+                (Some(number), Action::Realloc(_, new)) => Action::Realloc(number, new),
+                (Some(number), Action::Free(_)) if uses[block] != BlockUse::Kept => {
+                    Action::Free(number)
                 }
                 _ => continue,
             };
@@ -187,16 +188,16 @@ impl<'a> OomRun<'a> {
 
     fn free_kept(&mut self) -> Result<(), Interrupted> {
         for (thread, number) in std::mem::take(&mut self.kept) {
-            self.push(thread, Step::Free(number))?;
+            self.push(thread, Action::Free(Slot::new(number)))?;
         }
         self.flush()
     }
 
-    fn push(&mut self, thread: usize, step: Step) -> Result<(), Interrupted> {
-        if let Step::Free(number) = step {
-            self.spare_numbers.push(number);
+    fn push(&mut self, thread: usize, step: Action) -> Result<(), Interrupted> {
+        if let Action::Free(number) = step {
+            self.spare_numbers.push(number.index());
         }
-        self.planner.call(thread, step);
+        self.planner.add(thread, step);
         if self.planner.is_full() { self.flush() } else { Ok(()) }
     }
 

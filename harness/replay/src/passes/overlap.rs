@@ -58,5 +58,5 @@ pub(super) fn check_all(blocks: &mut [PlacedBlock]) -> Result<(), Failure> {
 
 fn overlap_at(event: u64) -> Failure {
     let detail = format!("broke the rule that {}", Rule::Overlap.statement());
-    Failure { kind: FailureKind::BrokeRule, detail, event: Some(event) }
+    Failure { kind: FailureKind::BrokeRule, detail, event: Some(event), refused_bytes: None }
 }

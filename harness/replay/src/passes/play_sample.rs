@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Event, Lifetime};
 
-use crate::{Error, Step, StoredTrace};
+use crate::{Error, StoredTrace};
 
 const MOST_CALLS: usize = 40_000;
 /// Further threads share these.
@@ -27,8 +27,8 @@ pub struct PlaySample {
 pub(super) struct SampledCall {
     pub(super) thread: usize,
     pub(super) block: usize,
-    /// An allocation, realloc or free of that block.
-    pub(super) step: Step,
+    /// An allocation, realloc or free of that block. Its slot means nothing.
+    pub(super) step: Action,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -63,9 +63,9 @@ impl PlaySample {
             let block = known.unwrap_or(sample.blocks.len());
             let step = match (known, new) {
                 (None, None) => continue,
-                (None, Some(new)) => Step::Alloc(block, new),
-                (Some(_), Some(new)) => Step::Realloc(block, new),
-                (Some(_), None) => Step::Free(block),
+                (None, Some(new)) => Action::Alloc(slot, new),
+                (Some(_), Some(new)) => Action::Realloc(slot, new),
+                (Some(_), None) => Action::Free(slot),
             };
             sample.blocks.resize(sample.blocks.len().max(block + 1), SampledBlock::default());
             sample.blocks[block].is_freed = new.is_none();

@@ -20,6 +20,7 @@ pub(super) struct Position {
     step: u64,
 }
 
+#[derive(Default)]
 pub(super) struct Epoch {
     /// `None` if no call may change places.
     slack: Option<u64>,
@@ -76,17 +77,7 @@ impl LiveBytesRange {
 
 impl Epoch {
     pub(super) fn new(slack: Option<u64>, cores: usize) -> Self {
-        Self {
-            slack,
-            cores,
-            lanes: Vec::new(),
-            segments: Vec::new(),
-            first_step: 0,
-            sole_lane: None,
-            exclusive: false,
-            range_sum: 0,
-            widest_range: 0,
-        }
+        Self { slack, cores, ..Self::default() }
     }
 
     pub(super) fn add_lane(&mut self) {

@@ -5,7 +5,6 @@ mod concurrency;
 mod concurrent;
 mod epoch;
 mod planner;
-mod step;
 mod stored;
 #[cfg(test)]
 mod tests;
@@ -21,7 +20,6 @@ use crate::{Interrupted, Selection};
 pub(crate) use concurrency::Concurrency;
 pub(crate) use concurrent::concurrently;
 pub(crate) use planner::Planner;
-pub use step::Step;
 pub(crate) use stored::StoredPlan;
 pub(crate) use window::{PlannedOp, Window};
 
@@ -32,9 +30,10 @@ const PREFETCH_DISTANCE: usize = 16;
 pub(crate) const CELLS: usize = 1 << 30;
 
 /// How closely the threads keep to the recorded order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Order {
     /// One thread makes every call.
+    #[default]
     OneThread,
     /// Each thread makes its own calls, one thread at a time.
     Exact,
@@ -81,7 +80,7 @@ pub(crate) fn plan(
                     false => planner.set_time(now_ms.into()),
                 }
             }
-            planner.add(event);
+            planner.add(event.thread.index(), event.action);
             if planner.event == options.selection.events.end {
                 break 'trace;
             }

@@ -1,4 +1,4 @@
-//! Turns steps into ops, and gives each thread a lane and each block a cell.
+//! Turns actions into ops, and gives each thread a lane and each block a cell.
 
 use std::ops::ControlFlow;
 
@@ -10,7 +10,7 @@ use super::epoch::{Epoch, Position};
 use super::window::Packer;
 use super::{Order, PlannedOp, Visit, Window};
 use crate::protocol::{Call, Op, WINDOW, Work};
-use crate::{Interrupted, Step, os};
+use crate::{Interrupted, os};
 
 /// No call changes places with one that came this much later, since timers would see it.
 const LONGEST_EPOCH_MS: u64 = 8;
@@ -22,6 +22,7 @@ struct LiveBlock {
     last_use: Position,
 }
 
+#[derive(Default)]
 pub(crate) struct Planner {
     order: Order,
     pub(super) window: Window,
@@ -44,29 +45,14 @@ pub(crate) struct Planner {
 
 impl Planner {
     pub(crate) fn new(order: Order) -> Self {
-        let mut window = Window::default();
-        window.restart(1);
-        Self {
-            order,
-            window,
-            packer: Packer::new(),
-            load: 0,
-            epoch: match order {
-                Order::OneThread | Order::Exact => Epoch::new(None, 1),
-                Order::Batched { slack } => Epoch::new(Some(slack), 1),
-                Order::Overlapping { slack, cores } => Epoch::new(Some(slack), cores),
-            },
-            cells: CellAllocator::default(),
-            blocks: Vec::new(),
-            lane_of_thread: Vec::new(),
-            lane_count: 0,
-            idle_lanes: Vec::new(),
-            concurrency: ConcurrencyCounter::default(),
-            event: 0,
-            now_ms: 0,
-            ticked_ms: 0,
-            closed_ms: 0,
-        }
+        let epoch = match order {
+            Order::OneThread | Order::Exact => Epoch::new(None, 1),
+            Order::Batched { slack } => Epoch::new(Some(slack), 1),
+            Order::Overlapping { slack, cores } => Epoch::new(Some(slack), cores),
+        };
+        let mut planner = Self { order, epoch, ..Self::default() };
+        planner.window.restart(1);
+        planner
     }
 
     /// Whether there may be no room for a wait or a tick, a realloc's two ops, and one more control op.
@@ -100,48 +86,34 @@ impl Planner {
         }
     }
 
+    /// Adds the next event of a valid trace. Threads and slots have numbers that the caller may
+    /// reuse, of which a new one is the least that has not been used.
     #[inline(always)]
-    pub(super) fn add(&mut self, event: &Event) {
-        let step = match event.action {
-            Action::Alloc(slot, block) => Step::Alloc(slot.index(), block),
-            Action::Realloc(slot, block) => Step::Realloc(slot.index(), block),
-            Action::Free(slot) => Step::Free(slot.index()),
-            Action::Touch(slot, touched) => Step::Touch(slot.index(), touched),
-            Action::ThreadEnd => Step::ThreadEnd,
-            Action::Frame => Step::Frame,
-            Action::ScopeBegin => Step::ScopeBegin,
-            Action::ScopeEnd => Step::ScopeEnd,
-            Action::ThreadStart => return self.start_thread(event.thread.index()),
-            _ => return self.skip(),
-        };
-        self.call(event.thread.index(), step);
-    }
-
-    /// Adds an event that asks nothing of a back end. Its number still takes room in the window.
-    fn skip(&mut self) {
-        self.event += 1;
-        self.load += 1;
-    }
-
-    /// Adds a step that is an event.
-    #[inline(always)]
-    pub(crate) fn call(&mut self, thread: usize, step: Step) {
-        self.event += 1;
+    pub(crate) fn add(&mut self, thread: usize, action: Action) {
+        match action {
+            Action::ThreadStart => return self.start_thread(thread),
+            Action::Phase(_) => {
+                // It asks nothing of a back end, but its number takes room in the window.
+                (self.event, self.load) = (self.event + 1, self.load + 1);
+                return;
+            }
+            _ => self.event += 1,
+        }
         let lane = self.lane_of_thread[thread];
         if self.now_ms != self.ticked_ms {
             self.tick(lane);
         }
         self.concurrency.add(lane);
-        match step {
-            Step::Touch(slot, touched) => self.touch(lane, slot, touched),
-            Step::Alloc(slot, block) => self.alloc(lane, slot, &block),
-            Step::Realloc(slot, block) => self.realloc(lane, slot, &block),
-            Step::Free(slot) => self.free(lane, slot),
-            Step::ThreadEnd => self.end_thread(lane),
+        match action {
+            Action::Touch(slot, touched) => self.touch(lane, slot.index(), touched),
+            Action::Alloc(slot, block) => self.alloc(lane, slot.index(), &block),
+            Action::Realloc(slot, block) => self.realloc(lane, slot.index(), &block),
+            Action::Free(slot) => self.free(lane, slot.index()),
+            Action::ThreadEnd => self.end_thread(lane),
             // Arenas are reset at a frame mark, so no thread may cross one early or late.
-            Step::Frame => self.mark(lane, Call::Frame, true),
-            Step::ScopeBegin => self.mark(lane, Call::ScopeBegin, false),
-            Step::ScopeEnd => self.mark(lane, Call::ScopeEnd, false),
+            Action::Frame => self.mark(lane, Call::Frame, true),
+            Action::ScopeBegin => self.mark(lane, Call::ScopeBegin, false),
+            Action::ScopeEnd => self.mark(lane, Call::ScopeEnd, false),
             _ => {}
         }
     }

@@ -5,8 +5,6 @@ use std::fmt::Write;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
-use unheap_trace::build::LiveWriter;
-use unheap_trace::{Origin, Phase};
 
 use super::*;
 use crate::protocol::Call;
@@ -44,13 +42,12 @@ fn replanned_steps_of(
         }
         Ok(ControlFlow::Continue(()))
     };
-    plan(
-        trace,
-        &PlanOptions { order, is_paced: false, selection: Selection::of(0..u64::MAX) },
-        &mut visit,
-    )
-    .unwrap();
+    plan(trace, &unpaced(order), &mut visit).unwrap();
     steps
+}
+
+fn unpaced(order: Order) -> PlanOptions {
+    PlanOptions { order, is_paced: false, selection: Selection::of(0..u64::MAX) }
 }
 
 fn growth(planned: &PlannedOp) -> i64 {
@@ -201,15 +198,7 @@ fn events_keep_their_numbers_across_threads_that_only_end() {
 
 #[test]
 fn events_keep_their_numbers_across_phase_marks() {
-    let mut bytes = Vec::new();
-    let mut writer = LiveWriter::new(&mut bytes, &Origin::default()).unwrap();
-    let thread = writer.builder.start_thread().unwrap();
-    for _ in 0..WINDOW {
-        writer.builder.begin_phase(thread, Phase::Play).unwrap();
-        writer.builder.frame(thread).unwrap();
-    }
-    writer.finish(&[]).unwrap();
-    let planned = events(&steps_of(Trace::from_bytes("t", bytes).unwrap(), Order::OneThread));
+    let planned = events(&steps_of(csv(&"0,play\n0,frame\n".repeat(WINDOW)), Order::OneThread));
     assert!(planned.into_iter().eq((1..=WINDOW as u64).map(|frame| 2 * frame)));
 }
 
@@ -231,16 +220,16 @@ fn a_stored_plan_reads_back_as_it_was_made() {
         played.map(|()| windows).unwrap()
     };
     let stored = StoredPlan::of(trace(), 1, &options).unwrap().unwrap();
-    let after_alloc = seen(&|visit| plan(trace(), &options, visit));
-    assert!(after_alloc.len() > 2 && after_alloc == seen(&|visit| stored.read(visit)));
+    let made = seen(&|visit| plan(trace(), &options, visit));
+    assert!(made.len() > 2 && made == seen(&|visit| stored.read(visit)));
     assert!(StoredPlan::of(trace(), u64::MAX, &options).unwrap().is_none());
 }
 
 #[test]
 fn a_thread_that_outlives_the_first_does_not_become_the_main_one() {
-    let script = crate::StoredTrace::new(&mut csv("a,frame\na,thread_end\nb,alloc,x,8\n")).unwrap();
+    let stored = crate::StoredTrace::new(&mut csv("a,frame\na,thread_end\nb,alloc,x,8\n")).unwrap();
     let mut last_lane = None;
-    let played = script.plan(Order::Exact, false).unwrap().play(&mut |window| {
+    let played = stored.plan(Order::Exact, false).unwrap().play(&mut |window| {
         let mut calls = window.runs.iter().filter(|run| matches!(run.work, Work::Ops { .. }));
         last_lane = calls.next_back().map(|run| run.lane);
         Ok(ControlFlow::Continue(()))
@@ -259,8 +248,7 @@ fn concurrent_windows(burst: usize, gap_ns: usize, frees_others: bool) -> Vec<Wi
         }
     };
     let rows = format!("thread,op,id,size,time_ns\n{}", String::from_iter((0..30_000).map(pair)));
-    let order = Order::Batched { slack: 1 << 16 };
-    let options = PlanOptions { order, is_paced: false, selection: Selection::of(0..u64::MAX) };
+    let options = unpaced(Order::Batched { slack: 1 << 16 });
     let mut windows = Vec::new();
     let mut visit = |window: &Window| {
         windows.extend(

@@ -116,11 +116,13 @@ impl Window {
 /// Recalls where a shape may be, by its hash. A shape that it has forgotten is merely kept twice.
 pub(super) struct Packer(Box<[u16; 1 << SHAPE_CACHE_BITS]>);
 
-impl Packer {
-    pub(super) fn new() -> Self {
+impl Default for Packer {
+    fn default() -> Self {
         Self(Box::new([0; 1 << SHAPE_CACHE_BITS]))
     }
+}
 
+impl Packer {
     #[inline(always)]
     pub(super) fn pack(
         &mut self,

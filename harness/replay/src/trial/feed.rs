@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 
-use unheap_check::harness::first_thread_ends;
+use unheap_check::oracle::first_thread_ends;
 use unheap_trace::{Event, Trace};
 
 use super::protocol::EVENT_WINDOW;
@@ -16,7 +16,7 @@ pub enum Calls<'a> {
     /// A trace of any length.
     Stored {
         /// Its copy.
-        script: &'a StoredTrace,
+        stored: &'a StoredTrace,
         /// As the oracle must know beforehand.
         first_thread_ends: bool,
     },
@@ -57,8 +57,8 @@ impl<'a> EventFeed<'a> {
                 self.given = if count == 0 { 0 } else { self.given + count };
                 Ok(count)
             }
-            Calls::Stored { script, .. } => {
-                let mut trace = self.reading.take().map_or_else(|| script.open(), Ok)?;
+            Calls::Stored { stored, .. } => {
+                let mut trace = self.reading.take().map_or_else(|| stored.open(), Ok)?;
                 let Some(batch) = trace.next_batch()? else { return Ok(0) };
                 let count = write(batch.events);
                 assert_eq!(count, batch.events.len(), "a stored trace's batches are short");

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use unheap_backends::{HeapSize, Spec, Traits};
-use unheap_check::harness::{Tally, Trial};
+use unheap_check::oracle::{Trial, TrialTotals};
 use unheap_check::{Rule, Violation};
 
 use crate::Error;
@@ -42,7 +42,7 @@ pub struct TrialConfig {
 #[derive(Debug)]
 pub enum Verdict {
     /// No rule was broken.
-    Passed(Tally),
+    Passed(TrialTotals),
     /// One was.
     Broke(Violation),
     /// The worker reached its cap on memory, in this event if that is known.
@@ -56,7 +56,7 @@ impl TrialConfig {
     pub fn run(&self, spec: &Spec, calls: Calls<'_>) -> Result<(Verdict, Option<Traits>), Error> {
         let Self { trial, heap, is_starved, timeout, memory_cap, deadline } = *self;
         let (is_whole, first_thread_ends) = (calls.fit_one_window(), calls.first_thread_ends());
-        let job = TrialJob { trial, is_starved, is_whole, first_thread_ends };
+        let job = TrialJob { trial: Trial { first_thread_ends, ..trial }, is_starved, is_whole };
         let limits = WatchLimits {
             // Short, since shrinking a crash waits this long for each of hundreds.
             poll: Duration::from_millis(1),
@@ -81,7 +81,7 @@ impl TrialConfig {
                     worker.resume();
                 }
                 Ok(reply) if reply.status == status::DONE => {
-                    break Verdict::Passed(reply.body.tally());
+                    break Verdict::Passed(reply.body.totals());
                 }
                 Ok(reply) => {
                     let overwritten = || self.broke(&worker, Rule::Crash, OVERWROTE_REPLY);

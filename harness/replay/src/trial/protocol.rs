@@ -4,7 +4,7 @@ use std::cell::UnsafeCell;
 use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use unheap_check::harness::{Refusal, Tally, Trial};
+use unheap_check::oracle::{Refusal, Trial, TrialTotals};
 use unheap_check::{Rule, Violation};
 use unheap_trace::Event;
 
@@ -41,7 +41,6 @@ pub(crate) struct TrialJob {
     pub(crate) is_starved: bool,
     /// Whether all of the events are on shared memory from the start.
     pub(crate) is_whole: bool,
-    pub(crate) first_thread_ends: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -54,20 +53,27 @@ pub(crate) struct TrialReply {
     has_served: u64,
     has_refused: u64,
     /// A size of 0 stands for none.
-    surprises: [Refusal; 2],
+    plain_refusal: Refusal,
+    over_aligned_refusal: Refusal,
 }
 
 impl TrialReply {
-    pub(crate) fn set_tally(&mut self, tally: &Tally) {
-        (self.events, self.growth) = (tally.events, tally.growth);
-        (self.has_served, self.has_refused) = (tally.has_served.into(), tally.has_refused.into());
-        self.surprises = tally.surprises.map(|null| null.unwrap_or(Refusal { align: 0, size: 0 }));
+    pub(crate) fn set_totals(&mut self, totals: &TrialTotals) {
+        (self.events, self.growth) = (totals.events, totals.growth);
+        (self.has_served, self.has_refused) = (totals.has_served.into(), totals.has_refused.into());
+        self.plain_refusal = totals.plain_refusal.unwrap_or_default();
+        self.over_aligned_refusal = totals.over_aligned_refusal.unwrap_or_default();
     }
 
-    pub(super) fn tally(&self) -> Tally {
-        let surprises = self.surprises.map(|null| (null.size > 0).then_some(null));
-        let (has_served, has_refused) = (self.has_served != 0, self.has_refused != 0);
-        Tally { events: self.events, growth: self.growth, has_served, has_refused, surprises }
+    pub(super) fn totals(&self) -> TrialTotals {
+        TrialTotals {
+            events: self.events,
+            growth: self.growth,
+            has_served: self.has_served != 0,
+            has_refused: self.has_refused != 0,
+            plain_refusal: Some(self.plain_refusal).filter(|it| it.size > 0),
+            over_aligned_refusal: Some(self.over_aligned_refusal).filter(|it| it.size > 0),
+        }
     }
 }
 

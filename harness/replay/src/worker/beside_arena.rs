@@ -41,7 +41,7 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
     #[inline(always)]
     unsafe fn alloc(&self, local: &mut Both<'a, B>, request: Request) -> Option<NonNull<u8>> {
         match request.lifetime {
-            // SAFETY: the caller's promise.
+            // SAFETY: the back end has the same contract.
             Lifetime::Heap => unsafe { self.backend.alloc(&mut local.0, request) },
             declared => local.1.alloc(request.layout, declared),
         }
@@ -53,7 +53,7 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
         local: &mut Both<'a, B>,
         request: Request,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the contract is the same, and a block goes back to the one that made it.
         unsafe {
             match request.lifetime {
                 Lifetime::Heap => self.backend.alloc_zeroed(&mut local.0, request),
@@ -64,7 +64,7 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
 
     #[inline(always)]
     unsafe fn free(&self, local: &mut Both<'a, B>, block: NonNull<u8>, request: Request) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the contract is the same, and a block goes back to the one that made it.
         unsafe {
             match request.lifetime {
                 Lifetime::Heap => self.backend.free(&mut local.0, block, request),
@@ -81,7 +81,7 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
         old: Request,
         new: Request,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the contract is the same, and a block goes back to the one that made it.
         unsafe {
             match old.lifetime {
                 Lifetime::Heap => self.backend.realloc(&mut local.0, block, old, new),
@@ -95,7 +95,7 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
     #[inline(always)]
     unsafe fn end_frame(&self) {
         self.heap.end_frame();
-        // SAFETY: the caller's promise.
+        // SAFETY: the back end has the same contract.
         unsafe { self.backend.end_frame() }
     }
 }

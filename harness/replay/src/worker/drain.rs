@@ -20,24 +20,25 @@ const MOST_DRAINED_BYTES: u64 = 4 << 30;
 const MOST_DRAINED_BLOCKS: usize = 4 << 20;
 const LEAST_SIZE: usize = 16;
 
-/// Calls `take` with each block, until it returns `false`. Each refusal lowers the size by `step`.
+/// Each block that the back end gives. A refusal lowers the size by one part in `divisor`.
 fn drain<B: Backend>(
     backend: &B,
     local: &mut B::Local<'_>,
     parent: &ParentChannel<ReplayState>,
     mut size: usize,
-    step: fn(usize) -> usize,
-    mut take: impl FnMut(NonNull<u8>, Request) -> bool,
-) {
-    while let Some(request) = request(size) {
-        parent.heartbeat();
-        // SAFETY: the size is not 0.
-        match unsafe { backend.alloc(local, request) } {
-            Some(block) if take(block, request) => {}
-            Some(_) => return,
-            None => size = (size - step(size).max(8)) / 8 * 8,
+    divisor: usize,
+) -> impl Iterator<Item = (NonNull<u8>, Request)> {
+    std::iter::from_fn(move || {
+        loop {
+            let request = request(size)?;
+            parent.heartbeat();
+            // SAFETY: the size is not 0.
+            match unsafe { backend.alloc(local, request) } {
+                Some(block) => return Some((block, request)),
+                None => size = (size - (size / divisor).max(8)) / 8 * 8,
+            }
         }
-    }
+    })
 }
 
 fn request(size: usize) -> Option<Request> {
@@ -54,18 +55,13 @@ pub(super) fn measure_remains<B: Backend>(
     let ReplayState { remaining_bytes: free, largest_remaining_bytes: largest, .. } =
         parent.state();
     let heap = backend.region().map_or(0, |region| region.len());
-    drain(
-        backend,
-        local,
-        parent,
-        heap / 8 * 8,
-        |size| size / 256,
-        |_, request| {
-            let size = request.layout.size();
-            largest.fetch_max(size as u64, Relaxed);
-            free.fetch_add(size as u64, Relaxed) < heap as u64
-        },
-    );
+    for (_, request) in drain(backend, local, parent, heap / 8 * 8, 256) {
+        let size = request.layout.size() as u64;
+        largest.fetch_max(size, Relaxed);
+        if free.fetch_add(size, Relaxed) >= heap as u64 {
+            break;
+        }
+    }
 }
 
 /// Has the system refuse more memory, runs the back end out of it, frees what that took, and purges.
@@ -78,19 +74,14 @@ pub(super) fn force_oom<B: Backend>(
     let table = Mapping::sparse(MOST_DRAINED_BLOCKS * size_of::<(NonNull<u8>, Request)>())?;
     let (held, mut count, mut taken) = (table.start::<(NonNull<u8>, Request)>(), 0, 0);
     process::limit_data(parent.memory().committed + HEADROOM_BYTES)?;
-    drain(
-        backend,
-        local,
-        parent,
-        64 << 20,
-        |size| size / 2,
-        |block, request| {
-            // SAFETY: the table has room for it.
-            unsafe { held.add(count).write((block, request)) };
-            (count, taken) = (count + 1, taken + request.layout.size() as u64);
-            taken < MOST_DRAINED_BYTES && count < MOST_DRAINED_BLOCKS
-        },
-    );
+    for (block, request) in drain(backend, local, parent, 64 << 20, 2).take(MOST_DRAINED_BLOCKS) {
+        // SAFETY: the table has room for it.
+        unsafe { held.add(count).write((block, request)) };
+        (count, taken) = (count + 1, taken + request.layout.size() as u64);
+        if taken >= MOST_DRAINED_BYTES {
+            break;
+        }
+    }
     for index in (0..count).rev() {
         // SAFETY: each of these was written, and is a live block with its request.
         unsafe {

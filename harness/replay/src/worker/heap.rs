@@ -48,12 +48,12 @@ unsafe impl GlobalAlloc for WorkerHeap {
         if self.is_in_worker.load(Relaxed) {
             return self.lists().allocate(layout).map_or(ptr::null_mut(), NonNull::as_ptr);
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: `System` has the same contract.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise makes the block live.
+        // SAFETY: the block is live, and this process's one allocator made it.
         unsafe {
             if self.is_in_worker.load(Relaxed) {
                 return self.lists().deallocate(NonNull::new_unchecked(block), layout.align());
@@ -63,7 +63,7 @@ unsafe impl GlobalAlloc for WorkerHeap {
     }
 
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise makes the block live and the new layout valid.
+        // SAFETY: `GlobalAlloc` requires a live block, and a size that makes a valid layout.
         unsafe {
             if self.is_in_worker.load(Relaxed) {
                 let layout = Layout::from_size_align_unchecked(size, layout.align());

@@ -22,7 +22,7 @@ use channel::ParentChannel;
 
 /// Enough for a replay to start up, and to word an error.
 const REPLAY_HEAP_BYTES: usize = 4 << 20;
-/// The oracle keeps books on every live block. Only the pages that it uses cost anything.
+/// The oracle tracks every live block. Only the pages that it uses cost anything.
 const TRIAL_HEAP_BYTES: usize = 16 << 30;
 
 /// Rust's start-up code calls `malloc`, so a worker begins and ends among the initialisers.
@@ -31,6 +31,8 @@ const TRIAL_HEAP_BYTES: usize = 16 << 30;
 #[unsafe(link_section = ".init_array")]
 static BEFORE_MAIN: unsafe extern "C" fn(c_int, *const *const c_char) = serve_if_worker;
 
+/// # Safety
+/// The arguments must be those of `main`.
 unsafe extern "C" fn serve_if_worker(count: c_int, arguments: *const *const c_char) {
     // SAFETY: there are `count` arguments, and each is a C string.
     let argument = |index: usize| unsafe { CStr::from_ptr(*arguments.add(index)) };

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU8, AtomicU64, Ordering};
 
 use unheap_backends::Backend;
 use unheap_check::Rule;
-use unheap_check::harness::Canary;
+use unheap_check::oracle::Canary;
 
 use super::channel::ParentChannel;
 
@@ -31,6 +31,7 @@ pub(super) struct NewBlock<'a, 'b, B: Backend + 'b> {
     pub(super) untouched: Range<usize>,
 }
 
+/// # Safety
 /// In each method `reading` must be writable, and a block must be as described.
 pub(super) trait Probe: Sync {
     #[inline(always)]
@@ -224,7 +225,7 @@ impl<P: Probe> Probe for PlacementProbe<P> {
     }
 }
 
-/// Touches and canaries each block, and checks its canary as it comes back.
+/// Touches each block and writes its canary, which it checks as the block comes back.
 pub(super) struct CanaryProbe<'a> {
     pub(super) touch_probe: TouchProbe,
     pub(super) parent: &'a ParentChannel<ReplayState>,
@@ -281,7 +282,7 @@ impl Probe for CanaryProbe<'_> {
     }
 }
 
-/// Times each call, and canaries each block.
+/// Times each call, and checks each canary.
 pub(super) struct SoakProbe<'a>(pub(super) CanaryProbe<'a>);
 
 impl Probe for SoakProbe<'_> {

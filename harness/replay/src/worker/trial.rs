@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::{Backend, Visitor};
 use unheap_check::Violation;
-use unheap_check::harness::{Activity, DynBackend, EventSource, TrialError, TrialHost, run};
+use unheap_check::oracle::{Activity, AllocatorUnderTest, TrialError, TrialHost, run};
 use unheap_trace::Event;
 
 use super::channel::ParentChannel;
@@ -22,19 +22,15 @@ impl Visitor for &ParentChannel<TrialState> {
     type Output = Infallible;
 
     fn visit<B: Backend>(self, backend: &B) -> Infallible {
-        let Some(tested) = DynBackend::new(backend) else {
+        let Some(tested) = AllocatorUnderTest::new(backend) else {
             let reason = "its blocks are only addresses, which cannot be checked; choose another";
             self.stop(status::REJECTED, |reply| reply.text.set(reason))
         };
         self.amend_reply(|reply| reply.traits.set(&backend.traits()));
         self.at(0, Activity::Calling);
-        match run(
-            &tested,
-            &self.job.trial,
-            &mut SharedEvents { parent: self, is_given: false },
-            self,
-        ) {
-            Ok(tally) => self.stop(status::DONE, |reply| reply.body.set_tally(&tally)),
+        // SAFETY: the parent gives a valid trace's events, and only the oracle calls the back end.
+        match unsafe { run(&tested, &self.job.trial, &mut |take| self.play_events(take), self) } {
+            Ok(totals) => self.stop(status::DONE, |reply| reply.body.set_totals(&totals)),
             Err(TrialError::Broke(violation)) => {
                 self.stop(status::VIOLATED, |reply| reply.set_violation(&violation))
             }
@@ -73,27 +69,20 @@ impl TrialHost for ParentChannel<TrialState> {
     }
 }
 
-struct SharedEvents<'a> {
-    parent: &'a ParentChannel<TrialState>,
-    is_given: bool,
-}
-
-impl EventSource for SharedEvents<'_> {
-    fn next(&mut self) -> Option<&[Event]> {
-        let state = self.parent.state();
-        if self.parent.job.is_whole {
-            self.is_given = !self.is_given;
-        } else {
-            // No other thread is at work between batches.
-            self.parent.exchange(status::WANTS_EVENTS);
-            self.is_given = state.count.load(Relaxed) > 0;
+impl ParentChannel<TrialState> {
+    fn play_events(&self, take: &mut dyn FnMut(&[Event])) {
+        let state = self.state();
+        loop {
+            if !self.job.is_whole {
+                // No other thread is at work between batches.
+                self.exchange(status::WANTS_EVENTS);
+            }
+            let count = state.count.load(Relaxed) as usize;
+            // SAFETY: the parent wrote this many, and leaves them until it is asked for more.
+            take(unsafe { slice::from_raw_parts(state.events.get().cast(), count) });
+            if self.job.is_whole || count == 0 {
+                return;
+            }
         }
-        let count = state.count.load(Relaxed) as usize;
-        // SAFETY: the parent wrote this many, and leaves them until it is asked for more.
-        self.is_given.then(|| unsafe { slice::from_raw_parts(state.events.get().cast(), count) })
-    }
-
-    fn first_thread_ends(&self) -> bool {
-        self.parent.job.first_thread_ends
     }
 }

@@ -6,7 +6,7 @@ use std::time::{Instant};
 use std::rc::{Rc};
 use std::sync::{Arc};
 
-use unheap_check::harness::{Patience, EditableTrace, Transcript, first_thread_ends};
+use unheap_check::harness::{LeakThreshold, EditableTrace, StepLog, first_thread_ends};
 use unheap_check::{Violation};
 use unheap_replay::{Calls, Verdict};
 use unheap_trace::{Action, Event, Summary, Symbols};
@@ -99,7 +99,7 @@ impl Given {
         let starved = starved.map(|&plain| Conditions { is_starved: true, ..plain });
         let repeated = plain.iter().map(|&plain| Conditions {
             effort: EFFORT,
-            patience: Patience::SUSPICION,
+            leak_threshold: LeakThreshold::SUSPECTED,
             ..plain
         });
         let races = if bench.is_thread_safe() && self.summary.threads > 1 { RACES } else { 0 };
@@ -211,15 +211,15 @@ impl Given {
 
     /// The first `count` events as a script, and whether it has room for them all.
     fn transcribe(&self, count: u64) -> Result<(EditableTrace, bool), Error> {
-        let (mut trace, mut transcript, mut left) =
-            (self.stored.open()?, Transcript::default(), count);
+        let (mut trace, mut log, mut left) =
+            (self.stored.open()?, StepLog::default(), count);
         while let Some(batch) = trace.next_batch()?.filter(|_| left > 0) {
             let events = batch.events.iter().filter(|event| event.action != Action::ThreadStart);
             let events: Vec<_> = events.take(left as usize).copied().collect();
             left -= events.len() as u64;
-            transcript.extend(&events);
+            log.extend(&events);
         }
-        Ok((transcript.script(), count <= Transcript::MOST_EVENTS as u64))
+        Ok((log.script(), count <= StepLog::MOST_EVENTS as u64))
     }
 }
 

@@ -8,7 +8,7 @@ use std::thread::{JoinHandle};
 use unheap_check::{Rule};
 use unheap_replay::{Calls, TrialConfig, Verdict};
 use unheap_report::{units};
-use unheap_check::harness::{Tally};
+use unheap_check::harness::{TrialTotals};
 
 use super::session::{Bench, Conditions, GRACE, Topic};
 use crate::shared::error::{Error};
@@ -37,8 +37,8 @@ pub(super) enum Proved {
 
 impl Proof {
     pub(super) fn start(bench: &Bench<'_>, mut suspect: Suspect) -> Result<Self, Error> {
-        let Conditions { patience, timeout, .. } = bench.plain(suspect.conditions.heap);
-        suspect.conditions = Conditions { patience, timeout, ..suspect.conditions };
+        let Conditions { leak_threshold, timeout, .. } = bench.plain(suspect.conditions.heap);
+        suspect.conditions = Conditions { leak_threshold, timeout, ..suspect.conditions };
         let deadline = bench.end().max(Instant::now()) + GRACE;
         let ordeal = bench.ordeal(suspect.conditions, suspect.script.peak_bytes(), Some(deadline));
         // Even a second hang is proved at length.
@@ -62,11 +62,11 @@ impl Proof {
             Verdict::Broke(violation) => {
                 return Ok(Proved::Fault(Suspect { violation, ..suspect }));
             }
-            Verdict::Passed(Tally { growth, .. }) if growth >= NOTABLE_GROWTH => {
+            Verdict::Passed(TrialTotals { growth, .. }) if growth >= NOTABLE_GROWTH => {
                 let growth = units::bytes(growth);
                 (Topic::Plateau, format!("its footprint grew by {growth}, and then stopped"))
             }
-            Verdict::Passed(Tally { growth, .. }) if growth > 2 * bench.cache_bytes => {
+            Verdict::Passed(TrialTotals { growth, .. }) if growth > 2 * bench.cache_bytes => {
                 bench.cache_bytes = growth;
                 return Ok(Proved::Cache);
             }

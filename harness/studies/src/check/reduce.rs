@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use unheap_check::{Rule, Violation};
-use unheap_check::harness::{Patience, Retrial, EditableTrace, shrink};
+use unheap_check::harness::{LeakThreshold, Retest, EditableTrace, shrink};
 use unheap_replay::{Verdict};
 
 use crate::shared::error::{Error};
@@ -56,7 +56,7 @@ struct Reduction<'a, 'b> {
 impl Reduction<'_, '_> {
     fn run(&mut self) -> Result<(), Error> {
         let conditions = &mut self.best.conditions;
-        conditions.patience = Patience::SUSPICION;
+        conditions.leak_threshold = LeakThreshold::SUSPECTED;
         conditions.timeout = match self.best.violation.rule {
             Rule::Hang => HASTY_TIMEOUT,
             _ => conditions.timeout.min(WARY_TIMEOUT),
@@ -152,8 +152,8 @@ impl Reduction<'_, '_> {
     /// call loses a fixed amount, and larger ones where whole blocks are lost.
     fn quicken_leak(&mut self) -> Result<(), Error> {
         let conditions = self.best.conditions;
-        let (patience, effort) = (Patience::GUSH, Patience::GUSH.work);
-        self.best.conditions = Conditions { patience, effort, ..conditions };
+        let (leak_threshold, effort) = (LeakThreshold::FAST, LeakThreshold::FAST.work);
+        self.best.conditions = Conditions { leak_threshold, effort, ..conditions };
         self.shrink(usize::MAX)?;
         let is_gushing = self.attempt(None, |_| {})?;
         self.best.conditions = conditions;
@@ -171,17 +171,17 @@ impl Reduction<'_, '_> {
     fn shrink(&mut self, most_misses: usize) -> Result<(), Error> {
         let (script, mut trouble, mut misses) = (self.best.script.clone(), None, 0);
         let keep_sizes = self.best.violation.rule == Rule::Footprint
-            && self.best.conditions.patience != Patience::GUSH;
+            && self.best.conditions.leak_threshold != LeakThreshold::FAST;
         shrink(&script, keep_sizes, &mut |smaller| match self.attempt(Some(smaller), |_| {}) {
-            Ok(true) => Retrial::Failed(self.best.last_needed_event()),
+            Ok(true) => Retest::Failed(self.best.last_needed_event()),
             Ok(false) if misses < most_misses && Instant::now() < self.deadline => {
                 misses += 1;
-                Retrial::Passed
+                Retest::Passed
             }
-            Ok(false) => Retrial::Enough,
+            Ok(false) => Retest::Enough,
             Err(error) => {
                 trouble = Some(error);
-                Retrial::Enough
+                Retest::Enough
             }
         });
         trouble.map_or(Ok(()), Err)

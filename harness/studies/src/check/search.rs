@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rand::{RngExt, SeedableRng};
-use unheap_check::harness::{Patience, STARVED_ROOM, EditableTrace};
+use unheap_check::harness::{LeakThreshold, STARVED_ROOM, EditableTrace};
 use rand::rngs::{Xoshiro256PlusPlus};
 use unheap_check::{Case};
 use unheap_replay::{Verdict};
@@ -101,7 +101,7 @@ fn sweep(
 /// Whatever is slow to show is only suspected, and is proved after shrinking.
 fn conditions_in(heap: Heap, bench: &Bench<'_>) -> Conditions {
     let timeout = bench.options.timeout / 4;
-    Conditions { patience: Patience::SUSPICION, timeout, ..bench.plain(heap) }
+    Conditions { leak_threshold: LeakThreshold::SUSPECTED, timeout, ..bench.plain(heap) }
 }
 
 /// As near as the back end allows to what a case asks for, and the room that it then has.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap};
 use std::time::{Duration, Instant};
 
 use unheap_check::{Rule, Violation};
-use unheap_check::harness::{HEAPS, Patience, Refusal, Rules, EditableTrace, Tally, Trial};
+use unheap_check::harness::{HEAPS, LeakThreshold, Refusal, Rules, EditableTrace, TrialTotals, Trial};
 use unheap_replay::{Calls, TrialConfig, Verdict, available_memory};
 use unheap_backends::{HeapSize, Spec, Traits};
 use unheap_report::{units};
@@ -36,7 +36,7 @@ pub(super) struct Conditions {
     pub(super) is_starved: bool,
     pub(super) at_once: bool,
     pub(super) effort: u64,
-    pub(super) patience: Patience,
+    pub(super) leak_threshold: LeakThreshold,
     pub(super) timeout: Duration,
 }
 
@@ -69,7 +69,7 @@ pub(super) struct Bench<'a> {
     /// How long the latest trial took.
     pub(super) last_trial: Duration,
     trials: u64,
-    tally: Tally,
+    totals: TrialTotals,
     remarks: BTreeMap<Topic, String>,
 }
 
@@ -81,7 +81,7 @@ impl<'a> Bench<'a> {
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
         let waived = options.waived.iter().copied().collect();
-        let (heaps, cache_bytes, last_trial, trials, tally, remarks) = Default::default();
+        let (heaps, cache_bytes, last_trial, trials, totals, remarks) = Default::default();
         let (traits, start, time) = (None, Instant::now(), options.time);
         let mut bench = Self {
             spec,
@@ -96,7 +96,7 @@ impl<'a> Bench<'a> {
             cache_bytes,
             last_trial,
             trials,
-            tally,
+            totals,
             remarks,
         };
         let plain = bench.plain(Heap { bytes: bench.usual_heap_bytes(), largest: None });
@@ -137,8 +137,8 @@ impl<'a> Bench<'a> {
 
     /// The calls are made once, in order.
     pub(super) fn plain(&self, heap: Heap) -> Conditions {
-        let (patience, timeout) = (Patience::PROOF, self.options.timeout);
-        Conditions { heap, is_starved: false, at_once: false, effort: 0, patience, timeout }
+        let (leak_threshold, timeout) = (LeakThreshold::CERTAIN, self.options.timeout);
+        Conditions { heap, is_starved: false, at_once: false, effort: 0, leak_threshold, timeout }
     }
 
     pub(super) fn try_script(
@@ -170,7 +170,7 @@ impl<'a> Bench<'a> {
         self.trials += 1;
         let cap = units::bytes(ordeal.memory_cap);
         match verdict {
-            Verdict::Passed(tally) => self.tally.add(&tally),
+            Verdict::Passed(totals) => self.totals.add(&totals),
             Verdict::Overflowed(event)
                 if peak_bytes < ordeal.memory_cap / 8 && !self.waived.contains(Rule::Footprint) =>
             {
@@ -196,15 +196,15 @@ impl<'a> Bench<'a> {
     ) -> TrialConfig {
         // A generated trace asks for far more than it writes.
         let written = if self.options.traces.is_empty() { 0 } else { peak_bytes };
-        let Conditions { heap, is_starved, at_once, effort, patience, timeout } = conditions;
+        let Conditions { heap, is_starved, at_once, effort, leak_threshold, timeout } = conditions;
         let timeout = if self.knows_a_hang { timeout.min(BRIEF_TIMEOUT) } else { timeout };
         let beyond_caches = |bytes: u64| bytes.max(2 * self.cache_bytes);
         let (bytes, bytes_at_the_end) =
-            (beyond_caches(patience.bytes), beyond_caches(patience.bytes_at_the_end));
-        let patience = Patience { bytes, bytes_at_the_end, ..patience };
+            (beyond_caches(leak_threshold.bytes), beyond_caches(leak_threshold.bytes_at_the_end));
+        let leak_threshold = LeakThreshold { bytes, bytes_at_the_end, ..leak_threshold };
         let room = if is_starved { 0 } else { self.room(heap).unwrap_or(LEAST_CAP) };
         let (largest, waived) = (heap.largest, self.waived);
-        let trial = Trial { at_once, effort, patience, largest, room, waived, ..Trial::plain() };
+        let trial = Trial { at_once, effort, leak_threshold, largest, room, waived, ..Trial::plain() };
         let bearable = available_memory().map_or(u64::MAX, |bytes| bytes / 4 * 3);
         let memory_cap = written.saturating_mul(4).max(LEAST_CAP).min(bearable);
         let heap = HeapSize::Default(heap.bytes as usize);
@@ -217,10 +217,10 @@ impl<'a> Bench<'a> {
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
-        let surprises = self.tally.surprises.iter().flatten().map(|Refusal { size, align }| {
+        let surprises = self.totals.surprises.iter().flatten().map(|Refusal { size, align }| {
             format!("it refused alloc({size}, align {align}) while all but empty, which is legal")
         });
-        let served_nothing = (self.tally.events > 0 && !self.tally.has_served)
+        let served_nothing = (self.totals.events > 0 && !self.totals.has_served)
             .then(|| "it served no request at all, so nothing was checked".to_owned());
         let notes =
             served_nothing.into_iter().chain(surprises).chain(self.remarks.values().cloned());
@@ -235,7 +235,7 @@ impl<'a> Bench<'a> {
             thread_safe: self.traits.as_ref().map(|traits| traits.thread_safe),
             heaps_bytes: fixed.map(|heap| heap.bytes).collect(),
             trials: self.trials,
-            events: self.tally.events,
+            events: self.totals.events,
             duration_ns: self.start.elapsed().as_nanos() as u64,
         }
     }

@@ -2,7 +2,7 @@
 
 use unheap_check::{Rule};
 use unheap_report::{units};
-use unheap_check::harness::{HEAPS, EditableTrace, Tally, largest_served};
+use unheap_check::harness::{HEAPS, EditableTrace, TrialTotals, largest_served};
 use unheap_replay::{Verdict};
 
 use super::session::{Bench, Heap, Topic};
@@ -55,10 +55,10 @@ pub(super) fn measure(
     bench.waived = waived.with(Rule::Capacity);
     let mut suspect = None;
     // It fails with `None` once there is nothing to be learnt.
-    let mut ask = |size: u64, count: u64| -> Result<Tally, Option<Error>> {
+    let mut ask = |size: u64, count: u64| -> Result<TrialTotals, Option<Error>> {
         let script = EditableTrace::of_blocks(size, count);
         match bench.try_script(&script, conditions, None)? {
-            Verdict::Passed(tally) => return Ok(tally),
+            Verdict::Passed(totals) => return Ok(totals),
             Verdict::Broke(violation) => suspect = Some(Suspect { script, conditions, violation }),
             _ => {}
         }

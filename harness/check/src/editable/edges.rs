@@ -1,8 +1,6 @@
-//! Scripts that leave no edge to chance, which a search begins with.
+//! Traces that leave no edge to chance, which a search begins with.
 
-use unheap_trace::Lifetime;
-
-use super::{EditableTrace, ScriptAction, ScriptStep};
+use super::{EditableTrace, StepAction};
 
 /// Every size up to this is tried, which covers the small classes of any allocator.
 const SMALL: u64 = 4200;
@@ -29,22 +27,12 @@ impl EditableTrace {
 }
 
 fn of_layouts(layouts: impl Iterator<Item = (u64, u64)>, count: u64) -> EditableTrace {
-    let acts = (0..).zip(layouts).flat_map(|(index, (size, align))| {
+    let actions = (0..).zip(layouts).flat_map(|(index, (size, align))| {
         let blocks = index * count..(index + 1) * count;
-        let alloc = move |block| ScriptAction::Alloc {
-            block,
-            size,
-            align,
-            zeroed: false,
-            lifetime: Lifetime::Heap,
-        };
-        let grow = (count > 1)
-            .then_some(ScriptAction::Realloc { block: blocks.start, size: 2 * size + 64 });
-        blocks
-            .clone()
-            .map(alloc)
-            .chain(grow)
-            .chain(blocks.map(|block| ScriptAction::Free { block }))
+        let allocs = blocks.clone().map(move |block| StepAction::alloc(block, size, Some(align)));
+        let grow = StepAction::Realloc { block: blocks.start, size: 2 * size + 64 };
+        let frees = blocks.map(|block| StepAction::Free { block });
+        allocs.chain((count > 1).then_some(grow)).chain(frees)
     });
-    EditableTrace::new(&Vec::from_iter(acts.map(|action| ScriptStep { thread: 0, action })))
+    EditableTrace::new(actions.map(|action| action.on(0)))
 }

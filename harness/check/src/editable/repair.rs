@@ -4,49 +4,57 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::FxHashMap;
 use unheap_trace::build::{Result, TraceBuilder};
-use unheap_trace::{Align, Block, Lifetime, Slot, ThreadId};
+use unheap_trace::{Align, Block, Error, Gap, Lifetime, Origin, Slot, Symbols, ThreadId, Trace};
 
-use super::{ScriptAction, ScriptStep};
-use crate::sizes::MAX_WRITTEN_BYTES;
+use super::{Step, StepAction};
 
 /// Well within what a trace may have.
 const MOST_THREADS: usize = 4000;
 const MOST_SCOPES: usize = 60_000;
 
 pub(super) struct StepRepairer<'a> {
-    builder: &'a mut TraceBuilder,
+    pub(super) builder: TraceBuilder,
+    /// A larger block has no touched bytes, so that no replay writes all of it.
+    max_written_bytes: u64,
+    thread_names: &'a Symbols,
     /// Those that were taken.
-    pub(super) steps: Vec<ScriptStep>,
-    threads: BTreeMap<u32, ScriptThread>,
-    blocks: FxHashMap<u64, ScriptBlock>,
+    pub(super) steps: Vec<Step>,
+    threads: BTreeMap<u32, LiveThread>,
+    blocks: FxHashMap<u64, StepBlock>,
     /// Each declared block, after the last frame that it may see.
     due: BTreeSet<(u64, u64)>,
 }
 
-struct ScriptThread {
+struct LiveThread {
     id: ThreadId,
     /// The blocks that were declared in each open scope.
     scopes: Vec<Vec<u64>>,
 }
 
 #[derive(Clone, Copy)]
-struct ScriptBlock {
+struct StepBlock {
     slot: Slot,
-    align: u64,
+    align: Option<u64>,
     owner: u32,
 }
 
 impl<'a> StepRepairer<'a> {
-    pub(super) fn after(steps: &[ScriptStep], builder: &'a mut TraceBuilder) -> Self {
-        let mut repairer = Self {
-            builder,
-            steps: Vec::with_capacity(steps.len()),
-            threads: BTreeMap::new(),
-            blocks: FxHashMap::default(),
-            due: BTreeSet::new(),
-        };
-        steps.iter().for_each(|&step| repairer.take(step));
+    pub(super) fn after(
+        wanted: impl IntoIterator<Item = Step>,
+        max_written_bytes: u64,
+        thread_names: &'a Symbols,
+    ) -> Self {
+        let (builder, steps, threads, blocks, due) = Default::default();
+        let mut repairer =
+            Self { builder, max_written_bytes, thread_names, steps, threads, blocks, due };
+        wanted.into_iter().for_each(|step| repairer.take(step));
         repairer
+    }
+
+    pub(super) fn into_trace(self, name: &str, format: &str) -> Result<Trace, Error> {
+        let mut origin = Origin::default();
+        (origin.format, origin.gaps) = (format.to_owned(), vec![Gap::Time, Gap::Sites]);
+        self.builder.into_trace(name, origin)
     }
 
     pub(super) fn free_the_rest(&mut self) {
@@ -55,42 +63,44 @@ impl<'a> StepRepairer<'a> {
         self.free_all(blocks);
     }
 
-    fn take(&mut self, step: ScriptStep) {
+    fn take(&mut self, step: Step) {
         if let Some(step) = self.repair(step) {
-            self.write(step).expect("a mended step is valid");
+            self.write(step).expect("a repaired step is valid");
             self.steps.push(step);
         }
     }
 
     /// Returns the step as it can be taken, if it can, after any frees that must come first.
-    fn repair(&mut self, mut step: ScriptStep) -> Option<ScriptStep> {
+    fn repair(&mut self, mut step: Step) -> Option<Step> {
         let thread = self.threads.get(&step.thread);
         let scopes = thread.map_or(&[][..], |thread| &thread.scopes);
-        let fits = |size: u64, align: u64| {
-            size <= (1 << 63) - align && self.builder.summary.live_bytes.checked_add(size).is_some()
+        let fits = |size: u64, align: Option<u64>| {
+            size.max(1) <= (1 << 63) - align.unwrap_or(16)
+                && self.builder.summary.live_bytes.checked_add(size).is_some()
         };
         let (is_possible, dying) = match &mut step.action {
             _ if thread.is_none() && self.threads.len() == MOST_THREADS => (false, vec![]),
-            ScriptAction::Alloc { block, size, align, lifetime, .. } => {
+            StepAction::Alloc { block, size, align, lifetime, .. } => {
+                *align = align.filter(|bytes| bytes.is_power_of_two());
                 if *lifetime == Lifetime::Scope && scopes.is_empty() {
                     *lifetime = Lifetime::Heap;
                 }
                 (fits(*size, *align) && !self.blocks.contains_key(block), vec![])
             }
-            ScriptAction::Realloc { block, size } => {
+            StepAction::Realloc { block, size } => {
                 (self.blocks.get(block).is_some_and(|live| fits(*size, live.align)), vec![])
             }
-            ScriptAction::Free { block } => (self.blocks.contains_key(block), vec![]),
-            ScriptAction::Frame => {
+            StepAction::Free { block } => (self.blocks.contains_key(block), vec![]),
+            StepAction::Frame => {
                 let later = self.due.split_off(&(self.builder.summary.frames + 1, 0));
                 let due = std::mem::replace(&mut self.due, later);
                 (true, due.into_iter().map(|(_, block)| block).collect())
             }
-            ScriptAction::ScopeBegin => (scopes.len() < MOST_SCOPES, vec![]),
-            ScriptAction::ScopeEnd => {
+            StepAction::ScopeBegin => (scopes.len() < MOST_SCOPES, vec![]),
+            StepAction::ScopeEnd => {
                 (!scopes.is_empty(), scopes.last().cloned().unwrap_or_default())
             }
-            ScriptAction::ThreadEnd => (thread.is_some(), scopes.concat()),
+            StepAction::ThreadEnd => (thread.is_some(), scopes.concat()),
         };
         self.free_all(dying);
         is_possible.then_some(step)
@@ -99,28 +109,34 @@ impl<'a> StepRepairer<'a> {
     /// Frees those that are live, each on its own thread if that is alive.
     fn free_all(&mut self, blocks: Vec<u64>) {
         for block in blocks {
-            let Some(&ScriptBlock { owner, .. }) = self.blocks.get(&block) else { continue };
+            let Some(&StepBlock { owner, .. }) = self.blocks.get(&block) else { continue };
             let living = self.threads.get_key_value(&owner).or(self.threads.first_key_value());
             let thread = living.map_or(0, |(&thread, _)| thread);
-            self.take(ScriptStep { thread, action: ScriptAction::Free { block } });
+            self.take(StepAction::Free { block }.on(thread));
         }
     }
 
-    fn write(&mut self, ScriptStep { thread: owner, action }: ScriptStep) -> Result<()> {
-        let builder = &mut *self.builder;
+    fn write(&mut self, Step { thread: owner, action }: Step) -> Result<()> {
+        let builder = &mut self.builder;
+        let touched = |size| if size <= self.max_written_bytes { size } else { 0 };
         let thread = match self.threads.get_mut(&owner) {
             Some(thread) => thread,
             None => {
-                let thread = ScriptThread { id: builder.start_thread()?, scopes: Vec::new() };
-                self.threads.entry(owner).or_insert(thread)
+                let id = builder.start_thread()?;
+                if let Some(name) = self.thread_names.thread_name(owner as usize) {
+                    let name = builder.symbols.intern(name);
+                    builder.symbols.name_thread(id, name);
+                }
+                self.threads.entry(owner).or_insert(LiveThread { id, scopes: Vec::new() })
             }
         };
         let id = thread.id;
         match action {
-            ScriptAction::Alloc { block, size, align, zeroed, lifetime } => {
+            StepAction::Alloc { block, size, align, zeroed, lifetime } => {
                 let mut new = Block::default();
                 (new.size, new.touched) = (size, touched(size));
-                (new.align, new.zeroed, new.lifetime) = (Align::new(align), zeroed, lifetime);
+                (new.align, new.zeroed, new.lifetime) =
+                    (align.and_then(Align::new), zeroed, lifetime);
                 match (lifetime, thread.scopes.last_mut()) {
                     (Lifetime::Scope, Some(scope)) => scope.push(block),
                     (Lifetime::Frames(frames), _) => {
@@ -130,33 +146,28 @@ impl<'a> StepRepairer<'a> {
                     _ => {}
                 }
                 self.blocks
-                    .insert(block, ScriptBlock { slot: builder.alloc(id, new)?, align, owner });
+                    .insert(block, StepBlock { slot: builder.alloc(id, new)?, align, owner });
                 Ok(())
             }
-            ScriptAction::Realloc { block, size } => {
+            StepAction::Realloc { block, size } => {
                 builder.realloc(id, self.blocks[&block].slot, size, touched(size), None)
             }
-            ScriptAction::Free { block } => {
+            StepAction::Free { block } => {
                 self.blocks.remove(&block).map_or(Ok(()), |live| builder.free(id, live.slot))
             }
-            ScriptAction::Frame => builder.frame(id),
-            ScriptAction::ScopeBegin => {
+            StepAction::Frame => builder.frame(id),
+            StepAction::ScopeBegin => {
                 thread.scopes.push(Vec::new());
                 builder.begin_scope(id)
             }
-            ScriptAction::ScopeEnd => {
+            StepAction::ScopeEnd => {
                 thread.scopes.pop();
                 builder.end_scope(id)
             }
-            ScriptAction::ThreadEnd => {
+            StepAction::ThreadEnd => {
                 self.threads.remove(&owner);
                 builder.end_thread(id)
             }
         }
     }
-}
-
-/// So that no command which replays the trace writes all of a giant block.
-fn touched(size: u64) -> u64 {
-    if size <= MAX_WRITTEN_BYTES { size } else { 0 }
 }

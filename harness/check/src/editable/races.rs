@@ -3,9 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use unheap_trace::Lifetime;
-
-use super::{EditableTrace, ScriptAction, ScriptStep};
+use super::{EditableTrace, StepAction};
 
 const LAYOUTS: usize = 4;
 
@@ -14,12 +12,12 @@ const PATTERNS: [&[(u32, u32)]; 3] =
     [&[(0, 0), (1, 1)], &[(0, 1), (1, 0)], &[(0, 0), (0, 1), (0, 0), (1, 1), (1, 0), (1, 1)]];
 
 impl EditableTrace {
-    /// Short scripts over this one's commonest layouts. A race shows so rarely in a long script
+    /// Short traces over this one's commonest layouts. A race shows so rarely in a long trace
     /// that trying these is quicker than shrinking it.
     pub fn races(&self) -> Vec<Self> {
         let mut counts = BTreeMap::new();
         for step in &self.steps {
-            if let ScriptAction::Alloc { size, align, .. } = step.action {
+            if let StepAction::Alloc { size, align, .. } = step.action {
                 *counts.entry((size, align)).or_insert(0_u32) += 1;
             }
         }
@@ -31,13 +29,10 @@ impl EditableTrace {
     }
 }
 
-fn race(pattern: &[(u32, u32)], (size, align): (u64, u64)) -> EditableTrace {
+fn race(pattern: &[(u32, u32)], (size, align): (u64, Option<u64>)) -> EditableTrace {
     let blocks = || (0..).zip(pattern);
-    let allocs = blocks().map(|(block, &(thread, _))| ScriptStep {
-        thread,
-        action: ScriptAction::Alloc { block, size, align, zeroed: false, lifetime: Lifetime::Heap },
-    });
-    let frees = blocks()
-        .map(|(block, &(_, thread))| ScriptStep { thread, action: ScriptAction::Free { block } });
-    EditableTrace::new(&Vec::from_iter(allocs.chain(frees)))
+    let allocs =
+        blocks().map(|(block, &(maker, _))| StepAction::alloc(block, size, align).on(maker));
+    let frees = blocks().map(|(block, &(_, freer))| StepAction::Free { block }.on(freer));
+    EditableTrace::new(allocs.chain(frees))
 }

@@ -1,4 +1,4 @@
-//! A script as people read it.
+//! An editable trace as people read it.
 
 use unheap_trace::{Action, Event, Lifetime, Symbols};
 
@@ -14,13 +14,8 @@ impl EditableTrace {
     }
 
     /// At most `most` lines, each with its event's number. A run of like calls takes two, and the
-    /// middle of a long script is left out. Blocks are numbered as in the trace.
-    pub fn listing(&self, most: usize) -> Vec<String> {
-        self.listing_with_names(most, &Symbols::default())
-    }
-
-    /// The same, with its threads named as in the trace that it was transcribed from.
-    pub fn listing_with_names(&self, most: usize, names: &Symbols) -> Vec<String> {
+    /// middle of a long trace is left out. `names` is as for [`Self::to_trace`].
+    pub fn listing(&self, most: usize, names: &Symbols) -> Vec<String> {
         let width = self.events.len().to_string().len();
         let is_threaded = self.is_threaded();
         let line = |index: usize| {
