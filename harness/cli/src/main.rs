@@ -10,7 +10,6 @@ mod study;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
-
 use commands::{completions, convert, list, man, record, report};
 
 /// Replays a game's allocations against several allocators, and says which to ship.

@@ -63,7 +63,10 @@ impl Host for CliHost {
     }
 
     fn save_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        path.parent().into_iter().try_for_each(fs::create_dir_all).with_context(|| output::failed(path))?;
+        path.parent()
+            .into_iter()
+            .try_for_each(fs::create_dir_all)
+            .with_context(|| output::failed(path))?;
         // An input that is its own finding needs no saving.
         if fs::read(path).is_ok_and(|saved| saved == bytes) {
             return Ok(());

@@ -129,4 +129,3 @@ pub(crate) fn destination(path: &Path) -> io::Result<PathBuf> {
 fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
 }
-

@@ -20,9 +20,17 @@ struct Flag {
 }
 
 const FLAGS: [Flag; 5] = [
-    Flag { format: Format::Json, name: "json", help: "Save the result as JSON; - prints it in place of the tables" },
+    Flag {
+        format: Format::Json,
+        name: "json",
+        help: "Save the result as JSON; - prints it in place of the tables",
+    },
     Flag { format: Format::Markdown, name: "markdown", help: "Save the report as Markdown" },
-    Flag { format: Format::Html, name: "html", help: "Save the report with its charts, as one HTML file" },
+    Flag {
+        format: Format::Html,
+        name: "html",
+        help: "Save the report with its charts, as one HTML file",
+    },
     Flag { format: Format::Csv, name: "csv", help: "Save a comparison's main figures as CSV" },
     Flag { format: Format::Junit, name: "junit", help: "Save a soak's verdicts as JUnit XML" },
 ];
@@ -34,10 +42,21 @@ pub(crate) struct Outputs {
 }
 
 impl Outputs {
-    pub(crate) fn add_flags(command: clap::Command, formats: &[Format], has_details: bool) -> clap::Command {
-        let details = Arg::new(DETAILS).long(DETAILS).action(ArgAction::SetTrue).help("Print the tables of each pass too");
+    pub(crate) fn add_flags(
+        command: clap::Command,
+        formats: &[Format],
+        has_details: bool,
+    ) -> clap::Command {
+        let details = Arg::new(DETAILS)
+            .long(DETAILS)
+            .action(ArgAction::SetTrue)
+            .help("Print the tables of each pass too");
         let files = FLAGS.iter().filter(|flag| formats.contains(&flag.format)).map(|flag| {
-            Arg::new(flag.name).long(flag.name).help(flag.help).value_name("FILE").value_parser(value_parser!(PathBuf))
+            Arg::new(flag.name)
+                .long(flag.name)
+                .help(flag.help)
+                .value_name("FILE")
+                .value_parser(value_parser!(PathBuf))
         });
         command.args(has_details.then_some(details)).args(files)
     }
@@ -85,13 +104,16 @@ impl Outputs {
     }
 
     fn render(&self, results: &[&dyn Report]) -> Result<Vec<(&Path, String)>> {
-        let text = |flag: &Flag| flag.format.render(results).map_err(|need| anyhow!("--{}: {need}", flag.name));
+        let text = |flag: &Flag| {
+            flag.format.render(results).map_err(|need| anyhow!("--{}: {need}", flag.name))
+        };
         self.files.iter().map(|(flag, path)| Ok((path.as_path(), text(flag)?))).collect()
     }
 }
 
 /// A file that fails does not cost the others.
 fn write_all(files: Vec<(&Path, String)>) -> Result<()> {
-    let written = Vec::from_iter(files.iter().map(|(path, text)| write_bytes(path, text.as_bytes())));
+    let written =
+        Vec::from_iter(files.iter().map(|(path, text)| write_bytes(path, text.as_bytes())));
     written.into_iter().collect()
 }

@@ -19,4 +19,3 @@ pub(crate) fn print(text: &str) -> Result<()> {
         result => result.context("cannot write to standard output"),
     }
 }
-

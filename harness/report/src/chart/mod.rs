@@ -3,10 +3,10 @@
 
 mod plot;
 
+pub use plot::{Axis, Mark, Plot, PlotSeries};
 use serde::{Serialize, Serializer};
 
 use crate::Unit;
-pub use plot::{Axis, Mark, Plot, PlotSeries};
 
 #[derive(Clone, Debug, Serialize)]
 #[serde(tag = "kind", rename_all = "lowercase")]

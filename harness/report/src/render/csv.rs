@@ -15,7 +15,8 @@ pub struct Sheet {
 /// The rows of all the sheets, under the header of the first.
 pub fn csv(sheets: &[Sheet]) -> String {
     let header = sheets.first().map(|sheet| sheet.header.clone());
-    let rows = sheets.iter().flat_map(|sheet| &sheet.rows).map(|row| row.iter().map(cell).collect());
+    let rows =
+        sheets.iter().flat_map(|sheet| &sheet.rows).map(|row| row.iter().map(cell).collect());
     let mut bytes = Vec::new();
     let mut writer = csv::Writer::from_writer(&mut bytes);
     let written = header.into_iter().chain(rows).try_for_each(|row| writer.write_record(row));

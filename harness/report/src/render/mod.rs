@@ -6,7 +6,6 @@ pub(crate) mod junit;
 mod markdown;
 mod terminal;
 
-
 /// Text from a trace or a library, with control characters made visible and harmless.
 pub fn printable(text: &str) -> String {
     let mut printable = String::with_capacity(text.len());

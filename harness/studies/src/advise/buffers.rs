@@ -1,13 +1,13 @@
 //! Sees a trace as the lives of buffers. A container that allocates a larger block, copies, and frees
 //! the old one has one life, just as if it had called realloc.
 
-use std::ops::{ControlFlow};
+use std::ops::ControlFlow;
 
-use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
+use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
 
-use crate::shared::leaks::{is_growth};
-use super::group::{Group, Grouping, Container};
+use super::group::{Container, Group, Grouping};
+use crate::shared::leaks::is_growth;
 
 /// Between a container's new block and the free of its old one, it may make this many other calls.
 const CALLS_BETWEEN: u64 = 3;
@@ -34,12 +34,18 @@ pub(super) enum Resize {
 pub(super) trait BufferVisitor {
     type State;
 
-    fn allocated(&mut self, thread: ThreadId, new: &NewBlock) -> Self::Notes;
-    fn resize(&mut self, thread: ThreadId, buffer: &mut Buffer<Self::Notes>, to: &Block, how: Resize);
-    fn freed(&mut self, thread: ThreadId, buffer: Buffer<Self::Notes>);
+    fn allocated(&mut self, thread: ThreadId, new: &NewBlock) -> Self::State;
+    fn resize(
+        &mut self,
+        thread: ThreadId,
+        buffer: &mut Buffer<Self::State>,
+        to: &Block,
+        how: Resize,
+    );
+    fn freed(&mut self, thread: ThreadId, buffer: Buffer<Self::State>);
 
     /// Hears of an event that is no call, once every birth before it has been told.
-    fn mark(&mut self, _event: &Event, _lives: &mut [Option<Buffer<Self::Notes>>]) {}
+    fn mark(&mut self, _event: &Event, _lives: &mut [Option<Buffer<Self::State>>]) {}
 
     /// A block was freed just after another was allocated, by a container that is not known to copy.
     fn replaced(&mut self, _heir: Container, _is_growth: bool) {}
@@ -67,7 +73,7 @@ struct RecentBlocks {
 pub(super) struct BufferTracker<'a, R: BufferVisitor> {
     pub(super) visitor: R,
     /// By slot.
-    pub(super) live: Vec<Option<Buffer<R::Notes>>>,
+    pub(super) live: Vec<Option<Buffer<R::State>>>,
     grouping: &'a Grouping,
     copiers: &'a FxHashSet<Container>,
     threads: FxHashMap<ThreadId, RecentBlocks>,
@@ -77,7 +83,11 @@ pub(super) struct BufferTracker<'a, R: BufferVisitor> {
 
 impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
     /// `copiers` are the containers that are known to grow by copying.
-    pub(super) fn new(visitor: R, grouping: &'a Grouping, copiers: &'a FxHashSet<Container>) -> Self {
+    pub(super) fn new(
+        visitor: R,
+        grouping: &'a Grouping,
+        copiers: &'a FxHashSet<Container>,
+    ) -> Self {
         let (live, threads, allocating_threads) = Default::default();
         Self { visitor, live, grouping, copiers, threads, allocating_threads }
     }
@@ -162,7 +172,11 @@ impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
         let is_successor = |new: &NewBlock| match new.from.group == group {
             true => new.from == from,
             false if new.from.shares_a_grower_with(from) => is_growth(new),
-            false => !new.is_announced && new.from.group.may_share_a_container_with(group) && is_growth(new),
+            false => {
+                !new.is_announced
+                    && new.from.group.may_share_a_container_with(group)
+                    && is_growth(new)
+            }
         };
         let successors = recent.iter().enumerate().filter(|(_, new)| is_successor(new));
         let likeliest = successors.min_by_key(|(_, new)| (!is_growth(new), new.from != from));
@@ -187,8 +201,11 @@ impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
     fn resize(&mut self, id: ThreadId, from: Slot, to: Slot, block: Block, how: Resize) {
         if let Some(mut buffer) = self.live[from.index()].take() {
             self.visitor.resize(id, &mut buffer, &block, how);
-            self.live[to.index()] =
-                Some(Buffer { latest: Container::of(&block, &self.grouping.owners), block, ..buffer });
+            self.live[to.index()] = Some(Buffer {
+                latest: Container::of(&block, &self.grouping.owners),
+                block,
+                ..buffer
+            });
         }
     }
 
@@ -213,7 +230,12 @@ impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
     }
 }
 
-fn announce<R: BufferVisitor>(visitor: &mut R, live: &mut [Option<Buffer<R::Notes>>], id: ThreadId, new: &NewBlock) {
+fn announce<R: BufferVisitor>(
+    visitor: &mut R,
+    live: &mut [Option<Buffer<R::State>>],
+    id: ThreadId,
+    new: &NewBlock,
+) {
     let &NewBlock { slot, group, from, block, is_announced, .. } = new;
     if !is_announced {
         let state = visitor.allocated(id, new);

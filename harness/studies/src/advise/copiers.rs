@@ -3,13 +3,13 @@
 //! One such step looks like any block being replaced by another. But a replacement is as often
 //! smaller, or the same.
 
-use std::ops::{ControlFlow};
+use std::ops::ControlFlow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::{Block, ThreadId, Trace};
 
-use super::group::{Grouping, Container};
-use super::buffers::{NewBlock, Buffer, BufferTracker, BufferVisitor, Resize};
+use super::buffers::{Buffer, BufferTracker, BufferVisitor, NewBlock, Resize};
+use super::group::{Container, Grouping};
 
 #[derive(Default)]
 struct CopyCounts {
@@ -55,6 +55,7 @@ impl BufferVisitor for CopyCounter {
         let counts = self.0.entry(successor).or_default();
         counts.replacements += 1;
         // A size class is no container.
-        counts.growths += u64::from(is_growth && successor.group.may_share_a_container_with(successor.group));
+        counts.growths +=
+            u64::from(is_growth && successor.group.may_share_a_container_with(successor.group));
     }
 }

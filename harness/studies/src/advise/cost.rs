@@ -1,19 +1,17 @@
 //! The time that a back end spends on each group's calls.
 
-use crate::shared::statistics::{RUNS_WITHOUT_NOISE, least_of_runs};
-use std::ops::{Range};
-use std::mem::{take};
+use std::mem::take;
+use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use unheap_replay::{Interrupted, Replay};
 use unheap_trace::{Action, Block, Slot, ThreadId};
-use rustc_hash::{FxHashMap};
 
+use super::Analysis;
+use super::buffers::{Buffer, BufferTracker, BufferVisitor, NewBlock, Resize};
+use super::group::Group;
 use crate::shared::result::{Phase, Play};
-use super::{Analysis};
-use super::buffers::{NewBlock, Buffer, BufferTracker, BufferVisitor, Resize};
-use super::group::{Group};
-
-
+use crate::shared::statistics::{RUNS_WITHOUT_NOISE, least_of_runs};
 
 #[derive(Default)]
 struct CallTimes {
@@ -27,12 +25,12 @@ pub(super) fn measure(
     analysis: &Analysis<'_>,
     replay: &Replay<'_>,
 ) -> Result<FxHashMap<Group, f64>, Interrupted> {
-    
     let judged = judged_calls(analysis.span.play);
     let mut least = least_of_runs(|run| {
         analysis.progress.step("timing the sites", run, RUNS_WITHOUT_NOISE);
         let mut call = 0;
-        let mut buffers = BufferTracker::new(CallTimes::default(), &analysis.grouping, &analysis.copiers);
+        let mut buffers =
+            BufferTracker::new(CallTimes::default(), &analysis.grouping, &analysis.copiers);
         replay.time_each_call(&mut |event, ns| {
             if let Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) =
                 event.action
@@ -53,7 +51,8 @@ pub(super) fn measure(
             buffers.add(event);
         })?;
         buffers.flush();
-        Ok::<_, Interrupted>(buffers.visitor.by_group) })?;
+        Ok::<_, Interrupted>(buffers.visitor.by_group)
+    })?;
     least.values_mut().for_each(|ns| *ns = ns.max(0.0));
     Ok(least)
 }

@@ -1,9 +1,9 @@
 //! Which cures suit a group's habits, how large each must be, and which is best.
 
-use std::ops::{Range};
+use std::ops::Range;
 
 use super::result::{Advice, Cures, FrameArena, Inline, Pool, Reserve, RuledOut};
-use super::span::{JudgedSpan};
+use super::span::JudgedSpan;
 use super::stats::{SiteStats, is_one_size};
 
 /// Fewer buffers are not worth a change, and prove no habit.

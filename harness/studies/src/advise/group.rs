@@ -1,13 +1,13 @@
 //! What advice is given for: a line of code, or else a tag, or else a range of sizes.
 
-use unheap_report::{units};
+use rustc_hash::FxHashMap;
+use unheap_report::units;
 use unheap_trace::{Block, Name};
-use rustc_hash::{FxHashMap};
 
-use crate::shared::sites::{Line, Owner, Owners};
-use super::served::{HeapFilter};
-use super::result::{AdviceTarget};
+use super::result::AdviceTarget;
+use super::served::HeapFilter;
 use crate::shared::result::{HolderKind, Location};
+use crate::shared::sites::{Line, Owner, Owners};
 
 const CALLERS_KEPT: usize = 4;
 /// Up to here a class is 16 bytes wide, so that a type's blocks have one to themselves.

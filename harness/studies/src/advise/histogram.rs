@@ -1,6 +1,6 @@
 //! A histogram that is small when it has few values, since every site has some.
 
-use std::collections::{BTreeMap};
+use std::collections::BTreeMap;
 
 /// Values that agree in this many leading bits share a bucket.
 const BITS: u32 = 6;
@@ -10,12 +10,16 @@ const BITS: u32 = 6;
 pub(super) struct SparseHistogram(BTreeMap<u64, Bucket>);
 
 #[derive(Clone, Default)]
-struct Bucket { count: u64, most: u64 }
+struct Bucket {
+    count: u64,
+    most: u64,
+}
 
 impl SparseHistogram {
     pub(super) fn add(&mut self, value: u64) {
         let width = 1 << value.max(1).ilog2().saturating_sub(BITS - 1);
-        let Bucket { count, most } = self.0.entry(value.div_ceil(width).saturating_mul(width)).or_default();
+        let Bucket { count, most } =
+            self.0.entry(value.div_ceil(width).saturating_mul(width)).or_default();
         (*count, *most) = (*count + 1, value.max(*most));
     }
 

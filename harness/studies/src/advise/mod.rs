@@ -1,51 +1,48 @@
 //! Which lines should change, and how?
 
-mod options;
+mod buffers;
 mod copiers;
 mod cost;
 mod cures;
 mod group;
-mod stats;
-mod buffers;
+mod histogram;
 mod nesting;
+mod options;
 mod pins;
-mod advice_in_words;
 mod result;
 mod served;
 mod span;
 mod split;
-mod histogram;
+mod stats;
 mod view;
 mod what_if;
+mod wording;
 
+use std::sync::Arc;
+
+use group::{Container, Group, Grouping};
 use options::Options;
-use crate::shared::command::{Command, Host, Study};
-use crate::shared::options::with_libraries;
-use std::time::{Duration};
-use std::sync::{Arc};
-
-use unheap_replay::{Interrupted, Replayer, StoredTrace, Settings};
+pub(crate) use result::AdviceResult;
+use result::{Cures, LeakGrowth, SiteAdvice};
 use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_backends::{Spec};
+use served::HeapFilter;
+use span::JudgedSpan;
+use stats::SiteStats;
+use unheap_backends::Spec;
+use unheap_replay::{Interrupted, Replayer, StoredTrace};
 
-use crate::shared::leaks::{Leaks};
-use crate::shared::result::{failure_of, machine};
-use group::{Group, Grouping, Container};
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::error::Error;
+use crate::shared::leaks;
+use crate::shared::leaks::Leaks;
 use crate::shared::load::{Loaded, load};
-use crate::shared::phases::{FrameChoice};
-use crate::shared::sites::{Hints, Owners};
-use result::{SiteAdvice, Cures, LeakGrowth};
-use crate::shared::error::{Error};
-use served::{HeapFilter};
-use span::{JudgedSpan};
-use crate::shared::progress::{Progress};
-use stats::{SiteStats};
-use crate::shared::{leaks};
-pub(crate) use result::{AdviceResult};
+use crate::shared::options::with_libraries;
+use crate::shared::progress::Progress;
+use crate::shared::result::{failure_of, machine};
+use crate::shared::sites::Owners;
 
 /// The steps in studying the sites, for the progress bar.
 const STEPS: usize = 4;
-
 
 /// What every step of the study starts from.
 struct Analysis<'a> {
@@ -64,7 +61,6 @@ inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
     type Result = AdviceResult;
-
 
     fn inputs(&self) -> Vec<String> {
         with_libraries([&self.trace], [&self.backend])
@@ -157,7 +153,11 @@ fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<AdviceResul
 }
 
 /// A leak is found for a whole function, and advice is given for each of its lines.
-fn by_group(leaks: &Leaks, grouping: &Grouping, span: &JudgedSpan<'_>) -> FxHashMap<Group, LeakGrowth> {
+fn by_group(
+    leaks: &Leaks,
+    grouping: &Grouping,
+    span: &JudgedSpan<'_>,
+) -> FxHashMap<Group, LeakGrowth> {
     let mut groups = FxHashMap::<Group, LeakGrowth>::default();
     for site in &leaks.sites {
         for loss in site.losses.iter().filter(|loss| grouping.heap.has(&loss.block)) {
@@ -218,7 +218,11 @@ impl Analysis<'_> {
         }
     }
 
-    fn try_the_first(&self, groups: &[Group], result: &mut AdviceResult) -> Result<(), Interrupted> {
+    fn try_the_first(
+        &self,
+        groups: &[Group],
+        result: &mut AdviceResult,
+    ) -> Result<(), Interrupted> {
         let sites =
             groups.iter().zip(&mut result.sites).filter(|(_, site)| site.advice.is_a_move());
         let sites = sites.map(|(&group, site)| ((group, site.advice), site));

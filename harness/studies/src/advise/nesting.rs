@@ -1,10 +1,10 @@
 //! Whether a buffer could have been on the stack: it dies soon, on its own thread, and after any
 //! later one from its site.
 
-use unheap_trace::{ThreadId};
-use rustc_hash::{FxHashMap};
+use rustc_hash::FxHashMap;
+use unheap_trace::ThreadId;
 
-use super::group::{Container};
+use super::group::Container;
 
 /// The most buffers that its site may make while it lives. Many more are a list being built.
 const NESTED: u64 = 8;
@@ -42,7 +42,12 @@ impl Nesting {
         let nest = thread.nests.entry(from).or_default();
         thread.allocations += 1;
         (nest.allocations, nest.live) = (nest.allocations + 1, nest.live << 1 | 1);
-        NestingEntry { thread: id, from, of_thread: thread.allocations, of_source: nest.allocations }
+        NestingEntry {
+            thread: id,
+            from,
+            of_thread: thread.allocations,
+            of_source: nest.allocations,
+        }
     }
 
     /// Says whether it kept to stack order.

@@ -1,8 +1,9 @@
 //! The flags of `unheap advise`.
 
-use crate::shared::sites::Hints;
-use crate::shared::options::{AcceptedLeaks, Judged, Workers};
 use unheap_backends::Spec;
+
+use crate::shared::options::{AcceptedLeaks, Judged, Workers};
+use crate::shared::sites::Hints;
 
 /// Rank call sites by cost, name the cure for each, and try it
 #[derive(clap::Parser)]

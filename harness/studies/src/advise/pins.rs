@@ -1,17 +1,17 @@
 //! The blocks that outlive a peak, and keep pages that are otherwise free.
 
-use crate::shared::holders::BlockCount;
-use std::ops::{ControlFlow};
-use std::cmp::{Reverse};
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
 
-use unheap_replay::{Interrupted, PlacedBlock, Replay};
 use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_trace::{Action};
+use unheap_replay::{Interrupted, PlacedBlock, Replay};
+use unheap_trace::Action;
 
-use super::{Analysis};
+use super::Analysis;
+use super::group::Group;
 use super::result::{Pin, Pins};
+use crate::shared::holders::BlockCount;
 use crate::shared::walk::{made_by, walk};
-use super::group::{Group};
 
 const NAMED: usize = 5;
 /// A page is pinned if no more than one part in this many is in use.
@@ -35,7 +35,10 @@ struct PageContents {
     occupants: Vec<Option<(Group, u64)>>,
 }
 
-pub(super) fn find(analysis: &Analysis<'_>, replay: &Replay<'_>) -> Result<Option<Pins>, Interrupted> {
+pub(super) fn find(
+    analysis: &Analysis<'_>,
+    replay: &Replay<'_>,
+) -> Result<Option<Pins>, Interrupted> {
     let low = low_point(analysis)?;
     let (page_bytes, grouping) = (analysis.page_bytes, &analysis.grouping);
     if low.fall < LEAST_PAGES * page_bytes {
@@ -79,7 +82,7 @@ fn low_point(analysis: &Analysis<'_>) -> Result<LowPoint, unheap_replay::Error> 
     let (mut peak, mut peak_event) = (0, 0);
     walk(&mut analysis.script.open()?, |event, place, _| {
         let live = place.live_after(event).bytes;
-if live >= peak {
+        if live >= peak {
             (peak, peak_event) = (live, place.event);
         }
         let is_a_moment = match span.has_frames {
@@ -87,7 +90,8 @@ if live >= peak {
             false => place.event == span.ticks.end,
         };
         if is_a_moment && span.play.has_event(place.event) && peak - live > low.fall {
-            low = LowPoint { fall: peak - live, peak_event, event: place.event, frame: place.frame };
+            low =
+                LowPoint { fall: peak - live, peak_event, event: place.event, frame: place.frame };
         }
         ControlFlow::Continue(())
     })?;

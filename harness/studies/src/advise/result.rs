@@ -1,10 +1,11 @@
 //! The result of `unheap advise`. `docs/results.md` gives each key's meaning.
 
-use crate::shared::result::Leak;
 use serde::{Deserialize, Serialize};
 
-use crate::shared::result::{Coverage, Failure, Gap, HolderKind, Location, Machine, Play, Wrapper};
-use crate::shared::statistics::{Spread};
+use crate::shared::result::{
+    Coverage, Failure, Gap, HolderKind, Leak, Location, Machine, Play, Wrapper,
+};
+use crate::shared::statistics::Spread;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

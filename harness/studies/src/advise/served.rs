@@ -1,15 +1,15 @@
 //! The blocks that an engine's own allocators serve, which need no advice.
 
-use std::ops::{ControlFlow};
-use std::cmp::{Reverse};
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
 
+use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Lifetime, Name, Trace};
-use rustc_hash::{FxHashMap};
 
-use super::result::{Served};
-use crate::shared::error::{Error};
-use crate::shared::walk::{walk};
-use crate::shared::result::{Play};
+use super::result::Served;
+use crate::shared::error::Error;
+use crate::shared::result::Play;
+use crate::shared::walk::walk;
 
 /// Tells the heap's blocks from the rest.
 #[derive(Default)]

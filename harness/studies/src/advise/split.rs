@@ -1,14 +1,14 @@
 //! Splits a site by its callers, where a cure's rule holds for some of them and not for all.
 
-use rustc_hash::{FxHashMap};
+use rustc_hash::FxHashMap;
 
-use super::cures::{FEW};
+use super::cures;
+use super::cures::FEW;
+use super::group::Group;
+use super::result::Advice;
+use super::span::JudgedSpan;
+use super::stats::{AllStats, RuleCounts};
 use crate::shared::sites::{Line, Owners};
-use super::{cures};
-use super::span::{JudgedSpan};
-use super::stats::{RuleCounts, AllStats};
-use super::result::{Advice};
-use super::group::{Group};
 
 /// A path that is longer is no change to one place.
 const DEEPEST: usize = 8;
@@ -42,13 +42,20 @@ pub(super) fn find(
     let mut sites = FxHashMap::<Line, Vec<CallStack>>::default();
     for (owner, &rule_counts) in &observed.by_stack {
         let callers = owners.callers_of(owner.stack).take(DEEPEST).collect();
-        sites.entry(owner.line).or_default().push(CallStack { number: owner.stack, rule_counts, callers });
+        sites.entry(owner.line).or_default().push(CallStack {
+            number: owner.stack,
+            rule_counts,
+            callers,
+        });
     }
     let mut groups = FxHashMap::default();
     for (line, stacks) in sites {
         let Some(stats) = observed.by_group.get(&Group::Site(line)) else { continue };
-        let lifetime: CureRule =
-            if span.has_frames { RuleCounts::keeps_to_its_frame } else { RuleCounts::keeps_stack_order };
+        let lifetime: CureRule = if span.has_frames {
+            RuleCounts::keeps_to_its_frame
+        } else {
+            RuleCounts::keeps_stack_order
+        };
         let (rules, wanted) = match cures::best(&cures::cures(stats, span), stats) {
             Advice::Keep => (&[lifetime, RuleCounts::is_one_size][..], WORTHWHILE),
             Advice::Pool => (&[lifetime][..], BETTER),

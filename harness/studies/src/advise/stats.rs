@@ -1,14 +1,14 @@
 //! How each group's buffers live and die.
 
-use unheap_trace::{Action, Block, Event, ThreadId, Trace};
 use rustc_hash::{FxHashMap, FxHashSet};
+use unheap_trace::{Action, Block, Event, ThreadId, Trace};
 
-use crate::shared::sites::{Owner};
+use super::buffers::{Buffer, BufferTracker, BufferVisitor, NewBlock, Resize};
+use super::group::{Container, Group, Grouping};
+use super::histogram::SparseHistogram;
 use super::nesting::{Nesting, NestingEntry};
-use super::buffers::{NewBlock, Buffer, BufferTracker, BufferVisitor, Resize};
-use super::span::{JudgedSpan};
-use super::group::{Group, Grouping, Container};
-use super::histogram::{SparseHistogram};
+use super::span::JudgedSpan;
+use crate::shared::sites::Owner;
 
 pub(super) struct AllStats {
     pub(super) by_group: FxHashMap<Group, SiteStats>,
@@ -100,7 +100,13 @@ pub(super) fn collect(
 }
 
 impl StatsCollector<'_> {
-    fn close(&mut self, group: Group, state: &BufferStats, outlives_frame: bool, is_in_order: bool) {
+    fn close(
+        &mut self,
+        group: Group,
+        state: &BufferStats,
+        outlives_frame: bool,
+        is_in_order: bool,
+    ) {
         let rule_counts = RuleCounts {
             buffers: 1,
             judged_buffers: state.is_in_span.into(),
@@ -126,7 +132,11 @@ impl StatsCollector<'_> {
 impl BufferVisitor for StatsCollector<'_> {
     type State = BufferStats;
 
-    fn allocated(&mut self, thread: ThreadId, NewBlock { group, from, block, .. }: &NewBlock) -> BufferStats {
+    fn allocated(
+        &mut self,
+        thread: ThreadId,
+        NewBlock { group, from, block, .. }: &NewBlock,
+    ) -> BufferStats {
         let stats = self.groups.entry(*group).or_default();
         stats.live_blocks += 1;
         stats.run_peak_blocks = stats.run_peak_blocks.max(stats.live_blocks);
@@ -151,7 +161,8 @@ impl BufferVisitor for StatsCollector<'_> {
         if self.span.is_judged() {
             stats.frees += u64::from(how != Resize::Realloc);
             if to.size > buffer.block.size {
-                (stats.growths, buffer.state.growths) = (stats.growths + 1, buffer.state.growths + 1);
+                (stats.growths, buffer.state.growths) =
+                    (stats.growths + 1, buffer.state.growths + 1);
                 stats.grown_by = Some(self.grouping.group(to));
             }
         }
@@ -257,12 +268,15 @@ pub(super) fn is_one_size(least: u64, most: u64) -> bool {
 
 /// How full a frame arena would be.
 #[derive(Clone, Copy, Default)]
-pub(super) struct ArenaCursor { frame: u64, pub(super) bytes: u64 }
+pub(super) struct ArenaCursor {
+    frame: u64,
+    pub(super) bytes: u64,
+}
 
 impl ArenaCursor {
-pub(super) fn after(self, block: &Block, frame: u64) -> Self {
-let used = if frame == self.frame { self.bytes } else { 0 };
-let start = used.checked_next_multiple_of(block.align_or_natural().bytes());
-Self { frame, bytes: start.unwrap_or(u64::MAX).saturating_add(block.size.max(1)) }
-}
+    pub(super) fn after(self, block: &Block, frame: u64) -> Self {
+        let used = if frame == self.frame { self.bytes } else { 0 };
+        let start = used.checked_next_multiple_of(block.align_or_natural().bytes());
+        Self { frame, bytes: start.unwrap_or(u64::MAX).saturating_add(block.size.max(1)) }
+    }
 }

@@ -1,22 +1,23 @@
 //! The advice as a report.
 
-use crate::shared::result::Location;
 use unheap_report::units::{bytes, capacity, count, counted, duration, list, percent};
 use unheap_report::{Document, Table, command_line};
 
-use super::result::{Advice, SiteAdvice, AdviceResult, Pins, Saving, Served, WhatIf};
-use crate::shared::result::{HolderKind, Play, Leak};
-use crate::shared::report::{Report};
+use super::result::{Advice, AdviceResult, Pins, Saving, Served, SiteAdvice, WhatIf};
+use crate::shared::report::Report;
+use crate::shared::result::{HolderKind, Leak, Location, Play};
 
 /// How many are named of the leaks below the top, and of the wrappers.
 const NAMED: usize = 5;
 
 impl Report for AdviceResult {
-    fn kind(&self) -> &'static str { "advise" }
+    fn kind(&self) -> &'static str {
+        "advise"
+    }
 
     fn has_findings(&self) -> bool {
-self.failure.is_some()
-}
+        self.failure.is_some()
+    }
 
     fn document(&self) -> Document {
         let mut document = Document::default();

@@ -2,8 +2,8 @@
 
 use unheap_report::units::{bytes, capacity, count, counted, percent};
 
+use super::result::{Advice, AdviceTarget, Cures, RuledOut, SiteAdvice};
 use crate::shared::result::{HolderKind, Location};
-use super::result::{Advice, SiteAdvice, Cures, RuledOut, AdviceTarget};
 
 /// A name is cut to this many characters. The JSON has all of it.
 const LONGEST_NAME: usize = 72;

@@ -29,7 +29,7 @@ const RACES: usize = 4;
 
 pub(super) struct Given {
     name: String,
-    stored: unheap_replay::EditableTrace,
+    stored: unheap_replay::StoredTrace,
     listed: Option<Vec<Event>>,
     summary: Summary,
     symbols: Rc<Symbols>,
@@ -52,7 +52,7 @@ impl Given {
     ) -> Result<Self, Error> {
         // A fault in the chosen frames may depend on all that came before them.
         let mut trace = excerpt::up_to_end_of(name, frames, progress)?;
-        let stored = unheap_replay::EditableTrace::new(&mut trace)?;
+        let stored = unheap_replay::StoredTrace::new(&mut trace)?;
         if sum_up(name, &trace, &**progress).allocations == 0 {
             let reason = "it has no allocations to check; check that the recording ran".into();
             return Err(Error::Unsuitable { name: name.to_owned(), reason });

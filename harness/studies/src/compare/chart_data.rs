@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::series::{Series};
+use super::series::Series;
 
 /// What a trace asks of any back end, within the measured frames.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,7 +1,7 @@
 //! Short names for back ends, which fit a table and tell its rows apart.
 
-use crate::shared::result::{Stat};
-use super::result::{Row};
+use super::result::Row;
+use crate::shared::result::Stat;
 
 const MOST_CHARACTERS: usize = 32;
 

@@ -1,56 +1,49 @@
 //! Which allocator should the game ship?
 
-mod options;
 mod chart_data;
 mod labels;
 mod measure;
+mod options;
 mod profile;
 mod result;
 mod series;
 mod verdict;
 mod view;
 
-use result::Settings;
-use measure::Benchmark;
-use anyhow::ensure;
-use std::slice;
 use std::collections::BTreeSet;
-use unheap_replay::StoredTrace;
-use crate::shared::result::Stat;
-use crate::shared::report::Format;
+use std::panic::resume_unwind;
+use std::slice;
+use std::sync::Arc;
+
+use anyhow::ensure;
+pub(crate) use chart_data::HistogramBin;
+use measure::Benchmark;
 use options::Options;
-use crate::shared::command::{Command, Host, Study};
-use crate::shared::options::with_libraries;
-use std::panic::{resume_unwind};
-use std::time::{Duration};
-use std::ops::{Range};
-use std::sync::{Arc};
-
-use unheap_replay::{Replayer, };
-use unheap_backends::{Spec};
-
-use crate::shared::error::{Error};
-use crate::shared::load::{Loaded, check_room, load};
-use profile::{ProfileDraft};
-use crate::shared::result::{Pass, machine};
-use verdict::{Verdict};
-use crate::shared::progress::{Progress};
-use crate::shared::text::{nanoseconds};
-use result::{Priority};
-use crate::shared::phases::{FrameChoice};
+use profile::ProfileDraft;
+use result::Settings;
 pub(crate) use result::{Comparison, FrameTime, Oom, OomOutcome, Row, SlowCall, TraceResult};
-pub(crate) use chart_data::{HistogramBin};
+use unheap_backends::Spec;
+use unheap_replay::{Replayer, StoredTrace};
+use verdict::Verdict;
+
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::error::Error;
+use crate::shared::load::{Loaded, check_room, load};
+use crate::shared::options::with_libraries;
+use crate::shared::progress::Progress;
+use crate::shared::report::Format;
+use crate::shared::result::{Pass, Stat, machine};
+use crate::shared::text::nanoseconds;
 
 const DEFAULT_OOM_CAP_BYTES: u64 = 256 << 20;
-
 
 inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
     type Result = Comparison;
 
-const FORMATS: &[Format] = &[Format::Json, Format::Csv, Format::Markdown, Format::Html];
-const HAS_DETAILS: bool = true;
+    const FORMATS: &[Format] = &[Format::Json, Format::Csv, Format::Markdown, Format::Html];
+    const HAS_DETAILS: bool = true;
 
     fn inputs(&self) -> Vec<String> {
         with_libraries(&self.traces, &*self.backends)
@@ -71,7 +64,8 @@ const HAS_DETAILS: bool = true;
 
 /// Replays each trace against each back end.
 fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison, Error> {
-    let (replayer, settings) = (options.workers.replayer(options.pace, progress)?, settings(options));
+    let (replayer, settings) =
+        (options.workers.replayer(options.pace, progress)?, settings(options));
     if options.passes.contains(&Pass::Oom) {
         check_room("--oom-cap", settings.oom_cap_bytes)?;
     }
@@ -83,7 +77,8 @@ fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison
     });
     let benchmarks = benchmarks.collect::<Result<Vec<_>, _>>()?;
 
-    let mut comparison = Comparison { options: settings.clone(), machine: machine(), ..Comparison::default() };
+    let mut comparison =
+        Comparison { options: settings.clone(), machine: machine(), ..Comparison::default() };
     for (mut benchmark, Loaded { script, stat, .. }) in benchmarks.into_iter().zip(&traces) {
         let (planned, profile) = std::thread::scope(|scope| {
             let profiling = scope.spawn(|| ProfileDraft::of(script, options.judged.frames.range()));
@@ -114,7 +109,8 @@ pub(crate) fn measure_one(
     progress: &dyn Progress,
 ) -> Result<Row, Error> {
     let settings = Settings { passes: vec![pass], ..Settings::default() };
-    let benchmark = Benchmark::new(replayer, script, stat, slice::from_ref(backend), &settings, progress)?;
+    let benchmark =
+        Benchmark::new(replayer, script, stat, slice::from_ref(backend), &settings, progress)?;
     Ok(benchmark.measure()?.remove(0))
 }
 

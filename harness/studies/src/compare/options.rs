@@ -1,10 +1,12 @@
 //! The flags of `unheap compare`.
 
 use std::time::Duration;
+
 use anyhow::{Result, ensure};
+
 use super::result::Priority;
-use crate::shared::result::Pass;
 use crate::shared::options::{Backends, Judged, Workers, parse_budget};
+use crate::shared::result::Pass;
 use crate::shared::text::parse_duration;
 
 /// Say which back end to ship; the first -b is the one that the game has now

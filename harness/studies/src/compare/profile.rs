@@ -1,16 +1,16 @@
 //! What a trace asks of any back end: live bytes, allocations per frame, sizes and lifetimes.
 
+use std::collections::BTreeSet;
 use std::ops::{ControlFlow, Range};
-use std::collections::{BTreeSet};
 
-use unheap_replay::{StoredTrace};
+use unheap_replay::StoredTrace;
 use unheap_trace::{Action, Event};
 
-use crate::shared::error::{Error};
-use crate::shared::walk::{TraceState, made_by, walk};
-use super::chart_data::{Amount, HistogramBin, FrameLoad, LifetimeUnit, Profile};
-use super::series::{SeriesBuilder};
-use super::result::{Row};
+use super::chart_data::{Amount, FrameLoad, HistogramBin, LifetimeUnit, Profile};
+use super::result::Row;
+use super::series::SeriesBuilder;
+use crate::shared::error::Error;
+use crate::shared::walk::{TraceState, walk};
 
 /// A profile, and the load of every frame, since it is not yet known which were slow.
 pub(super) struct ProfileDraft {
@@ -26,7 +26,7 @@ impl ProfileDraft {
             first_frame: frames.start,
             unit: if script.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
             births: Vec::new(),
-            
+
             bytes_by_event: None,
             frame: None,
             frame_allocations: SeriesBuilder::starting_at(frames.start),
@@ -70,10 +70,15 @@ struct Profiler {
     lifetimes: Log2Histogram,
 }
 
-struct ByteSeries { live: SeriesBuilder, touched: SeriesBuilder }
+struct ByteSeries {
+    live: SeriesBuilder,
+    touched: SeriesBuilder,
+}
 
 impl ByteSeries {
-fn starting_at(event: u64) -> Self { Self { live: SeriesBuilder::starting_at(event), touched: SeriesBuilder::starting_at(event) } }
+    fn starting_at(event: u64) -> Self {
+        Self { live: SeriesBuilder::starting_at(event), touched: SeriesBuilder::starting_at(event) }
+    }
 }
 
 impl Profiler {
@@ -81,16 +86,18 @@ impl Profiler {
         if place.frame < self.first_frame {
             return;
         }
-        let series = self.bytes_by_event.get_or_insert_with(|| ByteSeries::starting_at(place.event));
-let live = place.live_after(event);
-series.live.push(live.bytes);
-series.touched.push(live.touched_bytes);
+        let series =
+            self.bytes_by_event.get_or_insert_with(|| ByteSeries::starting_at(place.event));
+        let live = place.live_after(event);
+        series.live.push(live.bytes);
+        series.touched.push(live.touched_bytes);
 
         let now = if self.unit == LifetimeUnit::Frames { place.frame } else { place.event };
         if let Action::Realloc(slot, _) | Action::Free(slot) = event.action
             && let Some(birth) = self.births.get_mut(slot.index()).and_then(Option::take)
         {
-            self.lifetimes.add(lifetime_class(now - birth), place.ending(event).unwrap_or_default().size);
+            self.lifetimes
+                .add(lifetime_class(now - birth), place.ending(event).unwrap_or_default().size);
         }
         match event.action {
             Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
@@ -122,7 +129,9 @@ series.touched.push(live.touched_bytes);
         born.for_each(|block| count(&mut unfreed, block.size));
         let series = self.bytes_by_event.unwrap_or_else(|| ByteSeries::starting_at(0));
         let has_frames = self.unit == LifetimeUnit::Frames;
-        let profile = Profile { live_bytes: series.live.finish(), touched_bytes: series.touched.finish(),
+        let profile = Profile {
+            live_bytes: series.live.finish(),
+            touched_bytes: series.touched.finish(),
             frame_allocations: has_frames.then(|| self.frame_allocations.finish()),
             slow_frames: Vec::new(),
             sizes: self.sizes.classes(|class| 1 << class),

@@ -1,16 +1,14 @@
 //! The result of `unheap compare`. `docs/results.md` gives each key's meaning.
 
-use crate::shared::result::Pass;
-use std::collections::{BTreeMap};
-use std::borrow::{Cow};
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::shared::result::{Coverage, Failure, Machine, Overrun, Stat, Status};
 use super::chart_data::{PageMap, Profile};
-use super::series::{Series};
-use super::verdict::{verdict};
-use crate::shared::statistics::{Spread};
+use super::series::Series;
+use crate::shared::result::{Coverage, Failure, Machine, Overrun, Pass, Stat, Status};
+use crate::shared::statistics::Spread;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

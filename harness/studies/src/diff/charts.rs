@@ -1,10 +1,10 @@
 //! A diff with a chart of what moved.
 
+use unheap_report::Document;
 use unheap_report::chart::{Bar, Chart, Ink, Segment};
-use unheap_report::{Document};
 
 use super::result::{Change, Diff, Judgement, Values};
-use crate::shared::report::{Report};
+use crate::shared::report::Report;
 
 const MOST_BARS: usize = 20;
 

@@ -1,16 +1,15 @@
 //! Compares two saved comparisons, back end by back end.
 
-use super::tolerance::RankedState;
-use unheap_report::{Unit};
+use unheap_report::Unit;
 
+use super::fits_and_soaks::{budget, matched};
+use super::result::Diff;
+use super::tolerance::{ChangeList, RankedState, Tolerance};
+use super::{Thresholds, conditions, identity};
 use crate::compare::{Comparison, FrameTime, OomOutcome, Row, TraceResult};
-use crate::shared::error::{Error};
-use super::tolerance::{ChangeList, Tolerance};
-use crate::shared::statistics::{Spread};
-use super::fits_and_soaks::{budget, matched, };
-use super::{Thresholds, identity, conditions};
-use super::result::{Diff};
-use crate::shared::result::{Play};
+use crate::shared::error::Error;
+use crate::shared::result::Play;
+use crate::shared::statistics::Spread;
 
 /// No more is put down to the machine, so that a doubling of every time still shows.
 const MOST_DRIFT: f64 = 0.5;
@@ -107,15 +106,18 @@ fn memory(rows: [&Row; 2], thresholds: Thresholds, changes: &mut ChangeList<'_>)
         let runs = row.peak_footprint_runs_bytes.as_deref().unwrap_or_default();
         runs.iter().max().zip(runs.iter().min()).map_or(0, |(most, least)| most - least) as f64
     };
-    let tolerance =
-        Tolerance::memory("peak footprint", thresholds).with_noise(range(rows[0]).max(range(rows[1])));
+    let tolerance = Tolerance::memory("peak footprint", thresholds)
+        .with_noise(range(rows[0]).max(range(rows[1])));
     changes.number(tolerance, rows.map(|row| Some(row.peak_footprint_bytes? as f64)));
     if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref()?.can_play_on) {
         let rank = |can: bool| RankedState::either(can, "goes on", "stops");
         changes.state("play after running out", [old, new].map(rank));
     }
     if let [Some(old), Some(new)] = rows.map(|row| row.oom.as_ref().map(|oom| oom.outcome)) {
-        let rank = |outcome: OomOutcome| RankedState { name: outcome.name(), rank: u8::from(outcome != OomOutcome::Refused) };
+        let rank = |outcome: OomOutcome| RankedState {
+            name: outcome.name(),
+            rank: u8::from(outcome != OomOutcome::Refused),
+        };
         changes.state("out of memory", [old, new].map(rank));
     }
 }
@@ -156,7 +158,8 @@ fn times<'a>(
     if let [Some(old), Some(new)] = rows.map(|row| row.ns_per_frame)
         && rows[0].calls != rows[1].calls
     {
-        let tolerance = Tolerance::time("time per frame", thresholds).with_least_step(LEAST_NS_PER_FRAME);
+        let tolerance =
+            Tolerance::time("time per frame", thresholds).with_least_step(LEAST_NS_PER_FRAME);
         changes.number(tolerance.with_noise(noise_share * old.min(new)), [Some(old), Some(new)]);
     }
 }
@@ -176,12 +179,15 @@ fn reach([low, high]: [f64; 2], [below, above]: [&Spread; 2]) -> f64 {
 }
 
 fn tails(rows: [&Row; 2], thresholds: Thresholds, changes: &mut ChangeList<'_>) {
-    let tolerance = |figure, least_ns| Tolerance::tail(figure, Unit::Nanoseconds, least_ns, thresholds);
+    let tolerance =
+        |figure, least_ns| Tolerance::tail(figure, Unit::Nanoseconds, least_ns, thresholds);
     let calls = rows.map(|row| row.latency_touched_ns.or(row.latency_ns));
     let frames = rows.map(|row| row.frame_time_touched.as_ref().or(row.frame_time.as_ref()));
     let of_frames = |ns: fn(&FrameTime) -> Option<u64>| frames.map(|it| Some(ns(it?)? as f64));
-    changes
-        .number(tolerance("p99.9 of a call", 5e3), rows.map(|row| Some(row.latency_ns?.p999 as f64)));
+    changes.number(
+        tolerance("p99.9 of a call", 5e3),
+        rows.map(|row| Some(row.latency_ns?.p999 as f64)),
+    );
     changes.number(tolerance("slowest call", 1e6), calls.map(|calls| Some(calls?.max as f64)));
     changes.number(tolerance("p99 of a frame", 250e3), of_frames(|it| Some(it.p99_ns)));
     changes.number(tolerance("worst frame", 1e6), of_frames(|it| Some(it.worst.first()?.ns)));

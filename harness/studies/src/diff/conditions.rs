@@ -1,10 +1,11 @@
 //! Warns of what differs between two results besides their figures.
 
-use crate::shared::result::Machine;
-use std::collections::{BTreeSet};
+use std::collections::BTreeSet;
 
-use serde_json::{Value};
-use serde::{Serialize};
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::shared::result::Machine;
 
 /// A warning for each key with two values. `what` says whose keys they are.
 pub(super) fn differences<T: Serialize>(

@@ -1,14 +1,12 @@
 //! Compares two saved results of `fit` or `soak`, back end by back end.
 
-use super::tolerance::RankedState;
-use unheap_report::{units};
+use unheap_report::units;
 
-use super::tolerance::{ChangeList, Tolerance};
-use crate::fit::{Fit, FrameLimit};
+use super::result::Diff;
+use super::tolerance::{ChangeList, RankedState, Tolerance};
 use super::{Thresholds, conditions};
+use crate::fit::{Fit, FrameLimit};
 use crate::soak::{Soak, SoakRow};
-use super::result::{Diff};
-use crate::shared::result::{Status};
 
 pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
     diff.warnings.extend(conditions::of_machines(pair.map(|fit| &fit.machine)));
@@ -34,7 +32,8 @@ pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
     }
     let name = |limit: &FrameLimit| format!("the limit on {} for {}", limit.topic(), limit.name);
     for limits @ [_, new] in matched(pair.map(|fit| &fit.frame_limits[..]), name, diff) {
-        let mut changes = ChangeList { diff, trace: Some(&pair[1].trace), backend: Some(&new.name) };
+        let mut changes =
+            ChangeList { diff, trace: Some(&pair[1].trace), backend: Some(&new.name) };
         budget(&mut changes, &new.topic(), limits.map(|limit| Some(limit.fits)));
     }
 }
@@ -52,9 +51,13 @@ pub(super) fn of_soak(pair: [&Soak; 2], thresholds: Thresholds, diff: &mut Diff)
         }
         if new.is_conclusive {
             let mut changes = ChangeList { diff, trace: None, backend: Some(&new.backend) };
-            changes.state("verdict", rows.map(|row| RankedState { name: row.verdict.name(), rank: row.verdict as u8 }));
+            changes.state(
+                "verdict",
+                rows.map(|row| RankedState { name: row.verdict.name(), rank: row.verdict as u8 }),
+            );
             // Soaks have other seeds, and mimalloc's footprint moves by whole huge pages.
-            let tolerance = Tolerance::memory("footprint", thresholds).with_least_step((4 << 20) as f64);
+            let tolerance =
+                Tolerance::memory("footprint", thresholds).with_least_step((4 << 20) as f64);
             let settled =
                 |row: &SoakRow| Some(row.footprint_bytes.filter(|_| row.is_conclusive)?[1]);
             changes.number(tolerance, rows.map(settled));

@@ -1,12 +1,12 @@
 //! Refuses to compare two different programs or workloads.
 
-use unheap_trace::{workloads};
-use rustc_hash::{FxHashMap};
+use rustc_hash::FxHashMap;
+use unheap_trace::workloads;
 
-use crate::shared::error::{Error};
-use crate::shared::result::{Stat};
-use crate::shared::statistics::{median};
 use crate::compare::{HistogramBin, TraceResult};
+use crate::shared::error::Error;
+use crate::shared::result::Stat;
+use crate::shared::statistics::median;
 
 /// With fewer sizes, a trace is too plain to know again by their counts.
 const ENOUGH_SIZES: usize = 16;
@@ -101,7 +101,8 @@ pub(super) fn of_results(pair: [&TraceResult; 2]) -> Result<(), Error> {
         let own: f64 = classes.iter().filter(|class| class.most == most).map(count).sum();
         own / classes.iter().map(count).sum::<f64>()
     };
-    let shared = |class: &HistogramBin| share(&old.sizes, class.most).min(share(&new.sizes, class.most));
+    let shared =
+        |class: &HistogramBin| share(&old.sizes, class.most).min(share(&new.sizes, class.most));
     let overlap: f64 = old.sizes.iter().map(shared).sum();
     match stats.map(program) {
         [Some(old), Some(new)] if old != new && overlap < LEAST_OVERLAP => {

@@ -1,44 +1,41 @@
 //! Has it got worse?
 
-mod options;
 mod charts;
 mod comparisons;
-mod tolerance;
+mod conditions;
+mod fits_and_soaks;
 mod identity;
+mod options;
 mod recordings;
 mod result;
-mod fits_and_soaks;
-mod conditions;
+mod tolerance;
 mod verdict;
 mod view;
 
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+use std::sync::Arc;
+
+use options::{Options, Thresholds};
+pub(crate) use result::Diff;
+use result::Judgement;
+
 use crate::compare::Comparison;
 use crate::fit::Fit;
-use crate::soak::Soak;
-use crate::shared::report::Report;
-use crate::shared::progress::open;
-use options::Thresholds;
-use options::Options;
 use crate::shared::command::{Command, Host, Study};
-use std::io::{Read};
-use std::fs::{File};
-use std::path::{Path};
-use std::sync::{Arc};
-
-use crate::shared::error::{Error};
-use crate::shared::load::{check_coverage};
-use crate::shared::saved::{read_result};
-use crate::shared::progress::{Progress};
-use result::{Judgement};
-use crate::shared::phases::{FrameChoice};
-pub(crate) use result::{Diff};
-
+use crate::shared::error::Error;
+use crate::shared::load::check_coverage;
+use crate::shared::phases::FrameChoice;
+use crate::shared::progress::{Progress, open};
+use crate::shared::report::Report;
+use crate::shared::saved::read_result;
+use crate::soak::Soak;
 
 inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
     type Result = Diff;
-
 
     fn inputs(&self) -> Vec<String> {
         vec![self.old.clone(), self.new.clone()]

@@ -1,6 +1,7 @@
 //! The flags of `unheap diff`.
 
 use anyhow::{Context, Result};
+
 use crate::shared::options::{AcceptedLeaks, Judged};
 
 /// Say whether a result or a recording is worse than an earlier one

@@ -1,10 +1,9 @@
 //! The result of `unheap diff`. `docs/results.md` gives each key's meaning.
 
-use crate::shared::result::HolderKind;
 use serde::{Deserialize, Serialize};
-use unheap_report::{Unit};
+use unheap_report::Unit;
 
-use crate::shared::result::{Coverage, Play};
+use crate::shared::result::{Coverage, HolderKind, Play};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

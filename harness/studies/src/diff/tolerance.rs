@@ -1,10 +1,10 @@
 //! Judges one figure's change.
 
-use crate::shared::result::Status;
-use unheap_report::{Unit};
+use unheap_report::Unit;
 
-use super::{Thresholds};
-use super::result::{SiteShare, Change, Diff, Judgement, Values};
+use super::Thresholds;
+use super::result::{Change, Diff, Judgement, SiteShare, Values};
+use crate::shared::result::Status;
 
 /// A few pages come and go with the layout of the address space.
 const LEAST_BYTES: f64 = (64 << 10) as f64;
@@ -77,14 +77,16 @@ impl Tolerance {
 }
 
 /// A figure that is a word.
-pub(super) struct RankedState { pub(super) name: &'static str,
-/// 0 for the best.
-pub(super) rank: u8 }
+pub(super) struct RankedState {
+    pub(super) name: &'static str,
+    /// 0 for the best.
+    pub(super) rank: u8,
+}
 
 impl RankedState {
-pub(super) fn either(is_good: bool, good: &'static str, bad: &'static str) -> Self {
-Self { name: if is_good { good } else { bad }, rank: u8::from(!is_good) }
-}
+    pub(super) fn either(is_good: bool, good: &'static str, bad: &'static str) -> Self {
+        Self { name: if is_good { good } else { bad }, rank: u8::from(!is_good) }
+    }
 }
 
 /// Adds the changes of one trace and back end.
@@ -105,16 +107,24 @@ impl ChangeList<'_> {
     }
 
     pub(super) fn state(&mut self, figure: &str, [old, new]: [RankedState; 2]) {
-let outcome = match new.rank.cmp(&old.rank) {
+        let outcome = match new.rank.cmp(&old.rank) {
             std::cmp::Ordering::Less => Judgement::Improvement,
             std::cmp::Ordering::Equal => Judgement::Same,
             std::cmp::Ordering::Greater => Judgement::Regression,
         };
-        self.add(figure, Values::Words { old: old.name.into(), new: new.name.into() }, outcome, None);
+        self.add(
+            figure,
+            Values::Words { old: old.name.into(), new: new.name.into() },
+            outcome,
+            None,
+        );
     }
 
     pub(super) fn status(&mut self, statuses: [Status; 2]) {
-        self.state("status", statuses.map(|it| RankedState { name: it.name(), rank: u8::from(it != Status::Ok) }));
+        self.state(
+            "status",
+            statuses.map(|it| RankedState { name: it.name(), rank: u8::from(it != Status::Ok) }),
+        );
         self.diff.changes.last_mut().into_iter().for_each(|change| change.is_status = true);
     }
 
@@ -155,7 +165,16 @@ let outcome = match new.rank.cmp(&old.rank) {
     fn add(&mut self, figure: &str, values: Values, outcome: Judgement, frame: Option<u64>) {
         let [trace, backend] = [self.trace, self.backend].map(|name| name.map(String::from));
         let (figure, sites) = (figure.into(), Vec::new());
-        self.diff.changes.push(Change { trace, backend, figure, values, outcome, frame, sites, is_status: false });
+        self.diff.changes.push(Change {
+            trace,
+            backend,
+            figure,
+            values,
+            outcome,
+            frame,
+            sites,
+            is_status: false,
+        });
     }
 }
 

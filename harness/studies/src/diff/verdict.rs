@@ -1,9 +1,8 @@
 //! What a diff found, in a few sentences.
 
 use unheap_report::units::{counted, list, percent, times};
-use serde::{Deserialize};
 
-use super::result::{SiteShare, Change, Diff, Judgement, SmallRises, Values};
+use super::result::{Change, Diff, Judgement, SiteShare, SmallRises, Values};
 
 const CAUSES_IN_WORDS: usize = 3;
 
@@ -20,13 +19,14 @@ impl Diff {
                 counted(self.changes.len() as u64, "figure")
             ),
         };
-        let smear = self.smear.filter(|smear| smear.share >= 0.01).map(|SmallRises { sites, share }| {
-            format!(
-                "{} each added under 1% to the allocations, and {} together.",
-                counted(sites, "site"),
-                percent(share)
-            )
-        });
+        let smear =
+            self.smear.filter(|smear| smear.share >= 0.01).map(|SmallRises { sites, share }| {
+                format!(
+                    "{} each added under 1% to the allocations, and {} together.",
+                    counted(sites, "site"),
+                    percent(share)
+                )
+            });
         let changes =
             of(Judgement::Regression).chain(of(Judgement::Improvement)).chain(of(Judgement::Noise));
         let verdict = [headline].into_iter().chain(changes.map(Change::words)).chain(smear);
@@ -71,7 +71,6 @@ impl Change {
     fn causes(&self) -> Option<String> {
         let Values::Numbers { unit, .. } = self.values else { return None };
         let words = |SiteShare { kind, name, old, new }: &SiteShare| {
-            
             let sign = if new < old { '-' } else { '+' };
             format!("{} ({sign}{})", kind.in_words(name), unit.show((new - old).abs()))
         };

@@ -1,22 +1,23 @@
 //! A diff as a document: the verdict, the figures, and the sites that changed most.
 
-use super::charts;
-use super::result::Judgement;
+use unheap_report::units::count;
 use unheap_report::{Document, Table, Unit};
-use unheap_report::units::{count};
 
-use super::result::{Diff, SiteChange};
-use crate::shared::report::{Report};
+use super::charts;
+use super::result::{Diff, Judgement, SiteChange};
+use crate::shared::report::Report;
 
 const RISES_SHOWN: usize = 10;
 const FALLS_SHOWN: usize = 5;
 
 impl Report for Diff {
-    fn kind(&self) -> &'static str { "diff" }
+    fn kind(&self) -> &'static str {
+        "diff"
+    }
 
     fn has_findings(&self) -> bool {
-self.changes.iter().any(|change| change.outcome == Judgement::Regression)
-}
+        self.changes.iter().any(|change| change.outcome == Judgement::Regression)
+    }
 
     fn document(&self) -> Document {
         let mut document = self.brief();
@@ -37,8 +38,7 @@ self.changes.iter().any(|change| change.outcome == Judgement::Regression)
             document.heading(changes[0].trace.as_deref().unwrap_or("Figures"), "");
             let skipped = usize::from(changes.iter().all(|change| change.backend.is_none()));
             let header = ["", "figure", "old", "new", "change", ""];
-            let mut table =
-                Table::grouped(&header[skipped..], 2 - skipped);
+            let mut table = Table::grouped(&header[skipped..], 2 - skipped);
             for change in changes {
                 let text = [change.backend.clone().unwrap_or_default(), change.figure.clone()];
                 let mark = ["WORSE", "better", "noise", ""][change.outcome as usize].to_owned();

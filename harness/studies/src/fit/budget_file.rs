@@ -1,15 +1,15 @@
 //! The TOML file of budgets for tags, and limits for frames. `docs/budgets.md` has an example.
 
-use std::collections::{BTreeMap};
-use std::path::{Path};
-use std::time::{Duration};
-use std::ops::{Range};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
 
-use serde::{Deserialize};
+use serde::Deserialize;
 
-use super::threads::{ThreadSpec};
-use crate::shared::error::{Error};
-use crate::shared::{text};
+use super::threads::ThreadSpec;
+use crate::shared::error::Error;
+use crate::shared::text;
 
 const MOST_MIB: u64 = 1;
 

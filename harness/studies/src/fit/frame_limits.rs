@@ -1,28 +1,27 @@
 //! Holds each frame to its limits on allocations, bytes and time in the allocator.
 
-use crate::shared::statistics::least_of_runs;
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+
 use rustc_hash::FxHashMap;
-use std::ops::{ControlFlow};
-use std::collections::{BTreeMap};
-use std::cmp::{Reverse};
-
-use unheap_report::{Unit};
+use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replay, StoredTrace};
+use unheap_report::Unit;
 use unheap_trace::{Action, Block, Event};
-use unheap_backends::{Spec};
 
-use super::scope::{LimitScope};
-use crate::shared::error::{Error};
-use crate::shared::walk::{made_by, walk};
-use super::result::{FrameLimit, WorstFrame};
-use super::threads::{ThreadSelection};
-use crate::shared::holders::{BlocksByClass};
-use crate::shared::sites::{Owners};
 use super::budget_file::{Size, Time};
-use crate::shared::text::{nanoseconds};
+use super::result::{FrameLimit, WorstFrame};
+use super::scope::LimitScope;
+use super::threads::ThreadSelection;
+use crate::shared::error::Error;
+use crate::shared::holders::BlocksByClass;
+use crate::shared::sites::Owners;
+use crate::shared::statistics::least_of_runs;
+use crate::shared::text::nanoseconds;
+use crate::shared::walk::{made_by, walk};
 
 const WORST_KEPT: usize = 5;
-
 
 /// What one sum is of.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -149,18 +148,28 @@ pub(super) fn of_a_backend(
     spec: &Spec,
     scopes: &[LimitScope<'_>],
 ) -> Result<Vec<FrameLimit>, Interrupted> {
-let most = |scope: &LimitScope<'_>| scope.limit.time.map(|Time(time)| nanoseconds(time));
-let mut meters = Vec::from_iter(scopes.iter().filter_map(|it| FrameSums::new(it, Unit::Nanoseconds, most(it))));
-if meters.is_empty() { return Ok(Vec::new()); }
-let least = least_of_runs(|_| {
-let (mut sums, mut frame) = (FxHashMap::default(), 0);
-replay.time_each_call_touched(&mut |event, ns| {
-for (index, meter) in meters.iter().enumerate() {
-if let Some(key) = meter.key(event, frame) { *sums.entry((index, key)).or_default() += ns; }
-}
-frame += u64::from(event.action == Action::Frame);
-}).map(|()| sums)
-})?;
-for ((index, key), ns) in least { meters[index].sums.insert(key, ns); }
-Ok(meters.iter().map(|meter| meter.judge(Some(spec.to_string()))).collect())
+    let most = |scope: &LimitScope<'_>| scope.limit.time.map(|Time(time)| nanoseconds(time));
+    let mut meters = Vec::from_iter(
+        scopes.iter().filter_map(|it| FrameSums::new(it, Unit::Nanoseconds, most(it))),
+    );
+    if meters.is_empty() {
+        return Ok(Vec::new());
+    }
+    let least = least_of_runs(|_| {
+        let (mut sums, mut frame) = (FxHashMap::default(), 0);
+        replay
+            .time_each_call_touched(&mut |event, ns| {
+                for (index, meter) in meters.iter().enumerate() {
+                    if let Some(key) = meter.key(event, frame) {
+                        *sums.entry((index, key)).or_default() += ns;
+                    }
+                }
+                frame += u64::from(event.action == Action::Frame);
+            })
+            .map(|()| sums)
+    })?;
+    for ((index, key), ns) in least {
+        meters[index].sums.insert(key, ns);
+    }
+    Ok(meters.iter().map(|meter| meter.judge(Some(spec.to_string()))).collect())
 }

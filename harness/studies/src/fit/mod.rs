@@ -1,9 +1,9 @@
 //! Will it fit?
 
-mod options;
 mod budget_file;
 mod footprint;
 mod frame_limits;
+mod options;
 mod peak;
 mod result;
 mod scope;
@@ -12,41 +12,34 @@ mod tags;
 mod threads;
 mod view;
 
+use std::sync::Arc;
+
+use budget_file::BudgetFile;
 use options::Options;
-use crate::shared::command::{Command, Host, Study};
-use crate::shared::options::with_libraries;
-use std::time::{Duration};
-use std::sync::{Arc};
-use std::path::{PathBuf};
-
-use unheap_replay::{Interrupted, Replay, Replayer, StoredTrace, Settings};
-use unheap_report::{units};
-use unheap_backends::{Spec};
-
-use scope::{TraceContext, LimitScope};
-use crate::shared::result::{failure_of, machine};
-use result::{FitRow, BudgetKind};
-use crate::shared::load::{Loaded, load};
-use crate::shared::phases::{FrameChoice};
-use crate::shared::error::{Error};
-use crate::shared::progress::{Progress};
-use crate::shared::{overrun};
-use threads::{ThreadNames};
-use budget_file::{BudgetFile};
-use crate::shared::sites::{Owners};
-use crate::shared::result::background_thread_note;
+use result::{BudgetKind, FitRow};
 pub(crate) use result::{Fit, FrameLimit};
+use scope::{LimitScope, TraceContext};
+use threads::ThreadNames;
+use unheap_replay::{Interrupted, Replay, StoredTrace};
+use unheap_report::units;
 
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::error::Error;
+use crate::shared::load::{Loaded, load};
+use crate::shared::options::with_libraries;
+use crate::shared::overrun;
+use crate::shared::progress::Progress;
+use crate::shared::result::{background_thread_note, failure_of, machine};
+use crate::shared::sites::Owners;
 
 inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
     type Result = Fit;
 
-
     fn inputs(&self) -> Vec<String> {
         let budget_file = self.budget_file.as_ref().map(|path| path.display().to_string());
-with_libraries(budget_file.iter().chain([&self.trace]), &*self.backends)
+        with_libraries(budget_file.iter().chain([&self.trace]), &*self.backends)
     }
 
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Fit> {
@@ -57,11 +50,13 @@ with_libraries(budget_file.iter().chain([&self.trace]), &*self.backends)
 fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
     let file =
         options.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
-    let Loaded { script, stat, play } = load(&options.trace, options.judged, options.pace, progress)?;
+    let Loaded { script, stat, play } =
+        load(&options.trace, options.judged, options.pace, progress)?;
     let range = options.judged.frames.range();
     let measured = range.clone().unwrap_or(0..u64::MAX);
     let thread_names = &ThreadNames::of(&script)?;
-    let context = TraceContext { stat: &stat, play: &play, measured: measured.clone(), thread_names };
+    let context =
+        TraceContext { stat: &stat, play: &play, measured: measured.clone(), thread_names };
     let scopes = LimitScope::of_each(&file, &context)?;
     let tags = tags::judge(&script, &file, &measured)?;
     let replayer = options.workers.replayer(options.pace, progress)?;
@@ -111,7 +106,8 @@ fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
         }
         fit.results.push(row);
     }
-    if !stat.knows_touches && fit.results.iter().any(|row| row.measure == Some(BudgetKind::Footprint))
+    if !stat.knows_touches
+        && fit.results.iter().any(|row| row.measure == Some(BudgetKind::Footprint))
     {
         fit.notes.push(
             "The trace does not say which bytes were written, so footprints count them all.".into(),
@@ -159,8 +155,7 @@ fn measure(
     if let Some((parts, least)) = fit.process.process_memory.zip(row.min_budget_bytes) {
         let both = least.saturating_add(parts.outside_heap_bytes);
         row.min_process_bytes = Some(both);
-        row.process_fits =
-            fit.budget_bytes.map(|budget| row.overrun.is_none() && both <= budget);
+        row.process_fits = fit.budget_bytes.map(|budget| row.overrun.is_none() && both <= budget);
     }
     Ok(())
 }

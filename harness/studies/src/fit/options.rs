@@ -1,7 +1,8 @@
 //! The flags of `unheap fit`.
 
-use crate::shared::options::{Backends, Judged, Workers, parse_budget};
 use std::path::PathBuf;
+
+use crate::shared::options::{Backends, Judged, Workers, parse_budget};
 
 /// Find the least memory that each back end needs, and hold a trace to its budgets
 #[derive(clap::Parser)]

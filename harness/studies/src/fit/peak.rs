@@ -1,17 +1,21 @@
 //! What holds the most live bytes that a trace has.
 
-use std::ops::{ControlFlow};
+use std::ops::ControlFlow;
 
-use unheap_replay::{StoredTrace};
+use unheap_replay::StoredTrace;
 
-use super::result::{PeakHolders};
-use crate::shared::walk::{made_by, walk};
-use crate::shared::holders::{BlocksByClass};
-use crate::shared::sites::{Owners};
-use crate::shared::error::{Error};
+use super::result::PeakHolders;
+use crate::shared::error::Error;
+use crate::shared::holders::BlocksByClass;
+use crate::shared::sites::Owners;
+use crate::shared::walk::walk;
 
 /// The first moment, from `first_frame` on, at which the trace's peak is live.
-pub(super) fn find(script: &StoredTrace, owners: &Owners, first_frame: u64) -> Result<PeakHolders, Error> {
+pub(super) fn find(
+    script: &StoredTrace,
+    owners: &Owners,
+    first_frame: u64,
+) -> Result<PeakHolders, Error> {
     let peak_bytes = script.measured().peak_live_bytes;
     let mut peak = PeakHolders::default();
     let place = walk(&mut script.open()?, |_, place, _| {
@@ -20,7 +24,7 @@ pub(super) fn find(script: &StoredTrace, owners: &Owners, first_frame: u64) -> R
         }
         peak.event = place.event;
         peak.frame = script.has_frames().then_some(place.frame.max(first_frame));
-        
+
         ControlFlow::Continue(())
     })?;
     Ok(PeakHolders { holders: BlocksByClass::live_at(&place).largest(owners), ..peak })

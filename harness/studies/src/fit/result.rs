@@ -1,10 +1,11 @@
 //! The result of `unheap fit`. `docs/results.md` gives each key's meaning.
 
 use serde::{Deserialize, Serialize};
-use unheap_report::{Unit};
+use unheap_report::Unit;
 
-use crate::shared::result::{Coverage, Failure, Holder, Machine, Overrun, Play, RecordedProcess, Status};
-use crate::shared::report::{Report};
+use crate::shared::result::{
+    Coverage, Failure, Holder, Machine, Overrun, Play, RecordedProcess, Status,
+};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,10 +1,10 @@
 //! The frames and threads that each limit covers.
 
-use std::ops::{Range};
+use std::ops::Range;
 
 use super::budget_file::{BudgetFile, Limit};
-use super::threads::{ThreadSelection, ThreadNames, ThreadSpec};
-use crate::shared::error::{Error};
+use super::threads::{ThreadNames, ThreadSelection, ThreadSpec};
+use crate::shared::error::Error;
 use crate::shared::result::{Play, Stat, Stretch};
 
 /// A limit, as it applies to one trace.
@@ -29,7 +29,10 @@ pub(super) struct TraceContext<'a> {
 
 impl<'a> LimitScope<'a> {
     /// A limit that covers no frame or no thread could never fail, so it is an error.
-    pub(super) fn of_each(file: &'a BudgetFile, context: &TraceContext<'a>) -> Result<Vec<Self>, Error> {
+    pub(super) fn of_each(
+        file: &'a BudgetFile,
+        context: &TraceContext<'a>,
+    ) -> Result<Vec<Self>, Error> {
         let scope = |limit: &'a Limit| {
             Self::new(limit, context).map_err(|fault| {
                 let (name, trace) = (limit.name(&limit.thread), &context.stat.trace);

@@ -4,7 +4,7 @@
 //! followed by a look at the lengths on both sides.
 
 use unheap_replay::{Error, FailureKind, Interrupted, Replay};
-use unheap_report::{units};
+use unheap_report::units;
 
 const PAGE: u64 = 4096;
 /// The bisection ends within one part in this many.
@@ -28,7 +28,10 @@ impl LeastHeap {
     }
 }
 
-pub(super) fn least_heap(replay: &Replay<'_>, peak_live_bytes: u64) -> Result<LeastHeap, Interrupted> {
+pub(super) fn least_heap(
+    replay: &Replay<'_>,
+    peak_live_bytes: u64,
+) -> Result<LeastHeap, Interrupted> {
     let mut ample = replay.traits().fixed_heap.map_or(0, |bytes| bytes as u64).max(peak_live_bytes);
     loop {
         match replay.with_heap(ample).complete() {

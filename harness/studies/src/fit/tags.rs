@@ -2,14 +2,14 @@
 
 use std::ops::{ControlFlow, Range};
 
-use unheap_report::{units};
-use unheap_replay::{StoredTrace};
+use rustc_hash::FxHashMap;
+use unheap_replay::StoredTrace;
+use unheap_report::units;
 use unheap_trace::{Action, Name};
-use rustc_hash::{FxHashMap};
 
-use super::result::{TagBudget};
-use crate::shared::error::{Error};
 use super::budget_file::{BudgetFile, Size};
+use super::result::TagBudget;
+use crate::shared::error::Error;
 use crate::shared::walk::{made_by, walk};
 
 #[derive(Clone, Copy, Default)]

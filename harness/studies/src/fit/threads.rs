@@ -1,10 +1,10 @@
 //! Finds the threads that a budget file names.
 
-use unheap_report::{units};
-use unheap_replay::{StoredTrace};
-use serde::{Deserialize};
+use serde::Deserialize;
+use unheap_replay::StoredTrace;
+use unheap_report::units;
 
-use crate::shared::error::{Error};
+use crate::shared::error::Error;
 
 const MOST_LISTED: usize = 20;
 

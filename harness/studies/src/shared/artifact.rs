@@ -1,12 +1,12 @@
 //! Reads the input of a back end's fuzz target as a trace.
 
-use std::fs::{File};
-use std::path::{Path};
-use std::io::{Read};
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 
+use unheap_check::Case;
+use unheap_check::harness::MAGIC;
 use unheap_trace::{Error, Trace};
-use unheap_check::{Case};
-use unheap_check::harness::{MAGIC};
 
 /// A case has used up its work long before this much of its input.
 const MOST_BYTES: u64 = 4 << 20;

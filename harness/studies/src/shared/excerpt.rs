@@ -1,17 +1,17 @@
 //! Opens a trace for a command that takes a part of it, and the whole by default.
 
-use std::sync::{Arc};
-use std::ops::{Range};
+use std::ops::Range;
+use std::sync::Arc;
 
-use unheap_replay::{StoredTrace};
-use unheap_trace::{Trace};
+use unheap_replay::StoredTrace;
+use unheap_trace::Trace;
 
-use crate::shared::error::{Error};
-use crate::shared::result::{Stat};
+use crate::shared::error::Error;
+use crate::shared::load::check_frames;
+use crate::shared::phases;
+use crate::shared::phases::FrameChoice;
 use crate::shared::progress::{Progress, open};
-use crate::shared::load::{check_frames};
-use crate::shared::phases::{FrameChoice};
-use crate::shared::{phases};
+use crate::shared::result::Stat;
 
 /// Just the chosen frames. The blocks that they inherit are allocated first, as loading.
 pub fn excerpt(

@@ -1,15 +1,15 @@
 //! Says who some blocks belong to.
 
-use crate::shared::walk::TraceState;
-use std::collections::{BTreeMap};
-use std::cmp::{Reverse};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
-use unheap_report::{units};
+use rustc_hash::FxHashMap;
+use unheap_report::units;
 use unheap_trace::{Block, Name, SiteId};
-use rustc_hash::{FxHashMap};
 
-use crate::shared::sites::{Owners};
 use crate::shared::result::{Holder, HolderKind};
+use crate::shared::sites::Owners;
+use crate::shared::walk::TraceState;
 
 const NAMED: usize = 5;
 /// Stands for a stack that shows nothing but an allocator.
@@ -52,13 +52,16 @@ pub(crate) struct SiteName {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(crate) struct BlockCount { pub(crate) blocks: u64, pub(crate) bytes: u64 }
+pub(crate) struct BlockCount {
+    pub(crate) blocks: u64,
+    pub(crate) bytes: u64,
+}
 
 impl BlockCount {
-fn add(&mut self, other: Self) {
-self.blocks += other.blocks;
-self.bytes = self.bytes.saturating_add(other.bytes);
-}
+    fn add(&mut self, other: Self) {
+        self.blocks += other.blocks;
+        self.bytes = self.bytes.saturating_add(other.bytes);
+    }
 }
 
 /// Some blocks, counted by class.
@@ -66,15 +69,18 @@ self.bytes = self.bytes.saturating_add(other.bytes);
 pub(crate) struct BlocksByClass(FxHashMap<BlockClass, BlockCount>);
 
 impl BlocksByClass {
-pub(crate) fn live_at(place: &TraceState) -> Self {
-let mut blocks_by_class = Self::default();
-place.blocks.iter().flatten().for_each(|block| blocks_by_class.add(block));
-blocks_by_class
-}
+    pub(crate) fn live_at(place: &TraceState) -> Self {
+        let mut blocks_by_class = Self::default();
+        place.blocks.iter().flatten().for_each(|block| blocks_by_class.add(block));
+        blocks_by_class
+    }
 
-pub(crate) fn add(&mut self, block: &Block) {
-self.0.entry(BlockClass::of(block)).or_default().add(BlockCount { blocks: 1, bytes: block.size });
-}
+    pub(crate) fn add(&mut self, block: &Block) {
+        self.0
+            .entry(BlockClass::of(block))
+            .or_default()
+            .add(BlockCount { blocks: 1, bytes: block.size });
+    }
 
     /// The few tags and the few sites with the most bytes.
     pub(crate) fn largest(&self, owners: &Owners) -> Vec<Holder> {
@@ -84,19 +90,29 @@ self.0.entry(BlockClass::of(block)).or_default().add(BlockCount { blocks: 1, byt
 
     /// Largest first. Sizes stand in for sites that are unknown.
     pub(crate) fn by_site(&self, owners: &Owners) -> Vec<Holder> {
-self.group(|class| Some(class.site_name(owners)))
-}
+        self.group(|class| Some(class.site_name(owners)))
+    }
 
-fn by_tag(&self, owners: &Owners) -> Vec<Holder> {
-self.group(|class| Some(SiteName { kind: HolderKind::Tag, name: owners.symbols().text(class.tag?).to_owned() }))
-}
+    fn by_tag(&self, owners: &Owners) -> Vec<Holder> {
+        self.group(|class| {
+            Some(SiteName {
+                kind: HolderKind::Tag,
+                name: owners.symbols().text(class.tag?).to_owned(),
+            })
+        })
+    }
 
-fn group(&self, name_of: impl Fn(&BlockClass) -> Option<SiteName>) -> Vec<Holder> {
-let mut sums = BTreeMap::<_, BlockCount>::new();
-for (name, &count) in self.0.iter().filter_map(|(it, count)| Some((name_of(it)?, count))) {
-sums.entry(name).or_default().add(count);
-}
-let holder = |(SiteName { kind, name }, BlockCount { blocks, bytes })| Holder { kind, name, blocks, bytes };
+    fn group(&self, name_of: impl Fn(&BlockClass) -> Option<SiteName>) -> Vec<Holder> {
+        let mut sums = BTreeMap::<_, BlockCount>::new();
+        for (name, &count) in self.0.iter().filter_map(|(it, count)| Some((name_of(it)?, count))) {
+            sums.entry(name).or_default().add(count);
+        }
+        let holder = |(SiteName { kind, name }, BlockCount { blocks, bytes })| Holder {
+            kind,
+            name,
+            blocks,
+            bytes,
+        };
         let mut holders: Vec<_> = sums.into_iter().map(holder).collect();
         holders.sort_by_key(|holder| Reverse(holder.bytes));
         holders

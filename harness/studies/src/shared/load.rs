@@ -1,16 +1,16 @@
 //! Reads a trace for replay, and refuses one that cannot be replayed as asked.
 
-use crate::shared::summary::sum_up;
-use crate::shared::options::{Judged, Partial};
-use std::sync::{Arc};
+use std::sync::Arc;
 
 use unheap_replay::{StoredTrace, available_memory};
-use unheap_report::{units};
+use unheap_report::units;
 
-use crate::shared::result::{Coverage, Phase, Play, Stat};
-use crate::shared::error::{Error};
+use crate::shared::error::Error;
+use crate::shared::options::{Judged, Partial};
 use crate::shared::phases::{FrameChoice, PhaseFinder, Phases};
 use crate::shared::progress::{Progress, open};
+use crate::shared::result::{Coverage, Phase, Play, Stat};
+use crate::shared::summary::sum_up;
 
 /// A trace that is ready for replay.
 pub(crate) struct Loaded {
@@ -24,7 +24,7 @@ pub(crate) struct Loaded {
 pub(crate) fn load(
     name: &str,
     judged: Judged,
- pace: bool,
+    pace: bool,
     progress: &Arc<dyn Progress>,
 ) -> Result<Loaded, Error> {
     let loaded = read(name, judged, progress)?;

@@ -3,15 +3,15 @@
 pub(crate) mod artifact;
 pub(crate) mod command;
 pub(crate) mod error;
-pub(crate) mod options;
-pub(crate) mod report;
 pub(crate) mod excerpt;
 pub(crate) mod holders;
 pub(crate) mod leaks;
 pub(crate) mod load;
+pub(crate) mod options;
 pub(crate) mod overrun;
 pub(crate) mod phases;
 pub(crate) mod progress;
+pub(crate) mod report;
 pub(crate) mod result;
 pub(crate) mod saved;
 pub(crate) mod sites;

@@ -51,7 +51,11 @@ pub(crate) struct Workers {
 }
 
 impl Workers {
-    pub(crate) fn replayer(&self, pace: bool, progress: &Arc<dyn Progress>) -> Result<Replayer, Error> {
+    pub(crate) fn replayer(
+        &self,
+        pace: bool,
+        progress: &Arc<dyn Progress>,
+    ) -> Result<Replayer, Error> {
         let (Self { timeout, huge_pages }, progress) = (*self, Arc::clone(progress));
         let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
         Ok(Replayer::new(settings, move |share| progress.within_step(share))?)

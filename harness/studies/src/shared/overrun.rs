@@ -1,13 +1,13 @@
 //! Holds a back end to a budget, and describes the moment at which it ran out.
 
-use std::ops::{ControlFlow};
+use std::ops::ControlFlow;
 
 use unheap_replay::{FailureKind, Interrupted, MemoryRun, Replay, StoredTrace};
-use unheap_trace::{Action};
+use unheap_trace::Action;
 
-use crate::shared::holders::{BlocksByClass};
-use crate::shared::sites::{Owners};
-use crate::shared::result::{OverrunCause, Overrun};
+use crate::shared::holders::BlocksByClass;
+use crate::shared::result::{Overrun, OverrunCause};
+use crate::shared::sites::Owners;
 use crate::shared::walk::{made_by, walk};
 
 /// `None` if the trace completes in a fixed heap of this length.
@@ -79,6 +79,6 @@ fn scene(script: &StoredTrace, number: u64) -> Result<Overrun, unheap_replay::Er
         ControlFlow::Break(())
     })?;
     overrun.live_bytes = Some(place.live().bytes);
-overrun.holders = BlocksByClass::live_at(&place).largest(&owners);
+    overrun.holders = BlocksByClass::live_at(&place).largest(&owners);
     Ok(overrun)
 }

@@ -1,11 +1,11 @@
 //! How a study tells of its progress.
 
-use std::sync::{Arc};
+use std::sync::Arc;
 
-use unheap_replay::{available_memory};
-use unheap_trace::{Trace};
+use unheap_replay::available_memory;
+use unheap_trace::Trace;
 
-use crate::shared::{artifact};
+use crate::shared::artifact;
 
 /// Hears of a study's progress, only ever while nothing is being timed.
 pub trait Progress: Send + Sync {

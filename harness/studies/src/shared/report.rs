@@ -72,18 +72,22 @@ impl Format {
         match (self, results) {
             (Self::Json, [only]) => Ok(only.to_json(only.kind())),
             (Self::Json, _) => Err("it needs the shards of one soak"),
-            (Self::Markdown, _) => Ok(Document::from_iter(each().map(|it| it.document())).markdown()),
-            (Self::Html, _) => {
-                Ok(unheap_report::html(&Vec::from_iter(each().map(|it| (it.kind(), it.with_charts())))))
+            (Self::Markdown, _) => {
+                Ok(Document::from_iter(each().map(|it| it.document())).markdown())
             }
+            (Self::Html, _) => Ok(unheap_report::html(&Vec::from_iter(
+                each().map(|it| (it.kind(), it.with_charts())),
+            ))),
             (Self::Csv, _) => match &Vec::from_iter(each().filter_map(|it| it.sheet()))[..] {
                 [] => Err("it needs a result of compare"),
                 sheets => Ok(unheap_report::csv(sheets)),
             },
-            (Self::Junit, _) => match &Vec::from_iter(each().filter_map(|it| it.test_suite()))[..] {
-                [] => Err("it needs a result of soak"),
-                suites => Ok(unheap_report::junit("unheap soak", suites)),
-            },
+            (Self::Junit, _) => {
+                match &Vec::from_iter(each().filter_map(|it| it.test_suite()))[..] {
+                    [] => Err("it needs a result of soak"),
+                    suites => Ok(unheap_report::junit("unheap soak", suites)),
+                }
+            }
         }
     }
 }

@@ -66,8 +66,10 @@ pub fn parse_result(json: &str) -> Result<Box<dyn Report>, String> {
         (None, Some(_)) => Command::named("compare"),
         (None, None) => return Err(format!("it has no results; {REMEDY}")),
     };
-    let command = command.ok_or(format!("it is of an unknown kind, {}; {REMEDY}", value["kind"]))?;
-    (command.parse_result)(value).map_err(|error| format!("it is no whole result: {error}; {REMEDY}"))
+    let command =
+        command.ok_or(format!("it is of an unknown kind, {}; {REMEDY}", value["kind"]))?;
+    (command.parse_result)(value)
+        .map_err(|error| format!("it is no whole result: {error}; {REMEDY}"))
 }
 
 /// About the most memory that parsing takes, which for tiny objects is a hundred times the text.

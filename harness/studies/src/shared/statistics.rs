@@ -2,6 +2,7 @@
 //! distribution.
 
 use std::hash::Hash;
+
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
@@ -57,15 +58,15 @@ pub(crate) fn quantile<T: Copy>(sorted: &[T], share: f64) -> T {
 
 /// Each key's least time in several runs, of which `run` makes one from its index.
 pub(crate) fn least_of_runs<K: Eq + Hash, E>(
-mut run: impl FnMut(usize) -> Result<FxHashMap<K, f64>, E>,
+    mut run: impl FnMut(usize) -> Result<FxHashMap<K, f64>, E>,
 ) -> Result<FxHashMap<K, f64>, E> {
-let mut least = run(0)?;
-for index in 1..RUNS_WITHOUT_NOISE {
-for (key, ns) in run(index)? {
-least.entry(key).and_modify(|least| *least = least.min(ns)).or_insert(ns);
-}
-}
-Ok(least)
+    let mut least = run(0)?;
+    for index in 1..RUNS_WITHOUT_NOISE {
+        for (key, ns) in run(index)? {
+            least.entry(key).and_modify(|least| *least = least.min(ns)).or_insert(ns);
+        }
+    }
+    Ok(least)
 }
 
 #[cfg(test)]

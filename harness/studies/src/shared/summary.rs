@@ -2,8 +2,8 @@
 
 use unheap_trace::{ProcessMemory, Trace};
 
+use crate::shared::progress::Progress;
 use crate::shared::result::{Coverage, Gap, MemoryParts, RecordedProcess, Stat};
-use crate::shared::progress::{Progress};
 
 /// Says how much of a process's memory its trace explains, with no capital and no full stop.
 pub fn describe_memory(memory: &ProcessMemory) -> String {

@@ -1,14 +1,14 @@
 //! The small files that people write or keep, and values in them.
 
-use std::time::{Duration};
-use std::io::{Read};
-use std::ops::{Range};
-use std::fs::{File};
-use std::path::{Path};
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
 
-use encoding_rs_io::{DecodeReaderBytesBuilder};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::shared::error::{Error};
+use crate::shared::error::Error;
 
 /// Reads UTF-8, or whatever a byte order mark names.
 pub(crate) fn read(path: &Path, most_mib: u64) -> Result<String, Error> {

@@ -1,6 +1,6 @@
 //! Reads a trace event by event, and keeps count of where it is.
 
-use std::ops::{ControlFlow};
+use std::ops::ControlFlow;
 
 use unheap_trace::{Action, Block, Event, Slot, Symbols, Trace};
 

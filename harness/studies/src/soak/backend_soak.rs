@@ -1,25 +1,28 @@
 //! One back end's soak, and its verdict.
 
-use crate::shared::options::Workers;
 use std::time::{Duration, Instant};
 
-use unheap_replay::{SoakWorker, Failure, FailureKind, Interrupted, Replayer, available_memory};
-use unheap_report::{units};
 use unheap_backends::{HeapSize, Spec};
+use unheap_replay::{Failure, FailureKind, Interrupted, Replayer, SoakWorker, available_memory};
+use unheap_report::units;
 
-use super::result::{GrowthCause, FootprintGrowth, LapPoint, SoakRow, SoakVerdict};
-use crate::shared::error::{Error};
-use crate::shared::result::{failure_of};
-use super::looped_trace::{LoopedTrace};
-use super::trend::{LapHistory, LEAST_POINTS};
-use super::{Options};
-use crate::shared::text::{nanoseconds};
-use super::looper::{Looper};
-use crate::shared::phases::{FrameChoice};
+use super::Options;
+use super::looped_trace::LoopedTrace;
+use super::looper::Looper;
+use super::result::{FootprintGrowth, GrowthCause, LapPoint, SoakRow, SoakVerdict};
+use super::trend::{LEAST_POINTS, LapHistory};
+use crate::shared::error::Error;
+use crate::shared::options::Workers;
+use crate::shared::phases::FrameChoice;
+use crate::shared::result::failure_of;
+use crate::shared::text::nanoseconds;
 
 /// The least steady rise that counts: this share of the figure, and this much in its own unit.
 #[derive(Clone, Copy)]
-struct LeastRise { share: f64, amount: f64 }
+struct LeastRise {
+    share: f64,
+    amount: f64,
+}
 
 const GROWTH: LeastRise = LeastRise { share: 0.03, amount: (1 << 20) as f64 };
 /// Less will do if the trace's own leak explains it.
@@ -163,8 +166,8 @@ impl<'a> BackendSoak<'a> {
         let quarters = |figure: fn(&LapPoint) -> f64| self.history.quarters(figure);
         let ends = |figure| quarters(figure).map(|quarters| [quarters.first(), quarters.last()]);
         let (growth, tail) = (self.growth(), quarters(|point| point.p99_ns));
-        let is_slowing =
-            tail.is_some_and(|tail| tail.rises_by((SLOWING.share * tail.first()).max(SLOWING.amount)));
+        let is_slowing = tail
+            .is_some_and(|tail| tail.rises_by((SLOWING.share * tail.first()).max(SLOWING.amount)));
         let verdict = match self.base_row.failure {
             Some(_) => SoakVerdict::Failed,
             None if growth.is_some() || is_slowing || self.has_run_away || self.has_leak => {
@@ -205,9 +208,11 @@ impl<'a> BackendSoak<'a> {
     }
 
     /// The footprint's, if it is enough.
-fn steady_rise(&self, least: LeastRise) -> Option<f64> {
+    fn steady_rise(&self, least: LeastRise) -> Option<f64> {
         let footprint = self.history.quarters(|point| point.footprint_bytes)?;
-        footprint.rises_by((least.share * footprint.first()).max(least.amount)).then(|| footprint.rise())
+        footprint
+            .rises_by((least.share * footprint.first()).max(least.amount))
+            .then(|| footprint.rise())
     }
 
     fn growth(&self) -> Option<FootprintGrowth> {
@@ -246,7 +251,7 @@ fn steady_rise(&self, least: LeastRise) -> Option<f64> {
     /// Twice the time, since a machine's speed varies, or enough for a verdict if there was none.
     fn command(&self, is_conclusive: bool) -> String {
         let Options { traces, judged, budget_bytes, oom_every, workers, .. } = self.options;
-let (frames, Workers { timeout, huge_pages }) = (&judged.frames, workers);
+        let (frames, Workers { timeout, huge_pages }) = (&judged.frames, workers);
         let too_few_laps = LEAST_POINTS as f64 / (self.looper.totals.laps as f64).max(0.25);
         let times = if is_conclusive { 2.0 } else { 4.0 * too_few_laps.max(1.0) };
         let seconds = (times * self.time.as_secs_f64()) as u64 + 10;

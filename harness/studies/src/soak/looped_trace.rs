@@ -1,24 +1,24 @@
 //! A trace, ready to be played again and again.
 
-use crate::shared::options::Judged;
-use std::ops::{Range};
-use std::path::{Path};
-use std::sync::{Arc};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+use unheap_replay::StoredTrace;
 use unheap_trace::{Trace, workloads};
-use unheap_replay::{StoredTrace};
-use rustc_hash::{FxHashSet};
 
-use crate::shared::result::{Coverage, Play};
-use crate::shared::error::{Error};
+use super::Options;
+use super::result::SoakTrace;
+use crate::shared::error::Error;
+use crate::shared::leaks;
+use crate::shared::leaks::{LeakedBlock, Leaks};
 use crate::shared::load::{Loaded, load};
-use crate::shared::leaks::{Leaks, LeakedBlock};
-use crate::shared::progress::{Progress};
-use super::result::{SoakTrace};
-use crate::shared::{leaks};
-use super::{Options};
-use crate::shared::sites::{Owners};
-use crate::shared::phases::{FrameChoice};
+use crate::shared::options::Judged;
+use crate::shared::phases::FrameChoice;
+use crate::shared::progress::Progress;
+use crate::shared::result::{Coverage, Play};
+use crate::shared::sites::Owners;
 
 /// How long a frame takes in a trace with no clock.
 pub(super) const FRAME_NS: u64 = 16_000_000;
@@ -41,9 +41,10 @@ pub(super) struct LoopedTrace {
 
 /// A workload, which gets another seed in each lap.
 struct UnseededWorkload {
-/// It ends where `seed=` can be added.
-spec: String,
-own_seed: Option<u64> }
+    /// It ends where `seed=` can be added.
+    spec: String,
+    own_seed: Option<u64>,
+}
 
 impl LoopedTrace {
     pub(super) fn load(
@@ -53,7 +54,8 @@ impl LoopedTrace {
     ) -> Result<Self, Error> {
         let workload = without_seed(name);
         let frames = if workload.is_some() { FrameChoice::All } else { options.judged.frames };
-let Loaded { script, stat, play } = load(name, Judged { frames, ..options.judged }, false, progress)?;
+        let Loaded { script, stat, play } =
+            load(name, Judged { frames, ..options.judged }, false, progress)?;
         let play = workload.is_none().then_some(play);
         let (mut events, mut leaks) = (1..u64::MAX, Leaks::default());
         if let Some(play) = &play {
@@ -79,7 +81,9 @@ let Loaded { script, stat, play } = load(name, Judged { frames, ..options.judged
     }
 
     pub(super) fn open(&self, first_seed: u64, lap: u64) -> Result<Trace, unheap_replay::Error> {
-        let Some(UnseededWorkload { spec, own_seed }) = &self.workload else { return self.script.open() };
+        let Some(UnseededWorkload { spec, own_seed }) = &self.workload else {
+            return self.script.open();
+        };
         Ok(Trace::workload(&format!(
             "{spec}seed={}",
             own_seed.unwrap_or(first_seed).wrapping_add(lap)

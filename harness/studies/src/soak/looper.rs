@@ -6,12 +6,12 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
+use rustc_hash::FxHashMap;
 use unheap_replay::{Interrupted, Step};
 use unheap_trace::{Action, Block, Event, Lifetime, Trace};
-use rustc_hash::{FxHashMap};
 
 use super::looped_trace::{FRAME_NS, LoopedTrace};
-use crate::shared::holders::{BlockClass};
+use crate::shared::holders::BlockClass;
 
 /// What an allocator may fairly add to a block.
 const OVERHEAD_BYTES: u64 = 32;
@@ -73,16 +73,17 @@ pub(super) struct Looper<'a> {
     /// Bytes that have come, and that leftovers have yet to make way for.
     owed_bytes: i64,
     /// By index in the trace.
-threads: BTreeMap<usize, LiveThread>,
+    threads: BTreeMap<usize, LiveThread>,
     thread_numbers: NumberPool,
     block_numbers: NumberPool,
 }
 
 #[derive(Default)]
 struct LiveThread {
-/// In the worker.
-number: usize,
-open_scopes: u32 }
+    /// In the worker.
+    number: usize,
+    open_scopes: u32,
+}
 
 #[derive(Default)]
 struct Position {
@@ -164,7 +165,8 @@ impl<'a> Looper<'a> {
         is_lead_in: bool,
         sink: &mut Sink<'_>,
     ) -> Result<(), Interrupted> {
-        let LiveThread { number: thread, open_scopes: scopes } = self.thread(event.thread.index(), sink)?;
+        let LiveThread { number: thread, open_scopes: scopes } =
+            self.thread(event.thread.index(), sink)?;
         let (thread, is_in_scope) = (*thread, *scopes > 0);
         match event.action {
             Action::Alloc(slot, mut block) => {
@@ -232,7 +234,15 @@ impl<'a> Looper<'a> {
             for index in [0, index] {
                 if let std::collections::btree_map::Entry::Vacant(entry) = self.threads.entry(index)
                 {
-                    sink(entry.insert(LiveThread { number: self.thread_numbers.take(), open_scopes: 0 }).number, Step::ThreadStart)?;
+                    sink(
+                        entry
+                            .insert(LiveThread {
+                                number: self.thread_numbers.take(),
+                                open_scopes: 0,
+                            })
+                            .number,
+                        Step::ThreadStart,
+                    )?;
                 }
             }
         }
@@ -262,7 +272,9 @@ impl<'a> Looper<'a> {
         let looped = &self.looped_traces[self.position.trace];
         let at_lap_end = match block.lifetime {
             Lifetime::Heap if is_lead_in => AtLapEnd::Loaded,
-            Lifetime::Heap if looped.leaked_births.contains(&self.position.event) => AtLapEnd::Leaked,
+            Lifetime::Heap if looped.leaked_births.contains(&self.position.event) => {
+                AtLapEnd::Leaked
+            }
             Lifetime::Heap => AtLapEnd::Carried,
             _ => AtLapEnd::Freed,
         };
@@ -286,7 +298,8 @@ impl<'a> Looper<'a> {
 
     /// Takes the block in a slot, or else the heir of the one that the first lap had there.
     fn take_block(&mut self, slot: usize) -> Option<LiveBlock> {
-        let TraceBlocks { by_slot, inherited, stand_ins, stand_ins_needed } = &mut self.blocks_by_trace[self.position.trace];
+        let TraceBlocks { by_slot, inherited, stand_ins, stand_ins_needed } =
+            &mut self.blocks_by_trace[self.position.trace];
         by_slot[slot].take().or_else(|| {
             let class = inherited.get(slot)?;
             *stand_ins_needed.entry(*class).or_default() += 1;
@@ -311,14 +324,25 @@ impl<'a> Looper<'a> {
             sink(thread, Step::Alloc(number, block))?;
             let Block { size, touched, .. } = block;
             self.leak(
-                LiveBlock { number, class: BlockClass::of(&block), size, touched, at_lap_end: AtLapEnd::Leaked },
+                LiveBlock {
+                    number,
+                    class: BlockClass::of(&block),
+                    size,
+                    touched,
+                    at_lap_end: AtLapEnd::Leaked,
+                },
                 sink,
             )?;
         }
         Ok(())
     }
 
-    fn free(&mut self, thread: usize, live: LiveBlock, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
+    fn free(
+        &mut self,
+        thread: usize,
+        live: LiveBlock,
+        sink: &mut Sink<'_>,
+    ) -> Result<(), Interrupted> {
         self.block_numbers.spare.push(live.number);
         sink(thread, Step::Free(live.number))
     }
@@ -328,7 +352,9 @@ impl<'a> Looper<'a> {
         self.leak_growth(main, sink)?;
         let mut blocks = std::mem::take(&mut self.blocks_by_trace[index]);
         let mut dying = Vec::from_iter(
-            self.leftovers.drain(..).chain(blocks.stand_ins.drain().flat_map(|(_, stand_ins)| stand_ins)),
+            self.leftovers
+                .drain(..)
+                .chain(blocks.stand_ins.drain().flat_map(|(_, stand_ins)| stand_ins)),
         );
         for live in blocks
             .by_slot
@@ -353,7 +379,8 @@ impl<'a> Looper<'a> {
         for LiveThread { number: thread, open_scopes: scopes } in self.threads.values_mut() {
             (0..std::mem::take(scopes)).try_for_each(|_| sink(*thread, Step::ScopeEnd))?;
         }
-        self.position = Position { trace: (index + 1) % self.looped_traces.len(), ..Position::default() };
+        self.position =
+            Position { trace: (index + 1) % self.looped_traces.len(), ..Position::default() };
         self.totals.laps += u64::from(self.position.trace == 0);
         Ok(self.position.trace == 0)
     }

@@ -1,48 +1,45 @@
 //! Will it last?
 
-mod options;
 mod backend_soak;
 mod looped_trace;
 mod looper;
+mod options;
 mod result;
 mod trend;
 mod view;
 
-use crate::shared::options::Workers;
-use crate::shared::report::Format;
-use result::Shard;
-use options::Options;
-use crate::shared::command::{Command, Host, Study};
-use crate::shared::options::with_libraries;
 use std::ops::{ControlFlow, Range};
 use std::time::{Duration, Instant};
-use std::sync::{Arc};
 
-use unheap_replay::{Replayer, Settings};
-use unheap_backends::{Spec};
-
-use crate::shared::error::{Error};
-use crate::shared::result::{machine};
-use crate::shared::progress::{Progress};
-use looped_trace::{LoopedTrace};
-use crate::shared::{leaks};
-use backend_soak::{BackendSoak};
-use crate::shared::text::{nanoseconds};
-use crate::shared::phases::{FrameChoice};
+use backend_soak::BackendSoak;
+use looped_trace::LoopedTrace;
+use options::Options;
+use result::Shard;
 pub(crate) use result::{Soak, SoakRow};
+use unheap_backends::Spec;
+use unheap_replay::{Replayer, Settings};
+
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::error::Error;
+use crate::shared::leaks;
+use crate::shared::options::{Workers, with_libraries};
+use crate::shared::phases::FrameChoice;
+use crate::shared::progress::Progress;
+use crate::shared::report::Format;
+use crate::shared::result::machine;
+use crate::shared::text::nanoseconds;
 
 /// How long one back end runs before the next has its turn.
 const TURN: Duration = Duration::from_millis(100);
 /// A result is given a hundred times in a soak, within these bounds on the time between.
 const INTERVALS: Range<Duration> = Duration::from_millis(500)..Duration::from_secs(30);
 
-
 inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
     type Result = Soak;
 
-const FORMATS: &[Format] = &[Format::Json, Format::Junit, Format::Markdown, Format::Html];
+    const FORMATS: &[Format] = &[Format::Json, Format::Junit, Format::Markdown, Format::Html];
 
     fn inputs(&self) -> Vec<String> {
         with_libraries(&self.traces, &*self.backends)
@@ -55,26 +52,33 @@ const FORMATS: &[Format] = &[Format::Json, Format::Junit, Format::Markdown, Form
 
 /// Loops the traces in one long-lived worker for each back end.
 fn soak(options: &Options, host: &mut dyn Host) -> Result<Soak, Error> {
-let progress = &host.progress();
-    let looped_traces = options.traces.iter().map(|name| LoopedTrace::load(name, options, progress));
+    let progress = &host.progress();
+    let looped_traces =
+        options.traces.iter().map(|name| LoopedTrace::load(name, options, progress));
     let looped_traces = looped_traces.collect::<Result<Vec<_>, _>>()?;
-    if matches!(options.judged.frames, FrameChoice::Range { .. }) && looped_traces.iter().all(LoopedTrace::is_generated) {
+    if matches!(options.judged.frames, FrameChoice::Range { .. })
+        && looped_traces.iter().all(LoopedTrace::is_generated)
+    {
         let reason = "it is for recordings; give a workload frames=N".into();
         return Err(Error::Unsuitable { name: "--frames".into(), reason });
     }
-    leaks::check_accepted(&options.accepted_leaks.patterns, looped_traces.iter().map(|looped| &looped.leaks))?;
+    leaks::check_accepted(
+        &options.accepted_leaks.patterns,
+        looped_traces.iter().map(|looped| &looped.leaks),
+    )?;
     let Workers { huge_pages, timeout } = options.workers;
     let replayer =
         Replayer::new(Settings { huge_pages, timeout, pace: false, memory_cap: None }, |_| {})?;
     let (backends, seed) = share_of_shard(options);
-    let backend_soaks =
-        backends.into_iter().map(|spec| BackendSoak::new(&replayer, spec, &looped_traces, seed, options));
+    let backend_soaks = backends
+        .into_iter()
+        .map(|spec| BackendSoak::new(&replayer, spec, &looped_traces, seed, options));
     let mut backend_soaks = backend_soaks.collect::<Result<Vec<_>, _>>()?;
 
     let mut soak = Soak {
         traces: looped_traces.iter().map(LoopedTrace::describe).collect(),
         time_ns: nanoseconds(options.time),
-shards: Vec::from_iter(options.shard),
+        shards: Vec::from_iter(options.shard),
         machine: machine(),
         ..Soak::default()
     };
@@ -100,7 +104,10 @@ shards: Vec::from_iter(options.shard),
 }
 
 /// The turn goes to whichever has been charged the least time.
-fn take_turn(backend_soaks: &mut [BackendSoak<'_>], left: Duration) -> Result<ControlFlow<()>, Error> {
+fn take_turn(
+    backend_soaks: &mut [BackendSoak<'_>],
+    left: Duration,
+) -> Result<ControlFlow<()>, Error> {
     let running = backend_soaks.iter_mut().filter(|backend| backend.is_running());
     match running.min_by_key(|backend| backend.charged).filter(|_| !left.is_zero()) {
         Some(backend) => backend.run_for(TURN.min(left)).map(ControlFlow::Continue),

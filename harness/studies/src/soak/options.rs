@@ -1,10 +1,12 @@
 //! The flags of `unheap soak`.
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
+
 use super::result::Shard;
 use crate::shared::options::{AcceptedLeaks, Backends, Judged, Workers, fresh_seed, parse_budget};
 use crate::shared::text::parse_duration;
-use std::time::Duration;
 
 /// Loop traces for a long time, saving as it goes, and judge whether each back end stays stable
 #[derive(clap::Parser)]

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use crate::shared::result::{Coverage, Failure, Leak, Machine, Play, Status};
-use crate::shared::report::{Report};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -1,7 +1,7 @@
 //! A soak's history in a fixed amount of memory, and whether it rises.
 
-use super::result::{LapPoint};
-use crate::shared::{statistics};
+use super::result::LapPoint;
+use crate::shared::statistics;
 
 /// With this many, neighbours are merged.
 const MOST_POINTS: usize = 256;

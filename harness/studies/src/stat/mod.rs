@@ -1,24 +1,24 @@
 //! What does a trace hold?
 
-mod options;
 mod names;
+mod options;
 mod range;
 mod view;
 
+use std::sync::Arc;
+
+use names::NameTotals;
 use options::Options;
-use crate::shared::command::{Command, Host, Study};
-use std::sync::{Arc};
-
+use unheap_replay::StoredTrace;
 use unheap_trace::{Action, Phase, Symbols, Trace};
-use unheap_replay::{StoredTrace};
 
-use crate::shared::error::{Error};
-use crate::shared::result::{PhaseMark, Stat, Stretch};
+use crate::shared::command::{Command, Host, Study};
+use crate::shared::error::Error;
 use crate::shared::load::{attach_phases, check_frames};
 use crate::shared::phases::{FrameChoice, PhaseFinder};
 use crate::shared::progress::{Progress, open};
-use names::{NameTotals};
-use crate::shared::summary::{sum_up};
+use crate::shared::result::{PhaseMark, Stat, Stretch};
+use crate::shared::summary::sum_up;
 
 /// One name can be in every mark, so without these a tiny file could fill the memory.
 const MOST_PHASES: usize = 10_000;
@@ -28,7 +28,6 @@ inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
     type Result = Stat;
-
 
     fn inputs(&self) -> Vec<String> {
         vec![self.trace.clone()]

@@ -1,9 +1,9 @@
 //! Sums up blocks by one of their names: the tag, or the engine's allocator.
 
+use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Name, Slot, Symbols};
-use rustc_hash::{FxHashMap};
 
-use crate::shared::result::{NamedBlocks};
+use crate::shared::result::NamedBlocks;
 
 #[derive(Default)]
 pub(super) struct NameTotals {

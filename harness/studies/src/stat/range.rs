@@ -2,10 +2,10 @@
 
 use std::ops::{ControlFlow, Range};
 
+use rustc_hash::FxHashSet;
 use unheap_trace::{Action, Lifetime, Trace};
-use rustc_hash::{FxHashSet};
 
-use crate::shared::result::{Stat};
+use crate::shared::result::Stat;
 use crate::shared::walk::{made_by, walk};
 
 /// Replaces the counts and peaks by those of the events with these numbers. Peaks take in every
@@ -36,8 +36,8 @@ pub(super) fn narrow(
         }
         let (old, new) = (place.ending(event), made_by(event));
         let (made, live) = (new.unwrap_or_default(), place.live_after(event));
-stat.end_live_bytes = live.bytes;
-if place.event + 1 >= events.start {
+        stat.end_live_bytes = live.bytes;
+        if place.event + 1 >= events.start {
             stat.peak_live_bytes = stat.peak_live_bytes.max(live.bytes);
             stat.peak_touched_bytes = stat.peak_touched_bytes.max(live.touched_bytes);
             stat.peak_live_blocks = stat.peak_live_blocks.max(live.blocks);

@@ -2,10 +2,9 @@
 
 use unheap_report::units::{bytes, count, duration};
 use unheap_report::{Document, Table};
-use serde::{Deserialize};
 
+use crate::shared::report::Report;
 use crate::shared::result::{NamedBlocks, Stat};
-use crate::shared::report::{Report};
 
 /// Of each list. The JSON has the rest.
 const ROWS_SHOWN: usize = 20;
@@ -40,11 +39,13 @@ fn add_section(heading: &str, table: Table, total: u64, document: &mut Document)
 }
 
 impl Report for Stat {
-    fn kind(&self) -> &'static str { "stat" }
+    fn kind(&self) -> &'static str {
+        "stat"
+    }
 
     fn has_findings(&self) -> bool {
-false
-}
+        false
+    }
 
     fn document(&self) -> Document {
         let mut table = Table::new(&["figure", "value", ""], 1);

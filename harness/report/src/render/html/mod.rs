@@ -9,14 +9,14 @@ mod tests;
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
+use detail::Detail;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
+use outline::Article;
 use sha2::{Digest, Sha256};
 
 use super::printable;
 use crate::Document;
 use crate::units::counted;
-use detail::Detail;
-use outline::Article;
 
 /// The file is always smaller than this.
 const LIMIT_BYTES: usize = 2_000_000;

@@ -2,21 +2,21 @@
 
 mod rewrite;
 
-use std::ops::{ControlFlow};
+use std::io::BufWriter;
+use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
-use std::io::{BufWriter};
 
-use unheap_replay::{Error, Interrupted, Replay, StoredTrace, Selection};
-use unheap_trace::live::{LiveWriter};
-use rustc_hash::{FxHashMap};
+use rewrite::{AppliedCure, HeapTraffic, Rewriter};
+use rustc_hash::FxHashMap;
+use unheap_replay::{Error, Interrupted, Replay, Selection, StoredTrace};
+use unheap_trace::live::LiveWriter;
 
-use super::{Analysis, cures, stats};
+use super::buffers::BufferTracker;
+use super::group::Group;
 use super::result::{Advice, Cures, Saving, SiteWhatIf, WhatIf};
-use super::span::{JudgedSpan};
-use super::buffers::{BufferTracker};
-use rewrite::{AppliedCure, Rewriter, HeapTraffic};
-use super::group::{Group};
-use crate::shared::statistics::{median_with_spread};
+use super::span::JudgedSpan;
+use super::{Analysis, cures, stats};
+use crate::shared::statistics::median_with_spread;
 
 /// Rounds of timing stop after this long, once there have been this many.
 const TIME_BUDGET: Duration = Duration::from_secs(20);
@@ -38,8 +38,12 @@ pub(super) fn test(
         return Ok(None);
     };
     analysis.progress.step("learning from the first half", 0, 1);
-    let observed =
-        stats::collect(analysis.script.open()?, &analysis.grouping, &analysis.copiers, first.clone())?;
+    let observed = stats::collect(
+        analysis.script.open()?,
+        &analysis.grouping,
+        &analysis.copiers,
+        first.clone(),
+    )?;
     let learn = |&(group, advice): &(Group, Advice)| {
         Some((group, move_for(advice, &cures::cures(observed.by_group.get(&group)?, &first))?))
     };
@@ -95,7 +99,9 @@ fn move_for(advice: Advice, cures: &Cures) -> Option<AppliedCure> {
 
 fn bytes_set_aside(to: AppliedCure) -> u64 {
     match to {
-        AppliedCure::Reserve { bytes } | AppliedCure::Inline { bytes } | AppliedCure::FrameArena { bytes } => bytes,
+        AppliedCure::Reserve { bytes }
+        | AppliedCure::Inline { bytes }
+        | AppliedCure::FrameArena { bytes } => bytes,
         AppliedCure::Pool { bytes, capacity } => bytes.saturating_mul(capacity),
     }
 }
@@ -110,8 +116,11 @@ fn rewrite(
     let (mut traffic, mut edges) = (FxHashMap::default(), Vec::new());
     let mut script = StoredTrace::written(0..u64::MAX, |file| {
         let out = LiveWriter::new(BufWriter::new(file), trace.origin()).map_err(Error::scratch)?;
-        let mut buffers =
-            BufferTracker::new(Rewriter::new(out, moves, span.clone()), &analysis.grouping, &analysis.copiers);
+        let mut buffers = BufferTracker::new(
+            Rewriter::new(out, moves, span.clone()),
+            &analysis.grouping,
+            &analysis.copiers,
+        );
         let mut written = Ok(());
         buffers.read(trace, |buffers, event| {
             let rewriter = &mut buffers.visitor;
@@ -153,8 +162,10 @@ fn measure(
     what_if: &mut WhatIf,
 ) -> Result<(), Interrupted> {
     let prepare = |script, spec| analysis.replayer.prepare(script, spec);
-    let replays =
-        [prepare(scripts[0], analysis.backend)?, prepare(scripts[1], analysis.backend)?.beside_arena()];
+    let replays = [
+        prepare(scripts[0], analysis.backend)?,
+        prepare(scripts[1], analysis.backend)?.beside_arena(),
+    ];
     let floors = [analysis.replayer.floor(scripts[0])?, analysis.replayer.floor(scripts[1])?];
     let total = |replay: &Replay<'_>, side: usize, touch| match scripts[side].measured().calls {
         0 => Ok(0.0),

@@ -3,18 +3,18 @@
 //! A block that declares a lifetime goes to the arenas, and one on the stack makes no call at all.
 //! No cure is offered if a block escapes its rule, and the count of escapes here checks that.
 
-use std::io::{Write};
-use std::num::{NonZeroU16};
+use std::io::Write;
+use std::num::NonZeroU16;
 
+use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::live::{Cause, LiveWriter};
 use unheap_trace::{Action, Block, Event, Lifetime, Slot, ThreadId};
-use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::advise::stats::{ArenaCursor};
+use crate::advise::buffers::{Buffer, BufferVisitor, NewBlock, Resize};
+use crate::advise::group::Group;
 use crate::advise::nesting::{Nesting, NestingEntry};
-use crate::advise::buffers::{NewBlock, Buffer, BufferVisitor, Resize};
-use crate::advise::span::{JudgedSpan};
-use crate::advise::group::{Group};
+use crate::advise::span::JudgedSpan;
+use crate::advise::stats::ArenaCursor;
 
 /// A pool's block has no lifetime, so it declares one that is too long for a frame arena, and renews
 /// that before it runs out.
@@ -134,7 +134,9 @@ impl<'a, W: Write> Rewriter<'a, W> {
                 site.arena = cursor;
                 self.alloc(thread, *block, Lifetime::Frames(NonZeroU16::MIN)).map(Placement::Arena)
             }
-            AppliedCure::Pool { bytes, capacity } if block.size <= bytes && site.pooled < capacity => {
+            AppliedCure::Pool { bytes, capacity }
+                if block.size <= bytes && site.pooled < capacity =>
+            {
                 site.pooled += 1;
                 self.alloc(thread, *block, Lifetime::Frames(POOLED)).map(Placement::Pool)
             }
@@ -142,7 +144,8 @@ impl<'a, W: Write> Rewriter<'a, W> {
                 let mut whole = *block;
                 (whole.size, whole.touched) = (bytes, bytes);
                 self.count_heap_call(group, bytes);
-                self.alloc(thread, whole, Lifetime::Heap).map(|slot| Placement::Reserved(slot, bytes))
+                self.alloc(thread, whole, Lifetime::Heap)
+                    .map(|slot| Placement::Reserved(slot, bytes))
             }
             _ => {
                 self.count(group, |it| it.spills += 1);
@@ -177,7 +180,9 @@ impl<'a, W: Write> Rewriter<'a, W> {
 
     fn end_frame(&mut self, thread: ThreadId, buffers: &mut [Option<Buffer<BufferPlacement>>]) {
         for slot in std::mem::take(&mut self.temporaries) {
-            let Some(Buffer { group, block, state, .. }) = &mut buffers[slot.index()] else { continue };
+            let Some(Buffer { group, block, state, .. }) = &mut buffers[slot.index()] else {
+                continue;
+            };
             self.count(*group, |it| it.escapes += 1);
             self.release(thread, *group, state.placement);
             state.placement = self.on_the_heap(thread, *group, block);
@@ -206,7 +211,13 @@ impl<W: Write> BufferVisitor for Rewriter<'_, W> {
         state
     }
 
-    fn resize(&mut self, thread: ThreadId, buffer: &mut Buffer<BufferPlacement>, to: &Block, how: Resize) {
+    fn resize(
+        &mut self,
+        thread: ThreadId,
+        buffer: &mut Buffer<BufferPlacement>,
+        to: &Block,
+        how: Resize,
+    ) {
         let Buffer { group, state, .. } = buffer;
         let (group, old) = (*group, state.placement);
         self.temporaries.remove(&state.slot);
@@ -220,7 +231,8 @@ impl<W: Write> BufferVisitor for Rewriter<'_, W> {
                 if how == Resize::Realloc {
                     self.count_heap_call(group, to.size);
                     let resized = self.out.ledger.realloc(thread, slot, to.size, to.touched, None);
-                    state.placement = self.check(resized).map_or(Placement::Lost, |()| Placement::Heap(slot));
+                    state.placement =
+                        self.check(resized).map_or(Placement::Lost, |()| Placement::Heap(slot));
                 } else {
                     state.placement = self.on_the_heap(thread, group, to);
                     self.release(thread, group, old);
@@ -234,7 +246,11 @@ impl<W: Write> BufferVisitor for Rewriter<'_, W> {
         self.track(state);
     }
 
-    fn freed(&mut self, thread: ThreadId, Buffer { group, block, mut state, .. }: Buffer<BufferPlacement>) {
+    fn freed(
+        &mut self,
+        thread: ThreadId,
+        Buffer { group, block, mut state, .. }: Buffer<BufferPlacement>,
+    ) {
         self.temporaries.remove(&state.slot);
         let is_in_order = state.entry.is_none_or(|it| self.nesting.leave(thread, it));
         if state.placement == Placement::Stack && !is_in_order {
@@ -244,13 +260,21 @@ impl<W: Write> BufferVisitor for Rewriter<'_, W> {
         self.release(thread, group, state.placement);
     }
 
-    fn mark(&mut self, &Event { thread, action, .. }: &Event, buffers: &mut [Option<Buffer<BufferPlacement>>]) {
+    fn mark(
+        &mut self,
+        &Event { thread, action, .. }: &Event,
+        buffers: &mut [Option<Buffer<BufferPlacement>>],
+    ) {
         let written = match action {
             Action::Touch(slot, touched) => {
-                match buffers.get(slot.index()).and_then(Option::as_ref).map(|it| it.state.placement) {
-                    Some(Placement::Heap(slot) | Placement::Arena(slot) | Placement::Pool(slot)) => {
-                        self.out.ledger.touch(thread, slot, touched)
-                    }
+                match buffers
+                    .get(slot.index())
+                    .and_then(Option::as_ref)
+                    .map(|it| it.state.placement)
+                {
+                    Some(
+                        Placement::Heap(slot) | Placement::Arena(slot) | Placement::Pool(slot),
+                    ) => self.out.ledger.touch(thread, slot, touched),
                     _ => Ok(()),
                 }
             }

@@ -1,23 +1,31 @@
 //! Turns a back end's runs into its row.
 
-use crate::compare::result::Settings;
-use std::cmp::{Reverse};
+use std::cmp::Reverse;
 
-use unheap_replay::{PageUsage, OomResult, FailureKind, FrameCost, Latency, Measured, MemoryRun, TimeRun};
 use unheap_backends::{Spec, Traits};
 use unheap_replay as replay;
+use unheap_replay::{
+    FailureKind, FrameCost, Latency, Measured, MemoryRun, OomResult, PageUsage, TimeRun,
+};
 
-use crate::compare::result::{FrameTime, Moment, Oom, OomOutcome, Percentiles, Row, SlowCall, SlowFrame, FragmentationSplit};
-use crate::shared::result::{Stat};
-use crate::compare::verdict::{HITCH_NS, GameTime};
-use crate::compare::series::{SeriesBuilder};
+use crate::compare::chart_data::PageMap;
+use crate::compare::result::{
+    FragmentationSplit, FrameTime, Moment, Oom, OomOutcome, Percentiles, Row, Settings, SlowCall,
+    SlowFrame,
+};
+use crate::compare::series::SeriesBuilder;
+use crate::compare::verdict::{GameTime, HITCH_NS};
+use crate::shared::result::Stat;
 use crate::shared::statistics::{median_with_spread, quantile};
-use crate::compare::chart_data::{PageMap};
-use crate::shared::text::{nanoseconds};
 
 const WORST_FRAMES_KEPT: usize = 10;
 
-pub(super) fn base_row(stat: &Stat, measured: Measured, spec: &Spec, traits: Option<&Traits>) -> Row {
+pub(super) fn base_row(
+    stat: &Stat,
+    measured: Measured,
+    spec: &Spec,
+    traits: Option<&Traits>,
+) -> Row {
     Row {
         trace: stat.trace.clone(),
         backend: spec.to_string(),
@@ -90,13 +98,19 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun]) {
     };
     row.timeline = Some(run.timeline.iter().map(moment).collect());
     if let Some(census) = run.census.clone().filter(|_| row.peak_touched_bytes > 0) {
-        let PageUsage { event, touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, .. } =
-            census;
+        let PageUsage {
+            event, touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, ..
+        } = census;
         let in_live_pages = touched_bytes + rounding_bytes.unwrap_or(0) + hole_bytes;
         let rest_bytes = run.peak_bytes.saturating_sub(in_live_pages);
         row.fragmentation = Some(run.peak_bytes as f64 / row.peak_touched_bytes as f64 - 1.0);
-        row.fragmentation_split =
-            Some(FragmentationSplit { event, touched_bytes, rounding_bytes, hole_bytes, rest_bytes });
+        row.fragmentation_split = Some(FragmentationSplit {
+            event,
+            touched_bytes,
+            rounding_bytes,
+            hole_bytes,
+            rest_bytes,
+        });
         let bytes = census.page_bytes;
         row.page_map = Some(PageMap { bytes, cell_bytes, touched_bytes: cells });
     }
@@ -163,8 +177,7 @@ fn percentiles(measured: replay::Percentiles) -> Percentiles {
 }
 
 pub(super) fn oom(result: OomResult) -> Oom {
-    let OomResult { cap_bytes, failure, delivered_bytes, can_play_on, recovered_bytes } =
-        result;
+    let OomResult { cap_bytes, failure, delivered_bytes, can_play_on, recovered_bytes } = result;
     let share = |bytes: u64| (bytes as f64 / cap_bytes as f64).min(1.0);
     Oom {
         outcome: match failure.as_ref().map(|failure| failure.kind) {

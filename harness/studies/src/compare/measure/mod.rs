@@ -4,22 +4,25 @@
 mod figures;
 mod timing;
 
-use crate::shared::statistics::RUNS_WITHOUT_NOISE;
-use unheap_backends::Spec;
-use crate::compare::result::Settings;
-use std::panic::{resume_unwind};
-use std::time::{Duration};
+use std::panic::resume_unwind;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer, StoredTrace, available_memory, cores};
+use figures::Times;
+use unheap_backends::Spec;
+use unheap_replay::{
+    Failure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer,
+    StoredTrace, available_memory, cores,
+};
 
-use super::verdict::{GameTime, do_stalls_decide, is_memory_settled};
-use crate::shared::result::{Overrun, Pass, Stat, Status, failure_of};
-use figures::{Times};
-use crate::shared::error::{Error};
-use crate::shared::progress::{Progress};
-use crate::shared::{overrun};
 use super::result::{Oom, Row};
+use super::verdict::{GameTime, do_stalls_decide, is_memory_settled};
+use crate::compare::result::Settings;
+use crate::shared::error::Error;
+use crate::shared::overrun;
+use crate::shared::progress::Progress;
+use crate::shared::result::{Overrun, Pass, Stat, Status, failure_of};
+use crate::shared::statistics::RUNS_WITHOUT_NOISE;
 
 const LATENCY_RUNS: usize = RUNS_WITHOUT_NOISE;
 /// A virtual machine may be slow to back the same page three times, which must pick nothing.
@@ -46,8 +49,8 @@ pub(super) struct BackendRuns<'a> {
     /// What is known whether or not it gets through.
     base_row: Row,
     failure: Option<Failure>,
-/// `None` if it has not failed, or failed as it started.
-failed_in: Option<Pass>,
+    /// `None` if it has not failed, or failed as it started.
+    failed_in: Option<Pass>,
     pub(super) runs: PassRuns,
 }
 
@@ -70,12 +73,12 @@ impl<F: Fn(&Replay<'_>, &mut PassRuns) -> Result<(), Interrupted>> PassRun for F
 impl BackendRuns<'_> {
     fn take_turn(&mut self, pass: Pass, run: &impl PassRun) -> Result<(), Error> {
         if let Self { replay: Some(replay), failure: failure @ None, failed_in, runs, .. } = self {
-*failure = separate(run(replay, runs))?.err();
-if let Some(Failure { kind, .. }) = failure {
-let pass = if *kind == FailureKind::BrokeRule { Pass::Check } else { pass };
-failed_in.get_or_insert(pass);
-}
-}
+            *failure = separate(run(replay, runs))?.err();
+            if let Some(Failure { kind, .. }) = failure {
+                let pass = if *kind == FailureKind::BrokeRule { Pass::Check } else { pass };
+                failed_in.get_or_insert(pass);
+            }
+        }
         Ok(())
     }
 }
@@ -108,7 +111,13 @@ impl<'a> Benchmark<'a> {
                 prepared.as_ref().ok().map(Replay::traits),
             );
             let failure = prepared.as_ref().err().cloned();
-            backends.push(BackendRuns { replay: prepared.ok(), base_row, failure, failed_in: None, runs: PassRuns::default() });
+            backends.push(BackendRuns {
+                replay: prepared.ok(),
+                base_row,
+                failure,
+                failed_in: None,
+                runs: PassRuns::default(),
+            });
         }
         Ok(Self { backends, script, stat, settings, progress })
     }
@@ -206,8 +215,7 @@ impl<'a> Benchmark<'a> {
             sample = PlaySample::of(self.script, cap_bytes)?;
         }
         // One that ran out of memory in a replay has still to show how it behaves then.
-        let is_out_of_memory =
-            |failure: &mut Failure| failure.kind == FailureKind::OutOfMemory;
+        let is_out_of_memory = |failure: &mut Failure| failure.kind == FailureKind::OutOfMemory;
         let failures =
             Vec::from_iter(self.backends.iter_mut().map(|it| it.failure.take_if(is_out_of_memory)));
         self.side_by_side(Pass::Oom, 0, 1, |replay, runs| {

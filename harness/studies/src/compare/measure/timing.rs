@@ -1,16 +1,15 @@
 //! How many runs the time pass makes. By default, few of a long trace, and more only where they could
 //! change the verdict.
 
-use crate::compare::result::Settings;
 use std::time::{Duration, Instant};
 
-use unheap_replay::{TimeRun};
+use unheap_replay::TimeRun;
 
-use super::figures::{Times};
-use crate::shared::error::{Error};
-use crate::compare::verdict::{BEYOND_NOISE, eligible_rows, unsettled_rows};
+use super::figures::Times;
 use super::{BackendRuns, Benchmark, PassRuns};
-use crate::shared::result::{Pass};
+use crate::compare::verdict::{BEYOND_NOISE, eligible_rows, unsettled_rows};
+use crate::shared::error::Error;
+use crate::shared::result::Pass;
 
 /// The pass fills this long, with up to this many rounds.
 const TIME_BUDGET: Duration = Duration::from_secs(3);
@@ -39,14 +38,15 @@ impl Times {
 impl<'a> Benchmark<'a> {
     pub(super) fn time(&mut self) -> Result<(), Error> {
         let (began, given_runs) = (Instant::now(), self.settings.runs.map(|runs| runs as usize));
-self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
+        self.time_round(0, given_runs.unwrap_or(LEAST_ROUNDS_IF_LONG), true, u64::MAX)?;
         if let Some(rounds) = given_runs {
             return (1..rounds)
                 .try_for_each(|round| self.time_round(round, rounds, true, u64::MAX));
         }
         let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()).round() as usize;
         let least = if self.script.is_long() { LEAST_ROUNDS_IF_LONG } else { 1 };
-        let (rounds, out_of_reach_ns) = (affordable.clamp(least, USUAL_ROUNDS), self.out_of_reach_ns());
+        let (rounds, out_of_reach_ns) =
+            (affordable.clamp(least, USUAL_ROUNDS), self.out_of_reach_ns());
         let mut round = 1;
         while round < rounds
             || round < CONTENTION_RUNS

@@ -2,10 +2,10 @@
 
 use unheap_report::units::{bytes, counted, duration, percent};
 
-use crate::shared::result::{Play, Stat, Status};
 use super::rule::{LEAST_TIME_RUNS, Measure, PickRule, wandering_stall};
-use crate::compare::result::{Settings, OomOutcome};
-use crate::compare::labels::{Labelled};
+use crate::compare::labels::Labelled;
+use crate::compare::result::{OomOutcome, Settings};
+use crate::shared::result::{Play, Stat, Status};
 
 /// Where touches cost this many times the calls, a guess about them decides the comparison.
 const DOMINANT_TOUCHES: f64 = 10.0;
@@ -74,7 +74,8 @@ fn contention(Labelled { label, row }: &Labelled<'_>, rule: &PickRule) -> Option
 pub(super) fn of_backend(Labelled { label, row }: &Labelled<'_>, stat: &Stat) -> Vec<String> {
     let mut cautions = Vec::new();
     if let Some(failure) = &row.failure {
-        let pass = failure.pass.map_or("as it started".into(), |it| format!("in the {} pass", it.name()));
+        let pass =
+            failure.pass.map_or("as it started".into(), |it| format!("in the {} pass", it.name()));
         let event = failure.event.map_or(String::new(), |event| format!(", at event {event}"));
         let (failed, ranked) = match row.status {
             Status::Invalid => {

@@ -8,18 +8,17 @@ mod sensitivity;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use game_time::{GameTime, small_percent};
+pub(crate) use ranking::Ranking;
+use ranking::{Entries, REQUIREMENTS};
+use rule::Pick;
+pub(crate) use rule::{BEYOND_NOISE, HITCH_NS, Measure, PickRule};
+pub(crate) use sensitivity::{do_stalls_decide, eligible_rows, is_memory_settled, unsettled_rows};
 use unheap_report::units::{bytes, counted, duration, list};
-use serde::{Deserialize};
 
 use super::labels::{Labelled, label};
+use super::result::{Priority, Recommendation, Row, Settings};
 use crate::shared::result::{Phase, Stat};
-use ranking::{Entries, REQUIREMENTS};
-use super::result::{Settings, Priority, Recommendation, Row};
-use rule::{Pick};
-pub(crate) use game_time::{GameTime, small_percent};
-pub(crate) use sensitivity::{do_stalls_decide, eligible_rows, is_memory_settled, unsettled_rows};
-pub(crate) use rule::{BEYOND_NOISE, HITCH_NS, Measure, PickRule};
-pub(crate) use ranking::{Ranking};
 
 /// One trace's verdict.
 pub(crate) struct Verdict {

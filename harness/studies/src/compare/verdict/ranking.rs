@@ -1,11 +1,11 @@
 //! Which back ends may be shipped, and which of those the rule picks.
 
-use crate::shared::result::{Stat};
-use crate::compare::result::{Settings, Row};
-use super::game_time::{GameTime};
+use super::cautions;
+use super::game_time::GameTime;
 use super::rule::{Measure, Pick, PickRule};
-use crate::compare::labels::{Labelled};
-use super::{cautions};
+use crate::compare::labels::Labelled;
+use crate::compare::result::{Row, Settings};
+use crate::shared::result::Stat;
 
 pub(crate) type Entries<'a> = Vec<&'a Labelled<'a>>;
 type Requirement = fn(&Row, &Stat) -> bool;
@@ -37,7 +37,8 @@ impl<'a> Ranking<'a> {
             }
         }
         let counts_touches = cautions::overstated_touches(&sound, stat).is_none();
-        let rule = PickRule { game_time: GameTime::of(stat), priority: settings.priority, counts_touches };
+        let rule =
+            PickRule { game_time: GameTime::of(stat), priority: settings.priority, counts_touches };
         Self { entries, stat, sound, eligible, rule }
     }
 

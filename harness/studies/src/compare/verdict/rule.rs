@@ -1,12 +1,10 @@
 //! The rule that picks one back end. `docs/verdict.md` states it.
 
-use std::cmp::{Reverse};
+use std::cmp::Reverse;
 
-use serde::{Deserialize};
-
+use super::game_time::GameTime;
+use crate::compare::labels::Labelled;
 use crate::compare::result::{FrameTime, Priority, Row, SlowCall};
-use super::game_time::{GameTime};
-use crate::compare::labels::{Labelled};
 
 /// With fewer runs of the time pass, only a large gap counts.
 pub(crate) const LEAST_TIME_RUNS: usize = 5;

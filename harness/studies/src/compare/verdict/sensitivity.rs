@@ -1,11 +1,11 @@
 //! Whether more runs could change the pick: the rule is applied again with one figure moved.
 
-use crate::compare::labels::{label};
-use crate::shared::result::{Stat};
-use super::ranking::{Ranking};
-use crate::shared::statistics::{Spread};
-use super::rule::{LEAST_TIME_RUNS};
-use crate::compare::result::{Settings, Row};
+use super::ranking::Ranking;
+use super::rule::LEAST_TIME_RUNS;
+use crate::compare::labels::label;
+use crate::compare::result::{Row, Settings};
+use crate::shared::result::Stat;
+use crate::shared::statistics::Spread;
 
 /// How far the truth may lie outside the range of a few runs, in time and in memory.
 const UNSEEN_TIME: f64 = 1.2;
@@ -38,7 +38,8 @@ pub(crate) fn do_stalls_decide(stat: &Stat, rows: &[Row], settings: &Settings) -
         frame_time_touched: None,
         ..row.clone()
     };
-    winner(stat, rows, settings) != winner(stat, &Vec::from_iter(rows.iter().map(without)), settings)
+    winner(stat, rows, settings)
+        != winner(stat, &Vec::from_iter(rows.iter().map(without)), settings)
 }
 
 /// The places of the rows that need more runs. There are none if the pick is the same wherever in its

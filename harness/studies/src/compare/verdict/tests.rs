@@ -1,12 +1,10 @@
 use super::*;
+use crate::compare::result::*;
 use crate::compare::series::Series;
-use crate::shared::result::Status;
-use crate::shared::statistics::Spread;
-use crate::shared::report::Format;
+use crate::shared::report::{Format, Report};
+use crate::shared::result::{Phase, Play, Status, Stretch};
 use crate::shared::saved::parse_result;
-use crate::shared::result::{Phase, Play, Stretch};
-use crate::compare::result::{*};
-use crate::shared::report::{Report};
+use crate::shared::statistics::Spread;
 
 const MIB: u64 = 1 << 20;
 

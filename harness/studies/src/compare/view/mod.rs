@@ -8,21 +8,22 @@ mod tables;
 #[cfg(test)]
 mod tests;
 
-use crate::shared::result::Status;
-use unheap_report::Sheet;
 use unheap_report::units::{bytes, counted};
-use unheap_report::{Document};
+use unheap_report::{Document, Sheet};
 
 use super::labels::{Labelled, label};
 use super::result::{Comparison, TraceResult};
-use crate::shared::report::{Report};
+use crate::shared::report::Report;
+use crate::shared::result::Status;
 
 impl Report for Comparison {
-    fn kind(&self) -> &'static str { "compare" }
+    fn kind(&self) -> &'static str {
+        "compare"
+    }
 
     fn has_findings(&self) -> bool {
-self.results.iter().any(|row| row.status != Status::Ok || row.frames_over_budget() > 0)
-}
+        self.results.iter().any(|row| row.status != Status::Ok || row.frames_over_budget() > 0)
+    }
 
     fn document(&self) -> Document {
         let mut document = Document::default();
@@ -45,8 +46,8 @@ self.results.iter().any(|row| row.status != Status::Ok || row.frames_over_budget
     }
 
     fn sheet(&self) -> Option<Sheet> {
-Some(spreadsheet::sheet(self))
-}
+        Some(spreadsheet::sheet(self))
+    }
 
     fn with_charts(&self) -> Document {
         charts::document(self)

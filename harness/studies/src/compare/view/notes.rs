@@ -1,12 +1,10 @@
 //! What a reader needs in order to trust or repeat a comparison.
 
-use crate::shared::result::Pass;
 use unheap_report::units::{bytes, counted, list};
 
+use crate::compare::labels::Labelled;
 use crate::compare::result::{Comparison, TraceResult};
-use crate::compare::labels::{Labelled};
-use crate::shared::result::background_thread_note;
-use crate::shared::result::{Machine, Status};
+use crate::shared::result::{Machine, Pass, Status, background_thread_note};
 
 pub(super) const DEBUG_BUILD: &str =
     "This is a debug build, so its times mean little. Build with --release.";
@@ -25,8 +23,7 @@ pub(super) fn setting(
     let gaps = trace.stat.gaps.iter();
     notes.extend(gaps.map(|gap| format!("No {}: {}.", gap.missing, gap.consequence)));
     for Labelled { label, row } in entries {
-        let was_tried =
-            row.status == Status::Ok && all.options.passes.contains(&Pass::Oom);
+        let was_tried = row.status == Status::Ok && all.options.passes.contains(&Pass::Oom);
         if was_tried && row.oom.is_none() && !row.is_floor {
             notes.push(format!("{label} has no out-of-memory result: no cap holds its memory."));
         }

@@ -1,13 +1,12 @@
 //! A comparison as CSV: a row for each result, and a column for each of its main figures.
 
+use std::iter::repeat_n;
+
+use serde_json::Value;
 use unheap_report::Sheet;
+
+use crate::compare::result::Comparison;
 use crate::shared::result::Coverage;
-use std::iter::{repeat_n};
-
-use unheap_report::{printable};
-use serde_json::{Value};
-
-use crate::compare::result::{Comparison};
 
 /// Each column is named after its path in a result's JSON, with `_` for `/`.
 const COLUMNS: [&str; 46] = [
@@ -74,7 +73,8 @@ const SHARED_COLUMNS: [&str; 10] = [
 ];
 
 pub(super) fn sheet(comparison: &Comparison) -> Sheet {
-    let names = COLUMNS.iter().chain(&SHARED_COLUMNS).map(|it| it.replace("/0", "").replace('/', "_"));
+    let names =
+        COLUMNS.iter().chain(&SHARED_COLUMNS).map(|it| it.replace("/0", "").replace('/', "_"));
     let header = names.chain(["unheap_version", "is_partial", "partial_reasons"].map(String::from));
     let all = serde_json::to_value(comparison).expect("results have only string keys");
     let cell = |json: &Value, path| json.pointer(&format!("/{path}")).cloned().unwrap_or_default();
@@ -82,7 +82,9 @@ pub(super) fn sheet(comparison: &Comparison) -> Sheet {
         let own = COLUMNS.iter().map(|path| cell(result, path));
         let shared = SHARED_COLUMNS.iter().map(|path| cell(&all, path));
         let (version, caveat) = (env!("CARGO_PKG_VERSION"), coverage.caveat().join(" "));
-        own.chain(shared).chain([version.into(), coverage.is_partial.into(), caveat.into()]).collect()
+        own.chain(shared)
+            .chain([version.into(), coverage.is_partial.into(), caveat.into()])
+            .collect()
     };
     let traces = comparison.by_trace();
     let coverages = traces.iter().flat_map(|(it, rows)| repeat_n(&it.stat.coverage, rows.len()));

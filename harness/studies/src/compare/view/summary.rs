@@ -1,13 +1,13 @@
 //! The figures that a choice rests on, in one table.
 
-use unheap_report::{Document, Table};
 use unheap_report::units::{bytes, count, duration, three_digits};
+use unheap_report::{Document, Table};
 
+use super::tables::or_dash;
+use crate::compare::labels::Labelled;
+use crate::compare::result::{Row, Settings};
+use crate::compare::verdict::{HITCH_NS, Measure, PickRule, Ranking, small_percent};
 use crate::shared::result::{Stat, Status, pass_or_fail};
-use crate::compare::verdict::{Ranking, HITCH_NS, Measure, PickRule, small_percent};
-use super::tables::{or_dash};
-use crate::compare::result::{Settings, Row};
-use crate::compare::labels::{Labelled};
 
 struct Column {
     name: &'static str,
@@ -45,11 +45,16 @@ const COLUMNS: [Column; 10] = [
         meaning: Some(|rule| match rule.game_time.game_frame_ns() {
             Some(ns) => format!("of the game's own {} a frame, as recorded", time(ns)),
             None => {
-                format!("of the {} that the game took", time(rule.game_time.game_ns().unwrap_or(0.0)))
+                format!(
+                    "of the {} that the game took",
+                    time(rule.game_time.game_ns().unwrap_or(0.0))
+                )
             }
         }),
         measure: None,
-        cell: |rule, row| Some(small_percent(rule.game_time.share(rule.value(Measure::Time, row)?)?)),
+        cell: |rule, row| {
+            Some(small_percent(rule.game_time.share(rule.value(Measure::Time, row)?)?))
+        },
     },
     Column {
         name: "worst frame",

@@ -1,13 +1,13 @@
 //! A comparison's details: a table for each pass.
 
-use unheap_report::{Document, Table};
 use unheap_report::units::{bytes, count, duration, mib, percent, three_digits};
+use unheap_report::{Document, Table};
 
-use crate::shared::result::{Status, pass_or_fail};
+use super::notes;
+use crate::compare::labels::Labelled;
 use crate::compare::result::{Comparison, FrameTime, Percentiles, Row, TraceResult};
-use crate::shared::statistics::{Spread};
-use crate::compare::labels::{Labelled};
-use super::{notes};
+use crate::shared::result::{Status, pass_or_fail};
+use crate::shared::statistics::Spread;
 
 const SLOW_CALLS_SHOWN: usize = 3;
 

@@ -29,7 +29,7 @@ fn comparison(traces: usize, backends: usize, name: &str) -> Comparison {
 }
 
 fn html(comparison: Comparison) -> String {
-Format::Html.render(&[&comparison]).unwrap()
+    Format::Html.render(&[&comparison]).unwrap()
 }
 
 #[test]
@@ -52,4 +52,3 @@ fn points_go_first_then_charts_and_verdicts_last() {
         assert_eq!(page.contains(&format!("Ship {}.", traces - 1)), has_last_verdict, "{notice}");
     }
 }
-

@@ -1,11 +1,11 @@
 //! Chooses the parts of two recordings to compare, so that their lengths and loading change nothing.
 
-use std::cmp::{max_by_key};
-use std::ops::{Range};
+use std::cmp::max_by_key;
+use std::ops::Range;
 
-use crate::shared::result::{Basis, Phase};
-use crate::shared::error::{Error};
 use super::recording::{FrameStats, LivePeak, Recording};
+use crate::shared::error::Error;
+use crate::shared::result::{Basis, Phase};
 
 /// Two runs did the same work if most of their sizes were asked for as often, to within this share.
 const SAME_WORK: f64 = 0.03;
@@ -25,7 +25,8 @@ pub(super) struct ComparedPart<'a> {
 impl<'a> ComparedPart<'a> {
     /// The first frames of each stretch, up to its length.
     fn of_frames(recording: &'a Recording, stretches: &[&[FrameStats]], lengths: &[usize]) -> Self {
-        let (mut frames, mut peak_doubt_bytes, mut left_out_rise) = (Vec::<FrameStats>::new(), 0, 0);
+        let (mut frames, mut peak_doubt_bytes, mut left_out_rise) =
+            (Vec::<FrameStats>::new(), 0, 0);
         for (stretch, &length) in stretches.iter().zip(lengths) {
             let (cut, end) = (stretch[length - 1], stretch[stretch.len() - 1]);
             frames.extend(&stretch[..length]);
@@ -96,8 +97,9 @@ fn closer<'a>(
     own_starts: [ComparedPart<'a>; 2],
     shared_start: Option<[ComparedPart<'a>; 2]>,
 ) -> [ComparedPart<'a>; 2] {
-    let gap =
-        |[old, new]: &[ComparedPart<'_>; 2]| (new.mean_allocations() - old.mean_allocations()).abs();
+    let gap = |[old, new]: &[ComparedPart<'_>; 2]| {
+        (new.mean_allocations() - old.mean_allocations()).abs()
+    };
     shared_start.filter(|shared| gap(shared) < gap(&own_starts)).unwrap_or(own_starts)
 }
 

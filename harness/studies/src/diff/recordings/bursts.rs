@@ -1,12 +1,12 @@
 //! The most that each site allocates in one frame.
 
-use std::collections::{BTreeMap};
+use std::collections::BTreeMap;
 
-use rustc_hash::{FxHashMap};
-use unheap_trace::{Block};
+use rustc_hash::FxHashMap;
+use unheap_trace::Block;
 
-use crate::shared::sites::{Owners};
 use crate::shared::holders::{BlockClass, SiteName};
+use crate::shared::sites::Owners;
 
 /// One site's largest loads in a frame, by one measure.
 #[derive(Clone, Copy, Default, PartialEq)]

@@ -1,11 +1,11 @@
 //! Finds a frame that allocates far more than any like it did before.
 
-use std::cmp::{Reverse};
+use std::cmp::Reverse;
 
-use super::sites::{Sites, SiteUsage};
-use super::recording::{FrameStats};
 use super::bursts::{Bursts, SiteBursts};
-use crate::shared::statistics::{quantile};
+use super::recording::FrameStats;
+use super::sites::{SiteUsage, Sites};
+use crate::shared::statistics::quantile;
 
 /// So many of the busiest frames are looked at, so that an old hitch cannot hide a new one.
 const BUSIEST: usize = 16;
@@ -34,7 +34,11 @@ pub(super) struct Hitch {
 }
 
 /// The largest hitch in `new` that `old` has nothing like.
-pub(super) fn find(old: &[FrameStats], new: &[FrameStats], LoadMeasure { of, least, .. }: LoadMeasure) -> Option<Hitch> {
+pub(super) fn find(
+    old: &[FrameStats],
+    new: &[FrameStats],
+    LoadMeasure { of, least, .. }: LoadMeasure,
+) -> Option<Hitch> {
     let [old, new] = [old, new].map(|frames| {
         let mut busiest_first = Vec::from_iter(frames);
         busiest_first.sort_by_key(|frame| Reverse(of(frame)));

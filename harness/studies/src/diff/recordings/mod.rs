@@ -8,21 +8,21 @@ mod noise;
 mod recording;
 mod sites;
 
-use std::sync::{Arc};
+use std::sync::Arc;
 
+use align::ComparedPart;
+use recording::{FrameStats, Recording};
+use sites::{HitchFrames, SiteUsage, Sites};
+use unheap_report::Unit;
 use unheap_report::units::{count, counted};
-use unheap_report::{Unit};
 
-use crate::shared::result::{Coverage};
-use crate::shared::error::{Error};
-use sites::{HitchFrames, Sites, SiteUsage};
+use super::result::{Diff, Judgement, SmallRises};
 use super::tolerance::{ChangeList, Tolerance};
 use super::{Options, identity};
-use crate::shared::progress::{Progress};
-use super::result::{Diff, Judgement, SmallRises};
-use align::{ComparedPart};
-use recording::{FrameStats, Recording};
-use crate::shared::statistics::{quantile};
+use crate::shared::error::Error;
+use crate::shared::progress::Progress;
+use crate::shared::result::Coverage;
+use crate::shared::statistics::quantile;
 
 /// A site that adds less than this share of the allocations shows in no profile.
 const SMALL_RISE: f64 = 0.01;
@@ -63,7 +63,8 @@ pub(super) fn compare(
     allocations(&parts, &sites, options, &mut changes);
     let peaks = parts.each_ref().map(|part| Some(part.peak.bytes as f64));
     let doubt = parts[0].peak_doubt_bytes.max(parts[1].peak_doubt_bytes) as f64;
-    changes.number(Tolerance::memory("peak live bytes", options.thresholds).with_noise(doubt), peaks);
+    changes
+        .number(Tolerance::memory("peak live bytes", options.thresholds).with_noise(doubt), peaks);
     changes.name_causes(|| sites.causes(|it| it.peak_bytes, |it| it.peak_bytes));
     if let Some(hitch) = busiest {
         let values = [hitch.old_load, hitch.frame.allocations].map(|load| load as f64);
@@ -127,7 +128,8 @@ fn allocations(
         let median = |frames: &[FrameStats]| count_at(frames, 0.5);
         // In a game that alternates between two kinds of frame, the median jumps from one to the other.
         let spread = count_at(old, 0.6) - count_at(old, 0.4);
-        let figure = tolerance("allocations in the median frame", Unit::Count, 0.5 + spread, median);
+        let figure =
+            tolerance("allocations in the median frame", Unit::Count, 0.5 + spread, median);
         changes.number(figure, [old, new].map(|frames| Some(median(frames))));
         changes.name_causes(by_count);
         let figure =

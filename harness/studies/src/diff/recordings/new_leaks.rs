@@ -1,18 +1,18 @@
 //! Finds the leaks of the new build at sites that hardly grew in the old.
 
-use crate::shared::holders::SiteName;
-use unheap_report::{Unit};
+use unheap_report::Unit;
 
-use crate::diff::tolerance::{ChangeList};
-use super::align::{ComparedPart};
-use super::noise::{STANDARD_ERRORS};
-use crate::shared::error::{Error};
-use super::sites::{Sites};
-use super::recording::{Recording};
-use crate::diff::result::{SiteShare};
-use crate::diff::{Options};
-use crate::shared::result::{Holder};
-use crate::shared::{leaks};
+use super::align::ComparedPart;
+use super::noise::STANDARD_ERRORS;
+use super::recording::Recording;
+use super::sites::Sites;
+use crate::diff::Options;
+use crate::diff::result::SiteShare;
+use crate::diff::tolerance::ChangeList;
+use crate::shared::error::Error;
+use crate::shared::holders::SiteName;
+use crate::shared::leaks;
+use crate::shared::result::Holder;
 
 /// A leak is new if its site grows this many times as much as it did.
 const NEW_LEAK_RATIO: f64 = 3.0;

@@ -1,13 +1,17 @@
 //! How far a mean may move by chance, as measured within two recordings.
 
-use super::recording::{FrameStats};
+use super::recording::FrameStats;
 
 /// Neighbouring frames are alike, so noise is measured between this many stretches of them.
 const STRETCHES: usize = 20;
 pub(super) const STANDARD_ERRORS: f64 = 3.0;
 
 /// The gap in `figure` that chance may leave between two equally long runs of frames.
-pub(super) fn between(old: &[FrameStats], new: &[FrameStats], figure: fn(&[FrameStats]) -> f64) -> f64 {
+pub(super) fn between(
+    old: &[FrameStats],
+    new: &[FrameStats],
+    figure: fn(&[FrameStats]) -> f64,
+) -> f64 {
     let length = (old.len() / STRETCHES).max(1);
     let [old, new] = [old, new].map(|it| Vec::from_iter(it.chunks_exact(length).map(figure)));
     let gaps = Vec::from_iter(new.iter().zip(&old).map(|(new, old)| new - old));

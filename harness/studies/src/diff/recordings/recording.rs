@@ -1,19 +1,18 @@
 //! What a first reading of one trace shows.
 
-use crate::shared::options::Judged;
-use std::ops::{ControlFlow};
-use std::sync::{Arc};
+use std::ops::ControlFlow;
+use std::sync::Arc;
 
-use unheap_replay::{StoredTrace};
+use unheap_replay::StoredTrace;
 
-use crate::shared::result::{Phase, Play, Stat};
-use crate::shared::error::{Error};
-use crate::shared::progress::{Progress};
-use crate::shared::walk::{made_by, walk};
+use crate::diff::identity::SizeCounts;
+use crate::shared::error::Error;
 use crate::shared::load::{Loaded, read};
+use crate::shared::options::Judged;
+use crate::shared::progress::Progress;
+use crate::shared::result::{Phase, Play, Stat};
 use crate::shared::sites::{Hints, Owners, StackSurvey};
-use crate::diff::identity::{SizeCounts};
-use crate::shared::phases::{FrameChoice};
+use crate::shared::walk::{made_by, walk};
 
 pub(super) struct Recording {
     pub(super) script: StoredTrace,
@@ -68,7 +67,7 @@ impl Recording {
             survey.add(event, symbols);
             let (made, is_judged) = (made_by(event), play.has_event(place.event));
             let live_bytes = place.live_after(event).bytes;
-if live_bytes > peak.bytes && (is_judged || !is_range) {
+            if live_bytes > peak.bytes && (is_judged || !is_range) {
                 peak = LivePeak { bytes: live_bytes, event: place.event };
             }
             let rise = live_bytes.saturating_sub(frames.last().map_or(0, |it| it.live_bytes));

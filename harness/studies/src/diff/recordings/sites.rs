@@ -1,18 +1,18 @@
 //! What each site does in the compared parts of two recordings.
 
-use std::ops::{ControlFlow};
-use std::collections::{BTreeMap};
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
 
-use unheap_trace::{Block};
+use unheap_trace::Block;
 
-use super::hitches::{Hitch};
-use crate::shared::error::{Error};
-use crate::diff::result::{SiteShare, SiteChange};
-use crate::shared::walk::{TraceState, made_by, walk};
-use super::align::{ComparedPart};
-use crate::shared::holders::{BlocksByClass, SiteName};
-use super::recording::{Recording};
+use super::align::ComparedPart;
 use super::bursts::{BurstCounter, SiteBursts};
+use super::hitches::Hitch;
+use super::recording::Recording;
+use crate::diff::result::{SiteChange, SiteShare};
+use crate::shared::error::Error;
+use crate::shared::holders::{BlocksByClass, SiteName};
+use crate::shared::walk::{made_by, walk};
 
 /// One site in one recording.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -54,7 +54,10 @@ pub(super) struct OldAndNew {
 pub(super) struct Sites(BTreeMap<SiteName, OldAndNew>);
 
 impl Sites {
-    pub(super) fn of([old, new]: &[ComparedPart<'_>; 2], hitches: HitchFrames) -> Result<Self, Error> {
+    pub(super) fn of(
+        [old, new]: &[ComparedPart<'_>; 2],
+        hitches: HitchFrames,
+    ) -> Result<Self, Error> {
         let mut sites = Self::default();
         sites.add(old, HitchFrames::default(), |site| &mut site.old)?;
         sites.add(new, hitches, |site| &mut site.new)?;
@@ -72,7 +75,9 @@ impl Sites {
         let length = part.length();
         let mut add = |blocks_by_class: BlocksByClass, note: &dyn Fn(&mut SiteUsage, f64, f64)| {
             for holder in blocks_by_class.by_site(&part.recording.owners) {
-                let usage = side(self.0.entry(SiteName { kind: holder.kind, name: holder.name }).or_default());
+                let usage = side(
+                    self.0.entry(SiteName { kind: holder.kind, name: holder.name }).or_default(),
+                );
                 note(usage, holder.blocks as f64, holder.bytes as f64);
             }
         };
@@ -93,7 +98,8 @@ impl Sites {
         Ok(())
     }
 
-    pub(super) fn get(&self, name: &SiteName) -> OldAndNew { self.0.get(name).copied().unwrap_or_default()
+    pub(super) fn get(&self, name: &SiteName) -> OldAndNew {
+        self.0.get(name).copied().unwrap_or_default()
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = (&str, &OldAndNew)> + Clone {
@@ -101,7 +107,11 @@ impl Sites {
     }
 
     /// Each site's part of an old and a new figure.
-    pub(super) fn causes(&self, old: fn(&SiteUsage) -> f64, new: fn(&SiteUsage) -> f64) -> Vec<SiteShare> {
+    pub(super) fn causes(
+        &self,
+        old: fn(&SiteUsage) -> f64,
+        new: fn(&SiteUsage) -> f64,
+    ) -> Vec<SiteShare> {
         let cause = |(SiteName { kind, name }, site): (&SiteName, &OldAndNew)| SiteShare {
             kind: *kind,
             name: name.clone(),
@@ -114,15 +124,17 @@ impl Sites {
     /// Those that changed, from the one that added the most allocations.
     pub(super) fn changed(&self) -> Vec<SiteChange> {
         let change =
-            |(SiteName { kind, name }, OldAndNew { old, new }): (&SiteName, &OldAndNew)| SiteChange {
-                kind: *kind,
-                name: name.clone(),
-                old_allocations: old.allocations,
-                new_allocations: new.allocations,
-                old_bytes: old.bytes,
-                new_bytes: new.bytes,
-                old_peak_bytes: Some(old.peak_bytes),
-                new_peak_bytes: Some(new.peak_bytes),
+            |(SiteName { kind, name }, OldAndNew { old, new }): (&SiteName, &OldAndNew)| {
+                SiteChange {
+                    kind: *kind,
+                    name: name.clone(),
+                    old_allocations: old.allocations,
+                    new_allocations: new.allocations,
+                    old_bytes: old.bytes,
+                    new_bytes: new.bytes,
+                    old_peak_bytes: Some(old.peak_bytes),
+                    new_peak_bytes: Some(new.peak_bytes),
+                }
             };
         let shown = |it: &SiteUsage| [it.allocations, it.bytes, it.peak_bytes];
         let changed = self.0.iter().filter(|(_, site)| shown(&site.old) != shown(&site.new));
@@ -146,7 +158,7 @@ struct PartBlocks {
 impl PartBlocks {
     fn of(part: &ComparedPart<'_>, hitches: HitchFrames) -> Result<Self, Error> {
         let (mut reading, mut judged) = (Self::default(), 0);
-        
+
         let Recording { script, play, owners, .. } = part.recording;
         let last_frame = part.frames.last().map(|frame| frame.number);
         let end = walk(&mut script.open()?, |event, place, _| {

@@ -1,14 +1,18 @@
 //! A fit with a verdict, and a chart of the least budgets.
 
-use unheap_report::units::{bytes, capacity, counted, list};
 use unheap_report::chart::{Bar, Chart, Ink, ReferenceLine, Segment};
+use unheap_report::units::{bytes, capacity, counted, list};
 use unheap_report::{Document, Unit};
 
-use crate::fit::result::{Fit, FitRow, BudgetKind};
+use crate::fit::result::{BudgetKind, Fit, FitRow};
 
 pub(super) fn document(fit: &Fit) -> Document {
     let bars = fit.results.iter().filter_map(bar).collect();
-    let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule: ReferenceLine::budget(fit.budget_bytes) };
+    let chart = Chart::Bars {
+        unit: Some(Unit::Bytes),
+        bars,
+        rule: ReferenceLine::budget(fit.budget_bytes),
+    };
     let mut sections = Document::default();
     let caption = "The least memory in which each back end gets through the trace: its peak \
                    footprint with a margin, or the length of its fixed heap.";

@@ -5,11 +5,10 @@ mod outside_heap;
 
 use unheap_report::units::{bytes, capacity, count, counted, list};
 use unheap_report::{Document, Table, Unit};
-use serde::{Deserialize};
 
-use crate::shared::result::{Status, Holder, on_thread, pass_or_fail, place};
 use super::result::{Fit, FrameLimit};
-use crate::shared::report::{Report};
+use crate::shared::report::Report;
+use crate::shared::result::{Holder, Status, on_thread, pass_or_fail, place};
 
 impl Fit {
     fn tables(&self) -> Document {
@@ -113,11 +112,15 @@ impl Fit {
 }
 
 impl Report for Fit {
-    fn kind(&self) -> &'static str { "fit" }
+    fn kind(&self) -> &'static str {
+        "fit"
+    }
 
     fn has_findings(&self) -> bool {
-self.results.iter().any(|row| row.status != Status::Ok || row.fits == Some(false)) || self.tags.iter().any(|tag| !tag.fits) || self.frame_limits.iter().any(|limit| !limit.fits)
-}
+        self.results.iter().any(|row| row.status != Status::Ok || row.fits == Some(false))
+            || self.tags.iter().any(|tag| !tag.fits)
+            || self.frame_limits.iter().any(|limit| !limit.fits)
+    }
 
     fn document(&self) -> Document {
         self.tables().with_after_table(self.coverage.section())

@@ -3,9 +3,9 @@
 //! A buffer grows when it is full, so each growth shows how much it held at that time. One that
 //! doubles may then rest for half of play, and still be filling as fast as ever.
 
+use super::lifetimes::StackBlocks;
+use super::trend::PARTS;
 use super::{LEAST_BYTES, LEAST_RARE_BYTES, LeakedBlock, sum};
-use super::lifetimes::{StackBlocks};
-use super::trend::{PARTS};
 
 /// How far the rates between three growths may differ.
 const RATE_RATIO: f64 = 2.0;
@@ -56,8 +56,9 @@ impl GrowthHistory {
         let last = *self.0.last().filter(|last| last.time >= 0)?;
         let middle = before(last, 0.7)?;
         let first = before(middle, 0.6)?;
-        let rate =
-            |from: GrowthPoint, to: GrowthPoint| (to.bytes - from.bytes) as f64 / (to.time - from.time) as f64;
+        let rate = |from: GrowthPoint, to: GrowthPoint| {
+            (to.bytes - from.bytes) as f64 / (to.time - from.time) as f64
+        };
         let (early, late) = (rate(first, middle), rate(middle, last));
         let is_even =
             late > 0.0 && early <= RATE_RATIO * late && late <= RATE_RATIO.powi(2) * early;
@@ -67,7 +68,8 @@ impl GrowthHistory {
             in_play().zip(in_play().skip(1)).map(|(earlier, later)| later.time - earlier.time);
         // Small steps at random times come after gaps that their size does not predict.
         let usual_wait = if in_play().count() > 4 { gaps.max().unwrap_or(0) } else { 0 };
-        let wait = (OVERDUE_RATIO * (size - last.bytes) as f64 / late).max(OVERDUE_RATIO * usual_wait as f64);
+        let wait = (OVERDUE_RATIO * (size - last.bytes) as f64 / late)
+            .max(OVERDUE_RATIO * usual_wait as f64);
         let goes_on =
             (length as i64 - last.time) as f64 <= wait.max((length / PARTS as u64) as f64);
         // A burst near the end is one step, and no trend.

@@ -1,17 +1,17 @@
 //! One pass over a trace, which notes how long each stack's blocks live.
 
-use std::ops::{ControlFlow};
+use std::ops::ControlFlow;
 
+use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Event, Lifetime, ThreadId, Trace};
-use rustc_hash::{FxHashMap};
 
-use crate::shared::result::{Basis, Play};
+use super::LeakedBlock;
 use super::buffers::{GrowthHistory, is_growth};
+use super::trend::{LiveSeries, PARTS};
+use crate::shared::holders::BlockClass;
+use crate::shared::result::{Basis, Play};
+use crate::shared::sites::Owners;
 use crate::shared::walk::{TraceState, walk};
-use super::trend::{PARTS, LiveSeries};
-use crate::shared::holders::{BlockClass};
-use super::{LeakedBlock};
-use crate::shared::sites::{Owners};
 
 /// Shorter play is timed in events.
 const FEW_FRAMES: u64 = 8;
@@ -134,11 +134,7 @@ impl Lifetimes {
             ControlFlow::Continue(())
         })
         .map(|end| counter.end_play(&end))?;
-        Ok(Self {
-            stacks: counter.stacks,
-            length: counter.length,
-            live_bytes: counter.live_bytes,
-        })
+        Ok(Self { stacks: counter.stacks, length: counter.length, live_bytes: counter.live_bytes })
     }
 }
 
@@ -218,8 +214,9 @@ impl LifetimeCounter<'_> {
             None => old.site == new.site && old.tag == new.tag,
         };
         let at = recent.iter().position(|it| {
-            let is_fresh =
-                |successor: &TrackedBlock| successor.since == self.now || place.event - it.event <= NEAR_EVENTS;
+            let is_fresh = |successor: &TrackedBlock| {
+                successor.since == self.now || place.event - it.event <= NEAR_EVENTS
+            };
             it.event > tracked.event
                 && self.by_slot[it.slot]
                     .as_ref()

@@ -10,18 +10,18 @@ mod pile_up;
 mod tests;
 mod trend;
 
-use std::collections::{BTreeMap};
-use std::cmp::{Reverse};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
 
+pub(crate) use buffers::is_growth;
+use lifetimes::{Lifetimes, StackBlocks};
+use trend::LiveChange;
 use unheap_trace::{Block, Trace};
 
-use crate::shared::result::{Holder, Leak, Play};
-use crate::shared::error::{Error};
-use lifetimes::{Lifetimes, StackBlocks};
+use crate::shared::error::Error;
 use crate::shared::holders::{BlockClass, SiteName};
-use crate::shared::sites::{Owners};
-use trend::{LiveChange};
-pub(crate) use buffers::{is_growth};
+use crate::shared::result::{Holder, Leak, Play};
+use crate::shared::sites::Owners;
 
 /// Less than this in all of play is not worth a finding.
 const LEAST_BYTES: u64 = 1 << 10;
@@ -76,10 +76,9 @@ pub(crate) fn find(
         let patterns: Vec<_> = accepted.iter().filter(names_it).cloned().collect();
         let mut losses = buffers::losses(&stacks);
         if !is_replacing(change, &changes) {
-            losses =
-                std::cmp::max_by_key(losses, lost_blocks(&stacks, length, live_bytes), |it| {
-                    sum(it)
-                });
+            losses = std::cmp::max_by_key(losses, lost_blocks(&stacks, length, live_bytes), |it| {
+                sum(it)
+            });
         }
         if !losses.is_empty() {
             let (blocks, bytes) = (losses.len() as u64, sum(&losses));
@@ -149,7 +148,8 @@ fn lost_blocks(stacks: &[StackBlocks], length: u64, live_bytes: u64) -> Vec<Leak
     if losses.is_empty() && stacks.len() > 1 {
         // Among the many callers of a cache that is filling, some look like a rare leak by chance.
         let stands_out = |losses: &Vec<LeakedBlock>| {
-            losses.len() >= pile_up::STEADY_ARRIVALS || 2.0 * sum(losses) as f64 >= series.late_rise()
+            losses.len() >= pile_up::STEADY_ARRIVALS
+                || 2.0 * sum(losses) as f64 >= series.late_rise()
         };
         losses = stacks.chunks(1).map(judge).filter(stands_out).flatten().collect();
     }

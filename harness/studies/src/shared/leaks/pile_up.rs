@@ -1,10 +1,10 @@
 //! Blocks that pile up: they outlive by far every block of their site that was freed, and they keep
 //! coming. A few are enough, so this finds a rare leak.
 
-use std::ops::{Range};
+use std::ops::Range;
 
-use super::{LEAST_BYTES, LEAST_RARE_BYTES, LeakedBlock, is_freed_at_exit, least_uneven_bytes};
 use super::lifetimes::{StackBlocks, Survivor};
+use super::{LEAST_BYTES, LEAST_RARE_BYTES, LeakedBlock, is_freed_at_exit, least_uneven_bytes};
 
 /// Blocks that come within this share of play are one arrival.
 const ARRIVAL_LENGTH: f64 = 1.0 / 64.0;

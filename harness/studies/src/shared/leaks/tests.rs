@@ -1,12 +1,12 @@
 //! Seeded random games, with and without leaks.
 
-use std::fmt::{Write};
+use std::fmt::Write;
 
+use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
-use rand::rngs::{Xoshiro256PlusPlus};
 
-use super::{*};
-use crate::shared::sites::{Hints};
+use super::*;
+use crate::shared::sites::Hints;
 
 const FRAMES: u64 = 900;
 const SEEDS: u64 = 8;

@@ -1,7 +1,7 @@
 //! Live bytes that rise along a line, at a site whose old blocks are also freed.
 
+use super::lifetimes::StackBlocks;
 use super::{LEAST_RARE_BYTES, LeakedBlock, is_freed_at_exit, least_uneven_bytes};
-use super::lifetimes::{StackBlocks};
 
 /// Play is cut into this many. A block counts in each part that it lives all through.
 pub(super) const PARTS: usize = 32;

@@ -4,9 +4,9 @@
 //! is the slices that build the heap before the first window that looks like later play. Shutdown
 //! is the slices that tear it down after the last such window.
 
-use std::ops::{Range};
+use std::ops::Range;
 
-use super::totals::{Snapshot, SIZE_BINS, Totals};
+use super::totals::{SIZE_BINS, Snapshot, Totals};
 
 /// With fewer marks, what follows the last is as likely a frame as a shutdown.
 const FEW_FRAMES: u64 = 8;
@@ -195,7 +195,8 @@ impl Slices<'_> {
         };
         // What play does again and again is no sign of loading.
         let recurs = |early: &SliceWork| {
-            let is_like = |a: f64, b: f64, negligible: f64| a.max(b) <= (2.0 * a.min(b)).max(negligible);
+            let is_like =
+                |a: f64, b: f64, negligible: f64| a.max(b) <= (2.0 * a.min(b)).max(negligible);
             let like = |later: &SliceWork| {
                 is_like(early.calls, later.calls, NEGLIGIBLE.calls)
                     && is_like(early.blocks, later.blocks, NEGLIGIBLE.blocks)

@@ -1,10 +1,10 @@
 //! Play as a game marked it. A frame with any loading in it is no frame of play.
 
-use std::ops::{Range};
+use std::ops::Range;
 
-use unheap_trace::{Phase};
+use unheap_trace::Phase;
 
-use super::totals::{Totals};
+use super::totals::Totals;
 
 /// After this many changes of phase, the rest of a trace counts as play.
 const MOST_CHANGES: usize = 20_000;

@@ -8,19 +8,19 @@ mod pauses;
 mod tests;
 mod totals;
 
-use std::cmp::{min_by_key};
-use std::ops::{Range};
-use std::{fmt};
-use std::str::{FromStr};
+use std::cmp::min_by_key;
+use std::fmt;
+use std::ops::Range;
+use std::str::FromStr;
 
-use unheap_replay::{Selection};
+use clock_marks::ClockMarks;
+use marks::PhaseMarks;
+use pauses::Pause;
+use totals::{Snapshots, Totals, TotalsCounter};
+use unheap_replay::Selection;
 use unheap_trace::{Action, Event, Gap, Trace};
 
 use crate::shared::result::{Basis, Phase, Play, Stretch};
-use totals::{TotalsCounter, Snapshots, Totals};
-use marks::{PhaseMarks};
-use pauses::{Pause};
-use clock_marks::{ClockMarks};
 
 /// In a trace with more frames, play is found to within a few frames.
 const FRAME_POINTS: usize = 1 << 14;

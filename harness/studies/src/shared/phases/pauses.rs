@@ -1,6 +1,6 @@
 //! Finds where a game stood still, as in a debugger or a pause menu that draws no frames.
 
-use super::totals::{Snapshot};
+use super::totals::Snapshot;
 
 /// A pause lasts this long, and this many times as long as the median slice.
 const LEAST_MS: u32 = 1000;

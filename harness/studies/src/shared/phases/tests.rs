@@ -1,6 +1,6 @@
-use std::fmt::{Write};
+use std::fmt::Write;
 
-use super::{*};
+use super::*;
 
 /// Writes a game's run as CSV.
 #[derive(Default)]

@@ -1,6 +1,6 @@
 //! Running totals of a trace. Any stretch of it is the difference between two of them.
 
-use std::ops::{Range};
+use std::ops::Range;
 
 use unheap_trace::{Action, Event};
 

@@ -1,7 +1,7 @@
 //! Whether a result rests on a partial trace, and how its verdict says so.
 
-use unheap_report::{Document};
 use serde::{Deserialize, Serialize};
+use unheap_report::Document;
 
 const CAVEAT: &str = "This covers only what was recorded, since the trace is partial.";
 

@@ -1,10 +1,8 @@
 //! How a back end's run ended.
 
-use unheap_replay::{FailureKind};
 use serde::{Deserialize, Serialize};
 use unheap_replay as replay;
-
-use crate::compare::{Oom};
+use unheap_replay::FailureKind;
 
 pub(crate) fn failure_of(
     pass: Option<Pass>,
@@ -20,7 +18,9 @@ pub(crate) fn failure_of(
 }
 
 /// One way of measuring. Each has its own runs, since one's probes would spoil another's.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Pass {
     /// Time per call.

@@ -1,10 +1,10 @@
 //! A site whose memory keeps growing in play.
 
-use unheap_report::units::{bytes, count, counted};
 use serde::{Deserialize, Serialize};
+use unheap_report::units::{bytes, count, counted};
 use unheap_report::{Table, command_line};
 
-use super::holder::{Holder};
+use super::holder::Holder;
 
 /// A site, with the blocks and the bytes that it gained in all the play that was judged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -41,22 +41,21 @@ impl Leak {
         )
     }
 
-pub(crate) fn table(leaks: &[Leak]) -> Table {
-    let mut table = Table::new(&["site", "verdict", "blocks", "bytes", "per frame"], 2);
-    for leak in leaks {
-        table.row([
-            leak.site(),
-            if leak.is_accepted { "accepted" } else { "leak" }.to_owned(),
-            count(leak.holder.blocks),
-            bytes(leak.holder.bytes),
-            leak.rate().unwrap_or("-".into()),
-        ]);
+    pub(crate) fn table(leaks: &[Leak]) -> Table {
+        let mut table = Table::new(&["site", "verdict", "blocks", "bytes", "per frame"], 2);
+        for leak in leaks {
+            table.row([
+                leak.site(),
+                if leak.is_accepted { "accepted" } else { "leak" }.to_owned(),
+                count(leak.holder.blocks),
+                bytes(leak.holder.bytes),
+                leak.rate().unwrap_or("-".into()),
+            ]);
+        }
+        table
     }
-    table
-}
 
     fn rate(&self) -> Option<String> {
         self.bytes_per_frame.map(|rate| bytes(rate.round().max(1.0) as u64))
     }
 }
-

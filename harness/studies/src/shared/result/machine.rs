@@ -1,6 +1,6 @@
 //! The machine on which a result was measured.
 
-use std::collections::{BTreeMap};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use unheap_replay as replay;

@@ -11,16 +11,16 @@ mod play;
 mod process;
 mod stat;
 
-pub(crate) use holder::{Holder, HolderKind};
-pub(crate) use overrun::{OverrunCause, Overrun, on_thread, pass_or_fail, place};
-pub(crate) use stat::{Gap, NamedBlocks, PhaseMark, Stat};
+pub use coverage::Coverage;
 pub(crate) use failure::{Failure, Pass, Status, failure_of};
-pub(crate) use play::{Basis, Phase, Play, Stretch};
+pub(crate) use holder::{Holder, HolderKind};
+pub(crate) use leak::Leak;
 pub(crate) use location::{Location, Wrapper};
-pub(crate) use process::{MemoryParts, RecordedProcess};
 pub(crate) use machine::{Machine, machine};
-pub(crate) use leak::{Leak};
-pub use coverage::{Coverage};
+pub(crate) use overrun::{Overrun, OverrunCause, on_thread, pass_or_fail, place};
+pub(crate) use play::{Basis, Phase, Play, Stretch};
+pub(crate) use process::{MemoryParts, RecordedProcess};
+pub(crate) use stat::{Gap, NamedBlocks, PhaseMark, Stat};
 
 /// Says why a back end's memory was measured at the recorded speed.
 pub(crate) fn background_thread_note(backend: &str) -> String {

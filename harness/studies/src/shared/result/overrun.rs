@@ -1,12 +1,10 @@
 //! The moment at which a budget ran out.
 
-use unheap_report::{Document};
 use serde::{Deserialize, Serialize};
+use unheap_report::Document;
 use unheap_report::units::{bytes, count};
 
-use super::{holder};
-use super::holder::{Holder};
-use crate::shared::report::{Report};
+use super::holder::Holder;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Overrun {

@@ -1,10 +1,10 @@
 //! Which part of a run a result judges. `docs/results.md` gives each key's meaning.
 
-use std::ops::{Range};
+use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use unheap_report::units::{bytes, count, counted, duration, list};
 use unheap_report::{Document, Table};
-use serde::{Deserialize, Serialize};
 
 /// More stretches than this are counted, and not listed.
 const STRETCHES_NAMED: usize = 4;

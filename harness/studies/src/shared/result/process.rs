@@ -1,7 +1,7 @@
 //! The recorded process's own memory, and how much of it a trace explains.
 
-use unheap_report::units::{bytes, percent};
 use serde::{Deserialize, Serialize};
+use unheap_report::units::{bytes, percent};
 
 /// Both are `None` unless `unheap record` followed the process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

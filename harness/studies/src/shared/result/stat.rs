@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::coverage::{Coverage};
-use super::process::{RecordedProcess};
-use crate::shared::report::{Report};
-use super::play::{Play};
+use super::coverage::Coverage;
+use super::play::Play;
+use super::process::RecordedProcess;
+use crate::shared::report::Report;
 
 /// The result of `unheap stat`. Sizes are requested bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -103,7 +103,9 @@ pub(crate) struct Gap {
 }
 
 impl Gap {
-pub(crate) fn is(&self, gap: unheap_trace::Gap) -> bool { self.missing == gap.name() }
+    pub(crate) fn is(&self, gap: unheap_trace::Gap) -> bool {
+        self.missing == gap.name()
+    }
 }
 
 impl Stat {

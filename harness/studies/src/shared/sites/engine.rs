@@ -1,13 +1,13 @@
 //! Finds an engine's own wrappers: the functions whose callers choose the size and keep the block.
 
-use std::cmp::{Reverse};
+use std::cmp::Reverse;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_trace::{Symbols};
+use unheap_trace::Symbols;
 
-use super::tree::{StackFrame, Line};
 use super::language::{CodeOrigin, bare_name};
 use super::survey::{Sizes, StackSurvey};
+use super::tree::{Line, StackFrame};
 
 /// How many wrappers may hide behind one another, each with no callers of its own to show it.
 const LONGEST_CHAIN: usize = 3;
@@ -37,13 +37,16 @@ pub(super) fn find(
     let mut stems = FxHashSet::default();
     for _ in 0..MOST_ROUNDS {
         let candidates = candidates(survey, symbols, wrappers);
-        let total = |chain: &[Line]| candidates[chain].by_line.values().map(|it| it.count).sum::<u64>();
+        let total =
+            |chain: &[Line]| candidates[chain].by_line.values().map(|it| it.count).sum::<u64>();
         let passes = |chain: &Vec<Line>, candidate: &WrapperCandidate| match chain.len() {
             1 => candidate.is_of_a_wrapper() || candidate.has_a_wrappers_name(&stems),
             _ => candidate.is_of_a_chain() && 2 * total(chain) > total(&chain[..1]),
         };
         let found: Vec<_> = (candidates.iter())
-            .filter(|(chain, candidate)| passes(chain, candidate) && !not_wrappers.contains(&chain[0]))
+            .filter(|(chain, candidate)| {
+                passes(chain, candidate) && !not_wrappers.contains(&chain[0])
+            })
             .collect();
         if found.is_empty() {
             return;
@@ -71,8 +74,13 @@ fn candidates(
         let is_direct = inner.all(|frame| !frame.origin.is_library());
         for length in 1..open.len() {
             let chain = open[..length].iter().map(|frame| frame.line.function()).collect();
-            let candidate = candidates.entry(chain).or_insert_with(|| WrapperCandidate::new(open[0], symbols));
-            candidate.by_caller.entry(open[length].line).or_insert(Sizes::NONE).absorb(requests.sizes);
+            let candidate =
+                candidates.entry(chain).or_insert_with(|| WrapperCandidate::new(open[0], symbols));
+            candidate
+                .by_caller
+                .entry(open[length].line)
+                .or_insert(Sizes::NONE)
+                .absorb(requests.sizes);
             candidate.by_line.entry(open[0].line).or_insert(Sizes::NONE).absorb(requests.sizes);
             candidate.returning.extend(requests.outlive(open[length - 1]).then_some(open[0].line));
             candidate.is_direct &= is_direct;
@@ -104,7 +112,8 @@ impl WrapperCandidate {
         callers.sort_by_key(|sizes| Reverse(sizes.count));
         let mut distinct_callers = Vec::<Sizes>::new();
         for sizes in callers {
-            if distinct_callers.len() < 2 * CONVINCING && distinct_callers.iter().all(|it| it.differ_from(&sizes))
+            if distinct_callers.len() < 2 * CONVINCING
+                && distinct_callers.iter().all(|it| it.differ_from(&sizes))
             {
                 distinct_callers.push(sizes);
             }
@@ -119,8 +128,10 @@ impl WrapperCandidate {
             _ if self.is_direct && self.name.contains("alloc") => true,
             2..CONVINCING => {
                 // A rare caller is told apart if each passes a constant of its own.
-                let are_constants = distinct_callers[0].are_many() && distinct_callers.iter().all(Sizes::is_one);
-                let is_seen = distinct_callers[1].are_many() || are_constants && distinct_callers[1].count > 1;
+                let are_constants =
+                    distinct_callers[0].are_many() && distinct_callers.iter().all(Sizes::is_one);
+                let is_seen = distinct_callers[1].are_many()
+                    || are_constants && distinct_callers[1].count > 1;
                 self.is_returned() && self.is_direct && is_seen
             }
             _ => self.is_returned(),
@@ -131,7 +142,10 @@ impl WrapperCandidate {
     fn is_of_a_chain(&self) -> bool {
         let distinct_callers = self.distinct_callers();
         let constants = distinct_callers.iter().filter(|sizes| sizes.is_one()).count();
-        self.is_returned() && self.is_direct && distinct_callers.len() >= CONVINCING && constants >= 2
+        self.is_returned()
+            && self.is_direct
+            && distinct_callers.len() >= CONVINCING
+            && constants >= 2
     }
 
     /// As of `xrealloc`, or of `engine_realloc` once `engine_malloc` is known. Either may well have

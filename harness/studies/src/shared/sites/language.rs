@@ -150,7 +150,10 @@ impl CodeOrigin {
     }
 
     fn matching(has: impl Fn(&OriginPatterns) -> bool) -> Self {
-        KNOWN.iter().find(|(_, patterns)| has(patterns)).map_or(Self::Program, |&(origin, _)| origin)
+        KNOWN
+            .iter()
+            .find(|(_, patterns)| has(patterns))
+            .map_or(Self::Program, |&(origin, _)| origin)
     }
 
     fn of_path(path: &str) -> Self {

@@ -7,19 +7,19 @@ mod survey;
 mod tests;
 mod tree;
 
-use std::ops::{ControlFlow};
-use std::cmp::{Reverse};
-
-use unheap_trace::{SiteId, Symbols, Trace};
-use unheap_replay::{StoredTrace};
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::cmp::Reverse;
+use std::ops::ControlFlow;
 
 use language::{CodeOrigin, bare_name, file_name, names_growth};
-use crate::shared::walk::{walk};
-use tree::{StackFrame, CallTree};
+use rustc_hash::{FxHashMap, FxHashSet};
+pub(crate) use survey::StackSurvey;
+pub(crate) use tree::Line;
+use tree::{CallTree, StackFrame};
+use unheap_replay::StoredTrace;
+use unheap_trace::{SiteId, Symbols, Trace};
+
 use crate::shared::result::{Location, Wrapper};
-pub(crate) use tree::{Line};
-pub(crate) use survey::{StackSurvey};
+use crate::shared::walk::walk;
 
 // What the user knows about wrappers: functions, modules, or a module and an offset, which may end in `*`.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -50,7 +50,10 @@ impl Owner {
     }
 }
 
-struct StackCount { stack: usize, count: u64 }
+struct StackCount {
+    stack: usize,
+    count: u64,
+}
 
 /// Knows the owner of every stack in one trace.
 pub(crate) struct Owners {
@@ -61,7 +64,7 @@ pub(crate) struct Owners {
     /// For each stack that allocates, and has an owner.
     by_stack: FxHashMap<usize, Owner>,
     /// The busiest first.
-allocations: Vec<StackCount>,
+    allocations: Vec<StackCount>,
     /// For each owner, the stack that allocates most.
     busiest: FxHashMap<Line, usize>,
 }
@@ -83,14 +86,18 @@ impl Owners {
     pub(crate) fn of(mut survey: StackSurvey, symbols: Symbols, hints: &Hints) -> Self {
         let [mut wrappers, not_wrappers] = [&hints.wrappers, &hints.not_wrappers]
             .map(|patterns| functions_named(patterns, &survey.tree, &symbols));
-        for frame in survey.tree.frames.iter_mut().filter(|it| not_wrappers.contains(&it.line.function()))
+        for frame in
+            survey.tree.frames.iter_mut().filter(|it| not_wrappers.contains(&it.line.function()))
         {
             frame.origin = CodeOrigin::Program;
         }
         wrappers.retain(|function| !not_wrappers.contains(function));
         engine::find(&survey, &symbols, &mut wrappers, &not_wrappers);
-        let mut allocations: Vec<_> =
-            survey.requests.iter().map(|(&stack, it)| StackCount { stack, count: it.sizes.count }).collect();
+        let mut allocations: Vec<_> = survey
+            .requests
+            .iter()
+            .map(|(&stack, it)| StackCount { stack, count: it.sizes.count })
+            .collect();
         allocations.sort_by_key(|it| (Reverse(it.count), it.stack));
         let (by_stack, busiest) = Default::default();
         let mut owners =

@@ -1,9 +1,9 @@
 //! What each call stack asked for, and how far out its blocks were seen to live.
 
+use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Event, Slot, Symbols, ThreadId};
-use rustc_hash::{FxHashMap};
 
-use super::tree::{StackFrame, CallTree};
+use super::tree::{CallTree, StackFrame};
 
 /// Too few blocks to have a usual size.
 const FEW: u64 = 16;
@@ -91,7 +91,8 @@ impl StackSurvey {
         if let Some((_, earlier)) = self.latest.insert(thread, (slot, stack))
             && let Some(requests) = self.requests.get_mut(&earlier)
         {
-            requests.stays_within = requests.stays_within.min(self.tree.common_frame(earlier, stack));
+            requests.stays_within =
+                requests.stays_within.min(self.tree.common_frame(earlier, stack));
         }
     }
 }

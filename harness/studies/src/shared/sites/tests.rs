@@ -1,10 +1,10 @@
 //! The owners of whole stacks.
 
+use unheap_trace::live::Ledger;
 use unheap_trace::{Block, Site};
-use unheap_trace::live::{Ledger};
 
+use super::survey::StackSurvey;
 use super::{Hints, Owners};
-use super::survey::{StackSurvey};
 
 /// The stack is given from its innermost frame.
 fn owner_of(stack: &[&str], wrappers: &[&str]) -> Option<String> {

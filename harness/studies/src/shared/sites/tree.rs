@@ -1,10 +1,10 @@
 //! A trace's call stacks, in which frames at the same line are one.
 
+use rustc_hash::FxHashMap;
 use unheap_trace::{Name, Site, SiteId, Symbols};
-use rustc_hash::{FxHashMap};
 
-use super::language::{CodeOrigin};
-use super::{language};
+use super::language;
+use super::language::CodeOrigin;
 
 /// A line of code, or a call instruction where lines are unknown.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

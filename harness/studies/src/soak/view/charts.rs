@@ -1,6 +1,6 @@
 //! A soak with charts of its trends.
 
-use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, ReferenceLine, PlotSeries};
+use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, PlotSeries, ReferenceLine};
 use unheap_report::{Document, Unit};
 
 use crate::soak::result::{LapPoint, Soak, SoakRow};

@@ -9,9 +9,14 @@ use crate::soak::result::{Soak, SoakRow};
 pub(super) fn test_suite(soak: &Soak) -> TestSuite {
     // Of a case that passes, many viewers show only the names.
     let scope = if soak.coverage.is_partial { ", only as far as it was recorded" } else { "" };
-    let missing_shards = soak.odd_shards().filter(|_| soak.shards.len() > 1).map(|message| {
-        TestCase { name: "shards".into(), class: "soak", failure_type: "incomplete", message, ..TestCase::default() }
-    });
+    let missing_shards =
+        soak.odd_shards().filter(|_| soak.shards.len() > 1).map(|message| TestCase {
+            name: "shards".into(),
+            class: "soak",
+            failure_type: "incomplete",
+            message,
+            ..TestCase::default()
+        });
     let cases = soak.results.iter().map(|row| test_case(soak, row)).chain(missing_shards);
     TestSuite { name: soak.title() + scope, cases: cases.collect() }
 }

@@ -4,22 +4,19 @@ mod charts;
 mod junit;
 mod verdict;
 
-use unheap_report::TestSuite;
-use super::result::Shard;
 use unheap_report::units::{bytes, count, counted, duration, list, mib, percent, span};
-use unheap_report::{Document, Table};
-use serde::{Deserialize};
+use unheap_report::{Document, Table, TestSuite};
 
-use super::result::{GrowthCause, FootprintGrowth, SoakTrace, Soak, SoakRow, SoakVerdict};
-use crate::shared::result::{Leak};
-use crate::shared::report::{Report};
+use super::result::{FootprintGrowth, GrowthCause, Shard, Soak, SoakRow, SoakTrace, SoakVerdict};
+use crate::shared::report::Report;
+use crate::shared::result::Leak;
 
 impl Soak {
     /// Says which shards it has, unless that is each of them once.
     fn odd_shards(&self) -> Option<String> {
         let mut shards = self.shards.clone();
         shards.sort_unstable();
-let count = shards.len();
+        let count = shards.len();
         let names = list(shards.iter().map(|it| format!("{}/{}", it.number, it.count)), "and");
         let is_whole = shards.into_iter().eq((1..=count).map(|number| Shard { number, count }));
         (!is_whole).then(|| format!("This is not each shard once, but {names}."))
@@ -64,11 +61,13 @@ let count = shards.len();
 }
 
 impl Report for Soak {
-    fn kind(&self) -> &'static str { "soak" }
+    fn kind(&self) -> &'static str {
+        "soak"
+    }
 
     fn has_findings(&self) -> bool {
-!self.results.iter().all(SoakRow::has_passed)
-}
+        !self.results.iter().all(SoakRow::has_passed)
+    }
 
     fn document(&self) -> Document {
         self.tables()
@@ -79,7 +78,9 @@ impl Report for Soak {
     }
 
     fn merge(&mut self, other: &dyn Report) -> bool {
-        let Some(shard) = other.downcast::<Self>().filter(|it| it.traces == self.traces) else { return false };
+        let Some(shard) = other.downcast::<Self>().filter(|it| it.traces == self.traces) else {
+            return false;
+        };
         self.results.extend_from_slice(&shard.results);
         self.time_ns = self.time_ns.saturating_add(shard.time_ns);
         self.shards.extend(&shard.shards);
@@ -166,7 +167,9 @@ impl FootprintGrowth {
             GrowthCause::Allocator => {
                 "That is the allocator's own creep, since the trace leaks no such amount"
             }
-            GrowthCause::Both => "The trace leaks some of that, and the rest is the allocator's creep",
+            GrowthCause::Both => {
+                "The trace leaks some of that, and the rest is the allocator's creep"
+            }
         };
         let left = self.ns_until_budget.map(|ns| format!("{} more of play", span(ns)));
         let left = left.or(self.laps_until_budget.map(|laps| counted(laps as u64, "more lap")));

@@ -1,10 +1,9 @@
 //! What a soak found, in a few sentences.
 
-use crate::shared::result::background_thread_note;
 use unheap_report::units::{bytes, counted, list};
 
-use crate::soak::result::{SoakTrace, Soak, SoakRow, SoakVerdict};
-use crate::shared::result::{Leak};
+use crate::shared::result::{Leak, background_thread_note};
+use crate::soak::result::{Soak, SoakRow, SoakTrace, SoakVerdict};
 
 /// The table has the rest.
 const LEAKS_NAMED: usize = 3;

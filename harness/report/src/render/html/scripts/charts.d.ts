@@ -4,7 +4,7 @@
 type Unit = "count" | "bytes" | "nanoseconds" | null;
 type Pair = [number, number];
 
-interface Rule {
+interface ReferenceLine {
   name: string;
   value: number;
 }
@@ -21,7 +21,7 @@ interface Key {
   ink: string;
 }
 
-type Series = Key & { points: Pair[] } & (
+type PlotSeries = Key & { points: Pair[] } & (
     | { mark: "line" }
     | { mark: "steps"; end: number; is_pale: boolean }
     | { mark: "columns"; unit: Unit }
@@ -31,15 +31,15 @@ interface PlotData {
   title: string;
   x: Axis;
   y: Axis;
-  series: Series[];
-  rule: Rule | null;
+  series: PlotSeries[];
+  rule: ReferenceLine | null;
 }
 
 interface BarsData {
   kind: "bars";
   unit: Unit;
   bars: { label: string; segments: (Key & { value: number })[]; total: string }[];
-  rule: Rule | null;
+  rule: ReferenceLine | null;
 }
 
 interface PageMap {

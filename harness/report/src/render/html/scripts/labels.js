@@ -1,7 +1,7 @@
 // @ts-check
 // The words on a plot: its axes, its rule, and what the pointer reads.
 
-/** @typedef {{ series: Series, index: number }} Reading */
+/** @typedef {{ series: PlotSeries, index: number }} Reading */
 
 /**
  * @param {PlotData} data
@@ -54,7 +54,7 @@ function drawRule({ rule }, x, y) {
 }
 
 /**
- * @param {Rule | null} rule
+ * @param {ReferenceLine | null} rule
  * @param {Unit} unit
  * @returns {Key[]}
  */

@@ -1,14 +1,14 @@
 // @ts-check
 // A series: how it is drawn, and which of its points is where.
 
-/** @param {Series} series */
+/** @param {PlotSeries} series */
 function classesOf(series) {
   return `${series.ink} ${series.mark} ${series.mark === "steps" && series.is_pale ? "pale" : ""}`;
 }
 
 /**
  * The first x that a series covers, and the last.
- * @param {Series} series
+ * @param {PlotSeries} series
  * @returns {Pair}
  */
 function extentOf(series) {
@@ -18,7 +18,7 @@ function extentOf(series) {
 
 /**
  * Where the step of a point ends.
- * @param {Series} series
+ * @param {PlotSeries} series
  * @param {number} index
  */
 function endOf(series, index) {
@@ -27,7 +27,7 @@ function endOf(series, index) {
 
 /**
  * Its points as drawn: columns are shares of their sum.
- * @param {Series} series
+ * @param {PlotSeries} series
  * @returns {Pair[]}
  */
 function heightsOf({ mark, points }) {
@@ -37,7 +37,7 @@ function heightsOf({ mark, points }) {
 
 /**
  * The heights that show in a range of x. A line also needs its points just outside.
- * @param {Series} series
+ * @param {PlotSeries} series
  * @param {Pair} range
  */
 function heightsIn(series, [low, high]) {
@@ -51,7 +51,7 @@ function heightsIn(series, [low, high]) {
 
 /**
  * A spike may be too thin to point at. Among such steps, this moves x to the highest nearby.
- * @param {Series} series
+ * @param {PlotSeries} series
  * @param {number} x
  * @param {number} reach
  */
@@ -65,7 +65,7 @@ function snapped(series, x, reach) {
 
 /**
  * The index of the step under an x, or of the nearest point. It is -1 beyond the series' ends.
- * @param {Series} series
+ * @param {PlotSeries} series
  * @param {number} x
  * @param {number} reach How far beyond the ends of a line still counts.
  */
@@ -79,7 +79,7 @@ function indexAt(series, x, reach) {
 }
 
 /**
- * @param {Series} series
+ * @param {PlotSeries} series
  * @param {Scale} x
  * @param {Scale} y
  * @param {Pair | null} slot Where x is categories: its number among the series, and their count.

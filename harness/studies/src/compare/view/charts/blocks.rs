@@ -1,11 +1,11 @@
 //! How large the trace's blocks are, and how long they live.
 
-use unheap_report::{Document, Unit};
 use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, PlotSeries};
 use unheap_report::units::{bytes, count, counted};
+use unheap_report::{Document, Unit};
 
+use super::TraceSection;
 use crate::compare::chart_data::{Amount, HistogramBin, LifetimeUnit, Profile};
-use super::{TraceSection};
 
 /// A class for each power of two that 64 bits hold, and for 0.
 const MOST_CLASSES: usize = 65;

@@ -1,13 +1,13 @@
 //! What each frame asks for, and what that costs.
 
 use unheap_report::chart::{Axis, Chart, Ink, Plot, ReferenceLine};
-use unheap_report::{Document, Table, Unit};
 use unheap_report::units::{bytes, count, duration, percent};
+use unheap_report::{Document, Table, Unit};
 
 use super::{TraceSection, steps};
 use crate::compare::result::{FrameTime, SlowFrame};
-use crate::compare::series::{Series};
-use crate::compare::view::tables::{or_dash};
+use crate::compare::series::Series;
+use crate::compare::view::tables::or_dash;
 
 const WORST_SHOWN: usize = 3;
 

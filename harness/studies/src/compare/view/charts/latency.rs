@@ -3,8 +3,8 @@
 use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, PlotSeries};
 use unheap_report::{Document, Unit};
 
+use super::TraceSection;
 use crate::compare::result::{Percentiles, Row};
-use super::{TraceSection};
 
 const POINTS: [[&str; 2]; 6] = [
     ["p50", "the median call"],

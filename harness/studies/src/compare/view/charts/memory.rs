@@ -1,11 +1,13 @@
 //! Where the memory goes: over time, in parts, and page by page.
 
-use unheap_report::chart::{Axis, Bar, Chart, Ink, Map, Mark, Plot, ReferenceLine, Segment, PlotSeries};
+use unheap_report::chart::{
+    Axis, Bar, Chart, Ink, Map, Mark, Plot, PlotSeries, ReferenceLine, Segment,
+};
+use unheap_report::units::bytes;
 use unheap_report::{Document, Unit};
-use unheap_report::units::{bytes};
 
 use super::{TraceSection, steps};
-use crate::compare::chart_data::{PageMap};
+use crate::compare::chart_data::PageMap;
 use crate::compare::result::{Moment, Row};
 
 /// A map has more bytes in a cell sooner than have more cells than this.

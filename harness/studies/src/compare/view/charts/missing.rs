@@ -1,11 +1,11 @@
 //! What a report lacks, and how to get it.
 
-use crate::shared::result::Pass;
+use unheap_report::Document;
+use unheap_report::units::list as in_words;
 use unheap_trace::Gap;
-use unheap_report::units::{list as in_words};
-use unheap_report::{Document};
 
-use super::{TraceSection};
+use super::TraceSection;
+use crate::shared::result::Pass;
 
 /// Each pass, and what is drawn from it.
 const PASSES: [(Pass, &str); 3] = [
@@ -30,7 +30,9 @@ pub(super) fn list(section: &TraceSection<'_>, document: &mut Document) {
     if trace.stat.lacks(Gap::Sites) {
         missing.push(NO_SITES.to_owned());
     }
-    let has_run = |pass| settings.passes.contains(&pass) || pass == Pass::Memory && settings.budget_bytes.is_some();
+    let has_run = |pass| {
+        settings.passes.contains(&pass) || pass == Pass::Memory && settings.budget_bytes.is_some()
+    };
     for (pass, figures) in PASSES.into_iter().filter(|&(pass, _)| !has_run(pass)) {
         missing.push(format!("The {} pass, which gives {figures}. Add it to --pass.", pass.name()));
     }

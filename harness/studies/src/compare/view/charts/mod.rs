@@ -6,15 +6,15 @@ mod latency;
 mod memory;
 mod missing;
 
-use unheap_report::{Document, chart};
 use unheap_report::chart::{Ink, Mark};
+use unheap_report::{Document, chart};
 
+use super::tables;
+use crate::compare::chart_data::Profile;
 use crate::compare::labels::{Labelled, label};
-use crate::compare::result::{Comparison, Settings, Row, TraceResult};
-use super::{tables};
-use crate::compare::series::{Series};
-use crate::compare::{view};
-use crate::compare::chart_data::{Profile};
+use crate::compare::result::{Comparison, Row, Settings, TraceResult};
+use crate::compare::series::Series;
+use crate::compare::view;
 
 const STARS: &str = "Less is better. A star marks the leaders, where another is behind by enough \
     to matter. Click a column's name to sort by it.";
@@ -30,7 +30,8 @@ pub(super) fn document(comparison: &Comparison) -> Document {
     let mut document = Document::default();
     for (trace, rows) in comparison.by_trace() {
         let entries = label(rows);
-        let section = TraceSection { trace: &trace, entries: &entries, settings: &comparison.options };
+        let section =
+            TraceSection { trace: &trace, entries: &entries, settings: &comparison.options };
         view::conclude(comparison, &trace, &entries, &mut document);
         document.paragraph(STARS);
         let sections = [
@@ -44,7 +45,7 @@ pub(super) fn document(comparison: &Comparison) -> Document {
             blocks::histograms,
             missing::list,
         ];
-        sections.into_iter().for_each(|section| section(&section, &mut document));
+        sections.into_iter().for_each(|draw| draw(&section, &mut document));
         tables::tabulate(comparison, &trace, &entries, &mut document);
     }
     document
@@ -62,6 +63,11 @@ impl TraceSection<'_> {
     }
 }
 
-fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<chart::Series> {
-    Some(chart::Series::new(name, ink, Mark::Steps { end: saved.end, is_pale }, saved.points()?))
+fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<chart::PlotSeries> {
+    Some(chart::PlotSeries::new(
+        name,
+        ink,
+        Mark::Steps { end: saved.end, is_pale },
+        saved.points()?,
+    ))
 }
