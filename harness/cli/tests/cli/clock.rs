@@ -55,9 +55,8 @@ fn every_clock_shows_the_recorded_time_in_every_pass_and_in_a_soak() {
             if (size == 77 && call > 2 && call <= 20 && labs(now[i] - last[i] - 3600) > 60) abort()";
     sandbox.plugin("timer", &[&format!("ON_ALLOC={check}")]);
     sandbox.run("compare t.csv -b plugin:timer.so --pass time,latency,memory --runs 1", 0);
-    let soak =
-        sandbox.command("soak t.csv -b plugin:timer.so --time 1s --json -").output().unwrap();
-    assert!(String::from_utf8(soak.stdout).unwrap().contains(r#""status": "ok""#));
+    let soak = crate::soak::after_laps(&sandbox, "t.csv -b plugin:timer.so", 1.0);
+assert_eq!(soak["results"][0]["status"], "ok");
 }
 
 #[test]

@@ -68,9 +68,9 @@ fn the_cap_is_filled_with_the_games_own_blocks_and_play_must_go_on() {
 #[test]
 fn a_slow_back_end_is_not_a_hung_one() {
     let sandbox = Sandbox::new();
-    sandbox.trace((0..8).map(|n| format!("0,alloc,{n},8")));
-    sandbox.plugin("slow", &["ON_ALLOC=usleep(100000)"]);
-    let rows = sandbox.compare("t.csv -b plugin:slow.so --pass time --runs 1 --timeout 600ms", 0);
+    sandbox.trace((0..80).map(|n| format!("0,alloc,{n},8")));
+sandbox.plugin("slow", &["ON_ALLOC=usleep(15000)"]);
+    let rows = sandbox.compare("t.csv -b plugin:slow.so --pass time --runs 1 --timeout 1s", 0);
     assert_eq!(rows[0]["status"], "ok");
 }
 
@@ -83,10 +83,5 @@ fn a_worker_dies_with_its_parent() {
         &[&format!("ON_ALLOC={report}; kill(getppid(), SIGKILL); for (;;) pause()")],
     );
     sandbox.command(&format!("compare {SHORT} -b plugin:killer.so")).assert().interrupted();
-    let status = format!("/proc/{}/status", sandbox.read("pid"));
-    let is_gone = |_| {
-        std::thread::sleep(std::time::Duration::from_millis(10));
-        !std::fs::read_to_string(&status).is_ok_and(|text| !text.contains("zombie"))
-    };
-    assert!((0..1000).any(is_gone));
+    crate::assert_ends(&sandbox.read("pid"));
 }

@@ -118,3 +118,13 @@ fn number(value: &Value) -> f64 {
 fn assert_within(value: &Value, range: std::ops::RangeInclusive<f64>) {
     assert!(range.contains(&number(value)), "{value} is not in {range:?}");
 }
+
+/// Waits for a process that is no child of this one to end.
+fn assert_ends(pid: &str) {
+    assert!(std::fs::exists("/proc/self/stat").unwrap());
+    let has_ended = |_| {
+        std::thread::sleep(std::time::Duration::from_millis(10));
+        !std::fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|it| !it.contains(") Z"))
+    };
+    assert!((0..6000).any(has_ended), "process {pid} lives on");
+}

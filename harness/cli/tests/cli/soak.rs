@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::{Sandbox, assert_within, number};
+use crate::{Sandbox, assert_ends, assert_within, number};
 
 /// Soaks in the background until the saved result is as wanted, and then sends a signal. So no test
 /// depends on how much gets done in a given time. Returns the exit status and the last result.
@@ -18,13 +18,13 @@ fn soak_until(
     let mut command = Command::new(env!("CARGO_BIN_EXE_unheap"));
     command
         .current_dir(&sandbox.0)
-        .args(["soak", "--time", "50s", "--seed", "1", "--json", "s.json"]);
+        .args(["soak", "--time", "10m", "--seed", "1", "--json", "s.json"]);
     let mut soak = command.args(arguments.split(' ')).stdout(Stdio::null()).spawn().unwrap();
     let saved = || serde_json::from_str::<Value>(&sandbox.read("s.json")).unwrap();
     let workers = loop {
         std::thread::sleep(Duration::from_millis(50));
         if soak.try_wait().unwrap().is_some() {
-            break String::new();
+            panic!("the soak ended first: {:#}", saved());
         }
         if sandbox.0.path().join("s.json").exists() && is_enough(&saved()["results"][0]) {
             let workers =
@@ -33,21 +33,13 @@ fn soak_until(
                 .args(["-c", &format!("kill -{signal} {}", soak.id())])
                 .status()
                 .unwrap();
-            break workers.unwrap_or_default();
+            break workers.unwrap();
         }
     };
     let status = soak.wait().unwrap().code();
-    for worker in workers.split_whitespace() {
-        let is_alive = || {
-            std::fs::read_to_string(format!("/proc/{worker}/stat"))
-                .is_ok_and(|stat| !stat.contains(") Z"))
-        };
-        assert!((0..1000).any(|_| !is_alive() || {
-            std::thread::sleep(Duration::from_millis(10));
-            false
-        }));
-    }
-    let result = saved();
+    assert!(!workers.is_empty());
+workers.split_whitespace().for_each(assert_ends);
+let result = saved();
     std::fs::remove_file(sandbox.0.path().join("s.json")).unwrap();
     (status, result)
 }
@@ -128,7 +120,7 @@ fn a_steady_game_is_stable_whole_or_in_part_and_keeps_its_live_bytes() {
 }
 
 #[test]
-fn threads_lifetimes_and_famines_go_on_through_laps_and_a_kill_loses_little() {
+fn threads_lifetimes_and_forced_ooms_go_on_through_laps_and_a_kill_loses_little() {
     let sandbox = Sandbox::new();
     sandbox.run("convert paths:frames=30,npcs=60 -o p.uht", 0);
     let arguments = "p.uht spikes:frames=20,npcs=100 --frames 7..19 -b arena --oom-every 2";
@@ -193,7 +185,7 @@ fn a_spike_within_one_window_is_held_to_the_budget() {
 }
 
 #[test]
-fn a_famine_does_not_count_against_the_budget() {
+fn a_forced_oom_does_not_count_against_the_budget() {
     let arguments = "churn:frames=5 -b mimalloc --budget 64MiB --oom-every 2";
     assert_eq!(after_laps(&Sandbox::new(), arguments, 5.0)["results"][0]["failure"], Value::Null);
 }

@@ -21,7 +21,7 @@ use measure::Benchmark;
 use options::Options;
 use profile::ProfileDraft;
 use result::Settings;
-pub(crate) use result::{Comparison, FrameTime, Oom, OomOutcome, Row, SlowCall, TraceResult};
+pub(crate) use result::{Comparison, FrameTime, OomOutcome, Row, SlowCall, TraceResult};
 use unheap_backends::Spec;
 use unheap_replay::{Replayer, StoredTrace};
 use verdict::Verdict;

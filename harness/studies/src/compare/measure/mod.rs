@@ -56,7 +56,7 @@ pub(super) struct BackendRuns<'a> {
 
 #[derive(Default)]
 pub(super) struct PassRuns {
-    pub(super) times: Times,
+    times: Times,
     pub(super) latency: LatencyRuns,
     memory: Vec<MemoryRun>,
     oom: Option<Oom>,
