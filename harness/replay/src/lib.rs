@@ -34,4 +34,4 @@ pub use replayer::{Replay, Replayer, Settings};
 pub use selection::Selection;
 pub use soak::{SoakReading, SoakStep, SoakWorker};
 pub use stored_trace::{Measured, StoredTrace};
-pub use trial::{Calls, TrialConfig, Verdict};
+pub use trial::{Calls, TrialConfig, TrialResult, Verdict};

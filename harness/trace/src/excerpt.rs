@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
-use crate::limits::Limits;
+use crate::limits::TableLimits;
 use crate::source::Source;
 use crate::{Action, Block, Event, Lifetime, Name, Phase, Slot, ThreadId};
 
@@ -15,7 +15,7 @@ pub(crate) struct Excerpt {
     has_more: bool,
     /// The source's own builder, which numbers blocks and threads as the whole trace does.
     whole: TraceBuilder,
-    limits: Limits,
+    limits: TableLimits,
     frames: Range<u64>,
     frame: u64,
     /// What the range inherits, until it begins.
@@ -49,7 +49,7 @@ struct Inherited {
 }
 
 impl Excerpt {
-    pub(crate) fn new(source: Box<dyn Source>, limits: Limits, frames: Range<u64>) -> Self {
+    pub(crate) fn new(source: Box<dyn Source>, limits: TableLimits, frames: Range<u64>) -> Self {
         let lead_in = (frames.start > 0).then(LeadIn::default);
         let (whole, slots, threads) = Default::default();
         Self {

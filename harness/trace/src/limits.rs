@@ -11,13 +11,13 @@ const ENTRY_BYTES: u64 = 320;
 const MARK_BYTES: u64 = 64;
 
 #[derive(Default)]
-pub(crate) struct Limits {
+pub(crate) struct TableLimits {
     pub(crate) memory_bytes: Option<u64>,
     /// Of each site that has been looked at.
     depths: Vec<u16>,
 }
 
-impl Limits {
+impl TableLimits {
     pub(crate) fn check(&mut self, builder: &TraceBuilder) -> Result<()> {
         let TraceBuilder { symbols, summary, .. } = builder;
         for site in &symbols.sites[self.depths.len()..] {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::builder::TraceBuilder;
 use crate::error::{Error, Result, invalid};
 use crate::excerpt::Excerpt;
-use crate::limits::Limits;
+use crate::limits::TableLimits;
 use crate::source::{BATCH_EVENTS, Source};
 use crate::{Event, Origin, ProcessMemory, Summary, Symbols};
 
@@ -16,7 +16,7 @@ pub struct Trace {
     /// `None` once it has ended or failed.
     source: Option<Box<dyn Source>>,
     pub(crate) builder: TraceBuilder,
-    limits: Limits,
+    limits: TableLimits,
     watcher: Option<Box<dyn FnMut(f64)>>,
 }
 
@@ -67,7 +67,7 @@ impl Trace {
     /// it, with no declared lifetime. Reading fails if the trace lacks the first of the frames.
     pub fn only_frames(mut self, frames: Range<u64>) -> Result<Self, Error> {
         self.check_unread()?;
-        let mut limits = Limits::default();
+        let mut limits = TableLimits::default();
         limits.memory_bytes = self.limits.memory_bytes;
         self.source = self.source.map(|all| Box::new(Excerpt::new(all, limits, frames)) as _);
         Ok(self)

@@ -75,7 +75,7 @@ impl EditableTrace {
     pub fn repeated(&self, times: u64) -> Self {
         let mut log = StepLog::default();
         for _ in 0..times {
-            log.extend(&self.events);
+            self.events.iter().for_each(|event| _ = log.add(event));
             log.push(StepAction::Frame.on(0));
         }
         log.into_trace()

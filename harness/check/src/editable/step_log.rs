@@ -19,13 +19,10 @@ impl StepLog {
     /// More would take too long to shrink.
     pub const MOST_EVENTS: usize = 1 << 20;
 
-    /// Adds events, and forgets the oldest of too many.
-    pub fn extend(&mut self, events: &[Event]) {
-        for event in events {
-            if let Some(action) = self.action(event.action) {
-                self.push(action.on(event.thread.index() as u32));
-            }
-        }
+    /// Adds an event, and forgets the oldest of too many. Says whether it is a kind that has a step.
+    pub fn add(&mut self, event: &Event) -> bool {
+        let step = self.action(event.action).map(|action| action.on(event.thread.index() as u32));
+        step.inspect(|&step| self.push(step)).is_some()
     }
 
     /// The events as an editable trace, without the calls on blocks that were born too early.

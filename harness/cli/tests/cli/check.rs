@@ -15,22 +15,16 @@ fn of_kind(result: &Value, kind: &str) -> Value {
     findings.find(|finding| finding["kind"] == kind).unwrap_or_else(|| panic!("{result:#}")).clone()
 }
 
-/// Searches briefly, and then at length if a slow machine has not yet shown all that is wanted.
+/// Searches generated traces until they show all that is wanted.
 #[track_caller]
 fn search(sandbox: &Sandbox, options: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
-    let mut result = Value::Null;
-    for time in ["3s", "5m"] {
-        let output = sandbox
-            .command(&format!("check {options} --seed 1 --time {time} --json -"))
-            .output()
-            .unwrap();
-        result = serde_json::from_slice(&output.stdout).unwrap();
-        if is_wanted(&result) {
-            assert_eq!(output.status.code(), Some(1));
-            return result;
-        }
-    }
-    panic!("{result:#}")
+    sandbox.run_until(&format!("check {options}"), ["3s", "5m"], 1, |result, _| is_wanted(result))
+}
+
+/// The fewest events that any back end played without fault.
+fn events_played(result: &Value) -> u64 {
+    let results = result["results"].as_array().unwrap().iter();
+    results.map(|checked| checked["events"].as_u64().unwrap()).min().unwrap()
 }
 
 /// Finds the fault, shrinks it, and finds it again by the command that it prints.
@@ -97,8 +91,9 @@ fn threads_really_run_at_once() {
 #[test]
 fn sound_allocators_are_passed_with_no_note_and_no_folder() {
     let sandbox = Sandbox::with_fault("NONE");
-    let result = sandbox
-        .json(&format!("check {ON_FAULTY} -b system -b arena -b tlsf --seed 1 --time 4s"), 0);
+    let check = format!("check {ON_FAULTY} -b system -b arena -b tlsf");
+    // The first sweep alone has so many, and the probes of the heaps have a few hundred.
+    let result = sandbox.run_until(&check, ["4s", "1m"], 0, |result, _| events_played(result) > 21_000);
     assert_eq!(result["findings"], Value::Array(vec![]));
     let notes = result["notes"].as_array().unwrap();
     let refusal = |note: &&Value| note.as_str().unwrap().contains("refused");
@@ -121,7 +116,8 @@ fn a_given_trace_is_checked_alone_and_shrunk_from_any_length() {
     let sandbox = Sandbox::with_fault("COPIES_WHOLE_WORDS");
     let churn = (0..120_000).map(|i| ["0,alloc,a,40,", "0,free,a,,"][i % 2].to_owned());
     sandbox.trace(churn.clone());
-    sandbox.run(&format!("check t.csv {ON_FAULTY} --time 1s"), 0);
+    let passed = sandbox.json(&format!("check t.csv {ON_FAULTY} --time 1s"), 0);
+    assert!(events_played(&passed) >= 120_000);
     sandbox.trace(churn.chain(["0,alloc,b,301,", "0,realloc,b,999,"].map(String::from)));
     let (text, _) =
         sandbox.run(&format!("check t.csv {ON_FAULTY} --time 5m --save a/b --json r.json"), 1);
@@ -137,8 +133,9 @@ fn a_given_trace_is_checked_alone_and_shrunk_from_any_length() {
 fn a_fuzzers_input_is_a_trace() {
     let sandbox = Sandbox::new();
     sandbox.write("crash-1", Vec::from_iter(b"UHF1".iter().copied().chain(0..200)));
-    assert!(number(&sandbox.json("stat crash-1", 0)["allocations"]) > 0.0);
-    sandbox.run("check crash-1 -b tlsf --time 1s", 0);
+    let events = sandbox.json("stat crash-1", 0)["events"].as_u64().unwrap();
+    let played = events_played(&sandbox.json("check crash-1 -b system --time 1s", 0));
+    assert!(events > 20 && played >= events, "{played} of {events}");
 }
 
 #[test]
@@ -158,6 +155,26 @@ fn what_cannot_be_checked_or_saved_is_an_error() {
 }
 
 impl Sandbox {
+    /// Gives a search the short `--time`, and then the long one if a slow machine has not yet shown
+    /// what is wanted in the result and in the report.
+    #[track_caller]
+    pub(crate) fn run_until(&self, arguments: &str, times: [&str; 2], status: i32, is_wanted: impl Fn(&Value, &str) -> bool) -> Value {
+        let mut printed = String::new();
+        for time in times {
+            let arguments = format!("{arguments} --seed 1 --time {time} --json r.json");
+            let output = self.command(&arguments).output().unwrap();
+            printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+            if output.status.code() == Some(status) {
+                let result = serde_json::from_str(&self.read("r.json")).unwrap();
+                if is_wanted(&result, &printed) {
+                    return result;
+                }
+            }
+            assert!(status == 1 || output.status.code() != Some(1), "{printed}");
+        }
+        panic!("{printed}")
+    }
+
     /// Has a shell run the `unheap` command that a report shows.
     pub(crate) fn run_printed_command(&self, report: &Output) -> Assert {
         let report = String::from_utf8_lossy(&report.stdout);

@@ -9,13 +9,13 @@ fn the_footprint_found_is_the_one_that_compare_measures() {
     sandbox.plugin("bump", &["FIXED_HEAP"]);
     let backend = "-b plugin:bump.so,heap=16MiB";
     for file in ["t.uht", "t.csv"] {
-        let hunt = format!("hunt {backend} --for fragmentation --time 4s --seed 1 -o {file}");
-        let found = sandbox.json(&hunt, 0);
+        let hunt = format!("hunt {backend} --for fragmentation -o {file}");
+        let found = sandbox.run_until(&hunt, ["4s", "1m"], 0, |found, _| number(&found["fragmentation"]) >= 0.75);
         assert_eq!(
             [&found["live_bound_bytes"], &found["peak_live_bytes"]].map(number),
             [8.0 * MIB; 2]
         );
-        assert_within(&found["fragmentation"], 0.0..=1.1);
+        assert_within(&found["fragmentation"], 0.75..=1.1);
 
         let again = &sandbox.compare(&format!("{file} {backend} --pass memory"), 0)[0];
         let footprint = number(&found["peak_footprint_bytes"]);
@@ -29,12 +29,12 @@ fn the_footprint_found_is_the_one_that_compare_measures() {
 fn a_stall_is_found_behind_a_slower_first_call() {
     let sandbox = Sandbox::new();
     sandbox.plugin("stalls", &["ON_ALLOC=spin(call == 1 ? 9000000 : call == 3 ? 3000000 : 0)"]);
-    let hunt = "hunt -b plugin:stalls.so --for latency --live 1MiB --time 4s --seed 1 -o t.csv";
-    let (report, _) = sandbox.run(&format!("{hunt} --json r.json"), 0);
-    assert!(report.contains("That is its first call"), "{report}");
-    assert!(report.contains("unheap compare t.csv -b plugin:stalls.so --pass latency"));
-    let found: serde_json::Value = serde_json::from_str(&sandbox.read("r.json")).unwrap();
-    assert!(number(&found["slowest_calls"][1]["ns"]) >= 3e6, "{report}");
+    let hunt = "hunt -b plugin:stalls.so --for latency --live 1MiB -o t.csv";
+    sandbox.run_until(hunt, ["4s", "1m"], 0, |found, report| {
+        found["slowest_calls"][1]["ns"].as_u64() >= Some(3_000_000)
+            && report.contains("That is its first call")
+            && report.contains("unheap compare t.csv -b plugin:stalls.so --pass latency")
+    });
 }
 
 #[test]
@@ -52,10 +52,18 @@ fn a_crash_is_a_finding_and_its_trace_is_shrunk() {
 fn a_hang_is_a_finding() {
     let sandbox = Sandbox::new();
     sandbox.plugin("hang", &["ON_ALLOC=if (call == 2) for (;;) pause()"]);
-    let (report, _) =
-        sandbox.run("hunt -b plugin:hang.so --for latency --time 1s --seed 1 -o t.uht", 1);
-    assert!(report.contains("made no progress") && report.contains("--timeout 2s"), "{report}");
+    sandbox.run_until("hunt -b plugin:hang.so --for latency -o t.uht", ["1s", "20s"], 1, |_, report| {
+        report.contains("made no progress") && report.contains("--timeout 2s")
+    });
     assert!(number(&sandbox.json("stat t.uht", 0)["allocations"]) >= 2.0);
+}
+
+#[test]
+fn a_broken_rule_is_a_finding_and_no_crash() {
+    let sandbox = Sandbox::new();
+    sandbox.plugin("askew", &["FIXED_HEAP", "ON_ALLOC=return (char *)take(size + 1, align) + 1"]);
+    let hunt = "hunt -b plugin:askew.so --for latency --live 1MiB -o t.uht";
+    sandbox.run_until(hunt, ["1s", "1m"], 1, |found, _| found["status"] == "invalid");
 }
 
 #[test]

@@ -51,9 +51,17 @@ pub enum Verdict {
     Unfinished,
 }
 
+/// What was learnt from a trial.
+pub struct TrialResult {
+    /// How it came out.
+    pub verdict: Verdict,
+    /// What the back end said of itself, if it got as far as to open.
+    pub traits: Option<Traits>,
+}
+
 impl TrialConfig {
-    /// Makes the calls. The back end's traits come back too, if it got as far as to open.
-    pub fn run(&self, spec: &Spec, calls: Calls<'_>) -> Result<(Verdict, Option<Traits>), Error> {
+    /// Makes the calls.
+    pub fn run(&self, spec: &Spec, calls: Calls<'_>) -> Result<TrialResult, Error> {
         let Self { trial, heap, is_starved, timeout, memory_cap, deadline } = *self;
         let (is_whole, first_thread_ends) = (calls.fit_one_window(), calls.first_thread_ends());
         let job = TrialJob { trial: Trial { first_thread_ends, ..trial }, is_starved, is_whole };
@@ -99,7 +107,8 @@ impl TrialConfig {
         if !is_starved {
             worker.check_complaints()?;
         }
-        Ok((verdict, has_opened(&worker).then(|| worker.reply().traits.get())))
+        let traits = has_opened(&worker).then(|| worker.reply().traits.get());
+Ok(TrialResult { verdict, traits })
     }
 
     fn broke(&self, worker: &Supervisor<TrialState>, rule: Rule, what: &str) -> Verdict {

@@ -4,16 +4,16 @@ use std::time::{Duration, Instant};
 use std::rc::{Rc};
 
 use unheap_check::{Rule, Violation};
-use unheap_check::harness::{EditableTrace};
+use unheap_check::editable::{EditableTrace};
 use unheap_trace::{Symbols};
 use unheap_replay::{Verdict};
 
-use super::{Save, proof};
-use super::proof::{Proof, Proved};
+use super::{Save, confirm};
+use super::confirm::{Confirmation, Confirmed};
 use crate::shared::error::{Error};
-use super::result::{Finding};
-use super::session::{Bench, Conditions, GRACE};
-use super::reduce::{Reduced, reduce};
+use super::result::{CheckFinding};
+use super::session::{CheckSession, Conditions, SHRINKING_OVERTIME};
+use super::shrink::{Shrunk, shrink_suspect};
 
 /// So many events can be followed by eye.
 pub(super) const SHORT: usize = 20;
@@ -25,7 +25,7 @@ const FIRST_SHRINK: Duration = Duration::from_secs(1);
 /// Calls that have broken a rule.
 #[derive(Clone, Debug)]
 pub(super) struct Suspect {
-    pub(super) script: EditableTrace,
+    pub(super) trace: EditableTrace,
     pub(super) conditions: Conditions,
     pub(super) violation: Violation,
 }
@@ -33,12 +33,12 @@ pub(super) struct Suspect {
 impl Suspect {
     /// The event that broke the rule, if it was the first time that it was played.
     pub(super) fn last_needed_event(&self) -> Option<u64> {
-        let is_first = |&event: &u64| event <= self.script.events().len() as u64;
+        let is_first = |&event: &u64| event <= self.trace.events().len() as u64;
         self.violation.event.filter(|event| is_first(event) && !self.conditions.at_once)
     }
 
     pub(super) fn length(&self) -> usize {
-        self.last_needed_event().map_or(self.script.events().len(), |event| event as usize)
+        self.last_needed_event().map_or(self.trace.events().len(), |event| event as usize)
     }
 }
 
@@ -63,7 +63,7 @@ struct Symptom {
 }
 
 impl Symptom {
-    fn of(suspect: &Suspect, source: Option<&Source>) -> Self {
+    fn of(suspect: &Suspect, source: Option<&SourceTrace>) -> Self {
         let rule = suspect.violation.rule;
         let needs_starving = suspect.conditions.is_starved && !can_play_past(rule);
         Self { rule, needs_starving, source: source.map(|source| source.name.clone()) }
@@ -72,25 +72,25 @@ impl Symptom {
 
 /// A given trace, and its event that broke a rule.
 #[derive(Clone)]
-pub(super) struct Source {
+pub(super) struct SourceTrace {
     pub(super) name: String,
     /// For the names of its threads.
     pub(super) symbols: Rc<Symbols>,
     pub(super) event: Option<u64>,
-    /// Its length, if the script is only its end, and does not break the rule alone.
+    /// Its length, if the suspect has only its end, which does not break the rule alone.
     pub(super) needed_events: Option<u64>,
 }
 
-pub(super) struct Found {
+pub(super) struct FoundFault {
     pub(super) suspect: Suspect,
-    pub(super) source: Option<Source>,
+    pub(super) source: Option<SourceTrace>,
     /// When the rule was first broken.
     pub(super) after: Duration,
     /// How long its trial took, if it is still to be shrunk further.
     unfinished: Option<Duration>,
 }
 
-impl Found {
+impl FoundFault {
     pub(super) fn events(&self) -> u64 {
         let of_source = self.source.as_ref().and_then(|source| source.needed_events);
         of_source.unwrap_or(self.suspect.length() as u64)
@@ -109,11 +109,16 @@ impl Found {
     }
 }
 
+struct PendingLeak {
+    confirmation: Confirmation,
+    /// As it was before shrinking.
+    original: FoundFault,
+}
+
 #[derive(Default)]
 pub(super) struct Findings {
-    found: Vec<Found>,
-    /// A suspected leak, with its trace as it was before shrinking.
-    pending: Option<(Proof, Found)>,
+    found: Vec<FoundFault>,
+    pending: Option<PendingLeak>,
     /// False alarms are slow, and must not take most of a search's time.
     leaks_resume: Duration,
     /// The symptom that each shrunk suspect began with.
@@ -125,118 +130,118 @@ impl Findings {
     /// When the newest finding first showed, once there is a short one.
     pub(super) fn latest(&self) -> Option<Duration> {
         let latest = self.found.iter().map(|found| found.after).max();
-        latest.filter(|_| self.found.iter().any(Found::is_short))
+        latest.filter(|_| self.found.iter().any(FoundFault::is_short))
     }
 
     /// The time so far, without what went on shrinking.
-    fn time_searching(&self, bench: &Bench<'_>) -> Duration {
-        bench.start.elapsed().saturating_sub(self.time_shrinking)
+    fn time_searching(&self, session: &CheckSession<'_>) -> Duration {
+        session.start.elapsed().saturating_sub(self.time_shrinking)
     }
 
     /// Shrinks a suspect and keeps it, unless it adds nothing. Says whether it is known to be real.
     pub(super) fn examine(
         &mut self,
-        bench: &mut Bench<'_>,
+        session: &mut CheckSession<'_>,
         suspect: Suspect,
-        source: Option<Source>,
+        source: Option<SourceTrace>,
     ) -> Result<bool, Error> {
-        let (after, rule) = (bench.start.elapsed(), suspect.violation.rule);
+        let (after, rule) = (session.start.elapsed(), suspect.violation.rule);
         let is_searched_leak = rule == Rule::Footprint && source.is_none();
         if is_searched_leak && (self.pending.is_some() || after < self.leaks_resume) {
             return Ok(false);
         }
         let symptom = Symptom::of(&suspect, source.as_ref());
-        if self.is_explained(&symptom, bench) {
+        if self.is_explained(&symptom, session) {
             return Ok(true);
         }
         let is_whole = source.as_ref().is_none_or(|source| source.needed_events.is_none());
-        let original = Found { suspect, source, after, unfinished: None };
+        let original = FoundFault { suspect, source, after, unfinished: None };
         if !is_whole {
-            self.keep(bench, original);
+            self.keep(session, original);
             return Ok(true);
         }
-        let can_wait = original.source.is_none() && !proof::is_needed(rule);
-        let most_time = if can_wait { FIRST_SHRINK.min(bench.time / 10) } else { Duration::MAX };
-        let time_to_fail = bench.last_trial;
-        let Reduced { suspect: shrunk, is_unfinished } =
-            reduce(bench, original.suspect.clone(), time_to_fail, most_time)?;
-        self.time_shrinking += bench.start.elapsed() - after;
-        if !proof::is_needed(shrunk.violation.rule) {
+        let can_wait = original.source.is_none() && !confirm::is_needed(rule);
+        let most_time = if can_wait { FIRST_SHRINK.min(session.time / 10) } else { Duration::MAX };
+        let time_to_fail = session.last_trial;
+        let Shrunk { suspect: shrunk, is_unfinished } =
+            shrink_suspect(session, original.suspect.clone(), time_to_fail, most_time)?;
+        self.time_shrinking += session.start.elapsed() - after;
+        if !confirm::is_needed(shrunk.violation.rule) {
             self.shrunk.push(symptom);
             let unfinished = (can_wait && is_unfinished).then_some(time_to_fail);
-            self.keep(bench, Found { suspect: shrunk, unfinished, ..original });
+            self.keep(session, FoundFault { suspect: shrunk, unfinished, ..original });
             return Ok(true);
         }
-        let proof = Proof::start(bench, shrunk)?;
+        let confirmation = Confirmation::start(session, shrunk)?;
         if is_searched_leak {
-            self.pending = Some((proof, original));
+            self.pending = Some(PendingLeak { confirmation, original });
             return Ok(false);
         }
-        self.conclude(bench, proof, original)
+        self.conclude(session, confirmation, original)
     }
 
     fn conclude(
         &mut self,
-        bench: &mut Bench<'_>,
-        proof: Proof,
-        original: Found,
+        session: &mut CheckSession<'_>,
+        confirmation: Confirmation,
+        original: FoundFault,
     ) -> Result<bool, Error> {
-        match proof.finish(bench)? {
-            Proved::Fault(suspect) => {
+        match confirmation.finish(session)? {
+            Confirmed::Fault(suspect) => {
                 self.shrunk.push(Symptom::of(&original.suspect, original.source.as_ref()));
-                self.keep(bench, Found { suspect, ..original });
+                self.keep(session, FoundFault { suspect, ..original });
                 return Ok(true);
             }
-            Proved::Cache if Instant::now() < bench.end() => {
-                let Suspect { script, conditions, .. } = original.suspect;
+            Confirmed::Cache if Instant::now() < session.end() => {
+                let Suspect { trace, conditions, .. } = original.suspect;
                 if let Verdict::Broke(violation) =
-                    bench.try_script(&script, conditions, Some(bench.end()))?
+                    session.try_trace(&trace, conditions, Some(session.end()))?
                 {
                     return self.examine(
-                        bench,
-                        Suspect { script, conditions, violation },
+                        session,
+                        Suspect { trace, conditions, violation },
                         original.source,
                     );
                 }
             }
-            _ => self.leaks_resume = 2 * bench.start.elapsed() - original.after,
+            _ => self.leaks_resume = 2 * session.start.elapsed() - original.after,
         }
         Ok(false)
     }
 
-    /// Takes the outcome of a suspected leak's proof, if that has ended.
-    pub(super) fn poll_proof(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
-        let over = self.pending.take_if(|(proof, _)| proof.is_over());
-        over.map_or(Ok(()), |(proof, original)| self.conclude(bench, proof, original).map(drop))
+    /// Takes the outcome of a suspected leak's confirmation, if that has ended.
+    pub(super) fn poll_confirmation(&mut self, session: &mut CheckSession<'_>) -> Result<(), Error> {
+        let over = self.pending.take_if(|leak| leak.confirmation.is_over());
+        over.map_or(Ok(()), |leak| self.conclude(session, leak.confirmation, leak.original).map(drop))
     }
 
-    pub(super) fn await_proof(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
-        while let Some((proof, original)) = self.pending.take() {
-            self.conclude(bench, proof, original)?;
+    pub(super) fn await_confirmation(&mut self, session: &mut CheckSession<'_>) -> Result<(), Error> {
+        while let Some(PendingLeak { confirmation, original }) = self.pending.take() {
+            self.conclude(session, confirmation, original)?;
         }
         Ok(())
     }
 
     /// Shrinks the findings that the search did not wait for, in equal shares of the time left.
-    pub(super) fn finish_shrinking(&mut self, bench: &mut Bench<'_>) -> Result<(), Error> {
+    pub(super) fn finish_shrinking(&mut self, session: &mut CheckSession<'_>) -> Result<(), Error> {
         let waiting = self.found.extract_if(.., |found| found.unfinished.is_some());
-        let (mut waiting, end) = (Vec::from_iter(waiting), bench.end().max(Instant::now()) + GRACE);
+        let (mut waiting, end) = (Vec::from_iter(waiting), session.end().max(Instant::now()) + SHRINKING_OVERTIME);
         while let Some(found) = waiting.pop() {
             let share = end.saturating_duration_since(Instant::now()) / (waiting.len() as u32 + 1);
             // What the others break stays waived, so that this one does not turn into one of those.
             let own = found.suspect.violation.rule;
             let others = self.found.iter().chain(&waiting).map(|it| it.suspect.violation.rule);
             let others = others.filter(|&rule| rule != own && can_play_past(rule));
-            bench.waived = bench.options.waived.iter().copied().chain(others).collect();
+            session.waived = session.options.waived.iter().copied().chain(others).collect();
             let time_to_fail = found.unfinished.unwrap_or_default();
-            let suspect = reduce(bench, found.suspect, time_to_fail, share)?.suspect;
-            self.keep(bench, Found { suspect, unfinished: None, ..found });
+            let suspect = shrink_suspect(session, found.suspect, time_to_fail, share)?.suspect;
+            self.keep(session, FoundFault { suspect, unfinished: None, ..found });
         }
         Ok(())
     }
 
-    fn keep(&mut self, bench: &mut Bench<'_>, mut new: Found) {
-        bench.knows_a_hang |= new.suspect.violation.rule == Rule::Hang;
+    fn keep(&mut self, session: &mut CheckSession<'_>, mut new: FoundFault) {
+        session.knows_a_hang |= new.suspect.violation.rule == Rule::Hang;
         let symptom = Symptom::of(&new.suspect, new.source.as_ref());
         match self.found.iter_mut().find(|old| old.symptom() == symptom) {
             Some(old) if new.events() < old.events() => {
@@ -249,7 +254,7 @@ impl Findings {
     }
 
     /// Whether another suspect with this symptom would only take time from the search.
-    fn is_explained(&self, symptom: &Symptom, bench: &Bench<'_>) -> bool {
+    fn is_explained(&self, symptom: &Symptom, session: &CheckSession<'_>) -> bool {
         let shrunk = self.shrunk.iter().filter(|&other| other == symptom).count();
         let known = self.found.iter().find(|old| old.symptom() == *symptom);
         if known.is_some_and(|known| known.source.is_some() || known.is_very_short()) {
@@ -258,32 +263,32 @@ impl Findings {
         // One that shrank to another symptom may yet be a fault of its own.
         let has_had_its_turn = known.is_some() || shrunk > 0;
         // Another suspect often shrinks further, so a long finding has no limit but the time.
-        let is_given_up = shrunk >= MOST_SHRINKS && known.is_none_or(Found::is_short);
-        has_had_its_turn && (is_given_up || self.time_shrinking > self.time_searching(bench))
+        let is_given_up = shrunk >= MOST_SHRINKS && known.is_none_or(FoundFault::is_short);
+        has_had_its_turn && (is_given_up || self.time_shrinking > self.time_searching(session))
     }
 
     /// Has trials play on past what is known of a given trace, or of generated ones.
-    pub(super) fn waive_known(&self, bench: &mut Bench<'_>, source: Option<&str>) {
-        let known = self.found.iter().map(Found::symptom).filter(|symptom| {
+    pub(super) fn waive_known(&self, session: &mut CheckSession<'_>, source: Option<&str>) {
+        let known = self.found.iter().map(FoundFault::symptom).filter(|symptom| {
             can_play_past(symptom.rule)
                 && symptom.source.as_deref().is_none_or(|name| Some(name) == source)
-                && self.is_explained(symptom, bench)
+                && self.is_explained(symptom, session)
         });
-        let asked = bench.options.waived.iter().copied();
-        bench.waived = asked.chain(known.map(|symptom| symptom.rule)).collect();
+        let asked = session.options.waived.iter().copied();
+        session.waived = asked.chain(known.map(|symptom| symptom.rule)).collect();
     }
 
     /// The rule with the shortest finding comes first, and a rule's findings are in the order found.
     pub(super) fn save(
         mut self,
-        bench: &Bench<'_>,
+        session: &CheckSession<'_>,
         save: &mut Save<'_>,
-    ) -> Result<Vec<Finding>, Error> {
-        self.found.sort_by_key(Found::events);
+    ) -> Result<Vec<CheckFinding>, Error> {
+        self.found.sort_by_key(FoundFault::events);
         let rules = Vec::from_iter(self.found.iter().map(|found| found.suspect.violation.rule));
         self.found.sort_by_key(|found| {
             (rules.iter().position(|&rule| rule == found.suspect.violation.rule), found.after)
         });
-        self.found.into_iter().map(|found| found.save(bench, save)).collect()
+        self.found.into_iter().map(|found| found.save(session, save)).collect()
     }
 }

@@ -2,14 +2,14 @@
 
 mod options;
 mod findings;
-mod given;
-mod proof;
-mod reduce;
+mod user_traces;
+mod confirm;
+mod shrink;
 mod result;
 mod saving;
 mod search;
 mod session;
-mod survey;
+mod heaps;
 mod view;
 
 use anyhow::ensure;
@@ -23,11 +23,11 @@ use std::sync::{Arc};
 use unheap_check::{Rule};
 use unheap_backends::{Spec};
 
-use given::{Given};
+use user_traces::{UserTrace};
 use crate::shared::error::{Error};
 use crate::shared::progress::{Progress};
 use findings::{Findings};
-use session::{Bench};
+use session::{CheckSession};
 use crate::shared::phases::{FrameChoice};
 pub(crate) use result::{Check};
 
@@ -65,29 +65,29 @@ type Save<'a> = dyn FnMut(&str, &[u8]) -> Option<String> + 'a;
 /// Tries each back end with the given traces, or else with generated ones.
 fn check(options: &Options, progress: &Arc<dyn Progress>, save: &mut Save<'_>) -> Result<Check, Error> {
     // Every trace is read, and every back end opened, before any is tried at length.
-    let traces = options.traces.iter().map(|name| Given::read(name, options.frames, progress));
+    let traces = options.traces.iter().map(|name| UserTrace::read(name, options.frames, progress));
     let traces = traces.collect::<Result<Vec<_>, _>>()?;
-    let benches = options.backends.iter().map(|spec| Bench::new(spec, options, &**progress));
-    let benches = benches.collect::<Result<Vec<_>, _>>()?;
+    let sessions = options.backends.iter().map(|spec| CheckSession::new(spec, options, &**progress));
+    let sessions = sessions.collect::<Result<Vec<_>, _>>()?;
 
     let mut result = Check { seed: traces.is_empty().then_some(options.seed), ..Check::default() };
     result.traces.clone_from(&options.traces);
-    let (start, count) = (Instant::now(), benches.len());
-    for (index, mut bench) in benches.into_iter().enumerate() {
-        progress.step(&format!("checking {}", bench.spec), index, count);
-        bench.allot(options.time.saturating_sub(start.elapsed()) / (count - index) as u32);
+    let (start, count) = (Instant::now(), sessions.len());
+    for (index, mut session) in sessions.into_iter().enumerate() {
+        progress.step(&format!("checking {}", session.spec), index, count);
+        session.start_clock(options.time.saturating_sub(start.elapsed()) / (count - index) as u32);
         let mut findings = Findings::default();
-        survey::heaps(&mut bench, &mut findings)?;
+        heaps::find(&mut session, &mut findings)?;
         if traces.is_empty() {
-            search::generated(&mut bench, &mut findings)?;
+            search::generated(&mut session, &mut findings)?;
         } else {
-            given::try_all(&traces, &mut bench, &mut findings)?;
+            user_traces::try_all(&traces, &mut session, &mut findings)?;
         }
-        findings.await_proof(&mut bench)?;
-        findings.finish_shrinking(&mut bench)?;
-        result.findings.extend(findings.save(&bench, save)?);
-        result.notes.extend(bench.notes());
-        result.results.push(bench.summary());
+        findings.await_confirmation(&mut session)?;
+        findings.finish_shrinking(&mut session)?;
+        result.findings.extend(findings.save(&session, save)?);
+        result.notes.extend(session.notes());
+        result.results.push(session.summary());
     }
     Ok(result)
 }

@@ -12,16 +12,16 @@ pub(crate) struct Check {
     /// The given traces, as typed.
     pub traces: Vec<String>,
     /// One for each back end.
-    pub results: Vec<Checked>,
+    pub results: Vec<CheckedBackend>,
     /// For each back end, the rule with the shortest finding first.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<CheckFinding>,
     /// What was legal but surprising, or could not be checked.
     pub notes: Vec<String>,
 }
 
 /// How much a back end went through.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Checked {
+pub(crate) struct CheckedBackend {
     /// The back end, as typed.
     pub backend: String,
     /// What was really running, if it started.
@@ -40,7 +40,7 @@ pub(crate) struct Checked {
 
 /// A broken rule.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Finding {
+pub(crate) struct CheckFinding {
     /// The back end, as typed.
     pub backend: String,
     /// The rule's name.

@@ -7,33 +7,33 @@ use rustc_hash::{FxBuildHasher};
 use unheap_report::{command_line, file_argument};
 
 use crate::shared::error::{Error};
-use super::findings::{Found, Suspect};
-use super::result::{Finding};
-use super::session::{Bench};
+use super::findings::{FoundFault, Suspect};
+use super::result::{CheckFinding};
+use super::session::{CheckSession};
 use crate::shared::phases::{FrameChoice};
 use super::{Save};
 
 const LISTED_LINES: usize = 40;
 
-impl Found {
-    pub(super) fn save(self, bench: &Bench<'_>, save: &mut Save<'_>) -> Result<Finding, Error> {
+impl FoundFault {
+    pub(super) fn save(self, session: &CheckSession<'_>, save: &mut Save<'_>) -> Result<CheckFinding, Error> {
         let (events, length) = (self.events(), self.suspect.length() as u64);
-        let Suspect { mut script, conditions, violation } = self.suspect;
-        script.end_at(length);
+        let Suspect { trace: mut calls, conditions, violation } = self.suspect;
+        calls.end_at(length);
         let unshrunk = self.source.as_ref().filter(|source| source.needed_events.is_some());
         let names = self.source.as_ref().map(|source| source.symbols.clone()).unwrap_or_default();
         let trace = match unshrunk {
             Some(source) => Some(source.name.clone()),
             None => {
                 let mut csv = Vec::new();
-                script.trace_with_names("the finding", "check", &names)?.write_csv(&mut csv)?;
-                let hash = FxBuildHasher.hash_one((&csv, bench.spec.to_string())) as u32;
+                calls.to_trace("the finding", "check", &names)?.write_csv(&mut csv)?;
+                let hash = FxBuildHasher.hash_one((&csv, session.spec.to_string())) as u32;
                 save(&format!("{}-{hash:08x}.csv", violation.rule.name()), &csv)
             }
         };
         let place = violation.event.filter(|_| unshrunk.is_none()).map(|event| event - 1);
-        Ok(Finding {
-            backend: bench.spec.to_string(),
+        Ok(CheckFinding {
+            backend: session.spec.to_string(),
             kind: violation.rule.name().to_owned(),
             rule: violation.rule.statement().to_owned(),
             detail: violation.detail,
@@ -41,16 +41,16 @@ impl Found {
             calls: if unshrunk.is_some() {
                 vec![]
             } else {
-                script.listing_with_names(LISTED_LINES, &names)
+                calls.listing(LISTED_LINES, &names)
             },
             event: place.map(|index| index % length.max(1) + 1),
             repeat: place.map(|index| index / length.max(1) + 1),
-            heap_bytes: bench.is_fixed().then_some(conditions.heap.bytes),
+            heap_bytes: session.is_fixed().then_some(conditions.heap.bytes),
             threads_at_once: conditions.at_once,
             starved: conditions.is_starved,
             command: trace
                 .as_deref()
-                .map(|trace| command(bench, trace, violation.rule, unshrunk.is_some())),
+                .map(|trace| command(session, trace, violation.rule, unshrunk.is_some())),
             trace,
             source_event: self.source.as_ref().and_then(|source| source.event),
             source: self.source.map(|source| source.name),
@@ -59,9 +59,9 @@ impl Found {
     }
 }
 
-fn command(bench: &Bench<'_>, trace: &str, rule: Rule, is_given: bool) -> String {
-    let options = bench.options;
-    let mut words = vec![file_argument(trace), "-b".to_owned(), bench.spec.to_string()];
+fn command(session: &CheckSession<'_>, trace: &str, rule: Rule, is_given: bool) -> String {
+    let options = session.options;
+    let mut words = vec![file_argument(trace), "-b".to_owned(), session.spec.to_string()];
     let mut add = |option: &str, value: String| words.extend([option.to_owned(), value]);
     options.waived.iter().for_each(|rule| add("--without", rule.name().to_owned()));
     if rule == Rule::Hang {

@@ -1,20 +1,22 @@
 //! Tries generated traces until the time is up, or until they have stopped showing new faults.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use rand::{RngExt, SeedableRng};
-use unheap_check::harness::{LeakThreshold, STARVED_ROOM, EditableTrace};
+use unheap_check::oracle::{LeakThreshold, STARVED_ROOM};
+use unheap_check::editable::{EditableTrace};
 use rand::rngs::{Xoshiro256PlusPlus};
 use unheap_check::{Case};
 use unheap_replay::{Verdict};
 
 use crate::shared::error::{Error};
 use super::findings::{Findings, Suspect};
-use super::session::{Bench, Conditions, Heap};
+use super::session::{CheckSession, Conditions, TestedHeap};
 
 /// After a new finding the search goes on for this long. It is the default `--time`, so a finding
 /// costs no fault that a default search would have met, and nobody waits out a much longer one.
-const ENCORE: Duration = Duration::from_secs(20);
+const TIME_AFTER_FINDING: Duration = Duration::from_secs(20);
 const LONGEST_TRIAL: Duration = Duration::from_millis(1500);
 /// How often a sweep is played again, to get past what it has found.
 const MOST_RETRIES: usize = 6;
@@ -24,36 +26,36 @@ const STARVING_SIZES: [u64; 4] = [1_000_000, 200_000, 30_000, 1000];
 /// Three times what the system gives a starved back end.
 const STARVING_BYTES: u64 = 24 << 20;
 
-pub(super) fn generated(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
-    sweeps(bench, findings)?;
-    let mut random = Xoshiro256PlusPlus::seed_from_u64(bench.options.seed);
-    let mut shares = Shares::default();
-    let is_quiet = |findings: &Findings, now| findings.latest().is_some_and(|at| now > at + ENCORE);
-    while Instant::now() < bench.end() && !is_quiet(findings, bench.start.elapsed()) {
+pub(super) fn generated(session: &mut CheckSession<'_>, findings: &mut Findings) -> Result<(), Error> {
+    sweeps(session, findings)?;
+    let mut random = Xoshiro256PlusPlus::seed_from_u64(session.options.seed);
+    let mut shares = TimeShares::default();
+    let is_quiet = |findings: &Findings, now| findings.latest().is_some_and(|at| now > at + TIME_AFTER_FINDING);
+    while Instant::now() < session.end() && !is_quiet(findings, session.start.elapsed()) {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
         random.fill(&mut bytes[..]);
         let case = Case::from_bytes(&bytes);
-        let (conditions, room) = conditions_for(&case, bench);
-        let kind = Kind::of(&case, conditions, bench);
+        let (conditions, room) = conditions_for(&case, session);
+        let kind = TrialKind::of(&case, conditions, session);
         if shares.is_ahead(kind) {
             continue;
         }
-        findings.waive_known(bench, None);
-        let (start, script) = (Instant::now(), case.script(room));
-        let deadline = bench.end().min(start + LONGEST_TRIAL);
-        let verdict = bench.try_script(&script, conditions, Some(deadline))?;
+        findings.waive_known(session, None);
+        let (start, trace) = (Instant::now(), case.calls(room));
+        let deadline = session.end().min(start + LONGEST_TRIAL);
+        let verdict = session.try_trace(&trace, conditions, Some(deadline))?;
         shares.charge(kind, start.elapsed());
         if let Verdict::Broke(violation) = verdict {
-            findings.examine(bench, Suspect { script, conditions, violation }, None)?;
+            findings.examine(session, Suspect { trace, conditions, violation }, None)?;
         }
-        findings.poll_proof(bench)?;
+        findings.poll_confirmation(session)?;
     }
     Ok(())
 }
 
-fn sweeps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
-    let once = conditions_in(bench.heaps[bench.heaps.len() - 1], bench);
+fn sweeps(session: &mut CheckSession<'_>, findings: &mut Findings) -> Result<(), Error> {
+    let once = conditions_in(session.heaps[session.heaps.len() - 1], session);
     let mut sweeps = vec![
         (EditableTrace::of_every_small_size(), once),
         (EditableTrace::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
@@ -61,68 +63,68 @@ fn sweeps(bench: &mut Bench<'_>, findings: &mut Findings) -> Result<(), Error> {
         (EditableTrace::of_every_alignment(), once),
         (EditableTrace::of_blocks(64, 5000), Conditions { effort: 1, ..once }),
     ];
-    if bench.room(once.heap).is_none() {
+    if session.room(once.heap).is_none() {
         let starved = Conditions { is_starved: true, ..once };
         let blocks = |size| EditableTrace::of_blocks(size, STARVING_BYTES / size);
         sweeps.extend(STARVING_SIZES.map(|size| (blocks(size), starved)));
     }
     sweeps
         .into_iter()
-        .try_for_each(|(script, conditions)| sweep(script, conditions, bench, findings))
+        .try_for_each(|(trace, conditions)| sweep(trace, conditions, session, findings))
 }
 
 /// A trial ends at its first fault, so the sweep is played again without that rule or those calls.
 fn sweep(
-    mut script: EditableTrace,
+    mut trace: EditableTrace,
     conditions: Conditions,
-    bench: &mut Bench<'_>,
+    session: &mut CheckSession<'_>,
     findings: &mut Findings,
 ) -> Result<(), Error> {
     for _ in 0..=MOST_RETRIES {
-        findings.waive_known(bench, None);
-        let deadline = Instant::now() + bench.time / 8;
-        let Verdict::Broke(violation) = bench.try_script(&script, conditions, Some(deadline))?
+        findings.waive_known(session, None);
+        let deadline = Instant::now() + session.time / 8;
+        let Verdict::Broke(violation) = session.try_trace(&trace, conditions, Some(deadline))?
         else {
             break;
         };
         let (rule, event) = (violation.rule, violation.event);
-        findings.examine(bench, Suspect { script: script.clone(), conditions, violation }, None)?;
-        findings.waive_known(bench, None);
-        if !bench.waived.contains(rule) {
-            let Some(rest) = event.and_then(|event| script.without_calls_like(event)) else {
+        findings.examine(session, Suspect { trace: trace.clone(), conditions, violation }, None)?;
+        findings.waive_known(session, None);
+        if !session.waived.contains(rule) {
+            let Some(rest) = event.and_then(|event| trace.without_calls_like(event)) else {
                 break;
             };
-            script = rest;
+            trace = rest;
         }
     }
     Ok(())
 }
 
 /// Whatever is slow to show is only suspected, and is proved after shrinking.
-fn conditions_in(heap: Heap, bench: &Bench<'_>) -> Conditions {
-    let timeout = bench.options.timeout / 4;
-    Conditions { leak_threshold: LeakThreshold::SUSPECTED, timeout, ..bench.plain(heap) }
+fn conditions_in(heap: TestedHeap, session: &CheckSession<'_>) -> Conditions {
+    let timeout = session.options.timeout / 4;
+    Conditions { leak_threshold: LeakThreshold::SUSPECTED, timeout, ..session.plain(heap) }
 }
 
 /// As near as the back end allows to what a case asks for, and the room that it then has.
-fn conditions_for(case: &Case, bench: &Bench<'_>) -> (Conditions, u64) {
+fn conditions_for(case: &Case, session: &CheckSession<'_>) -> (Conditions, u64) {
     let setting = case.setting();
-    let fitting = bench.heaps.partition_point(|heap| heap.bytes < setting.heap_bytes);
-    let heap = bench.heaps[fitting.min(bench.heaps.len() - 1)];
-    let is_starved = setting.starved && bench.room(heap).is_none();
+    let fitting = session.heaps.partition_point(|heap| heap.bytes < setting.heap_bytes);
+    let heap = session.heaps[fitting.min(session.heaps.len() - 1)];
+    let is_starved = setting.starved && session.room(heap).is_none();
     let conditions = Conditions {
         is_starved,
-        at_once: setting.at_once && bench.is_thread_safe(),
+        at_once: setting.at_once && session.is_thread_safe(),
         effort: setting.effort,
-        ..conditions_in(heap, bench)
+        ..conditions_in(heap, session)
     };
-    let imagined = if is_starved { STARVED_ROOM } else { setting.heap_bytes };
-    (conditions, bench.room(heap).unwrap_or(imagined))
+    let assumed = if is_starved { STARVED_ROOM } else { setting.heap_bytes };
+    (conditions, session.room(heap).unwrap_or(assumed))
 }
 
 /// Trials of one kind cost about the same, and those of another up to a thousand times as much.
-#[derive(Clone, Copy)]
-enum Kind {
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum TrialKind {
     Once,
     Repeated,
     InTurn,
@@ -130,12 +132,12 @@ enum Kind {
     Starved,
 }
 
-impl Kind {
-    fn of(case: &Case, conditions: Conditions, bench: &Bench<'_>) -> Self {
+impl TrialKind {
+    fn of(case: &Case, conditions: Conditions, session: &CheckSession<'_>) -> Self {
         match conditions {
             Conditions { is_starved: true, .. } => Self::Starved,
             Conditions { at_once: true, .. } => Self::AtOnce,
-            _ if case.setting().threads > 1 && bench.is_thread_safe() => Self::InTurn,
+            _ if case.setting().threads > 1 && session.is_thread_safe() => Self::InTurn,
             Conditions { effort: 0, .. } => Self::Once,
             _ => Self::Repeated,
         }
@@ -153,15 +155,14 @@ impl Kind {
 
 /// Keeps each kind to its share of the time, whatever a back end or a busy machine makes slow.
 #[derive(Default)]
-struct Shares([Option<Duration>; 5]);
+struct TimeShares(BTreeMap<TrialKind, Duration>);
 
-impl Shares {
-    fn is_ahead(&self, kind: Kind) -> bool {
-        let least = self.0.iter().flatten().min();
-        self.0[kind as usize].zip(least).is_some_and(|(own, &least)| own > least)
+impl TimeShares {
+    fn is_ahead(&self, kind: TrialKind) -> bool {
+        self.0.get(&kind) > self.0.values().min()
     }
 
-    fn charge(&mut self, kind: Kind, time: Duration) {
-        *self.0[kind as usize].get_or_insert_default() += time / kind.share();
+    fn charge(&mut self, kind: TrialKind, time: Duration) {
+        *self.0.entry(kind).or_default() += time / kind.share();
     }
 }

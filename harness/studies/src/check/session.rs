@@ -4,25 +4,27 @@ use std::collections::{BTreeMap};
 use std::time::{Duration, Instant};
 
 use unheap_check::{Rule, Violation};
-use unheap_check::harness::{HEAPS, LeakThreshold, Refusal, Rules, EditableTrace, TrialTotals, Trial};
+use unheap_check::oracle::{HEAPS, LeakThreshold, Refusal, TrialTotals, Trial};
+use unheap_check::{Rules};
+use unheap_check::editable::{EditableTrace};
 use unheap_replay::{Calls, TrialConfig, Verdict, available_memory};
 use unheap_backends::{HeapSize, Spec, Traits};
 use unheap_report::{units};
 
 use crate::shared::error::{Error};
 use crate::shared::progress::{Progress};
-use super::result::{Checked};
+use super::result::{CheckedBackend};
 use super::{Options};
 
 /// Far more than a generated trace writes, or than a leak takes to prove.
 const LEAST_CAP: u64 = 1 << 30;
 /// How long a finding that came late may still be shrunk for.
-pub(super) const GRACE: Duration = Duration::from_secs(3);
+pub(super) const SHRINKING_OVERTIME: Duration = Duration::from_secs(3);
 const BRIEF_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// A heap that the back end has been seen to accept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Heap {
+pub(super) struct TestedHeap {
     /// Its length, if it is fixed.
     pub(super) bytes: u64,
     /// The largest block that it serves when new, unless it grows.
@@ -32,7 +34,7 @@ pub(super) struct Heap {
 /// All that a trial depends on, besides its calls.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Conditions {
-    pub(super) heap: Heap,
+    pub(super) heap: TestedHeap,
     pub(super) is_starved: bool,
     pub(super) at_once: bool,
     pub(super) effort: u64,
@@ -40,24 +42,24 @@ pub(super) struct Conditions {
     pub(super) timeout: Duration,
 }
 
-/// The notes keep one remark on each.
+/// Only the latest note on each is kept.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Topic {
+pub(super) enum NoteTopic {
     Plateau,
-    Unproved,
+    Unconfirmed,
     Cap,
     ShortHeap,
     Trace(String),
 }
 
-pub(super) struct Bench<'a> {
+pub(super) struct CheckSession<'a> {
     pub(super) spec: &'a Spec,
     pub(super) options: &'a Options,
     progress: &'a dyn Progress,
     /// `None` if it does not survive being opened.
     traits: Option<Traits>,
     /// Shortest first.
-    pub(super) heaps: Vec<Heap>,
+    pub(super) heaps: Vec<TestedHeap>,
     /// The rules that the user waived, and those whose findings would hide others.
     pub(super) waived: Rules,
     /// Once a hang is known, no trial waits long for another.
@@ -70,10 +72,10 @@ pub(super) struct Bench<'a> {
     pub(super) last_trial: Duration,
     trials: u64,
     totals: TrialTotals,
-    remarks: BTreeMap<Topic, String>,
+    notes: BTreeMap<NoteTopic, String>,
 }
 
-impl<'a> Bench<'a> {
+impl<'a> CheckSession<'a> {
     /// Opens the back end once, to learn its traits and that it is what its name says.
     pub(super) fn new(
         spec: &'a Spec,
@@ -81,9 +83,9 @@ impl<'a> Bench<'a> {
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
         let waived = options.waived.iter().copied().collect();
-        let (heaps, cache_bytes, last_trial, trials, totals, remarks) = Default::default();
+        let (heaps, cache_bytes, last_trial, trials, totals, notes) = Default::default();
         let (traits, start, time) = (None, Instant::now(), options.time);
-        let mut bench = Self {
+        let mut session = Self {
             spec,
             options,
             progress,
@@ -97,15 +99,15 @@ impl<'a> Bench<'a> {
             last_trial,
             trials,
             totals,
-            remarks,
+            notes,
         };
-        let plain = bench.plain(Heap { bytes: bench.usual_heap_bytes(), largest: None });
-        bench.traits = bench.ordeal(plain, 0, None).run(spec, Calls::Listed(&[]))?.1;
-        Ok(bench)
+        let plain = session.plain(TestedHeap { bytes: session.usual_heap_bytes(), largest: None });
+        session.traits = session.trial_config(plain, 0, None).run(spec, Calls::Listed(&[]))?.traits;
+        Ok(session)
     }
 
     /// Starts the clock.
-    pub(super) fn allot(&mut self, time: Duration) {
+    pub(super) fn start_clock(&mut self, time: Duration) {
         (self.start, self.time) = (Instant::now(), time);
     }
 
@@ -131,23 +133,23 @@ impl<'a> Bench<'a> {
     }
 
     /// The bytes that a heap holds, unless it grows.
-    pub(super) fn room(&self, heap: Heap) -> Option<u64> {
+    pub(super) fn room(&self, heap: TestedHeap) -> Option<u64> {
         self.is_fixed().then_some(heap.bytes).or(heap.largest)
     }
 
     /// The calls are made once, in order.
-    pub(super) fn plain(&self, heap: Heap) -> Conditions {
+    pub(super) fn plain(&self, heap: TestedHeap) -> Conditions {
         let (leak_threshold, timeout) = (LeakThreshold::CERTAIN, self.options.timeout);
         Conditions { heap, is_starved: false, at_once: false, effort: 0, leak_threshold, timeout }
     }
 
-    pub(super) fn try_script(
+    pub(super) fn try_trace(
         &mut self,
-        script: &EditableTrace,
+        trace: &EditableTrace,
         conditions: Conditions,
         deadline: Option<Instant>,
     ) -> Result<Verdict, Error> {
-        self.try_calls(Calls::Listed(script.events()), script.peak_bytes(), conditions, deadline)
+        self.try_calls(Calls::Listed(trace.events()), trace.peak_bytes(), conditions, deadline)
     }
 
     /// `peak_bytes` is the most that the calls could have live.
@@ -159,26 +161,26 @@ impl<'a> Bench<'a> {
         deadline: Option<Instant>,
     ) -> Result<Verdict, Error> {
         self.progress.within_step(self.start.elapsed().div_duration_f64(self.time).min(1.0));
-        let (ordeal, start) = (self.ordeal(conditions, peak_bytes, deadline), Instant::now());
-        let (verdict, _) = ordeal.run(self.spec, calls)?;
+        let (config, start) = (self.trial_config(conditions, peak_bytes, deadline), Instant::now());
+        let verdict = config.run(self.spec, calls)?.verdict;
         self.last_trial = start.elapsed();
-        Ok(self.record(verdict, &ordeal, peak_bytes))
+        Ok(self.record(verdict, &config, peak_bytes))
     }
 
     /// Counts a trial, and says what it comes to.
-    pub(super) fn record(&mut self, verdict: Verdict, ordeal: &TrialConfig, peak_bytes: u64) -> Verdict {
+    pub(super) fn record(&mut self, verdict: Verdict, config: &TrialConfig, peak_bytes: u64) -> Verdict {
         self.trials += 1;
-        let cap = units::bytes(ordeal.memory_cap);
+        let cap = units::bytes(config.memory_cap);
         match verdict {
             Verdict::Passed(totals) => self.totals.add(&totals),
             Verdict::Overflowed(event)
-                if peak_bytes < ordeal.memory_cap / 8 && !self.waived.contains(Rule::Footprint) =>
+                if peak_bytes < config.memory_cap / 8 && !self.waived.contains(Rule::Footprint) =>
             {
                 let detail = format!("it passed {cap} with {} live", units::bytes(peak_bytes));
                 return Verdict::Broke(Violation::new(Rule::Footprint, detail, event));
             }
-            Verdict::Overflowed(_) => self.remark(
-                Topic::Cap,
+            Verdict::Overflowed(_) => self.note(
+                NoteTopic::Cap,
                 format!(
                     "some trials were stopped at {cap} resident, as when large blocks are filled"
                 ),
@@ -188,7 +190,7 @@ impl<'a> Bench<'a> {
         verdict
     }
 
-    pub(super) fn ordeal(
+    pub(super) fn trial_config(
         &self,
         conditions: Conditions,
         peak_bytes: u64,
@@ -204,32 +206,32 @@ impl<'a> Bench<'a> {
         let leak_threshold = LeakThreshold { bytes, bytes_at_the_end, ..leak_threshold };
         let room = if is_starved { 0 } else { self.room(heap).unwrap_or(LEAST_CAP) };
         let (largest, waived) = (heap.largest, self.waived);
-        let trial = Trial { at_once, effort, leak_threshold, largest, room, waived, ..Trial::plain() };
-        let bearable = available_memory().map_or(u64::MAX, |bytes| bytes / 4 * 3);
-        let memory_cap = written.saturating_mul(4).max(LEAST_CAP).min(bearable);
+        let trial = Trial { at_once, effort, leak_threshold, largest, room, waived, ..Trial::default() };
+        let machine_cap = available_memory().map_or(u64::MAX, |bytes| bytes / 4 * 3);
+        let memory_cap = written.saturating_mul(4).max(LEAST_CAP).min(machine_cap);
         let heap = HeapSize::Default(heap.bytes as usize);
         TrialConfig { trial, heap, is_starved, timeout, memory_cap, deadline }
     }
 
     /// Keeps something for the notes.
-    pub(super) fn remark(&mut self, topic: Topic, remark: String) {
-        self.remarks.insert(topic, remark);
+    pub(super) fn note(&mut self, topic: NoteTopic, note: String) {
+        self.notes.insert(topic, note);
     }
 
     pub(super) fn notes(&self) -> Vec<String> {
-        let surprises = self.totals.surprises.iter().flatten().map(|Refusal { size, align }| {
+        let refusals = self.totals.unexpected_refusals().map(|Refusal { size, align }| {
             format!("it refused alloc({size}, align {align}) while all but empty, which is legal")
         });
         let served_nothing = (self.totals.events > 0 && !self.totals.has_served)
             .then(|| "it served no request at all, so nothing was checked".to_owned());
         let notes =
-            served_nothing.into_iter().chain(surprises).chain(self.remarks.values().cloned());
+            served_nothing.into_iter().chain(refusals).chain(self.notes.values().cloned());
         notes.map(|note| format!("{}: {note}", self.spec)).collect()
     }
 
-    pub(super) fn summary(&self) -> Checked {
+    pub(super) fn summary(&self) -> CheckedBackend {
         let fixed = self.heaps.iter().filter(|_| self.is_fixed());
-        Checked {
+        CheckedBackend {
             backend: self.spec.to_string(),
             version: self.traits.as_ref().map(|traits| traits.version.clone()),
             thread_safe: self.traits.as_ref().map(|traits| traits.thread_safe),

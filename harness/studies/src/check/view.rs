@@ -4,7 +4,7 @@ use unheap_report::units::{bytes, count, counted, duration, list};
 use unheap_report::{Document, Table};
 use serde::{Deserialize};
 
-use super::result::{Check, Checked, Finding};
+use super::result::{Check, CheckedBackend, CheckFinding};
 use crate::shared::report::{Report};
 
 impl Report for Check {
@@ -35,7 +35,7 @@ impl Report for Check {
 }
 
 impl Check {
-    fn row(&self, checked: &Checked) -> [String; 6] {
+    fn row(&self, checked: &CheckedBackend) -> [String; 6] {
         let own = self.findings.iter().filter(|finding| finding.backend == checked.backend);
         let mut kinds: Vec<_> = own.map(|finding| finding.kind.as_str()).collect();
         kinds.dedup();
@@ -56,7 +56,7 @@ impl Check {
     }
 }
 
-impl Finding {
+impl CheckFinding {
     fn describe(&self, document: &mut Document) {
         document.title(format!("{}: {}", self.backend, self.kind));
         let (first, rest) = self.rule.split_at_checked(1).unwrap_or_default();

@@ -16,7 +16,7 @@ pub(super) const SMALLEST_BLOCK: u64 = 8;
 pub(super) const BYTES_PER_WORK: u64 = 1024;
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Limits {
+pub(super) struct HuntLimits {
     /// Live bytes never pass this.
     pub(super) most_live: u64,
     /// Every trace ends with at least this much live.
@@ -26,7 +26,7 @@ pub(super) struct Limits {
     pub(super) most_work: u64,
 }
 
-impl Limits {
+impl HuntLimits {
     pub(super) fn new(goal: Goal, most_live: u64, is_thread_safe: bool) -> Self {
         let (least_live, largest_block) = match goal {
             Goal::Fragmentation => (FAIR_LIVE_BYTES.min(most_live), most_live),

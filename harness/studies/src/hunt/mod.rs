@@ -1,20 +1,20 @@
 //! What is the worst that a program can do to this allocator?
 //!
-//! A `recipe` is expanded into `steps`, which a `judge` replays. The `search` breeds recipes by
-//! their figures, the winner is shrunk, and `compare`'s own code measures what is left.
+//! A `pattern` is expanded into steps, which a `scorer` replays. The `search` mutates the patterns
+//! that score highest, the winner is shrunk, and `compare`'s own code measures what is left.
 
 mod options;
-mod allowance;
-mod dice;
+mod work_budget;
+mod random;
 mod expand;
-mod invent;
-mod judge;
+mod generate;
+mod scorer;
 mod limits;
 mod mutate;
-mod recipe;
+mod pattern;
 mod result;
 mod schedule;
-mod score;
+mod replay_scorer;
 mod search;
 mod shrink;
 mod simplify;
@@ -22,7 +22,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod view;
-mod words;
+mod describe;
 
 use crate::shared::summary::sum_up;
 use options::Options;
@@ -39,15 +39,15 @@ use unheap_backends::{Spec};
 use schedule::{Schedule};
 use crate::shared::result::{Stat, machine};
 use crate::compare::{Row};
-use limits::{LEAST_LIVE_BOUND, Limits};
+use limits::{LEAST_LIVE_BOUND, HuntLimits};
 use result::{Goal};
-use steps::{Op, Step};
+use unheap_check::editable::{StepAction, Step};
 use crate::shared::error::{Error};
 use crate::{compare, };
 use crate::shared::progress::{Progress};
-use score::{Scorer};
+use replay_scorer::{ReplayScorer};
 use crate::shared::text::{nanoseconds};
-use judge::{Catch};
+use scorer::{WorstCase};
 pub(crate) use result::{Hunt};
 
 /// Where workers are stopped, unless the bound on live bytes needs more, or the machine has less.
@@ -87,11 +87,10 @@ fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace)
         let settings = Settings { huge_pages: true, timeout, pace: false, memory_cap: Some(cap) };
         Replayer::new(settings, |_| {})
     };
-    let (patient, hasty) =
-        (replayer(schedule.hang_timeout())?, replayer(schedule.hasty_timeout())?);
-    let limits = limits(&patient, options)?;
-    let mut scorer = Scorer {
-        replayer: &patient,
+    let (replayer, quick_replayer) = (replayer(schedule.hang_timeout())?, replayer(schedule.shrinking_timeout())?);
+    let limits = limits(&replayer, options)?;
+    let mut scorer = ReplayScorer {
+        replayer: &replayer,
         backend,
         goal,
         // Well below the cap, so that the final measurement is not stopped if it takes more.
@@ -104,20 +103,20 @@ fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace)
     };
 
     progress.step(&format!("searching, with seed {seed}"), 0, 1);
-    let Some(catch) = search::search(&mut scorer, &limits, seed, schedule)? else {
+    let Some(worst) = search::search(&mut scorer, &limits, seed, schedule)? else {
         let reason = "it ran out of memory or time on every trace; lower --live, or raise --time";
         return Err(options.unsuitable(reason));
     };
     progress.step("shrinking", 0, 1);
-    let events_before_shrinking = catch.candidate.steps.len() as u64;
-    let first_failure = catch.trial.outcome.failure().cloned();
+    let events_before_shrinking = worst.candidate.steps.len() as u64;
+    let first_failure = worst.trial.score.failure().cloned();
     if first_failure.as_ref().is_some_and(|failure| failure.kind == FailureKind::Hung) {
-        scorer.replayer = &hasty;
+        scorer.replayer = &quick_replayer;
     }
-    let Catch { candidate, trial } = shrink::shrink(&mut scorer, &limits, catch, schedule)?;
+    let WorstCase { candidate, trial } = shrink::shrink(&mut scorer, &limits, worst, schedule)?;
 
-    let (row, stat) = measure(&patient, &candidate.steps, options, &**progress)?;
-    let finding = first_failure.as_ref().or(trial.outcome.failure());
+    let (row, stat) = measure(&replayer, &candidate.steps, options, &**progress)?;
+    let finding = first_failure.as_ref().or(trial.score.failure());
     let hunt = Hunt {
         goal,
         seed,
@@ -128,7 +127,7 @@ fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace)
         events: stat.events,
         events_before_shrinking,
         threads: stat.threads,
-        recipe: words::describe(&candidate, &limits),
+        recipe: describe::describe(&candidate, &limits),
         refusals: scorer.refusals,
         finding: finding.map(|failure| failure.detail.clone()),
         row,
@@ -148,10 +147,10 @@ fn memory_cap(live_bound: u64) -> Result<u64, Error> {
 }
 
 /// Starts the back end once, to learn what may be asked of it.
-fn limits(replayer: &Replayer, options: &Options) -> Result<Limits, Error> {
-    let op = Op::Alloc { block: 0, size: 1, align: None, zeroed: false };
-    let script = StoredTrace::new(&mut steps::to_trace(&[Step { lane: 0, op }], "a probe")?)?;
-    let traits = match replayer.prepare(&script, &options.backend) {
+fn limits(replayer: &Replayer, options: &Options) -> Result<HuntLimits, Error> {
+    let probe = [StepAction::alloc(0, 1, None).on(0)];
+    let stored = StoredTrace::new(&mut steps::to_trace(&probe, "a probe")?)?;
+    let traits = match replayer.prepare(&stored, &options.backend) {
         Ok(replay) => Some(replay.traits().clone()),
         // The first candidate will meet the same failure, and make a finding of it.
         Err(Interrupted::Failed(_)) => None,
@@ -169,7 +168,7 @@ fn limits(replayer: &Replayer, options: &Options) -> Result<Limits, Error> {
         return Err(options.unsuitable(format!("its heap is too small; give it {least} or more")));
     }
     let is_thread_safe = traits.is_some_and(|traits| traits.thread_safe);
-    Ok(Limits::new(options.goal, options.live_bound_bytes.min(heap_room), is_thread_safe))
+    Ok(HuntLimits::new(options.goal, options.live_bound_bytes.min(heap_room), is_thread_safe))
 }
 
 /// What `compare` makes of the trace in the goal's pass.
@@ -180,8 +179,8 @@ fn measure(
 progress: &dyn Progress,
 ) -> Result<(Row, Stat), Error> {
     let mut trace = steps::to_trace(steps, &options.output)?;
-    let script = StoredTrace::new(&mut trace)?;
+    let stored = StoredTrace::new(&mut trace)?;
     let stat = sum_up(&options.output, &trace, progress);
-    let row = compare::measure_one(replayer, &script, &stat, &options.backend, options.goal.pass(), progress)?;
+    let row = compare::measure_one(replayer, &stored, &stat, &options.backend, options.goal.pass(), progress)?;
 Ok((row, stat))
 }

@@ -29,7 +29,10 @@ impl Goal {
 
     /// Its name on the command line and in results.
     pub(crate) fn name(self) -> &'static str {
-        ["fragmentation", "latency"][self as usize]
+        match self {
+Self::Fragmentation => "fragmentation",
+Self::Latency => "latency",
+}
     }
 }
 
@@ -44,7 +47,7 @@ pub(crate) struct Hunt {
     pub events: u64,
     pub events_before_shrinking: u64,
     pub threads: u64,
-    pub recipe: Vec<Stage>,
+    pub recipe: Vec<StageDescription>,
     pub refusals: Option<Refusals>,
     /// The first crash or hang, whether or not the final measurement met it again.
     pub finding: Option<String>,
@@ -56,7 +59,7 @@ pub(crate) struct Hunt {
 
 /// A part of the winning pattern, in words.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Stage {
+pub(crate) struct StageDescription {
     pub when: String,
     pub steps: Vec<String>,
 }

@@ -4,7 +4,7 @@ use std::time::{Duration};
 
 use unheap_replay::{FailureKind};
 
-use super::judge::{Outcome, Trial};
+use super::scorer::{Score, ScoredRun};
 
 /// The runs of the final measurement, and one to spare for saving the trace.
 const FINAL_RUNS: u32 = 5;
@@ -57,14 +57,14 @@ impl Schedule {
     }
 
     /// The same while a hang is shrunk, which waits for it many times over.
-    pub(super) fn hasty_timeout(self) -> Duration {
+    pub(super) fn shrinking_timeout(self) -> Duration {
         self.hang_timeout() / 8
     }
 
     /// When shrinking must end, for a trace that fared like this to be measured in time.
-    pub(super) fn shrinking_deadline(self, trial: &Trial) -> Duration {
-        self.time.saturating_sub(match &trial.outcome {
-            Outcome::Failed(failure) if failure.kind == FailureKind::Hung => {
+    pub(super) fn shrinking_deadline(self, trial: &ScoredRun) -> Duration {
+        self.time.saturating_sub(match &trial.score {
+            Score::Failed(failure) if failure.kind == FailureKind::Hung => {
                 trial.run_time + self.hang_timeout()
             }
             _ => trial.run_time * FINAL_RUNS,

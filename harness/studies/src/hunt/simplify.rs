@@ -1,71 +1,71 @@
-//! The recipes that are one step simpler or shorter than a given one.
+//! The patterns that are one step simpler or shorter than a given one.
 
-use super::recipe::{Action, Choice, Kind, Order, Phase, Recipe, Share, Stage};
-use super::invent::{LARGEST_FILLER};
+use super::pattern::{PatternAction, GroupChoice, BlockKind, ChoiceOrder, PatternOp, Pattern, Share, Stage};
+use super::generate::{LARGEST_FILLER};
 
 /// The boldest come first.
-pub(super) fn simpler(recipe: &Recipe) -> Vec<Recipe> {
-    let in_stages = |vary: &dyn Fn(&Stage) -> Vec<Stage>| each_varied(&recipe.stages, vary);
-    let in_phases = |vary: &dyn Fn(&[Phase]) -> Vec<Vec<Phase>>| {
+pub(super) fn simpler(pattern: &Pattern) -> Vec<Pattern> {
+    let in_stages = |vary: &dyn Fn(&Stage) -> Vec<Stage>| each_varied(&pattern.stages, vary);
+    let in_ops = |vary: &dyn Fn(&[PatternOp]) -> Vec<Vec<PatternOp>>| {
         in_stages(&|stage| {
-            vary(&stage.phases).into_iter().map(|phases| Stage { phases, ..*stage }).collect()
+            vary(&stage.ops).into_iter().map(|ops| Stage { ops, ..*stage }).collect()
         })
     };
     let one_thread = |stage: &Stage| {
-        let phases = stage.phases.iter().map(|phase| Phase { thread: 0, ..phase.clone() });
-        Stage { crew: 1, phases: phases.collect(), ..*stage }
+        let ops = stage.ops.iter().map(|op| PatternOp { thread: 0, ..op.clone() });
+        Stage { threads: 1, ops: ops.collect(), ..*stage }
     };
     let fewer_rounds = |stage: &Stage| {
         let fewer = [1, stage.rounds.div_ceil(2), (stage.rounds * 3 / 4).max(1)];
         fewer.map(|rounds| Stage { rounds, ..stage.clone() }).to_vec()
     };
     let variants = [
-        each_removed(&recipe.stages),
-        in_phases(&each_removed),
-        vec![recipe.stages.iter().map(one_thread).collect()],
+        each_removed(&pattern.stages),
+        in_ops(&each_removed),
+        vec![pattern.stages.iter().map(one_thread).collect()],
         in_stages(&fewer_rounds),
-        in_phases(&|phases| each_varied(phases, &plainer_phases)),
-        in_stages(&|stage| vec![Stage { crew: stage.crew.div_ceil(2), ..stage.clone() }]),
+        in_ops(&|ops| each_varied(ops, &plainer_ops)),
+        in_stages(&|stage| vec![Stage { threads: stage.threads.div_ceil(2), ..stage.clone() }]),
     ];
-    let restaged = variants.into_iter().flatten().map(|stages| Recipe { stages, ..*recipe });
-    let fewer_fillers = Recipe { filler: LARGEST_FILLER, ..recipe.clone() };
-    restaged.chain([fewer_fillers]).filter(|variant| variant != recipe).collect()
+    let restaged = variants.into_iter().flatten().map(|stages| Pattern { stages, ..*pattern });
+    let fewer_fillers = Pattern { filler: LARGEST_FILLER, ..pattern.clone() };
+    restaged.chain([fewer_fillers]).filter(|variant| variant != pattern).collect()
 }
 
-fn plainer_phases(phase: &Phase) -> Vec<Phase> {
-    let actions = match &phase.action {
-        &Action::Allocate { count, ref kinds } => {
+fn plainer_ops(op: &PatternOp) -> Vec<PatternOp> {
+    let actions = match &op.action {
+        &PatternAction::Allocate { count, ref kinds } => {
             let plainer = [each_removed(kinds), each_varied(kinds, &plainer_kinds)].concat();
-            let plainer = plainer.into_iter().map(|kinds| Action::Allocate { count, kinds });
+            let plainer = plainer.into_iter().map(|kinds| PatternAction::Allocate { count, kinds });
             let fewer = [count.div_ceil(16), count.div_ceil(2)];
             plainer
-                .chain(fewer.map(|count| Action::Allocate { count, kinds: kinds.clone() }))
+                .chain(fewer.map(|count| PatternAction::Allocate { count, kinds: kinds.clone() }))
                 .collect()
         }
-        Action::Free(choice) => plainer_choices(*choice).map(Action::Free).to_vec(),
-        &Action::Resize { choice, percent } => {
-            plainer_choices(choice).map(|choice| Action::Resize { choice, percent }).to_vec()
+        PatternAction::Free(choice) => plainer_choices(*choice).map(PatternAction::Free).to_vec(),
+        &PatternAction::Resize { choice, percent } => {
+            plainer_choices(choice).map(|choice| PatternAction::Resize { choice, percent }).to_vec()
         }
-        Action::EndThread | Action::Frame => Vec::new(),
+        PatternAction::EndThread | PatternAction::Frame => Vec::new(),
     };
-    let phases = actions.into_iter().map(|action| Phase { action, ..*phase });
-    phases.chain([Phase { thread: 0, ..phase.clone() }]).collect()
+    let ops = actions.into_iter().map(|action| PatternOp { action, ..*op });
+    ops.chain([PatternOp { thread: 0, ..op.clone() }]).collect()
 }
 
-fn plainer_kinds(&kind: &Kind) -> Vec<Kind> {
+fn plainer_kinds(&kind: &BlockKind) -> Vec<BlockKind> {
     vec![
-        Kind { zeroed: false, ..kind },
-        Kind { align: None, ..kind },
-        Kind { spread: 0, ..kind },
-        Kind { drift: 0, ..kind },
+        BlockKind { zeroed: false, ..kind },
+        BlockKind { align: None, ..kind },
+        BlockKind { spread: 0, ..kind },
+        BlockKind { drift: 0, ..kind },
     ]
 }
 
-fn plainer_choices(choice: Choice) -> [Choice; 3] {
+fn plainer_choices(choice: GroupChoice) -> [GroupChoice; 3] {
     [
-        Choice { share: Share::All, ..choice },
-        Choice { order: Order::Oldest, ..choice },
-        Choice { only_new: false, ..choice },
+        GroupChoice { share: Share::All, ..choice },
+        GroupChoice { order: ChoiceOrder::Oldest, ..choice },
+        GroupChoice { only_new: false, ..choice },
     ]
 }
 

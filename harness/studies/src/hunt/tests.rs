@@ -10,30 +10,30 @@ use proptest::prelude::{*};
 use super::{steps};
 use super::schedule::{Schedule};
 use super::search::{search};
-use super::recipe::{Action, Choice, Kind, Order, Phase, Recipe, Share, Stage};
-use super::dice::{Dice};
-use super::limits::{Limits};
+use super::pattern::{PatternAction, GroupChoice, BlockKind, ChoiceOrder, PatternOp, Pattern, Share, Stage};
+use super::random::{SearchRandom};
+use super::limits::{HuntLimits};
 use super::result::{Goal};
-use super::invent::{Breeder};
-use super::judge::{Catch, Judge, Outcome, Trial};
+use super::generate::{PatternGenerator};
+use super::scorer::{WorstCase, Scorer, Score, ScoredRun};
 use super::expand::{Candidate, expand};
-use super::steps::{Op, Step};
+use unheap_check::editable::{StepAction, Step};
 use crate::shared::error::{Error};
 use super::shrink::{shrink};
-use super::words::{describe};
+use super::describe::{describe};
 
 const MIB: u64 = 1 << 20;
 const MINUTE: Duration = Duration::from_secs(60);
 
 struct Model<F> {
-    /// The outcome of a trace, and the event that decides it.
+    /// The score of a trace, and the event that decides it.
     allocator: F,
     time_per_call: Duration,
     now: Duration,
     figures: Vec<f64>,
 }
 
-impl<F: Fn(&[Step]) -> (Outcome, Option<u64>)> Judge for Model<F> {
+impl<F: Fn(&[Step]) -> (Score, Option<u64>)> Scorer for Model<F> {
     fn now(&self) -> Duration {
         self.now
     }
@@ -42,45 +42,45 @@ impl<F: Fn(&[Step]) -> (Outcome, Option<u64>)> Judge for Model<F> {
         0.0
     }
 
-    fn trial(&mut self, steps: &[Step], _bar: f64, deadline: Duration) -> Result<Trial, Error> {
+    fn trial(&mut self, steps: &[Step], _bar: f64, deadline: Duration) -> Result<ScoredRun, Error> {
         let needed = Duration::from_millis(50) + self.time_per_call * steps.len() as u32;
         let allowed = deadline.saturating_sub(self.now).min(Schedule::new(MINUTE).longest_run());
         let run_time = needed.min(allowed);
         self.now += run_time;
-        let (outcome, event) =
-            if needed > allowed { (Outcome::TooSlow, None) } else { (self.allocator)(steps) };
-        if let Outcome::Figure(figure) = outcome {
+        let (score, event) =
+            if needed > allowed { (Score::TooSlow, None) } else { (self.allocator)(steps) };
+        if let Score::Figure(figure) = score {
             self.figures.push(figure);
         }
-        Ok(Trial { outcome, event, run_time })
+        Ok(ScoredRun { score, event, run_time })
     }
 }
 
-impl<F: Fn(&[Step]) -> (Outcome, Option<u64>)> Model<F> {
+impl<F: Fn(&[Step]) -> (Score, Option<u64>)> Model<F> {
     fn new(allocator: F) -> Self {
         let time_per_call = Duration::from_micros(10);
         Self { allocator, time_per_call, now: Duration::ZERO, figures: Vec::new() }
     }
 
-    fn search(&mut self, seed: u64) -> Option<Catch> {
+    fn search(&mut self, seed: u64) -> Option<WorstCase> {
         search(self, &limits(), seed, Schedule::new(MINUTE)).unwrap()
     }
 
-    fn shrink(&mut self, catch: Catch) -> Catch {
-        shrink(self, &limits(), catch, Schedule::new(MINUTE)).unwrap()
+    fn shrink(&mut self, worst: WorstCase) -> WorstCase {
+        shrink(self, &limits(), worst, Schedule::new(MINUTE)).unwrap()
     }
 }
 
-fn limits() -> Limits {
-    Limits::new(Goal::Fragmentation, 64 * MIB, false)
+fn limits() -> HuntLimits {
+    HuntLimits::new(Goal::Fragmentation, 64 * MIB, false)
 }
 
 /// Keeps a pool for each power of two, and never moves memory from one to another.
-fn pools(steps: &[Step]) -> (Outcome, Option<u64>) {
-    let mut sizes = vec![0; steps::block_count(steps) as usize];
+fn pools(steps: &[Step]) -> (Score, Option<u64>) {
+    let mut sizes = vec![0; steps::block_count(steps)];
     let (mut used, mut held, mut live, mut peak) = ([0; 64], [0; 64], 0, 0);
-    for (block, size) in steps.iter().filter_map(|step| step.op.change()) {
-        let old = std::mem::replace(&mut sizes[block as usize], size);
+    for (block, size) in steps.iter().filter_map(|step| Some((steps::block(step)?, steps::request(step)))) {
+        let old = std::mem::replace(&mut sizes[block], size);
         let pool = |size: u64| size.max(1).ilog2() as usize;
         used[pool(old)] -= old;
         used[pool(size)] += size;
@@ -88,11 +88,11 @@ fn pools(steps: &[Step]) -> (Outcome, Option<u64>) {
         live = live - old + size;
         peak = live.max(peak);
     }
-    (Outcome::Figure(held.iter().sum::<u64>() as f64 / peak as f64), None)
+    (Score::Figure(held.iter().sum::<u64>() as f64 / peak as f64), None)
 }
 
-fn figure(catch: &Catch) -> f64 {
-    let Outcome::Figure(figure) = catch.trial.outcome else { panic!("{:?}", catch.trial) };
+fn figure(worst: &WorstCase) -> f64 {
+    let Score::Figure(figure) = worst.trial.score else { panic!("{:?}", worst.trial) };
     figure
 }
 
@@ -108,34 +108,34 @@ fn breeding_beats_its_random_starts() {
 
 #[test]
 fn shrinking_keeps_the_figure_and_drops_the_rest() {
-    let mut recipe = two_sizes();
+    let mut pattern = two_sizes();
     let idle = vec![allocate(50, kind(1, 64, 0)), free(1, Share::All)];
-    recipe.stages.insert(0, Stage { rounds: 30, crew: 1, phases: idle });
-    let (mut model, candidate) = (Model::new(pools), expand(recipe, &limits()));
+    pattern.stages.insert(0, Stage { rounds: 30, threads: 1, ops: idle });
+    let (mut model, candidate) = (Model::new(pools), expand(pattern, &limits()));
     let trial = model.trial(&candidate.steps, 0.0, MINUTE).unwrap();
-    let before = Catch { candidate, trial };
+    let before = WorstCase { candidate, trial };
     let after = model.shrink(before.clone());
     assert_eq!(after.candidate.steps, expand(two_sizes(), &limits()).steps);
     assert!(figure(&before) > 1.9 && figure(&after) >= 0.97 * figure(&before));
-    assert_eq!(pools(&after.candidate.steps).0, after.trial.outcome);
+    assert_eq!(pools(&after.candidate.steps).0, after.trial.score);
     assert!(steps::live_bytes(&after.candidate.steps) >= 8 * MIB);
 }
 
 #[test]
 fn a_crash_ends_the_search_and_is_shrunk_to_its_cause() {
     let crashes_on_a_realloc_after_a_free = |steps: &[Step]| {
-        let numbered = (1..).zip(steps).skip_while(|(_, step)| !matches!(step.op, Op::Free { .. }));
-        let mut reallocs = numbered.filter(|(_, step)| matches!(step.op, Op::Realloc { .. }));
+        let numbered = (1..).zip(steps).skip_while(|(_, step)| !matches!(step.action, StepAction::Free { .. }));
+        let mut reallocs = numbered.filter(|(_, step)| matches!(step.action, StepAction::Realloc { .. }));
         let Some((event, _)) = reallocs.next() else { return pools(steps) };
-        let failure = Failure { kind: FailureKind::Crashed, detail: String::new(), event: None };
-        (Outcome::Failed(failure), Some(event))
+        let failure = Failure { kind: FailureKind::Crashed, detail: String::new(), event: None, refused_bytes: None };
+        (Score::Failed(failure), Some(event))
     };
     for seed in 1..=5 {
         let mut model = Model::new(crashes_on_a_realloc_after_a_free);
-        let catch = model.search(seed).unwrap();
+        let worst = model.search(seed).unwrap();
         assert!(model.now < MINUTE / 4);
-        let Catch { candidate, trial } = model.shrink(catch);
-        assert!(trial.outcome.failure().is_some());
+        let WorstCase { candidate, trial } = model.shrink(worst);
+        assert!(trial.score.failure().is_some());
         assert!(candidate.steps.len() <= 6, "seed {seed}: {:?}", candidate.steps);
     }
 }
@@ -143,23 +143,23 @@ fn a_crash_ends_the_search_and_is_shrunk_to_its_cause() {
 #[test]
 fn a_slow_back_end_gets_short_traces_and_no_more_time() {
     let mut model = Model { time_per_call: Duration::from_millis(20), ..Model::new(pools) };
-    let catch = model.search(1).unwrap();
-    let run_time = model.shrink(catch).trial.run_time;
+    let worst = model.search(1).unwrap();
+    let run_time = model.shrink(worst).trial.run_time;
     assert!(model.now + 4 * run_time <= MINUTE, "{:?} and {run_time:?}", model.now);
 }
 
 #[test]
-fn a_back_end_that_serves_nothing_gives_no_catch() {
-    let mut model = Model::new(|_: &[Step]| (Outcome::TooLarge, Some(1)));
+fn a_back_end_that_serves_nothing_gives_no_worst_case() {
+    let mut model = Model::new(|_: &[Step]| (Score::TooLarge, Some(1)));
     assert!(model.search(1).is_none());
     assert!(model.now <= MINUTE);
 }
 
 #[test]
-fn a_recipe_is_told_as_it_ran() {
-    let told = describe(&expand(two_sizes(), &limits()), &limits());
+fn a_pattern_is_described_as_it_ran() {
+    let described = describe(&expand(two_sizes(), &limits()), &limits());
     let lines: Vec<_> =
-        told.iter().flat_map(|stage| [&stage.when].into_iter().chain(&stage.steps)).collect();
+        described.iter().flat_map(|stage| [&stage.when].into_iter().chain(&stage.steps)).collect();
     let expected = [
         "First, for 2 rounds",
         "allocate 24 blocks of 256 KiB to 512 KiB (growing by 100% a round) as group A, stopping \
@@ -172,41 +172,41 @@ fn a_recipe_is_told_as_it_ran() {
 }
 
 /// Fills 8 MiB with blocks of 256 KiB and frees them, then does so with blocks of 512 KiB.
-fn two_sizes() -> Recipe {
-    let phases = vec![allocate(1000, kind(0, 256 << 10, 1000)), free(0, Share::All)];
-    let stages = vec![Stage { rounds: 2, crew: 1, phases }];
-    Recipe { stages, ceiling: 8 * MIB, filler: MIB, work: 1 << 16, length: usize::MAX, seed: 0 }
+fn two_sizes() -> Pattern {
+    let ops = vec![allocate(1000, kind(0, 256 << 10, 1000)), free(0, Share::All)];
+    let stages = vec![Stage { rounds: 2, threads: 1, ops }];
+    Pattern { stages, ceiling: 8 * MIB, filler: MIB, work: 1 << 16, length: usize::MAX, seed: 0 }
 }
 
-fn kind(group: usize, size: u64, drift: i64) -> Kind {
-    Kind { group, run: 1, size, spread: 0, drift, align: None, zeroed: false }
+fn kind(group: usize, size: u64, drift: i64) -> BlockKind {
+    BlockKind { group, run: 1, size, spread: 0, drift, align: None, zeroed: false }
 }
 
-fn allocate(count: u64, kind: Kind) -> Phase {
-    Phase { thread: 0, action: Action::Allocate { count, kinds: vec![kind] } }
+fn allocate(count: u64, kind: BlockKind) -> PatternOp {
+    PatternOp { thread: 0, action: PatternAction::Allocate { count, kinds: vec![kind] } }
 }
 
-fn free(group: usize, share: Share) -> Phase {
-    let choice = Choice { group, only_new: false, share, order: Order::Oldest };
-    Phase { thread: 0, action: Action::Free(choice) }
+fn free(group: usize, share: Share) -> PatternOp {
+    let choice = GroupChoice { group, only_new: false, share, order: ChoiceOrder::Oldest };
+    PatternOp { thread: 0, action: PatternAction::Free(choice) }
 }
 
-fn descendant(seed: u64, generations: usize, limits: &Limits) -> Candidate {
-    let mut breeder = Breeder { dice: Dice::new(seed), limits, allowance: 1 << 13 };
-    let (first, mate) = (breeder.recipe(), breeder.recipe());
-    expand((0..generations).fold(first, |parent, _| breeder.child(&parent, &mate)), limits)
+fn descendant(seed: u64, generations: usize, limits: &HuntLimits) -> Candidate {
+    let mut generator = PatternGenerator { random: SearchRandom::new(seed), limits, budget: 1 << 13 };
+    let (first, mate) = (generator.pattern(), generator.pattern());
+    expand((0..generations).fold(first, |parent, _| generator.child(&parent, &mate)), limits)
 }
 
 /// Checks what every saved trace promises, and returns its peak of live bytes.
-fn checked_peak(steps: &[Step], limits: &Limits) -> u64 {
-    assert!(matches!(steps[0].op, Op::Alloc { .. }));
+fn checked_peak(steps: &[Step], limits: &HuntLimits) -> u64 {
+    assert!(matches!(steps[0].action, StepAction::Alloc { .. }));
     let mut alignments = HashMap::new();
     for step in steps {
-        assert!(u64::from(step.lane) < limits.threads);
-        if let Op::Alloc { block, align, .. } = step.op {
-            alignments.insert(block, align.map_or(1, u64::from));
+        assert!(u64::from(step.thread) < limits.threads);
+        if let StepAction::Alloc { block, align, .. } = step.action {
+            alignments.insert(block, align.unwrap_or(1));
         }
-        if let Some((block, size @ 1..)) = step.op.change() {
+        if let StepAction::Alloc { block, size, .. } | StepAction::Realloc { block, size } = step.action {
             assert!((alignments[&block]..=limits.largest_block).contains(&size), "{step:?}");
         }
     }
@@ -225,7 +225,7 @@ proptest! {
     })]
 
     #[test]
-    fn every_recipe_and_every_cut_of_it_is_a_valid_trace_within_the_limits(
+    fn every_pattern_and_every_cut_of_it_is_a_valid_trace_within_the_limits(
         seed: u64,
         generations in 0..60_usize,
         goal in prop::sample::select(&[Goal::Fragmentation, Goal::Latency][..]),
@@ -233,7 +233,7 @@ proptest! {
         is_thread_safe: bool,
         cut: [prop::sample::Index; 2],
     ) {
-        let limits = Limits::new(goal, bound, is_thread_safe);
+        let limits = HuntLimits::new(goal, bound, is_thread_safe);
         let candidate = descendant(seed, generations, &limits);
         let steps = &candidate.steps;
         prop_assume!(!steps.is_empty());

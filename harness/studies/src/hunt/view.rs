@@ -141,7 +141,7 @@ impl Report for Hunt {
     fn kind(&self) -> &'static str { "hunt" }
 
     fn has_findings(&self) -> bool {
-self.finding.is_some() || matches!(self.row.status, Status::Crashed | Status::Timeout)
+self.finding.is_some() || matches!(self.row.status, Status::Crashed | Status::Timeout | Status::Invalid)
 }
 
     fn document(&self) -> Document {

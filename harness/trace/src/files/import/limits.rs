@@ -11,12 +11,12 @@ const NAME_OVERHEAD: usize = 80;
 
 /// How far a log has been read.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Position {
+pub(super) struct ReadPosition {
     pub(super) lines: u64,
     pub(super) bytes: u64,
 }
 
-pub(super) fn check_progress(last_event: Position, now: Position) -> Result<()> {
+pub(super) fn check_progress(last_event: ReadPosition, now: ReadPosition) -> Result<()> {
     if now.lines - last_event.lines > MAX_IDLE_LINES
         || now.bytes - last_event.bytes > MAX_IDLE_BYTES
     {
@@ -46,7 +46,7 @@ mod tests {
 
     #[test]
     fn idle_bytes_count_from_the_last_event() {
-        let at = |bytes| Position { lines: 1, bytes };
+        let at = |bytes| ReadPosition { lines: 1, bytes };
         assert!(check_progress(at(0), at(MAX_IDLE_BYTES + 1)).is_err());
         assert!(check_progress(at(1), at(MAX_IDLE_BYTES + 1)).is_ok());
     }

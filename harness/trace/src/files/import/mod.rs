@@ -20,7 +20,7 @@ use crate::error::{Result, invalid, quote};
 use crate::files::input::Input;
 use crate::source::{BATCH_EVENTS, Source};
 use blocks::ImportOutput;
-use limits::Position;
+use limits::ReadPosition;
 use lines::{Line, Lines};
 use warnings::{ImportWarning, ImportWarnings};
 
@@ -118,7 +118,7 @@ struct Log<I> {
     importer: I,
     warnings: ImportWarnings,
     /// Where the latest event was read.
-    last_event: Position,
+    last_event: ReadPosition,
 }
 
 impl<I: Importer> Log<I> {
@@ -161,7 +161,7 @@ impl<I: Importer> Source for Log<I> {
                 break;
             }
         }
-        let now = Position { lines: warnings.line, bytes: lines.bytes_read() };
+        let now = ReadPosition { lines: warnings.line, bytes: lines.bytes_read() };
         if builder.events.len() > earlier_events {
             *last_event = now;
         }

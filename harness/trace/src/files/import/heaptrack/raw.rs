@@ -14,10 +14,10 @@ pub(super) struct Raw {
     stacks: Vec<SiteId>,
     executable: Option<Name>,
     /// Loaded segments, by their first address.
-    segments: BTreeMap<u64, Segment>,
+    segments: BTreeMap<u64, LoadedSegment>,
 }
 
-struct Segment {
+struct LoadedSegment {
     module: Option<Name>,
     module_base: u64,
     length: u64,
@@ -70,7 +70,7 @@ impl Raw {
     }
 
     pub(super) fn table_bytes(&self) -> usize {
-        size_of_val(&self.stacks[..]) + self.segments.len() * size_of::<(u64, Segment)>()
+        size_of_val(&self.stacks[..]) + self.segments.len() * size_of::<(u64, LoadedSegment)>()
     }
 
     fn read_module(
@@ -91,7 +91,7 @@ impl Raw {
         while !fields.is_empty() {
             let start = module_base.wrapping_add(fields.hex("a segment's address")?);
             let length = fields.hex("a segment's length")?;
-            self.segments.insert(start, Segment { module, module_base, length });
+            self.segments.insert(start, LoadedSegment { module, module_base, length });
         }
         Ok(())
     }

@@ -3,74 +3,75 @@
 use std::time::{Duration, Instant};
 
 use unheap_check::{Rule, Violation};
-use unheap_check::harness::{LeakThreshold, Retest, EditableTrace, shrink};
+use unheap_check::oracle::{LeakThreshold};
+use unheap_check::editable::{Retest, EditableTrace, shrink};
 use unheap_replay::{Verdict};
 
 use crate::shared::error::{Error};
-use super::session::{Bench, Conditions, GRACE};
+use super::session::{CheckSession, Conditions, SHRINKING_OVERTIME};
 use super::findings::{SHORT, Suspect, is_corruption};
-use super::proof::{is_needed as needs_proof};
+use super::confirm;
 
 /// While shrinking, a hang must show within this time, twice at one event.
-const HASTY_TIMEOUT: Duration = Duration::from_millis(24);
+const HANG_TIMEOUT: Duration = Duration::from_millis(24);
 /// Any other trial that stalls for this long is given up.
-const WARY_TIMEOUT: Duration = Duration::from_millis(200);
+const STALL_TIMEOUT: Duration = Duration::from_millis(200);
 const LEAST_WAIT: Duration = Duration::from_millis(60);
 /// The least, and about the most that is written whole.
-const PROVING_SIZES: [u64; 2] = [8, 64 << 10];
-/// Enough for the long stretches that a script can do without.
+const LEAK_SIZES: [u64; 2] = [8, 64 << 10];
+/// Enough for the long stretches that a trace can do without.
 const FEW_MISSES: usize = 48;
 const EFFORTS: [u64; 4] = [0, 16 << 10, 64 << 10, 256 << 10];
 
 /// A suspect that was shrunk for as long as was allowed.
-pub(super) struct Reduced {
+pub(super) struct Shrunk {
     pub(super) suspect: Suspect,
     /// Whether more time might make it shorter.
     pub(super) is_unfinished: bool,
 }
 
 /// `time_to_fail` is how long the suspect's trial took, and `most_time` may cut its share short.
-pub(super) fn reduce(
-    bench: &mut Bench<'_>,
+pub(super) fn shrink_suspect(
+    session: &mut CheckSession<'_>,
     suspect: Suspect,
     time_to_fail: Duration,
     most_time: Duration,
-) -> Result<Reduced, Error> {
+) -> Result<Shrunk, Error> {
     let now = Instant::now();
-    let left = bench.end().saturating_duration_since(now) + GRACE;
-    let left = if needs_proof(suspect.violation.rule) { left / 3 } else { left };
-    let deadline = now + GRACE.max(bench.time / 3).min(left).min(most_time);
-    let mut reduction = Reduction { bench, best: suspect, time_to_fail, deadline };
-    reduction.run()?;
-    Ok(Reduced { suspect: reduction.best, is_unfinished: Instant::now() >= deadline })
+    let left = session.end().saturating_duration_since(now) + SHRINKING_OVERTIME;
+    let left = if confirm::is_needed(suspect.violation.rule) { left / 3 } else { left };
+    let deadline = now + SHRINKING_OVERTIME.max(session.time / 3).min(left).min(most_time);
+    let mut shrinker = SuspectShrinker { session, best: suspect, time_to_fail, deadline };
+    shrinker.run()?;
+    Ok(Shrunk { suspect: shrinker.best, is_unfinished: Instant::now() >= deadline })
 }
 
-struct Reduction<'a, 'b> {
-    bench: &'a mut Bench<'b>,
+struct SuspectShrinker<'a, 'b> {
+    session: &'a mut CheckSession<'b>,
     best: Suspect,
     /// How long the best took. A trial that takes far longer is unlikely to fail at all.
     time_to_fail: Duration,
     deadline: Instant,
 }
 
-impl Reduction<'_, '_> {
+impl SuspectShrinker<'_, '_> {
     fn run(&mut self) -> Result<(), Error> {
         let conditions = &mut self.best.conditions;
         conditions.leak_threshold = LeakThreshold::SUSPECTED;
         conditions.timeout = match self.best.violation.rule {
-            Rule::Hang => HASTY_TIMEOUT,
-            _ => conditions.timeout.min(WARY_TIMEOUT),
+            Rule::Hang => HANG_TIMEOUT,
+            _ => conditions.timeout.min(STALL_TIMEOUT),
         };
-        self.ease()?;
+        self.relax()?;
         if self.best.conditions.at_once {
             self.simplify_race()?;
         }
-        self.shrink(FEW_MISSES)?;
-        self.ease()?;
+        self.shrink_calls(FEW_MISSES)?;
+        self.relax()?;
         self.fold()?;
-        self.shrink(usize::MAX)?;
-        if self.ease()? {
-            self.shrink(usize::MAX)?;
+        self.shrink_calls(usize::MAX)?;
+        if self.relax()? {
+            self.shrink_calls(usize::MAX)?;
         }
         self.unroll()?;
         if self.best.violation.rule == Rule::Footprint { self.quicken_leak() } else { Ok(()) }
@@ -79,7 +80,7 @@ impl Reduction<'_, '_> {
     fn simplify_race(&mut self) -> Result<(), Error> {
         // A race that was met by luck must be met in most trials.
         self.best.conditions.effort = (4 * self.best.conditions.effort).clamp(64 << 10, 256 << 10);
-        for race in self.best.script.races() {
+        for race in self.best.trace.races() {
             if self.attempt(Some(&race), |_| {})? {
                 break;
             }
@@ -88,42 +89,42 @@ impl Reduction<'_, '_> {
     }
 
     /// Does without each condition that is not needed. Says whether there was one.
-    fn ease(&mut self) -> Result<bool, Error> {
-        let mut is_eased = false;
+    fn relax(&mut self) -> Result<bool, Error> {
+        let mut is_relaxed = false;
         if self.best.conditions.at_once {
-            is_eased |= self.attempt(None, |conditions| conditions.at_once = false)?;
+            is_relaxed |= self.attempt(None, |conditions| conditions.at_once = false)?;
         }
         if self.best.conditions.is_starved {
-            is_eased |= self.attempt(None, |conditions| conditions.is_starved = false)?;
+            is_relaxed |= self.attempt(None, |conditions| conditions.is_starved = false)?;
         }
         let Conditions { effort, heap, at_once, .. } = self.best.conditions;
         for less in EFFORTS.into_iter().filter(|&less| less < effort && !at_once) {
             if self.attempt(None, |conditions| conditions.effort = less)? {
-                is_eased = true;
+                is_relaxed = true;
                 break;
             }
         }
-        let heaps = self.bench.heaps.clone();
-        let is_long = self.best.script.events().len() > SHORT / 2;
+        let heaps = self.session.heaps.clone();
+        let is_long = self.best.trace.events().len() > SHORT / 2;
         for smaller in heaps.into_iter().filter(|other| other.bytes < heap.bytes && is_long) {
             if self.attempt(None, |conditions| conditions.heap = smaller)? {
                 return Ok(true);
             }
         }
-        Ok(is_eased)
+        Ok(is_relaxed)
     }
 
     /// Many like calls may be a few, repeated.
     fn fold(&mut self) -> Result<(), Error> {
-        let length = self.best.script.events().len();
+        let length = self.best.trace.events().len();
         let Conditions { effort, is_starved, .. } = self.best.conditions;
         if length <= SHORT || effort > 0 || is_starved {
             return Ok(());
         }
         let unfolded = self.best.clone();
         self.best.conditions.effort = (16 * length as u64).min(1 << 20);
-        self.shrink(FEW_MISSES)?;
-        if self.best.script.events().len() > SHORT.max(length / 2) {
+        self.shrink_calls(FEW_MISSES)?;
+        if self.best.trace.events().len() > SHORT.max(length / 2) {
             self.best = unfolded;
         }
         Ok(())
@@ -131,35 +132,35 @@ impl Reduction<'_, '_> {
 
     /// A fault in an early repeat is easier to follow with the repeats written out.
     fn unroll(&mut self) -> Result<(), Error> {
-        let length = self.best.script.events().len() as u64;
+        let length = self.best.trace.events().len() as u64;
         let Some(event) = self.best.violation.event.filter(|&event| event > length) else {
             return Ok(());
         };
         let (rolled, unrolled) = (self.best.clone(), event.div_ceil(length));
         if event <= 4 * SHORT as u64 && !rolled.conditions.at_once {
-            let script = rolled.script.repeated(unrolled);
-            if self.attempt(Some(&script), |conditions| conditions.effort = 0)? {
-                self.shrink(usize::MAX)?;
+            let trace = rolled.trace.repeated(unrolled);
+            if self.attempt(Some(&trace), |conditions| conditions.effort = 0)? {
+                self.shrink_calls(usize::MAX)?;
             }
         }
-        if self.best.script.events().len() > SHORT {
+        if self.best.trace.events().len() > SHORT {
             self.best = rolled;
         }
         Ok(())
     }
 
-    /// A proof is quick if the leak is large for the work. Smaller blocks bring that about where each
+    /// Confirming is quick if the leak is large for the work. Smaller blocks bring that about where each
     /// call loses a fixed amount, and larger ones where whole blocks are lost.
     fn quicken_leak(&mut self) -> Result<(), Error> {
         let conditions = self.best.conditions;
         let (leak_threshold, effort) = (LeakThreshold::FAST, LeakThreshold::FAST.work);
         self.best.conditions = Conditions { leak_threshold, effort, ..conditions };
-        self.shrink(usize::MAX)?;
-        let is_gushing = self.attempt(None, |_| {})?;
+        self.shrink_calls(usize::MAX)?;
+        let is_fast = self.attempt(None, |_| {})?;
         self.best.conditions = conditions;
-        for bytes in PROVING_SIZES.into_iter().filter(|_| !is_gushing) {
+        for bytes in LEAK_SIZES.into_iter().filter(|_| !is_fast) {
             let (earlier, time_to_fail) = (self.best.clone(), self.time_to_fail);
-            self.attempt(Some(&earlier.script.with_sizes_of(bytes)), |_| {})?;
+            self.attempt(Some(&earlier.trace.with_sizes_of(bytes)), |_| {})?;
             if self.time_to_fail > time_to_fail / 2 {
                 (self.best, self.time_to_fail) = (earlier, time_to_fail);
             }
@@ -168,11 +169,11 @@ impl Reduction<'_, '_> {
     }
 
     /// Gives up after `most_misses` trials in which the fault did not show.
-    fn shrink(&mut self, most_misses: usize) -> Result<(), Error> {
-        let (script, mut trouble, mut misses) = (self.best.script.clone(), None, 0);
+    fn shrink_calls(&mut self, most_misses: usize) -> Result<(), Error> {
+        let (trace, mut first_error, mut misses) = (self.best.trace.clone(), None, 0);
         let keep_sizes = self.best.violation.rule == Rule::Footprint
             && self.best.conditions.leak_threshold != LeakThreshold::FAST;
-        shrink(&script, keep_sizes, &mut |smaller| match self.attempt(Some(smaller), |_| {}) {
+        shrink(&trace, keep_sizes, &mut |smaller| match self.attempt(Some(smaller), |_| {}) {
             Ok(true) => Retest::Failed(self.best.last_needed_event()),
             Ok(false) if misses < most_misses && Instant::now() < self.deadline => {
                 misses += 1;
@@ -180,52 +181,52 @@ impl Reduction<'_, '_> {
             }
             Ok(false) => Retest::Enough,
             Err(error) => {
-                trouble = Some(error);
+                first_error = Some(error);
                 Retest::Enough
             }
         });
-        trouble.map_or(Ok(()), Err)
+        first_error.map_or(Ok(()), Err)
     }
 
-    /// Keeps another script or other conditions, if the fault still shows.
+    /// Keeps another trace or other conditions, if the fault still shows.
     fn attempt(
         &mut self,
-        script: Option<&EditableTrace>,
+        trace: Option<&EditableTrace>,
         change: impl FnOnce(&mut Conditions),
     ) -> Result<bool, Error> {
         let mut conditions = self.best.conditions;
         change(&mut conditions);
-        let script = script.unwrap_or(&self.best.script).clone();
-        let Some(violation) = self.fault_in(&script, conditions)? else { return Ok(false) };
+        let trace = trace.unwrap_or(&self.best.trace).clone();
+        let Some(violation) = self.fault_in(&trace, conditions)? else { return Ok(false) };
         if conditions.at_once || violation.rule == Rule::Hang {
-            let again = self.fault_in(&script, conditions)?;
+            let again = self.fault_in(&trace, conditions)?;
             if again.is_none_or(|again| !conditions.at_once && again.event != violation.event) {
                 return Ok(false);
             }
         }
-        self.best = Suspect { script, conditions, violation };
-        self.time_to_fail = self.bench.last_trial;
+        self.best = Suspect { trace, conditions, violation };
+        self.time_to_fail = self.session.last_trial;
         Ok(true)
     }
 
     fn fault_in(
         &mut self,
-        script: &EditableTrace,
+        trace: &EditableTrace,
         conditions: Conditions,
     ) -> Result<Option<Violation>, Error> {
         if Instant::now() >= self.deadline {
             return Ok(None);
         }
         let deadline = self.deadline.min(Instant::now() + LEAST_WAIT + 6 * self.time_to_fail);
-        let Verdict::Broke(new) = self.bench.try_script(script, conditions, Some(deadline))? else {
+        let Verdict::Broke(new) = self.session.try_trace(trace, conditions, Some(deadline))? else {
             return Ok(None);
         };
         // One stray write, or one race, shows in many ways, of which the shortest is the best.
         let old = self.best.violation.rule;
-        let is_kin = is_corruption(old) && is_corruption(new.rule) || self.best.conditions.at_once;
+        let is_related = is_corruption(old) && is_corruption(new.rule) || self.best.conditions.at_once;
         // With plenty of memory, a trace goes on to faults that have nothing to do with starving.
-        let is_kin = is_kin && conditions.is_starved == self.best.conditions.is_starved;
-        let is_same = new.rule == old || is_kin && !needs_proof(new.rule);
+        let is_related = is_related && conditions.is_starved == self.best.conditions.is_starved;
+        let is_same = new.rule == old || is_related && !confirm::is_needed(new.rule);
         Ok(is_same.then_some(new))
     }
 }

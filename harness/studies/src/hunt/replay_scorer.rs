@@ -1,4 +1,4 @@
-//! Judges candidates with the passes of `compare`, in fresh workers.
+//! Scores candidates with the passes of `compare`, in fresh workers.
 
 use std::time::{Duration, Instant};
 
@@ -7,17 +7,17 @@ use unheap_replay as replay;
 use unheap_backends::{Spec};
 
 use super::{steps};
-use super::steps::{Step};
+use unheap_check::editable::{Step};
 use super::schedule::{Schedule};
 use crate::shared::error::{Error};
 use super::result::{Goal, Refusals};
 use crate::shared::progress::{Progress};
-use super::judge::{Judge, Outcome, Trial};
+use super::scorer::{Scorer, Score, ScoredRun};
 
 /// As many as `compare` takes.
 const LATENCY_RUNS: u32 = 3;
 
-pub(super) struct Scorer<'a> {
+pub(super) struct ReplayScorer<'a> {
     pub(super) replayer: &'a Replayer,
     pub(super) backend: &'a Spec,
     pub(super) goal: Goal,
@@ -32,13 +32,13 @@ pub(super) struct Scorer<'a> {
 
 /// What a trial has learnt by the time that it ends, however it does.
 #[derive(Default)]
-struct Notes {
+struct RunFacts {
     runs: u32,
     event: Option<u64>,
     fixed_heap_bytes: Option<u64>,
 }
 
-impl Judge for Scorer<'_> {
+impl Scorer for ReplayScorer<'_> {
     fn now(&self) -> Duration {
         self.began.elapsed()
     }
@@ -50,97 +50,96 @@ impl Judge for Scorer<'_> {
         }
     }
 
-    fn trial(&mut self, steps: &[Step], bar: f64, deadline: Duration) -> Result<Trial, Error> {
+    fn trial(&mut self, steps: &[Step], threshold: f64, deadline: Duration) -> Result<ScoredRun, Error> {
         self.progress.within_step(self.now().div_duration_f64(self.schedule.time).min(1.0));
         self.trials += 1;
-        let (began, mut notes) = (Instant::now(), Notes::default());
-        let script = StoredTrace::new(&mut steps::to_trace(steps, "a candidate")?)?;
-        let outcome = match self.measure(&script, bar, self.began + deadline, &mut notes) {
-            Ok(outcome) => outcome,
-            Err(Interrupted::Error(replay::Error::Overdue)) => Outcome::TooSlow,
+        let (began, mut facts) = (Instant::now(), RunFacts::default());
+        let stored = StoredTrace::new(&mut steps::to_trace(steps, "a candidate")?)?;
+        let score = match self.measure(&stored, threshold, self.began + deadline, &mut facts) {
+            Ok(score) => score,
+            Err(Interrupted::Error(replay::Error::Overdue)) => Score::TooSlow,
             Err(Interrupted::Error(error)) => return Err(error.into()),
             Err(Interrupted::Failed(failure)) => {
-                notes.event = failure.event;
+                facts.event = failure.event;
                 if failure.kind == FailureKind::OutOfMemory {
-                    self.note_refusal(&failure, steps, notes.fixed_heap_bytes);
-                    Outcome::TooLarge
+                    self.note_refusal(&failure, steps, facts.fixed_heap_bytes);
+                    Score::TooLarge
                 } else {
-                    Outcome::Failed(failure)
+                    Score::Failed(failure)
                 }
             }
         };
-        Ok(Trial { outcome, event: notes.event, run_time: began.elapsed() / notes.runs.max(1) })
+        Ok(ScoredRun { score, event: facts.event, run_time: began.elapsed() / facts.runs.max(1) })
     }
 }
 
-impl Scorer<'_> {
+impl ReplayScorer<'_> {
     fn measure(
         &self,
-        script: &StoredTrace,
-        bar: f64,
+        stored: &StoredTrace,
+        threshold: f64,
         deadline: Instant,
-        notes: &mut Notes,
-    ) -> Result<Outcome, Interrupted> {
-        let mut replay = self.replayer.prepare(script, self.backend)?;
-        notes.fixed_heap_bytes = replay.traits().fixed_heap.map(|bytes| bytes as u64);
+        facts: &mut RunFacts,
+    ) -> Result<Score, Interrupted> {
+        let mut replay = self.replayer.prepare(stored, self.backend)?;
+        facts.fixed_heap_bytes = replay.traits().fixed_heap.map(|bytes| bytes as u64);
         match self.goal {
             Goal::Fragmentation => {
-                self.begin_run(&mut replay, deadline, notes);
-                self.ratio(&replay, script, notes)
+                self.begin_run(&mut replay, deadline, facts);
+                self.ratio(&replay, stored, facts)
             }
-            Goal::Latency => self.stall(&mut replay, bar, deadline, notes),
+            Goal::Latency => self.stall(&mut replay, threshold, deadline, facts),
         }
     }
 
-    fn begin_run(&self, replay: &mut Replay<'_>, deadline: Instant, notes: &mut Notes) {
-        notes.runs += 1;
+    fn begin_run(&self, replay: &mut Replay<'_>, deadline: Instant, facts: &mut RunFacts) {
+        facts.runs += 1;
         replay.set_deadline(deadline.min(Instant::now() + self.schedule.longest_run()));
     }
 
-    /// A call's time is its least in all runs, so a trace that falls below the bar needs no more.
+    /// A call's time is its least in all runs, so a trace that falls below the threshold needs no more.
     fn stall(
         &self,
         replay: &mut Replay<'_>,
-        bar: f64,
+        threshold: f64,
         deadline: Instant,
-        notes: &mut Notes,
-    ) -> Result<Outcome, Interrupted> {
+        facts: &mut RunFacts,
+    ) -> Result<Score, Interrupted> {
         let (mut runs, mut slowest_ns) = (LatencyRuns::default(), f64::INFINITY);
-        while notes.runs < LATENCY_RUNS && slowest_ns >= bar {
-            self.begin_run(replay, deadline, notes);
+        while facts.runs < LATENCY_RUNS && slowest_ns >= threshold {
+            self.begin_run(replay, deadline, facts);
             replay.latency(&mut runs)?;
             // The first call starts the allocator up. Every trace has one, so it would guide nowhere.
             let slowest = runs.so_far().slowest.iter().find(|call| call.event > 1);
-            notes.event = slowest.map(|call| call.event);
+            facts.event = slowest.map(|call| call.event);
             slowest_ns = slowest.map_or(0.0, |call| call.ns as f64);
         }
-        Ok(Outcome::Figure(slowest_ns))
+        Ok(Score::Figure(slowest_ns))
     }
 
     fn ratio(
         &self,
         replay: &Replay<'_>,
-        script: &StoredTrace,
-        notes: &mut Notes,
-    ) -> Result<Outcome, Interrupted> {
+        stored: &StoredTrace,
+        facts: &mut RunFacts,
+    ) -> Result<Score, Interrupted> {
         let run = replay.memory()?;
         if run.peak_bytes > self.most_footprint {
             let over = run.timeline.iter().find(|at| at.footprint_bytes > self.most_footprint);
-            notes.event = over.map(|moment| moment.event);
-            return Ok(Outcome::TooLarge);
+            facts.event = over.map(|moment| moment.event);
+            return Ok(Score::TooLarge);
         }
-        notes.event = Some(run.peak_event);
-        Ok(Outcome::Figure(run.peak_bytes as f64 / script.measured().peak_touched_bytes as f64))
+        facts.event = Some(run.peak_event);
+        Ok(Score::Figure(run.peak_bytes as f64 / stored.measured().peak_touched_bytes as f64))
     }
 
     fn note_refusal(&mut self, failure: &Failure, steps: &[Step], fixed_heap_bytes: Option<u64>) {
         // A worker that was stopped at the cap has refused nothing.
-        let event = failure.event.filter(|_| failure.detail.starts_with("returned null"));
-        let upto = event.and_then(|event| steps.get(..event as usize)?.split_last());
-        let Some((refused, before)) = upto else { return };
+        let before = failure.event.and_then(|event| steps.get(..event as usize - 1));
+        let (Some(request_bytes), Some(before)) = (failure.refused_bytes, before) else { return };
         let new = Refusals {
             candidates: self.refusals.map_or(0, |refusals| refusals.candidates) + 1,
-            request_bytes: refused.op.change().map_or(0, |(_, size)| size),
+            request_bytes,
             live_bytes: steps::live_bytes(before),
             fixed_heap_bytes,
         };

@@ -1,28 +1,28 @@
-//! What the search and the shrinker know of the world. Tests give them a made-up one.
+//! How the search and the shrinker score a trace. Tests give them a made-up allocator and clock.
 
 use std::time::{Duration};
 
 use unheap_replay::{Failure};
 
-use super::steps::{Step};
+use unheap_check::editable::{Step};
 use super::expand::{Candidate};
 use crate::shared::error::{Error};
 
-pub(super) trait Judge {
+pub(super) trait Scorer {
     /// The time since the hunt began.
     fn now(&self) -> Duration;
 
     /// The share by which two figures of one trace may differ by chance.
     fn noise(&self) -> f64;
 
-    /// Replays a trace, unless that takes past `deadline`. A figure below `bar` is of no use, and
+    /// Replays a trace, unless that takes past `deadline`. A figure below `threshold` is of no use, and
     /// need not be exact.
-    fn trial(&mut self, steps: &[Step], bar: f64, deadline: Duration) -> Result<Trial, Error>;
+    fn trial(&mut self, steps: &[Step], threshold: f64, deadline: Duration) -> Result<ScoredRun, Error>;
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Trial {
-    pub(super) outcome: Outcome,
+pub(super) struct ScoredRun {
+    pub(super) score: Score,
     /// The event after which the rest of the trace seems to add nothing, counted from 1.
     pub(super) event: Option<u64>,
     /// How long one run took.
@@ -30,7 +30,7 @@ pub(super) struct Trial {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Outcome {
+pub(super) enum Score {
     /// Footprint over live bytes, or the slowest call's nanoseconds.
     Figure(f64),
     /// The back end returned null, or took more memory than a hunt allows.
@@ -40,7 +40,7 @@ pub(super) enum Outcome {
     Failed(Failure),
 }
 
-impl Outcome {
+impl Score {
     pub(super) fn failure(&self) -> Option<&Failure> {
         match self {
             Self::Failed(failure) => Some(failure),
@@ -51,7 +51,7 @@ impl Outcome {
 
 /// A candidate worth keeping, and how it fared.
 #[derive(Clone, Debug)]
-pub(super) struct Catch {
+pub(super) struct WorstCase {
     pub(super) candidate: Candidate,
-    pub(super) trial: Trial,
+    pub(super) trial: ScoredRun,
 }

@@ -3,18 +3,18 @@
 
 use std::time::{Duration};
 
-use super::judge::{Outcome, Trial};
+use super::scorer::{Score, ScoredRun};
 
 const FIRST: u64 = 1 << 12;
 const LEAST: u64 = 16;
 /// The share of the search after which the last doublings may come, the very last first.
 const LAST_DOUBLINGS: [f64; 4] = [0.88, 0.76, 0.62, 0.3];
-/// The trials at each allowance from which the next one's time is foretold.
+/// The trials at each budget from which the next one's time is foretold.
 const SAMPLE: usize = 6;
 /// Twice the work may take more than twice the time.
 const SLOWDOWN: u32 = 3;
 
-pub(super) struct Allowance {
+pub(super) struct WorkBudget {
     work: u64,
     most_work: u64,
     /// The longest that one run should take.
@@ -22,7 +22,7 @@ pub(super) struct Allowance {
     run_times: Vec<Duration>,
 }
 
-impl Allowance {
+impl WorkBudget {
     pub(super) fn new(most_work: u64, tolerable: Duration) -> Self {
         Self { work: FIRST, most_work, tolerable, run_times: Vec::new() }
     }
@@ -31,14 +31,14 @@ impl Allowance {
         self.work
     }
 
-    pub(super) fn record(&mut self, trial: &Trial) {
-        match trial.outcome {
-            Outcome::TooSlow => self.set((self.work / 4).max(LEAST)),
+    pub(super) fn record(&mut self, trial: &ScoredRun) {
+        match trial.score {
+            Score::TooSlow => self.set((self.work / 4).max(LEAST)),
             _ => self.run_times.push(trial.run_time),
         }
     }
 
-    /// Doubles the allowance if it is time to, with this share of the search gone.
+    /// Doubles the budget if it is time to, with this share of the search gone.
     pub(super) fn rise(&mut self, share: f64) -> bool {
         let not_yet_due = LAST_DOUBLINGS.iter().filter(|&&due| share < due).count();
         let due = self.most_work >> not_yet_due;

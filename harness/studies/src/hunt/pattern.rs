@@ -1,12 +1,12 @@
-//! The genome: a short program of generic phases, from which a trace is expanded.
+//! A short program of generic ops, from which a trace is expanded.
 
-/// Blocks are kept in this many groups, by which later phases refer to them.
+/// Blocks are kept in this many groups, by which later ops refer to them.
 pub(super) const GROUPS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Recipe {
+pub(super) struct Pattern {
     pub(super) stages: Vec<Stage>,
-    /// A phase stops where it would take live bytes over this.
+    /// A op stops where it would take live bytes over this.
     pub(super) ceiling: u64,
     /// The size of the blocks that bring live bytes up to the least allowed, at the end.
     pub(super) filler: u64,
@@ -23,28 +23,28 @@ pub(super) struct Recipe {
 pub(super) struct Stage {
     pub(super) rounds: u64,
     /// How many threads take the rounds in turn.
-    pub(super) crew: u64,
-    pub(super) phases: Vec<Phase>,
+    pub(super) threads: u64,
+    pub(super) ops: Vec<PatternOp>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Phase {
+pub(super) struct PatternOp {
     /// Counted on from the thread whose round it is.
     pub(super) thread: u64,
-    pub(super) action: Action,
+    pub(super) action: PatternAction,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Action {
+pub(super) enum PatternAction {
     /// Takes a run of each kind in turn, until it has `count` blocks.
     Allocate {
         count: u64,
-        kinds: Vec<Kind>,
+        kinds: Vec<BlockKind>,
     },
-    Free(Choice),
+    Free(GroupChoice),
     /// Reallocs blocks to a percentage of their sizes.
     Resize {
-        choice: Choice,
+        choice: GroupChoice,
         percent: u64,
     },
     EndThread,
@@ -53,7 +53,7 @@ pub(super) enum Action {
 
 /// A kind of block.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Kind {
+pub(super) struct BlockKind {
     pub(super) group: usize,
     /// How many come in a row, where kinds are interleaved.
     pub(super) run: u64,
@@ -64,18 +64,18 @@ pub(super) struct Kind {
     /// The thousandths by which sizes grow with each round, or shrink.
     pub(super) drift: i64,
     /// An alignment beyond malloc's own.
-    pub(super) align: Option<u32>,
+    pub(super) align: Option<u64>,
     pub(super) zeroed: bool,
 }
 
 /// Some of a group's blocks.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Choice {
+pub(super) struct GroupChoice {
     pub(super) group: usize,
     /// Whether to pass over the blocks that an earlier free has spared.
     pub(super) only_new: bool,
     pub(super) share: Share,
-    pub(super) order: Order,
+    pub(super) order: ChoiceOrder,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -88,34 +88,34 @@ pub(super) enum Share {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Order {
+pub(super) enum ChoiceOrder {
     Oldest,
     Newest,
     Random,
 }
 
-impl Recipe {
+impl Pattern {
     /// A count of the things that a reader has to take in.
     pub(super) fn complexity(&self) -> usize {
-        let of_phase = |phase: &Phase| {
-            let kinds = match &phase.action {
-                Action::Allocate { kinds, .. } => kinds.iter().map(Kind::complexity).sum(),
+        let of_op = |op: &PatternOp| {
+            let kinds = match &op.action {
+                PatternAction::Allocate { kinds, .. } => kinds.iter().map(BlockKind::complexity).sum(),
                 _ => 0,
             };
-            2 + usize::from(phase.thread != 0) + kinds
+            2 + usize::from(op.thread != 0) + kinds
         };
         let of_stage = |stage: &Stage| {
-            1 + usize::from(stage.crew > 1) + stage.phases.iter().map(of_phase).sum::<usize>()
+            1 + usize::from(stage.threads > 1) + stage.ops.iter().map(of_op).sum::<usize>()
         };
         self.stages.iter().map(of_stage).sum()
     }
 
-    pub(super) fn phases_mut(&mut self) -> impl Iterator<Item = &mut Phase> {
-        self.stages.iter_mut().flat_map(|stage| &mut stage.phases)
+    pub(super) fn ops_mut(&mut self) -> impl Iterator<Item = &mut PatternOp> {
+        self.stages.iter_mut().flat_map(|stage| &mut stage.ops)
     }
 }
 
-impl Kind {
+impl BlockKind {
     fn complexity(&self) -> usize {
         let traits = [self.spread != 0, self.drift != 0, self.align.is_some(), self.zeroed];
         1 + traits.into_iter().filter(|&has| has).count()

@@ -1,22 +1,21 @@
 //! Tries the user's own traces, under every condition that a search would.
 
 use crate::shared::summary::sum_up;
-use std::ops::{ControlFlow};
 use std::time::{Instant};
 use std::rc::{Rc};
 use std::sync::{Arc};
 
-use unheap_check::harness::{LeakThreshold, EditableTrace, StepLog, first_thread_ends};
+use unheap_check::oracle::{LeakThreshold, first_thread_ends};
+use unheap_check::editable::{EditableTrace, StepLog};
 use unheap_check::{Violation};
-use unheap_replay::{Calls, Verdict};
-use unheap_trace::{Action, Event, Summary, Symbols};
+use unheap_replay::{Calls, StoredTrace, Verdict};
+use unheap_trace::{Event, Summary, Symbols};
 
-use super::session::{Bench, Conditions, Topic};
+use super::session::{CheckSession, Conditions, NoteTopic};
 use crate::shared::error::{Error};
-use super::findings::{Findings, Source, Suspect};
+use super::findings::{Findings, SourceTrace, Suspect};
 use crate::shared::progress::{Progress};
-use crate::shared::walk::{walk};
-use super::{survey};
+use super::heaps;
 use crate::shared::{excerpt};
 use crate::shared::phases::{FrameChoice};
 
@@ -27,7 +26,7 @@ const EFFORT: u64 = 1 << 20;
 /// A race may need several tries.
 const RACES: usize = 4;
 
-pub(super) struct Given {
+pub(super) struct UserTrace {
     name: String,
     stored: unheap_replay::StoredTrace,
     listed: Option<Vec<Event>>,
@@ -37,14 +36,14 @@ pub(super) struct Given {
 }
 
 /// How the trials under one set of conditions ended.
-enum Ending {
+enum TrialsEnd {
     Played,
     /// By a fault that no trial can get past, such as a crash.
     CutShort,
     OutOfTime,
 }
 
-impl Given {
+impl UserTrace {
     pub(super) fn read(
         name: &str,
         frames: FrameChoice,
@@ -76,33 +75,33 @@ impl Given {
     }
 
     fn calls(&self) -> Calls<'_> {
-        let Self { stored: script, first_thread_ends, .. } = self;
-        let stored = Calls::Stored { script, first_thread_ends: *first_thread_ends };
+        let Self { stored, first_thread_ends, .. } = self;
+        let stored = Calls::Stored { stored, first_thread_ends: *first_thread_ends };
         self.listed.as_deref().map_or(stored, Calls::Listed)
     }
 
     /// The plainest and quickest come first.
     fn conditions(
         &self,
-        bench: &mut Bench<'_>,
+        session: &mut CheckSession<'_>,
         findings: &mut Findings,
     ) -> Result<Vec<Conditions>, Error> {
-        let mut heaps = bench.heaps.clone();
+        let mut tested = session.heaps.clone();
         let ample = self.stored.default_heap_bytes();
-        if bench.has_any_heap() && (bench.usual_heap_bytes() + 1..1 << 40).contains(&ample) {
-            heaps.push(survey::measure(bench, findings, ample)?);
+        if session.has_any_heap() && (session.usual_heap_bytes() + 1..1 << 40).contains(&ample) {
+            tested.push(heaps::measure(session, findings, ample)?);
         }
-        let plain: Vec<_> = heaps.iter().rev().map(|&heap| bench.plain(heap)).collect();
+        let plain: Vec<_> = tested.iter().rev().map(|&heap| session.plain(heap)).collect();
         let has_one_thread = self.summary.threads <= 1 && !self.first_thread_ends;
         let starved =
-            plain.iter().filter(|plain| has_one_thread && bench.room(plain.heap).is_none());
+            plain.iter().filter(|plain| has_one_thread && session.room(plain.heap).is_none());
         let starved = starved.map(|&plain| Conditions { is_starved: true, ..plain });
         let repeated = plain.iter().map(|&plain| Conditions {
             effort: EFFORT,
             leak_threshold: LeakThreshold::SUSPECTED,
             ..plain
         });
-        let races = if bench.is_thread_safe() && self.summary.threads > 1 { RACES } else { 0 };
+        let races = if session.is_thread_safe() && self.summary.threads > 1 { RACES } else { 0 };
         let racing = repeated.clone().cycle().take(races * plain.len());
         let racing = racing.map(|repeated| Conditions { at_once: true, ..repeated });
         Ok(plain.iter().copied().chain(starved).chain(repeated).chain(racing).collect())
@@ -112,10 +111,10 @@ impl Given {
     fn try_until(
         &self,
         deadline: Instant,
-        bench: &mut Bench<'_>,
+        session: &mut CheckSession<'_>,
         findings: &mut Findings,
     ) -> Result<(), Error> {
-        let all = self.conditions(bench, findings)?;
+        let all = self.conditions(session, findings)?;
         // Those in which a fault ends even the plainest trial.
         let mut dead_heaps = Vec::new();
         for (index, &conditions) in all.iter().enumerate() {
@@ -125,13 +124,13 @@ impl Given {
             match self.try_under(
                 conditions,
                 Some(deadline).filter(|_| index > 0),
-                bench,
+                session,
                 findings,
             )? {
-                Ending::CutShort if !conditions.is_starved => dead_heaps.push(conditions.heap),
-                Ending::OutOfTime => {
+                TrialsEnd::CutShort if !conditions.is_starved => dead_heaps.push(conditions.heap),
+                TrialsEnd::OutOfTime => {
                     let (name, count) = (&self.name, all.len());
-                    bench.remark(Topic::Trace(name.clone()), format!(
+                    session.note(NoteTopic::Trace(name.clone()), format!(
                         "{name} had {index} of its {count} trials; give it more --time for the rest"
                     ));
                     break;
@@ -147,90 +146,90 @@ impl Given {
         &self,
         conditions: Conditions,
         deadline: Option<Instant>,
-        bench: &mut Bench<'_>,
+        session: &mut CheckSession<'_>,
         findings: &mut Findings,
-    ) -> Result<Ending, Error> {
-        findings.waive_known(bench, Some(&self.name));
+    ) -> Result<TrialsEnd, Error> {
+        findings.waive_known(session, Some(&self.name));
         loop {
             let peak = self.summary.peak_live_bytes;
-            let violation = match bench.try_calls(self.calls(), peak, conditions, deadline)? {
+            let violation = match session.try_calls(self.calls(), peak, conditions, deadline)? {
                 Verdict::Broke(violation) => violation,
-                Verdict::Unfinished => return Ok(Ending::OutOfTime),
-                _ => return Ok(Ending::Played),
+                Verdict::Unfinished => return Ok(TrialsEnd::OutOfTime),
+                _ => return Ok(TrialsEnd::Played),
             };
-            let (suspect, source) = self.suspect(bench, conditions, violation)?;
-            if !findings.examine(bench, suspect, Some(source))? {
-                return Ok(Ending::Played);
+            let (suspect, source) = self.suspect(session, conditions, violation)?;
+            if !findings.examine(session, suspect, Some(source))? {
+                return Ok(TrialsEnd::Played);
             }
-            let before = bench.waived;
-            findings.waive_known(bench, Some(&self.name));
-            bench.waived = bench.waived.union(before);
-            if bench.waived == before {
-                return Ok(Ending::CutShort);
+            let before = session.waived;
+            findings.waive_known(session, Some(&self.name));
+            session.waived = session.waived.union(before);
+            if session.waived == before {
+                return Ok(TrialsEnd::CutShort);
             }
         }
     }
 
     fn suspect(
         &self,
-        bench: &mut Bench<'_>,
+        session: &mut CheckSession<'_>,
         conditions: Conditions,
         mut violation: Violation,
-    ) -> Result<(Suspect, Source), Error> {
+    ) -> Result<(Suspect, SourceTrace), Error> {
         let events = self.summary.events;
         let needed = violation.event.filter(|_| !conditions.at_once).unwrap_or(events).min(events);
         let event = violation.event.map(|event| (event - 1) % events + 1);
-        let mut source = Source {
+        let mut source = SourceTrace {
             name: self.name.clone(),
             symbols: Rc::clone(&self.symbols),
             event,
             needed_events: None,
         };
-        let (script, is_whole) = self.transcribe(needed)?;
-        // The script's own frees come after the trace's events, and shift those of any repeat.
+        let TraceStart { trace, left_out } = self.start(needed)?;
+        let is_whole = needed <= StepLog::MOST_EVENTS as u64;
+        // The added frees come after the trace's events, and shift those of any repeat.
         if !is_whole || violation.event.is_some_and(|event| event > events) {
-            match bench.try_script(&script, conditions, None)? {
+            match session.try_trace(&trace, conditions, None)? {
                 Verdict::Broke(again) => violation = again,
                 _ => source.needed_events = Some(needed),
             }
         } else if let Some(event) = &mut violation.event {
-            *event = self.number_in_script(*event)?;
+            let left_out = if *event == needed { left_out } else { self.start(*event)?.left_out };
+            *event = (*event - left_out).max(1);
         }
-        Ok((Suspect { script, conditions, violation }, source))
+        Ok((Suspect { trace, conditions, violation }, source))
     }
 
-    /// A script has no phase marks or touches, so its events have lower numbers than the trace's.
-    fn number_in_script(&self, number: u64) -> Result<u64, Error> {
-        let mut marks = 0;
-        walk(&mut self.stored.open()?, |event, place, _| {
-            marks += u64::from(matches!(event.action, Action::Phase(_) | Action::Touch(..)));
-            if place.event < number { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        })?;
-        Ok((number - marks).max(1))
-    }
-
-    /// The first `count` events as a script, and whether it has room for them all.
-    fn transcribe(&self, count: u64) -> Result<(EditableTrace, bool), Error> {
-        let (mut trace, mut log, mut left) =
-            (self.stored.open()?, StepLog::default(), count);
-        while let Some(batch) = trace.next_batch()?.filter(|_| left > 0) {
-            let events = batch.events.iter().filter(|event| event.action != Action::ThreadStart);
-            let events: Vec<_> = events.take(left as usize).copied().collect();
-            left -= events.len() as u64;
-            log.extend(&events);
+    /// Its events up to the one with number `last`.
+    fn start(&self, last: u64) -> Result<TraceStart, Error> {
+        let (mut trace, mut log, mut left_out) = (self.stored.open()?, StepLog::default(), 0);
+        'trace: while let Some(batch) = trace.next_batch()? {
+            for (number, event) in batch.numbered() {
+                if number > last {
+                    break 'trace;
+                }
+                left_out += u64::from(!log.add(event));
+            }
         }
-        Ok((log.script(), count <= StepLog::MOST_EVENTS as u64))
+        Ok(TraceStart { trace: log.into_trace(), left_out })
     }
+}
+
+struct TraceStart {
+    /// Only the last events, if they are too many.
+    trace: EditableTrace,
+    /// The phase marks and touches, which have numbers in the source but are not in `trace`.
+    left_out: u64,
 }
 
 /// Each has an equal share of the time that is left.
 pub(super) fn try_all(
-    traces: &[Given],
-    bench: &mut Bench<'_>,
+    traces: &[UserTrace],
+    session: &mut CheckSession<'_>,
     findings: &mut Findings,
 ) -> Result<(), Error> {
     traces.iter().enumerate().try_for_each(|(index, trace)| {
-        let share = bench.end().saturating_duration_since(Instant::now());
-        trace.try_until(Instant::now() + share / (traces.len() - index) as u32, bench, findings)
+        let share = session.end().saturating_duration_since(Instant::now());
+        trace.try_until(Instant::now() + share / (traces.len() - index) as u32, session, findings)
     })
 }

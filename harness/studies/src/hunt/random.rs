@@ -1,4 +1,4 @@
-//! The search's random choices.
+//! The search's random choices. The workloads have their own, which must never change.
 
 use std::ops::{RangeInclusive};
 
@@ -6,9 +6,9 @@ use rand::{RngExt, SeedableRng};
 use rand::rngs::{Xoshiro256PlusPlus};
 use rand::seq::{SliceRandom};
 
-pub(super) struct Dice(Xoshiro256PlusPlus);
+pub(super) struct SearchRandom(Xoshiro256PlusPlus);
 
-impl Dice {
+impl SearchRandom {
     pub(super) fn new(seed: u64) -> Self {
         Self(Xoshiro256PlusPlus::seed_from_u64(seed))
     }
