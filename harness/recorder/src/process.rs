@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use tempfile::NamedTempFile;
-use unheap_trace::live::{self, Ledger, LiveWriter};
+use unheap_trace::build::{self, TraceBuilder, LiveWriter};
 use unheap_trace::{Gap, Origin};
 
 use crate::detour::Detours;
@@ -111,7 +111,7 @@ impl Process {
         let Reader { mut events, detours, mut troubles, page_map, surveys, .. } = reader;
         troubles.was_given_up = stopped_by == stop::BY_SHIM;
         troubles.unseen_allocations = self.ring.unseen_allocations.0.load(Relaxed);
-        let ledger = &mut writer.ledger;
+        let ledger = &mut writer.builder;
         events.finish(ledger);
         let Interpreter { mut blocks, sites, declarations, modules, memory, .. } = events;
         let mut warnings = troubles.warnings(&blocks, &ledger.summary, &detours, options);
@@ -190,7 +190,7 @@ impl<'a> Reader<'a> {
                 reader.events.memory.owners.set(range, Owner::Loader);
             }
         }
-        reader.update_modules(&maps, &mut Ledger::default());
+        reader.update_modules(&maps, &mut TraceBuilder::default());
         reader
     }
 
@@ -202,14 +202,14 @@ impl<'a> Reader<'a> {
             let first = records.tail;
             let stop = self.surveys.next_stop();
             records.begin_batch(stop);
-            if let Err(cause) = self.read_batch(&mut records, &mut writer.ledger) {
+            if let Err(cause) = self.read_batch(&mut records, &mut writer.builder) {
                 self.troubles.refused_event = Some(cause.to_string());
                 return Ok(());
             }
             let is_idle = records.tail - first < RECORDS_AT_ONCE && records.tail != stop;
             turns.end_batch(ring, &mut records, is_idle);
 
-            let summary = &writer.ledger.summary;
+            let summary = &writer.builder.summary;
             let is_timed = matches!(self.options.frames, Frames::Interval(_));
             progress.allocations.store(summary.allocations, Relaxed);
             progress.peak_live_bytes.store(summary.peak_live_bytes, Relaxed);
@@ -230,8 +230,8 @@ impl<'a> Reader<'a> {
     fn read_batch(
         &mut self,
         records: &mut RingReader<'_>,
-        ledger: &mut Ledger,
-    ) -> live::Result<()> {
+        ledger: &mut TraceBuilder,
+    ) -> build::Result<()> {
         while let Some(entry) = records.next_plain() {
             self.read(&entry, ledger)?;
         }
@@ -242,7 +242,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A thread that asked for a survey waits until the batch has ended.
-    fn survey_pages(&mut self, tail: u64, ledger: &mut Ledger) -> live::Result<()> {
+    fn survey_pages(&mut self, tail: u64, ledger: &mut TraceBuilder) -> build::Result<()> {
         let Some(thread) = self.events.first_thread() else { return Ok(()) };
         let (touches, head) = (&mut self.events.blocks.touches, &self.process.ring.head.0);
         self.surveys.catch_up(tail, touches, thread, ledger)?;
@@ -252,7 +252,7 @@ impl<'a> Reader<'a> {
     }
 
     #[inline(always)]
-    fn read(&mut self, entry: &Entry, ledger: &mut Ledger) -> live::Result<()> {
+    fn read(&mut self, entry: &Entry, ledger: &mut TraceBuilder) -> build::Result<()> {
         if entry.kind < kind::FIRST_OF_PROCESS {
             return self.events.read(entry, ledger);
         }
@@ -260,7 +260,7 @@ impl<'a> Reader<'a> {
     }
 
     #[cold]
-    fn read_about_process(&mut self, entry: &Entry, ledger: &mut Ledger) -> live::Result<()> {
+    fn read_about_process(&mut self, entry: &Entry, ledger: &mut TraceBuilder) -> build::Result<()> {
         match (entry.kind, entry.values) {
             (kind::MODULES_CHANGED, _) => self.update_modules(&self.maps.read(), ledger),
             (kind::MAPPED, [address, mapper]) => {
@@ -294,7 +294,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The loader waits meanwhile.
-    fn update_modules(&mut self, maps: &str, ledger: &mut Ledger) {
+    fn update_modules(&mut self, maps: &str, ledger: &mut TraceBuilder) {
         let maps: Vec<_> = maps.lines().filter_map(Mapping::parse).collect();
         let Interpreter { modules, sites, memory, .. } = &mut self.events;
         let changes = modules.update(&maps);

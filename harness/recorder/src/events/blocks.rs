@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_trace::live::{Ledger, Result};
+use unheap_trace::build::{TraceBuilder, Result};
 use unheap_trace::{Block, Name, SiteId, Slot, ThreadId};
 
 use crate::events::touches::Touches;
@@ -48,7 +48,7 @@ pub(super) struct Writing<'a> {
     pub(super) thread: ThreadId,
     /// The address of the thread's previous new block.
     pub(super) previous: u64,
-    pub(super) ledger: &'a mut Ledger,
+    pub(super) ledger: &'a mut TraceBuilder,
     pub(super) owners: &'a mut Owners,
 }
 

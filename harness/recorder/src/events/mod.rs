@@ -11,7 +11,7 @@ mod touches;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use unheap_trace::live::{Ledger, Result};
+use unheap_trace::build::{TraceBuilder, Result};
 use unheap_trace::{Align, Block, Name, Phase, ThreadId};
 
 use crate::Frames;
@@ -88,13 +88,13 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Ends the threads that are exiting.
-    pub(crate) fn finish(&mut self, ledger: &mut Ledger) {
+    pub(crate) fn finish(&mut self, ledger: &mut TraceBuilder) {
         // It can only fail for a thread that is not alive, which then needs no end.
         let _ = self.end_threads(u32::MAX, ledger);
     }
 
     #[inline(always)]
-    pub(crate) fn read(&mut self, entry: &Entry, ledger: &mut Ledger) -> Result<()> {
+    pub(crate) fn read(&mut self, entry: &Entry, ledger: &mut TraceBuilder) -> Result<()> {
         if entry.time_ms > self.now_ms {
             self.pass_time(entry.time_ms, ledger)?;
         }
@@ -182,7 +182,7 @@ impl<'a> Interpreter<'a> {
     }
 
     #[cold]
-    fn read_from_new_thread(&mut self, entry: &Entry, ledger: &mut Ledger) -> Result<()> {
+    fn read_from_new_thread(&mut self, entry: &Entry, ledger: &mut TraceBuilder) -> Result<()> {
         let first_thread = *self.first_thread.get_or_insert(entry.thread);
         if entry.flags & flag::EXITING != 0 && entry.thread != first_thread {
             return self.read(&Entry { thread: first_thread, ..*entry }, ledger);
@@ -204,7 +204,7 @@ impl<'a> Interpreter<'a> {
     }
 
     #[cold]
-    fn pass_time(&mut self, now_ms: u32, ledger: &mut Ledger) -> Result<()> {
+    fn pass_time(&mut self, now_ms: u32, ledger: &mut TraceBuilder) -> Result<()> {
         self.now_ms = now_ms;
         if let Some((interval, thread)) = self.interval.zip(self.first_thread()) {
             loop {
@@ -223,7 +223,7 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Ends the threads that began to exit before a time.
-    fn end_threads(&mut self, before_ms: u32, ledger: &mut Ledger) -> Result<()> {
+    fn end_threads(&mut self, before_ms: u32, ledger: &mut TraceBuilder) -> Result<()> {
         for (name, _) in self.exiting.extract_if(.., |&mut (_, since_ms)| since_ms < before_ms) {
             if let Some(thread) = self.threads.remove(&name) {
                 ledger.end_thread(thread.id)?;
@@ -233,7 +233,7 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-fn take_name(thread: &mut Thread, ledger: &mut Ledger) -> Name {
+fn take_name(thread: &mut Thread, ledger: &mut TraceBuilder) -> Name {
     let name = ledger.symbols.intern(String::from_utf8_lossy(&thread.data).trim_end_matches('\0'));
     thread.data.clear();
     name

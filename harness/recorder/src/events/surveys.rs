@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use unheap_trace::ThreadId;
-use unheap_trace::live::{Ledger, Result};
+use unheap_trace::build::{TraceBuilder, Result};
 
 use super::touches::{Reading, Touches};
 use crate::pace::Pace;
@@ -110,7 +110,7 @@ impl Surveys {
         tail: u64,
         touches: &mut Touches,
         thread: ThreadId,
-        ledger: &mut Ledger,
+        ledger: &mut TraceBuilder,
     ) -> Result<()> {
         let Some(Held { readings, settled, .. }) = self.held.take_if(|held| held.until <= tail)
         else {

@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use unheap_trace::live::{Ledger, Result};
+use unheap_trace::build::{TraceBuilder, Result};
 use unheap_trace::{Slot, ThreadId};
 
 use super::touch_notes::TouchNotes;
@@ -64,7 +64,7 @@ impl Tracked {
 
 impl Touches {
     /// The block's event must be the ledger's last.
-    pub(super) fn track(&mut self, slot: Slot, [address, size]: [u64; 2], ledger: &Ledger) {
+    pub(super) fn track(&mut self, slot: Slot, [address, size]: [u64; 2], ledger: &TraceBuilder) {
         let summary = &ledger.summary;
         let birth = Some(Birth {
             allocation: summary.allocations - 1,
@@ -96,7 +96,7 @@ impl Touches {
         slot: Slot,
         touched: u64,
         thread: ThreadId,
-        ledger: &mut Ledger,
+        ledger: &mut TraceBuilder,
     ) -> Result<()> {
         let Some(block) = self.live.get(&slot) else { return Ok(()) };
         // The shim cannot see pages that are swapped out, and a late fall changes no figure.
@@ -131,7 +131,7 @@ impl Touches {
         reading: &Reading,
         settled: u64,
         thread: ThreadId,
-        ledger: &mut Ledger,
+        ledger: &mut TraceBuilder,
     ) -> Result<()> {
         let &Reading { slot, ordinal, touched } = reading;
         let is_same = |block: &&mut Tracked| block.ordinal == ordinal && !block.is_moving;
@@ -155,7 +155,7 @@ impl Touches {
         [address, bytes]: [u64; 2],
         page_map: &PageMap,
         thread: ThreadId,
-        ledger: &mut Ledger,
+        ledger: &mut TraceBuilder,
     ) -> Result<()> {
         let before = self.by_address.range(..=address).next_back();
         let around = before.map(|(_, slot)| (*slot, &self.live[slot]));
@@ -197,7 +197,7 @@ impl Touches {
         slot: Slot,
         touched: u64,
         thread: ThreadId,
-        ledger: &mut Ledger,
+        ledger: &mut TraceBuilder,
     ) -> Result<()> {
         let Some(block) = self.live.get_mut(&slot) else { return Ok(()) };
         let touched = touched.min(block.size);

@@ -46,14 +46,14 @@ pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Fini
     if let Some(error) = write_error {
         return cut_short(file, &error, warnings);
     }
-    let ledger = &writer.ledger;
+    let ledger = &writer.builder;
     let (summary, process_memory, partial_reasons) =
         (ledger.summary, ledger.process_memory.clone(), ledger.partial_reasons.clone());
 
     let untouched = blocks.touches.notes.untouched();
     let amended = (untouched.is_some() || options.stacks).then(|| {
-        let raw_symbols = writer.ledger.symbols.clone();
-        let new_sites = sites.symbolise(&mut writer.ledger.symbols);
+        let raw_symbols = writer.builder.symbols.clone();
+        let new_sites = sites.symbolise(&mut writer.builder.symbols);
         let amend = || {
             let (old, new) = (file.reopen()?, partial_file(&options.output)?);
             let untouched = untouched.into_iter().flatten();
@@ -61,7 +61,7 @@ pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Fini
             io::Result::Ok(new)
         };
         let amended = amend();
-        writer.ledger.symbols = raw_symbols;
+        writer.builder.symbols = raw_symbols;
         amended
     });
     match amended.transpose() {

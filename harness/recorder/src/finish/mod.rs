@@ -71,7 +71,7 @@ pub(crate) fn save(
 }
 
 fn note_other_processes(best: &mut Recording, run: &Run, options: &Options) {
-    let (name, ledger) = (best.identity.name(), &mut best.writer.ledger);
+    let (name, ledger) = (best.identity.name(), &mut best.writer.builder);
     let peak_bytes = ledger.process_memory.as_ref().map_or(0, |memory| memory.peak_bytes);
     let likelier_game = largest_unrecorded(run).filter(|(_, program)| {
         !best.has_frames && options.process.is_none() && program.peak_bytes > peak_bytes

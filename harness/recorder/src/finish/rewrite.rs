@@ -7,7 +7,7 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 use unheap_report::units::bytes;
-use unheap_trace::live::{Ledger, LiveWriter};
+use unheap_trace::build::{TraceBuilder, LiveWriter};
 use unheap_trace::{Action, Event, Lifetime, Name, Slot, Summary, Trace};
 
 use crate::events::declarations::Declarations;
@@ -153,9 +153,9 @@ pub(super) fn rewrite(
     let mut whole = open()?;
     let findings = Findings::read(&mut whole, backing_frees, declarations.read()?)?;
     let mut writer = LiveWriter::new(new, whole.origin())?;
-    writer.ledger.symbols = whole.symbols().clone();
-    writer.ledger.partial_reasons = whole.partial_reasons().to_vec();
-    writer.ledger.process_memory = whole.process_memory().cloned();
+    writer.builder.symbols = whole.symbols().clone();
+    writer.builder.partial_reasons = whole.partial_reasons().to_vec();
+    writer.builder.process_memory = whole.process_memory().cloned();
 
     let (mut trace, mut lifetimes) = (open()?, (0..).zip(declarations.read()?));
     let mut new_slots = Vec::new();
@@ -174,13 +174,13 @@ pub(super) fn rewrite(
                     block.lifetime = lifetime;
                 }
             }
-            writer.ledger.set_time(time_ms.into());
-            copy(thread, action, &mut new_slots, &mut writer.ledger).map_err(io::Error::other)?;
+            writer.builder.set_time(time_ms.into());
+            copy(thread, action, &mut new_slots, &mut writer.builder).map_err(io::Error::other)?;
         }
         writer.write_pending()?;
     }
     let (summary, warnings) =
-        (writer.ledger.summary, [whole.warnings(), &findings.warnings(&whole)].concat());
+        (writer.builder.summary, [whole.warnings(), &findings.warnings(&whole)].concat());
     writer.finish(&warnings)?;
     Ok((summary, warnings))
 }
@@ -190,8 +190,8 @@ fn copy(
     thread: unheap_trace::ThreadId,
     action: Action,
     new_slots: &mut Vec<Option<Slot>>,
-    ledger: &mut Ledger,
-) -> unheap_trace::live::Result<()> {
+    ledger: &mut TraceBuilder,
+) -> unheap_trace::build::Result<()> {
     match action {
         Action::Alloc(slot, block) => {
             *grown(new_slots, slot) = Some(ledger.alloc(thread, block)?);

@@ -54,7 +54,7 @@ impl Candidates {
             Err(error) => return self.error = Some(error),
         };
         let mut likeness = Likeness::of(process);
-        let ledger = &recording.writer.ledger;
+        let ledger = &recording.writer.builder;
         // The heap of a partial trace may be any of its process's memory.
         if let Some(memory) =
             ledger.process_memory.as_ref().filter(|_| !ledger.partial_reasons.is_empty())
@@ -73,13 +73,13 @@ impl Candidates {
         };
         if let Some(loser) = loser {
             let most = self.runners_up.entry(loser.identity.name()).or_default();
-            *most = loser.writer.ledger.summary.allocations.max(*most);
+            *most = loser.writer.builder.summary.allocations.max(*most);
         }
     }
 
     fn is_beaten_by(&self, likeness: Likeness, recording: &Recording) -> bool {
         // A program that has an allocator out of sight may have memory, and no calls.
-        let is_partial = !recording.writer.ledger.partial_reasons.is_empty();
+        let is_partial = !recording.writer.builder.partial_reasons.is_empty();
         let is_daemon_of = |parent: &Recording, child: &Recording| {
             parent.identity.executable == child.identity.executable
                 && child.is_forked
@@ -116,7 +116,7 @@ impl Candidates {
         self.best.as_ref().is_some_and(|Recording { identity, has_frames, writer, .. }| {
             let is_tool =
                 ["/bin", "/usr/bin"].iter().any(|folder| identity.executable.starts_with(folder))
-                    && writer.ledger.summary.allocations < MOST_ALLOCATIONS_OF_TOOL
+                    && writer.builder.summary.allocations < MOST_ALLOCATIONS_OF_TOOL
                     && self.best_likeness.peak_live_bytes == SMALL_HEAP;
             !has_frames && (identity.is_shell() || is_tool && self.has_shell)
         })
