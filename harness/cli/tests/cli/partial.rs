@@ -1,7 +1,7 @@
 //! Partial traces, and all else that a recording knows beyond its calls.
 
 use serde_json::{Value, json};
-use unheap_trace::live::{Ledger, LiveWriter};
+use unheap_trace::build::{TraceBuilder, LiveWriter};
 use unheap_trace::{Block, Origin, Phase, ProcessMemory, ThreadId};
 
 use crate::Sandbox;
@@ -11,11 +11,11 @@ const CAVEAT: &str = "This covers only what was recorded, since the trace is par
 const FRAMES: u64 = 40;
 
 impl Sandbox {
-    fn write_uht(&self, name: &str, fill: impl FnOnce(&mut Ledger, ThreadId)) {
+    fn write_uht(&self, name: &str, fill: impl FnOnce(&mut TraceBuilder, ThreadId)) {
         let mut bytes = Vec::new();
         let mut writer = LiveWriter::new(&mut bytes, &Origin::default()).unwrap();
-        let thread = writer.ledger.start_thread().unwrap();
-        fill(&mut writer.ledger, thread);
+        let thread = writer.builder.start_thread().unwrap();
+        fill(&mut writer.builder, thread);
         writer.finish(&[]).unwrap();
         self.write(name, bytes);
     }
@@ -32,7 +32,7 @@ fn block(size: u64) -> Block {
 }
 
 /// Loads a level of 1 MiB, and then takes temporaries from a pool in each frame.
-fn play(ledger: &mut Ledger, thread: ThreadId) {
+fn play(ledger: &mut TraceBuilder, thread: ThreadId) {
     let [pool, world, forest] = ["pool", "world", "forest"].map(|it| ledger.symbols.intern(it));
     let (mut level, mut temporary) = (block(1 << 20), block(64));
     (level.tag, temporary.allocator) = (Some(world), Some(pool));

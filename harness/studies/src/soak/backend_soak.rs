@@ -142,6 +142,7 @@ impl<'a> BackendSoak<'a> {
             let detail = format!("went over the budget, to {}", units::bytes(footprint));
             return Err(Interrupted::Failed(Failure {
                 kind: FailureKind::OutOfMemory,
+                refused_bytes: None,
                 detail,
                 event: None,
             }));

@@ -7,8 +7,8 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
-use unheap_replay::{Interrupted, Step};
-use unheap_trace::{Action, Block, Event, Lifetime, Trace};
+use unheap_replay::{Interrupted, SoakStep};
+use unheap_trace::{Action, Block, Event, Lifetime, Slot, Trace};
 
 use super::looped_trace::{FRAME_NS, LoopedTrace};
 use crate::shared::holders::BlockClass;
@@ -17,7 +17,7 @@ use crate::shared::holders::BlockClass;
 const OVERHEAD_BYTES: u64 = 32;
 
 /// Takes a thread's number and its step.
-pub(super) type Sink<'a> = dyn FnMut(usize, Step) -> Result<(), Interrupted> + 'a;
+pub(super) type Sink<'a> = dyn FnMut(usize, SoakStep) -> Result<(), Interrupted> + 'a;
 
 #[derive(Clone, Copy)]
 struct LiveBlock {
@@ -150,7 +150,7 @@ impl<'a> Looper<'a> {
             if !is_lead_in || self.totals.laps == 0 {
                 if elapsed_ms > 0 {
                     let thread = self.thread(event.thread.index(), sink)?.number;
-                    sink(thread, Step::Elapse(elapsed_ms))?;
+                    sink(thread, SoakStep::Elapse(elapsed_ms))?;
                 }
                 self.play(event, is_lead_in, sink)?;
             }
@@ -183,7 +183,7 @@ impl<'a> Looper<'a> {
                     }
                     let live = LiveBlock { size: block.size, touched: block.touched, ..live };
                     self.blocks_by_trace[self.position.trace].by_slot[slot.index()] = Some(live);
-                    sink(thread, Step::Realloc(live.number, block))
+                    sink(thread, SoakStep::Act(Action::Realloc(Slot::new(live.number), block)))
                 }
                 None => {
                     block.lifetime = Lifetime::Heap;
@@ -205,19 +205,19 @@ impl<'a> Looper<'a> {
                 match &mut self.blocks_by_trace[self.position.trace].by_slot[slot.index()] {
                     Some(live) => {
                         live.touched = touched.min(live.size);
-                        sink(thread, Step::Touch(live.number, live.touched))
+                        sink(thread, SoakStep::Act(Action::Touch(Slot::new(live.number), live.touched)))
                     }
                     None => Ok(()),
                 }
             }
-            Action::Frame => sink(thread, Step::Frame),
+            Action::Frame => sink(thread, SoakStep::Act(Action::Frame)),
             Action::ScopeBegin => {
                 *scopes += 1;
-                sink(thread, Step::ScopeBegin)
+                sink(thread, SoakStep::Act(Action::ScopeBegin))
             }
             Action::ScopeEnd if is_in_scope => {
                 *scopes -= 1;
-                sink(thread, Step::ScopeEnd)
+                sink(thread, SoakStep::Act(Action::ScopeEnd))
             }
             Action::ThreadEnd => self.end_thread(event.thread.index(), sink),
             _ => Ok(()),
@@ -241,7 +241,7 @@ impl<'a> Looper<'a> {
                                 open_scopes: 0,
                             })
                             .number,
-                        Step::ThreadStart,
+                        SoakStep::Act(Action::ThreadStart),
                     )?;
                 }
             }
@@ -252,13 +252,13 @@ impl<'a> Looper<'a> {
     fn end_thread(&mut self, index: usize, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
         let LiveThread { number: thread, open_scopes: scopes } = self.thread(index, sink)?;
         let thread = *thread;
-        (0..std::mem::take(scopes)).try_for_each(|_| sink(thread, Step::ScopeEnd))?;
+        (0..std::mem::take(scopes)).try_for_each(|_| sink(thread, SoakStep::Act(Action::ScopeEnd)))?;
         if index == 0 {
             return Ok(());
         }
         self.threads.remove(&index);
         self.thread_numbers.spare.push(thread);
-        sink(thread, Step::ThreadEnd)
+        sink(thread, SoakStep::Act(Action::ThreadEnd))
     }
 
     fn alloc(
@@ -293,7 +293,7 @@ impl<'a> Looper<'a> {
             blocks.inherited.resize(blocks.inherited.len().max(slot + 1), class);
             blocks.inherited[slot] = class;
         }
-        sink(thread, Step::Alloc(number, block))
+        sink(thread, SoakStep::Act(Action::Alloc(Slot::new(number), block)))
     }
 
     /// Takes the block in a slot, or else the heir of the one that the first lap had there.
@@ -312,7 +312,7 @@ impl<'a> Looper<'a> {
         self.totals.leaked_weight += live.touched + OVERHEAD_BYTES;
         self.block_numbers.spare.push(live.number);
         let main = self.thread(0, sink)?.number;
-        sink(main, Step::Forget(live.number))
+        sink(main, SoakStep::Forget(live.number))
     }
 
     /// A new block that is never freed stands for what each buffer has gained.
@@ -321,7 +321,7 @@ impl<'a> Looper<'a> {
             let (mut block, number) = (loss.block, self.block_numbers.take());
             (block.size, block.touched) = (loss.bytes, block.touched.min(loss.bytes));
             block.lifetime = Lifetime::Heap;
-            sink(thread, Step::Alloc(number, block))?;
+            sink(thread, SoakStep::Act(Action::Alloc(Slot::new(number), block)))?;
             let Block { size, touched, .. } = block;
             self.leak(
                 LiveBlock {
@@ -344,7 +344,7 @@ impl<'a> Looper<'a> {
         sink: &mut Sink<'_>,
     ) -> Result<(), Interrupted> {
         self.block_numbers.spare.push(live.number);
-        sink(thread, Step::Free(live.number))
+        sink(thread, SoakStep::Act(Action::Free(Slot::new(live.number))))
     }
 
     fn end_trace(&mut self, sink: &mut Sink<'_>) -> Result<bool, Interrupted> {
@@ -377,7 +377,7 @@ impl<'a> Looper<'a> {
         (self.blocks_by_trace[index], self.owed_bytes) = (blocks, 0);
         dying.into_iter().try_for_each(|live| self.free(main, live, sink))?;
         for LiveThread { number: thread, open_scopes: scopes } in self.threads.values_mut() {
-            (0..std::mem::take(scopes)).try_for_each(|_| sink(*thread, Step::ScopeEnd))?;
+            (0..std::mem::take(scopes)).try_for_each(|_| sink(*thread, SoakStep::Act(Action::ScopeEnd)))?;
         }
         self.position =
             Position { trace: (index + 1) % self.looped_traces.len(), ..Position::default() };

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use rewrite::{AppliedCure, HeapTraffic, Rewriter};
 use rustc_hash::FxHashMap;
 use unheap_replay::{Error, Interrupted, Replay, Selection, StoredTrace};
-use unheap_trace::live::LiveWriter;
+use unheap_trace::build::LiveWriter;
 
 use super::buffers::BufferTracker;
 use super::group::Group;
@@ -133,7 +133,7 @@ fn rewrite(
             // The new trace has other events, so note where in it the judged ones begin and end.
             if span.is_judged() != rewriter.span.is_judged() {
                 buffers.flush();
-                edges.push(buffers.visitor.out.ledger.summary.events);
+                edges.push(buffers.visitor.out.builder.summary.events);
             }
             buffers.visitor.span = span;
             ControlFlow::Continue(())
@@ -145,7 +145,7 @@ fn rewrite(
                 reason: cause.to_string(),
             });
         }
-        let summary = buffers.visitor.out.ledger.summary;
+        let summary = buffers.visitor.out.builder.summary;
         edges.push(summary.events);
         written.and_then(|()| buffers.visitor.out.finish(&[])).map_err(Error::scratch)?;
         Ok(summary)

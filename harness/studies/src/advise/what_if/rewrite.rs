@@ -7,7 +7,7 @@ use std::io::Write;
 use std::num::NonZeroU16;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_trace::live::{Cause, LiveWriter};
+use unheap_trace::build::{Cause, LiveWriter};
 use unheap_trace::{Action, Block, Event, Lifetime, Slot, ThreadId};
 
 use crate::advise::buffers::{Buffer, BufferVisitor, NewBlock, Resize};
@@ -112,7 +112,7 @@ impl<'a, W: Write> Rewriter<'a, W> {
         // The new trace has no names.
         (block.site, block.tag, block.allocator) = (None, None, None);
         block.lifetime = lifetime;
-        let slot = self.out.ledger.alloc(thread, block);
+        let slot = self.out.builder.alloc(thread, block);
         self.check(slot)
     }
 
@@ -168,7 +168,7 @@ impl<'a, W: Write> Rewriter<'a, W> {
                 slot
             }
         };
-        let freed = self.out.ledger.free(thread, slot);
+        let freed = self.out.builder.free(thread, slot);
         self.check(freed);
     }
 
@@ -230,7 +230,7 @@ impl<W: Write> BufferVisitor for Rewriter<'_, W> {
                 self.count(group, |it| it.spills += u64::from(old != Placement::Heap(slot)));
                 if how == Resize::Realloc {
                     self.count_heap_call(group, to.size);
-                    let resized = self.out.ledger.realloc(thread, slot, to.size, to.touched, None);
+                    let resized = self.out.builder.realloc(thread, slot, to.size, to.touched, None);
                     state.placement =
                         self.check(resized).map_or(Placement::Lost, |()| Placement::Heap(slot));
                 } else {
@@ -274,18 +274,18 @@ impl<W: Write> BufferVisitor for Rewriter<'_, W> {
                 {
                     Some(
                         Placement::Heap(slot) | Placement::Arena(slot) | Placement::Pool(slot),
-                    ) => self.out.ledger.touch(thread, slot, touched),
+                    ) => self.out.builder.touch(thread, slot, touched),
                     _ => Ok(()),
                 }
             }
-            Action::ThreadStart => self.out.ledger.start_thread().map(drop),
+            Action::ThreadStart => self.out.builder.start_thread().map(drop),
             Action::ThreadEnd => {
                 self.nesting.end_thread(thread);
-                self.out.ledger.end_thread(thread)
+                self.out.builder.end_thread(thread)
             }
             Action::Frame => {
                 self.end_frame(thread, buffers);
-                self.out.ledger.frame(thread)
+                self.out.builder.frame(thread)
             }
             _ => Ok(()),
         };

@@ -1,6 +1,6 @@
 //! The owners of whole stacks.
 
-use unheap_trace::live::Ledger;
+use unheap_trace::build::TraceBuilder;
 use unheap_trace::{Block, Site};
 
 use super::survey::StackSurvey;
@@ -8,7 +8,7 @@ use super::{Hints, Owners};
 
 /// The stack is given from its innermost frame.
 fn owner_of(stack: &[&str], wrappers: &[&str]) -> Option<String> {
-    let (mut ledger, mut block) = (Ledger::default(), Block::default());
+    let (mut ledger, mut block) = (TraceBuilder::default(), Block::default());
     for function in stack.iter().rev() {
         let mut site = Site::default();
         (site.caller, site.function) = (block.site, Some(ledger.symbols.intern(function)));
