@@ -17,7 +17,7 @@ impl EditableTrace {
     /// middle of a long trace is left out. `names` is as for [`Self::to_trace`].
     pub fn listing(&self, most: usize, names: &Symbols) -> Vec<String> {
         let width = self.events.len().to_string().len();
-        let is_threaded = self.is_threaded();
+        let is_threaded = self.events.iter().any(|event| event.thread.index() > 0);
         let line = |index: usize| {
             let event = &self.events[index];
             let thread =

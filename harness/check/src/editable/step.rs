@@ -38,7 +38,8 @@ impl StepAction {
 }
 
 impl Step {
-    pub(super) fn size_mut(&mut self) -> Option<&mut u64> {
+    /// The size that it asks for, if it does.
+    pub fn size_mut(&mut self) -> Option<&mut u64> {
         match &mut self.action {
             StepAction::Alloc { size, .. } | StepAction::Realloc { size, .. } => Some(size),
             _ => None,

@@ -93,7 +93,8 @@ fn sound_allocators_are_passed_with_no_note_and_no_folder() {
     let sandbox = Sandbox::with_fault("NONE");
     let check = format!("check {ON_FAULTY} -b system -b arena -b tlsf");
     // The first sweep alone has so many, and the probes of the heaps have a few hundred.
-    let result = sandbox.run_until(&check, ["4s", "1m"], 0, |result, _| events_played(result) > 21_000);
+    let result =
+        sandbox.run_until(&check, ["4s", "1m"], 0, |result, _| events_played(result) > 21_000);
     assert_eq!(result["findings"], Value::Array(vec![]));
     let notes = result["notes"].as_array().unwrap();
     let refusal = |note: &&Value| note.as_str().unwrap().contains("refused");
@@ -158,7 +159,13 @@ impl Sandbox {
     /// Gives a search the short `--time`, and then the long one if a slow machine has not yet shown
     /// what is wanted in the result and in the report.
     #[track_caller]
-    pub(crate) fn run_until(&self, arguments: &str, times: [&str; 2], status: i32, is_wanted: impl Fn(&Value, &str) -> bool) -> Value {
+    pub(crate) fn run_until(
+        &self,
+        arguments: &str,
+        times: [&str; 2],
+        status: i32,
+        is_wanted: impl Fn(&Value, &str) -> bool,
+    ) -> Value {
         let mut printed = String::new();
         for time in times {
             let arguments = format!("{arguments} --seed 1 --time {time} --json r.json");

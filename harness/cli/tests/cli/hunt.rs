@@ -10,7 +10,8 @@ fn the_footprint_found_is_the_one_that_compare_measures() {
     let backend = "-b plugin:bump.so,heap=16MiB";
     for file in ["t.uht", "t.csv"] {
         let hunt = format!("hunt {backend} --for fragmentation -o {file}");
-        let found = sandbox.run_until(&hunt, ["4s", "1m"], 0, |found, _| number(&found["fragmentation"]) >= 0.75);
+        let found = sandbox
+            .run_until(&hunt, ["4s", "1m"], 0, |found, _| number(&found["fragmentation"]) >= 0.75);
         assert_eq!(
             [&found["live_bound_bytes"], &found["peak_live_bytes"]].map(number),
             [8.0 * MIB; 2]
@@ -52,9 +53,12 @@ fn a_crash_is_a_finding_and_its_trace_is_shrunk() {
 fn a_hang_is_a_finding() {
     let sandbox = Sandbox::new();
     sandbox.plugin("hang", &["ON_ALLOC=if (call == 2) for (;;) pause()"]);
-    sandbox.run_until("hunt -b plugin:hang.so --for latency -o t.uht", ["1s", "20s"], 1, |_, report| {
-        report.contains("made no progress") && report.contains("--timeout 2s")
-    });
+    sandbox.run_until(
+        "hunt -b plugin:hang.so --for latency -o t.uht",
+        ["1s", "20s"],
+        1,
+        |_, report| report.contains("made no progress") && report.contains("--timeout 2s"),
+    );
     assert!(number(&sandbox.json("stat t.uht", 0)["allocations"]) >= 2.0);
 }
 

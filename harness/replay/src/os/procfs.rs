@@ -1,5 +1,6 @@
 //! A process's memory, as the kernel counts it.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
@@ -37,21 +38,17 @@ pub(crate) struct Usage {
 }
 
 impl Statm {
-    pub(crate) fn of_self() -> io::Result<Self> {
-        Self::open("/proc/self/statm")
-    }
-
-    pub(crate) fn of(pid: u32) -> io::Result<Self> {
-        Self::open(&format!("/proc/{pid}/statm"))
-    }
-
-    fn open(path: &str) -> io::Result<Self> {
-        Ok(Self { file: File::open(path)?, page_bytes: page_bytes() as u64 })
+    /// `process` is an id, or `self`.
+    pub(crate) fn of(process: impl Display) -> io::Result<Self> {
+        let file = File::open(format!("/proc/{process}/statm"))?;
+        Ok(Self { file, page_bytes: page_bytes() as u64 })
     }
 
     pub(crate) fn read(&self) -> io::Result<ProcessBytes> {
         let mut buffer = [0; 160];
-        let mut numbers = read_text(&self.file, &mut buffer)?.split(' ').map(str::parse::<u64>);
+        let length = self.file.read_at(&mut buffer, 0)?;
+        let text = str::from_utf8(&buffer[..length]).map_err(|_| malformed())?;
+        let mut numbers = text.split(' ').map(str::parse::<u64>);
         let mut nth = |skipped| numbers.nth(skipped).and_then(Result::ok).ok_or_else(malformed);
         let [resident, not_anonymous, committed] =
             [nth(1)?, nth(0)?, nth(2)?].map(|pages| pages * self.page_bytes);
@@ -105,11 +102,6 @@ fn high_water_in(status: &str) -> Option<u64> {
 pub(super) fn kib_field(text: &str, name: &str) -> Option<u64> {
     let value = text.lines().find_map(|line| line.strip_prefix(name))?;
     value.trim().strip_suffix(" kB")?.parse::<u64>().ok().map(|kib| kib << 10)
-}
-
-fn read_text<'a>(file: &File, buffer: &'a mut [u8]) -> io::Result<&'a str> {
-    let length = file.read_at(buffer, 0)?;
-    str::from_utf8(&buffer[..length]).map_err(|_| malformed())
 }
 
 fn malformed() -> io::Error {

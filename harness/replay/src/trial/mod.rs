@@ -108,7 +108,7 @@ impl TrialConfig {
             worker.check_complaints()?;
         }
         let traits = has_opened(&worker).then(|| worker.reply().traits.get());
-Ok(TrialResult { verdict, traits })
+        Ok(TrialResult { verdict, traits })
     }
 
     fn broke(&self, worker: &Supervisor<TrialState>, rule: Rule, what: &str) -> Verdict {

@@ -27,7 +27,7 @@ impl<P: Payload> ParentChannel<P> {
         // SAFETY: the parent wrote both before it started this process.
         let (job, heap) =
             unsafe { ((*shared.job.get()).assume_init(), (*shared.heap.get()).assume_init()) };
-        Ok(Self { shared, job, heap, statm: Statm::of_self()?, is_stopping: false.into() })
+        Ok(Self { shared, job, heap, statm: Statm::of("self")?, is_stopping: false.into() })
     }
 
     /// Opens the back end, and does the job with it until the parent kills this process.

@@ -1,18 +1,18 @@
 //! Makes sure of a leak or a hang, which was shrunk in haste. That can take many seconds, so it goes
 //! on beside the search.
 
-use std::panic::{resume_unwind};
-use std::time::{Instant};
-use std::thread::{JoinHandle};
+use std::panic::resume_unwind;
+use std::thread::JoinHandle;
+use std::time::Instant;
 
-use unheap_check::{Rule};
+use unheap_check::Rule;
+use unheap_check::oracle::TrialTotals;
 use unheap_replay::{Calls, TrialConfig, Verdict};
-use unheap_report::{units};
-use unheap_check::oracle::{TrialTotals};
+use unheap_report::units;
 
-use super::session::{CheckSession, Conditions, SHRINKING_OVERTIME, NoteTopic};
-use crate::shared::error::{Error};
-use super::findings::{Suspect};
+use super::findings::Suspect;
+use super::session::{CheckSession, Conditions, NoteTopic, SHRINKING_OVERTIME};
+use crate::shared::error::Error;
 
 /// More than any cache is meant to hold.
 const NOTABLE_GROWTH: u64 = 64 << 20;
@@ -40,7 +40,8 @@ impl Confirmation {
         let Conditions { leak_threshold, timeout, .. } = session.plain(suspect.conditions.heap);
         suspect.conditions = Conditions { leak_threshold, timeout, ..suspect.conditions };
         let deadline = session.end().max(Instant::now()) + SHRINKING_OVERTIME;
-        let config = session.trial_config(suspect.conditions, suspect.trace.peak_bytes(), Some(deadline));
+        let config =
+            session.trial_config(suspect.conditions, suspect.trace.peak_bytes(), Some(deadline));
         // Even a second hang is proved at length.
         let config = TrialConfig { timeout, ..config };
         let (spec, trace) = (session.spec.clone(), suspect.trace.clone());

@@ -1,19 +1,19 @@
 //! The shortest way that is known to break each rule.
 
+use std::rc::Rc;
 use std::time::{Duration, Instant};
-use std::rc::{Rc};
 
+use unheap_check::editable::EditableTrace;
 use unheap_check::{Rule, Violation};
-use unheap_check::editable::{EditableTrace};
-use unheap_trace::{Symbols};
-use unheap_replay::{Verdict};
+use unheap_replay::Verdict;
+use unheap_trace::Symbols;
 
-use super::{Save, confirm};
 use super::confirm::{Confirmation, Confirmed};
-use crate::shared::error::{Error};
-use super::result::{CheckFinding};
+use super::result::CheckFinding;
 use super::session::{CheckSession, Conditions, SHRINKING_OVERTIME};
 use super::shrink::{Shrunk, shrink_suspect};
+use super::{Save, confirm};
+use crate::shared::error::Error;
 
 /// So many events can be followed by eye.
 pub(super) const SHORT: usize = 20;
@@ -210,12 +210,20 @@ impl Findings {
     }
 
     /// Takes the outcome of a suspected leak's confirmation, if that has ended.
-    pub(super) fn poll_confirmation(&mut self, session: &mut CheckSession<'_>) -> Result<(), Error> {
+    pub(super) fn poll_confirmation(
+        &mut self,
+        session: &mut CheckSession<'_>,
+    ) -> Result<(), Error> {
         let over = self.pending.take_if(|leak| leak.confirmation.is_over());
-        over.map_or(Ok(()), |leak| self.conclude(session, leak.confirmation, leak.original).map(drop))
+        over.map_or(Ok(()), |leak| {
+            self.conclude(session, leak.confirmation, leak.original).map(drop)
+        })
     }
 
-    pub(super) fn await_confirmation(&mut self, session: &mut CheckSession<'_>) -> Result<(), Error> {
+    pub(super) fn await_confirmation(
+        &mut self,
+        session: &mut CheckSession<'_>,
+    ) -> Result<(), Error> {
         while let Some(PendingLeak { confirmation, original }) = self.pending.take() {
             self.conclude(session, confirmation, original)?;
         }
@@ -225,7 +233,8 @@ impl Findings {
     /// Shrinks the findings that the search did not wait for, in equal shares of the time left.
     pub(super) fn finish_shrinking(&mut self, session: &mut CheckSession<'_>) -> Result<(), Error> {
         let waiting = self.found.extract_if(.., |found| found.unfinished.is_some());
-        let (mut waiting, end) = (Vec::from_iter(waiting), session.end().max(Instant::now()) + SHRINKING_OVERTIME);
+        let (mut waiting, end) =
+            (Vec::from_iter(waiting), session.end().max(Instant::now()) + SHRINKING_OVERTIME);
         while let Some(found) = waiting.pop() {
             let share = end.saturating_duration_since(Instant::now()) / (waiting.len() as u32 + 1);
             // What the others break stays waived, so that this one does not turn into one of those.

@@ -1,14 +1,14 @@
 //! Learns which heaps a back end accepts, and the largest block that each serves when new.
 
-use unheap_check::{Rule};
-use unheap_report::{units};
+use unheap_check::Rule;
+use unheap_check::editable::EditableTrace;
 use unheap_check::oracle::{HEAPS, TrialTotals, largest_served};
-use unheap_check::editable::{EditableTrace};
-use unheap_replay::{Verdict};
+use unheap_replay::Verdict;
+use unheap_report::units;
 
-use super::session::{CheckSession, TestedHeap, NoteTopic};
-use crate::shared::error::{Error};
 use super::findings::{Findings, Suspect};
+use super::session::{CheckSession, NoteTopic, TestedHeap};
+use crate::shared::error::Error;
 
 /// A heap that serves this much is taken to grow.
 const GROWING_HEAP_BYTES: u64 = 512 << 20;
@@ -52,7 +52,8 @@ pub(super) fn measure(
     bytes: u64,
 ) -> Result<TestedHeap, Error> {
     let unknown = TestedHeap { bytes, largest: None };
-    let (conditions, is_fixed, waived) = (session.plain(unknown), session.is_fixed(), session.waived);
+    let (conditions, is_fixed, waived) =
+        (session.plain(unknown), session.is_fixed(), session.waived);
     session.waived = waived.with(Rule::Capacity);
     let mut suspect = None;
     // It fails with `None` once there is nothing to be learnt.

@@ -1,42 +1,44 @@
 //! Is this allocator correct?
 
-mod options;
-mod findings;
-mod user_traces;
 mod confirm;
-mod shrink;
+mod edges;
+mod edits;
+mod findings;
+mod heaps;
+mod options;
+mod races;
 mod result;
 mod saving;
 mod search;
 mod session;
-mod heaps;
+mod shrink;
+mod step_log;
+mod user_traces;
 mod view;
 
-use anyhow::ensure;
-use std::path::Path;
-use options::Options;
 use crate::shared::command::{Command, Host, Study};
 use crate::shared::options::with_libraries;
+use anyhow::ensure;
+use options::Options;
+use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::sync::{Arc};
 
-use unheap_check::{Rule};
-use unheap_backends::{Spec};
+use unheap_backends::Spec;
+use unheap_check::Rule;
 
-use user_traces::{UserTrace};
-use crate::shared::error::{Error};
-use crate::shared::progress::{Progress};
-use findings::{Findings};
-use session::{CheckSession};
-use crate::shared::phases::{FrameChoice};
-pub(crate) use result::{Check};
-
+use crate::shared::error::Error;
+use crate::shared::phases::FrameChoice;
+use crate::shared::progress::Progress;
+use findings::Findings;
+pub(crate) use result::Check;
+use session::CheckSession;
+use user_traces::UserTrace;
 
 inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
     type Result = Check;
-
 
     fn inputs(&self) -> Vec<String> {
         with_libraries(&self.traces, &*self.backends)
@@ -63,11 +65,16 @@ impl Study for Options {
 type Save<'a> = dyn FnMut(&str, &[u8]) -> Option<String> + 'a;
 
 /// Tries each back end with the given traces, or else with generated ones.
-fn check(options: &Options, progress: &Arc<dyn Progress>, save: &mut Save<'_>) -> Result<Check, Error> {
+fn check(
+    options: &Options,
+    progress: &Arc<dyn Progress>,
+    save: &mut Save<'_>,
+) -> Result<Check, Error> {
     // Every trace is read, and every back end opened, before any is tried at length.
     let traces = options.traces.iter().map(|name| UserTrace::read(name, options.frames, progress));
     let traces = traces.collect::<Result<Vec<_>, _>>()?;
-    let sessions = options.backends.iter().map(|spec| CheckSession::new(spec, options, &**progress));
+    let sessions =
+        options.backends.iter().map(|spec| CheckSession::new(spec, options, &**progress));
     let sessions = sessions.collect::<Result<Vec<_>, _>>()?;
 
     let mut result = Check { seed: traces.is_empty().then_some(options.seed), ..Check::default() };

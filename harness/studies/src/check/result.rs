@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::shared::report::{Report};
+use crate::shared::report::Report;
 
 /// The result of `unheap check`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -1,22 +1,26 @@
 //! Saves a finding's trace, and says how to repeat it.
 
-use std::hash::{BuildHasher};
+use std::hash::BuildHasher;
 
-use unheap_check::{Rule};
-use rustc_hash::{FxBuildHasher};
+use rustc_hash::FxBuildHasher;
+use unheap_check::Rule;
 use unheap_report::{command_line, file_argument};
 
-use crate::shared::error::{Error};
+use super::Save;
 use super::findings::{FoundFault, Suspect};
-use super::result::{CheckFinding};
-use super::session::{CheckSession};
-use crate::shared::phases::{FrameChoice};
-use super::{Save};
+use super::result::CheckFinding;
+use super::session::CheckSession;
+use crate::shared::error::Error;
+use crate::shared::phases::FrameChoice;
 
 const LISTED_LINES: usize = 40;
 
 impl FoundFault {
-    pub(super) fn save(self, session: &CheckSession<'_>, save: &mut Save<'_>) -> Result<CheckFinding, Error> {
+    pub(super) fn save(
+        self,
+        session: &CheckSession<'_>,
+        save: &mut Save<'_>,
+    ) -> Result<CheckFinding, Error> {
         let (events, length) = (self.events(), self.suspect.length() as u64);
         let Suspect { trace: mut calls, conditions, violation } = self.suspect;
         calls.end_at(length);
@@ -38,11 +42,7 @@ impl FoundFault {
             rule: violation.rule.statement().to_owned(),
             detail: violation.detail,
             events,
-            calls: if unshrunk.is_some() {
-                vec![]
-            } else {
-                calls.listing(LISTED_LINES, &names)
-            },
+            calls: if unshrunk.is_some() { vec![] } else { calls.listing(LISTED_LINES, &names) },
             event: place.map(|index| index % length.max(1) + 1),
             repeat: place.map(|index| index / length.max(1) + 1),
             heap_bytes: session.is_fixed().then_some(conditions.heap.bytes),

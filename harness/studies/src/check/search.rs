@@ -3,16 +3,17 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
+use rand::rngs::Xoshiro256PlusPlus;
 use rand::{RngExt, SeedableRng};
+use unheap_check::Case;
+use unheap_check::editable::EditableTrace;
 use unheap_check::oracle::{LeakThreshold, STARVED_ROOM};
-use unheap_check::editable::{EditableTrace};
-use rand::rngs::{Xoshiro256PlusPlus};
-use unheap_check::{Case};
-use unheap_replay::{Verdict};
+use unheap_replay::Verdict;
 
-use crate::shared::error::{Error};
 use super::findings::{Findings, Suspect};
 use super::session::{CheckSession, Conditions, TestedHeap};
+use super::{edges, edits};
+use crate::shared::error::Error;
 
 /// After a new finding the search goes on for this long. It is the default `--time`, so a finding
 /// costs no fault that a default search would have met, and nobody waits out a much longer one.
@@ -26,11 +27,16 @@ const STARVING_SIZES: [u64; 4] = [1_000_000, 200_000, 30_000, 1000];
 /// Three times what the system gives a starved back end.
 const STARVING_BYTES: u64 = 24 << 20;
 
-pub(super) fn generated(session: &mut CheckSession<'_>, findings: &mut Findings) -> Result<(), Error> {
+pub(super) fn generated(
+    session: &mut CheckSession<'_>,
+    findings: &mut Findings,
+) -> Result<(), Error> {
     sweeps(session, findings)?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(session.options.seed);
     let mut shares = TimeShares::default();
-    let is_quiet = |findings: &Findings, now| findings.latest().is_some_and(|at| now > at + TIME_AFTER_FINDING);
+    let is_quiet = |findings: &Findings, now| {
+        findings.latest().is_some_and(|at| now > at + TIME_AFTER_FINDING)
+    };
     while Instant::now() < session.end() && !is_quiet(findings, session.start.elapsed()) {
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
@@ -57,10 +63,10 @@ pub(super) fn generated(session: &mut CheckSession<'_>, findings: &mut Findings)
 fn sweeps(session: &mut CheckSession<'_>, findings: &mut Findings) -> Result<(), Error> {
     let once = conditions_in(session.heaps[session.heaps.len() - 1], session);
     let mut sweeps = vec![
-        (EditableTrace::of_every_small_size(), once),
-        (EditableTrace::of_every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
-        (EditableTrace::of_every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
-        (EditableTrace::of_every_alignment(), once),
+        (edges::every_small_size(), once),
+        (edges::every_edge(&[16, 64, 256, 1024, 4096, 1 << 16], 3), once),
+        (edges::every_edge(&[8, 4096], 1), Conditions { effort: 1, ..once }),
+        (edges::every_alignment(), once),
         (EditableTrace::of_blocks(64, 5000), Conditions { effort: 1, ..once }),
     ];
     if session.room(once.heap).is_none() {
@@ -91,7 +97,8 @@ fn sweep(
         findings.examine(session, Suspect { trace: trace.clone(), conditions, violation }, None)?;
         findings.waive_known(session, None);
         if !session.waived.contains(rule) {
-            let Some(rest) = event.and_then(|event| trace.without_calls_like(event)) else {
+            let Some(rest) = event.and_then(|event| edits::without_calls_like(&trace, event))
+            else {
                 break;
             };
             trace = rest;

@@ -1,20 +1,20 @@
 //! One back end, the trials that it has been through, and its share of the time.
 
-use std::collections::{BTreeMap};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use unheap_check::{Rule, Violation};
-use unheap_check::oracle::{HEAPS, LeakThreshold, Refusal, TrialTotals, Trial};
-use unheap_check::{Rules};
-use unheap_check::editable::{EditableTrace};
-use unheap_replay::{Calls, TrialConfig, Verdict, available_memory};
 use unheap_backends::{HeapSize, Spec, Traits};
-use unheap_report::{units};
+use unheap_check::Rules;
+use unheap_check::editable::EditableTrace;
+use unheap_check::oracle::{HEAPS, LeakThreshold, Refusal, Trial, TrialTotals};
+use unheap_check::{Rule, Violation};
+use unheap_replay::{Calls, TrialConfig, Verdict, available_memory};
+use unheap_report::units;
 
-use crate::shared::error::{Error};
-use crate::shared::progress::{Progress};
-use super::result::{CheckedBackend};
-use super::{Options};
+use super::Options;
+use super::result::CheckedBackend;
+use crate::shared::error::Error;
+use crate::shared::progress::Progress;
 
 /// Far more than a generated trace writes, or than a leak takes to prove.
 const LEAST_CAP: u64 = 1 << 30;
@@ -168,7 +168,12 @@ impl<'a> CheckSession<'a> {
     }
 
     /// Counts a trial, and says what it comes to.
-    pub(super) fn record(&mut self, verdict: Verdict, config: &TrialConfig, peak_bytes: u64) -> Verdict {
+    pub(super) fn record(
+        &mut self,
+        verdict: Verdict,
+        config: &TrialConfig,
+        peak_bytes: u64,
+    ) -> Verdict {
         self.trials += 1;
         let cap = units::bytes(config.memory_cap);
         match verdict {
@@ -206,7 +211,8 @@ impl<'a> CheckSession<'a> {
         let leak_threshold = LeakThreshold { bytes, bytes_at_the_end, ..leak_threshold };
         let room = if is_starved { 0 } else { self.room(heap).unwrap_or(LEAST_CAP) };
         let (largest, waived) = (heap.largest, self.waived);
-        let trial = Trial { at_once, effort, leak_threshold, largest, room, waived, ..Trial::default() };
+        let trial =
+            Trial { at_once, effort, leak_threshold, largest, room, waived, ..Trial::default() };
         let machine_cap = available_memory().map_or(u64::MAX, |bytes| bytes / 4 * 3);
         let memory_cap = written.saturating_mul(4).max(LEAST_CAP).min(machine_cap);
         let heap = HeapSize::Default(heap.bytes as usize);
@@ -224,8 +230,7 @@ impl<'a> CheckSession<'a> {
         });
         let served_nothing = (self.totals.events > 0 && !self.totals.has_served)
             .then(|| "it served no request at all, so nothing was checked".to_owned());
-        let notes =
-            served_nothing.into_iter().chain(refusals).chain(self.notes.values().cloned());
+        let notes = served_nothing.into_iter().chain(refusals).chain(self.notes.values().cloned());
         notes.map(|note| format!("{}: {note}", self.spec)).collect()
     }
 

@@ -2,15 +2,15 @@
 
 use std::time::{Duration, Instant};
 
+use unheap_check::editable::{EditableTrace, Retest, shrink};
+use unheap_check::oracle::LeakThreshold;
 use unheap_check::{Rule, Violation};
-use unheap_check::oracle::{LeakThreshold};
-use unheap_check::editable::{Retest, EditableTrace, shrink};
-use unheap_replay::{Verdict};
+use unheap_replay::Verdict;
 
-use crate::shared::error::{Error};
-use super::session::{CheckSession, Conditions, SHRINKING_OVERTIME};
 use super::findings::{SHORT, Suspect, is_corruption};
-use super::confirm;
+use super::session::{CheckSession, Conditions, SHRINKING_OVERTIME};
+use super::{confirm, edits, races};
+use crate::shared::error::Error;
 
 /// While shrinking, a hang must show within this time, twice at one event.
 const HANG_TIMEOUT: Duration = Duration::from_millis(24);
@@ -80,7 +80,7 @@ impl SuspectShrinker<'_, '_> {
     fn simplify_race(&mut self) -> Result<(), Error> {
         // A race that was met by luck must be met in most trials.
         self.best.conditions.effort = (4 * self.best.conditions.effort).clamp(64 << 10, 256 << 10);
-        for race in self.best.trace.races() {
+        for race in races::small_races(&self.best.trace) {
             if self.attempt(Some(&race), |_| {})? {
                 break;
             }
@@ -138,7 +138,7 @@ impl SuspectShrinker<'_, '_> {
         };
         let (rolled, unrolled) = (self.best.clone(), event.div_ceil(length));
         if event <= 4 * SHORT as u64 && !rolled.conditions.at_once {
-            let trace = rolled.trace.repeated(unrolled);
+            let trace = edits::repeated(&rolled.trace, unrolled);
             if self.attempt(Some(&trace), |conditions| conditions.effort = 0)? {
                 self.shrink_calls(usize::MAX)?;
             }
@@ -160,7 +160,7 @@ impl SuspectShrinker<'_, '_> {
         self.best.conditions = conditions;
         for bytes in LEAK_SIZES.into_iter().filter(|_| !is_fast) {
             let (earlier, time_to_fail) = (self.best.clone(), self.time_to_fail);
-            self.attempt(Some(&earlier.trace.with_sizes_of(bytes)), |_| {})?;
+            self.attempt(Some(&edits::with_sizes_of(&earlier.trace, bytes)), |_| {})?;
             if self.time_to_fail > time_to_fail / 2 {
                 (self.best, self.time_to_fail) = (earlier, time_to_fail);
             }
@@ -223,7 +223,8 @@ impl SuspectShrinker<'_, '_> {
         };
         // One stray write, or one race, shows in many ways, of which the shortest is the best.
         let old = self.best.violation.rule;
-        let is_related = is_corruption(old) && is_corruption(new.rule) || self.best.conditions.at_once;
+        let is_related =
+            is_corruption(old) && is_corruption(new.rule) || self.best.conditions.at_once;
         // With plenty of memory, a trace goes on to faults that have nothing to do with starving.
         let is_related = is_related && conditions.is_starved == self.best.conditions.is_starved;
         let is_same = new.rule == old || is_related && !confirm::is_needed(new.rule);

@@ -1,23 +1,24 @@
 //! Tries the user's own traces, under every condition that a search would.
 
 use crate::shared::summary::sum_up;
-use std::time::{Instant};
-use std::rc::{Rc};
-use std::sync::{Arc};
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
 
+use unheap_check::Violation;
+use unheap_check::editable::EditableTrace;
 use unheap_check::oracle::{LeakThreshold, first_thread_ends};
-use unheap_check::editable::{EditableTrace, StepLog};
-use unheap_check::{Violation};
 use unheap_replay::{Calls, StoredTrace, Verdict};
 use unheap_trace::{Event, Summary, Symbols};
 
-use super::session::{CheckSession, Conditions, NoteTopic};
-use crate::shared::error::{Error};
 use super::findings::{Findings, SourceTrace, Suspect};
-use crate::shared::progress::{Progress};
 use super::heaps;
-use crate::shared::{excerpt};
-use crate::shared::phases::{FrameChoice};
+use super::session::{CheckSession, Conditions, NoteTopic};
+use super::step_log::StepLog;
+use crate::shared::error::Error;
+use crate::shared::excerpt;
+use crate::shared::phases::FrameChoice;
+use crate::shared::progress::Progress;
 
 /// A trace of no more events is kept in memory, so that it can be repeated quickly.
 const LISTED_EVENTS: usize = 100_000;

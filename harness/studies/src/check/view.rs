@@ -1,18 +1,20 @@
 //! A check as a document: each finding, and then a table of the back ends.
 
+use serde::Deserialize;
 use unheap_report::units::{bytes, count, counted, duration, list};
 use unheap_report::{Document, Table};
-use serde::{Deserialize};
 
-use super::result::{Check, CheckedBackend, CheckFinding};
-use crate::shared::report::{Report};
+use super::result::{Check, CheckFinding, CheckedBackend};
+use crate::shared::report::Report;
 
 impl Report for Check {
-    fn kind(&self) -> &'static str { "check" }
+    fn kind(&self) -> &'static str {
+        "check"
+    }
 
     fn has_findings(&self) -> bool {
-!self.findings.is_empty()
-}
+        !self.findings.is_empty()
+    }
 
     fn document(&self) -> Document {
         let mut document = Document::default();

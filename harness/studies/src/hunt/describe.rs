@@ -4,11 +4,11 @@ use std::ops::RangeInclusive;
 
 use unheap_report::units::{bytes, count, counted};
 
-use super::pattern::{PatternAction, GroupChoice, BlockKind, ChoiceOrder, PatternOp, Share, Stage};
-use unheap_check::editable::{StepAction, Step};
-use super::result::StageDescription;
-use super::limits::{HuntLimits};
 use super::expand::{Candidate, OpTotals};
+use super::limits::HuntLimits;
+use super::pattern::{BlockKind, ChoiceOrder, GroupChoice, PatternAction, PatternOp, Share, Stage};
+use super::result::StageDescription;
+use unheap_check::editable::{Step, StepAction};
 
 /// A trace this short is listed event by event.
 pub(super) const FEW_EVENTS: usize = 20;
@@ -60,7 +60,7 @@ fn describe_events(steps: &[Step]) -> Vec<String> {
             StepAction::Free { block } => format!("free block {block}"),
             StepAction::ThreadEnd => "end the thread".into(),
             StepAction::Frame => "end the frame".into(),
- StepAction::ScopeBegin | StepAction::ScopeEnd => unreachable!("no pattern has scopes"),
+            StepAction::ScopeBegin | StepAction::ScopeEnd => unreachable!("no pattern has scopes"),
         };
         if has_threads { format!("on thread {}, {what}", thread + 1) } else { what }
     };
@@ -78,7 +78,13 @@ fn describe_loop(stage: &Stage, rounds: u64, is_first: bool) -> String {
     }
 }
 
-fn describe_op(op: &PatternOp, totals: &OpTotals, stage: &Stage, rounds: u64, ceiling: u64) -> String {
+fn describe_op(
+    op: &PatternOp,
+    totals: &OpTotals,
+    stage: &Stage,
+    rounds: u64,
+    ceiling: u64,
+) -> String {
     let mut what = match &op.action {
         PatternAction::Allocate { kinds, .. } => describe_allocation(kinds, totals),
         PatternAction::Free(choice) => format!("free {}", describe_choice(choice)),
@@ -105,13 +111,15 @@ fn describe_op(op: &PatternOp, totals: &OpTotals, stage: &Stage, rounds: u64, ce
 fn describe_allocation(kinds: &[BlockKind], totals: &OpTotals) -> String {
     let about = if totals.events.is_multiple_of(totals.rounds) { "" } else { "on average " };
     let blocks = counted(totals.events.div_ceil(totals.rounds), "block");
-    let made = kinds.iter().zip(&totals.sizes).filter_map(|(kind, sizes)| Some((kind, sizes.as_ref()?)));
+    let made =
+        kinds.iter().zip(&totals.sizes).filter_map(|(kind, sizes)| Some((kind, sizes.as_ref()?)));
     let described: Vec<_> =
         made.map(|(kind, sizes)| (kind.run, describe_kind(kind, sizes, totals))).collect();
     if let [(_, only)] = &described[..] {
         return format!("allocate {about}{blocks} {only}");
     }
-    let runs: Vec<_> = described.iter().map(|(run, kind)| format!("{} {kind}", count(*run))).collect();
+    let runs: Vec<_> =
+        described.iter().map(|(run, kind)| format!("{} {kind}", count(*run))).collect();
     format!("allocate {about}{blocks}, by turns {}", runs.join("; "))
 }
 

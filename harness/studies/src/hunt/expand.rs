@@ -3,12 +3,14 @@
 
 use std::ops::RangeInclusive;
 
-use unheap_trace::Lifetime;
-use unheap_check::editable::{StepAction, Step};
-use super::{steps};
-use super::pattern::{PatternAction, GroupChoice, GROUPS, BlockKind, ChoiceOrder, PatternOp, Pattern, Share};
-use super::random::{SearchRandom};
 use super::limits::{BYTES_PER_WORK, HuntLimits, SMALLEST_BLOCK};
+use super::pattern::{
+    BlockKind, ChoiceOrder, GROUPS, GroupChoice, Pattern, PatternAction, PatternOp, Share,
+};
+use super::random::SearchRandom;
+use super::steps;
+use unheap_check::editable::{Step, StepAction};
+use unheap_trace::Lifetime;
 
 /// The work of starting a thread, and of handing over to another.
 const THREAD_START_WORK: u64 = 200;
@@ -146,7 +148,10 @@ impl Expander {
             let block = self.born;
             (self.live, self.born) = (self.live + size, block + 1);
             self.groups[group].members.push(GroupBlock { block, size, align });
-            self.push(StepAction::Alloc { block, size, align, zeroed, lifetime: Lifetime::Heap }, size);
+            self.push(
+                StepAction::Alloc { block, size, align, zeroed, lifetime: Lifetime::Heap },
+                size,
+            );
             let sizes = totals.sizes[index].get_or_insert(size..=size);
             *sizes = size.min(*sizes.start())..=size.max(*sizes.end());
         }

@@ -1,10 +1,12 @@
 //! Random patterns and parts of patterns. Nothing here knows of any allocator, or of any bad pattern.
 
-use std::ops::{RangeInclusive};
+use std::ops::RangeInclusive;
 
-use super::pattern::{PatternAction, GroupChoice, GROUPS, BlockKind, ChoiceOrder, PatternOp, Pattern, Share, Stage};
-use super::random::{SearchRandom};
 use super::limits::{BYTES_PER_WORK, HuntLimits, SMALLEST_BLOCK};
+use super::pattern::{
+    BlockKind, ChoiceOrder, GROUPS, GroupChoice, Pattern, PatternAction, PatternOp, Share, Stage,
+};
+use super::random::SearchRandom;
 
 pub(super) const ROUNDS: RangeInclusive<u64> = 1..=1 << 14;
 pub(super) const COUNTS: RangeInclusive<u64> = 1..=1 << 20;
@@ -51,7 +53,8 @@ impl PatternGenerator<'_> {
             }
         }
         for op in pattern.ops_mut().filter(|_| !filled.is_empty()) {
-            if let PatternAction::Free(choice) | PatternAction::Resize { choice, .. } = &mut op.action
+            if let PatternAction::Free(choice) | PatternAction::Resize { choice, .. } =
+                &mut op.action
                 && !filled.contains(&choice.group)
             {
                 choice.group = self.random.pick(&filled);

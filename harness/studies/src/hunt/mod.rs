@@ -3,18 +3,18 @@
 //! A `pattern` is expanded into steps, which a `scorer` replays. The `search` mutates the patterns
 //! that score highest, the winner is shrunk, and `compare`'s own code measures what is left.
 
-mod options;
-mod work_budget;
-mod random;
+mod describe;
 mod expand;
 mod generate;
-mod scorer;
 mod limits;
 mod mutate;
+mod options;
 mod pattern;
+mod random;
+mod replay_scorer;
 mod result;
 mod schedule;
-mod replay_scorer;
+mod scorer;
 mod search;
 mod shrink;
 mod simplify;
@@ -22,37 +22,36 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod view;
-mod describe;
+mod work_budget;
 
-use crate::shared::summary::sum_up;
-use options::Options;
 use crate::shared::command::{Command, Host, Study};
 use crate::shared::options::with_libraries;
+use crate::shared::summary::sum_up;
+use options::Options;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
-use std::sync::{Arc};
 
-use unheap_replay::{FailureKind, Interrupted, Replayer, StoredTrace, Settings, available_memory};
-use unheap_trace::{Trace};
-use unheap_report::{units};
-use unheap_backends::{Spec};
+use unheap_backends::Spec;
+use unheap_replay::{FailureKind, Interrupted, Replayer, Settings, StoredTrace, available_memory};
+use unheap_report::units;
+use unheap_trace::Trace;
 
-use schedule::{Schedule};
+use crate::compare;
+use crate::compare::Row;
+use crate::shared::error::Error;
+use crate::shared::progress::Progress;
 use crate::shared::result::{Stat, machine};
-use crate::compare::{Row};
-use limits::{LEAST_LIVE_BOUND, HuntLimits};
-use result::{Goal};
-use unheap_check::editable::{StepAction, Step};
-use crate::shared::error::{Error};
-use crate::{compare, };
-use crate::shared::progress::{Progress};
-use replay_scorer::{ReplayScorer};
-use crate::shared::text::{nanoseconds};
-use scorer::{WorstCase};
-pub(crate) use result::{Hunt};
+use crate::shared::text::nanoseconds;
+use limits::{HuntLimits, LEAST_LIVE_BOUND};
+use replay_scorer::ReplayScorer;
+use result::Goal;
+pub(crate) use result::Hunt;
+use schedule::Schedule;
+use scorer::WorstCase;
+use unheap_check::editable::{Step, StepAction};
 
 /// Where workers are stopped, unless the bound on live bytes needs more, or the machine has less.
 const USUAL_MEMORY_CAP: u64 = 2 << 30;
-
 
 impl Options {
     fn unsuitable(&self, reason: impl Into<String>) -> Error {
@@ -64,7 +63,6 @@ inventory::submit!(Command::of::<Options>());
 
 impl Study for Options {
     type Result = Hunt;
-
 
     fn inputs(&self) -> Vec<String> {
         with_libraries([], [&self.backend])
@@ -87,7 +85,8 @@ fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace)
         let settings = Settings { huge_pages: true, timeout, pace: false, memory_cap: Some(cap) };
         Replayer::new(settings, |_| {})
     };
-    let (replayer, quick_replayer) = (replayer(schedule.hang_timeout())?, replayer(schedule.shrinking_timeout())?);
+    let (replayer, quick_replayer) =
+        (replayer(schedule.hang_timeout())?, replayer(schedule.shrinking_timeout())?);
     let limits = limits(&replayer, options)?;
     let mut scorer = ReplayScorer {
         replayer: &replayer,
@@ -176,11 +175,18 @@ fn measure(
     replayer: &Replayer,
     steps: &[Step],
     options: &Options,
-progress: &dyn Progress,
+    progress: &dyn Progress,
 ) -> Result<(Row, Stat), Error> {
     let mut trace = steps::to_trace(steps, &options.output)?;
     let stored = StoredTrace::new(&mut trace)?;
     let stat = sum_up(&options.output, &trace, progress);
-    let row = compare::measure_one(replayer, &stored, &stat, &options.backend, options.goal.pass(), progress)?;
-Ok((row, stat))
+    let row = compare::measure_one(
+        replayer,
+        &stored,
+        &stat,
+        &options.backend,
+        options.goal.pass(),
+        progress,
+    )?;
+    Ok((row, stat))
 }

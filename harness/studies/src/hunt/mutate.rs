@@ -1,8 +1,8 @@
 //! New patterns from old ones.
 
-use super::generate::{PatternGenerator, COUNTS, PERCENTS, ROUNDS, RUNS, STRIDES};
-use super::pattern::{PatternAction, GroupChoice, BlockKind, PatternOp, Pattern, Share, Stage};
-use super::simplify::{simpler};
+use super::generate::{COUNTS, PERCENTS, PatternGenerator, ROUNDS, RUNS, STRIDES};
+use super::pattern::{BlockKind, GroupChoice, Pattern, PatternAction, PatternOp, Share, Stage};
+use super::simplify::simpler;
 
 /// A pattern must stay short enough to read.
 const MOST_STAGES: usize = 3;
@@ -149,7 +149,9 @@ impl PatternGenerator<'_> {
             PatternAction::Resize { percent, .. } if self.random.one_in(2) => {
                 *percent = self.random.nudge(*percent, PERCENTS);
             }
-            PatternAction::Free(choice) | PatternAction::Resize { choice, .. } => self.change_choice(choice),
+            PatternAction::Free(choice) | PatternAction::Resize { choice, .. } => {
+                self.change_choice(choice)
+            }
             PatternAction::EndThread | PatternAction::Frame => *op = self.op(),
         }
     }

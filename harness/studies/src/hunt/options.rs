@@ -1,10 +1,10 @@
 //! The flags of `unheap hunt`.
 
-use anyhow::{Result, ensure};
 use super::limits::LEAST_LIVE_BOUND;
 use super::result::Goal;
-use crate::shared::options::{fresh_seed};
+use crate::shared::options::fresh_seed;
 use crate::shared::text::parse_duration;
+use anyhow::{Result, ensure};
 use std::time::Duration;
 use unheap_backends::Spec;
 
@@ -35,6 +35,9 @@ pub(super) struct Options {
 
 fn parse_live(text: &str) -> Result<u64> {
     let (bytes, least_kib) = (unheap_backends::parse_size(text)?, LEAST_LIVE_BOUND >> 10);
-    ensure!(bytes >= LEAST_LIVE_BOUND, "so little leaves no room for a pattern; use {least_kib}KiB or more");
+    ensure!(
+        bytes >= LEAST_LIVE_BOUND,
+        "so little leaves no room for a pattern; use {least_kib}KiB or more"
+    );
     Ok(bytes)
 }

@@ -99,7 +99,9 @@ impl Pattern {
     pub(super) fn complexity(&self) -> usize {
         let of_op = |op: &PatternOp| {
             let kinds = match &op.action {
-                PatternAction::Allocate { kinds, .. } => kinds.iter().map(BlockKind::complexity).sum(),
+                PatternAction::Allocate { kinds, .. } => {
+                    kinds.iter().map(BlockKind::complexity).sum()
+                }
                 _ => 0,
             };
             2 + usize::from(op.thread != 0) + kinds

@@ -1,10 +1,10 @@
 //! The search's random choices. The workloads have their own, which must never change.
 
-use std::ops::{RangeInclusive};
+use std::ops::RangeInclusive;
 
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
-use rand::rngs::{Xoshiro256PlusPlus};
-use rand::seq::{SliceRandom};
 
 pub(super) struct SearchRandom(Xoshiro256PlusPlus);
 

@@ -2,17 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use unheap_replay::{Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, StoredTrace};
+use unheap_backends::Spec;
 use unheap_replay as replay;
-use unheap_backends::{Spec};
+use unheap_replay::{
+    Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, StoredTrace,
+};
 
-use super::{steps};
-use unheap_check::editable::{Step};
-use super::schedule::{Schedule};
-use crate::shared::error::{Error};
 use super::result::{Goal, Refusals};
-use crate::shared::progress::{Progress};
-use super::scorer::{Scorer, Score, ScoredRun};
+use super::schedule::Schedule;
+use super::scorer::{Score, ScoredRun, Scorer};
+use super::steps;
+use crate::shared::error::Error;
+use crate::shared::progress::Progress;
+use unheap_check::editable::Step;
 
 /// As many as `compare` takes.
 const LATENCY_RUNS: u32 = 3;
@@ -50,7 +52,12 @@ impl Scorer for ReplayScorer<'_> {
         }
     }
 
-    fn trial(&mut self, steps: &[Step], threshold: f64, deadline: Duration) -> Result<ScoredRun, Error> {
+    fn trial(
+        &mut self,
+        steps: &[Step],
+        threshold: f64,
+        deadline: Duration,
+    ) -> Result<ScoredRun, Error> {
         self.progress.within_step(self.now().div_duration_f64(self.schedule.time).min(1.0));
         self.trials += 1;
         let (began, mut facts) = (Instant::now(), RunFacts::default());

@@ -3,9 +3,9 @@
 use crate::shared::result::Pass;
 use serde::{Deserialize, Serialize};
 
-use crate::compare::{Row};
-use crate::shared::report::{Report};
-use crate::shared::result::{Machine};
+use crate::compare::Row;
+use crate::shared::report::Report;
+use crate::shared::result::Machine;
 
 /// With less live, a ratio would tell of start-up costs and not of fragmentation.
 pub(crate) const FAIR_LIVE_BYTES: u64 = 8 << 20;
@@ -30,9 +30,9 @@ impl Goal {
     /// Its name on the command line and in results.
     pub(crate) fn name(self) -> &'static str {
         match self {
-Self::Fragmentation => "fragmentation",
-Self::Latency => "latency",
-}
+            Self::Fragmentation => "fragmentation",
+            Self::Latency => "latency",
+        }
     }
 }
 

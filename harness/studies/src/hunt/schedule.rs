@@ -1,8 +1,8 @@
 //! How a hunt's time is shared out. Moments are counted from its start.
 
-use std::time::{Duration};
+use std::time::Duration;
 
-use unheap_replay::{FailureKind};
+use unheap_replay::FailureKind;
 
 use super::scorer::{Score, ScoredRun};
 

@@ -1,12 +1,12 @@
 //! How the search and the shrinker score a trace. Tests give them a made-up allocator and clock.
 
-use std::time::{Duration};
+use std::time::Duration;
 
-use unheap_replay::{Failure};
+use unheap_replay::Failure;
 
-use unheap_check::editable::{Step};
-use super::expand::{Candidate};
-use crate::shared::error::{Error};
+use super::expand::Candidate;
+use crate::shared::error::Error;
+use unheap_check::editable::Step;
 
 pub(super) trait Scorer {
     /// The time since the hunt began.
@@ -17,7 +17,12 @@ pub(super) trait Scorer {
 
     /// Replays a trace, unless that takes past `deadline`. A figure below `threshold` is of no use, and
     /// need not be exact.
-    fn trial(&mut self, steps: &[Step], threshold: f64, deadline: Duration) -> Result<ScoredRun, Error>;
+    fn trial(
+        &mut self,
+        steps: &[Step],
+        threshold: f64,
+        deadline: Duration,
+    ) -> Result<ScoredRun, Error>;
 }
 
 #[derive(Clone, Debug)]

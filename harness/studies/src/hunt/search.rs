@@ -1,22 +1,22 @@
 //! Breeds patterns from random starts. The best of each shape of trace is kept, so that an early
 //! lead does not crowd out a pattern that takes longer to improve.
 
-use std::time::{Duration};
-use std::hash::{BuildHasher};
+use std::hash::BuildHasher;
+use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
-use unheap_check::editable::{StepAction, Step};
-use super::schedule::{Schedule};
-use crate::shared::error::{Error};
-use super::random::{SearchRandom};
-use super::scorer::{WorstCase, Scorer, Score, ScoredRun};
-use super::work_budget::{WorkBudget};
-use super::limits::{HuntLimits};
-use super::generate::{PatternGenerator};
 use super::expand::{Candidate, expand};
-use super::pattern::{Pattern};
-use super::mutate::{Growth};
+use super::generate::PatternGenerator;
+use super::limits::HuntLimits;
+use super::mutate::Growth;
+use super::pattern::Pattern;
+use super::random::SearchRandom;
+use super::schedule::Schedule;
+use super::scorer::{Score, ScoredRun, Scorer, WorstCase};
+use super::work_budget::WorkBudget;
+use crate::shared::error::Error;
+use unheap_check::editable::{Step, StepAction};
 
 /// The share of the search that goes to random starts.
 const RANDOM_STARTS: f64 = 0.2;
@@ -36,7 +36,8 @@ pub(super) fn search(
     schedule: Schedule,
 ) -> Result<Option<WorstCase>, Error> {
     let budget = WorkBudget::new(limits.most_work, schedule.usual_run());
-    let generator = PatternGenerator { random: SearchRandom::new(seed), limits, budget: budget.work() };
+    let generator =
+        PatternGenerator { random: SearchRandom::new(seed), limits, budget: budget.work() };
     let (elites, waiting, seen) = Default::default();
     let mut search = Search { scorer, schedule, generator, budget, elites, waiting, seen };
     loop {
@@ -142,7 +143,8 @@ impl<J: Scorer> Search<'_, J> {
             let worth = COMPLEXITY_PENALTY.powi(candidate.pattern.complexity() as i32)
                 * WORK_PENALTY.powf((candidate.work as f64).log2());
             let rival = self.elites.iter().find(|elite| elite.shape == shape);
-            let threshold = rival.map_or(0.0, |rival| rival.fitness / worth) * (1.0 + self.scorer.noise());
+            let threshold =
+                rival.map_or(0.0, |rival| rival.fitness / worth) * (1.0 + self.scorer.noise());
             let trial = self.trial(steps, threshold)?;
             self.budget.record(&trial);
             match trial.score {

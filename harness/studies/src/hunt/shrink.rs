@@ -1,21 +1,21 @@
 //! Makes a worst smaller, while it keeps nearly all of its figure, or its failure.
 
+use std::hash::BuildHasher;
 use std::ops::Range;
-use std::time::{Duration};
-use std::hash::{BuildHasher};
+use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use unheap_check::editable::Halving;
 
-use super::{steps};
-use super::describe::{FEW_EVENTS};
-use super::schedule::{Schedule};
-use crate::shared::error::{Error};
-use super::pattern::{PatternAction, Pattern};
-use super::simplify::{simpler};
-use super::limits::{HuntLimits};
-use super::scorer::{WorstCase, Scorer, Score};
+use super::describe::FEW_EVENTS;
 use super::expand::{Candidate, expand};
+use super::limits::HuntLimits;
+use super::pattern::{Pattern, PatternAction};
+use super::schedule::Schedule;
+use super::scorer::{Score, Scorer, WorstCase};
+use super::simplify::simpler;
+use super::steps;
+use crate::shared::error::Error;
 
 /// The share of its figure that a trace must keep, noise apart.
 const KEPT: f64 = 0.97;
@@ -36,8 +36,14 @@ pub(super) fn shrink(
         Score::Figure(figure) => figure * (KEPT - scorer.noise()),
         _ => f64::INFINITY,
     };
-    let mut shrinker =
-        WorstCaseShrinker { scorer, limits, best: worst, threshold, schedule, rejected: FxHashSet::default() };
+    let mut shrinker = WorstCaseShrinker {
+        scorer,
+        limits,
+        best: worst,
+        threshold,
+        schedule,
+        rejected: FxHashSet::default(),
+    };
     shrinker.cut_tail()?;
     while shrinker.simplify()? {
         shrinker.cut_tail()?;
@@ -84,7 +90,9 @@ impl<J: Scorer> WorstCaseShrinker<'_, J> {
     /// Drops halves of the trace, then quarters, and so on.
     fn drop_events(&mut self) -> Result<(), Error> {
         let mut halving = Halving::new(self.best.candidate.steps.len());
-        while self.has_time() && let Some(stretch) = halving.next(self.best.candidate.steps.len()) {
+        while self.has_time()
+            && let Some(stretch) = halving.next(self.best.candidate.steps.len())
+        {
             let parts = self.best.candidate.steps.len() / halving.length();
             if parts > MOST_PARTS_FOR_A_FIGURE && !self.is_failure() {
                 break;

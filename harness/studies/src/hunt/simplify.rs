@@ -1,7 +1,9 @@
 //! The patterns that are one step simpler or shorter than a given one.
 
-use super::pattern::{PatternAction, GroupChoice, BlockKind, ChoiceOrder, PatternOp, Pattern, Share, Stage};
-use super::generate::{LARGEST_FILLER};
+use super::generate::LARGEST_FILLER;
+use super::pattern::{
+    BlockKind, ChoiceOrder, GroupChoice, Pattern, PatternAction, PatternOp, Share, Stage,
+};
 
 /// The boldest come first.
 pub(super) fn simpler(pattern: &Pattern) -> Vec<Pattern> {

@@ -8,7 +8,9 @@ use unheap_trace::{Error, Trace};
 /// The block that a step allocates, resizes or frees.
 pub(super) fn block(step: &Step) -> Option<usize> {
     match step.action {
-        StepAction::Alloc { block, .. } | StepAction::Realloc { block, .. } | StepAction::Free { block } => Some(block as usize),
+        StepAction::Alloc { block, .. }
+        | StepAction::Realloc { block, .. }
+        | StepAction::Free { block } => Some(block as usize),
         _ => None,
     }
 }
@@ -40,7 +42,8 @@ pub(super) fn live_bytes(steps: &[Step]) -> u64 {
 /// Allocates blocks of `filler` bytes until `least_live` are live.
 pub(super) fn top_up(steps: &mut Vec<Step>, least_live: u64, filler: u64) {
     let thread = steps.first().map_or(0, |step| step.thread);
-    let (mut lacking, mut block) = (least_live.saturating_sub(live_bytes(steps)), block_count(steps) as u64);
+    let (mut lacking, mut block) =
+        (least_live.saturating_sub(live_bytes(steps)), block_count(steps) as u64);
     while lacking > 0 {
         let size = filler.min(lacking);
         steps.push(StepAction::alloc(block, size, None).on(thread));
@@ -52,9 +55,12 @@ pub(super) fn top_up(steps: &mut Vec<Step>, least_live: u64, filler: u64) {
 /// later calls. So live bytes can only fall. What is left begins with an allocation.
 pub(super) fn without(steps: &[Step], range: Range<usize>) -> Vec<Step> {
     let kept = steps.iter().enumerate().filter(|(index, step)| {
-        !range.contains(index) || matches!(step.action, StepAction::Realloc { .. } | StepAction::Free { .. })
+        !range.contains(index)
+            || matches!(step.action, StepAction::Realloc { .. } | StepAction::Free { .. })
     });
-    let kept = kept.map(|(_, &step)| step).skip_while(|step| !matches!(step.action, StepAction::Alloc { .. }));
+    let kept = kept
+        .map(|(_, &step)| step)
+        .skip_while(|step| !matches!(step.action, StepAction::Alloc { .. }));
     EditableTrace::new(kept).body().to_vec()
 }
 

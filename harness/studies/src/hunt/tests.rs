@@ -1,26 +1,28 @@
 //! The search and the shrinker meet made-up allocators here, on a made-up clock.
 
-use std::time::{Duration};
-use std::collections::{HashMap};
+use std::collections::HashMap;
+use std::time::Duration;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
 use unheap_replay::{Failure, FailureKind, StoredTrace};
-use proptest::test_runner::{RngSeed};
-use proptest::prelude::{*};
 
-use super::{steps};
-use super::schedule::{Schedule};
-use super::search::{search};
-use super::pattern::{PatternAction, GroupChoice, BlockKind, ChoiceOrder, PatternOp, Pattern, Share, Stage};
-use super::random::{SearchRandom};
-use super::limits::{HuntLimits};
-use super::result::{Goal};
-use super::generate::{PatternGenerator};
-use super::scorer::{WorstCase, Scorer, Score, ScoredRun};
+use super::describe::describe;
 use super::expand::{Candidate, expand};
-use unheap_check::editable::{StepAction, Step};
-use crate::shared::error::{Error};
-use super::shrink::{shrink};
-use super::describe::{describe};
+use super::generate::PatternGenerator;
+use super::limits::HuntLimits;
+use super::pattern::{
+    BlockKind, ChoiceOrder, GroupChoice, Pattern, PatternAction, PatternOp, Share, Stage,
+};
+use super::random::SearchRandom;
+use super::result::Goal;
+use super::schedule::Schedule;
+use super::scorer::{Score, ScoredRun, Scorer, WorstCase};
+use super::search::search;
+use super::shrink::shrink;
+use super::steps;
+use crate::shared::error::Error;
+use unheap_check::editable::{Step, StepAction};
 
 const MIB: u64 = 1 << 20;
 const MINUTE: Duration = Duration::from_secs(60);
@@ -79,7 +81,9 @@ fn limits() -> HuntLimits {
 fn pools(steps: &[Step]) -> (Score, Option<u64>) {
     let mut sizes = vec![0; steps::block_count(steps)];
     let (mut used, mut held, mut live, mut peak) = ([0; 64], [0; 64], 0, 0);
-    for (block, size) in steps.iter().filter_map(|step| Some((steps::block(step)?, steps::request(step)))) {
+    for (block, size) in
+        steps.iter().filter_map(|step| Some((steps::block(step)?, steps::request(step))))
+    {
         let old = std::mem::replace(&mut sizes[block], size);
         let pool = |size: u64| size.max(1).ilog2() as usize;
         used[pool(old)] -= old;
@@ -124,10 +128,18 @@ fn shrinking_keeps_the_figure_and_drops_the_rest() {
 #[test]
 fn a_crash_ends_the_search_and_is_shrunk_to_its_cause() {
     let crashes_on_a_realloc_after_a_free = |steps: &[Step]| {
-        let numbered = (1..).zip(steps).skip_while(|(_, step)| !matches!(step.action, StepAction::Free { .. }));
-        let mut reallocs = numbered.filter(|(_, step)| matches!(step.action, StepAction::Realloc { .. }));
+        let numbered = (1..)
+            .zip(steps)
+            .skip_while(|(_, step)| !matches!(step.action, StepAction::Free { .. }));
+        let mut reallocs =
+            numbered.filter(|(_, step)| matches!(step.action, StepAction::Realloc { .. }));
         let Some((event, _)) = reallocs.next() else { return pools(steps) };
-        let failure = Failure { kind: FailureKind::Crashed, detail: String::new(), event: None, refused_bytes: None };
+        let failure = Failure {
+            kind: FailureKind::Crashed,
+            detail: String::new(),
+            event: None,
+            refused_bytes: None,
+        };
         (Score::Failed(failure), Some(event))
     };
     for seed in 1..=5 {
@@ -192,7 +204,8 @@ fn free(group: usize, share: Share) -> PatternOp {
 }
 
 fn descendant(seed: u64, generations: usize, limits: &HuntLimits) -> Candidate {
-    let mut generator = PatternGenerator { random: SearchRandom::new(seed), limits, budget: 1 << 13 };
+    let mut generator =
+        PatternGenerator { random: SearchRandom::new(seed), limits, budget: 1 << 13 };
     let (first, mate) = (generator.pattern(), generator.pattern());
     expand((0..generations).fold(first, |parent, _| generator.child(&parent, &mate)), limits)
 }
@@ -206,7 +219,9 @@ fn checked_peak(steps: &[Step], limits: &HuntLimits) -> u64 {
         if let StepAction::Alloc { block, align, .. } = step.action {
             alignments.insert(block, align.unwrap_or(1));
         }
-        if let StepAction::Alloc { block, size, .. } | StepAction::Realloc { block, size } = step.action {
+        if let StepAction::Alloc { block, size, .. } | StepAction::Realloc { block, size } =
+            step.action
+        {
             assert!((alignments[&block]..=limits.largest_block).contains(&size), "{step:?}");
         }
     }

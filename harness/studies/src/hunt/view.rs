@@ -1,15 +1,15 @@
 //! A hunt as a document: the worst case, its pattern, and how to replay it.
 
-use std::time::{Duration};
+use std::time::Duration;
 
-use unheap_report::{Document, Table};
-use serde::{Deserialize};
+use serde::Deserialize;
 use unheap_report::units::{bytes, count, counted, duration, three_digits};
+use unheap_report::{Document, Table};
 
-use crate::compare::{Row, SlowCall};
-use crate::shared::result::{Failure, Status};
 use super::result::{FAIR_LIVE_BYTES, Goal, Hunt};
-use crate::shared::report::{Report};
+use crate::compare::{Row, SlowCall};
+use crate::shared::report::Report;
+use crate::shared::result::{Failure, Status};
 
 impl Hunt {
     fn slowest_call(&self) -> Option<&SlowCall> {
@@ -18,7 +18,7 @@ impl Hunt {
 
     /// The command that takes the final measurement again.
     fn replay_command(&self) -> String {
-let pass = self.goal.pass().name();
+        let pass = self.goal.pass().name();
         let Row { trace, backend, status, .. } = &self.row;
         let timeout = format!("{:?}", Duration::from_nanos(self.timeout_ns));
         let trace = unheap_report::file_argument(trace);
@@ -138,11 +138,14 @@ let pass = self.goal.pass().name();
 }
 
 impl Report for Hunt {
-    fn kind(&self) -> &'static str { "hunt" }
+    fn kind(&self) -> &'static str {
+        "hunt"
+    }
 
     fn has_findings(&self) -> bool {
-self.finding.is_some() || matches!(self.row.status, Status::Crashed | Status::Timeout | Status::Invalid)
-}
+        self.finding.is_some()
+            || matches!(self.row.status, Status::Crashed | Status::Timeout | Status::Invalid)
+    }
 
     fn document(&self) -> Document {
         let mut document = Document::default();

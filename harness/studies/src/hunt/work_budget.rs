@@ -1,7 +1,7 @@
 //! How much work a candidate may do. Patterns are found on short traces, of which many can be
 //! tried, and only then lengthened. A slow back end keeps to shorter ones.
 
-use std::time::{Duration};
+use std::time::Duration;
 
 use super::scorer::{Score, ScoredRun};
 

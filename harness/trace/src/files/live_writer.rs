@@ -1,10 +1,10 @@
 //! Writes a `.uht` file while its events are being made.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
 use super::uht;
+use crate::Origin;
 use crate::builder::TraceBuilder;
-use crate::{Origin, SiteId};
 
 /// A builder whose events go to a `.uht` file, so that they need not all be in memory.
 pub struct LiveWriter<W> {
@@ -31,20 +31,6 @@ impl<W: Write> LiveWriter<W> {
     pub fn flush(&mut self) -> io::Result<()> {
         self.write_pending()?;
         self.writer.flush(&self.builder.symbols)
-    }
-
-    /// Copies `flushed`, this writer's own file, to `new`, and ends the copy. On the way each site
-    /// gets its number from `new_sites`, and allocations get their `untouched` bytes: each item is
-    /// an allocation, counted from 0 and in order, and its bytes.
-    pub fn finish_amended(
-        &self,
-        flushed: impl Read,
-        new: impl Write,
-        warnings: &[String],
-        new_sites: &[SiteId],
-        untouched: impl Iterator<Item = [u64; 2]>,
-    ) -> io::Result<()> {
-        uht::amend(flushed, new, &self.builder, warnings, new_sites, untouched)
     }
 
     /// Writes the remaining events, and the end of the file.

@@ -1,8 +1,8 @@
 use std::num::NonZeroU16;
 
-use unheap_trace::{Action, Gap, Lifetime, Phase, Trace};
+use unheap_trace::{Action, Gap, Lifetime, Phase};
 
-use crate::{Read, assert_refused, read};
+use crate::{Read, assert_refused, read, to_csv};
 
 const CLEAN: &str = "thread,op,id,size,align\n0,alloc,1,64,16\n0,realloc,1,1024,16\n\
     1,calloc,2,1048576,64\n1,free,1,,\n0,frame,,,\n1,thread_end,,,\n";
@@ -153,7 +153,7 @@ fn an_empty_column_says_nothing() {
 
     let late =
         format!("op,id,size,touched\n{}alloc,a,8,3\n", "alloc,a,8,\nfree,a,,\n".repeat(15_000));
-    let copy = read(exported(&late));
+    let copy = read(to_csv(&late));
     assert_eq!(copy.blocks().last().unwrap().touched, 3);
 }
 
@@ -178,10 +178,10 @@ fn exported_names_are_inert_and_read_back_the_same() {
             [&symbols.label(block.site.unwrap()), symbols.text(block.tag.unwrap())],
             [name; 2]
         );
-        assert!(exported(&file).ends_with(&format!("\nalloc,0,8,{cell},{cell},,,\n")), "{cell}");
+        assert!(to_csv(&file).ends_with(&format!("\nalloc,0,8,{cell},{cell},,,\n")), "{cell}");
     }
-    assert!(exported("op,id,size,tag\nalloc,0,8,=1+1\n").contains(",'=1+1,"));
-    assert!(exported("op,id,size,tag\nalloc,0,8,'static\n").contains(",''static,"));
+    assert!(to_csv("op,id,size,tag\nalloc,0,8,=1+1\n").contains(",'=1+1,"));
+    assert!(to_csv("op,id,size,tag\nalloc,0,8,'static\n").contains(",''static,"));
 }
 
 proptest::proptest! {
@@ -191,16 +191,10 @@ proptest::proptest! {
     fn any_name_survives_export(name in r#"[-=@'",;#\\u{}1a \t\r\x00\x1b\x{85}\x{a0}\x{feff}]{1,8}"#) {
         let log = format!("= Start\n@ {name}:[0x0] + 0x10 0x8\n");
         let label = |log: Read| log.trace.symbols().label(log.blocks()[0].site.unwrap());
-        let csv = exported(&log);
+        let csv = to_csv(&log);
         assert!(!csv.contains(|c: char| c.is_control() && c != '\n'));
         assert_eq!(label(read(csv)), label(read(log)));
     }
-}
-
-fn exported(file: &str) -> String {
-    let mut csv = Vec::new();
-    Trace::from_bytes("t", file).unwrap().write_csv(&mut csv).unwrap();
-    String::from_utf8(csv).unwrap()
 }
 
 #[test]
@@ -226,7 +220,7 @@ fn time_that_runs_backwards_is_warned_of() {
 fn phases_and_allocators_are_read_and_survive_export() {
     let file = "op,id,size,allocator\nlevel,\"'=forêt, 2\",,\nloading,,,\nalloc,a,8,pool\nalloc,b,8,\n\
                 play,,,\nrealloc,a,16,\nlevel,',,\nlevel,007,,\n";
-    for csv in [read(file), read(exported(file))] {
+    for csv in [read(file), read(to_csv(file))] {
         let text = |name| csv.trace.symbols().text(name);
         let allocators: Vec<_> = csv.blocks().iter().map(|it| it.allocator.map(text)).collect();
         assert_eq!(allocators, [Some("pool"), None, Some("pool")]);

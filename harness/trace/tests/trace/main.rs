@@ -57,6 +57,18 @@ fn read(bytes: impl Into<Vec<u8>>) -> Read {
     try_read(bytes).unwrap()
 }
 
+fn to_uht(mut trace: Trace) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    trace.write_uht(&mut bytes).unwrap();
+    bytes
+}
+
+fn to_csv(bytes: impl Into<Vec<u8>>) -> String {
+    let mut csv = Vec::new();
+    Trace::from_bytes("t", bytes).unwrap().write_csv(&mut csv).unwrap();
+    String::from_utf8(csv).unwrap()
+}
+
 #[track_caller]
 fn assert_refused(bytes: impl Into<Vec<u8>>, beginning: &str) {
     let error = try_read(bytes).err().expect("an error").to_string();

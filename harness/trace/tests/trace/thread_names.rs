@@ -3,17 +3,11 @@
 use unheap_trace::Trace;
 use unheap_trace::build::LiveWriter;
 
-use crate::{Read, read};
+use crate::{Read, read, to_csv, to_uht};
 
 fn names(read: &Read) -> Vec<Option<&str>> {
     let threads = 0..read.trace.summary().started_threads as usize;
     threads.map(|index| read.trace.symbols().thread_name(index)).collect()
-}
-
-fn as_csv(file: Vec<u8>) -> Vec<u8> {
-    let mut csv = Vec::new();
-    Trace::from_bytes("t", file).unwrap().write_csv(&mut csv).unwrap();
-    csv
 }
 
 #[test]
@@ -21,9 +15,8 @@ fn names_survive_conversion() {
     let csv = "thread,op,id,size\nloader,alloc,1,8\n1,alloc,2,8\n7,free,1,\nloader,thread_end,,\n\
                =é,frame,,\n\"a,b\",frame,,\nloader,free,2,\n";
     let expected = [Some("loader"), None, Some("7"), Some("=é"), Some("a,b"), Some("loader")];
-    let mut uht = Vec::new();
-    Trace::from_bytes("t", csv).unwrap().write_uht(&mut uht).unwrap();
-    for file in [csv.into(), uht.clone(), as_csv(uht)] {
+    let uht = to_uht(Trace::from_bytes("t", csv).unwrap());
+    for file in [csv.into(), uht.clone(), to_csv(uht).into()] {
         assert_eq!(names(&read(file)), expected);
     }
 }
@@ -39,5 +32,5 @@ fn names_that_csv_cannot_hold_merge_no_threads() {
         builder.frame(thread).unwrap();
     }
     writer.finish(&[]).unwrap();
-    assert_eq!(names(&read(as_csv(uht))), [Some("job"), None, None, None, None]);
+    assert_eq!(names(&read(to_csv(uht))), [Some("job"), None, None, None, None]);
 }

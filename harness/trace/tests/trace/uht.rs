@@ -3,7 +3,7 @@ use std::fmt::Write;
 use proptest::prelude::*;
 use unheap_trace::Trace;
 
-use crate::{Read, assert_refused, assert_same, read, seeded, try_read};
+use crate::{Read, assert_refused, assert_same, read, seeded, to_csv, to_uht, try_read};
 
 /// A thread, and a depth.
 type Scope = (usize, u32);
@@ -74,18 +74,6 @@ fn any_trace() -> impl Strategy<Value = String> {
     })
 }
 
-fn to_uht(mut trace: Trace) -> Vec<u8> {
-    let mut bytes = Vec::new();
-    trace.write_uht(&mut bytes).unwrap();
-    bytes
-}
-
-fn to_csv(bytes: impl Into<Vec<u8>>) -> Vec<u8> {
-    let mut csv = Vec::new();
-    Trace::from_bytes("t", bytes).unwrap().write_csv(&mut csv).unwrap();
-    csv
-}
-
 proptest! {
     #![proptest_config(seeded(128))]
 
@@ -132,7 +120,7 @@ fn events_are_numbered_through_all_batches_as_csv_rows_are() {
         numbers.extend(batch.numbered().map(|(number, _)| number));
     }
     let csv = to_csv(to_uht(Trace::workload("paths:frames=20").unwrap()));
-    let rows = csv.iter().filter(|&&byte| byte == b'\n').count() as u64 - 1;
+    let rows = csv.lines().count() as u64 - 1;
     assert!(rows > 10_000 && numbers.into_iter().eq(1..=rows));
 }
 

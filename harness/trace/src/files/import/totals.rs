@@ -42,14 +42,10 @@ pub(super) fn check(
 }
 
 /// Marks the trace partial if a material share of the log's calls was lost.
-pub(super) fn check_lost_calls(
-    builder: &mut TraceBuilder,
-    warnings: &ImportWarnings,
-    remedy: &str,
-) {
-    let (lost, read) = (warnings.lost_calls(), builder.summary.calls());
+pub(super) fn check_lost_calls(out: &mut ImportOutput<'_>, remedy: &str) {
+    let (lost, read) = (out.warnings.lost_calls(), out.builder.summary.calls());
     if is_material(lost, lost + read) {
-        builder.partial_reasons.push(format!(
+        out.builder.partial_reasons.push(format!(
             "{lost} call(s) in the log could not be read for certain, against {read} that were read \
              (the warnings give the lines); {remedy}"
         ));

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use ImportWarning::*;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum ImportWarning {
     UnknownFree,
@@ -48,87 +50,83 @@ impl ImportWarnings {
 
     /// The calls that the log has, but that the trace lacks or may have wrong.
     pub(super) fn lost_calls(&self) -> u64 {
-        use ImportWarning::{
-            CallWithoutResult, MixedLine, ResultWithoutCall, RowAboveHeader, UnknownCall,
-        };
         let kinds = [UnknownCall, CallWithoutResult, ResultWithoutCall, MixedLine, RowAboveHeader];
         kinds.iter().filter_map(|kind| self.seen.get(kind)).map(|seen| seen.count).sum()
     }
 
     /// Whether the log is known to stop short of its end.
     pub(super) fn is_cut(&self) -> bool {
-        self.seen.contains_key(&ImportWarning::CutLine)
-            || self.seen.contains_key(&ImportWarning::CutStream)
+        self.seen.contains_key(&CutLine) || self.seen.contains_key(&CutStream)
     }
 
     pub(super) fn messages(&self) -> impl Iterator<Item = String> {
         self.seen.iter().map(|(warning, &Occurrences { first_line: line, count })| {
             let [one, many] = match warning {
-                ImportWarning::UnknownFree => [
+                UnknownFree => [
                     "free of an unknown block was skipped",
                     "frees of unknown blocks were skipped",
                 ],
-                ImportWarning::UnknownRealloc => [
+                UnknownRealloc => [
                     "realloc of an unknown block was read as an allocation",
                     "reallocs of unknown blocks were read as allocations",
                 ],
-                ImportWarning::UnknownTouch => [
+                UnknownTouch => [
                     "touch of an unknown block was skipped",
                     "touches of unknown blocks were skipped",
                 ],
-                ImportWarning::AllocatedWhileLive => [
+                AllocatedWhileLive => [
                     "allocation named a block that was still live, and replaced it",
                     "allocations named blocks that were still live, and replaced them",
                 ],
-                ImportWarning::RealignedRealloc => [
+                RealignedRealloc => [
                     "realloc raised its block's alignment, and was read as a free and an allocation",
                     "reallocs raised their block's alignment, and were read as a free and an \
                      allocation",
                 ],
-                ImportWarning::UnknownCall => [
+                UnknownCall => [
                     "call was not understood, and was skipped",
                     "calls were not understood, and were skipped",
                 ],
-                ImportWarning::CallWithoutResult => {
+                CallWithoutResult => {
                     ["call has no result, and was skipped", "calls have no result, and were skipped"]
                 }
-                ImportWarning::ResultWithoutCall => [
+                ResultWithoutCall => [
                     "block has an address but no call to give its size, and was skipped",
                     "blocks have an address but no call to give their size, and were skipped",
                 ],
-                ImportWarning::OtherProcess => [
+                OtherProcess => [
                     "line of another process was skipped",
                     "lines of other processes were skipped",
                 ],
-                ImportWarning::MixedLine => [
+                MixedLine => [
                     "call shares its line with another process, and may have the wrong address",
                     "calls share their lines with other processes, and may have the wrong addresses",
                 ],
-                ImportWarning::RowAboveHeader => [
+                RowAboveHeader => [
                     "call is above the header, and was skipped",
                     "calls are above the header, and were skipped",
                 ],
-                ImportWarning::TimeRunsBackwards => {
+                TimeRunsBackwards => {
                     return format!(
                         "time_ns runs backwards in {count} row(s), the first at line {line}; rows \
                          are replayed in the file's order, so sort them by time if that is wrong"
                     );
                 }
-                ImportWarning::EmptyTimes => {
+                EmptyTimes => {
                     return "the time_ns column is empty, so the replay has no clock".to_owned();
                 }
-                ImportWarning::UnendedRow => {
+                UnendedRow => {
                     return format!(
                         "line {line} has no line end, and was read; check that its last cell is whole"
                     );
                 }
-                ImportWarning::CutLine => {
+                CutLine => {
                     return format!(
                         "the log is cut off at line {line}, which was skipped; if that line is \
                          whole, end it with a newline"
                     );
                 }
-                ImportWarning::CutStream => {
+                CutStream => {
                     return format!("the log is cut off at line {line}; the lines before were read");
                 }
             };

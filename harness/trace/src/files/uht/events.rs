@@ -8,27 +8,14 @@ use crate::builder::TraceBuilder;
 use crate::error::Result;
 use crate::{Action, Align, Block, Event, Lifetime, Name, Phase, SiteId, Slot, ThreadId};
 
-#[derive(Default)]
-pub(super) struct EventColumns {
-    codes: Column,
-    threads: Column,
-    times: Column,
-    blocks: Column,
-    sizes: Column,
-    pub(super) untouched: Column,
-    pub(super) sites: Column,
-    aligns: Column,
-    lifetimes: Column,
-    tags: Column,
-    /// Empty in version 1.
-    allocators: Column,
-    levels: Column,
-    touches: Column,
-}
-
-/// Converts [`EventColumns`] from and to the order in which they are stored.
-macro_rules! stored_order {
+/// Defines the columns once, in the order in which they are stored.
+macro_rules! event_columns {
     ($count:literal: $($name:ident)*) => {
+        #[derive(Default)]
+        pub(super) struct EventColumns {
+            $(pub(super) $name: Column,)*
+        }
+
         impl EventColumns {
             pub(super) fn from_stored([$($name),*]: [Column; $count]) -> Self {
                 Self { $($name),* }
@@ -40,7 +27,11 @@ macro_rules! stored_order {
         }
     };
 }
-stored_order!(13: codes threads times blocks sizes untouched sites aligns lifetimes tags allocators levels touches);
+// The last three are empty in version 1.
+event_columns! {
+    13: codes threads times blocks sizes untouched sites aligns lifetimes tags
+    allocators levels touches
+}
 
 mod code {
     pub(super) const ALLOC: u64 = 0;

@@ -12,7 +12,6 @@ mod reader;
 mod symbols;
 mod writer;
 
-pub(crate) use amend::amend;
 pub(crate) use reader::open;
 pub(crate) use writer::Writer;
 

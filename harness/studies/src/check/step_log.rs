@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use unheap_trace::{Action, Event};
 
-use super::{EditableTrace, Step, StepAction};
+use unheap_check::editable::{EditableTrace, Step, StepAction};
 
 /// The latest events of a trace.
 #[derive(Debug, Default)]
-pub struct StepLog {
+pub(super) struct StepLog {
     steps: VecDeque<Step>,
     /// The block in each slot.
     blocks: Vec<u64>,
@@ -17,16 +17,16 @@ pub struct StepLog {
 
 impl StepLog {
     /// More would take too long to shrink.
-    pub const MOST_EVENTS: usize = 1 << 20;
+    pub(super) const MOST_EVENTS: usize = 1 << 20;
 
     /// Adds an event, and forgets the oldest of too many. Says whether it is a kind that has a step.
-    pub fn add(&mut self, event: &Event) -> bool {
+    pub(super) fn add(&mut self, event: &Event) -> bool {
         let step = self.action(event.action).map(|action| action.on(event.thread.index() as u32));
         step.inspect(|&step| self.push(step)).is_some()
     }
 
     /// The events as an editable trace, without the calls on blocks that were born too early.
-    pub fn into_trace(self) -> EditableTrace {
+    pub(super) fn into_trace(self) -> EditableTrace {
         EditableTrace::new(self.steps)
     }
 
