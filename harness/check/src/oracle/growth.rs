@@ -29,7 +29,7 @@ impl LeakThreshold {
     /// Enough to suspect one, and to follow it while its trace shrinks.
     pub const SUSPECTED: Self =
         Self { bytes: 512 << 10, work: 2 << 20, bytes_at_the_end: 128 << 10 };
-    /// Only for one that is so fast that its proof will come by bytes, and not by work.
+    /// Only for one that is so fast that it will be confirmed by bytes, and not by work.
     pub const FAST: Self = Self { work: 8 << 10, bytes_at_the_end: u64::MAX, bytes: 1 << 20 };
 }
 

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
-use unheap_trace::{Action, Block, Event, Lifetime};
+use unheap_trace::{Action, Event, Lifetime};
 
 use crate::{Error, StoredTrace};
 

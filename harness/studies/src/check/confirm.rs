@@ -42,7 +42,7 @@ impl Confirmation {
         let deadline = session.end().max(Instant::now()) + SHRINKING_OVERTIME;
         let config =
             session.trial_config(suspect.conditions, suspect.trace.peak_bytes(), Some(deadline));
-        // Even a second hang is proved at length.
+        // Even a second hang is confirmed at length.
         let config = TrialConfig { timeout, ..config };
         let (spec, trace) = (session.spec.clone(), suspect.trace.clone());
         let run = move || Ok(config.run(&spec, Calls::Listed(trace.events()))?.verdict);

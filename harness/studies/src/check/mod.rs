@@ -16,21 +16,19 @@ mod step_log;
 mod user_traces;
 mod view;
 
-use crate::shared::command::{Command, Host, Study};
-use crate::shared::options::with_libraries;
-use anyhow::ensure;
-use options::Options;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use unheap_backends::Spec;
-use unheap_check::Rule;
+use anyhow::ensure;
 
+use crate::shared::command::{Command, Host, Study};
 use crate::shared::error::Error;
+use crate::shared::options::with_libraries;
 use crate::shared::phases::FrameChoice;
 use crate::shared::progress::Progress;
 use findings::Findings;
+use options::Options;
 pub(crate) use result::Check;
 use session::CheckSession;
 use user_traces::UserTrace;

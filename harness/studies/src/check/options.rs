@@ -1,11 +1,13 @@
 //! The flags of `unheap check`.
 
+use std::time::Duration;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use unheap_check::Rule;
+
 use crate::shared::options::{Backends, fresh_seed};
 use crate::shared::phases::FrameChoice;
 use crate::shared::text::parse_duration;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
-use std::time::Duration;
-use unheap_check::Rule;
 
 /// Look for bugs in allocators, and shrink each to a few calls
 #[derive(clap::Parser)]

@@ -1,8 +1,6 @@
-//! The result of `unheap check`. `docs/results.md` gives each key's meaning.
+//! The result of `unheap check`. `docs/reference/results.md` gives each key's meaning.
 
 use serde::{Deserialize, Serialize};
-
-use crate::shared::report::Report;
 
 /// The result of `unheap check`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

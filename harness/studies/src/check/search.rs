@@ -107,7 +107,7 @@ fn sweep(
     Ok(())
 }
 
-/// Whatever is slow to show is only suspected, and is proved after shrinking.
+/// Whatever is slow to show is only suspected, and is confirmed after shrinking.
 fn conditions_in(heap: TestedHeap, session: &CheckSession<'_>) -> Conditions {
     let timeout = session.options.timeout / 4;
     Conditions { leak_threshold: LeakThreshold::SUSPECTED, timeout, ..session.plain(heap) }

@@ -16,7 +16,7 @@ use super::result::CheckedBackend;
 use crate::shared::error::Error;
 use crate::shared::progress::Progress;
 
-/// Far more than a generated trace writes, or than a leak takes to prove.
+/// Far more than a generated trace writes, or than a leak takes to confirm.
 const LEAST_CAP: u64 = 1 << 30;
 /// How long a finding that came late may still be shrunk for.
 pub(super) const SHRINKING_OVERTIME: Duration = Duration::from_secs(3);

@@ -2,9 +2,8 @@
 
 use std::collections::VecDeque;
 
-use unheap_trace::{Action, Event};
-
 use unheap_check::editable::{EditableTrace, Step, StepAction};
+use unheap_trace::{Action, Event};
 
 /// The latest events of a trace.
 #[derive(Debug, Default)]

@@ -1,13 +1,12 @@
 //! Tries the user's own traces, under every condition that a search would.
 
-use crate::shared::summary::sum_up;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
 use unheap_check::Violation;
 use unheap_check::editable::EditableTrace;
-use unheap_check::oracle::{LeakThreshold, first_thread_ends};
+use unheap_check::oracle::{self, LeakThreshold};
 use unheap_replay::{Calls, StoredTrace, Verdict};
 use unheap_trace::{Event, Summary, Symbols};
 
@@ -19,6 +18,7 @@ use crate::shared::error::Error;
 use crate::shared::excerpt;
 use crate::shared::phases::FrameChoice;
 use crate::shared::progress::Progress;
+use crate::shared::summary::sum_up;
 
 /// A trace of no more events is kept in memory, so that it can be repeated quickly.
 const LISTED_EVENTS: usize = 100_000;
@@ -29,7 +29,7 @@ const RACES: usize = 4;
 
 pub(super) struct UserTrace {
     name: String,
-    stored: unheap_replay::StoredTrace,
+    stored: StoredTrace,
     listed: Option<Vec<Event>>,
     summary: Summary,
     symbols: Rc<Symbols>,
@@ -52,27 +52,20 @@ impl UserTrace {
     ) -> Result<Self, Error> {
         // A fault in the chosen frames may depend on all that came before them.
         let mut trace = excerpt::up_to_end_of(name, frames, progress)?;
-        let stored = unheap_replay::StoredTrace::new(&mut trace)?;
+        let stored = StoredTrace::new(&mut trace)?;
         if sum_up(name, &trace, &**progress).allocations == 0 {
             let reason = "it has no allocations to check; check that the recording ran".into();
             return Err(Error::Unsuitable { name: name.to_owned(), reason });
         }
         let summary = *trace.summary();
         let mut listed = (summary.events <= LISTED_EVENTS as u64).then(Vec::new);
-        let (mut copy, mut ends) = (stored.open()?, false);
+        let (mut copy, mut first_thread_ends) = (stored.open()?, false);
         while let Some(batch) = copy.next_batch()? {
-            ends |= first_thread_ends(batch.events);
+            first_thread_ends |= oracle::first_thread_ends(batch.events);
             listed.iter_mut().for_each(|listed| listed.extend(batch.events));
         }
         let symbols = Rc::new(trace.symbols().clone());
-        Ok(Self {
-            name: name.to_owned(),
-            stored,
-            listed,
-            summary,
-            symbols,
-            first_thread_ends: ends,
-        })
+        Ok(Self { name: name.to_owned(), stored, listed, summary, symbols, first_thread_ends })
     }
 
     fn calls(&self) -> Calls<'_> {

@@ -1,6 +1,5 @@
 //! A check as a document: each finding, and then a table of the back ends.
 
-use serde::Deserialize;
 use unheap_report::units::{bytes, count, counted, duration, list};
 use unheap_report::{Document, Table};
 

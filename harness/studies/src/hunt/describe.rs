@@ -2,13 +2,13 @@
 
 use std::ops::RangeInclusive;
 
+use unheap_check::editable::{Step, StepAction};
 use unheap_report::units::{bytes, count, counted};
 
 use super::expand::{Candidate, OpTotals};
 use super::limits::HuntLimits;
 use super::pattern::{BlockKind, ChoiceOrder, GroupChoice, PatternAction, PatternOp, Share, Stage};
 use super::result::StageDescription;
-use unheap_check::editable::{Step, StepAction};
 
 /// A trace this short is listed event by event.
 pub(super) const FEW_EVENTS: usize = 20;

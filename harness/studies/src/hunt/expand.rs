@@ -3,14 +3,15 @@
 
 use std::ops::RangeInclusive;
 
+use unheap_check::editable::{Step, StepAction};
+use unheap_trace::Lifetime;
+
 use super::limits::{BYTES_PER_WORK, HuntLimits, SMALLEST_BLOCK};
 use super::pattern::{
     BlockKind, ChoiceOrder, GROUPS, GroupChoice, Pattern, PatternAction, PatternOp, Share,
 };
 use super::random::SearchRandom;
 use super::steps;
-use unheap_check::editable::{Step, StepAction};
-use unheap_trace::Lifetime;
 
 /// The work of starting a thread, and of handing over to another.
 const THREAD_START_WORK: u64 = 200;

@@ -24,31 +24,29 @@ mod tests;
 mod view;
 mod work_budget;
 
-use crate::shared::command::{Command, Host, Study};
-use crate::shared::options::with_libraries;
-use crate::shared::summary::sum_up;
-use options::Options;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use unheap_backends::Spec;
+use unheap_check::editable::{Step, StepAction};
 use unheap_replay::{FailureKind, Interrupted, Replayer, Settings, StoredTrace, available_memory};
 use unheap_report::units;
 use unheap_trace::Trace;
 
 use crate::compare;
 use crate::compare::Row;
+use crate::shared::command::{Command, Host, Study};
 use crate::shared::error::Error;
+use crate::shared::options::with_libraries;
 use crate::shared::progress::Progress;
 use crate::shared::result::{Stat, machine};
+use crate::shared::summary::sum_up;
 use crate::shared::text::nanoseconds;
 use limits::{HuntLimits, LEAST_LIVE_BOUND};
+use options::Options;
 use replay_scorer::ReplayScorer;
-use result::Goal;
 pub(crate) use result::Hunt;
 use schedule::Schedule;
 use scorer::WorstCase;
-use unheap_check::editable::{Step, StepAction};
 
 /// Where workers are stopped, unless the bound on live bytes needs more, or the machine has less.
 const USUAL_MEMORY_CAP: u64 = 2 << 30;

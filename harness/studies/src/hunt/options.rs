@@ -1,12 +1,14 @@
 //! The flags of `unheap hunt`.
 
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use unheap_backends::Spec;
+
 use super::limits::LEAST_LIVE_BOUND;
 use super::result::Goal;
 use crate::shared::options::fresh_seed;
 use crate::shared::text::parse_duration;
-use anyhow::{Result, ensure};
-use std::time::Duration;
-use unheap_backends::Spec;
 
 /// Search for the trace that makes a back end fragment or stall the most
 #[derive(clap::Parser)]

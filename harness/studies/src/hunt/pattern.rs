@@ -6,7 +6,7 @@ pub(super) const GROUPS: usize = 3;
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Pattern {
     pub(super) stages: Vec<Stage>,
-    /// A op stops where it would take live bytes over this.
+    /// An op stops where it would take live bytes over this.
     pub(super) ceiling: u64,
     /// The size of the blocks that bring live bytes up to the least allowed, at the end.
     pub(super) filler: u64,

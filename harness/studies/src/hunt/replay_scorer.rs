@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use unheap_backends::Spec;
+use unheap_check::editable::Step;
 use unheap_replay as replay;
 use unheap_replay::{
     Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, StoredTrace,
@@ -14,7 +15,6 @@ use super::scorer::{Score, ScoredRun, Scorer};
 use super::steps;
 use crate::shared::error::Error;
 use crate::shared::progress::Progress;
-use unheap_check::editable::Step;
 
 /// As many as `compare` takes.
 const LATENCY_RUNS: u32 = 3;
@@ -104,7 +104,7 @@ impl ReplayScorer<'_> {
         replay.set_deadline(deadline.min(Instant::now() + self.schedule.longest_run()));
     }
 
-    /// A call's time is its least in all runs, so a trace that falls below the threshold needs no more.
+    /// A call's time is its least in all runs, so a trace below the threshold needs no more.
     fn stall(
         &self,
         replay: &mut Replay<'_>,

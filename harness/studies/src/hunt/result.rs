@@ -1,11 +1,10 @@
-//! The result of `unheap hunt`. `docs/results.md` gives each key's meaning.
+//! The result of `unheap hunt`. `docs/reference/results.md` gives each key's meaning.
 
-use crate::shared::result::Pass;
 use serde::{Deserialize, Serialize};
 
 use crate::compare::Row;
-use crate::shared::report::Report;
 use crate::shared::result::Machine;
+use crate::shared::result::Pass;
 
 /// With less live, a ratio would tell of start-up costs and not of fragmentation.
 pub(crate) const FAIR_LIVE_BYTES: u64 = 8 << 20;

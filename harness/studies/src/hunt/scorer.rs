@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
+use unheap_check::editable::Step;
 use unheap_replay::Failure;
 
 use super::expand::Candidate;
 use crate::shared::error::Error;
-use unheap_check::editable::Step;
 
 pub(super) trait Scorer {
     /// The time since the hunt began.
@@ -15,8 +15,8 @@ pub(super) trait Scorer {
     /// The share by which two figures of one trace may differ by chance.
     fn noise(&self) -> f64;
 
-    /// Replays a trace, unless that takes past `deadline`. A figure below `threshold` is of no use, and
-    /// need not be exact.
+    /// Replays a trace, unless that takes past `deadline`. A figure below `threshold` is of no use,
+    /// and need not be exact.
     fn trial(
         &mut self,
         steps: &[Step],
@@ -41,7 +41,7 @@ pub(super) enum Score {
     /// The back end returned null, or took more memory than a hunt allows.
     TooLarge,
     TooSlow,
-    /// The back end crashed or hung.
+    /// The back end crashed, hung or broke a rule.
     Failed(Failure),
 }
 

@@ -5,6 +5,7 @@ use std::hash::BuildHasher;
 use std::time::Duration;
 
 use rustc_hash::{FxBuildHasher, FxHashSet};
+use unheap_check::editable::{Step, StepAction};
 
 use super::expand::{Candidate, expand};
 use super::generate::PatternGenerator;
@@ -16,7 +17,6 @@ use super::schedule::Schedule;
 use super::scorer::{Score, ScoredRun, Scorer, WorstCase};
 use super::work_budget::WorkBudget;
 use crate::shared::error::Error;
-use unheap_check::editable::{Step, StepAction};
 
 /// The share of the search that goes to random starts.
 const RANDOM_STARTS: f64 = 0.2;

@@ -1,4 +1,4 @@
-//! Makes a worst smaller, while it keeps nearly all of its figure, or its failure.
+//! Makes the worst case smaller, while it keeps nearly all of its figure, or its failure.
 
 use std::hash::BuildHasher;
 use std::ops::Range;

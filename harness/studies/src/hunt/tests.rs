@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use unheap_check::editable::{Step, StepAction};
 use unheap_replay::{Failure, FailureKind, StoredTrace};
 
 use super::describe::describe;
@@ -22,7 +23,6 @@ use super::search::search;
 use super::shrink::shrink;
 use super::steps;
 use crate::shared::error::Error;
-use unheap_check::editable::{Step, StepAction};
 
 const MIB: u64 = 1 << 20;
 const MINUTE: Duration = Duration::from_secs(60);

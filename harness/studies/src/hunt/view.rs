@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use serde::Deserialize;
 use unheap_report::units::{bytes, count, counted, duration, three_digits};
 use unheap_report::{Document, Table};
 
-use super::result::{FAIR_LIVE_BYTES, Goal, Hunt};
+use super::result::{FAIR_LIVE_BYTES, Hunt};
 use crate::compare::{Row, SlowCall};
 use crate::shared::report::Report;
 use crate::shared::result::{Failure, Status};

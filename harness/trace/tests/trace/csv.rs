@@ -153,7 +153,7 @@ fn an_empty_column_says_nothing() {
 
     let late =
         format!("op,id,size,touched\n{}alloc,a,8,3\n", "alloc,a,8,\nfree,a,,\n".repeat(15_000));
-    let copy = read(to_csv(&late));
+    let copy = read(to_csv(&*late));
     assert_eq!(copy.blocks().last().unwrap().touched, 3);
 }
 
@@ -178,7 +178,7 @@ fn exported_names_are_inert_and_read_back_the_same() {
             [&symbols.label(block.site.unwrap()), symbols.text(block.tag.unwrap())],
             [name; 2]
         );
-        assert!(to_csv(&file).ends_with(&format!("\nalloc,0,8,{cell},{cell},,,\n")), "{cell}");
+        assert!(to_csv(&*file).ends_with(&format!("\nalloc,0,8,{cell},{cell},,,\n")), "{cell}");
     }
     assert!(to_csv("op,id,size,tag\nalloc,0,8,=1+1\n").contains(",'=1+1,"));
     assert!(to_csv("op,id,size,tag\nalloc,0,8,'static\n").contains(",''static,"));
@@ -191,7 +191,7 @@ proptest::proptest! {
     fn any_name_survives_export(name in r#"[-=@'",;#\\u{}1a \t\r\x00\x1b\x{85}\x{a0}\x{feff}]{1,8}"#) {
         let log = format!("= Start\n@ {name}:[0x0] + 0x10 0x8\n");
         let label = |log: Read| log.trace.symbols().label(log.blocks()[0].site.unwrap());
-        let csv = to_csv(&log);
+        let csv = to_csv(&*log);
         assert!(!csv.contains(|c: char| c.is_control() && c != '\n'));
         assert_eq!(label(read(csv)), label(read(log)));
     }
