@@ -171,8 +171,8 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         }
         if let Some(own) = self.lanes.get_mut(&MAIN_LANE).filter(|own| !own.jobs.is_empty()) {
             // SAFETY: the jobs follow the trace, and `call` and `end_frame` keep marks apart.
-            self.executor
-                .catch_panic(|| _ = unsafe { self.executor.run_jobs(self.calls, &own.jobs) });
+            let run_own = || _ = unsafe { self.executor.run_jobs(self.calls, &own.jobs) };
+            self.executor.catch_panic(run_own);
             own.jobs.clear();
         }
         for _ in others() {
