@@ -36,7 +36,7 @@ impl Error {
 
 /// A back end's failure to get through a run. It is a result, and spoils no other back end's.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Failure {
+pub struct RunFailure {
     /// The kind of failure.
     pub kind: FailureKind,
     /// What happened, in words.
@@ -47,7 +47,7 @@ pub struct Failure {
     pub refused_bytes: Option<u64>,
 }
 
-/// The kinds of [`Failure`].
+/// The kinds of [`RunFailure`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {
     /// It returned null, or was about to fill the machine.
@@ -64,7 +64,7 @@ pub enum FailureKind {
 #[derive(Debug)]
 pub enum Interrupted {
     /// The back end failed.
-    Failed(Failure),
+    Failed(RunFailure),
     /// The job cannot go on.
     Error(Error),
 }

@@ -22,7 +22,7 @@ mod supervisor;
 mod trial;
 mod worker;
 
-pub use error::{Error, Failure, FailureKind, Interrupted};
+pub use error::{Error, FailureKind, Interrupted, RunFailure};
 pub use os::available::available_memory;
 pub use os::machine::{Machine, cores};
 pub use passes::{

@@ -13,7 +13,7 @@ use crate::protocol::{
 };
 use crate::shared::status;
 use crate::supervisor::{Supervisor, WatchLimits, WorkerFailure};
-use crate::{Error, Failure, FailureKind, Interrupted, Settings};
+use crate::{Error, FailureKind, Interrupted, RunFailure, Settings};
 
 const POLL: Duration = Duration::from_millis(20);
 
@@ -109,7 +109,7 @@ impl ReplayWorker {
             None => (FailureKind::BrokeRule, format!("broke the rule that {}", reply.text.get())),
         };
         let event = failed.map(|failed| failed.event);
-        Err(Interrupted::Failed(Failure { kind, detail, event, refused_bytes }))
+        Err(Interrupted::Failed(RunFailure { kind, detail, event, refused_bytes }))
     }
 
     fn describe(&self, failure: WorkerFailure, window: &Window) -> Interrupted {
@@ -126,7 +126,7 @@ impl ReplayWorker {
         let sole_op = under_way.next().filter(|_| under_way.next().is_none());
         let event = sole_op.and_then(|index| window.op(index.into())).map(|op| op.event);
         let detail = self.supervisor.child.with_error_output(&what);
-        Interrupted::Failed(Failure { kind, detail, event, refused_bytes: None })
+        Interrupted::Failed(RunFailure { kind, detail, event, refused_bytes: None })
     }
 
     /// The readings of the window just replayed.

@@ -30,7 +30,7 @@ pub enum SoakStep {
     Forget(usize),
 }
 
-/// What was seen since the last look.
+/// What was seen since the last reading.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct SoakReading {
     /// The calls that were made.
@@ -78,7 +78,7 @@ struct SampleSums {
 
 impl Replayer {
     /// Starts a worker for up to `threads` at once, which overlap as `peak_live_bytes` allows.
-    pub fn endure(
+    pub fn start_soak(
         &self,
         spec: &Spec,
         heap: HeapSize,
@@ -125,8 +125,8 @@ impl SoakWorker {
         self.observer.peak_bytes
     }
 
-    /// Runs the back end out of memory, and gives it all back. It must follow a look.
-    pub fn starve(&mut self) -> Result<(), Interrupted> {
+    /// Runs the back end out of memory, and gives it all back. It must follow a reading.
+    pub fn force_oom(&mut self) -> Result<(), Interrupted> {
         self.planner.control_op(Work::ForcedOom);
         let worker = &mut self.observer.worker;
         let mut replay = |window: &Window| worker.replay(window).map(|_| ControlFlow::Continue(()));
@@ -166,13 +166,13 @@ impl SoakWorker {
         self.slept_ms = self.played_ms;
     }
 
-    /// Has every step taken, and starts a new look.
-    pub fn vitals(&mut self) -> Result<SoakReading, Interrupted> {
+    /// Has every step taken, and starts a new reading.
+    pub fn take_reading(&mut self) -> Result<SoakReading, Interrupted> {
         self.planner.control_op(Work::Finish);
         self.flush()?;
         let sums = std::mem::take(&mut self.observer.sums);
         let times = &mut self.observer.times;
-        let vitals = SoakReading {
+        let reading = SoakReading {
             calls: times.len(),
             mean_footprint_bytes: sums.footprint_bytes / sums.count,
             mean_touched_bytes: sums.touched_bytes / sums.count,
@@ -180,7 +180,7 @@ impl SoakWorker {
             p999_ns: times.value_at_quantile(0.999),
         };
         times.reset();
-        Ok(vitals)
+        Ok(reading)
     }
 
     fn flush(&mut self) -> Result<(), Interrupted> {

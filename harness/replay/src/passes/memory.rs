@@ -12,7 +12,7 @@ use crate::protocol::{Call, Task};
 use crate::replay_worker::ReplayWorker;
 use crate::replayer::{Observer, RunEnd};
 use crate::selection::Part;
-use crate::{Error, Failure, Interrupted, Replay};
+use crate::{Error, Interrupted, Replay, RunFailure};
 
 const TIMELINE_POINTS: u64 = 500;
 /// The kernel keeps its high-water mark roughly, so it counts only if it is this far above ours.
@@ -165,7 +165,7 @@ struct MemoryObserver {
     touched_bytes: u64,
     watches_threads: bool,
     checks: Option<BlockChecks>,
-    failure: Option<Failure>,
+    failure: Option<RunFailure>,
     run: MemoryRun,
 }
 
@@ -178,7 +178,7 @@ struct BlockChecks {
 }
 
 impl BlockChecks {
-    fn census(self, page_bytes: u64) -> Result<PageUsage, Failure> {
+    fn census(self, page_bytes: u64) -> Result<PageUsage, RunFailure> {
         let mut blocks = self.blocks.at_mark();
         overlap::check_all(&mut blocks)?;
         Ok(page_usage::count(blocks, page_bytes, self.mark.unwrap_or_default().event))

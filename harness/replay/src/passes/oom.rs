@@ -14,7 +14,7 @@ use crate::plan::{CELLS, Order, Planner, slack_for};
 use crate::protocol::{ReplayJob, Task};
 use crate::replay_worker::ReplayWorker;
 
-use crate::{Error, Failure, Interrupted, Replay};
+use crate::{Error, Interrupted, Replay, RunFailure};
 
 /// What a back end did when its memory ran out.
 #[derive(Clone, Debug, Default)]
@@ -22,7 +22,7 @@ pub struct OomResult {
     /// The cap: the one asked for, or a smaller fixed heap.
     pub cap_bytes: u64,
     /// How it failed, if it did not just return null.
-    pub failure: Option<Failure>,
+    pub failure: Option<RunFailure>,
     /// The most live bytes that it gave.
     pub delivered_bytes: u64,
     /// Whether it served all of the sample once those were freed, if it had done so before.

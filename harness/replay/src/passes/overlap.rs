@@ -7,7 +7,7 @@ use unheap_check::Rule;
 
 use crate::plan::PlannedOp;
 use crate::protocol::Call;
-use crate::{Failure, FailureKind, PlacedBlock};
+use crate::{FailureKind, PlacedBlock, RunFailure};
 
 /// To check a new block costs several times its call, so only this many are checked at once.
 const CHECKED_BLOCKS: u64 = 200_000;
@@ -27,7 +27,7 @@ impl OverlapCheck {
         &mut self,
         PlannedOp { op, event, .. }: PlannedOp,
         start: u64,
-    ) -> Result<(), Failure> {
+    ) -> Result<(), RunFailure> {
         let cell = op.cell as usize;
         match op.call {
             _ if self.checked == CHECKED_BLOCKS => {}
@@ -49,14 +49,14 @@ impl OverlapCheck {
 }
 
 /// The same for all the blocks of one moment, which it sorts by address.
-pub(super) fn check_all(blocks: &mut [PlacedBlock]) -> Result<(), Failure> {
+pub(super) fn check_all(blocks: &mut [PlacedBlock]) -> Result<(), RunFailure> {
     blocks.sort_unstable_by_key(|block| block.address);
     let pair =
         blocks.windows(2).find(|it| it[0].address.saturating_add(it[0].size) > it[1].address);
     pair.map_or(Ok(()), |pair| Err(overlap_at(pair[0].event.max(pair[1].event))))
 }
 
-fn overlap_at(event: u64) -> Failure {
+fn overlap_at(event: u64) -> RunFailure {
     let detail = format!("broke the rule that {}", Rule::Overlap.statement());
-    Failure { kind: FailureKind::BrokeRule, detail, event: Some(event), refused_bytes: None }
+    RunFailure { kind: FailureKind::BrokeRule, detail, event: Some(event), refused_bytes: None }
 }

@@ -6,7 +6,7 @@ use unheap_backends::Spec;
 use unheap_check::editable::Step;
 use unheap_replay as replay;
 use unheap_replay::{
-    Failure, FailureKind, Interrupted, LatencyRuns, Replay, Replayer, StoredTrace,
+    FailureKind, Interrupted, LatencyRuns, Replay, Replayer, RunFailure, StoredTrace,
 };
 
 use super::result::{Goal, Refusals};
@@ -140,7 +140,12 @@ impl ReplayScorer<'_> {
         Ok(Score::Figure(run.peak_bytes as f64 / stored.measured().peak_touched_bytes as f64))
     }
 
-    fn note_refusal(&mut self, failure: &Failure, steps: &[Step], fixed_heap_bytes: Option<u64>) {
+    fn note_refusal(
+        &mut self,
+        failure: &RunFailure,
+        steps: &[Step],
+        fixed_heap_bytes: Option<u64>,
+    ) {
         // A worker that was stopped at the cap has refused nothing.
         let before = failure.event.and_then(|event| steps.get(..event as usize - 1));
         let (Some(request_bytes), Some(before)) = (failure.refused_bytes, before) else { return };

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use unheap_check::editable::Step;
-use unheap_replay::Failure;
+use unheap_replay::RunFailure;
 
 use super::expand::Candidate;
 use crate::shared::error::Error;
@@ -42,11 +42,11 @@ pub(super) enum Score {
     TooLarge,
     TooSlow,
     /// The back end crashed, hung or broke a rule.
-    Failed(Failure),
+    Failed(RunFailure),
 }
 
 impl Score {
-    pub(super) fn failure(&self) -> Option<&Failure> {
+    pub(super) fn failure(&self) -> Option<&RunFailure> {
         match self {
             Self::Failed(failure) => Some(failure),
             _ => None,

@@ -6,7 +6,7 @@ use std::time::Duration;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use unheap_check::editable::{Step, StepAction};
-use unheap_replay::{Failure, FailureKind, StoredTrace};
+use unheap_replay::{FailureKind, RunFailure, StoredTrace};
 
 use super::describe::describe;
 use super::expand::{Candidate, expand};
@@ -134,7 +134,7 @@ fn a_crash_ends_the_search_and_is_shrunk_to_its_cause() {
         let mut reallocs =
             numbered.filter(|(_, step)| matches!(step.action, StepAction::Realloc { .. }));
         let Some((event, _)) = reallocs.next() else { return pools(steps) };
-        let failure = Failure {
+        let failure = RunFailure {
             kind: FailureKind::Crashed,
             detail: String::new(),
             event: None,

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use unheap_backends::{HeapSize, Spec};
-use unheap_replay::{Failure, FailureKind, Interrupted, Replayer, SoakWorker, available_memory};
+use unheap_replay::{FailureKind, Interrupted, Replayer, RunFailure, SoakWorker, available_memory};
 use unheap_report::units;
 
 use super::Options;
@@ -79,7 +79,7 @@ impl<'a> BackendSoak<'a> {
             has_leak: looped_traces.iter().any(|looped| looped.leaks.unaccepted().next().is_some()),
             base_row: SoakRow { backend: spec.to_string(), seed, ..SoakRow::default() },
         };
-        match replayer.endure(spec, heap, threads, peak) {
+        match replayer.start_soak(spec, heap, threads, peak) {
             Ok(worker) if !worker.traits().has_memory => {
                 let reason = "it has no memory to watch; choose another".into();
                 return Err(Error::Unsuitable { name: spec.to_string(), reason });
@@ -113,7 +113,7 @@ impl<'a> BackendSoak<'a> {
     fn advance(&mut self) -> Result<(), Interrupted> {
         let Some(worker) = &mut self.worker else { return Ok(()) };
         if self.looper.advance(&mut |thread, step| worker.push(thread, step))? {
-            let (vitals, totals) = (worker.vitals()?, self.looper.totals);
+            let (vitals, totals) = (worker.take_reading()?, self.looper.totals);
             self.base_row.calls += vitals.calls;
             let peak = worker.peak_bytes();
             let room =
@@ -130,7 +130,7 @@ impl<'a> BackendSoak<'a> {
                 p999_ns: vitals.p999_ns as f64,
             });
             if self.options.oom_every.is_some_and(|laps| totals.laps.is_multiple_of(laps)) {
-                worker.starve()?;
+                worker.force_oom()?;
                 self.base_row.oom_episodes += 1;
             }
         }
@@ -140,7 +140,7 @@ impl<'a> BackendSoak<'a> {
         let budget = self.options.budget_bytes.filter(|_| self.base_row.fixed_heap_bytes.is_none());
         if budget.is_some_and(|budget| footprint > budget) {
             let detail = format!("went over the budget, to {}", units::bytes(footprint));
-            return Err(Interrupted::Failed(Failure {
+            return Err(Interrupted::Failed(RunFailure {
                 kind: FailureKind::OutOfMemory,
                 refused_bytes: None,
                 detail,

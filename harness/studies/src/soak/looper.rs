@@ -205,7 +205,10 @@ impl<'a> Looper<'a> {
                 match &mut self.blocks_by_trace[self.position.trace].by_slot[slot.index()] {
                     Some(live) => {
                         live.touched = touched.min(live.size);
-                        sink(thread, SoakStep::Act(Action::Touch(Slot::new(live.number), live.touched)))
+                        sink(
+                            thread,
+                            SoakStep::Act(Action::Touch(Slot::new(live.number), live.touched)),
+                        )
                     }
                     None => Ok(()),
                 }
@@ -252,7 +255,8 @@ impl<'a> Looper<'a> {
     fn end_thread(&mut self, index: usize, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
         let LiveThread { number: thread, open_scopes: scopes } = self.thread(index, sink)?;
         let thread = *thread;
-        (0..std::mem::take(scopes)).try_for_each(|_| sink(thread, SoakStep::Act(Action::ScopeEnd)))?;
+        (0..std::mem::take(scopes))
+            .try_for_each(|_| sink(thread, SoakStep::Act(Action::ScopeEnd)))?;
         if index == 0 {
             return Ok(());
         }
@@ -377,7 +381,8 @@ impl<'a> Looper<'a> {
         (self.blocks_by_trace[index], self.owed_bytes) = (blocks, 0);
         dying.into_iter().try_for_each(|live| self.free(main, live, sink))?;
         for LiveThread { number: thread, open_scopes: scopes } in self.threads.values_mut() {
-            (0..std::mem::take(scopes)).try_for_each(|_| sink(*thread, SoakStep::Act(Action::ScopeEnd)))?;
+            (0..std::mem::take(scopes))
+                .try_for_each(|_| sink(*thread, SoakStep::Act(Action::ScopeEnd)))?;
         }
         self.position =
             Position { trace: (index + 1) % self.looped_traces.len(), ..Position::default() };

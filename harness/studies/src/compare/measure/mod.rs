@@ -11,7 +11,7 @@ use std::time::Duration;
 use figures::Times;
 use unheap_backends::Spec;
 use unheap_replay::{
-    Failure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer,
+    RunFailure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer,
     StoredTrace, available_memory, cores,
 };
 
@@ -48,7 +48,7 @@ pub(super) struct BackendRuns<'a> {
     replay: Option<Replay<'a>>,
     /// What is known whether or not it gets through.
     base_row: Row,
-    failure: Option<Failure>,
+    failure: Option<RunFailure>,
     /// `None` if it has not failed, or failed as it started.
     failed_in: Option<Pass>,
     pub(super) runs: PassRuns,
@@ -74,7 +74,7 @@ impl BackendRuns<'_> {
     fn take_turn(&mut self, pass: Pass, run: &impl PassRun) -> Result<(), Error> {
         if let Self { replay: Some(replay), failure: failure @ None, failed_in, runs, .. } = self {
             *failure = separate(run(replay, runs))?.err();
-            if let Some(Failure { kind, .. }) = failure {
+            if let Some(RunFailure { kind, .. }) = failure {
                 let pass = if *kind == FailureKind::BrokeRule { Pass::Check } else { pass };
                 failed_in.get_or_insert(pass);
             }
@@ -215,7 +215,7 @@ impl<'a> Benchmark<'a> {
             sample = PlaySample::of(self.script, cap_bytes)?;
         }
         // One that ran out of memory in a replay has still to show how it behaves then.
-        let is_out_of_memory = |failure: &mut Failure| failure.kind == FailureKind::OutOfMemory;
+        let is_out_of_memory = |failure: &mut RunFailure| failure.kind == FailureKind::OutOfMemory;
         let failures =
             Vec::from_iter(self.backends.iter_mut().map(|it| it.failure.take_if(is_out_of_memory)));
         self.side_by_side(Pass::Oom, 0, 1, |replay, runs| {
@@ -323,7 +323,7 @@ impl<'a> Benchmark<'a> {
 }
 
 /// Takes the errors that stop the job apart from the failures that are results.
-fn separate<T>(result: Result<T, Interrupted>) -> Result<Result<T, Failure>, Error> {
+fn separate<T>(result: Result<T, Interrupted>) -> Result<Result<T, RunFailure>, Error> {
     match result {
         Ok(value) => Ok(Ok(value)),
         Err(Interrupted::Failed(failure)) => Ok(Err(failure)),

@@ -6,7 +6,7 @@ use unheap_replay::FailureKind;
 
 pub(crate) fn failure_of(
     pass: Option<Pass>,
-    failure: replay::Failure,
+    failure: replay::RunFailure,
 ) -> (Status, Option<Failure>) {
     let status = match failure.kind {
         FailureKind::OutOfMemory => Status::Oom,
