@@ -10,8 +10,10 @@ fn the_footprint_found_is_the_one_that_compare_measures() {
     let backend = "-b plugin:bump.so,heap=16MiB";
     for file in ["t.uht", "t.csv"] {
         let hunt = format!("hunt {backend} --for fragmentation -o {file}");
-        let found = sandbox
-            .run_until(&hunt, ["4s", "1m"], 0, |found, _| number(&found["fragmentation"]) >= 0.75);
+        let found = sandbox.run_until(&hunt, ["4s", "1m"], 0, |found, _| {
+            let refused_bytes = found["refusals"]["request_bytes"].as_u64();
+            number(&found["fragmentation"]) >= 0.75 && refused_bytes >= Some(8)
+        });
         assert_eq!(
             [&found["live_bound_bytes"], &found["peak_live_bytes"]].map(number),
             [8.0 * MIB; 2]
