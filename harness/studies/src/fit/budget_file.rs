@@ -1,15 +1,15 @@
 //! The TOML file of budgets for tags, and limits for frames. `docs/budgets.md` has an example.
 
-use std::collections::{BTreeMap};
-use std::path::{Path};
-use std::time::{Duration};
-use std::ops::{Range};
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::path::Path;
+use std::time::Duration;
 
-use serde::{Deserialize};
+use serde::Deserialize;
 
-use super::threads::{Threads};
-use crate::shared::error::{Error};
-use crate::shared::{text};
+use super::threads::ThreadSpec;
+use crate::shared::error::Error;
+use crate::shared::text;
 
 const MOST_MIB: u64 = 1;
 
@@ -32,7 +32,7 @@ pub(super) struct Limit {
     name: Option<String>,
     frames: Option<Frames>,
     #[serde(default)]
-    pub(super) thread: Threads,
+    pub(super) thread: ThreadSpec,
     pub(super) allocations: Option<u64>,
     pub(super) bytes: Option<Size>,
     pub(super) time: Option<Time>,
@@ -89,12 +89,12 @@ impl Limit {
     }
 
     /// `diff` matches limits by this, so it leaves out frames that the file does not give.
-    pub(super) fn name(&self, threads: &Threads) -> String {
+    pub(super) fn name(&self, threads: &ThreadSpec) -> String {
         let threads = match threads {
-            Threads::Together => "all threads".to_owned(),
-            Threads::Each => "each thread".to_owned(),
-            Threads::Numbered(thread) => format!("thread {thread}"),
-            Threads::Named(name) => format!("thread \"{name}\""),
+            ThreadSpec::Together => "all threads".to_owned(),
+            ThreadSpec::Each => "each thread".to_owned(),
+            ThreadSpec::Numbered(thread) => format!("thread {thread}"),
+            ThreadSpec::Named(name) => format!("thread \"{name}\""),
         };
         self.name.clone().unwrap_or(match self.frames() {
             None | Some(Range { start: 0, end: u64::MAX }) => threads,

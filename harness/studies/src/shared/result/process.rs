@@ -1,7 +1,7 @@
 //! The recorded process's own memory, and how much of it a trace explains.
 
-use unheap_report::units::{bytes, percent};
 use serde::{Deserialize, Serialize};
+use unheap_report::units::{bytes, percent};
 
 /// Both are `None` unless `unheap record` followed the process.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,18 +27,18 @@ pub(crate) struct MemoryParts {
 }
 
 /// One use of memory outside the heap.
-pub(crate) struct Part {
+pub(crate) struct MemoryPart {
     pub(crate) name: &'static str,
     pub(crate) bytes: u64,
 }
 
 impl MemoryParts {
-    pub(crate) fn outside_heap(&self) -> [Part; 4] {
+    pub(crate) fn outside_heap(&self) -> [MemoryPart; 4] {
         [
-            Part { name: "static data", bytes: self.static_bytes },
-            Part { name: "stacks", bytes: self.stack_bytes },
-            Part { name: "drivers and JITs", bytes: self.driver_and_jit_bytes },
-            Part { name: "unexplained", bytes: self.unexplained_bytes },
+            MemoryPart { name: "static data", bytes: self.static_bytes },
+            MemoryPart { name: "stacks", bytes: self.stack_bytes },
+            MemoryPart { name: "drivers and JITs", bytes: self.driver_and_jit_bytes },
+            MemoryPart { name: "unexplained", bytes: self.unexplained_bytes },
         ]
     }
 }

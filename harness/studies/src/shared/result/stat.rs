@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::coverage::{Coverage};
-use super::process::{RecordedProcess};
-use crate::shared::report::{Report};
-use super::play::{Play};
+use super::coverage::Coverage;
+use super::play::Play;
+use super::process::RecordedProcess;
+use crate::shared::report::Report;
 
 /// The result of `unheap stat`. Sizes are requested bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -102,6 +102,12 @@ pub(crate) struct Gap {
     pub consequence: String,
 }
 
+impl Gap {
+    pub(crate) fn is(&self, gap: unheap_trace::Gap) -> bool {
+        self.missing == gap.name()
+    }
+}
+
 impl Stat {
     pub(crate) fn calls(&self) -> u64 {
         self.allocations.saturating_add(self.frees)
@@ -109,6 +115,6 @@ impl Stat {
 
     /// Whether the trace's source could not record this.
     pub(crate) fn lacks(&self, gap: unheap_trace::Gap) -> bool {
-        self.gaps.iter().any(|own| own.missing == gap.name())
+        self.gaps.iter().any(|own| own.is(gap))
     }
 }

@@ -4,22 +4,19 @@ mod charts;
 mod junit;
 mod verdict;
 
-use unheap_report::TestSuite;
-use super::result::Shard;
 use unheap_report::units::{bytes, count, counted, duration, list, mib, percent, span};
-use unheap_report::{Document, Table};
-use serde::{Deserialize};
+use unheap_report::{Document, Table, TestSuite};
 
-use super::result::{Cause, Growth, Looped, Soak, Soaked, Verdict};
-use crate::shared::result::{Leak};
-use crate::shared::report::{Report};
+use super::result::{FootprintGrowth, GrowthCause, Shard, Soak, SoakRow, SoakTrace, SoakVerdict};
+use crate::shared::report::Report;
+use crate::shared::result::Leak;
 
 impl Soak {
     /// Says which shards it has, unless that is each of them once.
     fn odd_shards(&self) -> Option<String> {
         let mut shards = self.shards.clone();
         shards.sort_unstable();
-let count = shards.len();
+        let count = shards.len();
         let names = list(shards.iter().map(|it| format!("{}/{}", it.number, it.count)), "and");
         let is_whole = shards.into_iter().eq((1..=count).map(|number| Shard { number, count }));
         (!is_whole).then(|| format!("This is not each shard once, but {names}."))
@@ -29,7 +26,7 @@ let count = shards.len();
         let mut document = Document::default();
         document.title(self.title());
         document.list("Verdict", self.coverage.qualify(self.verdict()));
-        for Looped { trace, play, .. } in &self.traces {
+        for SoakTrace { trace, play, .. } in &self.traces {
             play.iter()
                 .for_each(|play| document.paragraph(format!("{trace}: {}", play.describe())));
         }
@@ -64,11 +61,13 @@ let count = shards.len();
 }
 
 impl Report for Soak {
-    fn kind(&self) -> &'static str { "soak" }
+    fn kind(&self) -> &'static str {
+        "soak"
+    }
 
     fn has_findings(&self) -> bool {
-!self.results.iter().all(Soaked::has_passed)
-}
+        !self.results.iter().all(SoakRow::has_passed)
+    }
 
     fn document(&self) -> Document {
         self.tables()
@@ -79,7 +78,9 @@ impl Report for Soak {
     }
 
     fn merge(&mut self, other: &dyn Report) -> bool {
-        let Some(shard) = other.downcast::<Self>().filter(|it| it.traces == self.traces) else { return false };
+        let Some(shard) = other.downcast::<Self>().filter(|it| it.traces == self.traces) else {
+            return false;
+        };
         self.results.extend_from_slice(&shard.results);
         self.time_ns = self.time_ns.saturating_add(shard.time_ns);
         self.shards.extend(&shard.shards);
@@ -93,13 +94,13 @@ impl Report for Soak {
     }
 }
 
-impl Soaked {
+impl SoakRow {
     fn has_passed(&self) -> bool {
-        self.verdict == Verdict::Stable && self.is_conclusive
+        self.verdict == SoakVerdict::Stable && self.is_conclusive
     }
 
     fn outcome(&self) -> &'static str {
-        if self.verdict == Verdict::Stable && !self.is_conclusive {
+        if self.verdict == SoakVerdict::Stable && !self.is_conclusive {
             "too short"
         } else {
             self.verdict.name()
@@ -140,7 +141,7 @@ impl Soaked {
         let sentences = [
             failure,
             self.growth.map(|growth| growth.words(self.budget_bytes)),
-            self.growth.filter(|it| it.cause != Cause::Trace && self.fixed_heap_bytes.is_some()).map(|_| {
+            self.growth.filter(|it| it.cause != GrowthCause::Trace && self.fixed_heap_bytes.is_some()).map(|_| {
                 "An allocator that roams through its fixed heap looks the same, until it has been round."
                     .to_owned()
             }),
@@ -156,17 +157,19 @@ impl Soaked {
     }
 }
 
-impl Growth {
+impl FootprintGrowth {
     fn words(self, budget_bytes: Option<u64>) -> String {
         let per_hour = self.bytes_per_hour.map(|rate| {
             format!(", or {} in an hour of play if it never levels off", bytes(rate as u64))
         });
         let cause = match self.cause {
-            Cause::Trace => "The trace leaks that itself",
-            Cause::Allocator => {
+            GrowthCause::Trace => "The trace leaks that itself",
+            GrowthCause::Allocator => {
                 "That is the allocator's own creep, since the trace leaks no such amount"
             }
-            Cause::Both => "The trace leaks some of that, and the rest is the allocator's creep",
+            GrowthCause::Both => {
+                "The trace leaks some of that, and the rest is the allocator's creep"
+            }
         };
         let left = self.ns_until_budget.map(|ns| format!("{} more of play", span(ns)));
         let left = left.or(self.laps_until_budget.map(|laps| counted(laps as u64, "more lap")));

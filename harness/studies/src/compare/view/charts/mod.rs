@@ -6,21 +6,21 @@ mod latency;
 mod memory;
 mod missing;
 
-use unheap_report::{Document, chart};
 use unheap_report::chart::{Ink, Mark};
+use unheap_report::{Document, chart};
 
+use super::tables;
+use crate::compare::chart_data::Profile;
 use crate::compare::labels::{Labelled, label};
-use crate::compare::result::{Comparison, Settings, Row, TraceResult};
-use super::{tables};
-use crate::compare::series::{Series};
-use crate::compare::{view};
-use crate::compare::chart_data::{Profile};
+use crate::compare::result::{Comparison, Row, Settings, TraceResult};
+use crate::compare::series::Series;
+use crate::compare::view;
 
 const STARS: &str = "Less is better. A star marks the leaders, where another is behind by enough \
     to matter. Click a column's name to sort by it.";
 
 /// One trace's results.
-struct Subject<'a> {
+struct TraceSection<'a> {
     trace: &'a TraceResult,
     entries: &'a [Labelled<'a>],
     settings: &'a Settings,
@@ -30,7 +30,8 @@ pub(super) fn document(comparison: &Comparison) -> Document {
     let mut document = Document::default();
     for (trace, rows) in comparison.by_trace() {
         let entries = label(rows);
-        let subject = Subject { trace: &trace, entries: &entries, settings: &comparison.options };
+        let section =
+            TraceSection { trace: &trace, entries: &entries, settings: &comparison.options };
         view::conclude(comparison, &trace, &entries, &mut document);
         document.paragraph(STARS);
         let sections = [
@@ -44,13 +45,13 @@ pub(super) fn document(comparison: &Comparison) -> Document {
             blocks::histograms,
             missing::list,
         ];
-        sections.into_iter().for_each(|section| section(&subject, &mut document));
+        sections.into_iter().for_each(|draw| draw(&section, &mut document));
         tables::tabulate(comparison, &trace, &entries, &mut document);
     }
     document
 }
 
-impl Subject<'_> {
+impl TraceSection<'_> {
     /// Each back end's label, colour and figures.
     fn backends(&self) -> impl Iterator<Item = (&str, Ink, &Row)> {
         let entries = self.entries.iter().enumerate();
@@ -62,6 +63,11 @@ impl Subject<'_> {
     }
 }
 
-fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<chart::Series> {
-    Some(chart::Series::new(name, ink, Mark::Steps { end: saved.end, is_pale }, saved.points()?))
+fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<chart::PlotSeries> {
+    Some(chart::PlotSeries::new(
+        name,
+        ink,
+        Mark::Steps { end: saved.end, is_pale },
+        saved.points()?,
+    ))
 }
