@@ -25,7 +25,7 @@ pub fn run(data: &[u8]) {
     }
 }
 
-/// Follows `docs/traces.md`, and shares no code with the writer.
+/// Follows `docs/reference/traces.md`, and shares no code with the writer.
 fn framed(outline: &[u8]) -> Vec<u8> {
     let mut file = SIGNATURE.to_vec();
     let mut compressor = zstd::bulk::Compressor::new(1).expect("1 is a level");

@@ -1,4 +1,4 @@
-//! A library with the plug-in ABI, which `docs/backends.md` gives.
+//! A library with the plug-in ABI, which `docs/reference/backends.md` gives.
 
 use std::ffi::{CStr, c_int};
 use std::ops::Range;

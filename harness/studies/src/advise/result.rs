@@ -1,4 +1,4 @@
-//! The result of `unheap advise`. `docs/results.md` gives each key's meaning.
+//! The result of `unheap advise`. `docs/reference/results.md` gives each key's meaning.
 
 use serde::{Deserialize, Serialize};
 

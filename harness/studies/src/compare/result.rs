@@ -1,4 +1,4 @@
-//! The result of `unheap compare`. `docs/results.md` gives each key's meaning.
+//! The result of `unheap compare`. `docs/reference/results.md` gives each key's meaning.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

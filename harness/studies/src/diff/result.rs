@@ -1,4 +1,4 @@
-//! The result of `unheap diff`. `docs/results.md` gives each key's meaning.
+//! The result of `unheap diff`. `docs/reference/results.md` gives each key's meaning.
 
 use serde::{Deserialize, Serialize};
 use unheap_report::Unit;

@@ -1,4 +1,4 @@
-//! The result of `unheap fit`. `docs/results.md` gives each key's meaning.
+//! The result of `unheap fit`. `docs/reference/results.md` gives each key's meaning.
 
 use serde::{Deserialize, Serialize};
 use unheap_report::Unit;

@@ -1,4 +1,4 @@
-//! The result of `unheap hunt`. `docs/results.md` gives each key's meaning.
+//! The result of `unheap hunt`. `docs/reference/results.md` gives each key's meaning.
 
 use crate::shared::result::Pass;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,4 @@
-//! The result of `unheap soak`. `docs/results.md` gives each key's meaning.
+//! The result of `unheap soak`. `docs/reference/results.md` gives each key's meaning.
 
 use serde::{Deserialize, Serialize};
 

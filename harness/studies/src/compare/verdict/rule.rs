@@ -1,4 +1,4 @@
-//! The rule that picks one back end. `docs/verdict.md` states it.
+//! The rule that picks one back end. `docs/reference/compare.md` states it.
 
 use std::cmp::Reverse;
 

@@ -1,4 +1,4 @@
-//! Which part of a run a result judges. `docs/results.md` gives each key's meaning.
+//! Which part of a run a result judges. `docs/reference/results.md` gives each key's meaning.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! The `.uht` format, version 2. `docs/traces.md` specifies it.
+//! The `.uht` format, version 2. `docs/reference/traces.md` specifies it.
 //!
 //! A file is a signature and a run of checksummed chunks. A chunk is a list of columns of
 //! variable-length numbers, each compressed alone, since like values compress well together.
