@@ -1,4 +1,4 @@
-//! The TOML file of budgets for tags, and limits for frames. `docs/reference/fit.md` has an example.
+//! The TOML file of budgets for tags, and limits for frames. See `docs/reference/fit.md`.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

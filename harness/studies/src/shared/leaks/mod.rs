@@ -1,7 +1,7 @@
 //! The one rule for what a leak is: memory that play keeps gaining, and that nothing gives back.
 //!
-//! `docs/reference/soak.md` states the rule. A site leaks if its blocks pile up, if its live bytes rise along
-//! a line, or if a buffer of its own keeps growing.
+//! `docs/reference/soak.md` states the rule. A site leaks if its blocks pile up, if its live bytes
+//! rise along a line, or if a buffer of its own keeps growing.
 
 mod buffers;
 mod lifetimes;

@@ -1,4 +1,4 @@
-//! The parts that several commands' results share. `docs/reference/results.md` gives each key's meaning.
+//! The parts that several commands' results share. See `docs/reference/results.md`.
 
 mod coverage;
 mod failure;
