@@ -27,7 +27,7 @@ pub use os::available::available_memory;
 pub use os::machine::{Machine, cores};
 pub use passes::{
     FrameCost, FreeSpace, Latency, LatencyRuns, MemoryRun, Moment, OomResult, PageUsage,
-    Percentiles, PlacedBlock, PlaySample, SlowCall, TimeRun,
+    Percentiles, PlacedBlock, PlaySample, SlowCall, TimeRun, TotalTimes,
 };
 pub use plan::Step;
 pub use protocol::Call;

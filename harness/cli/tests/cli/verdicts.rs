@@ -66,6 +66,7 @@ fn stat_counts_a_range_of_frames() {
         [&whole["play_frames"], &whole["peak_live_bytes"]]
     );
     assert_eq!(sandbox.json("stat t.uht --frames all", 0)["allocations"], whole["allocations"]);
+    assert_eq!(sandbox.json("stat t.uht --frames play", 0)["frees"], 199 * 50);
     assert!(sandbox.run("stat t.uht --frames 900..", 2).1.contains("from 0 to 200"));
     sandbox.trace(["0,alloc,a,8".into()]);
     assert_eq!(sandbox.json("stat t.csv", 0)["play_frames"], Value::Null);

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
 use super::time::{TimeRun, WindowTime};
-use crate::plan::Window;
+use crate::plan::{StoredPlan, Window};
 use crate::protocol::Task;
 use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
@@ -14,7 +14,7 @@ use crate::{Error, Interrupted, Replay};
 
 /// Pauses make these windows slow, so a run takes only about this many of their mixed calls.
 const SAMPLED_CALLS: f64 = 800e3;
-/// It keeps no more than so many windows ready.
+/// Each costs a plan of its own, so it takes no more than this many windows.
 const MOST_SAMPLED_WINDOWS: f64 = 24.0;
 /// A smaller loss for each mixed call cannot be told from the cost of the pauses, and counts as none.
 const LEAST_LOST_NS: f64 = 5.0;
@@ -58,8 +58,10 @@ impl TimeRun {
 }
 
 struct ContentionObserver<'a> {
-    /// The sampled windows that are yet to come.
-    planned: VecDeque<Window>,
+    /// The sampled windows, with their threads at once.
+planned: StoredPlan,
+/// The indexes of those that are yet to come.
+waiting: VecDeque<usize>,
     sample: &'a [bool],
     run: TimeRun,
 }
@@ -67,7 +69,10 @@ struct ContentionObserver<'a> {
 impl Observer for ContentionObserver<'_> {
     fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
         let is_sampled = window.header.part == Part::Timed && self.sample[self.run.windows.len()];
-        Ok(is_sampled.then(|| self.planned.pop_front()).flatten())
+        let Some(index) = is_sampled.then(|| self.waiting.pop_front()).flatten() else { return Ok(None) };
+let mut replanned = Window::default();
+self.planned.read_into(index, &mut replanned).map_err(Error::scratch)?;
+Ok(Some(replanned))
     }
 
     fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
@@ -91,11 +96,7 @@ impl Replay<'_> {
         if !sample.contains(&true) {
             return Ok(None);
         }
-        let mut observer = ContentionObserver {
-            planned: self.plan_sample(sample)?,
-            sample,
-            run: TimeRun::default(),
-        };
+        let mut observer = self.plan_sample(sample)?;
         self.run(Task::Time { touch: false }, self.batched(), false, &mut observer)?;
 
         let pairs = || observer.run.windows.iter().zip(&in_turns.windows).zip(sample);
@@ -115,14 +116,13 @@ impl Replay<'_> {
     }
 
     /// Planning between two windows would empty the caches, which would pass for contention.
-    fn plan_sample(&self, sample: &[bool]) -> Result<VecDeque<Window>, Interrupted> {
-        let (mut planned, mut sample) = (VecDeque::new(), sample.iter());
+    fn plan_sample<'s>(&self, sample: &'s [bool]) -> Result<ContentionObserver<'s>, Interrupted> {
+let (mut planned, mut waiting) = (StoredPlan::new()?, VecDeque::new());
+let mut is_sampled = sample.iter();
         self.script.plan(self.batched(), false)?.play(&mut |window| {
-            if window.header.part == Part::Timed && sample.next() == Some(&true) {
-                planned.extend(self.concurrently(window));
-            }
+            if window.header.part == Part::Timed && is_sampled.next() == Some(&true) && let Some(replanned) = self.concurrently(window) { waiting.push_back(planned.push(&replanned).map_err(Error::scratch)?); }
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(planned)
+        Ok(ContentionObserver { planned, waiting, sample, run: TimeRun::default() })
     }
 }

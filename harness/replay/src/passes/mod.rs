@@ -24,5 +24,5 @@ pub use oom::OomResult;
 pub use page_usage::PageUsage;
 pub use placement::PlacedBlock;
 pub use play_sample::PlaySample;
-pub use run_times::FrameCost;
+pub use run_times::{FrameCost, TotalTimes};
 pub use time::TimeRun;

@@ -18,6 +18,9 @@ pub(crate) struct Spread {
     /// The chance that the interval holds the true median.
     pub confidence: f64,
     pub runs: Vec<f64>,
+    /// The figure with each few hundred calls taken from the run in which they were quickest.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub quiet: Option<f64>,
 }
 
 /// Sorts the values, of which there must be some.
@@ -35,7 +38,7 @@ pub(crate) fn median_with_spread(runs: &[f64]) -> Option<(f64, Spread)> {
     let confidences = confidences(sorted.len());
     let dropped = confidences.iter().rposition(|&chance| chance >= WANTED_CONFIDENCE).unwrap_or(0);
     let (low, high) = (sorted[dropped], sorted[last - dropped]);
-    Some((median, Spread { low, high, confidence: confidences[dropped], runs: runs.to_vec() }))
+    Some((median, Spread { low, high, confidence: confidences[dropped], runs: runs.to_vec(), quiet: None }))
 }
 
 /// For each count of runs dropped from both ends, the chance that the rest span the median.

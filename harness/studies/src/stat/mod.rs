@@ -17,7 +17,7 @@ use crate::shared::error::Error;
 use crate::shared::load::{attach_phases, check_frames};
 use crate::shared::phases::{FrameChoice, PhaseFinder};
 use crate::shared::progress::{Progress, open};
-use crate::shared::result::{PhaseMark, Stat, Stretch};
+use crate::shared::result::{PhaseMark, Stat};
 use crate::shared::summary::sum_up;
 
 /// One name can be in every mark, so without these a tiny file could fill the memory.
@@ -34,23 +34,22 @@ impl Study for Options {
     }
 
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Stat> {
-        Ok(stat(&self.trace, self.frames.unwrap_or_default(), &host.progress())?)
+        Ok(stat(&self.trace, self.frames, &host.progress())?)
     }
 }
 
-/// Reads a trace, and sums it up: all of it, unless a range of frames is given.
-fn stat(name: &str, frames: FrameChoice, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
-    let mut trace = open(name, progress)?;
-    if !matches!(frames, FrameChoice::Range { .. }) {
-        return sum_up_in_full(name, trace, frames, &**progress);
-    }
-    // A range takes two readings, and a pipe allows one.
+/// Reads a trace, and sums it up: all of it, unless --frames chooses a part.
+fn stat(name: &str, frames: Option<FrameChoice>, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
+let mut trace = open(name, progress)?;
+let Some(frames) = frames.filter(|&it| it != FrameChoice::All) else {
+return sum_up_in_full(name, trace, frames.unwrap_or_default(), &**progress);
+};
+    // A part takes two readings, and a pipe allows one.
     let script = StoredTrace::new(&mut trace)?;
     let stat = sum_up_in_full(name, script.open()?, frames, &**progress)?;
     check_frames(&stat, frames)?;
     let play = stat.play.clone().unwrap_or_default();
-    let events = play.longest().map_or(0..0, Stretch::event_range);
-    Ok(range::narrow(Stat { duration_ns: play.duration_ns(), ..stat }, script.open()?, events)?)
+    Ok(range::narrow(Stat { duration_ns: play.duration_ns(), ..stat }, script.open()?, &play)?)
 }
 
 fn sum_up_in_full(

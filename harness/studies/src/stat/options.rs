@@ -8,7 +8,7 @@ use crate::shared::phases::FrameChoice;
 pub(super) struct Options {
     /// A trace file, or a workload such as churn:seed=7
     pub(super) trace: String,
-    /// Count only these frames, such as 600..4200, ..100 or 100..
+    /// Count only these frames: play, or a range such as 600..4200, ..100 or 100..
     #[arg(long, value_name = "FIRST..END")]
     pub(super) frames: Option<FrameChoice>,
 }

@@ -12,7 +12,7 @@ use std::time::Duration;
 use super::distribution::Percentiles;
 use super::minima::Minima;
 use super::noise;
-use super::run_times::{FrameCost, FrameTime, RunTimer, RunTimes};
+use super::run_times::{FrameCost, FrameTime, RunTimer, RunTimes, TotalTimes};
 use super::time::TimeRun;
 use crate::os::available;
 use crate::protocol::{Call, Task};
@@ -33,7 +33,7 @@ pub struct LatencyRuns {
     minima: Option<File>,
     latency: Latency,
     took: Duration,
-    /// Of a long trace.
+    /// Of the time pass.
     bare: RunTimes,
     touched: RunTimes,
     /// As the first run found them. All runs must time the same calls.
@@ -100,6 +100,11 @@ impl LatencyRuns {
         &self.latency
     }
 
+    /// What the runs of the time pass have shown, with touches or without.
+    pub fn totals(&self, touch: bool) -> &TotalTimes {
+        if touch { &self.touched.totals } else { &self.bare.totals }
+    }
+
     /// Whether each replay of a long trace has had a long stall, each at another place.
     pub fn may_have_moving_stall(&self) -> bool {
         let raw = self.latency.raw.iter().map(|run| run.max);
@@ -125,15 +130,13 @@ impl Replay<'_> {
         touch: bool,
         runs: &mut LatencyRuns,
     ) -> Result<TimeRun, Interrupted> {
-        if !self.samples_latency() {
-            return self.time_run(touch, None);
-        }
+        
         let times = if touch { &mut runs.touched } else { &mut runs.bare };
         let mut timer = RunTimer::after(std::mem::take(times), self.script.measured.calls)
             .map_err(Error::scratch)?;
         let run = self.time_run(touch, Some(&mut timer))?;
         *times = timer.finish().map_err(Error::scratch)?;
-        if self.script.has_frames() {
+        if self.samples_latency() && self.script.has_frames() {
             runs.latency.frames = frames_of(&runs.bare.frames, &runs.touched.frames);
         }
         Ok(run)
@@ -165,10 +168,10 @@ impl Replay<'_> {
 
     fn sample(&self, runs: &mut LatencyRuns) -> Result<RunSampling, Interrupted> {
         // Each further run is there to remove noise, so the frames get one too.
-        while runs.touched.replays < LEAST_TOUCHED_REPLAYS + runs.latency.raw.len() {
+        while runs.touched.totals.each_ns.len() < LEAST_TOUCHED_REPLAYS + runs.latency.raw.len() {
             self.time_run_for(true, runs)?;
         }
-        if runs.bare.replays == 0 {
+        if runs.bare.totals.each_ns.is_empty() {
             self.time_run_for(false, runs)?;
         }
         let slow_runs = runs.slow_runs.get_or_insert_with(|| runs.touched.slow_runs.clone());

@@ -49,7 +49,8 @@ impl<'a> Benchmark<'a> {
             (affordable.clamp(least, USUAL_ROUNDS), self.out_of_reach_ns());
         let mut round = 1;
         while round < rounds
-            || round < CONTENTION_RUNS
+            || round == 1 && self.eligible().any(|it| it.runs.latency.totals(true).is_in_doubt || it.runs.latency.totals(false).is_in_doubt)
+|| round < CONTENTION_RUNS
                 && self.eligible().any(|it| it.runs.times.lacks_contention_runs())
         {
             self.time_round(round, rounds.max(round + 1), rounds >= FULL_ROUNDS, out_of_reach_ns)?;
@@ -98,7 +99,7 @@ impl<'a> Benchmark<'a> {
                 if *is_timed_enough {
                     return Ok(());
                 }
-                if (is_full || times.lacks_contention_runs())
+                if (is_full || times.lacks_contention_runs() || latency.totals(false).is_in_doubt)
                     && is_in_reach(&times.bare, out_of_reach_ns)
                 {
                     let bare = replay.time_run_for(false, latency)?;

@@ -1,5 +1,6 @@
 //! The rule that picks one back end. `docs/reference/compare.md` states it.
 
+use crate::shared::statistics::Spread;
 use std::cmp::Reverse;
 
 use super::game_time::GameTime;
@@ -132,12 +133,12 @@ impl PickRule {
     }
 
     pub(crate) fn time_runs<'r>(&self, row: &'r Row) -> &'r [f64] {
-        let spread = match self.counts_touches {
-            true => &row.ns_per_op_touched_spread,
-            false => &row.ns_per_op_spread,
-        };
-        spread.as_ref().map_or(&[], |spread| &spread.runs)
-    }
+self.time_spread(row).map_or(&[], |spread| &spread.runs)
+}
+
+fn time_spread<'r>(&self, row: &'r Row) -> Option<&'r Spread> {
+if self.counts_touches { &row.ns_per_op_touched_spread } else { &row.ns_per_op_spread }.as_ref()
+}
 
     /// The user's priority first, and then the rest in their usual order.
     pub(crate) fn measures(&self) -> [Measure; 5] {
@@ -195,19 +196,14 @@ impl PickRule {
         left.first().copied()
     }
 
-    /// A busy machine widens every gap in time, so one must also show between the quicker runs.
+    /// A busy machine widens every gap in time, so one must also show between the quiet times.
     fn surely_gains(&self, measure: Measure, rival: &Row, current: &Row) -> bool {
-        let quick = |row: &Row| {
-            let mut runs = self.time_runs(row).to_vec();
-            runs.sort_by(f64::total_cmp);
-            runs.get(runs.len() / 4).map_or(0.0, |ns| ns * row.calls as f64)
-        };
-        let shows_when_quick = || {
-            let (low, high) = (quick(rival), quick(current));
+        let quiet = |row: &Row| Some(self.time_spread(row)?.quiet? * row.calls as f64);
+let shows_when_quiet = |(low, high): (f64, f64)| {
             high - low > self.least_gain(measure, high, [rival, current])
         };
         self.gain(measure, rival, current).is_some()
-            && (measure != Measure::Time || shows_when_quick())
+            && (measure != Measure::Time || quiet(rival).zip(quiet(current)).is_some_and(shows_when_quiet))
     }
 }
 

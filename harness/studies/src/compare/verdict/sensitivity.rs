@@ -111,7 +111,7 @@ fn fill_up(spread: &mut Spread) {
 fn shift(median: &mut Option<f64>, spread: &mut Option<Spread>, is_high: bool) {
     if let Some((median, spread)) = median.as_mut().zip(spread.as_mut()) {
         let end = if is_high { spread.high } else { spread.low };
-        spread.runs.iter_mut().for_each(|run| *run *= end / *median);
+        spread.runs.iter_mut().chain(&mut spread.quiet).for_each(|run| *run *= end / *median);
         *median = end;
     }
 }

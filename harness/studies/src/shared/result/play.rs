@@ -99,10 +99,7 @@ impl Play {
         Some(self.judged().next()?.frames?[0]..self.judged().next_back()?.frames?[1])
     }
 
-    /// The longest stretch that is judged.
-    pub(crate) fn longest(&self) -> Option<&Stretch> {
-        self.judged().rev().max_by_key(|stretch| stretch.length())
-    }
+    
 
     /// Whether the event with this number is judged.
     pub(crate) fn has_event(&self, event: u64) -> bool {
