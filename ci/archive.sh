@@ -16,7 +16,7 @@ install -D -s "$(command -v unheap)" "$name/bin/unheap"
 install -D -m 644 -t "$name/include" "$root"/{harness/record,allocators/backends}/include/*.h
 install -D -m 644 -t "$doc" "$root"/{README.md,CHANGELOG.md,LICENSE-MIT,LICENSE-APACHE}
 # With the files that its pages link to.
-(cd "$root" && cp -r --parents docs {corpora,allocators/arenas}/README.md \
+(cd "$root" && cp -r --parents docs {corpora,allocators/arenas,ci/bench}/README.md \
     {harness/record,allocators/backends}/{examples,include} "$OLDPWD/$doc")
 unheap man "$name/share/man/man1"
 unheap completions bash | install -D -m 644 /dev/stdin "$name/share/bash-completion/completions/unheap"

@@ -9,7 +9,7 @@ cargo fmt --version >/dev/null 2>&1 || rustup component add rustfmt
 cargo clippy --version >/dev/null 2>&1 || rustup component add clippy
 
 set -x
-shellcheck --external-sources .ci/run ci/*.sh fuzz/cc.sh
+shellcheck --external-sources .ci/run ci/*.sh ci/bench/*.sh ci/bench/games/*.sh fuzz/cc.sh
 cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 # The shim is no Cargo target: a build script compiles it.
@@ -22,16 +22,17 @@ cargo clippy --locked --package unheap-backends --all-targets -- -D warnings
 # A console may have neither std nor a global allocator.
 cargo clippy --locked --package unheap-arenas --no-default-features --features alloc -- -D warnings
 cargo clippy --locked --package unheap-arenas --no-default-features -- -D warnings
-cargo build --locked --package unheap-arenas --no-default-features --target-dir target/bare
-rustfmt --edition 2024 --check ci/bare.rs
-clippy-driver --edition 2024 --crate-type staticlib -Cpanic=abort -D warnings --out-dir target/bare \
-    -L target/bare/debug/deps --extern unheap_arenas=target/bare/debug/libunheap_arenas.rlib ci/bare.rs
+cargo build --locked --package unheap-arenas --no-default-features --target-dir target/no_std
+rustfmt --edition 2024 --check ci/fixtures/no_std.rs
+clippy-driver --edition 2024 --crate-type staticlib -Cpanic=abort -D warnings --out-dir target/no_std \
+    -L target/no_std/debug/deps --extern unheap_arenas=target/no_std/debug/libunheap_arenas.rlib \
+    ci/fixtures/no_std.rs
 RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
-# ci/install.sh also builds each package, which takes minutes.
+# ci/test-install.sh also builds each package, which takes minutes.
 cargo package --locked --workspace --exclude unheap-fuzz-subjects --allow-dirty --no-verify
-ci/examples.sh
-ci/advice.sh
-ci/html.sh
-ci/asan.sh
+ci/test-examples.sh
+ci/test-advice.sh
+ci/test-html.sh
+ci/test-asan.sh
 cargo test
 ci/fuzz.sh

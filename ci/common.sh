@@ -24,22 +24,20 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
-# Builds the binary, puts it on the PATH, and moves to a folder that is removed at exit. A script
-# that measures nothing may set `profile=dev` first, to share the tests' build.
-profile=release
-enter_scratch_with_unheap() {
-    cargo build --quiet --profile "$profile" --locked --manifest-path "$root/Cargo.toml"
-    PATH=${CARGO_TARGET_DIR:-$root/target}/${profile/dev/debug}:$PATH
+# Moves to a folder that is removed at exit.
+enter_scratch() {
     scratch=$(mktemp -d)
     trap 'rm -rf "$scratch"' EXIT
     cd "$scratch"
 }
 
-# Usage: microseconds COMMAND...     Prints its time in place of its output.
-microseconds() {
-    local -ri start=${EPOCHREALTIME/[.,]/}
-    "$@" >/dev/null || return
-    echo $((${EPOCHREALTIME/[.,]/} - start))
+# Also builds the binary, and puts it on the PATH. A script that measures nothing may set
+# `profile=dev` first, to share the tests' build.
+profile=release
+enter_scratch_with_unheap() {
+    cargo build --quiet --profile "$profile" --locked --manifest-path "$root/Cargo.toml"
+    PATH=${CARGO_TARGET_DIR:-$root/target}/${profile/dev/debug}:$PATH
+    enter_scratch
 }
 
 # Usage: judge DESCRIPTION COMMAND...

@@ -17,7 +17,7 @@ jobs:
         with:
           # Cargo cannot fetch from a shallow clone.
           fetch-depth: 0
-      - run: ci/install.sh archive
+      - run: ci/test-install.sh archive
       - uses: actions/upload-artifact@v4
         with:
           name: archive

@@ -1,5 +1,5 @@
 // @ts-check
-// What must hold of the reports that ci/html.sh makes. Each check comes with a way to spoil a
+// What must hold of the reports that ci/test-html.sh makes. Each check comes with a way to spoil a
 // report, which it must notice.
 import assert from "node:assert/strict";
 

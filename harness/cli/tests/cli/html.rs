@@ -1,4 +1,4 @@
-//! What the HTML report holds. `ci/html.sh` tries it in a browser.
+//! What the HTML report holds. `ci/test-html.sh` tries it in a browser.
 
 use serde_json::{Value, json};
 use unheap_studies::{Format, parse_result};

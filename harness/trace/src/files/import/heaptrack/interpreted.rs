@@ -1,6 +1,6 @@
 //! Interpreted heaptrack files, which have named call stacks but name a block only by its class:
-//! its size and stack. A free is taken to end the youngest block of its class, which of the two
-//! possible rules keeps footprints closer to the truth: see `ci/lifetimes.sh`.
+//! its size and stack. A free is taken to end the youngest block of its class. That keeps footprints
+//! closer to those of the raw file, which names the block, than taking the oldest does.
 
 use super::{Strings, earlier, intern};
 use crate::builder::TraceBuilder;

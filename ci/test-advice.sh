@@ -24,8 +24,8 @@ is_advised() {
     ((wrong == 0))
 }
 
-declare -r c=$root/harness/cli/tests/cli/programs/habits.c cpp=$root/ci/advice/article.cpp
-declare -r rust=$root/ci/advice/habits.rs
+declare -r c=$root/harness/cli/tests/cli/programs/habits.c cpp=$root/ci/fixtures/advice/article.cpp
+declare -r rust=$root/ci/fixtures/advice/habits.rs
 declare -a flags
 rustfmt --edition 2024 --check "$rust"
 for build in "0 with" "2 with" "2 without"; do

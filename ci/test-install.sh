@@ -1,16 +1,14 @@
 #!/usr/bin/env bash
 # Installs unheap in each way that docs/install.md gives, and uses it outside the checkout. The git
 # install takes the last commit. It makes two release builds, so ci/check.sh leaves it out.
-# Usage: ci/install.sh [FOLDER]    keeps the archive there
+# Usage: ci/test-install.sh [FOLDER]    keeps the archive there
 # shellcheck source=ci/common.sh
 source "$(dirname "$0")/common.sh"
 
 install_packages gcc libc6-dev make git jq
 kept=$(realpath -m "${1:-$root/target/archive}")
-scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
 # Out here the checkout's .cargo/config.toml does not apply, as it will not for a user.
-cd "$scratch"
+enter_scratch
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$scratch/target}
 
 # Usage: records_and_compares PREFIX
@@ -38,7 +36,7 @@ builds_no_c_allocator() {
     grep -q '"unheap-check"' user/Cargo.lock && ! grep -qE 'jemalloc|mimalloc|"clap"' user/Cargo.lock
 }
 
-cc -o game "$root/ci/install/game.c"
+cc -o game "$root/ci/fixtures/install/game.c"
 
 cargo install --quiet --locked --root git --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" unheap
 judge "the git install records and compares" records_and_compares git
@@ -57,7 +55,7 @@ judge "it has jemalloc's notice" has_notice tikv-jemalloc-sys 'Jason Evans'
 cargo package --quiet --locked --manifest-path "$root/Cargo.toml" --workspace \
     --exclude unheap-fuzz-subjects --allow-dirty --target-dir packaged
 cargo new --quiet --lib --vcs none user
-cp "$root/ci/install/user.rs" user/src/lib.rs
+cp "$root/ci/fixtures/install/user.rs" user/src/lib.rs
 printf '%s\n' 'unheap-arenas = "*"' 'unheap-check = "*"' \
     'proptest = { version = "1", default-features = false, features = ["std"] }' '[patch.crates-io]' >>user/Cargo.toml
 for crate in packaged/package/*.crate; do

@@ -1,10 +1,10 @@
-/* Usage: jobs PATTERN WORK
+/* Usage: jobs PATTERN WORK, or jobs short THREADS
  * Two threads allocate at once, with WORK multiplications after each allocation. Prints the
  * nanoseconds for a call, that work included, summed over threads as unheap counts them.
  *   small  replaces blocks of 16 to 500 bytes among 200
  *   trees  builds and drops 50,000 blocks
  *   paths  grows vectors by realloc, and drops them
- * With the pattern `short`, 20,000 threads each make 40 calls, one after the other. */
+ * With `short`, so many threads each make 40 calls, one after the other. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,7 +76,7 @@ int main(int count, char **words) {
     pthread_t threads[THREADS];
     if (count != 3) return 2;
     if (!strcmp(words[1], "short")) {
-        for (int job = 0; job < 20000; job++)
+        for (long left = atol(words[2]); left > 0; left--)
             if (pthread_create(threads, NULL, run_briefly, NULL) || pthread_join(threads[0], NULL)) return 1;
         return 0;
     }

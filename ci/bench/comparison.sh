@@ -1,0 +1,57 @@
+#!/usr/bin/env bash
+# Cost of a comparison
+#
+# How long does the default `unheap compare` take, and how much memory does it need? The default
+# runs all 4 passes on 4 allocators. Each figure is from one comparison.
+#
+# Machines differ, so the time is also given in bare loops. A bare loop makes the trace's calls to
+# glibc from a decoded array, on one thread, and is the least that one replay could cost. Its time
+# is the median of 11 runs.
+#
+# Usage: [GAMES='freeciv openttd'] [TURNS=110] [TICKS=8000] [THREADS=20000] ci/bench/comparison.sh
+# shellcheck disable=SC2016 # The variables in single quotes are jq's.
+# shellcheck source=ci/bench/common.sh
+source "$(dirname "$0")/common.sh"
+start jq gcc libc6-dev
+
+# Over 10 million events each.
+declare -ix TURNS=${TURNS:-110} TICKS=${TICKS:-8000}
+declare -ri threads=${THREADS:-20000}
+declare -a games
+read -ra games <<<"${GAMES:-freeciv openttd}"
+install_games "${games[@]}" openttd
+compile peak
+compile jobs
+
+paragraph "Freeciv runs $TURNS turns, and OpenTTD $TICKS ticks."
+table Game Events: 'Comparison, s:' 'Bare loop, ms:' 'Comparison, in bare loops:' Target Met
+for game in "${games[@]}"; do
+    record "$game"
+    trace=$PWD/$game.uht
+    loop=$(cd "$root" && cargo bench --quiet --locked --package unheap-replay --bench speed -- --loop "$trace")
+    took=$(microseconds unheap compare "$game.uht" --json result.json)
+    rows '.traces[0] | [(.trace | title), (.events | whole), ($took / 1e6 | fixed(1)), ($loop / 1e3, $took / $loop | whole),
+        "60 or fewer", $took / $loop <= 60]' --argjson took "$took" --argjson loop "$loop" result.json
+done
+
+paragraph "Memory should follow the live blocks, and not the length of the trace. This is the peak anonymous RSS of" \
+    "\`unheap compare -b system\` itself, on OpenTTD. A replay's worker process also holds the game's blocks."
+table Ticks: Events: 'Comparison, s:' 'Peak, MiB:' 'Against the shorter:' Target Met
+for ticks in $((TICKS / 2)) $((TICKS * 5)); do
+    TICKS=$ticks record openttd
+    took=$(microseconds ./peak peaks libc.so.6 unheap compare openttd.uht -b system --json result.json)
+    rows '($peaks | last / first) as $ratio
+        | [($ticks, .traces[0].events | whole), ($took / 1e6, ($peaks | last | mib) | fixed(1))]
+        + if $peaks | length == 1 then [null, null, null] else [($ratio | fixed(2)) + "×", "under 1.5×", $ratio < 1.5] end' \
+        --argjson ticks $ticks --argjson took "$took" --slurpfile peaks peaks result.json
+done
+
+paragraph "A replay starts real threads, so many short threads are its worst case. In this program each thread makes" \
+    "40 calls and ends. The program's time is the median of 3 runs."
+table Threads: 'Program, s:' 'Comparison, s:' Ratio: Target Met
+quietly unheap record -o short.uht -- ./jobs short $threads
+for _ in 1 2 3; do microseconds ./jobs short $threads; done >played.json
+took=$(microseconds unheap compare short.uht)
+rows 'median | [($threads | whole), (., $took | . / 1e6 | fixed(2)), ($took / . | fixed(1)), "30 or less", $took / . <= 30]' \
+    --slurp --argjson threads $threads --argjson took "$took" played.json
+finish

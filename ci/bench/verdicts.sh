@@ -1,0 +1,67 @@
+#!/usr/bin/env bash
+# Repeatability
+#
+# Does the same game get the same answer? Each game is recorded once, with call stacks. The default
+# `unheap compare` then runs many times on that recording, and should pick the same allocator.
+# The game is also recorded again many times, and `unheap diff` should find no regression from the
+# first recording.
+#
+# OpenTTD pauses itself when one of its threads is late, and the run is then another workload. So a
+# recording with under 90% of the allocations of the fullest of 3 trial runs is counted and made again.
+#
+# Usage: [REPEATS=20] [GAMES='godot freeciv openttd'] [FRAMES=300] [TURNS=20] [TICKS=500] ci/bench/verdicts.sh
+# shellcheck disable=SC2016 # The variables in single quotes are jq's.
+# shellcheck source=ci/bench/common.sh
+source "$(dirname "$0")/common.sh"
+start jq
+
+declare -ri repeats=${REPEATS:-20} most_tries=10
+declare -ix FRAMES=${FRAMES:-300} TURNS=${TURNS:-20} TICKS=${TICKS:-500}
+declare -i least_allocations paused passes
+declare -a games
+read -ra games <<<"${GAMES:-godot freeciv openttd}"
+install_games "${games[@]}"
+
+record_unpaused() {
+    local -i try allocations
+    for ((try = 0; try < most_tries; try++)); do
+        record "$1" --stacks
+        allocations=$(stat_of "$1.uht" allocations)
+        ((allocations < least_allocations)) || return 0
+        paused+=1
+    done
+    echo "$1 paused in $most_tries runs in a row. Is the machine busy?" >&2
+    return 1
+}
+
+paragraph "Godot runs $FRAMES frames, Freeciv $TURNS turns and OpenTTD $TICKS ticks."
+table Game Events: Command Outcome Target Met
+for game in "${games[@]}"; do
+    least_allocations=0 paused=0 passes=0
+    if [[ $game == openttd ]]; then
+        least_allocations=$(for _ in 1 2 3; do
+            record "$game"
+            stat_of "$game.uht" allocations
+        done | jq --slurp 'max * 0.9 | floor')
+    fi
+    record_unpaused "$game"
+    mv "$game.uht" first.uht
+    events=$(stat_of first.uht events)
+
+    for ((repeat = 0; repeat < repeats; repeat++)); do
+        unheap compare first.uht --json - | jq .traces[0].recommendation.backend
+    done >picks.json
+    for ((repeat = 0; repeat < repeats; repeat++)); do
+        record_unpaused "$game"
+        if quietly unheap diff first.uht "$game.uht"; then passes+=1; fi
+    done
+
+    rows 'length as $repeats | ($repeats * 0.95 | ceil) as $least | (group_by(.) | sort_by(-length)) as $picks
+        | [($game | title), ($events | whole)] + (
+            ["`compare`", "picks " + ($picks | map("`\(.[0])` in \(length) of \($repeats)") | join(", ")),
+                "the same pick in \($least)", ($picks[0] | length >= $least and .[0] != null)],
+            ["`diff`", "passes \($passes) of \($repeats)" + if $paused > 0 then "; paused runs: \($paused)" else "" end,
+                "all pass", $passes == $repeats])' \
+        --slurp --arg game "$game" --argjson events "$events" --argjson passes $passes --argjson paused $paused picks.json
+done
+finish
