@@ -7,7 +7,7 @@
 #
 # Times cover play, without loading and shutdown. `system` is glibc. The recordings declare no
 # lifetimes, so `arena` serves them as a general heap. The 2 workloads declare lifetimes, which only
-# `arena` can use.
+# `arena` can use. Doom makes so few calls that page faults decide its times.
 #
 # The lowest figure of each column is bold. `tlsf` is not thread-safe, so it gets all calls on one
 # thread, and it cannot win on a trace with threads.

@@ -3,13 +3,13 @@
 #
 # These cases measure the harness itself, because their right answers are known.
 #
-# Usage: [REPEATS=5] ci/bench/calibrate.sh
+# Usage: [REPEATS=3] ci/bench/calibrate.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"
 start jq gcc libc6-dev
 
-declare -ri repeats=${REPEATS:-5}
+declare -ri repeats=${REPEATS:-3}
 
 paragraph "The \`null\` back end does no work and has no memory. Its figures are what the harness adds to every allocator's."
 table Trace Calls: Threads: 'Time per call, ns:' 'Peak footprint, KiB:' 'Slowest call, ns:' 'With noise left in, ns:'

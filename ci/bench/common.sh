@@ -27,7 +27,7 @@ start() {
         enter_scratch_with_unheap
         binary=$(command -v unheap)
     fi
-    trap 'echo "$0 broke off at: $BASH_COMMAND" >&2; rm -rf "$scratch"; exit 2' EXIT
+    trap 'echo "$0 broke off at: ${BASH_COMMAND:0:100}" >&2; rm -rf "$scratch"; exit 2' EXIT
     # Freeciv may run as another user, who must be able to run the recorder and write the trace.
     chmod 755 "$scratch"
     install -D "$binary" bin/unheap

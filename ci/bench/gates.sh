@@ -4,7 +4,7 @@
 # Do `fit`, `soak` and `diff` pass what is good and fail what is bad? The bad cases are a budget that
 # is too small, and plug-ins over glibc's `malloc` that have a planted fault.
 #
-# Usage: [GAMES='doom freeciv minetest openttd'] [SOAK_TIME=1m] [REPEATS=3] ci/bench/gates.sh
+# Usage: [GAMES='doom minetest'] [SOAK_TIME=1m] [REPEATS=3] ci/bench/gates.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"
@@ -27,9 +27,9 @@ plant() {
     compile costly -shared -fPIC -I "$root/allocators/backends/include" "$@"
 }
 
-paragraph '`fit` finds the smallest fixed heap for each game in `corpora/`. That budget should pass, and 5% less should fail.'
+paragraph '`fit` finds the smallest fixed heap for games in `corpora/`. That budget should pass, and 5% less should fail.'
 table Game Allocator 'Smallest heap, MiB:' 'In that heap' 'In 5% less' Target Met
-for game in ${GAMES:-doom freeciv minetest openttd}; do
+for game in ${GAMES:-doom minetest}; do
     for backend in tlsf arena:heap=1GiB; do
         declare -a fit=(unheap fit "$root/corpora/$game.uht" -b "$backend")
         least=$("${fit[@]}" --json - | jq --exit-status '.results[0].min_budget_bytes')

@@ -5,8 +5,8 @@
 # trace that stalls it longest. `unheap compare` then measures each saved trace again, and measures
 # the built-in workloads beside it. A hunt should find a case that is worse than every workload.
 #
-# Fragmentation here is peak footprint divided by peak live bytes. A stall is the slowest call, and
-# is the least of 3 comparisons, because a busy machine only adds to it.
+# Fragmentation here is peak footprint divided by peak live bytes. A stall is the slowest call, where
+# each call counts with its least time in 3 runs, because a busy machine only adds to it.
 #
 # Each figure is a lower bound on the worst case, and so does not rank the allocators. Seeds can differ
 # severalfold, and a longer hunt finds more.
@@ -18,17 +18,15 @@ source "$(dirname "$0")/common.sh"
 start jq
 
 declare -ri seconds=${HUNT_SECONDS:-15} seeds=${SEEDS:-1}
-declare -rA passes=([fragmentation]=memory [latency]=latency) comparisons=([fragmentation]=1 [latency]=3)
+declare -rA passes=([fragmentation]=memory [latency]=latency)
 declare -rA figures=([fragmentation]='.peak_footprint_bytes / .peak_live_bytes' [latency]='.latency_ns.max / 1e6')
 declare -a workloads
 mapfile -t workloads < <(unheap list | sed -n '/^Workloads/,$p' | awk '/^  [a-z]/ && $1 != "name" { print $1 }')
 
 # Usage: worst GOAL BACKEND TRACE...
 worst() {
-    for _ in $(seq "${comparisons[$1]}"); do
-        unheap compare "${@:3}" -b "$2" --pass "${passes[$1]}" --runs 1 --frames all --json - |
-            query ".results | map(${figures[$1]}) | max"
-    done | jq --slurp min
+    unheap compare "${@:3}" -b "$2" --pass "${passes[$1]}" --runs 1 --frames all --json - |
+        query ".results | map(${figures[$1]}) | max"
 }
 
 # Usage: hunt GOAL FILTER

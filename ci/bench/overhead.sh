@@ -12,16 +12,16 @@
 # Minetest's server ends on a step of 0.5 s, so its ratios move in steps. OpenTTD pauses itself when
 # it is slowed, so a recording with under 90% of the allocations of the fullest is left out.
 #
-# Usage: [ROUNDS=3] [GAMES='doom freeciv minetest openttd treadmill'] [TURNS=20] [RADIUS=200] [TICKS=1000] ci/bench/overhead.sh
+# Usage: [ROUNDS=3] [GAMES='freeciv minetest openttd treadmill'] [TURNS=10] [RADIUS=200] [TICKS=2000] ci/bench/overhead.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"
 start jq gcc libc6-dev heaptrack
 
 declare -ri rounds=${ROUNDS:-3} calls=7000000
-declare -ix TURNS=${TURNS:-20} RADIUS=${RADIUS:-200} TICKS=${TICKS:-1000}
+declare -ix TURNS=${TURNS:-10} RADIUS=${RADIUS:-200} TICKS=${TICKS:-2000}
 declare -a games
-read -ra games <<<"${GAMES:-doom freeciv minetest openttd treadmill}"
+read -ra games <<<"${GAMES:-freeciv minetest openttd treadmill}"
 install_games "${games[@]}"
 
 # Scales the work between calls so that they take 1 s.

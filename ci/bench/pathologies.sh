@@ -13,8 +13,11 @@
 # | `buffer` | allocates, fills and frees an 8 MiB buffer 300 times |
 # | `consolidate` | frees 2 million small blocks in scattered order, and then calls `malloc` once |
 #
-# For `consolidate`, the live figure is the time of that last call, and the replayed figure is the
-# slowest call of all. Each target is a distance from the range of the live runs.
+# A replay lists only its 10 slowest calls. If the last call of `consolidate` is not among them, the
+# 10th slowest stands in for it as an upper bound.
+#
+# Some peaks are chaotic: one small block that is allocated first can change them by half or more. So
+# each live run starts 64 bytes further into its heap, and a target is a distance from the runs' range.
 #
 # Usage: [RUNS=3] ci/bench/pathologies.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
@@ -35,10 +38,11 @@ measure() {
     for library in "${libraries[@]}"; do
         for ((run = 0; run < runs; run++)); do
             rm -f peak.json
-            ./peak peak.json "$library" ./pathologies "$1" >run.json
+            ./peak peak.json "$library" ./pathologies "$1" $((run * 64)) >run.json
             query '.peak_footprint_bytes = $peak[0]' --slurpfile peak peak.json run.json
         done >live.json
-        unheap compare pattern.uht -b "$(backend_of "$library")" --pass "$2" --runs 1 --frames all --json - |
+        # The static table of blocks is large, and can make the recorder suspect an allocator that it missed.
+        unheap compare pattern.uht -b "$(backend_of "$library")" --pass "$2" --runs 1 --frames all --allow-partial --json - |
             rows "def figure: $4;"'(.results[0] | figure) as $replay | $live | map(figure)
                 | def format: if $unit == "ms" then fixed(2) else whole end;
                 ["`\($pattern)`", $name, ($library | title), span(format), ($replay | format),
@@ -56,5 +60,6 @@ measure unload memory 'last footprint, MiB' '.end_footprint_bytes | mib' 1.1 6 M
 measure bursts memory 'peak footprint, MiB' '.peak_footprint_bytes | mib' 1.1 6 MiB
 # The margin is 6 MiB of pages.
 measure buffer memory 'page faults' .page_faults 1.1 1536 faults
-measure consolidate latency 'slowest call, ms' '.latency_ns.max / 1e6' 2 1 ms
+measure consolidate latency 'the last call, ms' \
+    '.slowest_calls | (map(select(.size == 4096))[0] // last).ns / 1e6' 2 1 ms
 finish

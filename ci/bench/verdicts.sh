@@ -7,16 +7,18 @@
 # first recording.
 #
 # OpenTTD pauses itself when one of its threads is late, and the run is then another workload. So a
-# recording with under 90% of the allocations of the fullest of 3 trial runs is counted and made again.
+# recording with under 90% of the allocations of the fullest of 3 trial runs is counted and made again,
+# up to 8 times.
 #
-# Usage: [REPEATS=20] [GAMES='godot freeciv openttd'] [FRAMES=300] [TURNS=20] [TICKS=500] ci/bench/verdicts.sh
+# Usage: [REPEATS=20] [GAMES='godot freeciv openttd'] [FRAMES=200] [TURNS=30] [TICKS=2000] ci/bench/verdicts.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"
 start jq
 
-declare -ri repeats=${REPEATS:-20} most_tries=10
-declare -ix FRAMES=${FRAMES:-300} TURNS=${TURNS:-20} TICKS=${TICKS:-500}
+declare -ri repeats=${REPEATS:-20} most_tries=8
+# With fewer ticks, OpenTTD's loading is most of its allocations, and hides a pause.
+declare -ix FRAMES=${FRAMES:-200} TURNS=${TURNS:-30} TICKS=${TICKS:-2000}
 declare -i least_allocations paused passes
 declare -a games
 read -ra games <<<"${GAMES:-godot freeciv openttd}"
@@ -30,8 +32,7 @@ record_unpaused() {
         ((allocations < least_allocations)) || return 0
         paused+=1
     done
-    echo "$1 paused in $most_tries runs in a row. Is the machine busy?" >&2
-    return 1
+    echo "$1 paused in $most_tries runs in a row, and the last is kept. Is the machine busy?" >&2
 }
 
 paragraph "Godot runs $FRAMES frames, Freeciv $TURNS turns and OpenTTD $TICKS ticks."

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# DSDA-Doom plays the first demo of Freedoom 2 at full speed, drawn in software.
+# DSDA-Doom plays the first demo of Freedoom 2, drawn in software. It sleeps for most of the time.
 # Usage: ci/bench/games/doom.sh [WRAPPER...]
 # shellcheck source=ci/bench/games/common.sh
 source "$(dirname "$0")/common.sh"

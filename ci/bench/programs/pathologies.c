@@ -1,5 +1,6 @@
-/* Usage: pathologies PATTERN
- * Five patterns that are known to hurt some allocators. Prints the pattern's figures as JSON. */
+/* Usage: pathologies PATTERN [BYTES]
+ * Five patterns that are known to hurt some allocators. Prints the pattern's figures as JSON.
+ * It first allocates BYTES, to shift the heap. */
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
@@ -83,6 +84,7 @@ static long footprint_bytes(void) {
 
 int main(int count, char **words) {
     const char *pattern = count > 1 ? words[1] : "";
+    if (count > 2 && atol(words[2]) > 0) written(atol(words[2]));
     if (!strcmp(pattern, "aligned")) aligned();
     else if (!strcmp(pattern, "unload")) unload();
     else if (!strcmp(pattern, "bursts")) bursts();
@@ -94,7 +96,7 @@ int main(int count, char **words) {
     getrusage(RUSAGE_SELF, &usage);
     char text[200];
     int length = snprintf(text, sizeof text,
-        "{\"end_footprint_bytes\": %ld, \"page_faults\": %ld, \"latency_ns\": {\"max\": %ld}}\n",
+        "{\"end_footprint_bytes\": %ld, \"page_faults\": %ld, \"slowest_calls\": [{\"ns\": %ld}]}\n",
         footprint_bytes(), usage.ru_minflt, last_call_ns);
     return write(STDOUT_FILENO, text, length) != length;
 }
