@@ -5,15 +5,15 @@ source "$(dirname "$0")/common.sh"
 
 install_packages chromium jq nodejs
 command -v npm >/dev/null || install_packages npm
-tools=$root/ci/browser
+tools=$root/ci/fixtures/browser
 [[ $tools/node_modules/.package-lock.json -nt $tools/package-lock.json ]] ||
     npm ci --prefix "$tools" --ignore-scripts --no-audit --no-fund >/dev/null
 PATH=$tools/node_modules/.bin:$PATH
 
 cd "$root"
 html=harness/report/src/render/html
-prettier --print-width 100 --log-level warn --check "$html"/{scripts,styles} ci/browser/*.js
-eslint --config "$tools/eslint.config.js" "$html/scripts" ci/browser/*.js
+prettier --print-width 100 --log-level warn --check "$html"/{scripts,styles} ci/fixtures/browser/*.js
+eslint --config "$tools/eslint.config.js" "$html/scripts" ci/fixtures/browser/*.js
 tsc --project "$tools"
 
 profile=dev

@@ -9,7 +9,7 @@ declare -r bench=$root/ci/bench
 # Usage: describe SCRIPT     The header's first line is the heading, and its last is the usage.
 # shellcheck disable=SC2016 # The backquotes are Markdown.
 describe() {
-    sed -n '1d; /^# shellcheck/q; s/^# \?//; 2s/^/## /; s/^Usage: \(.*\)/```sh\n\1\n```/; p' "$1"
+    sed -n '1d; /^# shellcheck/q; s/^# \?//; 2s/^/## /; /^Usage: /s/[][]//g; s/^Usage: \(.*\)/```sh\n\1\n```/; p' "$1"
 }
 
 # Usage: start PACKAGE...     Prints the header comment as Markdown, puts `unheap` on the PATH, and moves

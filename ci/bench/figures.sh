@@ -37,7 +37,7 @@ repeats it from a clone, with the defaults of its variables. See [the benchmarks
 Times hold for this machine alone, and a virtual machine's speed drifts. Trust a ratio more than a
 time: both sides of a ratio are measured in the same run.
 TEXT
-    table Machine ''
+    table Machine Value
     "$UNHEAP" compare paths:frames=1 -b null --pass time --runs 1 --json - | query '
         (.machine | ["Processor", .cpu], ["Cores", .cores], ["Memory", "\(.memory_bytes | mib / 1024 | whole) GiB"],
             ["Kernel", "Linux " + (.kernel | split("-")[0])], ["Transparent huge pages", "`\(.transparent_huge_pages)`"]),
