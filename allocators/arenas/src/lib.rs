@@ -11,7 +11,8 @@ mod buffer;
 mod bump;
 pub mod collections;
 #[cfg(doctest)]
-mod escapes;
+mod compile_fail;
+mod defer;
 #[cfg(feature = "std")]
 pub mod guard;
 mod heap;

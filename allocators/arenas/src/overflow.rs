@@ -64,3 +64,15 @@ pub(crate) fn or_panic<T>(result: Result<T, AllocError>, usage: impl FnOnce() ->
         Err(AllocError) => fail(usage()),
     }
 }
+
+/// Implements `Debug` as the type's name and its `usage()`.
+macro_rules! debug_as_usage {
+    ($name:ident, impl<$($generic:ident $(: $bound:path)?),*> for $type:ty) => {
+        impl<$($generic $(: $bound)?),*> core::fmt::Debug for $type {
+            fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+                f.debug_tuple(stringify!($name)).field(&self.usage()).finish()
+            }
+        }
+    };
+}
+pub(crate) use debug_as_usage;

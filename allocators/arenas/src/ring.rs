@@ -74,7 +74,7 @@ impl<const N: usize> FrameRing<'static, N> {
         Self::try_with_capacity(bytes_per_frame).expect("no memory for the ring's buffers")
     }
 
-    /// As [`with_capacity`](Self::with_capacity), with an error for a panic.
+    /// As [`with_capacity`](Self::with_capacity), but returns an error.
     pub fn try_with_capacity(bytes_per_frame: usize) -> Result<Self, AllocError> {
         let mut arenas = array::from_fn(|_| Arena::new(&mut []));
         for arena in &mut arenas {
@@ -95,13 +95,13 @@ impl<'buf, const N: usize, P: Allocator> FrameRing<'buf, N, P> {
     /// The current frame's arena.
     #[inline]
     pub fn arena(&self) -> &Arena<'buf, P> {
-        &self.arenas[self.place()]
+        &self.arenas[self.current_index()]
     }
 
     /// Begins the next frame, which ends the values that were made `N` frames before it.
     pub fn end_frame(&mut self) {
         self.frame += 1;
-        self.arenas[self.place()].reset();
+        self.arenas[self.current_index()].reset();
     }
 
     /// Stores a value for this frame and the next `N - 1`.
@@ -113,7 +113,7 @@ impl<'buf, const N: usize, P: Allocator> FrameRing<'buf, N, P> {
         or_panic(self.try_keep(value), || self.usage())
     }
 
-    /// As [`keep`](Self::keep), with an error for a panic.
+    /// As [`keep`](Self::keep), but returns an error.
     pub fn try_keep<T: Copy>(&self, value: T) -> Result<Ticket<T>, AllocError> {
         self.arena().try_alloc(value).map(|value| self.ticket(value))
     }
@@ -124,7 +124,7 @@ impl<'buf, const N: usize, P: Allocator> FrameRing<'buf, N, P> {
         or_panic(self.try_keep_slice(values), || self.usage())
     }
 
-    /// As [`keep_slice`](Self::keep_slice), with an error for a panic.
+    /// As [`keep_slice`](Self::keep_slice), but returns an error.
     pub fn try_keep_slice<T: Copy>(&self, values: &[T]) -> Result<Ticket<[T]>, AllocError> {
         self.arena().try_alloc_slice_copy(values).map(|values| self.ticket(values))
     }
@@ -135,7 +135,7 @@ impl<'buf, const N: usize, P: Allocator> FrameRing<'buf, N, P> {
         or_panic(self.try_keep_str(text), || self.usage())
     }
 
-    /// As [`keep_str`](Self::keep_str), with an error for a panic.
+    /// As [`keep_str`](Self::keep_str), but returns an error.
     pub fn try_keep_str(&self, text: &str) -> Result<Ticket<str>, AllocError> {
         self.arena().try_alloc_str(text).map(|text| self.ticket(text))
     }
@@ -167,7 +167,7 @@ impl<'buf, const N: usize, P: Allocator> FrameRing<'buf, N, P> {
     }
 
     #[inline]
-    fn place(&self) -> usize {
+    fn current_index(&self) -> usize {
         (self.frame % N as u64) as usize
     }
 

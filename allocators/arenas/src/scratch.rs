@@ -49,7 +49,7 @@ pub fn set_scratch_capacity(bytes: usize) {
     }
 }
 
-/// As [`set_scratch_capacity`], with an error for a panic. The old arena then stays.
+/// As [`set_scratch_capacity`], but returns an error. The old arena then stays.
 pub fn try_set_scratch_capacity(bytes: usize) -> Result<(), ScratchError> {
     let new = Arena::try_with_capacity(bytes).map_err(|AllocError| ScratchError::NoMemory)?;
     let old =

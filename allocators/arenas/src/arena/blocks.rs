@@ -5,8 +5,7 @@ use core::cell::Cell;
 use core::ptr::NonNull;
 
 use super::Arena;
-use super::chunks::Chunks;
-use super::level::Level;
+use super::chunks::ParentChunks;
 use crate::buffer::ALIGN;
 use crate::{AllocError, Allocator, asan, raw};
 
@@ -15,7 +14,7 @@ const SHORTEST_CHUNK: usize = 4096;
 impl<P: Allocator> Arena<'_, P> {
     #[inline]
     pub(crate) fn block(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let Some(block) = self.level.bump.alloc(layout) else { return self.block_slowly(layout) };
+        let Some(block) = self.level.bump.alloc(layout) else { return self.block_slow(layout) };
         self.note_alignment(layout);
         Some(block)
     }
@@ -29,11 +28,11 @@ impl<P: Allocator> Arena<'_, P> {
         old: Layout,
         new: Layout,
     ) -> Option<NonNull<u8>> {
-        let Level { bump, .. } = &self.level;
+        let (bump, poison) = (&self.level.bump, || asan::poison(block.as_ptr(), old.size()));
         if new.align() <= old.align() {
             if bump.is_last(block, old.size()) {
                 if new.size() < old.size() {
-                    self.level.note_height();
+                    self.level.update_high_water();
                 }
                 if let Some(block) = bump.resize_last(block, old.size(), new.size()) {
                     return Some(block);
@@ -42,12 +41,12 @@ impl<P: Allocator> Arena<'_, P> {
                 asan::resize(block.as_ptr(), old.size(), new.size());
                 return Some(block);
             } else if let Some(moved) = bump.alloc(new) {
-                // SAFETY: the caller's promise.
-                return Some(unsafe { abandon((block, old), (moved, new)) });
+                // SAFETY: the old block is live, and the new one was just made.
+                return Some(unsafe { raw::relocate((block, old), (moved, new), poison) });
             }
         }
-        // SAFETY: the caller's promise.
-        unsafe { self.resize_slowly(block, old, new) }
+        // SAFETY: the block is live and this arena's, with the old layout.
+        unsafe { self.resize_slow(block, old, new) }
     }
 
     #[inline]
@@ -65,20 +64,22 @@ impl<P: Allocator> Arena<'_, P> {
     /// The buffer is full, or a scope has the rest of it.
     #[cold]
     #[inline(never)]
-    fn block_slowly(&self, layout: Layout) -> Option<NonNull<u8>> {
+    fn block_slow(&self, layout: Layout) -> Option<NonNull<u8>> {
         if layout.size() == 0 {
             return Some(raw::dangling(layout));
         }
         self.note_alignment(layout);
         let top = self.level.innermost();
         let block = top.bump.alloc(layout).or_else(|| self.overflow(top.offset(), layout))?;
-        self.level.catch_up();
+        self.level.raise_rewind_points();
         Some(block)
     }
 
+    /// # Safety
+    /// As for [`resize`](Self::resize).
     #[cold]
     #[inline(never)]
-    unsafe fn resize_slowly(
+    unsafe fn resize_slow(
         &self,
         block: NonNull<u8>,
         old: Layout,
@@ -88,14 +89,15 @@ impl<P: Allocator> Arena<'_, P> {
         let moved = if new.align() > old.align() || !top.bump.is_last(block, old.size()) {
             self.block(new)?
         } else if let Some(block) = top.bump.resize_last(block, old.size(), new.size()) {
-            self.level.catch_up();
+            self.level.raise_rewind_points();
             return Some(block);
         } else {
             // In a longer buffer it would have grown where it lies.
-            self.overflow(top.offset() - old.size(), new).inspect(|_| self.level.catch_up())?
+            self.overflow(top.offset() - old.size(), new).inspect(|_| self.level.raise_rewind_points())?
         };
-        // SAFETY: the caller's promise.
-        Some(unsafe { abandon((block, old), (moved, new)) })
+        let poison = || asan::poison(block.as_ptr(), old.size());
+        // SAFETY: the old block is live, and the new one was just made.
+        Some(unsafe { raw::relocate((block, old), (moved, new), poison) })
     }
 
     /// Puts a block in a new chunk of the innermost level, counting it as if it came at `offset`.
@@ -106,7 +108,7 @@ impl<P: Allocator> Arena<'_, P> {
         let as_last_time = root.last_peak.get().saturating_sub(offset) / 8 * 9;
         let doubled = previous.max(layout.size()).saturating_mul(2);
         let preferred = doubled.max(as_last_time).max(SHORTEST_CHUNK);
-        let Some(chunk) = Chunks::EMPTY.pushed(&root.parent, layout, preferred) else {
+        let Some(chunk) = ParentChunks::new(&root.parent, layout, preferred) else {
             root.refusals.set(root.refusals.get() + 1);
             let start = offset.checked_next_multiple_of(layout.align()).unwrap_or(usize::MAX);
             root.raise_peak(start.saturating_add(layout.size()));
@@ -114,23 +116,14 @@ impl<P: Allocator> Arena<'_, P> {
         };
         root.raise_peak(top.peak());
         root.spills.set(root.spills.get() + 1);
-        // SAFETY: the chunk is new. It is linked only now, since the parent may have used the
-        // arena.
+        // SAFETY: the chunk is new. It is linked only now, as the parent may have used the arena.
         unsafe {
-            chunk.rest_on(top.chunks.replace(chunk));
+            chunk.link_to(top.chunks.replace(chunk));
             root.most_chunks.set(root.most_chunks.get().max(chunk.count()));
             top.continue_in(chunk.room()?, offset);
         }
         top.bump.alloc(layout)
     }
-}
-
-/// # Safety
-/// As for [`raw::relocate`].
-#[inline]
-unsafe fn abandon(from: (NonNull<u8>, Layout), to: (NonNull<u8>, Layout)) -> NonNull<u8> {
-    // SAFETY: the caller's promise.
-    unsafe { raw::relocate(from, to, || asan::poison(from.0.as_ptr(), from.1.size())) }
 }
 
 // SAFETY: a block lives until the arena is reset or dropped, or its scope ends, and the borrow in
@@ -145,7 +138,7 @@ unsafe impl<P: Allocator> Allocator for &Arena<'_, P> {
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         asan::poison(block.as_ptr(), layout.size());
         if self.level.bump.is_last(block, layout.size()) {
-            self.level.note_height();
+            self.level.update_high_water();
             self.level.bump.rewind(block);
         }
     }

@@ -9,15 +9,15 @@ use crate::asan;
 use crate::buffer::ALIGN;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Chunks(*mut Header);
+pub(super) struct ParentChunks(*mut Header);
 
 #[repr(align(16))]
 struct Header {
-    below: Chunks,
+    below: ParentChunks,
     length: usize,
 }
 
-impl Chunks {
+impl ParentChunks {
     pub(super) const EMPTY: Self = Self(core::ptr::null_mut());
 
     /// The length of the shortest chunk that surely holds a block, after up to `ALIGN - 1` bytes.
@@ -25,13 +25,8 @@ impl Chunks {
         layout.size().saturating_add(layout.align().max(ALIGN) + size_of::<Header>())
     }
 
-    /// The stack with one more chunk, of `preferred` bytes if that is enough and can be had.
-    pub(super) fn pushed(
-        self,
-        parent: &impl Allocator,
-        layout: Layout,
-        preferred: usize,
-    ) -> Option<Self> {
+    /// A stack of one chunk that holds `layout`, `preferred` bytes long if possible.
+    pub(super) fn new(parent: &impl Allocator, layout: Layout, preferred: usize) -> Option<Self> {
         let least = Self::length_for(layout);
         let mut length = preferred.max(least);
         loop {
@@ -40,8 +35,8 @@ impl Chunks {
                 let header = chunk.cast::<Header>();
                 // SAFETY: the chunk is new, and has a header's alignment and more than its size.
                 let room = unsafe {
-                    header.write(Header { below: self, length });
-                    Self::room_of(header)
+                    header.write(Header { below: Self::EMPTY, length });
+                    Self(header.as_ptr()).room()?
                 };
                 asan::poison(room.as_ptr().cast(), room.len());
                 return Some(Self(header.as_ptr()));
@@ -58,22 +53,18 @@ impl Chunks {
     /// # Safety
     /// It must not have been released.
     pub(super) unsafe fn room(self) -> Option<NonNull<[u8]>> {
-        // SAFETY: the caller's promise.
-        NonNull::new(self.0).map(|header| unsafe { Self::room_of(header) })
-    }
-
-    unsafe fn room_of(header: NonNull<Header>) -> NonNull<[u8]> {
+        let header = NonNull::new(self.0)?;
         // SAFETY: the chunk is live, and longer than its header.
         unsafe {
             let length = header.as_ref().length - size_of::<Header>();
-            NonNull::slice_from_raw_parts(header.add(1).cast(), length)
+            Some(NonNull::slice_from_raw_parts(header.add(1).cast(), length))
         }
     }
 
     /// # Safety
     /// None may have been released.
     pub(super) unsafe fn count(self) -> usize {
-        // SAFETY: the caller's promise.
+        // SAFETY: no chunk has been released, so each header is live.
         let below = |header: &NonNull<Header>| NonNull::new(unsafe { header.as_ref() }.below.0);
         core::iter::successors(NonNull::new(self.0), below).count()
     }
@@ -82,9 +73,9 @@ impl Chunks {
     ///
     /// # Safety
     /// It must not have been released.
-    pub(super) unsafe fn rest_on(self, below: Self) {
+    pub(super) unsafe fn link_to(self, below: Self) {
         if let Some(mut header) = NonNull::new(self.0) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the chunk is live, and no reference to its header outlasts a call.
             unsafe { header.as_mut().below = below };
         }
     }

@@ -5,28 +5,28 @@
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use super::chunks::Chunks;
+use super::chunks::ParentChunks;
 use crate::buffer::ALIGN;
 use crate::bump::{Bump, load};
 
-pub(super) struct Level {
+pub(super) struct ScopeLevel {
     pub(super) bump: Bump,
-    pub(super) chunks: Cell<Chunks>,
+    pub(super) chunks: Cell<ParentChunks>,
     /// Where the buffer would begin, if it were long enough to end in the current chunk.
     origin: Cell<usize>,
     /// The highest address in the current chunk from which the cursor has moved back.
-    high: Cell<usize>,
-    inner: Cell<Option<NonNull<Level>>>,
+    high_water: Cell<usize>,
+    inner: Cell<Option<NonNull<ScopeLevel>>>,
 }
 
-impl Level {
+impl ScopeLevel {
     #[inline]
     pub(super) fn new(buffer: NonNull<[u8]>) -> Self {
         Self {
             bump: Bump::new(buffer),
-            chunks: Cell::new(Chunks::EMPTY),
+            chunks: Cell::new(ParentChunks::EMPTY),
             origin: Cell::new(origin_of(buffer)),
-            high: Cell::new(0),
+            high_water: Cell::new(0),
             inner: Cell::new(None),
         }
     }
@@ -39,13 +39,13 @@ impl Level {
 
     /// The greatest offset that the current chunk has reached.
     pub(super) fn peak(&self) -> usize {
-        (self.high.get().max(self.bump.last_address()) + 1).wrapping_sub(self.origin.get())
+        (self.high_water.get().max(self.bump.last_address()) + 1).wrapping_sub(self.origin.get())
     }
 
-    /// Must come before the cursor moves back.
+    /// Updates the high-water mark. Call it before the cursor moves back.
     #[inline]
-    pub(super) fn note_height(&self) {
-        self.high.set(self.high.get().max(self.bump.last_address()));
+    pub(super) fn update_high_water(&self) {
+        self.high_water.set(self.high_water.get().max(self.bump.last_address()));
     }
 
     /// This level, and then those of the scopes that are open inside it.
@@ -60,7 +60,7 @@ impl Level {
     #[inline]
     pub(super) fn innermost(&self) -> &Self {
         #[cold]
-        fn walk(level: &Level) -> &Level {
+        fn walk(level: &ScopeLevel) -> &ScopeLevel {
             level.inward().last().unwrap_or(level)
         }
         if self.inner.get().is_none() { self } else { walk(self) }
@@ -73,7 +73,7 @@ impl Level {
             bump: self.bump.clone(),
             chunks: Cell::new(load(&self.chunks)),
             origin: Cell::new(load(&self.origin)),
-            high: Cell::new(load(&self.high)),
+            high_water: Cell::new(load(&self.high_water)),
             inner: Cell::new(None),
         }
     }
@@ -90,7 +90,7 @@ impl Level {
     #[inline]
     pub(super) fn leave(&self, inner: &Self) {
         self.inner.set(None);
-        self.high.set(inner.high.get().max(inner.bump.last_address()));
+        self.high_water.set(inner.high_water.get().max(inner.bump.last_address()));
         self.bump.reopen(&inner.bump);
     }
 
@@ -100,22 +100,23 @@ impl Level {
         self.bump.reopen_to_end(own_room);
     }
 
-    /// Keeps all that the innermost level holds now, for as long as this one's blocks live.
-    pub(super) fn catch_up(&self) {
+    /// Moves this level's rewind point, and those of its open scopes, up to the innermost cursor,
+    /// so that a block just made there outlives those scopes.
+    pub(super) fn raise_rewind_points(&self) {
         let top = self.innermost();
         for level in self.inward().take_while(|level| level.inner.get().is_some()) {
             level.bump.set(&top.bump);
             level.bump.close();
             level.chunks.set(top.chunks.get());
             level.origin.set(top.origin.get());
-            level.high.set(top.high.get());
+            level.high_water.set(top.high_water.get());
         }
     }
 
     /// Carries on in another range, as if from `offset`. Both are as far past a multiple of 16, so
     /// that blocks get the padding that they would in one long buffer.
     pub(super) fn continue_in(&self, room: NonNull<[u8]>, offset: usize) {
-        self.high.set(0);
+        self.high_water.set(0);
         self.bump.set(&Bump::new(room));
         self.bump.skip(offset % ALIGN);
         self.origin.set(self.bump.position().wrapping_sub(offset));

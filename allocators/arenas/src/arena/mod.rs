@@ -6,14 +6,15 @@ mod level;
 mod values;
 
 use core::cell::Cell;
-use core::fmt;
 use core::mem::{self, ManuallyDrop, MaybeUninit};
 use core::ptr::NonNull;
 
-use chunks::Chunks;
-use level::Level;
+use chunks::ParentChunks;
+use level::ScopeLevel;
 
 use crate::buffer::{ALIGN, Storage};
+use crate::defer::Defer;
+use crate::overflow::debug_as_usage;
 use crate::{Allocator, Refuse, Usage, asan};
 
 /// Hands out a buffer from one end to the other, and takes it all back at once.
@@ -40,12 +41,12 @@ use crate::{Allocator, Refuse, Usage, asan};
 /// assert_eq!((usage.spills, usage.needed), (1, 2048));
 /// ```
 pub struct Arena<'buf, P: Allocator = Refuse> {
-    level: Level,
-    root: Place<'buf, P>,
+    level: ScopeLevel,
+    root: RootRef<'buf, P>,
 }
 
 /// A scope is an arena too, so that one function can take either.
-enum Place<'buf, P> {
+enum RootRef<'buf, P> {
     Own(Root<'buf, P>),
     Outer(NonNull<Root<'buf, P>>),
 }
@@ -58,7 +59,7 @@ struct Root<'buf, P> {
     refusals: Cell<u64>,
     strictest_align: Cell<usize>,
     most_chunks: Cell<usize>,
-    /// How far the last round that spilled got. The next will likely get as far.
+    /// The peak of the last frame or scope that spilled, which sizes the next one's first chunk.
     last_peak: Cell<usize>,
     /// The greatest offset in the chunks that levels have left, or in a block that was refused.
     peak: Cell<usize>,
@@ -69,7 +70,7 @@ impl<P> Root<'_, P> {
         self.peak.set(self.peak.get().max(offset));
     }
 
-    fn end_spill(&self, level: &Level) {
+    fn end_spill(&self, level: &ScopeLevel) {
         self.raise_peak(level.peak());
         self.last_peak.set(level.peak());
     }
@@ -97,8 +98,8 @@ impl<'buf> Arena<'buf> {
     #[inline]
     pub fn spill_to<P: Allocator>(mut self, parent: P) -> Arena<'buf, P> {
         let storage = match &mut self.root {
-            Place::Own(root) => mem::replace(&mut root.storage, Storage::borrowed(&mut [])),
-            Place::Outer(_) => unreachable!("a scope is only ever lent"),
+            RootRef::Own(root) => mem::replace(&mut root.storage, Storage::borrowed(&mut [])),
+            RootRef::Outer(_) => unreachable!("a scope is only ever lent"),
         };
         Arena::over(storage, parent)
     }
@@ -115,7 +116,7 @@ impl Arena<'static> {
         Self::try_with_capacity(bytes).expect("no memory for the arena's buffer")
     }
 
-    /// As [`with_capacity`](Self::with_capacity), with an error for a panic.
+    /// As [`with_capacity`](Self::with_capacity), but returns an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, crate::AllocError> {
         Ok(Self::over(Storage::owned(bytes)?, Refuse))
     }
@@ -124,7 +125,7 @@ impl Arena<'static> {
 impl<'buf, P: Allocator> Arena<'buf, P> {
     #[inline]
     fn over(storage: Storage<'buf>, parent: P) -> Self {
-        let level = Level::new(storage.range);
+        let level = ScopeLevel::new(storage.range);
         let root = Root {
             storage,
             parent,
@@ -135,7 +136,7 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
             last_peak: Cell::new(0),
             peak: Cell::new(0),
         };
-        Self { level, root: Place::Own(root) }
+        Self { level, root: RootRef::Own(root) }
     }
 
     /// Lends the rest of the arena to a closure, and rewinds when that returns or panics.
@@ -158,21 +159,12 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     /// ```
     #[inline]
     pub fn scope<R>(&self, work: impl FnOnce(&Self) -> R) -> R {
-        struct Rewind<'a, 'buf, P: Allocator>(&'a Level, &'a Arena<'buf, P>);
-
-        impl<P: Allocator> Drop for Rewind<'_, '_, P> {
-            #[inline]
-            fn drop(&mut self) {
-                self.1.rewind_to(self.0);
-            }
-        }
-
         let outer = self.level.innermost();
-        let root = Place::Outer(NonNull::from_ref(self.root()));
+        let root = RootRef::Outer(NonNull::from_ref(self.root()));
         let scope = ManuallyDrop::new(Self { level: outer.nested(), root });
-        // SAFETY: the scope stays in this frame, and `Rewind` leaves it on every way out.
+        // SAFETY: the scope stays in this frame, and `_rewind` leaves it on every way out.
         unsafe { outer.enter(&scope.level) };
-        let _rewind = Rewind(outer, &scope);
+        let _rewind = Defer(|| scope.rewind_to(outer));
         work(&scope)
     }
 
@@ -180,8 +172,8 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     #[inline]
     pub fn reset(&mut self) {
         match &self.root {
-            Place::Own(root) if self.level.chunks.get() == Chunks::EMPTY => {
-                self.level.note_height();
+            RootRef::Own(root) if self.level.chunks.get() == ParentChunks::EMPTY => {
+                self.level.update_high_water();
                 self.level.bump.rewind(root.storage.range.cast());
             }
             _ => self.reset_past_chunks(),
@@ -192,18 +184,18 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     fn reset_past_chunks(&mut self) {
         let buffer = self.root().storage.range;
         asan::poison(buffer.as_ptr().cast(), buffer.len());
-        let old = mem::replace(&mut self.level, Level::new(buffer));
+        let old = mem::replace(&mut self.level, ScopeLevel::new(buffer));
         self.root().end_spill(&old);
-        self.release(old.chunks.get(), Chunks::EMPTY);
+        self.release(old.chunks.get(), ParentChunks::EMPTY);
     }
 
     /// Counts the bytes and spills of the whole arena, also when asked of a scope.
     pub fn usage(&self) -> Usage {
         let root = self.root();
-        let peak = self.level.inward().map(Level::peak).fold(root.peak.get(), usize::max);
+        let peak = self.level.inward().map(ScopeLevel::peak).fold(root.peak.get(), usize::max);
         Usage {
             capacity: root.storage.range.len(),
-            used: self.level.innermost().offset() - Level::new(root.storage.range).offset(),
+            used: self.level.innermost().offset() - ScopeLevel::new(root.storage.range).offset(),
             needed: peak.saturating_add(root.slack()),
             spills: root.spills.get(),
             refusals: root.refusals.get(),
@@ -213,14 +205,14 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     #[inline]
     fn root(&self) -> &Root<'buf, P> {
         match &self.root {
-            Place::Own(root) => root,
+            RootRef::Own(root) => root,
             // SAFETY: the outermost arena is borrowed for as long as any of its scopes is open.
-            Place::Outer(root) => unsafe { root.as_ref() },
+            RootRef::Outer(root) => unsafe { root.as_ref() },
         }
     }
 
     #[inline]
-    fn rewind_to(&self, outer: &Level) {
+    fn rewind_to(&self, outer: &ScopeLevel) {
         if outer.chunks.get() == self.level.chunks.get() {
             outer.leave(&self.level);
         } else {
@@ -229,7 +221,7 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     }
 
     #[cold]
-    fn rewind_past_chunks(&self, outer: &Level) {
+    fn rewind_past_chunks(&self, outer: &ScopeLevel) {
         // SAFETY: a level's chunk lives as long as it does.
         let room = unsafe { outer.chunks.get().room() };
         outer.leave_for(room.unwrap_or(self.root().storage.range));
@@ -238,7 +230,7 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     }
 
     #[inline]
-    fn release(&self, chunks: Chunks, floor: Chunks) {
+    fn release(&self, chunks: ParentChunks, floor: ParentChunks) {
         if chunks != floor {
             // SAFETY: each caller has just taken these chunks from the last level that had them.
             unsafe { chunks.release_to(floor, &self.root().parent) };
@@ -249,12 +241,8 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
 impl<P: Allocator> Drop for Arena<'_, P> {
     #[inline]
     fn drop(&mut self) {
-        self.release(self.level.chunks.get(), Chunks::EMPTY);
+        self.release(self.level.chunks.get(), ParentChunks::EMPTY);
     }
 }
 
-impl<P: Allocator> fmt::Debug for Arena<'_, P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Arena").field(&self.usage()).finish()
-    }
-}
+debug_as_usage!(Arena, impl<P: Allocator> for Arena<'_, P>);

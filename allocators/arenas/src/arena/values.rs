@@ -23,7 +23,7 @@ impl<P: Allocator> Arena<'_, P> {
         or_panic(self.try_alloc(value), || self.usage())
     }
 
-    /// As [`alloc`](Self::alloc), with an error for a panic.
+    /// As [`alloc`](Self::alloc), but returns an error.
     #[inline]
     pub fn try_alloc<T>(&self, value: T) -> Result<&mut T, AllocError> {
         self.try_alloc_with(|| value)
@@ -36,7 +36,7 @@ impl<P: Allocator> Arena<'_, P> {
         or_panic(self.try_alloc_with(make), || self.usage())
     }
 
-    /// As [`alloc_with`](Self::alloc_with), with an error for a panic.
+    /// As [`alloc_with`](Self::alloc_with), but returns an error.
     #[inline]
     pub fn try_alloc_with<T>(&self, make: impl FnOnce() -> T) -> Result<&mut T, AllocError> {
         let block = self.block(Layout::new::<T>()).ok_or(AllocError)?;
@@ -51,7 +51,7 @@ impl<P: Allocator> Arena<'_, P> {
         or_panic(self.try_alloc_uninit_slice(length), || self.usage())
     }
 
-    /// As [`alloc_uninit_slice`](Self::alloc_uninit_slice), with an error for a panic.
+    /// As [`alloc_uninit_slice`](Self::alloc_uninit_slice), but returns an error.
     #[inline]
     pub fn try_alloc_uninit_slice<T>(
         &self,
@@ -70,7 +70,7 @@ impl<P: Allocator> Arena<'_, P> {
         or_panic(self.try_alloc_slice_with(length, make), || self.usage())
     }
 
-    /// As [`alloc_slice_with`](Self::alloc_slice_with), with an error for a panic.
+    /// As [`alloc_slice_with`](Self::alloc_slice_with), but returns an error.
     #[inline]
     pub fn try_alloc_slice_with<T>(
         &self,
@@ -92,7 +92,7 @@ impl<P: Allocator> Arena<'_, P> {
         or_panic(self.try_alloc_slice_copy(values), || self.usage())
     }
 
-    /// As [`alloc_slice_copy`](Self::alloc_slice_copy), with an error for a panic.
+    /// As [`alloc_slice_copy`](Self::alloc_slice_copy), but returns an error.
     #[inline]
     pub fn try_alloc_slice_copy<T: Copy>(&self, values: &[T]) -> Result<&mut [T], AllocError> {
         let copy = self.block(Layout::for_value(values)).ok_or(AllocError)?.cast::<T>();
@@ -110,7 +110,7 @@ impl<P: Allocator> Arena<'_, P> {
         or_panic(self.try_alloc_str(text), || self.usage())
     }
 
-    /// As [`alloc_str`](Self::alloc_str), with an error for a panic.
+    /// As [`alloc_str`](Self::alloc_str), but returns an error.
     #[inline]
     pub fn try_alloc_str(&self, text: &str) -> Result<&mut str, AllocError> {
         let bytes = self.try_alloc_slice_copy(text.as_bytes())?;
@@ -129,7 +129,7 @@ impl<P: Allocator> Arena<'_, P> {
         or_panic(self.try_alloc_fmt(arguments), || self.usage())
     }
 
-    /// As [`alloc_fmt`](Self::alloc_fmt), with an error for a panic. A value that fails to format
+    /// As [`alloc_fmt`](Self::alloc_fmt), but returns an error. A value that fails to format
     /// is an error too.
     pub fn try_alloc_fmt(&self, arguments: fmt::Arguments<'_>) -> Result<&mut str, AllocError> {
         let mut text =

@@ -13,11 +13,11 @@ pub(super) struct Account {
     pub(super) used: usize,
     /// Its own live bytes, and for each child the greater of what that holds and its soft limit.
     held: usize,
-    /// What it holds when nothing is live.
-    held_at_rest: usize,
-    /// The most from which `used` has fallen.
+    /// `held` when no block is live.
+    held_when_empty: usize,
+    /// The peak of `used`, updated only before it falls.
     peak: usize,
-    /// Wraps round.
+    /// A count of frees, which may wrap.
     pub(super) frees: usize,
     pub(super) refusals: u64,
     pub(super) evictions: u64,
@@ -39,7 +39,7 @@ impl Account {
 
     /// The bytes that it holds beyond what is set aside for it.
     pub(super) fn borrowed(&self) -> usize {
-        self.held.saturating_sub(self.soft.max(self.held_at_rest))
+        self.held.saturating_sub(self.soft.max(self.held_when_empty))
     }
 
     /// What its parent holds for it.
@@ -57,7 +57,7 @@ pub(super) const fn open<const N: usize>(
         hard: 0,
         used: 0,
         held: 0,
-        held_at_rest: 0,
+        held_when_empty: 0,
         peak: 0,
         frees: 0,
         refusals: 0,
@@ -84,7 +84,7 @@ pub(super) const fn open<const N: usize>(
                 parent,
                 soft,
                 hard,
-                held_at_rest: accounts[index].held,
+                held_when_empty: accounts[index].held,
                 ..accounts[index]
             };
             if let Some(parent) = parent {
@@ -101,24 +101,24 @@ pub(super) const fn open<const N: usize>(
 }
 
 /// A budget's index, and then those of its ancestors.
-pub(super) fn lineage(accounts: &[Account], index: usize) -> impl Iterator<Item = usize> {
+pub(super) fn path_to_root(accounts: &[Account], index: usize) -> impl Iterator<Item = usize> {
     core::iter::successors(Some(index), |&index| accounts[index].parent)
 }
 
 pub(super) fn charge(accounts: &mut [Account], index: usize, bytes: usize) -> Result<(), Shortage> {
-    check(lineage(accounts, index).map(|at| (at, accounts[at])), bytes)?;
+    check(path_to_root(accounts, index).map(|at| (at, accounts[at])), bytes)?;
     apply(accounts, index, bytes, usize::wrapping_add);
     Ok(())
 }
 
 /// Whether a block would fit if every other were freed.
 pub(super) fn could_ever_fit(accounts: &[Account], index: usize, bytes: usize) -> bool {
-    let at_rest = |at: usize| (at, Account { held: accounts[at].held_at_rest, ..accounts[at] });
-    check(lineage(accounts, index).map(at_rest), bytes).is_ok()
+    let emptied = |at: usize| (at, Account { held: accounts[at].held_when_empty, ..accounts[at] });
+    check(path_to_root(accounts, index).map(emptied), bytes).is_ok()
 }
 
-fn check(lineage: impl Iterator<Item = (usize, Account)>, mut more: usize) -> Result<(), Shortage> {
-    for (at, account) in lineage {
+fn check(path_to_root: impl Iterator<Item = (usize, Account)>, mut more: usize) -> Result<(), Shortage> {
+    for (at, account) in path_to_root {
         if let Some(bytes @ 1..) = more.checked_sub(account.hard - account.held) {
             return Err(Shortage { at: Some(at), bytes });
         }

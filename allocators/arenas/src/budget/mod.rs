@@ -10,7 +10,7 @@ use accounts::{Account, Shortage};
 pub use budgeted::Budgeted;
 pub use quota::{Pressure, Quota, QuotaError};
 
-use crate::Allocator;
+use crate::defer::Defer;
 use crate::lock::Lock;
 
 /// A tree of budgets, which any thread may draw on.
@@ -119,13 +119,7 @@ impl<'hook, const N: usize> Budgets<'hook, N> {
     }
 }
 
-impl<'a> Budget<'a> {
-    /// An allocator that takes blocks from `parent`, and counts them against this budget. If the
-    /// parent fails, every borrower's hook and its own are asked until they free no more.
-    pub const fn over<P: Allocator>(self, parent: P) -> Budgeted<'a, P> {
-        Budgeted::new(self, parent)
-    }
-
+impl Budget<'_> {
     /// Its name.
     pub fn name(self) -> &'static str {
         self.quotas[self.index].name
@@ -142,7 +136,7 @@ impl<'a> Budget<'a> {
     }
 
     fn is_within(self, ancestor: usize) -> bool {
-        accounts::lineage(&self.accounts.lock(), self.index).any(|index| index == ancestor)
+        accounts::path_to_root(&self.accounts.lock(), self.index).any(|index| index == ancestor)
     }
 
     /// Calls hooks until one frees something, and says whether one did.
@@ -151,31 +145,23 @@ impl<'a> Budget<'a> {
         self,
         wanted: usize,
         Shortage { at, bytes }: Shortage,
-        patience: &mut u32,
+        retries: &mut u32,
     ) -> bool {
         if !accounts::could_ever_fit(&self.accounts.lock(), self.index, wanted) {
             return false;
         }
         let all = (0..self.quotas.len()).rev().map(|index| Self { index, ..self });
-        let helpers = all.filter(|budget| at.is_none_or(|full| budget.is_within(full)));
+        let candidates = all.filter(|budget| at.is_none_or(|full| budget.is_within(full)));
         let is_own = |budget: &Self| self.is_within(budget.index);
-        helpers.clone().filter(|other| !is_own(other)).any(|other| {
+        candidates.clone().filter(|other| !is_own(other)).any(|other| {
             let borrowed = other.account().borrowed();
-            borrowed > 0 && other.evict(bytes.min(borrowed), patience)
-        }) || helpers.filter(is_own).any(|own| own.evict(bytes, patience))
+            borrowed > 0 && other.evict(bytes.min(borrowed), retries)
+        }) || candidates.filter(is_own).any(|own| own.evict(bytes, retries))
     }
 
     /// Calls its hook, and says whether that freed something. If as much was allocated meanwhile,
-    /// by another thread or by the hook itself, that counts only while `patience` lasts.
-    fn evict(self, bytes: usize, patience: &mut u32) -> bool {
-        struct Evicting<'a>(Budget<'a>);
-
-        impl Drop for Evicting<'_> {
-            fn drop(&mut self) {
-                self.0.accounts.lock()[self.0.index].is_evicting = false;
-            }
-        }
-
+    /// by another thread or by the hook itself, that counts only while `retries` lasts.
+    fn evict(self, bytes: usize, retries: &mut u32) -> bool {
         let Some(hook) = self.quotas[self.index].evict else { return false };
         let before = {
             let account = &mut self.accounts.lock()[self.index];
@@ -185,13 +171,13 @@ impl<'a> Budget<'a> {
             account.evictions += 1;
             *account
         };
-        let _evicting = Evicting(self);
+        let _evicting = Defer(|| self.accounts.lock()[self.index].is_evicting = false);
         hook(Pressure { budget: self.name(), bytes });
         let after = self.account();
         if after.used >= before.used {
-            *patience = patience.saturating_sub(1);
+            *retries = retries.saturating_sub(1);
         }
-        after.used < before.used || (after.frees != before.frees && *patience > 0)
+        after.used < before.used || (after.frees != before.frees && *retries > 0)
     }
 }
 
@@ -200,7 +186,7 @@ impl<const N: usize> fmt::Display for Budgets<'_, N> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.iter().try_for_each(|budget| {
             let indent =
-                2 * accounts::lineage(&*self.accounts.lock(), budget.index).skip(1).count();
+                2 * accounts::path_to_root(&*self.accounts.lock(), budget.index).skip(1).count();
             let BudgetUsage { used, peak, soft, hard, refusals, evictions } = budget.usage();
             write!(f, "{:indent$}{}: {used} bytes, peak {peak}, ", "", budget.name())?;
             writeln!(f, "soft {soft}, hard {hard}, refusals {refusals}, evictions {evictions}")

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-pub(super) type Hook<'hook> = &'hook (dyn Fn(Pressure) + Sync);
+pub(super) type EvictHook<'hook> = &'hook (dyn Fn(Pressure) + Sync);
 
 /// One budget's name, place and limits, in bytes. See [`Budgets`](super::Budgets).
 #[derive(Clone, Copy)]
@@ -11,7 +11,7 @@ pub struct Quota<'hook> {
     pub(super) within: Option<&'static str>,
     pub(super) soft: usize,
     pub(super) hard: usize,
-    pub(super) evict: Option<Hook<'hook>>,
+    pub(super) evict: Option<EvictHook<'hook>>,
 }
 
 /// What an eviction hook is asked for.

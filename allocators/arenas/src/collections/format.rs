@@ -47,7 +47,7 @@ impl<T: Deref<Target = str>> fmt::Display for Formatted<T> {
 /// ```
 pub fn format_into<'a>(buffer: &'a mut [u8], arguments: fmt::Arguments<'_>) -> Formatted<&'a str> {
     let mut length = 0;
-    let needed = write_cut(buffer.len(), arguments, |piece| {
+    let needed = write_truncated(buffer.len(), arguments, |piece| {
         buffer[length..][..piece.len()].copy_from_slice(piece.as_bytes());
         length += piece.len();
     });
@@ -64,20 +64,20 @@ pub fn format_into<'a>(buffer: &'a mut [u8], arguments: fmt::Arguments<'_>) -> F
 #[inline]
 pub fn format_inline<const N: usize>(arguments: fmt::Arguments<'_>) -> Formatted<InlineString<N>> {
     let mut line = Formatted { text: InlineString::new(), needed: 0 };
-    line.needed = write_cut(N, arguments, |piece| line.text.push_str(piece).unwrap_or_default());
+    line.needed = write_truncated(N, arguments, |piece| line.text.push_str(piece).unwrap_or_default());
     line
 }
 
 /// Passes on the pieces that fit in `room`, and returns the length of them all.
 #[inline]
-fn write_cut(room: usize, arguments: fmt::Arguments<'_>, take: impl FnMut(&str)) -> usize {
-    struct Cutter<F> {
+fn write_truncated(room: usize, arguments: fmt::Arguments<'_>, take: impl FnMut(&str)) -> usize {
+    struct Truncator<F> {
         room: usize,
         needed: usize,
         take: F,
     }
 
-    impl<F: FnMut(&str)> fmt::Write for Cutter<F> {
+    impl<F: FnMut(&str)> fmt::Write for Truncator<F> {
         fn write_str(&mut self, piece: &str) -> fmt::Result {
             // After a cut no room is left, so a later, shorter piece cannot slip in.
             (self.take)(cut(piece, self.room.saturating_sub(self.needed)));
@@ -86,8 +86,8 @@ fn write_cut(room: usize, arguments: fmt::Arguments<'_>, take: impl FnMut(&str))
         }
     }
 
-    let mut cutter = Cutter { room, needed: 0, take };
+    let mut truncator = Truncator { room, needed: 0, take };
     // A value that fails to format ends the text, which is all that a log line can do about it.
-    let _ = fmt::write(&mut cutter, arguments);
-    cutter.needed
+    let _ = fmt::write(&mut truncator, arguments);
+    truncator.needed
 }

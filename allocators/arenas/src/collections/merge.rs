@@ -36,7 +36,7 @@ use crate::{AllocError, Allocator};
 /// error and changes nothing.
 pub struct MergeMap<K, V, A: Allocator> {
     entries: Vec<(K, V), A>,
-    places: HashTable<usize, A>,
+    indices: HashTable<usize, A>,
     hasher: DefaultHashBuilder,
 }
 
@@ -46,7 +46,7 @@ impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
         let entries = Vec::new_in(allocator.clone());
         Self {
             entries,
-            places: HashTable::new_in(allocator),
+            indices: HashTable::new_in(allocator),
             hasher: DefaultHashBuilder::default(),
         }
     }
@@ -57,7 +57,7 @@ impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
         Self::try_with_capacity_in(keys, allocator).expect("no memory for the map")
     }
 
-    /// As [`with_capacity_in`](Self::with_capacity_in), with an error for a panic.
+    /// As [`with_capacity_in`](Self::with_capacity_in), but returns an error.
     pub fn try_with_capacity_in(keys: usize, allocator: A) -> Result<Self, AllocError> {
         let mut map = Self::new_in(allocator);
         map.try_reserve(keys)?;
@@ -74,7 +74,7 @@ impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
         self.try_add(key, event).expect("no memory for the map");
     }
 
-    /// As [`add`](Self::add), with an error for a panic.
+    /// As [`add`](Self::add), but returns an error.
     #[inline]
     pub fn try_add(&mut self, key: K, event: V) -> Result<(), AllocError>
     where
@@ -90,7 +90,7 @@ impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
         self.try_add_with(key, event, merge).expect("no memory for the map");
     }
 
-    /// As [`add_with`](Self::add_with), with an error for a panic.
+    /// As [`add_with`](Self::add_with), but returns an error.
     #[inline]
     pub fn try_add_with(
         &mut self,
@@ -99,14 +99,14 @@ impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
         merge: impl FnOnce(&mut V, V),
     ) -> Result<(), AllocError> {
         let hash = self.hasher.hash_one(&key);
-        if let Some(&place) = self.places.find(hash, |&place| self.entries[place].0 == key) {
-            merge(&mut self.entries[place].1, event);
+        if let Some(&index) = self.indices.find(hash, |&index| self.entries[index].0 == key) {
+            merge(&mut self.entries[index].1, event);
         } else {
             self.try_reserve(1)?;
-            let Self { entries, places, hasher } = self;
+            let Self { entries, indices, hasher } = self;
             entries.push((key, event));
-            places.insert_unique(hash, entries.len() - 1, |&place| {
-                hasher.hash_one(&entries[place].0)
+            indices.insert_unique(hash, entries.len() - 1, |&index| {
+                hasher.hash_one(&entries[index].0)
             });
         }
         Ok(())
@@ -124,15 +124,15 @@ impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
 
     /// Takes out each key with its merged events, and keeps the room for another frame.
     pub fn drain(&mut self) -> impl ExactSizeIterator<Item = (K, V)> {
-        self.places.clear();
+        self.indices.clear();
         self.entries.drain(..)
     }
 
     #[inline]
     fn try_reserve(&mut self, keys: usize) -> Result<(), AllocError> {
-        let Self { entries, places, hasher } = self;
-        places
-            .try_reserve(keys, |&place| hasher.hash_one(&entries[place].0))
+        let Self { entries, indices, hasher } = self;
+        indices
+            .try_reserve(keys, |&index| hasher.hash_one(&entries[index].0))
             .map_err(|_| AllocError)?;
         entries.try_reserve(keys).map_err(|_| AllocError)
     }

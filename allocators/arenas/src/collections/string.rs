@@ -31,7 +31,7 @@ impl<A: Allocator> String<A> {
         or_panic(Self::try_with_capacity_in(bytes, allocator))
     }
 
-    /// As [`with_capacity_in`](Self::with_capacity_in), with an error for a panic.
+    /// As [`with_capacity_in`](Self::with_capacity_in), but returns an error.
     #[inline]
     pub fn try_with_capacity_in(bytes: usize, allocator: A) -> Result<Self, TryReserveError> {
         let mut string = Self::new_in(allocator);
@@ -46,7 +46,7 @@ impl<A: Allocator> String<A> {
         or_panic(Self::try_from_str_in(text, allocator))
     }
 
-    /// As [`from_str_in`](Self::from_str_in), with an error for a panic.
+    /// As [`from_str_in`](Self::from_str_in), but returns an error.
     #[inline]
     pub fn try_from_str_in(text: &str, allocator: A) -> Result<Self, TryReserveError> {
         let mut string = Self::try_with_capacity_in(text.len(), allocator)?;
@@ -61,7 +61,7 @@ impl<A: Allocator> String<A> {
         or_panic(self.try_reserve(bytes));
     }
 
-    /// As [`reserve`](Self::reserve), with an error for a panic.
+    /// As [`reserve`](Self::reserve), but returns an error.
     #[inline]
     pub fn try_reserve(&mut self, bytes: usize) -> Result<(), TryReserveError> {
         self.0.try_reserve(bytes)
@@ -74,7 +74,7 @@ impl<A: Allocator> String<A> {
         or_panic(self.try_push_str(text));
     }
 
-    /// As [`push_str`](Self::push_str), with an error for a panic.
+    /// As [`push_str`](Self::push_str), but returns an error.
     #[inline]
     pub fn try_push_str(&mut self, text: &str) -> Result<(), TryReserveError> {
         self.try_reserve(text.len())?;
@@ -94,7 +94,7 @@ impl<A: Allocator> String<A> {
         or_panic(self.try_push(character));
     }
 
-    /// As [`push`](Self::push), with an error for a panic.
+    /// As [`push`](Self::push), but returns an error.
     #[inline]
     pub fn try_push(&mut self, character: char) -> Result<(), TryReserveError> {
         self.try_push_str(character.encode_utf8(&mut [0; 4]))

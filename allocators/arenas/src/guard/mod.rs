@@ -22,13 +22,13 @@
 //! An allocator may not unwind, so a guard lets the allocation through, and fails when it ends. To
 //! see where that was, use [`Guarded::on_breach`].
 
-mod tally;
+mod counters;
 
 use core::fmt;
 use core::marker::PhantomData;
 
-pub use tally::{Counts, Guarded};
-use tally::{TALLY, with_flag};
+pub use counters::{Counts, Guarded};
+use counters::{COUNTERS, with_flag};
 
 /// Why a guard failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,11 +66,11 @@ pub fn count<R>(work: impl FnOnce() -> R) -> (R, Counts) {
     or_panic(try_count(work))
 }
 
-/// As [`count`], with an error for a panic. The work is done in any case.
+/// As [`count`], but returns an error. The work is done in any case.
 pub fn try_count<R>(work: impl FnOnce() -> R) -> Result<(R, Counts), GuardError> {
     let before = now();
     let result = work();
-    Ok((result, judge(before, Counts::UNLIMITED)?))
+    Ok((result, check_limit(before, Counts::UNLIMITED)?))
 }
 
 /// Does some work that must not allocate or reallocate. It may free.
@@ -82,16 +82,16 @@ pub fn no_alloc<R>(work: impl FnOnce() -> R) -> R {
     or_panic(try_no_alloc(work))
 }
 
-/// As [`no_alloc`], with an error for a panic. The work is done in any case.
+/// As [`no_alloc`], but returns an error. The work is done in any case.
 pub fn try_no_alloc<R>(work: impl FnOnce() -> R) -> Result<R, GuardError> {
     let before = now();
-    let result = TALLY.with(|tally| with_flag(&tally.is_forbidden, true, work));
-    judge(before, Counts::NONE).map(|_| result)
+    let result = COUNTERS.with(|thread| with_flag(&thread.is_forbidden, true, work));
+    check_limit(before, Counts::NONE).map(|_| result)
 }
 
 /// Does some work that no guard sees, not even one within it, such as reporting an error.
 pub fn permit<R>(work: impl FnOnce() -> R) -> R {
-    TALLY.with(|tally| with_flag(&tally.is_paused, true, work))
+    COUNTERS.with(|thread| with_flag(&thread.is_paused, true, work))
 }
 
 /// What the thread that makes it may allocate in each frame. A thread should have one at a time.
@@ -120,34 +120,34 @@ impl FrameAllowance {
         or_panic(self.try_end_frame())
     }
 
-    /// As [`end_frame`](Self::end_frame), with an error for a panic.
+    /// As [`end_frame`](Self::end_frame), but returns an error.
     pub fn try_end_frame(&mut self) -> Result<Counts, GuardError> {
-        let verdict = judge(self.frame_start, self.limit);
+        let result = check_limit(self.frame_start, self.limit);
         self.begin_frame();
-        verdict
+        result
     }
 
     fn begin_frame(&mut self) {
         self.frame_start = now();
         let allocations = self.frame_start.allocations.saturating_add(self.limit.allocations);
         let bytes = self.frame_start.bytes.saturating_add(self.limit.bytes);
-        TALLY.with(|tally| tally.frame_limit.set(Counts { allocations, bytes, frees: 0 }));
+        COUNTERS.with(|thread| thread.frame_limit.set(Counts { allocations, bytes, frees: 0 }));
     }
 }
 
 impl Drop for FrameAllowance {
     fn drop(&mut self) {
-        TALLY.with(|tally| tally.frame_limit.set(Counts::UNLIMITED));
+        COUNTERS.with(|thread| thread.frame_limit.set(Counts::UNLIMITED));
     }
 }
 
 fn now() -> Counts {
-    TALLY.with(|tally| tally.counts.get())
+    COUNTERS.with(|thread| thread.counts.get())
 }
 
-fn judge(start: Counts, limit: Counts) -> Result<Counts, GuardError> {
+fn check_limit(start: Counts, limit: Counts) -> Result<Counts, GuardError> {
     match now().since(start) {
-        _ if !tally::is_installed() => Err(GuardError::NotInstalled),
+        _ if !counters::is_installed() => Err(GuardError::NotInstalled),
         counts if counts.exceeds(limit) => Err(GuardError::Exceeded(counts)),
         counts => Ok(counts),
     }

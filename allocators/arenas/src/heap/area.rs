@@ -1,17 +1,17 @@
-//! Ranges of addresses whose start is made usable as it is needed.
+//! Ranges of addresses that are committed from the start, as they are needed.
 
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut, Range};
 use core::ptr::NonNull;
 
-use super::VirtualMemory;
+use super::memory::VirtualMemory;
 
 pub(super) struct Area {
     start: NonNull<u8>,
     length: usize,
-    ready: usize,
+    committed: usize,
     step: usize,
-    /// Or `None` in a fixed region, which is usable already but holds anything.
+    /// Or `None` in a fixed region, which is usable already but is not zeroed.
     memory: Option<&'static dyn VirtualMemory>,
 }
 
@@ -19,7 +19,7 @@ impl Area {
     pub(super) const NONE: Self = Self {
         start: NonNull::<u64>::dangling().cast(),
         length: 0,
-        ready: 0,
+        committed: 0,
         step: 1,
         memory: None,
     };
@@ -32,7 +32,7 @@ impl Area {
         step: usize,
         memory: Option<&'static dyn VirtualMemory>,
     ) -> Self {
-        Self { start: range.cast(), length: range.len(), ready: 0, step, memory }
+        Self { start: range.cast(), length: range.len(), committed: 0, step, memory }
     }
 
     #[inline]
@@ -46,8 +46,8 @@ impl Area {
     }
 
     #[inline]
-    pub(super) fn ready(&self) -> usize {
-        self.ready
+    pub(super) fn committed(&self) -> usize {
+        self.committed
     }
 
     #[inline]
@@ -57,18 +57,19 @@ impl Area {
         NonNull::slice_from_raw_parts(unsafe { self.start.add(range.start) }, range.len())
     }
 
-    /// How many bytes will be ready after growing to `length`, if it can.
-    pub(super) fn ready_for(&self, length: usize) -> Option<usize> {
+    /// How many bytes will be committed after growing to `length`, if it can.
+    pub(super) fn committed_for(&self, length: usize) -> Option<usize> {
         (length <= self.length).then(|| length.next_multiple_of(self.step).min(self.length))
     }
 
-    /// Makes at least `length` bytes ready, which must be more than are. Returns the new ones.
+    /// Makes at least `length` bytes committed, which must be more than are now. Returns the new
+    /// ones.
     pub(super) fn grow(&mut self, length: usize) -> Option<NonNull<[u8]>> {
-        let ready = self.ready_for(length)?;
-        let new = self.part(self.ready..ready);
+        let committed = self.committed_for(length)?;
+        let new = self.part(self.committed..committed);
         // SAFETY: these are whole pages, past all that are committed.
         self.memory.is_none_or(|memory| unsafe { memory.commit(new) }).then(|| {
-            self.ready = ready;
+            self.committed = committed;
             new
         })
     }
@@ -78,13 +79,13 @@ impl Area {
     /// # Safety
     /// They must hold nothing of value.
     pub(super) unsafe fn shrink(&mut self, length: usize) {
-        let ready = length.min(self.ready).next_multiple_of(self.step);
-        if let Some(memory) = self.memory.filter(|_| ready < self.ready) {
-            let spare = self.part(ready..self.ready);
-            // SAFETY: these are whole committed pages, and the caller's promise.
+        let committed = length.min(self.committed).next_multiple_of(self.step);
+        if let Some(memory) = self.memory.filter(|_| committed < self.committed) {
+            let spare = self.part(committed..self.committed);
+            // SAFETY: these are whole committed pages past `length`, which hold nothing of value.
             if unsafe { memory.decommit(spare) } {
                 crate::asan::unpoison(spare.as_ptr().cast(), spare.len());
-                self.ready = ready;
+                self.committed = committed;
             }
         }
     }
@@ -105,7 +106,7 @@ impl<T: Zeroable> Table<T> {
     pub(super) const NONE: Self = Self(Area::NONE, PhantomData);
 
     pub(super) fn new(area: Area) -> Self {
-        assert!(area.ready == 0 && area.start.cast::<T>().is_aligned());
+        assert!(area.committed == 0 && area.start.cast::<T>().is_aligned());
         Self(area, PhantomData)
     }
 
@@ -126,16 +127,16 @@ impl<T: Zeroable> Table<T> {
     }
 
     /// Makes it at least `count` long if it can, and faults those values in by writing zeros.
-    pub(super) fn warm(&mut self, count: usize) {
+    pub(super) fn prefault(&mut self, count: usize) {
         if self.reserve(count).is_some() {
             // SAFETY: there are so many, and zeros are valid.
             unsafe { self.as_mut_ptr().write_bytes(0, count) };
         }
     }
 
-    /// Lets go of what it can past the first `count` values.
+    /// Decommits what it can past the first `count` values.
     pub(super) fn shrink(&mut self, count: usize) {
-        // SAFETY: the slice ends with the ready bytes, so nothing will read past them.
+        // SAFETY: the slice ends with the committed bytes, so nothing will read past them.
         unsafe { self.0.shrink(count * size_of::<T>()) };
     }
 }
@@ -145,17 +146,17 @@ impl<T: Zeroable> Deref for Table<T> {
 
     #[inline]
     fn deref(&self) -> &[T] {
-        let Area { start, ready, .. } = self.0;
-        // SAFETY: the ready bytes are aligned and the table's alone, and began as valid zeros.
-        unsafe { NonNull::slice_from_raw_parts(start.cast(), ready / size_of::<T>()).as_ref() }
+        let Area { start, committed, .. } = self.0;
+        // SAFETY: the committed bytes are aligned and the table's alone, and began as valid zeros.
+        unsafe { NonNull::slice_from_raw_parts(start.cast(), committed / size_of::<T>()).as_ref() }
     }
 }
 
 impl<T: Zeroable> DerefMut for Table<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
-        let Area { start, ready, .. } = self.0;
+        let Area { start, committed, .. } = self.0;
         // SAFETY: as for `deref`.
-        unsafe { NonNull::slice_from_raw_parts(start.cast(), ready / size_of::<T>()).as_mut() }
+        unsafe { NonNull::slice_from_raw_parts(start.cast(), committed / size_of::<T>()).as_mut() }
     }
 }

@@ -1,20 +1,20 @@
 //! A thread's stacks of free blocks, one for each class. A block joins the cache of whichever
 //! thread frees it, so no free needs to know who allocated.
 //!
-//! A stack starts with no room, and grows as it is missed. All of them share one allowance of
-//! bytes, which the busy take from the others in turn.
+//! A bin starts with no capacity, and grows with its misses. All bins share one byte limit. At that
+//! limit, a bin grows by halving another, chosen round-robin.
 
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use super::Heap;
-use super::central::{Central, Fresh};
-use super::class::Class;
+use super::shared::Heap;
+use super::central::{Central, NewBlock};
+use super::size_class::SizeClass;
 use crate::asan;
 
-/// The most bytes in all bins, and the largest share of a fixed heap.
-const ALLOWANCE: usize = 512 << 10;
+/// The bins hold at most this many bytes, and at most 1/`HEAP_SHARE` of a fixed heap.
+const CACHE_BYTES: usize = 512 << 10;
 const HEAP_SHARE: usize = 64;
 /// The most bytes and blocks in one bin.
 const BIN_BYTES: usize = 32 << 10;
@@ -23,11 +23,11 @@ const BIN_BLOCKS: usize = 256;
 const COLD_BLOCKS: u32 = 16;
 const MISSES_TO_GROW: u16 = 2;
 
-type Slot = NonNull<u8>;
+type CachedBlock = NonNull<u8>;
 
 /// Every method must be given the same heap, until [`flush`](Self::flush).
-pub(super) struct Cache {
-    bins: [Bin; Class::COUNT],
+pub(super) struct ThreadCache {
+    bins: [Bin; SizeClass::COUNT],
     /// The bytes that the bins hold when all are full.
     capacity: Cell<usize>,
     next_victim: Cell<usize>,
@@ -35,19 +35,19 @@ pub(super) struct Cache {
 
 struct Bin {
     /// An array from the heap, whose first `count` slots are filled.
-    slots: Cell<NonNull<Slot>>,
+    slots: Cell<NonNull<CachedBlock>>,
     count: Cell<u32>,
     capacity: Cell<u16>,
     misses: Cell<u16>,
 }
 
-impl Cache {
+impl ThreadCache {
     pub(super) const fn new() -> Self {
         Self { bins: [const { Bin::new() }; _], capacity: Cell::new(0), next_victim: Cell::new(0) }
     }
 
     #[inline]
-    pub(super) fn pop(&self, class: Class) -> Option<NonNull<u8>> {
+    pub(super) fn pop(&self, class: SizeClass) -> Option<NonNull<u8>> {
         let bin = &self.bins[class.index()];
         let count = bin.count.get().checked_sub(1)?;
         bin.count.set(count);
@@ -60,7 +60,7 @@ impl Cache {
     /// # Safety
     /// The block must be the heap's, of this class, and no longer used.
     #[inline]
-    pub(super) unsafe fn push(&self, class: Class, block: NonNull<u8>) -> bool {
+    pub(super) unsafe fn push(&self, class: SizeClass, block: NonNull<u8>) -> bool {
         let bin = &self.bins[class.index()];
         let count = bin.count.get();
         let has_room = count < bin.capacity.get().into();
@@ -73,7 +73,7 @@ impl Cache {
     }
 
     /// Allocates when the class's bin is empty, and half fills it.
-    pub(super) fn refill(&self, heap: &Heap<'_>, class: Class, layout: Layout) -> Option<Fresh> {
+    pub(super) fn refill(&self, heap: &Heap<'_>, class: SizeClass, layout: Layout) -> Option<NewBlock> {
         let central = &mut *heap.lock();
         let bin = &self.bins[class.index()];
         self.missed(central, class);
@@ -88,19 +88,19 @@ impl Cache {
         // So that they leave in rising order of address.
         slots[..taken].reverse();
         bin.count.set(taken as u32);
-        Some(Fresh { block: self.pop(class)?, dirty: 0..layout.size() })
+        Some(NewBlock { block: self.pop(class)?, dirty: 0..layout.size() })
     }
 
     /// Frees when the class's bin is full, and gives its older half back.
     ///
     /// # Safety
     /// As for [`push`](Self::push).
-    pub(super) unsafe fn overflow(&self, heap: &Heap<'_>, class: Class, block: NonNull<u8>) {
+    pub(super) unsafe fn overflow(&self, heap: &Heap<'_>, class: SizeClass, block: NonNull<u8>) {
         let central = &mut *heap.lock();
         let bin = &self.bins[class.index()];
         self.missed(central, class);
         bin.keep_newest(central, class, u32::from(bin.capacity.get()) / 2);
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is an unused one of this class, and goes to just one of the two.
         unsafe {
             if !self.push(class, block) {
                 central.put(class, &[block]);
@@ -111,7 +111,7 @@ impl Cache {
     /// Gives everything back. Returns whether there was anything.
     pub(super) fn flush(&self, heap: &Heap<'_>) -> bool {
         let had_any = self.capacity.get() > 0;
-        for class in (0..Class::COUNT).map(Class::nth) {
+        for class in (0..SizeClass::COUNT).map(SizeClass::nth) {
             if self.bins[class.index()].capacity.get() > 0 {
                 self.set_capacity(&mut heap.lock(), class, 0);
             }
@@ -120,7 +120,7 @@ impl Cache {
     }
 
     #[inline]
-    fn missed(&self, central: &mut Central, class: Class) {
+    fn missed(&self, central: &mut Central, class: SizeClass) {
         let bin = &self.bins[class.index()];
         bin.misses.set(bin.misses.get() + 1);
         if bin.misses.get() == MISSES_TO_GROW {
@@ -130,11 +130,11 @@ impl Cache {
     }
 
     #[cold]
-    fn grow(&self, central: &mut Central, class: Class) {
+    fn grow(&self, central: &mut Central, class: SizeClass) {
         let old = usize::from(self.bins[class.index()].capacity.get());
         let most = (BIN_BYTES / class.size()).clamp(2, BIN_BLOCKS);
         let new = (old * 2).max(if class.has_slabs() { 4 } else { 1 }).min(most);
-        let allowance = ALLOWANCE.min(central.capacity() / HEAP_SHARE);
+        let allowance = CACHE_BYTES.min(central.capacity() / HEAP_SHARE);
         let fits = || self.capacity.get() + (new - old) * class.size() <= allowance;
         if new > old && !fits() {
             self.halve_another(central, class);
@@ -144,11 +144,11 @@ impl Cache {
         }
     }
 
-    fn halve_another(&self, central: &mut Central, needy: Class) {
-        let capacity = |class: Class| usize::from(self.bins[class.index()].capacity.get());
+    fn halve_another(&self, central: &mut Central, growing: SizeClass) {
+        let capacity = |class: SizeClass| usize::from(self.bins[class.index()].capacity.get());
         let first = self.next_victim.get();
-        let mut others = (first..first + Class::COUNT).map(Class::nth);
-        if let Some(victim) = others.find(|&class| class != needy && capacity(class) > 0) {
+        let mut others = (first..first + SizeClass::COUNT).map(SizeClass::nth);
+        if let Some(victim) = others.find(|&class| class != growing && capacity(class) > 0) {
             self.next_victim.set(victim.index() + 1);
             let bin = &self.bins[victim.index()];
             bin.keep_newest(central, victim, bin.count.get().saturating_sub(COLD_BLOCKS));
@@ -159,13 +159,13 @@ impl Cache {
     }
 
     /// Moves a bin to an array of another length, or leaves it if there is no memory for one.
-    fn set_capacity(&self, central: &mut Central, class: Class, new: usize) -> Option<()> {
+    fn set_capacity(&self, central: &mut Central, class: SizeClass, new: usize) -> Option<()> {
         let bin = &self.bins[class.index()];
         let old = usize::from(bin.capacity.get());
         let (old_array, new_array) =
-            (Layout::array::<Slot>(old).ok()?, Layout::array::<Slot>(new).ok()?);
+            (Layout::array::<CachedBlock>(old).ok()?, Layout::array::<CachedBlock>(new).ok()?);
         bin.keep_newest(central, class, new as u32);
-        let slots: NonNull<Slot> =
+        let slots: NonNull<CachedBlock> =
             if new == 0 { NonNull::dangling() } else { central.alloc_array(new_array)?.cast() };
         asan::unpoison(slots.as_ptr().cast(), new_array.size());
         let old_slots = bin.slots.replace(slots);
@@ -193,7 +193,7 @@ impl Bin {
         }
     }
 
-    fn keep_newest(&self, central: &mut Central, class: Class, kept: u32) {
+    fn keep_newest(&self, central: &mut Central, class: SizeClass, kept: u32) {
         if let Some(extra @ 1..) = self.count.get().checked_sub(kept) {
             let slots = self.slots.get();
             // SAFETY: the filled slots hold unused blocks of this class.

@@ -7,22 +7,20 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::Heap;
+use super::shared::Heap;
+use super::central::FRAME_SLOTS;
 use super::chunks::chunk_length;
 use crate::bump::Bump;
 
-/// The longest lifetime that gets an arena, in frames.
-pub(super) const RING: usize = 8;
+pub(super) struct FrameArenas([FrameArena; FRAME_SLOTS]);
 
-pub(super) struct FrameArenas([Arena; RING]);
-
-struct Arena {
+struct FrameArena {
     last_frame: usize,
     bump: Bump,
     chunk_count: u32,
 }
 
-impl Arena {
+impl FrameArena {
     const fn new(last_frame: usize) -> Self {
         Self { last_frame, bump: Bump::empty(), chunk_count: 0 }
     }
@@ -30,15 +28,15 @@ impl Arena {
 
 impl FrameArenas {
     pub(super) const fn new() -> Self {
-        Self([const { Arena::new(0) }; RING])
+        Self([const { FrameArena::new(0) }; FRAME_SLOTS])
     }
 
     /// The cursor for blocks that live to the end of `last_frame`.
     #[inline]
     pub(super) fn bump(&mut self, last_frame: usize) -> &Bump {
-        let arena = &mut self.0[last_frame % RING];
+        let arena = &mut self.0[last_frame % FRAME_SLOTS];
         if arena.last_frame != last_frame {
-            *arena = Arena::new(last_frame);
+            *arena = FrameArena::new(last_frame);
         }
         &arena.bump
     }
@@ -51,21 +49,21 @@ impl FrameArenas {
         heap: &Heap<'_>,
     ) -> Option<NonNull<u8>> {
         let block = self.bump(last_frame).alloc(layout);
-        block.or_else(|| self.alloc_in_new_chunk(layout, last_frame % RING, heap))
+        block.or_else(|| self.alloc_in_new_chunk(layout, last_frame % FRAME_SLOTS, heap))
     }
 
     #[cold]
     fn alloc_in_new_chunk(
         &mut self,
         layout: Layout,
-        place: usize,
+        slot: usize,
         heap: &Heap<'_>,
     ) -> Option<NonNull<u8>> {
-        let (arena, central) = (&mut self.0[place], &mut *heap.lock());
-        let mut chunks = central.expiring[place];
-        arena.bump =
-            Bump::new(chunks.push(central, layout, chunk_length(8 << 10, arena.chunk_count))?);
-        central.expiring[place] = chunks;
+        let (arena, central) = (&mut self.0[slot], &mut *heap.lock());
+        let length = chunk_length(8 << 10, arena.chunk_count);
+        let chunks = central.push_chunk(central.expiring[slot], layout, length)?;
+        arena.bump = Bump::new(central.chunk_room(chunks)?);
+        central.expiring[slot] = chunks;
         arena.chunk_count += 1;
         arena.bump.alloc(layout)
     }

@@ -3,8 +3,8 @@
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr::{self, NonNull};
 
-use super::Heap;
-use super::calls::{Calls, allocator_by_calls};
+use super::shared::Heap;
+use super::frontend::{Frontend, allocator_by_frontend};
 
 /// A [`Heap`] that lives for ever, for use as the global allocator.
 ///
@@ -26,7 +26,8 @@ use super::calls::{Calls, allocator_by_calls};
 /// it back when it ends. Any other call takes the heap's lock. A child process that is forked from
 /// a program with threads must not allocate before it calls `exec`.
 ///
-/// With that feature it also reports its blocks to `unheap record`, however it is inlined or stripped.
+/// With that feature it also reports its blocks to `unheap record`, however it is inlined or
+/// stripped.
 #[derive(Clone, Copy, Debug)]
 pub struct GlobalHeap(&'static Heap<'static>);
 
@@ -37,46 +38,48 @@ impl GlobalHeap {
     }
 
     #[inline]
-    fn calls(&self) -> Calls<'_> {
+    fn frontend(&self) -> Frontend<'_> {
         #[cfg(feature = "std")]
         // SAFETY: each caller uses the result at once, on this thread.
         let cache = unsafe { local::cache_for(self.0) };
         #[cfg(not(feature = "std"))]
         let cache = None;
-        Calls { heap: self.0, cache }
+        Frontend { heap: self.0, cache }
     }
 }
 
-allocator_by_calls!(GlobalHeap);
+allocator_by_frontend!(GlobalHeap);
 
 /// Defines a call that is inlined if the thread has its cache and is not being recorded.
-macro_rules! quick_or_recorded {
+macro_rules! fast_or_recorded {
     ($($name:ident($($argument:ident: $type:ty),*) $(-> $result:ty)?;)*) => {$(
         #[inline]
         unsafe fn $name(&self, $($argument: $type),*) $(-> $result)? {
+            /// # Safety
+            /// As for the `GlobalAlloc` method that calls it.
             #[cfg_attr(feature = "std", cold, inline(never))]
-            unsafe fn slowly(heap: &GlobalHeap, $($argument: $type),*) $(-> $result)? {
-                let calls = Direct(heap.calls());
+            unsafe fn slow_path(heap: &GlobalHeap, $($argument: $type),*) $(-> $result)? {
+                let frontend = Unrecorded(heap.frontend());
                 #[cfg(feature = "std")]
-                let calls = unheap_record::Recorded(calls);
-                // SAFETY: the arguments keep `GlobalAlloc`'s contract, as the caller's did.
-                unsafe { calls.$name($($argument),*) }
+                let frontend = unheap_record::Recorded(frontend);
+                // SAFETY: the arguments of a valid `GlobalAlloc` call are passed on unchanged.
+                unsafe { frontend.$name($($argument),*) }
             }
             // SAFETY: the cache is used at once, and the arguments are passed on unchanged.
             unsafe {
                 #[cfg(feature = "std")]
                 if let Some(cache) = local::unrecorded_cache_for(self.0) {
-                    return Direct(Calls { heap: self.0, cache: Some(cache) }).$name($($argument),*);
+                    return Unrecorded(Frontend { heap: self.0, cache: Some(cache) }).$name($($argument),*);
                 }
-                slowly(self, $($argument),*)
+                slow_path(self, $($argument),*)
             }
         }
     )*};
 }
 
-// SAFETY: each call goes to `Direct`.
+// SAFETY: each call goes to the `GlobalAlloc` below, on the same heap.
 unsafe impl GlobalAlloc for GlobalHeap {
-    quick_or_recorded! {
+    fast_or_recorded! {
         alloc(layout: Layout) -> *mut u8;
         alloc_zeroed(layout: Layout) -> *mut u8;
         dealloc(block: *mut u8, layout: Layout);
@@ -84,10 +87,10 @@ unsafe impl GlobalAlloc for GlobalHeap {
     }
 }
 
-struct Direct<'a>(Calls<'a>);
+struct Unrecorded<'a>(Frontend<'a>);
 
 // SAFETY: the heap keeps the contract, and never unwinds.
-unsafe impl GlobalAlloc for Direct<'_> {
+unsafe impl GlobalAlloc for Unrecorded<'_> {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         self.0.alloc(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
@@ -120,23 +123,23 @@ mod local {
     use core::cell::Cell;
     use core::ptr::{self, NonNull};
 
-    use super::Heap;
-    use crate::heap::cache::Cache;
+    use crate::heap::shared::Heap;
+    use crate::heap::cache::ThreadCache;
 
     /// It has no destructor, so reaching it needs no check, even while the thread ends.
-    struct Local {
+    struct ThreadState {
         owner: Cell<Option<&'static Heap<'static>>>,
         /// The owner, unless the program is being recorded.
         unrecorded_owner: Cell<*const Heap<'static>>,
         was_claimed: Cell<bool>,
-        cache: Cache,
+        cache: ThreadCache,
     }
 
     struct FlushAtExit;
 
     std::thread_local! {
-        static LOCAL: Local = const {
-            Local { owner: Cell::new(None), unrecorded_owner: Cell::new(ptr::null()), was_claimed: Cell::new(false), cache: Cache::new() }
+        static LOCAL: ThreadState = const {
+            ThreadState { owner: Cell::new(None), unrecorded_owner: Cell::new(ptr::null()), was_claimed: Cell::new(false), cache: ThreadCache::new() }
         };
         static FLUSH: FlushAtExit = const { FlushAtExit };
     }
@@ -144,7 +147,7 @@ mod local {
     /// # Safety
     /// The result must not outlive the current call into the allocator.
     #[inline]
-    pub(super) unsafe fn cache_for<'a>(heap: &'static Heap<'static>) -> Option<&'a Cache> {
+    pub(super) unsafe fn cache_for<'a>(heap: &'static Heap<'static>) -> Option<&'a ThreadCache> {
         // SAFETY: the thread outlives the call.
         let local = unsafe { LOCAL.try_with(NonNull::from_ref).ok()?.as_ref() };
         let is_owner = local.owner.get().is_some_and(|owner| ptr::eq(owner, heap));
@@ -156,23 +159,21 @@ mod local {
     #[inline]
     pub(super) unsafe fn unrecorded_cache_for<'a>(
         heap: &'static Heap<'static>,
-    ) -> Option<&'a Cache> {
+    ) -> Option<&'a ThreadCache> {
         // SAFETY: the thread outlives the call.
         let local = unsafe { LOCAL.try_with(NonNull::from_ref).ok()?.as_ref() };
         ptr::eq(local.unrecorded_owner.get(), heap).then_some(&local.cache)
     }
 
     #[cold]
-    fn claim(local: &Local, heap: &'static Heap<'static>) -> bool {
+    fn claim(local: &ThreadState, heap: &'static Heap<'static>) -> bool {
         // Registering a destructor may allocate, and that call goes without the cache.
         let is_claimed = !local.was_claimed.replace(true) && FLUSH.try_with(|_| ()).is_ok();
         if is_claimed {
             local.owner.set(Some(heap));
-            local.unrecorded_owner.set(if unheap_record::is_recording() {
-                ptr::null()
-            } else {
-                heap
-            });
+            if !unheap_record::is_recording() {
+                local.unrecorded_owner.set(heap);
+            }
         }
         is_claimed
     }

@@ -1,7 +1,7 @@
 //! Finds a hole for a length in constant time, by two-level segregated fit (TLSF): 16 lists for
 //! each doubling of length, and a bit for each list that has a hole.
 
-use super::records::{Id, NONE, Records};
+use super::records::{RecordId, NONE, Records};
 
 const SPLIT_LOG2: u32 = 4;
 const LISTS: usize = list_of(u32::MAX) + 1;
@@ -16,21 +16,21 @@ const fn list_of(length: u32) -> usize {
 
 pub(super) struct Holes {
     occupied: [u64; LISTS.div_ceil(64)],
-    heads: [Id; LISTS],
+    heads: [RecordId; LISTS],
 }
 
 impl Holes {
     pub(super) const EMPTY: Self = Self { occupied: [0; _], heads: [NONE; _] };
 
     #[inline]
-    pub(super) fn insert(&mut self, records: &mut Records, id: Id) {
+    pub(super) fn insert(&mut self, records: &mut Records, id: RecordId) {
         let list = list_of(records[id].length);
         records.link(&mut self.heads[list], id);
         self.occupied[list / 64] |= 1 << (list % 64);
     }
 
     #[inline]
-    pub(super) fn remove(&mut self, records: &mut Records, id: Id) {
+    pub(super) fn remove(&mut self, records: &mut Records, id: RecordId) {
         let list = list_of(records[id].length);
         records.unlink(&mut self.heads[list], id);
         self.occupied[list / 64] &= !(u64::from(self.heads[list] == NONE) << (list % 64));
@@ -38,7 +38,7 @@ impl Holes {
 
     /// One of the shortest holes of at least this length.
     #[inline]
-    pub(super) fn fitting(&self, records: &Records, length: u32) -> Option<Id> {
+    pub(super) fn fitting(&self, records: &Records, length: u32) -> Option<RecordId> {
         let list = list_of(length);
         let mut peers = records.list(self.heads[list]).take(TRIES);
         peers.find(|&id| records[id].length >= length).or_else(|| {
@@ -51,7 +51,7 @@ impl Holes {
     }
 
     /// The head of the list that holds the longest holes.
-    pub(super) fn longest(&self) -> Option<Id> {
+    pub(super) fn longest(&self) -> Option<RecordId> {
         let word = self.occupied.iter().rposition(|&bits| bits != 0)?;
         Some(self.heads[word * 64 + self.occupied[word].ilog2() as usize])
     }

@@ -3,47 +3,43 @@
 
 use core::ops::Range;
 
+use super::memory::HUGE_PAGE;
 use super::space::Space;
 
-pub(super) const HUGE_PAGE: usize = 2 << 20;
-/// One look at a zone's pages is trusted for so many times its length, which bounds a bad bet.
-const TRUST: usize = 4;
+/// One full sample gives huge pages to this many times the zone's length so far, which limits the
+/// waste if later blocks are sparse.
+const GROWTH_PER_SAMPLE: usize = 4;
 
-/// Small blocks lie close together, and are written.
-pub(super) fn advise_dense(space: &mut Space) {
-    space.advise_huge_pages(0..usize::MAX);
-}
-
-/// Games leave many large blocks mostly unwritten, so these get huge pages only when the last of
-/// them on small pages proved to be full.
-pub(super) struct Evidence {
-    /// Each step of the zone below this has been judged.
-    judged: usize,
-    /// Where the small pages below that begin.
+/// Games leave many large blocks mostly unwritten, so these get huge pages only when the latest
+/// blocks on small pages were nearly all written.
+pub(super) struct HugePagePolicy {
+    /// The page size is decided for every offset below this.
+    decided_until: usize,
+    /// Where the last run of small pages begins.
     small_from: usize,
 }
 
-impl Evidence {
-    pub(super) const NONE: Self = Self { judged: HUGE_PAGE, small_from: 0 };
-    pub(super) const NEVER: Self = Self { judged: usize::MAX, small_from: 0 };
+impl HugePagePolicy {
+    pub(super) const ADAPTIVE: Self = Self { decided_until: HUGE_PAGE, small_from: 0 };
+    pub(super) const NEVER: Self = Self { decided_until: usize::MAX, small_from: 0 };
 
     /// Takes a new block's offsets, before it is written.
     #[inline]
-    pub(super) fn consider(&mut self, space: &mut Space, block: Range<usize>) {
-        if block.end > self.judged {
-            self.judge(space, block);
+    pub(super) fn on_alloc(&mut self, space: &mut Space, block: Range<usize>) {
+        if block.end > self.decided_until {
+            self.decide(space, block);
         }
     }
 
     #[cold]
-    fn judge(&mut self, space: &mut Space, block: Range<usize>) {
+    fn decide(&mut self, space: &mut Space, block: Range<usize>) {
         let sample = block.start.saturating_sub(HUGE_PAGE).max(self.small_from)..block.start;
         let is_full = sample.len() >= HUGE_PAGE / 2
             && space.resident_bytes(sample.clone()) >= sample.len() / 8 * 7;
         if is_full {
-            self.small_from = self.judged.saturating_add(self.judged.saturating_mul(TRUST));
-            space.advise_huge_pages(self.judged..self.small_from);
+            self.small_from = self.decided_until.saturating_add(self.decided_until.saturating_mul(GROWTH_PER_SAMPLE));
+            space.advise_huge_pages(self.decided_until..self.small_from);
         }
-        self.judged = self.small_from.max(block.end.next_multiple_of(HUGE_PAGE));
+        self.decided_until = self.small_from.max(block.end.next_multiple_of(HUGE_PAGE));
     }
 }

@@ -2,6 +2,8 @@
 
 use core::ptr::NonNull;
 
+pub(super) const HUGE_PAGE: usize = 2 << 20;
+
 /// Address space, and the pages behind it. Implement it to port [`Heap`](super::Heap) to another
 /// system or a console.
 ///
@@ -52,7 +54,7 @@ pub unsafe trait VirtualMemory: Sync {
     }
 
     /// How much of up to 2 MiB of committed pages has been written, or 0 if that is unknown. Large
-    /// blocks get huge pages only where their forerunners were.
+    /// blocks get huge pages only where earlier ones were written.
     fn resident_bytes(&self, range: NonNull<[u8]>) -> usize {
         let _ = range;
         0

@@ -2,7 +2,7 @@
 
 use core::ptr::{self, NonNull};
 
-use super::VirtualMemory;
+use super::memory::VirtualMemory;
 
 pub(super) struct Linux;
 
@@ -25,22 +25,22 @@ unsafe impl VirtualMemory for Linux {
     }
 
     unsafe fn release(&self, range: NonNull<[u8]>) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the range is a whole mapping from `reserve`, and is never used again.
         unsafe { libc::munmap(range.as_ptr().cast(), range.len()) };
     }
 
     unsafe fn commit(&self, range: NonNull<[u8]>) -> bool {
-        // SAFETY: the caller's promise.
+        // SAFETY: adding access to reserved pages changes no content.
         unsafe { protect(range, libc::PROT_READ | libc::PROT_WRITE) }
     }
 
     unsafe fn decommit(&self, range: NonNull<[u8]>) -> bool {
-        // SAFETY: the caller's promise.
+        // SAFETY: the pages are the heap's and hold nothing of value, so nothing reads them again.
         unsafe { self.discard(range) && protect(range, libc::PROT_NONE) }
     }
 
     unsafe fn discard(&self, range: NonNull<[u8]>) -> bool {
-        // SAFETY: the caller's promise.
+        // SAFETY: the pages hold nothing of value, so they may become zeros.
         unsafe { advise(range, libc::MADV_DONTNEED) }
     }
 
@@ -63,12 +63,16 @@ unsafe impl VirtualMemory for Linux {
     }
 }
 
+/// # Safety
+/// If the advice drops pages, the range must hold nothing of value.
 unsafe fn advise(range: NonNull<[u8]>, advice: i32) -> bool {
-    // SAFETY: the caller has judged the advice.
+    // SAFETY: no content that is still needed is lost.
     unsafe { libc::madvise(range.as_ptr().cast(), range.len(), advice) == 0 }
 }
 
+/// # Safety
+/// Nothing may use the range in a way that `access` forbids.
 unsafe fn protect(range: NonNull<[u8]>, access: i32) -> bool {
-    // SAFETY: the caller's range holds nothing in use.
+    // SAFETY: no access that is still needed is taken away.
     unsafe { libc::mprotect(range.as_ptr().cast(), range.len(), access) == 0 }
 }

@@ -2,12 +2,11 @@
 
 use core::ops::Range;
 
-use super::VirtualMemory;
+use super::memory::{HUGE_PAGE, VirtualMemory};
 use super::area::{Area, Table};
-use super::huge::HUGE_PAGE;
 
-/// Places are in bytes from the start of the zone's blocks.
-pub(super) struct Pages {
+/// Offsets are in bytes from the start of the zone's blocks.
+pub(super) struct DirtyPages {
     pub(super) memory: &'static dyn VirtualMemory,
     /// Pages below this are small.
     pub(super) huge_from: usize,
@@ -16,7 +15,7 @@ pub(super) struct Pages {
     dirty_count: usize,
 }
 
-impl Pages {
+impl DirtyPages {
     pub(super) fn new(memory: &'static dyn VirtualMemory, dirty: Table<u64>) -> Self {
         Self {
             memory,
@@ -32,8 +31,8 @@ impl Pages {
     }
 
     /// Faults in the first bits, none of which may be set.
-    pub(super) fn warm(&mut self) {
-        self.dirty.warm(1);
+    pub(super) fn prefault(&mut self) {
+        self.dirty.prefault(1);
     }
 
     #[inline]
@@ -43,7 +42,7 @@ impl Pages {
 
     /// Marks a block's pages dirty. Returns the part of it, as offsets, that was so already.
     #[inline]
-    pub(super) fn hand_out(&mut self, block: Range<usize>) -> Range<usize> {
+    pub(super) fn mark_dirty(&mut self, block: Range<usize>) -> Range<usize> {
         let pages = block.start >> self.size_log2..((block.end - 1) >> self.size_log2) + 1;
         let (mut first, mut end) = (pages.end, pages.start);
         for (word, mask) in words(pages) {
@@ -66,7 +65,7 @@ impl Pages {
     /// Returns the new `swept`.
     ///
     /// # Safety
-    /// `hole` must be a ready part of `blocks` that holds nothing of value.
+    /// `hole` must be a committed part of `blocks` that holds nothing of value.
     pub(super) unsafe fn sweep(
         &mut self,
         blocks: &Area,

@@ -1,24 +1,26 @@
-//! What is known of each hole, slab and chunk. It lies apart from them, so that the heap never
+//! The metadata of each hole, slab and chunk. It lies apart from them, so that the heap never
 //! touches a page of blocks, and a stray write to a freed block cannot corrupt it.
 
 use core::ops::{Index, IndexMut, Range};
 
 use super::area::{Table, Zeroable};
-use super::zone::GRANULE;
+
+/// The unit in which a zone is allocated, in bytes.
+pub(super) const GRANULE: usize = 512;
 
 /// A record's index, or [`NONE`].
-pub(super) type Id = u32;
-pub(super) const NONE: Id = 0;
+pub(super) type RecordId = u32;
+pub(super) const NONE: RecordId = 0;
 
-/// Places and lengths are in granules.
+/// Offsets and lengths are in granules.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(super) struct Record {
     pub(super) start: u32,
     /// Or 0 in a spare record.
     pub(super) length: u32,
-    pub(super) previous: Id,
-    pub(super) next: Id,
+    pub(super) previous: RecordId,
+    pub(super) next: RecordId,
     /// In a hole: from here on, its whole pages have been given back or were never used.
     pub(super) swept: u32,
     /// In a slab: how many blocks it has. In a chunk 1, and in a hole 0.
@@ -47,12 +49,12 @@ impl Record {
     }
 }
 
-/// Each extent in use holds a claim on a record, so that freeing it never needs memory.
+/// Each extent in use reserves (claims) a record, so that freeing it never needs memory.
 pub(super) struct Records {
     table: Table<Record>,
     claimed: u32,
-    highest: Id,
-    spare: Id,
+    highest: RecordId,
+    spare: RecordId,
 }
 
 impl Records {
@@ -65,8 +67,8 @@ impl Records {
     }
 
     /// Faults in the first records, none of which may be in use.
-    pub(super) fn warm(&mut self, count: usize) {
-        self.table.warm(count);
+    pub(super) fn prefault(&mut self, count: usize) {
+        self.table.prefault(count);
     }
 
     #[inline]
@@ -81,9 +83,9 @@ impl Records {
         self.claimed -= count;
     }
 
-    /// Uses a claim.
+    /// The caller must have claimed a record.
     #[inline]
-    pub(super) fn insert(&mut self, record: Record) -> Id {
+    pub(super) fn insert(&mut self, record: Record) -> RecordId {
         // A new record is not read, since a page that is read and then written takes two faults.
         let id = if self.spare == NONE {
             self.highest += 1;
@@ -96,16 +98,16 @@ impl Records {
         id
     }
 
-    /// Leaves the claim standing.
+    /// The record stays claimed.
     #[inline]
-    pub(super) fn remove(&mut self, id: Id) {
+    pub(super) fn remove(&mut self, id: RecordId) {
         self[id] = Record { next: self.spare, ..Record::default() };
         self.spare = id;
     }
 
     /// Puts a record first in a list.
     #[inline]
-    pub(super) fn link(&mut self, head: &mut Id, id: Id) {
+    pub(super) fn link(&mut self, head: &mut RecordId, id: RecordId) {
         let next = core::mem::replace(head, id);
         (self[id].previous, self[id].next) = (NONE, next);
         // The record at `NONE` takes such writes, which saves a branch.
@@ -113,7 +115,7 @@ impl Records {
     }
 
     #[inline]
-    pub(super) fn unlink(&mut self, head: &mut Id, id: Id) {
+    pub(super) fn unlink(&mut self, head: &mut RecordId, id: RecordId) {
         let Record { previous, next, .. } = self[id];
         self[next].previous = previous;
         self[previous].next = next;
@@ -122,24 +124,24 @@ impl Records {
         }
     }
 
-    pub(super) fn list(&self, head: Id) -> impl Iterator<Item = Id> {
+    pub(super) fn list(&self, head: RecordId) -> impl Iterator<Item = RecordId> {
         core::iter::successors(Some(head), |&id| (id != NONE).then(|| self[id].next))
             .take_while(|&id| id != NONE)
     }
 }
 
-impl Index<Id> for Records {
+impl Index<RecordId> for Records {
     type Output = Record;
 
     #[inline]
-    fn index(&self, id: Id) -> &Record {
+    fn index(&self, id: RecordId) -> &Record {
         &self.table[id as usize]
     }
 }
 
-impl IndexMut<Id> for Records {
+impl IndexMut<RecordId> for Records {
     #[inline]
-    fn index_mut(&mut self, id: Id) -> &mut Record {
+    fn index_mut(&mut self, id: RecordId) -> &mut Record {
         &mut self.table[id as usize]
     }
 }

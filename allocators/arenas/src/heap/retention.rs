@@ -13,16 +13,16 @@ const FRAMELESS_SLACK: usize = 32 << 20;
 const IDLE_FRAMES: u32 = 256;
 
 #[derive(Clone, Copy)]
-pub(super) struct Totals {
+pub(super) struct ZoneBytes {
     /// Bytes in extents.
     pub(super) used: usize,
     /// Bytes in pages that may be resident.
     pub(super) dirty: usize,
-    /// Those of them that are free, in holes that are worth a system call.
+    /// Dirty bytes that are free, in holes that are worth a system call.
     pub(super) idle: usize,
 }
 
-impl core::ops::Add for Totals {
+impl core::ops::Add for ZoneBytes {
     type Output = Self;
 
     #[inline]
@@ -35,7 +35,7 @@ impl core::ops::Add for Totals {
     }
 }
 
-/// The reasons that concern the whole heap.
+/// The two heap-wide reasons: the footprint's peak, and a program with no frames.
 pub(super) struct Retention {
     pub(super) peak_used: usize,
     /// Bytes in the chunks of scope and frame arenas, now and at their most.
@@ -61,11 +61,11 @@ impl Retention {
         regrown: 0,
     };
 
-    /// New pages must not push the footprint far past the most that was ever in use. But once a
-    /// whole heap's worth has gone back for that, sizes are taking turns, and each may keep its
-    /// own.
+    /// New pages must not push the footprint far past the most that was ever in use. Once a whole
+    /// heap's worth has gone back for that reason, the program is alternating between sizes, so
+    /// this stops.
     #[inline]
-    pub(super) fn after_alloc(&mut self, totals: Totals, new_dirty: usize) -> usize {
+    pub(super) fn after_alloc(&mut self, totals: ZoneBytes, new_dirty: usize) -> usize {
         self.peak_used = self.peak_used.max(totals.used);
         if totals.dirty <= self.shrank_from {
             self.regrown = (self.regrown + new_dirty).min(self.shrank_from);
@@ -84,7 +84,7 @@ impl Retention {
     /// keep as many more pages as it has wanted again, so that a buffer which comes and goes is
     /// left alone.
     #[inline]
-    pub(super) fn after_free(&mut self, totals: Totals, freed: usize) -> usize {
+    pub(super) fn after_free(&mut self, totals: ZoneBytes, freed: usize) -> usize {
         let excess = totals.idle.saturating_sub(totals.used.max(FRAMELESS_SLACK + self.regrown));
         if excess == 0 || self.frames.is_some() {
             return 0;
@@ -110,7 +110,8 @@ impl Retention {
     }
 }
 
-/// What was free in a zone through a whole window of frames goes back during the next.
+/// The third reason: what was free in a zone through a whole window of frames goes back during the
+/// next.
 pub(super) struct Decay {
     frames_in_window: u32,
     least_idle_in_window: usize,
@@ -122,11 +123,11 @@ impl Decay {
         Self { frames_in_window: 0, least_idle_in_window: usize::MAX, surplus: 0 };
 
     #[inline]
-    pub(super) fn observe(&mut self, totals: Totals) {
+    pub(super) fn observe(&mut self, totals: ZoneBytes) {
         self.least_idle_in_window = self.least_idle_in_window.min(totals.idle);
     }
 
-    pub(super) fn after_frame(&mut self, totals: Totals) -> usize {
+    pub(super) fn after_frame(&mut self, totals: ZoneBytes) -> usize {
         self.observe(totals);
         self.frames_in_window += 1;
         // If the pages are wanted again, they are no longer surplus.

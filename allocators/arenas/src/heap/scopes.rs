@@ -3,60 +3,60 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::Heap;
-use super::chunks::{Chunks, chunk_length};
+use super::shared::Heap;
+use super::chunks::{HeapChunks, chunk_length};
 use crate::bump::Bump;
 
 /// Deeper scopes give their memory back when the deepest marked one ends.
 const MARKED_DEPTH: usize = 32;
 
 pub(super) struct ScopeArena {
-    now: Mark,
+    current: Mark,
     marks: [Mark; MARKED_DEPTH],
     depth: usize,
     /// The lowest chunk is kept between scopes, so that most never take the lock.
-    kept: Chunks,
+    kept: HeapChunks,
     first_length: usize,
 }
 
 #[derive(Clone)]
 struct Mark {
     bump: Bump,
-    chunks: Chunks,
+    chunks: HeapChunks,
     chunk_count: u32,
 }
 
 impl Mark {
     const fn empty() -> Self {
-        Self { bump: Bump::empty(), chunks: Chunks::EMPTY, chunk_count: 0 }
+        Self { bump: Bump::empty(), chunks: HeapChunks::EMPTY, chunk_count: 0 }
     }
 }
 
 impl ScopeArena {
     pub(super) const fn new(first_length: usize) -> Self {
         Self {
-            now: Mark::empty(),
+            current: Mark::empty(),
             marks: [const { Mark::empty() }; _],
             depth: 0,
-            kept: Chunks::EMPTY,
+            kept: HeapChunks::EMPTY,
             first_length,
         }
     }
 
     #[inline]
     pub(super) fn bump(&self) -> &Bump {
-        &self.now.bump
+        &self.current.bump
     }
 
     #[inline]
     pub(super) fn alloc(&mut self, layout: Layout, heap: &Heap<'_>) -> Option<NonNull<u8>> {
-        self.now.bump.alloc(layout).or_else(|| self.alloc_in_new_chunk(layout, heap))
+        self.current.bump.alloc(layout).or_else(|| self.alloc_in_new_chunk(layout, heap))
     }
 
     #[inline]
     pub(super) fn begin(&mut self) {
         if let Some(mark) = self.marks.get_mut(self.depth) {
-            *mark = self.now.clone();
+            *mark = self.current.clone();
         }
         self.depth += 1;
     }
@@ -66,32 +66,31 @@ impl ScopeArena {
         let Some(depth) = self.depth.checked_sub(1) else { return };
         self.depth = depth;
         match self.marks.get(depth) {
-            Some(mark) if mark.chunks == self.now.chunks => {
-                mark.bump.reopen(&self.now.bump);
-                self.now.bump.set(&mark.bump);
+            Some(mark) if mark.chunks == self.current.chunks => {
+                mark.bump.reopen(&self.current.bump);
+                self.current.bump.set(&mark.bump);
             }
-            Some(mark) => self.unwind(mark.clone(), heap),
+            Some(mark) => self.rewind_past_chunks(mark.clone(), heap),
             None => {}
         }
     }
 
     pub(super) fn release(&mut self, heap: &Heap<'_>) {
-        // SAFETY: `now` is the stack's top, and the arena starts afresh below.
-        unsafe { self.now.chunks.release_to(Chunks::EMPTY, &mut heap.lock()) };
+        // SAFETY: `current` is the stack's top, and the arena starts afresh below.
+        unsafe { heap.lock().release_chunks(self.current.chunks, HeapChunks::EMPTY) };
         *self = Self::new(self.first_length);
     }
 
     #[cold]
     fn alloc_in_new_chunk(&mut self, layout: Layout, heap: &Heap<'_>) -> Option<NonNull<u8>> {
         // The kept chunk has the usual size, even if the first block is huge.
-        let is_first = self.kept == Chunks::EMPTY;
+        let is_first = self.kept == HeapChunks::EMPTY;
         let room_for = if is_first { Layout::new::<u8>() } else { layout };
-        let Mark { bump, chunks, chunk_count } = &mut self.now;
-        *bump = Bump::new(chunks.push(
-            &mut heap.lock(),
-            room_for,
-            chunk_length(self.first_length, *chunk_count),
-        )?);
+        let Mark { bump, chunks, chunk_count } = &mut self.current;
+        let (mut central, length) = (heap.lock(), chunk_length(self.first_length, *chunk_count));
+        *chunks = central.push_chunk(*chunks, room_for, length)?;
+        *bump = Bump::new(central.chunk_room(*chunks)?);
+        drop(central);
         *chunk_count += 1;
         if is_first {
             self.kept = *chunks;
@@ -100,14 +99,14 @@ impl ScopeArena {
     }
 
     #[cold]
-    fn unwind(&mut self, mut mark: Mark, heap: &Heap<'_>) {
+    fn rewind_past_chunks(&mut self, mut mark: Mark, heap: &Heap<'_>) {
         let central = &mut *heap.lock();
-        if let (Chunks::EMPTY, Some(room)) = (mark.chunks, self.kept.room(central)) {
+        if let (HeapChunks::EMPTY, Some(room)) = (mark.chunks, central.chunk_room(self.kept)) {
             mark = Mark { bump: Bump::new(room), chunks: self.kept, chunk_count: 1 };
         }
         // SAFETY: the scope that had those chunks has ended.
-        unsafe { self.now.chunks.release_to(mark.chunks, central) };
-        mark.chunks.room(central).inspect(|&room| mark.bump.reopen_to_end(room));
-        self.now = mark;
+        unsafe { central.release_chunks(self.current.chunks, mark.chunks) };
+        central.chunk_room(mark.chunks).inspect(|&room| mark.bump.reopen_to_end(room));
+        self.current = mark;
     }
 }

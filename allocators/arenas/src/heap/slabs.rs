@@ -3,13 +3,13 @@
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use super::class::Class;
-use super::records::{Id, NONE, Record};
+use super::size_class::SizeClass;
+use super::records::{GRANULE, RecordId, NONE, Record};
 use super::space::SHORTEST_EXTENT;
-use super::zone::{GRANULE, Zone};
+use super::zone::Zone;
 
 /// For each class, the slabs that have both free blocks and used ones.
-pub(super) struct Slabs([Id; Class::WITH_SLABS]);
+pub(super) struct Slabs([RecordId; SizeClass::WITH_SLABS]);
 
 impl Slabs {
     pub(super) const EMPTY: Self = Self([NONE; _]);
@@ -19,7 +19,7 @@ impl Slabs {
     pub(super) fn take(
         &mut self,
         zone: &mut Zone,
-        class: Class,
+        class: SizeClass,
         blocks: &mut [MaybeUninit<NonNull<u8>>],
     ) -> usize {
         let head = &mut self.0[class.index()];
@@ -44,7 +44,7 @@ impl Slabs {
 
     /// Takes blocks back, and frees each slab that they leave empty.
     #[inline]
-    pub(super) fn put(&mut self, zone: &mut Zone, class: Class, blocks: &[NonNull<u8>]) {
+    pub(super) fn put(&mut self, zone: &mut Zone, class: SizeClass, blocks: &[NonNull<u8>]) {
         let head = &mut self.0[class.index()];
         let base = zone.address(0).addr().get();
         for block in blocks {
@@ -67,14 +67,14 @@ impl Slabs {
 }
 
 #[inline(never)]
-fn add_slab(zone: &mut Zone, class: Class, head: &mut Id) -> Option<()> {
+fn add_slab(zone: &mut Zone, class: SizeClass, head: &mut RecordId) -> Option<()> {
     // A heap that is nearly full may still have room for a shorter one.
     let counts = core::iter::successors(Some(class.slab_blocks()), |&n| (n > 1).then_some(n / 2));
     let shortest = if zone.space.pages.is_none() { SHORTEST_EXTENT } else { GRANULE };
     let mut lengths =
         counts.map(|count| (count * class.size()).max(shortest).div_ceil(GRANULE) as u32);
     let (start, length) = lengths.find_map(|length| Some((zone.alloc(length, 1)?, length)))?;
-    zone.hand_out(start, length);
+    zone.mark_dirty(start, length);
     let blocks = class.blocks_in(length as usize * GRANULE).min(u64::BITS);
     let slab = Record { start, length, blocks, free: all_of(blocks), ..Record::default() };
     let id = zone.space.records.insert(slab);

@@ -3,12 +3,10 @@
 use core::ops::Range;
 use core::ptr::NonNull;
 
-use super::VirtualMemory;
+use super::memory::{HUGE_PAGE, VirtualMemory};
 use super::area::{Area, Table};
-use super::huge::HUGE_PAGE;
-use super::pages::Pages;
-use super::records::{Id, Record, Records};
-use super::zone::GRANULE;
+use super::pages::DirtyPages;
+use super::records::{GRANULE, RecordId, Record, Records};
 use crate::asan;
 
 /// A fixed zone has no shorter extent. With a hole of one granule before it, that makes two records
@@ -16,7 +14,7 @@ use crate::asan;
 pub(super) const SHORTEST_EXTENT: usize = 2 * GRANULE;
 const RECORD_BYTES_PER_GRANULE: usize = (2 * size_of::<Record>()).div_ceil(3);
 const SPARE_RECORDS: usize = 4;
-const COST_OF_GRANULE: usize = GRANULE + size_of::<Id>() + RECORD_BYTES_PER_GRANULE;
+const COST_OF_GRANULE: usize = GRANULE + size_of::<RecordId>() + RECORD_BYTES_PER_GRANULE;
 /// Padding, and the spare records.
 const COST_OF_REGION: usize = GRANULE + (SPARE_RECORDS + 1) * size_of::<Record>();
 /// The most bytes of blocks in a zone. Granules are counted in 32 bits.
@@ -27,10 +25,10 @@ pub(super) struct Space {
     pub(super) blocks: Area,
     /// For each granule, the record of its slab, or of the hole that it begins or ends. The other
     /// tags are stale.
-    pub(super) tags: Table<Id>,
+    pub(super) tags: Table<RecordId>,
     pub(super) records: Records,
     /// Or `None` in a fixed region.
-    pub(super) pages: Option<Pages>,
+    pub(super) pages: Option<DirtyPages>,
     whole: NonNull<[u8]>,
 }
 
@@ -48,9 +46,9 @@ impl Space {
     /// # Safety
     /// The region must be the space's alone, while it lives.
     pub(super) unsafe fn fixed(region: NonNull<[u8]>) -> Option<Self> {
-        let mut rest = Rest { range: region, memory: None };
+        let mut rest = AreaCutter { range: region, memory: None };
         let granules = region.len().checked_sub(COST_OF_REGION)? / COST_OF_GRANULE;
-        // SAFETY: the caller's promise.
+        // SAFETY: the region is ours alone, and a fixed one needs no whole pages.
         let mut space =
             unsafe { Self::lay_out(&mut rest, granules.min(1 << 31), 4096, 256 << 10) }?;
         space.whole = region;
@@ -73,31 +71,33 @@ impl Space {
                 None => return None,
             }
         };
-        let mut rest = Rest { range: whole, memory: Some(memory) };
+        let mut rest = AreaCutter { range: whole, memory: Some(memory) };
         let (page, step) = (memory.page_size(), memory.page_size().max(256 << 10));
         // SAFETY: the reservation is new, and the steps are whole pages.
         let (dirty, mut space) = unsafe {
             let dirty = rest.take((length / page / 8 + 8).next_multiple_of(step), step, step)?;
             (dirty, Self::lay_out(&mut rest, length / GRANULE, step, HUGE_PAGE)?)
         };
-        space.pages = Some(Pages::new(memory, Table::new(dirty)));
+        space.pages = Some(DirtyPages::new(memory, Table::new(dirty)));
         space.whole = whole;
-        space.warm();
+        space.prefault();
         Some(space)
     }
 
     /// The first blocks would need a dozen system calls and many faults in the tables. Start-up is
     /// a better time for those than a frame.
-    fn warm(&mut self) {
+    fn prefault(&mut self) {
         self.reserve(1);
-        let granules = self.blocks.ready() / GRANULE;
-        self.tags.warm(granules);
-        self.records.warm(granules / 32);
-        self.pages.iter_mut().for_each(Pages::warm);
+        let granules = self.blocks.committed() / GRANULE;
+        self.tags.prefault(granules);
+        self.records.prefault(granules / 32);
+        self.pages.iter_mut().for_each(DirtyPages::prefault);
     }
 
+    /// # Safety
+    /// Nothing else may use `rest`. If it is a reservation, both steps must be whole pages.
     unsafe fn lay_out(
-        rest: &mut Rest,
+        rest: &mut AreaCutter,
         granules: usize,
         table_step: usize,
         block_step: usize,
@@ -108,11 +108,11 @@ impl Space {
         };
         let records = granules * 2 / 3 + SPARE_RECORDS;
         let mut space = Self::none();
-        // SAFETY: the caller has the range to itself, and passes whole pages if it is reserved.
+        // SAFETY: the range is ours alone, and in a reservation each length is whole pages.
         unsafe {
             let mut table =
                 |length: usize| rest.take(length.next_multiple_of(align), align, table_step);
-            space.tags = Table::new(table(granules * size_of::<Id>())?);
+            space.tags = Table::new(table(granules * size_of::<RecordId>())?);
             space.records = Records::new(Table::new(table(records * size_of::<Record>())?));
             space.blocks = rest.take(granules * GRANULE, block_align, block_step)?;
         }
@@ -122,7 +122,7 @@ impl Space {
     /// Makes the first `length` bytes of blocks usable.
     #[inline]
     pub(super) fn reserve(&mut self, length: usize) -> Option<()> {
-        if length <= self.blocks.ready() { Some(()) } else { self.grow(length) }
+        if length <= self.blocks.committed() { Some(()) } else { self.grow(length) }
     }
 
     #[cold]
@@ -135,20 +135,20 @@ impl Space {
     }
 
     fn grow_to(&mut self, length: usize) -> Option<()> {
-        let ready = self.blocks.ready_for(length)?;
-        self.tags.reserve(ready / GRANULE)?;
-        self.pages.as_mut().map_or(Some(()), |pages| pages.cover(ready))?;
+        let committed = self.blocks.committed_for(length)?;
+        self.tags.reserve(committed / GRANULE)?;
+        self.pages.as_mut().map_or(Some(()), |pages| pages.cover(committed))?;
         let new = self.blocks.grow(length)?;
         asan::poison(new.as_ptr().cast(), new.len());
         Some(())
     }
 
     /// Faults in the first page of blocks, and with it the kernel's tables above that.
-    pub(super) fn warm_first_page(&mut self) {
-        if self.blocks.ready() > 0 {
+    pub(super) fn prefault_first_page(&mut self) {
+        if self.blocks.committed() > 0 {
             let first = self.blocks.start();
             asan::unpoison(first.as_ptr(), 1);
-            // SAFETY: the byte is ready, and is a zero that no block holds yet.
+            // SAFETY: the byte is committed, and is a zero that no block holds yet.
             unsafe { first.write_volatile(0) };
             asan::poison(first.as_ptr(), 1);
         }
@@ -175,19 +175,19 @@ impl Space {
     /// # Safety
     /// No block or hole may lie there.
     pub(super) unsafe fn shrink(&mut self, length: usize) {
-        let before = self.blocks.ready();
-        // SAFETY: the caller's promise.
+        let before = self.blocks.committed();
+        // SAFETY: no block or hole lies past `length`, so those pages hold nothing of value.
         unsafe { self.blocks.shrink(length) };
         if let Some(pages) = &mut self.pages {
-            pages.mark_clean(self.blocks.ready()..before);
+            pages.mark_clean(self.blocks.committed()..before);
         }
-        self.tags.shrink(self.blocks.ready() / GRANULE);
+        self.tags.shrink(self.blocks.committed() / GRANULE);
     }
 }
 
 impl Drop for Space {
     fn drop(&mut self) {
-        asan::unpoison(self.blocks.start().as_ptr(), self.blocks.ready());
+        asan::unpoison(self.blocks.start().as_ptr(), self.blocks.committed());
         if let Some(pages) = &self.pages {
             // SAFETY: this is the reservation that `growing` made, and blocks die with their heap.
             unsafe { pages.memory.release(self.whole) };
@@ -196,18 +196,19 @@ impl Drop for Space {
 }
 
 /// What is left of a range as areas are cut from its start.
-struct Rest {
+struct AreaCutter {
     range: NonNull<[u8]>,
     memory: Option<&'static dyn VirtualMemory>,
 }
 
-impl Rest {
+impl AreaCutter {
     /// # Safety
     /// As for [`Area::new`].
     unsafe fn take(&mut self, length: usize, align: usize, step: usize) -> Option<Area> {
         let padding = self.range.addr().get().wrapping_neg() % align;
         let left = self.range.len().checked_sub(padding + length)?;
-        // SAFETY: both parts lie in the range, and the caller's promise.
+        // SAFETY: both parts lie in the range, and the area's part leaves it here, so it is not
+        // shared.
         unsafe {
             let start = self.range.cast::<u8>().add(padding);
             self.range = NonNull::slice_from_raw_parts(start.add(length), left);

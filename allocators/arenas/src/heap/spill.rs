@@ -3,21 +3,23 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::calls::Calls;
+use super::frontend::Frontend;
 use super::space::Space;
-use super::{Heap, Source};
+use super::central::Backing;
+use super::shared::Heap;
 use crate::lock::Lock;
+use crate::overflow::debug_as_usage;
 use crate::{AllocError, Allocator, Usage, raw};
 
 /// A fixed [`Heap`] that passes on to a parent what it cannot hold. See [`Heap::spill_to`].
 pub struct SpillingHeap<'m, P> {
     heap: Heap<'m>,
     parent: P,
-    tally: Lock<Tally>,
+    stats: Lock<SpillStats>,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Tally {
+struct SpillStats {
     /// The bytes that the live spilled blocks would take in the heap.
     spilled: usize,
     peak: usize,
@@ -28,48 +30,49 @@ struct Tally {
 impl<'m> Heap<'m> {
     /// Spills blocks to a parent when the heap is full, where it would have refused them.
     pub fn spill_to<P: Allocator>(self, parent: P) -> SpillingHeap<'m, P> {
-        SpillingHeap { heap: self, parent, tally: Lock::new(Tally::default()) }
+        SpillingHeap { heap: self, parent, stats: Lock::new(SpillStats::default()) }
     }
 }
 
 impl<P: Allocator> SpillingHeap<'_, P> {
-    /// Counts its bytes and spills. Here `needed` is a least figure, since it allows for no holes.
+    /// Counts its bytes and spills. Here `needed` is a lower bound, since it allows for no holes.
     pub fn usage(&self) -> Usage {
-        let (heap, tally) = (self.heap.usage(), *self.tally.lock());
+        let (heap, stats) = (self.heap.usage(), *self.stats.lock());
         Usage {
-            capacity: match self.heap.source {
-                Source::Fixed(region) => region.len(),
-                Source::Growing { .. } => heap.used + heap.free,
+            capacity: match self.heap.backing {
+                Backing::Fixed(region) => region.len(),
+                Backing::Growing { .. } => heap.used + heap.free,
             },
-            used: heap.used + tally.spilled,
-            needed: Space::region_for(heap.peak.max(tally.peak)),
-            spills: tally.spills,
-            refusals: tally.refusals,
+            used: heap.used + stats.spilled,
+            needed: Space::region_for(heap.peak.max(stats.peak)),
+            spills: stats.spills,
+            refusals: stats.refusals,
         }
     }
 
     fn alloc(&self, layout: Layout) -> Option<NonNull<u8>> {
-        let own = self.heap.calls().alloc(layout);
+        let own = self.heap.frontend().alloc(layout);
         let block = own.or_else(|| Some(self.parent.allocate(layout).ok()?.cast()));
         let used = self.heap.lock().used();
-        let extra = if own.is_some() { 0 } else { Calls::usable_size(layout) };
-        let tally = &mut *self.tally.lock();
-        tally.peak = tally.peak.max((used + tally.spilled).saturating_add(extra));
-        match (own, block) {
-            (None, Some(_)) => {
-                (tally.spills, tally.spilled) = (tally.spills + 1, tally.spilled + extra)
-            }
-            (None, None) => tally.refusals += 1,
-            (Some(_), _) => {}
+        let extra = if own.is_some() { 0 } else { Frontend::usable_size(layout) };
+        let stats = &mut *self.stats.lock();
+        stats.peak = stats.peak.max((used + stats.spilled).saturating_add(extra));
+        if block.is_none() {
+            stats.refusals += 1;
+        } else if own.is_none() {
+            stats.spills += 1;
+            stats.spilled += extra;
         }
         block
     }
 
+    /// # Safety
+    /// The block must be live and from this allocator, with the old layout.
     unsafe fn resize(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<u8>> {
         // SAFETY: the block is live, with the old layout.
         unsafe {
             let is_own = self.owns(block, old);
-            is_own.then(|| self.heap.calls().resize(block, old, new)).flatten().or_else(|| {
+            is_own.then(|| self.heap.frontend().resize(block, old, new)).flatten().or_else(|| {
                 Some(raw::relocate((block, old), (self.alloc(new)?, new), || {
                     self.deallocate(block, old)
                 }))
@@ -90,21 +93,17 @@ unsafe impl<P: Allocator> Allocator for &SpillingHeap<'_, P> {
     }
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live with this layout, and goes to the allocator that owns it.
         unsafe {
             if self.owns(block, layout) {
-                return self.heap.calls().free(block, layout);
+                return self.heap.frontend().free(block, layout);
             }
             self.parent.deallocate(block, layout);
         }
-        self.tally.lock().spilled -= Calls::usable_size(layout);
+        self.stats.lock().spilled -= Frontend::usable_size(layout);
     }
 
     raw::resize_methods!();
 }
 
-impl<P: Allocator> core::fmt::Debug for SpillingHeap<'_, P> {
-    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        f.debug_tuple("SpillingHeap").field(&self.usage()).finish()
-    }
-}
+debug_as_usage!(SpillingHeap, impl<P: Allocator> for SpillingHeap<'_, P>);

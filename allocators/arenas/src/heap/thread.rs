@@ -5,10 +5,11 @@ use core::fmt;
 use core::num::NonZeroU16;
 use core::ptr::NonNull;
 
-use super::Heap;
-use super::cache::Cache;
-use super::calls::{Calls, allocator_by_calls};
-use super::frames::{FrameArenas, RING};
+use super::shared::Heap;
+use super::cache::ThreadCache;
+use super::frontend::{Frontend, allocator_by_frontend};
+use super::central::FRAME_SLOTS;
+use super::frames::FrameArenas;
 use super::scopes::ScopeArena;
 use crate::bump::Bump;
 use crate::{asan, raw};
@@ -53,30 +54,31 @@ pub enum Lifetime {
 /// Dropping it ends its scopes, and returns its cached blocks.
 pub struct ThreadHeap<'heap> {
     heap: &'heap Heap<'heap>,
-    cache: Cache,
+    cache: ThreadCache,
     frames: FrameArenas,
     scopes: ScopeArena,
     /// For scope blocks that had to move to grow. They will likely grow again, and here no small
-    /// block comes to lie behind them.
+    /// block is put after them, so they can grow in place.
     growing: ScopeArena,
 }
 
 // SAFETY: its pointers lead only into the heap, which is `Sync`, and nothing is tied to a thread.
 unsafe impl Send for ThreadHeap<'_> {}
 
+/// The allocator that serves a lifetime.
 #[derive(Clone, Copy)]
-enum Home {
+enum Route {
     Heap,
     Scope,
     Frames { more: usize },
 }
 
-impl Home {
+impl Route {
     #[inline]
     fn of(lifetime: Lifetime) -> Self {
         match lifetime {
             Lifetime::Scope => Self::Scope,
-            Lifetime::Frames(frames) if usize::from(frames.get()) <= RING => {
+            Lifetime::Frames(frames) if usize::from(frames.get()) <= FRAME_SLOTS => {
                 Self::Frames { more: usize::from(frames.get()) - 1 }
             }
             _ => Self::Heap,
@@ -84,21 +86,24 @@ impl Home {
     }
 }
 
-impl<'heap> ThreadHeap<'heap> {
-    pub(super) fn new(heap: &'heap Heap<'heap>) -> Self {
-        // This also opens the heap now, and not in some frame.
-        let share = heap.lock().capacity() / 64;
+impl Heap<'_> {
+    /// A handle for one thread, with a cache that makes most calls lock-free.
+    pub fn thread(&self) -> ThreadHeap<'_> {
+        // The first lock sets the heap up, which is better done now than during a frame.
+        let share = self.lock().capacity() / 64;
         let [scopes, growing] = [32 << 10, 128 << 10].map(|kept| ScopeArena::new(share.min(kept)));
-        Self { heap, cache: Cache::new(), frames: FrameArenas::new(), scopes, growing }
+        ThreadHeap { heap: self, cache: ThreadCache::new(), frames: FrameArenas::new(), scopes, growing }
     }
+}
 
+impl ThreadHeap<'_> {
     /// Allocates a block, or returns `None` when memory runs out.
     #[inline(always)]
     pub fn alloc(&mut self, layout: Layout, lifetime: Lifetime) -> Option<NonNull<u8>> {
-        let block = match Home::of(lifetime) {
-            Home::Heap => return self.calls().alloc(layout),
-            Home::Scope => self.scopes.alloc(layout, self.heap),
-            Home::Frames { more } => {
+        let block = match Route::of(lifetime) {
+            Route::Heap => return self.frontend().alloc(layout),
+            Route::Scope => self.scopes.alloc(layout, self.heap),
+            Route::Frames { more } => {
                 self.frames.alloc(layout, self.heap.frame_after(more), self.heap)
             }
         };
@@ -121,12 +126,12 @@ impl<'heap> ThreadHeap<'heap> {
         layout: Layout,
         lifetime: Lifetime,
     ) -> Option<NonNull<u8>> {
-        match Home::of(lifetime) {
-            Home::Heap => self.calls().alloc_zeroed(layout),
-            // SAFETY: a new block holds its size.
-            _ => self
-                .alloc(layout, lifetime)
-                .inspect(|new| unsafe { new.write_bytes(0, layout.size()) }),
+        match Route::of(lifetime) {
+            Route::Heap => self.frontend().alloc_zeroed(layout),
+            _ => self.alloc(layout, lifetime).inspect(|new| {
+                // SAFETY: a new block holds its size, and this one's lifetime outlasts the call.
+                unsafe { new.write_bytes(0, layout.size()) }
+            }),
         }
     }
 
@@ -136,9 +141,9 @@ impl<'heap> ThreadHeap<'heap> {
     /// `block` must be live and from this heap, with the layout and lifetime last given for it.
     #[inline(always)]
     pub unsafe fn free(&mut self, block: NonNull<u8>, layout: Layout, lifetime: Lifetime) {
-        if let Home::Heap = Home::of(lifetime) {
-            // SAFETY: by the caller's promise, this is where the block came from.
-            unsafe { self.calls().free(block, layout) };
+        if let Route::Heap = Route::of(lifetime) {
+            // SAFETY: the block is live, and with this lifetime it came from the front end.
+            unsafe { self.frontend().free(block, layout) };
         } else {
             asan::poison(block.as_ptr(), layout.size());
         }
@@ -161,10 +166,10 @@ impl<'heap> ThreadHeap<'heap> {
             let is_last = bump.is_last(block, old.size()) && raw::is_aligned(block, new);
             is_last.then(|| bump.resize_last(block, old.size(), new.size()))?
         };
-        let moved = match (Home::of(old_lifetime), Home::of(lifetime)) {
-            // SAFETY: the caller's promise.
-            (Home::Heap, Home::Heap) => return unsafe { self.resize(block, old, new) },
-            (Home::Scope, Home::Scope) => {
+        let moved = match (Route::of(old_lifetime), Route::of(lifetime)) {
+            // SAFETY: the block is live with the old layout, and came from the front end.
+            (Route::Heap, Route::Heap) => return unsafe { self.frontend().resize(block, old, new) },
+            (Route::Scope, Route::Scope) => {
                 match in_place(self.scopes.bump()).or_else(|| in_place(self.growing.bump())) {
                     None if new.size() <= old.size() && raw::is_aligned(block, new) => {
                         asan::resize(block.as_ptr(), old.size(), new.size());
@@ -176,7 +181,7 @@ impl<'heap> ThreadHeap<'heap> {
                     resized => return resized,
                 }
             }
-            (Home::Frames { .. }, Home::Frames { more }) => {
+            (Route::Frames { .. }, Route::Frames { more }) => {
                 match in_place(self.frames.bump(self.heap.frame_after(more))) {
                     None => self.alloc(new, lifetime)?,
                     resized => return resized,
@@ -184,7 +189,7 @@ impl<'heap> ThreadHeap<'heap> {
             }
             _ => self.alloc(new, lifetime)?,
         };
-        // SAFETY: the caller's promise.
+        // SAFETY: the old block is live until it is freed here, and the new one was just made.
         Some(unsafe {
             raw::relocate((block, old), (moved, new), || self.free(block, old, old_lifetime))
         })
@@ -192,9 +197,9 @@ impl<'heap> ThreadHeap<'heap> {
 
     /// The bytes that are set aside for such a block, which may be more than were asked for.
     pub fn rounded_size(&self, layout: Layout, lifetime: Lifetime) -> usize {
-        match Home::of(lifetime) {
-            Home::Heap => Calls::usable_size(layout),
-            Home::Scope | Home::Frames { .. } => layout.size(),
+        match Route::of(lifetime) {
+            Route::Heap => Frontend::usable_size(layout),
+            Route::Scope | Route::Frames { .. } => layout.size(),
         }
     }
 
@@ -213,12 +218,12 @@ impl<'heap> ThreadHeap<'heap> {
     }
 
     #[inline]
-    fn calls(&self) -> Calls<'_> {
-        Calls { heap: self.heap, cache: Some(&self.cache) }
+    fn frontend(&self) -> Frontend<'_> {
+        Frontend { heap: self.heap, cache: Some(&self.cache) }
     }
 }
 
-allocator_by_calls!(ThreadHeap<'_>);
+allocator_by_frontend!(ThreadHeap<'_>);
 
 impl Drop for ThreadHeap<'_> {
     fn drop(&mut self) {

@@ -1,12 +1,12 @@
 //! A pool for blocks of every size.
 
 use core::alloc::Layout;
-use core::fmt;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
 use super::{FreeList, Slots};
 use crate::buffer::ALIGN;
+use crate::overflow::debug_as_usage;
 use crate::{AllocError, Allocator, Arena, Refuse, Usage, asan, raw};
 
 const SPLIT_LOG2: u32 = 2;
@@ -70,7 +70,7 @@ impl SizeClassPool<'static> {
         Self::try_with_capacity(bytes).expect("no memory for the pool's buffer")
     }
 
-    /// As [`with_capacity`](Self::with_capacity), with an error for a panic.
+    /// As [`with_capacity`](Self::with_capacity), but returns an error.
     pub fn try_with_capacity(bytes: usize) -> Result<Self, AllocError> {
         Arena::try_with_capacity(bytes).map(Self::over)
     }
@@ -108,14 +108,13 @@ impl<'buf, P: Allocator> SizeClassPool<'buf, P> {
                 block.cast::<NonNull<u8>>().sub(1).write(slot);
             }
         }
-        asan::resize(
-            block.as_ptr(),
-            slot_layout.size() - (block.addr().get() - slot.addr().get()),
-            layout.size(),
-        );
+        let room = slot_layout.size() - (block.addr().get() - slot.addr().get());
+        asan::resize(block.as_ptr(), room, layout.size());
         Some(block)
     }
 
+    /// # Safety
+    /// The block must be live and this pool's, with the old layout.
     #[inline]
     unsafe fn resize(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<u8>> {
         if old.align() == new.align() && self.slot_for(old)?.1 == self.slot_for(new)?.1 {
@@ -150,8 +149,4 @@ unsafe impl<P: Allocator> Allocator for &SizeClassPool<'_, P> {
     raw::resize_methods!();
 }
 
-impl<P: Allocator> fmt::Debug for SizeClassPool<'_, P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("SizeClassPool").field(&self.usage()).finish()
-    }
-}
+debug_as_usage!(SizeClassPool, impl<P: Allocator> for SizeClassPool<'_, P>);

@@ -48,7 +48,7 @@ impl<'buf, P: Allocator> Slots<'buf, P> {
     #[inline]
     unsafe fn put(&self, list: &FreeList, slot: Layout, block: NonNull<u8>) {
         asan::unpoison(block.as_ptr(), slot.size());
-        // SAFETY: the caller's promise.
+        // SAFETY: the slot is no longer used, and its layout holds a link.
         unsafe { block.cast().write(FreeList(Cell::new(list.0.replace(Some(block.cast()))))) };
         asan::poison(block.as_ptr(), slot.size());
         self.free_bytes.set(self.free_bytes.get() + slot.size());

@@ -8,7 +8,7 @@ use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
 use super::{FreeList, Slots};
-use crate::overflow::or_panic;
+use crate::overflow::{debug_as_usage, or_panic};
 use crate::{AllocError, Allocator, Arena, Refuse, Usage, raw};
 
 /// Slots for values of one type, which come and go in any order, in constant time and with no
@@ -58,7 +58,7 @@ impl<T> Pool<'static, T> {
         Self::try_with_capacity(slots).expect("no memory for the pool's buffer")
     }
 
-    /// As [`with_capacity`](Self::with_capacity), with an error for a panic.
+    /// As [`with_capacity`](Self::with_capacity), but returns an error.
     pub fn try_with_capacity(slots: usize) -> Result<Self, AllocError> {
         let padding = Self::SLOT.align().saturating_sub(crate::buffer::ALIGN);
         let bytes = slots.saturating_mul(Self::SLOT_BYTES).saturating_add(padding);
@@ -85,7 +85,7 @@ impl<'buf, T, P: Allocator> Pool<'buf, T, P> {
         or_panic(self.try_alloc(value), || self.usage())
     }
 
-    /// As [`alloc`](Self::alloc), with an error for a panic.
+    /// As [`alloc`](Self::alloc), but returns an error.
     #[inline]
     pub fn try_alloc(&self, value: T) -> Result<Pooled<'_, T, P>, AllocError> {
         let slot = self.allocate(Layout::new::<T>())?.cast();
@@ -105,7 +105,7 @@ impl<'buf, T, P: Allocator> Pool<'buf, T, P> {
     }
 
     #[inline]
-    unsafe fn resize(&self, block: NonNull<u8>, _: Layout, new: Layout) -> Option<NonNull<u8>> {
+    fn resize(&self, block: NonNull<u8>, _: Layout, new: Layout) -> Option<NonNull<u8>> {
         Self::fits(new).then_some(block)
     }
 }
@@ -127,18 +127,14 @@ unsafe impl<T, P: Allocator> Allocator for &Pool<'_, T, P> {
 
     #[inline]
     unsafe fn deallocate(&self, block: NonNull<u8>, _: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: every block of this pool is a slot from `take`, with this list and layout.
         unsafe { self.slots.put(&self.free, Pool::<T, P>::SLOT, block) }
     }
 
     raw::resize_methods!();
 }
 
-impl<T, P: Allocator> fmt::Debug for Pool<'_, T, P> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Pool").field(&self.usage()).finish()
-    }
-}
+debug_as_usage!(Pool, impl<T, P: Allocator> for Pool<'_, T, P>);
 
 /// Owns a value in a [`Pool`], and frees its slot when dropped.
 pub struct Pooled<'pool, T, P: Allocator = Refuse> {

@@ -117,8 +117,8 @@ fn a_spill_asks_for_less_when_the_parent_is_nearly_full() {
 
 #[test]
 fn formatting_survives_a_value_that_uses_the_same_arena() {
-    struct Meddler<'a>(&'a Arena<'a>, RefCell<&'a str>);
-    impl fmt::Display for Meddler<'_> {
+    struct Reentrant<'a>(&'a Arena<'a>, RefCell<&'a str>);
+    impl fmt::Display for Reentrant<'_> {
         fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
             f.write_str("a")?;
             self.1.replace(self.0.alloc_str("kept"));
@@ -126,9 +126,9 @@ fn formatting_survives_a_value_that_uses_the_same_arena() {
         }
     }
     let arena = Arena::with_capacity(64);
-    let meddler = Meddler(&arena, RefCell::new(""));
-    assert_eq!(arena.alloc_fmt(format_args!("<{meddler}>")), "<aé>");
-    assert_eq!(*meddler.1.borrow(), "kept");
+    let reentrant = Reentrant(&arena, RefCell::new(""));
+    assert_eq!(arena.alloc_fmt(format_args!("<{reentrant}>")), "<aé>");
+    assert_eq!(*reentrant.1.borrow(), "kept");
     let used = arena.usage().used;
     assert!(arena.try_alloc_fmt(format_args!("{:99}", 1)).is_err());
     assert_eq!(arena.usage().used, used);
@@ -157,16 +157,16 @@ fn scratch_nests_and_allocates_only_once() {
 
 #[test]
 fn scratch_works_while_its_thread_ends() {
-    struct Farewell(std::sync::mpsc::Sender<u32>);
-    impl Drop for Farewell {
+    struct UsesScratchOnDrop(std::sync::mpsc::Sender<u32>);
+    impl Drop for UsesScratchOnDrop {
         fn drop(&mut self) {
             self.0.send(scratch(|arena| *arena.alloc(5))).unwrap();
         }
     }
-    thread_local!(static FAREWELL: RefCell<Option<Farewell>> = const { RefCell::new(None) });
+    thread_local!(static ON_EXIT: RefCell<Option<UsesScratchOnDrop>> = const { RefCell::new(None) });
     let (sender, receiver) = std::sync::mpsc::channel();
     std::thread::spawn(|| {
-        FAREWELL.set(Some(Farewell(sender)));
+        ON_EXIT.set(Some(UsesScratchOnDrop(sender)));
         scratch(|arena| *arena.alloc(1));
     });
     assert_eq!(receiver.recv(), Ok(5));

@@ -62,13 +62,13 @@ pub(crate) fn any_steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 0..400).prop_map(|runs| runs.concat())
 }
 
-struct Live {
+struct LiveBlock {
     block: NonNull<u8>,
     layout: Layout,
     fill: u8,
 }
 
-impl Live {
+impl LiveBlock {
     fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: the block is live, and is ours if the allocator is right.
         unsafe { std::slice::from_raw_parts_mut(self.block.as_ptr(), self.layout.size()) }
@@ -88,7 +88,7 @@ impl Live {
 /// Takes steps with an allocator, and frees what is left when dropped.
 pub(crate) struct Tester<A: Allocator> {
     allocator: A,
-    live: Vec<Live>,
+    live: Vec<LiveBlock>,
     ends: BTreeMap<usize, usize>,
     fill: u8,
     /// Requests that failed, though they were not absurd.
@@ -108,12 +108,12 @@ impl<A: Allocator> Tester<A> {
                     return self.refused(layout);
                 };
                 assert!(block.len() >= layout.size());
-                let mut new = Live { block: block.cast(), layout, fill: 0 };
+                let mut new = LiveBlock { block: block.cast(), layout, fill: 0 };
                 new.assert_holds(0..if zeroed { layout.size() } else { 0 }, 0);
-                self.admit(new);
+                self.track(new);
             }
             Step::Resize { nth_newest, layout, keeps_align, zeroed } => {
-                let Some(mut old) = self.withdraw(nth_newest) else { return };
+                let Some(mut old) = self.untrack(nth_newest) else { return };
                 let aligned = Layout::from_size_align(layout.size(), old.layout.align());
                 let layout = aligned.ok().filter(|_| keeps_align).unwrap_or(layout);
                 let kept = old.layout.size().min(layout.size());
@@ -126,16 +126,16 @@ impl<A: Allocator> Tester<A> {
                 let Ok(block) = (unsafe { resize(&self.allocator, old.block, old.layout, layout) })
                 else {
                     old.assert_holds(0..old.layout.size(), old.fill);
-                    self.admit(old);
+                    self.track(old);
                     return self.refused(layout);
                 };
-                let mut new = Live { block: block.cast(), layout, fill: 0 };
+                let mut new = LiveBlock { block: block.cast(), layout, fill: 0 };
                 new.assert_holds(0..kept, old.fill);
                 new.assert_holds(kept..if zeroed { layout.size() } else { kept }, 0);
-                self.admit(new);
+                self.track(new);
             }
             Step::Free { nth_newest } => {
-                let Some(old) = self.withdraw(nth_newest) else { return };
+                let Some(old) = self.untrack(nth_newest) else { return };
                 // SAFETY: the block is live.
                 unsafe { self.allocator.deallocate(old.block, old.layout) };
             }
@@ -146,7 +146,7 @@ impl<A: Allocator> Tester<A> {
         self.refusals += usize::from(layout.size().max(layout.align()) < ABSURD);
     }
 
-    fn admit(&mut self, mut new: Live) {
+    fn track(&mut self, mut new: LiveBlock) {
         let (start, size) = (new.block.addr().get(), new.layout.size());
         assert_eq!(start % new.layout.align(), 0);
         if size > 0 {
@@ -161,7 +161,7 @@ impl<A: Allocator> Tester<A> {
         self.live.push(new);
     }
 
-    fn withdraw(&mut self, nth_newest: usize) -> Option<Live> {
+    fn untrack(&mut self, nth_newest: usize) -> Option<LiveBlock> {
         let index = self.live.len().checked_sub(1)? - nth_newest % self.live.len();
         let mut old = self.live.remove(index);
         old.assert_holds(0..old.layout.size(), old.fill);

@@ -60,7 +60,7 @@ fn an_arenas_last_block_grows_where_it_lies() {
         // SAFETY: both blocks are live, with the small layout.
         unsafe {
             assert_eq!(thread.realloc(last, small, large), Some(last));
-            assert_ne!(thread.realloc(first, small, large), Some(first));
+            assert_ne!(thread.realloc(first, small, large).unwrap(), first);
         }
     }
 }

@@ -66,7 +66,7 @@ unsafe impl Allocator for Parent {
 
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         self.live.set(self.live.get() - layout.size());
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live, and `allocate` got it from `Global` with this layout.
         unsafe { Global.deallocate(block, layout) }
     }
 }

@@ -28,11 +28,8 @@ struct State {
 
 impl Console {
     fn new(longest_reservation: usize, cap: usize) -> &'static Self {
-        Box::leak(Box::new(Self(Mutex::new(State {
-            longest_reservation,
-            cap,
-            ..State::default()
-        }))))
+        let state = State { longest_reservation, cap, ..State::default() };
+        Box::leak(Box::new(Self(Mutex::new(state))))
     }
 
     fn with<R>(&self, range: NonNull<[u8]>, work: impl FnOnce(&mut State, Range<usize>) -> R) -> R {

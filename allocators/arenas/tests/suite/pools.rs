@@ -20,15 +20,15 @@ fn a_pool_has_exactly_its_slots_whatever_their_alignment() {
 
 #[test]
 fn a_pooled_value_is_dropped_once_and_its_slot_survives_a_panic() {
-    struct Fuse(Rc<()>);
-    impl Drop for Fuse {
+    struct PanicsOnDrop(Rc<()>);
+    impl Drop for PanicsOnDrop {
         fn drop(&mut self) {
             assert!(Rc::strong_count(&self.0) > 2, "bang");
         }
     }
     let (pool, owners) = (Pool::with_capacity(1), Rc::new(()));
     for _ in 0..2 {
-        assert_eq!(panic_of(|| drop(pool.alloc(Fuse(owners.clone())))), "bang");
+        assert_eq!(panic_of(|| drop(pool.alloc(PanicsOnDrop(owners.clone())))), "bang");
     }
     assert_eq!((Rc::strong_count(&owners), pool.usage().used), (1, 0));
 }

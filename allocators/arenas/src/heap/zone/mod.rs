@@ -1,31 +1,39 @@
 //! Hands out extents: runs of granules. The caller says how long one is when it frees it, so only
 //! the holes between them are tracked.
 
-mod sweep;
+pub(super) mod sweep;
 
 use core::ops::Range;
 use core::ptr::NonNull;
 
-pub(super) use sweep::First;
-
 use super::holes::Holes;
-use super::records::{Id, NONE, Record};
+use super::records::{GRANULE, RecordId, NONE, Record};
+use super::retention::Decay;
 use super::space::Space;
 
-pub(super) const GRANULE: usize = 512;
+/// A shorter hole is not worth a system call, except in a purge.
+const SHORTEST_SWEPT_HOLE: u32 = (64 << 10) / GRANULE as u32;
 
-/// Places and lengths are in granules. Each call takes constant time, but for a bit a page.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum ZoneId {
+    /// Slabs, and blocks under 256 KiB.
+    Dense,
+    Large,
+}
+
+/// Offsets and lengths are in granules. A call takes constant time, plus one bit for each page.
 pub(super) struct Zone {
     pub(super) space: Space,
+    pub(super) decay: Decay,
     /// Holes that may have pages to give back.
     dirty: Holes,
     clean: Holes,
-    /// All from here on is free. No hole ends here.
+    /// Everything from here on is free. No hole ends here.
     frontier: u32,
     /// As in a hole, for what lies past the frontier.
     swept: u32,
     used: u32,
-    /// The sum of [`sweep::sweepable`] over the holes.
+    /// The sum of [`sweepable`] over the holes.
     sweepable: u32,
 }
 
@@ -33,6 +41,7 @@ impl Zone {
     pub(super) const fn new(space: Space) -> Self {
         Self {
             space,
+            decay: Decay::NEW,
             dirty: Holes::EMPTY,
             clean: Holes::EMPTY,
             frontier: 0,
@@ -62,7 +71,7 @@ impl Zone {
         lengths.fold(self.space.blocks.length() - bytes(self.frontier), usize::max)
     }
 
-    /// `align` is in bytes. The caller must [`hand_out`](Self::hand_out) the extent.
+    /// `align` is in bytes. The caller must [`mark_dirty`](Self::mark_dirty) the extent.
     #[inline]
     pub(super) fn alloc(&mut self, length: u32, align: usize) -> Option<u32> {
         if align > GRANULE {
@@ -77,7 +86,7 @@ impl Zone {
     fn alloc_aligned(&mut self, length: u32, align: usize) -> Option<u32> {
         let padding_at =
             |start: u32| self.address(start).addr().get().wrapping_neg() % align / GRANULE;
-        let holds = |&id: &Id| {
+        let holds = |&id: &RecordId| {
             let hole = &self.space.records[id];
             padding_at(hole.start) <= (hole.length - length) as usize
         };
@@ -102,9 +111,9 @@ impl Zone {
 
     /// Notes that granules will be written. Returns the part, in bytes, that may not be zeros.
     #[inline]
-    pub(super) fn hand_out(&mut self, start: u32, length: u32) -> Range<usize> {
+    pub(super) fn mark_dirty(&mut self, start: u32, length: u32) -> Range<usize> {
         let block = bytes(start)..bytes(start + length);
-        self.space.pages.as_mut().map_or(0..bytes(length), |pages| pages.hand_out(block))
+        self.space.pages.as_mut().map_or(0..bytes(length), |pages| pages.mark_dirty(block))
     }
 
     #[inline]
@@ -115,14 +124,14 @@ impl Zone {
         if let Some(id) =
             start.checked_sub(1).and_then(|last| self.hole_at(last, |hole| hole.end() == start))
         {
-            start = self.dissolve(id).start;
+            start = self.remove_hole(id).start;
         }
         if end == self.frontier {
             (self.frontier, self.swept) = (start, self.swept.max(end));
             return self.space.records.unclaim(1);
         }
         if let Some(id) = self.hole_at(end, |hole| hole.start == end) {
-            let hole = self.dissolve(id);
+            let hole = self.remove_hole(id);
             (end, swept) = (hole.end(), hole.swept.max(swept));
         }
         let id = self.space.records.insert(Record {
@@ -132,7 +141,7 @@ impl Zone {
             ..Record::default()
         });
         self.space.tags[end as usize - 1] = id;
-        self.enlist(id);
+        self.link_hole(id);
     }
 
     /// Changes an extent's length where it lies, if it can. The caller must hand out what it adds.
@@ -151,7 +160,7 @@ impl Zone {
 
     /// A hole that is long enough, or `None` for the frontier. Dirty pages are used first.
     #[inline]
-    fn fitting(&self, length: u32) -> Option<Id> {
+    fn fitting(&self, length: u32) -> Option<RecordId> {
         let records = &self.space.records;
         let is_frontier_dirty = || self.swept.saturating_sub(self.frontier) >= length;
         let clean = || (!is_frontier_dirty()).then(|| self.clean.fitting(records, length))?;
@@ -160,7 +169,7 @@ impl Zone {
 
     /// Takes the start of a hole that is long enough, or else of what lies past the frontier.
     #[inline]
-    fn take(&mut self, hole: Option<Id>, length: u32) -> Option<u32> {
+    fn take(&mut self, hole: Option<RecordId>, length: u32) -> Option<u32> {
         let start = match hole {
             None => {
                 let end = self.frontier.checked_add(length)?;
@@ -169,13 +178,13 @@ impl Zone {
                 self.space.tags[end as usize - 1] = NONE;
                 core::mem::replace(&mut self.frontier, end)
             }
-            Some(id) if self.space.records[id].length == length => self.dissolve(id).start,
+            Some(id) if self.space.records[id].length == length => self.remove_hole(id).start,
             Some(id) => {
-                self.delist(id);
+                self.unlink_hole(id);
                 let hole = &mut self.space.records[id];
                 let start = hole.start;
                 (hole.start, hole.length) = (start + length, hole.length - length);
-                self.enlist(id);
+                self.link_hole(id);
                 start
             }
         };
@@ -185,15 +194,15 @@ impl Zone {
 
     /// A tag may be stale, so the record must agree with it.
     #[inline]
-    fn hole_at(&self, granule: u32, agrees: impl Fn(&Record) -> bool) -> Option<Id> {
+    fn hole_at(&self, granule: u32, agrees: impl Fn(&Record) -> bool) -> Option<RecordId> {
         let id = self.space.tags[granule as usize];
         let record = &self.space.records[id];
         (record.is_hole() && agrees(record)).then_some(id)
     }
 
     #[inline]
-    fn dissolve(&mut self, id: Id) -> Record {
-        self.delist(id);
+    fn remove_hole(&mut self, id: RecordId) -> Record {
+        self.unlink_hole(id);
         let records = &mut self.space.records;
         let hole = records[id];
         records.remove(id);
@@ -202,18 +211,18 @@ impl Zone {
     }
 
     #[inline]
-    fn enlist(&mut self, id: Id) {
+    fn link_hole(&mut self, id: RecordId) {
         let hole = self.space.records[id];
         self.space.tags[hole.start as usize] = id;
-        self.sweepable += sweep::sweepable(&hole);
+        self.sweepable += sweepable(&hole);
         let holes = if hole.swept > hole.start { &mut self.dirty } else { &mut self.clean };
         holes.insert(&mut self.space.records, id);
     }
 
     #[inline]
-    fn delist(&mut self, id: Id) {
+    fn unlink_hole(&mut self, id: RecordId) {
         let hole = self.space.records[id];
-        self.sweepable -= sweep::sweepable(&hole);
+        self.sweepable -= sweepable(&hole);
         let holes = if hole.swept > hole.start { &mut self.dirty } else { &mut self.clean };
         holes.remove(&mut self.space.records, id);
     }
@@ -222,4 +231,10 @@ impl Zone {
 #[inline]
 fn bytes(granules: u32) -> usize {
     granules as usize * GRANULE
+}
+
+/// The granules of a hole that a sweep would look at.
+#[inline]
+fn sweepable(hole: &Record) -> u32 {
+    if hole.length >= SHORTEST_SWEPT_HOLE { hole.swept.saturating_sub(hole.start) } else { 0 }
 }

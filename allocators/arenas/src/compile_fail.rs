@@ -1,5 +1,5 @@
 //! Programs that must not compile. Each has a twin that does, and differs only in the marked part,
-//! so a case cannot pass by a slip of the pen.
+//! so a case cannot pass because of a typo.
 
 macro_rules! refused {
     ($($name:ident $code:literal: $before:literal [$bad:literal / $good:literal] $after:literal)*) => {$(

@@ -4,6 +4,8 @@ use core::alloc::{GlobalAlloc, Layout};
 use core::cell::Cell;
 use core::sync::atomic::{AtomicBool, Ordering};
 
+use crate::defer::Defer;
+
 /// A thread's calls to the global allocator.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -35,7 +37,7 @@ impl Counts {
 }
 
 /// It has no destructor, so it works for as long as the thread does.
-pub(super) struct Tally {
+pub(super) struct ThreadCounters {
     pub(super) counts: Cell<Counts>,
     pub(super) is_paused: Cell<bool>,
     /// These two only say when to call the hook.
@@ -44,8 +46,8 @@ pub(super) struct Tally {
 }
 
 std::thread_local! {
-    pub(super) static TALLY: Tally = const {
-        Tally {
+    pub(super) static COUNTERS: ThreadCounters = const {
+        ThreadCounters {
             counts: Cell::new(Counts::NONE),
             is_paused: Cell::new(false),
             is_forbidden: Cell::new(false),
@@ -56,33 +58,26 @@ std::thread_local! {
 
 /// Sets a flag for the length of some work, however that ends.
 pub(super) fn with_flag<R>(flag: &Cell<bool>, value: bool, work: impl FnOnce() -> R) -> R {
-    struct Restore<'a>(&'a Cell<bool>, bool);
-
-    impl Drop for Restore<'_> {
-        fn drop(&mut self) {
-            self.0.set(self.1);
-        }
-    }
-
-    let _restore = Restore(flag, flag.replace(value));
+    let old = flag.replace(value);
+    let _restore = Defer(|| flag.set(old));
     work()
 }
 
 /// Whether the global allocator is [`Guarded`]. The first call finds out by allocating a byte.
 pub(super) fn is_installed() -> bool {
-    static IS_KNOWN_TO_BE: AtomicBool = AtomicBool::new(false);
-    if !IS_KNOWN_TO_BE.load(Ordering::Relaxed) {
-        let was_counted = TALLY.with(|tally| {
+    static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
+    if !IS_INSTALLED.load(Ordering::Relaxed) {
+        let was_counted = COUNTERS.with(|thread| {
             let (counts, limit) =
-                (tally.counts.get(), tally.frame_limit.replace(Counts::UNLIMITED));
+                (thread.counts.get(), thread.frame_limit.replace(Counts::UNLIMITED));
             let probe = || drop(core::hint::black_box(std::boxed::Box::new(0u8)));
-            with_flag(&tally.is_paused, false, || with_flag(&tally.is_forbidden, false, probe));
-            tally.frame_limit.set(limit);
-            tally.counts.replace(counts) != counts
+            with_flag(&thread.is_paused, false, || with_flag(&thread.is_forbidden, false, probe));
+            thread.frame_limit.set(limit);
+            thread.counts.replace(counts) != counts
         });
-        IS_KNOWN_TO_BE.store(was_counted, Ordering::Relaxed);
+        IS_INSTALLED.store(was_counted, Ordering::Relaxed);
     }
-    IS_KNOWN_TO_BE.load(Ordering::Relaxed)
+    IS_INSTALLED.load(Ordering::Relaxed)
 }
 
 /// Wraps the global allocator, so that the [guards](super) can see its calls.
@@ -109,18 +104,18 @@ impl<A> Guarded<A> {
 
     #[inline]
     fn count(&self, layout: Layout) {
-        TALLY.with(|tally| {
-            if tally.is_paused.get() {
+        COUNTERS.with(|thread| {
+            if thread.is_paused.get() {
                 return;
             }
-            let mut counts = tally.counts.get();
+            let mut counts = thread.counts.get();
             counts.allocations += 1;
             counts.bytes = counts.bytes.saturating_add(layout.size() as u64);
-            tally.counts.set(counts);
+            thread.counts.set(counts);
             if let Some(hook) = self.on_breach
-                && (tally.is_forbidden.get() || counts.exceeds(tally.frame_limit.get()))
+                && (thread.is_forbidden.get() || counts.exceeds(thread.frame_limit.get()))
             {
-                with_flag(&tally.is_paused, true, || call_or_abort(&hook, &layout));
+                with_flag(&thread.is_paused, true, || call_or_abort(&hook, &layout));
             }
         });
     }
@@ -137,20 +132,20 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Guarded<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         self.count(layout);
-        // SAFETY: the caller's promise.
+        // SAFETY: by the trait's contract, the size is not 0.
         unsafe { self.inner.alloc(layout) }
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         self.count(layout);
-        // SAFETY: the caller's promise.
+        // SAFETY: by the trait's contract, the size is not 0.
         unsafe { self.inner.alloc_zeroed(layout) }
     }
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, old: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise, which covers the new layout too.
+        // SAFETY: by the trait's contract the new layout is valid, and every block is `inner`'s.
         unsafe {
             self.count(Layout::from_size_align_unchecked(size, old.align()));
             self.inner.realloc(block, old, size)
@@ -159,13 +154,10 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Guarded<A> {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        TALLY.with(|Tally { counts, is_paused, .. }| {
-            counts.set(Counts {
-                frees: counts.get().frees + u64::from(!is_paused.get()),
-                ..counts.get()
-            });
+        COUNTERS.with(|ThreadCounters { counts, is_paused, .. }| {
+            counts.update(|old| Counts { frees: old.frees + u64::from(!is_paused.get()), ..old });
         });
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live with this layout, and every block is `inner`'s.
         unsafe { self.inner.dealloc(block, layout) }
     }
 }

@@ -2,53 +2,65 @@
 
 use core::alloc::Layout;
 
-use super::zone::GRANULE;
+use super::records::GRANULE;
 
-/// Each band's largest size, its step, and the blocks in one of its slabs. A slab's length is then
-/// a whole number of granules, with no tail. The last band has no slabs.
-const BANDS: [(usize, usize, usize); 6] =
-    [(128, 8, 64), (512, 16, 32), (1024, 64, 16), (2048, 128, 8), (4096, 256, 4), (32768, 512, 1)];
-const LARGEST_IN_SLAB: usize = BANDS[4].0;
-const LARGEST: usize = BANDS[5].0;
+/// A run of evenly spaced classes.
+struct Band {
+    largest: usize,
+    step: usize,
+    slab_blocks: u8,
+}
+
+/// Each slab is a whole number of granules, with no tail. The last band has no slabs.
+const BANDS: [Band; 6] = [
+    Band { largest: 128, step: 8, slab_blocks: 64 },
+    Band { largest: 512, step: 16, slab_blocks: 32 },
+    Band { largest: 1024, step: 64, slab_blocks: 16 },
+    Band { largest: 2048, step: 128, slab_blocks: 8 },
+    Band { largest: 4096, step: 256, slab_blocks: 4 },
+    Band { largest: 32768, step: 512, slab_blocks: 1 },
+];
+const LARGEST_IN_SLAB: usize = BANDS[4].largest;
+const LARGEST: usize = BANDS[5].largest;
 
 #[derive(Clone, Copy)]
-struct Shape {
+struct ClassInfo {
     size: u16,
     slab_blocks: u8,
     /// 2³² ÷ size, rounded up.
     reciprocal: u32,
 }
 
-static SHAPES: [Shape; Class::COUNT] = {
-    let mut shapes = [Shape { size: 0, slab_blocks: 0, reciprocal: 0 }; Class::COUNT];
+static CLASS_INFO: [ClassInfo; SizeClass::COUNT] = {
+    let mut classes = [ClassInfo { size: 0, slab_blocks: 0, reciprocal: 0 }; SizeClass::COUNT];
     let (mut index, mut band, mut size) = (0, 0, 0);
     while band < BANDS.len() {
-        let (largest, step, blocks) = BANDS[band];
+        let Band { largest, step, slab_blocks } = BANDS[band];
         size += step;
         let reciprocal = (1u64 << 32).div_ceil(size as u64) as u32;
-        shapes[index] = Shape { size: size as u16, slab_blocks: blocks as u8, reciprocal };
+        classes[index] = ClassInfo { size: size as u16, slab_blocks, reciprocal };
         index += 1;
         band += (size == largest) as usize;
     }
-    shapes
+    classes
 };
 
-/// The class for each eight sizes.
-static IN_SLAB: [Class; LARGEST_IN_SLAB / 8] = {
-    let mut classes = [Class(0); LARGEST_IN_SLAB / 8];
+/// The class for each size, in steps of 8 bytes.
+static IN_SLAB: [SizeClass; LARGEST_IN_SLAB / 8] = {
+    let mut classes = [SizeClass(0); LARGEST_IN_SLAB / 8];
     let (mut index, mut class) = (0, 0);
     while index < classes.len() {
-        class += (index * 8 >= SHAPES[class].size as usize) as usize;
-        classes[index] = Class(class as u8);
+        class += (index * 8 >= CLASS_INFO[class].size as usize) as usize;
+        classes[index] = SizeClass(class as u8);
         index += 1;
     }
     classes
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Class(u8);
+pub(super) struct SizeClass(u8);
 
-impl Class {
+impl SizeClass {
     pub(super) const WITH_SLABS: usize = 64;
     pub(super) const COUNT: usize = Self::WITH_SLABS + (LARGEST - LARGEST_IN_SLAB) / GRANULE;
 
@@ -68,7 +80,7 @@ impl Class {
         })
     }
 
-    /// The class at an index, counting round and round.
+    /// The class at an index, modulo the number of classes.
     pub(super) fn nth(index: usize) -> Self {
         Self((index % Self::COUNT) as u8)
     }
@@ -87,18 +99,18 @@ impl Class {
 
     #[inline]
     pub(super) fn size(self) -> usize {
-        SHAPES[self.index()].size.into()
+        CLASS_INFO[self.index()].size.into()
     }
 
     #[inline]
     pub(super) fn slab_blocks(self) -> usize {
-        SHAPES[self.index()].slab_blocks.into()
+        CLASS_INFO[self.index()].slab_blocks.into()
     }
 
     /// How many blocks fit in part of a slab, without a division.
     #[inline]
     pub(super) fn blocks_in(self, bytes: usize) -> u32 {
-        ((bytes as u64 * u64::from(SHAPES[self.index()].reciprocal)) >> 32) as u32
+        ((bytes as u64 * u64::from(CLASS_INFO[self.index()].reciprocal)) >> 32) as u32
     }
 }
 
@@ -117,18 +129,18 @@ mod tests {
     fn each_layout_gets_the_smallest_class_that_holds_and_aligns_it() {
         for (size, align) in (0..=LARGEST + 1).flat_map(|size| (0..12).map(move |n| (size, 1 << n)))
         {
-            let fits = |shape: &Shape| {
-                usize::from(shape.size) >= size && usize::from(shape.size) % align == 0
+            let fits = |info: &ClassInfo| {
+                usize::from(info.size) >= size && usize::from(info.size) % align == 0
             };
-            let wanted = SHAPES.iter().position(fits).filter(|_| size > 0 && align <= GRANULE);
-            let class = Class::of(Layout::from_size_align(size, align).unwrap());
+            let wanted = CLASS_INFO.iter().position(fits).filter(|_| size > 0 && align <= GRANULE);
+            let class = SizeClass::of(Layout::from_size_align(size, align).unwrap());
             assert_eq!(class.map(|class| usize::from(class.0)), wanted, "{size}, {align}");
         }
     }
 
     #[test]
     fn slabs_have_no_tail_and_offsets_divide_exactly() {
-        for class in (0..Class::COUNT).map(Class::nth) {
+        for class in (0..SizeClass::COUNT).map(SizeClass::nth) {
             let length = class.size() * class.slab_blocks();
             assert_eq!((length % GRANULE, class.has_slabs()), (0, class.slab_blocks() > 1));
             assert!((0..=length).all(|at| class.blocks_in(at) as usize == at / class.size()));
