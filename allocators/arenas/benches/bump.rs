@@ -1,9 +1,9 @@
-//! Races [`Arena`] against three other bump allocators: `cargo bench --bench bump [CASE]...`
+//! Times [`Arena`] against three other bump allocators: `cargo bench --bench bump [CASE]...`
 //!
 //! Each has a warm buffer, which only the last case outgrows. Each call goes through `black_box`,
 //! so that the cursor lives in memory, as it does in a game.
 
-mod race;
+mod timing;
 
 use std::alloc::Layout;
 use std::hint::black_box;
@@ -14,11 +14,13 @@ use unheap_arenas::{Allocator, Arena, Global};
 const CAPACITY: usize = 256 << 10;
 const CALLS: usize = 1024;
 
-trait Contender {
+trait BumpAllocator {
     fn new() -> Self;
     fn value<T>(&self, value: T) -> NonNull<T>;
     fn text(&self, text: &str) -> NonNull<str>;
     fn block(&self, layout: Layout) -> Option<NonNull<[u8]>>;
+    /// # Safety
+    /// The block must be live and this allocator's, with the old layout. The new one is no smaller.
     unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<[u8]>>;
     fn reset(&mut self);
 
@@ -48,7 +50,7 @@ macro_rules! through_allocator_api2 {
             old: Layout,
             new: Layout,
         ) -> Option<NonNull<[u8]>> {
-            // SAFETY: the caller's promise.
+            // SAFETY: the block is live and this allocator's, and the new layout is no smaller.
             unsafe { Allocator::grow(&self, block, old, new).ok() }
         }
 
@@ -59,7 +61,7 @@ macro_rules! through_allocator_api2 {
     };
 }
 
-impl Contender for Ours {
+impl BumpAllocator for Ours {
     through_allocator_api2!();
 
     fn new() -> Self {
@@ -82,7 +84,7 @@ impl Contender for Ours {
     }
 }
 
-impl Contender for bumpalo::Bump {
+impl BumpAllocator for bumpalo::Bump {
     through_allocator_api2!();
 
     fn new() -> Self {
@@ -100,7 +102,7 @@ impl Contender for bumpalo::Bump {
     }
 }
 
-impl Contender for bump_scope::Bump {
+impl BumpAllocator for bump_scope::Bump {
     through_allocator_api2!();
 
     fn new() -> Self {
@@ -123,7 +125,7 @@ impl Contender for bump_scope::Bump {
     }
 }
 
-impl Contender for Blink {
+impl BumpAllocator for Blink {
     fn new() -> Self {
         Self::new_in(blink_alloc::BlinkAlloc::with_chunk_size(CAPACITY))
     }
@@ -145,7 +147,7 @@ impl Contender for Blink {
 
     #[inline(always)]
     unsafe fn grow(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<[u8]>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live and this allocator's, and the new layout is no smaller.
         unsafe { self.allocator().resize(block, old, new).ok() }
     }
 
@@ -156,7 +158,7 @@ impl Contender for Blink {
 }
 
 #[inline(never)]
-fn one_type(arena: &mut impl Contender) {
+fn one_type(arena: &mut impl BumpAllocator) {
     for index in 0..CALLS as u64 {
         black_box(black_box(&*arena).value(index));
     }
@@ -164,7 +166,7 @@ fn one_type(arena: &mut impl Contender) {
 }
 
 #[inline(never)]
-fn mixed_types(arena: &mut impl Contender) {
+fn mixed_types(arena: &mut impl BumpAllocator) {
     for index in 0..CALLS / 4 {
         black_box(black_box(&*arena).value(index as u8));
         black_box(black_box(&*arena).value([index as f32; 3]));
@@ -175,7 +177,7 @@ fn mixed_types(arena: &mut impl Contender) {
 }
 
 #[inline(never)]
-fn strings(arena: &mut impl Contender) {
+fn strings(arena: &mut impl BumpAllocator) {
     let texts = black_box(&["imp", "cacodemon", "a baron of hell, asleep", "key"]);
     for index in 0..CALLS {
         black_box(black_box(&*arena).text(texts[index % 4]));
@@ -184,7 +186,7 @@ fn strings(arena: &mut impl Contender) {
 }
 
 #[inline(never)]
-fn unknown_layouts(arena: &mut impl Contender) {
+fn unknown_layouts(arena: &mut impl BumpAllocator) {
     const LAYOUTS: [Layout; 4] = [
         Layout::new::<[u8; 5]>(),
         Layout::new::<[u64; 6]>(),
@@ -200,7 +202,7 @@ fn unknown_layouts(arena: &mut impl Contender) {
 
 /// Doubles `VECTORS` vectors in turn, from 4 elements to 64. One alone is always the last block.
 #[inline(never)]
-fn growth<const VECTORS: usize>(arena: &mut impl Contender) {
+fn growth<const VECTORS: usize>(arena: &mut impl BumpAllocator) {
     // SAFETY: these sizes are small.
     let layout = |length: usize| unsafe { Layout::from_size_align_unchecked(length * 4, 4) };
     for _ in 0..CALLS / 4 / VECTORS {
@@ -223,7 +225,7 @@ fn growth<const VECTORS: usize>(arena: &mut impl Contender) {
 }
 
 #[inline(never)]
-fn resets(arena: &mut impl Contender) {
+fn resets(arena: &mut impl BumpAllocator) {
     for index in 0..CALLS as u64 {
         black_box(black_box(&*arena).value(index));
         black_box(&mut *arena).reset();
@@ -232,7 +234,7 @@ fn resets(arena: &mut impl Contender) {
 
 /// The others keep their largest chunk at a reset. `Arena` gives back what it spilled to.
 #[inline(never)]
-fn spills(arena: &mut impl Contender) {
+fn spills(arena: &mut impl BumpAllocator) {
     for _ in 0..CALLS {
         black_box(black_box(&*arena).block(Layout::new::<[u8; 2 * CAPACITY / CALLS]>()));
     }
@@ -240,27 +242,28 @@ fn spills(arena: &mut impl Contender) {
 }
 
 #[inline(never)]
-fn scopes(arena: &mut impl Contender) {
+fn scopes(arena: &mut impl BumpAllocator) {
     for index in 0..CALLS as u64 {
         black_box(&mut *arena).value_in_scope(index);
     }
 }
 
-macro_rules! race {
+macro_rules! measure {
     ($name:literal, $case:expr) => {
-        race!($name, $case, Ours, bumpalo::Bump, bump_scope::Bump, Blink)
+        measure!($name, $case, Ours, bumpalo::Bump, bump_scope::Bump, Blink)
     };
-    ($name:literal, $case:expr, $($contender:ty),*) => {
-        if race::is_wanted($name) {
-            let results = race::race(&mut [$(&mut {
-                let mut arena = <$contender as Contender>::new();
+    ($name:literal, $case:expr, $($allocator:ty),*) => {
+        if timing::is_wanted($name) {
+            let results = timing::measure(&mut [$(&mut {
+                let mut arena = <$allocator as BumpAllocator>::new();
                 move |repeats: usize| (0..repeats).for_each(|_| $case(&mut arena))
             }),*]);
             print!("{:<28}", $name);
-            for (nanoseconds, _) in &results {
-                print!("{:>13.2}", nanoseconds / CALLS as f64);
+            for result in &results {
+                print!("{:>13.2}", result.nanoseconds / CALLS as f64);
             }
-            let best = results[1..].iter().map(|&(_, ratio)| ratio).fold(f64::INFINITY, f64::min);
+            let ratios = results[1..].iter().map(|it| it.ratio_to_first);
+            let best = ratios.fold(f64::INFINITY, f64::min);
             println!("{best:>13.2}×");
         }
     };
@@ -272,13 +275,13 @@ fn main() {
         .iter()
         .for_each(|name| print!("{name:>13}"));
     println!();
-    race!("allocate one type", one_type);
-    race!("allocate mixed types", mixed_types);
-    race!("allocate strings", strings);
-    race!("allocate unknown layouts", unknown_layouts);
-    race!("grow the last block", growth::<1>);
-    race!("grow another block", growth::<2>);
-    race!("allocate one and reset", resets);
-    race!("allocate one in a scope", scopes);
-    race!("outgrow the buffer", spills);
+    measure!("allocate one type", one_type);
+    measure!("allocate mixed types", mixed_types);
+    measure!("allocate strings", strings);
+    measure!("allocate unknown layouts", unknown_layouts);
+    measure!("grow the last block", growth::<1>);
+    measure!("grow another block", growth::<2>);
+    measure!("allocate one and reset", resets);
+    measure!("allocate one in a scope", scopes);
+    measure!("outgrow the buffer", spills);
 }

@@ -8,7 +8,7 @@ use crate::asan;
 
 /// It points at the last byte in use and not past it, since aligning is then a single `or`, which
 /// cannot overflow.
-pub(crate) struct Bump {
+pub(crate) struct BumpCursor {
     last: Cell<*mut u8>,
     /// The address of the range's last byte.
     limit: Cell<usize>,
@@ -23,14 +23,14 @@ pub(crate) fn load<T: Copy>(cell: &Cell<T>) -> T {
     unsafe { cell.as_ptr().read_volatile() }
 }
 
-impl Clone for Bump {
+impl Clone for BumpCursor {
     #[inline]
     fn clone(&self) -> Self {
         Self { last: Cell::new(load(&self.last)), limit: Cell::new(load(&self.limit)) }
     }
 }
 
-impl Bump {
+impl BumpCursor {
     /// A range in which every block of a byte or more fails.
     pub(crate) const fn empty() -> Self {
         Self { last: Cell::new(ptr::null_mut()), limit: Cell::new(0) }

@@ -42,7 +42,8 @@ pub(crate) unsafe fn relocate(
 }
 
 /// Writes `Allocator`'s three ways to resize, for a type with a method
-/// `unsafe fn resize(&self, block, old: Layout, new: Layout) -> Option<NonNull<u8>>`. If `$via` is given, that method is on what `self.$via()` returns.
+/// `unsafe fn resize(&self, block, old: Layout, new: Layout) -> Option<NonNull<u8>>`. If `$via` is
+/// given, that method is on what `self.$via()` returns.
 macro_rules! resize_methods {
     ($($via:ident)?) => {
         $crate::raw::resize_methods!(grow, >=, false $(, $via)?);

@@ -43,7 +43,7 @@ pub struct Ticket<T: ?Sized> {
 
 // SAFETY: with its ring, a ticket gives the access that a reference does.
 unsafe impl<T: ?Sized + Send + Sync> Send for Ticket<T> {}
-// SAFETY: as above.
+// SAFETY: a shared ticket can be copied, so sharing one gives no more access than sending one.
 unsafe impl<T: ?Sized + Send + Sync> Sync for Ticket<T> {}
 
 impl<'buf, const N: usize> FrameRing<'buf, N> {

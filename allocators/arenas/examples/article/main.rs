@@ -11,7 +11,7 @@ use std::alloc::System;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use cases::Case;
+use cases::Scenario;
 use unheap_arenas::guard::{self, Guarded};
 
 #[global_allocator]
@@ -22,8 +22,10 @@ fn main() {
     let is_wanted = |case: &str| names.is_empty() || names.iter().any(|name| case.contains(name));
     for mut case in cases::all().filter(|case| is_wanted(&case.name)) {
         println!("{}", case.name);
-        for (allocations, rung) in count_allocations(&mut case).into_iter().zip(&case.rungs) {
-            println!("  {:<28}{allocations:>7} allocations", rung.name);
+        for (allocations, approach) in
+            count_allocations(&mut case).into_iter().zip(&case.approaches)
+        {
+            println!("  {:<28}{allocations:>7} allocations", approach.name);
         }
     }
     if is_wanted("tiny heap") {
@@ -31,16 +33,16 @@ fn main() {
     }
 }
 
-/// Climbs each rung once, and checks that all give the same answer.
-fn count_allocations(case: &mut Case) -> Vec<u64> {
+/// Runs each approach once, and checks that all give the same answer.
+fn count_allocations(case: &mut Scenario) -> Vec<u64> {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     static ALLOCATIONS: AtomicU64 = AtomicU64::new(0);
-    fn watch(work: &mut dyn FnMut()) {
+    fn wrap(work: &mut dyn FnMut()) {
         ALLOCATIONS.fetch_add(guard::count(work).1.allocations, Ordering::Relaxed);
     }
     let _turn = ONE_AT_A_TIME.lock();
-    let (answers, counts): (Vec<u64>, Vec<u64>) = (case.rungs.iter_mut())
-        .map(|rung| ((rung.run)(watch, 1), ALLOCATIONS.swap(0, Ordering::Relaxed)))
+    let (answers, counts): (Vec<u64>, Vec<u64>) = (case.approaches.iter_mut())
+        .map(|approach| ((approach.run)(wrap, 1), ALLOCATIONS.swap(0, Ordering::Relaxed)))
         .unzip();
     assert!(answers.iter().all(|&answer| answer == answers[0]), "{}: {answers:?}", case.name);
     counts

@@ -3,7 +3,7 @@ use unheap_arenas::guard;
 use crate::cases::paths::{self, Npc, World};
 use crate::{cases, count_allocations, tiny_heap};
 
-/// The allocations of each rung, for each case whose name starts so.
+/// The allocations of each approach, for each case whose name starts so.
 fn counts(name: &str) -> Vec<Vec<u64>> {
     let cases = cases::all().filter(|case| case.name.starts_with(name));
     cases.map(|mut case| count_allocations(&mut case)).collect()
@@ -63,7 +63,7 @@ fn a_path_across_the_map_spills_from_the_arena_and_is_resampled_in_the_array() {
 }
 
 #[test]
-fn ladders_allocate_once_on_the_heap_and_never_off_it() {
+fn containers_allocate_once_on_the_heap_and_never_off_it() {
     assert_eq!(counts("vector of"), [[1, 0, 0]; 6]);
     assert_eq!(counts("string of"), [[1, 0, 0]; 6]);
     let maps = counts("map of");

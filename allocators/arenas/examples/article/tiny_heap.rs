@@ -10,14 +10,14 @@ const UNIT: usize = 8 << 10;
 /// Four units, and the heap's tables.
 const REGION: usize = 4 * UNIT + 2560;
 
-pub(crate) struct Outcome {
+pub(crate) struct Fragmented {
     /// With only the second unit in use.
     pub(crate) usage: HeapUsage,
     pub(crate) heap_had_room: bool,
     pub(crate) arena_had_room: bool,
 }
 
-pub(crate) fn fragment() -> Outcome {
+pub(crate) fn fragment() -> Fragmented {
     let mut region = Buffer::<REGION>::new();
     let heap = Heap::fixed(&mut region);
     let first = Box::new_in([0u8; UNIT], &heap);
@@ -29,10 +29,10 @@ pub(crate) fn fragment() -> Outcome {
     let mut buffer = Buffer::<{ 4 * UNIT }>::new();
     let arena = Arena::new(&mut buffer);
     arena.scope(|scope| _ = [scope.alloc([0u8; UNIT]), scope.alloc([0u8; UNIT])]);
-    Outcome { usage, heap_had_room, arena_had_room: arena.try_alloc([0u8; 3 * UNIT]).is_ok() }
+    Fragmented { usage, heap_had_room, arena_had_room: arena.try_alloc([0u8; 3 * UNIT]).is_ok() }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for Fragmented {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let HeapUsage { free, largest_hole, .. } = self.usage;
         let verb = |had_room: bool| if had_room { "serves" } else { "refuses" };

@@ -93,7 +93,8 @@ impl<P: Allocator> Arena<'_, P> {
             return Some(block);
         } else {
             // In a longer buffer it would have grown where it lies.
-            self.overflow(top.offset() - old.size(), new).inspect(|_| self.level.raise_rewind_points())?
+            self.overflow(top.offset() - old.size(), new)
+                .inspect(|_| self.level.raise_rewind_points())?
         };
         let poison = || asan::poison(block.as_ptr(), old.size());
         // SAFETY: the old block is live, and the new one was just made.

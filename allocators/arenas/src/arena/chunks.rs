@@ -9,10 +9,10 @@ use crate::asan;
 use crate::buffer::ALIGN;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct ParentChunks(*mut Header);
+pub(super) struct ParentChunks(*mut ChunkHeader);
 
 #[repr(align(16))]
-struct Header {
+struct ChunkHeader {
     below: ParentChunks,
     length: usize,
 }
@@ -22,7 +22,7 @@ impl ParentChunks {
 
     /// The length of the shortest chunk that surely holds a block, after up to `ALIGN - 1` bytes.
     fn length_for(layout: Layout) -> usize {
-        layout.size().saturating_add(layout.align().max(ALIGN) + size_of::<Header>())
+        layout.size().saturating_add(layout.align().max(ALIGN) + size_of::<ChunkHeader>())
     }
 
     /// A stack of one chunk that holds `layout`, `preferred` bytes long if possible.
@@ -32,10 +32,10 @@ impl ParentChunks {
         loop {
             let layout = Layout::from_size_align(length, ALIGN);
             if let Some(chunk) = layout.ok().and_then(|layout| parent.allocate(layout).ok()) {
-                let header = chunk.cast::<Header>();
+                let header = chunk.cast::<ChunkHeader>();
                 // SAFETY: the chunk is new, and has a header's alignment and more than its size.
                 let room = unsafe {
-                    header.write(Header { below: Self::EMPTY, length });
+                    header.write(ChunkHeader { below: Self::EMPTY, length });
                     Self(header.as_ptr()).room()?
                 };
                 asan::poison(room.as_ptr().cast(), room.len());
@@ -56,7 +56,7 @@ impl ParentChunks {
         let header = NonNull::new(self.0)?;
         // SAFETY: the chunk is live, and longer than its header.
         unsafe {
-            let length = header.as_ref().length - size_of::<Header>();
+            let length = header.as_ref().length - size_of::<ChunkHeader>();
             Some(NonNull::slice_from_raw_parts(header.add(1).cast(), length))
         }
     }
@@ -65,7 +65,8 @@ impl ParentChunks {
     /// None may have been released.
     pub(super) unsafe fn count(self) -> usize {
         // SAFETY: no chunk has been released, so each header is live.
-        let below = |header: &NonNull<Header>| NonNull::new(unsafe { header.as_ref() }.below.0);
+        let below =
+            |header: &NonNull<ChunkHeader>| NonNull::new(unsafe { header.as_ref() }.below.0);
         core::iter::successors(NonNull::new(self.0), below).count()
     }
 
@@ -89,7 +90,7 @@ impl ParentChunks {
         while let Some(header) = NonNull::new(self.0).filter(|_| self != floor) {
             // SAFETY: the chunk is live until here, and was allocated with this layout.
             unsafe {
-                let Header { below, length } = header.read();
+                let ChunkHeader { below, length } = header.read();
                 self = below;
                 asan::unpoison(header.as_ptr().cast(), length);
                 parent.deallocate(header.cast(), Layout::from_size_align_unchecked(length, ALIGN));

@@ -7,10 +7,10 @@ use core::ptr::NonNull;
 
 use super::chunks::ParentChunks;
 use crate::buffer::ALIGN;
-use crate::bump::{Bump, load};
+use crate::bump::{BumpCursor, load};
 
 pub(super) struct ScopeLevel {
-    pub(super) bump: Bump,
+    pub(super) bump: BumpCursor,
     pub(super) chunks: Cell<ParentChunks>,
     /// Where the buffer would begin, if it were long enough to end in the current chunk.
     origin: Cell<usize>,
@@ -23,7 +23,7 @@ impl ScopeLevel {
     #[inline]
     pub(super) fn new(buffer: NonNull<[u8]>) -> Self {
         Self {
-            bump: Bump::new(buffer),
+            bump: BumpCursor::new(buffer),
             chunks: Cell::new(ParentChunks::EMPTY),
             origin: Cell::new(origin_of(buffer)),
             high_water: Cell::new(0),
@@ -117,7 +117,7 @@ impl ScopeLevel {
     /// that blocks get the padding that they would in one long buffer.
     pub(super) fn continue_in(&self, room: NonNull<[u8]>, offset: usize) {
         self.high_water.set(0);
-        self.bump.set(&Bump::new(room));
+        self.bump.set(&BumpCursor::new(room));
         self.bump.skip(offset % ALIGN);
         self.origin.set(self.bump.position().wrapping_sub(offset));
     }

@@ -117,7 +117,10 @@ pub(super) fn could_ever_fit(accounts: &[Account], index: usize, bytes: usize) -
     check(path_to_root(accounts, index).map(emptied), bytes).is_ok()
 }
 
-fn check(path_to_root: impl Iterator<Item = (usize, Account)>, mut more: usize) -> Result<(), Shortage> {
+fn check(
+    path_to_root: impl Iterator<Item = (usize, Account)>,
+    mut more: usize,
+) -> Result<(), Shortage> {
     for (at, account) in path_to_root {
         if let Some(bytes @ 1..) = more.checked_sub(account.hard - account.held) {
             return Err(Shortage { at: Some(at), bytes });

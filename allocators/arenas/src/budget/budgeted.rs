@@ -27,14 +27,20 @@ impl<'a> Budget<'a> {
 
 impl<P: Allocator> Budgeted<'_, P> {
     /// Charges for a block's growth from `old_size`, and asks the parent for it.
-    fn charged(&self, old_size: usize, layout: Layout, ask: impl Fn() -> AllocResult) -> AllocResult {
+    fn charged(
+        &self,
+        old_size: usize,
+        layout: Layout,
+        ask: impl Fn() -> AllocResult,
+    ) -> AllocResult {
         let (budget, bytes) = (self.budget, layout.size() - old_size);
         let mut retries = 16;
         loop {
             let charged = accounts::charge(&mut budget.accounts.lock(), budget.index, bytes);
             if charged.is_ok() {
                 // The charge is cancelled if the parent fails or panics.
-                let cancel = Defer(|| accounts::cancel(&mut budget.accounts.lock(), budget.index, bytes));
+                let cancel =
+                    Defer(|| accounts::cancel(&mut budget.accounts.lock(), budget.index, bytes));
                 if let Ok(block) = ask() {
                     core::mem::forget(cancel);
                     // Spare bytes would let the block be freed as larger than it was charged.
@@ -76,7 +82,7 @@ unsafe impl<P: Allocator> Allocator for Budgeted<'_, P> {
     }
 
     unsafe fn grow_zeroed(&self, block: NonNull<u8>, old: Layout, new: Layout) -> AllocResult {
-        // SAFETY: as for `grow`.
+        // SAFETY: the block is live and the parent's, and a failed try leaves it as it was.
         self.charged(old.size(), new, || unsafe { self.parent.grow_zeroed(block, old, new) })
     }
 

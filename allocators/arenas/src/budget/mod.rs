@@ -141,12 +141,7 @@ impl Budget<'_> {
 
     /// Calls hooks until one frees something, and says whether one did.
     #[cold]
-    fn make_room(
-        self,
-        wanted: usize,
-        Shortage { at, bytes }: Shortage,
-        retries: &mut u32,
-    ) -> bool {
+    fn make_room(self, wanted: usize, Shortage { at, bytes }: Shortage, retries: &mut u32) -> bool {
         if !accounts::could_ever_fit(&self.accounts.lock(), self.index, wanted) {
             return false;
         }

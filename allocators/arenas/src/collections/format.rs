@@ -64,7 +64,8 @@ pub fn format_into<'a>(buffer: &'a mut [u8], arguments: fmt::Arguments<'_>) -> F
 #[inline]
 pub fn format_inline<const N: usize>(arguments: fmt::Arguments<'_>) -> Formatted<InlineString<N>> {
     let mut line = Formatted { text: InlineString::new(), needed: 0 };
-    line.needed = write_truncated(N, arguments, |piece| line.text.push_str(piece).unwrap_or_default());
+    line.needed =
+        write_truncated(N, arguments, |piece| line.text.push_str(piece).unwrap_or_default());
     line
 }
 

@@ -148,7 +148,7 @@ impl<A: Allocator> Deref for String<A> {
 impl<A: Allocator> DerefMut for String<A> {
     #[inline]
     fn deref_mut(&mut self) -> &mut str {
-        // SAFETY: as for `as_str`.
+        // SAFETY: the bytes are always UTF-8, and a `&mut str` keeps them so.
         unsafe { core::str::from_utf8_unchecked_mut(&mut self.0) }
     }
 }

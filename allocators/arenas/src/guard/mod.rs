@@ -27,8 +27,8 @@ mod counters;
 use core::fmt;
 use core::marker::PhantomData;
 
-pub use counters::{Counts, Guarded};
 use counters::{COUNTERS, with_flag};
+pub use counters::{Counts, Guarded};
 
 /// Why a guard failed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -62,8 +62,7 @@ impl Area {
         (length <= self.length).then(|| length.next_multiple_of(self.step).min(self.length))
     }
 
-    /// Makes at least `length` bytes committed, which must be more than are now. Returns the new
-    /// ones.
+    /// Commits at least `length` bytes, which must be more than now. Returns the new bytes.
     pub(super) fn grow(&mut self, length: usize) -> Option<NonNull<[u8]>> {
         let committed = self.committed_for(length)?;
         let new = self.part(self.committed..committed);
@@ -100,9 +99,9 @@ unsafe impl Zeroable for u32 {}
 unsafe impl Zeroable for u64 {}
 
 /// An array that grows in place, with zeros.
-pub(super) struct Table<T>(Area, PhantomData<T>);
+pub(super) struct ZeroedTable<T>(Area, PhantomData<T>);
 
-impl<T: Zeroable> Table<T> {
+impl<T: Zeroable> ZeroedTable<T> {
     pub(super) const NONE: Self = Self(Area::NONE, PhantomData);
 
     pub(super) fn new(area: Area) -> Self {
@@ -141,7 +140,7 @@ impl<T: Zeroable> Table<T> {
     }
 }
 
-impl<T: Zeroable> Deref for Table<T> {
+impl<T: Zeroable> Deref for ZeroedTable<T> {
     type Target = [T];
 
     #[inline]
@@ -152,11 +151,11 @@ impl<T: Zeroable> Deref for Table<T> {
     }
 }
 
-impl<T: Zeroable> DerefMut for Table<T> {
+impl<T: Zeroable> DerefMut for ZeroedTable<T> {
     #[inline]
     fn deref_mut(&mut self) -> &mut [T] {
         let Area { start, committed, .. } = self.0;
-        // SAFETY: as for `deref`.
+        // SAFETY: the committed bytes are aligned, valid values, borrowed only through `self`.
         unsafe { NonNull::slice_from_raw_parts(start.cast(), committed / size_of::<T>()).as_mut() }
     }
 }

@@ -8,8 +8,8 @@ use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
 
+use super::central::{Central, FreshBlock};
 use super::shared::Heap;
-use super::central::{Central, NewBlock};
 use super::size_class::SizeClass;
 use crate::asan;
 
@@ -73,7 +73,12 @@ impl ThreadCache {
     }
 
     /// Allocates when the class's bin is empty, and half fills it.
-    pub(super) fn refill(&self, heap: &Heap<'_>, class: SizeClass, layout: Layout) -> Option<NewBlock> {
+    pub(super) fn refill(
+        &self,
+        heap: &Heap<'_>,
+        class: SizeClass,
+        layout: Layout,
+    ) -> Option<FreshBlock> {
         let central = &mut *heap.lock();
         let bin = &self.bins[class.index()];
         self.missed(central, class);
@@ -88,7 +93,7 @@ impl ThreadCache {
         // So that they leave in rising order of address.
         slots[..taken].reverse();
         bin.count.set(taken as u32);
-        Some(NewBlock { block: self.pop(class)?, dirty: 0..layout.size() })
+        Some(FreshBlock { block: self.pop(class)?, dirty: 0..layout.size() })
     }
 
     /// Frees when the class's bin is full, and gives its older half back.

@@ -7,11 +7,11 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::chunks::HeapChunks;
-use super::size_class::SizeClass;
-use super::memory::VirtualMemory;
-use super::records::{GRANULE, Record};
 use super::huge::HugePagePolicy;
+use super::memory::VirtualMemory;
+use super::records::{ExtentRecord, GRANULE};
 use super::retention::{Retention, ZoneBytes};
+use super::size_class::SizeClass;
 use super::slabs::Slabs;
 use super::space::{SHORTEST_EXTENT, Space};
 use super::zone::sweep::SweepOrder;
@@ -60,7 +60,7 @@ pub(super) struct Central {
     retention: Retention,
 }
 
-pub(super) struct NewBlock {
+pub(super) struct FreshBlock {
     pub(super) block: NonNull<u8>,
     /// The offsets in it that may not hold zeros.
     pub(super) dirty: Range<usize>,
@@ -129,9 +129,10 @@ impl Central {
     }
 
     /// The size must not be 0.
-    pub(super) fn alloc(&mut self, layout: Layout) -> Option<NewBlock> {
+    pub(super) fn alloc(&mut self, layout: Layout) -> Option<FreshBlock> {
         let Some(class) = SizeClass::in_slab(layout) else {
-            let new_block = self.alloc_extent(layout.size(), layout.align(), layout.size() >= LARGE)?;
+            let new_block =
+                self.alloc_extent(layout.size(), layout.align(), layout.size() >= LARGE)?;
             if let Some(offset) = self.large.offset_of(new_block.block) {
                 self.huge_pages.on_alloc(&mut self.large.space, offset..offset + layout.size());
             }
@@ -140,7 +141,7 @@ impl Central {
         let mut block = [MaybeUninit::uninit()];
         (self.take(class, &mut block) == 1).then_some(())?;
         // SAFETY: the slot has been filled.
-        Some(NewBlock { block: unsafe { block[0].assume_init() }, dirty: 0..layout.size() })
+        Some(FreshBlock { block: unsafe { block[0].assume_init() }, dirty: 0..layout.size() })
     }
 
     /// # Safety
@@ -176,7 +177,11 @@ impl Central {
     }
 
     /// Fills as much of `blocks` as it can from the slabs of a class, and says how much.
-    pub(super) fn take(&mut self, class: SizeClass, blocks: &mut [MaybeUninit<NonNull<u8>>]) -> usize {
+    pub(super) fn take(
+        &mut self,
+        class: SizeClass,
+        blocks: &mut [MaybeUninit<NonNull<u8>>],
+    ) -> usize {
         let before = self.totals();
         let mut taken = self.slabs.take(&mut self.dense, class, blocks);
         if taken == 0 && self.trim() {
@@ -224,7 +229,8 @@ impl Central {
     }
 
     pub(super) fn end_frame(&mut self, frame: usize) {
-        let expired = core::mem::replace(&mut self.expiring[frame % FRAME_SLOTS], HeapChunks::EMPTY);
+        let expired =
+            core::mem::replace(&mut self.expiring[frame % FRAME_SLOTS], HeapChunks::EMPTY);
         // SAFETY: that was the stack's only copy, and its blocks' last frame has ended.
         unsafe { self.release_chunks(expired, HeapChunks::EMPTY) };
         self.retention.end_frame();
@@ -239,7 +245,12 @@ impl Central {
 
     /// Pushes a chunk that holds `layout`, `preferred` bytes long if possible. Returns the new
     /// stack.
-    pub(super) fn push_chunk(&mut self, stack: HeapChunks, layout: Layout, preferred: usize) -> Option<HeapChunks> {
+    pub(super) fn push_chunk(
+        &mut self,
+        stack: HeapChunks,
+        layout: Layout,
+        preferred: usize,
+    ) -> Option<HeapChunks> {
         let least = layout.size().checked_add(layout.align())?;
         // A large block gets room to double, or one that grows in steps would move at each.
         let mut sizes = [least.saturating_mul(2).max(preferred), least].into_iter();
@@ -247,7 +258,8 @@ impl Central {
         let (chunk, size) =
             sizes.find_map(|size| Some((self.alloc_extent(size, 1, true)?.block, size)))?;
         let ((which, start), length) = (self.locate(chunk)?, granules(size)?);
-        let record = Record { start, length, blocks: 1, free: stack.0, ..Record::default() };
+        let record =
+            ExtentRecord { start, length, blocks: 1, free: stack.0, ..ExtentRecord::default() };
         self.retention.chunk_taken(record.bytes().len());
         Some(HeapChunks::with_top(which, self.zone(which).space.records.insert(record)))
     }
@@ -277,11 +289,11 @@ impl Central {
     }
 
     /// Takes an extent, whatever the size, from the large zone if `apart` and if it can.
-    fn alloc_extent(&mut self, size: usize, align: usize, apart: bool) -> Option<NewBlock> {
+    fn alloc_extent(&mut self, size: usize, align: usize, apart: bool) -> Option<FreshBlock> {
         let (before, length) = (self.totals(), granules(size)?);
         let try_in = |zone: &mut Zone| {
             let start = zone.alloc(length, align)?;
-            Some(NewBlock { block: zone.address(start), dirty: zone.mark_dirty(start, length) })
+            Some(FreshBlock { block: zone.address(start), dirty: zone.mark_dirty(start, length) })
         };
         let is_apart = apart && self.large.space.pages.is_some();
         let first = if is_apart { &mut self.large } else { &mut self.dense };

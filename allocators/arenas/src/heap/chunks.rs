@@ -1,7 +1,7 @@
 //! Stacks of extents for the heap's scope and frame arenas. They are linked through their records,
 //! so that neither taking nor dropping one touches its pages.
 
-use super::records::{RecordId, NONE};
+use super::records::{NONE, RecordId};
 use super::zone::ZoneId;
 
 /// The length of an arena's next chunk, given how many it has. They double, up to 128 KiB.

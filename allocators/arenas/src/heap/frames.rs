@@ -7,36 +7,36 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::shared::Heap;
 use super::central::FRAME_SLOTS;
 use super::chunks::chunk_length;
-use crate::bump::Bump;
+use super::shared::Heap;
+use crate::bump::BumpCursor;
 
-pub(super) struct FrameArenas([FrameArena; FRAME_SLOTS]);
+pub(super) struct FrameArenas([ExpiringArena; FRAME_SLOTS]);
 
-struct FrameArena {
+struct ExpiringArena {
     last_frame: usize,
-    bump: Bump,
+    bump: BumpCursor,
     chunk_count: u32,
 }
 
-impl FrameArena {
+impl ExpiringArena {
     const fn new(last_frame: usize) -> Self {
-        Self { last_frame, bump: Bump::empty(), chunk_count: 0 }
+        Self { last_frame, bump: BumpCursor::empty(), chunk_count: 0 }
     }
 }
 
 impl FrameArenas {
     pub(super) const fn new() -> Self {
-        Self([const { FrameArena::new(0) }; FRAME_SLOTS])
+        Self([const { ExpiringArena::new(0) }; FRAME_SLOTS])
     }
 
     /// The cursor for blocks that live to the end of `last_frame`.
     #[inline]
-    pub(super) fn bump(&mut self, last_frame: usize) -> &Bump {
+    pub(super) fn bump(&mut self, last_frame: usize) -> &BumpCursor {
         let arena = &mut self.0[last_frame % FRAME_SLOTS];
         if arena.last_frame != last_frame {
-            *arena = FrameArena::new(last_frame);
+            *arena = ExpiringArena::new(last_frame);
         }
         &arena.bump
     }
@@ -62,7 +62,7 @@ impl FrameArenas {
         let (arena, central) = (&mut self.0[slot], &mut *heap.lock());
         let length = chunk_length(8 << 10, arena.chunk_count);
         let chunks = central.push_chunk(central.expiring[slot], layout, length)?;
-        arena.bump = Bump::new(central.chunk_room(chunks)?);
+        arena.bump = BumpCursor::new(central.chunk_room(chunks)?);
         central.expiring[slot] = chunks;
         arena.chunk_count += 1;
         arena.bump.alloc(layout)

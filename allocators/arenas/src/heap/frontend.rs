@@ -3,9 +3,9 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::shared::Heap;
 use super::cache::ThreadCache;
-use super::central::{Central, NewBlock};
+use super::central::{Central, FreshBlock};
+use super::shared::Heap;
 use super::size_class::SizeClass;
 use crate::{asan, raw};
 
@@ -89,12 +89,12 @@ impl Frontend<'_> {
         }
         let new_block = match self.cache.zip(SizeClass::of(layout)) {
             Some((cache, class)) => {
-                (cache.pop(class).map(|block| NewBlock { block, dirty: 0..layout.size() }))
+                (cache.pop(class).map(|block| FreshBlock { block, dirty: 0..layout.size() }))
                     .or_else(|| cache.refill(self.heap, class, layout))
             }
             None => self.heap.lock().alloc(layout),
         };
-        let NewBlock { block, dirty } = new_block
+        let FreshBlock { block, dirty } = new_block
             .or_else(|| self.cache?.flush(self.heap).then(|| self.heap.lock().alloc(layout))?)?;
         asan::unpoison(block.as_ptr(), layout.size());
         let dirty = dirty.start..dirty.end.min(layout.size());

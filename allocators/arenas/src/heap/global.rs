@@ -3,8 +3,8 @@
 use core::alloc::{GlobalAlloc, Layout};
 use core::ptr::{self, NonNull};
 
-use super::shared::Heap;
 use super::frontend::{Frontend, allocator_by_frontend};
+use super::shared::Heap;
 
 /// A [`Heap`] that lives for ever, for use as the global allocator.
 ///
@@ -59,7 +59,7 @@ macro_rules! fast_or_recorded {
             /// As for the `GlobalAlloc` method that calls it.
             #[cfg_attr(feature = "std", cold, inline(never))]
             unsafe fn slow_path(heap: &GlobalHeap, $($argument: $type),*) $(-> $result)? {
-                let frontend = Unrecorded(heap.frontend());
+                let frontend = UnrecordedHeap(heap.frontend());
                 #[cfg(feature = "std")]
                 let frontend = unheap_record::Recorded(frontend);
                 // SAFETY: the arguments of a valid `GlobalAlloc` call are passed on unchanged.
@@ -69,7 +69,8 @@ macro_rules! fast_or_recorded {
             unsafe {
                 #[cfg(feature = "std")]
                 if let Some(cache) = local::unrecorded_cache_for(self.0) {
-                    return Unrecorded(Frontend { heap: self.0, cache: Some(cache) }).$name($($argument),*);
+                    let frontend = Frontend { heap: self.0, cache: Some(cache) };
+                    return UnrecordedHeap(frontend).$name($($argument),*);
                 }
                 slow_path(self, $($argument),*)
             }
@@ -87,10 +88,10 @@ unsafe impl GlobalAlloc for GlobalHeap {
     }
 }
 
-struct Unrecorded<'a>(Frontend<'a>);
+struct UnrecordedHeap<'a>(Frontend<'a>);
 
 // SAFETY: the heap keeps the contract, and never unwinds.
-unsafe impl GlobalAlloc for Unrecorded<'_> {
+unsafe impl GlobalAlloc for UnrecordedHeap<'_> {
     #[inline(always)]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         self.0.alloc(layout).map_or(ptr::null_mut(), NonNull::as_ptr)
@@ -123,11 +124,11 @@ mod local {
     use core::cell::Cell;
     use core::ptr::{self, NonNull};
 
-    use crate::heap::shared::Heap;
     use crate::heap::cache::ThreadCache;
+    use crate::heap::shared::Heap;
 
     /// It has no destructor, so reaching it needs no check, even while the thread ends.
-    struct ThreadState {
+    struct ThreadLocalCache {
         owner: Cell<Option<&'static Heap<'static>>>,
         /// The owner, unless the program is being recorded.
         unrecorded_owner: Cell<*const Heap<'static>>,
@@ -138,8 +139,13 @@ mod local {
     struct FlushAtExit;
 
     std::thread_local! {
-        static LOCAL: ThreadState = const {
-            ThreadState { owner: Cell::new(None), unrecorded_owner: Cell::new(ptr::null()), was_claimed: Cell::new(false), cache: ThreadCache::new() }
+        static LOCAL: ThreadLocalCache = const {
+            ThreadLocalCache {
+                owner: Cell::new(None),
+                unrecorded_owner: Cell::new(ptr::null()),
+                was_claimed: Cell::new(false),
+                cache: ThreadCache::new(),
+            }
         };
         static FLUSH: FlushAtExit = const { FlushAtExit };
     }
@@ -166,7 +172,7 @@ mod local {
     }
 
     #[cold]
-    fn claim(local: &ThreadState, heap: &'static Heap<'static>) -> bool {
+    fn claim(local: &ThreadLocalCache, heap: &'static Heap<'static>) -> bool {
         // Registering a destructor may allocate, and that call goes without the cache.
         let is_claimed = !local.was_claimed.replace(true) && FLUSH.try_with(|_| ()).is_ok();
         if is_claimed {

@@ -1,7 +1,7 @@
 //! Finds a hole for a length in constant time, by two-level segregated fit (TLSF): 16 lists for
 //! each doubling of length, and a bit for each list that has a hole.
 
-use super::records::{RecordId, NONE, Records};
+use super::records::{NONE, RecordId, Records};
 
 const SPLIT_LOG2: u32 = 4;
 const LISTS: usize = list_of(u32::MAX) + 1;

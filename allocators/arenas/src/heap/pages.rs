@@ -2,8 +2,8 @@
 
 use core::ops::Range;
 
+use super::area::{Area, ZeroedTable};
 use super::memory::{HUGE_PAGE, VirtualMemory};
-use super::area::{Area, Table};
 
 /// Offsets are in bytes from the start of the zone's blocks.
 pub(super) struct DirtyPages {
@@ -11,12 +11,12 @@ pub(super) struct DirtyPages {
     /// Pages below this are small.
     pub(super) huge_from: usize,
     size_log2: u32,
-    dirty: Table<u64>,
+    dirty: ZeroedTable<u64>,
     dirty_count: usize,
 }
 
 impl DirtyPages {
-    pub(super) fn new(memory: &'static dyn VirtualMemory, dirty: Table<u64>) -> Self {
+    pub(super) fn new(memory: &'static dyn VirtualMemory, dirty: ZeroedTable<u64>) -> Self {
         Self {
             memory,
             huge_from: usize::MAX,

@@ -3,7 +3,7 @@
 
 use core::ops::{Index, IndexMut, Range};
 
-use super::area::{Table, Zeroable};
+use super::area::{Zeroable, ZeroedTable};
 
 /// The unit in which a zone is allocated, in bytes.
 pub(super) const GRANULE: usize = 512;
@@ -15,7 +15,7 @@ pub(super) const NONE: RecordId = 0;
 /// Offsets and lengths are in granules.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(super) struct Record {
+pub(super) struct ExtentRecord {
     pub(super) start: u32,
     /// Or 0 in a spare record.
     pub(super) length: u32,
@@ -30,9 +30,9 @@ pub(super) struct Record {
 }
 
 // SAFETY: it holds only integers.
-unsafe impl Zeroable for Record {}
+unsafe impl Zeroable for ExtentRecord {}
 
-impl Record {
+impl ExtentRecord {
     #[inline]
     pub(super) fn end(&self) -> u32 {
         self.start + self.length
@@ -51,14 +51,14 @@ impl Record {
 
 /// Each extent in use reserves (claims) a record, so that freeing it never needs memory.
 pub(super) struct Records {
-    table: Table<Record>,
+    table: ZeroedTable<ExtentRecord>,
     claimed: u32,
     highest: RecordId,
     spare: RecordId,
 }
 
 impl Records {
-    pub(super) const fn new(table: Table<Record>) -> Self {
+    pub(super) const fn new(table: ZeroedTable<ExtentRecord>) -> Self {
         Self { table, claimed: 0, highest: NONE, spare: NONE }
     }
 
@@ -85,7 +85,7 @@ impl Records {
 
     /// The caller must have claimed a record.
     #[inline]
-    pub(super) fn insert(&mut self, record: Record) -> RecordId {
+    pub(super) fn insert(&mut self, record: ExtentRecord) -> RecordId {
         // A new record is not read, since a page that is read and then written takes two faults.
         let id = if self.spare == NONE {
             self.highest += 1;
@@ -101,7 +101,7 @@ impl Records {
     /// The record stays claimed.
     #[inline]
     pub(super) fn remove(&mut self, id: RecordId) {
-        self[id] = Record { next: self.spare, ..Record::default() };
+        self[id] = ExtentRecord { next: self.spare, ..ExtentRecord::default() };
         self.spare = id;
     }
 
@@ -116,7 +116,7 @@ impl Records {
 
     #[inline]
     pub(super) fn unlink(&mut self, head: &mut RecordId, id: RecordId) {
-        let Record { previous, next, .. } = self[id];
+        let ExtentRecord { previous, next, .. } = self[id];
         self[next].previous = previous;
         self[previous].next = next;
         if previous == NONE {
@@ -131,17 +131,17 @@ impl Records {
 }
 
 impl Index<RecordId> for Records {
-    type Output = Record;
+    type Output = ExtentRecord;
 
     #[inline]
-    fn index(&self, id: RecordId) -> &Record {
+    fn index(&self, id: RecordId) -> &ExtentRecord {
         &self.table[id as usize]
     }
 }
 
 impl IndexMut<RecordId> for Records {
     #[inline]
-    fn index_mut(&mut self, id: RecordId) -> &mut Record {
+    fn index_mut(&mut self, id: RecordId) -> &mut ExtentRecord {
         &mut self.table[id as usize]
     }
 }

@@ -3,16 +3,16 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::shared::Heap;
 use super::chunks::{HeapChunks, chunk_length};
-use crate::bump::Bump;
+use super::shared::Heap;
+use crate::bump::BumpCursor;
 
 /// Deeper scopes give their memory back when the deepest marked one ends.
 const MARKED_DEPTH: usize = 32;
 
 pub(super) struct ScopeArena {
-    current: Mark,
-    marks: [Mark; MARKED_DEPTH],
+    current: ScopeMark,
+    marks: [ScopeMark; MARKED_DEPTH],
     depth: usize,
     /// The lowest chunk is kept between scopes, so that most never take the lock.
     kept: HeapChunks,
@@ -20,23 +20,23 @@ pub(super) struct ScopeArena {
 }
 
 #[derive(Clone)]
-struct Mark {
-    bump: Bump,
+struct ScopeMark {
+    bump: BumpCursor,
     chunks: HeapChunks,
     chunk_count: u32,
 }
 
-impl Mark {
+impl ScopeMark {
     const fn empty() -> Self {
-        Self { bump: Bump::empty(), chunks: HeapChunks::EMPTY, chunk_count: 0 }
+        Self { bump: BumpCursor::empty(), chunks: HeapChunks::EMPTY, chunk_count: 0 }
     }
 }
 
 impl ScopeArena {
     pub(super) const fn new(first_length: usize) -> Self {
         Self {
-            current: Mark::empty(),
-            marks: [const { Mark::empty() }; _],
+            current: ScopeMark::empty(),
+            marks: [const { ScopeMark::empty() }; _],
             depth: 0,
             kept: HeapChunks::EMPTY,
             first_length,
@@ -44,7 +44,7 @@ impl ScopeArena {
     }
 
     #[inline]
-    pub(super) fn bump(&self) -> &Bump {
+    pub(super) fn bump(&self) -> &BumpCursor {
         &self.current.bump
     }
 
@@ -86,10 +86,10 @@ impl ScopeArena {
         // The kept chunk has the usual size, even if the first block is huge.
         let is_first = self.kept == HeapChunks::EMPTY;
         let room_for = if is_first { Layout::new::<u8>() } else { layout };
-        let Mark { bump, chunks, chunk_count } = &mut self.current;
+        let ScopeMark { bump, chunks, chunk_count } = &mut self.current;
         let (mut central, length) = (heap.lock(), chunk_length(self.first_length, *chunk_count));
         *chunks = central.push_chunk(*chunks, room_for, length)?;
-        *bump = Bump::new(central.chunk_room(*chunks)?);
+        *bump = BumpCursor::new(central.chunk_room(*chunks)?);
         drop(central);
         *chunk_count += 1;
         if is_first {
@@ -99,10 +99,10 @@ impl ScopeArena {
     }
 
     #[cold]
-    fn rewind_past_chunks(&mut self, mut mark: Mark, heap: &Heap<'_>) {
+    fn rewind_past_chunks(&mut self, mut mark: ScopeMark, heap: &Heap<'_>) {
         let central = &mut *heap.lock();
         if let (HeapChunks::EMPTY, Some(room)) = (mark.chunks, central.chunk_room(self.kept)) {
-            mark = Mark { bump: Bump::new(room), chunks: self.kept, chunk_count: 1 };
+            mark = ScopeMark { bump: BumpCursor::new(room), chunks: self.kept, chunk_count: 1 };
         }
         // SAFETY: the scope that had those chunks has ended.
         unsafe { central.release_chunks(self.current.chunks, mark.chunks) };

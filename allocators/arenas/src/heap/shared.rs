@@ -6,8 +6,8 @@ use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
 use super::central::{Backing, Central, HeapUsage};
-use super::zone::ZoneId;
 use super::memory::VirtualMemory;
+use super::zone::ZoneId;
 use crate::lock::{Guard, Lock};
 use crate::overflow::debug_as_usage;
 

@@ -3,8 +3,8 @@
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
+use super::records::{ExtentRecord, GRANULE, NONE, RecordId};
 use super::size_class::SizeClass;
-use super::records::{GRANULE, RecordId, NONE, Record};
 use super::space::SHORTEST_EXTENT;
 use super::zone::Zone;
 
@@ -26,7 +26,7 @@ impl Slabs {
         let (size, mut taken) = (class.size(), 0);
         while taken < blocks.len() && (*head != NONE || add_slab(zone, class, head).is_some()) {
             let id = *head;
-            let Record { start, mut free, .. } = zone.space.records[id];
+            let ExtentRecord { start, mut free, .. } = zone.space.records[id];
             let first = zone.address(start);
             while free != 0 && taken < blocks.len() {
                 // SAFETY: each bit stands for a block in the slab.
@@ -53,7 +53,7 @@ impl Slabs {
             let slab = &mut zone.space.records[id];
             let was_full = slab.free == 0;
             slab.free |= 1 << class.blocks_in(offset - slab.start as usize * GRANULE);
-            let Record { start, length, blocks, free, .. } = *slab;
+            let ExtentRecord { start, length, blocks, free, .. } = *slab;
             if was_full {
                 zone.space.records.link(head, id);
             }
@@ -76,7 +76,8 @@ fn add_slab(zone: &mut Zone, class: SizeClass, head: &mut RecordId) -> Option<()
     let (start, length) = lengths.find_map(|length| Some((zone.alloc(length, 1)?, length)))?;
     zone.mark_dirty(start, length);
     let blocks = class.blocks_in(length as usize * GRANULE).min(u64::BITS);
-    let slab = Record { start, length, blocks, free: all_of(blocks), ..Record::default() };
+    let slab =
+        ExtentRecord { start, length, blocks, free: all_of(blocks), ..ExtentRecord::default() };
     let id = zone.space.records.insert(slab);
     zone.space.records.link(head, id);
     zone.space.tags[start as usize..slab.end() as usize].fill(id);

@@ -3,20 +3,20 @@
 use core::ops::Range;
 use core::ptr::NonNull;
 
+use super::area::{Area, ZeroedTable};
 use super::memory::{HUGE_PAGE, VirtualMemory};
-use super::area::{Area, Table};
 use super::pages::DirtyPages;
-use super::records::{GRANULE, RecordId, Record, Records};
+use super::records::{ExtentRecord, GRANULE, RecordId, Records};
 use crate::asan;
 
 /// A fixed zone has no shorter extent. With a hole of one granule before it, that makes two records
 /// for three granules, so the records never run out before the room does.
 pub(super) const SHORTEST_EXTENT: usize = 2 * GRANULE;
-const RECORD_BYTES_PER_GRANULE: usize = (2 * size_of::<Record>()).div_ceil(3);
+const RECORD_BYTES_PER_GRANULE: usize = (2 * size_of::<ExtentRecord>()).div_ceil(3);
 const SPARE_RECORDS: usize = 4;
 const COST_OF_GRANULE: usize = GRANULE + size_of::<RecordId>() + RECORD_BYTES_PER_GRANULE;
 /// Padding, and the spare records.
-const COST_OF_REGION: usize = GRANULE + (SPARE_RECORDS + 1) * size_of::<Record>();
+const COST_OF_REGION: usize = GRANULE + (SPARE_RECORDS + 1) * size_of::<ExtentRecord>();
 /// The most bytes of blocks in a zone. Granules are counted in 32 bits.
 const LONGEST: usize = 1 << if usize::BITS < 64 { 29 } else { 38 };
 const SHORTEST_RESERVATION: usize = 4 << 20;
@@ -25,7 +25,7 @@ pub(super) struct Space {
     pub(super) blocks: Area,
     /// For each granule, the record of its slab, or of the hole that it begins or ends. The other
     /// tags are stale.
-    pub(super) tags: Table<RecordId>,
+    pub(super) tags: ZeroedTable<RecordId>,
     pub(super) records: Records,
     /// Or `None` in a fixed region.
     pub(super) pages: Option<DirtyPages>,
@@ -36,8 +36,8 @@ impl Space {
     pub(super) const fn none() -> Self {
         Self {
             blocks: Area::NONE,
-            tags: Table::NONE,
-            records: Records::new(Table::NONE),
+            tags: ZeroedTable::NONE,
+            records: Records::new(ZeroedTable::NONE),
             pages: None,
             whole: NonNull::slice_from_raw_parts(NonNull::dangling(), 0),
         }
@@ -78,7 +78,7 @@ impl Space {
             let dirty = rest.take((length / page / 8 + 8).next_multiple_of(step), step, step)?;
             (dirty, Self::lay_out(&mut rest, length / GRANULE, step, HUGE_PAGE)?)
         };
-        space.pages = Some(DirtyPages::new(memory, Table::new(dirty)));
+        space.pages = Some(DirtyPages::new(memory, ZeroedTable::new(dirty)));
         space.whole = whole;
         space.prefault();
         Some(space)
@@ -112,8 +112,9 @@ impl Space {
         unsafe {
             let mut table =
                 |length: usize| rest.take(length.next_multiple_of(align), align, table_step);
-            space.tags = Table::new(table(granules * size_of::<RecordId>())?);
-            space.records = Records::new(Table::new(table(records * size_of::<Record>())?));
+            space.tags = ZeroedTable::new(table(granules * size_of::<RecordId>())?);
+            space.records =
+                Records::new(ZeroedTable::new(table(records * size_of::<ExtentRecord>())?));
             space.blocks = rest.take(granules * GRANULE, block_align, block_step)?;
         }
         Some(space)

@@ -3,10 +3,10 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::frontend::Frontend;
-use super::space::Space;
 use super::central::Backing;
+use super::frontend::Frontend;
 use super::shared::Heap;
+use super::space::Space;
 use crate::lock::Lock;
 use crate::overflow::debug_as_usage;
 use crate::{AllocError, Allocator, Usage, raw};

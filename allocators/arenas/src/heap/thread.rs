@@ -5,13 +5,13 @@ use core::fmt;
 use core::num::NonZeroU16;
 use core::ptr::NonNull;
 
-use super::shared::Heap;
 use super::cache::ThreadCache;
-use super::frontend::{Frontend, allocator_by_frontend};
 use super::central::FRAME_SLOTS;
 use super::frames::FrameArenas;
+use super::frontend::{Frontend, allocator_by_frontend};
 use super::scopes::ScopeArena;
-use crate::bump::Bump;
+use super::shared::Heap;
+use crate::bump::BumpCursor;
 use crate::{asan, raw};
 
 /// The longest that a block may be used.
@@ -92,7 +92,13 @@ impl Heap<'_> {
         // The first lock sets the heap up, which is better done now than during a frame.
         let share = self.lock().capacity() / 64;
         let [scopes, growing] = [32 << 10, 128 << 10].map(|kept| ScopeArena::new(share.min(kept)));
-        ThreadHeap { heap: self, cache: ThreadCache::new(), frames: FrameArenas::new(), scopes, growing }
+        ThreadHeap {
+            heap: self,
+            cache: ThreadCache::new(),
+            frames: FrameArenas::new(),
+            scopes,
+            growing,
+        }
     }
 }
 
@@ -162,13 +168,15 @@ impl ThreadHeap<'_> {
         (old, old_lifetime): (Layout, Lifetime),
         (new, lifetime): (Layout, Lifetime),
     ) -> Option<NonNull<u8>> {
-        let in_place = |bump: &Bump| {
+        let in_place = |bump: &BumpCursor| {
             let is_last = bump.is_last(block, old.size()) && raw::is_aligned(block, new);
             is_last.then(|| bump.resize_last(block, old.size(), new.size()))?
         };
         let moved = match (Route::of(old_lifetime), Route::of(lifetime)) {
-            // SAFETY: the block is live with the old layout, and came from the front end.
-            (Route::Heap, Route::Heap) => return unsafe { self.frontend().resize(block, old, new) },
+            (Route::Heap, Route::Heap) => {
+                // SAFETY: the block is live with the old layout, and came from the front end.
+                return unsafe { self.frontend().resize(block, old, new) };
+            }
             (Route::Scope, Route::Scope) => {
                 match in_place(self.scopes.bump()).or_else(|| in_place(self.growing.bump())) {
                     None if new.size() <= old.size() && raw::is_aligned(block, new) => {

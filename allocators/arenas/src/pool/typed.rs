@@ -69,7 +69,7 @@ impl<T> Pool<'static, T> {
 impl<'buf, T, P: Allocator> Pool<'buf, T, P> {
     /// The size of a slot: that of a `T`, rounded up to hold a pointer.
     pub const SLOT_BYTES: usize = Self::SLOT.size();
-    const SLOT: Layout = Layout::new::<Slot<T>>();
+    const SLOT: Layout = Layout::new::<SlotLayout<T>>();
 
     fn over(arena: Arena<'buf, P>) -> Self {
         Self { slots: Slots::new(arena), free: FreeList::new(), of: PhantomData }
@@ -112,7 +112,7 @@ impl<'buf, T, P: Allocator> Pool<'buf, T, P> {
 
 /// Only its layout is used.
 #[repr(C)]
-union Slot<T> {
+union SlotLayout<T> {
     _value: ManuallyDrop<T>,
     _link: ManuallyDrop<FreeList>,
 }

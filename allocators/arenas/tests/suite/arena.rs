@@ -8,8 +8,8 @@ use unheap_arenas::{
     set_scratch_capacity, try_set_scratch_capacity,
 };
 
-use crate::conformance::{Step, any_steps, exercise_scopes};
-use crate::{KIB, MIB, Parent, block, cases, layout, panic_of};
+use crate::conformance::{TestStep, any_steps, exercise_scopes};
+use crate::{CountingParent, KIB, MIB, block, cases, layout, panic_of};
 
 #[test]
 fn a_buffer_is_used_to_its_last_byte_wherever_it_starts() {
@@ -35,7 +35,7 @@ fn the_last_block_grows_and_is_freed_where_it_lies() {
 
 #[test]
 fn a_scope_rewinds_and_returns_its_spills_even_in_a_panic() {
-    let parent = Parent::default();
+    let parent = CountingParent::default();
     let arena = Arena::with_capacity(64).spill_to(&parent);
     let kept = arena.alloc(7u64);
     let message = panic_of(|| {
@@ -200,10 +200,10 @@ proptest! {
         most_align in prop_oneof![Just(16), Just(4096)],
     ) {
         steps.retain(|step| match step {
-            Step::Alloc { layout, .. } | Step::Resize { layout, .. } => {
+            TestStep::Alloc { layout, .. } | TestStep::Resize { layout, .. } => {
                 layout.align() <= most_align && layout.size() < MIB
             }
-            Step::Free { .. } => true,
+            TestStep::Free { .. } => true,
         });
         let run = |length| {
             let arena = Arena::with_capacity(length).spill_to(Global);

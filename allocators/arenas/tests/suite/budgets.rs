@@ -94,8 +94,9 @@ fn a_hook_also_answers_when_the_heap_beneath_is_full() {
 
 #[test]
 fn a_hook_may_allocate_or_panic() {
-    static BUDGETS: Budgets<1> = Budgets::new([Quota::new("ai", 100).on_pressure(&meddle)]);
-    fn meddle(pressure: Pressure) {
+    static BUDGETS: Budgets<1> =
+        Budgets::new([Quota::new("ai", 100).on_pressure(&allocate_and_panic)]);
+    fn allocate_and_panic(pressure: Pressure) {
         let again = block(100, BUDGETS.get(pressure.budget).unwrap().over(Global));
         panic!("{} short, and {}", pressure.bytes, again.is_some());
     }
@@ -109,8 +110,9 @@ fn a_hook_may_allocate_or_panic() {
 
 #[test]
 fn a_hook_that_frees_only_its_own_temporaries_is_given_up_on() {
-    static BUDGETS: Budgets<1> = Budgets::new([Quota::new("ai", 100).on_pressure(&fidget)]);
-    fn fidget(pressure: Pressure) {
+    static BUDGETS: Budgets<1> =
+        Budgets::new([Quota::new("ai", 100).on_pressure(&allocate_and_free)]);
+    fn allocate_and_free(pressure: Pressure) {
         block(1, BUDGETS.get(pressure.budget).unwrap().over(Global));
     }
     let ai = BUDGETS.get("ai").unwrap().over(Global);

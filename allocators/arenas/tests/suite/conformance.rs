@@ -11,10 +11,10 @@ use unheap_arenas::{
     scratch,
 };
 
-use crate::{HEAP, KIB, MIB, Parent, cases, layout, region};
+use crate::{CountingParent, HEAP, KIB, MIB, cases, layout, region};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Step {
+pub(crate) enum TestStep {
     Alloc { layout: Layout, zeroed: bool },
     Resize { nth_newest: usize, layout: Layout, keeps_align: bool, zeroed: bool },
     Free { nth_newest: usize },
@@ -46,29 +46,29 @@ fn any_layout() -> impl Strategy<Value = Layout> {
     prop_oneof![60 => (size, align).prop_map(|(size, align)| layout(size, align)), 1 => absurd]
 }
 
-pub(crate) fn any_steps() -> impl Strategy<Value = Vec<Step>> {
+pub(crate) fn any_steps() -> impl Strategy<Value = Vec<TestStep>> {
     let nth_newest = || prop_oneof![0..2usize, 0..1000usize];
     let count = || prop_oneof![30 => Just(1), 1 => 1..200usize];
     let allocs = (any_layout(), any::<bool>(), count()).prop_map(|(layout, zeroed, count)| {
-        vec![Step::Alloc { layout, zeroed }; if layout.size() < 600 { count } else { 1 }]
+        vec![TestStep::Alloc { layout, zeroed }; if layout.size() < 600 { count } else { 1 }]
     });
     let resize = (nth_newest(), any_layout(), prop::bool::weighted(0.8), any::<bool>());
     let resize = resize.prop_map(|(nth_newest, layout, keeps_align, zeroed)| {
-        vec![Step::Resize { nth_newest, layout, keeps_align, zeroed }]
+        vec![TestStep::Resize { nth_newest, layout, keeps_align, zeroed }]
     });
     let frees = (nth_newest(), count())
-        .prop_map(|(nth_newest, count)| vec![Step::Free { nth_newest }; count]);
+        .prop_map(|(nth_newest, count)| vec![TestStep::Free { nth_newest }; count]);
     let step = prop_oneof![5 => allocs, 2 => resize, 4 => frees];
     prop::collection::vec(step, 0..400).prop_map(|runs| runs.concat())
 }
 
-struct LiveBlock {
+struct FilledBlock {
     block: NonNull<u8>,
     layout: Layout,
     fill: u8,
 }
 
-impl LiveBlock {
+impl FilledBlock {
     fn bytes(&mut self) -> &mut [u8] {
         // SAFETY: the block is live, and is ours if the allocator is right.
         unsafe { std::slice::from_raw_parts_mut(self.block.as_ptr(), self.layout.size()) }
@@ -88,7 +88,7 @@ impl LiveBlock {
 /// Takes steps with an allocator, and frees what is left when dropped.
 pub(crate) struct Tester<A: Allocator> {
     allocator: A,
-    live: Vec<LiveBlock>,
+    live: Vec<FilledBlock>,
     ends: BTreeMap<usize, usize>,
     fill: u8,
     /// Requests that failed, though they were not absurd.
@@ -100,19 +100,19 @@ impl<A: Allocator> Tester<A> {
         Self { allocator, live: Vec::new(), ends: BTreeMap::new(), fill: 0, refusals: 0 }
     }
 
-    pub(crate) fn take(&mut self, step: Step) {
+    pub(crate) fn take(&mut self, step: TestStep) {
         match step {
-            Step::Alloc { layout, zeroed } => {
+            TestStep::Alloc { layout, zeroed } => {
                 let allocate = if zeroed { A::allocate_zeroed } else { A::allocate };
                 let Ok(block) = allocate(&self.allocator, layout) else {
                     return self.refused(layout);
                 };
                 assert!(block.len() >= layout.size());
-                let mut new = LiveBlock { block: block.cast(), layout, fill: 0 };
+                let mut new = FilledBlock { block: block.cast(), layout, fill: 0 };
                 new.assert_holds(0..if zeroed { layout.size() } else { 0 }, 0);
                 self.track(new);
             }
-            Step::Resize { nth_newest, layout, keeps_align, zeroed } => {
+            TestStep::Resize { nth_newest, layout, keeps_align, zeroed } => {
                 let Some(mut old) = self.untrack(nth_newest) else { return };
                 let aligned = Layout::from_size_align(layout.size(), old.layout.align());
                 let layout = aligned.ok().filter(|_| keeps_align).unwrap_or(layout);
@@ -129,12 +129,12 @@ impl<A: Allocator> Tester<A> {
                     self.track(old);
                     return self.refused(layout);
                 };
-                let mut new = LiveBlock { block: block.cast(), layout, fill: 0 };
+                let mut new = FilledBlock { block: block.cast(), layout, fill: 0 };
                 new.assert_holds(0..kept, old.fill);
                 new.assert_holds(kept..if zeroed { layout.size() } else { kept }, 0);
                 self.track(new);
             }
-            Step::Free { nth_newest } => {
+            TestStep::Free { nth_newest } => {
                 let Some(old) = self.untrack(nth_newest) else { return };
                 // SAFETY: the block is live.
                 unsafe { self.allocator.deallocate(old.block, old.layout) };
@@ -146,7 +146,7 @@ impl<A: Allocator> Tester<A> {
         self.refusals += usize::from(layout.size().max(layout.align()) < ABSURD);
     }
 
-    fn track(&mut self, mut new: LiveBlock) {
+    fn track(&mut self, mut new: FilledBlock) {
         let (start, size) = (new.block.addr().get(), new.layout.size());
         assert_eq!(start % new.layout.align(), 0);
         if size > 0 {
@@ -161,7 +161,7 @@ impl<A: Allocator> Tester<A> {
         self.live.push(new);
     }
 
-    fn untrack(&mut self, nth_newest: usize) -> Option<LiveBlock> {
+    fn untrack(&mut self, nth_newest: usize) -> Option<FilledBlock> {
         let index = self.live.len().checked_sub(1)? - nth_newest % self.live.len();
         let mut old = self.live.remove(index);
         old.assert_holds(0..old.layout.size(), old.fill);
@@ -175,13 +175,13 @@ impl<A: Allocator> Tester<A> {
 impl<A: Allocator> Drop for Tester<A> {
     fn drop(&mut self) {
         while !self.live.is_empty() && !std::thread::panicking() {
-            self.take(Step::Free { nth_newest: 7 });
+            self.take(TestStep::Free { nth_newest: 7 });
         }
     }
 }
 
 /// Returns how many sensible requests were refused.
-pub(crate) fn exercise(allocator: impl Allocator, steps: &[Step]) -> usize {
+pub(crate) fn exercise(allocator: impl Allocator, steps: &[TestStep]) -> usize {
     let mut tester = Tester::new(allocator);
     steps.iter().for_each(|&step| tester.take(step));
     tester.refusals
@@ -190,8 +190,8 @@ pub(crate) fn exercise(allocator: impl Allocator, steps: &[Step]) -> usize {
 /// Opens scopes one inside another, and spreads the steps over all that are open.
 pub(crate) fn exercise_scopes<P: Allocator>(
     arena: &Arena<'_, P>,
-    outer: &mut dyn FnMut(Step),
-    steps: &[Step],
+    outer: &mut dyn FnMut(TestStep),
+    steps: &[TestStep],
 ) {
     let mut tester = Tester::new(arena);
     let mut count = 0;
@@ -213,7 +213,7 @@ proptest! {
 
     #[test]
     fn those_that_can_grow_serve_every_sensible_request(steps in any_steps(), skew in 0..16usize) {
-        let (parent, buffer) = (Parent::default(), &mut region(8 * KIB)[skew..]);
+        let (parent, buffer) = (CountingParent::default(), &mut region(8 * KIB)[skew..]);
         assert_eq!(exercise(&Arena::new(buffer).spill_to(&parent), &steps), 0);
         let outer = Arena::new(buffer).spill_to(&parent);
         assert_eq!(exercise(&Arena::new(&mut []).spill_to(&outer), &steps), 0);
@@ -256,7 +256,7 @@ proptest! {
 
     #[test]
     fn scopes_and_their_outer_arenas_never_overlap(steps in any_steps(), length in 0..64 * KIB) {
-        let (parent, buffer) = (Parent::default(), &mut region(length));
+        let (parent, buffer) = (CountingParent::default(), &mut region(length));
         exercise_scopes(&Arena::new(buffer), &mut |_| {}, &steps);
         exercise_scopes(&Arena::new(buffer).spill_to(&parent), &mut |_| {}, &steps);
         assert_eq!(parent.live.get(), 0);

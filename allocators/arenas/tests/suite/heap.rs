@@ -107,7 +107,7 @@ fn blocks_pass_between_threads_that_run_at_once() {
                         .send(unsafe { VecIn::from_raw_parts_in(start, length, capacity, heap) })
                         .unwrap();
                     let (start, length, capacity) = receiver.recv().unwrap().into_raw_parts();
-                    // SAFETY: as above.
+                    // SAFETY: the parts are a live vector's, and `own` is a handle to its heap.
                     let message =
                         unsafe { VecIn::from_raw_parts_in(start, length, capacity, &own) };
                     assert!(message.iter().all(|&value| value == round));

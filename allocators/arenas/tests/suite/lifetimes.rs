@@ -106,9 +106,10 @@ fn arenas_get_nearly_all_of_a_small_heap_and_keep_little() {
     thread.begin_scope();
     let [vector, _] = [(); 2].map(|()| thread.alloc(layout(8, 8), Lifetime::Scope).unwrap());
     // SAFETY: the block is live.
-    unsafe {
+    let grown = unsafe {
         thread.realloc(vector, (layout(8, 8), Lifetime::Scope), (layout(64, 8), Lifetime::Scope))
     };
+    assert_ne!(grown.unwrap(), vector, "it must move, to use the arena for growing blocks");
     let nodes = std::iter::from_fn(|| thread.alloc(layout(KIB, 8), Lifetime::Scope)).count();
     thread.end_scope();
     assert!(nodes > 200 && heap.usage().used <= 256 * KIB / 20, "{nodes} nodes, {heap:?}");

@@ -54,12 +54,12 @@ fn panic_of<T>(work: impl FnOnce() -> T) -> String {
 
 /// A parent that counts its live bytes.
 #[derive(Default)]
-struct Parent {
+struct CountingParent {
     live: Cell<usize>,
 }
 
 // SAFETY: every block is the global allocator's.
-unsafe impl Allocator for Parent {
+unsafe impl Allocator for CountingParent {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         Global.allocate(layout).inspect(|_| self.live.set(self.live.get() + layout.size()))
     }

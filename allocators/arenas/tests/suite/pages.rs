@@ -14,10 +14,10 @@ use crate::{HEAP, KIB, MIB, block, cases, layout};
 const PAGE: usize = 16 * KIB;
 
 /// A strict platform with large pages, and a cap on those that are committed.
-struct Console(Mutex<State>);
+struct MockPlatform(Mutex<PlatformState>);
 
 #[derive(Default)]
-struct State {
+struct PlatformState {
     longest_reservation: usize,
     cap: usize,
     reservations: BTreeMap<usize, usize>,
@@ -26,13 +26,17 @@ struct State {
     discarded: usize,
 }
 
-impl Console {
+impl MockPlatform {
     fn new(longest_reservation: usize, cap: usize) -> &'static Self {
-        let state = State { longest_reservation, cap, ..State::default() };
+        let state = PlatformState { longest_reservation, cap, ..PlatformState::default() };
         Box::leak(Box::new(Self(Mutex::new(state))))
     }
 
-    fn with<R>(&self, range: NonNull<[u8]>, work: impl FnOnce(&mut State, Range<usize>) -> R) -> R {
+    fn with<R>(
+        &self,
+        range: NonNull<[u8]>,
+        work: impl FnOnce(&mut PlatformState, Range<usize>) -> R,
+    ) -> R {
         let (start, state) = (range.addr().get(), &mut *self.0.lock().unwrap());
         assert!(start % PAGE == 0 && range.len().is_multiple_of(PAGE));
         assert!(start + range.len() <= *state.reservations.range(..=start).next_back().unwrap().1);
@@ -57,7 +61,7 @@ fn set(range: NonNull<[u8]>, value: u8) {
 
 // SAFETY: reservations are blocks of the program's own heap. An assertion fails only if the heap
 // under test has broken its side of the contract.
-unsafe impl VirtualMemory for Console {
+unsafe impl VirtualMemory for MockPlatform {
     fn page_size(&self) -> usize {
         PAGE
     }
@@ -134,15 +138,15 @@ fn with_no_frames_pages_go_back_as_a_level_is_freed() {
 
 #[test]
 fn with_frames_pages_go_back_between_them_once_long_idle() {
-    let console = Console::new(200 * MIB, usize::MAX);
-    let heap = Heap::growing(console);
+    let platform = MockPlatform::new(200 * MIB, usize::MAX);
+    let heap = Heap::growing(platform);
     heap.end_frame();
     drop(level(&heap, 80 * MIB));
     let mut frame = |_| {
         drop(block(3 * MIB, &heap));
-        console.take_discarded();
+        platform.take_discarded();
         heap.end_frame();
-        console.take_discarded()
+        platform.take_discarded()
     };
     let given: Vec<_> = (0..800).map(&mut frame).collect();
     assert!(given[..256].iter().all(|&bytes| bytes == 0));
@@ -153,11 +157,11 @@ fn with_frames_pages_go_back_between_them_once_long_idle() {
 
 #[test]
 fn a_buffer_that_is_cycled_keeps_its_pages() {
-    let console = Console::new(100 * MIB, usize::MAX);
-    let heap = Heap::growing(console);
+    let platform = MockPlatform::new(100 * MIB, usize::MAX);
+    let heap = Heap::growing(platform);
     (0..20).for_each(|_| drop(block(8 * MIB, &heap)));
-    assert_eq!(console.take_discarded(), 0);
-    let given = [(); 3].map(|()| (drop(block(60 * MIB, &heap)), console.take_discarded()).1);
+    assert_eq!(platform.take_discarded(), 0);
+    let given = [(); 3].map(|()| (drop(block(60 * MIB, &heap)), platform.take_discarded()).1);
     assert!(given[0] >= 28 * MIB && given[1..] == [0, 0], "{given:?}");
 }
 
@@ -166,15 +170,15 @@ fn a_busy_buffer_keeps_its_pages_beside_idle_holes_of_any_length() {
     for (hole, has_frames) in
         [40, 80, 200].into_iter().flat_map(|kib| [(kib * KIB, false), (kib * KIB, true)])
     {
-        let console = Console::new(200 * MIB, usize::MAX);
-        let heap = Heap::growing(console).without_huge_pages();
+        let platform = MockPlatform::new(200 * MIB, usize::MAX);
+        let heap = Heap::growing(platform).without_huge_pages();
         let pair = |_| (block(hole, &heap), block(33 * KIB, &heap));
         let (holes, _survivors): (Vec<_>, Vec<_>) = (0..40 * MIB / hole).map(pair).unzip();
         drop(holes);
         let cycle = |_| {
             drop(block(100 * KIB, &heap));
             has_frames.then(|| heap.end_frame());
-            console.take_discarded()
+            platform.take_discarded()
         };
         let given: Vec<_> = (0..1700).map(cycle).collect();
         assert!(given[1100..].iter().all(|&bytes| bytes == 0), "holes of {hole}, {has_frames}");
@@ -183,13 +187,13 @@ fn a_busy_buffer_keeps_its_pages_beside_idle_holes_of_any_length() {
 
 #[test]
 fn sizes_that_take_turns_come_to_keep_their_pages() {
-    let console = Console::new(64 * MIB, usize::MAX);
-    let heap = Heap::growing(console);
+    let platform = MockPlatform::new(64 * MIB, usize::MAX);
+    let heap = Heap::growing(platform);
     let frame = |_| {
         drop(level(&heap, 4 * MIB));
         drop(block(4 * MIB, &heap));
         heap.end_frame();
-        console.take_discarded()
+        platform.take_discarded()
     };
     let given: Vec<_> = (0..300).map(frame).collect();
     assert!(given[0] > 0 && given[5..].iter().all(|&bytes| bytes == 0));
@@ -205,7 +209,7 @@ fn pages_freed_by_one_size_make_way_for_another() {
 
 #[test]
 fn under_a_cap_what_one_size_committed_serves_another() {
-    let heap = Heap::growing(Console::new(64 * MIB, 24 * MIB));
+    let heap = Heap::growing(MockPlatform::new(64 * MIB, 24 * MIB));
     for size in [MIB, 400, 6 * MIB, 64 * KIB] {
         let blocks: Vec<_> = std::iter::from_fn(|| block(size, &heap)).collect();
         assert!(blocks.len() * size >= 17 * MIB, "{} blocks of {size}", blocks.len());
@@ -215,14 +219,14 @@ fn under_a_cap_what_one_size_committed_serves_another() {
 #[test]
 fn large_blocks_get_huge_pages_only_after_full_ones() {
     let gets_huge_pages = |written: usize, configure: fn(Heap<'static>) -> Heap<'static>| {
-        let console = Console::new(64 * MIB, usize::MAX);
-        let heap = configure(Heap::growing(console));
+        let platform = MockPlatform::new(64 * MIB, usize::MAX);
+        let heap = configure(Heap::growing(platform));
         let blocks = [(); 8].map(|()| {
             let block = heap.allocate(layout(MIB, 8)).unwrap().cast::<u8>();
             set(NonNull::slice_from_raw_parts(block, written), 1);
             block
         });
-        console.has_huge_page_at(blocks[7].as_ptr())
+        platform.has_huge_page_at(blocks[7].as_ptr())
     };
     assert!(gets_huge_pages(MIB, |heap| heap));
     assert!(!gets_huge_pages(MIB / 2, |heap| heap));
@@ -231,16 +235,16 @@ fn large_blocks_get_huge_pages_only_after_full_ones() {
 
 #[test]
 fn a_few_full_blocks_do_not_give_huge_pages_to_many_empty_ones() {
-    let console = Console::new(64 * MIB, usize::MAX);
-    let heap = Heap::growing(console);
+    let platform = MockPlatform::new(64 * MIB, usize::MAX);
+    let heap = Heap::growing(platform);
     let _full = [(); 2].map(|()| block(MIB, &heap));
     let empty = [(); 30].map(|()| heap.allocate(layout(MIB, 8)).unwrap().cast::<u8>());
-    assert_eq!(empty.iter().filter(|block| console.has_huge_page_at(block.as_ptr())).count(), 8);
+    assert_eq!(empty.iter().filter(|block| platform.has_huge_page_at(block.as_ptr())).count(), 8);
 }
 
 #[test]
 fn with_no_address_space_every_request_is_refused() {
-    let heap = Heap::growing(Console::new(0, 0));
+    let heap = Heap::growing(MockPlatform::new(0, 0));
     assert!(block(8, heap.thread()).is_none() && block(MIB, &heap).is_none());
     heap.end_frame();
     heap.purge();
@@ -254,8 +258,8 @@ proptest! {
         steps in any_steps(),
         cap in 0..12 * MIB,
     ) {
-        let console = Console::new(32 * MIB, cap);
-        let heap = Heap::growing(console).without_huge_pages();
+        let platform = MockPlatform::new(32 * MIB, cap);
+        let heap = Heap::growing(platform).without_huge_pages();
         let mut tester = crate::conformance::Tester::new(heap.thread());
         for (index, &step) in steps.iter().enumerate() {
             tester.take(step);
@@ -267,6 +271,6 @@ proptest! {
         drop(tester);
         assert_eq!(heap.usage().used, 0);
         drop(heap);
-        assert!(console.0.lock().unwrap().reservations.is_empty());
+        assert!(platform.0.lock().unwrap().reservations.is_empty());
     }
 }

@@ -2,7 +2,7 @@ use std::rc::Rc;
 
 use unheap_arenas::{Buffer, Pool, SizeClassPool};
 
-use crate::{Parent, block, panic_of};
+use crate::{CountingParent, block, panic_of};
 
 #[test]
 fn a_pool_has_exactly_its_slots_whatever_their_alignment() {
@@ -35,7 +35,7 @@ fn a_pooled_value_is_dropped_once_and_its_slot_survives_a_panic() {
 
 #[test]
 fn a_pool_that_spills_knows_how_many_slots_it_needed() {
-    let (parent, mut buffer) = (Parent::default(), Buffer::<64>::new());
+    let (parent, mut buffer) = (CountingParent::default(), Buffer::<64>::new());
     let pool = Pool::new(&mut buffer).spill_to(&parent);
     for _ in 0..3 {
         let wave: Vec<_> = (0..50u128).map(|id| pool.alloc(id)).collect();

@@ -1,82 +1,95 @@
-//! A* on a grid, for any place to keep its notes.
+//! A* on a grid, over any kind of storage.
 
-use super::paths::{Cell, World};
+use super::paths::{CellIndex, World};
 
 /// How a cell was reached.
 #[derive(Clone, Copy)]
-pub(super) struct Visit {
+pub(super) struct CellVisit {
     pub(super) steps: u16,
-    pub(super) from: Cell,
+    pub(super) from: CellIndex,
 }
 
-/// A cell to look at, ordered by the length of a path through it, and then by what is left of that.
-pub(super) type Lead = (u16, u16, Cell);
+/// A cell to look at. The open list is ordered by these fields.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct OpenCell {
+    path_length: u16,
+    steps_left: u16,
+    cell: CellIndex,
+}
 
-pub(super) trait Notes {
-    fn visit(&self, cell: Cell) -> Option<Visit>;
-    fn note(&mut self, cell: Cell, visit: Visit);
+pub(super) trait SearchStorage {
+    fn visit(&self, cell: CellIndex) -> Option<CellVisit>;
+    fn set_visit(&mut self, cell: CellIndex, visit: CellVisit);
     /// A binary heap, which the search keeps in order.
-    fn leads(&mut self) -> &mut [Lead];
+    fn open_list(&mut self) -> &mut [OpenCell];
     /// Fails if there is no room.
-    fn push_lead(&mut self, lead: Lead) -> Option<()>;
-    fn pop_lead(&mut self) -> Option<Lead>;
+    fn push_open(&mut self, open: OpenCell) -> Option<()>;
+    fn pop_open(&mut self) -> Option<OpenCell>;
 }
 
 /// The cells of a shortest path, or none. It searches from the goal, so that they come in order.
 pub(super) fn find(
     world: &World,
-    start: Cell,
-    goal: Cell,
-    notes: &mut impl Notes,
-) -> impl ExactSizeIterator<Item = Cell> {
-    let length = search(world, goal, start, notes).map_or(0, |steps| steps + 1);
+    start: CellIndex,
+    goal: CellIndex,
+    storage: &mut impl SearchStorage,
+) -> impl ExactSizeIterator<Item = CellIndex> {
+    let length = search(world, goal, start, storage).map_or(0, |steps| steps + 1);
     let mut next = start;
     (0..length).map(move |_| {
-        let after = notes.visit(next).map_or(next, |visit| visit.from);
+        let after = storage.visit(next).map_or(next, |visit| visit.from);
         std::mem::replace(&mut next, after)
     })
 }
 
-fn search(world: &World, from: Cell, to: Cell, notes: &mut impl Notes) -> Option<u16> {
-    notes.note(from, Visit { steps: 0, from });
+fn search(
+    world: &World,
+    from: CellIndex,
+    to: CellIndex,
+    storage: &mut impl SearchStorage,
+) -> Option<u16> {
+    storage.set_visit(from, CellVisit { steps: 0, from });
     let (mut cell, mut steps) = (from, 0);
     while cell != to {
         for next in world.neighbours(cell) {
-            if notes.visit(next).is_none_or(|visit| steps + 1 < visit.steps) {
-                notes.note(next, Visit { steps: steps + 1, from: cell });
-                let left = World::distance(next, to);
-                add(notes, (steps + 1 + left, left, next))?;
+            if storage.visit(next).is_none_or(|visit| steps + 1 < visit.steps) {
+                storage.set_visit(next, CellVisit { steps: steps + 1, from: cell });
+                let steps_left = World::distance(next, to);
+                add(
+                    storage,
+                    OpenCell { path_length: steps + 1 + steps_left, steps_left, cell: next },
+                )?;
             }
         }
-        let (whole, left, best) = take_best(notes)?;
-        (cell, steps) = (best, whole - left);
+        let best = take_best(storage)?;
+        (cell, steps) = (best.cell, best.path_length - best.steps_left);
     }
     Some(steps)
 }
 
-fn add(notes: &mut impl Notes, lead: Lead) -> Option<()> {
-    notes.push_lead(lead)?;
-    let leads = notes.leads();
-    let mut at = leads.len() - 1;
-    while at > 0 && lead < leads[(at - 1) / 2] {
-        leads.swap(at, (at - 1) / 2);
+fn add(storage: &mut impl SearchStorage, open: OpenCell) -> Option<()> {
+    storage.push_open(open)?;
+    let open_list = storage.open_list();
+    let mut at = open_list.len() - 1;
+    while at > 0 && open < open_list[(at - 1) / 2] {
+        open_list.swap(at, (at - 1) / 2);
         at = (at - 1) / 2;
     }
     Some(())
 }
 
-fn take_best(notes: &mut impl Notes) -> Option<Lead> {
-    let last = notes.pop_lead()?;
-    let leads = notes.leads();
-    let Some(best) = leads.first_mut().map(|best| std::mem::replace(best, last)) else {
+fn take_best(storage: &mut impl SearchStorage) -> Option<OpenCell> {
+    let last = storage.pop_open()?;
+    let open_list = storage.open_list();
+    let Some(best) = open_list.first_mut().map(|best| std::mem::replace(best, last)) else {
         return Some(last);
     };
     let mut at = 0;
     while let Some(child) =
-        (2 * at + 1..leads.len().min(2 * at + 3)).min_by_key(|&child| leads[child])
-        && leads[child] < last
+        (2 * at + 1..open_list.len().min(2 * at + 3)).min_by_key(|&child| open_list[child])
+        && open_list[child] < last
     {
-        leads.swap(at, child);
+        open_list.swap(at, child);
         at = child;
     }
     Some(best)

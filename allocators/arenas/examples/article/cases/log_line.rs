@@ -5,7 +5,7 @@ use std::hint::black_box;
 
 use unheap_arenas::collections::{InlineString, InlineVec, format_into};
 
-use super::{Case, Rung};
+use super::{Approach, Scenario};
 
 struct Parser {
     errors: InlineVec<InlineString<32>, 4>,
@@ -43,13 +43,13 @@ fn with_a_buffer(parser: &Parser) -> u64 {
     log(black_box("error"), format_args!("Invalid parameters: {error}"))
 }
 
-pub(super) fn cases() -> Vec<Case> {
-    let rung = |name: &'static str, report: fn(&Parser) -> u64| {
+pub(super) fn cases() -> Vec<Scenario> {
+    let approach = |name: &'static str, report: fn(&Parser) -> u64| {
         let parser = Parser { errors: "no such unit".try_into().into_iter().collect() };
-        Rung::new(name, move || report(black_box(&parser)))
+        Approach::new(name, move || report(black_box(&parser)))
     };
-    vec![Case::new(
+    vec![Scenario::new(
         "log line",
-        [rung("strings", with_copies), rung("a fixed buffer", with_a_buffer)],
+        [approach("strings", with_copies), approach("a fixed buffer", with_a_buffer)],
     )]
 }

@@ -1,7 +1,7 @@
-//! Each case is one job, written in several ways: its rungs, from the heap down to no heap.
+//! Each case is one job, written in several ways: its approaches, from the heap down to no heap.
 
 mod astar;
-mod ladders;
+mod containers;
 mod log_line;
 mod monsters;
 pub(crate) mod paths;
@@ -13,41 +13,41 @@ use std::hint::black_box;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 
-pub(crate) struct Case {
+pub(crate) struct Scenario {
     pub(crate) name: String,
-    pub(crate) rungs: Vec<Rung>,
+    pub(crate) approaches: Vec<Approach>,
 }
 
 /// Does one thread's work, and may count what that allocates.
-pub(crate) type Watch = fn(&mut dyn FnMut());
+pub(crate) type WorkWrapper = fn(&mut dyn FnMut());
 
-pub(crate) struct Rung {
+pub(crate) struct Approach {
     pub(crate) name: &'static str,
     /// Does the job so many times, and returns a digest of its last result.
-    pub(crate) run: Box<dyn FnMut(Watch, usize) -> u64>,
+    pub(crate) run: Box<dyn FnMut(WorkWrapper, usize) -> u64>,
 }
 
-impl Case {
-    fn new(name: impl Into<String>, rungs: impl Into<Vec<Rung>>) -> Self {
-        Self { name: name.into(), rungs: rungs.into() }
+impl Scenario {
+    fn new(name: impl Into<String>, approaches: impl Into<Vec<Approach>>) -> Self {
+        Self { name: name.into(), approaches: approaches.into() }
     }
 }
 
-impl Rung {
+impl Approach {
     fn new(name: &'static str, mut job: impl FnMut() -> u64 + 'static) -> Self {
-        let run = move |watch: Watch, repeats: usize| {
+        let run = move |wrap: WorkWrapper, repeats: usize| {
             let mut digest = 0;
-            watch(&mut || (0..repeats).for_each(|_| digest = black_box(job())));
+            wrap(&mut || (0..repeats).for_each(|_| digest = black_box(job())));
             digest
         };
         Self { name, run: Box::new(run) }
     }
 }
 
-pub(crate) fn all() -> impl Iterator<Item = Case> {
+pub(crate) fn all() -> impl Iterator<Item = Scenario> {
     let makers = [
         paths::cases,
-        ladders::cases,
+        containers::cases,
         tiles::cases,
         log_line::cases,
         monsters::cases,
@@ -56,7 +56,7 @@ pub(crate) fn all() -> impl Iterator<Item = Case> {
     makers.into_iter().flat_map(|make| make())
 }
 
-fn dice() -> Xoshiro256PlusPlus {
+fn rng() -> Xoshiro256PlusPlus {
     Xoshiro256PlusPlus::seed_from_u64(1)
 }
 

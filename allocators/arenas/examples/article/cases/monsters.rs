@@ -1,6 +1,6 @@
 //! A monster's state machine: a boxed object for each state, or one enum that holds any in place.
 
-use super::{Case, Rung, digest};
+use super::{Approach, Scenario, digest};
 
 const MONSTERS: u32 = 1000;
 const STEPS: usize = 5;
@@ -16,16 +16,16 @@ struct Chasing(f64);
 #[derive(Clone, Copy)]
 struct Fleeing(f32);
 
-trait State {
-    fn next(&self) -> Box<dyn State>;
+trait MonsterState {
+    fn next(&self) -> Box<dyn MonsterState>;
     fn energy(&self) -> u64;
 }
 
 /// Writes both machines from one table, so that only their storage differs.
 macro_rules! machine {
     ($($state:ident($($field:ident),*) has $energy:expr => $next:ident($($value:expr),*);)*) => {
-        $(impl State for $state {
-            fn next(&self) -> Box<dyn State> {
+        $(impl MonsterState for $state {
+            fn next(&self) -> Box<dyn MonsterState> {
                 let Self($($field),*) = *self;
                 Box::new($next($($value),*))
             }
@@ -65,19 +65,19 @@ machine! {
     Fleeing(speed) has speed => Eating(speed as u32 % 97);
 }
 
-pub(super) fn cases() -> Vec<Case> {
-    let mut boxed: Vec<Box<dyn State>> =
+pub(super) fn cases() -> Vec<Scenario> {
+    let mut boxed: Vec<Box<dyn MonsterState>> =
         (0..MONSTERS).map(|id| Box::new(Waking(id)) as _).collect();
     let mut inline: Vec<Monster> = (0..MONSTERS).map(|id| Monster::Waking(Waking(id))).collect();
-    let rungs = [
-        Rung::new("boxed states", move || {
+    let approaches = [
+        Approach::new("boxed states", move || {
             (0..STEPS).for_each(|_| boxed.iter_mut().for_each(|state| *state = state.next()));
             digest(boxed.iter().map(|state| state.energy()))
         }),
-        Rung::new("an enum", move || {
+        Approach::new("an enum", move || {
             (0..STEPS).for_each(|_| inline.iter_mut().for_each(|state| *state = state.next()));
             digest(inline.iter().map(|state| state.energy()))
         }),
     ];
-    vec![Case::new("monsters: 5 steps of 1000", rungs)]
+    vec![Scenario::new("monsters: 5 steps of 1000", approaches)]
 }

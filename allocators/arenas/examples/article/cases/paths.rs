@@ -6,35 +6,39 @@ use rand::RngExt;
 use unheap_arenas::collections::{BoundedPath, HashMap, InlineVec, Vec as VecIn};
 use unheap_arenas::{Allocator, Arena, Buffer, Global};
 
-use super::astar::{self, Lead, Notes, Visit};
-use super::{Case, Rung, Watch, dice, digest};
+use super::astar::{self, CellVisit, OpenCell, SearchStorage};
+use super::{Approach, Scenario, WorkWrapper, digest, rng};
 
 const SIDE: u16 = 128;
 const CELLS: usize = SIDE as usize * SIDE as usize;
 const NPCS: usize = 100;
 const USUAL_PATH: usize = 128;
 
-pub(crate) type Cell = u16;
+pub(crate) type CellIndex = u16;
 
 pub(crate) struct World {
     is_wall: Vec<bool>,
 }
 
 pub(crate) struct Npc {
-    pub(crate) start: Cell,
-    pub(crate) goal: Cell,
-    pub(crate) path: BoundedPath<Cell, USUAL_PATH>,
+    pub(crate) start: CellIndex,
+    pub(crate) goal: CellIndex,
+    pub(crate) path: BoundedPath<CellIndex, USUAL_PATH>,
 }
 
 /// Stage 1: every container is on the heap.
-pub(crate) fn on_the_heap(world: &World, npc: &Npc) -> Vec<Cell> {
+pub(crate) fn on_the_heap(world: &World, npc: &Npc) -> Vec<CellIndex> {
     let mut path = Vec::with_capacity(USUAL_PATH);
     path.extend(astar::find(world, npc.start, npc.goal, &mut Growing::new_in(Global)));
     path
 }
 
 /// Stage 2: the same containers, in an arena on the stack. A very long search spills.
-pub(crate) fn in_an_arena<R>(world: &World, npc: &Npc, follow: impl FnOnce(&[Cell]) -> R) -> R {
+pub(crate) fn in_an_arena<R>(
+    world: &World,
+    npc: &Npc,
+    follow: impl FnOnce(&[CellIndex]) -> R,
+) -> R {
     let mut buffer = Buffer::<{ 32 << 10 }>::new();
     let arena = Arena::new(&mut buffer).spill_to(Global);
     let mut path = VecIn::with_capacity_in(USUAL_PATH, &arena);
@@ -45,96 +49,97 @@ pub(crate) fn in_an_arena<R>(world: &World, npc: &Npc, follow: impl FnOnce(&[Cel
 /// Stage 3: fixed arrays, and the path inside the NPC. A very long one is resampled. Much of its
 /// gain is that an array needs no hashing.
 pub(crate) fn in_fixed_arrays(world: &World, npc: &mut Npc) {
-    let mut notes = Fixed {
+    let mut storage = Fixed {
         is_seen: [0; _],
-        visits: [Visit { steps: 0, from: 0 }; _],
-        leads: InlineVec::new(),
+        visits: [CellVisit { steps: 0, from: 0 }; _],
+        open_list: InlineVec::new(),
     };
-    npc.path = astar::find(world, npc.start, npc.goal, &mut notes).collect();
+    npc.path = astar::find(world, npc.start, npc.goal, &mut storage).collect();
 }
 
 struct Growing<A: Allocator> {
-    visits: HashMap<Cell, Visit, A>,
-    leads: VecIn<Lead, A>,
+    visits: HashMap<CellIndex, CellVisit, A>,
+    open_list: VecIn<OpenCell, A>,
 }
 
 impl<A: Allocator + Copy> Growing<A> {
     fn new_in(allocator: A) -> Self {
-        Self { visits: HashMap::new_in(allocator), leads: VecIn::new_in(allocator) }
+        Self { visits: HashMap::new_in(allocator), open_list: VecIn::new_in(allocator) }
     }
 }
 
-impl<A: Allocator> Notes for Growing<A> {
-    fn visit(&self, cell: Cell) -> Option<Visit> {
+impl<A: Allocator> SearchStorage for Growing<A> {
+    fn visit(&self, cell: CellIndex) -> Option<CellVisit> {
         self.visits.get(&cell).copied()
     }
 
-    fn note(&mut self, cell: Cell, visit: Visit) {
+    fn set_visit(&mut self, cell: CellIndex, visit: CellVisit) {
         self.visits.insert(cell, visit);
     }
 
-    fn leads(&mut self) -> &mut [Lead] {
-        &mut self.leads
+    fn open_list(&mut self) -> &mut [OpenCell] {
+        &mut self.open_list
     }
 
-    fn push_lead(&mut self, lead: Lead) -> Option<()> {
-        self.leads.push(lead);
+    fn push_open(&mut self, open: OpenCell) -> Option<()> {
+        self.open_list.push(open);
         Some(())
     }
 
-    fn pop_lead(&mut self) -> Option<Lead> {
-        self.leads.pop()
+    fn pop_open(&mut self) -> Option<OpenCell> {
+        self.open_list.pop()
     }
 }
 
 struct Fixed {
     is_seen: [u64; CELLS / 64],
-    visits: [Visit; CELLS],
-    leads: InlineVec<Lead, 2048>,
+    visits: [CellVisit; CELLS],
+    open_list: InlineVec<OpenCell, 2048>,
 }
 
-impl Notes for Fixed {
-    fn visit(&self, cell: Cell) -> Option<Visit> {
+impl SearchStorage for Fixed {
+    fn visit(&self, cell: CellIndex) -> Option<CellVisit> {
         let cell = usize::from(cell);
         (self.is_seen[cell / 64] >> (cell % 64) & 1 == 1).then(|| self.visits[cell])
     }
 
-    fn note(&mut self, cell: Cell, visit: Visit) {
+    fn set_visit(&mut self, cell: CellIndex, visit: CellVisit) {
         let cell = usize::from(cell);
         self.is_seen[cell / 64] |= 1 << (cell % 64);
         self.visits[cell] = visit;
     }
 
-    fn leads(&mut self) -> &mut [Lead] {
-        &mut self.leads
+    fn open_list(&mut self) -> &mut [OpenCell] {
+        &mut self.open_list
     }
 
-    fn push_lead(&mut self, lead: Lead) -> Option<()> {
-        self.leads.push(lead).ok()
+    fn push_open(&mut self, open: OpenCell) -> Option<()> {
+        self.open_list.push(open).ok()
     }
 
-    fn pop_lead(&mut self) -> Option<Lead> {
-        self.leads.pop()
+    fn pop_open(&mut self) -> Option<OpenCell> {
+        self.open_list.pop()
     }
 }
 
 impl World {
     /// A quarter of the cells are walls, and so is the border.
     pub(crate) fn new() -> Self {
-        let mut dice = dice();
-        let is_border =
-            |cell: Cell| [cell % SIDE, cell / SIDE].iter().any(|at| [0, SIDE - 1].contains(at));
+        let mut rng = rng();
+        let is_border = |cell: CellIndex| {
+            [cell % SIDE, cell / SIDE].iter().any(|at| [0, SIDE - 1].contains(at))
+        };
         Self {
             is_wall: (0..SIDE * SIDE)
-                .map(|cell| is_border(cell) || dice.random_ratio(1, 4))
+                .map(|cell| is_border(cell) || rng.random_ratio(1, 4))
                 .collect(),
         }
     }
 
     /// Each has a goal that it can reach, from 10 to 40 cells away.
     pub(crate) fn npcs(&self) -> impl Iterator<Item = Npc> {
-        let mut dice = dice();
-        let mut cell = move || dice.random_range(0..SIDE * SIDE);
+        let mut rng = rng();
+        let mut cell = move || rng.random_range(0..SIDE * SIDE);
         std::iter::repeat_with(move || Npc::new(cell(), cell()))
             .filter(|npc| (10..=40).contains(&Self::distance(npc.start, npc.goal)))
             .filter(|npc| {
@@ -144,24 +149,24 @@ impl World {
             .take(NPCS)
     }
 
-    pub(crate) fn neighbours(&self, cell: Cell) -> impl Iterator<Item = Cell> {
+    pub(crate) fn neighbours(&self, cell: CellIndex) -> impl Iterator<Item = CellIndex> {
         let around = [cell - SIDE, cell - 1, cell + 1, cell + SIDE];
         around.into_iter().filter(|&cell| !self.is_wall[usize::from(cell)])
     }
 
-    pub(super) fn distance(a: Cell, b: Cell) -> u16 {
+    pub(super) fn distance(a: CellIndex, b: CellIndex) -> u16 {
         (a % SIDE).abs_diff(b % SIDE) + (a / SIDE).abs_diff(b / SIDE)
     }
 }
 
 impl Npc {
-    pub(crate) fn new(start: Cell, goal: Cell) -> Self {
+    pub(crate) fn new(start: CellIndex, goal: CellIndex) -> Self {
         Self { start, goal, path: BoundedPath::new() }
     }
 }
 
-pub(super) fn cases() -> Vec<Case> {
-    fn of(path: &[Cell]) -> u64 {
+pub(super) fn cases() -> Vec<Scenario> {
+    fn of(path: &[CellIndex]) -> u64 {
         digest(path.iter().map(|&cell| cell.into()))
     }
     let case = |name: &str, threads: usize| {
@@ -169,26 +174,26 @@ pub(super) fn cases() -> Vec<Case> {
             in_fixed_arrays(world, npc);
             of(&npc.path)
         };
-        let rungs = [
-            rung("heap", threads, |world, npc| of(&on_the_heap(world, npc))),
-            rung("stack arena", threads, |world, npc| in_an_arena(world, npc, of)),
-            rung("fixed arrays", threads, in_arrays),
+        let approaches = [
+            approach("heap", threads, |world, npc| of(&on_the_heap(world, npc))),
+            approach("stack arena", threads, |world, npc| in_an_arena(world, npc, of)),
+            approach("fixed arrays", threads, in_arrays),
         ];
-        Case::new(name, rungs)
+        Scenario::new(name, approaches)
     };
     vec![case("paths for 100 NPCs", 1), case("paths for 100 NPCs on 4 threads", 4)]
 }
 
 /// The calling thread takes one share of the NPCs, and starts a thread for each other.
-fn rung(name: &'static str, threads: usize, plan: fn(&World, &mut Npc) -> u64) -> Rung {
+fn approach(name: &'static str, threads: usize, plan: fn(&World, &mut Npc) -> u64) -> Approach {
     let world = World::new();
     let mut npcs: Vec<Npc> = world.npcs().collect();
-    let run = move |watch: Watch, repeats: usize| {
+    let run = move |wrap: WorkWrapper, repeats: usize| {
         let sum = AtomicU64::new(0);
         let work = |share: &mut [Npc]| {
             let plan_all =
                 |share: &mut [Npc]| digest(share.iter_mut().map(|npc| plan(&world, npc)));
-            watch(&mut || {
+            wrap(&mut || {
                 (0..repeats).for_each(|_| _ = sum.fetch_add(plan_all(share), Ordering::Relaxed))
             });
         };
@@ -199,5 +204,5 @@ fn rung(name: &'static str, threads: usize, plan: fn(&World, &mut Npc) -> u64) -
         });
         sum.into_inner()
     };
-    Rung { name, run: Box::new(run) }
+    Approach { name, run: Box::new(run) }
 }

@@ -8,14 +8,14 @@ use rand::RngExt;
 use unheap_arenas::collections::{HashMap, MergeMap};
 use unheap_arenas::{Allocator, Arena, Buffer, Global};
 
-use super::{Case, Rung, dice, digest};
+use super::{Approach, Scenario, digest, rng};
 
 const KNOWN_TILES: u32 = 65_536;
 const BUSY_TILES: usize = 128;
 const EVENTS: usize = 4096;
 
 type Tile = u32;
-type Tree = BTreeMap<Tile, Sightings>;
+type TileTree = BTreeMap<Tile, Sightings>;
 
 #[derive(Clone, Copy, Default)]
 struct Sightings {
@@ -30,12 +30,12 @@ impl AddAssign for Sightings {
     }
 }
 
-fn apply(known: &mut Tree, events: impl Iterator<Item = (Tile, Sightings)>) {
+fn apply(known: &mut TileTree, events: impl Iterator<Item = (Tile, Sightings)>) {
     events.for_each(|(tile, seen)| *known.entry(tile).or_default() += seen);
 }
 
 fn merge_and_apply(
-    known: &mut Tree,
+    known: &mut TileTree,
     events: &[(Tile, Sightings)],
     allocator: impl Allocator + Copy,
 ) {
@@ -44,12 +44,12 @@ fn merge_and_apply(
     apply(known, merged.drain());
 }
 
-pub(super) fn cases() -> Vec<Case> {
-    let mut dice = dice();
-    let busy = [(); BUSY_TILES].map(|()| dice.random_range(0..KNOWN_TILES));
+pub(super) fn cases() -> Vec<Scenario> {
+    let mut rng = rng();
+    let busy = [(); BUSY_TILES].map(|()| rng.random_range(0..KNOWN_TILES));
     let mut event = || {
-        let seen = Sightings { wood: dice.random_range(0..3), enemies: dice.random_range(0..2) };
-        (busy[dice.random_range(0..BUSY_TILES)], seen)
+        let seen = Sightings { wood: rng.random_range(0..3), enemies: rng.random_range(0..2) };
+        (busy[rng.random_range(0..BUSY_TILES)], seen)
     };
     let events: &[_] = (0..EVENTS).map(|_| event()).collect::<Vec<_>>().leak();
     let known = || (0..KNOWN_TILES).map(|tile| (tile, Sightings::default()));
@@ -57,17 +57,17 @@ pub(super) fn cases() -> Vec<Case> {
     let survey = move |seen_at: &dyn Fn(&Tile) -> Sightings| {
         digest(busy.iter().map(seen_at).flat_map(|seen| [seen.wood.into(), seen.enemies.into()]))
     };
-    let on_tree = |name: &'static str, frame: fn(&mut Tree, &[(Tile, Sightings)])| {
-        let mut tree: Tree = known().collect();
-        Rung::new(name, move || {
+    let on_tree = |name: &'static str, frame: fn(&mut TileTree, &[(Tile, Sightings)])| {
+        let mut tree: TileTree = known().collect();
+        Approach::new(name, move || {
             frame(&mut tree, events);
             survey(&|tile| tree[tile])
         })
     };
     let mut table: HashMap<Tile, Sightings, Global> = known().collect();
-    let rungs = [
+    let approaches = [
         on_tree("into a tree", |tree, events| apply(tree, events.iter().copied())),
-        Rung::new("into a hash map", move || {
+        Approach::new("into a hash map", move || {
             events.iter().for_each(|&(tile, seen)| *table.entry(tile).or_default() += seen);
             survey(&|tile| table[tile])
         }),
@@ -76,5 +76,5 @@ pub(super) fn cases() -> Vec<Case> {
             merge_and_apply(tree, events, &Arena::new(&mut Buffer::<4096>::new()).spill_to(Global));
         }),
     ];
-    vec![Case::new("tile events", rungs)]
+    vec![Scenario::new("tile events", approaches)]
 }

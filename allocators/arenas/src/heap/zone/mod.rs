@@ -7,7 +7,7 @@ use core::ops::Range;
 use core::ptr::NonNull;
 
 use super::holes::Holes;
-use super::records::{GRANULE, RecordId, NONE, Record};
+use super::records::{ExtentRecord, GRANULE, NONE, RecordId};
 use super::retention::Decay;
 use super::space::Space;
 
@@ -134,11 +134,11 @@ impl Zone {
             let hole = self.remove_hole(id);
             (end, swept) = (hole.end(), hole.swept.max(swept));
         }
-        let id = self.space.records.insert(Record {
+        let id = self.space.records.insert(ExtentRecord {
             start,
             length: end - start,
             swept,
-            ..Record::default()
+            ..ExtentRecord::default()
         });
         self.space.tags[end as usize - 1] = id;
         self.link_hole(id);
@@ -151,7 +151,7 @@ impl Zone {
             self.space.records.claim(1)?;
             self.free(start + new, old - new);
         } else if new > old {
-            let follows = |hole: &Record| hole.start == end && hole.length >= new - old;
+            let follows = |hole: &ExtentRecord| hole.start == end && hole.length >= new - old;
             let hole = if end == self.frontier { None } else { Some(self.hole_at(end, follows)?) };
             self.take(hole, new - old)?;
         }
@@ -194,14 +194,14 @@ impl Zone {
 
     /// A tag may be stale, so the record must agree with it.
     #[inline]
-    fn hole_at(&self, granule: u32, agrees: impl Fn(&Record) -> bool) -> Option<RecordId> {
+    fn hole_at(&self, granule: u32, agrees: impl Fn(&ExtentRecord) -> bool) -> Option<RecordId> {
         let id = self.space.tags[granule as usize];
         let record = &self.space.records[id];
         (record.is_hole() && agrees(record)).then_some(id)
     }
 
     #[inline]
-    fn remove_hole(&mut self, id: RecordId) -> Record {
+    fn remove_hole(&mut self, id: RecordId) -> ExtentRecord {
         self.unlink_hole(id);
         let records = &mut self.space.records;
         let hole = records[id];
@@ -235,6 +235,6 @@ fn bytes(granules: u32) -> usize {
 
 /// The granules of a hole that a sweep would look at.
 #[inline]
-fn sweepable(hole: &Record) -> u32 {
+fn sweepable(hole: &ExtentRecord) -> u32 {
     if hole.length >= SHORTEST_SWEPT_HOLE { hole.swept.saturating_sub(hole.start) } else { 0 }
 }

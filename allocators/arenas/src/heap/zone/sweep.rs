@@ -38,7 +38,9 @@ impl Zone {
                 SweepOrder::Longest => {
                     self.dirty.longest().filter(|&id| sweepable(&self.space.records[id]) > 0)
                 }
-                SweepOrder::Shortest => self.dirty.fitting(&self.space.records, SHORTEST_SWEPT_HOLE),
+                SweepOrder::Shortest => {
+                    self.dirty.fitting(&self.space.records, SHORTEST_SWEPT_HOLE)
+                }
             };
             if left < bytes(SHORTEST_SWEPT_HOLE) || !self.sweep(hole, left) {
                 break;

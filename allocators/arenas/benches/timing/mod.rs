@@ -16,8 +16,14 @@ pub(crate) fn is_wanted(case: &str) -> bool {
     names.peek().is_none() || names.any(|name| case.contains(&name))
 }
 
-/// Each runner's median nanoseconds for one job, and the median of its ratio to the first's.
-pub(crate) fn race(runners: &mut [Runner<'_>]) -> Vec<(f64, f64)> {
+/// A runner's medians over the rounds.
+pub(crate) struct Medians {
+    /// For one job.
+    pub(crate) nanoseconds: f64,
+    pub(crate) ratio_to_first: f64,
+}
+
+pub(crate) fn measure(runners: &mut [Runner<'_>]) -> Vec<Medians> {
     let time = |runner: &mut Runner<'_>, repeats: usize| {
         let start = Instant::now();
         runner(repeats);
@@ -39,7 +45,13 @@ pub(crate) fn race(runners: &mut [Runner<'_>]) -> Vec<(f64, f64)> {
         }
     }
     let ratios = |own: &[f64]| own.iter().zip(&times[0]).map(|(own, first)| own / first).collect();
-    times.iter().map(|own| (median(own.clone()), median(ratios(own)))).collect()
+    times
+        .iter()
+        .map(|own| Medians {
+            nanoseconds: median(own.clone()),
+            ratio_to_first: median(ratios(own)),
+        })
+        .collect()
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

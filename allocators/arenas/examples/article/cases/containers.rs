@@ -1,5 +1,5 @@
-//! Fills a vector, a map and a string: on the heap, in an arena on the stack, and inline. Each rung
-//! that can reserve room reserves the same.
+//! Fills a vector, a map and a string: on the heap, in an arena on the stack, and inline. Each
+//! approach that can reserve room reserves the same.
 
 use std::collections::{BTreeMap, HashMap as StdHashMap};
 use std::hint::black_box;
@@ -9,18 +9,18 @@ use unheap_arenas::collections::{
 };
 use unheap_arenas::{Arena, Buffer, Global};
 
-use super::{Case, Rung};
+use super::{Approach, Scenario};
 
 const MOST: usize = 1024;
 
-pub(super) fn cases() -> Vec<Case> {
+pub(super) fn cases() -> Vec<Scenario> {
     let lengths = [2, 8, 32, 128, 512, MOST];
     // An inline map is made for its length, at half load.
     let maps = [map::<4>(), map::<16>(), map::<64>(), map::<256>(), map::<1024>(), map::<2048>()];
     lengths.map(vector).into_iter().chain(maps).chain(lengths.map(string)).collect()
 }
 
-/// Runs a rung in an arena that refuses, so that no spill can go unnoticed.
+/// Runs an approach in an arena that refuses, so that no spill can go unnoticed.
 fn on_the_stack<const BYTES: usize>(job: impl FnOnce(&Arena<'_>) -> u64) -> u64 {
     let mut buffer = Buffer::<BYTES>::new();
     job(&Arena::new(&mut buffer))
@@ -38,22 +38,22 @@ macro_rules! fill {
     }};
 }
 
-fn vector(length: usize) -> Case {
+fn vector(length: usize) -> Scenario {
     macro_rules! push {
         ($vector:expr) => {
             fill!($vector, length, |vector, value| vector.push(value), vector[value as usize])
         };
     }
     let in_arena = move |arena: &Arena<'_>| push!(VecIn::with_capacity_in(length, arena));
-    let rungs = [
-        Rung::new("heap", move || push!(Vec::with_capacity(length))),
-        Rung::new("stack arena", move || on_the_stack::<{ 8 * MOST }>(in_arena)),
-        Rung::new("inline", move || push!(InlineVec::<u64, MOST>::new())),
+    let approaches = [
+        Approach::new("heap", move || push!(Vec::with_capacity(length))),
+        Approach::new("stack arena", move || on_the_stack::<{ 8 * MOST }>(in_arena)),
+        Approach::new("inline", move || push!(InlineVec::<u64, MOST>::new())),
     ];
-    Case::new(format!("vector of {length}"), rungs)
+    Scenario::new(format!("vector of {length}"), approaches)
 }
 
-fn map<const SLOTS: usize>() -> Case {
+fn map<const SLOTS: usize>() -> Scenario {
     let length = SLOTS / 2;
     macro_rules! insert {
         ($map:expr) => {
@@ -61,19 +61,21 @@ fn map<const SLOTS: usize>() -> Case {
         };
     }
     let in_arena = move |arena: &Arena<'_>| insert!(HashMap::with_capacity_in(length, arena));
-    let rungs = [
-        Rung::new("tree", move || insert!(BTreeMap::new())),
-        Rung::new("std's hash map", move || insert!(StdHashMap::with_capacity(length))),
-        Rung::new("hashbrown on the heap", move || {
+    let approaches = [
+        Approach::new("tree", move || insert!(BTreeMap::new())),
+        Approach::new("std's hash map", move || insert!(StdHashMap::with_capacity(length))),
+        Approach::new("hashbrown on the heap", move || {
             insert!(HashMap::with_capacity_in(length, Global))
         }),
-        Rung::new("hashbrown in a stack arena", move || on_the_stack::<{ 35 * MOST }>(in_arena)),
-        Rung::new("inline", move || insert!(InlineMap::<u64, u64, SLOTS>::new())),
+        Approach::new("hashbrown in a stack arena", move || {
+            on_the_stack::<{ 35 * MOST }>(in_arena)
+        }),
+        Approach::new("inline", move || insert!(InlineMap::<u64, u64, SLOTS>::new())),
     ];
-    Case::new(format!("map of {length}"), rungs)
+    Scenario::new(format!("map of {length}"), approaches)
 }
 
-fn string(length: usize) -> Case {
+fn string(length: usize) -> Scenario {
     let text: &str = "Player X has entered the level! ".repeat(MOST / 32).leak();
     macro_rules! copy {
         ($string:expr) => {{
@@ -83,10 +85,10 @@ fn string(length: usize) -> Case {
         }};
     }
     let in_arena = move |arena: &Arena<'_>| copy!(StringIn::with_capacity_in(length, arena));
-    let rungs = [
-        Rung::new("heap", move || copy!(String::with_capacity(length))),
-        Rung::new("stack arena", move || on_the_stack::<MOST>(in_arena)),
-        Rung::new("inline", move || copy!(InlineString::<MOST>::new())),
+    let approaches = [
+        Approach::new("heap", move || copy!(String::with_capacity(length))),
+        Approach::new("stack arena", move || on_the_stack::<MOST>(in_arena)),
+        Approach::new("inline", move || copy!(InlineString::<MOST>::new())),
     ];
-    Case::new(format!("string of {length}"), rungs)
+    Scenario::new(format!("string of {length}"), approaches)
 }
