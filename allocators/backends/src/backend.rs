@@ -4,7 +4,23 @@ use std::alloc::Layout;
 use std::ops::Range;
 use std::ptr::NonNull;
 
-use crate::Lifetime;
+// The arenas' own type, so that the `arena` back end converts nothing in a timed call.
+#[cfg(feature = "arena")]
+pub use unheap_arenas::Lifetime;
+
+/// The longest that a block may be used.
+#[cfg(not(feature = "arena"))]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Lifetime {
+    /// Until it is freed.
+    #[default]
+    Heap,
+    /// Until the end of the scope that is now innermost on its thread.
+    Scope,
+    /// For this many frames: 1 is the current frame alone.
+    Frames(std::num::NonZeroU16),
+}
 
 /// All that a game would tell its allocator about a block. No back end sees the future.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,14 +70,12 @@ impl Traits {
 
 /// An allocator under test.
 ///
-/// The `unsafe` methods share the contract of [`GlobalAlloc`](std::alloc::GlobalAlloc), and a
-/// little more. A block must be live, and come with the request last given for it. `local` must be
-/// the calling thread's. The caller must respect the [`Traits`] and each declared lifetime.
+/// In every `unsafe` method, `local` must be the calling thread's, and the caller must respect the
+/// [`Traits`].
 ///
 /// # Safety
-/// As for `GlobalAlloc`: unless the traits say that it has no memory, a block must be aligned, hold
-/// its size and its usable size, and be the caller's alone until it is freed.
-#[expect(clippy::missing_safety_doc, reason = "the contract is the same for all, and stands above")]
+/// Unless the traits say that it has no memory, a block must be aligned, hold its size and its
+/// usable size, and be the caller's alone until it is freed.
 pub unsafe trait Backend: Sync {
     /// A thread's own state, which is dropped when the thread ends.
     type Local<'a>
@@ -80,6 +94,9 @@ pub unsafe trait Backend: Sync {
     fn local(&self) -> Self::Local<'_>;
 
     /// Does now what would otherwise be left to the first call, so that it is timed for no back end.
+    ///
+    /// # Safety
+    /// No other call may be under way, unless the back end is thread-safe.
     unsafe fn start_up(&self, local: &mut Self::Local<'_>) {
         let request = Request::new(Layout::new::<u64>());
         // SAFETY: `local` is this thread's, the size is not 0, and the block is freed as it was made.
@@ -91,23 +108,35 @@ pub unsafe trait Backend: Sync {
     }
 
     /// Allocates a block, or returns `None` when memory runs out.
+    ///
+    /// # Safety
+    /// The size must not be 0, and the block must not be used past its declared lifetime.
     unsafe fn alloc(&self, local: &mut Self::Local<'_>, request: Request) -> Option<NonNull<u8>>;
 
     /// Frees a block.
+    ///
+    /// # Safety
+    /// The block must be live and this back end's, and come with the request last given for it.
     unsafe fn free(&self, local: &mut Self::Local<'_>, block: NonNull<u8>, request: Request);
 
     /// Allocates a block of zeros.
+    ///
+    /// # Safety
+    /// As for [`alloc`](Self::alloc).
     #[inline]
     unsafe fn alloc_zeroed(
         &self,
         local: &mut Self::Local<'_>,
         request: Request,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: `local` is this thread's, and the size is not 0.
         unsafe { zero_by_writing(self, local, request) }
     }
 
     /// Resizes a block, whose alignment stays the same. After a failure the old block lives on.
+    ///
+    /// # Safety
+    /// As for [`free`](Self::free) with `old`, and for [`alloc`](Self::alloc) with `new`.
     #[inline]
     unsafe fn realloc(
         &self,
@@ -116,16 +145,22 @@ pub unsafe trait Backend: Sync {
         old: Request,
         new: Request,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live with the old request, and the new size is not 0.
         unsafe { realloc_by_moving(self, local, block, old, new) }
     }
 
     /// The bytes that a block really has, if the allocator can tell.
+    ///
+    /// # Safety
+    /// As for [`free`](Self::free).
     unsafe fn usable_size(&self, _: &Self::Local<'_>, _: NonNull<u8>, _: Request) -> Option<usize> {
         None
     }
 
     /// A frame ends.
+    ///
+    /// # Safety
+    /// Every block whose declared lifetime ends with this frame must have been freed.
     #[inline]
     unsafe fn end_frame(&self) {}
 
@@ -151,7 +186,7 @@ pub(crate) unsafe fn zero_by_writing<B: Backend + ?Sized>(
     local: &mut B::Local<'_>,
     request: Request,
 ) -> Option<NonNull<u8>> {
-    // SAFETY: the caller's promise, and a new block holds its size.
+    // SAFETY: the size is not 0, and a new block holds its size.
     unsafe {
         backend.alloc(local, request).inspect(|new| new.write_bytes(0, request.layout.size()))
     }
@@ -167,7 +202,7 @@ pub(crate) unsafe fn realloc_by_moving<B: Backend + ?Sized>(
     old: Request,
     new: Request,
 ) -> Option<NonNull<u8>> {
-    // SAFETY: the caller's promise. Both blocks hold the smaller size.
+    // SAFETY: the old block is live until it is freed here, and both hold the smaller size.
     unsafe {
         let moved = backend.alloc(local, new)?;
         moved.copy_from(block, old.layout.size().min(new.layout.size()));

@@ -44,9 +44,10 @@ macro_rules! export_plugin {
             }
             impl<A: GlobalAlloc> Exported for A {}
 
+            // The caller of each function must keep to the rules in `unheap_plugin.h`.
             #[unsafe(no_mangle)]
             unsafe extern "C" fn unheap_plugin_alloc(size: usize, align: usize) -> *mut u8 {
-                // SAFETY: the ABI's contract is `GlobalAlloc`'s.
+                // SAFETY: by the ABI, the layout is valid and its size is not 0.
                 unsafe {
                     GlobalAlloc::alloc($allocator.exported(), Layout::from_size_align_unchecked(size, align))
                 }
@@ -54,7 +55,7 @@ macro_rules! export_plugin {
 
             #[unsafe(no_mangle)]
             unsafe extern "C" fn unheap_plugin_alloc_zeroed(size: usize, align: usize) -> *mut u8 {
-                // SAFETY: the ABI's contract is `GlobalAlloc`'s.
+                // SAFETY: by the ABI, the layout is valid and its size is not 0.
                 unsafe {
                     let layout = Layout::from_size_align_unchecked(size, align);
                     GlobalAlloc::alloc_zeroed($allocator.exported(), layout)
@@ -68,7 +69,7 @@ macro_rules! export_plugin {
                 align: usize,
                 new_size: usize,
             ) -> *mut u8 {
-                // SAFETY: the ABI's contract is `GlobalAlloc`'s.
+                // SAFETY: by the ABI, the block is live with this layout, and the size is valid.
                 unsafe {
                     let layout = Layout::from_size_align_unchecked(old_size, align);
                     GlobalAlloc::realloc($allocator.exported(), block, layout, new_size)
@@ -77,7 +78,7 @@ macro_rules! export_plugin {
 
             #[unsafe(no_mangle)]
             unsafe extern "C" fn unheap_plugin_free(block: *mut u8, size: usize, align: usize) {
-                // SAFETY: the ABI's contract is `GlobalAlloc`'s.
+                // SAFETY: by the ABI, the block is live and has this layout.
                 unsafe {
                     let layout = Layout::from_size_align_unchecked(size, align);
                     GlobalAlloc::dealloc($allocator.exported(), block, layout);

@@ -3,6 +3,8 @@
 //! A [`Spec`] is a back end as a user names it, such as `mimalloc:purge_delay=0`. Opening one hands
 //! the concrete [`Backend`] to a [`Visitor`], so that a replay loop is compiled for each.
 //!
+//! The back ends `arena`, `tlsf`, `mimalloc` and `jemalloc` each need the feature of that name.
+//!
 //! Any [`GlobalAlloc`](std::alloc::GlobalAlloc) is a back end:
 //!
 //! ```
@@ -27,7 +29,6 @@ mod spec;
 
 pub use adapters::global::Global;
 pub use adapters::kinds;
-pub use backend::{Backend, Request, Traits};
+pub use backend::{Backend, Lifetime, Request, Traits};
 pub use setup::{Error, parse_size};
 pub use spec::{HeapSize, Kind, Spec, Visitor};
-pub use unheap_arenas::Lifetime;

@@ -11,13 +11,13 @@ use crate::os::FixedHeap;
 use crate::setup::{Adapter, Setup, error, heap_option, key_value};
 use crate::{Backend, Error, Request, Traits};
 
-pub(super) struct Arena {
+pub(super) struct ArenaBackend {
     heap: Heap<'static>,
     region: Option<FixedHeap>,
 }
 
-// SAFETY: the heap's promise.
-unsafe impl Backend for Arena {
+// SAFETY: a `Heap`'s blocks are aligned and disjoint, and hold their rounded size.
+unsafe impl Backend for ArenaBackend {
     type Local<'a> = ThreadHeap<'a>;
 
     fn traits(&self) -> Traits {
@@ -44,7 +44,7 @@ unsafe impl Backend for Arena {
         thread: &mut ThreadHeap<'_>,
         request: Request,
     ) -> Option<NonNull<u8>> {
-        // SAFETY: the caller respects the declared lifetime.
+        // SAFETY: the block's declared lifetime cannot end during this call.
         unsafe { thread.alloc_zeroed(request.layout, request.lifetime) }
     }
 
@@ -96,7 +96,7 @@ unsafe impl Backend for Arena {
     }
 }
 
-impl Adapter for Arena {
+impl Adapter for ArenaBackend {
     const ARGUMENTS: &str = "heap=SIZE for a fixed region, huge_pages=off";
 
     fn configure(arguments: &[&str]) -> Result<Setup, Error> {

@@ -19,9 +19,9 @@ impl<A> Global<A> {
     }
 }
 
-/// Writes a [`Backend`]'s calls as calls to a [`GlobalAlloc`], which is its field `0`.
+/// Writes a [`Backend`]'s calls as calls to a [`GlobalAlloc`], which is the named field.
 macro_rules! forward_to_global_alloc {
-    () => {
+    ($field:tt) => {
         type Local<'a>
             = ()
         where
@@ -31,14 +31,14 @@ macro_rules! forward_to_global_alloc {
 
         #[inline]
         unsafe fn alloc(&self, (): &mut (), request: Request) -> Option<NonNull<u8>> {
-            // SAFETY: the caller keeps `GlobalAlloc`'s contract.
-            NonNull::new(unsafe { self.0.alloc(request.layout) })
+            // SAFETY: a request's size is never 0.
+            NonNull::new(unsafe { self.$field.alloc(request.layout) })
         }
 
         #[inline]
         unsafe fn alloc_zeroed(&self, (): &mut (), request: Request) -> Option<NonNull<u8>> {
-            // SAFETY: the caller keeps `GlobalAlloc`'s contract.
-            NonNull::new(unsafe { self.0.alloc_zeroed(request.layout) })
+            // SAFETY: a request's size is never 0.
+            NonNull::new(unsafe { self.$field.alloc_zeroed(request.layout) })
         }
 
         #[inline]
@@ -49,22 +49,24 @@ macro_rules! forward_to_global_alloc {
             old: Request,
             new: Request,
         ) -> Option<NonNull<u8>> {
-            // SAFETY: the caller keeps `GlobalAlloc`'s contract.
-            NonNull::new(unsafe { self.0.realloc(block.as_ptr(), old.layout, new.layout.size()) })
+            // SAFETY: the block is live with the old layout, and the new one is valid.
+            NonNull::new(unsafe {
+                self.$field.realloc(block.as_ptr(), old.layout, new.layout.size())
+            })
         }
 
         #[inline]
         unsafe fn free(&self, (): &mut (), block: NonNull<u8>, request: Request) {
-            // SAFETY: the caller keeps `GlobalAlloc`'s contract.
-            unsafe { self.0.dealloc(block.as_ptr(), request.layout) }
+            // SAFETY: the block is live and this allocator's, with this layout.
+            unsafe { self.$field.dealloc(block.as_ptr(), request.layout) }
         }
     };
 }
 pub(super) use forward_to_global_alloc;
 
-// SAFETY: `GlobalAlloc`'s promise.
+// SAFETY: a `GlobalAlloc`'s blocks are aligned and disjoint, and no usable size is claimed.
 unsafe impl<A: GlobalAlloc + Sync> Backend for Global<A> {
-    forward_to_global_alloc!();
+    forward_to_global_alloc!(0);
 
     fn traits(&self) -> Traits {
         Traits::new(std::any::type_name::<A>())

@@ -11,9 +11,9 @@ use crate::{Backend, Error, Request, Traits, os};
 
 pub(super) struct Jemalloc(jemallocator::Jemalloc);
 
-// SAFETY: jemalloc's promise.
+// SAFETY: the blocks come from a `GlobalAlloc`, and jemalloc itself gives their usable sizes.
 unsafe impl Backend for Jemalloc {
-    forward_to_global_alloc!();
+    forward_to_global_alloc!(0);
 
     fn traits(&self) -> Traits {
         let mut version: *const c_char = ptr::null();
@@ -22,7 +22,7 @@ unsafe impl Backend for Jemalloc {
         let version = unsafe {
             let (name, out) = (c"version".as_ptr(), (&raw mut version).cast());
             jemalloc_sys::mallctl(name, out, &raw mut length, ptr::null_mut(), 0);
-            os::text(version).unwrap_or_default()
+            os::copy_c_string(version).unwrap_or_default()
         };
         Traits::new(format!("jemalloc {}", version.split('-').next().unwrap_or_default()))
     }

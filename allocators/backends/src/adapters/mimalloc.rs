@@ -10,9 +10,9 @@ use crate::{Backend, Error, Request, Traits, os, parse_size};
 
 pub(super) struct Mimalloc(mimalloc::MiMalloc);
 
-// SAFETY: mimalloc's promise.
+// SAFETY: the blocks come from a `GlobalAlloc`, and mimalloc itself gives their usable sizes.
 unsafe impl Backend for Mimalloc {
-    forward_to_global_alloc!();
+    forward_to_global_alloc!(0);
 
     fn traits(&self) -> Traits {
         let version = mimalloc::version();
@@ -44,13 +44,13 @@ impl Adapter for Mimalloc {
         for argument in arguments {
             let (key, value) = key_value(argument)?;
             let options = options();
-            let Some(&(_, is_size)) = options.iter().find(|(name, _)| name == key) else {
-                let names: Vec<_> = options.into_iter().map(|(name, _)| name).collect();
+            let Some(option) = options.iter().find(|option| option.name == key) else {
+                let names: Vec<_> = options.into_iter().map(|option| option.name).collect();
                 return Err(error!("there is no option {key:?}; use one of {}", names.join(", ")));
             };
             let is_switch = ["true", "false", "yes", "no", "on", "off"].contains(&value);
             let value = match value {
-                _ if is_size => parse_size(value)?.to_string(),
+                _ if option.is_size => parse_size(value)?.to_string(),
                 _ if is_switch || value.parse::<i64>().is_ok() => value.to_owned(),
                 _ => {
                     return Err(error!("{key} cannot be {value:?}; use a whole number, on or off"));
@@ -66,11 +66,18 @@ impl Adapter for Mimalloc {
     }
 }
 
-/// Each option's name and whether it is a size, from mimalloc's lines `option 'NAME': VALUE UNIT`.
-fn options() -> Vec<(String, bool)> {
+struct MimallocOption {
+    name: String,
+    is_size: bool,
+}
+
+/// Reads mimalloc's lines `option 'NAME': VALUE UNIT`.
+fn options() -> Vec<MimallocOption> {
+    /// # Safety
+    /// `piece` must be a C string, and `listing` a `String` that nothing else is using.
     unsafe extern "C" fn append(piece: *const c_char, listing: *mut c_void) {
         // SAFETY: mimalloc passes a C string, and the pointer that it was given below.
-        unsafe { (*listing.cast::<String>()).extend(os::text(piece)) };
+        unsafe { (*listing.cast::<String>()).extend(os::copy_c_string(piece)) };
     }
     let mut listing = String::new();
     // SAFETY: the callback is used only during this call, while `listing` is not.
@@ -79,6 +86,9 @@ fn options() -> Vec<(String, bool)> {
         listing.lines().filter_map(|line| line.split_once("option '")?.1.split_once('\''));
     options
         .filter(|(name, _)| !name.starts_with("deprecated"))
-        .map(|(name, value)| (name.to_owned(), value.ends_with('B')))
+        .map(|(name, value)| MimallocOption {
+            name: name.to_owned(),
+            is_size: value.ends_with('B'),
+        })
         .collect()
 }

@@ -1,17 +1,18 @@
 //! The back ends, a file each. To add one, implement [`Adapter`] and give it a line below. A
 //! `GlobalAlloc` that is `Default` needs only the line: `"name" => global::Global<Type>, "about";`.
 
+#[cfg(feature = "arena")]
 mod arena;
 pub(crate) mod global;
 #[cfg(feature = "jemalloc")]
 mod jemalloc;
-mod malloc;
 #[cfg(feature = "mimalloc")]
 mod mimalloc;
 mod null;
 mod plugin;
 mod preload;
 mod system;
+#[cfg(feature = "tlsf")]
 mod tlsf;
 
 use crate::setup::{Adapter, Setup};
@@ -44,11 +45,13 @@ backends! {
     "mimalloc" => mimalloc::Mimalloc, "the mimalloc crate";
     #[cfg(feature = "jemalloc")]
     "jemalloc" => jemalloc::Jemalloc, "the jemallocator crate";
-    "arena" => arena::Arena, "unheap's allocator for games: scope and frame arenas, slabs, TLSF";
+    #[cfg(feature = "arena")]
+    "arena" => arena::ArenaBackend, "unheap's allocator for games: scope and frame arenas, slabs, TLSF";
+    #[cfg(feature = "tlsf")]
     "tlsf" => tlsf::Tlsf, "TLSF alone over a fixed heap, on one thread";
     "null" => null::Null, "does nothing: the harness's own floor";
     "preload" => preload::Preload, "any malloc replacement, by path or soname";
-    "plugin" => plugin::Plugin, "a library with unheap's plug-in ABI";
+    "plugin" => plugin::PluginBackend, "a library with unheap's plug-in ABI";
 }
 
 /// Out of line, so that one back end's large state is not on the stack of all the others.

@@ -9,22 +9,22 @@ use crate::os::{self, FixedHeap, Library};
 use crate::setup::{Adapter, Setup, error, heap_option, library};
 use crate::{Backend, Error, Request, Traits};
 
-type Block = Option<NonNull<u8>>;
-type Alloc = unsafe extern "C" fn(usize, usize) -> Block;
+type MaybeBlock = Option<NonNull<u8>>;
+type AllocFn = unsafe extern "C" fn(usize, usize) -> MaybeBlock;
 
-pub(super) struct Plugin {
-    alloc: Alloc,
+pub(super) struct PluginBackend {
+    alloc: AllocFn,
     free: unsafe extern "C" fn(NonNull<u8>, usize, usize),
-    alloc_zeroed: Option<Alloc>,
-    realloc: Option<unsafe extern "C" fn(NonNull<u8>, usize, usize, usize) -> Block>,
+    alloc_zeroed: Option<AllocFn>,
+    realloc: Option<unsafe extern "C" fn(NonNull<u8>, usize, usize, usize) -> MaybeBlock>,
     frame: Option<unsafe extern "C" fn()>,
     thread_safe: bool,
     path: String,
     heap: Option<FixedHeap>,
 }
 
-// SAFETY: the ABI's promise, which the user chose to trust.
-unsafe impl Backend for Plugin {
+// SAFETY: `unheap_plugin.h` demands aligned, disjoint blocks, and the user trusts this library.
+unsafe impl Backend for PluginBackend {
     type Local<'a> = ();
 
     fn traits(&self) -> Traits {
@@ -42,20 +42,20 @@ unsafe impl Backend for Plugin {
     unsafe fn start_up(&self, (): &mut ()) {}
 
     #[inline]
-    unsafe fn alloc(&self, (): &mut (), Request { layout, .. }: Request) -> Block {
-        // SAFETY: the caller's contract is the ABI's.
+    unsafe fn alloc(&self, (): &mut (), Request { layout, .. }: Request) -> MaybeBlock {
+        // SAFETY: a layout that is not empty is all that the ABI asks for.
         unsafe { (self.alloc)(layout.size(), layout.align()) }
     }
 
     #[inline]
     unsafe fn free(&self, (): &mut (), block: NonNull<u8>, Request { layout, .. }: Request) {
-        // SAFETY: the caller's contract is the ABI's.
+        // SAFETY: the block is live and the plug-in's, with this size and alignment.
         unsafe { (self.free)(block, layout.size(), layout.align()) }
     }
 
     #[inline]
-    unsafe fn alloc_zeroed(&self, (): &mut (), request: Request) -> Block {
-        // SAFETY: the caller's contract is the ABI's.
+    unsafe fn alloc_zeroed(&self, (): &mut (), request: Request) -> MaybeBlock {
+        // SAFETY: a layout that is not empty is all that the ABI asks for.
         unsafe {
             match self.alloc_zeroed {
                 Some(alloc_zeroed) => alloc_zeroed(request.layout.size(), request.layout.align()),
@@ -65,8 +65,14 @@ unsafe impl Backend for Plugin {
     }
 
     #[inline]
-    unsafe fn realloc(&self, (): &mut (), block: NonNull<u8>, old: Request, new: Request) -> Block {
-        // SAFETY: the caller's contract is the ABI's.
+    unsafe fn realloc(
+        &self,
+        (): &mut (),
+        block: NonNull<u8>,
+        old: Request,
+        new: Request,
+    ) -> MaybeBlock {
+        // SAFETY: the block is live and the plug-in's, and keeps its alignment.
         unsafe {
             match self.realloc {
                 Some(realloc) => {
@@ -80,13 +86,13 @@ unsafe impl Backend for Plugin {
     #[inline]
     unsafe fn end_frame(&self) {
         if let Some(frame) = self.frame {
-            // SAFETY: the caller's contract is the ABI's.
+            // SAFETY: calls overlap only if the plug-in says that it is thread-safe.
             unsafe { frame() }
         }
     }
 }
 
-impl Adapter for Plugin {
+impl Adapter for PluginBackend {
     const ARGUMENTS: &str = "LIB[,heap=SIZE]";
 
     fn configure(arguments: &[&str]) -> Result<Setup, Error> {
@@ -121,9 +127,9 @@ impl Adapter for Plugin {
 }
 
 fn init(library: &Library, setup: &Setup, heap_bytes: usize) -> Result<Option<FixedHeap>, Error> {
-    type Init = unsafe extern "C" fn(NonNull<u8>, usize) -> c_int;
+    type InitFn = unsafe extern "C" fn(NonNull<u8>, usize) -> c_int;
     // SAFETY: the ABI gives the symbol this type.
-    let Some(init) = (unsafe { library.function::<Init>(c"unheap_plugin_init") }) else {
+    let Some(init) = (unsafe { library.function::<InitFn>(c"unheap_plugin_init") }) else {
         return match setup.heap_bytes {
             Some(_) => Err(error!("it has no unheap_plugin_init to take a heap; remove heap=")),
             None => Ok(None),

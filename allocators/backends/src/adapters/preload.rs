@@ -5,7 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{self, NonNull};
 
 use super::global::forward_to_global_alloc;
-use super::malloc::Malloc;
+use crate::os::malloc::{self, Malloc};
 use crate::os::{self, Library};
 use crate::setup::{Adapter, Setup, error, key_value, library};
 use crate::{Backend, Error, Request, Traits};
@@ -16,30 +16,29 @@ const REPLAYED: [&CStr; 5] = [c"malloc", c"free", c"calloc", c"realloc", c"posix
 type Mallctl =
     unsafe extern "C" fn(*const c_char, *mut c_void, *mut usize, *mut c_void, usize) -> c_int;
 
-pub(super) struct Preload(Malloc, Extras);
-
-struct Extras {
+pub(super) struct Preload {
+    malloc: Malloc,
     name: String,
     has_usable_size: bool,
 }
 
-// SAFETY: `malloc`'s promise.
+// SAFETY: the blocks come from a `GlobalAlloc`, and only their own library gives a usable size.
 unsafe impl Backend for Preload {
-    forward_to_global_alloc!();
+    forward_to_global_alloc!(malloc);
 
     fn traits(&self) -> Traits {
-        let path = os::server_of(c"malloc").unwrap_or_default();
+        let path = os::provider_of(c"malloc").unwrap_or_default();
         // Behind the links is a name that usually holds the version.
         Traits::new(std::fs::canonicalize(&path).map_or(path, |real| real.display().to_string()))
     }
 
     unsafe fn usable_size(&self, (): &(), block: NonNull<u8>, _: Request) -> Option<usize> {
         // SAFETY: the block is live, and from the library that serves this call.
-        self.1.has_usable_size.then(|| unsafe { libc::malloc_usable_size(block.as_ptr().cast()) })
+        self.has_usable_size.then(|| unsafe { malloc::usable_size(block) })
     }
 
     fn purge(&self) -> bool {
-        Library::loaded(&self.1.name).is_some_and(|library| purge(&library))
+        Library::loaded(&self.name).is_some_and(|library| purge(&library))
     }
 }
 
@@ -79,15 +78,15 @@ impl Adapter for Preload {
         let name = setup.library.clone();
         // The loader only warns of a library that it cannot preload. Loading it finds out why.
         let library = Library::loaded(&name).map_or_else(|| Library::load(&name), Ok)?;
-        if let Some(function) = REPLAYED.into_iter().find(|function| !library.serves(function)) {
+        if let Some(function) = REPLAYED.into_iter().find(|function| !library.provides(function)) {
             return Err(error!(
                 "{name} did not take over {}, which {} still serves; use a library that replaces \
                  it (of TBB, libtbbmalloc_proxy)",
                 function.to_string_lossy(),
-                os::server_of(function).unwrap_or_default()
+                os::provider_of(function).unwrap_or_default()
             ));
         }
-        Ok(Self(Malloc, Extras { name, has_usable_size: library.serves(c"malloc_usable_size") }))
+        Ok(Self { malloc: Malloc, name, has_usable_size: library.provides(c"malloc_usable_size") })
     }
 }
 
@@ -108,8 +107,8 @@ fn purge(library: &Library) -> bool {
             library.function::<extern "C" fn(c_int, usize) -> c_int>(c"scalable_allocation_command")
         {
             command(TBB_CLEAN_ALL_BUFFERS, 0);
-        } else if library.serves(c"malloc_trim") {
-            libc::malloc_trim(0);
+        } else if library.provides(c"malloc_trim") {
+            malloc::trim();
         } else {
             return false;
         }

@@ -9,10 +9,10 @@ use crate::setup::{Adapter, Setup, heap_option};
 use crate::{Backend, Error, Request, Traits};
 
 /// Blocks of up to 128 TiB, in 32 lists to each doubling.
-type Lists = rlsf::Tlsf<'static, u64, u32, 42, 32>;
+type FreeLists = rlsf::Tlsf<'static, u64, u32, 42, 32>;
 
 pub(super) struct Tlsf {
-    lists: UnsafeCell<Lists>,
+    lists: UnsafeCell<FreeLists>,
     heap: FixedHeap,
 }
 
@@ -20,7 +20,7 @@ pub(super) struct Tlsf {
 // demand.
 unsafe impl Sync for Tlsf {}
 
-// SAFETY: `rlsf`'s promise.
+// SAFETY: `rlsf`'s blocks are aligned and disjoint, and lie in a heap that is its alone.
 unsafe impl Backend for Tlsf {
     type Local<'a> = ();
 
@@ -61,7 +61,7 @@ unsafe impl Backend for Tlsf {
 
     unsafe fn usable_size(&self, (): &(), block: NonNull<u8>, _: Request) -> Option<usize> {
         // SAFETY: the block is live and from these lists.
-        Some(unsafe { Lists::allocation_usable_size(block) })
+        Some(unsafe { FreeLists::allocation_usable_size(block) })
     }
 }
 
@@ -73,7 +73,7 @@ impl Adapter for Tlsf {
     }
 
     fn open(_: &Setup, heap_bytes: usize) -> Result<Self, Error> {
-        let (mut lists, heap) = (Lists::new(), FixedHeap::new(heap_bytes)?);
+        let (mut lists, heap) = (FreeLists::new(), FixedHeap::new(heap_bytes)?);
         // SAFETY: the heap is new, and lives as long as the lists.
         unsafe { lists.insert_free_block_ptr(heap.memory) };
         Ok(Self { lists: UnsafeCell::new(lists), heap })

@@ -1,13 +1,13 @@
 //! Whichever `malloc` the process has, called as a C program calls it.
 
 use std::alloc::{GlobalAlloc, Layout};
-use std::ptr;
+use std::ptr::{self, NonNull};
 
 /// Up to this alignment a C program calls plain `malloc`.
 const MALLOC_ALIGN: usize = 16;
 
 /// Unlike [`std::alloc::System`], it calls `malloc` even for a block smaller than its alignment.
-pub(super) struct Malloc;
+pub(crate) struct Malloc;
 
 /// A `malloc` aligns a small block only as far as its size.
 fn plain_size(size: usize, align: usize) -> usize {
@@ -32,7 +32,7 @@ unsafe impl GlobalAlloc for Malloc {
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise, and a new block holds its size.
+        // SAFETY: the size is not 0, and a new block holds its size.
         unsafe {
             if layout.align() <= MALLOC_ALIGN {
                 return libc::calloc(1, plain_size(layout.size(), layout.align())).cast();
@@ -47,7 +47,7 @@ unsafe impl GlobalAlloc for Malloc {
 
     #[inline]
     unsafe fn realloc(&self, block: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise makes the block live and the new layout valid.
+        // SAFETY: the block is live and this `malloc`'s, and the new size suits the alignment.
         unsafe {
             if layout.align() <= MALLOC_ALIGN {
                 return libc::realloc(block.cast(), plain_size(size, layout.align())).cast();
@@ -63,7 +63,20 @@ unsafe impl GlobalAlloc for Malloc {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, _: Layout) {
-        // SAFETY: the caller's promise makes the block live and this `malloc`'s.
+        // SAFETY: the block is live and this `malloc`'s.
         unsafe { libc::free(block.cast()) }
     }
+}
+
+/// # Safety
+/// The block must be live, and from the library that provides `malloc_usable_size`.
+pub(crate) unsafe fn usable_size(block: NonNull<u8>) -> usize {
+    // SAFETY: the library is asked about a live block of its own.
+    unsafe { libc::malloc_usable_size(block.as_ptr().cast()) }
+}
+
+/// Gives free memory back to the system.
+pub(crate) fn trim() {
+    // SAFETY: trimming releases only free memory.
+    unsafe { libc::malloc_trim(0) };
 }
