@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use unheap_trace::{Action, Gap, ThreadId};
 
-use crate::reading::Reading;
+use crate::valid_trace::ValidTrace;
 
 /// Whatever reads cleanly is a valid trace, and is the same after a trip through `.uht` or CSV.
 pub fn run(data: &[u8]) {
@@ -12,16 +12,16 @@ pub fn run(data: &[u8]) {
     if data.starts_with(b"\x89UHT") {
         return;
     }
-    let Some(reading) = Reading::of(data) else { return };
-    reading.assert_survives_uht(data);
-    let copy = Reading::of_converted(data, |trace, out| trace.write_csv(out));
+    let Some(valid) = ValidTrace::of(data) else { return };
+    valid.assert_survives_uht(data);
+    let copy = ValidTrace::of_converted(data, |trace, out| trace.write_csv(out));
     assert_eq!(copy.trace.warnings(), [""; 0]);
-    assert_eq!(rows(&copy), rows(&reading));
+    assert_eq!(rows(&copy), rows(&valid));
 }
 
 /// What CSV keeps of an event.
 #[derive(Debug, PartialEq)]
-struct Row {
+struct CsvRow {
     /// In the order of their first rows.
     thread: usize,
     /// Since the first row.
@@ -31,7 +31,7 @@ struct Row {
     site_and_tag: [String; 2],
 }
 
-fn rows(Reading { trace, events }: &Reading) -> Vec<Row> {
+fn rows(ValidTrace { trace, events }: &ValidTrace) -> Vec<CsvRow> {
     let symbols = trace.symbols();
     let has_clock = !trace.origin().gaps.contains(&Gap::Time);
     let (mut threads, mut start_ms) = (HashMap::<ThreadId, usize>::new(), None);
@@ -45,7 +45,7 @@ fn rows(Reading { trace, events }: &Reading) -> Vec<Row> {
         }
         let next_thread = threads.len();
         let time_ms = if has_clock { event.time_ms } else { 0 };
-        Row {
+        CsvRow {
             thread: *threads.entry(event.thread).or_insert(next_thread),
             time_ms: time_ms - *start_ms.get_or_insert(time_ms),
             action,

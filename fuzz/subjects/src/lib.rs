@@ -11,6 +11,6 @@ pub mod lifetimes;
 pub mod uht;
 
 mod choices;
-mod parent;
-mod reading;
+mod failing_parent;
 mod unwinding;
+mod valid_trace;

@@ -9,7 +9,7 @@
 //! column  = bytes | 0xFC, n, bytes          the second is the bytes, 2^n times over
 //! ```
 
-use crate::reading::Reading;
+use crate::valid_trace::ValidTrace;
 
 const SIGNATURE: &[u8] = b"\x89UHT\r\n\x1a\n\x01\0\0\0";
 const NEXT_CHUNK: u8 = 0xfe;
@@ -20,8 +20,8 @@ const MOST_REPEATED_BYTES: usize = 70_000;
 /// Whatever reads cleanly is a valid trace, and is the same after a write and a second read.
 pub fn run(data: &[u8]) {
     let file = if data.starts_with(&SIGNATURE[..8]) { data.to_vec() } else { framed(data) };
-    if let Some(reading) = Reading::of(&file) {
-        reading.assert_survives_uht(&file);
+    if let Some(valid) = ValidTrace::of(&file) {
+        valid.assert_survives_uht(&file);
     }
 }
 

@@ -7,26 +7,26 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use unheap_fuzz_subjects::backends::{self, Plugin};
+use unheap_fuzz_subjects::backends::{self, PluginTarget};
 
 /// Refuses what `ci/fuzz.sh` has libFuzzer refuse, so that an input that filled memory fails here too.
-struct Limited;
+struct LimitedSystem;
 
 #[global_allocator]
-static GLOBAL: Limited = Limited;
+static GLOBAL: LimitedSystem = LimitedSystem;
 
 // SAFETY: every block is `System`'s.
-unsafe impl GlobalAlloc for Limited {
+unsafe impl GlobalAlloc for LimitedSystem {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         if layout.size() >= 256 << 20 {
             return std::ptr::null_mut();
         }
-        // SAFETY: the caller's promise.
+        // SAFETY: by the trait's contract, the size is not 0.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise.
+        // SAFETY: the block is live, and `alloc` got it from `System` with this layout.
         unsafe { System.dealloc(block, layout) }
     }
 }
@@ -76,7 +76,7 @@ fn replay_on_plugin(trait_macro: &str) {
     cc.args(["-shared", "-fPIC", "-D", trait_macro, "-o"]).arg(&library);
     let status = cc.arg(in_repository("harness/cli/tests/cli/programs/plugin.c")).status();
     assert!(status.unwrap().success());
-    let plugin = Plugin::open(library.to_str().unwrap()).unwrap();
+    let plugin = PluginTarget::open(library.to_str().unwrap()).unwrap();
     replay("cases", |input| plugin.run(input));
 }
 
@@ -93,7 +93,7 @@ fn a_plugin_that_never_reuses_its_heap_fails() {
 
 #[test]
 fn a_library_that_is_no_plugin_is_refused() {
-    let error = Plugin::open("libc.so.6").err().unwrap().to_string();
+    let error = PluginTarget::open("libc.so.6").err().unwrap().to_string();
     assert!(error.starts_with("it has no unheap_plugin_alloc"), "{error}");
 }
 

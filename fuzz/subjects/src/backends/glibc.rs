@@ -8,14 +8,14 @@ use std::sync::LazyLock;
 
 use unheap_backends::{Backend, Request, Traits};
 
-type Block = Option<NonNull<u8>>;
+type MaybeBlock = Option<NonNull<u8>>;
 
 /// The calls are those of the `system` back end, so that an artifact fails there too.
 pub(super) struct Glibc {
-    malloc: unsafe extern "C" fn(usize) -> Block,
-    calloc: unsafe extern "C" fn(usize, usize) -> Block,
-    realloc: unsafe extern "C" fn(NonNull<u8>, usize) -> Block,
-    posix_memalign: unsafe extern "C" fn(&mut Block, usize, usize) -> c_int,
+    malloc: unsafe extern "C" fn(usize) -> MaybeBlock,
+    calloc: unsafe extern "C" fn(usize, usize) -> MaybeBlock,
+    realloc: unsafe extern "C" fn(NonNull<u8>, usize) -> MaybeBlock,
+    posix_memalign: unsafe extern "C" fn(&mut MaybeBlock, usize, usize) -> c_int,
     free: unsafe extern "C" fn(NonNull<u8>),
     malloc_usable_size: unsafe extern "C" fn(NonNull<u8>) -> usize,
     malloc_trim: extern "C" fn(usize) -> c_int,
@@ -40,7 +40,7 @@ pub(super) fn get() -> &'static Glibc {
 /// # Safety
 /// `F` must be the function's pointer type.
 unsafe fn function<F>(name: &CStr) -> F {
-    // SAFETY: both names are C strings, no library is loaded, and the caller vouches for the type.
+    // SAFETY: both names are C strings, no library is loaded, and `F` is the symbol's own type.
     unsafe {
         let glibc = libc::dlopen(c"libc.so.6".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         assert!(!glibc.is_null(), "the C library is not glibc");
@@ -53,7 +53,7 @@ fn plain_size(Request { layout, .. }: Request) -> Option<usize> {
     (layout.align() <= 16).then(|| layout.size().max(layout.align()))
 }
 
-// SAFETY: glibc's promise.
+// SAFETY: each call goes to the glibc function that meets its size and alignment.
 unsafe impl Backend for Glibc {
     type Local<'a> = ();
 
@@ -63,7 +63,7 @@ unsafe impl Backend for Glibc {
 
     fn local(&self) {}
 
-    unsafe fn alloc(&self, (): &mut (), request: Request) -> Block {
+    unsafe fn alloc(&self, (): &mut (), request: Request) -> MaybeBlock {
         let (layout, mut block) = (request.layout, None);
         // SAFETY: an alignment above 16 is a multiple of a pointer's size.
         unsafe {
@@ -75,9 +75,9 @@ unsafe impl Backend for Glibc {
         block
     }
 
-    unsafe fn alloc_zeroed(&self, (): &mut (), request: Request) -> Block {
+    unsafe fn alloc_zeroed(&self, (): &mut (), request: Request) -> MaybeBlock {
         let length = request.layout.size();
-        // SAFETY: the caller's promise, and a new block holds its size.
+        // SAFETY: the size is not 0, and a new block holds its size.
         unsafe {
             match plain_size(request) {
                 Some(size) => (self.calloc)(1, size),
@@ -86,7 +86,13 @@ unsafe impl Backend for Glibc {
         }
     }
 
-    unsafe fn realloc(&self, (): &mut (), block: NonNull<u8>, old: Request, new: Request) -> Block {
+    unsafe fn realloc(
+        &self,
+        (): &mut (),
+        block: NonNull<u8>,
+        old: Request,
+        new: Request,
+    ) -> MaybeBlock {
         // SAFETY: the block is live and glibc's, and both blocks hold the smaller size.
         unsafe {
             match plain_size(new) {

@@ -1,14 +1,14 @@
 //! Allocators under the oracle. All take the same inputs, which `unheap` reads as traces.
 
+mod arenas;
 mod glibc;
-mod library;
 mod plugin;
 
 use unheap_backends::{Backend, HeapSize, Spec, Visitor};
 use unheap_check::{Case, Subject};
 
-pub use library::{heap, pools};
-pub use plugin::Plugin;
+pub use arenas::{heap, pools};
+pub use plugin::PluginTarget;
 
 /// glibc's own `malloc`, even where a sanitizer has replaced it.
 pub fn system(input: &[u8]) {
@@ -37,18 +37,22 @@ pub fn tlsf(input: &[u8]) {
 
 /// Opens each afresh. A fixed heap gets the length that the case asks for, whatever the spec says.
 fn check_each(specs: &[&str], input: &[u8]) {
-    struct Checker<'a>(&'a str, &'a Case);
-    impl Visitor for Checker<'_> {
+    struct CaseVisitor<'a> {
+        name: &'a str,
+        case: &'a Case,
+    }
+    impl Visitor for CaseVisitor<'_> {
         type Output = ();
         fn visit<B: Backend>(self, backend: &B) {
-            assert_sound(self.0, &Subject::backend(backend), self.1);
+            assert_sound(self.name, &Subject::backend(backend), self.case);
         }
     }
 
     let Some(case) = Case::from_fuzzer(input) else { return };
     for name in specs {
         let heap = HeapSize::Exactly(case.heap_bytes());
-        let opened = name.parse().and_then(|spec: Spec| spec.open(heap, Checker(name, &case)));
+        let opened =
+            name.parse().and_then(|spec: Spec| spec.open(heap, CaseVisitor { name, case: &case }));
         opened.unwrap_or_else(|error| panic!("{name}: {error}"));
     }
 }

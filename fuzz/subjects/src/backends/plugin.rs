@@ -9,18 +9,19 @@ use unheap_check::{Case, Subject, Violation};
 const DEFAULT_HEAP: HeapSize = HeapSize::Default(16 << 20);
 
 /// An open plug-in.
-pub struct Plugin {
+pub struct PluginTarget {
     cases: Sender<Case>,
     verdicts: Receiver<Result<(), Violation>>,
 }
 
-impl Plugin {
+impl PluginTarget {
     /// Opens `LIB[,heap=SIZE]`.
     pub fn open(arguments: &str) -> Result<Self, unheap_backends::Error> {
         let spec: Spec = format!("plugin:{arguments}").parse()?;
         let ((cases, work), (answers, verdicts), (opened, is_open)) =
             (channel(), channel(), channel());
-        let server = thread::spawn(move || spec.open(DEFAULT_HEAP, Server(opened, work, answers)));
+        let visitor = PluginThread { opened, cases: work, verdicts: answers };
+        let server = thread::spawn(move || spec.open(DEFAULT_HEAP, visitor));
         if is_open.recv().is_err() {
             server.join().expect("opening does not panic")?;
         }
@@ -37,13 +38,17 @@ impl Plugin {
     }
 }
 
-struct Server(Sender<()>, Receiver<Case>, Sender<Result<(), Violation>>);
+struct PluginThread {
+    opened: Sender<()>,
+    cases: Receiver<Case>,
+    verdicts: Sender<Result<(), Violation>>,
+}
 
-impl Visitor for Server {
+impl Visitor for PluginThread {
     type Output = ();
 
     fn visit<B: Backend>(self, backend: &B) {
-        let (Self(opened, cases, verdicts), subject) = (self, Subject::backend(backend));
+        let (Self { opened, cases, verdicts }, subject) = (self, Subject::backend(backend));
         opened.send(()).expect("`open` is waiting");
         for case in cases {
             verdicts.send(subject.check(&case)).expect("`run` is waiting");

@@ -1,7 +1,7 @@
 //! A tree of budgets with eviction hooks, over a parent that fails.
 
-mod game;
 mod model;
+mod tester;
 
 use std::array;
 
@@ -9,8 +9,8 @@ use unheap_arenas::{Budgets, Quota};
 
 use crate::choices::Choices;
 use crate::unwinding::caught;
-use game::{Game, Hook};
-use model::{COUNT, Model};
+use model::{BudgetModel, COUNT};
+use tester::{BudgetTester, HookBehaviour};
 
 const NAMES: [&str; COUNT] = ["game", "gam", "", "physics", "particles"];
 
@@ -18,11 +18,11 @@ const NAMES: [&str; COUNT] = ["game", "gam", "", "physics", "particles"];
 /// is back to zero at the end.
 pub fn run(data: &[u8]) {
     let choices = &mut Choices::new(data);
-    let model = Model::new(choices);
-    let game = &Game::new(model);
+    let model = BudgetModel::new(choices);
+    let tester = &BudgetTester::new(model);
     let hooks: [_; COUNT] = array::from_fn(|index| {
-        let hook = Hook::ALL.get(choices.below(Hook::ALL.len() + 1));
-        hook.map(|&hook| move |pressure| game.on_pressure(index, hook, pressure))
+        let hook = HookBehaviour::ALL.get(choices.below(HookBehaviour::ALL.len() + 1));
+        hook.map(|&hook| move |pressure| tester.on_pressure(index, hook, pressure))
     });
     let budgets = Budgets::<COUNT>::try_new(array::from_fn(|index| {
         let account = model.0[index];
@@ -32,20 +32,20 @@ pub fn run(data: &[u8]) {
     }));
     assert_eq!(budgets.is_ok(), model.keeps_its_limits());
     let Ok(budgets) = &budgets else { return };
-    game.start(budgets);
+    tester.start(budgets);
 
     while choices.remain() {
         caught(|| match choices.below(16) {
-            0 => game.parent.fail_at(choices.any()),
-            1 => game.parent.fail_by_unwinding(choices.any()),
+            0 => tester.parent.fail_at(choices.any()),
+            1 => tester.parent.fail_by_unwinding(choices.any()),
             2 => budgets.trim(),
-            3..=5 => drop(game.free_oldest(choices.below(COUNT))),
-            6..=9 => game.resize_oldest(choices.below(COUNT), choices.size(), choices.any()),
-            _ => game.allocate(choices.below(COUNT), choices.size(), choices.any()),
+            3..=5 => drop(tester.free_oldest(choices.below(COUNT))),
+            6..=9 => tester.resize_oldest(choices.below(COUNT), choices.size(), choices.any()),
+            _ => tester.allocate(choices.below(COUNT), choices.size(), choices.any()),
         });
-        game.assert_accounts_exact();
+        tester.assert_accounts_exact();
     }
-    (0..COUNT).for_each(|index| while game.free_oldest(index).is_some() {});
-    game.assert_accounts_exact();
+    (0..COUNT).for_each(|index| while tester.free_oldest(index).is_some() {});
+    tester.assert_accounts_exact();
     assert!(budgets.iter().all(|budget| budget.usage().used == 0));
 }

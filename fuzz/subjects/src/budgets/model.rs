@@ -5,7 +5,7 @@ use crate::choices::Choices;
 pub(super) const COUNT: usize = 5;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Account {
+pub(super) struct ModelAccount {
     pub(super) parent: Option<usize>,
     pub(super) soft: usize,
     pub(super) hard: usize,
@@ -16,15 +16,15 @@ pub(super) struct Account {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Model(pub(super) [Account; COUNT]);
+pub(super) struct BudgetModel(pub(super) [ModelAccount; COUNT]);
 
-impl Model {
+impl BudgetModel {
     pub(super) fn new(choices: &mut Choices<'_>) -> Self {
-        Self(std::array::from_fn(|index| Account {
+        Self(std::array::from_fn(|index| ModelAccount {
             parent: choices.below(index + 1).checked_sub(1),
             soft: choices.size(),
             hard: choices.size(),
-            ..Account::default()
+            ..ModelAccount::default()
         }))
     }
 
@@ -39,7 +39,7 @@ impl Model {
     }
 
     pub(super) fn emptied(self) -> Self {
-        Self(self.0.map(|account| Account { own: 0, ..account }))
+        Self(self.0.map(|account| ModelAccount { own: 0, ..account }))
     }
 
     /// A block that is born or dies has no bytes on one side.

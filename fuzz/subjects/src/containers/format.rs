@@ -2,10 +2,10 @@
 
 use unheap_arenas::collections::{format_inline, format_into};
 
-use super::{Shared, granted};
+use super::{SharedArena, unless_refused};
 use crate::choices::Choices;
 
-pub(super) fn check(arena: Shared<'_>, choices: &mut Choices<'_>) {
+pub(super) fn check(arena: SharedArena<'_>, choices: &mut Choices<'_>) {
     let (first, second) = (choices.text(), choices.text());
     let (number, width) = (choices.any::<i8>(), choices.below(12));
     let arguments = format_args!("{first}{number:€^width$}{second}!");
@@ -24,7 +24,7 @@ pub(super) fn check(arena: Shared<'_>, choices: &mut Choices<'_>) {
     let line = format_inline::<23>(arguments);
     assert_eq!((line.text.as_bytes(), line.needed), (start(23).as_bytes(), whole.len()));
 
-    if let Some(text) = granted(arena, 0, || arena.try_alloc_fmt(arguments)) {
+    if let Some(text) = unless_refused(arena, 0, || arena.try_alloc_fmt(arguments)) {
         assert_eq!(*text, whole);
     }
 }

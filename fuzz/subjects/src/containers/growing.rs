@@ -6,28 +6,31 @@ use std::hash::{BuildHasher, RandomState};
 
 use unheap_arenas::collections::{self, MergeMap};
 
-use super::{Pair, Shared, granted};
+use super::{ModelPair, SharedArena, unless_refused};
 use crate::choices::Choices;
 
-pub(super) struct Vectors<'a>(collections::Vec<u64, Shared<'a>>, Vec<u64>);
+pub(super) struct VecPair<'a> {
+    vector: collections::Vec<u64, SharedArena<'a>>,
+    model: Vec<u64>,
+}
 
-impl<'a> Vectors<'a> {
-    pub(super) fn new(arena: Shared<'a>) -> Self {
-        Self(collections::Vec::new_in(arena), Vec::new())
+impl<'a> VecPair<'a> {
+    pub(super) fn new(arena: SharedArena<'a>) -> Self {
+        Self { vector: collections::Vec::new_in(arena), model: Vec::new() }
     }
 }
 
-impl Pair for Vectors<'_> {
+impl ModelPair for VecPair<'_> {
     fn step(&mut self, choices: &mut Choices<'_>) {
-        let Self(vector, model) = self;
+        let Self { vector, model } = self;
         let (arena, count) = (*vector.allocator(), choices.size());
         match choices.below(5) {
-            0 if granted(arena, count, || vector.try_reserve(count)).is_some() => {
+            0 if unless_refused(arena, count, || vector.try_reserve(count)).is_some() => {
                 let values = (0..count.min(50) as u64).map(|value| !value << 3);
                 vector.extend(values.clone());
                 model.extend(values);
             }
-            1 if granted(arena, 1, || vector.try_reserve_exact(1)).is_some() => {
+            1 if unless_refused(arena, 1, || vector.try_reserve_exact(1)).is_some() => {
                 vector.insert(count.min(model.len()), count as u64);
                 model.insert(count.min(model.len()), count as u64);
             }
@@ -43,28 +46,34 @@ impl Pair for Vectors<'_> {
     }
 
     fn assert_same(&self) {
-        assert_eq!(self.0[..], self.1[..]);
+        assert_eq!(self.vector[..], self.model[..]);
     }
 }
 
-pub(super) struct Strings<'a>(collections::String<Shared<'a>>, String, Shared<'a>);
+pub(super) struct StringPair<'a> {
+    string: collections::String<SharedArena<'a>>,
+    model: String,
+    arena: SharedArena<'a>,
+}
 
-impl<'a> Strings<'a> {
-    pub(super) fn new(arena: Shared<'a>) -> Self {
-        Self(collections::String::new_in(arena), String::new(), arena)
+impl<'a> StringPair<'a> {
+    pub(super) fn new(arena: SharedArena<'a>) -> Self {
+        Self { string: collections::String::new_in(arena), model: String::new(), arena }
     }
 }
 
-impl Pair for Strings<'_> {
+impl ModelPair for StringPair<'_> {
     fn step(&mut self, choices: &mut Choices<'_>) {
-        let (arena, Self(string, model, _)) = (self.2, self);
+        let (arena, Self { string, model, .. }) = (self.arena, self);
         let (text, bytes) = (choices.text(), choices.size());
         let first = text.chars().next().unwrap_or('\0');
         match choices.below(10) {
-            0 if granted(arena, 0, || string.try_push_str(&text)).is_some() => *model += &text,
-            1 if granted(arena, 0, || string.try_push(first)).is_some() => model.push(first),
-            2 if granted(arena, 0, || string.write_str(&text)).is_some() => *model += &text,
-            3 if granted(arena, bytes, || string.try_reserve(bytes)).is_some() => {
+            0 if unless_refused(arena, 0, || string.try_push_str(&text)).is_some() => {
+                *model += &text
+            }
+            1 if unless_refused(arena, 0, || string.try_push(first)).is_some() => model.push(first),
+            2 if unless_refused(arena, 0, || string.write_str(&text)).is_some() => *model += &text,
+            3 if unless_refused(arena, bytes, || string.try_reserve(bytes)).is_some() => {
                 assert!(string.capacity() - string.len() >= bytes);
             }
             4 => assert_eq!(string.pop(), model.pop()),
@@ -84,7 +93,7 @@ impl Pair for Strings<'_> {
             }
             8 => {
                 let make = || collections::String::try_from_str_in(&text, arena);
-                if let Some(other) = granted(arena, 0, make) {
+                if let Some(other) = unless_refused(arena, 0, make) {
                     assert_eq!((*string).cmp(&other), (*model).cmp(&text));
                     (*string, *model) = (other, text);
                 }
@@ -99,31 +108,32 @@ impl Pair for Strings<'_> {
     }
 
     fn assert_same(&self) {
-        assert_eq!(self.0, self.1);
+        assert_eq!(self.string, self.model);
     }
 }
 
-pub(super) struct Maps<'a> {
-    map: collections::HashMap<u8, u32, Shared<'a>>,
-    set: collections::HashSet<u8, Shared<'a>>,
+pub(super) struct MapPair<'a> {
+    map: collections::HashMap<u8, u32, SharedArena<'a>>,
+    set: collections::HashSet<u8, SharedArena<'a>>,
     model: BTreeMap<u8, u32>,
 }
 
-impl<'a> Maps<'a> {
-    pub(super) fn new(arena: Shared<'a>) -> Self {
+impl<'a> MapPair<'a> {
+    pub(super) fn new(arena: SharedArena<'a>) -> Self {
         let (map, set) = (collections::HashMap::new_in(arena), collections::HashSet::new_in(arena));
         Self { map, set, model: BTreeMap::new() }
     }
 }
 
-impl Pair for Maps<'_> {
+impl ModelPair for MapPair<'_> {
     fn step(&mut self, choices: &mut Choices<'_>) {
         let Self { map, set, model } = self;
         let (arena, key) = (*map.allocator(), choices.any());
         if choices.any() {
             let old = model.remove(&key);
             assert_eq!((map.remove(&key), set.remove(&key)), (old, old.is_some()));
-        } else if granted(arena, 1, || map.try_reserve(1).and(set.try_reserve(1))).is_some() {
+        } else if unless_refused(arena, 1, || map.try_reserve(1).and(set.try_reserve(1))).is_some()
+        {
             let value = model.len() as u32;
             let old = model.insert(key, value);
             assert_eq!((map.insert(key, value), set.insert(key)), (old, old.is_none()));
@@ -137,17 +147,21 @@ impl Pair for Maps<'_> {
     }
 }
 
-pub(super) struct Merges<'a>(MergeMap<u8, u64, Shared<'a>>, Vec<(u8, u64)>, Shared<'a>);
+pub(super) struct MergeMapPair<'a> {
+    map: MergeMap<u8, u64, SharedArena<'a>>,
+    model: Vec<(u8, u64)>,
+    arena: SharedArena<'a>,
+}
 
-impl<'a> Merges<'a> {
-    pub(super) fn new(arena: Shared<'a>) -> Self {
-        Self(MergeMap::new_in(arena), Vec::new(), arena)
+impl<'a> MergeMapPair<'a> {
+    pub(super) fn new(arena: SharedArena<'a>) -> Self {
+        Self { map: MergeMap::new_in(arena), model: Vec::new(), arena }
     }
 
     fn add(&mut self, key: u8, event: u64, by_sum: bool) {
-        let (arena, Self(map, model, _)) = (self.2, self);
+        let (arena, Self { map, model, .. }) = (self.arena, self);
         let merge = |old: &mut u64, new| *old = if by_sum { *old + new } else { *old / 2 + new };
-        let added = granted(arena, 1, || match by_sum {
+        let added = unless_refused(arena, 1, || match by_sum {
             true => map.try_add(key, event),
             false => map.try_add_with(key, event, merge),
         });
@@ -161,20 +175,20 @@ impl<'a> Merges<'a> {
     }
 }
 
-impl Pair for Merges<'_> {
+impl ModelPair for MergeMapPair<'_> {
     fn step(&mut self, choices: &mut Choices<'_>) {
-        let (arena, count) = (self.2, choices.size());
+        let (arena, count) = (self.arena, choices.size());
         match choices.below(8) {
             0 => {
-                let drain = self.0.drain();
-                assert_eq!(drain.len(), self.1.len());
-                assert!(drain.take(count).eq(self.1.drain(..).take(count)));
+                let drain = self.map.drain();
+                assert_eq!(drain.len(), self.model.len());
+                assert!(drain.take(count).eq(self.model.drain(..).take(count)));
             }
             1 => {
                 if let Some(map) =
-                    granted(arena, count, || MergeMap::try_with_capacity_in(count, arena))
+                    unless_refused(arena, count, || MergeMap::try_with_capacity_in(count, arena))
                 {
-                    *self = Self(map, Vec::new(), arena);
+                    *self = Self { map, model: Vec::new(), arena };
                 }
             }
             way => self.add(count as u8, choices.any::<u8>().into(), way % 2 == 0),
@@ -182,7 +196,7 @@ impl Pair for Merges<'_> {
     }
 
     fn assert_same(&self) {
-        let Self(map, model, _) = self;
+        let Self { map, model, .. } = self;
         assert_eq!((map.len(), map.is_empty()), (model.len(), model.is_empty()));
         // Only a drain or `Debug` shows its entries, and the second is slow.
         if model.len() < 4 {
@@ -192,8 +206,8 @@ impl Pair for Merges<'_> {
     }
 }
 
-impl Drop for Merges<'_> {
+impl Drop for MergeMapPair<'_> {
     fn drop(&mut self) {
-        assert!(std::thread::panicking() || self.0.drain().eq(self.1.drain(..)));
+        assert!(std::thread::panicking() || self.map.drain().eq(self.model.drain(..)));
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use unheap_arenas::collections::{InlineMap, InlineSet, InlineString, InlineVec};
 
-use super::Pair;
+use super::ModelPair;
 use crate::choices::Choices;
 
 const ROOM: usize = 8;
@@ -12,11 +12,14 @@ const TEXT_ROOM: usize = 61;
 
 /// The values are boxed, so that ASan sees one that is dropped twice or never.
 #[derive(Default)]
-pub(super) struct Vectors(InlineVec<Box<u8>, ROOM>, Vec<u8>);
+pub(super) struct InlineVecPair {
+    vector: InlineVec<Box<u8>, ROOM>,
+    model: Vec<u8>,
+}
 
-impl Pair for Vectors {
+impl ModelPair for InlineVecPair {
     fn step(&mut self, choices: &mut Choices<'_>) {
-        let Self(vector, model) = self;
+        let Self { vector, model } = self;
         let (at, value) = (choices.below(model.len() + 1), choices.any());
         match choices.below(4) {
             0 if at < model.len() => assert_eq!(*vector.remove(at), model.remove(at)),
@@ -35,16 +38,19 @@ impl Pair for Vectors {
     }
 
     fn assert_same(&self) {
-        assert!(self.0.iter().map(|value| &**value).eq(&self.1));
+        assert!(self.vector.iter().map(|value| &**value).eq(&self.model));
     }
 }
 
 #[derive(Default)]
-pub(super) struct Strings(InlineString<TEXT_ROOM>, String);
+pub(super) struct InlineStringPair {
+    string: InlineString<TEXT_ROOM>,
+    model: String,
+}
 
-impl Pair for Strings {
+impl ModelPair for InlineStringPair {
     fn step(&mut self, choices: &mut Choices<'_>) {
-        let (Self(string, model), text) = (self, choices.text());
+        let (Self { string, model }, text) = (self, choices.text());
         let fits = model.len() + text.len() <= TEXT_ROOM;
         assert_eq!(string.push_str(&text).is_ok(), fits);
         if fits {
@@ -54,18 +60,18 @@ impl Pair for Strings {
     }
 
     fn assert_same(&self) {
-        assert_eq!(self.0.as_str(), self.1);
+        assert_eq!(self.string.as_str(), self.model);
     }
 }
 
 #[derive(Default)]
-pub(super) struct Maps {
+pub(super) struct InlineMapPair {
     map: InlineMap<u8, u8, ROOM>,
     set: InlineSet<u8, ROOM>,
     model: BTreeMap<u8, u8>,
 }
 
-impl Pair for Maps {
+impl ModelPair for InlineMapPair {
     fn step(&mut self, choices: &mut Choices<'_>) {
         let Self { map, set, model } = self;
         let (key, value) = (choices.below(32) as u8, choices.any::<u8>());

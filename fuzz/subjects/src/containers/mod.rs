@@ -10,10 +10,10 @@ use std::mem::MaybeUninit;
 use unheap_arenas::Arena;
 
 use crate::choices::Choices;
-use crate::parent::Parent;
+use crate::failing_parent::FailingParent;
 
 /// A container and its model.
-trait Pair {
+trait ModelPair {
     /// Does one thing to both.
     fn step(&mut self, choices: &mut Choices<'_>);
 
@@ -23,20 +23,20 @@ trait Pair {
 /// Each holds what its model does after every call, and a call that fails changes nothing. Those that
 /// grow share one arena, which spills and refuses.
 pub fn run(data: &[u8]) {
-    let (choices, parent) = (&mut Choices::new(data), Parent::default());
+    let (choices, parent) = (&mut Choices::new(data), FailingParent::default());
     let mut buffer = vec![MaybeUninit::uninit(); choices.below(2048) + 16];
     let arena = Arena::new(&mut buffer[choices.below(17)..]).spill_to(&parent);
-    let mut pairs: [Box<dyn Pair>; 10] = [
-        Box::new(growing::Vectors::new(&arena)),
-        Box::new(growing::Strings::new(&arena)),
-        Box::new(growing::Maps::new(&arena)),
-        Box::new(growing::Merges::new(&arena)),
-        Box::new(inline::Vectors::default()),
-        Box::new(inline::Strings::default()),
-        Box::new(inline::Maps::default()),
-        Box::new(path::Paths::<2>::default()),
-        Box::new(path::Paths::<5>::default()),
-        Box::new(path::Paths::<16>::default()),
+    let mut pairs: [Box<dyn ModelPair>; 10] = [
+        Box::new(growing::VecPair::new(&arena)),
+        Box::new(growing::StringPair::new(&arena)),
+        Box::new(growing::MapPair::new(&arena)),
+        Box::new(growing::MergeMapPair::new(&arena)),
+        Box::new(inline::InlineVecPair::default()),
+        Box::new(inline::InlineStringPair::default()),
+        Box::new(inline::InlineMapPair::default()),
+        Box::new(path::PathPair::<2>::default()),
+        Box::new(path::PathPair::<5>::default()),
+        Box::new(path::PathPair::<16>::default()),
     ];
     while choices.remain() {
         let choice = choices.below(pairs.len() + 2);
@@ -53,12 +53,12 @@ pub fn run(data: &[u8]) {
     pairs.iter().for_each(|pair| pair.assert_same());
 }
 
-type Shared<'a> = &'a Arena<'a, &'a Parent>;
+type SharedArena<'a> = &'a Arena<'a, &'a FailingParent>;
 
 /// Makes a call that may need so many more items, and may fail only for want of room for them.
 #[track_caller]
-fn granted<T, E>(
-    arena: Shared<'_>,
+fn unless_refused<T, E>(
+    arena: SharedArena<'_>,
     items: usize,
     call: impl FnOnce() -> Result<T, E>,
 ) -> Option<T> {

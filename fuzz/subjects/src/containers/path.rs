@@ -2,23 +2,23 @@
 
 use unheap_arenas::collections::BoundedPath;
 
-use super::Pair;
+use super::ModelPair;
 use crate::choices::Choices;
 
 #[derive(Default)]
-pub(super) struct Paths<const N: usize> {
+pub(super) struct PathPair<const N: usize> {
     path: BoundedPath<usize, N>,
     given: usize,
 }
 
-impl<const N: usize> Paths<N> {
+impl<const N: usize> PathPair<N> {
     fn gaps(&self) -> Vec<usize> {
         let gap = |pair: &[usize]| pair[1].checked_sub(pair[0]).expect("the points are in order");
         self.path.windows(2).map(gap).collect()
     }
 }
 
-impl<const N: usize> Pair for Paths<N> {
+impl<const N: usize> ModelPair for PathPair<N> {
     fn step(&mut self, choices: &mut Choices<'_>) {
         let count = choices.below(200);
         match choices.below(8) {

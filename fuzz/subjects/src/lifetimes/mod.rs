@@ -8,46 +8,47 @@ use std::mem::MaybeUninit;
 use std::rc::Rc;
 
 use crate::choices::Choices;
-use crate::parent::Parent;
+use crate::failing_parent::FailingParent;
 use crate::unwinding::unwind;
 
 /// Each value keeps its content while it lives, and is dropped once. Memory comes back when it ends.
 pub fn run(data: &[u8]) {
-    let (choices, parent, census) = (&mut Choices::new(data), Parent::default(), Census::default());
+    let (choices, parent, counter) =
+        (&mut Choices::new(data), FailingParent::default(), ValueCounter::default());
     let mut buffer = vec![MaybeUninit::uninit(); choices.below(2048) + 16];
     let buffer = &mut buffer[choices.below(17)..];
     match choices.below(5) {
-        0 => pool::run::<u8>(buffer, &parent, &census, choices),
-        1 => pool::run::<CacheLine>(buffer, &parent, &census, choices),
+        0 => pool::run::<u8>(buffer, &parent, &counter, choices),
+        1 => pool::run::<Align64>(buffer, &parent, &counter, choices),
         2 => ring::run::<1>(buffer, &parent, choices),
         3 => ring::run::<3>(buffer, &parent, choices),
-        _ => scopes::run(buffer, &parent, &census, choices),
+        _ => scopes::run(buffer, &parent, &counter, choices),
     }
-    assert_eq!(census.alive(), 0);
+    assert_eq!(counter.alive(), 0);
 }
 
 #[derive(Default)]
 #[repr(align(64))]
-struct CacheLine;
+struct Align64;
 
 /// Counts the values that have been made and not dropped.
 #[derive(Default)]
-struct Census(Rc<()>);
+struct ValueCounter(Rc<()>);
 
 /// As strictly aligned as an `A`.
-struct Counted<A> {
+struct CountedValue<A> {
     mark: u8,
     unwinds_when_dropped: bool,
-    _member: Rc<()>,
+    _counted: Rc<()>,
     _aligned: A,
 }
 
-impl Census {
-    fn enrol<A: Default>(&self, mark: u8) -> Counted<A> {
-        Counted {
+impl ValueCounter {
+    fn new_value<A: Default>(&self, mark: u8) -> CountedValue<A> {
+        CountedValue {
             mark,
             unwinds_when_dropped: false,
-            _member: self.0.clone(),
+            _counted: self.0.clone(),
             _aligned: A::default(),
         }
     }
@@ -57,7 +58,7 @@ impl Census {
     }
 }
 
-impl<A> Counted<A> {
+impl<A> CountedValue<A> {
     #[track_caller]
     fn assert_is(&self, mark: u8) {
         // The compiler takes a reference's alignment for granted.
@@ -66,7 +67,7 @@ impl<A> Counted<A> {
     }
 }
 
-impl<A> Drop for Counted<A> {
+impl<A> Drop for CountedValue<A> {
     fn drop(&mut self) {
         if self.unwinds_when_dropped {
             unwind();

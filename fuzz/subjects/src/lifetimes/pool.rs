@@ -4,20 +4,20 @@ use std::mem::MaybeUninit;
 
 use unheap_arenas::Pool;
 
-use super::{Census, Counted};
+use super::{CountedValue, ValueCounter};
 use crate::choices::Choices;
-use crate::parent::Parent;
+use crate::failing_parent::FailingParent;
 use crate::unwinding::caught;
 
 pub(super) fn run<A: Default>(
     buffer: &mut [MaybeUninit<u8>],
-    parent: &Parent,
-    census: &Census,
+    parent: &FailingParent,
+    counter: &ValueCounter,
     choices: &mut Choices<'_>,
 ) {
-    let padding = buffer.as_ptr().align_offset(align_of::<Counted<A>>());
-    let own_slots = buffer.len().saturating_sub(padding) / Pool::<Counted<A>>::SLOT_BYTES;
-    let pool = Pool::<Counted<A>>::new(buffer).spill_to(parent);
+    let padding = buffer.as_ptr().align_offset(align_of::<CountedValue<A>>());
+    let own_slots = buffer.len().saturating_sub(padding) / Pool::<CountedValue<A>>::SLOT_BYTES;
+    let pool = Pool::<CountedValue<A>>::new(buffer).spill_to(parent);
     let (mut held, mut most_held) = (Vec::new(), own_slots);
     while choices.remain() {
         let (before, mark) = (pool.usage(), choices.any());
@@ -25,14 +25,14 @@ pub(super) fn run<A: Default>(
             0 => parent.fail_at(mark),
             way @ 1..=3 => {
                 let Some((mut value, mark)) = choices.take(&mut held) else { continue };
-                let counted: &mut Counted<A> = std::ops::DerefMut::deref_mut(&mut value);
+                let counted: &mut CountedValue<A> = std::ops::DerefMut::deref_mut(&mut value);
                 counted.assert_is(mark);
                 counted.unwinds_when_dropped = way == 1;
                 caught(|| drop(value));
-                assert_eq!(before.used - pool.usage().used, Pool::<Counted<A>>::SLOT_BYTES);
+                assert_eq!(before.used - pool.usage().used, Pool::<CountedValue<A>>::SLOT_BYTES);
             }
             _ => {
-                let value = pool.try_alloc(census.enrol(mark)).ok();
+                let value = pool.try_alloc(counter.new_value(mark)).ok();
                 let after = pool.usage();
                 assert_eq!(after.refusals - before.refusals, u64::from(value.is_none()));
                 if held.len() < most_held {
@@ -42,7 +42,7 @@ pub(super) fn run<A: Default>(
                 most_held = most_held.max(held.len());
             }
         }
-        assert_eq!(census.alive(), held.len());
+        assert_eq!(counter.alive(), held.len());
     }
     held.iter().for_each(|(value, mark)| value.assert_is(*mark));
 }

@@ -5,18 +5,22 @@ use std::mem::MaybeUninit;
 use unheap_arenas::{FrameRing, Ticket};
 
 use crate::choices::Choices;
-use crate::parent::Parent;
+use crate::failing_parent::FailingParent;
 
 /// A ticket of each kind, unless the ring refused, with what it should lead to.
-struct Kept {
+struct Tickets {
     frame: usize,
     number: Option<(Ticket<u128>, u128)>,
     slice: Option<(Ticket<[u16]>, Vec<u16>)>,
     text: Option<(Ticket<str>, String)>,
 }
 
-impl Kept {
-    fn new<const N: usize>(ring: &FrameRing<'_, N, &Parent>, frame: usize, text: String) -> Self {
+impl Tickets {
+    fn new<const N: usize>(
+        ring: &FrameRing<'_, N, &FailingParent>,
+        frame: usize,
+        text: String,
+    ) -> Self {
         let slice: Vec<u16> = text.encode_utf16().collect();
         let (number, refusals) = (!(text.len() as u128), ring.usage().refusals);
         let number = ring.try_keep(number).ok().map(|ticket| (ticket, number));
@@ -27,7 +31,11 @@ impl Kept {
         Self { frame, number, slice, text }
     }
 
-    fn assert_found<const N: usize>(&self, ring: &FrameRing<'_, N, &Parent>, is_alive: bool) {
+    fn assert_found<const N: usize>(
+        &self,
+        ring: &FrameRing<'_, N, &FailingParent>,
+        is_alive: bool,
+    ) {
         if let Some((ticket, number)) = &self.number {
             assert_eq!(ring.get(*ticket), is_alive.then_some(number));
         }
@@ -42,12 +50,12 @@ impl Kept {
 
 pub(super) fn run<const N: usize>(
     buffer: &mut [MaybeUninit<u8>],
-    parent: &Parent,
+    parent: &FailingParent,
     choices: &mut Choices<'_>,
 ) {
     let mut ring = FrameRing::<N>::new(buffer).spill_to(parent);
-    let stranger = FrameRing::<N>::new(&mut []).spill_to(parent);
-    let (mut kept, mut frame) = (Vec::<Kept>::new(), 0);
+    let other_ring = FrameRing::<N>::new(&mut []).spill_to(parent);
+    let (mut kept, mut frame) = (Vec::<Tickets>::new(), 0);
     while choices.remain() {
         match choices.below(8) {
             0 => parent.fail_at(choices.any()),
@@ -64,15 +72,15 @@ pub(super) fn run<const N: usize>(
                     ring.get_mut(*ticket).map(<[u16]>::reverse).inspect(|()| model.reverse());
                 }
                 one.assert_found(&ring, frame - one.frame < N);
-                one.assert_found(&stranger, false);
+                one.assert_found(&other_ring, false);
                 kept.push(one);
             }
             // A ticket made while a scope is open outlives that scope.
             3 => ring.arena().scope(|scope| {
                 let _ = scope.try_alloc_slice_with(choices.below(200), |_| 0xeeu8);
-                kept.push(Kept::new(&ring, frame, choices.text()));
+                kept.push(Tickets::new(&ring, frame, choices.text()));
             }),
-            _ => kept.push(Kept::new(&ring, frame, choices.text())),
+            _ => kept.push(Tickets::new(&ring, frame, choices.text())),
         }
     }
     kept.iter().for_each(|one| one.assert_found(&ring, frame - one.frame < N));

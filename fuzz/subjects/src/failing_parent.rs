@@ -13,17 +13,17 @@ const LARGEST_BLOCK: usize = 1 << 16;
 
 /// Its blocks are dirty, and longer than was asked. Dropping it with one live is a fault.
 #[derive(Default)]
-pub(crate) struct Parent(Mutex<State>);
+pub(crate) struct FailingParent(Mutex<ParentState>);
 
 #[derive(Default)]
-struct State {
+struct ParentState {
     live: BTreeMap<usize, Layout>,
     failures: u8,
     unwinds: bool,
     refusals: u64,
 }
 
-impl Parent {
+impl FailingParent {
     /// Each request takes the next bit of `pattern`, round and round, and fails if that is set.
     pub(crate) fn fail_at(&self, pattern: u8) {
         self.state().failures = pattern;
@@ -42,7 +42,7 @@ impl Parent {
         self.state().live.len()
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, ParentState> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
@@ -52,7 +52,7 @@ fn padded(layout: Layout) -> Layout {
 }
 
 // SAFETY: every block is `Global`'s, and goes back to it with the layout that it was made with.
-unsafe impl Allocator for Parent {
+unsafe impl Allocator for FailingParent {
     fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, AllocError> {
         let mut state = self.state();
         let fails = state.failures & 1 == 1 || layout.size() > LARGEST_BLOCK;
@@ -77,7 +77,7 @@ unsafe impl Allocator for Parent {
     }
 }
 
-impl Drop for Parent {
+impl Drop for FailingParent {
     fn drop(&mut self) {
         assert!(std::thread::panicking() || self.live_blocks() == 0, "a block has leaked");
     }

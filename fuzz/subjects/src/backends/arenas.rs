@@ -31,7 +31,7 @@ pub fn heap(input: &[u8]) {
 /// `Arena`, `SizeClassPool` and `Pool`, each spilling from a small buffer to a fixed heap.
 pub fn pools(input: &[u8]) {
     #[repr(align(32))]
-    struct Particle {
+    struct PoolItem {
         _bytes: [u8; 160],
     }
 
@@ -50,7 +50,7 @@ pub fn pools(input: &[u8]) {
         assert_only_padding_is_used(classes.usage());
         drop(classes);
 
-        let pool = Pool::<Particle>::new(buffer).spill_to(parent);
+        let pool = Pool::<PoolItem>::new(buffer).spill_to(parent);
         check("a Pool", Subject::allocator(&&pool));
         assert_only_padding_is_used(pool.usage());
         drop(pool);

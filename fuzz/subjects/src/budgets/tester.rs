@@ -8,14 +8,14 @@ use std::sync::{Mutex, MutexGuard, OnceLock};
 use unheap_arenas::{AllocError, Allocator, Budget, Budgeted, Budgets, Pressure};
 
 use super::NAMES;
-use super::model::{COUNT, Model};
-use crate::parent::Parent;
+use super::model::{BudgetModel, COUNT};
+use crate::failing_parent::FailingParent;
 use crate::unwinding::{caught, unwind};
 
 const FILL: u8 = 0x5a;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Hook {
+pub(super) enum HookBehaviour {
     FreesNothing,
     FreesOne,
     FreesEnough,
@@ -24,41 +24,44 @@ pub(super) enum Hook {
     Unwinds,
 }
 
-impl Hook {
+impl HookBehaviour {
     pub(super) const ALL: [Self; 5] =
         [Self::FreesNothing, Self::FreesOne, Self::FreesEnough, Self::Churns, Self::Unwinds];
 }
 
 /// A hook must be `Sync`, though only one thread calls these.
-pub(super) struct Game<'a> {
-    pub(super) parent: Parent,
+pub(super) struct BudgetTester<'a> {
+    pub(super) parent: FailingParent,
     budgets: OnceLock<&'a Budgets<'a, COUNT>>,
-    state: Mutex<State>,
+    state: Mutex<TesterState>,
 }
 
-struct State {
-    model: Model,
-    blocks: [VecDeque<Block>; COUNT],
+struct TesterState {
+    model: BudgetModel,
+    blocks: [VecDeque<BudgetedBlock>; COUNT],
     is_in_hook: [bool; COUNT],
     hook_calls: u64,
     churns: u64,
 }
 
-/// The address is an integer, so that this is `Send`.
 #[derive(Clone, Copy)]
-struct Block(usize, Layout);
+struct BudgetedBlock {
+    /// An integer, so that this is `Send`.
+    address: usize,
+    layout: Layout,
+}
 
-impl Block {
+impl BudgetedBlock {
     fn start(self) -> NonNull<u8> {
-        NonNull::new(ptr::with_exposed_provenance_mut(self.0)).expect("no block is null")
+        NonNull::new(ptr::with_exposed_provenance_mut(self.address)).expect("no block is null")
     }
 }
 
-impl<'a> Game<'a> {
-    pub(super) fn new(model: Model) -> Self {
+impl<'a> BudgetTester<'a> {
+    pub(super) fn new(model: BudgetModel) -> Self {
         let (blocks, is_in_hook) = Default::default();
-        let state = Mutex::new(State { model, blocks, is_in_hook, hook_calls: 0, churns: 0 });
-        Self { parent: Parent::default(), budgets: OnceLock::new(), state }
+        let state = Mutex::new(TesterState { model, blocks, is_in_hook, hook_calls: 0, churns: 0 });
+        Self { parent: FailingParent::default(), budgets: OnceLock::new(), state }
     }
 
     pub(super) fn start(&self, budgets: &'a Budgets<'a, COUNT>) {
@@ -77,7 +80,11 @@ impl<'a> Game<'a> {
     pub(super) fn resize_oldest(&self, index: usize, size: usize, zeroed: bool) {
         let Ok(new) = Layout::from_size_align(size, 1 << (size % 7)) else { return };
         // It is out of the list meanwhile, where no hook can free it.
-        let Some(block @ Block(_, old)) = self.state().blocks[index].pop_front() else { return };
+        let Some(block @ BudgetedBlock { layout: old, .. }) =
+            self.state().blocks[index].pop_front()
+        else {
+            return;
+        };
         let allocator = self.allocator(index);
         // SAFETY: the block is live and this allocator's, and the sizes suit each method.
         let resize = || unsafe {
@@ -94,35 +101,35 @@ impl<'a> Game<'a> {
 
     /// Returns its size, if the budget has a block.
     pub(super) fn free_oldest(&self, index: usize) -> Option<usize> {
-        let block @ Block(_, layout) = self.state().blocks[index].pop_front()?;
+        let block @ BudgetedBlock { layout, .. } = self.state().blocks[index].pop_front()?;
         // SAFETY: the block is live and this allocator's.
         unsafe { self.allocator(index).deallocate(block.start(), layout) };
         self.state().model.resize(index, layout.size(), 0);
         Some(layout.size())
     }
 
-    pub(super) fn on_pressure(&self, index: usize, hook: Hook, pressure: Pressure) {
+    pub(super) fn on_pressure(&self, index: usize, hook: HookBehaviour, pressure: Pressure) {
         assert_eq!(pressure.budget, NAMES[index]);
         let mut state = self.state();
         assert!(!std::mem::replace(&mut state.is_in_hook[index], true), "a hook is entered twice");
         state.model.0[index].evictions += 1;
         state.hook_calls += 1;
-        state.churns += u64::from(hook == Hook::Churns);
+        state.churns += u64::from(hook == HookBehaviour::Churns);
         drop(state);
         self.assert_accounts_exact();
         let returned = caught(|| match hook {
-            Hook::FreesNothing => {}
-            Hook::FreesOne => drop(self.free_oldest(index)),
-            Hook::FreesEnough => {
+            HookBehaviour::FreesNothing => {}
+            HookBehaviour::FreesOne => drop(self.free_oldest(index)),
+            HookBehaviour::FreesEnough => {
                 let mut freed = 0;
                 while let Some(size) = (freed < pressure.bytes).then(|| self.free_oldest(index)) {
                     freed += size.unwrap_or(usize::MAX - freed);
                 }
             }
-            Hook::Churns => {
+            HookBehaviour::Churns => {
                 self.free_oldest(index).inspect(|&size| self.allocate(index, size, false));
             }
-            Hook::Unwinds => unwind(),
+            HookBehaviour::Unwinds => unwind(),
         });
         self.state().is_in_hook[index] = false;
         returned.unwrap_or_else(|| unwind());
@@ -151,7 +158,7 @@ impl<'a> Game<'a> {
         call: impl FnOnce() -> Result<NonNull<[u8]>, AllocError>,
     ) -> bool {
         let snapshot = || {
-            let State { model, hook_calls, churns, .. } = *self.state();
+            let TesterState { model, hook_calls, churns, .. } = *self.state();
             (model, hook_calls, churns, self.parent.refusals())
         };
         let (before, hook_calls, churns, refusals) = snapshot();
@@ -177,19 +184,20 @@ impl<'a> Game<'a> {
         bytes.fill(FILL);
         let mut state = self.state();
         state.model.resize(index, old_size, size);
-        state.blocks[index].push_back(Block(block.as_ptr().expose_provenance(), layout));
+        state.blocks[index]
+            .push_back(BudgetedBlock { address: block.as_ptr().expose_provenance(), layout });
         true
     }
 
-    fn allocator(&self, index: usize) -> Budgeted<'a, &Parent> {
+    fn allocator(&self, index: usize) -> Budgeted<'a, &FailingParent> {
         self.budget(index).over(&self.parent)
     }
 
     fn budget(&self, index: usize) -> Budget<'a> {
-        self.budgets.get().and_then(|all| all.get(NAMES[index])).expect("the game has started")
+        self.budgets.get().and_then(|all| all.get(NAMES[index])).expect("`start` was called")
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
+    fn state(&self) -> MutexGuard<'_, TesterState> {
         self.state.lock().expect("no check has failed")
     }
 }

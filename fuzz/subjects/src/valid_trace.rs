@@ -9,12 +9,12 @@ use unheap_trace::{Action, Error, Event, Trace};
 const MOST_EVENTS: usize = 80_000;
 
 /// A trace that was read to its end, and found valid.
-pub(crate) struct Reading {
+pub(crate) struct ValidTrace {
     pub(crate) trace: Trace,
     pub(crate) events: Vec<Event>,
 }
 
-impl Reading {
+impl ValidTrace {
     /// `None` if the file is refused, or too long to be worth the time.
     pub(crate) fn of(file: &[u8]) -> Option<Self> {
         Self::try_of(file).unwrap_or_else(|error| {
@@ -43,9 +43,9 @@ impl Reading {
                 return Ok(None);
             }
         }
-        let reading = Self { trace, events };
-        reading.assert_valid();
-        Ok(Some(reading))
+        let valid = Self { trace, events };
+        valid.assert_valid();
+        Ok(Some(valid))
     }
 
     /// `file` is what this was read from.
