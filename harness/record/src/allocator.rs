@@ -25,7 +25,7 @@ fn unrecorded<T>(call: impl FnOnce() -> T) -> T {
 unsafe impl<A: GlobalAlloc> GlobalAlloc for Recorded<A> {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise, and the block is reported as it is.
+        // SAFETY: the size is not 0, and the new block is reported with its own layout.
         unsafe {
             let block = unrecorded(|| self.0.alloc(layout));
             report(kind::ALLOC | TRACK_PAGES, block, layout.size(), layout.align());
@@ -35,7 +35,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Recorded<A> {
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
-        // SAFETY: the caller's promise, and the block is reported as it is.
+        // SAFETY: the size is not 0, and the new block is reported with its own layout.
         unsafe {
             let block = unrecorded(|| self.0.alloc_zeroed(layout));
             report(kind::ALLOC_ZEROED | TRACK_PAGES, block, layout.size(), layout.align());
@@ -45,7 +45,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Recorded<A> {
 
     #[inline]
     unsafe fn realloc(&self, old: *mut u8, layout: Layout, size: usize) -> *mut u8 {
-        // SAFETY: the caller's promise, and both blocks are reported as they are.
+        // SAFETY: the old block is the inner allocator's, and each is reported while it is live.
         unsafe {
             report(kind::REALLOC_BEGIN | TRACK_PAGES, old, layout.size(), 0);
             let block = unrecorded(|| self.0.realloc(old, layout, size));
@@ -56,7 +56,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Recorded<A> {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        // SAFETY: the caller's promise, and the block is reported while it is still live.
+        // SAFETY: the block is the inner allocator's, and is reported while it is still live.
         unsafe {
             report(kind::FREE | TRACK_PAGES, block, layout.size(), 0);
             unrecorded(|| self.0.dealloc(block, layout));

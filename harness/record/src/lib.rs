@@ -23,6 +23,7 @@
 mod allocator;
 mod marks;
 mod named_allocator;
+mod os;
 mod report;
 mod report_kind;
 

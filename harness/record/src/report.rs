@@ -1,25 +1,10 @@
 //! The way to the shim, if it is in this process.
 
-use std::sync::atomic::AtomicPtr;
 use std::sync::atomic::Ordering::Relaxed;
 
-type Report = unsafe extern "C" fn(u32, *const u8, usize, usize);
+use crate::os::REPORT;
 
-/// The shim's function, or null. It is set before `main`, and until then nothing is reported.
-static REPORT: AtomicPtr<()> = AtomicPtr::new(std::ptr::null_mut());
-
-#[cfg(target_os = "linux")]
-#[used]
-// SAFETY: the loader calls each entry of this section before `main`.
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn find_shim() {
-        // SAFETY: the name is a C string.
-        let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"unheap_record_report".as_ptr()) };
-        REPORT.store(found.cast(), Relaxed);
-    }
-    find_shim
-};
+type ReportFn = unsafe extern "C" fn(u32, *const u8, usize, usize);
 
 /// Whether the program runs under `unheap record`.
 #[inline]
@@ -31,9 +16,10 @@ pub fn is_recording() -> bool {
 /// The arguments must be what `report_kind` says of this kind.
 #[inline]
 pub(crate) unsafe fn report(kind: u32, pointer: *const u8, size: usize, align: usize) {
-    // SAFETY: the pointer is null or the shim's function, and the rest is the caller's promise.
+    // SAFETY: the pointer is null or the shim's function, which reads only what this kind passes.
     unsafe {
-        if let Some(report) = std::mem::transmute::<*mut (), Option<Report>>(REPORT.load(Relaxed)) {
+        if let Some(report) = std::mem::transmute::<*mut (), Option<ReportFn>>(REPORT.load(Relaxed))
+        {
             report(kind, pointer, size, align);
         }
     }

@@ -4,11 +4,11 @@ use core::ffi::CStr;
 use core::sync::atomic::AtomicBool;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::entry::Call;
+use crate::entry::DetouredCall;
 use crate::hook::{PAGE_ALIGNED, Role, WORDS};
-use crate::log::{Block, Log};
-use crate::protocol::{PAGE, UNKNOWN, flag, kind, mapper, trouble};
-use crate::thread::{Caller, Inner, Thread};
+use crate::log::{AllocatedBlock, EventLog};
+use crate::protocol::{PAGE, UNKNOWN, flag, kind, mapper, problem};
+use crate::thread::{CallOrigin, NestedCalls, ShimThread};
 use crate::touch::{self, LEAST_TRACKED};
 
 /// The most that a wrapper is taken to add to a block, for a header and for alignment.
@@ -18,26 +18,26 @@ const LEAST_POOL: usize = 16 << 10;
 
 /// Returns whether [`after`] should follow.
 #[inline]
-pub(crate) fn before(call: &mut Call) -> bool {
-    let (thread, hook) = (Thread::current(), call.hook);
+pub(crate) fn before(call: &mut DetouredCall) -> bool {
+    let (thread, hook) = (ShimThread::current(), call.hook);
     let old = call.argument(hook.block).filter(|&old| hook.role != Role::Alloc && old != 0);
     // A call that was left by an exception is no deeper than this one.
     thread.allocator_frame.update(|frame| if frame > call.frame() { frame } else { 0 });
-    match thread.caller() {
-        Caller::Shim => false,
-        Caller::Allocator | Caller::Ignored if hook.role != Role::Free => true,
-        Caller::Allocator | Caller::Ignored => {
-            old.inspect(|&old| free_within(thread, old));
+    match thread.call_origin() {
+        CallOrigin::Shim => false,
+        CallOrigin::Allocator | CallOrigin::Ignored if hook.role != Role::Free => true,
+        CallOrigin::Allocator | CallOrigin::Ignored => {
+            old.inspect(|&old| nested_free(thread, old));
             false
         }
-        Caller::Game => {
-            let Some(log) = Log::open() else { return false };
+        CallOrigin::Game => {
+            let Some(log) = EventLog::open() else { return false };
             if let Some(old) = old {
                 let kind = if hook.role == Role::Free { kind::FREE } else { kind::REALLOC_BEGIN };
                 let touched = touch::measure(log, old, touch::take_size(old));
-                log.write([kind, 0, hook.flags & flag::NESTED], 0, [old as u64, touched]);
+                log.record_free(kind, hook.flags & flag::NESTED, old, touched);
             }
-            thread.inner.set(Inner { freed: old.unwrap_or(0), ..Inner::default() });
+            thread.nested.set(NestedCalls { freed: old.unwrap_or(0), ..NestedCalls::default() });
             thread.allocator_frame.set(call.frame());
             call.is_outermost = true;
             true
@@ -48,8 +48,8 @@ pub(crate) fn before(call: &mut Call) -> bool {
 /// # Safety
 /// The call's result must be what its hook says.
 #[inline]
-pub(crate) unsafe fn after(call: &Call) {
-    let (thread, hook) = (Thread::current(), call.hook);
+pub(crate) unsafe fn after(call: &DetouredCall) {
+    let (thread, hook) = (ShimThread::current(), call.hook);
     if call.is_outermost {
         thread.allocator_frame.set(0);
     }
@@ -59,16 +59,16 @@ pub(crate) unsafe fn after(call: &Call) {
     // SAFETY: the result is a new block or null.
     let block = unsafe { new_block(call) };
     if !call.is_outermost {
-        return made_within(thread, block.address, block.size);
+        return nested_alloc(thread, block.address, block.size);
     }
-    let Some(log) = Log::open() else { return };
+    let Some(log) = EventLog::open() else { return };
     let is_resized = hook.role == Role::Realloc && call.argument(hook.block) != Some(0);
-    let inner = thread.inner.get();
-    if inner.was_reported || block.address == 0 && !is_resized {
+    let nested = thread.nested.get();
+    if nested.was_reported || block.address == 0 && !is_resized {
         return;
     }
-    let is_wrapped = inner.size.wrapping_sub(block.size) <= LARGEST_OVERHEAD
-        && block.address.wrapping_sub(inner.address) <= inner.size - block.size;
+    let is_wrapped = nested.size.wrapping_sub(block.size) <= LARGEST_OVERHEAD
+        && block.address.wrapping_sub(nested.address) <= nested.size - block.size;
     if hook.is_rust && !is_wrapped {
         note_self_contained(log);
     }
@@ -81,18 +81,21 @@ pub(crate) unsafe fn after(call: &Call) {
     }
     // A resized block may hold more than was asked for before, so none of its pages is dropped.
     let fresh = is_tracked.then_some(if is_resized { block.size } else { 0 }..block.size);
-    let block = Block { flags: block.flags & if is_wrapped { !flag::SOURCE } else { !0 }, ..block };
+    let block = AllocatedBlock {
+        flags: block.flags & if is_wrapped { !flag::SOURCE } else { !0 },
+        ..block
+    };
     let kind = if is_resized { kind::REALLOC_END } else { kind::ALLOC };
-    thread.quietly(|| log.made(kind, block, fresh));
-    if is_wrapped && inner.address != block.address {
-        log.note(kind::ALIAS, [inner.address as u64, block.address as u64]);
+    thread.unrecorded(|| log.record_block(kind, block, fresh));
+    if is_wrapped && nested.address != block.address {
+        log.record(kind::ALIAS, [nested.address as u64, block.address as u64]);
     }
 }
 
 /// # Safety
 /// The call's result must be what its hook says.
 #[inline]
-unsafe fn new_block(call: &Call) -> Block {
+unsafe fn new_block(call: &DetouredCall) -> AllocatedBlock {
     const JEMALLOC_LOG2_ALIGN: usize = 0x3f;
     const JEMALLOC_ZERO: usize = 0x40;
     let hook = call.hook;
@@ -117,16 +120,18 @@ unsafe fn new_block(call: &Call) -> Block {
         (_, log2) => 1 << log2,
     };
     let zeroed = if options & JEMALLOC_ZERO != 0 { flag::ZEROED } else { 0 };
-    Block { address, size, align, flags: hook.flags & !flag::TRACKED | zeroed }
+    AllocatedBlock { address, size, align, flags: hook.flags & !flag::TRACKED | zeroed }
 }
 
 /// Notes a block that an allocator got for itself, or for the call that it is serving.
 #[cold]
-pub(crate) fn made_within(thread: &Thread, address: usize, size: usize) {
-    match thread.caller() {
-        Caller::Allocator => thread.inner.update(|inner| Inner { address, size, ..inner }),
-        Caller::Ignored if size >= LEAST_POOL && address != 0 => {
-            Log::open().inspect(|log| log.mapped(address, size, mapper::POOL));
+pub(crate) fn nested_alloc(thread: &ShimThread, address: usize, size: usize) {
+    match thread.call_origin() {
+        CallOrigin::Allocator => {
+            thread.nested.update(|nested| NestedCalls { address, size, ..nested })
+        }
+        CallOrigin::Ignored if size >= LEAST_POOL && address != 0 => {
+            EventLog::open().inspect(|log| log.record_mapping(address, size, mapper::POOL));
         }
         _ => {}
     }
@@ -134,30 +139,30 @@ pub(crate) fn made_within(thread: &Thread, address: usize, size: usize) {
 
 /// Records a free that an allocator made. The block is the game's if its allocation was inlined.
 #[cold]
-pub(crate) fn free_within(thread: &Thread, address: usize) {
-    if thread.caller() == Caller::Allocator
-        && address != thread.inner.get().freed
-        && let Some(log) = Log::open()
+pub(crate) fn nested_free(thread: &ShimThread, address: usize) {
+    if thread.call_origin() == CallOrigin::Allocator
+        && address != thread.nested.get().freed
+        && let Some(log) = EventLog::open()
     {
-        log.write([kind::FREE, 0, flag::NESTED], 0, [address as u64, UNKNOWN]);
+        log.record_free(kind::FREE, flag::NESTED, address, UNKNOWN);
     }
 }
 
 /// Counts the last announced allocation as unseen, unless a block has been recorded since.
 pub(crate) fn announce() {
-    let thread = Thread::current();
-    if thread.caller() == Caller::Game
+    let thread = ShimThread::current();
+    if thread.call_origin() == CallOrigin::Game
         && thread.awaits_block.replace(true)
-        && let Some(log) = Log::open()
+        && let Some(log) = EventLog::open()
     {
         log.ring.unseen_allocations.0.fetch_add(1, Relaxed);
     }
 }
 
-fn note_self_contained(log: Log) {
+fn note_self_contained(log: EventLog) {
     static IS_KNOWN: AtomicBool = AtomicBool::new(false);
     if !IS_KNOWN.load(Relaxed) {
         IS_KNOWN.store(true, Relaxed);
-        log.note(kind::TROUBLE, [trouble::SELF_CONTAINED_RUST_ALLOCATOR, 0]);
+        log.record(kind::PROBLEM, [problem::SELF_CONTAINED_RUST_ALLOCATOR, 0]);
     }
 }

@@ -3,10 +3,10 @@
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 
-use crate::log::Log;
-use crate::os::{self, call, system};
-use crate::protocol::{PAGE, RING_SOCKET, Ring, kind, trouble};
-use crate::thread::{self, Caller, Thread};
+use crate::log::EventLog;
+use crate::os::{self, call, syscall};
+use crate::protocol::{PAGE, RING_SOCKET, Ring, kind, problem};
+use crate::thread::{self, CallOrigin, ShimThread};
 use crate::{detour, stacks};
 
 const UNATTACHED: usize = 0;
@@ -15,9 +15,9 @@ const NOT_RECORDED: usize = 2;
 
 /// One of the above, or the ring's address. The kernel zeroes this page in a child, however made.
 #[repr(align(4096))]
-struct State(AtomicUsize);
+struct AttachState(AtomicUsize);
 
-static STATE: State = State(AtomicUsize::new(UNATTACHED));
+static STATE: AttachState = AttachState(AtomicUsize::new(UNATTACHED));
 
 /// What the state was in the nearest ancestor that was recorded, or else in this process's parent.
 static INHERITED: AtomicUsize = AtomicUsize::new(UNATTACHED);
@@ -43,26 +43,26 @@ fn attach() -> usize {
     if !IS_LOADED.load(Relaxed) && unsafe { os::environ }.is_null() {
         return UNATTACHED;
     }
-    let thread = Thread::current();
+    let thread = ShimThread::current();
     if STATE.0.compare_exchange(UNATTACHED, ATTACHING, Acquire, Relaxed).is_ok() {
         // SAFETY: `errno` is this thread's.
         let errno = unsafe { os::__errno_location().read() };
-        thread.quietly(join_recorder);
+        thread.unrecorded(join_recorder);
         // SAFETY: it is still this thread's.
         unsafe { os::__errno_location().write(errno) };
     }
-    while STATE.0.load(Acquire) == ATTACHING && thread.caller() != Caller::Shim {
+    while STATE.0.load(Acquire) == ATTACHING && thread.call_origin() != CallOrigin::Shim {
         os::wait_a_millisecond(&AtomicU32::new(1));
     }
     STATE.0.load(Acquire)
 }
 
 fn join_recorder() {
-    const WIPE_ON_FORK: usize = 18;
     // SAFETY: the state has its page to itself.
-    let is_safe = unsafe { system(call::MADVISE, [&raw const STATE as usize, PAGE, WIPE_ON_FORK]) };
+    let is_safe =
+        unsafe { syscall(call::MADVISE, [&raw const STATE as usize, PAGE, os::MADV_WIPEONFORK]) };
     thread::watch_exits();
-    stacks::start_afresh();
+    stacks::reset();
     let state = is_safe.and_then(|_| connect()).unwrap_or(NOT_RECORDED);
     STATE.0.store(state, Release);
     let inherited = INHERITED.load(Relaxed);
@@ -74,11 +74,11 @@ fn join_recorder() {
     INHERITED.store(state, Relaxed);
     if inherited > NOT_RECORDED {
         // SAFETY: nothing else knows that page's address.
-        unsafe { system(call::MUNMAP, [inherited, PAGE]) };
+        unsafe { syscall(call::MUNMAP, [inherited, PAGE]) };
     }
     // A child has its parent's detours. A process that is not recorded needs them for `exec`.
     if inherited != UNATTACHED {
-        Log::open().map(|log| log.note(kind::TROUBLE, [trouble::FORKED, 0]));
+        EventLog::open().map(|log| log.record(kind::PROBLEM, [problem::FORKED, 0]));
     } else if let Some(ring) = ring() {
         detour::install(&ring.plan);
     }
@@ -86,30 +86,28 @@ fn join_recorder() {
 
 /// Asks the recorder for a ring, and maps it.
 fn connect() -> Option<usize> {
-    const STREAM: usize = 1;
-    const RECEIVE_CLOSED_ON_EXEC: usize = 0x4000_0000;
-    const DONT_FORK: usize = 10;
-    const READ_WRITE: usize = 3;
-    const SHARED: usize = 1;
-
     // SAFETY: the buffers are a `sockaddr_un`, an `iovec`, a `cmsghdr` with one descriptor, and a
     // `msghdr`, and all outlive the calls.
     unsafe {
         let address = os::socket_beside_shim(RING_SOCKET)?;
         let (mut byte, mut control) = (0_u8, [0_usize; 3]);
-        let data = [&raw mut byte as usize, 1];
-        let mut message = [0, 0, &raw const data as usize, 1, &raw mut control as usize, 24, 0];
+        let iovec = [&raw mut byte as usize, 1];
+        let mut message = [0, 0, &raw const iovec as usize, 1, &raw mut control as usize, 24, 0];
 
-        let socket = system(call::SOCKET, [os::UNIX.into(), STREAM | os::CLOSED_ON_EXEC, 0])?;
-        let received = system(call::CONNECT, [socket, &raw const address as usize, address.len()])
+        let socket =
+            syscall(call::SOCKET, [os::AF_UNIX.into(), os::SOCK_STREAM | os::O_CLOEXEC, 0])?;
+        let received = syscall(call::CONNECT, [socket, &raw const address as usize, address.len()])
             .and_then(|_| {
-                system(call::RECVMSG, [socket, &raw mut message as usize, RECEIVE_CLOSED_ON_EXEC])
+                syscall(call::RECVMSG, [socket, &raw mut message as usize, os::MSG_CMSG_CLOEXEC])
             });
-        system(call::CLOSE, [socket]);
+        syscall(call::CLOSE, [socket]);
         let file = received.filter(|_| control[0] != 0).map(|_| control[2] as u32 as usize)?;
-        let ring = system(call::MMAP, [0, size_of::<Ring>(), READ_WRITE, SHARED, file, 0]);
-        system(call::CLOSE, [file]);
-        system(call::MADVISE, [ring? + PAGE, size_of::<Ring>() - PAGE, DONT_FORK]);
+        let ring = syscall(
+            call::MMAP,
+            [0, size_of::<Ring>(), os::PROT_READ_WRITE, os::MAP_SHARED, file, 0],
+        );
+        syscall(call::CLOSE, [file]);
+        syscall(call::MADVISE, [ring? + PAGE, size_of::<Ring>() - PAGE, os::MADV_DONTFORK]);
         ring
     }
 }
@@ -131,7 +129,7 @@ extern "C" fn at_load() {
 }
 
 extern "C" fn at_exit() {
-    if let Some(log) = Log::open() {
-        log.wait_until_read(log.note(kind::PROCESS_EXIT, [0; 2]));
+    if let Some(log) = EventLog::open() {
+        log.wait_until_read(log.record(kind::PROCESS_EXIT, [0; 2]));
     }
 }

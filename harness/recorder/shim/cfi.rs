@@ -6,7 +6,7 @@ const RETURN_ADDRESS: usize = 16;
 
 /// How to find a frame's caller. The return address lies just below the frame's base.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Rule {
+pub(crate) struct UnwindRule {
     /// Whether the base is an offset from `rbp`, and not from `rsp`.
     pub(crate) from_rbp: bool,
     /// Or 0, if there is no way on.
@@ -16,9 +16,9 @@ pub(crate) struct Rule {
 }
 
 /// The loader's own tables are trusted, as a C++ exception would trust them.
-struct Reader(usize);
+struct TableReader(usize);
 
-impl Reader {
+impl TableReader {
     fn read<T>(&mut self) -> T {
         self.0 += size_of::<T>();
         // SAFETY: the tables are mapped, and are read within the lengths that they give.
@@ -64,27 +64,27 @@ impl Reader {
 }
 
 /// The rule at an address, given its module's `.eh_frame_hdr`.
-pub(crate) fn rule_at(header: usize, address: usize) -> Option<Rule> {
+pub(crate) fn rule_at(header: usize, address: usize) -> Option<UnwindRule> {
     let (function, entry) = find_entry(header, address)?;
-    let mut entry = Reader(entry);
+    let mut entry = TableReader(entry);
     let entry_end = entry.read::<u32>() as usize + entry.0;
-    let mut common = Reader(entry.0 - entry.read::<u32>() as usize);
-    let common_end = common.read::<u32>() as usize + common.0;
-    common.0 += 5;
-    let mut letters = Reader(common.0);
-    while common.read::<u8>() != 0 {}
-    let (code_unit, data_unit, _) = (common.unsigned(), common.signed(), common.unsigned());
+    let mut cie = TableReader(entry.0 - entry.read::<u32>() as usize);
+    let cie_end = cie.read::<u32>() as usize + cie.0;
+    cie.0 += 5;
+    let mut augmentation = TableReader(cie.0);
+    while cie.read::<u8>() != 0 {}
+    let (code_unit, data_unit, _) = (cie.unsigned(), cie.signed(), cie.unsigned());
     let mut encoding = 0;
-    let has_extras = letters.read::<u8>() == b'z';
-    if has_extras {
-        let extras_end = common.unsigned() + common.0;
-        while common.0 < extras_end {
-            match letters.read() {
-                b'R' => encoding = common.read(),
-                b'L' => common.0 += 1,
+    let has_augmentation = augmentation.read::<u8>() == b'z';
+    if has_augmentation {
+        let augmentation_end = cie.unsigned() + cie.0;
+        while cie.0 < augmentation_end {
+            match augmentation.read() {
+                b'R' => encoding = cie.read(),
+                b'L' => cie.0 += 1,
                 b'P' => {
-                    let encoding = common.read();
-                    common.encoded(encoding)?;
+                    let encoding = cie.read();
+                    cie.encoded(encoding)?;
                 }
                 _ => return None,
             }
@@ -92,21 +92,29 @@ pub(crate) fn rule_at(header: usize, address: usize) -> Option<Rule> {
     }
     entry.encoded(encoding)?;
     entry.encoded(encoding).filter(|&length| address - function < length)?;
-    if has_extras {
+    if has_augmentation {
         entry.skip_block();
     }
-    let mut machine =
-        Machine { code_unit, data_unit, distance: address - function, ..Machine::default() };
-    machine.run(common, common_end)?;
-    machine.run(entry, entry_end)?;
-    let Row { base_register, base_offset, rbp_depth, is_outermost } = machine.row;
+    let mut interpreter = CfiInterpreter {
+        code_unit,
+        data_unit,
+        distance: address - function,
+        ..CfiInterpreter::default()
+    };
+    interpreter.run(cie, cie_end)?;
+    interpreter.run(entry, entry_end)?;
+    let CfiRow { base_register, base_offset, rbp_depth, is_outermost } = interpreter.row;
     let is_known = !is_outermost && matches!(base_register, RBP | RSP);
-    is_known.then_some(Rule { from_rbp: base_register == RBP, base_offset, rbp_depth: rbp_depth? })
+    is_known.then_some(UnwindRule {
+        from_rbp: base_register == RBP,
+        base_offset,
+        rbp_depth: rbp_depth?,
+    })
 }
 
 /// The start of the last function at or before an address, and its entry.
 fn find_entry(header: usize, address: usize) -> Option<(usize, usize)> {
-    let mut reader = Reader(header);
+    let mut reader = TableReader(header);
     // The one layout that linkers write: 32-bit offsets from the header.
     let [1, pointer_encoding, 0x03, 0x3b] = reader.read::<[u8; 4]>() else { return None };
     reader.encoded(pointer_encoding)?;
@@ -119,7 +127,7 @@ fn find_entry(header: usize, address: usize) -> Option<(usize, usize)> {
 }
 
 #[derive(Clone, Copy)]
-struct Row {
+struct CfiRow {
     base_register: usize,
     base_offset: usize,
     /// `None` if it is kept in some other way.
@@ -127,26 +135,26 @@ struct Row {
     is_outermost: bool,
 }
 
-impl Default for Row {
+impl Default for CfiRow {
     fn default() -> Self {
         Self { base_register: RSP, base_offset: 0, rbp_depth: Some(0), is_outermost: false }
     }
 }
 
 #[derive(Default)]
-struct Machine {
+struct CfiInterpreter {
     code_unit: usize,
     data_unit: isize,
     /// How far the address still lies ahead.
     distance: usize,
-    row: Row,
-    remembered: [Row; 4],
+    row: CfiRow,
+    remembered: [CfiRow; 4],
     depth: usize,
 }
 
-impl Machine {
+impl CfiInterpreter {
     /// Runs call frame instructions, which are numbered as in DWARF 5, section 7.24.
-    fn run(&mut self, mut code: Reader, end: usize) -> Option<()> {
+    fn run(&mut self, mut code: TableReader, end: usize) -> Option<()> {
         while code.0 < end {
             let opcode = code.read::<u8>();
             let low = usize::from(opcode & 0x3f);
@@ -163,21 +171,21 @@ impl Machine {
         Some(())
     }
 
-    fn change_row(&mut self, opcode: u8, low: usize, code: &mut Reader) -> Option<()> {
+    fn change_row(&mut self, opcode: u8, low: usize, code: &mut TableReader) -> Option<()> {
         match opcode {
             0x00 => {}
-            0x80..0xc0 => self.keep(low, Some(code.unsigned() as isize)),
-            0x05 => self.keep(code.unsigned(), Some(code.unsigned() as isize)),
-            0x11 => self.keep(code.unsigned(), Some(code.signed())),
-            0xc0.. => self.keep(low, Some(0)),
-            0x06 | 0x08 => self.keep(code.unsigned(), Some(0)),
-            0x07 => self.keep(code.unsigned(), None),
+            0x80..0xc0 => self.set_saved_at(low, Some(code.unsigned() as isize)),
+            0x05 => self.set_saved_at(code.unsigned(), Some(code.unsigned() as isize)),
+            0x11 => self.set_saved_at(code.unsigned(), Some(code.signed())),
+            0xc0.. => self.set_saved_at(low, Some(0)),
+            0x06 | 0x08 => self.set_saved_at(code.unsigned(), Some(0)),
+            0x07 => self.set_saved_at(code.unsigned(), None),
             0x09 | 0x14 | 0x15 => {
-                self.keep(code.unsigned(), None);
+                self.set_saved_at(code.unsigned(), None);
                 code.unsigned();
             }
             0x10 | 0x16 => {
-                self.keep(code.unsigned(), None);
+                self.set_saved_at(code.unsigned(), None);
                 code.skip_block();
             }
             0x0a => {
@@ -204,7 +212,7 @@ impl Machine {
     }
 
     /// Notes that a register is kept this many data units from the base, or in an unknown way.
-    fn keep(&mut self, register: usize, units: Option<isize>) {
+    fn set_saved_at(&mut self, register: usize, units: Option<isize>) {
         let depth = units.and_then(|units| usize::try_from(-units * self.data_unit).ok());
         match register {
             RBP => self.row.rbp_depth = depth,

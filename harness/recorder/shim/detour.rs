@@ -3,25 +3,22 @@
 use core::mem::offset_of;
 use core::sync::atomic::Ordering::Acquire;
 
-use crate::hook::{Detour, Plan, Stub};
-use crate::log::Log;
-use crate::os::{call, system};
-use crate::protocol::{PAGE, kind, trouble};
+use crate::hook::{Detour, DetourPlan, Stub};
+use crate::log::EventLog;
+use crate::os::{self, call, syscall};
+use crate::protocol::{PAGE, kind, problem};
 use crate::{entry, real};
 
-const READ_WRITE: usize = 3;
-const READ_RUN: usize = 5;
-
 /// Runs before the planned modules' constructors do, so no thread is in their functions.
-pub(crate) fn install(plan: &Plan) {
+pub(crate) fn install(plan: &DetourPlan) {
     // SAFETY: the recorder writes a plan only while the loader waits for one, under its lock.
     let detours = unsafe { &*plan.detours.get() };
     let mut mapped_page = 0;
     for detour in detours.iter().take(plan.length.load(Acquire) as usize) {
         // SAFETY: the recorder planned it from this process's own mappings.
         let result = unsafe { write_stub(detour, &mut mapped_page).and_then(|()| patch(detour)) };
-        if let (None, Some(log)) = (result, Log::open()) {
-            log.note(kind::TROUBLE, [trouble::NO_DETOUR, detour.function as u64]);
+        if let (None, Some(log)) = (result, EventLog::open()) {
+            log.record(kind::PROBLEM, [problem::NO_DETOUR, detour.function as u64]);
         }
     }
 }
@@ -29,18 +26,18 @@ pub(crate) fn install(plan: &Plan) {
 /// # Safety
 /// `mapped_page` must be 0, or the page that the last call mapped.
 unsafe fn write_stub(detour: &Detour, mapped_page: &mut usize) -> Option<()> {
-    const PRIVATE_ANONYMOUS_IF_VACANT: usize = 0x2 | 0x20 | 0x10_0000;
     let page = detour.stub_address / PAGE * PAGE;
     let stub = Stub { shim_entry: entry::enter as *const () as usize, ..detour.stub };
     // SAFETY: the page is new, or holds only stubs.
     unsafe {
         if page != *mapped_page {
-            let mapping = [page, PAGE, READ_RUN, PRIVATE_ANONYMOUS_IF_VACANT, usize::MAX, 0];
-            *mapped_page = system(call::MMAP, mapping).filter(|&at| at == page)?;
+            let flags = os::MAP_PRIVATE | os::MAP_ANONYMOUS | os::MAP_FIXED_NOREPLACE;
+            let mapping = [page, PAGE, os::PROT_READ_EXEC, flags, usize::MAX, 0];
+            *mapped_page = syscall(call::MMAP, mapping).filter(|&at| at == page)?;
         }
-        system(call::MPROTECT, [page, PAGE, READ_WRITE])?;
+        syscall(call::MPROTECT, [page, PAGE, os::PROT_READ_WRITE])?;
         (detour.stub_address as *mut Stub).write(stub);
-        system(call::MPROTECT, [page, PAGE, READ_RUN]).map(drop)
+        syscall(call::MPROTECT, [page, PAGE, os::PROT_READ_EXEC]).map(drop)
     }
 }
 
@@ -56,9 +53,9 @@ unsafe fn patch(detour: &Detour) -> Option<()> {
             // A pointer that is not bound yet will be bound to the stub.
             return (address != function).then_some(());
         }
-        system(call::MPROTECT, [page, pages, protection | READ_WRITE])?;
+        syscall(call::MPROTECT, [page, pages, protection | os::PROT_READ_WRITE])?;
         core::ptr::copy_nonoverlapping(detour.new.as_ptr(), address as *mut u8, length);
-        system(call::MPROTECT, [page, pages, protection]);
+        syscall(call::MPROTECT, [page, pages, protection]);
     }
     real::bypass(function, detour.stub.hook.original);
     Some(())

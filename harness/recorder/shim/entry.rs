@@ -5,13 +5,13 @@ use core::mem::{MaybeUninit, offset_of};
 
 use crate::hook::Hook;
 use crate::protocol::PAGE;
-use crate::{roles, unwind};
+use crate::{dispatch, unwind};
 
 const MOST_STACK_ARGUMENT_BYTES: usize = 512;
 
 /// What lies between the frame of [`enter`] and its caller's.
 #[repr(C)]
-struct Entry {
+struct EntryFrame {
     callers_rbp: usize,
     hook: &'static Hook,
     return_address: usize,
@@ -19,7 +19,7 @@ struct Entry {
 
 /// A detoured call, in the frame of [`enter`].
 #[repr(C)]
-pub(crate) struct Call {
+pub(crate) struct DetouredCall {
     /// Where the function finds those that are passed on the stack.
     stack_arguments: MaybeUninit<[u8; MOST_STACK_ARGUMENT_BYTES]>,
     vector_registers: [u128; 16],
@@ -28,7 +28,7 @@ pub(crate) struct Call {
     scratch_registers: [usize; 2],
     /// `rax`.
     pub(crate) result: usize,
-    entry: &'static Entry,
+    entry: &'static EntryFrame,
     pub(crate) hook: &'static Hook,
     /// What runs next: the function itself, unless a role says otherwise.
     pub(crate) target: usize,
@@ -39,7 +39,7 @@ pub(crate) struct Call {
     pub(crate) discarded_bytes: usize,
 }
 
-impl Call {
+impl DetouredCall {
     /// An argument that is passed in a register, if the index is one's.
     #[inline]
     pub(crate) fn argument(&self, index: u8) -> Option<usize> {
@@ -59,7 +59,7 @@ impl Call {
     /// Copies whatever may have been passed on the stack. That lies within the caller's own frame,
     /// and to read beyond could leave a fiber's stack.
     pub(crate) fn copy_stack_arguments(&mut self) {
-        let start = core::ptr::from_ref(self.entry).expose_provenance() + size_of::<Entry>();
+        let start = core::ptr::from_ref(self.entry).expose_provenance() + size_of::<EntryFrame>();
         let end = unwind::frame_end(self.return_address(), start, self.entry.callers_rbp);
         let length =
             (end.unwrap_or(start.next_multiple_of(PAGE)) - start).min(MOST_STACK_ARGUMENT_BYTES);
@@ -68,7 +68,7 @@ impl Call {
     }
 
     /// Returns this to the caller, and does not run the function.
-    pub(crate) fn answer(&mut self, result: usize) {
+    pub(crate) fn return_early(&mut self, result: usize) {
         #[unsafe(naked)]
         extern "C" fn just_return() {
             naked_asm!("ret")
@@ -157,11 +157,11 @@ pub(crate) unsafe extern "C" fn enter() {
         ".cfi_def_cfa_offset 8",
         "jmp [rsp - 8]",
         ".cfi_endproc",
-        size = const size_of::<Call>(),
-        vectors = const offset_of!(Call, vector_registers),
-        registers = const offset_of!(Call, registers),
-        entry = const offset_of!(Call, entry),
-        target = const offset_of!(Call, target),
+        size = const size_of::<DetouredCall>(),
+        vectors = const offset_of!(DetouredCall, vector_registers),
+        registers = const offset_of!(DetouredCall, registers),
+        entry = const offset_of!(DetouredCall, entry),
+        target = const offset_of!(DetouredCall, target),
         before = sym before,
         after = sym after,
     )
@@ -169,7 +169,7 @@ pub(crate) unsafe extern "C" fn enter() {
 
 /// # Safety
 /// `call` must have its registers and its entry.
-unsafe extern "C" fn before(call: *mut Call) -> bool {
+unsafe extern "C" fn before(call: *mut DetouredCall) -> bool {
     // SAFETY: the fields that `enter` has not written are written first, and the arguments are
     // those of the hook's function.
     unsafe {
@@ -178,13 +178,13 @@ unsafe extern "C" fn before(call: *mut Call) -> bool {
         (*call).arguments = (*call).registers;
         (*call).is_outermost = false;
         (*call).discarded_bytes = 0;
-        roles::before(&mut *call)
+        dispatch::before(&mut *call)
     }
 }
 
 /// # Safety
 /// `call` must have been through [`before`], and its function must have returned.
-unsafe extern "C" fn after(call: &mut Call) {
+unsafe extern "C" fn after(call: &mut DetouredCall) {
     // SAFETY: the result is that of the hook's function.
-    unsafe { roles::after(call) }
+    unsafe { dispatch::after(call) }
 }

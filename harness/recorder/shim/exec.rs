@@ -4,9 +4,9 @@
 
 use core::ffi::{CStr, c_char};
 
-use crate::entry::Call;
+use crate::entry::DetouredCall;
 use crate::module::shim_path;
-use crate::os::{self, call, system};
+use crate::os::{self, call, syscall};
 use crate::protocol::EXEC_SOCKET;
 
 const PRELOAD: &[u8] = b"LD_PRELOAD=";
@@ -19,7 +19,7 @@ const LONGEST_TEXT: usize = 4096;
 /// # Safety
 /// The call must be an `exec`, with the path two places before the environment.
 #[cold]
-pub(crate) unsafe fn keep_shim(call: &mut Call, environment_index: usize) {
+pub(crate) unsafe fn keep_shim(call: &mut DetouredCall, environment_index: usize) {
     let mut arguments = call.arguments;
     let (path, environment) = (arguments[environment_index - 2], arguments[environment_index]);
     // Once the recorder has ended, the loader would complain that the shim is missing.
@@ -57,7 +57,7 @@ pub(crate) unsafe fn keep_shim(call: &mut Call, environment_index: usize) {
             core::mem::transmute(call.hook.original);
         exec(a, b, c, d, e)
     };
-    call.answer(failure);
+    call.return_early(failure);
 }
 
 /// # Safety
@@ -72,34 +72,33 @@ unsafe fn variables<'a>(list: *const *const c_char) -> impl Iterator<Item = &'a 
 
 fn exists(path: *const c_char) -> bool {
     // SAFETY: the kernel only reads the path, and checks the pointer.
-    unsafe { system(call::ACCESS, [path.expose_provenance(), 0]) }.is_some()
+    unsafe { syscall(call::ACCESS, [path.expose_provenance(), 0]) }.is_some()
 }
 
 /// Lets the recorder name a program that will not load the shim.
 #[inline(never)]
 fn announce(path: &CStr) -> Option<()> {
-    const DATAGRAM: usize = 2;
-    const DONT_WAIT: usize = 0x40;
     let address = os::socket_beside_shim(EXEC_SOCKET)?;
     let mut folder = [0_u8; LONGEST_TEXT];
     // SAFETY: the buffers are two `iovec`s and a `msghdr`, and all outlive the calls.
     unsafe {
-        let folder_length = system(call::GETCWD, [folder.as_mut_ptr() as usize, folder.len()])?;
-        let data = [
+        let folder_length = syscall(call::GETCWD, [folder.as_mut_ptr() as usize, folder.len()])?;
+        let iovec = [
             [folder.as_ptr() as usize, folder_length],
             [path.as_ptr() as usize, path.count_bytes()],
         ];
         let message = [
             &raw const address as usize,
             address.len(),
-            data.as_ptr() as usize,
-            data.len(),
+            iovec.as_ptr() as usize,
+            iovec.len(),
             0,
             0,
             0,
         ];
-        let socket = system(call::SOCKET, [os::UNIX.into(), DATAGRAM | os::CLOSED_ON_EXEC, 0])?;
-        system(call::SENDMSG, [socket, &raw const message as usize, DONT_WAIT]);
-        system(call::CLOSE, [socket]).map(drop)
+        let socket =
+            syscall(call::SOCKET, [os::AF_UNIX.into(), os::SOCK_DGRAM | os::O_CLOEXEC, 0])?;
+        syscall(call::SENDMSG, [socket, &raw const message as usize, os::MSG_DONTWAIT]);
+        syscall(call::CLOSE, [socket]).map(drop)
     }
 }

@@ -4,21 +4,21 @@ use core::arch::asm;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::protocol::{Hole, PAGE, RECORDS, Ring, flag, kind, lap, stop};
-use crate::thread::Thread;
+use crate::thread::ShimThread;
 use crate::{attach, os, stacks, touch};
 
 /// How long the recorder's clock may stand still before the game goes on without it.
-const PATIENCE_MS: u32 = 3000;
+const RECORDER_TIMEOUT_MS: u32 = 3000;
 
 #[derive(Clone, Copy)]
-pub(crate) struct Log {
+pub(crate) struct EventLog {
     pub(crate) ring: &'static Ring,
-    pub(crate) thread: &'static Thread,
+    pub(crate) thread: &'static ShimThread,
 }
 
 /// A block that a call has just returned.
 #[derive(Clone, Copy)]
-pub(crate) struct Block {
+pub(crate) struct AllocatedBlock {
     pub(crate) address: usize,
     pub(crate) size: usize,
     /// Or 0, if none was asked for.
@@ -26,17 +26,27 @@ pub(crate) struct Block {
     pub(crate) flags: u8,
 }
 
-impl Log {
+/// What a record holds beside its thread, its time and its two values.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct RecordFields {
+    pub(crate) kind: u8,
+    /// Its log2 plus 1, or 0.
+    pub(crate) align: u8,
+    pub(crate) flags: u8,
+    pub(crate) stack: u32,
+}
+
+impl EventLog {
     /// `None` unless this process is being recorded.
     #[inline]
     pub(crate) fn open() -> Option<Self> {
         let ring = attach::ring().filter(|ring| ring.recorder.0.stop.load(Relaxed) == 0)?;
-        Some(Self { ring, thread: Thread::current() })
+        Some(Self { ring, thread: ShimThread::current() })
     }
 
     #[inline]
     pub(crate) fn tracks_pages(&self) -> bool {
-        self.ring.orders.touch.load(Relaxed) != 0
+        self.ring.settings.touch.load(Relaxed) != 0
     }
 
     pub(crate) fn now_ms(self) -> u32 {
@@ -45,39 +55,55 @@ impl Log {
 
     /// Records a new or resized block. Within `fresh`, if given, it holds nothing that matters.
     #[inline]
-    pub(crate) fn made(self, kind: u8, block: Block, fresh: Option<core::ops::Range<usize>>) {
-        let is_tracked = fresh.is_some_and(|fresh| touch::forget(self, block.address, fresh));
+    pub(crate) fn record_block(
+        self,
+        kind: u8,
+        block: AllocatedBlock,
+        fresh: Option<core::ops::Range<usize>>,
+    ) {
+        let is_tracked =
+            fresh.is_some_and(|fresh| touch::start_tracking(self, block.address, fresh));
         let flags = block.flags | if is_tracked { flag::TRACKED } else { 0 };
         let stack =
-            if self.ring.orders.stacks.load(Relaxed) != 0 { stacks::current(self) } else { 0 };
+            if self.ring.settings.stacks.load(Relaxed) != 0 { stacks::current(self) } else { 0 };
         let align =
             if block.align == 0 { 0 } else { (block.align.wrapping_mul(2) - 1).ilog2() + 1 };
-        self.write([kind, align as u8, flags], stack, [block.address as u64, block.size as u64]);
+        let fields = RecordFields { kind, align: align as u8, flags, stack };
+        self.write(fields, [block.address as u64, block.size as u64]);
         self.thread.awaits_block.set(false);
     }
 
+    /// Records a free, or the start of a realloc.
+    #[inline]
+    pub(crate) fn record_free(self, kind: u8, flags: u8, address: usize, touched: u64) {
+        let fields = RecordFields { kind, flags, ..RecordFields::default() };
+        self.write(fields, [address as u64, touched]);
+    }
+
     /// Records what some memory outside the heap was taken for.
-    pub(crate) fn mapped(self, address: usize, length: usize, mapper: u64) {
+    pub(crate) fn record_mapping(self, address: usize, length: usize, mapper: u64) {
         let pages = u32::try_from(length.div_ceil(PAGE)).unwrap_or(u32::MAX);
-        self.write([kind::MAPPED, 0, 0], pages, [address as u64, mapper]);
+        let fields = RecordFields { kind: kind::MAPPED, stack: pages, ..RecordFields::default() };
+        self.write(fields, [address as u64, mapper]);
     }
 
-    /// Records a record that has only values, and returns its number.
-    pub(crate) fn note(self, kind: u8, values: [u64; 2]) -> u64 {
-        self.write([kind, 0, 0], 0, values)
+    /// Writes a record that has only values, and returns its number.
+    pub(crate) fn record(self, kind: u8, values: [u64; 2]) -> u64 {
+        self.write(RecordFields { kind, ..RecordFields::default() }, values)
     }
 
-    pub(crate) fn data(self, bytes: &[u8]) {
+    pub(crate) fn record_bytes(self, bytes: &[u8]) {
         for piece in bytes.chunks(16) {
             let mut padded = [0; 16];
             padded[..piece.len()].copy_from_slice(piece);
             let both = u128::from_le_bytes(padded);
-            self.note(kind::DATA, [both as u64, (both >> 64) as u64]);
+            self.record(kind::DATA, [both as u64, (both >> 64) as u64]);
         }
     }
 
     #[inline]
-    pub(crate) fn write(self, [kind, align, flags]: [u8; 3], stack: u32, values: [u64; 2]) -> u64 {
+    pub(crate) fn write(self, fields: RecordFields, values: [u64; 2]) -> u64 {
+        let RecordFields { kind, align, flags, stack } = fields;
         let thread = self.thread.id();
         let recorder = &self.ring.recorder.0;
         let sequence = loop {
@@ -88,7 +114,7 @@ impl Log {
                 return sequence;
             }
             if sequence >= recorder.holes_end.load(Acquire)
-                || !Hole::is_in_the_way(self.ring, sequence)
+                || !Hole::is_reserved(self.ring, sequence)
             {
                 break sequence;
             }
@@ -121,7 +147,7 @@ impl Log {
         let recorder = &self.ring.recorder.0;
         let mut silent_ms = 0;
         while !is_done() {
-            if silent_ms > PATIENCE_MS {
+            if silent_ms > RECORDER_TIMEOUT_MS {
                 let _ = recorder.stop.compare_exchange(0, stop::BY_SHIM, Relaxed, Relaxed);
             }
             if recorder.stop.load(Relaxed) != 0 {

@@ -2,42 +2,43 @@
 
 use core::ffi::c_int;
 
-use crate::log::{Block, Log};
+use crate::log::{AllocatedBlock, EventLog};
 use crate::protocol::{PAGE, flag, kind};
-use crate::thread::{Caller, Thread};
+use crate::thread::{CallOrigin, ShimThread};
 use crate::touch::{self, LEAST_TRACKED};
 use crate::{allocator, os, real};
 
 #[inline(always)]
 fn allocate(size: usize, align: usize, flags: u8, call: impl FnOnce() -> usize) -> usize {
-    let thread = Thread::current();
-    if thread.caller() != Caller::Game {
-        let address = thread.quietly(call);
-        allocator::made_within(thread, address, size);
+    let thread = ShimThread::current();
+    if thread.call_origin() != CallOrigin::Game {
+        let address = thread.unrecorded(call);
+        allocator::nested_alloc(thread, address, size);
         return address;
     }
-    let log = Log::open();
-    thread.quietly(|| {
+    let log = EventLog::open();
+    thread.unrecorded(|| {
         let address = call();
         if let Some(log) = log.filter(|_| address != 0) {
-            made(log, kind::ALLOC, Block { address, size, align, flags }, 0);
+            record_block(log, kind::ALLOC, AllocatedBlock { address, size, align, flags }, 0);
         }
         address
     })
 }
 
 #[inline(always)]
-fn made(log: Log, kind: u8, block: Block, kept: usize) {
+fn record_block(log: EventLog, kind: u8, block: AllocatedBlock, kept: usize) {
     let is_large = block.size >= LEAST_TRACKED && block.address != 0;
     // SAFETY: the block is live.
-    log.made(kind, block, is_large.then(|| kept..unsafe { tracked_size(log, block.address) }));
+    let fresh = is_large.then(|| kept..unsafe { tracked_size(log, block.address) });
+    log.record_block(kind, block, fresh);
 }
 
 /// # Safety
 /// `address` must be a live block's.
 #[inline(always)]
-unsafe fn tracked_size(log: Log, address: usize) -> usize {
-    // SAFETY: the caller's promise.
+unsafe fn tracked_size(log: EventLog, address: usize) -> usize {
+    // SAFETY: the block is live, and came from the real `malloc`.
     if log.tracks_pages() { unsafe { real::usable_size(address) } } else { 0 }
 }
 
@@ -85,56 +86,67 @@ extern "C" fn posix_memalign(result: &mut usize, align: usize, size: usize) -> c
     status
 }
 
+/// # Safety
+/// The block must be null, or live and from this family.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn realloc(old: usize, size: usize) -> usize {
     // SAFETY: the real function has this one's type, and the game keeps its contract.
     let call =
         || unsafe { real::REALLOC.get::<unsafe extern "C" fn(usize, usize) -> usize>()(old, size) };
-    let thread = Thread::current();
-    if old == 0 || thread.caller() != Caller::Game {
+    let thread = ShimThread::current();
+    if old == 0 || thread.call_origin() != CallOrigin::Game {
         return allocate(size, 0, 0, call);
     }
-    let log = Log::open();
-    thread.quietly(|| {
+    let log = EventLog::open();
+    thread.unrecorded(|| {
         let Some(log) = log else { return call() };
         // SAFETY: the game passes a live block.
         let kept = unsafe { tracked_size(log, old) };
-        log.note(kind::REALLOC_BEGIN, [old as u64, touch::measure(log, old, kept)]);
+        log.record(kind::REALLOC_BEGIN, [old as u64, touch::measure(log, old, kept)]);
         let address = call();
-        made(log, kind::REALLOC_END, Block { address, size, align: 0, flags: 0 }, kept);
+        record_block(
+            log,
+            kind::REALLOC_END,
+            AllocatedBlock { address, size, align: 0, flags: 0 },
+            kept,
+        );
         address
     })
 }
 
+/// # Safety
+/// The block must be null, or live and from this family.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn reallocarray(old: usize, count: usize, size: usize) -> usize {
-    const NO_MEMORY: c_int = 12;
+    const ENOMEM: c_int = 12;
     // SAFETY: the game keeps `realloc`'s contract, and `errno` is this thread's.
     unsafe {
         count.checked_mul(size).map(|size| realloc(old, size)).unwrap_or_else(|| {
-            os::__errno_location().write(NO_MEMORY);
+            os::__errno_location().write(ENOMEM);
             0
         })
     }
 }
 
+/// # Safety
+/// The block must be null, or live and from this family.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn free(address: usize) {
     if address == 0 || real::is_early_block(address) {
         return;
     }
-    let thread = Thread::current();
-    let log = if thread.caller() == Caller::Game {
-        Log::open()
+    let thread = ShimThread::current();
+    let log = if thread.call_origin() == CallOrigin::Game {
+        EventLog::open()
     } else {
-        allocator::free_within(thread, address);
+        allocator::nested_free(thread, address);
         None
     };
     // SAFETY: the game passes a live block.
-    thread.quietly(|| unsafe {
+    thread.unrecorded(|| unsafe {
         if let Some(log) = log {
             let touched = touch::measure(log, address, tracked_size(log, address));
-            log.write([kind::FREE, 0, 0], 0, [address as u64, touched]);
+            log.record_free(kind::FREE, 0, address, touched);
         }
         real::free(address);
     });

@@ -10,13 +10,13 @@ use crate::real;
 #[link(name = "c")]
 unsafe extern "C" {
     fn dl_iterate_phdr(
-        visit: unsafe extern "C" fn(&Listed, usize, *mut c_void) -> c_int,
+        visit: unsafe extern "C" fn(&PhdrInfo, usize, *mut c_void) -> c_int,
         data: *mut c_void,
     ) -> c_int;
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Module {
+pub(crate) struct LoadedObject {
     /// Empty for the executable.
     path: *const c_char,
     /// The address of its `.eh_frame_hdr`, or 0.
@@ -25,15 +25,15 @@ pub(crate) struct Module {
 
 /// The start of a `dl_phdr_info`.
 #[repr(C)]
-struct Listed {
+struct PhdrInfo {
     bias: usize,
     path: *const c_char,
-    segments: *const Segment,
+    segments: *const ProgramHeader,
     segment_count: u16,
 }
 
 #[repr(C)]
-struct Segment {
+struct ProgramHeader {
     kind: u32,
     _flags_and_offset: [u32; 3],
     address: usize,
@@ -42,7 +42,7 @@ struct Segment {
     _align: usize,
 }
 
-impl Module {
+impl LoadedObject {
     /// The module that holds an address. From glibc 2.35 on this takes no lock, so it is safe in the
     /// child of a threaded program.
     pub(crate) fn at(address: usize) -> Option<Self> {
@@ -51,8 +51,8 @@ impl Module {
         // begins with the bias and the path, and the tables.
         unsafe {
             let Some(find_object) = real::FIND_OBJECT.get::<Option<FindObject>>() else {
-                return Self::list(|listed| {
-                    listed.ranges(LOAD).any(|range| range.contains(&address))
+                return Self::list(|info| {
+                    info.ranges(PT_LOAD).any(|range| range.contains(&address))
                 });
             };
             let mut found = [0; 12];
@@ -72,16 +72,18 @@ impl Module {
     }
 
     /// The first module that is wanted, found under the loader's lock.
-    fn list(mut is_wanted: impl FnMut(&Listed) -> bool) -> Option<Self> {
-        unsafe extern "C" fn step(listed: &Listed, _: usize, visit: *mut c_void) -> c_int {
+    fn list(mut is_wanted: impl FnMut(&PhdrInfo) -> bool) -> Option<Self> {
+        /// # Safety
+        /// `visit` must point to the `&mut dyn FnMut` below.
+        unsafe extern "C" fn step(info: &PhdrInfo, _: usize, visit: *mut c_void) -> c_int {
             // SAFETY: this is the closure that is passed below.
-            unsafe { (*visit.cast::<&mut dyn FnMut(&Listed) -> bool>())(listed).into() }
+            unsafe { (*visit.cast::<&mut dyn FnMut(&PhdrInfo) -> bool>())(info).into() }
         }
         let mut found = None;
-        let mut visit: &mut dyn FnMut(&Listed) -> bool = &mut |listed| {
-            found = is_wanted(listed).then(|| Self {
-                path: listed.path,
-                unwind_tables: listed.ranges(UNWIND_TABLES).next().map_or(0, |range| range.start),
+        let mut visit: &mut dyn FnMut(&PhdrInfo) -> bool = &mut |info| {
+            found = is_wanted(info).then(|| Self {
+                path: info.path,
+                unwind_tables: info.ranges(PT_GNU_EH_FRAME).next().map_or(0, |range| range.start),
             });
             found.is_some()
         };
@@ -95,16 +97,16 @@ impl Module {
 pub(crate) fn shim_path() -> &'static CStr {
     static PATH: AtomicPtr<c_char> = AtomicPtr::new(core::ptr::null_mut());
     if PATH.load(Relaxed).is_null() {
-        PATH.store(Module::shim().map_or(c"".as_ptr(), |shim| shim.path).cast_mut(), Relaxed);
+        PATH.store(LoadedObject::shim().map_or(c"".as_ptr(), |shim| shim.path).cast_mut(), Relaxed);
     }
     // SAFETY: it is a C string, and the shim is never unloaded.
     unsafe { CStr::from_ptr(PATH.load(Relaxed)) }
 }
 
-const LOAD: u32 = 1;
-const UNWIND_TABLES: u32 = 0x6474_e550;
+const PT_LOAD: u32 = 1;
+const PT_GNU_EH_FRAME: u32 = 0x6474_e550;
 
-impl Listed {
+impl PhdrInfo {
     fn ranges(&self, kind: u32) -> impl Iterator<Item = Range<usize>> {
         // SAFETY: the loader's description holds while its lock does.
         let segments =

@@ -5,8 +5,25 @@ use core::ffi::{c_char, c_int, c_void};
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-pub(crate) const UNIX: u8 = 1;
-pub(crate) const CLOSED_ON_EXEC: usize = 0o2000000;
+pub(crate) const AF_UNIX: u8 = 1;
+pub(crate) const MADV_DONTFORK: usize = 10;
+pub(crate) const MADV_DONTNEED: usize = 4;
+pub(crate) const MADV_WIPEONFORK: usize = 18;
+pub(crate) const MAP_ANONYMOUS: usize = 0x20;
+pub(crate) const MAP_FAILED: usize = usize::MAX;
+pub(crate) const MAP_FIXED_NOREPLACE: usize = 0x10_0000;
+pub(crate) const MAP_GROWSDOWN: usize = 0x100;
+pub(crate) const MAP_PRIVATE: usize = 2;
+pub(crate) const MAP_SHARED: usize = 1;
+pub(crate) const MAP_STACK: usize = 0x2_0000;
+pub(crate) const MSG_CMSG_CLOEXEC: usize = 0x4000_0000;
+pub(crate) const MSG_DONTWAIT: usize = 0x40;
+pub(crate) const O_CLOEXEC: usize = 0o2000000;
+pub(crate) const PROT_EXEC: usize = 4;
+pub(crate) const PROT_READ_EXEC: usize = 5;
+pub(crate) const PROT_READ_WRITE: usize = 3;
+pub(crate) const SOCK_DGRAM: usize = 2;
+pub(crate) const SOCK_STREAM: usize = 1;
 pub(crate) const RTLD_NEXT: *mut c_void = core::ptr::without_provenance_mut(usize::MAX);
 
 #[link(name = "c")]
@@ -44,17 +61,17 @@ pub(crate) mod call {
 ///
 /// # Safety
 /// The arguments must be valid for the call.
-pub(crate) unsafe fn system<const N: usize>(number: usize, given: [usize; N]) -> Option<usize> {
-    const INTERRUPTED: isize = -4;
+pub(crate) unsafe fn syscall<const N: usize>(number: usize, given: [usize; N]) -> Option<usize> {
+    const MINUS_EINTR: isize = -4;
     let [a, b, c, d, e, f] = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     loop {
         let result: isize;
-        // SAFETY: the caller's promise. The kernel changes only the registers named here.
+        // SAFETY: the arguments suit the call, which changes only the registers named here.
         unsafe {
             asm!("syscall", inlateout("rax") number => result, in("rdi") a, in("rsi") b, in("rdx") c,
                 in("r10") d, in("r8") e, in("r9") f, out("rcx") _, out("r11") _, options(nostack));
         }
-        if result != INTERRUPTED {
+        if result != MINUS_EINTR {
             return usize::try_from(result).ok();
         }
     }
@@ -63,17 +80,17 @@ pub(crate) unsafe fn system<const N: usize>(number: usize, given: [usize; N]) ->
 /// Sleeps for a millisecond, unless a word is not 1 or is woken. Returns whether it slept in full.
 /// A futex is the one way to wait that every sandbox allows.
 pub(crate) fn wait_a_millisecond(word: &AtomicU32) -> bool {
-    const WAIT: usize = 0;
+    const FUTEX_WAIT: usize = 0;
     let time = [0_i64, 1_000_000];
-    let arguments = [word.as_ptr().addr(), WAIT, 1, (&raw const time).expose_provenance()];
+    let arguments = [word.as_ptr().addr(), FUTEX_WAIT, 1, (&raw const time).expose_provenance()];
     // SAFETY: the word is live, and the array is a `timespec`.
-    unsafe { system(call::FUTEX, arguments) }.is_none() && word.load(Relaxed) == 1
+    unsafe { syscall(call::FUTEX, arguments) }.is_none() && word.load(Relaxed) == 1
 }
 
 pub(crate) fn wake(word: &AtomicU32) {
-    const WAKE: usize = 1;
+    const FUTEX_WAKE: usize = 1;
     // SAFETY: the word is live.
-    unsafe { system(call::FUTEX, [word.as_ptr().addr(), WAKE, i32::MAX as usize]) };
+    unsafe { syscall(call::FUTEX, [word.as_ptr().addr(), FUTEX_WAKE, i32::MAX as usize]) };
 }
 
 /// The `sockaddr_un` of a socket in the shim's folder.
@@ -81,7 +98,7 @@ pub(crate) fn socket_beside_shim(name: &str) -> Option<[u8; 110]> {
     let shim = crate::module::shim_path().to_bytes();
     let folder = &shim[..=shim.iter().rposition(|&byte| byte == b'/')?];
     let mut address = [0; 110];
-    address[0] = UNIX;
+    address[0] = AF_UNIX;
     let path = address[2..109].get_mut(..folder.len() + name.len())?;
     path.iter_mut().zip(folder.iter().chain(name.as_bytes())).for_each(|(to, &byte)| *to = byte);
     Some(address)

@@ -5,11 +5,15 @@ use core::ffi::{CStr, c_char, c_void};
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::module::Module;
+use crate::module::LoadedObject;
 use crate::os;
 
 /// A function of the next library that has one.
-pub(crate) struct Next(&'static CStr, AtomicUsize);
+pub(crate) struct RealFunction {
+    name: &'static CStr,
+    /// Or 0, until it is found.
+    address: AtomicUsize,
+}
 
 static ARE_FOUND: AtomicBool = AtomicBool::new(false);
 /// Whether the next `malloc_usable_size` belongs to the next `malloc`.
@@ -17,15 +21,17 @@ static HAS_USABLE_SIZE: AtomicBool = AtomicBool::new(false);
 
 macro_rules! next {
     ($($name:ident $symbol:literal)*) => {
-        $(pub(crate) static $name: Next = Next($symbol, AtomicUsize::new(0));)*
+        $(pub(crate) static $name: RealFunction =
+            RealFunction { name: $symbol, address: AtomicUsize::new(0) };)*
 
         /// All are found at the first use of any. Later, `dlsym` might clear an error that the game
         /// has yet to read, and would call `free` in doing so.
         #[cold]
         fn find_all() {
-            $($name.1.store(find_next($name.0), Relaxed);)*
+            $($name.address.store(find_next($name.name), Relaxed);)*
             ARE_FOUND.store(true, Release);
-            let [mine, theirs] = [&USABLE_SIZE, &MALLOC].map(|next| Module::at(next.1.load(Relaxed)));
+            let [mine, theirs] =
+                [&USABLE_SIZE, &MALLOC].map(|next| LoadedObject::at(next.address.load(Relaxed)));
             HAS_USABLE_SIZE.store(mine == theirs, Relaxed);
         }
 
@@ -34,7 +40,7 @@ macro_rules! next {
             if !ARE_FOUND.load(Acquire) {
                 find_all();
             }
-            $(let _ = $name.1.compare_exchange(function, original, Relaxed, Relaxed);)*
+            $(let _ = $name.address.compare_exchange(function, original, Relaxed, Relaxed);)*
         }
     };
 }
@@ -46,16 +52,16 @@ next! {
     FIND_OBJECT c"_dl_find_object"
 }
 
-impl Next {
+impl RealFunction {
     /// # Safety
     /// `F` must be the function's pointer type, in an `Option` if a C library may lack it.
     #[inline]
     pub(crate) unsafe fn get<F>(&self) -> F {
-        if self.1.load(Relaxed) == 0 && !ARE_FOUND.load(Acquire) {
+        if self.address.load(Relaxed) == 0 && !ARE_FOUND.load(Acquire) {
             find_all();
         }
-        // SAFETY: the caller's promise.
-        unsafe { core::mem::transmute_copy(&self.1.load(Relaxed)) }
+        // SAFETY: `F` is the function's own type, and may be null if the function may be missing.
+        unsafe { core::mem::transmute_copy(&self.address.load(Relaxed)) }
     }
 }
 
@@ -94,7 +100,7 @@ pub(crate) fn is_early_block(address: usize) -> bool {
 
 #[inline]
 pub(crate) fn calloc(count: usize, size: usize) -> usize {
-    if CALLOC.1.load(Relaxed) == 0 && IS_LOOKING_UP.load(Relaxed) {
+    if CALLOC.address.load(Relaxed) == 0 && IS_LOOKING_UP.load(Relaxed) {
         let fits = count.saturating_mul(size) <= size_of::<EarlyBlock>();
         if fits && !EARLY_BLOCK_IS_TAKEN.swap(true, Relaxed) {
             return EARLY_BLOCK.0.get() as usize;
@@ -114,7 +120,7 @@ pub(crate) fn malloc(size: usize) -> usize {
 /// `address` must be null or a live block's.
 #[inline]
 pub(crate) unsafe fn free(address: usize) {
-    // SAFETY: this is `free`'s type, and the rest is the caller's promise.
+    // SAFETY: this is `free`'s type, and the address is null or a live block's.
     unsafe { FREE.get::<unsafe extern "C" fn(usize)>()(address) }
 }
 

@@ -4,8 +4,8 @@ use core::mem::MaybeUninit;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::log::Log;
-use crate::os::{call, system};
+use crate::log::{EventLog, RecordFields};
+use crate::os::{self, call, syscall};
 use crate::protocol::kind;
 use crate::{pages, unwind};
 
@@ -23,7 +23,7 @@ static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
 /// The number of the caller's stack, or 0 if the table has no room for it.
 #[inline(never)]
-pub(crate) fn current(log: Log) -> u32 {
+pub(crate) fn current(log: EventLog) -> u32 {
     let mut buffer = [MaybeUninit::uninit(); DEEPEST];
     let depth = unwind::walk(&mut buffer);
     // SAFETY: the walk wrote this many.
@@ -40,12 +40,13 @@ pub(crate) fn current(log: Log) -> u32 {
             VACANT if entry.compare_exchange(VACANT, CLAIMED, Relaxed, Relaxed).is_ok() => {
                 IS_IN_USE.store(true, Relaxed);
                 for pair in stack.chunks(2) {
-                    log.note(
+                    log.record(
                         kind::DATA,
                         [pair[0], pair.get(1).copied().unwrap_or(0)].map(|a| a as u64),
                     );
                 }
-                log.write([kind::STACK, 0, 0], id, [0; 2]);
+                let fields = RecordFields { kind: kind::STACK, stack: id, ..Default::default() };
+                log.write(fields, [0; 2]);
                 entry.store(hash, Release);
                 return id;
             }
@@ -56,8 +57,8 @@ pub(crate) fn current(log: Log) -> u32 {
 }
 
 /// Forgets all that a recorder has been told.
-pub(crate) fn start_afresh() {
-    unwind::forget();
+pub(crate) fn reset() {
+    unwind::clear_cache();
     if IS_IN_USE.swap(false, Relaxed) {
         zero(&HASHES);
     }
@@ -65,10 +66,9 @@ pub(crate) fn start_afresh() {
 
 /// Clears a large table without making it resident.
 pub(crate) fn zero(table: &[AtomicU64]) {
-    const DONT_NEED: usize = 4;
     let pages = pages::inner_pages(table.as_ptr() as usize, size_of_val(table));
     // SAFETY: these pages of a zero-initialised static are anonymous, and come back as zeros.
-    unsafe { system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]) };
+    unsafe { syscall(call::MADVISE, [pages.start, pages.len(), os::MADV_DONTNEED]) };
     let edges = table.iter().take(512).chain(table.iter().rev().take(512));
     edges.for_each(|entry| entry.store(0, Relaxed));
 }

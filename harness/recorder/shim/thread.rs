@@ -5,17 +5,17 @@ use core::cell::Cell;
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::log::Log;
+use crate::log::EventLog;
 use crate::os;
 use crate::protocol::{flag, kind};
 
 /// Starts as zeros.
 #[repr(C)]
-pub(crate) struct Thread {
+pub(crate) struct ShimThread {
     /// Or 0, until its first record.
     id: Cell<u32>,
     /// Above 0 while the shim runs, or an allocator whose call is already recorded.
-    pub(crate) quiet_depth: Cell<u32>,
+    pub(crate) unrecorded_depth: Cell<u32>,
     /// Above 0 between the engine's marks that leave calls out.
     pub(crate) ignore_depth: Cell<u32>,
     pub(crate) flags: Cell<u8>,
@@ -26,13 +26,13 @@ pub(crate) struct Thread {
     pub(crate) allocator_frame: Cell<usize>,
     /// The same for present calls.
     pub(crate) present_frame: Cell<usize>,
-    pub(crate) inner: Cell<Inner>,
+    pub(crate) nested: Cell<NestedCalls>,
 }
 
 /// What has happened inside the outermost detoured allocator call.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
-pub(crate) struct Inner {
+pub(crate) struct NestedCalls {
     /// The last block that it got from another allocator.
     pub(crate) address: usize,
     pub(crate) size: usize,
@@ -44,7 +44,7 @@ pub(crate) struct Inner {
 
 /// Who is making a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Caller {
+pub(crate) enum CallOrigin {
     Game,
     /// A detoured allocator, while it serves the game.
     Allocator,
@@ -62,19 +62,19 @@ global_asm!(
     ".hidden unheap_thread",
     "unheap_thread: .zero {size}",
     ".popsection",
-    size = const size_of::<Thread>(),
+    size = const size_of::<ShimThread>(),
 );
 
 static COUNT: AtomicU32 = AtomicU32::new(0);
 /// One more than the key whose destructor reports a thread's exit.
 static EXIT_KEY: AtomicU32 = AtomicU32::new(0);
 
-impl Thread {
+impl ShimThread {
     /// It cannot leave its thread, since it is not `Sync`.
     #[inline]
     pub(crate) fn current() -> &'static Self {
         let thread: *const Self;
-        // SAFETY: this is the initial-exec sequence for the symbol above, whose zeros are a `Thread`.
+        // SAFETY: this is the initial-exec sequence for the symbol above, whose zeros are valid.
         unsafe {
             asm!("mov {0}, fs:0", "add {0}, [rip + unheap_thread@GOTTPOFF]", out(reg) thread,
                 options(nostack, pure, nomem));
@@ -85,50 +85,50 @@ impl Thread {
     #[inline]
     pub(crate) fn id(&self) -> u32 {
         if self.id.get() == 0 {
-            self.enrol();
+            self.assign_id();
         }
         self.id.get()
     }
 
     #[inline]
-    pub(crate) fn caller(&self) -> Caller {
-        let depths = self.quiet_depth.get() | self.ignore_depth.get();
+    pub(crate) fn call_origin(&self) -> CallOrigin {
+        let depths = self.unrecorded_depth.get() | self.ignore_depth.get();
         if depths as usize | self.allocator_frame.get() == 0 {
-            Caller::Game
+            CallOrigin::Game
         } else {
-            self.inner_caller()
+            self.nested_call_origin()
         }
     }
 
     #[cold]
-    fn inner_caller(&self) -> Caller {
+    fn nested_call_origin(&self) -> CallOrigin {
         let stack_pointer: usize;
         // SAFETY: it only reads a register.
         unsafe { asm!("mov {}, rsp", out(reg) stack_pointer, options(nomem, nostack)) };
-        if self.quiet_depth.get() > 0 {
-            Caller::Shim
+        if self.unrecorded_depth.get() > 0 {
+            CallOrigin::Shim
         } else if self.ignore_depth.get() > 0 {
-            Caller::Ignored
+            CallOrigin::Ignored
         } else if stack_pointer < self.allocator_frame.get() {
-            Caller::Allocator
+            CallOrigin::Allocator
         } else {
             // The allocator was left by an exception.
             self.allocator_frame.set(0);
-            Caller::Game
+            CallOrigin::Game
         }
     }
 
     /// Does some work, without recording its calls to `malloc`.
     #[inline]
-    pub(crate) fn quietly<T>(&self, work: impl FnOnce() -> T) -> T {
-        self.quiet_depth.update(|depth| depth + 1);
+    pub(crate) fn unrecorded<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.unrecorded_depth.update(|depth| depth + 1);
         let result = work();
-        self.quiet_depth.update(|depth| depth - 1);
+        self.unrecorded_depth.update(|depth| depth - 1);
         result
     }
 
     #[cold]
-    fn enrol(&self) {
+    fn assign_id(&self) {
         self.id.set(COUNT.fetch_add(1, Relaxed) + 1);
         self.call_back_at_exit(1);
     }
@@ -136,7 +136,7 @@ impl Thread {
     fn call_back_at_exit(&self, round: usize) {
         if let Some(key) = EXIT_KEY.load(Relaxed).checked_sub(1) {
             // SAFETY: the key exists, and its value is only ever a number.
-            self.quietly(|| unsafe { os::pthread_setspecific(key, round) });
+            self.unrecorded(|| unsafe { os::pthread_setspecific(key, round) });
         }
     }
 }
@@ -166,12 +166,12 @@ pub(crate) fn watch_exits() {
 
 /// Waits two rounds of the four, so that the game's own destructors come first.
 extern "C" fn on_exit(round: usize) {
-    let thread = Thread::current();
+    let thread = ShimThread::current();
     if round < 3 {
         return thread.call_back_at_exit(round + 1);
     }
     thread.flags.set(flag::EXITING);
-    if let Some(log) = Log::open() {
-        log.note(kind::THREAD_EXIT, [0; 2]);
+    if let Some(log) = EventLog::open() {
+        log.record(kind::THREAD_EXIT, [0; 2]);
     }
 }

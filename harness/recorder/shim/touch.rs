@@ -5,13 +5,12 @@ use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
-use crate::os::{CLOSED_ON_EXEC, call, system};
-use crate::log::Log;
-use crate::pages::{self, LEAST_DISCARD, Pages};
+use crate::log::EventLog;
+use crate::os::{self, call, syscall};
+use crate::pages::{self, LEAST_DISCARD, PageSource};
 use crate::protocol::{PAGE, UNKNOWN, kind};
 use crate::reuse;
 
-const DONT_NEED: usize = 4;
 /// A block with no page to itself is taken to be written in full.
 pub(crate) const LEAST_TRACKED: usize = PAGE;
 /// The order of a free of this many written bytes, and of writes to other blocks, decides a peak.
@@ -49,12 +48,12 @@ pub(crate) fn take_size(address: usize) -> usize {
 
 /// Drops the whole pages in part of a block, and says whether the block can now be tracked.
 #[inline]
-pub(crate) fn forget(log: Log, address: usize, fresh: Range<usize>) -> bool {
-    fresh.end >= LEAST_TRACKED && forget_pages(log, address, fresh)
+pub(crate) fn start_tracking(log: EventLog, address: usize, fresh: Range<usize>) -> bool {
+    fresh.end >= LEAST_TRACKED && drop_pages(log, address, fresh)
 }
 
 #[inline(never)]
-fn forget_pages(log: Log, address: usize, fresh: Range<usize>) -> bool {
+fn drop_pages(log: EventLog, address: usize, fresh: Range<usize>) -> bool {
     if pages::inner_pages(address, fresh.end).is_empty() {
         return false;
     }
@@ -67,21 +66,21 @@ fn forget_pages(log: Log, address: usize, fresh: Range<usize>) -> bool {
         if fresh.start == 0 {
             (address as *mut u8).write_bytes(0, pages.start - address);
         }
-        system(call::MADVISE, [pages.start, pages.len(), DONT_NEED]).is_some()
+        syscall(call::MADVISE, [pages.start, pages.len(), os::MADV_DONTNEED]).is_some()
     }
 }
 
 /// The touched bytes of a block that is about to be freed or resized.
 #[inline]
-pub(crate) fn measure(log: Log, address: usize, size: usize) -> u64 {
+pub(crate) fn measure(log: EventLog, address: usize, size: usize) -> u64 {
     if size < LEAST_TRACKED { UNKNOWN } else { measure_pages(log, address, size) }
 }
 
 #[inline(never)]
-fn measure_pages(log: Log, address: usize, size: usize) -> u64 {
+fn measure_pages(log: EventLog, address: usize, size: usize) -> u64 {
     let touched = pages::touched_bytes(address, size, &OwnPages);
     if (LARGE_FREE..UNKNOWN).contains(&touched) {
-        log.wait_until_read(log.note(kind::LARGE_FREE, [0; 2]));
+        log.wait_until_read(log.record(kind::LARGE_FREE, [0; 2]));
     }
     touched
 }
@@ -89,20 +88,22 @@ fn measure_pages(log: Log, address: usize, size: usize) -> u64 {
 /// The written bytes that a call to `madvise` is about to give back.
 pub(crate) fn discarded_by([address, length, advice, ..]: [usize; 6]) -> usize {
     let pages = pages::inner_pages(address, length);
-    let is_discard = advice as u32 as usize == DONT_NEED && pages.len() >= LEAST_DISCARD;
+    let is_discard = advice as u32 as usize == os::MADV_DONTNEED && pages.len() >= LEAST_DISCARD;
     is_discard.then(|| written_pages(pages)).flatten().unwrap_or(0) * PAGE
 }
 
 struct OwnPages;
 
-impl Pages for OwnPages {
+impl PageSource for OwnPages {
     fn written(&self, pages: Range<usize>) -> Option<usize> {
         written_pages(pages)
     }
 
     fn used(&self, bytes: Range<usize>) -> Option<usize> {
         // SAFETY: they are the head of a live block, which no thread may use while it is freed.
-        Some(pages::used_length(unsafe { core::slice::from_raw_parts(bytes.start as _, bytes.len()) }))
+        Some(pages::used_length(unsafe {
+            core::slice::from_raw_parts(bytes.start as _, bytes.len())
+        }))
     }
 }
 
@@ -113,15 +114,15 @@ fn written_pages(range: Range<usize>) -> Option<usize> {
     let resident = resident_pages(range.clone())?;
     // SAFETY: the path is a C string, the request is valid, and the descriptor is the shim's own.
     unsafe {
-        let open = || system(call::OPEN, [c"/proc/self/pagemap".as_ptr() as usize, CLOSED_ON_EXEC]);
+        let open = || syscall(call::OPEN, [c"/proc/self/pagemap".as_ptr() as usize, os::O_CLOEXEC]);
         let Some(file) = (resident >= WORTH_A_SCAN).then(open).flatten() else {
             return Some(resident);
         };
-        let only_read = pages::only_read(range, |request| {
-            system(call::IOCTL, [file, pages::PAGEMAP_SCAN, request.as_mut_ptr() as usize])
+        let zero_pages = pages::zero_pages(range, |request| {
+            syscall(call::IOCTL, [file, pages::PAGEMAP_SCAN, request.as_mut_ptr() as usize])
         });
-        system(call::CLOSE, [file]);
-        Some(resident.saturating_sub(only_read))
+        syscall(call::CLOSE, [file]);
+        Some(resident.saturating_sub(zero_pages))
     }
 }
 
@@ -131,7 +132,7 @@ fn resident_pages(range: Range<usize>) -> Option<usize> {
     range.clone().step_by(most).try_fold(0, |count, start| {
         let length = most.min(range.end - start);
         // SAFETY: the array has a byte for each page.
-        unsafe { system(call::MINCORE, [start, length, pages.as_mut_ptr() as usize]) }?;
+        unsafe { syscall(call::MINCORE, [start, length, pages.as_mut_ptr() as usize]) }?;
         Some(count + pages.iter().take(length / PAGE).filter(|&&page| page & 1 != 0).count())
     })
 }

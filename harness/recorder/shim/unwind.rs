@@ -5,25 +5,25 @@ use core::arch::asm;
 use core::sync::atomic::Ordering::Relaxed;
 use core::sync::atomic::{AtomicBool, AtomicU64};
 
-use crate::cfi::{self, Rule};
-use crate::module::Module;
+use crate::cfi::{self, UnwindRule};
+use crate::module::LoadedObject;
 
 const SET_BITS: u32 = 17;
 /// Larger frames than any real one, which stop the walk.
 const LARGEST_FRAME: usize = (1 << 24) - 1;
 
-/// Two entries for each set. One holds an address's upper bits, and below them a [`Packed`] rule.
+/// Two entries for each set. One holds an address's upper bits, and below them a [`PackedRule`].
 static RULES: [[AtomicU64; 2]; 1 << SET_BITS] =
     [const { [const { AtomicU64::new(0) }; 2] }; 1 << SET_BITS];
 static IS_IN_USE: AtomicBool = AtomicBool::new(false);
 
 /// From the low end: in the shim, from `rbp`, 9 bits of `rbp`'s depth, 21 bits of base offset.
 #[derive(Clone, Copy)]
-struct Packed(u32);
+struct PackedRule(u32);
 
-impl Packed {
-    fn new(rule: Rule, is_shims: bool) -> Self {
-        let Rule { from_rbp, base_offset, rbp_depth } = rule;
+impl PackedRule {
+    fn new(rule: UnwindRule, is_shims: bool) -> Self {
+        let UnwindRule { from_rbp, base_offset, rbp_depth } = rule;
         let fits =
             base_offset <= LARGEST_FRAME && rbp_depth < 4096 && (base_offset | rbp_depth) % 8 == 0;
         let offsets = if fits { (base_offset / 8) << 11 | (rbp_depth / 8) << 2 } else { 0 };
@@ -31,10 +31,10 @@ impl Packed {
     }
 
     #[inline]
-    fn unpack(self) -> (Rule, bool) {
+    fn unpack(self) -> (UnwindRule, bool) {
         let bits = self.0 as usize;
         let (base_offset, rbp_depth) = ((bits >> 11) * 8, (bits >> 2 & 0x1ff) * 8);
-        (Rule { from_rbp: bits & 2 != 0, base_offset, rbp_depth }, bits & 1 != 0)
+        (UnwindRule { from_rbp: bits & 2 != 0, base_offset, rbp_depth }, bits & 1 != 0)
     }
 }
 
@@ -77,13 +77,13 @@ pub(crate) fn frame_end(return_address: usize, rsp: usize, rbp: usize) -> Option
 }
 
 #[inline(always)]
-fn rule_for(address: usize) -> Packed {
+fn rule_for(address: usize) -> PackedRule {
     let upper = address >> SET_BITS;
     let set = &RULES[(address ^ upper) % RULES.len()];
     let mut entries = set.iter().map(|entry| entry.load(Relaxed));
     entries
         .find(|entry| entry >> 32 == upper as u64)
-        .map(|entry| Packed(entry as u32))
+        .map(|entry| PackedRule(entry as u32))
         .unwrap_or_else(|| {
             let packed = read_rule(address);
             set[1].store(set[0].swap((upper as u64) << 32 | u64::from(packed.0), Relaxed), Relaxed);
@@ -92,19 +92,19 @@ fn rule_for(address: usize) -> Packed {
 }
 
 #[cold]
-fn read_rule(address: usize) -> Packed {
+fn read_rule(address: usize) -> PackedRule {
     IS_IN_USE.store(true, Relaxed);
     // A call may be its function's last instruction.
     let call = address - 1;
-    let Some(module) = Module::at(call) else { return Packed(0) };
+    let Some(module) = LoadedObject::at(call) else { return PackedRule(0) };
     let tables = Some(module.unwind_tables).filter(|&tables| tables != 0);
-    Packed::new(
+    PackedRule::new(
         tables.and_then(|tables| cfi::rule_at(tables, call)).unwrap_or_default(),
         module.is_shim(),
     )
 }
 
-pub(crate) fn forget() {
+pub(crate) fn clear_cache() {
     if IS_IN_USE.swap(false, Relaxed) {
         crate::stacks::zero(RULES.as_flattened());
     }

@@ -19,7 +19,7 @@ pub(crate) fn with_elf<T>(file: &File, read: impl FnOnce(&Elf<'_>) -> Option<T>)
     read(&Elf::parse(&ReadCache::new(file)).ok()?)
 }
 
-pub(crate) struct Function<'a> {
+pub(crate) struct ElfFunction<'a> {
     /// As the linker knows it.
     pub(crate) name: &'a str,
     pub(crate) address: u64,
@@ -30,7 +30,7 @@ pub(crate) struct Function<'a> {
     pub(crate) export_address: Option<u64>,
 }
 
-impl Function<'_> {
+impl ElfFunction<'_> {
     /// Whether the compiler made it from a part of a function, or for some of its calls.
     pub(crate) fn is_clone(&self) -> bool {
         [".cold", ".part.", ".isra.", ".constprop."].iter().any(|mark| self.name.contains(mark))
@@ -38,7 +38,7 @@ impl Function<'_> {
 }
 
 /// Those of both symbol tables, so an exported one may come twice.
-pub(crate) fn functions<'a>(elf: &Elf<'a>) -> Vec<Function<'a>> {
+pub(crate) fn functions<'a>(elf: &Elf<'a>) -> Vec<ElfFunction<'a>> {
     let (endian, sections) = (elf.endian(), elf.elf_section_table());
     let mut functions = Vec::new();
     for (table, is_dynamic) in
@@ -54,7 +54,7 @@ pub(crate) fn functions<'a>(elf: &Elf<'a>) -> Vec<Function<'a>> {
             symbol.st_type() == elf::STT_FUNC && !symbol.is_undefined(endian)
         });
         functions.extend(defined.filter_map(|(index, symbol)| {
-            Some(Function {
+            Some(ElfFunction {
                 name: str::from_utf8(symbol.name(endian, names).ok()?).ok()?,
                 address: symbol.st_value(endian),
                 size: Some(symbol.st_size(endian)).filter(|&size| size > 0)?,
@@ -67,15 +67,15 @@ pub(crate) fn functions<'a>(elf: &Elf<'a>) -> Vec<Function<'a>> {
 }
 
 /// A part of the file that is loaded.
-pub(crate) struct Segment {
+pub(crate) struct LoadSegment {
     /// Before the load bias.
     pub(crate) range: Range<u64>,
     pub(crate) offset: u64,
     pub(crate) is_code: bool,
 }
 
-pub(crate) fn segments(elf: &Elf<'_>) -> Vec<Segment> {
-    let segment = |segment: object::read::elf::ElfSegment64<'_, '_, Endianness, _>| Segment {
+pub(crate) fn segments(elf: &Elf<'_>) -> Vec<LoadSegment> {
+    let segment = |segment: object::read::elf::ElfSegment64<'_, '_, Endianness, _>| LoadSegment {
         range: segment.address()..segment.address().saturating_add(segment.size()),
         offset: segment.file_range().0,
         is_code: segment.permissions().executable(),

@@ -10,7 +10,7 @@ pub(crate) const MOST_DETOURS: usize = 2048;
 
 /// The detours for the modules that are new.
 #[repr(C)]
-pub(crate) struct Plan {
+pub(crate) struct DetourPlan {
     /// Counts the plans, and is written last.
     pub(crate) number: AtomicU32,
     pub(crate) length: AtomicU32,
@@ -20,7 +20,7 @@ pub(crate) struct Plan {
 }
 
 // SAFETY: the recorder writes the detours only while the one thread that will read them waits.
-unsafe impl Sync for Plan {}
+unsafe impl Sync for DetourPlan {}
 
 /// Put `stub` at `stub_address`, and then `new` in the place of `old` at `address`.
 #[derive(Clone, Copy)]

@@ -3,26 +3,25 @@
 //! Every process that loads the shim gets a ring and a thread here, which writes its trace as it
 //! runs. So nothing is lost when a game dies, and nothing grows but the trace itself.
 
+mod backpressure;
 mod detour;
-mod doubts;
 mod elf;
 mod events;
 mod finish;
 mod hook;
-mod maps;
 mod memory;
 mod modules;
 mod os;
-mod pace;
-mod page_map;
 mod pages;
+mod partial_file;
+mod problems;
 mod process;
 mod program;
 mod protocol;
 mod ring;
-mod stage;
+mod shim_folder;
 mod supervise;
-mod turns;
+mod throttle;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -130,26 +129,26 @@ impl From<io::Error> for Error {
     }
 }
 
-/// Runs the command to its end. `tell` hears what should not wait until then.
+/// Runs the command to its end. `warn` gets the warnings that should not wait until then.
 ///
 /// From here on this process passes signals to the command, and adopts its orphans.
-pub fn record(options: &Options, tell: &dyn Fn(&str)) -> Result<Ended, Error> {
+pub fn record(options: &Options, warn: &dyn Fn(&str)) -> Result<Ended, Error> {
     let program = find_program(&options.program);
     let obstacle = program.as_deref().and_then(program::obstacle_to_preloading);
     let obstacle = obstacle.map(|obstacle| format!("{} {obstacle}", options.program.display()));
     if let Some(obstacle) = &obstacle {
-        tell(&format!("only programs that it starts can be recorded: {obstacle}"));
+        warn(&format!("only programs that it starts can be recorded: {obstacle}"));
     }
-    // From here a signal no longer ends this process, so the stage is always cleared.
-    let signals = supervise::Signals::catch()?;
+    // From here a signal no longer ends this process, so the shim's folder is always removed.
+    let signals = os::Signals::catch()?;
     os::adopt_orphans()?;
-    let stage = stage::Stage::new()?;
+    let shim_folder = shim_folder::ShimFolder::new()?;
     // A disk that is full already should be known before the play, and not after it.
-    finish::partial_file(&options.output)?.as_file().write_all(&[0; 4096])?;
-    let mut command = stage.command(options);
-    supervise::Signals::restore_in(&mut command);
+    partial_file::partial_file(&options.output)?.as_file().write_all(&[0; 4096])?;
+    let mut command = shim_folder.command(options);
+    os::Signals::restore_in(&mut command);
     let child = command.spawn();
     let child = child.map_err(|cause| Error::Start { program: options.program.clone(), cause })?;
-    let run = supervise::watch(child, &stage, signals, options, tell);
+    let run = supervise::watch(child, &shim_folder, signals, options, warn);
     Ok(Ended { status: run.status, trace: finish::save(run, obstacle, options) })
 }

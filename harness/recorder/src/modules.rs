@@ -5,24 +5,25 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
 use crate::Options;
-use crate::detour::targets::{self, Targets};
-use crate::elf::{self, Segment};
-use crate::maps::Mapping;
+use crate::detour::targets::{self, DetourTargets};
+use crate::elf::{self, LoadSegment};
+use crate::os::maps::MapsEntry;
 use crate::program::file_name;
 use crate::protocol::PAGE;
-use crate::stage::SHIM_NAME;
+use crate::shim_folder::SHIM_NAME;
 
 /// What is read from a module's file, once for all processes.
-pub(crate) struct Image {
+pub(crate) struct ModuleFile {
     version: FileVersion,
-    segments: Vec<Segment>,
+    segments: Vec<LoadSegment>,
     soname: Option<String>,
     pub(crate) is_executable: bool,
-    pub(crate) targets: Targets,
+    pub(crate) targets: DetourTargets,
 }
 
 /// Tells a file from one that has taken its name, as in a hot reload.
@@ -31,40 +32,39 @@ struct FileVersion {
     device: u64,
     inode: u64,
     size: u64,
-    modified: (i64, i64),
+    modified: SystemTime,
 }
 
 impl FileVersion {
     fn of(file: &File) -> Option<Self> {
         let metadata = file.metadata().ok()?;
-        let modified = (metadata.mtime(), metadata.mtime_nsec());
         Some(Self {
             device: metadata.dev(),
             inode: metadata.ino(),
             size: metadata.size(),
-            modified,
+            modified: metadata.modified().ok()?,
         })
     }
 }
 
 #[derive(Default)]
-pub(crate) struct Images(Mutex<FxHashMap<FileVersion, Arc<Image>>>);
+pub(crate) struct ModuleFiles(Mutex<FxHashMap<FileVersion, Arc<ModuleFile>>>);
 
-impl Images {
-    fn read(&self, file: &File, options: &Options) -> Option<Arc<Image>> {
+impl ModuleFiles {
+    fn read(&self, file: &File, options: &Options) -> Option<Arc<ModuleFile>> {
         let version = FileVersion::of(file)?;
         let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(image) = known().get(&version) {
-            return Some(Arc::clone(image));
+        if let Some(parsed) = known().get(&version) {
+            return Some(Arc::clone(parsed));
         }
-        let image = Arc::new(elf::with_elf(file, |elf| {
+        let parsed = Arc::new(elf::with_elf(file, |elf| {
             let soname = elf::soname(elf);
             let targets = targets::find(elf, soname.as_deref().unwrap_or_default(), options);
             let (segments, is_executable) = (elf::segments(elf), elf::has_loader(elf));
-            Some(Image { version, segments, soname, is_executable, targets })
+            Some(ModuleFile { version, segments, soname, is_executable, targets })
         })?);
-        known().insert(version, Arc::clone(&image));
-        Some(image)
+        known().insert(version, Arc::clone(&parsed));
+        Some(parsed)
     }
 }
 
@@ -76,7 +76,7 @@ pub(crate) struct Module {
     pub(crate) path: PathBuf,
     pub(crate) range: Range<u64>,
     pub(crate) bias: u64,
-    pub(crate) image: Arc<Image>,
+    pub(crate) file: Arc<ModuleFile>,
     /// As the process's mappings give them.
     mapped_path: PathBuf,
     inode: u64,
@@ -95,7 +95,7 @@ impl Module {
     /// Its file, unless that has changed since it was loaded.
     pub(crate) fn open(&self) -> Option<File> {
         open_as(self.pid, &self.mapped_path)
-            .filter(|file| FileVersion::of(file) == Some(self.image.version))
+            .filter(|file| FileVersion::of(file) == Some(self.file.version))
     }
 
     /// Where this module keeps the address of a function that it imports.
@@ -105,7 +105,7 @@ impl Module {
         found.into_iter().flatten().map(|address| self.bias.wrapping_add(address)).collect()
     }
 
-    fn has(&self, mapping: &Mapping<'_>) -> bool {
+    fn has(&self, mapping: &MapsEntry<'_>) -> bool {
         self.inode == mapping.inode && self.range.contains(&mapping.range.start)
     }
 }
@@ -121,18 +121,18 @@ pub(crate) struct Modules<'a> {
     pub(crate) loaded: Vec<Module>,
     count: usize,
     pid: u32,
-    images: &'a Images,
+    module_files: &'a ModuleFiles,
     options: &'a Options,
 }
 
-pub(crate) struct Changes {
+pub(crate) struct ModuleChanges {
     pub(crate) new: Vec<Module>,
     pub(crate) gone: Vec<Module>,
 }
 
 impl<'a> Modules<'a> {
-    pub(crate) fn new(pid: u32, images: &'a Images, options: &'a Options) -> Self {
-        Self { loaded: Vec::new(), count: 0, pid, images, options }
+    pub(crate) fn new(pid: u32, module_files: &'a ModuleFiles, options: &'a Options) -> Self {
+        Self { loaded: Vec::new(), count: 0, pid, module_files, options }
     }
 
     pub(crate) fn at(&self, address: u64) -> Option<&Module> {
@@ -141,7 +141,7 @@ impl<'a> Modules<'a> {
     }
 
     /// Catches up with the process's mappings.
-    pub(crate) fn update(&mut self, maps: &[Mapping<'_>]) -> Changes {
+    pub(crate) fn update(&mut self, maps: &[MapsEntry<'_>]) -> ModuleChanges {
         let code: Vec<_> = maps.iter().filter(|map| map.is_code() && map.inode != 0).collect();
         let is_gone = |module: &mut Module| !code.iter().any(|mapping| module.has(mapping));
         let gone = self.loaded.extract_if(.., is_gone).collect();
@@ -156,28 +156,28 @@ impl<'a> Modules<'a> {
         }
         let new = self.loaded[known..].to_vec();
         self.loaded.sort_by_key(|module| module.range.start);
-        Changes { new, gone }
+        ModuleChanges { new, gone }
     }
 
-    fn load(&self, code: &Mapping<'_>) -> Option<Module> {
+    fn load(&self, code: &MapsEntry<'_>) -> Option<Module> {
         // Opening a device may have effects.
         let mapped_path = Some(PathBuf::from(code.path))
             .filter(|path| !path.starts_with("/dev") || path.starts_with("/dev/shm"))?;
-        let image = self.images.read(&open_as(self.pid, &mapped_path)?, self.options)?;
+        let file = self.module_files.read(&open_as(self.pid, &mapped_path)?, self.options)?;
         let page_of = |address: u64| address / PAGE as u64 * PAGE as u64;
-        let segments = &image.segments;
+        let segments = &file.segments;
         let segment = segments.iter().find(|it| it.is_code && page_of(it.offset) == code.offset)?;
         let bias = code.range.start.wrapping_sub(page_of(segment.range.start));
         let start = bias.wrapping_add(page_of(segments.first()?.range.start));
         let end = bias.wrapping_add(segments.last()?.range.end).next_multiple_of(PAGE as u64);
         let is_link_to_it = |soname: &&str| file_name(&mapped_path).starts_with(soname);
-        let soname = image.soname.as_deref().filter(is_link_to_it);
+        let soname = file.soname.as_deref().filter(is_link_to_it);
         Some(Module {
             number: self.count,
             path: soname.map_or(mapped_path.clone(), |soname| mapped_path.with_file_name(soname)),
             range: Some(start..end).filter(|range| !range.is_empty())?,
             bias,
-            image,
+            file,
             mapped_path,
             inode: code.inode,
             pid: self.pid,

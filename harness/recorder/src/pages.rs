@@ -4,11 +4,11 @@ use core::ops::Range;
 
 use crate::protocol::{PAGE, UNKNOWN};
 
-/// Fewer bytes that a game gives back are noticed only by the next survey.
+/// Fewer bytes that a game gives back are noticed only by the next scan.
 pub(crate) const LEAST_DISCARD: usize = 64 << 10;
 
 /// A way to look at a process's memory.
-pub(crate) trait Pages {
+pub(crate) trait PageSource {
     /// The count of these whole pages that were written.
     fn written(&self, pages: Range<usize>) -> Option<usize>;
 
@@ -18,7 +18,7 @@ pub(crate) trait Pages {
 
 /// The bytes of a block that were written. The pages at its ends are shared with its neighbours. So
 /// its head is judged by its contents, and its tail counts if every page before it does.
-pub(crate) fn touched_bytes(address: usize, size: usize, memory: &impl Pages) -> u64 {
+pub(crate) fn touched_bytes(address: usize, size: usize, memory: &impl PageSource) -> u64 {
     let inner = inner_pages(address, size);
     let head = address..inner.start;
     let touched = |written: usize| match written * PAGE {
@@ -44,12 +44,12 @@ pub(crate) fn inner_pages(address: usize, size: usize) -> Range<usize> {
     start..(address.wrapping_add(size) & !(PAGE - 1)).max(start)
 }
 
-/// The `ioctl` on a process's `pagemap` that [`only_read`] needs, from Linux 6.7 on.
+/// The `ioctl` on a process's `pagemap` that [`zero_pages`] needs, from Linux 6.7 on.
 pub(crate) const PAGEMAP_SCAN: usize = 0xc060_6610;
 
 /// Counts the pages that look resident but were only read, and so are the shared page of zeros.
 /// `scan` makes the call with an argument that is valid for it.
-pub(crate) fn only_read(
+pub(crate) fn zero_pages(
     mut range: Range<usize>,
     mut scan: impl FnMut(&mut [usize; 12]) -> Option<usize>,
 ) -> usize {

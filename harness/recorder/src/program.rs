@@ -13,13 +13,13 @@ const SHELLS: [&str; 9] = ["sh", "bash", "dash", "zsh", "ksh", "fish", "csh", "t
 
 /// A running program.
 #[derive(Clone)]
-pub(crate) struct Identity {
+pub(crate) struct ProcessInfo {
     pub(crate) pid: u32,
     pub(crate) executable: PathBuf,
     pub(crate) arguments: Vec<String>,
 }
 
-impl Identity {
+impl ProcessInfo {
     pub(crate) fn of(pid: u32) -> Self {
         let arguments = fs::read(format!("/proc/{pid}/cmdline")).unwrap_or_default();
         let arguments = String::from_utf8_lossy(&arguments);

@@ -5,7 +5,7 @@
 
 use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
 
-use crate::hook::Plan;
+use crate::hook::DetourPlan;
 
 /// The recorder's sockets lie beside the shim. The first sends rings. The second hears of each
 /// `exec`: the working folder, a zero, and the program's path.
@@ -17,36 +17,36 @@ pub(crate) const PAGE: usize = 4096;
 
 #[repr(C)]
 pub(crate) struct Ring {
-    pub(crate) orders: Orders,
+    pub(crate) settings: RingSettings,
     /// The count of records taken.
-    pub(crate) head: Line<AtomicU64>,
-    pub(crate) recorder: Line<Recorder>,
+    pub(crate) head: CacheAligned<AtomicU64>,
+    pub(crate) recorder: CacheAligned<RecorderState>,
     /// A futex. A thread that waits for the recorder sets it, and the recorder clears it.
-    pub(crate) is_awaited: Line<AtomicU32>,
+    pub(crate) is_awaited: CacheAligned<AtomicU32>,
     /// Rust allocations that were announced, and then not seen.
-    pub(crate) unseen_allocations: Line<AtomicU64>,
+    pub(crate) unseen_allocations: CacheAligned<AtomicU64>,
     /// Forks that could not reach the recorder. They inherit the ring's first page, which has this.
     pub(crate) lost_forks: AtomicU32,
-    pub(crate) plan: Plan,
-    pub(crate) records: [Record; RECORDS as usize],
+    pub(crate) plan: DetourPlan,
+    pub(crate) records: [RingRecord; RECORDS as usize],
     /// A [`Hole`] for each record.
     pub(crate) holes: [AtomicU64; RECORDS as usize],
 }
 
 /// A value with its cache lines to itself.
 #[repr(C, align(128))]
-pub(crate) struct Line<T>(pub(crate) T);
+pub(crate) struct CacheAligned<T>(pub(crate) T);
 
 /// Written before the ring is sent.
 #[repr(C)]
-pub(crate) struct Orders {
+pub(crate) struct RingSettings {
     pub(crate) touch: AtomicU8,
     pub(crate) stacks: AtomicU8,
 }
 
 /// What the recorder keeps up to date.
 #[repr(C)]
-pub(crate) struct Recorder {
+pub(crate) struct RecorderState {
     /// The count of records read.
     pub(crate) tail: AtomicU64,
     /// No record from this one on needs to look for a [`Hole`].
@@ -65,7 +65,7 @@ pub(crate) mod stop {
 }
 
 #[repr(C)]
-pub(crate) struct Record {
+pub(crate) struct RingRecord {
     /// From the low end: 4 bytes of thread, then kind, alignment, flags and [`lap`]. Written last.
     pub(crate) header: AtomicU64,
     pub(crate) stack: AtomicU32,
@@ -90,7 +90,7 @@ pub(crate) struct Hole {
 
 impl Hole {
     /// Whether a record's place is kept for an earlier lap, so that nobody writes or reads it.
-    pub(crate) fn is_in_the_way(ring: &Ring, sequence: u64) -> bool {
+    pub(crate) fn is_reserved(ring: &Ring, sequence: u64) -> bool {
         let bits = Self::of(ring, sequence).load(core::sync::atomic::Ordering::Acquire);
         let Self { own_lap, end_lap } = Self { own_lap: bits as u32, end_lap: (bits >> 32) as u32 };
         let lap = (sequence / RECORDS) as u32;
@@ -143,8 +143,8 @@ pub(crate) mod kind {
     pub(crate) const MAPPED: u8 = 33;
     /// The process waits until this has been read, so that its pages can be looked at.
     pub(crate) const PROCESS_EXIT: u8 = 34;
-    /// A [`trouble`](super::trouble), and what that says of the second value.
-    pub(crate) const TROUBLE: u8 = 35;
+    /// A [`problem`](super::problem), and what that says of the second value.
+    pub(crate) const PROBLEM: u8 = 35;
     /// Much is about to be freed. The thread waits while the other blocks' pages are looked at.
     pub(crate) const LARGE_FREE: u8 = 36;
     /// The game has given pages back: their address, and the bytes among them that were written.
@@ -197,7 +197,7 @@ pub(crate) mod mapper {
     pub(crate) const JIT: u64 = 2;
 }
 
-pub(crate) mod trouble {
+pub(crate) mod problem {
     pub(crate) const FORKED: u64 = 0;
     /// With the address that could not be patched.
     pub(crate) const NO_DETOUR: u64 = 1;

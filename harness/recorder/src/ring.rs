@@ -8,11 +8,11 @@ use crate::protocol::{Hole, RECORDS, Ring, lap};
 /// Staying a batch behind the game keeps its cache lines its own.
 pub(crate) const RECORDS_AT_ONCE: u64 = 4096;
 /// Longer than a thread is usually kept off its core.
-const HOLE_PATIENCE: Duration = Duration::from_millis(50);
+const HOLE_TIMEOUT: Duration = Duration::from_millis(50);
 
 /// A record, copied out of the ring.
 #[derive(Clone, Copy)]
-pub(crate) struct Entry {
+pub(crate) struct RingEntry {
     pub(crate) thread: u32,
     pub(crate) kind: u8,
     /// Its log2 plus 1, or 0.
@@ -67,7 +67,7 @@ impl<'a> RingReader<'a> {
 
     /// The batch's next record, unless it is unfilled or there are holes about.
     #[inline(always)]
-    pub(crate) fn next_plain(&mut self) -> Option<Entry> {
+    pub(crate) fn next_plain(&mut self) -> Option<RingEntry> {
         if self.tail >= self.limit || self.tail < self.holes_end {
             return None;
         }
@@ -79,11 +79,10 @@ impl<'a> RingReader<'a> {
 
     /// The batch's next record in any case.
     #[inline(never)]
-    pub(crate) fn next_among_holes(&mut self) -> Option<Entry> {
+    pub(crate) fn next_among_holes(&mut self) -> Option<RingEntry> {
         loop {
             let is_due = self.tail < self.limit;
-            let is_skipped =
-                self.tail < self.holes_end && Hole::is_in_the_way(self.ring, self.tail);
+            let is_skipped = self.tail < self.holes_end && Hole::is_reserved(self.ring, self.tail);
             let entry = (is_due && !is_skipped).then(|| self.entry(self.tail)).flatten();
             // Looked for after that record, which may follow from a late one.
             if let Some(late) = self.take_late_entry() {
@@ -105,7 +104,7 @@ impl<'a> RingReader<'a> {
         let stuck_since = self.stuck_since.filter(|&(sequence, _)| sequence == self.tail);
         let (_, since) =
             *self.stuck_since.insert(stuck_since.unwrap_or((self.tail, Instant::now())));
-        let is_overdue = backlog >= RECORDS / 2 || backlog > 1 && since.elapsed() > HOLE_PATIENCE;
+        let is_overdue = backlog >= RECORDS / 2 || backlog > 1 && since.elapsed() > HOLE_TIMEOUT;
         if !is_overdue && self.end.is_none() {
             return false;
         }
@@ -115,7 +114,7 @@ impl<'a> RingReader<'a> {
         true
     }
 
-    fn take_late_entry(&mut self) -> Option<Entry> {
+    fn take_late_entry(&mut self) -> Option<RingEntry> {
         let mut holes = self.holes.iter().enumerate();
         let (index, entry) = holes.find_map(|(index, &hole)| Some((index, self.entry(hole)?)))?;
         let hole = self.holes.remove(index);
@@ -141,11 +140,11 @@ impl<'a> RingReader<'a> {
     }
 
     #[inline]
-    fn entry(&self, sequence: u64) -> Option<Entry> {
+    fn entry(&self, sequence: u64) -> Option<RingEntry> {
         let record = &self.ring.records[(sequence % RECORDS) as usize];
         let header = record.header.load(Acquire);
         let [kind, align, flags, written_lap] = ((header >> 32) as u32).to_le_bytes();
-        (written_lap == lap(sequence)).then(|| Entry {
+        (written_lap == lap(sequence)).then(|| RingEntry {
             thread: header as u32,
             kind,
             align,

@@ -2,7 +2,7 @@
 
 use iced_x86::{Decoder, Mnemonic};
 
-use crate::detour::targets::Target;
+use crate::detour::targets::DetourTarget;
 use crate::elf::{self, Elf};
 use crate::hook::Role;
 use crate::protocol::flag;
@@ -19,10 +19,10 @@ pub(crate) enum OperatorNew {
     NeverCalled,
 }
 
-pub(super) fn operator_new(elf: &Elf<'_>, targets: &[Target]) -> OperatorNew {
+pub(super) fn operator_new(elf: &Elf<'_>, targets: &[DetourTarget]) -> OperatorNew {
     let allocating = targets.iter().filter(|target| target.hook.role == Role::Alloc);
     // Where it is part of a whole allocator, the program may have no use for it.
-    let is_new = |target: &Target| {
+    let is_new = |target: &DetourTarget| {
         target.hook.flags & flag::SOURCE == flag::LANGUAGE && !target.hook.is_rust
     };
     if !allocating.clone().all(is_new) || !allocating.clone().any(returns_without_a_call) {
@@ -34,7 +34,7 @@ pub(super) fn operator_new(elf: &Elf<'_>, targets: &[Target]) -> OperatorNew {
     }
 }
 
-fn returns_without_a_call(target: &Target) -> bool {
+fn returns_without_a_call(target: &DetourTarget) -> bool {
     let mut is_visited = vec![false; target.size];
     let mut offsets = vec![0];
     while let Some(offset) = offsets.pop() {

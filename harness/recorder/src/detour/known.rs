@@ -6,7 +6,7 @@ use crate::protocol::flag;
 
 /// What a function does with blocks.
 #[derive(Clone, Copy)]
-enum Does {
+enum AllocatorOp {
     Alloc,
     AllocZeroed,
     AllocPages,
@@ -14,17 +14,26 @@ enum Does {
     Free,
 }
 
-use Does::{Alloc, AllocPages, AllocZeroed, Free, Realloc};
+use AllocatorOp::{Alloc, AllocPages, AllocZeroed, Free, Realloc};
 
-/// Names, apart by spaces, that share one meaning and one list of parameters.
-type Row = (Does, &'static str, &'static str);
+/// Functions that do the same thing, with the same parameters.
+struct FunctionGroup {
+    op: AllocatorOp,
+    parameters: &'static str,
+    /// Separated by spaces.
+    names: &'static str,
+}
+
+const fn group(op: AllocatorOp, parameters: &'static str, names: &'static str) -> FunctionGroup {
+    FunctionGroup { op, parameters, names }
+}
 
 /// What allocators put before the names in [`MALLOC`]. A jemalloc may also have any other prefix.
 pub(super) const PREFIXES: [&str; 9] =
     ["", "mi_", "je_", "_rjem_", "tc_", "rp", "scalable_", "sn_", "dl"];
 
 /// Parts of names that only the real allocators have.
-pub(super) const PROOFS: [&str; 8] = [
+pub(super) const TELLTALE_SYMBOLS: [&str; 8] = [
     "mi_option_",
     "mallctl",
     "mallocx",
@@ -36,78 +45,82 @@ pub(super) const PROOFS: [&str; 8] = [
 ];
 
 /// The C library's functions, and those that jemalloc adds to them.
-const MALLOC: &[Row] = &[
-    (Alloc, "size", "malloc"),
-    (Alloc, "align, size", "aligned_alloc memalign"),
-    (Alloc, "block, align, size", "posix_memalign"),
-    (Alloc, "size, jemalloc_flags", "mallocx"),
-    (AllocPages, "size", "valloc pvalloc"),
-    (AllocZeroed, "count, size", "calloc"),
-    (Realloc, "block, size", "realloc reallocf rallocx"),
-    (Free, "block", "free cfree free_sized free_aligned_sized dallocx sdallocx"),
+const MALLOC: &[FunctionGroup] = &[
+    group(Alloc, "size", "malloc"),
+    group(Alloc, "align, size", "aligned_alloc memalign"),
+    group(Alloc, "block, align, size", "posix_memalign"),
+    group(Alloc, "size, jemalloc_flags", "mallocx"),
+    group(AllocPages, "size", "valloc pvalloc"),
+    group(AllocZeroed, "count, size", "calloc"),
+    group(Realloc, "block, size", "realloc reallocf rallocx"),
+    group(Free, "block", "free cfree free_sized free_aligned_sized dallocx sdallocx"),
 ];
 
 /// Functions of TBB, rpmalloc or snmalloc alone.
-const VENDOR: &[Row] = &[
-    (Alloc, "size, align", "scalable_aligned_malloc"),
-    (Realloc, "block, size", "scalable_aligned_realloc __TBB_malloc_safer_realloc"),
-    (Free, "block", "scalable_aligned_free __TBB_malloc_safer_free"),
-    (Alloc, "_, size", "rpmalloc_heap_alloc"),
-    (Alloc, "_, align, size", "rpmalloc_heap_aligned_alloc"),
-    (AllocZeroed, "size", "rpzalloc"),
-    (AllocZeroed, "align, size", "rpaligned_zalloc"),
-    (AllocZeroed, "_, count, size", "rpmalloc_heap_calloc"),
-    (AllocZeroed, "align, count, size", "rpaligned_calloc"),
-    (AllocZeroed, "_, align, count, size", "rpmalloc_heap_aligned_calloc"),
-    (Realloc, "block, _, size", "rpaligned_realloc"),
-    (Realloc, "_, block, size", "rpmalloc_heap_realloc"),
-    (Realloc, "_, block, _, size", "rpmalloc_heap_aligned_realloc"),
-    (Free, "_, block", "rpmalloc_heap_free"),
-    (Alloc, "align, size", "sn_rust_alloc"),
-    (AllocZeroed, "align, size", "sn_rust_alloc_zeroed"),
-    (Realloc, "block, _, _, size", "sn_rust_realloc"),
-    (Free, "block", "sn_rust_dealloc"),
+const VENDOR: &[FunctionGroup] = &[
+    group(Alloc, "size, align", "scalable_aligned_malloc"),
+    group(Realloc, "block, size", "scalable_aligned_realloc __TBB_malloc_safer_realloc"),
+    group(Free, "block", "scalable_aligned_free __TBB_malloc_safer_free"),
+    group(Alloc, "_, size", "rpmalloc_heap_alloc"),
+    group(Alloc, "_, align, size", "rpmalloc_heap_aligned_alloc"),
+    group(AllocZeroed, "size", "rpzalloc"),
+    group(AllocZeroed, "align, size", "rpaligned_zalloc"),
+    group(AllocZeroed, "_, count, size", "rpmalloc_heap_calloc"),
+    group(AllocZeroed, "align, count, size", "rpaligned_calloc"),
+    group(AllocZeroed, "_, align, count, size", "rpmalloc_heap_aligned_calloc"),
+    group(Realloc, "block, _, size", "rpaligned_realloc"),
+    group(Realloc, "_, block, size", "rpmalloc_heap_realloc"),
+    group(Realloc, "_, block, _, size", "rpmalloc_heap_aligned_realloc"),
+    group(Free, "_, block", "rpmalloc_heap_free"),
+    group(Alloc, "align, size", "sn_rust_alloc"),
+    group(AllocZeroed, "align, size", "sn_rust_alloc_zeroed"),
+    group(Realloc, "block, _, _, size", "sn_rust_realloc"),
+    group(Free, "block", "sn_rust_dealloc"),
 ];
 
 /// mimalloc and tcmalloc have over a hundred names, each made of one of these and some [`SUFFIXES`].
-const STEMS: &[Row] = &[
-    (Alloc, "size", "malloc umalloc new newarray alloc_new"),
-    (Alloc, "words", "wmalloc"),
-    (Alloc, "count, size", "mallocn new_n alloc_new_n"),
-    (Alloc, "", "strdup strndup"),
-    (AllocZeroed, "size", "zalloc uzalloc"),
-    (AllocZeroed, "words", "wzalloc"),
-    (AllocZeroed, "count, size", "calloc ucalloc"),
-    (Realloc, "block, size", "realloc reallocf urealloc rezalloc new_realloc"),
-    (Realloc, "block, count, size", "reallocn reallocarray recalloc aligned_recalloc new_reallocn"),
-    (Free, "block", "free ufree delete deletearray"),
+const STEMS: &[FunctionGroup] = &[
+    group(Alloc, "size", "malloc umalloc new newarray alloc_new"),
+    group(Alloc, "words", "wmalloc"),
+    group(Alloc, "count, size", "mallocn new_n alloc_new_n"),
+    group(Alloc, "", "strdup strndup"),
+    group(AllocZeroed, "size", "zalloc uzalloc"),
+    group(AllocZeroed, "words", "wzalloc"),
+    group(AllocZeroed, "count, size", "calloc ucalloc"),
+    group(Realloc, "block, size", "realloc reallocf urealloc rezalloc new_realloc"),
+    group(
+        Realloc,
+        "block, count, size",
+        "reallocn reallocarray recalloc aligned_recalloc new_reallocn",
+    ),
+    group(Free, "block", "free ufree delete deletearray"),
 ];
 const SUFFIXES: &str = "aligned at local nonnull nothrow reserve size sized small skip new handler";
 
 /// C++'s global `operator new` and `operator delete`.
-const OPERATORS: &[Row] = &[
-    (Alloc, "size", "_Znwm _Znam _ZnwmRKSt9nothrow_t _ZnamRKSt9nothrow_t"),
-    (Alloc, "size, align", "_ZnwmSt11align_val_t _ZnwmSt11align_val_tRKSt9nothrow_t"),
-    (Alloc, "size, align", "_ZnamSt11align_val_t _ZnamSt11align_val_tRKSt9nothrow_t"),
-    (Free, "block", "_ZdlPv _ZdlPvm _ZdlPvRKSt9nothrow_t _ZdaPv _ZdaPvm _ZdaPvRKSt9nothrow_t"),
-    (Free, "block", "_ZdlPvSt11align_val_t _ZdlPvmSt11align_val_t"),
-    (Free, "block", "_ZdaPvSt11align_val_t _ZdaPvmSt11align_val_t"),
-    (Free, "block", "_ZdlPvSt11align_val_tRKSt9nothrow_t _ZdaPvSt11align_val_tRKSt9nothrow_t"),
+const OPERATORS: &[FunctionGroup] = &[
+    group(Alloc, "size", "_Znwm _Znam _ZnwmRKSt9nothrow_t _ZnamRKSt9nothrow_t"),
+    group(Alloc, "size, align", "_ZnwmSt11align_val_t _ZnwmSt11align_val_tRKSt9nothrow_t"),
+    group(Alloc, "size, align", "_ZnamSt11align_val_t _ZnamSt11align_val_tRKSt9nothrow_t"),
+    group(Free, "block", "_ZdlPv _ZdlPvm _ZdlPvRKSt9nothrow_t _ZdaPv _ZdaPvm _ZdaPvRKSt9nothrow_t"),
+    group(Free, "block", "_ZdlPvSt11align_val_t _ZdlPvmSt11align_val_t"),
+    group(Free, "block", "_ZdaPvSt11align_val_t _ZdaPvmSt11align_val_t"),
+    group(Free, "block", "_ZdlPvSt11align_val_tRKSt9nothrow_t _ZdaPvSt11align_val_tRKSt9nothrow_t"),
 ];
 
 /// What a `#[global_allocator]` defines.
-const RUST: &[Row] = &[
-    (Alloc, "size, align", "__rust_alloc"),
-    (AllocZeroed, "size, align", "__rust_alloc_zeroed"),
-    (Realloc, "block, _, _, size", "__rust_realloc"),
-    (Free, "block", "__rust_dealloc"),
+const RUST: &[FunctionGroup] = &[
+    group(Alloc, "size, align", "__rust_alloc"),
+    group(AllocZeroed, "size, align", "__rust_alloc_zeroed"),
+    group(Realloc, "block, _, _, size", "__rust_realloc"),
+    group(Free, "block", "__rust_dealloc"),
 ];
 
 /// A name, and what to do at its calls.
-pub(super) type Known = (&'static str, Hook);
+pub(super) type NamedHook = (&'static str, Hook);
 
 /// To go after one of the [`PREFIXES`].
-pub(super) fn malloc_family() -> impl Iterator<Item = Known> {
+pub(super) fn malloc_family() -> impl Iterator<Item = NamedHook> {
     hooks(MALLOC, 0)
 }
 
@@ -117,15 +130,16 @@ pub(super) fn by_words(name: &str) -> Option<Hook> {
     let in_heap = name.strip_prefix("heap_").or(name.strip_prefix("theap_"));
     let name = in_heap.unwrap_or(name);
     let is_suffix = |word| SUFFIXES.split(' ').any(|suffix| suffix == word);
-    let (does, parameters, stem, words) = STEMS.iter().find_map(|&(does, parameters, stems)| {
-        stems.split(' ').find_map(|stem| {
-            let mut words = name.strip_prefix(stem)?.split('_');
-            let is_match = words.next() == Some("") && words.clone().all(is_suffix);
-            is_match.then(|| (does, parameters, stem, Vec::from_iter(words)))
-        })
-    })?;
+    let (op, parameters, stem, words) =
+        STEMS.iter().find_map(|&FunctionGroup { op, parameters, names }| {
+            names.split(' ').find_map(|stem| {
+                let mut words = name.strip_prefix(stem)?.split('_');
+                let is_match = words.next() == Some("") && words.clone().all(is_suffix);
+                is_match.then(|| (op, parameters, stem, Vec::from_iter(words)))
+            })
+        })?;
     let mut parameters = Vec::from_iter(parameters.split(", "));
-    match does {
+    match op {
         // These make and free a heap itself.
         _ if in_heap.is_some() && ["new", "free", "delete"].contains(&stem) => return None,
         // This tells a block's size.
@@ -137,26 +151,26 @@ pub(super) fn by_words(name: &str) -> Option<Hook> {
         _ => {}
     }
     parameters.splice(..0, in_heap.map(|_| "_"));
-    Some(hook(does, &parameters.join(", ")))
+    Some(hook(op, &parameters.join(", ")))
 }
 
-pub(super) fn vendor_functions() -> impl Iterator<Item = Known> {
+pub(super) fn vendor_functions() -> impl Iterator<Item = NamedHook> {
     hooks(VENDOR, 0)
 }
 
-pub(super) fn operators() -> impl Iterator<Item = Known> {
+pub(super) fn operators() -> impl Iterator<Item = NamedHook> {
     hooks(OPERATORS, flag::LANGUAGE)
 }
 
-pub(super) fn rust_allocator() -> impl Iterator<Item = Known> {
+pub(super) fn rust_allocator() -> impl Iterator<Item = NamedHook> {
     hooks(RUST, flag::LANGUAGE).map(|(name, hook)| (name, Hook { is_rust: true, ..hook }))
 }
 
-pub(super) fn graphics() -> impl Iterator<Item = Known> {
+pub(super) fn graphics() -> impl Iterator<Item = NamedHook> {
     GRAPHICS.into_iter().map(|(name, role)| (name, Hook::new(role)))
 }
 
-pub(super) fn c_library() -> impl Iterator<Item = Known> {
+pub(super) fn c_library() -> impl Iterator<Item = NamedHook> {
     let roles = [
         ("execve", Role::Execve),
         ("execveat", Role::Execveat),
@@ -170,21 +184,21 @@ pub(super) fn c_library() -> impl Iterator<Item = Known> {
     roles.into_iter().map(|(name, role)| (name, Hook::new(role)))
 }
 
-fn hooks(rows: &'static [Row], flags: u8) -> impl Iterator<Item = Known> {
-    rows.iter().flat_map(move |&(does, parameters, names)| {
-        let hook = hook(does, parameters);
+fn hooks(groups: &'static [FunctionGroup], flags: u8) -> impl Iterator<Item = NamedHook> {
+    groups.iter().flat_map(move |&FunctionGroup { op, parameters, names }| {
+        let hook = hook(op, parameters);
         names.split(' ').map(move |name| (name, Hook { flags: hook.flags | flags, ..hook }))
     })
 }
 
-fn hook(does: Does, parameters: &str) -> Hook {
-    let role = match does {
+fn hook(op: AllocatorOp, parameters: &str) -> Hook {
+    let role = match op {
         Alloc | AllocZeroed | AllocPages => Role::Alloc,
         Realloc => Role::Realloc,
         Free => Role::Free,
     };
     let mut hook = signature::hook(role, parameters).expect("the tables are well formed");
-    match does {
+    match op {
         AllocZeroed => hook.flags |= flag::ZEROED,
         AllocPages => hook.align = PAGE_ALIGNED,
         _ => {}
@@ -212,8 +226,8 @@ mod tests {
             ("tc_newarray_aligned_nothrow", Alloc, "size, align"),
             ("tc_delete_sized_aligned", Free, "block"),
         ];
-        for (name, does, parameters) in cases {
-            assert_eq!(by_words(name), Some(hook(does, parameters)), "{name}");
+        for (name, op, parameters) in cases {
+            assert_eq!(by_words(name), Some(hook(op, parameters)), "{name}");
         }
     }
 

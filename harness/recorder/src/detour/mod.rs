@@ -11,12 +11,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use crate::hook::{Detour, MOST_DETOURS, Role, Stub};
-use crate::maps::Mapping;
-use crate::modules::{Changes, Module};
+use crate::modules::{Module, ModuleChanges};
+use crate::os::maps::MapsEntry;
 use crate::protocol::{PAGE, flag};
 use crate::{Frames, Options};
 pub use signature::AllocatorFunction;
-use targets::Target;
+use targets::{DetourTarget, DynamicSymbol};
 
 /// How far a stub may lie from its module: what a jump spans, less some to spare.
 const REACH: u64 = (1 << 31) - (1 << 20);
@@ -36,7 +36,7 @@ pub(crate) struct Detours {
 
 /// The detours of some new modules.
 #[derive(Default)]
-pub(crate) struct Planned {
+pub(crate) struct NewDetours {
     pub(crate) detours: Vec<Detour>,
     pub(crate) stub_areas: Vec<Range<u64>>,
 }
@@ -44,15 +44,15 @@ pub(crate) struct Planned {
 impl Detours {
     pub(crate) fn plan(
         &mut self,
-        changes: &Changes,
+        changes: &ModuleChanges,
         loaded: &[Module],
-        maps: &[Mapping<'_>],
-    ) -> Planned {
+        maps: &[MapsEntry<'_>],
+    ) -> NewDetours {
         let is_gone = |address: &mut u64| changes.gone.iter().any(|it| it.range.contains(address));
         self.frame_function.take_if(is_gone);
-        let mut planned = Planned::default();
+        let mut planned = NewDetours::default();
         for module in changes.new.iter().filter(|module| !module.is_shim()) {
-            let targets = &module.image.targets;
+            let targets = &module.file.targets;
             self.refusals.extend_from_slice(&targets.refusals);
             if targets.all.is_empty() {
                 continue;
@@ -120,11 +120,11 @@ impl Detours {
 /// Patches the function's start. If it is too short for that, an exported function is still caught
 /// by changing its symbol, and each pointer that the loader has bound to it.
 fn detours_of(
-    target: &Target,
+    target: &DetourTarget,
     module: &Module,
     stub_address: u64,
     loaded: &[Module],
-    maps: &[Mapping<'_>],
+    maps: &[MapsEntry<'_>],
 ) -> Option<Vec<Detour>> {
     let function = module.bias.wrapping_add(target.address);
     let detour = |stub, address: u64, old, new, length| {
@@ -140,14 +140,17 @@ fn detours_of(
     }
     // That misses the calls within its module, which the user must not be left to find out.
     let is_users = target.hook.role == Role::Frame || flag::is_named(target.hook.flags);
-    let (name, symbol) = target.export.as_ref().filter(|_| !is_users)?;
+    let DynamicSymbol { name, value_at } = target.export.as_ref().filter(|_| !is_users)?;
     let (stub, entry) =
         (stub::in_front(target.hook, function, stub_address), stub::entry_of(stub_address));
     let replace = |address, old: u64, new: u64| {
         detour(stub, address, old.to_le_bytes(), new.to_le_bytes(), 8)
     };
-    let symbol =
-        replace(module.bias.wrapping_add(*symbol), target.address, entry.wrapping_sub(module.bias));
+    let symbol = replace(
+        module.bias.wrapping_add(*value_at),
+        target.address,
+        entry.wrapping_sub(module.bias),
+    );
     let pointers = loaded.iter().filter(|it| !it.is_shim()).flat_map(|it| it.pointers_to(name));
     Some(symbol.into_iter().chain(pointers.filter_map(|at| replace(at, function, entry))).collect())
 }
@@ -157,7 +160,7 @@ fn detours_of(
 fn vacant_area(
     module: &Range<u64>,
     length: u64,
-    maps: &[Mapping<'_>],
+    maps: &[MapsEntry<'_>],
     planned: &[Range<u64>],
 ) -> Option<Range<u64>> {
     let page = PAGE as u64;

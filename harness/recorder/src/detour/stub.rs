@@ -7,7 +7,7 @@ use iced_x86::{
     BlockEncoder, Code, Decoder, Instruction, InstructionBlock, MemoryOperand, Mnemonic, Register,
 };
 
-use crate::detour::targets::Target;
+use crate::detour::targets::DetourTarget;
 use crate::hook::{Hook, Role, Stub};
 
 pub(super) const JUMP_BYTES: usize = 5;
@@ -43,7 +43,11 @@ pub(super) fn in_front(hook: Hook, function: u64, stub_address: u64) -> Stub {
 }
 
 /// A stub that holds the function's first instructions, unless they cannot be moved.
-pub(super) fn with_moved_start(target: &Target, function: u64, stub_address: u64) -> Option<Stub> {
+pub(super) fn with_moved_start(
+    target: &DetourTarget,
+    function: u64,
+    stub_address: u64,
+) -> Option<Stub> {
     let original = entry_of(stub_address) + PROLOGUE_BYTES as u64;
     let moved = moved_start(target, function)?;
     let code =
@@ -54,7 +58,7 @@ pub(super) fn with_moved_start(target: &Target, function: u64, stub_address: u64
 }
 
 /// The instructions that the jump replaces, and then a way back.
-fn moved_start(target: &Target, function: u64) -> Option<Vec<Instruction>> {
+fn moved_start(target: &DetourTarget, function: u64) -> Option<Vec<Instruction>> {
     let all: Vec<_> = Decoder::with_ip(64, &target.code, function, 0).into_iter().collect();
     let (jump_end, end) = (function + JUMP_BYTES as u64, function + target.size as u64);
     let mut moved: Vec<_> = all.iter().copied().take_while(|one| one.ip() < jump_end).collect();

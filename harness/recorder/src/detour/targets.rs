@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use crate::detour::inlining::{self, OperatorNew};
-use crate::detour::known::{self, Known};
-use crate::elf::{self, Elf, Function};
+use crate::detour::known::{self, NamedHook};
+use crate::elf::{self, Elf, ElfFunction};
 use crate::hook::{Hook, Role};
 use crate::protocol::flag;
 use crate::{Frames, Options};
@@ -12,7 +12,7 @@ use crate::{Frames, Options};
 const RETURN: u8 = 0xc3;
 
 /// A function to detour.
-pub(crate) struct Target {
+pub(crate) struct DetourTarget {
     /// As the user or the linker knows it.
     pub(crate) name: String,
     pub(crate) hook: Hook,
@@ -23,13 +23,18 @@ pub(crate) struct Target {
     pub(super) size: usize,
     /// Whether the linker has folded another function into it.
     pub(super) is_folded: bool,
-    /// Its name among the dynamic symbols, and where that symbol holds its address.
-    pub(super) export: Option<(String, u64)>,
+    pub(super) export: Option<DynamicSymbol>,
+}
+
+pub(super) struct DynamicSymbol {
+    pub(super) name: String,
+    /// Where the symbol holds its function's address.
+    pub(super) value_at: u64,
 }
 
 #[derive(Default)]
-pub(crate) struct Targets {
-    pub(crate) all: Vec<Target>,
+pub(crate) struct DetourTargets {
+    pub(crate) all: Vec<DetourTarget>,
     /// Why a function that the user named is left alone.
     pub(crate) refusals: Vec<String>,
     pub(crate) operator_new: OperatorNew,
@@ -37,18 +42,24 @@ pub(crate) struct Targets {
     pub(crate) has_default_rust_allocator: bool,
 }
 
-struct Finder<'a> {
-    functions: &'a [Function<'a>],
-    by_name: FxHashMap<&'a str, &'a Function<'a>>,
-    found: Vec<(&'a str, &'a Function<'a>, Hook)>,
+struct TargetFinder<'a> {
+    functions: &'a [ElfFunction<'a>],
+    by_name: FxHashMap<&'a str, &'a ElfFunction<'a>>,
+    found: Vec<FoundFunction<'a>>,
 }
 
-pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> Targets {
+struct FoundFunction<'a> {
+    name: &'a str,
+    function: &'a ElfFunction<'a>,
+    hook: Hook,
+}
+
+pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> DetourTargets {
     let functions = elf::functions(elf);
     let named = functions.iter().map(|function| (plain_name(function.name), function));
     let by_name = named.filter(|(name, _)| may_be_known(name)).collect();
-    let mut finder = Finder { functions: &functions, by_name, found: Vec::new() };
-    let refusals = finder.add_users(options);
+    let mut finder = TargetFinder { functions: &functions, by_name, found: Vec::new() };
+    let refusals = finder.add_user_named(options);
     match soname.split(".so").next().unwrap_or_default() {
         "ld-linux-x86-64" => finder.add([("_dl_debug_state", Hook::new(Role::ModulesChanged))]),
         // Their `operator new` calls `malloc`, which is the quicker way in.
@@ -59,8 +70,8 @@ pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> Targets {
             if library == "libc" {
                 finder.add(known::c_library());
                 // As a thread ends, the C library empties its cache by freeing each block again.
-                let frees = finder.found.iter_mut().filter(|(.., hook)| hook.role == Role::Free);
-                frees.for_each(|(.., hook)| hook.flags |= flag::NESTED);
+                let frees = finder.found.iter_mut().filter(|it| it.hook.role == Role::Free);
+                frees.for_each(|it| it.hook.flags |= flag::NESTED);
             }
         }
     }
@@ -71,7 +82,7 @@ pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> Targets {
     } else {
         OperatorNew::NotItsOwn
     };
-    Targets {
+    DetourTargets {
         all,
         refusals,
         operator_new,
@@ -90,7 +101,7 @@ fn plain_name(name: &str) -> &str {
     item.and_then(|(_, rest)| rest.split_once('_')).map_or(name, |(_length, plain)| plain)
 }
 
-impl<'a> Finder<'a> {
+impl<'a> TargetFinder<'a> {
     fn add<'n>(&mut self, known: impl IntoIterator<Item = (&'n str, Hook)>) {
         for (name, mut hook) in known {
             if let Some((&name, &function)) = self.by_name.get_key_value(name) {
@@ -98,7 +109,7 @@ impl<'a> Finder<'a> {
                 if function.is_internal {
                     hook.flags &= !flag::TRACKED;
                 }
-                self.found.push((name, function, hook));
+                self.found.push(FoundFunction { name, function, hook });
             }
         }
     }
@@ -108,7 +119,7 @@ impl<'a> Finder<'a> {
         let by_words = self.by_name.keys().filter_map(|&name| Some((name, known::by_words(name)?)));
         let (by_words, usual) = (Vec::from_iter(by_words), Vec::from_iter(known::malloc_family()));
         for prefix in Vec::from_iter(known::PREFIXES.into_iter().chain(of_jemalloc)) {
-            let present = |(name, hook): &Known| {
+            let present = |(name, hook): &NamedHook| {
                 self.by_name
                     .get_key_value([prefix, name].concat().as_str())
                     .map(|(&name, _)| (name, *hook))
@@ -136,10 +147,11 @@ impl<'a> Finder<'a> {
         if !family.iter().any(makes) || !family.iter().any(|(_, hook)| hook.role == Role::Free) {
             return;
         }
-        // Without a proof, its parameters are not sure enough to drop pages by.
-        let is_proof =
-            |function: &Function<'_>| known::PROOFS.iter().any(|it| function.name.contains(it));
-        if !prefix.is_empty() && !self.functions.iter().any(is_proof) {
+        // Without a telltale symbol, its parameters are not sure enough to drop pages by.
+        let is_telltale = |function: &ElfFunction<'_>| {
+            known::TELLTALE_SYMBOLS.iter().any(|it| function.name.contains(it))
+        };
+        if !prefix.is_empty() && !self.functions.iter().any(is_telltale) {
             family.iter_mut().for_each(|(_, hook)| hook.flags &= !flag::TRACKED);
         }
         self.add(family);
@@ -150,11 +162,11 @@ impl<'a> Finder<'a> {
     }
 
     /// Adds the functions that the user named, and returns the refusals.
-    fn add_users(&mut self, options: &'a Options) -> Vec<String> {
+    fn add_user_named(&mut self, options: &'a Options) -> Vec<String> {
         if let Frames::Symbol(name) = &options.frames
             && let Some(function) = self.named(name).into_iter().min_by_key(|it| it.is_clone())
         {
-            self.found.push((name, function, Hook::new(Role::Frame)));
+            self.found.push(FoundFunction { name, function, hook: Hook::new(Role::Frame) });
         }
         let mut refusals = Vec::new();
         for (index, wanted) in options.allocator_functions.iter().enumerate() {
@@ -163,7 +175,7 @@ impl<'a> Finder<'a> {
             functions.retain(|function| !function.is_clone() || function.name == wanted.name);
             match functions[..] {
                 [] => {}
-                [function] => self.found.push((&wanted.name, function, hook)),
+                [function] => self.found.push(FoundFunction { name: &wanted.name, function, hook }),
                 _ => {
                     let names: Vec<_> = functions.iter().map(|function| function.name).collect();
                     let (name, names) = (&wanted.name, names.join(", "));
@@ -175,9 +187,9 @@ impl<'a> Finder<'a> {
     }
 
     /// A C++ or Rust function may be named as in the source, without its parameters.
-    fn named(&self, name: &str) -> Vec<&'a Function<'a>> {
+    fn named(&self, name: &str) -> Vec<&'a ElfFunction<'a>> {
         let last_word = name.rsplit("::").next().unwrap_or(name);
-        let is_named = |function: &&Function<'_>| {
+        let is_named = |function: &&ElfFunction<'_>| {
             function.name == name
                 || function.name.contains(last_word)
                     && elf::demangle(function.name).split('(').next() == Some(name)
@@ -189,9 +201,9 @@ impl<'a> Finder<'a> {
     }
 
     /// One for each address. The first hook that was found for it counts.
-    fn targets(&self, elf: &Elf<'_>) -> Vec<Target> {
-        let is_found = |name: &str| self.found.iter().any(|(_, other, _)| other.name == name);
-        let target = |&(name, function, hook): &(&str, &Function<'_>, Hook)| {
+    fn targets(&self, elf: &Elf<'_>) -> Vec<DetourTarget> {
+        let is_found = |name: &str| self.found.iter().any(|it| it.function.name == name);
+        let target = |&FoundFunction { name, function, hook }: &FoundFunction<'_>| {
             let end = function.address + function.size;
             let padded = elf::bytes_at(elf, function.address..end.next_multiple_of(16));
             let code = padded.or_else(|| elf::bytes_at(elf, function.address..end))?;
@@ -200,9 +212,11 @@ impl<'a> Finder<'a> {
             let is_folded =
                 code.first() == Some(&RETURN) && aliases.clone().any(|alias| !is_found(alias.name));
             let mut exports = aliases.filter(|alias| alias.name == function.name);
-            let export = exports.find_map(|it| Some((it.name.to_owned(), it.export_address?)));
+            let export = exports.find_map(|it| {
+                Some(DynamicSymbol { name: it.name.to_owned(), value_at: it.export_address? })
+            });
             let (name, address, size) = (name.to_owned(), function.address, function.size as usize);
-            Some(Target { name, hook, address, code, size, is_folded, export })
+            Some(DetourTarget { name, hook, address, code, size, is_folded, export })
         };
         let mut targets: Vec<_> = self.found.iter().filter_map(target).collect();
         targets.sort_by_key(|target| target.address);

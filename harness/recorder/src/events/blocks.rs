@@ -8,28 +8,33 @@ use unheap_trace::live::{Ledger, Result};
 use unheap_trace::{Block, Name, SiteId, Slot, ThreadId};
 
 use crate::events::touches::Touches;
-use crate::memory::{Owner, Owners};
+use crate::memory::{MemoryOwner, OwnerMap};
 use crate::protocol::{UNKNOWN, flag};
-use crate::ring::Entry;
+use crate::ring::RingEntry;
 
 /// No address has its top bit set, so that tells an engine's blocks from all others.
 const ENGINE_KEY: u64 = 1 << 63;
-/// The flags of a block that may have been carved from another.
-const CARVED: u8 = flag::SOURCE | flag::ENGINE;
+/// The flags of a block that may lie inside another.
+const SUBALLOCATED: u8 = flag::SOURCE | flag::ENGINE;
 /// A smaller block is taken to back another only if the engine reports that one next.
 const LEAST_BACKING: u64 = 4096;
 
 #[derive(Clone, Copy)]
-pub(super) struct Live {
+pub(super) struct BlockEntry {
     slot: Slot,
     flags: u8,
     /// How far below it the block that it wraps begins, or 0.
     header: u16,
 }
 
+struct LargeBlock {
+    key: u64,
+    end: u64,
+}
+
 /// The block of a realloc under way.
 pub(super) struct Resizing {
-    live: Live,
+    live: BlockEntry,
     key: u64,
     touched: u64,
     allocator: Option<Name>,
@@ -44,64 +49,64 @@ pub(crate) struct Mismatches {
 }
 
 /// What is needed to add an event.
-pub(super) struct Writing<'a> {
+pub(super) struct EventSink<'a> {
     pub(super) thread: ThreadId,
     /// The address of the thread's previous new block.
     pub(super) previous: u64,
     pub(super) ledger: &'a mut Ledger,
-    pub(super) owners: &'a mut Owners,
+    pub(super) owners: &'a mut OwnerMap,
 }
 
 #[derive(Default)]
-pub(crate) struct Blocks {
+pub(crate) struct BlockTracker {
     pub(crate) touches: Touches,
     pub(crate) of_heap: Mismatches,
     pub(crate) of_engine: Mismatches,
     /// The count of blocks from allocators other than a `malloc`.
-    pub(crate) carved: u64,
+    pub(crate) suballocated: u64,
     /// Blocks that turned out to back an allocator are freed at once. These are those frees' numbers.
     pub(crate) backing_frees: Vec<u64>,
-    live: FxHashMap<u64, Live>,
+    live: FxHashMap<u64, BlockEntry>,
     /// From the address of a block that another wraps, to the outer one's.
     aliases: FxHashMap<u64, u64>,
     /// The keys of backing blocks that the game has yet to free.
     backing: FxHashSet<u64>,
-    /// Each large block's key and end, by address. It is kept from the first carved block on.
-    large: Option<BTreeMap<u64, (u64, u64)>>,
+    /// The large blocks, by address. This is kept from the first suballocated block on.
+    large: Option<BTreeMap<u64, LargeBlock>>,
     allocator_of: FxHashMap<u64, Name>,
     by_allocator: FxHashMap<Name, FxHashSet<u64>>,
 }
 
-fn key_of(entry: &Entry) -> u64 {
+fn key_of(entry: &RingEntry) -> u64 {
     entry.values[0] | if entry.flags & flag::ENGINE != 0 { ENGINE_KEY } else { 0 }
 }
 
-impl Blocks {
+impl BlockTracker {
     /// `allocator` is the name that the engine gave, by which it may reset the block.
     #[inline(always)]
     pub(super) fn alloc(
         &mut self,
-        entry: &Entry,
+        entry: &RingEntry,
         block: Block,
         allocator: Option<Name>,
-        to: &mut Writing<'_>,
+        to: &mut EventSink<'_>,
     ) -> Result<()> {
-        if entry.flags & CARVED != 0 {
-            self.carved += 1;
-            self.take_out_backing(entry, allocator, to)?;
+        if entry.flags & SUBALLOCATED != 0 {
+            self.suballocated += 1;
+            self.remove_backing(entry, allocator, to)?;
         }
         self.place(entry, allocator, to, |to| to.ledger.alloc(to.thread, block))
     }
 
     #[inline(always)]
-    pub(super) fn free(&mut self, entry: &Entry, to: &mut Writing<'_>) -> Result<()> {
+    pub(super) fn free(&mut self, entry: &RingEntry, to: &mut EventSink<'_>) -> Result<()> {
         match self.take_named_by(entry) {
             Some((live, _)) => self.release(live, entry.values[1], to),
             None => Ok(()),
         }
     }
 
-    pub(super) fn begin_resize(&mut self, entry: &Entry) -> Option<Resizing> {
+    pub(super) fn begin_resize(&mut self, entry: &RingEntry) -> Option<Resizing> {
         let allocator = self.allocator_of.get(&key_of(entry)).copied();
         let (live, key) = self.take_named_by(entry)?;
         if live.flags & flag::TRACKED != 0 {
@@ -113,9 +118,9 @@ impl Blocks {
     pub(super) fn end_resize(
         &mut self,
         Resizing { live, key, touched, allocator }: Resizing,
-        entry: &Entry,
+        entry: &RingEntry,
         site: Option<SiteId>,
-        to: &mut Writing<'_>,
+        to: &mut EventSink<'_>,
     ) -> Result<()> {
         match entry.values {
             [0, 0] => self.release(live, touched, to),
@@ -144,7 +149,7 @@ impl Blocks {
     }
 
     /// Frees all of an engine allocator's blocks.
-    pub(super) fn reset(&mut self, allocator: Name, to: &mut Writing<'_>) -> Result<()> {
+    pub(super) fn reset(&mut self, allocator: Name, to: &mut EventSink<'_>) -> Result<()> {
         let mut keys = Vec::from_iter(self.by_allocator.remove(&allocator).unwrap_or_default());
         keys.sort_unstable();
         for key in keys {
@@ -159,10 +164,10 @@ impl Blocks {
     #[inline(always)]
     fn place(
         &mut self,
-        entry: &Entry,
+        entry: &RingEntry,
         allocator: Option<Name>,
-        to: &mut Writing<'_>,
-        add_event: impl FnOnce(&mut Writing<'_>) -> Result<Slot>,
+        to: &mut EventSink<'_>,
+        add_event: impl FnOnce(&mut EventSink<'_>) -> Result<Slot>,
     ) -> Result<()> {
         let (key, [address, size]) = (key_of(entry), entry.values);
         let slot = loop {
@@ -170,12 +175,12 @@ impl Blocks {
                 Occupied(_) => self.free_stale(key, to)?,
                 Vacant(place) => {
                     let slot = add_event(to)?;
-                    break place.insert(Live { slot, flags: entry.flags, header: 0 }).slot;
+                    break place.insert(BlockEntry { slot, flags: entry.flags, header: 0 }).slot;
                 }
             }
         };
         if entry.flags & flag::TRACKED != 0 {
-            self.touches.track(slot, entry.values, to.ledger);
+            self.touches.track(slot, address, size, to.ledger);
         }
         to.owners.add_block(address, size);
         if self.large.is_some() {
@@ -185,32 +190,32 @@ impl Blocks {
     }
 
     #[cold]
-    fn free_stale(&mut self, key: u64, to: &mut Writing<'_>) -> Result<()> {
+    fn free_stale(&mut self, key: u64, to: &mut EventSink<'_>) -> Result<()> {
         self.mismatches(key).unseen_frees += 1;
         self.remove(key).map_or(Ok(()), |stale| self.release(stale, UNKNOWN, to))
     }
 
     /// If a new block lies in another allocator's, that one only holds memory for this allocator.
     #[inline(never)]
-    fn take_out_backing(
+    fn remove_backing(
         &mut self,
-        entry: &Entry,
+        entry: &RingEntry,
         allocator: Option<Name>,
-        to: &mut Writing<'_>,
+        to: &mut EventSink<'_>,
     ) -> Result<()> {
         let address = entry.values[0];
         let large = self.large.get_or_insert_with(|| {
-            let place = |(&key, live): (&u64, &Live)| {
+            let place = |(&key, live): (&u64, &BlockEntry)| {
                 let size = to.ledger.size_of(live.slot).filter(|&size| size >= LEAST_BACKING)?;
-                Some((key & !ENGINE_KEY, (key, (key & !ENGINE_KEY) + size)))
+                Some((key & !ENGINE_KEY, LargeBlock { key, end: (key & !ENGINE_KEY) + size }))
             };
             self.live.iter().filter_map(place).collect()
         });
-        let before = large.range(..=address).next_back().map(|(_, &key_and_end)| key_and_end);
-        let around = before.filter(|&(_, end)| address < end).map(|(key, _)| key);
-        let is_anothers = |key: &u64| {
+        let before = large.range(..=address).next_back().map(|(_, block)| block);
+        let around = before.filter(|block| address < block.end).map(|block| block.key);
+        let is_other_allocators = |key: &u64| {
             self.live.get(key).is_some_and(|live| {
-                live.flags & CARVED != entry.flags & CARVED
+                live.flags & SUBALLOCATED != entry.flags & SUBALLOCATED
                     || self.allocator_of.get(key).copied() != allocator
             })
         };
@@ -220,14 +225,14 @@ impl Blocks {
         };
         let under_report =
             Some(to.previous).filter(|_| entry.flags & flag::ENGINE != 0).filter(is_around);
-        let Some(key) = around.into_iter().chain(under_report).find(is_anothers) else {
+        let Some(key) = around.into_iter().chain(under_report).find(is_other_allocators) else {
             return Ok(());
         };
         let Some(live) = self.remove(key) else { return Ok(()) };
         let (start, size) = (key & !ENGINE_KEY, to.ledger.size_of(live.slot).unwrap_or(0));
         // From now on only the blocks within it explain its memory.
         if size >= LEAST_BACKING && size / 2 > entry.values[1] {
-            to.owners.set(start..start + size, Owner::Unknown);
+            to.owners.set(start..start + size, MemoryOwner::Unknown);
         }
         self.backing.insert(key);
         self.backing_frees.push(to.ledger.summary.frees);
@@ -236,13 +241,13 @@ impl Blocks {
 
     /// Takes out the block that a free or a realloc names, with its key.
     #[inline(always)]
-    fn take_named_by(&mut self, entry: &Entry) -> Option<(Live, u64)> {
+    fn take_named_by(&mut self, entry: &RingEntry) -> Option<(BlockEntry, u64)> {
         let key = key_of(entry);
         self.remove(key).map(|live| (live, key)).or_else(|| self.take_by_alias(key, entry.flags))
     }
 
     #[cold]
-    fn take_by_alias(&mut self, key: u64, flags: u8) -> Option<(Live, u64)> {
+    fn take_by_alias(&mut self, key: u64, flags: u8) -> Option<(BlockEntry, u64)> {
         if let Some(outer) = self.aliases.remove(&key) {
             return Some((self.remove(outer)?, outer));
         }
@@ -258,12 +263,12 @@ impl Blocks {
         if key & ENGINE_KEY != 0 { &mut self.of_engine } else { &mut self.of_heap }
     }
 
-    /// Only a program that has carved blocks needs this.
+    /// Only a program that has suballocated blocks needs this.
     #[inline(never)]
     fn index(&mut self, key: u64, size: u64, allocator: Option<Name>) {
         if let Some(large) = self.large.as_mut().filter(|_| size >= LEAST_BACKING) {
             let address = key & !ENGINE_KEY;
-            large.insert(address, (key, address.saturating_add(size)));
+            large.insert(address, LargeBlock { key, end: address.saturating_add(size) });
         }
         if let Some(allocator) = allocator {
             self.allocator_of.insert(key, allocator);
@@ -272,7 +277,7 @@ impl Blocks {
     }
 
     #[inline(always)]
-    fn remove(&mut self, key: u64) -> Option<Live> {
+    fn remove(&mut self, key: u64) -> Option<BlockEntry> {
         let live = self.live.remove(&key)?;
         if live.header != 0 || self.large.is_some() {
             self.unindex(key, live.header);
@@ -292,13 +297,13 @@ impl Blocks {
     }
 
     #[inline(always)]
-    fn release(&mut self, live: Live, touched: u64, to: &mut Writing<'_>) -> Result<()> {
+    fn release(&mut self, live: BlockEntry, touched: u64, to: &mut EventSink<'_>) -> Result<()> {
         self.settle(live, touched, to)?;
         to.ledger.free(to.thread, live.slot)
     }
 
     #[inline(always)]
-    fn settle(&mut self, live: Live, touched: u64, to: &mut Writing<'_>) -> Result<()> {
+    fn settle(&mut self, live: BlockEntry, touched: u64, to: &mut EventSink<'_>) -> Result<()> {
         if live.flags & flag::TRACKED == 0 {
             return Ok(());
         }

@@ -2,8 +2,8 @@
 
 mod blocks;
 pub(crate) mod declarations;
+pub(crate) mod page_scans;
 pub(crate) mod sites;
-pub(crate) mod surveys;
 mod symbolise;
 mod touch_notes;
 mod touches;
@@ -15,22 +15,22 @@ use unheap_trace::live::{Ledger, Result};
 use unheap_trace::{Align, Block, Name, Phase, ThreadId};
 
 use crate::Frames;
-use crate::memory::MemoryWatch;
+use crate::memory::MemoryMonitor;
 use crate::modules::Modules;
 use crate::protocol::{flag, kind, marker};
-use crate::ring::Entry;
-pub(crate) use blocks::Blocks;
-use blocks::{Resizing, Writing};
+use crate::ring::RingEntry;
+pub(crate) use blocks::BlockTracker;
+use blocks::{EventSink, Resizing};
 use declarations::Declarations;
-use sites::Sites;
+use sites::SiteTree;
 
 /// The C library frees a few blocks after a thread's last destructor, so its end waits this long.
-const LAST_WORDS_MS: u32 = 2;
+const THREAD_EXIT_DELAY_MS: u32 = 2;
 const MOST_DATA_BYTES: usize = 8192;
 /// Stands for an allocator that reports its blocks, and gives no name.
 const UNNAMED_ALLOCATOR: &str = "engine";
 
-struct Thread {
+struct RecordedThread {
     id: ThreadId,
     data: Vec<u8>,
     tags: Vec<Name>,
@@ -38,37 +38,48 @@ struct Thread {
     /// The address of its previous new block.
     previous: u64,
     resizing: Option<Resizing>,
-    /// The allocator and the declared lifetime of its next engine block.
-    served_by: Option<(Name, u64)>,
+    served_by: Option<ServedBy>,
+}
+
+/// What the engine said of a thread's next block.
+struct ServedBy {
+    allocator: Name,
+    lifetime: u64,
+}
+
+struct ExitingThread {
+    /// The shim's number for it.
+    thread: u32,
+    since_ms: u32,
 }
 
 /// Reads the records that are about threads. The others are about the whole process.
-pub(crate) struct Interpreter<'a> {
-    pub(crate) blocks: Blocks,
-    pub(crate) sites: Sites,
+pub(crate) struct RecordDecoder<'a> {
+    pub(crate) blocks: BlockTracker,
+    pub(crate) sites: SiteTree,
     pub(crate) declarations: Declarations,
     pub(crate) modules: Modules<'a>,
-    pub(crate) memory: MemoryWatch,
-    threads: FxHashMap<u32, Thread>,
+    pub(crate) memory: MemoryMonitor,
+    threads: FxHashMap<u32, RecordedThread>,
     /// The shim's name for the first thread, which never ends.
     first_thread: Option<u32>,
-    exiting: Vec<(u32, u32)>,
+    exiting: Vec<ExitingThread>,
     unnamed_allocator: Option<Name>,
     now_ms: u32,
     strongest_marker: u64,
     interval: Option<Duration>,
 }
 
-impl<'a> Interpreter<'a> {
-    pub(crate) fn new(frames: &Frames, modules: Modules<'a>, memory: MemoryWatch) -> Self {
+impl<'a> RecordDecoder<'a> {
+    pub(crate) fn new(frames: &Frames, modules: Modules<'a>, memory: MemoryMonitor) -> Self {
         let (strongest_marker, interval) = match *frames {
             Frames::Presented => (marker::PRESENT, None),
             Frames::Symbol(_) => (marker::SYMBOL, None),
             Frames::Interval(interval) => (u64::MAX, Some(interval)),
         };
         Self {
-            blocks: Blocks::default(),
-            sites: Sites::default(),
+            blocks: BlockTracker::default(),
+            sites: SiteTree::default(),
             declarations: Declarations::default(),
             modules,
             memory,
@@ -94,16 +105,16 @@ impl<'a> Interpreter<'a> {
     }
 
     #[inline(always)]
-    pub(crate) fn read(&mut self, entry: &Entry, ledger: &mut Ledger) -> Result<()> {
+    pub(crate) fn read(&mut self, entry: &RingEntry, ledger: &mut Ledger) -> Result<()> {
         if entry.time_ms > self.now_ms {
-            self.pass_time(entry.time_ms, ledger)?;
+            self.advance_clock(entry.time_ms, ledger)?;
         }
         let thread = match self.threads.get_mut(&entry.thread) {
             Some(thread) => thread,
             None => return self.read_from_new_thread(entry, ledger),
         };
         let (id, [first, second]) = (thread.id, entry.values);
-        let to = &mut Writing {
+        let to = &mut EventSink {
             thread: id,
             previous: thread.previous,
             ledger,
@@ -128,7 +139,7 @@ impl<'a> Interpreter<'a> {
                     entry.align.checked_sub(1).and_then(|log2| Align::new(1 << (log2 % 64)));
                 block.zeroed = entry.flags & flag::ZEROED != 0;
                 self.memory.has_reports |= entry.flags & flag::ENGINE != 0;
-                if let Some((allocator, lifetime)) = served_by {
+                if let Some(ServedBy { allocator, lifetime }) = served_by {
                     block.allocator = Some(allocator);
                     self.declarations.add(to.ledger.summary.allocations, lifetime);
                 }
@@ -141,7 +152,10 @@ impl<'a> Interpreter<'a> {
                 self.blocks.alloc(entry, block, named, to)?;
             }
             kind::ALIAS => self.blocks.add_alias(first, second),
-            kind::ALLOCATOR => thread.served_by = Some((take_name(thread, to.ledger), first)),
+            kind::ALLOCATOR => {
+                thread.served_by =
+                    Some(ServedBy { allocator: take_name(thread, to.ledger), lifetime: first })
+            }
             kind::RESET => self.blocks.reset(take_name(thread, to.ledger), to)?,
             kind::FRAME if first >= self.strongest_marker => {
                 self.strongest_marker = first;
@@ -174,7 +188,7 @@ impl<'a> Interpreter<'a> {
                 self.sites.add_stack(entry.stack, &data, &self.modules, &mut ledger.symbols);
             }
             kind::THREAD_EXIT if Some(entry.thread) != self.first_thread => {
-                self.exiting.push((entry.thread, self.now_ms));
+                self.exiting.push(ExitingThread { thread: entry.thread, since_ms: self.now_ms });
             }
             _ => {}
         }
@@ -182,15 +196,15 @@ impl<'a> Interpreter<'a> {
     }
 
     #[cold]
-    fn read_from_new_thread(&mut self, entry: &Entry, ledger: &mut Ledger) -> Result<()> {
+    fn read_from_new_thread(&mut self, entry: &RingEntry, ledger: &mut Ledger) -> Result<()> {
         let first_thread = *self.first_thread.get_or_insert(entry.thread);
         if entry.flags & flag::EXITING != 0 && entry.thread != first_thread {
-            return self.read(&Entry { thread: first_thread, ..*entry }, ledger);
+            return self.read(&RingEntry { thread: first_thread, ..*entry }, ledger);
         }
         // As in the game, the new thread may take over what an ended one leaves.
         self.end_threads(u32::MAX, ledger)?;
         let (data, tags, open_scopes, previous, resizing, served_by) = Default::default();
-        let thread = Thread {
+        let thread = RecordedThread {
             id: ledger.start_thread()?,
             data,
             tags,
@@ -204,7 +218,7 @@ impl<'a> Interpreter<'a> {
     }
 
     #[cold]
-    fn pass_time(&mut self, now_ms: u32, ledger: &mut Ledger) -> Result<()> {
+    fn advance_clock(&mut self, now_ms: u32, ledger: &mut Ledger) -> Result<()> {
         self.now_ms = now_ms;
         if let Some((interval, thread)) = self.interval.zip(self.first_thread()) {
             loop {
@@ -217,15 +231,15 @@ impl<'a> Interpreter<'a> {
                 ledger.frame(thread)?;
             }
         }
-        self.end_threads(now_ms.saturating_sub(LAST_WORDS_MS), ledger)?;
+        self.end_threads(now_ms.saturating_sub(THREAD_EXIT_DELAY_MS), ledger)?;
         ledger.set_time(now_ms.into());
         Ok(())
     }
 
     /// Ends the threads that began to exit before a time.
     fn end_threads(&mut self, before_ms: u32, ledger: &mut Ledger) -> Result<()> {
-        for (name, _) in self.exiting.extract_if(.., |&mut (_, since_ms)| since_ms < before_ms) {
-            if let Some(thread) = self.threads.remove(&name) {
+        for exiting in self.exiting.extract_if(.., |it| it.since_ms < before_ms) {
+            if let Some(thread) = self.threads.remove(&exiting.thread) {
                 ledger.end_thread(thread.id)?;
             }
         }
@@ -233,7 +247,7 @@ impl<'a> Interpreter<'a> {
     }
 }
 
-fn take_name(thread: &mut Thread, ledger: &mut Ledger) -> Name {
+fn take_name(thread: &mut RecordedThread, ledger: &mut Ledger) -> Name {
     let name = ledger.symbols.intern(String::from_utf8_lossy(&thread.data).trim_end_matches('\0'));
     thread.data.clear();
     name

@@ -6,22 +6,22 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 use unheap_trace::{Name, Site, SiteId, Symbols};
 
-use crate::events::symbolise::{Source, is_plumbing};
+use crate::events::symbolise::{DebugInfo, is_plumbing};
 use crate::modules::{Module, Modules};
 
 #[derive(Default)]
-pub(crate) struct Sites {
+pub(crate) struct SiteTree {
     known: FxHashMap<(Option<SiteId>, u64), SiteId>,
     by_stack: FxHashMap<u32, SiteId>,
     /// The modules whose sites have no names yet, by number.
-    unnamed: FxHashMap<usize, Unnamed>,
+    unnamed: FxHashMap<usize, UnsymbolisedModule>,
     /// For each site, its module's number. A path will not do, since a hot reload keeps that.
     modules: Vec<Option<usize>>,
     /// By module and offset, the innermost first.
     frames: FxHashMap<(usize, u64), Vec<Site>>,
 }
 
-struct Unnamed {
+struct UnsymbolisedModule {
     name: Name,
     path: PathBuf,
     /// Held open, in case a new build takes its path.
@@ -29,7 +29,7 @@ struct Unnamed {
     offsets: Vec<u64>,
 }
 
-impl Sites {
+impl SiteTree {
     /// `data` holds return addresses, innermost first.
     pub(super) fn add_stack(
         &mut self,
@@ -61,7 +61,7 @@ impl Sites {
         let mut site = Site::default();
         (site.caller, site.offset) = (caller, address.wrapping_sub(module.map_or(0, |it| it.bias)));
         if let Some(module) = module {
-            let unnamed = self.unnamed.entry(module.number).or_insert_with(|| Unnamed {
+            let unnamed = self.unnamed.entry(module.number).or_insert_with(|| UnsymbolisedModule {
                 name: symbols.intern(&module.path.to_string_lossy()),
                 path: module.path.clone(),
                 file: module.open(),
@@ -89,14 +89,15 @@ impl Sites {
         }
     }
 
-    fn name(&mut self, number: usize, unnamed: Unnamed, symbols: &mut Symbols) {
-        let Some(source) = unnamed.file.map(|file| Source::open(&file, &unnamed.path)) else {
+    fn name(&mut self, number: usize, unnamed: UnsymbolisedModule, symbols: &mut Symbols) {
+        let Some(debug_info) = unnamed.file.map(|file| DebugInfo::open(&file, &unnamed.path))
+        else {
             return;
         };
         for offset in unnamed.offsets {
             let mut site = Site::default();
             (site.module, site.offset) = (Some(unnamed.name), offset);
-            self.frames.entry((number, offset)).or_insert_with(|| source.frames(site, symbols));
+            self.frames.entry((number, offset)).or_insert_with(|| debug_info.frames(site, symbols));
         }
     }
 

@@ -10,25 +10,25 @@ use unheap_trace::{Site, Symbols};
 use crate::elf;
 
 /// One module's symbols and debugging information.
-pub(super) struct Source {
+pub(super) struct DebugInfo {
     /// By address.
-    functions: Vec<Function>,
+    functions: Vec<FunctionRange>,
     dwarf: Option<Loader>,
 }
 
-struct Function {
+struct FunctionRange {
     address: u64,
     size: u64,
     name: String,
 }
 
-impl Source {
+impl DebugInfo {
     /// `file` is what was at `path` when it was loaded.
     pub(super) fn open(file: &File, path: &Path) -> Self {
         let debug_path = elf::with_elf(file, elf::debug_file);
         let debug_file = debug_path.as_ref().and_then(|path| File::open(path).ok());
         let functions = elf::with_elf(debug_file.as_ref().unwrap_or(file), |elf| {
-            let owned = |it: elf::Function<'_>| Function {
+            let owned = |it: elf::ElfFunction<'_>| FunctionRange {
                 address: it.address,
                 size: it.size,
                 name: it.name.to_owned(),
@@ -48,7 +48,7 @@ impl Source {
     }
 
     /// A stripped file lists only some functions, so the nearest one may not be the right one.
-    fn function_at(&self, address: u64) -> Option<&Function> {
+    fn function_at(&self, address: u64) -> Option<&FunctionRange> {
         let before = &self.functions[..self.functions.partition_point(|f| f.address <= address)];
         before.last().filter(|function| address - function.address < function.size)
     }

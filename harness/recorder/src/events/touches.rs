@@ -1,4 +1,4 @@
-//! Follows the touched bytes of live blocks. The shim measures a block as it dies, and surveys look
+//! Follows the touched bytes of live blocks. The shim measures a block as it dies, and scans look
 //! at it from outside before that. What it has at the first firm reading counts as written at its
 //! birth, and each later change is an event.
 
@@ -9,14 +9,14 @@ use unheap_trace::live::{Ledger, Result};
 use unheap_trace::{Slot, ThreadId};
 
 use super::touch_notes::TouchNotes;
-use crate::page_map::PageMap;
+use crate::os::page_map::ProcessPages;
 use crate::pages::{self, LEAST_DISCARD};
 use crate::protocol::{PAGE, UNKNOWN};
 
 /// A new block that is still being filled after this long is filled as the game goes on.
 const LONGEST_FILL_MS: u32 = 1000;
 
-struct Tracked {
+struct WatchedBlock {
     address: u64,
     size: u64,
     /// Its place among the tracked blocks.
@@ -24,19 +24,19 @@ struct Tracked {
     /// At the last reading.
     touched: u64,
     /// Until there is a firm reading.
-    birth: Option<Birth>,
+    allocated_at: Option<AllocationTime>,
     /// Its pages may be anywhere while a realloc is under way.
     is_moving: bool,
 }
 
-struct Birth {
+struct AllocationTime {
     allocation: u64,
     frame: u64,
     time_ms: u32,
 }
 
-/// What a survey saw of one block.
-pub(crate) struct Reading {
+/// What a scan saw of one block.
+pub(crate) struct TouchReading {
     slot: Slot,
     ordinal: u64,
     touched: u64,
@@ -45,15 +45,15 @@ pub(crate) struct Reading {
 #[derive(Default)]
 pub(crate) struct Touches {
     pub(crate) notes: TouchNotes,
-    live: FxHashMap<Slot, Tracked>,
+    live: FxHashMap<Slot, WatchedBlock>,
     /// Those that are large enough for a game to give pages of them back.
     by_address: BTreeMap<u64, Slot>,
     /// Of the blocks that have been tracked.
     pub(crate) count: u64,
 }
 
-impl Tracked {
-    fn read(&self, page_map: &PageMap) -> u64 {
+impl WatchedBlock {
+    fn read(&self, page_map: &ProcessPages) -> u64 {
         pages::touched_bytes(self.address as usize, self.size as usize, page_map)
     }
 
@@ -64,19 +64,19 @@ impl Tracked {
 
 impl Touches {
     /// The block's event must be the ledger's last.
-    pub(super) fn track(&mut self, slot: Slot, [address, size]: [u64; 2], ledger: &Ledger) {
+    pub(super) fn track(&mut self, slot: Slot, address: u64, size: u64, ledger: &Ledger) {
         let summary = &ledger.summary;
-        let birth = Some(Birth {
+        let allocated_at = Some(AllocationTime {
             allocation: summary.allocations - 1,
             frame: summary.frames,
             time_ms: summary.duration_ms,
         });
-        let block = Tracked {
+        let block = WatchedBlock {
             address,
             size,
             ordinal: self.count,
             touched: UNKNOWN,
-            birth,
+            allocated_at,
             is_moving: false,
         };
         self.live.insert(slot, block);
@@ -110,10 +110,10 @@ impl Touches {
     }
 
     /// Reads the blocks that may have this many untouched bytes or more.
-    pub(crate) fn survey(&self, least_untouched: u64, page_map: &PageMap) -> Vec<Reading> {
+    pub(crate) fn scan(&self, least_untouched: u64, page_map: &ProcessPages) -> Vec<TouchReading> {
         let wanted =
             self.live.iter().filter(|(_, it)| !it.is_moving && it.untouched() >= least_untouched);
-        let readings = wanted.map(|(&slot, it)| Reading {
+        let readings = wanted.map(|(&slot, it)| TouchReading {
             slot,
             ordinal: it.ordinal,
             touched: it.read(page_map),
@@ -124,25 +124,25 @@ impl Touches {
         readings
     }
 
-    /// Takes a survey's reading, unless the block has died since. The reading of a block that may
+    /// Takes a scan's reading, unless the block has died since. The reading of a block that may
     /// still be filling is firm only if its ordinal is below `settled`.
-    pub(crate) fn take(
+    pub(crate) fn apply(
         &mut self,
-        reading: &Reading,
+        reading: &TouchReading,
         settled: u64,
         thread: ThreadId,
         ledger: &mut Ledger,
     ) -> Result<()> {
-        let &Reading { slot, ordinal, touched } = reading;
-        let is_same = |block: &&mut Tracked| block.ordinal == ordinal && !block.is_moving;
+        let &TouchReading { slot, ordinal, touched } = reading;
+        let is_same = |block: &&mut WatchedBlock| block.ordinal == ordinal && !block.is_moving;
         let Some(block) = self.live.get_mut(&slot).filter(is_same) else { return Ok(()) };
-        let is_young = |birth: &Birth| {
-            birth.frame == ledger.summary.frames
-                && ledger.summary.duration_ms - birth.time_ms < LONGEST_FILL_MS
+        let is_young = |allocated_at: &AllocationTime| {
+            allocated_at.frame == ledger.summary.frames
+                && ledger.summary.duration_ms - allocated_at.time_ms < LONGEST_FILL_MS
         };
         let is_growing =
             touched < block.size && (block.touched == UNKNOWN || touched > block.touched);
-        if block.birth.as_ref().is_some_and(is_young) && is_growing && ordinal >= settled {
+        if block.allocated_at.as_ref().is_some_and(is_young) && is_growing && ordinal >= settled {
             block.touched = touched;
             return Ok(());
         }
@@ -152,8 +152,9 @@ impl Touches {
     /// The game has just given back these written bytes, perhaps of a block.
     pub(crate) fn discard(
         &mut self,
-        [address, bytes]: [u64; 2],
-        page_map: &PageMap,
+        address: u64,
+        bytes: u64,
+        page_map: &ProcessPages,
         thread: ThreadId,
         ledger: &mut Ledger,
     ) -> Result<()> {
@@ -169,12 +170,12 @@ impl Touches {
     }
 
     /// Settles the blocks that are still live, and says what is doubtful.
-    pub(crate) fn finish(&mut self, page_map: &PageMap, has_exited: bool) -> Option<String> {
+    pub(crate) fn finish(&mut self, page_map: &ProcessPages, has_exited: bool) -> Option<String> {
         for block in self.live.values() {
-            if let Some(birth) = &block.birth {
+            if let Some(allocated_at) = &block.allocated_at {
                 self.notes.add(
                     block.ordinal,
-                    birth.allocation,
+                    allocated_at.allocation,
                     block.size.saturating_sub(block.touched),
                 );
             }
@@ -201,8 +202,10 @@ impl Touches {
     ) -> Result<()> {
         let Some(block) = self.live.get_mut(&slot) else { return Ok(()) };
         let touched = touched.min(block.size);
-        match block.birth.take() {
-            Some(birth) => self.notes.add(block.ordinal, birth.allocation, block.size - touched),
+        match block.allocated_at.take() {
+            Some(allocated_at) => {
+                self.notes.add(block.ordinal, allocated_at.allocation, block.size - touched)
+            }
             None if touched.abs_diff(block.touched) < PAGE as u64 => return Ok(()),
             None => ledger.touch(thread, slot, touched)?,
         }

@@ -1,19 +1,17 @@
 //! The finishing pass: adds to a trace what was known only at its end.
 
-use std::fs::Permissions;
 use std::io::{self, BufWriter};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
 use tempfile::NamedTempFile;
 use unheap_trace::{ProcessMemory, Summary, Trace};
 
 use crate::Options;
 use crate::finish::rewrite::rewrite;
-use crate::process::Recording;
+use crate::partial_file::partial_file;
+use crate::process::ProcessRecording;
 
 /// A trace's file, and what it holds.
-pub(super) struct Finished {
+pub(super) struct FinishedTrace {
     pub(super) file: NamedTempFile,
     pub(super) is_cut_short: bool,
     pub(super) summary: Summary,
@@ -22,18 +20,8 @@ pub(super) struct Finished {
     pub(super) warnings: Vec<String>,
 }
 
-/// A file beside the output, which is a usable trace even if the recorder itself is killed.
-pub(crate) fn partial_file(output: &Path) -> io::Result<NamedTempFile> {
-    let output = std::path::absolute(output)?;
-    let mut prefix = output.file_name().unwrap_or_default().to_owned();
-    prefix.push(".");
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(&prefix).suffix(".partial").permissions(Permissions::from_mode(0o666));
-    builder.tempfile_in(output.parent().unwrap_or(&output))
-}
-
-pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Finished> {
-    let Recording {
+pub(super) fn finish(recording: ProcessRecording, options: &Options) -> io::Result<FinishedTrace> {
+    let ProcessRecording {
         mut file,
         write_error,
         mut writer,
@@ -75,15 +63,23 @@ pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Fini
             }
         }
     }
-    let mut finished =
-        Finished { file, is_cut_short: false, summary, process_memory, partial_reasons, warnings };
+    let mut finished = FinishedTrace {
+        file,
+        is_cut_short: false,
+        summary,
+        process_memory,
+        partial_reasons,
+        warnings,
+    };
     if !blocks.backing_frees.is_empty() || !declarations.is_empty() {
         let rewritten = partial_file(&options.output).and_then(|new| {
             let (old, out) = (finished.file.path(), BufWriter::new(&new));
             Ok((rewrite(old, out, &blocks.backing_frees, &mut declarations)?, new))
         });
         match rewritten {
-            Ok(((summary, warnings), file)) => finished = Finished { file, summary, warnings, ..finished },
+            Ok(((summary, warnings), file)) => {
+                finished = FinishedTrace { file, summary, warnings, ..finished };
+            }
             Err(error) => finished.warnings.push(format!(
                 "the trace lacks declared lifetimes, and counts an allocator's own memory until its \
                  first block: {error}"
@@ -98,7 +94,7 @@ fn cut_short(
     file: NamedTempFile,
     error: &io::Error,
     warnings: Vec<String>,
-) -> io::Result<Finished> {
+) -> io::Result<FinishedTrace> {
     let read = Trace::open(file.path()).and_then(|mut trace| trace.read_to_end().map(|()| trace));
     let trace = read.map_err(|_| {
         io::Error::other(format!("no event reached the disk: {error}; make room, and record again"))
@@ -106,7 +102,7 @@ fn cut_short(
     let reason = format!(
         "the recording stopped early, and holds what came before: {error}; make room, and record again"
     );
-    Ok(Finished {
+    Ok(FinishedTrace {
         file,
         is_cut_short: true,
         summary: *trace.summary(),

@@ -1,6 +1,6 @@
 //! Saves the game's trace, with what the rest of the run says about it, or says why there is none.
 
-mod earlier;
+mod failed_launch;
 mod file;
 mod rewrite;
 
@@ -8,18 +8,17 @@ use std::cmp::Reverse;
 use std::io;
 use std::path::Path;
 
-use crate::process::Recording;
+use crate::process::ProcessRecording;
 use crate::program::file_name;
-use crate::supervise::{Run, Unrecorded};
+use crate::supervise::{CommandRun, UnrecordedProgram};
 use crate::{Error, Options, Saved};
-use earlier::Launch;
-pub(crate) use file::partial_file;
+use failed_launch::FramelessLaunch;
 
 const MOST_UNRECORDED_NAMED: usize = 5;
 
 /// `obstacle` says why the command itself could not load the shim.
 pub(crate) fn save(
-    mut run: Run,
+    mut run: CommandRun,
     obstacle: Option<String>,
     options: &Options,
 ) -> Result<Saved, Error> {
@@ -40,14 +39,14 @@ pub(crate) fn save(
 
     let (allocations, status) = (finished.summary.allocations, run.status);
     let may_have_failed = !has_frames && !run.was_interrupted && options.process.is_none();
-    let launch = Launch { identity: &identity, allocations, status, is_script };
+    let launch = FramelessLaunch { identity: &identity, allocations, status, is_script };
     let set_aside = if finished.is_cut_short && options.output.is_file() {
         Some("the recording was cut short")
     } else {
         (may_have_failed && launch.has_failed_beside(&options.output))
             .then_some("the game seems not to have started")
     };
-    let path = set_aside.map_or(options.output.clone(), |_| earlier::aside(&options.output));
+    let path = set_aside.map_or(options.output.clone(), |_| failed_launch::aside(&options.output));
     let unsynced = finished.file.as_file().sync_all().err();
     finished
         .warnings
@@ -56,7 +55,7 @@ pub(crate) fn save(
 
     let mut others = Vec::from_iter(run.candidates.programs);
     others.retain(|(other, _)| *other != identity.name());
-    others.sort_by_key(|&(_, likeness)| Reverse(likeness));
+    others.sort_by_key(|&(_, score)| Reverse(score));
     Ok(Saved {
         executable: identity.executable,
         pid: identity.pid,
@@ -70,7 +69,7 @@ pub(crate) fn save(
     })
 }
 
-fn note_other_processes(best: &mut Recording, run: &Run, options: &Options) {
+fn note_other_processes(best: &mut ProcessRecording, run: &CommandRun, options: &Options) {
     let (name, ledger) = (best.identity.name(), &mut best.writer.ledger);
     let peak_bytes = ledger.process_memory.as_ref().map_or(0, |memory| memory.peak_bytes);
     let likelier_game = largest_unrecorded(run).filter(|(_, program)| {
@@ -101,17 +100,17 @@ fn note_other_processes(best: &mut Recording, run: &Run, options: &Options) {
     }
 }
 
-fn largest_unrecorded(run: &Run) -> Option<(&Path, &Unrecorded)> {
+fn largest_unrecorded(run: &CommandRun) -> Option<(&Path, &UnrecordedProgram)> {
     let largest = run.unrecorded.iter().max_by_key(|(_, program)| program.peak_bytes);
     largest.map(|(path, program)| (path.as_path(), program))
 }
 
-fn describe(path: &Path, program: &Unrecorded) -> String {
+fn describe(path: &Path, program: &UnrecordedProgram) -> String {
     let unknown = "did not load the recorder; record it without its launcher or sandbox";
     format!("{} ran unrecorded: it {}", file_name(path), program.obstacle.unwrap_or(unknown))
 }
 
-fn why_nothing(mut run: Run, obstacle: Option<String>, options: &Options) -> Error {
+fn why_nothing(mut run: CommandRun, obstacle: Option<String>, options: &Options) -> Error {
     if let Some(error) = run.candidates.error.take() {
         return error.into();
     }

@@ -14,13 +14,13 @@ use crate::events::declarations::Declarations;
 
 /// One allocator's blocks with one declared lifetime. If one outlives it, none is believed.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Promise {
+struct DeclaredLifetime {
     allocator: Option<Name>,
     /// Or 0, for a scope.
     frames: u16,
 }
 
-impl Promise {
+impl DeclaredLifetime {
     fn new(allocator: Option<Name>, lifetime: Lifetime) -> Option<Self> {
         match lifetime {
             Lifetime::Frames(frames) => Some(Self { allocator, frames: frames.get() }),
@@ -31,29 +31,29 @@ impl Promise {
 }
 
 #[derive(Clone, Copy)]
-struct Birth {
+struct DeclaredBlock {
     allocation: u64,
     size: u64,
-    promise: Option<Promise>,
+    declaration: Option<DeclaredLifetime>,
     /// The count of frame marks by which it must be dead, or else its scope's number.
     due: u64,
 }
 
 /// What the first pass learns.
 #[derive(Default)]
-struct Findings {
+struct FirstPass {
     /// The allocations that made backing blocks.
     backing: FxHashSet<u64>,
     backing_bytes: u64,
-    broken: FxHashSet<Promise>,
-    births: Vec<Option<Birth>>,
+    broken: FxHashSet<DeclaredLifetime>,
+    live: Vec<Option<DeclaredBlock>>,
     frames: u64,
     /// Each thread's open scopes, by their numbers, which start at 1.
     scopes: Vec<Vec<u64>>,
     open_scopes: FxHashSet<u64>,
 }
 
-impl Findings {
+impl FirstPass {
     fn read(
         trace: &mut Trace,
         backing_frees: &[u64],
@@ -71,19 +71,19 @@ impl Findings {
                             _ => all.scopes[thread.index()].last().copied().unwrap_or(0),
                         };
                         let allocation = allocations.next().unwrap_or_default();
-                        let promise = Promise::new(block.allocator, lifetime);
-                        *grown(&mut all.births, slot) =
-                            Some(Birth { allocation, size: block.size, promise, due });
+                        let declaration = DeclaredLifetime::new(block.allocator, lifetime);
+                        *slot_entry(&mut all.live, slot) =
+                            Some(DeclaredBlock { allocation, size: block.size, declaration, due });
                     }
                     Action::Realloc(..) => drop((lifetimes.next(), allocations.next())),
                     Action::Free(slot) => {
                         let free = frees.next();
-                        let Some(birth) = all.births[slot.index()].take() else { continue };
+                        let Some(declared) = all.live[slot.index()].take() else { continue };
                         if backing_frees.next_if(|&&it| Some(it) == free).is_some() {
-                            all.backing.insert(birth.allocation);
-                            all.backing_bytes += birth.size;
+                            all.backing.insert(declared.allocation);
+                            all.backing_bytes += declared.size;
                         } else {
-                            all.check(birth);
+                            all.check(declared);
                         }
                     }
                     Action::Frame => all.frames += 1,
@@ -102,22 +102,27 @@ impl Findings {
                 }
             }
         }
-        std::mem::take(&mut all.births).into_iter().flatten().for_each(|birth| all.check(birth));
+        std::mem::take(&mut all.live)
+            .into_iter()
+            .flatten()
+            .for_each(|declared| all.check(declared));
         Ok(all)
     }
 
     /// Notes whether a block that is live now is overdue.
-    fn check(&mut self, Birth { promise, due, .. }: Birth) {
-        let is_overdue = |promise: &Promise| match promise.frames {
+    fn check(&mut self, DeclaredBlock { declaration, due, .. }: DeclaredBlock) {
+        let is_overdue = |declaration: &DeclaredLifetime| match declaration.frames {
             0 => !self.open_scopes.contains(&due),
             _ => self.frames >= due,
         };
-        self.broken.extend(promise.filter(is_overdue));
+        self.broken.extend(declaration.filter(is_overdue));
     }
 
     fn warnings(&self, trace: &Trace) -> Vec<String> {
         const MOST_NAMED: usize = 10;
-        let name = |promise: &Promise| promise.allocator.map_or("", |it| trace.symbols().text(it));
+        let name = |declaration: &DeclaredLifetime| {
+            declaration.allocator.map_or("", |it| trace.symbols().text(it))
+        };
         let by_name: BTreeMap<_, _> = self.broken.iter().map(|it| (name(it), it.frames)).collect();
         let outlived = by_name.into_iter().take(MOST_NAMED).map(|(name, frames)| {
             let lifetime = if frames == 0 { "scope".into() } else { format!("{frames} frame(s)") };
@@ -137,7 +142,7 @@ impl Findings {
     }
 }
 
-fn grown<T: Clone>(table: &mut Vec<Option<T>>, slot: Slot) -> &mut Option<T> {
+fn slot_entry<T: Clone>(table: &mut Vec<Option<T>>, slot: Slot) -> &mut Option<T> {
     table.resize(table.len().max(slot.index() + 1), None);
     &mut table[slot.index()]
 }
@@ -151,7 +156,7 @@ pub(super) fn rewrite(
 ) -> io::Result<(Summary, Vec<String>)> {
     let open = || Trace::open(old).map_err(io::Error::other);
     let mut whole = open()?;
-    let findings = Findings::read(&mut whole, backing_frees, declarations.read()?)?;
+    let first_pass = FirstPass::read(&mut whole, backing_frees, declarations.read()?)?;
     let mut writer = LiveWriter::new(new, whole.origin())?;
     writer.ledger.symbols = whole.symbols().clone();
     writer.ledger.partial_reasons = whole.partial_reasons().to_vec();
@@ -165,12 +170,13 @@ pub(super) fn rewrite(
                 && let Some((allocation, lifetime)) = lifetimes.next()
                 && let Action::Alloc(slot, block) = &mut action
             {
-                if findings.backing.contains(&allocation) {
-                    *grown(&mut new_slots, *slot) = None;
+                if first_pass.backing.contains(&allocation) {
+                    *slot_entry(&mut new_slots, *slot) = None;
                     continue;
                 }
-                let promise = Promise::new(block.allocator, lifetime);
-                if promise.is_some_and(|promise| !findings.broken.contains(&promise)) {
+                let declaration = DeclaredLifetime::new(block.allocator, lifetime);
+                if declaration.is_some_and(|declaration| !first_pass.broken.contains(&declaration))
+                {
                     block.lifetime = lifetime;
                 }
             }
@@ -180,7 +186,7 @@ pub(super) fn rewrite(
         writer.write_pending()?;
     }
     let (summary, warnings) =
-        (writer.ledger.summary, [whole.warnings(), &findings.warnings(&whole)].concat());
+        (writer.ledger.summary, [whole.warnings(), &first_pass.warnings(&whole)].concat());
     writer.finish(&warnings)?;
     Ok((summary, warnings))
 }
@@ -194,7 +200,7 @@ fn copy(
 ) -> unheap_trace::live::Result<()> {
     match action {
         Action::Alloc(slot, block) => {
-            *grown(new_slots, slot) = Some(ledger.alloc(thread, block)?);
+            *slot_entry(new_slots, slot) = Some(ledger.alloc(thread, block)?);
             Ok(())
         }
         Action::Realloc(slot, block) => new_slots[slot.index()].map_or(Ok(()), |slot| {

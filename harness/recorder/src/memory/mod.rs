@@ -1,11 +1,11 @@
 //! Follows a process's own memory, to learn how much of it the trace explains. This is the safety
 //! net for any allocator that the recorder does not see into.
 //!
-//! Its total is sampled often. A survey, which costs more, is taken when it has grown.
+//! Its total is sampled often. A snapshot, which costs more, is taken when it has grown.
 
 mod owners;
-mod survey;
-mod verdict;
+mod snapshot;
+mod unexplained;
 
 use std::cmp::min_by_key;
 use std::collections::VecDeque;
@@ -15,30 +15,30 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use unheap_trace::{MemorySample, ProcessMemory};
 
-use crate::maps::{ProcessFile, bytes_in};
 use crate::modules::Module;
 use crate::os::SharedRing;
-use crate::pace::Pace;
-use crate::page_map::PageMap;
-pub(crate) use owners::{Owner, Owners};
-use survey::{Breakdown, Survey};
+use crate::os::maps::{ProcessFile, bytes_in};
+use crate::os::page_map::ProcessPages;
+use crate::throttle::Throttle;
+pub(crate) use owners::{MemoryOwner, OwnerMap};
+use snapshot::{MemoryBreakdown, MemorySnapshot};
 
 const SAMPLE_EVERY: Duration = Duration::from_millis(10);
-const SURVEY_REST: u32 = 30;
-/// Memory may change hands without growing, so it is also surveyed this often.
-const SURVEY_EVERY_MS: u32 = 5000;
-/// A block's pages may be resident before its call has returned, so a survey waits for its record.
-const SETTLING_MS: u32 = 1000;
+const SNAPSHOT_PAUSE_FACTOR: u32 = 30;
+/// Memory may change hands without growing, so a snapshot is also taken this often.
+const SNAPSHOT_EVERY_MS: u32 = 5000;
+/// A block's pages may be resident before its call returns, so a snapshot waits for its record.
+const SNAPSHOT_DELAY_MS: u32 = 1000;
 
-pub(crate) struct MemoryWatch {
-    pub(crate) owners: Owners,
+pub(crate) struct MemoryMonitor {
+    pub(crate) owners: OwnerMap,
     /// Whether the engine has reported any block.
     pub(crate) has_reports: bool,
     pid: u32,
     status: ProcessFile,
     smaps: ProcessFile,
-    sampling: Pace,
-    surveying: Pace,
+    sampling: Throttle,
+    snapshots: Throttle,
     memory: ProcessMemory,
     /// Each sample stands for this long.
     sample_ms: u32,
@@ -47,82 +47,83 @@ pub(crate) struct MemoryWatch {
     /// The kernel's own peak, which counts files and the recorder too, and the most seen of those.
     high_water_bytes: u64,
     most_other_bytes: u64,
-    last_survey: MemorySample,
-    unsettled: VecDeque<Unsettled>,
+    last_snapshot: MemorySample,
+    pending: VecDeque<PendingSnapshot>,
     most_heap_bytes: u64,
-    /// The survey that left most unexplained.
-    worst: Breakdown,
+    /// The snapshot that left most unexplained.
+    worst: MemoryBreakdown,
     /// The most static data that each module was seen to have written, by its number.
     data_by_module: FxHashMap<usize, u64>,
 }
 
-/// A survey that waits for the records of its time.
-struct Unsettled {
+/// A snapshot that waits for the records of its time.
+struct PendingSnapshot {
     time_ms: u32,
-    survey: Survey,
+    snapshot: MemorySnapshot,
     /// As it was at once. Later, some of its addresses may have been put to another use.
-    first_breakdown: Breakdown,
+    first_breakdown: MemoryBreakdown,
 }
 
 /// The moment of a look at the process.
 #[derive(Clone, Copy)]
-pub(crate) struct Moment<'a> {
+pub(crate) struct SamplePoint<'a> {
     pub(crate) time_ms: u32,
     /// It is no part of the process's memory.
     pub(crate) ring: &'a SharedRing,
 }
 
-impl MemoryWatch {
+impl MemoryMonitor {
     pub(crate) fn new(pid: u32) -> Self {
         Self {
-            owners: Owners::new(),
+            owners: OwnerMap::new(),
             has_reports: false,
             pid,
             status: ProcessFile::open(pid, "status"),
             smaps: ProcessFile::open(pid, "smaps"),
-            sampling: Pace::new(SAMPLE_EVERY, 0),
-            surveying: Pace::new(SAMPLE_EVERY, SURVEY_REST),
+            sampling: Throttle::new(SAMPLE_EVERY, 0),
+            snapshots: Throttle::new(SAMPLE_EVERY, SNAPSHOT_PAUSE_FACTOR),
             memory: ProcessMemory::default(),
             sample_ms: SAMPLE_EVERY.as_millis() as u32,
             shim: 0..0,
             high_water_bytes: 0,
             most_other_bytes: 0,
-            last_survey: MemorySample::default(),
-            unsettled: VecDeque::new(),
+            last_snapshot: MemorySample::default(),
+            pending: VecDeque::new(),
             most_heap_bytes: 0,
-            worst: Breakdown::default(),
+            worst: MemoryBreakdown::default(),
             data_by_module: FxHashMap::default(),
         }
     }
 
-    pub(crate) fn look_if_due(&mut self, now: Moment<'_>, page_map: &PageMap) {
+    pub(crate) fn sample_if_due(&mut self, now: SamplePoint<'_>, page_map: &ProcessPages) {
         let Some(began) = self.sampling.begin() else { return };
         self.sampling.end(began);
-        self.settle(now.time_ms.saturating_sub(SETTLING_MS));
+        self.process_pending(now.time_ms.saturating_sub(SNAPSHOT_DELAY_MS));
         let Some(bytes) = self.sample(now, page_map) else { return };
-        let MemorySample { time_ms: then_ms, bytes: then } = self.last_survey;
+        let MemorySample { time_ms: then_ms, bytes: then } = self.last_snapshot;
         let has_grown = bytes > then + (then / 16).max(1 << 20);
-        if (has_grown || now.time_ms - then_ms > SURVEY_EVERY_MS)
-            && let Some(began) = self.surveying.begin()
+        if (has_grown || now.time_ms - then_ms > SNAPSHOT_EVERY_MS)
+            && let Some(began) = self.snapshots.begin()
         {
-            self.survey(now, bytes, page_map);
-            self.surveying.end(began);
+            self.snapshot(now, bytes, page_map);
+            self.snapshots.end(began);
         }
     }
 
     /// The process waits meanwhile.
-    pub(crate) fn look_at_exit(&mut self, now: Moment<'_>, page_map: &PageMap) {
+    pub(crate) fn sample_at_exit(&mut self, now: SamplePoint<'_>, page_map: &ProcessPages) {
         if let Some(bytes) = self.sample(now, page_map) {
-            self.survey(now, bytes, page_map);
+            self.snapshot(now, bytes, page_map);
         }
     }
 
-    /// Breaks down the surveys up to a time.
-    pub(crate) fn settle(&mut self, until_ms: u32) {
-        while self.unsettled.front().is_some_and(|first| first.time_ms <= until_ms)
-            && let Some(Unsettled { survey, first_breakdown, .. }) = self.unsettled.pop_front()
+    /// Breaks down the snapshots up to a time.
+    pub(crate) fn process_pending(&mut self, until_ms: u32) {
+        while self.pending.front().is_some_and(|first| first.time_ms <= until_ms)
+            && let Some(PendingSnapshot { snapshot, first_breakdown, .. }) =
+                self.pending.pop_front()
         {
-            let later = survey.break_down(&self.owners, self.has_reports);
+            let later = snapshot.break_down(&self.owners, self.has_reports);
             let breakdown = min_by_key(later, first_breakdown, |it| it.usage.unexplained_bytes);
             let usage = breakdown.usage;
             self.most_heap_bytes = self.most_heap_bytes.max(usage.heap_bytes);
@@ -146,25 +147,25 @@ impl MemoryWatch {
         is_forked: bool,
         peak_live_bytes: u64,
     ) -> (Option<ProcessMemory>, Option<String>) {
-        self.settle(u32::MAX);
-        let reason = verdict::partial_reason(&self, modules, is_forked);
+        self.process_pending(u32::MAX);
+        let reason = unexplained::partial_reason(&self, modules, is_forked);
         // The kernel's peak catches what passed between samples. That may have been a mapped file,
         // so it is believed only as far as the trace's blocks bear it out.
         let ProcessMemory { peak_bytes, usage, .. } = &mut self.memory;
         let between = self.high_water_bytes.saturating_sub(self.most_other_bytes);
-        let borne_out = between.min(peak_live_bytes.saturating_add(usage.outside_heap_bytes()));
-        *peak_bytes = borne_out.max(*peak_bytes).max(usage.total_bytes());
+        let confirmed = between.min(peak_live_bytes.saturating_add(usage.outside_heap_bytes()));
+        *peak_bytes = confirmed.max(*peak_bytes).max(usage.total_bytes());
         (Some(self.memory).filter(|memory| memory.peak_bytes > 0), reason)
     }
 
-    fn survey(&mut self, now: Moment<'_>, bytes: u64, page_map: &PageMap) {
-        let survey = Survey::take(&self.smaps.read(), page_map, &self.owners);
-        let first_breakdown = survey.break_down(&self.owners, self.has_reports);
-        self.unsettled.push_back(Unsettled { time_ms: now.time_ms, survey, first_breakdown });
-        self.last_survey = MemorySample { time_ms: now.time_ms, bytes };
+    fn snapshot(&mut self, now: SamplePoint<'_>, bytes: u64, page_map: &ProcessPages) {
+        let snapshot = MemorySnapshot::take(&self.smaps.read(), page_map, &self.owners);
+        let first_breakdown = snapshot.break_down(&self.owners, self.has_reports);
+        self.pending.push_back(PendingSnapshot { time_ms: now.time_ms, snapshot, first_breakdown });
+        self.last_snapshot = MemorySample { time_ms: now.time_ms, bytes };
     }
 
-    fn sample(&mut self, now: Moment<'_>, page_map: &PageMap) -> Option<u64> {
+    fn sample(&mut self, now: SamplePoint<'_>, page_map: &ProcessPages) -> Option<u64> {
         let mut status = self.status.read();
         // A thread's status says nothing of memory once that thread has ended.
         if !status.contains("RssAnon") {

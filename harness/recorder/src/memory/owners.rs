@@ -9,7 +9,7 @@ use crate::protocol::PAGE;
 
 /// Blocks claim memory in steps of this size, which takes in their allocator's headers and gaps.
 const GRANULE: u64 = 64 << 10;
-/// A block vouches for twice its size, and at least this.
+/// A block explains twice its size, and at least this.
 const LEAST_FOOTPRINT: u64 = 64;
 const RECENT_GRANULES: usize = 4096;
 
@@ -22,10 +22,10 @@ const DRIVERS_AND_JITS: &str = "libGL. libGLX libGLES libGLdispatch libEGL libOp
     libpcre libffi.";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Owner {
+pub(crate) enum MemoryOwner {
     /// Recorded blocks have filled it, at one time or another.
     Heap,
-    /// A few lay here, which vouch for no more than their own size. Inlined calls may have the rest.
+    /// A few lay here, which explain no more than their own size. Inlined calls may have the rest.
     Sparse,
     /// The engine has said that it backs an allocator whose blocks it reports.
     Pool,
@@ -41,7 +41,7 @@ pub(crate) enum Owner {
     Unknown,
 }
 
-impl Owner {
+impl MemoryOwner {
     pub(crate) fn mapped_by(number: usize, file_name: &str) -> Self {
         let mut marks = DRIVERS_AND_JITS.split(' ');
         match marks.any(|mark| file_name.starts_with(mark) || file_name.ends_with(mark)) {
@@ -51,15 +51,15 @@ impl Owner {
     }
 }
 
-pub(crate) struct Owners {
-    ranges: RangeMap<u64, Owner>,
+pub(crate) struct OwnerMap {
+    ranges: RangeMap<u64, MemoryOwner>,
     /// Granules that are known to be the heap's, so that most blocks cost one look.
     recent: Box<[u64; RECENT_GRANULES]>,
-    /// The bytes that blocks vouch for in each sparse granule.
+    /// The bytes that blocks explain in each sparse granule.
     sparse: BTreeMap<u64, u64>,
 }
 
-impl Owners {
+impl OwnerMap {
     pub(super) fn new() -> Self {
         Self { ranges: RangeMap::new(), recent: Box::new([u64::MAX; _]), sparse: BTreeMap::new() }
     }
@@ -80,7 +80,7 @@ impl Owners {
             return self.add_to_granule(first, block.end - block.start);
         }
         self.add_to_granule(first, GRANULE - block.start % GRANULE);
-        self.set((first + 1) * GRANULE..last * GRANULE, Owner::Heap);
+        self.set((first + 1) * GRANULE..last * GRANULE, MemoryOwner::Heap);
         self.add_to_granule(last, block.end % GRANULE);
     }
 
@@ -88,18 +88,20 @@ impl Owners {
         let range = granule * GRANULE..(granule + 1).saturating_mul(GRANULE);
         let owner = self.ranges.get_key_value(&range.start).filter(|(all, _)| all.end >= range.end);
         match owner.map(|(_, owner)| owner) {
-            Some(Owner::Heap) => return self.recent[granule as usize % RECENT_GRANULES] = granule,
-            Some(Owner::Sparse) => {}
-            _ => self.ranges.insert(range.clone(), Owner::Sparse),
+            Some(MemoryOwner::Heap) => {
+                return self.recent[granule as usize % RECENT_GRANULES] = granule;
+            }
+            Some(MemoryOwner::Sparse) => {}
+            _ => self.ranges.insert(range.clone(), MemoryOwner::Sparse),
         }
-        let vouched = self.sparse.entry(granule).or_insert(PAGE as u64);
-        *vouched += (2 * bytes).max(LEAST_FOOTPRINT);
-        if *vouched >= GRANULE {
-            self.set(range, Owner::Heap);
+        let explained = self.sparse.entry(granule).or_insert(PAGE as u64);
+        *explained += (2 * bytes).max(LEAST_FOOTPRINT);
+        if *explained >= GRANULE {
+            self.set(range, MemoryOwner::Heap);
         }
     }
 
-    pub(crate) fn set(&mut self, range: Range<u64>, owner: Owner) {
+    pub(crate) fn set(&mut self, range: Range<u64>, owner: MemoryOwner) {
         if range.is_empty() {
             return;
         }
@@ -109,7 +111,7 @@ impl Owners {
         {
             self.sparse.remove(&granule);
         }
-        if owner != Owner::Heap {
+        if owner != MemoryOwner::Heap {
             for granule in (range.start / GRANULE..=range.end / GRANULE).take(RECENT_GRANULES) {
                 self.recent[granule as usize % RECENT_GRANULES] = u64::MAX;
             }
@@ -126,11 +128,11 @@ impl Owners {
     pub(super) fn within<'a>(
         &'a self,
         range: &'a Range<u64>,
-    ) -> impl Iterator<Item = (Owner, u64)> {
+    ) -> impl Iterator<Item = (MemoryOwner, u64)> {
         let owned = self
             .ranges
             .overlapping(range)
             .map(|(part, &owner)| (owner, part.end.min(range.end) - part.start.max(range.start)));
-        owned.chain(self.ranges.gaps(range).map(|gap| (Owner::Unknown, gap.end - gap.start)))
+        owned.chain(self.ranges.gaps(range).map(|gap| (MemoryOwner::Unknown, gap.end - gap.start)))
     }
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::process::{Process, Recording};
+use crate::process::{Process, ProcessRecording};
 
 /// Heaps below this size tell no two programs apart.
 const SMALL_HEAP: u64 = 1 << 20;
@@ -14,14 +14,14 @@ const MOST_ALLOCATIONS_OF_TOOL: u64 = 2000;
 
 /// How much a process is like a game. The fields count in this order.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Likeness {
+pub(crate) struct GameScore {
     has_frames: bool,
     is_no_shell: bool,
     peak_live_bytes: u64,
     pub(crate) allocations: u64,
 }
 
-impl Likeness {
+impl GameScore {
     pub(super) fn of(process: &Process) -> Self {
         Self {
             has_frames: process.progress.has_frames.load(Relaxed),
@@ -35,12 +35,12 @@ impl Likeness {
 /// The processes that have ended.
 #[derive(Default)]
 pub(crate) struct Candidates {
-    pub(crate) best: Option<Recording>,
-    best_likeness: Likeness,
+    pub(crate) best: Option<ProcessRecording>,
+    best_score: GameScore,
     /// Kept, since its forks may outlive it.
     best_process: Option<Arc<Process>>,
     /// The best process of each name, recorded or not.
-    pub(crate) programs: BTreeMap<String, Likeness>,
+    pub(crate) programs: BTreeMap<String, GameScore>,
     /// The most allocations that a process of each name made, of those that lost.
     pub(crate) runners_up: BTreeMap<String, u64>,
     has_shell: bool,
@@ -48,25 +48,25 @@ pub(crate) struct Candidates {
 }
 
 impl Candidates {
-    pub(super) fn add(&mut self, process: &Arc<Process>, ended: io::Result<Recording>) {
+    pub(super) fn add(&mut self, process: &Arc<Process>, ended: io::Result<ProcessRecording>) {
         let recording = match ended {
             Ok(recording) => recording,
             Err(error) => return self.error = Some(error),
         };
-        let mut likeness = Likeness::of(process);
+        let mut score = GameScore::of(process);
         let ledger = &recording.writer.ledger;
         // The heap of a partial trace may be any of its process's memory.
         if let Some(memory) =
             ledger.process_memory.as_ref().filter(|_| !ledger.partial_reasons.is_empty())
         {
-            likeness.peak_live_bytes = likeness.peak_live_bytes.max(memory.peak_bytes);
+            score.peak_live_bytes = score.peak_live_bytes.max(memory.peak_bytes);
         }
         let of_its_name = self.programs.entry(recording.identity.name()).or_default();
-        *of_its_name = likeness.max(*of_its_name);
+        *of_its_name = score.max(*of_its_name);
         self.has_shell |= recording.identity.is_shell();
-        let loser = match self.is_beaten_by(likeness, &recording) {
+        let loser = match self.is_beaten_by(score, &recording) {
             true => {
-                (self.best_likeness, self.best_process) = (likeness, Some(Arc::clone(process)));
+                (self.best_score, self.best_process) = (score, Some(Arc::clone(process)));
                 self.best.replace(recording)
             }
             false => Some(recording),
@@ -77,33 +77,33 @@ impl Candidates {
         }
     }
 
-    fn is_beaten_by(&self, likeness: Likeness, recording: &Recording) -> bool {
+    fn is_beaten_by(&self, score: GameScore, recording: &ProcessRecording) -> bool {
         // A program that has an allocator out of sight may have memory, and no calls.
         let is_partial = !recording.writer.ledger.partial_reasons.is_empty();
-        let is_daemon_of = |parent: &Recording, child: &Recording| {
+        let is_daemon_of = |parent: &ProcessRecording, child: &ProcessRecording| {
             parent.identity.executable == child.identity.executable
                 && child.is_forked
                 && child.lifetime > parent.lifetime
         };
         match &self.best {
-            _ if likeness.allocations == 0 && !is_partial => false,
+            _ if score.allocations == 0 && !is_partial => false,
             // A daemon's bytes may all have been allocated by its parent.
             Some(best) if is_daemon_of(best, recording) => {
-                let by_calls = |likeness| Likeness { peak_live_bytes: 0, ..likeness };
-                by_calls(likeness) >= by_calls(self.best_likeness)
+                let by_calls = |score| GameScore { peak_live_bytes: 0, ..score };
+                by_calls(score) >= by_calls(self.best_score)
             }
-            _ => likeness >= self.best_likeness,
+            _ => score >= self.best_score,
         }
     }
 
     /// Whether a process that still runs leads.
     pub(super) fn is_led_by(&self, process: &Process) -> bool {
-        let likeness = Likeness::of(process);
-        likeness.allocations > 0 && likeness > self.best_likeness
+        let score = GameScore::of(process);
+        score.allocations > 0 && score > self.best_score
     }
 
     /// Whether a program may yet turn out to be the game, or to start it, though it does nothing.
-    pub(super) fn may_hope_for(&self, executable: &std::path::Path) -> bool {
+    pub(super) fn may_be_game(&self, executable: &std::path::Path) -> bool {
         self.is_script()
             || self
                 .best
@@ -113,13 +113,16 @@ impl Candidates {
 
     /// Whether the best is only a shell, or a tool of the system that a shell called.
     pub(crate) fn is_script(&self) -> bool {
-        self.best.as_ref().is_some_and(|Recording { identity, has_frames, writer, .. }| {
-            let is_tool =
-                ["/bin", "/usr/bin"].iter().any(|folder| identity.executable.starts_with(folder))
+        self.best.as_ref().is_some_and(
+            |ProcessRecording { identity, has_frames, writer, .. }| {
+                let is_tool = ["/bin", "/usr/bin"]
+                    .iter()
+                    .any(|folder| identity.executable.starts_with(folder))
                     && writer.ledger.summary.allocations < MOST_ALLOCATIONS_OF_TOOL
-                    && self.best_likeness.peak_live_bytes == SMALL_HEAP;
-            !has_frames && (identity.is_shell() || is_tool && self.has_shell)
-        })
+                    && self.best_score.peak_live_bytes == SMALL_HEAP;
+                !has_frames && (identity.is_shell() || is_tool && self.has_shell)
+            },
+        )
     }
 
     /// The count of the best process's forks that could not reach the recorder.

@@ -9,16 +9,17 @@ use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::maps::{ProcessFile, bytes_in};
-use crate::pace::Pace;
+use crate::os::PATH_MAX;
+use crate::os::maps::{ProcessFile, bytes_in};
 use crate::program::obstacle_to_preloading;
+use crate::throttle::Throttle;
 
-const LOOK_EVERY: Duration = Duration::from_millis(100);
-const LOOK_REST: u32 = 200;
+const POLL_EVERY: Duration = Duration::from_millis(100);
+const POLL_PAUSE_FACTOR: u32 = 200;
 
 /// A program that ran without the shim.
 #[derive(Default)]
-pub(crate) struct Unrecorded {
+pub(crate) struct UnrecordedProgram {
     /// The cause and the remedy, to go after its name, if they are known.
     pub(crate) obstacle: Option<&'static str>,
     /// The most anonymous memory that it was seen to hold.
@@ -30,21 +31,27 @@ pub(super) struct Descendants {
     pub(super) live: BTreeMap<u32, PathBuf>,
     /// The executables that have loaded the shim.
     pub(super) attached: BTreeSet<PathBuf>,
-    unrecorded: BTreeMap<PathBuf, Unrecorded>,
+    unrecorded: BTreeMap<PathBuf, UnrecordedProgram>,
     /// The programs that an `exec` has named.
     started: BTreeSet<PathBuf>,
-    looking: Pace,
+    polling: Throttle,
 }
 
 impl Descendants {
     pub(super) fn new() -> Self {
         let (live, attached, unrecorded, started) = Default::default();
-        Self { live, attached, unrecorded, started, looking: Pace::new(LOOK_EVERY, LOOK_REST) }
+        Self {
+            live,
+            attached,
+            unrecorded,
+            started,
+            polling: Throttle::new(POLL_EVERY, POLL_PAUSE_FACTOR),
+        }
     }
 
-    /// Hears of the programs that are about to start, however briefly they may run.
-    pub(super) fn hear_of_execs(&mut self, socket: &UnixDatagram) {
-        let mut message = [0; 2 * libc::PATH_MAX as usize];
+    /// Learns of the programs that are about to start, however briefly they may run.
+    pub(super) fn read_execs(&mut self, socket: &UnixDatagram) {
+        let mut message = [0; 2 * PATH_MAX];
         while let Ok(length) = socket.recv(&mut message) {
             let mut parts = message[..length].splitn(2, |&byte| byte == 0).map(OsStr::from_bytes);
             let path =
@@ -58,29 +65,32 @@ impl Descendants {
         }
     }
 
-    pub(super) fn look_if_due(&mut self, witness: Option<u32>) {
-        let Some(began) = self.looking.begin() else { return };
+    pub(super) fn poll_if_due(&mut self, sentinel: Option<u32>) {
+        let Some(began) = self.polling.begin() else { return };
         let before = std::mem::take(&mut self.live);
         let mut unvisited = children_of(std::process::id());
         while let Some(pid) = unvisited.pop() {
             let executable = fs::read_link(format!("/proc/{pid}/exe")).ok();
-            let Some(executable) = executable.filter(|_| Some(pid) != witness) else { continue };
+            let Some(executable) = executable.filter(|_| Some(pid) != sentinel) else { continue };
             unvisited.extend(children_of(pid));
             // One that is seen for the first time may be about to load the shim.
             if before.get(&pid) == Some(&executable) && !self.attached.contains(&executable) {
                 let status = ProcessFile::open(pid, "status").read();
                 let bytes = status.lines().find_map(|line| bytes_in(line, "RssAnon")).unwrap_or(0);
                 let program = self.unrecorded.entry(executable.clone()).or_insert_with(|| {
-                    Unrecorded { obstacle: obstacle_to_preloading(&executable), peak_bytes: 0 }
+                    UnrecordedProgram {
+                        obstacle: obstacle_to_preloading(&executable),
+                        peak_bytes: 0,
+                    }
                 });
                 program.peak_bytes = program.peak_bytes.max(bytes);
             }
             self.live.insert(pid, executable);
         }
-        self.looking.end(began);
+        self.polling.end(began);
     }
 
-    pub(super) fn into_unrecorded(mut self) -> BTreeMap<PathBuf, Unrecorded> {
+    pub(super) fn into_unrecorded(mut self) -> BTreeMap<PathBuf, UnrecordedProgram> {
         // A file that is replaced while it runs gets a mark after its name.
         let was_replaced = |path: &Path| path.as_os_str().as_bytes().ends_with(b" (deleted)");
         self.unrecorded.retain(|path, _| !self.attached.contains(path) && !was_replaced(path));

@@ -1,8 +1,7 @@
-//! The recorder's main loop: admits processes, keeps their clocks, and waits for the end.
+//! The recorder's main loop: accepts processes, keeps their clocks, and waits for the end.
 
 mod choice;
 mod descendants;
-mod signals;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -15,58 +14,57 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::Options;
-use crate::modules::Images;
-use crate::os::{self, Reaped};
-use crate::process::{Process, Recording};
-use crate::program::{Identity, file_name};
-use crate::stage::Stage;
+use crate::modules::ModuleFiles;
+use crate::os::{self, Reaped, Signals};
+use crate::process::{Process, ProcessRecording};
+use crate::program::{ProcessInfo, file_name};
+use crate::shim_folder::ShimFolder;
 pub(crate) use choice::Candidates;
 use descendants::Descendants;
-pub(crate) use descendants::Unrecorded;
-pub(crate) use signals::Signals;
+pub(crate) use descendants::UnrecordedProgram;
 
 /// How long a process that outlives the command may idle before it is taken for a helper.
 const IDLE: Duration = Duration::from_secs(2);
 
 /// A command that has run.
-pub(crate) struct Run {
+pub(crate) struct CommandRun {
     /// Its exit status, or 128 plus the signal that killed it.
     pub(crate) status: u8,
     /// Whether the user ended it with a signal.
     pub(crate) was_interrupted: bool,
     pub(crate) candidates: Candidates,
-    pub(crate) unrecorded: BTreeMap<PathBuf, Unrecorded>,
+    pub(crate) unrecorded: BTreeMap<PathBuf, UnrecordedProgram>,
 }
 
-struct Running<'scope> {
+struct RunningProcess<'scope> {
     process: Arc<Process>,
-    reader: ScopedJoinHandle<'scope, io::Result<Recording>>,
+    reader: ScopedJoinHandle<'scope, io::Result<ProcessRecording>>,
 }
 
-struct Supervisor<'scope, 'env> {
+struct MainLoop<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
-    images: &'env Images,
+    module_files: &'env ModuleFiles,
     options: &'env Options,
-    running: Vec<Running<'scope>>,
+    running: Vec<RunningProcess<'scope>>,
     candidates: Candidates,
     descendants: Descendants,
 }
 
 pub(crate) fn watch(
     child: Child,
-    stage: &Stage,
+    shim_folder: &ShimFolder,
     mut signals: Signals,
     options: &Options,
-    tell: &dyn Fn(&str),
-) -> Run {
-    let images = &Images::default();
+    warn: &dyn Fn(&str),
+) -> CommandRun {
+    let module_files = &ModuleFiles::default();
     thread::scope(|scope| {
         let (running, candidates) = Default::default();
         let descendants = Descendants::new();
-        let mut all = Supervisor { scope, images, options, running, candidates, descendants };
+        let mut all = MainLoop { scope, module_files, options, running, candidates, descendants };
         let mut was_interrupted = false;
         let status = loop {
-            all.step(stage, &signals);
+            all.step(shim_folder, &signals);
             was_interrupted |= signals.pass_to(Some(child.id()));
             match os::reap() {
                 Reaped::Child { pid, status } if pid == child.id() => break status,
@@ -75,42 +73,52 @@ pub(crate) fn watch(
         };
         // One that ended the command must not also end the wait for what it leaves.
         was_interrupted |= signals.pass_to(None);
-        signals.dismiss_witness();
-        was_interrupted |= all.wait_for_game(stage, &mut signals, tell);
-        all.descendants.hear_of_execs(&stage.execs);
+        signals.stop_sentinel();
+        was_interrupted |= all.wait_for_game(shim_folder, &mut signals, warn);
+        all.descendants.read_execs(&shim_folder.execs);
         all.running.iter().for_each(|one| one.process.is_over.store(true, Relaxed));
-        let Supervisor { running, mut candidates, descendants, .. } = all;
+        let MainLoop { running, mut candidates, descendants, .. } = all;
         running.into_iter().for_each(|one| one.join(&mut candidates));
-        Run { status, was_interrupted, candidates, unrecorded: descendants.into_unrecorded() }
+        CommandRun {
+            status,
+            was_interrupted,
+            candidates,
+            unrecorded: descendants.into_unrecorded(),
+        }
     })
 }
 
-impl Supervisor<'_, '_> {
+impl MainLoop<'_, '_> {
     /// Takes about a millisecond.
-    fn step(&mut self, stage: &Stage, signals: &Signals) {
-        if os::is_ready(Some(&stage.listener), 1)
-            && let Ok((stream, _)) = stage.listener.accept()
-            && let Err(error) = self.admit(stream)
+    fn step(&mut self, shim_folder: &ShimFolder, signals: &Signals) {
+        if os::is_ready(&shim_folder.listener, 1)
+            && let Ok((stream, _)) = shim_folder.listener.accept()
+            && let Err(error) = self.accept(stream)
         {
             self.candidates.error = Some(error);
         }
         self.running.iter().for_each(|one| one.process.tick());
         let ended = self.running.extract_if(.., |one| one.reader.is_finished());
         ended.for_each(|one| one.join(&mut self.candidates));
-        self.descendants.hear_of_execs(&stage.execs);
-        self.descendants.look_if_due(signals.witness_pid());
+        self.descendants.read_execs(&shim_folder.execs);
+        self.descendants.poll_if_due(signals.sentinel_pid());
     }
 
     /// A launcher may leave the game running, but a game may also leave a helper for good. Returns
     /// whether a signal ended the wait.
-    fn wait_for_game(&mut self, stage: &Stage, signals: &mut Signals, tell: &dyn Fn(&str)) -> bool {
-        let (mut last_count, mut last_busy, mut has_told) = (0, Instant::now(), false);
+    fn wait_for_game(
+        &mut self,
+        shim_folder: &ShimFolder,
+        signals: &mut Signals,
+        warn: &dyn Fn(&str),
+    ) -> bool {
+        let (mut last_count, mut last_busy, mut has_warned) = (0, Instant::now(), false);
         loop {
             match os::reap() {
                 Reaped::NoneLeft => return false,
                 Reaped::Child { .. } => continue,
                 Reaped::NoneYet if signals.pass_to(None) => return true,
-                Reaped::NoneYet => self.step(stage, signals),
+                Reaped::NoneYet => self.step(shim_folder, signals),
             }
             let counts =
                 self.running.iter().map(|one| one.process.progress.allocations.load(Relaxed));
@@ -123,14 +131,14 @@ impl Supervisor<'_, '_> {
             }
             let Some(name) = self.likely_game() else {
                 for name in self.running.iter().map(|one| one.process.identity.name()) {
-                    tell(&format!(
+                    warn(&format!(
                         "{name} runs on, idle and no longer recorded; if it is the game, use --process"
                     ));
                 }
                 return false;
             };
-            if !std::mem::replace(&mut has_told, true) {
-                tell(&format!("the command has ended, and {name} runs on; Ctrl-C stops recording"));
+            if !std::mem::replace(&mut has_warned, true) {
+                warn(&format!("the command has ended, and {name} runs on; Ctrl-C stops recording"));
             }
         }
     }
@@ -141,33 +149,35 @@ impl Supervisor<'_, '_> {
         let leader = running.clone().find(|process| self.candidates.is_led_by(process));
         let executables = running.map(|process| &process.identity.executable);
         let mut executables = executables.chain(self.descendants.live.values());
-        let hopeful = executables.find(|executable| self.candidates.may_hope_for(executable));
-        leader.map(|process| process.identity.name()).or(hopeful.map(|path| file_name(path)))
+        let candidate = executables.find(|executable| self.candidates.may_be_game(executable));
+        leader.map(|process| process.identity.name()).or(candidate.map(|path| file_name(path)))
     }
 
-    fn admit(&mut self, stream: UnixStream) -> io::Result<()> {
-        let Some(identity) = os::trusted_peer(&stream).map(Identity::of) else { return Ok(()) };
+    fn accept(&mut self, stream: UnixStream) -> io::Result<()> {
+        let Some(identity) = os::trusted_peer(&stream).map(ProcessInfo::of) else { return Ok(()) };
         // A process comes again after `exec`, as another program.
         let earlier = self.running.iter().filter(|one| one.process.identity.pid == identity.pid);
         earlier.for_each(|one| one.process.is_over.store(true, Relaxed));
         self.candidates.programs.entry(identity.name()).or_default();
         self.descendants.attached.insert(identity.executable.clone());
-        let (images, options) = (self.images, self.options);
+        let (module_files, options) = (self.module_files, self.options);
         let is_wanted = options.process.as_ref().is_none_or(|wanted| identity.is_named(wanted));
         let process = Arc::new(Process::new(identity)?);
         let (read, thread) = (Arc::clone(&process), thread::Builder::new());
         if is_wanted {
-            let reader =
-                thread.spawn_scoped(self.scope, move || read.record(stream, images, options))?;
-            self.running.push(Running { process, reader });
+            let reader = thread
+                .spawn_scoped(self.scope, move || read.record(stream, module_files, options))?;
+            self.running.push(RunningProcess { process, reader });
         } else {
-            thread.spawn_scoped(self.scope, move || read.pass(&stream, images, options))?;
+            thread.spawn_scoped(self.scope, move || {
+                read.follow_without_recording(&stream, module_files, options)
+            })?;
         }
         Ok(())
     }
 }
 
-impl Running<'_> {
+impl RunningProcess<'_> {
     fn join(self, candidates: &mut Candidates) {
         let ended = self.reader.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         candidates.add(&self.process, ended);

@@ -4,21 +4,21 @@ use std::path::{Path, PathBuf};
 
 use unheap_trace::Trace;
 
-use crate::program::Identity;
+use crate::program::ProcessInfo;
 
 /// An earlier recording of the same program is worth more if it has this many times the allocations.
 const FAR_MORE: u64 = 10;
 
 /// A recording with no frames, of a command that the user neither ended nor picked a process from.
-pub(super) struct Launch<'a> {
-    pub(super) identity: &'a Identity,
+pub(super) struct FramelessLaunch<'a> {
+    pub(super) identity: &'a ProcessInfo,
     pub(super) allocations: u64,
     pub(super) status: u8,
     /// Whether nothing ran but a script and its small tools.
     pub(super) is_script: bool,
 }
 
-impl Launch<'_> {
+impl FramelessLaunch<'_> {
     /// Whether it looks like a failed try at what the trace at a path holds.
     pub(super) fn has_failed_beside(&self, path: &Path) -> bool {
         if self.status == 0 && !self.is_script {

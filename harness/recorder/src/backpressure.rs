@@ -15,15 +15,15 @@ const BACKLOG: u64 = RECORDS / 32;
 /// With fewer records in a millisecond, it will be again.
 const FLOOD_PER_MS: u64 = 4000;
 
-pub(crate) struct Turns {
+pub(crate) struct Backpressure {
     cores: u32,
-    is_recorders: bool,
+    is_draining: bool,
 }
 
-impl Turns {
+impl Backpressure {
     pub(crate) fn new() -> Self {
         let cores = std::thread::available_parallelism().map_or(1, |it| it.get() as u32);
-        Self { cores, is_recorders: false }
+        Self { cores, is_draining: false }
     }
 
     /// Ends a batch. `is_idle` says that there was no more to read.
@@ -33,14 +33,14 @@ impl Turns {
         records: &mut RingReader<'_>,
         is_idle: bool,
     ) {
-        if self.is_recorders && !is_idle {
+        if self.is_draining && !is_idle {
             return;
         }
         records.end_batch();
         ring.wake_waiters();
         let head = || ring.head.0.load(Acquire);
         let is_behind =
-            std::mem::take(&mut self.is_recorders) || head().saturating_sub(records.tail) > BACKLOG;
+            std::mem::take(&mut self.is_draining) || head().saturating_sub(records.tail) > BACKLOG;
         if is_idle && !is_behind {
             records.threads_seen = 0;
         } else if is_behind && self.cores > 1 && records.threads_seen.count_ones() >= self.cores {
@@ -53,7 +53,7 @@ impl Turns {
                     break;
                 }
             }
-            self.is_recorders = last - records.tail > BACKLOG;
+            self.is_draining = last - records.tail > BACKLOG;
         }
     }
 }

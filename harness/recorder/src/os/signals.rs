@@ -10,12 +10,10 @@ use std::{io, mem, ptr};
 
 use libc::{SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ};
 
-use crate::os::check;
-
 const ENDING: [c_int; 4] = [SIGINT, SIGQUIT, SIGTERM, SIGHUP];
 const PASSED_ON: [c_int; 6] = [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGUSR1, SIGUSR2];
-/// A service manager signals its processes one by one, and this gives it time to reach the witness.
-const WITNESS_PATIENCE: Duration = Duration::from_millis(20);
+/// A service manager signals its processes one by one, so it needs time to reach the sentinel.
+const SENTINEL_DELAY: Duration = Duration::from_millis(20);
 
 /// Each is a set of signals, a bit for each.
 static RECEIVED: AtomicU64 = AtomicU64::new(0);
@@ -23,6 +21,10 @@ static IGNORED_AT_START: AtomicU64 = AtomicU64::new(0);
 
 fn bit(signal: c_int) -> u64 {
     1 << (signal - 1)
+}
+
+fn check(status: c_int) -> io::Result<()> {
+    if status == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
 }
 
 /// Rust ignores `SIGPIPE` before `main`, so this runs earlier still.
@@ -47,7 +49,7 @@ static BEFORE_MAIN: extern "C" fn() = {
 pub(crate) struct Signals {
     /// A process in this group that blocks every signal. One that it was sent too was sent to the
     /// whole group, so the game already has it. It is not `unheap`, which `pkill` would also find.
-    witness: Option<Child>,
+    sentinel: Option<Child>,
 }
 
 impl Signals {
@@ -65,7 +67,7 @@ impl Signals {
                 check(libc::sigaction(signal, &raw const action, ptr::null_mut()))?;
             }
         }
-        Ok(Self { witness: start_witness() })
+        Ok(Self { sentinel: start_sentinel() })
     }
 
     /// Has a command ignore the signals that this process was started with ignored.
@@ -83,21 +85,21 @@ impl Signals {
     }
 
     /// Passes on what has come and has not reached a child. Returns whether it asks for an end.
-    pub(super) fn pass_to(&mut self, child: Option<u32>) -> bool {
+    pub(crate) fn pass_to(&mut self, child: Option<u32>) -> bool {
         if RECEIVED.load(Relaxed) == 0 {
             return false;
         }
         let received = RECEIVED.swap(0, Relaxed);
         if let Some(child) = child.map(|pid| pid as libc::pid_t) {
-            std::thread::sleep(WITNESS_PATIENCE);
-            // SAFETY: plain system calls.
+            std::thread::sleep(SENTINEL_DELAY);
+            // SAFETY: both calls only read a process group.
             let is_in_group = unsafe { libc::getpgid(child) == libc::getpgrp() };
-            let witnessed = self.take_witnessed();
-            // Any that came during the wait, and that the witness saw, must not be passed on later.
-            let received = received | RECEIVED.fetch_and(!witnessed, Relaxed) & witnessed;
-            let due = if is_in_group { received & !witnessed } else { received };
+            let to_group = self.take_group_signals();
+            // Any that came during the wait, and reached the sentinel, must not be passed on later.
+            let received = received | RECEIVED.fetch_and(!to_group, Relaxed) & to_group;
+            let due = if is_in_group { received & !to_group } else { received };
             for signal in PASSED_ON.into_iter().filter(|&signal| due & bit(signal) != 0) {
-                // SAFETY: a plain system call. The child has not been reaped.
+                // SAFETY: the child has not been reaped, so the id is still its own.
                 unsafe { libc::kill(child, signal) };
             }
         }
@@ -105,30 +107,30 @@ impl Signals {
         ENDING.into_iter().any(|signal| meant & bit(signal) != 0)
     }
 
-    pub(super) fn witness_pid(&self) -> Option<u32> {
-        self.witness.as_ref().map(Child::id)
+    pub(crate) fn sentinel_pid(&self) -> Option<u32> {
+        self.sentinel.as_ref().map(Child::id)
     }
 
-    /// The witness ends as its input closes, and is reaped with all other children.
-    pub(super) fn dismiss_witness(&mut self) {
-        self.witness = None;
+    /// The sentinel ends as its input closes, and is reaped with all other children.
+    pub(crate) fn stop_sentinel(&mut self) {
+        self.sentinel = None;
     }
 
-    fn take_witnessed(&mut self) -> u64 {
+    fn take_group_signals(&mut self) -> u64 {
         let pending = |pid| {
             let status = std::fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
             let set = status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?;
             u64::from_str_radix(set.trim(), 16).ok()
         };
-        let witnessed = self.witness_pid().and_then(pending).unwrap_or(0);
-        if witnessed != 0 {
-            self.witness = start_witness();
+        let to_group = self.sentinel_pid().and_then(pending).unwrap_or(0);
+        if to_group != 0 {
+            self.sentinel = start_sentinel();
         }
-        witnessed
+        to_group
     }
 }
 
-fn start_witness() -> Option<Child> {
+fn start_sentinel() -> Option<Child> {
     let mut command = Command::new("/bin/cat");
     command.env_clear().stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
     // SAFETY: the closure fills a set and makes one system call.
@@ -136,7 +138,7 @@ fn start_witness() -> Option<Child> {
         command.pre_exec(|| {
             let mut all = mem::zeroed();
             libc::sigfillset(&raw mut all);
-            check(libc::sigprocmask(libc::SIG_BLOCK, &raw const all, ptr::null_mut())).map(drop)
+            check(libc::sigprocmask(libc::SIG_BLOCK, &raw const all, ptr::null_mut()))
         });
     }
     command.spawn().ok()

@@ -1,12 +1,12 @@
-//! What the user should know of a recording, and when that makes it partial.
+//! Turns what went wrong in a recording into warnings, and into reasons why it is partial.
 
 use unheap_trace::Summary;
 
 use crate::detour::Detours;
 use crate::detour::inlining::OperatorNew;
-use crate::events::Blocks;
+use crate::events::BlockTracker;
 use crate::modules::Module;
-use crate::protocol::trouble;
+use crate::protocol::problem;
 use crate::{Options, REPORT_ITS_BLOCKS};
 
 /// A trace is partial if it misses over one call in this many, and more than a few.
@@ -19,7 +19,7 @@ const OWN_FREES_PER_THREAD: u64 = 8;
 
 /// What went wrong while a process was recorded.
 #[derive(Default)]
-pub(crate) struct Troubles {
+pub(crate) struct RecordingProblems {
     pub(crate) is_forked: bool,
     /// The game went on without the recorder.
     pub(crate) was_given_up: bool,
@@ -31,21 +31,21 @@ pub(crate) struct Troubles {
     has_failed_to_lock: bool,
 }
 
-impl Troubles {
+impl RecordingProblems {
     pub(crate) fn note(&mut self, which: u64) {
-        self.is_forked |= which == trouble::FORKED;
-        self.has_failed_to_lock |= which == trouble::MLOCKALL_FAILED;
-        self.has_self_contained_rust_allocator |= which == trouble::SELF_CONTAINED_RUST_ALLOCATOR;
+        self.is_forked |= which == problem::FORKED;
+        self.has_failed_to_lock |= which == problem::MLOCKALL_FAILED;
+        self.has_self_contained_rust_allocator |= which == problem::SELF_CONTAINED_RUST_ALLOCATOR;
     }
 
     pub(crate) fn warnings(
         &self,
-        blocks: &Blocks,
+        blocks: &BlockTracker,
         summary: &Summary,
         detours: &Detours,
         options: &Options,
     ) -> Vec<String> {
-        let Blocks { of_heap, of_engine, .. } = blocks;
+        let BlockTracker { of_heap, of_engine, .. } = blocks;
         let counted = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
         let if_so = |is_so: bool, warning: &str| is_so.then(|| warning.to_owned());
         let warnings = [
@@ -82,7 +82,7 @@ impl Troubles {
         warnings.into_iter().flatten().collect()
     }
 
-    pub(crate) fn partial_reasons(&self, blocks: &Blocks, summary: &Summary) -> Vec<String> {
+    pub(crate) fn partial_reasons(&self, blocks: &BlockTracker, summary: &Summary) -> Vec<String> {
         let is_many = |missed| missed > A_FEW_CALLS.max(summary.allocations / CALLS_PER_MISS);
         // A child frees what it inherited.
         let unmatched = blocks.of_heap.unseen_frees
@@ -123,11 +123,11 @@ impl Troubles {
 }
 
 /// Libraries still call an `operator new` that the executable inlines, so it must have had little use.
-pub(crate) fn inlined_new(modules: &[Module], blocks: &Blocks) -> Option<String> {
+pub(crate) fn inlined_new(modules: &[Module], blocks: &BlockTracker) -> Option<String> {
     const MUCH_USE: u64 = 1000;
     let module =
-        modules.iter().find(|it| it.image.targets.operator_new == OperatorNew::NeverCalled)?;
-    (blocks.carved < MUCH_USE).then(|| {
+        modules.iter().find(|it| it.file.targets.operator_new == OperatorNew::NeverCalled)?;
+    (blocks.suballocated < MUCH_USE).then(|| {
         format!(
             "{} has an operator new of its own, which is inlined; mark it noinline, or report its \
              blocks with unheap.h",
@@ -136,7 +136,7 @@ pub(crate) fn inlined_new(modules: &[Module], blocks: &Blocks) -> Option<String>
     })
 }
 
-fn unknown_frees(blocks: &Blocks, summary: &Summary) -> u64 {
+fn unknown_frees(blocks: &BlockTracker, summary: &Summary) -> u64 {
     let count = blocks.of_heap.unknown_frees;
     if count > summary.started_threads * OWN_FREES_PER_THREAD { count } else { 0 }
 }

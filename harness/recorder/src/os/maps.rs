@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{Read, Seek};
 use std::ops::Range;
 
-pub(crate) struct Mapping<'a> {
+pub(crate) struct MapsEntry<'a> {
     pub(crate) range: Range<u64>,
     /// Such as `r-xp`.
     permissions: &'a str,
@@ -14,7 +14,7 @@ pub(crate) struct Mapping<'a> {
     pub(crate) path: &'a str,
 }
 
-impl<'a> Mapping<'a> {
+impl<'a> MapsEntry<'a> {
     pub(crate) fn parse(line: &'a str) -> Option<Self> {
         let mut fields = line.splitn(6, ' ');
         let hex = |text| u64::from_str_radix(text, 16).ok();

@@ -18,23 +18,24 @@ use crate::{Error, Options, os};
 const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 pub(crate) const SHIM_NAME: &str = "libunheap-shim.so";
 
-pub(crate) struct Stage {
+pub(crate) struct ShimFolder {
     folder: TempDir,
     pub(crate) listener: UnixListener,
     pub(crate) execs: UnixDatagram,
 }
 
-impl Stage {
+impl ShimFolder {
     pub(crate) fn new() -> Result<Self, Error> {
         if SHIM.is_empty() {
             return Err(Error::Unsupported);
         }
-        let mut stage = Self::within(&std::env::temp_dir());
+        let mut shim_folder = Self::within(&std::env::temp_dir());
         for fallback in ["/tmp", "/var/tmp", "/dev/shm"] {
-            stage = stage.or_else(|first| Self::within(fallback.as_ref()).map_err(|_| first));
+            shim_folder =
+                shim_folder.or_else(|first| Self::within(fallback.as_ref()).map_err(|_| first));
         }
         let remedy = "set TMPDIR to a folder from which programs may run";
-        Ok(stage.map_err(|cause| io::Error::other(format!("{cause}; {remedy}")))?)
+        Ok(shim_folder.map_err(|cause| io::Error::other(format!("{cause}; {remedy}")))?)
     }
 
     fn within(parent: &Path) -> io::Result<Self> {

@@ -2,16 +2,16 @@
 
 use std::time::{Duration, Instant};
 
-pub(crate) struct Pace {
+pub(crate) struct Throttle {
     least_pause: Duration,
     /// The work is followed by at least this many times its own length.
-    rest: u32,
+    pause_factor: u32,
     next: Instant,
 }
 
-impl Pace {
-    pub(crate) fn new(least_pause: Duration, rest: u32) -> Self {
-        Self { least_pause, rest, next: Instant::now() }
+impl Throttle {
+    pub(crate) fn new(least_pause: Duration, pause_factor: u32) -> Self {
+        Self { least_pause, pause_factor, next: Instant::now() }
     }
 
     pub(crate) fn is_due(&self) -> bool {
@@ -24,6 +24,6 @@ impl Pace {
     }
 
     pub(crate) fn end(&mut self, began: Instant) {
-        self.next = began + self.least_pause.max(began.elapsed() * self.rest);
+        self.next = began + self.least_pause.max(began.elapsed() * self.pause_factor);
     }
 }

@@ -6,7 +6,7 @@ use crate::REPORT_ITS_BLOCKS;
 use crate::detour::inlining::OperatorNew;
 use crate::elf;
 use crate::hook::Role;
-use crate::memory::MemoryWatch;
+use crate::memory::MemoryMonitor;
 use crate::modules::Module;
 
 /// Less than this may be any library's scratch space, and decides no budget.
@@ -26,14 +26,14 @@ const ALLOCATOR_WORDS: [&str; 6] =
     ["mimalloc", "jemalloc", "tcmalloc", "rpmalloc", "snmalloc", "TBBmalloc"];
 
 pub(super) fn partial_reason(
-    watch: &MemoryWatch,
+    monitor: &MemoryMonitor,
     modules: &[Module],
     is_forked: bool,
 ) -> Option<String> {
-    let heap_bytes = watch.most_heap_bytes;
+    let heap_bytes = monitor.most_heap_bytes;
     let (unexplained, statics) =
-        (watch.worst.usage.unexplained_bytes, watch.memory.usage.static_bytes);
-    let largest = watch.worst.by_mapper.iter().max_by_key(|&(_, bytes)| bytes);
+        (monitor.worst.usage.unexplained_bytes, monitor.memory.usage.static_bytes);
+    let largest = monitor.worst.by_mapper.iter().max_by_key(|&(_, bytes)| bytes);
     let mapper = largest
         .filter(|&(_, &bytes)| bytes >= unexplained / 2)
         .and_then(|(&number, _)| modules.iter().find(|module| module.number == number));
@@ -43,7 +43,7 @@ pub(super) fn partial_reason(
         bytes(heap_bytes)
     );
     let is_much = unexplained > heap_bytes / HEAP_PER_UNEXPLAINED;
-    if let Some(reason) = modules.iter().find_map(|module| hidden_allocator(module, watch)) {
+    if let Some(reason) = modules.iter().find_map(|module| hidden_allocator(module, monitor)) {
         return Some(reason);
     }
     if is_much && unexplained >= LEAST_UNEXPLAINED {
@@ -74,14 +74,15 @@ pub(super) fn partial_reason(
 }
 
 /// Far less memory counts if the module that holds it shows signs of an allocator.
-fn hidden_allocator(module: &Module, watch: &MemoryWatch) -> Option<String> {
-    let (targets, heap_bytes) = (&module.image.targets, watch.most_heap_bytes);
-    let [mapped, data] = [&watch.worst.by_mapper, &watch.data_by_module]
+fn hidden_allocator(module: &Module, monitor: &MemoryMonitor) -> Option<String> {
+    let (targets, heap_bytes) = (&module.file.targets, monitor.most_heap_bytes);
+    let [mapped, data] = [&monitor.worst.by_mapper, &monitor.data_by_module]
         .map(|all| all.get(&module.number).map_or(0, |&it| it));
-    let is_seen_into = targets.all.iter().any(|target| target.hook.role == Role::Alloc);
+    let is_detoured = targets.all.iter().any(|target| target.hook.role == Role::Alloc);
     let has_text = |texts| elf::with_elf(&module.open()?, |elf| elf::find_text(elf, texts));
-    let is_pool = mapped + data >= LEAST_POOL.max(heap_bytes * POOL_PER_HEAP) && !watch.has_reports;
-    let allocator = if !is_seen_into
+    let is_pool =
+        mapped + data >= LEAST_POOL.max(heap_bytes * POOL_PER_HEAP) && !monitor.has_reports;
+    let allocator = if !is_detoured
         && mapped > heap_bytes / HEAP_PER_UNEXPLAINED
         && let Some(name) = has_text(&ALLOCATOR_WORDS)
     {
@@ -89,9 +90,9 @@ fn hidden_allocator(module: &Module, watch: &MemoryWatch) -> Option<String> {
     } else if is_pool && targets.operator_new != OperatorNew::NotItsOwn {
         "an operator new of its own"
     } else if is_pool
-        && !is_seen_into
+        && !is_detoured
         && !targets.has_default_rust_allocator
-        && module.image.is_executable
+        && module.file.is_executable
         && has_text(&["/rustc/"]).is_some()
     {
         "a Rust allocator"

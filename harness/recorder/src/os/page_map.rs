@@ -2,10 +2,10 @@
 
 use std::fs::File;
 use std::ops::Range;
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
-use crate::os;
-use crate::pages::{Pages, used_length};
+use crate::pages::{self, PageSource, used_length};
 use crate::protocol::PAGE;
 
 const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
@@ -13,12 +13,12 @@ const OF_FILE_OR_SHARED: u64 = 1 << 61;
 const PAGES_AT_ONCE: usize = 8192;
 
 /// It reads nothing once the program has ended, or has made way for another by `exec`.
-pub(crate) struct PageMap {
+pub(crate) struct ProcessPages {
     entries: Option<File>,
     memory: Option<File>,
 }
 
-impl PageMap {
+impl ProcessPages {
     pub(crate) fn open(pid: u32) -> Self {
         let [entries, memory] =
             ["pagemap", "mem"].map(|name| File::open(format!("/proc/{pid}/{name}")).ok());
@@ -61,16 +61,16 @@ impl PageMap {
     }
 }
 
-impl Pages for PageMap {
+impl PageSource for ProcessPages {
     /// Pages that were only read count too, on a kernel that cannot tell.
     fn written(&self, range: Range<usize>) -> Option<usize> {
         let mut resident = 0_usize;
         self.each_page(range.start as u64..range.end as u64, |_, entry| {
             resident += usize::from(entry & PRESENT_OR_SWAPPED != 0);
         })?;
-        let only_read =
-            if resident > 0 { os::pages_only_read(self.entries.as_ref()?, range) } else { 0 };
-        Some(resident.saturating_sub(only_read))
+        let zero_pages =
+            if resident > 0 { count_zero_pages(self.entries.as_ref()?, range) } else { 0 };
+        Some(resident.saturating_sub(zero_pages))
     }
 
     fn used(&self, range: Range<usize>) -> Option<usize> {
@@ -78,4 +78,13 @@ impl Pages for PageMap {
         self.memory.as_ref()?.read_exact_at(bytes, range.start as u64).ok()?;
         Some(used_length(bytes))
     }
+}
+
+fn count_zero_pages(page_map: &File, range: Range<usize>) -> usize {
+    pages::zero_pages(range, |request| {
+        // SAFETY: the request is a `pm_scan_arg`, whose buffer outlives the call.
+        unsafe { libc::ioctl(page_map.as_raw_fd(), pages::PAGEMAP_SCAN as _, request.as_mut_ptr()) }
+            .try_into()
+            .ok()
+    })
 }
