@@ -6,7 +6,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use crate::entry::DetouredCall;
 use crate::hook::{PAGE_ALIGNED, Role, WORDS};
-use crate::log::{AllocatedBlock, EventLog};
+use crate::log::{EventLog, RawBlock};
 use crate::protocol::{PAGE, UNKNOWN, flag, kind, mapper, problem};
 use crate::thread::{CallOrigin, NestedCalls, ShimThread};
 use crate::touch::{self, LEAST_TRACKED};
@@ -81,10 +81,8 @@ pub(crate) unsafe fn after(call: &DetouredCall) {
     }
     // A resized block may hold more than was asked for before, so none of its pages is dropped.
     let fresh = is_tracked.then_some(if is_resized { block.size } else { 0 }..block.size);
-    let block = AllocatedBlock {
-        flags: block.flags & if is_wrapped { !flag::SOURCE } else { !0 },
-        ..block
-    };
+    let block =
+        RawBlock { flags: block.flags & if is_wrapped { !flag::SOURCE } else { !0 }, ..block };
     let kind = if is_resized { kind::REALLOC_END } else { kind::ALLOC };
     thread.unrecorded(|| log.record_block(kind, block, fresh));
     if is_wrapped && nested.address != block.address {
@@ -95,7 +93,7 @@ pub(crate) unsafe fn after(call: &DetouredCall) {
 /// # Safety
 /// The call's result must be what its hook says.
 #[inline]
-unsafe fn new_block(call: &DetouredCall) -> AllocatedBlock {
+unsafe fn new_block(call: &DetouredCall) -> RawBlock {
     const JEMALLOC_LOG2_ALIGN: usize = 0x3f;
     const JEMALLOC_ZERO: usize = 0x40;
     let hook = call.hook;
@@ -120,7 +118,7 @@ unsafe fn new_block(call: &DetouredCall) -> AllocatedBlock {
         (_, log2) => 1 << log2,
     };
     let zeroed = if options & JEMALLOC_ZERO != 0 { flag::ZEROED } else { 0 };
-    AllocatedBlock { address, size, align, flags: hook.flags & !flag::TRACKED | zeroed }
+    RawBlock { address, size, align, flags: hook.flags & !flag::TRACKED | zeroed }
 }
 
 /// Notes a block that an allocator got for itself, or for the call that it is serving.

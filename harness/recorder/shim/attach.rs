@@ -102,12 +102,10 @@ fn connect() -> Option<usize> {
             });
         syscall(call::CLOSE, [socket]);
         let file = received.filter(|_| control[0] != 0).map(|_| control[2] as u32 as usize)?;
-        let ring = syscall(
-            call::MMAP,
-            [0, size_of::<Ring>(), os::PROT_READ_WRITE, os::MAP_SHARED, file, 0],
-        );
+        let length = size_of::<Ring>();
+        let ring = syscall(call::MMAP, [0, length, os::PROT_READ_WRITE, os::MAP_SHARED, file, 0]);
         syscall(call::CLOSE, [file]);
-        syscall(call::MADVISE, [ring? + PAGE, size_of::<Ring>() - PAGE, os::MADV_DONTFORK]);
+        syscall(call::MADVISE, [ring? + PAGE, length - PAGE, os::MADV_DONTFORK]);
         ring
     }
 }

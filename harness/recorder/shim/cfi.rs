@@ -95,21 +95,13 @@ pub(crate) fn rule_at(header: usize, address: usize) -> Option<UnwindRule> {
     if has_augmentation {
         entry.skip_block();
     }
-    let mut interpreter = CfiInterpreter {
-        code_unit,
-        data_unit,
-        distance: address - function,
-        ..CfiInterpreter::default()
-    };
+    let distance = address - function;
+    let mut interpreter = CfiInterpreter { code_unit, data_unit, distance, ..Default::default() };
     interpreter.run(cie, cie_end)?;
     interpreter.run(entry, entry_end)?;
     let CfiRow { base_register, base_offset, rbp_depth, is_outermost } = interpreter.row;
-    let is_known = !is_outermost && matches!(base_register, RBP | RSP);
-    is_known.then_some(UnwindRule {
-        from_rbp: base_register == RBP,
-        base_offset,
-        rbp_depth: rbp_depth?,
-    })
+    let rule = UnwindRule { from_rbp: base_register == RBP, base_offset, rbp_depth: rbp_depth? };
+    (!is_outermost && matches!(base_register, RBP | RSP)).then_some(rule)
 }
 
 /// The start of the last function at or before an address, and its entry.

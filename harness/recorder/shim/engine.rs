@@ -1,6 +1,6 @@
 //! The one function through which an engine reports, from `unheap.h` or from Rust.
 
-use crate::log::{AllocatedBlock, EventLog};
+use crate::log::{EventLog, RawBlock};
 use crate::protocol::{flag, kind, marker};
 use crate::report_kind as report;
 use crate::thread::{CallOrigin, NestedCalls, ShimThread};
@@ -31,7 +31,7 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
     let is_global =
         what & report::TRACK_PAGES != 0 || thread.call_origin() == CallOrigin::Allocator;
     let flags = flag::ENGINE | if is_global { 0 } else { flag::OWN_ALLOCATOR };
-    let block = AllocatedBlock { address, size, align, flags };
+    let block = RawBlock { address, size, align, flags };
     let record_free = |kind| {
         log.record_free(kind, flag::ENGINE, address, touch::measure(log, address, tracked_size));
     };
@@ -73,7 +73,7 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
         report::ALLOC_ZEROED => {
             record_block(
                 kind::ALLOC,
-                AllocatedBlock { flags: block.flags | flag::ZEROED, ..block },
+                RawBlock { flags: block.flags | flag::ZEROED, ..block },
                 nothing_fresh,
             );
         }

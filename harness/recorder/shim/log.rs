@@ -1,6 +1,7 @@
 //! Writes a thread's records into the ring.
 
 use core::arch::asm;
+use core::ops::Range;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
 use crate::protocol::{Hole, PAGE, RECORDS, Ring, flag, kind, lap, stop};
@@ -18,7 +19,7 @@ pub(crate) struct EventLog {
 
 /// A block that a call has just returned.
 #[derive(Clone, Copy)]
-pub(crate) struct AllocatedBlock {
+pub(crate) struct RawBlock {
     pub(crate) address: usize,
     pub(crate) size: usize,
     /// Or 0, if none was asked for.
@@ -55,12 +56,7 @@ impl EventLog {
 
     /// Records a new or resized block. Within `fresh`, if given, it holds nothing that matters.
     #[inline]
-    pub(crate) fn record_block(
-        self,
-        kind: u8,
-        block: AllocatedBlock,
-        fresh: Option<core::ops::Range<usize>>,
-    ) {
+    pub(crate) fn record_block(self, kind: u8, block: RawBlock, fresh: Option<Range<usize>>) {
         let is_tracked =
             fresh.is_some_and(|fresh| touch::start_tracking(self, block.address, fresh));
         let flags = block.flags | if is_tracked { flag::TRACKED } else { 0 };

@@ -2,7 +2,7 @@
 
 use core::ffi::c_int;
 
-use crate::log::{AllocatedBlock, EventLog};
+use crate::log::{EventLog, RawBlock};
 use crate::protocol::{PAGE, flag, kind};
 use crate::thread::{CallOrigin, ShimThread};
 use crate::touch::{self, LEAST_TRACKED};
@@ -20,14 +20,14 @@ fn allocate(size: usize, align: usize, flags: u8, call: impl FnOnce() -> usize) 
     thread.unrecorded(|| {
         let address = call();
         if let Some(log) = log.filter(|_| address != 0) {
-            record_block(log, kind::ALLOC, AllocatedBlock { address, size, align, flags }, 0);
+            record_block(log, kind::ALLOC, RawBlock { address, size, align, flags }, 0);
         }
         address
     })
 }
 
 #[inline(always)]
-fn record_block(log: EventLog, kind: u8, block: AllocatedBlock, kept: usize) {
+fn record_block(log: EventLog, kind: u8, block: RawBlock, kept: usize) {
     let is_large = block.size >= LEAST_TRACKED && block.address != 0;
     // SAFETY: the block is live.
     let fresh = is_large.then(|| kept..unsafe { tracked_size(log, block.address) });
@@ -104,12 +104,7 @@ unsafe extern "C" fn realloc(old: usize, size: usize) -> usize {
         let kept = unsafe { tracked_size(log, old) };
         log.record(kind::REALLOC_BEGIN, [old as u64, touch::measure(log, old, kept)]);
         let address = call();
-        record_block(
-            log,
-            kind::REALLOC_END,
-            AllocatedBlock { address, size, align: 0, flags: 0 },
-            kept,
-        );
+        record_block(log, kind::REALLOC_END, RawBlock { address, size, align: 0, flags: 0 }, kept);
         address
     })
 }

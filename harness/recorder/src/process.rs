@@ -82,7 +82,7 @@ impl Process {
     }
 
     /// Gives a process that is not wanted the detours that follow it into the programs it starts.
-    pub(crate) fn follow_without_recording(
+    pub(crate) fn follow_only(
         &self,
         stream: &UnixStream,
         module_files: &ModuleFiles,
@@ -198,6 +198,7 @@ impl<'a> ProcessReader<'a> {
     fn read_to_end(&mut self, writer: &mut LiveWriter<File>) -> io::Result<()> {
         let Process { identity, progress, is_over, ring, .. } = self.process;
         let descriptor = os::process_descriptor(identity.pid);
+        let has_ended = || descriptor.as_ref().is_some_and(|it| os::is_ready(it, 0));
         let (mut records, mut backpressure) = (RingReader::new(ring), Backpressure::new());
         while !records.is_at_end() {
             let first = records.tail;
@@ -218,9 +219,7 @@ impl<'a> ProcessReader<'a> {
             writer.write_pending()?;
             self.events.memory.sample_if_due(self.process.now(), &self.page_map);
 
-            if is_over.load(Relaxed)
-                || is_idle && descriptor.as_ref().is_some_and(|it| os::is_ready(it, 0))
-            {
+            if is_over.load(Relaxed) || is_idle && has_ended() {
                 records.close();
             } else if is_idle {
                 ring.wait_a_millisecond();

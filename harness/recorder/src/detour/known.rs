@@ -88,11 +88,8 @@ const STEMS: &[FunctionGroup] = &[
     group(AllocZeroed, "words", "wzalloc"),
     group(AllocZeroed, "count, size", "calloc ucalloc"),
     group(Realloc, "block, size", "realloc reallocf urealloc rezalloc new_realloc"),
-    group(
-        Realloc,
-        "block, count, size",
-        "reallocn reallocarray recalloc aligned_recalloc new_reallocn",
-    ),
+    group(Realloc, "block, count, size", "reallocn reallocarray new_reallocn"),
+    group(Realloc, "block, count, size", "recalloc aligned_recalloc"),
     group(Free, "block", "free ufree delete deletearray"),
 ];
 const SUFFIXES: &str = "aligned at local nonnull nothrow reserve size sized small skip new handler";

@@ -146,11 +146,8 @@ fn detours_of(
     let replace = |address, old: u64, new: u64| {
         detour(stub, address, old.to_le_bytes(), new.to_le_bytes(), 8)
     };
-    let symbol = replace(
-        module.bias.wrapping_add(*value_at),
-        target.address,
-        entry.wrapping_sub(module.bias),
-    );
+    let value_at = module.bias.wrapping_add(*value_at);
+    let symbol = replace(value_at, target.address, entry.wrapping_sub(module.bias));
     let pointers = loaded.iter().filter(|it| !it.is_shim()).flat_map(|it| it.pointers_to(name));
     Some(symbol.into_iter().chain(pointers.filter_map(|at| replace(at, function, entry))).collect())
 }

@@ -24,7 +24,7 @@ struct WatchedBlock {
     /// At the last reading.
     touched: u64,
     /// Until there is a firm reading.
-    allocated_at: Option<AllocationTime>,
+    start: Option<AllocationTime>,
     /// Its pages may be anywhere while a realloc is under way.
     is_moving: bool,
 }
@@ -66,7 +66,7 @@ impl Touches {
     /// The block's event must be the ledger's last.
     pub(super) fn track(&mut self, slot: Slot, address: u64, size: u64, ledger: &Ledger) {
         let summary = &ledger.summary;
-        let allocated_at = Some(AllocationTime {
+        let start = Some(AllocationTime {
             allocation: summary.allocations - 1,
             frame: summary.frames,
             time_ms: summary.duration_ms,
@@ -76,7 +76,7 @@ impl Touches {
             size,
             ordinal: self.count,
             touched: UNKNOWN,
-            allocated_at,
+            start,
             is_moving: false,
         };
         self.live.insert(slot, block);
@@ -136,13 +136,13 @@ impl Touches {
         let &TouchReading { slot, ordinal, touched } = reading;
         let is_same = |block: &&mut WatchedBlock| block.ordinal == ordinal && !block.is_moving;
         let Some(block) = self.live.get_mut(&slot).filter(is_same) else { return Ok(()) };
-        let is_young = |allocated_at: &AllocationTime| {
-            allocated_at.frame == ledger.summary.frames
-                && ledger.summary.duration_ms - allocated_at.time_ms < LONGEST_FILL_MS
+        let is_young = |start: &AllocationTime| {
+            start.frame == ledger.summary.frames
+                && ledger.summary.duration_ms - start.time_ms < LONGEST_FILL_MS
         };
         let is_growing =
             touched < block.size && (block.touched == UNKNOWN || touched > block.touched);
-        if block.allocated_at.as_ref().is_some_and(is_young) && is_growing && ordinal >= settled {
+        if block.start.as_ref().is_some_and(is_young) && is_growing && ordinal >= settled {
             block.touched = touched;
             return Ok(());
         }
@@ -172,10 +172,10 @@ impl Touches {
     /// Settles the blocks that are still live, and says what is doubtful.
     pub(crate) fn finish(&mut self, page_map: &ProcessPages, has_exited: bool) -> Option<String> {
         for block in self.live.values() {
-            if let Some(allocated_at) = &block.allocated_at {
+            if let Some(start) = &block.start {
                 self.notes.add(
                     block.ordinal,
-                    allocated_at.allocation,
+                    start.allocation,
                     block.size.saturating_sub(block.touched),
                 );
             }
@@ -202,10 +202,8 @@ impl Touches {
     ) -> Result<()> {
         let Some(block) = self.live.get_mut(&slot) else { return Ok(()) };
         let touched = touched.min(block.size);
-        match block.allocated_at.take() {
-            Some(allocated_at) => {
-                self.notes.add(block.ordinal, allocated_at.allocation, block.size - touched)
-            }
+        match block.start.take() {
+            Some(start) => self.notes.add(block.ordinal, start.allocation, block.size - touched),
             None if touched.abs_diff(block.touched) < PAGE as u64 => return Ok(()),
             None => ledger.touch(thread, slot, touched)?,
         }

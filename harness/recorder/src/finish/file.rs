@@ -11,7 +11,7 @@ use crate::partial_file::partial_file;
 use crate::process::ProcessRecording;
 
 /// A trace's file, and what it holds.
-pub(super) struct FinishedTrace {
+pub(super) struct Finished {
     pub(super) file: NamedTempFile,
     pub(super) is_cut_short: bool,
     pub(super) summary: Summary,
@@ -20,7 +20,7 @@ pub(super) struct FinishedTrace {
     pub(super) warnings: Vec<String>,
 }
 
-pub(super) fn finish(recording: ProcessRecording, options: &Options) -> io::Result<FinishedTrace> {
+pub(super) fn finish(recording: ProcessRecording, options: &Options) -> io::Result<Finished> {
     let ProcessRecording {
         mut file,
         write_error,
@@ -63,14 +63,8 @@ pub(super) fn finish(recording: ProcessRecording, options: &Options) -> io::Resu
             }
         }
     }
-    let mut finished = FinishedTrace {
-        file,
-        is_cut_short: false,
-        summary,
-        process_memory,
-        partial_reasons,
-        warnings,
-    };
+    let mut finished =
+        Finished { file, is_cut_short: false, summary, process_memory, partial_reasons, warnings };
     if !blocks.backing_frees.is_empty() || !declarations.is_empty() {
         let rewritten = partial_file(&options.output).and_then(|new| {
             let (old, out) = (finished.file.path(), BufWriter::new(&new));
@@ -78,7 +72,7 @@ pub(super) fn finish(recording: ProcessRecording, options: &Options) -> io::Resu
         });
         match rewritten {
             Ok(((summary, warnings), file)) => {
-                finished = FinishedTrace { file, summary, warnings, ..finished };
+                finished = Finished { file, summary, warnings, ..finished };
             }
             Err(error) => finished.warnings.push(format!(
                 "the trace lacks declared lifetimes, and counts an allocator's own memory until its \
@@ -94,7 +88,7 @@ fn cut_short(
     file: NamedTempFile,
     error: &io::Error,
     warnings: Vec<String>,
-) -> io::Result<FinishedTrace> {
+) -> io::Result<Finished> {
     let read = Trace::open(file.path()).and_then(|mut trace| trace.read_to_end().map(|()| trace));
     let trace = read.map_err(|_| {
         io::Error::other(format!("no event reached the disk: {error}; make room, and record again"))
@@ -102,7 +96,7 @@ fn cut_short(
     let reason = format!(
         "the recording stopped early, and holds what came before: {error}; make room, and record again"
     );
-    Ok(FinishedTrace {
+    Ok(Finished {
         file,
         is_cut_short: true,
         summary: *trace.summary(),

@@ -102,10 +102,7 @@ impl FirstPass {
                 }
             }
         }
-        std::mem::take(&mut all.live)
-            .into_iter()
-            .flatten()
-            .for_each(|declared| all.check(declared));
+        std::mem::take(&mut all.live).into_iter().flatten().for_each(|block| all.check(block));
         Ok(all)
     }
 
@@ -120,9 +117,7 @@ impl FirstPass {
 
     fn warnings(&self, trace: &Trace) -> Vec<String> {
         const MOST_NAMED: usize = 10;
-        let name = |declaration: &DeclaredLifetime| {
-            declaration.allocator.map_or("", |it| trace.symbols().text(it))
-        };
+        let name = |it: &DeclaredLifetime| it.allocator.map_or("", |it| trace.symbols().text(it));
         let by_name: BTreeMap<_, _> = self.broken.iter().map(|it| (name(it), it.frames)).collect();
         let outlived = by_name.into_iter().take(MOST_NAMED).map(|(name, frames)| {
             let lifetime = if frames == 0 { "scope".into() } else { format!("{frames} frame(s)") };

@@ -52,7 +52,7 @@ struct MainLoop<'scope, 'env> {
 
 pub(crate) fn watch(
     child: Child,
-    shim_folder: &ShimFolder,
+    shim: &ShimFolder,
     mut signals: Signals,
     options: &Options,
     warn: &dyn Fn(&str),
@@ -64,7 +64,7 @@ pub(crate) fn watch(
         let mut all = MainLoop { scope, module_files, options, running, candidates, descendants };
         let mut was_interrupted = false;
         let status = loop {
-            all.step(shim_folder, &signals);
+            all.step(shim, &signals);
             was_interrupted |= signals.pass_to(Some(child.id()));
             match os::reap() {
                 Reaped::Child { pid, status } if pid == child.id() => break status,
@@ -74,8 +74,8 @@ pub(crate) fn watch(
         // One that ended the command must not also end the wait for what it leaves.
         was_interrupted |= signals.pass_to(None);
         signals.stop_sentinel();
-        was_interrupted |= all.wait_for_game(shim_folder, &mut signals, warn);
-        all.descendants.read_execs(&shim_folder.execs);
+        was_interrupted |= all.wait_for_game(shim, &mut signals, warn);
+        all.descendants.read_execs(&shim.execs);
         all.running.iter().for_each(|one| one.process.is_over.store(true, Relaxed));
         let MainLoop { running, mut candidates, descendants, .. } = all;
         running.into_iter().for_each(|one| one.join(&mut candidates));
@@ -90,9 +90,9 @@ pub(crate) fn watch(
 
 impl MainLoop<'_, '_> {
     /// Takes about a millisecond.
-    fn step(&mut self, shim_folder: &ShimFolder, signals: &Signals) {
-        if os::is_ready(&shim_folder.listener, 1)
-            && let Ok((stream, _)) = shim_folder.listener.accept()
+    fn step(&mut self, shim: &ShimFolder, signals: &Signals) {
+        if os::is_ready(&shim.listener, 1)
+            && let Ok((stream, _)) = shim.listener.accept()
             && let Err(error) = self.accept(stream)
         {
             self.candidates.error = Some(error);
@@ -100,7 +100,7 @@ impl MainLoop<'_, '_> {
         self.running.iter().for_each(|one| one.process.tick());
         let ended = self.running.extract_if(.., |one| one.reader.is_finished());
         ended.for_each(|one| one.join(&mut self.candidates));
-        self.descendants.read_execs(&shim_folder.execs);
+        self.descendants.read_execs(&shim.execs);
         self.descendants.poll_if_due(signals.sentinel_pid());
     }
 
@@ -108,7 +108,7 @@ impl MainLoop<'_, '_> {
     /// whether a signal ended the wait.
     fn wait_for_game(
         &mut self,
-        shim_folder: &ShimFolder,
+        shim: &ShimFolder,
         signals: &mut Signals,
         warn: &dyn Fn(&str),
     ) -> bool {
@@ -118,7 +118,7 @@ impl MainLoop<'_, '_> {
                 Reaped::NoneLeft => return false,
                 Reaped::Child { .. } => continue,
                 Reaped::NoneYet if signals.pass_to(None) => return true,
-                Reaped::NoneYet => self.step(shim_folder, signals),
+                Reaped::NoneYet => self.step(shim, signals),
             }
             let counts =
                 self.running.iter().map(|one| one.process.progress.allocations.load(Relaxed));
@@ -170,7 +170,7 @@ impl MainLoop<'_, '_> {
             self.running.push(RunningProcess { process, reader });
         } else {
             thread.spawn_scoped(self.scope, move || {
-                read.follow_without_recording(&stream, module_files, options)
+                read.follow_only(&stream, module_files, options)
             })?;
         }
         Ok(())
