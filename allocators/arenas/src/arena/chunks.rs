@@ -9,39 +9,34 @@ use crate::asan;
 use crate::buffer::ALIGN;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Chunks(*mut Header);
+pub(super) struct ParentChunks(*mut ChunkHeader);
 
 #[repr(align(16))]
-struct Header {
-    below: Chunks,
+struct ChunkHeader {
+    below: ParentChunks,
     length: usize,
 }
 
-impl Chunks {
+impl ParentChunks {
     pub(super) const EMPTY: Self = Self(core::ptr::null_mut());
 
     /// The length of the shortest chunk that surely holds a block, after up to `ALIGN - 1` bytes.
     fn length_for(layout: Layout) -> usize {
-        layout.size().saturating_add(layout.align().max(ALIGN) + size_of::<Header>())
+        layout.size().saturating_add(layout.align().max(ALIGN) + size_of::<ChunkHeader>())
     }
 
-    /// The stack with one more chunk, of `preferred` bytes if that is enough and can be had.
-    pub(super) fn pushed(
-        self,
-        parent: &impl Allocator,
-        layout: Layout,
-        preferred: usize,
-    ) -> Option<Self> {
+    /// A stack of one chunk that holds `layout`, `preferred` bytes long if possible.
+    pub(super) fn new(parent: &impl Allocator, layout: Layout, preferred: usize) -> Option<Self> {
         let least = Self::length_for(layout);
         let mut length = preferred.max(least);
         loop {
             let layout = Layout::from_size_align(length, ALIGN);
             if let Some(chunk) = layout.ok().and_then(|layout| parent.allocate(layout).ok()) {
-                let header = chunk.cast::<Header>();
+                let header = chunk.cast::<ChunkHeader>();
                 // SAFETY: the chunk is new, and has a header's alignment and more than its size.
                 let room = unsafe {
-                    header.write(Header { below: self, length });
-                    Self::room_of(header)
+                    header.write(ChunkHeader { below: Self::EMPTY, length });
+                    Self(header.as_ptr()).room()?
                 };
                 asan::poison(room.as_ptr().cast(), room.len());
                 return Some(Self(header.as_ptr()));
@@ -58,23 +53,20 @@ impl Chunks {
     /// # Safety
     /// It must not have been released.
     pub(super) unsafe fn room(self) -> Option<NonNull<[u8]>> {
-        // SAFETY: the caller's promise.
-        NonNull::new(self.0).map(|header| unsafe { Self::room_of(header) })
-    }
-
-    unsafe fn room_of(header: NonNull<Header>) -> NonNull<[u8]> {
+        let header = NonNull::new(self.0)?;
         // SAFETY: the chunk is live, and longer than its header.
         unsafe {
-            let length = header.as_ref().length - size_of::<Header>();
-            NonNull::slice_from_raw_parts(header.add(1).cast(), length)
+            let length = header.as_ref().length - size_of::<ChunkHeader>();
+            Some(NonNull::slice_from_raw_parts(header.add(1).cast(), length))
         }
     }
 
     /// # Safety
     /// None may have been released.
     pub(super) unsafe fn count(self) -> usize {
-        // SAFETY: the caller's promise.
-        let below = |header: &NonNull<Header>| NonNull::new(unsafe { header.as_ref() }.below.0);
+        // SAFETY: no chunk has been released, so each header is live.
+        let below =
+            |header: &NonNull<ChunkHeader>| NonNull::new(unsafe { header.as_ref() }.below.0);
         core::iter::successors(NonNull::new(self.0), below).count()
     }
 
@@ -82,9 +74,9 @@ impl Chunks {
     ///
     /// # Safety
     /// It must not have been released.
-    pub(super) unsafe fn rest_on(self, below: Self) {
+    pub(super) unsafe fn link_to(self, below: Self) {
         if let Some(mut header) = NonNull::new(self.0) {
-            // SAFETY: the caller's promise.
+            // SAFETY: the chunk is live, and no reference to its header outlasts a call.
             unsafe { header.as_mut().below = below };
         }
     }
@@ -98,7 +90,7 @@ impl Chunks {
         while let Some(header) = NonNull::new(self.0).filter(|_| self != floor) {
             // SAFETY: the chunk is live until here, and was allocated with this layout.
             unsafe {
-                let Header { below, length } = header.read();
+                let ChunkHeader { below, length } = header.read();
                 self = below;
                 asan::unpoison(header.as_ptr().cast(), length);
                 parent.deallocate(header.cast(), Layout::from_size_align_unchecked(length, ALIGN));
