@@ -1,7 +1,7 @@
 //! Partial traces, and all else that a recording knows beyond its calls.
 
 use serde_json::{Value, json};
-use unheap_trace::build::{TraceBuilder, LiveWriter};
+use unheap_trace::build::{LiveWriter, TraceBuilder};
 use unheap_trace::{Block, Origin, Phase, ProcessMemory, ThreadId};
 
 use crate::Sandbox;
@@ -32,37 +32,37 @@ fn block(size: u64) -> Block {
 }
 
 /// Loads a level of 1 MiB, and then takes temporaries from a pool in each frame.
-fn play(ledger: &mut TraceBuilder, thread: ThreadId) {
-    let [pool, world, forest] = ["pool", "world", "forest"].map(|it| ledger.symbols.intern(it));
+fn play(builder: &mut TraceBuilder, thread: ThreadId) {
+    let [pool, world, forest] = ["pool", "world", "forest"].map(|it| builder.symbols.intern(it));
     let (mut level, mut temporary) = (block(1 << 20), block(64));
     (level.tag, temporary.allocator) = (Some(world), Some(pool));
-    ledger.begin_phase(thread, Phase::Level(forest)).unwrap();
-    ledger.begin_phase(thread, Phase::Loading).unwrap();
-    ledger.alloc(thread, level).unwrap();
+    builder.begin_phase(thread, Phase::Level(forest)).unwrap();
+    builder.begin_phase(thread, Phase::Loading).unwrap();
+    builder.alloc(thread, level).unwrap();
     for frame in 0..FRAMES {
         if frame == 2 {
-            ledger.begin_phase(thread, Phase::Play).unwrap();
+            builder.begin_phase(thread, Phase::Play).unwrap();
         }
-        for slot in [(); 10].map(|()| ledger.alloc(thread, temporary).unwrap()) {
-            ledger.free(thread, slot).unwrap();
+        for slot in [(); 10].map(|()| builder.alloc(thread, temporary).unwrap()) {
+            builder.free(thread, slot).unwrap();
         }
-        ledger.frame(thread).unwrap();
+        builder.frame(thread).unwrap();
     }
-    ledger.begin_phase(thread, Phase::Loading).unwrap();
+    builder.begin_phase(thread, Phase::Loading).unwrap();
     let mut memory = ProcessMemory::default();
     memory.peak_bytes = 8 << 20;
     let usage = &mut memory.usage;
     (usage.heap_bytes, usage.static_bytes, usage.stack_bytes) = (2 << 20, 5 << 20, 1 << 20);
-    ledger.process_memory = Some(memory);
+    builder.process_memory = Some(memory);
 }
 
 /// Holds `whole.uht`, and `part.uht`, which is partial for this reason.
 fn recordings(reason: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write_uht("whole.uht", play);
-    sandbox.write_uht("part.uht", |ledger, thread| {
-        play(ledger, thread);
-        ledger.partial_reasons.push(reason.to_owned());
+    sandbox.write_uht("part.uht", |builder, thread| {
+        play(builder, thread);
+        builder.partial_reasons.push(reason.to_owned());
     });
     sandbox
 }
@@ -103,7 +103,7 @@ fn no_command_judges_a_partial_trace() {
         assert!(!sandbox.0.path().join("r.json").exists());
     }
     // The reason says more than that there are no allocations.
-    sandbox.write_uht("empty.uht", |ledger, _| ledger.partial_reasons.push(REASON.into()));
+    sandbox.write_uht("empty.uht", |builder, _| builder.partial_reasons.push(REASON.into()));
     assert_refused(&sandbox, "compare empty.uht", "empty.uht");
     assert_refused(&sandbox, "diff empty.uht whole.uht", "empty.uht");
     assert_eq!(sandbox.json("check part.uht -b tlsf --time 1s", 0)["findings"], json!([]));
@@ -224,10 +224,10 @@ fn phases_and_allocators_change_no_figure() {
 #[test]
 fn a_finding_after_phase_marks_is_shrunk_and_placed() {
     let sandbox = Sandbox::with_fault("COPIES_AT_MOST_64_KIB");
-    sandbox.write_uht("t.uht", |ledger, thread| {
-        let slot = ledger.alloc(thread, block(100_000)).unwrap();
-        (0..5).for_each(|_| ledger.begin_phase(thread, Phase::Play).unwrap());
-        ledger.realloc(thread, slot, 400_000, 400_000, None).unwrap();
+    sandbox.write_uht("t.uht", |builder, thread| {
+        let slot = builder.alloc(thread, block(100_000)).unwrap();
+        (0..5).for_each(|_| builder.begin_phase(thread, Phase::Play).unwrap());
+        builder.realloc(thread, slot, 400_000, 400_000, None).unwrap();
     });
     let finding = &sandbox.json("check t.uht -b plugin:./faulty.so", 1)["findings"][0];
     let places = ["events", "event", "repeat", "source_event"].map(|key| &finding[key]);

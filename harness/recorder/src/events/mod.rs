@@ -2,8 +2,8 @@
 
 mod blocks;
 pub(crate) mod declarations;
+pub(crate) mod page_scans;
 pub(crate) mod sites;
-pub(crate) mod surveys;
 mod symbolise;
 mod touch_notes;
 mod touches;
@@ -11,26 +11,26 @@ mod touches;
 use std::time::Duration;
 
 use rustc_hash::FxHashMap;
-use unheap_trace::build::{TraceBuilder, Result};
+use unheap_trace::build::{Result, TraceBuilder};
 use unheap_trace::{Align, Block, Name, Phase, ThreadId};
 
 use crate::Frames;
-use crate::memory::MemoryWatch;
+use crate::memory::MemoryMonitor;
 use crate::modules::Modules;
 use crate::protocol::{flag, kind, marker};
-use crate::ring::Entry;
-pub(crate) use blocks::Blocks;
-use blocks::{Resizing, Writing};
+use crate::ring::RingEntry;
+pub(crate) use blocks::BlockTracker;
+use blocks::{EventSink, Resizing};
 use declarations::Declarations;
-use sites::Sites;
+use sites::SiteTree;
 
 /// The C library frees a few blocks after a thread's last destructor, so its end waits this long.
-const LAST_WORDS_MS: u32 = 2;
+const THREAD_EXIT_DELAY_MS: u32 = 2;
 const MOST_DATA_BYTES: usize = 8192;
 /// Stands for an allocator that reports its blocks, and gives no name.
 const UNNAMED_ALLOCATOR: &str = "engine";
 
-struct Thread {
+struct RecordedThread {
     id: ThreadId,
     data: Vec<u8>,
     tags: Vec<Name>,
@@ -38,37 +38,48 @@ struct Thread {
     /// The address of its previous new block.
     previous: u64,
     resizing: Option<Resizing>,
-    /// The allocator and the declared lifetime of its next engine block.
-    served_by: Option<(Name, u64)>,
+    served_by: Option<ServedBy>,
+}
+
+/// What the engine said of a thread's next block.
+struct ServedBy {
+    allocator: Name,
+    lifetime: u64,
+}
+
+struct ExitingThread {
+    /// The shim's number for it.
+    thread: u32,
+    since_ms: u32,
 }
 
 /// Reads the records that are about threads. The others are about the whole process.
-pub(crate) struct Interpreter<'a> {
-    pub(crate) blocks: Blocks,
-    pub(crate) sites: Sites,
+pub(crate) struct RecordDecoder<'a> {
+    pub(crate) blocks: BlockTracker,
+    pub(crate) sites: SiteTree,
     pub(crate) declarations: Declarations,
     pub(crate) modules: Modules<'a>,
-    pub(crate) memory: MemoryWatch,
-    threads: FxHashMap<u32, Thread>,
+    pub(crate) memory: MemoryMonitor,
+    threads: FxHashMap<u32, RecordedThread>,
     /// The shim's name for the first thread, which never ends.
     first_thread: Option<u32>,
-    exiting: Vec<(u32, u32)>,
+    exiting: Vec<ExitingThread>,
     unnamed_allocator: Option<Name>,
-    now_ms: u32,
+    pub(crate) now_ms: u32,
     strongest_marker: u64,
     interval: Option<Duration>,
 }
 
-impl<'a> Interpreter<'a> {
-    pub(crate) fn new(frames: &Frames, modules: Modules<'a>, memory: MemoryWatch) -> Self {
+impl<'a> RecordDecoder<'a> {
+    pub(crate) fn new(frames: &Frames, modules: Modules<'a>, memory: MemoryMonitor) -> Self {
         let (strongest_marker, interval) = match *frames {
             Frames::Presented => (marker::PRESENT, None),
             Frames::Symbol(_) => (marker::SYMBOL, None),
             Frames::Interval(interval) => (u64::MAX, Some(interval)),
         };
         Self {
-            blocks: Blocks::default(),
-            sites: Sites::default(),
+            blocks: BlockTracker::default(),
+            sites: SiteTree::default(),
             declarations: Declarations::default(),
             modules,
             memory,
@@ -88,25 +99,25 @@ impl<'a> Interpreter<'a> {
     }
 
     /// Ends the threads that are exiting.
-    pub(crate) fn finish(&mut self, ledger: &mut TraceBuilder) {
+    pub(crate) fn finish(&mut self, builder: &mut TraceBuilder) {
         // It can only fail for a thread that is not alive, which then needs no end.
-        let _ = self.end_threads(u32::MAX, ledger);
+        let _ = self.end_threads(u32::MAX, builder);
     }
 
     #[inline(always)]
-    pub(crate) fn read(&mut self, entry: &Entry, ledger: &mut TraceBuilder) -> Result<()> {
+    pub(crate) fn read(&mut self, entry: &RingEntry, builder: &mut TraceBuilder) -> Result<()> {
         if entry.time_ms > self.now_ms {
-            self.pass_time(entry.time_ms, ledger)?;
+            self.advance_clock(entry.time_ms, builder)?;
         }
         let thread = match self.threads.get_mut(&entry.thread) {
             Some(thread) => thread,
-            None => return self.read_from_new_thread(entry, ledger),
+            None => return self.read_from_new_thread(entry, builder),
         };
         let (id, [first, second]) = (thread.id, entry.values);
-        let to = &mut Writing {
+        let to = &mut EventSink {
             thread: id,
             previous: thread.previous,
-            ledger,
+            builder,
             owners: &mut self.memory.owners,
         };
         match entry.kind {
@@ -128,53 +139,56 @@ impl<'a> Interpreter<'a> {
                     entry.align.checked_sub(1).and_then(|log2| Align::new(1 << (log2 % 64)));
                 block.zeroed = entry.flags & flag::ZEROED != 0;
                 self.memory.has_reports |= entry.flags & flag::ENGINE != 0;
-                if let Some((allocator, lifetime)) = served_by {
+                if let Some(ServedBy { allocator, lifetime }) = served_by {
                     block.allocator = Some(allocator);
-                    self.declarations.add(to.ledger.summary.allocations, lifetime);
+                    self.declarations.add(to.builder.summary.allocations, lifetime);
                 }
                 let named = block.allocator;
                 if named.is_none() && entry.flags & flag::OWN_ALLOCATOR != 0 {
-                    let intern = || to.ledger.symbols.intern(UNNAMED_ALLOCATOR);
+                    let intern = || to.builder.symbols.intern(UNNAMED_ALLOCATOR);
                     block.allocator = Some(*self.unnamed_allocator.get_or_insert_with(intern));
                 }
                 thread.previous = first;
                 self.blocks.alloc(entry, block, named, to)?;
             }
             kind::ALIAS => self.blocks.add_alias(first, second),
-            kind::ALLOCATOR => thread.served_by = Some((take_name(thread, to.ledger), first)),
-            kind::RESET => self.blocks.reset(take_name(thread, to.ledger), to)?,
+            kind::ALLOCATOR => {
+                thread.served_by =
+                    Some(ServedBy { allocator: take_name(thread, to.builder), lifetime: first })
+            }
+            kind::RESET => self.blocks.reset(take_name(thread, to.builder), to)?,
             kind::FRAME if first >= self.strongest_marker => {
                 self.strongest_marker = first;
-                ledger.frame(id)?;
+                builder.frame(id)?;
             }
-            kind::LOADING => ledger.begin_phase(id, Phase::Loading)?,
-            kind::PLAY => ledger.begin_phase(id, Phase::Play)?,
+            kind::LOADING => builder.begin_phase(id, Phase::Loading)?,
+            kind::PLAY => builder.begin_phase(id, Phase::Play)?,
             kind::LEVEL => {
-                let name = take_name(thread, ledger);
-                ledger.begin_phase(id, Phase::Level(name))?;
+                let name = take_name(thread, builder);
+                builder.begin_phase(id, Phase::Level(name))?;
             }
             kind::SCOPE_BEGIN => {
                 thread.open_scopes += 1;
-                ledger.begin_scope(id)?;
+                builder.begin_scope(id)?;
             }
             kind::SCOPE_END if thread.open_scopes > 0 => {
                 thread.open_scopes -= 1;
-                ledger.end_scope(id)?;
+                builder.end_scope(id)?;
             }
             kind::DATA if thread.data.len() < MOST_DATA_BYTES => {
                 thread.data.extend(entry.values.iter().flat_map(|value| value.to_le_bytes()));
             }
             kind::TAG_PUSH => {
-                let name = take_name(thread, ledger);
+                let name = take_name(thread, builder);
                 thread.tags.push(name);
             }
             kind::TAG_POP => drop(thread.tags.pop()),
             kind::STACK => {
                 let data = std::mem::take(&mut thread.data);
-                self.sites.add_stack(entry.stack, &data, &self.modules, &mut ledger.symbols);
+                self.sites.add_stack(entry.stack, &data, &self.modules, &mut builder.symbols);
             }
             kind::THREAD_EXIT if Some(entry.thread) != self.first_thread => {
-                self.exiting.push((entry.thread, self.now_ms));
+                self.exiting.push(ExitingThread { thread: entry.thread, since_ms: self.now_ms });
             }
             _ => {}
         }
@@ -182,16 +196,20 @@ impl<'a> Interpreter<'a> {
     }
 
     #[cold]
-    fn read_from_new_thread(&mut self, entry: &Entry, ledger: &mut TraceBuilder) -> Result<()> {
+    fn read_from_new_thread(
+        &mut self,
+        entry: &RingEntry,
+        builder: &mut TraceBuilder,
+    ) -> Result<()> {
         let first_thread = *self.first_thread.get_or_insert(entry.thread);
         if entry.flags & flag::EXITING != 0 && entry.thread != first_thread {
-            return self.read(&Entry { thread: first_thread, ..*entry }, ledger);
+            return self.read(&RingEntry { thread: first_thread, ..*entry }, builder);
         }
         // As in the game, the new thread may take over what an ended one leaves.
-        self.end_threads(u32::MAX, ledger)?;
+        self.end_threads(u32::MAX, builder)?;
         let (data, tags, open_scopes, previous, resizing, served_by) = Default::default();
-        let thread = Thread {
-            id: ledger.start_thread()?,
+        let thread = RecordedThread {
+            id: builder.start_thread()?,
             data,
             tags,
             open_scopes,
@@ -200,41 +218,41 @@ impl<'a> Interpreter<'a> {
             served_by,
         };
         self.threads.insert(entry.thread, thread);
-        self.read(entry, ledger)
+        self.read(entry, builder)
     }
 
     #[cold]
-    fn pass_time(&mut self, now_ms: u32, ledger: &mut TraceBuilder) -> Result<()> {
+    fn advance_clock(&mut self, now_ms: u32, builder: &mut TraceBuilder) -> Result<()> {
         self.now_ms = now_ms;
         if let Some((interval, thread)) = self.interval.zip(self.first_thread()) {
             loop {
                 let due_ms =
-                    interval.as_nanos() * u128::from(ledger.summary.frames + 1) / 1_000_000;
+                    interval.as_nanos() * u128::from(builder.summary.frames + 1) / 1_000_000;
                 if due_ms > now_ms.into() {
                     break;
                 }
-                ledger.set_time(due_ms as u64);
-                ledger.frame(thread)?;
+                builder.set_time(due_ms as u64);
+                builder.frame(thread)?;
             }
         }
-        self.end_threads(now_ms.saturating_sub(LAST_WORDS_MS), ledger)?;
-        ledger.set_time(now_ms.into());
+        self.end_threads(now_ms.saturating_sub(THREAD_EXIT_DELAY_MS), builder)?;
+        builder.set_time(now_ms.into());
         Ok(())
     }
 
     /// Ends the threads that began to exit before a time.
-    fn end_threads(&mut self, before_ms: u32, ledger: &mut TraceBuilder) -> Result<()> {
-        for (name, _) in self.exiting.extract_if(.., |&mut (_, since_ms)| since_ms < before_ms) {
-            if let Some(thread) = self.threads.remove(&name) {
-                ledger.end_thread(thread.id)?;
+    fn end_threads(&mut self, before_ms: u32, builder: &mut TraceBuilder) -> Result<()> {
+        for exiting in self.exiting.extract_if(.., |it| it.since_ms < before_ms) {
+            if let Some(thread) = self.threads.remove(&exiting.thread) {
+                builder.end_thread(thread.id)?;
             }
         }
         Ok(())
     }
 }
 
-fn take_name(thread: &mut Thread, ledger: &mut TraceBuilder) -> Name {
-    let name = ledger.symbols.intern(String::from_utf8_lossy(&thread.data).trim_end_matches('\0'));
+fn take_name(thread: &mut RecordedThread, builder: &mut TraceBuilder) -> Name {
+    let name = builder.symbols.intern(String::from_utf8_lossy(&thread.data).trim_end_matches('\0'));
     thread.data.clear();
     name
 }

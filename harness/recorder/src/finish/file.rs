@@ -1,16 +1,14 @@
 //! The finishing pass: adds to a trace what was known only at its end.
 
-use std::fs::Permissions;
 use std::io::{self, BufWriter};
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
 use tempfile::NamedTempFile;
 use unheap_trace::{ProcessMemory, Summary, Trace};
 
 use crate::Options;
 use crate::finish::rewrite::rewrite;
-use crate::process::Recording;
+use crate::partial_file::partial_file;
+use crate::process::ProcessRecording;
 
 /// A trace's file, and what it holds.
 pub(super) struct Finished {
@@ -22,18 +20,8 @@ pub(super) struct Finished {
     pub(super) warnings: Vec<String>,
 }
 
-/// A file beside the output, which is a usable trace even if the recorder itself is killed.
-pub(crate) fn partial_file(output: &Path) -> io::Result<NamedTempFile> {
-    let output = std::path::absolute(output)?;
-    let mut prefix = output.file_name().unwrap_or_default().to_owned();
-    prefix.push(".");
-    let mut builder = tempfile::Builder::new();
-    builder.prefix(&prefix).suffix(".partial").permissions(Permissions::from_mode(0o666));
-    builder.tempfile_in(output.parent().unwrap_or(&output))
-}
-
-pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Finished> {
-    let Recording {
+pub(super) fn finish(recording: ProcessRecording, options: &Options) -> io::Result<Finished> {
+    let ProcessRecording {
         mut file,
         write_error,
         mut writer,
@@ -46,9 +34,9 @@ pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Fini
     if let Some(error) = write_error {
         return cut_short(file, &error, warnings);
     }
-    let ledger = &writer.builder;
+    let builder = &writer.builder;
     let (summary, process_memory, partial_reasons) =
-        (ledger.summary, ledger.process_memory.clone(), ledger.partial_reasons.clone());
+        (builder.summary, builder.process_memory.clone(), builder.partial_reasons.clone());
 
     let untouched = blocks.touches.notes.untouched();
     let amended = (untouched.is_some() || options.stacks).then(|| {
@@ -83,7 +71,9 @@ pub(super) fn finish(recording: Recording, options: &Options) -> io::Result<Fini
             Ok((rewrite(old, out, &blocks.backing_frees, &mut declarations)?, new))
         });
         match rewritten {
-            Ok(((summary, warnings), file)) => finished = Finished { file, summary, warnings, ..finished },
+            Ok(((summary, warnings), file)) => {
+                finished = Finished { file, summary, warnings, ..finished };
+            }
             Err(error) => finished.warnings.push(format!(
                 "the trace lacks declared lifetimes, and counts an allocator's own memory until its \
                  first block: {error}"

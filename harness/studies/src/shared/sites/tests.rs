@@ -8,19 +8,19 @@ use super::{Hints, Owners};
 
 /// The stack is given from its innermost frame.
 fn owner_of(stack: &[&str], wrappers: &[&str]) -> Option<String> {
-    let (mut ledger, mut block) = (TraceBuilder::default(), Block::default());
+    let (mut builder, mut block) = (TraceBuilder::default(), Block::default());
     for function in stack.iter().rev() {
         let mut site = Site::default();
-        (site.caller, site.function) = (block.site, Some(ledger.symbols.intern(function)));
-        block.site = Some(ledger.symbols.add_site(site));
+        (site.caller, site.function) = (block.site, Some(builder.symbols.intern(function)));
+        block.site = Some(builder.symbols.add_site(site));
     }
-    let thread = ledger.start_thread().unwrap();
-    ledger.alloc(thread, block).unwrap();
+    let thread = builder.start_thread().unwrap();
+    builder.alloc(thread, block).unwrap();
     let mut survey = StackSurvey::default();
-    ledger.pending().iter().for_each(|event| survey.add(event, &ledger.symbols));
+    builder.pending().iter().for_each(|event| survey.add(event, &builder.symbols));
     let hints =
         Hints { wrappers: wrappers.iter().map(|&it| it.into()).collect(), ..Hints::default() };
-    let owners = Owners::of(survey, ledger.symbols, &hints);
+    let owners = Owners::of(survey, builder.symbols, &hints);
     let name = owners.name(block.site?);
     assert_eq!(name, owners.owner(block.site?).map(|owner| owners.location(owner.line).function));
     name
