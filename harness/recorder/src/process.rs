@@ -217,7 +217,9 @@ impl<'a> ProcessReader<'a> {
             progress.peak_live_bytes.store(summary.peak_live_bytes, Relaxed);
             progress.has_frames.store(summary.frames > 0 && !is_timed, Relaxed);
             writer.write_pending()?;
-            self.events.memory.sample_if_due(self.process.now(), &self.page_map);
+            let now = self.process.now();
+let read_ms = if is_idle { now.time_ms } else { self.events.now_ms };
+self.events.memory.sample_if_due(now, read_ms, &self.page_map);
 
             if is_over.load(Relaxed) || is_idle && has_ended() {
                 records.close();

@@ -65,7 +65,7 @@ pub(crate) struct RecordDecoder<'a> {
     first_thread: Option<u32>,
     exiting: Vec<ExitingThread>,
     unnamed_allocator: Option<Name>,
-    now_ms: u32,
+    pub(crate) now_ms: u32,
     strongest_marker: u64,
     interval: Option<Duration>,
 }

@@ -95,10 +95,11 @@ impl MemoryMonitor {
         }
     }
 
-    pub(crate) fn sample_if_due(&mut self, now: SamplePoint<'_>, page_map: &ProcessPages) {
+    /// Records have been read up to `read_ms`, which lags on a busy machine.
+    pub(crate) fn sample_if_due(&mut self, now: SamplePoint<'_>, read_ms: u32, page_map: &ProcessPages) {
         let Some(began) = self.sampling.begin() else { return };
         self.sampling.end(began);
-        self.process_pending(now.time_ms.saturating_sub(SNAPSHOT_DELAY_MS));
+        self.process_pending(read_ms.saturating_sub(SNAPSHOT_DELAY_MS));
         let Some(bytes) = self.sample(now, page_map) else { return };
         let MemorySample { time_ms: then_ms, bytes: then } = self.last_snapshot;
         let has_grown = bytes > then + (then / 16).max(1 << 20);
@@ -202,4 +203,21 @@ impl MemoryMonitor {
             None => samples.push(sample),
         }
     }
+}
+
+#[cfg(test)]
+mod tests {
+use super::*;
+
+#[test]
+fn a_snapshot_waits_for_records_that_are_read_late() {
+let (pid, ring) = (std::process::id(), &SharedRing::new().unwrap());
+let (mut monitor, pages) = (MemoryMonitor::new(pid), ProcessPages::open(pid));
+let block = std::hint::black_box(vec![1_u8; 40 << 20]);
+monitor.sample_at_exit(SamplePoint { time_ms: 10, ring }, &pages);
+monitor.sample_if_due(SamplePoint { time_ms: 3000, ring }, 5, &pages);
+monitor.owners.add_block(block.as_ptr() as u64, block.len() as u64);
+monitor.process_pending(10);
+assert!(monitor.most_heap_bytes >= 39 << 20);
+}
 }
