@@ -23,7 +23,7 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
 fn schema_1_opens() {
     for kind in ["stat", "compare", "check", "hunt", "fit", "soak", "diff", "advise"] {
         let saved = std::fs::read_to_string(format!("tests/schema-1/{kind}.json")).unwrap();
-let again = Format::Json.render(&[&*parse_result(&saved).unwrap()]).unwrap();
+        let again = Format::Json.render(&[&*parse_result(&saved).unwrap()]).unwrap();
         let [now, then] = [again, saved].map(|json| serde_json::from_str(&json).unwrap());
         assert_holds(&now, &then, kind);
     }

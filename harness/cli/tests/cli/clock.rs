@@ -56,7 +56,7 @@ fn every_clock_shows_the_recorded_time_in_every_pass_and_in_a_soak() {
     sandbox.plugin("timer", &[&format!("ON_ALLOC={check}")]);
     sandbox.run("compare t.csv -b plugin:timer.so --pass time,latency,memory --runs 1", 0);
     let soak = crate::soak::after_laps(&sandbox, "t.csv -b plugin:timer.so", 1.0);
-assert_eq!(soak["results"][0]["status"], "ok");
+    assert_eq!(soak["results"][0]["status"], "ok");
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn the_cap_is_filled_with_the_games_own_blocks_and_play_must_go_on() {
 fn a_slow_back_end_is_not_a_hung_one() {
     let sandbox = Sandbox::new();
     sandbox.trace((0..80).map(|n| format!("0,alloc,{n},8")));
-sandbox.plugin("slow", &["ON_ALLOC=usleep(15000)"]);
+    sandbox.plugin("slow", &["ON_ALLOC=usleep(15000)"]);
     let rows = sandbox.compare("t.csv -b plugin:slow.so --pass time --runs 1 --timeout 1s", 0);
     assert_eq!(rows[0]["status"], "ok");
 }

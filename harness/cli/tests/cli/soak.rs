@@ -38,8 +38,8 @@ fn soak_until(
     };
     let status = soak.wait().unwrap().code();
     assert!(!workers.is_empty());
-workers.split_whitespace().for_each(assert_ends);
-let result = saved();
+    workers.split_whitespace().for_each(assert_ends);
+    let result = saved();
     std::fs::remove_file(sandbox.0.path().join("s.json")).unwrap();
     (status, result)
 }

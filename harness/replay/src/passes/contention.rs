@@ -59,9 +59,9 @@ impl TimeRun {
 
 struct ContentionObserver<'a> {
     /// The sampled windows, with their threads at once.
-planned: StoredPlan,
-/// The indexes of those that are yet to come.
-waiting: VecDeque<usize>,
+    planned: StoredPlan,
+    /// The indexes of those that are yet to come.
+    waiting: VecDeque<usize>,
     sample: &'a [bool],
     run: TimeRun,
 }
@@ -69,10 +69,12 @@ waiting: VecDeque<usize>,
 impl Observer for ContentionObserver<'_> {
     fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
         let is_sampled = window.header.part == Part::Timed && self.sample[self.run.windows.len()];
-        let Some(index) = is_sampled.then(|| self.waiting.pop_front()).flatten() else { return Ok(None) };
-let mut replanned = Window::default();
-self.planned.read_into(index, &mut replanned).map_err(Error::scratch)?;
-Ok(Some(replanned))
+        let Some(index) = is_sampled.then(|| self.waiting.pop_front()).flatten() else {
+            return Ok(None);
+        };
+        let mut replanned = Window::default();
+        self.planned.read_into(index, &mut replanned).map_err(Error::scratch)?;
+        Ok(Some(replanned))
     }
 
     fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
@@ -117,10 +119,15 @@ impl Replay<'_> {
 
     /// Planning between two windows would empty the caches, which would pass for contention.
     fn plan_sample<'s>(&self, sample: &'s [bool]) -> Result<ContentionObserver<'s>, Interrupted> {
-let (mut planned, mut waiting) = (StoredPlan::new()?, VecDeque::new());
-let mut is_sampled = sample.iter();
+        let (mut planned, mut waiting) = (StoredPlan::new()?, VecDeque::new());
+        let mut is_sampled = sample.iter();
         self.script.plan(self.batched(), false)?.play(&mut |window| {
-            if window.header.part == Part::Timed && is_sampled.next() == Some(&true) && let Some(replanned) = self.concurrently(window) { waiting.push_back(planned.push(&replanned).map_err(Error::scratch)?); }
+            if window.header.part == Part::Timed
+                && is_sampled.next() == Some(&true)
+                && let Some(replanned) = self.concurrently(window)
+            {
+                waiting.push_back(planned.push(&replanned).map_err(Error::scratch)?);
+            }
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(ContentionObserver { planned, waiting, sample, run: TimeRun::default() })

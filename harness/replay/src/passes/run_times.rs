@@ -89,7 +89,10 @@ impl RunTimer {
             runs: 0,
             most_above_ns: 0,
             most_below_ns: 0,
-marks: 0, total_ns: 0, quiet_ns: 0, long_runs_ns: 0,
+            marks: 0,
+            total_ns: 0,
+            quiet_ns: 0,
+            long_runs_ns: 0,
             frames: Vec::new(),
         })
     }
@@ -111,7 +114,7 @@ marks: 0, total_ns: 0, quiet_ns: 0, long_runs_ns: 0,
     fn add_run(&mut self, ns: u64, mixed_calls: f64) -> io::Result<()> {
         let earlier_ns = self.minima.next_after(ns)?;
         let least_ns = earlier_ns.min(ns);
-self.add_to_totals(ns, earlier_ns);
+        self.add_to_totals(ns, earlier_ns);
         self.most_above_ns = self.most_above_ns.max(ns - least_ns);
         self.most_below_ns = self.most_below_ns.max(earlier_ns - least_ns);
         if self.slowest.len() < self.most_slow_runs {
@@ -130,17 +133,19 @@ self.add_to_totals(ns, earlier_ns);
         Ok(())
     }
 
-fn add_to_totals(&mut self, ns: u64, earlier_ns: u64) {
-let least_ns = earlier_ns.min(ns);
-let interruption = |ns: u64| Some(ns - least_ns).filter(|&it| it > INTERRUPTION_NS).unwrap_or(0);
-self.total_ns = self.total_ns.saturating_add(ns - interruption(ns));
-self.quiet_ns = self.quiet_ns.saturating_add(least_ns);
-self.long_runs_ns = self.long_runs_ns.saturating_add(if ns > INTERRUPTION_NS { ns } else { 0 });
-// The first replay had none before it to show up its own.
-if let [first_ns] = &mut self.earlier.totals.each_ns[..] {
-*first_ns = first_ns.saturating_sub(interruption(earlier_ns));
-}
-}
+    fn add_to_totals(&mut self, ns: u64, earlier_ns: u64) {
+        let least_ns = earlier_ns.min(ns);
+        let interruption =
+            |ns: u64| Some(ns - least_ns).filter(|&it| it > INTERRUPTION_NS).unwrap_or(0);
+        self.total_ns = self.total_ns.saturating_add(ns - interruption(ns));
+        self.quiet_ns = self.quiet_ns.saturating_add(least_ns);
+        self.long_runs_ns =
+            self.long_runs_ns.saturating_add(if ns > INTERRUPTION_NS { ns } else { 0 });
+        // The first replay had none before it to show up its own.
+        if let [first_ns] = &mut self.earlier.totals.each_ns[..] {
+            *first_ns = first_ns.saturating_sub(interruption(earlier_ns));
+        }
+    }
 
     pub(super) fn finish(mut self) -> io::Result<RunTimes> {
         for (now, earlier) in self.frames.iter_mut().zip(&self.earlier.frames) {
@@ -150,38 +155,38 @@ if let [first_ns] = &mut self.earlier.totals.each_ns[..] {
         slow_runs.sort_unstable();
         let earlier_stall_ns = self.earlier.least_stall_ns.unwrap_or(self.most_below_ns);
         let mut each_ns = self.earlier.totals.each_ns;
-let is_first = each_ns.is_empty();
-each_ns.push(self.total_ns);
-let is_in_doubt = is_first && self.long_runs_ns > self.total_ns / 10;
-Ok(RunTimes { totals: TotalTimes { each_ns, quiet_ns: self.quiet_ns, is_in_doubt },
+        let is_first = each_ns.is_empty();
+        each_ns.push(self.total_ns);
+        let is_in_doubt = is_first && self.long_runs_ns > self.total_ns / 10;
+        Ok(RunTimes {
+            totals: TotalTimes { each_ns, quiet_ns: self.quiet_ns, is_in_doubt },
             minima: Some(self.minima.finish()?),
             frames: self.frames,
             slow_runs,
-            least_stall_ns: (!is_first)
-                .then(|| earlier_stall_ns.min(self.most_above_ns)),
+            least_stall_ns: (!is_first).then(|| earlier_stall_ns.min(self.most_above_ns)),
         })
     }
 }
 
 #[cfg(test)]
 mod tests {
-use super::*;
+    use super::*;
 
-fn totals(replays: &[[u64; 3]]) -> TotalTimes {
-let replay = |earlier, runs: &[u64; 3]| {
-let mut timer = RunTimer::after(earlier, 3).unwrap();
-runs.iter().for_each(|&ns| timer.add_run(ns, 0.0).unwrap());
-timer.finish().unwrap()
-};
-replays.iter().fold(RunTimes::default(), replay).totals
-}
+    fn totals(replays: &[[u64; 3]]) -> TotalTimes {
+        let replay = |earlier, runs: &[u64; 3]| {
+            let mut timer = RunTimer::after(earlier, 3).unwrap();
+            runs.iter().for_each(|&ns| timer.add_run(ns, 0.0).unwrap());
+            timer.finish().unwrap()
+        };
+        replays.iter().fold(RunTimes::default(), replay).totals
+    }
 
-#[test]
-fn an_interruption_is_taken_out_and_a_stall_that_repeats_is_not() {
-let replays = [[4_000_000, 10, 9_000_000], [10, 7_000_000, 9_000_000], [20, 20, 9_000_100]];
-let TotalTimes { each_ns, quiet_ns, is_in_doubt } = totals(&replays);
-assert_eq!(each_ns, [9_000_020, 9_000_020, 9_000_140]);
-assert_eq!((quiet_ns, is_in_doubt), (9_000_020, false));
-assert!(totals(&replays[..1]).is_in_doubt && !totals(&[[10; 3]]).is_in_doubt);
-}
+    #[test]
+    fn an_interruption_is_taken_out_and_a_stall_that_repeats_is_not() {
+        let replays = [[4_000_000, 10, 9_000_000], [10, 7_000_000, 9_000_000], [20, 20, 9_000_100]];
+        let TotalTimes { each_ns, quiet_ns, is_in_doubt } = totals(&replays);
+        assert_eq!(each_ns, [9_000_020, 9_000_020, 9_000_140]);
+        assert_eq!((quiet_ns, is_in_doubt), (9_000_020, false));
+        assert!(totals(&replays[..1]).is_in_doubt && !totals(&[[10; 3]]).is_in_doubt);
+    }
 }

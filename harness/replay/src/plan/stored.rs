@@ -35,7 +35,11 @@ struct StoredWindow {
 
 impl StoredPlan {
     pub(crate) fn new() -> Result<Self, Error> {
-        Ok(Self { file: tempfile::tempfile().map_err(Error::scratch)?, windows: Vec::new(), length: 0 })
+        Ok(Self {
+            file: tempfile::tempfile().map_err(Error::scratch)?,
+            windows: Vec::new(),
+            length: 0,
+        })
     }
 
     /// `None` if there is no room for it.
@@ -45,12 +49,12 @@ impl StoredPlan {
         options: &PlanOptions,
     ) -> Result<Option<Self>, Interrupted> {
         let (mut stored, mut fits) = (Self::new()?, true);
-let rooms = [available::available_disk(&stored.file), available::available_memory()];
+        let rooms = [available::available_disk(&stored.file), available::available_memory()];
         let most = rooms.into_iter().flatten().min().unwrap_or(0) / FREE_SPACE_DIVISOR;
         if events > most / size_of::<PackedOp>() as u64 {
             return Ok(None);
         }
-        
+
         plan(trace, options, &mut |window| {
             fits = stored.push(window).is_ok() && stored.length as u64 <= most;
             Ok(if fits { ControlFlow::Continue(()) } else { ControlFlow::Break(()) })
@@ -60,34 +64,43 @@ let rooms = [available::available_disk(&stored.file), available::available_memor
 
     /// Calls `visit` with each window in turn, until it breaks off.
     pub(crate) fn read(&self, visit: &mut Visit<'_>) -> Result<(), Interrupted> {
-let mut window = Window::default();
-for index in 0..self.windows.len() {
-self.read_into(index, &mut window).map_err(Error::scratch)?;
-if visit(&window)?.is_break() { break; }
-}
-Ok(())
-}
+        let mut window = Window::default();
+        for index in 0..self.windows.len() {
+            self.read_into(index, &mut window).map_err(Error::scratch)?;
+            if visit(&window)?.is_break() {
+                break;
+            }
+        }
+        Ok(())
+    }
 
-pub(crate) fn read_into(&self, index: usize, window: &mut Window) -> io::Result<()> {
-let StoredWindow { mut offset, ops, shapes, runs, pauses, header } = self.windows[index];
-window.header = header;
-// SAFETY: `push` wrote these counts of these types here, in this order.
-unsafe {
-read_values(&self.file, &mut window.packed, ops, &mut offset)?;
-read_values(&self.file, &mut window.shapes, shapes, &mut offset)?;
-read_values(&self.file, &mut window.runs, runs, &mut offset)?;
-read_values(&self.file, &mut window.pauses, pauses, &mut offset)
-}
-}
+    pub(crate) fn read_into(&self, index: usize, window: &mut Window) -> io::Result<()> {
+        let StoredWindow { mut offset, ops, shapes, runs, pauses, header } = self.windows[index];
+        window.header = header;
+        // SAFETY: `push` wrote these counts of these types here, in this order.
+        unsafe {
+            read_values(&self.file, &mut window.packed, ops, &mut offset)?;
+            read_values(&self.file, &mut window.shapes, shapes, &mut offset)?;
+            read_values(&self.file, &mut window.runs, runs, &mut offset)?;
+            read_values(&self.file, &mut window.pauses, pauses, &mut offset)
+        }
+    }
 
-/// Returns the window's index.
-pub(crate) fn push(&mut self, window: &Window) -> io::Result<usize> {
-let (Window { packed, shapes, runs, pauses, header }, offset) = (window, self.length);
-write_values(&self.file, packed, &mut self.length)?;
-write_values(&self.file, shapes, &mut self.length)?;
-write_values(&self.file, runs, &mut self.length)?;
-write_values(&self.file, pauses, &mut self.length)?;
-self.windows.push(StoredWindow { offset, ops: packed.len(), shapes: shapes.len(), runs: runs.len(), pauses: pauses.len(), header: *header });
-Ok(self.windows.len() - 1)
-}
+    /// Returns the window's index.
+    pub(crate) fn push(&mut self, window: &Window) -> io::Result<usize> {
+        let (Window { packed, shapes, runs, pauses, header }, offset) = (window, self.length);
+        write_values(&self.file, packed, &mut self.length)?;
+        write_values(&self.file, shapes, &mut self.length)?;
+        write_values(&self.file, runs, &mut self.length)?;
+        write_values(&self.file, pauses, &mut self.length)?;
+        self.windows.push(StoredWindow {
+            offset,
+            ops: packed.len(),
+            shapes: shapes.len(),
+            runs: runs.len(),
+            pauses: pauses.len(),
+            header: *header,
+        });
+        Ok(self.windows.len() - 1)
+    }
 }

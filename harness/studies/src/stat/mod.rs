@@ -39,11 +39,15 @@ impl Study for Options {
 }
 
 /// Reads a trace, and sums it up: all of it, unless --frames chooses a part.
-fn stat(name: &str, frames: Option<FrameChoice>, progress: &Arc<dyn Progress>) -> Result<Stat, Error> {
-let mut trace = open(name, progress)?;
-let Some(frames) = frames.filter(|&it| it != FrameChoice::All) else {
-return sum_up_in_full(name, trace, frames.unwrap_or_default(), &**progress);
-};
+fn stat(
+    name: &str,
+    frames: Option<FrameChoice>,
+    progress: &Arc<dyn Progress>,
+) -> Result<Stat, Error> {
+    let mut trace = open(name, progress)?;
+    let Some(frames) = frames.filter(|&it| it != FrameChoice::All) else {
+        return sum_up_in_full(name, trace, frames.unwrap_or_default(), &**progress);
+    };
     // A part takes two readings, and a pipe allows one.
     let script = StoredTrace::new(&mut trace)?;
     let stat = sum_up_in_full(name, script.open()?, frames, &**progress)?;

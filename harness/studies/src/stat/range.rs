@@ -30,7 +30,7 @@ pub(super) fn narrow(
         ..whole
     };
     let mut threads = FxHashSet::default();
-let end = play.judged().next_back().map_or(0, |last| last.event_range().end);
+    let end = play.judged().next_back().map_or(0, |last| last.event_range().end);
     walk(&mut trace, |event, place, _| {
         if place.event >= end {
             return ControlFlow::Break(());

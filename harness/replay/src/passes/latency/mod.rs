@@ -130,7 +130,6 @@ impl Replay<'_> {
         touch: bool,
         runs: &mut LatencyRuns,
     ) -> Result<TimeRun, Interrupted> {
-        
         let times = if touch { &mut runs.touched } else { &mut runs.bare };
         let mut timer = RunTimer::after(std::mem::take(times), self.script.measured.calls)
             .map_err(Error::scratch)?;

@@ -1,8 +1,8 @@
 //! Turns a back end's runs into its row.
 
 use crate::shared::statistics::Spread;
-use unheap_replay::{LatencyRuns, TotalTimes};
 use std::cmp::Reverse;
+use unheap_replay::{LatencyRuns, TotalTimes};
 
 use unheap_backends::{Spec, Traits};
 use unheap_replay as replay;
@@ -59,15 +59,18 @@ impl Times {
 
 pub(super) fn add_time(row: &mut Row, times: &Times, latency: &LatencyRuns, game_time: GameTime) {
     let per_call = |runs: &[TimeRun], totals: &TotalTimes| {
-let of_a_call = |ns: u64, lost_ns: f64| (ns as f64 + lost_ns) / row.calls as f64;
-let lost = times.contention_ns.iter().cycle().chain(std::iter::repeat(&0));
-let each = totals.each_ns.iter().zip(lost).take(runs.len());
-let each = Vec::from_iter(each.map(|(&ns, &lost_ns)| of_a_call(ns, lost_ns as f64)));
-let quiet = Some(of_a_call(totals.quiet_ns, times.median_contention_ns().unwrap_or(0.0)));
-let median = median_with_spread(&each).filter(|_| row.calls > 0);
-median.map(|(ns, spread)| (ns, Spread { quiet, ..spread })).unzip()
-};
-let (bare, touched) = (per_call(&times.bare, latency.totals(false)), per_call(&times.touched, latency.totals(true)));
+        let of_a_call = |ns: u64, lost_ns: f64| (ns as f64 + lost_ns) / row.calls as f64;
+        let lost = times.contention_ns.iter().cycle().chain(std::iter::repeat(&0));
+        let each = totals.each_ns.iter().zip(lost).take(runs.len());
+        let each = Vec::from_iter(each.map(|(&ns, &lost_ns)| of_a_call(ns, lost_ns as f64)));
+        let quiet = Some(of_a_call(totals.quiet_ns, times.median_contention_ns().unwrap_or(0.0)));
+        let median = median_with_spread(&each).filter(|_| row.calls > 0);
+        median.map(|(ns, spread)| (ns, Spread { quiet, ..spread })).unzip()
+    };
+    let (bare, touched) = (
+        per_call(&times.bare, latency.totals(false)),
+        per_call(&times.touched, latency.totals(true)),
+    );
     (row.ns_per_op, row.ns_per_op_spread) = bare;
     (row.ns_per_op_touched, row.ns_per_op_touched_spread) = touched;
     row.contention_ns_per_op = times.median_contention_ns().map(|ns| ns / row.calls as f64);

@@ -11,7 +11,7 @@ use std::time::Duration;
 use figures::Times;
 use unheap_backends::Spec;
 use unheap_replay::{
-    RunFailure, FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer,
+    FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer, RunFailure,
     StoredTrace, available_memory, cores,
 };
 

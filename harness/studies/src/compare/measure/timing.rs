@@ -49,8 +49,12 @@ impl<'a> Benchmark<'a> {
             (affordable.clamp(least, USUAL_ROUNDS), self.out_of_reach_ns());
         let mut round = 1;
         while round < rounds
-            || round == 1 && self.eligible().any(|it| it.runs.latency.totals(true).is_in_doubt || it.runs.latency.totals(false).is_in_doubt)
-|| round < CONTENTION_RUNS
+            || round == 1
+                && self.eligible().any(|it| {
+                    it.runs.latency.totals(true).is_in_doubt
+                        || it.runs.latency.totals(false).is_in_doubt
+                })
+            || round < CONTENTION_RUNS
                 && self.eligible().any(|it| it.runs.times.lacks_contention_runs())
         {
             self.time_round(round, rounds.max(round + 1), rounds >= FULL_ROUNDS, out_of_reach_ns)?;

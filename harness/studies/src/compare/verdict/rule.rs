@@ -133,12 +133,13 @@ impl PickRule {
     }
 
     pub(crate) fn time_runs<'r>(&self, row: &'r Row) -> &'r [f64] {
-self.time_spread(row).map_or(&[], |spread| &spread.runs)
-}
+        self.time_spread(row).map_or(&[], |spread| &spread.runs)
+    }
 
-fn time_spread<'r>(&self, row: &'r Row) -> Option<&'r Spread> {
-if self.counts_touches { &row.ns_per_op_touched_spread } else { &row.ns_per_op_spread }.as_ref()
-}
+    fn time_spread<'r>(&self, row: &'r Row) -> Option<&'r Spread> {
+        if self.counts_touches { &row.ns_per_op_touched_spread } else { &row.ns_per_op_spread }
+            .as_ref()
+    }
 
     /// The user's priority first, and then the rest in their usual order.
     pub(crate) fn measures(&self) -> [Measure; 5] {
@@ -199,11 +200,11 @@ if self.counts_touches { &row.ns_per_op_touched_spread } else { &row.ns_per_op_s
     /// A busy machine widens every gap in time, so one must also show between the quiet times.
     fn surely_gains(&self, measure: Measure, rival: &Row, current: &Row) -> bool {
         let quiet = |row: &Row| Some(self.time_spread(row)?.quiet? * row.calls as f64);
-let shows_when_quiet = |(low, high): (f64, f64)| {
-            high - low > self.least_gain(measure, high, [rival, current])
-        };
+        let shows_when_quiet =
+            |(low, high): (f64, f64)| high - low > self.least_gain(measure, high, [rival, current]);
         self.gain(measure, rival, current).is_some()
-            && (measure != Measure::Time || quiet(rival).zip(quiet(current)).is_some_and(shows_when_quiet))
+            && (measure != Measure::Time
+                || quiet(rival).zip(quiet(current)).is_some_and(shows_when_quiet))
     }
 }
 

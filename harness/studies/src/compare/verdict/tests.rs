@@ -11,7 +11,16 @@ const MIB: u64 = 1 << 20;
 /// Nine runs around a median, as on a machine whose speed drifts by a fifth.
 fn timed(ns: f64) -> (Option<f64>, Option<Spread>) {
     let runs: Vec<_> = [0.9, 1.1, 1.0, 0.95, 1.05, 0.92, 1.08, 0.97, 1.03].map(|x| x * ns).into();
-    (Some(ns), Some(Spread { low: 0.92 * ns, high: 1.08 * ns, confidence: 0.96, runs, quiet: Some(0.95 * ns) }))
+    (
+        Some(ns),
+        Some(Spread {
+            low: 0.92 * ns,
+            high: 1.08 * ns,
+            confidence: 0.96,
+            runs,
+            quiet: Some(0.95 * ns),
+        }),
+    )
 }
 
 /// A million calls in 1,000 frames of 16 ms, so 480 ns a call is 3% of a frame.
@@ -55,8 +64,13 @@ fn pick_for(priority: Priority, rows: &[Row]) -> String {
 fn with_runs(backend: &str, peak_mib: u64, runs: &[f64]) -> Row {
     let (low, high) = (runs[0], runs[runs.len() - 1]);
     let mut row = row(backend, runs[runs.len() / 2], peak_mib, 0);
-    row.ns_per_op_touched_spread =
-        Some(Spread { low, high, confidence: 0.96, runs: runs.to_vec(), quiet: Some(runs[runs.len() / 4]) });
+    row.ns_per_op_touched_spread = Some(Spread {
+        low,
+        high,
+        confidence: 0.96,
+        runs: runs.to_vec(),
+        quiet: Some(runs[runs.len() / 4]),
+    });
     row
 }
 

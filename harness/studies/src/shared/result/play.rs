@@ -99,8 +99,6 @@ impl Play {
         Some(self.judged().next()?.frames?[0]..self.judged().next_back()?.frames?[1])
     }
 
-    
-
     /// Whether the event with this number is judged.
     pub(crate) fn has_event(&self, event: u64) -> bool {
         let index = self.stretches.partition_point(|stretch| stretch.events[1] <= event);
