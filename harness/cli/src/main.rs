@@ -3,6 +3,7 @@
 
 mod commands;
 mod console;
+mod os;
 mod output;
 mod signals;
 mod study;

@@ -16,7 +16,7 @@ static RECEIVED: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
 pub(crate) fn install() {
     // A file that hits its size limit then fails to be written, as on a full disk.
     let _ = flag::register(SIGXFSZ, Arc::default());
-    let ignored = ignored().unwrap_or(0);
+    let ignored = crate::os::ignored_signals().unwrap_or(0);
     for signal in [SIGHUP, SIGINT, SIGTERM] {
         if ignored & 1 << (signal - 1) == 0 {
             note(signal);
@@ -51,11 +51,4 @@ pub(crate) fn received() -> Option<c_int> {
 fn note(signal: c_int) {
     // Only a signal that cannot be caught is refused.
     let _ = flag::register_usize(signal, Arc::clone(&RECEIVED), signal as usize);
-}
-
-/// The signals that this process was told to ignore, as by `nohup`, a bit each.
-fn ignored() -> Option<u64> {
-    let status = std::fs::read_to_string("/proc/self/status").ok()?;
-    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"))?;
-    u64::from_str_radix(mask.trim(), 16).ok()
 }

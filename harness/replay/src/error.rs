@@ -69,6 +69,16 @@ pub enum Interrupted {
     Error(Error),
 }
 
+impl Interrupted {
+    /// The back end's failure, which is a result, or else the error that stops the job.
+    pub fn into_failure(self) -> Result<RunFailure, Error> {
+        match self {
+            Self::Failed(failure) => Ok(failure),
+            Self::Error(error) => Err(error),
+        }
+    }
+}
+
 impl<E: Into<Error>> From<E> for Interrupted {
     fn from(error: E) -> Self {
         Self::Error(error.into())

@@ -1,5 +1,6 @@
 //! What the shared memory carries in a replay: a window of calls, and their readings.
 
+use serde::{Deserialize, Serialize};
 use std::alloc::Layout;
 use std::cell::UnsafeCell;
 use std::num::NonZeroU16;
@@ -191,7 +192,8 @@ pub(crate) enum Work {
 }
 
 /// What the harness asks of a back end.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Call {
     /// Allocate.
     Alloc,

@@ -38,7 +38,7 @@ pub struct Replayer {
 #[derive(Clone)]
 pub struct Replay<'a> {
     pub(crate) replayer: &'a Replayer,
-    pub(crate) script: &'a StoredTrace,
+    pub(crate) stored: &'a StoredTrace,
     pub(crate) spec: Spec,
     traits: Traits,
     heap: HeapSize,
@@ -63,18 +63,18 @@ impl Replayer {
     /// Starts the back end once, to learn its traits and that it is what its name says.
     pub fn prepare<'a>(
         &'a self,
-        script: &'a StoredTrace,
+        stored: &'a StoredTrace,
         spec: &Spec,
     ) -> Result<Replay<'a>, Interrupted> {
-        let traits = self.start_idle(spec, script.default_heap_bytes())?.traits()?;
-        let heap = HeapSize::Default(script.default_heap_bytes() as usize);
+        let traits = self.start_idle(spec, stored.default_heap_bytes())?.traits()?;
+        let heap = HeapSize::Default(stored.default_heap_bytes() as usize);
         let (spec, deadline, is_beside_arena) = (spec.clone(), None, false);
-        Ok(Replay { replayer: self, script, spec, traits, heap, deadline, is_beside_arena })
+        Ok(Replay { replayer: self, stored, spec, traits, heap, deadline, is_beside_arena })
     }
 
     /// The replay that shows the harness's own cost.
-    pub fn floor<'a>(&'a self, script: &'a StoredTrace) -> Result<Replay<'a>, Interrupted> {
-        self.prepare(script, &null())
+    pub fn floor<'a>(&'a self, stored: &'a StoredTrace) -> Result<Replay<'a>, Interrupted> {
+        self.prepare(stored, &null())
     }
 
     fn start_idle(&self, spec: &Spec, heap_bytes: u64) -> Result<ReplayWorker, Interrupted> {
@@ -148,17 +148,17 @@ impl Replay<'_> {
     /// Makes the plan of the timed passes now, and not in their first run.
     pub fn plan_ahead(&self) -> Result<(), Interrupted> {
         let order = if self.traits.thread_safe { self.batched() } else { Order::OneThread };
-        self.script.plan(order, false).map(drop)
+        self.stored.plan(order, false).map(drop)
     }
 
     /// The order of the passes that time calls.
     pub(crate) fn batched(&self) -> Order {
-        Order::Batched { slack: plan::slack_for(self.script.summary.peak_live_bytes) }
+        Order::Batched { slack: plan::slack_for(self.stored.summary.peak_live_bytes) }
     }
 
     /// The window with its threads running at once, if they did and they can.
     pub(crate) fn concurrently(&self, window: &Window) -> Option<Window> {
-        let (peak, cores) = (self.script.summary.peak_live_bytes, self.replayer.cores);
+        let (peak, cores) = (self.stored.summary.peak_live_bytes, self.replayer.cores);
         // Threads that are brought into step every few hundred calls would hardly meet.
         let slack = match self.traits.fixed_heap {
             Some(heap) => (heap as u64).saturating_sub(peak + peak / 2).min(peak / 4),
@@ -176,13 +176,13 @@ impl Replay<'_> {
         is_paced: bool,
         observer: &mut impl Observer,
     ) -> Result<RunEnd, Interrupted> {
-        let summary = &self.script.summary;
+        let summary = &self.stored.summary;
         let order = if self.traits.thread_safe { order } else { Order::OneThread };
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
         let is_beside_arena = self.is_beside_arena;
         let job = ReplayJob { cells, lanes, is_beside_arena, ..self.replayer.idle_job(task) };
         // Before the worker, or the first back end's clocks would run through the planning.
-        let plan = self.script.plan(order, is_paced)?;
+        let plan = self.stored.plan(order, is_paced)?;
 
         let began = Instant::now();
         let mut worker =
@@ -194,7 +194,7 @@ impl Replay<'_> {
             let window = replanned.as_ref().unwrap_or(window);
             worker.replay(window).inspect_err(|_| observer.interrupted(&worker))?;
             let done = window.last_event();
-            (self.replayer.watcher)(done as f64 / self.script.measured.last_event.max(1) as f64);
+            (self.replayer.watcher)(done as f64 / self.stored.measured.last_event.max(1) as f64);
             let flow = observer.window(window, &worker)?;
             if window.runs.last().is_some_and(|run| run.work == Work::Begin) {
                 opening = worker.reply().usage;

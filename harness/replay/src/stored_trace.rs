@@ -21,7 +21,7 @@ pub struct StoredTrace {
     file: File,
     pub(crate) summary: Summary,
     pub(crate) selection: Selection,
-    pub(crate) measured: Measured,
+    pub(crate) measured: MeasuredTotals,
     plans: Mutex<Plans>,
 }
 
@@ -47,7 +47,7 @@ impl Plan {
 
 /// The totals of the events that are measured.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Measured {
+pub struct MeasuredTotals {
     /// The allocations and frees that are timed.
     pub calls: u64,
     /// The most bytes live at once, whenever they were allocated.
@@ -79,20 +79,15 @@ impl StoredTrace {
     }
 
     /// The same for a trace that `write` makes, as `.uht`, and of which it returns the totals.
-    pub fn written(
-        frames: Range<u64>,
-        write: impl FnOnce(&File) -> Result<Summary, Error>,
-    ) -> Result<Self, Error> {
+    pub fn written(write: impl FnOnce(&File) -> Result<Summary, Error>) -> Result<Self, Error> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
         let summary = write(&file)?;
-        let mut stored = Self::of_file(file, summary);
-        stored.select(Selection::of(events_in(stored.open()?, &frames)?))?;
-        Ok(stored)
+        Ok(Self::of_file(file, summary))
     }
 
     fn of_file(file: File, summary: Summary) -> Self {
         let Summary { peak_live_bytes, peak_touched_bytes, events, .. } = summary;
-        let measured = Measured {
+        let measured = MeasuredTotals {
             calls: summary.calls(),
             peak_live_bytes,
             peak_touched_bytes,
@@ -118,7 +113,7 @@ impl StoredTrace {
     }
 
     /// The totals of the measured frames.
-    pub fn measured(&self) -> Measured {
+    pub fn measured(&self) -> MeasuredTotals {
         self.measured
     }
 
@@ -178,29 +173,14 @@ impl StoredTrace {
     }
 }
 
-fn events_in(mut trace: Trace, frames: &Range<u64>) -> Result<Range<u64>, Error> {
-    let mut frame = 0;
-    let mut first = if frames.start == 0 { 0 } else { u64::MAX };
-    while let Some(batch) = trace.next_batch()? {
-        for (number, _) in batch.numbered().filter(|(_, event)| event.action == Action::Frame) {
-            frame += 1;
-            first = if frame == frames.start { number } else { first };
-            if frame == frames.end {
-                return Ok(first..number);
-            }
-        }
-    }
-    Ok(first..u64::MAX)
-}
-
 #[derive(Clone, Copy, Default)]
 struct BlockBytes {
     size: u64,
     touched: u64,
 }
 
-fn measure(mut trace: Trace, selection: &Selection) -> Result<Measured, Error> {
-    let mut measured = Measured::default();
+fn measure(mut trace: Trace, selection: &Selection) -> Result<MeasuredTotals, Error> {
+    let mut measured = MeasuredTotals::default();
     let (mut by_slot, mut live, mut touched) = (Vec::new(), 0, 0);
     let (mut part, mut part_end) = selection.part_after(0);
     while let Some(batch) = trace.next_batch()? {

@@ -56,7 +56,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<Outcome> {
     let path = arguments.output.unwrap_or_else(named_after_program);
     output::check(&path, &inputs)?;
     ensure!(
-        !output::is_stream(&path) && path != Path::new("-"),
+        !crate::os::is_stream(&path) && path != Path::new("-"),
         "{}: is no file; name one",
         path.display()
     );

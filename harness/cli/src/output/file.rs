@@ -2,13 +2,14 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Seek, Write};
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use rustix::fs::{Access, access};
 use rustix::io::Errno;
 
+use crate::os::{is_same_file, is_stdout, is_stream};
 use crate::signals;
 
 /// Before the user's umask.
@@ -17,7 +18,7 @@ const MOST_LINKS: usize = 40;
 
 /// Checks that a file can be written, and is none of the inputs.
 pub(crate) fn check(path: &Path, inputs: &[String]) -> Result<()> {
-    if path.is_file() && inputs.iter().any(|input| identity(input.as_ref()) == identity(path)) {
+    if path.is_file() && inputs.iter().any(|input| is_same_file(path, input)) {
         bail!("{}: is also an input; write to another file", path.display());
     }
     let names_folder = path.is_dir() || path.as_os_str().as_encoded_bytes().ends_with(b"/");
@@ -44,7 +45,7 @@ pub(crate) fn check_distinct(first: &Path, second: &Path) -> Result<()> {
     let is_same = match (is_stdout(first), is_stdout(second)) {
         (false, false) => {
             matches!((destination(first), destination(second)), (Ok(a), Ok(b)) if a == b)
-                || first.is_file() && identity(first) == identity(second)
+                || first.is_file() && is_same_file(first, second)
         }
         (first, second) => first && second,
     };
@@ -92,25 +93,6 @@ pub(crate) fn write_bytes(path: &Path, bytes: &[u8]) -> Result<()> {
 
 pub(crate) fn failed(path: &Path) -> String {
     format!("{}: cannot be written", path.display())
-}
-
-fn identity(path: &Path) -> Option<(u64, u64)> {
-    fs::metadata(path).ok().map(|file| (file.dev(), file.ino()))
-}
-
-/// `-`, or a name such as `/dev/stdout` for the file or pipe that the shell has put there.
-pub(super) fn is_stdout(path: &Path) -> bool {
-    let is_device = || fs::metadata(path).is_ok_and(|file| file.file_type().is_char_device());
-    path == Path::new("-") || is_same_as(path, "/proc/self/fd/1") && !is_device()
-}
-
-/// A device, a pipe or a log of this process, which must be written to and not replaced.
-pub(crate) fn is_stream(path: &Path) -> bool {
-    path.exists() && !path.is_file() || is_same_as(path, "/proc/self/fd/2")
-}
-
-fn is_same_as(path: &Path, descriptor: &str) -> bool {
-    identity(path).is_some_and(|file| Some(file) == identity(descriptor.as_ref()))
 }
 
 /// The file that a path leads to through any links, whether or not it exists yet.

@@ -1,5 +1,6 @@
 //! The flags that save a result, such as `--json`, and delivering results by them.
 
+use crate::os::{is_stdout, is_stream};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -7,7 +8,7 @@ use clap::{Arg, ArgAction, ArgMatches, value_parser};
 use unheap_report::Document;
 use unheap_studies::{Format, Report};
 
-use super::file::{check, check_distinct, is_stdout, is_stream, write_bytes};
+use super::file::{check, check_distinct, write_bytes};
 use super::stdout::{print, width};
 use crate::console;
 

@@ -169,9 +169,7 @@ fn shards_share_the_back_ends_and_are_merged() {
     assert_eq!(Value::from_iter(rows), json!([["system", 5], ["tlsf", 5], ["system", 1_000_005]]));
     assert!(sandbox.read("all.xml").contains(r#"tests="3""#));
     assert_eq!(sandbox.read("all.xml").matches(r#"type="too short""#).count(), 3);
-    assert!(
-        sandbox.run("report 1.json 3.json", 0).0.contains("not each shard once, but 1/3 and 3/3")
-    );
+    assert!(sandbox.run("report 1.json 3.json", 0).0.contains("this result has 1/3 and 3/3"));
     assert!(sandbox.run("soak churn --time 1s --shard 0/2", 2).1.contains("from 1/4"));
 }
 

@@ -1,17 +1,24 @@
 //! The machine that the figures belong to.
 
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 use std::fs::read_to_string;
 
 use super::page_bytes;
 use super::procfs::kib_field;
 
+/// The beginnings of the variables that tune well-known allocators.
+const TUNING_VARIABLES: [&str; 7] =
+    ["GLIBC_TUNABLES", "MALLOC_", "MIMALLOC_", "_RJEM_", "TCMALLOC_", "TBB_MALLOC_", "SCUDO_"];
+
 /// What decides whether two results can be compared. Whatever the system hides is `None`.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Machine {
     /// The processor's model.
     pub cpu: Option<String>,
     /// The cores that this process may use.
-    pub cores: usize,
+    pub cores: u64,
     /// Installed memory.
     pub memory_bytes: Option<u64>,
     /// The kernel's release.
@@ -19,7 +26,11 @@ pub struct Machine {
     /// The length of a page.
     pub page_bytes: u64,
     /// The system's setting for transparent huge pages: `always`, `madvise` or `never`.
-    pub huge_pages: Option<String>,
+    pub transparent_huge_pages: Option<String>,
+    /// Inherited variables that tune an allocator.
+    pub environment: BTreeMap<String, String>,
+    /// Whether the harness was built without optimisation.
+    pub debug_build: bool,
 }
 
 impl Machine {
@@ -31,13 +42,19 @@ impl Machine {
         };
         let chosen = |text: String| Some(text.split_once('[')?.1.split_once(']')?.0.to_owned());
         let read = |path| read_to_string(path).ok();
+        let environment = std::env::vars_os()
+            .map(|(name, value)| (name.display().to_string(), value.display().to_string()))
+            .filter(|(name, _)| TUNING_VARIABLES.iter().any(|start| name.starts_with(start)));
         Self {
             cpu: read("/proc/cpuinfo").and_then(cpu),
-            cores: cores(),
+            cores: cores() as u64,
             memory_bytes: meminfo("MemTotal:"),
             kernel: read("/proc/sys/kernel/osrelease").map(|text| text.trim().to_owned()),
             page_bytes: page_bytes() as u64,
-            huge_pages: read("/sys/kernel/mm/transparent_hugepage/enabled").and_then(chosen),
+            environment: environment.collect(),
+            debug_build: cfg!(debug_assertions),
+            transparent_huge_pages: read("/sys/kernel/mm/transparent_hugepage/enabled")
+                .and_then(chosen),
         }
     }
 }

@@ -89,7 +89,7 @@ impl Replay<'_> {
     /// `None` if threads hardly meet, or this machine has one core.
     pub fn contention(&self, in_turns: &TimeRun) -> Result<Option<u64>, Interrupted> {
         let mixed_calls = in_turns.mixed_calls() as f64;
-        if mixed_calls <= LEAST_MIXED_SHARE * self.script.measured.calls as f64
+        if mixed_calls <= LEAST_MIXED_SHARE * self.stored.measured.calls as f64
             || self.replayer.cores == 1
         {
             return Ok(None);
@@ -121,7 +121,7 @@ impl Replay<'_> {
     fn plan_sample<'s>(&self, sample: &'s [bool]) -> Result<ContentionObserver<'s>, Interrupted> {
         let (mut planned, mut waiting) = (StoredPlan::new()?, VecDeque::new());
         let mut is_sampled = sample.iter();
-        self.script.plan(self.batched(), false)?.play(&mut |window| {
+        self.stored.plan(self.batched(), false)?.play(&mut |window| {
             if window.header.part == Part::Timed
                 && is_sampled.next() == Some(&true)
                 && let Some(replanned) = self.concurrently(window)

@@ -1,12 +1,13 @@
 //! The times of many calls.
 
 use hdrhistogram::Histogram;
+use serde::{Deserialize, Serialize};
 
 use crate::plan::Window;
 use crate::protocol::{Reading, Run};
 
 /// Points of a distribution, in nanoseconds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "the names say it all")]
 pub struct Percentiles {
     pub p50: u64,
@@ -14,6 +15,13 @@ pub struct Percentiles {
     pub p999: u64,
     pub p9999: u64,
     pub max: u64,
+}
+
+impl Percentiles {
+    /// From the lowest.
+    pub fn points(self) -> [u64; 5] {
+        [self.p50, self.p99, self.p999, self.p9999, self.max]
+    }
 }
 
 pub(super) struct Distribution {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::ops::ControlFlow;
 
-use unheap_trace::{Action, Event, Trace};
+use unheap_trace::{Event, Trace};
 
 use super::distribution::timer_costs;
 use crate::plan::Window;
@@ -25,25 +25,14 @@ struct CallTimeObserver<'a> {
 
 impl Replay<'_> {
     /// One run, in which `visit` gets each call in the trace's order, with its nanoseconds. The
-    /// timer's cost is taken off, so noise makes some negative.
-    pub fn time_each_call(&self, visit: &mut dyn FnMut(&Event, f64)) -> Result<(), Interrupted> {
-        self.time_each(false, visit)
-    }
-
-    /// The same, with the first touch of each new block, and so its page faults, added to its call.
-    pub fn time_each_call_touched(
-        &self,
-        visit: &mut dyn FnMut(&Event, f64),
-    ) -> Result<(), Interrupted> {
-        self.time_each(true, visit)
-    }
-
-    fn time_each(
+    /// timer's cost is taken off, so noise makes some negative. With `counts_touches`, the first touch
+    /// of each new block, and so its page faults, is added to its call.
+    pub fn time_each_call(
         &self,
         counts_touches: bool,
         visit: &mut dyn FnMut(&Event, f64),
     ) -> Result<(), Interrupted> {
-        let (trace, upcoming) = (self.script.open()?, VecDeque::new());
+        let (trace, upcoming) = (self.stored.open()?, VecDeque::new());
         let mut observer = CallTimeObserver {
             replay: self,
             trace,
@@ -94,7 +83,7 @@ impl CallTimeObserver<'_> {
         let (events, first) = (&mut self.upcoming, &mut self.first_upcoming);
         while number - *first >= events.len() as u64 {
             let Some(batch) = self.trace.next_batch()? else { return Ok(None) };
-            events.extend(batch.events.iter().filter(|event| event.action != Action::ThreadStart));
+            events.extend(batch.numbered().map(|(_, event)| event));
         }
         events.drain(..(number - *first) as usize);
         *first = number;

@@ -43,11 +43,11 @@ impl Replay<'_> {
     }
 
     /// `None` unless the back end refuses a request, and survives being asked for the rest.
-    pub fn remains(&self) -> Result<Option<FreeSpace>, Error> {
-        let mut remains = FreeSpace::default();
-        match self.run(Task::Fit { measures_remains: true }, Order::Exact, false, &mut remains) {
+    pub fn free_space(&self) -> Result<Option<FreeSpace>, Error> {
+        let mut free_space = FreeSpace::default();
+        match self.run(Task::Fit { measures_remains: true }, Order::Exact, false, &mut free_space) {
             Err(Interrupted::Failed(failure)) if failure.kind == FailureKind::OutOfMemory => {
-                Ok(Some(remains))
+                Ok(Some(free_space))
             }
             Err(Interrupted::Error(error)) => Err(error),
             _ => Ok(None),

@@ -1,5 +1,6 @@
 //! Footprint over time, committed bytes and page faults, with one thread at a time.
 
+use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 use std::time::Duration;
 
@@ -42,7 +43,7 @@ pub struct MemoryRun {
     /// Whether it kept to the recorded speed because the back end has a thread of its own.
     pub has_background_thread: bool,
     /// The pages as the footprint came within 1% of its peak, if blocks were checked.
-    pub census: Option<PageUsage>,
+    pub page_usage: Option<PageUsage>,
     /// Each sample that was higher than all before it.
     rises: Vec<Moment>,
 }
@@ -55,7 +56,7 @@ impl MemoryRun {
 }
 
 /// A sample of the footprint.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Moment {
     /// The event just replayed.
     pub event: u64,
@@ -75,7 +76,7 @@ enum Pace {
 
 impl Pace {
     fn of(replay: &Replay<'_>) -> Self {
-        match replay.script.summary.duration_ms {
+        match replay.stored.summary.duration_ms {
             _ if replay.replayer.settings.pace => Self::Recorded,
             0 => Self::FlatOut,
             _ => Self::FlatOutUnlessThreaded,
@@ -89,7 +90,7 @@ impl Replay<'_> {
         self.measure_memory(false, Pace::of(self))
     }
 
-    /// The same, with a census. It also checks each block's alignment, containment, zeroing and
+    /// The same, with its page usage. It also checks each block's alignment, containment, zeroing and
     /// contents, and that blocks do not overlap.
     pub fn checked_memory(&self) -> Result<MemoryRun, Interrupted> {
         self.measure_memory(self.traits().has_memory, Pace::of(self))
@@ -101,7 +102,7 @@ impl Replay<'_> {
     }
 
     fn measure_memory(&self, checks_blocks: bool, pace: Pace) -> Result<MemoryRun, Interrupted> {
-        let measured = self.script.measured;
+        let measured = self.stored.measured;
         let mut samples = MemoryObserver {
             baseline: self.replayer.baseline,
             last_event: measured.last_event,
@@ -115,7 +116,7 @@ impl Replay<'_> {
             checks_blocks,
         };
         // A hand-over at every few calls would take most of a long run's time.
-        let is_batched = self.script.is_long() && self.traits().fixed_heap.is_none();
+        let is_batched = self.stored.is_long() && self.traits().fixed_heap.is_none();
         let order = if is_batched { self.batched() } else { Order::Exact };
         let RunEnd { opening, reply, took, .. } =
             self.run(task, order, pace == Pace::Recorded, &mut samples)?;
@@ -130,8 +131,8 @@ impl Replay<'_> {
         samples.record(measured.last_event, end.resident_bytes, end.committed_bytes);
 
         let MemoryObserver { baseline, run, checks, page_bytes, .. } = samples;
-        let census =
-            checks.map(|it| it.census(page_bytes)).transpose().map_err(Interrupted::Failed)?;
+        let page_usage =
+            checks.map(|it| it.page_usage(page_bytes)).transpose().map_err(Interrupted::Failed)?;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
         let near_peak = run.first_above((run.peak_bytes - run.peak_bytes / 100).saturating_sub(1));
         let high_water = net(end.high_water_bytes);
@@ -147,7 +148,7 @@ impl Replay<'_> {
             shared_bytes: end.shared_bytes.saturating_sub(opening.shared_bytes),
             page_faults: end.page_faults.saturating_sub(opening.page_faults),
             took,
-            census,
+            page_usage,
             ..run
         })
     }
@@ -178,7 +179,7 @@ struct BlockChecks {
 }
 
 impl BlockChecks {
-    fn census(self, page_bytes: u64) -> Result<PageUsage, RunFailure> {
+    fn page_usage(self, page_bytes: u64) -> Result<PageUsage, RunFailure> {
         let mut blocks = self.blocks.at_mark();
         overlap::check_all(&mut blocks)?;
         Ok(page_usage::count(blocks, page_bytes, self.mark.unwrap_or_default().event))

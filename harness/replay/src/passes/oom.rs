@@ -34,7 +34,11 @@ pub struct OomResult {
 impl Replay<'_> {
     /// Runs the back end out of memory. The result is `None` for one that no cap can hold, because
     /// its memory is not private to the process.
-    pub fn exhaust(&self, sample: &PlaySample, cap_bytes: u64) -> Result<Option<OomResult>, Error> {
+    pub fn run_out_of_memory(
+        &self,
+        sample: &PlaySample,
+        cap_bytes: u64,
+    ) -> Result<Option<OomResult>, Error> {
         if !self.traits().has_memory || sample.calls.is_empty() {
             return Ok(None);
         }

@@ -86,46 +86,47 @@ mod tests {
         super::count(blocks, page, 1)
     }
 
-    fn parts(census: &PageUsage) -> (u64, Option<u64>, u64) {
-        (census.touched_bytes, census.rounding_bytes, census.hole_bytes)
+    fn parts(page_usage: &PageUsage) -> (u64, Option<u64>, u64) {
+        (page_usage.touched_bytes, page_usage.rounding_bytes, page_usage.hole_bytes)
     }
 
     #[test]
     fn a_shared_page_is_counted_once() {
-        let census = count(vec![block(4096 + 48, 40, 48), block(4096, 33, 48)], 4096);
-        assert_eq!(parts(&census), (73, Some(23), 4000));
+        let page_usage = count(vec![block(4096 + 48, 40, 48), block(4096, 33, 48)], 4096);
+        assert_eq!(parts(&page_usage), (73, Some(23), 4000));
     }
 
     #[test]
     fn rounding_in_untouched_pages_costs_nothing() {
-        let census = count(vec![block(0, 4097, 5 * 4096 + 16), block(5 * 4096 + 16, 16, 16)], 4096);
-        assert_eq!(census.rounding_bytes, Some(4095 + 16));
-        assert_eq!(census.hole_bytes, 4096 - 32);
+        let page_usage =
+            count(vec![block(0, 4097, 5 * 4096 + 16), block(5 * 4096 + 16, 16, 16)], 4096);
+        assert_eq!(page_usage.rounding_bytes, Some(4095 + 16));
+        assert_eq!(page_usage.hole_bytes, 4096 - 32);
     }
 
     #[test]
     fn without_usable_sizes_rounding_is_unknown() {
-        let census = count(vec![block(8192, 100, 0)], 4096);
-        assert_eq!(parts(&census), (100, None, 3996));
+        let page_usage = count(vec![block(8192, 100, 0)], 4096);
+        assert_eq!(parts(&page_usage), (100, None, 3996));
     }
 
     #[test]
     fn cells_follow_the_addresses_and_leave_out_empty_pages() {
         let blocks = vec![block(1 << 40, 10, 16), block(4000, 5000, 5000), block(9008, 50, 64)];
-        let census = count(blocks, 4096);
-        assert_eq!((census.cell_bytes, census.cells), (4096, vec![96, 4096, 808 + 50, 10]));
+        let page_usage = count(blocks, 4096);
+        assert_eq!((page_usage.cell_bytes, page_usage.cells), (4096, vec![96, 4096, 808 + 50, 10]));
     }
 
     #[test]
     fn a_large_heap_has_more_pages_in_a_cell() {
-        let census = count(vec![block(4096, 2049 * 4096 - 1, 0)], 4096);
-        assert_eq!((census.page_bytes, census.cell_bytes), (2049 * 4096, 8192));
-        assert_eq!(census.cells, [vec![8192; 1024], vec![4095]].concat());
+        let page_usage = count(vec![block(4096, 2049 * 4096 - 1, 0)], 4096);
+        assert_eq!((page_usage.page_bytes, page_usage.cell_bytes), (2049 * 4096, 8192));
+        assert_eq!(page_usage.cells, [vec![8192; 1024], vec![4095]].concat());
     }
 
     #[test]
     fn blocks_that_overlap_are_still_counted() {
-        let census = count(vec![block(4096, 8192, 0), block(4100, 8, 0)], 4096);
-        assert_eq!(census.cells, [4104, 4096]);
+        let page_usage = count(vec![block(4096, 8192, 0), block(4100, 8, 0)], 4096);
+        assert_eq!(page_usage.cells, [4104, 4096]);
     }
 }

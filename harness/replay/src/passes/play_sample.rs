@@ -41,11 +41,11 @@ pub(super) struct SampledBlock {
 impl PlaySample {
     /// Takes the first calls of play, after some of loading if play is short. Blocks are cut down,
     /// or left out, so that they fit in a quarter of `cap_bytes`.
-    pub fn of(script: &StoredTrace, cap_bytes: u64) -> Result<Self, Error> {
+    pub fn of(stored: &StoredTrace, cap_bytes: u64) -> Result<Self, Error> {
         let mut sample = Self { calls: Vec::new(), blocks: Vec::new(), threads: 0 };
         let (mut threads, mut live, mut live_bytes) =
             (FxHashMap::default(), FxHashMap::default(), 0);
-        for Event { thread, action, .. } in last_calls(script)? {
+        for Event { thread, action, .. } in last_calls(stored)? {
             let (Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot)) = action
             else {
                 continue;
@@ -108,16 +108,16 @@ impl PlaySample {
 }
 
 /// Those up to a little way into what is timed, with no long run of frees at their end.
-fn last_calls(script: &StoredTrace) -> Result<VecDeque<Event>, Error> {
-    let play = script.selection.timed.first().cloned().unwrap_or(0..u64::MAX);
-    let (mut trace, mut calls) = (script.open()?, VecDeque::new());
-    let (mut number, mut calls_in_play, mut frees_in_a_row) = (0, 0, 0);
+fn last_calls(stored: &StoredTrace) -> Result<VecDeque<Event>, Error> {
+    let play = stored.selection.timed.first().cloned().unwrap_or(0..u64::MAX);
+    let (mut trace, mut calls) = (stored.open()?, VecDeque::new());
+    let (mut calls_in_play, mut frees_in_a_row) = (0, 0);
     while let Some(batch) = trace.next_batch()? {
-        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
-            if (number >= play.end || calls_in_play >= MOST_CALLS) && !calls.is_empty() {
+        for (number, event) in batch.numbered() {
+            if (number > play.end || calls_in_play >= MOST_CALLS) && !calls.is_empty() {
                 return Ok(calls);
             }
-            number += 1;
+
             frees_in_a_row = match event.action {
                 Action::Alloc(..) | Action::Realloc(..) => 0,
                 Action::Free(_) if frees_in_a_row < MOST_CALLS / 2 => frees_in_a_row + 1,

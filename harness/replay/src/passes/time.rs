@@ -64,7 +64,7 @@ impl Observer for TimeObserver<'_> {
 impl Replay<'_> {
     /// One run's nanoseconds per timed call.
     pub fn time(&self, touch: bool) -> Result<f64, Interrupted> {
-        Ok(self.time_run(touch, None)?.timed_ns as f64 / self.script.measured.calls.max(1) as f64)
+        Ok(self.time_run(touch, None)?.timed_ns as f64 / self.stored.measured.calls.max(1) as f64)
     }
 
     pub(super) fn time_run(

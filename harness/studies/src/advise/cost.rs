@@ -31,7 +31,7 @@ pub(super) fn measure(
         let mut call = 0;
         let mut buffers =
             BufferTracker::new(CallTimes::default(), &analysis.grouping, &analysis.copiers);
-        replay.time_each_call(&mut |event, ns| {
+        replay.time_each_call(false, &mut |event, ns| {
             if let Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) =
                 event.action
             {

@@ -38,7 +38,7 @@ use crate::shared::leaks::Leaks;
 use crate::shared::load::{Loaded, load};
 use crate::shared::options::with_libraries;
 use crate::shared::progress::Progress;
-use crate::shared::result::{failure_of, machine};
+use crate::shared::result::{Machine, failure_of};
 use crate::shared::sites::Owners;
 
 /// The steps in studying the sites, for the progress bar.
@@ -46,7 +46,7 @@ const STEPS: usize = 4;
 
 /// What every step of the study starts from.
 struct Analysis<'a> {
-    script: &'a StoredTrace,
+    stored: &'a StoredTrace,
     span: JudgedSpan<'a>,
     grouping: Grouping,
     leaks: FxHashMap<Group, LeakGrowth>,
@@ -73,9 +73,9 @@ impl Study for Options {
 
 /// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
 fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<AdviceResult, Error> {
-    let Loaded { script, stat, play } = load(&options.trace, options.judged, false, progress)?;
+    let Loaded { stored, stat, play } = load(&options.trace, options.judged, false, progress)?;
     let (backend, replayer) = (&options.backend, options.workers.replayer(false, progress)?);
-    let replay = match replayer.prepare(&script, backend) {
+    let replay = match replayer.prepare(&stored, backend) {
         Err(Interrupted::Error(error)) => return Err(error.into()),
         Ok(replay) if !replay.traits().has_memory => {
             let reason = "it has no cost to save; choose another".into();
@@ -85,7 +85,7 @@ fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<AdviceResul
     };
 
     progress.step("studying the sites", 0, STEPS);
-    let owners = Owners::learn(script.open()?, &options.hints)?;
+    let owners = Owners::learn(stored.open()?, &options.hints)?;
     let mut hints = options.hints.wrappers.iter().chain(&options.hints.not_wrappers);
     if let Some(name) = hints.find(|name| !owners.has_any_named(name)).cloned() {
         let reason =
@@ -93,18 +93,18 @@ fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<AdviceResul
         return Err(Error::Unsuitable { name, reason });
     }
     progress.step("studying the sites", 1, STEPS);
-    let leaks = leaks::find(script.open()?, &play, &owners, &options.accepted_leaks.patterns)?;
+    let leaks = leaks::find(stored.open()?, &play, &owners, &options.accepted_leaks.patterns)?;
     leaks::check_accepted(&options.accepted_leaks.patterns, [&leaks])?;
-    let (heap, served) = HeapFilter::find(script.open()?, &play, &options.as_heap)?;
+    let (heap, served) = HeapFilter::find(stored.open()?, &play, &options.as_heap)?;
     let (span, mut grouping) =
         (JudgedSpan::new(&play), Grouping { owners, heap, paths: FxHashMap::default() });
     progress.step("studying the sites", 2, STEPS);
-    let copiers = copiers::find(script.open()?, &grouping)?;
+    let copiers = copiers::find(stored.open()?, &grouping)?;
     progress.step("studying the sites", 3, STEPS);
-    let mut observed = stats::collect(script.open()?, &grouping, &copiers, span.clone())?;
+    let mut observed = stats::collect(stored.open()?, &grouping, &copiers, span.clone())?;
     grouping.paths = split::find(&observed, &grouping.owners, &span);
     if !grouping.paths.is_empty() {
-        observed = stats::collect(script.open()?, &grouping, &copiers, span.clone())?;
+        observed = stats::collect(stored.open()?, &grouping, &copiers, span.clone())?;
     }
     let stats = observed.by_group;
 
@@ -119,13 +119,13 @@ fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<AdviceResul
         wrappers: grouping.owners.wrappers(),
         gaps: stat.gaps,
         coverage: stat.coverage,
-        machine: machine(),
+        machine: Machine::detect(),
         ..AdviceResult::default()
     };
     let (replayer, page_bytes, progress) = (&replayer, result.machine.page_bytes, &**progress);
     let leaks = by_group(&leaks, &grouping, &span);
     let analysis = Analysis {
-        script: &script,
+        stored: &stored,
         span,
         grouping,
         leaks,
@@ -144,10 +144,8 @@ fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<AdviceResul
         result.pins = pins::find(&analysis, &replay)?;
         analysis.try_the_first(&groups, &mut result)
     });
-    match measured {
-        Err(Interrupted::Error(error)) => return Err(error.into()),
-        Err(Interrupted::Failed(failure)) => result.failure = failure_of(None, failure).1,
-        Ok(()) => {}
+    if let Err(interrupted) = measured {
+        result.failure = failure_of(None, interrupted.into_failure()?).1;
     }
     Ok(result)
 }

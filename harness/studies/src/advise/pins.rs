@@ -47,7 +47,7 @@ pub(super) fn find(
     let placed = replay.placement(low.event)?;
     let mut survivors: FxHashMap<u64, Option<Group>> =
         placed.iter().filter(|it| it.event <= low.peak_event).map(|it| (it.event, None)).collect();
-    walk(&mut analysis.script.open()?, |event, place, _| {
+    walk(&mut analysis.stored.open()?, |event, place, _| {
         if let Some(group) = survivors.get_mut(&place.event) {
             *group = made_by(event)
                 .filter(|block| grouping.heap.has(block))
@@ -80,7 +80,7 @@ fn low_point(analysis: &Analysis<'_>) -> Result<LowPoint, unheap_replay::Error> 
     let (span, mut low) = (&analysis.span, LowPoint::default());
     let end_frame = span.ticks.end - span.length() / 16;
     let (mut peak, mut peak_event) = (0, 0);
-    walk(&mut analysis.script.open()?, |event, place, _| {
+    walk(&mut analysis.stored.open()?, |event, place, _| {
         let live = place.live_after(event).bytes;
         if live >= peak {
             (peak, peak_event) = (live, place.event);

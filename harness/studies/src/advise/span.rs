@@ -60,7 +60,7 @@ impl<'a> JudgedSpan<'a> {
         if self.is_half && self.next >= self.ticks.end {
             return ControlFlow::Break(());
         }
-        if event.action != Action::ThreadStart {
+        if event.is_numbered() {
             self.event += 1;
             self.now = self.next;
             self.next += u64::from(!self.has_frames || event.action == Action::Frame);

@@ -32,7 +32,7 @@ use crate::shared::load::{Loaded, check_room, load};
 use crate::shared::options::with_libraries;
 use crate::shared::progress::Progress;
 use crate::shared::report::Format;
-use crate::shared::result::{Pass, Stat, machine};
+use crate::shared::result::{Machine, Pass, Stat};
 use crate::shared::text::nanoseconds;
 
 const DEFAULT_OOM_CAP_BYTES: u64 = 256 << 20;
@@ -72,21 +72,24 @@ fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison
     // Every trace is read, and every back end tried, before anything is measured at length.
     let traces = options.traces.iter().map(|it| load(it, options.judged, options.pace, progress));
     let traces = traces.collect::<Result<Vec<_>, _>>()?;
-    let benchmarks = traces.iter().map(|Loaded { script, stat, .. }| {
-        Benchmark::new(&replayer, script, stat, &options.backends, &settings, &**progress)
+    let benchmarks = traces.iter().map(|Loaded { stored, stat, .. }| {
+        Benchmark::new(&replayer, stored, stat, &options.backends, &settings, &**progress)
     });
     let benchmarks = benchmarks.collect::<Result<Vec<_>, _>>()?;
 
-    let mut comparison =
-        Comparison { options: settings.clone(), machine: machine(), ..Comparison::default() };
-    for (mut benchmark, Loaded { script, stat, .. }) in benchmarks.into_iter().zip(&traces) {
+    let mut comparison = Comparison {
+        options: settings.clone(),
+        machine: Machine::detect(),
+        ..Comparison::default()
+    };
+    for (mut benchmark, Loaded { stored, stat, .. }) in benchmarks.into_iter().zip(&traces) {
         let (planned, profile) = std::thread::scope(|scope| {
-            let profiling = scope.spawn(|| ProfileDraft::of(script, options.judged.frames.range()));
+            let profiling = scope.spawn(|| ProfileDraft::of(stored, options.judged.frames.range()));
             (benchmark.plan_ahead(), profiling.join().unwrap_or_else(|panic| resume_unwind(panic)))
         });
         let profile = planned.and(profile)?;
         let rows = benchmark.measure()?;
-        script.drop_plans();
+        stored.drop_plans();
         let Verdict { recommendation, sentences } = verdict::verdict(stat, &rows, &settings);
         comparison.traces.push(TraceResult {
             stat: stat.clone(),
@@ -102,7 +105,7 @@ fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison
 /// The row that `compare` would give for one back end in one pass.
 pub(crate) fn measure_one(
     replayer: &Replayer,
-    script: &StoredTrace,
+    stored: &StoredTrace,
     stat: &Stat,
     backend: &Spec,
     pass: Pass,
@@ -110,7 +113,7 @@ pub(crate) fn measure_one(
 ) -> Result<Row, Error> {
     let settings = Settings { passes: vec![pass], ..Settings::default() };
     let benchmark =
-        Benchmark::new(replayer, script, stat, slice::from_ref(backend), &settings, progress)?;
+        Benchmark::new(replayer, stored, stat, slice::from_ref(backend), &settings, progress)?;
     Ok(benchmark.measure()?.remove(0))
 }
 

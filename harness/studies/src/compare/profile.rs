@@ -20,11 +20,11 @@ pub(super) struct ProfileDraft {
 }
 
 impl ProfileDraft {
-    pub(super) fn of(script: &StoredTrace, frames: Option<Range<u64>>) -> Result<Self, Error> {
+    pub(super) fn of(stored: &StoredTrace, frames: Option<Range<u64>>) -> Result<Self, Error> {
         let frames = frames.unwrap_or(0..u64::MAX);
         let mut profiler = Profiler {
             first_frame: frames.start,
-            unit: if script.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
+            unit: if stored.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
             births: Vec::new(),
 
             bytes_by_event: None,
@@ -34,7 +34,7 @@ impl ProfileDraft {
             sizes: Log2Histogram::default(),
             lifetimes: Log2Histogram::default(),
         };
-        let end = walk(&mut script.open()?, |event, place, _| {
+        let end = walk(&mut stored.open()?, |event, place, _| {
             if place.frame == frames.end {
                 return ControlFlow::Break(());
             }

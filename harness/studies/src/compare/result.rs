@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+pub(crate) use unheap_replay::{Moment, Percentiles, SlowCall};
 
 use serde::{Deserialize, Serialize};
 
@@ -188,38 +189,6 @@ pub(crate) struct FragmentationSplit {
     pub rounding_bytes: Option<u64>,
     pub hole_bytes: u64,
     pub rest_bytes: u64,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Moment {
-    pub event: u64,
-    pub touched_bytes: u64,
-    pub footprint_bytes: u64,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Percentiles {
-    pub p50: u64,
-    pub p99: u64,
-    pub p999: u64,
-    pub p9999: u64,
-    pub max: u64,
-}
-
-impl Percentiles {
-    pub(super) fn points(self) -> [u64; 5] {
-        [self.p50, self.p99, self.p999, self.p9999, self.max]
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct SlowCall {
-    pub ns: u64,
-    pub touch_ns: u64,
-    pub call: String,
-    pub size: Option<u64>,
-    pub event: u64,
-    pub frame: Option<u64>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -91,7 +91,7 @@ impl<'a> FrameSums<'a> {
 
 /// The limits on allocations and bytes, which no back end changes.
 pub(super) fn of_the_trace(
-    script: &StoredTrace,
+    stored: &StoredTrace,
     owners: &Owners,
     scopes: &[LimitScope<'_>],
 ) -> Result<Vec<FrameLimit>, Error> {
@@ -103,7 +103,7 @@ pub(super) fn of_the_trace(
     if meters.is_empty() {
         return Ok(Vec::new());
     }
-    each_allocation(script, |event, frame, block| {
+    each_allocation(stored, |event, frame, block| {
         for meter in &mut meters {
             meter.add(
                 event,
@@ -113,7 +113,7 @@ pub(super) fn of_the_trace(
         }
     })?;
     let mut offenders: Vec<_> = meters.iter().map(|_| BlocksByClass::default()).collect();
-    each_allocation(script, |event, frame, block| {
+    each_allocation(stored, |event, frame, block| {
         for (meter, offenders) in meters.iter().zip(&mut offenders) {
             if meter.key(event, frame).is_some_and(|key| meter.is_over(&key)) {
                 offenders.add(block);
@@ -132,10 +132,10 @@ pub(super) fn of_the_trace(
 }
 
 fn each_allocation(
-    script: &StoredTrace,
+    stored: &StoredTrace,
     mut visit: impl FnMut(&Event, u64, &Block),
 ) -> Result<(), Error> {
-    walk(&mut script.open()?, |event, place, _| {
+    walk(&mut stored.open()?, |event, place, _| {
         made_by(event).inspect(|block| visit(event, place.frame, block));
         ControlFlow::Continue(())
     })?;
@@ -158,7 +158,7 @@ pub(super) fn of_a_backend(
     let least = least_of_runs(|_| {
         let (mut sums, mut frame) = (FxHashMap::default(), 0);
         replay
-            .time_each_call_touched(&mut |event, ns| {
+            .time_each_call(true, &mut |event, ns| {
                 for (index, meter) in meters.iter().enumerate() {
                     if let Some(key) = meter.key(event, frame) {
                         *sums.entry((index, key)).or_default() += ns;

@@ -29,7 +29,7 @@ use crate::shared::load::{Loaded, load};
 use crate::shared::options::with_libraries;
 use crate::shared::overrun;
 use crate::shared::progress::Progress;
-use crate::shared::result::{background_thread_note, failure_of, machine};
+use crate::shared::result::{Machine, background_thread_note, failure_of};
 use crate::shared::sites::Owners;
 
 inventory::submit!(Command::of::<Options>());
@@ -50,18 +50,18 @@ impl Study for Options {
 fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
     let file =
         options.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
-    let Loaded { script, stat, play } =
+    let Loaded { stored, stat, play } =
         load(&options.trace, options.judged, options.pace, progress)?;
     let range = options.judged.frames.range();
     let measured = range.clone().unwrap_or(0..u64::MAX);
-    let thread_names = &ThreadNames::of(&script)?;
+    let thread_names = &ThreadNames::of(&stored)?;
     let context =
         TraceContext { stat: &stat, play: &play, measured: measured.clone(), thread_names };
     let scopes = LimitScope::of_each(&file, &context)?;
-    let tags = tags::judge(&script, &file, &measured)?;
+    let tags = tags::judge(&stored, &file, &measured)?;
     let replayer = options.workers.replayer(options.pace, progress)?;
     // Every back end is tried before any is measured at length.
-    let prepared = options.backends.iter().map(|spec| match replayer.prepare(&script, spec) {
+    let prepared = options.backends.iter().map(|spec| match replayer.prepare(&stored, spec) {
         Err(Interrupted::Error(error)) => Err(error.into()),
         Ok(replay) if !replay.traits().has_memory => {
             let reason = "it has no memory to measure; choose another".into();
@@ -71,38 +71,34 @@ fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
     });
     let prepared = prepared.collect::<Result<Vec<_>, _>>()?;
 
-    let owners = Owners::of_script(&script)?;
+    let owners = Owners::of_stored(&stored)?;
     let mut fit = Fit {
         trace: options.trace.clone(),
-        peak_live_bytes: script.measured().peak_live_bytes,
-        peak_touched_bytes: script.measured().peak_touched_bytes,
-        peak: Some(peak::find(&script, &owners, measured.start)?),
+        peak_live_bytes: stored.measured().peak_live_bytes,
+        peak_touched_bytes: stored.measured().peak_touched_bytes,
+        peak: Some(peak::find(&stored, &owners, measured.start)?),
         memory_frames: range.map(|frames| [frames.start, frames.end.min(stat.frames + 1)]),
         play: Some(play.clone()),
         tags,
-        frame_limits: frame_limits::of_the_trace(&script, &owners, &scopes)?,
+        frame_limits: frame_limits::of_the_trace(&stored, &owners, &scopes)?,
         notes: file.limits.iter().filter_map(|limit| thread_names.caution(&limit.thread)).collect(),
         budget_bytes: options.budget_bytes.or(file.total_bytes()),
         coverage: stat.coverage.clone(),
         process: stat.process,
-        machine: machine(),
+        machine: Machine::detect(),
         ..Fit::default()
     };
     for (index, (spec, replay)) in options.backends.iter().zip(prepared).enumerate() {
         progress.step(&format!("fitting {spec}"), index, options.backends.len());
         let mut row = FitRow { backend: spec.to_string(), ..FitRow::default() };
         let outcome = replay.and_then(|replay| {
-            measure(&replay, &script, &mut row, &mut fit)?;
+            measure(&replay, &stored, &mut row, &mut fit)?;
             fit.frame_limits.extend(frame_limits::of_a_backend(&replay, spec, &scopes)?);
             Ok(())
         });
-        match outcome {
-            Err(Interrupted::Failed(failure)) => {
-                (row.status, row.failure) = failure_of(None, failure);
-                row.fits = fit.budget_bytes.map(|_| false);
-            }
-            Err(Interrupted::Error(error)) => return Err(error.into()),
-            Ok(()) => {}
+        if let Err(interrupted) = outcome {
+            (row.status, row.failure) = failure_of(None, interrupted.into_failure()?);
+            row.fits = fit.budget_bytes.map(|_| false);
         }
         fit.results.push(row);
     }
@@ -118,7 +114,7 @@ fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
 
 fn measure(
     replay: &Replay<'_>,
-    script: &StoredTrace,
+    stored: &StoredTrace,
     row: &mut FitRow,
     fit: &mut Fit,
 ) -> Result<(), Interrupted> {
@@ -128,7 +124,7 @@ fn measure(
         row.min_budget_bytes = Some(least.bytes);
         fit.notes.extend(least.caveat().map(|caveat| format!("{} {caveat}", row.backend)));
         if let Some(budget) = fit.budget_bytes {
-            row.overrun = overrun::of_heap(replay, script, budget)?;
+            row.overrun = overrun::of_heap(replay, stored, budget)?;
         }
     } else {
         row.measure = Some(BudgetKind::Footprint);
@@ -148,7 +144,7 @@ fn measure(
         }));
         row.peak_committed_bytes = runs.iter().map(|run| run.peak_committed_bytes).max();
         if let Some(budget) = fit.budget_bytes {
-            row.overrun = overrun::of_footprint(&runs, script, budget)?;
+            row.overrun = overrun::of_footprint(&runs, stored, budget)?;
         }
     }
     row.fits = fit.budget_bytes.map(|_| row.overrun.is_none());

@@ -12,18 +12,18 @@ use crate::shared::walk::walk;
 
 /// The first moment, from `first_frame` on, at which the trace's peak is live.
 pub(super) fn find(
-    script: &StoredTrace,
+    stored: &StoredTrace,
     owners: &Owners,
     first_frame: u64,
 ) -> Result<PeakHolders, Error> {
-    let peak_bytes = script.measured().peak_live_bytes;
+    let peak_bytes = stored.measured().peak_live_bytes;
     let mut peak = PeakHolders::default();
-    let place = walk(&mut script.open()?, |_, place, _| {
+    let place = walk(&mut stored.open()?, |_, place, _| {
         if place.live().bytes == peak_bytes && place.frame >= first_frame && place.event > 1 {
             return ControlFlow::Break(());
         }
         peak.event = place.event;
-        peak.frame = script.has_frames().then_some(place.frame.max(first_frame));
+        peak.frame = stored.has_frames().then_some(place.frame.max(first_frame));
 
         ControlFlow::Continue(())
     })?;

@@ -36,14 +36,14 @@ impl TagUsage {
 }
 
 pub(super) fn judge(
-    script: &StoredTrace,
+    stored: &StoredTrace,
     file: &BudgetFile,
     frames: &Range<u64>,
 ) -> Result<Vec<TagBudget>, Error> {
     if file.tags.is_empty() {
         return Ok(Vec::new());
     }
-    let (mut trace, mut usages) = (script.open()?, FxHashMap::<Name, TagUsage>::default());
+    let (mut trace, mut usages) = (stored.open()?, FxHashMap::<Name, TagUsage>::default());
     walk(&mut trace, |event, place, symbols| {
         if let Some((tag, block)) = place.ending(event).and_then(|old| Some((old.tag?, old))) {
             usages.entry(tag).or_default().live -= block.size;
@@ -87,7 +87,7 @@ pub(super) fn judge(
             peak_live_bytes: usage.map_or(0, |usage| usage.peak),
             fits: first_over.is_none(),
             event: first_over.map(|over| over.event),
-            frame: first_over.filter(|_| script.has_frames()).map(|over| over.frame),
+            frame: first_over.filter(|_| stored.has_frames()).map(|over| over.frame),
         }
     };
     Ok(file.tags.iter().map(row).collect())

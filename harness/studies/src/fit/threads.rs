@@ -33,8 +33,8 @@ pub(super) enum ThreadSelection {
 pub(super) struct ThreadNames(Vec<Option<String>>);
 
 impl ThreadNames {
-    pub(super) fn of(script: &StoredTrace) -> Result<Self, Error> {
-        let mut trace = script.open()?;
+    pub(super) fn of(stored: &StoredTrace) -> Result<Self, Error> {
+        let mut trace = stored.open()?;
         trace.read_to_end()?;
         let numbers = 0..trace.summary().started_threads as usize;
         Ok(Self(numbers.map(|n| trace.symbols().thread_name(n).map(str::to_owned)).collect()))

@@ -38,7 +38,7 @@ use crate::shared::command::{Command, Host, Study};
 use crate::shared::error::Error;
 use crate::shared::options::with_libraries;
 use crate::shared::progress::Progress;
-use crate::shared::result::{Stat, machine};
+use crate::shared::result::{Machine, Stat};
 use crate::shared::summary::sum_up;
 use crate::shared::text::nanoseconds;
 use limits::{HuntLimits, LEAST_LIVE_BOUND};
@@ -128,7 +128,7 @@ fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace)
         refusals: scorer.refusals,
         finding: finding.map(|failure| failure.detail.clone()),
         row,
-        machine: machine(),
+        machine: Machine::detect(),
     };
     Ok((hunt, steps::to_trace(&candidate.steps, &options.output)?))
 }

@@ -53,8 +53,8 @@ impl Hunt {
                 "{backend} stalls for {} in one {}, at event {}.",
                 duration(stall.ns),
                 match stall.size {
-                    Some(size) => format!("{} of {}", stall.call, bytes(size)),
-                    None => format!("{} mark", stall.call),
+                    Some(size) => format!("{} of {}", stall.call.name(), bytes(size)),
+                    None => format!("{} mark", stall.call.name()),
                 },
                 count(stall.event)
             ),

@@ -16,7 +16,7 @@ use crate::shared::summary::sum_up;
 pub(crate) struct Loaded {
     /// It times what `play` judges, which may have no calls. Its memory pass covers the whole run,
     /// unless a range of frames was chosen.
-    pub(crate) script: StoredTrace,
+    pub(crate) stored: StoredTrace,
     pub(crate) stat: Stat,
     pub(crate) play: Play,
 }
@@ -32,7 +32,7 @@ pub(crate) fn load(
         let reason = "it has no times to keep to; leave out --pace".into();
         return Err(Error::Unsuitable { name: name.to_owned(), reason });
     }
-    check_room(name, loaded.script.measured().needed_bytes)?;
+    check_room(name, loaded.stored.measured().needed_bytes)?;
     Ok(loaded)
 }
 
@@ -44,7 +44,7 @@ pub(crate) fn read(
 ) -> Result<Loaded, Error> {
     let mut trace = open(name, progress)?;
     let mut finder = PhaseFinder::new(frames);
-    let mut script =
+    let mut stored =
         StoredTrace::new_with(&mut trace, |events| events.iter().for_each(|it| finder.add(it)))?;
     let mut stat = sum_up(name, &trace, &**progress);
     check_coverage(name, &stat.coverage, partial)?;
@@ -56,13 +56,13 @@ pub(crate) fn read(
     attach_phases(&mut stat, &phases, &**progress);
     check_frames(&stat, frames)?;
     match frames {
-        FrameChoice::Range { .. } => script.select(phases.selection)?,
+        FrameChoice::Range { .. } => stored.select(phases.selection)?,
         FrameChoice::Play | FrameChoice::All => {
             let calls = phases.chosen.judged().map(|it| it.allocations + it.frees).sum();
-            script.select_timed(phases.selection.timed, calls);
+            stored.select_timed(phases.selection.timed, calls);
         }
     }
-    Ok(Loaded { script, stat, play: phases.chosen })
+    Ok(Loaded { stored, stat, play: phases.chosen })
 }
 
 pub(crate) fn attach_phases(stat: &mut Stat, phases: &Phases, progress: &dyn Progress) {

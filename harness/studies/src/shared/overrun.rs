@@ -13,7 +13,7 @@ use crate::shared::walk::{made_by, walk};
 /// `None` if the trace completes in a fixed heap of this length.
 pub(crate) fn of_heap(
     replay: &Replay<'_>,
-    script: &StoredTrace,
+    stored: &StoredTrace,
     budget_bytes: u64,
 ) -> Result<Option<Overrun>, Interrupted> {
     let replay = replay.with_heap(budget_bytes);
@@ -29,10 +29,10 @@ pub(crate) fn of_heap(
     let Some(event) = event else {
         return Ok(Some(Overrun { cause: OverrunCause::Refused, ..Overrun::default() }));
     };
-    let mut overrun = scene(script, event)?;
-    let remains = replay.remains()?;
-    overrun.free_bytes = remains.map(|remains| remains.free_bytes);
-    overrun.largest_hole_bytes = remains.map(|remains| remains.largest_bytes);
+    let mut overrun = scene(stored, event)?;
+    let free_space = replay.free_space()?;
+    overrun.free_bytes = free_space.map(|free_space| free_space.free_bytes);
+    overrun.largest_hole_bytes = free_space.map(|free_space| free_space.largest_bytes);
     let unused = budget_bytes.saturating_sub(overrun.live_bytes.unwrap_or(0));
     let has_room = Some(overrun.free_bytes.unwrap_or(unused)) >= overrun.request_bytes;
     overrun.cause = if has_room { OverrunCause::Fragmented } else { OverrunCause::Full };
@@ -42,23 +42,23 @@ pub(crate) fn of_heap(
 /// `None` if every run's footprint stayed within the budget.
 pub(crate) fn of_footprint(
     runs: &[MemoryRun],
-    script: &StoredTrace,
+    stored: &StoredTrace,
     budget_bytes: u64,
 ) -> Result<Option<Overrun>, Interrupted> {
     let highest = runs.iter().max_by_key(|run| run.peak_bytes);
     let Some(run) = highest.filter(|run| run.peak_bytes > budget_bytes) else { return Ok(None) };
     let moment = run.first_above(budget_bytes);
-    let mut overrun = scene(script, moment.map_or(run.peak_event, |moment| moment.event))?;
+    let mut overrun = scene(stored, moment.map_or(run.peak_event, |moment| moment.event))?;
     overrun.footprint_bytes = Some(moment.map_or(run.peak_bytes, |moment| moment.footprint_bytes));
-    let is_full = script.measured().peak_touched_bytes > budget_bytes;
+    let is_full = stored.measured().peak_touched_bytes > budget_bytes;
     overrun.cause = if is_full { OverrunCause::Full } else { OverrunCause::Overhead };
     Ok(Some(overrun))
 }
 
 /// What was asked for at an event, and what was live just before it.
-fn scene(script: &StoredTrace, number: u64) -> Result<Overrun, unheap_replay::Error> {
-    let (mut trace, mut overrun) = (script.open()?, Overrun::default());
-    let owners = Owners::of_script(script)?;
+fn scene(stored: &StoredTrace, number: u64) -> Result<Overrun, unheap_replay::Error> {
+    let (mut trace, mut overrun) = (stored.open()?, Overrun::default());
+    let owners = Owners::of_stored(stored)?;
     let place = walk(&mut trace, |event, place, symbols| {
         if place.event < number {
             return ControlFlow::Continue(());
@@ -66,7 +66,7 @@ fn scene(script: &StoredTrace, number: u64) -> Result<Overrun, unheap_replay::Er
         let block = made_by(event);
         overrun = Overrun {
             event: Some(number),
-            frame: script.has_frames().then_some(place.frame),
+            frame: stored.has_frames().then_some(place.frame),
             thread: Some(event.thread.index() as u64),
             thread_name: symbols.thread_name(event.thread.index()).map(str::to_owned),
             is_realloc: matches!(event.action, Action::Realloc(..)),

@@ -86,8 +86,8 @@ pub(crate) fn walk(
 ) -> Result<TraceState, unheap_trace::Error> {
     let mut place = TraceState::default();
     while let Some(batch) = trace.next_batch()? {
-        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
-            place.event += 1;
+        for (number, event) in batch.numbered() {
+            place.event = number;
             if visit(event, &place, batch.symbols).is_break() {
                 return Ok(place);
             }

@@ -61,12 +61,14 @@ impl<'a> BackendSoak<'a> {
         seed: u64,
         options: &'a Options,
     ) -> Result<Self, Error> {
-        let scripts = || looped_traces.iter().map(|looped| &looped.script);
+        let stored_traces = || looped_traces.iter().map(|looped| &looped.stored);
         // Two laps' blocks overlap, and so do their threads.
-        let ample = HeapSize::Default(scripts().map(|s| 2 * s.default_heap_bytes() as usize).sum());
+        let ample =
+            HeapSize::Default(stored_traces().map(|s| 2 * s.default_heap_bytes() as usize).sum());
         let heap = options.budget_bytes.map_or(ample, |bytes| HeapSize::Exactly(bytes as usize));
-        let threads = scripts().map(|script| 2 * script.peak_threads() as usize + 1).sum();
-        let peak = scripts().map(|script| script.measured().peak_live_bytes).max().unwrap_or(0);
+        let threads = stored_traces().map(|stored| 2 * stored.peak_threads() as usize + 1).sum();
+        let peak =
+            stored_traces().map(|stored| stored.measured().peak_live_bytes).max().unwrap_or(0);
         let mut backend = Self {
             options,
             worker: None,
@@ -154,10 +156,7 @@ impl<'a> BackendSoak<'a> {
     }
 
     fn fail(&mut self, interrupted: Interrupted) -> Result<(), Error> {
-        let failure = match interrupted {
-            Interrupted::Failed(failure) => failure,
-            Interrupted::Error(error) => return Err(error.into()),
-        };
+        let failure = interrupted.into_failure()?;
         self.worker = None;
         (self.base_row.status, self.base_row.failure) = failure_of(None, failure);
         Ok(())

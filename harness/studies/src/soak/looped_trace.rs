@@ -27,7 +27,7 @@ pub(super) struct LoopedTrace {
     pub(super) name: String,
     pub(super) coverage: Coverage,
     /// For a workload, one sample of it.
-    pub(super) script: StoredTrace,
+    pub(super) stored: StoredTrace,
     workload: Option<UnseededWorkload>,
     /// `None` for a workload, which is played whole.
     play: Option<Play>,
@@ -54,7 +54,7 @@ impl LoopedTrace {
     ) -> Result<Self, Error> {
         let workload = without_seed(name);
         let frames = if workload.is_some() { FrameChoice::All } else { options.judged.frames };
-        let Loaded { script, stat, play } =
+        let Loaded { stored, stat, play } =
             load(name, Judged { frames, ..options.judged }, false, progress)?;
         let play = workload.is_none().then_some(play);
         let (mut events, mut leaks) = (1..u64::MAX, Leaks::default());
@@ -62,13 +62,13 @@ impl LoopedTrace {
             let (first, last) = (play.judged().next(), play.judged().next_back());
             events =
                 first.zip(last).map_or(events, |(first, last)| first.events[0]..last.events[1]);
-            let owners = Owners::of_script(&script)?;
-            leaks = leaks::find(script.open()?, play, &owners, &options.accepted_leaks.patterns)?;
+            let owners = Owners::of_stored(&stored)?;
+            leaks = leaks::find(stored.open()?, play, &owners, &options.accepted_leaks.patterns)?;
         }
         let leaked_births = leaks.unaccepted().filter_map(|loss| loss.birth_event).collect();
         let has_clock = stat.duration_ns.is_some_and(|ns| ns > 0);
         let (name, coverage) = (name.to_owned(), stat.coverage);
-        Ok(Self { name, coverage, script, workload, play, events, leaks, leaked_births, has_clock })
+        Ok(Self { name, coverage, stored, workload, play, events, leaks, leaked_births, has_clock })
     }
 
     /// What buffers gain in a lap. A replay of their calls would only take them back and forth.
@@ -82,7 +82,7 @@ impl LoopedTrace {
 
     pub(super) fn open(&self, first_seed: u64, lap: u64) -> Result<Trace, unheap_replay::Error> {
         let Some(UnseededWorkload { spec, own_seed }) = &self.workload else {
-            return self.script.open();
+            return self.stored.open();
         };
         Ok(Trace::workload(&format!(
             "{spec}seed={}",

@@ -134,8 +134,8 @@ impl<'a> Looper<'a> {
             self.trace.take().map_or_else(|| looped.open(self.seed, self.totals.laps), Ok)?;
         let range = looped.events.clone();
         let Some(batch) = trace.next_batch()? else { return self.end_trace(sink) };
-        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
-            self.position.event += 1;
+        for (number, event) in batch.numbered() {
+            self.position.event = number;
             if self.position.event == range.end {
                 return self.end_trace(sink);
             }

@@ -24,9 +24,8 @@ use crate::shared::error::Error;
 use crate::shared::leaks;
 use crate::shared::options::{Workers, with_libraries};
 use crate::shared::phases::FrameChoice;
-use crate::shared::progress::Progress;
 use crate::shared::report::Format;
-use crate::shared::result::machine;
+use crate::shared::result::Machine;
 use crate::shared::text::nanoseconds;
 
 /// How long one back end runs before the next has its turn.
@@ -79,7 +78,7 @@ fn soak(options: &Options, host: &mut dyn Host) -> Result<Soak, Error> {
         traces: looped_traces.iter().map(LoopedTrace::describe).collect(),
         time_ns: nanoseconds(options.time),
         shards: Vec::from_iter(options.shard),
-        machine: machine(),
+        machine: Machine::detect(),
         ..Soak::default()
     };
     looped_traces.iter().for_each(|looped| soak.coverage.include(&looped.name, &looped.coverage));

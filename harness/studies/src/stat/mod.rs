@@ -49,11 +49,11 @@ fn stat(
         return sum_up_in_full(name, trace, frames.unwrap_or_default(), &**progress);
     };
     // A part takes two readings, and a pipe allows one.
-    let script = StoredTrace::new(&mut trace)?;
-    let stat = sum_up_in_full(name, script.open()?, frames, &**progress)?;
+    let stored = StoredTrace::new(&mut trace)?;
+    let stat = sum_up_in_full(name, stored.open()?, frames, &**progress)?;
     check_frames(&stat, frames)?;
     let play = stat.play.clone().unwrap_or_default();
-    Ok(range::narrow(Stat { duration_ns: play.duration_ns(), ..stat }, script.open()?, &play)?)
+    Ok(range::narrow(Stat { duration_ns: play.duration_ns(), ..stat }, stored.open()?, &play)?)
 }
 
 fn sum_up_in_full(
@@ -64,11 +64,10 @@ fn sum_up_in_full(
 ) -> Result<Stat, Error> {
     let mut finder = PhaseFinder::new(frames);
     let (mut tags, mut allocators) = (NameTotals::default(), NameTotals::default());
-    let (mut phases, mut number, mut frame) = (Vec::new(), 0, 0);
+    let (mut phases, mut frame) = (Vec::new(), 0);
     // A walk would keep every live block, which most traces give no reason to.
     while let Some(batch) = trace.next_batch()? {
-        for event in batch.events.iter().filter(|event| event.action != Action::ThreadStart) {
-            number += 1;
+        for (number, event) in batch.numbered() {
             finder.add(event);
             tags.add(&event.action, |block| block.tag);
             allocators.add(&event.action, |block| block.allocator);

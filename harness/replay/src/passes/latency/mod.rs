@@ -6,6 +6,7 @@
 mod observer;
 mod sampling;
 
+use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::time::Duration;
 
@@ -62,14 +63,14 @@ pub struct Latency {
 }
 
 /// One of the slowest calls.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SlowCall {
     /// Its time.
     pub ns: u64,
     /// Its number in the trace, from 1.
     pub event: u64,
-    /// The count of frame marks before it.
-    pub frame: u64,
+    /// The count of frame marks before it, if the trace has any.
+    pub frame: Option<u64>,
     /// What it was.
     pub call: Call,
     /// The size of its block, unless it is a mark.
@@ -80,10 +81,10 @@ pub struct SlowCall {
 
 impl LatencyRuns {
     /// Fails unless the temporary folder has room for the runs of this many back ends.
-    pub fn check_room(script: &StoredTrace, backends: usize) -> Result<(), Error> {
+    pub fn check_room(stored: &StoredTrace, backends: usize) -> Result<(), Error> {
         // A run writes its file while it reads the one before.
         let files = backends as u64 + 1;
-        let needed = script.measured.calls.saturating_mul(DISK_BYTES_PER_CALL * files);
+        let needed = stored.measured.calls.saturating_mul(DISK_BYTES_PER_CALL * files);
         let free = available::available_disk(&tempfile::tempfile().map_err(Error::scratch)?);
         match free.filter(|&free| free < needed) {
             Some(free) => Err(Error::scratch(format!(
@@ -131,11 +132,11 @@ impl Replay<'_> {
         runs: &mut LatencyRuns,
     ) -> Result<TimeRun, Interrupted> {
         let times = if touch { &mut runs.touched } else { &mut runs.bare };
-        let mut timer = RunTimer::after(std::mem::take(times), self.script.measured.calls)
+        let mut timer = RunTimer::after(std::mem::take(times), self.stored.measured.calls)
             .map_err(Error::scratch)?;
         let run = self.time_run(touch, Some(&mut timer))?;
         *times = timer.finish().map_err(Error::scratch)?;
-        if self.samples_latency() && self.script.has_frames() {
+        if self.samples_latency() && self.stored.has_frames() {
             runs.latency.frames = frames_of(&runs.bare.frames, &runs.touched.frames);
         }
         Ok(run)
@@ -154,7 +155,7 @@ impl Replay<'_> {
         runs.minima = Some(observer.finish(&mut runs.latency).map_err(Error::scratch)?);
         if !is_sampled || runs.may_have_moving_stall() {
             let threads =
-                self.script.summary.peak_live_threads.clamp(1, self.replayer.cores as u64);
+                self.stored.summary.peak_live_threads.clamp(1, self.replayer.cores as u64);
             runs.latency.empty_call_max_ns.push(noise::slowest_empty_call(exposure_ns, threads));
         }
         Ok(())
@@ -162,7 +163,7 @@ impl Replay<'_> {
 
     /// Whether only some calls are timed one by one.
     pub fn samples_latency(&self) -> bool {
-        self.script.is_long() && !self.replayer.settings.pace
+        self.stored.is_long() && !self.replayer.settings.pace
     }
 
     fn sample(&self, runs: &mut LatencyRuns) -> Result<RunSampling, Interrupted> {
@@ -174,7 +175,7 @@ impl Replay<'_> {
             self.time_run_for(false, runs)?;
         }
         let slow_runs = runs.slow_runs.get_or_insert_with(|| runs.touched.slow_runs.clone());
-        Ok(RunSampling::sample(slow_runs.clone(), &runs.touched, self.script.measured.calls)
+        Ok(RunSampling::sample(slow_runs.clone(), &runs.touched, self.stored.measured.calls)
             .map_err(Error::scratch)?)
     }
 }
@@ -197,9 +198,9 @@ mod tests {
 
     #[test]
     fn runs_that_would_fill_the_disk_are_refused() {
-        let script = StoredTrace::new(&mut Trace::workload("churn:frames=2").unwrap()).unwrap();
-        assert!(LatencyRuns::check_room(&script, 4).is_ok());
-        let refusal = LatencyRuns::check_room(&script, 1 << 50).unwrap_err().to_string();
+        let stored = StoredTrace::new(&mut Trace::workload("churn:frames=2").unwrap()).unwrap();
+        assert!(LatencyRuns::check_room(&stored, 4).is_ok());
+        let refusal = LatencyRuns::check_room(&stored, 1 << 50).unwrap_err().to_string();
         assert!(refusal.contains("the latency pass needs") && refusal.contains("TMPDIR"));
     }
 }

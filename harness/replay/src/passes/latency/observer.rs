@@ -153,7 +153,8 @@ impl<'a> LatencyObserver<'a> {
             times.record(ns, weight);
             if self.slowest.len() < SLOWEST_KEPT || self.slowest.peek().is_some_and(|s| ns > s.0.ns)
             {
-                let (event, frame) = (planned.event, self.marks);
+                let (event, frame) =
+                    (planned.event, self.replay.stored.has_frames().then_some(self.marks));
                 let size = call.is_counted().then_some(planned.op.size);
                 self.slowest.push(Reverse(SlowCall { ns, event, frame, call, size, touch_ns }));
             }
@@ -192,7 +193,7 @@ impl<'a> LatencyObserver<'a> {
     /// Brings the figures up to date, and returns the minima.
     pub(super) fn finish(mut self, latency: &mut Latency) -> io::Result<File> {
         // What follows the last mark is a frame too, but a trace with no mark has none.
-        if self.replay.script.has_frames() && matches!(self.sampling, RunSampling::All) {
+        if self.replay.stored.has_frames() && matches!(self.sampling, RunSampling::All) {
             self.end_frame();
             for (now, earlier) in self.frames.iter_mut().zip(&latency.frames) {
                 now.calls_ns = now.calls_ns.min(earlier.calls_ns);

@@ -25,7 +25,7 @@ const MOST_ROUNDS: usize = 15;
 
 /// The game with some sites moved, or with none.
 struct TraceVariant {
-    script: StoredTrace,
+    stored: StoredTrace,
     traffic: FxHashMap<Group, HeapTraffic>,
 }
 
@@ -39,7 +39,7 @@ pub(super) fn test(
     };
     analysis.progress.step("learning from the first half", 0, 1);
     let observed = stats::collect(
-        analysis.script.open()?,
+        analysis.stored.open()?,
         &analysis.grouping,
         &analysis.copiers,
         first.clone(),
@@ -80,7 +80,7 @@ pub(super) fn test(
     };
     // Otherwise any difference in time would be noise.
     if moves.keys().any(|group| before.traffic.get(group).is_some_and(|it| it.heap_calls > 0)) {
-        measure(analysis, [&before.script, &after.script], &mut what_if)?;
+        measure(analysis, [&before.stored, &after.stored], &mut what_if)?;
     }
     Ok(Some((trials, what_if)))
 }
@@ -112,9 +112,9 @@ fn rewrite(
     moves: &FxHashMap<Group, AppliedCure>,
     span: &JudgedSpan<'_>,
 ) -> Result<TraceVariant, Error> {
-    let trace = analysis.script.open()?;
+    let trace = analysis.stored.open()?;
     let (mut traffic, mut edges) = (FxHashMap::default(), Vec::new());
-    let mut script = StoredTrace::written(0..u64::MAX, |file| {
+    let mut stored = StoredTrace::written(|file| {
         let out = LiveWriter::new(BufWriter::new(file), trace.origin()).map_err(Error::scratch)?;
         let mut buffers = BufferTracker::new(
             Rewriter::new(out, moves, span.clone()),
@@ -152,22 +152,24 @@ fn rewrite(
     })?;
     let timed: Vec<_> =
         edges.chunks_exact(2).map(|pair| pair[0]..pair[1]).filter(|it| !it.is_empty()).collect();
-    script.select(Selection { events: timed.first().map_or(0, |it| it.start)..u64::MAX, timed })?;
-    Ok(TraceVariant { script, traffic })
+    stored.select(Selection { events: timed.first().map_or(0, |it| it.start)..u64::MAX, timed })?;
+    Ok(TraceVariant { stored, traffic })
 }
 
 fn measure(
     analysis: &Analysis<'_>,
-    scripts: [&StoredTrace; 2],
+    stored_traces: [&StoredTrace; 2],
     what_if: &mut WhatIf,
 ) -> Result<(), Interrupted> {
-    let prepare = |script, spec| analysis.replayer.prepare(script, spec);
+    let prepare = |stored, spec| analysis.replayer.prepare(stored, spec);
     let replays = [
-        prepare(scripts[0], analysis.backend)?,
-        prepare(scripts[1], analysis.backend)?.beside_arena(),
+        prepare(stored_traces[0], analysis.backend)?,
+        prepare(stored_traces[1], analysis.backend)?.beside_arena(),
     ];
-    let floors = [analysis.replayer.floor(scripts[0])?, analysis.replayer.floor(scripts[1])?];
-    let total = |replay: &Replay<'_>, side: usize, touch| match scripts[side].measured().calls {
+    let floors =
+        [analysis.replayer.floor(stored_traces[0])?, analysis.replayer.floor(stored_traces[1])?];
+    let total = |replay: &Replay<'_>, side: usize, touch| match stored_traces[side].measured().calls
+    {
         0 => Ok(0.0),
         calls => replay.time(touch).map(|ns| ns * calls as f64),
     };

@@ -5,15 +5,13 @@ use std::cmp::Reverse;
 use unheap_replay::{LatencyRuns, TotalTimes};
 
 use unheap_backends::{Spec, Traits};
-use unheap_replay as replay;
 use unheap_replay::{
-    FailureKind, FrameCost, Latency, Measured, MemoryRun, OomResult, PageUsage, TimeRun,
+    FailureKind, FrameCost, Latency, MeasuredTotals, MemoryRun, OomResult, PageUsage, TimeRun,
 };
 
 use crate::compare::chart_data::PageMap;
 use crate::compare::result::{
-    FragmentationSplit, FrameTime, Moment, Oom, OomOutcome, Percentiles, Row, Settings, SlowCall,
-    SlowFrame,
+    FragmentationSplit, FrameTime, Oom, OomOutcome, Row, Settings, SlowCall, SlowFrame,
 };
 use crate::compare::series::SeriesBuilder;
 use crate::compare::verdict::{GameTime, HITCH_NS};
@@ -24,7 +22,7 @@ const WORST_FRAMES_KEPT: usize = 10;
 
 pub(super) fn base_row(
     stat: &Stat,
-    measured: Measured,
+    measured: MeasuredTotals,
     spec: &Spec,
     traits: Option<&Traits>,
 ) -> Row {
@@ -99,16 +97,11 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun]) {
     row.uncounted_shared_bytes = Some(run.shared_bytes);
     row.has_background_thread = run.has_background_thread;
     row.page_faults = Some(run.page_faults);
-    let moment = |&replay::Moment { event, touched_bytes, footprint_bytes }| Moment {
-        event,
-        touched_bytes,
-        footprint_bytes,
-    };
-    row.timeline = Some(run.timeline.iter().map(moment).collect());
-    if let Some(census) = run.census.clone().filter(|_| row.peak_touched_bytes > 0) {
+    row.timeline = Some(run.timeline.clone());
+    if let Some(page_usage) = run.page_usage.clone().filter(|_| row.peak_touched_bytes > 0) {
         let PageUsage {
             event, touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, ..
-        } = census;
+        } = page_usage;
         let in_live_pages = touched_bytes + rounding_bytes.unwrap_or(0) + hole_bytes;
         let rest_bytes = run.peak_bytes.saturating_sub(in_live_pages);
         row.fragmentation = Some(run.peak_bytes as f64 / row.peak_touched_bytes as f64 - 1.0);
@@ -119,30 +112,21 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun]) {
             hole_bytes,
             rest_bytes,
         });
-        let bytes = census.page_bytes;
+        let bytes = page_usage.page_bytes;
         row.page_map = Some(PageMap { bytes, cell_bytes, touched_bytes: cells });
     }
 }
 
 pub(super) fn add_latency(row: &mut Row, latency: &Latency, times: &Times, settings: &Settings) {
     let budget_ns = settings.frame_budget_ns;
-    let slow_call = |slow: &replay::SlowCall| SlowCall {
-        ns: slow.ns,
-        touch_ns: slow.touch_ns,
-        call: slow.call.name().to_owned(),
-        size: slow.size,
-        event: slow.event,
-        frame: (!latency.frames.is_empty()).then_some(slow.frame),
-    };
-    let by_call =
-        latency.by_call.iter().map(|&(call, times)| (call.name().into(), percentiles(times)));
-    row.latency_ns = Some(percentiles(latency.calls));
-    row.latency_touched_ns = Some(percentiles(latency.calls_touched));
+    let by_call = latency.by_call.iter().map(|&(call, times)| (call.name().into(), times));
+    row.latency_ns = Some(latency.calls);
+    row.latency_touched_ns = Some(latency.calls_touched);
     row.latency_by_call_ns = Some(by_call.collect());
-    row.latency_runs_ns = Some(latency.raw.iter().copied().map(percentiles).collect());
+    row.latency_runs_ns = Some(latency.raw.clone());
     row.empty_call_max_runs_ns = Some(latency.empty_call_max_ns.clone());
     row.timer_ns = Some(latency.timer_ns);
-    row.slowest_calls = Some(latency.slowest.iter().map(slow_call).collect());
+    row.slowest_calls = Some(latency.slowest.clone());
     let mixed_calls = times.bare.first().map_or(0, TimeRun::mixed_calls).max(1) as f64;
     let lost_per_call = times.median_contention_ns().unwrap_or(0.0) / mixed_calls;
     let frames = |ns: fn(&FrameCost) -> u64| {
@@ -177,11 +161,6 @@ fn frame_time(mut frames: Vec<SlowFrame>, over_budget: Option<u64>) -> Option<Fr
         worst: frames.iter().rev().take(WORST_FRAMES_KEPT).copied().collect(),
         series_ns: Some(peaks.finish()),
     })
-}
-
-fn percentiles(measured: replay::Percentiles) -> Percentiles {
-    let replay::Percentiles { p50, p99, p999, p9999, max } = measured;
-    Percentiles { p50, p99, p999, p9999, max }
 }
 
 pub(super) fn oom(result: OomResult) -> Oom {

@@ -37,7 +37,7 @@ const ROOM_FOR_WASTE: u64 = 4;
 
 pub(crate) struct Benchmark<'a> {
     pub(super) backends: Vec<BackendRuns<'a>>,
-    pub(super) script: &'a StoredTrace,
+    pub(super) stored: &'a StoredTrace,
     pub(super) stat: &'a Stat,
     pub(super) settings: &'a Settings,
     progress: &'a dyn Progress,
@@ -86,18 +86,18 @@ impl BackendRuns<'_> {
 impl<'a> Benchmark<'a> {
     pub(crate) fn new(
         replayer: &'a Replayer,
-        script: &'a StoredTrace,
+        stored: &'a StoredTrace,
         stat: &'a Stat,
         specs: &[Spec],
         settings: &'a Settings,
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
         if settings.passes.contains(&Pass::Latency) {
-            LatencyRuns::check_room(script, specs.len())?;
+            LatencyRuns::check_room(stored, specs.len())?;
         }
         let mut backends = Vec::new();
         for spec in specs {
-            let prepared = separate(replayer.prepare(script, spec))?.map(|replay| {
+            let prepared = separate(replayer.prepare(stored, spec))?.map(|replay| {
                 // The budget alone says whether a fixed heap is long enough.
                 match (settings.budget_bytes, replay.traits().fixed_heap) {
                     (Some(budget), Some(own)) if budget > own as u64 => replay.with_heap(budget),
@@ -106,7 +106,7 @@ impl<'a> Benchmark<'a> {
             });
             let base_row = figures::base_row(
                 stat,
-                script.measured(),
+                stored.measured(),
                 spec,
                 prepared.as_ref().ok().map(Replay::traits),
             );
@@ -119,7 +119,7 @@ impl<'a> Benchmark<'a> {
                 runs: PassRuns::default(),
             });
         }
-        Ok(Self { backends, script, stat, settings, progress })
+        Ok(Self { backends, stored, stat, settings, progress })
     }
 
     /// Does what can be done while other untimed work goes on.
@@ -181,7 +181,7 @@ impl<'a> Benchmark<'a> {
 
     fn confirm_stalls(&mut self) -> Result<(), Error> {
         let rounds =
-            if self.script.is_long() { LATENCY_RUNS - 1 } else { MOST_LATENCY_RUNS - LATENCY_RUNS };
+            if self.stored.is_long() { LATENCY_RUNS - 1 } else { MOST_LATENCY_RUNS - LATENCY_RUNS };
         for round in 0..rounds {
             if !do_stalls_decide(self.stat, &self.rows(), self.settings) {
                 break;
@@ -209,17 +209,17 @@ impl<'a> Benchmark<'a> {
 
     fn run_out_of_memory(&mut self) -> Result<(), Error> {
         let mut cap_bytes = self.settings.oom_cap_bytes;
-        let mut sample = PlaySample::of(self.script, cap_bytes)?;
+        let mut sample = PlaySample::of(self.stored, cap_bytes)?;
         if self.settings.may_lower_oom_cap && sample.blocks_to_fill(cap_bytes) > MANY_BLOCKS {
             cap_bytes /= 4;
-            sample = PlaySample::of(self.script, cap_bytes)?;
+            sample = PlaySample::of(self.stored, cap_bytes)?;
         }
         // One that ran out of memory in a replay has still to show how it behaves then.
         let is_out_of_memory = |failure: &mut RunFailure| failure.kind == FailureKind::OutOfMemory;
         let failures =
             Vec::from_iter(self.backends.iter_mut().map(|it| it.failure.take_if(is_out_of_memory)));
         self.side_by_side(Pass::Oom, 0, 1, |replay, runs| {
-            runs.oom = replay.exhaust(&sample, cap_bytes)?.map(figures::oom);
+            runs.oom = replay.run_out_of_memory(&sample, cap_bytes)?.map(figures::oom);
             Ok(())
         })?;
         for (backend, failure) in self.backends.iter_mut().zip(failures) {
@@ -229,11 +229,11 @@ impl<'a> Benchmark<'a> {
     }
 
     fn budget(&mut self, bytes: u64) -> Result<(), Error> {
-        let script = self.script;
+        let stored = self.stored;
         self.round(Pass::Memory, 0, 1, |replay, runs| {
             runs.overrun = match replay.traits().fixed_heap {
-                Some(_) => overrun::of_heap(replay, script, bytes)?,
-                None => overrun::of_footprint(&runs.memory, script, bytes)?,
+                Some(_) => overrun::of_heap(replay, stored, bytes)?,
+                None => overrun::of_footprint(&runs.memory, stored, bytes)?,
             };
             Ok(())
         })
@@ -266,7 +266,7 @@ impl<'a> Benchmark<'a> {
         let needed_bytes = if pass == Pass::Oom {
             self.settings.oom_cap_bytes
         } else {
-            self.script.measured().needed_bytes
+            self.stored.measured().needed_bytes
         };
         let room =
             available_memory().unwrap_or(0) / needed_bytes.saturating_mul(ROOM_FOR_WASTE).max(1);
@@ -324,9 +324,5 @@ impl<'a> Benchmark<'a> {
 
 /// Takes the errors that stop the job apart from the failures that are results.
 fn separate<T>(result: Result<T, Interrupted>) -> Result<Result<T, RunFailure>, Error> {
-    match result {
-        Ok(value) => Ok(Ok(value)),
-        Err(Interrupted::Failed(failure)) => Ok(Err(failure)),
-        Err(Interrupted::Error(error)) => Err(error.into()),
-    }
+    result.map(Ok).or_else(|interrupted| Ok(Err(interrupted.into_failure()?)))
 }

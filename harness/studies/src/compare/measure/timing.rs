@@ -44,7 +44,7 @@ impl<'a> Benchmark<'a> {
                 .try_for_each(|round| self.time_round(round, rounds, true, u64::MAX));
         }
         let affordable = TIME_BUDGET.div_duration_f64(began.elapsed()).round() as usize;
-        let least = if self.script.is_long() { LEAST_ROUNDS_IF_LONG } else { 1 };
+        let least = if self.stored.is_long() { LEAST_ROUNDS_IF_LONG } else { 1 };
         let (rounds, out_of_reach_ns) =
             (affordable.clamp(least, USUAL_ROUNDS), self.out_of_reach_ns());
         let mut round = 1;

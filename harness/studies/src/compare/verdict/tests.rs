@@ -261,7 +261,7 @@ fn a_stall_that_all_share_hides_no_other() {
         let call = |ns| SlowCall {
             ns,
             touch_ns: 0,
-            call: "alloc".into(),
+            call: unheap_replay::Call::Alloc,
             size: Some(8),
             event: 1,
             frame: None,

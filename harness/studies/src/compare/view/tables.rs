@@ -110,7 +110,7 @@ impl DetailTables<'_> {
             for slow in row.slowest_calls.iter().flatten().take(SLOW_CALLS_SHOWN) {
                 let cells = [
                     Some(label.clone()),
-                    Some(slow.call.clone()),
+                    Some(slow.call.name().into()),
                     slow.size.map(bytes),
                     Some(slow.event.to_string()),
                     slow.frame.map(|frame| frame.to_string()),

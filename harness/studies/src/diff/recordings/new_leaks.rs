@@ -25,8 +25,8 @@ pub(super) fn add(
     options: &Options,
     changes: &mut ChangeList<'_>,
 ) -> Result<(), Error> {
-    let Recording { script, play, owners, .. } = part.recording;
-    let found = leaks::find(script.open()?, play, owners, &options.accepted_leaks.patterns)?;
+    let Recording { stored, play, owners, .. } = part.recording;
+    let found = leaks::find(stored.open()?, play, owners, &options.accepted_leaks.patterns)?;
     leaks::check_accepted(&options.accepted_leaks.patterns, [&found])?;
     let is_unnamed = |name: &str| name.contains("+0x");
     let unnamed_gain: f64 = (sites.all().filter(|(name, _)| is_unnamed(name)))

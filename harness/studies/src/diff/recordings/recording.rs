@@ -15,7 +15,7 @@ use crate::shared::sites::{Hints, Owners, StackSurvey};
 use crate::shared::walk::{made_by, walk};
 
 pub(super) struct Recording {
-    pub(super) script: StoredTrace,
+    pub(super) stored: StoredTrace,
     pub(super) stat: Stat,
     pub(super) play: Play,
     pub(super) owners: Owners,
@@ -54,7 +54,7 @@ impl Recording {
         judged: Judged,
         progress: &Arc<dyn Progress>,
     ) -> Result<Self, Error> {
-        let Loaded { script, stat, play } = read(name, judged, progress)?;
+        let Loaded { stored, stat, play } = read(name, judged, progress)?;
         let (mut survey, mut frames) = (StackSurvey::default(), Vec::<FrameStats>::new());
         let (mut all_sizes, mut judged_sizes) = (SizeCounts::default(), SizeCounts::default());
         let mut peak = LivePeak::default();
@@ -62,7 +62,7 @@ impl Recording {
         let is_range = judged.frames.range().is_some();
         let shutdown = play.of(Phase::Shutdown).next().map_or(u64::MAX, |it| it.events[0]);
         let (mut has_sites, mut shutdown_rise) = (false, LivePeak::default());
-        let mut trace = script.open()?;
+        let mut trace = stored.open()?;
         walk(&mut trace, |event, place, symbols| {
             survey.add(event, symbols);
             let (made, is_judged) = (made_by(event), play.has_event(place.event));
@@ -92,7 +92,7 @@ impl Recording {
         frames.truncate(play.frame_count() as usize);
         let owners = Owners::of(survey, trace.symbols().clone(), &Hints::default());
         Ok(Self {
-            script,
+            stored,
             stat,
             play,
             owners,

@@ -159,9 +159,9 @@ impl PartBlocks {
     fn of(part: &ComparedPart<'_>, hitches: HitchFrames) -> Result<Self, Error> {
         let (mut reading, mut judged) = (Self::default(), 0);
 
-        let Recording { script, play, owners, .. } = part.recording;
+        let Recording { stored, play, owners, .. } = part.recording;
         let last_frame = part.frames.last().map(|frame| frame.number);
-        let end = walk(&mut script.open()?, |event, place, _| {
+        let end = walk(&mut stored.open()?, |event, place, _| {
             if place.event == part.peak.event + 1 {
                 reading.at_peak = BlocksByClass::live_at(place);
             }

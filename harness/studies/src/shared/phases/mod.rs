@@ -131,7 +131,7 @@ impl PhaseFinder {
 
     #[inline]
     pub(crate) fn add(&mut self, event: &Event) {
-        if event.action == Action::ThreadStart {
+        if !event.is_numbered() {
             return;
         }
         let now = self.counter.add(event);

@@ -5,7 +5,6 @@ mod failure;
 mod holder;
 mod leak;
 mod location;
-mod machine;
 mod overrun;
 mod play;
 mod process;
@@ -16,11 +15,11 @@ pub(crate) use failure::{Failure, Pass, Status, failure_of};
 pub(crate) use holder::{Holder, HolderKind};
 pub(crate) use leak::Leak;
 pub(crate) use location::{Location, Wrapper};
-pub(crate) use machine::{Machine, machine};
 pub(crate) use overrun::{Overrun, OverrunCause, on_thread, pass_or_fail, place};
 pub(crate) use play::{Basis, Phase, Play, Stretch};
 pub(crate) use process::{MemoryParts, RecordedProcess};
 pub(crate) use stat::{Gap, NamedBlocks, PhaseMark, Stat};
+pub(crate) use unheap_replay::Machine;
 
 /// Says why a back end's memory was measured at the recorded speed.
 pub(crate) fn background_thread_note(backend: &str) -> String {

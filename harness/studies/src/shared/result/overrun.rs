@@ -50,7 +50,7 @@ impl Overrun {
         let place = place([("event", self.event), ("frame", self.frame)])
             + &on_thread(self.thread, &self.thread_name);
         let moment = format!("at {place}{}, with {live} live", request.unwrap_or_default());
-        let remains = self.free_bytes.zip(self.largest_hole_bytes).map(|(free, hole)| {
+        let free_space = self.free_bytes.zip(self.largest_hole_bytes).map(|(free, hole)| {
             // A near miss must not read as room enough.
             let [free, hole] = [free, hole].map(|size| match self.request_bytes {
                 Some(request) if size < request && bytes(size) == bytes(request) => {
@@ -60,10 +60,10 @@ impl Overrun {
             });
             format!(". It had {free} free, and its largest hole was {hole}")
         });
-        match (self.cause, self.footprint_bytes.map(bytes), remains.unwrap_or_default()) {
+        match (self.cause, self.footprint_bytes.map(bytes), free_space.unwrap_or_default()) {
             (OverrunCause::Refused, ..) => "would not take a heap of that length".to_owned(),
-            (OverrunCause::Full, None, remains) => format!("was full {moment}{remains}"),
-            (_, None, remains) => format!("was fragmented {moment}{remains}"),
+            (OverrunCause::Full, None, free_space) => format!("was full {moment}{free_space}"),
+            (_, None, free_space) => format!("was fragmented {moment}{free_space}"),
             (OverrunCause::Full, Some(footprint), _) => format!(
                 "reached {footprint} {moment}. The trace touches more than the budget, so no \
                  allocator would fit"

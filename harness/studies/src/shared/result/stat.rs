@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use super::coverage::Coverage;
 use super::play::Play;
 use super::process::RecordedProcess;
-use crate::shared::report::Report;
 
 /// The result of `unheap stat`. Sizes are requested bytes.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

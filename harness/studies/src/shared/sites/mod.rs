@@ -70,8 +70,8 @@ pub(crate) struct Owners {
 }
 
 impl Owners {
-    pub(crate) fn of_script(script: &StoredTrace) -> Result<Self, unheap_replay::Error> {
-        Ok(Self::learn(script.open()?, &Hints::default())?)
+    pub(crate) fn of_stored(stored: &StoredTrace) -> Result<Self, unheap_replay::Error> {
+        Ok(Self::learn(stored.open()?, &Hints::default())?)
     }
 
     pub(crate) fn learn(mut trace: Trace, hints: &Hints) -> Result<Self, unheap_trace::Error> {

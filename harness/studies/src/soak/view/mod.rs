@@ -19,7 +19,8 @@ impl Soak {
         let count = shards.len();
         let names = list(shards.iter().map(|it| format!("{}/{}", it.number, it.count)), "and");
         let is_whole = shards.into_iter().eq((1..=count).map(|number| Shard { number, count }));
-        (!is_whole).then(|| format!("This is not each shard once, but {names}."))
+        (!is_whole)
+            .then(|| format!("Some shards are missing or repeated: this result has {names}."))
     }
 
     fn tables(&self) -> Document {
