@@ -11,7 +11,7 @@ use unheap_replay::{
 
 use crate::compare::chart_data::PageMap;
 use crate::compare::result::{
-    FragmentationSplit, FrameTime, Oom, OomOutcome, Row, Settings, SlowCall, SlowFrame,
+    FragmentationSplit, FrameTime, Oom, OomOutcome, Row, Settings, SlowFrame,
 };
 use crate::compare::series::SeriesBuilder;
 use crate::compare::verdict::{GameTime, HITCH_NS};
