@@ -168,7 +168,7 @@ fn a_slowdown_fails_if_its_intervals_are_far_apart() {
 #[test]
 fn a_baseline_that_timed_loading_too_serves_for_memory_and_says_why_not_for_time() {
     let sandbox = Sandbox::new();
-    let arguments = "compare churn:frames=20 -b tlsf --pass time,memory --runs 1";
+    let arguments = "compare churn:frames=20 -b tlsf --pass time,memory --runs 1 --no-huge-pages";
     let mut old = sandbox.json(&format!("{arguments} --frames all"), 0);
     sandbox.write("all.json", old.to_string());
     old["traces"][0].as_object_mut().unwrap().remove("play");

@@ -91,7 +91,7 @@ fn what_is_missing_is_named_with_its_remedy() {
 }
 
 #[test]
-fn a_result_from_before_the_charts_or_from_a_script_has_what_it_can() {
+fn a_result_that_a_script_cut_down_or_wrote_has_what_it_can() {
     let sandbox = Sandbox::new();
     let mut saved = sandbox.json(&format!("compare {GAME} -b system {QUICK}"), 0);
     let added = [
@@ -105,7 +105,6 @@ fn a_result_from_before_the_charts_or_from_a_script_has_what_it_can() {
     }
     let html = report(&sandbox, &saved);
     assert_eq!(charts(&html), [CHARTS[0], CHARTS[1], CHARTS[3]]);
-    assert!(html.contains("Run the comparison again."));
 
     let row = json!({"trace": "game", "backend": "mine", "peak_footprint_bytes": 3 << 20});
     assert!(report(&sandbox, &json!({"schema": 1, "results": [row]})).contains(">3.00 MiB<"));

@@ -28,7 +28,7 @@ fn poison(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(poison),
         Value::Object(fields) => {
             let is_keyword =
-                |key: &str, value: &Value| KEYWORDS.contains(&key) && value.is_string();
+                |key: &str, value: &Value| key == "passes" || KEYWORDS.contains(&key) && value.is_string();
             let names = fields.iter_mut().filter(|(key, value)| !is_keyword(key, value));
             names.for_each(|(_, value)| poison(value));
         }

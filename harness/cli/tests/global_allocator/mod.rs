@@ -62,6 +62,8 @@ fn every_block_of_every_thread_is_recorded_once() {
     assert!(of_size(7004).all(|block| symbols.text(block.allocator.unwrap()) == "scratch"));
 
     let site = symbols.site(of_size(7001).next().unwrap().site.unwrap());
-    let file = symbols.text(site.file.unwrap());
-    assert!(file.contains("library/alloc/src/") && !file.ends_with("/alloc.rs"), "{file}");
+    // A generic may be shared with a part of std that has no line numbers.
+let place = symbols.text(site.file.or(site.function).unwrap());
+assert!(place.contains("alloc/src/") || place.contains("alloc::raw_vec"), "{place}");
+assert!(!place.ends_with("/alloc.rs"), "{place}");
 }
