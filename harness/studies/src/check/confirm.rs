@@ -1,5 +1,5 @@
-//! Makes sure of a leak or a hang, which was shrunk in haste. That can take many seconds, so it goes
-//! on beside the search.
+//! Confirms a leak or a hang, which was shrunk with a low threshold or a short timeout. That can
+//! take many seconds, so it goes on beside the search.
 
 use std::panic::resume_unwind;
 use std::thread::JoinHandle;
@@ -54,7 +54,6 @@ impl Confirmation {
         self.trial.is_finished()
     }
 
-    /// Waits for it.
     pub(super) fn finish(self, session: &mut CheckSession<'_>) -> Result<Confirmed, Error> {
         let Self { suspect, config, trial } = self;
         let verdict = trial.join().unwrap_or_else(|panic| resume_unwind(panic))?;
@@ -77,7 +76,7 @@ impl Confirmation {
             ),
             _ => return Ok(Confirmed::Nothing),
         };
-        session.note(topic, format!("{note}, with these calls repeated: {calls}"));
+        session.notes.insert(topic, format!("{note}, with these calls repeated: {calls}"));
         Ok(Confirmed::Nothing)
     }
 }

@@ -1,4 +1,4 @@
-//! Traces that leave no edge to chance, which a search begins with.
+//! The traces that a search begins with, which try every small size, size class and alignment.
 
 use unheap_check::editable::{EditableTrace, StepAction};
 

@@ -8,11 +8,9 @@ use unheap_check::{Rule, Violation};
 use unheap_replay::Verdict;
 use unheap_trace::Symbols;
 
-use super::confirm::{Confirmation, Confirmed};
-use super::result::CheckFinding;
+use super::confirm::{self, Confirmation, Confirmed};
 use super::session::{CheckSession, Conditions, SHRINKING_OVERTIME};
 use super::shrink::{Shrunk, shrink_suspect};
-use super::{Save, confirm};
 use crate::shared::error::Error;
 
 /// So many events can be followed by eye.
@@ -62,14 +60,6 @@ struct Symptom {
     source: Option<String>,
 }
 
-impl Symptom {
-    fn of(suspect: &Suspect, source: Option<&SourceTrace>) -> Self {
-        let rule = suspect.violation.rule;
-        let needs_starving = suspect.conditions.is_starved && !can_play_past(rule);
-        Self { rule, needs_starving, source: source.map(|source| source.name.clone()) }
-    }
-}
-
 /// A given trace, and its event that broke a rule.
 #[derive(Clone)]
 pub(super) struct SourceTrace {
@@ -100,16 +90,18 @@ impl FoundFault {
         self.events() <= SHORT as u64
     }
 
-    fn is_very_short(&self) -> bool {
-        self.events() <= SHORT as u64 / 2
+    fn rule(&self) -> Rule {
+        self.suspect.violation.rule
     }
 
     fn symptom(&self) -> Symptom {
-        Symptom::of(&self.suspect, self.source.as_ref())
+        let needs_starving = self.suspect.conditions.is_starved && !can_play_past(self.rule());
+        let source = self.source.as_ref().map(|source| source.name.clone());
+        Symptom { rule: self.rule(), needs_starving, source }
     }
 }
 
-struct PendingLeak {
+struct PendingFault {
     confirmation: Confirmation,
     /// As it was before shrinking.
     original: FoundFault,
@@ -118,7 +110,8 @@ struct PendingLeak {
 #[derive(Default)]
 pub(super) struct Findings {
     found: Vec<FoundFault>,
-    pending: Option<PendingLeak>,
+    /// A leak that is being confirmed beside the search.
+    pending: Option<PendingFault>,
     /// False alarms are slow, and must not take most of a search's time.
     leaks_resume: Duration,
     /// The symptom that each shrunk suspect began with.
@@ -126,178 +119,143 @@ pub(super) struct Findings {
     time_shrinking: Duration,
 }
 
-impl Findings {
+impl CheckSession<'_> {
     /// When the newest finding first showed, once there is a short one.
-    pub(super) fn latest(&self) -> Option<Duration> {
-        let latest = self.found.iter().map(|found| found.after).max();
-        latest.filter(|_| self.found.iter().any(FoundFault::is_short))
-    }
-
-    /// The time so far, without what went on shrinking.
-    fn time_searching(&self, session: &CheckSession<'_>) -> Duration {
-        session.start.elapsed().saturating_sub(self.time_shrinking)
+    pub(super) fn latest_finding(&self) -> Option<Duration> {
+        let latest = self.findings.found.iter().map(|found| found.after).max();
+        latest.filter(|_| self.findings.found.iter().any(FoundFault::is_short))
     }
 
     /// Shrinks a suspect and keeps it, unless it adds nothing. Says whether it is known to be real.
     pub(super) fn examine(
         &mut self,
-        session: &mut CheckSession<'_>,
         suspect: Suspect,
         source: Option<SourceTrace>,
     ) -> Result<bool, Error> {
-        let (after, rule) = (session.start.elapsed(), suspect.violation.rule);
+        let (after, rule) = (self.start.elapsed(), suspect.violation.rule);
         let is_searched_leak = rule == Rule::Footprint && source.is_none();
-        if is_searched_leak && (self.pending.is_some() || after < self.leaks_resume) {
+        let is_busy = self.findings.pending.is_some() || after < self.findings.leaks_resume;
+        if is_searched_leak && is_busy {
             return Ok(false);
         }
-        let symptom = Symptom::of(&suspect, source.as_ref());
-        if self.is_explained(&symptom, session) {
+        let original = FoundFault { suspect, source, after, unfinished: None };
+        if self.is_explained(&original.symptom()) {
             return Ok(true);
         }
-        let is_whole = source.as_ref().is_none_or(|source| source.needed_events.is_none());
-        let original = FoundFault { suspect, source, after, unfinished: None };
-        if !is_whole {
-            self.keep(session, original);
+        if original.source.as_ref().is_some_and(|source| source.needed_events.is_some()) {
+            self.keep(original);
             return Ok(true);
         }
         let can_wait = original.source.is_none() && !confirm::is_needed(rule);
-        let most_time = if can_wait { FIRST_SHRINK.min(session.time / 10) } else { Duration::MAX };
-        let time_to_fail = session.last_trial;
+        let most_time = if can_wait { FIRST_SHRINK.min(self.time / 10) } else { Duration::MAX };
+        let time_to_fail = self.last_trial;
         let Shrunk { suspect: shrunk, is_unfinished } =
-            shrink_suspect(session, original.suspect.clone(), time_to_fail, most_time)?;
-        self.time_shrinking += session.start.elapsed() - after;
+            shrink_suspect(self, original.suspect.clone(), time_to_fail, most_time)?;
+        self.findings.time_shrinking += self.start.elapsed() - after;
         if !confirm::is_needed(shrunk.violation.rule) {
-            self.shrunk.push(symptom);
+            self.findings.shrunk.push(original.symptom());
             let unfinished = (can_wait && is_unfinished).then_some(time_to_fail);
-            self.keep(session, FoundFault { suspect: shrunk, unfinished, ..original });
+            self.keep(FoundFault { suspect: shrunk, unfinished, ..original });
             return Ok(true);
         }
-        let confirmation = Confirmation::start(session, shrunk)?;
+        let pending = PendingFault { confirmation: Confirmation::start(self, shrunk)?, original };
         if is_searched_leak {
-            self.pending = Some(PendingLeak { confirmation, original });
+            self.findings.pending = Some(pending);
             return Ok(false);
         }
-        self.conclude(session, confirmation, original)
+        self.conclude(pending)
     }
 
-    fn conclude(
-        &mut self,
-        session: &mut CheckSession<'_>,
-        confirmation: Confirmation,
-        original: FoundFault,
-    ) -> Result<bool, Error> {
-        match confirmation.finish(session)? {
+    fn conclude(&mut self, pending: PendingFault) -> Result<bool, Error> {
+        let PendingFault { confirmation, original } = pending;
+        match confirmation.finish(self)? {
             Confirmed::Fault(suspect) => {
-                self.shrunk.push(Symptom::of(&original.suspect, original.source.as_ref()));
-                self.keep(session, FoundFault { suspect, ..original });
+                self.findings.shrunk.push(original.symptom());
+                self.keep(FoundFault { suspect, ..original });
                 return Ok(true);
             }
-            Confirmed::Cache if Instant::now() < session.end() => {
+            Confirmed::Cache if Instant::now() < self.end() => {
                 let Suspect { trace, conditions, .. } = original.suspect;
-                if let Verdict::Broke(violation) =
-                    session.try_trace(&trace, conditions, Some(session.end()))?
-                {
-                    return self.examine(
-                        session,
-                        Suspect { trace, conditions, violation },
-                        original.source,
-                    );
+                let verdict = self.try_trace(&trace, conditions, Some(self.end()))?;
+                if let Verdict::Broke(violation) = verdict {
+                    return self.examine(Suspect { trace, conditions, violation }, original.source);
                 }
             }
-            _ => self.leaks_resume = 2 * session.start.elapsed() - original.after,
+            _ => self.findings.leaks_resume = 2 * self.start.elapsed() - original.after,
         }
         Ok(false)
     }
 
     /// Takes the outcome of a suspected leak's confirmation, if that has ended.
-    pub(super) fn poll_confirmation(
-        &mut self,
-        session: &mut CheckSession<'_>,
-    ) -> Result<(), Error> {
-        let over = self.pending.take_if(|leak| leak.confirmation.is_over());
-        over.map_or(Ok(()), |leak| {
-            self.conclude(session, leak.confirmation, leak.original).map(drop)
-        })
+    pub(super) fn poll_confirmation(&mut self) -> Result<(), Error> {
+        let over = self.findings.pending.take_if(|leak| leak.confirmation.is_over());
+        over.map_or(Ok(()), |leak| self.conclude(leak).map(drop))
     }
 
-    pub(super) fn await_confirmation(
-        &mut self,
-        session: &mut CheckSession<'_>,
-    ) -> Result<(), Error> {
-        while let Some(PendingLeak { confirmation, original }) = self.pending.take() {
-            self.conclude(session, confirmation, original)?;
+    /// Waits for any confirmation. Then shrinks the findings that the search did not wait for, in
+    /// equal shares of the time left.
+    pub(super) fn finish_examining(&mut self) -> Result<(), Error> {
+        while let Some(leak) = self.findings.pending.take() {
+            self.conclude(leak)?;
         }
-        Ok(())
-    }
-
-    /// Shrinks the findings that the search did not wait for, in equal shares of the time left.
-    pub(super) fn finish_shrinking(&mut self, session: &mut CheckSession<'_>) -> Result<(), Error> {
-        let waiting = self.found.extract_if(.., |found| found.unfinished.is_some());
-        let (mut waiting, end) =
-            (Vec::from_iter(waiting), session.end().max(Instant::now()) + SHRINKING_OVERTIME);
+        let mut waiting: Vec<_> =
+            self.findings.found.extract_if(.., |found| found.unfinished.is_some()).collect();
+        let end = self.end().max(Instant::now()) + SHRINKING_OVERTIME;
         while let Some(found) = waiting.pop() {
             let share = end.saturating_duration_since(Instant::now()) / (waiting.len() as u32 + 1);
             // What the others break stays waived, so that this one does not turn into one of those.
-            let own = found.suspect.violation.rule;
-            let others = self.found.iter().chain(&waiting).map(|it| it.suspect.violation.rule);
-            let others = others.filter(|&rule| rule != own && can_play_past(rule));
-            session.waived = session.options.waived.iter().copied().chain(others).collect();
+            let others = self.findings.found.iter().chain(&waiting).map(FoundFault::rule);
+            let others = others.filter(|&rule| rule != found.rule() && can_play_past(rule));
+            self.waived = self.options.waived.iter().copied().chain(others).collect();
             let time_to_fail = found.unfinished.unwrap_or_default();
-            let suspect = shrink_suspect(session, found.suspect, time_to_fail, share)?.suspect;
-            self.keep(session, FoundFault { suspect, unfinished: None, ..found });
+            let suspect = shrink_suspect(self, found.suspect, time_to_fail, share)?.suspect;
+            self.keep(FoundFault { suspect, unfinished: None, ..found });
         }
         Ok(())
     }
 
-    fn keep(&mut self, session: &mut CheckSession<'_>, mut new: FoundFault) {
-        session.knows_a_hang |= new.suspect.violation.rule == Rule::Hang;
-        let symptom = Symptom::of(&new.suspect, new.source.as_ref());
-        match self.found.iter_mut().find(|old| old.symptom() == symptom) {
+    fn keep(&mut self, new: FoundFault) {
+        self.knows_a_hang |= new.rule() == Rule::Hang;
+        match self.findings.found.iter_mut().find(|old| old.symptom() == new.symptom()) {
             Some(old) if new.events() < old.events() => {
-                new.after = old.after;
-                *old = new;
+                *old = FoundFault { after: old.after, ..new }
             }
             Some(_) => {}
-            None => self.found.push(new),
+            None => self.findings.found.push(new),
         }
     }
 
     /// Whether another suspect with this symptom would only take time from the search.
-    fn is_explained(&self, symptom: &Symptom, session: &CheckSession<'_>) -> bool {
-        let shrunk = self.shrunk.iter().filter(|&other| other == symptom).count();
-        let known = self.found.iter().find(|old| old.symptom() == *symptom);
-        if known.is_some_and(|known| known.source.is_some() || known.is_very_short()) {
+    fn is_explained(&self, symptom: &Symptom) -> bool {
+        let shrunk = self.findings.shrunk.iter().filter(|&other| other == symptom).count();
+        let known = self.findings.found.iter().find(|old| old.symptom() == *symptom);
+        if known.is_some_and(|known| known.source.is_some() || known.events() <= SHORT as u64 / 2) {
             return true;
         }
         // One that shrank to another symptom may yet be a fault of its own.
         let has_had_its_turn = known.is_some() || shrunk > 0;
         // Another suspect often shrinks further, so a long finding has no limit but the time.
         let is_given_up = shrunk >= MOST_SHRINKS && known.is_none_or(FoundFault::is_short);
-        has_had_its_turn && (is_given_up || self.time_shrinking > self.time_searching(session))
+        has_had_its_turn && (is_given_up || 2 * self.findings.time_shrinking > self.start.elapsed())
     }
 
-    /// Has trials play on past what is known of a given trace, or of generated ones.
-    pub(super) fn waive_known(&self, session: &mut CheckSession<'_>, source: Option<&str>) {
-        let known = self.found.iter().map(FoundFault::symptom).filter(|symptom| {
+    /// Waives the rules that a given trace, or generated ones, are known to break.
+    pub(super) fn waive_known(&mut self, source: Option<&str>) {
+        let known = self.findings.found.iter().map(FoundFault::symptom).filter(|symptom| {
             can_play_past(symptom.rule)
                 && symptom.source.as_deref().is_none_or(|name| Some(name) == source)
-                && self.is_explained(symptom, session)
+                && self.is_explained(symptom)
         });
-        let asked = session.options.waived.iter().copied();
-        session.waived = asked.chain(known.map(|symptom| symptom.rule)).collect();
+        let asked = self.options.waived.iter().copied();
+        self.waived = asked.chain(known.map(|symptom| symptom.rule)).collect();
     }
 
     /// The rule with the shortest finding comes first, and a rule's findings are in the order found.
-    pub(super) fn save(
-        mut self,
-        session: &CheckSession<'_>,
-        save: &mut Save<'_>,
-    ) -> Result<Vec<CheckFinding>, Error> {
-        self.found.sort_by_key(FoundFault::events);
-        let rules = Vec::from_iter(self.found.iter().map(|found| found.suspect.violation.rule));
-        self.found.sort_by_key(|found| {
-            (rules.iter().position(|&rule| rule == found.suspect.violation.rule), found.after)
-        });
-        self.found.into_iter().map(|found| found.save(session, save)).collect()
+    pub(super) fn take_findings(&mut self) -> Vec<FoundFault> {
+        let mut found = std::mem::take(&mut self.findings.found);
+        found.sort_by_key(FoundFault::events);
+        let rules = Vec::from_iter(found.iter().map(FoundFault::rule));
+        found.sort_by_key(|it| (rules.iter().position(|&rule| rule == it.rule()), it.after));
+        found
     }
 }

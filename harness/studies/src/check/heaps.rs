@@ -6,7 +6,7 @@ use unheap_check::oracle::{HEAPS, TrialTotals, largest_served};
 use unheap_replay::Verdict;
 use unheap_report::units;
 
-use super::findings::{Findings, Suspect};
+use super::findings::Suspect;
 use super::session::{CheckSession, NoteTopic, TestedHeap};
 use crate::shared::error::Error;
 
@@ -16,12 +16,12 @@ const GROWING_HEAP_BYTES: u64 = 512 << 20;
 const SEVERAL: u64 = 8;
 
 /// Fills in the session's heaps.
-pub(super) fn find(session: &mut CheckSession<'_>, findings: &mut Findings) -> Result<(), Error> {
+pub(super) fn find(session: &mut CheckSession<'_>) -> Result<(), Error> {
     let usual = session.usual_heap_bytes();
     let lengths = if session.has_any_heap() { &HEAPS[..] } else { &[usual] };
     for &bytes in lengths {
         if bytes == usual || accepts(session, bytes)? {
-            let heap = measure(session, findings, bytes)?;
+            let heap = measure(session, bytes)?;
             session.heaps.push(heap);
         }
     }
@@ -34,11 +34,8 @@ fn accepts(session: &mut CheckSession<'_>, bytes: u64) -> Result<bool, Error> {
     match session.try_trace(&EditableTrace::of_blocks(0, 0), plain, None) {
         Ok(Verdict::Passed(_)) => Ok(true),
         Ok(_) => {
-            let length = units::bytes(bytes);
-            session.note(
-                NoteTopic::ShortHeap,
-                format!("it crashed or hung when given a heap of {length}"),
-            );
+            let note = format!("it crashed or hung when given a heap of {}", units::bytes(bytes));
+            session.notes.insert(NoteTopic::ShortHeap, note);
             Ok(false)
         }
         Err(Error::Replay(unheap_replay::Error::Rejected { .. })) => Ok(false),
@@ -46,14 +43,9 @@ fn accepts(session: &mut CheckSession<'_>, bytes: u64) -> Result<bool, Error> {
     }
 }
 
-pub(super) fn measure(
-    session: &mut CheckSession<'_>,
-    findings: &mut Findings,
-    bytes: u64,
-) -> Result<TestedHeap, Error> {
-    let unknown = TestedHeap { bytes, largest: None };
-    let (conditions, is_fixed, waived) =
-        (session.plain(unknown), session.is_fixed(), session.waived);
+pub(super) fn measure(session: &mut CheckSession<'_>, bytes: u64) -> Result<TestedHeap, Error> {
+    let conditions = session.plain(TestedHeap { bytes, largest: None });
+    let (is_fixed, waived) = (session.is_fixed(), session.waived);
     session.waived = waived.with(Rule::Capacity);
     let mut suspect = None;
     // It fails with `None` once there is nothing to be learnt.
@@ -74,12 +66,12 @@ pub(super) fn measure(
     });
     session.waived = waived;
     if let Some(suspect) = suspect {
-        findings.examine(session, suspect, None)?;
-        findings.waive_known(session, None);
+        session.examine(suspect, None)?;
+        session.waive_known(None);
         // Without the largest block, a loss of capacity would go unseen.
         if session.waived.union(waived) != waived {
             session.waived = session.waived.union(waived);
-            return measure(session, findings, bytes);
+            return measure(session, bytes);
         }
     }
     let largest = largest.or_else(|error: Option<Error>| error.map_or(Ok(None), Err))?;

@@ -27,7 +27,6 @@ use crate::shared::error::Error;
 use crate::shared::options::with_libraries;
 use crate::shared::phases::FrameChoice;
 use crate::shared::progress::Progress;
-use findings::Findings;
 use options::Options;
 pub(crate) use result::Check;
 use session::CheckSession;
@@ -80,17 +79,18 @@ fn check(
     let (start, count) = (Instant::now(), sessions.len());
     for (index, mut session) in sessions.into_iter().enumerate() {
         progress.step(&format!("checking {}", session.spec), index, count);
-        session.start_clock(options.time.saturating_sub(start.elapsed()) / (count - index) as u32);
-        let mut findings = Findings::default();
-        heaps::find(&mut session, &mut findings)?;
+        session.start = Instant::now();
+        session.time = options.time.saturating_sub(start.elapsed()) / (count - index) as u32;
+        heaps::find(&mut session)?;
         if traces.is_empty() {
-            search::generated(&mut session, &mut findings)?;
+            search::generated(&mut session)?;
         } else {
-            user_traces::try_all(&traces, &mut session, &mut findings)?;
+            user_traces::try_all(&traces, &mut session)?;
         }
-        findings.await_confirmation(&mut session)?;
-        findings.finish_shrinking(&mut session)?;
-        result.findings.extend(findings.save(&session, save)?);
+        session.finish_examining()?;
+        for found in session.take_findings() {
+            result.findings.push(found.save(&session, save)?);
+        }
         result.notes.extend(session.notes());
         result.results.push(session.summary());
     }

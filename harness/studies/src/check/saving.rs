@@ -35,22 +35,22 @@ impl FoundFault {
                 save(&format!("{}-{hash:08x}.csv", violation.rule.name()), &csv)
             }
         };
-        let place = violation.event.filter(|_| unshrunk.is_none()).map(|event| event - 1);
+        let is_given = unshrunk.is_some();
+        let command = trace.as_ref().map(|trace| command(session, trace, violation.rule, is_given));
+        let place = violation.event.filter(|_| !is_given).map(|event| event - 1);
         Ok(CheckFinding {
             backend: session.spec.to_string(),
             kind: violation.rule.name().to_owned(),
             rule: violation.rule.statement().to_owned(),
             detail: violation.detail,
             events,
-            calls: if unshrunk.is_some() { vec![] } else { calls.listing(LISTED_LINES, &names) },
+            calls: if is_given { vec![] } else { calls.listing(LISTED_LINES, &names) },
             event: place.map(|index| index % length.max(1) + 1),
             repeat: place.map(|index| index / length.max(1) + 1),
             heap_bytes: session.is_fixed().then_some(conditions.heap.bytes),
             threads_at_once: conditions.at_once,
             starved: conditions.is_starved,
-            command: trace
-                .as_deref()
-                .map(|trace| command(session, trace, violation.rule, unshrunk.is_some())),
+            command,
             trace,
             source_event: self.source.as_ref().and_then(|source| source.event),
             source: self.source.map(|source| source.name),

@@ -10,7 +10,7 @@ use unheap_check::editable::EditableTrace;
 use unheap_check::oracle::{LeakThreshold, STARVED_ROOM};
 use unheap_replay::Verdict;
 
-use super::findings::{Findings, Suspect};
+use super::findings::Suspect;
 use super::session::{CheckSession, Conditions, TestedHeap};
 use super::{edges, edits};
 use crate::shared::error::Error;
@@ -27,17 +27,15 @@ const STARVING_SIZES: [u64; 4] = [1_000_000, 200_000, 30_000, 1000];
 /// Three times what the system gives a starved back end.
 const STARVING_BYTES: u64 = 24 << 20;
 
-pub(super) fn generated(
-    session: &mut CheckSession<'_>,
-    findings: &mut Findings,
-) -> Result<(), Error> {
-    sweeps(session, findings)?;
+pub(super) fn generated(session: &mut CheckSession<'_>) -> Result<(), Error> {
+    sweeps(session)?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(session.options.seed);
     let mut shares = TimeShares::default();
-    let is_quiet = |findings: &Findings, now| {
-        findings.latest().is_some_and(|at| now > at + TIME_AFTER_FINDING)
-    };
-    while Instant::now() < session.end() && !is_quiet(findings, session.start.elapsed()) {
+    while Instant::now() < session.end() {
+        let quiet_after = session.latest_finding().map(|after| after + TIME_AFTER_FINDING);
+        if quiet_after.is_some_and(|after| session.start.elapsed() > after) {
+            break;
+        }
         // From a dozen operations to a thousand.
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
         random.fill(&mut bytes[..]);
@@ -47,20 +45,20 @@ pub(super) fn generated(
         if shares.is_ahead(kind) {
             continue;
         }
-        findings.waive_known(session, None);
+        session.waive_known(None);
         let (start, trace) = (Instant::now(), case.calls(room));
         let deadline = session.end().min(start + LONGEST_TRIAL);
         let verdict = session.try_trace(&trace, conditions, Some(deadline))?;
         shares.charge(kind, start.elapsed());
         if let Verdict::Broke(violation) = verdict {
-            findings.examine(session, Suspect { trace, conditions, violation }, None)?;
+            session.examine(Suspect { trace, conditions, violation }, None)?;
         }
-        findings.poll_confirmation(session)?;
+        session.poll_confirmation()?;
     }
     Ok(())
 }
 
-fn sweeps(session: &mut CheckSession<'_>, findings: &mut Findings) -> Result<(), Error> {
+fn sweeps(session: &mut CheckSession<'_>) -> Result<(), Error> {
     let once = conditions_in(session.heaps[session.heaps.len() - 1], session);
     let mut sweeps = vec![
         (edges::every_small_size(), once),
@@ -74,9 +72,7 @@ fn sweeps(session: &mut CheckSession<'_>, findings: &mut Findings) -> Result<(),
         let blocks = |size| EditableTrace::of_blocks(size, STARVING_BYTES / size);
         sweeps.extend(STARVING_SIZES.map(|size| (blocks(size), starved)));
     }
-    sweeps
-        .into_iter()
-        .try_for_each(|(trace, conditions)| sweep(trace, conditions, session, findings))
+    sweeps.into_iter().try_for_each(|(trace, conditions)| sweep(trace, conditions, session))
 }
 
 /// A trial ends at its first fault, so the sweep is played again without that rule or those calls.
@@ -84,23 +80,18 @@ fn sweep(
     mut trace: EditableTrace,
     conditions: Conditions,
     session: &mut CheckSession<'_>,
-    findings: &mut Findings,
 ) -> Result<(), Error> {
     for _ in 0..=MOST_RETRIES {
-        findings.waive_known(session, None);
+        session.waive_known(None);
         let deadline = Instant::now() + session.time / 8;
-        let Verdict::Broke(violation) = session.try_trace(&trace, conditions, Some(deadline))?
-        else {
-            break;
-        };
+        let verdict = session.try_trace(&trace, conditions, Some(deadline))?;
+        let Verdict::Broke(violation) = verdict else { break };
         let (rule, event) = (violation.rule, violation.event);
-        findings.examine(session, Suspect { trace: trace.clone(), conditions, violation }, None)?;
-        findings.waive_known(session, None);
+        session.examine(Suspect { trace: trace.clone(), conditions, violation }, None)?;
+        session.waive_known(None);
         if !session.waived.contains(rule) {
-            let Some(rest) = event.and_then(|event| edits::without_calls_like(&trace, event))
-            else {
-                break;
-            };
+            let rest = event.and_then(|event| edits::without_calls_like(&trace, event));
+            let Some(rest) = rest else { break };
             trace = rest;
         }
     }

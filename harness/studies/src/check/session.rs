@@ -1,17 +1,17 @@
-//! One back end, the trials that it has been through, and its share of the time.
+//! One back end, the trials that it has been through, their findings, and its share of the time.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use unheap_backends::{HeapSize, Spec, Traits};
-use unheap_check::Rules;
 use unheap_check::editable::EditableTrace;
 use unheap_check::oracle::{HEAPS, LeakThreshold, Refusal, Trial, TrialTotals};
-use unheap_check::{Rule, Violation};
+use unheap_check::{Rule, Rules, Violation};
 use unheap_replay::{Calls, TrialConfig, Verdict, available_memory};
 use unheap_report::units;
 
 use super::Options;
+use super::findings::Findings;
 use super::result::CheckedBackend;
 use crate::shared::error::Error;
 use crate::shared::progress::Progress;
@@ -70,9 +70,10 @@ pub(super) struct CheckSession<'a> {
     pub(super) cache_bytes: u64,
     /// How long the latest trial took.
     pub(super) last_trial: Duration,
+    pub(super) findings: Findings,
     trials: u64,
     totals: TrialTotals,
-    notes: BTreeMap<NoteTopic, String>,
+    pub(super) notes: BTreeMap<NoteTopic, String>,
 }
 
 impl<'a> CheckSession<'a> {
@@ -82,33 +83,26 @@ impl<'a> CheckSession<'a> {
         options: &'a Options,
         progress: &'a dyn Progress,
     ) -> Result<Self, Error> {
-        let waived = options.waived.iter().copied().collect();
-        let (heaps, cache_bytes, last_trial, trials, totals, notes) = Default::default();
-        let (traits, start, time) = (None, Instant::now(), options.time);
         let mut session = Self {
             spec,
             options,
             progress,
-            traits,
-            heaps,
-            waived,
+            traits: None,
+            heaps: Vec::new(),
+            waived: options.waived.iter().copied().collect(),
             knows_a_hang: false,
-            start,
-            time,
-            cache_bytes,
-            last_trial,
-            trials,
-            totals,
-            notes,
+            start: Instant::now(),
+            time: options.time,
+            cache_bytes: 0,
+            last_trial: Duration::ZERO,
+            findings: Findings::default(),
+            trials: 0,
+            totals: TrialTotals::default(),
+            notes: BTreeMap::new(),
         };
         let plain = session.plain(TestedHeap { bytes: session.usual_heap_bytes(), largest: None });
         session.traits = session.trial_config(plain, 0, None).run(spec, Calls::Listed(&[]))?.traits;
         Ok(session)
-    }
-
-    /// Starts the clock.
-    pub(super) fn start_clock(&mut self, time: Duration) {
-        (self.start, self.time) = (Instant::now(), time);
     }
 
     pub(super) fn end(&self) -> Instant {
@@ -167,7 +161,7 @@ impl<'a> CheckSession<'a> {
         Ok(self.record(verdict, &config, peak_bytes))
     }
 
-    /// Counts a trial, and says what it comes to.
+    /// Counts a trial. Reaching the memory cap with little live becomes a broken rule.
     pub(super) fn record(
         &mut self,
         verdict: Verdict,
@@ -184,12 +178,10 @@ impl<'a> CheckSession<'a> {
                 let detail = format!("it passed {cap} with {} live", units::bytes(peak_bytes));
                 return Verdict::Broke(Violation::new(Rule::Footprint, detail, event));
             }
-            Verdict::Overflowed(_) => self.note(
-                NoteTopic::Cap,
-                format!(
-                    "some trials were stopped at {cap} resident, as when large blocks are filled"
-                ),
-            ),
+            Verdict::Overflowed(_) => {
+                let note = format!("some trials were stopped at {cap} resident");
+                self.notes.insert(NoteTopic::Cap, note + ", as when large blocks are filled");
+            }
             _ => {}
         }
         verdict
@@ -217,11 +209,6 @@ impl<'a> CheckSession<'a> {
         let memory_cap = written.saturating_mul(4).max(LEAST_CAP).min(machine_cap);
         let heap = HeapSize::Default(heap.bytes as usize);
         TrialConfig { trial, heap, is_starved, timeout, memory_cap, deadline }
-    }
-
-    /// Keeps something for the notes.
-    pub(super) fn note(&mut self, topic: NoteTopic, note: String) {
-        self.notes.insert(topic, note);
     }
 
     pub(super) fn notes(&self) -> Vec<String> {

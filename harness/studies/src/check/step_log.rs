@@ -24,7 +24,7 @@ impl StepLog {
         step.inspect(|&step| self.push(step)).is_some()
     }
 
-    /// The events as an editable trace, without the calls on blocks that were born too early.
+    /// The events as an editable trace, without the calls on blocks that were allocated before them.
     pub(super) fn into_trace(self) -> EditableTrace {
         EditableTrace::new(self.steps)
     }

@@ -10,7 +10,7 @@ use unheap_check::oracle::{self, LeakThreshold};
 use unheap_replay::{Calls, StoredTrace, Verdict};
 use unheap_trace::{Event, Summary, Symbols};
 
-use super::findings::{Findings, SourceTrace, Suspect};
+use super::findings::{SourceTrace, Suspect};
 use super::heaps;
 use super::session::{CheckSession, Conditions, NoteTopic};
 use super::step_log::StepLog;
@@ -75,15 +75,11 @@ impl UserTrace {
     }
 
     /// The plainest and quickest come first.
-    fn conditions(
-        &self,
-        session: &mut CheckSession<'_>,
-        findings: &mut Findings,
-    ) -> Result<Vec<Conditions>, Error> {
+    fn conditions(&self, session: &mut CheckSession<'_>) -> Result<Vec<Conditions>, Error> {
         let mut tested = session.heaps.clone();
         let ample = self.stored.default_heap_bytes();
         if session.has_any_heap() && (session.usual_heap_bytes() + 1..1 << 40).contains(&ample) {
-            tested.push(heaps::measure(session, findings, ample)?);
+            tested.push(heaps::measure(session, ample)?);
         }
         let plain: Vec<_> = tested.iter().rev().map(|&heap| session.plain(heap)).collect();
         let has_one_thread = self.summary.threads <= 1 && !self.first_thread_ends;
@@ -102,31 +98,20 @@ impl UserTrace {
     }
 
     /// The first trial runs to its end, however long it takes.
-    fn try_until(
-        &self,
-        deadline: Instant,
-        session: &mut CheckSession<'_>,
-        findings: &mut Findings,
-    ) -> Result<(), Error> {
-        let all = self.conditions(session, findings)?;
+    fn try_until(&self, deadline: Instant, session: &mut CheckSession<'_>) -> Result<(), Error> {
+        let all = self.conditions(session)?;
         // Those in which a fault ends even the plainest trial.
         let mut dead_heaps = Vec::new();
         for (index, &conditions) in all.iter().enumerate() {
             if dead_heaps.contains(&conditions.heap) {
                 continue;
             }
-            match self.try_under(
-                conditions,
-                Some(deadline).filter(|_| index > 0),
-                session,
-                findings,
-            )? {
+            match self.try_under(conditions, (index > 0).then_some(deadline), session)? {
                 TrialsEnd::CutShort if !conditions.is_starved => dead_heaps.push(conditions.heap),
                 TrialsEnd::OutOfTime => {
-                    let (name, count) = (&self.name, all.len());
-                    session.note(NoteTopic::Trace(name.clone()), format!(
-                        "{name} had {index} of its {count} trials; give it more --time for the rest"
-                    ));
+                    let note = format!("{} had {index} of its {} trials", self.name, all.len());
+                    let topic = NoteTopic::Trace(self.name.clone());
+                    session.notes.insert(topic, note + "; give it more --time for the rest");
                     break;
                 }
                 _ => {}
@@ -141,9 +126,8 @@ impl UserTrace {
         conditions: Conditions,
         deadline: Option<Instant>,
         session: &mut CheckSession<'_>,
-        findings: &mut Findings,
     ) -> Result<TrialsEnd, Error> {
-        findings.waive_known(session, Some(&self.name));
+        session.waive_known(Some(&self.name));
         loop {
             let peak = self.summary.peak_live_bytes;
             let violation = match session.try_calls(self.calls(), peak, conditions, deadline)? {
@@ -152,11 +136,11 @@ impl UserTrace {
                 _ => return Ok(TrialsEnd::Played),
             };
             let (suspect, source) = self.suspect(session, conditions, violation)?;
-            if !findings.examine(session, suspect, Some(source))? {
+            if !session.examine(suspect, Some(source))? {
                 return Ok(TrialsEnd::Played);
             }
             let before = session.waived;
-            findings.waive_known(session, Some(&self.name));
+            session.waive_known(Some(&self.name));
             session.waived = session.waived.union(before);
             if session.waived == before {
                 return Ok(TrialsEnd::CutShort);
@@ -173,12 +157,8 @@ impl UserTrace {
         let events = self.summary.events;
         let needed = violation.event.filter(|_| !conditions.at_once).unwrap_or(events).min(events);
         let event = violation.event.map(|event| (event - 1) % events + 1);
-        let mut source = SourceTrace {
-            name: self.name.clone(),
-            symbols: Rc::clone(&self.symbols),
-            event,
-            needed_events: None,
-        };
+        let (name, symbols) = (self.name.clone(), Rc::clone(&self.symbols));
+        let mut source = SourceTrace { name, symbols, event, needed_events: None };
         let TraceStart { trace, left_out } = self.start(needed)?;
         let is_whole = needed <= StepLog::MOST_EVENTS as u64;
         // The added frees come after the trace's events, and shift those of any repeat.
@@ -217,13 +197,9 @@ struct TraceStart {
 }
 
 /// Each has an equal share of the time that is left.
-pub(super) fn try_all(
-    traces: &[UserTrace],
-    session: &mut CheckSession<'_>,
-    findings: &mut Findings,
-) -> Result<(), Error> {
+pub(super) fn try_all(traces: &[UserTrace], session: &mut CheckSession<'_>) -> Result<(), Error> {
     traces.iter().enumerate().try_for_each(|(index, trace)| {
         let share = session.end().saturating_duration_since(Instant::now());
-        trace.try_until(Instant::now() + share / (traces.len() - index) as u32, session, findings)
+        trace.try_until(Instant::now() + share / (traces.len() - index) as u32, session)
     })
 }
