@@ -58,7 +58,7 @@ pub(super) fn expand(pattern: Pattern, limits: &HuntLimits) -> Candidate {
         is_alive: vec![false; limits.threads as usize],
         thread: 0,
         live: 0,
-        born: 0,
+        next_block: 0,
     };
     let mut op_totals = Vec::new();
     for stage in &pattern.stages {
@@ -90,7 +90,7 @@ struct Expander {
     is_alive: Vec<bool>,
     thread: u32,
     live: u64,
-    born: u64,
+    next_block: u64,
 }
 
 #[derive(Default)]
@@ -146,13 +146,11 @@ impl Expander {
             if self.is_over() || !fits {
                 break;
             }
-            let block = self.born;
-            (self.live, self.born) = (self.live + size, block + 1);
+            let block = self.next_block;
+            (self.live, self.next_block) = (self.live + size, block + 1);
             self.groups[group].members.push(GroupBlock { block, size, align });
-            self.push(
-                StepAction::Alloc { block, size, align, zeroed, lifetime: Lifetime::Heap },
-                size,
-            );
+            let lifetime = Lifetime::Heap;
+            self.push(StepAction::Alloc { block, size, align, zeroed, lifetime }, size);
             let sizes = totals.sizes[index].get_or_insert(size..=size);
             *sizes = size.min(*sizes.start())..=size.max(*sizes.end());
         }

@@ -24,21 +24,19 @@ mod tests;
 mod view;
 mod work_budget;
 
-use std::sync::Arc;
 use std::time::Instant;
 
-use unheap_check::editable::{Step, StepAction};
+use unheap_check::editable::StepAction;
 use unheap_replay::{FailureKind, Interrupted, Replayer, Settings, StoredTrace, available_memory};
 use unheap_report::units;
 use unheap_trace::Trace;
 
 use crate::compare;
-use crate::compare::Row;
 use crate::shared::command::{Command, Host, Study};
 use crate::shared::error::Error;
 use crate::shared::options::with_libraries;
 use crate::shared::progress::Progress;
-use crate::shared::result::{Machine, Stat};
+use crate::shared::result::Machine;
 use crate::shared::summary::sum_up;
 use crate::shared::text::nanoseconds;
 use limits::{HuntLimits, LEAST_LIVE_BOUND};
@@ -68,14 +66,14 @@ impl Study for Options {
 
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Hunt> {
         host.check_trace_output(self.output.as_ref())?;
-        let (result, mut trace) = hunt(self, &host.progress())?;
+        let (result, mut trace) = hunt(self, &*host.progress())?;
         host.save_trace(self.output.as_ref(), &mut trace);
         Ok(result)
     }
 }
 
 /// Searches for the worst trace, shrinks it, and measures it afresh.
-fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace), Error> {
+fn hunt(options: &Options, progress: &dyn Progress) -> Result<(Hunt, Trace), Error> {
     let began = Instant::now();
     let Options { ref backend, goal, seed, .. } = *options;
     let (schedule, cap) = (Schedule::new(options.time), memory_cap(options.live_bound_bytes)?);
@@ -94,7 +92,7 @@ fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace)
         most_footprint: cap / 8 * 5,
         began,
         schedule,
-        progress: &**progress,
+        progress,
         trials: 0,
         refusals: None,
     };
@@ -112,7 +110,10 @@ fn hunt(options: &Options, progress: &Arc<dyn Progress>) -> Result<(Hunt, Trace)
     }
     let WorstCase { candidate, trial } = shrink::shrink(&mut scorer, &limits, worst, schedule)?;
 
-    let (row, stat) = measure(&replayer, &candidate.steps, options, &**progress)?;
+    let mut trace = steps::to_trace(&candidate.steps, &options.output)?;
+    let stored = StoredTrace::new(&mut trace)?;
+    let stat = sum_up(&options.output, &trace, progress);
+    let row = compare::measure_one(&replayer, &stored, &stat, backend, goal.pass(), progress)?;
     let finding = first_failure.as_ref().or(trial.score.failure());
     let hunt = Hunt {
         goal,
@@ -154,9 +155,8 @@ fn limits(replayer: &Replayer, options: &Options) -> Result<HuntLimits, Error> {
         Err(Interrupted::Error(error)) => return Err(error.into()),
     };
     if traits.as_ref().is_some_and(|traits| !traits.has_memory) {
-        return Err(
-            options.unsuitable("it has no memory to fragment or stall on; name an allocator")
-        );
+        let reason = "it has no memory to fragment or stall on; name an allocator";
+        return Err(options.unsuitable(reason));
     }
     // A heap that is simply full tells nothing.
     let heap_room = options.backend.heap_bytes().map_or(u64::MAX, |bytes| bytes as u64 / 2);
@@ -166,25 +166,4 @@ fn limits(replayer: &Replayer, options: &Options) -> Result<HuntLimits, Error> {
     }
     let is_thread_safe = traits.is_some_and(|traits| traits.thread_safe);
     Ok(HuntLimits::new(options.goal, options.live_bound_bytes.min(heap_room), is_thread_safe))
-}
-
-/// What `compare` makes of the trace in the goal's pass.
-fn measure(
-    replayer: &Replayer,
-    steps: &[Step],
-    options: &Options,
-    progress: &dyn Progress,
-) -> Result<(Row, Stat), Error> {
-    let mut trace = steps::to_trace(steps, &options.output)?;
-    let stored = StoredTrace::new(&mut trace)?;
-    let stat = sum_up(&options.output, &trace, progress);
-    let row = compare::measure_one(
-        replayer,
-        &stored,
-        &stat,
-        &options.backend,
-        options.goal.pass(),
-        progress,
-    )?;
-    Ok((row, stat))
 }

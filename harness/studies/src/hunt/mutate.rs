@@ -108,7 +108,7 @@ impl PatternGenerator<'_> {
         self.edit(ops, new, MOST_OPS);
     }
 
-    fn stage_of<'r>(&mut self, pattern: &'r Pattern) -> &'r Stage {
+    fn stage_of<'p>(&mut self, pattern: &'p Pattern) -> &'p Stage {
         &pattern.stages[self.random.index(pattern.stages.len())]
     }
 

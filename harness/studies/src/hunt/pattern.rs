@@ -51,7 +51,6 @@ pub(super) enum PatternAction {
     Frame,
 }
 
-/// A kind of block.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct BlockKind {
     pub(super) group: usize,
@@ -97,15 +96,11 @@ pub(super) enum ChoiceOrder {
 impl Pattern {
     /// A count of the things that a reader has to take in.
     pub(super) fn complexity(&self) -> usize {
-        let of_op = |op: &PatternOp| {
-            let kinds = match &op.action {
-                PatternAction::Allocate { kinds, .. } => {
-                    kinds.iter().map(BlockKind::complexity).sum()
-                }
-                _ => 0,
-            };
-            2 + usize::from(op.thread != 0) + kinds
+        let of_kinds = |action: &PatternAction| match action {
+            PatternAction::Allocate { kinds, .. } => kinds.iter().map(BlockKind::complexity).sum(),
+            _ => 0_usize,
         };
+        let of_op = |op: &PatternOp| 2 + usize::from(op.thread != 0) + of_kinds(&op.action);
         let of_stage = |stage: &Stage| {
             1 + usize::from(stage.threads > 1) + stage.ops.iter().map(of_op).sum::<usize>()
         };

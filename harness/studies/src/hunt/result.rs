@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::compare::Row;
-use crate::shared::result::Machine;
-use crate::shared::result::Pass;
+use crate::shared::result::{Machine, Pass};
 
 /// With less live, a ratio would tell of start-up costs and not of fragmentation.
 pub(crate) const FAIR_LIVE_BYTES: u64 = 8 << 20;

@@ -37,7 +37,7 @@ pub(super) fn search(
 ) -> Result<Option<WorstCase>, Error> {
     let budget = WorkBudget::new(limits.most_work, schedule.usual_run());
     let generator =
-        PatternGenerator { random: SearchRandom::new(seed), limits, budget: budget.work() };
+        PatternGenerator { random: SearchRandom::new(seed), limits, budget: budget.work };
     let (elites, waiting, seen) = Default::default();
     let mut search = Search { scorer, schedule, generator, budget, elites, waiting, seen };
     loop {
@@ -53,8 +53,8 @@ pub(super) fn search(
     }
 }
 
-struct Search<'a, J> {
-    scorer: &'a mut J,
+struct Search<'a, S> {
+    scorer: &'a mut S,
     schedule: Schedule,
     generator: PatternGenerator<'a>,
     budget: WorkBudget,
@@ -96,10 +96,10 @@ impl Shape {
     }
 }
 
-impl<J: Scorer> Search<'_, J> {
+impl<S: Scorer> Search<'_, S> {
     fn next_pattern(&mut self, share: f64) -> Pattern {
         let has_risen = self.budget.rise(share);
-        self.generator.budget = self.budget.work();
+        self.generator.budget = self.budget.work;
         if has_risen && share >= RANDOM_STARTS {
             (0..self.elites.len().min(2)).rev().for_each(|rank| self.queue_growth(rank));
         }
@@ -110,11 +110,10 @@ impl<J: Scorer> Search<'_, J> {
         if self.elites.is_empty() || share < RANDOM_STARTS || random.one_in(5) {
             return self.generator.pattern();
         }
-        // The field narrows as time runs out.
-        let field = (self.elites.len() as f64 * (1.0 - share))
-            .max(3.0)
-            .min(self.elites.len() as f64) as u64;
-        let parent = &self.elites[random.skewed(1..=field) as usize - 1];
+        // Ever fewer of the elites breed as time runs out.
+        let count = self.elites.len() as f64;
+        let breeders = (count * (1.0 - share)).max(3.0).min(count) as u64;
+        let parent = &self.elites[random.skewed(1..=breeders) as usize - 1];
         let mate = &self.elites[random.index(self.elites.len())];
         self.generator.child(&parent.pattern, &mate.pattern)
     }
@@ -150,9 +149,9 @@ impl<J: Scorer> Search<'_, J> {
             match trial.score {
                 Score::Failed(_) => return Ok(Some(WorstCase { candidate, trial })),
                 Score::TooLarge if self.scorer.now() < self.schedule.time => {
-                    let served =
-                        trial.event.map_or(own_steps.len() / 2, |event| event as usize - 1);
-                    let length = served.min(own_steps.len()) * (CUTS + 1 - cut) / (CUTS + 1);
+                    let own = own_steps.len();
+                    let served = trial.event.map_or(own / 2, |event| event as usize - 1);
+                    let length = served.min(own) * (CUTS + 1 - cut) / (CUTS + 1);
                     pattern = Pattern { length, ..candidate.pattern };
                     continue;
                 }

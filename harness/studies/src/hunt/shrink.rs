@@ -29,21 +29,15 @@ const WORTHWHILE_CUT: usize = 4;
 pub(super) fn shrink(
     scorer: &mut impl Scorer,
     limits: &HuntLimits,
-    worst: WorstCase,
+    best: WorstCase,
     schedule: Schedule,
 ) -> Result<WorstCase, Error> {
-    let threshold = match worst.trial.score {
+    let threshold = match best.trial.score {
         Score::Figure(figure) => figure * (KEPT - scorer.noise()),
         _ => f64::INFINITY,
     };
-    let mut shrinker = WorstCaseShrinker {
-        scorer,
-        limits,
-        best: worst,
-        threshold,
-        schedule,
-        rejected: FxHashSet::default(),
-    };
+    let rejected = FxHashSet::default();
+    let mut shrinker = WorstCaseShrinker { scorer, limits, best, threshold, schedule, rejected };
     shrinker.cut_tail()?;
     while shrinker.simplify()? {
         shrinker.cut_tail()?;
@@ -55,8 +49,8 @@ pub(super) fn shrink(
     Ok(if is_worth_it { shrinker.best } else { as_described })
 }
 
-struct WorstCaseShrinker<'a, J> {
-    scorer: &'a mut J,
+struct WorstCaseShrinker<'a, S> {
+    scorer: &'a mut S,
     limits: &'a HuntLimits,
     best: WorstCase,
     threshold: f64,
@@ -64,7 +58,7 @@ struct WorstCaseShrinker<'a, J> {
     rejected: FxHashSet<u64>,
 }
 
-impl<J: Scorer> WorstCaseShrinker<'_, J> {
+impl<S: Scorer> WorstCaseShrinker<'_, S> {
     fn cut_tail(&mut self) -> Result<(), Error> {
         let WorstCase { candidate, trial } = &self.best;
         if let Some(event) = trial.event.filter(|_| self.has_time()) {

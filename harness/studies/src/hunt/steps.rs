@@ -1,4 +1,4 @@
-//! Keeps a candidate's steps within the limits on live bytes. Blocks are numbered in order of birth.
+//! Keeps a candidate's steps within the limits on live bytes. Blocks are numbered from 0, in order.
 
 use std::ops::Range;
 

@@ -44,7 +44,7 @@ impl<F: Fn(&[Step]) -> (Score, Option<u64>)> Scorer for Model<F> {
         0.0
     }
 
-    fn trial(&mut self, steps: &[Step], _bar: f64, deadline: Duration) -> Result<ScoredRun, Error> {
+    fn trial(&mut self, steps: &[Step], _: f64, deadline: Duration) -> Result<ScoredRun, Error> {
         let needed = Duration::from_millis(50) + self.time_per_call * steps.len() as u32;
         let allowed = deadline.saturating_sub(self.now).min(Schedule::new(MINUTE).longest_run());
         let run_time = needed.min(allowed);
@@ -128,12 +128,10 @@ fn shrinking_keeps_the_figure_and_drops_the_rest() {
 #[test]
 fn a_crash_ends_the_search_and_is_shrunk_to_its_cause() {
     let crashes_on_a_realloc_after_a_free = |steps: &[Step]| {
-        let numbered = (1..)
-            .zip(steps)
-            .skip_while(|(_, step)| !matches!(step.action, StepAction::Free { .. }));
-        let mut reallocs =
-            numbered.filter(|(_, step)| matches!(step.action, StepAction::Realloc { .. }));
-        let Some((event, _)) = reallocs.next() else { return pools(steps) };
+        let is_free = |step: &Step| matches!(step.action, StepAction::Free { .. });
+        let mut later = (1..).zip(steps).skip_while(|(_, step)| !is_free(step));
+        let realloc = later.find(|(_, step)| matches!(step.action, StepAction::Realloc { .. }));
+        let Some((event, _)) = realloc else { return pools(steps) };
         let failure = RunFailure {
             kind: FailureKind::Crashed,
             detail: String::new(),

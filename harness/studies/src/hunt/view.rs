@@ -120,9 +120,8 @@ impl Hunt {
             ));
         }
         if self.slowest_call().is_some_and(|call| call.event == 1) {
-            notes.push(
-                "That is its first call, which starts it up. Nothing found was slower.".into(),
-            );
+            let note = "That is its first call, which starts it up. Nothing found was slower.";
+            notes.push(note.into());
         }
         if self.row.has_unseen_memory() {
             let note = "Its footprint cannot be all that it uses, so the figure is too low. Its \

@@ -15,7 +15,7 @@ const SAMPLE: usize = 6;
 const SLOWDOWN: u32 = 3;
 
 pub(super) struct WorkBudget {
-    work: u64,
+    pub(super) work: u64,
     most_work: u64,
     /// The longest that one run should take.
     tolerable: Duration,
@@ -25,10 +25,6 @@ pub(super) struct WorkBudget {
 impl WorkBudget {
     pub(super) fn new(most_work: u64, tolerable: Duration) -> Self {
         Self { work: FIRST, most_work, tolerable, run_times: Vec::new() }
-    }
-
-    pub(super) fn work(&self) -> u64 {
-        self.work
     }
 
     pub(super) fn record(&mut self, trial: &ScoredRun) {
