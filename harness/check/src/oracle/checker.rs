@@ -11,12 +11,15 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use unheap_backends::{Lifetime, Request};
 use unheap_trace::{Action, Block};
 
-use super::calls::ThreadCalls;
+use super::calls::{AllocatorUnderTest, ThreadCalls};
 use super::fill::{self, FillPattern, Mismatch};
 use super::shadow_map::{CheckedBlock, ShadowMap};
 use super::{Activity, Trial, TrialHost};
 use crate::sizes::{IMPOSSIBLE_BYTES, MAX_WRITTEN_BYTES};
 use crate::violation::{Rule, Violation};
+
+/// The slot of a block that tests the capacity.
+const PROBE_SLOT: usize = usize::MAX;
 
 /// The trial is over, and the checker has the reason.
 #[derive(Clone, Copy)]
@@ -34,7 +37,7 @@ pub(super) struct CallId {
 pub(super) struct Checker<'a> {
     pub(super) trial: &'a Trial,
     pub(super) host: &'a dyn TrialHost,
-    pub(super) region: Option<Range<usize>>,
+    pub(super) tested: &'a AllocatorUnderTest<'a>,
     shadow_map: Option<Mutex<ShadowMap>>,
     pub(super) violation: OnceLock<Violation>,
     pub(super) has_served: AtomicBool,
@@ -44,13 +47,13 @@ impl<'a> Checker<'a> {
     pub(super) fn new(
         trial: &'a Trial,
         host: &'a dyn TrialHost,
-        region: Option<Range<usize>>,
+        tested: &'a AllocatorUnderTest<'a>,
     ) -> Self {
         let mut shadow_map = ShadowMap::default();
         shadow_map.pages = (trial.effort > 0 && host.footprint().is_none()).then(Default::default);
         let shadow_map = (!trial.at_once).then(|| Mutex::new(shadow_map));
         let (violation, has_served) = Default::default();
-        Self { trial, host, region, shadow_map, violation, has_served }
+        Self { trial, host, tested, shadow_map, violation, has_served }
     }
 
     /// Does nothing while threads run at once.
@@ -101,7 +104,7 @@ impl<'a> Checker<'a> {
         calls: &mut dyn ThreadCalls,
         layout: Layout,
     ) -> Result<bool, Stop> {
-        let id = CallId { event: 0, slot: CallId::PROBE, is_added: true };
+        let id = CallId { event: 0, slot: PROBE_SLOT, is_added: true };
         let mut check = CallCheck { checker: self, calls, id };
         // SAFETY: the only thread frees the block that it has just made.
         unsafe {
@@ -214,32 +217,23 @@ impl CallCheck<'_> {
         start: NonNull<u8>,
         request: Request,
     ) -> Result<CheckedBlock, Stop> {
-        let (address, size, align) =
-            (start.addr().get(), request.layout.size(), request.layout.align());
-        let name = self.id;
+        let (name, size, align) = (self.id, request.layout.size(), request.layout.align());
         if !self.checker.has_served.load(Relaxed) {
             self.checker.has_served.store(true, Relaxed);
             self.checker.host.limit_memory();
         }
-        if !address.is_multiple_of(align) {
-            let past = address % align;
+        if let past @ 1.. = start.addr().get() % align {
             self.broke(Rule::Alignment, format!("{name} is {past} past a multiple of {align}"))?;
         }
-        let mut block = CheckedBlock {
-            start,
-            request,
-            usable: size,
-            fill: FillPattern::of_event(self.id.event),
-        };
+        let fill = FillPattern::of_event(self.id.event);
+        let mut block = CheckedBlock { start, request, usable: size, fill };
         self.check_bounds(&block, Rule::Containment, Rule::Overlap)?;
         // SAFETY: the block has just been made.
         let usable = unsafe { self.calls.usable_size(start, request) };
         match usable.filter(|_| !self.checker.trial.waived.contains(Rule::UsableSize)) {
             Some(usable) if usable < size => {
-                self.broke(
-                    Rule::UsableSize,
-                    format!("{name} of {size} bytes is said to hold {usable}"),
-                )?;
+                let detail = format!("{name} of {size} bytes is said to hold {usable}");
+                self.broke(Rule::UsableSize, detail)?;
             }
             Some(usable) if usable > size => {
                 block.usable = usable;
@@ -260,20 +254,17 @@ impl CallCheck<'_> {
         overlapping: Rule,
     ) -> Result<(), Stop> {
         let (name, start, length) = (self.id, block.address(), block.usable);
-        let heap = self.checker.region.clone().unwrap_or(0..isize::MAX as usize);
+        let heap = self.checker.tested.region.clone().unwrap_or(0..isize::MAX as usize);
         if start < heap.start || start.checked_add(length).is_none_or(|end| end > heap.end) {
             let offset = start.wrapping_sub(heap.start) as isize;
-            let detail = match self.checker.region {
+            let detail = match self.checker.tested.region {
                 Some(_) => format!("at offset {offset} of a heap of {}", heap.len()),
                 None => "that run past the end of memory".to_owned(),
             };
             self.broke(outside, format!("{name} has {length} bytes {detail}"))?;
         }
-        let Some((slot, other)) =
-            self.checker.with_shadow_map(|map| map.overlapping(block)).flatten()
-        else {
-            return Ok(());
-        };
+        let overlapped = self.checker.with_shadow_map(|map| map.overlapping(block));
+        let Some((slot, other)) = overlapped.flatten() else { return Ok(()) };
         let is_in_slack = start >= other.address() + other.size();
         let offset = start.wrapping_sub(other.address()) as isize;
         let others = if is_in_slack { other.usable } else { other.size() };
@@ -303,16 +294,10 @@ impl CallCheck<'_> {
         offsets: impl Iterator<Item = Range<usize>>,
     ) -> Result<(), Stop> {
         // SAFETY: the offsets are in a live block.
-        let Some(Mismatch { offset, found, expected }) =
-            (unsafe { fill.first_mismatch(start, offsets) })
-        else {
-            return Ok(());
-        };
-        let name = self.id;
-        self.broke(
-            rule,
-            format!("{when}byte {offset} of {name} is {found:#04x} and not {expected:#04x}"),
-        )
+        let mismatch = unsafe { fill.first_mismatch(start, offsets) };
+        let Some(Mismatch { offset, found, expected }) = mismatch else { return Ok(()) };
+        let byte = format!("byte {offset} of {}", self.id);
+        self.broke(rule, format!("{when}{byte} is {found:#04x} and not {expected:#04x}"))
     }
 
     fn note_refused(&self, layout: Layout) {
@@ -338,13 +323,8 @@ impl CallCheck<'_> {
 impl std::fmt::Display for CallId {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self.slot {
-            Self::PROBE => f.write_str("a block made after the last event"),
+            PROBE_SLOT => f.write_str("a block made after the last event"),
             slot => write!(f, "#{slot}"),
         }
     }
-}
-
-impl CallId {
-    /// The slot of a block that tests the capacity.
-    const PROBE: usize = usize::MAX;
 }

@@ -10,7 +10,7 @@ use std::thread::{Builder, Scope, ScopedJoinHandle};
 
 use unheap_trace::{Action, Event, Lifetime, Slot};
 
-use super::calls::{AllocatorUnderTest, ThreadCalls};
+use super::calls::ThreadCalls;
 use super::checker::{CallId, Stop};
 use super::executor::{Executor, QueuedCall};
 use super::fill::work_units;
@@ -46,7 +46,6 @@ struct SlotPlan {
 pub(super) struct Dispatcher<'scope, 'env> {
     scope: &'scope Scope<'scope, 'env>,
     executor: &'env Executor<'env>,
-    tested: &'env AllocatorUnderTest<'env>,
     pub(super) calls: &'env mut dyn ThreadCalls,
     /// Whether the trace's first thread is the dispatcher's own.
     runs_first_thread: bool,
@@ -68,7 +67,6 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
     pub(super) fn new(
         scope: &'scope Scope<'scope, 'env>,
         executor: &'env Executor<'env>,
-        tested: &'env AllocatorUnderTest<'env>,
         calls: &'env mut dyn ThreadCalls,
         runs_first_thread: bool,
     ) -> Self {
@@ -76,7 +74,6 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         Self {
             scope,
             executor,
-            tested,
             calls,
             runs_first_thread,
             lanes: BTreeMap::new(),
@@ -94,7 +91,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
 
     /// Adds the next event of a valid trace to the batch.
     pub(super) fn take(&mut self, event: &Event) -> Result<(), Stop> {
-        let is_single_threaded = !self.tested.is_thread_safe;
+        let is_single_threaded = !self.executor.checker.tested.is_thread_safe;
         let lane = match event.thread.index() {
             index if is_single_threaded || index == 0 && self.runs_first_thread => MAIN_LANE,
             index => index,
@@ -271,7 +268,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
         if lane.thread.is_some() {
             return Ok(());
         }
-        let (executor, tested, done) = (self.executor, self.tested, self.done_sender.clone());
+        let (executor, done) = (self.executor, self.done_sender.clone());
         let (sender, batches) = channel();
         let serve = move || {
             let mut work = |calls: &mut dyn ThreadCalls| {
@@ -283,7 +280,7 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
                     let _ = done.send(());
                 }
             };
-            executor.catch_panic(|| tested.backend.with_calls(&mut work));
+            executor.catch_panic(|| executor.checker.tested.backend.with_calls(&mut work));
             let _ = done.send(());
         };
         match Builder::new().spawn_scoped(self.scope, serve) {

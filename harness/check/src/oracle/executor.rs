@@ -41,18 +41,16 @@ impl<'a> Executor<'a> {
 
     /// Makes ready for a batch of jobs on this many slots and threads.
     pub(super) fn prepare(&self, slots: usize, threads: usize) {
-        self.slots
-            .write()
-            .unwrap_or_else(PoisonError::into_inner)
-            .resize_with(slots, SlotState::default);
+        let mut states = self.slots.write().unwrap_or_else(PoisonError::into_inner);
+        states.resize_with(slots, SlotState::default);
         self.awaited.store(threads.min(2), Relaxed);
     }
 
     /// Does one thread's share of a batch.
     ///
     /// # Safety
-    /// The batch must continue a valid trace, and a mark must have no job beside it that it ends
-    /// the life of.
+    /// The batch must continue a valid trace, and must not have both a mark and, on another thread,
+    /// a call on a block whose lifetime ends at that mark.
     pub(super) unsafe fn run_jobs(
         &self,
         calls: &mut dyn ThreadCalls,

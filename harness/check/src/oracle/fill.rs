@@ -78,13 +78,8 @@ impl FillPattern {
                 return None;
             }
             // A racing allocator may have put it back since.
-            let index =
-                (0..found.len()).find(|&index| found[index] != expected[index]).unwrap_or(0);
-            Some(Mismatch {
-                offset: offset + index,
-                found: found[index],
-                expected: expected[index],
-            })
+            let at = (0..found.len()).find(|&at| found[at] != expected[at]).unwrap_or(0);
+            Some(Mismatch { offset: offset + at, found: found[at], expected: expected[at] })
         })
     }
 

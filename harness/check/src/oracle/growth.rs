@@ -24,7 +24,7 @@ impl Default for LeakThreshold {
 }
 
 impl LeakThreshold {
-    /// Enough to tell of a leak: no cache is so large, or fills so slowly from a few calls.
+    /// Enough to report a leak: no cache is so large, or fills so slowly from a few calls.
     pub const CERTAIN: Self = Self { bytes: 512 << 20, work: 32 << 20, bytes_at_the_end: 2 << 20 };
     /// Enough to suspect one, and to follow it while its trace shrinks.
     pub const SUSPECTED: Self =
@@ -57,7 +57,7 @@ impl Footprints {
         bytes: u64,
         work: u64,
         allowed_growth: u64,
-        leak_threshold: LeakThreshold,
+        threshold: LeakThreshold,
     ) -> Trend {
         self.0.push(bytes.max(self.0.last().copied().unwrap_or(0)));
         let rises: Vec<_> = self.0.windows(2).rev().map(|pair| pair[1] - pair[0]).collect();
@@ -66,15 +66,12 @@ impl Footprints {
                 rises.windows(2).all(|pair| pair[1] >= LEAST_RISE && 2 * pair[0] >= 3 * pair[1])
             })
         };
-        let (growth, is_over) = (self.growth(), work >= leak_threshold.work);
+        let (growth, is_over) = (self.growth(), work >= threshold.work);
         let beyond = growth.saturating_sub(allowed_growth);
         // A slow rise on top of a large cache may be the tables of that cache.
         let is_mostly_recent = || 4 * rises[0] >= growth;
-        if is_steady(2) && beyond >= leak_threshold.bytes
-            || is_steady(3)
-                && is_over
-                && is_mostly_recent()
-                && beyond >= leak_threshold.bytes_at_the_end
+        if is_steady(2) && beyond >= threshold.bytes
+            || is_steady(3) && is_over && is_mostly_recent() && beyond >= threshold.bytes_at_the_end
         {
             return Trend::Leaking(growth);
         }
@@ -90,15 +87,12 @@ mod tests {
     /// The trend that ends the repeats, where each costs 64 units of work.
     fn last_trend(footprint_after: impl Fn(u64) -> u64) -> Trend {
         let mut footprints = Footprints::default();
-        let trends = (0..).map(|doubling| 1_u64 << doubling).map(|repeats| {
-            (
-                repeats,
-                footprints.add(footprint_after(repeats), 64 * repeats, 0, LeakThreshold::CERTAIN),
-            )
+        let mut ends = (0..).map(|doubling| 1_u64 << doubling).filter_map(|repeats| {
+            let bytes = footprint_after(repeats);
+            let trend = footprints.add(bytes, 64 * repeats, 0, LeakThreshold::CERTAIN);
+            (repeats >= 8192 && trend != Trend::Rising).then_some(trend)
         });
-        let mut ends =
-            trends.filter(|(repeats, trend)| *repeats >= 8192 && *trend != Trend::Rising);
-        ends.next().unwrap().1
+        ends.next().unwrap()
     }
 
     #[test]

@@ -26,7 +26,7 @@ pub struct Refusal {
 }
 
 impl TrialTotals {
-    /// Adds another's.
+    /// Adds the totals of another trial.
     pub fn add(&mut self, other: &Self) {
         self.events += other.events;
         self.growth = self.growth.max(other.growth);

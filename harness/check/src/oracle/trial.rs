@@ -29,7 +29,7 @@ pub unsafe fn run(
     host: &dyn TrialHost,
 ) -> Result<TrialTotals, TrialError> {
     let trial = &Trial { at_once: trial.at_once && tested.is_thread_safe, ..*trial };
-    let executor = Executor::new(Checker::new(trial, host, tested.region.clone()));
+    let executor = Executor::new(Checker::new(trial, host, tested));
     let (mut events, mut spawn_error, mut footprints) = (0, None, Footprints::default());
     // The capacity is tried with new calls, once the first thread has given up its caches too.
     let mut phase = |work: &mut dyn FnMut(&mut TrialRun<'_, '_>) -> Result<(), Stop>,
@@ -37,9 +37,8 @@ pub unsafe fn run(
         executor.catch_panic(|| {
             tested.backend.with_calls(&mut |calls| {
                 std::thread::scope(|scope| {
-                    let dispatcher =
-                        Dispatcher::new(scope, &executor, tested, calls, runs_first_thread);
-                    let mut run = TrialRun { dispatcher, checker: &executor.checker, tested };
+                    let dispatcher = Dispatcher::new(scope, &executor, calls, runs_first_thread);
+                    let mut run = TrialRun { dispatcher, checker: &executor.checker };
                     let _ = work(&mut run);
                     events += run.dispatcher.events;
                     spawn_error = run.dispatcher.spawn_error.take();
@@ -53,19 +52,14 @@ pub unsafe fn run(
     }
     let refusals = executor.checker.with_shadow_map(|map| map.totals).unwrap_or_default();
     let has_served = executor.checker.has_served.load(Relaxed);
-    match (executor.checker.violation.into_inner(), spawn_error) {
-        (Some(violation), _) => Err(TrialError::Broke(violation)),
-        (None, Some(error)) => Err(TrialError::NoThread(error)),
-        (None, None) => {
-            Ok(TrialTotals { events, growth: footprints.growth(), has_served, ..refusals })
-        }
-    }
+    let totals = TrialTotals { events, growth: footprints.growth(), has_served, ..refusals };
+    let broke = executor.checker.violation.into_inner().map(TrialError::Broke);
+    broke.or(spawn_error.map(TrialError::NoThread)).map_or(Ok(totals), Err)
 }
 
 struct TrialRun<'scope, 'env> {
     dispatcher: Dispatcher<'scope, 'env>,
     checker: &'env Checker<'env>,
-    tested: &'env AllocatorUnderTest<'env>,
 }
 
 impl TrialRun<'_, '_> {
@@ -110,13 +104,13 @@ impl TrialRun<'_, '_> {
     }
 
     fn is_growing(&self, footprints: &mut Footprints, repeats: u64) -> Result<bool, Stop> {
-        let (Checker { trial, region, .. }, work) = (self.checker, self.dispatcher.work);
+        let (Checker { trial, tested, .. }, work) = (self.checker, self.dispatcher.work);
         if trial.waived.contains(Rule::Footprint) {
             return Ok(false);
         }
         let footprint = self.footprint();
         // An allocator may wander through the whole of a bounded heap.
-        let heap = region.as_ref().map(|region| region.len() as u64).or(trial.largest);
+        let heap = tested.region.as_ref().map(|region| region.len() as u64).or(trial.largest);
         let allowed_growth =
             heap.unwrap_or(0) + 2 * (256 * (work / repeats)).min(trial.leak_threshold.bytes);
         let growth = match footprints.add(footprint, work, allowed_growth, trial.leak_threshold) {
@@ -125,7 +119,7 @@ impl TrialRun<'_, '_> {
             Trend::Leaking(growth) => growth,
         };
         self.checker.host.at(0, Activity::Calling);
-        self.tested.backend.purge();
+        self.checker.tested.backend.purge();
         if self.footprint() < footprint.saturating_sub(growth / 2) {
             return Ok(false);
         }
@@ -153,14 +147,14 @@ impl TrialRun<'_, '_> {
         let largest = self.checker.trial.largest.filter(|&size| size > 0);
         let largest = largest.and_then(|size| Layout::from_size_align(size as usize, 8).ok());
         let when_new = largest.map(|layout| (layout, "when it was new"));
-        for (layout, when) in when_new.into_iter().chain(served.into_iter().map(|l| (l, "earlier")))
-        {
+        let earlier = served.into_iter().map(|layout| (layout, "earlier"));
+        for (layout, when) in when_new.into_iter().chain(earlier) {
             if self.serves(layout)? {
                 continue;
             }
             (0..FRAMES_TO_SETTLE).try_for_each(|_| self.dispatcher.add_frame())?;
             self.dispatcher.flush()?;
-            self.tested.backend.purge();
+            self.checker.tested.backend.purge();
             if !self.serves(layout)? {
                 let (size, align) = (layout.size(), layout.align());
                 let detail =
