@@ -80,8 +80,7 @@ impl<'a> Subject<'a> {
         let tested =
             AllocatorUnderTest::new(backend).expect("a back end with no memory cannot be checked");
         // AddressSanitizer's `malloc` holds back hundreds of MiB of freed blocks.
-        let waived =
-            if cfg!(asan) { Rules::default().with(Rule::Footprint) } else { Rules::default() };
+        let waived = cfg!(asan).then_some(Rule::Footprint).into_iter().collect();
         Self { tested, access, waived }
     }
 
@@ -167,25 +166,19 @@ impl<'a> Subject<'a> {
         let most = self.tested.region.as_ref().map_or(MOST_BYTES - 8, |region| region.len() as u64);
         let trial = Trial { waived: self.waived.with(Rule::Capacity), ..self.plain_trial() };
         let largest = oracle::largest_served(most, |size| {
-            let totals =
-                self.run(&trial, &EditableTrace::of_blocks(size, 1)).map_err(|violation| {
-                    let detail =
-                        format!("{}, before the case, in alloc({size}, align 8)", violation.detail);
-                    Violation::new(violation.rule, detail, None)
-                });
-            Ok(totals?.has_served)
+            let outcome = self.run(&trial, &EditableTrace::of_blocks(size, 1));
+            outcome.map(|totals| totals.has_served).map_err(|Violation { rule, detail, .. }| {
+                let detail = format!("{detail}, before the case, in alloc({size}, align 8)");
+                Violation::new(rule, detail, None)
+            })
         })?;
         Ok((self.tested.region.is_some() || largest < most).then_some(largest))
     }
 
     fn plain_trial(&self) -> Trial {
         let most_bytes = self.tested.region.is_none().then_some(MOST_BYTES);
-        Trial {
-            leak_threshold: LEAK_THRESHOLD,
-            most_bytes,
-            waived: self.waived,
-            ..Trial::default()
-        }
+        let waived = self.waived;
+        Trial { leak_threshold: LEAK_THRESHOLD, most_bytes, waived, ..Trial::default() }
     }
 
     fn run(&self, trial: &Trial, calls: &EditableTrace) -> Result<TrialTotals, Violation> {

@@ -56,14 +56,8 @@ impl CaseSetting {
             254.. => 1 << 20,
         };
         let starved = threads == 1 && effort == 0 && input.arbitrary::<u8>()? % 4 == 3;
-        Ok(Self {
-            heap_bytes: *input.choose(&HEAPS)?,
-            starved,
-            at_once,
-            effort,
-            threads,
-            is_producer_consumer,
-        })
+        let heap_bytes = *input.choose(&HEAPS)?;
+        Ok(Self { heap_bytes, starved, at_once, effort, threads, is_producer_consumer })
     }
 }
 

@@ -66,7 +66,7 @@ pub(super) enum FreeOrder {
     Scattered,
 }
 
-/// What one case is fond of, and what it never does. A fault that needs much of one thing, or is
+/// What one case does often, and what it never does. A fault that needs much of one thing, or is
 /// hidden by another, shows in some profiles though it would not in an even mixture.
 #[derive(Debug)]
 pub(super) struct CaseProfile {
@@ -151,15 +151,14 @@ impl CaseProfile {
 
     fn which(&self, input: &mut Unstructured<'_>) -> Result<BlockChoice> {
         let oldest = *input.choose(&[1, 7, u16::MAX])?;
-        Ok(BlockChoice {
-            age: input.int_in_range(0..=oldest)?,
-            is_anyones: chance(input, self.sharing)?,
-        })
+        let age = input.int_in_range(0..=oldest)?;
+        Ok(BlockChoice { age, is_anyones: chance(input, self.sharing)? })
     }
 }
 
 impl CaseOp {
     pub(super) fn decode(input: &mut Unstructured<'_>, profile: &CaseProfile) -> Result<Self> {
+        use FreeOrder::{NewestFirst, OldestFirst, Scattered};
         Ok(match profile.kind(input)? {
             kind @ (OpKind::Alloc | OpKind::Run | OpKind::Churn) => {
                 let (shape, zeroed) =
@@ -168,16 +167,10 @@ impl CaseOp {
                     OpKind::Alloc => (1, 0),
                     _ => (count(input)?, *input.choose(&[0, 0, 0, 0, 0, 1, 8, 16])?),
                 };
-                match kind {
-                    OpKind::Churn => Self::Churn { shape, zeroed, count, step },
-                    _ => Self::Alloc {
-                        shape,
-                        zeroed,
-                        lifetime: profile.lifetime(input)?,
-                        count,
-                        step,
-                    },
+                if let OpKind::Churn = kind {
+                    return Ok(Self::Churn { shape, zeroed, count, step });
                 }
+                Self::Alloc { shape, zeroed, lifetime: profile.lifetime(input)?, count, step }
             }
             OpKind::Exhaust => {
                 Self::Exhaust { smallest: *input.choose(&[1, 1, 256, 4096, 65536])? }
@@ -191,11 +184,7 @@ impl CaseOp {
             OpKind::FreeMany => Self::FreeMany {
                 newest: if input.arbitrary()? { u32::MAX } else { count(input)? },
                 stride: *input.choose(&[1, 1, 1, 2, 2, 3])?,
-                order: *input.choose(&[
-                    FreeOrder::OldestFirst,
-                    FreeOrder::NewestFirst,
-                    FreeOrder::Scattered,
-                ])?,
+                order: *input.choose(&[OldestFirst, NewestFirst, Scattered])?,
             },
             OpKind::Mark => *input.choose(&[Self::Frame, Self::ScopeBegin, Self::ScopeEnd])?,
             OpKind::Switch => Self::Switch(input.arbitrary()?),

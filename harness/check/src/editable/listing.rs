@@ -20,12 +20,12 @@ impl EditableTrace {
         let is_threaded = self.events.iter().any(|event| event.thread.index() > 0);
         let line = |index: usize| {
             let event = &self.events[index];
-            let thread =
-                is_threaded.then(|| match names.thread_name(self.steps[index].thread as usize) {
-                    Some(name) => format!("thread {name:?}: "),
-                    None => format!("thread {}: ", event.thread.index()),
-                });
-            format!("{:width$}  {}{}", index + 1, thread.unwrap_or_default(), call(event.action))
+            let thread = match names.thread_name(self.steps[index].thread as usize) {
+                _ if !is_threaded => String::new(),
+                Some(name) => format!("thread {name:?}: "),
+                None => format!("thread {}: ", event.thread.index()),
+            };
+            format!("{:width$}  {thread}{}", index + 1, call(event.action))
         };
         let (mut lines, mut index) = (Vec::new(), 0);
         for run in self.events.chunk_by(is_like) {

@@ -29,7 +29,7 @@ pub struct EditableTrace {
 }
 
 impl EditableTrace {
-    /// Leaves out each step that cannot be taken, and frees each block before it must die, or else
+    /// Leaves out each step that cannot be taken, and frees each block as its lifetime ends, or else
     /// at the end.
     pub fn new(steps: impl IntoIterator<Item = Step>) -> Self {
         let no_names = Symbols::default();

@@ -110,13 +110,13 @@ impl Shrinker<'_> {
         }
     }
 
-    /// Makes one call of two: a block is born with its next size, or takes the room of the next.
+    /// Makes one call of two: a block is allocated with its next size, or takes the room of the next.
     fn merge_pairs(&mut self) {
         for second in (1..self.steps.len()).rev() {
             let Some(&Step { action, .. }) = self.steps.get(second) else { continue };
             let first = self.steps[..second].iter().rposition(|step| match (step.action, action) {
-                (StepAction::Alloc { block: born, .. }, StepAction::Realloc { block, .. }) => {
-                    born == block
+                (StepAction::Alloc { block, .. }, StepAction::Realloc { block: resized, .. }) => {
+                    block == resized
                 }
                 (StepAction::Alloc { .. }, StepAction::Alloc { .. }) => true,
                 _ => false,

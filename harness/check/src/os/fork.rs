@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io;
 use std::mem::ManuallyDrop;
-
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};

@@ -4,7 +4,6 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::os::unix::net::UnixStream;
-
 use std::time::Duration;
 
 use super::Harm;
@@ -30,7 +29,6 @@ fn one_outcome(task: AttemptTask, work: &dyn Fn(), limit: Duration) -> io::Resul
         return Ok(Outcome::Harmed(Harm::Hang));
     }
     let status = child.wait()?;
-
     let death = Outcome::Harmed(if is_abort(status) { Harm::Abort } else { Harm::Crash(status) });
     Ok(decode(&text).unwrap_or(death))
 }

@@ -48,7 +48,6 @@ mod child;
 mod counter;
 mod failing;
 mod finding;
-
 mod stack;
 
 use std::hint::black_box;

@@ -98,7 +98,7 @@ unsafe impl Backend for Bump {
 
     unsafe fn alloc_zeroed(&self, (): &mut (), request: Request) -> Option<NonNull<u8>> {
         let size = if self.fault == Fault::TrustsOldMemory { 0 } else { request.layout.size() };
-        // SAFETY: the caller's promise, and a new block holds its size.
+        // SAFETY: the contract is that of `alloc`, and a new block holds its size.
         unsafe { self.alloc(&mut (), request).inspect(|block| block.write_bytes(0, size)) }
     }
 
@@ -110,7 +110,7 @@ unsafe impl Backend for Bump {
         new: Request,
     ) -> Option<NonNull<u8>> {
         let kept = old.layout.size().min(new.layout.size());
-        // SAFETY: the caller's promise, and both blocks hold what is kept.
+        // SAFETY: the old block is live, and both blocks hold what is kept.
         unsafe {
             let moved = self.alloc(&mut (), new);
             if moved.is_none() && self.fault == Fault::ClearsAfterAFailedRealloc {
