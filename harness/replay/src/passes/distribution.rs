@@ -3,8 +3,8 @@
 use hdrhistogram::Histogram;
 use serde::{Deserialize, Serialize};
 
-use crate::plan::Window;
-use crate::protocol::{Reading, Run};
+use crate::plan::{PlannedOp, Window};
+use crate::protocol::{Call, Reading, Run, TimeReading};
 
 /// Points of a distribution, in nanoseconds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,13 +56,22 @@ impl Distribution {
     }
 }
 
+/// The events of a probed run, each with its call and its times.
+pub(super) fn timed_calls<'a>(
+    window: &'a Window,
+    run: &Run,
+    readings: &'a [Reading],
+) -> impl Iterator<Item = (PlannedOp, Call, TimeReading)> + Clone + use<'a> {
+    run.ops().filter_map(move |index| {
+        let planned = window.op(index as u64)?;
+        Some((planned, planned.op.event_call()?, readings[index].time()))
+    })
+}
+
 /// Gives the timer's cost in each probed run of a window. A short run takes that of them all.
 pub(super) fn timer_costs(window: &Window, readings: &[Reading]) -> impl Fn(&Run) -> f64 {
     const ENOUGH_OPS: usize = 64;
-    let empties = move |run: &Run| {
-        let calls = window.ops_of(run).filter(|(_, planned)| planned.op.event_call().is_some());
-        calls.map(|(index, _)| readings[index].time().empty_ns)
-    };
+    let empties = move |run: &Run| timed_calls(window, run, readings).map(|(.., it)| it.empty_ns);
     let probed = window.runs.iter().filter(|run| run.is_probed);
     let of_all = timer_cost(probed.flat_map(empties).take(4096));
     move |run| if run.ops().len() < ENOUGH_OPS { of_all } else { timer_cost(empties(run)) }

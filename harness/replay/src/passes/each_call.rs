@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 
 use unheap_trace::{Event, Trace};
 
-use super::distribution::timer_costs;
+use super::distribution::{timed_calls, timer_costs};
 use crate::plan::Window;
 use crate::protocol::Task;
 use crate::replay_worker::ReplayWorker;
@@ -32,11 +32,10 @@ impl Replay<'_> {
         counts_touches: bool,
         visit: &mut dyn FnMut(&Event, f64),
     ) -> Result<(), Interrupted> {
-        let (trace, upcoming) = (self.stored.open()?, VecDeque::new());
         let mut observer = CallTimeObserver {
             replay: self,
-            trace,
-            upcoming,
+            trace: self.stored.open()?,
+            upcoming: VecDeque::new(),
             first_upcoming: 1,
             counts_touches,
             visit,
@@ -57,15 +56,12 @@ impl Observer for CallTimeObserver<'_> {
         let mut times = Vec::with_capacity(window.ops().len());
         let timer_cost = timer_costs(window, worker.readings());
         for run in &window.runs {
-            let calls = window.ops_of(run).filter_map(|(index, planned)| {
-                Some((planned.event, planned.op.event_call()?, worker.readings()[index].time()))
-            });
             let timer_ns = timer_cost(run);
-            times.extend(calls.map(|(event, call, reading)| {
+            for (planned, call, reading) in timed_calls(window, run, worker.readings()) {
                 let is_touched = self.counts_touches && call.writes();
                 let touch_ns = if is_touched { reading.touch_ns as f64 - timer_ns } else { 0.0 };
-                (event, reading.call_ns as f64 - timer_ns + touch_ns)
-            }));
+                times.push((planned.event, reading.call_ns as f64 - timer_ns + touch_ns));
+            }
         }
         times.sort_by_key(|&(event, _)| event);
         for (number, ns) in times {

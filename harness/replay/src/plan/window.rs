@@ -68,14 +68,6 @@ impl Window {
         self.packed.iter().map(|&packed| self.unpack(packed))
     }
 
-    /// Those of one run, with their places in the window.
-    pub(crate) fn ops_of(
-        &self,
-        run: &Run,
-    ) -> impl Iterator<Item = (usize, PlannedOp)> + Clone + use<'_> {
-        run.ops().map(|index| (index, self.unpack(self.packed[index])))
-    }
-
     pub(crate) fn op(&self, index: u64) -> Option<PlannedOp> {
         self.packed.get(index as usize).map(|&packed| self.unpack(packed))
     }

@@ -19,9 +19,9 @@ use crate::os::available;
 use crate::protocol::{Call, Task};
 use crate::{Error, Interrupted, Replay, StoredTrace};
 use observer::LatencyObserver;
-use sampling::RunSampling;
+use sampling::RunSample;
 
-/// A call's minima take about three, and stored plans may take a quarter of the disk.
+/// A call's minima take about 3 bytes, and stored plans may take a quarter of the disk.
 const DISK_BYTES_PER_CALL: u64 = 4;
 /// Replays with touches that a long trace needs, before noise no longer picks its slow runs.
 const LEAST_TOUCHED_REPLAYS: usize = 2;
@@ -86,14 +86,9 @@ impl LatencyRuns {
         let files = backends as u64 + 1;
         let needed = stored.measured.calls.saturating_mul(DISK_BYTES_PER_CALL * files);
         let free = available::available_disk(&tempfile::tempfile().map_err(Error::scratch)?);
-        match free.filter(|&free| free < needed) {
-            Some(free) => Err(Error::scratch(format!(
-                "the latency pass needs {} MiB, and {} MiB is free",
-                needed.div_ceil(1 << 20),
-                free >> 20
-            ))),
-            None => Ok(()),
-        }
+        let Some(free) = free.filter(|&free| free < needed) else { return Ok(()) };
+        let (needed, free) = (needed.div_ceil(1 << 20), free >> 20);
+        Err(Error::scratch(format!("the latency pass needs {needed} MiB, and {free} MiB is free")))
     }
 
     /// The figures over the runs so far. No call's time can rise with more.
@@ -145,12 +140,11 @@ impl Replay<'_> {
     /// Adds a run.
     pub fn latency(&self, runs: &mut LatencyRuns) -> Result<(), Interrupted> {
         let is_sampled = self.samples_latency();
-        let sampling = if is_sampled { self.sample(runs)? } else { RunSampling::All };
+        let sample = is_sampled.then(|| self.sample(runs)).transpose()?;
         let minima = Minima::after(runs.minima.take()).map_err(Error::scratch)?;
-        let mut observer = LatencyObserver::new(self, sampling, minima);
-        runs.took = self
-            .run(Task::Latency, self.batched(), self.replayer.settings.pace, &mut observer)?
-            .took;
+        let mut observer = LatencyObserver::new(self, sample, minima);
+        let is_paced = self.replayer.settings.pace;
+        runs.took = self.run(Task::Latency, self.batched(), is_paced, &mut observer)?.took;
         let exposure_ns = observer.exposure_ns;
         runs.minima = Some(observer.finish(&mut runs.latency).map_err(Error::scratch)?);
         if !is_sampled || runs.may_have_moving_stall() {
@@ -166,7 +160,7 @@ impl Replay<'_> {
         self.stored.is_long() && !self.replayer.settings.pace
     }
 
-    fn sample(&self, runs: &mut LatencyRuns) -> Result<RunSampling, Interrupted> {
+    fn sample(&self, runs: &mut LatencyRuns) -> Result<RunSample, Interrupted> {
         // Each further run is there to remove noise, so the frames get one too.
         while runs.touched.totals.each_ns.len() < LEAST_TOUCHED_REPLAYS + runs.latency.raw.len() {
             self.time_run_for(true, runs)?;
@@ -175,8 +169,8 @@ impl Replay<'_> {
             self.time_run_for(false, runs)?;
         }
         let slow_runs = runs.slow_runs.get_or_insert_with(|| runs.touched.slow_runs.clone());
-        Ok(RunSampling::sample(slow_runs.clone(), &runs.touched, self.stored.measured.calls)
-            .map_err(Error::scratch)?)
+        let sample = RunSample::new(slow_runs.clone(), &runs.touched, self.stored.measured.calls);
+        Ok(sample.map_err(Error::scratch)?)
     }
 }
 

@@ -6,13 +6,13 @@ use std::fs::File;
 use std::io;
 use std::ops::ControlFlow;
 
-use super::sampling::{RunSampling, RunWeight};
+use super::sampling::{RunSample, RunWeight};
 use super::{Latency, SlowCall};
-use crate::passes::distribution::{Distribution, timer_costs};
+use crate::passes::distribution::{Distribution, timed_calls, timer_costs};
 use crate::passes::minima::Minima;
 use crate::passes::run_times::FrameCost;
 use crate::plan::{PlannedOp, Window};
-use crate::protocol::{Call, Reading, Run, TimeReading};
+use crate::protocol::{Call, TimeReading};
 use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
 use crate::selection::Part;
@@ -22,7 +22,8 @@ const SLOWEST_KEPT: usize = 10;
 
 pub(super) struct LatencyObserver<'a> {
     replay: &'a Replay<'a>,
-    sampling: RunSampling,
+    /// `None` if every call is timed.
+    sample: Option<RunSample>,
     /// For each run of calls in the window under way.
     weights: Vec<RunWeight>,
     minima: Minima,
@@ -49,21 +50,16 @@ struct FrameSums {
     touched_ns: f64,
 }
 
-fn runs_of_calls(window: &Window) -> impl Iterator<Item = (usize, &Run)> {
-    window.runs.iter().enumerate().filter(|(_, run)| !run.ops().is_empty())
-}
-
 impl Observer for LatencyObserver<'_> {
     fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
         if window.header.part != Part::Timed {
             return Ok(None);
         }
-        let concurrently =
-            matches!(self.sampling, RunSampling::All).then(|| self.replay.concurrently(window));
-        let mut window = concurrently.flatten().unwrap_or_else(|| window.clone());
+        let at_once = if self.sample.is_none() { self.replay.concurrently(window) } else { None };
+        let mut window = at_once.unwrap_or_else(|| window.clone());
         self.weights.clear();
         for run in window.runs.iter_mut().filter(|run| !run.ops().is_empty()) {
-            let weight = self.sampling.next().map_err(Error::scratch)?;
+            let weight = self.sample.as_mut().map_or(Ok(RunWeight::UNSAMPLED), RunSample::next)?;
             run.is_probed = weight.weight > 0;
             self.weights.push(weight);
         }
@@ -74,18 +70,20 @@ impl Observer for LatencyObserver<'_> {
         if window.header.part == Part::Shutdown {
             return Ok(ControlFlow::Break(()));
         }
-        let run_ns = Vec::from_iter(worker.run_ns().take(window.runs.len()));
         let timer_cost = timer_costs(window, worker.readings());
-        for (index, (place, run)) in runs_of_calls(window).enumerate() {
+        let runs = window.runs.iter().zip(worker.run_ns());
+        for (index, (run, ns)) in runs.filter(|(run, _)| !run.ops().is_empty()).enumerate() {
             if run.is_probed {
                 self.timer_ns = timer_cost(run);
-                self.add_run(window, run, worker.readings(), self.weights[index])
-                    .map_err(Error::scratch)?;
+                let weight = self.weights[index];
+                for (planned, call, raw) in timed_calls(window, run, worker.readings()) {
+                    self.add_call(&planned, call, raw, weight).map_err(Error::scratch)?;
+                }
                 continue;
             }
             if window.header.part == Part::Timed {
-                self.raw.record(run_ns[place].saturating_sub(self.weights[index].least_ns), 0);
-                self.exposure_ns = self.exposure_ns.saturating_add(run_ns[place]);
+                self.raw.record(ns.saturating_sub(self.weights[index].least_ns), 0);
+                self.exposure_ns = self.exposure_ns.saturating_add(ns);
             }
             let last = window.op(run.ops().end as u64 - 1).and_then(|planned| planned.op.call);
             self.marks += u64::from(last == Some(Call::Frame));
@@ -95,10 +93,10 @@ impl Observer for LatencyObserver<'_> {
 }
 
 impl<'a> LatencyObserver<'a> {
-    pub(super) fn new(replay: &'a Replay<'a>, sampling: RunSampling, minima: Minima) -> Self {
+    pub(super) fn new(replay: &'a Replay<'a>, sample: Option<RunSample>, minima: Minima) -> Self {
         Self {
             replay,
-            sampling,
+            sample,
             weights: Vec::new(),
             minima,
             timer_ns: 0.0,
@@ -113,20 +111,6 @@ impl<'a> LatencyObserver<'a> {
             marks: 0,
             frame: None,
         }
-    }
-
-    fn add_run(
-        &mut self,
-        window: &Window,
-        run: &Run,
-        readings: &[Reading],
-        weight: RunWeight,
-    ) -> io::Result<()> {
-        let mut calls = window.ops_of(run).filter_map(|(index, planned)| {
-            Some((planned, planned.op.event_call()?, readings[index].time()))
-        });
-        calls
-            .try_for_each(|(planned, call, reading)| self.add_call(&planned, call, reading, weight))
     }
 
     fn add_call(
@@ -151,10 +135,10 @@ impl<'a> LatencyObserver<'a> {
         self.calls_touched.record(ns.saturating_add(touch_ns), counted);
         if let Some(times) = self.by_call.get_mut(call as usize) {
             times.record(ns, weight);
-            if self.slowest.len() < SLOWEST_KEPT || self.slowest.peek().is_some_and(|s| ns > s.0.ns)
-            {
-                let (event, frame) =
-                    (planned.event, self.replay.stored.has_frames().then_some(self.marks));
+            let is_full = self.slowest.len() == SLOWEST_KEPT;
+            if !is_full || self.slowest.peek().is_some_and(|quickest| ns > quickest.0.ns) {
+                let event = planned.event;
+                let frame = self.replay.stored.has_frames().then_some(self.marks);
                 let size = call.is_counted().then_some(planned.op.size);
                 self.slowest.push(Reverse(SlowCall { ns, event, frame, call, size, touch_ns }));
             }
@@ -193,7 +177,7 @@ impl<'a> LatencyObserver<'a> {
     /// Brings the figures up to date, and returns the minima.
     pub(super) fn finish(mut self, latency: &mut Latency) -> io::Result<File> {
         // What follows the last mark is a frame too, but a trace with no mark has none.
-        if self.replay.stored.has_frames() && matches!(self.sampling, RunSampling::All) {
+        if self.replay.stored.has_frames() && self.sample.is_none() {
             self.end_frame();
             for (now, earlier) in self.frames.iter_mut().zip(&latency.frames) {
                 now.calls_ns = now.calls_ns.min(earlier.calls_ns);

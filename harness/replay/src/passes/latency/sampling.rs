@@ -5,18 +5,14 @@ use std::io::{self, BufReader};
 use std::iter::Peekable;
 use std::vec;
 
+use crate::Error;
 use crate::passes::minima;
 use crate::passes::run_times::RunTimes;
 
 /// About so many calls of a long trace give its percentiles.
 const SAMPLED_CALLS: u64 = 300_000;
 
-pub(super) enum RunSampling {
-    All,
-    /// The slowest runs, and an even sample of the others.
-    Some(RunSample),
-}
-
+/// The slowest runs, and an even sample of the others.
 pub(super) struct RunSample {
     slow_runs: Peekable<vec::IntoIter<u64>>,
     minima: BufReader<File>,
@@ -34,27 +30,27 @@ pub(super) struct RunWeight {
     pub(super) least_ns: u64,
 }
 
-impl RunSampling {
-    pub(super) fn sample(slow_runs: Vec<u64>, times: &RunTimes, calls: u64) -> io::Result<Self> {
+impl RunWeight {
+    /// That of each run, where all are probed.
+    pub(super) const UNSAMPLED: Self = Self { weight: 1, least_ns: u64::MAX };
+}
+
+impl RunSample {
+    pub(super) fn new(slow_runs: Vec<u64>, times: &RunTimes, calls: u64) -> io::Result<Self> {
         let minima = minima::reader(times.minima.as_ref().ok_or(io::ErrorKind::NotFound)?)?;
-        let (slow_runs, step) =
-            (slow_runs.into_iter().peekable(), calls.div_ceil(SAMPLED_CALLS).max(1));
-        Ok(Self::Some(RunSample { slow_runs, minima, step, run: 0 }))
+        let step = calls.div_ceil(SAMPLED_CALLS).max(1);
+        Ok(Self { slow_runs: slow_runs.into_iter().peekable(), minima, step, run: 0 })
     }
 
     /// For the next timed run of calls.
-    pub(super) fn next(&mut self) -> io::Result<RunWeight> {
-        let Self::Some(sample) = self else {
-            return Ok(RunWeight { weight: 1, least_ns: u64::MAX });
-        };
-        // Frames repeat, so every so-manyth run might always be the same part of one.
-        let is_sampled =
-            (sample.run.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32).is_multiple_of(sample.step);
-        let weight = match sample.slow_runs.next_if_eq(&sample.run) {
+    pub(super) fn next(&mut self) -> Result<RunWeight, Error> {
+        // Frames repeat, so every nth run might always be the same part of one.
+        let hash = self.run.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 32;
+        let weight = match self.slow_runs.next_if_eq(&self.run) {
             Some(_) => 1,
-            None => sample.step * u64::from(is_sampled),
+            None => self.step * u64::from(hash.is_multiple_of(self.step)),
         };
-        sample.run += 1;
-        Ok(RunWeight { weight, least_ns: minima::read(&mut sample.minima)? })
+        self.run += 1;
+        Ok(RunWeight { weight, least_ns: minima::read(&mut self.minima).map_err(Error::scratch)? })
     }
 }
