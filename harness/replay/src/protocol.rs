@@ -1,12 +1,12 @@
 //! What the shared memory carries in a replay: a window of calls, and their readings.
 
-use serde::{Deserialize, Serialize};
 use std::alloc::Layout;
 use std::cell::UnsafeCell;
 use std::num::NonZeroU16;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
+use serde::{Deserialize, Serialize};
 use unheap_backends::{Lifetime, Request};
 
 use crate::os::procfs::Usage;
@@ -194,20 +194,14 @@ pub(crate) enum Work {
 /// What the harness asks of a back end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(missing_docs, reason = "the names say it all")]
 pub enum Call {
-    /// Allocate.
     Alloc,
-    /// Allocate zeros.
     Calloc,
-    /// Resize.
     Realloc,
-    /// Free.
     Free,
-    /// End a frame.
     Frame,
-    /// Enter a scope.
     ScopeBegin,
-    /// Leave a scope.
     ScopeEnd,
     /// The game writes to more of a block, or gives pages back. The back end is not called.
     Touch,

@@ -1,5 +1,6 @@
 //! The parent's end of a worker that replays windows of calls.
 
+use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
@@ -7,7 +8,7 @@ use unheap_backends::{HeapSize, Spec, Traits};
 
 use crate::os::process::SpawnOptions;
 use crate::os::{available, procfs};
-use crate::plan::Window;
+use crate::plan::{Planner, Window};
 use crate::protocol::{
     LaneProgress, OomCounters, Reading, ReplayJob, ReplayReply, ReplayState, Task, WINDOW, Work,
 };
@@ -90,6 +91,11 @@ impl ReplayWorker {
         self.wait(window)
     }
 
+    /// Has the worker replay all that a planner holds.
+    pub(crate) fn replay_planned(&mut self, planner: &mut Planner) -> Result<(), Interrupted> {
+        planner.hand_over(&mut |window| self.replay(window).map(ControlFlow::Continue)).map(drop)
+    }
+
     fn wait(&mut self, window: &Window) -> Result<(), Interrupted> {
         let position = |lane: &LaneProgress| {
             u64::from(lane.runs_done.load(Relaxed)) << 32 | u64::from(lane.at.load(Relaxed))
@@ -155,11 +161,6 @@ impl ReplayWorker {
 
     pub(crate) fn pid(&self) -> u32 {
         self.supervisor.child.id()
-    }
-
-    /// The worker's anonymous resident memory.
-    pub(crate) fn resident_bytes(&self) -> Result<u64, Error> {
-        Ok(self.supervisor.child.memory().map_err(Error::Worker)?.anonymous)
     }
 
     pub(crate) fn state(&self) -> &ReplayState {

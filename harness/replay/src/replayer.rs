@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use unheap_backends::{HeapSize, Spec, Traits};
 
 use crate::os::machine;
-
 use crate::os::procfs::Usage;
 use crate::plan::{self, Order, Window};
 use crate::protocol::{ReplayJob, ReplayReply, Task, Work};

@@ -10,8 +10,7 @@ use crate::os::procfs;
 use crate::plan::{CELLS, Order, Planner, Window, slack_for};
 use crate::protocol::{Call, MAX_LANES, ReplayJob, Task, Work};
 use crate::replay_worker::ReplayWorker;
-
-use crate::{Interrupted, Replayer};
+use crate::{Error, Interrupted, Replayer};
 
 /// A back end that keeps real time sleeps through the game's in steps of about this length, but
 /// through no more of one gap than any allocator waits to purge.
@@ -103,14 +102,8 @@ impl Replayer {
             times: Histogram::new_with_max(u32::MAX.into(), 2).expect("the bounds are constants"),
             sums: SampleSums::default(),
         };
-        Ok(SoakWorker {
-            planner: Planner::new(order),
-            traits,
-            observer,
-            played_ms: 0,
-            slept_ms: 0,
-            flushed_ms: 0,
-        })
+        let planner = Planner::new(order);
+        Ok(SoakWorker { planner, traits, observer, played_ms: 0, slept_ms: 0, flushed_ms: 0 })
     }
 }
 
@@ -129,8 +122,7 @@ impl SoakWorker {
     pub fn force_oom(&mut self) -> Result<(), Interrupted> {
         self.planner.control_op(Work::ForcedOom);
         let worker = &mut self.observer.worker;
-        let mut replay = |window: &Window| worker.replay(window).map(|_| ControlFlow::Continue(()));
-        self.planner.hand_over(&mut replay).map(drop)?;
+        worker.replay_planned(&mut self.planner)?;
         self.observer.is_high_water_valid = procfs::reset_high_water(worker.pid()).is_ok();
         Ok(())
     }
@@ -138,7 +130,7 @@ impl SoakWorker {
     /// Adds a step, which is taken once enough have come.
     pub fn push(&mut self, thread: usize, step: SoakStep) -> Result<(), Interrupted> {
         match step {
-            SoakStep::Forget(block) => self.planner.forget(block),
+            SoakStep::Forget(slot) => self.planner.forget(slot),
             SoakStep::Elapse(ms) => self.elapse(ms),
             SoakStep::Act(action) => self.planner.add(thread, action),
         }
@@ -158,8 +150,8 @@ impl SoakWorker {
         if !self.observer.keeps_real_time {
             self.planner.set_time(self.played_ms);
         } else if owed_ms >= u64::from(*SLEEPS_MS.start()) {
-            self.planner
-                .control_op(Work::Sleep { ms: owed_ms.min(u64::from(*SLEEPS_MS.end())) as u32 });
+            let ms = owed_ms.min(u64::from(*SLEEPS_MS.end())) as u32;
+            self.planner.control_op(Work::Sleep { ms });
         } else {
             return;
         }
@@ -200,7 +192,8 @@ impl SoakObserver {
                 self.times.saturating_record(reading.time().call_ns);
             }
         }
-        let footprint = self.worker.resident_bytes()?.saturating_sub(self.baseline_bytes);
+        let memory = self.worker.supervisor.child.memory().map_err(Error::Worker)?;
+        let footprint = memory.anonymous.saturating_sub(self.baseline_bytes);
         // A spike can come and go within a window.
         let high_water =
             procfs::high_water_of(self.worker.pid()).filter(|_| self.is_high_water_valid);

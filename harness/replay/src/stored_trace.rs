@@ -3,7 +3,6 @@
 use std::fs::File;
 use std::io::BufWriter;
 use std::ops::Range;
-
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use unheap_trace::{Action, Event, Summary, Trace};
@@ -68,24 +67,20 @@ impl StoredTrace {
 
     /// The same, and shows its events to `visit` on the way.
     pub fn new_with(trace: &mut Trace, visit: impl FnMut(&[Event])) -> Result<Self, Error> {
-        let file = tempfile::tempfile().map_err(Error::scratch)?;
-        trace.write_uht_with(BufWriter::new(&file), visit).map_err(|error| {
-            match error.write_error() {
+        Self::written(|file| {
+            let written = trace.write_uht_with(BufWriter::new(file), visit);
+            written.map_err(|error| match error.write_error() {
                 Some(cause) => Error::scratch(cause),
                 None => error.into(),
-            }
-        })?;
-        Ok(Self::of_file(file, *trace.summary()))
+            })?;
+            Ok(*trace.summary())
+        })
     }
 
     /// The same for a trace that `write` makes, as `.uht`, and of which it returns the totals.
     pub fn written(write: impl FnOnce(&File) -> Result<Summary, Error>) -> Result<Self, Error> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
         let summary = write(&file)?;
-        Ok(Self::of_file(file, summary))
-    }
-
-    fn of_file(file: File, summary: Summary) -> Self {
         let Summary { peak_live_bytes, peak_touched_bytes, events, .. } = summary;
         let measured = MeasuredTotals {
             calls: summary.calls(),
@@ -95,7 +90,7 @@ impl StoredTrace {
             last_event: events,
         };
         let selection = Selection::of(0..u64::MAX);
-        Self { file, summary, selection, measured, plans: Mutex::default() }
+        Ok(Self { file, summary, selection, measured, plans: Mutex::default() })
     }
 
     /// Chooses what later replays measure.
@@ -206,14 +201,14 @@ fn measure(mut trace: Trace, selection: &Selection) -> Result<MeasuredTotals, Er
             }
             measured.last_event = number;
             measured.needed_bytes = measured.needed_bytes.max(touched);
-            if measured.last_event == part_end {
+            if number == part_end {
                 (part, part_end) = selection.part_after(part_end);
             }
             if part != Part::LeadIn {
                 measured.peak_live_bytes = measured.peak_live_bytes.max(live);
                 measured.peak_touched_bytes = measured.peak_touched_bytes.max(touched);
             }
-            if measured.last_event == selection.events.end {
+            if number == selection.events.end {
                 return Ok(measured);
             }
         }

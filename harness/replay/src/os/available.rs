@@ -1,7 +1,6 @@
 //! How much more memory and disk this process and its workers may use.
 
 use std::fs::{File, read_to_string};
-
 use std::path::Path;
 
 use rustix::process::{Resource, getrlimit};

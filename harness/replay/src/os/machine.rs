@@ -1,8 +1,9 @@
 //! The machine that the figures belong to.
 
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::fs::read_to_string;
+
+use serde::{Deserialize, Serialize};
 
 use super::page_bytes;
 use super::procfs::kib_field;

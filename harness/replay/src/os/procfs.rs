@@ -64,15 +64,12 @@ impl Statm {
             rusage
         };
         let status = &std::fs::read_to_string("/proc/self/status")?;
-        let field = |name| kib_field(status, name).ok_or_else(malformed);
-        let ProcessBytes { anonymous: resident_bytes, committed: committed_bytes, .. } =
-            self.read()?;
-        let shared_bytes = field("RssShmem:")?;
+        let now = self.read()?;
         Ok(Usage {
-            resident_bytes,
-            committed_bytes,
+            resident_bytes: now.anonymous,
+            committed_bytes: now.committed,
             high_water_bytes: high_water_in(status).ok_or_else(malformed)?,
-            shared_bytes,
+            shared_bytes: kib_field(status, "RssShmem:").ok_or_else(malformed)?,
             page_faults: (rusage.ru_minflt + rusage.ru_majflt) as u64,
         })
     }

@@ -33,13 +33,8 @@ impl Observer for FreeSpace {
 impl Replay<'_> {
     /// Makes the calls in their exact order, and nothing more.
     pub fn complete(&self) -> Result<(), Interrupted> {
-        self.run(
-            Task::Fit { measures_remains: false },
-            Order::Exact,
-            false,
-            &mut FreeSpace::default(),
-        )
-        .map(drop)
+        let task = Task::Fit { measures_remains: false };
+        self.run(task, Order::Exact, false, &mut FreeSpace::default()).map(drop)
     }
 
     /// `None` unless the back end refuses a request, and survives being asked for the rest.

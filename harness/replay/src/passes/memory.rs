@@ -1,15 +1,16 @@
 //! Footprint over time, committed bytes and page faults, with one thread at a time.
 
-use serde::{Deserialize, Serialize};
 use std::ops::ControlFlow;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::overlap::{self, OverlapCheck};
 use super::page_usage::{self, PageUsage};
 use super::placement::LiveBlocks;
 use crate::os::{self, procfs::Usage};
 use crate::plan::{Order, Window};
-use crate::protocol::{Call, Task};
+use crate::protocol::{BlockReading, Call, Task};
 use crate::replay_worker::ReplayWorker;
 use crate::replayer::{Observer, RunEnd};
 use crate::selection::Part;
@@ -106,19 +107,16 @@ impl Replay<'_> {
         let mut samples = MemoryObserver {
             baseline: self.replayer.baseline,
             last_event: measured.last_event,
-            page_bytes: os::page_bytes() as u64,
             watches_threads: pace == Pace::FlatOutUnlessThreaded,
             checks: checks_blocks.then(BlockChecks::default),
             ..MemoryObserver::default()
         };
-        let task = Task::Memory {
-            sample_bytes: (measured.peak_touched_bytes / 1000).max(16 << 10),
-            checks_blocks,
-        };
+        let sample_bytes = (measured.peak_touched_bytes / 1000).max(16 << 10);
+        let task = Task::Memory { sample_bytes, checks_blocks };
         // A hand-over at every few calls would take most of a long run's time.
         let is_batched = self.stored.is_long() && self.traits().fixed_heap.is_none();
         let order = if is_batched { self.batched() } else { Order::Exact };
-        let RunEnd { opening, reply, took, .. } =
+        let RunEnd { opening, reply, took } =
             self.run(task, order, pace == Pace::Recorded, &mut samples)?;
         if let Some(failure) = samples.failure {
             return Err(Interrupted::Failed(failure));
@@ -130,9 +128,9 @@ impl Replay<'_> {
         let (end, purged) = (reply.usage, reply.purged_resident_bytes);
         samples.record(measured.last_event, end.resident_bytes, end.committed_bytes);
 
-        let MemoryObserver { baseline, run, checks, page_bytes, .. } = samples;
+        let MemoryObserver { baseline, run, checks, .. } = samples;
         let page_usage =
-            checks.map(|it| it.page_usage(page_bytes)).transpose().map_err(Interrupted::Failed)?;
+            checks.map(BlockChecks::page_usage).transpose().map_err(Interrupted::Failed)?;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
         let near_peak = run.first_above((run.peak_bytes - run.peak_bytes / 100).saturating_sub(1));
         let high_water = net(end.high_water_bytes);
@@ -162,7 +160,6 @@ struct MemoryObserver {
     last_event: u64,
     /// The highest number so far. Threads may take their turns a little out of order.
     event: u64,
-    page_bytes: u64,
     touched_bytes: u64,
     watches_threads: bool,
     checks: Option<BlockChecks>,
@@ -179,10 +176,10 @@ struct BlockChecks {
 }
 
 impl BlockChecks {
-    fn page_usage(self, page_bytes: u64) -> Result<PageUsage, RunFailure> {
+    fn page_usage(self) -> Result<PageUsage, RunFailure> {
         let mut blocks = self.blocks.at_mark();
         overlap::check_all(&mut blocks)?;
-        Ok(page_usage::count(blocks, page_bytes, self.mark.unwrap_or_default().event))
+        Ok(page_usage::count(blocks, os::page_bytes() as u64, self.mark.unwrap_or_default().event))
     }
 }
 
@@ -203,20 +200,14 @@ impl Observer for MemoryObserver {
                 && reading.resident_pages != 0
                 && window.header.part != Part::LeadIn
             {
-                let bytes = |pages| u64::from(pages) * self.page_bytes;
-                self.record(
-                    self.event,
-                    bytes(reading.resident_pages),
-                    bytes(reading.committed_pages),
-                );
+                let bytes = |pages: u32| u64::from(pages) * os::page_bytes() as u64;
+                let BlockReading { resident_pages, committed_pages, .. } = reading;
+                self.record(self.event, bytes(resident_pages), bytes(committed_pages));
             }
         }
-        self.run.has_background_thread = self.watches_threads && worker.has_background_thread();
-        Ok(if self.run.has_background_thread {
-            ControlFlow::Break(())
-        } else {
-            ControlFlow::Continue(())
-        })
+        let is_threaded = self.watches_threads && worker.has_background_thread();
+        self.run.has_background_thread = is_threaded;
+        Ok(if is_threaded { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
 
     fn begin(&mut self, event: u64, usage: &Usage) {

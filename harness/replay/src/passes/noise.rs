@@ -1,5 +1,5 @@
 //! The machine's own stalls. A slow allocator spends longer in timed spans, and so meets more of
-//! them: a fair floor must be listened for just as long, on as many threads.
+//! them: a fair floor must be measured for just as long, on as many threads.
 
 use std::time::Duration;
 

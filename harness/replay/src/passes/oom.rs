@@ -3,7 +3,6 @@
 //! A sample of the game's play is repeated, and keeps more and more of its blocks until one is
 //! refused. All are then freed, and the sample shows whether play can go on.
 
-use std::ops::ControlFlow;
 use std::sync::atomic::Ordering::Relaxed;
 
 use unheap_backends::HeapSize;
@@ -13,7 +12,6 @@ use super::play_sample::{PlaySample, SampledBlock, SampledCall};
 use crate::plan::{CELLS, Order, Planner, slack_for};
 use crate::protocol::{ReplayJob, Task};
 use crate::replay_worker::ReplayWorker;
-
 use crate::{Error, Interrupted, Replay, RunFailure};
 
 /// What a back end did when its memory ran out.
@@ -48,11 +46,8 @@ impl Replay<'_> {
             None => (cap_bytes, Some(cap_bytes + self.replayer.baseline.committed_bytes)),
         };
         let heap = HeapSize::Exactly(cap_bytes as usize);
-        let job = ReplayJob {
-            cells: CELLS,
-            lanes: sample.threads,
-            ..self.replayer.idle_job(Task::Exhaust)
-        };
+        let idle = self.replayer.idle_job(Task::Exhaust);
+        let job = ReplayJob { cells: CELLS, lanes: sample.threads, ..idle };
         let order = match self.traits().thread_safe {
             true => Order::Batched { slack: slack_for(cap_bytes) },
             false => Order::OneThread,
@@ -145,7 +140,7 @@ impl<'a> OomRun<'a> {
                     return BlockUse::LeftOut;
                 }
                 (owed_bytes, turn) = (owed_bytes % thinned_below, turn + 1);
-                // Some die as they did, and leave their holes. Five shares no factor with most loops.
+                // Some are freed as recorded, and leave holes. 5 shares no factor with most loops.
                 if is_freed && turn.is_multiple_of(5) {
                     return BlockUse::AsRecorded;
                 }
@@ -206,9 +201,6 @@ impl<'a> OomRun<'a> {
     }
 
     fn flush(&mut self) -> Result<(), Interrupted> {
-        let worker = &mut self.worker;
-        self.planner
-            .hand_over(&mut |window| worker.replay(window).map(|_| ControlFlow::Continue(())))
-            .map(drop)
+        self.worker.replay_planned(&mut self.planner)
     }
 }

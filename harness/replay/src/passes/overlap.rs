@@ -23,11 +23,8 @@ pub(super) struct OverlapCheck {
 
 impl OverlapCheck {
     #[inline]
-    pub(super) fn add(
-        &mut self,
-        PlannedOp { op, event, .. }: PlannedOp,
-        start: u64,
-    ) -> Result<(), RunFailure> {
+    pub(super) fn add(&mut self, planned: PlannedOp, start: u64) -> Result<(), RunFailure> {
+        let PlannedOp { op, event, .. } = planned;
         let cell = op.cell as usize;
         match op.call {
             _ if self.checked == CHECKED_BLOCKS => {}

@@ -40,13 +40,10 @@ struct CellBlock {
 
 impl LiveBlocks {
     #[inline(always)]
-    pub(super) fn add(
-        &mut self,
-        PlannedOp { op, touched, event }: PlannedOp,
-        reading: BlockReading,
-    ) {
-        let (cell, BlockReading { address, usable_bytes: usable, .. }) =
-            (op.cell as usize, reading);
+    pub(super) fn add(&mut self, planned: PlannedOp, reading: BlockReading) {
+        let PlannedOp { op, touched, event } = planned;
+        let BlockReading { address, usable_bytes: usable, .. } = reading;
+        let cell = op.cell as usize;
         let new = match op.call {
             Some(Call::Free) => None,
             Some(Call::Touch) => self.by_cell[cell].map(|old| PlacedBlock { touched, ..old.block }),

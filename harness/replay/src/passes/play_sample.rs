@@ -9,14 +9,14 @@ use crate::{Error, StoredTrace};
 
 const MOST_CALLS: usize = 40_000;
 /// Further threads share these.
-pub(super) const MOST_THREADS: usize = 8;
+const MOST_THREADS: usize = 8;
 
 /// To fill a cap, small blocks are thinned out until about this many do it.
 const WANTED_BLOCKS: f64 = 200e3;
 /// Blocks of this size are never thinned out.
 const LARGEST_THINNED: u64 = 4096;
 
-/// Calls on blocks that were born among them.
+/// Calls on blocks that the sample itself allocates.
 pub struct PlaySample {
     pub(super) calls: Vec<SampledCall>,
     pub(super) blocks: Vec<SampledBlock>,
@@ -74,11 +74,8 @@ impl PlaySample {
                 live.insert(slot, block);
             }
             let next = threads.len() % MOST_THREADS;
-            sample.calls.push(SampledCall {
-                thread: *threads.entry(thread).or_insert(next),
-                block,
-                step,
-            });
+            let thread = *threads.entry(thread).or_insert(next);
+            sample.calls.push(SampledCall { thread, block, step });
         }
         Ok(Self { threads: threads.len().min(MOST_THREADS), ..sample })
     }
@@ -97,12 +94,12 @@ impl PlaySample {
     }
 
     fn blocks_needed(&self, cap_bytes: u64, thinning: u64) -> f64 {
-        let shares = self
-            .blocks
-            .iter()
-            .map(|&SampledBlock { size, .. }| (size.min(thinning) as f64, size as f64));
-        let (count, bytes) =
-            shares.fold((0.0, 0.0), |sum, (share, size)| (sum.0 + share, sum.1 + share * size));
+        let (mut count, mut bytes) = (0.0, 0.0);
+        for block in &self.blocks {
+            let share = block.size.min(thinning) as f64;
+            count += share;
+            bytes += share * block.size as f64;
+        }
         cap_bytes as f64 * count / bytes
     }
 }
@@ -117,7 +114,6 @@ fn last_calls(stored: &StoredTrace) -> Result<VecDeque<Event>, Error> {
             if (number > play.end || calls_in_play >= MOST_CALLS) && !calls.is_empty() {
                 return Ok(calls);
             }
-
             frees_in_a_row = match event.action {
                 Action::Alloc(..) | Action::Realloc(..) => 0,
                 Action::Free(_) if frees_in_a_row < MOST_CALLS / 2 => frees_in_a_row + 1,

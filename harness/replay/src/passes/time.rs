@@ -52,11 +52,9 @@ impl Observer for TimeObserver<'_> {
             return Ok(ControlFlow::Break(()));
         }
         self.run.add(window, worker);
-        self.each_run
-            .as_mut()
-            .map(|it| it.add(window, worker))
-            .transpose()
-            .map_err(Error::scratch)?;
+        if let Some(timer) = &mut self.each_run {
+            timer.add(window, worker).map_err(Error::scratch)?;
+        }
         Ok(ControlFlow::Continue(()))
     }
 }

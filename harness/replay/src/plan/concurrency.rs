@@ -56,16 +56,12 @@ impl ConcurrencyCounter {
 
     /// Ends a window.
     pub(super) fn take(&mut self) -> Concurrency {
-        let calls = self.calls_by_lane.iter().sum();
-        let busy = self.calls_by_lane.iter().filter(|&&own| own > calls / BUSY_PARTS);
+        let mixed: u32 = self.calls_by_lane.iter().sum();
+        let busy = self.calls_by_lane.iter().filter(|&&own| own > mixed / BUSY_PARTS);
         let all_calls = std::mem::take(&mut self.all_calls);
-        let (is_throughout, busy_threads) =
-            (calls >= all_calls / THROUGHOUT_PARTS, busy.count() as u32);
-        let concurrency = Concurrency {
-            calls: if is_throughout { all_calls } else { calls },
-            is_throughout,
-            busy_threads,
-        };
+        let is_throughout = mixed >= all_calls / THROUGHOUT_PARTS;
+        let calls = if is_throughout { all_calls } else { mixed };
+        let concurrency = Concurrency { calls, is_throughout, busy_threads: busy.count() as u32 };
         self.calls_by_lane.clear();
         self.burst = self.burst.min(LONGEST_CONCURRENT_BURST as u32 + 1);
         if concurrency.busy_threads > 1 { concurrency } else { Concurrency::default() }

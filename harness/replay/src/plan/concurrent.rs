@@ -61,15 +61,11 @@ pub(crate) fn concurrently(window: &Window, cores: usize, slack: u64) -> Window 
 }
 
 fn in_recorded_order(window: &Window, runs: &[Run]) -> Vec<LaneOp> {
-    let of_run = |run: &Run| {
-        let lane = run.lane;
-        window.packed[run.ops()].iter().map(move |&packed| LaneOp {
-            lane,
-            packed,
-            planned: window.unpack(packed),
-        })
-    };
-    let mut entries = Vec::from_iter(runs.iter().flat_map(of_run));
+    let mut entries = Vec::new();
+    for run in runs {
+        let entry = |&packed| LaneOp { lane: run.lane, packed, planned: window.unpack(packed) };
+        entries.extend(window.packed[run.ops()].iter().map(entry));
+    }
     entries.sort_by_key(|entry| entry.planned.event);
     entries
 }

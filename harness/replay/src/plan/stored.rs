@@ -35,11 +35,8 @@ struct StoredWindow {
 
 impl StoredPlan {
     pub(crate) fn new() -> Result<Self, Error> {
-        Ok(Self {
-            file: tempfile::tempfile().map_err(Error::scratch)?,
-            windows: Vec::new(),
-            length: 0,
-        })
+        let file = tempfile::tempfile().map_err(Error::scratch)?;
+        Ok(Self { file, windows: Vec::new(), length: 0 })
     }
 
     /// `None` if there is no room for it.

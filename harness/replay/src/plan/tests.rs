@@ -84,11 +84,11 @@ fn check(steps: &[StepRuns]) -> (i64, i64) {
             }
             ranges.push((now, least, most));
         }
-        let all_least: i64 = ranges.iter().map(|live_bytes| live_bytes.1).sum();
+        let all_least: i64 = ranges.iter().map(|(_, least, _)| least).sum();
         let surely = ranges.iter().map(|(_, least, most)| all_least - least + most).max();
         least_peak = least_peak.max(live + surely.unwrap_or(0));
-        most_peak = most_peak.max(live + ranges.iter().map(|live_bytes| live_bytes.2).sum::<i64>());
-        live += ranges.iter().map(|live_bytes| live_bytes.0).sum::<i64>();
+        most_peak = most_peak.max(live + ranges.iter().map(|(.., most)| most).sum::<i64>());
+        live += ranges.iter().map(|(now, ..)| now).sum::<i64>();
     }
     (least_peak, most_peak)
 }

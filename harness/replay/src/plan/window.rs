@@ -79,12 +79,8 @@ impl Window {
 
     /// Adds a step in which the main thread does something other than calls.
     pub(super) fn push_control_op(&mut self, work: Work) {
-        self.runs.push(Run {
-            lane: 0,
-            is_probed: false,
-            work,
-            step_end: self.runs.len() as u32 + 1,
-        });
+        let step_end = self.runs.len() as u32 + 1;
+        self.runs.push(Run { lane: 0, is_probed: false, work, step_end });
     }
 
     pub(super) fn restart(&mut self, first_event: u64) {
@@ -97,11 +93,8 @@ impl Window {
     #[inline(always)]
     pub(super) fn unpack(&self, PackedOp { cell, shape, event }: PackedOp) -> PlannedOp {
         let OpShape { op, touched } = self.shapes[usize::from(shape)];
-        PlannedOp {
-            op: Op { cell, ..op },
-            touched,
-            event: self.header.first_event + u64::from(event),
-        }
+        let event = self.header.first_event + u64::from(event);
+        PlannedOp { op: Op { cell, ..op }, touched, event }
     }
 }
 
@@ -116,11 +109,8 @@ impl Default for Packer {
 
 impl Packer {
     #[inline(always)]
-    pub(super) fn pack(
-        &mut self,
-        PlannedOp { op, touched, event }: PlannedOp,
-        window: &mut Window,
-    ) -> PackedOp {
+    pub(super) fn pack(&mut self, planned: PlannedOp, window: &mut Window) -> PackedOp {
+        let PlannedOp { op, touched, event } = planned;
         let call = op.call.map_or(0, |call| call as u64 + 1);
         let key = op.size ^ touched << 20 ^ u64::from(op.lifetime) << 40 ^ call << 56;
         let hash = key.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (u64::BITS - SHAPE_CACHE_BITS);
@@ -130,10 +120,7 @@ impl Packer {
             *cached = window.shapes.len() as u16;
             window.shapes.push(shape);
         }
-        PackedOp {
-            cell: op.cell,
-            shape: *cached,
-            event: (event - window.header.first_event) as u16,
-        }
+        let event = (event - window.header.first_event) as u16;
+        PackedOp { cell: op.cell, shape: *cached, event }
     }
 }

@@ -108,13 +108,10 @@ impl<P: Payload> Supervisor<P> {
                 let rss_steps = self.check_memory()? / limits.rss_step_bytes;
                 let seen = Some((heartbeats, progress(&self.shared.payload), rss_steps));
                 // Counted in checks, so that time spent suspended is no stall.
-                stalled = if seen == last_seen {
-                    stalled + limits.check_interval
-                } else {
-                    Duration::ZERO
-                };
+                let is_stalled = seen == last_seen;
+                stalled = if is_stalled { stalled + limits.check_interval } else { Duration::ZERO };
                 last_seen = seen;
-                if stalled.is_zero() && limits.deadline.is_some_and(|end| self.last_check > end) {
+                if !is_stalled && limits.deadline.is_some_and(|end| self.last_check > end) {
                     return Err(WorkerFailure::PastDeadline);
                 }
             }

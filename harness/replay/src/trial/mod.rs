@@ -18,7 +18,7 @@ pub use feed::Calls;
 use feed::EventFeed;
 use protocol::{TrialJob, TrialState};
 
-/// However hasty the trial, a back end has this long to open.
+/// However short the trial's timeout, a back end has this long to open.
 const TIME_TO_OPEN: Duration = Duration::from_secs(5);
 
 /// The circumstances of a trial.
@@ -34,7 +34,7 @@ pub struct TrialConfig {
     pub timeout: Duration,
     /// The resident bytes at which the worker is stopped.
     pub memory_cap: u64,
-    /// When to give up on a worker that is getting on.
+    /// When to give up on a worker that is still making progress.
     pub deadline: Option<Instant>,
 }
 

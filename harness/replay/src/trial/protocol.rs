@@ -10,7 +10,7 @@ use unheap_trace::Event;
 
 use crate::shared::{Payload, Reply, status};
 
-/// The most events on shared memory. Only the pages that hold some cost anything.
+/// The most events in shared memory. Only the pages that hold some cost anything.
 pub(super) const EVENT_WINDOW: usize = 1 << 17;
 
 #[repr(C)]
@@ -39,7 +39,7 @@ unsafe impl Payload for TrialState {
 pub(crate) struct TrialJob {
     pub(crate) trial: Trial,
     pub(crate) is_starved: bool,
-    /// Whether all of the events are on shared memory from the start.
+    /// Whether all of the events are in shared memory from the start.
     pub(crate) is_whole: bool,
 }
 

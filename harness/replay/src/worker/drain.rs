@@ -14,9 +14,8 @@ use crate::protocol::ReplayState;
 
 /// What a back end may still map in a forced out-of-memory run.
 const HEADROOM_BYTES: u64 = 16 << 20;
-/// A forced out-of-memory run ends here even if nothing has been refused, as for memory that no limit holds.
+/// Such a run ends here even if nothing has been refused, as for memory that no limit holds.
 const MOST_DRAINED_BYTES: u64 = 4 << 30;
-
 const MOST_DRAINED_BLOCKS: usize = 4 << 20;
 const LEAST_SIZE: usize = 16;
 
@@ -45,20 +44,19 @@ fn request(size: usize) -> Option<Request> {
     Layout::from_size_align(size, 8).ok().filter(|_| size >= LEAST_SIZE).map(Request::new)
 }
 
-/// After a refusal, leaves on shared memory the bytes that a fixed heap can still serve, and the largest
+/// After a refusal, leaves in shared memory the bytes that a fixed heap can still serve, and the largest
 /// block among them. Nothing is freed, so it is the end of the worker.
 pub(super) fn measure_remains<B: Backend>(
     backend: &B,
     local: &mut B::Local<'_>,
     parent: &ParentChannel<ReplayState>,
 ) {
-    let ReplayState { remaining_bytes: free, largest_remaining_bytes: largest, .. } =
-        parent.state();
+    let ReplayState { remaining_bytes, largest_remaining_bytes, .. } = parent.state();
     let heap = backend.region().map_or(0, |region| region.len());
     for (_, request) in drain(backend, local, parent, heap / 8 * 8, 256) {
         let size = request.layout.size() as u64;
-        largest.fetch_max(size, Relaxed);
-        if free.fetch_add(size, Relaxed) >= heap as u64 {
+        largest_remaining_bytes.fetch_max(size, Relaxed);
+        if remaining_bytes.fetch_add(size, Relaxed) >= heap as u64 {
             break;
         }
     }

@@ -9,7 +9,6 @@ use unheap_check::Rule;
 use unheap_check::oracle::Canary;
 
 use super::channel::ParentChannel;
-
 use crate::os::{self, clock};
 use crate::protocol::{BlockReading, Call, Op, Reading, ReplayState, TimeReading};
 use crate::shared::status;

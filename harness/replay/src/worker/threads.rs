@@ -19,7 +19,6 @@ use super::drain;
 use super::probes::{Paused, Probe};
 use super::thread_slot::ThreadSlot;
 use crate::os::mapping::Mapping;
-
 use crate::os::{clock, futex, game_clock, thread};
 use crate::protocol::{ReplayState, Run, Task, Work};
 use crate::shared::status;
@@ -120,7 +119,7 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
         do_control_op: impl Fn(Work) -> io::Result<u64>,
     ) {
         let (slot, Self { backend, parent, .. }) = (self.slot(lane), self);
-        // Whether it has not slept since it was last at home.
+        // Whether it has not slept since it was last on its own core.
         let mut is_warm = false;
         while let Some(index) = slot.take() {
             let run = self.run(index);
@@ -131,9 +130,7 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
             }
             self.wait_for_step();
             let ns = match run.work {
-                Work::Ops { start, end } => {
-                    Ok(self.make_calls(run, local, start as usize..end as usize))
-                }
+                Work::Ops { .. } => Ok(self.make_calls(run, local, run.ops())),
                 Work::ForcedOom => drain::force_oom(*backend, local, parent).map(|()| 0),
                 control_op => do_control_op(control_op),
             };

@@ -1,7 +1,6 @@
 //! The worker's end of a trial.
 
 use std::convert::Infallible;
-
 use std::slice;
 use std::sync::atomic::Ordering::Relaxed;
 

@@ -6,9 +6,10 @@
 mod observer;
 mod sampling;
 
-use serde::{Deserialize, Serialize};
 use std::fs::File;
 use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
 
 use super::distribution::Percentiles;
 use super::minima::Minima;
