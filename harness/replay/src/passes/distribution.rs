@@ -57,11 +57,11 @@ impl Distribution {
 }
 
 /// The events of a probed run, each with its call and its times.
-pub(super) fn timed_calls<'a>(
-    window: &'a Window,
+pub(super) fn timed_calls<'w, 'r>(
+    window: &'w Window,
     run: &Run,
-    readings: &'a [Reading],
-) -> impl Iterator<Item = (PlannedOp, Call, TimeReading)> + Clone + use<'a> {
+    readings: &'r [Reading],
+) -> impl Iterator<Item = (PlannedOp, Call, TimeReading)> + Clone + use<'w, 'r> {
     run.ops().filter_map(move |index| {
         let planned = window.op(index as u64)?;
         Some((planned, planned.op.event_call()?, readings[index].time()))
