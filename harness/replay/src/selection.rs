@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 /// Ranges count events from 0, so `0..3` is events 1 to 3.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Selection {
     /// Memory is measured over these. Those before are replayed too, since they shape the heap.
     pub events: Range<u64>,

@@ -1,5 +1,6 @@
 //! A trace made ready for many replays.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::File;
 use std::io::BufWriter;
 use std::ops::Range;
@@ -25,7 +26,7 @@ pub struct StoredTrace {
 }
 
 /// A plan is `None` if it was too long to store.
-type Plans = Vec<(PlanOptions, Option<Arc<StoredPlan>>)>;
+type Plans = HashMap<PlanOptions, Option<Arc<StoredPlan>>>;
 
 /// The windows of one run.
 pub(crate) enum Plan {
@@ -137,7 +138,14 @@ impl StoredTrace {
         // With one thread, every order has the same plan.
         let order = if self.summary.started_threads == 1 { Order::OneThread } else { order };
         let options = PlanOptions { order, is_paced, selection: self.selection.clone() };
-        Ok(match self.stored(&options)? {
+        let stored = match self.plans().entry(options.clone()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => {
+                let made = StoredPlan::of(self.open()?, self.measured.last_event, &options)?;
+                place.insert(made.map(Arc::new)).clone()
+            }
+        };
+        Ok(match stored {
             Some(stored) => Plan::Stored(stored),
             None => Plan::Unmade(Box::new(self.open()?), options),
         })
@@ -146,16 +154,6 @@ impl StoredTrace {
     /// The length of a fixed heap for which the user gave none.
     pub fn default_heap_bytes(&self) -> u64 {
         self.summary.peak_live_bytes.saturating_mul(2).max(64 << 20)
-    }
-
-    fn stored(&self, options: &PlanOptions) -> Result<Option<Arc<StoredPlan>>, Interrupted> {
-        let mut plans = self.plans();
-        if let Some((_, stored)) = plans.iter().find(|(planned, _)| planned == options) {
-            return Ok(stored.clone());
-        }
-        let stored = StoredPlan::of(self.open()?, self.measured.last_event, options)?.map(Arc::new);
-        plans.push((options.clone(), stored.clone()));
-        Ok(stored)
     }
 
     fn plans(&self) -> MutexGuard<'_, Plans> {

@@ -30,7 +30,7 @@ const PREFETCH_DISTANCE: usize = 16;
 pub(crate) const CELLS: usize = 1 << 30;
 
 /// How closely the threads keep to the recorded order.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) enum Order {
     /// One thread makes every call.
     #[default]
@@ -50,7 +50,7 @@ pub(crate) fn slack_for(peak_live_bytes: u64) -> u64 {
 }
 
 /// All that a plan depends on, besides the trace.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct PlanOptions {
     pub(crate) order: Order,
     /// Whether no event may come sooner than it was recorded.

@@ -5,7 +5,6 @@ use std::mem::MaybeUninit;
 use unheap_check::oracle::first_thread_ends;
 use unheap_trace::{Event, Trace};
 
-use super::protocol::EVENT_WINDOW;
 use crate::{Error, StoredTrace};
 
 /// The calls to try.
@@ -23,10 +22,6 @@ pub enum Calls<'a> {
 }
 
 impl Calls<'_> {
-    pub(super) fn fit_one_window(&self) -> bool {
-        matches!(self, Self::Listed(events) if events.len() <= EVENT_WINDOW)
-    }
-
     pub(super) fn first_thread_ends(&self) -> bool {
         match *self {
             Self::Listed(events) => first_thread_ends(events),

@@ -16,7 +16,7 @@ use crate::shared::status;
 use crate::supervisor::{OVERWROTE_REPLY, Supervisor, WatchLimits, WorkerFailure};
 pub use feed::Calls;
 use feed::EventFeed;
-use protocol::{TrialJob, TrialState};
+use protocol::{EVENT_WINDOW, TrialJob, TrialState};
 
 /// However short the trial's timeout, a back end has this long to open.
 const TIME_TO_OPEN: Duration = Duration::from_secs(5);
@@ -63,8 +63,9 @@ impl TrialConfig {
     /// Makes the calls.
     pub fn run(&self, spec: &Spec, calls: Calls<'_>) -> Result<TrialResult, Error> {
         let Self { trial, heap, is_starved, timeout, memory_cap, deadline } = *self;
-        let (is_whole, first_thread_ends) = (calls.fit_one_window(), calls.first_thread_ends());
-        let job = TrialJob { trial: Trial { first_thread_ends, ..trial }, is_starved, is_whole };
+        let trial = Trial { first_thread_ends: calls.first_thread_ends(), ..trial };
+        let is_whole = matches!(calls, Calls::Listed(events) if events.len() <= EVENT_WINDOW);
+        let job = TrialJob { trial, is_starved, is_whole };
         let limits = WatchLimits {
             // Short, since shrinking a crash waits this long for each of hundreds.
             poll: Duration::from_millis(1),

@@ -38,9 +38,8 @@ impl ThreadSlot {
             }
             self.is_asleep.store(false, Relaxed);
         }
-        Some(self.mailbox.swap(NO_MAIL, SeqCst))
-            .filter(|&mail| mail != END_THREAD)
-            .map(|mail| mail - 1)
+        let mail = self.mailbox.swap(NO_MAIL, SeqCst);
+        (mail != END_THREAD).then(|| mail - 1)
     }
 
     pub(super) fn has_mail(&self) -> bool {
