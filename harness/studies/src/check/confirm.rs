@@ -24,7 +24,7 @@ pub(super) fn is_needed(rule: Rule) -> bool {
 /// A trial that is under way.
 pub(super) struct Confirmation {
     suspect: Suspect,
-    config: TrialConfig,
+    memory_cap: u64,
     trial: JoinHandle<Result<Verdict, unheap_replay::Error>>,
 }
 
@@ -47,7 +47,7 @@ impl Confirmation {
         let (spec, trace) = (session.spec.clone(), suspect.trace.clone());
         let run = move || Ok(config.run(&spec, Calls::Listed(trace.events()))?.verdict);
         let trial = std::thread::Builder::new().spawn(run).map_err(unheap_replay::Error::Worker)?;
-        Ok(Self { suspect, config, trial })
+        Ok(Self { suspect, memory_cap: config.memory_cap, trial })
     }
 
     pub(super) fn is_over(&self) -> bool {
@@ -55,10 +55,10 @@ impl Confirmation {
     }
 
     pub(super) fn finish(self, session: &mut CheckSession<'_>) -> Result<Confirmed, Error> {
-        let Self { suspect, config, trial } = self;
+        let Self { suspect, memory_cap, trial } = self;
         let verdict = trial.join().unwrap_or_else(|panic| resume_unwind(panic))?;
         let (rule, calls) = (suspect.violation.rule.name(), suspect.trace.in_one_line());
-        let (topic, note) = match session.record(verdict, &config, suspect.trace.peak_bytes()) {
+        let (topic, note) = match session.record(verdict, memory_cap, suspect.trace.peak_bytes()) {
             Verdict::Broke(violation) => {
                 return Ok(Confirmed::Fault(Suspect { violation, ..suspect }));
             }

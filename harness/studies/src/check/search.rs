@@ -30,7 +30,8 @@ const STARVING_BYTES: u64 = 24 << 20;
 pub(super) fn generated(session: &mut CheckSession<'_>) -> Result<(), Error> {
     sweeps(session)?;
     let mut random = Xoshiro256PlusPlus::seed_from_u64(session.options.seed);
-    let mut shares = TimeShares::default();
+    // Each kind keeps to its share of the time, whatever a back end or a busy machine makes slow.
+    let mut time_per_share = BTreeMap::<TrialKind, Duration>::new();
     while Instant::now() < session.end() {
         let quiet_after = session.latest_finding().map(|after| after + TIME_AFTER_FINDING);
         if quiet_after.is_some_and(|after| session.start.elapsed() > after) {
@@ -42,14 +43,14 @@ pub(super) fn generated(session: &mut CheckSession<'_>) -> Result<(), Error> {
         let case = Case::from_bytes(&bytes);
         let (conditions, room) = conditions_for(&case, session);
         let kind = TrialKind::of(&case, conditions, session);
-        if shares.is_ahead(kind) {
+        if time_per_share.get(&kind) > time_per_share.values().min() {
             continue;
         }
         session.waive_known(None);
         let (start, trace) = (Instant::now(), case.calls(room));
         let deadline = session.end().min(start + LONGEST_TRIAL);
         let verdict = session.try_trace(&trace, conditions, Some(deadline))?;
-        shares.charge(kind, start.elapsed());
+        *time_per_share.entry(kind).or_default() += start.elapsed() / kind.share();
         if let Verdict::Broke(violation) = verdict {
             session.examine(Suspect { trace, conditions, violation }, None)?;
         }
@@ -148,19 +149,5 @@ impl TrialKind {
             Self::InTurn => 3,
             Self::Starved => 1,
         }
-    }
-}
-
-/// Keeps each kind to its share of the time, whatever a back end or a busy machine makes slow.
-#[derive(Default)]
-struct TimeShares(BTreeMap<TrialKind, Duration>);
-
-impl TimeShares {
-    fn is_ahead(&self, kind: TrialKind) -> bool {
-        self.0.get(&kind) > self.0.values().min()
-    }
-
-    fn charge(&mut self, kind: TrialKind, time: Duration) {
-        *self.0.entry(kind).or_default() += time / kind.share();
     }
 }

@@ -158,22 +158,17 @@ impl<'a> CheckSession<'a> {
         let (config, start) = (self.trial_config(conditions, peak_bytes, deadline), Instant::now());
         let verdict = config.run(self.spec, calls)?.verdict;
         self.last_trial = start.elapsed();
-        Ok(self.record(verdict, &config, peak_bytes))
+        Ok(self.record(verdict, config.memory_cap, peak_bytes))
     }
 
     /// Counts a trial. Reaching the memory cap with little live becomes a broken rule.
-    pub(super) fn record(
-        &mut self,
-        verdict: Verdict,
-        config: &TrialConfig,
-        peak_bytes: u64,
-    ) -> Verdict {
+    pub(super) fn record(&mut self, verdict: Verdict, memory_cap: u64, peak_bytes: u64) -> Verdict {
         self.trials += 1;
-        let cap = units::bytes(config.memory_cap);
+        let cap = units::bytes(memory_cap);
         match verdict {
             Verdict::Passed(totals) => self.totals.add(&totals),
             Verdict::Overflowed(event)
-                if peak_bytes < config.memory_cap / 8 && !self.waived.contains(Rule::Footprint) =>
+                if peak_bytes < memory_cap / 8 && !self.waived.contains(Rule::Footprint) =>
             {
                 let detail = format!("it passed {cap} with {} live", units::bytes(peak_bytes));
                 return Verdict::Broke(Violation::new(Rule::Footprint, detail, event));

@@ -24,7 +24,6 @@ const LOOKS_PER_WORK: u64 = 64;
 pub(super) struct Candidate {
     pub(super) pattern: Pattern,
     pub(super) steps: Vec<Step>,
-    /// The work that it did.
     pub(super) work: u64,
     /// What each op of each stage came to.
     pub(super) op_totals: Vec<Vec<OpTotals>>,
