@@ -1,9 +1,9 @@
 //! A trace made ready for many replays.
 
+use std::collections::hash_map::{Entry, HashMap};
 use std::fs::File;
 use std::io::BufWriter;
 use std::ops::Range;
-
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use unheap_trace::{Action, Event, Summary, Trace};
@@ -26,7 +26,7 @@ pub struct StoredTrace {
 }
 
 /// A plan is `None` if it was too long to store.
-type Plans = Vec<(PlanOptions, Option<Arc<StoredPlan>>)>;
+type Plans = HashMap<PlanOptions, Option<Arc<StoredPlan>>>;
 
 /// The windows of one run.
 pub(crate) enum Plan {
@@ -68,24 +68,20 @@ impl StoredTrace {
 
     /// The same, and shows its events to `visit` on the way.
     pub fn new_with(trace: &mut Trace, visit: impl FnMut(&[Event])) -> Result<Self, Error> {
-        let file = tempfile::tempfile().map_err(Error::scratch)?;
-        trace.write_uht_with(BufWriter::new(&file), visit).map_err(|error| {
-            match error.write_error() {
+        Self::written(|file| {
+            let written = trace.write_uht_with(BufWriter::new(file), visit);
+            written.map_err(|error| match error.write_error() {
                 Some(cause) => Error::scratch(cause),
                 None => error.into(),
-            }
-        })?;
-        Ok(Self::of_file(file, *trace.summary()))
+            })?;
+            Ok(*trace.summary())
+        })
     }
 
     /// The same for a trace that `write` makes, as `.uht`, and of which it returns the totals.
     pub fn written(write: impl FnOnce(&File) -> Result<Summary, Error>) -> Result<Self, Error> {
         let file = tempfile::tempfile().map_err(Error::scratch)?;
         let summary = write(&file)?;
-        Ok(Self::of_file(file, summary))
-    }
-
-    fn of_file(file: File, summary: Summary) -> Self {
         let Summary { peak_live_bytes, peak_touched_bytes, events, .. } = summary;
         let measured = MeasuredTotals {
             calls: summary.calls(),
@@ -95,7 +91,7 @@ impl StoredTrace {
             last_event: events,
         };
         let selection = Selection::of(0..u64::MAX);
-        Self { file, summary, selection, measured, plans: Mutex::default() }
+        Ok(Self { file, summary, selection, measured, plans: Mutex::default() })
     }
 
     /// Chooses what later replays measure.
@@ -142,7 +138,14 @@ impl StoredTrace {
         // With one thread, every order has the same plan.
         let order = if self.summary.started_threads == 1 { Order::OneThread } else { order };
         let options = PlanOptions { order, is_paced, selection: self.selection.clone() };
-        Ok(match self.stored(&options)? {
+        let stored = match self.plans().entry(options.clone()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(place) => {
+                let made = StoredPlan::of(self.open()?, self.measured.last_event, &options)?;
+                place.insert(made.map(Arc::new)).clone()
+            }
+        };
+        Ok(match stored {
             Some(stored) => Plan::Stored(stored),
             None => Plan::Unmade(Box::new(self.open()?), options),
         })
@@ -151,16 +154,6 @@ impl StoredTrace {
     /// The length of a fixed heap for which the user gave none.
     pub fn default_heap_bytes(&self) -> u64 {
         self.summary.peak_live_bytes.saturating_mul(2).max(64 << 20)
-    }
-
-    fn stored(&self, options: &PlanOptions) -> Result<Option<Arc<StoredPlan>>, Interrupted> {
-        let mut plans = self.plans();
-        if let Some((_, stored)) = plans.iter().find(|(planned, _)| planned == options) {
-            return Ok(stored.clone());
-        }
-        let stored = StoredPlan::of(self.open()?, self.measured.last_event, options)?.map(Arc::new);
-        plans.push((options.clone(), stored.clone()));
-        Ok(stored)
     }
 
     fn plans(&self) -> MutexGuard<'_, Plans> {
@@ -206,14 +199,14 @@ fn measure(mut trace: Trace, selection: &Selection) -> Result<MeasuredTotals, Er
             }
             measured.last_event = number;
             measured.needed_bytes = measured.needed_bytes.max(touched);
-            if measured.last_event == part_end {
+            if number == part_end {
                 (part, part_end) = selection.part_after(part_end);
             }
             if part != Part::LeadIn {
                 measured.peak_live_bytes = measured.peak_live_bytes.max(live);
                 measured.peak_touched_bytes = measured.peak_touched_bytes.max(touched);
             }
-            if measured.last_event == selection.events.end {
+            if number == selection.events.end {
                 return Ok(measured);
             }
         }

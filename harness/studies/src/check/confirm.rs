@@ -1,5 +1,5 @@
-//! Makes sure of a leak or a hang, which was shrunk in haste. That can take many seconds, so it goes
-//! on beside the search.
+//! Confirms a leak or a hang, which was shrunk with a low threshold or a short timeout. That can
+//! take many seconds, so it goes on beside the search.
 
 use std::panic::resume_unwind;
 use std::thread::JoinHandle;
@@ -24,7 +24,7 @@ pub(super) fn is_needed(rule: Rule) -> bool {
 /// A trial that is under way.
 pub(super) struct Confirmation {
     suspect: Suspect,
-    config: TrialConfig,
+    memory_cap: u64,
     trial: JoinHandle<Result<Verdict, unheap_replay::Error>>,
 }
 
@@ -47,19 +47,18 @@ impl Confirmation {
         let (spec, trace) = (session.spec.clone(), suspect.trace.clone());
         let run = move || Ok(config.run(&spec, Calls::Listed(trace.events()))?.verdict);
         let trial = std::thread::Builder::new().spawn(run).map_err(unheap_replay::Error::Worker)?;
-        Ok(Self { suspect, config, trial })
+        Ok(Self { suspect, memory_cap: config.memory_cap, trial })
     }
 
     pub(super) fn is_over(&self) -> bool {
         self.trial.is_finished()
     }
 
-    /// Waits for it.
     pub(super) fn finish(self, session: &mut CheckSession<'_>) -> Result<Confirmed, Error> {
-        let Self { suspect, config, trial } = self;
+        let Self { suspect, memory_cap, trial } = self;
         let verdict = trial.join().unwrap_or_else(|panic| resume_unwind(panic))?;
         let (rule, calls) = (suspect.violation.rule.name(), suspect.trace.in_one_line());
-        let (topic, note) = match session.record(verdict, &config, suspect.trace.peak_bytes()) {
+        let (topic, note) = match session.record(verdict, memory_cap, suspect.trace.peak_bytes()) {
             Verdict::Broke(violation) => {
                 return Ok(Confirmed::Fault(Suspect { violation, ..suspect }));
             }
@@ -77,7 +76,7 @@ impl Confirmation {
             ),
             _ => return Ok(Confirmed::Nothing),
         };
-        session.note(topic, format!("{note}, with these calls repeated: {calls}"));
+        session.notes.insert(topic, format!("{note}, with these calls repeated: {calls}"));
         Ok(Confirmed::Nothing)
     }
 }
