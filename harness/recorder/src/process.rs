@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::unix::net::UnixStream;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
@@ -154,8 +154,8 @@ impl Process {
         origin
     }
 
-    fn now(&self) -> SamplePoint<'_> {
-        SamplePoint { time_ms: self.began.elapsed().as_millis() as u32, ring: &self.ring }
+    fn now<'a>(&'a self, page_map: &'a ProcessPages) -> SamplePoint<'a> {
+        SamplePoint { time_ms: self.began.elapsed().as_millis() as u32, ring: &self.ring, page_map }
     }
 }
 
@@ -183,7 +183,7 @@ impl<'a> ProcessReader<'a> {
             problems: RecordingProblems::default(),
             maps: ProcessFile::open(pid, "maps"),
             page_map: ProcessPages::open(pid),
-            page_scans: PageScans::default(),
+            page_scans: PageScans::new(),
         };
         let maps = reader.maps.read();
         for MapsEntry { range, path, .. } in maps.lines().filter_map(MapsEntry::parse) {
@@ -217,9 +217,9 @@ impl<'a> ProcessReader<'a> {
             progress.peak_live_bytes.store(summary.peak_live_bytes, Relaxed);
             progress.has_frames.store(summary.frames > 0 && !is_timed, Relaxed);
             writer.write_pending()?;
-            let now = self.process.now();
+            let now = self.process.now(&self.page_map);
             let read_ms = if is_idle { now.time_ms } else { self.events.now_ms };
-            self.events.memory.sample_if_due(now, read_ms, &self.page_map);
+            self.events.memory.sample_if_due(now, read_ms);
 
             if is_over.load(Relaxed) || is_idle && has_ended() {
                 records.close();
@@ -250,9 +250,7 @@ impl<'a> ProcessReader<'a> {
         let Some(thread) = self.events.first_thread() else { return Ok(()) };
         let (touches, head) = (&mut self.events.blocks.touches, &self.process.ring.head.0);
         self.page_scans.apply_pending(tail, touches, thread, builder)?;
-        self.page_scans.scan_if_due(touches, builder.summary.live_bytes, &self.page_map, || {
-            head.load(Acquire)
-        });
+        self.page_scans.scan_if_due(touches, builder.summary.live_bytes, &self.page_map, head);
         self.page_scans.apply_pending(tail, touches, thread, builder)
     }
 
@@ -284,9 +282,9 @@ impl<'a> ProcessReader<'a> {
                 self.events.memory.owners.set(address..address.saturating_add(length), owner);
             }
             (kind::PROCESS_EXIT, _) => {
-                (self.page_scans.trigger, self.page_scans.has_exited) =
-                    (Some(ScanTrigger::Exit), true);
-                self.events.memory.sample_at_exit(self.process.now(), &self.page_map);
+                self.page_scans.trigger = Some(ScanTrigger::Exit);
+                self.page_scans.has_exited = true;
+                self.events.memory.sample_at_exit(self.process.now(&self.page_map));
             }
             (kind::LARGE_FREE, _) => {
                 _ = self.page_scans.trigger.get_or_insert(ScanTrigger::LargeFree)
@@ -313,21 +311,17 @@ impl<'a> ProcessReader<'a> {
         let changes = modules.update(&maps);
         changes.gone.iter().for_each(|module| sites.unload(module, &mut builder.symbols));
         for module in &changes.new {
+            let mut owner = MemoryOwner::DataOf(module.number);
             if module.is_shim() {
                 memory.shim = module.range.clone();
+                owner = MemoryOwner::Recorder;
             }
-            let owner = if module.is_shim() {
-                MemoryOwner::Recorder
-            } else {
-                MemoryOwner::DataOf(module.number)
-            };
             memory.owners.set(module.range.clone(), owner);
         }
         let planned = self.detours.plan(&changes, &modules.loaded, &maps);
-        planned
-            .stub_areas
-            .into_iter()
-            .for_each(|area| memory.owners.set(area, MemoryOwner::Recorder));
+        for area in planned.stub_areas {
+            memory.owners.set(area, MemoryOwner::Recorder);
+        }
         self.process.ring.write_plan(&planned.detours, !changes.gone.is_empty());
     }
 }

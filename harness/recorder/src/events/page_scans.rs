@@ -3,6 +3,7 @@
 //! The game is ahead of the records that have been read. So a scan's readings are held until the
 //! records catch up, and count only for blocks that are alive then.
 
+use std::sync::atomic::{AtomicU64, Ordering::Acquire};
 use std::time::{Duration, Instant};
 
 use unheap_trace::ThreadId;
@@ -33,6 +34,7 @@ struct PendingScan {
     settled: u64,
 }
 
+#[derive(Default)]
 pub(crate) struct PageScans {
     pub(crate) trigger: Option<ScanTrigger>,
     pub(crate) has_exited: bool,
@@ -46,37 +48,28 @@ pub(crate) struct PageScans {
     count_at_high: u64,
 }
 
-impl Default for PageScans {
-    fn default() -> Self {
-        let throttle = |ms, pause_factor| Throttle::new(Duration::from_millis(ms), pause_factor);
-        let (full_scans, unfilled_scans, fall_scans) =
-            (throttle(200, 50), throttle(8, 30), throttle(1, 10));
+impl PageScans {
+    pub(crate) fn new() -> Self {
         Self {
-            trigger: None,
-            has_exited: false,
-            pending: None,
-            full_scans,
-            unfilled_scans,
-            fall_scans,
-            high_bytes: 0,
-            count_at_high: 0,
+            full_scans: Throttle::new(Duration::from_millis(200), 50),
+            unfilled_scans: Throttle::new(Duration::from_millis(8), 30),
+            fall_scans: Throttle::new(Duration::from_millis(1), 10),
+            ..Self::default()
         }
     }
-}
 
-impl PageScans {
     /// The count of records at which a batch must end.
     pub(crate) fn next_stop(&self) -> u64 {
         self.pending.as_ref().map_or(u64::MAX, |pending| pending.until)
     }
 
-    /// Makes a scan if one is due. `head` gives the count of records that the game has taken.
+    /// Makes a scan if one is due. `head` is the count of records that the game has taken.
     pub(crate) fn scan_if_due(
         &mut self,
         touches: &Touches,
         live_bytes: u64,
         page_map: &ProcessPages,
-        head: impl Fn() -> u64,
+        head: &AtomicU64,
     ) {
         if live_bytes >= self.high_bytes {
             (self.high_bytes, self.count_at_high) = (live_bytes, touches.count);
@@ -104,7 +97,7 @@ impl PageScans {
         if settled > 0 {
             (self.high_bytes, self.count_at_high) = (live_bytes, touches.count);
         }
-        self.pending = Some(PendingScan { readings, until: head(), settled });
+        self.pending = Some(PendingScan { readings, until: head.load(Acquire), settled });
     }
 
     /// Takes the readings that are held, once `tail` records have been read.
@@ -115,11 +108,8 @@ impl PageScans {
         thread: ThreadId,
         builder: &mut TraceBuilder,
     ) -> Result<()> {
-        let Some(PendingScan { readings, settled, .. }) =
-            self.pending.take_if(|pending| pending.until <= tail)
-        else {
-            return Ok(());
-        };
+        let due = self.pending.take_if(|pending| pending.until <= tail);
+        let Some(PendingScan { readings, settled, .. }) = due else { return Ok(()) };
         readings.iter().try_for_each(|reading| touches.apply(reading, settled, thread, builder))
     }
 }

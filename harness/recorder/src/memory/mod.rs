@@ -30,6 +30,7 @@ const SNAPSHOT_EVERY_MS: u32 = 5000;
 /// A block's pages may be resident before its call returns, so a snapshot waits for its record.
 const SNAPSHOT_DELAY_MS: u32 = 1000;
 
+#[derive(Default)]
 pub(crate) struct MemoryMonitor {
     pub(crate) owners: OwnerMap,
     /// Whether the engine has reported any block.
@@ -70,67 +71,52 @@ pub(crate) struct SamplePoint<'a> {
     pub(crate) time_ms: u32,
     /// It is no part of the process's memory.
     pub(crate) ring: &'a SharedRing,
+    pub(crate) page_map: &'a ProcessPages,
 }
 
 impl MemoryMonitor {
     pub(crate) fn new(pid: u32) -> Self {
         Self {
-            owners: OwnerMap::new(),
-            has_reports: false,
             pid,
             status: ProcessFile::open(pid, "status"),
             smaps: ProcessFile::open(pid, "smaps"),
             sampling: Throttle::new(SAMPLE_EVERY, 0),
             snapshots: Throttle::new(SAMPLE_EVERY, SNAPSHOT_PAUSE_FACTOR),
-            memory: ProcessMemory::default(),
             sample_ms: SAMPLE_EVERY.as_millis() as u32,
-            shim: 0..0,
-            high_water_bytes: 0,
-            most_other_bytes: 0,
-            last_snapshot: MemorySample::default(),
-            pending: VecDeque::new(),
-            most_heap_bytes: 0,
-            worst: MemoryBreakdown::default(),
-            data_by_module: FxHashMap::default(),
+            ..Self::default()
         }
     }
 
     /// Records have been read up to `read_ms`, which lags on a busy machine.
-    pub(crate) fn sample_if_due(
-        &mut self,
-        now: SamplePoint<'_>,
-        read_ms: u32,
-        page_map: &ProcessPages,
-    ) {
+    pub(crate) fn sample_if_due(&mut self, now: SamplePoint<'_>, read_ms: u32) {
         let Some(began) = self.sampling.begin() else { return };
         self.sampling.end(began);
         self.process_pending(read_ms.saturating_sub(SNAPSHOT_DELAY_MS));
-        let Some(bytes) = self.sample(now, page_map) else { return };
+        let Some(bytes) = self.sample(now) else { return };
         let MemorySample { time_ms: then_ms, bytes: then } = self.last_snapshot;
         let has_grown = bytes > then + (then / 16).max(1 << 20);
         if (has_grown || now.time_ms - then_ms > SNAPSHOT_EVERY_MS)
             && let Some(began) = self.snapshots.begin()
         {
-            self.snapshot(now, bytes, page_map);
+            self.snapshot(now, bytes);
             self.snapshots.end(began);
         }
     }
 
     /// The process waits meanwhile.
-    pub(crate) fn sample_at_exit(&mut self, now: SamplePoint<'_>, page_map: &ProcessPages) {
-        if let Some(bytes) = self.sample(now, page_map) {
-            self.snapshot(now, bytes, page_map);
+    pub(crate) fn sample_at_exit(&mut self, now: SamplePoint<'_>) {
+        if let Some(bytes) = self.sample(now) {
+            self.snapshot(now, bytes);
         }
     }
 
     /// Breaks down the snapshots up to a time.
     pub(crate) fn process_pending(&mut self, until_ms: u32) {
         while self.pending.front().is_some_and(|first| first.time_ms <= until_ms)
-            && let Some(PendingSnapshot { snapshot, first_breakdown, .. }) =
-                self.pending.pop_front()
+            && let Some(due) = self.pending.pop_front()
         {
-            let later = snapshot.break_down(&self.owners, self.has_reports);
-            let breakdown = min_by_key(later, first_breakdown, |it| it.usage.unexplained_bytes);
+            let later = due.snapshot.break_down(&self.owners, self.has_reports);
+            let breakdown = min_by_key(later, due.first_breakdown, |it| it.usage.unexplained_bytes);
             let usage = breakdown.usage;
             self.most_heap_bytes = self.most_heap_bytes.max(usage.heap_bytes);
             for (&module, &bytes) in &breakdown.data_by_module {
@@ -164,14 +150,14 @@ impl MemoryMonitor {
         (Some(self.memory).filter(|memory| memory.peak_bytes > 0), reason)
     }
 
-    fn snapshot(&mut self, now: SamplePoint<'_>, bytes: u64, page_map: &ProcessPages) {
-        let snapshot = MemorySnapshot::take(&self.smaps.read(), page_map, &self.owners);
+    fn snapshot(&mut self, now: SamplePoint<'_>, bytes: u64) {
+        let snapshot = MemorySnapshot::take(&self.smaps.read(), now.page_map, &self.owners);
         let first_breakdown = snapshot.break_down(&self.owners, self.has_reports);
         self.pending.push_back(PendingSnapshot { time_ms: now.time_ms, snapshot, first_breakdown });
         self.last_snapshot = MemorySample { time_ms: now.time_ms, bytes };
     }
 
-    fn sample(&mut self, now: SamplePoint<'_>, page_map: &ProcessPages) -> Option<u64> {
+    fn sample(&mut self, now: SamplePoint<'_>) -> Option<u64> {
         let mut status = self.status.read();
         // A thread's status says nothing of memory once that thread has ended.
         if !status.contains("RssAnon") {
@@ -179,11 +165,11 @@ impl MemoryMonitor {
             status = self.status.read();
         }
         // The status is that of whichever program the process runs now.
-        let status = Some(status).filter(|_| page_map.is_alive())?;
+        let status = Some(status).filter(|_| now.page_map.is_alive())?;
         let field = |name| status.lines().find_map(|line| bytes_in(line, name));
-        let of_shim =
-            page_map.runs(self.shim.clone(), false)?.into_iter().map(|run| run.end - run.start);
-        let own = now.ring.resident_bytes().min(field("RssShmem")?) + of_shim.sum::<u64>();
+        let shim_runs = now.page_map.runs(self.shim.clone(), false)?;
+        let of_shim: u64 = shim_runs.iter().map(|run| run.end - run.start).sum();
+        let own = now.ring.resident_bytes().min(field("RssShmem")?) + of_shim;
         let bytes = (field("RssAnon")? + field("RssShmem")? + field("VmSwap")?).saturating_sub(own);
         self.high_water_bytes = field("VmHWM")?;
         self.most_other_bytes = self.most_other_bytes.max(field("RssFile")? + own);
@@ -217,10 +203,10 @@ mod tests {
     #[test]
     fn a_snapshot_waits_for_records_that_are_read_late() {
         let (pid, ring) = (std::process::id(), &SharedRing::new().unwrap());
-        let (mut monitor, pages) = (MemoryMonitor::new(pid), ProcessPages::open(pid));
+        let (mut monitor, page_map) = (MemoryMonitor::new(pid), &ProcessPages::open(pid));
         let block = std::hint::black_box(vec![1_u8; 40 << 20]);
-        monitor.sample_at_exit(SamplePoint { time_ms: 10, ring }, &pages);
-        monitor.sample_if_due(SamplePoint { time_ms: 3000, ring }, 5, &pages);
+        monitor.sample_at_exit(SamplePoint { time_ms: 10, ring, page_map });
+        monitor.sample_if_due(SamplePoint { time_ms: 3000, ring, page_map }, 5);
         monitor.owners.add_block(block.as_ptr() as u64, block.len() as u64);
         monitor.process_pending(10);
         assert!(monitor.most_heap_bytes >= 39 << 20);

@@ -44,10 +44,8 @@ pub(crate) enum MemoryOwner {
 impl MemoryOwner {
     pub(crate) fn mapped_by(number: usize, file_name: &str) -> Self {
         let mut marks = DRIVERS_AND_JITS.split(' ');
-        match marks.any(|mark| file_name.starts_with(mark) || file_name.ends_with(mark)) {
-            true => Self::DriverOrJit,
-            false => Self::MappedBy(number),
-        }
+        let is_driver = marks.any(|mark| file_name.starts_with(mark) || file_name.ends_with(mark));
+        if is_driver { Self::DriverOrJit } else { Self::MappedBy(number) }
     }
 }
 
@@ -59,11 +57,13 @@ pub(crate) struct OwnerMap {
     sparse: BTreeMap<u64, u64>,
 }
 
-impl OwnerMap {
-    pub(super) fn new() -> Self {
+impl Default for OwnerMap {
+    fn default() -> Self {
         Self { ranges: RangeMap::new(), recent: Box::new([u64::MAX; _]), sparse: BTreeMap::new() }
     }
+}
 
+impl OwnerMap {
     #[inline]
     pub(crate) fn add_block(&mut self, address: u64, size: u64) {
         let (first, last) = (address / GRANULE, address.saturating_add(size) / GRANULE);
@@ -106,8 +106,8 @@ impl OwnerMap {
             return;
         }
         let inner = range.start.div_ceil(GRANULE)..range.end / GRANULE;
-        while let Some((&granule, _)) =
-            self.sparse.range(inner.start..).next().filter(|(it, _)| **it < inner.end)
+        while let Some((&granule, _)) = self.sparse.range(inner.start..).next()
+            && granule < inner.end
         {
             self.sparse.remove(&granule);
         }
@@ -129,10 +129,8 @@ impl OwnerMap {
         &'a self,
         range: &'a Range<u64>,
     ) -> impl Iterator<Item = (MemoryOwner, u64)> {
-        let owned = self
-            .ranges
-            .overlapping(range)
-            .map(|(part, &owner)| (owner, part.end.min(range.end) - part.start.max(range.start)));
+        let length = |part: &Range<u64>| part.end.min(range.end) - part.start.max(range.start);
+        let owned = self.ranges.overlapping(range).map(move |(part, &owner)| (owner, length(part)));
         owned.chain(self.ranges.gaps(range).map(|gap| (MemoryOwner::Unknown, gap.end - gap.start)))
     }
 }

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::ops::Range;
+use std::path::PathBuf;
 
 pub(crate) struct MapsEntry<'a> {
     pub(crate) range: Range<u64>,
@@ -45,6 +46,7 @@ impl<'a> MapsEntry<'a> {
 }
 
 /// A file of `/proc/PID`, opened early: that ties it to one program, and outlasts a sandbox.
+#[derive(Default)]
 pub(crate) struct ProcessFile(Option<File>);
 
 impl ProcessFile {
@@ -53,9 +55,7 @@ impl ProcessFile {
     }
 
     pub(crate) fn of_last_thread(pid: u32, name: &str) -> Self {
-        let threads =
-            std::fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-        Self(threads.last().and_then(|thread| File::open(thread.path().join(name)).ok()))
+        Self(thread_folders(pid).last().and_then(|thread| File::open(thread.join(name)).ok()))
     }
 
     /// What it says now, which is nothing once the program has gone.
@@ -67,6 +67,11 @@ impl ProcessFile {
             _ => String::new(),
         }
     }
+}
+
+pub(crate) fn thread_folders(pid: u32) -> impl Iterator<Item = PathBuf> {
+    let entries = std::fs::read_dir(format!("/proc/{pid}/task"));
+    entries.into_iter().flatten().flatten().map(|entry| entry.path())
 }
 
 /// The value of a line such as `RssAnon:  12 kB`, in bytes, if the line has this name.

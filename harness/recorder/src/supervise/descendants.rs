@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::os::PATH_MAX;
-use crate::os::maps::{ProcessFile, bytes_in};
+use crate::os::maps::{ProcessFile, bytes_in, thread_folders};
 use crate::program::obstacle_to_preloading;
 use crate::throttle::Throttle;
 
@@ -26,6 +26,7 @@ pub(crate) struct UnrecordedProgram {
     pub(crate) peak_bytes: u64,
 }
 
+#[derive(Default)]
 pub(super) struct Descendants {
     /// Each live one's executable, by process id, as of the last look.
     pub(super) live: BTreeMap<u32, PathBuf>,
@@ -39,14 +40,7 @@ pub(super) struct Descendants {
 
 impl Descendants {
     pub(super) fn new() -> Self {
-        let (live, attached, unrecorded, started) = Default::default();
-        Self {
-            live,
-            attached,
-            unrecorded,
-            started,
-            polling: Throttle::new(POLL_EVERY, POLL_PAUSE_FACTOR),
-        }
+        Self { polling: Throttle::new(POLL_EVERY, POLL_PAUSE_FACTOR), ..Self::default() }
     }
 
     /// Learns of the programs that are about to start, however briefly they may run.
@@ -78,10 +72,8 @@ impl Descendants {
                 let status = ProcessFile::open(pid, "status").read();
                 let bytes = status.lines().find_map(|line| bytes_in(line, "RssAnon")).unwrap_or(0);
                 let program = self.unrecorded.entry(executable.clone()).or_insert_with(|| {
-                    UnrecordedProgram {
-                        obstacle: obstacle_to_preloading(&executable),
-                        peak_bytes: 0,
-                    }
+                    let obstacle = obstacle_to_preloading(&executable);
+                    UnrecordedProgram { obstacle, peak_bytes: 0 }
                 });
                 program.peak_bytes = program.peak_bytes.max(bytes);
             }
@@ -99,13 +91,7 @@ impl Descendants {
 }
 
 fn children_of(pid: u32) -> Vec<u32> {
-    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
-    let lists =
-        threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok());
-    lists
-        .collect::<Vec<_>>()
-        .join(" ")
-        .split_whitespace()
-        .filter_map(|it| it.parse().ok())
-        .collect()
+    let lists = thread_folders(pid).filter_map(|it| fs::read_to_string(it.join("children")).ok());
+    let all = Vec::from_iter(lists).join(" ");
+    all.split_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
