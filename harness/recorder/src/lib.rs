@@ -78,7 +78,7 @@ pub struct Ended {
 }
 
 /// A saved trace.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Saved {
     /// The recorded process's executable.
     pub executable: PathBuf,

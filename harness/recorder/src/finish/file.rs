@@ -3,40 +3,29 @@
 use std::io::{self, BufWriter};
 
 use tempfile::NamedTempFile;
-use unheap_trace::{ProcessMemory, Summary, Trace};
+use unheap_trace::Trace;
 
-use crate::Options;
 use crate::finish::rewrite::rewrite;
 use crate::partial_file::partial_file;
 use crate::process::ProcessRecording;
+use crate::{Options, Saved};
 
 /// A trace's file, and what it holds.
 pub(super) struct Finished {
     pub(super) file: NamedTempFile,
     pub(super) is_cut_short: bool,
-    pub(super) summary: Summary,
-    pub(super) process_memory: Option<ProcessMemory>,
-    pub(super) partial_reasons: Vec<String>,
-    pub(super) warnings: Vec<String>,
+    /// Only the fields that describe the trace itself are filled in.
+    pub(super) saved: Saved,
 }
 
-pub(super) fn finish(recording: ProcessRecording, options: &Options) -> io::Result<Finished> {
-    let ProcessRecording {
-        mut file,
-        write_error,
-        mut writer,
-        blocks,
-        sites,
-        mut declarations,
-        mut warnings,
-        ..
-    } = recording;
-    if let Some(error) = write_error {
+pub(super) fn finish(mut recording: ProcessRecording, options: &Options) -> io::Result<Finished> {
+    let ProcessRecording { mut file, mut writer, blocks, sites, mut warnings, .. } = recording;
+    if let Some(error) = recording.write_error {
         return cut_short(file, &error, warnings);
     }
-    let builder = &writer.builder;
-    let (summary, process_memory, partial_reasons) =
-        (builder.summary, builder.process_memory.clone(), builder.partial_reasons.clone());
+    let mut saved = Saved { summary: writer.builder.summary, ..Saved::default() };
+    saved.process_memory.clone_from(&writer.builder.process_memory);
+    saved.partial_reasons.clone_from(&writer.builder.partial_reasons);
 
     let untouched = blocks.touches.notes.untouched();
     let amended = (untouched.is_some() || options.stacks).then(|| {
@@ -63,24 +52,23 @@ pub(super) fn finish(recording: ProcessRecording, options: &Options) -> io::Resu
             }
         }
     }
-    let mut finished =
-        Finished { file, is_cut_short: false, summary, process_memory, partial_reasons, warnings };
-    if !blocks.backing_frees.is_empty() || !declarations.is_empty() {
+    saved.warnings = warnings;
+    let (frees, declarations) = (&blocks.backing_frees, &mut recording.declarations);
+    if !frees.is_empty() || !declarations.is_empty() {
         let rewritten = partial_file(&options.output).and_then(|new| {
-            let (old, out) = (finished.file.path(), BufWriter::new(&new));
-            Ok((rewrite(old, out, &blocks.backing_frees, &mut declarations)?, new))
+            let out = BufWriter::new(&new);
+            (saved.summary, saved.warnings) = rewrite(file.path(), out, frees, declarations)?;
+            Ok(new)
         });
         match rewritten {
-            Ok(((summary, warnings), file)) => {
-                finished = Finished { file, summary, warnings, ..finished };
-            }
-            Err(error) => finished.warnings.push(format!(
+            Ok(new) => file = new,
+            Err(error) => saved.warnings.push(format!(
                 "the trace lacks declared lifetimes, and counts an allocator's own memory until its \
                  first block: {error}"
             )),
         }
     }
-    Ok(finished)
+    Ok(Finished { file, is_cut_short: false, saved })
 }
 
 /// Reads back what reached the disk.
@@ -93,15 +81,9 @@ fn cut_short(
     let trace = read.map_err(|_| {
         io::Error::other(format!("no event reached the disk: {error}; make room, and record again"))
     })?;
-    let reason = format!(
+    let partial_reasons = vec![format!(
         "the recording stopped early, and holds what came before: {error}; make room, and record again"
-    );
-    Ok(Finished {
-        file,
-        is_cut_short: true,
-        summary: *trace.summary(),
-        process_memory: None,
-        partial_reasons: vec![reason],
-        warnings,
-    })
+    )];
+    let saved = Saved { summary: *trace.summary(), partial_reasons, warnings, ..Saved::default() };
+    Ok(Finished { file, is_cut_short: true, saved })
 }

@@ -6,13 +6,14 @@ mod rewrite;
 
 use std::cmp::Reverse;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use crate::process::ProcessRecording;
 use crate::program::file_name;
 use crate::supervise::{CommandRun, UnrecordedProgram};
 use crate::{Error, Options, Saved};
-use failed_launch::FramelessLaunch;
+use failed_launch::is_failed_try_at;
+use file::Finished;
 
 const MOST_UNRECORDED_NAMED: usize = 5;
 
@@ -31,42 +32,31 @@ pub(crate) fn save(
     }
     note_other_processes(&mut recording, &run, options);
     let (identity, has_frames) = (recording.identity.clone(), recording.has_frames);
-    let mut finished = file::finish(recording, options)?;
+    let Finished { file, is_cut_short, mut saved } = file::finish(recording, options)?;
     if is_script {
         let warning = "only a script and its tools ran; check that it starts the game";
-        finished.warnings.push(warning.to_owned());
+        saved.warnings.push(warning.to_owned());
     }
 
-    let (allocations, status) = (finished.summary.allocations, run.status);
-    let may_have_failed = !has_frames && !run.was_interrupted && options.process.is_none();
-    let launch = FramelessLaunch { identity: &identity, allocations, status, is_script };
-    let set_aside = if finished.is_cut_short && options.output.is_file() {
+    let is_users_choice = run.was_interrupted || options.process.is_some();
+    let may_have_failed = !has_frames && !is_users_choice && (run.status != 0 || is_script);
+    let set_aside = if is_cut_short && options.output.is_file() {
         Some("the recording was cut short")
     } else {
-        (may_have_failed && launch.has_failed_beside(&options.output))
+        (may_have_failed && is_failed_try_at(&options.output, &identity, saved.summary.allocations))
             .then_some("the game seems not to have started")
     };
     let path = set_aside.map_or(options.output.clone(), |_| failed_launch::aside(&options.output));
-    let unsynced = finished.file.as_file().sync_all().err();
-    finished
-        .warnings
-        .extend(unsynced.map(|error| format!("the trace may not be whole on disk: {error}")));
-    finished.file.persist(&path).map_err(io::Error::from)?;
+    if let Err(error) = file.as_file().sync_all() {
+        saved.warnings.push(format!("the trace may not be whole on disk: {error}"));
+    }
+    file.persist(&path).map_err(io::Error::from)?;
 
     let mut others = Vec::from_iter(run.candidates.programs);
     others.retain(|(other, _)| *other != identity.name());
     others.sort_by_key(|&(_, score)| Reverse(score));
-    Ok(Saved {
-        executable: identity.executable,
-        pid: identity.pid,
-        path,
-        set_aside,
-        summary: finished.summary,
-        process_memory: finished.process_memory,
-        partial_reasons: finished.partial_reasons,
-        others: others.into_iter().map(|(other, _)| other).collect(),
-        warnings: finished.warnings,
-    })
+    saved.others = others.into_iter().map(|(other, _)| other).collect();
+    Ok(Saved { executable: identity.executable, pid: identity.pid, path, set_aside, ..saved })
 }
 
 fn note_other_processes(best: &mut ProcessRecording, run: &CommandRun, options: &Options) {
@@ -100,9 +90,8 @@ fn note_other_processes(best: &mut ProcessRecording, run: &CommandRun, options: 
     }
 }
 
-fn largest_unrecorded(run: &CommandRun) -> Option<(&Path, &UnrecordedProgram)> {
-    let largest = run.unrecorded.iter().max_by_key(|(_, program)| program.peak_bytes);
-    largest.map(|(path, program)| (path.as_path(), program))
+fn largest_unrecorded(run: &CommandRun) -> Option<(&PathBuf, &UnrecordedProgram)> {
+    run.unrecorded.iter().max_by_key(|(_, program)| program.peak_bytes)
 }
 
 fn describe(path: &Path, program: &UnrecordedProgram) -> String {
@@ -117,11 +106,7 @@ fn why_nothing(mut run: CommandRun, obstacle: Option<String>, options: &Options)
     let programs = &run.candidates.programs;
     let is_unknown = |wanted: &&String| !programs.is_empty() && !programs.contains_key(*wanted);
     let unrecorded = match &options.process {
-        Some(wanted) => run
-            .unrecorded
-            .iter()
-            .find(|(path, _)| path.ends_with(wanted))
-            .map(|(path, it)| (&**path, it)),
+        Some(wanted) => run.unrecorded.iter().find(|(path, _)| path.ends_with(wanted)),
         None => largest_unrecorded(&run),
     };
     let cause = obstacle

@@ -16,25 +16,14 @@ use crate::events::declarations::Declarations;
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct DeclaredLifetime {
     allocator: Option<Name>,
-    /// Or 0, for a scope.
-    frames: u16,
-}
-
-impl DeclaredLifetime {
-    fn new(allocator: Option<Name>, lifetime: Lifetime) -> Option<Self> {
-        match lifetime {
-            Lifetime::Frames(frames) => Some(Self { allocator, frames: frames.get() }),
-            Lifetime::Scope => Some(Self { allocator, frames: 0 }),
-            _ => None,
-        }
-    }
+    lifetime: Lifetime,
 }
 
 #[derive(Clone, Copy)]
 struct DeclaredBlock {
     allocation: u64,
     size: u64,
-    declaration: Option<DeclaredLifetime>,
+    declaration: DeclaredLifetime,
     /// The count of frame marks by which it must be dead, or else its scope's number.
     due: u64,
 }
@@ -71,7 +60,7 @@ impl FirstPass {
                             _ => all.scopes[thread.index()].last().copied().unwrap_or(0),
                         };
                         let allocation = allocations.next().unwrap_or_default();
-                        let declaration = DeclaredLifetime::new(block.allocator, lifetime);
+                        let declaration = DeclaredLifetime { allocator: block.allocator, lifetime };
                         *slot_entry(&mut all.live, slot) =
                             Some(DeclaredBlock { allocation, size: block.size, declaration, due });
                     }
@@ -108,19 +97,23 @@ impl FirstPass {
 
     /// Notes whether a block that is live now is overdue.
     fn check(&mut self, DeclaredBlock { declaration, due, .. }: DeclaredBlock) {
-        let is_overdue = |declaration: &DeclaredLifetime| match declaration.frames {
-            0 => !self.open_scopes.contains(&due),
-            _ => self.frames >= due,
+        let is_overdue = match declaration.lifetime {
+            Lifetime::Scope => !self.open_scopes.contains(&due),
+            Lifetime::Frames(_) => self.frames >= due,
+            _ => false,
         };
-        self.broken.extend(declaration.filter(is_overdue));
+        self.broken.extend(is_overdue.then_some(declaration));
     }
 
     fn warnings(&self, trace: &Trace) -> Vec<String> {
         const MOST_NAMED: usize = 10;
         let name = |it: &DeclaredLifetime| it.allocator.map_or("", |it| trace.symbols().text(it));
-        let by_name: BTreeMap<_, _> = self.broken.iter().map(|it| (name(it), it.frames)).collect();
-        let outlived = by_name.into_iter().take(MOST_NAMED).map(|(name, frames)| {
-            let lifetime = if frames == 0 { "scope".into() } else { format!("{frames} frame(s)") };
+        let by_name = BTreeMap::from_iter(self.broken.iter().map(|it| (name(it), it.lifetime)));
+        let outlived = by_name.into_iter().take(MOST_NAMED).map(|(name, lifetime)| {
+            let lifetime = match lifetime {
+                Lifetime::Frames(frames) => format!("{frames} frame(s)"),
+                _ => "scope".to_owned(),
+            };
             format!(
                 "blocks of the allocator '{name}' outlived their declared {lifetime}, so that \
                  declaration is left out; free or reset them before the mark that ends it"
@@ -169,9 +162,8 @@ pub(super) fn rewrite(
                     *slot_entry(&mut new_slots, *slot) = None;
                     continue;
                 }
-                let declaration = DeclaredLifetime::new(block.allocator, lifetime);
-                if declaration.is_some_and(|declaration| !first_pass.broken.contains(&declaration))
-                {
+                let declaration = DeclaredLifetime { allocator: block.allocator, lifetime };
+                if !first_pass.broken.contains(&declaration) {
                     block.lifetime = lifetime;
                 }
             }
@@ -189,24 +181,23 @@ pub(super) fn rewrite(
 /// Adds an event, unless its block is left out.
 fn copy(
     thread: unheap_trace::ThreadId,
-    action: Action,
+    mut action: Action,
     new_slots: &mut Vec<Option<Slot>>,
     builder: &mut TraceBuilder,
 ) -> unheap_trace::build::Result<()> {
+    if let Action::Realloc(slot, _) | Action::Free(slot) | Action::Touch(slot, _) = &mut action {
+        let Some(new) = new_slots[slot.index()] else { return Ok(()) };
+        *slot = new;
+    }
     match action {
         Action::Alloc(slot, block) => {
-            *slot_entry(new_slots, slot) = Some(builder.alloc(thread, block)?);
-            Ok(())
+            builder.alloc(thread, block).map(|new| *slot_entry(new_slots, slot) = Some(new))
         }
-        Action::Realloc(slot, block) => new_slots[slot.index()].map_or(Ok(()), |slot| {
-            builder.realloc(thread, slot, block.size, block.touched, block.site)
-        }),
-        Action::Free(slot) => {
-            new_slots[slot.index()].map_or(Ok(()), |slot| builder.free(thread, slot))
+        Action::Realloc(slot, new) => {
+            builder.realloc(thread, slot, new.size, new.touched, new.site)
         }
-        Action::Touch(slot, touched) => {
-            new_slots[slot.index()].map_or(Ok(()), |slot| builder.touch(thread, slot, touched))
-        }
+        Action::Free(slot) => builder.free(thread, slot),
+        Action::Touch(slot, touched) => builder.touch(thread, slot, touched),
         Action::ThreadStart => builder.start_thread().map(drop),
         Action::ThreadEnd => builder.end_thread(thread),
         Action::Frame => builder.frame(thread),
