@@ -15,11 +15,15 @@ pub(crate) enum OperatorNew {
     NotItsOwn,
     /// It can serve a block by itself.
     SelfContained,
-    /// So it can, and the module never calls it, so any use of it there is inlined.
+    /// It is self-contained, and the module never calls it, so any use of it there is inlined.
     NeverCalled,
 }
 
 pub(super) fn operator_new(elf: &Elf<'_>, targets: &[DetourTarget]) -> OperatorNew {
+    // A library calls its own `operator new` by way of a table, and never inlines it.
+    if !elf::has_loader(elf) {
+        return OperatorNew::NotItsOwn;
+    }
     let allocating = targets.iter().filter(|target| target.hook.role == Role::Alloc);
     // Where it is part of a whole allocator, the program may have no use for it.
     let is_new = |target: &DetourTarget| {
@@ -28,10 +32,8 @@ pub(super) fn operator_new(elf: &Elf<'_>, targets: &[DetourTarget]) -> OperatorN
     if !allocating.clone().all(is_new) || !allocating.clone().any(returns_without_a_call) {
         return OperatorNew::NotItsOwn;
     }
-    match is_called(elf, &Vec::from_iter(allocating.map(|target| target.address))) {
-        true => OperatorNew::SelfContained,
-        false => OperatorNew::NeverCalled,
-    }
+    let addresses = Vec::from_iter(allocating.map(|target| target.address));
+    if is_called(elf, &addresses) { OperatorNew::SelfContained } else { OperatorNew::NeverCalled }
 }
 
 fn returns_without_a_call(target: &DetourTarget) -> bool {

@@ -1,7 +1,7 @@
 //! The functions that are detoured wherever they are found.
 
 use crate::detour::signature;
-use crate::hook::{GRAPHICS, Hook, NONE, PAGE_ALIGNED, Role};
+use crate::hook::{Hook, NONE, PAGE_ALIGNED, Role};
 use crate::protocol::flag;
 
 /// What a function does with blocks.
@@ -17,7 +17,7 @@ enum AllocatorOp {
 use AllocatorOp::{Alloc, AllocPages, AllocZeroed, Free, Realloc};
 
 /// Functions that do the same thing, with the same parameters.
-struct FunctionGroup {
+pub(super) struct FunctionGroup {
     op: AllocatorOp,
     parameters: &'static str,
     /// Separated by spaces.
@@ -44,8 +44,8 @@ pub(super) const TELLTALE_SYMBOLS: [&str; 8] = [
     "N3rml8internal",
 ];
 
-/// The C library's functions, and those that jemalloc adds to them.
-const MALLOC: &[FunctionGroup] = &[
+/// The C library's functions, and those that jemalloc adds. Each goes after one of the [`PREFIXES`].
+pub(super) const MALLOC: &[FunctionGroup] = &[
     group(Alloc, "size", "malloc"),
     group(Alloc, "align, size", "aligned_alloc memalign"),
     group(Alloc, "block, align, size", "posix_memalign"),
@@ -57,7 +57,7 @@ const MALLOC: &[FunctionGroup] = &[
 ];
 
 /// Functions of TBB, rpmalloc or snmalloc alone.
-const VENDOR: &[FunctionGroup] = &[
+pub(super) const VENDOR: &[FunctionGroup] = &[
     group(Alloc, "size, align", "scalable_aligned_malloc"),
     group(Realloc, "block, size", "scalable_aligned_realloc __TBB_malloc_safer_realloc"),
     group(Free, "block", "scalable_aligned_free __TBB_malloc_safer_free"),
@@ -95,7 +95,7 @@ const STEMS: &[FunctionGroup] = &[
 const SUFFIXES: &str = "aligned at local nonnull nothrow reserve size sized small skip new handler";
 
 /// C++'s global `operator new` and `operator delete`.
-const OPERATORS: &[FunctionGroup] = &[
+pub(super) const OPERATORS: &[FunctionGroup] = &[
     group(Alloc, "size", "_Znwm _Znam _ZnwmRKSt9nothrow_t _ZnamRKSt9nothrow_t"),
     group(Alloc, "size, align", "_ZnwmSt11align_val_t _ZnwmSt11align_val_tRKSt9nothrow_t"),
     group(Alloc, "size, align", "_ZnamSt11align_val_t _ZnamSt11align_val_tRKSt9nothrow_t"),
@@ -113,13 +113,19 @@ const RUST: &[FunctionGroup] = &[
     group(Free, "block", "__rust_dealloc"),
 ];
 
+pub(super) const C_LIBRARY: &[(&str, Role)] = &[
+    ("execve", Role::Execve),
+    ("execveat", Role::Execveat),
+    ("mmap", Role::Mmap),
+    ("mprotect", Role::Mprotect),
+    ("madvise", Role::Madvise),
+    ("mlockall", Role::Mlockall),
+    ("longjmp", Role::Longjmp),
+    ("__longjmp_chk", Role::Longjmp),
+];
+
 /// A name, and what to do at its calls.
 pub(super) type NamedHook = (&'static str, Hook);
-
-/// To go after one of the [`PREFIXES`].
-pub(super) fn malloc_family() -> impl Iterator<Item = NamedHook> {
-    hooks(MALLOC, 0)
-}
 
 /// The hook for a function of mimalloc or tcmalloc, by the words in its name.
 pub(super) fn by_words(name: &str) -> Option<Hook> {
@@ -151,37 +157,15 @@ pub(super) fn by_words(name: &str) -> Option<Hook> {
     Some(hook(op, &parameters.join(", ")))
 }
 
-pub(super) fn vendor_functions() -> impl Iterator<Item = NamedHook> {
-    hooks(VENDOR, 0)
-}
-
-pub(super) fn operators() -> impl Iterator<Item = NamedHook> {
-    hooks(OPERATORS, flag::LANGUAGE)
-}
-
 pub(super) fn rust_allocator() -> impl Iterator<Item = NamedHook> {
     hooks(RUST, flag::LANGUAGE).map(|(name, hook)| (name, Hook { is_rust: true, ..hook }))
 }
 
-pub(super) fn graphics() -> impl Iterator<Item = NamedHook> {
-    GRAPHICS.into_iter().map(|(name, role)| (name, Hook::new(role)))
+pub(super) fn by_role(roles: &'static [(&'static str, Role)]) -> impl Iterator<Item = NamedHook> {
+    roles.iter().map(|&(name, role)| (name, Hook::new(role)))
 }
 
-pub(super) fn c_library() -> impl Iterator<Item = NamedHook> {
-    let roles = [
-        ("execve", Role::Execve),
-        ("execveat", Role::Execveat),
-        ("mmap", Role::Mmap),
-        ("mprotect", Role::Mprotect),
-        ("madvise", Role::Madvise),
-        ("mlockall", Role::Mlockall),
-        ("longjmp", Role::Longjmp),
-        ("__longjmp_chk", Role::Longjmp),
-    ];
-    roles.into_iter().map(|(name, role)| (name, Hook::new(role)))
-}
-
-fn hooks(groups: &'static [FunctionGroup], flags: u8) -> impl Iterator<Item = NamedHook> {
+pub(super) fn hooks(groups: &[FunctionGroup], flags: u8) -> impl Iterator<Item = NamedHook> {
     groups.iter().flat_map(move |&FunctionGroup { op, parameters, names }| {
         let hook = hook(op, parameters);
         names.split(' ').map(move |name| (name, Hook { flags: hook.flags | flags, ..hook }))
@@ -232,9 +216,6 @@ mod tests {
     fn other_functions_of_an_allocator_are_left_alone() {
         let names = "mi_heap_new mi_heap_delete mi_malloc_size tc_malloc_size mi_malloc_usable_size \
             mi_free_generic_local tc_malloc_stats mi_reallocarr tc_set_new_mode malloc_aligned";
-        assert_eq!(
-            Vec::from_iter(names.split(' ').filter(|name| by_words(name).is_some())),
-            [""; 0]
-        );
+        names.split(' ').for_each(|name| assert_eq!(by_words(name), None, "{name}"));
     }
 }

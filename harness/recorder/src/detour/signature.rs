@@ -91,10 +91,8 @@ mod tests {
     #[test]
     fn parameters_are_found_by_their_meaning() {
         let function = AllocatorFunction::alloc(" Heap::alloc (_,size , align) ").unwrap();
-        assert_eq!(
-            (&*function.name, function.hook.size, function.hook.align),
-            ("Heap::alloc", 1, 2)
-        );
+        assert_eq!(function.name, "Heap::alloc");
+        assert_eq!((function.hook.size, function.hook.align), (1, 2));
         let plain = AllocatorFunction::realloc("Z_Realloc").unwrap().hook;
         assert_eq!((plain.block, plain.size, plain.align), (0, 1, NONE));
     }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::detour::inlining::{self, OperatorNew};
 use crate::detour::known::{self, NamedHook};
 use crate::elf::{self, Elf, ElfFunction};
-use crate::hook::{Hook, Role};
+use crate::hook::{GRAPHICS, Hook, Role};
 use crate::protocol::flag;
 use crate::{Frames, Options};
 
@@ -66,9 +66,9 @@ pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> DetourTarg
         "libstdc++" | "libc++" | "libc++abi" => {}
         library => {
             finder.add_allocators();
-            finder.add(known::graphics());
+            finder.add(known::by_role(&GRAPHICS));
             if library == "libc" {
-                finder.add(known::c_library());
+                finder.add(known::by_role(known::C_LIBRARY));
                 // As a thread ends, the C library empties its cache by freeing each block again.
                 let frees = finder.found.iter_mut().filter(|it| it.hook.role == Role::Free);
                 frees.for_each(|it| it.hook.flags |= flag::NESTED);
@@ -76,18 +76,9 @@ pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> DetourTarg
         }
     }
     let all = finder.targets(elf);
-    // A library calls its own `operator new` by way of a table, and never inlines it.
-    let operator_new = if elf::has_loader(elf) {
-        inlining::operator_new(elf, &all)
-    } else {
-        OperatorNew::NotItsOwn
-    };
-    DetourTargets {
-        all,
-        refusals,
-        operator_new,
-        has_default_rust_allocator: finder.has_default_rust_allocator(),
-    }
+    let operator_new = inlining::operator_new(elf, &all);
+    let has_default_rust_allocator = finder.has_default_rust_allocator();
+    DetourTargets { all, refusals, operator_new, has_default_rust_allocator }
 }
 
 /// Most of a large program's names are mangled, and need not be hashed.
@@ -117,20 +108,20 @@ impl<'a> TargetFinder<'a> {
     fn add_allocators(&mut self) {
         let of_jemalloc = self.by_name.keys().filter_map(|name| name.strip_suffix("mallocx"));
         let by_words = self.by_name.keys().filter_map(|&name| Some((name, known::by_words(name)?)));
-        let (by_words, usual) = (Vec::from_iter(by_words), Vec::from_iter(known::malloc_family()));
+        let by_words = Vec::from_iter(by_words);
+        let usual = Vec::from_iter(known::hooks(known::MALLOC, 0));
         for prefix in Vec::from_iter(known::PREFIXES.into_iter().chain(of_jemalloc)) {
             let present = |(name, hook): &NamedHook| {
-                self.by_name
-                    .get_key_value([prefix, name].concat().as_str())
-                    .map(|(&name, _)| (name, *hook))
+                let (&name, _) = self.by_name.get_key_value([prefix, name].concat().as_str())?;
+                Some((name, *hook))
             };
             let its_own =
                 by_words.iter().filter(|(name, _)| !prefix.is_empty() && name.starts_with(prefix));
             let family = usual.iter().filter_map(present).chain(its_own.copied()).collect();
             self.add_family(prefix, family);
         }
-        self.add(known::vendor_functions());
-        self.add(known::operators());
+        self.add(known::hooks(known::VENDOR, 0));
+        self.add(known::hooks(known::OPERATORS, flag::LANGUAGE));
         if !self.has_default_rust_allocator() {
             // Link-time optimisation leaves no usable function.
             let is_usable = |name| self.by_name.get(name).is_some_and(|it| !it.is_internal);
