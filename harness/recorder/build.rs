@@ -15,20 +15,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         return Ok(std::fs::write(shim, [])?);
     }
     let mut rustc = Command::new(var("RUSTC")?);
-    rustc.args([
-        "shim/lib.rs",
-        "--crate-name=unheap_shim",
-        "--crate-type=cdylib",
-        "--edition=2024",
-    ]);
-    rustc.args([
-        "-Copt-level=3",
-        "-Cpanic=abort",
-        "-Clto",
-        "-Cforce-unwind-tables",
-        "-Cstrip=symbols",
-        "-Clink-arg=-Wl,-z,initfirst",
-    ]);
+    rustc.args(["shim/lib.rs", "--crate-name=unheap_shim", "--crate-type=cdylib"]);
+    rustc.args(["--edition=2024", "-Copt-level=3", "-Clto", "-Cstrip=symbols"]);
+    rustc.args(["-Cpanic=abort", "-Cforce-unwind-tables", "-Clink-arg=-Wl,-z,initfirst"]);
     rustc.args(var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
     let status = rustc.args(["--target", &target, "-o"]).arg(shim).status()?;
     if status.success() { Ok(()) } else { Err("the shim did not compile".into()) }

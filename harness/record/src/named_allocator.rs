@@ -45,15 +45,9 @@ impl NamedAllocator<'_> {
             Lifetime::Scope => u32::MAX,
         };
         mark_with_name(kind::ALLOCATOR, self.0, lifetime as usize);
+        let address = ptr::without_provenance(block.addr());
         // SAFETY: unless it is told to track pages, the shim only writes the address down.
-        unsafe {
-            report(
-                kind::ALLOC,
-                ptr::without_provenance(block.addr()),
-                layout.size(),
-                layout.align(),
-            )
-        }
+        unsafe { report(kind::ALLOC, address, layout.size(), layout.align()) }
     }
 
     /// Call this before the block is freed.

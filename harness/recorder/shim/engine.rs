@@ -71,11 +71,8 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
         report::RESET => record_name(kind::RESET, 0),
         report::LEVEL => record_name(kind::LEVEL, 0),
         report::ALLOC_ZEROED => {
-            record_block(
-                kind::ALLOC,
-                RawBlock { flags: block.flags | flag::ZEROED, ..block },
-                nothing_fresh,
-            );
+            let block = RawBlock { flags: block.flags | flag::ZEROED, ..block };
+            record_block(kind::ALLOC, block, nothing_fresh);
         }
         report::FREE => record_free(kind::FREE),
         _ => {}

@@ -83,19 +83,10 @@ fn announce(path: &CStr) -> Option<()> {
     // SAFETY: the buffers are two `iovec`s and a `msghdr`, and all outlive the calls.
     unsafe {
         let folder_length = syscall(call::GETCWD, [folder.as_mut_ptr() as usize, folder.len()])?;
-        let iovec = [
-            [folder.as_ptr() as usize, folder_length],
-            [path.as_ptr() as usize, path.count_bytes()],
-        ];
-        let message = [
-            &raw const address as usize,
-            address.len(),
-            iovec.as_ptr() as usize,
-            iovec.len(),
-            0,
-            0,
-            0,
-        ];
+        let folder_part = [folder.as_ptr() as usize, folder_length];
+        let iovec = [folder_part, [path.as_ptr() as usize, path.count_bytes()]];
+        let name = &raw const address as usize;
+        let message = [name, address.len(), iovec.as_ptr() as usize, iovec.len(), 0, 0, 0];
         let socket =
             syscall(call::SOCKET, [os::AF_UNIX.into(), os::SOCK_DGRAM | os::O_CLOEXEC, 0])?;
         syscall(call::SENDMSG, [socket, &raw const message as usize, os::MSG_DONTWAIT]);

@@ -4,7 +4,7 @@ use core::arch::asm;
 use core::ops::Range;
 use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
-use crate::protocol::{Hole, PAGE, RECORDS, Ring, flag, kind, lap, stop};
+use crate::protocol::{PAGE, RECORDS, Ring, flag, kind, lap, stop};
 use crate::thread::ShimThread;
 use crate::{attach, os, stacks, touch};
 
@@ -109,9 +109,7 @@ impl EventLog {
             {
                 return sequence;
             }
-            if sequence >= recorder.holes_end.load(Acquire)
-                || !Hole::is_reserved(self.ring, sequence)
-            {
+            if sequence >= recorder.holes_end.load(Acquire) || !self.ring.is_reserved(sequence) {
                 break sequence;
             }
         };

@@ -51,9 +51,7 @@ impl LoadedObject {
         // begins with the bias and the path, and the tables.
         unsafe {
             let Some(find_object) = real::FIND_OBJECT.get::<Option<FindObject>>() else {
-                return Self::list(|info| {
-                    info.ranges(PT_LOAD).any(|range| range.contains(&address))
-                });
+                return Self::search(address);
             };
             let mut found = [0; 12];
             (find_object(address, &raw mut found) == 0).then(|| {
@@ -71,8 +69,8 @@ impl LoadedObject {
         Self::at(shim_path as *const () as usize)
     }
 
-    /// The first module that is wanted, found under the loader's lock.
-    fn list(mut is_wanted: impl FnMut(&PhdrInfo) -> bool) -> Option<Self> {
+    /// The module that holds an address, found under the loader's lock.
+    fn search(address: usize) -> Option<Self> {
         /// # Safety
         /// `visit` must point to the `&mut dyn FnMut` below.
         unsafe extern "C" fn step(info: &PhdrInfo, _: usize, visit: *mut c_void) -> c_int {
@@ -81,7 +79,7 @@ impl LoadedObject {
         }
         let mut found = None;
         let mut visit: &mut dyn FnMut(&PhdrInfo) -> bool = &mut |info| {
-            found = is_wanted(info).then(|| Self {
+            found = info.ranges(PT_LOAD).any(|range| range.contains(&address)).then(|| Self {
                 path: info.path,
                 unwind_tables: info.ranges(PT_GNU_EH_FRAME).next().map_or(0, |range| range.start),
             });

@@ -40,10 +40,8 @@ pub(crate) fn current(log: EventLog) -> u32 {
             VACANT if entry.compare_exchange(VACANT, CLAIMED, Relaxed, Relaxed).is_ok() => {
                 IS_IN_USE.store(true, Relaxed);
                 for pair in stack.chunks(2) {
-                    log.record(
-                        kind::DATA,
-                        [pair[0], pair.get(1).copied().unwrap_or(0)].map(|a| a as u64),
-                    );
+                    let second = pair.get(1).copied().unwrap_or(0);
+                    log.record(kind::DATA, [pair[0] as u64, second as u64]);
                 }
                 let fields = RecordFields { kind: kind::STACK, stack: id, ..Default::default() };
                 log.write(fields, [0; 2]);

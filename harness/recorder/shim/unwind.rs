@@ -98,10 +98,8 @@ fn read_rule(address: usize) -> PackedRule {
     let call = address - 1;
     let Some(module) = LoadedObject::at(call) else { return PackedRule(0) };
     let tables = Some(module.unwind_tables).filter(|&tables| tables != 0);
-    PackedRule::new(
-        tables.and_then(|tables| cfi::rule_at(tables, call)).unwrap_or_default(),
-        module.is_shim(),
-    )
+    let rule = tables.and_then(|tables| cfi::rule_at(tables, call));
+    PackedRule::new(rule.unwrap_or_default(), module.is_shim())
 }
 
 pub(crate) fn clear_cache() {

@@ -41,9 +41,8 @@ impl ElfFunction<'_> {
 pub(crate) fn functions<'a>(elf: &Elf<'a>) -> Vec<ElfFunction<'a>> {
     let (endian, sections) = (elf.endian(), elf.elf_section_table());
     let mut functions = Vec::new();
-    for (table, is_dynamic) in
-        [(elf.elf_symbol_table(), false), (elf.elf_dynamic_symbol_table(), true)]
-    {
+    let tables = [(elf.elf_symbol_table(), false), (elf.elf_dynamic_symbol_table(), true)];
+    for (table, is_dynamic) in tables {
         // Read whole, since a large game has a million names.
         let text =
             sections.section(table.string_section()).and_then(|it| it.data(endian, elf.data()));

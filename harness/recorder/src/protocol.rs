@@ -3,7 +3,7 @@
 //! A process connects to the recorder's socket, and is sent a [`Ring`]. Each of its threads takes
 //! the ring's next record for each event, which puts all in one order.
 
-use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64};
+use core::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, Ordering};
 
 use crate::hook::DetourPlan;
 
@@ -29,8 +29,7 @@ pub(crate) struct Ring {
     pub(crate) lost_forks: AtomicU32,
     pub(crate) plan: DetourPlan,
     pub(crate) records: [RingRecord; RECORDS as usize],
-    /// A [`Hole`] for each record.
-    pub(crate) holes: [AtomicU64; RECORDS as usize],
+    pub(crate) holes: [Hole; RECORDS as usize],
 }
 
 /// A value with its cache lines to itself.
@@ -80,25 +79,18 @@ pub(crate) fn lap(sequence: u64) -> u8 {
 
 /// A record that a thread took and did not fill in time, as when a garbage collector suspends it.
 /// The recorder reads on, and later laps pass over that place until the record is filled.
-#[derive(Clone, Copy)]
-pub(crate) struct Hole {
-    /// The lap of the unfilled record.
-    pub(crate) own_lap: u32,
-    /// The first lap that uses the place again.
-    pub(crate) end_lap: u32,
-}
+///
+/// Its low half is the lap of the unfilled record. Its high half is the first lap that uses the
+/// place again.
+pub(crate) type Hole = AtomicU64;
 
-impl Hole {
+impl Ring {
     /// Whether a record's place is kept for an earlier lap, so that nobody writes or reads it.
-    pub(crate) fn is_reserved(ring: &Ring, sequence: u64) -> bool {
-        let bits = Self::of(ring, sequence).load(core::sync::atomic::Ordering::Acquire);
-        let Self { own_lap, end_lap } = Self { own_lap: bits as u32, end_lap: (bits >> 32) as u32 };
+    pub(crate) fn is_reserved(&self, sequence: u64) -> bool {
+        let bits = self.holes[(sequence % RECORDS) as usize].load(Ordering::Acquire);
+        let (own_lap, end_lap) = (bits as u32, (bits >> 32) as u32);
         let lap = (sequence / RECORDS) as u32;
         lap < end_lap && lap != own_lap
-    }
-
-    pub(crate) fn of(ring: &Ring, sequence: u64) -> &AtomicU64 {
-        &ring.holes[(sequence % RECORDS) as usize]
     }
 }
 

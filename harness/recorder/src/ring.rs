@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::{Duration, Instant};
 
-use crate::protocol::{Hole, RECORDS, Ring, lap};
+use crate::protocol::{RECORDS, Ring, lap};
 
 /// Staying a batch behind the game keeps its cache lines its own.
 pub(crate) const RECORDS_AT_ONCE: u64 = 4096;
@@ -82,7 +82,7 @@ impl<'a> RingReader<'a> {
     pub(crate) fn next_among_holes(&mut self) -> Option<RingEntry> {
         loop {
             let is_due = self.tail < self.limit;
-            let is_skipped = self.tail < self.holes_end && Hole::is_reserved(self.ring, self.tail);
+            let is_skipped = self.tail < self.holes_end && self.ring.is_reserved(self.tail);
             let entry = (is_due && !is_skipped).then(|| self.entry(self.tail)).flatten();
             // Looked for after that record, which may follow from a late one.
             if let Some(late) = self.take_late_entry() {
@@ -131,7 +131,7 @@ impl<'a> RingReader<'a> {
 
     fn keep_place(&self, sequence: u64, end_lap: u32) {
         let bits = u64::from(end_lap) << 32 | (sequence / RECORDS);
-        Hole::of(self.ring, sequence).store(bits, Release);
+        self.ring.holes[(sequence % RECORDS) as usize].store(bits, Release);
     }
 
     fn set_holes_end(&mut self, end: u64) {

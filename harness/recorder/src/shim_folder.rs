@@ -51,9 +51,8 @@ impl ShimFolder {
         let (listener, execs) = (UnixListener::bind(&ring)?, UnixDatagram::bind(&exec)?);
         listener.set_nonblocking(true)?;
         execs.set_nonblocking(true)?;
-        for (path, mode) in
-            [(&*shim, 0o755), (&ring, 0o777), (&exec, 0o777), (folder.path(), 0o711)]
-        {
+        let modes = [(&*shim, 0o755), (&ring, 0o777), (&exec, 0o777), (folder.path(), 0o711)];
+        for (path, mode) in modes {
             fs::set_permissions(path, Permissions::from_mode(mode))?;
         }
         Ok(Self { folder, listener, execs })

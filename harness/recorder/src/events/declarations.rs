@@ -2,10 +2,12 @@
 //! only at its end, so they wait in a temporary file.
 
 use std::fs::File;
-use std::io::{self, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{self, BufWriter, Seek, Write};
 use std::num::NonZeroU16;
 
 use unheap_trace::Lifetime;
+
+use super::touch_notes::read_notes;
 
 #[derive(Default)]
 pub(crate) struct Declarations(Option<io::Result<BufWriter<File>>>);
@@ -29,17 +31,12 @@ impl Declarations {
 
     /// Gives each allocation's lifetime in turn.
     pub(crate) fn read(&mut self) -> io::Result<impl Iterator<Item = Lifetime>> {
-        let mut notes = match &mut self.0 {
+        let file = match &mut self.0 {
             None => None,
             Some(Err(error)) => return Err(io::Error::other(error.to_string())),
-            Some(Ok(file)) => Some(file.rewind().map(|()| BufReader::new(file.get_ref()))?),
+            Some(Ok(file)) => file.rewind().and(Ok(Some(file.get_ref())))?,
         };
-        let next_note = move || {
-            let mut note = [[0; 8]; 2];
-            notes.as_mut()?.read_exact(note.as_flattened_mut()).ok()?;
-            Some(note.map(u64::from_le_bytes))
-        };
-        let mut notes = std::iter::from_fn(next_note).peekable();
+        let mut notes = file.into_iter().flat_map(read_notes).peekable();
         Ok((0..).map(move |allocation| {
             let note = notes.next_if(|&[declared, _]| declared == allocation);
             note.map_or(Lifetime::Heap, |[_, lifetime]| decode(lifetime))

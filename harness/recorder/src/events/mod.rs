@@ -207,15 +207,14 @@ impl<'a> RecordDecoder<'a> {
         }
         // As in the game, the new thread may take over what an ended one leaves.
         self.end_threads(u32::MAX, builder)?;
-        let (data, tags, open_scopes, previous, resizing, served_by) = Default::default();
         let thread = RecordedThread {
             id: builder.start_thread()?,
-            data,
-            tags,
-            open_scopes,
-            previous,
-            resizing,
-            served_by,
+            data: Vec::new(),
+            tags: Vec::new(),
+            open_scopes: 0,
+            previous: 0,
+            resizing: None,
+            served_by: None,
         };
         self.threads.insert(entry.thread, thread);
         self.read(entry, builder)
@@ -225,13 +224,9 @@ impl<'a> RecordDecoder<'a> {
     fn advance_clock(&mut self, now_ms: u32, builder: &mut TraceBuilder) -> Result<()> {
         self.now_ms = now_ms;
         if let Some((interval, thread)) = self.interval.zip(self.first_thread()) {
-            loop {
-                let due_ms =
-                    interval.as_nanos() * u128::from(builder.summary.frames + 1) / 1_000_000;
-                if due_ms > now_ms.into() {
-                    break;
-                }
-                builder.set_time(due_ms as u64);
+            let end_ms = |frame: u64| interval.as_nanos() * u128::from(frame + 1) / 1_000_000;
+            while end_ms(builder.summary.frames) <= u128::from(now_ms) {
+                builder.set_time(end_ms(builder.summary.frames) as u64);
                 builder.frame(thread)?;
             }
         }

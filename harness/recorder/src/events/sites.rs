@@ -1,5 +1,6 @@
 //! Turns the shim's stacks into a tree of modules and offsets, and names them later.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::PathBuf;
 
@@ -14,7 +15,7 @@ pub(crate) struct SiteTree {
     known: FxHashMap<(Option<SiteId>, u64), SiteId>,
     by_stack: FxHashMap<u32, SiteId>,
     /// The modules whose sites have no names yet, by number.
-    unnamed: FxHashMap<usize, UnsymbolisedModule>,
+    unnamed: BTreeMap<usize, UnsymbolisedModule>,
     /// For each site, its module's number. A path will not do, since a hot reload keeps that.
     modules: Vec<Option<usize>>,
     /// By module and offset, the innermost first.
@@ -90,10 +91,8 @@ impl SiteTree {
     }
 
     fn name(&mut self, number: usize, unnamed: UnsymbolisedModule, symbols: &mut Symbols) {
-        let Some(debug_info) = unnamed.file.map(|file| DebugInfo::open(&file, &unnamed.path))
-        else {
-            return;
-        };
+        let Some(file) = unnamed.file else { return };
+        let debug_info = DebugInfo::open(&file, &unnamed.path);
         for offset in unnamed.offsets {
             let mut site = Site::default();
             (site.module, site.offset) = (Some(unnamed.name), offset);
@@ -103,9 +102,9 @@ impl SiteTree {
 
     /// Names every site and adds inlined frames. Returns the site that each old one's blocks get.
     pub(crate) fn symbolise(mut self, symbols: &mut Symbols) -> Vec<SiteId> {
-        let mut unnamed = Vec::from_iter(std::mem::take(&mut self.unnamed));
-        unnamed.sort_by_key(|&(number, _)| number);
-        unnamed.into_iter().for_each(|(number, unnamed)| self.name(number, unnamed, symbols));
+        for (number, unnamed) in std::mem::take(&mut self.unnamed) {
+            self.name(number, unnamed, symbols);
+        }
         let mut innermost = Vec::new();
         for (site, module) in symbols.take_sites().into_iter().zip(self.modules) {
             let frames = module.and_then(|number| self.frames.get(&(number, site.offset)));

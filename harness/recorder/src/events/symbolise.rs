@@ -70,9 +70,8 @@ impl DebugInfo {
             frames.push(site);
         }
         let mut outermost = frames.pop().unwrap_or(unnamed);
-        outermost.function = outermost
-            .function
-            .or_else(|| Some(symbols.intern(&elf::demangle(&self.function_at(call)?.name))));
+        let by_symbol = || Some(symbols.intern(&elf::demangle(&self.function_at(call)?.name)));
+        outermost.function = outermost.function.or_else(by_symbol);
         frames.push(outermost);
         frames
     }

@@ -1,5 +1,5 @@
-//! The bytes that blocks left untouched at their birth. They are learnt later, so they wait in a
-//! temporary file, in order of birth, for the finishing pass.
+//! The bytes that new blocks left untouched. They are learnt later, so they wait in a temporary
+//! file, in order of allocation, for the finishing pass.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
@@ -18,9 +18,9 @@ impl TouchNotes {
     /// `ordinal` is the block's place among the tracked ones, and `allocation` among all.
     pub(super) fn add(&mut self, ordinal: u64, allocation: u64, untouched: u64) {
         if untouched > 0 && self.error.is_none() {
-            let note = u128::from(allocation) | u128::from(untouched) << 64;
+            let note = [allocation, untouched].map(u64::to_le_bytes);
             let written = self.file.take().map_or_else(tempfile::tempfile, Ok).and_then(|file| {
-                self.file.insert(file).write_all_at(&note.to_le_bytes(), ordinal * NOTE_BYTES)
+                self.file.insert(file).write_all_at(note.as_flattened(), ordinal * NOTE_BYTES)
             });
             self.error = written.err();
         }
@@ -28,13 +28,16 @@ impl TouchNotes {
 
     /// Each allocation that left bytes untouched, with their count, in order.
     pub(crate) fn untouched(&self) -> Option<impl Iterator<Item = [u64; 2]>> {
-        let mut notes = BufReader::new(self.file.as_ref()?);
-        let next = move || {
-            let mut note = [0; NOTE_BYTES as usize];
-            notes.read_exact(&mut note).ok()?;
-            let note = u128::from_le_bytes(note);
-            Some([note as u64, (note >> 64) as u64])
-        };
-        Some(std::iter::from_fn(next).filter(|&[_, bytes]| bytes > 0))
+        Some(read_notes(self.file.as_ref()?).filter(|&[_, bytes]| bytes > 0))
     }
+}
+
+/// The pairs of numbers in the rest of a file.
+pub(super) fn read_notes(file: &File) -> impl Iterator<Item = [u64; 2]> {
+    let mut file = BufReader::new(file);
+    std::iter::from_fn(move || {
+        let mut note = [[0; 8]; 2];
+        file.read_exact(note.as_flattened_mut()).ok()?;
+        Some(note.map(u64::from_le_bytes))
+    })
 }

@@ -1,6 +1,6 @@
-//! Follows the touched bytes of live blocks. The shim measures a block as it dies, and scans look
-//! at it from outside before that. What it has at the first firm reading counts as written at its
-//! birth, and each later change is an event.
+//! Follows the touched bytes of live blocks. The shim measures a block as it is freed, and scans look
+//! at it from outside before that. What it has at the first firm reading counts as written when it
+//! was allocated, and each later change is an event.
 
 use std::collections::BTreeMap;
 
@@ -173,11 +173,8 @@ impl Touches {
     pub(crate) fn finish(&mut self, page_map: &ProcessPages, has_exited: bool) -> Option<String> {
         for block in self.live.values() {
             if let Some(start) = &block.start {
-                self.notes.add(
-                    block.ordinal,
-                    start.allocation,
-                    block.size.saturating_sub(block.touched),
-                );
+                let untouched = block.size.saturating_sub(block.touched);
+                self.notes.add(block.ordinal, start.allocation, untouched);
             }
         }
         match (&self.notes.error, page_map.is_open()) {

@@ -98,11 +98,8 @@ impl MemorySnapshot {
             let (rest, rest_length) =
                 (bytes.saturating_sub(heap_length), range.end - range.start - heap_length);
             add(MemoryOwner::Heap, bytes - rest);
-            for (owner, length) in
-                owners.within(range).filter(|&(owner, _)| owner != MemoryOwner::Heap)
-            {
-                add(owner, share(rest, length, rest_length));
-            }
+            let others = owners.within(range).filter(|&(owner, _)| owner != MemoryOwner::Heap);
+            others.for_each(|(owner, length)| add(owner, share(rest, length, rest_length)));
         }
         let explained = sparse_bytes.min(owners.sparse_bytes());
         result.usage.heap_bytes += explained;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::FileExt;
 
-use crate::pages::{self, PageSource, used_length};
+use crate::pages::{self, PAGEMAP_SCAN, PageSource, used_length};
 use crate::protocol::PAGE;
 
 const PRESENT_OR_SWAPPED: u64 = 0b11 << 62;
@@ -68,8 +68,15 @@ impl PageSource for ProcessPages {
         self.each_page(range.start as u64..range.end as u64, |_, entry| {
             resident += usize::from(entry & PRESENT_OR_SWAPPED != 0);
         })?;
-        let zero_pages =
-            if resident > 0 { count_zero_pages(self.entries.as_ref()?, range) } else { 0 };
+        if resident == 0 {
+            return Some(0);
+        }
+        let page_map = self.entries.as_ref()?.as_raw_fd();
+        let zero_pages = pages::zero_pages(range, |request| {
+            // SAFETY: the request is a `pm_scan_arg`, whose buffer outlives the call.
+            let count = unsafe { libc::ioctl(page_map, PAGEMAP_SCAN as _, request.as_mut_ptr()) };
+            count.try_into().ok()
+        });
         Some(resident.saturating_sub(zero_pages))
     }
 
@@ -78,13 +85,4 @@ impl PageSource for ProcessPages {
         self.memory.as_ref()?.read_exact_at(bytes, range.start as u64).ok()?;
         Some(used_length(bytes))
     }
-}
-
-fn count_zero_pages(page_map: &File, range: Range<usize>) -> usize {
-    pages::zero_pages(range, |request| {
-        // SAFETY: the request is a `pm_scan_arg`, whose buffer outlives the call.
-        unsafe { libc::ioctl(page_map.as_raw_fd(), pages::PAGEMAP_SCAN as _, request.as_mut_ptr()) }
-            .try_into()
-            .ok()
-    })
 }

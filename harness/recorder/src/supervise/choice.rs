@@ -104,25 +104,19 @@ impl Candidates {
 
     /// Whether a program may yet turn out to be the game, or to start it, though it does nothing.
     pub(super) fn may_be_game(&self, executable: &std::path::Path) -> bool {
-        self.is_script()
-            || self
-                .best
-                .as_ref()
-                .is_none_or(|best| !best.has_frames && best.identity.executable == executable)
+        let Some(best) = &self.best else { return true };
+        self.is_script() || !best.has_frames && best.identity.executable == executable
     }
 
     /// Whether the best is only a shell, or a tool of the system that a shell called.
     pub(crate) fn is_script(&self) -> bool {
-        self.best.as_ref().is_some_and(
-            |ProcessRecording { identity, has_frames, writer, .. }| {
-                let is_tool = ["/bin", "/usr/bin"]
-                    .iter()
-                    .any(|folder| identity.executable.starts_with(folder))
-                    && writer.builder.summary.allocations < MOST_ALLOCATIONS_OF_TOOL
-                    && self.best_score.peak_live_bytes == SMALL_HEAP;
-                !has_frames && (identity.is_shell() || is_tool && self.has_shell)
-            },
-        )
+        let Some(ProcessRecording { identity, has_frames: false, writer, .. }) = &self.best else {
+            return false;
+        };
+        let is_tool = ["/bin", "/usr/bin"].iter().any(|it| identity.executable.starts_with(it))
+            && writer.builder.summary.allocations < MOST_ALLOCATIONS_OF_TOOL
+            && self.best_score.peak_live_bytes == SMALL_HEAP;
+        identity.is_shell() || is_tool && self.has_shell
     }
 
     /// The count of the best process's forks that could not reach the recorder.

@@ -79,12 +79,8 @@ pub(crate) fn watch(
         all.running.iter().for_each(|one| one.process.is_over.store(true, Relaxed));
         let MainLoop { running, mut candidates, descendants, .. } = all;
         running.into_iter().for_each(|one| one.join(&mut candidates));
-        CommandRun {
-            status,
-            was_interrupted,
-            candidates,
-            unrecorded: descendants.into_unrecorded(),
-        }
+        let unrecorded = descendants.into_unrecorded();
+        CommandRun { status, was_interrupted, candidates, unrecorded }
     })
 }
 
