@@ -14,28 +14,19 @@ use crate::{Block, Slot, ThreadId};
 pub(super) struct ImportOutput<'a> {
     pub(super) builder: &'a mut TraceBuilder,
     pub(super) warnings: &'a mut ImportWarnings,
+    /// The thread that makes the call being read. A log that names threads sets it for each call.
+    pub(super) thread: ThreadId,
 }
 
 impl ImportOutput<'_> {
-    pub(super) fn on(&mut self, thread: ThreadId) -> CallContext<'_> {
-        CallContext { thread, builder: self.builder, warnings: self.warnings }
-    }
-
-    /// For a log that names no threads.
+    /// For a log that names no threads: starts thread 0 at the first call.
     #[inline]
-    pub(super) fn on_sole_thread(&mut self) -> Result<CallContext<'_>> {
+    pub(super) fn start_sole_thread(&mut self) -> Result<()> {
         if self.builder.summary.started_threads == 0 {
             self.builder.start_thread()?;
         }
-        Ok(self.on(ThreadId(0)))
+        Ok(())
     }
-}
-
-/// One call in a log: who made it, and where to record it.
-pub(super) struct CallContext<'a> {
-    pub(super) thread: ThreadId,
-    pub(super) builder: &'a mut TraceBuilder,
-    pub(super) warnings: &'a mut ImportWarnings,
 }
 
 #[derive(Default)]
@@ -46,64 +37,64 @@ impl<K: Hash + Eq> Blocks<K> {
         self.0.get(key).copied()
     }
 
-    pub(super) fn alloc(&mut self, call: &mut CallContext<'_>, key: K, block: Block) -> Result<()> {
-        self.place(call, key, |call| call.builder.alloc(call.thread, block))
+    pub(super) fn alloc(&mut self, out: &mut ImportOutput<'_>, key: K, block: Block) -> Result<()> {
+        self.place(out, key, |out| out.builder.alloc(out.thread, block))
     }
 
     /// Takes the size, touched bytes and site from `block`, or all of it if `old` is unknown.
     pub(super) fn realloc(
         &mut self,
-        call: &mut CallContext<'_>,
+        out: &mut ImportOutput<'_>,
         old: &K,
         new: K,
         block: Block,
     ) -> Result<()> {
         let Some(slot) = self.0.remove(old) else {
-            call.warnings.note(ImportWarning::UnknownRealloc);
-            return self.alloc(call, new, block);
+            out.warnings.note(ImportWarning::UnknownRealloc);
+            return self.alloc(out, new, block);
         };
-        self.place(call, new, |call| {
-            call.builder.realloc(call.thread, slot, block.size, block.touched, block.site)?;
+        self.place(out, new, |out| {
+            out.builder.realloc(out.thread, slot, block.size, block.touched, block.site)?;
             Ok(slot)
         })
     }
 
-    pub(super) fn free(&mut self, call: &mut CallContext<'_>, key: &K) -> Result<()> {
+    pub(super) fn free(&mut self, out: &mut ImportOutput<'_>, key: &K) -> Result<()> {
         match self.0.remove(key) {
-            Some(slot) => return call.builder.free(call.thread, slot),
-            None => call.warnings.note(ImportWarning::UnknownFree),
+            Some(slot) => return out.builder.free(out.thread, slot),
+            None => out.warnings.note(ImportWarning::UnknownFree),
         }
         Ok(())
     }
 
-    pub(super) fn touch(&self, call: &mut CallContext<'_>, key: &K, touched: u64) -> Result<()> {
+    pub(super) fn touch(&self, out: &mut ImportOutput<'_>, key: &K, touched: u64) -> Result<()> {
         match self.0.get(key) {
-            Some(&slot) => return call.builder.touch(call.thread, slot, touched),
-            None => call.warnings.note(ImportWarning::UnknownTouch),
+            Some(&slot) => return out.builder.touch(out.thread, slot, touched),
+            None => out.warnings.note(ImportWarning::UnknownTouch),
         }
         Ok(())
     }
 
     /// Frees every block, in an order that does not depend on the keys' hashes.
-    pub(super) fn free_all(&mut self, call: &mut CallContext<'_>) -> Result<()> {
+    pub(super) fn free_all(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
         let mut slots: Vec<_> = self.0.drain().map(|(_, slot)| slot).collect();
         slots.sort_unstable_by_key(|slot| slot.index());
-        slots.into_iter().try_for_each(|slot| call.builder.free(call.thread, slot))
+        slots.into_iter().try_for_each(|slot| out.builder.free(out.thread, slot))
     }
 
     /// A block that already has the name must have been freed without the log seeing it.
     fn place(
         &mut self,
-        call: &mut CallContext<'_>,
+        out: &mut ImportOutput<'_>,
         key: K,
-        make: impl FnOnce(&mut CallContext<'_>) -> Result<Slot>,
+        make: impl FnOnce(&mut ImportOutput<'_>) -> Result<Slot>,
     ) -> Result<()> {
         let entry = self.0.entry(key);
         if let Entry::Occupied(stale) = &entry {
-            call.warnings.note(ImportWarning::AllocatedWhileLive);
-            call.builder.free(call.thread, *stale.get())?;
+            out.warnings.note(ImportWarning::AllocatedWhileLive);
+            out.builder.free(out.thread, *stale.get())?;
         }
-        entry.insert_entry(make(call)?);
+        entry.insert_entry(make(out)?);
         Ok(())
     }
 }

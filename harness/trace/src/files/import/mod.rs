@@ -14,11 +14,11 @@ mod warnings;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
-use crate::Origin;
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid, quote};
 use crate::files::input::Input;
 use crate::source::{BATCH_EVENTS, Source};
+use crate::{Origin, ThreadId};
 use blocks::ImportOutput;
 use limits::ReadPosition;
 use lines::{Line, Lines};
@@ -135,7 +135,7 @@ impl<I: Importer> Source for Log<I> {
     fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
         let Self { lines, importer, warnings, last_event } = self;
         let (earlier_events, start) = (builder.events.len(), lines.bytes_read());
-        let out = &mut ImportOutput { builder, warnings };
+        let out = &mut ImportOutput { builder, warnings, thread: ThreadId(0) };
         for _ in 0..Self::LINES_AT_ONCE {
             lines.skip(importer.read_plain_lines(lines.upcoming(), out)?);
             if out.builder.events.len() >= BATCH_EVENTS {

@@ -52,23 +52,23 @@ impl Importer for Mtrace {
             return Ok(());
         }
         let address = fields.hex("an address")?;
-        let call = &mut out.on_sole_thread()?;
+        out.start_sole_thread()?;
         match sign {
-            b'-' => self.blocks.free(call, &address)?,
+            b'-' => self.blocks.free(out, &address)?,
             b'<' => {
-                self.abandon_realloc(call.warnings);
-                self.resized = Some(Resized { old: address, line: call.warnings.line });
+                self.abandon_realloc(out.warnings);
+                self.resized = Some(Resized { old: address, line: out.warnings.line });
             }
             _ => {
-                let site = caller.map(|caller| self.site(caller, &mut call.builder.symbols));
+                let site = caller.map(|caller| self.site(caller, &mut out.builder.symbols));
                 let block = Block { site, ..Block::of(fields.hex("a size")?) };
                 match self.resized.take_if(|_| sign == b'>') {
-                    Some(Resized { old, .. }) => self.blocks.realloc(call, &old, address, block)?,
+                    Some(Resized { old, .. }) => self.blocks.realloc(out, &old, address, block)?,
                     None => {
                         if sign == b'>' {
-                            call.warnings.note(ImportWarning::UnknownRealloc);
+                            out.warnings.note(ImportWarning::UnknownRealloc);
                         }
-                        self.blocks.alloc(call, address, block)?;
+                        self.blocks.alloc(out, address, block)?;
                     }
                 }
             }

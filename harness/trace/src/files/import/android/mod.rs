@@ -6,7 +6,7 @@ mod record;
 use std::collections::VecDeque;
 
 use super::Importer;
-use super::blocks::{Blocks, CallContext, ImportOutput, Threads};
+use super::blocks::{Blocks, ImportOutput, Threads};
 use crate::error::Result;
 use crate::{Block, Gap, Origin, ThreadId};
 use lookahead::{HeldCall, Lookahead};
@@ -116,57 +116,56 @@ impl Android {
         if let AndroidCall::ThreadDone = op {
             return self.threads.end(&thread, out.builder);
         }
-        let thread = self.threads.get(&thread, out.builder)?;
-        let call = &mut out.on(thread);
+        out.thread = self.threads.get(&thread, out.builder)?;
         match op {
             AndroidCall::Free(old)
             | AndroidCall::Realloc { new: 0, old, block: Block { size: 0, .. } } => {
-                self.free(call, old)
+                self.free(out, old)
             }
             // A null result is a failure, after which the old block lives on.
             AndroidCall::Alloc { new: 0, .. }
             | AndroidCall::Realloc { new: 0, .. }
             | AndroidCall::ThreadDone => Ok(()),
-            AndroidCall::Alloc { new, block } => self.alloc(call, new, block),
-            AndroidCall::Realloc { new, old, block } if old == 0 || self.lost_race(call, old) => {
-                self.alloc(call, new, block)
+            AndroidCall::Alloc { new, block } => self.alloc(out, new, block),
+            AndroidCall::Realloc { new, old, block } if old == 0 || self.lost_race(out, old) => {
+                self.alloc(out, new, block)
             }
             AndroidCall::Realloc { new, old, block } => {
                 if new != old {
-                    self.watch_for_race(call, new);
+                    self.watch_for_race(out, new);
                 }
-                self.blocks.realloc(call, &old, new, block)
+                self.blocks.realloc(out, &old, new, block)
             }
         }
     }
 
-    fn alloc(&mut self, call: &mut CallContext<'_>, address: u64, block: Block) -> Result<()> {
-        self.watch_for_race(call, address);
-        self.blocks.alloc(call, address, block)
+    fn alloc(&mut self, out: &mut ImportOutput<'_>, address: u64, block: Block) -> Result<()> {
+        self.watch_for_race(out, address);
+        self.blocks.alloc(out, address, block)
     }
 
-    fn free(&mut self, call: &mut CallContext<'_>, address: u64) -> Result<()> {
-        if address == 0 || self.lost_race(call, address) {
+    fn free(&mut self, out: &mut ImportOutput<'_>, address: u64) -> Result<()> {
+        if address == 0 || self.lost_race(out, address) {
             return Ok(());
         }
-        self.blocks.free(call, &address)
+        self.blocks.free(out, &address)
     }
 
-    fn watch_for_race(&mut self, call: &CallContext<'_>, address: u64) {
-        while self.races.front().is_some_and(|race| race.line + RACE_LINES < call.warnings.line) {
+    fn watch_for_race(&mut self, out: &ImportOutput<'_>, address: u64) {
+        while self.races.front().is_some_and(|race| race.line + RACE_LINES < out.warnings.line) {
             self.races.pop_front();
         }
         if self.blocks.slot(&address).is_some() {
-            self.races.push_back(Race { address, winner: call.thread, line: call.warnings.line });
+            self.races.push_back(Race { address, winner: out.thread, line: out.warnings.line });
         }
     }
 
     /// Whether this call ends a block that has already been replaced, and not its successor.
-    fn lost_race(&mut self, call: &CallContext<'_>, address: u64) -> bool {
+    fn lost_race(&mut self, out: &ImportOutput<'_>, address: u64) -> bool {
         let found = self.races.iter().position(|race| race.address == address);
         let race = found.and_then(|index| self.races.remove(index));
         race.is_some_and(|race| {
-            race.winner != call.thread && call.warnings.line <= race.line + RACE_LINES
+            race.winner != out.thread && out.warnings.line <= race.line + RACE_LINES
         })
     }
 }

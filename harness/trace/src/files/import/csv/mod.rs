@@ -10,7 +10,7 @@ use std::num::NonZeroU16;
 use rustc_hash::FxHashMap;
 
 use super::Importer;
-use super::blocks::{Blocks, CallContext, ImportOutput, Threads};
+use super::blocks::{Blocks, ImportOutput, Threads};
 use super::warnings::ImportWarning;
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid, quote};
@@ -171,6 +171,7 @@ impl Csv {
         let thread_name = Id::parse(self.cell(CsvColumn::Thread))?.unwrap_or_default();
         let started = out.builder.summary.started_threads;
         let thread = self.threads.get(&thread_name, out.builder)?;
+        out.thread = thread;
         if out.builder.summary.started_threads > started && thread_name != Id::Decimal(started) {
             self.name(CsvColumn::Thread, out.builder)
                 .inspect(|&name| out.builder.symbols.name_thread(thread, name));
@@ -191,33 +192,33 @@ impl Csv {
                     name.ok_or_else(|| invalid!("the level has no name; give it as the id"))?;
                 out.builder.begin_phase(thread, Phase::Level(name))
             }
-            CsvOp::Free => self.blocks.free(&mut out.on(thread), &self.id()?),
+            CsvOp::Free => self.blocks.free(out, &self.id()?),
             CsvOp::Alloc | CsvOp::Calloc => {
                 let block = Block { zeroed: op == CsvOp::Calloc, ..self.block(out.builder)? };
-                self.blocks.alloc(&mut out.on(thread), self.id()?, block)
+                self.blocks.alloc(out, self.id()?, block)
             }
-            CsvOp::Realloc => self.realloc(&mut out.on(thread)),
+            CsvOp::Realloc => self.realloc(out),
             CsvOp::Touch => {
                 let touched = self.count(CsvColumn::Touched)?;
                 let touched = touched.ok_or_else(|| {
                     invalid!("a touch has no touched bytes; give them in that column")
                 })?;
-                self.blocks.touch(&mut out.on(thread), &self.id()?, touched)
+                self.blocks.touch(out, &self.id()?, touched)
             }
         }
     }
 
-    fn realloc(&mut self, call: &mut CallContext<'_>) -> Result<()> {
-        let (id, block) = (self.id()?, self.block(call.builder)?);
-        let old = self.blocks.slot(&id).and_then(|slot| call.builder.block(slot));
+    fn realloc(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
+        let (id, block) = (self.id()?, self.block(out.builder)?);
+        let old = self.blocks.slot(&id).and_then(|slot| out.builder.block(slot));
         // No realloc can raise an alignment beyond what malloc gives every block.
         let held = old.map(|old| old.align.map_or(16, |align| align.bytes().max(16)));
         if held.zip(block.align).is_some_and(|(held, wanted)| wanted.bytes() > held) {
-            call.warnings.note(ImportWarning::RealignedRealloc);
-            self.blocks.free(call, &id)?;
-            return self.blocks.alloc(call, id, block);
+            out.warnings.note(ImportWarning::RealignedRealloc);
+            self.blocks.free(out, &id)?;
+            return self.blocks.alloc(out, id, block);
         }
-        self.blocks.realloc(call, &id, id.clone(), block)
+        self.blocks.realloc(out, &id, id.clone(), block)
     }
 
     fn id(&self) -> Result<Id> {

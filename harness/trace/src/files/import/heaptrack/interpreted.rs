@@ -5,7 +5,7 @@
 use super::{Strings, earlier, intern};
 use crate::builder::TraceBuilder;
 use crate::error::Result;
-use crate::files::import::blocks::CallContext;
+use crate::files::import::blocks::ImportOutput;
 use crate::files::import::fields::Fields;
 use crate::files::import::totals::{self, Total};
 use crate::files::import::warnings::ImportWarning;
@@ -53,13 +53,13 @@ impl Interpreted {
         letter: u8,
         fields: &mut Fields<'_>,
         strings: Strings,
-        call: &mut CallContext<'_>,
+        out: &mut ImportOutput<'_>,
     ) -> Result<()> {
         match letter {
             b'+' | b'-' => {
                 const WHAT: &str = "a known allocation class";
                 let class = Some(fields.hex(WHAT)? as usize).filter(|&it| it < self.classes.len());
-                self.change(letter, class.ok_or_else(|| fields.expected(WHAT))?, call)?;
+                self.change(letter, class.ok_or_else(|| fields.expected(WHAT))?, out)?;
             }
             b'a' => {
                 let size = fields.hex("a size")?;
@@ -69,7 +69,7 @@ impl Interpreted {
                 let frames = earlier(fields, &self.locations, "a known location")?;
                 let mut caller = self.stack(fields)?;
                 for frame in frames.into_iter().flatten().rev() {
-                    caller = Some(call.builder.symbols.add_site(Site { caller, ..*frame }));
+                    caller = Some(out.builder.symbols.add_site(Site { caller, ..*frame }));
                 }
                 self.stacks.push(caller);
             }
@@ -78,31 +78,31 @@ impl Interpreted {
                 self.frame_count += frames.capacity();
                 self.locations.push(frames);
             }
-            b's' => self.strings.push(intern(call, strings.last(fields)?)),
+            b's' => self.strings.push(intern(out, strings.last(fields)?)),
             _ => return Err(fields.expected("a line of an interpreted heaptrack file")),
         }
         fields.end()
     }
 
-    pub(super) fn read_plain(&mut self, text: &[u8], call: &mut CallContext<'_>) -> Result<usize> {
+    pub(super) fn read_plain(&mut self, text: &[u8], out: &mut ImportOutput<'_>) -> Result<usize> {
         let mut read = 0;
         while let Some((sign, class, length)) = plain_line(&text[read..])
             && class < self.classes.len()
         {
-            call.warnings.line += 1;
-            self.change(sign, class, call)?;
+            out.warnings.line += 1;
+            self.change(sign, class, out)?;
             read += length;
         }
         Ok(read)
     }
 
     #[inline(always)]
-    fn change(&mut self, sign: u8, class: usize, call: &mut CallContext<'_>) -> Result<()> {
+    fn change(&mut self, sign: u8, class: usize, out: &mut ImportOutput<'_>) -> Result<()> {
         let class = &mut self.classes[class];
         match (sign, class.youngest) {
             (b'+', older) => {
                 let block = Block { site: class.site, ..Block::of(class.size) };
-                let slot = call.builder.alloc(call.thread, block)?;
+                let slot = out.builder.alloc(out.thread, block)?;
                 if slot.index() >= self.older.len() {
                     self.older.resize(slot.index() + 1, None);
                 }
@@ -110,9 +110,9 @@ impl Interpreted {
             }
             (_, Some(slot)) => {
                 class.youngest = self.older[slot.index()];
-                call.builder.free(call.thread, slot)?;
+                out.builder.free(out.thread, slot)?;
             }
-            (_, None) => call.warnings.note(ImportWarning::UnknownFree),
+            (_, None) => out.warnings.note(ImportWarning::UnknownFree),
         }
         Ok(())
     }

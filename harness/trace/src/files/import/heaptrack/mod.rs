@@ -7,7 +7,7 @@ mod raw;
 use std::ops::Range;
 
 use super::Importer;
-use super::blocks::{CallContext, ImportOutput};
+use super::blocks::ImportOutput;
 use super::fields::Fields;
 use crate::error::{Result, invalid};
 use crate::{Gap, Name, Origin};
@@ -79,17 +79,18 @@ impl Importer for Heaptrack {
             &[letter] => letter,
             _ => return Err(fields.expected("one letter first")),
         };
-        let call = &mut out.on_sole_thread()?;
+        out.start_sole_thread()?;
         match &mut self.variant {
-            Variant::Raw(raw) => raw.read(letter, &mut fields, self.strings, call),
-            Variant::Interpreted(file) => file.read(letter, &mut fields, self.strings, call),
+            Variant::Raw(raw) => raw.read(letter, &mut fields, self.strings, out),
+            Variant::Interpreted(file) => file.read(letter, &mut fields, self.strings, out),
         }
     }
 
     fn read_plain_lines(&mut self, text: &[u8], out: &mut ImportOutput<'_>) -> Result<usize> {
         match (&mut self.variant, text) {
             (Variant::Interpreted(file), [b'+' | b'-', ..]) => {
-                file.read_plain(text, &mut out.on_sole_thread()?)
+                out.start_sole_thread()?;
+                file.read_plain(text, out)
             }
             _ => Ok(0),
         }
@@ -140,8 +141,8 @@ impl Strings {
     }
 }
 
-fn intern(call: &mut CallContext<'_>, text: &[u8]) -> Name {
-    call.builder.symbols.intern(&String::from_utf8_lossy(text))
+fn intern(out: &mut ImportOutput<'_>, text: &[u8]) -> Name {
+    out.builder.symbols.intern(&String::from_utf8_lossy(text))
 }
 
 /// Reads the number of an earlier line of some kind, where they count from 1 and 0 is none.

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Strings, earlier, intern};
 use crate::error::Result;
-use crate::files::import::blocks::{Blocks, CallContext};
+use crate::files::import::blocks::{Blocks, ImportOutput};
 use crate::files::import::fields::Fields;
 use crate::{Block, Name, Site, SiteId};
 
@@ -30,7 +30,7 @@ impl Raw {
         letter: u8,
         fields: &mut Fields<'_>,
         strings: Strings,
-        call: &mut CallContext<'_>,
+        out: &mut ImportOutput<'_>,
     ) -> Result<()> {
         match letter {
             b'+' => {
@@ -39,22 +39,22 @@ impl Raw {
                 match fields.hex("an address")? {
                     0 => {}
                     address => {
-                        self.blocks.alloc(call, address, Block { site, ..Block::of(size) })?;
+                        self.blocks.alloc(out, address, Block { site, ..Block::of(size) })?;
                     }
                 }
             }
             b'-' => match fields.hex("an address")? {
                 0 => {}
-                address => self.blocks.free(call, &address)?,
+                address => self.blocks.free(out, &address)?,
             },
             b't' => {
                 let address = fields.hex("an address")?;
                 let caller = earlier(fields, &self.stacks, "a known stack")?.copied();
                 let site = Site { caller, ..self.locate(address) };
-                self.stacks.push(call.builder.symbols.add_site(site));
+                self.stacks.push(out.builder.symbols.add_site(site));
             }
-            b'x' => self.executable = Some(intern(call, strings.last(fields)?)),
-            b'm' => self.read_module(fields, strings, call)?,
+            b'x' => self.executable = Some(intern(out, strings.last(fields)?)),
+            b'm' => self.read_module(fields, strings, out)?,
             _ => return Err(fields.expected("a line of a raw heaptrack file")),
         }
         fields.end()
@@ -77,7 +77,7 @@ impl Raw {
         &mut self,
         fields: &mut Fields<'_>,
         strings: Strings,
-        call: &mut CallContext<'_>,
+        out: &mut ImportOutput<'_>,
     ) -> Result<()> {
         let module = match strings.inner(fields)? {
             b"-" => {
@@ -85,7 +85,7 @@ impl Raw {
                 return Ok(());
             }
             b"x" => self.executable,
-            path => Some(intern(call, path)),
+            path => Some(intern(out, path)),
         };
         let module_base = fields.hex("a base address")?;
         while !fields.is_empty() {

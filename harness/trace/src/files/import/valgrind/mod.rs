@@ -9,7 +9,7 @@ mod prefix;
 mod summary;
 
 use super::Importer;
-use super::blocks::{Blocks, CallContext, ImportOutput};
+use super::blocks::{Blocks, ImportOutput};
 use super::fields::Fields;
 use super::warnings::ImportWarning;
 use crate::error::{Result, invalid};
@@ -109,7 +109,7 @@ impl Valgrind {
         if message.text.starts_with(b"Command: ") && out.builder.summary.started_threads > 0 {
             self.pending.abandon(out.warnings);
             self.summary = ClosingSummary::default();
-            self.blocks.free_all(&mut out.on_sole_thread()?)?;
+            self.blocks.free_all(out)?;
         }
         Ok(())
     }
@@ -133,17 +133,17 @@ impl Valgrind {
         let expected = |what| Fields::new(line).expected(what);
         let (mut text, mut latest, mut is_unknown) = (line, None, false);
         while let Some((op, rest)) = next_call(text).map_err(expected)? {
-            let call = &mut out.on_sole_thread()?;
+            out.start_sole_thread()?;
             if let Some(request) = latest.take() {
-                self.pending.push(request, call.warnings.line, false)?;
+                self.pending.push(request, out.warnings.line, false)?;
             }
             is_unknown = matches!(op, ValgrindCall::Unknown);
             match op {
                 ValgrindCall::Alloc(request) if self.is_forwarded(&request, rest) => {}
                 ValgrindCall::Alloc(request) => latest = Some(request),
                 ValgrindCall::Free(0) | ValgrindCall::Nothing => {}
-                ValgrindCall::Free(address) => self.free(call, address)?,
-                ValgrindCall::Unknown => call.warnings.note(ImportWarning::UnknownCall),
+                ValgrindCall::Free(address) => self.free(out, address)?,
+                ValgrindCall::Unknown => out.warnings.note(ImportWarning::UnknownCall),
             }
             text = rest;
         }
@@ -151,8 +151,8 @@ impl Valgrind {
         match (calls::result(text), latest) {
             (Some(_), _) if is_unknown => Ok(()),
             (Some(address), _) => {
-                let call = &mut out.on_sole_thread()?;
-                self.read_result(call, latest, address.map_err(expected)?)
+                out.start_sole_thread()?;
+                self.read_result(out, latest, address.map_err(expected)?)
             }
             // The alignment or the size was refused.
             (None, Some(request)) if text == b"= 0" && request.block.align.is_some() => Ok(()),
@@ -185,18 +185,18 @@ impl Valgrind {
     /// `latest` is the call just before the result, on the same line.
     fn read_result(
         &mut self,
-        call: &mut CallContext<'_>,
+        out: &mut ImportOutput<'_>,
         latest: Option<AllocRequest>,
         address: u64,
     ) -> Result<()> {
         let is_latests = latest.is_some_and(|it| address == 0 || it.old == Some(address));
         if !is_latests && self.pending.take_repeat(address) {
-            return latest.map_or(Ok(()), |it| self.pending.push(it, call.warnings.line, false));
+            return latest.map_or(Ok(()), |it| self.pending.push(it, out.warnings.line, false));
         }
         let Some(request) = latest.or_else(|| self.pending.take(address)) else {
             // Recent releases print only the result of a `valloc`.
             if address != 0 {
-                call.warnings.note(ImportWarning::ResultWithoutCall);
+                out.warnings.note(ImportWarning::ResultWithoutCall);
             }
             return Ok(());
         };
@@ -205,19 +205,19 @@ impl Valgrind {
             self.pending.expect_repeat(address);
         }
         if address != 0 && self.pending.release(address) {
-            self.free(call, address)?;
+            self.free(out, address)?;
         }
         match (request.old, address) {
-            (Some(old), 0) if request.is_free() => self.free(call, old),
+            (Some(old), 0) if request.is_free() => self.free(out, old),
             (_, 0) => Ok(()),
-            (None | Some(0), _) => self.blocks.alloc(call, address, request.block),
-            (Some(old), _) => self.blocks.realloc(call, &old, address, request.block),
+            (None | Some(0), _) => self.blocks.alloc(out, address, request.block),
+            (Some(old), _) => self.blocks.realloc(out, &old, address, request.block),
         }
     }
 
-    fn free(&mut self, call: &mut CallContext<'_>, address: u64) -> Result<()> {
+    fn free(&mut self, out: &mut ImportOutput<'_>, address: u64) -> Result<()> {
         // A repeat that has not come by now must not be mistaken for the address's next use.
         self.pending.take_repeat(address);
-        self.blocks.free(call, &address)
+        self.blocks.free(out, &address)
     }
 }
