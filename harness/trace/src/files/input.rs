@@ -33,20 +33,6 @@ pub(crate) struct ReadProgress {
     cut_short: Rc<Cell<bool>>,
 }
 
-impl ReadProgress {
-    pub(crate) fn progress(&self) -> f64 {
-        match self.stored_bytes {
-            0 => 0.0,
-            stored => (self.read_bytes.get() as f64 / stored as f64).min(1.0),
-        }
-    }
-
-    /// Whether a compressed stream stopped before its end, as when its writer was killed.
-    pub(crate) fn cut_short(&self) -> bool {
-        self.cut_short.get()
-    }
-}
-
 pub(crate) fn open(path: &Path) -> Result<Input> {
     let file = File::open(path).map_err(Cause::Open)?;
     let metadata = file.metadata().map_err(Cause::Open)?;
@@ -86,10 +72,8 @@ fn unpack(mut file: impl Read + Seek + 'static, stored_bytes: u64) -> Result<Inp
             }
             _ => break,
         };
-        input = Input::new(
-            Unpacked { decoder, read_progress: read_progress.clone(), allowance },
-            read_progress,
-        )?;
+        let unpacked = Unpacked { decoder, read_progress: read_progress.clone(), allowance };
+        input = Input::new(unpacked, read_progress)?;
     }
     Ok(input)
 }
@@ -151,6 +135,18 @@ impl Input {
 
     pub(crate) fn head(&self) -> &[u8] {
         self.head.get_ref()
+    }
+
+    pub(crate) fn progress(&self) -> f64 {
+        match self.read_progress.stored_bytes {
+            0 => 0.0,
+            stored => (self.read_progress.read_bytes.get() as f64 / stored as f64).min(1.0),
+        }
+    }
+
+    /// Whether a compressed stream stopped before its end, as when its writer was killed.
+    pub(crate) fn is_cut_short(&self) -> bool {
+        self.read_progress.cut_short.get()
     }
 }
 

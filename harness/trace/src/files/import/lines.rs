@@ -3,7 +3,7 @@
 use std::io::Read;
 
 use crate::error::{Result, invalid};
-use crate::files::input::{Input, ReadProgress};
+use crate::files::input::Input;
 
 pub(super) const MAX_LINE_BYTES: usize = 4 << 20;
 const UPCOMING_BYTES: usize = 4 << 10;
@@ -16,31 +16,17 @@ pub(super) enum Line<'a> {
 }
 
 pub(super) struct Lines {
-    input: Input,
+    pub(super) input: Input,
     terminator: u8,
     buffer: Vec<u8>,
     start: usize,
-    bytes_read: u64,
+    pub(super) bytes_read: u64,
 }
 
 impl Lines {
     pub(super) fn new(input: Input) -> Self {
-        Self {
-            terminator: terminator(input.head()),
-            input,
-            buffer: Vec::new(),
-            start: 0,
-            bytes_read: 0,
-        }
-    }
-
-    pub(super) fn read_progress(&self) -> &ReadProgress {
-        &self.input.read_progress
-    }
-
-    #[inline]
-    pub(super) fn bytes_read(&self) -> u64 {
-        self.bytes_read
+        let terminator = terminator(input.head());
+        Self { input, terminator, buffer: Vec::new(), start: 0, bytes_read: 0 }
     }
 
     /// Some of what is next, which may end within a line.
@@ -68,7 +54,7 @@ impl Lines {
                 self.start = self.buffer.len();
                 // 0x1a is the end-of-file mark that some Windows tools append.
                 let blank = self.buffer.iter().all(|&b| b.is_ascii_whitespace() || b == 0x1a);
-                let is_line = !blank && !self.read_progress().cut_short();
+                let is_line = !blank && !self.input.is_cut_short();
                 return Ok(is_line.then_some(Line::Unended(without_return(&self.buffer))));
             }
         }

@@ -134,7 +134,7 @@ impl<I: Importer> Log<I> {
 impl<I: Importer> Source for Log<I> {
     fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
         let Self { lines, importer, warnings, last_event } = self;
-        let (earlier_events, start) = (builder.events.len(), lines.bytes_read());
+        let (earlier_events, start) = (builder.events.len(), lines.bytes_read);
         let out = &mut ImportOutput { builder, warnings, thread: ThreadId(0) };
         for _ in 0..Self::LINES_AT_ONCE {
             lines.skip(importer.read_plain_lines(lines.upcoming(), out)?);
@@ -147,7 +147,7 @@ impl<I: Importer> Source for Log<I> {
                 Some(Line::Unended(line)) => importer.read_unended_line(line, out)?,
                 None if importer.release_call(out)? => out.warnings.line -= 1,
                 None => {
-                    if lines.read_progress().cut_short() {
+                    if lines.input.is_cut_short() {
                         out.warnings.note(ImportWarning::CutStream);
                     }
                     out.warnings.line -= 1;
@@ -157,11 +157,11 @@ impl<I: Importer> Source for Log<I> {
                     return Ok(false);
                 }
             }
-            if lines.bytes_read() - start > Self::BYTES_AT_ONCE {
+            if lines.bytes_read - start > Self::BYTES_AT_ONCE {
                 break;
             }
         }
-        let now = ReadPosition { lines: warnings.line, bytes: lines.bytes_read() };
+        let now = ReadPosition { lines: warnings.line, bytes: lines.bytes_read };
         if builder.events.len() > earlier_events {
             *last_event = now;
         }
@@ -171,7 +171,7 @@ impl<I: Importer> Source for Log<I> {
     }
 
     fn progress(&self) -> f64 {
-        self.lines.read_progress().progress()
+        self.lines.input.progress()
     }
 
     fn line(&self) -> Option<u64> {

@@ -62,14 +62,13 @@ impl Importer for Mtrace {
             _ => {
                 let site = caller.map(|caller| self.site(caller, &mut out.builder.symbols));
                 let block = Block { site, ..Block::of(fields.hex("a size")?) };
-                match self.resized.take_if(|_| sign == b'>') {
-                    Some(Resized { old, .. }) => self.blocks.realloc(out, &old, address, block)?,
-                    None => {
-                        if sign == b'>' {
-                            out.warnings.note(ImportWarning::UnknownRealloc);
-                        }
-                        self.blocks.alloc(out, address, block)?;
+                if let Some(Resized { old, .. }) = self.resized.take_if(|_| sign == b'>') {
+                    self.blocks.realloc(out, &old, address, block)?;
+                } else {
+                    if sign == b'>' {
+                        out.warnings.note(ImportWarning::UnknownRealloc);
                     }
+                    self.blocks.alloc(out, address, block)?;
                 }
             }
         }
@@ -113,19 +112,14 @@ impl Mtrace {
         self.caller_bytes += caller.len();
         let text = String::from_utf8_lossy(caller);
         let (place, address) = text.rsplit_once('[').unwrap_or_default();
-        let (module, symbol) =
-            match place.strip_suffix(')').and_then(|place| place.rsplit_once('(')) {
-                Some((module, symbol)) => {
-                    (module, symbol.rsplit_once(['+', '-']).map(|(name, _)| name))
-                }
-                None => (place, None),
-            };
+        let with_symbol = place.strip_suffix(')').and_then(|place| place.rsplit_once('('));
+        let (module, symbol) = with_symbol.unwrap_or((place, ""));
         let mut name = |text: Option<&str>| {
             text.filter(|text| !text.is_empty()).map(|text| symbols.intern(text))
         };
         let site = Site {
             module: name(module.strip_suffix(':')),
-            function: name(symbol),
+            function: name(symbol.rsplit_once(['+', '-']).map(|(function, _)| function)),
             offset: strip_hex_prefix(address.as_bytes()).and_then(digits::<16>).unwrap_or(0),
             ..Site::default()
         };

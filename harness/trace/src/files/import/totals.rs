@@ -18,24 +18,17 @@ fn is_material(error: u64, scale: u64) -> bool {
     error > scale / 100
 }
 
-/// Warns of small differences, and marks the trace partial for a material one.
-pub(super) fn check(
-    builder: &mut TraceBuilder,
-    source: &str,
-    totals: &[Total],
-    cause_and_remedy: &str,
-) {
+/// Warns of small differences, and marks the trace partial for a material one, with `advice`.
+pub(super) fn check(builder: &mut TraceBuilder, source: &str, totals: &[Total], advice: &str) {
     let differing = totals.iter().filter(|total| total.stated != total.read);
-    let figures: Vec<_> = differing
-        .clone()
-        .map(|Total { unit, stated, read, .. }| format!("{stated} {unit} where {read} were read"))
-        .collect();
+    let describe = |it: &Total| format!("{} {} where {} were read", it.stated, it.unit, it.read);
+    let figures = Vec::from_iter(differing.map(describe));
     if figures.is_empty() {
         return;
     }
     let difference = format!("{source} counts {}", figures.join(", and "));
-    if { differing }.any(|total| is_material(total.stated.abs_diff(total.read), total.scale)) {
-        builder.partial_reasons.push(format!("{difference}; {cause_and_remedy}"));
+    if totals.iter().any(|total| is_material(total.stated.abs_diff(total.read), total.scale)) {
+        builder.partial_reasons.push(format!("{difference}; {advice}"));
     } else {
         builder.warnings.push(format!("{difference}; the difference is at most 1%"));
     }

@@ -61,78 +61,71 @@ impl ImportWarnings {
 
     pub(super) fn messages(&self) -> impl Iterator<Item = String> {
         self.seen.iter().map(|(warning, &Occurrences { first_line: line, count })| {
-            let [one, many] = match warning {
-                UnknownFree => [
+            let counted = |one: &str, many: &str| match count {
+                1 => format!("1 {one} (line {line})"),
+                _ => format!("{count} {many} (the first at line {line})"),
+            };
+            match warning {
+                UnknownFree => counted(
                     "free of an unknown block was skipped",
                     "frees of unknown blocks were skipped",
-                ],
-                UnknownRealloc => [
+                ),
+                UnknownRealloc => counted(
                     "realloc of an unknown block was read as an allocation",
                     "reallocs of unknown blocks were read as allocations",
-                ],
-                UnknownTouch => [
+                ),
+                UnknownTouch => counted(
                     "touch of an unknown block was skipped",
                     "touches of unknown blocks were skipped",
-                ],
-                AllocatedWhileLive => [
+                ),
+                AllocatedWhileLive => counted(
                     "allocation named a block that was still live, and replaced it",
                     "allocations named blocks that were still live, and replaced them",
-                ],
-                RealignedRealloc => [
+                ),
+                RealignedRealloc => counted(
                     "realloc raised its block's alignment, and was read as a free and an allocation",
                     "reallocs raised their block's alignment, and were read as a free and an \
                      allocation",
-                ],
-                UnknownCall => [
+                ),
+                UnknownCall => counted(
                     "call was not understood, and was skipped",
                     "calls were not understood, and were skipped",
-                ],
-                CallWithoutResult => {
-                    ["call has no result, and was skipped", "calls have no result, and were skipped"]
-                }
-                ResultWithoutCall => [
+                ),
+                CallWithoutResult => counted(
+                    "call has no result, and was skipped",
+                    "calls have no result, and were skipped",
+                ),
+                ResultWithoutCall => counted(
                     "block has an address but no call to give its size, and was skipped",
                     "blocks have an address but no call to give their size, and were skipped",
-                ],
-                OtherProcess => [
+                ),
+                OtherProcess => counted(
                     "line of another process was skipped",
                     "lines of other processes were skipped",
-                ],
-                MixedLine => [
+                ),
+                MixedLine => counted(
                     "call shares its line with another process, and may have the wrong address",
                     "calls share their lines with other processes, and may have the wrong addresses",
-                ],
-                RowAboveHeader => [
+                ),
+                RowAboveHeader => counted(
                     "call is above the header, and was skipped",
                     "calls are above the header, and were skipped",
-                ],
-                TimeRunsBackwards => {
-                    return format!(
-                        "time_ns runs backwards in {count} row(s), the first at line {line}; rows \
-                         are replayed in the file's order, so sort them by time if that is wrong"
-                    );
-                }
-                EmptyTimes => {
-                    return "the time_ns column is empty, so the replay has no clock".to_owned();
-                }
-                UnendedRow => {
-                    return format!(
-                        "line {line} has no line end, and was read; check that its last cell is whole"
-                    );
-                }
-                CutLine => {
-                    return format!(
-                        "the log is cut off at line {line}, which was skipped; if that line is \
-                         whole, end it with a newline"
-                    );
-                }
+                ),
+                TimeRunsBackwards => format!(
+                    "time_ns runs backwards in {count} row(s), the first at line {line}; rows are \
+                     replayed in the file's order, so sort them by time if that is wrong"
+                ),
+                EmptyTimes => "the time_ns column is empty, so the replay has no clock".to_owned(),
+                UnendedRow => format!(
+                    "line {line} has no line end, and was read; check that its last cell is whole"
+                ),
+                CutLine => format!(
+                    "the log is cut off at line {line}, which was skipped; if that line is whole, \
+                     end it with a newline"
+                ),
                 CutStream => {
-                    return format!("the log is cut off at line {line}; the lines before were read");
+                    format!("the log is cut off at line {line}; the lines before were read")
                 }
-            };
-            match count {
-                1 => format!("1 {one} (line {line})"),
-                _ => format!("{count} {many} (the first at line {line})"),
             }
         })
     }

@@ -92,6 +92,6 @@ impl Source for Reader {
     }
 
     fn progress(&self) -> f64 {
-        self.chunks.input.read_progress.progress()
+        self.chunks.input.progress()
     }
 }

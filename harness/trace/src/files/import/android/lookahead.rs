@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
-use super::record::AndroidCall;
+use super::record::AndroidCall::{self, Alloc, Free, Realloc, ThreadDone};
 
 /// Bounds the memory. A block that lives through more calls counts as wholly written.
 const MOST_HELD: usize = 1 << 20;
@@ -21,7 +21,7 @@ pub(super) struct HeldCall {
 pub(super) struct Lookahead {
     calls: VecDeque<HeldCall>,
     /// The line of the held call that made each live block.
-    births: FxHashMap<u64, u64>,
+    allocated_at: FxHashMap<u64, u64>,
     /// The blocks that have been given their present bytes.
     pub(super) measured: u64,
 }
@@ -29,18 +29,16 @@ pub(super) struct Lookahead {
 impl Lookahead {
     pub(super) fn push(&mut self, call: HeldCall, present_bytes: Option<u64>) {
         let (old, new) = addresses(&call.op);
-        if let Some((line, bytes)) = self.births.remove(&old).zip(present_bytes) {
+        if let Some((line, bytes)) = self.allocated_at.remove(&old).zip(present_bytes) {
             let index = self.calls.partition_point(|held| held.line < line);
-            if let AndroidCall::Alloc { block, .. } | AndroidCall::Realloc { block, .. } =
-                &mut self.calls[index].op
-            {
+            if let Alloc { block, .. } | Realloc { block, .. } = &mut self.calls[index].op {
                 block.touched = bytes.min(block.size);
                 self.measured += 1;
             }
         }
         // In a race for an address, the next free may be of either block, so it measures neither.
-        if new != 0 && self.births.insert(new, call.line).is_some() {
-            self.births.remove(&new);
+        if new != 0 && self.allocated_at.insert(new, call.line).is_some() {
+            self.allocated_at.remove(&new);
         }
         self.calls.push_back(call);
     }
@@ -51,10 +49,10 @@ impl Lookahead {
 
     pub(super) fn pop(&mut self) -> Option<HeldCall> {
         let call = self.calls.pop_front()?;
-        if let Entry::Occupied(birth) = self.births.entry(addresses(&call.op).1)
-            && *birth.get() == call.line
+        if let Entry::Occupied(entry) = self.allocated_at.entry(addresses(&call.op).1)
+            && *entry.get() == call.line
         {
-            birth.remove();
+            entry.remove();
         }
         Some(call)
     }
@@ -63,9 +61,9 @@ impl Lookahead {
 /// The blocks that a call ends and begins, where 0 is none.
 fn addresses(op: &AndroidCall) -> (u64, u64) {
     match *op {
-        AndroidCall::Alloc { new, .. } => (0, new),
-        AndroidCall::Realloc { new, old, block } if new != 0 || block.size == 0 => (old, new),
-        AndroidCall::Free(old) => (old, 0),
-        AndroidCall::Realloc { .. } | AndroidCall::ThreadDone => (0, 0),
+        Alloc { new, .. } => (0, new),
+        Realloc { new, old, block } if new != 0 || block.size == 0 => (old, new),
+        Free(old) => (old, 0),
+        Realloc { .. } | ThreadDone => (0, 0),
     }
 }

@@ -10,7 +10,8 @@ use super::blocks::{Blocks, ImportOutput, Threads};
 use crate::error::Result;
 use crate::{Block, Gap, Origin, ThreadId};
 use lookahead::{HeldCall, Lookahead};
-use record::{AndroidCall, AndroidLine, is_blank, parse};
+use record::AndroidCall::{Alloc, Free, Realloc, ThreadDone};
+use record::{AndroidLine, is_blank, parse};
 
 /// How many lines late a racing thread may log its free.
 const RACE_LINES: u64 = 1000;
@@ -51,12 +52,8 @@ impl Importer for Android {
         }
         let AndroidLine { thread, op, time_ns, present_bytes, .. } = parse(line)?;
         let elapsed = time_ns.map(|now| now.saturating_sub(*self.start_ns.get_or_insert(now)));
-        let call = HeldCall {
-            line: out.warnings.line,
-            thread,
-            time_ms: elapsed.unwrap_or(0) / 1_000_000,
-            op,
-        };
+        let time_ms = elapsed.unwrap_or(0) / 1_000_000;
+        let call = HeldCall { line: out.warnings.line, thread, time_ms, op };
         if self.lookahead.is_none() && present_bytes.is_none() {
             return self.apply(call, out);
         }
@@ -94,16 +91,14 @@ impl Importer for Android {
         };
         match (self.start_ns, op) {
             // Present bytes can be any number, so a cut one cannot be told.
-            (_, AndroidCall::Free(_) | AndroidCall::Realloc { .. }) if present_bytes.is_some() => {
-                false
-            }
+            (_, Free(_) | Realloc { .. }) if present_bytes.is_some() => false,
             // A cut time would lie before the start.
-            (Some(start), AndroidCall::ThreadDone) => time_ns >= Some(start),
+            (Some(start), ThreadDone) => time_ns >= Some(start),
             (Some(start), _) => end_ns >= Some(start),
             // Any address begins so.
             _ if line.ends_with(b" 0") => false,
-            (None, AndroidCall::ThreadDone) => true,
-            (None, AndroidCall::Free(address)) => self.blocks.is_whole_old(address),
+            (None, ThreadDone) => true,
+            (None, Free(address)) => self.blocks.is_whole_old(address),
             (None, _) => end_ns.is_some(),
         }
     }
@@ -113,24 +108,21 @@ impl Android {
     fn apply(&mut self, held: HeldCall, out: &mut ImportOutput<'_>) -> Result<()> {
         let HeldCall { thread, time_ms, op, .. } = held;
         out.builder.set_time(time_ms);
-        if let AndroidCall::ThreadDone = op {
+        if let ThreadDone = op {
             return self.threads.end(&thread, out.builder);
         }
         out.thread = self.threads.get(&thread, out.builder)?;
         match op {
-            AndroidCall::Free(old)
-            | AndroidCall::Realloc { new: 0, old, block: Block { size: 0, .. } } => {
+            Free(old) | Realloc { new: 0, old, block: Block { size: 0, .. } } => {
                 self.free(out, old)
             }
             // A null result is a failure, after which the old block lives on.
-            AndroidCall::Alloc { new: 0, .. }
-            | AndroidCall::Realloc { new: 0, .. }
-            | AndroidCall::ThreadDone => Ok(()),
-            AndroidCall::Alloc { new, block } => self.alloc(out, new, block),
-            AndroidCall::Realloc { new, old, block } if old == 0 || self.lost_race(out, old) => {
+            Alloc { new: 0, .. } | Realloc { new: 0, .. } | ThreadDone => Ok(()),
+            Alloc { new, block } => self.alloc(out, new, block),
+            Realloc { new, old, block } if old == 0 || self.lost_race(out, old) => {
                 self.alloc(out, new, block)
             }
-            AndroidCall::Realloc { new, old, block } => {
+            Realloc { new, old, block } => {
                 if new != old {
                     self.watch_for_race(out, new);
                 }

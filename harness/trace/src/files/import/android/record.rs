@@ -40,10 +40,8 @@ pub(super) fn parse(line: &[u8]) -> Result<AndroidLine> {
             // Like the C library, round an odd alignment up.
             let align = fields.decimal("an alignment")?.checked_next_power_of_two();
             let align = align.and_then(Align::new);
-            AndroidCall::Alloc {
-                new,
-                block: Block { align, ..Block::of(fields.decimal("a size")?) },
-            }
+            let size = fields.decimal("a size")?;
+            AndroidCall::Alloc { new, block: Block { align, ..Block::of(size) } }
         }
         b"realloc" => {
             let old = fields.hex("an address")?;

@@ -126,15 +126,13 @@ fn spelled_count(cell: &[u8], column: &str, separator: u8) -> Result<u64> {
     match (hex.or_else(|| grouped(text)), without_zero_fraction(text)) {
         (Some(number), None) | (None, Some(number)) => Ok(number),
         (Some(number), Some(_)) if text.contains(group_mark) => Ok(number),
-        (Some(large), Some(small)) => Err(invalid!(
-            "{column} {} may be {small} or {large}; save it without {}",
-            quote(cell),
-            if text.contains(decimal_mark) {
-                "decimals"
-            } else {
-                "decimals or thousands separators"
-            }
-        )),
+        (Some(large), Some(small)) => {
+            let also = if text.contains(decimal_mark) { "" } else { " or thousands separators" };
+            let cell = quote(cell);
+            Err(invalid!(
+                "{column} {cell} may be {small} or {large}; save it without decimals{also}"
+            ))
+        }
         (None, None) => Err(invalid!(
             "{column} {} is not a whole number from 0 to 2^64; write it in full, with no unit",
             quote(cell)

@@ -1,7 +1,6 @@
 //! Follows a CSV trace's times, and notices rows that are out of order.
 
 use crate::ThreadId;
-use crate::files::import::warnings::{ImportWarning, ImportWarnings};
 
 const NS_PER_MS: u64 = 1_000_000;
 
@@ -22,20 +21,13 @@ impl Clock {
         now_ns.saturating_sub(*self.start_ns.get_or_insert(now_ns)) / NS_PER_MS
     }
 
-    /// Threads race from the clock to the file, so between two of them a step back is odd only if
-    /// it is large enough for a trace to keep.
-    pub(super) fn check_order(
-        &mut self,
-        thread: ThreadId,
-        now_ns: u64,
-        warnings: &mut ImportWarnings,
-    ) {
+    /// Notes a row's time, and says whether it is out of order. Threads race from the clock to the
+    /// file, so between two of them a step back counts only if a trace could keep it.
+    pub(super) fn runs_backwards(&mut self, thread: ThreadId, now_ns: u64) -> bool {
         let by_thread = &mut self.previous_ns_by_thread;
         by_thread.resize(by_thread.len().max(thread.index() + 1), 0);
         let own = std::mem::replace(&mut by_thread[thread.index()], now_ns);
         let any = std::mem::replace(&mut self.previous_ns, now_ns);
-        if now_ns < own || any.saturating_sub(now_ns) >= NS_PER_MS {
-            warnings.note(ImportWarning::TimeRunsBackwards);
-        }
+        now_ns < own || any.saturating_sub(now_ns) >= NS_PER_MS
     }
 }

@@ -95,9 +95,8 @@ impl CsvHeader {
     }
 
     fn missing(&self) -> Option<CsvColumn> {
-        [CsvColumn::Op, CsvColumn::Id, CsvColumn::Size]
-            .into_iter()
-            .find(|&c| self.position(c).is_none())
+        let needed = [CsvColumn::Op, CsvColumn::Id, CsvColumn::Size];
+        needed.into_iter().find(|&column| self.position(column).is_none())
     }
 
     pub(super) fn check(&self) -> Result<()> {

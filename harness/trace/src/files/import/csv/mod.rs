@@ -98,10 +98,8 @@ impl Importer for Csv {
         if self.record.is_open() && !out.warnings.is_cut() {
             return Err(invalid!("a quote is opened and never closed; mend its row"));
         }
-        if self.has_rows
-            && !self.clock.has_started()
-            && self.header.position(CsvColumn::Time).is_some()
-        {
+        let has_time_column = self.header.position(CsvColumn::Time).is_some();
+        if has_time_column && self.has_rows && !self.clock.has_started() {
             out.warnings.note(ImportWarning::EmptyTimes);
         }
         Ok(())
@@ -154,11 +152,10 @@ impl Csv {
                 char::from(self.header.separator)
             ));
         }
-        let op = CsvOp::parse(self.cell(CsvColumn::Op)).ok_or_else(|| {
-            match self.cell(CsvColumn::Op) {
-                [] => invalid!("the op is missing; remove the row if it is no event"),
-                cell => invalid!("{} is no op; use {}", quote(cell), CsvOp::NAMES),
-            }
+        let op = CsvOp::parse(self.cell(CsvColumn::Op));
+        let op = op.ok_or_else(|| match self.cell(CsvColumn::Op) {
+            [] => invalid!("the op is missing; remove the row if it is no event"),
+            cell => invalid!("{} is no op; use {}", quote(cell), CsvOp::NAMES),
         })?;
         let time_ns = cells::time_ns(self.cell(CsvColumn::Time))?;
         if let Some(now) = time_ns {
@@ -176,8 +173,8 @@ impl Csv {
             self.name(CsvColumn::Thread, out.builder)
                 .inspect(|&name| out.builder.symbols.name_thread(thread, name));
         }
-        if let Some(now) = time_ns {
-            self.clock.check_order(thread, now, out.warnings);
+        if time_ns.is_some_and(|now| self.clock.runs_backwards(thread, now)) {
+            out.warnings.note(ImportWarning::TimeRunsBackwards);
         }
         match op {
             CsvOp::Frame => out.builder.frame(thread),

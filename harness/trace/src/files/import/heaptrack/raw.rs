@@ -36,11 +36,8 @@ impl Raw {
             b'+' => {
                 let size = fields.hex("a size")?;
                 let site = earlier(fields, &self.stacks, "a known stack")?.copied();
-                match fields.hex("an address")? {
-                    0 => {}
-                    address => {
-                        self.blocks.alloc(out, address, Block { site, ..Block::of(size) })?;
-                    }
+                if let address @ 1.. = fields.hex("an address")? {
+                    self.blocks.alloc(out, address, Block { site, ..Block::of(size) })?;
                 }
             }
             b'-' => match fields.hex("an address")? {

@@ -116,10 +116,8 @@ impl Valgrind {
 
     /// Most such text is the program's own output, which goes to the same stream.
     fn read_unprefixed(&mut self, text: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {
-        let is_call = matches!(
-            next_call(text),
-            Ok(Some((ValgrindCall::Alloc(_) | ValgrindCall::Free(_), _)))
-        );
+        let first = next_call(text).ok().flatten();
+        let is_call = matches!(first, Some((ValgrindCall::Alloc(_) | ValgrindCall::Free(_), _)));
         if self.is_mid_line && (is_call || matches!(calls::result(text), Some(Ok(_)))) {
             return self.read_calls(text, out);
         }

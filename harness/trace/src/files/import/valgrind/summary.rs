@@ -49,16 +49,13 @@ impl ClosingSummary {
     pub(super) fn read_message(&mut self, text: &[u8]) {
         let Some(colon) = memchr::memchr(b':', text) else { return };
         let numbers = || text[colon + 1..].split(u8::is_ascii_whitespace).filter_map(number);
-        let usage = |allocations, bytes| {
-            Some(AllocTotals {
-                allocations: numbers().nth(allocations)?,
-                bytes: numbers().nth(bytes)?,
-            })
+        let totals = |allocations: Option<u64>, bytes: Option<u64>| {
+            Some(AllocTotals { allocations: allocations?, bytes: bytes? })
         };
         match &text[..colon] {
             b"in use at exit" => self.stated_live_bytes = numbers().next(),
-            b"total heap usage" => self.stated = usage(0, 2),
-            b"Total" => self.stated = usage(1, 0),
+            b"total heap usage" => self.stated = totals(numbers().next(), numbers().nth(2)),
+            b"Total" => self.stated = totals(numbers().nth(1), numbers().next()),
             b"At t-end" => (self.stated_live_bytes, self.is_dhat) = (numbers().next(), true),
             _ => {}
         }
