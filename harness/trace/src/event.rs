@@ -28,12 +28,12 @@ impl Event {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
-    /// A block is born in a vacant slot.
+    /// A block is allocated in a vacant slot.
     Alloc(Slot, Block),
     /// A block changes size, and is now as described. It keeps its slot, alignment, tag and
     /// allocator. Its lifetime is what remains of the declaration, as this thread would state it now.
     Realloc(Slot, Block),
-    /// A block dies, and its slot is vacant.
+    /// A block is freed, and its slot is vacant.
     Free(Slot),
     /// A block's touched bytes change to this count: the program wrote more, or gave pages back.
     Touch(Slot, u64),

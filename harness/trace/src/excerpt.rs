@@ -50,19 +50,17 @@ struct Inherited {
 
 impl Excerpt {
     pub(crate) fn new(source: Box<dyn Source>, limits: TableLimits, frames: Range<u64>) -> Self {
-        let lead_in = (frames.start > 0).then(LeadIn::default);
-        let (whole, slots, threads) = Default::default();
         Self {
             source,
             has_more: true,
-            whole,
+            whole: TraceBuilder::default(),
             limits,
+            lead_in: (frames.start > 0).then(LeadIn::default),
             frames,
             frame: 0,
-            lead_in,
             start_ms: 0,
-            slots,
-            threads,
+            slots: Vec::new(),
+            threads: BTreeMap::new(),
         }
     }
 
@@ -94,7 +92,7 @@ impl Excerpt {
         for Inherited { slot, thread, block, .. } in blocks {
             let owner = self.threads.get(&thread.index()).copied().unwrap_or(marker);
             // Its declaration counted from a frame or a scope that the excerpt lacks.
-            self.alloc(owner, slot, Block { lifetime: Lifetime::Heap, ..block }, builder)?;
+            self.renumber(slot, builder.alloc(owner, Block { lifetime: Lifetime::Heap, ..block })?);
         }
         // A frame with any loading in it would not be judged as play.
         builder.frame(marker)?;
@@ -110,7 +108,9 @@ impl Excerpt {
             return self.start_thread(event.thread.index(), builder);
         };
         match event.action {
-            Action::Alloc(slot, block) => self.alloc(thread, slot, block, builder),
+            Action::Alloc(slot, block) => {
+                builder.alloc(thread, block).map(|new| self.renumber(slot, new))
+            }
             Action::Realloc(slot, Block { size, touched, site, .. }) => {
                 builder.realloc(thread, self.slots[slot.index()], size, touched, site)
             }
@@ -139,17 +139,9 @@ impl Excerpt {
         Ok(())
     }
 
-    fn alloc(
-        &mut self,
-        by: ThreadId,
-        old: Slot,
-        block: Block,
-        builder: &mut TraceBuilder,
-    ) -> Result<()> {
-        let slot = builder.alloc(by, block)?;
-        self.slots.resize(self.slots.len().max(old.index() + 1), slot);
-        self.slots[old.index()] = slot;
-        Ok(())
+    fn renumber(&mut self, old: Slot, new: Slot) {
+        self.slots.resize(self.slots.len().max(old.index() + 1), new);
+        self.slots[old.index()] = new;
     }
 
     fn finish(&mut self, builder: &mut TraceBuilder) -> Result<()> {

@@ -10,10 +10,10 @@ const ENTRY_BYTES: u64 = 320;
 /// The same for a frame, or a thread that has ended.
 const MARK_BYTES: u64 = 64;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct TableLimits {
     pub(crate) memory_bytes: Option<u64>,
-    /// Of each site that has been looked at.
+    /// The stack depth of each site that has been checked.
     depths: Vec<u16>,
 }
 

@@ -67,8 +67,7 @@ impl Trace {
     /// it, with no declared lifetime. Reading fails if the trace lacks the first of the frames.
     pub fn only_frames(mut self, frames: Range<u64>) -> Result<Self, Error> {
         self.check_unread()?;
-        let mut limits = TableLimits::default();
-        limits.memory_bytes = self.limits.memory_bytes;
+        let limits = self.limits.clone();
         self.source = self.source.map(|all| Box::new(Excerpt::new(all, limits, frames)) as _);
         Ok(self)
     }

@@ -108,10 +108,8 @@ impl<W: Write> CsvWriter<W> {
             put(site, block.site.map(|site| symbols.label(site)).as_deref().map(guard));
             put(tag, block.tag.map(|tag| guard(symbols.text(tag))));
             put(allocator, block.allocator.map(|name| guard(symbols.text(name))));
-            put(
-                touched,
-                (self.knows_touches || block.touched < block.size).then_some(block.touched),
-            );
+            let is_measured = self.knows_touches || block.touched < block.size;
+            put(touched, is_measured.then_some(block.touched));
             match block.lifetime {
                 Lifetime::Heap => {}
                 Lifetime::Scope => put(lifetime, Some("scope")),

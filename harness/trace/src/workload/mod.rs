@@ -7,6 +7,7 @@ mod paths;
 mod random;
 mod spikes;
 
+use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
 
 use crate::Origin;
@@ -61,13 +62,12 @@ trait Game {
     fn play_frame(&mut self, frame: &mut FrameBuilder<'_>) -> Result<()>;
 }
 
-/// The value of each option.
-struct OptionValues(Vec<(&'static str, u64)>);
+/// The options that were set, by name.
+struct OptionValues(BTreeMap<&'static str, u64>);
 
 impl OptionValues {
     fn get(&self, option: &WorkloadOption) -> u64 {
-        let set = self.0.iter().find(|(name, _)| *name == option.name);
-        set.map_or(option.default, |&(_, value)| value)
+        self.0.get(option.name).copied().unwrap_or(option.default)
     }
 }
 
@@ -78,7 +78,7 @@ impl Workload {
     }
 
     fn parse(&self, arguments: &str) -> Result<OptionValues> {
-        let mut settings = OptionValues(Vec::new());
+        let mut settings = OptionValues(BTreeMap::new());
         for argument in arguments.split(',').filter(|argument| !argument.trim().is_empty()) {
             let (key, value) = argument.split_once('=').unwrap_or((argument, ""));
             let Some(option) = self.options().find(|option| option.name == key.trim()) else {
@@ -93,10 +93,9 @@ impl Workload {
                     "{name} cannot be {value:?}; use a number from {low} to {high}"
                 ));
             };
-            if settings.0.iter().any(|(set, _)| set == name) {
+            if settings.0.insert(option.name, number).is_some() {
                 return Err(invalid!("{name} is set twice; keep one"));
             }
-            settings.0.push((name, number));
         }
         Ok(settings)
     }
@@ -119,10 +118,8 @@ pub(crate) fn open(spec: &str) -> Result<(Origin, Box<dyn Source>)> {
     let (workload, arguments) =
         find(spec).ok_or_else(|| invalid!("no such workload; use one of {}", names()))?;
     let settings = workload.parse(arguments)?;
-    let spelled: Vec<_> = workload
-        .options()
-        .map(|option| format!("{}={}", option.name, settings.get(option)))
-        .collect();
+    let spell = |option: &WorkloadOption| format!("{}={}", option.name, settings.get(option));
+    let spelled = Vec::from_iter(workload.options().map(spell));
     let command = Some(format!("{}:{}", workload.name, spelled.join(",")));
     let generator = Generator {
         game: (workload.start)(&settings),

@@ -25,13 +25,8 @@ pub(super) const WORKLOAD: Workload = Workload {
     own_options: &[NPCS, CALM],
     start: |settings| {
         let (npcs, calm) = (settings.get(&NPCS), settings.get(&CALM));
-        Box::new(Spikes {
-            npcs,
-            calm,
-            states: Vec::new(),
-            phase: SpikePhase::Loading,
-            frames_left: 1,
-        })
+        let phase = SpikePhase::Loading;
+        Box::new(Spikes { npcs, calm, states: Vec::new(), phase, frames_left: 1 })
     },
 };
 

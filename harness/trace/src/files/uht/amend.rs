@@ -6,7 +6,8 @@ use std::iter::Peekable;
 
 use super::chunk::{ChunkReader, ChunkWriter, kind, read_exactly};
 use super::column::Column;
-use super::{MAGIC, damaged, ending, events, symbols};
+use super::events::EventColumns;
+use super::{MAGIC, damaged, ending, symbols};
 use crate::SiteId;
 use crate::build::LiveWriter;
 use crate::error::{Cause, Result};
@@ -37,7 +38,7 @@ impl<W> LiveWriter<W> {
                     kind::SYMBOLS => {}
                     kind::EVENTS => {
                         let columns =
-                            amendments.apply(events::EventColumns::from_stored(chunk.columns()))?;
+                            amendments.apply(EventColumns::from_stored(chunk.columns()))?;
                         writer.write(kind::EVENTS, &columns.into_stored())?;
                     }
                     other => writer.write(other, &chunk.columns::<1>())?,
@@ -63,8 +64,8 @@ struct Amendments<'a, I: Iterator> {
 }
 
 impl<I: Iterator<Item = [u64; 2]>> Amendments<'_, I> {
-    fn apply(&mut self, mut columns: events::EventColumns) -> Result<events::EventColumns> {
-        let events::EventColumns { untouched, sites, .. } = &mut columns;
+    fn apply(&mut self, mut columns: EventColumns) -> Result<EventColumns> {
+        let EventColumns { untouched, sites, .. } = &mut columns;
         let mut old_sites = std::mem::take(sites);
         *untouched = Column::default();
         while !old_sites.is_spent() {

@@ -61,7 +61,7 @@ const RECENT: usize = 1 << 16;
 struct History {
     thread: ThreadId,
     time_ms: u32,
-    births: u64,
+    allocations: u64,
     recent: Box<[Slot; RECENT]>,
     last_old: Slot,
 }
@@ -69,19 +69,19 @@ struct History {
 impl Default for History {
     fn default() -> Self {
         let recent = vec![Slot(0); RECENT].try_into().expect("it has that length");
-        Self { thread: ThreadId(0), time_ms: 0, births: 0, recent, last_old: Slot(0) }
+        Self { thread: ThreadId(0), time_ms: 0, allocations: 0, recent, last_old: Slot(0) }
     }
 }
 
 impl History {
     #[inline]
-    fn note_birth(&mut self, slot: Slot) {
-        self.births += 1;
-        self.recent[self.births as usize % RECENT] = slot;
+    fn note_allocation(&mut self, slot: Slot) {
+        self.allocations += 1;
+        self.recent[self.allocations as usize % RECENT] = slot;
     }
 
-    fn name(&mut self, slot: Slot, birth: u64) -> u64 {
-        let age = self.births - birth;
+    fn name(&mut self, slot: Slot, allocation: u64) -> u64 {
+        let age = self.allocations - allocation;
         if age < RECENT as u64 {
             return age << 1;
         }
@@ -94,7 +94,7 @@ impl History {
     fn resolve(&mut self, name: u64) -> Slot {
         let value = name >> 1;
         if name & 1 == 0 {
-            return self.recent[self.births.wrapping_sub(value) as usize % RECENT];
+            return self.recent[self.allocations.wrapping_sub(value) as usize % RECENT];
         }
         let step = (value >> 1) ^ (value & 1).wrapping_neg();
         self.last_old = Slot(self.last_old.0.wrapping_add(step as u32));
@@ -106,12 +106,13 @@ impl History {
 pub(super) struct EventEncoder {
     pub(super) columns: EventColumns,
     history: History,
-    birth_of_slot: Vec<u64>,
+    /// The count of allocations just after each live block was made.
+    allocation_of_slot: Vec<u64>,
 }
 
 impl EventEncoder {
     pub(super) fn encode(&mut self, event: &Event) {
-        let Self { columns, history, birth_of_slot } = self;
+        let Self { columns, history, allocation_of_slot } = self;
         let EventColumns { codes, threads, times, blocks, sizes, untouched, sites, .. } = columns;
         if event.time_ms != history.time_ms {
             codes.put(code::PASS_TIME);
@@ -123,7 +124,7 @@ impl EventEncoder {
         }
         (history.time_ms, history.thread) = (event.time_ms, event.thread);
         if let Action::Realloc(slot, _) | Action::Free(slot) = event.action {
-            blocks.put(history.name(slot, birth_of_slot[slot.index()]));
+            blocks.put(history.name(slot, allocation_of_slot[slot.index()]));
         }
         if let Action::Alloc(_, block) | Action::Realloc(_, block) = event.action {
             sizes.put(block.size);
@@ -135,9 +136,9 @@ impl EventEncoder {
             columns.lifetimes.put(encode_lifetime(block.lifetime));
             columns.tags.put(block.tag.map_or(0, Name::number));
             columns.allocators.put(block.allocator.map_or(0, Name::number));
-            history.note_birth(slot);
-            birth_of_slot.resize(birth_of_slot.len().max(slot.index() + 1), 0);
-            birth_of_slot[slot.index()] = history.births;
+            history.note_allocation(slot);
+            allocation_of_slot.resize(allocation_of_slot.len().max(slot.index() + 1), 0);
+            allocation_of_slot[slot.index()] = history.allocations;
         }
         codes.put(match event.action {
             Action::Alloc(_, block) if block.zeroed => code::ALLOC_ZEROED,
@@ -196,7 +197,7 @@ impl EventDecoder {
                         false => symbols::name(columns.allocators.take()?, &builder.symbols)?,
                     },
                 };
-                history.note_birth(builder.alloc(thread, block)?);
+                history.note_allocation(builder.alloc(thread, block)?);
             }
             code::FREE => builder.free(thread, history.resolve(blocks.take_mixed()?))?,
             code::REALLOC => {

@@ -1,7 +1,8 @@
 //! Reads a `.uht` file as a stream.
 
 use super::chunk::{Chunk, ChunkReader, kind, read_exactly};
-use super::{MAGIC, VERSION, damaged, ending, events, symbols};
+use super::events::{EventColumns, EventDecoder};
+use super::{MAGIC, VERSION, damaged, ending, symbols};
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
 use crate::files::input::Input;
@@ -28,7 +29,7 @@ pub(crate) fn open(mut input: Input) -> Result<(Origin, Box<dyn Source>)> {
     }
     let mut chunks = ChunkReader::new(input)?;
     let origin = decode_origin(chunks.read()?.ok_or_else(no_header)?)?;
-    Ok((origin, Box::new(Reader { chunks, events: events::EventDecoder::default() })))
+    Ok((origin, Box::new(Reader { chunks, events: EventDecoder::default() })))
 }
 
 fn decode_origin(chunk: Chunk) -> Result<Origin> {
@@ -45,7 +46,7 @@ fn decode_origin(chunk: Chunk) -> Result<Origin> {
 
 struct Reader {
     chunks: ChunkReader<Input>,
-    events: events::EventDecoder,
+    events: EventDecoder,
 }
 
 impl Reader {
@@ -55,16 +56,13 @@ impl Reader {
             if events == 0 {
                 return Err(damaged("it is cut off before its first events"));
             }
-            builder
-                .warnings
-                .push(format!("the file is cut off; its first {events} events were read"));
+            let warning = format!("the file is cut off; its first {events} events were read");
+            builder.warnings.push(warning);
             builder.partial_reasons.push(CUT_OFF.to_owned());
             return Ok(false);
         };
         match chunk.kind {
-            kind::EVENTS => {
-                self.events.columns = events::EventColumns::from_stored(chunk.columns())
-            }
+            kind::EVENTS => self.events.columns = EventColumns::from_stored(chunk.columns()),
             kind::SYMBOLS => symbols::decode(chunk.columns(), &mut builder.symbols)?,
             kind::END => {
                 ending::decode(chunk.columns(), builder)?;

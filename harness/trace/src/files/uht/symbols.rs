@@ -64,6 +64,7 @@ pub(super) fn decode(mut columns: SymbolColumns, symbols: &mut Symbols) -> Resul
         &mut columns;
     let most_names = symbols.names.len() + ENTRIES_PER_CHUNK;
     let most_sites = symbols.sites.len() + ENTRIES_PER_CHUNK;
+    let most_threads = symbols.threads.len() + ENTRIES_PER_CHUNK;
     while !names.is_spent() && symbols.names.len() < most_names {
         if symbols.intern(names.take_text()?).number() != symbols.names.len() as u64 {
             return Err(damaged("a name is repeated"));
@@ -84,23 +85,16 @@ pub(super) fn decode(mut columns: SymbolColumns, symbols: &mut Symbols) -> Resul
         };
         symbols.add_site(site);
     }
-    decode_threads(threads, thread_names, symbols)?;
-    match names.is_spent() && callers.is_spent() && threads.is_spent() {
-        true => Ok(()),
-        false => Err(damaged("a chunk has too many symbols")),
-    }
-}
-
-fn decode_threads(threads: &mut Column, names: &mut Column, symbols: &mut Symbols) -> Result<()> {
-    let most = symbols.threads.len() + ENTRIES_PER_CHUNK;
-    while !threads.is_spent() && symbols.threads.len() < most {
+    while !threads.is_spent() && symbols.threads.len() < most_threads {
         let latest = symbols.threads.last().map(|named| named.thread.0);
         let number = u32::try_from(threads.take()?).ok().filter(|&number| Some(number) > latest);
         let number = number.ok_or_else(|| damaged("its threads are named out of order"))?;
-        let name = name(names.take()?, symbols)?.ok_or_else(|| damaged("a name is missing"))?;
-        symbols.name_thread(ThreadId(number), name);
+        let thread_name = name(thread_names.take()?, symbols)?;
+        let thread_name = thread_name.ok_or_else(|| damaged("a name is missing"))?;
+        symbols.name_thread(ThreadId(number), thread_name);
     }
-    Ok(())
+    let is_all_read = names.is_spent() && callers.is_spent() && threads.is_spent();
+    if is_all_read { Ok(()) } else { Err(damaged("a chunk has too many symbols")) }
 }
 
 #[inline]
