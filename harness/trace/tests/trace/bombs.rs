@@ -27,10 +27,8 @@ fn packed_padding_is_refused() {
 
 #[test]
 fn calls_that_never_get_a_result_are_refused() {
-    assert_refused(
-        "--7-- malloc(8)\n".repeat(5000),
-        "t:4097: more than 4,096 calls have no result",
-    );
+    let log = "--7-- malloc(8)\n".repeat(5000);
+    assert_refused(log, "t:4097: more than 4,096 calls have no result");
 }
 
 #[test]

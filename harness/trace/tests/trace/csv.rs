@@ -18,6 +18,7 @@ fn a_clean_file_gives_its_events() {
 #[test]
 fn files_as_people_save_them_give_the_same_events() {
     let semicolons = CLEAN.replace(',', ";");
+    let note = "\"a note,\nin two lines\"";
     let utf16: Vec<u8> = CLEAN.encode_utf16().flat_map(u16::to_le_bytes).collect();
     let texts = [
         CLEAN.replace(',', "\t"),
@@ -25,11 +26,7 @@ fn files_as_people_save_them_give_the_same_events() {
         CLEAN.replace('\n', "\r\n"),
         CLEAN.replace('\n', "\r"),
         CLEAN.replace('\n', "\n,,,,\n\n"),
-        CLEAN.replace('\n', ",\"a note,\nin two lines\"\n").replacen(
-            "\"a note,\nin two lines\"",
-            "note",
-            1,
-        ),
+        CLEAN.replace('\n', &format!(",{note}\n")).replacen(note, "note", 1),
         CLEAN.replace("1048576", "\"1,048,576\"").replace(",64,", ",64.0,"),
         CLEAN.replace("1048576", "0x100000").replace(",1,", ",0xAB,"),
         CLEAN.to_uppercase(),
@@ -61,10 +58,8 @@ fn optional_columns_are_read_in_any_order() {
     assert_eq!((first.touched, second.touched), (4096, 10));
     let frames = |count| Lifetime::Frames(NonZeroU16::new(count).unwrap());
     assert_eq!((first.lifetime, second.lifetime), (frames(2), frames(1)));
-    assert_eq!(
-        (csv.trace.summary().peak_touched_bytes, csv.trace.summary().duration_ms),
-        (4096, 3)
-    );
+    let summary = csv.trace.summary();
+    assert_eq!((summary.peak_touched_bytes, summary.duration_ms), (4096, 3));
 }
 
 #[test]
@@ -92,7 +87,7 @@ fn a_scope_block_resized_in_an_inner_scope_is_not_that_scopes() {
 }
 
 #[test]
-fn oddities_are_counted_and_reading_goes_on() {
+fn flaws_are_counted_and_reading_goes_on() {
     let csv = read(
         "op,id,size,align\nfree,x,,\nfree,y,,\nrealloc,a,8,\nalloc,a,16,\nrealloc,a,32,64\nalloc,b,1",
     );
@@ -174,10 +169,8 @@ fn exported_names_are_inert_and_read_back_the_same() {
         let file = format!("op,id,size,site,tag\nalloc,0,8,{cell},{cell}\n");
         let csv = read(&*file);
         let (symbols, block) = (csv.trace.symbols(), csv.blocks()[0]);
-        assert_eq!(
-            [&symbols.label(block.site.unwrap()), symbols.text(block.tag.unwrap())],
-            [name; 2]
-        );
+        assert_eq!(symbols.label(block.site.unwrap()), name);
+        assert_eq!(symbols.text(block.tag.unwrap()), name);
         assert!(to_csv(&*file).ends_with(&format!("\nalloc,0,8,{cell},{cell},,,\n")), "{cell}");
     }
     assert!(to_csv("op,id,size,tag\nalloc,0,8,=1+1\n").contains(",'=1+1,"));

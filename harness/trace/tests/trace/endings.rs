@@ -36,10 +36,8 @@ fn a_line_that_can_be_told_whole_is_read_and_no_cut_of_it_is() {
         for cut in (1..last.len()).map(|length| &last[..length]) {
             let cut_log = read(format!("{log}{cut}"));
             assert_eq!(cut_log.events, read(log).events, "{cut}");
-            assert!(
-                matches!(cut_log.trace.warnings(), [only] if only.contains("cut off")),
-                "{cut}"
-            );
+            let [only] = cut_log.trace.warnings() else { panic!("{cut}") };
+            assert!(only.contains("cut off"), "{cut}");
         }
     }
 }

@@ -42,10 +42,8 @@ fn any_trace() -> impl Strategy<Value = String> {
                     depths[thread] -= 1;
                 }
                 3 if d < 64 => {
-                    free_all(
-                        &|scope, _| scope.is_some_and(|scope| scope.0 == thread),
-                        "thread_end",
-                    );
+                    let is_own = |scope: Scope| scope.0 == thread;
+                    free_all(&|scope, _| scope.is_some_and(is_own), "thread_end");
                     depths[thread] = 0;
                 }
                 4..=6 if !live.is_empty() => {

@@ -104,13 +104,13 @@ fn spikes_has_calm_frames_and_bursts() {
 
 #[test]
 fn the_main_thread_frees_paths_in_a_later_frame() {
-    let (mut births, mut frame, mut handed_back) = (HashMap::new(), 0, 0);
+    let (mut made, mut frame, mut handed_back) = (HashMap::new(), 0, 0);
     for event in generate("paths:frames=50,threads=3").events {
         match event.action {
             Action::Frame => frame += 1,
-            Action::Alloc(slot, _) => drop(births.insert(slot, (event.thread.index(), frame))),
-            Action::Free(slot) if event.thread.index() == 0 && births[&slot].0 != 0 => {
-                assert!(frame > births[&slot].1);
+            Action::Alloc(slot, _) => drop(made.insert(slot, (event.thread.index(), frame))),
+            Action::Free(slot) if event.thread.index() == 0 && made[&slot].0 != 0 => {
+                assert!(frame > made[&slot].1);
                 handed_back += 1;
             }
             _ => {}
@@ -130,14 +130,13 @@ fn levels_leave_few_survivors_and_churn_stays_level() {
 
 #[test]
 fn bad_options_are_named() {
+    let unknown =
+        "no such file or workload; check the path, or use one of spikes, churn, paths, levels";
     let refused = [
         ("churn:npcs=3", "there is no option \"npcs\"; use seed, frames, entities"),
         ("paths:threads=0", "threads cannot be \"0\"; use a number from 1 to 256"),
         ("spikes:seed=1,seed=2", "seed is set twice; keep one"),
-        (
-            "storm",
-            "no such file or workload; check the path, or use one of spikes, churn, paths, levels",
-        ),
+        ("storm", unknown),
     ];
     for (spec, cause) in refused {
         assert_eq!(Trace::named(spec).unwrap_err().to_string(), format!("{spec}: {cause}"));
