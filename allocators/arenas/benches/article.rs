@@ -4,7 +4,7 @@
 mod cases;
 mod timing;
 
-use timing::{Medians, Runner};
+use timing::Runner;
 
 fn main() {
     for mut case in cases::all().filter(|case| timing::is_wanted(&case.name)) {
@@ -14,14 +14,9 @@ fn main() {
         let mut runners: Vec<_> = runners.iter_mut().map(|runner| runner as Runner<'_>).collect();
         let results = timing::measure(&mut runners);
         println!("{}", case.name);
-        for (approach, Medians { nanoseconds, ratio_to_first }) in
-            case.approaches.iter().zip(results)
-        {
-            println!(
-                "  {:<28}{nanoseconds:>12.1} ns{:>8.2}× as fast",
-                approach.name,
-                1.0 / ratio_to_first
-            );
+        for (approach, medians) in case.approaches.iter().zip(results) {
+            let (nanoseconds, speed) = (medians.nanoseconds, 1.0 / medians.ratio_to_first);
+            println!("  {:<28}{nanoseconds:>12.1} ns{speed:>8.2}× as fast", approach.name);
         }
     }
 }

@@ -271,9 +271,8 @@ macro_rules! measure {
 
 fn main() {
     print!("{:<28}", "ns per call");
-    ["Arena", "bumpalo", "bump-scope", "blink-alloc", "best ÷ Arena"]
-        .iter()
-        .for_each(|name| print!("{name:>13}"));
+    let names = ["Arena", "bumpalo", "bump-scope", "blink-alloc", "best ÷ Arena"];
+    names.iter().for_each(|name| print!("{name:>13}"));
     println!();
     measure!("allocate one type", one_type);
     measure!("allocate mixed types", mixed_types);

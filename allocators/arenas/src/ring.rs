@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 use core::marker::PhantomData;
-use core::mem::{self, MaybeUninit};
+use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering};
 use core::{array, fmt};
@@ -50,11 +50,8 @@ impl<'buf, const N: usize> FrameRing<'buf, N> {
     /// A ring that splits a borrowed buffer evenly among its frames.
     pub fn new(mut buffer: &'buf mut [MaybeUninit<u8>]) -> Self {
         let share = buffer.len() / N / ALIGN * ALIGN;
-        Self::over(array::from_fn(|_| {
-            let (own, rest) = mem::take(&mut buffer).split_at_mut(share);
-            buffer = rest;
-            Arena::new(own)
-        }))
+        let mut next_share = || buffer.split_off_mut(..share).unwrap_or_default();
+        Self::over(array::from_fn(|_| Arena::new(next_share())))
     }
 
     /// Spills to a parent when a frame's buffer is full, as [`Arena::spill_to`] does.
@@ -173,12 +170,8 @@ impl<'buf, const N: usize, P: Allocator> FrameRing<'buf, N, P> {
 
     #[inline]
     fn ticket<T: ?Sized>(&self, value: &mut T) -> Ticket<T> {
-        Ticket {
-            value: NonNull::from_mut(value),
-            frame: self.frame,
-            ring: self.id,
-            access: PhantomData,
-        }
+        let value = NonNull::from_mut(value);
+        Ticket { value, frame: self.frame, ring: self.id, access: PhantomData }
     }
 
     #[inline]
@@ -189,10 +182,8 @@ impl<'buf, const N: usize, P: Allocator> FrameRing<'buf, N, P> {
 
 impl<const N: usize, P: Allocator> fmt::Debug for FrameRing<'_, N, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FrameRing")
-            .field("frame", &self.frame)
-            .field("usage", &self.usage())
-            .finish()
+        let usage = self.usage();
+        f.debug_struct("FrameRing").field("frame", &self.frame).field("usage", &usage).finish()
     }
 }
 

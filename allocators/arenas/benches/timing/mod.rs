@@ -45,13 +45,11 @@ pub(crate) fn measure(runners: &mut [Runner<'_>]) -> Vec<Medians> {
         }
     }
     let ratios = |own: &[f64]| own.iter().zip(&times[0]).map(|(own, first)| own / first).collect();
-    times
-        .iter()
-        .map(|own| Medians {
-            nanoseconds: median(own.clone()),
-            ratio_to_first: median(ratios(own)),
-        })
-        .collect()
+    let medians = |own: &Vec<f64>| Medians {
+        nanoseconds: median(own.clone()),
+        ratio_to_first: median(ratios(own)),
+    };
+    times.iter().map(medians).collect()
 }
 
 fn median(mut values: Vec<f64>) -> f64 {

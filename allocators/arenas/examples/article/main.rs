@@ -22,9 +22,8 @@ fn main() {
     let is_wanted = |case: &str| names.is_empty() || names.iter().any(|name| case.contains(name));
     for mut case in cases::all().filter(|case| is_wanted(&case.name)) {
         println!("{}", case.name);
-        for (allocations, approach) in
-            count_allocations(&mut case).into_iter().zip(&case.approaches)
-        {
+        let counts = count_allocations(&mut case);
+        for (allocations, approach) in counts.into_iter().zip(&case.approaches) {
             println!("  {:<28}{allocations:>7} allocations", approach.name);
         }
     }

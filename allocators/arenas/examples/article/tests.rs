@@ -34,11 +34,8 @@ fn flood(world: &World, npc: &Npc) -> usize {
     let (mut seen, mut edge) = (std::collections::HashSet::from([npc.start]), vec![npc.start]);
     let spread = |_: &usize| {
         let has_arrived = edge.contains(&npc.goal);
-        edge = edge
-            .iter()
-            .flat_map(|&cell| world.neighbours(cell))
-            .filter(|&cell| seen.insert(cell))
-            .collect();
+        let neighbours = edge.iter().flat_map(|&cell| world.neighbours(cell));
+        edge = neighbours.filter(|&cell| seen.insert(cell)).collect();
         has_arrived
     };
     (1..1000).find(spread).unwrap()

@@ -38,10 +38,7 @@ impl fmt::Display for Fragmented {
         let verb = |had_room: bool| if had_room { "serves" } else { "refuses" };
         write!(f, "  With {free} bytes free, {largest_hole} of them in one piece, ")?;
         writeln!(f, "the heap {} {}.", verb(self.heap_had_room), 3 * UNIT)?;
-        write!(
-            f,
-            "  An arena, whose scope has ended both blocks, {} them.",
-            verb(self.arena_had_room)
-        )
+        let served = verb(self.arena_had_room);
+        write!(f, "  An arena, whose scope has ended both blocks, {served} them.")
     }
 }

@@ -80,13 +80,8 @@ pub(super) const fn open<const N: usize>(
         } else if accounts[index].held > hard {
             OVERBOOKED
         } else {
-            accounts[index] = Account {
-                parent,
-                soft,
-                hard,
-                held_when_empty: accounts[index].held,
-                ..accounts[index]
-            };
+            let held = accounts[index].held;
+            accounts[index] = Account { parent, soft, hard, held, held_when_empty: held, ..blank };
             if let Some(parent) = parent {
                 let Some(held) = accounts[parent].held.checked_add(accounts[index].claim()) else {
                     return Err(QuotaError { budget: quotas[parent].name, problem: OVERBOOKED });

@@ -43,12 +43,8 @@ pub struct MergeMap<K, V, A: Allocator> {
 impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
     /// An empty map, which allocates nothing.
     pub fn new_in(allocator: A) -> Self {
-        let entries = Vec::new_in(allocator.clone());
-        Self {
-            entries,
-            indices: HashTable::new_in(allocator),
-            hasher: DefaultHashBuilder::default(),
-        }
+        let indices = HashTable::new_in(allocator.clone());
+        Self { entries: Vec::new_in(allocator), indices, hasher: DefaultHashBuilder::default() }
     }
 
     /// An empty map with room for so many keys.
@@ -105,9 +101,8 @@ impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
             self.try_reserve(1)?;
             let Self { entries, indices, hasher } = self;
             entries.push((key, event));
-            indices.insert_unique(hash, entries.len() - 1, |&index| {
-                hasher.hash_one(&entries[index].0)
-            });
+            let rehash = |&index: &usize| hasher.hash_one(&entries[index].0);
+            indices.insert_unique(hash, entries.len() - 1, rehash);
         }
         Ok(())
     }
@@ -131,9 +126,8 @@ impl<K: Hash + Eq, V, A: Allocator + Clone> MergeMap<K, V, A> {
     #[inline]
     fn try_reserve(&mut self, keys: usize) -> Result<(), AllocError> {
         let Self { entries, indices, hasher } = self;
-        indices
-            .try_reserve(keys, |&index| hasher.hash_one(&entries[index].0))
-            .map_err(|_| AllocError)?;
+        let rehash = |&index: &usize| hasher.hash_one(&entries[index].0);
+        indices.try_reserve(keys, rehash).map_err(|_| AllocError)?;
         entries.try_reserve(keys).map_err(|_| AllocError)
     }
 }

@@ -37,9 +37,7 @@ impl HugePagePolicy {
         let is_full = sample.len() >= HUGE_PAGE / 2
             && space.resident_bytes(sample.clone()) >= sample.len() / 8 * 7;
         if is_full {
-            self.small_from = self
-                .decided_until
-                .saturating_add(self.decided_until.saturating_mul(GROWTH_PER_SAMPLE));
+            self.small_from = self.decided_until.saturating_mul(1 + GROWTH_PER_SAMPLE);
             space.advise_huge_pages(self.decided_until..self.small_from);
         }
         self.decided_until = self.small_from.max(block.end.next_multiple_of(HUGE_PAGE));

@@ -17,13 +17,8 @@ pub(super) struct DirtyPages {
 
 impl DirtyPages {
     pub(super) fn new(memory: &'static dyn VirtualMemory, dirty: ZeroedTable<u64>) -> Self {
-        Self {
-            memory,
-            huge_from: usize::MAX,
-            size_log2: memory.page_size().ilog2(),
-            dirty,
-            dirty_count: 0,
-        }
+        let size_log2 = memory.page_size().ilog2();
+        Self { memory, huge_from: usize::MAX, size_log2, dirty, dirty_count: 0 }
     }
 
     pub(super) fn cover(&mut self, length: usize) -> Option<()> {

@@ -87,12 +87,8 @@ impl<'m> Heap<'m> {
     }
 
     const fn over(backing: Backing) -> Self {
-        Self {
-            backing,
-            central: Lock::new(Central::new()),
-            frame: AtomicUsize::new(0),
-            region: PhantomData,
-        }
+        let central = Lock::new(Central::new());
+        Self { backing, central, frame: AtomicUsize::new(0), region: PhantomData }
     }
 
     /// The same heap, which will never ask for huge pages. It then takes many more page faults. But

@@ -92,13 +92,8 @@ impl Heap<'_> {
         // The first lock sets the heap up, which is better done now than during a frame.
         let share = self.lock().capacity() / 64;
         let [scopes, growing] = [32 << 10, 128 << 10].map(|kept| ScopeArena::new(share.min(kept)));
-        ThreadHeap {
-            heap: self,
-            cache: ThreadCache::new(),
-            frames: FrameArenas::new(),
-            scopes,
-            growing,
-        }
+        let cache = ThreadCache::new();
+        ThreadHeap { heap: self, cache, frames: FrameArenas::new(), scopes, growing }
     }
 }
 

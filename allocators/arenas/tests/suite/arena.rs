@@ -95,16 +95,13 @@ fn a_refusal_says_what_was_needed() {
     let arena = Arena::with_capacity(16);
     arena.alloc(1u8);
     let message = panic_of(|| arena.alloc([0u64; 4]));
-    assert!(
-        message
-            .starts_with("out of memory (1 of 16 bytes used, 40 needed; spills: 0, refusals: 1)")
-    );
+    let beginning = "out of memory (1 of 16 bytes used, 40 needed; spills: 0, refusals: 1)";
+    assert!(message.starts_with(beginning), "{message}");
     assert!((&arena).allocate(layout(64, 64)).is_err());
     assert_eq!(arena.usage().needed, 128 + 48);
     assert!(arena.try_alloc_uninit_slice::<u64>(usize::MAX).is_err());
-    assert!(
-        Arena::try_with_capacity(usize::MAX).is_err() && Arena::try_with_capacity(1 << 50).is_err()
-    );
+    assert!(Arena::try_with_capacity(usize::MAX).is_err());
+    assert!(Arena::try_with_capacity(1 << 50).is_err());
 }
 
 #[test]

@@ -11,10 +11,8 @@ use crate::cases;
 /// Returns the steps between its points.
 fn check_path<const N: usize>(path: &BoundedPath<usize, N>, length: usize) -> Vec<usize> {
     assert_eq!((path.full_len(), path.is_resampled()), (length, length > N));
-    assert_eq!(
-        (path.first(), path.last()),
-        ((0..length).next().as_ref(), (0..length).last().as_ref())
-    );
+    assert_eq!(path.first().copied(), (0..length).next());
+    assert_eq!(path.last().copied(), length.checked_sub(1));
     assert!(path.is_sorted_by(|a, b| a < b) && path.len() >= length.min(N.div_ceil(2)));
     path.windows(2).map(|pair| pair[1] - pair[0]).collect()
 }
@@ -55,13 +53,10 @@ fn a_full_merge_map_still_merges_and_loses_nothing() {
     let mut events = MergeMap::new_in(&arena);
     let keys = (0u64..).take_while(|&key| events.try_add(key, 1u64).is_ok()).count() as u64;
     events.add_with(0, 5, |old, new| *old = new.max(*old));
-    assert!(
-        keys > 0 && events.drain().eq((0..keys).map(|key| (key, if key == 0 { 5 } else { 1 })))
-    );
-    assert!(
-        events.is_empty()
-            && MergeMap::<u8, u8, _>::try_with_capacity_in(usize::MAX, Global).is_err()
-    );
+    let expected = (0..keys).map(|key| (key, if key == 0 { 5 } else { 1 }));
+    assert!(keys > 0 && events.drain().eq(expected));
+    assert!(events.is_empty());
+    assert!(MergeMap::<u8, u8, _>::try_with_capacity_in(usize::MAX, Global).is_err());
 }
 
 proptest! {

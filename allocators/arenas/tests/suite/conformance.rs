@@ -77,11 +77,8 @@ impl FilledBlock {
     #[track_caller]
     fn assert_holds(&mut self, range: std::ops::Range<usize>, value: u8) {
         let bytes = &self.bytes()[range];
-        assert!(
-            bytes
-                .first()
-                .is_none_or(|&first| first == value && bytes[1..] == bytes[..bytes.len() - 1])
-        );
+        let is_uniform = || bytes[1..] == bytes[..bytes.len() - 1];
+        assert!(bytes.first().is_none_or(|&first| first == value && is_uniform()));
     }
 }
 
@@ -150,9 +147,8 @@ impl<A: Allocator> Tester<A> {
         let (start, size) = (new.block.addr().get(), new.layout.size());
         assert_eq!(start % new.layout.align(), 0);
         if size > 0 {
-            assert!(
-                self.ends.range(..start + size).next_back().is_none_or(|(_, &end)| end <= start)
-            );
+            let below = self.ends.range(..start + size).next_back();
+            assert!(below.is_none_or(|(_, &end)| end <= start));
             self.ends.insert(start, start + size);
         }
         self.fill = self.fill % 255 + 1;

@@ -103,9 +103,8 @@ fn blocks_pass_between_threads_that_run_at_once() {
                     message.resize(message.capacity(), round);
                     let (start, length, capacity) = message.into_raw_parts();
                     // SAFETY: any of a heap's handles may free its blocks.
-                    sender
-                        .send(unsafe { VecIn::from_raw_parts_in(start, length, capacity, heap) })
-                        .unwrap();
+                    let sent = unsafe { VecIn::from_raw_parts_in(start, length, capacity, heap) };
+                    sender.send(sent).unwrap();
                     let (start, length, capacity) = receiver.recv().unwrap().into_raw_parts();
                     // SAFETY: the parts are a live vector's, and `own` is a handle to its heap.
                     let message =

@@ -105,10 +105,9 @@ fn arenas_get_nearly_all_of_a_small_heap_and_keep_little() {
     (1..400).for_each(|size| drop([(); 4].map(|()| block(size, &thread))));
     thread.begin_scope();
     let [vector, _] = [(); 2].map(|()| thread.alloc(layout(8, 8), Lifetime::Scope).unwrap());
+    let request = |size| (layout(size, 8), Lifetime::Scope);
     // SAFETY: the block is live.
-    let grown = unsafe {
-        thread.realloc(vector, (layout(8, 8), Lifetime::Scope), (layout(64, 8), Lifetime::Scope))
-    };
+    let grown = unsafe { thread.realloc(vector, request(8), request(64)) };
     assert_ne!(grown.unwrap(), vector, "it must move, to use the arena for growing blocks");
     let nodes = std::iter::from_fn(|| thread.alloc(layout(KIB, 8), Lifetime::Scope)).count();
     thread.end_scope();

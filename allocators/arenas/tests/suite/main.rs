@@ -20,6 +20,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::NonNull;
 
 use proptest::test_runner::{Config, RngSeed};
+use unheap_arenas::collections::Vec as VecIn;
 use unheap_arenas::guard::Guarded;
 use unheap_arenas::{AllocError, Allocator, Global, GlobalHeap, Heap};
 
@@ -47,9 +48,8 @@ fn region(length: usize) -> Vec<MaybeUninit<u8>> {
 #[track_caller]
 fn panic_of<T>(work: impl FnOnce() -> T) -> String {
     let Err(payload) = catch_unwind(AssertUnwindSafe(work)) else { panic!("it did not panic") };
-    payload
-        .downcast_ref::<&str>()
-        .map_or_else(|| payload.downcast_ref::<String>().unwrap().clone(), |&text| text.to_owned())
+    let literal = payload.downcast_ref::<&str>().map(|&text| text.to_owned());
+    literal.unwrap_or_else(|| *payload.downcast().unwrap())
 }
 
 /// A parent that counts its live bytes.
@@ -72,11 +72,8 @@ unsafe impl Allocator for CountingParent {
 }
 
 /// A block that is freed when dropped, and that has been written to its last byte.
-fn block<A: Allocator>(
-    size: usize,
-    allocator: A,
-) -> Option<unheap_arenas::collections::Vec<u8, A>> {
-    let mut block = unheap_arenas::collections::Vec::new_in(allocator);
+fn block<A: Allocator>(size: usize, allocator: A) -> Option<VecIn<u8, A>> {
+    let mut block = VecIn::new_in(allocator);
     block.try_reserve_exact(size).ok()?;
     block.spare_capacity_mut().fill(MaybeUninit::new(1));
     Some(block)

@@ -55,10 +55,8 @@ fn search(
             if storage.visit(next).is_none_or(|visit| steps + 1 < visit.steps) {
                 storage.set_visit(next, CellVisit { steps: steps + 1, from: cell });
                 let steps_left = World::distance(next, to);
-                add(
-                    storage,
-                    OpenCell { path_length: steps + 1 + steps_left, steps_left, cell: next },
-                )?;
+                let path_length = steps + 1 + steps_left;
+                add(storage, OpenCell { path_length, steps_left, cell: next })?;
             }
         }
         let best = take_best(storage)?;

@@ -48,8 +48,6 @@ pub(super) fn cases() -> Vec<Scenario> {
         let parser = Parser { errors: "no such unit".try_into().into_iter().collect() };
         Approach::new(name, move || report(black_box(&parser)))
     };
-    vec![Scenario::new(
-        "log line",
-        [approach("strings", with_copies), approach("a fixed buffer", with_a_buffer)],
-    )]
+    let approaches = [approach("strings", with_copies), approach("a fixed buffer", with_a_buffer)];
+    vec![Scenario::new("log line", approaches)]
 }

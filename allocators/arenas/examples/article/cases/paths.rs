@@ -129,11 +129,8 @@ impl World {
         let is_border = |cell: CellIndex| {
             [cell % SIDE, cell / SIDE].iter().any(|at| [0, SIDE - 1].contains(at))
         };
-        Self {
-            is_wall: (0..SIDE * SIDE)
-                .map(|cell| is_border(cell) || rng.random_ratio(1, 4))
-                .collect(),
-        }
+        let is_wall = (0..SIDE * SIDE).map(|cell| is_border(cell) || rng.random_ratio(1, 4));
+        Self { is_wall: is_wall.collect() }
     }
 
     /// Each has a goal that it can reach, from 10 to 40 cells away.
@@ -142,9 +139,8 @@ impl World {
         let mut cell = move || rng.random_range(0..SIDE * SIDE);
         std::iter::repeat_with(move || Npc::new(cell(), cell()))
             .filter(|npc| (10..=40).contains(&Self::distance(npc.start, npc.goal)))
-            .filter(|npc| {
-                ![npc.start, npc.goal].iter().any(|&cell| self.is_wall[usize::from(cell)])
-            })
+            .filter(|npc| !self.is_wall[usize::from(npc.start)])
+            .filter(|npc| !self.is_wall[usize::from(npc.goal)])
             .filter(|npc| !on_the_heap(self, npc).is_empty())
             .take(NPCS)
     }

@@ -134,17 +134,13 @@ impl Zone {
             let hole = self.remove_hole(id);
             (end, swept) = (hole.end(), hole.swept.max(swept));
         }
-        let id = self.space.records.insert(ExtentRecord {
-            start,
-            length: end - start,
-            swept,
-            ..ExtentRecord::default()
-        });
+        let hole = ExtentRecord { start, length: end - start, swept, ..ExtentRecord::default() };
+        let id = self.space.records.insert(hole);
         self.space.tags[end as usize - 1] = id;
         self.link_hole(id);
     }
 
-    /// Changes an extent's length where it lies, if it can. The caller must hand out what it adds.
+    /// Changes an extent's length where it lies, if it can. The caller must mark what it adds dirty.
     pub(super) fn resize(&mut self, start: u32, old: u32, new: u32) -> Option<()> {
         let end = start + old;
         if new < old {
