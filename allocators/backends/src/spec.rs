@@ -21,13 +21,8 @@ pub struct Kind {
 
 impl Kind {
     pub(crate) const fn of<A: Adapter>(name: &'static str, about: &'static str) -> Self {
-        Self {
-            name,
-            about,
-            arguments: A::ARGUMENTS,
-            complaint: A::COMPLAINT,
-            configure: A::configure,
-        }
+        let configure = A::configure;
+        Self { name, about, arguments: A::ARGUMENTS, complaint: A::COMPLAINT, configure }
     }
 }
 

@@ -16,12 +16,8 @@ unsafe impl Backend for Mimalloc {
 
     fn traits(&self) -> Traits {
         let version = mimalloc::version();
-        Traits::new(format!(
-            "mimalloc {}.{}.{}",
-            version / 10000,
-            version / 100 % 100,
-            version % 100
-        ))
+        let (major, minor, patch) = (version / 10000, version / 100 % 100, version % 100);
+        Traits::new(format!("mimalloc {major}.{minor}.{patch}"))
     }
 
     unsafe fn usable_size(&self, (): &(), block: NonNull<u8>, _: Request) -> Option<usize> {
@@ -49,13 +45,10 @@ impl Adapter for Mimalloc {
                 return Err(error!("there is no option {key:?}; use one of {}", names.join(", ")));
             };
             let is_switch = ["true", "false", "yes", "no", "on", "off"].contains(&value);
-            let value = match value {
-                _ if option.is_size => parse_size(value)?.to_string(),
-                _ if is_switch || value.parse::<i64>().is_ok() => value.to_owned(),
-                _ => {
-                    return Err(error!("{key} cannot be {value:?}; use a whole number, on or off"));
-                }
-            };
+            if !option.is_size && !is_switch && value.parse::<i64>().is_err() {
+                return Err(error!("{key} cannot be {value:?}; use a whole number, on or off"));
+            }
+            let value = if option.is_size { parse_size(value)?.to_string() } else { value.into() };
             setup.environment.push((format!("MIMALLOC_{}", key.to_uppercase()), value));
         }
         Ok(setup)
@@ -82,13 +75,9 @@ fn options() -> Vec<MimallocOption> {
     let mut listing = String::new();
     // SAFETY: the callback is used only during this call, while `listing` is not.
     unsafe { mimalloc::sys::mi_options_print_out(Some(append), (&raw mut listing).cast()) };
-    let options =
-        listing.lines().filter_map(|line| line.split_once("option '")?.1.split_once('\''));
-    options
-        .filter(|(name, _)| !name.starts_with("deprecated"))
-        .map(|(name, value)| MimallocOption {
-            name: name.to_owned(),
-            is_size: value.ends_with('B'),
-        })
-        .collect()
+    let option = |line: &str| {
+        let (name, value) = line.split_once("option '")?.1.split_once('\'')?;
+        Some(MimallocOption { name: name.to_owned(), is_size: value.ends_with('B') })
+    };
+    listing.lines().filter_map(option).filter(|it| !it.name.starts_with("deprecated")).collect()
 }

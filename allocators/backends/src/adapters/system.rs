@@ -83,11 +83,8 @@ fn tunable(argument: &str) -> Result<String, Error> {
         return Err(error!("there is no option {key:?}; use one of {names}"));
     };
     let (least, most) = values.into_inner();
-    let minor = os::glibc_version()
-        .split('.')
-        .nth(1)
-        .and_then(|text| text.parse().ok())
-        .unwrap_or(u32::MAX);
+    let glibc = os::glibc_version();
+    let minor = glibc.split('.').nth(1).and_then(|text| text.parse().ok()).unwrap_or(u32::MAX);
     let old_limit = OLD_LIMITS.into_iter().find(|old| old.tunable == name && minor < old.raised_in);
     match (parse_size(value)?, old_limit) {
         (number, Some(OldLimit { raised_in, most, .. })) if number > most => {
