@@ -18,11 +18,10 @@ impl PluginTarget {
     /// Opens `LIB[,heap=SIZE]`.
     pub fn open(arguments: &str) -> Result<Self, unheap_backends::Error> {
         let spec: Spec = format!("plugin:{arguments}").parse()?;
-        let ((cases, work), (answers, verdicts), (opened, is_open)) =
-            (channel(), channel(), channel());
-        let visitor = PluginThread { opened, cases: work, verdicts: answers };
+        let ((cases, work), (answers, verdicts)) = (channel(), channel());
+        let visitor = PluginThread { cases: work, verdicts: answers };
         let server = thread::spawn(move || spec.open(DEFAULT_HEAP, visitor));
-        if is_open.recv().is_err() {
+        if verdicts.recv().is_err() {
             server.join().expect("opening does not panic")?;
         }
         Ok(Self { cases, verdicts })
@@ -39,8 +38,8 @@ impl PluginTarget {
 }
 
 struct PluginThread {
-    opened: Sender<()>,
     cases: Receiver<Case>,
+    /// The first is an `Ok`, which says that the plug-in is open.
     verdicts: Sender<Result<(), Violation>>,
 }
 
@@ -48,10 +47,10 @@ impl Visitor for PluginThread {
     type Output = ();
 
     fn visit<B: Backend>(self, backend: &B) {
-        let (Self { opened, cases, verdicts }, subject) = (self, Subject::backend(backend));
-        opened.send(()).expect("`open` is waiting");
-        for case in cases {
-            verdicts.send(subject.check(&case)).expect("`run` is waiting");
+        let subject = Subject::backend(backend);
+        self.verdicts.send(Ok(())).expect("`open` is waiting");
+        for case in self.cases {
+            self.verdicts.send(subject.check(&case)).expect("`run` is waiting");
         }
     }
 }

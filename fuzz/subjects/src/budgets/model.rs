@@ -15,7 +15,7 @@ pub(super) struct ModelAccount {
     pub(super) evictions: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct BudgetModel(pub(super) [ModelAccount; COUNT]);
 
 impl BudgetModel {
@@ -42,7 +42,7 @@ impl BudgetModel {
         Self(self.0.map(|account| ModelAccount { own: 0, ..account }))
     }
 
-    /// A block that is born or dies has no bytes on one side.
+    /// A block that is allocated or freed has no bytes on one side.
     pub(super) fn resize(&mut self, index: usize, from: usize, to: usize) {
         self.0[index].own = self.0[index].own + to as u128 - from as u128;
         for index in 0..COUNT {

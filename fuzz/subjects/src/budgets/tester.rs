@@ -36,6 +36,7 @@ pub(super) struct BudgetTester<'a> {
     state: Mutex<TesterState>,
 }
 
+#[derive(Default)]
 struct TesterState {
     model: BudgetModel,
     blocks: [VecDeque<BudgetedBlock>; COUNT],
@@ -59,8 +60,7 @@ impl BudgetedBlock {
 
 impl<'a> BudgetTester<'a> {
     pub(super) fn new(model: BudgetModel) -> Self {
-        let (blocks, is_in_hook) = Default::default();
-        let state = Mutex::new(TesterState { model, blocks, is_in_hook, hook_calls: 0, churns: 0 });
+        let state = Mutex::new(TesterState { model, ..TesterState::default() });
         Self { parent: FailingParent::default(), budgets: OnceLock::new(), state }
     }
 
@@ -80,11 +80,8 @@ impl<'a> BudgetTester<'a> {
     pub(super) fn resize_oldest(&self, index: usize, size: usize, zeroed: bool) {
         let Ok(new) = Layout::from_size_align(size, 1 << (size % 7)) else { return };
         // It is out of the list meanwhile, where no hook can free it.
-        let Some(block @ BudgetedBlock { layout: old, .. }) =
-            self.state().blocks[index].pop_front()
-        else {
-            return;
-        };
+        let Some(block) = self.state().blocks[index].pop_front() else { return };
+        let old = block.layout;
         let allocator = self.allocator(index);
         // SAFETY: the block is live and this allocator's, and the sizes suit each method.
         let resize = || unsafe {
@@ -140,10 +137,8 @@ impl<'a> BudgetTester<'a> {
         assert!(model.keeps_its_limits(), "a budget has more than it may");
         for (index, expected) in model.0.iter().enumerate() {
             let usage = self.budget(index).usage();
-            assert_eq!(
-                [usage.used as u128, usage.peak as u128],
-                [model.used(index), expected.peak]
-            );
+            assert_eq!(usage.used as u128, model.used(index));
+            assert_eq!(usage.peak as u128, expected.peak);
             assert_eq!([usage.refusals, usage.evictions], [expected.refusals, expected.evictions]);
         }
     }

@@ -185,9 +185,8 @@ impl ModelPair for MergeMapPair<'_> {
                 assert!(drain.take(count).eq(self.model.drain(..).take(count)));
             }
             1 => {
-                if let Some(map) =
-                    unless_refused(arena, count, || MergeMap::try_with_capacity_in(count, arena))
-                {
+                let make = || MergeMap::try_with_capacity_in(count, arena);
+                if let Some(map) = unless_refused(arena, count, make) {
                     *self = Self { map, model: Vec::new(), arena };
                 }
             }

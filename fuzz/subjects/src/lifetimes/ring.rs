@@ -7,6 +7,8 @@ use unheap_arenas::{FrameRing, Ticket};
 use crate::choices::Choices;
 use crate::failing_parent::FailingParent;
 
+type Ring<'a, const N: usize> = FrameRing<'a, N, &'a FailingParent>;
+
 /// A ticket of each kind, unless the ring refused, with what it should lead to.
 struct Tickets {
     frame: usize,
@@ -16,11 +18,7 @@ struct Tickets {
 }
 
 impl Tickets {
-    fn new<const N: usize>(
-        ring: &FrameRing<'_, N, &FailingParent>,
-        frame: usize,
-        text: String,
-    ) -> Self {
+    fn new<const N: usize>(ring: &Ring<'_, N>, frame: usize, text: String) -> Self {
         let slice: Vec<u16> = text.encode_utf16().collect();
         let (number, refusals) = (!(text.len() as u128), ring.usage().refusals);
         let number = ring.try_keep(number).ok().map(|ticket| (ticket, number));
@@ -31,11 +29,7 @@ impl Tickets {
         Self { frame, number, slice, text }
     }
 
-    fn assert_found<const N: usize>(
-        &self,
-        ring: &FrameRing<'_, N, &FailingParent>,
-        is_alive: bool,
-    ) {
+    fn assert_found<const N: usize>(&self, ring: &Ring<'_, N>, is_alive: bool) {
         if let Some((ticket, number)) = &self.number {
             assert_eq!(ring.get(*ticket), is_alive.then_some(number));
         }
