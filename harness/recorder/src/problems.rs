@@ -95,9 +95,9 @@ impl RecordingProblems {
                 summary.allocations
             ));
         }
-        reasons.extend(
-            self.refused_event.iter().map(|it| format!("the recording stopped early: {it}")),
-        );
+        if let Some(cause) = &self.refused_event {
+            reasons.push(format!("the recording stopped early: {cause}"));
+        }
         if summary.largest_block_bytes >= LOWEST_POINTER {
             reasons.push(
                 "a block is too large to exist, so a pointer was taken for its size; give its \

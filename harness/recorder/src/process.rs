@@ -145,12 +145,11 @@ impl Process {
     }
 
     fn origin(&self, options: &Options) -> Origin {
-        let gaps =
-            [(!options.stacks).then_some(Gap::Sites), (!options.touch).then_some(Gap::Touches)];
         let mut origin = Origin::default();
         origin.format = "unheap record".to_owned();
         origin.command = Some(self.identity.arguments.join(" "));
-        origin.gaps = gaps.into_iter().flatten().collect();
+        origin.gaps.extend((!options.stacks).then_some(Gap::Sites));
+        origin.gaps.extend((!options.touch).then_some(Gap::Touches));
         origin
     }
 

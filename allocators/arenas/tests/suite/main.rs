@@ -49,7 +49,7 @@ fn region(length: usize) -> Vec<MaybeUninit<u8>> {
 fn panic_of<T>(work: impl FnOnce() -> T) -> String {
     let Err(payload) = catch_unwind(AssertUnwindSafe(work)) else { panic!("it did not panic") };
     let literal = payload.downcast_ref::<&str>().map(|&text| text.to_owned());
-    literal.unwrap_or_else(|| *payload.downcast().unwrap())
+    literal.unwrap_or_else(|| *payload.downcast::<String>().unwrap())
 }
 
 /// A parent that counts its live bytes.

@@ -167,8 +167,8 @@ fn a_buffer_that_is_cycled_keeps_its_pages() {
 
 #[test]
 fn a_busy_buffer_keeps_its_pages_beside_idle_holes_of_any_length() {
-    let holes = [40 * KIB, 80 * KIB, 200 * KIB];
-    for (hole, has_frames) in holes.into_iter().flat_map(|hole| [(hole, false), (hole, true)]) {
+    let lengths = [40 * KIB, 80 * KIB, 200 * KIB];
+    for (hole, has_frames) in lengths.into_iter().flat_map(|hole| [(hole, false), (hole, true)]) {
         let platform = MockPlatform::new(200 * MIB, usize::MAX);
         let heap = Heap::growing(platform).without_huge_pages();
         let pair = |_| (block(hole, &heap), block(33 * KIB, &heap));

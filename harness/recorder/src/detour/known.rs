@@ -133,13 +133,12 @@ pub(super) fn by_words(name: &str) -> Option<Hook> {
     let in_heap = name.strip_prefix("heap_").or(name.strip_prefix("theap_"));
     let name = in_heap.unwrap_or(name);
     let is_suffix = |word| SUFFIXES.split(' ').any(|suffix| suffix == word);
-    let (op, parameters, stem, words) =
-        STEMS.iter().find_map(|&FunctionGroup { op, parameters, names }| {
-            names.split(' ').find_map(|stem| {
-                let mut words = name.strip_prefix(stem)?.split('_');
-                let is_match = words.next() == Some("") && words.clone().all(is_suffix);
-                is_match.then(|| (op, parameters, stem, Vec::from_iter(words)))
-            })
+    let mut stems = STEMS.iter().flat_map(|it| it.names.split(' ').map(move |stem| (it, stem)));
+    let (&FunctionGroup { op, parameters, .. }, stem, words) =
+        stems.find_map(|(group, stem)| {
+            let mut words = name.strip_prefix(stem)?.split('_');
+            let is_match = words.next() == Some("") && words.clone().all(is_suffix);
+            is_match.then(|| (group, stem, Vec::from_iter(words)))
         })?;
     let mut parameters = Vec::from_iter(parameters.split(", "));
     match op {

@@ -109,9 +109,8 @@ impl<'a> RecordDecoder<'a> {
         if entry.time_ms > self.now_ms {
             self.advance_clock(entry.time_ms, builder)?;
         }
-        let thread = match self.threads.get_mut(&entry.thread) {
-            Some(thread) => thread,
-            None => return self.read_from_new_thread(entry, builder),
+        let Some(thread) = self.threads.get_mut(&entry.thread) else {
+            return self.read_from_new_thread(entry, builder);
         };
         let (id, [first, second]) = (thread.id, entry.values);
         let to = &mut EventSink {

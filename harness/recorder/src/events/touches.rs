@@ -113,12 +113,10 @@ impl Touches {
     pub(crate) fn scan(&self, least_untouched: u64, page_map: &ProcessPages) -> Vec<TouchReading> {
         let wanted =
             self.live.iter().filter(|(_, it)| !it.is_moving && it.untouched() >= least_untouched);
-        let readings = wanted.map(|(&slot, it)| TouchReading {
-            slot,
-            ordinal: it.ordinal,
-            touched: it.read(page_map),
-        });
-        let mut readings = Vec::from_iter(readings.filter(|reading| reading.touched != UNKNOWN));
+        let mut readings = Vec::from_iter(wanted.filter_map(|(&slot, block)| {
+            let touched = block.read(page_map);
+            (touched != UNKNOWN).then_some(TouchReading { slot, ordinal: block.ordinal, touched })
+        }));
         // Falls come first, since what a game gives back makes room for what it writes.
         readings.sort_by_key(|it| (it.touched >= self.live[&it.slot].touched, it.ordinal));
         readings

@@ -64,12 +64,11 @@ impl Candidates {
         let of_its_name = self.programs.entry(recording.identity.name()).or_default();
         *of_its_name = score.max(*of_its_name);
         self.has_shell |= recording.identity.is_shell();
-        let loser = match self.is_beaten_by(score, &recording) {
-            true => {
-                (self.best_score, self.best_process) = (score, Some(Arc::clone(process)));
-                self.best.replace(recording)
-            }
-            false => Some(recording),
+        let loser = if self.is_beaten_by(score, &recording) {
+            (self.best_score, self.best_process) = (score, Some(Arc::clone(process)));
+            self.best.replace(recording)
+        } else {
+            Some(recording)
         };
         if let Some(loser) = loser {
             let most = self.runners_up.entry(loser.identity.name()).or_default();

@@ -165,9 +165,8 @@ impl MainLoop<'_, '_> {
                 .spawn_scoped(self.scope, move || read.record(stream, module_files, options))?;
             self.running.push(RunningProcess { process, reader });
         } else {
-            thread.spawn_scoped(self.scope, move || {
-                read.follow_only(&stream, module_files, options)
-            })?;
+            let follow = move || read.follow_only(&stream, module_files, options);
+            thread.spawn_scoped(self.scope, follow)?;
         }
         Ok(())
     }

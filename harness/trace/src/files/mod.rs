@@ -21,7 +21,7 @@ impl Trace {
         use crate::{error::invalid, workload};
 
         let path = Path::new(name);
-        if workload::is_named_by(name) && !path.is_file() {
+        if workload::find(name).is_some() && !path.is_file() {
             return Self::workload(name);
         }
         if let Ok(false) = path.try_exists() {

@@ -89,8 +89,8 @@ fn act(frame: &mut FrameBuilder<'_>, entity: &mut Entity) -> Result<()> {
             frame.push(&mut entity.inventory, items)?;
         }
         1..=2 => {
-            frame
-                .free(std::mem::replace(&mut entity.inventory, Vector::new(INVENTORY, 24)).slot)?;
+            let full = std::mem::replace(&mut entity.inventory, Vector::new(INVENTORY, 24));
+            frame.free(full.slot)?;
         }
         3 => {
             let old = std::mem::replace(&mut entity.name, frame.alloc_in(NAME, 8..=48)?);

@@ -85,18 +85,15 @@ pub(super) struct FrameBuilder<'a> {
 }
 
 impl<'a> FrameBuilder<'a> {
-    pub(super) fn begin_frame(
-        frame: u64,
-        state: &'a mut GameState,
-        builder: &'a mut TraceBuilder,
-    ) -> Result<Self> {
-        if frame == 0 {
+    pub(super) fn begin(state: &'a mut GameState, builder: &'a mut TraceBuilder) -> Result<Self> {
+        let number = builder.summary.frames;
+        if number == 0 {
             builder.start_thread()?;
         }
-        Ok(Self { number: frame, thread: MAIN, state, builder })
+        Ok(Self { number, thread: MAIN, state, builder })
     }
 
-    pub(super) fn end_frame(self) -> Result<()> {
+    pub(super) fn end(self) -> Result<()> {
         for slot in self.state.due.remove(&self.number).unwrap_or_default() {
             self.builder.free(MAIN, slot)?;
         }

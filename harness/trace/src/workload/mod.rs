@@ -101,13 +101,9 @@ impl Workload {
     }
 }
 
-fn find(spec: &str) -> Option<(&'static Workload, &str)> {
+pub(crate) fn find(spec: &str) -> Option<(&'static Workload, &str)> {
     let (name, arguments) = spec.split_once(':').unwrap_or((spec, ""));
     Some((ALL.iter().find(|workload| workload.name == name)?, arguments))
-}
-
-pub(crate) fn is_named_by(spec: &str) -> bool {
-    find(spec).is_some()
 }
 
 pub(crate) fn names() -> String {
@@ -139,9 +135,9 @@ struct Generator {
 
 impl Source for Generator {
     fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
-        let mut frame = FrameBuilder::begin_frame(self.played, &mut self.state, builder)?;
+        let mut frame = FrameBuilder::begin(&mut self.state, builder)?;
         self.game.play_frame(&mut frame)?;
-        frame.end_frame()?;
+        frame.end()?;
         self.played += 1;
         Ok(self.played < self.frames)
     }

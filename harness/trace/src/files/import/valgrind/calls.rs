@@ -107,7 +107,9 @@ fn number(argument: &[u8]) -> Option<u64> {
 }
 
 fn op(function: Function, numbers: &[u64]) -> Option<ValgrindCall> {
-    let plain = |size| AllocRequest { block: Block::of(size), ..AllocRequest::default() };
+    let of_block = |block| AllocRequest { block, ..AllocRequest::default() };
+    let plain = |size| of_block(Block::of(size));
+    let zeroed = |size| of_block(Block { zeroed: true, ..Block::of(size) });
     let realloc =
         |old, size, repeats_result| AllocRequest { old: Some(old), repeats_result, ..plain(size) };
     // A product that overflows gets no address.
@@ -116,10 +118,7 @@ fn op(function: Function, numbers: &[u64]) -> Option<ValgrindCall> {
         (Function::New, &[size, align])
         | (Function::Memalign | Function::PosixMemalign, &[align, size])
         | (Function::PosixMemalign, &[_, align, size]) => Some(aligned(size, align)),
-        (Function::Calloc, &[count, size]) => count.checked_mul(size).map(|size| AllocRequest {
-            block: Block { zeroed: true, ..Block::of(size) },
-            ..AllocRequest::default()
-        }),
+        (Function::Calloc, &[count, size]) => count.checked_mul(size).map(zeroed),
         (Function::Realloc, &[old, size]) => Some(realloc(old, size, false)),
         (Function::Reallocf, &[old, size]) => Some(realloc(old, size, true)),
         (Function::Reallocarray, &[old, count, size]) => {
