@@ -1,6 +1,6 @@
-//! Follows the touched bytes of live blocks. The shim measures a block as it dies, and scans look
-//! at it from outside before that. What it has at the first firm reading counts as written at its
-//! birth, and each later change is an event.
+//! Follows the touched bytes of live blocks. The shim measures a block as it is freed, and scans look
+//! at it from outside before that. What it has at the first firm reading counts as written when it
+//! was allocated, and each later change is an event.
 
 use std::collections::BTreeMap;
 
@@ -113,12 +113,10 @@ impl Touches {
     pub(crate) fn scan(&self, least_untouched: u64, page_map: &ProcessPages) -> Vec<TouchReading> {
         let wanted =
             self.live.iter().filter(|(_, it)| !it.is_moving && it.untouched() >= least_untouched);
-        let readings = wanted.map(|(&slot, it)| TouchReading {
-            slot,
-            ordinal: it.ordinal,
-            touched: it.read(page_map),
-        });
-        let mut readings = Vec::from_iter(readings.filter(|reading| reading.touched != UNKNOWN));
+        let mut readings = Vec::from_iter(wanted.filter_map(|(&slot, block)| {
+            let touched = block.read(page_map);
+            (touched != UNKNOWN).then_some(TouchReading { slot, ordinal: block.ordinal, touched })
+        }));
         // Falls come first, since what a game gives back makes room for what it writes.
         readings.sort_by_key(|it| (it.touched >= self.live[&it.slot].touched, it.ordinal));
         readings
@@ -173,11 +171,8 @@ impl Touches {
     pub(crate) fn finish(&mut self, page_map: &ProcessPages, has_exited: bool) -> Option<String> {
         for block in self.live.values() {
             if let Some(start) = &block.start {
-                self.notes.add(
-                    block.ordinal,
-                    start.allocation,
-                    block.size.saturating_sub(block.touched),
-                );
+                let untouched = block.size.saturating_sub(block.touched);
+                self.notes.add(block.ordinal, start.allocation, untouched);
             }
         }
         match (&self.notes.error, page_map.is_open()) {

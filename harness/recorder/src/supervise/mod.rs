@@ -79,12 +79,8 @@ pub(crate) fn watch(
         all.running.iter().for_each(|one| one.process.is_over.store(true, Relaxed));
         let MainLoop { running, mut candidates, descendants, .. } = all;
         running.into_iter().for_each(|one| one.join(&mut candidates));
-        CommandRun {
-            status,
-            was_interrupted,
-            candidates,
-            unrecorded: descendants.into_unrecorded(),
-        }
+        let unrecorded = descendants.into_unrecorded();
+        CommandRun { status, was_interrupted, candidates, unrecorded }
     })
 }
 
@@ -169,9 +165,8 @@ impl MainLoop<'_, '_> {
                 .spawn_scoped(self.scope, move || read.record(stream, module_files, options))?;
             self.running.push(RunningProcess { process, reader });
         } else {
-            thread.spawn_scoped(self.scope, move || {
-                read.follow_only(&stream, module_files, options)
-            })?;
+            let follow = move || read.follow_only(&stream, module_files, options);
+            thread.spawn_scoped(self.scope, follow)?;
         }
         Ok(())
     }

@@ -6,11 +6,12 @@ mod record;
 use std::collections::VecDeque;
 
 use super::Importer;
-use super::blocks::{Blocks, CallContext, ImportOutput, Threads};
+use super::blocks::{Blocks, ImportOutput, Threads};
 use crate::error::Result;
 use crate::{Block, Gap, Origin, ThreadId};
 use lookahead::{HeldCall, Lookahead};
-use record::{AndroidCall, AndroidLine, is_blank, parse};
+use record::AndroidCall::{Alloc, Free, Realloc, ThreadDone};
+use record::{AndroidLine, is_blank, parse};
 
 /// How many lines late a racing thread may log its free.
 const RACE_LINES: u64 = 1000;
@@ -51,12 +52,8 @@ impl Importer for Android {
         }
         let AndroidLine { thread, op, time_ns, present_bytes, .. } = parse(line)?;
         let elapsed = time_ns.map(|now| now.saturating_sub(*self.start_ns.get_or_insert(now)));
-        let call = HeldCall {
-            line: out.warnings.line,
-            thread,
-            time_ms: elapsed.unwrap_or(0) / 1_000_000,
-            op,
-        };
+        let time_ms = elapsed.unwrap_or(0) / 1_000_000;
+        let call = HeldCall { line: out.warnings.line, thread, time_ms, op };
         if self.lookahead.is_none() && present_bytes.is_none() {
             return self.apply(call, out);
         }
@@ -94,16 +91,14 @@ impl Importer for Android {
         };
         match (self.start_ns, op) {
             // Present bytes can be any number, so a cut one cannot be told.
-            (_, AndroidCall::Free(_) | AndroidCall::Realloc { .. }) if present_bytes.is_some() => {
-                false
-            }
+            (_, Free(_) | Realloc { .. }) if present_bytes.is_some() => false,
             // A cut time would lie before the start.
-            (Some(start), AndroidCall::ThreadDone) => time_ns >= Some(start),
+            (Some(start), ThreadDone) => time_ns >= Some(start),
             (Some(start), _) => end_ns >= Some(start),
             // Any address begins so.
             _ if line.ends_with(b" 0") => false,
-            (None, AndroidCall::ThreadDone) => true,
-            (None, AndroidCall::Free(address)) => self.blocks.is_whole_old(address),
+            (None, ThreadDone) => true,
+            (None, Free(address)) => self.blocks.is_whole_old(address),
             (None, _) => end_ns.is_some(),
         }
     }
@@ -113,60 +108,56 @@ impl Android {
     fn apply(&mut self, held: HeldCall, out: &mut ImportOutput<'_>) -> Result<()> {
         let HeldCall { thread, time_ms, op, .. } = held;
         out.builder.set_time(time_ms);
-        if let AndroidCall::ThreadDone = op {
+        if let ThreadDone = op {
             return self.threads.end(&thread, out.builder);
         }
-        let thread = self.threads.get(&thread, out.builder)?;
-        let call = &mut out.on(thread);
+        out.thread = self.threads.get(&thread, out.builder)?;
         match op {
-            AndroidCall::Free(old)
-            | AndroidCall::Realloc { new: 0, old, block: Block { size: 0, .. } } => {
-                self.free(call, old)
+            Free(old) | Realloc { new: 0, old, block: Block { size: 0, .. } } => {
+                self.free(out, old)
             }
             // A null result is a failure, after which the old block lives on.
-            AndroidCall::Alloc { new: 0, .. }
-            | AndroidCall::Realloc { new: 0, .. }
-            | AndroidCall::ThreadDone => Ok(()),
-            AndroidCall::Alloc { new, block } => self.alloc(call, new, block),
-            AndroidCall::Realloc { new, old, block } if old == 0 || self.lost_race(call, old) => {
-                self.alloc(call, new, block)
+            Alloc { new: 0, .. } | Realloc { new: 0, .. } | ThreadDone => Ok(()),
+            Alloc { new, block } => self.alloc(out, new, block),
+            Realloc { new, old, block } if old == 0 || self.lost_race(out, old) => {
+                self.alloc(out, new, block)
             }
-            AndroidCall::Realloc { new, old, block } => {
+            Realloc { new, old, block } => {
                 if new != old {
-                    self.watch_for_race(call, new);
+                    self.watch_for_race(out, new);
                 }
-                self.blocks.realloc(call, &old, new, block)
+                self.blocks.realloc(out, &old, new, block)
             }
         }
     }
 
-    fn alloc(&mut self, call: &mut CallContext<'_>, address: u64, block: Block) -> Result<()> {
-        self.watch_for_race(call, address);
-        self.blocks.alloc(call, address, block)
+    fn alloc(&mut self, out: &mut ImportOutput<'_>, address: u64, block: Block) -> Result<()> {
+        self.watch_for_race(out, address);
+        self.blocks.alloc(out, address, block)
     }
 
-    fn free(&mut self, call: &mut CallContext<'_>, address: u64) -> Result<()> {
-        if address == 0 || self.lost_race(call, address) {
+    fn free(&mut self, out: &mut ImportOutput<'_>, address: u64) -> Result<()> {
+        if address == 0 || self.lost_race(out, address) {
             return Ok(());
         }
-        self.blocks.free(call, &address)
+        self.blocks.free(out, &address)
     }
 
-    fn watch_for_race(&mut self, call: &CallContext<'_>, address: u64) {
-        while self.races.front().is_some_and(|race| race.line + RACE_LINES < call.warnings.line) {
+    fn watch_for_race(&mut self, out: &ImportOutput<'_>, address: u64) {
+        while self.races.front().is_some_and(|race| race.line + RACE_LINES < out.warnings.line) {
             self.races.pop_front();
         }
         if self.blocks.slot(&address).is_some() {
-            self.races.push_back(Race { address, winner: call.thread, line: call.warnings.line });
+            self.races.push_back(Race { address, winner: out.thread, line: out.warnings.line });
         }
     }
 
     /// Whether this call ends a block that has already been replaced, and not its successor.
-    fn lost_race(&mut self, call: &CallContext<'_>, address: u64) -> bool {
+    fn lost_race(&mut self, out: &ImportOutput<'_>, address: u64) -> bool {
         let found = self.races.iter().position(|race| race.address == address);
         let race = found.and_then(|index| self.races.remove(index));
         race.is_some_and(|race| {
-            race.winner != call.thread && call.warnings.line <= race.line + RACE_LINES
+            race.winner != out.thread && out.warnings.line <= race.line + RACE_LINES
         })
     }
 }
