@@ -8,8 +8,10 @@ mod output;
 mod signals;
 mod study;
 
+use std::error::Error;
 use std::process::ExitCode;
 
+use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use commands::{completions, convert, list, man, record, report};
 
@@ -52,8 +54,19 @@ fn command_line() -> clap::Command {
     unheap.subcommands(studies).mut_subcommands(|command| command.display_order(0))
 }
 
+/// A back end that is wrongly typed gets the same message as one that fails to load.
+fn backend_error_or_exit(error: clap::Error) -> anyhow::Error {
+    let cause = error.source().and_then(|it| it.downcast_ref::<unheap_backends::Error>());
+    match (error.get(ContextKind::InvalidValue), error.get(ContextKind::InvalidArg), cause) {
+        (Some(typed), Some(flag), Some(cause)) if flag.to_string().starts_with("--backend") => {
+            anyhow::anyhow!("{typed}: {cause}")
+        }
+        _ => error.exit(),
+    }
+}
+
 fn run() -> anyhow::Result<Outcome> {
-    let matches = command_line().get_matches();
+    let matches = command_line().try_get_matches().map_err(backend_error_or_exit)?;
     let (name, flags) = matches.subcommand().expect("a command is required");
     if let Some(command) = unheap_studies::Command::named(name) {
         return study::run(command, flags);

@@ -27,8 +27,9 @@ fn poison(value: &mut Value) {
         Value::String(text) => HOSTILE.clone_into(text),
         Value::Array(items) => items.iter_mut().for_each(poison),
         Value::Object(fields) => {
-            let is_keyword =
-                |key: &str, value: &Value| key == "passes" || KEYWORDS.contains(&key) && value.is_string();
+            let is_keyword = |key: &str, value: &Value| {
+                key == "passes" || KEYWORDS.contains(&key) && value.is_string()
+            };
             let names = fields.iter_mut().filter(|(key, value)| !is_keyword(key, value));
             names.for_each(|(_, value)| poison(value));
         }

@@ -63,7 +63,7 @@ fn every_block_of_every_thread_is_recorded_once() {
 
     let site = symbols.site(of_size(7001).next().unwrap().site.unwrap());
     // A generic may be shared with a part of std that has no line numbers.
-let place = symbols.text(site.file.or(site.function).unwrap());
-assert!(place.contains("alloc/src/") || place.contains("alloc::raw_vec"), "{place}");
-assert!(!place.ends_with("/alloc.rs"), "{place}");
+    let place = symbols.text(site.file.or(site.function).unwrap());
+    assert!(place.contains("alloc/src/") || place.contains("alloc::raw_vec"), "{place}");
+    assert!(!place.ends_with("/alloc.rs"), "{place}");
 }
