@@ -1,7 +1,6 @@
 //! The blocks that outlive a peak, and keep pages that are otherwise free.
 
 use std::cmp::Reverse;
-use std::ops::ControlFlow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_replay::{Interrupted, PlacedBlock, Replay};
@@ -11,7 +10,7 @@ use super::Analysis;
 use super::group::Group;
 use super::result::{Pin, Pins};
 use crate::shared::holders::BlockCount;
-use crate::shared::walk::{made_by, walk};
+use crate::shared::walk::{TraceState, made_by, walk, walk_until};
 
 const NAMED: usize = 5;
 /// A page is pinned if no more than one part in this many is in use.
@@ -47,16 +46,11 @@ pub(super) fn find(
     let placed = replay.placement(low.event)?;
     let mut survivors: FxHashMap<u64, Option<Group>> =
         placed.iter().filter(|it| it.event <= low.peak_event).map(|it| (it.event, None)).collect();
-    walk(&mut analysis.stored.open()?, |event, place, _| {
-        if let Some(group) = survivors.get_mut(&place.event) {
-            *group = made_by(event)
-                .filter(|block| grouping.heap.has(block))
-                .map(|block| grouping.group(&block));
-        }
-        if place.event < low.peak_event {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
+    let is_done = |state: &TraceState| state.event > low.peak_event;
+    walk_until(&mut analysis.stored.open()?, is_done, |event, state, _| {
+        if let Some(group) = survivors.get_mut(&state.event) {
+            let block = made_by(event).filter(|block| grouping.heap.has(block));
+            *group = block.map(|block| grouping.group(&block));
         }
     })?;
     let group_of = |block: &PlacedBlock| survivors.get(&block.event).copied().flatten();
@@ -80,20 +74,19 @@ fn low_point(analysis: &Analysis<'_>) -> Result<LowPoint, unheap_replay::Error> 
     let (span, mut low) = (&analysis.span, LowPoint::default());
     let end_frame = span.ticks.end - span.length() / 16;
     let (mut peak, mut peak_event) = (0, 0);
-    walk(&mut analysis.stored.open()?, |event, place, _| {
-        let live = place.live_after(event).bytes;
+    walk(&mut analysis.stored.open()?, |event, state, _| {
+        let live = state.live_after(event).bytes;
         if live >= peak {
-            (peak, peak_event) = (live, place.event);
+            (peak, peak_event) = (live, state.event);
         }
         let is_a_moment = match span.has_frames {
-            true => event.action == Action::Frame && place.frame < end_frame,
-            false => place.event == span.ticks.end,
+            true => event.action == Action::Frame && state.frame < end_frame,
+            false => state.event == span.ticks.end,
         };
-        if is_a_moment && span.play.has_event(place.event) && peak - live > low.fall {
+        if is_a_moment && span.play.has_event(state.event) && peak - live > low.fall {
             low =
-                LowPoint { fall: peak - live, peak_event, event: place.event, frame: place.frame };
+                LowPoint { fall: peak - live, peak_event, event: state.event, frame: state.frame };
         }
-        ControlFlow::Continue(())
     })?;
     Ok(low)
 }

@@ -1,7 +1,6 @@
 //! The blocks that an engine's own allocators serve, which need no advice.
 
 use std::cmp::Reverse;
-use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Lifetime, Name, Trace};
@@ -26,14 +25,13 @@ impl HeapFilter {
         as_heap: &[String],
     ) -> Result<(Self, Vec<Served>), Error> {
         let mut counts = FxHashMap::<Option<Name>, u64>::default();
-        walk(&mut trace, |event, place, _| {
+        walk(&mut trace, |event, state, _| {
             if let Action::Alloc(_, block) = event.action
                 && !Self::default().has(&block)
             {
                 *counts.entry(block.allocator).or_default() +=
-                    u64::from(play.has_event(place.event));
+                    u64::from(play.has_event(state.event));
             }
-            ControlFlow::Continue(())
         })?;
         let text = |name: Name| trace.symbols().text(name);
         let named = |typed: &String| {

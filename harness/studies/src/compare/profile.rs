@@ -1,7 +1,7 @@
 //! What a trace asks of any back end: live bytes, allocations per frame, sizes and lifetimes.
 
 use std::collections::BTreeSet;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use unheap_replay::StoredTrace;
 use unheap_trace::{Action, Event};
@@ -10,7 +10,7 @@ use super::chart_data::{Amount, FrameLoad, HistogramBin, LifetimeUnit, Profile};
 use super::result::Row;
 use super::series::SeriesBuilder;
 use crate::shared::error::Error;
-use crate::shared::walk::{TraceState, walk};
+use crate::shared::walk::{TraceState, walk_until};
 
 /// A profile, and the load of every frame, since it is not yet known which were slow.
 pub(super) struct ProfileDraft {
@@ -34,13 +34,9 @@ impl ProfileDraft {
             sizes: Log2Histogram::default(),
             lifetimes: Log2Histogram::default(),
         };
-        let end = walk(&mut stored.open()?, |event, place, _| {
-            if place.frame == frames.end {
-                return ControlFlow::Break(());
-            }
-            profiler.add(event, place);
-            ControlFlow::Continue(())
-        })?;
+        let is_done = |state: &TraceState| state.frame == frames.end;
+        let end =
+            walk_until(&mut stored.open()?, is_done, |event, state, _| profiler.add(event, state))?;
         Ok(profiler.finish(&end))
     }
 
@@ -82,22 +78,22 @@ impl ByteSeries {
 }
 
 impl Profiler {
-    fn add(&mut self, event: &Event, place: &TraceState) {
-        if place.frame < self.first_frame {
+    fn add(&mut self, event: &Event, state: &TraceState) {
+        if state.frame < self.first_frame {
             return;
         }
         let series =
-            self.bytes_by_event.get_or_insert_with(|| ByteSeries::starting_at(place.event));
-        let live = place.live_after(event);
+            self.bytes_by_event.get_or_insert_with(|| ByteSeries::starting_at(state.event));
+        let live = state.live_after(event);
         series.live.push(live.bytes);
         series.touched.push(live.touched_bytes);
 
-        let now = if self.unit == LifetimeUnit::Frames { place.frame } else { place.event };
+        let now = if self.unit == LifetimeUnit::Frames { state.frame } else { state.event };
         if let Action::Realloc(slot, _) | Action::Free(slot) = event.action
             && let Some(birth) = self.births.get_mut(slot.index()).and_then(Option::take)
         {
             self.lifetimes
-                .add(lifetime_class(now - birth), place.ending(event).unwrap_or_default().size);
+                .add(lifetime_class(now - birth), state.ending(event).unwrap_or_default().size);
         }
         match event.action {
             Action::Alloc(slot, block) | Action::Realloc(slot, block) => {

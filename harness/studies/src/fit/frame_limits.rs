@@ -2,13 +2,12 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
 use rustc_hash::FxHashMap;
 use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replay, StoredTrace};
 use unheap_report::Unit;
-use unheap_trace::{Action, Block, Event};
+use unheap_trace::{Action, Event};
 
 use super::budget_file::{Size, Time};
 use super::result::{FrameLimit, WorstFrame};
@@ -55,12 +54,6 @@ impl<'a> FrameSums<'a> {
         self.scope.has_frame(frame).then_some(FrameKey { frame, thread })
     }
 
-    fn add(&mut self, event: &Event, frame: u64, amount: f64) {
-        if let Some(key) = self.key(event, frame) {
-            *self.sums.entry(key).or_default() += amount;
-        }
-    }
-
     fn is_over(&self, key: &FrameKey) -> bool {
         self.sums.get(key).is_some_and(|&sum| sum as u64 > self.most)
     }
@@ -103,20 +96,21 @@ pub(super) fn of_the_trace(
     if meters.is_empty() {
         return Ok(Vec::new());
     }
-    each_allocation(stored, |event, frame, block| {
+    walk(&mut stored.open()?, |event, state, _| {
+        let Some(block) = made_by(event) else { return };
         for meter in &mut meters {
-            meter.add(
-                event,
-                frame,
-                if meter.unit == Unit::Bytes { block.size as f64 } else { 1.0 },
-            );
+            if let Some(key) = meter.key(event, state.frame) {
+                let amount = if meter.unit == Unit::Bytes { block.size as f64 } else { 1.0 };
+                *meter.sums.entry(key).or_default() += amount;
+            }
         }
     })?;
     let mut offenders: Vec<_> = meters.iter().map(|_| BlocksByClass::default()).collect();
-    each_allocation(stored, |event, frame, block| {
+    walk(&mut stored.open()?, |event, state, _| {
+        let Some(block) = made_by(event) else { return };
         for (meter, offenders) in meters.iter().zip(&mut offenders) {
-            if meter.key(event, frame).is_some_and(|key| meter.is_over(&key)) {
-                offenders.add(block);
+            if meter.key(event, state.frame).is_some_and(|key| meter.is_over(&key)) {
+                offenders.add(&block);
             }
         }
     })?;
@@ -131,18 +125,8 @@ pub(super) fn of_the_trace(
     Ok(meters.iter().zip(offenders).map(judge).collect())
 }
 
-fn each_allocation(
-    stored: &StoredTrace,
-    mut visit: impl FnMut(&Event, u64, &Block),
-) -> Result<(), Error> {
-    walk(&mut stored.open()?, |event, place, _| {
-        made_by(event).inspect(|block| visit(event, place.frame, block));
-        ControlFlow::Continue(())
-    })?;
-    Ok(())
-}
-
-/// The limits on time, in calls and in the first touches of new blocks. A frame's is its least over several runs.
+/// The limits on time, in calls and in the first touches of new blocks. A frame's time is its least
+/// over several runs.
 pub(super) fn of_a_backend(
     replay: &Replay<'_>,
     spec: &Spec,
@@ -157,16 +141,15 @@ pub(super) fn of_a_backend(
     }
     let least = least_of_runs(|_| {
         let (mut sums, mut frame) = (FxHashMap::default(), 0);
-        replay
-            .time_each_call(true, &mut |event, ns| {
-                for (index, meter) in meters.iter().enumerate() {
-                    if let Some(key) = meter.key(event, frame) {
-                        *sums.entry((index, key)).or_default() += ns;
-                    }
+        replay.time_each_call(true, &mut |event, ns| {
+            for (index, meter) in meters.iter().enumerate() {
+                if let Some(key) = meter.key(event, frame) {
+                    *sums.entry((index, key)).or_default() += ns;
                 }
-                frame += u64::from(event.action == Action::Frame);
-            })
-            .map(|()| sums)
+            }
+            frame += u64::from(event.action == Action::Frame);
+        })?;
+        Ok::<_, Interrupted>(sums)
     })?;
     for ((index, key), ns) in least {
         meters[index].sums.insert(key, ns);

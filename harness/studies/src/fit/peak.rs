@@ -1,14 +1,12 @@
 //! What holds the most live bytes that a trace has.
 
-use std::ops::ControlFlow;
-
 use unheap_replay::StoredTrace;
 
 use super::result::PeakHolders;
 use crate::shared::error::Error;
 use crate::shared::holders::BlocksByClass;
 use crate::shared::sites::Owners;
-use crate::shared::walk::walk;
+use crate::shared::walk::{TraceState, walk_until};
 
 /// The first moment, from `first_frame` on, at which the trace's peak is live.
 pub(super) fn find(
@@ -18,14 +16,12 @@ pub(super) fn find(
 ) -> Result<PeakHolders, Error> {
     let peak_bytes = stored.measured().peak_live_bytes;
     let mut peak = PeakHolders::default();
-    let place = walk(&mut stored.open()?, |_, place, _| {
-        if place.live().bytes == peak_bytes && place.frame >= first_frame && place.event > 1 {
-            return ControlFlow::Break(());
-        }
-        peak.event = place.event;
-        peak.frame = stored.has_frames().then_some(place.frame.max(first_frame));
-
-        ControlFlow::Continue(())
+    let is_peak = |state: &TraceState| {
+        state.live.bytes == peak_bytes && state.frame >= first_frame && state.event > 1
+    };
+    let state = walk_until(&mut stored.open()?, is_peak, |_, state, _| {
+        peak.event = state.event;
+        peak.frame = stored.has_frames().then_some(state.frame.max(first_frame));
     })?;
-    Ok(PeakHolders { holders: BlocksByClass::live_at(&place).largest(owners), ..peak })
+    Ok(PeakHolders { holders: BlocksByClass::live_at(&state).largest(owners), ..peak })
 }

@@ -1,6 +1,6 @@
 //! Holds each subsystem's live bytes to its budget.
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 use unheap_replay::StoredTrace;
@@ -44,8 +44,8 @@ pub(super) fn judge(
         return Ok(Vec::new());
     }
     let (mut trace, mut usages) = (stored.open()?, FxHashMap::<Name, TagUsage>::default());
-    walk(&mut trace, |event, place, symbols| {
-        if let Some((tag, block)) = place.ending(event).and_then(|old| Some((old.tag?, old))) {
+    walk(&mut trace, |event, state, symbols| {
+        if let Some((tag, block)) = state.ending(event).and_then(|old| Some((old.tag?, old))) {
             usages.entry(tag).or_default().live -= block.size;
         }
         if let Some((tag, block)) = made_by(event).and_then(|new| Some((new.tag?, new))) {
@@ -54,15 +54,14 @@ pub(super) fn judge(
                 .entry(tag)
                 .or_insert_with(|| TagUsage { budget: budget(), ..TagUsage::default() });
             usage.live += block.size;
-            if frames.contains(&place.frame) {
-                usage.judge(place.event, place.frame);
+            if frames.contains(&state.frame) {
+                usage.judge(state.event, state.frame);
             }
         }
         // What the frames inherit counts too.
-        if event.action == Action::Frame && place.frame + 1 == frames.start {
-            usages.values_mut().for_each(|usage| usage.judge(place.event, frames.start));
+        if event.action == Action::Frame && state.frame + 1 == frames.start {
+            usages.values_mut().for_each(|usage| usage.judge(state.event, frames.start));
         }
-        ControlFlow::Continue(())
     })?;
     let by_name: std::collections::BTreeMap<_, _> =
         usages.into_iter().map(|(tag, usage)| (trace.symbols().text(tag), usage)).collect();

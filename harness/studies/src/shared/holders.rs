@@ -69,9 +69,9 @@ impl BlockCount {
 pub(crate) struct BlocksByClass(FxHashMap<BlockClass, BlockCount>);
 
 impl BlocksByClass {
-    pub(crate) fn live_at(place: &TraceState) -> Self {
+    pub(crate) fn live_at(state: &TraceState) -> Self {
         let mut blocks_by_class = Self::default();
-        place.blocks.iter().flatten().for_each(|block| blocks_by_class.add(block));
+        state.blocks.iter().flatten().for_each(|block| blocks_by_class.add(block));
         blocks_by_class
     }
 

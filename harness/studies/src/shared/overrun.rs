@@ -1,14 +1,12 @@
 //! Holds a back end to a budget, and describes the moment at which it ran out.
 
-use std::ops::ControlFlow;
-
 use unheap_replay::{FailureKind, Interrupted, MemoryRun, Replay, StoredTrace};
 use unheap_trace::Action;
 
 use crate::shared::holders::BlocksByClass;
 use crate::shared::result::{Overrun, OverrunCause};
 use crate::shared::sites::Owners;
-use crate::shared::walk::{made_by, walk};
+use crate::shared::walk::{made_by, walk_until};
 
 /// `None` if the trace completes in a fixed heap of this length.
 pub(crate) fn of_heap(
@@ -57,28 +55,22 @@ pub(crate) fn of_footprint(
 
 /// What was asked for at an event, and what was live just before it.
 fn scene(stored: &StoredTrace, number: u64) -> Result<Overrun, unheap_replay::Error> {
-    let (mut trace, mut overrun) = (stored.open()?, Overrun::default());
-    let owners = Owners::of_stored(stored)?;
-    let place = walk(&mut trace, |event, place, symbols| {
-        if place.event < number {
-            return ControlFlow::Continue(());
-        }
-        let block = made_by(event);
-        overrun = Overrun {
-            event: Some(number),
-            frame: stored.has_frames().then_some(place.frame),
-            thread: Some(event.thread.index() as u64),
-            thread_name: symbols.thread_name(event.thread.index()).map(str::to_owned),
-            is_realloc: matches!(event.action, Action::Realloc(..)),
-            request_bytes: block.map(|block| block.size),
-            align: block.and_then(|block| Some(block.align?.bytes())),
-            site: block.and_then(|block| owners.name(block.site?)),
-            tag: block.and_then(|block| Some(symbols.text(block.tag?).to_owned())),
-            ..Overrun::default()
-        };
-        ControlFlow::Break(())
-    })?;
-    overrun.live_bytes = Some(place.live().bytes);
-    overrun.holders = BlocksByClass::live_at(&place).largest(&owners);
-    Ok(overrun)
+    let (mut trace, owners) = (stored.open()?, Owners::of_stored(stored)?);
+    let state = walk_until(&mut trace, |state| state.event >= number, |_, _, _| {})?;
+    let holders = BlocksByClass::live_at(&state).largest(&owners);
+    let overrun = Overrun { live_bytes: Some(state.live.bytes), holders, ..Overrun::default() };
+    let Some(event) = state.stopped_at else { return Ok(overrun) };
+    let (block, symbols) = (made_by(&event), trace.symbols());
+    Ok(Overrun {
+        event: Some(number),
+        frame: stored.has_frames().then_some(state.frame),
+        thread: Some(event.thread.index() as u64),
+        thread_name: symbols.thread_name(event.thread.index()).map(str::to_owned),
+        is_realloc: matches!(event.action, Action::Realloc(..)),
+        request_bytes: block.map(|block| block.size),
+        align: block.and_then(|block| Some(block.align?.bytes())),
+        site: block.and_then(|block| owners.name(block.site?)),
+        tag: block.and_then(|block| Some(symbols.text(block.tag?).to_owned())),
+        ..overrun
+    })
 }

@@ -1,7 +1,5 @@
 //! Reads a trace event by event, and keeps count of where it is.
 
-use std::ops::ControlFlow;
-
 use unheap_trace::{Action, Block, Event, Slot, Symbols, Trace};
 
 /// The state of a trace just before an event.
@@ -12,7 +10,9 @@ pub(crate) struct TraceState {
     pub(crate) frame: u64,
     /// The live blocks, by slot.
     pub(crate) blocks: Vec<Option<Block>>,
-    live: LiveTotals,
+    pub(crate) live: LiveTotals,
+    /// The event itself, if [`walk_until`] stopped at it.
+    pub(crate) stopped_at: Option<Event>,
 }
 
 /// Sums over the live blocks.
@@ -30,10 +30,6 @@ impl TraceState {
             Action::Realloc(slot, _) | Action::Free(slot) => self.blocks[slot.index()],
             _ => None,
         }
-    }
-
-    pub(crate) fn live(&self) -> LiveTotals {
-        self.live
     }
 
     pub(crate) fn live_after(&self, event: &Event) -> LiveTotals {
@@ -79,20 +75,30 @@ pub(crate) fn made_by(event: &Event) -> Option<Block> {
     }
 }
 
-/// Calls `visit` for each event, until it breaks off. Returns the place that it got to.
+/// Calls `visit` for each event. Returns the state after the last.
 pub(crate) fn walk(
     trace: &mut Trace,
-    mut visit: impl FnMut(&Event, &TraceState, &Symbols) -> ControlFlow<()>,
+    visit: impl FnMut(&Event, &TraceState, &Symbols),
 ) -> Result<TraceState, unheap_trace::Error> {
-    let mut place = TraceState::default();
+    walk_until(trace, |_| false, visit)
+}
+
+/// The same, but stops before the first event at which `is_done` holds.
+pub(crate) fn walk_until(
+    trace: &mut Trace,
+    is_done: impl Fn(&TraceState) -> bool,
+    mut visit: impl FnMut(&Event, &TraceState, &Symbols),
+) -> Result<TraceState, unheap_trace::Error> {
+    let mut state = TraceState::default();
     while let Some(batch) = trace.next_batch()? {
         for (number, event) in batch.numbered() {
-            place.event = number;
-            if visit(event, &place, batch.symbols).is_break() {
-                return Ok(place);
+            state.event = number;
+            if is_done(&state) {
+                return Ok(TraceState { stopped_at: Some(*event), ..state });
             }
-            place.apply(event);
+            visit(event, &state, batch.symbols);
+            state.apply(event);
         }
     }
-    Ok(place)
+    Ok(state)
 }

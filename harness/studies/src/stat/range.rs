@@ -1,12 +1,10 @@
 //! A trace's totals within some of its events.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashSet;
 use unheap_trace::{Action, Lifetime, Trace};
 
 use crate::shared::result::{Play, Stat};
-use crate::shared::walk::{made_by, walk};
+use crate::shared::walk::{TraceState, made_by, walk_until};
 
 /// Replaces the counts and peaks by those of the events that `play` judges. Peaks take in every
 /// live block, whenever it was allocated.
@@ -31,19 +29,17 @@ pub(super) fn narrow(
     };
     let mut threads = FxHashSet::default();
     let end = play.judged().next_back().map_or(0, |last| last.event_range().end);
-    walk(&mut trace, |event, place, _| {
-        if place.event >= end {
-            return ControlFlow::Break(());
-        }
-        let (old, new) = (place.ending(event), made_by(event));
-        let (made, live) = (new.unwrap_or_default(), place.live_after(event));
+    let is_done = |state: &TraceState| state.event >= end;
+    walk_until(&mut trace, is_done, |event, state, _| {
+        let (old, new) = (state.ending(event), made_by(event));
+        let (made, live) = (new.unwrap_or_default(), state.live_after(event));
         stat.end_live_bytes = live.bytes;
-        if play.has_event(place.event) || play.has_event(place.event + 1) {
+        if play.has_event(state.event) || play.has_event(state.event + 1) {
             stat.peak_live_bytes = stat.peak_live_bytes.max(live.bytes);
             stat.peak_touched_bytes = stat.peak_touched_bytes.max(live.touched_bytes);
             stat.peak_live_blocks = stat.peak_live_blocks.max(live.blocks);
         }
-        if play.has_event(place.event) {
+        if play.has_event(state.event) {
             stat.events += 1;
             stat.frames += u64::from(event.action == Action::Frame);
             stat.allocations += u64::from(new.is_some());
@@ -53,7 +49,6 @@ pub(super) fn narrow(
             stat.largest_block_bytes = stat.largest_block_bytes.max(made.size);
             threads.extend(old.or(new).map(|_| event.thread));
         }
-        ControlFlow::Continue(())
     })?;
     Ok(Stat { threads: threads.len() as u64, ..stat })
 }

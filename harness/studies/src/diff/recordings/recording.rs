@@ -1,6 +1,5 @@
 //! What a first reading of one trace shows.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use unheap_replay::StoredTrace;
@@ -63,23 +62,23 @@ impl Recording {
         let shutdown = play.of(Phase::Shutdown).next().map_or(u64::MAX, |it| it.events[0]);
         let (mut has_sites, mut shutdown_rise) = (false, LivePeak::default());
         let mut trace = stored.open()?;
-        walk(&mut trace, |event, place, symbols| {
+        walk(&mut trace, |event, state, symbols| {
             survey.add(event, symbols);
-            let (made, is_judged) = (made_by(event), play.has_event(place.event));
-            let live_bytes = place.live_after(event).bytes;
+            let (made, is_judged) = (made_by(event), play.has_event(state.event));
+            let live_bytes = state.live_after(event).bytes;
             if live_bytes > peak.bytes && (is_judged || !is_range) {
-                peak = LivePeak { bytes: live_bytes, event: place.event };
+                peak = LivePeak { bytes: live_bytes, event: state.event };
             }
             let rise = live_bytes.saturating_sub(frames.last().map_or(0, |it| it.live_bytes));
-            if place.event >= shutdown && rise > shutdown_rise.bytes {
-                shutdown_rise = LivePeak { bytes: rise, event: place.event };
+            if state.event >= shutdown && rise > shutdown_rise.bytes {
+                shutdown_rise = LivePeak { bytes: rise, event: state.event };
             }
             has_sites |= made.is_some_and(|block| block.site.is_some());
             made.iter().for_each(|block| all_sizes.add(block.size));
             if is_judged {
                 made.iter().for_each(|block| judged_sizes.add(block.size));
-                if frames.last().is_none_or(|frame| frame.number != place.frame) {
-                    frames.push(FrameStats { number: place.frame, ..FrameStats::default() });
+                if frames.last().is_none_or(|frame| frame.number != state.frame) {
+                    frames.push(FrameStats { number: state.frame, ..FrameStats::default() });
                 }
                 if let Some(frame) = frames.last_mut() {
                     frame.allocations += u64::from(made.is_some());
@@ -87,7 +86,6 @@ impl Recording {
                     (frame.peak_so_far, frame.live_bytes) = (peak, live_bytes);
                 }
             }
-            ControlFlow::Continue(())
         })?;
         frames.truncate(play.frame_count() as usize);
         let owners = Owners::of(survey, trace.symbols().clone(), &Hints::default());

@@ -1,7 +1,6 @@
 //! What each site does in the compared parts of two recordings.
 
 use std::collections::BTreeMap;
-use std::ops::ControlFlow;
 
 use unheap_trace::Block;
 
@@ -161,22 +160,21 @@ impl PartBlocks {
 
         let Recording { stored, play, owners, .. } = part.recording;
         let last_frame = part.frames.last().map(|frame| frame.number);
-        let end = walk(&mut stored.open()?, |event, place, _| {
-            if place.event == part.peak.event + 1 {
-                reading.at_peak = BlocksByClass::live_at(place);
+        let end = walk(&mut stored.open()?, |event, state, _| {
+            if state.event == part.peak.event + 1 {
+                reading.at_peak = BlocksByClass::live_at(state);
             }
-            let (made, is_judged) = (made_by(event), play.has_event(place.event));
-            if is_judged && part.has(place.frame, judged) {
+            let (made, is_judged) = (made_by(event), play.has_event(state.event));
+            if is_judged && part.has(state.frame, judged) {
                 made.iter().for_each(|block| reading.allocated.add(block));
-                place.ending(event).iter().for_each(|block| reading.freed.add(block));
+                state.ending(event).iter().for_each(|block| reading.freed.add(block));
             }
             if let Some(block) = made {
                 judged += u64::from(is_judged);
-                let is_in_play = is_judged && Some(place.frame) <= last_frame;
-                reading.add_to_hitches(&block, place.frame, hitches);
-                reading.bursts.add(&block, place.frame, is_in_play, owners);
+                let is_in_play = is_judged && Some(state.frame) <= last_frame;
+                reading.add_to_hitches(&block, state.frame, hitches);
+                reading.bursts.add(&block, state.frame, is_in_play, owners);
             }
-            ControlFlow::Continue(())
         })?;
         if end.event == part.peak.event {
             reading.at_peak = BlocksByClass::live_at(&end);

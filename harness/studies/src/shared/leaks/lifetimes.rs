@@ -1,7 +1,5 @@
 //! One pass over a trace, which notes how long each stack's blocks live.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Event, Lifetime, ThreadId, Trace};
 
@@ -118,45 +116,44 @@ impl Lifetimes {
             live_bytes: 0,
             recent: FxHashMap::default(),
         };
-        walk(&mut trace, |event, place, _| {
-            if place.event == end_event {
-                counter.end_play(place);
+        let end = walk(&mut trace, |event, state, _| {
+            if state.event == end_event {
+                counter.end_play(state);
             }
-            counter.is_play = play.has_event(place.event);
+            counter.is_play = play.has_event(state.event);
             counter.is_marked_loading = !counter.is_play && play.basis == Basis::Marks;
-            if place.event < end_event {
-                counter.add(event, place);
+            if state.event < end_event {
+                counter.add(event, state);
             } else {
                 counter.add_after_play(event);
             }
             let ticks = !by_frames || event.action == Action::Frame;
-            counter.now += i64::from(ticks && (counter.is_play || place.event < first_event));
-            ControlFlow::Continue(())
-        })
-        .map(|end| counter.end_play(&end))?;
+            counter.now += i64::from(ticks && (counter.is_play || state.event < first_event));
+        })?;
+        counter.end_play(&end);
         Ok(Self { stacks: counter.stacks, length: counter.length, live_bytes: counter.live_bytes })
     }
 }
 
 impl LifetimeCounter<'_> {
-    fn add(&mut self, event: &Event, place: &TraceState) {
-        match (event.action, place.ending(event)) {
+    fn add(&mut self, event: &Event, state: &TraceState) {
+        match (event.action, state.ending(event)) {
             (Action::Alloc(slot, block), _) => {
                 self.by_slot.resize_with(self.by_slot.len().max(slot.index() + 1), || None);
-                self.by_slot[slot.index()] = Some(self.track(&block, place.event));
+                self.by_slot[slot.index()] = Some(self.track(&block, state.event));
                 let recent = self.recent.entry(event.thread).or_default();
                 recent.truncate(RECENT_BLOCKS - 1);
-                recent.insert(0, RecentBlock { slot: slot.index(), event: place.event });
+                recent.insert(0, RecentBlock { slot: slot.index(), event: state.event });
             }
             (Action::Realloc(slot, new), Some(old)) => {
                 let Some(tracked) = self.by_slot[slot.index()].take() else { return };
-                let successor = TrackedBlock { is_resized: true, ..self.track(&new, place.event) };
+                let successor = TrackedBlock { is_resized: true, ..self.track(&new, state.event) };
                 self.by_slot[slot.index()] = Some(successor);
                 self.release(tracked, &old, (new.size >= old.size).then_some(slot.index()));
             }
             (Action::Free(slot), Some(old)) => {
                 let Some(tracked) = self.by_slot[slot.index()].take() else { return };
-                let successor = self.larger_copy(event.thread, &tracked, &old, place);
+                let successor = self.larger_copy(event.thread, &tracked, &old, state);
                 self.release(tracked, &old, successor);
             }
             (Action::ThreadEnd, _) => _ = self.recent.remove(&event.thread),
@@ -203,7 +200,7 @@ impl LifetimeCounter<'_> {
         thread: ThreadId,
         tracked: &TrackedBlock,
         old: &Block,
-        place: &TraceState,
+        state: &TraceState,
     ) -> Option<usize> {
         let recent = self.recent.get_mut(&thread)?;
         let owner = |block: &Block| block.site.and_then(|site| self.owners.owner(site));
@@ -215,13 +212,13 @@ impl LifetimeCounter<'_> {
         };
         let at = recent.iter().position(|it| {
             let is_fresh = |successor: &TrackedBlock| {
-                successor.since == self.now || place.event - it.event <= NEAR_EVENTS
+                successor.since == self.now || state.event - it.event <= NEAR_EVENTS
             };
             it.event > tracked.event
                 && self.by_slot[it.slot]
                     .as_ref()
                     .is_some_and(|successor| successor.event == it.event && is_fresh(successor))
-                && place.blocks[it.slot]
+                && state.blocks[it.slot]
                     .is_some_and(|new| is_growth(old.size, new.size) && is_same_container(&new))
         })?;
         Some(recent.remove(at).slot)
@@ -283,8 +280,8 @@ impl LifetimeCounter<'_> {
         self.stacks[tracked.stack].growing_buffers.extend(loss);
     }
 
-    fn end_play(&mut self, place: &TraceState) {
-        let all_tracked = std::mem::take(&mut self.by_slot).into_iter().zip(&place.blocks);
+    fn end_play(&mut self, state: &TraceState) {
+        let all_tracked = std::mem::take(&mut self.by_slot).into_iter().zip(&state.blocks);
         for (slot, (tracked, block)) in all_tracked.enumerate() {
             let Some((tracked, block)) = tracked.zip(*block) else { continue };
             self.live_bytes = self.live_bytes.saturating_add(block.size);

@@ -8,7 +8,6 @@ mod tests;
 mod tree;
 
 use std::cmp::Reverse;
-use std::ops::ControlFlow;
 
 use language::{CodeOrigin, bare_name, file_name, names_growth};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -76,10 +75,7 @@ impl Owners {
 
     pub(crate) fn learn(mut trace: Trace, hints: &Hints) -> Result<Self, unheap_trace::Error> {
         let mut survey = StackSurvey::default();
-        walk(&mut trace, |event, _, symbols| {
-            survey.add(event, symbols);
-            ControlFlow::Continue(())
-        })?;
+        walk(&mut trace, |event, _, symbols| survey.add(event, symbols))?;
         Ok(Self::of(survey, trace.symbols().clone(), hints))
     }
 
