@@ -18,8 +18,7 @@ mod view;
 mod what_if;
 mod wording;
 
-use std::sync::Arc;
-
+use anyhow::bail;
 use group::{Container, Group, Grouping};
 use options::Options;
 pub(crate) use result::AdviceResult;
@@ -32,7 +31,6 @@ use unheap_backends::Spec;
 use unheap_replay::{Interrupted, Replayer, StoredTrace};
 
 use crate::shared::command::{Command, Host, Study};
-use crate::shared::error::Error;
 use crate::shared::leaks;
 use crate::shared::leaks::Leaks;
 use crate::shared::load::{Loaded, load};
@@ -66,88 +64,84 @@ impl Study for Options {
         with_libraries([&self.trace], [&self.backend])
     }
 
+    /// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<AdviceResult> {
-        Ok(advise(self, &host.progress())?)
-    }
-}
+        let progress = &host.progress();
+        let Loaded { stored, stat, play } = load(&self.trace, self.judged, false, progress)?;
+        let (backend, replayer) = (&self.backend, self.workers.replayer(false, progress)?);
+        let replay = match replayer.prepare(&stored, backend) {
+            Err(Interrupted::Error(error)) => return Err(error.into()),
+            Ok(replay) if !replay.traits().has_memory => {
+                bail!("{backend}: it has no cost to save; choose another");
+            }
+            replay => replay,
+        };
 
-/// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
-fn advise(options: &Options, progress: &Arc<dyn Progress>) -> Result<AdviceResult, Error> {
-    let Loaded { stored, stat, play } = load(&options.trace, options.judged, false, progress)?;
-    let (backend, replayer) = (&options.backend, options.workers.replayer(false, progress)?);
-    let replay = match replayer.prepare(&stored, backend) {
-        Err(Interrupted::Error(error)) => return Err(error.into()),
-        Ok(replay) if !replay.traits().has_memory => {
-            let reason = "it has no cost to save; choose another".into();
-            return Err(Error::Unsuitable { name: backend.to_string(), reason });
+        progress.step("studying the sites", 0, STEPS);
+        let owners = Owners::learn(stored.open()?, &self.hints)?;
+        let mut hints = self.hints.wrappers.iter().chain(&self.hints.not_wrappers);
+        if let Some(name) = hints.find(|name| !owners.has_any_named(name)) {
+            bail!(
+                "{name}: no call stack has it; give a function or a module as the advice shows it"
+            );
         }
-        replay => replay,
-    };
-
-    progress.step("studying the sites", 0, STEPS);
-    let owners = Owners::learn(stored.open()?, &options.hints)?;
-    let mut hints = options.hints.wrappers.iter().chain(&options.hints.not_wrappers);
-    if let Some(name) = hints.find(|name| !owners.has_any_named(name)).cloned() {
-        let reason =
-            "no call stack has it; give a function or a module as the advice shows it".into();
-        return Err(Error::Unsuitable { name, reason });
-    }
-    progress.step("studying the sites", 1, STEPS);
-    let leaks = leaks::find(stored.open()?, &play, &owners, &options.accepted_leaks.patterns)?;
-    leaks::check_accepted(&options.accepted_leaks.patterns, [&leaks])?;
-    let (heap, served) = HeapFilter::find(stored.open()?, &play, &options.as_heap)?;
-    let (span, mut grouping) =
-        (JudgedSpan::new(&play), Grouping { owners, heap, paths: FxHashMap::default() });
-    progress.step("studying the sites", 2, STEPS);
-    let copiers = copiers::find(stored.open()?, &grouping)?;
-    progress.step("studying the sites", 3, STEPS);
-    let mut observed = stats::collect(stored.open()?, &grouping, &copiers, span.clone())?;
-    grouping.paths = split::find(&observed, &grouping.owners, &span);
-    if !grouping.paths.is_empty() {
-        observed = stats::collect(stored.open()?, &grouping, &copiers, span.clone())?;
-    }
-    let stats = observed.by_group;
-
-    let mut result = AdviceResult {
-        trace: options.trace.clone(),
-        backend: backend.to_string(),
-        frames: span.frames(),
-        play: Some(play.clone()),
-        leaks: leaks.saved(),
-        served,
-        top: options.top.into(),
-        wrappers: grouping.owners.wrappers(),
-        gaps: stat.gaps,
-        coverage: stat.coverage,
-        machine: Machine::detect(),
-        ..AdviceResult::default()
-    };
-    let (replayer, page_bytes, progress) = (&replayer, result.machine.page_bytes, &**progress);
-    let leaks = by_group(&leaks, &grouping, &span);
-    let analysis = Analysis {
-        stored: &stored,
-        span,
-        grouping,
-        leaks,
-        copiers,
-        replayer,
-        backend,
-        page_bytes,
-        progress,
-    };
-    let mut groups = analysis.rank(&stats, None, &mut result);
-    let measured = replay.and_then(|replay| {
-        if groups.is_empty() {
-            return Ok(());
+        progress.step("studying the sites", 1, STEPS);
+        let leaks = leaks::find(stored.open()?, &play, &owners, &self.accepted_leaks.patterns)?;
+        leaks::check_accepted(&self.accepted_leaks.patterns, [&leaks])?;
+        let (heap, served) = HeapFilter::find(stored.open()?, &play, &self.as_heap)?;
+        let (span, mut grouping) =
+            (JudgedSpan::new(&play), Grouping { owners, heap, paths: FxHashMap::default() });
+        progress.step("studying the sites", 2, STEPS);
+        let copiers = copiers::find(stored.open()?, &grouping)?;
+        progress.step("studying the sites", 3, STEPS);
+        let mut observed = stats::collect(stored.open()?, &grouping, &copiers, span.clone())?;
+        grouping.paths = split::find(&observed, &grouping.owners, &span);
+        if !grouping.paths.is_empty() {
+            observed = stats::collect(stored.open()?, &grouping, &copiers, span.clone())?;
         }
-        groups = analysis.rank(&stats, Some(&cost::measure(&analysis, &replay)?), &mut result);
-        result.pins = pins::find(&analysis, &replay)?;
-        analysis.try_the_first(&groups, &mut result)
-    });
-    if let Err(interrupted) = measured {
-        result.failure = failure_of(None, interrupted.into_failure()?).1;
+        let stats = observed.by_group;
+
+        let mut result = AdviceResult {
+            trace: self.trace.clone(),
+            backend: backend.to_string(),
+            frames: span.frames(),
+            play: Some(play.clone()),
+            leaks: leaks.saved(),
+            served,
+            top: self.top.into(),
+            wrappers: grouping.owners.wrappers(),
+            gaps: stat.gaps,
+            coverage: stat.coverage,
+            machine: Machine::detect(),
+            ..AdviceResult::default()
+        };
+        let (replayer, page_bytes, progress) = (&replayer, result.machine.page_bytes, &**progress);
+        let leaks = by_group(&leaks, &grouping, &span);
+        let analysis = Analysis {
+            stored: &stored,
+            span,
+            grouping,
+            leaks,
+            copiers,
+            replayer,
+            backend,
+            page_bytes,
+            progress,
+        };
+        let mut groups = analysis.rank(&stats, None, &mut result);
+        let measured = replay.and_then(|replay| {
+            if groups.is_empty() {
+                return Ok(());
+            }
+            groups = analysis.rank(&stats, Some(&cost::measure(&analysis, &replay)?), &mut result);
+            result.pins = pins::find(&analysis, &replay)?;
+            analysis.try_the_first(&groups, &mut result)
+        });
+        if let Err(interrupted) = measured {
+            result.failure = failure_of(None, interrupted.into_failure()?).1;
+        }
+        Ok(result)
     }
-    Ok(result)
 }
 
 /// A leak is found for a whole function, and advice is given for each of its lines.

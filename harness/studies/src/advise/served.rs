@@ -35,12 +35,9 @@ impl HeapFilter {
         })?;
         let text = |name: Name| trace.symbols().text(name);
         let named = |typed: &String| {
-            counts.keys().flatten().copied().find(|&name| text(name) == typed).ok_or(
-                Error::Unsuitable {
-                    name: format!("--as-heap {typed}"),
-                    reason: "no block is from that allocator; `unheap stat` lists them".into(),
-                },
-            )
+            let name = counts.keys().flatten().copied().find(|&name| text(name) == typed);
+            let reason = "no block is from that allocator; `unheap stat` lists them";
+            name.ok_or_else(|| Error::unsuitable(format!("--as-heap {typed}"), reason))
         };
         let heap = Self { allocators: as_heap.iter().map(named).collect::<Result<_, _>>()? };
         counts.retain(|name, count| {

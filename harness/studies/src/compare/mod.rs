@@ -13,7 +13,6 @@ mod view;
 use std::collections::BTreeSet;
 use std::panic::resume_unwind;
 use std::slice;
-use std::sync::Arc;
 
 use anyhow::ensure;
 pub(crate) use chart_data::HistogramBin;
@@ -49,6 +48,7 @@ impl Study for Options {
         with_libraries(&self.traces, &*self.backends)
     }
 
+    /// Replays each trace against each back end.
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Comparison> {
         ensure!(
             self.frame_budget.is_none() || self.passes.contains(&Pass::Latency),
@@ -58,48 +58,47 @@ impl Study for Options {
             self.budget_bytes.is_none() || self.judged.frames.range().is_none(),
             "--budget: a budget holds for the whole trace; leave out --frames"
         );
-        Ok(compare(self, &host.progress())?)
-    }
-}
-
-/// Replays each trace against each back end.
-fn compare(options: &Options, progress: &Arc<dyn Progress>) -> Result<Comparison, Error> {
-    let (replayer, settings) =
-        (options.workers.replayer(options.pace, progress)?, settings(options));
-    if options.passes.contains(&Pass::Oom) {
-        check_room("--oom-cap", settings.oom_cap_bytes)?;
-    }
-    // Every trace is read, and every back end tried, before anything is measured at length.
-    let traces = options.traces.iter().map(|it| load(it, options.judged, options.pace, progress));
-    let traces = traces.collect::<Result<Vec<_>, _>>()?;
-    let benchmarks = traces.iter().map(|Loaded { stored, stat, .. }| {
-        Benchmark::new(&replayer, stored, stat, &options.backends, &settings, &**progress)
-    });
-    let benchmarks = benchmarks.collect::<Result<Vec<_>, _>>()?;
-
-    let mut comparison = Comparison {
-        options: settings.clone(),
-        machine: Machine::detect(),
-        ..Comparison::default()
-    };
-    for (mut benchmark, Loaded { stored, stat, .. }) in benchmarks.into_iter().zip(&traces) {
-        let (planned, profile) = std::thread::scope(|scope| {
-            let profiling = scope.spawn(|| ProfileDraft::of(stored, options.judged.frames.range()));
-            (benchmark.plan_ahead(), profiling.join().unwrap_or_else(|panic| resume_unwind(panic)))
+        let progress = &host.progress();
+        let (replayer, settings) = (self.workers.replayer(self.pace, progress)?, settings(self));
+        if self.passes.contains(&Pass::Oom) {
+            check_room("--oom-cap", settings.oom_cap_bytes)?;
+        }
+        // Every trace is read, and every back end tried, before anything is measured at length.
+        let traces = self.traces.iter().map(|it| load(it, self.judged, self.pace, progress));
+        let traces = traces.collect::<Result<Vec<_>, _>>()?;
+        let benchmarks = traces.iter().map(|Loaded { stored, stat, .. }| {
+            Benchmark::new(&replayer, stored, stat, &self.backends, &settings, &**progress)
         });
-        let profile = planned.and(profile)?;
-        let rows = benchmark.measure()?;
-        stored.drop_plans();
-        let Verdict { recommendation, sentences } = verdict::verdict(stat, &rows, &settings);
-        comparison.traces.push(TraceResult {
-            stat: stat.clone(),
-            verdict: sentences,
-            recommendation: Some(recommendation),
-            profile: Some(profile.with_slow_frames_of(&rows)),
-        });
-        comparison.results.extend(rows);
+        let benchmarks = benchmarks.collect::<Result<Vec<_>, _>>()?;
+
+        let mut comparison = Comparison {
+            options: settings.clone(),
+            machine: Machine::detect(),
+            ..Comparison::default()
+        };
+        for (mut benchmark, Loaded { stored, stat, .. }) in benchmarks.into_iter().zip(&traces) {
+            let (planned, profile) = std::thread::scope(|scope| {
+                let profiling =
+                    scope.spawn(|| ProfileDraft::of(stored, self.judged.frames.range()));
+                (
+                    benchmark.plan_ahead(),
+                    profiling.join().unwrap_or_else(|panic| resume_unwind(panic)),
+                )
+            });
+            let profile = planned.and(profile)?;
+            let rows = benchmark.measure()?;
+            stored.drop_plans();
+            let Verdict { recommendation, sentences } = verdict::verdict(stat, &rows, &settings);
+            comparison.traces.push(TraceResult {
+                stat: stat.clone(),
+                verdict: sentences,
+                recommendation: Some(recommendation),
+                profile: Some(profile.with_slow_frames_of(&rows)),
+            });
+            comparison.results.extend(rows);
+        }
+        Ok(comparison)
     }
-    Ok(comparison)
 }
 
 /// The row that `compare` would give for one back end in one pass.

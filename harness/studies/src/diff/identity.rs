@@ -145,8 +145,6 @@ fn different_programs(stats @ [old, new]: [&Stat; 2]) -> Error {
         [Some(old), Some(new)] if old != new => format!("different programs, {old} and {new}"),
         _ => "different programs or workloads, which ask for other sizes".to_owned(),
     };
-    Error::Unsuitable {
-        name: format!("{} and {}", old.trace, new.trace),
-        reason: format!("these are {what}; give two builds of one game that play the same scene"),
-    }
+    let reason = format!("these are {what}; give two builds of one game that play the same scene");
+    Error::unsuitable(format!("{} and {}", old.trace, new.trace), reason)
 }

@@ -15,8 +15,8 @@ mod view;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
-use std::sync::Arc;
 
+use anyhow::bail;
 use options::{Options, Thresholds};
 pub(crate) use result::Diff;
 use result::Judgement;
@@ -24,10 +24,9 @@ use result::Judgement;
 use crate::compare::Comparison;
 use crate::fit::Fit;
 use crate::shared::command::{Command, Host, Study};
-use crate::shared::error::Error;
 use crate::shared::load::check_coverage;
 use crate::shared::phases::FrameChoice;
-use crate::shared::progress::{Progress, open};
+use crate::shared::progress::open;
 use crate::shared::report::Report;
 use crate::shared::saved::read_result;
 use crate::soak::Soak;
@@ -41,60 +40,62 @@ impl Study for Options {
         vec![self.old.clone(), self.new.clone()]
     }
 
+    /// Compares two saved results of one command, or two traces.
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Diff> {
-        Ok(diff(self, &host.progress())?)
-    }
-}
+        let progress = &host.progress();
+        let (old, new, thresholds) = (self.old.as_str(), self.new.as_str(), self.thresholds);
+        let mut diff = Diff { old: old.to_owned(), new: new.to_owned(), ..Diff::default() };
 
-/// Compares two saved results of one command, or two traces.
-fn diff(options: &Options, progress: &Arc<dyn Progress>) -> Result<Diff, Error> {
-    let (old, new, thresholds) = (options.old.as_str(), options.new.as_str(), options.thresholds);
-    let mut diff = Diff { old: old.to_owned(), new: new.to_owned(), ..Diff::default() };
-    let unsuitable = |reason| Err(Error::Unsuitable { name: format!("{old} and {new}"), reason });
-    let read = |name: &str| is_json(name.as_ref()).then(|| read_result(name.as_ref())).transpose();
-    let saved = [read(old)?, read(new)?];
-    let has_trace_options =
-        options.judged.frames != FrameChoice::Play || !options.accepted_leaks.patterns.is_empty();
-    let coverages = if saved.iter().all(Option::is_none) {
-        recordings::compare([old, new], options, progress, &mut diff)?
-    } else if saved.iter().all(Option::is_some) && has_trace_options {
-        return unsuitable("--frames and --accept-leak are for traces; give them to the command that makes the results".into());
-    } else if let Some(pair) = both::<Comparison>(&saved) {
-        comparisons::compare(pair, thresholds, &mut diff)?;
-        pair.map(Comparison::coverage)
-    } else if let Some(pair) = both::<Fit>(&saved) {
-        identity::of_names(pair.map(|fit| fit.trace.as_str()))?;
-        fits_and_soaks::of_fit(pair, thresholds, &mut diff);
-        pair.map(|fit| fit.coverage.clone())
-    } else if let Some(pair) = both::<Soak>(&saved) {
-        if let [[old], [new]] = pair.map(|soak| &soak.traces[..]) {
-            identity::of_names([&old.trace, &new.trace])?;
+        let read =
+            |name: &str| is_json(name.as_ref()).then(|| read_result(name.as_ref())).transpose();
+        let saved = [read(old)?, read(new)?];
+        let has_trace_options =
+            self.judged.frames != FrameChoice::Play || !self.accepted_leaks.patterns.is_empty();
+        let coverages = if saved.iter().all(Option::is_none) {
+            recordings::compare([old, new], self, progress, &mut diff)?
+        } else if saved.iter().all(Option::is_some) && has_trace_options {
+            bail!(
+                "{old} and {new}: --frames and --accept-leak are for traces; give them to the \
+                 command that makes the results"
+            );
+        } else if let Some(pair) = both::<Comparison>(&saved) {
+            comparisons::compare(pair, thresholds, &mut diff)?;
+            pair.map(Comparison::coverage)
+        } else if let Some(pair) = both::<Fit>(&saved) {
+            identity::of_names(pair.map(|fit| fit.trace.as_str()))?;
+            fits_and_soaks::of_fit(pair, thresholds, &mut diff);
+            pair.map(|fit| fit.coverage.clone())
+        } else if let Some(pair) = both::<Soak>(&saved) {
+            if let [[old], [new]] = pair.map(|soak| &soak.traces[..]) {
+                identity::of_names([&old.trace, &new.trace])?;
+            }
+            fits_and_soaks::of_soak(pair, thresholds, &mut diff);
+            pair.map(|soak| soak.coverage.clone())
+        } else {
+            // A file that is missing or empty should be named as such.
+            for (name, _) in [old, new].into_iter().zip(&saved).filter(|(_, it)| it.is_none()) {
+                open(name, progress)?;
+            }
+            let [first, second] = saved.map(|result| match result {
+                Some(result) => format!("a result of {}", result.kind()),
+                None => "a trace".to_owned(),
+            });
+            bail!(
+                "{old} and {new}: they are {first} and {second}; give two traces, or two results of \
+                 compare, fit or soak"
+            );
+        };
+        for (name, coverage) in [old, new].into_iter().zip(&coverages) {
+            check_coverage(name, coverage, self.judged.partial)?;
+            diff.coverage.include(name, coverage);
         }
-        fits_and_soaks::of_soak(pair, thresholds, &mut diff);
-        pair.map(|soak| soak.coverage.clone())
-    } else {
-        // A file that is missing or empty should be named as such.
-        for (name, _) in [old, new].into_iter().zip(&saved).filter(|(_, it)| it.is_none()) {
-            open(name, progress)?;
+        // Two back ends that merely ran are no ground for a pass.
+        if diff.changes.iter().all(|change| change.is_status && change.outcome == Judgement::Same) {
+            diff.warnings.iter().for_each(|warning| progress.warn(warning));
+            bail!("{old} and {new}: they have no measured figure in common; run both alike");
         }
-        let [first, second] = saved.map(|result| match result {
-            Some(result) => format!("a result of {}", result.kind()),
-            None => "a trace".to_owned(),
-        });
-        return unsuitable(format!(
-            "they are {first} and {second}; give two traces, or two results of compare, fit or soak"
-        ));
-    };
-    for (name, coverage) in [old, new].into_iter().zip(&coverages) {
-        check_coverage(name, coverage, options.judged.partial)?;
-        diff.coverage.include(name, coverage);
+        Ok(diff.judged())
     }
-    // Two back ends that merely ran are no ground for a pass.
-    if diff.changes.iter().all(|change| change.is_status && change.outcome == Judgement::Same) {
-        diff.warnings.iter().for_each(|warning| progress.warn(warning));
-        return unsuitable("they have no measured figure in common; run both alike".into());
-    }
-    Ok(diff.judged())
 }
 
 fn both<R: Report>([old, new]: &[Option<Box<dyn Report>>; 2]) -> Option<[&R; 2]> {

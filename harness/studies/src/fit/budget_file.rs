@@ -52,11 +52,9 @@ struct Frames(Range<u64>);
 
 impl BudgetFile {
     pub(super) fn read(path: &Path) -> Result<Self, Error> {
-        let name = path.display().to_string();
-        match Self::parse(&text::read(path, MOST_MIB)?) {
-            Ok(file) => Ok(Self { name, ..file }),
-            Err(reason) => Err(Error::Unsuitable { name, reason }),
-        }
+        let (name, text) = (path.display().to_string(), text::read(path, MOST_MIB)?);
+        let file = Self::parse(&text).map_err(|reason| Error::unsuitable(&name, reason))?;
+        Ok(Self { name, ..file })
     }
 
     fn parse(text: &str) -> Result<Self, String> {

@@ -12,8 +12,6 @@ mod tags;
 mod threads;
 mod view;
 
-use std::sync::Arc;
-
 use budget_file::BudgetFile;
 use options::Options;
 use result::{BudgetKind, FitRow};
@@ -28,7 +26,6 @@ use crate::shared::error::Error;
 use crate::shared::load::{Loaded, load};
 use crate::shared::options::with_libraries;
 use crate::shared::overrun;
-use crate::shared::progress::Progress;
 use crate::shared::result::{Machine, background_thread_note, failure_of};
 use crate::shared::sites::Owners;
 
@@ -43,73 +40,73 @@ impl Study for Options {
     }
 
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Fit> {
-        Ok(fit(self, &host.progress())?)
-    }
-}
-
-fn fit(options: &Options, progress: &Arc<dyn Progress>) -> Result<Fit, Error> {
-    let file =
-        options.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
-    let Loaded { stored, stat, play } =
-        load(&options.trace, options.judged, options.pace, progress)?;
-    let range = options.judged.frames.range();
-    let measured = range.clone().unwrap_or(0..u64::MAX);
-    let thread_names = &ThreadNames::of(&stored)?;
-    let context =
-        TraceContext { stat: &stat, play: &play, measured: measured.clone(), thread_names };
-    let scopes = LimitScope::of_each(&file, &context)?;
-    let tags = tags::judge(&stored, &file, &measured)?;
-    let replayer = options.workers.replayer(options.pace, progress)?;
-    // Every back end is tried before any is measured at length.
-    let prepared = options.backends.iter().map(|spec| match replayer.prepare(&stored, spec) {
-        Err(Interrupted::Error(error)) => Err(error.into()),
-        Ok(replay) if !replay.traits().has_memory => {
-            let reason = "it has no memory to measure; choose another".into();
-            Err(Error::Unsuitable { name: spec.to_string(), reason })
-        }
-        prepared => Ok(prepared),
-    });
-    let prepared = prepared.collect::<Result<Vec<_>, _>>()?;
-
-    let owners = Owners::of_stored(&stored)?;
-    let mut fit = Fit {
-        trace: options.trace.clone(),
-        peak_live_bytes: stored.measured().peak_live_bytes,
-        peak_touched_bytes: stored.measured().peak_touched_bytes,
-        peak: Some(peak::find(&stored, &owners, measured.start)?),
-        memory_frames: range.map(|frames| [frames.start, frames.end.min(stat.frames + 1)]),
-        play: Some(play.clone()),
-        tags,
-        frame_limits: frame_limits::of_the_trace(&stored, &owners, &scopes)?,
-        notes: file.limits.iter().filter_map(|limit| thread_names.caution(&limit.thread)).collect(),
-        budget_bytes: options.budget_bytes.or(file.total_bytes()),
-        coverage: stat.coverage.clone(),
-        process: stat.process,
-        machine: Machine::detect(),
-        ..Fit::default()
-    };
-    for (index, (spec, replay)) in options.backends.iter().zip(prepared).enumerate() {
-        progress.step(&format!("fitting {spec}"), index, options.backends.len());
-        let mut row = FitRow { backend: spec.to_string(), ..FitRow::default() };
-        let outcome = replay.and_then(|replay| {
-            measure(&replay, &stored, &mut row, &mut fit)?;
-            fit.frame_limits.extend(frame_limits::of_a_backend(&replay, spec, &scopes)?);
-            Ok(())
+        let progress = &host.progress();
+        let file =
+            self.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
+        let Loaded { stored, stat, play } = load(&self.trace, self.judged, self.pace, progress)?;
+        let range = self.judged.frames.range();
+        let measured = range.clone().unwrap_or(0..u64::MAX);
+        let thread_names = &ThreadNames::of(&stored)?;
+        let context =
+            TraceContext { stat: &stat, play: &play, measured: measured.clone(), thread_names };
+        let scopes = LimitScope::of_each(&file, &context)?;
+        let tags = tags::judge(&stored, &file, &measured)?;
+        let replayer = self.workers.replayer(self.pace, progress)?;
+        // Every back end is tried before any is measured at length.
+        let prepared = self.backends.iter().map(|spec| match replayer.prepare(&stored, spec) {
+            Err(Interrupted::Error(error)) => Err(error.into()),
+            Ok(replay) if !replay.traits().has_memory => {
+                Err(Error::unsuitable(spec, "it has no memory to measure; choose another"))
+            }
+            prepared => Ok(prepared),
         });
-        if let Err(interrupted) = outcome {
-            (row.status, row.failure) = failure_of(None, interrupted.into_failure()?);
-            row.fits = fit.budget_bytes.map(|_| false);
+        let prepared = prepared.collect::<Result<Vec<_>, _>>()?;
+
+        let owners = Owners::of_stored(&stored)?;
+        let mut fit = Fit {
+            trace: self.trace.clone(),
+            peak_live_bytes: stored.measured().peak_live_bytes,
+            peak_touched_bytes: stored.measured().peak_touched_bytes,
+            peak: Some(peak::find(&stored, &owners, measured.start)?),
+            memory_frames: range.map(|frames| [frames.start, frames.end.min(stat.frames + 1)]),
+            play: Some(play.clone()),
+            tags,
+            frame_limits: frame_limits::of_the_trace(&stored, &owners, &scopes)?,
+            notes: file
+                .limits
+                .iter()
+                .filter_map(|limit| thread_names.caution(&limit.thread))
+                .collect(),
+            budget_bytes: self.budget_bytes.or(file.total_bytes()),
+            coverage: stat.coverage.clone(),
+            process: stat.process,
+            machine: Machine::detect(),
+            ..Fit::default()
+        };
+        for (index, (spec, replay)) in self.backends.iter().zip(prepared).enumerate() {
+            progress.step(&format!("fitting {spec}"), index, self.backends.len());
+            let mut row = FitRow { backend: spec.to_string(), ..FitRow::default() };
+            let outcome = replay.and_then(|replay| {
+                measure(&replay, &stored, &mut row, &mut fit)?;
+                fit.frame_limits.extend(frame_limits::of_a_backend(&replay, spec, &scopes)?);
+                Ok(())
+            });
+            if let Err(interrupted) = outcome {
+                (row.status, row.failure) = failure_of(None, interrupted.into_failure()?);
+                row.fits = fit.budget_bytes.map(|_| false);
+            }
+            fit.results.push(row);
         }
-        fit.results.push(row);
+        if !stat.knows_touches
+            && fit.results.iter().any(|row| row.measure == Some(BudgetKind::Footprint))
+        {
+            fit.notes.push(
+                "The trace does not say which bytes were written, so footprints count them all."
+                    .into(),
+            );
+        }
+        Ok(fit)
     }
-    if !stat.knows_touches
-        && fit.results.iter().any(|row| row.measure == Some(BudgetKind::Footprint))
-    {
-        fit.notes.push(
-            "The trace does not say which bytes were written, so footprints count them all.".into(),
-        );
-    }
-    Ok(fit)
 }
 
 fn measure(

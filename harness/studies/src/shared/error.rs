@@ -18,3 +18,9 @@ pub enum Error {
         reason: String,
     },
 }
+
+impl Error {
+    pub(crate) fn unsuitable(name: impl ToString, reason: impl Into<String>) -> Self {
+        Self::Unsuitable { name: name.to_string(), reason: reason.into() }
+    }
+}

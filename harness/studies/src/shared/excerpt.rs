@@ -7,7 +7,7 @@ use unheap_replay::StoredTrace;
 use unheap_trace::Trace;
 
 use crate::shared::error::Error;
-use crate::shared::load::check_frames;
+use crate::shared::load::{NO_FRAME_MARKS, check_frames};
 use crate::shared::phases;
 use crate::shared::phases::FrameChoice;
 use crate::shared::progress::{Progress, open};
@@ -48,9 +48,6 @@ fn cut(
     let marks = trace.summary().frames;
     let stat = Stat { trace: name.to_owned(), frames: marks, play: Some(play), ..Stat::default() };
     check_frames(&stat, choice)?;
-    let frames = frames.ok_or_else(|| Error::Unsuitable {
-        name: name.to_owned(),
-        reason: "it has no frame marks; leave out --frames".into(),
-    })?;
+    let frames = frames.ok_or_else(|| Error::unsuitable(name, NO_FRAME_MARKS))?;
     Ok(copy.open()?.only_frames(widen(frames))?)
 }

@@ -12,6 +12,8 @@ use crate::shared::progress::{Progress, open};
 use crate::shared::result::{Coverage, Phase, Play, Stat};
 use crate::shared::summary::sum_up;
 
+pub(crate) const NO_FRAME_MARKS: &str = "it has no frame marks; leave out --frames";
+
 /// A trace that is ready for replay.
 pub(crate) struct Loaded {
     /// It times what `play` judges, which may have no calls. Its memory pass covers the whole run,
@@ -29,8 +31,7 @@ pub(crate) fn load(
 ) -> Result<Loaded, Error> {
     let loaded = read(name, judged, progress)?;
     if pace && loaded.stat.duration_ns.is_none() {
-        let reason = "it has no times to keep to; leave out --pace".into();
-        return Err(Error::Unsuitable { name: name.to_owned(), reason });
+        return Err(Error::unsuitable(name, "it has no times to keep to; leave out --pace"));
     }
     check_room(name, loaded.stored.measured().needed_bytes)?;
     Ok(loaded)
@@ -49,8 +50,8 @@ pub(crate) fn read(
     let mut stat = sum_up(name, &trace, &**progress);
     check_coverage(name, &stat.coverage, partial)?;
     if stat.allocations == 0 {
-        let reason = "it has no allocations to judge; check that the recording ran".into();
-        return Err(Error::Unsuitable { name: name.to_owned(), reason });
+        let reason = "it has no allocations to judge; check that the recording ran";
+        return Err(Error::unsuitable(name, reason));
     }
     let phases = finder.finish(&trace);
     attach_phases(&mut stat, &phases, &**progress);
@@ -83,10 +84,10 @@ pub(crate) fn check_frames(stat: &Stat, frames: FrameChoice) -> Result<(), Error
     let has_calls = judged.any(|stretch| stretch.allocations + stretch.frees > 0);
     let reason = match stat.frames {
         _ if has_calls || !matches!(frames, FrameChoice::Range { .. }) => return Ok(()),
-        0 => "it has no frame marks; leave out --frames".into(),
+        0 => NO_FRAME_MARKS.into(),
         last => format!("it has no calls in those frames; choose others, from 0 to {last}"),
     };
-    Err(Error::Unsuitable { name: stat.trace.clone(), reason })
+    Err(Error::unsuitable(&stat.trace, reason))
 }
 
 /// Refuses a partial trace, or a result of one, unless the user has allowed it.
@@ -103,7 +104,7 @@ pub(crate) fn check_coverage(
         "the trace is partial, so it gets no verdict. {why}Add --allow-partial to judge just what \
          was recorded."
     );
-    Err(Error::Unsuitable { name: name.to_owned(), reason })
+    Err(Error::unsuitable(name, reason))
 }
 
 pub(crate) fn check_room(name: &str, needed: u64) -> Result<(), Error> {
@@ -113,5 +114,5 @@ pub(crate) fn check_room(name: &str, needed: u64) -> Result<(), Error> {
     let [needed, available] = [needed, available].map(units::bytes);
     let reason =
         format!("it needs {needed} of memory, and {available} is free; use a larger machine");
-    Err(Error::Unsuitable { name: name.to_owned(), reason })
+    Err(Error::unsuitable(name, reason))
 }

@@ -40,8 +40,8 @@ impl<R: Serialize> ToJson for R {
 
 /// Reads what any command saved with `--json`.
 pub fn read_result(path: &Path) -> Result<Box<dyn Report>, Error> {
-    parse_result(&text::read(path, MOST_FILE_MIB)?)
-        .map_err(|reason| Error::Unsuitable { name: path.display().to_string(), reason })
+    let json = text::read(path, MOST_FILE_MIB)?;
+    parse_result(&json).map_err(|reason| Error::unsuitable(path.display(), reason))
 }
 
 /// The same from text. It fails with the cause and the remedy.

@@ -12,7 +12,7 @@ use crate::shared::error::Error;
 
 /// Reads UTF-8, or whatever a byte order mark names.
 pub(crate) fn read(path: &Path, most_mib: u64) -> Result<String, Error> {
-    let bad = |reason: String| Error::Unsuitable { name: path.display().to_string(), reason };
+    let bad = |reason: String| Error::unsuitable(path.display(), reason);
     let mut bytes = Vec::new();
     let decoded = File::open(path).and_then(|file| {
         let decoder =
@@ -45,6 +45,7 @@ pub fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let duration = humantime::parse_duration(text).ok().filter(|duration| !duration.is_zero());
     duration.ok_or("write a duration above 0 like 250us, 16ms, 30s or 8h")
 }
+
 pub(crate) fn nanoseconds(duration: Duration) -> u64 {
     duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }

@@ -83,8 +83,8 @@ impl<'a> BackendSoak<'a> {
         };
         match replayer.start_soak(spec, heap, threads, peak) {
             Ok(worker) if !worker.traits().has_memory => {
-                let reason = "it has no memory to watch; choose another".into();
-                return Err(Error::Unsuitable { name: spec.to_string(), reason });
+                let reason = "it has no memory to watch; choose another";
+                return Err(Error::unsuitable(spec, reason));
             }
             Ok(worker) => {
                 let traits = worker.traits();

@@ -8,9 +8,10 @@ mod result;
 mod trend;
 mod view;
 
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 use std::time::{Duration, Instant};
 
+use anyhow::ensure;
 use backend_soak::BackendSoak;
 use looped_trace::LoopedTrace;
 use options::Options;
@@ -20,10 +21,8 @@ use unheap_backends::Spec;
 use unheap_replay::{Replayer, Settings};
 
 use crate::shared::command::{Command, Host, Study};
-use crate::shared::error::Error;
 use crate::shared::leaks;
 use crate::shared::options::{Workers, with_libraries};
-use crate::shared::phases::FrameChoice;
 use crate::shared::report::Format;
 use crate::shared::result::Machine;
 use crate::shared::text::nanoseconds;
@@ -44,73 +43,54 @@ impl Study for Options {
         with_libraries(&self.traces, &*self.backends)
     }
 
+    /// Loops the traces in one long-lived worker for each back end.
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Soak> {
-        Ok(soak(self, host)?)
-    }
-}
+        let progress = &host.progress();
+        let traces = self.traces.iter().map(|name| LoopedTrace::load(name, self, progress));
+        let traces = traces.collect::<Result<Vec<_>, _>>()?;
+        ensure!(
+            self.judged.frames.range().is_none() || !traces.iter().all(LoopedTrace::is_generated),
+            "--frames: it is for recordings; give a workload frames=N"
+        );
+        let found = traces.iter().map(|looped| &looped.leaks);
+        leaks::check_accepted(&self.accepted_leaks.patterns, found)?;
+        let Workers { huge_pages, timeout } = self.workers;
+        let replayer =
+            Replayer::new(Settings { huge_pages, timeout, pace: false, memory_cap: None }, |_| {})?;
+        let (backends, seed) = share_of_shard(self);
+        let soaks =
+            backends.into_iter().map(|spec| BackendSoak::new(&replayer, spec, &traces, seed, self));
+        let mut soaks = soaks.collect::<Result<Vec<_>, _>>()?;
 
-/// Loops the traces in one long-lived worker for each back end.
-fn soak(options: &Options, host: &mut dyn Host) -> Result<Soak, Error> {
-    let progress = &host.progress();
-    let looped_traces =
-        options.traces.iter().map(|name| LoopedTrace::load(name, options, progress));
-    let looped_traces = looped_traces.collect::<Result<Vec<_>, _>>()?;
-    if matches!(options.judged.frames, FrameChoice::Range { .. })
-        && looped_traces.iter().all(LoopedTrace::is_generated)
-    {
-        let reason = "it is for recordings; give a workload frames=N".into();
-        return Err(Error::Unsuitable { name: "--frames".into(), reason });
-    }
-    leaks::check_accepted(
-        &options.accepted_leaks.patterns,
-        looped_traces.iter().map(|looped| &looped.leaks),
-    )?;
-    let Workers { huge_pages, timeout } = options.workers;
-    let replayer =
-        Replayer::new(Settings { huge_pages, timeout, pace: false, memory_cap: None }, |_| {})?;
-    let (backends, seed) = share_of_shard(options);
-    let backend_soaks = backends
-        .into_iter()
-        .map(|spec| BackendSoak::new(&replayer, spec, &looped_traces, seed, options));
-    let mut backend_soaks = backend_soaks.collect::<Result<Vec<_>, _>>()?;
-
-    let mut soak = Soak {
-        traces: looped_traces.iter().map(LoopedTrace::describe).collect(),
-        time_ns: nanoseconds(options.time),
-        shards: Vec::from_iter(options.shard),
-        machine: Machine::detect(),
-        ..Soak::default()
-    };
-    looped_traces.iter().for_each(|looped| soak.coverage.include(&looped.name, &looped.coverage));
-    let interval = (options.time / 100).clamp(INTERVALS.start, INTERVALS.end);
-    let (start, mut next_checkpoint) = (Instant::now(), Duration::ZERO);
-    progress.step("soaking", 0, 1);
-    while !host.is_interrupted() {
-        let left = options.time.saturating_sub(start.elapsed());
-        if take_turn(&mut backend_soaks, left)?.is_break() {
-            soak.is_complete = true;
-            break;
+        let mut soak = Soak {
+            traces: traces.iter().map(LoopedTrace::describe).collect(),
+            time_ns: nanoseconds(self.time),
+            shards: Vec::from_iter(self.shard),
+            machine: Machine::detect(),
+            ..Soak::default()
+        };
+        traces.iter().for_each(|looped| soak.coverage.include(&looped.name, &looped.coverage));
+        let interval = (self.time / 100).clamp(INTERVALS.start, INTERVALS.end);
+        let (start, mut next_checkpoint) = (Instant::now(), Duration::ZERO);
+        progress.step("soaking", 0, 1);
+        while !host.is_interrupted() {
+            let left = self.time.saturating_sub(start.elapsed());
+            // The turn goes to whichever has been charged the least time.
+            let running = soaks.iter_mut().filter(|it| it.is_running() && !left.is_zero());
+            let Some(backend) = running.min_by_key(|it| it.charged) else {
+                soak.is_complete = true;
+                break;
+            };
+            backend.run_for(TURN.min(left))?;
+            progress.within_step(start.elapsed().div_duration_f64(self.time).min(1.0));
+            if start.elapsed() >= next_checkpoint {
+                soak.results = soaks.iter().map(BackendSoak::result).collect();
+                host.checkpoint(&soak);
+                next_checkpoint = start.elapsed() + interval;
+            }
         }
-        progress.within_step(start.elapsed().div_duration_f64(options.time).min(1.0));
-        if start.elapsed() >= next_checkpoint {
-            soak.results = backend_soaks.iter().map(BackendSoak::result).collect();
-            host.checkpoint(&soak);
-            next_checkpoint = start.elapsed() + interval;
-        }
-    }
-    soak.results = backend_soaks.iter().map(BackendSoak::result).collect();
-    Ok(soak)
-}
-
-/// The turn goes to whichever has been charged the least time.
-fn take_turn(
-    backend_soaks: &mut [BackendSoak<'_>],
-    left: Duration,
-) -> Result<ControlFlow<()>, Error> {
-    let running = backend_soaks.iter_mut().filter(|backend| backend.is_running());
-    match running.min_by_key(|backend| backend.charged).filter(|_| !left.is_zero()) {
-        Some(backend) => backend.run_for(TURN.min(left)).map(ControlFlow::Continue),
-        None => Ok(ControlFlow::Break(())),
+        soak.results = soaks.iter().map(BackendSoak::result).collect();
+        Ok(soak)
     }
 }
 

@@ -5,8 +5,6 @@ mod options;
 mod range;
 mod view;
 
-use std::sync::Arc;
-
 use names::NameTotals;
 use options::Options;
 use unheap_replay::StoredTrace;
@@ -33,27 +31,20 @@ impl Study for Options {
         vec![self.trace.clone()]
     }
 
+    /// Reads a trace, and sums it up: all of it, unless --frames chooses a part.
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Stat> {
-        Ok(stat(&self.trace, self.frames, &host.progress())?)
+        let (name, progress) = (&self.trace, &host.progress());
+        let mut trace = open(name, progress)?;
+        let Some(frames) = self.frames.filter(|&it| it != FrameChoice::All) else {
+            return Ok(sum_up_in_full(name, trace, self.frames.unwrap_or_default(), &**progress)?);
+        };
+        // A part takes two readings, and a pipe allows one.
+        let stored = StoredTrace::new(&mut trace)?;
+        let stat = sum_up_in_full(name, stored.open()?, frames, &**progress)?;
+        check_frames(&stat, frames)?;
+        let play = stat.play.clone().unwrap_or_default();
+        Ok(range::narrow(Stat { duration_ns: play.duration_ns(), ..stat }, stored.open()?, &play)?)
     }
-}
-
-/// Reads a trace, and sums it up: all of it, unless --frames chooses a part.
-fn stat(
-    name: &str,
-    frames: Option<FrameChoice>,
-    progress: &Arc<dyn Progress>,
-) -> Result<Stat, Error> {
-    let mut trace = open(name, progress)?;
-    let Some(frames) = frames.filter(|&it| it != FrameChoice::All) else {
-        return sum_up_in_full(name, trace, frames.unwrap_or_default(), &**progress);
-    };
-    // A part takes two readings, and a pipe allows one.
-    let stored = StoredTrace::new(&mut trace)?;
-    let stat = sum_up_in_full(name, stored.open()?, frames, &**progress)?;
-    check_frames(&stat, frames)?;
-    let play = stat.play.clone().unwrap_or_default();
-    Ok(range::narrow(Stat { duration_ns: play.duration_ns(), ..stat }, stored.open()?, &play)?)
 }
 
 fn sum_up_in_full(
@@ -74,9 +65,7 @@ fn sum_up_in_full(
             match event.action {
                 Action::Frame => frame += 1,
                 Action::Phase(phase) if phases.len() < MOST_PHASES => {
-                    let (phase, name) =
-                        (phase_name(phase).into(), level_name(phase, batch.symbols));
-                    phases.push(PhaseMark { phase, name, frame: Some(frame), event: number });
+                    phases.push(phase_mark(phase, frame, number, batch.symbols));
                 }
                 _ => {}
             }
@@ -92,16 +81,13 @@ fn sum_up_in_full(
     Ok(stat)
 }
 
-fn phase_name(phase: Phase) -> &'static str {
-    match phase {
-        Phase::Loading => "loading",
-        Phase::Play => "play",
-        Phase::Level(_) => "level",
-        _ => "other",
-    }
-}
-
-fn level_name(phase: Phase, symbols: &Symbols) -> Option<String> {
-    let Phase::Level(name) = phase else { return None };
-    Some(symbols.text(name).chars().take(LONGEST_LEVEL_NAME).collect())
+fn phase_mark(phase: Phase, frame: u64, event: u64, symbols: &Symbols) -> PhaseMark {
+    let (phase, name) = match phase {
+        Phase::Loading => ("loading", None),
+        Phase::Play => ("play", None),
+        Phase::Level(name) => ("level", Some(symbols.text(name))),
+        _ => ("other", None),
+    };
+    let name = name.map(|name| name.chars().take(LONGEST_LEVEL_NAME).collect());
+    PhaseMark { phase: phase.into(), name, frame: Some(frame), event }
 }

@@ -101,13 +101,9 @@ pub(crate) fn check_accepted<'a>(
     found: impl IntoIterator<Item = &'a Leaks>,
 ) -> Result<(), Error> {
     let matched: Vec<_> = found.into_iter().flat_map(|leaks| &leaks.matched).collect();
-    match accepted.iter().find(|pattern| !matched.contains(pattern)) {
-        Some(pattern) => Err(Error::Unsuitable {
-            name: format!("--accept-leak {pattern}"),
-            reason: "no site has that name; give it as the list of leaks shows it".into(),
-        }),
-        None => Ok(()),
-    }
+    let Some(pattern) = accepted.iter().find(|it| !matched.contains(it)) else { return Ok(()) };
+    let reason = "no site has that name; give it as the list of leaks shows it";
+    Err(Error::unsuitable(format!("--accept-leak {pattern}"), reason))
 }
 
 impl Leaks {
