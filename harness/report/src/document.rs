@@ -1,6 +1,7 @@
 //! A report's content, apart from how it is drawn. All its text is plain: renderers escape it.
 
 use crate::chart::Chart;
+use crate::units::count;
 
 /// Headings, paragraphs, lists, tables and charts.
 #[derive(Clone, Debug, Default)]
@@ -73,6 +74,21 @@ impl Document {
         self.parts.push(Part::Table(table));
     }
 
+    /// Adds a section that is a table, unless it has no rows.
+    pub fn section(&mut self, heading: &str, caption: impl Into<String>, table: Table) {
+        if !table.rows.is_empty() {
+            self.heading(heading, caption);
+            self.table(table);
+        }
+    }
+
+    /// The same for a table that may have only the first of `total` rows, which the caption then says.
+    pub fn first_rows(&mut self, heading: &str, table: Table, total: u64) {
+        let shown = table.rows.len() as u64;
+        let caption = (shown < total).then(|| format!("the first {shown} of {}", count(total)));
+        self.section(heading, caption.unwrap_or_default(), table);
+    }
+
     /// Adds a table with a row for each back end, in the order of their colours.
     pub fn scores(&mut self, table: Table, leaders: Vec<[usize; 2]>) {
         self.table(Table { leaders: Some(leaders), ..table });
@@ -111,11 +127,6 @@ impl Table {
     /// The same, where the first column names groups of rows, so that print need not repeat it.
     pub fn grouped(header: &[&str], text_columns: usize) -> Self {
         Self { is_grouped: true, ..Self::new(header, text_columns) }
-    }
-
-    /// How many rows it has.
-    pub fn row_count(&self) -> usize {
-        self.rows.len()
     }
 
     /// Adds a row. Cells that it lacks are left empty.

@@ -92,6 +92,11 @@ pub fn three_digits(number: f64) -> String {
     format!("{number:.decimals$}")
 }
 
+/// A table's cell, with a dash for a figure that was not measured.
+pub fn or_dash(cell: Option<String>) -> String {
+    cell.unwrap_or_else(|| "-".to_owned())
+}
+
 /// `a`, `a and b`, or `a, b and c`.
 pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, conjunction: &str) -> String {
     let mut items: Vec<_> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();

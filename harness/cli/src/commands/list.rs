@@ -23,10 +23,8 @@ pub(crate) fn run() -> Result<Outcome> {
         }
     }
     let mut document = Document::default();
-    document.heading("Back ends", "-b NAME[:ARGUMENT,...]");
-    document.table(backends);
-    document.heading("Workloads", "NAME[:KEY=VALUE,...], in place of a trace file");
-    document.table(workloads);
+    document.section("Back ends", "-b NAME[:ARGUMENT,...]", backends);
+    document.section("Workloads", "NAME[:KEY=VALUE,...], in place of a trace file", workloads);
     output::print(&document.terminal(output::width()))?;
     Ok(Outcome::AllWell)
 }

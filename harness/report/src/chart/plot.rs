@@ -51,6 +51,21 @@ pub enum Mark {
     },
 }
 
+impl Plot {
+    pub fn new(
+        title: &str,
+        x: Axis,
+        y: Axis,
+        series: impl IntoIterator<Item = PlotSeries>,
+    ) -> Self {
+        Self { title: title.to_owned(), x, y, series: Vec::from_iter(series), rule: None }
+    }
+
+    pub fn with_budget(self, budget: Option<u64>) -> Self {
+        Self { rule: ReferenceLine::budget(budget), ..self }
+    }
+}
+
 impl Axis {
     pub fn linear(name: &'static str, unit: Unit) -> Self {
         Self { name, unit: Some(unit), is_log: false, categories: Vec::new() }

@@ -12,11 +12,9 @@ impl Document {
             Part::Heading(text, caption) if caption.is_empty() => format!("**{}**", escape(text)),
             Part::Heading(text, caption) => format!("**{}**: {}", escape(text), escape(caption)),
             Part::Paragraph(text) => escape_block(text),
-            Part::List(items) => items
-                .iter()
-                .map(|item| format!("- {}", escape_block(item)))
-                .collect::<Vec<_>>()
-                .join("\n"),
+            Part::List(items) => {
+                Vec::from_iter(items.iter().map(|it| format!("- {}", escape_block(it)))).join("\n")
+            }
             Part::Verbatim(lines) => fenced(lines),
             Part::Table(table) => draw(table),
             Part::Chart(_) => String::new(),
@@ -30,10 +28,8 @@ fn draw(table: &Table) -> String {
     let row = |cells: &[String]| line(cells.iter().map(|cell| escape(cell)).collect());
     let rule = (0..table.header.len()).map(|i| if i < table.text_columns { "---" } else { "--:" });
     let head = [row(&table.header), line(rule.map(String::from).collect())];
-    head.into_iter()
-        .chain(table.printed_rows().map(|cells| row(&cells)))
-        .collect::<Vec<_>>()
-        .join("\n")
+    let body = table.printed_rows().map(|cells| row(&cells));
+    Vec::from_iter(head.into_iter().chain(body)).join("\n")
 }
 
 /// Indenting would not do: after a list, that continues its last item.

@@ -17,22 +17,18 @@ impl Document {
     /// The document as text in this many columns, with ANSI styles for the printer to keep or strip.
     pub fn terminal(&self, width: u16) -> String {
         let wrap = |text: &str, first_indent, indent| wrap(text, first_indent, indent, width);
+        let styled = |text: &str, style: Style| {
+            wrap(text, "", "").into_iter().map(move |line| format!("{style}{line}{style:#}"))
+        };
         let mut lines = Vec::new();
         for part in &self.parts {
             if matches!(part, Part::Title(_) | Part::Heading(..)) && !lines.is_empty() {
                 lines.push(String::new());
             }
             match part {
-                Part::Title(text) => {
-                    let style = BOLD.underline();
-                    lines.extend(
-                        wrap(text, "", "").iter().map(|line| format!("{style}{line}{style:#}")),
-                    );
-                }
+                Part::Title(text) => lines.extend(styled(text, BOLD.underline())),
                 Part::Heading(text, caption) if caption.is_empty() => {
-                    lines.extend(
-                        wrap(text, "", "").iter().map(|line| format!("{BOLD}{line}{BOLD:#}")),
-                    );
+                    lines.extend(styled(text, BOLD))
                 }
                 Part::Heading(text, caption) => {
                     let wrapped = wrap(&format!("{text}: {caption}"), "", "").join("\n");

@@ -25,27 +25,20 @@ impl Report for AdviceResult {
         document.list("Verdict", self.coverage.qualify(self.verdict()));
         self.play.iter().map(Play::describe).for_each(|words| document.paragraph(words));
         let shown = self.shown();
-        if !shown.is_empty() {
-            let caption = format!("by time in {}, with their frees", self.backend);
-            document.heading("Sites", if self.has_times() { &caption } else { "by calls" });
-            document.table(self.ranking(&shown));
-        }
+        let by_time = format!("by time in {}, with their frees", self.backend);
+        let caption = if self.has_times() { by_time.as_str() } else { "by calls" };
+        document.section("Sites", caption, self.ranking(&shown));
         let numbered =
             |&(rank, site): &(usize, &SiteAdvice)| format!("{rank}: {}", site.advice_in_words());
         document.list("What to change", shown.iter().map(numbered).collect());
-        if !self.leaks.is_empty() {
-            document.heading("Leaks", "what each site gains in play");
-            document.table(Leak::table(&self.leaks));
-        }
+        document.section("Leaks", "what each site gains in play", Leak::table(&self.leaks));
         if let Some(what_if) = &self.what_if {
-            document.heading("What if", what_if.method());
-            document.table(what_if.totals());
-            document.heading("What each site saved", "with the size from the first half");
-            document.table(self.trials());
+            document.section("What if", what_if.method(), what_if.totals());
+            let caption = "with the size from the first half";
+            document.section("What each site saved", caption, self.trials());
         }
         if let Some(pins) = &self.pins {
-            document.heading("Pinned pages", pins.caption());
-            document.table(pins.table());
+            document.section("Pinned pages", pins.caption(), pins.table());
         }
         document.list("Notes", self.notes());
         document

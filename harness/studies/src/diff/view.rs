@@ -1,6 +1,7 @@
 //! A diff as a document: the verdict, the figures, and the sites that changed most.
 
-use unheap_report::units::count;
+use std::cmp::Ordering;
+
 use unheap_report::{Document, Table, Unit};
 
 use super::charts;
@@ -49,14 +50,16 @@ impl Report for Diff {
 
         let (mut falls, rises): (Vec<_>, Vec<_>) =
             self.sites.iter().partition(|site| site.has_fallen());
-        falls
-            .sort_by(|a, b| a.added().partial_cmp(&b.added()).unwrap_or(std::cmp::Ordering::Equal));
+        falls.sort_by(|a, b| a.added().partial_cmp(&b.added()).unwrap_or(Ordering::Equal));
         let columns = match self.frames {
             Some(_) => ["allocations a frame", "bytes a frame", "live at the peak"],
             None => ["allocations", "bytes allocated", "live at the peak"],
         };
-        add_sites("Sites that rose", &rises, &columns, RISES_SHOWN, &mut document);
-        add_sites("Sites that fell", &falls, &columns, FALLS_SHOWN, &mut document);
+        for (heading, sites, most) in
+            [("Sites that rose", rises, RISES_SHOWN), ("Sites that fell", falls, FALLS_SHOWN)]
+        {
+            document.first_rows(heading, site_table(&sites, &columns, most), sites.len() as u64);
+        }
         document
     }
 
@@ -77,16 +80,7 @@ impl SiteChange {
     }
 }
 
-fn add_sites(
-    heading: &str,
-    sites: &[&SiteChange],
-    columns: &[&str],
-    most: usize,
-    document: &mut Document,
-) {
-    if sites.is_empty() {
-        return;
-    }
+fn site_table(sites: &[&SiteChange], columns: &[&str], most: usize) -> Table {
     let mut table = Table::new(&[&["", ""], columns].concat(), 2);
     for site in sites.iter().take(most) {
         let pair = |unit: Unit, old: f64, new: f64| match old == new {
@@ -102,8 +96,5 @@ fn add_sites(
             at_peak.map_or("-".into(), |(old, new)| pair(Unit::Bytes, old, new)),
         ]);
     }
-    let cut =
-        (sites.len() > most).then(|| format!("the first {most} of {}", count(sites.len() as u64)));
-    document.heading(heading, cut.unwrap_or_default());
-    document.table(table);
+    table
 }

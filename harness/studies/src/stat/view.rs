@@ -1,6 +1,6 @@
 //! A trace's totals as a document.
 
-use unheap_report::units::{bytes, count, duration};
+use unheap_report::units::{bytes, count, duration, or_dash};
 use unheap_report::{Document, Table};
 
 use crate::shared::report::Report;
@@ -8,35 +8,6 @@ use crate::shared::result::{NamedBlocks, Stat};
 
 /// Of each list. The JSON has the rest.
 const ROWS_SHOWN: usize = 20;
-
-impl Stat {
-    fn describe_phases(&self, document: &mut Document) {
-        let mut table = Table::new(&["phase", "name", "frame", "event"], 2);
-        for mark in self.phases.iter().flatten().take(ROWS_SHOWN) {
-            let (name, frame) = (mark.name.clone(), mark.frame.map_or("-".into(), count));
-            table.row([mark.phase.clone(), name.unwrap_or_default(), frame, count(mark.event)]);
-        }
-        add_section("Marks", table, self.phase_marks, document);
-    }
-}
-
-fn describe_blocks(heading: &str, all: &[NamedBlocks], document: &mut Document) {
-    let mut table = Table::new(&["name", "allocations", "peak live bytes"], 1);
-    for blocks in all.iter().take(ROWS_SHOWN) {
-        table.row([blocks.name.clone(), count(blocks.allocations), bytes(blocks.peak_live_bytes)]);
-    }
-    add_section(heading, table, all.len() as u64, document);
-}
-
-/// Adds a table of the first of `total` rows, unless it is empty.
-fn add_section(heading: &str, table: Table, total: u64, document: &mut Document) {
-    let shown = table.row_count() as u64;
-    if shown > 0 {
-        let caption = (shown < total).then(|| format!("the first {shown} of {}", count(total)));
-        document.heading(heading, caption.unwrap_or_default());
-        document.table(table);
-    }
-}
 
 impl Report for Stat {
     fn kind(&self) -> &'static str {
@@ -92,13 +63,24 @@ impl Report for Stat {
             let sentences = [consequence.to_owned()].into_iter().chain(self.coverage.explanation());
             document.list("Partial trace", sentences.collect());
         }
-        for (heading, all) in [("Tags", &self.tags), ("The engine's allocators", &self.allocators)]
-        {
-            describe_blocks(heading, all.as_deref().unwrap_or_default(), &mut document);
+        add_blocks("Tags", &self.tags, &mut document);
+        add_blocks("The engine's allocators", &self.allocators, &mut document);
+        let mut marks = Table::new(&["phase", "name", "frame", "event"], 2);
+        for mark in self.phases.iter().flatten().take(ROWS_SHOWN) {
+            let (name, frame) = (mark.name.clone(), or_dash(mark.frame.map(count)));
+            marks.row([mark.phase.clone(), name.unwrap_or_default(), frame, count(mark.event)]);
         }
-        self.describe_phases(&mut document);
+        document.first_rows("Marks", marks, self.phase_marks);
         let gaps = self.gaps.iter().map(|gap| format!("{}: {}", gap.missing, gap.consequence));
         document.list("Not recorded", gaps.collect());
         document
     }
+}
+
+fn add_blocks(heading: &str, all: &Option<Vec<NamedBlocks>>, document: &mut Document) {
+    let mut table = Table::new(&["name", "allocations", "peak live bytes"], 1);
+    for blocks in all.iter().flatten().take(ROWS_SHOWN) {
+        table.row([blocks.name.clone(), count(blocks.allocations), bytes(blocks.peak_live_bytes)]);
+    }
+    document.first_rows(heading, table, all.as_ref().map_or(0, Vec::len) as u64);
 }

@@ -1,9 +1,8 @@
 //! The figures that a choice rests on, in one table.
 
-use unheap_report::units::{bytes, count, duration, three_digits};
+use unheap_report::units::{bytes, count, duration, or_dash, three_digits};
 use unheap_report::{Document, Table};
 
-use super::tables::or_dash;
 use crate::compare::labels::Labelled;
 use crate::compare::result::{Row, Settings};
 use crate::compare::verdict::{HITCH_NS, Measure, PickRule, Ranking, small_percent};

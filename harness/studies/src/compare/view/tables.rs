@@ -1,12 +1,12 @@
 //! A comparison's details: a table for each pass.
 
-use unheap_report::units::{bytes, count, duration, mib, percent, three_digits};
+use unheap_report::units::{bytes, count, duration, mib, or_dash, percent, three_digits};
 use unheap_report::{Document, Table};
 
 use super::notes;
 use crate::compare::labels::Labelled;
 use crate::compare::result::{Comparison, FrameTime, Percentiles, Row, TraceResult};
-use crate::shared::result::{Status, pass_or_fail};
+use crate::shared::result::{Holder, Status, pass_or_fail};
 use crate::shared::statistics::Spread;
 
 const SLOW_CALLS_SHOWN: usize = 3;
@@ -18,16 +18,16 @@ pub(super) fn tabulate(
     entries: &[Labelled<'_>],
     document: &mut Document,
 ) {
-    let mut page = DetailTables { document, trace, entries };
-    page.time();
-    page.memory();
-    page.budget(all.options.budget_bytes);
-    page.latency();
-    page.slowest_calls();
-    page.frames(all.options.frame_budget_ns);
-    page.out_of_memory();
-    document
-        .list("Notes", [notes::setting(all, trace, entries), notes::limits(all, trace)].concat());
+    let mut tables = DetailTables { document, trace, entries };
+    tables.time();
+    tables.memory();
+    tables.budget(all.options.budget_bytes);
+    tables.latency();
+    tables.slowest_calls();
+    tables.frames(all.options.frame_budget_ns);
+    tables.out_of_memory();
+    let notes = [notes::setting(all, trace, entries), notes::limits(all, trace)];
+    document.list("Notes", notes.concat());
 }
 
 struct DetailTables<'a> {
@@ -38,7 +38,8 @@ struct DetailTables<'a> {
 
 impl DetailTables<'_> {
     fn time(&mut self) {
-        let Some(spread) = self.first(|row| row.ns_per_op_spread.as_ref()) else { return };
+        let spread = self.entries.iter().find_map(|it| it.row.ns_per_op_spread.as_ref());
+        let Some(spread) = spread else { return };
         let confidence = if spread.confidence >= 0.95 { "a 95% interval" } else { "their range" };
         let caption = format!("ns per call, as the median of the runs and {confidence}");
         let figures = |ns: Option<f64>, spread: &Option<Spread>| {
@@ -84,17 +85,15 @@ impl DetailTables<'_> {
             vec![row.fits.map(|fits| pass_or_fail(fits).into())]
         });
         for Labelled { label, row } in self.entries {
-            if let Some(overrun) = row.overrun.as_ref().filter(|it| !it.holders.is_empty()) {
-                self.document.heading(label, "what was live when it ran out");
-                overrun.describe_holders(self.document);
-            }
+            let Some(overrun) = &row.overrun else { continue };
+            let table = Holder::table("held by", &overrun.holders);
+            self.document.section(label, "what was live when it ran out", table);
         }
     }
 
     fn latency(&mut self) {
-        let Some(timer_ns) = self.first(|row| row.timer_ns.as_ref()) else { return };
-        let caption =
-            format!("machine noise removed, the timer's {} included", duration(*timer_ns));
+        let Some(timer_ns) = self.entries.iter().find_map(|it| it.row.timer_ns) else { return };
+        let caption = format!("machine noise removed, the timer's {} included", duration(timer_ns));
         let header = ["p50", "p99", "p99.9", "p99.99", "max", "raw max", "empty call"];
         self.table("Latency", caption, &header, |row| {
             let Some(points) = row.latency_ns.map(Percentiles::points) else { return Vec::new() };
@@ -120,10 +119,7 @@ impl DetailTables<'_> {
                 table.row(cells.map(or_dash));
             }
         }
-        if table.row_count() > 0 {
-            self.document.heading("Slowest calls", "");
-            self.document.table(table);
-        }
+        self.document.section("Slowest calls", "", table);
     }
 
     fn frames(&mut self, budget_ns: Option<u64>) {
@@ -132,11 +128,8 @@ impl DetailTables<'_> {
         let header: Vec<_> = header.into_iter().chain(over.as_deref()).collect();
         let caption = "allocator time per frame with first touches, summed over threads";
         self.table("Frames", caption, &header, |row| {
-            let Some(FrameTime { p50_ns, p99_ns, over_budget, worst, .. }) =
-                &row.frame_time_touched
-            else {
-                return Vec::new();
-            };
+            let Some(frames) = &row.frame_time_touched else { return Vec::new() };
+            let FrameTime { p50_ns, p99_ns, over_budget, worst, .. } = frames;
             let alone = row.frame_time.as_ref().and_then(|frames| frames.worst.first());
             vec![
                 Some(duration(*p50_ns)),
@@ -161,10 +154,6 @@ impl DetailTables<'_> {
         });
     }
 
-    fn first<'r, T>(&'r self, figure: impl Fn(&'r Row) -> Option<&'r T>) -> Option<&'r T> {
-        self.entries.iter().find_map(|entry| figure(entry.row))
-    }
-
     /// Adds a table with a row for each back end, unless none of them has a figure for it.
     fn table(
         &mut self,
@@ -186,11 +175,6 @@ impl DetailTables<'_> {
             let name = entry.name_on(&self.trace.stat);
             table.row([name].into_iter().chain(cells.into_iter().map(or_dash)));
         }
-        self.document.heading(heading, caption);
-        self.document.table(table);
+        self.document.section(heading, caption, table);
     }
-}
-
-pub(super) fn or_dash(cell: Option<String>) -> String {
-    cell.unwrap_or_else(|| "-".to_owned())
 }

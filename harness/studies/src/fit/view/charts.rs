@@ -8,11 +8,8 @@ use crate::fit::result::{BudgetKind, Fit, FitRow};
 
 pub(super) fn document(fit: &Fit) -> Document {
     let bars = fit.results.iter().filter_map(bar).collect();
-    let chart = Chart::Bars {
-        unit: Some(Unit::Bytes),
-        bars,
-        rule: ReferenceLine::budget(fit.budget_bytes),
-    };
+    let rule = ReferenceLine::budget(fit.budget_bytes);
+    let chart = Chart::Bars { unit: Some(Unit::Bytes), bars, rule };
     let mut sections = Document::default();
     let caption = "The least memory in which each back end gets through the trace: its peak \
                    footprint with a margin, or the length of its fixed heap.";

@@ -3,7 +3,7 @@
 mod charts;
 mod outside_heap;
 
-use unheap_report::units::{bytes, capacity, count, counted, list};
+use unheap_report::units::{bytes, capacity, count, counted, list, or_dash};
 use unheap_report::{Document, Table, Unit};
 
 use super::result::{Fit, FrameLimit};
@@ -43,8 +43,7 @@ impl Fit {
                 row.peak_committed_bytes.map(capacity),
                 row.fits.map(|fits| pass_or_fail(fits).to_owned()),
             ];
-            let cells = cells.map(|cell| cell.unwrap_or_else(|| "-".into()));
-            table.row([row.backend.clone()].into_iter().chain(cells));
+            table.row([row.backend.clone()].into_iter().chain(cells.map(or_dash)));
         }
         document.table(table);
         if self.results.iter().any(|row| row.peak_footprint_runs_bytes.is_some()) {
@@ -72,42 +71,29 @@ impl Fit {
             let place = place([("event", tag.event), ("frame", tag.frame)]);
             table.row([tag.tag.clone(), peak, budget, pass_or_fail(tag.fits).into(), place]);
         }
-        if !self.tags.is_empty() {
-            document.heading("Tags", "live bytes, as requested");
-            document.table(table);
-        }
+        document.section("Tags", "live bytes, as requested", table);
     }
 
     fn describe_frames(&self, document: &mut Document) {
+        if self.frame_limits.is_empty() {
+            return;
+        }
         let mut table =
             Table::new(&["limit", "on", "frames", "at most", "worst", "frames over", ""], 3);
         for limit in &self.frame_limits {
             let worst = limit.worst.first().map_or(0, |worst| worst.value);
             let (most, worst) = (limit.unit.show(limit.limit as f64), limit.show(worst));
-            let outcome = pass_or_fail(limit.fits).into();
-            table.row([
-                limit.name.clone(),
-                limit.topic(),
-                limit.frames_in_words(),
-                most,
-                worst,
-                count(limit.frames_over),
-                outcome,
-            ]);
+            let figures = [most, worst, count(limit.frames_over), pass_or_fail(limit.fits).into()];
+            let text = [limit.name.clone(), limit.topic(), limit.frames_in_words()];
+            table.row(text.into_iter().chain(figures));
         }
-        if !self.frame_limits.is_empty() {
-            document.heading("Limits for a frame", "");
-            let is_used = self.frame_limits.iter().any(|limit| !limit.has_own_frames);
-            self.play
-                .iter()
-                .filter(|_| is_used)
-                .for_each(|play| document.paragraph(play.describe()));
-            document.table(table);
+        document.heading("Limits for a frame", "");
+        let uses_play = self.frame_limits.iter().any(|limit| !limit.has_own_frames);
+        if let Some(play) = self.play.as_ref().filter(|_| uses_play) {
+            document.paragraph(play.describe());
         }
-        self.frame_limits
-            .iter()
-            .filter(|limit| !limit.fits)
-            .for_each(|limit| limit.describe(document));
+        document.table(table);
+        self.frame_limits.iter().filter(|it| !it.fits).for_each(|it| it.describe(document));
     }
 }
 
@@ -123,7 +109,9 @@ impl Report for Fit {
     }
 
     fn document(&self) -> Document {
-        self.tables().with_after_table(self.coverage.section())
+        let mut caveat = Document::default();
+        caveat.list("Partial trace", self.coverage.caveat());
+        self.tables().with_after_table(caveat)
     }
 
     fn with_charts(&self) -> Document {
@@ -161,10 +149,8 @@ impl FrameLimit {
             format!("{} ({place})", self.show(worst.value))
         });
         let (frames, topic) = (counted(self.frames_over, "frame"), self.topic());
-        document.heading(
-            &self.name,
-            format!("{frames} over in {topic}, at worst {}", list(over, "and")),
-        );
+        let caption = format!("{frames} over in {topic}, at worst {}", list(over, "and"));
+        document.heading(&self.name, caption);
         if !self.holders.is_empty() {
             document.table(Holder::table("made by", &self.holders));
         }

@@ -1,6 +1,6 @@
 //! The recorded process's memory outside the heap, which no budget covers and no back end changes.
 
-use unheap_report::units::{bytes, capacity, list};
+use unheap_report::units::{bytes, capacity, list, or_dash};
 use unheap_report::{Document, Table};
 
 use crate::fit::result::{Fit, FitRow};
@@ -23,8 +23,7 @@ impl Fit {
                 [row.min_budget_bytes, Some(parts.outside_heap_bytes), row.min_process_bytes];
             let fits = row.process_fits.map(|fits| if fits { "yes" } else { "no" }.to_owned());
             let cells = sizes.map(|size| size.map(capacity)).into_iter().chain([fits]);
-            let cells = cells.map(|cell| cell.unwrap_or_else(|| "-".into()));
-            table.row([row.backend.clone()].into_iter().chain(cells));
+            table.row([row.backend.clone()].into_iter().chain(cells.map(or_dash)));
         }
         document.table(table);
         self.only_the_heap_fits().into_iter().for_each(|words| document.paragraph(words));

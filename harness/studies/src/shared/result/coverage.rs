@@ -1,7 +1,6 @@
 //! Whether a result rests on a partial trace, and how its verdict says so.
 
 use serde::{Deserialize, Serialize};
-use unheap_report::Document;
 
 const CAVEAT: &str = "This covers only what was recorded, since the trace is partial.";
 
@@ -42,13 +41,6 @@ impl Coverage {
     /// The caveat and then its reasons, or nothing if no trace is partial.
     pub(crate) fn caveat(&self) -> Vec<String> {
         self.qualify(Vec::new())
-    }
-
-    /// The same as a section, for a report whose verdict is in its tables.
-    pub(crate) fn section(&self) -> Document {
-        let mut section = Document::default();
-        section.list("Partial trace", self.caveat());
-        section
     }
 
     /// The caveat joins the first sentence, since that is also shown alone.

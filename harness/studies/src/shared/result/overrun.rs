@@ -77,15 +77,13 @@ impl Overrun {
 
     pub(crate) fn describe(&self, backend: &str, document: &mut Document) {
         document.heading(backend, format!("it {}.", self.words()));
-        self.describe_holders(document);
-    }
 
-    pub(crate) fn describe_holders(&self, document: &mut Document) {
         if !self.holders.is_empty() {
             document.table(Holder::table("held by", &self.holders));
         }
     }
 }
+
 pub(crate) fn pass_or_fail(fits: bool) -> &'static str {
     if fits { "pass" } else { "FAIL" }
 }

@@ -157,13 +157,10 @@ impl Play {
             Basis::Marks => "as the game marked them",
             Basis::Option => "from --frames",
         };
-        let cut = match self.stretches.len() as u64 {
-            all if all > table.row_count() as u64 => {
-                format!("; the first {STRETCHES_TABULATED} of {}", count(all))
-            }
-            _ => String::new(),
-        };
-        document.heading("Phases", format!("{source}{cut}"));
+        let all = self.stretches.len();
+        let cut = (all > STRETCHES_TABULATED)
+            .then(|| format!("; the first {STRETCHES_TABULATED} of {}", count(all as u64)));
+        document.heading("Phases", format!("{source}{}", cut.unwrap_or_default()));
         document.table(table);
     }
 }

@@ -23,7 +23,21 @@ impl Soak {
             .then(|| format!("Some shards are missing or repeated: this result has {names}."))
     }
 
-    fn tables(&self) -> Document {
+    fn title(&self) -> String {
+        format!("Soak of {}", list(self.traces.iter().map(|looped| &looped.trace), "and"))
+    }
+}
+
+impl Report for Soak {
+    fn kind(&self) -> &'static str {
+        "soak"
+    }
+
+    fn has_findings(&self) -> bool {
+        !self.results.iter().all(SoakRow::has_passed)
+    }
+
+    fn document(&self) -> Document {
         let mut document = Document::default();
         document.title(self.title());
         document.list("Verdict", self.coverage.qualify(self.verdict()));
@@ -49,29 +63,10 @@ impl Soak {
                 .for_each(|words| document.heading(&row.backend, words));
             row.command.iter().for_each(|command| document.verbatim(vec![command.clone()]));
         }
-        for looped in self.traces.iter().filter(|looped| !looped.leaks.is_empty()) {
-            document.heading(&looped.trace, "what each site gains in one lap");
-            document.table(Leak::table(&looped.leaks));
+        for SoakTrace { trace, leaks, .. } in &self.traces {
+            document.section(trace, "what each site gains in one lap", Leak::table(leaks));
         }
         document
-    }
-
-    fn title(&self) -> String {
-        format!("Soak of {}", list(self.traces.iter().map(|looped| &looped.trace), "and"))
-    }
-}
-
-impl Report for Soak {
-    fn kind(&self) -> &'static str {
-        "soak"
-    }
-
-    fn has_findings(&self) -> bool {
-        !self.results.iter().all(SoakRow::has_passed)
-    }
-
-    fn document(&self) -> Document {
-        self.tables()
     }
 
     fn test_suite(&self) -> Option<TestSuite> {

@@ -11,7 +11,7 @@ use crate::compare::chart_data::{Amount, HistogramBin, LifetimeUnit, Profile};
 const MOST_CLASSES: usize = 65;
 
 /// A column's short name and its full one, and its blocks.
-type BinMeasure = ([String; 2], Amount);
+type Column = ([String; 2], Amount);
 
 pub(super) fn histograms(section: &TraceSection<'_>, document: &mut Document) {
     let Some(profile) = section.profile() else { return };
@@ -27,12 +27,12 @@ pub(super) fn histograms(section: &TraceSection<'_>, document: &mut Document) {
     document.chart("Sizes and lifetimes", caption, Chart::plots(plots));
 }
 
-fn size(&HistogramBin { least, most, amount }: &HistogramBin) -> BinMeasure {
+fn size(&HistogramBin { least, most, amount }: &HistogramBin) -> Column {
     let short = bytes(most).replace(".00 ", " ").replace(".0 ", " ");
     ([short, format!("{} to {}", count(least), counted(most, "byte"))], amount)
 }
 
-fn lifetimes(profile: &Profile) -> Vec<BinMeasure> {
+fn lifetimes(profile: &Profile) -> Vec<Column> {
     let column = |&HistogramBin { least, most, amount }: &HistogramBin| {
         let from = if least < most { format!("{} to ", count(least)) } else { String::new() };
         let full = match (profile.lifetime_unit, most) {
@@ -46,19 +46,15 @@ fn lifetimes(profile: &Profile) -> Vec<BinMeasure> {
     profile.lifetimes.iter().take(MOST_CLASSES).map(column).chain([unfreed]).collect()
 }
 
-fn plot(title: &str, axis: &'static str, columns: Vec<BinMeasure>) -> Plot {
+fn plot(title: &str, axis: &'static str, columns: Vec<Column>) -> Plot {
     let series = |name, ink, unit, figure: fn(&Amount) -> u64| {
         let points = (0..).zip(&columns).map(|(x, (_, amount))| [x, figure(amount)]);
         PlotSeries::new(name, ink, Mark::Columns { unit }, points)
     };
-    Plot {
-        title: title.to_owned(),
-        series: vec![
-            series("allocations", Ink::Live, Unit::Count, |amount| amount.allocations),
-            series("bytes", Ink::Holes, Unit::Bytes, |amount| amount.bytes),
-        ],
-        x: Axis::of(axis, columns.into_iter().map(|(names, _)| names).collect()),
-        y: Axis::shares("share"),
-        rule: None,
-    }
+    let series = [
+        series("allocations", Ink::Live, Unit::Count, |amount| amount.allocations),
+        series("bytes", Ink::Holes, Unit::Bytes, |amount| amount.bytes),
+    ];
+    let x = Axis::of(axis, columns.into_iter().map(|(names, _)| names).collect());
+    Plot::new(title, x, Axis::shares("share"), series)
 }

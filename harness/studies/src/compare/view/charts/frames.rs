@@ -1,13 +1,12 @@
 //! What each frame asks for, and what that costs.
 
-use unheap_report::chart::{Axis, Chart, Ink, Plot, ReferenceLine};
-use unheap_report::units::{bytes, count, duration, percent};
+use unheap_report::chart::{Axis, Chart, Ink, Plot};
+use unheap_report::units::{bytes, count, duration, or_dash, percent};
 use unheap_report::{Document, Table, Unit};
 
 use super::{TraceSection, steps};
 use crate::compare::result::{FrameTime, SlowFrame};
 use crate::compare::series::Series;
-use crate::compare::view::tables::or_dash;
 
 const WORST_SHOWN: usize = 3;
 
@@ -15,13 +14,9 @@ pub(super) fn allocations(section: &TraceSection<'_>, document: &mut Document) {
     let Some(saved) = section.profile().and_then(|it| it.frame_allocations.as_ref()) else {
         return;
     };
-    let plot = Plot {
-        title: String::new(),
-        x: Axis::linear("frame", Unit::Count),
-        y: axis_for("allocations", Unit::Count, [saved]),
-        series: Vec::from_iter(steps("allocations", Ink::Live, false, saved)),
-        rule: None,
-    };
+    let y = axis_for("allocations", Unit::Count, [saved]);
+    let series = steps("allocations", Ink::Live, false, saved);
+    let plot = Plot::new("", Axis::linear("frame", Unit::Count), y, series);
     let caption = "What the game asks for, whatever the back end. Where frames share a bar it \
                    shows the busiest, so no spike is lost. Frame 0 usually holds the loading.";
     document.chart("Allocations per frame", caption, Chart::plots([plot]));
@@ -37,13 +32,9 @@ pub(super) fn times(section: &TraceSection<'_>, document: &mut Document) {
         };
         let touched = series("with first touches", true, &row.frame_time_touched);
         let calls = series("calls alone", false, &row.frame_time);
-        Plot {
-            title: label.to_owned(),
-            x: Axis::linear("frame", Unit::Count),
-            y: y.clone(),
-            series: touched.into_iter().chain(calls).collect(),
-            rule: ReferenceLine::budget(section.settings.frame_budget_ns),
-        }
+        let x = Axis::linear("frame", Unit::Count);
+        Plot::new(label, x, y.clone(), touched.into_iter().chain(calls))
+            .with_budget(section.settings.frame_budget_ns)
     });
     let budget = match section.settings.frame_budget_ns {
         Some(_) => "A frame is over the budget if it crosses the line with its first touches.",
@@ -84,10 +75,7 @@ pub(super) fn worst(section: &TraceSection<'_>, document: &mut Document) {
             ]);
         }
     }
-    if table.row_count() > 0 {
-        let caption = "Each back end's slowest, with first touches. One with few allocations has a \
-                       stall in it, a large block, or many frees.";
-        document.heading("Worst frames", caption);
-        document.table(table);
-    }
+    let caption = "Each back end's slowest, with first touches. One with few allocations has a \
+                   stall in it, a large block, or many frees.";
+    document.section("Worst frames", caption, table);
 }

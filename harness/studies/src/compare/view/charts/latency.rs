@@ -33,13 +33,9 @@ pub(super) fn tails(section: &TraceSection<'_>, document: &mut Document) {
         let lines = section.backends().map(|(label, ink, row)| {
             series(label, ink, Mark::Line, times(row).map(Percentiles::points), row.raw_max())
         });
-        Plot {
-            title: title.to_owned(),
-            x: Axis::of("", POINTS[..count].iter().map(|names| names.map(String::from)).collect()),
-            y: Axis::log("time in one call", Unit::Nanoseconds),
-            series: [floor].into_iter().chain(lines).collect(),
-            rule: None,
-        }
+        let x = Axis::of("", POINTS[..count].iter().map(|names| names.map(String::from)).collect());
+        let y = Axis::log("time in one call", Unit::Nanoseconds);
+        Plot::new(title, x, y, [floor].into_iter().chain(lines))
     };
     let plots = [
         plot("Calls alone", |row| row.latency_ns, true),

@@ -1,8 +1,6 @@
 //! Where the memory goes: over time, in parts, and page by page.
 
-use unheap_report::chart::{
-    Axis, Bar, Chart, Ink, Map, Mark, Plot, PlotSeries, ReferenceLine, Segment,
-};
+use unheap_report::chart::{Axis, Bar, Chart, Ink, Map, Mark, Plot, PlotSeries, Segment};
 use unheap_report::units::bytes;
 use unheap_report::{Document, Unit};
 
@@ -18,9 +16,8 @@ pub(super) fn timeline(section: &TraceSection<'_>, document: &mut Document) {
         PlotSeries::new(name, ink, Mark::Line, moments.iter().map(|at| [at.event, figure(at)]))
     };
     let timelines = || {
-        section
-            .backends()
-            .filter_map(|(label, ink, row)| Some((label, ink, row.timeline.as_ref()?)))
+        let backends = section.backends();
+        backends.filter_map(|(label, ink, row)| Some((label, ink, row.timeline.as_ref()?)))
     };
     let Some((.., first)) = timelines().next() else { return };
     let live = match section.profile() {
@@ -33,13 +30,9 @@ pub(super) fn timeline(section: &TraceSection<'_>, document: &mut Document) {
     };
     let footprints =
         timelines().map(|(label, ink, moments)| line(label, ink, moments, |at| at.footprint_bytes));
-    let plot = Plot {
-        title: String::new(),
-        x: Axis::linear("event", Unit::Count),
-        y: Axis::linear("memory", Unit::Bytes),
-        series: live.into_iter().flatten().chain(footprints).collect(),
-        rule: ReferenceLine::budget(section.settings.budget_bytes),
-    };
+    let (x, y) = (Axis::linear("event", Unit::Count), Axis::linear("memory", Unit::Bytes));
+    let series = live.into_iter().flatten().chain(footprints);
+    let plot = Plot::new("", x, y, series).with_budget(section.settings.budget_bytes);
     let caption = "Each line is a back end's footprint, and the grey is what the game has live. \
                    The gap above the touched bytes is what that allocator wastes.";
     document.chart("Footprint over time", caption, Chart::plots([plot]));

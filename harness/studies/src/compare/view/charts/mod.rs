@@ -6,15 +6,14 @@ mod latency;
 mod memory;
 mod missing;
 
-use unheap_report::chart::{Ink, Mark};
-use unheap_report::{Document, chart};
+use unheap_report::Document;
+use unheap_report::chart::{Ink, Mark, PlotSeries};
 
-use super::tables;
+use super::{conclude, tables};
 use crate::compare::chart_data::Profile;
 use crate::compare::labels::{Labelled, label};
 use crate::compare::result::{Comparison, Row, Settings, TraceResult};
 use crate::compare::series::Series;
-use crate::compare::view;
 
 const STARS: &str = "Less is better. A star marks the leaders, where another is behind by enough \
     to matter. Click a column's name to sort by it.";
@@ -32,7 +31,7 @@ pub(super) fn document(comparison: &Comparison) -> Document {
         let entries = label(rows);
         let section =
             TraceSection { trace: &trace, entries: &entries, settings: &comparison.options };
-        view::conclude(comparison, &trace, &entries, &mut document);
+        conclude(comparison, &trace, &entries, &mut document);
         document.paragraph(STARS);
         let sections = [
             memory::timeline,
@@ -63,11 +62,6 @@ impl TraceSection<'_> {
     }
 }
 
-fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<chart::PlotSeries> {
-    Some(chart::PlotSeries::new(
-        name,
-        ink,
-        Mark::Steps { end: saved.end, is_pale },
-        saved.points()?,
-    ))
+fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<PlotSeries> {
+    Some(PlotSeries::new(name, ink, Mark::Steps { end: saved.end, is_pale }, saved.points()?))
 }
