@@ -1,9 +1,9 @@
-//! Sees a trace as the lives of buffers. A container that allocates a larger block, copies, and frees
-//! the old one has one life, just as if it had called realloc.
+//! Follows each buffer through a trace. A container that allocates a larger block, copies, and frees
+//! the old one still has one buffer, just as if it had called realloc.
 
 use std::ops::ControlFlow;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Event, Slot, ThreadId, Trace};
 
 use super::group::{Container, Group, Grouping};
@@ -12,11 +12,11 @@ use crate::shared::leaks::is_growth;
 /// Between a container's new block and the free of its old one, it may make this many other calls.
 const CALLS_BETWEEN: u64 = 3;
 
-/// A buffer, and what a reader keeps about it.
+/// A buffer, and what a visitor keeps about it.
 pub(super) struct Buffer<T> {
     /// Where it was first allocated.
     pub(super) group: Group,
-    /// Where its block was.
+    /// Where its current block was allocated.
     latest: Container,
     pub(super) block: Block,
     pub(super) state: T,
@@ -30,7 +30,7 @@ pub(super) enum Resize {
     Copy(Slot),
 }
 
-/// Hears of each life. Its `block` is as it was before the step.
+/// Hears of each buffer's calls. The buffer's `block` is as it was before the call.
 pub(super) trait BufferVisitor {
     type State;
 
@@ -44,11 +44,11 @@ pub(super) trait BufferVisitor {
     );
     fn freed(&mut self, thread: ThreadId, buffer: Buffer<Self::State>);
 
-    /// Hears of an event that is no call, once every birth before it has been told.
-    fn mark(&mut self, _event: &Event, _lives: &mut [Option<Buffer<Self::State>>]) {}
+    /// Hears of an event that is no call, once every new buffer before it has been told.
+    fn mark(&mut self, _event: &Event, _buffers: &mut [Option<Buffer<Self::State>>]) {}
 
     /// A block was freed just after another was allocated, by a container that is not known to copy.
-    fn replaced(&mut self, _heir: Container, _is_growth: bool) {}
+    fn replaced(&mut self, _successor: Container, _is_growth: bool) {}
 }
 
 /// A new block, which may yet prove to be an old one's successor.
@@ -75,21 +75,15 @@ pub(super) struct BufferTracker<'a, R: BufferVisitor> {
     /// By slot.
     pub(super) live: Vec<Option<Buffer<R::State>>>,
     grouping: &'a Grouping,
-    copiers: &'a FxHashSet<Container>,
     threads: FxHashMap<ThreadId, RecentBlocks>,
     /// The thread that allocated each slot's block.
     allocating_threads: Vec<ThreadId>,
 }
 
 impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
-    /// `copiers` are the containers that are known to grow by copying.
-    pub(super) fn new(
-        visitor: R,
-        grouping: &'a Grouping,
-        copiers: &'a FxHashSet<Container>,
-    ) -> Self {
+    pub(super) fn new(visitor: R, grouping: &'a Grouping) -> Self {
         let (live, threads, allocating_threads) = Default::default();
-        Self { visitor, live, grouping, copiers, threads, allocating_threads }
+        Self { visitor, live, grouping, threads, allocating_threads }
     }
 
     /// Reads until `before` breaks off at an event, or to the end.
@@ -132,7 +126,7 @@ impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
         }
     }
 
-    /// Tells of every birth that was held back.
+    /// Announces every new block that was held back.
     pub(super) fn flush(&mut self) {
         for (&id, thread) in &mut self.threads {
             for recent in thread.recent.drain(..) {
@@ -147,15 +141,14 @@ impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
             self.allocating_threads.resize(slot.index() + 1, id);
         }
         self.allocating_threads[slot.index()] = id;
-        // It gets no life, so its later calls are passed over too.
+        // It gets no buffer, so its later calls are passed over too.
         if !self.grouping.heap.has(&block) {
             return;
         }
-        let (from, group) =
-            (Container::of(&block, &self.grouping.owners), self.grouping.group(&block));
-        let mut recent =
-            NewBlock { slot, group, from, block, call: self.count_call(id), is_announced: false };
-        if !self.copiers.contains(&from) {
+        let from = Container::of(&block, &self.grouping.owners);
+        let (group, call) = (self.grouping.group(&block), self.count_call(id));
+        let mut recent = NewBlock { slot, group, from, block, call, is_announced: false };
+        if !self.grouping.copiers.contains(&from) {
             announce(&mut self.visitor, &mut self.live, id, &recent);
             recent.is_announced = true;
         }
@@ -172,11 +165,8 @@ impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
         let is_successor = |new: &NewBlock| match new.from.group == group {
             true => new.from == from,
             false if new.from.shares_a_grower_with(from) => is_growth(new),
-            false => {
-                !new.is_announced
-                    && new.from.group.may_share_a_container_with(group)
-                    && is_growth(new)
-            }
+            false if new.is_announced => false,
+            false => new.from.group.may_share_a_container_with(group) && is_growth(new),
         };
         let successors = recent.iter().enumerate().filter(|(_, new)| is_successor(new));
         let likeliest = successors.min_by_key(|(_, new)| (!is_growth(new), new.from != from));
@@ -201,11 +191,8 @@ impl<'a, R: BufferVisitor> BufferTracker<'a, R> {
     fn resize(&mut self, id: ThreadId, from: Slot, to: Slot, block: Block, how: Resize) {
         if let Some(mut buffer) = self.live[from.index()].take() {
             self.visitor.resize(id, &mut buffer, &block, how);
-            self.live[to.index()] = Some(Buffer {
-                latest: Container::of(&block, &self.grouping.owners),
-                block,
-                ..buffer
-            });
+            let latest = Container::of(&block, &self.grouping.owners);
+            self.live[to.index()] = Some(Buffer { latest, block, ..buffer });
         }
     }
 

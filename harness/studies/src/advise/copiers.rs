@@ -21,23 +21,18 @@ struct CopyCounts {
 #[derive(Default)]
 struct CopyCounter(FxHashMap<Container, CopyCounts>);
 
+/// `grouping` must know of no copiers yet.
 pub(super) fn find(
     trace: Trace,
     grouping: &Grouping,
 ) -> Result<FxHashSet<Container>, unheap_trace::Error> {
-    let none = FxHashSet::default();
-    let mut buffers = BufferTracker::new(CopyCounter::default(), grouping, &none);
+    let mut buffers = BufferTracker::new(CopyCounter::default(), grouping);
     buffers.read(trace, |_, _| ControlFlow::Continue(()))?;
-    let copies = |CopyCounts { blocks, replacements, growths }: &CopyCounts| {
-        *growths >= 3 && 4 * growths >= *blocks && 10 * growths >= 9 * replacements
-    };
-    Ok(buffers
-        .visitor
-        .0
-        .iter()
-        .filter(|(_, counts)| copies(counts))
-        .map(|(&source, _)| source)
-        .collect())
+    let CopyCounter(mut counts) = buffers.visitor;
+    counts.retain(|_, &mut CopyCounts { blocks, replacements, growths }| {
+        growths >= 3 && 4 * growths >= blocks && 10 * growths >= 9 * replacements
+    });
+    Ok(counts.into_keys().collect())
 }
 
 impl BufferVisitor for CopyCounter {

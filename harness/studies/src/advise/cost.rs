@@ -29,8 +29,7 @@ pub(super) fn measure(
     let mut least = least_of_runs(|run| {
         analysis.progress.step("timing the sites", run, RUNS_WITHOUT_NOISE);
         let mut call = 0;
-        let mut buffers =
-            BufferTracker::new(CallTimes::default(), &analysis.grouping, &analysis.copiers);
+        let mut buffers = BufferTracker::new(CallTimes::default(), &analysis.grouping);
         replay.time_each_call(false, &mut |event, ns| {
             if let Action::Alloc(slot, _) | Action::Realloc(slot, _) | Action::Free(slot) =
                 event.action
@@ -40,12 +39,10 @@ pub(super) fn measure(
                 let stretch = judged.get(judged.partition_point(|calls| calls.end <= call));
                 let is_counted = stretch.is_some_and(|calls| calls.contains(&call));
                 // What is left in a vacant slot is the time of a block that was not the heap's.
-                let earlier = if matches!(event.action, Action::Alloc(..)) {
-                    0.0
-                } else {
-                    by_slot[slot.index()]
-                };
-                by_slot[slot.index()] = earlier + if is_counted { ns } else { 0.0 };
+                if let Action::Alloc(..) = event.action {
+                    by_slot[slot.index()] = 0.0;
+                }
+                by_slot[slot.index()] += if is_counted { ns } else { 0.0 };
                 call += 1;
             }
             buffers.add(event);

@@ -1,4 +1,4 @@
-//! Which cures suit a group's habits, how large each must be, and which is best.
+//! Which cures suit a group, how large each must be, and which is best.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::result::{Advice, Cures, FrameArena, Inline, Pool, Reserve, RuledOut};
 use super::span::JudgedSpan;
 use super::stats::{SiteStats, is_one_size};
 
-/// Fewer buffers are not worth a change, and prove no habit.
+/// Fewer buffers are not worth a change, and show no pattern.
 pub(super) const FEW: u64 = 16;
 /// The share of buffers that may be too large for the stack, and so stay on the heap.
 const SPILLS: f64 = 0.1;
@@ -20,7 +20,7 @@ const SMALL: u64 = 1024;
 const TOLERABLE_BYTES: u64 = 1 << 20;
 const TOLERABLE_RATIO: u64 = 4;
 
-/// The cures whose rule every buffer keeps. Whether the group leaks is not its habits' to say.
+/// The cures whose rule every buffer keeps. Leaks are found elsewhere.
 pub(super) fn cures(stats: &SiteStats, span: &JudgedSpan<'_>) -> Cures {
     Cures {
         leak: None,
@@ -75,18 +75,12 @@ fn is_tolerable(bytes: u64, stats: &SiteStats) -> bool {
 
 fn inline(stats: &SiteStats) -> Option<Inline> {
     let [least, usual, most] = [0.0, 0.99, 1.0].map(|share| stats.sizes.quantile(share));
-    let buffer_bytes = match least == most {
-        true => most.max(1),
-        false => usual.next_power_of_two(),
-    };
-    let buffer_bytes = buffer_bytes.min(LARGEST_INLINE);
+    let wanted = if least == most { most.max(1) } else { usual.next_power_of_two() };
+    let buffer_bytes = wanted.min(LARGEST_INLINE);
     let spill_rate = stats.sizes.share_above(buffer_bytes);
     let escape_share = stats.rule_counts.out_of_order as f64 / stats.rule_counts.buffers as f64;
-    (stats.buffers() >= FEW && spill_rate <= SPILLS).then_some(Inline {
-        buffer_bytes,
-        spill_rate,
-        escape_share,
-    })
+    let suits = stats.buffers() >= FEW && spill_rate <= SPILLS;
+    suits.then_some(Inline { buffer_bytes, spill_rate, escape_share })
 }
 
 fn frame_arena(stats: &SiteStats, span: &JudgedSpan<'_>) -> Option<FrameArena> {
@@ -94,11 +88,8 @@ fn frame_arena(stats: &SiteStats, span: &JudgedSpan<'_>) -> Option<FrameArena> {
     let recurs = span.has_frames && stats.frame_bytes.count() >= span.length().min(3);
     let [p99_bytes, worst_bytes] = [0.99, 1.0].map(|share| stats.frame_bytes.quantile(share));
     let escape_share = stats.rule_counts.outlive_frame as f64 / stats.rule_counts.buffers as f64;
-    (stats.buffers() >= FEW && recurs).then_some(FrameArena {
-        p99_bytes,
-        worst_bytes,
-        escape_share,
-    })
+    let suits = stats.buffers() >= FEW && recurs;
+    suits.then_some(FrameArena { p99_bytes, worst_bytes, escape_share })
 }
 
 /// From the 5th to the 95th percentile.

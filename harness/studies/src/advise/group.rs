@@ -1,6 +1,6 @@
 //! What advice is given for: a line of code, or else a tag, or else a range of sizes.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_report::units;
 use unheap_trace::{Block, Name};
 
@@ -34,6 +34,8 @@ pub(super) struct Grouping {
     pub(super) heap: HeapFilter,
     /// By stack.
     pub(super) paths: FxHashMap<usize, Group>,
+    /// The containers that are known to grow by copying.
+    pub(super) copiers: FxHashSet<Container>,
 }
 
 /// A group before any split, and which of the containers on its line.
@@ -104,12 +106,10 @@ impl Grouping {
         };
         match group {
             Group::Path { line, stack, depth } => site(line, stack, depth),
-            Group::Site(line) if self.is_split(line) => AdviceTarget {
-                callers: Vec::new(),
-                is_remainder: true,
-                ..site(line, owners.busiest_stack(line), 0)
+            Group::Site(line) => match site(line, owners.busiest_stack(line), 0) {
+                whole if !self.is_split(line) => whole,
+                whole => AdviceTarget { callers: Vec::new(), is_remainder: true, ..whole },
             },
-            Group::Site(line) => site(line, owners.busiest_stack(line), 0),
             Group::Tag(tag) => named(HolderKind::Tag, owners.symbols().text(tag).to_owned()),
             Group::Size(most) => {
                 let below = if most <= FINE_SIZES { most - 16 } else { most / 2 };

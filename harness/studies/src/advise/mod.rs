@@ -19,11 +19,11 @@ mod what_if;
 mod wording;
 
 use anyhow::bail;
-use group::{Container, Group, Grouping};
+use group::{Group, Grouping};
 use options::Options;
 pub(crate) use result::AdviceResult;
 use result::{Cures, LeakGrowth, SiteAdvice};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use served::HeapFilter;
 use span::JudgedSpan;
 use stats::SiteStats;
@@ -48,10 +48,8 @@ struct Analysis<'a> {
     span: JudgedSpan<'a>,
     grouping: Grouping,
     leaks: FxHashMap<Group, LeakGrowth>,
-    copiers: FxHashSet<Container>,
     replayer: &'a Replayer,
     backend: &'a Spec,
-    page_bytes: u64,
     progress: &'a dyn Progress,
 }
 
@@ -89,15 +87,16 @@ impl Study for Options {
         let leaks = leaks::find(stored.open()?, &play, &owners, &self.accepted_leaks.patterns)?;
         leaks::check_accepted(&self.accepted_leaks.patterns, [&leaks])?;
         let (heap, served) = HeapFilter::find(stored.open()?, &play, &self.as_heap)?;
-        let (span, mut grouping) =
-            (JudgedSpan::new(&play), Grouping { owners, heap, paths: FxHashMap::default() });
+        let span = JudgedSpan::new(&play);
+        let (paths, copiers) = Default::default();
+        let mut grouping = Grouping { owners, heap, paths, copiers };
         progress.step("studying the sites", 2, STEPS);
-        let copiers = copiers::find(stored.open()?, &grouping)?;
+        grouping.copiers = copiers::find(stored.open()?, &grouping)?;
         progress.step("studying the sites", 3, STEPS);
-        let mut observed = stats::collect(stored.open()?, &grouping, &copiers, span.clone())?;
+        let mut observed = stats::collect(stored.open()?, &grouping, span.clone())?;
         grouping.paths = split::find(&observed, &grouping.owners, &span);
         if !grouping.paths.is_empty() {
-            observed = stats::collect(stored.open()?, &grouping, &copiers, span.clone())?;
+            observed = stats::collect(stored.open()?, &grouping, span.clone())?;
         }
         let stats = observed.by_group;
 
@@ -115,26 +114,16 @@ impl Study for Options {
             machine: Machine::detect(),
             ..AdviceResult::default()
         };
-        let (replayer, page_bytes, progress) = (&replayer, result.machine.page_bytes, &**progress);
+        let (stored, replayer, progress) = (&stored, &replayer, &**progress);
         let leaks = by_group(&leaks, &grouping, &span);
-        let analysis = Analysis {
-            stored: &stored,
-            span,
-            grouping,
-            leaks,
-            copiers,
-            replayer,
-            backend,
-            page_bytes,
-            progress,
-        };
+        let analysis = Analysis { stored, span, grouping, leaks, replayer, backend, progress };
         let mut groups = analysis.rank(&stats, None, &mut result);
         let measured = replay.and_then(|replay| {
             if groups.is_empty() {
                 return Ok(());
             }
             groups = analysis.rank(&stats, Some(&cost::measure(&analysis, &replay)?), &mut result);
-            result.pins = pins::find(&analysis, &replay)?;
+            result.pins = pins::find(&analysis, &replay, result.machine.page_bytes)?;
             analysis.try_the_first(&groups, &mut result)
         });
         if let Err(interrupted) = measured {
@@ -188,9 +177,9 @@ impl Analysis<'_> {
     fn advised(&self, group: Group, stats: &SiteStats, ns: Option<f64>) -> SiteAdvice {
         let cures =
             Cures { leak: self.leaks.get(&group).copied(), ..cures::cures(stats, &self.span) };
-        let grown_at = stats
-            .grown_by
-            .filter(|&by| by != group && matches!(by, Group::Site(_) | Group::Path { .. }));
+        let is_other_site =
+            |by: &Group| *by != group && matches!(by, Group::Site(_) | Group::Path { .. });
+        let grown_at = stats.grown_by.filter(is_other_site);
         SiteAdvice {
             subject: self.grouping.subject(group),
             advice: cures::best(&cures, stats),

@@ -1,4 +1,4 @@
-//! Whether a buffer could have been on the stack: it dies soon, on its own thread, and after any
+//! Whether a buffer could have been on the stack: it is freed soon, on its own thread, and after any
 //! later one from its site.
 
 use rustc_hash::FxHashMap;
@@ -15,9 +15,9 @@ const SHORT: u64 = 256;
 pub(super) struct NestingEntry {
     thread: ThreadId,
     from: Container,
-    /// The counts of births, with this one.
+    /// The counts of its thread's and its container's allocations, with this one.
     of_thread: u64,
-    of_source: u64,
+    of_container: u64,
 }
 
 #[derive(Default)]
@@ -42,19 +42,15 @@ impl Nesting {
         let nest = thread.nests.entry(from).or_default();
         thread.allocations += 1;
         (nest.allocations, nest.live) = (nest.allocations + 1, nest.live << 1 | 1);
-        NestingEntry {
-            thread: id,
-            from,
-            of_thread: thread.allocations,
-            of_source: nest.allocations,
-        }
+        let (of_thread, of_container) = (thread.allocations, nest.allocations);
+        NestingEntry { thread: id, from, of_thread, of_container }
     }
 
     /// Says whether it kept to stack order.
     pub(super) fn leave(&mut self, id: ThreadId, entry: NestingEntry) -> bool {
         let Some(thread) = self.0.get_mut(&entry.thread) else { return false };
         let nest = thread.nests.entry(entry.from).or_default();
-        let younger = nest.allocations - entry.of_source;
+        let younger = nest.allocations - entry.of_container;
         if younger > NESTED {
             return false;
         }

@@ -37,9 +37,9 @@ struct PageContents {
 pub(super) fn find(
     analysis: &Analysis<'_>,
     replay: &Replay<'_>,
+    page_bytes: u64,
 ) -> Result<Option<Pins>, Interrupted> {
-    let low = low_point(analysis)?;
-    let (page_bytes, grouping) = (analysis.page_bytes, &analysis.grouping);
+    let (low, grouping) = (low_point(analysis)?, &analysis.grouping);
     if low.fall < LEAST_PAGES * page_bytes {
         return Ok(None);
     }
@@ -54,14 +54,12 @@ pub(super) fn find(
         }
     })?;
     let group_of = |block: &PlacedBlock| survivors.get(&block.event).copied().flatten();
-    let mut pinned: Vec<_> = pinned_pages(&placed, page_bytes, group_of).into_iter().collect();
-    pinned.retain(|(_, count)| count.bytes >= LEAST_PAGES * page_bytes);
-    let pin = |(group, BlockCount { blocks, bytes: pinned_bytes }): (Group, _)| Pin {
-        subject: grouping.subject(group),
-        blocks,
-        pinned_bytes,
-    };
-    let mut sites: Vec<_> = pinned.into_iter().map(pin).collect();
+    let mut sites = Vec::new();
+    for (group, BlockCount { blocks, bytes }) in pinned_pages(&placed, page_bytes, group_of) {
+        if bytes >= LEAST_PAGES * page_bytes {
+            sites.push(Pin { subject: grouping.subject(group), blocks, pinned_bytes: bytes });
+        }
+    }
     sites.sort_by_key(|pin| Reverse(pin.pinned_bytes));
     sites.truncate(NAMED);
     let frame = analysis.span.has_frames.then_some(low.frame);

@@ -19,6 +19,7 @@ pub(super) struct JudgedSpan<'a> {
     event: u64,
     now: u64,
     is_judged: bool,
+    /// The tick of the event after it.
     next: u64,
 }
 

@@ -42,19 +42,15 @@ pub(super) fn find(
     let mut sites = FxHashMap::<Line, Vec<CallStack>>::default();
     for (owner, &rule_counts) in &observed.by_stack {
         let callers = owners.callers_of(owner.stack).take(DEEPEST).collect();
-        sites.entry(owner.line).or_default().push(CallStack {
-            number: owner.stack,
-            rule_counts,
-            callers,
-        });
+        let stack = CallStack { number: owner.stack, rule_counts, callers };
+        sites.entry(owner.line).or_default().push(stack);
     }
     let mut groups = FxHashMap::default();
     for (line, stacks) in sites {
         let Some(stats) = observed.by_group.get(&Group::Site(line)) else { continue };
-        let lifetime: CureRule = if span.has_frames {
-            RuleCounts::keeps_to_its_frame
-        } else {
-            RuleCounts::keeps_stack_order
+        let lifetime: CureRule = match span.has_frames {
+            true => RuleCounts::keeps_to_its_frame,
+            false => RuleCounts::keeps_stack_order,
         };
         let (rules, wanted) = match cures::best(&cures::cures(stats, span), stats) {
             Advice::Keep => (&[lifetime, RuleCounts::is_one_size][..], WORTHWHILE),

@@ -1,22 +1,23 @@
-//! How each group's buffers live and die.
+//! The sizes and lifetimes of each group's buffers.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Event, ThreadId, Trace};
 
 use super::buffers::{Buffer, BufferTracker, BufferVisitor, NewBlock, Resize};
-use super::group::{Container, Group, Grouping};
+use super::group::{Group, Grouping};
 use super::histogram::SparseHistogram;
 use super::nesting::{Nesting, NestingEntry};
 use super::span::JudgedSpan;
 use crate::shared::sites::Owner;
 
+#[derive(Default)]
 pub(super) struct AllStats {
     pub(super) by_group: FxHashMap<Group, SiteStats>,
     pub(super) by_stack: FxHashMap<Owner, RuleCounts>,
 }
 
 /// Which rules some buffers keep. Changed code would also run in loading, so all the run counts.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct RuleCounts {
     pub(super) buffers: u64,
     pub(super) judged_buffers: u64,
@@ -27,7 +28,7 @@ pub(super) struct RuleCounts {
     pub(super) most_bytes: u64,
 }
 
-/// The counts are of calls in the span, and of buffers born in it.
+/// The counts are of calls in the span, and of buffers allocated in it.
 #[derive(Default)]
 pub(super) struct SiteStats {
     /// Reallocs and copies count.
@@ -45,7 +46,7 @@ pub(super) struct SiteStats {
     /// As `sizes`, and the most that were live at once, in all the run.
     pub(super) run_sizes: SparseHistogram,
     pub(super) run_peak_blocks: u64,
-    /// Those that took the place of one that died in the span.
+    /// Those that took the place of one that was freed in the span.
     pub(super) reuses: u64,
     /// Whether several threads allocate or free them.
     pub(super) is_shared: bool,
@@ -72,41 +73,34 @@ struct BufferStats {
 struct StatsCollector<'a> {
     span: JudgedSpan<'a>,
     grouping: &'a Grouping,
-    groups: FxHashMap<Group, SiteStats>,
-    stacks: FxHashMap<Owner, RuleCounts>,
+    all: AllStats,
     nesting: Nesting,
 }
 
 pub(super) fn collect(
     trace: Trace,
     grouping: &Grouping,
-    copiers: &FxHashSet<Container>,
     span: JudgedSpan<'_>,
 ) -> Result<AllStats, unheap_trace::Error> {
-    let (groups, stacks, nesting) = Default::default();
-    let collector = StatsCollector { span, grouping, groups, stacks, nesting };
-    let mut buffers = BufferTracker::new(collector, grouping, copiers);
+    let collector =
+        StatsCollector { span, grouping, all: AllStats::default(), nesting: Nesting::default() };
+    let mut buffers = BufferTracker::new(collector, grouping);
     buffers.read(trace, |buffers, event| buffers.visitor.span.admit(event))?;
     let mut collector = buffers.visitor;
     for Buffer { group, state, .. } in buffers.live.into_iter().flatten() {
-        // A half ends in the middle of some lives.
+        // A buffer that is live when a half ends may yet be freed in order.
         let is_in_order = collector.span.is_half;
-        collector.close(group, &state, state.frame < collector.span.marks(), is_in_order);
+        collector.close(group, &state, collector.span.marks(), is_in_order);
     }
-    let StatsCollector { mut groups, stacks, .. } = collector;
-    groups.retain(|_, stats| stats.calls() > 0);
-    groups.values_mut().for_each(SiteStats::end_frame);
-    Ok(AllStats { by_group: groups, by_stack: stacks })
+    collector.all.by_group.retain(|_, stats| stats.calls() > 0);
+    collector.all.by_group.values_mut().for_each(SiteStats::end_frame);
+    Ok(collector.all)
 }
 
 impl StatsCollector<'_> {
-    fn close(
-        &mut self,
-        group: Group,
-        state: &BufferStats,
-        outlives_frame: bool,
-        is_in_order: bool,
-    ) {
+    /// Counts a buffer that is freed in `frame`, or is still live then.
+    fn close(&mut self, group: Group, state: &BufferStats, frame: u64, is_in_order: bool) {
+        let outlives_frame = state.frame < frame;
         let rule_counts = RuleCounts {
             buffers: 1,
             judged_buffers: state.is_in_span.into(),
@@ -116,10 +110,10 @@ impl StatsCollector<'_> {
             most_bytes: state.most_bytes,
         };
         if let Some(owner) = state.owner {
-            let sum = self.stacks.entry(owner).or_default();
+            let sum = self.all.by_stack.entry(owner).or_default();
             *sum = sum.with(rule_counts);
         }
-        let stats = self.groups.entry(group).or_default();
+        let stats = self.all.by_group.entry(group).or_default();
         stats.rule_counts = stats.rule_counts.with(rule_counts);
         stats.run_sizes.add(state.most_bytes);
         (0..state.growths).for_each(|_| stats.grown_sizes.add(state.most_bytes));
@@ -132,12 +126,9 @@ impl StatsCollector<'_> {
 impl BufferVisitor for StatsCollector<'_> {
     type State = BufferStats;
 
-    fn allocated(
-        &mut self,
-        thread: ThreadId,
-        NewBlock { group, from, block, .. }: &NewBlock,
-    ) -> BufferStats {
-        let stats = self.groups.entry(*group).or_default();
+    fn allocated(&mut self, thread: ThreadId, new: &NewBlock) -> BufferStats {
+        let NewBlock { group, from, block, .. } = new;
+        let stats = self.all.by_group.entry(*group).or_default();
         stats.live_blocks += 1;
         stats.run_peak_blocks = stats.run_peak_blocks.max(stats.live_blocks);
         stats.change(&self.span, 0, block.size);
@@ -154,22 +145,22 @@ impl BufferVisitor for StatsCollector<'_> {
     }
 
     fn resize(&mut self, _: ThreadId, buffer: &mut Buffer<BufferStats>, to: &Block, how: Resize) {
-        let stats = self.groups.entry(buffer.group).or_default();
+        let stats = self.all.by_group.entry(buffer.group).or_default();
         stats.change(&self.span, buffer.block.size, to.size);
         stats.allocate(&self.span, to);
         buffer.state.most_bytes = buffer.state.most_bytes.max(to.size);
         if self.span.is_judged() {
             stats.frees += u64::from(how != Resize::Realloc);
             if to.size > buffer.block.size {
-                (stats.growths, buffer.state.growths) =
-                    (stats.growths + 1, buffer.state.growths + 1);
+                stats.growths += 1;
+                buffer.state.growths += 1;
                 stats.grown_by = Some(self.grouping.group(to));
             }
         }
     }
 
     fn freed(&mut self, thread: ThreadId, Buffer { group, block, state, .. }: Buffer<BufferStats>) {
-        let stats = self.groups.entry(group).or_default();
+        let stats = self.all.by_group.entry(group).or_default();
         stats.live_blocks -= 1;
         stats.change(&self.span, block.size, 0);
         if self.span.is_judged() {
@@ -177,7 +168,7 @@ impl BufferVisitor for StatsCollector<'_> {
             stats.is_shared |= *stats.thread.get_or_insert(thread) != thread;
         }
         let is_in_order = self.nesting.leave(thread, state.entry);
-        self.close(group, &state, state.frame != self.span.frame(), is_in_order);
+        self.close(group, &state, self.span.frame(), is_in_order);
     }
 
     fn mark(&mut self, event: &Event, _: &mut [Option<Buffer<BufferStats>>]) {
@@ -222,22 +213,11 @@ impl SiteStats {
     }
 }
 
-impl Default for RuleCounts {
-    fn default() -> Self {
-        let (buffers, judged_buffers, outlive_frame, out_of_order, most_bytes) = Default::default();
-        Self {
-            buffers,
-            judged_buffers,
-            outlive_frame,
-            out_of_order,
-            least_bytes: u64::MAX,
-            most_bytes,
-        }
-    }
-}
-
 impl RuleCounts {
     pub(super) fn with(self, other: Self) -> Self {
+        if self.buffers == 0 {
+            return other;
+        }
         Self {
             buffers: self.buffers + other.buffers,
             judged_buffers: self.judged_buffers + other.judged_buffers,

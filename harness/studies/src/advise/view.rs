@@ -1,11 +1,12 @@
 //! The advice as a report.
 
-use unheap_report::units::{bytes, capacity, count, counted, duration, list, percent};
+use unheap_report::units::{bytes, capacity, count, counted, duration, list, or_dash, percent};
 use unheap_report::{Document, Table, command_line};
 
 use super::result::{Advice, AdviceResult, Pins, Saving, Served, SiteAdvice, WhatIf};
+use super::wording::short_name;
 use crate::shared::report::Report;
-use crate::shared::result::{HolderKind, Leak, Location, Play};
+use crate::shared::result::{HolderKind, Leak, Play};
 
 /// How many are named of the leaks below the top, and of the wrappers.
 const NAMED: usize = 5;
@@ -56,11 +57,8 @@ impl AdviceResult {
         let moves = ranked().filter(|(_, site)| site.advice.is_a_move()).take(self.top as usize);
         let mut leaks: Vec<_> = ranked().filter(|(_, site)| site.advice == Advice::Leak).collect();
         leaks.sort_by_key(|(_, site)| std::cmp::Reverse(site.cures.leak.map(|it| it.grown_bytes)));
-        let mut shown: Vec<_> = ranked()
-            .take(self.top as usize)
-            .chain(moves)
-            .chain(leaks.into_iter().take(NAMED))
-            .collect();
+        let costliest = ranked().take(self.top as usize);
+        let mut shown = Vec::from_iter(costliest.chain(moves).chain(leaks.into_iter().take(NAMED)));
         shown.sort_by_key(|&(rank, _)| rank);
         shown.dedup_by_key(|&mut (rank, _)| rank);
         shown
@@ -138,15 +136,11 @@ impl AdviceResult {
         for (rank, site) in (1..).zip(&self.sites) {
             let Some(trial) = site.what_if else { continue };
             let [before, after] = trial.heap_calls;
-            let start = [
-                format!("{rank}"),
-                site.subject.name(),
-                trial.advice.name().to_owned(),
-                trial.bytes.map_or("-".into(), capacity),
-            ];
-            table.row(
-                start.into_iter().chain([before, after, trial.spills, trial.escapes].map(count)),
-            );
+            let (advice, size) =
+                (trial.advice.name().to_owned(), or_dash(trial.bytes.map(capacity)));
+            let text = [rank.to_string(), site.subject.name(), advice, size];
+            let counts = [before, after, trial.spills, trial.escapes].map(count);
+            table.row(text.into_iter().chain(counts));
         }
         table
     }
@@ -165,15 +159,9 @@ impl AdviceResult {
             });
         }
         if !self.wrappers.is_empty() {
-            let name = |function: &String| {
-                Location { function: function.clone(), ..Default::default() }.name()
-            };
-            let mut names: Vec<_> =
-                self.wrappers.iter().take(NAMED).map(|it| name(&it.function)).collect();
-            names.extend(
-                (self.wrappers.len() > NAMED)
-                    .then(|| format!("{} more", self.wrappers.len() - NAMED)),
-            );
+            let named = self.wrappers.iter().take(NAMED).map(|it| short_name(&it.function));
+            let more = self.wrappers.len().saturating_sub(NAMED);
+            let names = named.chain((more > 0).then(|| format!("{more} more")));
             notes.push(format!(
                 "Looked through as wrappers: {}. Correct that with --wrapper and --not-wrapper.",
                 list(names, "and")
@@ -207,9 +195,7 @@ impl AdviceResult {
                  order is overstated. Record it with `unheap record --stacks`.",
             ),
         ];
-        notes.extend(
-            remarks.into_iter().filter(|&(applies, _)| applies).map(|(_, it)| it.to_owned()),
-        );
+        notes.extend(remarks.into_iter().filter_map(|(applies, it)| applies.then(|| it.into())));
         notes
     }
 }
@@ -246,12 +232,8 @@ impl WhatIf {
     fn totals(&self) -> Table {
         let mut table = Table::new(&["figure", "before", "after", "saved", "interval"], 1);
         let mut whole = |name: &str, pair: [u64; 2], show: fn(u64) -> String| {
-            table.row([
-                name.to_owned(),
-                show(pair[0]),
-                show(pair[1]),
-                saved(pair.map(|it| it as f64)),
-            ]);
+            let [before, after] = pair.map(show);
+            table.row([name.to_owned(), before, after, saved(pair.map(|it| it as f64))]);
         };
         whole("calls to the heap", self.heap_calls, count);
         whole("bytes asked of it", self.heap_bytes, bytes);

@@ -10,18 +10,22 @@ const LONGEST_NAME: usize = 72;
 /// A block so small is better held by value.
 const TINY: u64 = 32;
 
+/// A function's name without its parameters, which the line makes needless.
+pub(super) fn short_name(function: &str) -> String {
+    let name = function.replace("(anonymous namespace)::", "");
+    let name = match name.split_once('(') {
+        Some((start, _)) if !start.is_empty() && !start.ends_with("operator") => start,
+        _ => &name,
+    };
+    match name.char_indices().nth(LONGEST_NAME) {
+        Some((end, _)) => format!("{}…", &name[..end]),
+        None => name.to_owned(),
+    }
+}
+
 impl Location {
-    /// Without its parameters, which the line makes needless.
-    pub(super) fn name(&self) -> String {
-        let name = self.function.replace("(anonymous namespace)::", "");
-        let name = match name.split_once('(') {
-            Some((start, _)) if !start.is_empty() && !start.ends_with("operator") => start,
-            _ => &name,
-        };
-        match name.char_indices().nth(LONGEST_NAME) {
-            Some((end, _)) => format!("{}…", &name[..end]),
-            None => name.to_owned(),
-        }
+    fn name(&self) -> String {
+        short_name(&self.function)
     }
 
     pub(super) fn words(&self) -> String {
@@ -86,14 +90,12 @@ impl SiteAdvice {
 
     /// Where it is, what it does, and what to do about it.
     pub(super) fn advice_in_words(&self) -> String {
-        let mut text = self.subject.words();
-        if let Some(caller) =
-            self.subject.callers.first().filter(|_| self.subject.path().is_empty())
-        {
+        let (mut text, has_path) = (self.subject.words(), !self.subject.path().is_empty());
+        if let Some(caller) = self.subject.callers.first().filter(|_| !has_path) {
             text += &format!(", mostly from {}", caller.words());
         }
         text += &format!(". {}", self.cure().unwrap_or_default());
-        if !self.subject.path().is_empty() && self.advice.is_a_move() {
+        if has_path && self.advice.is_a_move() {
             text += " That is not safe for the site's other callers.";
         }
         if let Some(place) = self.grown_at.as_ref().filter(|_| self.advice == Advice::Reserve) {
@@ -169,9 +171,8 @@ impl SiteAdvice {
             }
             Advice::Leak => {
                 let it = self.cures.leak?;
-                let rate = it
-                    .bytes_per_frame
-                    .map(|rate| format!(", or {} a frame", bytes(rate.ceil() as u64)));
+                let rate = it.bytes_per_frame.map(|rate| bytes(rate.ceil() as u64));
+                let rate = rate.map(|rate| format!(", or {rate} a frame"));
                 format!(
                     "It leaks: play gains {} here{}. Free those blocks, or set a limit on them.",
                     bytes(it.grown_bytes),

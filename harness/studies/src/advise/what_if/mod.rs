@@ -29,7 +29,8 @@ struct TraceVariant {
     traffic: FxHashMap<Group, HeapTraffic>,
 }
 
-/// Takes each group with its cure, whose size is learnt anew. Returns their trials, in that order, and the totals. `None` if there is nothing to try.
+/// Takes each group with its cure, whose size is learnt anew. Returns their trials, in that order,
+/// and the totals. `None` if there is nothing to try.
 pub(super) fn test(
     analysis: &Analysis<'_>,
     groups: &[(Group, Advice)],
@@ -38,12 +39,7 @@ pub(super) fn test(
         return Ok(None);
     };
     analysis.progress.step("learning from the first half", 0, 1);
-    let observed = stats::collect(
-        analysis.stored.open()?,
-        &analysis.grouping,
-        &analysis.copiers,
-        first.clone(),
-    )?;
+    let observed = stats::collect(analysis.stored.open()?, &analysis.grouping, first.clone())?;
     let learn = |&(group, advice): &(Group, Advice)| {
         Some((group, move_for(advice, &cures::cures(observed.by_group.get(&group)?, &first))?))
     };
@@ -116,11 +112,8 @@ fn rewrite(
     let (mut traffic, mut edges) = (FxHashMap::default(), Vec::new());
     let mut stored = StoredTrace::written(|file| {
         let out = LiveWriter::new(BufWriter::new(file), trace.origin()).map_err(Error::scratch)?;
-        let mut buffers = BufferTracker::new(
-            Rewriter::new(out, moves, span.clone()),
-            &analysis.grouping,
-            &analysis.copiers,
-        );
+        let rewriter = Rewriter::new(out, moves, span.clone());
+        let mut buffers = BufferTracker::new(rewriter, &analysis.grouping);
         let mut written = Ok(());
         buffers.read(trace, |buffers, event| {
             let rewriter = &mut buffers.visitor;
@@ -140,10 +133,8 @@ fn rewrite(
         })?;
         traffic = buffers.visitor.traffic();
         if let Some(cause) = buffers.visitor.refusal {
-            return Err(Error::Rejected {
-                backend: "the what-if replay".into(),
-                reason: cause.to_string(),
-            });
+            let backend = "the what-if replay".into();
+            return Err(Error::Rejected { backend, reason: cause.to_string() });
         }
         let summary = buffers.visitor.out.builder.summary;
         edges.push(summary.events);
@@ -158,18 +149,15 @@ fn rewrite(
 
 fn measure(
     analysis: &Analysis<'_>,
-    stored_traces: [&StoredTrace; 2],
+    sides: [&StoredTrace; 2],
     what_if: &mut WhatIf,
 ) -> Result<(), Interrupted> {
-    let prepare = |stored, spec| analysis.replayer.prepare(stored, spec);
-    let replays = [
-        prepare(stored_traces[0], analysis.backend)?,
-        prepare(stored_traces[1], analysis.backend)?.beside_arena(),
-    ];
-    let floors =
-        [analysis.replayer.floor(stored_traces[0])?, analysis.replayer.floor(stored_traces[1])?];
-    let total = |replay: &Replay<'_>, side: usize, touch| match stored_traces[side].measured().calls
-    {
+    let &Analysis { replayer, backend, .. } = analysis;
+    let [before, after] = sides;
+    let replays =
+        [replayer.prepare(before, backend)?, replayer.prepare(after, backend)?.beside_arena()];
+    let floors = [replayer.floor(before)?, replayer.floor(after)?];
+    let total = |replay: &Replay<'_>, side: usize, touch| match sides[side].measured().calls {
         0 => Ok(0.0),
         calls => replay.time(touch).map(|ns| ns * calls as f64),
     };

@@ -103,8 +103,8 @@ impl<'a, W: Write> Rewriter<'a, W> {
 
     fn count_heap_call(&mut self, group: Group, bytes: u64) {
         self.count(group, |it| {
-            (it.heap_calls, it.heap_bytes) =
-                (it.heap_calls + 1, it.heap_bytes.saturating_add(bytes));
+            it.heap_calls += 1;
+            it.heap_bytes = it.heap_bytes.saturating_add(bytes);
         });
     }
 
@@ -121,7 +121,7 @@ impl<'a, W: Write> Rewriter<'a, W> {
         self.alloc(thread, *block, Lifetime::Heap).map_or(Placement::Lost, Placement::Heap)
     }
 
-    /// Finds a block the home that its group's move gives it, if there is room.
+    /// Puts a block where its group's cure says, if there is room.
     fn place(&mut self, thread: ThreadId, group: Group, block: &Block) -> Placement {
         let Some(&to) = self.moves.get(&group) else {
             return self.on_the_heap(thread, group, block);
@@ -246,11 +246,8 @@ impl<W: Write> BufferVisitor for Rewriter<'_, W> {
         self.track(state);
     }
 
-    fn freed(
-        &mut self,
-        thread: ThreadId,
-        Buffer { group, block, mut state, .. }: Buffer<BufferPlacement>,
-    ) {
+    fn freed(&mut self, thread: ThreadId, buffer: Buffer<BufferPlacement>) {
+        let Buffer { group, block, mut state, .. } = buffer;
         self.temporaries.remove(&state.slot);
         let is_in_order = state.entry.is_none_or(|it| self.nesting.leave(thread, it));
         if state.placement == Placement::Stack && !is_in_order {
@@ -260,21 +257,15 @@ impl<W: Write> BufferVisitor for Rewriter<'_, W> {
         self.release(thread, group, state.placement);
     }
 
-    fn mark(
-        &mut self,
-        &Event { thread, action, .. }: &Event,
-        buffers: &mut [Option<Buffer<BufferPlacement>>],
-    ) {
+    fn mark(&mut self, event: &Event, buffers: &mut [Option<Buffer<BufferPlacement>>]) {
+        let Event { thread, action, .. } = *event;
         let written = match action {
             Action::Touch(slot, touched) => {
-                match buffers
-                    .get(slot.index())
-                    .and_then(Option::as_ref)
-                    .map(|it| it.state.placement)
-                {
-                    Some(
-                        Placement::Heap(slot) | Placement::Arena(slot) | Placement::Pool(slot),
-                    ) => self.out.builder.touch(thread, slot, touched),
+                let Some(Some(buffer)) = buffers.get(slot.index()) else { return };
+                match buffer.state.placement {
+                    Placement::Heap(slot) | Placement::Arena(slot) | Placement::Pool(slot) => {
+                        self.out.builder.touch(thread, slot, touched)
+                    }
                     _ => Ok(()),
                 }
             }
