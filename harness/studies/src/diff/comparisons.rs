@@ -2,13 +2,12 @@
 
 use unheap_report::Unit;
 
-use super::fits_and_soaks::{budget, matched};
+use super::fits_and_soaks::matched;
 use super::result::Diff;
 use super::tolerance::{ChangeList, RankedState, Tolerance};
 use super::{Thresholds, conditions, identity};
 use crate::compare::{Comparison, FrameTime, OomOutcome, Row, TraceResult};
 use crate::shared::error::Error;
-use crate::shared::result::Play;
 use crate::shared::statistics::Spread;
 
 /// No more is put down to the machine, so that a doubling of every time still shows.
@@ -29,11 +28,8 @@ pub(super) fn compare(
 ) -> Result<(), Error> {
     diff.warnings.extend(conditions::of_machines(pair.map(|comparison| &comparison.machine)));
     let options = pair.map(|comparison| &comparison.options);
-    diff.warnings.extend(conditions::differences(
-        "options",
-        options,
-        &["timeout_ns", "priority", "runs"],
-    ));
+    let ignored = ["timeout_ns", "priority", "runs"];
+    diff.warnings.extend(conditions::differences("options", options, &ignored));
     // Two builds' recordings are seldom named alike.
     let has_one_trace =
         |all: &&Comparison| all.results.iter().all(|row| row.trace == all.results[0].trace);
@@ -85,11 +81,11 @@ fn timed_alike(traces: [&TraceResult; 2], pair: [&Comparison; 2], diff: &mut Dif
         [Some(play), None] => (&diff.new, play, &pair[1].options),
         _ => return true,
     };
-    let is_whole = |play: &Play| play.judged().count() == play.stretches.len();
+
     let is_alike = match (options.first_frame, options.end_frame) {
         (Some(first), Some(end)) => play.frames() == Some(first..end),
         (Some(_), None) => false,
-        (None, _) => is_whole(play),
+        (None, _) => play.judged().count() == play.stretches.len(),
     };
     if !is_alike {
         diff.warnings.push(format!(
@@ -171,25 +167,20 @@ fn reach([low, high]: [f64; 2], [below, above]: [&Spread; 2]) -> f64 {
         return 0.0;
     }
     let are_few = below.runs.len().min(above.runs.len()) < FEW_RUNS;
-    ((below.high - low) + (high - above.low)).max(if are_few {
-        NOISE_OF_FEW_RUNS * low
-    } else {
-        0.0
-    })
+    let least = if are_few { NOISE_OF_FEW_RUNS * low } else { 0.0 };
+    ((below.high - low) + (high - above.low)).max(least)
 }
 
 fn tails(rows: [&Row; 2], thresholds: Thresholds, changes: &mut ChangeList<'_>) {
     let tolerance =
-        |figure, least_ns| Tolerance::tail(figure, Unit::Nanoseconds, least_ns, thresholds);
+        |figure, least_ns| Tolerance::new(figure, Unit::Nanoseconds, thresholds.tails, least_ns);
     let calls = rows.map(|row| row.latency_touched_ns.or(row.latency_ns));
     let frames = rows.map(|row| row.frame_time_touched.as_ref().or(row.frame_time.as_ref()));
     let of_frames = |ns: fn(&FrameTime) -> Option<u64>| frames.map(|it| Some(ns(it?)? as f64));
-    changes.number(
-        tolerance("p99.9 of a call", 5e3),
-        rows.map(|row| Some(row.latency_ns?.p999 as f64)),
-    );
+    let p999 = rows.map(|row| Some(row.latency_ns?.p999 as f64));
+    changes.number(tolerance("p99.9 of a call", 5e3), p999);
     changes.number(tolerance("slowest call", 1e6), calls.map(|calls| Some(calls?.max as f64)));
     changes.number(tolerance("p99 of a frame", 250e3), of_frames(|it| Some(it.p99_ns)));
     changes.number(tolerance("worst frame", 1e6), of_frames(|it| Some(it.worst.first()?.ns)));
-    budget(changes, "frame budget", frames.map(|it| Some(it?.over_budget? == 0)));
+    changes.budget("frame budget", frames.map(|it| Some(it?.over_budget? == 0)));
 }

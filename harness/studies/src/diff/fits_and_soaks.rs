@@ -10,31 +10,26 @@ use crate::soak::{Soak, SoakRow};
 
 pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
     diff.warnings.extend(conditions::of_machines(pair.map(|fit| &fit.machine)));
-    for rows @ [_, new] in
-        matched(pair.map(|fit| &fit.results[..]), |row| row.backend.clone(), diff)
-    {
-        let mut changes =
-            ChangeList { diff, trace: Some(&pair[1].trace), backend: Some(&new.backend) };
+    let trace = Some(pair[1].trace.as_str());
+    let rows = matched(pair.map(|fit| &fit.results[..]), |row| row.backend.clone(), diff);
+    for rows @ [_, new] in rows {
+        let mut changes = ChangeList { diff, trace, backend: Some(&new.backend) };
         changes.status(rows.map(|row| row.status));
         let least = rows.map(|row| row.min_budget_bytes.map(|bytes| bytes as f64));
         changes.number(Tolerance::memory("least budget", thresholds), least);
-        budget(&mut changes, "budget", rows.map(|row| row.fits));
+        changes.budget("budget", rows.map(|row| row.fits));
     }
-    for tags @ [_, new] in
-        matched(pair.map(|fit| &fit.tags[..]), |tag| format!("the tag {}", tag.tag), diff)
-    {
-        let mut changes = ChangeList { diff, trace: Some(&pair[1].trace), backend: Some(&new.tag) };
-        changes.number(
-            Tolerance::memory("peak live bytes", thresholds),
-            tags.map(|tag| Some(tag.peak_live_bytes as f64)),
-        );
-        budget(&mut changes, "budget", tags.map(|tag| Some(tag.fits)));
+    let tags = matched(pair.map(|fit| &fit.tags[..]), |tag| format!("the tag {}", tag.tag), diff);
+    for tags @ [_, new] in tags {
+        let mut changes = ChangeList { diff, trace, backend: Some(&new.tag) };
+        let peaks = tags.map(|tag| Some(tag.peak_live_bytes as f64));
+        changes.number(Tolerance::memory("peak live bytes", thresholds), peaks);
+        changes.budget("budget", tags.map(|tag| Some(tag.fits)));
     }
     let name = |limit: &FrameLimit| format!("the limit on {} for {}", limit.topic(), limit.name);
     for limits @ [_, new] in matched(pair.map(|fit| &fit.frame_limits[..]), name, diff) {
-        let mut changes =
-            ChangeList { diff, trace: Some(&pair[1].trace), backend: Some(&new.name) };
-        budget(&mut changes, &new.topic(), limits.map(|limit| Some(limit.fits)));
+        let mut changes = ChangeList { diff, trace, backend: Some(&new.name) };
+        changes.budget(&new.topic(), limits.map(|limit| Some(limit.fits)));
     }
 }
 
@@ -51,9 +46,10 @@ pub(super) fn of_soak(pair: [&Soak; 2], thresholds: Thresholds, diff: &mut Diff)
         }
         if new.is_conclusive {
             let mut changes = ChangeList { diff, trace: None, backend: Some(&new.backend) };
+            let verdicts = rows.map(|row| row.verdict);
             changes.state(
                 "verdict",
-                rows.map(|row| RankedState { name: row.verdict.name(), rank: row.verdict as u8 }),
+                verdicts.map(|it| RankedState { name: it.name(), rank: it as u8 }),
             );
             // Soaks have other seeds, and mimalloc's footprint moves by whole huge pages.
             let tolerance =
@@ -62,12 +58,6 @@ pub(super) fn of_soak(pair: [&Soak; 2], thresholds: Thresholds, diff: &mut Diff)
                 |row: &SoakRow| Some(row.footprint_bytes.filter(|_| row.is_conclusive)?[1]);
             changes.number(tolerance, rows.map(settled));
         }
-    }
-}
-
-pub(super) fn budget(changes: &mut ChangeList<'_>, figure: &str, fits: [Option<bool>; 2]) {
-    if let [Some(old), Some(new)] = fits {
-        changes.state(figure, [old, new].map(|fits| RankedState::either(fits, "met", "over")));
     }
 }
 

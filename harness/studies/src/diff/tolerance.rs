@@ -27,7 +27,7 @@ pub(super) struct Tolerance {
 }
 
 impl Tolerance {
-    fn new(figure: &'static str, unit: Unit, threshold: f64, least_step: f64) -> Self {
+    pub(super) fn new(figure: &'static str, unit: Unit, threshold: f64, least_step: f64) -> Self {
         Self { figure, unit, threshold, least_step, noise: 0.0 }
     }
 
@@ -37,24 +37,6 @@ impl Tolerance {
 
     pub(super) fn time(figure: &'static str, given: Thresholds) -> Self {
         Self::new(figure, Unit::Nanoseconds, given.time, 2.0)
-    }
-
-    pub(super) fn tail(
-        figure: &'static str,
-        unit: Unit,
-        least_step: f64,
-        given: Thresholds,
-    ) -> Self {
-        Self::new(figure, unit, given.tails, least_step)
-    }
-
-    pub(super) fn allocations(
-        figure: &'static str,
-        unit: Unit,
-        least_step: f64,
-        given: Thresholds,
-    ) -> Self {
-        Self::new(figure, unit, given.allocations, least_step)
     }
 
     pub(super) fn with_noise(self, noise: f64) -> Self {
@@ -103,45 +85,33 @@ impl ChangeList<'_> {
         let noise = Some(tolerance.noise / old.min(new)).filter(|share| share.is_finite());
         let threshold = tolerance.threshold.max(noise.unwrap_or(0.0));
         let values = Values::Numbers { old, new, unit: tolerance.unit, threshold };
-        self.add(tolerance.figure, values, tolerance.outcome(old, new), None);
+        self.add(tolerance.figure, values, tolerance.outcome(old, new));
     }
 
-    pub(super) fn state(&mut self, figure: &str, [old, new]: [RankedState; 2]) {
+    pub(super) fn state(&mut self, figure: &str, [old, new]: [RankedState; 2]) -> &mut Change {
         let outcome = match new.rank.cmp(&old.rank) {
             std::cmp::Ordering::Less => Judgement::Improvement,
             std::cmp::Ordering::Equal => Judgement::Same,
             std::cmp::Ordering::Greater => Judgement::Regression,
         };
-        self.add(
-            figure,
-            Values::Words { old: old.name.into(), new: new.name.into() },
-            outcome,
-            None,
-        );
+        self.add(figure, Values::Words { old: old.name.into(), new: new.name.into() }, outcome)
+    }
+
+    /// Does nothing unless both were held to one.
+    pub(super) fn budget(&mut self, figure: &str, fits: [Option<bool>; 2]) {
+        if let [Some(old), Some(new)] = fits {
+            self.state(figure, [old, new].map(|fits| RankedState::either(fits, "met", "over")));
+        }
     }
 
     pub(super) fn status(&mut self, statuses: [Status; 2]) {
-        self.state(
-            "status",
-            statuses.map(|it| RankedState { name: it.name(), rank: u8::from(it != Status::Ok) }),
-        );
-        self.diff.changes.last_mut().into_iter().for_each(|change| change.is_status = true);
+        let rank = |it: Status| RankedState { name: it.name(), rank: u8::from(it != Status::Ok) };
+        self.state("status", statuses.map(rank)).is_status = true;
     }
 
     /// A regression that a rule of its own has found.
-    pub(super) fn finding(
-        &mut self,
-        figure: &str,
-        unit: Unit,
-        [old, new]: [f64; 2],
-        frame: Option<u64>,
-    ) {
-        self.add(
-            figure,
-            Values::Numbers { old, new, unit, threshold: 2.0 },
-            Judgement::Regression,
-            frame,
-        );
+    pub(super) fn finding(&mut self, figure: &str, unit: Unit, old: f64, new: f64) -> &mut Change {
+        self.add(figure, Values::Numbers { old, new, unit, threshold: 2.0 }, Judgement::Regression)
     }
 
     /// If the last change counts, names the sites that moved most the same way.
@@ -153,28 +123,24 @@ impl ChangeList<'_> {
             let moved = |site: &SiteShare| sign * (site.new - site.old);
             change.sites = sites();
             change.sites.sort_by(|a, b| moved(b).total_cmp(&moved(a)));
-            let least = change
-                .sites
-                .first()
-                .map_or(0.0, |first| moved(first).max(0.0) * LEAST_SHARE_OF_CAUSE);
+            let least = change.sites.first().map_or(0.0, moved).max(0.0) * LEAST_SHARE_OF_CAUSE;
             change.sites.retain(|site| moved(site) > least);
             change.sites.truncate(CAUSES_NAMED);
         }
     }
 
-    fn add(&mut self, figure: &str, values: Values, outcome: Judgement, frame: Option<u64>) {
-        let [trace, backend] = [self.trace, self.backend].map(|name| name.map(String::from));
-        let (figure, sites) = (figure.into(), Vec::new());
+    fn add(&mut self, figure: &str, values: Values, outcome: Judgement) -> &mut Change {
         self.diff.changes.push(Change {
-            trace,
-            backend,
-            figure,
+            trace: self.trace.map(String::from),
+            backend: self.backend.map(String::from),
+            figure: figure.into(),
             values,
             outcome,
-            frame,
-            sites,
+            frame: None,
             is_status: false,
+            sites: Vec::new(),
         });
+        self.diff.changes.last_mut().expect("one was just added")
     }
 }
 

@@ -11,22 +11,15 @@ impl Diff {
     pub(crate) fn judged(mut self) -> Self {
         let of = |outcome| self.changes.iter().filter(move |change| change.outcome == outcome);
         let regressions = of(Judgement::Regression).count() as u64;
+        let figures = counted(self.changes.len() as u64, "figure");
         let headline = match regressions {
-            0 => format!("No regression in {}.", counted(self.changes.len() as u64, "figure")),
-            _ => format!(
-                "{} in {}.",
-                counted(regressions, "regression"),
-                counted(self.changes.len() as u64, "figure")
-            ),
+            0 => format!("No regression in {figures}."),
+            _ => format!("{} in {figures}.", counted(regressions, "regression")),
         };
-        let smear =
-            self.smear.filter(|smear| smear.share >= 0.01).map(|SmallRises { sites, share }| {
-                format!(
-                    "{} each added under 1% to the allocations, and {} together.",
-                    counted(sites, "site"),
-                    percent(share)
-                )
-            });
+        let smear = self.smear.filter(|it| it.share >= 0.01).map(|SmallRises { sites, share }| {
+            let (sites, share) = (counted(sites, "site"), percent(share));
+            format!("{sites} each added under 1% to the allocations, and {share} together.")
+        });
         let changes =
             of(Judgement::Regression).chain(of(Judgement::Improvement)).chain(of(Judgement::Noise));
         let verdict = [headline].into_iter().chain(changes.map(Change::words)).chain(smear);
@@ -49,10 +42,8 @@ impl Change {
 
     fn words(&self) -> String {
         let [old, new, _] = self.shown();
-        let subject = [("of", &self.backend), ("on", &self.trace)];
-        let subject =
-            subject.map(|(word, name)| name.as_ref().map(|name| format!(" {word} {name}")));
-        let subject: String = subject.into_iter().flatten().collect();
+        let of = self.backend.iter().map(|backend| format!(" of {backend}"));
+        let subject: String = of.chain(self.trace.iter().map(|it| format!(" on {it}"))).collect();
         let amount = match self.values {
             Values::Numbers { old, new, .. } if new > old && old > 0.0 => {
                 format!(", which is {}", times(new, old))
@@ -62,10 +53,8 @@ impl Change {
         let judgement = ["Worse", "Better", "Within the noise", "The same"][self.outcome as usize];
         let frame = self.frame.map(|frame| format!(", at frame {frame},")).unwrap_or_default();
         let causes = self.causes().map(|causes| format!(" From {causes}.")).unwrap_or_default();
-        format!(
-            "{judgement}: {}{subject}{frame} went from {old} to {new}{amount}.{causes}",
-            self.figure
-        )
+        let figure = &self.figure;
+        format!("{judgement}: {figure}{subject}{frame} went from {old} to {new}{amount}.{causes}")
     }
 
     fn causes(&self) -> Option<String> {

@@ -25,8 +25,8 @@ pub(super) struct ComparedPart<'a> {
 impl<'a> ComparedPart<'a> {
     /// The first frames of each stretch, up to its length.
     fn of_frames(recording: &'a Recording, stretches: &[&[FrameStats]], lengths: &[usize]) -> Self {
-        let (mut frames, mut peak_doubt_bytes, mut left_out_rise) =
-            (Vec::<FrameStats>::new(), 0, 0);
+        let mut frames = Vec::<FrameStats>::new();
+        let (mut peak_doubt_bytes, mut left_out_rise) = (0, 0);
         for (stretch, &length) in stretches.iter().zip(lengths) {
             let (cut, end) = (stretch[length - 1], stretch[stretch.len() - 1]);
             frames.extend(&stretch[..length]);
@@ -122,17 +122,11 @@ fn by_totals(pair: [&Recording; 2]) -> [ComparedPart<'_>; 2] {
     let trimmed = |loading: u64, shutdown: u64| {
         pair.map(|recording| {
             let extra = |most: u64, phase| most.saturating_sub(recording.allocations_in(phase));
-            let end = recording
-                .allocations_in(Phase::Play)
-                .saturating_sub(extra(shutdown, Phase::Shutdown));
+            let in_play = recording.allocations_in(Phase::Play);
+            let end = in_play.saturating_sub(extra(shutdown, Phase::Shutdown));
             let allocations = extra(loading, Phase::Loading).min(end)..end;
-            ComparedPart {
-                recording,
-                frames: Vec::new(),
-                allocations,
-                peak: recording.peak,
-                peak_doubt_bytes: 0,
-            }
+            let (frames, peak) = (Vec::new(), recording.peak);
+            ComparedPart { recording, frames, allocations, peak, peak_doubt_bytes: 0 }
         })
     };
     let most = |phase| pair[0].allocations_in(phase).max(pair[1].allocations_in(phase));

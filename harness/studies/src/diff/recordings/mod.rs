@@ -11,6 +11,7 @@ mod sites;
 use std::sync::Arc;
 
 use align::ComparedPart;
+use hitches::Hitch;
 use recording::{FrameStats, Recording};
 use sites::{HitchFrames, SiteUsage, Sites};
 use unheap_report::Unit;
@@ -18,7 +19,7 @@ use unheap_report::units::{count, counted};
 
 use super::result::{Diff, Judgement, SmallRises};
 use super::tolerance::{ChangeList, Tolerance};
-use super::{Options, identity};
+use super::{Options, Thresholds, identity};
 use crate::shared::error::Error;
 use crate::shared::progress::Progress;
 use crate::shared::result::Coverage;
@@ -41,11 +42,9 @@ pub(super) fn compare(
     let wrappers: Vec<_> = wrappers.map(|wrapper| wrapper.function).collect();
     pair.iter_mut().for_each(|recording| recording.owners.look_through(&wrappers));
     let [old, new] = &pair;
-    identity::of_traces(
-        [&old.stat, &new.stat],
-        [&old.all_sizes, &new.all_sizes],
-        [&old.judged_sizes, &new.judged_sizes],
-    )?;
+    let stats = [&old.stat, &new.stat];
+    let in_play = [&old.judged_sizes, &new.judged_sizes];
+    identity::of_traces(stats, [&old.all_sizes, &new.all_sizes], in_play)?;
 
     let parts = align::align([old, new])?;
     let loads = [hitches::ALLOCATIONS, hitches::BYTES];
@@ -60,30 +59,22 @@ pub(super) fn compare(
     }
 
     let mut changes = ChangeList { diff, trace: None, backend: None };
-    allocations(&parts, &sites, options, &mut changes);
+    allocations(&parts, &sites, options.thresholds, &mut changes);
     let peaks = parts.each_ref().map(|part| Some(part.peak.bytes as f64));
     let doubt = parts[0].peak_doubt_bytes.max(parts[1].peak_doubt_bytes) as f64;
     changes
         .number(Tolerance::memory("peak live bytes", options.thresholds).with_noise(doubt), peaks);
     changes.name_causes(|| sites.causes(|it| it.peak_bytes, |it| it.peak_bytes));
-    if let Some(hitch) = busiest {
-        let values = [hitch.old_load, hitch.frame.allocations].map(|load| load as f64);
-        changes.finding(
-            "allocations in a new hitch",
-            Unit::Count,
-            values,
-            Some(hitch.frame.number),
-        );
+    if let Some(Hitch { frame, old_load }) = busiest {
+        let (old, new) = (old_load as f64, frame.allocations as f64);
+        changes.finding("allocations in a new hitch", Unit::Count, old, new).frame =
+            Some(frame.number);
         changes.name_causes(|| sites.causes(|it| it.allocations, |it| it.hitch_allocations));
     }
-    if let Some(hitch) = largest {
-        let values = [hitch.old_load, hitch.frame.bytes].map(|load| load as f64);
-        changes.finding(
-            "bytes allocated in a new hitch",
-            Unit::Bytes,
-            values,
-            Some(hitch.frame.number),
-        );
+    if let Some(Hitch { frame, old_load }) = largest {
+        let (old, new) = (old_load as f64, frame.bytes as f64);
+        changes.finding("bytes allocated in a new hitch", Unit::Bytes, old, new).frame =
+            Some(frame.number);
         changes.name_causes(|| sites.causes(|it| it.bytes, |it| it.hitch_bytes));
     }
     new_leaks::add(&parts[1], &sites, options, &mut changes)?;
@@ -94,19 +85,19 @@ pub(super) fn compare(
     diff.new_play = Some(new.play.clone());
     list_sites(&sites, diff);
     diff.warnings.extend(warnings(&parts, &sites));
-    Ok([old.stat.coverage.clone(), new.stat.coverage.clone()])
+    Ok(stats.map(|stat| stat.coverage.clone()))
 }
 
 fn allocations(
     parts: &[ComparedPart<'_>; 2],
     sites: &Sites,
-    options: &Options,
+    thresholds: Thresholds,
     changes: &mut ChangeList<'_>,
 ) {
     let [old, new] = parts.each_ref().map(|part| &part.frames[..]);
     let by_frame = !old.is_empty();
     let tolerance = |figure, unit, least_step, of| {
-        Tolerance::allocations(figure, unit, least_step, options.thresholds)
+        Tolerance::new(figure, unit, thresholds.allocations, least_step)
             .with_noise(noise::between(old, new, of))
     };
     let totals = |of: fn(&SiteUsage) -> f64| {
@@ -133,7 +124,7 @@ fn allocations(
         changes.number(figure, [old, new].map(|frames| Some(median(frames))));
         changes.name_causes(by_count);
         let figure =
-            Tolerance::tail("allocations in the p99 frame", Unit::Count, 16.0, options.thresholds);
+            Tolerance::new("allocations in the p99 frame", Unit::Count, thresholds.tails, 16.0);
         changes.number(figure, [old, new].map(|frames| Some(count_at(frames, 0.99))));
         changes.name_causes(by_count);
     }
@@ -167,11 +158,8 @@ fn list_sites(sites: &Sites, diff: &mut Diff) {
 
 fn describe([old, new]: &[ComparedPart<'_>; 2]) -> String {
     let bounds = |part: &ComparedPart<'_>| {
-        Some(format!(
-            "{} to {}",
-            count(part.frames.first()?.number),
-            count(part.frames.last()?.number)
-        ))
+        let (first, last) = (part.frames.first()?, part.frames.last()?);
+        Some(format!("{} to {}", count(first.number), count(last.number)))
     };
     let judged = counted(old.frames.len() as u64, "frame");
     match (bounds(old), bounds(new)) {
@@ -204,8 +192,7 @@ fn warnings([old, new]: &[ComparedPart<'_>; 2], sites: &Sites) -> Vec<String> {
             hitch.frame.number
         ));
     }
-    let lacks_sites = |part: &ComparedPart<'_>| !part.recording.has_sites;
-    if lacks_sites(old) != lacks_sites(new) {
+    if old.recording.has_sites != new.recording.has_sites {
         warnings.push("Only one has call sites; record both with --stacks.".to_owned());
     }
     let unnamed =

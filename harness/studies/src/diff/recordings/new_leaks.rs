@@ -45,22 +45,17 @@ pub(super) fn add(
         let chance = STANDARD_ERRORS * ((old + new) * block_bytes).sqrt();
         let least = if old > 0.0 { old + chance.max(LEAST_FASTER_LEAK_BYTES) } else { 0.0 };
         if new > least.max(NEW_LEAK_RATIO * old) && !has_moved {
-            causes.push(SiteShare {
-                kind,
-                name,
-                old: old / part.length(),
-                new: new / part.length(),
-            });
+            let [old, new] = [old, new].map(|bytes| bytes / part.length());
+            causes.push(SiteShare { kind, name, old, new });
         }
     }
     if !causes.is_empty() {
-        let figure = if part.frames.is_empty() {
-            "bytes newly leaked"
-        } else {
-            "bytes newly leaked in a frame"
+        let figure = match part.frames.is_empty() {
+            true => "bytes newly leaked",
+            false => "bytes newly leaked in a frame",
         };
         let sum = |of: fn(&SiteShare) -> f64| causes.iter().map(of).sum();
-        changes.finding(figure, Unit::Bytes, [sum(|it| it.old), sum(|it| it.new)], None);
+        changes.finding(figure, Unit::Bytes, sum(|it| it.old), sum(|it| it.new));
         changes.name_causes(|| causes);
     }
     Ok(())

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use unheap_trace::Block;
-
 use super::align::ComparedPart;
 use super::bursts::{BurstCounter, SiteBursts};
 use super::hitches::Hitch;
@@ -11,6 +9,7 @@ use super::recording::Recording;
 use crate::diff::result::{SiteChange, SiteShare};
 use crate::shared::error::Error;
 use crate::shared::holders::{BlocksByClass, SiteName};
+use crate::shared::result::Holder;
 use crate::shared::walk::{made_by, walk};
 
 /// One site in one recording.
@@ -20,7 +19,7 @@ pub(super) struct SiteUsage {
     pub(super) allocations: f64,
     pub(super) bytes: f64,
     pub(super) peak_bytes: f64,
-    /// Allocated in the window, less freed in it.
+    /// Allocated in the compared part, less freed in it.
     pub(super) grown_bytes: f64,
     pub(super) grown_blocks: f64,
     pub(super) bursts: SiteBursts,
@@ -72,12 +71,10 @@ impl Sites {
         let PartBlocks { allocated, at_peak, freed, busiest_frame, largest_frame, bursts } =
             PartBlocks::of(part, hitches)?;
         let length = part.length();
-        let mut add = |blocks_by_class: BlocksByClass, note: &dyn Fn(&mut SiteUsage, f64, f64)| {
-            for holder in blocks_by_class.by_site(&part.recording.owners) {
-                let usage = side(
-                    self.0.entry(SiteName { kind: holder.kind, name: holder.name }).or_default(),
-                );
-                note(usage, holder.blocks as f64, holder.bytes as f64);
+        let mut add = |counted: BlocksByClass, note: &dyn Fn(&mut SiteUsage, f64, f64)| {
+            for Holder { kind, name, blocks, bytes } in counted.by_site(&part.recording.owners) {
+                let usage = side(self.0.entry(SiteName { kind, name }).or_default());
+                note(usage, blocks as f64, bytes as f64);
             }
         };
         add(allocated, &|it, blocks, bytes| {
@@ -122,28 +119,24 @@ impl Sites {
 
     /// Those that changed, from the one that added the most allocations.
     pub(super) fn changed(&self) -> Vec<SiteChange> {
-        let change =
-            |(SiteName { kind, name }, OldAndNew { old, new }): (&SiteName, &OldAndNew)| {
-                SiteChange {
-                    kind: *kind,
-                    name: name.clone(),
-                    old_allocations: old.allocations,
-                    new_allocations: new.allocations,
-                    old_bytes: old.bytes,
-                    new_bytes: new.bytes,
-                    old_peak_bytes: Some(old.peak_bytes),
-                    new_peak_bytes: Some(new.peak_bytes),
-                }
-            };
         let shown = |it: &SiteUsage| [it.allocations, it.bytes, it.peak_bytes];
         let changed = self.0.iter().filter(|(_, site)| shown(&site.old) != shown(&site.new));
-        let mut sites: Vec<_> = changed.map(change).collect();
+        let mut sites = Vec::from_iter(changed.map(|(site, OldAndNew { old, new })| SiteChange {
+            kind: site.kind,
+            name: site.name.clone(),
+            old_allocations: old.allocations,
+            new_allocations: new.allocations,
+            old_bytes: old.bytes,
+            new_bytes: new.bytes,
+            old_peak_bytes: Some(old.peak_bytes),
+            new_peak_bytes: Some(new.peak_bytes),
+        }));
         sites.sort_by(|a, b| b.added_allocations().total_cmp(&a.added_allocations()));
         sites
     }
 }
 
-/// The blocks of one window.
+/// The blocks of one compared part.
 #[derive(Default)]
 struct PartBlocks {
     allocated: BlocksByClass,
@@ -156,38 +149,33 @@ struct PartBlocks {
 
 impl PartBlocks {
     fn of(part: &ComparedPart<'_>, hitches: HitchFrames) -> Result<Self, Error> {
-        let (mut reading, mut judged) = (Self::default(), 0);
-
+        let (mut blocks, mut judged) = (Self::default(), 0);
         let Recording { stored, play, owners, .. } = part.recording;
         let last_frame = part.frames.last().map(|frame| frame.number);
         let end = walk(&mut stored.open()?, |event, state, _| {
             if state.event == part.peak.event + 1 {
-                reading.at_peak = BlocksByClass::live_at(state);
+                blocks.at_peak = BlocksByClass::live_at(state);
             }
             let (made, is_judged) = (made_by(event), play.has_event(state.event));
             if is_judged && part.has(state.frame, judged) {
-                made.iter().for_each(|block| reading.allocated.add(block));
-                state.ending(event).iter().for_each(|block| reading.freed.add(block));
+                made.iter().for_each(|block| blocks.allocated.add(block));
+                state.ending(event).iter().for_each(|block| blocks.freed.add(block));
             }
             if let Some(block) = made {
                 judged += u64::from(is_judged);
                 let is_in_play = is_judged && Some(state.frame) <= last_frame;
-                reading.add_to_hitches(&block, state.frame, hitches);
-                reading.bursts.add(&block, state.frame, is_in_play, owners);
+                if hitches.by_allocations == Some(state.frame) {
+                    blocks.busiest_frame.add(&block);
+                }
+                if hitches.by_bytes == Some(state.frame) {
+                    blocks.largest_frame.add(&block);
+                }
+                blocks.bursts.add(&block, state.frame, is_in_play, owners);
             }
         })?;
         if end.event == part.peak.event {
-            reading.at_peak = BlocksByClass::live_at(&end);
+            blocks.at_peak = BlocksByClass::live_at(&end);
         }
-        Ok(reading)
-    }
-
-    fn add_to_hitches(&mut self, block: &Block, frame: u64, hitches: HitchFrames) {
-        if hitches.by_allocations == Some(frame) {
-            self.busiest_frame.add(block);
-        }
-        if hitches.by_bytes == Some(frame) {
-            self.largest_frame.add(block);
-        }
+        Ok(blocks)
     }
 }
