@@ -131,11 +131,7 @@ impl TryFrom<String> for Frames {
     type Error = &'static str;
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
-        if text.eq_ignore_ascii_case("all") {
-            Ok(Self(0..u64::MAX))
-        } else {
-            text::parse_frames(&text).map(Self)
-        }
+        text::parse_frames(if text.eq_ignore_ascii_case("all") { ".." } else { &text }).map(Self)
     }
 }
 

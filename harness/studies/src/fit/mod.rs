@@ -97,13 +97,11 @@ impl Study for Options {
             }
             fit.results.push(row);
         }
-        if !stat.knows_touches
-            && fit.results.iter().any(|row| row.measure == Some(BudgetKind::Footprint))
-        {
-            fit.notes.push(
-                "The trace does not say which bytes were written, so footprints count them all."
-                    .into(),
-            );
+        let has_footprints = fit.results.iter().any(|it| it.measure == Some(BudgetKind::Footprint));
+        if has_footprints && !stat.knows_touches {
+            let note =
+                "The trace does not say which bytes were written, so footprints count them all.";
+            fit.notes.push(note.into());
         }
         Ok(fit)
     }
@@ -132,13 +130,11 @@ fn measure(
         let outlier = footprint::take_outlier(&mut runs);
         let least = footprint::least_budget(&runs);
         row.min_budget_bytes = Some(least);
-        fit.notes.extend(outlier.filter(|run| run.peak_bytes > least).map(|run| {
-            let (backend, peak) = (&row.backend, units::capacity(run.peak_bytes));
-            format!(
-                "{backend} reached {peak} in 1 run of {}, which was not counted.",
-                runs.len() + 1
-            )
-        }));
+        if let Some(run) = outlier.filter(|run| run.peak_bytes > least) {
+            let (peak, all) = (units::capacity(run.peak_bytes), runs.len() + 1);
+            let words = format!("reached {peak} in 1 run of {all}, which was not counted.");
+            fit.notes.push(format!("{} {words}", row.backend));
+        }
         row.peak_committed_bytes = runs.iter().map(|run| run.peak_committed_bytes).max();
         if let Some(budget) = fit.budget_bytes {
             row.overrun = overrun::of_footprint(&runs, stored, budget)?;

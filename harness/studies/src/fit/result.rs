@@ -64,7 +64,13 @@ pub(crate) enum BudgetKind {
     Heap,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+impl BudgetKind {
+    pub(super) fn in_words(self) -> &'static str {
+        ["footprint", "heap's length"][self as usize]
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct TagBudget {
     pub tag: String,
     pub budget_bytes: u64,

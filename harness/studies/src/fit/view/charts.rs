@@ -20,12 +20,9 @@ pub(super) fn document(fit: &Fit) -> Document {
 }
 
 fn bar(row: &FitRow) -> Option<Bar> {
-    let least = row.min_budget_bytes?;
-    let (name, ink) = match row.measure? {
-        BudgetKind::Footprint => ("footprint", Ink::Live),
-        BudgetKind::Heap => ("heap's length", Ink::Rounding),
-    };
-    let segments = vec![Segment { name, ink, value: least as f64 }];
+    let (least, measure) = (row.min_budget_bytes?, row.measure?);
+    let ink = if measure == BudgetKind::Heap { Ink::Rounding } else { Ink::Live };
+    let segments = vec![Segment { name: measure.in_words(), ink, value: least as f64 }];
     Some(Bar { label: row.backend.clone(), segments, total: capacity(least) })
 }
 
@@ -44,9 +41,8 @@ fn verdict(fit: &Fit) -> Vec<String> {
         None => words,
     });
     let needs = fit.results.iter().filter_map(|row| Some((row.min_budget_bytes?, &row.backend)));
-    let least = needs
-        .min()
-        .map(|(need, backend)| format!("{backend} needs the least: {}.", capacity(need)));
+    let least =
+        needs.min().map(|(need, name)| format!("{name} needs the least: {}.", capacity(need)));
     let tags = fit.tags.iter().filter(|tag| !tag.fits);
     let tags = tags.map(|tag| format!("The tag {} is over its budget.", tag.tag));
     let limits = fit.frame_limits.iter().filter(|limit| !limit.fits).map(|limit| {

@@ -34,10 +34,8 @@ impl Fit {
         let header = ["back end", "by its", "least budget", "in bytes", "committed"];
         let mut table = Table::new(&Vec::from_iter(header.into_iter().chain(budget.as_deref())), 2);
         for row in &self.results {
-            let measure =
-                row.measure.map(|measure| ["footprint", "heap's length"][measure as usize]);
             let cells = [
-                measure.map(String::from),
+                row.measure.map(|measure| measure.in_words().to_owned()),
                 row.min_budget_bytes.map(capacity).or(Some(row.status.name().to_uppercase())),
                 row.min_budget_bytes.map(count),
                 row.peak_committed_bytes.map(capacity),
