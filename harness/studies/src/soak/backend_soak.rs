@@ -6,11 +6,11 @@ use unheap_backends::{HeapSize, Spec};
 use unheap_replay::{FailureKind, Interrupted, Replayer, RunFailure, SoakWorker, available_memory};
 use unheap_report::units;
 
-use super::Options;
 use super::looped_trace::LoopedTrace;
 use super::looper::Looper;
 use super::result::{FootprintGrowth, GrowthCause, LapPoint, SoakRow, SoakVerdict};
 use super::trend::{LEAST_POINTS, LapHistory};
+use super::{HOUR_NS, Options};
 use crate::shared::error::Error;
 use crate::shared::options::Workers;
 use crate::shared::phases::FrameChoice;
@@ -33,7 +33,6 @@ const SLOWING: LeastRise = LeastRise { share: 2.0, amount: 500.0 };
 const RUNAWAY_BYTES: u64 = 1 << 30;
 /// Only more laps settle a doubt, so a back end in doubt gets this many turns for one.
 const TURNS_IN_DOUBT: u32 = 4;
-const HOUR_NS: f64 = 3.6e12;
 
 pub(super) struct BackendSoak<'a> {
     options: &'a Options,
@@ -57,28 +56,27 @@ impl<'a> BackendSoak<'a> {
     pub(super) fn new(
         replayer: &Replayer,
         spec: &Spec,
-        looped_traces: &'a [LoopedTrace],
+        traces: &'a [LoopedTrace],
         seed: u64,
         options: &'a Options,
     ) -> Result<Self, Error> {
-        let stored_traces = || looped_traces.iter().map(|looped| &looped.stored);
+        let stored = || traces.iter().map(|looped| &looped.stored);
         // Two laps' blocks overlap, and so do their threads.
         let ample =
-            HeapSize::Default(stored_traces().map(|s| 2 * s.default_heap_bytes() as usize).sum());
+            HeapSize::Default(stored().map(|it| 2 * it.default_heap_bytes() as usize).sum());
         let heap = options.budget_bytes.map_or(ample, |bytes| HeapSize::Exactly(bytes as usize));
-        let threads = stored_traces().map(|stored| 2 * stored.peak_threads() as usize + 1).sum();
-        let peak =
-            stored_traces().map(|stored| stored.measured().peak_live_bytes).max().unwrap_or(0);
+        let threads = stored().map(|it| 2 * it.peak_threads() as usize + 1).sum();
+        let peak = stored().map(|it| it.measured().peak_live_bytes).max().unwrap_or(0);
         let mut backend = Self {
             options,
             worker: None,
-            looper: Looper::new(looped_traces, seed),
+            looper: Looper::new(traces, seed),
             history: LapHistory::default(),
             time: Duration::ZERO,
             charged: Duration::ZERO,
             runaway_bytes: None,
             has_run_away: false,
-            has_leak: looped_traces.iter().any(|looped| looped.leaks.unaccepted().next().is_some()),
+            has_leak: traces.iter().any(|looped| looped.leaks.unaccepted().next().is_some()),
             base_row: SoakRow { backend: spec.to_string(), seed, ..SoakRow::default() },
         };
         match replayer.start_soak(spec, heap, threads, peak) {
@@ -115,8 +113,8 @@ impl<'a> BackendSoak<'a> {
     fn advance(&mut self) -> Result<(), Interrupted> {
         let Some(worker) = &mut self.worker else { return Ok(()) };
         if self.looper.advance(&mut |thread, step| worker.push(thread, step))? {
-            let (vitals, totals) = (worker.take_reading()?, self.looper.totals);
-            self.base_row.calls += vitals.calls;
+            let (reading, totals) = (worker.take_reading()?, self.looper.totals);
+            self.base_row.calls += reading.calls;
             let peak = worker.peak_bytes();
             let room =
                 available_memory().unwrap_or(u64::MAX) / 2 / self.options.backends.len() as u64;
@@ -126,10 +124,10 @@ impl<'a> BackendSoak<'a> {
                 time_ns: nanoseconds(self.time),
                 played_ns: totals.played_ns,
                 leaked_bytes: totals.leaked_bytes,
-                footprint_bytes: vitals.mean_footprint_bytes as f64,
-                touched_bytes: vitals.mean_touched_bytes as f64,
-                p99_ns: vitals.p99_ns as f64,
-                p999_ns: vitals.p999_ns as f64,
+                footprint_bytes: reading.mean_footprint_bytes as f64,
+                touched_bytes: reading.mean_touched_bytes as f64,
+                p99_ns: reading.p99_ns as f64,
+                p999_ns: reading.p999_ns as f64,
             });
             if self.options.oom_every.is_some_and(|laps| totals.laps.is_multiple_of(laps)) {
                 worker.force_oom()?;
@@ -142,12 +140,9 @@ impl<'a> BackendSoak<'a> {
         let budget = self.options.budget_bytes.filter(|_| self.base_row.fixed_heap_bytes.is_none());
         if budget.is_some_and(|budget| footprint > budget) {
             let detail = format!("went over the budget, to {}", units::bytes(footprint));
-            return Err(Interrupted::Failed(RunFailure {
-                kind: FailureKind::OutOfMemory,
-                refused_bytes: None,
-                detail,
-                event: None,
-            }));
+            let kind = FailureKind::OutOfMemory;
+            let failure = RunFailure { kind, refused_bytes: None, detail, event: None };
+            return Err(Interrupted::Failed(failure));
         }
         if self.runaway_bytes.is_some_and(|most| footprint > most) {
             (self.worker, self.has_run_away) = (None, true);
@@ -207,12 +202,11 @@ impl<'a> BackendSoak<'a> {
         self.steady_rise(LeastRise { share: 0.0, ..GROWTH }).is_some() && self.growth().is_none()
     }
 
-    /// The footprint's, if it is enough.
+    /// The footprint's steady rise, if it is enough.
     fn steady_rise(&self, least: LeastRise) -> Option<f64> {
         let footprint = self.history.quarters(|point| point.footprint_bytes)?;
-        footprint
-            .rises_by((least.share * footprint.first()).max(least.amount))
-            .then(|| footprint.rise())
+        let enough = (least.share * footprint.first()).max(least.amount);
+        footprint.rises_by(enough).then(|| footprint.rise())
     }
 
     fn growth(&self) -> Option<FootprintGrowth> {

@@ -84,10 +84,8 @@ impl LoopedTrace {
         let Some(UnseededWorkload { spec, own_seed }) = &self.workload else {
             return self.stored.open();
         };
-        Ok(Trace::workload(&format!(
-            "{spec}seed={}",
-            own_seed.unwrap_or(first_seed).wrapping_add(lap)
-        ))?)
+        let seed = own_seed.unwrap_or(first_seed).wrapping_add(lap);
+        Ok(Trace::workload(&format!("{spec}seed={seed}"))?)
     }
 
     pub(super) fn describe(&self) -> SoakTrace {

@@ -7,6 +7,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use rustc_hash::FxHashMap;
+use unheap_replay::SoakStep::Act;
 use unheap_replay::{Interrupted, SoakStep};
 use unheap_trace::{Action, Block, Event, Lifetime, Slot, Trace};
 
@@ -16,8 +17,10 @@ use crate::shared::holders::BlockClass;
 /// What an allocator may fairly add to a block.
 const OVERHEAD_BYTES: u64 = 32;
 
+type Result<T> = std::result::Result<T, Interrupted>;
+
 /// Takes a thread's number and its step.
-pub(super) type Sink<'a> = dyn FnMut(usize, SoakStep) -> Result<(), Interrupted> + 'a;
+pub(super) type Sink<'a> = dyn FnMut(usize, SoakStep) -> Result<()> + 'a;
 
 #[derive(Clone, Copy)]
 struct LiveBlock {
@@ -26,6 +29,13 @@ struct LiveBlock {
     size: u64,
     touched: u64,
     at_lap_end: AtLapEnd,
+}
+
+impl LiveBlock {
+    fn new(number: usize, block: &Block, at_lap_end: AtLapEnd) -> Self {
+        let Block { size, touched, .. } = *block;
+        Self { number, class: BlockClass::of(block), size, touched, at_lap_end }
+    }
 }
 
 /// What becomes of a block that is live when its lap ends.
@@ -39,7 +49,7 @@ enum AtLapEnd {
     Carried,
 }
 
-/// What is remembered of one reel.
+/// What is remembered of one trace.
 #[derive(Default)]
 struct TraceBlocks {
     by_slot: Vec<Option<LiveBlock>>,
@@ -53,7 +63,7 @@ struct TraceBlocks {
 /// Totals since the start.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct LapTotals {
-    /// A lap plays each reel once.
+    /// A lap plays each trace once.
     pub(super) laps: u64,
     /// By the traces' clocks, or else their frames.
     pub(super) played_ns: u64,
@@ -62,8 +72,9 @@ pub(super) struct LapTotals {
     pub(super) leaked_weight: u64,
 }
 
+#[derive(Default)]
 pub(super) struct Looper<'a> {
-    looped_traces: &'a [LoopedTrace],
+    traces: &'a [LoopedTrace],
     seed: u64,
     blocks_by_trace: Vec<TraceBlocks>,
     pub(super) totals: LapTotals,
@@ -83,6 +94,13 @@ struct LiveThread {
     /// In the worker.
     number: usize,
     open_scopes: u32,
+}
+
+impl LiveThread {
+    fn close_scopes(&mut self, sink: &mut Sink<'_>) -> Result<()> {
+        let open = std::mem::take(&mut self.open_scopes);
+        (0..open).try_for_each(|_| sink(self.number, Act(Action::ScopeEnd)))
+    }
 }
 
 #[derive(Default)]
@@ -108,28 +126,14 @@ impl NumberPool {
 }
 
 impl<'a> Looper<'a> {
-    pub(super) fn new(looped_traces: &'a [LoopedTrace], seed: u64) -> Self {
-        let blocks_by_trace = looped_traces.iter().map(|_| TraceBlocks::default()).collect();
-        let (totals, position, trace, leftovers, owed_bytes) = Default::default();
-        let (threads, thread_numbers, block_numbers) = Default::default();
-        Self {
-            looped_traces,
-            seed,
-            blocks_by_trace,
-            totals,
-            position,
-            trace,
-            leftovers,
-            owed_bytes,
-            threads,
-            thread_numbers,
-            block_numbers,
-        }
+    pub(super) fn new(traces: &'a [LoopedTrace], seed: u64) -> Self {
+        let blocks_by_trace = traces.iter().map(|_| TraceBlocks::default()).collect();
+        Self { traces, seed, blocks_by_trace, ..Self::default() }
     }
 
     /// Plays a few thousand events. Says whether a lap has ended with them.
-    pub(super) fn advance(&mut self, sink: &mut Sink<'_>) -> Result<bool, Interrupted> {
-        let looped = &self.looped_traces[self.position.trace];
+    pub(super) fn advance(&mut self, sink: &mut Sink<'_>) -> Result<bool> {
+        let looped = &self.traces[self.position.trace];
         let mut trace =
             self.trace.take().map_or_else(|| looped.open(self.seed, self.totals.laps), Ok)?;
         let range = looped.events.clone();
@@ -159,12 +163,7 @@ impl<'a> Looper<'a> {
         Ok(false)
     }
 
-    fn play(
-        &mut self,
-        event: &Event,
-        is_lead_in: bool,
-        sink: &mut Sink<'_>,
-    ) -> Result<(), Interrupted> {
+    fn play(&mut self, event: &Event, is_lead_in: bool, sink: &mut Sink<'_>) -> Result<()> {
         let LiveThread { number: thread, open_scopes: scopes } =
             self.thread(event.thread.index(), sink)?;
         let (thread, is_in_scope) = (*thread, *scopes > 0);
@@ -183,7 +182,7 @@ impl<'a> Looper<'a> {
                     }
                     let live = LiveBlock { size: block.size, touched: block.touched, ..live };
                     self.blocks_by_trace[self.position.trace].by_slot[slot.index()] = Some(live);
-                    sink(thread, SoakStep::Act(Action::Realloc(Slot::new(live.number), block)))
+                    sink(thread, Act(Action::Realloc(Slot::new(live.number), block)))
                 }
                 None => {
                     block.lifetime = Lifetime::Heap;
@@ -202,25 +201,19 @@ impl<'a> Looper<'a> {
                 None => Ok(()),
             },
             Action::Touch(slot, touched) => {
-                match &mut self.blocks_by_trace[self.position.trace].by_slot[slot.index()] {
-                    Some(live) => {
-                        live.touched = touched.min(live.size);
-                        sink(
-                            thread,
-                            SoakStep::Act(Action::Touch(Slot::new(live.number), live.touched)),
-                        )
-                    }
-                    None => Ok(()),
-                }
+                let blocks = &mut self.blocks_by_trace[self.position.trace];
+                let Some(live) = &mut blocks.by_slot[slot.index()] else { return Ok(()) };
+                live.touched = touched.min(live.size);
+                sink(thread, Act(Action::Touch(Slot::new(live.number), live.touched)))
             }
-            Action::Frame => sink(thread, SoakStep::Act(Action::Frame)),
+            Action::Frame => sink(thread, Act(Action::Frame)),
             Action::ScopeBegin => {
                 *scopes += 1;
-                sink(thread, SoakStep::Act(Action::ScopeBegin))
+                sink(thread, Act(Action::ScopeBegin))
             }
             Action::ScopeEnd if is_in_scope => {
                 *scopes -= 1;
-                sink(thread, SoakStep::Act(Action::ScopeEnd))
+                sink(thread, Act(Action::ScopeEnd))
             }
             Action::ThreadEnd => self.end_thread(event.thread.index(), sink),
             _ => Ok(()),
@@ -228,41 +221,28 @@ impl<'a> Looper<'a> {
     }
 
     /// Starts it if need be. The first thread is the worker's own, so it starts before any other.
-    fn thread(
-        &mut self,
-        index: usize,
-        sink: &mut Sink<'_>,
-    ) -> Result<&mut LiveThread, Interrupted> {
+    fn thread(&mut self, index: usize, sink: &mut Sink<'_>) -> Result<&mut LiveThread> {
         if !self.threads.contains_key(&index) {
-            for index in [0, index] {
-                if let std::collections::btree_map::Entry::Vacant(entry) = self.threads.entry(index)
-                {
-                    sink(
-                        entry
-                            .insert(LiveThread {
-                                number: self.thread_numbers.take(),
-                                open_scopes: 0,
-                            })
-                            .number,
-                        SoakStep::Act(Action::ThreadStart),
-                    )?;
-                }
+            if index != 0 {
+                self.thread(0, sink)?;
             }
+            let number = self.thread_numbers.take();
+            self.threads.entry(index).or_default().number = number;
+            sink(number, Act(Action::ThreadStart))?;
         }
         Ok(self.threads.entry(index).or_default())
     }
 
-    fn end_thread(&mut self, index: usize, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
-        let LiveThread { number: thread, open_scopes: scopes } = self.thread(index, sink)?;
-        let thread = *thread;
-        (0..std::mem::take(scopes))
-            .try_for_each(|_| sink(thread, SoakStep::Act(Action::ScopeEnd)))?;
+    fn end_thread(&mut self, index: usize, sink: &mut Sink<'_>) -> Result<()> {
+        let live = self.thread(index, sink)?;
+        live.close_scopes(sink)?;
+        let thread = live.number;
         if index == 0 {
             return Ok(());
         }
         self.threads.remove(&index);
         self.thread_numbers.spare.push(thread);
-        sink(thread, SoakStep::Act(Action::ThreadEnd))
+        sink(thread, Act(Action::ThreadEnd))
     }
 
     fn alloc(
@@ -272,8 +252,8 @@ impl<'a> Looper<'a> {
         block: Block,
         is_lead_in: bool,
         sink: &mut Sink<'_>,
-    ) -> Result<(), Interrupted> {
-        let looped = &self.looped_traces[self.position.trace];
+    ) -> Result<()> {
+        let looped = &self.traces[self.position.trace];
         let at_lap_end = match block.lifetime {
             Lifetime::Heap if is_lead_in => AtLapEnd::Loaded,
             Lifetime::Heap if looped.leaked_births.contains(&self.position.event) => {
@@ -288,19 +268,18 @@ impl<'a> Looper<'a> {
             self.owed_bytes = self.owed_bytes.saturating_sub_unsigned(old.size + OVERHEAD_BYTES);
             self.free(thread, old, sink)?;
         }
-        let (number, class) = (self.block_numbers.take(), BlockClass::of(&block));
+        let live = LiveBlock::new(self.block_numbers.take(), &block, at_lap_end);
         let blocks = &mut self.blocks_by_trace[self.position.trace];
         blocks.by_slot.resize(blocks.by_slot.len().max(slot + 1), None);
-        blocks.by_slot[slot] =
-            Some(LiveBlock { number, class, size: block.size, touched: block.touched, at_lap_end });
+        blocks.by_slot[slot] = Some(live);
         if is_lead_in {
-            blocks.inherited.resize(blocks.inherited.len().max(slot + 1), class);
-            blocks.inherited[slot] = class;
+            blocks.inherited.resize(blocks.inherited.len().max(slot + 1), live.class);
+            blocks.inherited[slot] = live.class;
         }
-        sink(thread, SoakStep::Act(Action::Alloc(Slot::new(number), block)))
+        sink(thread, Act(Action::Alloc(Slot::new(live.number), block)))
     }
 
-    /// Takes the block in a slot, or else the heir of the one that the first lap had there.
+    /// Takes the block in a slot, or else the stand-in for the one that the first lap had there.
     fn take_block(&mut self, slot: usize) -> Option<LiveBlock> {
         let TraceBlocks { by_slot, inherited, stand_ins, stand_ins_needed } =
             &mut self.blocks_by_trace[self.position.trace];
@@ -311,7 +290,7 @@ impl<'a> Looper<'a> {
         })
     }
 
-    fn leak(&mut self, live: LiveBlock, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
+    fn leak(&mut self, live: LiveBlock, sink: &mut Sink<'_>) -> Result<()> {
         self.totals.leaked_bytes += live.size;
         self.totals.leaked_weight += live.touched + OVERHEAD_BYTES;
         self.block_numbers.spare.push(live.number);
@@ -320,72 +299,47 @@ impl<'a> Looper<'a> {
     }
 
     /// A new block that is never freed stands for what each buffer has gained.
-    fn leak_growth(&mut self, thread: usize, sink: &mut Sink<'_>) -> Result<(), Interrupted> {
-        for loss in self.looped_traces[self.position.trace].leaked_growth() {
+    fn leak_growth(&mut self, thread: usize, sink: &mut Sink<'_>) -> Result<()> {
+        for loss in self.traces[self.position.trace].leaked_growth() {
             let (mut block, number) = (loss.block, self.block_numbers.take());
             (block.size, block.touched) = (loss.bytes, block.touched.min(loss.bytes));
             block.lifetime = Lifetime::Heap;
-            sink(thread, SoakStep::Act(Action::Alloc(Slot::new(number), block)))?;
-            let Block { size, touched, .. } = block;
-            self.leak(
-                LiveBlock {
-                    number,
-                    class: BlockClass::of(&block),
-                    size,
-                    touched,
-                    at_lap_end: AtLapEnd::Leaked,
-                },
-                sink,
-            )?;
+            sink(thread, Act(Action::Alloc(Slot::new(number), block)))?;
+            self.leak(LiveBlock::new(number, &block, AtLapEnd::Leaked), sink)?;
         }
         Ok(())
     }
 
-    fn free(
-        &mut self,
-        thread: usize,
-        live: LiveBlock,
-        sink: &mut Sink<'_>,
-    ) -> Result<(), Interrupted> {
+    fn free(&mut self, thread: usize, live: LiveBlock, sink: &mut Sink<'_>) -> Result<()> {
         self.block_numbers.spare.push(live.number);
-        sink(thread, SoakStep::Act(Action::Free(Slot::new(live.number))))
+        sink(thread, Act(Action::Free(Slot::new(live.number))))
     }
 
-    fn end_trace(&mut self, sink: &mut Sink<'_>) -> Result<bool, Interrupted> {
+    fn end_trace(&mut self, sink: &mut Sink<'_>) -> Result<bool> {
         let (index, main) = (self.position.trace, self.thread(0, sink)?.number);
         self.leak_growth(main, sink)?;
         let mut blocks = std::mem::take(&mut self.blocks_by_trace[index]);
-        let mut dying = Vec::from_iter(
-            self.leftovers
-                .drain(..)
-                .chain(blocks.stand_ins.drain().flat_map(|(_, stand_ins)| stand_ins)),
-        );
-        for live in blocks
-            .by_slot
-            .iter_mut()
-            .filter_map(|slot| slot.take_if(|live| live.at_lap_end != AtLapEnd::Loaded))
-        {
+        let mut to_free = Vec::from_iter(self.leftovers.drain(..));
+        to_free.extend(blocks.stand_ins.drain().flat_map(|(_, unused)| unused));
+        for slot in &mut blocks.by_slot {
+            let Some(live) = slot.take_if(|it| it.at_lap_end != AtLapEnd::Loaded) else { continue };
             match live.at_lap_end {
                 AtLapEnd::Leaked => self.leak(live, sink)?,
                 AtLapEnd::Carried => match blocks.stand_ins_needed.get_mut(&live.class) {
-                    Some(stand_ins_needed @ 1..) => {
-                        *stand_ins_needed -= 1;
+                    Some(needed @ 1..) => {
+                        *needed -= 1;
                         blocks.stand_ins.entry(live.class).or_default().push_back(live);
                     }
                     _ => self.leftovers.push_back(live),
                 },
-                _ => dying.push(live),
+                _ => to_free.push(live),
             }
         }
         blocks.stand_ins_needed.clear();
         (self.blocks_by_trace[index], self.owed_bytes) = (blocks, 0);
-        dying.into_iter().try_for_each(|live| self.free(main, live, sink))?;
-        for LiveThread { number: thread, open_scopes: scopes } in self.threads.values_mut() {
-            (0..std::mem::take(scopes))
-                .try_for_each(|_| sink(*thread, SoakStep::Act(Action::ScopeEnd)))?;
-        }
-        self.position =
-            Position { trace: (index + 1) % self.looped_traces.len(), ..Position::default() };
+        to_free.into_iter().try_for_each(|live| self.free(main, live, sink))?;
+        self.threads.values_mut().try_for_each(|thread| thread.close_scopes(sink))?;
+        self.position = Position { trace: (index + 1) % self.traces.len(), ..Position::default() };
         self.totals.laps += u64::from(self.position.trace == 0);
         Ok(self.position.trace == 0)
     }

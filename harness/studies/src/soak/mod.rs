@@ -31,6 +31,7 @@ use crate::shared::text::nanoseconds;
 const TURN: Duration = Duration::from_millis(100);
 /// A result is given a hundred times in a soak, within these bounds on the time between.
 const INTERVALS: Range<Duration> = Duration::from_millis(500)..Duration::from_secs(30);
+const HOUR_NS: f64 = 3.6e12;
 
 inventory::submit!(Command::of::<Options>());
 

@@ -54,8 +54,8 @@ impl LapHistory {
 
     /// The rise in the footprint that would be only more of the warm-up. A heap that is settling
     /// gains about as much with each doubling of its age, where a leak gains twice as much. The gain
-    /// is read from its whole youth, and from its last doubling, and the lesser holds. A
-    /// young heap settles unevenly, so it is also allowed a share of itself that shrinks with age.
+    /// is read from the whole warm-up and from its last doubling, and the lesser holds. A young heap
+    /// settles unevenly, so it is also allowed a share of itself that shrinks with age.
     pub(super) fn settling_bytes(&self) -> Option<f64> {
         const YOUTH_LAPS: f64 = 4.0;
         const MARGINS: [f64; 2] = [1.25, 1.5];
@@ -113,11 +113,8 @@ mod tests {
     fn history(laps: u64, footprint: impl Fn(f64) -> f64) -> LapHistory {
         let mut history = LapHistory::default();
         for lap in 1..=laps {
-            history.add(LapPoint {
-                laps: lap,
-                footprint_bytes: footprint(lap as f64),
-                ..LapPoint::default()
-            });
+            let footprint_bytes = footprint(lap as f64);
+            history.add(LapPoint { laps: lap, footprint_bytes, ..LapPoint::default() });
         }
         history
     }

@@ -4,7 +4,7 @@ mod charts;
 mod junit;
 mod verdict;
 
-use unheap_report::units::{bytes, count, counted, duration, list, mib, percent, span};
+use unheap_report::units::{bytes, count, counted, duration, list, mib, or_dash, percent, span};
 use unheap_report::{Document, Table, TestSuite};
 
 use super::result::{FootprintGrowth, GrowthCause, Shard, Soak, SoakRow, SoakTrace, SoakVerdict};
@@ -57,10 +57,7 @@ impl Report for Soak {
         document.table(table);
         for row in &self.results {
             let repeat = row.command.as_ref().map(|_| "This repeats it.".to_owned());
-            row.words()
-                .or(repeat)
-                .into_iter()
-                .for_each(|words| document.heading(&row.backend, words));
+            row.words().or(repeat).iter().for_each(|words| document.heading(&row.backend, words));
             row.command.iter().for_each(|command| document.verbatim(vec![command.clone()]));
         }
         for SoakTrace { trace, leaks, .. } in &self.traces {
@@ -96,18 +93,15 @@ impl SoakRow {
     }
 
     fn outcome(&self) -> &'static str {
-        if self.verdict == SoakVerdict::Stable && !self.is_conclusive {
-            "too short"
-        } else {
-            self.verdict.name()
+        match self.verdict {
+            SoakVerdict::Stable if !self.is_conclusive => "too short",
+            verdict => verdict.name(),
         }
     }
 
     fn cells(&self) -> [String; 7] {
         let pair = |ends: Option<[f64; 2]>, show: fn(f64) -> String| {
-            ends.map_or("-".to_owned(), |[first, last]| {
-                format!("{} to {}", show(first), show(last))
-            })
+            or_dash(ends.map(|ends| ends.map(show).join(" to ")))
         };
         [
             self.backend.clone(),
@@ -122,13 +116,9 @@ impl SoakRow {
 
     /// What is wrong, if anything is.
     fn words(&self) -> Option<String> {
+        let laps = counted(self.laps, "lap");
         let failure = self.failure.as_ref().map(|failure| {
-            format!(
-                "After {}, from seed {}, it {}.",
-                counted(self.laps, "lap"),
-                self.seed,
-                failure.detail
-            )
+            format!("After {laps}, from seed {}, it {}.", self.seed, failure.detail)
         });
         let slowing = self.p99_ns.filter(|_| self.is_slowing).map(|ends| {
             let [first, last] = ends.map(|ns| duration(ns as u64));
@@ -144,7 +134,6 @@ impl SoakRow {
             self.was_stopped.then(|| "It was stopped before it could fill the machine.".to_owned()),
             slowing,
             (!self.is_conclusive).then(|| {
-                let laps = counted(self.laps, "lap");
                 format!("After {laps} it may be warming up, or growing slowly, so this is no pass. Run it again with more --time.")
             }),
         ];

@@ -3,11 +3,11 @@
 use unheap_report::units::{bytes, counted, list};
 
 use crate::shared::result::{Leak, background_thread_note};
+use crate::soak::HOUR_NS;
 use crate::soak::result::{Soak, SoakRow, SoakTrace, SoakVerdict};
 
 /// The table has the rest.
 const LEAKS_NAMED: usize = 3;
-const HOUR_NS: f64 = 3.6e12;
 
 impl Soak {
     /// The worst news first.
@@ -38,10 +38,9 @@ impl Soak {
         let accepted =
             self.traces.iter().flat_map(|looped| &looped.leaks).filter(|it| it.is_accepted);
         let accepted = list(accepted.map(Leak::site), "and");
-        sentences.extend(
-            (!accepted.is_empty())
-                .then(|| format!("Accepted, and so not leaked in the soak: {accepted}.")),
-        );
+        if !accepted.is_empty() {
+            sentences.push(format!("Accepted, and so not leaked in the soak: {accepted}."));
+        }
         let paced = self.results.iter().filter(|row| row.has_background_thread);
         sentences.extend(paced.map(|row| background_thread_note(&row.backend)));
         sentences
@@ -56,11 +55,9 @@ impl Soak {
         leaks.sort_by_key(|(_, leak)| std::cmp::Reverse(leak.holder.bytes));
         let mut sentences: Vec<_> =
             leaks.iter().take(LEAKS_NAMED).map(|(looped, leak)| sentence(looped, leak)).collect();
-        let rest = leaks.len().saturating_sub(LEAKS_NAMED) as u64;
-        sentences.extend(
-            (rest > 0)
-                .then(|| format!("There are smaller leaks at {}.", counted(rest, "more site"))),
-        );
+        if let rest @ 1.. = leaks.len().saturating_sub(LEAKS_NAMED) as u64 {
+            sentences.push(format!("There are smaller leaks at {}.", counted(rest, "more site")));
+        }
         sentences.extend(leaks.first().map(|(_, leak)| leak.how_to_accept()));
         sentences
     }
@@ -71,11 +68,9 @@ fn sentence(looped: &SoakTrace, leak: &Leak) -> String {
         let rate = leak.holder.bytes as f64 / ns.max(1) as f64 * HOUR_NS;
         format!(" That is {} in an hour of play, if it never levels off.", bytes(rate as u64))
     });
+    let (trace, site, amount) = (&looped.trace, leak.site(), leak.amount());
     format!(
-        "A leak in {}, at {}: each lap gains {}.{}",
-        looped.trace,
-        leak.site(),
-        leak.amount(),
+        "A leak in {trace}, at {site}: each lap gains {amount}.{}",
         per_hour.unwrap_or_default()
     )
 }
