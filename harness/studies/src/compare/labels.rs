@@ -13,7 +13,7 @@ pub(crate) struct Labelled<'a> {
 }
 
 impl Labelled<'_> {
-    /// The label for a table, which owns up to a replay without the trace's threads.
+    /// The label for a table, which says if the replay was without the trace's threads.
     pub(crate) fn name_on(&self, stat: &Stat) -> String {
         let Self { label, row } = self;
         if row.is_serialised(stat) { format!("{label} (1 thread)") } else { label.clone() }

@@ -25,8 +25,7 @@ impl ProfileDraft {
         let mut profiler = Profiler {
             first_frame: frames.start,
             unit: if stored.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
-            births: Vec::new(),
-
+            allocated_at: Vec::new(),
             bytes_by_event: None,
             frame: None,
             frame_allocations: SeriesBuilder::starting_at(frames.start),
@@ -56,7 +55,7 @@ struct Profiler {
     first_frame: u64,
     unit: LifetimeUnit,
     /// By slot, when each live block was made, if that was in a measured frame.
-    births: Vec<Option<u64>>,
+    allocated_at: Vec<Option<u64>>,
     bytes_by_event: Option<ByteSeries>,
     /// The frame under way, once it has a call or a mark.
     frame: Option<Amount>,
@@ -90,15 +89,15 @@ impl Profiler {
 
         let now = if self.unit == LifetimeUnit::Frames { state.frame } else { state.event };
         if let Action::Realloc(slot, _) | Action::Free(slot) = event.action
-            && let Some(birth) = self.births.get_mut(slot.index()).and_then(Option::take)
+            && let Some(start) = self.allocated_at.get_mut(slot.index()).and_then(Option::take)
         {
-            self.lifetimes
-                .add(lifetime_class(now - birth), state.ending(event).unwrap_or_default().size);
+            let size = state.ending(event).unwrap_or_default().size;
+            self.lifetimes.add(lifetime_class(now - start), size);
         }
         match event.action {
             Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
-                self.births.resize(self.births.len().max(slot.index() + 1), None);
-                self.births[slot.index()] = Some(now);
+                self.allocated_at.resize(self.allocated_at.len().max(slot.index() + 1), None);
+                self.allocated_at[slot.index()] = Some(now);
                 self.sizes.add(size_class(block.size), block.size);
                 count(self.frame.get_or_insert_default(), block.size);
             }
@@ -120,9 +119,12 @@ impl Profiler {
             self.end_frame();
         }
         let mut unfreed = Amount::default();
-        let born =
-            self.births.iter().zip(&end.blocks).filter_map(|(birth, block)| birth.and(*block));
-        born.for_each(|block| count(&mut unfreed, block.size));
+        let unfreed_blocks = self
+            .allocated_at
+            .iter()
+            .zip(&end.blocks)
+            .filter_map(|(start, block)| start.and(*block));
+        unfreed_blocks.for_each(|block| count(&mut unfreed, block.size));
         let series = self.bytes_by_event.unwrap_or_else(|| ByteSeries::starting_at(0));
         let has_frames = self.unit == LifetimeUnit::Frames;
         let profile = Profile {

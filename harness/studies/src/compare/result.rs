@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-pub(crate) use unheap_replay::{Moment, Percentiles, SlowCall};
 
 use serde::{Deserialize, Serialize};
+pub(crate) use unheap_replay::{Moment, Percentiles, SlowCall};
 
 use super::chart_data::{PageMap, Profile};
 use super::series::Series;
@@ -231,6 +231,7 @@ impl OomOutcome {
         ["refused", "crashed", "hung"][self as usize]
     }
 }
+
 /// What the user cares about most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -242,10 +243,6 @@ pub(crate) enum Priority {
 
 impl Priority {
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Stalls => "stalls",
-            Self::Speed => "speed",
-            Self::Memory => "memory",
-        }
+        ["stalls", "speed", "memory"][self as usize]
     }
 }

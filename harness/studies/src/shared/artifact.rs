@@ -17,9 +17,6 @@ pub(crate) fn open(name: &str) -> Option<Result<Trace, Error>> {
     file.read_exact(&mut input).ok().filter(|()| input == Case::MAGIC)?;
     file.take(MOST_BYTES).read_to_end(&mut input).ok()?;
     let case = Case::from_fuzzer(&input)?;
-    Some(case.calls(case.heap_bytes() as u64).to_trace(
-        name,
-        "a fuzzer's input",
-        &Symbols::default(),
-    ))
+    let calls = case.calls(case.heap_bytes() as u64);
+    Some(calls.to_trace(name, "a fuzzer's input", &Symbols::default()))
 }

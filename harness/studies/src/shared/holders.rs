@@ -31,16 +31,12 @@ impl BlockClass {
     }
 
     pub(crate) fn site_name(&self, owners: &Owners) -> SiteName {
-        match self.site {
-            Some(site) => SiteName {
-                kind: HolderKind::Site,
-                name: owners.name(site).unwrap_or_else(|| NO_CALLER.into()),
-            },
-            None => {
-                let most = units::bytes(1 << self.size_log2.unwrap_or(0));
-                SiteName { kind: HolderKind::Size, name: format!("up to {most}") }
-            }
-        }
+        let Some(site) = self.site else {
+            let most = units::bytes(1 << self.size_log2.unwrap_or(0));
+            return SiteName { kind: HolderKind::Size, name: format!("up to {most}") };
+        };
+        let name = owners.name(site).unwrap_or_else(|| NO_CALLER.into());
+        SiteName { kind: HolderKind::Site, name }
     }
 }
 
@@ -70,16 +66,14 @@ pub(crate) struct BlocksByClass(FxHashMap<BlockClass, BlockCount>);
 
 impl BlocksByClass {
     pub(crate) fn live_at(state: &TraceState) -> Self {
-        let mut blocks_by_class = Self::default();
-        state.blocks.iter().flatten().for_each(|block| blocks_by_class.add(block));
-        blocks_by_class
+        let mut live = Self::default();
+        state.blocks.iter().flatten().for_each(|block| live.add(block));
+        live
     }
 
     pub(crate) fn add(&mut self, block: &Block) {
-        self.0
-            .entry(BlockClass::of(block))
-            .or_default()
-            .add(BlockCount { blocks: 1, bytes: block.size });
+        let count = self.0.entry(BlockClass::of(block)).or_default();
+        count.add(BlockCount { blocks: 1, bytes: block.size });
     }
 
     /// The few tags and the few sites with the most bytes.
@@ -95,10 +89,8 @@ impl BlocksByClass {
 
     fn by_tag(&self, owners: &Owners) -> Vec<Holder> {
         self.group(|class| {
-            Some(SiteName {
-                kind: HolderKind::Tag,
-                name: owners.symbols().text(class.tag?).to_owned(),
-            })
+            let name = owners.symbols().text(class.tag?).to_owned();
+            Some(SiteName { kind: HolderKind::Tag, name })
         })
     }
 
@@ -107,13 +99,10 @@ impl BlocksByClass {
         for (name, &count) in self.0.iter().filter_map(|(it, count)| Some((name_of(it)?, count))) {
             sums.entry(name).or_default().add(count);
         }
-        let holder = |(SiteName { kind, name }, BlockCount { blocks, bytes })| Holder {
-            kind,
-            name,
-            blocks,
-            bytes,
-        };
-        let mut holders: Vec<_> = sums.into_iter().map(holder).collect();
+        let mut holders = Vec::new();
+        for (SiteName { kind, name }, BlockCount { blocks, bytes }) in sums {
+            holders.push(Holder { kind, name, blocks, bytes });
+        }
         holders.sort_by_key(|holder| Reverse(holder.bytes));
         holders
     }

@@ -38,10 +38,8 @@ pub(crate) fn median_with_spread(runs: &[f64]) -> Option<(f64, Spread)> {
     let confidences = confidences(sorted.len());
     let dropped = confidences.iter().rposition(|&chance| chance >= WANTED_CONFIDENCE).unwrap_or(0);
     let (low, high) = (sorted[dropped], sorted[last - dropped]);
-    Some((
-        median,
-        Spread { low, high, confidence: confidences[dropped], runs: runs.to_vec(), quiet: None },
-    ))
+    let confidence = confidences[dropped];
+    Some((median, Spread { low, high, confidence, runs: runs.to_vec(), quiet: None }))
 }
 
 /// For each count of runs dropped from both ends, the chance that the rest span the median.

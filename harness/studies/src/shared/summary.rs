@@ -57,11 +57,7 @@ pub(crate) fn sum_up(name: &str, trace: &Trace, progress: &dyn Progress) -> Stat
         warnings: trace.warnings().to_vec(),
         coverage: Coverage::new(trace.partial_reasons()),
         process: trace.process_memory().map(recorded_process).unwrap_or_default(),
-        play_frames: None,
-        play: None,
         phase_marks: summary.phase_marks,
-        phases: None,
-        tags: None,
-        allocators: None,
+        ..Stat::default()
     }
 }

@@ -65,15 +65,12 @@ impl Ranking<'_> {
         };
         let which = if over.len() == allocators().count() { "" } else { " that ran soundly" };
         let nearest = self.rule.best(Measure::Peak, &over).map(|Labelled { label, row }| {
-            format!(
-                " The smallest is {label}, at {}.",
-                bytes(row.peak_footprint_bytes.unwrap_or(0))
-            )
+            let peak = bytes(row.peak_footprint_bytes.unwrap_or(0));
+            format!(" The smallest is {label}, at {peak}.")
         });
+        let (budget, nearest) = (bytes(budget), nearest.unwrap_or_default());
         format!(
-            "Every back end{which} is over the budget of {}, so none is recommended.{}",
-            bytes(budget),
-            nearest.unwrap_or_default()
+            "Every back end{which} is over the budget of {budget}, so none is recommended.{nearest}"
         )
     }
 
@@ -126,11 +123,10 @@ impl Ranking<'_> {
     /// What the game pays for a back end.
     fn cost_of(&self, Labelled { label, row }: &Labelled<'_>) -> Option<String> {
         let hitches = self.rule.frames(row).and_then(|frames| frames.hitches);
+        let time = self.rule.value(Measure::Time, row);
         let facts = [
             (row.calls == 0).then(|| "gets no calls".to_owned()),
-            self.rule
-                .value(Measure::Time, row)
-                .map(|ns| format!("takes {}", self.rule.game_time.show(ns))),
+            time.map(|ns| format!("takes {}", self.rule.game_time.show(ns))),
             hitches.filter(|_| row.calls > 0).map(|count| match count {
                 0 => "causes no hitch".to_owned(),
                 _ => format!("causes a hitch in {}", counted(count, "frame")),
@@ -184,18 +180,15 @@ impl Ranking<'_> {
 
     fn change_words(&self, measure: Measure, own: f64, other: f64) -> String {
         let (gap, is_gain) = ((own - other).abs(), own < other);
+        let verb = if is_gain { "cuts" } else { "raises" };
         let stall = |what: &str| {
             let [from, to] = [other, own].map(|ns| duration(ns as u64));
-            format!(
-                "{} the worst {what} from {from} to {to}",
-                if is_gain { "cuts" } else { "raises" }
-            )
+            format!("{verb} the worst {what} from {from} to {to}")
         };
         match (measure, is_gain) {
             (Measure::WorstFrame, _) => stall("frame"),
             (Measure::WorstStall, _) => stall("stall"),
-            (Measure::Hitches, true) => format!("cuts the hitches from {other} to {own}"),
-            (Measure::Hitches, false) => format!("raises the hitches from {other} to {own}"),
+            (Measure::Hitches, _) => format!("{verb} the hitches from {other} to {own}"),
             (Measure::Time, true) => format!("saves {}", self.rule.game_time.show(gap)),
             (Measure::Time, false) => format!("adds {}", self.rule.game_time.show(gap)),
             (Measure::Peak, true) => format!("needs {} less memory", bytes(gap as u64)),

@@ -76,9 +76,8 @@ pub(crate) fn find(
         let patterns: Vec<_> = accepted.iter().filter(names_it).cloned().collect();
         let mut losses = buffers::losses(&stacks);
         if !is_replacing(change, &changes) {
-            losses = std::cmp::max_by_key(losses, lost_blocks(&stacks, length, live_bytes), |it| {
-                sum(it)
-            });
+            let lost = lost_blocks(&stacks, length, live_bytes);
+            losses = std::cmp::max_by_key(losses, lost, |it| sum(it));
         }
         if !losses.is_empty() {
             let (blocks, bytes) = (losses.len() as u64, sum(&losses));

@@ -43,7 +43,7 @@ pub(super) fn among_frames(
     points[play.start].totals..if play.end < slices.len() { points[play.end].totals } else { last }
 }
 
-/// Only a long stretch in which as many blocks die as are born shows that the rest is not play.
+/// Only a long stretch in which as many blocks are freed as allocated shows that the rest is not play.
 pub(super) fn among_events(
     points: &[Snapshot],
     last_play_mark: Totals,
@@ -202,11 +202,8 @@ impl Slices<'_> {
                     && is_like(early.blocks, later.blocks, NEGLIGIBLE.blocks)
                     && is_like(early.bytes, later.bytes, NEGLIGIBLE.bytes)
             };
-            work[late.clone()]
-                .chunk_by(|a, b| like(a) == like(b))
-                .filter(|run| like(&run[0]))
-                .count()
-                > 1
+            let runs = work[late.clone()].chunk_by(|a, b| like(a) == like(b));
+            runs.filter(|run| like(&run[0])).count() > 1
         };
         let excess = |(slice, work)| match largest_share(work) {
             share if share > 0.0 && (1..=self.window).contains(&slice) && recurs(work) => 0.0,

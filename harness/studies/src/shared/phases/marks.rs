@@ -21,14 +21,10 @@ struct PhaseChange {
 pub(super) struct PhaseMarks {
     /// Loading and play, in turn.
     changes: Vec<PhaseChange>,
-    frame_start: Totals,
+    pub(super) frame_start: Totals,
 }
 
 impl PhaseMarks {
-    pub(super) fn frame_start(&self) -> Totals {
-        self.frame_start
-    }
-
     /// The start of the trace, if there is none.
     pub(super) fn last_play_mark(&self) -> Totals {
         self.changes.iter().rfind(|change| change.is_play).map(|it| it.at).unwrap_or_default()
@@ -63,10 +59,8 @@ impl PhaseMarks {
         has_frames: bool,
     ) -> Option<Vec<Range<Totals>>> {
         self.changes.iter().find(|change| change.is_play)?;
-        let (mut spans, mut start) = (Vec::<Range<Totals>>::new(), None);
-        if !self.changes[0].is_play {
-            start = Some(inferred.start);
-        }
+        let mut spans = Vec::<Range<Totals>>::new();
+        let mut start = (!self.changes[0].is_play).then_some(inferred.start);
         for change in &self.changes {
             let place = if has_frames { change.boundary } else { Some(change.at) };
             match change.is_play {

@@ -21,6 +21,7 @@ use unheap_replay::Selection;
 use unheap_trace::{Action, Event, Gap, Trace};
 
 use crate::shared::result::{Basis, Phase, Play, Stretch};
+use crate::shared::text::parse_frames;
 
 /// In a trace with more frames, play is found to within a few frames.
 const FRAME_POINTS: usize = 1 << 14;
@@ -59,14 +60,13 @@ impl FromStr for FrameChoice {
         match text.trim() {
             "play" => Ok(Self::Play),
             "all" => Ok(Self::All),
-            range => crate::shared::text::parse_frames(range)
-                .map(|Range { start, end }| Self::Range {
-                    first: start,
-                    end: (end != u64::MAX).then_some(end),
-                })
-                .map_err(
-                    |_| "write play, all, or a range like 100..500, which leaves out frame 500",
-                ),
+            range => match parse_frames(range) {
+                Ok(Range { start: first, end: u64::MAX }) => Ok(Self::Range { first, end: None }),
+                Ok(Range { start: first, end }) => Ok(Self::Range { first, end: Some(end) }),
+                Err(_) => {
+                    Err("write play, all, or a range like 100..500, which leaves out frame 500")
+                }
+            },
         }
     }
 }
@@ -154,16 +154,16 @@ impl PhaseFinder {
 
     /// The trace must have been read to its end.
     pub(crate) fn finish(self, trace: &Trace) -> Phases {
-        let mut end = self.counter.now().totals;
+        let mut end = self.counter.now.totals;
         let has_frames = end.frames > 0;
-        let last_mark = self.marks.frame_start();
+        let last_mark = self.marks.frame_start;
         // What follows the last mark is a frame too.
         end.frames += u64::from(has_frames && end.calls() > last_mark.calls());
         let is_marked_by_clock =
             trace.origin().format == "unheap record" && self.clock_marks.is_regular();
         let marked = self.marks.last_play_mark();
-        let by_events = || infer::among_events(self.by_event.points(), marked, end);
-        let by_frames = || infer::among_frames(self.by_frame.points(), marked, last_mark, end);
+        let by_events = || infer::among_events(&self.by_event.points, marked, end);
+        let by_frames = || infer::among_frames(&self.by_frame.points, marked, last_mark, end);
         let inferred = match has_frames {
             // Events give the same start however fast the machine was.
             true if is_marked_by_clock => {
@@ -182,7 +182,7 @@ impl PhaseFinder {
         let series = if has_frames { &self.by_frame } else { &self.by_event };
         let run = WholeTrace {
             end,
-            pauses: pauses::find(series.points()),
+            pauses: pauses::find(&series.points),
             has_frames,
             is_marked_by_clock,
             has_clock: !trace.origin().gaps.contains(&Gap::Time),
@@ -236,10 +236,8 @@ impl WholeTrace {
         }
         let mut play =
             Play { basis, is_marked_by_clock: self.is_marked_by_clock, paused_ns: 0, stretches };
-        let judged = self
-            .pauses
-            .iter()
-            .filter(|it| it.events.into_iter().all(|event| play.has_event(event)));
+        let is_judged = |pause: &&Pause| pause.events.iter().all(|&event| play.has_event(event));
+        let judged = self.pauses.iter().filter(is_judged);
         play.paused_ns = judged.map(|pause| u64::from(pause.ms) * 1_000_000).sum();
         play
     }

@@ -36,16 +36,12 @@ pub(super) struct Snapshot {
 
 #[derive(Default)]
 pub(super) struct TotalsCounter {
-    now: Snapshot,
+    pub(super) now: Snapshot,
     /// Of the live blocks, by slot.
     sizes: Vec<u64>,
 }
 
 impl TotalsCounter {
-    pub(super) fn now(&self) -> &Snapshot {
-        &self.now
-    }
-
     #[inline]
     pub(super) fn add(&mut self, event: &Event) -> &Snapshot {
         let now = &mut self.now;
@@ -76,7 +72,7 @@ fn size_bin(size: u64) -> usize {
 
 /// Points at equal steps of frames or events, in a fixed amount of memory.
 pub(super) struct Snapshots {
-    points: Vec<Snapshot>,
+    pub(super) points: Vec<Snapshot>,
     step: u64,
     /// A longer series loses every other point.
     most_points: usize,
@@ -105,9 +101,5 @@ impl Snapshots {
         let mut inside =
             totals.filter(|it| (span.start.events..=span.end.events).contains(&it.events));
         Some(inside.next()?..inside.next_back()?)
-    }
-
-    pub(super) fn points(&self) -> &[Snapshot] {
-        &self.points
     }
 }

@@ -19,7 +19,6 @@ pub(crate) struct Stat {
     pub events: u64,
     /// Successful allocations, reallocs among them.
     pub allocations: u64,
-    /// Reallocs.
     pub reallocs: u64,
     /// New blocks with a declared lifetime.
     pub declared: u64,
@@ -29,11 +28,9 @@ pub(crate) struct Stat {
     pub peak_live_bytes: u64,
     /// The most touched bytes live at once.
     pub peak_touched_bytes: u64,
-    /// Bytes live at the end.
     pub end_live_bytes: u64,
     /// The most blocks live at once.
     pub peak_live_blocks: u64,
-    /// The largest request.
     pub largest_block_bytes: u64,
     /// Threads that made a call.
     pub threads: u64,
@@ -45,7 +42,7 @@ pub(crate) struct Stat {
     pub knows_touches: bool,
     /// What the source could not record.
     pub gaps: Vec<Gap>,
-    /// Oddities in the source.
+    /// What was odd in the source.
     pub warnings: Vec<String>,
     /// Whether it misses too much of the game's heap to judge by.
     #[serde(flatten)]
@@ -95,7 +92,6 @@ pub(crate) struct NamedBlocks {
 /// Something that a trace's source could not record.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Gap {
-    /// What is missing.
     pub missing: String,
     /// What that means for the figures.
     pub consequence: String,

@@ -43,11 +43,9 @@ pub(super) fn find(
             1 => candidate.is_of_a_wrapper() || candidate.has_a_wrappers_name(&stems),
             _ => candidate.is_of_a_chain() && 2 * total(chain) > total(&chain[..1]),
         };
-        let found: Vec<_> = (candidates.iter())
-            .filter(|(chain, candidate)| {
-                passes(chain, candidate) && !not_wrappers.contains(&chain[0])
-            })
-            .collect();
+        let found = Vec::from_iter(candidates.iter().filter(|(chain, candidate)| {
+            passes(chain, candidate) && !not_wrappers.contains(&chain[0])
+        }));
         if found.is_empty() {
             return;
         }
@@ -76,11 +74,8 @@ fn candidates(
             let chain = open[..length].iter().map(|frame| frame.line.function()).collect();
             let candidate =
                 candidates.entry(chain).or_insert_with(|| WrapperCandidate::new(open[0], symbols));
-            candidate
-                .by_caller
-                .entry(open[length].line)
-                .or_insert(Sizes::NONE)
-                .absorb(requests.sizes);
+            let by_caller = candidate.by_caller.entry(open[length].line).or_insert(Sizes::NONE);
+            by_caller.absorb(requests.sizes);
             candidate.by_line.entry(open[0].line).or_insert(Sizes::NONE).absorb(requests.sizes);
             candidate.returning.extend(requests.outlive(open[length - 1]).then_some(open[0].line));
             candidate.is_direct &= is_direct;
@@ -110,28 +105,24 @@ impl WrapperCandidate {
         }
         let mut callers: Vec<_> = self.by_caller.values().copied().collect();
         callers.sort_by_key(|sizes| Reverse(sizes.count));
-        let mut distinct_callers = Vec::<Sizes>::new();
+        let mut distinct = Vec::<Sizes>::new();
         for sizes in callers {
-            if distinct_callers.len() < 2 * CONVINCING
-                && distinct_callers.iter().all(|it| it.differ_from(&sizes))
-            {
-                distinct_callers.push(sizes);
+            if distinct.len() < 2 * CONVINCING && distinct.iter().all(|it| it.differ_from(&sizes)) {
+                distinct.push(sizes);
             }
         }
-        distinct_callers
+        distinct
     }
 
     fn is_of_a_wrapper(&self) -> bool {
-        let distinct_callers = self.distinct_callers();
-        match distinct_callers.len() {
+        let distinct = self.distinct_callers();
+        match distinct.len() {
             ..2 => false,
             _ if self.is_direct && self.name.contains("alloc") => true,
             2..CONVINCING => {
                 // A rare caller is told apart if each passes a constant of its own.
-                let are_constants =
-                    distinct_callers[0].are_many() && distinct_callers.iter().all(Sizes::is_one);
-                let is_seen = distinct_callers[1].are_many()
-                    || are_constants && distinct_callers[1].count > 1;
+                let are_constants = distinct[0].are_many() && distinct.iter().all(Sizes::is_one);
+                let is_seen = distinct[1].are_many() || are_constants && distinct[1].count > 1;
                 self.is_returned() && self.is_direct && is_seen
             }
             _ => self.is_returned(),
@@ -140,12 +131,9 @@ impl WrapperCandidate {
 
     /// Far from the allocator, only callers that each pass a `sizeof` tell of a wrapper.
     fn is_of_a_chain(&self) -> bool {
-        let distinct_callers = self.distinct_callers();
-        let constants = distinct_callers.iter().filter(|sizes| sizes.is_one()).count();
-        self.is_returned()
-            && self.is_direct
-            && distinct_callers.len() >= CONVINCING
-            && constants >= 2
+        let distinct = self.distinct_callers();
+        let constants = distinct.iter().filter(|sizes| sizes.is_one()).count();
+        self.is_returned() && self.is_direct && distinct.len() >= CONVINCING && constants >= 2
     }
 
     /// As of `xrealloc`, or of `engine_realloc` once `engine_malloc` is known. Either may well have

@@ -150,10 +150,8 @@ impl CodeOrigin {
     }
 
     fn matching(has: impl Fn(&OriginPatterns) -> bool) -> Self {
-        KNOWN
-            .iter()
-            .find(|(_, patterns)| has(patterns))
-            .map_or(Self::Program, |&(origin, _)| origin)
+        let known = KNOWN.iter().find(|(_, patterns)| has(patterns));
+        known.map_or(Self::Program, |&(origin, _)| origin)
     }
 
     fn of_path(path: &str) -> Self {

@@ -89,11 +89,9 @@ impl Owners {
         }
         wrappers.retain(|function| !not_wrappers.contains(function));
         engine::find(&survey, &symbols, &mut wrappers, &not_wrappers);
-        let mut allocations: Vec<_> = survey
-            .requests
-            .iter()
-            .map(|(&stack, it)| StackCount { stack, count: it.sizes.count })
-            .collect();
+        let counts =
+            survey.requests.iter().map(|(&stack, it)| StackCount { stack, count: it.sizes.count });
+        let mut allocations = Vec::from_iter(counts);
         allocations.sort_by_key(|it| (Reverse(it.count), it.stack));
         let (by_stack, busiest) = Default::default();
         let mut owners =

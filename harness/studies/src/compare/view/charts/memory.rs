@@ -8,7 +8,7 @@ use super::{TraceSection, steps};
 use crate::compare::chart_data::PageMap;
 use crate::compare::result::{Moment, Row};
 
-/// A map has more bytes in a cell sooner than have more cells than this.
+/// Cells are made larger until no map has more than this many.
 const MOST_CELLS: u64 = 2400;
 
 pub(super) fn timeline(section: &TraceSection<'_>, document: &mut Document) {
