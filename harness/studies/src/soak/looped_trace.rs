@@ -35,7 +35,7 @@ pub(super) struct LoopedTrace {
     pub(super) events: Range<u64>,
     pub(super) leaks: Leaks,
     /// The events that allocate a block which the soak never frees.
-    pub(super) leaked_births: FxHashSet<u64>,
+    pub(super) leaked_events: FxHashSet<u64>,
     pub(super) has_clock: bool,
 }
 
@@ -65,15 +65,15 @@ impl LoopedTrace {
             let owners = Owners::of_stored(&stored)?;
             leaks = leaks::find(stored.open()?, play, &owners, &options.accepted_leaks.patterns)?;
         }
-        let leaked_births = leaks.unaccepted().filter_map(|loss| loss.birth_event).collect();
+        let leaked_events = leaks.unaccepted().filter_map(|loss| loss.alloc_event).collect();
         let has_clock = stat.duration_ns.is_some_and(|ns| ns > 0);
         let (name, coverage) = (name.to_owned(), stat.coverage);
-        Ok(Self { name, coverage, stored, workload, play, events, leaks, leaked_births, has_clock })
+        Ok(Self { name, coverage, stored, workload, play, events, leaks, leaked_events, has_clock })
     }
 
     /// What buffers gain in a lap. A replay of their calls would only take them back and forth.
     pub(super) fn leaked_growth(&self) -> impl Iterator<Item = &LeakedBlock> {
-        self.leaks.unaccepted().filter(|loss| loss.birth_event.is_none())
+        self.leaks.unaccepted().filter(|loss| loss.alloc_event.is_none())
     }
 
     pub(super) fn is_generated(&self) -> bool {

@@ -256,7 +256,7 @@ impl<'a> Looper<'a> {
         let looped = &self.traces[self.position.trace];
         let at_lap_end = match block.lifetime {
             Lifetime::Heap if is_lead_in => AtLapEnd::Loaded,
-            Lifetime::Heap if looped.leaked_births.contains(&self.position.event) => {
+            Lifetime::Heap if looped.leaked_events.contains(&self.position.event) => {
                 AtLapEnd::Leaked
             }
             Lifetime::Heap => AtLapEnd::Carried,

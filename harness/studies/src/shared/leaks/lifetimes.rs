@@ -31,7 +31,7 @@ pub(super) struct Lifetimes {
 pub(super) struct StackBlocks {
     pub(super) sample: Block,
     /// The most play that any block lived through before it was freed.
-    pub(super) longest_life: u64,
+    pub(super) longest_lifetime: u64,
     /// The bytes of blocks that lived long, and were then freed.
     pub(super) turnover_bytes: u64,
     /// `None` if it never changes.
@@ -45,7 +45,7 @@ pub(super) struct StackBlocks {
 
 #[derive(Clone, Copy)]
 pub(super) struct Survivor {
-    pub(super) born: u64,
+    pub(super) allocated_at: u64,
     pub(super) loss: LeakedBlock,
 }
 
@@ -83,7 +83,7 @@ struct LifetimeCounter<'a> {
     stacks: Vec<StackBlocks>,
     numbers: FxHashMap<StackKey, usize>,
     by_slot: Vec<Option<TrackedBlock>>,
-    /// After play, the population of the survivor in each slot.
+    /// After play, the stack of the survivor in each slot.
     survivor_slots: FxHashMap<usize, usize>,
     live_bytes: u64,
     recent: FxHashMap<ThreadId, Vec<RecentBlock>>,
@@ -227,18 +227,18 @@ impl LifetimeCounter<'_> {
     /// A block ends. If its buffer grew, `successor` is the slot in which that lives on.
     fn release(&mut self, mut tracked: TrackedBlock, block: &Block, successor: Option<usize>) {
         let now = self.now.max(0) as u64;
-        let life = now - tracked.since.max(0) as u64;
-        let is_lasting = life > self.length / PARTS as u64;
+        let lifetime = now - tracked.since.max(0) as u64;
+        let is_lasting = lifetime > self.length / PARTS as u64;
         // What is freed in the very last of play may be freed by the game's exit.
         let is_at_exit = now >= self.length - (self.length / PARTS as u64).max(1);
-        let is_unusual = is_lasting || life > 2 * self.stacks[tracked.stack].longest_life;
+        let is_unusual = is_lasting || lifetime > 2 * self.stacks[tracked.stack].longest_lifetime;
         if is_at_exit && is_unusual && successor.is_none() {
             self.stacks[tracked.stack].freed_at_exit += usize::from(tracked.is_from_play);
             return self.survive(tracked, block);
         }
         if tracked.is_from_play || self.is_play {
             let stack = &mut self.stacks[tracked.stack];
-            stack.longest_life = stack.longest_life.max(life);
+            stack.longest_lifetime = stack.longest_lifetime.max(lifetime);
             if is_lasting && successor.is_none() {
                 stack.turnover_bytes = stack.turnover_bytes.saturating_add(block.size);
             }
@@ -256,27 +256,27 @@ impl LifetimeCounter<'_> {
         }
     }
 
-    fn count(&mut self, tracked: &TrackedBlock, block: &Block, died: Option<u64>) {
+    fn count(&mut self, tracked: &TrackedBlock, block: &Block, freed_at: Option<u64>) {
         let part = |time: u64| ((time * PARTS as u64 / self.length) as usize).min(PARTS - 1);
-        let born = tracked.is_from_play.then(|| part(tracked.since.max(0) as u64));
+        let allocated_at = tracked.is_from_play.then(|| part(tracked.since.max(0) as u64));
         let series = &mut self.stacks[tracked.stack].series;
-        LiveSeries::count(series, block.size, born, died.map(part));
+        LiveSeries::count(series, block.size, allocated_at, freed_at.map(part));
     }
 
     fn survive(&mut self, tracked: TrackedBlock, block: &Block) {
         self.count(&tracked, block, None);
         self.judge_buffer(&tracked, block);
         if tracked.is_from_play {
-            let birth_event = (!tracked.is_resized).then_some(tracked.event);
-            let loss = LeakedBlock { block: *block, bytes: block.size, birth_event };
-            let survivor = Survivor { born: tracked.since.max(0) as u64, loss };
+            let alloc_event = (!tracked.is_resized).then_some(tracked.event);
+            let loss = LeakedBlock { block: *block, bytes: block.size, alloc_event };
+            let survivor = Survivor { allocated_at: tracked.since.max(0) as u64, loss };
             self.stacks[tracked.stack].survivors.push(survivor);
         }
     }
 
     fn judge_buffer(&mut self, tracked: &TrackedBlock, block: &Block) {
         let gain = tracked.history.as_ref().and_then(|it| it.gain(block.size, self.length));
-        let loss = gain.map(|bytes| LeakedBlock { block: *block, bytes, birth_event: None });
+        let loss = gain.map(|bytes| LeakedBlock { block: *block, bytes, alloc_event: None });
         self.stacks[tracked.stack].growing_buffers.extend(loss);
     }
 

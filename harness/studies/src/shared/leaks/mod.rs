@@ -51,7 +51,7 @@ pub(crate) struct LeakedBlock {
     pub(crate) block: Block,
     pub(crate) bytes: u64,
     /// The event that allocated the block, if the whole of it leaked.
-    pub(crate) birth_event: Option<u64>,
+    pub(crate) alloc_event: Option<u64>,
 }
 
 /// Finds the leaks in what `play` judges. Pass the results to [`check_accepted`].

@@ -17,7 +17,7 @@ const MANY_ARRIVALS: usize = 20;
 pub(super) const STEADY_ARRIVALS: usize = 32;
 /// The share of play that may be warm-up.
 const WARM_UP: f64 = 1.0 / 3.0;
-/// Blocks that come at one rate are born halfway through on average. This much earlier is allowed
+/// Blocks at an even rate come halfway through on average. This much earlier is allowed
 /// however many there are.
 const SLOWING: f64 = 0.05;
 /// Or this many standard errors earlier, which chance exceeds once in 700 times.
@@ -25,7 +25,7 @@ const STANDARD_ERRORS: f64 = 3.0;
 /// A quiet ending that is less likely than this means that they have stopped.
 const UNLIKELY: f64 = 0.001;
 
-/// The survivors that were born in some stretch of play.
+/// The survivors that were allocated in some stretch of play.
 struct SurvivorSpan<'a> {
     /// Oldest first.
     survivors: &'a [Survivor],
@@ -44,10 +44,10 @@ pub(super) fn losses(
     length: u64,
     live_bytes: u64,
 ) -> Option<Vec<LeakedBlock>> {
-    let longest_life = stacks.iter().map(|it| it.longest_life).max()?;
-    let end = length.checked_sub(2 * longest_life).filter(|&end| end >= length / 2)?;
+    let longest_lifetime = stacks.iter().map(|it| it.longest_lifetime).max()?;
+    let end = length.checked_sub(2 * longest_lifetime).filter(|&end| end >= length / 2)?;
     let mut survivors: Vec<_> = stacks.iter().flat_map(|it| &it.survivors).copied().collect();
-    survivors.sort_by_key(|it| (it.born, it.loss.birth_event));
+    survivors.sort_by_key(|it| (it.allocated_at, it.loss.alloc_event));
     let whole = SurvivorSpan::of(&survivors, 0..end);
     let late = SurvivorSpan::of(&survivors, (end as f64 * WARM_UP) as u64..end);
     let is_steady_late = late.arrivals.len() >= MANY_ARRIVALS && late.keeps_coming(1.0);
@@ -65,7 +65,7 @@ pub(super) fn losses(
     // The rest of play leaks at the same rate. The oldest blocks are the surest, after warm-up.
     let wanted = span.survivors.len() as f64 * length as f64 / span.length();
     let (early, rest) =
-        survivors.split_at(survivors.partition_point(|it| it.born < span.times.start));
+        survivors.split_at(survivors.partition_point(|it| it.allocated_at < span.times.start));
     let surest = rest.iter().chain(early.iter().rev());
     let mut room = span.bytes_per_tick() * length as f64 * 1.25;
     let fits = |it: &&Survivor| {
@@ -77,7 +77,7 @@ pub(super) fn losses(
 
 impl<'a> SurvivorSpan<'a> {
     fn of(all: &'a [Survivor], times: Range<u64>) -> Self {
-        let index = |time| all.partition_point(|it| it.born < time);
+        let index = |time| all.partition_point(|it| it.allocated_at < time);
         let survivors = &all[index(times.start)..index(times.end)];
         let mut span = Self { survivors, times, arrivals: Vec::new() };
         for survivor in survivors {
@@ -95,7 +95,7 @@ impl<'a> SurvivorSpan<'a> {
     }
 
     fn share(&self, survivor: &Survivor) -> f64 {
-        ((survivor.born - self.times.start) as f64 + 0.5) / self.length()
+        ((survivor.allocated_at - self.times.start) as f64 + 0.5) / self.length()
     }
 
     fn bytes(&self) -> f64 {
@@ -120,9 +120,9 @@ impl<'a> SurvivorSpan<'a> {
         let slows = if count < MANY_ARRIVALS {
             slows(self.arrivals.iter().map(|it| it.at).sum::<f64>() / count as f64, count)
         } else {
-            let births = self.survivors.iter().map(|it| self.share(it)).sum::<f64>();
-            let ticks = self.survivors.chunk_by(|a, b| a.born == b.born).count();
-            slows(births / self.survivors.len() as f64, ticks)
+            let times = self.survivors.iter().map(|it| self.share(it)).sum::<f64>();
+            let ticks = self.survivors.chunk_by(|a, b| a.allocated_at == b.allocated_at).count();
+            slows(times / self.survivors.len() as f64, ticks)
         };
         let has_stopped =
             last.at < WARM_UP || last.at < 0.9 && last.at.powi(count as i32) < UNLIKELY;

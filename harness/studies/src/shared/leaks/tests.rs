@@ -14,16 +14,16 @@ const SEEDS: u64 = 8;
 /// Writes a trace as CSV.
 struct Game {
     csv: String,
-    dice: Xoshiro256PlusPlus,
+    rng: Xoshiro256PlusPlus,
     has_sites: bool,
     last_id: u64,
-    /// The blocks that a habit holds on to, and a size that it keeps.
+    /// The blocks that a behaviour holds on to, and a size that it keeps.
     held: Vec<u64>,
     size: u64,
 }
 
 /// What a game does in a frame, beside replacing entities.
-type Habit = fn(&mut Game, u64);
+type Behaviour = fn(&mut Game, u64);
 
 impl Game {
     fn alloc(&mut self, size: u64, site: &str) -> u64 {
@@ -38,7 +38,7 @@ impl Game {
     }
 
     fn hold(&mut self, size: u64) {
-        let id = self.alloc(size, "habit");
+        let id = self.alloc(size, "behaviour");
         self.held.push(id);
     }
 
@@ -49,7 +49,7 @@ impl Game {
     }
 
     fn below(&mut self, limit: u64) -> u64 {
-        self.dice.random_range(0..limit)
+        self.rng.random_range(0..limit)
     }
 
     fn free_any(&mut self) {
@@ -66,7 +66,7 @@ impl Game {
         self.size = 2 * self.size + 3000 + self.below(3000);
         match self.held.pop() {
             Some(id) if by_realloc => {
-                let site = if self.has_sites { "habit" } else { "" };
+                let site = if self.has_sites { "behaviour" } else { "" };
                 writeln!(self.csv, "realloc,{id},{},{site}", self.size).unwrap();
                 self.held.push(id);
             }
@@ -78,15 +78,15 @@ impl Game {
     }
 }
 
-fn play(habit: Habit, seed: u64, has_sites: bool) -> Game {
-    let (csv, dice) = ("op,id,size,site\n".into(), Xoshiro256PlusPlus::seed_from_u64(seed));
-    let mut game = Game { csv, dice, has_sites, last_id: 0, held: Vec::new(), size: 0 };
+fn play(behaviour: Behaviour, seed: u64, has_sites: bool) -> Game {
+    let (csv, rng) = ("op,id,size,site\n".into(), Xoshiro256PlusPlus::seed_from_u64(seed));
+    let mut game = Game { csv, rng, has_sites, last_id: 0, held: Vec::new(), size: 0 };
     let mut entities: Vec<_> = (0..200).map(|_| game.alloc(96, "spawn")).collect();
     for frame in 0..FRAMES {
         let entity = &mut entities[game.below(200) as usize];
         game.free(*entity);
         *entity = game.alloc(96, "spawn");
-        habit(&mut game, frame);
+        behaviour(&mut game, frame);
         game.csv += "frame,,,\n";
     }
     game
@@ -99,7 +99,7 @@ fn leaks_in(csv: &str, frames: &str, accepted: &[String]) -> Leaks {
 }
 
 /// Each name comes with the bytes that leak in a frame.
-const LEAKING: [(&str, f64, Habit); 9] = [
+const LEAKING: [(&str, f64, Behaviour); 9] = [
     ("steady", 64.0, |game, _| game.hold(64)),
     ("rare", 50_000.0 / 60.0, |game, _| {
         let is_time = game.below(60) == 0;
@@ -112,13 +112,13 @@ const LEAKING: [(&str, f64, Habit); 9] = [
         (0..if frame < 90 { 20 } else { 1 }).for_each(|_| game.hold(300))
     }),
     ("among temporaries", 100.0, |game, _| {
-        let id = game.alloc(5000, "habit");
+        let id = game.alloc(5000, "behaviour");
         (game.below(50) != 0).then(|| game.free(id));
     }),
     ("among blocks that live a while", 100.0, |game, _| {
         game.hold(2000);
         (game.held.len() > 20).then(|| game.free_any());
-        (game.below(20) == 0).then(|| game.alloc(2000, "habit"));
+        (game.below(20) == 0).then(|| game.alloc(2000, "behaviour"));
     }),
     ("among blocks that live long", 500.0, |game, frame| {
         (0..if frame == 0 { 300 } else { 2 }).for_each(|_| game.hold(500));
@@ -126,7 +126,7 @@ const LEAKING: [(&str, f64, Habit); 9] = [
     }),
 ];
 
-const BOUNDED: [(&str, Habit); 10] = [
+const BOUNDED: [(&str, Behaviour); 10] = [
     ("a pool that is full", |game, frame| game.hold_if(frame < 600, 4000)),
     ("a cache that levels off", |game, _| {
         (game.below(150) >= game.held.len() as u64).then(|| game.hold(30_000));
@@ -141,7 +141,7 @@ const BOUNDED: [(&str, Habit); 10] = [
     ("textures replaced at random", |game, frame| {
         for _ in 0..if frame == 0 { 200 } else { 1 } {
             let size = 1000 + game.below(90_000);
-            let id = game.alloc(size, "habit");
+            let id = game.alloc(size, "behaviour");
             (frame > 0).then(|| game.free_any());
             game.held.push(id);
         }
@@ -182,12 +182,15 @@ fn seeds() -> u64 {
 }
 
 /// The names of the games that `is_right` got wrong for more than one seed in 50.
-fn wrong(games: &[(&str, Habit)], is_right: impl Fn(usize, bool, &[Leak]) -> bool) -> Vec<String> {
+fn wrong(
+    games: &[(&str, Behaviour)],
+    is_right: impl Fn(usize, bool, &[Leak]) -> bool,
+) -> Vec<String> {
     let mut wrong = Vec::new();
-    for (index, &(name, habit)) in games.iter().enumerate() {
+    for (index, &(name, behaviour)) in games.iter().enumerate() {
         for has_sites in [true, false] {
             let is_wrong = |&seed: &u64| {
-                let leaks = leaks_in(&play(habit, seed, has_sites).csv, "play", &[]).saved();
+                let leaks = leaks_in(&play(behaviour, seed, has_sites).csv, "play", &[]).saved();
                 !is_right(index, has_sites, &leaks)
             };
             let errors = (0..seeds()).filter(is_wrong).count() as u64;
@@ -204,9 +207,9 @@ fn each_kind_of_leak_is_found_with_its_site_and_rate() {
     let is_right = |index: usize, has_sites: bool, leaks: &[Leak]| {
         let [leak] = leaks else { return false };
         let ratio = leak.bytes_per_frame.unwrap() / LEAKING[index].1;
-        (leak.holder.name == "habit") == has_sites && (0.25..=2.0).contains(&ratio)
+        (leak.holder.name == "behaviour") == has_sites && (0.25..=2.0).contains(&ratio)
     };
-    assert_eq!(wrong(&LEAKING.map(|(name, _, habit)| (name, habit)), is_right), [""; 0]);
+    assert_eq!(wrong(&LEAKING.map(|(name, _, behaviour)| (name, behaviour)), is_right), [""; 0]);
 }
 
 #[test]

@@ -23,18 +23,18 @@ pub(super) struct LiveChange {
 pub(super) struct LiveSeries([LiveChange; PARTS]);
 
 impl LiveSeries {
-    /// Takes the parts in which a block was born and died, where those were in play.
+    /// Takes the parts in which a block was allocated and freed, where those were in play.
     pub(super) fn count(
         series: &mut Option<Box<Self>>,
         size: u64,
-        born: Option<usize>,
-        died: Option<usize>,
+        allocated_in: Option<usize>,
+        freed_in: Option<usize>,
     ) {
-        let first = born.map(|born| born + 1);
-        if first.zip(died).is_some_and(|(first, died)| died <= first) {
+        let first = allocated_in.map(|allocated_in| allocated_in + 1);
+        if first.zip(freed_in).is_some_and(|(first, freed_in)| freed_in <= first) {
             return;
         }
-        for (part, sign) in [(first, 1.0), (died, -1.0)] {
+        for (part, sign) in [(first, 1.0), (freed_in, -1.0)] {
             if let Some(part @ 1..PARTS) = part {
                 series.get_or_insert_default().0[part].add(sign, sign * size as f64);
             }
@@ -96,11 +96,11 @@ pub(super) fn losses(stacks: &[StackBlocks], live_bytes: u64) -> Option<Vec<Leak
     }
     // Which blocks leaked is unknown, so the oldest stand for them, and the rest is growth.
     let mut survivors: Vec<_> = stacks.iter().flat_map(|it| &it.survivors).collect();
-    survivors.sort_by_key(|it| (it.born, it.loss.birth_event));
+    survivors.sort_by_key(|it| (it.allocated_at, it.loss.alloc_event));
     let (block, mut left) = (survivors.last()?.loss.block, bytes as u64);
     let fits = |loss: &LeakedBlock| left.checked_sub(loss.bytes).map(|rest| left = rest).is_some();
     let oldest = survivors.iter().take(blocks as usize).map(|it| it.loss);
     let mut losses: Vec<_> = oldest.take_while(fits).collect();
-    losses.extend((left > 0).then_some(LeakedBlock { block, bytes: left, birth_event: None }));
+    losses.extend((left > 0).then_some(LeakedBlock { block, bytes: left, alloc_event: None }));
     Some(losses)
 }
