@@ -48,11 +48,8 @@ pub(crate) fn progress() -> Arc<dyn Progress> {
         done: 0.0,
         last_line: now,
     };
-    Arc::new(Console {
-        bar,
-        is_terminal: std::io::stderr().is_terminal(),
-        state: Mutex::new(state),
-    })
+    let is_terminal = std::io::stderr().is_terminal();
+    Arc::new(Console { bar, is_terminal, state: Mutex::new(state) })
 }
 
 /// As in `time pass on game.uht, about 2m 5s left`.

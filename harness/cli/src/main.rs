@@ -37,14 +37,6 @@ Or on your game: unheap record -o game.uht -- ./game, and then unheap compare ga
 
 Exit status: 0 all is well; 1 a finding, such as a crashed back end; 2 bad usage or input.";
 
-/// How a command that ran to its end came out.
-enum Outcome {
-    AllWell,
-    Finding,
-    /// That of a recorded command, or of a signal.
-    Status(u8),
-}
-
 /// Every command, listed by name.
 fn command_line() -> clap::Command {
     let unheap = Command::command().mut_subcommand("report", report::with_output_flags);
@@ -52,31 +44,27 @@ fn command_line() -> clap::Command {
     unheap.subcommands(studies).mut_subcommands(|command| command.display_order(0))
 }
 
-fn run() -> anyhow::Result<Outcome> {
+fn run() -> anyhow::Result<ExitCode> {
     let matches = command_line().get_matches();
     let (name, flags) = matches.subcommand().expect("a command is required");
     if let Some(command) = unheap_studies::Command::named(name) {
         return study::run(command, flags);
     }
     match Command::from_arg_matches(&matches)? {
-        Command::Record(arguments) => record::run(arguments),
-        Command::Report(arguments) => report::run(&arguments, flags),
-        Command::Convert(arguments) => convert::run(&arguments),
-        Command::List => list::run(),
-        Command::Completions(arguments) => completions::run(&arguments),
-        Command::Man(arguments) => man::run(&arguments),
+        Command::Record(arguments) => return record::run(arguments).map(ExitCode::from),
+        Command::Report(arguments) => report::run(&arguments, flags)?,
+        Command::Convert(arguments) => convert::run(&arguments)?,
+        Command::List => list::run()?,
+        Command::Completions(arguments) => completions::run(&arguments)?,
+        Command::Man(arguments) => man::run(&arguments)?,
     }
+    Ok(ExitCode::SUCCESS)
 }
 
 fn main() -> ExitCode {
     signals::install();
-    match run() {
-        Ok(Outcome::AllWell) => ExitCode::SUCCESS,
-        Ok(Outcome::Finding) => ExitCode::from(1),
-        Ok(Outcome::Status(status)) => ExitCode::from(status),
-        Err(error) => {
-            console::error(&format!("{error:#}"));
-            ExitCode::from(2)
-        }
-    }
+    run().unwrap_or_else(|error| {
+        console::error(&format!("{error:#}"));
+        ExitCode::from(2)
+    })
 }

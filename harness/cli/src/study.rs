@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -10,13 +11,13 @@ use unheap_studies::{Command, Host, Progress, Report};
 use unheap_trace::Trace;
 
 use crate::output::{self, Outputs, TraceFile};
-use crate::{Outcome, console, signals};
+use crate::{console, signals};
 
 pub(crate) fn definition(command: &Command) -> clap::Command {
     Outputs::add_flags((command.definition)(), command.formats, command.has_details)
 }
 
-pub(crate) fn run(command: &Command, flags: &ArgMatches) -> Result<Outcome> {
+pub(crate) fn run(command: &Command, flags: &ArgMatches) -> Result<ExitCode> {
     let mut host = CliHost {
         outputs: Outputs::of(flags),
         inputs: Vec::new(),
@@ -29,9 +30,9 @@ pub(crate) fn run(command: &Command, flags: &ArgMatches) -> Result<Outcome> {
     drop(host.progress);
     host.trace_saved.and(host.outputs.deliver(&[&*result]))?;
     Ok(match signals::received() {
-        Some(signal) => Outcome::Status(128 + signal as u8),
-        None if result.has_findings() => Outcome::Finding,
-        None => Outcome::AllWell,
+        Some(signal) => ExitCode::from(128 + signal as u8),
+        None if result.has_findings() => ExitCode::from(1),
+        None => ExitCode::SUCCESS,
     })
 }
 
@@ -63,10 +64,9 @@ impl Host for CliHost {
     }
 
     fn save_file(&self, path: &Path, bytes: &[u8]) -> Result<()> {
-        path.parent()
-            .into_iter()
-            .try_for_each(fs::create_dir_all)
-            .with_context(|| output::failed(path))?;
+        if let Some(folder) = path.parent() {
+            fs::create_dir_all(folder).with_context(|| output::failed(path))?;
+        }
         // An input that is its own finding needs no saving.
         if fs::read(path).is_ok_and(|saved| saved == bytes) {
             return Ok(());

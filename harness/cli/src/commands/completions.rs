@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap_complete::Shell;
 
-use crate::{Outcome, command_line, output};
+use crate::{command_line, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -11,10 +11,9 @@ pub(crate) struct Arguments {
     shell: Shell,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     // The generator panics if its output fails, as a closed pipe would.
     let mut script = Vec::new();
     clap_complete::generate(arguments.shell, &mut command_line(), "unheap", &mut script);
-    output::print(&String::from_utf8(script)?)?;
-    Ok(Outcome::AllWell)
+    output::print(&String::from_utf8(script)?)
 }

@@ -6,8 +6,8 @@ use std::slice;
 use anyhow::{Result, ensure};
 use unheap_studies::{Coverage, FrameChoice, Partial};
 
+use crate::console;
 use crate::output::TraceFile;
-use crate::{Outcome, console};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
     partial: Partial,
 }
 
-pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
+pub(crate) fn run(arguments: &Arguments) -> Result<()> {
     let Arguments { trace: name, output: path, frames, partial } = arguments;
     let file = TraceFile::new(path, slice::from_ref(name))?;
     let progress = console::progress();
@@ -51,5 +51,5 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Outcome> {
     for gap in gaps {
         console::note(&format!("no {}: {}", gap.name(), gap.consequence()));
     }
-    Ok(Outcome::AllWell)
+    Ok(())
 }

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use unheap_report::{Document, Table};
 
-use crate::{Outcome, output};
+use crate::output;
 
-pub(crate) fn run() -> Result<Outcome> {
+pub(crate) fn run() -> Result<()> {
     let mut backends = Table::new(&["name", "what it is, and its arguments"], 2);
     for kind in unheap_backends::kinds() {
         backends.row([kind.name, kind.about]);
@@ -25,6 +25,5 @@ pub(crate) fn run() -> Result<Outcome> {
     let mut document = Document::default();
     document.section("Back ends", "-b NAME[:ARGUMENT,...]", backends);
     document.section("Workloads", "NAME[:KEY=VALUE,...], in place of a trace file", workloads);
-    output::print(&document.terminal(output::width()))?;
-    Ok(Outcome::AllWell)
+    output::print(&document.terminal(output::width()))
 }

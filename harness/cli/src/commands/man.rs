@@ -6,7 +6,7 @@ use std::{fs, iter};
 use anyhow::{Context, Result};
 use clap_mangen::Man;
 
-use crate::{Outcome, command_line, output};
+use crate::{command_line, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -15,7 +15,7 @@ pub(crate) struct Arguments {
     folder: PathBuf,
 }
 
-pub(crate) fn run(Arguments { folder }: &Arguments) -> Result<Outcome> {
+pub(crate) fn run(Arguments { folder }: &Arguments) -> Result<()> {
     let mut unheap = command_line().disable_help_subcommand(true);
     unheap.build();
     fs::create_dir_all(folder).with_context(|| output::failed(folder))?;
@@ -24,5 +24,5 @@ pub(crate) fn run(Arguments { folder }: &Arguments) -> Result<Outcome> {
         let path = folder.join(page.get_filename());
         output::write(&path, |out| page.render(out).with_context(|| output::failed(&path)))?;
     }
-    Ok(Outcome::AllWell)
+    Ok(())
 }

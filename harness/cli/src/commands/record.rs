@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use unheap_recorder::{AllocatorFunction, Ended, Frames, Options, Saved, find_program, record};
 use unheap_report::units::{bytes, counted};
 
-use crate::{Outcome, console, output};
+use crate::{console, output};
 
 const OTHERS_NAMED: usize = 5;
 const KILLED_BY_SANDBOX: u8 = 128 + signal_hook::consts::SIGSYS as u8;
@@ -47,7 +47,8 @@ pub(crate) struct Arguments {
     command: Vec<OsString>,
 }
 
-pub(crate) fn run(mut arguments: Arguments) -> Result<Outcome> {
+/// Returns the exit status, which is that of the recorded command.
+pub(crate) fn run(mut arguments: Arguments) -> Result<u8> {
     let program = arguments.command.remove(0);
     let words = arguments.command.iter().map(PathBuf::from).chain(find_program(&program));
     let inputs: Vec<_> = words.map(|word| word.display().to_string()).collect();
@@ -65,6 +66,7 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<Outcome> {
         "{}: a recording is a .uht file; name one, and then use unheap convert",
         path.display()
     );
+    let symbols = [arguments.alloc_symbol, arguments.realloc_symbol, arguments.free_symbol];
     let options = Options {
         program,
         arguments: arguments.command,
@@ -74,39 +76,27 @@ pub(crate) fn run(mut arguments: Arguments) -> Result<Outcome> {
         frames: (arguments.frame_symbol.map(Frames::Symbol))
             .or(arguments.frame_interval.map(Frames::Interval))
             .unwrap_or(Frames::Presented),
-        allocator_functions: [
-            arguments.alloc_symbol,
-            arguments.realloc_symbol,
-            arguments.free_symbol,
-        ]
-        .concat(),
+        allocator_functions: symbols.concat(),
         process: arguments.process,
     };
     let Ended { status, trace } = record(&options, &console::warn)?;
     if status == KILLED_BY_SANDBOX {
-        console::warn(sandbox_warning(options.touch));
+        let forbidden = match options.touch {
+            true => "the system calls that track pages; record with --no-touch",
+            false => "a system call of the recorder's; record with the game's sandbox off",
+        };
+        console::warn(&format!(
+            "the game was killed by SIGSYS, perhaps because its seccomp filter forbids {forbidden}"
+        ));
     }
     let saved = trace?;
     let Some(cause) = saved.set_aside else {
         describe(&saved, &path);
-        return Ok(Outcome::Status(status));
+        return Ok(status);
     };
     describe(&saved, &saved.path);
     console::error(&format!("{cause}, so the earlier {} is kept", path.display()));
-    Ok(Outcome::Status(if status == 0 { 2 } else { status }))
-}
-
-fn sandbox_warning(is_tracking_pages: bool) -> &'static str {
-    match is_tracking_pages {
-        true => {
-            "the game was killed by SIGSYS, perhaps because its seccomp filter forbids the system \
-             calls that track pages; record with --no-touch"
-        }
-        false => {
-            "the game was killed by SIGSYS, perhaps because its seccomp filter forbids a system call \
-             of the recorder's; record with the game's sandbox off"
-        }
-    }
+    Ok(if status == 0 { 2 } else { status })
 }
 
 fn describe(saved: &Saved, path: &Path) {

@@ -5,7 +5,6 @@ use clap::ArgMatches;
 use unheap_studies::Format::{Csv, Html, Json, Junit, Markdown};
 use unheap_studies::{Report, read_result};
 
-use crate::Outcome;
 use crate::output::Outputs;
 
 #[derive(clap::Args)]
@@ -19,7 +18,7 @@ pub(crate) fn with_output_flags(command: clap::Command) -> clap::Command {
     Outputs::add_flags(command, &[Markdown, Html, Csv, Junit, Json], true)
 }
 
-pub(crate) fn run(arguments: &Arguments, flags: &ArgMatches) -> Result<Outcome> {
+pub(crate) fn run(arguments: &Arguments, flags: &ArgMatches) -> Result<()> {
     let outputs = Outputs::of(flags);
     outputs.check(&arguments.results)?;
     let mut results: Vec<Box<dyn Report>> = Vec::new();
@@ -29,6 +28,5 @@ pub(crate) fn run(arguments: &Arguments, flags: &ArgMatches) -> Result<Outcome> 
             results.push(result);
         }
     }
-    outputs.deliver(&Vec::from_iter(results.iter().map(Box::as_ref)))?;
-    Ok(Outcome::AllWell)
+    outputs.deliver(&Vec::from_iter(results.iter().map(Box::as_ref)))
 }

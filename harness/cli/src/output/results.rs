@@ -1,6 +1,5 @@
 //! The flags that save a result, such as `--json`, and delivering results by them.
 
-use crate::os::{is_stdout, is_stream};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
@@ -11,6 +10,7 @@ use unheap_studies::{Format, Report};
 use super::file::{check, check_distinct, write_bytes};
 use super::stdout::{print, width};
 use crate::console;
+use crate::os::{is_stdout, is_stream};
 
 const DETAILS: &str = "details";
 
