@@ -82,7 +82,7 @@ impl Document {
         }
     }
 
-    /// The same for a table that may have only the first of `total` rows, which the caption then says.
+    /// The same for a table with the first of `total` rows. The caption says if some are left out.
     pub fn first_rows(&mut self, heading: &str, table: Table, total: u64) {
         let shown = table.rows.len() as u64;
         let caption = (shown < total).then(|| format!("the first {shown} of {}", count(total)));

@@ -1,5 +1,5 @@
-//! Follows each buffer through a trace. A container that allocates a larger block, copies, and frees
-//! the old one still has one buffer, just as if it had called realloc.
+//! Follows each buffer through a trace. A container that allocates a larger block, copies, and
+//! frees the old one still has one buffer, just as if it had called realloc.
 
 use std::ops::ControlFlow;
 

@@ -1,5 +1,5 @@
-//! Whether a buffer could have been on the stack: it is freed soon, on its own thread, and after any
-//! later one from its site.
+//! Whether a buffer could have been on the stack: it is freed soon, on its own thread, and after
+//! any later one from its site.
 
 use rustc_hash::FxHashMap;
 use unheap_trace::ThreadId;

@@ -195,7 +195,8 @@ impl AdviceResult {
                  order is overstated. Record it with `unheap record --stacks`.",
             ),
         ];
-        notes.extend(remarks.into_iter().filter_map(|(applies, it)| applies.then(|| it.into())));
+        let applying = remarks.into_iter().filter(|&(applies, _)| applies);
+        notes.extend(applying.map(|(_, remark)| remark.to_owned()));
         notes
     }
 }

@@ -77,15 +77,12 @@ impl Study for Options {
             ..Comparison::default()
         };
         for (mut benchmark, Loaded { stored, stat, .. }) in benchmarks.into_iter().zip(&traces) {
-            let (planned, profile) = std::thread::scope(|scope| {
-                let profiling =
-                    scope.spawn(|| ProfileDraft::of(stored, self.judged.frames.range()));
-                (
-                    benchmark.plan_ahead(),
-                    profiling.join().unwrap_or_else(|panic| resume_unwind(panic)),
-                )
+            let frames = self.judged.frames.range();
+            let (planned, profiled) = std::thread::scope(|scope| {
+                let profiling = scope.spawn(|| ProfileDraft::of(stored, frames));
+                (benchmark.plan_ahead(), profiling.join())
             });
-            let profile = planned.and(profile)?;
+            let profile = planned.and(profiled.unwrap_or_else(|panic| resume_unwind(panic)))?;
             let rows = benchmark.measure()?;
             stored.drop_plans();
             let Verdict { recommendation, sentences } = verdict::verdict(stat, &rows, &settings);

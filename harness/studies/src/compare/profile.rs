@@ -119,12 +119,9 @@ impl Profiler {
             self.end_frame();
         }
         let mut unfreed = Amount::default();
-        let unfreed_blocks = self
-            .allocated_at
-            .iter()
-            .zip(&end.blocks)
-            .filter_map(|(start, block)| start.and(*block));
-        unfreed_blocks.for_each(|block| count(&mut unfreed, block.size));
+        let slots = self.allocated_at.iter().zip(&end.blocks);
+        let blocks = slots.filter_map(|(start, block)| start.and(*block));
+        blocks.for_each(|block| count(&mut unfreed, block.size));
         let series = self.bytes_by_event.unwrap_or_else(|| ByteSeries::starting_at(0));
         let has_frames = self.unit == LifetimeUnit::Frames;
         let profile = Profile {

@@ -81,7 +81,6 @@ fn timed_alike(traces: [&TraceResult; 2], pair: [&Comparison; 2], diff: &mut Dif
         [Some(play), None] => (&diff.new, play, &pair[1].options),
         _ => return true,
     };
-
     let is_alike = match (options.first_frame, options.end_frame) {
         (Some(first), Some(end)) => play.frames() == Some(first..end),
         (Some(_), None) => false,

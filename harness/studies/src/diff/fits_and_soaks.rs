@@ -6,7 +6,7 @@ use super::result::Diff;
 use super::tolerance::{ChangeList, RankedState, Tolerance};
 use super::{Thresholds, conditions};
 use crate::fit::{Fit, FrameLimit};
-use crate::soak::{Soak, SoakRow};
+use crate::soak::{Soak, SoakRow, SoakVerdict};
 
 pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
     diff.warnings.extend(conditions::of_machines(pair.map(|fit| &fit.machine)));
@@ -46,11 +46,8 @@ pub(super) fn of_soak(pair: [&Soak; 2], thresholds: Thresholds, diff: &mut Diff)
         }
         if new.is_conclusive {
             let mut changes = ChangeList { diff, trace: None, backend: Some(&new.backend) };
-            let verdicts = rows.map(|row| row.verdict);
-            changes.state(
-                "verdict",
-                verdicts.map(|it| RankedState { name: it.name(), rank: it as u8 }),
-            );
+            let rank = |it: SoakVerdict| RankedState { name: it.name(), rank: it as u8 };
+            changes.state("verdict", rows.map(|row| rank(row.verdict)));
             // Soaks have other seeds, and mimalloc's footprint moves by whole huge pages.
             let tolerance =
                 Tolerance::memory("footprint", thresholds).with_least_step((4 << 20) as f64);

@@ -45,7 +45,6 @@ impl Study for Options {
         let progress = &host.progress();
         let (old, new, thresholds) = (self.old.as_str(), self.new.as_str(), self.thresholds);
         let mut diff = Diff { old: old.to_owned(), new: new.to_owned(), ..Diff::default() };
-
         let read =
             |name: &str| is_json(name.as_ref()).then(|| read_result(name.as_ref())).transpose();
         let saved = [read(old)?, read(new)?];

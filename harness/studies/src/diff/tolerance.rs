@@ -97,7 +97,7 @@ impl ChangeList<'_> {
         self.add(figure, Values::Words { old: old.name.into(), new: new.name.into() }, outcome)
     }
 
-    /// Does nothing unless both were held to one.
+    /// Does nothing unless both were held to a budget.
     pub(super) fn budget(&mut self, figure: &str, fits: [Option<bool>; 2]) {
         if let [Some(old), Some(new)] = fits {
             self.state(figure, [old, new].map(|fits| RankedState::either(fits, "met", "over")));

@@ -63,6 +63,7 @@ impl Study for Options {
         let prepared = prepared.collect::<Result<Vec<_>, _>>()?;
 
         let owners = Owners::of_stored(&stored)?;
+        let cautions = file.limits.iter().filter_map(|limit| thread_names.caution(&limit.thread));
         let mut fit = Fit {
             trace: self.trace.clone(),
             peak_live_bytes: stored.measured().peak_live_bytes,
@@ -72,11 +73,7 @@ impl Study for Options {
             play: Some(play.clone()),
             tags,
             frame_limits: frame_limits::of_the_trace(&stored, &owners, &scopes)?,
-            notes: file
-                .limits
-                .iter()
-                .filter_map(|limit| thread_names.caution(&limit.thread))
-                .collect(),
+            notes: cautions.collect(),
             budget_bytes: self.budget_bytes.or(file.total_bytes()),
             coverage: stat.coverage.clone(),
             process: stat.process,

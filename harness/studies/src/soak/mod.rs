@@ -16,7 +16,7 @@ use backend_soak::BackendSoak;
 use looped_trace::LoopedTrace;
 use options::Options;
 use result::Shard;
-pub(crate) use result::{Soak, SoakRow};
+pub(crate) use result::{Soak, SoakRow, SoakVerdict};
 use unheap_backends::Spec;
 use unheap_replay::{Replayer, Settings};
 

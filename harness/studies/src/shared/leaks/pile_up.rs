@@ -120,9 +120,9 @@ impl<'a> SurvivorSpan<'a> {
         let slows = if count < MANY_ARRIVALS {
             slows(self.arrivals.iter().map(|it| it.at).sum::<f64>() / count as f64, count)
         } else {
-            let times = self.survivors.iter().map(|it| self.share(it)).sum::<f64>();
+            let shares = self.survivors.iter().map(|it| self.share(it)).sum::<f64>();
             let ticks = self.survivors.chunk_by(|a, b| a.allocated_at == b.allocated_at).count();
-            slows(times / self.survivors.len() as f64, ticks)
+            slows(shares / self.survivors.len() as f64, ticks)
         };
         let has_stopped =
             last.at < WARM_UP || last.at < 0.9 && last.at.powi(count as i32) < UNLIKELY;

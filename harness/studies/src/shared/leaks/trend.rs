@@ -30,7 +30,7 @@ impl LiveSeries {
         allocated_in: Option<usize>,
         freed_in: Option<usize>,
     ) {
-        let first = allocated_in.map(|allocated_in| allocated_in + 1);
+        let first = allocated_in.map(|part| part + 1);
         if first.zip(freed_in).is_some_and(|(first, freed_in)| freed_in <= first) {
             return;
         }

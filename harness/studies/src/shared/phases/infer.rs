@@ -43,7 +43,7 @@ pub(super) fn among_frames(
     points[play.start].totals..if play.end < slices.len() { points[play.end].totals } else { last }
 }
 
-/// Only a long stretch in which as many blocks are freed as allocated shows that the rest is not play.
+/// Only a long stretch with as many frees as allocations shows that the rest is not play.
 pub(super) fn among_events(
     points: &[Snapshot],
     last_play_mark: Totals,

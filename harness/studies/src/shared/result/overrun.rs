@@ -77,7 +77,6 @@ impl Overrun {
 
     pub(crate) fn describe(&self, backend: &str, document: &mut Document) {
         document.heading(backend, format!("it {}.", self.words()));
-
         if !self.holders.is_empty() {
             document.table(Holder::table("held by", &self.holders));
         }

@@ -15,7 +15,6 @@ pub(super) fn document(soak: &Soak) -> Document {
         let rows = soak.results.iter().enumerate();
         rows.map(move |(index, row)| line(&row.backend, Ink::Backend(index), row, figure))
     };
-
     let longest = soak.results.iter().max_by_key(|row| row.laps);
     let live = longest.map(|row| line("live and touched", Ink::Muted, row, |at| at.touched_bytes));
     let footprints = live.into_iter().chain(lines(|at| at.footprint_bytes));
