@@ -3,9 +3,9 @@
 use anyhow::Result;
 use unheap_report::{Document, Table};
 
-use crate::{Outcome, output};
+use crate::output;
 
-pub(crate) fn run() -> Result<Outcome> {
+pub(crate) fn run() -> Result<()> {
     let mut backends = Table::new(&["name", "what it is, and its arguments"], 2);
     for kind in unheap_backends::kinds() {
         backends.row([kind.name, kind.about]);
@@ -23,10 +23,7 @@ pub(crate) fn run() -> Result<Outcome> {
         }
     }
     let mut document = Document::default();
-    document.heading("Back ends", "-b NAME[:ARGUMENT,...]");
-    document.table(backends);
-    document.heading("Workloads", "NAME[:KEY=VALUE,...], in place of a trace file");
-    document.table(workloads);
-    output::print(&document.terminal(output::width()))?;
-    Ok(Outcome::AllWell)
+    document.section("Back ends", "-b NAME[:ARGUMENT,...]", backends);
+    document.section("Workloads", "NAME[:KEY=VALUE,...], in place of a trace file", workloads);
+    output::print(&document.terminal(output::width()))
 }

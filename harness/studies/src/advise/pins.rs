@@ -1,7 +1,6 @@
 //! The blocks that outlive a peak, and keep pages that are otherwise free.
 
 use std::cmp::Reverse;
-use std::ops::ControlFlow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_replay::{Interrupted, PlacedBlock, Replay};
@@ -11,7 +10,7 @@ use super::Analysis;
 use super::group::Group;
 use super::result::{Pin, Pins};
 use crate::shared::holders::BlockCount;
-use crate::shared::walk::{made_by, walk};
+use crate::shared::walk::{TraceState, made_by, walk, walk_until};
 
 const NAMED: usize = 5;
 /// A page is pinned if no more than one part in this many is in use.
@@ -38,36 +37,29 @@ struct PageContents {
 pub(super) fn find(
     analysis: &Analysis<'_>,
     replay: &Replay<'_>,
+    page_bytes: u64,
 ) -> Result<Option<Pins>, Interrupted> {
-    let low = low_point(analysis)?;
-    let (page_bytes, grouping) = (analysis.page_bytes, &analysis.grouping);
+    let (low, grouping) = (low_point(analysis)?, &analysis.grouping);
     if low.fall < LEAST_PAGES * page_bytes {
         return Ok(None);
     }
     let placed = replay.placement(low.event)?;
     let mut survivors: FxHashMap<u64, Option<Group>> =
         placed.iter().filter(|it| it.event <= low.peak_event).map(|it| (it.event, None)).collect();
-    walk(&mut analysis.stored.open()?, |event, place, _| {
-        if let Some(group) = survivors.get_mut(&place.event) {
-            *group = made_by(event)
-                .filter(|block| grouping.heap.has(block))
-                .map(|block| grouping.group(&block));
-        }
-        if place.event < low.peak_event {
-            ControlFlow::Continue(())
-        } else {
-            ControlFlow::Break(())
+    let is_done = |state: &TraceState| state.event > low.peak_event;
+    walk_until(&mut analysis.stored.open()?, is_done, |event, state, _| {
+        if let Some(group) = survivors.get_mut(&state.event) {
+            let block = made_by(event).filter(|block| grouping.heap.has(block));
+            *group = block.map(|block| grouping.group(&block));
         }
     })?;
     let group_of = |block: &PlacedBlock| survivors.get(&block.event).copied().flatten();
-    let mut pinned: Vec<_> = pinned_pages(&placed, page_bytes, group_of).into_iter().collect();
-    pinned.retain(|(_, count)| count.bytes >= LEAST_PAGES * page_bytes);
-    let pin = |(group, BlockCount { blocks, bytes: pinned_bytes }): (Group, _)| Pin {
-        subject: grouping.subject(group),
-        blocks,
-        pinned_bytes,
-    };
-    let mut sites: Vec<_> = pinned.into_iter().map(pin).collect();
+    let mut sites = Vec::new();
+    for (group, BlockCount { blocks, bytes }) in pinned_pages(&placed, page_bytes, group_of) {
+        if bytes >= LEAST_PAGES * page_bytes {
+            sites.push(Pin { subject: grouping.subject(group), blocks, pinned_bytes: bytes });
+        }
+    }
     sites.sort_by_key(|pin| Reverse(pin.pinned_bytes));
     sites.truncate(NAMED);
     let frame = analysis.span.has_frames.then_some(low.frame);
@@ -80,20 +72,19 @@ fn low_point(analysis: &Analysis<'_>) -> Result<LowPoint, unheap_replay::Error> 
     let (span, mut low) = (&analysis.span, LowPoint::default());
     let end_frame = span.ticks.end - span.length() / 16;
     let (mut peak, mut peak_event) = (0, 0);
-    walk(&mut analysis.stored.open()?, |event, place, _| {
-        let live = place.live_after(event).bytes;
+    walk(&mut analysis.stored.open()?, |event, state, _| {
+        let live = state.live_after(event).bytes;
         if live >= peak {
-            (peak, peak_event) = (live, place.event);
+            (peak, peak_event) = (live, state.event);
         }
         let is_a_moment = match span.has_frames {
-            true => event.action == Action::Frame && place.frame < end_frame,
-            false => place.event == span.ticks.end,
+            true => event.action == Action::Frame && state.frame < end_frame,
+            false => state.event == span.ticks.end,
         };
-        if is_a_moment && span.play.has_event(place.event) && peak - live > low.fall {
+        if is_a_moment && span.play.has_event(state.event) && peak - live > low.fall {
             low =
-                LowPoint { fall: peak - live, peak_event, event: place.event, frame: place.frame };
+                LowPoint { fall: peak - live, peak_event, event: state.event, frame: state.frame };
         }
-        ControlFlow::Continue(())
     })?;
     Ok(low)
 }

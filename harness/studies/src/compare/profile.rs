@@ -1,7 +1,7 @@
 //! What a trace asks of any back end: live bytes, allocations per frame, sizes and lifetimes.
 
 use std::collections::BTreeSet;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
 use unheap_replay::StoredTrace;
 use unheap_trace::{Action, Event};
@@ -10,7 +10,7 @@ use super::chart_data::{Amount, FrameLoad, HistogramBin, LifetimeUnit, Profile};
 use super::result::Row;
 use super::series::SeriesBuilder;
 use crate::shared::error::Error;
-use crate::shared::walk::{TraceState, walk};
+use crate::shared::walk::{TraceState, walk_until};
 
 /// A profile, and the load of every frame, since it is not yet known which were slow.
 pub(super) struct ProfileDraft {
@@ -25,8 +25,7 @@ impl ProfileDraft {
         let mut profiler = Profiler {
             first_frame: frames.start,
             unit: if stored.has_frames() { LifetimeUnit::Frames } else { LifetimeUnit::Events },
-            births: Vec::new(),
-
+            allocated_at: Vec::new(),
             bytes_by_event: None,
             frame: None,
             frame_allocations: SeriesBuilder::starting_at(frames.start),
@@ -34,13 +33,9 @@ impl ProfileDraft {
             sizes: Log2Histogram::default(),
             lifetimes: Log2Histogram::default(),
         };
-        let end = walk(&mut stored.open()?, |event, place, _| {
-            if place.frame == frames.end {
-                return ControlFlow::Break(());
-            }
-            profiler.add(event, place);
-            ControlFlow::Continue(())
-        })?;
+        let is_done = |state: &TraceState| state.frame == frames.end;
+        let end =
+            walk_until(&mut stored.open()?, is_done, |event, state, _| profiler.add(event, state))?;
         Ok(profiler.finish(&end))
     }
 
@@ -60,7 +55,7 @@ struct Profiler {
     first_frame: u64,
     unit: LifetimeUnit,
     /// By slot, when each live block was made, if that was in a measured frame.
-    births: Vec<Option<u64>>,
+    allocated_at: Vec<Option<u64>>,
     bytes_by_event: Option<ByteSeries>,
     /// The frame under way, once it has a call or a mark.
     frame: Option<Amount>,
@@ -82,27 +77,27 @@ impl ByteSeries {
 }
 
 impl Profiler {
-    fn add(&mut self, event: &Event, place: &TraceState) {
-        if place.frame < self.first_frame {
+    fn add(&mut self, event: &Event, state: &TraceState) {
+        if state.frame < self.first_frame {
             return;
         }
         let series =
-            self.bytes_by_event.get_or_insert_with(|| ByteSeries::starting_at(place.event));
-        let live = place.live_after(event);
+            self.bytes_by_event.get_or_insert_with(|| ByteSeries::starting_at(state.event));
+        let live = state.live_after(event);
         series.live.push(live.bytes);
         series.touched.push(live.touched_bytes);
 
-        let now = if self.unit == LifetimeUnit::Frames { place.frame } else { place.event };
+        let now = if self.unit == LifetimeUnit::Frames { state.frame } else { state.event };
         if let Action::Realloc(slot, _) | Action::Free(slot) = event.action
-            && let Some(birth) = self.births.get_mut(slot.index()).and_then(Option::take)
+            && let Some(start) = self.allocated_at.get_mut(slot.index()).and_then(Option::take)
         {
-            self.lifetimes
-                .add(lifetime_class(now - birth), place.ending(event).unwrap_or_default().size);
+            let size = state.ending(event).unwrap_or_default().size;
+            self.lifetimes.add(lifetime_class(now - start), size);
         }
         match event.action {
             Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
-                self.births.resize(self.births.len().max(slot.index() + 1), None);
-                self.births[slot.index()] = Some(now);
+                self.allocated_at.resize(self.allocated_at.len().max(slot.index() + 1), None);
+                self.allocated_at[slot.index()] = Some(now);
                 self.sizes.add(size_class(block.size), block.size);
                 count(self.frame.get_or_insert_default(), block.size);
             }
@@ -124,9 +119,9 @@ impl Profiler {
             self.end_frame();
         }
         let mut unfreed = Amount::default();
-        let born =
-            self.births.iter().zip(&end.blocks).filter_map(|(birth, block)| birth.and(*block));
-        born.for_each(|block| count(&mut unfreed, block.size));
+        let slots = self.allocated_at.iter().zip(&end.blocks);
+        let blocks = slots.filter_map(|(start, block)| start.and(*block));
+        blocks.for_each(|block| count(&mut unfreed, block.size));
         let series = self.bytes_by_event.unwrap_or_else(|| ByteSeries::starting_at(0));
         let has_frames = self.unit == LifetimeUnit::Frames;
         let profile = Profile {

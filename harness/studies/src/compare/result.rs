@@ -2,9 +2,9 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-pub(crate) use unheap_replay::{Moment, Percentiles, SlowCall};
 
 use serde::{Deserialize, Serialize};
+pub(crate) use unheap_replay::{Moment, Percentiles, SlowCall};
 
 use super::chart_data::{PageMap, Profile};
 use super::series::Series;
@@ -143,6 +143,56 @@ pub(crate) struct Row {
     pub page_map: Option<PageMap>,
 }
 
+/// The figures of a [`Row`] that CSV has. A column is named after its path in the JSON, with `_` for `/`.
+pub(super) const CSV_COLUMNS: &[&str] = &[
+    "trace",
+    "backend",
+    "status",
+    "ns_per_op",
+    "ns_per_op_spread/low",
+    "ns_per_op_spread/high",
+    "ns_per_op_touched",
+    "ns_per_op_touched_spread/low",
+    "ns_per_op_touched_spread/high",
+    "peak_live_bytes",
+    "peak_touched_bytes",
+    "peak_footprint_bytes",
+    "end_footprint_bytes",
+    "purged_footprint_bytes",
+    "peak_committed_bytes",
+    "page_faults",
+    "fragmentation",
+    "fragmentation_split/touched_bytes",
+    "fragmentation_split/rounding_bytes",
+    "fragmentation_split/hole_bytes",
+    "fragmentation_split/rest_bytes",
+    "latency_ns/p50",
+    "latency_ns/p99",
+    "latency_ns/p999",
+    "latency_ns/p9999",
+    "latency_ns/max",
+    "frame_time/p50_ns",
+    "frame_time/p99_ns",
+    "frame_time/worst/0/ns",
+    "frame_time/over_budget",
+    "oom/outcome",
+    "oom/delivered",
+    "oom/recovered",
+    "oom/cap_bytes",
+    "fits",
+    "thread_safe",
+    "fixed_heap_bytes",
+    "version",
+    "ns_per_frame",
+    "share_of_game_time",
+    "loading_ns",
+    "latency_touched_ns/max",
+    "frame_time_touched/worst/0/ns",
+    "frame_time_touched/hitches",
+    "contention_ns_per_op",
+    "oom/can_play_on",
+];
+
 impl Row {
     /// Whether its footprint cannot be all the memory that it uses: it holds shared memory beyond
     /// a few threads' stacks, or less than was written.
@@ -231,6 +281,7 @@ impl OomOutcome {
         ["refused", "crashed", "hung"][self as usize]
     }
 }
+
 /// What the user cares about most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
@@ -242,10 +293,6 @@ pub(crate) enum Priority {
 
 impl Priority {
     pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Stalls => "stalls",
-            Self::Speed => "speed",
-            Self::Memory => "memory",
-        }
+        ["stalls", "speed", "memory"][self as usize]
     }
 }

@@ -1,7 +1,5 @@
 //! One pass over a trace, which notes how long each stack's blocks live.
 
-use std::ops::ControlFlow;
-
 use rustc_hash::FxHashMap;
 use unheap_trace::{Action, Block, Event, Lifetime, ThreadId, Trace};
 
@@ -33,7 +31,7 @@ pub(super) struct Lifetimes {
 pub(super) struct StackBlocks {
     pub(super) sample: Block,
     /// The most play that any block lived through before it was freed.
-    pub(super) longest_life: u64,
+    pub(super) longest_lifetime: u64,
     /// The bytes of blocks that lived long, and were then freed.
     pub(super) turnover_bytes: u64,
     /// `None` if it never changes.
@@ -47,7 +45,7 @@ pub(super) struct StackBlocks {
 
 #[derive(Clone, Copy)]
 pub(super) struct Survivor {
-    pub(super) born: u64,
+    pub(super) allocated_at: u64,
     pub(super) loss: LeakedBlock,
 }
 
@@ -85,7 +83,7 @@ struct LifetimeCounter<'a> {
     stacks: Vec<StackBlocks>,
     numbers: FxHashMap<StackKey, usize>,
     by_slot: Vec<Option<TrackedBlock>>,
-    /// After play, the population of the survivor in each slot.
+    /// After play, the stack of the survivor in each slot.
     survivor_slots: FxHashMap<usize, usize>,
     live_bytes: u64,
     recent: FxHashMap<ThreadId, Vec<RecentBlock>>,
@@ -118,45 +116,44 @@ impl Lifetimes {
             live_bytes: 0,
             recent: FxHashMap::default(),
         };
-        walk(&mut trace, |event, place, _| {
-            if place.event == end_event {
-                counter.end_play(place);
+        let end = walk(&mut trace, |event, state, _| {
+            if state.event == end_event {
+                counter.end_play(state);
             }
-            counter.is_play = play.has_event(place.event);
+            counter.is_play = play.has_event(state.event);
             counter.is_marked_loading = !counter.is_play && play.basis == Basis::Marks;
-            if place.event < end_event {
-                counter.add(event, place);
+            if state.event < end_event {
+                counter.add(event, state);
             } else {
                 counter.add_after_play(event);
             }
             let ticks = !by_frames || event.action == Action::Frame;
-            counter.now += i64::from(ticks && (counter.is_play || place.event < first_event));
-            ControlFlow::Continue(())
-        })
-        .map(|end| counter.end_play(&end))?;
+            counter.now += i64::from(ticks && (counter.is_play || state.event < first_event));
+        })?;
+        counter.end_play(&end);
         Ok(Self { stacks: counter.stacks, length: counter.length, live_bytes: counter.live_bytes })
     }
 }
 
 impl LifetimeCounter<'_> {
-    fn add(&mut self, event: &Event, place: &TraceState) {
-        match (event.action, place.ending(event)) {
+    fn add(&mut self, event: &Event, state: &TraceState) {
+        match (event.action, state.ending(event)) {
             (Action::Alloc(slot, block), _) => {
                 self.by_slot.resize_with(self.by_slot.len().max(slot.index() + 1), || None);
-                self.by_slot[slot.index()] = Some(self.track(&block, place.event));
+                self.by_slot[slot.index()] = Some(self.track(&block, state.event));
                 let recent = self.recent.entry(event.thread).or_default();
                 recent.truncate(RECENT_BLOCKS - 1);
-                recent.insert(0, RecentBlock { slot: slot.index(), event: place.event });
+                recent.insert(0, RecentBlock { slot: slot.index(), event: state.event });
             }
             (Action::Realloc(slot, new), Some(old)) => {
                 let Some(tracked) = self.by_slot[slot.index()].take() else { return };
-                let successor = TrackedBlock { is_resized: true, ..self.track(&new, place.event) };
+                let successor = TrackedBlock { is_resized: true, ..self.track(&new, state.event) };
                 self.by_slot[slot.index()] = Some(successor);
                 self.release(tracked, &old, (new.size >= old.size).then_some(slot.index()));
             }
             (Action::Free(slot), Some(old)) => {
                 let Some(tracked) = self.by_slot[slot.index()].take() else { return };
-                let successor = self.larger_copy(event.thread, &tracked, &old, place);
+                let successor = self.larger_copy(event.thread, &tracked, &old, state);
                 self.release(tracked, &old, successor);
             }
             (Action::ThreadEnd, _) => _ = self.recent.remove(&event.thread),
@@ -203,7 +200,7 @@ impl LifetimeCounter<'_> {
         thread: ThreadId,
         tracked: &TrackedBlock,
         old: &Block,
-        place: &TraceState,
+        state: &TraceState,
     ) -> Option<usize> {
         let recent = self.recent.get_mut(&thread)?;
         let owner = |block: &Block| block.site.and_then(|site| self.owners.owner(site));
@@ -215,13 +212,13 @@ impl LifetimeCounter<'_> {
         };
         let at = recent.iter().position(|it| {
             let is_fresh = |successor: &TrackedBlock| {
-                successor.since == self.now || place.event - it.event <= NEAR_EVENTS
+                successor.since == self.now || state.event - it.event <= NEAR_EVENTS
             };
             it.event > tracked.event
                 && self.by_slot[it.slot]
                     .as_ref()
                     .is_some_and(|successor| successor.event == it.event && is_fresh(successor))
-                && place.blocks[it.slot]
+                && state.blocks[it.slot]
                     .is_some_and(|new| is_growth(old.size, new.size) && is_same_container(&new))
         })?;
         Some(recent.remove(at).slot)
@@ -230,18 +227,18 @@ impl LifetimeCounter<'_> {
     /// A block ends. If its buffer grew, `successor` is the slot in which that lives on.
     fn release(&mut self, mut tracked: TrackedBlock, block: &Block, successor: Option<usize>) {
         let now = self.now.max(0) as u64;
-        let life = now - tracked.since.max(0) as u64;
-        let is_lasting = life > self.length / PARTS as u64;
+        let lifetime = now - tracked.since.max(0) as u64;
+        let is_lasting = lifetime > self.length / PARTS as u64;
         // What is freed in the very last of play may be freed by the game's exit.
         let is_at_exit = now >= self.length - (self.length / PARTS as u64).max(1);
-        let is_unusual = is_lasting || life > 2 * self.stacks[tracked.stack].longest_life;
+        let is_unusual = is_lasting || lifetime > 2 * self.stacks[tracked.stack].longest_lifetime;
         if is_at_exit && is_unusual && successor.is_none() {
             self.stacks[tracked.stack].freed_at_exit += usize::from(tracked.is_from_play);
             return self.survive(tracked, block);
         }
         if tracked.is_from_play || self.is_play {
             let stack = &mut self.stacks[tracked.stack];
-            stack.longest_life = stack.longest_life.max(life);
+            stack.longest_lifetime = stack.longest_lifetime.max(lifetime);
             if is_lasting && successor.is_none() {
                 stack.turnover_bytes = stack.turnover_bytes.saturating_add(block.size);
             }
@@ -259,32 +256,32 @@ impl LifetimeCounter<'_> {
         }
     }
 
-    fn count(&mut self, tracked: &TrackedBlock, block: &Block, died: Option<u64>) {
+    fn count(&mut self, tracked: &TrackedBlock, block: &Block, freed_at: Option<u64>) {
         let part = |time: u64| ((time * PARTS as u64 / self.length) as usize).min(PARTS - 1);
-        let born = tracked.is_from_play.then(|| part(tracked.since.max(0) as u64));
+        let allocated_at = tracked.is_from_play.then(|| part(tracked.since.max(0) as u64));
         let series = &mut self.stacks[tracked.stack].series;
-        LiveSeries::count(series, block.size, born, died.map(part));
+        LiveSeries::count(series, block.size, allocated_at, freed_at.map(part));
     }
 
     fn survive(&mut self, tracked: TrackedBlock, block: &Block) {
         self.count(&tracked, block, None);
         self.judge_buffer(&tracked, block);
         if tracked.is_from_play {
-            let birth_event = (!tracked.is_resized).then_some(tracked.event);
-            let loss = LeakedBlock { block: *block, bytes: block.size, birth_event };
-            let survivor = Survivor { born: tracked.since.max(0) as u64, loss };
+            let alloc_event = (!tracked.is_resized).then_some(tracked.event);
+            let loss = LeakedBlock { block: *block, bytes: block.size, alloc_event };
+            let survivor = Survivor { allocated_at: tracked.since.max(0) as u64, loss };
             self.stacks[tracked.stack].survivors.push(survivor);
         }
     }
 
     fn judge_buffer(&mut self, tracked: &TrackedBlock, block: &Block) {
         let gain = tracked.history.as_ref().and_then(|it| it.gain(block.size, self.length));
-        let loss = gain.map(|bytes| LeakedBlock { block: *block, bytes, birth_event: None });
+        let loss = gain.map(|bytes| LeakedBlock { block: *block, bytes, alloc_event: None });
         self.stacks[tracked.stack].growing_buffers.extend(loss);
     }
 
-    fn end_play(&mut self, place: &TraceState) {
-        let all_tracked = std::mem::take(&mut self.by_slot).into_iter().zip(&place.blocks);
+    fn end_play(&mut self, state: &TraceState) {
+        let all_tracked = std::mem::take(&mut self.by_slot).into_iter().zip(&state.blocks);
         for (slot, (tracked, block)) in all_tracked.enumerate() {
             let Some((tracked, block)) = tracked.zip(*block) else { continue };
             self.live_bytes = self.live_bytes.saturating_add(block.size);

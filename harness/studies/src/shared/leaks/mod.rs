@@ -51,7 +51,7 @@ pub(crate) struct LeakedBlock {
     pub(crate) block: Block,
     pub(crate) bytes: u64,
     /// The event that allocated the block, if the whole of it leaked.
-    pub(crate) birth_event: Option<u64>,
+    pub(crate) alloc_event: Option<u64>,
 }
 
 /// Finds the leaks in what `play` judges. Pass the results to [`check_accepted`].
@@ -76,9 +76,8 @@ pub(crate) fn find(
         let patterns: Vec<_> = accepted.iter().filter(names_it).cloned().collect();
         let mut losses = buffers::losses(&stacks);
         if !is_replacing(change, &changes) {
-            losses = std::cmp::max_by_key(losses, lost_blocks(&stacks, length, live_bytes), |it| {
-                sum(it)
-            });
+            let lost = lost_blocks(&stacks, length, live_bytes);
+            losses = std::cmp::max_by_key(losses, lost, |it| sum(it));
         }
         if !losses.is_empty() {
             let (blocks, bytes) = (losses.len() as u64, sum(&losses));
@@ -101,13 +100,9 @@ pub(crate) fn check_accepted<'a>(
     found: impl IntoIterator<Item = &'a Leaks>,
 ) -> Result<(), Error> {
     let matched: Vec<_> = found.into_iter().flat_map(|leaks| &leaks.matched).collect();
-    match accepted.iter().find(|pattern| !matched.contains(pattern)) {
-        Some(pattern) => Err(Error::Unsuitable {
-            name: format!("--accept-leak {pattern}"),
-            reason: "no site has that name; give it as the list of leaks shows it".into(),
-        }),
-        None => Ok(()),
-    }
+    let Some(pattern) = accepted.iter().find(|it| !matched.contains(it)) else { return Ok(()) };
+    let reason = "no site has that name; give it as the list of leaks shows it";
+    Err(Error::unsuitable(format!("--accept-leak {pattern}"), reason))
 }
 
 impl Leaks {

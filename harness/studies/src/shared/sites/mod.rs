@@ -8,7 +8,6 @@ mod tests;
 mod tree;
 
 use std::cmp::Reverse;
-use std::ops::ControlFlow;
 
 use language::{CodeOrigin, bare_name, file_name, names_growth};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -76,10 +75,7 @@ impl Owners {
 
     pub(crate) fn learn(mut trace: Trace, hints: &Hints) -> Result<Self, unheap_trace::Error> {
         let mut survey = StackSurvey::default();
-        walk(&mut trace, |event, _, symbols| {
-            survey.add(event, symbols);
-            ControlFlow::Continue(())
-        })?;
+        walk(&mut trace, |event, _, symbols| survey.add(event, symbols))?;
         Ok(Self::of(survey, trace.symbols().clone(), hints))
     }
 
@@ -93,11 +89,9 @@ impl Owners {
         }
         wrappers.retain(|function| !not_wrappers.contains(function));
         engine::find(&survey, &symbols, &mut wrappers, &not_wrappers);
-        let mut allocations: Vec<_> = survey
-            .requests
-            .iter()
-            .map(|(&stack, it)| StackCount { stack, count: it.sizes.count })
-            .collect();
+        let counts =
+            survey.requests.iter().map(|(&stack, it)| StackCount { stack, count: it.sizes.count });
+        let mut allocations = Vec::from_iter(counts);
         allocations.sort_by_key(|it| (Reverse(it.count), it.stack));
         let (by_stack, busiest) = Default::default();
         let mut owners =
