@@ -61,7 +61,7 @@ pub(super) fn of_comparison<'a>(
 fn contention(Labelled { label, row }: &Labelled<'_>, rule: &PickRule) -> Option<String> {
     let (lost_ns, all_ns) =
         (row.contention_ns_per_op? * row.calls as f64, rule.value(Measure::Time, row)?);
-    (lost_ns > all_ns / 5.0 && lost_ns > rule.game_time.felt_ns(all_ns) / 3.0).then(|| {
+    (lost_ns > all_ns / 5.0 && lost_ns > rule.game_time.felt_ns(all_ns)).then(|| {
         format!(
             "{label} loses {} to contention between threads, which is {} of its time.",
             rule.game_time.show(lost_ns),

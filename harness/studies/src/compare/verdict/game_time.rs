@@ -6,9 +6,9 @@ use crate::shared::result::{Play, Stat};
 
 /// Stands in where a trace has frames and no clock.
 const FRAME_AT_60_HZ_NS: f64 = 1e9 / 60.0;
-/// A saving is felt from this share of the game's time, which is 0.5 ms at 60 Hz, and in a frame
-/// from this many ns.
-const FELT_SHARE: f64 = 0.03;
+/// A saving is felt from this share of the game's time, and in a frame from this many ns. The live
+/// game tends to gain a few times as much, since a replay sees no cache effects.
+const FELT_SHARE: f64 = 0.01;
 const FELT_IN_A_FRAME_NS: f64 = 100e3;
 
 /// The length of what is judged.

@@ -16,6 +16,7 @@ const ABOVE_NOISE: u64 = 4;
 const LEAST_WANDERING_STALL_NS: u64 = 100_000;
 /// What a frame must cost beyond the median one to be a hitch.
 pub(crate) const HITCH_NS: u64 = 3_000_000;
+const SLIGHT_SHARE_OF_FELT: f64 = 0.25;
 const MIB: f64 = (1 << 20) as f64;
 
 /// A figure for which lower is better.
@@ -174,8 +175,12 @@ impl PickRule {
         };
         let mut rivals = entries.to_vec();
         for measure in self.measures() {
-            let beat_it =
-                rivals.iter().filter(|it| self.surely_gains(measure, it.row, current.row));
+            // Once a change is sure to pay, noise must not choose between rivals that are near the bar.
+            let is_worth_it =
+                rivals.iter().any(|it| self.surely_gains(measure, it.row, current.row));
+            let beat_it = rivals
+                .iter()
+                .filter(|it| is_worth_it && self.gain(measure, it.row, current.row).is_some());
             if let Some(winner) = self.best_of(beat_it.copied().collect()) {
                 return Some(Pick { winner, decided_by: Some(measure) });
             }
@@ -187,12 +192,20 @@ impl PickRule {
     /// Each measure in turn drops those that are behind the best by enough to matter. The width of
     /// an interval saves none of them.
     fn best_of<'a>(&self, mut left: Vec<&'a Labelled<'a>>) -> Option<&'a Labelled<'a>> {
-        let steps = self.measures().map(|measure| (*self, measure));
-        let tie_breaks = [Measure::Time, Measure::Peak].map(|it| (self.caring_for(it), it));
-        for (rule, measure) in steps.into_iter().chain(tie_breaks) {
+        let mut drop_those_behind = |rule: Self, measure, least: f64| {
             if let Some(best) = rule.best(measure, &left) {
-                left.retain(|entry| rule.gain(measure, best.row, entry.row).is_none());
+                left.retain(|entry| {
+                    rule.gain(measure, best.row, entry.row).is_none_or(|gap| gap <= least)
+                });
             }
+        };
+        self.measures().into_iter().for_each(|measure| drop_those_behind(*self, measure, 0.0));
+        // A slight gap in time is mostly noise, and memory repeats.
+        let slight_ns = self.game_time.felt_ns(0.0) * SLIGHT_SHARE_OF_FELT;
+        for (measure, least) in
+            [(Measure::Time, slight_ns), (Measure::Peak, 0.0), (Measure::Time, 0.0)]
+        {
+            drop_those_behind(self.caring_for(measure), measure, least);
         }
         left.first().copied()
     }

@@ -23,7 +23,7 @@ fn timed(ns: f64) -> (Option<f64>, Option<Spread>) {
     )
 }
 
-/// A million calls in 1,000 frames of 16 ms, so 480 ns a call is 3% of a frame.
+/// A million calls in 1,000 frames of 16 ms, so 160 ns a call is 1% of a frame.
 fn row(backend: &str, ns: f64, peak_mib: u64, stall_ns: u64) -> Row {
     let mut row = Row { backend: backend.into(), calls: 1_000_000, ..Row::default() };
     (row.ns_per_op, row.ns_per_op_spread) = timed(ns);
@@ -106,11 +106,20 @@ fn a_trade_off_names_one_back_end_and_what_the_other_would_gain() {
 
 #[test]
 fn the_pick_itself_must_gain_enough() {
-    let rows = [row("a", 900.0, 100, 0), row("near", 425.0, 90, 0), row("far", 380.0, 100, 0)];
+    let rows = [row("a", 600.0, 100, 0), row("near", 450.0, 90, 0), row("far", 420.0, 100, 0)];
     assert_eq!(pick(&rows), "far");
     // Of two that both gain enough, a clearly faster one wins, and otherwise a smaller one.
     let rows = |ns| [row("a", 2000.0, 100, 0), row("fast", 100.0, 100, 0), row("small", ns, 90, 0)];
-    assert_eq!([130.0, 105.0].map(|ns| pick(&rows(ns))), ["fast", "small"]);
+    assert_eq!([150.0, 130.0].map(|ns| pick(&rows(ns))), ["fast", "small"]);
+}
+
+#[test]
+fn which_rival_is_sure_to_gain_does_not_pick_between_equals() {
+    let mut rows =
+        [row("a", 300.0, 100, 0), row("sure", 100.0, 100, 0), row("small", 100.0, 90, 0)];
+    rows[2].ns_per_op_touched_spread.as_mut().unwrap().quiet = Some(200.0);
+    assert_eq!(pick(&rows), "small");
+    assert_eq!(pick(&[rows[0].clone(), rows[2].clone()]), "a");
 }
 
 #[test]
@@ -147,7 +156,7 @@ fn a_slow_spell_of_the_machine_is_no_reason_to_change() {
 fn more_runs_are_wanted_only_where_they_could_change_the_pick() {
     let rows = |ns| [row("a", ns, 100, 0), row("b", 100.0, 100, 0)];
     let settled = |ns| unsettled_rows(&trace(), &rows(ns), &Settings::default()).is_empty();
-    assert_eq!([120.0, 600.0, 2000.0].map(settled), [true, false, true]);
+    assert_eq!([120.0, 270.0, 2000.0].map(settled), [true, false, true]);
 }
 
 #[test]
@@ -302,5 +311,5 @@ fn contention_is_in_the_verdict_where_it_matters() {
 fn two_runs_settle_a_verdict_only_if_more_could_not_change_it() {
     let twice = |ns: f64| [with_runs("a", 100, &[ns, ns]), with_runs("b", 100, &[20.0, 20.0])];
     let settled = |ns| unsettled_rows(&trace(), &twice(ns), &Settings::default()).is_empty();
-    assert_eq!([60.0, 480.0, 2000.0].map(settled), [true, false, true]);
+    assert_eq!([60.0, 170.0, 2000.0].map(settled), [true, false, true]);
 }
