@@ -55,14 +55,22 @@ impl Times {
     }
 }
 
-pub(super) fn add_time(row: &mut Row, times: &Times, latency: &LatencyRuns, game_time: GameTime) {
+pub(super) fn add_time(
+    row: &mut Row,
+    times: &Times,
+    latency: &LatencyRuns,
+    game_time: GameTime,
+    settings: &Settings,
+) {
+    // The latency pass of a long trace makes more such runs, which count unless --runs gave their number.
+    let most_runs = settings.runs.map_or(usize::MAX, |runs| runs as usize);
     let per_call = |runs: &[TimeRun], totals: &TotalTimes| {
         let of_a_call = |ns: u64, lost_ns: f64| (ns as f64 + lost_ns) / row.calls as f64;
         let lost = times.contention_ns.iter().cycle().chain(std::iter::repeat(&0));
-        let each = totals.each_ns.iter().zip(lost).take(runs.len());
+        let each = totals.each_ns.iter().zip(lost).take(most_runs);
         let each = Vec::from_iter(each.map(|(&ns, &lost_ns)| of_a_call(ns, lost_ns as f64)));
         let quiet = Some(of_a_call(totals.quiet_ns, times.median_contention_ns().unwrap_or(0.0)));
-        let median = median_with_spread(&each).filter(|_| row.calls > 0);
+        let median = median_with_spread(&each).filter(|_| row.calls > 0 && !runs.is_empty());
         median.map(|(ns, spread)| (ns, Spread { quiet, ..spread })).unzip()
     };
     let (bare, touched) = (

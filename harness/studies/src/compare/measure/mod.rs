@@ -306,7 +306,7 @@ impl<'a> Benchmark<'a> {
             (row.status, row.failure) = failure_of(*failed_in, failure);
             return row;
         }
-        figures::add_time(&mut row, &runs.times, &runs.latency, game_time);
+        figures::add_time(&mut row, &runs.times, &runs.latency, game_time, self.settings);
         figures::add_memory(&mut row, &runs.memory);
         if !runs.latency.so_far().raw.is_empty() {
             figures::add_latency(&mut row, runs.latency.so_far(), &runs.times, self.settings);

@@ -35,6 +35,14 @@ impl Times {
     }
 }
 
+impl PassRuns {
+    /// Whether its figures would be mostly noise, whatever the verdict.
+    fn lacks_time_runs(&self) -> bool {
+        [false, true].into_iter().any(|touch| self.latency.totals(touch).is_in_doubt)
+            || self.times.lacks_contention_runs()
+    }
+}
+
 impl<'a> Benchmark<'a> {
     pub(super) fn time(&mut self) -> Result<(), Error> {
         let (began, given_runs) = (Instant::now(), self.settings.runs.map(|runs| runs as usize));
@@ -47,18 +55,17 @@ impl<'a> Benchmark<'a> {
         let least = if self.stored.is_long() { LEAST_ROUNDS_IF_LONG } else { 1 };
         let (rounds, out_of_reach_ns) =
             (affordable.clamp(least, USUAL_ROUNDS), self.out_of_reach_ns());
-        let mut round = 1;
-        while round < rounds
-            || round == 1
-                && self.eligible().any(|it| {
-                    it.runs.latency.totals(true).is_in_doubt
-                        || it.runs.latency.totals(false).is_in_doubt
-                })
-            || round < CONTENTION_RUNS
-                && self.eligible().any(|it| it.runs.times.lacks_contention_runs())
-        {
-            self.time_round(round, rounds.max(round + 1), rounds >= FULL_ROUNDS, out_of_reach_ns)?;
-            round += 1;
+        for round in 1..rounds {
+            self.time_round(round, rounds, rounds >= FULL_ROUNDS, out_of_reach_ns)?;
+        }
+        for round in rounds..CONTENTION_RUNS {
+            if !self.eligible().any(|it| it.runs.lacks_time_runs()) {
+                break;
+            }
+            for backend in &mut self.backends {
+                backend.runs.is_timed_enough = !backend.runs.lacks_time_runs();
+            }
+            self.time_round(round, round + 1, false, out_of_reach_ns)?;
         }
         Ok(())
     }
@@ -70,17 +77,14 @@ impl<'a> Benchmark<'a> {
         let done = self.backends.iter().map(|it| it.runs.times.touched.len()).max().unwrap_or(0);
         for round in done..MOST_ROUNDS {
             let unsettled = unsettled_rows(self.stat, &self.rows(), settings);
-            let lacks_runs = |&row: &usize| {
-                let runs = &self.backends[row].runs.times.touched;
-                runs.len() < FULL_ROUNDS && is_in_reach(runs, out_of_reach_ns)
-            };
-            if unsettled.is_empty()
-                || began.elapsed() > UNSETTLED_BUDGET && !unsettled.iter().any(lacks_runs)
-            {
-                break;
+            let has_time = began.elapsed() <= UNSETTLED_BUDGET;
+            for (row, BackendRuns { runs, .. }) in self.backends.iter_mut().enumerate() {
+                let lacks_runs = runs.latency.totals(true).each_ns.len() < FULL_ROUNDS
+                    && is_in_reach(&runs.times.touched, out_of_reach_ns);
+                runs.is_timed_enough = !(unsettled.contains(&row) && (has_time || lacks_runs));
             }
-            for (row, backend) in self.backends.iter_mut().enumerate() {
-                backend.runs.is_timed_enough = !unsettled.contains(&row);
+            if self.backends.iter().all(|it| it.runs.is_timed_enough) {
+                break;
             }
             // Where touches are only assumed, the calls alone may decide.
             self.time_round(round, round + 1, !self.stat.knows_touches, out_of_reach_ns)?;
