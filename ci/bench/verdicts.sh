@@ -6,9 +6,9 @@
 # The game is also recorded again many times, and `unheap diff` should find no regression from the
 # first recording.
 #
-# OpenTTD pauses itself when one of its threads is late, and the run is then another workload. So a
-# recording with under 90% of the allocations of the fullest of 3 trial runs is counted and made again,
-# up to 8 times.
+# OpenTTD pauses itself when one of its threads is late, and the run is then another workload. So its
+# first recording is the fullest of 3. A later one with under 90% of those allocations is counted and
+# made again, up to 8 times.
 #
 # Usage: [REPEATS=20] [GAMES='godot freeciv openttd'] [FRAMES=200] [TURNS=30] [TICKS=2000] ci/bench/verdicts.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
@@ -19,7 +19,7 @@ start jq
 declare -ri repeats=${REPEATS:-20} most_tries=8
 # With fewer ticks, OpenTTD's loading is most of its allocations, and hides a pause.
 declare -ix FRAMES=${FRAMES:-200} TURNS=${TURNS:-30} TICKS=${TICKS:-2000}
-declare -i least_allocations paused passes
+declare -i allocations tries most_allocations least_allocations paused passes
 declare -a games
 read -ra games <<<"${GAMES:-godot freeciv openttd}"
 install_games "${games[@]}"
@@ -38,15 +38,18 @@ record_unpaused() {
 paragraph "Godot runs $FRAMES frames, Freeciv $TURNS turns and OpenTTD $TICKS ticks."
 table Game Events: Command Outcome Target Met
 for game in "${games[@]}"; do
-    least_allocations=0 paused=0 passes=0
-    if [[ $game == openttd ]]; then
-        least_allocations=$(for _ in 1 2 3; do
-            record "$game"
-            stat_of "$game.uht" allocations
-        done | jq --slurp 'max * 0.9 | floor')
-    fi
-    record_unpaused "$game"
-    mv "$game.uht" first.uht
+    most_allocations=0 paused=0 passes=0 tries=1
+    [[ $game != openttd ]] || tries=3
+    for ((; tries > 0; tries--)); do
+        record "$game" --stacks
+        allocations=$(stat_of "$game.uht" allocations)
+        if ((allocations > most_allocations)); then
+            most_allocations=$allocations
+            mv "$game.uht" first.uht
+        fi
+    done
+    least_allocations=0
+    [[ $game != openttd ]] || least_allocations=$((most_allocations * 9 / 10))
     events=$(stat_of first.uht events)
 
     for ((repeat = 0; repeat < repeats; repeat++)); do

@@ -175,14 +175,17 @@ impl PickRule {
         };
         let mut rivals = entries.to_vec();
         for measure in self.measures() {
-            // Once a change is sure to pay, noise must not choose between rivals that are near the bar.
-            let is_worth_it =
-                rivals.iter().any(|it| self.surely_gains(measure, it.row, current.row));
-            let beat_it = rivals
-                .iter()
-                .filter(|it| is_worth_it && self.gain(measure, it.row, current.row).is_some());
-            if let Some(winner) = self.best_of(beat_it.copied().collect()) {
-                return Some(Pick { winner, decided_by: Some(measure) });
+            if rivals.iter().any(|it| self.surely_gains(measure, it.row, current.row)) {
+                // Which of them happened to clear this bar is noise, so a gain in any measure will do.
+                let reason = |it: &Labelled<'_>| {
+                    self.measures()
+                        .into_iter()
+                        .find(|&measure| self.gain(measure, it.row, current.row).is_some())
+                };
+                rivals.retain(|rival| reason(rival).is_some());
+                return self
+                    .best_of(rivals)
+                    .map(|winner| Pick { winner, decided_by: reason(winner) });
             }
             rivals.retain(|rival| self.gain(measure, current.row, rival.row).is_none());
         }

@@ -123,6 +123,18 @@ fn which_rival_is_sure_to_gain_does_not_pick_between_equals() {
 }
 
 #[test]
+fn a_stall_near_the_bar_does_not_change_the_pick() {
+    let rows = |stall_ns| {
+        [
+            row("a", 900.0, 100, stall_ns),
+            row("slow", 500.0, 100, 100_000),
+            row("fast", 100.0, 100, 500_000),
+        ]
+    };
+    assert_eq!([2_900_000, 3_300_000, 3_700_000].map(|ns| pick(&rows(ns))), ["fast"; 3]);
+}
+
+#[test]
 fn a_long_stall_outranks_speed_whichever_the_game_has() {
     let rows = [row("stalls", 100.0, 100, 11_000_000), row("steady", 900.0, 100, 19_000)];
     assert!(judge(&rows).sentences[0].contains("cuts the worst stall from 11.0 ms to 19.0 µs"));
