@@ -89,16 +89,16 @@ fn threads_really_run_at_once() {
 }
 
 #[test]
-fn sound_allocators_are_passed_with_no_note_and_no_folder() {
+fn sound_allocators_are_passed_with_no_folder() {
     let sandbox = Sandbox::with_fault("NONE");
     let check = format!("check {ON_FAULTY} -b system -b arena -b tlsf");
     // The first sweep alone has so many, and the probes of the heaps have a few hundred.
     let result =
         sandbox.run_until(&check, ["4s", "1m"], 0, |result, _| events_played(result) > 21_000);
     assert_eq!(result["findings"], Value::Array(vec![]));
-    let notes = result["notes"].as_array().unwrap();
-    let refusal = |note: &&Value| note.as_str().unwrap().contains("refused");
-    assert_eq!(notes.iter().find(refusal), None);
+    // The plug-in's thread caches can hold all of a small heap, so it may refuse.
+    let mut notes = result["notes"].as_array().unwrap().iter().filter_map(Value::as_str);
+    assert_eq!(notes.find(|note| note.contains("refused") && !note.starts_with("plugin")), None);
     assert_eq!(result["results"][0]["heaps_bytes"].as_array().unwrap().len(), 6);
     assert!(!sandbox.0.path().join("unheap-findings").exists());
 }

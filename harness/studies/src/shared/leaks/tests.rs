@@ -230,7 +230,7 @@ fn a_list_that_is_freed_at_exit_is_a_leak() {
 #[test]
 fn a_site_is_accepted_by_its_name_or_a_pattern_that_must_match() {
     for (has_sites, pattern, is_accepted) in
-        [(true, "hab*", true), (true, "spawn", false), (false, "up to 64 B", true)]
+        [(true, "beh*", true), (true, "spawn", false), (false, "up to 64 B", true)]
     {
         let accepted = [pattern.to_owned(), "absent".to_owned()];
         let leaks = leaks_in(&play(|game, _| game.hold(64), 1, has_sites).csv, "play", &accepted);
