@@ -23,10 +23,22 @@ install_games "${games[@]}" openttd
 compile peak
 compile jobs
 
+# Usage: record_openttd TICKS
+# OpenTTD pauses itself when one of its threads is late. A whole run has over 2,000 events a tick.
+record_openttd() {
+    local -i try
+    for ((try = 0; try < 5; try++)); do
+        TICKS=$1 record openttd
+        (($(stat_of openttd.uht events) < 2000 * $1)) || return 0
+    done
+    echo "OpenTTD paused in 5 runs in a row. Is the machine busy?" >&2
+    false
+}
+
 paragraph "Freeciv runs $TURNS turns, and OpenTTD $TICKS ticks."
 table Game Events: 'Comparison, s:' 'Bare loop, ms:' 'Comparison, in bare loops:' Target Met
 for game in "${games[@]}"; do
-    record "$game"
+    if [[ $game == openttd ]]; then record_openttd "$TICKS"; else record "$game"; fi
     trace=$PWD/$game.uht
     loop=$(cd "$root" && cargo bench --quiet --locked --package unheap-replay --bench speed -- --loop "$trace")
     took=$(microseconds unheap compare "$game.uht" --json result.json)
@@ -38,7 +50,7 @@ paragraph "Memory should follow the live blocks, and not the length of the trace
     "\`unheap compare -b system\` itself, on OpenTTD. A replay's worker process also holds the game's blocks."
 table Ticks: Events: 'Comparison, s:' 'Peak, MiB:' 'Against the shorter:' Target Met
 for ticks in $((TICKS / 2)) $((TICKS * 5)); do
-    TICKS=$ticks record openttd
+    record_openttd $ticks
     took=$(microseconds ./peak peaks libc.so.6 unheap compare openttd.uht -b system --json result.json)
     rows '($peaks | last / first) as $ratio
         | [($ticks, .traces[0].events | whole), ($took / 1e6, ($peaks | last | mib) | fixed(1))]
