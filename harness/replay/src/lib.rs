@@ -8,6 +8,7 @@
 //! makes them and leaves its readings, and the parent reads those and fills the window again.
 
 mod error;
+mod interleave;
 mod os;
 mod passes;
 mod plan;

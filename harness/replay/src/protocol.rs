@@ -26,14 +26,17 @@ pub(crate) struct ReplayState {
     pub(crate) lanes: [LaneProgress; MAX_LANES],
     pub(crate) run_count: AtomicU32,
     pub(crate) runs: UnsafeCell<[Run; WINDOW]>,
-    pub(crate) ops: UnsafeCell<[Op; WINDOW]>,
-    /// For each op, the bytes to write. Apart from the ops, so that the bare loop reads less.
-    pub(crate) touched: UnsafeCell<[u64; WINDOW]>,
+    pub(crate) packed: UnsafeCell<[PackedOp; WINDOW]>,
+    pub(crate) shapes: UnsafeCell<[OpShape; WINDOW]>,
+    /// The worker's own: the ops of the runs under way.
+    pub(crate) unpacked: UnsafeCell<[OpShape; WINDOW]>,
     /// For each op of a probed run, the nanoseconds of the game's own work before it.
     pub(crate) pauses: UnsafeCell<[u32; WINDOW]>,
     pub(crate) readings: UnsafeCell<[Reading; WINDOW]>,
     /// For each run, the nanoseconds in its calls.
     pub(crate) run_ns: [AtomicU64; WINDOW],
+    /// For each run, the ops that it had left when all others of its step were done.
+    pub(crate) ops_left_alone: [AtomicU32; WINDOW],
 }
 
 /// What a back end under a cap has given. It is kept current, in case of a crash.
@@ -239,6 +242,33 @@ impl Call {
 
     pub(crate) fn makes_block(self) -> bool {
         self <= Self::Realloc
+    }
+}
+
+/// An op, as part of one window. A game asks for the same few blocks again and again, so all of an
+/// op but its cell is kept once, as a *shape*.
+#[derive(Clone, Copy)]
+pub(crate) struct PackedOp {
+    pub(crate) cell: u32,
+    pub(crate) shape: u16,
+    /// Counted from the window's first.
+    pub(crate) event: u16,
+}
+
+const _: () = assert!(WINDOW <= 1 << u16::BITS);
+
+/// An op, and the bytes of its block that are written. In a table of shapes, the cell is 0.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct OpShape {
+    pub(crate) op: Op,
+    pub(crate) touched: u64,
+}
+
+impl PackedOp {
+    #[inline(always)]
+    pub(crate) fn unpack(self, shapes: &[OpShape]) -> OpShape {
+        let OpShape { op, touched } = shapes[usize::from(self.shape)];
+        OpShape { op: Op { cell: self.cell, ..op }, touched }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::os::process::SpawnOptions;
 use crate::os::{available, procfs};
 use crate::plan::{Planner, Window};
 use crate::protocol::{
-    LaneProgress, OomCounters, Reading, ReplayJob, ReplayReply, ReplayState, Task, WINDOW, Work,
+    LaneProgress, OomCounters, Reading, ReplayJob, ReplayReply, ReplayState, WINDOW, Work,
 };
 use crate::shared::status;
 use crate::supervisor::{Supervisor, WatchLimits, WorkerFailure};
@@ -67,13 +67,11 @@ impl ReplayWorker {
     pub(crate) fn replay(&mut self, window: &Window) -> Result<(), Interrupted> {
         let state = self.state();
         // SAFETY: it is the parent's turn.
-        let (runs, ops, touched) =
-            unsafe { (&mut *state.runs.get(), &mut *state.ops.get(), &mut *state.touched.get()) };
+        let (runs, packed, shapes) =
+            unsafe { (&mut *state.runs.get(), &mut *state.packed.get(), &mut *state.shapes.get()) };
         runs[..window.runs.len()].copy_from_slice(&window.runs);
-        window.ops().zip(ops).for_each(|(planned, op)| *op = planned.op);
-        if self.job.task != (Task::Time { touch: false }) {
-            window.ops().zip(touched).for_each(|(planned, bytes)| *bytes = planned.touched);
-        }
+        packed[..window.packed.len()].copy_from_slice(&window.packed);
+        shapes[..window.shapes.len()].copy_from_slice(&window.shapes);
         // SAFETY: it is the parent's turn.
         let pauses = unsafe { &mut *state.pauses.get() };
         for ops in window.runs.iter().filter(|run| run.is_probed).map(|run| run.ops()) {
@@ -144,6 +142,11 @@ impl ReplayWorker {
     /// The time in each run of the window just replayed, and then junk.
     pub(crate) fn run_ns(&self) -> impl Iterator<Item = u64> + Clone {
         self.state().run_ns.iter().map(|ns| ns.load(Relaxed))
+    }
+
+    /// The ops that a run of the window just replayed made after the others of its step were done.
+    pub(crate) fn ops_left_alone(&self, run: usize) -> usize {
+        self.state().ops_left_alone[run].load(Relaxed) as usize
     }
 
     pub(crate) fn oom_counters(&self) -> &OomCounters {

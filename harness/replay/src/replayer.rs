@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use unheap_backends::{HeapSize, Spec, Traits};
 
+use crate::interleave::Interleaver;
 use crate::os::machine;
 use crate::os::procfs::Usage;
 use crate::plan::{self, Order, Window};
@@ -31,6 +32,7 @@ pub struct Replayer {
     pub(crate) cores: usize,
     pub(crate) baseline: Usage,
     watcher: Box<dyn Fn(f64) + Sync>,
+    interleaver: Interleaver,
 }
 
 /// A back end that has started once, and the trace to replay against it.
@@ -49,7 +51,8 @@ impl Replayer {
     /// `watcher` hears how far along each run is, from 0 to 1, while its worker sleeps.
     pub fn new(settings: Settings, watcher: impl Fn(f64) + Sync + 'static) -> Result<Self, Error> {
         let (cores, baseline) = (machine::cores(), Usage::default());
-        let mut replayer = Self { settings, cores, baseline, watcher: Box::new(watcher) };
+        let (watcher, interleaver) = (Box::new(watcher), Interleaver::default());
+        let mut replayer = Self { settings, cores, baseline, watcher, interleaver };
         // Even a very short timeout must let this worker start.
         replayer.settings.timeout = settings.timeout.max(Duration::from_secs(10));
         let worker = replayer.start_idle(&null(), 0).map_err(|interrupted| match interrupted {
@@ -74,6 +77,12 @@ impl Replayer {
     /// The replay that shows the harness's own cost.
     pub fn floor<'a>(&'a self, stored: &'a StoredTrace) -> Result<Replay<'a>, Interrupted> {
         self.prepare(stored, &null())
+    }
+
+    /// Does jobs that each make one run. The runs advance together, in short turns, so that their
+    /// times can be compared. No other run may be under way.
+    pub fn interleave<T: Send>(&self, jobs: Vec<impl FnOnce() -> T + Send>) -> Vec<T> {
+        self.interleaver.run(jobs)
     }
 
     fn start_idle(&self, spec: &Spec, heap_bytes: u64) -> Result<ReplayWorker, Interrupted> {
@@ -157,14 +166,19 @@ impl Replay<'_> {
 
     /// The window with its threads running at once, if they did and they can.
     pub(crate) fn concurrently(&self, window: &Window) -> Option<Window> {
-        let (peak, cores) = (self.stored.summary.peak_live_bytes, self.replayer.cores);
-        // Threads that are brought into step every few hundred calls would hardly meet.
+        let cores = self.replayer.cores;
+        (window.header.concurrency.calls > 0 && cores > 1)
+            .then(|| plan::concurrently(window, cores, self.concurrent_slack()))
+    }
+
+    /// Threads that are brought into step every few hundred calls would hardly meet.
+    pub(crate) fn concurrent_slack(&self) -> u64 {
+        let peak = self.stored.summary.peak_live_bytes;
         let slack = match self.traits.fixed_heap {
             Some(heap) => (heap as u64).saturating_sub(peak + peak / 2).min(peak / 4),
             None => (peak / 4).max(4 << 20),
         };
-        (window.header.concurrency.calls > 0 && cores > 1)
-            .then(|| plan::concurrently(window, cores, slack.max(plan::slack_for(peak))))
+        slack.max(plan::slack_for(peak))
     }
 
     /// Replays the trace in a fresh worker. If it `is_paced`, no call comes before its recorded time.
@@ -199,6 +213,7 @@ impl Replay<'_> {
                 opening = worker.reply().usage;
                 observer.begin(done, &opening);
             }
+            self.replayer.interleaver.reached(done);
             Ok(flow)
         })?;
         Ok(RunEnd { opening, reply: worker.reply(), took: began.elapsed() })

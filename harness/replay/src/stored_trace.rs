@@ -13,6 +13,8 @@ use crate::selection::Part;
 use crate::{Error, Interrupted, Selection, os};
 
 const LONG_EVENTS: u64 = 1_500_000;
+/// To start and end a thread takes as long as to time this many calls.
+const EVENTS_PER_THREAD: u64 = 200;
 
 /// A private `.uht` copy of a trace. It decodes faster than any text log, works for a pipe, and
 /// cannot change between runs. Having no name, it goes when the process does.
@@ -25,8 +27,13 @@ pub struct StoredTrace {
     plans: Mutex<Plans>,
 }
 
-/// A plan is `None` if it was too long to store.
-type Plans = HashMap<PlanOptions, Option<Arc<StoredPlan>>>;
+#[derive(Debug, Default)]
+struct Plans {
+    /// A plan is `None` if it was too long to store.
+    whole: HashMap<PlanOptions, Option<Arc<StoredPlan>>>,
+    /// By selection and slack.
+    contention_samples: HashMap<(Selection, u64), Arc<StoredPlan>>,
+}
 
 /// The windows of one run.
 pub(crate) enum Plan {
@@ -115,7 +122,7 @@ impl StoredTrace {
 
     /// Whether it is long enough for passes to take samples of it.
     pub fn is_long(&self) -> bool {
-        self.measured.last_event > LONG_EVENTS
+        self.measured.last_event + EVENTS_PER_THREAD * self.summary.started_threads > LONG_EVENTS
     }
 
     /// Whether it has frame marks.
@@ -130,7 +137,7 @@ impl StoredTrace {
 
     /// Gives back the disk space that speeds up further replays.
     pub fn drop_plans(&self) {
-        self.plans().clear();
+        *self.plans() = Plans::default();
     }
 
     /// Makes a plan, and stores it for later runs if there is room.
@@ -138,7 +145,7 @@ impl StoredTrace {
         // With one thread, every order has the same plan.
         let order = if self.summary.started_threads == 1 { Order::OneThread } else { order };
         let options = PlanOptions { order, is_paced, selection: self.selection.clone() };
-        let stored = match self.plans().entry(options.clone()) {
+        let stored = match self.plans().whole.entry(options.clone()) {
             Entry::Occupied(known) => known.get().clone(),
             Entry::Vacant(place) => {
                 let made = StoredPlan::of(self.open()?, self.measured.last_event, &options)?;
@@ -149,6 +156,21 @@ impl StoredTrace {
             Some(stored) => Plan::Stored(stored),
             None => Plan::Unmade(Box::new(self.open()?), options),
         })
+    }
+
+    /// The sample that the contention pass plans with this slack, which back ends share.
+    pub(crate) fn contention_sample(
+        &self,
+        slack: u64,
+        plan: impl FnOnce() -> Result<StoredPlan, Interrupted>,
+    ) -> Result<Arc<StoredPlan>, Interrupted> {
+        let key = (self.selection.clone(), slack);
+        if let Some(known) = self.plans().contention_samples.get(&key) {
+            return Ok(Arc::clone(known));
+        }
+        let made = Arc::new(plan()?);
+        self.plans().contention_samples.insert(key, Arc::clone(&made));
+        Ok(made)
     }
 
     /// The length of a fixed heap for which the user gave none.

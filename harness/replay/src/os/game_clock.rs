@@ -48,6 +48,11 @@ pub(crate) fn resume() {
     IS_OFFSET_STALE.store(true, Relaxed);
 }
 
+/// This much real time has passed that does not count, even in a trace with no times.
+pub(crate) fn leave_out(ns: u64) {
+    OFFSET_NS.fetch_sub(ns as i64, Relaxed);
+}
+
 fn shown_ns(id: libc::clockid_t) -> Option<i64> {
     let origin_ns = ORIGINS_NS.get(usize::try_from(id).ok()?)?.load(Relaxed);
     let recorded_ns = RECORDED_NS.load(Relaxed);

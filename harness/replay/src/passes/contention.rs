@@ -1,25 +1,30 @@
 //! The time that threads lose to one another: that of some windows with their threads running at
 //! once, less that of the same windows with their threads taking turns.
 
-use std::collections::VecDeque;
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use super::time::{TimeRun, WindowTime};
 use crate::plan::{StoredPlan, Window};
-use crate::protocol::Task;
+use crate::protocol::{Run, Task};
 use crate::replay_worker::ReplayWorker;
 use crate::replayer::Observer;
 use crate::selection::Part;
 use crate::{Error, Interrupted, Replay};
 
 /// Pauses make these windows slow, so a run takes only about this many of their mixed calls.
-const SAMPLED_CALLS: f64 = 800e3;
+const SAMPLED_CALLS: f64 = 1.2e6;
 /// Each costs a plan of its own, so it takes no more than this many windows.
 const MOST_SAMPLED_WINDOWS: f64 = 24.0;
+/// Threads that share a heap pay for a while after their blocks have mingled. So where they run at
+/// once throughout, the sample takes this many windows together.
+const WINDOWS_IN_A_ROW: usize = 6;
 /// A smaller loss for each mixed call cannot be told from the cost of the pauses, and counts as none.
 const LEAST_LOST_NS: f64 = 5.0;
 /// Contention is not measured if less than this share of the calls were mixed.
 const LEAST_MIXED_SHARE: f64 = 0.002;
+/// Threads are about equally busy in a step if none has more of its ops than this.
+const MOST_OF_AN_EVEN_STEP: f64 = 0.8;
 
 impl TimeRun {
     /// The timed calls that threads made at the same time as others.
@@ -45,43 +50,74 @@ impl TimeRun {
         let share = (SAMPLED_CALLS / self.mixed_calls() as f64)
             .min(MOST_SAMPLED_WINDOWS / mixed_windows)
             .min(1.0);
-        let mut owed = 0.0;
-        let is_taken = |window: &WindowTime| {
-            let calls = f64::from(window.concurrency.calls);
+        let is_busy = |window: &WindowTime| window.concurrency.is_throughout;
+        let stretches = self.windows.chunk_by(|a, b| is_busy(a) && is_busy(b));
+        let (mut sample, mut owed) = (Vec::new(), 0.0);
+        for stretch in stretches.flat_map(|it| it.chunks(WINDOWS_IN_A_ROW)) {
+            let calls: f64 = stretch.iter().map(|it| f64::from(it.concurrency.calls)).sum();
             owed += share * calls;
             let is_taken = calls > 0.0 && owed >= calls / 2.0;
             owed -= if is_taken { calls } else { 0.0 };
-            is_taken
-        };
-        self.windows.iter().map(is_taken).collect()
+            sample.extend(stretch.iter().map(|_| is_taken));
+        }
+        sample
     }
 }
 
 struct ContentionObserver<'a> {
     /// The sampled windows, with their threads at once.
-    planned: StoredPlan,
-    /// The indexes of those that are yet to come.
-    waiting: VecDeque<usize>,
+    planned: Arc<StoredPlan>,
+    /// How many of those have been replayed.
+    done: usize,
     sample: &'a [bool],
     run: TimeRun,
+    /// The sample's mixed calls that did meet those of other threads.
+    met_calls: f64,
 }
 
 impl Observer for ContentionObserver<'_> {
     fn replan(&mut self, window: &Window) -> Result<Option<Window>, Error> {
         let is_sampled = window.header.part == Part::Timed && self.sample[self.run.windows.len()];
-        let Some(index) = is_sampled.then(|| self.waiting.pop_front()).flatten() else {
+        if !is_sampled {
             return Ok(None);
-        };
+        }
         let mut replanned = Window::default();
-        self.planned.read_into(index, &mut replanned).map_err(Error::scratch)?;
+        self.planned.read_into(self.done, &mut replanned).map_err(Error::scratch)?;
+        self.done += 1;
         Ok(Some(replanned))
     }
 
     fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
+        if !window.pauses.is_empty() {
+            self.met_calls +=
+                f64::from(window.header.concurrency.calls) * met_share(window, worker);
+        }
         self.run.add(window, worker);
         let is_done = !self.sample[self.run.windows.len()..].contains(&true);
         Ok(if is_done { ControlFlow::Break(()) } else { ControlFlow::Continue(()) })
     }
+}
+
+/// A thread that is done with its step waits, where the game's would have gone on. So the last calls
+/// of the slowest meet no others, and must not thin out the loss.
+fn met_share(window: &Window, worker: &ReplayWorker) -> f64 {
+    if !window.header.concurrency.is_throughout {
+        return 1.0;
+    }
+    let (mut alone, mut first) = (0, 0);
+    for step in window.runs.chunk_by(|a, b| a.step_end == b.step_end) {
+        let ops: usize = step.iter().map(|run| run.ops().len()).sum();
+        // A thread with few calls is done early because its pauses are cut short, and all have met.
+        let is_even =
+            |&(_, run): &(usize, &Run)| run.ops().len() as f64 <= MOST_OF_AN_EVEN_STEP * ops as f64;
+        alone += (first..)
+            .zip(step)
+            .filter(is_even)
+            .map(|(index, _)| worker.ops_left_alone(index))
+            .sum::<usize>();
+        first += step.len();
+    }
+    (1.0 - alone as f64 / window.ops().len() as f64).max(1.0 - MOST_OF_AN_EVEN_STEP)
 }
 
 impl Replay<'_> {
@@ -98,7 +134,15 @@ impl Replay<'_> {
         if !sample.contains(&true) {
             return Ok(None);
         }
-        let mut observer = self.plan_sample(sample)?;
+        let planned =
+            self.stored.contention_sample(self.concurrent_slack(), || self.plan_sample(sample))?;
+        let mut observer = ContentionObserver {
+            planned,
+            done: 0,
+            sample,
+            run: TimeRun::default(),
+            met_calls: 0.0,
+        };
         self.run(Task::Time { touch: false }, self.batched(), false, &mut observer)?;
 
         let pairs = || observer.run.windows.iter().zip(&in_turns.windows).zip(sample);
@@ -108,28 +152,26 @@ impl Replay<'_> {
             Vec::from_iter(others.map(|((now, then), _)| now.ns as f64 / then.ns.max(1) as f64));
         drifts.sort_by(f64::total_cmp);
         let drift = drifts.get(drifts.len() / 2).copied().unwrap_or(1.0);
-        let (mut lost_ns, mut sampled_calls) = (0.0, 0.0);
-        for ((now, then), _) in pairs().filter(|(_, is_sampled)| **is_sampled) {
-            lost_ns += now.ns as f64 - drift * then.ns as f64;
-            sampled_calls += f64::from(now.concurrency.calls);
-        }
-        let each_ns = Some(lost_ns / sampled_calls).filter(|&ns| ns >= LEAST_LOST_NS);
+        let sampled = pairs().filter(|(_, is_sampled)| **is_sampled);
+        let lost_ns: f64 =
+            sampled.map(|((now, then), _)| now.ns as f64 - drift * then.ns as f64).sum();
+        let each_ns = Some(lost_ns / observer.met_calls).filter(|&ns| ns >= LEAST_LOST_NS);
         Ok(Some((each_ns.unwrap_or(0.0) * mixed_calls) as u64))
     }
 
     /// Planning between two windows would empty the caches, which would pass for contention.
-    fn plan_sample<'s>(&self, sample: &'s [bool]) -> Result<ContentionObserver<'s>, Interrupted> {
-        let (mut planned, mut waiting) = (StoredPlan::new()?, VecDeque::new());
+    fn plan_sample(&self, sample: &[bool]) -> Result<StoredPlan, Interrupted> {
+        let mut planned = StoredPlan::new()?;
         let mut is_sampled = sample.iter();
         self.stored.plan(self.batched(), false)?.play(&mut |window| {
             if window.header.part == Part::Timed
                 && is_sampled.next() == Some(&true)
                 && let Some(replanned) = self.concurrently(window)
             {
-                waiting.push_back(planned.push(&replanned).map_err(Error::scratch)?);
+                planned.push(&replanned).map_err(Error::scratch)?;
             }
             Ok(ControlFlow::Continue(()))
         })?;
-        Ok(ContentionObserver { planned, waiting, sample, run: TimeRun::default() })
+        Ok(planned)
     }
 }

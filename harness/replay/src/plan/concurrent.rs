@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::concurrency::LONGEST_CONCURRENT_BURST;
 use super::epoch::{Epoch, Position};
-use super::window::{PackedOp, PlannedOp, Window};
-use crate::protocol::{Call, Op, Run, Work};
+use super::window::{PlannedOp, Window};
+use crate::protocol::{Call, Op, PackedOp, Run, Work};
 
 /// Lanes are brought into step after this many ops.
 const SLICE: usize = 8192;

@@ -7,8 +7,8 @@
 //! the widest range at any point: wherever the others are, the total is off by no more than the sum
 //! of their ranges. The epoch ends before that sum would pass the slack.
 
-use super::window::{PackedOp, Window};
-use crate::protocol::{Call, Run, Work};
+use super::window::Window;
+use crate::protocol::{Call, PackedOp, Run, Work};
 
 /// Where lanes take turns, a run has no more ops than this, so that a slow call shows in its time.
 const LONGEST_TURN: usize = 512;

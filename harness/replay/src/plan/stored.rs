@@ -7,10 +7,11 @@ use std::ops::ControlFlow;
 
 use unheap_trace::Trace;
 
-use super::window::{PackedOp, WindowHeader};
+use super::window::WindowHeader;
 use super::{PlanOptions, Visit, Window, plan};
 use crate::os::available;
 use crate::os::file::{read_values, write_values};
+use crate::protocol::PackedOp;
 use crate::{Error, Interrupted};
 
 /// A plan may take one part in so many of the free disk, and of the memory that would cache it.
@@ -83,8 +84,7 @@ impl StoredPlan {
         }
     }
 
-    /// Returns the window's index.
-    pub(crate) fn push(&mut self, window: &Window) -> io::Result<usize> {
+    pub(crate) fn push(&mut self, window: &Window) -> io::Result<()> {
         let (Window { packed, shapes, runs, pauses, header }, offset) = (window, self.length);
         write_values(&self.file, packed, &mut self.length)?;
         write_values(&self.file, shapes, &mut self.length)?;
@@ -98,6 +98,6 @@ impl StoredPlan {
             pauses: pauses.len(),
             header: *header,
         });
-        Ok(self.windows.len() - 1)
+        Ok(())
     }
 }

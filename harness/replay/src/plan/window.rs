@@ -1,8 +1,7 @@
-//! One turn's work, in 8 bytes an op. A game asks for the same few blocks again and again, so all of
-//! an op but its cell is kept once, as a *shape*.
+//! One turn's work, in 8 bytes an op.
 
 use super::concurrency::Concurrency;
-use crate::protocol::{Call, Op, Run, WINDOW, Work};
+use crate::protocol::{Call, Op, OpShape, PackedOp, Run, Work};
 use crate::selection::Part;
 
 const SHAPE_CACHE_BITS: u32 = 12;
@@ -16,29 +15,11 @@ pub(crate) struct PlannedOp {
     pub(crate) event: u64,
 }
 
-/// A [`PlannedOp`], as part of one window.
-#[derive(Clone, Copy)]
-pub(super) struct PackedOp {
-    cell: u32,
-    shape: u16,
-    /// Counted from the window's first.
-    event: u16,
-}
-
-const _: () = assert!(WINDOW <= 1 << u16::BITS);
-
-/// What many ops have in common: all but the cell, which is 0 here.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct OpShape {
-    op: Op,
-    touched: u64,
-}
-
 /// Ops of different frames are never out of order.
 #[derive(Clone, Default)]
 pub(crate) struct Window {
-    pub(super) packed: Vec<PackedOp>,
-    pub(super) shapes: Vec<OpShape>,
+    pub(crate) packed: Vec<PackedOp>,
+    pub(crate) shapes: Vec<OpShape>,
     pub(crate) runs: Vec<Run>,
     /// For each op, the game's own nanoseconds before it. Empty unless threads run at once.
     pub(crate) pauses: Vec<u32>,
@@ -91,10 +72,9 @@ impl Window {
     }
 
     #[inline(always)]
-    pub(super) fn unpack(&self, PackedOp { cell, shape, event }: PackedOp) -> PlannedOp {
-        let OpShape { op, touched } = self.shapes[usize::from(shape)];
-        let event = self.header.first_event + u64::from(event);
-        PlannedOp { op: Op { cell, ..op }, touched, event }
+    pub(super) fn unpack(&self, packed: PackedOp) -> PlannedOp {
+        let OpShape { op, touched } = packed.unpack(&self.shapes);
+        PlannedOp { op, touched, event: self.header.first_event + u64::from(packed.event) }
     }
 }
 

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use unheap_backends::Backend;
 
-use super::calls::{fetch_ops, make_calls};
+use super::calls::{UnpackedRun, make_calls};
 use super::channel::ParentChannel;
 use super::drain;
 use super::probes::{Paused, Probe};
@@ -128,9 +128,12 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
             if keeps_core && (is_concurrent || !is_warm) {
                 self.move_to_own_core(index);
             }
+            // SAFETY: the step lasts until this run is counted as finished.
+            let ops = unsafe { UnpackedRun::new(parent.state(), run, !is_concurrent) };
+            parent.state().ops_left_alone[index as usize].store(0, Relaxed);
             self.wait_for_step();
             let ns = match run.work {
-                Work::Ops { .. } => Ok(self.make_calls(run, local, run.ops())),
+                Work::Ops { .. } => Ok(self.make_calls(run, local, ops)),
                 Work::ForcedOom => drain::force_oom(*backend, local, parent).map(|()| 0),
                 control_op => do_control_op(control_op),
             };
@@ -141,6 +144,9 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
             if keeps_core {
                 slot.set_own_core(thread::core());
             }
+            if self.unfinished_runs.load(Acquire) == 2 {
+                self.note_ops_left_alone(run);
+            }
             let window_end = parent.state().run_count.load(Relaxed);
             let awake_ns = self.time_to_stay_awake(run, is_concurrent);
             if self.unfinished_runs.fetch_sub(1, AcqRel) == 1 {
@@ -148,6 +154,17 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
             }
             is_warm = (is_warm || keeps_core) && slot.has_mail() && run.step_end != window_end;
             self.stay_awake(lane, awake_ns);
+        }
+    }
+
+    fn note_ops_left_alone(&self, done: Run) {
+        let state = self.parent.state();
+        let runs = (0..done.step_end).rev().map(|index| (index, self.run(index)));
+        for (index, run) in runs.take_while(|(_, run)| run.step_end == done.step_end) {
+            let at = state.lanes[usize::from(run.lane)].at.load(Relaxed);
+            if at > 0 {
+                state.ops_left_alone[index as usize].store(run.ops().end as u32 - at, Relaxed);
+            }
         }
     }
 
@@ -217,11 +234,10 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
     }
 
     /// Returns the time in the calls.
-    fn make_calls(&self, run: Run, local: &mut B::Local<'_>, ops: Range<usize>) -> u64 {
+    fn make_calls(&self, run: Run, local: &mut B::Local<'_>, ops: UnpackedRun<'_>) -> u64 {
         let Self { backend, parent, .. } = *self;
         let at = &parent.state().lanes[usize::from(run.lane)].at;
         let (state, cells) = (parent.state(), self.cells.start());
-        fetch_ops(parent, ops.clone());
         let timer_ns = clock::timer_ns();
         // SAFETY: this is a planned run, on its lane, in its step.
         let (result, ns) = clock::time(|| unsafe {
@@ -245,7 +261,11 @@ impl<B: Backend, P: Probe, Q: Probe> ReplayThreads<'_, B, P, Q> {
     fn begin_step(&self, mut first: u32) {
         let parent = self.parent;
         if first == parent.state().run_count.load(Relaxed) {
-            parent.exchange(status::DONE);
+            let ((), away_ns) = clock::time(|| parent.exchange(status::DONE));
+            if matches!(parent.job.task, Task::Time { .. }) {
+                // Other back ends have had their turns meanwhile.
+                game_clock::leave_out(away_ns);
+            }
             game_clock::resume();
             first = 0;
             let _ = self.began_ns.compare_exchange(0, clock::now(), Relaxed, Relaxed);

@@ -33,6 +33,7 @@ impl SeriesBuilder {
         Self(Series { first, end: first, step: 1, highest: Vec::new() })
     }
 
+    #[inline]
     pub(super) fn push(&mut self, figure: u64) {
         let Series { first, end, step, highest } = &mut self.0;
         if *end - *first == MOST_POINTS * *step {

@@ -25,6 +25,7 @@ pub(crate) struct LiveTotals {
 
 impl TraceState {
     /// The block that an event frees or resizes.
+    #[inline(always)]
     pub(crate) fn ending(&self, event: &Event) -> Option<Block> {
         match event.action {
             Action::Realloc(slot, _) | Action::Free(slot) => self.blocks[slot.index()],
@@ -32,6 +33,7 @@ impl TraceState {
         }
     }
 
+    #[inline(always)]
     pub(crate) fn live_after(&self, event: &Event) -> LiveTotals {
         let Some((slot, new)) = self.change(event) else { return self.live };
         let old = self.blocks.get(slot.index()).copied().flatten();
@@ -44,6 +46,7 @@ impl TraceState {
     }
 
     /// The slot that an event changes, and what that then holds.
+    #[inline(always)]
     fn change(&self, event: &Event) -> Option<(Slot, Option<Block>)> {
         match event.action {
             Action::Alloc(slot, block) | Action::Realloc(slot, block) => Some((slot, Some(block))),
@@ -57,6 +60,7 @@ impl TraceState {
         }
     }
 
+    #[inline(always)]
     fn apply(&mut self, event: &Event) {
         self.live = self.live_after(event);
         self.frame += u64::from(event.action == Action::Frame);

@@ -162,8 +162,7 @@ impl Replay<'_> {
     }
 
     fn sample(&self, runs: &mut LatencyRuns) -> Result<RunSample, Interrupted> {
-        // Each further run is there to remove noise, so the frames get one too.
-        while runs.touched.totals.each_ns.len() < LEAST_TOUCHED_REPLAYS + runs.latency.raw.len() {
+        while runs.touched.totals.each_ns.len() < LEAST_TOUCHED_REPLAYS {
             self.time_run_for(true, runs)?;
         }
         if runs.bare.totals.each_ns.is_empty() {

@@ -34,12 +34,15 @@ const COSTLY_RUN: Duration = Duration::from_millis(300);
 const MANY_BLOCKS: u64 = 1_500_000;
 /// How many times its live bytes each back end is given, when they run side by side.
 const ROOM_FOR_WASTE: u64 = 4;
+/// Each worker holds some files and some shared memory, whatever the trace.
+const MOST_WORKERS: u64 = 32;
 
 pub(crate) struct Benchmark<'a> {
     pub(super) backends: Vec<BackendRuns<'a>>,
     pub(super) stored: &'a StoredTrace,
     pub(super) stat: &'a Stat,
     pub(super) settings: &'a Settings,
+    replayer: &'a Replayer,
     progress: &'a dyn Progress,
 }
 
@@ -60,8 +63,6 @@ pub(super) struct PassRuns {
     pub(super) latency: LatencyRuns,
     memory: Vec<MemoryRun>,
     oom: Option<Oom>,
-    /// Whether more runs of the time pass would change nothing for it.
-    pub(super) is_timed_enough: bool,
     overrun: Option<Overrun>,
 }
 
@@ -119,7 +120,7 @@ impl<'a> Benchmark<'a> {
                 runs: PassRuns::default(),
             });
         }
-        Ok(Self { backends, stored, stat, settings, progress })
+        Ok(Self { backends, stored, stat, settings, replayer, progress })
     }
 
     /// Does what can be done while other untimed work goes on.
@@ -168,6 +169,9 @@ impl<'a> Benchmark<'a> {
     /// One run is enough for a long trace, since the times of its runs of calls remove the noise.
     fn latency_round(&mut self, round: usize, rounds: usize, insists: bool) -> Result<(), Error> {
         let has_budget = self.settings.frame_budget_ns.is_some();
+        if insists && self.backends.iter().any(|it| !it.runs.latency.so_far().raw.is_empty()) {
+            self.remove_noise_from_frames(round)?;
+        }
         self.round(Pass::Latency, round, rounds, |replay, PassRuns { latency, .. }| {
             let enough = match replay.samples_latency() {
                 true => 1,
@@ -176,6 +180,16 @@ impl<'a> Benchmark<'a> {
             };
             let is_wanted = insists || round < enough || latency.may_have_moving_stall();
             if is_wanted { replay.latency(latency) } else { Ok(()) }
+        })
+    }
+
+    /// A long trace's frames are timed by runs of the time pass, so each further round has one.
+    fn remove_noise_from_frames(&mut self, round: usize) -> Result<(), Error> {
+        self.interleaved(Pass::Latency, round, |replay, PassRuns { latency, .. }| {
+            match replay.samples_latency() {
+                true => replay.time_run_for(true, latency).map(drop),
+                false => Ok(()),
+            }
         })
     }
 
@@ -263,15 +277,9 @@ impl<'a> Benchmark<'a> {
         rounds: usize,
         run: impl PassRun + Sync,
     ) -> Result<(), Error> {
-        let needed_bytes = if pass == Pass::Oom {
-            self.settings.oom_cap_bytes
-        } else {
-            self.stored.measured().needed_bytes
-        };
-        let room =
-            available_memory().unwrap_or(0) / needed_bytes.saturating_mul(ROOM_FOR_WASTE).max(1);
         // Paced runs mostly sleep.
         let most = if self.settings.pace && pass == Pass::Memory { usize::MAX } else { cores() };
+        let room = self.room(pass);
         let (count, progress, stage) = (self.backends.len(), self.progress, self.stage(pass));
         let waiting = Mutex::new(self.backends.iter_mut().enumerate());
         let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
@@ -282,14 +290,39 @@ impl<'a> Benchmark<'a> {
             })
         };
         std::thread::scope(|scope| {
-            let helpers = Vec::from_iter(
-                (1..most.min(count).min(room as usize)).map(|_| scope.spawn(take_turns)),
-            );
+            let helpers =
+                Vec::from_iter((1..most.min(count).min(room)).map(|_| scope.spawn(take_turns)));
             take_turns()?;
             helpers
                 .into_iter()
                 .try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
         })
+    }
+
+    /// The same for one timed run each. They advance together, if there is memory for that.
+    pub(super) fn interleaved(
+        &mut self,
+        pass: Pass,
+        round: usize,
+        run: impl PassRun + Sync,
+    ) -> Result<(), Error> {
+        let (room, run, count) = (self.room(pass), &run, self.backends.len());
+        let mut backends = Vec::from_iter(&mut self.backends);
+        backends.rotate_left(round % count);
+        backends.chunks_mut(room).try_for_each(|group| {
+            let jobs = group.iter_mut().map(|backend| || backend.take_turn(pass, run));
+            self.replayer.interleave(jobs.collect()).into_iter().collect()
+        })
+    }
+
+    /// How many workers of a pass may be alive at once.
+    fn room(&self, pass: Pass) -> usize {
+        let needed_bytes = match pass {
+            Pass::Oom => self.settings.oom_cap_bytes,
+            _ => self.stored.measured().needed_bytes,
+        };
+        let each_bytes = needed_bytes.saturating_mul(ROOM_FOR_WASTE).max(1);
+        (available_memory().unwrap_or(0) / each_bytes).clamp(1, MOST_WORKERS) as usize
     }
 
     /// The figures so far.

@@ -2,7 +2,7 @@
 
 use unheap_report::units::{bytes, counted, duration, percent};
 
-use super::rule::{LEAST_TIME_RUNS, Measure, PickRule, wandering_stall};
+use super::rule::{ENOUGH_TIME_RUNS, Measure, PickRule, wandering_stall};
 use crate::compare::labels::Labelled;
 use crate::compare::result::{OomOutcome, Settings};
 use crate::shared::result::{Play, Stat, Status};
@@ -49,9 +49,9 @@ pub(super) fn of_comparison<'a>(
     }
     cautions.extend(contenders.iter().filter_map(|entry| contention(entry, rule)));
     let runs = rows().map(|row| rule.time_runs(row).len()).max().unwrap_or(0);
-    if contenders.len() > 1 && settings.runs.is_some() && (1..LEAST_TIME_RUNS).contains(&runs) {
+    if contenders.len() > 1 && settings.runs.is_some() && (1..ENOUGH_TIME_RUNS).contains(&runs) {
         cautions.push(format!(
-            "With under {LEAST_TIME_RUNS} runs, only a large gap in time counts. Leave out --runs."
+            "With under {ENOUGH_TIME_RUNS} runs, a small gap in time may be missed. Leave out --runs."
         ));
     }
     cautions

@@ -7,8 +7,11 @@ use super::game_time::GameTime;
 use crate::compare::labels::Labelled;
 use crate::compare::result::{FrameTime, Priority, Row, SlowCall};
 
-/// With fewer runs of the time pass, only a large gap counts.
-pub(crate) const LEAST_TIME_RUNS: usize = 5;
+/// With fewer runs of the time pass, a small gap counts only if every round shows it.
+pub(crate) const ENOUGH_TIME_RUNS: usize = 5;
+/// With fewer still, only a very large gap counts.
+const FEW_TIME_RUNS: usize = 3;
+const LEAST_TIME_SHARE: f64 = 0.1;
 /// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
 pub(crate) const BEYOND_NOISE: f64 = 4.0;
 /// How far above the worst empty call a raw maximum must be, in every run, to be the allocator's.
@@ -121,10 +124,15 @@ impl PickRule {
                 if better.into_iter().zip(worse).any(is_cut) { 0.0 } else { f64::INFINITY }
             }
             Measure::Time => {
-                let share = match self.time_runs(rows[0]).len().min(self.time_runs(rows[1]).len()) {
-                    0..3 => 1.0 - 1.0 / BEYOND_NOISE,
-                    3..LEAST_TIME_RUNS => 1.0 / 3.0,
-                    _ => 0.1,
+                let [better, worse] = rows.map(|row| self.time_runs(row));
+                let is_in_every_round = better
+                    .iter()
+                    .zip(worse)
+                    .all(|(low, high)| high - low > high * LEAST_TIME_SHARE);
+                let share = match better.len().min(worse.len()) {
+                    0..FEW_TIME_RUNS => 1.0 - 1.0 / BEYOND_NOISE,
+                    FEW_TIME_RUNS..ENOUGH_TIME_RUNS if !is_in_every_round => 1.0 / 3.0,
+                    _ => LEAST_TIME_SHARE,
                 };
                 (high * share).max(if is_priority { 0.0 } else { self.game_time.felt_ns(high) })
             }

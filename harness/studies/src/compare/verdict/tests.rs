@@ -166,9 +166,13 @@ fn a_slow_spell_of_the_machine_is_no_reason_to_change() {
 
 #[test]
 fn more_runs_are_wanted_only_where_they_could_change_the_pick() {
-    let rows = |ns| [row("a", ns, 100, 0), row("b", 100.0, 100, 0)];
-    let settled = |ns| unsettled_rows(&trace(), &rows(ns), &Settings::default()).is_empty();
-    assert_eq!([120.0, 270.0, 2000.0].map(settled), [true, false, true]);
+    let settled = |ns, shift| {
+        let mut rows = [row("a", ns, 100, 0), row("b", 100.0, 100, 0)];
+        rows[0].ns_per_op_touched_spread.as_mut().unwrap().runs.rotate_left(shift);
+        is_time_settled(&trace(), &rows, &Settings::default())
+    };
+    assert_eq!([120.0, 275.0, 2000.0].map(|ns| settled(ns, 1)), [true, false, true]);
+    assert!(settled(275.0, 0), "both were slow in the same rounds");
 }
 
 #[test]
@@ -176,6 +180,13 @@ fn few_runs_rank_only_a_very_large_gap() {
     let once = |backend, ns| with_runs(backend, 100, &[ns]);
     assert_eq!(pick(&[once("a", 3000.0), once("b", 1500.0)]), "a");
     assert_eq!(pick(&[once("a", 3000.0), once("b", 300.0)]), "b");
+}
+
+#[test]
+fn with_3_runs_a_small_gap_counts_only_if_every_round_shows_it() {
+    let against =
+        |runs| pick(&[with_runs("a", 100, &[2000., 2600., 3000.]), with_runs("b", 100, runs)]);
+    assert_eq!([&[1600., 2100., 2500.], &[1600., 2100., 2900.]].map(|it| against(it)), ["b", "a"]);
 }
 
 #[test]
@@ -322,6 +333,6 @@ fn contention_is_in_the_verdict_where_it_matters() {
 #[test]
 fn two_runs_settle_a_verdict_only_if_more_could_not_change_it() {
     let twice = |ns: f64| [with_runs("a", 100, &[ns, ns]), with_runs("b", 100, &[20.0, 20.0])];
-    let settled = |ns| unsettled_rows(&trace(), &twice(ns), &Settings::default()).is_empty();
+    let settled = |ns| is_time_settled(&trace(), &twice(ns), &Settings::default());
     assert_eq!([60.0, 170.0, 2000.0].map(settled), [true, false, true]);
 }
