@@ -30,13 +30,15 @@ pub struct Request {
     pub layout: Layout,
     /// The declared lifetime. The block is freed before it runs out.
     pub lifetime: Lifetime,
+    /// Whether the game took it from a pool of its own, and not from the general heap.
+    pub is_pooled: bool,
 }
 
 impl Request {
     /// A request with no declared lifetime.
     #[inline]
     pub fn new(layout: Layout) -> Self {
-        Self { layout, lifetime: Lifetime::Heap }
+        Self { layout, lifetime: Lifetime::Heap, is_pooled: false }
     }
 
     /// The same request with a declared lifetime.

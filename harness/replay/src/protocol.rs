@@ -74,7 +74,7 @@ pub(crate) struct ReplayJob {
     pub(crate) lanes: usize,
     /// How many lanes may run at once.
     pub(crate) cores: usize,
-    /// Whether blocks that declare a lifetime go to the project's arenas, whatever the back end.
+    /// Whether blocks that are pooled or declare a lifetime go to the project's arenas, whatever the back end.
     pub(crate) is_beside_arena: bool,
 }
 
@@ -279,7 +279,7 @@ pub(crate) struct Op {
     pub(crate) size: u64,
     /// Where the block's address is kept.
     pub(crate) cell: u32,
-    /// 0 for the heap, [`Op::SCOPE`], or a number of frames.
+    /// 0 for the heap, [`Op::SCOPE`], [`Op::POOL`], or a smaller number of frames.
     pub(crate) lifetime: u16,
     pub(crate) align_log2: u8,
     pub(crate) call: Option<Call>,
@@ -289,6 +289,7 @@ const _: () = assert!(size_of::<Op>() == 16);
 
 impl Op {
     pub(crate) const SCOPE: u16 = u16::MAX;
+    pub(crate) const POOL: u16 = u16::MAX - 1;
 
     pub(crate) fn mark(call: Call) -> Self {
         Self { size: 0, cell: 0, lifetime: 0, align_log2: 0, call: Some(call) }
@@ -312,10 +313,14 @@ impl Op {
         // SAFETY: a trace's builder refuses any block that is too large for its alignment.
         let layout =
             unsafe { Layout::from_size_align_unchecked(self.size as usize, 1 << self.align_log2) };
-        Request::new(layout).living(match NonZeroU16::new(self.lifetime) {
-            None => Lifetime::Heap,
-            Some(NonZeroU16::MAX) => Lifetime::Scope,
-            Some(frames) => Lifetime::Frames(frames),
-        })
+        let mut request = Request::new(layout);
+        match self.lifetime {
+            Self::SCOPE => request.lifetime = Lifetime::Scope,
+            Self::POOL => request.is_pooled = true,
+            frames => {
+                request.lifetime = NonZeroU16::new(frames).map_or(Lifetime::Heap, Lifetime::Frames)
+            }
+        }
+        request
     }
 }

@@ -146,8 +146,8 @@ impl Replay<'_> {
         replay
     }
 
-    /// The same, but that in the time and memory passes a block which declares a lifetime goes to the
-    /// project's arenas. The trace must have no scopes.
+    /// The same, but that in the time and memory passes a block which is pooled or declares a lifetime
+    /// goes to the project's arenas. The trace must have no scopes.
     #[must_use]
     pub fn beside_arena(self) -> Self {
         Self { is_beside_arena: true, ..self }

@@ -89,8 +89,8 @@ impl Observer for ContentionObserver<'_> {
 
     fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
         if !window.pauses.is_empty() {
-            self.met_calls +=
-                f64::from(window.header.concurrency.calls) * met_share(window, worker);
+            self.met_calls += f64::from(window.header.concurrency.calls)
+                * met_share(window, |run| worker.ops_left_alone(run));
         }
         self.run.add(window, worker);
         let is_done = !self.sample[self.run.windows.len()..].contains(&true);
@@ -100,7 +100,7 @@ impl Observer for ContentionObserver<'_> {
 
 /// A thread that is done with its step waits, where the game's would have gone on. So the last calls
 /// of the slowest meet no others, and must not thin out the loss.
-fn met_share(window: &Window, worker: &ReplayWorker) -> f64 {
+fn met_share(window: &Window, ops_left_alone: impl Fn(usize) -> usize) -> f64 {
     if !window.header.concurrency.is_throughout {
         return 1.0;
     }
@@ -113,7 +113,7 @@ fn met_share(window: &Window, worker: &ReplayWorker) -> f64 {
         alone += (first..)
             .zip(step)
             .filter(is_even)
-            .map(|(index, _)| worker.ops_left_alone(index))
+            .map(|(index, _)| ops_left_alone(index))
             .sum::<usize>();
         first += step.len();
     }
@@ -173,5 +173,52 @@ impl Replay<'_> {
             Ok(ControlFlow::Continue(()))
         })?;
         Ok(planned)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Concurrency;
+    use crate::protocol::{PackedOp, Work};
+
+    fn busy(calls: u32, is_throughout: bool) -> Concurrency {
+        Concurrency { calls, is_throughout, busy_threads: 2 }
+    }
+
+    #[test]
+    fn busy_windows_are_sampled_in_a_row_and_a_short_trace_whole() {
+        let rows = |count, concurrency| {
+            let run = TimeRun {
+                windows: vec![WindowTime { ns: 1, concurrency }; count],
+                ..TimeRun::default()
+            };
+            let sample = run.sample();
+            Vec::from_iter(sample.split(|is_taken| !is_taken).map(<[_]>::len).filter(|&it| it > 0))
+        };
+        assert_eq!(rows(120, busy(65_000, true)), [6, 6, 6]);
+        assert_eq!(rows(120, busy(500, false)), [1; 24]);
+        assert_eq!(rows(2, busy(65_000, true)), [2]);
+    }
+
+    #[test]
+    fn calls_left_alone_count_as_met_only_beside_a_thread_with_few() {
+        let share = |split| {
+            let run = |lane, start, end| Run {
+                lane,
+                is_probed: true,
+                work: Work::Ops { start, end },
+                step_end: 2,
+            };
+            let packed = vec![PackedOp { cell: 0, shape: 0, event: 0 }; 1000];
+            let mut window = Window {
+                runs: vec![run(0, 0, split), run(1, split, 1000)],
+                packed,
+                ..Window::default()
+            };
+            window.header.concurrency = busy(1000, true);
+            met_share(&window, |run| [0, 250][run])
+        };
+        assert_eq!([500, 50].map(share), [0.75, 1.0]);
     }
 }

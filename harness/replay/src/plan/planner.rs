@@ -134,7 +134,7 @@ impl Planner {
         let op = Op {
             size: block.size.max(1),
             cell: self.cells.take(lane),
-            lifetime: encode(block.lifetime),
+            lifetime: encode_lifetime(block),
             align_log2: block.align_or_natural().bytes().ilog2() as u8,
             call: Some(if block.zeroed { Call::Calloc } else { Call::Alloc }),
         };
@@ -149,7 +149,7 @@ impl Planner {
 
     fn realloc(&mut self, lane: u16, slot: usize, block: &Block) {
         let old = self.blocks[slot];
-        let (size, lifetime) = (block.size.max(1), encode(block.lifetime));
+        let (size, lifetime) = (block.size.max(1), encode_lifetime(block));
         let op = Op { size, lifetime, call: Some(Call::Realloc), ..old.op };
         let last_use = self.admit_use(lane, &old, size as i64 - old.op.size as i64);
         self.push(lane, Op { call: None, ..old.op }, old.touched);
@@ -237,10 +237,11 @@ impl Planner {
     }
 }
 
-fn encode(lifetime: Lifetime) -> u16 {
-    match lifetime {
+fn encode_lifetime(block: &Block) -> u16 {
+    match block.lifetime {
         Lifetime::Scope => Op::SCOPE,
-        Lifetime::Frames(frames) if frames.get() != Op::SCOPE => frames.get(),
+        Lifetime::Frames(frames) if frames.get() < Op::POOL => frames.get(),
+        _ if block.allocator.is_some() => Op::POOL,
         _ => 0,
     }
 }

@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::*;
-use crate::protocol::Call;
+use crate::protocol::{Call, Op};
 
 type StepRuns = Vec<(u16, Vec<PlannedOp>)>;
 
@@ -279,4 +279,29 @@ fn threads_meet_only_if_they_did_and_with_the_games_work_between_their_calls() {
 #[test]
 fn a_producer_and_its_consumer_run_at_once() {
     assert!(share_at_once(&concurrent_windows(1, 100, true)[0]) > 0.6);
+}
+
+#[test]
+fn a_pooled_block_is_told_from_one_with_a_long_lifetime() {
+    use unheap_trace::{Action, Block, Lifetime, Slot};
+    let pool = unheap_trace::build::TraceBuilder::default().symbols.intern("pool");
+    let mut planner = Planner::new(Order::OneThread);
+    planner.start_thread(0);
+    let longest = Lifetime::Frames(Op::POOL.try_into().unwrap());
+    for (slot, (allocator, lifetime)) in
+        [(Some(pool), Lifetime::Heap), (None, longest)].into_iter().enumerate()
+    {
+        let mut block = Block::default();
+        (block.size, block.allocator, block.lifetime) = (8, allocator, lifetime);
+        planner.add(0, Action::Alloc(Slot::new(slot), block));
+        planner.add(0, Action::Free(Slot::new(slot)));
+    }
+    let mut are_pooled = Vec::new();
+    let mut visit = |window: &Window| {
+        // SAFETY: each op is of a block of 8 bytes.
+        are_pooled.extend(window.ops().map(|it| unsafe { it.op.request() }.is_pooled));
+        Ok(ControlFlow::Continue(()))
+    };
+    assert!(planner.hand_over(&mut visit).unwrap().is_continue());
+    assert_eq!(are_pooled, [true, true, false, false]);
 }

@@ -1,4 +1,4 @@
-//! A back end with the project's arenas beside it, for the blocks that declare a lifetime.
+//! A back end with the project's arenas beside it, for the blocks that are pooled or declare a lifetime.
 
 use std::ptr::NonNull;
 
@@ -15,6 +15,11 @@ type Both<'a, B> = (<B as Backend>::Local<'a>, ThreadHeap<'a>);
 /// A huge page would be most of what a few sites use.
 pub(super) fn heap() -> Heap<'static> {
     Heap::new().without_huge_pages()
+}
+
+#[inline(always)]
+fn is_moved(request: Request) -> bool {
+    request.is_pooled || request.lifetime != Lifetime::Heap
 }
 
 // SAFETY: both keep the promise, and a block stays with the one that made it, since a realloc keeps
@@ -40,10 +45,10 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
 
     #[inline(always)]
     unsafe fn alloc(&self, local: &mut Both<'a, B>, request: Request) -> Option<NonNull<u8>> {
-        match request.lifetime {
+        match is_moved(request) {
             // SAFETY: the back end has the same contract.
-            Lifetime::Heap => unsafe { self.backend.alloc(&mut local.0, request) },
-            declared => local.1.alloc(request.layout, declared),
+            false => unsafe { self.backend.alloc(&mut local.0, request) },
+            true => local.1.alloc(request.layout, request.lifetime),
         }
     }
 
@@ -55,9 +60,9 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
     ) -> Option<NonNull<u8>> {
         // SAFETY: the contract is the same, and a block goes back to the one that made it.
         unsafe {
-            match request.lifetime {
-                Lifetime::Heap => self.backend.alloc_zeroed(&mut local.0, request),
-                declared => local.1.alloc_zeroed(request.layout, declared),
+            match is_moved(request) {
+                false => self.backend.alloc_zeroed(&mut local.0, request),
+                true => local.1.alloc_zeroed(request.layout, request.lifetime),
             }
         }
     }
@@ -66,9 +71,9 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
     unsafe fn free(&self, local: &mut Both<'a, B>, block: NonNull<u8>, request: Request) {
         // SAFETY: the contract is the same, and a block goes back to the one that made it.
         unsafe {
-            match request.lifetime {
-                Lifetime::Heap => self.backend.free(&mut local.0, block, request),
-                declared => local.1.free(block, request.layout, declared),
+            match is_moved(request) {
+                false => self.backend.free(&mut local.0, block, request),
+                true => local.1.free(block, request.layout, request.lifetime),
             }
         }
     }
@@ -83,10 +88,10 @@ unsafe impl<'a, B: Backend> Backend for BesideArena<'a, B> {
     ) -> Option<NonNull<u8>> {
         // SAFETY: the contract is the same, and a block goes back to the one that made it.
         unsafe {
-            match old.lifetime {
-                Lifetime::Heap => self.backend.realloc(&mut local.0, block, old, new),
-                declared => {
-                    local.1.realloc(block, (old.layout, declared), (new.layout, new.lifetime))
+            match is_moved(old) {
+                false => self.backend.realloc(&mut local.0, block, old, new),
+                true => {
+                    local.1.realloc(block, (old.layout, old.lifetime), (new.layout, new.lifetime))
                 }
             }
         }

@@ -1,7 +1,8 @@
 //! Writes the trace that the game would have made, had some sites taken their advice.
 //!
-//! A block that declares a lifetime goes to the arenas, and one on the stack makes no call at all.
-//! No cure is offered if a block escapes its rule, and the count of escapes here checks that.
+//! A frame arena's block declares a lifetime, and a pool's names its allocator. One on the stack
+//! makes no call at all. No cure is offered if a block escapes its rule, and the count of escapes
+//! here checks that.
 
 use std::io::Write;
 use std::num::NonZeroU16;
@@ -16,10 +17,6 @@ use crate::advise::nesting::{Nesting, NestingEntry};
 use crate::advise::span::JudgedSpan;
 use crate::advise::stats::ArenaCursor;
 
-/// A pool's block has no lifetime, so it declares one that is too long for a frame arena, and renews
-/// that before it runs out.
-const POOLED: NonZeroU16 = NonZeroU16::new(60_000).expect("it is not 0");
-
 /// Where a group's buffers go.
 #[derive(Clone, Copy)]
 pub(super) enum AppliedCure {
@@ -27,6 +24,13 @@ pub(super) enum AppliedCure {
     Inline { bytes: u64 },
     FrameArena { bytes: u64 },
     Pool { bytes: u64, capacity: u64 },
+}
+
+#[derive(Clone, Copy)]
+enum Allocator {
+    Heap,
+    FrameArena,
+    Pool,
 }
 
 /// What a group did in the span.
@@ -108,17 +112,22 @@ impl<'a, W: Write> Rewriter<'a, W> {
         });
     }
 
-    fn alloc(&mut self, thread: ThreadId, mut block: Block, lifetime: Lifetime) -> Option<Slot> {
-        // The new trace has no names.
-        (block.site, block.tag, block.allocator) = (None, None, None);
-        block.lifetime = lifetime;
+    fn alloc(&mut self, thread: ThreadId, mut block: Block, to: Allocator) -> Option<Slot> {
+        // The old trace's names mean nothing in the new one.
+        (block.site, block.tag, block.allocator, block.lifetime) =
+            (None, None, None, Lifetime::Heap);
+        match to {
+            Allocator::Heap => {}
+            Allocator::FrameArena => block.lifetime = Lifetime::Frames(NonZeroU16::MIN),
+            Allocator::Pool => block.allocator = Some(self.out.builder.symbols.intern("pool")),
+        }
         let slot = self.out.builder.alloc(thread, block);
         self.check(slot)
     }
 
     fn on_the_heap(&mut self, thread: ThreadId, group: Group, block: &Block) -> Placement {
         self.count_heap_call(group, block.size);
-        self.alloc(thread, *block, Lifetime::Heap).map_or(Placement::Lost, Placement::Heap)
+        self.alloc(thread, *block, Allocator::Heap).map_or(Placement::Lost, Placement::Heap)
     }
 
     /// Puts a block where its group's cure says, if there is room.
@@ -132,19 +141,19 @@ impl<'a, W: Write> Rewriter<'a, W> {
             AppliedCure::Inline { bytes } if block.size <= bytes => Some(Placement::Stack),
             AppliedCure::FrameArena { bytes } if cursor.bytes <= bytes => {
                 site.arena = cursor;
-                self.alloc(thread, *block, Lifetime::Frames(NonZeroU16::MIN)).map(Placement::Arena)
+                self.alloc(thread, *block, Allocator::FrameArena).map(Placement::Arena)
             }
             AppliedCure::Pool { bytes, capacity }
                 if block.size <= bytes && site.pooled < capacity =>
             {
                 site.pooled += 1;
-                self.alloc(thread, *block, Lifetime::Frames(POOLED)).map(Placement::Pool)
+                self.alloc(thread, *block, Allocator::Pool).map(Placement::Pool)
             }
             AppliedCure::Reserve { bytes } if block.size <= bytes => {
                 let mut whole = *block;
                 (whole.size, whole.touched) = (bytes, bytes);
                 self.count_heap_call(group, bytes);
-                self.alloc(thread, whole, Lifetime::Heap)
+                self.alloc(thread, whole, Allocator::Heap)
                     .map(|slot| Placement::Reserved(slot, bytes))
             }
             _ => {
@@ -186,14 +195,6 @@ impl<'a, W: Write> Rewriter<'a, W> {
             self.count(*group, |it| it.escapes += 1);
             self.release(thread, *group, state.placement);
             state.placement = self.on_the_heap(thread, *group, block);
-        }
-        if (self.span.frame() + 1).is_multiple_of(u64::from(POOLED.get()) - 1) {
-            for Buffer { group, block, state, .. } in buffers.iter_mut().flatten() {
-                if let Placement::Pool(_) = state.placement {
-                    self.release(thread, *group, state.placement);
-                    state.placement = self.place(thread, *group, block);
-                }
-            }
         }
     }
 }
