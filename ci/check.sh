@@ -19,6 +19,7 @@ clippy-driver --edition 2024 --crate-type cdylib -Cpanic=abort --emit metadata -
 cargo check --locked --workspace --all-targets
 # An allocator's author builds the back ends without the C allocators.
 cargo clippy --locked --package unheap-backends --all-targets -- -D warnings
+cargo clippy --locked --package unheap-trace --no-default-features -- -D warnings
 # A console may have neither std nor a global allocator.
 cargo clippy --locked --package unheap-arenas --no-default-features --features alloc -- -D warnings
 cargo clippy --locked --package unheap-arenas --no-default-features -- -D warnings

@@ -73,6 +73,7 @@ macro_rules! invalid {
 pub(crate) use invalid;
 
 /// Quotes a piece of the input for a message: short, and with no control characters.
+#[cfg(feature = "files")]
 pub(crate) fn quote(bytes: &[u8]) -> String {
     const SHOWN: usize = 60;
     let text = String::from_utf8_lossy(&bytes[..bytes.len().min(SHOWN)]);

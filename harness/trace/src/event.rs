@@ -86,6 +86,7 @@ pub struct Block {
 }
 
 impl Block {
+    #[cfg(any(feature = "files", feature = "workloads"))]
     pub(crate) fn of(size: u64) -> Self {
         Self { size, touched: size, ..Self::default() }
     }

@@ -19,7 +19,6 @@
 //! The features `files` and `workloads` are on by default. Without them only the event model and
 //! [`build`] are left.
 #![forbid(unsafe_code)]
-#![cfg_attr(not(feature = "files"), allow(dead_code, reason = "the file formats' helpers"))]
 
 pub mod build;
 mod builder;

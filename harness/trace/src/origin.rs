@@ -12,6 +12,7 @@ pub struct Origin {
     pub gaps: Vec<Gap>,
 }
 
+#[cfg(any(feature = "files", feature = "workloads"))]
 impl Origin {
     pub(crate) fn new(format: &str, gaps: &[Gap]) -> Self {
         let gaps = Gap::ALL.into_iter().filter(|gap| gaps.contains(gap)).collect();
@@ -42,6 +43,7 @@ pub enum Gap {
 }
 
 impl Gap {
+    #[cfg(any(feature = "files", feature = "workloads"))]
     pub(crate) const ALL: [Self; 8] = [
         Self::Threads,
         Self::Time,

@@ -128,7 +128,10 @@ impl Symbols {
         self.sites.push(site);
         id
     }
+}
 
+#[cfg(feature = "files")]
+impl Symbols {
     /// The name with this number, counted from 1, if there is one yet.
     pub(crate) fn name_numbered(&self, number: u64) -> Option<Name> {
         existing(number, &self.names).map(Name)
@@ -140,6 +143,7 @@ impl Symbols {
     }
 }
 
+#[cfg(feature = "files")]
 impl Name {
     pub(crate) fn number(self) -> u64 {
         self.0.get().into()
@@ -152,6 +156,7 @@ impl SiteId {
         self.0.get() as usize - 1
     }
 
+    #[cfg(feature = "files")]
     pub(crate) fn number(self) -> u64 {
         self.0.get().into()
     }
@@ -161,6 +166,7 @@ fn next_number<T>(table: &[T]) -> NonZeroU32 {
     NonZeroU32::MIN.saturating_add(u32::try_from(table.len()).unwrap_or(u32::MAX))
 }
 
+#[cfg(feature = "files")]
 fn existing<T>(number: u64, table: &[T]) -> Option<NonZeroU32> {
     NonZeroU32::new(u32::try_from(number).ok()?).filter(|_| number <= table.len() as u64)
 }
