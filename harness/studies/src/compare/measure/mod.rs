@@ -30,6 +30,8 @@ const MOST_LATENCY_RUNS: usize = 7;
 const MEMORY_RUNS: usize = 3;
 /// By default a run that takes longer is repeated only where that could change the verdict.
 const COSTLY_RUN: Duration = Duration::from_millis(300);
+/// A run that takes less is always repeated.
+const CHEAP_RUN: Duration = Duration::from_millis(50);
 /// If it takes more to fill the default cap, a smaller cap is filled.
 const MANY_BLOCKS: u64 = 1_500_000;
 /// How many times its live bytes each back end is given, when they run side by side.
@@ -207,12 +209,15 @@ impl<'a> Benchmark<'a> {
 
     fn memory(&mut self) -> Result<(), Error> {
         let rounds = self.settings.runs.map_or(MEMORY_RUNS, |runs| MEMORY_RUNS.min(runs as usize));
+        // Three runs and their start should be over sooner than the game was.
+        let game = Duration::from_nanos(self.stat.duration_ns.unwrap_or(u64::MAX));
+        let costly_run = (game / 6).clamp(CHEAP_RUN, COSTLY_RUN);
         for round in 0..rounds {
             let insists = round == 0
                 || self.settings.runs.is_some()
                 || !is_memory_settled(self.stat, &self.rows(), self.settings);
             self.side_by_side(Pass::Memory, round, rounds, |replay, PassRuns { memory, .. }| {
-                if insists || memory.iter().all(|run| run.took < COSTLY_RUN) {
+                if insists || memory.iter().all(|run| run.took < costly_run) {
                     memory.push(replay.checked_memory()?);
                 }
                 Ok(())
