@@ -10,7 +10,7 @@
 # first recording is the fullest of 3. A later one with under 90% of those allocations is counted and
 # made again, up to 8 times.
 #
-# Usage: [REPEATS=20] [GAMES='godot freeciv openttd'] [FRAMES=200] [TURNS=30] [TICKS=2000] ci/bench/verdicts.sh
+# Usage: [REPEATS=20] [GAMES='godot freeciv openttd'] [FRAMES=200] [TURNS=30] [TICKS=2000] ci/bench/repeatability.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"

@@ -10,7 +10,7 @@ mod attach;
 mod cfi;
 mod detour;
 mod dispatch;
-mod engine;
+mod engine_reports;
 mod entry;
 mod exec;
 #[path = "../src/hook.rs"]

@@ -63,12 +63,14 @@ impl Interleaver {
         })
     }
 
-    /// Says how far the running job has come. If its turn is over, waits for its next.
-    pub(crate) fn reached(&self, event: u64) {
+    /// Says how far the running job has come. If another's turn is due, waits for its own next turn,
+    /// and holds what `pause` gives meanwhile.
+    pub(crate) fn reached<G>(&self, event: u64, pause: impl FnOnce() -> G) {
         let mut jobs = self.jobs();
-        let Some(job) = jobs.first_mut() else { return };
+        let [job, others @ ..] = &mut jobs[..] else { return };
         job.event = event;
-        if job.turn_began.elapsed() >= TURN {
+        if job.turn_began.elapsed() >= TURN && others.iter().any(|other| other.event < event) {
+            let _paused = pause();
             self.give_turn(&mut jobs);
             self.wait_for_turn(jobs);
         }
@@ -102,7 +104,7 @@ mod tests {
                 for event in (stride..=6).step_by(stride) {
                     log.lock().unwrap().push(name);
                     thread::sleep(TURN);
-                    interleaver.reached(event as u64);
+                    interleaver.reached(event as u64, || ());
                 }
                 name
             }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use unheap_backends::{HeapSize, Spec, Traits};
 
-use crate::os::process::SpawnOptions;
+use crate::os::process::{SpawnOptions, Stopped};
 use crate::os::{available, procfs};
 use crate::plan::{Planner, Window};
 use crate::protocol::{
@@ -158,8 +158,17 @@ impl ReplayWorker {
         // The kernel still counts a thread for a moment after it has been joined.
         [0, 1, 10, 50].into_iter().all(|wait_ms| {
             std::thread::sleep(Duration::from_millis(wait_ms));
-            procfs::threads_of(self.pid()).is_some_and(|count| count > self.threads)
+            self.has_other_threads()
         })
+    }
+
+    /// While other workers have their turns, such a thread would take their cores, and work for free.
+    pub(crate) fn stop_background_threads(&self) -> Option<Stopped> {
+        self.has_other_threads().then(|| Stopped::new(self.pid())).flatten()
+    }
+
+    fn has_other_threads(&self) -> bool {
+        procfs::threads_of(self.pid()).is_some_and(|count| count > self.threads)
     }
 
     pub(crate) fn pid(&self) -> u32 {

@@ -45,6 +45,8 @@ pub struct Replay<'a> {
     heap: HeapSize,
     deadline: Option<Instant>,
     is_beside_arena: bool,
+    /// How many workers share the machine's memory.
+    workers_at_once: u64,
 }
 
 impl Replayer {
@@ -71,7 +73,16 @@ impl Replayer {
         let traits = self.start_idle(spec, stored.default_heap_bytes())?.traits()?;
         let heap = HeapSize::Default(stored.default_heap_bytes() as usize);
         let (spec, deadline, is_beside_arena) = (spec.clone(), None, false);
-        Ok(Replay { replayer: self, stored, spec, traits, heap, deadline, is_beside_arena })
+        Ok(Replay {
+            replayer: self,
+            stored,
+            spec,
+            traits,
+            heap,
+            deadline,
+            is_beside_arena,
+            workers_at_once: 1,
+        })
     }
 
     /// The replay that shows the harness's own cost.
@@ -153,6 +164,12 @@ impl Replay<'_> {
         Self { is_beside_arena: true, ..self }
     }
 
+    /// The same, but a worker is stopped once it has its share of the machine's free memory.
+    #[must_use]
+    pub fn among(&self, workers_at_once: usize) -> Self {
+        Self { workers_at_once: workers_at_once as u64, ..self.clone() }
+    }
+
     /// Makes the plan of the timed passes now, and not in their first run.
     pub fn plan_ahead(&self) -> Result<(), Interrupted> {
         let order = if self.traits.thread_safe { self.batched() } else { Order::OneThread };
@@ -200,6 +217,7 @@ impl Replay<'_> {
         let began = Instant::now();
         let mut worker =
             ReplayWorker::start(&self.spec, self.heap, job, None, &self.replayer.settings)?;
+        worker.supervisor.limits.memory_cap /= self.workers_at_once;
         worker.supervisor.limits.deadline = self.deadline;
         let mut opening = worker.reply().usage;
         plan.play(&mut |window| {
@@ -213,7 +231,7 @@ impl Replay<'_> {
                 opening = worker.reply().usage;
                 observer.begin(done, &opening);
             }
-            self.replayer.interleaver.reached(done);
+            self.replayer.interleaver.reached(done, || worker.stop_background_threads());
             Ok(flow)
         })?;
         Ok(RunEnd { opening, reply: worker.reply(), took: began.elapsed() })

@@ -6,7 +6,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use rustix::process::{self, Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::{self, Pid, Resource, Rlimit, Signal, getrlimit, setrlimit};
 use rustix::thread::{disable_transparent_huge_pages, set_name};
 
 /// What must be set before `exec`, since allocators size themselves up before `main`.
@@ -49,6 +49,23 @@ pub(crate) fn this_program(spawn_options: SpawnOptions) -> Command {
     // SAFETY: `prepare` neither allocates nor takes a lock.
     unsafe { command.pre_exec(prepare) };
     command
+}
+
+/// A child process that is stopped until this is dropped.
+pub(crate) struct Stopped(Pid);
+
+impl Stopped {
+    pub(crate) fn new(child: u32) -> Option<Self> {
+        let pid = Pid::from_raw(child as i32)?;
+        process::kill_process(pid, Signal::STOP).ok().map(|()| Self(pid))
+    }
+}
+
+impl Drop for Stopped {
+    fn drop(&mut self) {
+        // If it has died, its supervisor says so.
+        let _ = process::kill_process(self.0, Signal::CONT);
+    }
 }
 
 /// Names this process for `top`, and offers it first to the kernel's out-of-memory killer.

@@ -43,21 +43,31 @@ impl TimeRun {
         median.map_or(1, |concurrency| concurrency.busy_threads.into())
     }
 
+    /// Windows in which threads ran at once throughout lose otherwise than those in which they met
+    /// now and then. So each kind has its own sample, and stands only for its like.
+    fn mixed_calls_of_kind(&self, is_throughout: bool) -> impl Iterator<Item = f64> + Clone {
+        let all = self.windows.iter().map(|window| window.concurrency);
+        all.filter(move |it| it.calls > 0 && it.is_throughout == is_throughout)
+            .map(|it| it.calls.into())
+    }
+
     /// For each timed window, whether it is in an even sample of the mixed calls.
     fn sample(&self) -> Vec<bool> {
-        let mixed_windows =
-            self.windows.iter().filter(|it| it.concurrency.calls > 0).count() as f64;
-        let share = (SAMPLED_CALLS / self.mixed_calls() as f64)
-            .min(MOST_SAMPLED_WINDOWS / mixed_windows)
-            .min(1.0);
-        let is_busy = |window: &WindowTime| window.concurrency.is_throughout;
-        let stretches = self.windows.chunk_by(|a, b| is_busy(a) && is_busy(b));
-        let (mut sample, mut owed) = (Vec::new(), 0.0);
+        let shares = [false, true].map(|is_throughout| {
+            let calls = self.mixed_calls_of_kind(is_throughout);
+            (SAMPLED_CALLS / calls.clone().sum::<f64>())
+                .min(MOST_SAMPLED_WINDOWS / calls.count() as f64)
+                .min(1.0)
+        });
+        let is_throughout = |window: &WindowTime| window.concurrency.is_throughout;
+        let stretches = self.windows.chunk_by(|a, b| is_throughout(a) && is_throughout(b));
+        let (mut sample, mut owed) = (Vec::new(), [0.0; 2]);
         for stretch in stretches.flat_map(|it| it.chunks(WINDOWS_IN_A_ROW)) {
+            let kind = usize::from(is_throughout(&stretch[0]));
             let calls: f64 = stretch.iter().map(|it| f64::from(it.concurrency.calls)).sum();
-            owed += share * calls;
-            let is_taken = calls > 0.0 && owed >= calls / 2.0;
-            owed -= if is_taken { calls } else { 0.0 };
+            owed[kind] += shares[kind] * calls;
+            let is_taken = calls > 0.0 && owed[kind] >= calls / 2.0;
+            owed[kind] -= if is_taken { calls } else { 0.0 };
             sample.extend(stretch.iter().map(|_| is_taken));
         }
         sample
@@ -71,8 +81,8 @@ struct ContentionObserver<'a> {
     done: usize,
     sample: &'a [bool],
     run: TimeRun,
-    /// The sample's mixed calls that did meet those of other threads.
-    met_calls: f64,
+    /// The sample's mixed calls that did meet those of other threads, by kind of window.
+    met_calls: [f64; 2],
 }
 
 impl Observer for ContentionObserver<'_> {
@@ -89,8 +99,9 @@ impl Observer for ContentionObserver<'_> {
 
     fn window(&mut self, window: &Window, worker: &ReplayWorker) -> Result<ControlFlow<()>, Error> {
         if !window.pauses.is_empty() {
-            self.met_calls += f64::from(window.header.concurrency.calls)
-                * met_share(window, |run| worker.ops_left_alone(run));
+            let concurrency = window.header.concurrency;
+            self.met_calls[usize::from(concurrency.is_throughout)] +=
+                f64::from(concurrency.calls) * met_share(window, |run| worker.ops_left_alone(run));
         }
         self.run.add(window, worker);
         let is_done = !self.sample[self.run.windows.len()..].contains(&true);
@@ -141,7 +152,7 @@ impl Replay<'_> {
             done: 0,
             sample,
             run: TimeRun::default(),
-            met_calls: 0.0,
+            met_calls: [0.0; 2],
         };
         self.run(Task::Time { touch: false }, self.batched(), false, &mut observer)?;
 
@@ -152,11 +163,17 @@ impl Replay<'_> {
             Vec::from_iter(others.map(|((now, then), _)| now.ns as f64 / then.ns.max(1) as f64));
         drifts.sort_by(f64::total_cmp);
         let drift = drifts.get(drifts.len() / 2).copied().unwrap_or(1.0);
-        let sampled = pairs().filter(|(_, is_sampled)| **is_sampled);
-        let lost_ns: f64 =
-            sampled.map(|((now, then), _)| now.ns as f64 - drift * then.ns as f64).sum();
-        let each_ns = Some(lost_ns / observer.met_calls).filter(|&ns| ns >= LEAST_LOST_NS);
-        Ok(Some((each_ns.unwrap_or(0.0) * mixed_calls) as u64))
+        let lost_ns = |is_throughout: bool| {
+            let sampled = pairs().filter(|((now, _), is_sampled)| {
+                **is_sampled && now.concurrency.is_throughout == is_throughout
+            });
+            let lost_ns: f64 =
+                sampled.map(|((now, then), _)| now.ns as f64 - drift * then.ns as f64).sum();
+            let each_ns = lost_ns / observer.met_calls[usize::from(is_throughout)].max(1.0);
+            let calls: f64 = in_turns.mixed_calls_of_kind(is_throughout).sum();
+            if each_ns >= LEAST_LOST_NS { each_ns * calls } else { 0.0 }
+        };
+        Ok(Some((lost_ns(false) + lost_ns(true)) as u64))
     }
 
     /// Planning between two windows would empty the caches, which would pass for contention.
@@ -199,6 +216,18 @@ mod tests {
         assert_eq!(rows(120, busy(65_000, true)), [6, 6, 6]);
         assert_eq!(rows(120, busy(500, false)), [1; 24]);
         assert_eq!(rows(2, busy(65_000, true)), [2]);
+    }
+
+    #[test]
+    fn many_light_windows_do_not_crowd_out_a_busy_stretch() {
+        let window = |concurrency| WindowTime { ns: 1, concurrency };
+        let windows =
+            [vec![window(busy(65_000, true)); 6], vec![window(busy(300, false)); 200]].concat();
+        let sample = TimeRun { windows, ..TimeRun::default() }.sample();
+        assert_eq!(
+            [&sample[..6], &sample[6..]].map(|it| it.iter().filter(|&&is| is).count()),
+            [6, 24]
+        );
     }
 
     #[test]

@@ -1,13 +1,13 @@
 //! The worker process: this same program, started with a flag that it sees before `main`.
 
 mod beside_arena;
-mod calls;
 mod channel;
 mod drain;
 mod heap;
 mod null_tolerant;
 mod probes;
 mod replay;
+mod replay_loop;
 mod thread_slot;
 mod threads;
 mod trial;

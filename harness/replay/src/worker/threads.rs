@@ -13,10 +13,10 @@ use std::time::Duration;
 
 use unheap_backends::Backend;
 
-use super::calls::{UnpackedRun, make_calls};
 use super::channel::ParentChannel;
 use super::drain;
 use super::probes::{Paused, Probe};
+use super::replay_loop::{UnpackedRun, make_calls};
 use super::thread_slot::ThreadSlot;
 use crate::os::mapping::Mapping;
 use crate::os::{clock, futex, game_clock, thread};

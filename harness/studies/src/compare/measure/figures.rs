@@ -66,16 +66,26 @@ pub(super) fn add_time(
     let most_runs = settings.runs.map_or(usize::MAX, |runs| runs as usize);
     let per_call = |runs: &[TimeRun], totals: &TotalTimes| {
         let of_a_call = |ns: u64, lost_ns: f64| (ns as f64 + lost_ns) / row.calls as f64;
-        // Unless each run has its own contention, all get the median.
+        // A run that has no contention of its own gets the median.
         let usual_ns = times.median_contention_ns().unwrap_or(0.0);
         let each_ns = &totals.each_ns[..most_runs.min(totals.each_ns.len())];
-        let own_ns = Some(&times.contention_ns).filter(|own| own.len() == each_ns.len());
-        let lost_ns = |run: usize| own_ns.map_or(usual_ns, |own| own[run] as f64);
+        let (own_ns, spare_ns) = match &times.contention_ns[..] {
+            all if all.len() > each_ns.len() => (&[][..], all),
+            all => (all, &[][..]),
+        };
+        let lost_ns = |run: usize| own_ns.get(run).map_or(usual_ns, |&ns| ns as f64);
         let each = each_ns.iter().enumerate().map(|(run, &ns)| of_a_call(ns, lost_ns(run)));
         let each = Vec::from_iter(each);
         let quiet = Some(of_a_call(totals.quiet_ns, usual_ns));
         let median = median_with_spread(&each).filter(|_| row.calls > 0 && !runs.is_empty());
-        median.map(|(ns, spread)| (ns, Spread { quiet, ..spread })).unzip()
+        // Contention that is in no run still widens the interval.
+        let margin = |ns: Option<&u64>| ns.map_or(0.0, |&ns| of_a_call(ns, -usual_ns));
+        let widened = |it: Spread| {
+            let (low, high) =
+                (it.low + margin(spare_ns.iter().min()), it.high + margin(spare_ns.iter().max()));
+            Spread { low, high, quiet, ..it }
+        };
+        median.map(|(ns, spread)| (ns, widened(spread))).unzip()
     };
     let (bare, touched) = (
         per_call(&times.bare, latency.totals(false)),

@@ -2,17 +2,16 @@
 //! falls on all alike, and one that fails drops out while the rest go on.
 
 mod figures;
+mod rounds;
 mod timing;
 
-use std::panic::resume_unwind;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use figures::Times;
 use unheap_backends::Spec;
 use unheap_replay::{
     FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer, RunFailure,
-    StoredTrace, available_memory, cores,
+    StoredTrace,
 };
 
 use super::result::{Oom, Row};
@@ -34,10 +33,6 @@ const COSTLY_RUN: Duration = Duration::from_millis(300);
 const CHEAP_RUN: Duration = Duration::from_millis(50);
 /// If it takes more to fill the default cap, a smaller cap is filled.
 const MANY_BLOCKS: u64 = 1_500_000;
-/// How many times its live bytes each back end is given, when they run side by side.
-const ROOM_FOR_WASTE: u64 = 4;
-/// Each worker holds some files and some shared memory, whatever the trace.
-const MOST_WORKERS: u64 = 32;
 
 pub(crate) struct Benchmark<'a> {
     pub(super) backends: Vec<BackendRuns<'a>>,
@@ -56,6 +51,8 @@ pub(super) struct BackendRuns<'a> {
     failure: Option<RunFailure>,
     /// `None` if it has not failed, or failed as it started.
     failed_in: Option<Pass>,
+    /// Whether it needs too much memory to run beside others.
+    runs_alone: bool,
     pub(super) runs: PassRuns,
 }
 
@@ -66,24 +63,6 @@ pub(super) struct PassRuns {
     memory: Vec<MemoryRun>,
     oom: Option<Oom>,
     overrun: Option<Overrun>,
-}
-
-/// One back end's turn in a pass.
-pub(super) trait PassRun: Fn(&Replay<'_>, &mut PassRuns) -> Result<(), Interrupted> {}
-
-impl<F: Fn(&Replay<'_>, &mut PassRuns) -> Result<(), Interrupted>> PassRun for F {}
-
-impl BackendRuns<'_> {
-    fn take_turn(&mut self, pass: Pass, run: &impl PassRun) -> Result<(), Error> {
-        if let Self { replay: Some(replay), failure: failure @ None, failed_in, runs, .. } = self {
-            *failure = separate(run(replay, runs))?.err();
-            if let Some(RunFailure { kind, .. }) = failure {
-                let pass = if *kind == FailureKind::BrokeRule { Pass::Check } else { pass };
-                failed_in.get_or_insert(pass);
-            }
-        }
-        Ok(())
-    }
 }
 
 impl<'a> Benchmark<'a> {
@@ -119,6 +98,7 @@ impl<'a> Benchmark<'a> {
                 base_row,
                 failure,
                 failed_in: None,
+                runs_alone: false,
                 runs: PassRuns::default(),
             });
         }
@@ -172,6 +152,7 @@ impl<'a> Benchmark<'a> {
     fn latency_round(&mut self, round: usize, rounds: usize, insists: bool) -> Result<(), Error> {
         let has_budget = self.settings.frame_budget_ns.is_some();
         if insists && self.backends.iter().any(|it| !it.runs.latency.so_far().raw.is_empty()) {
+            self.progress.step(&self.stage(Pass::Latency), round, rounds);
             self.remove_noise_from_frames(round)?;
         }
         self.round(Pass::Latency, round, rounds, |replay, PassRuns { latency, .. }| {
@@ -256,78 +237,6 @@ impl<'a> Benchmark<'a> {
             };
             Ok(())
         })
-    }
-
-    /// Gives a turn to each back end that is still in. Each round starts with another.
-    pub(super) fn round(
-        &mut self,
-        pass: Pass,
-        round: usize,
-        rounds: usize,
-        run: impl PassRun,
-    ) -> Result<(), Error> {
-        let count = self.backends.len();
-        for turn in 0..count {
-            self.progress.step(&self.stage(pass), round * count + turn, rounds * count);
-            self.backends[(round + turn) % count].take_turn(pass, &run)?;
-        }
-        Ok(())
-    }
-
-    /// The same for a pass with no timers, on every core, if there is memory for that.
-    fn side_by_side(
-        &mut self,
-        pass: Pass,
-        round: usize,
-        rounds: usize,
-        run: impl PassRun + Sync,
-    ) -> Result<(), Error> {
-        // Paced runs mostly sleep.
-        let most = if self.settings.pace && pass == Pass::Memory { usize::MAX } else { cores() };
-        let room = self.room(pass);
-        let (count, progress, stage) = (self.backends.len(), self.progress, self.stage(pass));
-        let waiting = Mutex::new(self.backends.iter_mut().enumerate());
-        let next = || waiting.lock().unwrap_or_else(PoisonError::into_inner).next();
-        let take_turns = || {
-            std::iter::from_fn(next).try_for_each(|(turn, backend)| {
-                progress.step(&stage, round * count + turn, rounds * count);
-                backend.take_turn(pass, &run)
-            })
-        };
-        std::thread::scope(|scope| {
-            let helpers =
-                Vec::from_iter((1..most.min(count).min(room)).map(|_| scope.spawn(take_turns)));
-            take_turns()?;
-            helpers
-                .into_iter()
-                .try_for_each(|it| it.join().unwrap_or_else(|panic| resume_unwind(panic)))
-        })
-    }
-
-    /// The same for one timed run each. They advance together, if there is memory for that.
-    pub(super) fn interleaved(
-        &mut self,
-        pass: Pass,
-        round: usize,
-        run: impl PassRun + Sync,
-    ) -> Result<(), Error> {
-        let (room, run, count) = (self.room(pass), &run, self.backends.len());
-        let mut backends = Vec::from_iter(&mut self.backends);
-        backends.rotate_left(round % count);
-        backends.chunks_mut(room).try_for_each(|group| {
-            let jobs = group.iter_mut().map(|backend| || backend.take_turn(pass, run));
-            self.replayer.interleave(jobs.collect()).into_iter().collect()
-        })
-    }
-
-    /// How many workers of a pass may be alive at once.
-    fn room(&self, pass: Pass) -> usize {
-        let needed_bytes = match pass {
-            Pass::Oom => self.settings.oom_cap_bytes,
-            _ => self.stored.measured().needed_bytes,
-        };
-        let each_bytes = needed_bytes.saturating_mul(ROOM_FOR_WASTE).max(1);
-        (available_memory().unwrap_or(0) / each_bytes).clamp(1, MOST_WORKERS) as usize
     }
 
     /// The figures so far.

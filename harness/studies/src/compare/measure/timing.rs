@@ -7,7 +7,9 @@ use unheap_replay::TimeRun;
 
 use super::figures::Times;
 use super::{BackendRuns, Benchmark, PassRuns};
-use crate::compare::verdict::{BEYOND_NOISE, ENOUGH_TIME_RUNS, eligible_rows, is_time_settled};
+use crate::compare::verdict::{
+    BEYOND_NOISE, ENOUGH_TIME_RUNS, FEW_TIME_RUNS, eligible_rows, is_time_settled,
+};
 use crate::shared::error::Error;
 use crate::shared::result::Pass;
 
@@ -67,6 +69,7 @@ impl<'a> Benchmark<'a> {
         for round in 1..CONTENTION_RUNS {
             if self.eligible().any(|it| it.runs.times.lacks_contention_runs()) {
                 self.progress.step(&self.stage(Pass::Time), round, CONTENTION_RUNS);
+                self.time_runs(round, false, |runs| runs.times.lacks_contention_runs())?;
                 self.contention_round(round, Times::lacks_contention_runs)?;
             }
         }
@@ -82,8 +85,15 @@ impl<'a> Benchmark<'a> {
             if !has_time || is_time_settled(self.stat, &self.rows(), self.settings) {
                 break;
             }
+            // Contention is measured again unless that would cost a long trace its usual few rounds.
+            let needs_contention = |times: &Times| {
+                times.contention_ns.iter().any(|&ns| ns > 0)
+                    && (times.contention_ns.len() >= round || round >= FEW_TIME_RUNS)
+            };
             // Where touches are only assumed, the calls alone may decide.
-            let runs = if self.stat.knows_touches { Runs::WithTouches } else { Runs::All };
+            let is_full = !self.stat.knows_touches
+                || self.eligible().any(|it| needs_contention(&it.runs.times));
+            let runs = if is_full { Runs::All } else { Runs::WithTouches };
             self.time_round(round, round + 1, runs)?;
         }
         Ok(())

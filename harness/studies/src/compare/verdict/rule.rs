@@ -10,7 +10,7 @@ use crate::compare::result::{FrameTime, Priority, Row, SlowCall};
 /// With fewer runs of the time pass, a small gap counts only if every round shows it.
 pub(crate) const ENOUGH_TIME_RUNS: usize = 5;
 /// With fewer still, only a very large gap counts.
-const FEW_TIME_RUNS: usize = 3;
+pub(crate) const FEW_TIME_RUNS: usize = 3;
 const LEAST_TIME_SHARE: f64 = 0.1;
 /// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
 pub(crate) const BEYOND_NOISE: f64 = 4.0;

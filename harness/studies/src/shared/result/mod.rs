@@ -1,21 +1,21 @@
 //! The parts that several commands' results share. See `docs/reference/results.md`.
 
-mod coverage;
 mod failure;
 mod holder;
 mod leak;
 mod location;
 mod overrun;
+mod partial_trace;
 mod play;
 mod process;
 mod stat;
 
-pub use coverage::Coverage;
 pub(crate) use failure::{Failure, Pass, Status, failure_of};
 pub(crate) use holder::{Holder, HolderKind};
 pub(crate) use leak::Leak;
 pub(crate) use location::{Location, Wrapper};
 pub(crate) use overrun::{Overrun, OverrunCause, on_thread, pass_or_fail, place};
+pub use partial_trace::Coverage;
 pub(crate) use play::{Basis, Phase, Play, Stretch};
 pub(crate) use process::{MemoryParts, RecordedProcess};
 pub(crate) use stat::{Gap, NamedBlocks, PhaseMark, Stat};

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::coverage::Coverage;
+use super::partial_trace::Coverage;
 use super::play::Play;
 use super::process::RecordedProcess;
 
