@@ -15,7 +15,7 @@ use unheap_replay::{
 };
 
 use super::result::{Oom, Row};
-use super::verdict::{GameTime, do_stalls_decide, is_memory_settled};
+use super::verdict::{ABOVE_NOISE, GameTime, do_stalls_decide, is_memory_settled};
 use crate::compare::result::Settings;
 use crate::shared::error::Error;
 use crate::shared::overrun;
@@ -161,7 +161,7 @@ impl<'a> Benchmark<'a> {
                 false if latency.took() > COSTLY_RUN && !has_budget => 2,
                 false => LATENCY_RUNS,
             };
-            let is_wanted = insists || round < enough || latency.may_have_moving_stall();
+            let is_wanted = insists || round < enough || needs_stall_confirmed(latency);
             if is_wanted { replay.latency(latency) } else { Ok(()) }
         })
     }
@@ -267,6 +267,14 @@ impl<'a> Benchmark<'a> {
     fn stage(&self, pass: Pass) -> String {
         format!("{} pass on {}", pass.name(), self.stat.trace)
     }
+}
+
+/// More runs only lower the raw maximum and raise the noise, so one that is within noise stays so.
+fn needs_stall_confirmed(runs: &LatencyRuns) -> bool {
+    let latency = runs.so_far();
+    let noise_ns =
+        latency.empty_call_max_ns.iter().max().map_or(0, |ns| ns.saturating_mul(ABOVE_NOISE));
+    runs.may_have_moving_stall() && latency.raw.iter().all(|run| run.max > noise_ns)
 }
 
 /// Takes the errors that stop the job apart from the failures that are results.

@@ -15,7 +15,7 @@ const LEAST_TIME_SHARE: f64 = 0.1;
 /// A ratio of times that counts however few the runs. Equal runs were seen to differ by 2.5×.
 pub(crate) const BEYOND_NOISE: f64 = 4.0;
 /// How far above the worst empty call a raw maximum must be, in every run, to be the allocator's.
-const ABOVE_NOISE: u64 = 4;
+pub(crate) const ABOVE_NOISE: u64 = 4;
 const LEAST_WANDERING_STALL_NS: u64 = 100_000;
 /// What a frame must cost beyond the median one to be a hitch.
 pub(crate) const HITCH_NS: u64 = 3_000_000;
