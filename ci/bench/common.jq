@@ -1,6 +1,7 @@
 # What the benchmarks' filters share.
 
 def median: sort | (.[(length - 1) / 2 | floor] + .[length / 2 | floor]) / 2;
+def middle_mean: sort | (length / 4 | floor) as $quarter | .[$quarter:length - $quarter] | add / length;
 def count(condition): map(select(condition)) | length;
 def mib: . / 1048576;
 

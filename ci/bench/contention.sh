@@ -13,7 +13,7 @@
 # On a virtual machine, the same call takes twice as long from one second to the next, and a cache
 # line may take 5 times as long to reach the other core. So live runs and replays take turns. Each
 # round has 1 run of the replay, with a live run before it and after it. Each recording serves
-# 4 rounds. The figures are medians. This needs 2 idle cores.
+# 4 rounds. The figures are the means of the middle half of the runs. This needs 2 idle cores.
 #
 # Usage: [ROUNDS=12] [PATTERNS='small trees paths'] [WORK='0 1000'] ci/bench/contention.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
@@ -44,7 +44,7 @@ for work in ${WORK:-0 1000}; do
             query '{$live, replay: (.results | {apart: .[0].ns_per_op, shared: .[1].ns_per_op})}' \
                 --slurpfile live live.json replay.json
         done >rounds.json
-        rows 'def compared($name; figure; $ratio; $ns): [map(.live[] | figure), map(.replay | figure) | median]
+        rows 'def compared($name; figure; $ratio; $ns): [map(.live[] | figure), map(.replay | figure) | middle_mean]
                 | ["`\($pattern)`", $work, $name, (.[] | fixed(1)), "within \($ratio)× or \($ns) ns",
                     (max - min <= $ns or min > 0 and max / min <= $ratio)];
             compared("cost of the lock"; .shared - .apart; 1.5; 15),

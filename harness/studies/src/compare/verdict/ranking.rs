@@ -37,8 +37,12 @@ impl<'a> Ranking<'a> {
             }
         }
         let counts_touches = cautions::overstated_touches(&sound, stat).is_none();
-        let rule =
-            PickRule { game_time: GameTime::of(stat), priority: settings.priority, counts_touches };
+        let rule = PickRule {
+            game_time: GameTime::of(stat),
+            priority: settings.priority,
+            counts_touches,
+            by_fastest_run: false,
+        };
         Self { entries, stat, sound, eligible, rule }
     }
 

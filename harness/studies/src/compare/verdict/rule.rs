@@ -55,6 +55,8 @@ pub(crate) struct PickRule {
     pub(crate) priority: Option<Priority>,
     /// False where assumed touches took longer than the game did.
     pub(crate) counts_touches: bool,
+    /// Whether time is that of the fastest run, and not the median.
+    pub(crate) by_fastest_run: bool,
 }
 
 /// The back end that the rule picks.
@@ -78,6 +80,9 @@ impl PickRule {
                 Some(frames) => frames.hitches? as f64,
                 None => self.stalls(row)?.iter().filter(|&&ns| ns > HITCH_NS).count() as f64,
             },
+            Measure::Time if self.by_fastest_run => {
+                self.time_runs(row).iter().copied().fold(per_call?, f64::min) * row.calls as f64
+            }
             Measure::Time => per_call? * row.calls as f64,
             Measure::Peak => row.peak_footprint_bytes? as f64,
         })
@@ -211,12 +216,14 @@ impl PickRule {
             }
         };
         self.measures().into_iter().for_each(|measure| drop_those_behind(*self, measure, 0.0));
+        // A slow spell can hide a small gap from the medians, but seldom from the fastest runs.
+        let tie_break = Self { by_fastest_run: true, ..*self };
         // A slight gap in time is mostly noise, and memory repeats.
         let slight_ns = self.game_time.felt_ns(0.0) * SLIGHT_SHARE_OF_FELT;
         for (measure, least) in
             [(Measure::Time, slight_ns), (Measure::Peak, 0.0), (Measure::Time, 0.0)]
         {
-            drop_those_behind(self.caring_for(measure), measure, least);
+            drop_those_behind(tie_break.caring_for(measure), measure, least);
         }
         left.first().copied()
     }

@@ -114,6 +114,20 @@ fn the_pick_itself_must_gain_enough() {
 }
 
 #[test]
+fn a_slow_spell_that_evens_out_two_rivals_does_not_change_the_pick() {
+    let rivals = |runs: &[f64]| {
+        [
+            row("a", 2000.0, 100, 0),
+            with_runs("fast", 100, runs),
+            with_runs("small", 90, &[220., 230., 240., 250., 310.]),
+        ]
+    };
+    assert_eq!(pick(&rivals(&[155., 160., 165., 170., 260.])), "fast");
+    assert_eq!(pick(&rivals(&[155., 230., 235., 245., 260.])), "fast");
+    assert_eq!(pick(&rivals(&[215., 230., 235., 245., 260.])), "small");
+}
+
+#[test]
 fn which_rival_is_sure_to_gain_does_not_pick_between_equals() {
     let mut rows =
         [row("a", 300.0, 100, 0), row("sure", 100.0, 100, 0), row("small", 100.0, 90, 0)];
