@@ -23,8 +23,12 @@ fn soak_until(
     let saved = || serde_json::from_str::<Value>(&sandbox.read("s.json")).unwrap();
     let workers = loop {
         std::thread::sleep(Duration::from_millis(50));
-        if soak.try_wait().unwrap().is_some() {
-            panic!("the soak ended first: {:#}", saved());
+        // A quick machine can take a leak to the runaway limit between two saves.
+        if let Some(status) = soak.try_wait().unwrap() {
+            let (result, row) = (saved(), &saved()["results"][0]);
+            assert!(row["was_stopped"] == true && is_enough(row), "it ended first: {result:#}");
+            std::fs::remove_file(sandbox.0.path().join("s.json")).unwrap();
+            return (status.code(), result);
         }
         if sandbox.0.path().join("s.json").exists() && is_enough(&saved()["results"][0]) {
             let workers =
