@@ -30,7 +30,9 @@ pub use allocator_api2::alloc::{AllocError, Allocator};
 pub use arena::Arena;
 pub use budget::{Budget, BudgetUsage, Budgeted, Budgets, Pressure, Quota, QuotaError};
 pub use buffer::Buffer;
-pub use heap::{GlobalHeap, Heap, HeapUsage, Lifetime, SpillingHeap, ThreadHeap, VirtualMemory};
+pub use heap::{
+    GlobalHeap, Heap, HeapSharing, HeapUsage, Lifetime, SpillingHeap, ThreadHeap, VirtualMemory,
+};
 pub use overflow::{Refuse, Usage};
 pub use pool::{Pool, Pooled, SizeClassPool};
 pub use ring::{FrameRing, Ticket};

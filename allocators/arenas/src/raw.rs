@@ -42,15 +42,14 @@ pub(crate) unsafe fn relocate(
 }
 
 /// Writes `Allocator`'s three ways to resize, for a type with a method
-/// `unsafe fn resize(&self, block, old: Layout, new: Layout) -> Option<NonNull<u8>>`. If `$via` is
-/// given, that method is on what `self.$via()` returns.
+/// `unsafe fn resize(&self, block, old: Layout, new: Layout) -> Option<NonNull<u8>>`.
 macro_rules! resize_methods {
-    ($($via:ident)?) => {
-        $crate::raw::resize_methods!(grow, >=, false $(, $via)?);
-        $crate::raw::resize_methods!(grow_zeroed, >=, true $(, $via)?);
-        $crate::raw::resize_methods!(shrink, <=, false $(, $via)?);
+    () => {
+        $crate::raw::resize_methods!(grow, >=, false);
+        $crate::raw::resize_methods!(grow_zeroed, >=, true);
+        $crate::raw::resize_methods!(shrink, <=, false);
     };
-    ($name:ident, $relation:tt, $zeroed:literal $(, $via:ident)?) => {
+    ($name:ident, $relation:tt, $zeroed:literal) => {
         #[inline]
         unsafe fn $name(
             &self,
@@ -61,7 +60,7 @@ macro_rules! resize_methods {
             // SAFETY: the block is live and has the old layout, and the sizes suit the method.
             unsafe {
                 core::hint::assert_unchecked(new.size() $relation old.size());
-                let block = self$(.$via())?.resize(block, old, new);
+                let block = self.resize(block, old, new);
                 if let (Some(block), true) = (block, $zeroed) {
                     block.add(old.size()).write_bytes(0, new.size() - old.size());
                 }

@@ -3,6 +3,7 @@
 use core::marker::PhantomData;
 use core::ops::{Deref, DerefMut, Range};
 use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU8, AtomicU32};
 
 use super::memory::VirtualMemory;
 
@@ -92,9 +93,11 @@ impl Area {
 
 /// # Safety
 /// Zeros must be a valid value, and the alignment at most 8.
-pub(super) unsafe trait Zeroable: Copy {}
+pub(super) unsafe trait Zeroable {}
 // SAFETY: an integer.
-unsafe impl Zeroable for u32 {}
+unsafe impl Zeroable for AtomicU8 {}
+// SAFETY: an integer.
+unsafe impl Zeroable for AtomicU32 {}
 // SAFETY: an integer.
 unsafe impl Zeroable for u64 {}
 
@@ -109,10 +112,14 @@ impl<T: Zeroable> ZeroedTable<T> {
         Self(area, PhantomData)
     }
 
+    pub(super) fn start(&self) -> NonNull<u8> {
+        self.0.start
+    }
+
     /// Makes it at least `count` long.
     #[inline]
     pub(super) fn reserve(&mut self, count: usize) -> Option<()> {
-        if count <= self.len() { Some(()) } else { self.grow(count) }
+        if count <= self.0.committed / size_of::<T>() { Some(()) } else { self.grow(count) }
     }
 
     #[cold]
@@ -129,33 +136,37 @@ impl<T: Zeroable> ZeroedTable<T> {
     pub(super) fn prefault(&mut self, count: usize) {
         if self.reserve(count).is_some() {
             // SAFETY: there are so many, and zeros are valid.
-            unsafe { self.as_mut_ptr().write_bytes(0, count) };
+            unsafe { self.0.start.cast::<T>().write_bytes(0, count) };
         }
     }
 
     /// Decommits what it can past the first `count` values.
     pub(super) fn shrink(&mut self, count: usize) {
-        // SAFETY: the slice ends with the committed bytes, so nothing will read past them.
+        // SAFETY: the table ends with the committed bytes, so nothing will read past them.
         unsafe { self.0.shrink(count * size_of::<T>()) };
     }
 }
 
-impl<T: Zeroable> Deref for ZeroedTable<T> {
-    type Target = [T];
+impl Deref for ZeroedTable<u64> {
+    type Target = [u64];
 
     #[inline]
-    fn deref(&self) -> &[T] {
+    fn deref(&self) -> &[u64] {
         let Area { start, committed, .. } = self.0;
         // SAFETY: the committed bytes are aligned and the table's alone, and began as valid zeros.
-        unsafe { NonNull::slice_from_raw_parts(start.cast(), committed / size_of::<T>()).as_ref() }
+        unsafe {
+            NonNull::slice_from_raw_parts(start.cast(), committed / size_of::<u64>()).as_ref()
+        }
     }
 }
 
-impl<T: Zeroable> DerefMut for ZeroedTable<T> {
+impl DerefMut for ZeroedTable<u64> {
     #[inline]
-    fn deref_mut(&mut self) -> &mut [T] {
+    fn deref_mut(&mut self) -> &mut [u64] {
         let Area { start, committed, .. } = self.0;
         // SAFETY: the committed bytes are aligned, valid values, borrowed only through `self`.
-        unsafe { NonNull::slice_from_raw_parts(start.cast(), committed / size_of::<T>()).as_mut() }
+        unsafe {
+            NonNull::slice_from_raw_parts(start.cast(), committed / size_of::<u64>()).as_mut()
+        }
     }
 }

@@ -3,38 +3,46 @@
 //!
 //! A bin starts with no capacity, and grows with its misses. All bins share one byte limit. At that
 //! limit, a bin grows by halving another, chosen round-robin.
+//!
+//! A thread starts on the common shard, with short bins. Once it has proved busy, it gets a shard
+//! of its own and long bins. So a program's many idle threads cost little.
 
 use core::alloc::Layout;
 use core::cell::Cell;
 use core::ptr::NonNull;
 
-use super::central::{Central, FreshBlock};
-use super::shared::Heap;
+use super::extents::{COMMON, ClassMap, OwnerId};
+use super::open::OpenHeap;
+use super::shard::{FreshBlock, LockedShard};
 use super::size_class::SizeClass;
-use crate::asan;
+use super::slots::{CachedBlock, SlotArray};
 
 /// The bins hold at most this many bytes, and at most 1/`HEAP_SHARE` of a fixed heap.
 const CACHE_BYTES: usize = 512 << 10;
 const HEAP_SHARE: usize = 64;
-/// The most bytes and blocks in one bin.
-const BIN_BYTES: usize = 32 << 10;
-const BIN_BLOCKS: usize = 256;
 /// The most blocks taken from another bin at once. Their records have long left the CPU's caches.
 const COLD_BLOCKS: u32 = 16;
 const MISSES_TO_GROW: u16 = 2;
+/// A thread is busy once it has gone to a shard so many times.
+const BUSY_VISITS: u32 = 256;
 
-type CachedBlock = NonNull<u8>;
-
-/// Every method must be given the same heap, until [`flush`](Self::flush).
+/// Every method must be given the same heap, until [`release`](Self::release).
 pub(super) struct ThreadCache {
     bins: [Bin; SizeClass::COUNT],
+    /// Empty until a bin has capacity.
+    pub(super) map: Cell<ClassMap>,
+    home: Cell<OwnerId>,
+    visits: Cell<u32>,
     /// The bytes that the bins hold when all are full.
     capacity: Cell<usize>,
     next_victim: Cell<usize>,
+    /// A bin moves to the long slots when it next grows.
+    short_slots: Cell<Option<SlotArray>>,
+    long_slots: Cell<Option<SlotArray>>,
 }
 
 struct Bin {
-    /// An array from the heap, whose first `count` slots are filled.
+    /// Part of a [`SlotArray`], whose first `count` slots are filled.
     slots: Cell<NonNull<CachedBlock>>,
     count: Cell<u32>,
     capacity: Cell<u16>,
@@ -43,7 +51,16 @@ struct Bin {
 
 impl ThreadCache {
     pub(super) const fn new() -> Self {
-        Self { bins: [const { Bin::new() }; _], capacity: Cell::new(0), next_victim: Cell::new(0) }
+        Self {
+            bins: [const { Bin::new() }; _],
+            map: Cell::new(ClassMap::EMPTY),
+            home: Cell::new(COMMON),
+            visits: Cell::new(0),
+            capacity: Cell::new(0),
+            next_victim: Cell::new(0),
+            short_slots: Cell::new(None),
+            long_slots: Cell::new(None),
+        }
     }
 
     #[inline]
@@ -66,30 +83,42 @@ impl ThreadCache {
         let has_room = count < bin.capacity.get().into();
         if has_room {
             // SAFETY: that slot is in the array.
-            unsafe { bin.slots.get().add(count as usize).write(block) };
+            unsafe { bin.slots.get().add(count as usize).write(self.map.get().own_pointer(block)) };
             bin.count.set(count + 1);
         }
         has_room
     }
 
+    /// The shard for the thread's next miss. No shard may be locked.
+    #[inline]
+    pub(super) fn visit(&self, heap: &OpenHeap) -> OwnerId {
+        if self.visits.get() < BUSY_VISITS {
+            self.visits.set(self.visits.get() + 1);
+            if self.visits.get() == BUSY_VISITS {
+                self.home.set(heap.shards.join());
+            }
+        }
+        self.home.get()
+    }
+
     /// Allocates when the class's bin is empty, and half fills it.
+    #[inline]
     pub(super) fn refill(
         &self,
-        heap: &Heap<'_>,
+        shard: &mut LockedShard<'_>,
         class: SizeClass,
         layout: Layout,
     ) -> Option<FreshBlock> {
-        let central = &mut *heap.lock();
         let bin = &self.bins[class.index()];
-        self.missed(central, class);
+        self.missed(shard, class);
         let batch = usize::from(bin.capacity.get()) / 2;
         if batch < 2 || !class.has_slabs() {
-            return central.alloc(layout);
+            return shard.alloc(layout);
         }
         // SAFETY: the bin is empty, and its array holds twice as many.
         let slots =
             unsafe { NonNull::slice_from_raw_parts(bin.slots.get().cast(), batch).as_mut() };
-        let taken = central.take(class, slots);
+        let taken = shard.take_blocks(class, slots);
         // So that they leave in rising order of address.
         slots[..taken].reverse();
         bin.count.set(taken as u32);
@@ -100,91 +129,106 @@ impl ThreadCache {
     ///
     /// # Safety
     /// As for [`push`](Self::push).
-    pub(super) unsafe fn overflow(&self, heap: &Heap<'_>, class: SizeClass, block: NonNull<u8>) {
-        let central = &mut *heap.lock();
+    #[inline]
+    pub(super) unsafe fn overflow(
+        &self,
+        shard: &mut LockedShard<'_>,
+        class: SizeClass,
+        block: NonNull<u8>,
+    ) {
         let bin = &self.bins[class.index()];
-        self.missed(central, class);
-        bin.keep_newest(central, class, u32::from(bin.capacity.get()) / 2);
+        self.missed(shard, class);
+        bin.keep_newest(shard, class, u32::from(bin.capacity.get()) / 2);
         // SAFETY: the block is an unused one of this class, and goes to just one of the two.
         unsafe {
             if !self.push(class, block) {
-                central.put(class, &[block]);
+                shard.free(block, Some(class));
             }
         }
     }
 
-    /// Gives everything back. Returns whether there was anything.
-    pub(super) fn flush(&self, heap: &Heap<'_>) -> bool {
-        let had_any = self.capacity.get() > 0;
-        for class in (0..SizeClass::COUNT).map(SizeClass::nth) {
-            if self.bins[class.index()].capacity.get() > 0 {
-                self.set_capacity(&mut heap.lock(), class, 0);
-            }
+    /// Gives every block back.
+    pub(super) fn flush(&self, heap: &OpenHeap) {
+        let arrays = [self.short_slots.take(), self.long_slots.take()];
+        if arrays.iter().all(Option::is_none) {
+            return;
         }
-        had_any
+        heap.with_shard(self.home.get(), |shard| {
+            for (index, bin) in self.bins.iter().enumerate() {
+                bin.keep_newest(shard, SizeClass::nth(index), 0);
+                bin.capacity.set(0);
+            }
+            // SAFETY: no bin has capacity in them now, and the cache has let go of them.
+            arrays.into_iter().flatten().for_each(|array| unsafe { array.free(shard) });
+        });
+        self.capacity.set(0);
+    }
+
+    /// Also gives up the thread's shard.
+    pub(super) fn release(&self, heap: &OpenHeap) {
+        self.flush(heap);
+        heap.shards.leave(self.home.replace(COMMON));
     }
 
     #[inline]
-    fn missed(&self, central: &mut Central, class: SizeClass) {
+    fn missed(&self, shard: &mut LockedShard<'_>, class: SizeClass) {
         let bin = &self.bins[class.index()];
         bin.misses.set(bin.misses.get() + 1);
         if bin.misses.get() == MISSES_TO_GROW {
             bin.misses.set(0);
-            self.grow(central, class);
+            self.grow(shard, class);
         }
     }
 
-    #[cold]
-    fn grow(&self, central: &mut Central, class: SizeClass) {
-        let old = usize::from(self.bins[class.index()].capacity.get());
-        let most = (BIN_BYTES / class.size()).clamp(2, BIN_BLOCKS);
-        let new = (old * 2).max(if class.has_slabs() { 4 } else { 1 }).min(most);
-        let allowance = CACHE_BYTES.min(central.capacity() / HEAP_SHARE);
+    #[inline(never)]
+    fn grow(&self, shard: &mut LockedShard<'_>, class: SizeClass) {
+        let allowance = CACHE_BYTES.min(shard.capacity() / HEAP_SHARE);
+        let Some(array) = self.slot_array(shard, allowance / 4) else { return };
+        let (bin, slots) = (&self.bins[class.index()], array.slots_of(class));
+        let old = usize::from(bin.capacity.get());
+        let new = (old * 2).max(if class.has_slabs() { 4 } else { 1 }).min(slots.len());
         let fits = || self.capacity.get() + (new - old) * class.size() <= allowance;
         if new > old && !fits() {
-            self.halve_another(central, class);
+            self.halve_another(shard, class);
         }
         if new > old && fits() {
-            self.set_capacity(central, class, new);
+            let old_slots = bin.slots.replace(slots.cast());
+            if bin.count.get() > 0 {
+                // SAFETY: both parts have room for the filled slots.
+                unsafe { bin.slots.get().copy_from(old_slots, bin.count.get() as usize) };
+            }
+            self.set_capacity(class, new);
         }
     }
 
-    fn halve_another(&self, central: &mut Central, growing: SizeClass) {
+    /// The array in which bins now grow.
+    fn slot_array(&self, shard: &mut LockedShard<'_>, most_bytes: usize) -> Option<SlotArray> {
+        let is_busy = self.visits.get() == BUSY_VISITS;
+        let array = if is_busy { &self.long_slots } else { &self.short_slots };
+        if array.get().is_none() {
+            self.map.set(shard.extents().map);
+            array.set(SlotArray::new(shard, is_busy, most_bytes));
+        }
+        array.get()
+    }
+
+    fn halve_another(&self, shard: &mut LockedShard<'_>, growing: SizeClass) {
         let capacity = |class: SizeClass| usize::from(self.bins[class.index()].capacity.get());
         let first = self.next_victim.get();
         let mut others = (first..first + SizeClass::COUNT).map(SizeClass::nth);
         if let Some(victim) = others.find(|&class| class != growing && capacity(class) > 0) {
             self.next_victim.set(victim.index() + 1);
             let bin = &self.bins[victim.index()];
-            bin.keep_newest(central, victim, bin.count.get().saturating_sub(COLD_BLOCKS));
+            bin.keep_newest(shard, victim, bin.count.get().saturating_sub(COLD_BLOCKS));
             if bin.count.get() as usize <= capacity(victim) / 2 {
-                self.set_capacity(central, victim, capacity(victim) / 2);
+                self.set_capacity(victim, capacity(victim) / 2);
             }
         }
     }
 
-    /// Moves a bin to an array of another length, or leaves it if there is no memory for one.
-    fn set_capacity(&self, central: &mut Central, class: SizeClass, new: usize) -> Option<()> {
-        let bin = &self.bins[class.index()];
-        let old = usize::from(bin.capacity.get());
-        let (old_array, new_array) =
-            (Layout::array::<CachedBlock>(old).ok()?, Layout::array::<CachedBlock>(new).ok()?);
-        bin.keep_newest(central, class, new as u32);
-        let slots: NonNull<CachedBlock> =
-            if new == 0 { NonNull::dangling() } else { central.alloc_array(new_array)?.cast() };
-        asan::unpoison(slots.as_ptr().cast(), new_array.size());
-        let old_slots = bin.slots.replace(slots);
-        if old > 0 {
-            // SAFETY: both arrays hold the filled slots, and the old one came from the heap.
-            unsafe {
-                slots.copy_from_nonoverlapping(old_slots, bin.count.get() as usize);
-                asan::poison(old_slots.as_ptr().cast(), old_array.size());
-                central.free_array(old_slots.cast(), old_array);
-            }
-        }
-        bin.capacity.set(new as u16);
+    fn set_capacity(&self, class: SizeClass, new: usize) {
+        let old = usize::from(self.bins[class.index()].capacity.replace(new as u16));
         self.capacity.set(self.capacity.get() + new * class.size() - old * class.size());
-        Some(())
     }
 }
 
@@ -198,12 +242,15 @@ impl Bin {
         }
     }
 
-    fn keep_newest(&self, central: &mut Central, class: SizeClass, kept: u32) {
+    fn keep_newest(&self, shard: &mut LockedShard<'_>, class: SizeClass, kept: u32) {
         if let Some(extra @ 1..) = self.count.get().checked_sub(kept) {
             let slots = self.slots.get();
             // SAFETY: the filled slots hold unused blocks of this class.
             unsafe {
-                central.put(class, NonNull::slice_from_raw_parts(slots, extra as usize).as_ref());
+                shard.free_blocks(
+                    class,
+                    NonNull::slice_from_raw_parts(slots, extra as usize).as_ref(),
+                );
                 slots.copy_from(slots.add(extra as usize), kept as usize);
             }
             self.count.set(kept);

@@ -7,9 +7,8 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::central::FRAME_SLOTS;
-use super::chunks::chunk_length;
-use super::shared::Heap;
+use super::frontend::Frontend;
+use super::shard::{FRAME_SLOTS, chunk_length};
 use crate::bump::BumpCursor;
 
 pub(super) struct FrameArenas([ExpiringArena; FRAME_SLOTS]);
@@ -46,24 +45,24 @@ impl FrameArenas {
         &mut self,
         layout: Layout,
         last_frame: usize,
-        heap: &Heap<'_>,
+        frontend: Frontend<'_>,
     ) -> Option<NonNull<u8>> {
         let block = self.bump(last_frame).alloc(layout);
-        block.or_else(|| self.alloc_in_new_chunk(layout, last_frame % FRAME_SLOTS, heap))
+        block.or_else(|| self.alloc_in_new_chunk(layout, last_frame, frontend))
     }
 
     #[cold]
     fn alloc_in_new_chunk(
         &mut self,
         layout: Layout,
-        slot: usize,
-        heap: &Heap<'_>,
+        last_frame: usize,
+        frontend: Frontend<'_>,
     ) -> Option<NonNull<u8>> {
-        let (arena, central) = (&mut self.0[slot], &mut *heap.lock());
+        let arena = &mut self.0[last_frame % FRAME_SLOTS];
         let length = chunk_length(8 << 10, arena.chunk_count);
-        let chunks = central.push_chunk(central.expiring[slot], layout, length)?;
-        arena.bump = BumpCursor::new(central.chunk_room(chunks)?);
-        central.expiring[slot] = chunks;
+        let room =
+            frontend.attempt(layout, |shard| shard.push_expiring_chunk(last_frame, layout, length));
+        arena.bump = BumpCursor::new(room?);
         arena.chunk_count += 1;
         arena.bump.alloc(layout)
     }

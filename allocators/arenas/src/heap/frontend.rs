@@ -1,12 +1,13 @@
-//! The heap's calls for blocks with no declared lifetime, through a thread's cache or without one.
+//! Allocates, frees and resizes: through the thread's cache if it can, or else in a shard.
 
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::cache::ThreadCache;
-use super::central::{Central, FreshBlock};
+use super::extents::{COMMON, GRANULE, Relaxed};
+use super::shard::{FreshBlock, LockedShard, extent_size, zone_for};
 use super::shared::Heap;
-use super::size_class::SizeClass;
+use super::size_class::{SizeClass, malloc_layout};
 use crate::{asan, raw};
 
 /// A heap, and the calling thread's cache if it has one. The cache must serve no other heap.
@@ -19,14 +20,21 @@ pub(super) struct Frontend<'a> {
 impl Frontend<'_> {
     #[inline(always)]
     pub(super) fn alloc(self, layout: Layout) -> Option<NonNull<u8>> {
-        self.pop(layout).or_else(|| self.alloc_slow(layout, false))
+        let block = self.pop(SizeClass::in_slab(layout), layout.size());
+        block.or_else(|| self.alloc_slow(layout, false))
     }
 
     #[inline(always)]
     pub(super) fn alloc_zeroed(self, layout: Layout) -> Option<NonNull<u8>> {
         // SAFETY: a new block holds its size.
         let zero = |block: &NonNull<u8>| unsafe { block.write_bytes(0, layout.size()) };
-        self.pop(layout).inspect(zero).or_else(|| self.alloc_slow(layout, true))
+        let block = self.pop(SizeClass::in_slab(layout), layout.size());
+        block.inspect(zero).or_else(|| self.alloc_slow(layout, true))
+    }
+
+    #[inline(always)]
+    pub(super) fn malloc(self, size: usize) -> Option<NonNull<u8>> {
+        self.pop(SizeClass::for_malloc(size), size).or_else(|| self.malloc_slow(size))
     }
 
     /// # Safety
@@ -34,11 +42,35 @@ impl Frontend<'_> {
     #[inline(always)]
     pub(super) unsafe fn free(self, block: NonNull<u8>, layout: Layout) {
         asan::poison(block.as_ptr(), layout.size());
-        let place = self.cache.zip(SizeClass::in_slab(layout));
         // SAFETY: the block is this heap's and no longer used, and its layout gives its class.
         unsafe {
-            if !place.is_some_and(|(cache, class)| cache.push(class, block)) {
-                self.free_slow(block, layout);
+            if !self.push(SizeClass::in_slab(layout), block) && layout.size() > 0 {
+                self.free_slow(block, SizeClass::of(layout));
+            }
+        }
+    }
+
+    /// # Safety
+    /// The block must be live and this heap's, from a call that gave this size and no alignment.
+    #[inline(always)]
+    pub(super) unsafe fn free_sized(self, block: NonNull<u8>, size: usize) {
+        // SAFETY: the block is this heap's and no longer used, and the size gives its class.
+        unsafe {
+            if cfg!(asan) || !self.push(SizeClass::for_malloc(size), block) {
+                self.free_unsized_slow(block);
+            }
+        }
+    }
+
+    /// # Safety
+    /// The block must be live and this heap's, or lie outside the heap.
+    #[inline(always)]
+    pub(super) unsafe fn free_unsized(self, block: NonNull<u8>) {
+        // SAFETY: the block is no longer used, and if it has a class it is this heap's.
+        unsafe {
+            let byte = self.cache.and_then(|cache| cache.map.get().class_of(block));
+            if cfg!(asan) || !self.push(byte.and_then(SizeClass::from_byte), block) {
+                self.free_unsized_slow(block);
             }
         }
     }
@@ -59,7 +91,7 @@ impl Frontend<'_> {
         };
         if stays {
             asan::resize(block.as_ptr(), old.size(), new.size());
-            return Some(block);
+            return Some(self.heap.open().shards.extents.map.own_pointer(block));
         }
         // SAFETY: the old block is live until it is freed here, and the new one was just made.
         Some(unsafe {
@@ -67,19 +99,101 @@ impl Frontend<'_> {
         })
     }
 
-    pub(super) fn usable_size(layout: Layout) -> usize {
-        match SizeClass::in_slab(layout) {
-            Some(class) => class.size(),
-            None if layout.size() == 0 => 0,
-            None => Central::extent_size(layout.size()),
+    /// # Safety
+    /// The block must be live and this heap's, or lie outside the heap.
+    #[inline]
+    pub(super) unsafe fn realloc_unsized(
+        self,
+        block: NonNull<u8>,
+        size: usize,
+    ) -> Option<NonNull<u8>> {
+        // SAFETY: the block is live, and has the layout that its records give.
+        unsafe {
+            let old = self.usable_layout(block)?;
+            let block = self.heap.open().shards.extents.map.own_pointer(block);
+            self.resize(block, old, malloc_layout(size)?)
         }
     }
 
-    #[inline(always)]
-    fn pop(self, layout: Layout) -> Option<NonNull<u8>> {
-        let block = self.cache?.pop(SizeClass::in_slab(layout)?)?;
+    /// A layout that covers all the usable bytes of a block, and with which it may be freed. It is
+    /// `None` for an address outside the heap.
+    ///
+    /// # Safety
+    /// The block must be live and this heap's, or lie outside the heap.
+    #[inline]
+    pub(super) unsafe fn usable_layout(self, block: NonNull<u8>) -> Option<Layout> {
+        let extents = &self.heap.open().shards.extents;
+        // SAFETY: a block that the map covers is live. No size comes near the limit of a layout.
+        let layout = unsafe {
+            match SizeClass::from_byte(extents.map.class_of(block)?) {
+                Some(class) => Layout::from_size_align_unchecked(class.size(), 1),
+                // Such an alignment keeps even a short extent out of every class.
+                None => {
+                    let size = extents[extents.record_of(block)].size();
+                    Layout::from_size_align_unchecked(size, 2 * GRANULE)
+                }
+            }
+        };
         asan::unpoison(block.as_ptr(), layout.size());
+        Some(layout)
+    }
+
+    /// The least that is set aside for a block.
+    pub(super) fn rounded_size(layout: Layout) -> usize {
+        match SizeClass::in_slab(layout) {
+            Some(class) => class.size(),
+            None if layout.size() == 0 => 0,
+            None => extent_size(layout.size()),
+        }
+    }
+
+    /// Works in the thread's shard.
+    #[inline]
+    pub(super) fn with_shard<R>(self, work: impl FnOnce(&mut LockedShard<'_>) -> R) -> R {
+        let heap = self.heap.open();
+        heap.with_shard(self.cache.map_or(COMMON, |cache| cache.visit(heap)), work)
+    }
+
+    /// Does work that needs memory for a layout, in any shard that can find some.
+    pub(super) fn attempt<R>(
+        self,
+        layout: Layout,
+        mut work: impl FnMut(&mut LockedShard<'_>) -> Option<R>,
+    ) -> Option<R> {
+        self.with_shard(&mut work).or_else(|| self.last_resort(layout, work))
+    }
+
+    #[cold]
+    fn last_resort<R>(
+        self,
+        layout: Layout,
+        mut work: impl FnMut(&mut LockedShard<'_>) -> Option<R>,
+    ) -> Option<R> {
+        let heap = self.heap.open();
+        (layout.size() <= heap.shards.capacity).then_some(())?;
+        self.cache.inspect(|cache| cache.flush(heap));
+        heap.empty_shards();
+        heap.shards.ids().find_map(|id| heap.with_shard(id, &mut work))
+    }
+
+    #[inline(always)]
+    fn pop(self, class: Option<SizeClass>, size: usize) -> Option<NonNull<u8>> {
+        let block = self.cache?.pop(class?)?;
+        asan::unpoison(block.as_ptr(), size);
         Some(block)
+    }
+
+    /// # Safety
+    /// The block must be this heap's, of this class, and no longer used.
+    #[inline(always)]
+    unsafe fn push(self, class: Option<SizeClass>, block: NonNull<u8>) -> bool {
+        // SAFETY: the caller promises what the cache asks.
+        self.cache.zip(class).is_some_and(|(cache, class)| unsafe { cache.push(class, block) })
+    }
+
+    #[inline(never)]
+    fn malloc_slow(self, size: usize) -> Option<NonNull<u8>> {
+        self.alloc_slow(malloc_layout(size)?, false)
     }
 
     #[inline(never)]
@@ -87,15 +201,17 @@ impl Frontend<'_> {
         if layout.size() == 0 {
             return Some(raw::dangling(layout));
         }
-        let new_block = match self.cache.zip(SizeClass::of(layout)) {
-            Some((cache, class)) => {
-                (cache.pop(class).map(|block| FreshBlock { block, dirty: 0..layout.size() }))
-                    .or_else(|| cache.refill(self.heap, class, layout))
-            }
-            None => self.heap.lock().alloc(layout),
-        };
-        let FreshBlock { block, dirty } = new_block
-            .or_else(|| self.cache?.flush(self.heap).then(|| self.heap.lock().alloc(layout))?)?;
+        let bin = self.cache.zip(SizeClass::of(layout));
+        let cached = bin.and_then(|(cache, class)| cache.pop(class));
+        let new_block =
+            cached.map(|block| FreshBlock { block, dirty: 0..layout.size() }).or_else(|| {
+                self.with_shard(|shard| match bin {
+                    Some((cache, class)) => cache.refill(shard, class, layout),
+                    None => shard.alloc(layout),
+                })
+            });
+        let FreshBlock { block, dirty } =
+            new_block.or_else(|| self.last_resort(layout, |shard| shard.alloc(layout)))?;
         asan::unpoison(block.as_ptr(), layout.size());
         let dirty = dirty.start..dirty.end.min(layout.size());
         if zeroed && !dirty.is_empty() {
@@ -106,16 +222,29 @@ impl Frontend<'_> {
     }
 
     /// # Safety
-    /// As for [`free`](Self::free).
+    /// As for [`free_unsized`](Self::free_unsized).
     #[inline(never)]
-    unsafe fn free_slow(self, block: NonNull<u8>, layout: Layout) {
-        // SAFETY: the block is this heap's and no longer used, and its layout gives its class.
+    unsafe fn free_unsized_slow(self, block: NonNull<u8>) {
+        // SAFETY: the block is live until here, and has the layout that its records give.
         unsafe {
-            match self.cache.zip(SizeClass::of(layout)) {
-                Some((cache, class)) if cache.push(class, block) => {}
-                Some((cache, class)) => cache.overflow(self.heap, class, block),
-                None if layout.size() == 0 => {}
-                None => self.heap.lock().free(block, layout),
+            if let Some(layout) = self.usable_layout(block) {
+                asan::poison(block.as_ptr(), layout.size());
+                self.free_slow(block, SizeClass::of(layout));
+            }
+        }
+    }
+
+    /// # Safety
+    /// The block must be this heap's, of this class, and no longer used.
+    #[inline(never)]
+    unsafe fn free_slow(self, block: NonNull<u8>, class: Option<SizeClass>) {
+        // SAFETY: the block goes to just one of these.
+        unsafe {
+            if !self.push(class, block) {
+                self.with_shard(|shard| match self.cache.zip(class) {
+                    Some((cache, class)) => cache.overflow(shard, class, block),
+                    None => shard.free(block, class),
+                });
             }
         }
     }
@@ -124,48 +253,24 @@ impl Frontend<'_> {
     /// As for [`free`](Self::free), with the old layout.
     #[inline(never)]
     unsafe fn resize_extent(self, block: NonNull<u8>, old: Layout, new: Layout) -> bool {
-        old.size() > 0
-            && new.size() > 0
-            && raw::is_aligned(block, new)
-            && (Central::extent_size(old.size()) == Central::extent_size(new.size())
-                // SAFETY: the block is live and has the old size, so it is an extent of this heap.
-                || unsafe { self.heap.lock().resize(block, old.size(), new.size()).is_some() })
-    }
-}
-
-/// Implements `Allocator` for a type with a method `frontend`.
-macro_rules! allocator_by_frontend {
-    ($type:ty) => {
-        // SAFETY: a block lives as long as the heap, which outlives this, and stays where it is.
-        unsafe impl $crate::Allocator for $type {
-            #[inline]
-            fn allocate(&self, layout: Layout) -> Result<NonNull<[u8]>, $crate::AllocError> {
-                $crate::raw::sized(self.frontend().alloc(layout), layout)
-            }
-
-            #[inline]
-            fn allocate_zeroed(&self, layout: Layout) -> Result<NonNull<[u8]>, $crate::AllocError> {
-                $crate::raw::sized(self.frontend().alloc_zeroed(layout), layout)
-            }
-
-            #[inline]
-            unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
-                // SAFETY: by `Allocator`'s contract, the block is live and this heap's, with this
-                // layout.
-                unsafe { self.frontend().free(block, layout) }
-            }
-
-            $crate::raw::resize_methods!(frontend);
+        if old.size() == 0 || new.size() == 0 || !raw::is_aligned(block, new) {
+            return false;
         }
-    };
-}
-pub(super) use allocator_by_frontend;
-
-impl Heap<'_> {
-    #[inline]
-    pub(super) fn frontend(&self) -> Frontend<'_> {
-        Frontend { heap: self, cache: None }
+        let heap = self.heap.open();
+        let extents = &heap.shards.extents;
+        let [from, to] = [old, new].map(|layout| extents.zone_for(zone_for(layout.size())));
+        // SAFETY: the block is live and has a size, so it is this heap's.
+        let id = unsafe { extents.record_of(block) };
+        let resize = || {
+            self.cache.inspect(|cache| _ = cache.visit(heap));
+            heap.with_shard(extents[id].owner.get(), |shard| shard.resize(id, new)).is_some()
+        };
+        let size = extent_size(new.size());
+        let is_same = size == extent_size(old.size()) && size <= extents[id].size();
+        let stays = is_same || (from == to && resize());
+        if stays {
+            extents.set_class(id, SizeClass::to_byte(SizeClass::of(new)));
+        }
+        stays
     }
 }
-
-allocator_by_frontend!(Heap<'_>);

@@ -1,6 +1,7 @@
 //! What a growing heap asks of the platform.
 
 use core::ptr::NonNull;
+use core::time::Duration;
 
 pub(super) const HUGE_PAGE: usize = 2 << 20;
 
@@ -37,11 +38,22 @@ pub unsafe trait VirtualMemory: Sync {
     unsafe fn decommit(&self, range: NonNull<[u8]>) -> bool;
 
     /// Gives back the memory behind pages, which stay usable and then read as zeros. Returns
-    /// whether it could.
+    /// whether it could. See also [`discard_zeroes`](Self::discard_zeroes).
     ///
     /// # Safety
     /// As for [`decommit`](Self::decommit).
     unsafe fn discard(&self, range: NonNull<[u8]>) -> bool;
+
+    /// Return `false` if discarded pages may hold anything. The heap then clears them when needed.
+    fn discard_zeroes(&self) -> bool {
+        true
+    }
+
+    /// The time since any fixed moment, to within 20 ms or so. It must be quick to read. With it,
+    /// a heap that is told of no frames gives back the pages that have long been free.
+    fn now(&self) -> Option<Duration> {
+        None
+    }
 
     /// How many bytes to commit before they are needed, where they cost nothing until written.
     fn commit_ahead(&self) -> usize {

@@ -1,4 +1,4 @@
-//! Which of a zone's pages are dirty: handed out since they were last known to be zeros.
+//! Which of a zone's pages are dirty: handed out since they were last given back.
 
 use core::ops::Range;
 
@@ -10,6 +10,8 @@ pub(super) struct DirtyPages {
     pub(super) memory: &'static dyn VirtualMemory,
     /// Pages below this are small.
     pub(super) huge_from: usize,
+    /// Clean pages from here on hold zeros.
+    zeros_from: usize,
     size_log2: u32,
     dirty: ZeroedTable<u64>,
     dirty_count: usize,
@@ -18,7 +20,7 @@ pub(super) struct DirtyPages {
 impl DirtyPages {
     pub(super) fn new(memory: &'static dyn VirtualMemory, dirty: ZeroedTable<u64>) -> Self {
         let size_log2 = memory.page_size().ilog2();
-        Self { memory, huge_from: usize::MAX, size_log2, dirty, dirty_count: 0 }
+        Self { memory, huge_from: usize::MAX, zeros_from: 0, size_log2, dirty, dirty_count: 0 }
     }
 
     pub(super) fn cover(&mut self, length: usize) -> Option<()> {
@@ -35,7 +37,7 @@ impl DirtyPages {
         self.dirty_count << self.size_log2
     }
 
-    /// Marks a block's pages dirty. Returns the part of it, as offsets, that was so already.
+    /// Marks a block's pages dirty. Returns the part of it, as offsets, that may not be zeros.
     #[inline]
     pub(super) fn mark_dirty(&mut self, block: Range<usize>) -> Range<usize> {
         let pages = block.start >> self.size_log2..((block.end - 1) >> self.size_log2) + 1;
@@ -50,6 +52,9 @@ impl DirtyPages {
                 self.dirty_count += (mask ^ dirty).count_ones() as usize;
                 self.dirty[word] |= mask;
             }
+        }
+        if block.start < self.zeros_from {
+            return 0..block.len();
         }
         let offset =
             |page: usize| (page << self.size_log2).clamp(block.start, block.end) - block.start;
@@ -84,11 +89,14 @@ impl DirtyPages {
         // SAFETY: these are whole pages of the hole.
         if unsafe { self.memory.discard(blocks.part(first * page..end * page)) } {
             self.mark_clean(first * page..end * page);
+            if !self.memory.discard_zeroes() {
+                self.zeros_from = self.zeros_from.max(end * page);
+            }
         }
         if first == pages.start { hole.start } else { first * page }
     }
 
-    /// Takes whole pages, which must hold zeros.
+    /// Takes whole pages, which must not be resident.
     pub(super) fn mark_clean(&mut self, range: Range<usize>) {
         for (word, mask) in words(range.start >> self.size_log2..range.end >> self.size_log2) {
             self.dirty_count -= (self.dirty[word] & mask).count_ones() as usize;

@@ -5,9 +5,11 @@
 pub(super) const STEP: usize = 256 << 10;
 /// The most that one frame asks of a zone.
 const FRAME_STEP: usize = 1 << 20;
+/// The most frames that one call makes up for, where a clock stands in for them.
+const MOST_FRAME_STEPS: u32 = 4;
 /// Free pages that are always kept.
 const SLACK: usize = 1 << 20;
-/// Free pages that a program with no frames may keep, if it uses less than this.
+/// Free pages that a program with no frames may keep for a while, however little it uses.
 const FRAMELESS_SLACK: usize = 32 << 20;
 /// Pages that stay free for this many frames are not needed.
 const IDLE_FRAMES: u32 = 256;
@@ -35,16 +37,27 @@ impl core::ops::Add for ZoneBytes {
     }
 }
 
+/// The bytes that the zones count as used, but that the shards hold free or for a short time.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ShardBytes {
+    /// Free now.
+    pub(super) free: usize,
+    /// The most that were ever in the chunks of scope and frame arenas.
+    pub(super) peak_chunks: usize,
+}
+
 /// The two heap-wide reasons: the footprint's peak, and a program with no frames.
 pub(super) struct Retention {
     pub(super) peak_used: usize,
-    /// Bytes in the chunks of scope and frame arenas, now and at their most.
-    chunks: usize,
-    peak_chunks: usize,
-    /// What has gone back in this window of frames to hold the peak down.
+    /// The same without the shards' free bytes, as seen whenever the footprint grew.
+    peak_live: usize,
+    peak_dirty: usize,
+    /// What has gone back in this window of frames to hold the peak down: from the shards to the
+    /// zones, and from the zones to the system.
+    reclaimed_for_peak: usize,
     given_for_peak: usize,
-    /// Or `None` before the first frame.
-    frames: Option<u32>,
+    frames_in_window: u32,
+    pub(super) has_frames: bool,
     /// The footprint from which a program with no frames has shrunk, and how much it has regrown.
     shrank_from: usize,
     regrown: usize,
@@ -53,59 +66,73 @@ pub(super) struct Retention {
 impl Retention {
     pub(super) const NEW: Self = Self {
         peak_used: 0,
-        chunks: 0,
-        peak_chunks: 0,
+        peak_live: 0,
+        peak_dirty: 0,
+        reclaimed_for_peak: 0,
         given_for_peak: 0,
-        frames: None,
+        frames_in_window: 0,
+        has_frames: false,
         shrank_from: 0,
         regrown: 0,
     };
 
-    /// New pages must not push the footprint far past the most that was ever in use. Once a whole
-    /// heap's worth has gone back for that reason, the program is alternating between sizes, so
-    /// this stops.
     #[inline]
-    pub(super) fn after_alloc(&mut self, totals: ZoneBytes, new_dirty: usize) -> usize {
+    pub(super) fn on_alloc(&mut self, totals: ZoneBytes, new_dirty: usize) {
         self.peak_used = self.peak_used.max(totals.used);
         if totals.dirty <= self.shrank_from {
             self.regrown = (self.regrown + new_dirty).min(self.shrank_from);
         }
-        // The arenas' next burst will want its pages at once.
-        let ceiling = self.peak_used + (self.peak_used / 16).max(SLACK) + self.peak_chunks;
-        let excess = totals.dirty.saturating_sub(ceiling).min(new_dirty);
-        if excess == 0 || totals.idle < STEP || self.given_for_peak >= self.peak_used {
-            return 0;
-        }
-        self.given_for_peak += excess.max(STEP);
-        excess.max(STEP)
     }
 
-    /// With no frames to wait for, a heap that is mostly free shrinks as it is freed. But it may
+    /// The footprint should not reach a new high while shards hold free bytes. Says how many to
+    /// take from them. Once a whole heap's worth has been taken, the threads need them, so this
+    /// stops.
+    pub(super) fn reclaim_after_growth(&mut self, totals: ZoneBytes, new_dirty: usize) -> usize {
+        if totals.dirty <= self.peak_dirty || self.reclaimed_for_peak >= self.peak_live {
+            return 0;
+        }
+        self.reclaimed_for_peak += new_dirty.max(STEP);
+        new_dirty.max(STEP)
+    }
+
+    /// New pages must not push the footprint far past the most that was ever in use. Once a whole
+    /// heap's worth has gone back for that reason, the program is alternating between sizes, so
+    /// this stops.
+    pub(super) fn after_growth(
+        &mut self,
+        totals: ZoneBytes,
+        shards: ShardBytes,
+        new_dirty: usize,
+    ) -> usize {
+        self.peak_live = self.peak_live.max(totals.used.saturating_sub(shards.free));
+        // The arenas' next burst will want its pages at once.
+        let ceiling = self.peak_live + (self.peak_live / 16).max(SLACK) + shards.peak_chunks;
+        let excess = totals.dirty.saturating_sub(ceiling).min(new_dirty);
+        let gives = excess > 0 && totals.idle >= STEP && self.given_for_peak < self.peak_live;
+        let bytes = if gives { excess.max(STEP) } else { 0 };
+        self.given_for_peak += bytes;
+        self.peak_dirty = self.peak_dirty.max(totals.dirty.saturating_sub(bytes));
+        bytes
+    }
+
+    /// With no frames to wait for, a heap with much that is free shrinks as it is freed. But it may
     /// keep as many more pages as it has wanted again, so that a buffer which comes and goes is
     /// left alone.
     #[inline]
     pub(super) fn after_free(&mut self, totals: ZoneBytes, freed: usize) -> usize {
-        let excess = totals.idle.saturating_sub(totals.used.max(FRAMELESS_SLACK + self.regrown));
-        if excess == 0 || self.frames.is_some() {
+        let kept = (totals.used / 4).max(FRAMELESS_SLACK + self.regrown);
+        let excess = totals.idle.saturating_sub(kept);
+        if excess == 0 || self.has_frames {
             return 0;
         }
         self.shrank_from = self.shrank_from.max(totals.dirty);
         excess.min(freed).max(STEP)
     }
 
-    pub(super) fn chunk_taken(&mut self, bytes: usize) {
-        self.chunks += bytes;
-        self.peak_chunks = self.peak_chunks.max(self.chunks);
-    }
-
-    pub(super) fn chunk_freed(&mut self, bytes: usize) {
-        self.chunks -= bytes;
-    }
-
-    pub(super) fn end_frame(&mut self) {
-        self.frames = Some(self.frames.map_or(0, |frames| (frames + 1) % IDLE_FRAMES));
-        if self.frames == Some(0) {
-            self.given_for_peak = 0;
+    pub(super) fn pass_frames(&mut self, frames: u32) {
+        self.frames_in_window = self.frames_in_window.saturating_add(frames);
+        if self.frames_in_window >= IDLE_FRAMES {
+            (self.frames_in_window, self.reclaimed_for_peak, self.given_for_peak) = (0, 0, 0);
         }
     }
 }
@@ -127,15 +154,19 @@ impl Decay {
         self.least_idle_in_window = self.least_idle_in_window.min(totals.idle);
     }
 
-    pub(super) fn after_frame(&mut self, totals: ZoneBytes) -> usize {
+    pub(super) fn after_frames(&mut self, frames: u32, totals: ZoneBytes) -> usize {
         self.observe(totals);
-        self.frames_in_window += 1;
+        self.frames_in_window = self.frames_in_window.saturating_add(frames);
         // If the pages are wanted again, they are no longer surplus.
         self.surplus = self.surplus.min(self.least_idle_in_window);
-        if self.frames_in_window == IDLE_FRAMES {
+        if self.frames_in_window >= IDLE_FRAMES {
             *self = Self { surplus: self.least_idle_in_window, ..Self::NEW };
         }
-        if self.surplus < SLACK + STEP { 0 } else { (self.surplus / 32).clamp(STEP, FRAME_STEP) }
+        if self.surplus < SLACK + STEP {
+            return 0;
+        }
+        let step = (self.surplus / 32).clamp(STEP, FRAME_STEP);
+        (step * frames.min(MOST_FRAME_STEPS) as usize).min(self.surplus - SLACK)
     }
 
     pub(super) fn gave_back(&mut self, bytes: usize) {

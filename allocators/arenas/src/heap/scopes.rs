@@ -3,8 +3,9 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::chunks::{HeapChunks, chunk_length};
-use super::shared::Heap;
+use super::extents::RecordList;
+use super::frontend::Frontend;
+use super::shard::chunk_length;
 use crate::bump::BumpCursor;
 
 /// Deeper scopes give their memory back when the deepest marked one ends.
@@ -14,21 +15,20 @@ pub(super) struct ScopeArena {
     current: ScopeMark,
     marks: [ScopeMark; MARKED_DEPTH],
     depth: usize,
-    /// The lowest chunk is kept between scopes, so that most never take the lock.
-    kept: HeapChunks,
+    /// The lowest chunk is kept between scopes, so that most take no lock.
+    kept: RecordList,
     first_length: usize,
 }
 
 #[derive(Clone)]
 struct ScopeMark {
     bump: BumpCursor,
-    chunks: HeapChunks,
-    chunk_count: u32,
+    chunks: RecordList,
 }
 
 impl ScopeMark {
     const fn empty() -> Self {
-        Self { bump: BumpCursor::empty(), chunks: HeapChunks::EMPTY, chunk_count: 0 }
+        Self { bump: BumpCursor::empty(), chunks: RecordList::EMPTY }
     }
 }
 
@@ -38,7 +38,7 @@ impl ScopeArena {
             current: ScopeMark::empty(),
             marks: [const { ScopeMark::empty() }; _],
             depth: 0,
-            kept: HeapChunks::EMPTY,
+            kept: RecordList::EMPTY,
             first_length,
         }
     }
@@ -49,8 +49,8 @@ impl ScopeArena {
     }
 
     #[inline]
-    pub(super) fn alloc(&mut self, layout: Layout, heap: &Heap<'_>) -> Option<NonNull<u8>> {
-        self.current.bump.alloc(layout).or_else(|| self.alloc_in_new_chunk(layout, heap))
+    pub(super) fn alloc(&mut self, layout: Layout, frontend: Frontend<'_>) -> Option<NonNull<u8>> {
+        self.current.bump.alloc(layout).or_else(|| self.alloc_in_new_chunk(layout, frontend))
     }
 
     #[inline]
@@ -62,7 +62,7 @@ impl ScopeArena {
     }
 
     #[inline]
-    pub(super) fn end(&mut self, heap: &Heap<'_>) {
+    pub(super) fn end(&mut self, frontend: Frontend<'_>) {
         let Some(depth) = self.depth.checked_sub(1) else { return };
         self.depth = depth;
         match self.marks.get(depth) {
@@ -70,43 +70,48 @@ impl ScopeArena {
                 mark.bump.reopen(&self.current.bump);
                 self.current.bump.set(&mark.bump);
             }
-            Some(mark) => self.rewind_past_chunks(mark.clone(), heap),
+            Some(mark) => self.rewind_past_chunks(mark.clone(), frontend),
             None => {}
         }
     }
 
-    pub(super) fn release(&mut self, heap: &Heap<'_>) {
-        // SAFETY: `current` is the stack's top, and the arena starts afresh below.
-        unsafe { heap.lock().release_chunks(self.current.chunks, HeapChunks::EMPTY) };
+    pub(super) fn release(&mut self, frontend: Frontend<'_>) {
+        if self.kept != RecordList::EMPTY {
+            // SAFETY: `current` is the stack's top, and the arena starts afresh below.
+            frontend.with_shard(|shard| unsafe { shard.release_chunks(self.current.chunks, 0) });
+        }
         *self = Self::new(self.first_length);
     }
 
     #[cold]
-    fn alloc_in_new_chunk(&mut self, layout: Layout, heap: &Heap<'_>) -> Option<NonNull<u8>> {
+    fn alloc_in_new_chunk(
+        &mut self,
+        layout: Layout,
+        frontend: Frontend<'_>,
+    ) -> Option<NonNull<u8>> {
         // The kept chunk has the usual size, even if the first block is huge.
-        let is_first = self.kept == HeapChunks::EMPTY;
+        let is_first = self.kept == RecordList::EMPTY;
         let room_for = if is_first { Layout::new::<u8>() } else { layout };
-        let ScopeMark { bump, chunks, chunk_count } = &mut self.current;
-        let (mut central, length) = (heap.lock(), chunk_length(self.first_length, *chunk_count));
-        *chunks = central.push_chunk(*chunks, room_for, length)?;
-        *bump = BumpCursor::new(central.chunk_room(*chunks)?);
-        drop(central);
-        *chunk_count += 1;
+        let ScopeMark { bump, chunks } = &mut self.current;
+        let length = chunk_length(self.first_length, chunks.count());
+        let room = frontend.attempt(room_for, |shard| shard.push_chunk(chunks, room_for, length));
+        *bump = BumpCursor::new(room?);
         if is_first {
             self.kept = *chunks;
         }
-        self.alloc(layout, heap)
+        self.alloc(layout, frontend)
     }
 
     #[cold]
-    fn rewind_past_chunks(&mut self, mut mark: ScopeMark, heap: &Heap<'_>) {
-        let central = &mut *heap.lock();
-        if let (HeapChunks::EMPTY, Some(room)) = (mark.chunks, central.chunk_room(self.kept)) {
-            mark = ScopeMark { bump: BumpCursor::new(room), chunks: self.kept, chunk_count: 1 };
-        }
-        // SAFETY: the scope that had those chunks has ended.
-        unsafe { central.release_chunks(self.current.chunks, mark.chunks) };
-        central.chunk_room(mark.chunks).inspect(|&room| mark.bump.reopen_to_end(room));
+    fn rewind_past_chunks(&mut self, mut mark: ScopeMark, frontend: Frontend<'_>) {
+        frontend.with_shard(|shard| {
+            if let (RecordList::EMPTY, Some(room)) = (mark.chunks, shard.chunk_room(self.kept)) {
+                mark = ScopeMark { bump: BumpCursor::new(room), chunks: self.kept };
+            }
+            // SAFETY: the scope that had those chunks has ended.
+            unsafe { shard.release_chunks(self.current.chunks, mark.chunks.count()) };
+            shard.chunk_room(mark.chunks).inspect(|&room| mark.bump.reopen_to_end(room));
+        });
         self.current = mark;
     }
 }

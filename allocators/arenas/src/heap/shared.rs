@@ -1,19 +1,21 @@
-//! The heap that all threads share: its lock, and the calls that need no thread's state.
+//! The heap that all threads share, and the calls that need no thread's state.
 
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicUsize, Ordering};
 
-use super::central::{Backing, Central, HeapUsage};
+use spin::Once;
+
+use super::backing::Backing;
 use super::memory::VirtualMemory;
-use super::zone::ZoneId;
-use crate::lock::{Guard, Lock};
+use super::open::OpenHeap;
+use super::usage::{HeapSharing, HeapUsage};
 use crate::overflow::debug_as_usage;
 
 /// A thread-safe heap for blocks of any size and lifetime, over a fixed region or growing.
 ///
-/// `&Heap` is an [`Allocator`](crate::Allocator) that takes the heap's lock at each call. For
+/// `&Heap` is an [`Allocator`](crate::Allocator) that takes a shared lock at each call. For
 /// speed, give each thread a [`ThreadHeap`](crate::ThreadHeap), or make it the global allocator
 /// with [`GlobalHeap`](crate::GlobalHeap).
 ///
@@ -34,22 +36,30 @@ use crate::overflow::debug_as_usage;
 /// only with what the call is about: zeroing or copying its block, giving back pages in its place,
 /// or freeing a chunk for each 128 KiB that a scope or a frame held.
 ///
-/// Before a call fails, it takes the time to empty its thread's cache, and to give back the free
-/// pages at the heap's end. Other threads' caches stay as they are.
+/// Before a call fails, it takes the time to empty its thread's cache, to gather the free memory of
+/// all shards, and to give back the free pages at the heap's end. Other threads' caches stay as
+/// they are.
+///
+/// # Threads
+/// A thread that often misses its cache gets a shard: its own slabs and free extents, behind a lock
+/// of their own. A shard keeps the free memory that its thread soon wants again, up to 32 MiB. So
+/// steady work takes no lock that threads share, and freeing another thread's block never waits.
+/// [`sharing`](Self::sharing) counts both.
 ///
 /// # Giving pages back
 /// A growing heap gives free pages back:
 ///
-/// - at [`end_frame`](Self::end_frame), once they have been free for 256 frames;
-/// - until it has seen a frame, as blocks are freed, once over half of it and over 32 MiB are free;
+/// - once they have been free for 256 frames. Until its first [`end_frame`](Self::end_frame), it
+///   counts a frame for each 16 ms, whenever a call misses its thread's cache;
+/// - until that first frame, also as blocks are freed, once over 32 MiB and over a fifth of it are
+///   free;
 /// - before its footprint would pass its own peak by a sixteenth, not counting its arenas' pages.
 ///
 /// The last two stop if the pages keep being wanted again. Holes of under 64 KiB wait for a
 /// [`purge`](Self::purge).
 pub struct Heap<'m> {
     pub(super) backing: Backing,
-    central: Lock<Central>,
-    /// Relaxed is enough: a game that relies on a block's frame orders its use with `end_frame`.
+    open: Once<OpenHeap>,
     frame: AtomicUsize,
     region: PhantomData<&'m mut [MaybeUninit<u8>]>,
 }
@@ -59,15 +69,15 @@ unsafe impl Send for Heap<'_> {}
 // SAFETY: all that changes is atomic or behind a lock.
 unsafe impl Sync for Heap<'_> {}
 
-#[cfg(all(feature = "std", target_os = "linux"))]
+#[cfg(known_os)]
 impl Heap<'static> {
-    /// A heap that takes pages from Linux as it needs them.
+    /// A heap that takes pages from Linux, Windows or macOS as it needs them.
     pub const fn new() -> Self {
-        Self::growing(&super::os::Linux)
+        Self::growing(&super::os::SystemMemory)
     }
 }
 
-#[cfg(all(feature = "std", target_os = "linux"))]
+#[cfg(known_os)]
 impl Default for Heap<'static> {
     fn default() -> Self {
         Self::new()
@@ -87,8 +97,7 @@ impl<'m> Heap<'m> {
     }
 
     const fn over(backing: Backing) -> Self {
-        let central = Lock::new(Central::new());
-        Self { backing, central, frame: AtomicUsize::new(0), region: PhantomData }
+        Self { backing, open: Once::new(), frame: AtomicUsize::new(0), region: PhantomData }
     }
 
     /// The same heap, which will never ask for huge pages. It then takes many more page faults. But
@@ -104,43 +113,34 @@ impl<'m> Heap<'m> {
     /// Ends the current frame, and with it the blocks whose [`Lifetime`](crate::Lifetime) ran to
     /// it. It also gives back a few MiB at most of the pages that have long been free.
     pub fn end_frame(&self) {
-        let central = &mut *self.lock();
-        central.end_frame(self.frame.fetch_add(1, Ordering::Relaxed));
+        self.open().end_frame(&self.frame);
     }
 
     /// Gives all free pages back, as a game might after unloading a level. This takes time in
     /// proportion to them, but lets other threads in between steps.
     pub fn purge(&self) {
-        const STEP: usize = 4 << 20;
-        for which in [ZoneId::Dense, ZoneId::Large] {
-            // The count is fixed now, or threads that go on freeing could keep this loop running.
-            let steps = self.lock().zone(which).purge_steps(STEP);
-            for _ in (0..steps).take_while(|_| self.lock().zone(which).purge(STEP)) {
-                #[cfg(feature = "std")]
-                std::thread::yield_now();
-            }
-            self.lock().zone(which).trim();
-        }
+        self.open().purge();
     }
 
-    /// Counts the heap's bytes. Unlike the other calls, it may walk a list of holes.
+    /// Counts the heap's bytes. Unlike the other calls, it visits every shard and may walk lists.
     pub fn usage(&self) -> HeapUsage {
-        self.lock().usage()
+        HeapUsage::of(&self.open().shards)
+    }
+
+    /// Counts what threads have had to share, since the heap was made.
+    pub fn sharing(&self) -> HeapSharing {
+        HeapSharing::of(&self.open().shards)
     }
 
     #[inline]
     pub(super) fn frame_after(&self, frames: usize) -> usize {
-        self.frame.load(Ordering::Relaxed).wrapping_add(frames)
+        self.frame.load(Ordering::Acquire).wrapping_add(frames)
     }
 
     #[inline]
-    pub(super) fn lock(&self) -> Guard<'_, Central> {
-        let mut central = self.central.lock();
-        if !central.is_open {
-            // SAFETY: this is the first use, and the heap has the only borrow of its region.
-            unsafe { central.open(&self.backing) };
-        }
-        central
+    pub(super) fn open(&self) -> &OpenHeap {
+        // SAFETY: this runs once, and the heap has the only borrow of its region.
+        self.open.call_once(|| unsafe { OpenHeap::new(&self.backing) })
     }
 }
 

@@ -2,7 +2,7 @@
 
 use core::alloc::Layout;
 
-use super::records::GRANULE;
+use super::extents::GRANULE;
 
 /// A run of evenly spaced classes.
 struct Band {
@@ -57,6 +57,17 @@ static IN_SLAB: [SizeClass; LARGEST_IN_SLAB / 8] = {
     classes
 };
 
+/// The same at `malloc`'s alignments, from a size of 0.
+static FOR_MALLOC: [SizeClass; LARGEST_IN_SLAB / 8 + 1] = {
+    let mut classes = [SizeClass(0); _];
+    let mut index = 2;
+    while index < classes.len() {
+        classes[index] = IN_SLAB[(index - 1) | 1];
+        index += 1;
+    }
+    classes
+};
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct SizeClass(u8);
 
@@ -80,16 +91,32 @@ impl SizeClass {
         })
     }
 
+    /// The class of a small block from C's `malloc`.
+    #[inline]
+    pub(super) fn for_malloc(size: usize) -> Option<Self> {
+        (size <= LARGEST_IN_SLAB).then(|| FOR_MALLOC[size.div_ceil(8)])
+    }
+
     /// The class at an index, modulo the number of classes.
-    pub(super) fn nth(index: usize) -> Self {
+    pub(super) const fn nth(index: usize) -> Self {
         Self((index % Self::COUNT) as u8)
     }
 
     #[inline]
-    pub(super) fn index(self) -> usize {
+    pub(super) fn from_byte(byte: u8) -> Option<Self> {
+        (usize::from(byte) < Self::COUNT).then_some(Self(byte))
+    }
+
+    #[inline]
+    pub(super) fn to_byte(class: Option<Self>) -> u8 {
+        class.map_or(u8::MAX, |class| class.0)
+    }
+
+    #[inline]
+    pub(super) const fn index(self) -> usize {
         // SAFETY: each way to make a class keeps it below the count, as the test shows.
-        unsafe { core::hint::assert_unchecked(usize::from(self.0) < Self::COUNT) };
-        self.0.into()
+        unsafe { core::hint::assert_unchecked((self.0 as usize) < Self::COUNT) };
+        self.0 as usize
     }
 
     #[inline]
@@ -98,8 +125,8 @@ impl SizeClass {
     }
 
     #[inline]
-    pub(super) fn size(self) -> usize {
-        CLASS_INFO[self.index()].size.into()
+    pub(super) const fn size(self) -> usize {
+        CLASS_INFO[self.index()].size as usize
     }
 
     #[inline]
@@ -112,6 +139,12 @@ impl SizeClass {
     pub(super) fn blocks_in(self, bytes: usize) -> u32 {
         ((bytes as u64 * u64::from(CLASS_INFO[self.index()].reciprocal)) >> 32) as u32
     }
+}
+
+/// What C's `malloc` gives for a size. No type of up to 8 bytes needs an alignment of 16.
+#[inline]
+pub(super) fn malloc_layout(size: usize) -> Option<Layout> {
+    Layout::from_size_align(size.max(1), if size > 8 { 16 } else { 8 }).ok()
 }
 
 /// A size that is a multiple of its alignment falls in a class whose size is one too, so its blocks
@@ -135,6 +168,14 @@ mod tests {
             let wanted = CLASS_INFO.iter().position(fits).filter(|_| size > 0 && align <= GRANULE);
             let class = SizeClass::of(Layout::from_size_align(size, align).unwrap());
             assert_eq!(class.map(|class| usize::from(class.0)), wanted, "{size}, {align}");
+        }
+    }
+
+    #[test]
+    fn malloc_has_the_class_of_its_layout() {
+        for size in 0..=LARGEST_IN_SLAB + 16 {
+            let wanted = SizeClass::in_slab(malloc_layout(size).unwrap());
+            assert!(SizeClass::for_malloc(size) == wanted, "{size}");
         }
     }
 

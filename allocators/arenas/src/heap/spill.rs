@@ -3,10 +3,9 @@
 use core::alloc::Layout;
 use core::ptr::NonNull;
 
-use super::central::Backing;
+use super::backing::{Backing, region_for};
 use super::frontend::Frontend;
 use super::shared::Heap;
-use super::space::Space;
 use crate::lock::Lock;
 use crate::overflow::debug_as_usage;
 use crate::{AllocError, Allocator, Usage, raw};
@@ -44,7 +43,7 @@ impl<P: Allocator> SpillingHeap<'_, P> {
                 Backing::Growing { .. } => heap.used + heap.free,
             },
             used: heap.used + stats.spilled,
-            needed: Space::region_for(heap.peak.max(stats.peak)),
+            needed: region_for(heap.peak.max(stats.peak)),
             spills: stats.spills,
             refusals: stats.refusals,
         }
@@ -53,8 +52,8 @@ impl<P: Allocator> SpillingHeap<'_, P> {
     fn alloc(&self, layout: Layout) -> Option<NonNull<u8>> {
         let own = self.heap.frontend().alloc(layout);
         let block = own.or_else(|| Some(self.parent.allocate(layout).ok()?.cast()));
-        let used = self.heap.lock().used();
-        let extra = if own.is_some() { 0 } else { Frontend::usable_size(layout) };
+        let used = self.heap.open().shards.central().totals().used;
+        let extra = if own.is_some() { 0 } else { Frontend::rounded_size(layout) };
         let stats = &mut *self.stats.lock();
         stats.peak = stats.peak.max((used + stats.spilled).saturating_add(extra));
         if block.is_none() {
@@ -81,7 +80,7 @@ impl<P: Allocator> SpillingHeap<'_, P> {
     }
 
     fn owns(&self, block: NonNull<u8>, layout: Layout) -> bool {
-        layout.size() == 0 || self.heap.lock().locate(block).is_some()
+        layout.size() == 0 || self.heap.open().shards.extents.map.contains(block)
     }
 }
 
@@ -100,7 +99,7 @@ unsafe impl<P: Allocator> Allocator for &SpillingHeap<'_, P> {
             }
             self.parent.deallocate(block, layout);
         }
-        self.stats.lock().spilled -= Frontend::usable_size(layout);
+        self.stats.lock().spilled -= Frontend::rounded_size(layout);
     }
 
     raw::resize_methods!();

@@ -6,10 +6,11 @@ use core::num::NonZeroU16;
 use core::ptr::NonNull;
 
 use super::cache::ThreadCache;
-use super::central::FRAME_SLOTS;
+use super::calls::{allocator_by_frontend, malloc_by_frontend};
 use super::frames::FrameArenas;
-use super::frontend::{Frontend, allocator_by_frontend};
+use super::frontend::Frontend;
 use super::scopes::ScopeArena;
+use super::shard::FRAME_SLOTS;
 use super::shared::Heap;
 use crate::bump::BumpCursor;
 use crate::{asan, raw};
@@ -89,8 +90,8 @@ impl Route {
 impl Heap<'_> {
     /// A handle for one thread, with a cache that makes most calls lock-free.
     pub fn thread(&self) -> ThreadHeap<'_> {
-        // The first lock sets the heap up, which is better done now than during a frame.
-        let share = self.lock().capacity() / 64;
+        // This sets the heap up, which is better done now than during a frame.
+        let share = self.open().shards.capacity / 64;
         let [scopes, growing] = [32 << 10, 128 << 10].map(|kept| ScopeArena::new(share.min(kept)));
         let cache = ThreadCache::new();
         ThreadHeap { heap: self, cache, frames: FrameArenas::new(), scopes, growing }
@@ -101,19 +102,14 @@ impl ThreadHeap<'_> {
     /// Allocates a block, or returns `None` when memory runs out.
     #[inline(always)]
     pub fn alloc(&mut self, layout: Layout, lifetime: Lifetime) -> Option<NonNull<u8>> {
-        let block = match Route::of(lifetime) {
-            Route::Heap => return self.frontend().alloc(layout),
-            Route::Scope => self.scopes.alloc(layout, self.heap),
+        let frontend = Frontend { heap: self.heap, cache: Some(&self.cache) };
+        match Route::of(lifetime) {
+            Route::Heap => frontend.alloc(layout),
+            Route::Scope => self.scopes.alloc(layout, frontend),
             Route::Frames { more } => {
-                self.frames.alloc(layout, self.heap.frame_after(more), self.heap)
+                self.frames.alloc(layout, self.heap.frame_after(more), frontend)
             }
-        };
-        block.or_else(|| self.alloc_after_flush(layout, lifetime))
-    }
-
-    #[cold]
-    fn alloc_after_flush(&mut self, layout: Layout, lifetime: Lifetime) -> Option<NonNull<u8>> {
-        self.cache.flush(self.heap).then(|| self.alloc(layout, lifetime))?
+        }
     }
 
     /// As [`alloc`](Self::alloc), for a block of zeros.
@@ -179,7 +175,8 @@ impl ThreadHeap<'_> {
                         return Some(block);
                     }
                     None => {
-                        self.growing.alloc(new, self.heap).or_else(|| self.alloc(new, lifetime))?
+                        let frontend = Frontend { heap: self.heap, cache: Some(&self.cache) };
+                        self.growing.alloc(new, frontend).or_else(|| self.alloc(new, lifetime))?
                     }
                     resized => return resized,
                 }
@@ -201,7 +198,7 @@ impl ThreadHeap<'_> {
     /// The bytes that are set aside for such a block, which may be more than were asked for.
     pub fn rounded_size(&self, layout: Layout, lifetime: Lifetime) -> usize {
         match Route::of(lifetime) {
-            Route::Heap => Frontend::usable_size(layout),
+            Route::Heap => Frontend::rounded_size(layout),
             Route::Scope | Route::Frames { .. } => layout.size(),
         }
     }
@@ -216,23 +213,31 @@ impl ThreadHeap<'_> {
     /// Leaves the innermost scope, if there is one, and ends the blocks that were made for it.
     #[inline]
     pub fn end_scope(&mut self) {
-        self.scopes.end(self.heap);
-        self.growing.end(self.heap);
+        let frontend = Frontend { heap: self.heap, cache: Some(&self.cache) };
+        self.scopes.end(frontend);
+        self.growing.end(frontend);
     }
 
     #[inline]
     fn frontend(&self) -> Frontend<'_> {
         Frontend { heap: self.heap, cache: Some(&self.cache) }
     }
+
+    #[inline(always)]
+    fn with_frontend<R>(&self, call: impl FnOnce(Frontend<'_>) -> R) -> R {
+        call(self.frontend())
+    }
 }
 
 allocator_by_frontend!(ThreadHeap<'_>);
+malloc_by_frontend!(ThreadHeap<'_>);
 
 impl Drop for ThreadHeap<'_> {
     fn drop(&mut self) {
-        self.cache.flush(self.heap);
-        self.scopes.release(self.heap);
-        self.growing.release(self.heap);
+        let frontend = Frontend { heap: self.heap, cache: Some(&self.cache) };
+        self.scopes.release(frontend);
+        self.growing.release(frontend);
+        self.cache.release(self.heap.open());
     }
 }
 

@@ -1,33 +1,41 @@
-//! Hands out extents: runs of granules. The caller says how long one is when it frees it, so only
-//! the holes between them are tracked.
+//! Hands out extents from one range of addresses, and merges those that come back.
 
 pub(super) mod sweep;
 
 use core::ops::Range;
-use core::ptr::NonNull;
 
+use super::extents::{
+    CENTRAL, Cut, Extent, Extents, GRANULE, RecordId, RecordList, Relaxed, bytes,
+};
 use super::holes::Holes;
-use super::records::{ExtentRecord, GRANULE, NONE, RecordId};
 use super::retention::Decay;
 use super::space::Space;
 
 /// A shorter hole is not worth a system call, except in a purge.
 const SHORTEST_SWEPT_HOLE: u32 = (64 << 10) / GRANULE as u32;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum ZoneId {
-    /// Slabs, and blocks under 256 KiB.
-    Dense,
-    Large,
+/// An extent that is wanted.
+#[derive(Clone, Copy)]
+pub(super) struct ExtentRequest {
+    /// In granules.
+    pub(super) length: u32,
+    /// In bytes.
+    pub(super) align: usize,
+    /// Up to so many more granules are welcome, if they lie right after.
+    pub(super) extra: u32,
 }
 
-/// Offsets and lengths are in granules. A call takes constant time, plus one bit for each page.
+/// Places and lengths are in granules. A call takes constant time, plus one bit for each page.
+///
+/// A method that takes a list of records needs two in it.
 pub(super) struct Zone {
     pub(super) space: Space,
     pub(super) decay: Decay,
+    extents: Extents,
     /// Holes that may have pages to give back.
     dirty: Holes,
     clean: Holes,
+    holes: usize,
     /// Everything from here on is free. No hole ends here.
     frontier: u32,
     /// As in a hole, for what lies past the frontier.
@@ -38,199 +46,156 @@ pub(super) struct Zone {
 }
 
 impl Zone {
-    pub(super) const fn new(space: Space) -> Self {
+    pub(super) fn new(space: Space, extents: Extents) -> Self {
         Self {
-            space,
             decay: Decay::NEW,
+            extents,
             dirty: Holes::EMPTY,
             clean: Holes::EMPTY,
-            frontier: 0,
-            swept: 0,
+            holes: 0,
+            frontier: space.first,
+            swept: space.first,
             used: 0,
             sweepable: 0,
+            space,
         }
     }
 
+    /// A granule's distance in bytes from the zone's first.
     #[inline]
-    pub(super) fn address(&self, granule: u32) -> NonNull<u8> {
-        self.space.blocks.part(bytes(granule)..bytes(granule)).cast()
+    pub(super) fn offset(&self, granule: u32) -> usize {
+        bytes(granule - self.space.first)
     }
 
-    /// A block's distance in bytes from the first granule, if it lies in this zone.
-    #[inline]
-    pub(super) fn offset_of(&self, block: NonNull<u8>) -> Option<usize> {
-        let offset = block.addr().get().wrapping_sub(self.space.blocks.start().addr().get());
-        (offset < self.space.blocks.length()).then_some(offset)
-    }
-
-    /// Takes time in proportion to the number of holes of about the greatest length.
     pub(super) fn longest_hole_bytes(&self) -> usize {
-        let records = &self.space.records;
-        let heads = [&self.dirty, &self.clean].into_iter().filter_map(Holes::longest);
-        let lengths = heads.flat_map(|head| records.list(head)).map(|id| bytes(records[id].length));
-        lengths.fold(self.space.blocks.length() - bytes(self.frontier), usize::max)
+        let lengths = [&self.dirty, &self.clean].map(|holes| holes.longest_bytes(&self.extents));
+        lengths
+            .into_iter()
+            .fold(self.space.blocks.length() - self.offset(self.frontier), usize::max)
     }
 
-    /// `align` is in bytes. The caller must [`mark_dirty`](Self::mark_dirty) the extent.
+    /// The caller must [`mark_dirty`](Self::mark_dirty) the extent.
     #[inline]
-    pub(super) fn alloc(&mut self, length: u32, align: usize) -> Option<u32> {
-        if align > GRANULE {
-            return self.alloc_aligned(length, align);
-        }
-        self.space.records.claim(1)?;
-        let start = self.take(self.fitting(length), length);
-        start.or_else(|| self.unclaim(1))
-    }
-
-    #[cold]
-    fn alloc_aligned(&mut self, length: u32, align: usize) -> Option<u32> {
-        let padding_at =
-            |start: u32| self.address(start).addr().get().wrapping_neg() % align / GRANULE;
-        let holds = |&id: &RecordId| {
-            let hole = &self.space.records[id];
-            padding_at(hole.start) <= (hole.length - length) as usize
+    pub(super) fn alloc(
+        &mut self,
+        request: ExtentRequest,
+        records: &mut RecordList,
+    ) -> Option<RecordId> {
+        let ExtentRequest { length, align, extra } = request;
+        let (id, swept) = match self.fitting(length, align) {
+            Some(id) => (id, self.remove_hole(id)),
+            None => {
+                let padding = u32::try_from(self.extents.padding(self.frontier, align)).ok()?;
+                let least = length.checked_add(padding)?;
+                let id = self.advance(least.saturating_add(extra), records);
+                (id.or_else(|| self.advance(least, records))?, self.swept)
+            }
         };
-        let longest = length.checked_add(u32::try_from(align / GRANULE - 1).ok()?)?;
-        let hole = self.fitting(length).filter(holds).or_else(|| self.fitting(longest));
-        let padding =
-            padding_at(hole.map_or(self.frontier, |id| self.space.records[id].start)) as u32;
-        let claims = 1 + u32::from(padding > 0);
-        self.space.records.claim(claims)?;
-        let start = self.take(hole, padding + length).or_else(|| self.unclaim(claims))?;
-        if padding > 0 {
-            self.free(start, padding);
-        }
-        Some(start + padding)
-    }
-
-    #[cold]
-    fn unclaim(&mut self, claims: u32) -> Option<u32> {
-        self.space.records.unclaim(claims);
-        None
+        let hole = &self.extents[id];
+        let room = hole.length.get() - self.extents.padding(hole.start.get(), align) as u32;
+        let Cut { before, kept, after } =
+            self.extents.cut(id, room.min(length.saturating_add(extra)), align, records);
+        [before, after].into_iter().flatten().for_each(|id| self.add_hole(id, swept));
+        self.used += self.extents[kept].length.get();
+        Some(kept)
     }
 
     /// Notes that granules will be written. Returns the part, in bytes, that may not be zeros.
     #[inline]
-    pub(super) fn mark_dirty(&mut self, start: u32, length: u32) -> Range<usize> {
-        let block = bytes(start)..bytes(start + length);
-        self.space.pages.as_mut().map_or(0..bytes(length), |pages| pages.mark_dirty(block))
+    pub(super) fn mark_dirty(&mut self, granules: Range<u32>) -> Range<usize> {
+        let block = self.offset(granules.start)..self.offset(granules.end);
+        self.space.pages.as_mut().map_or(0..block.len(), |pages| pages.mark_dirty(block))
     }
 
+    /// This needs no records.
     #[inline]
-    pub(super) fn free(&mut self, mut start: u32, length: u32) {
-        let mut end = start + length;
-        let mut swept = end;
-        self.used -= length;
-        if let Some(id) =
-            start.checked_sub(1).and_then(|last| self.hole_at(last, |hole| hole.end() == start))
-        {
-            start = self.remove_hole(id).start;
+    pub(super) fn free(&mut self, mut id: RecordId, records: &mut RecordList) {
+        let extents = self.extents;
+        let mut swept = extents[id].end();
+        self.used -= extents[id].length.get();
+        if let Some(before) = extents.hole_before(id, CENTRAL) {
+            self.remove_hole(before);
+            extents.join(before, id, records);
+            id = before;
         }
-        if end == self.frontier {
-            (self.frontier, self.swept) = (start, self.swept.max(end));
-            return self.space.records.unclaim(1);
+        if extents[id].end() == self.frontier {
+            (self.frontier, self.swept) = (extents[id].start.get(), self.swept.max(swept));
+            extents.mark_frontier(self.frontier);
+            return records.push(&extents, id);
         }
-        if let Some(id) = self.hole_at(end, |hole| hole.start == end) {
-            let hole = self.remove_hole(id);
-            (end, swept) = (hole.end(), hole.swept.max(swept));
+        if let Some(after) = extents.hole_after(id, CENTRAL) {
+            swept = swept.max(self.remove_hole(after));
+            extents.join(id, after, records);
         }
-        let hole = ExtentRecord { start, length: end - start, swept, ..ExtentRecord::default() };
-        let id = self.space.records.insert(hole);
-        self.space.tags[end as usize - 1] = id;
-        self.link_hole(id);
+        self.add_hole(id, swept);
     }
 
-    /// Changes an extent's length where it lies, if it can. The caller must mark what it adds dirty.
-    pub(super) fn resize(&mut self, start: u32, old: u32, new: u32) -> Option<()> {
-        let end = start + old;
-        if new < old {
-            self.space.records.claim(1)?;
-            self.free(start + new, old - new);
-        } else if new > old {
-            let follows = |hole: &ExtentRecord| hole.start == end && hole.length >= new - old;
-            let hole = if end == self.frontier { None } else { Some(self.hole_at(end, follows)?) };
-            self.take(hole, new - old)?;
-        }
+    /// Lengthens an extent where it lies, if it can. The caller must mark what it adds dirty.
+    pub(super) fn grow(&mut self, id: RecordId, more: u32, records: &mut RecordList) -> Option<()> {
+        let extents = self.extents;
+        let added = if extents[id].end() == self.frontier {
+            self.advance(more, records)?
+        } else {
+            let hole = extents.hole_after(id, CENTRAL)?;
+            (extents[hole].length.get() >= more).then_some(())?;
+            let swept = self.remove_hole(hole);
+            let Cut { kept, after, .. } = extents.cut(hole, more, 1, records);
+            after.inspect(|&rest| self.add_hole(rest, swept));
+            kept
+        };
+        self.used += extents[added].length.get();
+        extents.join(id, added, records);
         Some(())
     }
 
     /// A hole that is long enough, or `None` for the frontier. Dirty pages are used first.
     #[inline]
-    fn fitting(&self, length: u32) -> Option<RecordId> {
-        let records = &self.space.records;
+    fn fitting(&self, length: u32, align: usize) -> Option<RecordId> {
         let is_frontier_dirty = || self.swept.saturating_sub(self.frontier) >= length;
-        let clean = || (!is_frontier_dirty()).then(|| self.clean.fitting(records, length))?;
-        self.dirty.fitting(records, length).or_else(clean)
+        let clean =
+            || (!is_frontier_dirty()).then(|| self.clean.fitting(&self.extents, length, align))?;
+        self.dirty.fitting(&self.extents, length, align).or_else(clean)
     }
 
-    /// Takes the start of a hole that is long enough, or else of what lies past the frontier.
+    /// Makes an extent of the granules at the frontier.
     #[inline]
-    fn take(&mut self, hole: Option<RecordId>, length: u32) -> Option<u32> {
-        let start = match hole {
-            None => {
-                let end = self.frontier.checked_add(length)?;
-                self.space.reserve((end as usize).checked_mul(GRANULE)?)?;
-                // A page of tags that is first read, as a free would, takes two faults and not one.
-                self.space.tags[end as usize - 1] = NONE;
-                core::mem::replace(&mut self.frontier, end)
-            }
-            Some(id) if self.space.records[id].length == length => self.remove_hole(id).start,
-            Some(id) => {
-                self.unlink_hole(id);
-                let hole = &mut self.space.records[id];
-                let start = hole.start;
-                (hole.start, hole.length) = (start + length, hole.length - length);
-                self.link_hole(id);
-                start
-            }
-        };
-        self.used += length;
-        Some(start)
-    }
-
-    /// A tag may be stale, so the record must agree with it.
-    #[inline]
-    fn hole_at(&self, granule: u32, agrees: impl Fn(&ExtentRecord) -> bool) -> Option<RecordId> {
-        let id = self.space.tags[granule as usize];
-        let record = &self.space.records[id];
-        (record.is_hole() && agrees(record)).then_some(id)
+    fn advance(&mut self, length: u32, records: &mut RecordList) -> Option<RecordId> {
+        let end = self.frontier.checked_add(length)?;
+        self.space.reserve(((end - self.space.first) as usize).checked_mul(GRANULE)?)?;
+        let id = records.pop(&self.extents)?;
+        self.extents.describe(id, self.frontier..end);
+        self.extents.mark_frontier(end);
+        self.frontier = end;
+        Some(id)
     }
 
     #[inline]
-    fn remove_hole(&mut self, id: RecordId) -> ExtentRecord {
-        self.unlink_hole(id);
-        let records = &mut self.space.records;
-        let hole = records[id];
-        records.remove(id);
-        records.unclaim(1);
-        hole
+    fn add_hole(&mut self, id: RecordId, swept: u32) {
+        let hole = &self.extents[id];
+        hole.set_swept(swept.min(hole.end()));
+        self.extents.mark_hole(id, CENTRAL);
+        self.sweepable += sweepable(hole);
+        self.holes += 1;
+        let holes = if swept > hole.start.get() { &mut self.dirty } else { &mut self.clean };
+        holes.insert(&self.extents, id);
     }
 
+    /// Returns the hole's [`swept`](Extent::swept).
     #[inline]
-    fn link_hole(&mut self, id: RecordId) {
-        let hole = self.space.records[id];
-        self.space.tags[hole.start as usize] = id;
-        self.sweepable += sweepable(&hole);
-        let holes = if hole.swept > hole.start { &mut self.dirty } else { &mut self.clean };
-        holes.insert(&mut self.space.records, id);
+    fn remove_hole(&mut self, id: RecordId) -> u32 {
+        let hole = &self.extents[id];
+        self.extents.unmark_hole(id);
+        self.sweepable -= sweepable(hole);
+        self.holes -= 1;
+        let holes = if hole.swept() > hole.start.get() { &mut self.dirty } else { &mut self.clean };
+        holes.remove(&self.extents, id);
+        hole.swept()
     }
-
-    #[inline]
-    fn unlink_hole(&mut self, id: RecordId) {
-        let hole = self.space.records[id];
-        self.sweepable -= sweepable(&hole);
-        let holes = if hole.swept > hole.start { &mut self.dirty } else { &mut self.clean };
-        holes.remove(&mut self.space.records, id);
-    }
-}
-
-#[inline]
-fn bytes(granules: u32) -> usize {
-    granules as usize * GRANULE
 }
 
 /// The granules of a hole that a sweep would look at.
 #[inline]
-fn sweepable(hole: &ExtentRecord) -> u32 {
-    if hole.length >= SHORTEST_SWEPT_HOLE { hole.swept.saturating_sub(hole.start) } else { 0 }
+fn sweepable(hole: &Extent) -> u32 {
+    let is_long = hole.length.get() >= SHORTEST_SWEPT_HOLE;
+    if is_long { hole.swept().saturating_sub(hole.start.get()) } else { 0 }
 }

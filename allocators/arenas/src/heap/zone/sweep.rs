@@ -1,8 +1,8 @@
 //! Gives a zone's free pages back.
 
-use super::{SHORTEST_SWEPT_HOLE, Zone, bytes, sweepable};
+use super::{SHORTEST_SWEPT_HOLE, Zone, sweepable};
+use crate::heap::extents::{GRANULE, RecordId, Relaxed, bytes};
 use crate::heap::memory::HUGE_PAGE;
-use crate::heap::records::{GRANULE, RecordId};
 use crate::heap::retention::ZoneBytes;
 use crate::heap::space::Space;
 
@@ -36,11 +36,9 @@ impl Zone {
             let hole = match first {
                 SweepOrder::Longest if self.swept > self.frontier => None,
                 SweepOrder::Longest => {
-                    self.dirty.longest().filter(|&id| sweepable(&self.space.records[id]) > 0)
+                    self.dirty.longest().filter(|&id| sweepable(&self.extents[id]) > 0)
                 }
-                SweepOrder::Shortest => {
-                    self.dirty.fitting(&self.space.records, SHORTEST_SWEPT_HOLE)
-                }
+                SweepOrder::Shortest => self.dirty.fitting(&self.extents, SHORTEST_SWEPT_HOLE, 1),
             };
             if left < bytes(SHORTEST_SWEPT_HOLE) || !self.sweep(hole, left) {
                 break;
@@ -52,7 +50,7 @@ impl Zone {
 
     /// The most calls of [`purge`](Self::purge) that could find something now.
     pub(in crate::heap) fn purge_steps(&self, most: usize) -> usize {
-        self.space.records.count() + self.space.blocks.committed() / most + 1
+        self.holes + self.space.blocks.committed() / most + 1
     }
 
     /// Gives back up to about `most` bytes from any hole. Returns `false` when none has any.
@@ -64,40 +62,42 @@ impl Zone {
     pub(in crate::heap) fn trim(&mut self) -> bool {
         let before = self.space.blocks.committed();
         // The rest of the frontier's huge page is resident, though it was never handed out.
-        let end = (bytes(self.frontier).next_multiple_of(HUGE_PAGE).min(before) / GRANULE) as u32;
+        let end = self.granule(self.offset(self.frontier).next_multiple_of(HUGE_PAGE).min(before));
         if self.space.pages.is_some() && end > self.frontier {
-            self.mark_dirty(self.frontier, end - self.frontier);
+            self.mark_dirty(self.frontier..end);
             self.swept = self.swept.max(end);
         }
         self.sweep(None, before);
         // SAFETY: nothing lies past the frontier.
-        unsafe { self.space.shrink(bytes(self.frontier)) };
+        unsafe { self.space.shrink(self.offset(self.frontier)) };
         self.space.blocks.committed() < before
     }
 
     /// Gives back part of a hole, or with `None` of the free tail. Returns whether there was any.
     fn sweep(&mut self, hole: Option<RecordId>, most: usize) -> bool {
-        let Space { pages: Some(pages), blocks, records, .. } = &mut self.space else {
-            return false;
-        };
-        if let Some(id) = hole {
-            let hole = records[id];
-            // SAFETY: a hole lies below the frontier, so it is committed, and holds no block.
-            let swept = unsafe { pages.sweep(blocks, hole.bytes(), bytes(hole.swept), most) };
-            self.unlink_hole(id);
-            self.space.records[id].swept = (swept / GRANULE) as u32;
-            self.link_hole(id);
-        } else if self.swept > self.frontier {
-            let tail = bytes(self.frontier)..blocks.committed();
-            // SAFETY: nothing lies past the frontier. Some stays committed, to grow back into.
-            unsafe {
-                let swept = pages.sweep(blocks, tail, bytes(self.swept), most);
-                self.swept = (swept / GRANULE) as u32;
-                self.space.shrink(swept.saturating_add(self.space.ahead()));
+        let (range, swept) = match hole.map(|id| &self.extents[id]) {
+            Some(hole) => (self.offset(hole.start.get())..self.offset(hole.end()), hole.swept()),
+            None if self.swept > self.frontier => {
+                (self.offset(self.frontier)..self.space.blocks.committed(), self.swept)
             }
+            None => return false,
+        };
+        let swept = self.offset(swept);
+        let Space { pages: Some(pages), blocks, .. } = &mut self.space else { return false };
+        // SAFETY: the range is committed, and holds no block.
+        let swept = unsafe { pages.sweep(blocks, range, swept, most) };
+        if let Some(id) = hole {
+            self.remove_hole(id);
+            self.add_hole(id, self.granule(swept));
         } else {
-            return false;
+            self.swept = self.granule(swept);
+            // SAFETY: nothing lies past the frontier. Some stays committed, to grow back into.
+            unsafe { self.space.shrink(swept.saturating_add(self.space.ahead())) };
         }
         true
+    }
+
+    fn granule(&self, offset: usize) -> u32 {
+        self.space.first + (offset / GRANULE) as u32
     }
 }
