@@ -32,3 +32,6 @@ pub use adapters::kinds;
 pub use backend::{Backend, Lifetime, Request, Traits};
 pub use setup::{Error, parse_size};
 pub use spec::{HeapSize, Kind, Spec, Visitor};
+
+/// The text of `unheap_plugin.h`, for a build script or a tool to write out.
+pub const PLUGIN_HEADER: &str = include_str!("../include/unheap_plugin.h");

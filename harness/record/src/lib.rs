@@ -31,3 +31,6 @@ pub use allocator::Recorded;
 pub use marks::{Guard, frame, level, loading, play, scope, tag};
 pub use named_allocator::{Lifetime, NamedAllocator};
 pub use report::is_recording;
+
+/// The text of `unheap.h`, for a build script or a tool to write out.
+pub const C_HEADER: &str = include_str!("../include/unheap.h");

@@ -1,0 +1,21 @@
+//! With the feature `embedded`, builds the C libraries and lists the SDK's files.
+
+#[cfg(feature = "embedded")]
+#[path = "build/mod.rs"]
+mod build;
+
+#[cfg(feature = "embedded")]
+fn main() -> build::Result<()> {
+    use build::Library;
+    build::sdk(&[Library {
+        name: "unheap_arenas",
+        feature: "toolkit",
+        c_sources: &[],
+        is_malloc: false,
+    }])
+}
+
+#[cfg(not(feature = "embedded"))]
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+}

@@ -1,0 +1,1 @@
+/* Arenas, pools, budgets and guards for C. */

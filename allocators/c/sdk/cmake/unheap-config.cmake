@@ -1,0 +1,44 @@
+# The targets of find_package(unheap). Every path is relative to this file, so the SDK can be moved.
+if(CMAKE_VERSION VERSION_LESS 3.13)
+  set(unheap_FOUND FALSE)
+  set(unheap_NOT_FOUND_MESSAGE "unheap needs CMake 3.13 or later")
+  return()
+endif()
+if(TARGET unheap::arenas)
+  return()
+endif()
+
+function(_unheap_add_targets)
+  get_filename_component(prefix "${CMAKE_CURRENT_LIST_DIR}/../../.." ABSOLUTE)
+  set(system_libraries pthread ${CMAKE_DL_LIBS})
+
+  add_library(unheap::arenas STATIC IMPORTED)
+  set_target_properties(unheap::arenas PROPERTIES
+    IMPORTED_LOCATION "${prefix}/lib/libunheap_arenas.a"
+    INTERFACE_LINK_LIBRARIES "${system_libraries}")
+
+  # The link options keep each library in a program that never names malloc itself.
+  set(shared "${prefix}/lib/libunheap_malloc.so")
+  add_library(unheap::malloc SHARED IMPORTED)
+  set_target_properties(unheap::malloc PROPERTIES
+    IMPORTED_LOCATION "${shared}"
+    IMPORTED_SONAME libunheap_malloc.so
+    INTERFACE_LINK_OPTIONS "LINKER:--push-state,--no-as-needed;${shared};LINKER:--pop-state")
+
+  add_library(unheap::malloc_static STATIC IMPORTED)
+  set_target_properties(unheap::malloc_static PROPERTIES
+    IMPORTED_LOCATION "${prefix}/lib/libunheap_malloc.a"
+    INTERFACE_LINK_OPTIONS "LINKER:--undefined=unheap_static_malloc"
+    INTERFACE_LINK_LIBRARIES "${system_libraries}")
+
+  add_library(unheap::record INTERFACE IMPORTED)
+  set_target_properties(unheap::record PROPERTIES
+    INTERFACE_COMPILE_DEFINITIONS UNHEAP_ENABLE
+    INTERFACE_LINK_LIBRARIES "${CMAKE_DL_LIBS}")
+
+  add_library(unheap::plugin INTERFACE IMPORTED)
+
+  set_target_properties(unheap::arenas unheap::malloc unheap::malloc_static unheap::record unheap::plugin
+    PROPERTIES INTERFACE_INCLUDE_DIRECTORIES "${prefix}/include")
+endfunction()
+_unheap_add_targets()
