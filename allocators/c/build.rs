@@ -7,12 +7,10 @@ mod build;
 #[cfg(feature = "embedded")]
 fn main() -> build::Result<()> {
     use build::Library;
-    build::sdk(&[Library {
-        name: "unheap_arenas",
-        feature: "toolkit",
-        c_sources: &[],
-        is_malloc: false,
-    }])
+    build::sdk(&[
+        Library { name: "unheap_arenas", feature: "toolkit", c_sources: &[], is_malloc: false },
+        Library { name: "unheap_malloc", feature: "malloc", c_sources: &["src/new.c"], is_malloc: true },
+    ])
 }
 
 #[cfg(not(feature = "embedded"))]

@@ -8,6 +8,8 @@
 //! ```
 #![cfg_attr(not(feature = "std"), no_std)]
 
+#[cfg(feature = "malloc")]
+mod malloc;
 #[cfg(feature = "embedded")]
 mod sdk;
 #[cfg(feature = "toolkit")]

@@ -12,6 +12,8 @@ mod heap;
 mod lifetimes;
 mod pages;
 mod pools;
+#[cfg(not(miri))]
+mod shards;
 
 use std::alloc::Layout;
 use std::cell::Cell;

@@ -4,11 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::Mutex;
+use std::time::Duration;
 
 use proptest::prelude::*;
 use unheap_arenas::{Allocator, Heap, VirtualMemory};
 
 use crate::conformance::{any_steps, exercise};
+use crate::shards::{busy_thread, free_all, make};
 use crate::{HEAP, KIB, MIB, block, cases, layout};
 
 const PAGE: usize = 16 * KIB;
@@ -24,6 +26,8 @@ struct PlatformState {
     committed: std::collections::BTreeSet<usize>,
     huge: Vec<Range<usize>>,
     discarded: usize,
+    clock: Option<Duration>,
+    discards_to_junk: bool,
 }
 
 impl MockPlatform {
@@ -107,8 +111,16 @@ unsafe impl VirtualMemory for MockPlatform {
             assert!(pages.all(|page| state.committed.contains(&page)));
             state.discarded += range.len();
         });
-        set(range, 0);
+        set(range, if self.discard_zeroes() { 0 } else { 0xdd });
         true
+    }
+
+    fn discard_zeroes(&self) -> bool {
+        !self.0.lock().unwrap().discards_to_junk
+    }
+
+    fn now(&self) -> Option<Duration> {
+        self.0.lock().unwrap().clock
     }
 
     fn advise_huge_pages(&self, range: NonNull<[u8]>) {
@@ -128,7 +140,7 @@ fn level(heap: &Heap<'_>, bytes: usize) -> Vec<impl Sized> {
 
 #[test]
 fn with_no_frames_pages_go_back_as_a_level_is_freed() {
-    let heap = Heap::new();
+    let heap = Heap::growing(MockPlatform::new(400 * MIB, usize::MAX));
     let (level, _survivor) = (level(&heap, 100 * MIB), block(20 * KIB, &heap));
     drop(level);
     assert!((28 * MIB..=33 * MIB).contains(&heap.usage().retained), "{heap:?}");
@@ -137,8 +149,39 @@ fn with_no_frames_pages_go_back_as_a_level_is_freed() {
 }
 
 #[test]
-fn with_frames_pages_go_back_between_them_once_long_idle() {
+fn pages_go_back_as_another_thread_frees_an_idle_ones_level() {
+    for size in [100, 20 * KIB] {
+        let platform = MockPlatform::new(400 * MIB, usize::MAX);
+        let heap = Heap::growing(platform);
+        let (loader, main) = (busy_thread(&heap), busy_thread(&heap));
+        let level = make(&loader, std::iter::repeat_n(size, 100 * MIB / size));
+        free_all(&main, level);
+        assert!(platform.take_discarded() >= 60 * MIB, "blocks of {size}");
+    }
+}
+
+#[test]
+fn with_no_frames_pages_go_back_by_the_clock_once_long_idle() {
     let platform = MockPlatform::new(200 * MIB, usize::MAX);
+    platform.0.lock().unwrap().clock = Some(Duration::ZERO);
+    let heap = Heap::growing(platform);
+    let (idle, main) = (busy_thread(&heap), busy_thread(&heap));
+    (0..3).for_each(|_| free_all(&idle, make(&idle, [20 * KIB; 1000])));
+    let mut retained_after_second = |second: u64| {
+        for step in 0..100 {
+            platform.0.lock().unwrap().clock =
+                Some(Duration::from_millis(second * 1000 + step * 10));
+            free_all(&main, make(&main, [40 * KIB]));
+        }
+        heap.usage().retained / MIB
+    };
+    let retained: Vec<_> = (0..16).map(&mut retained_after_second).collect();
+    assert!(retained[3] >= 18 && retained[15] <= 1, "{retained:?}");
+}
+
+#[test]
+fn with_frames_pages_go_back_between_them_once_long_idle() {
+    let platform = MockPlatform::new(400 * MIB, usize::MAX);
     let heap = Heap::growing(platform);
     heap.end_frame();
     drop(level(&heap, 80 * MIB));
@@ -157,7 +200,7 @@ fn with_frames_pages_go_back_between_them_once_long_idle() {
 
 #[test]
 fn a_buffer_that_is_cycled_keeps_its_pages() {
-    let platform = MockPlatform::new(100 * MIB, usize::MAX);
+    let platform = MockPlatform::new(200 * MIB, usize::MAX);
     let heap = Heap::growing(platform);
     (0..20).for_each(|_| drop(block(8 * MIB, &heap)));
     assert_eq!(platform.take_discarded(), 0);
@@ -169,7 +212,7 @@ fn a_buffer_that_is_cycled_keeps_its_pages() {
 fn a_busy_buffer_keeps_its_pages_beside_idle_holes_of_any_length() {
     let lengths = [40 * KIB, 80 * KIB, 200 * KIB];
     for (hole, has_frames) in lengths.into_iter().flat_map(|hole| [(hole, false), (hole, true)]) {
-        let platform = MockPlatform::new(200 * MIB, usize::MAX);
+        let platform = MockPlatform::new(400 * MIB, usize::MAX);
         let heap = Heap::growing(platform).without_huge_pages();
         let pair = |_| (block(hole, &heap), block(33 * KIB, &heap));
         let (holes, _survivors): (Vec<_>, Vec<_>) = (0..40 * MIB / hole).map(pair).unzip();
@@ -186,7 +229,7 @@ fn a_busy_buffer_keeps_its_pages_beside_idle_holes_of_any_length() {
 
 #[test]
 fn sizes_that_take_turns_come_to_keep_their_pages() {
-    let platform = MockPlatform::new(64 * MIB, usize::MAX);
+    let platform = MockPlatform::new(128 * MIB, usize::MAX);
     let heap = Heap::growing(platform);
     let frame = |_| {
         drop(level(&heap, 4 * MIB));
@@ -208,7 +251,7 @@ fn pages_freed_by_one_size_make_way_for_another() {
 
 #[test]
 fn under_a_cap_what_one_size_committed_serves_another() {
-    let heap = Heap::growing(MockPlatform::new(64 * MIB, 24 * MIB));
+    let heap = Heap::growing(MockPlatform::new(128 * MIB, 24 * MIB));
     for size in [MIB, 400, 6 * MIB, 64 * KIB] {
         let blocks: Vec<_> = std::iter::from_fn(|| block(size, &heap)).collect();
         assert!(blocks.len() * size >= 17 * MIB, "{} blocks of {size}", blocks.len());
@@ -218,7 +261,7 @@ fn under_a_cap_what_one_size_committed_serves_another() {
 #[test]
 fn large_blocks_get_huge_pages_only_after_full_ones() {
     let gets_huge_pages = |written: usize, configure: fn(Heap<'static>) -> Heap<'static>| {
-        let platform = MockPlatform::new(64 * MIB, usize::MAX);
+        let platform = MockPlatform::new(128 * MIB, usize::MAX);
         let heap = configure(Heap::growing(platform));
         let blocks = [(); 8].map(|()| {
             let block = heap.allocate(layout(MIB, 8)).unwrap().cast::<u8>();
@@ -234,7 +277,7 @@ fn large_blocks_get_huge_pages_only_after_full_ones() {
 
 #[test]
 fn a_few_full_blocks_do_not_give_huge_pages_to_many_empty_ones() {
-    let platform = MockPlatform::new(64 * MIB, usize::MAX);
+    let platform = MockPlatform::new(128 * MIB, usize::MAX);
     let heap = Heap::growing(platform);
     let _full = [(); 2].map(|()| block(MIB, &heap));
     let empty = [(); 30].map(|()| heap.allocate(layout(MIB, 8)).unwrap().cast::<u8>());
@@ -256,8 +299,11 @@ proptest! {
     fn the_heap_keeps_its_side_of_the_contract_under_any_cap(
         steps in any_steps(),
         cap in 0..12 * MIB,
+        longest_reservation in prop_oneof![Just(12 * MIB), Just(64 * MIB)],
+        discards_to_junk: bool,
     ) {
-        let platform = MockPlatform::new(32 * MIB, cap);
+        let platform = MockPlatform::new(longest_reservation, cap);
+        platform.0.lock().unwrap().discards_to_junk = discards_to_junk;
         let heap = Heap::growing(platform).without_huge_pages();
         let mut tester = crate::conformance::Tester::new(heap.thread());
         for (index, &step) in steps.iter().enumerate() {
