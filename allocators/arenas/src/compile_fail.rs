@@ -45,6 +45,12 @@ refused! {
         "fn shorten<'a>(ticket: Ticket<&'static str>) -> Ticket<&" ["'a" / "'static"] " str> { ticket }"
     a_value_outlives_its_pool ",E0505":
         "let pool = Pool::with_capacity(1); let bullet = pool.alloc(1);" ["drop(pool);" / ""] "drop(bullet);"
+    a_shared_pool_sends_a_value_that_must_stay_on_its_thread ",E0277":
+        "let value = SharedPool::with_capacity(1).alloc(std::" ["rc::Rc" / "sync::Arc"] "::new(1));
+         std::thread::spawn(move || drop(value));"
+    a_shared_pools_value_outlives_what_it_borrows ",E0505":
+        "let name = \"imp\".to_owned(); let _value = SharedPool::with_capacity(1).alloc(name.as_str());"
+        ["drop(name);" / ""] ""
     a_heap_outlives_its_region ",E0505":
         "let mut region = Buffer::<4096>::new(); let heap = Heap::fixed(&mut region);"
         ["drop(region);" / ""] "heap.usage();"

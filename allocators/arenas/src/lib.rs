@@ -33,6 +33,8 @@ pub use buffer::Buffer;
 pub use heap::{GlobalHeap, Heap, HeapUsage, Lifetime, SpillingHeap, ThreadHeap, VirtualMemory};
 pub use overflow::{Refuse, Usage};
 pub use pool::{Pool, Pooled, SizeClassPool};
+#[cfg(feature = "std")]
+pub use pool::{SharedPool, SharedPooled};
 pub use ring::{FrameRing, Ticket};
 #[cfg(feature = "std")]
 pub use scratch::{Scratch, ScratchError, scratch, set_scratch_capacity, try_set_scratch_capacity};

@@ -6,12 +6,15 @@
 //! | string | [`String`] | [`InlineString`], with [`format_inline`]; [`format_into`] |
 //! | map | [`HashMap`], [`MergeMap`] | [`InlineMap`] |
 //! | set | [`HashSet`] | [`InlineSet`] |
+//! | priority queue | [`BinaryHeap`] | [`InlineBinaryHeap`] |
 //!
 //! Most are those of `allocator-api2`, `hashbrown` and `heapless`. An inline container returns an
 //! error when it is full. Where an allocator may refuse, use `try_reserve`: a `Vec` or a map that
 //! cannot grow aborts the process, as std's do. So does one that cannot shrink, which in a full
 //! pool or heap may need a smaller block.
 
+#[cfg(feature = "alloc")]
+mod binary_heap;
 mod format;
 #[cfg(feature = "alloc")]
 mod merge;
@@ -21,6 +24,8 @@ mod string;
 
 #[cfg(feature = "alloc")]
 pub use allocator_api2::{boxed::Box, collections::TryReserveError, vec::Vec};
+#[cfg(feature = "alloc")]
+pub use binary_heap::BinaryHeap;
 pub use format::{Formatted, format_inline, format_into};
 #[cfg(feature = "alloc")]
 pub use merge::MergeMap;
@@ -47,6 +52,10 @@ pub type InlineMap<K, V, const N: usize> = heapless::index_map::FnvIndexMap<K, V
 
 /// A hash set of up to `N` values, where `N` is a power of two. It slows down when nearly full.
 pub type InlineSet<T, const N: usize> = heapless::index_set::FnvIndexSet<T, N>;
+
+/// A priority queue of up to `N` values, which gives its greatest first.
+pub type InlineBinaryHeap<T, const N: usize> =
+    heapless::BinaryHeap<T, heapless::binary_heap::Max, N>;
 
 /// The longest start of a string that has at most so many bytes.
 #[inline]

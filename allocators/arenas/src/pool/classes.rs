@@ -4,7 +4,7 @@ use core::alloc::Layout;
 use core::mem::MaybeUninit;
 use core::ptr::NonNull;
 
-use super::{FreeList, Slots};
+use super::{FreeList, Slots, with_whole_slot};
 use crate::buffer::ALIGN;
 use crate::overflow::debug_as_usage;
 use crate::{AllocError, Allocator, Arena, Refuse, Usage, asan, raw};
@@ -119,7 +119,7 @@ impl<'buf, P: Allocator> SizeClassPool<'buf, P> {
     unsafe fn resize(&self, block: NonNull<u8>, old: Layout, new: Layout) -> Option<NonNull<u8>> {
         if old.align() == new.align() && self.slot_for(old)?.1 == self.slot_for(new)?.1 {
             asan::resize(block.as_ptr(), old.size(), new.size());
-            return Some(block);
+            return Some(with_whole_slot(block));
         }
         // SAFETY: the block is live and the pool's, with the old layout.
         Some(unsafe {
@@ -138,6 +138,7 @@ unsafe impl<P: Allocator> Allocator for &SizeClassPool<'_, P> {
     #[inline]
     unsafe fn deallocate(&self, block: NonNull<u8>, layout: Layout) {
         let Some((list, slot_layout)) = self.slot_for(layout) else { return };
+        let block = with_whole_slot(block);
         // SAFETY: the block came from `alloc`, with a layout that has this slot.
         unsafe {
             let is_inset = layout.align() > ALIGN;

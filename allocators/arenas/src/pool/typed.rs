@@ -7,7 +7,7 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 use core::ops::{Deref, DerefMut};
 use core::ptr::NonNull;
 
-use super::{FreeList, Slots};
+use super::{FreeList, Slots, with_whole_slot};
 use crate::overflow::{debug_as_usage, or_panic};
 use crate::{AllocError, Allocator, Arena, Refuse, Usage, raw};
 
@@ -60,16 +60,20 @@ impl<T> Pool<'static, T> {
 
     /// As [`with_capacity`](Self::with_capacity), but returns an error.
     pub fn try_with_capacity(slots: usize) -> Result<Self, AllocError> {
+        Self::arena_for(slots).map(Self::over)
+    }
+
+    pub(super) fn arena_for(slots: usize) -> Result<Arena<'static>, AllocError> {
         let padding = Self::SLOT.align().saturating_sub(crate::buffer::ALIGN);
         let bytes = slots.saturating_mul(Self::SLOT_BYTES).saturating_add(padding);
-        Arena::try_with_capacity(bytes).map(Self::over)
+        Arena::try_with_capacity(bytes)
     }
 }
 
 impl<'buf, T, P: Allocator> Pool<'buf, T, P> {
     /// The size of a slot: that of a `T`, rounded up to hold a pointer.
     pub const SLOT_BYTES: usize = Self::SLOT.size();
-    const SLOT: Layout = Layout::new::<SlotLayout<T>>();
+    pub(super) const SLOT: Layout = Layout::new::<SlotLayout<T>>();
 
     fn over(arena: Arena<'buf, P>) -> Self {
         Self { slots: Slots::new(arena), free: FreeList::new(), of: PhantomData }
@@ -106,7 +110,7 @@ impl<'buf, T, P: Allocator> Pool<'buf, T, P> {
 
     #[inline]
     fn resize(&self, block: NonNull<u8>, _: Layout, new: Layout) -> Option<NonNull<u8>> {
-        Self::fits(new).then_some(block)
+        Self::fits(new).then(|| with_whole_slot(block))
     }
 }
 
@@ -128,7 +132,7 @@ unsafe impl<T, P: Allocator> Allocator for &Pool<'_, T, P> {
     #[inline]
     unsafe fn deallocate(&self, block: NonNull<u8>, _: Layout) {
         // SAFETY: every block of this pool is a slot from `take`, with this list and layout.
-        unsafe { self.slots.put(&self.free, Pool::<T, P>::SLOT, block) }
+        unsafe { self.slots.put(&self.free, Pool::<T, P>::SLOT, with_whole_slot(block)) }
     }
 
     raw::resize_methods!();
@@ -168,7 +172,7 @@ impl<T, P: Allocator> Drop for Pooled<'_, T, P> {
         // value panics.
         let _value = unsafe {
             let value = self.slot.read();
-            self.pool.deallocate(self.slot.cast(), Layout::new::<T>());
+            self.pool.slots.put(&self.pool.free, Pool::<T, P>::SLOT, self.slot.cast());
             value
         };
     }

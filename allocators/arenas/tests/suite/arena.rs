@@ -101,10 +101,12 @@ fn a_refusal_says_what_was_needed() {
     assert_eq!(arena.usage().needed, 128 + 48);
     assert!(arena.try_alloc_uninit_slice::<u64>(usize::MAX).is_err());
     assert!(Arena::try_with_capacity(usize::MAX).is_err());
-    assert!(Arena::try_with_capacity(1 << 50).is_err());
+    // Miri stops at a request that it cannot serve.
+    assert!(cfg!(miri) || Arena::try_with_capacity(1 << 50).is_err());
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long")]
 fn a_spill_asks_for_less_when_the_parent_is_nearly_full() {
     let parent = Arena::with_capacity(200);
     let arena = Arena::with_capacity(MIB).spill_to(&parent);

@@ -71,6 +71,7 @@ fn what_is_set_aside_is_not_borrowed() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long")]
 fn a_small_spill_asks_little_of_a_budget() {
     let budgets = Budgets::new([Quota::new("ai", 64 * KIB)]);
     let ai = budgets.get("ai").unwrap();
@@ -133,6 +134,7 @@ fn a_list_that_makes_no_sense_is_refused_by_name() {
 
 #[test]
 fn a_burst_on_other_threads_cannot_starve_physics() {
+    const ROUNDS: usize = if cfg!(miri) { 10 } else { 2000 };
     let budgets = Budgets::new([
         Quota::new("game", 1000),
         Quota::new("physics", 400).within("game"),
@@ -142,10 +144,10 @@ fn a_burst_on_other_threads_cannot_starve_physics() {
     std::thread::scope(|threads| {
         for _ in 0..3 {
             threads.spawn(|| {
-                (0..2000).for_each(|_| drop([(); 8].map(|()| block(100, particles.over(Global)))))
+                (0..ROUNDS).for_each(|_| drop([(); 8].map(|()| block(100, particles.over(Global)))))
             });
         }
-        assert!((0..20_000).all(|_| block(400, physics.over(Global)).is_some()));
+        assert!((0..10 * ROUNDS).all(|_| block(400, physics.over(Global)).is_some()));
     });
     assert!(particles.usage().peak == 600 && particles.usage().refusals > 0);
     assert_eq!(budgets.get("game").unwrap().usage().used, 0);

@@ -2,7 +2,7 @@ use std::fmt::Write;
 
 use proptest::prelude::*;
 use unheap_arenas::collections::{
-    BoundedPath, MergeMap, String as StringIn, format_inline, format_into,
+    BinaryHeap, BoundedPath, MergeMap, String as StringIn, format_inline, format_into,
 };
 use unheap_arenas::{Arena, Global};
 
@@ -19,7 +19,7 @@ fn check_path<const N: usize>(path: &BoundedPath<usize, N>, length: usize) -> Ve
 
 fn check_paths<const N: usize>() {
     let mut pushed = BoundedPath::<usize, N>::new();
-    for length in 0..600 {
+    for length in 0..if cfg!(miri) { 12 } else { 600 } {
         let steps = check_path(&pushed, length);
         if let [even @ .., last] = &steps[..] {
             assert!(even.iter().all(|step| *step == steps[0] && step >= last), "{pushed:?}");
@@ -59,6 +59,15 @@ fn a_full_merge_map_still_merges_and_loses_nothing() {
     assert!(MergeMap::<u8, u8, _>::try_with_capacity_in(usize::MAX, Global).is_err());
 }
 
+#[test]
+fn a_full_binary_heap_refuses_and_loses_nothing() {
+    let arena = Arena::with_capacity(100);
+    let mut queue = BinaryHeap::new_in(&arena);
+    let count = (0u32..).take_while(|&value| queue.try_push(value).is_ok()).count() as u32;
+    assert!(count > 0 && std::iter::from_fn(|| queue.pop()).eq((0..count).rev()));
+    assert!(BinaryHeap::<u8, _>::try_with_capacity_in(usize::MAX, Global).is_err());
+}
+
 proptest! {
     #![proptest_config(cases(256))]
 
@@ -95,6 +104,21 @@ proptest! {
                 _ => assert!(model.len() + text.len() > 32),
             }
             assert_eq!(ours, model);
+        }
+    }
+
+    #[test]
+    fn a_binary_heap_matches_stds(
+        steps in prop::collection::vec(prop::option::weighted(0.6, 0..50u8), 0..300),
+    ) {
+        let (mut ours, mut model) = (BinaryHeap::new_in(Global), std::collections::BinaryHeap::new());
+        for pushed in steps {
+            ours.extend(pushed);
+            model.extend(pushed);
+            if pushed.is_none() {
+                assert_eq!(ours.pop(), model.pop());
+            }
+            assert_eq!((ours.peek(), ours.len()), (model.peek(), model.len()));
         }
     }
 

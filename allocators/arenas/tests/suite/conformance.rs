@@ -43,7 +43,8 @@ fn any_layout() -> impl Strategy<Value = Layout> {
         layout(1 << 62, 1 << 62),
         layout(0, 1 << 63),
     ]);
-    prop_oneof![60 => (size, align).prop_map(|(size, align)| layout(size, align)), 1 => absurd]
+    // Miri stops at a request that it cannot serve.
+    prop_oneof![60 => (size, align).prop_map(|(size, align)| layout(size, align)), u32::from(!cfg!(miri)) => absurd]
 }
 
 pub(crate) fn any_steps() -> impl Strategy<Value = Vec<TestStep>> {
@@ -59,7 +60,7 @@ pub(crate) fn any_steps() -> impl Strategy<Value = Vec<TestStep>> {
     let frees = (nth_newest(), count())
         .prop_map(|(nth_newest, count)| vec![TestStep::Free { nth_newest }; count]);
     let step = prop_oneof![5 => allocs, 2 => resize, 4 => frees];
-    prop::collection::vec(step, 0..400).prop_map(|runs| runs.concat())
+    prop::collection::vec(step, 0..if cfg!(miri) { 40 } else { 400 }).prop_map(|runs| runs.concat())
 }
 
 struct FilledBlock {

@@ -83,6 +83,7 @@ fn a_scopes_vector_moves_only_once_among_small_blocks() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "too long")]
 fn a_large_block_that_grows_in_steps_takes_linear_room() {
     for lifetime in [Lifetime::Scope, frames(1)] {
         let heap = Heap::new();
@@ -115,6 +116,7 @@ fn arenas_get_nearly_all_of_a_small_heap_and_keep_little() {
 }
 
 #[test]
+#[cfg_attr(miri, ignore = "Miri stops at a request that it cannot serve")]
 fn an_impossible_request_is_refused_and_harms_nothing() {
     let heap = Heap::new();
     let mut thread = heap.thread();

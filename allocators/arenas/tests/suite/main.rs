@@ -12,6 +12,8 @@ mod heap;
 mod lifetimes;
 mod pages;
 mod pools;
+mod provenance;
+mod shared_pool;
 
 use std::alloc::Layout;
 use std::cell::Cell;
@@ -32,6 +34,7 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
 fn cases(cases: u32) -> Config {
+    let cases = if cfg!(miri) { 2 } else { cases };
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 

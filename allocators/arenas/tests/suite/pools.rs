@@ -49,7 +49,7 @@ fn a_pool_that_spills_knows_how_many_slots_it_needed() {
 #[test]
 fn a_size_class_wastes_at_most_a_quarter_and_is_reused() {
     let near_powers = (12..22).flat_map(|log2| [(1 << log2) - 1, 1 << log2, (1 << log2) + 1]);
-    for size in (1..3000).chain(near_powers) {
+    for size in (1..3000).chain(near_powers).take(if cfg!(miri) { 40 } else { usize::MAX }) {
         let pool = SizeClassPool::with_capacity(2 * size + 16);
         let first = block(size, &pool).unwrap().as_ptr();
         let rounded = pool.usage().needed;

@@ -20,10 +20,9 @@ pub(super) struct OpenCell {
 pub(super) trait SearchStorage {
     fn visit(&self, cell: CellIndex) -> Option<CellVisit>;
     fn set_visit(&mut self, cell: CellIndex, visit: CellVisit);
-    /// A binary heap, which the search keeps in order.
-    fn open_list(&mut self) -> &mut [OpenCell];
     /// Fails if there is no room.
     fn push_open(&mut self, open: OpenCell) -> Option<()>;
+    /// Takes the least.
     fn pop_open(&mut self) -> Option<OpenCell>;
 }
 
@@ -56,39 +55,11 @@ fn search(
                 storage.set_visit(next, CellVisit { steps: steps + 1, from: cell });
                 let steps_left = World::distance(next, to);
                 let path_length = steps + 1 + steps_left;
-                add(storage, OpenCell { path_length, steps_left, cell: next })?;
+                storage.push_open(OpenCell { path_length, steps_left, cell: next })?;
             }
         }
-        let best = take_best(storage)?;
+        let best = storage.pop_open()?;
         (cell, steps) = (best.cell, best.path_length - best.steps_left);
     }
     Some(steps)
-}
-
-fn add(storage: &mut impl SearchStorage, open: OpenCell) -> Option<()> {
-    storage.push_open(open)?;
-    let open_list = storage.open_list();
-    let mut at = open_list.len() - 1;
-    while at > 0 && open < open_list[(at - 1) / 2] {
-        open_list.swap(at, (at - 1) / 2);
-        at = (at - 1) / 2;
-    }
-    Some(())
-}
-
-fn take_best(storage: &mut impl SearchStorage) -> Option<OpenCell> {
-    let last = storage.pop_open()?;
-    let open_list = storage.open_list();
-    let Some(best) = open_list.first_mut().map(|best| std::mem::replace(best, last)) else {
-        return Some(last);
-    };
-    let mut at = 0;
-    while let Some(child) =
-        (2 * at + 1..open_list.len().min(2 * at + 3)).min_by_key(|&child| open_list[child])
-        && open_list[child] < last
-    {
-        open_list.swap(at, child);
-        at = child;
-    }
-    Some(best)
 }

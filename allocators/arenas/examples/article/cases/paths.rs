@@ -1,9 +1,12 @@
 //! Paths for 100 NPCs at once, as after a desync, in the article's three stages.
 
+use std::cmp::Reverse;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rand::RngExt;
-use unheap_arenas::collections::{BoundedPath, HashMap, InlineVec, Vec as VecIn};
+use unheap_arenas::collections::{
+    BinaryHeap, BoundedPath, HashMap, InlineBinaryHeap, Vec as VecIn,
+};
 use unheap_arenas::{Allocator, Arena, Buffer, Global};
 
 use super::astar::{self, CellVisit, OpenCell, SearchStorage};
@@ -52,19 +55,19 @@ pub(crate) fn in_fixed_arrays(world: &World, npc: &mut Npc) {
     let mut storage = Fixed {
         is_seen: [0; _],
         visits: [CellVisit { steps: 0, from: 0 }; _],
-        open_list: InlineVec::new(),
+        open_list: InlineBinaryHeap::new(),
     };
     npc.path = astar::find(world, npc.start, npc.goal, &mut storage).collect();
 }
 
 struct Growing<A: Allocator> {
     visits: HashMap<CellIndex, CellVisit, A>,
-    open_list: VecIn<OpenCell, A>,
+    open_list: BinaryHeap<Reverse<OpenCell>, A>,
 }
 
 impl<A: Allocator + Copy> Growing<A> {
     fn new_in(allocator: A) -> Self {
-        Self { visits: HashMap::new_in(allocator), open_list: VecIn::new_in(allocator) }
+        Self { visits: HashMap::new_in(allocator), open_list: BinaryHeap::new_in(allocator) }
     }
 }
 
@@ -77,24 +80,20 @@ impl<A: Allocator> SearchStorage for Growing<A> {
         self.visits.insert(cell, visit);
     }
 
-    fn open_list(&mut self) -> &mut [OpenCell] {
-        &mut self.open_list
-    }
-
     fn push_open(&mut self, open: OpenCell) -> Option<()> {
-        self.open_list.push(open);
+        self.open_list.push(Reverse(open));
         Some(())
     }
 
     fn pop_open(&mut self) -> Option<OpenCell> {
-        self.open_list.pop()
+        self.open_list.pop().map(|Reverse(open)| open)
     }
 }
 
 struct Fixed {
     is_seen: [u64; CELLS / 64],
     visits: [CellVisit; CELLS],
-    open_list: InlineVec<OpenCell, 2048>,
+    open_list: InlineBinaryHeap<Reverse<OpenCell>, 2048>,
 }
 
 impl SearchStorage for Fixed {
@@ -109,16 +108,12 @@ impl SearchStorage for Fixed {
         self.visits[cell] = visit;
     }
 
-    fn open_list(&mut self) -> &mut [OpenCell] {
-        &mut self.open_list
-    }
-
     fn push_open(&mut self, open: OpenCell) -> Option<()> {
-        self.open_list.push(open).ok()
+        self.open_list.push(Reverse(open)).ok()
     }
 
     fn pop_open(&mut self) -> Option<OpenCell> {
-        self.open_list.pop()
+        self.open_list.pop().map(|Reverse(open)| open)
     }
 }
 
