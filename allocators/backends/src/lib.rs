@@ -23,6 +23,7 @@
 mod adapters;
 mod backend;
 mod export;
+mod malloc;
 mod os;
 mod setup;
 mod spec;
@@ -31,4 +32,4 @@ pub use adapters::global::Global;
 pub use adapters::kinds;
 pub use backend::{Backend, Lifetime, Request, Traits};
 pub use setup::{Error, parse_size};
-pub use spec::{HeapSize, Kind, Spec, Visitor};
+pub use spec::{Api, HeapSize, Kind, Spec, Visitor};

@@ -1,6 +1,6 @@
 //! How a back end is configured and opened.
 
-use crate::Backend;
+use crate::{Api, Visitor};
 
 /// A back end that is unknown, wrongly configured, or cannot be loaded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -31,10 +31,14 @@ pub(crate) struct Setup {
     pub(crate) library: String,
     pub(crate) heap_bytes: Option<usize>,
     pub(crate) small_pages: bool,
+    pub(crate) api: Api,
 }
 
 /// A back end that can be named on the command line.
-pub(crate) trait Adapter: Backend + Sized {
+pub(crate) trait Adapter {
+    /// Whether it is called in another way for each [`Api`].
+    const HAS_BOTH_APIS: bool = false;
+
     /// What may follow the name, for people to read.
     const ARGUMENTS: &str = "";
 
@@ -48,8 +52,8 @@ pub(crate) trait Adapter: Backend + Sized {
         }
     }
 
-    /// Runs in a process that was started with the setup's environment.
-    fn open(setup: &Setup, heap_bytes: usize) -> Result<Self, Error>;
+    /// Hands the back end to `visitor`, in a process that was started with the setup's environment.
+    fn open<V: Visitor>(setup: &Setup, heap_bytes: usize, visitor: V) -> Result<V::Output, Error>;
 }
 
 pub(crate) fn key_value(argument: &str) -> Result<(&str, &str), Error> {

@@ -15,14 +15,15 @@ pub struct Kind {
     pub about: &'static str,
     /// What may follow the name and a colon, if anything.
     pub arguments: &'static str,
+    has_both_apis: bool,
     complaint: Option<&'static str>,
     configure: fn(&[&str]) -> Result<Setup, Error>,
 }
 
 impl Kind {
     pub(crate) const fn of<A: Adapter>(name: &'static str, about: &'static str) -> Self {
-        let configure = A::configure;
-        Self { name, about, arguments: A::ARGUMENTS, complaint: A::COMPLAINT, configure }
+        let (has_both_apis, complaint, configure) = (A::HAS_BOTH_APIS, A::COMPLAINT, A::configure);
+        Self { name, about, arguments: A::ARGUMENTS, has_both_apis, complaint, configure }
     }
 }
 
@@ -44,6 +45,26 @@ pub enum HeapSize {
     Exactly(usize),
 }
 
+/// The functions through which a game calls its allocator.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Api {
+    /// C's `malloc` family, where a free or a realloc does not give the block's size.
+    #[default]
+    Malloc,
+    /// Rust's `GlobalAlloc`, where every call gives the block's size and alignment.
+    Rust,
+}
+
+impl Api {
+    /// Each of them.
+    pub const ALL: [Self; 2] = [Self::Malloc, Self::Rust];
+
+    /// Its name, as in `--api` and in results.
+    pub fn name(self) -> &'static str {
+        ["malloc", "rust"][self as usize]
+    }
+}
+
 /// Work to do with a back end of any type.
 pub trait Visitor {
     /// The work's result.
@@ -54,6 +75,22 @@ pub trait Visitor {
 }
 
 impl Spec {
+    /// The same back end, called through these functions if it has both kinds.
+    #[must_use]
+    pub fn with_api(&self, api: Api) -> Self {
+        Self { setup: Setup { api, ..self.setup.clone() }, ..self.clone() }
+    }
+
+    /// The functions that were last asked for, or else `malloc`'s.
+    pub fn api(&self) -> Api {
+        self.setup.api
+    }
+
+    /// One for each way to call the back end. Most have only one, which every game would use.
+    pub fn apis(&self) -> &'static [Api] {
+        if self.kind.has_both_apis { &Api::ALL } else { &[Api::Malloc] }
+    }
+
     /// The length given as `heap=SIZE`, if any.
     pub fn heap_bytes(&self) -> Option<usize> {
         self.setup.heap_bytes

@@ -100,8 +100,9 @@ impl Process {
         options: &Options,
     ) -> io::Result<ProcessRecording> {
         let file = partial_file(&options.output)?;
-        let mut writer = LiveWriter::new(file.reopen()?, &self.origin(options))?;
         let mut reader = ProcessReader::new(self, module_files, options);
+        let origin = self.origin(&reader.events.modules, options);
+        let mut writer = LiveWriter::new(file.reopen()?, &origin)?;
         self.ring.settings.touch.store(options.touch.into(), Relaxed);
         self.ring.settings.stacks.store(options.stacks.into(), Relaxed);
         self.ring.send(&stream)?;
@@ -144,12 +145,13 @@ impl Process {
         })
     }
 
-    fn origin(&self, options: &Options) -> Origin {
+    fn origin(&self, modules: &Modules<'_>, options: &Options) -> Origin {
         let mut origin = Origin::default();
         origin.format = "unheap record".to_owned();
         origin.command = Some(self.identity.arguments.join(" "));
         origin.gaps.extend((!options.stacks).then_some(Gap::Sites));
         origin.gaps.extend((!options.touch).then_some(Gap::Touches));
+        origin.has_rust_main = modules.loaded.iter().any(|it| it.file.targets.has_rust_main);
         origin
     }
 

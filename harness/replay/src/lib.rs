@@ -34,5 +34,5 @@ pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};
 pub use selection::Selection;
 pub use soak::{SoakReading, SoakStep, SoakWorker};
-pub use stored_trace::{MeasuredTotals, StoredTrace};
+pub use stored_trace::{MeasuredTotals, StoredTrace, api_of};
 pub use trial::{Calls, TrialConfig, TrialResult, Verdict};

@@ -70,9 +70,10 @@ impl Replayer {
         stored: &'a StoredTrace,
         spec: &Spec,
     ) -> Result<Replay<'a>, Interrupted> {
-        let traits = self.start_idle(spec, stored.default_heap_bytes())?.traits()?;
+        let spec = spec.with_api(stored.api);
+        let traits = self.start_idle(&spec, stored.default_heap_bytes())?.traits()?;
         let heap = HeapSize::Default(stored.default_heap_bytes() as usize);
-        let (spec, deadline, is_beside_arena) = (spec.clone(), None, false);
+        let (deadline, is_beside_arena) = (None, false);
         Ok(Replay {
             replayer: self,
             stored,

@@ -12,7 +12,7 @@ use std::ops::Deref;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::atomic::{AtomicU32, AtomicU64};
 
-use unheap_backends::{HeapSize, Traits};
+use unheap_backends::{Api, HeapSize, Traits};
 
 use crate::os::file::memory_file;
 use crate::os::mapping::Mapping;
@@ -42,9 +42,10 @@ pub(crate) struct SharedState<P: Payload> {
     pub(crate) replies: AtomicU32,
     /// Changes to show that the worker has not hung.
     pub(crate) heartbeats: AtomicU64,
-    /// The parent writes these two before it starts the worker.
+    /// The parent writes these three before it starts the worker.
     pub(crate) job: UnsafeCell<MaybeUninit<P::Job>>,
     pub(crate) heap: UnsafeCell<MaybeUninit<HeapSize>>,
+    pub(crate) api: UnsafeCell<MaybeUninit<Api>>,
     pub(crate) reply: UnsafeCell<Reply<P::ReplyBody>>,
     pub(crate) payload: P,
 }

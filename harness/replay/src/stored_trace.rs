@@ -6,6 +6,7 @@ use std::io::BufWriter;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use unheap_backends::Api;
 use unheap_trace::{Action, Event, Summary, Trace};
 
 use crate::plan::{self, Order, PlanOptions, StoredPlan, Visit};
@@ -20,6 +21,8 @@ const EVENTS_PER_THREAD: u64 = 200;
 /// cannot change between runs. Having no name, it goes when the process does.
 #[derive(Debug)]
 pub struct StoredTrace {
+    /// The functions through which its replays call a back end.
+    pub api: Api,
     file: File,
     pub(crate) summary: Summary,
     pub(crate) selection: Selection,
@@ -75,14 +78,15 @@ impl StoredTrace {
 
     /// The same, and shows its events to `visit` on the way.
     pub fn new_with(trace: &mut Trace, visit: impl FnMut(&[Event])) -> Result<Self, Error> {
-        Self::written(|file| {
+        let stored = Self::written(|file| {
             let written = trace.write_uht_with(BufWriter::new(file), visit);
             written.map_err(|error| match error.write_error() {
                 Some(cause) => Error::scratch(cause),
                 None => error.into(),
             })?;
             Ok(*trace.summary())
-        })
+        })?;
+        Ok(Self { api: api_of(trace), ..stored })
     }
 
     /// The same for a trace that `write` makes, as `.uht`, and of which it returns the totals.
@@ -98,7 +102,7 @@ impl StoredTrace {
             last_event: events,
         };
         let selection = Selection::of(0..u64::MAX);
-        Ok(Self { file, summary, selection, measured, plans: Mutex::default() })
+        Ok(Self { api: Api::Malloc, file, summary, selection, measured, plans: Mutex::default() })
     }
 
     /// Chooses what later replays measure.
@@ -186,6 +190,12 @@ impl StoredTrace {
     pub fn open(&self) -> Result<Trace, Error> {
         Ok(Trace::open(os::file::path_of(&self.file))?)
     }
+}
+
+/// The functions that the game of a trace, read to its end, could call an allocator through. No
+/// source says which C++ frees gave a size, so only a Rust game is taken to give any.
+pub fn api_of(trace: &Trace) -> Api {
+    if trace.is_of_rust_program() { Api::Rust } else { Api::Malloc }
 }
 
 #[derive(Clone, Copy, Default)]

@@ -10,13 +10,15 @@ pub struct Origin {
     pub command: Option<String>,
     /// What the source could not record.
     pub gaps: Vec<Gap>,
+    /// Whether the source saw that the program's `main` is written in Rust.
+    pub has_rust_main: bool,
 }
 
 #[cfg(any(feature = "files", feature = "workloads"))]
 impl Origin {
     pub(crate) fn new(format: &str, gaps: &[Gap]) -> Self {
         let gaps = Gap::ALL.into_iter().filter(|gap| gaps.contains(gap)).collect();
-        Self { format: format.to_owned(), command: None, gaps }
+        Self { format: format.to_owned(), gaps, ..Self::default() }
     }
 }
 

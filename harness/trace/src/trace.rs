@@ -114,6 +114,13 @@ impl Trace {
         &self.origin
     }
 
+    /// Whether the program is known to be written in Rust, by its [`Origin`] or else by a call stack
+    /// so far that begins in Rust's start-up code.
+    pub fn is_of_rust_program(&self) -> bool {
+        let mut names = self.builder.symbols.names.iter();
+        self.origin.has_rust_main || names.any(|name| name.starts_with("std::rt::lang_start"))
+    }
+
     /// Totals over the events so far.
     pub fn summary(&self) -> &Summary {
         &self.builder.summary

@@ -4,7 +4,7 @@ use std::alloc::GlobalAlloc;
 use std::ptr::NonNull;
 
 use crate::setup::{Adapter, Setup};
-use crate::{Backend, Error, Request, Traits};
+use crate::{Backend, Error, Request, Traits, Visitor};
 
 /// Makes a back end of a [`GlobalAlloc`].
 #[derive(Debug, Default)]
@@ -74,7 +74,7 @@ unsafe impl<A: GlobalAlloc + Sync> Backend for Global<A> {
 }
 
 impl<A: GlobalAlloc + Sync + Default> Adapter for Global<A> {
-    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
-        Ok(Self::default())
+    fn open<V: Visitor>(_: &Setup, _: usize, visitor: V) -> Result<V::Output, Error> {
+        Ok(visitor.visit(&Self::default()))
     }
 }

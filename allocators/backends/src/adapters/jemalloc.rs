@@ -1,18 +1,25 @@
-//! The `tikv-jemallocator` crate, called as a Rust game calls it.
+//! The `tikv-jemallocator` crate, or the C functions beneath it.
 
 use std::alloc::GlobalAlloc;
 use std::ffi::c_char;
 use std::ptr::{self, NonNull};
 
+use jemalloc_sys as sys;
+
 use super::global::forward_to_global_alloc;
 use super::preload::purge_jemalloc;
+use crate::malloc::{AsMalloc, malloc_family};
 use crate::setup::{Adapter, Setup, extend_variable, key_value};
-use crate::{Backend, Error, Request, Traits, os};
+use crate::{Api, Backend, Error, Request, Traits, Visitor, os};
 
-pub(super) struct Jemalloc(jemallocator::Jemalloc);
+pub(super) struct Jemalloc<A = jemallocator::Jemalloc>(A);
+
+struct CFunctions;
+
+malloc_family!(CFunctions: sys::malloc, sys::calloc, sys::posix_memalign, sys::realloc, sys::free);
 
 // SAFETY: the blocks come from a `GlobalAlloc`, and jemalloc itself gives their usable sizes.
-unsafe impl Backend for Jemalloc {
+unsafe impl<A: GlobalAlloc + Sync> Backend for Jemalloc<A> {
     forward_to_global_alloc!(0);
 
     fn traits(&self) -> Traits {
@@ -21,7 +28,7 @@ unsafe impl Backend for Jemalloc {
         // SAFETY: `version` is read as a pointer to a static C string.
         let version = unsafe {
             let (name, out) = (c"version".as_ptr(), (&raw mut version).cast());
-            jemalloc_sys::mallctl(name, out, &raw mut length, ptr::null_mut(), 0);
+            sys::mallctl(name, out, &raw mut length, ptr::null_mut(), 0);
             os::copy_c_string(version).unwrap_or_default()
         };
         Traits::new(format!("jemalloc {}", version.split('-').next().unwrap_or_default()))
@@ -33,11 +40,12 @@ unsafe impl Backend for Jemalloc {
     }
 
     fn purge(&self) -> bool {
-        purge_jemalloc(jemalloc_sys::mallctl)
+        purge_jemalloc(sys::mallctl)
     }
 }
 
 impl Adapter for Jemalloc {
+    const HAS_BOTH_APIS: bool = true;
     const ARGUMENTS: &str = "KEY=VALUE,... as in MALLOC_CONF, such as dirty_decay_ms=0,narenas=1";
     const COMPLAINT: Option<&str> = Some("<jemalloc>: ");
 
@@ -51,7 +59,10 @@ impl Adapter for Jemalloc {
         Ok(extend_variable("_RJEM_MALLOC_CONF", ",", options))
     }
 
-    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
-        Ok(Self(jemallocator::Jemalloc))
+    fn open<V: Visitor>(setup: &Setup, _: usize, visitor: V) -> Result<V::Output, Error> {
+        Ok(match setup.api {
+            Api::Malloc => visitor.visit(&Jemalloc(AsMalloc(CFunctions))),
+            Api::Rust => visitor.visit(&Self(jemallocator::Jemalloc)),
+        })
     }
 }

@@ -1,17 +1,24 @@
-//! The `mimalloc` crate, called as a Rust game calls it.
+//! The `mimalloc` crate, or the C functions beneath it.
 
 use std::alloc::GlobalAlloc;
 use std::ffi::{c_char, c_void};
 use std::ptr::NonNull;
 
-use super::global::forward_to_global_alloc;
-use crate::setup::{Adapter, Setup, error, key_value};
-use crate::{Backend, Error, Request, Traits, os, parse_size};
+use mimalloc::sys;
 
-pub(super) struct Mimalloc(mimalloc::MiMalloc);
+use super::global::forward_to_global_alloc;
+use crate::malloc::{AsMalloc, malloc_family};
+use crate::setup::{Adapter, Setup, error, key_value};
+use crate::{Api, Backend, Error, Request, Traits, Visitor, os, parse_size};
+
+pub(super) struct Mimalloc<A = mimalloc::MiMalloc>(A);
+
+struct CFunctions;
+
+malloc_family!(CFunctions: sys::mi_malloc, sys::mi_calloc, sys::mi_posix_memalign, sys::mi_realloc, sys::mi_free);
 
 // SAFETY: the blocks come from a `GlobalAlloc`, and mimalloc itself gives their usable sizes.
-unsafe impl Backend for Mimalloc {
+unsafe impl<A: GlobalAlloc + Sync> Backend for Mimalloc<A> {
     forward_to_global_alloc!(0);
 
     fn traits(&self) -> Traits {
@@ -32,6 +39,7 @@ unsafe impl Backend for Mimalloc {
 }
 
 impl Adapter for Mimalloc {
+    const HAS_BOTH_APIS: bool = true;
     const ARGUMENTS: &str = "KEY=VALUE,... as in MIMALLOC_KEY, such as purge_delay=0,allow_thp=0";
 
     /// mimalloc passes over a bad option in silence, so each is checked here.
@@ -54,8 +62,11 @@ impl Adapter for Mimalloc {
         Ok(setup)
     }
 
-    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
-        Ok(Self(mimalloc::MiMalloc))
+    fn open<V: Visitor>(setup: &Setup, _: usize, visitor: V) -> Result<V::Output, Error> {
+        Ok(match setup.api {
+            Api::Malloc => visitor.visit(&Mimalloc(AsMalloc(CFunctions))),
+            Api::Rust => visitor.visit(&Self(mimalloc::MiMalloc)),
+        })
     }
 }
 
@@ -74,7 +85,7 @@ fn options() -> Vec<MimallocOption> {
     }
     let mut listing = String::new();
     // SAFETY: the callback is used only during this call, while `listing` is not.
-    unsafe { mimalloc::sys::mi_options_print_out(Some(append), (&raw mut listing).cast()) };
+    unsafe { sys::mi_options_print_out(Some(append), (&raw mut listing).cast()) };
     let option = |line: &str| {
         let (name, value) = line.split_once("option '")?.1.split_once('\'')?;
         Some(MimallocOption { name: name.to_owned(), is_size: value.ends_with('B') })

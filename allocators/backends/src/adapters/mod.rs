@@ -51,7 +51,7 @@ backends! {
     "tlsf" => tlsf::Tlsf, "TLSF alone over a fixed heap, on one thread";
     "null" => null::Null, "does nothing: the harness's own floor";
     "preload" => preload::Preload, "any malloc replacement, by path or soname";
-    "plugin" => plugin::PluginBackend, "a library with unheap's plug-in ABI";
+    "plugin" => plugin::Plugin, "a library with unheap's plug-in ABI";
 }
 
 /// Out of line, so that one back end's large state is not on the stack of all the others.
@@ -61,5 +61,5 @@ fn open_as<A: Adapter, V: Visitor>(
     heap_bytes: usize,
     visitor: V,
 ) -> Result<V::Output, Error> {
-    Ok(visitor.visit(&A::open(setup, heap_bytes)?))
+    A::open(setup, heap_bytes, visitor)
 }

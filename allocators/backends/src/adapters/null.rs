@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 
 use crate::setup::{Adapter, Setup};
-use crate::{Backend, Error, Request, Traits};
+use crate::{Backend, Error, Request, Traits, Visitor};
 
 pub(super) struct Null;
 
@@ -48,7 +48,7 @@ unsafe impl Backend for Null {
 }
 
 impl Adapter for Null {
-    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
-        Ok(Self)
+    fn open<V: Visitor>(_: &Setup, _: usize, visitor: V) -> Result<V::Output, Error> {
+        Ok(visitor.visit(&Self))
     }
 }

@@ -5,10 +5,11 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{self, NonNull};
 
 use super::global::forward_to_global_alloc;
+use crate::malloc::AsMalloc;
 use crate::os::malloc::{self, Malloc};
 use crate::os::{self, Library};
 use crate::setup::{Adapter, Setup, error, key_value, library};
-use crate::{Backend, Error, Request, Traits};
+use crate::{Backend, Error, Request, Traits, Visitor};
 
 /// A library that left one of these to glibc would mix two heaps in one row.
 const REPLAYED: [&CStr; 5] = [c"malloc", c"free", c"calloc", c"realloc", c"posix_memalign"];
@@ -17,7 +18,7 @@ type Mallctl =
     unsafe extern "C" fn(*const c_char, *mut c_void, *mut usize, *mut c_void, usize) -> c_int;
 
 pub(super) struct Preload {
-    malloc: Malloc,
+    malloc: AsMalloc<Malloc>,
     name: String,
     has_usable_size: bool,
 }
@@ -74,7 +75,7 @@ impl Adapter for Preload {
         Ok(Setup { environment, library, ..Setup::default() })
     }
 
-    fn open(setup: &Setup, _: usize) -> Result<Self, Error> {
+    fn open<V: Visitor>(setup: &Setup, _: usize, visitor: V) -> Result<V::Output, Error> {
         let name = setup.library.clone();
         // The loader only warns of a library that it cannot preload. Loading it finds out why.
         let library = Library::loaded(&name).map_or_else(|| Library::load(&name), Ok)?;
@@ -86,7 +87,8 @@ impl Adapter for Preload {
                 os::provider_of(function).unwrap_or_default()
             ));
         }
-        Ok(Self { malloc: Malloc, name, has_usable_size: library.provides(c"malloc_usable_size") })
+        let has_usable_size = library.provides(c"malloc_usable_size");
+        Ok(visitor.visit(&Self { malloc: AsMalloc(Malloc), name, has_usable_size }))
     }
 }
 

@@ -5,9 +5,10 @@ use std::ops::RangeInclusive;
 use std::ptr::NonNull;
 
 use super::global::forward_to_global_alloc;
+use crate::malloc::AsMalloc;
 use crate::os::malloc::{self, Malloc};
 use crate::setup::{Adapter, Setup, error, extend_variable, key_value};
-use crate::{Backend, Error, Request, Traits, os, parse_size};
+use crate::{Backend, Error, Request, Traits, Visitor, os, parse_size};
 
 /// Each tunable's values. glibc passes over any other in silence.
 const TUNABLES: [(&str, RangeInclusive<u64>); 11] = [
@@ -36,7 +37,7 @@ const OLD_LIMITS: [OldLimit; 2] = [
     OldLimit { tunable: "tcache_max", raised_in: 42, most: 1032 },
 ];
 
-pub(super) struct System(Malloc);
+pub(super) struct System(AsMalloc<Malloc>);
 
 // SAFETY: the blocks come from a `GlobalAlloc`, and `open` checks that it is glibc's.
 unsafe impl Backend for System {
@@ -65,11 +66,11 @@ impl Adapter for System {
         Ok(extend_variable("GLIBC_TUNABLES", ":", tunables.collect::<Result<_, _>>()?))
     }
 
-    fn open(_: &Setup, _: usize) -> Result<Self, Error> {
+    fn open<V: Visitor>(_: &Setup, _: usize, visitor: V) -> Result<V::Output, Error> {
         // Found without `dlopen`, which would be the first to use the heap.
         let provider = os::provider_of(c"malloc").unwrap_or_default();
         if os::provider_of(c"gnu_get_libc_version").is_some_and(|glibc| glibc == provider) {
-            return Ok(Self(Malloc));
+            return Ok(visitor.visit(&Self(AsMalloc(Malloc))));
         }
         Err(error!("malloc is served by {provider}, not by glibc; stop preloading that library"))
     }

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 
 use crate::os::FixedHeap;
 use crate::setup::{Adapter, Setup, heap_option};
-use crate::{Backend, Error, Request, Traits};
+use crate::{Backend, Error, Request, Traits, Visitor};
 
 /// Blocks of up to 128 TiB, in 32 lists to each doubling.
 type FreeLists = rlsf::Tlsf<'static, u64, u32, 42, 32>;
@@ -72,10 +72,10 @@ impl Adapter for Tlsf {
         Ok(Setup { heap_bytes: heap_option(arguments)?, ..Setup::default() })
     }
 
-    fn open(_: &Setup, heap_bytes: usize) -> Result<Self, Error> {
+    fn open<V: Visitor>(_: &Setup, heap_bytes: usize, visitor: V) -> Result<V::Output, Error> {
         let (mut lists, heap) = (FreeLists::new(), FixedHeap::new(heap_bytes)?);
         // SAFETY: the heap is new, and lives as long as the lists.
         unsafe { lists.insert_free_block_ptr(heap.memory) };
-        Ok(Self { lists: UnsafeCell::new(lists), heap })
+        Ok(visitor.visit(&Self { lists: UnsafeCell::new(lists), heap }))
     }
 }

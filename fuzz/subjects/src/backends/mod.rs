@@ -35,7 +35,8 @@ pub fn tlsf(input: &[u8]) {
     check_each(&["tlsf"], input);
 }
 
-/// Opens each afresh. A fixed heap gets the length that the case asks for, whatever the spec says.
+/// Opens each afresh, for each of its APIs. A fixed heap gets the length that the case asks for,
+/// whatever the spec says.
 fn check_each(specs: &[&str], input: &[u8]) {
     struct CaseVisitor<'a> {
         name: &'a str,
@@ -51,9 +52,12 @@ fn check_each(specs: &[&str], input: &[u8]) {
     let Some(case) = Case::from_fuzzer(input) else { return };
     for name in specs {
         let heap = HeapSize::Exactly(case.heap_bytes());
-        let opened =
-            name.parse().and_then(|spec: Spec| spec.open(heap, CaseVisitor { name, case: &case }));
-        opened.unwrap_or_else(|error| panic!("{name}: {error}"));
+        let spec: Spec = name.parse().unwrap_or_else(|error| panic!("{name}: {error}"));
+        for &api in spec.apis() {
+            let name = &format!("{name}, through {}", api.name());
+            let opened = spec.with_api(api).open(heap, CaseVisitor { name, case: &case });
+            opened.unwrap_or_else(|error| panic!("{name}: {error}"));
+        }
     }
 }
 

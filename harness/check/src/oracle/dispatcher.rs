@@ -97,9 +97,10 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
             index => index,
         };
         let mut action = event.action;
-        // Several threads' scopes do not nest on one.
+        // Several threads' scopes would not nest on one.
+        let has_scopes = !is_single_threaded || event.thread.index() == 0;
         if let Action::Alloc(_, block) | Action::Realloc(_, block) = &mut action
-            && is_single_threaded
+            && !has_scopes
             && block.lifetime == Lifetime::Scope
         {
             block.lifetime = Lifetime::Heap;
@@ -117,9 +118,8 @@ impl<'scope, 'env> Dispatcher<'scope, 'env> {
                 self.call(lane, slot.index(), action, false)
             }
             Action::Frame => self.end_frame(lane, false),
-            Action::ScopeBegin | Action::ScopeEnd if !is_single_threaded => {
-                self.mark(lane, action, false)
-            }
+            Action::ScopeBegin | Action::ScopeEnd if has_scopes => self.mark(lane, action, false),
+            Action::ThreadEnd if !has_scopes => Ok(()),
             Action::ThreadEnd if lane == MAIN_LANE => self.end_scopes(lane),
             Action::ThreadEnd => self.end_thread(lane),
             _ => Ok(()),

@@ -34,7 +34,10 @@ fn every_built_in_back_end_is_sound() {
     for typed in names.chain(["arena:heap=4MiB", "arena:huge_pages=off"]) {
         let spec: Spec = typed.parse().unwrap();
         let heap = |case: &Case| HeapSize::Default(case.heap_bytes());
-        assert_sound(typed, |case| spec.open(heap(case), Check(case)).unwrap());
+        for spec in spec.apis().iter().map(|&api| spec.with_api(api)) {
+            let name = format!("{typed}, through {}", spec.api().name());
+            assert_sound(&name, |case| spec.open(heap(case), Check(case)).unwrap());
+        }
     }
 }
 

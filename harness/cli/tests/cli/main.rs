@@ -2,6 +2,7 @@
 #![cfg(test)]
 
 mod advise;
+mod apis;
 mod bad_input;
 mod check;
 mod clock;
@@ -19,6 +20,7 @@ mod leaks;
 mod names;
 mod outputs;
 mod partial;
+mod plugins;
 mod record;
 mod shapes;
 mod soak;

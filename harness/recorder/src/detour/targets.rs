@@ -40,6 +40,8 @@ pub(crate) struct DetourTargets {
     pub(crate) operator_new: OperatorNew,
     /// Whether it has the symbols of Rust's default allocator, which calls `malloc`.
     pub(crate) has_default_rust_allocator: bool,
+    /// Whether its `main` is Rust's. A C program may well link a Rust library.
+    pub(crate) has_rust_main: bool,
 }
 
 struct TargetFinder<'a> {
@@ -78,7 +80,15 @@ pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> DetourTarg
     let all = finder.targets(elf);
     let operator_new = inlining::operator_new(elf, &all);
     let has_default_rust_allocator = finder.has_default_rust_allocator();
-    DetourTargets { all, refusals, operator_new, has_default_rust_allocator }
+    let has_rust_main = functions.iter().any(|function| is_part_of_rust_main(function.name));
+    DetourTargets { all, refusals, operator_new, has_default_rust_allocator, has_rust_main }
+}
+
+/// `std::rt::lang_start` is generic, so only a program has it. Link-time optimisation may leave just
+/// the crate's `main`, whose name, unlike a C++ function's, has no parameters.
+fn is_part_of_rust_main(name: &str) -> bool {
+    let is_crates_main = || elf::demangle(name).split_once("::").is_some_and(|it| it.1 == "main");
+    name.contains("3std2rt10lang_start") || name.contains("4main") && is_crates_main()
 }
 
 /// Most of a large program's names are mangled, and need not be hashed.

@@ -90,13 +90,12 @@ impl Planner {
     /// reuse, of which a new one is the least that has not been used.
     #[inline(always)]
     pub(crate) fn add(&mut self, thread: usize, action: Action) {
+        // Several threads' scopes would not nest on one.
+        let has_scopes = thread == 0 || self.order != Order::OneThread;
         match action {
             Action::ThreadStart => return self.start_thread(thread),
-            Action::Phase(_) => {
-                // It asks nothing of a back end, but its number takes room in the window.
-                (self.event, self.load) = (self.event + 1, self.load + 1);
-                return;
-            }
+            Action::Phase(_) => return self.pass_over(),
+            Action::ScopeBegin | Action::ScopeEnd if !has_scopes => return self.pass_over(),
             _ => self.event += 1,
         }
         let lane = self.lane_of_thread[thread];
@@ -106,8 +105,8 @@ impl Planner {
         self.concurrency.add(lane);
         match action {
             Action::Touch(slot, touched) => self.touch(lane, slot.index(), touched),
-            Action::Alloc(slot, block) => self.alloc(lane, slot.index(), &block),
-            Action::Realloc(slot, block) => self.realloc(lane, slot.index(), &block),
+            Action::Alloc(slot, block) => self.alloc(lane, slot.index(), &block, has_scopes),
+            Action::Realloc(slot, block) => self.realloc(lane, slot.index(), &block, has_scopes),
             Action::Free(slot) => self.free(lane, slot.index()),
             Action::ThreadEnd => self.end_thread(lane),
             // Arenas are reset at a frame mark, so no thread may cross one early or late.
@@ -116,6 +115,11 @@ impl Planner {
             Action::ScopeEnd => self.mark(lane, Call::ScopeEnd, false),
             _ => {}
         }
+    }
+
+    /// The event asks nothing of a back end, but its number takes room in the window.
+    fn pass_over(&mut self) {
+        (self.event, self.load) = (self.event + 1, self.load + 1);
     }
 
     #[cold]
@@ -130,11 +134,11 @@ impl Planner {
     }
 
     #[inline(always)]
-    fn alloc(&mut self, lane: u16, slot: usize, block: &Block) {
+    fn alloc(&mut self, lane: u16, slot: usize, block: &Block, has_scopes: bool) {
         let op = Op {
             size: block.size.max(1),
             cell: self.cells.take(lane),
-            lifetime: encode_lifetime(block),
+            lifetime: encode_lifetime(block, has_scopes),
             align_log2: block.align_or_natural().bytes().ilog2() as u8,
             call: Some(if block.zeroed { Call::Calloc } else { Call::Alloc }),
         };
@@ -147,9 +151,9 @@ impl Planner {
         }
     }
 
-    fn realloc(&mut self, lane: u16, slot: usize, block: &Block) {
+    fn realloc(&mut self, lane: u16, slot: usize, block: &Block, has_scopes: bool) {
         let old = self.blocks[slot];
-        let (size, lifetime) = (block.size.max(1), encode_lifetime(block));
+        let (size, lifetime) = (block.size.max(1), encode_lifetime(block, has_scopes));
         let op = Op { size, lifetime, call: Some(Call::Realloc), ..old.op };
         let last_use = self.admit_use(lane, &old, size as i64 - old.op.size as i64);
         self.push(lane, Op { call: None, ..old.op }, old.touched);
@@ -237,9 +241,9 @@ impl Planner {
     }
 }
 
-fn encode_lifetime(block: &Block) -> u16 {
+fn encode_lifetime(block: &Block, has_scopes: bool) -> u16 {
     match block.lifetime {
-        Lifetime::Scope => Op::SCOPE,
+        Lifetime::Scope if has_scopes => Op::SCOPE,
         Lifetime::Frames(frames) if frames.get() < Op::POOL => frames.get(),
         _ if block.allocator.is_some() => Op::POOL,
         _ => 0,

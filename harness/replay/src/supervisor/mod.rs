@@ -82,6 +82,7 @@ impl<P: Payload> Supervisor<P> {
         unsafe {
             shared.job.get().write(MaybeUninit::new(job));
             shared.heap.get().write(MaybeUninit::new(heap));
+            shared.api.get().write(MaybeUninit::new(spec.api()));
         }
         prepare(&shared.payload)?;
         let child = Child::start(P::FLAG, spec, file, options).map_err(Error::Worker)?;

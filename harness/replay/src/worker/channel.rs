@@ -35,7 +35,10 @@ impl<P: Payload> ParentChannel<P> {
     where
         for<'a> &'a Self: Visitor<Output = Infallible>,
     {
-        let Err(rejection) = backend.parse::<Spec>().and_then(|spec| spec.open(self.heap, self));
+        // SAFETY: the parent wrote it before it started this process.
+        let api = unsafe { (*self.shared.api.get()).assume_init() };
+        let spec = backend.parse::<Spec>();
+        let Err(rejection) = spec.and_then(|spec| spec.with_api(api).open(self.heap, self));
         self.stop(status::REJECTED, |reply| reply.text.set(&rejection.to_string()))
     }
 

@@ -7,7 +7,7 @@ use unheap_trace::{Block, Name};
 use super::result::AdviceTarget;
 use super::served::HeapFilter;
 use crate::shared::result::{HolderKind, Location};
-use crate::shared::sites::{Line, Owner, Owners};
+use crate::shared::sites::{Element, Language, Line, Owner, Owners};
 
 const CALLERS_KEPT: usize = 4;
 /// Up to here a class is 16 bytes wide, so that a type's blocks have one to themselves.
@@ -88,6 +88,21 @@ impl Grouping {
 
     fn is_split(&self, site: Line) -> bool {
         self.paths.values().any(|group| matches!(*group, Group::Path { line, .. } if line == site))
+    }
+
+    pub(super) fn language(&self, group: Group) -> Option<Language> {
+        match group {
+            Group::Site(line) => Some(self.owners.language(self.owners.busiest_stack(line))),
+            Group::Path { stack, .. } => Some(self.owners.language(stack)),
+            Group::Tag(_) | Group::Size(_) => None,
+        }
+    }
+
+    pub(super) fn element(&self, group: Group) -> Option<Element> {
+        match group {
+            Group::Site(line) | Group::Path { line, .. } => self.owners.element(line),
+            Group::Tag(_) | Group::Size(_) => None,
+        }
     }
 
     pub(super) fn subject(&self, group: Group) -> AdviceTarget {

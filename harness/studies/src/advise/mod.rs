@@ -1,6 +1,7 @@
 //! Which lines should change, and how?
 
 mod buffers;
+mod code;
 mod copiers;
 mod cost;
 mod cures;
@@ -22,12 +23,12 @@ use anyhow::bail;
 use group::{Group, Grouping};
 use options::Options;
 pub(crate) use result::AdviceResult;
-use result::{Cures, LeakGrowth, SiteAdvice};
+use result::{Advice, Cures, LeakGrowth, SiteAdvice};
 use rustc_hash::FxHashMap;
 use served::HeapFilter;
 use span::JudgedSpan;
 use stats::SiteStats;
-use unheap_backends::Spec;
+use unheap_backends::{Api, Spec};
 use unheap_replay::{Interrupted, Replayer, StoredTrace};
 
 use crate::shared::command::{Command, Host, Study};
@@ -37,7 +38,7 @@ use crate::shared::load::{Loaded, load};
 use crate::shared::options::with_libraries;
 use crate::shared::progress::Progress;
 use crate::shared::result::{Machine, failure_of};
-use crate::shared::sites::Owners;
+use crate::shared::sites::{Language, Owners};
 
 /// The steps in studying the sites, for the progress bar.
 const STEPS: usize = 4;
@@ -65,7 +66,8 @@ impl Study for Options {
     /// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<AdviceResult> {
         let progress = &host.progress();
-        let Loaded { stored, stat, play } = load(&self.trace, self.judged, false, progress)?;
+        let Loaded { stored, stat, play } =
+            load(&self.trace, self.judged, false, self.workers.api, progress)?;
         let (backend, replayer) = (&self.backend, self.workers.replayer(false, progress)?);
         let replay = match replayer.prepare(&stored, backend) {
             Err(Interrupted::Error(error)) => return Err(error.into()),
@@ -103,6 +105,7 @@ impl Study for Options {
         let mut result = AdviceResult {
             trace: self.trace.clone(),
             backend: backend.to_string(),
+            api: stat.api,
             frames: span.frames(),
             play: Some(play.clone()),
             leaks: leaks.saved(),
@@ -180,9 +183,18 @@ impl Analysis<'_> {
         let is_other_site =
             |by: &Group| *by != group && matches!(by, Group::Site(_) | Group::Path { .. });
         let grown_at = stats.grown_by.filter(is_other_site);
+        let advice = cures::best(&cures, stats);
+        let language = match self.grouping.language(group) {
+            // A Rust game's stripped code looks like C's.
+            None | Some(Language::C) if self.stored.api == Api::Rust => Some(Language::Rust),
+            language => language,
+        };
+        let has_length = matches!(advice, Advice::Inline | Advice::Reserve);
         SiteAdvice {
             subject: self.grouping.subject(group),
-            advice: cures::best(&cures, stats),
+            advice,
+            language,
+            element: has_length.then(|| self.grouping.element(group)).flatten(),
             allocations: stats.allocations,
             buffers: stats.buffers(),
             calls: stats.calls(),

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::shared::result::{
     Coverage, Failure, Gap, HolderKind, Leak, Location, Machine, Play, Wrapper,
 };
+use crate::shared::sites::{Element, Language};
 use crate::shared::statistics::Spread;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -12,6 +13,7 @@ use crate::shared::statistics::Spread;
 pub(crate) struct AdviceResult {
     pub trace: String,
     pub backend: String,
+    pub api: Option<String>,
     /// The first, and one past the last.
     pub frames: Option<[u64; 2]>,
     pub play: Option<Play>,
@@ -37,6 +39,8 @@ pub(crate) struct SiteAdvice {
     #[serde(flatten)]
     pub subject: AdviceTarget,
     pub advice: Advice,
+    pub language: Option<Language>,
+    pub element: Option<Element>,
     pub allocations: u64,
     pub buffers: u64,
     pub calls: u64,

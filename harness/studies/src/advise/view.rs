@@ -5,6 +5,7 @@ use unheap_report::{Document, Table, command_line};
 
 use super::result::{Advice, AdviceResult, Pins, Saving, Served, SiteAdvice, WhatIf};
 use super::wording::short_name;
+use crate::shared::api;
 use crate::shared::report::Report;
 use crate::shared::result::{HolderKind, Leak, Play};
 
@@ -197,6 +198,7 @@ impl AdviceResult {
         ];
         let applying = remarks.into_iter().filter(|&(applies, _)| applies);
         notes.extend(applying.map(|(_, remark)| remark.to_owned()));
+        notes.extend(api::describe(self.api.as_deref()).map(String::from));
         notes
     }
 }

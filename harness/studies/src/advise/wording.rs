@@ -95,6 +95,7 @@ impl SiteAdvice {
             text += &format!(", mostly from {}", caller.words());
         }
         text += &format!(". {}", self.cure().unwrap_or_default());
+        text.extend(self.code().map(|code| format!(" {code}")));
         if has_path && self.advice.is_a_move() {
             text += " That is not safe for the site's other callers.";
         }

@@ -44,7 +44,7 @@ impl Confirmation {
             session.trial_config(suspect.conditions, suspect.trace.peak_bytes(), Some(deadline));
         // Even a second hang is confirmed at length.
         let config = TrialConfig { timeout, ..config };
-        let (spec, trace) = (session.spec.clone(), suspect.trace.clone());
+        let (spec, trace) = (session.spec.with_api(suspect.conditions.api), suspect.trace.clone());
         let run = move || Ok(config.run(&spec, Calls::Listed(trace.events()))?.verdict);
         let trial = std::thread::Builder::new().spawn(run).map_err(unheap_replay::Error::Worker)?;
         Ok(Self { suspect, memory_cap: config.memory_cap, trial })

@@ -17,6 +17,8 @@ pub(crate) struct CheckedBackend {
     pub backend: String,
     pub version: Option<String>,
     pub thread_safe: Option<bool>,
+    #[serde(default)]
+    pub apis: Vec<String>,
     pub heaps_bytes: Vec<u64>,
     pub trials: u64,
     pub events: u64,
@@ -35,6 +37,7 @@ pub(crate) struct CheckFinding {
     pub calls: Vec<String>,
     pub event: Option<u64>,
     pub repeat: Option<u64>,
+    pub api: Option<String>,
     pub heap_bytes: Option<u64>,
     pub threads_at_once: bool,
     pub starved: bool,

@@ -47,6 +47,7 @@ impl FoundFault {
             calls: if is_given { vec![] } else { calls.listing(LISTED_LINES, &names) },
             event: place.map(|index| index % length.max(1) + 1),
             repeat: place.map(|index| index / length.max(1) + 1),
+            api: session.name_of(conditions.api),
             heap_bytes: session.is_fixed().then_some(conditions.heap.bytes),
             threads_at_once: conditions.at_once,
             starved: conditions.is_starved,

@@ -41,7 +41,10 @@ pub(super) fn generated(session: &mut CheckSession<'_>) -> Result<(), Error> {
         let mut bytes = vec![0_u8; 96 << random.random_range(0..7)];
         random.fill(&mut bytes[..]);
         let case = Case::from_bytes(&bytes);
-        let (conditions, room) = conditions_for(&case, session);
+        let (mut conditions, room) = conditions_for(&case, session);
+        if let apis @ [_, _, ..] = session.spec.apis() {
+            conditions.api = apis[random.random_range(0..apis.len())];
+        }
         let kind = TrialKind::of(&case, conditions, session);
         if time_per_share.get(&kind) > time_per_share.values().min() {
             continue;
@@ -73,7 +76,9 @@ fn sweeps(session: &mut CheckSession<'_>) -> Result<(), Error> {
         let blocks = |size| EditableTrace::of_blocks(size, STARVING_BYTES / size);
         sweeps.extend(STARVING_SIZES.map(|size| (blocks(size), starved)));
     }
-    sweeps.into_iter().try_for_each(|(trace, conditions)| sweep(trace, conditions, session))
+    sweeps.into_iter().try_for_each(|(trace, conditions)| {
+        session.with_each_api(conditions).try_for_each(|it| sweep(trace.clone(), it, session))
+    })
 }
 
 /// A trial ends at its first fault, so the sweep is played again without that rule or those calls.

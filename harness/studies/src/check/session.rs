@@ -1,9 +1,9 @@
 //! One back end, the trials that it has been through, their findings, and its share of the time.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::{Duration, Instant};
 
-use unheap_backends::{HeapSize, Spec, Traits};
+use unheap_backends::{Api, HeapSize, Spec, Traits};
 use unheap_check::editable::EditableTrace;
 use unheap_check::oracle::{HEAPS, LeakThreshold, Refusal, Trial, TrialTotals};
 use unheap_check::{Rule, Rules, Violation};
@@ -34,6 +34,7 @@ pub(super) struct TestedHeap {
 /// All that a trial depends on, besides its calls.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Conditions {
+    pub(super) api: Api,
     pub(super) heap: TestedHeap,
     pub(super) is_starved: bool,
     pub(super) at_once: bool,
@@ -72,6 +73,7 @@ pub(super) struct CheckSession<'a> {
     pub(super) last_trial: Duration,
     pub(super) findings: Findings,
     trials: u64,
+    apis_tried: BTreeSet<Api>,
     totals: TrialTotals,
     pub(super) notes: BTreeMap<NoteTopic, String>,
 }
@@ -97,6 +99,7 @@ impl<'a> CheckSession<'a> {
             last_trial: Duration::ZERO,
             findings: Findings::default(),
             trials: 0,
+            apis_tried: BTreeSet::new(),
             totals: TrialTotals::default(),
             notes: BTreeMap::new(),
         };
@@ -134,7 +137,28 @@ impl<'a> CheckSession<'a> {
     /// The calls are made once, in order.
     pub(super) fn plain(&self, heap: TestedHeap) -> Conditions {
         let (leak_threshold, timeout) = (LeakThreshold::CERTAIN, self.options.timeout);
-        Conditions { heap, is_starved: false, at_once: false, effort: 0, leak_threshold, timeout }
+        Conditions {
+            api: self.spec.apis()[0],
+            heap,
+            is_starved: false,
+            at_once: false,
+            effort: 0,
+            leak_threshold,
+            timeout,
+        }
+    }
+
+    /// The same conditions, once for each way to call the back end.
+    pub(super) fn with_each_api(
+        &self,
+        conditions: Conditions,
+    ) -> impl Iterator<Item = Conditions> + use<> {
+        self.spec.apis().iter().map(move |&api| Conditions { api, ..conditions })
+    }
+
+    /// An API's name, if the back end has another.
+    pub(super) fn name_of(&self, api: Api) -> Option<String> {
+        (self.spec.apis().len() > 1).then(|| api.name().to_owned())
     }
 
     pub(super) fn try_trace(
@@ -156,7 +180,8 @@ impl<'a> CheckSession<'a> {
     ) -> Result<Verdict, Error> {
         self.progress.within_step(self.start.elapsed().div_duration_f64(self.time).min(1.0));
         let (config, start) = (self.trial_config(conditions, peak_bytes, deadline), Instant::now());
-        let verdict = config.run(self.spec, calls)?.verdict;
+        let verdict = config.run(&self.spec.with_api(conditions.api), calls)?.verdict;
+        self.apis_tried.insert(conditions.api);
         self.last_trial = start.elapsed();
         Ok(self.record(verdict, config.memory_cap, peak_bytes))
     }
@@ -190,7 +215,8 @@ impl<'a> CheckSession<'a> {
     ) -> TrialConfig {
         // A generated trace asks for far more than it writes.
         let written = if self.options.traces.is_empty() { 0 } else { peak_bytes };
-        let Conditions { heap, is_starved, at_once, effort, leak_threshold, timeout } = conditions;
+        let Conditions { heap, is_starved, at_once, effort, leak_threshold, timeout, .. } =
+            conditions;
         let timeout = if self.knows_a_hang { timeout.min(BRIEF_TIMEOUT) } else { timeout };
         let beyond_caches = |bytes: u64| bytes.max(2 * self.cache_bytes);
         let (bytes, bytes_at_the_end) =
@@ -222,6 +248,7 @@ impl<'a> CheckSession<'a> {
             backend: self.spec.to_string(),
             version: self.traits.as_ref().map(|traits| traits.version.clone()),
             thread_safe: self.traits.as_ref().map(|traits| traits.thread_safe),
+            apis: self.apis_tried.iter().filter_map(|&api| self.name_of(api)).collect(),
             heaps_bytes: fixed.map(|heap| heap.bytes).collect(),
             trials: self.trials,
             events: self.totals.events,

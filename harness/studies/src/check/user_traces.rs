@@ -94,20 +94,27 @@ impl UserTrace {
         let races = if session.is_thread_safe() && self.summary.threads > 1 { RACES } else { 0 };
         let racing = repeated.clone().cycle().take(races * plain.len());
         let racing = racing.map(|repeated| Conditions { at_once: true, ..repeated });
-        Ok(plain.iter().copied().chain(starved).chain(repeated).chain(racing).collect())
+        let all = plain.iter().copied().chain(starved).chain(repeated).chain(racing);
+        Ok(all.flat_map(|conditions| session.with_each_api(conditions)).collect())
     }
 
-    /// The first trial runs to its end, however long it takes.
+    /// The first trial of each API runs to its end, however long it takes.
     fn try_until(&self, deadline: Instant, session: &mut CheckSession<'_>) -> Result<(), Error> {
         let all = self.conditions(session)?;
         // Those in which a fault ends even the plainest trial.
         let mut dead_heaps = Vec::new();
         for (index, &conditions) in all.iter().enumerate() {
-            if dead_heaps.contains(&conditions.heap) {
+            if dead_heaps.contains(&(conditions.heap, conditions.api)) {
                 continue;
             }
-            match self.try_under(conditions, (index > 0).then_some(deadline), session)? {
-                TrialsEnd::CutShort if !conditions.is_starved => dead_heaps.push(conditions.heap),
+            match self.try_under(
+                conditions,
+                (index >= session.spec.apis().len()).then_some(deadline),
+                session,
+            )? {
+                TrialsEnd::CutShort if !conditions.is_starved => {
+                    dead_heaps.push((conditions.heap, conditions.api))
+                }
                 TrialsEnd::OutOfTime => {
                     let note = format!("{} had {index} of its {} trials", self.name, all.len());
                     let topic = NoteTopic::Trace(self.name.clone());

@@ -46,10 +46,14 @@ impl Check {
             [only] => format!(", a heap of {}", bytes(only)),
             [least, .., most] => format!(", heaps of {} to {}", bytes(least), bytes(most)),
         };
+        let apis = match &checked.apis[..] {
+            [] => String::new(),
+            apis => format!(", {} calls", list(apis, "and")),
+        };
         [
             checked.backend.clone(),
             if kinds.is_empty() { "nothing".to_owned() } else { kinds.join(", ") },
-            format!("{threads}{heaps}"),
+            format!("{threads}{apis}{heaps}"),
             count(checked.trials),
             count(checked.events),
             duration(checked.duration_ns),
@@ -63,6 +67,7 @@ impl CheckFinding {
         let (first, rest) = self.rule.split_at_checked(1).unwrap_or_default();
         document.paragraph(format!("{}{rest}, but {}.", first.to_uppercase(), self.detail));
         let circumstances = [
+            self.api.as_ref().map(|api| format!("with {api} calls")),
             self.heap_bytes.map(|heap| format!("in a heap of {} bytes", count(heap))),
             self.threads_at_once.then(|| "repeated with the threads running at once".to_owned()),
             self.starved.then(|| "with the system refusing more memory".to_owned()),

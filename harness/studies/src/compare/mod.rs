@@ -64,7 +64,10 @@ impl Study for Options {
             check_room("--oom-cap", settings.oom_cap_bytes)?;
         }
         // Every trace is read, and every back end tried, before anything is measured at length.
-        let traces = self.traces.iter().map(|it| load(it, self.judged, self.pace, progress));
+        let traces = self
+            .traces
+            .iter()
+            .map(|it| load(it, self.judged, self.pace, self.workers.api, progress));
         let traces = traces.collect::<Result<Vec<_>, _>>()?;
         let benchmarks = traces.iter().map(|Loaded { stored, stat, .. }| {
             Benchmark::new(&replayer, stored, stat, &self.backends, &settings, &**progress)

@@ -46,6 +46,8 @@ pub(super) fn compare(
         let mut times_compare = true;
         if let (Some(old), Some(new)) = (trace(0), trace(1)) {
             identity::of_results([old, new])?;
+            let backends = of_one_trace.iter().map(|[_, new]| &new.backend);
+            diff.warnings.extend(conditions::of_apis([&old.stat.api, &new.stat.api], backends));
             times_compare = timed_alike([old, new], pair, diff);
         }
         for &rows @ [_, new] in of_one_trace {

@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use serde_json::Value;
+use unheap_backends::{Api, Spec};
+use unheap_report::units::list;
 
 use crate::shared::result::Machine;
 
@@ -28,4 +30,22 @@ pub(super) fn of_machines(pair: [&Machine; 2]) -> Vec<String> {
     let [old, new] = pair.map(|machine| machine.memory_bytes.unwrap_or(0));
     let is_alike = old.abs_diff(new) <= old / 20;
     differences("machines", pair, if is_alike { &["memory_bytes"] } else { &[] })
+}
+
+/// Warns if any of these back ends was called in two ways. A result with no `api` is from a release
+/// that called them as Rust does.
+pub(super) fn of_apis<'a>(
+    pair: [&Option<String>; 2],
+    backends: impl IntoIterator<Item = &'a String>,
+) -> Option<String> {
+    let [old, new] = pair.map(|api| api.as_deref().unwrap_or(Api::Rust.name()));
+    let has_two = |typed: &&String| typed.parse().is_ok_and(|spec: Spec| spec.apis().len() > 1);
+    let affected = Vec::from_iter(backends.into_iter().filter(has_two));
+    (old != new && !affected.is_empty()).then(|| {
+        format!(
+            "The calls to {} differ, which may explain a change: api was {old}, and is {new}. Save \
+             a new baseline, or measure again with --api {old}.",
+            list(affected, "and")
+        )
+    })
 }

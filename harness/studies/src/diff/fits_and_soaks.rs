@@ -10,6 +10,8 @@ use crate::soak::{Soak, SoakRow, SoakVerdict};
 
 pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
     diff.warnings.extend(conditions::of_machines(pair.map(|fit| &fit.machine)));
+    let backends = pair[1].results.iter().map(|row| &row.backend);
+    diff.warnings.extend(conditions::of_apis(pair.map(|fit| &fit.api), backends));
     let trace = Some(pair[1].trace.as_str());
     let rows = matched(pair.map(|fit| &fit.results[..]), |row| row.backend.clone(), diff);
     for rows @ [_, new] in rows {
@@ -35,6 +37,8 @@ pub(super) fn of_fit(pair: [&Fit; 2], thresholds: Thresholds, diff: &mut Diff) {
 
 pub(super) fn of_soak(pair: [&Soak; 2], thresholds: Thresholds, diff: &mut Diff) {
     diff.warnings.extend(conditions::of_machines(pair.map(|soak| &soak.machine)));
+    let backends = pair[1].results.iter().map(|row| &row.backend);
+    diff.warnings.extend(conditions::of_apis(pair.map(|soak| &soak.api), backends));
     let [old, new] = pair.map(|soak| units::list(soak.traces.iter().map(|it| &it.trace), "and"));
     if old != new {
         diff.warnings.push(format!("The traces differ: they were {old}, and are {new}."));

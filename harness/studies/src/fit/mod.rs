@@ -43,7 +43,8 @@ impl Study for Options {
         let progress = &host.progress();
         let file =
             self.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
-        let Loaded { stored, stat, play } = load(&self.trace, self.judged, self.pace, progress)?;
+        let Loaded { stored, stat, play } =
+            load(&self.trace, self.judged, self.pace, self.workers.api, progress)?;
         let range = self.judged.frames.range();
         let measured = range.clone().unwrap_or(0..u64::MAX);
         let thread_names = &ThreadNames::of(&stored)?;
@@ -66,6 +67,7 @@ impl Study for Options {
         let cautions = file.limits.iter().filter_map(|limit| thread_names.caution(&limit.thread));
         let mut fit = Fit {
             trace: self.trace.clone(),
+            api: stat.api.clone(),
             peak_live_bytes: stored.measured().peak_live_bytes,
             peak_touched_bytes: stored.measured().peak_touched_bytes,
             peak: Some(peak::find(&stored, &owners, measured.start)?),

@@ -11,6 +11,7 @@ use crate::shared::result::{
 #[serde(default)]
 pub(crate) struct Fit {
     pub trace: String,
+    pub api: Option<String>,
     pub peak_live_bytes: u64,
     pub peak_touched_bytes: u64,
     pub peak: Option<PeakHolders>,

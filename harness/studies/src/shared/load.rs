@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use unheap_backends::Api;
 use unheap_replay::{StoredTrace, available_memory};
 use unheap_report::units;
 
@@ -27,9 +28,13 @@ pub(crate) fn load(
     name: &str,
     judged: Judged,
     pace: bool,
+    api: Option<Api>,
     progress: &Arc<dyn Progress>,
 ) -> Result<Loaded, Error> {
-    let loaded = read(name, judged, progress)?;
+    let mut loaded = read(name, judged, progress)?;
+    if let Some(api) = api {
+        (loaded.stored.api, loaded.stat.api) = (api, Some(api.name().to_owned()));
+    }
     if pace && loaded.stat.duration_ns.is_none() {
         return Err(Error::unsuitable(name, "it has no times to keep to; leave out --pace"));
     }

@@ -1,5 +1,6 @@
 //! What several commands use.
 
+pub(crate) mod api;
 pub(crate) mod artifact;
 pub(crate) mod command;
 pub(crate) mod error;

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use unheap_backends::Spec;
+use unheap_backends::{Api, Spec};
 use unheap_replay::{Replayer, Settings};
 
+use crate::shared::api;
 use crate::shared::error::Error;
 use crate::shared::phases::FrameChoice;
 use crate::shared::progress::Progress;
@@ -48,6 +49,9 @@ pub(crate) struct Workers {
     /// Deny every back end transparent huge pages
     #[arg(long = "no-huge-pages", action = clap::ArgAction::SetFalse)]
     pub(crate) huge_pages: bool,
+    /// Call built-in back ends as C and C++ do, or as Rust does [default: as the trace's game did]
+    #[arg(long, value_name = "API", value_parser = api::parser())]
+    pub(crate) api: Option<Api>,
 }
 
 impl Workers {
@@ -56,7 +60,7 @@ impl Workers {
         pace: bool,
         progress: &Arc<dyn Progress>,
     ) -> Result<Replayer, Error> {
-        let (Self { timeout, huge_pages }, progress) = (*self, Arc::clone(progress));
+        let (Self { timeout, huge_pages, .. }, progress) = (*self, Arc::clone(progress));
         let settings = Settings { huge_pages, timeout, pace, memory_cap: None };
         Ok(Replayer::new(settings, move |share| progress.within_step(share))?)
     }

@@ -1,5 +1,6 @@
 //! A trace's totals, for any result.
 
+use unheap_replay::api_of;
 use unheap_trace::{ProcessMemory, Trace};
 
 use crate::shared::progress::Progress;
@@ -39,6 +40,7 @@ pub(crate) fn sum_up(name: &str, trace: &Trace, progress: &dyn Progress) -> Stat
         trace: name.to_owned(),
         format: origin.format.clone(),
         command: origin.command.clone(),
+        api: Some(api_of(trace).name().to_owned()),
         events: summary.events,
         allocations: summary.allocations,
         reallocs: summary.reallocs,

@@ -245,7 +245,7 @@ impl<'a> BackendSoak<'a> {
     /// Twice the time, since a machine's speed varies, or enough for a verdict if there was none.
     fn command(&self, is_conclusive: bool) -> String {
         let Options { traces, judged, budget_bytes, oom_every, workers, .. } = self.options;
-        let (frames, Workers { timeout, huge_pages }) = (&judged.frames, workers);
+        let (frames, Workers { timeout, huge_pages, api }) = (&judged.frames, workers);
         let too_few_laps = LEAST_POINTS as f64 / (self.looper.totals.laps as f64).max(0.25);
         let times = if is_conclusive { 2.0 } else { 4.0 * too_few_laps.max(1.0) };
         let seconds = (times * self.time.as_secs_f64()) as u64 + 10;
@@ -258,6 +258,7 @@ impl<'a> BackendSoak<'a> {
             ("--frames", (*frames != FrameChoice::Play).then(|| frames.to_string())),
             ("--budget", budget_bytes.map(|bytes| bytes.to_string())),
             ("--oom-every", oom_every.map(|laps| laps.to_string())),
+            ("--api", api.map(|api| api.name().to_owned())),
             ("--timeout", Some(humantime::format_duration(*timeout).to_string().replace(' ', ""))),
         ];
         let accepted = self.options.accepted_leaks.patterns.iter();

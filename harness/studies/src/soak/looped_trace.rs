@@ -55,7 +55,7 @@ impl LoopedTrace {
         let workload = without_seed(name);
         let frames = if workload.is_some() { FrameChoice::All } else { options.judged.frames };
         let Loaded { stored, stat, play } =
-            load(name, Judged { frames, ..options.judged }, false, progress)?;
+            load(name, Judged { frames, ..options.judged }, false, options.workers.api, progress)?;
         let play = workload.is_none().then_some(play);
         let (mut events, mut leaks) = (1..u64::MAX, Leaks::default());
         if let Some(play) = &play {

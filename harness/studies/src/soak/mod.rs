@@ -17,7 +17,7 @@ use looped_trace::LoopedTrace;
 use options::Options;
 use result::Shard;
 pub(crate) use result::{Soak, SoakRow, SoakVerdict};
-use unheap_backends::Spec;
+use unheap_backends::{Api, Spec};
 use unheap_replay::{Replayer, Settings};
 
 use crate::shared::command::{Command, Host, Study};
@@ -55,16 +55,21 @@ impl Study for Options {
         );
         let found = traces.iter().map(|looped| &looped.leaks);
         leaks::check_accepted(&self.accepted_leaks.patterns, found)?;
-        let Workers { huge_pages, timeout } = self.workers;
+        let Workers { huge_pages, timeout, .. } = self.workers;
         let replayer =
             Replayer::new(Settings { huge_pages, timeout, pace: false, memory_cap: None }, |_| {})?;
         let (backends, seed) = share_of_shard(self);
-        let soaks =
-            backends.into_iter().map(|spec| BackendSoak::new(&replayer, spec, &traces, seed, self));
+        // One worker plays them all, and only Rust games always give a size.
+        let is_rust = traces.iter().all(|looped| looped.stored.api == Api::Rust);
+        let api = if is_rust { Api::Rust } else { Api::Malloc };
+        let soaks = backends
+            .into_iter()
+            .map(|spec| BackendSoak::new(&replayer, &spec.with_api(api), &traces, seed, self));
         let mut soaks = soaks.collect::<Result<Vec<_>, _>>()?;
 
         let mut soak = Soak {
             traces: traces.iter().map(LoopedTrace::describe).collect(),
+            api: Some(api.name().to_owned()),
             time_ns: nanoseconds(self.time),
             shards: Vec::from_iter(self.shard),
             machine: Machine::detect(),

@@ -9,6 +9,7 @@ use crate::shared::result::{Coverage, Failure, Leak, Machine, Play, Status};
 pub(crate) struct Soak {
     pub results: Vec<SoakRow>,
     pub traces: Vec<SoakTrace>,
+    pub api: Option<String>,
     pub time_ns: u64,
     pub is_complete: bool,
     pub shards: Vec<Shard>,

@@ -1,15 +1,18 @@
-//! This project's allocator for games.
+//! This project's allocator for games, called as a Rust game calls it.
 //!
 //! The calls are always inlined, or a request would reach them through memory, at 2 ns a call.
+
+mod malloc;
 
 use std::ops::Range;
 use std::ptr::NonNull;
 
+use malloc::ArenaMalloc;
 use unheap_arenas::{Heap, ThreadHeap};
 
 use crate::os::FixedHeap;
 use crate::setup::{Adapter, Setup, error, heap_option, key_value};
-use crate::{Backend, Error, Request, Traits};
+use crate::{Api, Backend, Error, Request, Traits, Visitor};
 
 pub(super) struct ArenaBackend {
     heap: Heap<'static>,
@@ -97,6 +100,7 @@ unsafe impl Backend for ArenaBackend {
 }
 
 impl Adapter for ArenaBackend {
+    const HAS_BOTH_APIS: bool = true;
     const ARGUMENTS: &str = "heap=SIZE for a fixed region, huge_pages=off";
 
     fn configure(arguments: &[&str]) -> Result<Setup, Error> {
@@ -117,7 +121,7 @@ impl Adapter for ArenaBackend {
         Ok(setup)
     }
 
-    fn open(setup: &Setup, heap_bytes: usize) -> Result<Self, Error> {
+    fn open<V: Visitor>(setup: &Setup, heap_bytes: usize, visitor: V) -> Result<V::Output, Error> {
         let region = setup.heap_bytes.map(|_| FixedHeap::new(heap_bytes)).transpose()?;
         let heap = match &region {
             // SAFETY: the region is new, and is dropped after the heap.
@@ -128,6 +132,10 @@ impl Adapter for ArenaBackend {
         if region.is_none() && heap.usage().free == 0 {
             return Err(error!("it has no address space; raise `ulimit -v`"));
         }
-        Ok(Self { heap, region })
+        let arena = Self { heap, region };
+        Ok(match setup.api {
+            Api::Malloc => visitor.visit(&ArenaMalloc::new(arena)),
+            Api::Rust => visitor.visit(&arena),
+        })
     }
 }

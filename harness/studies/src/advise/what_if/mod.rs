@@ -141,6 +141,7 @@ fn rewrite(
         written.and_then(|()| buffers.visitor.out.finish(&[])).map_err(Error::scratch)?;
         Ok(summary)
     })?;
+    stored.api = analysis.stored.api;
     let timed: Vec<_> =
         edges.chunks_exact(2).map(|pair| pair[0]..pair[1]).filter(|it| !it.is_empty()).collect();
     stored.select(Selection { events: timed.first().map_or(0, |it| it.start)..u64::MAX, timed })?;

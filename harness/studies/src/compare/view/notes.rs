@@ -4,6 +4,7 @@ use unheap_report::units::{bytes, counted, list};
 
 use crate::compare::labels::Labelled;
 use crate::compare::result::{Comparison, TraceResult};
+use crate::shared::api;
 use crate::shared::result::{Machine, Pass, Status, background_thread_note};
 
 pub(super) const DEBUG_BUILD: &str =
@@ -33,7 +34,7 @@ pub(super) fn setting(
 
 /// What bears on the verdict.
 pub(super) fn limits(all: &Comparison, trace: &TraceResult) -> Vec<String> {
-    let mut notes = Vec::new();
+    let mut notes = Vec::from_iter(api::describe(trace.stat.api.as_deref()).map(String::from));
     if all.options.pace {
         notes.push("The latency and memory passes kept to the recorded speed.".into());
     }

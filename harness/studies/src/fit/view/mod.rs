@@ -7,6 +7,7 @@ use unheap_report::units::{bytes, capacity, count, counted, list, or_dash};
 use unheap_report::{Document, Table, Unit};
 
 use super::result::{Fit, FrameLimit};
+use crate::shared::api;
 use crate::shared::report::Report;
 use crate::shared::result::{Holder, Status, on_thread, pass_or_fail, place};
 
@@ -25,7 +26,8 @@ impl Fit {
         self.describe_peak(&mut document);
         self.describe_tags(&mut document);
         self.describe_frames(&mut document);
-        document.list("Notes", self.notes.clone());
+        let api = api::describe(self.api.as_deref()).map(String::from);
+        document.list("Notes", self.notes.iter().cloned().chain(api).collect());
         document
     }
 

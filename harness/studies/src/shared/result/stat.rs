@@ -15,6 +15,8 @@ pub(crate) struct Stat {
     pub format: String,
     /// The recorded command, or the workload with all its options.
     pub command: Option<String>,
+    /// The functions through which it is replayed: `malloc` or `rust`.
+    pub api: Option<String>,
     /// Events of all kinds.
     pub events: u64,
     /// Successful allocations, reallocs among them.

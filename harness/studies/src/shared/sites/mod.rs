@@ -2,6 +2,7 @@
 
 mod engine;
 mod language;
+mod source;
 mod survey;
 #[cfg(test)]
 mod tests;
@@ -11,6 +12,7 @@ use std::cmp::Reverse;
 
 use language::{CodeOrigin, bare_name, file_name, names_growth};
 use rustc_hash::{FxHashMap, FxHashSet};
+pub(crate) use source::{Element, Language};
 pub(crate) use survey::StackSurvey;
 pub(crate) use tree::Line;
 use tree::{CallTree, StackFrame};
@@ -145,6 +147,33 @@ impl Owners {
 
     pub(crate) fn busiest_stack(&self, owner: Line) -> usize {
         self.busiest[&owner]
+    }
+
+    /// The language of the code that owns a stack: by its own frame, or else by those that it calls,
+    /// or else by its callers. Code with no sign of another language is taken for C.
+    pub(crate) fn language(&self, stack: usize) -> Language {
+        let called = self.wrapping(stack);
+        let mut frames =
+            self.owning_frame(stack).into_iter().chain(called).chain(self.candidates(stack));
+        // The C library, and most allocators, are in C whatever calls them.
+        frames
+            .find_map(|frame| {
+                let language = Language::of(self.symbols.site(frame.site), &self.symbols);
+                language
+                    .filter(|&it| it != Language::C || self.origin(frame) == CodeOrigin::Program)
+            })
+            .unwrap_or(Language::C)
+    }
+
+    /// What a line's blocks hold, if all of them are the buffers of vectors of one known type.
+    pub(crate) fn element(&self, line: Line) -> Option<Element> {
+        let of_stack = |owner: &Owner| {
+            let mut functions = self.wrapping(owner.stack).map(|it| label(it.site, &self.symbols));
+            functions.find_map(|function| Element::of_vector(&function))
+        };
+        let mut elements = self.by_stack.values().filter(|it| it.line == line).map(of_stack);
+        let first = elements.next()??;
+        elements.all(|other| other.as_ref() == Some(&first)).then_some(first)
     }
 
     /// The frames beyond a stack's owner that are as fit to own it.

@@ -8,6 +8,7 @@ use unheap_report::units::{bytes, count, counted, duration, list, mib, or_dash, 
 use unheap_report::{Document, Table, TestSuite};
 
 use super::result::{FootprintGrowth, GrowthCause, Shard, Soak, SoakRow, SoakTrace, SoakVerdict};
+use crate::shared::api;
 use crate::shared::report::Report;
 use crate::shared::result::Leak;
 
@@ -45,6 +46,7 @@ impl Report for Soak {
             play.iter()
                 .for_each(|play| document.paragraph(format!("{trace}: {}", play.describe())));
         }
+        api::describe(self.api.as_deref()).into_iter().for_each(|words| document.paragraph(words));
         if !self.is_complete {
             document
                 .paragraph(format!("It has not run for all of its {}.", span(self.time_ns as f64)));
@@ -71,7 +73,8 @@ impl Report for Soak {
     }
 
     fn merge(&mut self, other: &dyn Report) -> bool {
-        let Some(shard) = other.downcast::<Self>().filter(|it| it.traces == self.traces) else {
+        let is_same_soak = |it: &&Self| it.traces == self.traces && it.api == self.api;
+        let Some(shard) = other.downcast::<Self>().filter(is_same_soak) else {
             return false;
         };
         self.results.extend_from_slice(&shard.results);

@@ -41,7 +41,8 @@ fn decode_origin(chunk: Chunk) -> Result<Origin> {
     let command = Some(column.take_text()?.to_owned()).filter(|text| !text.is_empty());
     let bits = column.take()?;
     let gaps = Gap::ALL.into_iter().filter(|&gap| bits & 1 << gap as u8 != 0).collect();
-    Ok(Origin { format, command, gaps })
+    let has_rust_main = !column.is_spent() && column.take()? == 1;
+    Ok(Origin { format, command, gaps, has_rust_main })
 }
 
 struct Reader {

@@ -25,6 +25,9 @@ impl<W: Write> Writer<W> {
         column.put_bytes(origin.format.as_bytes());
         column.put_bytes(origin.command.as_deref().unwrap_or_default().as_bytes());
         column.put(origin.gaps.iter().fold(0, |bits, &gap| bits | 1 << gap as u8));
+        if origin.has_rust_main {
+            column.put(1);
+        }
         let mut chunks = ChunkWriter::new(out)?;
         chunks.write(kind::ORIGIN, &[column])?;
         let (symbols, events) = Default::default();
