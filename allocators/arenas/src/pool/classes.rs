@@ -21,6 +21,16 @@ const fn class_of(size: usize) -> (usize, usize) {
     (((shift as usize) << SPLIT_LOG2) + (last >> shift), (((last >> shift) + 1) << shift) * ALIGN)
 }
 
+/// The class and the layout of a block's slot. A block that is aligned beyond 16 lies inside a larger
+/// slot, just after a pointer to it.
+#[inline]
+fn slot_of(layout: Layout) -> Option<(usize, Layout)> {
+    let padding = if layout.align() > ALIGN { layout.align() } else { 0 };
+    let padded = Layout::from_size_align(layout.size().checked_add(padding)?.max(1), ALIGN).ok()?;
+    let (class, size) = class_of(padded.size());
+    Some((class, Layout::from_size_align(size, ALIGN).ok()?))
+}
+
 /// An [`Allocator`] for one thread's containers, which reuses each freed block for the next of
 /// about its size, in constant time.
 ///
@@ -51,6 +61,12 @@ impl<'buf> SizeClassPool<'buf> {
     /// A pool over a borrowed buffer.
     pub fn new(buffer: &'buf mut [MaybeUninit<u8>]) -> Self {
         Self::over(Arena::new(buffer))
+    }
+
+    /// How much of the buffer a block of this size takes, if it is aligned to at most 16. `None`
+    /// if no block can be so large.
+    pub fn slot_bytes(size: usize) -> Option<usize> {
+        slot_of(Layout::from_size_align(size, 1).ok()?).map(|(_, slot)| slot.size())
     }
 
     /// Spills to a parent when the buffer is used up. What it gets stays until the pool is dropped.
@@ -86,14 +102,9 @@ impl<'buf, P: Allocator> SizeClassPool<'buf, P> {
         self.slots.usage()
     }
 
-    /// A block that is aligned beyond 16 lies inside a larger slot, just after a pointer to it.
     #[inline]
     fn slot_for(&self, layout: Layout) -> Option<(&FreeList, Layout)> {
-        let padding = if layout.align() > ALIGN { layout.align() } else { 0 };
-        let padded =
-            Layout::from_size_align(layout.size().checked_add(padding)?.max(1), ALIGN).ok()?;
-        let (class, size) = class_of(padded.size());
-        Some((&self.free[class], Layout::from_size_align(size, ALIGN).ok()?))
+        slot_of(layout).map(|(class, slot)| (&self.free[class], slot))
     }
 
     #[inline]

@@ -77,6 +77,8 @@ fn each_habit_gets_its_cure_and_its_size() {
     sandbox.write("advice.json", advice.to_string());
     let text = sandbox.run("report advice.json --html advice.html", 0).0;
     assert!(text.contains("inline_label at source.c:") && text.contains("300 × 56 B"), "{text}");
+    let words = Vec::from_iter(text.split_whitespace()).join(" ");
+    assert!(words.contains("In C: an `unheap_pool` over 19200 bytes."), "{text}");
     assert!(sandbox.read("advice.html").contains("keep_pinning_name"));
 
     let wrappers = advice["wrappers"].as_array().unwrap().iter().map(|it| &it["function"]);
@@ -101,6 +103,29 @@ fn each_habit_gets_its_cure_and_its_size() {
     }
     assert_eq!(advice["what_if"]["heap_calls"], json!([29_300 + 900, 1730 + 900]));
     assert_eq!(advice["what_if"]["replayed_frames"], json!([100, 200]));
+}
+
+#[test]
+fn the_code_for_a_pool_suits_its_language_and_its_threads() {
+    let sandbox = Sandbox::new();
+    let cases = [
+        ("game::spark", "main", "In Rust: `Pool::with_capacity(31)`."),
+        ("game::spark", "job", "In Rust: `SharedPool::with_capacity(31)`."),
+        ("Game::spark(int)", "main", "In C++: an `unheap::pool` over 4960 bytes."),
+        ("spark", "job", "In C: an `unheap_pool` over 4960 bytes, behind a lock."),
+    ];
+    for (site, freeing_thread, code) in cases {
+        let frame = |id: u64| {
+            let free = id.checked_sub(30).map(|old| format!("{freeing_thread},free,{old},,\n"));
+            format!("main,alloc,{id},130,{site}\n{}main,frame,,,\n", free.unwrap_or_default())
+        };
+        sandbox.write(
+            "t.csv",
+            "thread,op,id,size,site\n".to_owned() + &String::from_iter((0..200).map(frame)),
+        );
+        let text = sandbox.run("advise t.csv --frames all", 0).0;
+        assert!(Vec::from_iter(text.split_whitespace()).join(" ").contains(code), "{text}");
+    }
 }
 
 #[test]

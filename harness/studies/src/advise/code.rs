@@ -1,5 +1,7 @@
 //! A cure as code, with the library's type for it in the game's language.
 
+use unheap_arenas::SizeClassPool;
+
 use super::result::{Advice, Cures, SiteAdvice};
 use crate::shared::sites::{Element, Language};
 
@@ -24,16 +26,16 @@ impl SiteAdvice {
 
 fn arena(language: Language, bytes: u64) -> String {
     match language {
-        Language::C => format!("`TODO({bytes})`"),
-        Language::Cpp => format!("`TODO({bytes})`"),
+        Language::C => format!("an `unheap_arena` over {bytes} bytes"),
+        Language::Cpp => format!("an `unheap::arena` over {bytes} bytes"),
         Language::Rust => format!("`Arena::with_capacity({bytes})`"),
     }
 }
 
 fn stack_buffer(language: Language, bytes: u64, element: Option<&Element>) -> String {
     let buffer = match language {
-        Language::C => format!("`TODO({bytes})`"),
-        Language::Cpp => format!("`TODO<{bytes}>`"),
+        Language::C => format!("an `unheap_arena` over an array of {bytes} bytes"),
+        Language::Cpp => format!("`unheap::stack_arena<{bytes}>`"),
         Language::Rust => format!("an `Arena` over a `Buffer<{bytes}>`"),
     };
     match element {
@@ -45,8 +47,14 @@ fn stack_buffer(language: Language, bytes: u64, element: Option<&Element>) -> St
 }
 
 fn slots(language: Language, count: u64, bytes: u64, is_shared: bool) -> String {
+    // The pool for C and C++ has size classes, and is for one thread.
+    let buffer = SizeClassPool::slot_bytes(bytes as usize).unwrap_or(usize::MAX) as u64;
+    let buffer = buffer.saturating_mul(count);
     match (language, is_shared) {
-        (Language::C | Language::Cpp, _) => format!("`TODO({bytes}, {count})`"),
+        (Language::C, false) => format!("an `unheap_pool` over {buffer} bytes"),
+        (Language::C, true) => format!("an `unheap_pool` over {buffer} bytes, behind a lock"),
+        (Language::Cpp, false) => format!("an `unheap::pool` over {buffer} bytes"),
+        (Language::Cpp, true) => format!("an `unheap::pool` over {buffer} bytes, behind a lock"),
         (Language::Rust, false) => format!("`Pool::with_capacity({count})`"),
         (Language::Rust, true) => format!("`SharedPool::with_capacity({count})`"),
     }
