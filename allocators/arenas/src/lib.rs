@@ -35,6 +35,8 @@ pub use heap::{
 };
 pub use overflow::{Refuse, Usage};
 pub use pool::{Pool, Pooled, SizeClassPool};
+#[cfg(feature = "std")]
+pub use pool::{SharedPool, SharedPooled};
 pub use ring::{FrameRing, Ticket};
 #[cfg(feature = "std")]
 pub use scratch::{Scratch, ScratchError, scratch, set_scratch_capacity, try_set_scratch_capacity};

@@ -23,6 +23,7 @@
 mod adapters;
 mod backend;
 mod export;
+mod malloc;
 mod os;
 mod setup;
 mod spec;
@@ -31,7 +32,7 @@ pub use adapters::global::Global;
 pub use adapters::kinds;
 pub use backend::{Backend, Lifetime, Request, Traits};
 pub use setup::{Error, parse_size};
-pub use spec::{HeapSize, Kind, Spec, Visitor};
+pub use spec::{Api, HeapSize, Kind, Spec, Visitor};
 
 /// The text of `unheap_plugin.h`, for a build script or a tool to write out.
 pub const PLUGIN_HEADER: &str = include_str!("../include/unheap_plugin.h");

@@ -14,6 +14,8 @@ mod pages;
 mod pools;
 #[cfg(not(miri))]
 mod shards;
+mod provenance;
+mod shared_pool;
 
 use std::alloc::Layout;
 use std::cell::Cell;
@@ -34,6 +36,7 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
 fn cases(cases: u32) -> Config {
+    let cases = if cfg!(miri) { 2 } else { cases };
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 

@@ -49,11 +49,12 @@ fn a_pool_that_spills_knows_how_many_slots_it_needed() {
 #[test]
 fn a_size_class_wastes_at_most_a_quarter_and_is_reused() {
     let near_powers = (12..22).flat_map(|log2| [(1 << log2) - 1, 1 << log2, (1 << log2) + 1]);
-    for size in (1..3000).chain(near_powers) {
+    for size in (1..3000).chain(near_powers).take(if cfg!(miri) { 40 } else { usize::MAX }) {
         let pool = SizeClassPool::with_capacity(2 * size + 16);
         let first = block(size, &pool).unwrap().as_ptr();
         let rounded = pool.usage().needed;
         assert!(rounded >= size && rounded <= (size + size / 4).next_multiple_of(16), "{size}");
+        assert_eq!(SizeClassPool::slot_bytes(size), Some(rounded));
         assert_eq!(block(rounded, &pool).unwrap().as_ptr(), first);
     }
 }
