@@ -13,11 +13,12 @@ name=$(unheap --version | tr ' ' -)-$target
 doc=$name/share/doc/unheap
 
 install -D -s "$(command -v unheap)" "$name/bin/unheap"
-install -D -m 644 -t "$name/include" "$root"/{harness/record,allocators/backends}/include/*.h
+unheap sdk "$name" >/dev/null
 install -D -m 644 -t "$doc" "$root"/{README.md,CHANGELOG.md,LICENSE-MIT,LICENSE-APACHE}
 # With the files that its pages link to.
 (cd "$root" && cp -r --parents docs {corpora,allocators/arenas,ci/bench}/README.md \
-    {harness/record,allocators/backends}/{examples,include} "$OLDPWD/$doc")
+    {harness/record,allocators/backends}/{examples,include} allocators/c/{include,tests/toolkit} \
+    "$OLDPWD/$doc")
 unheap man "$name/share/man/man1"
 unheap completions bash | install -D -m 644 /dev/stdin "$name/share/bash-completion/completions/unheap"
 unheap completions zsh | install -D -m 644 /dev/stdin "$name/share/zsh/site-functions/_unheap"

@@ -28,10 +28,13 @@ rustfmt --edition 2024 --check ci/fixtures/no_std.rs
 clippy-driver --edition 2024 --crate-type staticlib -Cpanic=abort -D warnings --out-dir target/no_std \
     -L target/no_std/debug/deps --extern unheap_arenas=target/no_std/debug/libunheap_arenas.rlib \
     ci/fixtures/no_std.rs
+cargo clippy --locked --package unheap-c --features toolkit,malloc -- -D warnings
+cargo clippy --locked --package unheap-c --no-default-features --features toolkit -- -D warnings -Cpanic=abort
 RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
 # ci/test-install.sh also builds each package, which takes minutes.
 cargo package --locked --workspace --exclude unheap-fuzz-subjects --allow-dirty --no-verify
 ci/test-examples.sh
+ci/test-sdk.sh
 ci/test-advice.sh
 ci/test-html.sh
 ci/test-asan.sh

@@ -22,6 +22,11 @@ has_headers() {
     cc -fsyntax-only -Iarchive/include -DUNHEAP_ENABLE -include unheap.h -include unheap_plugin.h -x c /dev/null
 }
 
+# Usage: links_the_arenas PREFIX
+links_the_arenas() {
+    cc -o types "$root/allocators/c/tests/toolkit/types.c" "-I$1/include" "$1/lib/libunheap_arenas.a" -pthread -ldl && ./types
+}
+
 # Usage: has_notice CRATE AUTHOR
 has_notice() {
     grep -rq "$2" archive/share/doc/unheap/third-party/"$1"-*
@@ -40,12 +45,15 @@ cc -o game "$root/ci/fixtures/install/game.c"
 
 cargo install --quiet --locked --root git --git "file://$root" --rev "$(git -C "$root" rev-parse HEAD)" unheap
 judge "the git install records and compares" records_and_compares git
+git/bin/unheap sdk git
+judge "a C program links its SDK" links_the_arenas git
 
 archive=$("$root/ci/archive.sh" "$kept")
 mkdir archive
 tar --extract --strip-components 1 --directory archive --file "$archive"
 judge "the archive records and compares" records_and_compares archive
 judge "its headers compile" has_headers
+judge "a C program links its libraries" links_the_arenas archive
 judge "it has manual pages" grep -q 'frame.-budget' archive/share/man/man1/unheap-compare.1
 judge "its completions load" bash -c 'source archive/share/bash-completion/completions/unheap && complete -p unheap'
 judge "it has mimalloc's notice" has_notice libmimalloc-sys Microsoft

@@ -7,7 +7,7 @@
 source "$(dirname "$0")/common.sh"
 
 declare -ra all=(allocators fidelity footprints contention repeatability comparison overhead calibrate gates
-    faults pathologies hunt)
+    faults pathologies hunt cpp)
 declare -r page=$root/docs/figures.md outputs=$root/target/figures
 declare -a names=("$@") broken=()
 ((${#names[@]})) || names=("${all[@]}")

@@ -7,7 +7,8 @@ use core::ptr::{self, NonNull};
 use crate::asan;
 
 /// It points at the last byte in use and not past it, since aligning is then a single `or`, which
-/// cannot overflow.
+/// cannot overflow. Its layout is public: see [`Arena`](crate::Arena#layout).
+#[repr(C)]
 pub(crate) struct BumpCursor {
     last: Cell<*mut u8>,
     /// The address of the range's last byte.

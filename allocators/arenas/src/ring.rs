@@ -95,6 +95,11 @@ impl<'buf, const N: usize, P: Allocator> FrameRing<'buf, N, P> {
         &self.arenas[self.current_index()]
     }
 
+    /// The arenas of all its frames, in no fixed order.
+    pub fn arenas(&self) -> &[Arena<'buf, P>; N] {
+        &self.arenas
+    }
+
     /// Begins the next frame, which ends the values that were made `N` frames before it.
     pub fn end_frame(&mut self) {
         self.frame += 1;

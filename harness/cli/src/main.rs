@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
-use commands::{completions, convert, list, man, record, report};
+use commands::{completions, convert, list, man, record, report, sdk};
 
 /// Replays a game's allocations against several allocators, and says which to ship.
 #[derive(Parser)]
@@ -27,6 +27,8 @@ enum Command {
     Convert(convert::Arguments),
     /// List the back ends and workloads, with their options
     List,
+    /// Write the headers and libraries for C and C++ into a folder
+    Sdk(sdk::Arguments),
     /// Print a script that completes these commands in a shell
     Completions(completions::Arguments),
     /// Write the manual pages into a folder
@@ -68,6 +70,7 @@ fn run() -> anyhow::Result<ExitCode> {
         Command::Report(arguments) => report::run(&arguments, flags)?,
         Command::Convert(arguments) => convert::run(&arguments)?,
         Command::List => list::run()?,
+        Command::Sdk(arguments) => sdk::run(&arguments)?,
         Command::Completions(arguments) => completions::run(&arguments)?,
         Command::Man(arguments) => man::run(&arguments)?,
     }

@@ -9,6 +9,7 @@ use super::chunks::ParentChunks;
 use crate::buffer::ALIGN;
 use crate::bump::{BumpCursor, load};
 
+#[repr(C)]
 pub(super) struct ScopeLevel {
     pub(super) bump: BumpCursor,
     pub(super) chunks: Cell<ParentChunks>,
@@ -58,12 +59,17 @@ impl ScopeLevel {
     }
 
     #[inline]
+    pub(super) fn is_innermost(&self) -> bool {
+        self.inner.get().is_none()
+    }
+
+    #[inline]
     pub(super) fn innermost(&self) -> &Self {
         #[cold]
         fn walk(level: &ScopeLevel) -> &ScopeLevel {
             level.inward().last().unwrap_or(level)
         }
-        if self.inner.get().is_none() { self } else { walk(self) }
+        if self.is_innermost() { self } else { walk(self) }
     }
 
     /// A level that carries on from this one.

@@ -40,6 +40,13 @@ use crate::{Allocator, Refuse, Usage, asan};
 /// let usage = arena.usage();
 /// assert_eq!((usage.spills, usage.needed), (1, 2048));
 /// ```
+///
+/// # Layout
+/// So that other languages can inline an allocation, an arena begins with 2 pointers: to the last
+/// byte in use, and to the last byte that may be used. For an alignment of up to 16, a block follows
+/// `last | (align - 1)`. Whoever finds that it ends within the limit may take it, by making its last
+/// byte the last in use. Any other request has to go through [`Allocator`].
+#[repr(C)]
 pub struct Arena<'buf, P: Allocator = Refuse> {
     level: ScopeLevel,
     root: RootRef<'buf, P>,
@@ -48,7 +55,7 @@ pub struct Arena<'buf, P: Allocator = Refuse> {
 /// A scope is an arena too, so that one function can take either.
 enum RootRef<'buf, P> {
     Own(Root<'buf, P>),
-    Outer(NonNull<Root<'buf, P>>),
+    Outer { root: NonNull<Root<'buf, P>>, level: NonNull<ScopeLevel> },
 }
 
 /// What an arena shares with its scopes.
@@ -99,7 +106,7 @@ impl<'buf> Arena<'buf> {
     pub fn spill_to<P: Allocator>(mut self, parent: P) -> Arena<'buf, P> {
         let storage = match &mut self.root {
             RootRef::Own(root) => mem::replace(&mut root.storage, Storage::borrowed(&mut [])),
-            RootRef::Outer(_) => unreachable!("a scope is only ever lent"),
+            RootRef::Outer { .. } => unreachable!("a scope is only ever lent"),
         };
         Arena::over(storage, parent)
     }
@@ -160,12 +167,51 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
     #[inline]
     pub fn scope<R>(&self, work: impl FnOnce(&Self) -> R) -> R {
         let outer = self.level.innermost();
-        let root = RootRef::Outer(NonNull::from_ref(self.root()));
-        let scope = ManuallyDrop::new(Self { level: outer.nested(), root });
+        let scope = ManuallyDrop::new(self.scope_within(outer));
         // SAFETY: the scope stays in this frame, and `_rewind` leaves it on every way out.
         unsafe { outer.enter(&scope.level) };
         let _rewind = Defer(|| scope.rewind_to(outer));
         work(&scope)
+    }
+
+    /// Opens a [scope](Self::scope) in `place`, for a caller that has no closures, such as C.
+    ///
+    /// # Safety
+    /// Until [`close_scope`](Self::close_scope) is called on the result, neither it nor this arena
+    /// may be moved, dropped or borrowed mutably. The scope must be closed before any that was
+    /// opened earlier, and must not be dropped.
+    #[inline]
+    pub unsafe fn open_scope<'a>(&self, place: &'a mut MaybeUninit<Self>) -> &'a Self {
+        let outer = self.level.innermost();
+        let scope = &*place.write(self.scope_within(outer));
+        // SAFETY: the caller keeps the scope in place until `close_scope` leaves it.
+        unsafe { outer.enter(&scope.level) };
+        scope
+    }
+
+    /// Ends a scope, and takes back its blocks. On an arena that is no scope, it does nothing.
+    ///
+    /// # Safety
+    /// A scope must be from [`open_scope`](Self::open_scope), and have none open inside it. Neither
+    /// it nor its blocks may be used again.
+    #[inline]
+    pub unsafe fn close_scope(&self) {
+        if let RootRef::Outer { level, .. } = self.root {
+            // SAFETY: the outer level stays put for as long as this scope is open.
+            self.rewind_to(unsafe { level.as_ref() });
+        }
+    }
+
+    /// Whether this is a scope of another arena.
+    #[inline]
+    pub fn is_scope(&self) -> bool {
+        matches!(self.root, RootRef::Outer { .. })
+    }
+
+    /// Whether a scope is open inside this one.
+    #[inline]
+    pub fn has_open_scope(&self) -> bool {
+        !self.level.is_innermost()
     }
 
     /// Takes back every block. No value is dropped, and [`usage`](Self::usage) keeps its counts.
@@ -207,8 +253,14 @@ impl<'buf, P: Allocator> Arena<'buf, P> {
         match &self.root {
             RootRef::Own(root) => root,
             // SAFETY: the outermost arena is borrowed for as long as any of its scopes is open.
-            RootRef::Outer(root) => unsafe { root.as_ref() },
+            RootRef::Outer { root, .. } => unsafe { root.as_ref() },
         }
+    }
+
+    #[inline]
+    fn scope_within(&self, outer: &ScopeLevel) -> Self {
+        let (root, level) = (NonNull::from_ref(self.root()), NonNull::from_ref(outer));
+        Self { level: outer.nested(), root: RootRef::Outer { root, level } }
     }
 
     #[inline]

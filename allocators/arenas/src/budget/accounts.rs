@@ -48,9 +48,8 @@ impl Account {
     }
 }
 
-pub(super) const fn open<const N: usize>(
-    quotas: &[Quota<'_>; N],
-) -> Result<[Account; N], QuotaError> {
+/// There must be no more than `N` quotas.
+pub(super) const fn open<const N: usize>(quotas: &[Quota<'_>]) -> Result<[Account; N], QuotaError> {
     let blank = Account {
         parent: None,
         soft: 0,
@@ -64,7 +63,7 @@ pub(super) const fn open<const N: usize>(
         evictions: 0,
         is_evicting: false,
     };
-    let (mut accounts, mut index) = ([blank; N], N);
+    let (mut accounts, mut index) = ([blank; N], quotas.len());
     // Children come after their parents, so each is complete by its turn.
     while index > 0 {
         index -= 1;

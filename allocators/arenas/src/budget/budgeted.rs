@@ -25,7 +25,12 @@ impl<'a> Budget<'a> {
     }
 }
 
-impl<P: Allocator> Budgeted<'_, P> {
+impl<'a, P: Allocator> Budgeted<'a, P> {
+    /// The budget that it counts against.
+    pub fn budget(&self) -> Budget<'a> {
+        self.budget
+    }
+
     /// Charges for a block's growth from `old_size`, and asks the parent for it.
     fn charged(
         &self,

@@ -44,6 +44,8 @@ use crate::lock::Lock;
 pub struct Budgets<'hook, const N: usize> {
     quotas: [Quota<'hook>; N],
     accounts: Lock<[Account; N]>,
+    /// The quotas and accounts past so many are blank.
+    count: usize,
 }
 
 /// One of some [`Budgets`].
@@ -80,19 +82,28 @@ impl<'hook, const N: usize> Budgets<'hook, N> {
     #[track_caller]
     pub const fn new(quotas: [Quota<'hook>; N]) -> Self {
         match accounts::open(&quotas) {
-            Ok(accounts) => Self { quotas, accounts: Lock::new(accounts) },
+            Ok(accounts) => Self { quotas, accounts: Lock::new(accounts), count: N },
             Err(error) => panic!("{}", error.problem),
         }
     }
 
     /// Makes the budgets, if names are unique, parents come first, and the limits can all be kept.
     pub fn try_new(quotas: [Quota<'hook>; N]) -> Result<Self, QuotaError> {
-        Ok(Self { quotas, accounts: Lock::new(accounts::open(&quotas)?) })
+        Self::try_from_slice(&quotas)
+    }
+
+    /// As [`try_new`](Self::try_new), for a list of up to `N` that is known only at run time.
+    pub fn try_from_slice(list: &[Quota<'hook>]) -> Result<Self, QuotaError> {
+        if let Some(extra) = list.get(N) {
+            return Err(QuotaError { budget: extra.name, problem: "there are too many budgets" });
+        }
+        let quotas = core::array::from_fn(|at| list.get(at).copied().unwrap_or(Quota::new("", 0)));
+        Ok(Self { quotas, accounts: Lock::new(accounts::open(list)?), count: list.len() })
     }
 
     /// The budget with a name.
     pub const fn get(&self, name: &str) -> Option<Budget<'_>> {
-        match quota::position(&self.quotas, name) {
+        match quota::position(self.quotas(), name) {
             Some(index) => Some(self.at(index)),
             None => None,
         }
@@ -100,13 +111,13 @@ impl<'hook, const N: usize> Budgets<'hook, N> {
 
     /// All the budgets, as they were listed.
     pub fn iter(&self) -> impl Iterator<Item = Budget<'_>> {
-        (0..N).map(|index| self.at(index))
+        (0..self.count).map(|index| self.at(index))
     }
 
     /// Asks each budget that is over its soft limit, once, to evict down to it. Call it when there
     /// is time to spare, so that no request has to wait for that.
     pub fn trim(&self) {
-        for budget in (0..N).rev().map(|index| self.at(index)) {
+        for budget in (0..self.count).rev().map(|index| self.at(index)) {
             let borrowed = budget.account().borrowed();
             if borrowed > 0 {
                 budget.evict(borrowed, &mut 0);
@@ -114,8 +125,12 @@ impl<'hook, const N: usize> Budgets<'hook, N> {
         }
     }
 
+    const fn quotas(&self) -> &[Quota<'hook>] {
+        self.quotas.split_at(self.count).0
+    }
+
     const fn at(&self, index: usize) -> Budget<'_> {
-        Budget { quotas: &self.quotas, accounts: &self.accounts, index }
+        Budget { quotas: self.quotas(), accounts: &self.accounts, index }
     }
 }
 

@@ -63,18 +63,46 @@ pub(super) fn with_flag<R>(flag: &Cell<bool>, value: bool, work: impl FnOnce() -
     work()
 }
 
+/// Counts an allocation on this thread, and says whether it breaks a guard. It never allocates.
+#[inline]
+pub fn count_allocation(size: usize) -> bool {
+    COUNTERS.with(|thread| {
+        if thread.is_paused.get() {
+            return false;
+        }
+        let mut counts = thread.counts.get();
+        counts.allocations += 1;
+        counts.bytes = counts.bytes.saturating_add(size as u64);
+        thread.counts.set(counts);
+        thread.is_forbidden.get() || counts.exceeds(thread.frame_limit.get())
+    })
+}
+
+/// Counts a free on this thread. It never allocates.
+#[inline]
+pub fn count_free() {
+    COUNTERS.with(|ThreadCounters { counts, is_paused, .. }| {
+        counts.update(|old| Counts { frees: old.frees + u64::from(!is_paused.get()), ..old });
+    });
+}
+
+/// Says how many of a probe's allocations are counted, which shows whether guards can see an
+/// allocator. No guard holds them against the thread.
+pub fn count_probe(probe: impl FnOnce()) -> u64 {
+    COUNTERS.with(|thread| {
+        let (counts, limit) = (thread.counts.get(), thread.frame_limit.replace(Counts::UNLIMITED));
+        with_flag(&thread.is_paused, false, || with_flag(&thread.is_forbidden, false, probe));
+        thread.frame_limit.set(limit);
+        thread.counts.replace(counts).since(counts).allocations
+    })
+}
+
 /// Whether the global allocator is [`Guarded`]. The first call finds out by allocating a byte.
 pub(super) fn is_installed() -> bool {
     static IS_INSTALLED: AtomicBool = AtomicBool::new(false);
     if !IS_INSTALLED.load(Ordering::Relaxed) {
-        let was_counted = COUNTERS.with(|thread| {
-            let (counts, limit) =
-                (thread.counts.get(), thread.frame_limit.replace(Counts::UNLIMITED));
-            let probe = || drop(core::hint::black_box(std::boxed::Box::new(0u8)));
-            with_flag(&thread.is_paused, false, || with_flag(&thread.is_forbidden, false, probe));
-            thread.frame_limit.set(limit);
-            thread.counts.replace(counts) != counts
-        });
+        let was_counted =
+            count_probe(|| drop(core::hint::black_box(std::boxed::Box::new(0u8)))) > 0;
         IS_INSTALLED.store(was_counted, Ordering::Relaxed);
     }
     IS_INSTALLED.load(Ordering::Relaxed)
@@ -104,20 +132,11 @@ impl<A> Guarded<A> {
 
     #[inline]
     fn count(&self, layout: Layout) {
-        COUNTERS.with(|thread| {
-            if thread.is_paused.get() {
-                return;
-            }
-            let mut counts = thread.counts.get();
-            counts.allocations += 1;
-            counts.bytes = counts.bytes.saturating_add(layout.size() as u64);
-            thread.counts.set(counts);
-            if let Some(hook) = self.on_breach
-                && (thread.is_forbidden.get() || counts.exceeds(thread.frame_limit.get()))
-            {
-                with_flag(&thread.is_paused, true, || call_or_abort(&hook, &layout));
-            }
-        });
+        if count_allocation(layout.size())
+            && let Some(hook) = self.on_breach
+        {
+            super::permit(|| call_or_abort(&hook, &layout));
+        }
     }
 }
 
@@ -154,9 +173,7 @@ unsafe impl<A: GlobalAlloc> GlobalAlloc for Guarded<A> {
 
     #[inline]
     unsafe fn dealloc(&self, block: *mut u8, layout: Layout) {
-        COUNTERS.with(|ThreadCounters { counts, is_paused, .. }| {
-            counts.update(|old| Counts { frees: old.frees + u64::from(!is_paused.get()), ..old });
-        });
+        count_free();
         // SAFETY: the block is live with this layout, and every block is `inner`'s.
         unsafe { self.inner.dealloc(block, layout) }
     }

@@ -23,6 +23,7 @@
 //! see where that was, use [`Guarded::on_breach`].
 
 mod counters;
+pub mod foreign;
 
 use core::fmt;
 use core::marker::PhantomData;

@@ -17,6 +17,15 @@ function(_unheap_add_targets)
     IMPORTED_LOCATION "${prefix}/lib/libunheap_arenas.a"
     INTERFACE_LINK_LIBRARIES "${system_libraries}")
 
+  # For guards in a program that links another malloc statically. See unheap_guard_hooks.h.
+  set(wraps aligned_alloc calloc free malloc memalign posix_memalign pvalloc realloc reallocarray valloc)
+  list(TRANSFORM wraps PREPEND "LINKER:--wrap=")
+  add_library(unheap::guard_wrap INTERFACE IMPORTED)
+  set_target_properties(unheap::guard_wrap PROPERTIES
+    INTERFACE_COMPILE_DEFINITIONS UNHEAP_GUARD_WRAP
+    INTERFACE_LINK_OPTIONS "${wraps}"
+    INTERFACE_LINK_LIBRARIES unheap::arenas)
+
   # The link options keep each library in a program that never names malloc itself.
   set(shared "${prefix}/lib/libunheap_malloc.so")
   add_library(unheap::malloc SHARED IMPORTED)

@@ -20,6 +20,7 @@ mod names;
 mod outputs;
 mod partial;
 mod record;
+mod sdk;
 mod shapes;
 mod soak;
 mod verdicts;

@@ -1,0 +1,1 @@
+#include <unheap_guard_hooks.h>
