@@ -22,6 +22,7 @@ mod outputs;
 mod partial;
 mod plugins;
 mod record;
+mod sdk;
 mod shapes;
 mod soak;
 mod verdicts;
