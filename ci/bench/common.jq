@@ -22,7 +22,8 @@ def span(format): [min, max | format] | if .[0] == .[1] then .[0] else join(" to
 def title: rtrimstr(".uht") | ltrimstr("preload:") | {
     doom: "Doom", freeciv: "Freeciv", godot: "Godot", minetest: "Minetest", openttd: "OpenTTD",
     "libc.so.6": "glibc", "libmimalloc.so.2": "mimalloc", "libjemalloc.so.2": "jemalloc",
-    "libtcmalloc_minimal.so.4": "tcmalloc", "libtbbmalloc_proxy.so.2": "TBB"
+    "libtcmalloc_minimal.so.4": "tcmalloc", "libtbbmalloc_proxy.so.2": "TBB",
+    "libmimalloc.so.3": "mimalloc 3", "libunheap_malloc.so": "unheap"
 }[.] // .;
 
 def row: map(if . == true then "yes" elif . == false then "**no**" else . // "-" | tostring end)

@@ -16,7 +16,9 @@ static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn find_shim() {
         // SAFETY: the name is a C string.
         let found = unsafe { libc::dlsym(libc::RTLD_DEFAULT, c"unheap_record_report".as_ptr()) };
-        REPORT.store(found.cast(), std::sync::atomic::Ordering::Relaxed);
+        // glibc searches from the caller's library. If this store were optimised away, a tail call
+        // would make the loader the caller, and that crashes.
+        REPORT.store(std::hint::black_box(found).cast(), std::sync::atomic::Ordering::Relaxed);
     }
     find_shim
 };

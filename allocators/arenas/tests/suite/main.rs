@@ -12,9 +12,8 @@ mod heap;
 mod lifetimes;
 mod pages;
 mod pools;
-#[cfg(not(miri))]
-mod shards;
 mod provenance;
+mod shards;
 mod shared_pool;
 
 use std::alloc::Layout;

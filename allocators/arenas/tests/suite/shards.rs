@@ -127,10 +127,10 @@ fn scope_and_frame_arenas_share_only_the_end_of_a_frame() {
 fn what_an_idle_thread_keeps_serves_another_before_the_heap_grows() {
     let heap = Heap::new();
     let (first, second) = (busy_thread(&heap), busy_thread(&heap));
-    (0..3).for_each(|_| free_all(&first, make(&first, [200; 100_000])));
+    (0..3).for_each(|_| free_all(&first, make(&first, vec![200; 100_000])));
     let footprint = || heap.usage().used + heap.usage().retained;
     let before = footprint();
-    let blocks = make(&second, [1000; 19_000]);
+    let blocks = make(&second, vec![1000; 19_000]);
     assert!(footprint() < before + 2 * MIB, "from {before} to {heap:?}");
     free_all(&second, blocks);
 }
@@ -150,11 +150,11 @@ fn what_other_threads_keep_serves_a_request_before_it_is_refused() {
 fn the_free_blocks_of_a_thread_that_has_ended_are_used_again() {
     let heap = Heap::new();
     let (loader, main) = (busy_thread(&heap), busy_thread(&heap));
-    let level = make(&loader, [96; 200_000]);
+    let level = make(&loader, vec![96; 200_000]);
     free_all(&loader, level.iter().copied().step_by(2));
     drop(loader);
     let before = heap.usage().used;
-    let more = make(&main, [96; 99_000]);
+    let more = make(&main, vec![96; 99_000]);
     assert!(heap.usage().used < before + 256 * KIB, "from {before} to {heap:?}");
     free_all(&main, more.into_iter().chain(level.into_iter().skip(1).step_by(2)));
     drop(main);
