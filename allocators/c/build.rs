@@ -9,7 +9,12 @@ fn main() -> build::Result<()> {
     use build::Library;
     build::sdk(&[
         Library { name: "unheap_arenas", feature: "toolkit", c_sources: &[], is_malloc: false },
-        Library { name: "unheap_malloc", feature: "malloc", c_sources: &["src/new.c"], is_malloc: true },
+        Library {
+            name: "unheap_malloc",
+            feature: "malloc",
+            c_sources: &["src/new.c"],
+            is_malloc: true,
+        },
     ])
 }
 

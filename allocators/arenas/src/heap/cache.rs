@@ -42,7 +42,8 @@ pub(super) struct ThreadCache {
 }
 
 struct Bin {
-    /// Part of a [`SlotArray`], whose first `count` slots are filled.
+    /// Part of a [`SlotArray`], whose first `count` slots are filled. The slot before them holds an
+    /// address that is cheap to prefetch.
     slots: Cell<NonNull<CachedBlock>>,
     count: Cell<u32>,
     capacity: Cell<u16>,
@@ -68,8 +69,12 @@ impl ThreadCache {
         let bin = &self.bins[class.index()];
         let count = bin.count.get().checked_sub(1)?;
         bin.count.set(count);
-        // SAFETY: that slot is filled.
-        Some(unsafe { bin.slots.get().add(count as usize).read() })
+        // SAFETY: that slot is filled, and so is the one before it.
+        unsafe {
+            let top = bin.slots.get().add(count as usize);
+            prefetch(top.sub(1).read());
+            Some(top.read())
+        }
     }
 
     /// Returns `false` if there is no room.
@@ -193,9 +198,10 @@ impl ThreadCache {
         }
         if new > old && fits() {
             let old_slots = bin.slots.replace(slots.cast());
-            if bin.count.get() > 0 {
-                // SAFETY: both parts have room for the filled slots.
-                unsafe { bin.slots.get().copy_from(old_slots, bin.count.get() as usize) };
+            // SAFETY: both parts have room for the filled slots, and have a slot before them.
+            unsafe {
+                bin.slots.get().copy_from(old_slots, bin.count.get() as usize);
+                bin.slots.get().sub(1).write(slots.cast());
             }
             self.set_capacity(class, new);
         }
@@ -255,5 +261,17 @@ impl Bin {
             }
             self.count.set(kept);
         }
+    }
+}
+
+/// A block that comes from a slab is seldom in the CPU's caches, and the game will write to it.
+#[inline(always)]
+fn prefetch(_block: NonNull<u8>) {
+    #[cfg(all(target_arch = "x86_64", target_feature = "sse", not(miri)))]
+    // SAFETY: the target has SSE, and a prefetch of any address is harmless.
+    unsafe {
+        core::arch::x86_64::_mm_prefetch::<{ core::arch::x86_64::_MM_HINT_T0 }>(
+            _block.as_ptr().cast(),
+        );
     }
 }

@@ -6,7 +6,7 @@ use core::ops::Range;
 
 use super::area::ZeroedTable;
 use super::extents::{Extent, Extents, NONE, RecordId, RecordList, Relaxed, ZoneId};
-use super::huge::HugePagePolicy;
+use super::huge::{Content, HugePagePolicy};
 use super::retention::{Retention, ShardBytes, ZoneBytes};
 use super::space::Space;
 use super::zone::sweep::SweepOrder;
@@ -22,7 +22,7 @@ pub(super) struct Central {
     table: ZeroedTable<Extent>,
     highest_record: RecordId,
     pub(super) spare_records: RecordList,
-    huge_pages: HugePagePolicy,
+    huge_pages: [HugePagePolicy; 2],
     pub(super) retention: Retention,
     pub(super) times_locked: u64,
 }
@@ -38,14 +38,10 @@ pub(super) struct NewExtent {
 impl Central {
     pub(super) fn new(
         extents: Extents,
-        [mut dense, mut large]: [Space; 2],
+        [dense, mut large]: [Space; 2],
         mut table: ZeroedTable<Extent>,
         has_huge_pages: bool,
     ) -> Self {
-        if has_huge_pages {
-            // Small blocks lie close together and are written, so huge pages always pay.
-            dense.advise_huge_pages(0..usize::MAX);
-        }
         if dense.pages.is_some() {
             table.prefault(1024);
             large.prefault_first_page();
@@ -56,11 +52,10 @@ impl Central {
             table,
             highest_record: NONE,
             spare_records: RecordList::EMPTY,
-            huge_pages: if has_huge_pages {
-                HugePagePolicy::ADAPTIVE
-            } else {
-                HugePagePolicy::NEVER
-            },
+            huge_pages: ZoneId::ALL.map(|_| match has_huge_pages {
+                true => HugePagePolicy::ADAPTIVE,
+                false => HugePagePolicy::NEVER,
+            }),
             retention: Retention::NEW,
             times_locked: 0,
         }
@@ -76,7 +71,12 @@ impl Central {
     }
 
     /// Takes an extent from the zone that is named, or else from the other.
-    pub(super) fn alloc(&mut self, zone: ZoneId, request: ExtentRequest) -> Option<NewExtent> {
+    pub(super) fn alloc(
+        &mut self,
+        zone: ZoneId,
+        request: ExtentRequest,
+        content: Content,
+    ) -> Option<NewExtent> {
         self.reserve_records(2)?;
         let try_in = |this: &mut Self, zone: ZoneId| {
             this.zones[zone as usize].alloc(request, &mut this.spare_records)
@@ -86,14 +86,7 @@ impl Central {
             self.zones.iter_mut().for_each(|zone| _ = zone.trim());
             try_in(self, ZoneId::Large).or_else(|| try_in(self, ZoneId::Dense))
         })?;
-        let extent = &self.extents[id];
-        let (start, size) = (extent.start.get(), extent.size());
-        if self.extents.zone_of(extent) == ZoneId::Large && size >= LARGE {
-            let large = &mut self.zones[ZoneId::Large as usize];
-            let offset = large.offset(start);
-            self.huge_pages.on_alloc(&mut large.space, offset..offset + size);
-        }
-        Some(self.hand_out(id, start))
+        Some(self.hand_out(id, self.extents[id].start.get(), content))
     }
 
     /// Lengthens an extent where it lies, if it can. Returns how far that raised the footprint.
@@ -101,7 +94,7 @@ impl Central {
         self.reserve_records(2)?;
         let (zone, end) = (self.extents.zone_of(&self.extents[id]), self.extents[id].end());
         self.zones[zone as usize].grow(id, more, &mut self.spare_records)?;
-        Some(self.hand_out(id, end).growth)
+        Some(self.hand_out(id, end, Content::LongBlocks).growth)
     }
 
     /// Call [`after_frees`](Self::after_frees) after the last.
@@ -146,9 +139,12 @@ impl Central {
     }
 
     /// Counts an extent's granules as dirty, from the one given.
-    fn hand_out(&mut self, id: RecordId, from: u32) -> NewExtent {
+    fn hand_out(&mut self, id: RecordId, from: u32, content: Content) -> NewExtent {
         let extent = &self.extents[id];
-        let zone = &mut self.zones[self.extents.zone_of(extent) as usize];
+        let index = self.extents.zone_of(extent) as usize;
+        let zone = &mut self.zones[index];
+        let offsets = zone.offset(from)..zone.offset(extent.end());
+        self.huge_pages[index].on_alloc(&mut zone.space, offsets, content);
         let before = zone.totals().dirty;
         let dirty = zone.mark_dirty(from..extent.end());
         let growth = zone.totals().dirty - before;

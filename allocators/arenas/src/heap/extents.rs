@@ -290,8 +290,9 @@ impl Extents {
     }
 
     /// Whether a zone seems to have room right after an extent. Without its lock this is a guess.
-    pub(super) fn has_zone_room_after(&self, id: RecordId) -> bool {
-        self.tag(self[id].end()).get() == NONE || self.hole_after(id, CENTRAL).is_some()
+    pub(super) fn has_zone_room_after(&self, id: RecordId, length: u32) -> bool {
+        self.tag(self[id].end()).get() == NONE
+            || self.hole_after(id, CENTRAL).is_some_and(|hole| self[hole].length.get() >= length)
     }
 
     /// Cuts an extent down to `length` aligned granules, or a little more. It takes up to two

@@ -4,7 +4,7 @@ use core::alloc::Layout;
 use core::ptr::NonNull;
 
 use super::cache::ThreadCache;
-use super::extents::{COMMON, GRANULE, Relaxed};
+use super::extents::{COMMON, GRANULE, OwnerId, Relaxed};
 use super::shard::{FreshBlock, LockedShard, extent_size, zone_for};
 use super::shared::Heap;
 use super::size_class::{SizeClass, malloc_layout};
@@ -150,8 +150,13 @@ impl Frontend<'_> {
     /// Works in the thread's shard.
     #[inline]
     pub(super) fn with_shard<R>(self, work: impl FnOnce(&mut LockedShard<'_>) -> R) -> R {
-        let heap = self.heap.open();
-        heap.with_shard(self.cache.map_or(COMMON, |cache| cache.visit(heap)), work)
+        self.heap.open().with_shard(self.home(), work)
+    }
+
+    /// Counts a visit to the thread's shard.
+    #[inline]
+    fn home(self) -> OwnerId {
+        self.cache.map_or(COMMON, |cache| cache.visit(self.heap.open()))
     }
 
     /// Does work that needs memory for a layout, in any shard that can find some.
@@ -262,8 +267,10 @@ impl Frontend<'_> {
         // SAFETY: the block is live and has a size, so it is this heap's.
         let id = unsafe { extents.record_of(block) };
         let resize = || {
-            self.cache.inspect(|cache| _ = cache.visit(heap));
-            heap.with_shard(extents[id].owner.get(), |shard| shard.resize(id, new)).is_some()
+            let (home, owner) = (self.home(), extents[id].owner.get());
+            // A cache may keep another shard's block for ever, and each use would take its lock.
+            let is_borrowed = home != COMMON && owner != home && SizeClass::of(old).is_some();
+            !is_borrowed && heap.with_shard(owner, |shard| shard.resize(id, new)).is_some()
         };
         let size = extent_size(new.size());
         let is_same = size == extent_size(old.size()) && size <= extents[id].size();

@@ -13,7 +13,8 @@ const BIN_BLOCKS: usize = 256;
 /// Other threads' bins are 16 times shorter.
 const SHORT_SHIFT: u32 = 4;
 
-/// Where each class's slots begin in an array of full length, and then where they all end.
+/// Where each class's slots begin in an array of full length, and then where they all end. Each
+/// class also has one slot before those, which is not counted here.
 static STARTS: [u16; SizeClass::COUNT + 1] = {
     let (mut starts, mut index) = ([0; _], 0);
     while index < SizeClass::COUNT {
@@ -48,17 +49,20 @@ impl SlotArray {
         most_bytes: usize,
     ) -> Option<Self> {
         let layout = |shift: u32| {
-            Layout::array::<CachedBlock>(usize::from(STARTS[SizeClass::COUNT]) >> shift)
+            Layout::array::<CachedBlock>(
+                SizeClass::COUNT + (usize::from(STARTS[SizeClass::COUNT]) >> shift),
+            )
         };
         let mut shifts = if is_long { 0 } else { SHORT_SHIFT }..BIN_BLOCKS.ilog2() - 1;
         let shift = shifts.find(|&shift| layout(shift).is_ok_and(|it| it.size() <= most_bytes))?;
         Some(Self { start: shard.alloc_internal(layout(shift).ok()?)?.cast(), shift })
     }
 
+    /// The slot before these is the class's too.
     pub(super) fn slots_of(self, class: SizeClass) -> NonNull<[CachedBlock]> {
         let [start, end] = [0, 1].map(|next| usize::from(STARTS[class.index() + next]));
         // SAFETY: the array reaches the last class's end.
-        let first = unsafe { self.start.add(start >> self.shift) };
+        let first = unsafe { self.start.add(class.index() + 1 + (start >> self.shift)) };
         NonNull::slice_from_raw_parts(first, (end - start) >> self.shift)
     }
 

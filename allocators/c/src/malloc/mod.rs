@@ -89,7 +89,11 @@ extern "C" fn memalign(align: usize, size: usize) -> Block {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn posix_memalign(result: &mut core::mem::MaybeUninit<Block>, align: usize, size: usize) -> c_int {
+extern "C" fn posix_memalign(
+    result: &mut core::mem::MaybeUninit<Block>,
+    align: usize,
+    size: usize,
+) -> c_int {
     if align < size_of::<usize>() {
         return libc::EINVAL;
     }

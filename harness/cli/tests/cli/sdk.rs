@@ -21,7 +21,8 @@ fn a_c_program_builds_on_the_sdk() {
             unheap_arena_init(&arena, NULL, 0, unheap_system());
             return unheap_arena_alloc(&arena, 42, 1) ? unheap_arena_usage(&arena).used : 1;
         }"#;
-    sandbox.compile(source, "-Inew/sdk/include -Lnew/sdk/lib -lunheap_arenas -pthread -ldl -o game");
+    sandbox
+        .compile(source, "-Inew/sdk/include -Lnew/sdk/lib -lunheap_arenas -pthread -ldl -o game");
     Command::new(sandbox.0.path().join("game")).assert().code(42);
 }
 

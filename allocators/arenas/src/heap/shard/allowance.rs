@@ -43,6 +43,10 @@ impl Allowance {
         if need < self.least / 4 { earned.max(self.least / 2) } else { earned }
     }
 
+    pub(super) fn has_grown(&self) -> bool {
+        self.limit > 8 * self.least
+    }
+
     pub(super) fn gave_back(&mut self, bytes: usize) {
         self.given_back = self.given_back.saturating_add(bytes);
     }

@@ -9,6 +9,7 @@ use super::LockedShard;
 use crate::heap::backing::SHORTEST_EXTENT;
 use crate::heap::central::LARGE;
 use crate::heap::extents::{GRANULE, RecordId, Relaxed, ZoneId};
+use crate::heap::huge::Content;
 use crate::heap::size_class::SizeClass;
 
 const LARGE_GRAIN: usize = 4096;
@@ -104,7 +105,8 @@ impl LockedShard<'_> {
         zone: ZoneId,
         layout: Layout,
     ) -> Option<(RecordId, Range<usize>)> {
-        let (id, dirty) = self.take_extent(zone, granules(layout.size())?, layout.align())?;
+        let (id, dirty) =
+            self.take_extent(zone, granules(layout.size())?, layout.align(), Content::LongBlocks)?;
         self.extents[id].blocks.set(0);
         Some((id, dirty))
     }

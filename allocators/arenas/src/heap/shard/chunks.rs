@@ -25,7 +25,9 @@ impl LockedShard<'_> {
     ) -> Option<NonNull<[u8]>> {
         let least = layout.size().checked_add(layout.align())?;
         // A large block gets room to double, or one that grows in steps would move at each.
-        let mut sizes = [least.saturating_mul(2).max(preferred), least].into_iter();
+        let most = least.saturating_mul(2).max(preferred);
+        let halved = |&size: &usize| (size > least).then(|| least.max(size / 2));
+        let mut sizes = core::iter::successors(Some(most), halved);
         // Chunks lie apart from small blocks, whose survivors would split the room that they leave.
         let (id, _) = sizes
             .find_map(|size| self.alloc_extent(ZoneId::Large, Layout::array::<u8>(size).ok()?))?;

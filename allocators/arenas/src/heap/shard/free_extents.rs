@@ -4,7 +4,9 @@
 use core::ops::Range;
 
 use super::LockedShard;
+use crate::heap::central::LARGE;
 use crate::heap::extents::{Cut, GRANULE, RecordId, Relaxed, ZoneId, bytes};
+use crate::heap::huge::Content;
 use crate::heap::zone::ExtentRequest;
 
 /// The most holes that an ordinary call gives back. No such call makes more.
@@ -20,12 +22,13 @@ impl LockedShard<'_> {
         zone: ZoneId,
         length: u32,
         align: usize,
+        content: Content,
     ) -> Option<(RecordId, Range<usize>)> {
         let zone = self.extents.zone_for(zone);
         let hole = self.state.holes[zone as usize].fitting(self.extents, length, align);
         let (id, dirty) = match hole {
             Some(id) if self.has_records() => (self.cut_hole(id, length, align), 0..bytes(length)),
-            _ => self.fetch(zone, length, align)?,
+            _ => self.fetch(zone, length, align, content)?,
         };
         self.extents[id].owner.set(self.id);
         Some((id, dirty))
@@ -64,7 +67,11 @@ impl LockedShard<'_> {
             extents.join(id, added, &mut self.state.spare_records);
             return Some(());
         }
-        extents.has_zone_room_after(hole.unwrap_or(id)).then_some(())?;
+        // A short copy costs less than the shared lock.
+        let moves = bytes(length) < LARGE
+            && self.state.holes[ZoneId::Dense as usize].fitting(extents, length, 1).is_some();
+        let missing = more - hole.map_or(0, |hole| extents[hole].length.get());
+        (!moves && extents.has_zone_room_after(hole.unwrap_or(id), missing)).then_some(())?;
         let central = &mut *self.shards.central();
         if let Some(hole) = hole {
             self.remove_hole(hole);
@@ -111,10 +118,12 @@ impl LockedShard<'_> {
         zone: ZoneId,
         length: u32,
         align: usize,
+        content: Content,
     ) -> Option<(RecordId, Range<usize>)> {
         let extra = self.state.allowance.extra(bytes(length));
         let extra = if extra > 0 && self.has_records() { (extra / GRANULE) as u32 } else { 0 };
-        let new = self.shards.central().alloc(zone, ExtentRequest { length, align, extra })?;
+        let new =
+            self.shards.central().alloc(zone, ExtentRequest { length, align, extra }, content)?;
         self.growth += new.growth;
         self.state.allowance.fetched(self.extents[new.id].size());
         let Cut { after, .. } = self.extents.cut(new.id, length, 1, &mut self.state.spare_records);

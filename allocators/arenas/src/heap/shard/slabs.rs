@@ -6,6 +6,7 @@ use core::sync::atomic::Ordering;
 
 use super::LockedShard;
 use crate::heap::extents::{COMMON, GRANULE, NONE, RecordId, Relaxed, ZoneId};
+use crate::heap::huge::Content;
 use crate::heap::size_class::SizeClass;
 
 /// The most slabs that one call takes over from an idle shard.
@@ -83,11 +84,13 @@ impl LockedShard<'_> {
         if self.shards.offers[class.index()].get() != NO_OFFER && self.adopt_slabs(class) {
             return Some(());
         }
-        let (extents, mut count) = (self.extents, class.slab_blocks().min(usize::BITS as usize));
+        // A shard that builds and drops much saves time with fewer, longer slabs.
+        let count = class.slab_blocks() << u8::from(self.state.allowance.has_grown());
+        let (extents, mut count) = (self.extents, count.min(usize::BITS as usize));
         // A heap that is nearly full may still have room for a shorter one.
         let id = loop {
             let length = ((count * class.size()).div_ceil(GRANULE) as u32).max(extents.shortest());
-            match self.take_extent(ZoneId::Dense, length, 1) {
+            match self.take_extent(ZoneId::Dense, length, 1, Content::Slabs) {
                 Some((id, _)) => break id,
                 None if count > 1 => count /= 2,
                 None => return None,
