@@ -106,7 +106,7 @@ impl Retention {
     ) -> usize {
         self.peak_live = self.peak_live.max(totals.used.saturating_sub(shards.free));
         // The arenas' next burst will want its pages at once.
-        let ceiling = self.peak_live + (self.peak_live / 16).max(SLACK) + shards.peak_chunks;
+        let ceiling = self.peak_live + (self.peak_live / 32).max(SLACK) + shards.peak_chunks;
         let excess = totals.dirty.saturating_sub(ceiling).min(new_dirty);
         let gives = excess > 0 && totals.idle >= STEP && self.given_for_peak < self.peak_live;
         let bytes = if gives { excess.max(STEP) } else { 0 };

@@ -44,7 +44,7 @@ use crate::overflow::debug_as_usage;
 /// A thread that often misses its cache gets a shard: its own slabs and free extents, behind a lock
 /// of their own. A shard keeps the free memory that its thread soon wants again, up to 32 MiB. So
 /// steady work takes no lock that threads share, and freeing another thread's block never waits.
-/// [`sharing`](Self::sharing) counts both.
+/// Only blocks of 1 MiB or more always take the shared lock. [`sharing`](Self::sharing) counts locks.
 ///
 /// # Giving pages back
 /// A growing heap gives free pages back:
@@ -53,7 +53,7 @@ use crate::overflow::debug_as_usage;
 ///   counts a frame for each 16 ms, whenever a call misses its thread's cache;
 /// - until that first frame, also as blocks are freed, once over 32 MiB and over a fifth of it are
 ///   free;
-/// - before its footprint would pass its own peak by a sixteenth, not counting its arenas' pages.
+/// - before its footprint would pass its own peak by 1/32, not counting its arenas' pages.
 ///
 /// The last two stop if the pages keep being wanted again. Holes of under 64 KiB wait for a
 /// [`purge`](Self::purge).

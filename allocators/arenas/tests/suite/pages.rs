@@ -281,7 +281,19 @@ fn a_few_full_blocks_do_not_give_huge_pages_to_many_empty_ones() {
     let heap = Heap::growing(platform);
     let _full = [(); 2].map(|()| block(MIB, &heap));
     let empty = [(); 30].map(|()| heap.allocate(layout(MIB, 8)).unwrap().cast::<u8>());
-    assert_eq!(empty.iter().filter(|block| platform.has_huge_page_at(block.as_ptr())).count(), 8);
+    assert_eq!(empty.iter().filter(|block| platform.has_huge_page_at(block.as_ptr())).count(), 4);
+}
+
+#[test]
+fn slabs_get_huge_pages_but_unwritten_blocks_among_them_do_not() {
+    let platform = MockPlatform::new(128 * MIB, usize::MAX);
+    let heap = Heap::growing(platform);
+    let thread = busy_thread(&heap);
+    for (size, least, most) in [(64, 6, 8), (2 * PAGE, 0, 2), (500, 4, 8)] {
+        let blocks = make(&thread, vec![size; 8 * MIB / size]);
+        let huge = blocks.iter().filter(|block| platform.has_huge_page_at(block.as_ptr())).count();
+        assert!((least * MIB..=most * MIB).contains(&(huge * size)), "{huge} of {size} bytes");
+    }
 }
 
 #[test]

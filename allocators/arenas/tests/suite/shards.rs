@@ -93,6 +93,30 @@ fn buffers_share_nothing() {
 }
 
 #[test]
+fn growing_vectors_share_nothing() {
+    let writes = assert_scales(|_, threads, random| {
+        for thread in threads.iter().cycle().take(16 * 100) {
+            let sizes = (6..random.random_range(9..17)).map(|log2| 1 << log2);
+            // SAFETY: each call is given the block that the last one returned.
+            let grow = |block, size| unsafe { thread.realloc_unsized(block, size) }.unwrap();
+            free_all(thread, [sizes.fold(thread.malloc(32).unwrap(), grow)]);
+        }
+        16 * 100 * 8
+    });
+    assert!(writes < 0.001, "{writes}");
+}
+
+#[test]
+fn no_thread_keeps_a_very_long_block_from_the_others() {
+    let heap = Heap::new();
+    let threads = [(); 4].map(|()| busy_thread(&heap));
+    for thread in threads.iter().cycle().take(40) {
+        (0..3).for_each(|_| free_all(thread, make(thread, [2 * MIB; 5])));
+    }
+    assert!(heap.usage().peak < 12 * MIB, "{heap:?}");
+}
+
+#[test]
 fn consumers_free_without_a_shared_lock() {
     for producers in [1, 8] {
         let writes = assert_scales(|_, threads, random| {

@@ -4,6 +4,9 @@
 /// What any busy thread may keep, and the most that one can earn.
 pub(super) const LEAST: usize = 128 << 10;
 const MOST: usize = 32 << 20;
+/// No shard keeps a block this long. Threads would each keep their own, and the shared lock takes
+/// far less time than writing to it does.
+pub(super) const SHARED_BLOCK: usize = 1 << 20;
 /// The most that a shard fetches or gives back beyond its need, to save trips.
 const MOST_EXTRA: usize = 1 << 20;
 const MOST_UNDERSHOOT: usize = 256 << 10;
@@ -40,7 +43,11 @@ impl Allowance {
     /// How many bytes to fetch along with a need. Only short extents come in large numbers.
     pub(super) fn extra(&self, need: usize) -> usize {
         let earned = ((self.limit - self.least) / 4).min(MOST_EXTRA);
-        if need < self.least / 4 { earned.max(self.least / 2) } else { earned }
+        match need {
+            SHARED_BLOCK.. => 0,
+            _ if need < self.least / 4 => earned.max(self.least / 2),
+            _ => earned,
+        }
     }
 
     pub(super) fn has_grown(&self) -> bool {
@@ -51,10 +58,11 @@ impl Allowance {
         self.given_back = self.given_back.saturating_add(bytes);
     }
 
-    pub(super) fn fetched(&mut self, bytes: usize) {
-        let again = bytes.min(self.given_back);
-        self.given_back -= again;
-        if bytes <= self.most {
+    /// It fetched so many bytes, for a block or a slab of the given length.
+    pub(super) fn fetched(&mut self, bytes: usize, need: usize) {
+        if need < SHARED_BLOCK && bytes <= self.most {
+            let again = bytes.min(self.given_back);
+            self.given_back -= again;
             self.limit = (self.limit + again).min(self.most);
         }
     }

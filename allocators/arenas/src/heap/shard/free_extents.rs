@@ -3,7 +3,7 @@
 
 use core::ops::Range;
 
-use super::LockedShard;
+use super::{LockedShard, allowance};
 use crate::heap::central::LARGE;
 use crate::heap::extents::{Cut, GRANULE, RecordId, Relaxed, ZoneId, bytes};
 use crate::heap::huge::Content;
@@ -32,6 +32,18 @@ impl LockedShard<'_> {
         };
         self.extents[id].owner.set(self.id);
         Some((id, dirty))
+    }
+
+    /// Takes the extent of one block.
+    #[inline]
+    pub(super) fn free_block_extent(&mut self, id: RecordId) {
+        let size = self.extents[id].size();
+        if size < allowance::SHARED_BLOCK {
+            return self.free_extent(id);
+        }
+        let central = &mut *self.shards.central();
+        central.free(id);
+        central.after_frees(size);
     }
 
     /// Takes an extent that no block uses any more.
@@ -79,7 +91,7 @@ impl LockedShard<'_> {
             central.free(hole);
         }
         self.growth += central.grow(id, more)?;
-        self.state.allowance.fetched(bytes(more));
+        self.state.allowance.fetched(bytes(more), bytes(length));
         Some(())
     }
 
@@ -125,7 +137,7 @@ impl LockedShard<'_> {
         let new =
             self.shards.central().alloc(zone, ExtentRequest { length, align, extra }, content)?;
         self.growth += new.growth;
-        self.state.allowance.fetched(self.extents[new.id].size());
+        self.state.allowance.fetched(self.extents[new.id].size(), bytes(length));
         let Cut { after, .. } = self.extents.cut(new.id, length, 1, &mut self.state.spare_records);
         after.inspect(|&tail| self.free_extent(tail));
         Some((new.id, new.dirty))

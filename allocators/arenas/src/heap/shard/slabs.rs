@@ -47,19 +47,20 @@ impl LockedShard<'_> {
     #[inline]
     pub(super) fn free_own(&mut self, id: RecordId, bits: usize) {
         let (extents, slab) = (self.extents, &self.extents[id]);
-        if slab.blocks.get() > 0 {
-            let head = &mut self.state.slabs[usize::from(slab.class.get())];
-            let old = slab.free.get();
-            if old | bits != all_of(slab.blocks.get()) {
-                slab.free.set(old | bits);
-                if old == 0 {
-                    extents.link(head, id);
-                }
-                return;
+        if slab.blocks.get() == 0 {
+            return self.free_block_extent(id);
+        }
+        let head = &mut self.state.slabs[usize::from(slab.class.get())];
+        let old = slab.free.get();
+        if old | bits != all_of(slab.blocks.get()) {
+            slab.free.set(old | bits);
+            if old == 0 {
+                extents.link(head, id);
             }
-            if old != 0 {
-                extents.unlink(head, id);
-            }
+            return;
+        }
+        if old != 0 {
+            extents.unlink(head, id);
         }
         self.free_extent(id);
     }
