@@ -35,6 +35,8 @@ RUSTDOCFLAGS="-D warnings" cargo doc --locked --workspace --no-deps
 cargo package --locked --workspace --exclude unheap-fuzz-subjects --allow-dirty --no-verify
 ci/test-examples.sh
 ci/test-sdk.sh
+ci/test-malloc.sh
+ci/test-loom.sh
 ci/test-advice.sh
 ci/test-html.sh
 ci/test-asan.sh

@@ -38,6 +38,8 @@ if (($# == 0)); then
     built=${built/%release/debug}
 elif cargo +nightly --version >/dev/null 2>&1; then
     cargo +nightly "${build[@]}"
+    # A sanitizer's own malloc would take the place of the one under test.
+    [[ " ${targets[*]} " != *" preload "* ]] || cargo +nightly "${build[@]}" --sanitizer none preload
 else
     echo "Fuzzing without AddressSanitizer: there is no nightly toolchain." >&2
     cargo "${build[@]}" --sanitizer none
@@ -47,6 +49,11 @@ if [[ -z ${UNHEAP_PLUGIN-} ]]; then
     export UNHEAP_PLUGIN=fuzz/target/plugin.so
     clang++ -O2 -shared -fPIC -fsanitize=fuzzer-no-link -o "$UNHEAP_PLUGIN" \
         -I allocators/backends/include allocators/backends/examples/plugin.cpp
+fi
+
+if [[ -z ${UNHEAP_PRELOAD-} && " ${targets[*]} " == *" preload "* ]]; then
+    export UNHEAP_PRELOAD=$root/fuzz/target/sdk/lib/libunheap_malloc.so
+    cargo run --quiet --locked -- sdk fuzz/target/sdk >/dev/null
 fi
 
 # Runs a target, and prints its totals or else its report.

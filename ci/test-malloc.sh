@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Tests libunheap_malloc from C and C++: preloaded, linked as a shared library, and linked statically.
+# Tests libunheap_malloc from C and C++: preloaded, linked as a shared library, and linked statically
+# with and without the C library.
 # Usage: ci/test-malloc.sh [SDK]    by default, what `unheap sdk` writes
 # shellcheck source=ci/common.sh
 source "$(dirname "$0")/common.sh"
@@ -24,6 +25,7 @@ build() {
     case $1 in
     shared) libraries=("-Wl,--no-as-needed,-rpath,$sdk/lib" "$shared") ;;
     static) libraries=("-Wl,-u,malloc" "$sdk/lib/libunheap_malloc.a") ;;
+    all-static) libraries=(-static "-Wl,-u,malloc" "$sdk/lib/libunheap_malloc.a") ;;
     esac
     "${@:2}" "${flags[@]}" -o program "${libraries[@]}"
 }
@@ -45,9 +47,9 @@ needs_only_libc() {
 cc -c "${flags[@]}" "$tests/family.c"
 g++ -std=c++17 -fPIC -c "${flags[@]}" "$tests/operators.cpp"
 clang++ -std=c++17 -fsized-deallocation -fPIC -c "${flags[@]}" -DOWN_OPERATORS "$tests/operators.cpp" -o own.o
-for way in preloaded shared static; do
+for way in preloaded shared static all-static; do
     build $way cc family.o
-    for test in sizes alignments bad_input exhaustion pages_go_back forks thread_exit; do
+    for test in sizes sizes_too_small alignments statistics bad_input exhaustion pages_go_back forks thread_exit; do
         judge "$way: $test" run $way $test
     done
     judge "$way: few_addresses" with_few_addresses run $way few_addresses
@@ -64,6 +66,6 @@ build preloaded cc "$tests/host.c"
 judge "a C game loads a C++ plug-in" run preloaded ./plugin.so
 judge "a C game does not load the C++ library" needs_only_libc
 if (($# == 0)); then
-    judge "unheap check finds no fault" unheap check -b "preload:$shared" --time 10s
+    judge "unheap check finds no fault" unheap check -b "preload:$shared" --time 5s
 fi
 conclude

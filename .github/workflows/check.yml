@@ -19,3 +19,18 @@ jobs:
       - uses: actions/checkout@v5
       - run: rustup toolchain install nightly --profile minimal --component miri,rust-src
       - run: ci/test-miri.sh
+  arenas:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [windows-latest, macos-latest]
+    runs-on: ${{ matrix.os }}
+    steps:
+      - uses: actions/checkout@v5
+      - run: cargo test --locked --package unheap-arenas
+  wine:
+    runs-on: ubuntu-22.04
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup target add x86_64-pc-windows-gnu
+      - run: ci/test-wine.sh

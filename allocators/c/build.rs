@@ -12,7 +12,7 @@ fn main() -> build::Result<()> {
         Library {
             name: "unheap_malloc",
             feature: "malloc",
-            c_sources: &["src/new.c"],
+            c_sources: &["src/new.c", "src/mallinfo.c"],
             is_malloc: true,
         },
     ])

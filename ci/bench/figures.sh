@@ -6,8 +6,8 @@
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
-declare -ra all=(allocators fidelity footprints contention repeatability comparison overhead calibrate gates
-    faults pathologies hunt cpp)
+declare -ra all=(allocators preloaded threads cpp fidelity footprints contention repeatability comparison
+    overhead calibrate gates faults pathologies hunt)
 declare -r page=$root/docs/figures.md outputs=$root/target/figures
 declare -a names=("$@") broken=()
 ((${#names[@]})) || names=("${all[@]}")
@@ -34,19 +34,21 @@ introduction() {
 `ci/bench/figures.sh` writes this page, so do not edit it by hand. Each section gives the command that
 repeats it from a clone, with the defaults of its variables. See [the benchmarks](../ci/bench/README.md).
 
-Times hold for this machine alone, and a virtual machine's speed drifts. Trust a ratio more than a
-time: both sides of a ratio are measured in the same run.
+Each section was measured on one idle machine, which its last line names. Its times hold for that machine
+alone, and a virtual machine's speed drifts. So compare figures only within a section, and trust a ratio
+more than a time: both sides of a ratio are measured in the same run.
 TEXT
-    table Machine Value
-    "$UNHEAP" compare paths:frames=1 -b null --pass time --runs 1 --json - | query '
-        (.machine | ["Processor", .cpu], ["Cores", .cores], ["Memory", "\(.memory_bytes | mib / 1024 | whole) GiB"],
-            ["Kernel", "Linux " + (.kernel | split("-")[0])], ["Transparent huge pages", "`\(.transparent_huge_pages)`"]),
-        ["System", $system], ["unheap", .unheap_version + if .machine.debug_build then ", debug build" else "" end] | row' \
-        --arg system "$(sed -n 's/^PRETTY_NAME="\(.*\)"/\1/p' /etc/os-release)"
     table Package Version
     dpkg-query -W -f '| ${Package} | ${source:Upstream-Version} |\n' libc6 libmimalloc2.0 libjemalloc2 \
         libtcmalloc-minimal4 libtbbmalloc2 heaptrack dsda-doom freeciv-server godot3-server minetest-server \
         openttd 2>/dev/null || true
+}
+
+machine() {
+    "$UNHEAP" compare paths:frames=1 -b null --pass time --runs 1 --json - | query '.unheap_version as $version | .machine
+        | "Machine: \(.cpu), \(.cores) cores, \(.memory_bytes | mib / 1024 | whole) GiB, \($system), Linux \(.kernel | split("-")[0]),"
+            + " transparent huge pages `\(.transparent_huge_pages)`. unheap \($version)\(if .debug_build then ", debug build" else "" end)."' \
+        --arg system "$(sed -n 's/^PRETTY_NAME="\(.*\)"/\1/p' /etc/os-release)"
 }
 
 # Usage: section NAME     Prints what the page has under that benchmark's heading.
@@ -61,7 +63,7 @@ write_page() {
     {
         introduction
         for name in "${all[@]}"; do
-            if [[ $name == "$1" ]]; then text=$(<"$outputs/$name.md"); else text=$(section "$name"); fi
+            if [[ $name == "$1" ]]; then text=$(cat "$outputs/$name.md" && paragraph "$(machine)"); else text=$(section "$name"); fi
             [[ -z $text ]] || paragraph "$text"
         done
     } >"$outputs/page.part"
@@ -69,7 +71,7 @@ write_page() {
 }
 
 if [[ -e $page ]] && (($#)) && [[ $(introduction | grep '^|') != "$(sed '/^## /q' "$page" | grep '^|')" ]]; then
-    echo "Warning: the sections that are kept come from another machine or version. Run them too." >&2
+    echo "Warning: the sections that are kept come from other versions of these packages. Run them too." >&2
 fi
 
 for name in "${names[@]}"; do

@@ -81,7 +81,8 @@ fn assert_collects(blocks: usize, jobs: [fn(&Heap) -> usize; 3]) {
             let heap = Arc::clone(&heap);
             thread::spawn(move || job(&heap))
         });
-        let early = jobs[0](&heap) + threads.map(|thread| thread.join().unwrap()).iter().sum::<usize>();
+        let early =
+            jobs[0](&heap) + threads.map(|thread| thread.join().unwrap()).iter().sum::<usize>();
         assert_eq!(early + heap.collect(1, 9) + heap.collect(0, 9), blocks);
     });
 }
@@ -93,27 +94,36 @@ fn free_each(heap: &Heap, blocks: &[(u32, usize)], shard: usize) -> usize {
 
 #[test]
 fn two_threads_free_into_the_same_slabs_while_the_owner_collects() {
-    assert_collects(4, [
-        |heap| heap.collect(0, 2),
-        |heap| free_each(heap, &[(1, 0), (2, 0)], 0),
-        |heap| free_each(heap, &[(2, 1), (1, 1)], 0),
-    ]);
+    assert_collects(
+        4,
+        [
+            |heap| heap.collect(0, 2),
+            |heap| free_each(heap, &[(1, 0), (2, 0)], 0),
+            |heap| free_each(heap, &[(2, 1), (1, 1)], 0),
+        ],
+    );
 }
 
 #[test]
 fn a_record_is_posted_again_while_two_threads_take_turns_to_collect() {
-    assert_collects(3, [
-        |heap| heap.collect(0, 2),
-        |heap| heap.collect(0, 1),
-        |heap| free_each(heap, &[(1, 0), (2, 0), (1, 1)], 0),
-    ]);
+    assert_collects(
+        3,
+        [
+            |heap| heap.collect(0, 2),
+            |heap| heap.collect(0, 1),
+            |heap| free_each(heap, &[(1, 0), (2, 0), (1, 1)], 0),
+        ],
+    );
 }
 
 #[test]
 fn a_slabs_old_owner_passes_it_on() {
-    assert_collects(2, [
-        |heap| heap.collect(1, 1) + heap.collect(0, 1),
-        |heap| free_each(heap, &[(1, 0)], 1),
-        |heap| free_each(heap, &[(1, 1)], 0),
-    ]);
+    assert_collects(
+        2,
+        [
+            |heap| heap.collect(1, 1) + heap.collect(0, 1),
+            |heap| free_each(heap, &[(1, 0)], 1),
+            |heap| free_each(heap, &[(1, 1)], 0),
+        ],
+    );
 }

@@ -2,9 +2,9 @@
 
 use std::ffi::c_char;
 
-use unheap_fuzz_subjects::backends::PluginTarget;
+use unheap_fuzz_subjects::backends::LibraryTarget;
 
-thread_local!(static PLUGIN: PluginTarget = open());
+thread_local!(static PLUGIN: LibraryTarget = open());
 
 // It is opened before the first input, so that libFuzzer counts any coverage that it has.
 libfuzzer_sys::fuzz_target!(
@@ -12,9 +12,11 @@ libfuzzer_sys::fuzz_target!(
     |data: &[u8]| PLUGIN.with(|plugin| plugin.run(data))
 );
 
-fn open() -> PluginTarget {
+fn open() -> LibraryTarget {
     let opened = match std::env::var("UNHEAP_PLUGIN") {
-        Ok(arguments) => PluginTarget::open(&arguments).map_err(|error| error.to_string()),
+        Ok(arguments) => {
+            LibraryTarget::open(&format!("plugin:{arguments}")).map_err(|error| error.to_string())
+        }
         Err(_) => Err("it names no plug-in; set UNHEAP_PLUGIN=LIB[,heap=SIZE]".to_owned()),
     };
     opened.unwrap_or_else(|error| {

@@ -69,6 +69,9 @@ impl Tools {
         let hookable = object.with_extension("weak.o");
         let mut cc = self.cc();
         cc.args(HOOKED.map(|name| format!("-Wl,--defsym,unheap_static_{name}={name}")));
+        // If a static program still takes glibc's own allocator, these clash with it, and stop the link.
+        let inner_names = ["malloc", "calloc", "realloc", "memalign", "free"];
+        cc.args(inner_names.map(|name| format!("-Wl,--defsym,__libc_{name}={name}")));
         run(cc.args(["-r", "-nostdlib"]).arg(object).arg("-o").arg(&hookable))?;
         let weaken = HOOKED.map(|name| format!("--weaken-symbol={name}"));
         run(self.binutil("objcopy")?.args(weaken).arg(&hookable))?;

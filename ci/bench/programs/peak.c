@@ -1,11 +1,21 @@
 /* Usage: peak FILE LIBRARY COMMAND...
- * Runs a command with a library preloaded, and appends its peak anonymous memory in bytes to FILE.
- * Fails if the command does. */
+ * Runs a command with a library preloaded, and appends its peak anonymous memory in bytes to FILE,
+ * and its CPU time in microseconds to FILE.cpu. Fails if the command does. */
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+static int append(const char *name, const char *ending, long value) {
+    char path[4096];
+    snprintf(path, sizeof path, "%s%s", name, ending);
+    FILE *file = fopen(path, "a");
+    return !file || fprintf(file, "%ld\n", value) < 0 || fclose(file);
+}
+
+static long microseconds(struct timeval time) { return time.tv_sec * 1000000 + time.tv_usec; }
 
 int main(int count, char **arguments) {
     if (count < 4) return 2;
@@ -20,7 +30,8 @@ int main(int count, char **arguments) {
     int statm = open(text, O_RDONLY);
     long peak = 0, resident, not_anonymous;
     int status = 1;
-    while (waitpid(child, &status, WNOHANG) == 0) {
+    struct rusage usage;
+    while (wait4(child, &status, WNOHANG, &usage) == 0) {
         ssize_t length = pread(statm, text, sizeof text - 1, 0);
         text[length > 0 ? length : 0] = 0;
         if (sscanf(text, "%*d %ld %ld", &resident, &not_anonymous) == 2 && resident - not_anonymous > peak)
@@ -28,6 +39,6 @@ int main(int count, char **arguments) {
         usleep(200);
     }
     if (status != 0) return 1;
-    FILE *file = fopen(arguments[1], "a");
-    return !file || fprintf(file, "%ld\n", peak * sysconf(_SC_PAGESIZE)) < 0 || fclose(file);
+    return append(arguments[1], "", peak * sysconf(_SC_PAGESIZE)) ||
+           append(arguments[1], ".cpu", microseconds(usage.ru_utime) + microseconds(usage.ru_stime));
 }

@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use unheap_fuzz_subjects::backends::{self, PluginTarget};
+use unheap_fuzz_subjects::backends::{self, LibraryTarget};
 
 /// Refuses what `ci/fuzz.sh` has libFuzzer refuse, so that an input that filled memory fails here too.
 struct LimitedSystem;
@@ -52,7 +52,7 @@ fn replay(corpus: &str, run: impl Fn(&[u8])) {
 
 macro_rules! targets {
     (with their own corpora: $($own:ident),*; with the cases: $($backend:ident),*) => {
-        const TARGETS: &[&str] = &[$(stringify!($own),)* $(stringify!($backend),)* "plugin"];
+        const TARGETS: &[&str] = &[$(stringify!($own),)* $(stringify!($backend),)* "plugin", "preload"];
         const CORPORA: &[&str] = &[$(stringify!($own),)* "cases"];
         $(#[test]
         fn $own() {
@@ -76,13 +76,19 @@ fn replay_on_plugin(trait_macro: &str) {
     cc.args(["-shared", "-fPIC", "-D", trait_macro, "-o"]).arg(&library);
     let status = cc.arg(in_repository("harness/cli/tests/cli/programs/plugin.c")).status();
     assert!(status.unwrap().success());
-    let plugin = PluginTarget::open(library.to_str().unwrap()).unwrap();
+    let plugin = LibraryTarget::open(&format!("plugin:{}", library.display())).unwrap();
     replay("cases", |input| plugin.run(input));
 }
 
 #[test]
 fn plugin() {
     replay_on_plugin("THREAD_SAFE");
+}
+
+#[test]
+fn preload() {
+    let malloc = LibraryTarget::open("preload:libc.so.6").unwrap();
+    replay("cases", |input| malloc.run(input));
 }
 
 #[test]
@@ -93,7 +99,7 @@ fn a_plugin_that_never_reuses_its_heap_fails() {
 
 #[test]
 fn a_library_that_is_no_plugin_is_refused() {
-    let error = PluginTarget::open("libc.so.6").err().unwrap().to_string();
+    let error = LibraryTarget::open("plugin:libc.so.6").err().unwrap().to_string();
     assert!(error.starts_with("it has no unheap_plugin_alloc"), "{error}");
 }
 

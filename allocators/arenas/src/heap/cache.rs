@@ -143,11 +143,11 @@ impl ThreadCache {
     ) {
         let bin = &self.bins[class.index()];
         self.missed(shard, class);
-        bin.keep_newest(shard, class, u32::from(bin.capacity.get()) / 2);
+        bin.keep_newest(shard, u32::from(bin.capacity.get()) / 2);
         // SAFETY: the block is an unused one of this class, and goes to just one of the two.
         unsafe {
             if !self.push(class, block) {
-                shard.free(block, Some(class));
+                shard.free_blocks(&[block]);
             }
         }
     }
@@ -159,8 +159,8 @@ impl ThreadCache {
             return;
         }
         heap.with_shard(self.home.get(), |shard| {
-            for (index, bin) in self.bins.iter().enumerate() {
-                bin.keep_newest(shard, SizeClass::nth(index), 0);
+            for bin in &self.bins {
+                bin.keep_newest(shard, 0);
                 bin.capacity.set(0);
             }
             // SAFETY: no bin has capacity in them now, and the cache has let go of them.
@@ -225,7 +225,7 @@ impl ThreadCache {
         if let Some(victim) = others.find(|&class| class != growing && capacity(class) > 0) {
             self.next_victim.set(victim.index() + 1);
             let bin = &self.bins[victim.index()];
-            bin.keep_newest(shard, victim, bin.count.get().saturating_sub(COLD_BLOCKS));
+            bin.keep_newest(shard, bin.count.get().saturating_sub(COLD_BLOCKS));
             if bin.count.get() as usize <= capacity(victim) / 2 {
                 self.set_capacity(victim, capacity(victim) / 2);
             }
@@ -248,15 +248,12 @@ impl Bin {
         }
     }
 
-    fn keep_newest(&self, shard: &mut LockedShard<'_>, class: SizeClass, kept: u32) {
+    fn keep_newest(&self, shard: &mut LockedShard<'_>, kept: u32) {
         if let Some(extra @ 1..) = self.count.get().checked_sub(kept) {
             let slots = self.slots.get();
-            // SAFETY: the filled slots hold unused blocks of this class.
+            // SAFETY: the filled slots hold unused blocks.
             unsafe {
-                shard.free_blocks(
-                    class,
-                    NonNull::slice_from_raw_parts(slots, extra as usize).as_ref(),
-                );
+                shard.free_blocks(NonNull::slice_from_raw_parts(slots, extra as usize).as_ref());
                 slots.copy_from(slots.add(extra as usize), kept as usize);
             }
             self.count.set(kept);

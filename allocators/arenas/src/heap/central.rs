@@ -143,11 +143,11 @@ impl Central {
         let extent = &self.extents[id];
         let index = self.extents.zone_of(extent) as usize;
         let zone = &mut self.zones[index];
-        let offsets = zone.offset(from)..zone.offset(extent.end());
-        self.huge_pages[index].on_alloc(&mut zone.space, offsets, content);
         let before = zone.totals().dirty;
         let dirty = zone.mark_dirty(from..extent.end());
         let growth = zone.totals().dirty - before;
+        let offsets = zone.offset(from)..zone.offset(extent.end());
+        self.huge_pages[index].on_alloc(&mut zone.space, offsets, content, growth);
         zone.decay.observe(zone.totals());
         self.retention.on_alloc(self.totals(), growth);
         NewExtent { id, dirty, growth }

@@ -248,7 +248,7 @@ impl Frontend<'_> {
             if !self.push(class, block) {
                 self.with_shard(|shard| match self.cache.zip(class) {
                     Some((cache, class)) => cache.overflow(shard, class, block),
-                    None => shard.free(block, class),
+                    None => shard.free_blocks(&[block]),
                 });
             }
         }

@@ -15,7 +15,7 @@ pub(super) enum Content {
     LongBlocks,
 }
 
-/// A zone's next pages are huge if its latest extents were mostly slabs, or if its latest small
+/// A zone's next pages are huge if its latest growth was mostly slabs, or if its latest small
 /// pages were nearly all written.
 pub(super) struct HugePagePolicy {
     /// The page size is decided for every offset below this.
@@ -25,20 +25,26 @@ pub(super) struct HugePagePolicy {
     /// The length that the last sample gave huge pages to. It doubles while samples are full, so a
     /// change of habit wastes no more than was well used.
     trusted: usize,
-    /// The bytes handed out since the last decision, for each [`Content`].
-    handed_out: [usize; 2],
+    /// The growth since the last decision, for each [`Content`].
+    growth: [usize; 2],
 }
 
 impl HugePagePolicy {
     pub(super) const ADAPTIVE: Self =
-        Self { decided_until: 0, small_from: 0, trusted: HUGE_PAGE, handed_out: [0; 2] };
+        Self { decided_until: 0, small_from: 0, trusted: HUGE_PAGE, growth: [0; 2] };
     pub(super) const NEVER: Self = Self { decided_until: usize::MAX, ..Self::ADAPTIVE };
 
-    /// Takes a new extent's offsets, before it is written.
+    /// Takes a new extent's offsets before it is written, and how far it raised the footprint.
     #[inline]
-    pub(super) fn on_alloc(&mut self, space: &mut Space, extent: Range<usize>, content: Content) {
-        let count = &mut self.handed_out[content as usize];
-        *count = count.saturating_add(extent.len());
+    pub(super) fn on_alloc(
+        &mut self,
+        space: &mut Space,
+        extent: Range<usize>,
+        content: Content,
+        growth: usize,
+    ) {
+        let count = &mut self.growth[content as usize];
+        *count = count.saturating_add(growth);
         if extent.end > self.decided_until {
             self.decide(space, extent);
         }
@@ -47,7 +53,7 @@ impl HugePagePolicy {
     #[cold]
     fn decide(&mut self, space: &mut Space, extent: Range<usize>) {
         let end = extent.end.next_multiple_of(HUGE_PAGE);
-        let [slabs, long_blocks] = core::mem::take(&mut self.handed_out);
+        let [slabs, long_blocks] = core::mem::take(&mut self.growth);
         let sample = extent.start.saturating_sub(HUGE_PAGE).max(self.small_from)..extent.start;
         let mut huge = self.decided_until..self.decided_until;
         if slabs / 3 >= long_blocks {

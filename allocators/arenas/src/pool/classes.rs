@@ -63,10 +63,9 @@ impl<'buf> SizeClassPool<'buf> {
         Self::over(Arena::new(buffer))
     }
 
-    /// How much of the buffer a block of this size takes, if it is aligned to at most 16. `None`
-    /// if no block can be so large.
-    pub fn slot_bytes(size: usize) -> Option<usize> {
-        slot_of(Layout::from_size_align(size, 1).ok()?).map(|(_, slot)| slot.size())
+    /// How much of the buffer such a block takes. `None` if no block can be so large.
+    pub fn slot_bytes(layout: Layout) -> Option<usize> {
+        slot_of(layout).map(|(_, slot)| slot.size())
     }
 
     /// Spills to a parent when the buffer is used up. What it gets stays until the pool is dropped.

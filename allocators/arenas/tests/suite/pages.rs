@@ -157,6 +157,7 @@ fn pages_go_back_as_another_thread_frees_an_idle_ones_level() {
         let level = make(&loader, std::iter::repeat_n(size, 100 * MIB / size));
         free_all(&main, level);
         assert!(platform.take_discarded() >= 60 * MIB, "blocks of {size}");
+        assert!(heap.usage().retained <= 38 * MIB, "blocks of {size}: {heap:?}");
     }
 }
 
@@ -268,7 +269,7 @@ fn large_blocks_get_huge_pages_only_after_full_ones() {
             set(NonNull::slice_from_raw_parts(block, written), 1);
             block
         });
-        platform.has_huge_page_at(blocks[7].as_ptr())
+        platform.has_huge_page_at(blocks[5].as_ptr())
     };
     assert!(gets_huge_pages(MIB, |heap| heap));
     assert!(!gets_huge_pages(MIB / 2, |heap| heap));

@@ -54,7 +54,7 @@ fn a_size_class_wastes_at_most_a_quarter_and_is_reused() {
         let first = block(size, &pool).unwrap().as_ptr();
         let rounded = pool.usage().needed;
         assert!(rounded >= size && rounded <= (size + size / 4).next_multiple_of(16), "{size}");
-        assert_eq!(SizeClassPool::slot_bytes(size), Some(rounded));
+        assert_eq!(SizeClassPool::slot_bytes(crate::layout(size, 1)), Some(rounded));
         assert_eq!(block(rounded, &pool).unwrap().as_ptr(), first);
     }
 }

@@ -24,9 +24,26 @@ static BEFORE_MAIN: extern "C" fn() = {
     extern "C" fn first_call() {
         // SAFETY: the address lies outside the heap.
         unsafe { MALLOC.free_unsized(NonNull::dangling()) };
+        #[cfg(target_env = "gnu")]
+        lock_streams_before_the_heap();
     }
     first_call
 };
+
+/// glibc's `fork` locks its list of streams after all handlers have run. A thread may hold that lock
+/// while it waits for another, which has a stream locked and waits for the heap.
+#[cfg(target_env = "gnu")]
+fn lock_streams_before_the_heap() {
+    unsafe extern "C" {
+        fn _IO_list_lock();
+        fn _IO_list_unlock();
+        fn _IO_list_resetlock();
+    }
+    // SAFETY: the lock is recursive, and each process lets go of it as `fork` itself does.
+    unsafe {
+        libc::pthread_atfork(Some(_IO_list_lock), Some(_IO_list_unlock), Some(_IO_list_resetlock))
+    };
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn malloc(size: usize) -> Block {
@@ -83,9 +100,10 @@ extern "C" fn aligned_alloc(align: usize, size: usize) -> Block {
     alloc_aligned(align, size).map_or_else(fail, Some)
 }
 
+/// Alone among these, it rounds its alignment up.
 #[unsafe(no_mangle)]
 extern "C" fn memalign(align: usize, size: usize) -> Block {
-    alloc_aligned(align, size).map_or_else(fail, Some)
+    alloc_aligned(align.checked_next_power_of_two().unwrap_or(0), size).map_or_else(fail, Some)
 }
 
 #[unsafe(no_mangle)]

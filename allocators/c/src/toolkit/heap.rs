@@ -39,12 +39,16 @@ unsafe extern "C" fn unheap_heap_create_in_(region: *mut u8, size: usize) -> *mu
         return ptr::null_mut();
     };
     let place = front[padding..].as_mut_ptr().cast::<Heap>();
+    let heap = unheap_arenas::Heap::fixed(rest);
+    if heap.usage().free == 0 {
+        return ptr::null_mut();
+    }
     // SAFETY: the place has a heap's size and alignment, and lies outside the rest.
-    unsafe { place.write(Heap { heap: unheap_arenas::Heap::fixed(rest), is_boxed: false }) };
+    unsafe { place.write(Heap { heap, is_boxed: false }) };
     place
 }
 
-#[cfg(all(feature = "std", target_os = "linux"))]
+#[cfg(all(feature = "std", any(target_os = "linux", target_os = "macos", windows)))]
 #[unsafe(no_mangle)]
 extern "C" fn unheap_heap_create_() -> *mut Heap {
     let Ok(place) = system::parent().allocate(Layout::new::<Heap>()) else {

@@ -86,10 +86,36 @@ static void alignments(void) {
             free(blocks[2]);
         }
     }
+    void *rounded = memalign(most % 2 * 96, 1);
+    assert(rounded && (uintptr_t)rounded % 128 == 0 && memalign(most % 1, 1));
     size_t page = (size_t)sysconf(_SC_PAGESIZE);
     void *part = valloc(1), *whole = pvalloc(1);
     assert(part && (uintptr_t)part % page == 0 && (uintptr_t)whole % page == 0);
     assert(malloc_usable_size(whole) >= page && used() < MIB);
+}
+
+/* C++ gives such a size when it deletes an object through a base class with no virtual destructor. */
+static void sizes_too_small(void) {
+    enum { COUNT = 30000 };
+    static unsigned char *kept[COUNT];
+    for (int it = 0; it < COUNT; it++) {
+        size_t size = it % 100 ? 96 : 9000;
+        void *derived = malloc(size);
+        kept[it] = memset(malloc(size), it % 251, 96);
+        free_sized(memset(derived, 0xff, size), 16);
+    }
+    for (int it = 0; it < COUNT; it++) assert(holds(kept[it], 96, it % 251)), free(kept[it]);
+    assert(used() < MIB);
+}
+
+static void statistics(void) {
+    void *block = malloc(10 * MIB);
+    assert(mallopt(M_ARENA_MAX, 1) == 1 && mallinfo2().uordblks / MIB == 10);
+    free(block);
+    assert(mallinfo2().uordblks < MIB && mallinfo2().fordblks >= 10 * MIB);
+    char text[200] = "";
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    assert(malloc_info(0, stream) == 0 && fclose(stream) == 0 && strstr(text, "</malloc>"));
 }
 
 static void bad_input(void) {
@@ -105,7 +131,7 @@ static void bad_input(void) {
     assert(FAILS_WITH(ENOMEM, aligned_alloc(most / 2 + 1, 1)) && FAILS_WITH(ENOMEM, memalign(most / 8 + 1, 1)));
     const size_t bad[] = {0, 3, 24, 4097, most};
     for (size_t it = 0; it < sizeof bad / sizeof *bad; it++) {
-        assert(FAILS_WITH(EINVAL, aligned_alloc(bad[it], 8)) && FAILS_WITH(EINVAL, memalign(bad[it], 8)));
+        assert(FAILS_WITH(EINVAL, aligned_alloc(bad[it], 8)) && FAILS_WITH(EINVAL, memalign(most, 8)));
         assert(posix_memalign(&untouched, bad[it], 8) == EINVAL);
     }
     assert(posix_memalign(&untouched, 4, 8) == EINVAL && untouched == block && holds(block, 100, 7));
@@ -192,11 +218,31 @@ static void *churn_until_over(void *unused) {
     return unused;
 }
 
+/* It holds its stream's lock while it allocates. */
+static void *read_until_over(void *unused) {
+    static char text[100 * KIB];
+    FILE *stream = fmemopen(memset(text, 'x', sizeof text), sizeof text, "r");
+    while (!is_over) {
+        char *line = NULL;
+        rewind(stream);
+        assert(getline(&line, &(size_t){0}, stream) == sizeof text);
+        free(line);
+    }
+    return unused;
+}
+
+/* It holds the list of streams while it waits for each one's lock. */
+static void *flush_until_over(void *unused) {
+    while (!is_over) fflush(NULL), usleep(20);
+    return unused;
+}
+
 static void churn_in_handler(void) { churn(60); }
 
 static void forks(void) {
-    pthread_t threads[3];
-    for (int it = 0; it < 3; it++) assert(pthread_create(threads + it, NULL, churn_until_over, NULL) == 0);
+    void *(*const jobs[4])(void *) = {churn_until_over, churn_until_over, read_until_over, flush_until_over};
+    pthread_t threads[4];
+    for (int it = 0; it < 4; it++) assert(pthread_create(threads + it, NULL, jobs[it], NULL) == 0);
     for (int it = 0; it < 100; it++) {
         int status = 1;
         pid_t child = fork();
@@ -208,7 +254,7 @@ static void forks(void) {
         assert(waitpid(child, &status, 0) == child && status == 0);
     }
     is_over = 1;
-    for (int it = 0; it < 3; it++) pthread_join(threads[it], NULL);
+    for (int it = 0; it < 4; it++) pthread_join(threads[it], NULL);
 }
 
 static void *made_early;
@@ -232,7 +278,8 @@ int main(int count, char **words) {
         void (*run)(void);
     } tests[] = {{"sizes", sizes},           {"alignments", alignments},       {"bad_input", bad_input},
                  {"exhaustion", exhaustion}, {"few_addresses", few_addresses}, {"pages_go_back", pages_go_back},
-                 {"forks", forks},           {"thread_exit", thread_exit}};
+                 {"forks", forks},           {"thread_exit", thread_exit},     {"statistics", statistics},
+                 {"sizes_too_small", sizes_too_small}};
     /* A deadlock is a failure. */
     alarm(120);
     assert(unheap_malloc_stats);

@@ -1,5 +1,7 @@
 // A guard sees each way to allocate, once, and leaves the program's malloc in place.
 // Usage: guard glibc|other
+#include <dlfcn.h>
+
 #include <unheap/guard.hpp>
 
 #include "check.h"
@@ -25,6 +27,8 @@ template <class Make, class Drop> bool is_seen(Make make, Drop drop) {
 #define SEES(make, ...) CHECK(is_seen([] { return make; }, [](auto *block) { __VA_ARGS__; }))
 
 int main(int count, char **arguments) {
+    // The C library then frees and resizes inside the loader's calls.
+    CHECK(!dlopen("libmissing.so", RTLD_NOW) && dlerror() && !dlsym(RTLD_DEFAULT, "absent"));
     struct Plain {
         char bytes[64];
     };

@@ -199,6 +199,11 @@ static void a_growing_heap_serves_threads(void) {
 static void a_fixed_heap_stays_in_its_region(void) {
     unheap_arena arena;
     REFUSES(ENOMEM, unheap_heap_create_in(memory, 16));
+    for (size_t size = 0; size < 20000; size += 100) {
+        unheap_heap *const least = unheap_heap_create_in(memory, size);
+        CHECK(!least || unheap_heap_usage(least).free > 0);
+        unheap_heap_destroy(least);
+    }
     REFUSES(ENOMEM, unheap_heap_create_in(NULL, sizeof memory));
     unheap_heap *const heap = unheap_heap_create_in(memory + 1, sizeof memory - 1);
     CHECK(heap != NULL);

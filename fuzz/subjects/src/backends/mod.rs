@@ -2,13 +2,13 @@
 
 mod arenas;
 mod glibc;
-mod plugin;
+mod library;
 
 use unheap_backends::{Backend, HeapSize, Spec, Visitor};
 use unheap_check::{Case, Subject};
 
 pub use arenas::{heap, pools};
-pub use plugin::PluginTarget;
+pub use library::LibraryTarget;
 
 /// glibc's own `malloc`, even where a sanitizer has replaced it.
 pub fn system(input: &[u8]) {

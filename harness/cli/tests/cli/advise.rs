@@ -55,8 +55,7 @@ fn each_habit_gets_its_cure_and_its_size() {
         site[name.replace('-', "_")].clone()
     };
     // Sixteen blocks take 4,352 bytes, and the first two of them 96.
-    let arena =
-        json!({"p99_bytes": 3 * 4352 + 96, "worst_bytes": 6 * 4352 + 320, "escape_share": 0.0});
+    let arena = json!({"p99_bytes": 3 * 4352 + 96, "worst_bytes": 6 * 4352 + 320, "escape_share": 0.0, "is_shared": false});
     assert_eq!(cure("frame_arena_draw_list", "frame-arena"), arena);
     let inline = json!({"buffer_bytes": 128, "spill_rate": 0.005, "escape_share": 0.0});
     assert_eq!(cure("inline_label", "inline"), inline);
@@ -78,7 +77,7 @@ fn each_habit_gets_its_cure_and_its_size() {
     let text = sandbox.run("report advice.json --html advice.html", 0).0;
     assert!(text.contains("inline_label at source.c:") && text.contains("300 × 56 B"), "{text}");
     let words = Vec::from_iter(text.split_whitespace()).join(" ");
-    assert!(words.contains("In C: an `unheap_pool` over 19200 bytes."), "{text}");
+    assert!(words.contains("In C: an `unheap_pool` over 19200 bytes that spills to"), "{text}");
     assert!(sandbox.read("advice.html").contains("keep_pinning_name"));
 
     let wrappers = advice["wrappers"].as_array().unwrap().iter().map(|it| &it["function"]);
@@ -109,10 +108,18 @@ fn each_habit_gets_its_cure_and_its_size() {
 fn the_code_for_a_pool_suits_its_language_and_its_threads() {
     let sandbox = Sandbox::new();
     let cases = [
-        ("game::spark", "main", "In Rust: `Pool::with_capacity(31)`."),
+        ("game::spark", "main", "In Rust: `Pool::with_capacity(31)` with `.spill_to(Global)`."),
         ("game::spark", "job", "In Rust: `SharedPool::with_capacity(31)`."),
-        ("Game::spark(int)", "main", "In C++: an `unheap::pool` over 4960 bytes."),
-        ("spark", "job", "In C: an `unheap_pool` over 4960 bytes, behind a lock."),
+        (
+            "Game::spark(int) & [clone .isra.0]",
+            "main",
+            "In C++: an `unheap::pool` over 4960 bytes.",
+        ),
+        (
+            "spark",
+            "job",
+            "In C: an `unheap_pool` over 4960 bytes that spills to `unheap_system()`, behind a lock.",
+        ),
     ];
     for (site, freeing_thread, code) in cases {
         let frame = |id: u64| {
@@ -125,6 +132,28 @@ fn the_code_for_a_pool_suits_its_language_and_its_threads() {
         );
         let text = sandbox.run("advise t.csv --frames all", 0).0;
         assert!(Vec::from_iter(text.split_whitespace()).join(" ").contains(code), "{text}");
+    }
+}
+
+#[test]
+fn a_pool_in_c_has_room_for_each_size_class_and_for_alignment() {
+    let sandbox = Sandbox::new();
+    for (sizes, align, bytes) in [([120, 130], "", 31 * (128 + 160)), ([64, 64], "64", 31 * 128)] {
+        let frame = |id: usize| {
+            let free = id.checked_sub(30).map(|old| format!("free,{old},,,\n"));
+            format!(
+                "alloc,{id},{},{align},spark\n{}frame,,,,\n",
+                sizes[id / 100],
+                free.unwrap_or_default()
+            )
+        };
+        sandbox.write(
+            "t.csv",
+            "op,id,size,align,site\n".to_owned() + &String::from_iter((0..200).map(frame)),
+        );
+        let text = sandbox.run("advise t.csv --frames all", 0).0;
+        let wanted = format!("`unheap_pool` over {bytes} bytes");
+        assert!(Vec::from_iter(text.split_whitespace()).join(" ").contains(&wanted), "{text}");
     }
 }
 

@@ -135,8 +135,8 @@ fn the_example_frame_allocator_is_sound() {
 #[test]
 fn check_catches_a_wrong_lifetime_or_usable_size() {
     let faults = [
-        // A block for two frames goes with those for one.
-        ("+ frames - 1;", ";", "overlap"),
+        // One buffer serves blocks whose last frames differ.
+        ("[last_frame % FRAMES]", "[0]", "overlap"),
         // The end of an inner scope ends the outer one's blocks.
         ("used = thread->marks[thread->depth];", "used = 0;", "overlap"),
         ("(block) ? size :", "(block) ? size + 16 :", "usable-size"),

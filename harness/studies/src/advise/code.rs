@@ -1,8 +1,6 @@
 //! A cure as code, with the library's type for it in the game's language.
 
-use unheap_arenas::SizeClassPool;
-
-use super::result::{Advice, Cures, SiteAdvice};
+use super::result::{Advice, Cures, FrameArena, Pool, SiteAdvice};
 use crate::shared::sites::{Element, Language};
 
 impl SiteAdvice {
@@ -11,11 +9,9 @@ impl SiteAdvice {
         let (language, element) = (self.language?, self.element.as_ref());
         let Cures { frame_arena, inline, pool, reserve, .. } = self.cures;
         let code = match self.advice {
-            Advice::FrameArena => arena(language, frame_arena?.worst_bytes),
+            Advice::FrameArena => arena(language, frame_arena?),
             Advice::Inline => stack_buffer(language, inline?.buffer_bytes, element),
-            Advice::Pool => {
-                pool.map(|it| slots(language, it.capacity, it.block_bytes, it.is_shared))?
-            }
+            Advice::Pool => slots(language, pool?)?,
             Advice::Reserve => capacity(language, reserve?.capacity_bytes, element)?,
             Advice::Leak | Advice::Keep => return None,
         };
@@ -24,12 +20,23 @@ impl SiteAdvice {
     }
 }
 
-fn arena(language: Language, bytes: u64) -> String {
+/// Another run may need more than this one did, so each type is told to spill. In C++ that is the
+/// default.
+fn spilling(language: Language) -> &'static str {
     match language {
-        Language::C => format!("an `unheap_arena` over {bytes} bytes"),
-        Language::Cpp => format!("an `unheap::arena` over {bytes} bytes"),
-        Language::Rust => format!("`Arena::with_capacity({bytes})`"),
+        Language::C => " that spills to `unheap_system()`",
+        Language::Cpp => "",
+        Language::Rust => " with `.spill_to(Global)`",
     }
+}
+
+fn arena(language: Language, FrameArena { worst_bytes, is_shared, .. }: FrameArena) -> String {
+    let arena = match language {
+        Language::C => format!("an `unheap_arena` over {worst_bytes} bytes"),
+        Language::Cpp => format!("an `unheap::arena` over {worst_bytes} bytes"),
+        Language::Rust => format!("`Arena::with_capacity({worst_bytes})`"),
+    };
+    arena + spilling(language) + if is_shared { ", one for each thread" } else { "" }
 }
 
 fn stack_buffer(language: Language, bytes: u64, element: Option<&Element>) -> String {
@@ -37,27 +44,27 @@ fn stack_buffer(language: Language, bytes: u64, element: Option<&Element>) -> St
         Language::C => format!("an `unheap_arena` over an array of {bytes} bytes"),
         Language::Cpp => format!("`unheap::stack_arena<{bytes}>`"),
         Language::Rust => format!("an `Arena` over a `Buffer<{bytes}>`"),
-    };
+    } + spilling(language);
     match element {
         Some(Element { name, bytes: each }) => {
             format!("{buffer}, with room reserved for {} of `{name}`", bytes / each)
         }
-        None => buffer,
+        None if language == Language::C => buffer,
+        None => buffer + ", with a container's room reserved at the start",
     }
 }
 
-fn slots(language: Language, count: u64, bytes: u64, is_shared: bool) -> String {
-    // The pool for C and C++ has size classes, and is for one thread.
-    let buffer = SizeClassPool::slot_bytes(bytes as usize).unwrap_or(usize::MAX) as u64;
-    let buffer = buffer.saturating_mul(count);
-    match (language, is_shared) {
-        (Language::C, false) => format!("an `unheap_pool` over {buffer} bytes"),
-        (Language::C, true) => format!("an `unheap_pool` over {buffer} bytes, behind a lock"),
-        (Language::Cpp, false) => format!("an `unheap::pool` over {buffer} bytes"),
-        (Language::Cpp, true) => format!("an `unheap::pool` over {buffer} bytes, behind a lock"),
-        (Language::Rust, false) => format!("`Pool::with_capacity({count})`"),
-        (Language::Rust, true) => format!("`SharedPool::with_capacity({count})`"),
-    }
+fn slots(language: Language, pool: Pool) -> Option<String> {
+    let Pool { capacity, size_class_bytes, is_shared, .. } = pool;
+    let pool = match language {
+        Language::C => format!("an `unheap_pool` over {} bytes", size_class_bytes?),
+        Language::Cpp => format!("an `unheap::pool` over {} bytes", size_class_bytes?),
+        Language::Rust if is_shared => {
+            return Some(format!("`SharedPool::with_capacity({capacity})`"));
+        }
+        Language::Rust => format!("`Pool::with_capacity({capacity})`"),
+    };
+    Some(pool + spilling(language) + if is_shared { ", behind a lock" } else { "" })
 }
 
 /// C has no container to name.

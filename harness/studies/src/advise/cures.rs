@@ -1,6 +1,9 @@
 //! Which cures suit a group, how large each must be, and which is best.
 
+use std::alloc::Layout;
 use std::ops::Range;
+
+use unheap_arenas::SizeClassPool;
 
 use super::result::{Advice, Cures, FrameArena, Inline, Pool, Reserve, RuledOut};
 use super::span::JudgedSpan;
@@ -89,7 +92,7 @@ fn frame_arena(stats: &SiteStats, span: &JudgedSpan<'_>) -> Option<FrameArena> {
     let [p99_bytes, worst_bytes] = [0.99, 1.0].map(|share| stats.frame_bytes.quantile(share));
     let escape_share = stats.rule_counts.outlive_frame as f64 / stats.rule_counts.buffers as f64;
     let suits = stats.buffers() >= FEW && recurs;
-    suits.then_some(FrameArena { p99_bytes, worst_bytes, escape_share })
+    suits.then_some(FrameArena { p99_bytes, worst_bytes, escape_share, is_shared: stats.is_shared })
 }
 
 /// From the 5th to the 95th percentile.
@@ -107,7 +110,19 @@ fn pool(stats: &SiteStats) -> Option<Pool> {
         capacity: stats.run_peak_blocks,
         spill_rate: stats.run_sizes.share_above(block_bytes),
         is_shared: stats.is_shared,
+        size_class_bytes: size_class_bytes(stats, [usual.start, block_bytes]),
     })
+}
+
+/// The buffer for a pool with size classes. No class gives memory to another, and sizes that are so
+/// close fall in at most two.
+fn size_class_bytes(stats: &SiteStats, sizes: [u64; 2]) -> Option<u64> {
+    let slot = |size: u64| {
+        let layout = Layout::from_size_align(size as usize, stats.most_align as usize).ok()?;
+        Some(SizeClassPool::slot_bytes(layout)? as u64)
+    };
+    let [least, most] = [slot(sizes[0])?, slot(sizes[1])?];
+    most.checked_add(if least < most { least } else { 0 })?.checked_mul(stats.run_peak_blocks)
 }
 
 /// The capacity that spares nearly all growth, or as much as can be spared without much waste.

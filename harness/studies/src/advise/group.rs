@@ -90,12 +90,14 @@ impl Grouping {
         self.paths.values().any(|group| matches!(*group, Group::Path { line, .. } if line == site))
     }
 
-    pub(super) fn language(&self, group: Group) -> Option<Language> {
-        match group {
-            Group::Site(line) => Some(self.owners.language(self.owners.busiest_stack(line))),
-            Group::Path { stack, .. } => Some(self.owners.language(stack)),
-            Group::Tag(_) | Group::Size(_) => None,
-        }
+    /// `plain` is the language of a call stack that shows none.
+    pub(super) fn language(&self, group: Group, plain: Language) -> Option<Language> {
+        let stack = match group {
+            Group::Site(line) => self.owners.busiest_stack(line),
+            Group::Path { stack, .. } => stack,
+            Group::Tag(_) | Group::Size(_) => return None,
+        };
+        Some(self.owners.language(stack).unwrap_or(plain))
     }
 
     pub(super) fn element(&self, group: Group) -> Option<Element> {

@@ -184,11 +184,9 @@ impl Analysis<'_> {
             |by: &Group| *by != group && matches!(by, Group::Site(_) | Group::Path { .. });
         let grown_at = stats.grown_by.filter(is_other_site);
         let advice = cures::best(&cures, stats);
-        let language = match self.grouping.language(group) {
-            // A Rust game's stripped code looks like C's.
-            None | Some(Language::C) if self.stored.api == Api::Rust => Some(Language::Rust),
-            language => language,
-        };
+        // A Rust game's stripped code looks like C's.
+        let plain = if self.stored.api == Api::Rust { Language::Rust } else { Language::C };
+        let language = self.grouping.language(group, plain);
         let has_length = matches!(advice, Advice::Inline | Advice::Reserve);
         SiteAdvice {
             subject: self.grouping.subject(group),

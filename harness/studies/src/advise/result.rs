@@ -126,6 +126,8 @@ pub(crate) struct FrameArena {
     pub p99_bytes: u64,
     pub worst_bytes: u64,
     pub escape_share: f64,
+    #[serde(default)]
+    pub is_shared: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -141,6 +143,7 @@ pub(crate) struct Pool {
     pub capacity: u64,
     pub spill_rate: f64,
     pub is_shared: bool,
+    pub size_class_bytes: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -48,8 +48,9 @@ pub(super) struct SiteStats {
     pub(super) run_peak_blocks: u64,
     /// Those that took the place of one that was freed in the span.
     pub(super) reuses: u64,
-    /// Whether several threads allocate or free them.
+    /// Whether several threads allocate or free them, and their strictest alignment, in all the run.
     pub(super) is_shared: bool,
+    pub(super) most_align: u64,
     /// What a bump allocator would hand out, in each frame in which it would.
     pub(super) frame_bytes: SparseHistogram,
     pub(super) peak_blocks: u64,
@@ -130,6 +131,7 @@ impl BufferVisitor for StatsCollector<'_> {
         let NewBlock { group, from, block, .. } = new;
         let stats = self.all.by_group.entry(*group).or_default();
         stats.live_blocks += 1;
+        stats.most_align = stats.most_align.max(block.align_or_natural().bytes());
         stats.run_peak_blocks = stats.run_peak_blocks.max(stats.live_blocks);
         stats.change(&self.span, 0, block.size);
         stats.allocate(&self.span, block);
@@ -137,8 +139,8 @@ impl BufferVisitor for StatsCollector<'_> {
         if is_in_span {
             stats.reuses += u64::from(stats.freed_not_reused > 0);
             stats.freed_not_reused = stats.freed_not_reused.saturating_sub(1);
-            stats.is_shared |= *stats.thread.get_or_insert(thread) != thread;
         }
+        stats.is_shared |= *stats.thread.get_or_insert(thread) != thread;
         let entry = self.nesting.enter(thread, *from);
         let owner = self.grouping.owner(block);
         BufferStats { frame, is_in_span, owner, entry, most_bytes: block.size, growths: 0 }
@@ -165,8 +167,8 @@ impl BufferVisitor for StatsCollector<'_> {
         stats.change(&self.span, block.size, 0);
         if self.span.is_judged() {
             (stats.frees, stats.freed_not_reused) = (stats.frees + 1, stats.freed_not_reused + 1);
-            stats.is_shared |= *stats.thread.get_or_insert(thread) != thread;
         }
+        stats.is_shared |= *stats.thread.get_or_insert(thread) != thread;
         let is_in_order = self.nesting.leave(thread, state.entry);
         self.close(group, &state, self.span.frame(), is_in_order);
     }

@@ -67,18 +67,17 @@ fn without_cache<R>(call: impl FnOnce(Frontend<'_>) -> R, heap: &'static Heap<'s
     if slot.is_forking.get() {
         return super::fork::thawed(|| call(heap.frontend()));
     }
-    // Only one call sees this count, so neither a call from within `claim` nor one after the
-    // thread's end makes a second cache.
-    if slot.early_calls.replace(slot.early_calls.get().saturating_add(1)) == CALLS_WITHOUT_CACHE {
-        claim(slot, heap);
+    // Only one call sees each count, so neither a call from within these nor one after the thread's
+    // end makes a second cache.
+    match slot.early_calls.replace(slot.early_calls.get().saturating_add(1)) {
+        0 if !thread_exit::call_at_exit(release) => slot.early_calls.set(u32::MAX),
+        CALLS_WITHOUT_CACHE => claim(slot, heap),
+        _ => {}
     }
     call(heap.frontend())
 }
 
 fn claim(slot: &Slot, heap: &'static Heap<'static>) {
-    if !thread_exit::call_at_exit(release) {
-        return;
-    }
     let layout = Layout::new::<ThreadCache>();
     match heap.frontend().with_shard(|shard| shard.alloc_internal(layout)) {
         Some(memory) => {

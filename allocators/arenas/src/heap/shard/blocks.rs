@@ -57,31 +57,20 @@ impl LockedShard<'_> {
         self.free_whole(unsafe { self.extents.record_of(block) });
     }
 
+    /// Each block's class comes from its records. So one that C++ has deleted as its smaller base
+    /// class does no harm.
+    ///
     /// # Safety
-    /// The block must be this heap's, of this class, and no longer used.
+    /// The blocks must be this heap's, and no longer used.
     #[inline]
-    pub(in crate::heap) unsafe fn free(&mut self, block: NonNull<u8>, class: Option<SizeClass>) {
-        // SAFETY: the block is this heap's, and its extent is in use until it is freed here.
-        unsafe {
-            match class {
-                Some(class) => self.free_blocks(class, &[block]),
-                None => self.free_bits(self.extents.record_of(block), 1),
-            }
-        }
-    }
-
-    /// # Safety
-    /// As for [`free`](Self::free), for each block.
-    #[inline]
-    pub(in crate::heap) unsafe fn free_blocks(
-        &mut self,
-        class: SizeClass,
-        mut blocks: &[NonNull<u8>],
-    ) {
+    pub(in crate::heap) unsafe fn free_blocks(&mut self, mut blocks: &[NonNull<u8>]) {
         while let Some(&first) = blocks.first() {
             // SAFETY: the block is this heap's, and its extent is in use until it is freed here.
             let id = unsafe { self.extents.record_of(first) };
             let (slab, mut bits) = (self.extents.memory(id), 0);
+            // In an extent that is one block, the offset is 0, and any class gives bit 0.
+            let class =
+                SizeClass::from_byte(self.extents[id].class.get()).unwrap_or(SizeClass::nth(0));
             // Blocks are often freed in the order of their addresses.
             while let Some((block, rest)) = blocks.split_first() {
                 let offset = block.addr().get().wrapping_sub(slab.addr().get());

@@ -115,7 +115,6 @@ impl LockedShard<'_> {
         let surplus = (state.spare_records.count() as usize).saturating_sub(useful);
         let surplus = surplus.min(most_holes.saturating_mul(8)) as u32;
         state.spare_records.give(extents, surplus, &mut central.spare_records);
-        state.allowance.gave_back(given);
         central.after_frees(given);
         given
     }

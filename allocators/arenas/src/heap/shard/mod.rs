@@ -160,7 +160,8 @@ impl Drop for LockedShard<'_> {
     fn drop(&mut self) {
         let state = &mut *self.state;
         if let Some(surplus) = state.allowance.surplus(state.free_bytes, state.is_idle) {
-            self.give_back(surplus, free_extents::MOST_GIVEN_BACK);
+            let given = self.give_back(surplus, free_extents::MOST_GIVEN_BACK);
+            self.state.allowance.gave_back(given);
         }
         self.shard.free_bytes.set(self.state.free_bytes);
     }

@@ -26,26 +26,31 @@ extern "C" {
 /* Before glibc 2.34, dlsym calls calloc, and copes if that fails. */
 static __thread volatile bool unheap_is_looking_up_;
 
-static void *unheap_look_up_(void **cache, const char *name) {
-    void *found = __atomic_load_n(cache, __ATOMIC_RELAXED);
-    if (!found) {
+#define UNHEAP_EACH_(action) \
+    action(malloc) action(calloc) action(realloc) action(free) action(aligned_alloc) action(memalign) action(posix_memalign) action(valloc) action(pvalloc)
+#define UNHEAP_DECLARE_(name) static void *unheap_cache_##name;
+/* The -1 is RTLD_NEXT, which would need _GNU_SOURCE. */
+#define UNHEAP_LOOK_UP_(name) __atomic_store_n(&unheap_cache_##name, dlsym((void *)-1L, #name), __ATOMIC_RELAXED);
+UNHEAP_EACH_(UNHEAP_DECLARE_)
+
+/* The first call finds them all. Later, dlsym might have an old error message to free, or be the caller. */
+static void *unheap_look_up_(void **cache) {
+    if (!__atomic_load_n(cache, __ATOMIC_RELAXED)) {
         unheap_is_looking_up_ = true;
-        found = dlsym((void *)-1L, name); /* RTLD_NEXT, which would need _GNU_SOURCE */
+        UNHEAP_EACH_(UNHEAP_LOOK_UP_)
         unheap_is_looking_up_ = false;
-        __atomic_store_n(cache, found, __ATOMIC_RELAXED);
     }
-    return found;
+    return __atomic_load_n(cache, __ATOMIC_RELAXED);
 }
 
 /* libunheap_malloc.a gives each of its functions a second name, since the first is now ours. */
 #define UNHEAP_HOOK_(result, name, parameters)                              \
     __attribute__((weak)) result unheap_static_##name parameters;           \
-    __attribute__((unused)) static void *unheap_cache_##name;               \
     result unheap_hook_##name parameters __asm__(#name);                    \
     __attribute__((used, visibility("default"))) result unheap_hook_##name parameters
 #define UNHEAP_NEXT_(name)                                                  \
     (unheap_static_##name ? unheap_static_##name                            \
-                          : __extension__(__typeof__(&unheap_static_##name)) unheap_look_up_(&unheap_cache_##name, #name))
+                          : __extension__(__typeof__(&unheap_static_##name)) unheap_look_up_(&unheap_cache_##name))
 
 #endif
 

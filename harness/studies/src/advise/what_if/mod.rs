@@ -121,6 +121,7 @@ fn rewrite(
             if written.is_err() {
                 return ControlFlow::Break(());
             }
+            rewriter.out.builder.set_time(event.time_ms.into());
             let mut span = rewriter.span.clone();
             span.admit(event)?;
             // The new trace has other events, so note where in it the judged ones begin and end.

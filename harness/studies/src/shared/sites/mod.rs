@@ -150,26 +150,24 @@ impl Owners {
     }
 
     /// The language of the code that owns a stack: by its own frame, or else by those that it calls,
-    /// or else by its callers. Code with no sign of another language is taken for C.
-    pub(crate) fn language(&self, stack: usize) -> Language {
+    /// or else by its callers.
+    pub(crate) fn language(&self, stack: usize) -> Option<Language> {
         let called = self.wrapping(stack);
         let mut frames =
             self.owning_frame(stack).into_iter().chain(called).chain(self.candidates(stack));
         // The C library, and most allocators, are in C whatever calls them.
-        frames
-            .find_map(|frame| {
-                let language = Language::of(self.symbols.site(frame.site), &self.symbols);
-                language
-                    .filter(|&it| it != Language::C || self.origin(frame) == CodeOrigin::Program)
-            })
-            .unwrap_or(Language::C)
+        frames.find_map(|frame| {
+            let language = Language::of(self.symbols.site(frame.site), &self.symbols);
+            language.filter(|&it| it != Language::C || self.origin(frame) == CodeOrigin::Program)
+        })
     }
 
     /// What a line's blocks hold, if all of them are the buffers of vectors of one known type.
     pub(crate) fn element(&self, line: Line) -> Option<Element> {
         let of_stack = |owner: &Owner| {
             let mut functions = self.wrapping(owner.stack).map(|it| label(it.site, &self.symbols));
-            functions.find_map(|function| Element::of_vector(&function))
+            // An outer frame may be of a vector of vectors.
+            Element::of_vector(&functions.find(|function| Element::is_of_vector(function))?)
         };
         let mut elements = self.by_stack.values().filter(|it| it.line == line).map(of_stack);
         let first = elements.next()??;

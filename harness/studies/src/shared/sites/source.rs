@@ -43,7 +43,7 @@ impl Language {
             "rs" => Some(Self::Rust),
             "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Some(Self::Cpp),
             // Only C++ names end with their parameters, and only Rust's have a path without them.
-            _ if function.trim_end_matches(" const").ends_with(')') => Some(Self::Cpp),
+            _ if without_qualifiers(function).ends_with(')') => Some(Self::Cpp),
             _ if function.contains("::") => Some(Self::Rust),
             _ if file_name(module).contains("c++.so") => Some(Self::Cpp),
             _ => None,
@@ -51,7 +51,17 @@ impl Language {
     }
 }
 
+/// A name such as `f() const & [clone .cold]`, up to its parameters.
+fn without_qualifiers(function: &str) -> &str {
+    let name = function.split(" [clone").next().unwrap_or(function);
+    name.trim_end_matches(['&', ' ']).trim_end_matches(" const")
+}
+
 impl Element {
+    pub(super) fn is_of_vector(method: &str) -> bool {
+        VECTORS.iter().any(|vector| method.contains(vector))
+    }
+
     /// For a method of a vector of numbers or pointers. No other type's size is in a trace.
     pub(super) fn of_vector(method: &str) -> Option<Self> {
         let method = method.strip_prefix("void ").unwrap_or(method);
