@@ -107,6 +107,16 @@ fn growing_vectors_share_nothing() {
 }
 
 #[test]
+fn a_run_of_one_size_leaves_no_scraps() {
+    for size in [200, 3000, 9 * KIB, 23 * KIB] {
+        let heap = Heap::new();
+        let thread = busy_thread(&heap);
+        make(&thread, vec![size; 40 * MIB / size]);
+        assert!(heap.usage().retained < MIB / 2, "blocks of {size}: {heap:?}");
+    }
+}
+
+#[test]
 fn no_thread_keeps_a_very_long_block_from_the_others() {
     let heap = Heap::new();
     let threads = [(); 4].map(|()| busy_thread(&heap));

@@ -12,6 +12,7 @@
 #define IS_ALIGNED(block, align) ((block) != NULL && (uintptr_t)(block) % (align) == 0)
 
 /* A compiler may remove an allocation that nothing can see. */
-static inline void use(const void *block) { __asm__ volatile("" : : "r"(block) : "memory"); }
+static inline void use_address(size_t block) { __asm__ volatile("" : : "r"(block) : "memory"); }
+#define use(block) use_address((size_t)(const void *)(block))
 
 #endif

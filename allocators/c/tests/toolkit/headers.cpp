@@ -5,6 +5,7 @@
 #include <unheap_malloc.h>
 #include <unheap_plugin.h>
 
+// NOLINTNEXTLINE(bugprone-exception-escape): the test has then failed.
 int main() {
     unheap::stack_arena<256> arena;
     unheap::stack_pool<256> pool(&arena);

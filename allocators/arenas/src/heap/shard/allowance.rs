@@ -40,14 +40,16 @@ impl Allowance {
         (free > limit).then(|| free - limit + (limit / 2).min(MOST_UNDERSHOOT))
     }
 
-    /// How many bytes to fetch along with a need. Only short extents come in large numbers.
+    /// How many bytes to fetch along with a need. Only short extents come in large numbers. It is
+    /// a multiple of the need, so that a run of one size leaves no scraps.
     pub(super) fn extra(&self, need: usize) -> usize {
         let earned = ((self.limit - self.least) / 4).min(MOST_EXTRA);
-        match need {
+        let most = match need {
             SHARED_BLOCK.. => 0,
             _ if need < self.least / 4 => earned.max(self.least / 2),
             _ => earned,
-        }
+        };
+        most - most % need
     }
 
     pub(super) fn has_grown(&self) -> bool {
