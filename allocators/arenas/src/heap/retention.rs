@@ -126,7 +126,8 @@ impl Retention {
             return 0;
         }
         self.shrank_from = self.shrank_from.max(totals.dirty);
-        excess.min(freed).max(STEP)
+        // What it may keep falls with its use, so it must give back more than was freed.
+        excess.min(freed.saturating_mul(2)).max(STEP)
     }
 
     pub(super) fn pass_frames(&mut self, frames: u32) {
