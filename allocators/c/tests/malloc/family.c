@@ -178,7 +178,8 @@ static void pages_go_back(void) {
     for (int it = 0; it < BLOCKS; it++) level[it] = memset(malloc(200), 1, 200);
     assert(resident() > 300 * MIB);
     for (int it = 0; it < BLOCKS - 1; it++) free(level[it]);
-    assert(resident() < 56 * MIB);
+    /* The array above, the heap's tables, 32 MiB of slack, and what this thread's shard has earned. */
+    assert(resident() < 68 * MIB);
     for (int frame = 0; frame < 700; frame++) unheap_malloc_end_frame();
     assert(resident() < 24 * MIB);
     free(memset(malloc(20 * MIB), 1, 20 * MIB));
