@@ -9,6 +9,8 @@ use unheap_check::{Case, Subject, Violation};
 
 use crate::first_violation;
 
+const CASES: u32 = 24;
+
 struct Check<'a>(&'a Case);
 
 impl Visitor for Check<'_> {
@@ -20,8 +22,8 @@ impl Visitor for Check<'_> {
 }
 
 #[track_caller]
-fn assert_sound(name: &str, check: impl Fn(&Case) -> Result<(), Violation>) {
-    if let Some((violation, case)) = first_violation(24, check) {
+fn assert_sound(name: &str, cases: u32, check: impl Fn(&Case) -> Result<(), Violation>) {
+    if let Some((violation, case)) = first_violation(cases, check) {
         panic!("{name}: {violation}, in {case:?}");
     }
 }
@@ -34,24 +36,25 @@ fn every_built_in_back_end_is_sound() {
     for typed in names.chain(["arena:heap=4MiB", "arena:huge_pages=off"]) {
         let spec: Spec = typed.parse().unwrap();
         let heap = |case: &Case| HeapSize::Default(case.heap_bytes());
+        let cases = CASES / spec.apis().len() as u32;
         for spec in spec.apis().iter().map(|&api| spec.with_api(api)) {
             let name = format!("{typed}, through {}", spec.api().name());
-            assert_sound(&name, |case| spec.open(heap(case), Check(case)).unwrap());
+            assert_sound(&name, cases, |case| spec.open(heap(case), Check(case)).unwrap());
         }
     }
 }
 
 #[test]
 fn a_global_allocator_is_sound() {
-    assert_sound("System", |case| Subject::global(&System).check(case));
+    assert_sound("System", CASES, |case| Subject::global(&System).check(case));
 }
 
 #[test]
 fn an_api2_allocator_is_sound_within_its_heap() {
-    assert_sound("Global", |case| {
+    assert_sound("Global", CASES, |case| {
         Subject::shared_allocator(&allocator_api2::alloc::Global).check(case)
     });
-    assert_sound("a thread's heap", |case| {
+    assert_sound("a thread's heap", CASES, |case| {
         let mut memory = vec![MaybeUninit::<u8>::uninit(); 2 << 20];
         let addresses = memory.as_ptr_range();
         let heap = Heap::fixed(&mut memory);

@@ -18,7 +18,9 @@ fn of_kind(result: &Value, kind: &str) -> Value {
 /// Searches generated traces until they show all that is wanted.
 #[track_caller]
 fn search(sandbox: &Sandbox, options: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
-    sandbox.run_until(&format!("check {options}"), ["3s", "5m"], 1, |result, _| is_wanted(result))
+    sandbox.run_until(&format!("check {options}"), ["3s", "8s", "5m"], 1, |result, _| {
+        is_wanted(result)
+    })
 }
 
 /// The fewest events that any back end played without fault.
@@ -156,13 +158,13 @@ fn what_cannot_be_checked_or_saved_is_an_error() {
 }
 
 impl Sandbox {
-    /// Gives a search the short `--time`, and then the long one if a slow machine has not yet shown
+    /// Gives a search the first `--time`, and then each longer one if a slow machine has not yet shown
     /// what is wanted in the result and in the report.
     #[track_caller]
     pub(crate) fn run_until(
         &self,
         arguments: &str,
-        times: [&str; 2],
+        times: impl IntoIterator<Item = &'static str>,
         status: i32,
         is_wanted: impl Fn(&Value, &str) -> bool,
     ) -> Value {

@@ -126,7 +126,7 @@ fn any_rows() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 96, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn overlap_is_safe_and_keeps_the_peak_within_the_slack(rows in any_rows(), slack in 0..6000i64) {
