@@ -6,7 +6,8 @@
 # `unheap::allocator`, which has no virtual call. The 3 take turns, and the figures are medians of 101
 # rounds. A gain is the standard resource's time divided by the arena's.
 #
-# A list's time is mostly that of linking its nodes and walking them, so it has no target for the allocator.
+# The allocator gains most where the compiler can keep the arena's cursor in a register. A write to a `char`
+# rules that out, and so does a call that is not inlined. The `text` case shows what is left then.
 #
 # Usage: [COMPILERS='g++ clang++'] ci/bench/cpp.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
@@ -20,9 +21,7 @@ for compiler in ${COMPILERS:-g++ clang++}; do
     # Unless it is aligned, a short loop's time depends on where it lands in memory.
     "$compiler" -std=c++17 -O2 -falign-functions=64 -falign-loops=64 -Wall -Wextra -Werror -I sdk/include -o bump \
         "$bench/programs/bump.cpp" sdk/lib/libunheap_arenas.a -pthread -ldl
-    ./bump | rows '(.name | contains("list")) as $is_list
-        | (.rounds | map([.standard, .standard / .resource, .standard / .allocator]) | transpose | map(median)) as $figures
-        | [$compiler, .name, ($figures[] | fixed(2)), if $is_list then "1" else "1, and 2" end,
-            $figures[1] >= 1 and ($is_list or $figures[2] >= 2)]' --arg compiler "$compiler"
+    ./bump | rows '(.rounds | map([.standard, .standard / .resource, .standard / .allocator]) | transpose | map(median)) as $figures
+        | [$compiler, .name, ($figures[] | fixed(2)), "1, and 2", $figures[1] >= 1 and $figures[2] >= 2]' --arg compiler "$compiler"
 done
 finish

@@ -85,11 +85,18 @@ typedef struct unheap_usage {
 
 /* ---- Arenas ----------------------------------------------------------------------------------- */
 
+/* An address, in a type that a game seldom writes. The compiler can then keep one in a register while
+ * the game writes to its blocks. */
+#if UINTPTR_MAX > UINT32_MAX
+typedef unsigned long long unheap_address_;
+#else
+typedef unsigned long unheap_address_;
+#endif
+
 /* Hands out a buffer from one end to the other, and takes it all back at once. A scope is one too. */
 typedef struct unheap_arena {
-    /* The last byte in use, and the last that may be. With a type of their own, the compiler can
-     * keep them in registers while it writes to the blocks. */
-    struct unheap_byte_ *last_, *limit_;
+    /* The last byte in use, and the last that may be. */
+    unheap_address_ last_, limit_;
     UNHEAP_PRIVATE_(UNHEAP_ARENA_WORDS_ - 2);
 } unheap_arena;
 
@@ -111,23 +118,29 @@ UNHEAP_COLD_ void *unheap_arena_alloc_(unheap_arena *arena, size_t size, size_t 
 void *unheap_arena_realloc_(unheap_arena *arena, void *block, size_t old_size, size_t size, size_t align);
 
 /* The fast path. The tests on the size and the alignment fold away where those are constants. */
-UNHEAP_INLINE_ bool unheap_arena_bump_(unheap_arena *arena, size_t size, size_t align, void **block) {
+UNHEAP_INLINE_ void *unheap_arena_bump_(unheap_arena *arena, size_t size, size_t align,
+                                        void *(*slow_path)(unheap_arena *, size_t, size_t)) {
     const size_t mask = align - 1;
     const uintptr_t before = (uintptr_t)arena->last_ | mask;
     /* Padding can pass the limit, but by less than an alignment, so the sign is right. */
     const ptrdiff_t room = (ptrdiff_t)((uintptr_t)arena->limit_ - before);
-    if (UNHEAP_LIKELY_(mask < 16 && (mask & align) == 0 && (ptrdiff_t)size >= 0 && (ptrdiff_t)size <= room)) {
-        arena->last_ = (struct unheap_byte_ *)(before + size);
-        *block = (void *)(before + 1);
-        return true;
+    void *block = (void *)(before + 1);
+    unheap_address_ last = before + size;
+    if (!UNHEAP_LIKELY_(mask < 16 && (mask & align) == 0 && (ptrdiff_t)size >= 0 && (ptrdiff_t)size <= room)) {
+        block = slow_path(arena, size, align);
+        last = *(volatile unheap_address_ *)&arena->last_;
     }
-    return false;
+    /* With one store for both paths, the next call can take the cursor from a register. */
+    arena->last_ = last;
+    return block;
+}
+
+UNHEAP_INLINE_ void *unheap_arena_alloc_or_errno_(unheap_arena *arena, size_t size, size_t align) {
+    return unheap_or_errno_(unheap_arena_alloc_(arena, size, align), align);
 }
 
 UNHEAP_INLINE_ void *unheap_arena_alloc(unheap_arena *arena, size_t size, size_t align) {
-    void *block = NULL;
-    if (unheap_arena_bump_(arena, size, align, &block)) return block;
-    return unheap_or_errno_(unheap_arena_alloc_(arena, size, align), align);
+    return unheap_arena_bump_(arena, size, align, unheap_arena_alloc_or_errno_);
 }
 
 /* Refuses a count whose bytes overflow. */

@@ -14,8 +14,9 @@ alignas(64) std::byte buffer[1 << 20];
 
 template <class Allocator, class T> using rebound = typename std::allocator_traits<Allocator>::template rebind_alloc<T>;
 
-// The compiler must make the value, but may keep everything else in registers.
-template <class T> void use(T value) { asm volatile("" : : "r"(value)); }
+// Each block's address is stored, as a game would store it.
+void *volatile latest;
+void use(void *block) { latest = block; }
 
 // A game passes a resource around, so the compiler does not see its type.
 std::pmr::memory_resource *opaque(std::pmr::memory_resource *resource) {
@@ -47,6 +48,20 @@ struct arrays {
         for (int index = 0; index < blocks; index++) {
             int *const made = allocator.allocate(1 + index % 16);
             made[0] = index;
+            use(made);
+        }
+    }
+};
+
+// A write to a char may change anything, so the compiler must read the cursor from memory each time.
+struct text {
+    static constexpr const char *name = "text of 1 to 16 bytes";
+
+    template <class Allocator> [[gnu::noinline]] static void frame(Allocator any) {
+        rebound<Allocator, char> allocator(any);
+        for (int index = 0; index < blocks; index++) {
+            char *const made = allocator.allocate(1 + index % 16);
+            made[0] = 0;
             use(made);
         }
     }
@@ -100,4 +115,5 @@ int main() {
     measure<arrays>();
     measure<vectors>();
     measure<lists>();
+    measure<text>();
 }

@@ -15,11 +15,8 @@ UNHEAP_OUT_OF_LINE_ inline void *bump_slowly(unheap_arena *from, std::size_t siz
     return block;
 }
 
-/// The fast path has no test for null, and no stack frame.
-inline void *bump(unheap_arena *from, std::size_t size, std::size_t align) {
-    void *block = nullptr;
-    return unheap_arena_bump_(from, size, align, &block) ? block : bump_slowly(from, size, align);
-}
+/// The fast path has no test for null.
+inline void *bump(unheap_arena *from, std::size_t size, std::size_t align) { return unheap_arena_bump_(from, size, align, bump_slowly); }
 
 } // namespace detail
 
