@@ -16,7 +16,7 @@ export PKG_CONFIG_PATH=$PWD/sdk/lib/pkgconfig
 passes_with_cmake() {
     CC=$2 CXX=$3 CFLAGS=$4 CXXFLAGS=$4 cmake -S project -B "$1" -DCMAKE_PREFIX_PATH="$PWD/sdk" "${@:5}" &&
         cmake --build "$1" --parallel "$(nproc)" &&
-        (cd "$1" && ctest --quiet || ctest --rerun-failed --output-on-failure >&2)
+        (cd "$1" && { ctest --quiet || ctest --rerun-failed --output-on-failure >&2; })
 }
 
 # Usage: passes_with_pkg_config SOURCE PACKAGES [ARGUMENT...]
