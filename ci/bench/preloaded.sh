@@ -7,9 +7,9 @@
 # CPU time is user plus system time, for the whole game. The machine's noise only adds to it, so the figure
 # is the mean of the faster half of the runs. The peak is the median of the process's peak anonymous RSS.
 #
-# To check that a game does the same work on unheap, it is also recorded on unheap and on glibc, and
-# the counts of allocations are compared. OpenTTD pauses itself when it is slowed, so each count is the
-# highest of 3 recordings.
+# Does a game do the same work on unheap? It is recorded on unheap and on glibc, and the counts of
+# allocations are compared. OpenTTD pauses itself under the recorder. So each of its timed runs saves the
+# game at the end, and all those saves should be the same.
 #
 # Usage: [ROUNDS=20] [GAMES='freeciv minetest openttd godot'] [TURNS=30] ci/bench/preloaded.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
@@ -28,23 +28,20 @@ declare -ra libraries=(libc.so.6 "$PWD/libmimalloc.so.3" libjemalloc.so.2 libtcm
 
 # Usage: allocations GAME LIBRARY
 allocations() {
-    for _ in 1 2 3; do
-        rm -f run.uht
-        play "$1" "$scratch/bin/unheap" record --no-touch -o "$PWD/run.uht" -- env "LD_PRELOAD=$2"
-        stat_of run.uht allocations
-    done | jq --slurp max
+    rm -f run.uht
+    play "$1" "$scratch/bin/unheap" record --no-touch -o "$PWD/run.uht" -- env "LD_PRELOAD=$2"
+    stat_of run.uht allocations
 }
 
 for game in "${games[@]}"; do
     for ((turn = 0; turn < rounds * ${#libraries[@]}; turn++)); do
         library=${libraries[(turn + turn / ${#libraries[@]}) % ${#libraries[@]}]}
-        play "$game" "$PWD/peak" "$PWD/$game.${library##*/}" "$library"
+        CHECKSUMS=$PWD/$game.saves play "$game" "$PWD/peak" "$PWD/$game.${library##*/}" "$library"
     done
     for library in "${libraries[@]##*/}"; do
         query '{peak: median, cpu: ($cpu | sort | .[:(length + 1) / 2 | floor] | add / length)}' \
             --slurp --slurpfile cpu "$game.$library.cpu" "$game.$library"
-    done | jq --slurp --arg game "$game" --argjson glibc "$(allocations "$game" libc.so.6)" \
-        --argjson ours "$(allocations "$game" "${libraries[-1]}")" '{$game, work: ($ours / $glibc), results: .}'
+    done | jq --slurp --arg game "$game" '{$game, results: .}'
 done >games.json
 
 paragraph "Rounds: $rounds. Each ratio is unheap's figure, divided by the lowest figure of the others."
@@ -52,6 +49,15 @@ table Game Figure glibc: mimalloc: jemalloc: tcmalloc: unheap: Ratio: Target Met
 rows 'def row_of($name; figure; $most): (.results | map(figure)) as $figures | ($figures[-1] / ($figures[:-1] | min)) as $ratio
         | [(.game | title), $name, ($figures[] | three_digits), ($ratio | fixed(3)), "\($most) or less", $ratio <= $most];
     row_of("CPU time, ms"; .cpu / 1000; 1.03), row_of("peak, MiB"; .peak | mib; 1.08)' games.json
-table Game 'Allocations, against glibc:' Target Met
-rows '[(.game | title), (.work | fixed(3)), "within 2%", (.work - 1 | fabs) <= 0.02]' games.json
+table Game 'Its work' Target Met
+for game in "${games[@]}"; do
+    if [[ -e $game.saves ]]; then
+        rows '[($game | title), "distinct saves in \(length) runs: \(unique | length)", "1", (unique | length) == 1]' \
+            --slurp --arg game "$game" "$game.saves"
+    else
+        for library in "${libraries[-1]}" libc.so.6; do allocations "$game" "$library"; done |
+            rows '(.[0] / .[1]) as $ratio | [($game | title), "\($ratio | fixed(3))× the allocations on glibc", "within 1%",
+                ($ratio - 1 | fabs) <= 0.01]' --slurp --arg game "$game"
+    fi
+done
 finish
