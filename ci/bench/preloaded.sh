@@ -5,7 +5,8 @@
 # round begins with the next one. mimalloc is version 3, and jemalloc and tcmalloc are Debian's.
 #
 # CPU time is user plus system time, for the whole game. The machine's noise only adds to it, so the figure
-# is the mean of the faster half of the runs. The peak is the median of the process's peak anonymous RSS.
+# is the mean of the faster half of the runs. On a shared virtual machine, a ratio can still move by 10% from one
+# run of this script to the next. The peak is the median of the process's peak anonymous RSS.
 #
 # Does a game do the same work on unheap? It is recorded on unheap and on glibc, and the counts of
 # allocations are compared. OpenTTD pauses itself under the recorder. So each of its timed runs saves the

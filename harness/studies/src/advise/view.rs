@@ -198,7 +198,7 @@ impl AdviceResult {
         ];
         let applying = remarks.into_iter().filter(|&(applies, _)| applies);
         notes.extend(applying.map(|(_, remark)| remark.to_owned()));
-        notes.extend(api::describe(self.api.as_deref()).map(String::from));
+        notes.extend(api::describe(self.api.as_deref(), [&self.backend]).map(String::from));
         notes
     }
 }

@@ -34,7 +34,9 @@ pub(super) fn setting(
 
 /// What bears on the verdict.
 pub(super) fn limits(all: &Comparison, trace: &TraceResult) -> Vec<String> {
-    let mut notes = Vec::from_iter(api::describe(trace.stat.api.as_deref()).map(String::from));
+    let backends = all.results.iter().map(|row| &row.backend);
+    let mut notes =
+        Vec::from_iter(api::describe(trace.stat.api.as_deref(), backends).map(String::from));
     if all.options.pace {
         notes.push("The latency and memory passes kept to the recorded speed.".into());
     }

@@ -26,7 +26,8 @@ impl Fit {
         self.describe_peak(&mut document);
         self.describe_tags(&mut document);
         self.describe_frames(&mut document);
-        let api = api::describe(self.api.as_deref()).map(String::from);
+        let api = api::describe(self.api.as_deref(), self.results.iter().map(|row| &row.backend))
+            .map(String::from);
         document.list("Notes", self.notes.iter().cloned().chain(api).collect());
         document
     }

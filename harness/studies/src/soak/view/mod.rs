@@ -46,7 +46,9 @@ impl Report for Soak {
             play.iter()
                 .for_each(|play| document.paragraph(format!("{trace}: {}", play.describe())));
         }
-        api::describe(self.api.as_deref()).into_iter().for_each(|words| document.paragraph(words));
+        api::describe(self.api.as_deref(), self.results.iter().map(|row| &row.backend))
+            .into_iter()
+            .for_each(|words| document.paragraph(words));
         if !self.is_complete {
             document
                 .paragraph(format!("It has not run for all of its {}.", span(self.time_ns as f64)));
