@@ -37,7 +37,8 @@ unsafe extern "C" fn serve_if_worker(count: c_int, arguments: *const *const c_ch
     // SAFETY: there are `count` arguments, and each is a C string.
     let argument = |index: usize| unsafe { CStr::from_ptr(*arguments.add(index)) };
     clock::find_real();
-    if count != 3 {
+    // This crate's own tests start no worker, and its loops take most of the time to compile.
+    if cfg!(test) || count != 3 {
         return;
     }
     let backend = || argument(2).to_string_lossy();
