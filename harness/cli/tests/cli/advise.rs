@@ -59,7 +59,7 @@ fn each_habit_gets_its_cure_and_its_size() {
     assert_eq!(cure("frame_arena_draw_list", "frame-arena"), arena);
     let inline = json!({"buffer_bytes": 128, "spill_rate": 0.005, "escape_share": 0.0});
     assert_eq!(cure("inline_label", "inline"), inline);
-    let pool = json!({"block_bytes": 56, "capacity": 300, "spill_rate": 0.0, "is_shared": false});
+    let pool = json!({"block_bytes": 56, "capacity": 300, "spill_rate": 0.0, "is_shared": false, "size_class_bytes": 19200});
     assert_eq!(cure("pool_spark", "pool"), pool);
     let reserve =
         |bytes, growths| json!({"capacity_bytes": bytes, "growths": growths, "spared_share": 1.0});

@@ -141,12 +141,16 @@ fn check_catches_a_wrong_lifetime_or_usable_size() {
         ("used = thread->marks[thread->depth];", "used = 0;", "overlap"),
         ("(block) ? size :", "(block) ? size + 16 :", "usable-size"),
     ];
+    let trace = "op,id,size,lifetime\n\
+                 alloc,long,64,2\nalloc,short,64,1\nfree,short,,\nfree,long,,\nscope_begin,,,\n\
+                 alloc,outer,64,scope\nscope_begin,,,\nscope_end,,,\nalloc,next,64,scope\n\
+                 free,next,,\nfree,outer,,\nscope_end,,,\n";
     for (right, wrong, kind) in faults {
         let (sandbox, source) = (Sandbox::new(), frame_allocator());
         assert!(source.contains(right), "{right}");
         sandbox.plugin_from("c++", &source.replace(right, wrong), &[]);
-        sandbox.run_until("check -b plugin:./p.so", ["3s", "5m"], 1, |result, _| {
-            result["findings"].as_array().unwrap().iter().any(|finding| finding["kind"] == kind)
-        });
+        sandbox.write("t.csv", trace);
+        let result = sandbox.json("check t.csv -b plugin:./p.so --time 1s", 1);
+        assert_eq!(result["findings"][0]["kind"], kind, "{result:#}");
     }
 }
