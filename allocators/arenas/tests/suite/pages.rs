@@ -128,7 +128,9 @@ unsafe impl VirtualMemory for MockPlatform {
     }
 
     fn resident_bytes(&self, range: NonNull<[u8]>) -> usize {
-        // SAFETY: the pages are committed, and in these tests they lie in live blocks.
+        #[cfg(asan)]
+        crate::asan::unpoison(range);
+        // SAFETY: the pages are committed, and no test has a second thread that writes to them.
         let is_written = |page: &usize| unsafe { range.cast::<u8>().add(page * PAGE).read() != 0 };
         self.with(range, |_, pages| (0..pages.len()).filter(is_written).count() * PAGE)
     }
