@@ -15,4 +15,4 @@ export RUSTFLAGS=-Zsanitizer=address RUSTDOCFLAGS=-Zsanitizer=address
 # The tests ask for absurd sizes, and leak on purpose where a hook must live for ever.
 export ASAN_OPTIONS=allocator_may_return_null=1:detect_leaks=0
 "${test[@]}" --test suite
-"${test[@]}" --doc escapes
+"${test[@]}" --doc compile_fail
