@@ -88,6 +88,27 @@ pub(crate) fn library<'a>(arguments: &'a [&'a str]) -> Result<(String, &'a [&'a 
     }
 }
 
+/// Reads arguments of the form `VARIABLE=VALUE`, which a library gets in its environment.
+pub(crate) fn variables(arguments: &[&str]) -> Result<Vec<(String, String)>, Error> {
+    let mut variables: Vec<(String, String)> = Vec::new();
+    for argument in arguments {
+        // A variable's own list may have commas too, as `MALLOC_CONF=narenas:1,thp:never` does.
+        let begins_variable = argument.split_once('=').is_some_and(|(name, _)| !name.contains(':'));
+        if let Some((_, list)) =
+            variables.last_mut().filter(|_| !begins_variable && argument.contains(':'))
+        {
+            *list = format!("{list},{argument}");
+            continue;
+        }
+        let (name, value) = key_value(argument)?;
+        if name.chars().any(char::is_lowercase) || name == "LD_PRELOAD" {
+            return Err(error!("there is no option {name:?}; set the library's own VARIABLE"));
+        }
+        variables.push((name.to_owned(), value.to_owned()));
+    }
+    Ok(variables)
+}
+
 /// A variable that lists settings, with ours after any that this process inherited.
 pub(crate) fn extend_variable(name: &str, separator: &str, ours: Vec<String>) -> Setup {
     if ours.is_empty() {

@@ -91,6 +91,16 @@ impl Spec {
         if self.kind.has_both_apis { &Api::ALL } else { &[Api::Malloc] }
     }
 
+    /// The name of its kind, such as `mimalloc`.
+    pub fn name(&self) -> &'static str {
+        self.kind.name
+    }
+
+    /// The path or soname of a preloaded library or a plug-in.
+    pub fn library(&self) -> Option<&str> {
+        Some(self.setup.library.as_str()).filter(|library| !library.is_empty())
+    }
+
     /// The length given as `heap=SIZE`, if any.
     pub fn heap_bytes(&self) -> Option<usize> {
         self.setup.heap_bytes

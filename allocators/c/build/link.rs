@@ -78,14 +78,14 @@ impl Tools {
         Ok(hookable)
     }
 
-    fn cc(&self) -> Command {
+    pub(super) fn cc(&self) -> Command {
         let mut cc = self.0.to_command();
         cc.args(["-Iinclude", "-fexceptions", "-fno-sanitize=all", "-fno-lto"]);
         cc
     }
 
     /// The compiler knows which one suits its target.
-    fn binutil(&self, name: &str) -> Result<Command> {
+    pub(super) fn binutil(&self, name: &str) -> Result<Command> {
         Ok(Command::new(run(self.cc().arg(format!("-print-prog-name={name}")))?.trim_end()))
     }
 }

@@ -2,6 +2,7 @@
 
 mod cargo;
 mod link;
+mod others;
 
 use std::env::var;
 use std::fmt::Write;
@@ -40,6 +41,7 @@ pub(crate) fn sdk(libraries: &[Library]) -> Result<()> {
         project.compile(library.feature, &object)?;
         tools.link(library, &object, &sdk.join("lib"))?;
     }
+    others::link(&tools, &objects, &sdk.join("lib"))?;
 
     let mut list = String::from("&[\n");
     for file in files_in(&sdk)? {

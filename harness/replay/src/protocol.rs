@@ -76,6 +76,8 @@ pub(crate) struct ReplayJob {
     pub(crate) cores: usize,
     /// Whether blocks that are pooled or declare a lifetime go to the project's arenas, whatever the back end.
     pub(crate) is_beside_arena: bool,
+    /// The heap's starting state. From 1 on, each number puts other small blocks in it first.
+    pub(crate) start: u64,
 }
 
 /// Each run is timed as a whole, whatever the task.

@@ -45,6 +45,7 @@ pub struct Replay<'a> {
     heap: HeapSize,
     deadline: Option<Instant>,
     is_beside_arena: bool,
+    start: u64,
     /// How many workers share the machine's memory.
     workers_at_once: u64,
 }
@@ -82,8 +83,14 @@ impl Replayer {
             heap,
             deadline,
             is_beside_arena,
+            start: 0,
             workers_at_once: 1,
         })
+    }
+
+    /// Does that for a back end that will replay nothing.
+    pub fn check(&self, spec: &Spec) -> Result<Traits, Interrupted> {
+        Ok(self.start_idle(spec, 0)?.traits()?)
     }
 
     /// The replay that shows the harness's own cost.
@@ -104,7 +111,7 @@ impl Replayer {
 
     /// A job with no room for a trace.
     pub(crate) fn idle_job(&self, task: Task) -> ReplayJob {
-        ReplayJob { task, cells: 0, lanes: 1, cores: self.cores, is_beside_arena: false }
+        ReplayJob { task, cells: 0, lanes: 1, cores: self.cores, is_beside_arena: false, start: 0 }
     }
 }
 
@@ -148,6 +155,12 @@ impl Replay<'_> {
     /// Ends a run with [`Error::Overdue`] if it goes on past the deadline. A hang is still a hang.
     pub fn set_deadline(&mut self, deadline: Instant) {
         self.deadline = Some(deadline);
+    }
+
+    /// Chooses the heap's starting state. 0 is an empty heap, and each other number has its own few
+    /// small blocks, as a launcher or another build of the game would leave.
+    pub fn set_start(&mut self, start: u64) {
+        self.start = start;
     }
 
     /// The same, in a fixed heap of this length, whatever the back end's spec says.
@@ -210,8 +223,9 @@ impl Replay<'_> {
         let summary = &self.stored.summary;
         let order = if self.traits.thread_safe { order } else { Order::OneThread };
         let (cells, lanes) = (plan::cells_for(summary), plan::lanes_for(summary));
-        let is_beside_arena = self.is_beside_arena;
-        let job = ReplayJob { cells, lanes, is_beside_arena, ..self.replayer.idle_job(task) };
+        let Self { is_beside_arena, start, .. } = *self;
+        let job =
+            ReplayJob { cells, lanes, is_beside_arena, start, ..self.replayer.idle_job(task) };
         // Before the worker, or the first back end's clocks would run through the planning.
         let plan = self.stored.plan(order, is_paced)?;
 

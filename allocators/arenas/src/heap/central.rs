@@ -61,6 +61,10 @@ impl Central {
         }
     }
 
+    pub(super) fn disable_huge_pages(&mut self) {
+        self.huge_pages = [HugePagePolicy::NEVER; 2];
+    }
+
     pub(super) fn zone(&mut self, which: ZoneId) -> &mut Zone {
         &mut self.zones[which as usize]
     }

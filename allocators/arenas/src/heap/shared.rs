@@ -110,6 +110,11 @@ impl<'m> Heap<'m> {
         self
     }
 
+    /// Does the same to a heap that is already shared, from now on. Huge pages that it has stay.
+    pub fn disable_huge_pages(&self) {
+        self.open().shards.central().disable_huge_pages();
+    }
+
     /// Ends the current frame, and with it the blocks whose [`Lifetime`](crate::Lifetime) ran to
     /// it. It also gives back a few MiB at most of the pages that have long been free.
     pub fn end_frame(&self) {

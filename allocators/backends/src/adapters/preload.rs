@@ -8,7 +8,7 @@ use super::global::forward_to_global_alloc;
 use crate::malloc::AsMalloc;
 use crate::os::malloc::{self, Malloc};
 use crate::os::{self, Library};
-use crate::setup::{Adapter, Setup, error, key_value, library};
+use crate::setup::{Adapter, Setup, error, library, variables};
 use crate::{Backend, Error, Request, Traits, Visitor};
 
 /// A library that left one of these to glibc would mix two heaps in one row.
@@ -49,29 +49,14 @@ impl Adapter for Preload {
     const COMPLAINT: Option<&str> = Some("<jemalloc>: ");
 
     fn configure(arguments: &[&str]) -> Result<Setup, Error> {
-        let (library, variables) = library(arguments)?;
+        let (library, settings) = library(arguments)?;
         if library.contains([' ', ':']) {
             return Err(error!(
                 "LD_PRELOAD cannot hold a space or a colon; link to it by another path"
             ));
         }
         let mut environment = vec![("LD_PRELOAD".to_owned(), library.clone())];
-        for variable in variables {
-            // A variable's own list may have commas too, as `MALLOC_CONF=narenas:1,thp:never` does.
-            let begins_variable =
-                variable.split_once('=').is_some_and(|(name, _)| !name.contains(':'));
-            if let Some((_, list)) =
-                environment[1..].last_mut().filter(|_| !begins_variable && variable.contains(':'))
-            {
-                *list = format!("{list},{variable}");
-                continue;
-            }
-            let (name, value) = key_value(variable)?;
-            if name.chars().any(char::is_lowercase) || name == "LD_PRELOAD" {
-                return Err(error!("there is no option {name:?}; set the library's own VARIABLE"));
-            }
-            environment.push((name.to_owned(), value.to_owned()));
-        }
+        environment.extend(variables(settings)?);
         Ok(Setup { environment, library, ..Setup::default() })
     }
 

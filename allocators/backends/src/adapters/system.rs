@@ -32,7 +32,8 @@ struct OldLimit {
     most: u64,
 }
 
-const OLD_LIMITS: [OldLimit; 2] = [
+const OLD_LIMITS: [OldLimit; 3] = [
+    OldLimit { tunable: "hugetlb", raised_in: 35, most: 0 },
     OldLimit { tunable: "mmap_threshold", raised_in: 35, most: 32 << 20 },
     OldLimit { tunable: "tcache_max", raised_in: 42, most: 1032 },
 ];

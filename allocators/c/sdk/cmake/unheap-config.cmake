@@ -27,12 +27,14 @@ function(_unheap_add_targets)
     INTERFACE_LINK_LIBRARIES unheap::arenas)
 
   # The link options keep each library in a program that never names malloc itself.
-  set(shared "${prefix}/lib/libunheap_malloc.so")
-  add_library(unheap::malloc SHARED IMPORTED)
-  set_target_properties(unheap::malloc PROPERTIES
-    IMPORTED_LOCATION "${shared}"
-    IMPORTED_SONAME libunheap_malloc.so
-    INTERFACE_LINK_OPTIONS "LINKER:--push-state,--no-as-needed;${shared};LINKER:--pop-state")
+  foreach(name malloc mimalloc jemalloc)
+    set(shared "${prefix}/lib/libunheap_${name}.so")
+    add_library(unheap::${name} SHARED IMPORTED)
+    set_target_properties(unheap::${name} PROPERTIES
+      IMPORTED_LOCATION "${shared}"
+      IMPORTED_SONAME libunheap_${name}.so
+      INTERFACE_LINK_OPTIONS "LINKER:--push-state,--no-as-needed;${shared};LINKER:--pop-state")
+  endforeach()
 
   add_library(unheap::malloc_static STATIC IMPORTED)
   set_target_properties(unheap::malloc_static PROPERTIES

@@ -4,7 +4,7 @@ mod extras;
 mod operators;
 
 use core::alloc::Layout;
-use core::ffi::c_int;
+use core::ffi::{CStr, c_char, c_int};
 use core::ptr::NonNull;
 
 use unheap_arenas::{Allocator, GlobalHeap, Heap};
@@ -18,17 +18,30 @@ const MALLOC: GlobalHeap = GlobalHeap::new(&HEAP);
 // The first call registers the heap's fork handlers. They must come before any other library's, so
 // that the heap's locks are the last to be taken.
 #[used]
-// SAFETY: the loader calls each entry of this section before `main`.
+// SAFETY: glibc calls each entry of this section with `main`'s arguments.
 #[unsafe(link_section = ".init_array.00100")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn first_call() {
-        // SAFETY: the address lies outside the heap.
-        unsafe { MALLOC.free_unsized(NonNull::dangling()) };
-        #[cfg(target_env = "gnu")]
+static BEFORE_MAIN: unsafe extern "C" fn(c_int, Strings, Strings) = start;
+
+type Strings = *const *const c_char;
+
+/// # Safety
+/// With glibc, `environment` must be C strings and then a null.
+unsafe extern "C" fn start(_: c_int, _: Strings, environment: Strings) {
+    // SAFETY: the address lies outside the heap.
+    unsafe { MALLOC.free_unsized(NonNull::dangling()) };
+    #[cfg(target_env = "gnu")]
+    {
         lock_streams_before_the_heap();
+        // This runs too early for `getenv`.
+        // SAFETY: the walk stops at the null.
+        let mut variables = (0..).map_while(|index| unsafe {
+            environment.add(index).read().as_ref().map(|text| CStr::from_ptr(text))
+        });
+        if !environment.is_null() && variables.any(|it| it == c"UNHEAP_HUGE_PAGES=off") {
+            HEAP.disable_huge_pages();
+        }
     }
-    first_call
-};
+}
 
 /// glibc's `fork` locks its list of streams after all handlers have run. A thread may hold that lock
 /// while it waits for another, which has a stream locked and waits for the heap.

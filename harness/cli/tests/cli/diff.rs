@@ -24,10 +24,7 @@ fn regressions(diff: &Value) -> Vec<Value> {
 
 #[test]
 fn a_change_beyond_its_threshold_is_a_regression() {
-    let (sandbox, mut old) = compared();
-    // The runs' own spread would widen the threshold.
-    old["results"][1]["peak_footprint_runs_bytes"] = Value::Null;
-    sandbox.write("old.json", old.to_string());
+    let (sandbox, old) = compared();
     let diff = |key: &str, factor: f64, options: &str, status| {
         let mut new = old.clone();
         let figure = &mut new["results"][1][key];

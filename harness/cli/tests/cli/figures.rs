@@ -21,6 +21,23 @@ fn footprint_is_what_was_touched_and_nothing_of_the_harness() {
 }
 
 #[test]
+fn the_linked_mimalloc_does_not_switch_off_another_back_ends_huge_pages() {
+    let sandbox = Sandbox::new();
+    let source = "#include <stdlib.h>\n#include <sys/prctl.h>
+        void *unheap_plugin_alloc(size_t size, size_t align) {
+            int is_off = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0);
+            return is_off == atoi(getenv(\"IS_OFF\")) ? aligned_alloc(align, size) : NULL;
+        }
+        void unheap_plugin_free(void *block, size_t size, size_t align) { free(block); }";
+    sandbox.compile(source, "-shared -fPIC -o p.so");
+    sandbox.trace(["0,alloc,a,64,".to_owned()]);
+    let compare = "compare t.csv --pass memory -b plugin:p.so,MIMALLOC_ALLOW_THP=0";
+    sandbox.run(&format!("{compare},IS_OFF=0"), 0);
+    sandbox.run(&format!("{compare},IS_OFF=1 --no-huge-pages"), 0);
+    sandbox.run(&format!("{compare},IS_OFF=1"), 1);
+}
+
+#[test]
 fn memory_taken_before_the_first_call_or_only_within_one_counts() {
     let sandbox = Sandbox::new();
     sandbox.trace(["0,alloc,a,8".into(), "0,alloc,b,8".into()]);

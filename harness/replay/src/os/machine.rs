@@ -9,8 +9,16 @@ use super::page_bytes;
 use super::procfs::kib_field;
 
 /// The beginnings of the variables that tune well-known allocators.
-const TUNING_VARIABLES: [&str; 7] =
-    ["GLIBC_TUNABLES", "MALLOC_", "MIMALLOC_", "_RJEM_", "TCMALLOC_", "TBB_MALLOC_", "SCUDO_"];
+const TUNING_VARIABLES: [&str; 8] = [
+    "UNHEAP_HUGE_PAGES",
+    "GLIBC_TUNABLES",
+    "MALLOC_",
+    "MIMALLOC_",
+    "_RJEM_",
+    "TCMALLOC_",
+    "TBB_MALLOC_",
+    "SCUDO_",
+];
 
 /// What decides whether two results can be compared. Whatever the system hides is `None`.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

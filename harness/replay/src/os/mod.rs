@@ -5,6 +5,7 @@ pub(crate) mod clock;
 pub(crate) mod file;
 pub(crate) mod futex;
 pub(crate) mod game_clock;
+mod linked_mimalloc;
 pub(crate) mod machine;
 pub(crate) mod mapping;
 pub(crate) mod process;

@@ -30,11 +30,9 @@ pub(crate) struct ProcessBytes {
 pub(crate) struct Usage {
     pub(crate) resident_bytes: u64,
     pub(crate) committed_bytes: u64,
-    /// The kernel's high-water mark, less what is not anonymous now. Unless code was unmapped, it
-    /// is no more than the true peak. It catches one that came and went within a call.
+    /// The kernel's high-water mark, less what is not anonymous now. It is no more than the true
+    /// peak, and catches one that came and went within a call.
     pub(crate) high_water_bytes: u64,
-    /// Resident pages of files, such as code.
-    pub(crate) file_bytes: u64,
     pub(crate) shared_bytes: u64,
     pub(crate) page_faults: u64,
 }
@@ -71,7 +69,6 @@ impl Statm {
             resident_bytes: now.anonymous,
             committed_bytes: now.committed,
             high_water_bytes: high_water_in(status).ok_or_else(malformed)?,
-            file_bytes: kib_field(status, "RssFile:").ok_or_else(malformed)?,
             shared_bytes: kib_field(status, "RssShmem:").ok_or_else(malformed)?,
             page_faults: (rusage.ru_minflt + rusage.ru_majflt) as u64,
         })

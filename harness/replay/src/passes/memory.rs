@@ -133,9 +133,7 @@ impl Replay<'_> {
             checks.map(BlockChecks::page_usage).transpose().map_err(Interrupted::Failed)?;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
         let near_peak = run.first_above((run.peak_bytes - run.peak_bytes / 100).saturating_sub(1));
-        // The mark also counts pages of code that the kernel has since unmapped, 2 MiB at a time.
-        let unmapped = opening.file_bytes.saturating_sub(end.file_bytes);
-        let high_water = net(end.high_water_bytes.saturating_sub(unmapped));
+        let high_water = net(end.high_water_bytes);
         // The mark cannot be reset, so it tells of these frames only if it has risen in them.
         let peaked_in_a_call = end.high_water_bytes
             > opening.high_water_bytes.saturating_add(HIGH_WATER_MARGIN)

@@ -27,6 +27,8 @@ pub struct TotalTimes {
     pub quiet_ns: u64,
     /// Whether there is only one replay, and a tenth of its time may be interruptions.
     pub is_in_doubt: bool,
+    /// The slowest frame at its quickest, or the slowest run if there is only one frame.
+    pub stall_ns: u64,
 }
 
 /// The time that one frame spent in the allocator, summed over threads.
@@ -151,6 +153,10 @@ impl RunTimer {
         for (now, earlier) in self.frames.iter_mut().zip(&self.earlier.frames) {
             now.ns = now.ns.min(earlier.ns);
         }
+        let stall_ns = match &self.frames[..] {
+            [] | [_] => self.slowest.iter().map(|Reverse((ns, _))| *ns).max(),
+            frames => frames.iter().map(|frame| frame.ns).max(),
+        };
         let mut slow_runs = Vec::from_iter(self.slowest.into_iter().map(|Reverse((_, run))| run));
         slow_runs.sort_unstable();
         let earlier_stall_ns = self.earlier.least_stall_ns.unwrap_or(self.most_below_ns);
@@ -159,7 +165,12 @@ impl RunTimer {
         each_ns.push(self.total_ns);
         let is_in_doubt = is_first && self.long_runs_ns > self.total_ns / 10;
         Ok(RunTimes {
-            totals: TotalTimes { each_ns, quiet_ns: self.quiet_ns, is_in_doubt },
+            totals: TotalTimes {
+                each_ns,
+                quiet_ns: self.quiet_ns,
+                is_in_doubt,
+                stall_ns: stall_ns.unwrap_or(0),
+            },
             minima: Some(self.minima.finish()?),
             frames: self.frames,
             slow_runs,
@@ -184,9 +195,9 @@ mod tests {
     #[test]
     fn an_interruption_is_taken_out_and_a_stall_that_repeats_is_not() {
         let replays = [[4_000_000, 10, 9_000_000], [10, 7_000_000, 9_000_000], [20, 20, 9_000_100]];
-        let TotalTimes { each_ns, quiet_ns, is_in_doubt } = totals(&replays);
+        let TotalTimes { each_ns, quiet_ns, is_in_doubt, stall_ns } = totals(&replays);
         assert_eq!(each_ns, [9_000_020, 9_000_020, 9_000_140]);
-        assert_eq!((quiet_ns, is_in_doubt), (9_000_020, false));
+        assert_eq!((quiet_ns, is_in_doubt, stall_ns), (9_000_020, false, 9_000_000));
         assert!(totals(&replays[..1]).is_in_doubt && !totals(&[[10; 3]]).is_in_doubt);
     }
 }

@@ -8,6 +8,7 @@ mod null_tolerant;
 mod probes;
 mod replay;
 mod replay_loop;
+mod start;
 mod thread_slot;
 mod threads;
 mod trial;

@@ -14,10 +14,10 @@ use std::time::Duration;
 use unheap_backends::Backend;
 
 use super::channel::ParentChannel;
-use super::drain;
 use super::probes::{Paused, Probe};
 use super::replay_loop::{UnpackedRun, make_calls};
 use super::thread_slot::ThreadSlot;
+use super::{drain, start};
 use crate::os::mapping::Mapping;
 use crate::os::{clock, futex, game_clock, thread};
 use crate::protocol::{ReplayState, Run, Task, Work};
@@ -103,6 +103,8 @@ pub(super) fn replay_probing(
         // SAFETY: `local` is this thread's, and there is no other.
         unsafe { backend.start_up(&mut local) };
     }
+    // SAFETY: `local` is this thread's, and there is no other.
+    unsafe { start::leave_blocks(backend, &mut local, job.start) };
     game_clock::begin();
     threads.begin_step(0);
     loop {

@@ -32,8 +32,8 @@ pub(super) fn runs(replay: &Replay<'_>) -> Result<Vec<MemoryRun>, Interrupted> {
     }
 }
 
-/// Takes the highest of many runs out. About one run in a thousand gains a huge page by chance, and
-/// more runs must not make a verdict less steady.
+/// Takes the highest of many runs out. About one of mimalloc's runs in 700 gains a huge page by chance,
+/// and more runs must not make a verdict less steady.
 pub(super) fn take_outlier(runs: &mut Vec<MemoryRun>) -> Option<MemoryRun> {
     let highest = (0..runs.len()).max_by_key(|&index| runs[index].peak_bytes)?;
     (runs.len() >= MANY_RUNS).then(|| runs.remove(highest))

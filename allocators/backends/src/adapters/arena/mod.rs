@@ -118,6 +118,9 @@ impl Adapter for ArenaBackend {
                 }
             }
         }
+        // The heap reads it where it replaces a game's `malloc`.
+        let variable = ("UNHEAP_HUGE_PAGES".to_owned(), "off".to_owned());
+        setup.environment.extend(setup.small_pages.then_some(variable));
         Ok(setup)
     }
 

@@ -13,7 +13,7 @@ use basic::BasicPlugin;
 use per_thread::PerThreadPlugin;
 
 use crate::os::{self, FixedHeap, Library};
-use crate::setup::{Adapter, Setup, error, heap_option, library};
+use crate::setup::{Adapter, Setup, error, heap_option, library, variables};
 use crate::{Error, Lifetime, Request, Traits, Visitor};
 
 const ALLOC: &CStr = c"unheap_plugin_alloc";
@@ -62,11 +62,14 @@ pub(super) struct Plugin {
 }
 
 impl Adapter for Plugin {
-    const ARGUMENTS: &str = "LIB[,heap=SIZE]";
+    const ARGUMENTS: &str = "LIB[,heap=SIZE][,VARIABLE=VALUE,...]";
 
     fn configure(arguments: &[&str]) -> Result<Setup, Error> {
         let (library, options) = library(arguments)?;
-        Ok(Setup { library, heap_bytes: heap_option(options)?, ..Setup::default() })
+        let (heaps, others): (Vec<_>, Vec<_>) =
+            options.iter().partition(|option| option.starts_with("heap="));
+        let (heap_bytes, environment) = (heap_option(&heaps)?, variables(&others)?);
+        Ok(Setup { library, heap_bytes, environment, ..Setup::default() })
     }
 
     fn open<V: Visitor>(setup: &Setup, heap_bytes: usize, visitor: V) -> Result<V::Output, Error> {
