@@ -14,8 +14,10 @@ cargo fmt --all --check
 cargo clippy --locked --workspace --all-targets -- -D warnings
 # The shim is no Cargo target: a build script compiles it.
 rustfmt --edition 2024 --check harness/recorder/shim/lib.rs
-clippy-driver --edition 2024 --crate-type cdylib -Cpanic=abort --emit metadata --out-dir target/shim \
-    -D warnings -D clippy::undocumented_unsafe_blocks harness/recorder/shim/lib.rs
+for form in recording live; do
+    clippy-driver --edition 2024 --crate-type cdylib -Cpanic=abort --emit metadata --out-dir target/shim \
+        --cfg "$form" -D warnings -D clippy::undocumented_unsafe_blocks harness/recorder/shim/lib.rs
+done
 cargo check --locked --workspace --all-targets
 # An allocator's author builds the back ends without the C allocators.
 cargo clippy --locked --package unheap-backends --all-targets -- -D warnings

@@ -101,7 +101,8 @@ pub(crate) fn variables(arguments: &[&str]) -> Result<Vec<(String, String)>, Err
             continue;
         }
         let (name, value) = key_value(argument)?;
-        if name.chars().any(char::is_lowercase) || name == "LD_PRELOAD" {
+        let is_variable = name.bytes().all(|it| matches!(it, b'A'..=b'Z' | b'0'..=b'9' | b'_'));
+        if !is_variable || name == "LD_PRELOAD" {
             return Err(error!("there is no option {name:?}; set the library's own VARIABLE"));
         }
         variables.push((name.to_owned(), value.to_owned()));

@@ -108,7 +108,11 @@ impl Spec {
 
     /// The variables with which a process must start before it calls [`open`](Self::open).
     pub fn environment(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.setup.environment.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+        let all = &self.setup.environment;
+        let is_last = |index: usize| all[index + 1..].iter().all(|(name, _)| *name != all[index].0);
+        (0..all.len())
+            .filter(move |&index| is_last(index))
+            .map(|index| (&*all[index].0, &*all[index].1))
     }
 
     /// Finds the allocator's complaint about an option in what such a process wrote to standard

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::error::ContextKind;
 use clap::{CommandFactory, FromArgMatches, Parser};
-use commands::{completions, convert, list, man, record, report, sdk};
+use commands::{completions, convert, list, man, record, report, run, sdk};
 
 /// Replays a game's allocations against several allocators, and says which to ship.
 #[derive(Parser)]
@@ -21,6 +21,8 @@ use commands::{completions, convert, list, man, record, report, sdk};
 enum Command {
     /// Run a game, and save its allocations as a trace
     Record(record::Arguments),
+    /// Run a game on a back end, in place of its malloc
+    Run(run::Arguments),
     /// Show saved results again, merged or in other forms
     Report(report::Arguments),
     /// Save a trace as .uht or .csv
@@ -37,7 +39,9 @@ enum Command {
 
 const AFTER_HELP: &str = "\
 Try: unheap compare spikes
-Or on your game: unheap record -o game.uht -- ./game, and then unheap compare game.uht
+Or on your game: unheap record -o game.uht -- ./game
+                 unheap tune game.uht --json tuned.json
+                 unheap confirm --from tuned.json -- ./game
 
 Exit status: 0 all is well; 1 a finding, such as a crashed back end; 2 bad usage or input.";
 
@@ -67,6 +71,7 @@ fn run() -> anyhow::Result<ExitCode> {
     }
     match Command::from_arg_matches(&matches)? {
         Command::Record(arguments) => return record::run(arguments).map(ExitCode::from),
+        Command::Run(arguments) => return run::run(&arguments).map(ExitCode::from),
         Command::Report(arguments) => report::run(&arguments, flags)?,
         Command::Convert(arguments) => convert::run(&arguments)?,
         Command::List => list::run()?,

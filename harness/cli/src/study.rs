@@ -75,9 +75,13 @@ impl Host for CliHost {
         output::write_bytes(path, bytes)
     }
 
+    fn catch_interrupts(&self) {
+        signals::defer_for_good();
+    }
+
     /// A disk that is full for a while must not cost the night's run.
     fn checkpoint(&mut self, so_far: &dyn Report) {
-        signals::defer_for_good();
+        self.catch_interrupts();
         let saved = self.outputs.save_files(&[so_far]);
         if let (Err(error), false) = (&saved, self.is_checkpoint_failing) {
             self.progress.warn(&format!("{error:#}"));

@@ -7,7 +7,7 @@ use crate::log::EventLog;
 use crate::os::{self, call, syscall};
 use crate::protocol::{PAGE, RING_SOCKET, Ring, kind, problem};
 use crate::thread::{self, CallOrigin, ShimThread};
-use crate::{detour, stacks};
+use crate::{detour, real, stacks};
 
 const UNATTACHED: usize = 0;
 const ATTACHING: usize = 1;
@@ -120,10 +120,13 @@ static AT_LOAD: extern "C" fn() = at_load;
 #[unsafe(link_section = ".fini_array")]
 static AT_EXIT: extern "C" fn() = at_exit;
 
-/// The shim is linked so that this runs before any other module's constructors.
+/// The recording shim is linked so that this runs before any other module's constructors.
 extern "C" fn at_load() {
     IS_LOADED.store(true, Relaxed);
-    ring();
+    if let Some(log) = EventLog::open().filter(|_| cfg!(live)) {
+        let functions = [c"malloc", c"_Znwm"].map(|name| real::find_next(name) as u64);
+        log.wait_until_read(log.record(kind::SERVED_BY, functions));
+    }
 }
 
 extern "C" fn at_exit() {

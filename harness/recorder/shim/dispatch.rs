@@ -77,7 +77,7 @@ fn measure_discard(call: &mut DetouredCall) -> bool {
 
 fn mark_frame() {
     if let Some(log) = EventLog::open().filter(|log| log.thread.call_origin() == CallOrigin::Game) {
-        log.record(kind::FRAME, [marker::SYMBOL, 0]);
+        log.record_frame(marker::SYMBOL);
     }
 }
 

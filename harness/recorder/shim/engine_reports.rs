@@ -12,6 +12,9 @@ const LONGEST_NAME: usize = 256;
 /// The arguments must be what [`report`] says of the kind `what`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize, align: usize) {
+    if cfg!(live) && !matches!(what, report::FRAME | report::LOADING | report::PLAY) {
+        return;
+    }
     let thread = ShimThread::current();
     let depth =
         if size == report::ONE_CALL { &thread.unrecorded_depth } else { &thread.ignore_depth };
@@ -53,7 +56,7 @@ unsafe extern "C" fn unheap_record_report(what: u32, address: usize, size: usize
     // Memory that is not anonymous would not come back as zeros, so only junk is ever dropped.
     let nothing_fresh = Some(tracked_size..tracked_size);
     thread.unrecorded(|| match what & !report::TRACK_PAGES {
-        report::FRAME => record(kind::FRAME, marker::ENGINE),
+        report::FRAME => log.record_frame(marker::ENGINE),
         report::SCOPE_BEGIN => record(kind::SCOPE_BEGIN, 0),
         report::SCOPE_END => record(kind::SCOPE_END, 0),
         report::TAG_POP => record(kind::TAG_POP, 0),

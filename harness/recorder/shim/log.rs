@@ -83,6 +83,10 @@ impl EventLog {
         self.write(fields, [address as u64, mapper]);
     }
 
+    pub(crate) fn record_frame(self, marker: u64) {
+        self.record(kind::FRAME, [marker, if cfg!(live) { os::now_ns() } else { 0 }]);
+    }
+
     /// Writes a record that has only values, and returns its number.
     pub(crate) fn record(self, kind: u8, values: [u64; 2]) -> u64 {
         self.write(RecordFields { kind, ..RecordFields::default() }, values)

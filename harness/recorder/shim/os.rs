@@ -31,6 +31,7 @@ unsafe extern "C" {
     pub(crate) safe fn abort() -> !;
     pub(crate) safe fn __errno_location() -> *mut c_int;
     pub(crate) safe fn dlerror() -> *const c_char;
+    safe fn clock_gettime(clock: c_int, time: &mut [u64; 2]) -> c_int;
     pub(crate) static environ: *const *const c_char;
     pub(crate) fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char)
     -> usize;
@@ -85,6 +86,13 @@ pub(crate) fn wait_a_millisecond(word: &AtomicU32) -> bool {
     let arguments = [word.as_ptr().addr(), FUTEX_WAIT, 1, (&raw const time).expose_provenance()];
     // SAFETY: the word is live, and the array is a `timespec`.
     unsafe { syscall(call::FUTEX, arguments) }.is_none() && word.load(Relaxed) == 1
+}
+
+pub(crate) fn now_ns() -> u64 {
+    const CLOCK_MONOTONIC: c_int = 1;
+    let mut time = [0; 2];
+    clock_gettime(CLOCK_MONOTONIC, &mut time);
+    time[0] * 1_000_000_000 + time[1]
 }
 
 pub(crate) fn wake(word: &AtomicU32) {

@@ -11,7 +11,7 @@ use core::sync::atomic::{AtomicU8, AtomicU32, AtomicUsize};
 use crate::entry::{self, DetouredCall};
 use crate::hook::{GRAPHICS, Hook, Role};
 use crate::log::EventLog;
-use crate::protocol::{kind, marker};
+use crate::protocol::marker;
 use crate::thread::ShimThread;
 
 /// An OpenGL driver that is built on Vulkan presents each frame again, on a thread of its own.
@@ -48,7 +48,7 @@ pub(crate) fn after() {
     let thread = ShimThread::current();
     thread.present_frame.set(0);
     if let Some(log) = EventLog::open().filter(|_| !thread.is_repeating_present.get()) {
-        log.record(kind::FRAME, [marker::PRESENT, 0]);
+        log.record_frame(marker::PRESENT);
     }
 }
 

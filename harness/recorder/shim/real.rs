@@ -67,7 +67,7 @@ impl RealFunction {
 
 static IS_LOOKING_UP: AtomicBool = AtomicBool::new(false);
 
-fn find_next(name: &CStr) -> usize {
+pub(crate) fn find_next(name: &CStr) -> usize {
     IS_LOOKING_UP.store(true, Relaxed);
     // An overlay may have a `dlsym` of its own, which allocates, so the real one is found by version.
     // SAFETY: that is its type, and all the names are C strings.

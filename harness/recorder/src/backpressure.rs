@@ -47,7 +47,7 @@ impl Backpressure {
             records.threads_seen = 0;
             let mut last = head();
             loop {
-                ring.wait_a_millisecond();
+                ring.wait(1);
                 let before = std::mem::replace(&mut last, head());
                 if last - before < FLOOD_PER_MS {
                     break;

@@ -2,13 +2,17 @@
 //!
 //! Every process that loads the shim gets a ring and a thread here, which writes its trace as it
 //! runs. So nothing is lost when a game dies, and nothing grows but the trace itself.
+//!
+//! [`live`] runs a command on a chosen allocator, and records no calls.
 
 mod backpressure;
+mod descendants;
 mod detour;
 mod elf;
 mod events;
 mod finish;
 mod hook;
+pub mod live;
 mod memory;
 mod modules;
 mod os;
@@ -66,6 +70,12 @@ pub enum Frames {
     Symbol(String),
     /// The clock.
     Interval(Duration),
+}
+
+impl Frames {
+    fn symbol(&self) -> Option<&str> {
+        if let Self::Symbol(name) = self { Some(name) } else { None }
+    }
 }
 
 /// A command that has run.
@@ -142,10 +152,14 @@ pub fn record(options: &Options, warn: &dyn Fn(&str)) -> Result<Ended, Error> {
     // From here a signal no longer ends this process, so the shim's folder is always removed.
     let signals = os::Signals::catch()?;
     os::adopt_orphans()?;
-    let shim_folder = shim_folder::ShimFolder::new()?;
+    let shim_folder = shim_folder::ShimFolder::new(shim_folder::RECORDING_SHIM)?;
     // A disk that is full already should be known before the play, and not after it.
     partial_file::partial_file(&options.output)?.as_file().write_all(&[0; 4096])?;
-    let mut command = shim_folder.command(options);
+    let mut command = shim_folder.command(&options.program, &options.arguments, None);
+    if options.touch {
+        // A huge page would make untouched neighbours look written.
+        os::deny_huge_pages(&mut command);
+    }
     os::Signals::restore_in(&mut command);
     let child = command.spawn();
     let child = child.map_err(|cause| Error::Start { program: options.program.clone(), cause })?;

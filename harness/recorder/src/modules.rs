@@ -4,13 +4,12 @@ use std::fs::File;
 use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 
-use crate::Options;
-use crate::detour::targets::{self, DetourTargets};
+use crate::detour::targets::{self, DetourTargets, NamedFunctions};
 use crate::elf::{self, LoadSegment};
 use crate::os::maps::MapsEntry;
 use crate::program::file_name;
@@ -24,6 +23,8 @@ pub(crate) struct ModuleFile {
     soname: Option<String>,
     pub(crate) is_executable: bool,
     pub(crate) targets: DetourTargets,
+    /// The allocator whose messages it has, once that has been looked for.
+    pub(crate) allocator_by_text: OnceLock<Option<&'static str>>,
 }
 
 /// Tells a file from one that has taken its name, as in a hot reload.
@@ -47,21 +48,34 @@ impl FileVersion {
     }
 }
 
-#[derive(Default)]
-pub(crate) struct ModuleFiles(Mutex<FxHashMap<FileVersion, Arc<ModuleFile>>>);
+pub(crate) struct ModuleFiles {
+    pub(crate) named: NamedFunctions,
+    known: Mutex<FxHashMap<FileVersion, Arc<ModuleFile>>>,
+}
 
 impl ModuleFiles {
-    fn read(&self, file: &File, options: &Options) -> Option<Arc<ModuleFile>> {
+    pub(crate) fn new(named: NamedFunctions) -> Self {
+        Self { named, known: Mutex::default() }
+    }
+
+    fn read(&self, file: &File) -> Option<Arc<ModuleFile>> {
         let version = FileVersion::of(file)?;
-        let known = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = || self.known.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(parsed) = known().get(&version) {
             return Some(Arc::clone(parsed));
         }
         let parsed = Arc::new(elf::with_elf(file, |elf| {
             let soname = elf::soname(elf);
-            let targets = targets::find(elf, soname.as_deref().unwrap_or_default(), options);
+            let targets = targets::find(elf, soname.as_deref().unwrap_or_default(), &self.named);
             let (segments, is_executable) = (elf::segments(elf), elf::has_loader(elf));
-            Some(ModuleFile { version, segments, soname, is_executable, targets })
+            Some(ModuleFile {
+                version,
+                segments,
+                soname,
+                is_executable,
+                targets,
+                allocator_by_text: OnceLock::new(),
+            })
         })?);
         known().insert(version, Arc::clone(&parsed));
         Some(parsed)
@@ -78,7 +92,7 @@ pub(crate) struct Module {
     pub(crate) bias: u64,
     pub(crate) file: Arc<ModuleFile>,
     /// As the process's mappings give them.
-    mapped_path: PathBuf,
+    pub(crate) mapped_path: PathBuf,
     inode: u64,
     pid: u32,
 }
@@ -122,7 +136,6 @@ pub(crate) struct Modules<'a> {
     count: usize,
     pid: u32,
     module_files: &'a ModuleFiles,
-    options: &'a Options,
 }
 
 pub(crate) struct ModuleChanges {
@@ -131,8 +144,8 @@ pub(crate) struct ModuleChanges {
 }
 
 impl<'a> Modules<'a> {
-    pub(crate) fn new(pid: u32, module_files: &'a ModuleFiles, options: &'a Options) -> Self {
-        Self { loaded: Vec::new(), count: 0, pid, module_files, options }
+    pub(crate) fn new(pid: u32, module_files: &'a ModuleFiles) -> Self {
+        Self { loaded: Vec::new(), count: 0, pid, module_files }
     }
 
     pub(crate) fn at(&self, address: u64) -> Option<&Module> {
@@ -163,7 +176,7 @@ impl<'a> Modules<'a> {
         // Opening a device may have effects.
         let mapped_path = Some(PathBuf::from(code.path))
             .filter(|path| !path.starts_with("/dev") || path.starts_with("/dev/shm"))?;
-        let file = self.module_files.read(&open_as(self.pid, &mapped_path)?, self.options)?;
+        let file = self.module_files.read(&open_as(self.pid, &mapped_path)?)?;
         let page_of = |address: u64| address / PAGE as u64 * PAGE as u64;
         let segments = &file.segments;
         let segment = segments.iter().find(|it| it.is_code && page_of(it.offset) == code.offset)?;

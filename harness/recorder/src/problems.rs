@@ -54,7 +54,7 @@ impl RecordingProblems {
                 "the process was forked, and its trace lacks the blocks that it inherited; run a \
                  server in the foreground",
             ),
-            detours.frame_warning(options),
+            options.frames.symbol().and_then(|name| detours.frame_warning(name)),
             if_so(
                 detours.misses_libraries(),
                 "the loader could not be followed, so libraries that were opened later mark no \

@@ -38,7 +38,7 @@ pub(crate) struct Process {
     pub(crate) progress: RecordingProgress,
     /// Set when the reader should finish, whether or not the process lives.
     pub(crate) is_over: AtomicBool,
-    ring: SharedRing,
+    pub(crate) ring: SharedRing,
     began: Instant,
 }
 
@@ -175,7 +175,7 @@ impl<'a> ProcessReader<'a> {
     /// Also plans the first detours. The process is waiting for its ring.
     fn new(process: &'a Process, module_files: &'a ModuleFiles, options: &'a Options) -> Self {
         let pid = process.identity.pid;
-        let (modules, memory) = (Modules::new(pid, module_files, options), MemoryMonitor::new(pid));
+        let (modules, memory) = (Modules::new(pid, module_files), MemoryMonitor::new(pid));
         let mut reader = Self {
             process,
             options,
@@ -225,7 +225,7 @@ impl<'a> ProcessReader<'a> {
             if is_over.load(Relaxed) || is_idle && has_ended() {
                 records.close();
             } else if is_idle {
-                ring.wait_a_millisecond();
+                ring.wait(1);
             }
         }
         Ok(())
@@ -319,7 +319,7 @@ impl<'a> ProcessReader<'a> {
             }
             memory.owners.set(module.range.clone(), owner);
         }
-        let planned = self.detours.plan(&changes, &modules.loaded, &maps);
+        let planned = self.detours.plan(&changes, &modules.loaded, &maps, |_| true);
         for area in planned.stub_areas {
             memory.owners.set(area, MemoryOwner::Recorder);
         }

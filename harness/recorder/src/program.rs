@@ -73,7 +73,7 @@ pub(crate) fn obstacle_to_preloading(path: &Path) -> Option<&'static str> {
         _ if metadata.mode() & SET_USER != 0 && metadata.uid() != own.uid()
             || metadata.mode() & SET_GROUP != 0 && metadata.gid() != own.gid() =>
         {
-            Some("is set-user-ID or set-group-ID; record a copy of it")
+            Some("is set-user-ID or set-group-ID; use a copy of it")
         }
         _ => None,
     }

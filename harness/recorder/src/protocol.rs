@@ -104,7 +104,7 @@ pub(crate) mod kind {
     pub(crate) const REALLOC_BEGIN: u8 = 3;
     /// Address or 0 for a failure, size.
     pub(crate) const REALLOC_END: u8 = 4;
-    /// Its [`marker`](super::marker).
+    /// Its [`marker`](super::marker), and in a live run its time in nanoseconds.
     pub(crate) const FRAME: u8 = 5;
     pub(crate) const SCOPE_BEGIN: u8 = 6;
     pub(crate) const SCOPE_END: u8 = 7;
@@ -141,6 +141,9 @@ pub(crate) mod kind {
     pub(crate) const LARGE_FREE: u8 = 36;
     /// The game has given pages back: their address, and the bytes among them that were written.
     pub(crate) const DISCARDED: u8 = 37;
+    /// The addresses of the first `malloc` and `operator new` in any library, or 0. In a live run,
+    /// the process waits until this has been read.
+    pub(crate) const SERVED_BY: u8 = 38;
 }
 
 pub(crate) const UNKNOWN: u64 = u64::MAX;

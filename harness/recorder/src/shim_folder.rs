@@ -1,21 +1,22 @@
 //! A temporary folder with the shim and the recorder's sockets, which any user can reach, since a
 //! launcher may change user.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::{UnixDatagram, UnixListener};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use tempfile::TempDir;
 
 use crate::protocol::{EXEC_SOCKET, RING_SOCKET};
-use crate::{Error, Options, os};
+use crate::{Error, os};
 
-const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+pub(crate) const RECORDING_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+pub(crate) const LIVE_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/live-shim.so"));
 pub(crate) const SHIM_NAME: &str = "libunheap-shim.so";
 
 pub(crate) struct ShimFolder {
@@ -25,8 +26,8 @@ pub(crate) struct ShimFolder {
 }
 
 impl ShimFolder {
-    pub(crate) fn new() -> Result<Self, Error> {
-        if SHIM.is_empty() {
+    pub(crate) fn new(shim: &[u8]) -> Result<Self, Error> {
+        if shim.is_empty() {
             return Err(Error::Unsupported);
         }
         let mut shim_folder = Self::within(&std::env::temp_dir());
@@ -35,7 +36,9 @@ impl ShimFolder {
                 shim_folder.or_else(|first| Self::within(fallback.as_ref()).map_err(|_| first));
         }
         let remedy = "set TMPDIR to a folder from which programs may run";
-        Ok(shim_folder.map_err(|cause| io::Error::other(format!("{cause}; {remedy}")))?)
+        let folder = shim_folder.map_err(|cause| io::Error::other(format!("{cause}; {remedy}")))?;
+        folder.add_library(SHIM_NAME, shim)?;
+        Ok(folder)
     }
 
     fn within(parent: &Path) -> io::Result<Self> {
@@ -45,30 +48,40 @@ impl ShimFolder {
         }
         os::check_executable_mount(&parent)?;
         let folder = tempfile::Builder::new().prefix("unheap-").tempdir_in(parent)?;
-        let [shim, ring, exec] =
-            [SHIM_NAME, RING_SOCKET, EXEC_SOCKET].map(|it| folder.path().join(it));
-        fs::write(&shim, SHIM)?;
+        let [ring, exec] = [RING_SOCKET, EXEC_SOCKET].map(|it| folder.path().join(it));
         let (listener, execs) = (UnixListener::bind(&ring)?, UnixDatagram::bind(&exec)?);
         listener.set_nonblocking(true)?;
         execs.set_nonblocking(true)?;
-        let modes = [(&*shim, 0o755), (&ring, 0o777), (&exec, 0o777), (folder.path(), 0o711)];
+        let modes = [(&*ring, 0o777), (&exec, 0o777), (folder.path(), 0o711)];
         for (path, mode) in modes {
             fs::set_permissions(path, Permissions::from_mode(mode))?;
         }
         Ok(Self { folder, listener, execs })
     }
 
-    pub(crate) fn command(&self, options: &Options) -> Command {
+    /// Returns its path. A library that is there already is left alone.
+    pub(crate) fn add_library(&self, name: &str, bytes: &[u8]) -> io::Result<PathBuf> {
+        let path = self.folder.path().join(name);
+        if !path.exists() {
+            fs::write(&path, bytes)?;
+            fs::set_permissions(&path, Permissions::from_mode(0o755))?;
+        }
+        Ok(path)
+    }
+
+    /// It preloads the shim, then `library`, and then whatever this process was told to.
+    pub(crate) fn command(
+        &self,
+        program: &OsStr,
+        arguments: &[OsString],
+        library: Option<&Path>,
+    ) -> Command {
         let mut preload = OsString::from(self.folder.path().join(SHIM_NAME));
-        if let Some(theirs) = std::env::var_os("LD_PRELOAD") {
-            preload.extend([":".as_ref(), theirs.as_os_str()]);
+        for next in library.map(OsString::from).into_iter().chain(std::env::var_os("LD_PRELOAD")) {
+            preload.extend([":".as_ref(), next.as_os_str()]);
         }
-        let mut command = Command::new(&options.program);
-        command.args(&options.arguments).env("LD_PRELOAD", preload);
-        if options.touch {
-            // A huge page would make untouched neighbours look written.
-            os::deny_huge_pages(&mut command);
-        }
+        let mut command = Command::new(program);
+        command.args(arguments).env("LD_PRELOAD", preload);
         command
     }
 }

@@ -119,6 +119,11 @@ impl StoredTrace {
         (self.selection.timed, self.measured.calls) = (timed, calls);
     }
 
+    /// What replays measure now.
+    pub fn selection(&self) -> &Selection {
+        &self.selection
+    }
+
     /// The totals of the measured frames.
     pub fn measured(&self) -> MeasuredTotals {
         self.measured

@@ -10,15 +10,18 @@
 mod advise;
 mod check;
 mod compare;
+mod confirm;
 mod diff;
 mod fit;
 mod hunt;
 mod shared;
 mod soak;
 mod stat;
+mod tune;
 
 pub use shared::command::{Command, Host};
 pub use shared::excerpt::excerpt;
+pub use shared::live::{GameCommand, LiveBackend};
 pub use shared::options::Partial;
 pub use shared::phases::FrameChoice;
 pub use shared::progress::Progress;

@@ -6,4 +6,5 @@ pub(crate) mod list;
 pub(crate) mod man;
 pub(crate) mod record;
 pub(crate) mod report;
+pub(crate) mod run;
 pub(crate) mod sdk;

@@ -10,11 +10,11 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::Options;
 use crate::hook::{Detour, MOST_DETOURS, Role, Stub};
 use crate::modules::{Module, ModuleChanges};
 use crate::os::maps::MapsEntry;
 use crate::protocol::{PAGE, flag};
-use crate::{Frames, Options};
 pub use signature::AllocatorFunction;
 use targets::{DetourTarget, DynamicSymbol};
 
@@ -47,6 +47,7 @@ impl Detours {
         changes: &ModuleChanges,
         loaded: &[Module],
         maps: &[MapsEntry<'_>],
+        is_wanted: fn(Role) -> bool,
     ) -> NewDetours {
         let is_gone = |address: &mut u64| changes.gone.iter().any(|it| it.range.contains(address));
         self.frame_function.take_if(is_gone);
@@ -54,13 +55,14 @@ impl Detours {
         for module in changes.new.iter().filter(|module| !module.is_shim()) {
             let targets = &module.file.targets;
             self.refusals.extend_from_slice(&targets.refusals);
-            if targets.all.is_empty() {
+            let targets = Vec::from_iter(targets.all.iter().filter(|it| is_wanted(it.hook.role)));
+            if targets.is_empty() {
                 continue;
             }
-            let length = (targets.all.len() * size_of::<Stub>()).next_multiple_of(PAGE) as u64;
+            let length = (targets.len() * size_of::<Stub>()).next_multiple_of(PAGE) as u64;
             let area = vacant_area(&module.range, length, maps, &planned.stub_areas);
             planned.stub_areas.extend(area.clone());
-            for (index, target) in targets.all.iter().enumerate() {
+            for (index, target) in targets.into_iter().enumerate() {
                 let function = module.bias.wrapping_add(target.address);
                 if target.hook.role == Role::Frame
                     && *self.frame_function.get_or_insert(function) != function
@@ -89,8 +91,7 @@ impl Detours {
     }
 
     /// Why the frame function marked no frames, if that was for want of a detour.
-    pub(crate) fn frame_warning(&self, options: &Options) -> Option<String> {
-        let Frames::Symbol(name) = &options.frames else { return None };
+    pub(crate) fn frame_warning(&self, name: &str) -> Option<String> {
         Some(format!("{name} marks no frames: {}", self.failure_of(name)?))
     }
 

@@ -2,14 +2,21 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::AllocatorFunction;
 use crate::detour::inlining::{self, OperatorNew};
 use crate::detour::known::{self, NamedHook};
 use crate::elf::{self, Elf, ElfFunction};
 use crate::hook::{GRAPHICS, Hook, Role};
 use crate::protocol::flag;
-use crate::{Frames, Options};
 
 const RETURN: u8 = 0xc3;
+
+/// The functions that the user has named.
+#[derive(Default)]
+pub(crate) struct NamedFunctions {
+    pub(crate) frame: Option<String>,
+    pub(crate) allocators: Vec<AllocatorFunction>,
+}
 
 /// A function to detour.
 pub(crate) struct DetourTarget {
@@ -44,6 +51,15 @@ pub(crate) struct DetourTargets {
     pub(crate) has_rust_main: bool,
 }
 
+impl DetourTargets {
+    /// The functions of `malloc`'s family, with any prefix, that make a block.
+    pub(crate) fn malloc_functions(&self) -> impl Iterator<Item = &DetourTarget> {
+        self.all
+            .iter()
+            .filter(|it| it.hook.role == Role::Alloc && it.hook.flags & flag::SOURCE == 0)
+    }
+}
+
 struct TargetFinder<'a> {
     functions: &'a [ElfFunction<'a>],
     by_name: FxHashMap<&'a str, &'a ElfFunction<'a>>,
@@ -56,12 +72,12 @@ struct FoundFunction<'a> {
     hook: Hook,
 }
 
-pub(crate) fn find(elf: &Elf<'_>, soname: &str, options: &Options) -> DetourTargets {
+pub(crate) fn find(elf: &Elf<'_>, soname: &str, by_user: &NamedFunctions) -> DetourTargets {
     let functions = elf::functions(elf);
     let named = functions.iter().map(|function| (plain_name(function.name), function));
     let by_name = named.filter(|(name, _)| may_be_known(name)).collect();
     let mut finder = TargetFinder { functions: &functions, by_name, found: Vec::new() };
-    let refusals = finder.add_user_named(options);
+    let refusals = finder.add_user_named(by_user);
     match soname.split(".so").next().unwrap_or_default() {
         "ld-linux-x86-64" => finder.add([("_dl_debug_state", Hook::new(Role::ModulesChanged))]),
         // Their `operator new` calls `malloc`, which is the quicker way in.
@@ -163,14 +179,14 @@ impl<'a> TargetFinder<'a> {
     }
 
     /// Adds the functions that the user named, and returns the refusals.
-    fn add_user_named(&mut self, options: &'a Options) -> Vec<String> {
-        if let Frames::Symbol(name) = &options.frames
+    fn add_user_named(&mut self, by_user: &'a NamedFunctions) -> Vec<String> {
+        if let Some(name) = &by_user.frame
             && let Some(function) = self.named(name).into_iter().min_by_key(|it| it.is_clone())
         {
             self.found.push(FoundFunction { name, function, hook: Hook::new(Role::Frame) });
         }
         let mut refusals = Vec::new();
-        for (index, wanted) in options.allocator_functions.iter().enumerate() {
+        for (index, wanted) in by_user.allocators.iter().enumerate() {
             let hook = Hook { flags: flag::named(index), ..wanted.hook };
             let mut functions = self.named(&wanted.name);
             functions.retain(|function| !function.is_clone() || function.name == wanted.name);

@@ -196,6 +196,20 @@ impl MemoryMonitor {
     }
 }
 
+/// The resident memory that each module has mapped itself or has as static data, by its number.
+pub(crate) fn held_by_modules(
+    smaps: &str,
+    page_map: &ProcessPages,
+    owners: &OwnerMap,
+) -> FxHashMap<usize, u64> {
+    let MemoryBreakdown { mut by_mapper, data_by_module, .. } =
+        MemorySnapshot::take(smaps, page_map, owners).break_down(owners, false);
+    for (module, bytes) in data_by_module {
+        *by_mapper.entry(module).or_default() += bytes;
+    }
+    by_mapper
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,12 +1,13 @@
 //! Every call to Linux: children, signals, sockets, shared memory, and a process's pages.
 
+pub(crate) mod children;
 pub(crate) mod maps;
 pub(crate) mod page_map;
 mod shared_ring;
 mod signals;
 
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -51,6 +52,12 @@ pub(crate) fn reap() -> Reaped {
 /// Waits for something to read, or for a process's descriptor to show its end.
 pub(crate) fn is_ready(file: &impl AsFd, within_ms: u8) -> bool {
     poll(&mut [PollFd::new(file, PollFlags::IN)], Some(&milliseconds(within_ms))) == Ok(1)
+}
+
+/// The same for any of several.
+pub(crate) fn wait_for_any(files: &[BorrowedFd<'_>], within_ms: u8) {
+    let mut files = Vec::from_iter(files.iter().map(|file| PollFd::new(file, PollFlags::IN)));
+    let _ = poll(&mut files, Some(&milliseconds(within_ms)));
 }
 
 pub(crate) fn process_descriptor(pid: u32) -> Option<OwnedFd> {

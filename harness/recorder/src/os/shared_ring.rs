@@ -59,8 +59,8 @@ impl SharedRing {
     }
 
     /// Sleeps, unless a thread waits for the recorder.
-    pub(crate) fn wait_a_millisecond(&self) {
-        let _ = futex::wait(&self.is_awaited.0, futex::Flags::empty(), 0, Some(&milliseconds(1)));
+    pub(crate) fn wait(&self, ms: u8) {
+        let _ = futex::wait(&self.is_awaited.0, futex::Flags::empty(), 0, Some(&milliseconds(ms)));
     }
 
     pub(crate) fn send(&self, stream: &UnixStream) -> io::Result<()> {

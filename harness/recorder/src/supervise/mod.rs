@@ -1,7 +1,6 @@
 //! The recorder's main loop: accepts processes, keeps their clocks, and waits for the end.
 
 mod choice;
-mod descendants;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,14 +13,15 @@ use std::thread::{self, Scope, ScopedJoinHandle};
 use std::time::{Duration, Instant};
 
 use crate::Options;
+use crate::descendants::Descendants;
+pub(crate) use crate::descendants::UnrecordedProgram;
+use crate::detour::targets::NamedFunctions;
 use crate::modules::ModuleFiles;
 use crate::os::{self, Reaped, Signals};
 use crate::process::{Process, ProcessRecording};
 use crate::program::{ProcessInfo, file_name};
 use crate::shim_folder::ShimFolder;
 pub(crate) use choice::Candidates;
-use descendants::Descendants;
-pub(crate) use descendants::UnrecordedProgram;
 
 /// How long a process that outlives the command may idle before it is taken for a helper.
 const IDLE: Duration = Duration::from_secs(2);
@@ -57,7 +57,10 @@ pub(crate) fn watch(
     options: &Options,
     warn: &dyn Fn(&str),
 ) -> CommandRun {
-    let module_files = &ModuleFiles::default();
+    let module_files = &ModuleFiles::new(NamedFunctions {
+        frame: options.frames.symbol().map(String::from),
+        allocators: options.allocator_functions.clone(),
+    });
     thread::scope(|scope| {
         let (running, candidates) = Default::default();
         let descendants = Descendants::new();
@@ -97,7 +100,7 @@ impl MainLoop<'_, '_> {
         let ended = self.running.extract_if(.., |one| one.reader.is_finished());
         ended.for_each(|one| one.join(&mut self.candidates));
         self.descendants.read_execs(&shim.execs);
-        self.descendants.poll_if_due(signals.sentinel_pid());
+        self.descendants.poll_if_due(signals.sentinel_pid().as_slice());
     }
 
     /// A launcher may leave the game running, but a game may also leave a helper for good. Returns

@@ -40,6 +40,8 @@ pub struct PlotSeries {
 #[serde(tag = "mark", rename_all = "lowercase")]
 pub enum Mark {
     Line,
+    /// One point of a scatter plot.
+    Dot,
     /// Each point is the highest from its x up to the next one's, or to `end`.
     Steps {
         end: u64,

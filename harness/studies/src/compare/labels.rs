@@ -21,15 +21,18 @@ impl Labelled<'_> {
 }
 
 pub(crate) fn label(rows: &[Row]) -> Vec<Labelled<'_>> {
-    let short: Vec<_> = rows.iter().map(|row| shorten(&row.backend)).collect();
-    let labelled = |(index, row): (usize, _)| {
-        let mut label = short[index].clone();
-        if short.iter().filter(|other| **other == label).count() > 1 {
-            label += &format!(" ({})", index + 1);
-        }
-        Labelled { label, row }
-    };
-    rows.iter().enumerate().map(labelled).collect()
+    let labels = short_names(rows.iter().map(|row| &*row.backend));
+    labels.into_iter().zip(rows).map(|(label, row)| Labelled { label, row }).collect()
+}
+
+pub(crate) fn short_names<'a>(backends: impl Iterator<Item = &'a str>) -> Vec<String> {
+    let short = Vec::from_iter(backends.map(shorten));
+    let numbered =
+        |(index, name): (usize, &String)| match short.iter().filter(|it| *it == name).count() {
+            1 => name.clone(),
+            _ => format!("{name} ({})", index + 1),
+        };
+    short.iter().enumerate().map(numbered).collect()
 }
 
 fn shorten(backend: &str) -> String {

@@ -16,14 +16,17 @@ use std::slice;
 
 use anyhow::ensure;
 pub(crate) use chart_data::HistogramBin;
-use measure::Benchmark;
+pub(crate) use labels::short_names;
+pub(crate) use measure::{Benchmark, Estimate};
 use options::Options;
 use profile::ProfileDraft;
-use result::Settings;
-pub(crate) use result::{Comparison, FrameTime, OomOutcome, Row, SlowCall, TraceResult};
+pub(crate) use result::{
+    Comparison, FrameTime, OomOutcome, Priority, Recommendation, Row, Settings, SlowCall,
+    TraceResult,
+};
 use unheap_backends::Spec;
 use unheap_replay::{Replayer, StoredTrace};
-use verdict::Verdict;
+pub(crate) use verdict::{HITCH_NS, Verdict, felt_bytes, verdict};
 
 use crate::shared::command::{Command, Host, Study};
 use crate::shared::error::Error;
@@ -88,7 +91,7 @@ impl Study for Options {
             let profile = planned.and(profiled.unwrap_or_else(|panic| resume_unwind(panic)))?;
             let rows = benchmark.measure()?;
             stored.drop_plans();
-            let Verdict { recommendation, sentences } = verdict::verdict(stat, &rows, &settings);
+            let Verdict { recommendation, sentences } = verdict(stat, &rows, &settings);
             comparison.traces.push(TraceResult {
                 stat: stat.clone(),
                 verdict: sentences,

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use unheap_backends::Api;
 pub(crate) use unheap_replay::{Moment, Percentiles, SlowCall};
 
 use super::chart_data::{PageMap, Profile};
 use super::series::Series;
 use crate::shared::result::{Coverage, Failure, Machine, Overrun, Pass, Stat, Status};
+use crate::shared::ship::{self, ShipStep};
 use crate::shared::statistics::Spread;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,6 +21,16 @@ pub(crate) struct Recommendation {
     pub is_change: bool,
     pub decided_by: Option<Priority>,
     pub runner_up: Option<String>,
+    /// Empty unless it is a change.
+    pub ship: Vec<ShipStep>,
+}
+
+impl Recommendation {
+    /// Fills in how to ship it. `heap_bytes` is the length of its heap, if that is fixed.
+    pub(crate) fn add_ship_steps(&mut self, api: Api, heap_bytes: Option<u64>) {
+        let spec = self.backend.as_ref().filter(|_| self.is_change).and_then(|it| it.parse().ok());
+        self.ship = spec.map(|spec| ship::steps(&spec, api, heap_bytes)).unwrap_or_default();
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -204,7 +216,7 @@ impl Row {
     }
 
     /// Whether it can be ranked.
-    pub(super) fn is_rankable(&self) -> bool {
+    pub(crate) fn is_rankable(&self) -> bool {
         self.is_sound() && !self.is_floor
     }
 

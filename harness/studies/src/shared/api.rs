@@ -24,6 +24,6 @@ pub(crate) fn describe<'a>(
     })
 }
 
-fn named(name: &str) -> Option<Api> {
+pub(crate) fn named(name: &str) -> Option<Api> {
     Api::ALL.into_iter().find(|api| api.name() == name)
 }

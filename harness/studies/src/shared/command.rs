@@ -85,7 +85,10 @@ pub trait Host {
     /// Saves any other file, and makes its folder if need be.
     fn save_file(&self, path: &Path, bytes: &[u8]) -> Result<()>;
 
-    /// Saves an unfinished result. From then on, the command must stop once it is interrupted.
+    /// From now on, the command must stop by itself once it is interrupted.
+    fn catch_interrupts(&self);
+
+    /// Saves an unfinished result, and catches interrupts.
     fn checkpoint(&mut self, so_far: &dyn Report);
 
     /// Whether the user has asked to stop, as with Ctrl-C.

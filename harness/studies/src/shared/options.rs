@@ -15,11 +15,13 @@ use crate::shared::phases::FrameChoice;
 use crate::shared::progress::Progress;
 use crate::shared::text::parse_duration;
 
+pub(crate) const USUAL_BACKENDS: [&str; 4] = ["system", "mimalloc", "jemalloc", "arena"];
+
 #[derive(clap::Args)]
 pub(crate) struct Backends {
     /// A back end, such as mimalloc:purge_delay=0; give it once for each, and see `unheap list`
     #[arg(short = 'b', long = "backend", value_name = "BACKEND")]
-    #[arg(default_values = ["system", "mimalloc", "jemalloc", "arena"])]
+    #[arg(default_values = USUAL_BACKENDS)]
     specs: Vec<Spec>,
 }
 

@@ -3,11 +3,13 @@
 
 mod figures;
 mod rounds;
+mod screening;
 mod timing;
 
 use std::time::Duration;
 
 use figures::Times;
+pub(crate) use screening::Estimate;
 use unheap_backends::Spec;
 use unheap_replay::{
     FailureKind, Interrupted, LatencyRuns, MemoryRun, PlaySample, Replay, Replayer, RunFailure,

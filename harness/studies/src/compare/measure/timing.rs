@@ -15,7 +15,7 @@ use crate::shared::result::Pass;
 
 /// The pass fills this long, with up to this many rounds.
 const TIME_BUDGET: Duration = Duration::from_secs(3);
-const USUAL_ROUNDS: usize = 15;
+pub(super) const USUAL_ROUNDS: usize = 15;
 /// The latency pass of a long trace would need so many anyway.
 const LEAST_ROUNDS_IF_LONG: usize = 2;
 /// While noise could change the choice, it goes on for this much longer, or until runs are enough.
@@ -31,7 +31,7 @@ const STEPS_IN_A_ROUND: usize = 3;
 
 /// Which runs a round makes.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Runs {
+pub(super) enum Runs {
     All,
     /// Only those that the verdict rests on.
     WithTouches,
@@ -99,7 +99,12 @@ impl<'a> Benchmark<'a> {
         Ok(())
     }
 
-    fn time_round(&mut self, round: usize, rounds: usize, runs: Runs) -> Result<(), Error> {
+    pub(super) fn time_round(
+        &mut self,
+        round: usize,
+        rounds: usize,
+        runs: Runs,
+    ) -> Result<(), Error> {
         let (progress, stage) = (self.progress, self.stage(Pass::Time));
         let step = |step| {
             progress.step(&stage, round * STEPS_IN_A_ROUND + step, rounds * STEPS_IN_A_ROUND)
@@ -114,7 +119,7 @@ impl<'a> Benchmark<'a> {
         self.time_runs(round, true, |_| true)
     }
 
-    fn time_runs(
+    pub(super) fn time_runs(
         &mut self,
         round: usize,
         touch: bool,
@@ -131,7 +136,7 @@ impl<'a> Benchmark<'a> {
         })
     }
 
-    fn contention_round(
+    pub(super) fn contention_round(
         &mut self,
         round: usize,
         is_wanted: fn(&Times) -> bool,

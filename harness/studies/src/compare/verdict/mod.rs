@@ -14,12 +14,14 @@ use ranking::{Entries, REQUIREMENTS};
 use rule::Pick;
 pub(crate) use rule::{
     ABOVE_NOISE, BEYOND_NOISE, ENOUGH_TIME_RUNS, FEW_TIME_RUNS, HITCH_NS, Measure, PickRule,
+    felt_bytes,
 };
 pub(crate) use sensitivity::{do_stalls_decide, eligible_rows, is_memory_settled, is_time_settled};
 use unheap_report::units::{bytes, counted, duration, list};
 
 use super::labels::{Labelled, label};
 use super::result::{Priority, Recommendation, Row, Settings};
+use crate::shared::api;
 use crate::shared::result::{Phase, Stat};
 
 /// One trace's verdict.
@@ -46,7 +48,10 @@ pub(crate) fn verdict(stat: &Stat, rows: &[Row], settings: &Settings) -> Verdict
                 is_change: pick.winner.label != entries[0].label,
                 decided_by: pick.decided_by.map(Measure::priority),
                 runner_up: runner_up.map(|entry| entry.row.backend.clone()),
+                ship: Vec::new(),
             };
+            let api = stat.api.as_deref().and_then(api::named).unwrap_or_default();
+            recommendation.add_ship_steps(api, pick.winner.row.fixed_heap_bytes);
         }
     }
     sentences.extend(loading(stat, &entries));

@@ -142,7 +142,7 @@ impl PickRule {
                 (high * share).max(if is_priority { 0.0 } else { self.game_time.felt_ns(high) })
             }
             Measure::Peak if is_priority => (high * 0.03).max(MIB),
-            Measure::Peak => (high / 4.0).clamp(16.0 * MIB, 128.0 * MIB),
+            Measure::Peak => felt_bytes(high),
         }
     }
 
@@ -237,6 +237,11 @@ impl PickRule {
             && (measure != Measure::Time
                 || quiet(rival).zip(quiet(current)).is_some_and(shows_when_quiet))
     }
+}
+
+/// How much memory must be saved from a peak, for a user who has not said that memory matters most.
+pub(crate) fn felt_bytes(peak_bytes: f64) -> f64 {
+    (peak_bytes / 4.0).clamp(16.0 * MIB, 128.0 * MIB)
 }
 
 /// A stall that every run has, each at another event: removing noise removes it too.

@@ -15,6 +15,7 @@ use super::labels::{Labelled, label};
 use super::result::{Comparison, TraceResult};
 use crate::shared::report::Report;
 use crate::shared::result::Status;
+use crate::shared::ship;
 
 impl Report for Comparison {
     fn kind(&self) -> &'static str {
@@ -31,6 +32,7 @@ impl Report for Comparison {
             let entries = label(rows);
             conclude(self, &trace, &entries, &mut document);
             tables::tabulate(self, &trace, &entries, &mut document);
+            ship(&trace, &mut document);
         }
         document
     }
@@ -41,6 +43,7 @@ impl Report for Comparison {
             conclude(self, &trace, &label(rows), &mut document);
             let more = "--details shows the tables of each pass.".to_owned();
             document.list("Notes", [notes::limits(self, &trace), vec![more]].concat());
+            ship(&trace, &mut document);
         }
         document
     }
@@ -52,6 +55,26 @@ impl Report for Comparison {
     fn with_charts(&self) -> Document {
         charts::document(self)
     }
+}
+
+impl Comparison {
+    /// For another command's report: the first trace's verdict and summary, then `own`, and then
+    /// either the notes or the tables of each pass.
+    pub(crate) fn around(&self, own: Document, has_details: bool) -> Document {
+        let (mut before, mut after) = Default::default();
+        if let Some((trace, rows)) = self.by_trace().first() {
+            conclude(self, trace, &label(rows), &mut before);
+            match has_details {
+                true => tables::tabulate(self, trace, &label(rows), &mut after),
+                false => Document::list(&mut after, "Notes", notes::limits(self, trace)),
+            }
+        }
+        Document::from_iter([before, own, after])
+    }
+}
+
+fn ship(trace: &TraceResult, document: &mut Document) {
+    trace.recommendation.iter().for_each(|it| ship::add_to(document, &it.ship));
 }
 
 /// Adds a title, what was replayed, the verdict and the summary.

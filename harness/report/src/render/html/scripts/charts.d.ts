@@ -22,7 +22,7 @@ interface Key {
 }
 
 type PlotSeries = Key & { points: Pair[] } & (
-    | { mark: "line" }
+    | { mark: "line" | "dot" }
     | { mark: "steps"; end: number; is_pale: boolean }
     | { mark: "columns"; unit: Unit }
   );

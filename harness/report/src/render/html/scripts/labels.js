@@ -69,7 +69,7 @@ function keyOfRule(rule, unit) {
  * @param {number} at
  */
 function describePlace({ name, unit }, readings, at) {
-  if (!readings.length || readings.some(({ series }) => series.mark === "line")) {
+  if (!readings.length || readings.some(({ series }) => series.mark === "line" || series.mark === "dot")) {
     return `near ${name} ${show(at, unit)}`;
   }
   const { series, index } = readings[0];

@@ -13,6 +13,8 @@ function classesOf(series) {
  */
 function extentOf(series) {
   const { points } = series;
+  // A dot needs room around it.
+  if (series.mark === "dot") return [points[0][0] * 0.9, points[0][0] * 1.1];
   return [points[0][0], series.mark === "steps" ? series.end : points[points.length - 1][0]];
 }
 

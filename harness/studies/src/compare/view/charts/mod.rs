@@ -9,7 +9,7 @@ mod missing;
 use unheap_report::Document;
 use unheap_report::chart::{Ink, Mark, PlotSeries};
 
-use super::{conclude, tables};
+use super::{conclude, ship, tables};
 use crate::compare::chart_data::Profile;
 use crate::compare::labels::{Labelled, label};
 use crate::compare::result::{Comparison, Row, Settings, TraceResult};
@@ -46,6 +46,7 @@ pub(super) fn document(comparison: &Comparison) -> Document {
         ];
         sections.into_iter().for_each(|draw| draw(&section, &mut document));
         tables::tabulate(comparison, &trace, &entries, &mut document);
+        ship(&trace, &mut document);
     }
     document
 }

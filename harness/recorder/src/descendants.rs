@@ -27,11 +27,11 @@ pub(crate) struct UnrecordedProgram {
 }
 
 #[derive(Default)]
-pub(super) struct Descendants {
+pub(crate) struct Descendants {
     /// Each live one's executable, by process id, as of the last look.
-    pub(super) live: BTreeMap<u32, PathBuf>,
+    pub(crate) live: BTreeMap<u32, PathBuf>,
     /// The executables that have loaded the shim.
-    pub(super) attached: BTreeSet<PathBuf>,
+    pub(crate) attached: BTreeSet<PathBuf>,
     unrecorded: BTreeMap<PathBuf, UnrecordedProgram>,
     /// The programs that an `exec` has named.
     started: BTreeSet<PathBuf>,
@@ -39,12 +39,12 @@ pub(super) struct Descendants {
 }
 
 impl Descendants {
-    pub(super) fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { polling: Throttle::new(POLL_EVERY, POLL_PAUSE_FACTOR), ..Self::default() }
     }
 
     /// Learns of the programs that are about to start, however briefly they may run.
-    pub(super) fn read_execs(&mut self, socket: &UnixDatagram) {
+    pub(crate) fn read_execs(&mut self, socket: &UnixDatagram) {
         let mut message = [0; 2 * PATH_MAX];
         while let Ok(length) = socket.recv(&mut message) {
             let mut parts = message[..length].splitn(2, |&byte| byte == 0).map(OsStr::from_bytes);
@@ -59,14 +59,12 @@ impl Descendants {
         }
     }
 
-    pub(super) fn poll_if_due(&mut self, sentinel: Option<u32>) {
+    /// `strangers` are children of this process that are no part of the command.
+    pub(crate) fn poll_if_due(&mut self, strangers: &[u32]) {
         let Some(began) = self.polling.begin() else { return };
         let before = std::mem::take(&mut self.live);
-        let mut unvisited = children_of(std::process::id());
-        while let Some(pid) = unvisited.pop() {
-            let executable = fs::read_link(format!("/proc/{pid}/exe")).ok();
-            let Some(executable) = executable.filter(|_| Some(pid) != sentinel) else { continue };
-            unvisited.extend(children_of(pid));
+        for pid in all_but(strangers) {
+            let Ok(executable) = fs::read_link(format!("/proc/{pid}/exe")) else { continue };
             // One that is seen for the first time may be about to load the shim.
             if before.get(&pid) == Some(&executable) && !self.attached.contains(&executable) {
                 let status = ProcessFile::open(pid, "status").read();
@@ -82,12 +80,24 @@ impl Descendants {
         self.polling.end(began);
     }
 
-    pub(super) fn into_unrecorded(mut self) -> BTreeMap<PathBuf, UnrecordedProgram> {
+    pub(crate) fn into_unrecorded(mut self) -> BTreeMap<PathBuf, UnrecordedProgram> {
         // A file that is replaced while it runs gets a mark after its name.
         let was_replaced = |path: &Path| path.as_os_str().as_bytes().ends_with(b" (deleted)");
         self.unrecorded.retain(|path, _| !self.attached.contains(path) && !was_replaced(path));
         self.unrecorded
     }
+}
+
+/// This process's descendants, without some and theirs.
+pub(crate) fn all_but(strangers: &[u32]) -> Vec<u32> {
+    let (mut found, mut unvisited) = (Vec::new(), children_of(std::process::id()));
+    while let Some(pid) = unvisited.pop() {
+        if !strangers.contains(&pid) {
+            found.push(pid);
+            unvisited.extend(children_of(pid));
+        }
+    }
+    found
 }
 
 fn children_of(pid: u32) -> Vec<u32> {

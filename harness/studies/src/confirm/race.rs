@@ -1,0 +1,145 @@
+//! Runs the game on each back end in turn, round after round.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use unheap_backends::Spec;
+use unheap_recorder::live::{Allocator, Ending, GameProcess, Launcher, Limits, Measured};
+use unheap_report::units::duration;
+
+use super::measure::is_settled;
+use super::options::Options;
+use super::result::{Figures, LiveRow};
+use crate::compare::Priority;
+use crate::shared::command::Host;
+use crate::shared::live::LiveBackend;
+use crate::shared::result::{Failure, Status};
+use crate::shared::text::nanoseconds;
+
+const TIMEOUT_FACTOR: u32 = 10;
+const LEAST_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub(super) struct Race<'a> {
+    pub(super) rows: Vec<LiveRow>,
+    pub(super) rounds: usize,
+    /// As the first run that ended well saw it.
+    pub(super) game: Option<GameProcess>,
+    options: &'a Options,
+    host: &'a dyn Host,
+    launcher: Launcher,
+    allocators: Vec<Allocator>,
+    /// Of the runs that ended well.
+    longest: Option<Duration>,
+}
+
+enum Outcome {
+    Done(Figures),
+    Failed(Status, String),
+    Interrupted,
+}
+
+impl<'a> Race<'a> {
+    pub(super) fn new(options: &'a Options, specs: &[Spec], host: &'a dyn Host) -> Result<Self> {
+        let launcher = options.game.launcher(options.frame_symbol.clone())?;
+        let (mut rows, mut allocators) = (Vec::new(), Vec::new());
+        for spec in specs {
+            let LiveBackend { version, allocator } = LiveBackend::of(spec, &launcher)?;
+            rows.push(LiveRow { backend: spec.to_string(), version, ..LiveRow::default() });
+            allocators.push(allocator);
+        }
+        Ok(Self { rows, rounds: 0, game: None, options, host, launcher, allocators, longest: None })
+    }
+
+    /// Ends early at an interrupt, with only whole rounds in its rows.
+    pub(super) fn run(&mut self, priority: Option<Priority>) -> Result<()> {
+        let (progress, count, most) =
+            (self.host.progress(), self.rows.len(), self.options.runs as usize);
+        // It fills the file cache, and may be looked at closely since it does not count.
+        progress.step("a first run, which is not timed", 0, 1);
+        if let Outcome::Interrupted = self.run_once(0, true)? {
+            return Ok(());
+        }
+        while self.rounds < most && !is_settled(&self.sound(), priority) {
+            for turn in 0..count {
+                progress.step("running the game", self.rounds * count + turn, most * count);
+                // Each round starts with another back end.
+                let backend = (self.rounds + turn) % count;
+                if self.rows[backend].status != Status::Ok {
+                    continue;
+                }
+                match self.run_once(backend, false)? {
+                    Outcome::Done(figures) => self.rows[backend].runs.push(figures),
+                    Outcome::Failed(status, detail) => {
+                        let row = &mut self.rows[backend];
+                        (row.status, row.failure) =
+                            (status, Some(Failure { pass: None, event: None, detail }));
+                        row.runs.clear();
+                    }
+                    Outcome::Interrupted => {
+                        self.rows.iter_mut().for_each(|row| row.runs.truncate(self.rounds));
+                        return Ok(());
+                    }
+                }
+            }
+            self.rounds += 1;
+        }
+        Ok(())
+    }
+
+    fn sound(&self) -> Vec<&LiveRow> {
+        self.rows.iter().filter(|row| row.status == Status::Ok).collect()
+    }
+
+    fn run_once(&mut self, backend: usize, looks_at_pages: bool) -> Result<Outcome> {
+        let timeout =
+            self.options.timeout.or(self.longest.map(|it| it * TIMEOUT_FACTOR + LEAST_TIMEOUT));
+        let limits =
+            Limits { timeout, looks_at_pages, is_interrupted: &|| self.host.is_interrupted() };
+        let measured = self.launcher.measure(&self.allocators[backend], limits);
+        let Measured { ending, cpu_ns, wall_ns, page_faults, game, output } =
+            measured.with_context(|| self.rows[backend].backend.clone())?;
+        let failed = |status, what: String| {
+            let last_line = output.lines().map(str::trim).rfind(|line| !line.is_empty());
+            let printed = last_line.map(|line| format!(" after printing {line:?}"));
+            Ok(Outcome::Failed(status, what + &printed.unwrap_or_default()))
+        };
+        let usually_exits = self.game.as_ref().is_some_and(|it| it.has_exited);
+        let mut game = match (ending, game) {
+            (Ending::Interrupted, _) => return Ok(Outcome::Interrupted),
+            (Ending::Overdue, _) => {
+                let limit = duration(nanoseconds(timeout.unwrap_or_default()));
+                return failed(
+                    Status::Timeout,
+                    format!("was stopped at its time limit of {limit}"),
+                );
+            }
+            (Ending::Status(status), _) if status != self.options.exit_status => {
+                return failed(Status::Crashed, ending_words(status));
+            }
+            (_, None) => bail!(self.options.game.why_unseen()),
+            (_, Some(game)) if usually_exits && !game.has_exited => {
+                return failed(Status::Crashed, "ended abruptly, which its launcher hid".into());
+            }
+            (_, Some(game)) => game,
+        };
+        let figures = Figures {
+            cpu_ns: Some(cpu_ns),
+            wall_ns: Some(wall_ns),
+            peak_footprint_bytes: Some(game.peak_bytes),
+            page_faults: Some(page_faults),
+            ..Figures::default()
+        };
+        let figures = figures.with_frames(std::mem::take(&mut game.frames_ns));
+        self.longest = self.longest.max(Some(Duration::from_nanos(wall_ns)));
+        self.game.get_or_insert(game);
+        Ok(Outcome::Done(figures))
+    }
+}
+
+/// A shell reports a signal as 128 more than its number.
+fn ending_words(status: u8) -> String {
+    match status {
+        129..=159 => format!("died of signal {}", status - 128),
+        _ => format!("exited with status {status}"),
+    }
+}
