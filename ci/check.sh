@@ -38,6 +38,7 @@ cargo package --locked --workspace --exclude unheap-fuzz-subjects --allow-dirty 
 ci/test-examples.sh
 ci/test-sdk.sh
 ci/test-malloc.sh
+ci/test-ship.sh
 ci/test-loom.sh
 ci/test-advice.sh
 ci/test-html.sh

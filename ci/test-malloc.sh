@@ -61,6 +61,11 @@ for way in preloaded shared static all-static; do
     judge "$way: new and delete, with a static C++ library" run $way
 done
 
+build preloaded g++ -std=c++17 -DOTHER_MALLOC "$tests/operators.cpp"
+for other in mimalloc jemalloc; do
+    judge "new and delete, on the SDK's $other" env "LD_PRELOAD=$sdk/lib/libunheap_$other.so" ./program
+done
+
 g++ -shared -pthread operators.o -o plugin.so
 build preloaded cc "$tests/host.c"
 judge "a C game loads a C++ plug-in" run preloaded ./plugin.so

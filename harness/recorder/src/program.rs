@@ -44,6 +44,11 @@ impl ProcessInfo {
     }
 }
 
+/// Whether it lies where a system keeps the tools that scripts call.
+pub(crate) fn is_among_tools(executable: &Path) -> bool {
+    ["/bin", "/sbin", "/usr/bin", "/usr/sbin"].iter().any(|folder| executable.starts_with(folder))
+}
+
 pub(crate) fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().display().to_string()
 }

@@ -1,5 +1,6 @@
 // C++'s operators on libunheap_malloc. With -DOWN_OPERATORS the program replaces the two basic ones,
-// as an engine might, and every other form must reach those.
+// as an engine might, and every other form must reach those. With -DOTHER_MALLOC, they are those of
+// the SDK's mimalloc or jemalloc.
 #undef NDEBUG
 #include <malloc.h>
 
@@ -73,9 +74,11 @@ void operator delete(void *block) noexcept {
 // A C host loads this as a plug-in, so the C++ library comes after the malloc library.
 extern "C" int run_tests() {
     std::thread(use_every_form).join();
+#ifndef OTHER_MALLOC
     const std::size_t before = unheap_malloc_stats().used;
     for (int round = 0; round < 5; round++) std::thread(use_every_form).join();
     assert(unheap_malloc_stats().used < before + (64 << 10) && own_blocks == 0);
+#endif
 
     const std::align_val_t line{64};
     assert(throws_bad_alloc([] { return operator new(too_much); }));

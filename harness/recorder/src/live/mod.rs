@@ -157,6 +157,11 @@ impl Launcher {
         Ok(Self { game, folder, module_files, strangers })
     }
 
+    /// From now on, takes only a process of this name for the game, unless one was named already.
+    pub fn name_game(&mut self, name: &str) {
+        self.game.process.get_or_insert_with(|| name.to_owned());
+    }
+
     /// Puts a library where any user can load it, for as long as this lives, and returns its path.
     pub fn install(&self, name: &str, bytes: &[u8]) -> Result<PathBuf, Error> {
         Ok(self.folder.add_library(name, bytes)?)

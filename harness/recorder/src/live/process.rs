@@ -18,6 +18,7 @@ use crate::os::maps::{MapsEntry, ProcessFile, bytes_in};
 use crate::os::page_map::ProcessPages;
 use crate::os::{self, children};
 use crate::process::Process;
+use crate::program::is_among_tools;
 use crate::protocol::{PAGE, kind, problem, stop};
 use crate::ring::{RECORDS_AT_ONCE, RingEntry, RingReader};
 
@@ -34,6 +35,7 @@ pub(super) struct Watched {
     /// Whether it was killed for that, before it began.
     pub(super) was_refused: bool,
     pub(super) is_shell: bool,
+    pub(super) is_among_tools: bool,
     pub(super) is_named: bool,
     pub(super) ended: Instant,
 }
@@ -149,6 +151,7 @@ impl<'a> Watcher<'a> {
             was_refused: self.must_be_served && self.bypass.is_some(),
             bypass: self.bypass,
             is_shell: identity.is_shell(),
+            is_among_tools: is_among_tools(&identity.executable),
             is_named: launcher.game.process.as_ref().is_some_and(|name| identity.is_named(name)),
             ended: Instant::now(),
         }

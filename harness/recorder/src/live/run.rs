@@ -14,13 +14,13 @@ use super::{Allocator, Ending, Error, GameProcess, Launcher};
 use crate::descendants::{self, Descendants};
 use crate::os::{self, Reaped, Signals, children};
 use crate::process::Process;
-use crate::program::{ProcessInfo, file_name};
+use crate::program::{ProcessInfo, file_name, is_among_tools};
 
 const STEP_MS: u8 = 20;
 /// How long a process that outlives the command may idle before it is taken for a helper.
 const IDLE: Duration = Duration::from_secs(2);
-/// Peaks below this size tell no two programs apart.
-const SMALL_PEAK: u64 = 1 << 20;
+/// Peaks below this size tell no two programs apart, since an allocator may take as much by itself.
+const SMALL_PEAK: u64 = 8 << 20;
 
 pub(super) struct Run<'a> {
     pub(super) launcher: &'a Launcher,
@@ -210,6 +210,7 @@ impl MainLoop<'_, '_> {
                 bypass: Some(format!("{name} {cause}")),
                 was_refused: false,
                 is_shell: false,
+                is_among_tools: is_among_tools(&path),
                 is_named: game.process.as_ref().is_some_and(|wanted| path.ends_with(wanted)),
                 game: GameProcess {
                     name,
@@ -249,7 +250,7 @@ impl Control<'_> {
 impl Watched {
     /// How much it is like the game. Of equals, one that the back end does not serve counts.
     fn likeness(&self) -> impl Ord + use<> {
-        let Self { game, was_refused, is_named, is_shell, bypass, .. } = self;
+        let Self { game, was_refused, is_named, is_shell, is_among_tools, bypass, .. } = self;
         let peak_bytes = game.peak_bytes.max(SMALL_PEAK);
         (
             *was_refused,
@@ -257,6 +258,7 @@ impl Watched {
             !game.frames_ns.is_empty(),
             !is_shell,
             peak_bytes,
+            !is_among_tools,
             bypass.is_some(),
             game.peak_bytes,
         )

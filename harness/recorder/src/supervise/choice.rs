@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::process::{Process, ProcessRecording};
+use crate::program::is_among_tools;
 
 /// Heaps below this size tell no two programs apart.
 const SMALL_HEAP: u64 = 1 << 20;
@@ -112,7 +113,7 @@ impl Candidates {
         let Some(ProcessRecording { identity, has_frames: false, writer, .. }) = &self.best else {
             return false;
         };
-        let is_tool = ["/bin", "/usr/bin"].iter().any(|it| identity.executable.starts_with(it))
+        let is_tool = is_among_tools(&identity.executable)
             && writer.builder.summary.allocations < MOST_ALLOCATIONS_OF_TOOL
             && self.best_score.peak_live_bytes == SMALL_HEAP;
         identity.is_shell() || is_tool && self.has_shell

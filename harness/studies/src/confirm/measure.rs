@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use unheap_report::units::{bytes, duration};
 
 use super::result::{Change, Figures, LiveRow};
-use super::student;
 use crate::compare::Priority;
+use crate::shared::student;
 
 /// The chance that noise alone makes one measure clear. There are six, and a verdict may be wrong
 /// once in 20.

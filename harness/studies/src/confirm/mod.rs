@@ -5,7 +5,6 @@ mod options;
 mod race;
 mod result;
 mod saved;
-mod student;
 mod verdict;
 mod view;
 mod work;
@@ -47,7 +46,7 @@ impl Study for Options {
         host.catch_interrupts();
         let mut race = Race::new(self, &specs, host)?;
         race.run(priority)?;
-        let Race { mut rows, rounds, game, .. } = race;
+        let Race { mut rows, rounds, game, first_run, .. } = race;
         ensure!(rounds > 0, "interrupted before a whole round had run, so there is no result");
         let Some(game) = game else {
             let why = rows.iter().find_map(|row| Some(row.failure.as_ref()?.words()));
@@ -68,7 +67,9 @@ impl Study for Options {
         let warnings = game.warnings.iter().map(|warning| format!("{warning}."));
         Ok(Confirmation {
             command: self.game.words.iter().map(|word| word.display().to_string()).collect(),
-            warnings: warnings.chain(work::warning(&rows)).collect(),
+            warnings: warnings
+                .chain(work::warnings(&rows, first_run, saved.peak_bytes(&current)))
+                .collect(),
             process: game.name,
             rounds: rounds as u64,
             is_interrupted: host.is_interrupted(),

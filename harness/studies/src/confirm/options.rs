@@ -29,6 +29,9 @@ pub(super) struct Options {
     /// Mark a frame at each call of this function, and not at present calls
     #[arg(long, value_name = "FUNCTION")]
     pub(super) frame_symbol: Option<String>,
+    /// A shell command to run before each run, as to delete the last run's saves. It is not timed
+    #[arg(long, value_name = "COMMAND")]
+    pub(super) prepare: Option<String>,
     /// The command's exit status when all is well
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub(super) exit_status: u8,

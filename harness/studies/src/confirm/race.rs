@@ -1,8 +1,9 @@
 //! Runs the game on each back end in turn, round after round.
 
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use unheap_backends::Spec;
 use unheap_recorder::live::{Allocator, Ending, GameProcess, Launcher, Limits, Measured};
 use unheap_report::units::duration;
@@ -24,6 +25,8 @@ pub(super) struct Race<'a> {
     pub(super) rounds: usize,
     /// As the first run that ended well saw it.
     pub(super) game: Option<GameProcess>,
+    /// Of the first back end. It does not count.
+    pub(super) first_run: Option<Figures>,
     options: &'a Options,
     host: &'a dyn Host,
     launcher: Launcher,
@@ -47,7 +50,17 @@ impl<'a> Race<'a> {
             rows.push(LiveRow { backend: spec.to_string(), version, ..LiveRow::default() });
             allocators.push(allocator);
         }
-        Ok(Self { rows, rounds: 0, game: None, options, host, launcher, allocators, longest: None })
+        Ok(Self {
+            rows,
+            rounds: 0,
+            game: None,
+            first_run: None,
+            options,
+            host,
+            launcher,
+            allocators,
+            longest: None,
+        })
     }
 
     /// Ends early at an interrupt, with only whole rounds in its rows.
@@ -56,8 +69,10 @@ impl<'a> Race<'a> {
             (self.host.progress(), self.rows.len(), self.options.runs as usize);
         // It fills the file cache, and may be looked at closely since it does not count.
         progress.step("a first run, which is not timed", 0, 1);
-        if let Outcome::Interrupted = self.run_once(0, true)? {
-            return Ok(());
+        match self.run_once(0, true)? {
+            Outcome::Done(figures) => self.first_run = Some(figures),
+            Outcome::Failed(..) => {}
+            Outcome::Interrupted => return Ok(()),
         }
         while self.rounds < most && !is_settled(&self.sound(), priority) {
             for turn in 0..count {
@@ -90,7 +105,23 @@ impl<'a> Race<'a> {
         self.rows.iter().filter(|row| row.status == Status::Ok).collect()
     }
 
+    fn prepare(&self) -> Result<()> {
+        let Some(line) = &self.options.prepare else { return Ok(()) };
+        let mut shell = Command::new("sh");
+        let status = shell.args(["-c", line]).stdin(Stdio::null()).stdout(Stdio::null()).status();
+        let status = status.context("--prepare: cannot run sh")?;
+        ensure!(
+            status.success() || self.host.is_interrupted(),
+            "--prepare: it failed, with {status}"
+        );
+        Ok(())
+    }
+
     fn run_once(&mut self, backend: usize, looks_at_pages: bool) -> Result<Outcome> {
+        self.prepare()?;
+        if self.host.is_interrupted() {
+            return Ok(Outcome::Interrupted);
+        }
         let timeout =
             self.options.timeout.or(self.longest.map(|it| it * TIMEOUT_FACTOR + LEAST_TIMEOUT));
         let limits =
@@ -116,6 +147,9 @@ impl<'a> Race<'a> {
             (Ending::Status(status), _) if status != self.options.exit_status => {
                 return failed(Status::Crashed, ending_words(status));
             }
+            (_, None) if self.game.is_some() => {
+                return failed(Status::Crashed, "did not start, which its launcher hid".into());
+            }
             (_, None) => bail!(self.options.game.why_unseen()),
             (_, Some(game)) if usually_exits && !game.has_exited => {
                 return failed(Status::Crashed, "ended abruptly, which its launcher hid".into());
@@ -131,6 +165,8 @@ impl<'a> Race<'a> {
         };
         let figures = figures.with_frames(std::mem::take(&mut game.frames_ns));
         self.longest = self.longest.max(Some(Duration::from_nanos(wall_ns)));
+        // Another back end might make a helper the largest process.
+        self.launcher.name_game(&game.name);
         self.game.get_or_insert(game);
         Ok(Outcome::Done(figures))
     }

@@ -70,6 +70,10 @@ impl SavedReplay {
         Ok(specs)
     }
 
+    pub(super) fn peak_bytes(&self, backend: &str) -> Option<u64> {
+        self.rows.iter().find(|row| row.backend == backend)?.peak_footprint_bytes
+    }
+
     pub(super) fn predicted(&self, from: &str, to: &str) -> Option<Predicted> {
         let [from, to] =
             [from, to].map(|backend| self.rows.iter().find(|row| row.backend == backend));

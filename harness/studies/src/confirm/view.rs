@@ -109,7 +109,7 @@ impl Confirmation {
 
     fn changes(&self, document: &mut Document) {
         let mut table =
-            Table::grouped(&["back end", "figure", "change", "at least", "at most", "clear"], 2);
+            Table::grouped(&["back end", "figure", "change", "at least", "at most", "counts"], 2);
         for (name, row) in self.named() {
             for (measure, change) in
                 self.measures().into_iter().filter_map(|it| Some((it, row.changes.get(&it)?)))
@@ -124,7 +124,11 @@ impl Confirmation {
                 );
             }
         }
-        document.section("Changes", "from the first back end, round by round", table);
+        document.section(
+            "Changes",
+            "from the first back end; one counts if it is beyond noise and large enough to matter",
+            table,
+        );
     }
 
     fn predictions(&self, document: &mut Document) {

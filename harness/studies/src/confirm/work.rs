@@ -1,6 +1,6 @@
 //! Whether the game did the same work in each run.
 
-use unheap_report::units::{count, percent};
+use unheap_report::units::{bytes, count, percent};
 
 use super::result::{Figures, LiveRow};
 use crate::shared::statistics::quantile;
@@ -13,7 +13,37 @@ const LEAST_PEAK_GAP: f64 = (4 << 20) as f64;
 const CPU_TOLERANCE: f64 = 0.35;
 const LEAST_CPU_GAP_NS: f64 = 10e6;
 
-pub(super) fn warning(rows: &[LiveRow]) -> Option<String> {
+/// `replayed_peak_bytes` is what a saved replay gave for the first back end.
+pub(super) fn warnings(
+    rows: &[LiveRow],
+    first_run: Option<Figures>,
+    replayed_peak_bytes: Option<u64>,
+) -> Vec<String> {
+    let live_bytes = rows[0].figures.peak_footprint_bytes;
+    let is_far_above = |high: u64, low: u64| {
+        high.saturating_sub(low) as f64 > LEAST_PEAK_GAP.max(PEAK_TOLERANCE * low as f64)
+    };
+    let first_bytes = first_run.and_then(|it| it.peak_footprint_bytes).zip(live_bytes);
+    let leaves_state = first_bytes.filter(|&(first, later)| is_far_above(first, later) || is_far_above(later, first)).map(|(first, later)| {
+        format!(
+            "The game does different work after its first run: its peak went from {} to {}. If it \
+             leaves saves or caches behind, delete them with --prepare.",
+            bytes(first),
+            bytes(later)
+        )
+    });
+    // A live peak has more than the heap in it, so only a lower one tells.
+    let other_trace = replayed_peak_bytes.zip(live_bytes).filter(|&(replayed, live)| is_far_above(replayed, live)).map(|(replayed, live)| {
+        format!(
+            "The replay peaked at {} and the live game at {}, so the predictions are for other work.",
+            bytes(replayed),
+            bytes(live)
+        )
+    });
+    between_runs(rows).or(leaves_state).into_iter().chain(other_trace).collect()
+}
+
+fn between_runs(rows: &[LiveRow]) -> Option<String> {
     let frames = rows.iter().flat_map(|row| &row.runs).map(|run| run.frames.unwrap_or(0));
     let (least, most) = (frames.clone().min()?, frames.max()?);
     let peaks = spread(rows, |run| run.peak_footprint_bytes, [0.0, 1.0], LEAST_PEAK_GAP);
@@ -64,7 +94,7 @@ mod tests {
             cpu_ns: Some(ms * 1_000_000),
             ..Figures::default()
         };
-        warning(&[LiveRow { runs: runs.iter().map(run).collect(), ..LiveRow::default() }])
+        between_runs(&[LiveRow { runs: runs.iter().map(run).collect(), ..LiveRow::default() }])
             .unwrap_or_default()
     }
 

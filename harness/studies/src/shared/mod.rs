@@ -19,6 +19,7 @@ pub(crate) mod saved;
 pub(crate) mod ship;
 pub(crate) mod sites;
 pub(crate) mod statistics;
+pub(crate) mod student;
 pub(crate) mod summary;
 pub(crate) mod text;
 pub(crate) mod walk;

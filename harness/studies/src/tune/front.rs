@@ -41,7 +41,7 @@ pub(super) fn measure(
     }
     let standings = track.race(frames, &specs, ROUNDS, deadline, all_stay)?;
     let measured =
-        specs.iter().zip(&standings).filter_map(|(spec, it)| Some((spec, *it.0.last()?)));
+        specs.iter().zip(&standings).filter_map(|(spec, it)| Some((spec, *it.rounds.last()?)));
     let (specs, figures): (Vec<_>, Vec<_>) = measured.unzip();
     let (of_memory, of_stalls) =
         (front(&figures, |it| it.peak_bytes, 0.0), front(&figures, |it| it.stall_ns, 0.0));

@@ -1,5 +1,6 @@
 //! What the search makes small.
 
+use super::race::Standing;
 use crate::compare::{Estimate, Priority};
 
 /// A candidate over its limit is behind any that is within it.
@@ -37,6 +38,15 @@ impl Goal {
             Priority::Memory => (0.015, f64::from(256 << 10)),
         };
         self.cost(without) - self.cost(with) > (self.cost(without) * share).max(least)
+    }
+
+    /// The same, with a small gain in time held to more than its average. The second may have failed.
+    pub(super) fn surely_pays(self, with: &Standing, without: &Standing) -> bool {
+        with.beside(without).is_none_or(|(own, other)| {
+            let is_small = self.priority == Priority::Speed
+                && self.cost(other) < self.cost(own) * self.noise();
+            self.pays(own, other) && (!is_small || with.is_steadily_faster(without))
+        })
     }
 
     /// The ratio of costs that one run may show by chance.

@@ -225,6 +225,10 @@ fn judge(tuning: &mut Tuning, api: unheap_backends::Api) {
     recommendation.add_ship_steps(api, winner.and_then(|it| it.fixed_heap_bytes));
     if let Some(winner) = winner {
         let name = &winner.backend;
+        // `compare` would ask for another `-b`.
+        if judged.len() == 1 {
+            sentences[0] = format!("You have {name}: keep it.");
+        }
         sentences.insert(
             1,
             match tuning.picks.iter().find(|pick| pick.backend == *name) {

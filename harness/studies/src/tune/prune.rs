@@ -13,7 +13,7 @@ use super::search::Climber;
 use crate::compare::Estimate;
 use crate::shared::error::Error;
 
-const ROUNDS: usize = 6;
+const ROUNDS: usize = 9;
 const UNSEEN_ROUNDS: usize = 3;
 
 /// `None` if no setting is left, or if they fail or lose on what the search did not see.
@@ -52,14 +52,15 @@ impl Pruner<'_, '_> {
         while !settings.is_empty() {
             let less_each = settings.iter().map(|it| settings.without(&[it]));
             let standings = self.race(frames, [settings.clone()].into_iter().chain(less_each))?;
-            if standings[0].0.is_empty() {
+            if standings[0].rounds.is_empty() {
                 break;
             }
             let mut gains = Vec::new();
             let mut idle: Vec<(&Setting, f64)> = Vec::new();
             for (setting, without) in settings.iter().zip(&standings[1..]) {
+                let pays = goal.surely_pays(&standings[0], without);
                 match standings[0].beside(without) {
-                    Some((with, without)) if !goal.pays(with, without) => {
+                    Some((with, without)) if !pays => {
                         idle.push((setting, goal.cost(without) / goal.cost(with)));
                     }
                     both => gains.push(SettingGain {
@@ -90,9 +91,7 @@ impl Pruner<'_, '_> {
         full: &Settings,
     ) -> Result<bool, Error> {
         let standings = self.race(frames, [full.clone(), slim.clone()])?;
-        let goal = self.climber.goal;
-        let is_far_behind = |(full, slim): (&Estimate, &Estimate)| goal.pays(full, slim);
-        Ok(standings[0].beside(&standings[1]).is_none_or(is_far_behind))
+        Ok(self.climber.goal.surely_pays(&standings[0], &standings[1]))
     }
 
     /// Those that are surely behind the first get no more rounds.

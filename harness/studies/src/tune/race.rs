@@ -9,9 +9,11 @@ use crate::compare::{Benchmark, Estimate, Settings};
 use crate::shared::error::Error;
 use crate::shared::progress::Progress;
 use crate::shared::result::Stat;
+use crate::shared::student;
 
 /// Each is from another starting state.
 const MEMORY_RUNS: usize = 3;
+const CHANCE_OF_NOISE: f64 = 0.05;
 
 pub(super) struct Track<'a> {
     pub(super) replayer: &'a Replayer,
@@ -30,14 +32,27 @@ pub(super) struct Track<'a> {
     pub(super) end: Instant,
 }
 
-/// A candidate's figures after each of its rounds. It has none if it failed.
+/// How a candidate has done in a race. It is empty if that failed.
 #[derive(Clone, Default)]
-pub(super) struct Standing(pub(super) Vec<Estimate>);
+pub(super) struct Standing {
+    /// Its figures so far, after each of its rounds.
+    pub(super) rounds: Vec<Estimate>,
+    /// Each round's time by itself.
+    times_ns: Vec<f64>,
+}
 
 impl Standing {
     /// Both candidates' figures over the rounds that they shared.
     pub(super) fn beside<'a>(&'a self, other: &'a Self) -> Option<(&'a Estimate, &'a Estimate)> {
-        self.0.iter().zip(&other.0).next_back()
+        self.rounds.iter().zip(&other.rounds).next_back()
+    }
+
+    /// Whether it was faster so steadily that noise is an unlikely cause.
+    pub(super) fn is_steadily_faster(&self, other: &Self) -> bool {
+        let pairs = self.times_ns.iter().zip(&other.times_ns);
+        let logs = Vec::from_iter(pairs.map(|(own, other)| (own / other).ln()));
+        student::mean_and_margin(&logs, CHANCE_OF_NOISE)
+            .is_some_and(|(mean, margin)| mean + margin < 0.0)
     }
 }
 
@@ -102,8 +117,11 @@ impl Track<'_> {
             }
             for index in (0..specs.len()).filter(|&index| is_in[index]) {
                 match runs.estimate(index, self.counts_touches) {
-                    Some(estimate) => standings[index].0.push(estimate),
-                    None => standings[index].0.clear(),
+                    Some(estimate) => {
+                        standings[index].rounds.push(estimate);
+                        standings[index].times_ns = runs.times_ns(index, self.counts_touches);
+                    }
+                    None => standings[index] = Standing::default(),
                 }
             }
             for (index, _) in stay(round, &standings).into_iter().enumerate().filter(|it| !it.1) {

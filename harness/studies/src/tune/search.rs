@@ -24,6 +24,8 @@ const FIRST_STEP_SHARE: f64 = 0.45;
 /// From the second step on, a back end stops if its best costs this many times the best of all.
 const OUT_OF_REACH: f64 = 1.3;
 const MOST_STEPS: usize = 8;
+/// A change is given up once it has not paid in this many steps.
+const MOST_MISSES: u32 = 3;
 
 /// One back end's part in the search.
 pub(super) struct Climber {
@@ -40,7 +42,7 @@ struct Change {
     settings: Settings,
     /// The cost with it over the cost without it, when it was last tried.
     ratio: Option<f64>,
-    /// How often it has shown no gain.
+    /// How often it has not paid.
     misses: u32,
 }
 
@@ -69,8 +71,9 @@ impl Climber {
 
     /// Its best first, and then the likeliest to beat that.
     fn candidates(&self, climber: usize) -> Vec<Candidate> {
-        let mut open =
-            Vec::from_iter(self.changes.iter().enumerate().filter(|(_, it)| it.misses < 2));
+        let mut open = Vec::from_iter(
+            self.changes.iter().enumerate().filter(|(_, it)| it.misses < MOST_MISSES),
+        );
         open.sort_by(|a, b| a.1.ratio.unwrap_or(1.0).total_cmp(&b.1.ratio.unwrap_or(1.0)));
         let helpful = open.iter().filter(|(_, it)| it.ratio.is_some_and(|ratio| ratio < 0.98));
         // Of two values for one setting, the one that helped more stays.
@@ -99,9 +102,9 @@ impl Climber {
     }
 
     /// Takes its own candidates' standings, with its best so far first.
-    fn learn(&mut self, raced: &[(&Candidate, &Standing)], is_last_chance: bool) {
+    fn learn(&mut self, raced: &[(&Candidate, &Standing)], is_sample: bool) {
         let (goal, [(_, best), others @ ..]) = (self.goal, raced) else { return };
-        if best.0.is_empty() {
+        if best.rounds.is_empty() {
             // It got through a sample, and not through the whole.
             self.is_done = std::mem::take(&mut self.best).is_empty();
             return;
@@ -114,20 +117,19 @@ impl Climber {
                 .beside(best)
                 .map_or(f64::INFINITY, |(own, best)| goal.cost(own) / goal.cost(best));
             change.ratio = Some(ratio);
-            change.misses +=
-                u32::from(ratio >= 0.98) + u32::from(ratio > goal.noise() && is_last_chance);
+            let pays = standing.beside(best).is_some_and(|(own, best)| goal.pays(own, best));
+            let is_far_behind = !is_sample && ratio > goal.noise().powi(2);
+            change.misses += if is_far_behind { MOST_MISSES } else { u32::from(!pays) };
         }
-        let finishers = others.iter().filter(|(_, standing)| standing.0.len() == best.0.len());
+        let finishers =
+            others.iter().filter(|(_, standing)| standing.rounds.len() == best.rounds.len());
         let gains = finishers.filter_map(|(candidate, standing)| {
             let (own, _) = standing.beside(best).filter(|(own, best)| goal.pays(own, best))?;
             Some((&candidate.settings, goal.cost(own)))
         });
         match gains.min_by(|a, b| a.1.total_cmp(&b.1)) {
             Some((settings, cost)) => (self.best, self.cost) = (settings.clone(), cost),
-            None => {
-                self.cost = best.0.last().map_or(self.cost, |it| goal.cost(it));
-                self.is_done |= is_last_chance;
-            }
+            None => self.cost = best.rounds.last().map_or(self.cost, |it| goal.cost(it)),
         }
     }
 }
@@ -202,7 +204,7 @@ fn race(
     specs.push(climbers[0].family.base.clone());
     let stay = |round, standings: &[Standing]| survivors(climbers, candidates, round, standings);
     let standings = track.race(selection, &specs, SURVIVORS.len() + 1, deadline, stay)?;
-    if standings.iter().all(|it| it.0.is_empty()) {
+    if standings.iter().all(|it| it.rounds.is_empty()) {
         return Ok(false);
     }
     for (spec, standing) in specs.into_iter().zip(&standings) {
@@ -217,7 +219,7 @@ fn race(
     }
     for (index, climber) in climbers.iter_mut().enumerate() {
         let own = candidates.iter().zip(&standings).filter(|(it, _)| it.climber == index);
-        climber.learn(&Vec::from_iter(own), !is_sample);
+        climber.learn(&Vec::from_iter(own), is_sample);
     }
     Ok(true)
 }
@@ -233,7 +235,7 @@ fn survivors(
         (0..standings.len()).map(|it| it < climbers.len() || it == candidates.len()),
     );
     for (index, Climber { goal, .. }) in climbers.iter().enumerate() {
-        let cost = |at: usize| standings[at].0.get(round).map(|it| goal.cost(it));
+        let cost = |at: usize| standings[at].rounds.get(round).map(|it| goal.cost(it));
         let most =
             cost(index).unwrap_or(0.0) * goal.noise().powf(0.5_f64.powi(2 * round as i32 + 1));
         let own = (climbers.len()..candidates.len()).filter(|&at| candidates[at].climber == index);

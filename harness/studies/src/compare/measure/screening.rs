@@ -69,19 +69,24 @@ impl Benchmark<'_> {
 
     /// `None` if it has failed or been withdrawn.
     pub(crate) fn estimate(&self, backend: usize, touch: bool) -> Option<Estimate> {
-        let backend = self.backends.get(backend).filter(|it| it.failure.is_none())?;
-        let (replay, PassRuns { times, latency, memory, .. }) =
-            (backend.replay.as_ref()?, &backend.runs);
-        let totals = latency.totals(touch);
+        let runs = self.backends.get(backend).filter(|it| it.failure.is_none())?;
+        let (replay, PassRuns { latency, memory, .. }) = (runs.replay.as_ref()?, &runs.runs);
         // Back ends share each round's speed, so a geometric mean keeps their ratios.
-        let logs = totals.each_ns.iter().map(|&ns| (ns.max(1) as f64).ln());
-        let own_ns = (logs.sum::<f64>() / totals.each_ns.len().max(1) as f64).exp();
+        let times_ns = self.times_ns(backend, touch);
+        let logs: f64 = times_ns.iter().map(|ns| ns.ln()).sum();
         let heap_bytes = replay.traits().fixed_heap.map(|bytes| bytes as u64);
         Some(Estimate {
-            time_ns: own_ns + times.notable_contention_ns().unwrap_or(0) as f64,
-            stall_ns: totals.stall_ns.max(1) as f64,
+            time_ns: (logs / times_ns.len().max(1) as f64).exp(),
+            stall_ns: latency.totals(touch).stall_ns.max(1) as f64,
             peak_bytes: heap_bytes.or(memory.iter().map(|run| run.peak_bytes).max())?.max(1) as f64,
         })
+    }
+
+    /// Each run's time, with any notable contention.
+    pub(crate) fn times_ns(&self, backend: usize, touch: bool) -> Vec<f64> {
+        let PassRuns { times, latency, .. } = &self.backends[backend].runs;
+        let lost_ns = times.notable_contention_ns().unwrap_or(0);
+        latency.totals(touch).each_ns.iter().map(|ns| (ns + lost_ns).max(1) as f64).collect()
     }
 
     /// Whether the verdict would count the time of first writes, by the runs so far.

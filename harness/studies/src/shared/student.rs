@@ -3,7 +3,7 @@
 use std::f64::consts::FRAC_PI_2;
 
 /// The mean, and how far from it the true mean may lie, but for this chance. It needs two values.
-pub(super) fn mean_and_margin(values: &[f64], chance: f64) -> Option<(f64, f64)> {
+pub(crate) fn mean_and_margin(values: &[f64], chance: f64) -> Option<(f64, f64)> {
     let freedom = values.len().checked_sub(1).filter(|&it| it > 0)?;
     let (count, sum) = (values.len() as f64, values.iter().sum::<f64>());
     let squares: f64 = values.iter().map(|value| (value - sum / count).powi(2)).sum();
