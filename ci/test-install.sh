@@ -18,6 +18,12 @@ records_and_compares() {
             | length == 4 and all(.status == "ok" and .peak_live_bytes >= 1000 * 4096)'
 }
 
+# Usage: tunes_and_confirms PREFIX
+tunes_and_confirms() {
+    "$1/bin/unheap" tune "$1.uht" --time 10s --json tuned.json &&
+        "$1/bin/unheap" confirm --from tuned.json --runs 3 --json - -- ./game | jq --exit-status '.results[1].predicted'
+}
+
 has_headers() {
     cc -fsyntax-only -Iarchive/include -DUNHEAP_ENABLE -include unheap.h -include unheap_plugin.h -x c /dev/null
 }
@@ -47,6 +53,7 @@ cargo install --quiet --locked --root git --git "file://$root" --rev "$(git -C "
 judge "the git install records and compares" records_and_compares git
 git/bin/unheap sdk git
 judge "a C program links its SDK" links_the_arenas git
+judge "it tunes and confirms" tunes_and_confirms git
 
 archive=$("$root/ci/archive.sh" "$kept")
 mkdir archive

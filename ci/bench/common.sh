@@ -128,14 +128,9 @@ stat_of() {
     unheap stat "$1" --json - | jq --exit-status ".$2"
 }
 
-# Writes libunheap_malloc.so, and libmimalloc.so.3 from the sources that Cargo has for the back end.
-build_mallocs() {
-    local sources
+# Writes libunheap_malloc.so, and the mimalloc of the back end as libmimalloc.so.3.
+write_mallocs() {
     unheap sdk sdk >/dev/null
     cp sdk/lib/libunheap_malloc.so .
-    sources=$(cargo metadata --locked --format-version 1 --manifest-path "$root/Cargo.toml" |
-        query '.packages[] | select(.name == "libmimalloc-sys").manifest_path | rtrimstr("Cargo.toml") + "mimalloc"')
-    cc -shared -fPIC -O3 -DNDEBUG -DMI_MALLOC_OVERRIDE -DMI_SHARED_LIB -DMI_SHARED_LIB_EXPORT -DMI_BUILD_RELEASE \
-        -fvisibility=hidden -ftls-model=initial-exec -fno-builtin-malloc -pthread -I "$sources/include" \
-        -o libmimalloc.so.3 "$sources/src/static.c"
+    cp sdk/lib/libunheap_mimalloc.so libmimalloc.so.3
 }

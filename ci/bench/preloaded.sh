@@ -23,7 +23,7 @@ export TURNS=${TURNS:-30}
 declare -a games
 read -ra games <<<"${GAMES:-freeciv minetest openttd godot}"
 install_games "${games[@]}"
-build_mallocs
+write_mallocs
 compile peak
 declare -ra libraries=(libc.so.6 "$PWD/libmimalloc.so.3" libjemalloc.so.2 libtcmalloc_minimal.so.4 "$PWD/libunheap_malloc.so")
 

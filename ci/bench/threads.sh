@@ -28,7 +28,7 @@ start jq gcc libc6-dev
 
 declare -ri rounds=${ROUNDS:-9}
 declare -rA millions=([small]=40 [trees]=16 [search]=1 [paths]=20 [buffers]=2 [written]=1 [pairs]=8 [fan]=8)
-build_mallocs
+write_mallocs
 compile threads -I sdk/include
 
 table Pattern Threads: 'mimalloc, ns a call:' 'unheap, ns a call:' Ratio: 'Shared locks:' 'Shard locks:' \

@@ -126,6 +126,11 @@ extern "C" fn at_load() {
     if let Some(log) = EventLog::open().filter(|_| cfg!(live)) {
         let functions = [c"malloc", c"_Znwm"].map(|name| real::find_next(name) as u64);
         log.wait_until_read(log.record(kind::SERVED_BY, functions));
+        // With no `malloc` to report, a child might otherwise never join.
+        extern "C" fn join() {
+            ring();
+        }
+        os::pthread_atfork(None, None, Some(join));
     }
 }
 

@@ -26,6 +26,8 @@ pub(crate) const SOCK_DGRAM: usize = 2;
 pub(crate) const SOCK_STREAM: usize = 1;
 pub(crate) const RTLD_NEXT: *mut c_void = core::ptr::without_provenance_mut(usize::MAX);
 
+type Handler = Option<extern "C" fn()>;
+
 #[link(name = "c")]
 unsafe extern "C" {
     pub(crate) safe fn abort() -> !;
@@ -35,6 +37,11 @@ unsafe extern "C" {
     pub(crate) static environ: *const *const c_char;
     pub(crate) fn dlvsym(handle: *mut c_void, name: *const c_char, version: *const c_char)
     -> usize;
+    pub(crate) safe fn pthread_atfork(
+        before: Handler,
+        in_parent: Handler,
+        in_child: Handler,
+    ) -> c_int;
     pub(crate) fn pthread_key_delete(key: u32) -> c_int;
     pub(crate) fn pthread_key_create(key: *mut u32, destructor: extern "C" fn(usize)) -> c_int;
     pub(crate) fn pthread_setspecific(key: u32, value: usize) -> c_int;

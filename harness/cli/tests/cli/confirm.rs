@@ -68,9 +68,29 @@ fn a_crash_or_a_hang_on_one_back_end_is_a_finding() {
     let result = confirm("-b preload:own.so,STATUS=3 -b system -- ./game", 1);
     assert_eq!(result["recommendation"]["backend"], "system");
 
+    let result = confirm("-b preload:own.so,CRASH=1 -b system -- sh launch.sh", 1);
+    assert_eq!(column(&result, "status"), json!(["crashed", "ok"]));
+    sandbox.write("runs", "");
+    let result = confirm("-b system -b arena -- env CRASH_IN_RUN=1 ./game", 1);
+    assert_eq!(column(&result, "status"), json!(["crashed", "ok"]));
+
     let failing = "--runs 1 -b system -b arena -- env STATUS=3 ./game";
     assert!(sandbox.run(&format!("confirm {failing}"), 2).1.contains("exited with status 3"));
     assert!(sandbox.run(&format!("confirm --exit-status 3 {failing}"), 0).0.contains("too few"));
+}
+
+#[test]
+fn a_fork_that_does_the_work_is_the_game_and_a_helper_is_not_waited_for() {
+    let sandbox = with_game();
+    sandbox.write("helper.sh", "while true; do sleep 0.01; done & ./game");
+    for command in ["FORK=1 ./game", "FORK=2 ./game", "sh helper.sh"] {
+        let result =
+            confirm(&sandbox, &format!("-b system --runs 2 -- env MIB=40 FRAMES=9 {command}"), 0);
+        for run in result["results"][0]["runs"].as_array().unwrap() {
+            assert_within(&run["peak_footprint_bytes"], 38.0 * MIB..=42.0 * MIB);
+            assert!(number(&run["wall_ns"]) >= 68e6, "{command}");
+        }
+    }
 }
 
 #[test]

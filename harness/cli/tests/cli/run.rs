@@ -93,6 +93,29 @@ fn a_game_that_would_bypass_the_back_end_does_not_start() {
 }
 
 #[test]
+fn a_rust_game_with_its_own_global_allocator_is_refused() {
+    let sandbox = Sandbox::new();
+    let source = "use std::alloc::*; use std::sync::atomic::*;
+        static mut POOL: [u128; 4 << 20] = [0; 4 << 20]; static USED: AtomicUsize = AtomicUsize::new(0);
+        struct Bump; #[global_allocator] static BUMP: Bump = Bump;
+        unsafe impl GlobalAlloc for Bump {
+            unsafe fn alloc(&self, it: Layout) -> *mut u8 {
+                (&raw mut POOL).cast::<u128>().add(USED.fetch_add(it.size() / 16 + 1, Ordering::Relaxed)).cast()
+            }
+            unsafe fn dealloc(&self, _: *mut u8, _: Layout) {}
+        }
+        fn main() { std::hint::black_box(vec![1_u8; 30 << 20]); }";
+    sandbox.write("game.rs", source);
+    for level in ["-Copt-level=0", "-Copt-level=2"] {
+        let mut rustc = assert_cmd::Command::new("rustc");
+        rustc.current_dir(&sandbox.0).args(["--edition=2021", level, "game.rs"]).assert().success();
+        assert!(
+            sandbox.run("run -b arena -- ./game", 2).1.contains("a global allocator of its own")
+        );
+    }
+}
+
+#[test]
 fn memory_that_the_game_maps_itself_gets_a_warning() {
     let sandbox = with_game();
     let errors =
@@ -103,6 +126,6 @@ fn memory_that_the_game_maps_itself_gets_a_warning() {
 #[test]
 fn a_game_that_its_launcher_leaves_behind_is_waited_for() {
     let sandbox = with_game();
-    sandbox.write("launch.sh", "(sleep 0.2; FRAMES=9 ./game; echo over) &");
+    sandbox.write("launch.sh", "(sleep 2.5; FRAMES=9 ./game; echo over) &");
     assert_eq!(sandbox.run("run -b arena -- sh launch.sh", 0).0, "libunheap_malloc.so\nover\n");
 }

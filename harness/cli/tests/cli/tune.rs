@@ -70,6 +70,17 @@ fn it_says_so_if_nothing_beats_the_defaults_or_fits_the_budget() {
 }
 
 #[test]
+fn a_search_with_no_time_does_not_claim_that_nothing_is_better() {
+    let result = with_plugin()
+        .json("tune t.csv --time 1ms -b plugin:p.so -b plugin:p.so --setting IDLE=1,2,3", 0);
+    assert_eq!(
+        (&result["is_cut_short"], result["results"].as_array().unwrap().len()),
+        (&json!(true), 1)
+    );
+    assert!(result["verdict"][1].as_str().unwrap().contains("The time ran out"));
+}
+
+#[test]
 fn a_budget_is_met_though_speed_is_the_goal() {
     let options = "--time 5m --for speed --budget 14MiB --setting CACHE_MIB=2 --setting POOL_MIB=4";
     let result = with_plugin().json(&format!("tune t.csv -b plugin:p.so {options}"), 0);
@@ -81,6 +92,14 @@ fn a_fixed_heap_is_made_as_short_as_will_do() {
     let sandbox = with_plugin();
     let result = sandbox.json(&format!("{TUNE} -b tlsf:heap=32MiB"), 0);
     assert_eq!(result["recommendation"]["backend"], "tlsf:heap=5MiB");
+    // A heap is judged at its own length, whatever the budget.
+    let result =
+        sandbox.json(&format!("{TUNE} -b tlsf:heap=32MiB -b tlsf:heap=4MiB --budget 16MiB"), 1);
+    let statuses = [0, 1].map(|row| result["results"][row]["status"].clone());
+    assert_eq!(
+        (statuses, &result["recommendation"]["backend"]),
+        ([json!("oom"), json!("oom")], &json!("tlsf:heap=5MiB"))
+    );
 }
 
 #[test]

@@ -36,7 +36,7 @@ pub(super) fn operator_new(elf: &Elf<'_>, targets: &[DetourTarget]) -> OperatorN
     if is_called(elf, &addresses) { OperatorNew::SelfContained } else { OperatorNew::NeverCalled }
 }
 
-fn returns_without_a_call(target: &DetourTarget) -> bool {
+pub(crate) fn returns_without_a_call(target: &DetourTarget) -> bool {
     let mut is_visited = vec![false; target.size];
     let mut offsets = vec![0];
     while let Some(offset) = offsets.pop() {

@@ -58,6 +58,13 @@ impl DetourTargets {
             .iter()
             .filter(|it| it.hook.role == Role::Alloc && it.hook.flags & flag::SOURCE == 0)
     }
+
+    /// The same of its own `operator new`, or its own global allocator in Rust.
+    pub(crate) fn language_functions(&self) -> impl Iterator<Item = &DetourTarget> {
+        self.all.iter().filter(|it| {
+            it.hook.role == Role::Alloc && it.hook.flags & flag::SOURCE == flag::LANGUAGE
+        })
+    }
 }
 
 struct TargetFinder<'a> {

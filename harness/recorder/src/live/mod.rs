@@ -108,8 +108,10 @@ pub struct GameProcess {
     pub frames_ns: Vec<u64>,
     /// Whether its `main` is Rust's.
     pub is_rust: bool,
-    /// Whether it reached `exit`, which a launcher's status may hide.
-    pub has_exited: bool,
+    /// Whether it ended without `exit`, and only a launcher knows its status.
+    pub may_have_crashed: bool,
+    /// Whether it is only a shell, since the command ran nothing else.
+    pub is_shell: bool,
     /// What the user should know.
     pub warnings: Vec<String>,
 }
@@ -123,6 +125,8 @@ pub struct Limits<'a> {
     pub looks_at_pages: bool,
     /// Asked every few milliseconds.
     pub is_interrupted: &'a dyn Fn() -> bool,
+    /// Gets what should not wait until the end.
+    pub warn: &'a (dyn Fn(&str) + Sync),
 }
 
 /// Starts one game, any number of times. From here on this process adopts the command's orphans.
@@ -191,8 +195,12 @@ impl Launcher {
         children::end_with_parent(&mut command);
         let (before, began) = (children::totals(), Instant::now());
         let child = self.spawn(command)?;
-        let run =
-            Run { launcher: self, allocator, looks_at_pages: limits.looks_at_pages, warn: &|_| {} };
+        let run = Run {
+            launcher: self,
+            allocator,
+            looks_at_pages: limits.looks_at_pages,
+            warn: limits.warn,
+        };
         let deadline = limits.timeout.and_then(|timeout| began.checked_add(timeout));
         let control = Control::Limits { deadline, is_interrupted: limits.is_interrupted };
         let watched = run.watch(&child, control);

@@ -34,7 +34,6 @@ pub(super) struct Watched {
     pub(super) bypass: Option<String>,
     /// Whether it was killed for that, before it began.
     pub(super) was_refused: bool,
-    pub(super) is_shell: bool,
     pub(super) is_among_tools: bool,
     pub(super) is_named: bool,
     pub(super) ended: Instant,
@@ -108,8 +107,8 @@ impl<'a> Watcher<'a> {
     }
 
     /// The process is waiting for its ring.
-    pub(super) fn watch(mut self, stream: &UnixStream) -> io::Result<Watched> {
-        let Process { identity, is_over, ring, .. } = self.process;
+    pub(super) fn watch(mut self, stream: &UnixStream, is_command: bool) -> io::Result<Watched> {
+        let Process { identity, is_over, ring, progress, .. } = self.process;
         let descriptor = os::process_descriptor(identity.pid);
         let has_ended = || descriptor.as_ref().is_some_and(|it| os::is_ready(it, 0));
         self.update_modules();
@@ -124,6 +123,8 @@ impl<'a> Watcher<'a> {
             records.end_batch();
             ring.wake_waiters();
             self.sample();
+            progress.has_frames.store(!self.frames.lengths_ns.is_empty(), Relaxed);
+            progress.peak_live_bytes.store(self.memory.bytes(), Relaxed);
             if is_over.load(Relaxed) || has_ended() {
                 records.close();
             } else if records.tail - first < RECORDS_AT_ONCE {
@@ -132,10 +133,10 @@ impl<'a> Watcher<'a> {
             }
         }
         ring.recorder.0.stop.store(stop::BY_RECORDER, Relaxed);
-        Ok(self.finish())
+        Ok(self.finish(is_command))
     }
 
-    fn finish(self) -> Watched {
+    fn finish(self, is_command: bool) -> Watched {
         let (identity, launcher) = (&self.process.identity, self.run.launcher);
         let frame_symbol = launcher.game.frame_symbol.as_deref();
         let frame_warning = frame_symbol.and_then(|name| self.detours.frame_warning(name));
@@ -145,12 +146,12 @@ impl<'a> Watcher<'a> {
                 peak_bytes: self.memory.bytes(),
                 frames_ns: self.frames.lengths_ns,
                 is_rust: self.modules.loaded.iter().any(|it| it.file.targets.has_rust_main),
-                has_exited: self.has_exited,
+                may_have_crashed: !self.has_exited && !is_command,
+                is_shell: identity.is_shell(),
                 warnings: frame_warning.into_iter().chain(self.own_memory_warning).collect(),
             },
             was_refused: self.must_be_served && self.bypass.is_some(),
             bypass: self.bypass,
-            is_shell: identity.is_shell(),
             is_among_tools: is_among_tools(&identity.executable),
             is_named: launcher.game.process.as_ref().is_some_and(|name| identity.is_named(name)),
             ended: Instant::now(),
@@ -218,26 +219,31 @@ impl<'a> Watcher<'a> {
         let now = self.page_map.is_alive().then(|| self.memory.sample(&status)).flatten();
         let least = LEAST_OWN_BYTES.max(self.looked_at_bytes + self.looked_at_bytes / 4);
         if let Some(now) = now.filter(|&now| self.run.looks_at_pages && now > least) {
-            (self.looked_at_bytes, self.own_memory_warning) = (now, self.own_memory(now));
+            self.looked_at_bytes = now;
+            self.look_at_pages(now);
         }
     }
 
-    /// Says so if most of the memory is one module's own, as with an engine's allocator.
-    fn own_memory(&self, all_bytes: u64) -> Option<String> {
+    /// Notes it if most of the memory is one module's own, as with an engine's allocator.
+    fn look_at_pages(&mut self, all_bytes: u64) {
         let smaps = ProcessFile::open(self.process.identity.pid, "smaps").read();
         let held = held_by_modules(&smaps, &self.page_map, &self.owners);
         let modules = self.modules.loaded.iter();
         let others = modules.filter(|it| it.file.targets.malloc_functions().count() == 0);
         let holders = others.filter_map(|module| Some((module, *held.get(&module.number)?)));
-        let (module, own_bytes) = holders.max_by_key(|&(_, bytes)| bytes)?;
-        (own_bytes >= LEAST_OWN_BYTES.max(all_bytes / 2)).then(|| {
-            format!(
-                "{} did not get {} of the game's {} from malloc, so no back end serves that part",
-                module.name(),
-                bytes(own_bytes.min(all_bytes)),
-                bytes(all_bytes)
-            )
-        })
+        let largest = holders.max_by_key(|&(_, bytes)| bytes);
+        let Some((module, own_bytes)) =
+            largest.filter(|it| it.1 >= LEAST_OWN_BYTES.max(all_bytes / 2))
+        else {
+            return self.own_memory_warning = None;
+        };
+        let (name, own, all) = (module.name(), bytes(own_bytes.min(all_bytes)), bytes(all_bytes));
+        let fact = format!("{name} did not get {own} of the game's {all} from malloc");
+        if module.file.is_executable && module.file.targets.language_functions().count() > 0 {
+            let cause = "it has a global allocator of its own, which bypasses the back end; build it without that";
+            self.bypass.get_or_insert(format!("{fact}: {cause}"));
+        }
+        self.own_memory_warning = Some(format!("{fact}, so no back end serves that part"));
     }
 }
 

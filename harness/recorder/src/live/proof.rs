@@ -1,6 +1,6 @@
 //! Whether a process's allocations go to the allocator that it was given.
 
-use crate::detour::inlining::OperatorNew;
+use crate::detour::inlining::{OperatorNew, returns_without_a_call};
 use crate::elf;
 use crate::live::Allocator;
 use crate::modules::{Module, Modules};
@@ -64,6 +64,12 @@ fn own_allocator(executable: &Module) -> Option<String> {
     }
     if targets.operator_new != OperatorNew::NotItsOwn {
         return Some("an operator new of its own".into());
+    }
+    if targets
+        .language_functions()
+        .any(|it| it.name == "__rust_alloc" && returns_without_a_call(it))
+    {
+        return Some("a global allocator of its own".into());
     }
     let by_text = executable.file.allocator_by_text.get_or_init(|| {
         let texts = MESSAGES.map(|(text, _)| text);

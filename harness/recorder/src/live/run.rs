@@ -17,8 +17,8 @@ use crate::process::Process;
 use crate::program::{ProcessInfo, file_name, is_among_tools};
 
 const STEP_MS: u8 = 20;
-/// How long a process that outlives the command may idle before it is taken for a helper.
-const IDLE: Duration = Duration::from_secs(2);
+/// How long a process that outlives the command has, to show that it is the game.
+const SETTLING: Duration = Duration::from_secs(2);
 /// Peaks below this size tell no two programs apart, since an allocator may take as much by itself.
 const SMALL_PEAK: u64 = 8 << 20;
 
@@ -63,18 +63,19 @@ impl Run<'_> {
                 MainLoop { scope, run: self, command_pid, running, descendants, best, error };
             let mut ending = all.wait_for_command(&mut control);
             let ended = Instant::now();
+            let is_outlived = !descendants::all_but(&all.strangers(&control)).is_empty();
             if let Ending::Status(_) = ending {
                 ending = all.wait_for_game(&mut control).unwrap_or(ending);
             }
+            let all_ended = Instant::now();
             if let Control::Limits { .. } = control {
                 all.end_all();
             }
-            all.running.iter().for_each(|(process, _)| process.is_over.store(true, Relaxed));
             all.join(|_| true);
             // A helper that was ended just now is no part of the game's time.
-            let outlived = all.best.as_ref().filter(|it| it.game.has_exited).map(|it| it.ended);
-            let step = Duration::from_millis(STEP_MS.into());
-            let ended = outlived.filter(|&end| end > ended + step).unwrap_or(ended);
+            let games_end =
+                all.best.as_ref().map(|it| it.ended).filter(|&end| is_outlived && end < all_ended);
+            let ended = ended.max(games_end.unwrap_or(ended));
             RunEnd { ending, ended, game: all.into_game() }
         })
     }
@@ -101,36 +102,55 @@ impl MainLoop<'_, '_> {
 
     /// A launcher may leave the game running, but a game may also leave a helper for good.
     fn wait_for_game(&mut self, control: &mut Control<'_>) -> Option<Ending> {
-        let (mut last_ticks, mut last_busy) = (0, Instant::now());
+        let (began, mut has_warned) = (Instant::now(), false);
         loop {
             self.reap();
             self.step(control);
-            let left = descendants::all_but(&self.strangers(control));
-            let ticks: u64 = left.iter().copied().filter_map(children::cpu_ticks).sum();
-            if std::mem::replace(&mut last_ticks, ticks) != ticks {
-                last_busy = Instant::now();
+            let left = Vec::from_iter(
+                descendants::all_but(&self.strangers(control)).into_iter().map(ProcessInfo::of),
+            );
+            let has_settled = began.elapsed() > SETTLING;
+            self.join(|pid| left.iter().all(|live| live.pid != pid));
+            let awaited = left.iter().find(|it| self.may_be_game(it, has_settled))?;
+            if has_settled
+                && self.run.launcher.game.process.is_none()
+                && !std::mem::replace(&mut has_warned, true)
+            {
+                (self.run.warn)(&format!(
+                    "the command has ended, and {} runs on; if that does not lead to the game, use --process",
+                    awaited.name()
+                ));
             }
-            let is_game = |it: &Watched| it.is_named || !it.game.frames_ns.is_empty();
-            if left.is_empty()
-                || last_busy.elapsed() > IDLE
-                || self.best.as_ref().is_some_and(is_game)
+            if let Control::Signals(signals) = control
+                && signals.pass_to(None)
             {
                 return None;
             }
-            match control {
-                Control::Signals(signals) => {
-                    if signals.pass_to(None) {
-                        return None;
-                    }
-                }
-                Control::Limits { .. } => {
-                    if let Some(ending) = control.ending(None) {
-                        return Some(ending);
-                    }
-                }
+            if let Some(ending) = control.ending(None) {
+                return Some(ending);
             }
             os::is_ready(&self.run.launcher.folder.listener, STEP_MS);
         }
+    }
+
+    /// Whether a process that outlives the command is the game, or may yet start it.
+    fn may_be_game(&self, live: &ProcessInfo, has_settled: bool) -> bool {
+        let Some(best) = &self.best else { return true };
+        if let Some(name) = &self.run.launcher.game.process {
+            return live.is_named(name) || !best.is_named;
+        }
+        let outranks = |(process, _): &(Arc<Process>, _)| {
+            let progress = &process.progress;
+            let own = (progress.has_frames.load(Relaxed), progress.peak_live_bytes.load(Relaxed));
+            process.identity.pid == live.pid
+                && own > (!best.game.frames_ns.is_empty(), best.game.peak_bytes)
+        };
+        let is_only_script =
+            best.game.is_shell || best.is_among_tools && best.game.peak_bytes < SMALL_PEAK;
+        let is_daemon = live.name() == best.game.name;
+        let leads = !is_among_tools(&live.executable)
+            && (best.is_among_tools || self.running.iter().any(outranks));
+        !has_settled || is_only_script || is_daemon || leads
     }
 
     fn end_all(&mut self) {
@@ -160,7 +180,7 @@ impl MainLoop<'_, '_> {
             }
         }
         self.running.iter().for_each(|(process, _)| process.tick());
-        self.join(|watcher| watcher.is_finished());
+        self.join(|_| false);
         self.descendants.read_execs(&folder.execs);
         self.descendants.poll_if_due(&self.strangers(control));
     }
@@ -171,19 +191,25 @@ impl MainLoop<'_, '_> {
             self.running.iter().filter(|(process, _)| process.identity.pid == identity.pid);
         earlier.for_each(|(process, _)| process.is_over.store(true, Relaxed));
         self.descendants.attached.insert(identity.executable.clone());
+        let is_command = identity.pid == self.command_pid;
         let must_be_served = match &self.run.launcher.game.process {
             Some(name) => identity.is_named(name),
-            None => identity.pid == self.command_pid && !identity.is_shell(),
+            None => is_command && !identity.is_shell(),
         };
         let (process, run) = (Arc::new(Process::new(identity)?), self.run);
         let watched = Arc::clone(&process);
-        let watch = move || Watcher::new(&watched, run, must_be_served).watch(&stream);
+        let watch = move || Watcher::new(&watched, run, must_be_served).watch(&stream, is_command);
         self.running.push((process, thread::Builder::new().spawn_scoped(self.scope, watch)?));
         Ok(())
     }
 
-    fn join(&mut self, is_due: impl Fn(&ScopedJoinHandle<'_, io::Result<Watched>>) -> bool) {
-        for (_, watcher) in self.running.extract_if(.., |(_, watcher)| is_due(watcher)) {
+    /// Takes in the processes whose watchers have finished, and waits for those that `is_gone` picks.
+    fn join(&mut self, is_gone: impl Fn(u32) -> bool) {
+        let is_due = |(process, watcher): &mut (Arc<Process>, ScopedJoinHandle<'_, _>)| {
+            watcher.is_finished() || is_gone(process.identity.pid)
+        };
+        for (process, watcher) in self.running.extract_if(.., is_due) {
+            process.is_over.store(true, Relaxed);
             // One that was killed as it started is of no interest.
             let ended = watcher.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
             let both = self.best.take().into_iter().chain(ended);
@@ -209,7 +235,6 @@ impl MainLoop<'_, '_> {
             Watched {
                 bypass: Some(format!("{name} {cause}")),
                 was_refused: false,
-                is_shell: false,
                 is_among_tools: is_among_tools(&path),
                 is_named: game.process.as_ref().is_some_and(|wanted| path.ends_with(wanted)),
                 game: GameProcess {
@@ -248,18 +273,18 @@ impl Control<'_> {
 }
 
 impl Watched {
-    /// How much it is like the game. Of equals, one that the back end does not serve counts.
+    /// How much it is like the game. In doubt, one that the back end does not serve is taken.
     fn likeness(&self) -> impl Ord + use<> {
-        let Self { game, was_refused, is_named, is_shell, is_among_tools, bypass, .. } = self;
+        let Self { game, was_refused, is_named, is_among_tools, bypass, .. } = self;
         let peak_bytes = game.peak_bytes.max(SMALL_PEAK);
         (
             *was_refused,
             *is_named,
             !game.frames_ns.is_empty(),
-            !is_shell,
+            !game.is_shell,
+            bypass.is_some() && !is_among_tools,
             peak_bytes,
             !is_among_tools,
-            bypass.is_some(),
             game.peak_bytes,
         )
     }

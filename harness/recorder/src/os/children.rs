@@ -26,14 +26,6 @@ pub(crate) fn totals() -> Totals {
     }
 }
 
-/// A live process's CPU time, in the kernel's ticks.
-pub(crate) fn cpu_ticks(pid: u32) -> Option<u64> {
-    const FIELDS_BEFORE_TIMES: usize = 11;
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
-    let times = stat.rsplit_once(") ")?.1.split(' ').skip(FIELDS_BEFORE_TIMES).take(2);
-    times.map(|ticks| ticks.parse::<u64>().ok()).sum()
-}
-
 pub(crate) fn kill(pid: u32) {
     // It may have ended already.
     let _ = Pid::from_raw(pid as i32).map(|pid| process::kill_process(pid, Signal::KILL));

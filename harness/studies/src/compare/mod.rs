@@ -132,6 +132,7 @@ fn settings(options: &Options) -> Settings {
         frame_budget_ns: options.frame_budget.map(nanoseconds),
         oom_cap_bytes: options.oom_cap_bytes.unwrap_or(DEFAULT_OOM_CAP_BYTES),
         may_lower_oom_cap: options.oom_cap_bytes.is_none(),
+        keeps_heap_lengths: false,
         timeout_ns: nanoseconds(options.workers.timeout),
         huge_pages: options.workers.huge_pages,
     }

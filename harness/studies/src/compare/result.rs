@@ -97,6 +97,9 @@ pub(crate) struct Settings {
     /// Whether the cap is the default, which is lowered for a game with only small blocks.
     #[serde(skip)]
     pub may_lower_oom_cap: bool,
+    /// Whether a fixed heap is run at its own length, and not at the budget's.
+    #[serde(skip)]
+    pub keeps_heap_lengths: bool,
     pub timeout_ns: u64,
     pub huge_pages: bool,
 }

@@ -9,17 +9,19 @@ mod verdict;
 mod view;
 mod work;
 
-use anyhow::{bail, ensure};
+use anyhow::{Context, ensure};
 use options::Options;
 use race::Race;
 use result::{Confirmation, Figures};
 use saved::SavedReplay;
 use unheap_backends::Api;
+use unheap_recorder::live::GameProcess;
+use unheap_report::units::list;
 
 use crate::compare::Verdict;
 use crate::shared::command::{Command, Host, Study};
 use crate::shared::options::{USUAL_BACKENDS, with_libraries};
-use crate::shared::result::Machine;
+use crate::shared::result::{Machine, Status};
 
 inventory::submit!(Command::of::<Options>());
 
@@ -46,15 +48,25 @@ impl Study for Options {
         host.catch_interrupts();
         let mut race = Race::new(self, &specs, host)?;
         race.run(priority)?;
-        let Race { mut rows, rounds, game, first_run, .. } = race;
-        ensure!(rounds > 0, "interrupted before a whole round had run, so there is no result");
-        let Some(game) = game else {
-            let why = rows.iter().find_map(|row| Some(row.failure.as_ref()?.words()));
-            bail!(
-                "the command failed on every back end: {} If that is its usual end, give --exit-status.",
-                why.unwrap_or_default()
+        let Race { mut rows, rounds, game, first_run, has_ended_well, .. } = race;
+        if let Some(failure) =
+            rows[0].failure.as_ref().filter(|_| rows.iter().all(|it| it.failure.is_some()))
+        {
+            let remedy = match rows[0].status {
+                Status::Timeout => {
+                    "The command must end by itself; if it needs longer, give --timeout."
+                }
+                _ => "If that is its usual end, give --exit-status.",
+            };
+            ensure!(
+                game.is_some(),
+                "the command failed on every back end: {} {remedy}",
+                failure.words()
             );
-        };
+        }
+        let game = game.filter(|_| rounds > 0 || !host.is_interrupted());
+        let game =
+            game.context("interrupted before a whole round had run, so there is no result")?;
 
         let current = rows[0].backend.clone();
         for (index, row) in rows.iter_mut().enumerate() {
@@ -64,12 +76,12 @@ impl Study for Options {
         verdict::add_changes(&mut rows);
         let Verdict { mut recommendation, sentences } = verdict::verdict(&rows, priority);
         recommendation.add_ship_steps(if game.is_rust { Api::Rust } else { Api::Malloc }, None);
-        let warnings = game.warnings.iter().map(|warning| format!("{warning}."));
+        let machine = Machine::detect();
+        let mut warnings = doubts(&game, has_ended_well, &machine);
+        warnings.extend(work::warnings(&rows, first_run, saved.peak_bytes(&current)));
         Ok(Confirmation {
             command: self.game.words.iter().map(|word| word.display().to_string()).collect(),
-            warnings: warnings
-                .chain(work::warnings(&rows, first_run, saved.peak_bytes(&current)))
-                .collect(),
+            warnings,
             process: game.name,
             rounds: rounds as u64,
             is_interrupted: host.is_interrupted(),
@@ -77,7 +89,23 @@ impl Study for Options {
             results: rows,
             recommendation,
             verdict: sentences,
-            machine: Machine::detect(),
+            machine,
         })
     }
+}
+
+/// What could make the figures those of something other than the game on each back end.
+fn doubts(game: &GameProcess, has_ended_well: bool, machine: &Machine) -> Vec<String> {
+    let name = &game.name;
+    let mut doubts = Vec::from_iter(game.warnings.iter().map(|warning| format!("{warning}.")));
+    if game.is_shell {
+        doubts.push(format!("The command ran nothing but {name}. Check that it starts the game."));
+    } else if !has_ended_well {
+        doubts.push(format!("{name} never reached exit(), so its launcher may be hiding a crash."));
+    }
+    let inherited =
+        list(machine.environment.iter().map(|(name, value)| format!("{name}={value}")), "and");
+    doubts
+        .extend((!inherited.is_empty()).then(|| format!("Every back end inherited {inherited}.")));
+    doubts
 }

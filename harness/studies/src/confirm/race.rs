@@ -27,6 +27,10 @@ pub(super) struct Race<'a> {
     pub(super) game: Option<GameProcess>,
     /// Of the first back end. It does not count.
     pub(super) first_run: Option<Figures>,
+    /// Whether any run's game is known not to have crashed.
+    pub(super) has_ended_well: bool,
+    /// The back ends on which a launcher may have hidden a crash.
+    ended_abruptly: Vec<usize>,
     options: &'a Options,
     host: &'a dyn Host,
     launcher: Launcher,
@@ -55,6 +59,8 @@ impl<'a> Race<'a> {
             rounds: 0,
             game: None,
             first_run: None,
+            has_ended_well: false,
+            ended_abruptly: Vec::new(),
             options,
             host,
             launcher,
@@ -69,10 +75,16 @@ impl<'a> Race<'a> {
             (self.host.progress(), self.rows.len(), self.options.runs as usize);
         // It fills the file cache, and may be looked at closely since it does not count.
         progress.step("a first run, which is not timed", 0, 1);
-        match self.run_once(0, true)? {
-            Outcome::Done(figures) => self.first_run = Some(figures),
-            Outcome::Failed(..) => {}
-            Outcome::Interrupted => return Ok(()),
+        for backend in 0..count {
+            match self.run_once(backend, true)? {
+                Outcome::Done(figures) => self.first_run = (backend == 0).then_some(figures),
+                Outcome::Failed(status, detail) => {
+                    self.fail(backend, status, detail);
+                    continue;
+                }
+                Outcome::Interrupted => return Ok(()),
+            }
+            break;
         }
         while self.rounds < most && !is_settled(&self.sound(), priority) {
             for turn in 0..count {
@@ -84,21 +96,36 @@ impl<'a> Race<'a> {
                 }
                 match self.run_once(backend, false)? {
                     Outcome::Done(figures) => self.rows[backend].runs.push(figures),
-                    Outcome::Failed(status, detail) => {
-                        let row = &mut self.rows[backend];
-                        (row.status, row.failure) =
-                            (status, Some(Failure { pass: None, event: None, detail }));
-                        row.runs.clear();
-                    }
+                    Outcome::Failed(status, detail) => self.fail(backend, status, detail),
                     Outcome::Interrupted => {
                         self.rows.iter_mut().for_each(|row| row.runs.truncate(self.rounds));
                         return Ok(());
                     }
                 }
             }
+            self.fail_hidden_crashes();
             self.rounds += 1;
         }
         Ok(())
+    }
+
+    fn fail(&mut self, backend: usize, status: Status, detail: String) {
+        let row = &mut self.rows[backend];
+        (row.status, row.failure) = (status, Some(Failure { pass: None, event: None, detail }));
+        row.runs.clear();
+    }
+
+    /// A game may always end without `exit`. It has crashed only if some run did not.
+    fn fail_hidden_crashes(&mut self) {
+        if self.has_ended_well {
+            for backend in std::mem::take(&mut self.ended_abruptly) {
+                self.fail(
+                    backend,
+                    Status::Crashed,
+                    "ended abruptly, which its launcher hid".into(),
+                );
+            }
+        }
     }
 
     fn sound(&self) -> Vec<&LiveRow> {
@@ -124,8 +151,19 @@ impl<'a> Race<'a> {
         }
         let timeout =
             self.options.timeout.or(self.longest.map(|it| it * TIMEOUT_FACTOR + LEAST_TIMEOUT));
-        let limits =
-            Limits { timeout, looks_at_pages, is_interrupted: &|| self.host.is_interrupted() };
+        let progress = self.host.progress();
+        // Each run would say the same.
+        let warn = |warning: &str| {
+            if looks_at_pages {
+                progress.warn(warning)
+            }
+        };
+        let limits = Limits {
+            timeout,
+            looks_at_pages,
+            is_interrupted: &|| self.host.is_interrupted(),
+            warn: &warn,
+        };
         let measured = self.launcher.measure(&self.allocators[backend], limits);
         let Measured { ending, cpu_ns, wall_ns, page_faults, game, output } =
             measured.with_context(|| self.rows[backend].backend.clone())?;
@@ -134,7 +172,6 @@ impl<'a> Race<'a> {
             let printed = last_line.map(|line| format!(" after printing {line:?}"));
             Ok(Outcome::Failed(status, what + &printed.unwrap_or_default()))
         };
-        let usually_exits = self.game.as_ref().is_some_and(|it| it.has_exited);
         let mut game = match (ending, game) {
             (Ending::Interrupted, _) => return Ok(Outcome::Interrupted),
             (Ending::Overdue, _) => {
@@ -151,9 +188,6 @@ impl<'a> Race<'a> {
                 return failed(Status::Crashed, "did not start, which its launcher hid".into());
             }
             (_, None) => bail!(self.options.game.why_unseen()),
-            (_, Some(game)) if usually_exits && !game.has_exited => {
-                return failed(Status::Crashed, "ended abruptly, which its launcher hid".into());
-            }
             (_, Some(game)) => game,
         };
         let figures = Figures {
@@ -164,6 +198,8 @@ impl<'a> Race<'a> {
             ..Figures::default()
         };
         let figures = figures.with_frames(std::mem::take(&mut game.frames_ns));
+        self.has_ended_well |= !game.may_have_crashed;
+        self.ended_abruptly.extend(game.may_have_crashed.then_some(backend));
         self.longest = self.longest.max(Some(Duration::from_nanos(wall_ns)));
         // Another back end might make a helper the largest process.
         self.launcher.name_game(&game.name);

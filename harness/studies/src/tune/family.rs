@@ -70,13 +70,15 @@ pub(super) struct Family {
     pub(super) base: Spec,
     /// The variable that lists a preloaded jemalloc's settings.
     list_variable: Option<&'static str>,
+    /// False if it has no lock, and the game has threads.
+    pub(super) is_shippable: bool,
     /// What is worth trying, the likeliest first.
     pub(super) changes: Vec<Settings>,
 }
 
 impl Family {
     pub(super) fn bare(base: &Spec) -> Self {
-        Self { base: base.clone(), list_variable: None, changes: Vec::new() }
+        Self { base: base.clone(), list_variable: None, is_shippable: true, changes: Vec::new() }
     }
 
     /// It leaves alone the settings that the user typed, but for a heap's length.

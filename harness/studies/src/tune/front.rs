@@ -39,7 +39,7 @@ pub(super) fn measure(
     if specs.len() < 2 {
         return Ok(Vec::new());
     }
-    let standings = track.race(frames, &specs, ROUNDS, deadline, all_stay)?;
+    let standings = track.race(frames, &specs, 2..=ROUNDS, deadline, all_stay)?;
     let measured =
         specs.iter().zip(&standings).filter_map(|(spec, it)| Some((spec, *it.rounds.last()?)));
     let (specs, figures): (Vec<_>, Vec<_>) = measured.unzip();

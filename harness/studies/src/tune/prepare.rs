@@ -1,5 +1,6 @@
 //! Which back ends and settings there are to search, and whether there is time.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail, ensure};
@@ -15,6 +16,12 @@ const LEAST_REPLAYS: u32 = 60;
 /// However short the time that was asked for, so much may be taken.
 pub(super) const GRACE: Duration = Duration::from_secs(20);
 
+/// The first of each that is typed alike.
+pub(super) fn distinct(specs: impl IntoIterator<Item = Spec>) -> Vec<Spec> {
+    let mut seen = BTreeSet::new();
+    specs.into_iter().filter(|spec| seen.insert(spec.to_string())).collect()
+}
+
 /// One for each `-b`, with only the changes that its back end accepts.
 pub(super) fn families(
     options: &Options,
@@ -22,7 +29,7 @@ pub(super) fn families(
     stored: &StoredTrace,
 ) -> Result<Vec<Family>> {
     let mut families = Vec::new();
-    for spec in options.backends.iter() {
+    for spec in &distinct(options.backends.iter().cloned()) {
         let Some(replay) = start(replayer, stored, spec)? else {
             families.push(Family::bare(spec));
             continue;
@@ -32,9 +39,9 @@ pub(super) fn families(
         }
         let mut family = Family::new(spec, replay.traits(), stored.measured().peak_live_bytes);
         let heap_bytes = replay.traits().fixed_heap.map(|bytes| bytes as u64);
+        family.is_shippable = replay.traits().thread_safe || stored.peak_threads() == 1;
         if let Some(budget) = options.budget_bytes.filter(|&budget| heap_bytes > Some(budget)) {
-            family.base =
-                family.spec(&Settings::from_iter([Setting::heap(budget.max(1 << 10))]))?;
+            family.changes.insert(0, Settings::from_iter([Setting::heap(budget.max(1 << 10))]));
         }
         let known = std::mem::take(&mut family.changes).into_iter();
         family.changes =

@@ -1,5 +1,6 @@
 //! Keeps only the settings that pay, and tests the rest where the search has not looked.
 
+use std::ops::RangeInclusive;
 use std::time::Instant;
 
 use unheap_backends::Spec;
@@ -13,8 +14,9 @@ use super::search::Climber;
 use crate::compare::Estimate;
 use crate::shared::error::Error;
 
-const ROUNDS: usize = 9;
-const UNSEEN_ROUNDS: usize = 3;
+/// With fewer than the least, no small gain could be told from noise.
+const ROUNDS: RangeInclusive<usize> = 4..=9;
+const UNSEEN_ROUNDS: RangeInclusive<usize> = 2..=3;
 
 /// `None` if no setting is left, or if they fail or lose on what the search did not see.
 pub(super) fn pick(
@@ -24,7 +26,7 @@ pub(super) fn pick(
     deadline: Instant,
 ) -> Result<Option<Pick>, Error> {
     let mut pruner = Pruner { track, climber, deadline };
-    let (settings, gains) = pruner.prune(&frames.whole)?;
+    let (settings, gains) = pruner.prune(&frames.seen)?;
     if settings.is_empty() {
         return Ok(None);
     }
@@ -37,6 +39,7 @@ pub(super) fn pick(
         tuned_from: specs[1].to_string(),
         settings: gains,
         unseen: Gain::of(tuned, base),
+        has_unseen_frames: frames.unseen.is_some(),
     }))
 }
 

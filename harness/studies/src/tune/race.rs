@@ -1,5 +1,6 @@
 //! Replays some candidates round by round, and lets the poor ones drop out.
 
+use std::ops::RangeInclusive;
 use std::time::{Duration, Instant};
 
 use unheap_backends::Spec;
@@ -13,6 +14,8 @@ use crate::shared::student;
 
 /// Each is from another starting state.
 const MEMORY_RUNS: usize = 3;
+const ROUNDS_IN_A_ROW: u32 = 11;
+const CONTENTION_RUNS_IN_A_ROW: u32 = 3;
 const CHANCE_OF_NOISE: f64 = 0.05;
 
 pub(super) struct Track<'a> {
@@ -26,6 +29,8 @@ pub(super) struct Track<'a> {
     pub(super) has_contention: bool,
     /// What one candidate's round takes on the whole trace, with its run of the memory pass.
     pub(super) round_cost: Duration,
+    /// What one row of the last comparison takes.
+    pub(super) row_cost: Duration,
     /// No start is used twice. The empty heap, 0, is kept for the last comparison.
     pub(super) last_start: u64,
     /// No run goes on past this.
@@ -74,6 +79,7 @@ impl Track<'_> {
             self.progress,
         )?;
         runs.adjust(|replay| replay.set_start(start));
+        runs.adjust(|replay| replay.set_deadline(self.end));
         runs.plan_ahead()?;
         let began = Instant::now();
         runs.screen_time(0, true)?;
@@ -82,17 +88,21 @@ impl Track<'_> {
         if self.stat.threads > 1 || !self.stat.knows_touches {
             runs.screen_contention(0)?;
         }
+        let contention_cost =
+            (began.elapsed() / specs.len() as u32).saturating_sub(self.round_cost);
+        self.row_cost =
+            self.round_cost * ROUNDS_IN_A_ROW + contention_cost * CONTENTION_RUNS_IN_A_ROW;
         (self.counts_touches, self.has_contention) = (runs.counts_touches(), runs.has_contention());
         Ok((0..specs.len()).map(|index| runs.estimate(index, self.counts_touches)).collect())
     }
 
-    /// After each round, `stay` says which candidates get another. From the third on, a round is not
+    /// After each round, `stay` says which candidates get another. Past the least, a round is not
     /// begun after `deadline`.
     pub(super) fn race(
         &mut self,
         frames: &Selection,
         specs: &[Spec],
-        rounds: usize,
+        rounds: RangeInclusive<usize>,
         deadline: Instant,
         stay: impl Fn(usize, &[Standing]) -> Vec<bool>,
     ) -> Result<Vec<Standing>, Error> {
@@ -110,7 +120,9 @@ impl Track<'_> {
         )?;
         runs.adjust(|replay| replay.set_deadline(self.end));
         let mut is_in = vec![true; specs.len()];
-        for round in (0..rounds).take_while(|&round| round < 2 || Instant::now() < deadline) {
+        for round in (0..*rounds.end())
+            .take_while(|round| round < rounds.start() || Instant::now() < deadline)
+        {
             match self.round(&mut runs, round, starts) {
                 Err(Error::Replay(unheap_replay::Error::Overdue)) => break,
                 done => done?,

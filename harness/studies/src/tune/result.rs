@@ -18,6 +18,8 @@ pub(crate) struct Tuning {
     pub front: Vec<FrontPoint>,
     /// How many back ends and sets of settings were replayed.
     pub candidates: u64,
+    /// Whether the time ran out before all that was promising had been tried and compared.
+    pub is_cut_short: bool,
     pub took_ns: u64,
     pub options: Settings,
     pub machine: Machine,
@@ -31,6 +33,8 @@ pub(crate) struct Pick {
     pub settings: Vec<SettingGain>,
     /// Over `tuned_from`, on frames and from starts that the search did not see.
     pub unseen: Gain,
+    /// False if play was too short to hold any frames back, so that only the starts were new.
+    pub has_unseen_frames: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,11 +82,8 @@ impl Tuning {
     /// The rows as they are judged and shown. A fixed heap takes all of its length.
     pub(super) fn judged_rows(&self) -> Vec<Row> {
         let judged = |row: &Row| {
-            let typed =
-                row.backend.parse().ok().and_then(|it: unheap_backends::Spec| it.heap_bytes());
-            let heap_bytes = typed.map(|bytes| bytes as u64).or(row.fixed_heap_bytes);
             let peak_footprint_bytes =
-                row.peak_footprint_bytes.map(|peak| heap_bytes.unwrap_or(peak));
+                row.peak_footprint_bytes.map(|peak| row.fixed_heap_bytes.unwrap_or(peak));
             Row { backend: self.name_of(&row.backend), peak_footprint_bytes, ..row.clone() }
         };
         self.results.iter().map(judged).collect()

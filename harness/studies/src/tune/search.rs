@@ -69,6 +69,10 @@ impl Climber {
         }
     }
 
+    pub(super) fn has_untried_changes(&self) -> bool {
+        !self.is_done && self.changes.iter().any(|it| it.ratio.is_none())
+    }
+
     /// Its best first, and then the likeliest to beat that.
     fn candidates(&self, climber: usize) -> Vec<Candidate> {
         let mut open = Vec::from_iter(
@@ -106,7 +110,7 @@ impl Climber {
         let (goal, [(_, best), others @ ..]) = (self.goal, raced) else { return };
         if best.rounds.is_empty() {
             // It got through a sample, and not through the whole.
-            self.is_done = std::mem::take(&mut self.best).is_empty();
+            (self.is_done, self.cost) = (std::mem::take(&mut self.best).is_empty(), f64::INFINITY);
             return;
         }
         for (candidate, standing) in others {
@@ -170,9 +174,13 @@ pub(super) fn search(
             break;
         }
         seconds_each = began.elapsed().as_secs_f64() / candidates.len() as f64 / share;
-        let least_cost = climbers.iter().map(|it| it.cost).fold(f64::INFINITY, f64::min);
+        let least_cost = climbers
+            .iter()
+            .filter(|it| it.family.is_shippable)
+            .map(|it| it.cost)
+            .fold(f64::INFINITY, f64::min);
         for climber in climbers.iter_mut().filter(|_| step > 0) {
-            climber.is_done |= climber.cost > least_cost * OUT_OF_REACH;
+            climber.is_done |= climber.cost.is_finite() && climber.cost > least_cost * OUT_OF_REACH;
         }
     }
     Ok(tried)
@@ -203,7 +211,7 @@ fn race(
     // The common measure of all steps.
     specs.push(climbers[0].family.base.clone());
     let stay = |round, standings: &[Standing]| survivors(climbers, candidates, round, standings);
-    let standings = track.race(selection, &specs, SURVIVORS.len() + 1, deadline, stay)?;
+    let standings = track.race(selection, &specs, 2..=SURVIVORS.len() + 1, deadline, stay)?;
     if standings.iter().all(|it| it.rounds.is_empty()) {
         return Ok(false);
     }

@@ -61,7 +61,12 @@ impl Tuning {
         let mut table = Table::grouped(&["pick", "setting", "time", self.stall_name(), "peak"], 2);
         for pick in &self.picks {
             let settings = pick.settings.iter().map(|it| (&*it.setting, it.gain));
-            for (what, gain) in settings.chain([("all, on unseen frames", Some(pick.unseen))]) {
+            let all = if pick.has_unseen_frames {
+                "all, on unseen frames"
+            } else {
+                "all, from new starts"
+            };
+            for (what, gain) in settings.chain([(all, Some(pick.unseen))]) {
                 let change = |gain: f64| {
                     format!("{}{}", if gain > 0.0 { '-' } else { '+' }, percent(gain.abs()))
                 };
@@ -82,7 +87,7 @@ impl Tuning {
             duration(self.took_ns)
         )];
         if self.results.iter().any(|row| row.fixed_heap_bytes.is_some()) {
-            notes.push("The peak of a fixed heap is its whole length.".into());
+            notes.push("Here and in fit, a fixed heap takes its whole length. In compare, only its used pages count.".into());
         }
         document.list("Search", notes);
         document

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static long number(const char *name, long otherwise) {
@@ -41,7 +42,11 @@ int main(void) {
     describe();
     fflush(stdout);
     long run = count_run();
-    if (number("CRASH", 0)) raise(SIGSEGV);
+    if (number("FORK", 0) && fork()) {
+        if (number("FORK", 0) == 1) wait(NULL);
+        return 0;
+    }
+    if (number("CRASH", 0) || run == number("CRASH_IN_RUN", 0)) raise(SIGSEGV);
     if (run == number("HANG_IN_RUN", 0) || number("HANG", 0)) pause();
     size_t bytes = (size_t)number("MIB", 0) << 20;
     char *block = number("MAP", 0) ? mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
@@ -54,5 +59,6 @@ int main(void) {
         usleep(frame == 5 ? 60000 : 1000);
         end_frame();
     }
+    if (number("FORK", 0) == 1) _exit(0);
     return (int)number("STATUS", 0);
 }

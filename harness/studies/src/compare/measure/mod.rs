@@ -22,7 +22,7 @@ use crate::compare::result::Settings;
 use crate::shared::error::Error;
 use crate::shared::overrun;
 use crate::shared::progress::Progress;
-use crate::shared::result::{Overrun, Pass, Stat, Status, failure_of};
+use crate::shared::result::{Overrun, OverrunCause, Pass, Stat, Status, failure_of};
 use crate::shared::statistics::RUNS_WITHOUT_NOISE;
 
 const LATENCY_RUNS: usize = RUNS_WITHOUT_NOISE;
@@ -84,7 +84,11 @@ impl<'a> Benchmark<'a> {
             let prepared = separate(replayer.prepare(stored, spec))?.map(|replay| {
                 // The budget alone says whether a fixed heap is long enough.
                 match (settings.budget_bytes, replay.traits().fixed_heap) {
-                    (Some(budget), Some(own)) if budget > own as u64 => replay.with_heap(budget),
+                    (Some(budget), Some(own))
+                        if budget > own as u64 && !settings.keeps_heap_lengths =>
+                    {
+                        replay.with_heap(budget)
+                    }
                     _ => replay,
                 }
             });
@@ -231,9 +235,11 @@ impl<'a> Benchmark<'a> {
     }
 
     fn budget(&mut self, bytes: u64) -> Result<(), Error> {
-        let stored = self.stored;
+        let (stored, keeps_lengths) = (self.stored, self.settings.keeps_heap_lengths);
         self.round(Pass::Memory, 0, 1, |replay, runs| {
             runs.overrun = match replay.traits().fixed_heap {
+                Some(own) if keeps_lengths => (own as u64 > bytes)
+                    .then(|| Overrun { cause: OverrunCause::Longer, ..Overrun::default() }),
                 Some(_) => overrun::of_heap(replay, stored, bytes)?,
                 None => overrun::of_footprint(&runs.memory, stored, bytes)?,
             };

@@ -35,6 +35,8 @@ pub(crate) enum OverrunCause {
     Overhead,
     /// The back end will not take a heap of that length.
     Refused,
+    /// Its fixed heap is longer than the budget.
+    Longer,
 }
 
 impl Overrun {
@@ -62,6 +64,7 @@ impl Overrun {
         });
         match (self.cause, self.footprint_bytes.map(bytes), free_space.unwrap_or_default()) {
             (OverrunCause::Refused, ..) => "would not take a heap of that length".to_owned(),
+            (OverrunCause::Longer, ..) => "has a longer heap than that".to_owned(),
             (OverrunCause::Full, None, free_space) => format!("was full {moment}{free_space}"),
             (_, None, free_space) => format!("was fragmented {moment}{free_space}"),
             (OverrunCause::Full, Some(footprint), _) => format!(
