@@ -69,7 +69,10 @@ function keyOfRule(rule, unit) {
  * @param {number} at
  */
 function describePlace({ name, unit }, readings, at) {
-  if (!readings.length || readings.some(({ series }) => series.mark === "line" || series.mark === "dot")) {
+  if (
+    !readings.length ||
+    readings.some(({ series }) => series.mark === "line" || series.mark === "dot")
+  ) {
     return `near ${name} ${show(at, unit)}`;
   }
   const { series, index } = readings[0];
