@@ -42,6 +42,7 @@ ci/test-ship.sh
 ci/test-loom.sh
 ci/test-advice.sh
 ci/test-html.sh
+ci/test-exports.sh
 ci/test-asan.sh
 cargo test
 ci/fuzz.sh

@@ -24,6 +24,24 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Puts the browser checks' tools on the PATH, and sets `tools` to their folder.
+install_browser_tools() {
+    install_packages chromium nodejs
+    command -v npm >/dev/null || install_packages npm
+    tools=$root/ci/fixtures/browser
+    [[ $tools/node_modules/.package-lock.json -nt $tools/package-lock.json ]] ||
+        npm ci --prefix "$tools" --ignore-scripts --no-audit --no-fund >/dev/null
+    PATH=$tools/node_modules/.bin:$PATH
+}
+
+# Usage: record_holders TRACE FRAMES SPIKE_FRAME SPARKS     Records the tests' game whose blocks are known.
+record_holders() {
+    local -r source=$root/harness/cli/tests/cli/programs/holders.c
+    cc -g -fno-builtin -shared -fPIC -DDRIVER -o libvulkan_toy.so "$source"
+    cc -g -fno-builtin -pthread -o holders "$source" "$PWD/libvulkan_toy.so"
+    unheap record --stacks --frame-symbol end_frame -o "$1" -- ./holders "${@:2}" 2>/dev/null
+}
+
 # Moves to a folder that is removed at exit.
 enter_scratch() {
     scratch=$(mktemp -d)

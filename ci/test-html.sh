@@ -1,14 +1,10 @@
 #!/usr/bin/env bash
-# Lints the HTML report's script, and tries reports of every kind in headless Chromium.
+# Lints the HTML report's script, and tries reports of every kind in headless Chromium and Firefox.
 # shellcheck source=ci/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_packages chromium jq nodejs
-command -v npm >/dev/null || install_packages npm
-tools=$root/ci/fixtures/browser
-[[ $tools/node_modules/.package-lock.json -nt $tools/package-lock.json ]] ||
-    npm ci --prefix "$tools" --ignore-scripts --no-audit --no-fund >/dev/null
-PATH=$tools/node_modules/.bin:$PATH
+install_packages firefox-esr jq
+install_browser_tools
 
 cd "$root"
 html=harness/report/src/render/html
@@ -54,4 +50,20 @@ run report diff.json soak.json fit.json saved.json --html nightly.html
 run tune game.csv -b system -b arena --time 5s --html tuned.html
 run confirm -b system -b arena --runs 3 --html live.html -- true
 
-node "$tools/run.js" "$(command -v chromium)"
+record_holders old.uht 5000 3001 2000
+record_holders new.uht 5000 3001 9000
+run compare new.uht -b system -b arena "${quickly[@]}" --html stacks.html
+run top new.uht --json top.json --html top.html
+run advise new.uht --top 4 --html advice.html
+run diff old.uht new.uht --html change.html
+jq '(.. | objects | (.function, .name, .title) | strings) |= "</script><mark>\u202e\"" + .' top.json >names.json
+run report names.json --html names.html
+run report top.json saved.json --html passing.html
+
+# A spike that only the pale series has, 3 frames from a lower one in the other.
+jq '.results[0] |= (.frame_time.series_ns = {first: 0, end: 1000, step: 1, highest: [range(1000) | if . == 503 then 9e4 else 1e3 end]}
+    | .frame_time_touched.series_ns = (.frame_time.series_ns | .highest[500] = 8e5))' saved.json >pale.json
+run report pale.json --html pale.html
+
+node "$tools/run.js" chrome "$(command -v chromium)"
+node "$tools/run.js" firefox "$(command -v firefox-esr)"

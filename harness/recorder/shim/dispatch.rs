@@ -7,7 +7,7 @@ use crate::hook::Role;
 use crate::log::EventLog;
 use crate::protocol::{flag, kind, mapper, marker, problem};
 use crate::thread::{CallOrigin, ShimThread};
-use crate::{allocator, detour, exec, os, present, stacks, touch};
+use crate::{allocator, detour, exec, os, present, stacks, thread, touch};
 
 /// Returns whether [`after`] should follow.
 ///
@@ -32,6 +32,13 @@ pub(crate) unsafe fn before(call: &mut DetouredCall) -> bool {
         Role::Mprotect => note_new_code(call),
         // It may be leaving an allocator, whose call then never returns.
         Role::Longjmp => ShimThread::current().allocator_frame.set(0),
+        // SAFETY: the arguments are a live thread and a C string.
+        Role::NameThread => unsafe { thread::rename(call.arguments[0], call.arguments[1]) },
+        Role::Prctl if call.arguments[0] as i32 == os::PR_SET_NAME => {
+            // SAFETY: this thread is live, and the second argument is its name.
+            unsafe { thread::rename(thread::own_handle(), call.arguments[1]) }
+        }
+        Role::Prctl => {}
         Role::ModulesChanged => ask_for_plan(),
         // SAFETY: that is the environment's place among the arguments of `execve`.
         Role::Execve => unsafe { exec::keep_shim(call, 2) },

@@ -19,6 +19,7 @@ pub(crate) const MAP_STACK: usize = 0x2_0000;
 pub(crate) const MSG_CMSG_CLOEXEC: usize = 0x4000_0000;
 pub(crate) const MSG_DONTWAIT: usize = 0x40;
 pub(crate) const O_CLOEXEC: usize = 0o2000000;
+pub(crate) const PR_SET_NAME: i32 = 15;
 pub(crate) const PROT_EXEC: usize = 4;
 pub(crate) const PROT_READ_EXEC: usize = 5;
 pub(crate) const PROT_READ_WRITE: usize = 3;

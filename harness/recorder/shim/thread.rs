@@ -2,18 +2,17 @@
 
 use core::arch::{asm, global_asm};
 use core::cell::Cell;
-use core::sync::atomic::AtomicU32;
-use core::sync::atomic::Ordering::Relaxed;
+use core::sync::atomic::Ordering::{Relaxed, SeqCst};
+use core::sync::atomic::{AtomicU32, AtomicU64};
 
-use crate::log::EventLog;
+use crate::log::{EventLog, RecordFields};
 use crate::os;
 use crate::protocol::{flag, kind};
 
 /// Starts as zeros.
 #[repr(C)]
 pub(crate) struct ShimThread {
-    /// Or 0, until its first record.
-    id: Cell<u32>,
+    identity: Identity,
     /// Above 0 while the shim runs, or an allocator whose call is already recorded.
     pub(crate) unrecorded_depth: Cell<u32>,
     /// Above 0 between the engine's marks that leave calls out.
@@ -27,6 +26,15 @@ pub(crate) struct ShimThread {
     /// The same for present calls.
     pub(crate) present_frame: Cell<usize>,
     pub(crate) nested: Cell<NestedCalls>,
+}
+
+/// The part that other threads may use, since any thread may name any other.
+#[repr(C)]
+struct Identity {
+    /// Or 0, until its first record.
+    id: AtomicU32,
+    /// Padded with zeros.
+    name: [AtomicU64; 2],
 }
 
 /// What has happened inside the outermost detoured allocator call.
@@ -84,10 +92,10 @@ impl ShimThread {
 
     #[inline]
     pub(crate) fn id(&self) -> u32 {
-        if self.id.get() == 0 {
+        if self.identity.id.load(Relaxed) == 0 {
             self.assign_id();
         }
-        self.id.get()
+        self.identity.id.load(Relaxed)
     }
 
     #[inline]
@@ -129,8 +137,9 @@ impl ShimThread {
 
     #[cold]
     fn assign_id(&self) {
-        self.id.set(COUNT.fetch_add(1, Relaxed) + 1);
+        self.identity.id.store(COUNT.fetch_add(1, Relaxed) + 1, SeqCst);
         self.call_back_at_exit(1);
+        self.identity.record_name();
     }
 
     fn call_back_at_exit(&self, round: usize) {
@@ -139,6 +148,53 @@ impl ShimThread {
             self.unrecorded(|| unsafe { os::pthread_setspecific(key, round) });
         }
     }
+}
+
+impl Identity {
+    /// Whichever comes second, the number or the name, finds the other.
+    fn record_name(&self) {
+        let (id, name) = (self.id.load(SeqCst), self.name.each_ref().map(|half| half.load(SeqCst)));
+        if id != 0
+            && name[0] != 0
+            && let Some(log) = EventLog::open()
+        {
+            log.write(
+                RecordFields { kind: kind::THREAD_NAME, stack: id, ..Default::default() },
+                name,
+            );
+        }
+    }
+}
+
+/// As `pthread_self`.
+pub(crate) fn own_handle() -> usize {
+    let handle;
+    // SAFETY: it only reads the thread pointer.
+    unsafe { asm!("mov {}, fs:0", out(reg) handle, options(nostack, pure, nomem)) };
+    handle
+}
+
+/// Keeps as much of a thread's new name as the kernel does.
+///
+/// # Safety
+/// `handle` must be the `pthread_t` of a live thread. `name` must be null, a C string or 15 bytes.
+#[cold]
+pub(crate) unsafe fn rename(handle: usize, name: usize) {
+    if name == 0 {
+        return;
+    }
+    let mut padded = [0; 16];
+    // SAFETY: the walk stops at the first zero, or after 15 bytes.
+    let bytes = (0..15).map(|index| unsafe { (name as *const u8).add(index).read() });
+    bytes.take_while(|&byte| byte != 0).zip(&mut padded).for_each(|(byte, to)| *to = byte);
+    let own = &raw const ShimThread::current().identity as usize;
+    // SAFETY: a `pthread_t` is the thread pointer, from which each thread's state lies equally far.
+    let identity =
+        unsafe { &*(own.wrapping_sub(own_handle()).wrapping_add(handle) as *const Identity) };
+    let both = u128::from_le_bytes(padded);
+    identity.name[1].store((both >> 64) as u64, SeqCst);
+    identity.name[0].store(both as u64, SeqCst);
+    identity.record_name();
 }
 
 /// Takes the last key whose value needs no `malloc`. A second C library, which `dlmopen` brings,

@@ -106,11 +106,16 @@ pub(crate) fn pointers_to(elf: &Elf<'_>, name: &str) -> Option<Vec<u64>> {
     Some(wanted.map(|(address, _)| address).collect())
 }
 
+/// In hexadecimal.
+pub(crate) fn build_id(elf: &Elf<'_>) -> Option<String> {
+    Some(elf.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
 /// Where the distribution keeps a file's debugging information, if that is installed.
 pub(crate) fn debug_file(elf: &Elf<'_>) -> Option<PathBuf> {
-    let (first, rest) = elf.build_id().ok()??.split_first()?;
-    let rest: String = rest.iter().map(|byte| format!("{byte:02x}")).collect();
-    let path = PathBuf::from(format!("/usr/lib/debug/.build-id/{first:02x}/{rest}.debug"));
+    let id = build_id(elf)?;
+    let (first, rest) = id.split_at_checked(2)?;
+    let path = PathBuf::from(format!("/usr/lib/debug/.build-id/{first}/{rest}.debug"));
     path.exists().then_some(path)
 }
 

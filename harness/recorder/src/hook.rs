@@ -111,6 +111,9 @@ pub(crate) enum Role {
     Madvise,
     Mlockall,
     Longjmp,
+    /// `pthread_setname_np`.
+    NameThread,
+    Prctl,
 }
 
 /// The functions that put a frame on the screen, and those through which a game finds them.

@@ -6,6 +6,7 @@
 //! [`live`] runs a command on a chosen allocator, and records no calls.
 
 mod backpressure;
+mod debug_files;
 mod descendants;
 mod detour;
 mod elf;
@@ -34,7 +35,9 @@ use std::time::Duration;
 
 use unheap_trace::{ProcessMemory, Summary};
 
+pub use debug_files::{DebugFile, add_names};
 pub use detour::AllocatorFunction;
+pub use memory::is_driver_or_jit;
 pub use program::find_program;
 
 /// The remedy for any allocator that cannot be seen into.

@@ -21,6 +21,7 @@ pub(crate) struct ModuleFile {
     version: FileVersion,
     segments: Vec<LoadSegment>,
     soname: Option<String>,
+    pub(crate) build_id: Option<String>,
     pub(crate) is_executable: bool,
     pub(crate) targets: DetourTargets,
     /// The allocator whose messages it has, once that has been looked for.
@@ -72,6 +73,7 @@ impl ModuleFiles {
                 version,
                 segments,
                 soname,
+                build_id: elf::build_id(elf),
                 is_executable,
                 targets,
                 allocator_by_text: OnceLock::new(),

@@ -16,6 +16,7 @@ use crate::detour::Detours;
 use crate::events::declarations::Declarations;
 use crate::events::page_scans::{PageScans, ScanTrigger};
 use crate::events::sites::SiteTree;
+use crate::events::thread_names::ThreadNames;
 use crate::events::{BlockTracker, RecordDecoder};
 use crate::memory::{MemoryMonitor, MemoryOwner, SamplePoint};
 use crate::modules::{ModuleFiles, Modules};
@@ -63,6 +64,7 @@ pub(crate) struct ProcessRecording {
     pub(crate) writer: LiveWriter<File>,
     pub(crate) blocks: BlockTracker,
     pub(crate) sites: SiteTree,
+    pub(crate) thread_names: ThreadNames,
     pub(crate) declarations: Declarations,
     pub(crate) warnings: Vec<String>,
 }
@@ -114,7 +116,9 @@ impl Process {
         problems.unseen_allocations = self.ring.unseen_allocations.0.load(Relaxed);
         let builder = &mut writer.builder;
         events.finish(builder);
-        let RecordDecoder { mut blocks, sites, declarations, modules, memory, .. } = events;
+        let RecordDecoder {
+            mut blocks, sites, thread_names, declarations, modules, memory, ..
+        } = events;
         let mut warnings = problems.warnings(&blocks, &builder.summary, &detours, options);
         warnings.extend(blocks.touches.finish(&page_map, page_scans.has_exited));
         // An engine that reports its blocks may inline what it likes.
@@ -140,6 +144,7 @@ impl Process {
             writer,
             blocks,
             sites,
+            thread_names,
             declarations,
             warnings,
         })
@@ -287,6 +292,7 @@ impl<'a> ProcessReader<'a> {
                 self.page_scans.has_exited = true;
                 self.events.memory.sample_at_exit(self.process.now(&self.page_map));
             }
+            (kind::THREAD_NAME, name) => self.events.thread_names.rename(entry.stack, name),
             (kind::LARGE_FREE, _) => {
                 _ = self.page_scans.trigger.get_or_insert(ScanTrigger::LargeFree)
             }

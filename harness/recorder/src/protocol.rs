@@ -144,6 +144,8 @@ pub(crate) mod kind {
     /// The addresses of the first `malloc` and `operator new` in any library, or 0. In a live run,
     /// the process waits until this has been read.
     pub(crate) const SERVED_BY: u8 = 38;
+    /// A name, padded with zeros. The stack's field has the number of the thread that it is for.
+    pub(crate) const THREAD_NAME: u8 = 39;
 }
 
 pub(crate) const UNKNOWN: u64 = u64::MAX;

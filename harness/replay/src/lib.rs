@@ -27,8 +27,8 @@ pub use error::{Error, FailureKind, Interrupted, RunFailure};
 pub use os::available::available_memory;
 pub use os::machine::{Machine, cores};
 pub use passes::{
-    FrameCost, FreeSpace, Latency, LatencyRuns, MemoryRun, Moment, OomResult, PageUsage,
-    Percentiles, PlacedBlock, PlaySample, SlowCall, TimeRun, TotalTimes,
+    BlockWaste, FrameCost, FreeSpace, Latency, LatencyRuns, MemoryRun, Moment, OomResult,
+    PageUsage, Percentiles, PlacedBlock, PlaySample, SlowCall, TimeRun, TotalTimes,
 };
 pub use protocol::Call;
 pub use replayer::{Replay, Replayer, Settings};

@@ -23,6 +23,8 @@ const EVENTS_PER_THREAD: u64 = 200;
 pub struct StoredTrace {
     /// The functions through which its replays call a back end.
     pub api: Api,
+    /// Whether the memory pass says which blocks pin the waste.
+    pub finds_waste: bool,
     file: File,
     pub(crate) summary: Summary,
     pub(crate) selection: Selection,
@@ -102,7 +104,15 @@ impl StoredTrace {
             last_event: events,
         };
         let selection = Selection::of(0..u64::MAX);
-        Ok(Self { api: Api::Malloc, file, summary, selection, measured, plans: Mutex::default() })
+        Ok(Self {
+            api: Api::Malloc,
+            finds_waste: false,
+            file,
+            summary,
+            selection,
+            measured,
+            plans: Mutex::default(),
+        })
     }
 
     /// Chooses what later replays measure.

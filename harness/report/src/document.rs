@@ -1,5 +1,6 @@
 //! A report's content, apart from how it is drawn. All its text is plain: renderers escape it.
 
+use crate::Table;
 use crate::chart::Chart;
 use crate::units::count;
 
@@ -21,18 +22,6 @@ pub(crate) enum Part {
     Table(Table),
     /// Only HTML shows it.
     Chart(Chart),
-}
-
-/// A table whose first column is text.
-#[derive(Clone, Debug)]
-pub struct Table {
-    pub(crate) header: Vec<String>,
-    pub(crate) rows: Vec<Vec<String>>,
-    /// How many columns, from the left, hold text. The rest hold figures.
-    pub(crate) text_columns: usize,
-    pub(crate) is_grouped: bool,
-    /// In a table with a row for each back end, the row and column of each best figure.
-    pub(crate) leaders: Option<Vec<[usize; 2]>>,
 }
 
 impl Document {
@@ -114,35 +103,5 @@ impl Document {
 impl FromIterator<Self> for Document {
     fn from_iter<I: IntoIterator<Item = Self>>(documents: I) -> Self {
         Self { parts: documents.into_iter().flat_map(|document| document.parts).collect() }
-    }
-}
-
-impl Table {
-    /// A table with no rows yet.
-    pub fn new(header: &[&str], text_columns: usize) -> Self {
-        let header = header.iter().map(|&name| name.to_owned()).collect();
-        Self { header, rows: Vec::new(), text_columns, is_grouped: false, leaders: None }
-    }
-
-    /// The same, where the first column names groups of rows, so that print need not repeat it.
-    pub fn grouped(header: &[&str], text_columns: usize) -> Self {
-        Self { is_grouped: true, ..Self::new(header, text_columns) }
-    }
-
-    /// Adds a row. Cells that it lacks are left empty.
-    pub fn row(&mut self, cells: impl IntoIterator<Item = impl Into<String>>) {
-        let cells = cells.into_iter().map(Into::into).chain(std::iter::repeat(String::new()));
-        self.rows.push(cells.take(self.header.len()).collect());
-    }
-
-    /// The rows for a medium in which their order is fixed.
-    pub(crate) fn printed_rows(&self) -> impl Iterator<Item = Vec<String>> {
-        self.rows.iter().enumerate().map(|(index, row)| {
-            let mut row = row.clone();
-            if self.is_grouped && index > 0 && self.rows[index - 1][0] == row[0] {
-                row[0].clear();
-            }
-            row
-        })
     }
 }

@@ -7,11 +7,13 @@
 pub mod chart;
 mod document;
 mod render;
+mod table;
 pub mod units;
 
-pub use document::{Document, Table};
+pub use document::Document;
 pub use render::csv::{Sheet, csv};
-pub use render::html::html;
+pub use render::html::{Drawn, html};
 pub use render::junit::{TestCase, TestOutcome, TestSuite, junit};
 pub use render::{command_line, file_argument, printable};
+pub use table::{Cell, Link, Table};
 pub use units::Unit;

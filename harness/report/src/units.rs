@@ -2,7 +2,6 @@
 
 use serde::{Deserialize, Serialize};
 
-const MIB: f64 = (1 << 20) as f64;
 const SIZES: [&str; 5] = ["B", "KiB", "MiB", "GiB", "TiB"];
 const TIMES: [&str; 4] = ["ns", "µs", "ms", "s"];
 const LONG_TIMES: [(f64, &str); 3] = [(86_400e9, "days"), (3600e9, "h"), (60e9, "min")];
@@ -54,11 +53,6 @@ pub fn capacity(needed: u64) -> String {
     bytes(((needed as f64 / step).ceil() * step).round() as u64)
 }
 
-/// A size in MiB, without the unit.
-pub fn mib(bytes: u64) -> String {
-    three_digits(bytes as f64 / MIB)
-}
-
 /// `40 ns` or `16.4 ms`.
 pub fn duration(ns: u64) -> String {
     scaled(ns, 1000.0, &TIMES)
@@ -92,30 +86,11 @@ pub fn three_digits(number: f64) -> String {
     format!("{number:.decimals$}")
 }
 
-/// A table's cell, with a dash for a figure that was not measured.
-pub fn or_dash(cell: Option<String>) -> String {
-    cell.unwrap_or_else(|| "-".to_owned())
-}
-
 /// `a`, `a and b`, or `a, b and c`.
 pub fn list<S: AsRef<str>>(items: impl IntoIterator<Item = S>, conjunction: &str) -> String {
     let mut items: Vec<_> = items.into_iter().map(|item| item.as_ref().to_owned()).collect();
     let last = items.pop().unwrap_or_default();
     if items.is_empty() { last } else { format!("{} {conjunction} {last}", items.join(", ")) }
-}
-
-/// The bytes, nanoseconds or plain number that a figure begins with, so that figures can be sorted.
-pub(crate) fn value_of(figure: &str) -> Option<f64> {
-    let end = figure.find(|c: char| !c.is_ascii_digit() && !"+-.,".contains(c));
-    let (number, rest) = figure.split_at(end.unwrap_or(figure.len()));
-    let unit = rest.split(|c: char| !c.is_alphabetic()).find(|word| !word.is_empty());
-    let power = |step: f64, units: &[&str]| {
-        units.iter().position(|&name| Some(name) == unit).map(|power| step.powi(power as i32))
-    };
-    let long = LONG_TIMES.into_iter().find(|&(_, name)| Some(name) == unit).map(|(ns, _)| ns);
-    let scale = power(1024.0, &SIZES).or(power(1000.0, &TIMES)).or(long).unwrap_or(1.0);
-    let value = number.replace(',', "").parse::<f64>().ok()? * scale;
-    value.is_finite().then_some(value)
 }
 
 fn scaled(number: u64, step: f64, units: &[&str]) -> String {
@@ -144,15 +119,6 @@ mod tests {
         );
         assert_eq!([0, 999, 1000, 1_234_567].map(count), ["0", "999", "1,000", "1,234,567"]);
         assert_eq!([0.0, 0.012, 0.5].map(percent), ["0%", "1.2%", "50%"]);
-    }
-
-    #[test]
-    fn figures_read_back_as_their_values() {
-        let shown = [bytes(3 << 20), duration(1500), span(180e9), count(1_234_567), percent(-0.25)];
-        let values = [3.0 * MIB, 1500.0, 180e9, 1_234_567.0, -25.0];
-        assert_eq!(shown.map(|figure| value_of(&figure)), values.map(Some));
-        assert_eq!(["2.00 µs to 9 ns", "12 to 15"].map(value_of), [Some(2000.0), Some(12.0)]);
-        assert_eq!(["-", "", "FAIL", "NaN", "inf%"].map(value_of), [None; 5]);
     }
 
     #[test]

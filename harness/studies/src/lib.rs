@@ -17,6 +17,8 @@ mod hunt;
 mod shared;
 mod soak;
 mod stat;
+mod symbolise;
+mod top;
 mod tune;
 
 pub use shared::command::{Command, Host};

@@ -24,7 +24,8 @@ fn schema_1_opens() {
     for kind in ["stat", "compare", "check", "hunt", "fit", "soak", "diff", "advise"] {
         let saved = std::fs::read_to_string(format!("tests/schema-1/{kind}.json")).unwrap();
         let again = Format::Json.render(&[&*parse_result(&saved).unwrap()]).unwrap();
-        let [now, then] = [again, saved].map(|json| serde_json::from_str(&json).unwrap());
+        let [now, then] =
+            [again, saved.into_bytes()].map(|json| serde_json::from_slice(&json).unwrap());
         assert_holds(&now, &then, kind);
     }
 }

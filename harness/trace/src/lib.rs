@@ -22,6 +22,7 @@
 
 pub mod build;
 mod builder;
+mod copier;
 mod error;
 mod event;
 mod excerpt;
@@ -42,7 +43,7 @@ pub use event::{Action, Align, Block, Event, Lifetime, Phase, Slot, ThreadId};
 pub use memory::{MemorySample, MemoryUsage, ProcessMemory};
 pub use origin::{Gap, Origin};
 pub use summary::Summary;
-pub use symbols::{Name, Site, SiteId, Symbols};
+pub use symbols::{BuildId, Name, Site, SiteId, Symbols};
 pub use trace::{Batch, Trace};
 #[cfg(feature = "workloads")]
 pub use workload::{Workload, WorkloadOption, workloads};

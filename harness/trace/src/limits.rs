@@ -31,7 +31,7 @@ impl TableLimits {
         }
 
         let (blocks, frames) = (summary.peak_live_blocks, summary.frames);
-        let sites = (symbols.sites.len() + symbols.names.len()) as u64;
+        let sites = (symbols.sites.len() + symbols.names.len() + symbols.build_ids.len()) as u64;
         // A `.uht` file names its threads before they start.
         let threads = summary.started_threads.max(symbols.threads.len() as u64);
         let needed = (blocks + sites) * ENTRY_BYTES

@@ -23,7 +23,8 @@ pub struct Site {
     pub caller: Option<SiteId>,
     /// The executable or library.
     pub module: Option<Name>,
-    /// The return address as an offset into the module, or 0 where that is unknown.
+    /// The return address as an offset into the module, or 0 where that is unknown. With the top
+    /// bit set, it is a [bare address](Site::bare_address).
     pub offset: u64,
     /// The function.
     pub function: Option<Name>,
@@ -31,6 +32,31 @@ pub struct Site {
     pub file: Option<Name>,
     /// The line in the source file, or 0 where that is unknown.
     pub line: u32,
+}
+
+impl Site {
+    const BARE_ADDRESS: u64 = 1 << 63;
+
+    /// The frame's address in the process, if the source did not say where its module lay. That
+    /// tells frames apart within one trace, and is another in the next run.
+    pub fn bare_address(&self) -> Option<u64> {
+        self.module.and(self.offset.checked_sub(Self::BARE_ADDRESS))
+    }
+
+    #[cfg(feature = "files")]
+    pub(crate) fn at_bare_address(self, address: u64) -> Self {
+        Self { offset: address | self.module.map_or(0, |_| Self::BARE_ADDRESS), ..self }
+    }
+}
+
+/// Which build of a module was loaded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BuildId {
+    /// As sites name it. One that was reloaded may have several builds.
+    pub module: Name,
+    /// The linker's build id, in lower-case hexadecimal.
+    pub id: Name,
 }
 
 /// A thread that its source knew by something other than its number.
@@ -47,6 +73,7 @@ pub struct Symbols {
     pub(crate) sites: Vec<Site>,
     /// In order of starting.
     pub(crate) threads: Vec<NamedThread>,
+    pub(crate) build_ids: Vec<BuildId>,
     /// The length of all the names.
     pub(crate) text_bytes: usize,
     by_text: FxHashMap<Arc<str>, Name>,
@@ -74,7 +101,9 @@ impl Symbols {
         let site = self.site(id);
         match (site.function, site.module) {
             (Some(function), _) => self.text(function).to_owned(),
-            (None, Some(module)) if site.offset == 0 => self.text(module).to_owned(),
+            (None, Some(module)) if site.offset == 0 || site.bare_address().is_some() => {
+                self.text(module).to_owned()
+            }
             (None, Some(module)) => format!("{}+{:#x}", self.text(module), site.offset),
             (None, None) => format!("{:#x}", site.offset),
         }
@@ -96,12 +125,28 @@ impl Symbols {
         self.threads.push(NamedThread { thread, name });
     }
 
+    /// The builds of the modules that sites name, as far as the source knew them.
+    pub fn build_ids(&self) -> &[BuildId] {
+        &self.build_ids
+    }
+
+    /// Says that this build of a module was loaded.
+    pub fn add_build_id(&mut self, module: Name, id: Name) {
+        self.build_ids.push(BuildId { module, id });
+    }
+
+    /// Every site, each after its caller.
+    pub fn sites(&self) -> &[Site] {
+        &self.sites
+    }
+
     /// Adds the names and sites that `ahead` has gained, under the same numbers.
     pub(crate) fn catch_up_with(&mut self, ahead: &Self) {
         for text in &ahead.names[self.names.len()..] {
             self.intern(text);
         }
         self.sites.extend_from_slice(&ahead.sites[self.sites.len()..]);
+        self.build_ids.extend_from_slice(&ahead.build_ids[self.build_ids.len()..]);
     }
 
     /// The name with this text, which is added if it is new.

@@ -8,7 +8,7 @@ use unheap_report::Document;
 use unheap_studies::{Format, Report};
 
 use super::file::{check, check_distinct, write_bytes};
-use super::stdout::{print, width};
+use super::stdout::{print, print_bytes, width};
 use crate::console;
 use crate::os::{is_stdout, is_stream};
 
@@ -20,7 +20,7 @@ struct Flag {
     help: &'static str,
 }
 
-const FLAGS: [Flag; 5] = [
+const FLAGS: [Flag; 7] = [
     Flag {
         format: Format::Json,
         name: "json",
@@ -34,6 +34,12 @@ const FLAGS: [Flag; 5] = [
     },
     Flag { format: Format::Csv, name: "csv", help: "Save a comparison's main figures as CSV" },
     Flag { format: Format::Junit, name: "junit", help: "Save a soak's verdicts as JUnit XML" },
+    Flag {
+        format: Format::Folded,
+        name: "folded",
+        help: "Save the call stacks in folded form, for speedscope or inferno",
+    },
+    Flag { format: Format::Pprof, name: "pprof", help: "Save the call stacks as a pprof profile" },
 ];
 
 /// The forms in which results are wanted. The path `-` is standard output.
@@ -94,7 +100,10 @@ impl Outputs {
             result.brief()
         });
         let shown = Document::from_iter(shown).terminal(width());
-        print(printed.first().map_or(&shown, |(_, text)| text)).and(write_all(files))
+        printed
+            .first()
+            .map_or_else(|| print(&shown), |(_, bytes)| print_bytes(bytes))
+            .and(write_all(files))
     }
 
     /// Writes the forms that can be replaced by later ones.
@@ -104,7 +113,7 @@ impl Outputs {
         write_all(files)
     }
 
-    fn render(&self, results: &[&dyn Report]) -> Result<Vec<(&Path, String)>> {
+    fn render(&self, results: &[&dyn Report]) -> Result<Vec<(&Path, Vec<u8>)>> {
         let text = |flag: &Flag| {
             flag.format.render(results).map_err(|need| anyhow!("--{}: {need}", flag.name))
         };
@@ -113,8 +122,7 @@ impl Outputs {
 }
 
 /// A file that fails does not cost the others.
-fn write_all(files: Vec<(&Path, String)>) -> Result<()> {
-    let written =
-        Vec::from_iter(files.iter().map(|(path, text)| write_bytes(path, text.as_bytes())));
+fn write_all(files: Vec<(&Path, Vec<u8>)>) -> Result<()> {
+    let written = Vec::from_iter(files.iter().map(|(path, bytes)| write_bytes(path, bytes)));
     written.into_iter().collect()
 }

@@ -11,10 +11,18 @@ pub(crate) fn width() -> u16 {
     typed.or_else(detected).unwrap_or(u16::MAX).clamp(30, 100)
 }
 
-/// A reader that has stopped reading, as `head` does, is no error.
+/// Styles are kept only for a terminal.
 pub(crate) fn print(text: &str) -> Result<()> {
-    let mut out = anstream::stdout();
-    match out.write_all(text.as_bytes()).and_then(|()| out.flush()) {
+    write(anstream::stdout(), text.as_bytes())
+}
+
+pub(super) fn print_bytes(bytes: &[u8]) -> Result<()> {
+    write(io::stdout(), bytes)
+}
+
+/// A reader that has stopped reading, as `head` does, is no error.
+fn write(mut out: impl Write, bytes: &[u8]) -> Result<()> {
+    match out.write_all(bytes).and_then(|()| out.flush()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to standard output"),
     }

@@ -136,13 +136,11 @@ fn links_modes_and_the_shells_own_files_are_kept() {
 #[test]
 fn results_and_budget_files_have_limits() {
     let sandbox = Sandbox::new();
-    File::create(sandbox.0.path().join("long")).unwrap().set_len((64 << 20) + 1).unwrap();
-    sandbox.write("wide", format!("[{}0]", r#"{"":0},"#.repeat(1_000_000)));
-    sandbox.write("deep", "[".repeat(100_000));
+    File::create(sandbox.0.path().join("long")).unwrap().set_len(1 << 40).unwrap();
+    sandbox.write("deep", format!(r#"{{"kind":{}"#, "[".repeat(100_000)));
     sandbox.write("nested", format!("budget = {}", "[".repeat(100_000)));
     for (arguments, message) in [
-        ("report long", "long: it is larger than 64 MiB"),
-        ("report wide", "wide: it has too many values"),
+        ("report long", "long: it is larger than "),
         ("report deep", "deep: it is not JSON: recursion limit"),
         ("fit churn --budget-file long", "long: it is larger than 1 MiB"),
         ("fit churn --budget-file nested", "nested: line 1: "),
@@ -150,6 +148,18 @@ fn results_and_budget_files_have_limits() {
         let (_, error) = sandbox.run(arguments, 2);
         assert!(error.starts_with(&format!("error: {message}")), "{error}");
     }
+}
+
+#[test]
+fn a_result_opens_if_memory_allows_and_is_refused_if_not() {
+    let sandbox = Sandbox::new();
+    let site = format!(r#"{{"function":"{}"}}"#, "f".repeat(400));
+    let sites = vec![site; 200_000].join(",");
+    sandbox.write("long", format!(r#"{{"schema":1,"kind":"advise","top":1,"sites":[{sites}]}}"#));
+    assert!(sandbox.run("report long", 0).0.contains("200,000 sites"));
+    sandbox.write("wide", format!(r#"{{"schema":1,"results":[{}{{}}]}}"#, "{},".repeat(2_000_000)));
+    let error = sandbox.shell("ulimit -d 2000000; $0 report wide").output().unwrap().stderr;
+    assert!(error.starts_with(b"error: wide: it has too many values"));
 }
 
 #[test]

@@ -133,7 +133,7 @@ fn no_edit_to_a_saved_comparison_causes_a_panic() {
             *edited.pointer_mut(&pointer).unwrap() = odd;
             if let Ok(result) = parse_result(&edited.to_string()) {
                 let html = Format::Html.render(&[&*result]).unwrap();
-                assert!(html.ends_with("</html>"), "{pointer}");
+                assert!(html.ends_with(b"</html>"), "{pointer}");
                 drawn += 1;
             }
         }

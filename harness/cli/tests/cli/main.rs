@@ -12,6 +12,7 @@ mod diff;
 mod failures;
 mod figures;
 mod files;
+mod filters;
 mod fit;
 mod gate;
 mod gate_lengths;
@@ -27,6 +28,8 @@ mod run;
 mod sdk;
 mod shapes;
 mod soak;
+mod symbolise;
+mod top;
 mod tune;
 mod verdicts;
 
@@ -80,6 +83,34 @@ impl Sandbox {
         );
     }
 
+    /// Builds `holders.c` as `game`, with its driver.
+    fn build_holders(&self, flags: &str) {
+        let source = include_str!("programs/holders.c");
+        self.compile(source, "-g -fno-builtin -shared -fPIC -DDRIVER -o libvulkan_toy.so");
+        self.compile(
+            source,
+            &format!("-fno-builtin -pthread -o game -L. -lvulkan_toy -Wl,-rpath,$ORIGIN {flags}"),
+        );
+    }
+
+    /// Records 300 frames of that game, with this many sparks in frame 150.
+    fn record_holders(&self, trace: &str, sparks: u32) {
+        self.run(
+            &format!(
+                "record --stacks --frame-symbol end_frame -o {trace} -- ./game 300 150 {sparks}"
+            ),
+            0,
+        );
+    }
+
+    /// Holds a recording of that game as `t.uht`.
+    fn with_holders() -> Self {
+        let sandbox = Self::new();
+        sandbox.build_holders("-g");
+        sandbox.record_holders("t.uht", 2000);
+        sandbox
+    }
+
     fn compile(&self, source: &str, flags: &str) {
         self.write("source.c", source);
         Command::new("cc")
@@ -118,6 +149,13 @@ impl Sandbox {
 #[track_caller]
 fn number(value: &Value) -> f64 {
     value.as_f64().unwrap_or_else(|| panic!("{value} is no number"))
+}
+
+/// The values of some keys, for each item of a list.
+#[track_caller]
+fn columns(list: &Value, keys: &[&str]) -> Value {
+    let row = |item: &Value| Value::from_iter(keys.iter().map(|&key| item[key].clone()));
+    list.as_array().unwrap_or_else(|| panic!("{list} is no list")).iter().map(row).collect()
 }
 
 #[track_caller]

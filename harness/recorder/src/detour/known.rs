@@ -120,6 +120,8 @@ pub(super) const C_LIBRARY: &[(&str, Role)] = &[
     ("mprotect", Role::Mprotect),
     ("madvise", Role::Madvise),
     ("mlockall", Role::Mlockall),
+    ("pthread_setname_np", Role::NameThread),
+    ("prctl", Role::Prctl),
     ("longjmp", Role::Longjmp),
     ("__longjmp_chk", Role::Longjmp),
 ];

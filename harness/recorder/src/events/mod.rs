@@ -4,7 +4,8 @@ mod blocks;
 pub(crate) mod declarations;
 pub(crate) mod page_scans;
 pub(crate) mod sites;
-mod symbolise;
+pub(crate) mod symbolise;
+pub(crate) mod thread_names;
 mod touch_notes;
 mod touches;
 
@@ -23,6 +24,7 @@ pub(crate) use blocks::BlockTracker;
 use blocks::{EventSink, Resizing};
 use declarations::Declarations;
 use sites::SiteTree;
+use thread_names::ThreadNames;
 
 /// The C library frees a few blocks after a thread's last destructor, so its end waits this long.
 const THREAD_EXIT_DELAY_MS: u32 = 2;
@@ -57,6 +59,7 @@ struct ExitingThread {
 pub(crate) struct RecordDecoder<'a> {
     pub(crate) blocks: BlockTracker,
     pub(crate) sites: SiteTree,
+    pub(crate) thread_names: ThreadNames,
     pub(crate) declarations: Declarations,
     pub(crate) modules: Modules<'a>,
     pub(crate) memory: MemoryMonitor,
@@ -80,6 +83,7 @@ impl<'a> RecordDecoder<'a> {
         Self {
             blocks: BlockTracker::default(),
             sites: SiteTree::default(),
+            thread_names: ThreadNames::default(),
             declarations: Declarations::default(),
             modules,
             memory,
@@ -215,6 +219,7 @@ impl<'a> RecordDecoder<'a> {
             resizing: None,
             served_by: None,
         };
+        self.thread_names.start(entry.thread, thread.id);
         self.threads.insert(entry.thread, thread);
         self.read(entry, builder)
     }

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use rustc_hash::FxHashMap;
 use unheap_trace::{Name, Site, SiteId, Symbols};
 
-use crate::events::symbolise::{DebugInfo, is_plumbing};
+use crate::events::symbolise::{DebugInfo, replace_sites};
 use crate::modules::{Module, Modules};
 
 #[derive(Default)]
@@ -62,11 +62,13 @@ impl SiteTree {
         let mut site = Site::default();
         (site.caller, site.offset) = (caller, address.wrapping_sub(module.map_or(0, |it| it.bias)));
         if let Some(module) = module {
-            let unnamed = self.unnamed.entry(module.number).or_insert_with(|| UnsymbolisedModule {
-                name: symbols.intern(&module.path.to_string_lossy()),
-                path: module.path.clone(),
-                file: module.open(),
-                offsets: Vec::new(),
+            let unnamed = self.unnamed.entry(module.number).or_insert_with(|| {
+                let name = symbols.intern(&module.path.to_string_lossy());
+                if let Some(id) = module.file.build_id.as_ref().map(|id| symbols.intern(id)) {
+                    symbols.add_build_id(name, id);
+                }
+                let (path, file) = (module.path.clone(), module.open());
+                UnsymbolisedModule { name, path, file, offsets: Vec::new() }
             });
             unnamed.offsets.push(site.offset);
             site.module = Some(unnamed.name);
@@ -105,20 +107,6 @@ impl SiteTree {
         for (number, unnamed) in std::mem::take(&mut self.unnamed) {
             self.name(number, unnamed, symbols);
         }
-        let mut innermost = Vec::new();
-        for (site, module) in symbols.take_sites().into_iter().zip(self.modules) {
-            let frames = module.and_then(|number| self.frames.get(&(number, site.offset)));
-            let mut caller = site.caller.map(|caller| innermost[caller.index()]);
-            for mut frame in frames.map_or(&[site][..], Vec::as_slice).iter().rev().copied() {
-                frame.caller = caller;
-                caller = Some(symbols.add_site(frame));
-            }
-            innermost.extend(caller);
-        }
-        let past_plumbing = |id: SiteId| {
-            let mut stack = std::iter::successors(Some(id), |&id| symbols.site(id).caller);
-            stack.find(|&id| !is_plumbing(symbols.site(id), symbols)).unwrap_or(id)
-        };
-        innermost.into_iter().map(past_plumbing).collect()
+        replace_sites(symbols, |index, site| self.frames.get(&(self.modules[index]?, site.offset)))
     }
 }

@@ -5,12 +5,12 @@ use std::os::fd::AsRawFd;
 use std::path::{Path, PathBuf};
 
 use addr2line::Loader;
-use unheap_trace::{Site, Symbols};
+use unheap_trace::{Site, SiteId, Symbols};
 
 use crate::elf;
 
 /// One module's symbols and debugging information.
-pub(super) struct DebugInfo {
+pub(crate) struct DebugInfo {
     /// By address.
     functions: Vec<FunctionRange>,
     dwarf: Option<Loader>,
@@ -24,7 +24,7 @@ struct FunctionRange {
 
 impl DebugInfo {
     /// `file` is what was at `path` when it was loaded.
-    pub(super) fn open(file: &File, path: &Path) -> Self {
+    pub(crate) fn open(file: &File, path: &Path) -> Self {
         let debug_path = elf::with_elf(file, elf::debug_file);
         let debug_file = debug_path.as_ref().and_then(|path| File::open(path).ok());
         let functions = elf::with_elf(debug_file.as_ref().unwrap_or(file), |elf| {
@@ -54,7 +54,7 @@ impl DebugInfo {
     }
 
     /// At least one frame, the innermost first.
-    pub(super) fn frames(&self, unnamed: Site, symbols: &mut Symbols) -> Vec<Site> {
+    pub(crate) fn frames(&self, unnamed: Site, symbols: &mut Symbols) -> Vec<Site> {
         // The call is the instruction before the return address.
         let call = unnamed.offset.wrapping_sub(1);
         let mut frames = Vec::new();
@@ -77,8 +77,32 @@ impl DebugInfo {
     }
 }
 
+/// Puts named frames, the innermost first, in the place of each site that `frames` has them for.
+/// Returns the site that each old one's blocks get.
+pub(crate) fn replace_sites<'a>(
+    symbols: &mut Symbols,
+    frames: impl Fn(usize, &Site) -> Option<&'a Vec<Site>>,
+) -> Vec<SiteId> {
+    let mut innermost = Vec::new();
+    for (index, site) in symbols.take_sites().into_iter().enumerate() {
+        let mut caller = site.caller.map(|caller| innermost[caller.index()]);
+        for mut frame in
+            frames(index, &site).map_or(&[site][..], Vec::as_slice).iter().rev().copied()
+        {
+            frame.caller = caller;
+            caller = Some(symbols.add_site(frame));
+        }
+        innermost.extend(caller);
+    }
+    let past_plumbing = |id: SiteId| {
+        let mut stack = std::iter::successors(Some(id), |&id| symbols.site(id).caller);
+        stack.find(|&id| !is_plumbing(symbols.site(id), symbols)).unwrap_or(id)
+    };
+    innermost.into_iter().map(past_plumbing).collect()
+}
+
 /// Whether a frame only passes an allocation on: it is Rust's way to its allocator, or one of ours.
-pub(super) fn is_plumbing(frame: &Site, symbols: &Symbols) -> bool {
+fn is_plumbing(frame: &Site, symbols: &Symbols) -> bool {
     const FUNCTIONS: [&str; 7] = [
         "alloc::alloc::",
         "std::sys::alloc::",

@@ -28,7 +28,10 @@ pub(super) fn finish(mut recording: ProcessRecording, options: &Options) -> io::
     saved.partial_reasons.clone_from(&writer.builder.partial_reasons);
 
     let untouched = blocks.touches.notes.untouched();
-    let amended = (untouched.is_some() || options.stacks).then(|| {
+    // A reader needs a thread's name before the thread's first event.
+    let has_thread_names = !recording.thread_names.is_empty();
+    recording.thread_names.add_to(&mut writer.builder.symbols);
+    let amended = (untouched.is_some() || options.stacks || has_thread_names).then(|| {
         let raw_symbols = writer.builder.symbols.clone();
         let new_sites = sites.symbolise(&mut writer.builder.symbols);
         let amend = || {

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use rustc_hash::FxHashSet;
 use unheap_report::units::bytes;
-use unheap_trace::build::{LiveWriter, TraceBuilder};
-use unheap_trace::{Action, Event, Lifetime, Name, Slot, Summary, Trace};
+use unheap_trace::build::{EventCopier, LiveWriter};
+use unheap_trace::{Action, Block, Event, Lifetime, Name, Slot, Summary, Trace};
 
 use crate::events::declarations::Declarations;
 
@@ -151,24 +151,27 @@ pub(super) fn rewrite(
     writer.builder.process_memory = whole.process_memory().cloned();
 
     let (mut trace, mut lifetimes) = (open()?, (0..).zip(declarations.read()?));
-    let mut new_slots = Vec::new();
+    let (mut copier, mut left_out) = (EventCopier::default(), FxHashSet::default());
     while let Some(batch) = trace.next_batch().map_err(io::Error::other)? {
-        for &Event { thread, time_ms, mut action, .. } in batch.events {
-            if matches!(action, Action::Alloc(..) | Action::Realloc(..))
-                && let Some((allocation, lifetime)) = lifetimes.next()
-                && let Action::Alloc(slot, block) = &mut action
-            {
-                if first_pass.backing.contains(&allocation) {
-                    *slot_entry(&mut new_slots, *slot) = None;
-                    continue;
+        for event in batch.events {
+            let edit = |mut block: Block| {
+                let (allocation, lifetime) = lifetimes.next().unwrap_or((u64::MAX, Lifetime::Heap));
+                match event.action {
+                    Action::Realloc(slot, _) if left_out.contains(&slot) => return None,
+                    Action::Alloc(slot, _) if first_pass.backing.contains(&allocation) => {
+                        left_out.insert(slot);
+                        return None;
+                    }
+                    Action::Alloc(slot, _) => _ = left_out.remove(&slot),
+                    _ => {}
                 }
                 let declaration = DeclaredLifetime { allocator: block.allocator, lifetime };
                 if !first_pass.broken.contains(&declaration) {
                     block.lifetime = lifetime;
                 }
-            }
-            writer.builder.set_time(time_ms.into());
-            copy(thread, action, &mut new_slots, &mut writer.builder).map_err(io::Error::other)?;
+                Some(block)
+            };
+            copier.copy(event, edit, &mut writer.builder).map_err(io::Error::other)?;
         }
         writer.write_pending()?;
     }
@@ -176,34 +179,4 @@ pub(super) fn rewrite(
         (writer.builder.summary, [whole.warnings(), &first_pass.warnings(&whole)].concat());
     writer.finish(&warnings)?;
     Ok((summary, warnings))
-}
-
-/// Adds an event, unless its block is left out.
-fn copy(
-    thread: unheap_trace::ThreadId,
-    mut action: Action,
-    new_slots: &mut Vec<Option<Slot>>,
-    builder: &mut TraceBuilder,
-) -> unheap_trace::build::Result<()> {
-    if let Action::Realloc(slot, _) | Action::Free(slot) | Action::Touch(slot, _) = &mut action {
-        let Some(new) = new_slots[slot.index()] else { return Ok(()) };
-        *slot = new;
-    }
-    match action {
-        Action::Alloc(slot, block) => {
-            builder.alloc(thread, block).map(|new| *slot_entry(new_slots, slot) = Some(new))
-        }
-        Action::Realloc(slot, new) => {
-            builder.realloc(thread, slot, new.size, new.touched, new.site)
-        }
-        Action::Free(slot) => builder.free(thread, slot),
-        Action::Touch(slot, touched) => builder.touch(thread, slot, touched),
-        Action::ThreadStart => builder.start_thread().map(drop),
-        Action::ThreadEnd => builder.end_thread(thread),
-        Action::Frame => builder.frame(thread),
-        Action::ScopeBegin => builder.begin_scope(thread),
-        Action::ScopeEnd => builder.end_scope(thread),
-        Action::Phase(phase) => builder.begin_phase(thread, phase),
-        _ => Ok(()),
-    }
 }

@@ -23,7 +23,7 @@ use crate::protocol::{PAGE, kind, problem, stop};
 use crate::ring::{RECORDS_AT_ONCE, RingEntry, RingReader};
 
 /// Rare enough to take next to nothing from the game's cores.
-const SAMPLE_EVERY_MS: u8 = 20;
+const SAMPLE_EVERY_MS: u8 = 40;
 /// Less than this may be any library's scratch space.
 const LEAST_OWN_BYTES: u64 = 8 << 20;
 

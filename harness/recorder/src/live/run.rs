@@ -17,6 +17,8 @@ use crate::process::Process;
 use crate::program::{ProcessInfo, file_name, is_among_tools};
 
 const STEP_MS: u8 = 20;
+/// The command's end and a new process both cut this wait short, and each waking costs the game's cores.
+const IDLE_STEP_MS: u8 = 100;
 /// How long a process that outlives the command has, to show that it is the game.
 const SETTLING: Duration = Duration::from_secs(2);
 /// Peaks below this size tell no two programs apart, since an allocator may take as much by itself.
@@ -87,7 +89,7 @@ impl MainLoop<'_, '_> {
         let listener = self.run.launcher.folder.listener.as_fd();
         let files = Vec::from_iter(descriptor.iter().map(AsFd::as_fd).chain([listener]));
         loop {
-            os::wait_for_any(&files, STEP_MS);
+            os::wait_for_any(&files, if descriptor.is_some() { IDLE_STEP_MS } else { STEP_MS });
             // Ctrl-C reaches the game too, and must not pass for its crash.
             let status = self.reap();
             if let Some(ending) = control.ending(status.is_none().then_some(self.command_pid)) {

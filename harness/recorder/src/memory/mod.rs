@@ -20,6 +20,7 @@ use crate::os::SharedRing;
 use crate::os::maps::{ProcessFile, bytes_in};
 use crate::os::page_map::ProcessPages;
 use crate::throttle::Throttle;
+pub use owners::is_driver_or_jit;
 pub(crate) use owners::{MemoryOwner, OwnerMap};
 use snapshot::{MemoryBreakdown, MemorySnapshot};
 

@@ -21,6 +21,11 @@ const DRIVERS_AND_JITS: &str = "libGL. libGLX libGLES libGLdispatch libEGL libOp
     libluajit libmono. libmono- libmonosgen libmonobdwgc libcoreclr. libclrjit. libjvm. libv8. libnode. \
     libpcre libffi.";
 
+/// Whether a module with this file name is a graphics or sound driver, or a JIT.
+pub fn is_driver_or_jit(file_name: &str) -> bool {
+    DRIVERS_AND_JITS.split(' ').any(|mark| file_name.starts_with(mark) || file_name.ends_with(mark))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum MemoryOwner {
     /// Recorded blocks have filled it, at one time or another.
@@ -43,9 +48,7 @@ pub(crate) enum MemoryOwner {
 
 impl MemoryOwner {
     pub(crate) fn mapped_by(number: usize, file_name: &str) -> Self {
-        let mut marks = DRIVERS_AND_JITS.split(' ');
-        let is_driver = marks.any(|mark| file_name.starts_with(mark) || file_name.ends_with(mark));
-        if is_driver { Self::DriverOrJit } else { Self::MappedBy(number) }
+        if is_driver_or_jit(file_name) { Self::DriverOrJit } else { Self::MappedBy(number) }
     }
 }
 

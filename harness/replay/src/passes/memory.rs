@@ -129,8 +129,10 @@ impl Replay<'_> {
         samples.record(measured.last_event, end.resident_bytes, end.committed_bytes);
 
         let MemoryObserver { baseline, run, checks, .. } = samples;
-        let page_usage =
-            checks.map(BlockChecks::page_usage).transpose().map_err(Interrupted::Failed)?;
+        let page_usage = checks
+            .map(|it| it.page_usage(self.stored.finds_waste))
+            .transpose()
+            .map_err(Interrupted::Failed)?;
         let net = |resident: u64| resident.saturating_sub(baseline.resident_bytes);
         let near_peak = run.first_above((run.peak_bytes - run.peak_bytes / 100).saturating_sub(1));
         let high_water = net(end.high_water_bytes);
@@ -176,10 +178,15 @@ struct BlockChecks {
 }
 
 impl BlockChecks {
-    fn page_usage(self) -> Result<PageUsage, RunFailure> {
+    fn page_usage(self, finds_waste: bool) -> Result<PageUsage, RunFailure> {
         let mut blocks = self.blocks.at_mark();
         overlap::check_all(&mut blocks)?;
-        Ok(page_usage::count(blocks, os::page_bytes() as u64, self.mark.unwrap_or_default().event))
+        Ok(page_usage::count(
+            blocks,
+            os::page_bytes() as u64,
+            self.mark.unwrap_or_default().event,
+            finds_waste,
+        ))
     }
 }
 

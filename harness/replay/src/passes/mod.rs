@@ -21,7 +21,7 @@ pub use fit::FreeSpace;
 pub use latency::{Latency, LatencyRuns, SlowCall};
 pub use memory::{MemoryRun, Moment};
 pub use oom::OomResult;
-pub use page_usage::PageUsage;
+pub use page_usage::{BlockWaste, PageUsage};
 pub use placement::PlacedBlock;
 pub use play_sample::PlaySample;
 pub use run_times::{FrameCost, TotalTimes};

@@ -1,6 +1,7 @@
 //! What fills the pages that hold live blocks, at one moment of the trace.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::PlacedBlock;
 
@@ -23,9 +24,25 @@ pub struct PageUsage {
     pub cell_bytes: u64,
     /// The touched bytes in each cell of those pages, in order of address.
     pub cells: Vec<u64>,
+    /// The rounding and the holes, block by block. Empty unless the stored trace asks for it.
+    pub waste: Arc<[BlockWaste]>,
 }
 
-pub(super) fn count(mut blocks: Vec<PlacedBlock>, page: u64, event: u64) -> PageUsage {
+/// A block's share of the unused bytes in the pages that it keeps resident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct BlockWaste {
+    /// The event that made the block, or last resized it.
+    pub event: u64,
+    /// Each page's unused bytes are split evenly among the blocks in it.
+    pub bytes: u64,
+}
+
+pub(super) fn count(
+    mut blocks: Vec<PlacedBlock>,
+    page: u64,
+    event: u64,
+    finds_waste: bool,
+) -> PageUsage {
     // No real block lies in the top half of the address space, where the sums below would overflow.
     blocks.retain(|block| block.touched > 0 && block.address | block.usable < 1 << 62);
     blocks.sort_unstable_by_key(|block| block.address);
@@ -57,7 +74,38 @@ pub(super) fn count(mut blocks: Vec<PlacedBlock>, page: u64, event: u64) -> Page
         page_bytes,
         cell_bytes,
         cells: fill_cells(&packed, page_bytes, cell_bytes),
+        waste: if finds_waste { waste(&blocks, page).into() } else { Arc::default() },
     }
+}
+
+/// The blocks are in order of address.
+fn waste(blocks: &[PlacedBlock], page: u64) -> Vec<BlockWaste> {
+    struct InPage {
+        block: usize,
+        page: u64,
+        used: u64,
+    }
+    // Only a block's first and last pages can have room.
+    let mut parts = Vec::new();
+    for (index, block) in blocks.iter().enumerate() {
+        let touched = block.address..block.address + block.touched;
+        let (first, last) = (touched.start / page, (touched.end - 1) / page);
+        for number in std::iter::once(first).chain((last != first).then_some(last)) {
+            let used = overlap(&touched, &(number * page..(number + 1) * page));
+            parts.push(InPage { block: index, page: number, used });
+        }
+    }
+    let mut waste =
+        Vec::from_iter(blocks.iter().map(|it| BlockWaste { event: it.event, bytes: 0 }));
+    for parts in parts.chunk_by(|a, b| a.page == b.page) {
+        let unused = page.saturating_sub(parts.iter().map(|part| part.used).sum());
+        for (place, part) in (0..).zip(parts) {
+            // These add up to the whole, remainder included.
+            waste[part.block].bytes += (unused + place) / parts.len() as u64;
+        }
+    }
+    waste.retain(|block| block.bytes > 0);
+    waste
 }
 
 fn fill_cells(blocks: &[Range<u64>], page_bytes: u64, cell_bytes: u64) -> Vec<u64> {
@@ -83,7 +131,7 @@ mod tests {
     }
 
     fn count(blocks: Vec<PlacedBlock>, page: u64) -> PageUsage {
-        super::count(blocks, page, 1)
+        super::count(blocks, page, 1, true)
     }
 
     fn parts(page_usage: &PageUsage) -> (u64, Option<u64>, u64) {
@@ -94,6 +142,18 @@ mod tests {
     fn a_shared_page_is_counted_once() {
         let page_usage = count(vec![block(4096 + 48, 40, 48), block(4096, 33, 48)], 4096);
         assert_eq!(parts(&page_usage), (73, Some(23), 4000));
+    }
+
+    #[test]
+    fn a_pages_unused_bytes_are_split_among_its_blocks() {
+        let blocks = [(0, 100), (100, 100), (200, 8000), (8200, 7), (1 << 20, 16)];
+        let blocks = (1..)
+            .zip(blocks)
+            .map(|(event, (at, size))| PlacedBlock { event, ..block(at, size, 0) });
+        let page_usage = count(blocks.collect(), 4096);
+        let waste = Vec::from_iter(page_usage.waste.iter().map(|it| (it.event, it.bytes)));
+        assert_eq!(waste, [(3, 2040), (4, 2041), (5, 4080)]);
+        assert_eq!(page_usage.hole_bytes, 2040 + 2041 + 4080);
     }
 
     #[test]

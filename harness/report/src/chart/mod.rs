@@ -1,8 +1,10 @@
 //! What a chart shows. The HTML report's script draws it: `charts.d.ts` has the same types.
 #![expect(missing_docs, reason = "most names say it all")]
 
+mod flame;
 mod plot;
 
+pub use flame::{Flame, FlameBox, Flames};
 pub use plot::{Axis, Mark, Plot, PlotSeries};
 use serde::{Serialize, Serializer};
 
@@ -12,11 +14,21 @@ use crate::Unit;
 #[serde(tag = "kind", rename_all = "lowercase")]
 pub enum Chart {
     /// Side by side, with one legend. Those whose y axes have the same name share a scale.
-    Plots { plots: Vec<Plot> },
+    Plots {
+        plots: Vec<Plot>,
+    },
     /// With no unit, the values are changes as shares, and may be negative.
-    Bars { unit: Option<Unit>, bars: Vec<Bar>, rule: Option<ReferenceLine> },
+    Bars {
+        unit: Option<Unit>,
+        bars: Vec<Bar>,
+        rule: Option<ReferenceLine>,
+    },
     /// A cell is as many bytes in every map, so that areas compare.
-    Maps { cell_bytes: u64, maps: Vec<Map> },
+    Maps {
+        cell_bytes: u64,
+        maps: Vec<Map>,
+    },
+    Flames(Flames),
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -72,6 +84,7 @@ impl Chart {
             Self::Plots { plots } => plots.is_empty(),
             Self::Bars { bars, .. } => bars.is_empty(),
             Self::Maps { maps, .. } => maps.is_empty(),
+            Self::Flames(flames) => flames.graphs.is_empty(),
         }
     }
 
@@ -83,8 +96,11 @@ impl Chart {
         Self::Plots { plots }
     }
 
-    /// The same with at most this many points in a series.
+    /// The same with about this many points in a series, or boxes in a flame graph.
     pub(crate) fn thinned(&self, points: usize) -> Self {
+        if let Self::Flames(flames) = self {
+            return Self::Flames(flames.thinned(points));
+        }
         let mut chart = self.clone();
         if let Self::Plots { plots } = &mut chart {
             plots.iter_mut().flat_map(|plot| &mut plot.series).for_each(|one| one.thin(points));

@@ -1,9 +1,13 @@
 //! A chart with two axes.
 
+use std::cmp::Reverse;
+
 use serde::Serialize;
 
 use super::{Ink, ReferenceLine};
 use crate::Unit;
+
+const EXACT_POINTS: usize = 10;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Plot {
@@ -98,14 +102,21 @@ impl PlotSeries {
         Self { name: name.into(), ink, mark, points }
     }
 
-    /// Keeps the highest of each few points, so that no spike is lost.
+    /// Keeps the highest of each few points, so that no spike is lost. The very highest stay exact.
     pub(super) fn thin(&mut self, most: usize) {
         let merged = self.points.len().div_ceil(most).max(1);
-        let highest = |points: &[[u64; 2]]| {
-            let [x, y] = *points.iter().max_by_key(|[_, y]| y)?;
-            Some([if matches!(self.mark, Mark::Steps { .. }) { points[0][0] } else { x }, y])
+        let mut exact = Vec::from_iter(0..self.points.len());
+        exact.sort_by_key(|&index| Reverse(self.points[index][1]));
+        exact.truncate(EXACT_POINTS.min(most / 2));
+        let indexed = Vec::from_iter(self.points.iter().copied().enumerate());
+        let groups = indexed.chunk_by(|(before, _), (next, _)| {
+            next % merged != 0 && !exact.contains(before) && !exact.contains(next)
+        });
+        let highest = |group: &[(usize, [u64; 2])]| {
+            let (_, [x, y]) = *group.iter().max_by_key(|(_, [_, y])| y)?;
+            Some([if matches!(self.mark, Mark::Steps { .. }) { group[0].1[0] } else { x }, y])
         };
-        self.points = self.points.chunks(merged).filter_map(highest).collect();
+        self.points = groups.filter_map(highest).collect();
     }
 }
 
@@ -116,12 +127,13 @@ mod tests {
     #[test]
     fn thinning_keeps_a_spike_and_says_truly_where_it_is() {
         let thinned = |mark| {
-            let points = [[0, 1], [10, 90], [20, 2], [30, 4], [40, 3]];
+            let points = [[0, 1], [10, 90], [20, 2], [30, 3], [40, 4]];
             let mut series = PlotSeries::new("", Ink::Live, mark, points);
             series.thin(2);
             series.points
         };
-        assert_eq!(thinned(Mark::Line), [[10, 90], [30, 4]]);
-        assert_eq!(thinned(Mark::Steps { end: 50, is_pale: false }), [[0, 90], [30, 4]]);
+        assert_eq!(thinned(Mark::Line), [[0, 1], [10, 90], [20, 2], [40, 4]]);
+        let steps = thinned(Mark::Steps { end: 50, is_pale: false });
+        assert_eq!(steps, [[0, 1], [10, 90], [20, 2], [30, 4]]);
     }
 }

@@ -6,7 +6,7 @@ use textwrap::core::display_width;
 
 use super::printable;
 use crate::document::Part;
-use crate::{Document, Table};
+use crate::{Cell, Document, Table};
 
 /// A column of text may be wrapped to this, before a table is split.
 const NARROWEST_TEXT: usize = 24;
@@ -62,8 +62,10 @@ fn wrap(text: &str, first_indent: &str, indent: &str, width: u16) -> Vec<String>
 
 /// Figures that do not fit beside one another go into further tables, each with the same text.
 fn split(table: &Table, width: usize) -> Vec<Table> {
-    let rows = || table.rows.iter().chain([&table.header]);
-    let widest = |column: usize| rows().map(|row| display_width(&printable(&row[column]))).max();
+    let widest = |column: usize| {
+        let texts = table.rows.iter().map(|row| &row[column].text).chain([&table.header[column]]);
+        texts.map(|text| display_width(&printable(text))).max()
+    };
     let needs = |column| widest(column).unwrap_or(0) + usize::from(PADDING);
     let text = 0..table.text_columns;
     let text_width: usize = text.clone().map(|column| needs(column).min(NARROWEST_TEXT)).sum();
@@ -77,8 +79,9 @@ fn split(table: &Table, width: usize) -> Vec<Table> {
         used += needs(column);
     }
     let part = |columns: &Vec<usize>| {
-        let pick = |row: &Vec<String>| columns.iter().map(|&column| row[column].clone()).collect();
-        let (header, rows) = (pick(&table.header), table.rows.iter().map(pick).collect());
+        let header = columns.iter().map(|&column| table.header[column].clone()).collect();
+        let pick = |row: &Vec<Cell>| columns.iter().map(|&column| row[column].clone()).collect();
+        let rows = table.rows.iter().map(pick).collect();
         Table { header, rows, leaders: None, ..*table }
     };
     groups.iter().map(part).collect()

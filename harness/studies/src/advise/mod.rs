@@ -15,6 +15,7 @@ mod served;
 mod span;
 mod split;
 mod stats;
+mod trees;
 mod view;
 mod what_if;
 mod wording;
@@ -25,7 +26,7 @@ use options::Options;
 pub(crate) use result::AdviceResult;
 use result::{Advice, Cures, LeakGrowth, SiteAdvice};
 use rustc_hash::FxHashMap;
-use served::HeapFilter;
+use served::{HeapFilter, LeftAlone};
 use span::JudgedSpan;
 use stats::SiteStats;
 use unheap_backends::{Api, Spec};
@@ -66,8 +67,9 @@ impl Study for Options {
     /// Ranks a trace's sites by what they cost, names their cures, and tries the first few.
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<AdviceResult> {
         let progress = &host.progress();
-        let Loaded { stored, stat, play } =
-            load(&self.trace, self.judged, false, self.workers.api, progress)?;
+        let filter = &self.filter.with_hints(self.hints.clone());
+        let Loaded { stored, stat, play, unfiltered, .. } =
+            load(&self.trace, self.judged, filter, false, self.workers.api, progress)?;
         let (backend, replayer) = (&self.backend, self.workers.replayer(false, progress)?);
         let replay = match replayer.prepare(&stored, backend) {
             Err(Interrupted::Error(error)) => return Err(error.into()),
@@ -78,17 +80,14 @@ impl Study for Options {
         };
 
         progress.step("studying the sites", 0, STEPS);
-        let owners = Owners::learn(stored.open()?, &self.hints)?;
-        let mut hints = self.hints.wrappers.iter().chain(&self.hints.not_wrappers);
-        if let Some(name) = hints.find(|name| !owners.has_any_named(name)) {
-            bail!(
-                "{name}: no call stack has it; give a function or a module as the advice shows it"
-            );
-        }
+        let owners =
+            filter.owners(unfiltered, |hints| Ok(Owners::learn(stored.open()?, hints)?))?;
+        owners.check_hints(&self.hints)?;
         progress.step("studying the sites", 1, STEPS);
         let leaks = leaks::find(stored.open()?, &play, &owners, &self.accepted_leaks.patterns)?;
         leaks::check_accepted(&self.accepted_leaks.patterns, [&leaks])?;
-        let (heap, served) = HeapFilter::find(stored.open()?, &play, &self.as_heap)?;
+        let (heap, LeftAlone { served, libraries }) =
+            HeapFilter::find(stored.open()?, &play, &self.as_heap, &owners)?;
         let span = JudgedSpan::new(&play);
         let (paths, copiers) = Default::default();
         let mut grouping = Grouping { owners, heap, paths, copiers };
@@ -110,6 +109,9 @@ impl Study for Options {
             play: Some(play.clone()),
             leaks: leaks.saved(),
             served,
+            libraries,
+            filter: self.filter.flags(),
+            call_trees: trees::of_play(stored.open()?, &play, &grouping)?,
             top: self.top.into(),
             wrappers: grouping.owners.wrappers(),
             gaps: stat.gaps,

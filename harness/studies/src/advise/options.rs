@@ -2,6 +2,7 @@
 
 use unheap_backends::Spec;
 
+use crate::shared::filter::Filter;
 use crate::shared::options::{AcceptedLeaks, Judged, Workers};
 use crate::shared::sites::Hints;
 
@@ -16,6 +17,8 @@ pub(super) struct Options {
     pub(super) backend: Spec,
     #[command(flatten)]
     pub(super) judged: Judged,
+    #[command(flatten)]
+    pub(super) filter: Filter,
     /// How many sites to show, and to move in the what-if replay
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u16).range(1..=1000))]
     pub(super) top: u16,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::shared::result::{
-    Coverage, Failure, Gap, HolderKind, Leak, Location, Machine, Play, Wrapper,
+    CallTree, Coverage, Failure, Gap, HolderKind, Leak, Location, Machine, Play, Wrapper,
 };
 use crate::shared::sites::{Element, Language};
 use crate::shared::statistics::Spread;
@@ -17,12 +17,16 @@ pub(crate) struct AdviceResult {
     /// The first, and one past the last.
     pub frames: Option<[u64; 2]>,
     pub play: Option<Play>,
+    /// The flags that left blocks out.
+    pub filter: Option<String>,
     /// How many sites are shown, and moved.
     pub top: u64,
     /// Costliest first.
     pub sites: Vec<SiteAdvice>,
     pub leaks: Vec<Leak>,
     pub served: Vec<Served>,
+    pub libraries: Vec<Library>,
+    pub call_trees: Vec<CallTree>,
     pub what_if: Option<WhatIf>,
     pub pins: Option<Pins>,
     pub wrappers: Vec<Wrapper>,
@@ -77,6 +81,13 @@ pub(crate) struct AdviceTarget {
 pub(crate) struct Served {
     /// `None` for blocks that only declare a lifetime.
     pub allocator: Option<String>,
+    pub allocations: u64,
+}
+
+/// What a driver or a system library allocated in play.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Library {
+    pub module: String,
     pub allocations: u64,
 }
 

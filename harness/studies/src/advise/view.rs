@@ -1,15 +1,15 @@
 //! The advice as a report.
 
-use unheap_report::units::{bytes, capacity, count, counted, duration, list, or_dash, percent};
-use unheap_report::{Document, Table, command_line};
+use unheap_report::units::{count, counted, list};
+use unheap_report::{Cell, Document, Link, Table, cells, command_line};
 
 use super::result::{Advice, AdviceResult, Pins, Saving, Served, SiteAdvice, WhatIf};
-use super::wording::short_name;
-use crate::shared::api;
 use crate::shared::report::Report;
-use crate::shared::result::{HolderKind, Leak, Play};
+use crate::shared::result::{CallTree, HolderKind, Leak, Location, Play, Wrapper};
+use crate::shared::sites::file_name;
+use crate::shared::{api, filter};
 
-/// How many are named of the leaks below the top, and of the wrappers.
+/// How many are named of the leaks below the top, and of the libraries.
 const NAMED: usize = 5;
 
 impl Report for AdviceResult {
@@ -26,6 +26,7 @@ impl Report for AdviceResult {
         document.title(format!("Advice for {}", self.trace));
         document.list("Verdict", self.coverage.qualify(self.verdict()));
         self.play.iter().map(Play::describe).for_each(|words| document.paragraph(words));
+        self.filter.iter().for_each(|flags| document.paragraph(filter::describe(flags)));
         let shown = self.shown();
         let by_time = format!("by time in {}, with their frees", self.backend);
         let caption = if self.has_times() { by_time.as_str() } else { "by calls" };
@@ -44,6 +45,14 @@ impl Report for AdviceResult {
         }
         document.list("Notes", self.notes());
         document
+    }
+
+    fn with_charts(&self) -> Document {
+        let mut charts = Document::default();
+        let caption = "Each box is a function, below its caller, and as wide as what it and its callees \
+                       allocate. Open a site above to find it here.";
+        charts.chart("Call stacks", caption, CallTree::flame_graphs(&self.call_trees));
+        self.document().with_after_table(charts)
     }
 }
 
@@ -66,10 +75,10 @@ impl AdviceResult {
     }
 
     /// Of the time, or else of the calls.
-    fn share_of<'a>(&self, sites: impl IntoIterator<Item = &'a SiteAdvice>) -> String {
+    fn share_of<'a>(&self, sites: impl IntoIterator<Item = &'a SiteAdvice>) -> Cell {
         let cost = |site: &SiteAdvice| site.ns.unwrap_or(site.calls as f64);
         let all = self.sites.iter().map(cost).sum::<f64>().max(f64::MIN_POSITIVE);
-        percent(sites.into_iter().map(cost).fold(0.0, |sum, cost| sum + cost) / all)
+        Cell::percent(sites.into_iter().map(cost).fold(0.0, |sum, cost| sum + cost) / all)
     }
 
     fn verdict(&self) -> Vec<String> {
@@ -77,6 +86,7 @@ impl AdviceResult {
         let (all, cost) =
             (self.sites.len() as u64, if self.has_times() { "time" } else { "calls" });
         let mut verdict = vec![match with(Advice::is_a_move).count() as u64 {
+            0 if all == 0 && !self.libraries.is_empty() => "There is nothing to change in the game's own code: it makes no calls to the heap in play.".to_owned(),
             0 if all == 0 && self.served.is_empty() => "There is nothing to change: play makes no calls to the heap.".to_owned(),
             0 if all == 0 => "There is nothing to change on the heap: the engine's own allocators serve all of play.".to_owned(),
             0 => format!("No arena, pool or buffer suits any of the {}.", counted(all, "site")),
@@ -116,15 +126,22 @@ impl AdviceResult {
             ["rank", "site", "advice", "size", "allocations", "time", "share", "in frames"];
         let mut table = Table::new(&header[..header.len() - usize::from(self.frames.is_none())], 3);
         for &(rank, site) in shown {
-            table.row([
-                rank.to_string(),
-                site.subject.name(),
-                site.advice.name().to_owned(),
+            let link = Link::Site {
+                function: site.subject.location.name(),
+                cure: site.cure().map(|cure| {
+                    [cure].into_iter().chain(site.code()).collect::<Vec<_>>().join(" ")
+                }),
+                callers: site.subject.callers.iter().map(Location::words).collect(),
+            };
+            table.row(cells![
+                Cell::number(rank as u64),
+                Cell::from(site.subject.name_and_line()).linked(link),
+                site.advice.name(),
                 site.measure(),
-                count(site.allocations),
-                site.ns.map_or("-".into(), |ns| duration(ns as u64)),
+                Cell::count(site.allocations),
+                site.ns.map(|ns| Cell::duration(ns as u64)),
                 self.share_of([site]),
-                site.active_frames.map(count).unwrap_or_default(),
+                site.active_frames.map(Cell::count).unwrap_or_default(),
             ]);
         }
         table
@@ -137,13 +154,27 @@ impl AdviceResult {
         for (rank, site) in (1..).zip(&self.sites) {
             let Some(trial) = site.what_if else { continue };
             let [before, after] = trial.heap_calls;
-            let (advice, size) =
-                (trial.advice.name().to_owned(), or_dash(trial.bytes.map(capacity)));
-            let text = [rank.to_string(), site.subject.name(), advice, size];
-            let counts = [before, after, trial.spills, trial.escapes].map(count);
+            let (name, size) = (site.subject.name_and_line(), trial.bytes.map(Cell::capacity));
+            let text = cells![Cell::number(rank), name, trial.advice.name(), size];
+            let counts = [before, after, trial.spills, trial.escapes].map(Cell::count);
             table.row(text.into_iter().chain(counts));
         }
         table
+    }
+
+    fn libraries_note(&self) -> Option<String> {
+        let allocations =
+            self.libraries.iter().map(|it| it.allocations).reduce(u64::saturating_add)?;
+        let named = self.libraries.iter().take(NAMED);
+        let names =
+            named.map(|it| format!("{} ({})", file_name(&it.module), count(it.allocations)));
+        let others = (self.libraries.len() > NAMED).then(|| "others".to_owned());
+        Some(format!(
+            "Set apart: {} in drivers and system libraries, from {}. To rank their sites too, add \
+             --system-libraries merge.",
+            counted(allocations, "allocation"),
+            list(names.chain(others), "and"),
+        ))
     }
 
     fn notes(&self) -> Vec<String> {
@@ -159,15 +190,8 @@ impl AdviceResult {
                 None => format!("Left alone: {allocations} with a declared lifetime."),
             });
         }
-        if !self.wrappers.is_empty() {
-            let named = self.wrappers.iter().take(NAMED).map(|it| short_name(&it.function));
-            let more = self.wrappers.len().saturating_sub(NAMED);
-            let names = named.chain((more > 0).then(|| format!("{more} more")));
-            notes.push(format!(
-                "Looked through as wrappers: {}. Correct that with --wrapper and --not-wrapper.",
-                list(names, "and")
-            ));
-        }
+        notes.extend(self.libraries_note());
+        notes.extend(Wrapper::note(&self.wrappers));
         let remarks = [
             (
                 !self.sites.is_empty()
@@ -177,8 +201,8 @@ impl AdviceResult {
             ),
             (
                 self.shown().iter().any(|(_, site)| site.subject.location.is_unnamed()),
-                "Stripped code shows as a module and a return address. For names and lines, record a \
-                 build with symbols, or install its debug files first.",
+                "Stripped code shows as a module and a return address. `unheap symbolise` adds names \
+                 from debug files.",
             ),
             (
                 self.sites.iter().filter_map(|site| site.what_if).any(|it| it.heap_calls[0] == 0),
@@ -234,27 +258,27 @@ impl WhatIf {
 
     fn totals(&self) -> Table {
         let mut table = Table::new(&["figure", "before", "after", "saved", "interval"], 1);
-        let mut whole = |name: &str, pair: [u64; 2], show: fn(u64) -> String| {
+        let mut whole = |name: &str, pair: [u64; 2], show: fn(u64) -> Cell| {
             let [before, after] = pair.map(show);
-            table.row([name.to_owned(), before, after, saved(pair.map(|it| it as f64))]);
+            table.row(cells![name, before, after, saved(pair.map(|it| it as f64))]);
         };
-        whole("calls to the heap", self.heap_calls, count);
-        whole("bytes asked of it", self.heap_bytes, bytes);
-        self.peak_footprint_bytes.inspect(|&pair| whole("peak footprint", pair, bytes));
+        whole("calls to the heap", self.heap_calls, Cell::count);
+        whole("bytes asked of it", self.heap_bytes, Cell::bytes);
+        self.peak_footprint_bytes.inspect(|&pair| whole("peak footprint", pair, Cell::bytes));
         for (name, saving) in [("time in calls", &self.time), ("with touches", &self.time_touched)]
         {
             let Some(Saving { ns, saved_ns }) = saving else { continue };
-            let [low, high] =
+            let interval =
                 [saved_ns.low, saved_ns.high].map(|it| saved([ns[0], (ns[0] - it).max(0.0)]));
-            let [before, after] = ns.map(|ns| duration(ns as u64));
-            table.row([name.to_owned(), before, after, saved(*ns), format!("{low} to {high}")]);
+            let [before, after] = ns.map(|ns| Cell::duration(ns as u64));
+            table.row(cells![name, before, after, saved(*ns), Cell::range(interval)]);
         }
         table
     }
 }
 
-fn saved([before, after]: [f64; 2]) -> String {
-    if before > 0.0 { percent(1.0 - after / before) } else { "-".to_owned() }
+fn saved([before, after]: [f64; 2]) -> Cell {
+    (before > 0.0).then(|| Cell::percent(1.0 - after / before)).into()
 }
 
 impl Pins {
@@ -269,7 +293,11 @@ impl Pins {
     fn table(&self) -> Table {
         let mut table = Table::new(&["site", "blocks", "free bytes kept"], 1);
         for pin in &self.sites {
-            table.row([pin.subject.words(), count(pin.blocks), bytes(pin.pinned_bytes)]);
+            table.row(cells![
+                pin.subject.words(),
+                Cell::count(pin.blocks),
+                Cell::bytes(pin.pinned_bytes)
+            ]);
         }
         table
     }

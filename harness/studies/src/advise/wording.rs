@@ -1,47 +1,13 @@
 //! Sites and cures, as people read them.
 
+use unheap_report::Cell;
 use unheap_report::units::{bytes, capacity, count, counted, percent};
 
 use super::result::{Advice, AdviceTarget, Cures, RuledOut, SiteAdvice};
 use crate::shared::result::{HolderKind, Location};
 
-/// A name is cut to this many characters. The JSON has all of it.
-const LONGEST_NAME: usize = 72;
 /// A block so small is better held by value.
 const TINY: u64 = 32;
-
-/// A function's name without its parameters, which the line makes needless.
-pub(super) fn short_name(function: &str) -> String {
-    let name = function.replace("(anonymous namespace)::", "");
-    let name = match name.split_once('(') {
-        Some((start, _)) if !start.is_empty() && !start.ends_with("operator") => start,
-        _ => &name,
-    };
-    match name.char_indices().nth(LONGEST_NAME) {
-        Some((end, _)) => format!("{}…", &name[..end]),
-        None => name.to_owned(),
-    }
-}
-
-impl Location {
-    fn name(&self) -> String {
-        short_name(&self.function)
-    }
-
-    pub(super) fn words(&self) -> String {
-        let last = |path: &str| path.rsplit('/').next().unwrap_or(path).to_owned();
-        let place = match (&self.file, self.line, &self.module, self.offset) {
-            (Some(file), Some(line), ..) => format!("{}:{line}", last(file)),
-            (.., Some(module), Some(offset)) => format!("{}+{offset:#x}", last(module)),
-            _ => return self.name(),
-        };
-        if place == self.function { place } else { format!("{} at {place}", self.name()) }
-    }
-
-    pub(super) fn is_unnamed(&self) -> bool {
-        self.offset.is_some_and(|offset| self.function.ends_with(&format!("+{offset:#x}")))
-    }
-}
 
 impl AdviceTarget {
     pub(super) fn name(&self) -> String {
@@ -53,6 +19,11 @@ impl AdviceTarget {
                 None => self.location.name(),
             },
         }
+    }
+
+    /// The same with its line, for a table.
+    pub(super) fn name_and_line(&self) -> String {
+        self.name().replacen(&self.location.name(), &self.location.words(), 1)
     }
 
     /// The callers that the advice is limited to, from the innermost.
@@ -73,16 +44,19 @@ impl AdviceTarget {
 
 impl SiteAdvice {
     /// The size of its cure.
-    pub(super) fn measure(&self) -> String {
+    pub(super) fn measure(&self) -> Cell {
         let Cures { frame_arena, inline, pool, reserve, leak } = self.cures;
         let measure = match self.advice {
-            Advice::FrameArena => frame_arena.map(|it| capacity(it.worst_bytes)),
-            Advice::Inline => inline.map(|it| capacity(it.buffer_bytes)),
-            Advice::Pool => {
-                pool.map(|it| format!("{} × {}", count(it.capacity), capacity(it.block_bytes)))
+            Advice::FrameArena => frame_arena.map(|it| Cell::capacity(it.worst_bytes)),
+            Advice::Inline => inline.map(|it| Cell::capacity(it.buffer_bytes)),
+            Advice::Pool => pool.map(|it| {
+                let text = format!("{} × {}", count(it.capacity), capacity(it.block_bytes));
+                Cell::figure(text, it.capacity as f64 * it.block_bytes as f64)
+            }),
+            Advice::Reserve => reserve.map(|it| Cell::capacity(it.capacity_bytes)),
+            Advice::Leak => {
+                leak.map(|it| Cell::signed(it.grown_bytes as f64, |it| Cell::bytes(it as u64)))
             }
-            Advice::Reserve => reserve.map(|it| capacity(it.capacity_bytes)),
-            Advice::Leak => leak.map(|it| format!("+{}", bytes(it.grown_bytes))),
             Advice::Keep => None,
         };
         measure.unwrap_or_default()
@@ -116,7 +90,7 @@ impl SiteAdvice {
         text
     }
 
-    fn cure(&self) -> Option<String> {
+    pub(super) fn cure(&self) -> Option<String> {
         let blocks = counted(self.buffers, "block");
         Some(match self.advice {
             Advice::FrameArena => {

@@ -1,7 +1,7 @@
 //! A check as a document: each finding, and then a table of the back ends.
 
-use unheap_report::units::{bytes, count, counted, duration, list};
-use unheap_report::{Document, Table};
+use unheap_report::units::{bytes, count, counted, list};
+use unheap_report::{Cell, Document, Table, cells};
 
 use super::result::{Check, CheckFinding, CheckedBackend};
 use crate::shared::report::Report;
@@ -36,7 +36,7 @@ impl Report for Check {
 }
 
 impl Check {
-    fn row(&self, checked: &CheckedBackend) -> [String; 6] {
+    fn row(&self, checked: &CheckedBackend) -> [Cell; 6] {
         let own = self.findings.iter().filter(|finding| finding.backend == checked.backend);
         let mut kinds: Vec<_> = own.map(|finding| finding.kind.as_str()).collect();
         kinds.dedup();
@@ -50,13 +50,13 @@ impl Check {
             [] => String::new(),
             apis => format!(", {} calls", list(apis, "and")),
         };
-        [
-            checked.backend.clone(),
+        cells![
+            &checked.backend,
             if kinds.is_empty() { "nothing".to_owned() } else { kinds.join(", ") },
             format!("{threads}{apis}{heaps}"),
-            count(checked.trials),
-            count(checked.events),
-            duration(checked.duration_ns),
+            Cell::count(checked.trials),
+            Cell::count(checked.events),
+            Cell::duration(checked.duration_ns),
         ]
     }
 }

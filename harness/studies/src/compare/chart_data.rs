@@ -2,7 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::series::Series;
+use crate::shared::result::CallTree;
+use crate::shared::series::Series;
+
+/// The call stacks behind a comparison's figures.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CallTrees {
+    /// At the peak of live bytes, and in play.
+    pub heap: Vec<CallTree>,
+    /// For each back end.
+    pub waste: Vec<CallTree>,
+    pub worst_frames: Vec<CallTree>,
+}
 
 /// What a trace asks of any back end, within the measured frames.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,13 +97,5 @@ mod tests {
         assert_eq!(map.percents(4000), Some(vec![62, 90]));
         assert_eq!(map.percents(3000), None);
         assert_eq!(PageMap { bytes: 9000, ..map }.percents(2000), None);
-    }
-
-    #[test]
-    fn a_series_of_the_wrong_length_has_no_points() {
-        let series = Series { first: 10, end: 15, step: 2, highest: vec![7, 8, 9] };
-        assert_eq!(series.points(), Some(vec![[10, 7], [12, 8], [14, 9]]));
-        assert_eq!(Series { end: 17, ..series.clone() }.points(), None);
-        assert_eq!(Series { step: 0, ..series }.points(), None);
     }
 }

@@ -6,7 +6,7 @@ mod measure;
 mod options;
 mod profile;
 mod result;
-mod series;
+mod stacks;
 mod verdict;
 mod view;
 
@@ -30,6 +30,7 @@ pub(crate) use verdict::{HITCH_NS, Verdict, felt_bytes, verdict};
 
 use crate::shared::command::{Command, Host, Study};
 use crate::shared::error::Error;
+use crate::shared::filter::Filter;
 use crate::shared::load::{Loaded, check_room, load};
 use crate::shared::options::with_libraries;
 use crate::shared::progress::Progress;
@@ -67,11 +68,11 @@ impl Study for Options {
             check_room("--oom-cap", settings.oom_cap_bytes)?;
         }
         // Every trace is read, and every back end tried, before anything is measured at length.
-        let traces = self
-            .traces
-            .iter()
-            .map(|it| load(it, self.judged, self.pace, self.workers.api, progress));
-        let traces = traces.collect::<Result<Vec<_>, _>>()?;
+        let traces = self.traces.iter().map(|it| {
+            load(it, self.judged, &Filter::default(), self.pace, self.workers.api, progress)
+        });
+        let mut traces = traces.collect::<Result<Vec<_>, _>>()?;
+        traces.iter_mut().for_each(|it| it.stored.finds_waste = it.has_sites);
         let benchmarks = traces.iter().map(|Loaded { stored, stat, .. }| {
             Benchmark::new(&replayer, stored, stat, &self.backends, &settings, &**progress)
         });
@@ -82,21 +83,25 @@ impl Study for Options {
             machine: Machine::detect(),
             ..Comparison::default()
         };
-        for (mut benchmark, Loaded { stored, stat, .. }) in benchmarks.into_iter().zip(&traces) {
+        for (mut benchmark, loaded @ Loaded { stored, stat, .. }) in
+            benchmarks.into_iter().zip(&traces)
+        {
             let frames = self.judged.frames.range();
             let (planned, profiled) = std::thread::scope(|scope| {
                 let profiling = scope.spawn(|| ProfileDraft::of(stored, frames));
                 (benchmark.plan_ahead(), profiling.join())
             });
             let profile = planned.and(profiled.unwrap_or_else(|panic| resume_unwind(panic)))?;
-            let rows = benchmark.measure()?;
+            let mut rows = benchmark.measure()?;
             stored.drop_plans();
             let Verdict { recommendation, sentences } = verdict(stat, &rows, &settings);
+            let worst_frames = stacks::worst_frames(stat, &rows, &settings);
             comparison.traces.push(TraceResult {
                 stat: stat.clone(),
                 verdict: sentences,
                 recommendation: Some(recommendation),
-                profile: Some(profile.with_slow_frames_of(&rows)),
+                profile: Some(profile.with_slow_frames_of(&rows, &worst_frames)),
+                call_trees: stacks::find(loaded, &mut rows, &worst_frames, &settings)?,
             });
             comparison.results.extend(rows);
         }

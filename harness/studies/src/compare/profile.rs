@@ -8,8 +8,8 @@ use unheap_trace::{Action, Event};
 
 use super::chart_data::{Amount, FrameLoad, HistogramBin, LifetimeUnit, Profile};
 use super::result::Row;
-use super::series::SeriesBuilder;
 use crate::shared::error::Error;
+use crate::shared::series::{Series, SeriesBuilder};
 use crate::shared::walk::{TraceState, walk_until};
 
 /// A profile, and the load of every frame, since it is not yet known which were slow.
@@ -28,7 +28,6 @@ impl ProfileDraft {
             allocated_at: Vec::new(),
             bytes_by_event: None,
             frame: None,
-            frame_allocations: SeriesBuilder::starting_at(frames.start),
             loads: Vec::new(),
             sizes: Log2Histogram::default(),
             lifetimes: Log2Histogram::default(),
@@ -39,7 +38,7 @@ impl ProfileDraft {
         Ok(profiler.finish(&end))
     }
 
-    pub(super) fn with_slow_frames_of(self, rows: &[Row]) -> Profile {
+    pub(super) fn with_slow_frames_of(self, rows: &[Row], worst_frames: &[u64]) -> Profile {
         let times =
             rows.iter().flat_map(|row| row.frame_time.iter().chain(&row.frame_time_touched));
         let slow = BTreeSet::from_iter(times.flat_map(|it| &it.worst).map(|slow| slow.frame));
@@ -47,7 +46,15 @@ impl ProfileDraft {
             let amount = self.loads.get((frame - self.first_frame) as usize);
             FrameLoad { frame, amount: amount.copied().unwrap_or_default() }
         };
-        Profile { slow_frames: slow.into_iter().map(load).collect(), ..self.profile }
+        let allocations = Vec::from_iter(self.loads.iter().map(|load| load.allocations));
+        let frame_allocations = (self.profile.lifetime_unit == LifetimeUnit::Frames).then(|| {
+            Series::of_frames(self.first_frame, &allocations, worst_frames.iter().copied())
+        });
+        Profile {
+            slow_frames: slow.into_iter().map(load).collect(),
+            frame_allocations,
+            ..self.profile
+        }
     }
 }
 
@@ -59,7 +66,6 @@ struct Profiler {
     bytes_by_event: Option<ByteSeries>,
     /// The frame under way, once it has a call or a mark.
     frame: Option<Amount>,
-    frame_allocations: SeriesBuilder,
     loads: Vec<Amount>,
     sizes: Log2Histogram,
     lifetimes: Log2Histogram,
@@ -109,7 +115,6 @@ impl Profiler {
 
     fn end_frame(&mut self) {
         let amount = self.frame.take().unwrap_or_default();
-        self.frame_allocations.push(amount.allocations);
         self.loads.push(amount);
     }
 
@@ -123,11 +128,10 @@ impl Profiler {
         let blocks = slots.filter_map(|(start, block)| start.and(*block));
         blocks.for_each(|block| count(&mut unfreed, block.size));
         let series = self.bytes_by_event.unwrap_or_else(|| ByteSeries::starting_at(0));
-        let has_frames = self.unit == LifetimeUnit::Frames;
         let profile = Profile {
             live_bytes: series.live.finish(),
             touched_bytes: series.touched.finish(),
-            frame_allocations: has_frames.then(|| self.frame_allocations.finish()),
+            frame_allocations: None,
             slow_frames: Vec::new(),
             sizes: self.sizes.classes(|class| 1 << class),
             lifetime_unit: self.unit,

@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use unheap_backends::Api;
+use unheap_replay::BlockWaste;
 pub(crate) use unheap_replay::{Moment, Percentiles, SlowCall};
 
-use super::chart_data::{PageMap, Profile};
-use super::series::Series;
-use crate::shared::result::{Coverage, Failure, Machine, Overrun, Pass, Stat, Status};
+use super::chart_data::{CallTrees, PageMap, Profile};
+use crate::shared::result::{Coverage, Failure, Location, Machine, Overrun, Pass, Stat, Status};
+use crate::shared::series::Series;
 use crate::shared::ship::{self, ShipStep};
 use crate::shared::statistics::Spread;
 
@@ -80,6 +82,8 @@ pub(crate) struct TraceResult {
     pub verdict: Vec<String>,
     pub recommendation: Option<Recommendation>,
     pub profile: Option<Profile>,
+    /// `None` for a trace with no call sites.
+    pub call_trees: Option<CallTrees>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -156,6 +160,22 @@ pub(crate) struct Row {
     pub oom: Option<Oom>,
     pub timeline: Option<Vec<Moment>>,
     pub page_map: Option<PageMap>,
+    /// Largest first.
+    pub waste_sites: Vec<WasteSite>,
+    /// What those are found from.
+    #[serde(skip)]
+    pub waste: Arc<[BlockWaste]>,
+}
+
+/// A site's share of the rounding and the holes at a back end's peak.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WasteSite {
+    #[serde(flatten)]
+    pub location: Location,
+    /// Those of its most wasteful stack, from the innermost.
+    pub callers: Vec<Location>,
+    pub blocks: u64,
+    pub wasted_bytes: u64,
 }
 
 /// The figures of a [`Row`] that CSV has. A column is named after its path in the JSON, with `_` for `/`.

@@ -1,6 +1,7 @@
 //! The figures that decide, and when a change in one is clear. `docs/reference/confirm.md` states it.
 
 use serde::{Deserialize, Serialize};
+use unheap_report::Cell;
 use unheap_report::units::{bytes, duration};
 
 use super::result::{Change, Figures, LiveRow};
@@ -35,7 +36,8 @@ impl Measure {
         [Self::WorstFrame, Self::P99Frame, Self::Cpu, Self::P50Frame, Self::Wall, Self::Peak];
 
     pub(super) fn name(self) -> &'static str {
-        ["worst frame", "p99 frame", "CPU time", "median frame", "wall time", "peak"][self as usize]
+        ["longest frame", "p99 frame", "CPU time", "median frame", "wall time", "peak"]
+            [self as usize]
     }
 
     pub(super) fn priority(self) -> Priority {
@@ -60,6 +62,10 @@ impl Measure {
 
     pub(super) fn show(self, figure: f64) -> String {
         if self == Self::Peak { bytes(figure as u64) } else { duration(figure as u64) }
+    }
+
+    pub(super) fn cell(self, figure: f64) -> Cell {
+        Cell::figure(self.show(figure), figure)
     }
 
     /// The least change from a figure that matters.

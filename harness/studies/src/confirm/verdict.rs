@@ -166,7 +166,7 @@ fn beside_current(
     Some(format!("Beside {now}, {name} {changes}.{rest}"))
 }
 
-pub(super) fn signed(share: f64) -> String {
+fn signed(share: f64) -> String {
     format!("{}{}", if share < 0.0 { '-' } else { '+' }, percent(share.abs()))
 }
 

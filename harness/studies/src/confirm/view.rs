@@ -1,12 +1,11 @@
 //! A confirmation as a document.
 
 use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, PlotSeries};
-use unheap_report::units::{count, counted, duration, or_dash};
-use unheap_report::{Document, Table, Unit, command_line};
+use unheap_report::units::{counted, duration};
+use unheap_report::{Cell, Document, Table, Unit, cells, command_line};
 
 use super::measure::Measure;
 use super::result::{Confirmation, LiveRow};
-use super::verdict::signed;
 use crate::compare::{HITCH_NS, short_names};
 use crate::shared::report::Report;
 use crate::shared::result::Status;
@@ -91,13 +90,13 @@ impl Confirmation {
         let mut table = Table::new(&Vec::from_iter(names.chain(counts)), 1);
         for (name, LiveRow { status, figures, .. }) in self.named() {
             let mut cells =
-                Vec::from_iter(measures.iter().map(|it| Some(it.show(it.of(figures)?))));
-            cells.extend(self.has_frames().then_some(figures.hitches.map(count)));
-            cells.push(figures.page_faults.map(count));
+                Vec::from_iter(measures.iter().map(|it| Some(it.cell(it.of(figures)?))));
+            cells.extend(self.has_frames().then_some(figures.hitches.map(Cell::count)));
+            cells.push(figures.page_faults.map(Cell::count));
             if *status != Status::Ok {
-                cells[0] = Some(status.name().to_uppercase());
+                cells[0] = Some(status.name().to_uppercase().into());
             }
-            table.row([name].into_iter().chain(cells.into_iter().map(or_dash)));
+            table.row([Some(name.into())].into_iter().chain(cells));
         }
         document.heading("Summary", "the median of the runs");
         document.scores(table, Vec::new());
@@ -114,10 +113,11 @@ impl Confirmation {
             for (measure, change) in
                 self.measures().into_iter().filter_map(|it| Some((it, row.changes.get(&it)?)))
             {
-                let shares = [change.share, change.low, change.high].map(signed);
+                let shares = [change.share, change.low, change.high]
+                    .map(|it| Cell::signed(it, Cell::percent));
                 let is_clear = if change.is_clear { "yes" } else { "no" };
                 table.row(
-                    [name.clone(), measure.name().into()]
+                    cells![&name, measure.name()]
                         .into_iter()
                         .chain(shares)
                         .chain([is_clear.into()]),
@@ -144,16 +144,14 @@ impl Confirmation {
                     Some(change) => now.map(|now| now * change.share),
                     None => measure.of(&row.figures).zip(now).map(|(own, now)| own - now),
                 };
-                let show = |it: f64| {
-                    format!("{}{}", if it < 0.0 { '-' } else { '+' }, measure.show(it.abs()))
-                };
-                [predicted.map(|it| it as f64), live].map(|it| or_dash(it.map(show)))
+                let show = |change| Cell::signed(change, |size| measure.cell(size));
+                [predicted.map(|it| it as f64), live].map(|it| it.map(show))
             };
             let cells = [
                 pair(Measure::Cpu, predicted.cpu_change_ns),
                 pair(Measure::Peak, predicted.peak_change_bytes),
             ];
-            table.row([name].into_iter().chain(cells.into_iter().flatten()));
+            table.row([Some(name.into())].into_iter().chain(cells.into_iter().flatten()));
         }
         document.section("Replay against live", "the change from the first back end", table);
     }

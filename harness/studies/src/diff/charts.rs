@@ -5,6 +5,7 @@ use unheap_report::chart::{Bar, Chart, Ink, Segment};
 
 use super::result::{Change, Diff, Judgement, Values};
 use crate::shared::report::Report;
+use crate::shared::result::CallTree;
 
 const MOST_BARS: usize = 20;
 
@@ -20,6 +21,9 @@ pub(super) fn document(diff: &Diff) -> Document {
     );
     let mut sections = Document::default();
     sections.chart("What moved", &caption, chart);
+    let caption = "Each box is a function, below its caller. Its width is how much the stacks through \
+                   it rose, or fell, in all that was compared.";
+    sections.chart("Call stacks that changed", caption, CallTree::flame_graphs(&diff.call_trees));
     diff.document().with_after_table(sections)
 }
 
@@ -36,5 +40,5 @@ fn bar(change: &Change, has_one_trace: bool) -> Option<Bar> {
     let names = [trace, change.backend.as_deref(), Some(&change.figure)];
     let label = Vec::from_iter(names.into_iter().flatten()).join(": ");
     let [.., total] = change.shown();
-    Some(Bar { label, segments: vec![Segment { name, ink, value }], total })
+    Some(Bar { label, segments: vec![Segment { name, ink, value }], total: total.to_string() })
 }

@@ -48,20 +48,25 @@ impl Study for Options {
         let read =
             |name: &str| is_json(name.as_ref()).then(|| read_result(name.as_ref())).transpose();
         let saved = [read(old)?, read(new)?];
-        let has_trace_options =
-            self.judged.frames != FrameChoice::Play || !self.accepted_leaks.patterns.is_empty();
+        let has_trace_options = self.judged.frames != FrameChoice::Play
+            || !self.accepted_leaks.patterns.is_empty()
+            || self.filter.flags().is_some();
         let coverages = if saved.iter().all(Option::is_none) {
             recordings::compare([old, new], self, progress, &mut diff)?
         } else if saved.iter().all(Option::is_some) && has_trace_options {
             bail!(
-                "{old} and {new}: --frames and --accept-leak are for traces; give them to the \
-                 command that makes the results"
+                "{old} and {new}: --frames, filters and --accept-leak are for traces; give them to \
+                 the command that makes the results"
             );
         } else if let Some(pair) = both::<Comparison>(&saved) {
             comparisons::compare(pair, thresholds, &mut diff)?;
             pair.map(Comparison::coverage)
         } else if let Some(pair) = both::<Fit>(&saved) {
             identity::of_names(pair.map(|fit| fit.trace.as_str()))?;
+            if pair[0].filter != pair[1].filter {
+                bail!("{old} and {new}: they were made with different filters; run both alike");
+            }
+            diff.filter.clone_from(&pair[0].filter);
             fits_and_soaks::of_fit(pair, thresholds, &mut diff);
             pair.map(|fit| fit.coverage.clone())
         } else if let Some(pair) = both::<Soak>(&saved) {

@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 
+use crate::shared::filter::Filter;
 use crate::shared::options::{AcceptedLeaks, Judged};
 
 /// Say whether a result or a recording is worse than an earlier one
@@ -16,6 +17,8 @@ pub(super) struct Options {
     pub(super) thresholds: Thresholds,
     #[command(flatten)]
     pub(super) judged: Judged,
+    #[command(flatten)]
+    pub(super) filter: Filter,
     #[command(flatten)]
     pub(super) accepted_leaks: AcceptedLeaks,
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use unheap_report::Unit;
 
-use crate::shared::result::{Coverage, HolderKind, Play};
+use crate::shared::result::{CallTree, Coverage, HolderKind, Play};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -12,12 +12,15 @@ pub(crate) struct Diff {
     pub new: String,
     pub verdict: Vec<String>,
     pub compared: Option<String>,
+    /// The flags that left blocks out.
+    pub filter: Option<String>,
     /// How many of each trace were compared, unless their totals were.
     pub frames: Option<u64>,
     pub old_play: Option<Play>,
     pub new_play: Option<Play>,
     pub changes: Vec<Change>,
     pub sites: Vec<SiteChange>,
+    pub call_trees: Vec<CallTree>,
     pub smear: Option<SmallRises>,
     pub warnings: Vec<String>,
     #[serde(flatten)]

@@ -1,6 +1,7 @@
 //! What a diff found, in a few sentences.
 
 use unheap_report::units::{counted, list, percent, times};
+use unheap_report::{Cell, cells};
 
 use super::result::{Change, Diff, Judgement, SiteShare, SmallRises, Values};
 
@@ -29,13 +30,13 @@ impl Diff {
 }
 
 impl Change {
-    pub(super) fn shown(&self) -> [String; 3] {
+    pub(super) fn shown(&self) -> [Cell; 3] {
         match &self.values {
-            Values::Words { old, new } => [old.clone(), new.clone(), String::new()],
+            Values::Words { old, new } => cells![old, new, ""],
             &Values::Numbers { old, new, unit, .. } => {
                 let change = Some((new / old - 1.0) * 100.0).filter(|change| change.is_finite());
-                let change = change.map(|change| format!("{change:+.1}%"));
-                [unit.show(old), unit.show(new), change.unwrap_or_default()]
+                let change = change.map(|change| Cell::figure(format!("{change:+.1}%"), change));
+                [Cell::of(unit, old), Cell::of(unit, new), change.unwrap_or_default()]
             }
         }
     }

@@ -115,7 +115,7 @@ pub(super) fn of_the_trace(
         }
     })?;
     let judge = |(meter, offenders): (&FrameSums<'_>, BlocksByClass)| {
-        let mut holders = offenders.by_site(owners);
+        let mut holders = offenders.by_line(owners);
         if meter.unit == Unit::Count {
             holders.sort_by_key(|holder| Reverse(holder.blocks));
         }

@@ -43,14 +43,17 @@ impl Study for Options {
         let progress = &host.progress();
         let file =
             self.budget_file.as_deref().map(BudgetFile::read).transpose()?.unwrap_or_default();
-        let Loaded { stored, stat, play } =
-            load(&self.trace, self.judged, self.pace, self.workers.api, progress)?;
+        let Loaded { stored, stat, play, unfiltered, .. } =
+            load(&self.trace, self.judged, &self.filter, self.pace, self.workers.api, progress)?;
         let range = self.judged.frames.range();
         let measured = range.clone().unwrap_or(0..u64::MAX);
         let thread_names = &ThreadNames::of(&stored)?;
         let context =
             TraceContext { stat: &stat, play: &play, measured: measured.clone(), thread_names };
         let scopes = LimitScope::of_each(&file, &context)?;
+        if unfiltered.is_some() {
+            scope::check_filter(&stored, &file, &scopes)?;
+        }
         let tags = tags::judge(&stored, &file, &measured)?;
         let replayer = self.workers.replayer(self.pace, progress)?;
         // Every back end is tried before any is measured at length.
@@ -63,7 +66,7 @@ impl Study for Options {
         });
         let prepared = prepared.collect::<Result<Vec<_>, _>>()?;
 
-        let owners = Owners::of_stored(&stored)?;
+        let owners = self.filter.owners(unfiltered, |_| Ok(Owners::of_stored(&stored)?))?;
         let cautions = file.limits.iter().filter_map(|limit| thread_names.caution(&limit.thread));
         let mut fit = Fit {
             trace: self.trace.clone(),
@@ -73,6 +76,7 @@ impl Study for Options {
             peak: Some(peak::find(&stored, &owners, measured.start)?),
             memory_frames: range.map(|frames| [frames.start, frames.end.min(stat.frames + 1)]),
             play: Some(play.clone()),
+            filter: self.filter.flags(),
             tags,
             frame_limits: frame_limits::of_the_trace(&stored, &owners, &scopes)?,
             notes: cautions.collect(),

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use crate::shared::filter::Filter;
 use crate::shared::options::{Backends, Judged, Workers, parse_budget};
 
 /// Find the least memory that each back end needs, and hold a trace to its budgets
@@ -20,6 +21,8 @@ pub(super) struct Options {
     pub(super) budget_file: Option<PathBuf>,
     #[command(flatten)]
     pub(super) judged: Judged,
+    #[command(flatten)]
+    pub(super) filter: Filter,
     /// Keep to the recorded speed, for an allocator that reads the clock in a way of its own
     #[arg(long)]
     pub(super) pace: bool,

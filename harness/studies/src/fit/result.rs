@@ -19,6 +19,8 @@ pub(crate) struct Fit {
     pub memory_frames: Option<[u64; 2]>,
     /// What the limits with no frames of their own judge.
     pub play: Option<Play>,
+    /// The flags that left blocks out.
+    pub filter: Option<String>,
     pub budget_bytes: Option<u64>,
     pub results: Vec<FitRow>,
     pub tags: Vec<TagBudget>,

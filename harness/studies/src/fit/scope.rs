@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+use unheap_replay::StoredTrace;
+
 use super::budget_file::{BudgetFile, Limit};
 use super::threads::{ThreadNames, ThreadSelection, ThreadSpec};
 use crate::shared::error::Error;
 use crate::shared::result::{Play, Stat, Stretch};
+use crate::shared::walk::{made_by, walk};
 
 /// A limit, as it applies to one trace.
 pub(super) struct LimitScope<'a> {
@@ -78,4 +82,32 @@ impl<'a> LimitScope<'a> {
         let index = self.frames.partition_point(|range| range.end <= frame);
         self.frames.get(index).is_some_and(|range| range.contains(&frame))
     }
+}
+
+/// A budget or a limit whose blocks the filters have all left out could never fail, so it is an error.
+pub(super) fn check_filter(
+    stored: &StoredTrace,
+    file: &BudgetFile,
+    scopes: &[LimitScope<'_>],
+) -> Result<(), Error> {
+    let (mut threads, mut tags) = (FxHashSet::default(), FxHashSet::default());
+    let mut trace = stored.open()?;
+    walk(&mut trace, |event, _, _| {
+        let Some(block) = made_by(event) else { return };
+        threads.insert(event.thread.index() as u64);
+        tags.extend(block.tag);
+    })?;
+    let tags = FxHashSet::from_iter(tags.into_iter().map(|tag| trace.symbols().text(tag)));
+    let empty_tags = file.tags.keys().filter(|tag| !tags.contains(tag.as_str()));
+    let empty_limits = scopes.iter().filter(|scope| match &scope.threads {
+        ThreadSelection::Only(only) => !only.iter().any(|thread| threads.contains(thread)),
+        ThreadSelection::Together | ThreadSelection::Each => false,
+    });
+    let Some(name) = empty_tags.chain(empty_limits.map(|scope| &scope.name)).next() else {
+        return Ok(());
+    };
+    let reason = format!(
+        "the filters leave no block for {name} to check; give fewer filters, or a file without it"
+    );
+    Err(Error::Unsuitable { name: file.name.clone(), reason })
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use unheap_report::units::{bytes, count, counted, duration, three_digits};
-use unheap_report::{Document, Table};
+use unheap_report::{Cell, Document, Table};
 
 use super::result::{FAIR_LIVE_BYTES, Hunt};
 use crate::compare::{Row, SlowCall};
@@ -66,24 +66,27 @@ impl Hunt {
         let (row, mut table) = (&self.row, Table::new(&["figure", "value"], 1));
         let split = row.fragmentation_split;
         let figures = [
-            ("fragmentation (footprint ÷ live − 1)", row.fragmentation.map(three_digits)),
-            ("peak footprint", row.peak_footprint_bytes.map(bytes)),
-            ("  live then", split.map(|split| bytes(split.touched_bytes))),
-            ("  rounding", split.and_then(|split| split.rounding_bytes).map(bytes)),
-            ("  holes", split.map(|split| bytes(split.hole_bytes))),
-            ("  retained, metadata", split.map(|split| bytes(split.rest_bytes))),
-            ("slowest call", row.latency_ns.map(|times| duration(times.max))),
-            ("peak live bytes", Some(bytes(row.peak_live_bytes))),
-            ("bound on live bytes", Some(bytes(self.live_bound_bytes))),
-            ("threads", Some(count(self.threads))),
-            ("events", Some(count(self.events))),
-            ("  before shrinking", Some(count(self.events_before_shrinking))),
-            ("traces tried", Some(count(self.candidates))),
-            ("seed", Some(self.seed.to_string())),
+            (
+                "fragmentation (footprint ÷ live − 1)",
+                row.fragmentation.map(|it| Cell::figure(three_digits(it), it)),
+            ),
+            ("peak footprint", row.peak_footprint_bytes.map(Cell::bytes)),
+            ("  live then", split.map(|split| Cell::bytes(split.touched_bytes))),
+            ("  rounding", split.and_then(|split| split.rounding_bytes).map(Cell::bytes)),
+            ("  holes", split.map(|split| Cell::bytes(split.hole_bytes))),
+            ("  retained, metadata", split.map(|split| Cell::bytes(split.rest_bytes))),
+            ("slowest call", row.latency_ns.map(|times| Cell::duration(times.max))),
+            ("peak live bytes", Some(Cell::bytes(row.peak_live_bytes))),
+            ("bound on live bytes", Some(Cell::bytes(self.live_bound_bytes))),
+            ("threads", Some(Cell::count(self.threads))),
+            ("events", Some(Cell::count(self.events))),
+            ("  before shrinking", Some(Cell::count(self.events_before_shrinking))),
+            ("traces tried", Some(Cell::count(self.candidates))),
+            ("seed", Some(Cell::number(self.seed))),
         ];
         for (name, value) in figures {
             if let Some(value) = value {
-                table.row([name.to_owned(), value]);
+                table.row([name.into(), value]);
             }
         }
         table

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use anyhow::Result;
 use clap::ArgMatches;
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use unheap_trace::Trace;
 
 use crate::shared::progress::Progress;
@@ -37,7 +36,7 @@ pub struct Command {
     pub has_details: bool,
     /// Runs it.
     pub run: fn(&ArgMatches, &mut dyn Host) -> Result<Box<dyn Report>>,
-    pub(crate) parse_result: fn(Value) -> serde_json::Result<Box<dyn Report>>,
+    pub(crate) parse_result: fn(&str) -> serde_json::Result<Box<dyn Report>>,
 }
 
 inventory::collect!(Command);
@@ -53,7 +52,7 @@ impl Command {
                 host.check_outputs(options.inputs())?;
                 Ok(Box::new(options.run(host)?))
             },
-            parse_result: |json| Ok(Box::new(serde_json::from_value::<S::Result>(json)?)),
+            parse_result: |json| Ok(Box::new(serde_json::from_str::<S::Result>(json)?)),
         }
     }
 

@@ -5,12 +5,15 @@ use std::sync::Arc;
 use unheap_backends::Api;
 use unheap_replay::{StoredTrace, available_memory};
 use unheap_report::units;
+use unheap_trace::Trace;
 
 use crate::shared::error::Error;
+use crate::shared::filter::{Filter, narrow};
 use crate::shared::options::{Judged, Partial};
 use crate::shared::phases::{FrameChoice, PhaseFinder, Phases};
 use crate::shared::progress::{Progress, open};
 use crate::shared::result::{Coverage, Phase, Play, Stat};
+use crate::shared::sites::Owners;
 use crate::shared::summary::sum_up;
 
 pub(crate) const NO_FRAME_MARKS: &str = "it has no frame marks; leave out --frames";
@@ -22,16 +25,28 @@ pub(crate) struct Loaded {
     pub(crate) stored: StoredTrace,
     pub(crate) stat: Stat,
     pub(crate) play: Play,
+    pub(crate) has_sites: bool,
+    /// `None` unless a filter left blocks out.
+    pub(crate) unfiltered: Option<Unfiltered>,
+}
+
+/// A trace as it was before a filter.
+pub(crate) struct Unfiltered {
+    pub(crate) stored: StoredTrace,
+    pub(crate) play: Play,
+    /// They hold for the filtered trace too, which may have too few calls to show a wrapper.
+    pub(crate) owners: Owners,
 }
 
 pub(crate) fn load(
     name: &str,
     judged: Judged,
+    filter: &Filter,
     pace: bool,
     api: Option<Api>,
     progress: &Arc<dyn Progress>,
 ) -> Result<Loaded, Error> {
-    let mut loaded = read(name, judged, progress)?;
+    let mut loaded = read(name, open(name, progress)?, judged, filter, &**progress)?;
     if let Some(api) = api {
         (loaded.stored.api, loaded.stat.api) = (api, Some(api.name().to_owned()));
     }
@@ -45,21 +60,26 @@ pub(crate) fn load(
 /// The same for a study that replays nothing.
 pub(crate) fn read(
     name: &str,
+    mut trace: Trace,
     Judged { frames, partial }: Judged,
-    progress: &Arc<dyn Progress>,
+    filter: &Filter,
+    progress: &dyn Progress,
 ) -> Result<Loaded, Error> {
-    let mut trace = open(name, progress)?;
     let mut finder = PhaseFinder::new(frames);
     let mut stored =
         StoredTrace::new_with(&mut trace, |events| events.iter().for_each(|it| finder.add(it)))?;
-    let mut stat = sum_up(name, &trace, &**progress);
-    check_coverage(name, &stat.coverage, partial)?;
-    if stat.allocations == 0 {
-        let reason = "it has no allocations to judge; check that the recording ran";
-        return Err(Error::unsuitable(name, reason));
+    let mut phases = finder.finish(&trace);
+    let mut unfiltered = None;
+    if filter.flags().is_some() && phases.chosen.judged().next().is_some() {
+        let owners = Owners::learn(stored.open()?, &filter.hints)?;
+        let whole = unfiltered.insert(Unfiltered { stored, play: phases.chosen.clone(), owners });
+        stored =
+            narrow(name, whole, trace.summary().started_threads, filter, &mut phases, progress)?;
+        trace = stored.open()?;
+        trace.read_to_end()?;
     }
-    let phases = finder.finish(&trace);
-    attach_phases(&mut stat, &phases, &**progress);
+    let mut stat = sum_up_to_judge(name, &trace, partial, progress)?;
+    attach_phases(&mut stat, &phases, progress);
     check_frames(&stat, frames)?;
     match frames {
         FrameChoice::Range { .. } => stored.select(phases.selection)?,
@@ -68,7 +88,24 @@ pub(crate) fn read(
             stored.select_timed(phases.selection.timed, calls);
         }
     }
-    Ok(Loaded { stored, stat, play: phases.chosen })
+    let has_sites = !trace.symbols().sites().is_empty();
+    Ok(Loaded { stored, stat, play: phases.chosen, has_sites, unfiltered })
+}
+
+/// Sums up a trace that has been read, and refuses it if it is empty or partial.
+pub(crate) fn sum_up_to_judge(
+    name: &str,
+    trace: &Trace,
+    partial: Partial,
+    progress: &dyn Progress,
+) -> Result<Stat, Error> {
+    let stat = sum_up(name, trace, progress);
+    check_coverage(name, &stat.coverage, partial)?;
+    if stat.allocations == 0 {
+        let reason = "it has no allocations to judge; check that the recording ran";
+        return Err(Error::unsuitable(name, reason));
+    }
+    Ok(stat)
 }
 
 pub(crate) fn attach_phases(stat: &mut Stat, phases: &Phases, progress: &dyn Progress) {

@@ -2,9 +2,11 @@
 
 pub(crate) mod api;
 pub(crate) mod artifact;
+pub(crate) mod call_trees;
 pub(crate) mod command;
 pub(crate) mod error;
 pub(crate) mod excerpt;
+pub(crate) mod filter;
 pub(crate) mod holders;
 pub(crate) mod leaks;
 pub(crate) mod live;
@@ -15,7 +17,9 @@ pub(crate) mod phases;
 pub(crate) mod progress;
 pub(crate) mod report;
 pub(crate) mod result;
+pub(crate) mod rewrite;
 pub(crate) mod saved;
+pub(crate) mod series;
 pub(crate) mod ship;
 pub(crate) mod sites;
 pub(crate) mod statistics;

@@ -2,7 +2,7 @@
 
 use std::any::Any;
 
-use unheap_report::{Document, Sheet, TestSuite};
+use unheap_report::{Document, Drawn, Sheet, TestSuite};
 
 use crate::shared::saved::ToJson;
 
@@ -42,6 +42,11 @@ pub trait Report: Any + ToJson {
         None
     }
 
+    /// Its call stacks, as [`Format::Folded`] or [`Format::Pprof`], or what that form needs.
+    fn call_stacks(&self, _format: Format) -> Result<Vec<u8>, &'static str> {
+        Err("it needs a run of top")
+    }
+
     /// Takes in another result if that is a shard of the same run, and says whether it did.
     fn merge(&mut self, _other: &dyn Report) -> bool {
         false
@@ -63,31 +68,36 @@ pub enum Format {
     Html,
     Csv,
     Junit,
+    Folded,
+    Pprof,
 }
 
 impl Format {
     /// Draws the results in one file, or says what this form needs.
-    pub fn render(self, results: &[&dyn Report]) -> Result<String, &'static str> {
+    pub fn render(self, results: &[&dyn Report]) -> Result<Vec<u8>, &'static str> {
         let each = || results.iter();
-        match (self, results) {
-            (Self::Json, [only]) => Ok(only.to_json(only.kind())),
-            (Self::Json, _) => Err("it needs the shards of one soak"),
-            (Self::Markdown, _) => {
-                Ok(Document::from_iter(each().map(|it| it.document())).markdown())
-            }
-            (Self::Html, _) => Ok(unheap_report::html(&Vec::from_iter(
-                each().map(|it| (it.kind(), it.with_charts())),
-            ))),
+        let text = match (self, results) {
+            (Self::Folded | Self::Pprof, [only]) => return only.call_stacks(self),
+            (Self::Folded | Self::Pprof, _) => return Err("it needs one result"),
+            (Self::Json, [only]) => only.to_json(only.kind()),
+            (Self::Json, _) => return Err("it needs the shards of one soak"),
+            (Self::Markdown, _) => Document::from_iter(each().map(|it| it.document())).markdown(),
+            (Self::Html, _) => unheap_report::html(&Vec::from_iter(each().map(|it| Drawn {
+                command: it.kind(),
+                has_findings: it.has_findings(),
+                document: it.with_charts(),
+            }))),
             (Self::Csv, _) => match &Vec::from_iter(each().filter_map(|it| it.sheet()))[..] {
-                [] => Err("it needs a result of compare"),
-                sheets => Ok(unheap_report::csv(sheets)),
+                [] => return Err("it needs a result of compare"),
+                sheets => unheap_report::csv(sheets),
             },
             (Self::Junit, _) => {
                 match &Vec::from_iter(each().filter_map(|it| it.test_suite()))[..] {
-                    [] => Err("it needs a result of soak"),
-                    suites => Ok(unheap_report::junit("unheap soak", suites)),
+                    [] => return Err("it needs a result of soak"),
+                    suites => unheap_report::junit("unheap soak", suites),
                 }
             }
-        }
+        };
+        Ok(text.into_bytes())
     }
 }

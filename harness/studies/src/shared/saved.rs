@@ -3,8 +3,11 @@
 
 use std::path::Path;
 
-use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use unheap_replay::available_memory;
+use unheap_report::units::bytes;
 
 use crate::shared::command::Command;
 use crate::shared::error::Error;
@@ -13,8 +16,6 @@ use crate::shared::text;
 
 /// The version of the JSON's layout.
 const SCHEMA: u64 = 1;
-const MOST_FILE_MIB: u64 = 64;
-const MOST_PARSED_BYTES: usize = 1 << 30;
 
 #[derive(Serialize)]
 struct Saved<T> {
@@ -38,21 +39,38 @@ impl<R: Serialize> ToJson for R {
     }
 }
 
+/// The keys that say how to read the rest.
+#[derive(Deserialize)]
+#[serde(expecting = "an object")]
+struct Header {
+    schema: Option<Value>,
+    kind: Option<Value>,
+    results: Option<IgnoredAny>,
+}
+
 /// Reads what any command saved with `--json`.
 pub fn read_result(path: &Path) -> Result<Box<dyn Report>, Error> {
-    let json = text::read(path, MOST_FILE_MIB)?;
+    // Parsing takes several times a file's length, so one of a quarter of the memory cannot fit.
+    let json = text::read(path, (free_bytes() / 4) >> 20)?;
     parse_result(&json).map_err(|reason| Error::unsuitable(path.display(), reason))
 }
 
 /// The same from text. It fails with the cause and the remedy.
 pub fn parse_result(json: &str) -> Result<Box<dyn Report>, String> {
     const REMEDY: &str = "give a file that unheap saved with --json";
-    if parsed_bytes(json) > MOST_PARSED_BYTES {
-        return Err(format!("it has too many values to hold in 1 GiB; {REMEDY}"));
+    let free = free_bytes();
+    if parsed_bytes(json) > free {
+        return Err(format!(
+            "it has too many values for the {} of memory that is free; {REMEDY}",
+            bytes(free)
+        ));
     }
-    let value: Value =
-        serde_json::from_str(json).map_err(|error| format!("it is not JSON: {error}; {REMEDY}"))?;
-    match value.get("schema").map(Value::as_u64) {
+    let Header { schema, kind, results } =
+        serde_json::from_str(json).map_err(|error| match error.is_data() {
+            true => format!("it is no result: {error}; {REMEDY}"),
+            false => format!("it is not JSON: {error}; {REMEDY}"),
+        })?;
+    match schema.as_ref().map(Value::as_u64) {
         None => return Err(format!("it has no schema; {REMEDY}")),
         Some(None) => return Err(format!("its schema is not written as a whole number; {REMEDY}")),
         Some(Some(newer)) if newer > SCHEMA => {
@@ -60,23 +78,27 @@ pub fn parse_result(json: &str) -> Result<Box<dyn Report>, String> {
         }
         Some(Some(_)) => {}
     }
-    let command = match (value.get("kind"), value.get("results")) {
+    let command = match (&kind, results) {
         (Some(kind), _) => kind.as_str().and_then(Command::named),
         // A script that writes a baseline need not say that it is a comparison.
         (None, Some(_)) => Command::named("compare"),
         (None, None) => return Err(format!("it has no results; {REMEDY}")),
     };
-    let command =
-        command.ok_or(format!("it is of an unknown kind, {}; {REMEDY}", value["kind"]))?;
-    (command.parse_result)(value)
+    let command = command
+        .ok_or(format!("it is of an unknown kind, {}; {REMEDY}", kind.unwrap_or_default()))?;
+    (command.parse_result)(json)
         .map_err(|error| format!("it is no whole result: {error}; {REMEDY}"))
 }
 
-/// About the most memory that parsing takes, which for tiny objects is a hundred times the text.
-fn parsed_bytes(json: &str) -> usize {
+fn free_bytes() -> u64 {
+    available_memory().unwrap_or(1 << 40)
+}
+
+/// About the most memory that parsing takes, which for empty objects is hundreds of times the text.
+fn parsed_bytes(json: &str) -> u64 {
     let cost = |byte| match byte {
-        b'{' => 1000,
-        b'[' | b',' => 200,
+        b'{' => 1500,
+        b'[' | b',' => 64,
         _ => 2,
     };
     json.bytes().map(cost).sum()

@@ -13,6 +13,10 @@ use crate::shared::error::Error;
 /// Reads UTF-8, or whatever a byte order mark names.
 pub(crate) fn read(path: &Path, most_mib: u64) -> Result<String, Error> {
     let bad = |reason: String| Error::unsuitable(path.display(), reason);
+    let too_large = || bad(format!("it is larger than {most_mib} MiB; check the path"));
+    if path.metadata().is_ok_and(|file| file.len() > most_mib << 20) {
+        return Err(too_large());
+    }
     let mut bytes = Vec::new();
     let decoded = File::open(path).and_then(|file| {
         let decoder =
@@ -20,7 +24,7 @@ pub(crate) fn read(path: &Path, most_mib: u64) -> Result<String, Error> {
         decoder.take((most_mib << 20) + 1).read_to_end(&mut bytes)
     });
     if decoded.map_err(|error| bad(format!("cannot be read: {error}")))? as u64 > most_mib << 20 {
-        return Err(bad(format!("it is larger than {most_mib} MiB; check the path")));
+        return Err(too_large());
     }
     String::from_utf8(bytes)
         .map_err(|_| bad("it is not text in UTF-8; check the path, or save it so".into()))

@@ -11,6 +11,7 @@ use unheap_trace::{Trace, workloads};
 use super::Options;
 use super::result::SoakTrace;
 use crate::shared::error::Error;
+use crate::shared::filter::Filter;
 use crate::shared::leaks;
 use crate::shared::leaks::{LeakedBlock, Leaks};
 use crate::shared::load::{Loaded, load};
@@ -54,8 +55,14 @@ impl LoopedTrace {
     ) -> Result<Self, Error> {
         let workload = without_seed(name);
         let frames = if workload.is_some() { FrameChoice::All } else { options.judged.frames };
-        let Loaded { stored, stat, play } =
-            load(name, Judged { frames, ..options.judged }, false, options.workers.api, progress)?;
+        let Loaded { stored, stat, play, .. } = load(
+            name,
+            Judged { frames, ..options.judged },
+            &Filter::default(),
+            false,
+            options.workers.api,
+            progress,
+        )?;
         let play = workload.is_none().then_some(play);
         let (mut events, mut leaks) = (1..u64::MAX, Leaks::default());
         if let Some(play) = &play {

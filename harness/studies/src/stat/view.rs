@@ -1,7 +1,6 @@
 //! A trace's totals as a document.
 
-use unheap_report::units::{bytes, count, duration, or_dash};
-use unheap_report::{Document, Table};
+use unheap_report::{Cell, Document, Table, cells};
 
 use crate::shared::report::Report;
 use crate::shared::result::{NamedBlocks, Stat};
@@ -19,7 +18,7 @@ impl Report for Stat {
     }
 
     fn document(&self) -> Document {
-        let mut table = Table::new(&["figure", "value", ""], 1);
+        let mut table = Table::new(&["figure", "value", "size"], 1);
         let counts = [
             ("allocations", self.allocations),
             ("  reallocs", self.reallocs),
@@ -36,15 +35,15 @@ impl Report for Stat {
             ("largest block", self.largest_block_bytes),
         ];
         for (name, number) in counts {
-            table.row([name.to_owned(), count(number)]);
+            table.row(cells![name, Cell::count(number)]);
         }
         let process_peak =
             self.process.process_peak_bytes.map(|size| ("peak of the process", size));
         for (name, size) in sizes.into_iter().chain(process_peak) {
-            table.row([name.to_owned(), count(size), bytes(size)]);
+            table.row(cells![name, Cell::count(size), Cell::bytes(size)]);
         }
         if let Some(ns) = self.duration_ns {
-            table.row(["duration".to_owned(), duration(ns)]);
+            table.row(cells!["duration", Cell::duration(ns)]);
         }
         let mut document = Document::default();
         document.title(&self.trace);
@@ -67,8 +66,13 @@ impl Report for Stat {
         add_blocks("The engine's allocators", &self.allocators, &mut document);
         let mut marks = Table::new(&["phase", "name", "frame", "event"], 2);
         for mark in self.phases.iter().flatten().take(ROWS_SHOWN) {
-            let (name, frame) = (mark.name.clone(), or_dash(mark.frame.map(count)));
-            marks.row([mark.phase.clone(), name.unwrap_or_default(), frame, count(mark.event)]);
+            let (name, frame) = (mark.name.clone(), mark.frame.map(Cell::count));
+            marks.row(cells![
+                &mark.phase,
+                name.unwrap_or_default(),
+                frame,
+                Cell::count(mark.event)
+            ]);
         }
         document.first_rows("Marks", marks, self.phase_marks);
         let gaps = self.gaps.iter().map(|gap| format!("{}: {}", gap.missing, gap.consequence));
@@ -80,7 +84,11 @@ impl Report for Stat {
 fn add_blocks(heading: &str, all: &Option<Vec<NamedBlocks>>, document: &mut Document) {
     let mut table = Table::new(&["name", "allocations", "peak live bytes"], 1);
     for blocks in all.iter().flatten().take(ROWS_SHOWN) {
-        table.row([blocks.name.clone(), count(blocks.allocations), bytes(blocks.peak_live_bytes)]);
+        table.row(cells![
+            &blocks.name,
+            Cell::count(blocks.allocations),
+            Cell::bytes(blocks.peak_live_bytes)
+        ]);
     }
     document.first_rows(heading, table, all.as_ref().map_or(0, Vec::len) as u64);
 }

@@ -36,6 +36,7 @@ use unheap_backends::Spec;
 
 use crate::compare::{Benchmark, Priority, Settings, felt_bytes};
 use crate::shared::command::{Command, Host, Study};
+use crate::shared::filter::Filter;
 use crate::shared::load::{Loaded, load};
 use crate::shared::options::with_libraries;
 use crate::shared::progress::Progress;
@@ -66,8 +67,14 @@ impl Study for Options {
             "--budget: a budget holds for the whole trace; leave out --frames"
         );
         let clock = Arc::new(Clock::start(self.time, host.progress()));
-        let Loaded { stored, stat, .. } =
-            load(&self.trace, self.judged, false, self.workers.api, &host.progress())?;
+        let Loaded { stored, stat, .. } = load(
+            &self.trace,
+            self.judged,
+            &Filter::default(),
+            false,
+            self.workers.api,
+            &host.progress(),
+        )?;
         let progress: Arc<dyn Progress> = clock.clone();
         let replayer = self.workers.replayer(false, &progress)?;
         let families = prepare::families(self, &replayer, &stored)?;

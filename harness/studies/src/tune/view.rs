@@ -1,8 +1,8 @@
 //! A tuning as a document: the last comparison, with the picks and the front inside it.
 
 use unheap_report::chart::{Axis, Chart, Ink, Mark, Plot, PlotSeries};
-use unheap_report::units::{bytes, counted, duration, percent};
-use unheap_report::{Document, Table, Unit};
+use unheap_report::units::{counted, duration};
+use unheap_report::{Cell, Document, Table, Unit, cells};
 
 use super::result::{FrontPoint, Gain, Tuning};
 use crate::compare::{Comparison, TraceResult};
@@ -67,12 +67,10 @@ impl Tuning {
                 "all, from new starts"
             };
             for (what, gain) in settings.chain([(all, Some(pick.unseen))]) {
-                let change = |gain: f64| {
-                    format!("{}{}", if gain > 0.0 { '-' } else { '+' }, percent(gain.abs()))
-                };
+                let change = |gain: f64| Cell::signed(-gain, Cell::percent);
                 let cells = gain.map(|Gain { time, stall, peak }| [time, stall, peak].map(change));
-                let cells = cells.unwrap_or_else(|| ["needed".into(), "-".into(), "-".into()]);
-                table.row([self.name_of(&pick.backend), what.to_owned()].into_iter().chain(cells));
+                let cells = cells.unwrap_or_else(|| cells!["needed", "-", "-"]);
+                table.row(cells![self.name_of(&pick.backend), what].into_iter().chain(cells));
             }
         }
         let mut document = Document::default();
@@ -107,9 +105,12 @@ impl Tuning {
                 (false, true) => "stalls",
                 (false, false) => "-",
             };
-            let figures =
-                [duration(point.time_ns), duration(point.stall_ns), bytes(point.peak_bytes)];
-            table.row([point.backend.clone(), fronts.into()].into_iter().chain(figures));
+            let figures = [
+                Cell::duration(point.time_ns),
+                Cell::duration(point.stall_ns),
+                Cell::bytes(point.peak_bytes),
+            ];
+            table.row(cells![&point.backend, fronts].into_iter().chain(figures));
         }
         let mut document = Document::default();
         document.section(

@@ -42,11 +42,11 @@ impl Article<'_> {
         self.cards.iter().take(if self.index < detail.whole { detail.items } else { 1 })
     }
 
-    pub(super) fn link(&self) -> Markup {
-        html! { a href={ "#" (self.id()) } { small { (self.command) } " " (clipped(self.title, 60)) } }
+    pub(super) fn name(&self) -> Markup {
+        html! { small { (self.command) } " " (clipped(self.title, 60)) }
     }
 
-    fn id(&self) -> String {
+    pub(super) fn id(&self) -> String {
         format!("result-{}", self.index + 1)
     }
 }
@@ -87,7 +87,7 @@ pub(super) fn left_out(all: usize, shown: usize) -> Markup {
 fn json(chart: &Chart) -> String {
     fn clip_names(value: &mut Value) {
         match value {
-            Value::String(name) => *name = clipped(name, 80),
+            Value::String(name) => *name = clipped(name, 160),
             Value::Array(items) => items.iter_mut().for_each(clip_names),
             Value::Object(fields) => fields.values_mut().for_each(clip_names),
             _ => {}

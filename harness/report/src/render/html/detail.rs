@@ -2,12 +2,12 @@
 
 use crate::units::count;
 
-const FULL_POINTS: usize = 1024;
+const FULL_POINTS: usize = 2048;
 const LEAST_POINTS: usize = 128;
 
 #[derive(Clone, Copy)]
 pub(super) struct Detail {
-    /// The most points in a series.
+    /// The most points in a series, or boxes in a flame graph.
     pub(super) points: usize,
     /// The most rows in a table, items in a list, or cards in an article.
     pub(super) items: usize,
@@ -20,7 +20,7 @@ pub(super) struct Detail {
 impl Detail {
     /// From everything to next to nothing.
     pub(super) fn descending(articles: usize) -> impl Iterator<Item = Self> {
-        let full = Self { points: FULL_POINTS, items: 800, whole: articles, articles };
+        let full = Self { points: FULL_POINTS, items: 1600, whole: articles, articles };
         std::iter::successors(Some(full), |&detail| {
             let Self { points, items, whole, articles } = detail;
             let fewer = |count: usize| count * 3 / 4;
@@ -48,7 +48,8 @@ impl Detail {
         } else if self.whole < all_articles {
             format!("the charts and further tables end after result {whole} of {all}")
         } else if self.points < FULL_POINTS {
-            "long tables are cut, and charts keep the highest of every few points".to_owned()
+            "long tables are cut, and charts keep only their highest points and widest boxes"
+                .to_owned()
         } else {
             return None;
         };

@@ -16,12 +16,16 @@ use sha2::{Digest, Sha256};
 
 use super::printable;
 use crate::Document;
-use crate::units::counted;
+use crate::units::{counted, list};
 
 /// The file is always smaller than this.
 const LIMIT_BYTES: usize = 2_000_000;
 
-const STYLE: &str = concat!(include_str!("styles/page.css"), include_str!("styles/charts.css"));
+const STYLE: &str = concat!(
+    include_str!("styles/page.css"),
+    include_str!("styles/charts.css"),
+    include_str!("styles/flames.css"),
+);
 
 const SCRIPT: &str = concat!(
     include_str!("scripts/dom.js"),
@@ -31,15 +35,29 @@ const SCRIPT: &str = concat!(
     include_str!("scripts/labels.js"),
     include_str!("scripts/plot.js"),
     include_str!("scripts/zoom.js"),
+    include_str!("scripts/keys.js"),
     include_str!("scripts/controls.js"),
     include_str!("scripts/bars.js"),
     include_str!("scripts/maps.js"),
+    include_str!("scripts/flames.js"),
     include_str!("scripts/tables.js"),
+    include_str!("scripts/links.js"),
+    include_str!("scripts/page.js"),
     include_str!("scripts/main.js"),
 );
 
-/// The most detailed page that keeps within the limit. Each document comes with its command.
-pub fn html(results: &[(&str, Document)]) -> String {
+/// One command's result.
+pub struct Drawn {
+    /// The command's name.
+    pub command: &'static str,
+    /// Whether the command failed on it.
+    pub has_findings: bool,
+    /// With its charts.
+    pub document: Document,
+}
+
+/// The most detailed page that keeps within the limit.
+pub fn html(results: &[Drawn]) -> String {
     let articles = outline::articles(results);
     let mut pages = Detail::descending(articles.len()).map(|detail| page(&articles, detail).0);
     pages.find(|page| page.len() < LIMIT_BYTES).unwrap_or_default()
@@ -66,9 +84,10 @@ fn page(all: &[Article<'_>], detail: Detail) -> Markup {
             body {
                 (navigation(articles, detail))
                 main {
+                    @if all.len() > 1 { (summary(all, articles)) }
                     noscript { p.notice { "The charts need JavaScript. The tables do not." } }
                     @if let Some(words) = detail.omissions(all.len()) { p.notice { (words) } }
-                    @if articles.len() > 1 { (summary(articles)) }
+                    p.spoken role="status" {}
                     @for article in articles { (article.draw(detail)) }
                     footer { "Drawn by unheap " (env!("CARGO_PKG_VERSION")) }
                 }
@@ -94,11 +113,15 @@ fn navigation(articles: &[Article<'_>], detail: Detail) -> Markup {
                 b { "unheap" }
                 button.theme type="button" hidden { "Light or dark" }
             }
-            @for article in articles {
-                details name="contents" open[article.index == 0] {
-                    summary { (article.link()) }
-                    @for card in article.cards_shown(detail).filter(|it| !it.heading.is_empty()) {
-                        a href={ "#" (card.id) } { (clipped(card.heading, 60)) }
+            details.contents open {
+                summary { "Contents" }
+                @for article in articles {
+                    details name="contents" open[article.index == 0] {
+                        summary { (article.name()) }
+                        a href={ "#" (article.id()) } { "Overview" }
+                        @for card in article.cards_shown(detail).filter(|it| !it.heading.is_empty()) {
+                            a href={ "#" (card.id) } { (clipped(card.heading, 60)) }
+                        }
                     }
                 }
             }
@@ -106,13 +129,26 @@ fn navigation(articles: &[Article<'_>], detail: Detail) -> Markup {
     }
 }
 
-/// The first sentence of each verdict.
-fn summary(articles: &[Article<'_>]) -> Markup {
+/// One pass or fail for all the results, shown or not, and then the first sentence of each verdict.
+fn summary(all: &[Article<'_>], shown: &[Article<'_>]) -> Markup {
+    let mut failed = Vec::from_iter(all.iter().filter(|it| it.opens_findings).map(|it| it.command));
+    let count = failed.len() as u64;
+    failed.sort_unstable();
+    failed.dedup();
     html! {
-        dl.card.summary {
-            @for article in articles {
-                dt { (article.link()) }
-                dd { @if let Some(headline) = article.verdict.first() { (prose(headline)) } }
+        section.card.outcome.fails[count > 0] {
+            p.headline {
+                @if count == 0 {
+                    "Pass: no result has a finding."
+                } @else {
+                    "Fail: there are findings in " (counted(count, "result")) ", of " (list(failed, "and")) "."
+                }
+            }
+            dl.summary {
+                @for article in shown {
+                    dt { a href={ "#" (article.id()) } { (article.name()) } }
+                    dd { @if let Some(headline) = article.verdict.first() { (prose(headline)) } }
+                }
             }
         }
     }

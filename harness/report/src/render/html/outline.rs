@@ -1,11 +1,13 @@
 //! Groups a document's parts: an article for each title, and in it a card for each heading.
 
-use crate::Document;
+use super::Drawn;
 use crate::document::Part;
 
 pub(super) struct Article<'a> {
     pub(super) index: usize,
     pub(super) command: &'a str,
+    /// Whether it is the first article of a result that has findings.
+    pub(super) opens_findings: bool,
     pub(super) title: &'a str,
     /// The paragraphs right after the title.
     pub(super) lead: &'a [Part],
@@ -21,12 +23,16 @@ pub(super) struct Card<'a> {
     pub(super) parts: &'a [Part],
 }
 
-pub(super) fn articles<'a>(results: &'a [(&'a str, Document)]) -> Vec<Article<'a>> {
-    let titled = results.iter().flat_map(|(command, document)| {
+pub(super) fn articles(results: &[Drawn]) -> Vec<Article<'_>> {
+    let mut articles = Vec::new();
+    for Drawn { command, has_findings, document } in results {
         let titled = document.parts.chunk_by(|_, next| !matches!(next, Part::Title(_)));
-        titled.map(move |parts| (*command, parts))
-    });
-    titled.enumerate().map(|(index, (command, parts))| article(index, command, parts)).collect()
+        for (place, parts) in titled.enumerate() {
+            let opens_findings = *has_findings && place == 0;
+            articles.push(Article { opens_findings, ..article(articles.len(), command, parts) });
+        }
+    }
+    articles
 }
 
 fn article<'a>(index: usize, command: &'a str, parts: &'a [Part]) -> Article<'a> {
@@ -36,7 +42,8 @@ fn article<'a>(index: usize, command: &'a str, parts: &'a [Part]) -> Article<'a>
     };
     let paragraphs = parts.iter().take_while(|part| matches!(part, Part::Paragraph(_)));
     let (lead, parts) = parts.split_at(paragraphs.count());
-    let mut article = Article { index, command, title, lead, verdict: &[], cards: Vec::new() };
+    let (opens_findings, verdict, cards) = Default::default();
+    let mut article = Article { index, command, opens_findings, title, lead, verdict, cards };
     for parts in parts.chunk_by(|_, next| !matches!(next, Part::Heading(..))) {
         let (heading, caption, parts) = match parts {
             [Part::Heading(heading, _), Part::List(sentences), rest @ ..]

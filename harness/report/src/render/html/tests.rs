@@ -1,8 +1,8 @@
 use super::*;
-use crate::Table;
+use crate::{Cell, Table, cells};
 
 fn of(document: Document) -> String {
-    html(&[("test", document)])
+    html(&[Drawn { command: "test", has_findings: false, document }])
 }
 
 #[test]
@@ -20,7 +20,7 @@ fn one_huge_table_of_long_names_is_cut_and_says_so() {
 #[test]
 fn any_documents_verdict_comes_first_and_its_figures_have_values() {
     let mut table = Table::new(&["site", "saves"], 1);
-    table.row(["2 KiB", "1.50 KiB"]);
+    table.row(cells!["2 KiB", Cell::bytes(1536)]);
     let mut document = Document::default();
     document.title("Advice");
     document.table(table);
@@ -34,4 +34,19 @@ fn any_documents_verdict_comes_first_and_its_figures_have_values() {
 #[test]
 fn the_script_and_the_style_do_not_end_their_own_elements() {
     assert!(!SCRIPT.contains("</") && !SCRIPT.contains("<!--") && !STYLE.contains("</"));
+}
+
+#[test]
+fn several_results_open_with_one_pass_or_fail() {
+    let page = |findings: [bool; 3]| {
+        let results =
+            ["soak", "diff", "soak"].into_iter().zip(findings).map(|(command, has_findings)| {
+                let mut document = Document::default();
+                document.title("a title");
+                Drawn { command, has_findings, document }
+            });
+        html(&Vec::from_iter(results))
+    };
+    assert!(page([false; 3]).contains("Pass: no result has a finding."));
+    assert!(page([true, false, true]).contains("Fail: there are findings in 2 results, of soak."));
 }

@@ -13,9 +13,9 @@ use crate::compare::chart_data::PageMap;
 use crate::compare::result::{
     FragmentationSplit, FrameTime, Oom, OomOutcome, Row, Settings, SlowFrame,
 };
-use crate::compare::series::SeriesBuilder;
 use crate::compare::verdict::{GameTime, HITCH_NS};
 use crate::shared::result::Stat;
+use crate::shared::series::Series;
 use crate::shared::statistics::{median_with_spread, quantile};
 
 const WORST_FRAMES_KEPT: usize = 10;
@@ -122,7 +122,14 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun]) {
     row.timeline = Some(run.timeline.clone());
     if let Some(page_usage) = run.page_usage.clone().filter(|_| row.peak_touched_bytes > 0) {
         let PageUsage {
-            event, touched_bytes, rounding_bytes, hole_bytes, cell_bytes, cells, ..
+            event,
+            touched_bytes,
+            rounding_bytes,
+            hole_bytes,
+            cell_bytes,
+            cells,
+            waste,
+            ..
         } = page_usage;
         let in_live_pages = touched_bytes + rounding_bytes.unwrap_or(0) + hole_bytes;
         let rest_bytes = run.peak_bytes.saturating_sub(in_live_pages);
@@ -134,6 +141,7 @@ pub(super) fn add_memory(row: &mut Row, runs: &[MemoryRun]) {
             hole_bytes,
             rest_bytes,
         });
+        row.waste = waste;
         let bytes = page_usage.page_bytes;
         row.page_map = Some(PageMap { bytes, cell_bytes, touched_bytes: cells });
     }
@@ -164,14 +172,10 @@ pub(super) fn add_latency(row: &mut Row, latency: &Latency, times: &Times, setti
 }
 
 fn frame_time(mut frames: Vec<SlowFrame>, over_budget: Option<u64>) -> Option<FrameTime> {
-    let mut next = frames.first()?.frame;
-    let mut peaks = SeriesBuilder::starting_at(next);
-    for &SlowFrame { frame, ns } in &frames {
-        // Loading between two stretches of play is not timed.
-        (next..frame).for_each(|_| peaks.push(0));
-        peaks.push(ns);
-        next = frame + 1;
-    }
+    let (first, last) = (frames.first()?.frame, frames.last()?.frame);
+    // Loading between two stretches of play is not timed.
+    let mut each_ns = vec![0; (last - first) as usize + 1];
+    frames.iter().for_each(|it| each_ns[(it.frame - first) as usize] = it.ns);
     frames.sort_by_key(|frame| (frame.ns, Reverse(frame.frame)));
     let p50_ns = quantile(&frames, 0.5).ns;
     let hitch_ns = p50_ns.saturating_add(HITCH_NS);
@@ -181,7 +185,7 @@ fn frame_time(mut frames: Vec<SlowFrame>, over_budget: Option<u64>) -> Option<Fr
         over_budget,
         hitches: Some(frames.iter().filter(|frame| frame.ns > hitch_ns).count() as u64),
         worst: frames.iter().rev().take(WORST_FRAMES_KEPT).copied().collect(),
-        series_ns: Some(peaks.finish()),
+        series_ns: Some(Series::of_frames(first, &each_ns, [])),
     })
 }
 

@@ -6,7 +6,7 @@ mod rounds;
 mod screening;
 mod timing;
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use figures::Times;
 pub(crate) use screening::Estimate;
@@ -143,7 +143,7 @@ impl<'a> Benchmark<'a> {
             self.budget(budget_bytes)?;
         }
         if by_default && !self.settings.pace {
-            self.confirm_stalls()?;
+            self.confirm_stalls(None)?;
         }
         if by_default && wants(Pass::Time) {
             self.time_until_settled()?;
@@ -182,11 +182,13 @@ impl<'a> Benchmark<'a> {
         })
     }
 
-    fn confirm_stalls(&mut self) -> Result<(), Error> {
+    fn confirm_stalls(&mut self, deadline: Option<Instant>) -> Result<(), Error> {
         let rounds =
             if self.stored.is_long() { LATENCY_RUNS - 1 } else { MOST_LATENCY_RUNS - LATENCY_RUNS };
         for round in 0..rounds {
-            if !do_stalls_decide(self.stat, &self.rows(), self.settings) {
+            if deadline.is_some_and(|it| Instant::now() > it)
+                || !do_stalls_decide(self.stat, &self.rows(), self.settings)
+            {
                 break;
             }
             self.latency_round(round, rounds, true)?;

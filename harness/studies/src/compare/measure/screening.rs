@@ -123,6 +123,7 @@ impl Benchmark<'_> {
         (0..FEW_TIME_RUNS).try_for_each(|round| self.time_round(round, USUAL_ROUNDS, Runs::All))?;
         let round_took = began.elapsed() / FEW_TIME_RUNS as u32;
         (0..LATENCY_RUNS).try_for_each(|round| self.latency_round(round, LATENCY_RUNS, false))?;
+        self.confirm_stalls(Some(deadline))?;
         for round in
             (FEW_TIME_RUNS..USUAL_ROUNDS).take_while(|_| Instant::now() + round_took < deadline)
         {

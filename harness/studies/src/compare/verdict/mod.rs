@@ -14,7 +14,7 @@ use ranking::{Entries, REQUIREMENTS};
 use rule::Pick;
 pub(crate) use rule::{
     ABOVE_NOISE, BEYOND_NOISE, ENOUGH_TIME_RUNS, FEW_TIME_RUNS, HITCH_NS, Measure, PickRule,
-    felt_bytes,
+    WorstFrame, felt_bytes,
 };
 pub(crate) use sensitivity::{do_stalls_decide, eligible_rows, is_memory_settled, is_time_settled};
 use unheap_report::units::{bytes, counted, duration, list};

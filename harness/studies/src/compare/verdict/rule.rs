@@ -59,6 +59,14 @@ pub(crate) struct PickRule {
     pub(crate) by_fastest_run: bool,
 }
 
+/// One of the frames in which a back end takes longest.
+#[derive(Clone, Copy)]
+pub(crate) struct WorstFrame {
+    /// `None` for a stall that every run has, each in another frame.
+    pub(crate) frame: Option<u64>,
+    pub(crate) ns: u64,
+}
+
 /// The back end that the rule picks.
 pub(crate) struct Pick<'a> {
     pub(crate) winner: &'a Labelled<'a>,
@@ -74,7 +82,7 @@ impl PickRule {
             false => (row.ns_per_op, row.latency_ns),
         };
         Some(match measure {
-            Measure::WorstFrame => with_wandering(self.frames(row)?.worst.first()?.ns),
+            Measure::WorstFrame => self.worst_frames(row).next()?.ns as f64,
             Measure::WorstStall => with_wandering(calls?.max),
             Measure::Hitches => match self.frames(row) {
                 Some(frames) => frames.hitches? as f64,
@@ -90,6 +98,22 @@ impl PickRule {
 
     pub(crate) fn frames<'r>(&self, row: &'r Row) -> Option<&'r FrameTime> {
         if self.counts_touches { &row.frame_time_touched } else { &row.frame_time }.as_ref()
+    }
+
+    /// Slowest first. Every table of worst frames has these.
+    pub(crate) fn worst_frames(&self, row: &Row) -> impl Iterator<Item = WorstFrame> {
+        let slowest = self.frames(row).map_or(&[][..], |frames| &frames.worst);
+        let is_worst = |ns: &u64| slowest.first().is_some_and(|first| *ns > first.ns);
+        let wandering =
+            wandering_stall(row).filter(is_worst).map(|ns| WorstFrame { frame: None, ns });
+        wandering
+            .into_iter()
+            .chain(slowest.iter().map(|it| WorstFrame { frame: Some(it.frame), ns: it.ns }))
+    }
+
+    /// What a frame's time is made of, in a few words.
+    pub(crate) fn what_counts(&self) -> &'static str {
+        if self.counts_touches { "with first touches" } else { "in the calls alone" }
     }
 
     /// The times of the slowest frames, or else calls, from the slowest.

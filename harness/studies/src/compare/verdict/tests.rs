@@ -1,9 +1,9 @@
 use super::*;
 use crate::compare::result::*;
-use crate::compare::series::Series;
 use crate::shared::report::{Format, Report};
 use crate::shared::result::{Phase, Play, Status, Stretch};
 use crate::shared::saved::parse_result;
+use crate::shared::series::Series;
 use crate::shared::statistics::Spread;
 
 const MIB: u64 = 1 << 20;
@@ -254,6 +254,7 @@ fn a_star_goes_only_to_a_contender_that_is_clearly_ahead() {
         Row { is_floor: true, ..row("null", 1.0, 0, 0) },
     ];
     let html = Format::Html.render(&[&Comparison { results, ..Comparison::default() }]).unwrap();
+    let html = String::from_utf8(html).unwrap();
     let starred = html.split(r#"<td class="leader""#).skip(1);
     let starred: Vec<_> = starred.map(|cell| cell.split(['>', '<']).nth(1).unwrap()).collect();
     assert_eq!(starred, ["100 MiB"]);
@@ -272,7 +273,9 @@ fn hostile_names_stay_text_and_within_the_width() {
         let fits = |line| textwrap::core::display_width(line) <= width.into();
         assert!(terminal.lines().all(fits), "{terminal}");
     }
-    assert!(Format::Csv.render(&[&comparison]).unwrap().contains(",'=cmd|"));
+    assert!(
+        String::from_utf8(Format::Csv.render(&[&comparison]).unwrap()).unwrap().contains(",'=cmd|")
+    );
     assert!(!comparison.document().markdown().contains("cmd|"));
 }
 
@@ -280,7 +283,9 @@ fn hostile_names_stay_text_and_within_the_width() {
 fn json_reads_back_whole() {
     let (results, traces) = (vec![row("a", 50.0, 100, 7)], vec![TraceResult::default()]);
     let comparison = Comparison { results, traces, ..Comparison::default() };
-    let saved = parse_result(&Format::Json.render(&[&comparison]).unwrap()).unwrap();
+    let saved =
+        parse_result(str::from_utf8(&Format::Json.render(&[&comparison]).unwrap()).unwrap())
+            .unwrap();
     assert_eq!(saved.downcast(), Some(&comparison));
 }
 
@@ -289,7 +294,13 @@ fn with_frames(backend: &str, slowest_ms: &[f64]) -> Row {
     let frames = FrameTime {
         hitches: Some(highest.iter().filter(|&&ns| ns > HITCH_NS).count() as u64),
         worst: vec![SlowFrame { frame: 0, ns: highest[0] }],
-        series_ns: Some(Series { first: 0, end: highest.len() as u64, step: 1, highest }),
+        series_ns: Some(Series {
+            first: 0,
+            end: highest.len() as u64,
+            step: 1,
+            highest,
+            finer: Vec::new(),
+        }),
         ..FrameTime::default()
     };
     Row { frame_time_touched: Some(frames), ..row(backend, 100.0, 100, 0) }

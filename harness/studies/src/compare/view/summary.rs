@@ -1,7 +1,7 @@
 //! The figures that a choice rests on, in one table.
 
-use unheap_report::units::{bytes, count, duration, or_dash, three_digits};
-use unheap_report::{Document, Table};
+use unheap_report::units::duration;
+use unheap_report::{Cell, Document, Table};
 
 use crate::compare::labels::Labelled;
 use crate::compare::result::{Row, Settings};
@@ -14,7 +14,7 @@ struct Column {
     meaning: Option<fn(&PickRule) -> String>,
     /// How the verdict ranks it.
     measure: Option<Measure>,
-    cell: fn(&PickRule, &Row) -> Option<String>,
+    cell: fn(&PickRule, &Row) -> Option<Cell>,
 }
 
 const COLUMNS: [Column; 10] = [
@@ -24,14 +24,14 @@ const COLUMNS: [Column; 10] = [
         measure: Some(Measure::Time),
         cell: |rule, row| {
             let ns = rule.value(Measure::Time, row)? / row.calls.max(1) as f64;
-            Some(format!("{} ns", three_digits(ns)))
+            Some(Cell::per_call(ns))
         },
     },
     Column {
         name: "contention",
         meaning: Some(|_| "the part of a call's time that threads lose to one another".into()),
         measure: None,
-        cell: |_, row| Some(format!("{} ns", three_digits(row.contention_ns_per_op?))),
+        cell: |_, row| row.contention_ns_per_op.map(Cell::per_call),
     },
     Column {
         name: "per frame",
@@ -52,12 +52,13 @@ const COLUMNS: [Column; 10] = [
         }),
         measure: None,
         cell: |rule, row| {
-            Some(small_percent(rule.game_time.share(rule.value(Measure::Time, row)?)?))
+            let share = rule.game_time.share(rule.value(Measure::Time, row)?)?;
+            Some(Cell::figure(small_percent(share), share))
         },
     },
     Column {
         name: "worst frame",
-        meaning: None,
+        meaning: Some(|_| "the most time in the allocator within one frame".into()),
         measure: Some(Measure::WorstFrame),
         cell: |rule, row| rule.value(Measure::WorstFrame, row).map(time),
     },
@@ -67,13 +68,13 @@ const COLUMNS: [Column; 10] = [
             format!("frames that cost {} more than the median one", duration(HITCH_NS))
         }),
         measure: Some(Measure::Hitches),
-        cell: |rule, row| rule.frames(row)?.hitches.map(count),
+        cell: |rule, row| rule.frames(row)?.hitches.map(Cell::count),
     },
     Column {
         name: "over budget",
         meaning: Some(|_| "frames that cost more than --frame-budget".into()),
         measure: None,
-        cell: |_, row| row.frame_time.as_ref()?.over_budget.map(count),
+        cell: |_, row| row.frame_time.as_ref()?.over_budget.map(Cell::count),
     },
     Column {
         name: "worst stall",
@@ -85,7 +86,7 @@ const COLUMNS: [Column; 10] = [
         name: "peak",
         meaning: Some(|_| "the most resident memory".into()),
         measure: Some(Measure::Peak),
-        cell: |_, row| row.peak_footprint_bytes.map(bytes),
+        cell: |_, row| row.peak_footprint_bytes.map(Cell::bytes),
     },
     Column {
         name: "budget",
@@ -102,7 +103,9 @@ pub(super) fn add(
     settings: &Settings,
     document: &mut Document,
 ) {
-    let Ranking { sound, rule, .. } = Ranking::new(stat, entries, settings);
+    let ranking = Ranking::new(stat, entries, settings);
+    let decided_by = ranking.pick().and_then(|pick| pick.decided_by);
+    let Ranking { sound, rule, .. } = ranking;
     let rows = || entries.iter().map(|entry| entry.row);
     let is_measured = |column: &&Column| rows().any(|row| (column.cell)(&rule, row).is_some());
     let columns: Vec<_> = COLUMNS.iter().filter(is_measured).collect();
@@ -111,14 +114,15 @@ pub(super) fn add(
 
     let names = ["back end", "status"].into_iter().take(text_columns);
     let header: Vec<_> = names.chain(columns.iter().map(|column| column.name)).collect();
-    let mut table = Table::new(&header, text_columns);
+    let deciding = columns.iter().find(|it| decided_by.is_some() && it.measure == decided_by);
+    let mut table = Table::new(&header, text_columns).decided_by(deciding.map_or("", |it| it.name));
     for entry in entries {
         let status = match entry.row.status {
             Status::Ok => "ok".to_owned(),
             failed => failed.name().to_uppercase(),
         };
-        let text = [entry.name_on(stat), status].into_iter().take(text_columns);
-        table.row(text.chain(columns.iter().map(|it| or_dash((it.cell)(&rule, entry.row)))));
+        let text = [entry.name_on(stat), status].into_iter().take(text_columns).map(Cell::from);
+        table.row(text.chain(columns.iter().map(|it| (it.cell)(&rule, entry.row).into())));
     }
 
     let mut leaders = Vec::new();
@@ -152,6 +156,6 @@ fn leading_rows<'a>(
     if leaders.len() < sound.len() { leaders } else { Vec::new() }
 }
 
-fn time(ns: f64) -> String {
-    duration(ns as u64)
+fn time(ns: f64) -> Cell {
+    Cell::duration(ns as u64)
 }

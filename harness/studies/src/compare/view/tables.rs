@@ -1,15 +1,21 @@
 //! A comparison's details: a table for each pass.
 
-use unheap_report::units::{bytes, count, duration, mib, or_dash, percent, three_digits};
-use unheap_report::{Document, Table};
+use unheap_report::units::{bytes, duration, three_digits};
+use unheap_report::{Cell, Document, Link, Table, cells};
 
 use super::notes;
 use crate::compare::labels::Labelled;
-use crate::compare::result::{Comparison, FrameTime, Percentiles, Row, TraceResult};
-use crate::shared::result::{Holder, Status, pass_or_fail};
+use crate::compare::result::{Comparison, FrameTime, Percentiles, Row, TraceResult, WasteSite};
+use crate::compare::verdict::{PickRule, Ranking};
+use crate::shared::result::{Holder, Location, Status, pass_or_fail};
 use crate::shared::statistics::Spread;
 
 const SLOW_CALLS_SHOWN: usize = 3;
+const WASTE_SITES_SHOWN: usize = 3;
+const WASTE_CURE: &str = "A pool or an arena of their own would keep these blocks together. `unheap advise` \
+    says which suits them.";
+/// Stands for the frame of a stall that every run has, each at another place.
+pub(super) const VARYING_FRAME: &str = "varies";
 
 /// Adds the tables of each pass, and the notes.
 pub(super) fn tabulate(
@@ -21,10 +27,14 @@ pub(super) fn tabulate(
     let mut tables = DetailTables { document, trace, entries };
     tables.time();
     tables.memory();
+    tables.waste();
     tables.budget(all.options.budget_bytes);
     tables.latency();
     tables.slowest_calls();
-    tables.frames(all.options.frame_budget_ns);
+    tables.frames(
+        &Ranking::new(&trace.stat, entries, &all.options).rule,
+        all.options.frame_budget_ns,
+    );
     tables.out_of_memory();
     let notes = [notes::setting(all, trace, entries), notes::limits(all, trace)];
     document.list("Notes", notes.concat());
@@ -41,13 +51,14 @@ impl DetailTables<'_> {
         let spread = self.entries.iter().find_map(|it| it.row.ns_per_op_spread.as_ref());
         let Some(spread) = spread else { return };
         let confidence = if spread.confidence >= 0.95 { "a 95% interval" } else { "their range" };
-        let caption = format!("ns per call, as the median of the runs and {confidence}");
+        let caption = format!("per call, as the median of the runs and {confidence}");
         let figures = |ns: Option<f64>, spread: &Option<Spread>| {
             let interval = spread.as_ref().filter(|spread| spread.runs.len() > 1);
             [
-                ns.map(three_digits),
-                interval.map(|s| format!("{} to {}", three_digits(s.low), three_digits(s.high))),
-                spread.as_ref().map(|spread| spread.runs.len().to_string()),
+                ns.map(Cell::per_call),
+                interval
+                    .map(|it| Cell::range([three_digits(it.low).into(), Cell::per_call(it.high)])),
+                spread.as_ref().map(|spread| Cell::count(spread.runs.len() as u64)),
             ]
         };
         let header = ["calls alone", "interval", "runs", "with touches", "interval", "runs"];
@@ -59,13 +70,17 @@ impl DetailTables<'_> {
 
     fn memory(&mut self) {
         let header = ["peak", "at the end", "after a purge", "committed", "page faults"];
-        self.table("Memory", "footprint in MiB", &header, |row| {
+        self.table("Memory", "the footprint", &header, |row| {
             let Row { peak_footprint_bytes: peak, end_footprint_bytes: end, .. } = *row;
             let sizes = [peak, end, row.purged_footprint_bytes, row.peak_committed_bytes];
-            sizes.iter().map(|size| size.map(mib)).chain([row.page_faults.map(count)]).collect()
+            sizes
+                .iter()
+                .map(|size| size.map(Cell::bytes))
+                .chain([row.page_faults.map(Cell::count)])
+                .collect()
         });
         let caption = format!(
-            "the peak footprint's excess over {} touched, and its parts in MiB",
+            "the peak footprint's excess over {} touched, and its parts",
             bytes(self.entries.first().map_or(0, |entry| entry.row.peak_touched_bytes))
         );
         let header = ["excess", "live then", "rounding", "holes", "retained, metadata"];
@@ -73,15 +88,15 @@ impl DetailTables<'_> {
             let Some(split) = row.fragmentation_split else { return Vec::new() };
             let [live, holes, rest] =
                 [split.touched_bytes, split.hole_bytes, split.rest_bytes].map(Some);
-            let parts = [live, split.rounding_bytes, holes, rest].map(|part| part.map(mib));
-            [row.fragmentation.map(percent)].into_iter().chain(parts).collect()
+            let parts = [live, split.rounding_bytes, holes, rest].map(|part| part.map(Cell::bytes));
+            [row.fragmentation.map(Cell::percent)].into_iter().chain(parts).collect()
         });
     }
 
     fn budget(&mut self, budget_bytes: Option<u64>) {
         let Some(budget) = budget_bytes.map(bytes) else { return };
         let caption = format!("{budget} of footprint, or of fixed heap");
-        self.table("Budget", caption, &[""], |row| {
+        self.table("Budget", caption, &["result"], |row| {
             vec![row.fits.map(|fits| pass_or_fail(fits).into())]
         });
         for Labelled { label, row } in self.entries {
@@ -98,7 +113,7 @@ impl DetailTables<'_> {
         self.table("Latency", caption, &header, |row| {
             let Some(points) = row.latency_ns.map(Percentiles::points) else { return Vec::new() };
             let raw = [row.raw_max(), row.slowest_empty_call()];
-            points.map(Some).into_iter().chain(raw).map(|ns| ns.map(duration)).collect()
+            points.map(Some).into_iter().chain(raw).map(|ns| ns.map(Cell::duration)).collect()
         });
     }
 
@@ -107,39 +122,60 @@ impl DetailTables<'_> {
         let mut table = Table::grouped(&header, 2);
         for Labelled { label, row } in self.entries {
             for slow in row.slowest_calls.iter().flatten().take(SLOW_CALLS_SHOWN) {
-                let cells = [
-                    Some(label.clone()),
-                    Some(slow.call.name().into()),
-                    slow.size.map(bytes),
-                    Some(slow.event.to_string()),
-                    slow.frame.map(|frame| frame.to_string()),
-                    Some(duration(slow.ns)),
-                    (slow.touch_ns > 0).then(|| duration(slow.touch_ns)),
-                ];
-                table.row(cells.map(or_dash));
+                table.row(cells![
+                    label,
+                    slow.call.name(),
+                    slow.size.map(Cell::bytes),
+                    Cell::number(slow.event),
+                    slow.frame.map(Cell::number),
+                    Cell::duration(slow.ns),
+                    (slow.touch_ns > 0).then(|| Cell::duration(slow.touch_ns)),
+                ]);
             }
         }
         self.document.section("Slowest calls", "", table);
     }
 
-    fn frames(&mut self, budget_ns: Option<u64>) {
+    fn frames(&mut self, rule: &PickRule, budget_ns: Option<u64>) {
         let over = budget_ns.map(|ns| format!("over {}", duration(ns)));
-        let header = ["p50", "p99", "worst", "in frame", "worst, calls alone"];
+        let header = ["p50", "p99", "worst frame", "in frame"];
         let header: Vec<_> = header.into_iter().chain(over.as_deref()).collect();
-        let caption = "allocator time per frame with first touches, summed over threads";
+        let caption =
+            format!("allocator time per frame {}, summed over threads", rule.what_counts());
         self.table("Frames", caption, &header, |row| {
-            let Some(frames) = &row.frame_time_touched else { return Vec::new() };
-            let FrameTime { p50_ns, p99_ns, over_budget, worst, .. } = frames;
-            let alone = row.frame_time.as_ref().and_then(|frames| frames.worst.first());
+            let Some(FrameTime { p50_ns, p99_ns, over_budget, .. }) = rule.frames(row) else {
+                return Vec::new();
+            };
+            let worst = rule.worst_frames(row).next();
             vec![
-                Some(duration(*p50_ns)),
-                Some(duration(*p99_ns)),
-                worst.first().map(|worst| duration(worst.ns)),
-                worst.first().map(|worst| worst.frame.to_string()),
-                alone.map(|worst| duration(worst.ns)),
-                over_budget.map(count),
+                Some(Cell::duration(*p50_ns)),
+                Some(Cell::duration(*p99_ns)),
+                worst.map(|worst| Cell::duration(worst.ns)),
+                worst.map(|worst| worst.frame.map_or(VARYING_FRAME.into(), Cell::number)),
+                over_budget.map(Cell::count),
             ]
         });
+    }
+
+    fn waste(&mut self) {
+        let mut table =
+            Table::grouped(&["back end", "site", "blocks", "wasted"], 2).decided_by("wasted");
+        for Labelled { label, row } in self.entries {
+            for WasteSite { location, callers, blocks, wasted_bytes } in
+                row.waste_sites.iter().take(WASTE_SITES_SHOWN)
+            {
+                let callers = callers.iter().map(Location::words).collect();
+                let link = Link::Site {
+                    function: location.name(),
+                    cure: Some(WASTE_CURE.into()),
+                    callers,
+                };
+                let site = Cell::from(location.words()).linked(link);
+                table.row(cells![label, site, Cell::count(*blocks), Cell::bytes(*wasted_bytes)]);
+            }
+        }
+        let caption = "the rounding and holes at the peak, by the sites whose blocks keep those pages resident";
+        self.document.section("Who pins the waste", caption, table);
     }
 
     fn out_of_memory(&mut self) {
@@ -147,10 +183,13 @@ impl DetailTables<'_> {
         let header = ["outcome", "cap", "delivered", "play after that", "recovered"];
         self.table("Out of memory", caption, &header, |row| {
             let Some(oom) = &row.oom else { return Vec::new() };
-            let known =
-                [oom.outcome.name().to_owned(), bytes(oom.cap_bytes), percent(oom.delivered)];
-            let play = oom.can_play_on.map(|can| if can { "goes on" } else { "stops" }.to_owned());
-            known.map(Some).into_iter().chain([play, oom.recovered.map(percent)]).collect()
+            let known = cells![
+                oom.outcome.name(),
+                Cell::bytes(oom.cap_bytes),
+                Cell::percent(oom.delivered)
+            ];
+            let play = oom.can_play_on.map(|can| if can { "goes on" } else { "stops" }.into());
+            known.map(Some).into_iter().chain([play, oom.recovered.map(Cell::percent)]).collect()
         });
     }
 
@@ -160,7 +199,7 @@ impl DetailTables<'_> {
         heading: &str,
         caption: impl Into<String>,
         header: &[&str],
-        cells: impl Fn(&Row) -> Vec<Option<String>>,
+        cells: impl Fn(&Row) -> Vec<Option<Cell>>,
     ) {
         if self.entries.iter().all(|entry| cells(entry.row).iter().all(Option::is_none)) {
             return;
@@ -169,11 +208,11 @@ impl DetailTables<'_> {
         for entry @ Labelled { row, .. } in self.entries {
             let mut cells = cells(row);
             if row.status != Status::Ok && cells.iter().all(Option::is_none) {
-                cells = vec![Some(row.status.name().to_uppercase())];
+                cells = vec![Some(row.status.name().to_uppercase().into())];
             }
             cells.resize(header.len(), None);
             let name = entry.name_on(&self.trace.stat);
-            table.row([name].into_iter().chain(cells.into_iter().map(or_dash)));
+            table.row([Some(name.into())].into_iter().chain(cells));
         }
         self.document.section(heading, caption, table);
     }

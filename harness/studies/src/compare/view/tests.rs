@@ -1,12 +1,13 @@
 use crate::compare::result::{Comparison, FrameTime, Moment, Row, TraceResult};
-use crate::compare::series::Series;
 use crate::shared::report::Format;
 use crate::shared::result::Stat;
+use crate::shared::series::Series;
 
 /// With every series as long as a study makes it, and every figure as wide as one can be.
 fn comparison(traces: usize, backends: usize, name: &str) -> Comparison {
     let wide = u64::MAX / 2;
-    let series = Series { first: 0, end: 1 << 20, step: 1024, highest: vec![wide; 1024] };
+    let series =
+        Series { first: 0, end: 1 << 20, step: 1024, highest: vec![wide; 1024], finer: Vec::new() };
     let (p50_ns, p99_ns, series_ns) = (wide, wide, Some(series));
     let times = FrameTime { p50_ns, p99_ns, series_ns, ..FrameTime::default() };
     let moment = |event| Moment { event, touched_bytes: wide, footprint_bytes: wide };
@@ -29,7 +30,7 @@ fn comparison(traces: usize, backends: usize, name: &str) -> Comparison {
 }
 
 fn html(comparison: Comparison) -> String {
-    Format::Html.render(&[&comparison]).unwrap()
+    String::from_utf8(Format::Html.render(&[&comparison]).unwrap()).unwrap()
 }
 
 #[test]

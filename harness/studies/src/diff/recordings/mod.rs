@@ -7,6 +7,7 @@ mod new_leaks;
 mod noise;
 mod recording;
 mod sites;
+mod trees;
 
 use std::sync::Arc;
 
@@ -21,8 +22,9 @@ use super::result::{Diff, Judgement, SmallRises};
 use super::tolerance::{ChangeList, Tolerance};
 use super::{Options, Thresholds, identity};
 use crate::shared::error::Error;
-use crate::shared::progress::Progress;
+use crate::shared::progress::{Progress, open};
 use crate::shared::result::Coverage;
+use crate::shared::sites::{Hints, Owners};
 use crate::shared::statistics::quantile;
 
 /// A site that adds less than this share of the allocations shows in no profile.
@@ -35,12 +37,22 @@ pub(super) fn compare(
     progress: &Arc<dyn Progress>,
     diff: &mut Diff,
 ) -> Result<[Coverage; 2], Error> {
-    let read = |name| Recording::read(name, options.judged, progress);
+    // Both must be filtered by the same wrappers.
+    let mut hints = Hints::default();
+    for name in names.into_iter().filter(|_| options.filter.flags().is_some()) {
+        let wrappers = Owners::learn(open(name, progress)?, &Hints::default())?.wrappers();
+        hints.wrappers.extend(wrappers.into_iter().map(|wrapper| wrapper.function));
+    }
+    let filter = &options.filter.with_hints(hints);
+    let read = |name| Recording::read(name, options.judged, filter, progress);
     let mut pair = [read(names[0])?, read(names[1])?];
     // A wrapper that only one build shows to be one would seem to move its allocations.
     let wrappers = pair.iter().flat_map(|recording| recording.owners.wrappers());
     let wrappers: Vec<_> = wrappers.map(|wrapper| wrapper.function).collect();
     pair.iter_mut().for_each(|recording| recording.owners.look_through(&wrappers));
+    let [old, new] = &mut pair;
+    old.owners.agree_on_system_libraries(&new.owners);
+    new.owners.agree_on_system_libraries(&old.owners);
     let [old, new] = &pair;
     let stats = [&old.stat, &new.stat];
     let in_play = [&old.judged_sizes, &new.judged_sizes];
@@ -83,6 +95,8 @@ pub(super) fn compare(
     diff.frames = Some(parts[1].frames.len() as u64).filter(|&count| count > 0);
     diff.old_play = Some(old.play.clone());
     diff.new_play = Some(new.play.clone());
+    diff.filter = options.filter.flags();
+    diff.call_trees = trees::of_difference([old, new], &sites.blocks);
     list_sites(&sites, diff);
     diff.warnings.extend(warnings(&parts, &sites));
     Ok(stats.map(|stat| stat.coverage.clone()))

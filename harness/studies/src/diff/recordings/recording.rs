@@ -6,11 +6,12 @@ use unheap_replay::StoredTrace;
 
 use crate::diff::identity::SizeCounts;
 use crate::shared::error::Error;
-use crate::shared::load::{Loaded, read};
+use crate::shared::filter::Filter;
+use crate::shared::load::{Loaded, Unfiltered, read};
 use crate::shared::options::Judged;
-use crate::shared::progress::Progress;
+use crate::shared::progress::{Progress, open};
 use crate::shared::result::{Phase, Play, Stat};
-use crate::shared::sites::{Hints, Owners, StackSurvey};
+use crate::shared::sites::{Owners, StackSurvey};
 use crate::shared::walk::{made_by, walk};
 
 pub(super) struct Recording {
@@ -51,9 +52,11 @@ impl Recording {
     pub(super) fn read(
         name: &str,
         judged: Judged,
+        filter: &Filter,
         progress: &Arc<dyn Progress>,
     ) -> Result<Self, Error> {
-        let Loaded { stored, stat, play } = read(name, judged, progress)?;
+        let Loaded { stored, stat, play, unfiltered, .. } =
+            read(name, open(name, progress)?, judged, filter, &**progress)?;
         let (mut survey, mut frames) = (StackSurvey::default(), Vec::<FrameStats>::new());
         let (mut all_sizes, mut judged_sizes) = (SizeCounts::default(), SizeCounts::default());
         let mut peak = LivePeak::default();
@@ -88,7 +91,19 @@ impl Recording {
             }
         })?;
         frames.truncate(play.frame_count() as usize);
-        let owners = Owners::of(survey, trace.symbols().clone(), &Hints::default());
+        // Sizes tell whether two runs did the same work, which a part of each cannot.
+        if let Some(Unfiltered { stored, play, .. }) = &unfiltered {
+            (all_sizes, judged_sizes) = Default::default();
+            walk(&mut stored.open()?, |event, state, _| {
+                let Some(block) = made_by(event) else { return };
+                all_sizes.add(block.size);
+                if play.has_event(state.event) {
+                    judged_sizes.add(block.size);
+                }
+            })?;
+        }
+        let owners = filter
+            .owners(unfiltered, |hints| Ok(Owners::of(survey, trace.symbols().clone(), hints)))?;
         Ok(Self {
             stored,
             stat,

@@ -49,7 +49,17 @@ pub(super) struct OldAndNew {
 }
 
 #[derive(Default)]
-pub(super) struct Sites(BTreeMap<SiteName, OldAndNew>);
+pub(super) struct Sites {
+    by_name: BTreeMap<SiteName, OldAndNew>,
+    /// The old one's, and then the new one's.
+    pub(super) blocks: Vec<ComparedBlocks>,
+}
+
+/// One recording's blocks, stack by stack.
+pub(super) struct ComparedBlocks {
+    pub(super) allocated: BlocksByClass,
+    pub(super) at_peak: BlocksByClass,
+}
 
 impl Sites {
     pub(super) fn of(
@@ -71,35 +81,38 @@ impl Sites {
         let PartBlocks { allocated, at_peak, freed, busiest_frame, largest_frame, bursts } =
             PartBlocks::of(part, hitches)?;
         let length = part.length();
-        let mut add = |counted: BlocksByClass, note: &dyn Fn(&mut SiteUsage, f64, f64)| {
-            for Holder { kind, name, blocks, bytes } in counted.by_site(&part.recording.owners) {
-                let usage = side(self.0.entry(SiteName { kind, name }).or_default());
+        let mut add = |counted: &BlocksByClass, note: &dyn Fn(&mut SiteUsage, f64, f64)| {
+            for Holder { kind, name, blocks, bytes, .. } in
+                counted.by_function(&part.recording.owners)
+            {
+                let usage = side(self.by_name.entry(SiteName { kind, name }).or_default());
                 note(usage, blocks as f64, bytes as f64);
             }
         };
-        add(allocated, &|it, blocks, bytes| {
+        add(&allocated, &|it, blocks, bytes| {
             (it.allocations, it.bytes) = (blocks / length, bytes / length);
             (it.grown_blocks, it.grown_bytes) = (blocks, bytes);
         });
-        add(freed, &|it, blocks, bytes| {
+        add(&freed, &|it, blocks, bytes| {
             it.grown_blocks -= blocks;
             it.grown_bytes -= bytes;
         });
-        add(at_peak, &|it, _, bytes| it.peak_bytes = bytes);
-        add(busiest_frame, &|it, blocks, _| it.hitch_allocations = blocks);
-        add(largest_frame, &|it, _, bytes| it.hitch_bytes = bytes);
+        add(&at_peak, &|it, _, bytes| it.peak_bytes = bytes);
+        add(&busiest_frame, &|it, blocks, _| it.hitch_allocations = blocks);
+        add(&largest_frame, &|it, _, bytes| it.hitch_bytes = bytes);
         for (name, bursts) in bursts.finish() {
-            side(self.0.entry(name).or_default()).bursts = bursts;
+            side(self.by_name.entry(name).or_default()).bursts = bursts;
         }
+        self.blocks.push(ComparedBlocks { allocated, at_peak });
         Ok(())
     }
 
     pub(super) fn get(&self, name: &SiteName) -> OldAndNew {
-        self.0.get(name).copied().unwrap_or_default()
+        self.by_name.get(name).copied().unwrap_or_default()
     }
 
     pub(super) fn all(&self) -> impl Iterator<Item = (&str, &OldAndNew)> + Clone {
-        self.0.iter().map(|(key, site)| (key.name.as_str(), site))
+        self.by_name.iter().map(|(key, site)| (key.name.as_str(), site))
     }
 
     /// Each site's part of an old and a new figure.
@@ -114,13 +127,13 @@ impl Sites {
             old: old(&site.old),
             new: new(&site.new),
         };
-        self.0.iter().map(cause).collect()
+        self.by_name.iter().map(cause).collect()
     }
 
     /// Those that changed, from the one that added the most allocations.
     pub(super) fn changed(&self) -> Vec<SiteChange> {
         let shown = |it: &SiteUsage| [it.allocations, it.bytes, it.peak_bytes];
-        let changed = self.0.iter().filter(|(_, site)| shown(&site.old) != shown(&site.new));
+        let changed = self.by_name.iter().filter(|(_, site)| shown(&site.old) != shown(&site.new));
         let mut sites = Vec::from_iter(changed.map(|(site, OldAndNew { old, new })| SiteChange {
             kind: site.kind,
             name: site.name.clone(),

@@ -3,13 +3,13 @@
 mod charts;
 mod outside_heap;
 
-use unheap_report::units::{bytes, capacity, count, counted, list, or_dash};
-use unheap_report::{Document, Table, Unit};
+use unheap_report::units::{bytes, capacity, count, counted, list};
+use unheap_report::{Cell, Document, Table, Unit, cells};
 
 use super::result::{Fit, FrameLimit};
-use crate::shared::api;
 use crate::shared::report::Report;
 use crate::shared::result::{Holder, Status, on_thread, pass_or_fail, place};
+use crate::shared::{api, filter};
 
 impl Fit {
     fn tables(&self) -> Document {
@@ -21,6 +21,7 @@ impl Fit {
             "At their peaks{}, {live} are live and {touched} are touched.",
             when.unwrap_or_default()
         ));
+        self.filter.iter().for_each(|flags| document.paragraph(filter::describe(flags)));
         self.describe_backends(&mut document);
         self.describe_outside_heap(&mut document);
         self.describe_peak(&mut document);
@@ -36,15 +37,17 @@ impl Fit {
         let budget = self.budget_bytes.map(|budget| format!("in {}", bytes(budget)));
         let header = ["back end", "by its", "least budget", "in bytes", "committed"];
         let mut table = Table::new(&Vec::from_iter(header.into_iter().chain(budget.as_deref())), 2);
+        table = table.decided_by(budget.as_deref().unwrap_or("least budget"));
         for row in &self.results {
-            let cells = [
-                row.measure.map(|measure| measure.in_words().to_owned()),
-                row.min_budget_bytes.map(capacity).or(Some(row.status.name().to_uppercase())),
-                row.min_budget_bytes.map(count),
-                row.peak_committed_bytes.map(capacity),
-                row.fits.map(|fits| pass_or_fail(fits).to_owned()),
-            ];
-            table.row([row.backend.clone()].into_iter().chain(cells.map(or_dash)));
+            table.row(cells![
+                &row.backend,
+                row.measure.map(|measure| measure.in_words()),
+                row.min_budget_bytes
+                    .map_or(row.status.name().to_uppercase().into(), Cell::capacity),
+                row.min_budget_bytes.map(Cell::count),
+                row.peak_committed_bytes.map(Cell::capacity),
+                row.fits.map(pass_or_fail),
+            ]);
         }
         document.table(table);
         if self.results.iter().any(|row| row.peak_footprint_runs_bytes.is_some()) {
@@ -66,11 +69,14 @@ impl Fit {
     }
 
     fn describe_tags(&self, document: &mut Document) {
-        let mut table = Table::new(&["tag", "peak", "budget", "", "first over at"], 1);
+        let mut table = Table::new(&["tag", "peak", "budget", "result", "first over at"], 1)
+            .decided_by("result");
         for tag in &self.tags {
-            let (peak, budget) = (capacity(tag.peak_live_bytes), bytes(tag.budget_bytes));
+            let (peak, budget) =
+                (Cell::capacity(tag.peak_live_bytes), Cell::bytes(tag.budget_bytes));
             let place = place([("event", tag.event), ("frame", tag.frame)]);
-            table.row([tag.tag.clone(), peak, budget, pass_or_fail(tag.fits).into(), place]);
+            let place = Cell::figure(place, tag.event.map_or(f64::NAN, |event| event as f64));
+            table.row(cells![&tag.tag, peak, budget, pass_or_fail(tag.fits), place]);
         }
         document.section("Tags", "live bytes, as requested", table);
     }
@@ -80,13 +86,19 @@ impl Fit {
             return;
         }
         let mut table =
-            Table::new(&["limit", "on", "frames", "at most", "worst", "frames over", ""], 3);
+            Table::new(&["limit", "on", "frames", "at most", "worst", "frames over", "result"], 3)
+                .decided_by("result");
         for limit in &self.frame_limits {
             let worst = limit.worst.first().map_or(0, |worst| worst.value);
-            let (most, worst) = (limit.unit.show(limit.limit as f64), limit.show(worst));
-            let figures = [most, worst, count(limit.frames_over), pass_or_fail(limit.fits).into()];
-            let text = [limit.name.clone(), limit.topic(), limit.frames_in_words()];
-            table.row(text.into_iter().chain(figures));
+            table.row(cells![
+                &limit.name,
+                limit.topic(),
+                limit.frames_in_words(),
+                Cell::of(limit.unit, limit.limit as f64),
+                Cell::figure(limit.show(worst), worst as f64),
+                Cell::count(limit.frames_over),
+                pass_or_fail(limit.fits),
+            ]);
         }
         document.heading("Limits for a frame", "");
         let uses_play = self.frame_limits.iter().any(|limit| !limit.has_own_frames);

@@ -1,7 +1,7 @@
 //! The recorded process's memory outside the heap, which no budget covers and no back end changes.
 
-use unheap_report::units::{bytes, capacity, list, or_dash};
-use unheap_report::{Document, Table};
+use unheap_report::units::{bytes, capacity, list};
+use unheap_report::{Cell, Document, Table};
 
 use crate::fit::result::{Fit, FitRow};
 
@@ -21,9 +21,9 @@ impl Fit {
         for row in &self.results {
             let sizes =
                 [row.min_budget_bytes, Some(parts.outside_heap_bytes), row.min_process_bytes];
-            let fits = row.process_fits.map(|fits| if fits { "yes" } else { "no" }.to_owned());
-            let cells = sizes.map(|size| size.map(capacity)).into_iter().chain([fits]);
-            table.row([row.backend.clone()].into_iter().chain(cells.map(or_dash)));
+            let fits = row.process_fits.map(|fits| if fits { "yes" } else { "no" }.into());
+            let cells = sizes.map(|size| size.map(Cell::capacity)).into_iter().chain([fits]);
+            table.row([Some(Cell::from(&row.backend))].into_iter().chain(cells));
         }
         document.table(table);
         self.only_the_heap_fits().into_iter().for_each(|words| document.paragraph(words));

@@ -82,7 +82,7 @@ pub(crate) fn find(
         if !losses.is_empty() {
             let (blocks, bytes) = (losses.len() as u64, sum(&losses));
             let leak = Leak {
-                holder: Holder { kind: site.kind, name: site.name, blocks, bytes },
+                holder: Holder { kind: site.kind, name: site.name, place: None, blocks, bytes },
                 bytes_per_frame: play.frames().map(|_| bytes as f64 / play.frame_count() as f64),
                 is_accepted: !patterns.is_empty(),
             };

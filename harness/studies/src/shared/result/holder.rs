@@ -1,14 +1,16 @@
 //! Who some blocks belong to.
 
 use serde::{Deserialize, Serialize};
-use unheap_report::Table;
-use unheap_report::units::{bytes, count};
+use unheap_report::{Cell, Table, cells};
 
 /// A tag, a site or a range of sizes, with its blocks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Holder {
     pub kind: HolderKind,
     pub name: String,
+    /// The site's line, where sites are told apart by line.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
     pub blocks: u64,
     /// As requested.
     pub bytes: u64,
@@ -21,11 +23,13 @@ pub(crate) enum HolderKind {
     Site,
     Size,
     Tag,
+    /// A site in a driver or a system library.
+    Library,
 }
 
 impl HolderKind {
     pub(crate) fn name(self) -> &'static str {
-        ["site", "size", "tag"][self as usize]
+        ["site", "size", "tag", "library"][self as usize]
     }
 
     /// A holder of this kind, as a sentence names it.
@@ -36,9 +40,10 @@ impl HolderKind {
 
 impl Holder {
     pub(crate) fn table(heading: &str, holders: &[Holder]) -> Table {
-        let mut table = Table::new(&[heading, "", "blocks", "bytes"], 2);
-        for Holder { kind, name, blocks, bytes: size } in holders {
-            table.row([kind.name().into(), name.clone(), count(*blocks), bytes(*size)]);
+        let mut table = Table::new(&[heading, "name", "blocks", "bytes"], 2).decided_by("bytes");
+        for Holder { kind, name, place, blocks, bytes } in holders {
+            let name = place.as_ref().map_or(name.clone(), |place| format!("{name} at {place}"));
+            table.row(cells![kind.name(), name, Cell::count(*blocks), Cell::bytes(*bytes)]);
         }
         table
     }

@@ -1,8 +1,8 @@
 //! A site whose memory keeps growing in play.
 
 use serde::{Deserialize, Serialize};
-use unheap_report::units::{bytes, count, counted};
-use unheap_report::{Table, command_line};
+use unheap_report::units::{bytes, counted};
+use unheap_report::{Cell, Table, cells, command_line};
 
 use super::holder::Holder;
 
@@ -44,18 +44,18 @@ impl Leak {
     pub(crate) fn table(leaks: &[Leak]) -> Table {
         let mut table = Table::new(&["site", "verdict", "blocks", "bytes", "per frame"], 2);
         for leak in leaks {
-            table.row([
+            table.row(cells![
                 leak.site(),
-                if leak.is_accepted { "accepted" } else { "leak" }.to_owned(),
-                count(leak.holder.blocks),
-                bytes(leak.holder.bytes),
-                leak.rate().unwrap_or("-".into()),
+                if leak.is_accepted { "accepted" } else { "leak" },
+                Cell::count(leak.holder.blocks),
+                Cell::bytes(leak.holder.bytes),
+                leak.rate(),
             ]);
         }
         table
     }
 
-    fn rate(&self) -> Option<String> {
-        self.bytes_per_frame.map(|rate| bytes(rate.round().max(1.0) as u64))
+    fn rate(&self) -> Option<Cell> {
+        self.bytes_per_frame.map(|rate| Cell::bytes(rate.round().max(1.0) as u64))
     }
 }

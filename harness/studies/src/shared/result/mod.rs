@@ -1,5 +1,6 @@
 //! The parts that several commands' results share. See `docs/reference/results.md`.
 
+mod call_tree;
 mod failure;
 mod holder;
 mod leak;
@@ -10,6 +11,7 @@ mod play;
 mod process;
 mod stat;
 
+pub(crate) use call_tree::{CallNode, CallTree};
 pub(crate) use failure::{Failure, Pass, Status, failure_of};
 pub(crate) use holder::{Holder, HolderKind};
 pub(crate) use leak::Leak;

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use unheap_report::units::{bytes, count, counted, duration, list};
-use unheap_report::{Document, Table};
+use unheap_report::units::{count, counted, list};
+use unheap_report::{Cell, Document, Table, cells};
 
 /// More stretches than this are counted, and not listed.
 const STRETCHES_NAMED: usize = 4;
@@ -143,13 +143,13 @@ impl Play {
         let header = ["phase", unit, "allocations", "frees", "bytes allocated", "duration"];
         let mut table = Table::new(&header, 1);
         for stretch in self.stretches.iter().take(STRETCHES_TABULATED) {
-            table.row([
+            table.row(cells![
                 format!("{:?}", stretch.phase).to_lowercase(),
-                stretch.bounds(),
-                count(stretch.allocations),
-                count(stretch.frees),
-                bytes(stretch.bytes),
-                stretch.duration_ns.map_or("-".into(), duration),
+                Cell::figure(stretch.bounds(), stretch.events[0] as f64),
+                Cell::count(stretch.allocations),
+                Cell::count(stretch.frees),
+                Cell::bytes(stretch.bytes),
+                stretch.duration_ns.map(Cell::duration),
             ]);
         }
         let source = match self.basis {

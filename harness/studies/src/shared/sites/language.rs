@@ -244,7 +244,7 @@ pub(super) fn names_growth(function: &str) -> bool {
     GROWTH_WORDS.iter().any(|word| name.contains(word))
 }
 
-pub(super) fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 

@@ -4,21 +4,24 @@ mod engine;
 mod language;
 mod source;
 mod survey;
+mod system;
 #[cfg(test)]
 mod tests;
 mod tree;
 
 use std::cmp::Reverse;
 
-use language::{CodeOrigin, bare_name, file_name, names_growth};
+pub(crate) use language::file_name;
+use language::{CodeOrigin, bare_name, names_growth};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use source::{Element, Language};
 pub(crate) use survey::StackSurvey;
 pub(crate) use tree::Line;
 use tree::{CallTree, StackFrame};
 use unheap_replay::StoredTrace;
-use unheap_trace::{SiteId, Symbols, Trace};
+use unheap_trace::{Name, SiteId, Symbols, Trace};
 
+use crate::shared::error::Error;
 use crate::shared::result::{Location, Wrapper};
 use crate::shared::walk::walk;
 
@@ -31,11 +34,15 @@ pub(crate) struct Hints {
     /// Do not look through this one
     #[arg(long = "not-wrapper", value_name = "NAME")]
     pub not_wrappers: Vec<String>,
+    /// Whether to look through nothing but `operator new`.
+    #[arg(skip)]
+    pub is_direct: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Owner {
     pub(crate) line: Line,
+    module: Option<Name>,
     /// Numbers the whole call stack.
     pub(crate) stack: usize,
     /// Numbers the way from the line to the allocator, which tells apart the containers on one line.
@@ -68,6 +75,16 @@ pub(crate) struct Owners {
     allocations: Vec<StackCount>,
     /// For each owner, the stack that allocates most.
     busiest: FxHashMap<Line, usize>,
+    /// The drivers and system libraries, unless they are to be ranked as the game's code is.
+    set_apart: FxHashSet<Name>,
+}
+
+/// One frame of a call stack.
+#[derive(Clone, Copy)]
+pub(crate) struct Call {
+    /// The same for the frames of all stacks that are alike from here outwards.
+    pub(crate) site: SiteId,
+    pub(crate) line: Line,
 }
 
 impl Owners {
@@ -90,14 +107,25 @@ impl Owners {
             frame.origin = CodeOrigin::Program;
         }
         wrappers.retain(|function| !not_wrappers.contains(function));
-        engine::find(&survey, &symbols, &mut wrappers, &not_wrappers);
+        match hints.is_direct {
+            true => survey.tree.trust_all_but_new(&symbols),
+            false => engine::find(&survey, &symbols, &mut wrappers, &not_wrappers),
+        }
         let counts =
             survey.requests.iter().map(|(&stack, it)| StackCount { stack, count: it.sizes.count });
         let mut allocations = Vec::from_iter(counts);
         allocations.sort_by_key(|it| (Reverse(it.count), it.stack));
         let (by_stack, busiest) = Default::default();
-        let mut owners =
-            Self { symbols, tree: survey.tree, wrappers, by_stack, allocations, busiest };
+        let set_apart = system::libraries(&symbols);
+        let mut owners = Self {
+            symbols,
+            tree: survey.tree,
+            wrappers,
+            by_stack,
+            allocations,
+            busiest,
+            set_apart,
+        };
         owners.look_through(&[]);
         owners
     }
@@ -108,7 +136,8 @@ impl Owners {
         self.busiest.clear();
         let (mut ways, mut growers) = (FxHashMap::default(), FxHashMap::default());
         for &StackCount { stack, .. } in &self.allocations {
-            let Some(line) = self.owning_frame(stack).map(|frame| frame.line) else { continue };
+            let Some(&StackFrame { line, site, .. }) = self.owning_frame(stack) else { continue };
+            let module = self.symbols.site(site).module;
             let way: Vec<_> = self.wrapping(stack).map(|frame| frame.line.function()).collect();
             let grower = self.wrapping(stack).find_map(|frame| {
                 let next = growers.len() as u32;
@@ -117,9 +146,38 @@ impl Owners {
             });
             let next = ways.len() as u32;
             let container = *ways.entry(way).or_insert(next);
-            self.by_stack.insert(stack, Owner { line, stack, container, grower });
+            self.by_stack.insert(stack, Owner { line, module, stack, container, grower });
             self.busiest.entry(line).or_insert(stack);
         }
+    }
+
+    /// Sets apart only what another build does not have as a part of the game, so that a library
+    /// that has moved still has the same sites in both.
+    pub(crate) fn agree_on_system_libraries(&mut self, other: &Self) {
+        let modules = other.symbols.sites().iter().filter_map(|site| site.module);
+        let own = FxHashSet::from_iter(modules.filter(|module| !other.set_apart.contains(module)));
+        let names =
+            FxHashSet::from_iter(own.into_iter().map(|it| file_name(other.symbols.text(it))));
+        self.set_apart.retain(|&module| !names.contains(file_name(self.symbols.text(module))));
+    }
+
+    /// Takes drivers and system libraries for a part of the game.
+    pub(crate) fn merge_system_libraries(&mut self) {
+        self.set_apart.clear();
+    }
+
+    /// Refuses a hint that names nothing.
+    pub(crate) fn check_hints(&self, hints: &Hints) -> Result<(), Error> {
+        let is_unknown = |name: &&String| {
+            functions_named(std::slice::from_ref(name), &self.tree, &self.symbols).is_empty()
+        };
+        let Some(name) = hints.wrappers.iter().chain(&hints.not_wrappers).find(is_unknown) else {
+            return Ok(());
+        };
+        Err(Error::unsuitable(
+            name,
+            "no call stack has it; give a function or a module as the sites show it",
+        ))
     }
 
     pub(crate) fn symbols(&self) -> &Symbols {
@@ -130,9 +188,40 @@ impl Owners {
         self.by_stack.get(&self.tree.find(innermost)?).copied()
     }
 
-    /// The function that owns a stack.
+    /// The function that owns a stack, by a name that it has in every run.
     pub(crate) fn name(&self, innermost: SiteId) -> Option<String> {
-        Some(label(self.owning_frame(self.tree.find(innermost)?)?.site, &self.symbols))
+        Some(lasting_label(self.owning_frame(self.tree.find(innermost)?)?.site, &self.symbols))
+    }
+
+    /// The same for any frame.
+    pub(crate) fn lasting_name(&self, frame: SiteId) -> String {
+        lasting_label(frame, &self.symbols)
+    }
+
+    /// The module of the code that owns a stack.
+    pub(crate) fn module(&self, innermost: SiteId) -> Option<Name> {
+        self.owner(innermost)?.module
+    }
+
+    /// The same, if that is a driver or a system library.
+    pub(crate) fn library_set_apart(&self, innermost: SiteId) -> Option<Name> {
+        self.module(innermost).filter(|module| self.set_apart.contains(module))
+    }
+
+    /// A whole stack, from its innermost frame.
+    pub(crate) fn calls(&self, innermost: SiteId) -> impl Iterator<Item = Call> {
+        self.tree.find(innermost).into_iter().flat_map(|stack| self.tree.stack(stack)).map(Call::of)
+    }
+
+    /// The same from its owner.
+    pub(crate) fn calls_from_owner(&self, innermost: SiteId) -> impl Iterator<Item = Call> {
+        let owner = self.owner(innermost).map(|owner| owner.line);
+        self.calls(innermost).skip_while(move |call| Some(call.line) != owner)
+    }
+
+    /// The owner, and those of its callers that are as fit to own the stack.
+    pub(crate) fn owner_and_callers(&self, innermost: SiteId) -> impl Iterator<Item = Call> {
+        self.tree.find(innermost).into_iter().flat_map(|stack| self.candidates(stack)).map(Call::of)
     }
 
     /// Whether a pattern, as in [`Hints`], names the function that owns a stack.
@@ -142,7 +231,9 @@ impl Owners {
     }
 
     pub(crate) fn location(&self, owner: Line) -> Location {
-        self.owning_frame(self.busiest[&owner]).map(|frame| self.locate(frame)).unwrap_or_default()
+        self.owning_frame(self.busiest[&owner])
+            .map(|frame| self.locate(frame.site))
+            .unwrap_or_default()
     }
 
     pub(crate) fn busiest_stack(&self, owner: Line) -> usize {
@@ -181,7 +272,7 @@ impl Owners {
 
     /// The same frames, by name.
     pub(crate) fn caller_locations(&self, stack: usize) -> impl Iterator<Item = Location> {
-        self.candidates(stack).skip(1).map(|frame| self.locate(frame))
+        self.candidates(stack).skip(1).map(|frame| self.locate(frame.site))
     }
 
     /// The engine's wrappers that were looked through, the busiest first.
@@ -190,7 +281,7 @@ impl Owners {
         for &StackCount { stack, count } in &self.allocations {
             let mut seen = FxHashSet::default();
             for frame in self.wrapping(stack).filter(|frame| frame.origin == CodeOrigin::Program) {
-                let new = || Wrapper { function: self.locate(frame).function, allocations: 0 };
+                let new = || Wrapper { function: self.locate(frame.site).function, allocations: 0 };
                 let is_first = seen.insert(frame.line.function());
                 sums.entry(frame.line.function()).or_insert_with(new).allocations +=
                     if is_first { count } else { 0 };
@@ -199,10 +290,6 @@ impl Owners {
         let mut wrappers: Vec<_> = sums.into_values().collect();
         wrappers.sort_by(|a, b| (b.allocations, &a.function).cmp(&(a.allocations, &b.function)));
         wrappers
-    }
-
-    pub(crate) fn has_any_named(&self, pattern: &String) -> bool {
-        !functions_named(std::slice::from_ref(pattern), &self.tree, &self.symbols).is_empty()
     }
 
     /// An engine's wrapper counts as a library.
@@ -232,23 +319,36 @@ impl Owners {
         self.tree.stack(stack).take_while(move |frame| Some(frame.line) != owner)
     }
 
-    fn locate(&self, frame: &StackFrame) -> Location {
-        let site = self.symbols.site(frame.site);
+    pub(crate) fn locate(&self, id: SiteId) -> Location {
+        let site = self.symbols.site(id);
         let text = |name| self.symbols.text(name).to_owned();
         Location {
-            function: label(frame.site, &self.symbols),
+            function: label(id, &self.symbols),
             file: site.file.map(text),
             line: (site.line != 0).then_some(site.line.into()),
             module: site.module.map(text),
-            offset: (site.offset != 0).then_some(site.offset),
+            offset: (site.offset != 0 && site.bare_address().is_none()).then_some(site.offset),
         }
     }
 }
 
+impl Call {
+    fn of(&StackFrame { site, line, .. }: &StackFrame) -> Self {
+        Self { site, line }
+    }
+}
+
 /// A function's name, or else an offset into a module's file.
-fn label(site: SiteId, symbols: &Symbols) -> String {
+fn lasting_label(site: SiteId, symbols: &Symbols) -> String {
     let label = symbols.label(site);
     if symbols.site(site).function.is_some() { label } else { file_name(&label).to_owned() }
+}
+
+/// The same, with an address that holds only for this run, if nothing else tells the frame apart.
+fn label(id: SiteId, symbols: &Symbols) -> String {
+    let (site, label) = (symbols.site(id), lasting_label(id, symbols));
+    let address = site.bare_address().filter(|_| site.function.is_none());
+    address.map(|address| format!("{address:#x} in {label}")).unwrap_or(label)
 }
 
 fn functions_named(patterns: &[String], tree: &CallTree, symbols: &Symbols) -> FxHashSet<Line> {

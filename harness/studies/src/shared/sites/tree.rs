@@ -75,6 +75,15 @@ impl CallTree {
         index
     }
 
+    /// Takes every frame for the program's own, unless it is `operator new`.
+    pub(super) fn trust_all_but_new(&mut self, symbols: &Symbols) {
+        for frame in &mut self.frames {
+            let is_new =
+                frame.line.function.is_some_and(|it| symbols.text(it).starts_with("operator new"));
+            frame.origin = if is_new { CodeOrigin::Allocator } else { CodeOrigin::Program };
+        }
+    }
+
     /// From the innermost frame outwards.
     pub(super) fn stack(&self, innermost: usize) -> impl Iterator<Item = &StackFrame> + Clone {
         let outwards = |frame: &&StackFrame| frame.caller.map(|caller| &self.frames[caller]);

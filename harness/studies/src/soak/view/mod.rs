@@ -4,8 +4,8 @@ mod charts;
 mod junit;
 mod verdict;
 
-use unheap_report::units::{bytes, count, counted, duration, list, mib, or_dash, percent, span};
-use unheap_report::{Document, Table, TestSuite};
+use unheap_report::units::{bytes, counted, duration, list, span};
+use unheap_report::{Cell, Document, Table, TestSuite, cells};
 
 use super::result::{FootprintGrowth, GrowthCause, Shard, Soak, SoakRow, SoakTrace, SoakVerdict};
 use crate::shared::api;
@@ -55,7 +55,8 @@ impl Report for Soak {
         }
         self.odd_shards().into_iter().for_each(|words| document.paragraph(words));
         document.heading("Trends", "from after the warm-up to the end");
-        let header = ["back end", "verdict", "laps", "of play", "MiB", "fragmentation", "p99.9"];
+        let header =
+            ["back end", "verdict", "laps", "of play", "footprint", "fragmentation", "p99.9"];
         let mut table = Table::new(&header, 2);
         self.results.iter().for_each(|row| table.row(row.cells()));
         document.table(table);
@@ -104,18 +105,18 @@ impl SoakRow {
         }
     }
 
-    fn cells(&self) -> [String; 7] {
-        let pair = |ends: Option<[f64; 2]>, show: fn(f64) -> String| {
-            or_dash(ends.map(|ends| ends.map(show).join(" to ")))
+    fn cells(&self) -> [Cell; 7] {
+        let pair = |ends: Option<[f64; 2]>, show: fn(f64) -> Cell| {
+            ends.map(|ends| Cell::range(ends.map(show)))
         };
-        [
-            self.backend.clone(),
-            self.outcome().to_owned(),
-            count(self.laps),
-            self.played_ns.map_or("-".to_owned(), |ns| span(ns as f64)),
-            pair(self.footprint_bytes, |bytes| mib(bytes as u64)),
-            pair(self.fragmentation, percent),
-            pair(self.p999_ns, |ns| duration(ns as u64)),
+        cells![
+            &self.backend,
+            self.outcome(),
+            Cell::count(self.laps),
+            self.played_ns.map(|ns| Cell::figure(span(ns as f64), ns as f64)),
+            pair(self.footprint_bytes, |bytes| Cell::bytes(bytes as u64)),
+            pair(self.fragmentation, Cell::percent),
+            pair(self.p999_ns, |ns| Cell::duration(ns as u64)),
         ]
     }
 

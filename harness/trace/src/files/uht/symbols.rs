@@ -1,4 +1,4 @@
-//! Symbol chunks: the names, sites and threads' names that are new since the last one.
+//! Symbol chunks: the names, sites, threads' names and build ids that are new since the last one.
 
 use super::column::Column;
 use super::damaged;
@@ -6,11 +6,11 @@ use crate::error::Result;
 use crate::{Name, Site, SiteId, Symbols, ThreadId};
 
 /// Names, then each site's caller, module, offset, function, file and line, then each named
-/// thread's number and name.
-pub(super) type SymbolColumns = [Column; 9];
+/// thread's number and name, then each build's module and id.
+pub(super) type SymbolColumns = [Column; 11];
 
 const NAME_BYTES_PER_CHUNK: usize = 4 << 20;
-/// The most names, sites or named threads. Millions would pack into a few bytes.
+/// The most names, sites, named threads or builds. Millions would pack into a few bytes.
 const ENTRIES_PER_CHUNK: usize = 1 << 18;
 
 /// How much of the table has been written.
@@ -19,6 +19,7 @@ pub(super) struct SymbolEncoder {
     names: usize,
     sites: usize,
     threads: usize,
+    builds: usize,
 }
 
 impl SymbolEncoder {
@@ -27,12 +28,24 @@ impl SymbolEncoder {
         if self.names == symbols.names.len()
             && self.sites == symbols.sites.len()
             && self.threads == symbols.threads.len()
+            && self.builds == symbols.build_ids.len()
         {
             return None;
         }
         let mut columns = SymbolColumns::default();
-        let [names, callers, modules, offsets, functions, files, lines, threads, thread_names] =
-            &mut columns;
+        let [
+            names,
+            callers,
+            modules,
+            offsets,
+            functions,
+            files,
+            lines,
+            threads,
+            thread_names,
+            built,
+            ids,
+        ] = &mut columns;
         for (index, name) in symbols.names[self.names..].iter().enumerate() {
             if names.bytes.len() > NAME_BYTES_PER_CHUNK || index == ENTRIES_PER_CHUNK {
                 // Sites and threads wait until all the names that they may use are written.
@@ -55,16 +68,33 @@ impl SymbolEncoder {
             threads.put(named.thread.index() as u64);
             thread_names.put(named.name.number());
         }
+        for build in symbols.build_ids[self.builds..].iter().take(ENTRIES_PER_CHUNK) {
+            self.builds += 1;
+            built.put(build.module.number());
+            ids.put(build.id.number());
+        }
         Some(columns)
     }
 }
 
 pub(super) fn decode(mut columns: SymbolColumns, symbols: &mut Symbols) -> Result<()> {
-    let [names, callers, modules, offsets, functions, files, lines, threads, thread_names] =
-        &mut columns;
+    let [
+        names,
+        callers,
+        modules,
+        offsets,
+        functions,
+        files,
+        lines,
+        threads,
+        thread_names,
+        built,
+        ids,
+    ] = &mut columns;
     let most_names = symbols.names.len() + ENTRIES_PER_CHUNK;
     let most_sites = symbols.sites.len() + ENTRIES_PER_CHUNK;
     let most_threads = symbols.threads.len() + ENTRIES_PER_CHUNK;
+    let most_builds = symbols.build_ids.len() + ENTRIES_PER_CHUNK;
     while !names.is_spent() && symbols.names.len() < most_names {
         if symbols.intern(names.take_text()?).number() != symbols.names.len() as u64 {
             return Err(damaged("a name is repeated"));
@@ -89,12 +119,17 @@ pub(super) fn decode(mut columns: SymbolColumns, symbols: &mut Symbols) -> Resul
         let latest = symbols.threads.last().map(|named| named.thread.0);
         let number = u32::try_from(threads.take()?).ok().filter(|&number| Some(number) > latest);
         let number = number.ok_or_else(|| damaged("its threads are named out of order"))?;
-        let thread_name = name(thread_names.take()?, symbols)?;
-        let thread_name = thread_name.ok_or_else(|| damaged("a name is missing"))?;
-        symbols.name_thread(ThreadId(number), thread_name);
+        symbols.name_thread(ThreadId(number), required_name(thread_names, symbols)?);
     }
-    let is_all_read = names.is_spent() && callers.is_spent() && threads.is_spent();
+    while !built.is_spent() && symbols.build_ids.len() < most_builds {
+        symbols.add_build_id(required_name(built, symbols)?, required_name(ids, symbols)?);
+    }
+    let is_all_read = [names, callers, threads, built].iter().all(|column| column.is_spent());
     if is_all_read { Ok(()) } else { Err(damaged("a chunk has too many symbols")) }
+}
+
+fn required_name(column: &mut Column, symbols: &Symbols) -> Result<Name> {
+    name(column.take()?, symbols)?.ok_or_else(|| damaged("a name is missing"))
 }
 
 #[inline]

@@ -28,8 +28,22 @@ function drawBars({ unit, bars, rule }) {
     const row = element("div", "bar", element("span", "", label), track, element("b", "", total));
     const parts = segments.map((part) => ({ ...part, figure: show(part.value, unit) }));
     onHover(row, (pointer) => showTooltip(pointer, label, parts));
-    return row;
+    return { row, label, parts };
+  });
+  const chart = element("div", "bars", ...rows.map(({ row }) => row));
+  let current = -1;
+  /** @type {(step: number) => () => void} */
+  const move = (step) => () => {
+    current = clamp(current + step, [0, rows.length - 1]);
+    const { row, label, parts } = rows[current];
+    const { left, width, top, height } = row.getBoundingClientRect();
+    showTooltip({ clientX: left + width / 2, clientY: top + height / 2 }, label, parts);
+  };
+  onKeys(chart, `bars for ${bars.map(({ label }) => label).join(", ")}`, {
+    ArrowUp: move(-1),
+    ArrowDown: move(1),
+    Escape: () => tooltip.remove(),
   });
   const keys = [...bars.flatMap(({ segments }) => segments), ...keyOfRule(rule, unit)];
-  return [legend(keys), element("div", "bars", ...rows)];
+  return [legend(keys), chart];
 }

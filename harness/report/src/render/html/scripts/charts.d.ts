@@ -56,4 +56,27 @@ interface MapsData {
   maps: PageMap[];
 }
 
-type ChartData = { kind: "plots"; plots: PlotData[] } | BarsData | MapsData;
+interface FlameData {
+  title: string;
+  unit: Unit;
+  total: number;
+  frame: number | null;
+  is_fall: boolean;
+  depths: number[];
+  names: number[];
+  values: number[];
+}
+
+interface FlamesData {
+  kind: "flames";
+  names: string[];
+  graphs: FlameData[];
+}
+
+type ChartData = { kind: "plots"; plots: PlotData[] } | BarsData | MapsData | FlamesData;
+
+/** A place in the window. */
+interface Place {
+  clientX: number;
+  clientY: number;
+}

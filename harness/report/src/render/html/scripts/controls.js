@@ -16,8 +16,11 @@ function drawPlots(all) {
       redraw();
     });
     key.title = "Hide or show";
-    key.addEventListener("pointerenter", () => spotlight(plots, one.name));
-    key.addEventListener("pointerleave", () => spotlight(plots, null));
+    const pickOut = () => spotlight(plots, hidden.has(one.name) ? null : one.name);
+    for (const type of ["pointerenter", "focus"]) key.addEventListener(type, pickOut);
+    for (const type of ["pointerleave", "blur"]) {
+      key.addEventListener(type, () => spotlight(plots, null));
+    }
     return key;
   });
   const scale = toggle(["log scale"], all[0].y.is_log, (isOn) => {
@@ -27,7 +30,9 @@ function drawPlots(all) {
   const rules = keyOfRule(all[0].rule, all[0].y.unit).map((key) =>
     element("span", "", ...keyed(key)),
   );
-  const tools = all[0].x.categories.length ? [] : ["drag to zoom", scale];
+  const isZoomable = !all[0].x.categories.length;
+  const keysHelp = `← → read, ↑ highest${isZoomable ? ", + zoom, Esc back" : ""}`;
+  const tools = [element("span", "keys", keysHelp), ...(isZoomable ? ["drag to zoom", scale] : [])];
   return [
     element("div", "legend", ...keys, ...rules, element("small", "tools", ...tools)),
     element("div", "plots", ...plots.map((plot) => plot.box)),

@@ -53,7 +53,7 @@ function legend(keys) {
 const tooltip = element("div", "tooltip");
 
 /**
- * @param {PointerEvent} pointer
+ * @param {Place} place
  * @param {string} heading
  * @param {(Key & { figure: string })[]} rows
  */
@@ -64,12 +64,50 @@ function showTooltip({ clientX, clientY }, heading, rows) {
     element("b", "", row.figure),
   ]);
   tooltip.replaceChildren(element("p", "", heading), ...cells);
-  document.body.append(tooltip);
-  /** @type {(at: number, size: number, room: number) => string} */
+  document.querySelector("main")?.append(tooltip);
+  /** @type {(at: number, size: number, room: number) => number} */
   const beside = (at, size, room) =>
-    `${Math.max(0, at + gap + size < room ? at + gap : at - gap - size)}px`;
-  tooltip.style.left = beside(clientX, tooltip.offsetWidth, document.documentElement.clientWidth);
-  tooltip.style.top = beside(clientY, tooltip.offsetHeight, innerHeight);
+    Math.max(0, at + gap + size < room ? at + gap : at - gap - size);
+  const width = document.documentElement.clientWidth;
+  tooltip.style.left = `${scrollX + beside(clientX, tooltip.offsetWidth, width)}px`;
+  tooltip.style.top = `${scrollY + beside(clientY, tooltip.offsetHeight, innerHeight)}px`;
+}
+
+/** Has a screen reader say what the tooltip shows. */
+function speakTooltip() {
+  const words = [...tooltip.children].map((part) => part.textContent).join(", ");
+  document.querySelector(".spoken")?.replaceChildren(words);
+}
+
+/**
+ * Lets a chart take focus, and gives it these keys.
+ * @param {HTMLElement | SVGElement} chart
+ * @param {string} label
+ * @param {Record<string, (press: KeyboardEvent) => void>} actions
+ */
+function onKeys(chart, label, actions) {
+  chart.setAttribute("tabindex", "0");
+  chart.setAttribute("role", "application");
+  chart.setAttribute("aria-roledescription", "chart");
+  chart.setAttribute("aria-label", label);
+  /** @type {GlobalEventHandlers} */
+  const target = chart;
+  target.addEventListener("keydown", (press) => {
+    if (!Object.hasOwn(actions, press.key) || press.ctrlKey || press.altKey || press.metaKey)
+      return;
+    press.preventDefault();
+    actions[press.key](press);
+    if (tooltip.isConnected) speakTooltip();
+  });
+  target.addEventListener("blur", () => tooltip.remove());
+}
+
+/**
+ * @param {number} value
+ * @param {Pair} range
+ */
+function clamp(value, [low, high]) {
+  return Math.min(Math.max(value, low), high);
 }
 
 /**

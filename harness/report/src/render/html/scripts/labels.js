@@ -11,9 +11,10 @@
 function drawAxes(data, x, y) {
   const [left, right] = x.range.map(x.place);
   const [bottom, top] = y.range.map(y.place);
+  const edge = left - INSET_PIXELS;
   const rows = y.ticks.flatMap((tick) => [
-    shape("path", { d: `M${left},${y.place(tick)}H${right}` }),
-    shape("text", { class: "y", x: left - 8, y: y.place(tick) + 4 }, showRound(tick, data.y.unit)),
+    shape("path", { d: `M${edge},${y.place(tick)}H${right}` }),
+    shape("text", { class: "y", x: edge - 6, y: y.place(tick) + 4 }, showRound(tick, data.y.unit)),
   ]);
   const columns = x.ticks.flatMap((tick) => {
     const category = data.x.categories[tick];
@@ -29,8 +30,8 @@ function drawAxes(data, x, y) {
     { class: "axes" },
     ...rows,
     ...columns,
-    shape("path", { class: "base", d: `M${left},${bottom}H${right}` }),
-    shape("text", { class: "name", x: left, y: top - 9 }, data.y.name),
+    shape("path", { class: "base", d: `M${edge},${bottom}H${right}` }),
+    shape("text", { class: "name", x: edge, y: top - 9 }, data.y.name),
     shape("text", { class: "name end", x: right, y: bottom + 34 }, data.x.name),
   );
 }
@@ -75,8 +76,9 @@ function describePlace({ name, unit }, readings, at) {
   ) {
     return `near ${name} ${show(at, unit)}`;
   }
-  const { series, index } = readings[0];
-  const [first, last] = [series.points[index][0], endOf(series, index) - 1];
+  // Each figure is the highest of its own step, and so of no more than all those steps together.
+  const first = Math.min(...readings.map(({ series, index }) => series.points[index][0]));
+  const last = Math.max(...readings.map(({ series, index }) => endOf(series, index) - 1));
   return first === last
     ? `${name} ${show(first, unit)}`
     : `the highest of ${name}s ${show(first, unit)} to ${show(last, unit)}`;

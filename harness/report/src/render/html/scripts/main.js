@@ -10,18 +10,9 @@ function drawChart(chart) {
       return drawBars(chart);
     case "maps":
       return drawMaps(chart);
+    case "flames":
+      return new FlameChart(chart).parts();
   }
-}
-
-/** @param {Element} button */
-function offerThemes(button) {
-  const { dataset } = document.documentElement;
-  const preferred = matchMedia("(prefers-color-scheme: dark)");
-  button.removeAttribute("hidden");
-  button.addEventListener("click", () => {
-    const isDark = dataset.theme ? dataset.theme === "dark" : preferred.matches;
-    dataset.theme = isDark ? "light" : "dark";
-  });
 }
 
 for (const figure of document.querySelectorAll("figure")) {
@@ -32,5 +23,12 @@ for (const table of document.querySelectorAll("table")) {
   if (table.matches(".scores")) drawMeters(table);
 }
 document.querySelectorAll(".theme").forEach(offerThemes);
-addEventListener("scroll", () => tooltip.remove());
+document.querySelectorAll(".scroll, pre").forEach(watchOverflow);
+for (const button of document.querySelectorAll("button")) {
+  if (button.matches(".frame")) linkFrame(button);
+}
+for (const details of document.querySelectorAll("details")) {
+  if (details.matches(".site")) linkSite(details);
+  if (details.matches(".contents")) foldContents(details);
+}
 addEventListener("pointerdown", () => tooltip.remove(), { capture: true });

@@ -33,15 +33,10 @@ function drawMap({ label, ink, summary, percents, retained }, cellBytes) {
   });
   const outline = shape("path", { class: "outline" });
   const viewBox = `0 0 ${MAP_COLUMNS} ${Math.ceil(cells.length / MAP_COLUMNS) || 1}`;
-  const attributes = { viewBox, role: "img", "aria-label": `the pages of ${label}` };
-  const svg = shape("svg", attributes, ...paths, outline);
+  const svg = shape("svg", { viewBox }, ...paths, outline);
 
-  /** @param {PointerEvent} pointer */
-  const follow = (pointer) => {
-    const { left, top, width } = svg.getBoundingClientRect();
-    const offsets = [pointer.clientX - left, pointer.clientY - top];
-    const [column, row] = offsets.map((offset) => Math.floor((offset / width) * MAP_COLUMNS));
-    const index = row * MAP_COLUMNS + column;
+  /** @type {(index: number, place: Place) => void} */
+  const read = (index, place) => {
     const shade = SHADES[shades[index]];
     outline.setAttribute("d", shade ? square(index) : "");
     if (!shade) return tooltip.remove();
@@ -49,11 +44,32 @@ function drawMap({ label, ink, summary, percents, retained }, cellBytes) {
       cells[index] < 0
         ? { name: "retained, or metadata", figure: "" }
         : { name: "live and touched", figure: `${cells[index]}%` };
-    showTooltip(pointer, `${showRound(cellBytes, "bytes")} of ${label}`, [
-      { ...shade, ...reading },
-    ]);
+    showTooltip(place, `${showRound(cellBytes, "bytes")} of ${label}`, [{ ...shade, ...reading }]);
+  };
+  /** @param {PointerEvent} pointer */
+  const follow = (pointer) => {
+    const { left, top, width } = svg.getBoundingClientRect();
+    const offsets = [pointer.clientX - left, pointer.clientY - top];
+    const [column, row] = offsets.map((offset) => Math.floor((offset / width) * MAP_COLUMNS));
+    read(row * MAP_COLUMNS + column, pointer);
   };
   onHover(svg, follow, () => outline.removeAttribute("d"));
+
+  let cursor = -1;
+  /** @type {(step: number) => () => void} */
+  const move = (step) => () => {
+    cursor = cursor < 0 ? 0 : clamp(cursor + step, [0, cells.length - 1]);
+    outline.setAttribute("d", square(cursor));
+    const { right, bottom } = outline.getBoundingClientRect();
+    read(cursor, { clientX: right, clientY: bottom });
+  };
+  onKeys(svg, `the pages of ${label}`, {
+    ArrowLeft: move(-1),
+    ArrowRight: move(1),
+    ArrowUp: move(-MAP_COLUMNS),
+    ArrowDown: move(MAP_COLUMNS),
+    Escape: () => tooltip.remove(),
+  });
   const title = element("h3", "", ...keyed({ name: label, ink }));
   return element("div", "map", title, element("p", "", summary), svg);
 }

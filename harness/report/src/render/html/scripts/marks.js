@@ -52,17 +52,23 @@ function heightsIn(series, [low, high]) {
 }
 
 /**
- * A spike may be too thin to point at. Among such steps, this moves x to the highest nearby.
+ * A spike may be too thin to point at. This gives the highest of the thin steps, or of a line's
+ * points, that are within reach of an x, unless the step under that x is higher.
  * @param {PlotSeries} series
  * @param {number} x
  * @param {number} reach
+ * @returns {Pair | undefined}
  */
-function snapped(series, x, reach) {
-  const near = series.points.filter(
-    ([from], at) => from >= x - reach && endOf(series, at) <= x + reach,
-  );
-  const isThin = series.mark === "steps" && near.length > 2;
-  return isThin ? near.reduce((a, b) => (b[1] > a[1] ? b : a))[0] : x;
+function highestNear(series, x, reach) {
+  const near = series.points.flatMap(([from, y], at) => {
+    const to = series.mark === "steps" ? endOf(series, at) : from;
+    const isThin = to - from <= reach && to >= x - reach && from <= x + reach;
+    /** @type {Pair[]} */
+    const found = from <= x && x < to ? [[x, y]] : isThin ? [[from, y]] : [];
+    return found;
+  });
+  near.sort((a, b) => b[1] - a[1] || Math.abs(a[0] - x) - Math.abs(b[0] - x));
+  return near[0];
 }
 
 /**
@@ -99,6 +105,13 @@ function drawSeries(series, x, y, slot) {
     group.append(
       shape("path", { d: `M${across(points[0][0])},${floor}${steps.join("")}V${floor}` }),
     );
+    // The highest step gets a dot if it is too thin to be seen.
+    const top = points.reduce((best, [, y], at) => (y > points[best][1] ? at : best), 0);
+    const [from, to] = [points[top][0], endOf(series, top)].map(x.place);
+    const isAlone = points.filter(([, y]) => y > points[top][1] / 2).length < points.length / 20;
+    if (to - from < 3 && isAlone) {
+      group.append(shape("circle", { cx: (from + to) / 2, cy: up(points[top][1]) }));
+    }
   } else if (series.mark === "columns" && slot) {
     const width = 0.8 / slot[1];
     const columns = points.map(([at, height]) => {

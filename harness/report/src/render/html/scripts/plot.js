@@ -1,17 +1,21 @@
 // @ts-check
-// Charts with two axes, which follow the pointer.
+// Charts with two axes, which read their figures at the pointer or at a cursor.
 
 const MARGINS = { top: 22, right: 14, bottom: 38, left: 62 };
 /** How far from the pointer a spike, or the end of a line, is still read. */
 const REACH_PIXELS = 6;
+/** Keeps a spike at the first x clear of the labels and of the edge. */
+const INSET_PIXELS = 8;
 
 class Plot {
-  svg = shape("svg", { role: "img" });
+  svg = shape("svg", {});
   /** What follows the pointer. */
   overlay = shape("g", { class: "overlay" });
   reset = element("button", "reset", "Zoom out");
-  /** @type {Pair | null} */
-  zoom = null;
+  /** @type {Pair[]} Each zoom so far, the latest last. */
+  zooms = [];
+  /** @type {number | null} The x that the keyboard is at. */
+  cursor = null;
   /** @type {number | null} The pixel at which a drag began. */
   dragStart = null;
   /** @type {{ x: Scale, y: Scale, across: Pair, up: Pair } | undefined} */
@@ -26,8 +30,8 @@ class Plot {
     this.data = data;
     this.hidden = hidden;
     this.sameScale = neighbours.filter(({ y }) => y.name === data.y.name);
-    this.box = element("div", "plot", element("h3", "", data.title), this.svg, this.reset);
-    this.svg.ariaLabel = `${data.title} ${data.y.name} by ${data.x.name || "percentile"}`;
+    const title = data.title ? [element("h3", "", data.title)] : [];
+    this.box = element("div", "plot", ...title, this.svg, this.reset);
     new ResizeObserver(() => this.draw()).observe(this.box);
     onHover(
       this.svg,
@@ -35,6 +39,12 @@ class Plot {
       () => this.overlay.replaceChildren(),
     );
     if (!data.x.categories.length) makeZoomable(this);
+    offerKeys(this);
+  }
+
+  /** The range of x that is in view. */
+  range() {
+    return this.zooms.at(-1) ?? this.wholeRange();
   }
 
   /** @returns {Pair} */
@@ -56,10 +66,10 @@ class Plot {
     if (width <= MARGINS.left + MARGINS.right) return;
     /** @type {[Pair, Pair]} */
     const [across, up] = [
-      [MARGINS.left, width - MARGINS.right],
+      [MARGINS.left + INSET_PIXELS, width - MARGINS.right],
       [height - MARGINS.bottom, MARGINS.top],
     ];
-    const x = horizontalScale(data.x, this.zoom ?? this.wholeRange(), across);
+    const x = horizontalScale(data.x, this.range(), across);
     const y = verticalScale(data.y, this.figures(), up);
     this.layout = { x, y, across, up };
     const shown = this.shownSeries(data);
@@ -67,19 +77,20 @@ class Plot {
       drawSeries(series, x, y, data.x.categories.length ? [index, shown.length] : null),
     );
     // An inner svg clips what is zoomed out of view.
-    const frame = { x: across[0], width: across[1] - across[0], height };
+    const spare = this.zooms.length ? 0 : INSET_PIXELS;
+    const frame = { x: across[0] - spare, width: across[1] - across[0] + 2 * spare, height };
     const viewBox = `${frame.x} 0 ${frame.width} ${height}`;
     const clipped = shape("svg", { ...frame, viewBox }, ...marks);
     svg.replaceChildren(drawAxes(data, x, y), clipped, drawRule(data, x, y), this.overlay);
     this.overlay.replaceChildren();
-    this.reset.hidden = !this.zoom;
+    this.reset.hidden = !this.zooms.length;
   }
 
   /** What the y axis must hold. A rule far above the rest would flatten it. */
   figures() {
     const { rule, y } = this.data;
     const series = this.sameScale.flatMap((data) => this.shownSeries(data));
-    const figures = series.flatMap((one) => heightsIn(one, this.zoom ?? [0, Infinity]));
+    const figures = series.flatMap((one) => heightsIn(one, this.zooms.at(-1) ?? [0, Infinity]));
     const reach = y.is_log ? 1000 : 3;
     return rule && figures.some((it) => it * reach > rule.value)
       ? [...figures, rule.value]
@@ -95,15 +106,36 @@ class Plot {
   /** @param {PointerEvent} pointer */
   follow(pointer) {
     if (!this.layout) return;
-    const { x, y, across, up } = this.layout;
-    const pixel = this.pixelOf(pointer);
+    const { x, y, across } = this.layout;
     const valueAt = proportion(across, x.range);
-    const category = this.data.x.categories[Math.floor(valueAt(pixel))];
-    const reach = category ? 0 : valueAt(REACH_PIXELS) - valueAt(0);
+    const pointed = valueAt(this.pixelOf(pointer));
+    if (this.data.x.categories.length) return this.read(Math.floor(pointed), pointer);
+    const reach = valueAt(REACH_PIXELS) - valueAt(0);
+    const tops = this.shownSeries(this.data).flatMap((series) => {
+      const top = highestNear(series, pointed, reach);
+      return top ? [top] : [];
+    });
+    // The pointer is on the lowest series that reaches up to it, or else above them all.
+    const height = pointer.clientY - this.svg.getBoundingClientRect().top;
+    tops.sort((a, b) => a[1] - b[1]);
+    const top = tops.find(([, value]) => y.place(value) <= height + REACH_PIXELS) ?? tops.at(-1);
+    this.read(top?.[0] ?? pointed, pointer);
+  }
+
+  /**
+   * Marks an x, and shows each series' figure there.
+   * @param {number} at
+   * @param {PointerEvent} [pointer]
+   */
+  read(at, pointer) {
+    if (!this.layout) return;
+    const { x, y, across, up } = this.layout;
+    const category = this.data.x.categories[at];
+    const reach = category
+      ? 0
+      : (REACH_PIXELS * (x.range[1] - x.range[0])) / (across[1] - across[0]);
     const shown = this.shownSeries(this.data);
-    const front = shown.at(-1);
-    if (!front) return;
-    const at = category ? Math.floor(valueAt(pixel)) : snapped(front, valueAt(pixel), reach);
+    if (!shown.length) return;
     const readings = shown
       .map((series) => ({ series, index: indexAt(series, at, reach) }))
       .filter(({ index }) => index >= 0);
@@ -112,7 +144,16 @@ class Plot {
       readings.sort((a, b) => b.series.points[b.index][1] - a.series.points[a.index][1]);
     }
 
-    const [from, to] = category ? [at, at + 1].map(x.place) : [this.dragStart ?? pixel, pixel];
+    const step = readings.find(({ series }) => series.mark === "steps");
+    const isLine = readings.some(({ series }) => series.mark === "line");
+    const marked =
+      step && !isLine
+        ? [step.series.points[step.index][0], endOf(step.series, step.index)]
+        : [at, category ? at + 1 : at];
+    const [from, to] =
+      pointer && this.dragStart !== null
+        ? [this.dragStart, this.pixelOf(pointer)]
+        : marked.map((value) => clamp(x.place(value), across));
     const band = { x: Math.min(from, to), y: up[1], height: up[0] - up[1] };
     const dots = readings.flatMap(({ series, index }) => {
       const [cx, cy] = [x.place(series.points[index][0]), y.place(series.points[index][1])];
@@ -124,8 +165,9 @@ class Plot {
       ...dots,
     );
     const heading = category ? category[1] : describePlace(this.data.x, readings, at);
+    const { left, top } = this.svg.getBoundingClientRect();
     showTooltip(
-      pointer,
+      pointer ?? { clientX: left + to, clientY: top + up[1] },
       heading,
       readings.map((one) => describeReading(this.data.y, one)),
     );

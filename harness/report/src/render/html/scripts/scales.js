@@ -57,7 +57,7 @@ function horizontalScale({ categories, unit }, range, pixels) {
 }
 
 /**
- * From 0, or on a log scale from the power of ten below the least figure.
+ * From 0, or on a log scale from the round power below the least figure. Those of sizes are of two.
  * @param {Axis} axis
  * @param {number[]} figures
  * @param {Pair} pixels
@@ -76,13 +76,18 @@ function verticalScale({ is_log, unit }, figures, pixels) {
     (least, it) => (it > highest / 1e6 ? Math.min(least, it) : least),
     highest,
   );
+  const base = unit === "bytes" ? 2 : 10;
+  /** @type {(value: number) => number} */
+  const log = unit === "bytes" ? Math.log2 : Math.log10;
   // The bottom is below the least figure, so that a bar of 1 is told from one of 0.
-  const low = Math.max(Math.ceil(Math.log10(lowest)) - 1, -0.3);
-  const high = Math.max(Math.log10(highest) + 0.15, low + 1);
+  const low = Math.max(Math.ceil(log(lowest)) - 1, log(0.5));
+  const high = Math.max(log(highest * 1.4), low + 1);
   const place = proportion([low, high], pixels);
+  // Each of these divides 10, so that 1 KiB and 1 MiB are among the labels.
+  const step = [1, 2, 5].find((powers) => (high - low) / powers <= 9) ?? 10;
   return {
-    range: [10 ** low, 10 ** high],
-    ticks: multiples([low, high], Math.ceil((high - low) / 9)).map((power) => 10 ** power),
-    place: (value) => place(Math.max(Math.log10(value), low)),
+    range: [base ** low, base ** high],
+    ticks: multiples([Math.max(low, 0), high], step).map((power) => base ** power),
+    place: (value) => place(Math.max(log(value), low)),
   };
 }

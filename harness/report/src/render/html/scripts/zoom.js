@@ -25,18 +25,42 @@ function makeZoomable(plot) {
     if (low < high) zoomTo(plot, [low, high]);
   });
   svg.addEventListener("lostpointercapture", () => (plot.dragStart = null));
-  svg.addEventListener("dblclick", () => zoomTo(plot, null));
-  plot.reset.addEventListener("click", () => zoomTo(plot, null));
+  svg.addEventListener("dblclick", () => setZooms(plot, []));
+  plot.reset.addEventListener("click", () => {
+    setZooms(plot, []);
+    svg.focus();
+  });
+}
+
+/**
+ * @param {Plot} plot
+ * @param {Pair} range
+ */
+function zoomTo(plot, range) {
+  if (String(range) !== String(plot.range())) setZooms(plot, [...plot.zooms, range]);
+}
+
+/**
+ * A range of this length around an x, moved to lie within the plot.
+ * @param {Plot} plot
+ * @param {number} x
+ * @param {number} length
+ * @returns {Pair}
+ */
+function rangeAround(plot, x, length) {
+  const [first, last] = plot.wholeRange();
+  const low = Math.max(first, Math.min(Math.floor(x - length / 2 + 0.5), last - length));
+  return [low, Math.min(last, low + length)];
 }
 
 /**
  * @param {Plot} leader
- * @param {Pair | null} range
+ * @param {Pair[]} zooms
  */
-function zoomTo({ box, data }, range) {
+function setZooms({ box, data }, zooms) {
   for (const plot of zoomable) {
     if (plot.data.x.name === data.x.name && plot.box.closest("article")?.contains(box)) {
-      plot.zoom = range;
+      plot.zooms = zooms;
       plot.draw();
     }
   }

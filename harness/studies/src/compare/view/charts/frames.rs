@@ -1,21 +1,22 @@
 //! What each frame asks for, and what that costs.
 
 use unheap_report::chart::{Axis, Chart, Ink, Plot};
-use unheap_report::units::{bytes, count, duration, or_dash, percent};
-use unheap_report::{Document, Table, Unit};
+use unheap_report::{Cell, Document, Link, Table, Unit, cells};
 
-use super::{TraceSection, steps};
-use crate::compare::result::{FrameTime, SlowFrame};
-use crate::compare::series::Series;
-
-const WORST_SHOWN: usize = 3;
+use super::TraceSection;
+use crate::compare::result::FrameTime;
+use crate::compare::stacks::WORST_FRAMES_SHOWN;
+use crate::compare::verdict::{Ranking, WorstFrame};
+use crate::compare::view::tables::VARYING_FRAME;
+use crate::shared::result::CallTree;
+use crate::shared::series::Series;
 
 pub(super) fn allocations(section: &TraceSection<'_>, document: &mut Document) {
     let Some(saved) = section.profile().and_then(|it| it.frame_allocations.as_ref()) else {
         return;
     };
-    let y = axis_for("allocations", Unit::Count, [saved]);
-    let series = steps("allocations", Ink::Live, false, saved);
+    let y = Series::axis_for("allocations", Unit::Count, [saved]);
+    let series = saved.steps("allocations", Ink::Live, false);
     let plot = Plot::new("", Axis::linear("frame", Unit::Count), y, series);
     let caption = "What the game asks for, whatever the back end. Where frames share a bar it \
                    shows the busiest, so no spike is lost. Frame 0 usually holds the loading.";
@@ -25,10 +26,10 @@ pub(super) fn allocations(section: &TraceSection<'_>, document: &mut Document) {
 pub(super) fn times(section: &TraceSection<'_>, document: &mut Document) {
     let all = section.backends().flat_map(|(.., row)| [&row.frame_time, &row.frame_time_touched]);
     let all = all.flatten().flat_map(|times| &times.series_ns);
-    let y = axis_for("allocator time", Unit::Nanoseconds, all);
+    let y = Series::axis_for("allocator time", Unit::Nanoseconds, all);
     let plots = section.backends().map(|(label, ink, row)| {
         let series = |name, is_pale, times: &Option<FrameTime>| {
-            steps(name, ink, is_pale, times.as_ref()?.series_ns.as_ref()?)
+            times.as_ref()?.series_ns.as_ref()?.steps(name, ink, is_pale)
         };
         let touched = series("with first touches", true, &row.frame_time_touched);
         let calls = series("calls alone", false, &row.frame_time);
@@ -47,35 +48,42 @@ pub(super) fn times(section: &TraceSection<'_>, document: &mut Document) {
     document.chart("Allocator time per frame", &caption, Chart::plots(plots));
 }
 
-/// Spikes show best on a linear scale, unless one, such as the loading, flattens all the rest.
-fn axis_for<'a>(name: &'static str, unit: Unit, all: impl IntoIterator<Item = &'a Series>) -> Axis {
-    const FLATTENING: u64 = 30;
-    let figures = Vec::from_iter(all.into_iter().flat_map(|series| &series.highest).copied());
-    let least_seen = figures.iter().max().map_or(0, |highest| highest / FLATTENING);
-    let seen = figures.iter().filter(|&&figure| figure > least_seen).count();
-    if seen < figures.len() / 10 { Axis::log(name, unit) } else { Axis::linear(name, unit) }
-}
-
 pub(super) fn worst(section: &TraceSection<'_>, document: &mut Document) {
+    let rule = Ranking::new(&section.trace.stat, section.entries, section.settings).rule;
     let budget = section.settings.frame_budget_ns;
     let header = ["back end", "frame", "time", "allocations", "bytes", "of the budget"];
-    let mut table = Table::new(&header[..5 + usize::from(budget.is_some())], 1);
+    let mut table = Table::new(&header[..5 + usize::from(budget.is_some())], 1).decided_by("time");
     let loads = || section.profile().into_iter().flat_map(|profile| &profile.slow_frames);
     for (label, _, row) in section.backends() {
-        let worst = row.frame_time_touched.iter().flat_map(|times| &times.worst);
-        for &SlowFrame { frame, ns } in worst.take(WORST_SHOWN) {
-            let amount = loads().find(|load| load.frame == frame).map(|load| load.amount);
-            table.row([
-                label.to_owned(),
-                count(frame),
-                duration(ns),
-                or_dash(amount.map(|amount| count(amount.allocations))),
-                or_dash(amount.map(|amount| bytes(amount.bytes))),
-                or_dash(budget.map(|budget| percent(ns as f64 / budget as f64))),
+        for WorstFrame { frame, ns } in rule.worst_frames(row).take(WORST_FRAMES_SHOWN) {
+            let amount = loads().find(|load| Some(load.frame) == frame).map(|load| load.amount);
+            let link =
+                |frame| Cell::number(frame).linked(Link::Frame { frame, plot: label.into() });
+            table.row(cells![
+                label,
+                frame.map_or(VARYING_FRAME.into(), link),
+                Cell::duration(ns),
+                amount.map(|amount| Cell::count(amount.allocations)),
+                amount.map(|amount| Cell::bytes(amount.bytes)),
+                budget.map(|budget| Cell::percent(ns as f64 / budget as f64)),
             ]);
         }
     }
-    let caption = "Each back end's slowest, with first touches. One with few allocations has a \
-                   stall in it, a large block, or many frees.";
+    let caption = format!(
+        "Where each back end takes longest, {}. Click a row to zoom to it. A frame with few \
+         allocations has a stall in it, a large block, or many frees.",
+        rule.what_counts()
+    );
     document.section("Worst frames", caption, table);
+}
+
+pub(super) fn stacks(section: &TraceSection<'_>, document: &mut Document) {
+    let Some(trees) = section.call_trees() else { return };
+    let caption = "Who allocated in each of those frames. A free counts as a call, under the stack \
+                   that allocated its block.";
+    document.chart(
+        "Call stacks in the worst frames",
+        caption,
+        CallTree::flame_graphs(&trees.worst_frames),
+    );
 }

@@ -4,9 +4,10 @@ use unheap_report::chart::{Axis, Bar, Chart, Ink, Map, Mark, Plot, PlotSeries, S
 use unheap_report::units::bytes;
 use unheap_report::{Document, Unit};
 
-use super::{TraceSection, steps};
+use super::TraceSection;
 use crate::compare::chart_data::PageMap;
 use crate::compare::result::{Moment, Row};
+use crate::shared::result::CallTree;
 
 /// Cells are made larger until no map has more than this many.
 const MOST_CELLS: u64 = 2400;
@@ -22,9 +23,11 @@ pub(super) fn timeline(section: &TraceSection<'_>, document: &mut Document) {
     let Some((.., first)) = timelines().next() else { return };
     let live = match section.profile() {
         Some(profile) => [
-            steps("live, as requested", Ink::Muted, true, &profile.live_bytes)
+            profile
+                .live_bytes
+                .steps("live, as requested", Ink::Muted, true)
                 .filter(|_| profile.live_bytes != profile.touched_bytes),
-            steps("live and touched", Ink::Muted, false, &profile.touched_bytes),
+            profile.touched_bytes.steps("live and touched", Ink::Muted, false),
         ],
         None => [None, Some(line("live and touched", Ink::Muted, first, |at| at.touched_bytes))],
     };
@@ -86,4 +89,18 @@ pub(super) fn pages(section: &TraceSection<'_>, document: &mut Document) {
         bytes(cell_bytes)
     );
     document.chart("Pages at the peak", &caption, Chart::Maps { cell_bytes, maps: maps.collect() });
+}
+
+pub(super) fn holders(section: &TraceSection<'_>, document: &mut Document) {
+    let Some(trees) = section.call_trees() else { return };
+    let caption = "Each box is a function, below its caller, and as wide as what it and its callees \
+                   asked for. `unheap top` lists the same sites, and can filter them.";
+    document.chart("Who holds the memory", caption, CallTree::flame_graphs(&trees.heap));
+}
+
+pub(super) fn waste(section: &TraceSection<'_>, document: &mut Document) {
+    let Some(trees) = section.call_trees() else { return };
+    let caption = "The rounding and the holes at each back end's peak. The unused bytes of a page are \
+                   split among the blocks that keep it resident.";
+    document.chart("Call stacks behind the waste", caption, CallTree::flame_graphs(&trees.waste));
 }

@@ -7,13 +7,12 @@ mod memory;
 mod missing;
 
 use unheap_report::Document;
-use unheap_report::chart::{Ink, Mark, PlotSeries};
+use unheap_report::chart::Ink;
 
 use super::{conclude, ship, tables};
-use crate::compare::chart_data::Profile;
+use crate::compare::chart_data::{CallTrees, Profile};
 use crate::compare::labels::{Labelled, label};
 use crate::compare::result::{Comparison, Row, Settings, TraceResult};
-use crate::compare::series::Series;
 
 const STARS: &str = "Less is better. A star marks the leaders, where another is behind by enough \
     to matter. Click a column's name to sort by it.";
@@ -35,12 +34,15 @@ pub(super) fn document(comparison: &Comparison) -> Document {
         document.paragraph(STARS);
         let sections = [
             memory::timeline,
+            memory::holders,
             memory::split,
             memory::pages,
+            memory::waste,
             latency::tails,
             frames::allocations,
             frames::times,
             frames::worst,
+            frames::stacks,
             blocks::histograms,
             missing::list,
         ];
@@ -58,11 +60,11 @@ impl TraceSection<'_> {
         entries.map(|(index, entry)| (entry.label.as_str(), Ink::Backend(index), entry.row))
     }
 
+    fn call_trees(&self) -> Option<&CallTrees> {
+        self.trace.call_trees.as_ref()
+    }
+
     fn profile(&self) -> Option<&Profile> {
         self.trace.profile.as_ref()
     }
-}
-
-fn steps(name: &str, ink: Ink, is_pale: bool, saved: &Series) -> Option<PlotSeries> {
-    Some(PlotSeries::new(name, ink, Mark::Steps { end: saved.end, is_pale }, saved.points()?))
 }

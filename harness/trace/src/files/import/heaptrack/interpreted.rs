@@ -163,8 +163,8 @@ impl Interpreted {
 
     /// Reads `IP MODULE [FUNCTION [FILE LINE {FUNCTION FILE LINE}]]`.
     fn location(&self, fields: &mut Fields<'_>) -> Result<Vec<Site>> {
-        // The address is no use without its module's base, which these files leave out.
-        fields.hex("an address")?;
+        // These files leave out the module's base, so an address serves only where a name is lacking.
+        let address = fields.hex("an address")?;
         let unnamed = Site { module: self.string(fields)?, ..Site::default() };
         let mut frames = Vec::new();
         while !fields.is_empty() {
@@ -178,7 +178,7 @@ impl Interpreted {
             }
             frames.push(frame);
         }
-        Ok(if frames.is_empty() { vec![unnamed] } else { frames })
+        Ok(if frames.is_empty() { vec![unnamed.at_bare_address(address)] } else { frames })
     }
 }
 

@@ -1,0 +1,65 @@
+//! The names that one pair of flags, such as `--tag` and `--not-tag`, lets through.
+
+use std::collections::BTreeSet;
+
+use unheap_report::units::list;
+
+use crate::shared::error::Error;
+use crate::shared::progress::Progress;
+
+const MOST_LISTED: usize = 20;
+
+pub(super) struct Patterns<'a> {
+    /// `thread`, `tag` or `module`.
+    noun: &'static str,
+    wanted: &'a [String],
+    unwanted: &'a [String],
+    matched: BTreeSet<&'a String>,
+    /// The first few names that were offered.
+    choices: BTreeSet<String>,
+}
+
+impl<'a> Patterns<'a> {
+    pub(super) fn new(noun: &'static str, wanted: &'a [String], unwanted: &'a [String]) -> Self {
+        Self { noun, wanted, unwanted, matched: BTreeSet::new(), choices: BTreeSet::new() }
+    }
+
+    /// Takes all the names of one thread, tag or module, the usual one first.
+    pub(super) fn admits(&mut self, names: &[&str]) -> bool {
+        if self.choices.len() <= MOST_LISTED {
+            self.choices.extend(names.first().map(|&name| name.to_owned()));
+        }
+        let mut has_any = |patterns: &'a [String]| {
+            let found = patterns.iter().filter(|it| names.iter().any(|name| matches(it, name)));
+            let found = Vec::from_iter(found);
+            self.matched.extend(&found);
+            !found.is_empty()
+        };
+        let (is_wanted, is_unwanted) = (has_any(self.wanted), has_any(self.unwanted));
+        (is_wanted || self.wanted.is_empty()) && !is_unwanted
+    }
+
+    /// A name to leave out may well be missing, as a driver is on another machine.
+    pub(super) fn check(&self, trace: &str, progress: &dyn Progress) -> Result<(), Error> {
+        let noun = self.noun;
+        let is_unused = |pattern: &&String| !self.matched.contains(pattern);
+        for pattern in self.unwanted.iter().filter(is_unused) {
+            progress
+                .warn(&format!("--not-{noun} {pattern}: {trace} has no blocks of such a {noun}"));
+        }
+        let Some(pattern) = self.wanted.iter().find(is_unused) else { return Ok(()) };
+        let named = self.choices.iter().take(MOST_LISTED).map(String::as_str);
+        let choices =
+            list(named.chain((self.choices.len() > MOST_LISTED).then_some("another")), "or");
+        let reason = match self.choices.is_empty() {
+            true => format!("{trace} names no {noun}s; leave the flag out"),
+            false => format!("{trace} has no blocks of such a {noun}; choose {choices}"),
+        };
+        Err(Error::unsuitable(format!("--{noun} {pattern}"), reason))
+    }
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    let (pattern, name) = (pattern.to_lowercase(), name.to_lowercase());
+    pattern.strip_suffix('*').map_or(pattern == name, |start| name.starts_with(start))
+}
