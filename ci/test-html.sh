@@ -54,7 +54,10 @@ record_holders old.uht 5000 3001 2000
 record_holders new.uht 5000 3001 9000
 run compare new.uht -b system -b arena "${quickly[@]}" --html stacks.html
 run top new.uht --json top.json --html top.html
-run advise new.uht --top 4 --html advice.html
+run advise new.uht --top 4 --json advice.json --html advice.html
+jq '.sites = [.sites[0] + {advice: "pool", pool: {capacity: 1, block_bytes: 64200, spill_rate: 0, is_shared: false}},
+    .sites[0] + {advice: "inline", inline: {buffer_bytes: 9120, spill_rate: 0, escape_share: 0}}]' advice.json >sizes.json
+run report sizes.json --html sizes.html
 run diff old.uht new.uht --html change.html
 jq '(.. | objects | (.function, .name, .title) | strings) |= "</script><mark>\u202e\"" + .' top.json >names.json
 run report names.json --html names.html

@@ -6,7 +6,7 @@
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"
 
-declare -ra all=(allocators tuning live confirming preloaded threads cpp fidelity footprints contention repeatability comparison
+declare -ra all=(allocators tuning live confirming top preloaded threads cpp fidelity footprints contention repeatability comparison
     overhead calibrate gates faults pathologies hunt)
 declare -r page=$root/docs/figures.md outputs=$root/target/figures
 declare -a names=("$@") broken=()

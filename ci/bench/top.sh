@@ -2,7 +2,8 @@
 # top against heaptrack
 #
 # heaptrack records each game. `unheap top --direct` and `heaptrack_print` then rank the same file. A site agrees
-# if it has the same name, and the same figure to the digits that heaptrack prints. A time is the least of
+# if it has the same name, and the same figure to the digits that heaptrack prints. Both take a module's
+# unnamed code for one site. A time is the least of
 # 10 runs, each with default options.
 #
 # Then a program with a steady heap is recorded with stacks, at one length and at 10 times that. `top` should
@@ -31,9 +32,10 @@ fi
 agreeing() {
     heaptrack_print --file "$1" --peak-limit 10 --sub-peak-limit 0 --print-temporary 0 "${@:3}" >theirs.txt
     unheap top "$1" --direct --by "$2" --json ours.json >/dev/null
-    query 'def stem: sub("[(<].*| in .*"; "");
+    query 'def stem: sub("[(<].*"; "") | sub("^0x.*"; "unnamed");
         [$theirs | capture("\n(?<figure>[0-9.]+)(?<unit>[BKMG]?) (calls to|peak memory)[^\n]* from\n(?<name>[^\n]*)"; "g")] as $sites
-        | (.sites | map({name: (.function | stem), figure: (if $by == "peak" then .bytes else .allocations end)})) as $ours
+        | (.sites | map({name: (if .function == (.module // "" | sub(".*/"; "")) then "unnamed" else .function | stem end),
+             figure: (if $by == "peak" then .bytes else .allocations end)})) as $ours
         | [$sites | to_entries[] | .key as $rank | .value | (.figure | tonumber) as $figure
             | ({K: 1e3, M: 1e6, G: 1e9}[.unit] // 1) as $scale | (.name | stem) as $name
             | def is_close: (.figure / $scale - $figure | fabs) <= 0.0051;
@@ -47,7 +49,7 @@ for file in "${files[@]}"; do
     busiest=$(agreeing "$file" allocations --print-peaks 0)
     hyperfine --shell=none --runs 10 --export-json times.json "heaptrack_print $file" "unheap top $file" &>/dev/null
     rows '(.results | map(.min * 1e3)) as [$theirs, $ours]
-        | [$name, $count, $largest, $busiest, ($theirs, $ours, $theirs / $ours | three_digits), "all, and 2",
+        | [$name, ($count | whole), $largest, $busiest, ($theirs, $ours, $theirs / $ours | three_digits), "all, and 2",
             $largest + $busiest == 20 and $theirs >= 2 * $ours]' times.json --arg name "$(basename "$file")" \
         --argjson count "$(stat_of "$file" allocations)" --argjson largest "$largest" --argjson busiest "$busiest"
 done
@@ -59,6 +61,6 @@ for frames in 3000 30000; do
     echo "$(stat_of steady.uht events) $(<kib)"
 done >memory.json
 table Events: 'Peak RSS, MiB:' 'Events at 10 times the length:' 'Its peak RSS, MiB:' Ratio: Target Met
-rows '[.[0], (.[1] / 1024 | three_digits), .[2], (.[3] / 1024, .[3] / .[1] | three_digits), "under 1.5", .[3] < 1.5 * .[1]]' \
+rows '[(.[0] | whole), (.[1] / 1024 | three_digits), (.[2] | whole), (.[3] / 1024, .[3] / .[1] | three_digits), "under 1.5", .[3] < 1.5 * .[1]]' \
     --slurp memory.json
 finish

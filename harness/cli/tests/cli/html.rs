@@ -8,13 +8,16 @@ use crate::Sandbox;
 const GAME: &str = "spikes:frames=5,npcs=50";
 const QUICK: &str = "--runs 1 --pass time,latency,memory";
 
-const CHARTS: [&str; 7] = [
+const CHARTS: [&str; 10] = [
     "Footprint over time",
+    "Who holds the memory",
     "What fills the peak",
     "Pages at the peak",
+    "Call stacks behind the waste",
     "Latency tails",
     "Allocations per frame",
     "Allocator time per frame",
+    "Call stacks in the worst frames",
     "Sizes and lifetimes",
 ];
 
@@ -60,7 +63,7 @@ fn the_other_commands_have_their_own_charts() {
     let fit = html(&format!("fit {GAME} -b system --budget 4k"), 1);
     assert!(charts(&fit) == ["Least budget"] && fit.contains("No back end fits in 4.00 KiB."));
     let diff = html(&format!("diff {GAME} spikes:frames=5,npcs=500"), 1);
-    assert_eq!(charts(&diff), ["What moved"]);
+    assert_eq!(charts(&diff), ["What moved", "Call stacks that changed"]);
     let lap = json!({"laps": 1, "time_ns": 1, "played_ns": 1, "leaked_bytes": 0,
         "footprint_bytes": 2, "touched_bytes": 1, "p99_ns": 1, "p999_ns": 1});
     let rows = json!([{"backend": "a"}, {"backend": "b", "verdict": "growing", "history": [lap]}]);
@@ -96,6 +99,7 @@ fn a_result_that_a_script_cut_down_or_wrote_has_what_it_can() {
     let mut saved = sandbox.json(&format!("compare {GAME} -b system {QUICK}"), 0);
     let added = [
         ("/traces/0", "profile"),
+        ("/traces/0", "call_trees"),
         ("/results/0", "page_map"),
         ("/results/0/frame_time", "series_ns"),
         ("/results/0/frame_time_touched", "series_ns"),
@@ -104,7 +108,7 @@ fn a_result_that_a_script_cut_down_or_wrote_has_what_it_can() {
         saved.pointer_mut(owner).unwrap().as_object_mut().unwrap().remove(key).unwrap();
     }
     let html = report(&sandbox, &saved);
-    assert_eq!(charts(&html), [CHARTS[0], CHARTS[1], CHARTS[3]]);
+    assert_eq!(charts(&html), [CHARTS[0], CHARTS[2], CHARTS[5]]);
 
     let row = json!({"trace": "game", "backend": "mine", "peak_footprint_bytes": 3 << 20});
     assert!(report(&sandbox, &json!({"schema": 1, "results": [row]})).contains(">3.00 MiB<"));

@@ -171,6 +171,9 @@ fn unnamed_addresses_in_a_heaptrack_file_are_sites_of_their_own() {
     sandbox.write("t.heaptrack", format!("{tables}+ 0\n+ 0\n+ 1\nc 1\n"));
     let sites = columns(&sandbox.json("top t.heaptrack", 0)["sites"], &["function", "bytes"]);
     assert_eq!(sites, json!([["0x55a000002000 in game", 256], ["0x55a000001000 in game", 32]]));
+    let direct =
+        columns(&sandbox.json("top t.heaptrack --direct", 0)["sites"], &["function", "bytes"]);
+    assert_eq!(direct, json!([["game", 288]]));
     // Another run has other addresses.
     sandbox.write("u.heaptrack", sandbox.read("t.heaptrack").replace("55a0", "56b0"));
     assert_eq!(sandbox.json("diff t.heaptrack u.heaptrack", 0)["call_trees"], json!([]));

@@ -140,8 +140,8 @@ fn the_verdict_comes_first_with_one_table_that_fits_the_terminal() {
     let (brief, _) = sandbox.run(&format!("{arguments} --json r.json --markdown r.md"), 0);
     assert_eq!(brief.matches("  back end ").count(), 1);
     assert!(brief.find("Verdict").unwrap() < brief.find("  back end ").unwrap());
-    assert_eq!(sandbox.run("report r.json --details", 0).0.matches("  back end ").count(), 8);
-    assert_eq!(sandbox.read("r.md").matches("| back end |").count(), 8);
+    assert_eq!(sandbox.run("report r.json --details", 0).0.matches("  back end ").count(), 9);
+    assert_eq!(sandbox.read("r.md").matches("| back end |").count(), 9);
     for columns in [40, 60, 80] {
         let narrow =
             sandbox.command("report r.json --details").env("COLUMNS", columns.to_string()).unwrap();

@@ -9,7 +9,7 @@ use super::result::{Library, Served};
 use crate::shared::error::Error;
 use crate::shared::result::Play;
 use crate::shared::sites::Owners;
-use crate::shared::walk::walk;
+use crate::shared::walk::{entry, walk};
 
 /// Tells the heap's blocks from the rest.
 #[derive(Default)]
@@ -46,8 +46,7 @@ impl HeapFilter {
             } else if let Action::Alloc(slot, block) = event.action {
                 let module = block.site.and_then(|site| owners.library_set_apart(site));
                 set_apart.extend(module.and(block.site));
-                makers.resize(makers.len().max(slot.index() + 1), None);
-                makers[slot.index()] = module;
+                *entry(&mut makers, slot.index()) = module;
             }
             // A buffer is advised on, or set apart, by who made it.
             if let Action::Alloc(slot, block) | Action::Realloc(slot, block) = event.action

@@ -124,7 +124,8 @@ impl AdviceResult {
     fn ranking(&self, shown: &[(usize, &SiteAdvice)]) -> Table {
         let header =
             ["rank", "site", "advice", "size", "allocations", "time", "share", "in frames"];
-        let mut table = Table::new(&header[..header.len() - usize::from(self.frames.is_none())], 3);
+        let mut table = Table::new(&header[..header.len() - usize::from(self.frames.is_none())], 3)
+            .decided_by("advice");
         for &(rank, site) in shown {
             let link = Link::Site {
                 function: site.subject.location.name(),

@@ -106,3 +106,12 @@ pub(crate) fn walk_until(
     }
     Ok(state)
 }
+
+/// A table's entry for a slot, a site or another small number. The table grows if need be.
+#[inline]
+pub(crate) fn entry<T: Clone + Default>(table: &mut Vec<T>, index: usize) -> &mut T {
+    if index >= table.len() {
+        table.resize(index + 1, T::default());
+    }
+    &mut table[index]
+}

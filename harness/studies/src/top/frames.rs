@@ -4,6 +4,7 @@ use std::cmp::Reverse;
 
 use super::result::BusyFrame;
 use crate::shared::holders::BlockCount;
+use crate::shared::walk::entry;
 
 const BUSIEST_KEPT: usize = 5;
 
@@ -27,9 +28,9 @@ pub(super) struct FrameStacks {
 impl FrameTally {
     #[inline]
     pub(super) fn add(&mut self, class: usize, bytes: u64) {
-        self.current.resize(self.current.len().max(class + 1), BlockCount::default());
-        self.active.extend((self.current[class].blocks == 0).then_some(class));
-        self.current[class].add(BlockCount { blocks: 1, bytes });
+        let count = entry(&mut self.current, class);
+        self.active.extend((count.blocks == 0).then_some(class));
+        count.add(BlockCount { blocks: 1, bytes });
     }
 
     /// Only a frame of play can be among the busiest.

@@ -9,6 +9,7 @@ use super::threads::ThreadGroups;
 use crate::shared::holders::{BlockClass, BlockCount};
 use crate::shared::result::Play;
 use crate::shared::sites::StackSurvey;
+use crate::shared::walk::entry;
 
 /// Blocks that are alike in all that a table may group them by.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -60,6 +61,8 @@ pub(super) struct Tally {
     pub(super) threads: ThreadGroups,
     pub(super) frames: FrameTally,
     numbers: FxHashMap<Class, u32>,
+    /// By site, its latest class. Most sites have only one.
+    latest: Vec<u32>,
     /// By slot.
     blocks: Vec<LiveBlock>,
     live_bytes: u64,
@@ -86,6 +89,9 @@ impl Tally {
                         is_in_play,
                     );
                     tally.note_peak(number, is_counted);
+                    if is_counted && parts.play.is_some() {
+                        tally.frames.add(class as usize, block.size);
+                    }
                 } else if event.action == Action::Frame {
                     tally.frames.end_frame(is_in_play);
                 }
@@ -111,17 +117,20 @@ impl Tally {
     fn class_of(&mut self, block: &Block, event: &Event, symbols: &Symbols) -> u32 {
         let thread = self.threads.of(event.thread, symbols);
         let class = Class { block: BlockClass::of(block), thread, allocator: block.allocator };
-        *self.numbers.entry(class).or_insert_with(|| {
-            let (usage, in_play, live, peak_event) = Default::default();
-            self.classes.push(ClassTally { class, usage, in_play, live, peak_event });
-            self.classes.len() as u32 - 1
-        })
+        let latest = entry(&mut self.latest, block.site.map_or(0, |site| site.index()));
+        if self.classes.get(*latest as usize).is_none_or(|it| it.class != class) {
+            *latest = *self.numbers.entry(class).or_insert_with(|| {
+                let (usage, in_play, live, peak_event) = Default::default();
+                self.classes.push(ClassTally { class, usage, in_play, live, peak_event });
+                self.classes.len() as u32 - 1
+            });
+        }
+        *latest
     }
 
     #[inline]
     fn insert(&mut self, slot: Slot, block: LiveBlock, is_in_play: bool) {
-        self.blocks.resize(self.blocks.len().max(slot.index() + 1), LiveBlock::default());
-        self.blocks[slot.index()] = block;
+        *entry(&mut self.blocks, slot.index()) = block;
         self.live_bytes += block.size;
         let (class, one) =
             (&mut self.classes[block.class as usize], BlockCount { blocks: 1, bytes: block.size });
@@ -136,7 +145,6 @@ impl Tally {
             usage.allocated_bytes = usage.allocated_bytes.saturating_add(block.size);
             usage.leaked_blocks += 1;
             usage.leaked_bytes += block.size;
-            self.frames.add(block.class as usize, block.size);
         }
     }
 

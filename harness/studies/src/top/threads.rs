@@ -3,6 +3,8 @@
 use rustc_hash::FxHashMap;
 use unheap_trace::{Symbols, ThreadId};
 
+use crate::shared::walk::entry;
+
 const MOST_GROUPS: usize = 256;
 const OTHERS: &str = "later threads";
 
@@ -30,7 +32,6 @@ impl ThreadGroups {
             self.names.push(name.clone());
             self.names.len() as u32 - 1
         });
-        self.by_thread.resize(self.by_thread.len().max(index + 1), None);
-        *self.by_thread[index].insert(group)
+        *entry(&mut self.by_thread, index).insert(group)
     }
 }

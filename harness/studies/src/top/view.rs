@@ -13,6 +13,8 @@ use crate::shared::sites::file_name;
 
 /// A call tree in text leaves out what has less than this share.
 const LEAST_SHARE_IN_TEXT: f64 = 0.02;
+const WHERE_THE_CURE_IS: &str =
+    "`unheap advise` says whether an arena, a pool or the stack suits it.";
 
 impl Report for Top {
     fn kind(&self) -> &'static str {
@@ -117,7 +119,11 @@ impl Top {
         let counted = self.sites.iter().filter(|site| self.by.of(&site.usage) > 0);
         for Site { kind, location, usage, callers, .. } in counted.clone().take(self.top as usize) {
             let callers = callers.iter().map(Location::words).collect();
-            let link = Link::Site { function: location.name(), cure: None, callers };
+            let link = Link::Site {
+                function: location.name(),
+                cure: Some(WHERE_THE_CURE_IS.into()),
+                callers,
+            };
             table.row(self.row(Cell::from(kind.in_words(&location.words())).linked(link), usage));
         }
         document.first_rows("Sites", table, counted.count() as u64);

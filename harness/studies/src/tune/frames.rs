@@ -122,7 +122,8 @@ mod tests {
         };
         let (seen, unseen) = (calls(&frames.seen), calls(frames.unseen.as_ref().unwrap()));
         assert_eq!(seen + unseen, calls(&frames.whole));
-        assert!((seen / 3..seen).contains(&unseen));
+        // Cuts move to the ends of frames, and the first frame is long.
+        assert!((seen / 5..seen).contains(&unseen), "{unseen} against {seen}");
         assert!((1..seen / 2).contains(&calls(&frames.sample(0.0))));
         assert_eq!(frames.sample(1.0), frames.seen);
     }

@@ -43,7 +43,7 @@ fn a_report_that_fits_gives_up_nothing() {
 #[test]
 fn points_go_first_then_charts_and_verdicts_last() {
     let cases = [
-        (1, 40, "the highest of every few points", true),
+        (1, 40, "only their highest points", true),
         (40, 10, "the charts and further tables end after", true),
         (1500, 1, "of its 1,500 results", false),
     ];

@@ -56,29 +56,60 @@ pub(super) fn find(
     }
 }
 
+/// All that a stack shows of wrappers. Most stacks are alike in this, and differ further out.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct StackEnd {
+    /// The innermost frames of the program that are no known wrappers.
+    open: [Option<OpenFrame>; LONGEST_CHAIN + 1],
+    /// Whether no container lies between those and the allocator.
+    is_direct: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct OpenFrame {
+    line: Line,
+    /// Whether some block was alive after it had returned.
+    is_outlived: bool,
+}
+
 /// Chains of functions start with the innermost that is no known wrapper.
 fn candidates(
-    StackSurvey { tree, requests, .. }: &StackSurvey,
+    survey: &StackSurvey,
     symbols: &Symbols,
     wrappers: &FxHashSet<Line>,
 ) -> FxHashMap<Vec<Line>, WrapperCandidate> {
-    let is_open = |frame: &&StackFrame| {
-        frame.origin == CodeOrigin::Program && !wrappers.contains(&frame.line.function())
-    };
+    let mut ends = FxHashMap::<StackEnd, (Sizes, &StackFrame)>::default();
+    for (stack, requests) in survey.requests() {
+        let (mut end, mut innermost, mut found) =
+            (StackEnd { open: [None; _], is_direct: true }, None, 0);
+        for frame in survey.tree.stack(stack) {
+            if frame.origin != CodeOrigin::Program || wrappers.contains(&frame.line.function()) {
+                end.is_direct &= found > 0 || !frame.origin.is_library();
+                continue;
+            }
+            innermost.get_or_insert(frame);
+            end.open[found] =
+                Some(OpenFrame { line: frame.line, is_outlived: requests.outlive(frame) });
+            found += 1;
+            if found == end.open.len() {
+                break;
+            }
+        }
+        let Some(frame) = innermost else { continue };
+        ends.entry(end).or_insert((Sizes::NONE, frame)).0.absorb(requests.sizes);
+    }
     let mut candidates = FxHashMap::<_, WrapperCandidate>::default();
-    for (&stack, requests) in requests {
-        let open: Vec<_> = tree.stack(stack).filter(is_open).take(LONGEST_CHAIN + 1).collect();
-        let mut inner = tree.stack(stack).take_while(|frame| !is_open(frame));
-        let is_direct = inner.all(|frame| !frame.origin.is_library());
+    for (end, (sizes, innermost)) in ends {
+        let open = Vec::from_iter(end.open.into_iter().flatten());
         for length in 1..open.len() {
             let chain = open[..length].iter().map(|frame| frame.line.function()).collect();
-            let candidate =
-                candidates.entry(chain).or_insert_with(|| WrapperCandidate::new(open[0], symbols));
-            let by_caller = candidate.by_caller.entry(open[length].line).or_insert(Sizes::NONE);
-            by_caller.absorb(requests.sizes);
-            candidate.by_line.entry(open[0].line).or_insert(Sizes::NONE).absorb(requests.sizes);
-            candidate.returning.extend(requests.outlive(open[length - 1]).then_some(open[0].line));
-            candidate.is_direct &= is_direct;
+            let candidate = candidates
+                .entry(chain)
+                .or_insert_with(|| WrapperCandidate::new(innermost, symbols));
+            candidate.by_caller.entry(open[length].line).or_insert(Sizes::NONE).absorb(sizes);
+            candidate.by_line.entry(open[0].line).or_insert(Sizes::NONE).absorb(sizes);
+            candidate.returning.extend(open[length - 1].is_outlived.then_some(open[0].line));
+            candidate.is_direct &= end.is_direct;
         }
     }
     candidates

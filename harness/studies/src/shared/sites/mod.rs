@@ -34,7 +34,7 @@ pub(crate) struct Hints {
     /// Do not look through this one
     #[arg(long = "not-wrapper", value_name = "NAME")]
     pub not_wrappers: Vec<String>,
-    /// Whether to look through nothing but `operator new`.
+    /// Whether sites are heaptrack's: the direct callers of `malloc` and `new`.
     #[arg(skip)]
     pub is_direct: bool,
 }
@@ -77,6 +77,7 @@ pub(crate) struct Owners {
     busiest: FxHashMap<Line, usize>,
     /// The drivers and system libraries, unless they are to be ranked as the game's code is.
     set_apart: FxHashSet<Name>,
+    is_direct: bool,
 }
 
 /// One frame of a call stack.
@@ -112,7 +113,7 @@ impl Owners {
             false => engine::find(&survey, &symbols, &mut wrappers, &not_wrappers),
         }
         let counts =
-            survey.requests.iter().map(|(&stack, it)| StackCount { stack, count: it.sizes.count });
+            survey.requests().map(|(stack, it)| StackCount { stack, count: it.sizes.count });
         let mut allocations = Vec::from_iter(counts);
         allocations.sort_by_key(|it| (Reverse(it.count), it.stack));
         let (by_stack, busiest) = Default::default();
@@ -125,6 +126,7 @@ impl Owners {
             allocations,
             busiest,
             set_apart,
+            is_direct: hints.is_direct,
         };
         owners.look_through(&[]);
         owners
@@ -323,7 +325,7 @@ impl Owners {
         let site = self.symbols.site(id);
         let text = |name| self.symbols.text(name).to_owned();
         Location {
-            function: label(id, &self.symbols),
+            function: if self.is_direct { self.lasting_name(id) } else { label(id, &self.symbols) },
             file: site.file.map(text),
             line: (site.line != 0).then_some(site.line.into()),
             module: site.module.map(text),

@@ -1,9 +1,9 @@
 //! What each call stack asked for, and how far out its blocks were seen to live.
 
-use rustc_hash::FxHashMap;
-use unheap_trace::{Action, Event, Slot, Symbols, ThreadId};
+use unheap_trace::{Action, Event, Slot, Symbols};
 
 use super::tree::{CallTree, StackFrame};
+use crate::shared::walk::entry;
 
 /// Too few blocks to have a usual size.
 const FEW: u64 = 16;
@@ -53,6 +53,8 @@ pub(super) struct Requests {
     pub(super) sizes: Sizes,
     /// The innermost frame that was still on the stack at each block's successor, if it lived so long.
     stays_within: Option<usize>,
+    /// The stack that last followed it. Stacks come in a pattern, so this spares most walks of the tree.
+    successor: usize,
 }
 
 impl Requests {
@@ -62,37 +64,50 @@ impl Requests {
     }
 }
 
+#[derive(Clone, Copy)]
+struct LatestBlock {
+    slot: Slot,
+    stack: usize,
+}
+
 #[derive(Default)]
 pub(crate) struct StackSurvey {
     pub(super) tree: CallTree,
     /// By innermost frame.
-    pub(super) requests: FxHashMap<usize, Requests>,
-    /// Each thread's latest block and its stack, until the block is freed.
-    latest: FxHashMap<ThreadId, (Slot, usize)>,
-    /// Who made each live block.
-    allocating_threads: Vec<ThreadId>,
+    requests: Vec<Option<Requests>>,
+    /// By thread, until the block is freed.
+    latest: Vec<Option<LatestBlock>>,
+    /// Who made each live block. The first thread made those beyond its end.
+    allocating_threads: Vec<u32>,
 }
 
 impl StackSurvey {
+    #[inline]
     pub(crate) fn add(&mut self, &Event { thread, action, .. }: &Event, symbols: &Symbols) {
-        if let Action::Realloc(slot, _) | Action::Free(slot) = action
-            && let Some(maker) = self.allocating_threads.get(slot.index())
-            && self.latest.get(maker).is_some_and(|&(latest, _)| latest == slot)
-        {
-            self.latest.remove(maker);
+        if let Action::Realloc(slot, _) | Action::Free(slot) = action {
+            let maker = self.allocating_threads.get(slot.index()).map_or(0, |&it| it as usize);
+            self.latest.get_mut(maker).map(|latest| latest.take_if(|it| it.slot == slot));
         }
         let (Action::Alloc(slot, block) | Action::Realloc(slot, block)) = action else { return };
         let Some(site) = block.site else { return };
-        let stack = self.tree.insert(site, symbols);
-        let fresh = Requests { sizes: Sizes::NONE, stays_within: Some(stack) };
-        self.requests.entry(stack).or_insert(fresh).sizes.absorb(Sizes::of(block.size));
-        self.allocating_threads.resize(self.allocating_threads.len().max(slot.index() + 1), thread);
-        self.allocating_threads[slot.index()] = thread;
-        if let Some((_, earlier)) = self.latest.insert(thread, (slot, stack))
-            && let Some(requests) = self.requests.get_mut(&earlier)
+        let stack = self.tree.find(site).unwrap_or_else(|| self.tree.insert(site, symbols));
+        let fresh = Requests { sizes: Sizes::NONE, stays_within: Some(stack), successor: stack };
+        entry(&mut self.requests, stack).get_or_insert(fresh).sizes.absorb(Sizes::of(block.size));
+        if thread.index() > 0 || slot.index() < self.allocating_threads.len() {
+            *entry(&mut self.allocating_threads, slot.index()) = thread.index() as u32;
+        }
+        if let Some(earlier) =
+            entry(&mut self.latest, thread.index()).replace(LatestBlock { slot, stack })
+            && let Some(requests) = &mut self.requests[earlier.stack]
+            && std::mem::replace(&mut requests.successor, stack) != stack
         {
             requests.stays_within =
-                requests.stays_within.min(self.tree.common_frame(earlier, stack));
+                requests.stays_within.and_then(|it| self.tree.common_frame(it, stack));
         }
+    }
+
+    /// Each stack that allocates, by its innermost frame.
+    pub(super) fn requests(&self) -> impl Iterator<Item = (usize, &Requests)> {
+        self.requests.iter().enumerate().filter_map(|(stack, it)| Some((stack, it.as_ref()?)))
     }
 }

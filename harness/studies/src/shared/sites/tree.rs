@@ -49,14 +49,13 @@ pub(super) struct CallTree {
 }
 
 impl CallTree {
+    #[inline]
     pub(super) fn find(&self, site: SiteId) -> Option<usize> {
         Some((*self.by_site.get(site.index())?)? as usize)
     }
 
+    /// For a stack that [`Self::find`] does not know.
     pub(super) fn insert(&mut self, innermost: SiteId, symbols: &Symbols) -> usize {
-        if let Some(known) = self.find(innermost) {
-            return known;
-        }
         self.by_site.resize(self.by_site.len().max(innermost.index() + 1), None);
         let stack = std::iter::successors(Some(innermost), |&id| symbols.site(id).caller);
         let unknown: Vec<_> = stack.take_while(|&id| self.find(id).is_none()).collect();
@@ -75,12 +74,15 @@ impl CallTree {
         index
     }
 
-    /// Takes every frame for the program's own, unless it is `operator new`.
+    /// Takes every frame for the program's own, unless it is `operator new`. A module's bare addresses become one.
     pub(super) fn trust_all_but_new(&mut self, symbols: &Symbols) {
         for frame in &mut self.frames {
             let is_new =
                 frame.line.function.is_some_and(|it| symbols.text(it).starts_with("operator new"));
             frame.origin = if is_new { CodeOrigin::Allocator } else { CodeOrigin::Program };
+            if symbols.site(frame.site).bare_address().is_some() {
+                frame.line.at = 0;
+            }
         }
     }
 

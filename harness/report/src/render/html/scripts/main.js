@@ -20,6 +20,7 @@ for (const figure of document.querySelectorAll("figure")) {
 }
 for (const table of document.querySelectorAll("table")) {
   makeSortable(table);
+  bringDecidingForward(table);
   if (table.matches(".scores")) drawMeters(table);
 }
 document.querySelectorAll(".theme").forEach(offerThemes);

@@ -26,7 +26,7 @@ function makeSortable(table) {
   const rows = [...body.rows];
   const headers = [...table.rows[0].cells];
   if (rows.length < 2) return;
-  headers.forEach((header, column) => {
+  headers.forEach((header) => {
     const button = element("button", "", ...header.childNodes);
     button.title = "Sort";
     header.append(button);
@@ -37,7 +37,7 @@ function makeSortable(table) {
       headers.forEach((other) => (other.ariaSort = other === header ? next : null));
       const direction = next === "ascending" ? 1 : -1;
       const sorted = [...rows].sort((a, b) =>
-        compareCells(a.cells[column], b.cells[column], direction),
+        compareCells(a.cells[header.cellIndex], b.cells[header.cellIndex], direction),
       );
       body.append(...(next ? sorted : rows));
     });
@@ -52,4 +52,24 @@ function drawMeters(table) {
     const most = Math.max(...cells.map(valueIn));
     for (const cell of cells) cell.style.setProperty("--share", String(valueIn(cell) / most));
   }
+}
+
+/**
+ * On a phone, the deciding column comes right after those that name the row.
+ * @param {HTMLTableElement} table
+ */
+function bringDecidingForward(table) {
+  const headers = [...table.rows[0].cells];
+  const own = headers.findIndex((header) => header.matches(".deciding"));
+  const first = headers.findIndex((header) => !header.matches(".text"));
+  if (first < 0 || own <= first) return;
+  const phone = matchMedia("(max-width: 44rem)");
+  const arrange = () => {
+    const [from, to] = [headers[own].cellIndex, phone.matches ? first : own];
+    for (const { cells } of table.rows) {
+      if (from !== to) cells[to][from < to ? "after" : "before"](cells[from]);
+    }
+  };
+  arrange();
+  phone.addEventListener("change", arrange);
 }
