@@ -31,6 +31,7 @@ mod files;
 mod limits;
 mod memory;
 mod origin;
+mod pipeline;
 mod source;
 mod summary;
 mod symbols;

@@ -79,6 +79,23 @@ pub struct Symbols {
     by_text: FxHashMap<Arc<str>, Name>,
 }
 
+/// How many entries each table of some [`Symbols`] has.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct SymbolCounts {
+    names: usize,
+    sites: usize,
+    threads: usize,
+    build_ids: usize,
+}
+
+/// The entries that some [`Symbols`] have gained.
+pub(crate) struct NewSymbols {
+    names: Vec<Arc<str>>,
+    sites: Vec<Site>,
+    threads: Vec<NamedThread>,
+    build_ids: Vec<BuildId>,
+}
+
 impl Symbols {
     /// The text of a name.
     ///
@@ -142,11 +159,35 @@ impl Symbols {
 
     /// Adds the names and sites that `ahead` has gained, under the same numbers.
     pub(crate) fn catch_up_with(&mut self, ahead: &Self) {
-        for text in &ahead.names[self.names.len()..] {
-            self.intern(text);
+        let counts = SymbolCounts { threads: ahead.threads.len(), ..self.counts() };
+        self.append(ahead.since(counts));
+    }
+
+    pub(crate) fn counts(&self) -> SymbolCounts {
+        SymbolCounts {
+            names: self.names.len(),
+            sites: self.sites.len(),
+            threads: self.threads.len(),
+            build_ids: self.build_ids.len(),
         }
-        self.sites.extend_from_slice(&ahead.sites[self.sites.len()..]);
-        self.build_ids.extend_from_slice(&ahead.build_ids[self.build_ids.len()..]);
+    }
+
+    pub(crate) fn since(&self, earlier: SymbolCounts) -> NewSymbols {
+        NewSymbols {
+            names: self.names[earlier.names..].to_vec(),
+            sites: self.sites[earlier.sites..].to_vec(),
+            threads: self.threads[earlier.threads..].to_vec(),
+            build_ids: self.build_ids[earlier.build_ids..].to_vec(),
+        }
+    }
+
+    pub(crate) fn append(&mut self, new: NewSymbols) {
+        for text in new.names {
+            self.intern(&text);
+        }
+        self.sites.extend(new.sites);
+        self.threads.extend(new.threads);
+        self.build_ids.extend(new.build_ids);
     }
 
     /// The name with this text, which is added if it is new.

@@ -28,7 +28,7 @@ pub struct Batch<'a> {
     pub events: &'a [Event],
     /// Every name and site so far.
     pub symbols: &'a Symbols,
-    first_number: u64,
+    pub(crate) first_number: u64,
 }
 
 impl<'a> Batch<'a> {

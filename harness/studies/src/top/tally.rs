@@ -71,7 +71,7 @@ pub(super) struct Tally {
 impl Tally {
     pub(super) fn of(trace: &mut Trace, parts: Parts<'_>) -> Result<Self, unheap_trace::Error> {
         let (mut tally, mut is_in_play) = (Self::default(), false);
-        while let Some(batch) = trace.next_batch()? {
+        trace.read_in_parallel(|batch| {
             for (number, event) in batch.numbered() {
                 let is_counted = parts.counted.is_none_or(|it| it.has_event(number));
                 is_in_play = parts.play.is_some_and(|it| it.has_event(number));
@@ -92,11 +92,11 @@ impl Tally {
                     if is_counted && parts.play.is_some() {
                         tally.frames.add(class as usize, block.size);
                     }
-                } else if event.action == Action::Frame {
+                } else if matches!(event.action, Action::Frame) {
                     tally.frames.end_frame(is_in_play);
                 }
             }
-        }
+        })?;
         // What follows the last mark is a frame too.
         if trace.summary().frames > 0 && tally.frames.has_allocations() {
             tally.frames.end_frame(is_in_play);
