@@ -81,7 +81,7 @@ fn what_is_missing_is_named_with_its_remedy() {
     sandbox.plugin("dies", &["ON_ALLOC=abort()"]);
     let (html, _) =
         sandbox.run("compare t.csv -b system -b plugin:dies.so --pass memory --html -", 1);
-    assert_eq!(charts(&html), [CHARTS[0], CHARTS[1], CHARTS[2], CHARTS[6]]);
+    assert_eq!(charts(&html), [CHARTS[0], CHARTS[2], CHARTS[3], CHARTS[9]]);
     let expected = [
         "--frame-interval",
         "--stacks",

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::soak::{after_laps, write_game};
-use crate::{Sandbox, assert_within};
+use crate::{Sandbox, assert_within, number};
 
 const DOOM: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../corpora/doom.uht");
 const FREECIV: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../corpora/freeciv.uht");
@@ -51,7 +51,12 @@ fn a_log_that_doubles_is_a_leak_at_the_rate_that_it_fills() {
     let leaks = &result["traces"][0]["leaks"];
     assert_eq!(names(leaks), ["append_log"]);
     assert_within(&leaks[0]["bytes_per_frame"], 1990.0..=2010.0);
-    assert_within(&result["results"][0]["growth"]["bytes_per_lap"], 5e6..=7e6);
+    // The recorder may see the last writes only after the last frame, and then no lap has them.
+    let row = &result["results"][0];
+    let written =
+        number(&row["history"][5]["touched_bytes"]) - number(&row["history"][4]["touched_bytes"]);
+    assert!((1e6..7e6).contains(&written), "{written}");
+    assert_within(&row["growth"]["bytes_per_lap"], 0.8 * written..=1.2 * written);
     assert_eq!(names(&sandbox.json("advise t.uht", 0)["leaks"]), ["append_log"]);
 }
 

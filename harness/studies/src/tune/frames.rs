@@ -124,7 +124,7 @@ mod tests {
         assert_eq!(seen + unseen, calls(&frames.whole));
         // Cuts move to the ends of frames, and the first frame is long.
         assert!((seen / 5..seen).contains(&unseen), "{unseen} against {seen}");
-        assert!((1..seen / 2).contains(&calls(&frames.sample(0.0))));
+        assert_eq!(frames.sample(0.0).timed, frames.seen.timed[..1]);
         assert_eq!(frames.sample(1.0), frames.seen);
     }
 }

@@ -63,12 +63,20 @@ struct StackCount {
     count: u64,
 }
 
+#[derive(Clone, Copy)]
+struct OwningFrame {
+    index: usize,
+    origin: CodeOrigin,
+}
+
 /// Knows the owner of every stack in one trace.
 pub(crate) struct Owners {
     symbols: Symbols,
     tree: CallTree,
     /// The engine's own, by function.
     wrappers: FxHashSet<Line>,
+    /// By frame: the frame that owns the stack that ends there.
+    owning: Vec<Option<OwningFrame>>,
     /// For each stack that allocates, and has an owner.
     by_stack: FxHashMap<usize, Owner>,
     /// The busiest first.
@@ -116,12 +124,13 @@ impl Owners {
             survey.requests().map(|(stack, it)| StackCount { stack, count: it.sizes.count });
         let mut allocations = Vec::from_iter(counts);
         allocations.sort_by_key(|it| (Reverse(it.count), it.stack));
-        let (by_stack, busiest) = Default::default();
+        let (owning, by_stack, busiest) = Default::default();
         let set_apart = system::libraries(&symbols);
         let mut owners = Self {
             symbols,
             tree: survey.tree,
             wrappers,
+            owning,
             by_stack,
             allocations,
             busiest,
@@ -135,6 +144,7 @@ impl Owners {
     /// Takes more functions for wrappers, and finds each stack's owner anew.
     pub(crate) fn look_through(&mut self, names: &[String]) {
         self.wrappers.extend(functions_named(names, &self.tree, &self.symbols));
+        self.owning = self.find_owning_frames();
         self.busiest.clear();
         let (mut ways, mut growers) = (FxHashMap::default(), FxHashMap::default());
         for &StackCount { stack, .. } in &self.allocations {
@@ -300,19 +310,29 @@ impl Owners {
         if is_wrapper { frame.origin.min(CodeOrigin::Library) } else { frame.origin }
     }
 
-    /// A stack's frames of the game's own, or else those of the author that is nearest to it, but
-    /// never an allocator's.
+    /// A stack belongs to its innermost frame of the game's own, or else to that of the author that
+    /// is nearest to the game, but never to an allocator's.
+    fn find_owning_frames(&self) -> Vec<Option<OwningFrame>> {
+        let mut owning = Vec::<Option<OwningFrame>>::with_capacity(self.tree.frames.len());
+        for (index, frame) in self.tree.frames.iter().enumerate() {
+            let (outer, origin) = (frame.caller.and_then(|it| owning[it]), self.origin(frame));
+            let is_fit = origin >= outer.map_or(CodeOrigin::StandardLibrary, |outer| outer.origin);
+            owning.push(if is_fit { Some(OwningFrame { index, origin }) } else { outer });
+        }
+        owning
+    }
+
+    /// A stack's owner, and the frames beyond it that are as fit to own it.
     fn candidates(&self, stack: usize) -> impl Iterator<Item = &StackFrame> {
-        let frames = self.tree.stack(stack);
-        // Most stacks soon reach the game, and need not be read further.
-        let best = [CodeOrigin::Program, CodeOrigin::Library, CodeOrigin::StandardLibrary]
-            .into_iter()
-            .find(|&origin| frames.clone().any(|frame| self.origin(frame) == origin));
-        frames.filter(move |frame| Some(self.origin(frame)) == best)
+        let beyond = |inner: &OwningFrame| {
+            let outer = self.owning[self.tree.frames[inner.index].caller?];
+            outer.filter(|outer| outer.origin == inner.origin)
+        };
+        std::iter::successors(self.owning[stack], beyond).map(|it| &self.tree.frames[it.index])
     }
 
     fn owning_frame(&self, stack: usize) -> Option<&StackFrame> {
-        self.candidates(stack).next()
+        Some(&self.tree.frames[self.owning[stack]?.index])
     }
 
     /// The frames within a stack's owner.
