@@ -5,7 +5,7 @@
 # shellcheck source=ci/common.sh
 source "$(dirname "$0")/common.sh"
 
-install_packages gcc libc6-dev make git jq
+install_packages binutils gcc libc6-dev make git jq
 kept=$(realpath -m "${1:-$root/target/archive}")
 # Out here the checkout's .cargo/config.toml does not apply, as it will not for a user.
 enter_scratch
@@ -43,6 +43,16 @@ is_lean_with_licences() {
         [[ -z $(find "$1" -size +100k -o -name '*.uht' -size +4k) ]]
 }
 
+# Usage: needs_glibc_up_to VERSION FILE...
+needs_glibc_up_to() {
+    [[ $({ objdump -T "${@:2}" | grep -oP 'GLIBC_\K[0-9.]+' && echo "$1"; } | sort --version-sort | tail -n 1) == "$1" ]]
+}
+
+gates() {
+    printf '%s\n' '[[scenario]]' 'name = "level"' 'command = ["./game"]' 'budget = "64MiB"' >unheap.toml
+    git/bin/unheap gate --update && git/bin/unheap gate && [[ -s unheap-reports/report.html ]]
+}
+
 builds_no_c_allocator() {
     grep -q '"unheap-check"' user/Cargo.lock && ! grep -qE 'jemalloc|mimalloc|"clap"' user/Cargo.lock
 }
@@ -54,11 +64,13 @@ judge "the git install records and compares" records_and_compares git
 git/bin/unheap sdk git
 judge "a C program links its SDK" links_the_arenas git
 judge "it tunes and confirms" tunes_and_confirms git
+judge "it gates" gates
 
 archive=$("$root/ci/archive.sh" "$kept")
 mkdir archive
 tar --extract --strip-components 1 --directory archive --file "$archive"
 judge "the archive records and compares" records_and_compares archive
+judge "it runs on glibc 2.35" needs_glibc_up_to 2.35 archive/bin/unheap archive/lib/*.so
 judge "its headers compile" has_headers
 judge "a C program links its libraries" links_the_arenas archive
 judge "it has manual pages" grep -q 'frame.-budget' archive/share/man/man1/unheap-compare.1

@@ -66,5 +66,6 @@ judge "so does the shared malloc" exports_only "$malloc_family" sdk/lib/libunhea
 judge "it has a soname, starts first, and needs no C++ library" stands_alone
 judge "no file names a folder of this machine" names_no_folder
 judge "clang-tidy, as C++" tidy project/headers.cpp -- -std=c++17
+judge "clang-tidy, on the capture" tidy "$root/ci/fixtures/capture/forms.cpp" -- -std=c++17 -DUNHEAP_CAPTURE_STACKS=8
 judge "clang-tidy, as C" tidy project/hooks.cpp "$root"/allocators/c/src/*.c -- -x c
 conclude

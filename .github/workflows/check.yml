@@ -27,10 +27,12 @@ jobs:
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
-      - run: cargo test --locked --package unheap-arenas
+      - run: cargo test --locked --package unheap-arenas --package unheap-record
   wine:
-    runs-on: ubuntu-22.04
+    runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
-      - run: rustup target add x86_64-pc-windows-gnu
+      - run: rustup target add x86_64-pc-windows-gnu x86_64-pc-windows-msvc
+      # This release of Ubuntu lets no user make a network namespace.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: ci/test-wine.sh

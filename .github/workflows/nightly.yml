@@ -19,42 +19,79 @@ jobs:
         shard: [1, 2, 3, 4]
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/cache/restore@v4
+      # Every shard gets the whole baseline, so a scenario may move to any of them.
+      - if: ${{ !inputs.update }}
+        uses: actions/cache/restore@v4
         with:
-          path: baseline
-          key: baseline-${{ matrix.shard }}-${{ github.run_id }}
-          restore-keys: baseline-${{ matrix.shard }}-
-      - run: rustup toolchain install nightly --profile minimal
-      - run: ci/nightly.sh -m 120 -o reports -b baseline -s ${{ matrix.shard }}/${{ strategy.job-total }} ${{ inputs.update && '-u' || '' }}
-      - if: always()
-        uses: actions/cache/save@v4
+          path: target/baseline
+          key: baseline-all-
+          restore-keys: baseline-all-
+      - uses: ./ci/gate
         with:
-          path: baseline
-          key: baseline-${{ matrix.shard }}-${{ github.run_id }}
-      - if: always()
+          config: ci/nightly.toml
+          reports: target/nightly
+          update: ${{ inputs.update }}
+          shard: ${{ matrix.shard }}/${{ strategy.job-total }}
+          artifact: shard-${{ matrix.shard }}
+      - if: ${{ always() && inputs.update }}
         uses: actions/upload-artifact@v4
         with:
-          name: shard-${{ matrix.shard }}
-          path: |
-            reports
-            !reports/report.md
-            !reports/report.html
-            !reports/compare.csv
-            !reports/soak.xml
+          name: baseline-${{ matrix.shard }}
+          path: target/baseline
+          overwrite: true
+  baseline:
+    needs: shard
+    if: ${{ !cancelled() && inputs.update }}
+    runs-on: ubuntu-latest
+    steps:
+      # A scenario that failed to run keeps its old baseline.
+      - uses: actions/cache/restore@v4
+        with:
+          path: target/baseline
+          key: baseline-all-
+          restore-keys: baseline-all-
+      - uses: actions/download-artifact@v5
+        with:
+          path: target/baseline
+          pattern: baseline-*
+          merge-multiple: true
+      # A cache cannot be replaced, so a run that is tried again needs a key of its own.
+      - uses: actions/cache/save@v4
+        with:
+          path: target/baseline
+          key: baseline-all-${{ github.run_id }}-${{ github.run_attempt }}
   merge:
     needs: shard
-    if: always()
+    if: ${{ !cancelled() }}
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
       - uses: actions/download-artifact@v5
         with:
-          path: reports
+          path: shards
           pattern: shard-*
-          merge-multiple: true
-      - run: ci/nightly-merge.sh reports
-      - run: cat reports/report.md >>"$GITHUB_STEP_SUMMARY"
+      - run: >
+          cargo run --locked -- report shards/*/gate.json --markdown summary.md --html report.html
+          --junit junit.xml --csv compare.csv
+      - run: cat summary.md >>"$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         with:
           name: nightly
-          path: reports
+          path: |
+            report.html
+            junit.xml
+            compare.csv
+          overwrite: true
+  fuzz:
+    runs-on: ubuntu-latest
+    timeout-minutes: 150
+    steps:
+      - uses: actions/checkout@v5
+      - run: rustup toolchain install nightly --profile minimal
+      - run: ci/fuzz.sh 400
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: fuzz
+          path: fuzz/artifacts
+          overwrite: true

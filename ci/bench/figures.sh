@@ -7,7 +7,7 @@
 source "$(dirname "$0")/common.sh"
 
 declare -ra all=(allocators tuning live confirming top preloaded threads cpp fidelity footprints contention repeatability comparison
-    overhead calibrate gates faults pathologies hunt)
+    overhead capture calibrate gates nightly faults pathologies hunt)
 declare -r page=$root/docs/figures.md outputs=$root/target/figures
 declare -a names=("$@") broken=()
 ((${#names[@]})) || names=("${all[@]}")

@@ -5,6 +5,7 @@
 
 pub mod backends;
 pub mod budgets;
+pub mod captures;
 pub mod containers;
 pub mod importers;
 pub mod lifetimes;

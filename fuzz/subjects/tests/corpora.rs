@@ -66,7 +66,7 @@ macro_rules! targets {
 }
 
 targets! {
-    with their own corpora: budgets, containers, importers, lifetimes, uht;
+    with their own corpora: budgets, captures, containers, importers, lifetimes, uht;
     with the cases: arena, heap, jemalloc, mimalloc, pools, system, tlsf
 }
 

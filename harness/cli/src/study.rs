@@ -29,8 +29,11 @@ pub(crate) fn run(command: &Command, flags: &ArgMatches) -> Result<ExitCode> {
     // The bar goes with its last holder.
     drop(host.progress);
     host.trace_saved.and(host.outputs.deliver(&[&*result]))?;
+    let errors = result.errors();
+    errors.iter().for_each(|error| console::error(error));
     Ok(match signals::received() {
         Some(signal) => ExitCode::from(128 + signal as u8),
+        None if !errors.is_empty() => ExitCode::from(2),
         None if result.has_findings() => ExitCode::from(1),
         None => ExitCode::SUCCESS,
     })

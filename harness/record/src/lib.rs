@@ -1,6 +1,7 @@
-//! Lets a Rust engine tell `unheap record` of its frames, phases, subsystems and allocators.
+//! Lets a Rust engine tell unheap of its frames, phases, subsystems and allocators.
 //!
-//! Unless the program runs under `unheap record`, each call here costs a load and a branch.
+//! On Linux, `unheap record` hears these calls. On any system, a [`Capture`] writes them to a file.
+//! With neither, each costs a load and a branch.
 //! `include/unheap.h` is the same for C and C++.
 //!
 //! ```
@@ -21,6 +22,7 @@
 //! ```
 
 mod allocator;
+mod capture;
 mod marks;
 mod named_allocator;
 mod os;
@@ -28,7 +30,8 @@ mod report;
 mod report_kind;
 
 pub use allocator::Recorded;
-pub use marks::{Guard, frame, level, loading, play, scope, tag};
+pub use capture::Capture;
+pub use marks::{Guard, frame, level, loading, play, scope, tag, thread_name};
 pub use named_allocator::{Lifetime, NamedAllocator};
 pub use report::is_recording;
 

@@ -29,6 +29,12 @@ pub fn level(name: &str) {
     mark_with_name(kind::LEVEL, name, 0);
 }
 
+/// Names this thread in a [`Capture`](crate::Capture). `unheap record` takes the system's names.
+#[inline]
+pub fn thread_name(name: &str) {
+    mark_with_name(kind::THREAD_NAME, name, 0);
+}
+
 /// Begins a scope on this thread, which lasts until the guard is dropped.
 #[inline]
 pub fn scope() -> Guard {

@@ -1,12 +1,12 @@
-//! The way to the shim, if it is in this process.
+//! The way to the shim or to a capture, if there is one.
 
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::os::REPORT;
 
-type ReportFn = unsafe extern "C" fn(u32, *const u8, usize, usize);
+pub(crate) type ReportFn = unsafe extern "C" fn(u32, *const u8, usize, usize);
 
-/// Whether the program runs under `unheap record`.
+/// Whether the program runs under `unheap record`, or is writing a [`Capture`](crate::Capture).
 #[inline]
 pub fn is_recording() -> bool {
     !REPORT.load(Relaxed).is_null()
@@ -16,7 +16,7 @@ pub fn is_recording() -> bool {
 /// The arguments must be what `report_kind` says of this kind.
 #[inline]
 pub(crate) unsafe fn report(kind: u32, pointer: *const u8, size: usize, align: usize) {
-    // SAFETY: the pointer is null or the shim's function, which reads only what this kind passes.
+    // SAFETY: the pointer is null or a reporter, which reads only what this kind passes.
     unsafe {
         if let Some(report) = std::mem::transmute::<*mut (), Option<ReportFn>>(REPORT.load(Relaxed))
         {

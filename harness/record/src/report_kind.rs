@@ -23,6 +23,9 @@ pub(crate) const LOADING: u32 = 15;
 pub(crate) const PLAY: u32 = 16;
 /// The pointer and size are a name's.
 pub(crate) const LEVEL: u32 = 17;
+/// The same. Only a capture takes it.
+#[allow(dead_code, reason = "the shim shares this file")]
+pub(crate) const THREAD_NAME: u32 = 18;
 
 /// Added to a block's kinds if the allocator keeps nothing in a new block, so that its pages may
 /// be dropped in order to see which come back. A free must then give the block's size.

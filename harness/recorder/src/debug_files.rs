@@ -12,9 +12,9 @@ use rustc_hash::FxHashMap;
 use unheap_trace::{Name, Site, SiteId, Symbols};
 use walkdir::WalkDir;
 
-use crate::elf;
 use crate::events::symbolise::{DebugInfo, replace_sites};
 use crate::program::file_name;
+use crate::{elf, windows_symbols};
 
 /// An executable or a library that has symbols, or the debugging information split from one.
 #[derive(Clone, Debug)]
@@ -25,6 +25,7 @@ pub struct DebugFile {
     pub build_id: Option<String>,
     /// Whether it has source lines, and not only the names of functions.
     pub has_lines: bool,
+    is_pdb: bool,
 }
 
 impl DebugFile {
@@ -45,18 +46,25 @@ impl DebugFile {
     }
 
     fn read(path: &Path) -> Option<Self> {
-        elf::with_elf(&File::open(path).ok()?, |elf| {
+        let of_windows = |id: Option<Vec<u8>>, is_pdb| {
+            let build_id = Some(elf::hexadecimal(&id?));
+            Some(Self { path: path.to_owned(), build_id, has_lines: true, is_pdb })
+        };
+        let of_linux = elf::with_elf(&File::open(path).ok()?, |elf| {
             let (build_id, has_lines) = (elf::build_id(elf), elf.has_debug_symbols());
-            let file = Self { path: path.to_owned(), build_id, has_lines };
+            let file = Self { path: path.to_owned(), build_id, has_lines, is_pdb: false };
             (has_lines || elf.symbol_table().is_some()).then_some(file)
-        })
+        });
+        of_linux
+            .or_else(|| of_windows(windows_symbols::pdb_id(path), true))
+            .or_else(|| of_windows(windows_symbols::executable_id(path), false))
     }
 
     /// Whether its name says that it is for a module, as `game.debug` does for `game`.
     pub fn is_named_for(&self, module: &str) -> bool {
         let (own, wanted) = (file_name(&self.path), file_name(Path::new(module)));
         let stem = |name: &str| {
-            let endings = [".debug", ".dbg", ".sym", ".debugsymbols", ".unstripped"];
+            let endings = [".debug", ".dbg", ".sym", ".debugsymbols", ".unstripped", ".pdb"];
             endings.iter().find_map(|it| name.strip_suffix(it)).unwrap_or(name).to_owned()
         };
         stem(&own) == wanted || Path::new(&wanted).file_stem().is_some_and(|it| *it == *stem(&own))
@@ -68,11 +76,18 @@ impl DebugFile {
 pub fn add_names(symbols: &mut Symbols, files: &[(Name, &DebugFile)]) -> io::Result<Vec<SiteId>> {
     let mut frames = FxHashMap::<(Name, u64), Vec<Site>>::default();
     for &(module, file) in files {
-        let debug_info = DebugInfo::open(&File::open(&file.path)?, symbols.text(module).as_ref());
-        let sites = symbols.sites().iter().filter(|site| site.module == Some(module));
-        for site in Vec::from_iter(sites.copied()) {
-            frames.entry((module, site.offset)).or_insert_with(|| debug_info.frames(site, symbols));
-        }
+        let mut sites =
+            Vec::from_iter(symbols.sites().iter().filter(|it| it.module == Some(module)).copied());
+        sites.sort_unstable_by_key(|site| site.offset);
+        sites.dedup_by_key(|site| site.offset);
+        let named = if file.is_pdb {
+            windows_symbols::frames_from_pdb(&file.path, &sites, symbols)?
+        } else {
+            let debug_info =
+                DebugInfo::open(&File::open(&file.path)?, symbols.text(module).as_ref());
+            sites.iter().map(|&site| debug_info.frames(site, symbols)).collect()
+        };
+        frames.extend(sites.iter().map(|site| (module, site.offset)).zip(named));
     }
     Ok(replace_sites(symbols, |_, site| frames.get(&(site.module?, site.offset))))
 }

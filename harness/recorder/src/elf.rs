@@ -108,7 +108,11 @@ pub(crate) fn pointers_to(elf: &Elf<'_>, name: &str) -> Option<Vec<u64>> {
 
 /// In hexadecimal.
 pub(crate) fn build_id(elf: &Elf<'_>) -> Option<String> {
-    Some(elf.build_id().ok()??.iter().map(|byte| format!("{byte:02x}")).collect())
+    elf.build_id().ok()?.map(hexadecimal)
+}
+
+pub(crate) fn hexadecimal(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Where the distribution keeps a file's debugging information, if that is installed.

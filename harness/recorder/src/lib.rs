@@ -27,6 +27,7 @@ mod ring;
 mod shim_folder;
 mod supervise;
 mod throttle;
+mod windows_symbols;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -38,6 +39,7 @@ use unheap_trace::{ProcessMemory, Summary};
 pub use debug_files::{DebugFile, add_names};
 pub use detour::AllocatorFunction;
 pub use memory::is_driver_or_jit;
+pub use os::group::run_in_group;
 pub use program::find_program;
 
 /// The remedy for any allocator that cannot be seen into.

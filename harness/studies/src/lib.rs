@@ -13,6 +13,7 @@ mod compare;
 mod confirm;
 mod diff;
 mod fit;
+mod gate;
 mod hunt;
 mod shared;
 mod soak;

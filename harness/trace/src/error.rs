@@ -51,6 +51,11 @@ pub enum Cause {
     /// The output failed.
     #[error("cannot write the trace: {0}")]
     Write(io::Error),
+    /// The temporary file for a format that is read twice failed.
+    #[error(
+        "cannot be read, as a temporary file failed: {0}; set TMPDIR to a folder with more room"
+    )]
+    Scratch(io::Error),
     /// The events or their file are wrong. Boxed, to keep a `Result` small on the per-event path.
     #[error("{0}")]
     Invalid(Box<str>),

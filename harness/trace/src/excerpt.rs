@@ -161,7 +161,7 @@ impl Source for Excerpt {
     /// The source is read to its end, where it says whether it is partial.
     fn advance(&mut self, builder: &mut TraceBuilder) -> Result<bool> {
         self.has_more = self.source.advance(&mut self.whole)?;
-        self.limits.check(&self.whole)?;
+        self.limits.check(&self.whole, &*self.source)?;
         builder.symbols.catch_up_with(&self.whole.symbols);
         let mut events = std::mem::take(&mut self.whole.events);
         events.drain(..).try_for_each(|event| self.take(&event, builder))?;

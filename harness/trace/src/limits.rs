@@ -3,6 +3,7 @@
 
 use crate::builder::TraceBuilder;
 use crate::error::{Result, invalid};
+use crate::source::Source;
 
 const MAX_STACK_DEPTH: u16 = 16_384;
 /// What the hungriest command keeps for a live block, a site or a name, besides the name's text.
@@ -18,7 +19,7 @@ pub(crate) struct TableLimits {
 }
 
 impl TableLimits {
-    pub(crate) fn check(&mut self, builder: &TraceBuilder) -> Result<()> {
+    pub(crate) fn check(&mut self, builder: &TraceBuilder, source: &dyn Source) -> Result<()> {
         let TraceBuilder { symbols, summary, .. } = builder;
         for site in &symbols.sites[self.depths.len()..] {
             let depth = site.caller.map_or(0, |caller| self.depths[caller.index()]) + 1;
@@ -30,7 +31,7 @@ impl TableLimits {
             self.depths.push(depth);
         }
 
-        let (blocks, frames) = (summary.peak_live_blocks, summary.frames);
+        let (blocks, frames) = (summary.peak_live_blocks.max(source.held_blocks()), summary.frames);
         let sites = (symbols.sites.len() + symbols.names.len() + symbols.build_ids.len()) as u64;
         // A `.uht` file names its threads before they start.
         let threads = summary.started_threads.max(symbols.threads.len() as u64);

@@ -12,6 +12,8 @@ pub struct Origin {
     pub gaps: Vec<Gap>,
     /// Whether the source saw that the program's `main` is written in Rust.
     pub has_rust_main: bool,
+    /// The system that the program ran on, such as `Windows`, if that is known not to be Linux.
+    pub platform: Option<String>,
 }
 
 #[cfg(any(feature = "files", feature = "workloads"))]

@@ -14,6 +14,11 @@ pub(crate) trait Source {
     /// How far along it is, from 0 to 1.
     fn progress(&self) -> f64;
 
+    /// The blocks that it keeps in tables of its own, which count towards the limit on memory.
+    fn held_blocks(&self) -> u64 {
+        0
+    }
+
     /// The line being read, in a text log.
     fn line(&self) -> Option<u64> {
         None

@@ -85,11 +85,13 @@ impl Trace {
         while more && self.builder.events.len() < BATCH_EVENTS {
             more = source
                 .advance(&mut self.builder)
-                .and_then(|more| self.limits.check(&self.builder).map(|()| more))
+                .and_then(|more| self.limits.check(&self.builder, &*source).map(|()| more))
                 .map_err(|cause| Error::new(&self.name, source.line(), cause))?;
-        }
-        if let Some(watcher) = &mut self.watcher {
-            watcher(if more { source.progress() } else { 1.0 });
+            // A source that reads its file twice makes no events for the first half of its time.
+            let is_due = !more || !(1..BATCH_EVENTS).contains(&self.builder.events.len());
+            if let Some(watcher) = self.watcher.as_mut().filter(|_| is_due) {
+                watcher(if more { source.progress() } else { 1.0 });
+            }
         }
         self.source = more.then_some(source);
         let TraceBuilder { events, symbols, .. } = &self.builder;
@@ -115,10 +117,11 @@ impl Trace {
     }
 
     /// Whether the program is known to be written in Rust, by its [`Origin`] or else by a call stack
-    /// so far that begins in Rust's start-up code.
+    /// so far that has Rust's start-up code, or Tracy's allocator for Rust.
     pub fn is_of_rust_program(&self) -> bool {
         let mut names = self.builder.symbols.names.iter();
-        self.origin.has_rust_main || names.any(|name| name.starts_with("std::rt::lang_start"))
+        let signs = ["std::rt::lang_start", "<tracy_client::ProfiledAllocator", "tracy_client::"];
+        self.origin.has_rust_main || names.any(|name| signs.iter().any(|it| name.starts_with(it)))
     }
 
     /// Totals over the events so far.

@@ -9,7 +9,7 @@ use crate::output::Outputs;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Results that were saved with --json; the shards of a soak are merged
+    /// Results that were saved with --json; the shards of a soak or a gate are merged
     #[arg(value_name = "RESULT.json", required = true)]
     results: Vec<String>,
 }

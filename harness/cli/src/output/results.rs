@@ -33,7 +33,7 @@ const FLAGS: [Flag; 7] = [
         help: "Save the report with its charts, as one HTML file",
     },
     Flag { format: Format::Csv, name: "csv", help: "Save a comparison's main figures as CSV" },
-    Flag { format: Format::Junit, name: "junit", help: "Save a soak's verdicts as JUnit XML" },
+    Flag { format: Format::Junit, name: "junit", help: "Save the verdicts as JUnit XML" },
     Flag {
         format: Format::Folded,
         name: "folded",

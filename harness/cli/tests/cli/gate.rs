@@ -1,201 +1,213 @@
-//! What `unheap diff` passes and fails with no flags.
+//! `unheap gate`, in a studio's own folder.
 
 use serde_json::{Value, json};
 
-use crate::Sandbox;
+use crate::{Sandbox, assert_ends, columns};
 
-/// Each regression's figure, and the first site that it names.
-pub(crate) fn regressions(diff: &Value) -> Vec<[&str; 2]> {
-    let worse =
-        diff["changes"].as_array().unwrap().iter().filter(|it| it["outcome"] == "regression");
-    worse
-        .map(|it| [&it["figure"], &it["sites"][0]["name"]].map(|it| it.as_str().unwrap_or("")))
-        .collect()
-}
+const LEVEL: &str = "[[scenario]]\nname = 'level'\ncommand = ['./game']\n";
+const CALM: &str = "[[scenario]]\nname = 'calm'\ntrace = 'churn:frames=20,entities=100'\n";
 
-fn corpus(game: &str) -> Vec<u8> {
-    std::fs::read(format!("{}/../../corpora/{game}.uht", env!("CARGO_MANIFEST_DIR"))).unwrap()
-}
-
-/// A CSV with a call at each site for each of its counts in each frame.
-pub(crate) fn game(frames: usize, counts: impl Fn(usize) -> Vec<usize>) -> String {
-    let calls = |(site, count): (usize, usize)| {
-        format!("alloc,a,{},f{site}\nfree,a,,\n", 8 * site + 8).repeat(count)
-    };
-    let frame = |number| {
-        counts(number).into_iter().enumerate().map(calls).collect::<String>() + "frame,,,\n"
-    };
-    format!("op,id,size,site\n{}", (0..frames).map(frame).collect::<String>())
-}
-
-#[test]
-fn each_kind_of_regression_names_its_site() {
-    let sandbox = Sandbox::with_phases(&[
-        ("old", "play 1000 100"),
-        ("short", "play 850 100"),
-        ("busy", "play 1000 100 3 100"),
-        ("hitch", "play 1000 100 120 2000"),
-        ("once", "play 1000 100 1000 2000"),
-        ("large", "play 1000 200"),
-        ("leak", "play 1000 100 0 0 48"),
-    ]);
-    let diff = |arguments: &str, status| sandbox.json(&format!("diff {arguments}"), status);
-    assert_eq!(diff("old.uht short.uht", 0)["sites"], json!([]));
-    diff("short.uht old.uht", 0);
-    let busy = diff("old.uht busy.uht", 1);
-    assert!(regressions(&busy).contains(&["allocations in the mean frame", "hitch"]));
-    assert!(
-        regressions(&diff("old.uht hitch.uht", 1))
-            .contains(&["allocations in a new hitch", "hitch"])
-    );
-    let once = diff("old.uht once.uht", 1);
-    assert!(regressions(&once).contains(&["allocations in a new hitch", "hitch"]));
-    assert!(once["verdict"].to_string().contains("at frame 500"));
-    let large = diff("old.uht large.uht", 1);
-    assert_eq!(regressions(&large), [["peak live bytes", "load_textures"]]);
-    assert_eq!(large["sites"][0]["name"], "load_textures");
-    assert_eq!(
-        regressions(&diff("old.uht leak.uht", 1)),
-        [["bytes newly leaked in a frame", "remember"]]
-    );
-    diff("old.uht leak.uht --accept-leak remember", 0);
-    diff("leak.uht leak.uht", 0);
-    diff("old.uht once.uht --frames 600..", 0);
-
-    let (better, _) = sandbox.run("diff busy.uht old.uht", 0);
-    assert!(better.contains("From hitch (-33") && better.contains("Sites that fell"), "{better}");
-}
-
-#[test]
-fn a_game_that_costs_more_as_it_goes_on_may_be_played_for_any_length() {
-    let sandbox = Sandbox::new();
-    sandbox.write("short.csv", game(100, |frame| vec![20 + frame / 4]));
-    sandbox.write("long.csv", game(400, |frame| vec![20 + frame / 4]));
-    sandbox.run("diff short.csv long.csv", 0);
-}
-
-#[test]
-fn an_old_burst_hides_no_new_one_from_another_site() {
-    let sandbox = Sandbox::new();
-    let burst = |frame, at| if frame == at { 2000 } else { 0 };
-    sandbox.write("old.csv", game(3000, |frame| vec![50, burst(frame, 900)]));
-    sandbox.write("new.csv", game(3000, |frame| vec![50, burst(frame, 900), burst(frame, 1500)]));
-    sandbox.write("renamed.csv", game(3000, |frame| vec![50, 0, burst(frame, 900)]));
-    assert_eq!(
-        regressions(&sandbox.json("diff old.csv new.csv", 1)),
-        [["allocations in a new hitch", "f2"]]
-    );
-    sandbox.run("diff old.csv renamed.csv", 0);
-}
-
-#[test]
-fn a_rise_counts_if_it_is_beyond_the_noise_that_was_measured() {
-    let sandbox = Sandbox::new();
-    let uneven =
-        |seed: usize, frame: usize| (frame / 10 + seed).wrapping_mul(2_654_435_761) % 1009 / 10;
-    sandbox.write("steady.csv", game(200, |_| vec![50]));
-    sandbox.write("steady+8.csv", game(200, |_| vec![50, 4]));
-    sandbox.write("uneven.csv", game(200, |frame| vec![uneven(0, frame)]));
-    sandbox.write("uneven+8.csv", game(200, |frame| vec![uneven(0, frame), 4]));
-    sandbox.write("other+8.csv", game(200, |frame| vec![uneven(0, 199 - frame), 4]));
-    sandbox.run("diff steady.csv steady+8.csv", 1);
-    sandbox.run("diff uneven.csv uneven+8.csv", 1);
-    assert_eq!(sandbox.json("diff uneven.csv other+8.csv", 0)["changes"][0]["outcome"], "noise");
-}
-
-#[test]
-fn runs_of_different_lengths_with_no_frames_get_no_verdict() {
-    let sandbox = Sandbox::new();
-    let run = |name: &str, turns: usize, extra: usize| {
-        let call = |turn: usize, size: usize| {
-            format!("alloc,a,{size},{turn}000000\nfree,a,,{turn}000000\n")
-        };
-        let turn =
-            |turn| (1..=20).chain(std::iter::repeat_n(1, extra)).map(move |size| call(turn, size));
-        sandbox.write(
-            name,
-            format!("op,id,size,time_ns\n{}", (0..turns).flat_map(turn).collect::<String>()),
+impl Sandbox {
+    fn build_gated(&self, flags: &str) {
+        self.compile(
+            include_str!("programs/gated.c"),
+            format!("-g -fno-builtin -o game {flags}").trim_end(),
         );
-    };
-    run("old.csv", 200, 0);
-    run("longer.csv", 300, 0);
-    run("worse.csv", 200, 10);
-    assert!(sandbox.run("diff old.csv longer.csv", 2).1.contains("different lengths"));
-    sandbox.run("diff old.csv worse.csv", 1);
-    for name in ["old.csv", "longer.csv"] {
-        sandbox.write(name, sandbox.read(name).replace("time_ns", "remark"));
     }
-    assert!(sandbox.run("diff old.csv longer.csv", 2).1.contains("different lengths"));
+
+    fn with_config(text: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.write("unheap.toml", text);
+        sandbox
+    }
+
+    fn has(&self, path: &str) -> bool {
+        self.0.path().join(path).exists()
+    }
+}
+
+fn outcomes(gate: &Value) -> Vec<String> {
+    let steps = columns(&gate["steps"], &["scenario", "step", "outcome"]);
+    let words =
+        |step: &Value| Vec::from_iter((0..3).map(|at| step[at].as_str().unwrap())).join(" ");
+    steps.as_array().unwrap().iter().map(words).collect()
 }
 
 #[test]
-fn different_programs_and_workloads_are_bad_input() {
-    let sandbox = Sandbox::new();
-    for game in ["minetest", "doom"] {
-        sandbox.write(game, corpus(game));
-        sandbox.run(&format!("compare {game} -b null --pass time --runs 1 --json {game}.json"), 0);
+fn only_an_update_makes_a_baseline_and_one_more_site_fails_by_name() {
+    let sandbox =
+        Sandbox::with_config(&format!("{LEVEL}frame_symbol = 'end_frame'\nbudget = '64MiB'"));
+    sandbox.build_gated("");
+    assert!(
+        sandbox
+            .run("gate", 2)
+            .1
+            .contains("level: there is no baseline at unheap-baseline/level.uht")
+    );
+    assert!(!sandbox.has("unheap-baseline"));
+    sandbox.run("gate --update", 0);
+    assert_eq!(
+        outcomes(&sandbox.json("gate", 0)),
+        ["level record pass", "level diff pass", "level fit pass"]
+    );
+
+    for harmless in ["-DUPDATE=renamed", "-DRARE_LINE"] {
+        sandbox.build_gated(harmless);
+        sandbox.run("gate", 0);
     }
-    for (arguments, words) in [
-        ("minetest doom", "different programs, minetestserver and dsda-doom"),
-        ("minetest.json doom.json", "different programs"),
-        ("churn:frames=9 spikes:frames=9", "different workloads"),
+    for (flag, function) in [("-DNEW_LINE", "update"), ("-DNEW_FUNCTION", "draw_label")] {
+        sandbox.build_gated(flag);
+        sandbox.run("gate", 1);
+        for report in ["summary.md", "junit.xml", "report.html", "gate.json"] {
+            let text = sandbox.read(&format!("unheap-reports/{report}"));
+            assert!(text.contains(&format!("From {function} (+1)")), "{report}: {text:.2000}");
+        }
+    }
+    assert!(sandbox.read("unheap-reports/junit.xml").contains(r#"failures="1""#));
+    sandbox.run("gate --update", 0);
+    sandbox.run("gate", 0);
+}
+
+#[test]
+fn a_game_with_no_frame_marks_is_held_to_its_sites_too() {
+    let sandbox = Sandbox::with_config(LEVEL);
+    sandbox.build_gated("");
+    sandbox.run("gate --update", 0);
+    sandbox.run("gate", 0);
+    sandbox.build_gated("-DNEW_FUNCTION");
+    assert!(sandbox.run("gate", 1).0.contains("draw_label"));
+    sandbox.write("unheap.toml", format!("{LEVEL}allow_new_sites = true"));
+    sandbox.run("gate", 0);
+}
+
+#[test]
+fn a_mistake_or_a_failed_start_costs_only_its_own_scenario() {
+    let broken = [
+        ("name = 'typo'\ntrace = 'churn'\nbudgit = 1", "unknown field `budgit`"),
+        ("name = 'size'\ntrace = 'churn'\nbudget = 'lots'", "is not a size"),
+        (
+            "name = 'limit'\ntrace = 'churn'\n[[scenario.limit]]\nallocs = 0",
+            "unknown field `allocs`",
+        ),
+        ("name = 'both'\ntrace = 'churn'\ncommand = ['true']", "either a `command` or a `trace`"),
+        ("name = '../up'\ntrace = 'churn'", "no slash"),
+        ("name = 'TYPO'\ntrace = 'churn'", "is taken"),
+        ("trace = 'churn'", "missing field `name`"),
+        (
+            "name = 'idle'\ntrace = 'churn'\nframe_symbol = 'f'",
+            "a step that this scenario does not have",
+        ),
+        ("name = 'missing'\ncommand = ['./nothing']", "./nothing: cannot be run"),
+        ("name = 'lost'\ntrace = 'lost.uht'", "no such file"),
+        (
+            "name = 'dies'\ncommand = ['sh', '-c', 'echo no map; exit 3']",
+            "status 3; see unheap-reports/dies/record.log, which ends: no map",
+        ),
+        ("name = 'stale'\ncommand = ['true']\ncapture = 'old.uhc'", "did not write old.uhc"),
+        (
+            "name = 'hangs'\ncommand = ['sh', '-c', 'sleep 100 & echo $! > pid; wait']\ntimeout = '3s'",
+            "did not end within 3s",
+        ),
+    ];
+    let tables = String::from_iter(broken.map(|(table, _)| format!("[[scenario]]\n{table}\n")));
+    let sandbox = Sandbox::with_config(&format!("\u{feff}report = 'out'\r\n{tables}{CALM}"));
+    sandbox.write("old.uhc", "op,id,size\nalloc,1,8\n");
+    let gate = sandbox.json("gate --update", 2);
+    let steps = gate["steps"].as_array().unwrap();
+    let causes = ["unknown key `report`"].into_iter().chain(broken.map(|(_, cause)| cause));
+    for (step, cause) in steps.iter().zip(causes) {
+        assert!(
+            step["outcome"] == "error" && step["summary"][0].as_str().unwrap().contains(cause),
+            "{step}"
+        );
+    }
+    assert_eq!(outcomes(&gate)[1 + broken.len()..], ["calm baseline pass"]);
+    assert_eq!(std::fs::read_dir(sandbox.0.path().join("unheap-baseline")).unwrap().count(), 1);
+    assert!(sandbox.read("unheap-reports/report.html").contains("Fail: there are errors in"));
+    assert_ends(sandbox.read("pid").trim());
+
+    for (text, cause) in [
+        ("", "nothing to run"),
+        ("[[scenarios]]", "unknown key `scenarios`"),
+        ("\n[[scenario", "line 2"),
     ] {
-        let (_, error) = sandbox.run(&format!("diff {arguments}"), 2);
-        assert!(error.contains(words), "{error}");
-    }
-}
-
-/// A comparison of one plug-in, with these runs.
-fn timed(runs: [f64; 9]) -> String {
-    let spread = json!({"low": runs[1], "high": runs[7], "confidence": 0.96, "runs": runs});
-    let row =
-        json!({"trace": "t", "backend": "mine", "ns_per_op": runs[4], "ns_per_op_spread": spread});
-    json!({"schema": 1, "results": [row]}).to_string()
-}
-
-#[test]
-fn a_slowdown_fails_if_its_intervals_are_far_apart() {
-    let sandbox = Sandbox::new();
-    let tight = [98., 99., 99., 100., 100., 101., 101., 102., 140.];
-    let loose = [70., 75., 80., 90., 100., 120., 130., 150., 300.];
-    for (runs, status) in [(tight, 1), (loose, 0)] {
-        sandbox.write("old.json", timed(runs));
-        sandbox.write("new.json", timed(runs.map(|ns| ns * 1.38)));
-        sandbox.run("diff old.json new.json", status);
+        assert!(Sandbox::with_config(text).run("gate", 2).1.contains(cause), "{text}");
     }
 }
 
 #[test]
-fn a_baseline_that_timed_loading_too_serves_for_memory_and_says_why_not_for_time() {
-    let sandbox = Sandbox::new();
-    let arguments = "compare churn:frames=20 -b tlsf --pass time,memory --runs 1 --no-huge-pages";
-    let mut old = sandbox.json(&format!("{arguments} --frames all"), 0);
-    sandbox.write("all.json", old.to_string());
-    old["traces"][0].as_object_mut().unwrap().remove("play");
-    sandbox.write("old.json", old.to_string());
-    sandbox.run(&format!("{arguments} --json play.json"), 0);
-    let (text, warnings) = sandbox.run("diff old.json play.json", 0);
-    assert!(text.contains("peak footprint") && !text.contains("time per call"));
-    assert!(warnings.contains("old.json timed loading or shutdown too"), "{warnings}");
-    assert!(sandbox.run("diff old.json all.json", 0).0.contains("time per call"));
-}
-
-#[test]
-fn a_slowdown_is_put_down_to_the_machine_only_if_other_code_shows_it() {
-    let sandbox = Sandbox::new();
-    let write = |name: &str, backends: [&str; 2], calls: u64, ns: f64| {
-        let per_frame = ns * calls as f64;
-        let row = |backend| json!({"trace": "t", "backend": backend, "calls": calls, "ns_per_op": ns, "ns_per_frame": per_frame});
-        sandbox.write(name, json!({"schema": 1, "results": backends.map(row)}).to_string());
-    };
-    for (backends, calls, ns, status) in [
-        (["system", "arena"], 1000, 140.0, 0),
-        (["arena:frame=1MiB", "arena"], 1000, 140.0, 1),
-        (["system", "arena"], 900, 140.0, 1),
-        (["system", "arena"], 1670, 100.0, 1),
+fn budgets_limits_replays_a_soak_and_a_check_each_give_a_verdict() {
+    let sandbox = Sandbox::with_fault("ONE_CLASS_TOO_SMALL");
+    let scenario = "compare = true\nsoak = '1ms'\noptions.compare = ['--pass=memory']\n\
+                    [[scenario.limit]]\nallocations = 0\n";
+    let check = "[check]\nbackends = ['plugin:./faulty.so']\ntime = '2s'\noptions = ['--seed=1']";
+    sandbox.write("unheap.toml", format!("{CALM}{scenario}{check}"));
+    sandbox.run("gate --update --scenario calm", 1);
+    let gate = sandbox.json("gate", 1);
+    let expected = [
+        "calm diff pass",
+        "calm fit finding",
+        "calm fit diff pass",
+        "calm compare pass",
+        "calm compare diff pass",
+        "calm soak finding",
+        "check check finding",
+    ];
+    assert_eq!(outcomes(&gate), expected);
+    let summary = sandbox.read("unheap-reports/summary.md");
+    for words in [
+        "findings in calm and check",
+        "The limit for all threads is broken",
+        "Too short to judge",
+        "faulty.so: ",
     ] {
-        write("old.json", backends, 1000, 100.0);
-        write("new.json", backends, calls, ns);
-        sandbox.run("diff old.json new.json", status);
+        assert!(summary.contains(words), "{words}: {summary}");
     }
+    assert!(summary.len() < 4000);
+}
+
+#[test]
+fn shards_share_one_baseline_and_a_missing_shard_is_no_pass() {
+    let scenarios =
+        |names: &[&str]| String::from_iter(names.iter().map(|name| CALM.replace("calm", name)));
+    let sandbox = Sandbox::with_config(&scenarios(&["b", "c", "d"]));
+    sandbox.run("gate --update", 0);
+    // A new scenario moves each of the others to another shard.
+    sandbox.write("unheap.toml", scenarios(&["a", "b", "c", "d"]));
+    sandbox.run("gate --update --scenario a", 0);
+    for shard in 1..=3 {
+        sandbox.run(&format!("gate --shard {shard}/3 --json {shard}.json"), 0);
+    }
+    let merged = sandbox.json("report 1.json 2.json 3.json", 0);
+    assert_eq!(columns(&merged["steps"], &["scenario"]), json!([["a"], ["d"], ["b"], ["c"]]));
+    assert!(
+        sandbox
+            .run("report 1.json 2.json 3.json", 0)
+            .0
+            .contains("Pass: there is no finding in 4 scenarios.")
+    );
+    assert!(
+        sandbox
+            .run("report 1.json 3.json --junit j.xml", 0)
+            .0
+            .contains("Fail: the run is not complete.")
+    );
+    assert!(sandbox.read("j.xml").contains("Some shards are missing"));
+}
+
+#[test]
+fn a_capture_is_named_and_gated_from_the_files_folder() {
+    let sandbox = Sandbox::new();
+    sandbox.write("unheap.h", unheap_record::C_HEADER);
+    let flags = "-O1 -g -pthread -DUNHEAP_CAPTURE_STACKS=4 -Wl,--build-id -o game";
+    sandbox.compile(include_str!("programs/captured.c"), flags);
+    std::fs::create_dir(sandbox.0.path().join("ci")).unwrap();
+    let scenario =
+        "[[scenario]]\nname = 'a b'\ncommand = ['../game']\ncapture = 'c.uhc'\nsymbols = '../game'";
+    sandbox.write("ci/gate.toml", scenario);
+    let gate = sandbox.json("gate --update --config ci/gate.toml", 0);
+    assert_eq!(outcomes(&gate), ["a b record pass", "a b symbolise pass", "a b baseline pass"]);
+    assert!(
+        sandbox.has("ci/unheap-baseline/a b.uht") && sandbox.has("ci/unheap-reports/summary.md")
+    );
 }

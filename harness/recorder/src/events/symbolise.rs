@@ -58,7 +58,10 @@ impl DebugInfo {
         // The call is the instruction before the return address.
         let call = unnamed.offset.wrapping_sub(1);
         let mut frames = Vec::new();
-        let mut found = self.dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(call).ok());
+        // A Windows executable's addresses begin at its preferred base, and all others at 0.
+        let address = |dwarf: &Loader| call.wrapping_add(dwarf.relative_address_base());
+        let mut found =
+            self.dwarf.as_ref().and_then(|dwarf| dwarf.find_frames(address(dwarf)).ok());
         while let Some(Ok(Some(frame))) = found.as_mut().map(|found| found.next()) {
             let mut site = unnamed;
             site.function =

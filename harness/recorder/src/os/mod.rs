@@ -1,6 +1,7 @@
 //! Every call to Linux: children, signals, sockets, shared memory, and a process's pages.
 
 pub(crate) mod children;
+pub(crate) mod group;
 pub(crate) mod maps;
 pub(crate) mod page_map;
 mod shared_ring;

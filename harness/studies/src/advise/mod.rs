@@ -115,6 +115,7 @@ impl Study for Options {
             top: self.top.into(),
             wrappers: grouping.owners.wrappers(),
             gaps: stat.gaps,
+            platform: stat.platform,
             coverage: stat.coverage,
             machine: Machine::detect(),
             ..AdviceResult::default()

@@ -31,6 +31,7 @@ pub(crate) struct AdviceResult {
     pub pins: Option<Pins>,
     pub wrappers: Vec<Wrapper>,
     pub gaps: Vec<Gap>,
+    pub platform: Option<String>,
     #[serde(flatten)]
     pub coverage: Coverage,
     pub failure: Option<Failure>,

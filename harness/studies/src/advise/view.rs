@@ -4,6 +4,7 @@ use unheap_report::units::{count, counted, list};
 use unheap_report::{Cell, Document, Link, Table, cells, command_line};
 
 use super::result::{Advice, AdviceResult, Pins, Saving, Served, SiteAdvice, WhatIf};
+use crate::shared::platform;
 use crate::shared::report::Report;
 use crate::shared::result::{CallTree, HolderKind, Leak, Location, Play, Wrapper};
 use crate::shared::sites::file_name;
@@ -24,7 +25,8 @@ impl Report for AdviceResult {
     fn document(&self) -> Document {
         let mut document = Document::default();
         document.title(format!("Advice for {}", self.trace));
-        document.list("Verdict", self.coverage.qualify(self.verdict()));
+        let verdict = [self.verdict(), platform::describe(self.platform.as_deref())].concat();
+        document.list("Verdict", self.coverage.qualify(verdict));
         self.play.iter().map(Play::describe).for_each(|words| document.paragraph(words));
         self.filter.iter().for_each(|flags| document.paragraph(filter::describe(flags)));
         let shown = self.shown();

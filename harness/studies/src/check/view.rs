@@ -15,6 +15,12 @@ impl Report for Check {
         !self.findings.is_empty()
     }
 
+    fn summary(&self) -> Vec<String> {
+        let words = |it: &CheckFinding| format!("{}: {}, but {}.", it.backend, it.rule, it.detail);
+        let passed = self.findings.is_empty().then(|| "No rule was broken.".to_owned());
+        self.findings.iter().map(words).chain(passed).collect()
+    }
+
     fn document(&self) -> Document {
         let mut document = Document::default();
         self.findings.iter().for_each(|finding| finding.describe(&mut document));

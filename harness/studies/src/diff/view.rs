@@ -28,6 +28,10 @@ impl Report for Diff {
         document
     }
 
+    fn summary(&self) -> Vec<String> {
+        self.verdict.clone()
+    }
+
     fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -3,19 +3,18 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::path::Path;
-use std::time::Duration;
 
 use serde::Deserialize;
 
 use super::threads::ThreadSpec;
 use crate::shared::error::Error;
-use crate::shared::text;
+use crate::shared::text::{self, TomlDuration};
 
 const MOST_MIB: u64 = 1;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub(super) struct BudgetFile {
+pub(crate) struct BudgetFile {
     #[serde(skip)]
     pub(super) name: String,
     budget: Option<Size>,
@@ -35,16 +34,12 @@ pub(super) struct Limit {
     pub(super) thread: ThreadSpec,
     pub(super) allocations: Option<u64>,
     pub(super) bytes: Option<Size>,
-    pub(super) time: Option<Time>,
+    pub(super) time: Option<TomlDuration>,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub(super) struct Size(pub(super) u64);
-
-#[derive(Clone, Copy, Debug, Deserialize)]
-#[serde(try_from = "String")]
-pub(super) struct Time(pub(super) Duration);
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
@@ -58,20 +53,20 @@ impl BudgetFile {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let file: Self = toml::from_str(text).map_err(|error| {
-            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            format!("line {}: {}", before.matches('\n').count() + 1, error.message())
-        })?;
+        text::parse_toml(text).and_then(Self::checked)
+    }
+
+    pub(crate) fn checked(self) -> Result<Self, String> {
         let is_idle = |l: &&Limit| l.allocations.is_none() && l.bytes.is_none() && l.time.is_none();
-        match file.limits.iter().find(is_idle) {
+        match self.limits.iter().find(is_idle) {
             Some(idle) => Err(format!(
                 "the limit for {} limits nothing; add allocations, bytes or time",
                 idle.name(&idle.thread)
             )),
-            None if file.budget.is_none() && file.tags.is_empty() && file.limits.is_empty() => {
+            None if self.budget.is_none() && self.tags.is_empty() && self.limits.is_empty() => {
                 Err("it sets nothing; add a budget, [tags] or a [[limit]]".into())
             }
-            None => Ok(file),
+            None => Ok(self),
         }
     }
 
@@ -116,14 +111,6 @@ impl TryFrom<toml::Value> for Size {
                     .into())
             }
         }
-    }
-}
-
-impl TryFrom<String> for Time {
-    type Error = &'static str;
-
-    fn try_from(text: String) -> Result<Self, Self::Error> {
-        text::parse_duration(&text).map(Self)
     }
 }
 

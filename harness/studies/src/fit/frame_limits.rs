@@ -9,7 +9,7 @@ use unheap_replay::{Interrupted, Replay, StoredTrace};
 use unheap_report::Unit;
 use unheap_trace::{Action, Event};
 
-use super::budget_file::{Size, Time};
+use super::budget_file::Size;
 use super::result::{FrameLimit, WorstFrame};
 use super::scope::LimitScope;
 use super::threads::ThreadSelection;
@@ -17,7 +17,7 @@ use crate::shared::error::Error;
 use crate::shared::holders::BlocksByClass;
 use crate::shared::sites::Owners;
 use crate::shared::statistics::least_of_runs;
-use crate::shared::text::nanoseconds;
+use crate::shared::text::{TomlDuration, nanoseconds};
 use crate::shared::walk::{made_by, walk};
 
 const WORST_KEPT: usize = 5;
@@ -132,7 +132,8 @@ pub(super) fn of_a_backend(
     spec: &Spec,
     scopes: &[LimitScope<'_>],
 ) -> Result<Vec<FrameLimit>, Interrupted> {
-    let most = |scope: &LimitScope<'_>| scope.limit.time.map(|Time(time)| nanoseconds(time));
+    let most =
+        |scope: &LimitScope<'_>| scope.limit.time.map(|TomlDuration(time)| nanoseconds(time));
     let mut meters = Vec::from_iter(
         scopes.iter().filter_map(|it| FrameSums::new(it, Unit::Nanoseconds, most(it))),
     );

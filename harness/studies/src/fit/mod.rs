@@ -12,7 +12,7 @@ mod tags;
 mod threads;
 mod view;
 
-use budget_file::BudgetFile;
+pub(crate) use budget_file::BudgetFile;
 use options::Options;
 use result::{BudgetKind, FitRow};
 pub(crate) use result::{Fit, FrameLimit};
@@ -25,9 +25,9 @@ use crate::shared::command::{Command, Host, Study};
 use crate::shared::error::Error;
 use crate::shared::load::{Loaded, load};
 use crate::shared::options::with_libraries;
-use crate::shared::overrun;
 use crate::shared::result::{Machine, background_thread_note, failure_of};
 use crate::shared::sites::Owners;
+use crate::shared::{overrun, platform};
 
 inventory::submit!(Command::of::<Options>());
 
@@ -79,7 +79,10 @@ impl Study for Options {
             filter: self.filter.flags(),
             tags,
             frame_limits: frame_limits::of_the_trace(&stored, &owners, &scopes)?,
-            notes: cautions.collect(),
+            notes: platform::describe(stat.platform.as_deref())
+                .into_iter()
+                .chain(cautions)
+                .collect(),
             budget_bytes: self.budget_bytes.or(file.total_bytes()),
             coverage: stat.coverage.clone(),
             process: stat.process,

@@ -14,6 +14,7 @@ pub(crate) mod load;
 pub(crate) mod options;
 pub(crate) mod overrun;
 pub(crate) mod phases;
+pub(crate) mod platform;
 pub(crate) mod progress;
 pub(crate) mod report;
 pub(crate) mod result;

@@ -14,6 +14,21 @@ pub trait Report: Any + ToJson {
     /// Whether the exit status is 1.
     fn has_findings(&self) -> bool;
 
+    /// What kept a part of it from a verdict. With any, the exit status is 2.
+    fn errors(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Its verdict in a few sentences, for a gate's summary.
+    fn summary(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// The results of other commands that it holds, which HTML and CSV show after it.
+    fn parts(&self) -> Vec<Box<dyn Report>> {
+        Vec::new()
+    }
+
     /// The result for people to read.
     fn document(&self) -> Document;
 
@@ -75,12 +90,14 @@ pub enum Format {
 impl Format {
     /// Draws the results in one file, or says what this form needs.
     pub fn render(self, results: &[&dyn Report]) -> Result<Vec<u8>, &'static str> {
-        let each = || results.iter();
+        let has_parts = matches!(self, Self::Html | Self::Csv);
+        let parts = Vec::from_iter(results.iter().filter(|_| has_parts).flat_map(|it| it.parts()));
+        let each = || results.iter().copied().chain(parts.iter().map(Box::as_ref));
         let text = match (self, results) {
             (Self::Folded | Self::Pprof, [only]) => return only.call_stacks(self),
             (Self::Folded | Self::Pprof, _) => return Err("it needs one result"),
             (Self::Json, [only]) => only.to_json(only.kind()),
-            (Self::Json, _) => return Err("it needs the shards of one soak"),
+            (Self::Json, _) => return Err("it needs the shards of one soak or gate"),
             (Self::Markdown, _) => Document::from_iter(each().map(|it| it.document())).markdown(),
             (Self::Html, _) => unheap_report::html(&Vec::from_iter(each().map(|it| Drawn {
                 command: it.kind(),
@@ -93,8 +110,10 @@ impl Format {
             },
             (Self::Junit, _) => {
                 match &Vec::from_iter(each().filter_map(|it| it.test_suite()))[..] {
-                    [] => return Err("it needs a result of soak"),
-                    suites => unheap_report::junit("unheap soak", suites),
+                    [] => return Err("it needs a result of soak or gate"),
+                    suites => {
+                        unheap_report::junit(&format!("unheap {}", results[0].kind()), suites)
+                    }
                 }
             }
         };

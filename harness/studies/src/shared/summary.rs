@@ -40,6 +40,7 @@ pub(crate) fn sum_up(name: &str, trace: &Trace, progress: &dyn Progress) -> Stat
         trace: name.to_owned(),
         format: origin.format.clone(),
         command: origin.command.clone(),
+        platform: origin.platform.clone(),
         api: Some(api_of(trace).name().to_owned()),
         events: summary.events,
         allocations: summary.allocations,

@@ -7,6 +7,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
 use crate::shared::error::Error;
 
@@ -28,6 +30,27 @@ pub(crate) fn read(path: &Path, most_mib: u64) -> Result<String, Error> {
     }
     String::from_utf8(bytes)
         .map_err(|_| bad("it is not text in UTF-8; check the path, or save it so".into()))
+}
+
+/// It fails with the line and the cause.
+pub(crate) fn parse_toml<T: DeserializeOwned>(text: &str) -> Result<T, String> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        format!("line {}: {}", before.matches('\n').count() + 1, error.message())
+    })
+}
+
+/// A duration in a file, such as `"30s"`.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub(crate) struct TomlDuration(pub(crate) Duration);
+
+impl TryFrom<String> for TomlDuration {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        parse_duration(&text).map(Self)
+    }
 }
 
 /// Reads `FIRST..END`, of which either may be left out.

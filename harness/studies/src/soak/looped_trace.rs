@@ -27,6 +27,7 @@ pub(super) const FRAME_NS: u64 = 16_000_000;
 pub(super) struct LoopedTrace {
     pub(super) name: String,
     pub(super) coverage: Coverage,
+    platform: Option<String>,
     /// For a workload, one sample of it.
     pub(super) stored: StoredTrace,
     workload: Option<UnseededWorkload>,
@@ -74,8 +75,19 @@ impl LoopedTrace {
         }
         let leaked_events = leaks.unaccepted().filter_map(|loss| loss.alloc_event).collect();
         let has_clock = stat.duration_ns.is_some_and(|ns| ns > 0);
-        let (name, coverage) = (name.to_owned(), stat.coverage);
-        Ok(Self { name, coverage, stored, workload, play, events, leaks, leaked_events, has_clock })
+        let (name, coverage, platform) = (name.to_owned(), stat.coverage, stat.platform);
+        Ok(Self {
+            name,
+            coverage,
+            platform,
+            stored,
+            workload,
+            play,
+            events,
+            leaks,
+            leaked_events,
+            has_clock,
+        })
     }
 
     /// What buffers gain in a lap. A replay of their calls would only take them back and forth.
@@ -103,6 +115,7 @@ impl LoopedTrace {
         });
         SoakTrace {
             trace: self.name.clone(),
+            platform: self.platform.clone(),
             first_frame: frames.as_ref().map(|frames| frames.start),
             end_frame: frames.map(|frames| frames.end),
             play: self.play.clone(),

@@ -15,7 +15,6 @@ use anyhow::ensure;
 use backend_soak::BackendSoak;
 use looped_trace::LoopedTrace;
 use options::Options;
-use result::Shard;
 pub(crate) use result::{Soak, SoakRow, SoakVerdict};
 use unheap_backends::{Api, Spec};
 use unheap_replay::{Replayer, Settings};
@@ -24,7 +23,7 @@ use crate::shared::command::{Command, Host, Study};
 use crate::shared::leaks;
 use crate::shared::options::{Workers, with_libraries};
 use crate::shared::report::Format;
-use crate::shared::result::Machine;
+use crate::shared::result::{Machine, Shard};
 use crate::shared::text::nanoseconds;
 
 /// How long one back end runs before the next has its turn.

@@ -2,10 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result};
-
-use super::result::Shard;
 use crate::shared::options::{AcceptedLeaks, Backends, Judged, Workers, fresh_seed, parse_budget};
+use crate::shared::result::Shard;
 use crate::shared::text::parse_duration;
 
 /// Loop traces for a long time, saving as it goes, and judge whether each back end stays stable
@@ -34,14 +32,8 @@ pub(super) struct Options {
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     pub(super) oom_every: Option<u64>,
     /// Take the Ith of N shares of the back ends, from 1/N; `unheap report` merges the results
-    #[arg(long, value_name = "I/N", value_parser = parse_shard)]
+    #[arg(long, value_name = "I/N")]
     pub(super) shard: Option<Shard>,
     #[command(flatten)]
     pub(super) workers: Workers,
-}
-
-fn parse_shard(text: &str) -> Result<Shard> {
-    let numbers = text.split_once('/').and_then(|(i, n)| i.parse().ok().zip(n.parse().ok()));
-    let shard = numbers.filter(|&(i, n)| (1..=n).contains(&i)).map(Shard::from);
-    shard.context("write it like 2/4, from 1/4 to 4/4")
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::shared::result::{Coverage, Failure, Leak, Machine, Play, Status};
+use crate::shared::result::{Coverage, Failure, Leak, Machine, Play, Shard, Status};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -21,6 +21,7 @@ pub(crate) struct Soak {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct SoakTrace {
     pub trace: String,
+    pub platform: Option<String>,
     pub first_frame: Option<u64>,
     pub end_frame: Option<u64>,
     pub play: Option<Play>,
@@ -102,24 +103,4 @@ pub(crate) struct LapPoint {
     pub touched_bytes: f64,
     pub p99_ns: f64,
     pub p999_ns: f64,
-}
-
-/// One of several equal shares of a soak, from 1. It is saved as a pair.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "(usize, usize)", into = "(usize, usize)")]
-pub(crate) struct Shard {
-    pub number: usize,
-    pub count: usize,
-}
-
-impl From<(usize, usize)> for Shard {
-    fn from((number, count): (usize, usize)) -> Self {
-        Self { number, count }
-    }
-}
-
-impl From<Shard> for (usize, usize) {
-    fn from(Shard { number, count }: Shard) -> Self {
-        (number, count)
-    }
 }

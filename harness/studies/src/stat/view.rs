@@ -2,6 +2,7 @@
 
 use unheap_report::{Cell, Document, Table, cells};
 
+use crate::shared::platform;
 use crate::shared::report::Report;
 use crate::shared::result::{NamedBlocks, Stat};
 
@@ -76,6 +77,7 @@ impl Report for Stat {
         }
         document.first_rows("Marks", marks, self.phase_marks);
         let gaps = self.gaps.iter().map(|gap| format!("{}: {}", gap.missing, gap.consequence));
+        document.list("Platform", platform::describe(self.platform.as_deref()));
         document.list("Not recorded", gaps.collect());
         document
     }

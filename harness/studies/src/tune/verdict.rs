@@ -17,12 +17,14 @@ pub(super) fn judge(tuning: &mut Tuning, bases: &[Spec], api: Api) {
     let (winner, runner_up) = (row(&recommendation.backend), row(&recommendation.runner_up));
     [recommendation.backend, recommendation.runner_up] =
         [winner, runner_up].map(|it| Some(it?.backend.clone()));
-    recommendation.add_ship_steps(api, winner.and_then(|it| it.fixed_heap_bytes));
+    if trace.platform.is_none() {
+        recommendation.add_ship_steps(api, winner.and_then(|it| it.fixed_heap_bytes));
+    }
 
     let mut added = Vec::new();
     if let Some(name) = winner.map(|row| &row.backend) {
         // `compare` would ask for another `-b`.
-        if judged.len() == 1 {
+        if judged.len() == 1 && trace.platform.is_none() {
             sentences[0] =
                 trace.coverage.qualify(vec![format!("You have {name}: keep it.")]).remove(0);
         }

@@ -3,6 +3,7 @@
 
 mod android;
 mod bombs;
+mod capture;
 mod compression;
 mod csv;
 mod endings;
@@ -12,6 +13,7 @@ mod limits;
 mod mtrace;
 mod released;
 mod thread_names;
+mod tracy;
 mod uht;
 mod valgrind;
 mod workloads;

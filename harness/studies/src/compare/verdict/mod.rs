@@ -21,8 +21,8 @@ use unheap_report::units::{bytes, counted, duration, list};
 
 use super::labels::{Labelled, label};
 use super::result::{Priority, Recommendation, Row, Settings};
-use crate::shared::api;
 use crate::shared::result::{Phase, Stat};
+use crate::shared::{api, platform};
 
 /// One trace's verdict.
 pub(crate) struct Verdict {
@@ -51,12 +51,15 @@ pub(crate) fn verdict(stat: &Stat, rows: &[Row], settings: &Settings) -> Verdict
                 ship: Vec::new(),
             };
             let api = stat.api.as_deref().and_then(api::named).unwrap_or_default();
-            recommendation.add_ship_steps(api, pick.winner.row.fixed_heap_bytes);
+            if stat.platform.is_none() {
+                recommendation.add_ship_steps(api, pick.winner.row.fixed_heap_bytes);
+            }
         }
     }
     sentences.extend(loading(stat, &entries));
     sentences.extend(cautions::of_comparison(&ranking.sound, stat, &ranking.rule, settings));
     sentences.extend(entries.iter().flat_map(|entry| cautions::of_backend(entry, stat)));
+    let sentences = platform::qualify(stat.platform.as_deref(), sentences);
     Verdict { recommendation, sentences: stat.coverage.qualify(sentences) }
 }
 
@@ -89,6 +92,12 @@ impl Ranking<'_> {
             .iter()
             .find(|(_, is_met)| !is_met(current.row, self.stat) && is_met(winner.row, self.stat));
         let why = match unmet {
+            // That game has another heap, so there is nothing to keep or to replace.
+            _ if self.stat.platform.is_some()
+                && current.row.backend.split(':').next() == Some("system") =>
+            {
+                return format!("Of these, {name} is the one to use on Linux.");
+            }
             _ if self.entries.iter().filter(|entry| !entry.row.is_floor).count() == 1 => {
                 return format!("Only {name} was measured: add a -b to compare it with.");
             }

@@ -48,6 +48,10 @@ impl Report for Comparison {
         document
     }
 
+    fn summary(&self) -> Vec<String> {
+        self.traces.iter().flat_map(|trace| trace.verdict.clone()).collect()
+    }
+
     fn sheet(&self) -> Option<Sheet> {
         Some(spreadsheet::sheet(self))
     }

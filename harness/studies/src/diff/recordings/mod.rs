@@ -4,6 +4,7 @@ mod align;
 mod bursts;
 mod hitches;
 mod new_leaks;
+mod new_sites;
 mod noise;
 mod recording;
 mod sites;
@@ -71,6 +72,9 @@ pub(super) fn compare(
     }
 
     let mut changes = ChangeList { diff, trace: None, backend: None };
+    if options.forbids_new_sites && old.has_sites && new.has_sites {
+        new_sites::add(&parts, &sites, &mut changes)?;
+    }
     allocations(&parts, &sites, options.thresholds, &mut changes);
     let peaks = parts.each_ref().map(|part| Some(part.peak.bytes as f64));
     let doubt = parts[0].peak_doubt_bytes.max(parts[1].peak_doubt_bytes) as f64;
@@ -99,6 +103,9 @@ pub(super) fn compare(
     diff.call_trees = trees::of_difference([old, new], &sites.blocks);
     list_sites(&sites, diff);
     diff.warnings.extend(warnings(&parts, &sites));
+    let is_blind = options.forbids_new_sites && !old.has_sites && !new.has_sites;
+    diff.warnings
+        .extend(is_blind.then(|| "Neither has call sites, so a new one cannot be seen.".into()));
     Ok(stats.map(|stat| stat.coverage.clone()))
 }
 

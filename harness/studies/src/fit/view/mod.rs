@@ -8,7 +8,7 @@ use unheap_report::{Cell, Document, Table, Unit, cells};
 
 use super::result::{Fit, FrameLimit};
 use crate::shared::report::Report;
-use crate::shared::result::{Holder, Status, on_thread, pass_or_fail, place};
+use crate::shared::result::{Holder, HolderKind, Status, on_thread, pass_or_fail, place};
 use crate::shared::{api, filter};
 
 impl Fit {
@@ -121,6 +121,32 @@ impl Report for Fit {
             || self.frame_limits.iter().any(|limit| !limit.fits)
     }
 
+    fn summary(&self) -> Vec<String> {
+        let backends = self.results.iter().filter_map(|row| {
+            let over = row.overrun.as_ref().zip(self.budget_bytes).map(|(overrun, budget)| {
+                format!("is over the budget of {}: it {}.", bytes(budget), overrun.words())
+            });
+            let failed = row.failure.as_ref().map(|failure| format!("failed: {}", failure.words()));
+            Some(format!("{} {}", row.backend, over.or(failed)?))
+        });
+        let tags = self.tags.iter().filter(|tag| !tag.fits).map(|tag| {
+            let (peak, budget) = (capacity(tag.peak_live_bytes), bytes(tag.budget_bytes));
+            format!("The tag {} reaches {peak}, over its budget of {budget}.", tag.tag)
+        });
+        let limits = self.frame_limits.iter().filter(|limit| !limit.fits).map(|limit| {
+            let site = limit.holders.iter().find(|it| it.kind == HolderKind::Site);
+            let site = site.map(|it| format!(" The most bytes came from {}.", it.name));
+            format!(
+                "The limit for {} is broken: {}.{}",
+                limit.name,
+                limit.excess(),
+                site.unwrap_or_default()
+            )
+        });
+        let passed = (!self.has_findings()).then(|| "Everything fits.".to_owned());
+        self.coverage.qualify(backends.chain(tags).chain(limits).chain(passed).collect())
+    }
+
     fn document(&self) -> Document {
         let mut caveat = Document::default();
         caveat.list("Partial trace", self.coverage.caveat());
@@ -155,15 +181,18 @@ impl FrameLimit {
         }
     }
 
-    fn describe(&self, document: &mut Document) {
+    fn excess(&self) -> String {
         let over = self.worst.iter().filter(|worst| worst.value > self.limit).map(|worst| {
             let place = place([("frame", Some(worst.frame))])
                 + &on_thread(worst.thread, &worst.thread_name);
             format!("{} ({place})", self.show(worst.value))
         });
         let (frames, topic) = (counted(self.frames_over, "frame"), self.topic());
-        let caption = format!("{frames} over in {topic}, at worst {}", list(over, "and"));
-        document.heading(&self.name, caption);
+        format!("{frames} over in {topic}, at worst {}", list(over, "and"))
+    }
+
+    fn describe(&self, document: &mut Document) {
+        document.heading(&self.name, self.excess());
         if !self.holders.is_empty() {
             document.table(Holder::table("made by", &self.holders));
         }

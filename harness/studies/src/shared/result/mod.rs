@@ -9,6 +9,7 @@ mod overrun;
 mod partial_trace;
 mod play;
 mod process;
+mod shard;
 mod stat;
 
 pub(crate) use call_tree::{CallNode, CallTree};
@@ -20,6 +21,7 @@ pub(crate) use overrun::{Overrun, OverrunCause, on_thread, pass_or_fail, place};
 pub use partial_trace::Coverage;
 pub(crate) use play::{Basis, Phase, Play, Stretch};
 pub(crate) use process::{MemoryParts, RecordedProcess};
+pub(crate) use shard::Shard;
 pub(crate) use stat::{Gap, NamedBlocks, PhaseMark, Stat};
 pub(crate) use unheap_replay::Machine;
 

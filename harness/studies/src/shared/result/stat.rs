@@ -15,6 +15,8 @@ pub(crate) struct Stat {
     pub format: String,
     /// The recorded command, or the workload with all its options.
     pub command: Option<String>,
+    /// The system that the game ran on, if that is known not to be Linux.
+    pub platform: Option<String>,
     /// The functions through which it is replayed: `malloc` or `rust`.
     pub api: Option<String>,
     /// Events of all kinds.

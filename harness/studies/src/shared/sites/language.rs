@@ -66,6 +66,9 @@ const ALLOCATOR: OriginPatterns = OriginPatterns {
         "tikv_jemallocator::",
         "tcmalloc::",
         "snmalloc::",
+        "tracy::",
+        "___tracy_",
+        "tracy_client::",
         "unheap_report_",
         "unheap_record::",
         "unheap_record_",
@@ -83,6 +86,8 @@ const ALLOCATOR: OriginPatterns = OriginPatterns {
         "/libmimalloc-sys-",
         "jemallocator-",
         "jemalloc-sys-",
+        "/client/Tracy",
+        "/tracy-client-",
         "/unheap.h",
         concat!("/unheap-record-", env!("CARGO_PKG_VERSION_MAJOR"), "."),
         "/unheap-record/src/",
@@ -105,6 +110,7 @@ const STANDARD_LIBRARY: OriginPatterns = OriginPatterns {
     ],
     file_parts: &[
         "/include/c++/",
+        "/VC/Tools/MSVC/",
         "/rustc/",
         "/rust/deps/",
         "/lib/rustlib/",
@@ -114,7 +120,18 @@ const STANDARD_LIBRARY: OriginPatterns = OriginPatterns {
         "/hashbrown-",
         "/allocator-api2-",
     ],
-    module_prefixes: &["libc.so", "libstdc++.so", "libc++.so", "ld-linux"],
+    module_prefixes: &[
+        "libc.so",
+        "libstdc++",
+        "libc++.so",
+        "ld-linux",
+        "ucrtbase",
+        "msvcrt",
+        "msvcp",
+        "MSVCP",
+        "vcruntime",
+        "VCRUNTIME",
+    ],
 };
 
 const LIBRARY: OriginPatterns = OriginPatterns {

@@ -24,7 +24,8 @@ fn is_system_library(path: &str) -> bool {
         rest.is_some_and(|rest| folder.ends_with('/') || rest.starts_with('/'))
     };
     let is_library = name.ends_with(".so") || name.contains(".so.");
-    is_driver_or_jit(name) || is_library && SYSTEM_FOLDERS.iter().any(is_in)
+    let is_of_windows = path.get(1..).is_some_and(|it| it.to_lowercase().starts_with(":/windows/"));
+    is_driver_or_jit(name) || is_of_windows || is_library && SYSTEM_FOLDERS.iter().any(is_in)
 }
 
 #[cfg(test)]
@@ -36,6 +37,8 @@ mod tests {
             ("/usr/lib64/dri/radeonsi_dri.so", true),
             ("/lib64/ld-linux-x86-64.so.2", true),
             ("/opt/drivers/libnvidia-glcore.so.570", true),
+            ("C:/WINDOWS/System32/d3d12.dll", true),
+            ("C:/Games/Windows/engine.dll", false),
             ("/usr/lib/quest/quest", false),
             ("/usr/games/quest", false),
             ("/library/quest/libengine.so", false),

@@ -7,21 +7,14 @@ mod verdict;
 use unheap_report::units::{bytes, counted, duration, list, span};
 use unheap_report::{Cell, Document, Table, TestSuite, cells};
 
-use super::result::{FootprintGrowth, GrowthCause, Shard, Soak, SoakRow, SoakTrace, SoakVerdict};
+use super::result::{FootprintGrowth, GrowthCause, Soak, SoakRow, SoakTrace, SoakVerdict};
 use crate::shared::api;
 use crate::shared::report::Report;
-use crate::shared::result::Leak;
+use crate::shared::result::{Leak, Shard};
 
 impl Soak {
-    /// Says which shards it has, unless that is each of them once.
     fn odd_shards(&self) -> Option<String> {
-        let mut shards = self.shards.clone();
-        shards.sort_unstable();
-        let count = shards.len();
-        let names = list(shards.iter().map(|it| format!("{}/{}", it.number, it.count)), "and");
-        let is_whole = shards.into_iter().eq((1..=count).map(|number| Shard { number, count }));
-        (!is_whole)
-            .then(|| format!("Some shards are missing or repeated: this result has {names}."))
+        Shard::missing(&self.shards)
     }
 
     fn title(&self) -> String {
@@ -69,6 +62,14 @@ impl Report for Soak {
             document.section(trace, "what each site gains in one lap", Leak::table(leaks));
         }
         document
+    }
+
+    fn summary(&self) -> Vec<String> {
+        let causes = self
+            .results
+            .iter()
+            .filter_map(|row| Some(format!("{}: {}", row.backend, row.words()?)));
+        self.coverage.qualify(self.verdict().into_iter().chain(causes).collect())
     }
 
     fn test_suite(&self) -> Option<TestSuite> {

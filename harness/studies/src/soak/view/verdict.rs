@@ -2,6 +2,7 @@
 
 use unheap_report::units::{bytes, counted, list};
 
+use crate::shared::platform;
 use crate::shared::result::{Leak, background_thread_note};
 use crate::soak::HOUR_NS;
 use crate::soak::result::{Soak, SoakRow, SoakTrace, SoakVerdict};
@@ -43,6 +44,8 @@ impl Soak {
         }
         let paced = self.results.iter().filter(|row| row.has_background_thread);
         sentences.extend(paced.map(|row| background_thread_note(&row.backend)));
+        let platform = self.traces.iter().find_map(|looped| looped.platform.as_deref());
+        sentences.extend(platform::describe(platform));
         sentences
     }
 

@@ -1,14 +1,17 @@
-//! Importers for text logs, a module each, and what they share.
+//! Importers for other formats than `.uht`, a module each, and what they share.
 
 mod android;
 mod blocks;
+mod capture;
 pub(crate) mod csv;
 mod fields;
 mod heaptrack;
 mod limits;
 mod lines;
 mod mtrace;
+mod reported;
 mod totals;
+mod tracy;
 mod valgrind;
 mod warnings;
 
@@ -71,6 +74,12 @@ trait Importer: Sized + 'static {
 }
 
 pub(crate) fn open(input: Input) -> Result<(Origin, Box<dyn Source>)> {
+    if tracy::recognises(input.head()) {
+        return tracy::open(input);
+    }
+    if capture::recognises(input.head()) {
+        return capture::open(input);
+    }
     let input = as_utf8(input)?;
     let text = input.head().to_vec();
     let head = lines::split(&text);
@@ -93,8 +102,8 @@ pub(crate) fn open(input: Input) -> Result<(Origin, Box<dyn Source>)> {
         return Ok(Log::start(input, found));
     }
     Err(invalid!(
-        "is in no known format (it begins {}); use .uht, heaptrack, mtrace, valgrind, Android \
-         memory_replay, or CSV with a header such as thread,op,id,size,align",
+        "is in no known format (it begins {}); use .uht, .uhc, Tracy, heaptrack, mtrace, \
+         valgrind, Android memory_replay, or CSV with a header such as thread,op,id,size,align",
         quote(first)
     ))
 }

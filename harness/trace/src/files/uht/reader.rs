@@ -42,7 +42,9 @@ fn decode_origin(chunk: Chunk) -> Result<Origin> {
     let bits = column.take()?;
     let gaps = Gap::ALL.into_iter().filter(|&gap| bits & 1 << gap as u8 != 0).collect();
     let has_rust_main = !column.is_spent() && column.take()? == 1;
-    Ok(Origin { format, command, gaps, has_rust_main })
+    let platform =
+        (!column.is_spent()).then(|| column.take_text().map(String::from)).transpose()?;
+    Ok(Origin { format, command, gaps, has_rust_main, platform })
 }
 
 struct Reader {

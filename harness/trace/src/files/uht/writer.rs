@@ -25,9 +25,10 @@ impl<W: Write> Writer<W> {
         column.put_bytes(origin.format.as_bytes());
         column.put_bytes(origin.command.as_deref().unwrap_or_default().as_bytes());
         column.put(origin.gaps.iter().fold(0, |bits, &gap| bits | 1 << gap as u8));
-        if origin.has_rust_main {
-            column.put(1);
+        if origin.has_rust_main || origin.platform.is_some() {
+            column.put(origin.has_rust_main.into());
         }
+        origin.platform.iter().for_each(|name| column.put_bytes(name.as_bytes()));
         let mut chunks = ChunkWriter::new(out)?;
         chunks.write(kind::ORIGIN, &[column])?;
         let (symbols, events) = Default::default();

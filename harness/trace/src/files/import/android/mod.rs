@@ -43,7 +43,8 @@ impl Importer for Android {
         let mut records = head[..head.len() - 1].iter().filter_map(|line| parse(line).ok());
         let lookahead = records.any(|it| it.present_bytes.is_some()).then(Lookahead::default);
         let importer = Self { lookahead, ..Self::default() };
-        Ok(Some((Origin::new("Android memory_replay", &gaps), importer)))
+        let platform = Some("Android".to_owned());
+        Ok(Some((Origin { platform, ..Origin::new("Android memory_replay", &gaps) }, importer)))
     }
 
     fn read_line(&mut self, line: &[u8], out: &mut ImportOutput<'_>) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The lengths of loading and play change no verdict of `unheap diff`.
 
 use crate::Sandbox;
-use crate::gate::regressions;
+use crate::diff_defaults::regressions;
 
 const HEADER: &str = "op,id,size,site\n";
 

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::AtomicPtr;
 
-/// The shim's function, or null. It is set before `main`, and until then nothing is reported.
+/// The shim's function, which is set before `main`, or a capture's, or null.
 ///
 /// It shares a module with its constructor, so that a linker that takes one from a static library
 /// takes both.
