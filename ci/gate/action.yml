@@ -26,15 +26,18 @@ runs:
       shell: bash
       env:
         CONFIG: ${{ inputs.config }}
+        REPORTS: ${{ inputs.reports }}
         SHARD: ${{ inputs.shard }}
         UPDATE: ${{ inputs.update == 'true' && '--update' || '' }}
-      run: unheap gate --config="$CONFIG" --shard="$SHARD" ${UPDATE:+"$UPDATE"}
+      run: |
+        rm -f "$REPORTS/summary.md"
+        unheap gate --config="$CONFIG" --shard="$SHARD" ${UPDATE:+"$UPDATE"}
     - name: Show the summary
       if: always()
       shell: bash
       env:
         REPORTS: ${{ inputs.reports }}
-      run: cat "$REPORTS/summary.md" >>"$GITHUB_STEP_SUMMARY"
+      run: if [ -f "$REPORTS/summary.md" ]; then cat "$REPORTS/summary.md" >>"$GITHUB_STEP_SUMMARY"; fi
     - name: Upload the reports
       if: always()
       uses: actions/upload-artifact@v4

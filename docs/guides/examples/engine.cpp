@@ -59,7 +59,7 @@ static void find_paths(int frames) {
     UNHEAP_TAG_POP();
 }
 
-__attribute__((noinline)) static void respawn(std::unique_ptr<Entity> &entity) { entity = std::make_unique<Entity>(); }
+__attribute__((noinline)) static void respawn(std::unique_ptr<Entity> &entity) { entity.reset(new Entity()); }
 
 int main(int argc, char **argv) {
     const int frames = argc > 1 ? std::atoi(argv[1]) : 300;

@@ -164,7 +164,7 @@ static inline void unheap_report_in_(const char *allocator, const void *block, s
  *     UNHEAP_CAPTURE_STACKS               the return addresses to keep for each block, up to 64
  *     UNHEAP_CAPTURE_WRITE(bytes, count)  takes the place of the file; nonzero if all were written
  *     UNHEAP_CAPTURE_NO_OS                call no operating system, which needs the two beside it
- *     UNHEAP_CAPTURE_MILLISECONDS()       a steady clock
+ *     UNHEAP_CAPTURE_MILLISECONDS()       a steady clock, which must not allocate
  *     UNHEAP_CAPTURE_PLATFORM             the platform's name, such as "Switch"
  *     UNHEAP_CAPTURE_YIELD()              lets another thread run, even one of lower priority
  *     UNHEAP_CAPTURE_BACKTRACE(to, most)  stores return addresses in a void *[], and gives their count
@@ -192,6 +192,8 @@ static inline void unheap_report_in_(const char *allocator, const void *block, s
 #define UNHEAP_THREAD_LOCAL_ __declspec(thread)
 #define UNHEAP_SWAP_IF_FREE_(lock, owner) _InterlockedCompareExchange(lock, owner, 0)
 #define UNHEAP_RELEASE_(lock) _InterlockedExchange(lock, 0)
+#define UNHEAP_LOAD_(flag) (*(flag))
+#define UNHEAP_STORE_(flag, value) (*(flag) = (value))
 #define UNHEAP_INCREMENT_(count) _InterlockedIncrement(count)
 #else
 #define UNHEAP_CALLER_ __builtin_return_address(0)
@@ -199,6 +201,8 @@ static inline void unheap_report_in_(const char *allocator, const void *block, s
 #define UNHEAP_THREAD_LOCAL_ __thread
 #define UNHEAP_SWAP_IF_FREE_(lock, owner) __sync_val_compare_and_swap(lock, 0, owner)
 #define UNHEAP_RELEASE_(lock) __atomic_store_n(lock, 0, __ATOMIC_RELEASE)
+#define UNHEAP_LOAD_(flag) __atomic_load_n(flag, __ATOMIC_RELAXED)
+#define UNHEAP_STORE_(flag, value) __atomic_store_n(flag, value, __ATOMIC_RELAXED)
 #define UNHEAP_INCREMENT_(count) __sync_add_and_fetch(count, 1)
 #endif
 
@@ -292,6 +296,12 @@ static inline int unheap_write_(const unsigned char *bytes, size_t count) {
     return WriteFile(unheap_file_, bytes, (DWORD)count, &written, NULL) && written == count;
 }
 
+static inline void unheap_shorten_(uint64_t bytes) {
+    LARGE_INTEGER end;
+    end.QuadPart = (LONGLONG)bytes;
+    if (SetFilePointerEx(unheap_file_, end, NULL, FILE_BEGIN)) SetEndOfFile(unheap_file_);
+}
+
 static inline void unheap_complain_(const char *text) {
     DWORD written;
     OutputDebugStringA(text);
@@ -337,6 +347,7 @@ static inline void unheap_find_module_(uintptr_t address, unheap_module_ *module
 #include <sched.h>
 #include <sys/file.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -358,6 +369,7 @@ static inline void unheap_find_module_(uintptr_t address, unheap_module_ *module
 #define UNHEAP_UNWINDS_
 
 static int unheap_file_;
+static struct stat unheap_opened_;
 /* A write beyond the limit on a file's size would end the game with a signal. */
 static rlim_t unheap_room_;
 
@@ -380,17 +392,34 @@ static inline void unheap_yield_(unsigned tries) {
     (void)(tries < 100 ? sched_yield() : nanosleep(&moment, NULL));
 }
 
-/* A second copy of the game must not write into the first one's file. */
+/* A pipe's end would end the game with a signal. A second copy of the game must not write into the
+ * first one's file. A high descriptor is not taken for a standard stream that was closed. */
 static inline int unheap_open_(void) {
     const char *const path = getenv("UNHEAP_CAPTURE_FILE"); /* NOLINT(concurrency-mt-unsafe) */
+    const int file = open(path ? path : "unheap.uhc", O_WRONLY | O_CREAT | O_NONBLOCK, 0666);
     struct rlimit limit;
+    if (file < 0) return 0;
+    unheap_file_ = fcntl(file, F_DUPFD_CLOEXEC, 100);
+    close(file);
     unheap_room_ = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? limit.rlim_cur : RLIM_INFINITY;
-    unheap_file_ = open(path ? path : "unheap.uhc", O_WRONLY | O_CREAT | O_CLOEXEC, 0666);
-    if (unheap_file_ < 0 || (flock(unheap_file_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)) return 0;
-    return ftruncate(unheap_file_, 0) == 0 || errno == EINVAL;
+    if (fstat(unheap_file_, &unheap_opened_) != 0 || S_ISFIFO(unheap_opened_.st_mode)) return 0;
+    if (!S_ISREG(unheap_opened_.st_mode)) return 1;
+    return (flock(unheap_file_, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) && ftruncate(unheap_file_, 0) == 0;
+}
+
+/* The game may have closed the descriptor, and then been given it for a file of its own. */
+static inline int unheap_owns_file_(struct stat *now) {
+    return fstat(unheap_file_, now) == 0 && now->st_dev == unheap_opened_.st_dev && now->st_ino == unheap_opened_.st_ino;
+}
+
+static inline void unheap_shorten_(uint64_t bytes) {
+    struct stat now;
+    if (unheap_owns_file_(&now)) (void)!ftruncate(unheap_file_, (off_t)bytes);
 }
 
 static inline int unheap_write_(const unsigned char *bytes, size_t count) {
+    struct stat now;
+    if (!unheap_owns_file_(&now)) return 0;
     while (count > 0 && unheap_room_ > 0) {
         const ssize_t written = write(unheap_file_, bytes, count < unheap_room_ ? count : (size_t)unheap_room_);
         if (written < 0 && errno == EINTR) continue;
@@ -471,6 +500,7 @@ static inline void unheap_find_module_(uintptr_t address, unheap_module_ *module
 #ifndef UNHEAP_CAPTURE_WRITE
 #define UNHEAP_CAPTURE_WRITE(bytes, count) unheap_write_(bytes, count)
 #define UNHEAP_OPEN_() unheap_open_()
+#define UNHEAP_HAS_FILE_
 #define UNHEAP_COMPLAIN_(text) unheap_complain_("unheap: " text "\n")
 #else
 #define UNHEAP_OPEN_() 1
@@ -507,8 +537,9 @@ static inline void unheap_find_module_(uintptr_t address, unheap_module_ *module
 static struct {
     /* The number of the thread that has the lock, or 0. */
     volatile long owner;
-    volatile long threads;
-    int has_started, is_running, has_written;
+    volatile long threads, is_running;
+    int has_started;
+    uint64_t written_bytes;
     /* As the latest records gave them. */
     long thread;
     uint64_t now_ms;
@@ -564,9 +595,17 @@ static inline void unheap_write_chunk_(void) {
     const size_t count = (size_t)(unheap_.next - unheap_.chunk);
     unheap_put_word_(unheap_.chunk, (uint32_t)count - 8);
     unheap_put_word_(unheap_.chunk + 4, unheap_add_to_checksum_(unheap_.chunk + 8, unheap_.next));
-    unheap_.is_running = (unheap_.has_written || UNHEAP_CAPTURE_WRITE(signature, sizeof signature)) && UNHEAP_CAPTURE_WRITE(unheap_.chunk, count);
-    unheap_.has_written = 1;
-    if (!unheap_.is_running) UNHEAP_COMPLAIN_("the capture has stopped, as its file cannot be written");
+    if (unheap_.written_bytes == 0 && UNHEAP_CAPTURE_WRITE(signature, sizeof signature)) unheap_.written_bytes = sizeof signature;
+    if (unheap_.written_bytes > 0 && UNHEAP_CAPTURE_WRITE(unheap_.chunk, count)) {
+        unheap_.written_bytes += count;
+        return;
+    }
+    UNHEAP_STORE_(&unheap_.is_running, 0);
+    UNHEAP_COMPLAIN_("the capture has stopped, as its file cannot be written");
+#ifdef UNHEAP_HAS_FILE_
+    /* A file of whole chunks would pass for one that lacks only the moment before a crash. */
+    if (unheap_.written_bytes > 0) unheap_shorten_(unheap_.written_bytes - 1);
+#endif
 }
 
 static UNHEAP_NOINLINE_ void unheap_flush_(void) {
@@ -583,29 +622,42 @@ static UNHEAP_NOINLINE_ void unheap_note_time_(void) {
     unheap_.next = unheap_put_(unheap_.next + 1, unheap_.now_ms);
 }
 
-/* From 1, in the order of first calls. */
-static inline long unheap_thread_(void) {
 #ifdef UNHEAP_HAS_TLS_SLOT_
+static inline void unheap_set_thread_(long number) { TlsSetValue(unheap_tls_slot_, (void *)(intptr_t)number); }
+
+static inline long unheap_get_thread_(void) {
     const DWORD last_error = GetLastError();
-    long number = (long)(intptr_t)TlsGetValue(unheap_tls_slot_);
-    if (number == 0) TlsSetValue(unheap_tls_slot_, (void *)(intptr_t)(number = UNHEAP_INCREMENT_(&unheap_.threads)));
+    const long number = (long)(intptr_t)TlsGetValue(unheap_tls_slot_);
     SetLastError(last_error);
+    return number;
+}
 #else
-    static UNHEAP_THREAD_LOCAL_ long number;
-    if (number == 0) number = UNHEAP_INCREMENT_(&unheap_.threads);
+static UNHEAP_THREAD_LOCAL_ long unheap_own_number_;
+
+static inline void unheap_set_thread_(long number) { unheap_own_number_ = number; }
+static inline long unheap_get_thread_(void) { return unheap_own_number_; }
 #endif
+
+/* From 1, in the order of first calls. It is negative while the thread's calls are left out. */
+static inline long unheap_thread_(void) {
+    long number = unheap_get_thread_();
+    if (number == 0) unheap_set_thread_(number = UNHEAP_INCREMENT_(&unheap_.threads));
     return number;
 }
 
-static UNHEAP_NOINLINE_ void unheap_wait_for_lock_(long thread) {
-    for (unsigned tries = 0; UNHEAP_SWAP_IF_FREE_(&unheap_.owner, thread) != 0; tries++) UNHEAP_KEEPING_ERRORS_(UNHEAP_YIELD_(tries));
+/* Gives up once the capture has ended, since an exit may kill the thread that has the lock. */
+static UNHEAP_NOINLINE_ int unheap_wait_for_lock_(long thread) {
+    for (unsigned tries = 0; UNHEAP_LOAD_(&unheap_.is_running); tries++) {
+        if (UNHEAP_SWAP_IF_FREE_(&unheap_.owner, thread) == 0) return 1;
+        UNHEAP_KEEPING_ERRORS_(UNHEAP_YIELD_(tries));
+    }
+    return 0;
 }
 
 /* Takes the lock and makes room for a call. Fails after the end, and for the write callback's own calls. */
 static inline int unheap_lock_(long thread) {
     const long owner = UNHEAP_SWAP_IF_FREE_(&unheap_.owner, thread);
-    if (owner == thread) return 0;
-    if (owner != 0) unheap_wait_for_lock_(thread);
+    if (owner == thread || (owner != 0 && !unheap_wait_for_lock_(thread))) return 0;
     if (unheap_.next > unheap_.chunk + UNHEAP_CHUNK_BYTES_ - UNHEAP_CALL_BYTES_) unheap_flush_();
     if (unheap_.is_running) return 1;
     UNHEAP_RELEASE_(&unheap_.owner);
@@ -643,7 +695,12 @@ static inline int unheap_lock_with_stack_(long thread, void *caller) {
     enum { OWN_FRAMES = 6 };
     void *all[OWN_FRAMES + UNHEAP_CAPTURE_STACKS], **first = all;
     int depth = 0;
-    if (UNHEAP_CAPTURE_STACKS > 1) UNHEAP_KEEPING_ERRORS_(depth = (int)UNHEAP_CAPTURE_BACKTRACE(all, OWN_FRAMES + UNHEAP_CAPTURE_STACKS));
+    if (UNHEAP_CAPTURE_STACKS > 1 && UNHEAP_LOAD_(&unheap_.is_running)) {
+        /* A platform's own unwinder may allocate. */
+        unheap_set_thread_(-thread);
+        UNHEAP_KEEPING_ERRORS_(depth = (int)UNHEAP_CAPTURE_BACKTRACE(all, OWN_FRAMES + UNHEAP_CAPTURE_STACKS));
+        unheap_set_thread_(thread);
+    }
     for (; depth > 0 && *first != caller; depth--) first++;
     if (depth == 0) first = &caller;
     depth = depth < 1 ? 1 : depth > UNHEAP_CAPTURE_STACKS ? UNHEAP_CAPTURE_STACKS : depth;
@@ -667,6 +724,7 @@ static inline unsigned char *unheap_put_name_(unsigned char *to, const void *nam
 /* Takes the lock, and writes the stack, the time and the thread if need be. Null if there is no capture. */
 static inline unsigned char *unheap_begin_record_(int is_frame, void *caller) {
     const long thread = unheap_thread_();
+    if (thread < 0) return NULL;
     /* A coarse clock is several times as quick, and says when the exact one is worth reading. */
     const uint64_t tick = UNHEAP_TICK_();
     if (!(UNHEAP_CAPTURE_STACKS > 0 && caller ? unheap_lock_with_stack_(thread, caller) : unheap_lock_(thread))) return NULL;
@@ -703,7 +761,7 @@ static inline void unheap_put_call_(unsigned kind, const void *pointer, size_t s
     }
     unheap_.next = to;
     if (kind == UNHEAP_FRAME_ || kind == UNHEAP_END_) unheap_flush_();
-    if (kind == UNHEAP_END_) unheap_.is_running = 0;
+    if (kind == UNHEAP_END_) UNHEAP_STORE_(&unheap_.is_running, 0);
     UNHEAP_RELEASE_(&unheap_.owner);
 }
 
@@ -715,11 +773,7 @@ static UNHEAP_NOINLINE_ void unheap_report_to_capture_(unsigned kind, const void
 
 static void unheap_stop_(void) { UNHEAP_CAPTURE_STOP(); }
 
-/* The thread that had the lock may not be in the child. */
-static void unheap_stop_in_child_(void) {
-    unheap_.is_running = 0;
-    unheap_.owner = 0;
-}
+static void unheap_stop_in_child_(void) { unheap_.is_running = 0; }
 
 #if !defined(_MSC_VER)
 __attribute__((constructor(101)))
@@ -730,7 +784,7 @@ static void unheap_start_(void) {
     unheap_.has_started = 1;
     if (!unheap_prepare_(unheap_stop_in_child_)) return;
     if (!UNHEAP_OPEN_()) {
-        UNHEAP_COMPLAIN_("there is no capture, as its file cannot be made or is in use; set UNHEAP_CAPTURE_FILE");
+        UNHEAP_COMPLAIN_("there is no capture, as its file is in use, is a pipe or cannot be made; set UNHEAP_CAPTURE_FILE");
         return;
     }
     unheap_program_(program);
@@ -741,6 +795,10 @@ static void unheap_start_(void) {
     unheap_.start_ms = (uint64_t)(UNHEAP_CAPTURE_MILLISECONDS());
     unheap_.sum = 1;
     unheap_.is_running = unheap_thread_() == 1 && atexit(unheap_stop_) == 0;
+#ifdef UNHEAP_HAS_FILE_
+    /* A callback is left alone until its game has had time to start. */
+    unheap_flush_();
+#endif
     unheap_capture = unheap_report_to_capture_;
 }
 

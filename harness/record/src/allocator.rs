@@ -2,7 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout};
 
-use crate::report::report;
+use crate::report::{report, reporter};
 use crate::report_kind::{self as kind, ONE_CALL, TRACK_PAGES};
 
 /// Wraps a global allocator, so that its calls are recorded with their true alignments, whether or
@@ -12,13 +12,14 @@ pub struct Recorded<A>(pub A);
 
 #[inline]
 fn unrecorded<T>(call: impl FnOnce() -> T) -> T {
+    // Both marks must go to one reporter, though a capture may start or stop between them.
+    let reporter = reporter();
     // SAFETY: neither kind reads its pointer. A global allocator never unwinds, so they pair up.
-    unsafe {
-        report(kind::IGNORE_BEGIN, std::ptr::null(), ONE_CALL, 0);
-        let result = call();
-        report(kind::IGNORE_END, std::ptr::null(), ONE_CALL, 0);
-        result
-    }
+    let mark = |kind| reporter.map(|report| unsafe { report(kind, std::ptr::null(), ONE_CALL, 0) });
+    mark(kind::IGNORE_BEGIN);
+    let result = call();
+    mark(kind::IGNORE_END);
+    result
 }
 
 // SAFETY: every call is passed on. The shim drops pages only of a block that is not yet initialised.

@@ -12,16 +12,19 @@ pub fn is_recording() -> bool {
     !REPORT.load(Relaxed).is_null()
 }
 
+#[inline]
+pub(crate) fn reporter() -> Option<ReportFn> {
+    // SAFETY: the pointer is null, or a function of this type.
+    unsafe { std::mem::transmute::<*mut (), Option<ReportFn>>(REPORT.load(Relaxed)) }
+}
+
 /// # Safety
 /// The arguments must be what `report_kind` says of this kind.
 #[inline]
 pub(crate) unsafe fn report(kind: u32, pointer: *const u8, size: usize, align: usize) {
-    // SAFETY: the pointer is null or a reporter, which reads only what this kind passes.
-    unsafe {
-        if let Some(report) = std::mem::transmute::<*mut (), Option<ReportFn>>(REPORT.load(Relaxed))
-        {
-            report(kind, pointer, size, align);
-        }
+    if let Some(report) = reporter() {
+        // SAFETY: a reporter reads only what this kind passes.
+        unsafe { report(kind, pointer, size, align) }
     }
 }
 

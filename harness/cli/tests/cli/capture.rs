@@ -63,7 +63,13 @@ fn a_full_disk_stops_the_capture_and_not_the_game() {
     assert!(play(&sandbox, "ulimit -f 401; ./game").contains("the capture has stopped"));
     let stat = sandbox.json("stat unheap.uhc", 0);
     assert!((1000.0..150_000.0).contains(&number(&stat["allocations"])));
-    assert_ne!((&stat["warnings"], &stat["is_partial"]), (&json!([]), &json!(false)));
+    assert_eq!(stat["is_partial"], true);
+    assert!(
+        play(&sandbox, "mkfifo pipe; UNHEAP_CAPTURE_FILE=pipe ./game 5<>pipe")
+            .contains("is a pipe")
+    );
+    play(&sandbox, "./game close");
+    assert_eq!(sandbox.read("save"), "");
 }
 
 #[test]
@@ -102,9 +108,6 @@ fn a_console_gives_its_own_output_and_clock_and_results_say_what_carries_over() 
     );
     assert_eq!(trace["recommendation"]["ship"], json!([]));
     for command in ["fit c.uhc -b system", "advise c.uhc"] {
-        assert!(
-            sandbox.json(command, 0).to_string().contains("carry over to Handheld"),
-            "{command}"
-        );
+        assert!(sandbox.run(command, 0).0.contains("The trace is from Handheld"), "{command}");
     }
 }

@@ -199,3 +199,25 @@ fn a_slowdown_is_put_down_to_the_machine_only_if_other_code_shows_it() {
         sandbox.run("diff old.json new.json", status);
     }
 }
+
+#[test]
+fn a_thread_on_its_own_timer_is_no_new_site_on_a_slower_machine() {
+    let game = |frame_ms: usize, mix_ms: usize| {
+        let row = |ms: usize| {
+            let call =
+                |site, size| format!("alloc,a,{size},{site},{ms}000000\nfree,a,,,{ms}000000\n");
+            let frame = call("update", 8).repeat(100) + &format!("frame,,,,{ms}000000\n");
+            let parts = [(mix_ms, call("mix", 99)), (frame_ms, frame)];
+            String::from_iter(parts.into_iter().filter(|it| ms.is_multiple_of(it.0)).map(|it| it.1))
+        };
+        format!("op,id,size,site,time_ns\n{}", String::from_iter((1..=100 * frame_ms).map(row)))
+    };
+    let sandbox = Sandbox::new();
+    [("old", 1, 4), ("slower", 4, 4), ("busier", 1, 1)]
+        .into_iter()
+        .for_each(|(name, frame_ms, mix_ms)| sandbox.write(name, game(frame_ms, mix_ms)));
+    let flags = "--no-new-sites --allocation-threshold 50%";
+    sandbox.run(&format!("diff old slower {flags}"), 0);
+    let diff = sandbox.json(&format!("diff old busier {flags}"), 1);
+    assert_eq!(regressions(&diff), [["call paths that allocate in most frames", "mix"]]);
+}

@@ -51,11 +51,15 @@ fn only_an_update_makes_a_baseline_and_one_more_site_fails_by_name() {
         ["level record pass", "level diff pass", "level fit pass"]
     );
 
-    for harmless in ["-DUPDATE=renamed", "-DRARE_LINE"] {
+    for harmless in ["-DUPDATE=renamed", "-DBURST", "-DNO_SOUND"] {
         sandbox.build_gated(harmless);
         sandbox.run("gate", 0);
     }
-    for (flag, function) in [("-DNEW_LINE", "update"), ("-DNEW_FUNCTION", "draw_label")] {
+    for (flag, function) in [
+        ("-DNEW_LINE", "update"),
+        ("-DNEW_CALLER", "draw_icon"),
+        ("-DNEW_LABEL -DNO_SOUND", "draw_label"),
+    ] {
         sandbox.build_gated(flag);
         sandbox.run("gate", 1);
         for report in ["summary.md", "junit.xml", "report.html", "gate.json"] {
@@ -73,8 +77,9 @@ fn a_game_with_no_frame_marks_is_held_to_its_sites_too() {
     let sandbox = Sandbox::with_config(LEVEL);
     sandbox.build_gated("");
     sandbox.run("gate --update", 0);
+    sandbox.build_gated("-DBURST");
     sandbox.run("gate", 0);
-    sandbox.build_gated("-DNEW_FUNCTION");
+    sandbox.build_gated("-DNEW_LABEL");
     assert!(sandbox.run("gate", 1).0.contains("draw_label"));
     sandbox.write("unheap.toml", format!("{LEVEL}allow_new_sites = true"));
     sandbox.run("gate", 0);
@@ -110,28 +115,40 @@ fn a_mistake_or_a_failed_start_costs_only_its_own_scenario() {
         ),
     ];
     let tables = String::from_iter(broken.map(|(table, _)| format!("[[scenario]]\n{table}\n")));
-    let sandbox = Sandbox::with_config(&format!("\u{feff}report = 'out'\r\n{tables}{CALM}"));
+    let sandbox =
+        Sandbox::with_config(&format!("\u{feff}reports = 'unheap-reports'\r\n{tables}{CALM}"));
     sandbox.write("old.uhc", "op,id,size\nalloc,1,8\n");
     let gate = sandbox.json("gate --update", 2);
     let steps = gate["steps"].as_array().unwrap();
-    let causes = ["unknown key `report`"].into_iter().chain(broken.map(|(_, cause)| cause));
+    let causes = broken.map(|(_, cause)| cause);
     for (step, cause) in steps.iter().zip(causes) {
         assert!(
             step["outcome"] == "error" && step["summary"][0].as_str().unwrap().contains(cause),
             "{step}"
         );
     }
-    assert_eq!(outcomes(&gate)[1 + broken.len()..], ["calm baseline pass"]);
+    assert_eq!(outcomes(&gate)[broken.len()..], ["calm baseline pass"]);
     assert_eq!(std::fs::read_dir(sandbox.0.path().join("unheap-baseline")).unwrap().count(), 1);
     assert!(sandbox.read("unheap-reports/report.html").contains("Fail: there are errors in"));
     assert_ends(sandbox.read("pid").trim());
+    assert!(sandbox.has("old.uhc"));
+
+    // A wrong key at the top lets the scenarios run, and replaces no baseline.
+    sandbox.write("unheap.toml", format!("baselin = 'other'\n{CALM}"));
+    assert_eq!(
+        outcomes(&sandbox.json("gate --update", 2)),
+        ["unheap.toml settings error", "calm diff pass"]
+    );
+    assert!(sandbox.run("gate --json unheap-baseline/calm.uht", 2).1.contains("is also an input"));
 
     for (text, cause) in [
         ("", "nothing to run"),
         ("[[scenarios]]", "unknown key `scenarios`"),
         ("\n[[scenario", "line 2"),
     ] {
-        assert!(Sandbox::with_config(text).run("gate", 2).1.contains(cause), "{text}");
+        sandbox.write("unheap.toml", text);
+        assert!(sandbox.run("gate", 2).1.contains(cause), "{text}");
+        assert!(sandbox.read("unheap-reports/summary.md").contains("errors in unheap.toml."));
     }
 }
 

@@ -79,7 +79,8 @@ impl Capture {
         } else if is_recording() {
             return Ok(Self { is_running: false });
         }
-        os::prepare_threads(stop_in_child)?;
+        os::prepare_thread_words()?;
+        os::on_fork(stop_in_child)?;
         *running = Some(Writer::new(out, keeps_stacks));
         drop(running);
         KEEPS_STACKS.store(keeps_stacks, Relaxed);
@@ -131,8 +132,7 @@ unsafe extern "C" fn report(what: u32, pointer: *const u8, size: usize, align: u
     let mut word = os::thread_word();
     match what {
         kind::IGNORE_BEGIN => return os::set_thread_word(word + 1),
-        // The capture may have started within the pair.
-        kind::IGNORE_END => return os::set_thread_word(word - (word & DEPTH_MASK).min(1)),
+        kind::IGNORE_END => return os::set_thread_word(word - 1),
         _ if word & IS_WRITING != 0 => return HAS_HEARD_HEAP.store(true, Relaxed),
         // Where one `Recorded` allocator lies within another, the outer one reports.
         _ if word & DEPTH_MASK > 0 && what & TRACK_PAGES != 0 => return,

@@ -4,8 +4,10 @@
 mod linux;
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 mod other;
+#[cfg(target_os = "android")]
+mod pthread_key;
 mod shim;
-#[cfg(not(windows))]
+#[cfg(not(any(windows, target_os = "android")))]
 mod thread_local;
 #[cfg(all(unix, not(target_arch = "arm"), not(target_os = "emscripten")))]
 mod unwind;
@@ -18,9 +20,11 @@ use std::ops::Range;
 pub(crate) use linux::{find_module, most_file_bytes, tick};
 #[cfg(not(any(target_os = "linux", target_os = "android", windows)))]
 pub(crate) use other::{find_module, most_file_bytes, tick};
+#[cfg(target_os = "android")]
+pub(crate) use pthread_key::*;
 pub(crate) use shim::REPORT;
-#[cfg(not(windows))]
-pub(crate) use thread_local::{prepare_threads, set_thread_word, thread_word};
+#[cfg(not(any(windows, target_os = "android")))]
+pub(crate) use thread_local::*;
 #[cfg(all(unix, not(target_arch = "arm"), not(target_os = "emscripten")))]
 pub(crate) use unwind::backtrace;
 #[cfg(windows)]
@@ -55,6 +59,16 @@ impl<const N: usize> FromIterator<u8> for Bytes<N> {
         let length = bytes.iter_mut().zip(all).map(|(to, byte)| *to = byte).count();
         Self { bytes, length }
     }
+}
+
+/// Has the child of every later fork call a function.
+pub(crate) fn on_fork(_in_child: extern "C" fn()) -> std::io::Result<()> {
+    #[cfg(all(unix, not(target_os = "emscripten")))]
+    // SAFETY: the handler is a function that lasts as long as the program.
+    if let error @ 1.. = unsafe { libc::pthread_atfork(None, None, Some(_in_child)) } {
+        return Err(std::io::Error::from_raw_os_error(error));
+    }
+    Ok(())
 }
 
 pub(crate) fn name() -> &'static str {

@@ -29,7 +29,7 @@ unsafe extern "system" {
 /// With mingw, Rust's own thread-local variables come from the heap.
 static SLOT: AtomicU32 = AtomicU32::new(NO_SLOT);
 
-pub(crate) fn prepare_threads(_in_child: extern "C" fn()) -> io::Result<()> {
+pub(crate) fn prepare_thread_words() -> io::Result<()> {
     if SLOT.load(Relaxed) == NO_SLOT {
         SLOT.store(TlsAlloc(), Relaxed);
     }

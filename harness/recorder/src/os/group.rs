@@ -31,8 +31,9 @@ pub fn run_in_group(mut command: Command, must_stop: impl Fn() -> bool) -> io::R
         let deadline = Instant::now() + GRACE;
         process::kill_process_group(leader, Signal::TERM)?;
         ends_before(&|| Instant::now() > deadline)?;
-        process::kill_process_group(leader, Signal::KILL)?;
     }
+    // What it leaves behind would disturb the next command.
+    process::kill_process_group(leader, Signal::KILL)?;
     let status = child.wait()?;
     Ok(status
         .code()

@@ -15,7 +15,7 @@ pub(super) struct Options {
     pub(super) new: String,
     #[command(flatten)]
     pub(super) thresholds: Thresholds,
-    /// Fail a trace in which one more line allocates in every frame, however small the rise
+    /// Fail a trace in which new code allocates in most frames, however small the rise
     #[arg(long = "no-new-sites")]
     pub(super) forbids_new_sites: bool,
     #[command(flatten)]

@@ -3,12 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use toml::{Table, Value};
 
 use crate::fit::BudgetFile;
-use crate::shared::error::Error;
 use crate::shared::text::{self, TomlDuration};
 
 const MOST_MIB: u64 = 1;
@@ -24,10 +23,11 @@ pub(super) struct Config {
     /// Each with its name, or else its place in the file.
     pub(super) scenarios: Vec<(String, Result<Scenario>)>,
     pub(super) check: Option<Result<Check>>,
-    pub(super) unknown_keys: Vec<String>,
+    /// Those outside the scenarios and the check.
+    pub(super) mistakes: Vec<String>,
 }
 
-#[derive(Deserialize)]
+#[derive(Default, Deserialize)]
 struct File {
     baseline: Option<PathBuf>,
     reports: Option<PathBuf>,
@@ -90,22 +90,18 @@ pub(super) struct Check {
 }
 
 impl Config {
-    pub(super) fn read(path: &Path) -> Result<Self> {
-        ensure!(
-            path.exists(),
-            "{}: there is no such file; write one with a [[scenario]] that has a name and a command",
-            path.display()
-        );
-        let file = text::parse_toml::<File>(&text::read(path, MOST_MIB)?);
-        let file = file.map_err(|reason| Error::unsuitable(path.display(), reason))?;
-        let unknown_keys = file.unknown.keys().map(|key| {
+    /// A file that cannot be read still gets reports, which replace those of an earlier run.
+    pub(super) fn read(path: &Path) -> Self {
+        let text = text::read(path, MOST_MIB).map_err(|error| error.to_string());
+        let (file, mut mistakes) = match text.and_then(|text| text::parse_toml::<File>(&text)) {
+            Ok(file) => (file, Vec::new()),
+            Err(reason) => (File::default(), vec![reason]),
+        };
+        mistakes.extend(file.unknown.keys().map(|key| {
             format!("unknown key `{key}`; the file takes `baseline`, `reports`, [[scenario]] and [check]")
-        });
-        let unknown_keys = Vec::from_iter(unknown_keys);
-        if file.scenario.is_empty() && file.check.is_none() {
-            let reason =
-                unknown_keys.first().map_or("it has nothing to run; add a [[scenario]]", |it| it);
-            bail!("{}: {reason}", path.display());
+        }));
+        if mistakes.is_empty() && file.scenario.is_empty() && file.check.is_none() {
+            mistakes.push("it has nothing to run; add a [[scenario]]".into());
         }
         let mut names = BTreeSet::from_iter(file.check.is_some().then(|| CHECK.to_owned()));
         let scenarios = file.scenario.into_iter().enumerate().map(|(index, table)| {
@@ -114,13 +110,13 @@ impl Config {
             let is_repeat = name.as_ref().is_some_and(|name| !names.insert(name.to_lowercase()));
             (name.unwrap_or(format!("scenario {}", index + 1)), Scenario::of(table, is_repeat))
         });
-        Ok(Self {
+        Self {
             baseline: file.baseline.unwrap_or("unheap-baseline".into()),
             reports: file.reports.unwrap_or("unheap-reports".into()),
             scenarios: scenarios.collect(),
             check: file.check.map(Check::of),
-            unknown_keys,
-        })
+            mistakes,
+        }
     }
 }
 

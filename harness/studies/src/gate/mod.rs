@@ -43,20 +43,38 @@ impl Study for Options {
     }
 
     fn run(&self, host: &mut dyn Host) -> Result<Gate> {
-        let Config { baseline, reports, scenarios, check, unknown_keys } =
-            Config::read(&self.config)?;
-        let scenarios = self.chosen(scenarios)?;
+        let file = self.config.display().to_string();
+        ensure!(
+            self.config.exists(),
+            "{file}: there is no such file; write one with a [[scenario]] that has a name and a command"
+        );
         let root =
             self.config.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let Config { baseline, reports, scenarios, check, mistakes } = Config::read(&self.config);
+        let scenarios = self.chosen(scenarios)?;
+        let traces = scenarios
+            .iter()
+            .filter_map(|(_, it)| Some(root.join(it.as_ref().ok()?.trace.as_ref()?)));
+        let baselines =
+            fs::read_dir(root.join(&baseline)).into_iter().flatten().flatten().map(|it| it.path());
+        host.check_outputs(
+            traces
+                .chain(baselines)
+                .map(|it| it.display().to_string())
+                .chain(self.inputs())
+                .collect(),
+        )?;
+
         let mistake = |name: &str, why: String| Step::new(name, SETTINGS, Outcome::Error, why);
-        let file = self.config.display().to_string();
+        // The key that is wrong may be the one that names the baseline.
+        let is_update = self.update && mistakes.is_empty();
         let mut gate = Gate {
-            is_update: self.update,
+            is_update,
             is_complete: false,
             shards: Vec::from_iter(self.shard),
-            steps: unknown_keys.into_iter().map(|why| mistake(&file, why)).collect(),
+            steps: mistakes.into_iter().map(|why| mistake(&file, why)).collect(),
         };
-        if self.update {
+        if is_update {
             make_folder(root, &baseline)?;
         }
         host.catch_interrupts();
@@ -72,7 +90,7 @@ impl Study for Options {
             match task.and_then(|task| make_folder(root, &folder).map(|()| task)) {
                 Ok(task) => {
                     let runner = Runner { name: &name, root, folder, host, steps: &mut gate.steps };
-                    task.run(runner, &baseline, self.update);
+                    task.run(runner, &baseline, is_update);
                 }
                 Err(error) => gate.steps.push(mistake(&name, format!("{error:#}"))),
             }

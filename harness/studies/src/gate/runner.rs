@@ -124,16 +124,6 @@ impl Runner<'_> {
         });
     }
 
-    /// Removes a file that an earlier run left, which could pass for this run's.
-    pub(super) fn remove(&self, path: &Path) -> Result<()> {
-        match fs::remove_file(self.root.join(path)) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                Err(error).with_context(|| format!("{}: cannot be replaced", path.display()))
-            }
-            _ => Ok(()),
-        }
-    }
-
     /// The process's own last words, and where the rest are.
     pub(super) fn failure(&self, Ended { status, log }: &Ended) -> anyhow::Error {
         let tail = tail(&self.root.join(log)).unwrap_or_default();

@@ -63,9 +63,17 @@ impl ScenarioRun<'_> {
         let Some(words) = command else { return trace.as_ref().map(PathBuf::from) };
         let path = capture.as_ref().map_or(self.runner.folder.join("trace.uht"), PathBuf::from);
         let mut invocation = Invocation::game(words);
-        if capture.is_some() {
+        if path.starts_with(self.baselines) && capture.is_some() {
+            self.runner.note(
+                "record",
+                Err(anyhow!("its `capture` would replace a baseline; put it in another folder")),
+            );
+            return None;
+        } else if capture.is_some() {
             invocation.variable = Some(("UNHEAP_CAPTURE_FILE", path.clone()));
         } else {
+            // `record` would keep an earlier trace that looks more like a game.
+            fs::remove_file(self.runner.root.join(&path)).ok();
             let record =
                 Invocation::unheap("record").words(["--stacks"]).flag("output", [path.display()]);
             invocation = record
@@ -75,12 +83,13 @@ impl ScenarioRun<'_> {
                 .words(words);
         }
         invocation.timeout = Some(timeout.map_or(DEFAULT_TIMEOUT, |TomlDuration(time)| time));
-        if let Err(error) = self.runner.remove(&path) {
-            self.runner.note("record", Err(error));
-            return None;
-        }
+        // An earlier run's file must not pass for this one's, and is the user's to keep.
+        let file = self.runner.root.join(&path);
+        let written_at = || fs::metadata(&file).and_then(|it| it.modified()).ok();
+        let before = written_at();
         let has_trace = self.runner.step("record", invocation, |runner, ended| {
-            match (ended.status == *exit_status, runner.root.join(&path).is_file()) {
+            match (ended.status == *exit_status, written_at().is_some_and(|it| Some(it) != before))
+            {
                 (true, true) => {
                     Ok(runner.outcome(Outcome::Pass, format!("Saved {}.", path.display())))
                 }

@@ -111,7 +111,10 @@ impl Gate {
             }
             _ => format!("Pass: there is no finding in {count}."),
         };
-        words + &shard
+        let is_replaced = self.is_update && self.has_findings();
+        words
+            + if is_replaced { " Each scenario that gave a trace has a new baseline." } else { "" }
+            + &shard
     }
 
     fn why_incomplete(&self) -> Option<String> {

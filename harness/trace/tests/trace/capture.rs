@@ -169,6 +169,28 @@ fn a_realloc_may_move_fail_free_or_cross_another_threads_call() {
 }
 
 #[test]
+fn one_realloc_may_lie_within_another() {
+    let mut records = Records::default();
+    records.alloc(0, 10).alloc(100, 1).call(11, 0, &[]).call(11, 100, &[]).call(12, 200, &[2]);
+    records.call(11, -1, &[]).call(12, 300, &[4]).call(12, 400, &[20]);
+    let capture = records.free(200).free(300).free(400).read();
+    assert_eq!((capture.totals(), capture.trace.summary().reallocs), ((5, 26, 0), 2));
+}
+
+#[test]
+fn an_empty_block_may_share_its_address() {
+    let capture = Records::default().alloc(0, 0).alloc(0, 8).free(0).free(0).read();
+    assert_eq!((capture.totals(), capture.trace.warnings().len()), ((2, 8, 0), 0));
+}
+
+#[test]
+fn zeros_in_place_of_the_end_are_a_cut() {
+    let mut file = VERSION_1.to_vec();
+    file[4096..].fill(0);
+    assert!(read(file).trace.partial_reasons()[0].contains("is cut off"));
+}
+
+#[test]
 fn short_threads_end_and_a_pool_of_workers_stays() {
     let mut records = Records::default();
     for thread in (1..5000).chain(5000..5004).chain(5000..5004) {

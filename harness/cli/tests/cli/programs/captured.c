@@ -55,6 +55,7 @@ static void *work(void *unused) {
 int main(int argc, char **argv) {
     const char *const end = argc > 1 ? argv[1] : "";
     pthread_t worker;
+    for (int file = 3; strcmp(end, "close") == 0 && file < 200; file++) close(file), fopen("save", "w");
     pthread_create(&worker, NULL, work, NULL);
     for (int frame = 0; frame < 100; frame++) {
         if (frame == 50 && strcmp(end, "fork") == 0) {

@@ -2,6 +2,7 @@
 
 mod align;
 mod bursts;
+mod call_paths;
 mod hitches;
 mod new_leaks;
 mod new_sites;
@@ -73,7 +74,7 @@ pub(super) fn compare(
 
     let mut changes = ChangeList { diff, trace: None, backend: None };
     if options.forbids_new_sites && old.has_sites && new.has_sites {
-        new_sites::add(&parts, &sites, &mut changes)?;
+        new_sites::add(&parts, &mut changes)?;
     }
     allocations(&parts, &sites, options.thresholds, &mut changes);
     let peaks = parts.each_ref().map(|part| Some(part.peak.bytes as f64));

@@ -62,16 +62,20 @@ impl Chunks {
             return Err(damaged("a chunk is larger than 1 MiB"));
         }
         body.clear();
-        // A machine that loses power may leave zeros in place of a file's end.
         if count == 0 || input.by_ref().take(count.into()).read_to_end(body)? < count as usize {
             self.is_cut_off = true;
             return Ok(false);
         }
         self.checksum.write_slice(body);
-        self.copied += 1;
         if self.checksum.checksum() != u32::from_le_bytes(checksum) {
-            return Err(damaged(&format!("chunk {} fails its checksum", self.copied)));
+            // A machine that loses power may leave zeros in place of a file's end.
+            let mut end = body.split_off(body.len() - 1);
+            input.by_ref().take(MAX_CHUNK_BYTES.into()).read_to_end(&mut end)?;
+            self.is_cut_off = end.iter().all(|&byte| byte == 0);
+            let error = || damaged(&format!("chunk {} fails its checksum", self.copied + 1));
+            return self.is_cut_off.then_some(false).ok_or_else(error);
         }
+        self.copied += 1;
         self.copy
             .write_all(&length)
             .and_then(|()| self.copy.write_all(body))

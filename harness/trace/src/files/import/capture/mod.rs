@@ -27,8 +27,8 @@ const MAX_THREADS: usize = 1 << 20;
 const FIRST_THREAD: u64 = 1;
 const CUT_OFF: &str = "the capture is cut off, as when the disk fills; copy it again, or capture \
     again with more room";
-const UNFINISHED: &str = "the capture was never stopped, as when the game crashes or a write fails; \
-    all but its last moment was read";
+const UNFINISHED: &str = "the capture was never stopped; if the game crashed, only its last moment \
+    is missing, but if a write callback failed, so is all that came after";
 
 pub(super) fn recognises(head: &[u8]) -> bool {
     head.starts_with(&chunks::MAGIC[..4])
@@ -160,7 +160,7 @@ fn read_call(
     };
     let report = match kind {
         kind::FREE => ReportKind::Free(at),
-        kind::REALLOC_BEGIN => ReportKind::ReallocBegin(at),
+        kind::REALLOC_BEGIN => return Ok(Some(ReportKind::ReallocBegin(at))),
         kind::REALLOC_END => return Ok(Some(ReportKind::ReallocEnd(at, block()?))),
         kind::ALLOC | kind::ALLOC_ZEROED => {
             let (block, zeroed) = (block()?, kind == kind::ALLOC_ZEROED);

@@ -11,6 +11,7 @@ use crate::files::import::reported::with_forward_slashes;
 use crate::{Name, Site, SiteId, Symbols};
 
 const MAX_DEPTH: usize = 64;
+const MAX_RECENT_STACKS: usize = 1 << 17;
 const MAX_MODULES: usize = 1 << 16;
 
 struct Module {
@@ -97,6 +98,9 @@ impl Stacks {
             let site = Site { caller, module: module.map(|it| it.name), offset, ..Site::default() };
             Some(*known.sites.entry(site).or_insert_with(|| symbols.add_site(site)))
         });
+        if self.recent.len() == MAX_RECENT_STACKS {
+            self.recent.clear();
+        }
         self.recent.insert(stack.to_vec(), innermost);
         Ok(innermost)
     }

@@ -55,6 +55,14 @@ impl LiveBlock {
     }
 }
 
+/// What an address turned out to be.
+#[derive(Clone, Copy)]
+enum Found {
+    Live(usize),
+    LeftOut,
+    Unknown,
+}
+
 #[derive(Default)]
 pub(super) struct Addresses {
     /// Frees and reallocs of blocks that were never reported.
@@ -70,13 +78,14 @@ pub(super) struct Addresses {
     innermost: Option<BTreeMap<u64, usize>>,
     /// Blocks that are no part of the trace, and that the program has yet to free.
     left_out: FxHashSet<Address>,
-    /// By thread, the block of a realloc under way. `None` is one that was left out.
-    resizing: FxHashMap<u64, Option<usize>>,
+    /// By thread, the blocks of its reallocs under way. One may need another, to grow a table.
+    resizing: FxHashMap<u64, Vec<Found>>,
+    open_reallocs: usize,
 }
 
 impl Addresses {
     pub(super) fn entries(&self) -> usize {
-        self.blocks.len() + self.left_out.len()
+        self.blocks.len() + self.left_out.len() + self.open_reallocs
     }
 
     pub(super) fn apply(&mut self, report: &Report, visit: Visit<'_>) -> Result<()> {
@@ -84,11 +93,14 @@ impl Addresses {
             ReportKind::Alloc(at, block) => return self.alloc(at, block, visit),
             ReportKind::IgnoredAlloc(at) => _ = self.left_out.insert(at),
             ReportKind::Free(at) => {
-                return self.take(at).flatten().map_or(Ok(()), |index| self.release(index, visit));
+                if let Found::Live(index) = self.take(at) {
+                    return self.release(index, visit);
+                }
             }
             ReportKind::ReallocBegin(at) => {
-                let taken = self.take(at);
-                self.resizing.extend(taken.map(|index| (report.thread, index)));
+                let found = if at.start == 0 { Found::Unknown } else { self.take(at) };
+                self.resizing.entry(report.thread).or_default().push(found);
+                self.open_reallocs += 1;
             }
             ReportKind::ReallocEnd(at, block) => {
                 return self.resize(report.thread, at, block, visit);
@@ -113,18 +125,20 @@ impl Addresses {
     }
 
     fn resize(&mut self, thread: u64, at: Address, block: Block, visit: Visit<'_>) -> Result<()> {
-        match (self.resizing.remove(&thread), at.start, block.size) {
-            (Some(Some(index)), 0, 0) => return self.release(index, visit),
-            (Some(Some(index)), 0, _) => self.place(index, self.blocks[index]),
+        let old = self.resizing.get_mut(&thread).and_then(Vec::pop);
+        self.open_reallocs -= usize::from(old.is_some());
+        match (old.unwrap_or(Found::Unknown), at.start, block.size) {
+            (Found::Live(index), 0, 0) => return self.release(index, visit),
+            (Found::Live(index), 0, _) => self.place(index, self.blocks[index]),
             (_, 0, _) => {}
-            (Some(Some(index)), _, size) => {
+            (Found::Live(index), _, size) => {
                 let live = LiveBlock { at, size, ..self.blocks[index] };
                 self.make_room(&live, visit)?;
                 self.place(index, live);
                 return visit(Change::Realloc { index, block });
             }
-            (Some(None), ..) => _ = self.left_out.insert(at),
-            (None, ..) => return self.alloc(at, block, visit),
+            (Found::LeftOut, ..) => _ = self.left_out.insert(at),
+            (Found::Unknown, ..) => return self.alloc(at, block, visit),
         }
         Ok(())
     }
@@ -157,7 +171,8 @@ impl Addresses {
         }
         let Some(&index) = self.live.get(&new.at) else { return Ok(()) };
         self.take(new.at);
-        match self.blocks[index].allocator != new.allocator {
+        // An arena gives an empty block the address of its next.
+        match self.blocks[index].allocator != new.allocator || self.blocks[index].size == 0 {
             true => _ = self.left_out.insert(new.at),
             false => self.unseen_frees += 1,
         }
@@ -171,12 +186,11 @@ impl Addresses {
         live.allocator.map(|name| self.by_allocator.entry(name).or_default().insert(index));
     }
 
-    /// `None` for an unknown block, and `Some(None)` for one that was left out.
-    fn take(&mut self, at: Address) -> Option<Option<usize>> {
+    fn take(&mut self, at: Address) -> Found {
         let Some(index) = self.live.remove(&at) else {
             let is_known = self.left_out.remove(&at);
             self.unknown_frees += u64::from(!is_known);
-            return is_known.then_some(None);
+            return if is_known { Found::LeftOut } else { Found::Unknown };
         };
         if let Some(innermost) = &mut self.innermost
             && innermost.get(&at.start) == Some(&index)
@@ -185,7 +199,7 @@ impl Addresses {
         }
         let allocator = self.blocks[index].allocator;
         allocator.and_then(|name| self.by_allocator.get_mut(&name)).map(|all| all.remove(&index));
-        Some(Some(index))
+        Found::Live(index)
     }
 
     fn release(&mut self, index: usize, visit: Visit<'_>) -> Result<()> {

@@ -18,6 +18,7 @@ pub(crate) enum ReportKind {
     /// A block that the program asked to leave out.
     IgnoredAlloc(Address),
     Free(Address),
+    /// The address 0 is a null pointer.
     ReallocBegin(Address),
     /// With the address 0, the realloc failed, or freed the block if the size is 0 too.
     ReallocEnd(Address, Block),
