@@ -26,6 +26,8 @@ pub(super) struct Invocation {
     is_unheap: bool,
     pub(super) variable: Option<(&'static str, PathBuf)>,
     pub(super) timeout: Option<Duration>,
+    /// Where it saves its result. The command that is shown leaves this out.
+    json: Option<PathBuf>,
 }
 
 impl Invocation {
@@ -34,7 +36,7 @@ impl Invocation {
     }
 
     pub(super) fn game(words: &[String]) -> Self {
-        Self { words: words.to_vec(), is_unheap: false, variable: None, timeout: None }
+        Self { words: words.to_vec(), is_unheap: false, variable: None, timeout: None, json: None }
     }
 
     pub(super) fn words(mut self, words: impl IntoIterator<Item = impl ToString>) -> Self {
@@ -44,7 +46,10 @@ impl Invocation {
 
     /// Gives a flag once for each value.
     pub(super) fn flag(self, name: &str, values: impl IntoIterator<Item = impl ToString>) -> Self {
-        self.words(values.into_iter().map(|value| format!("--{name}={}", value.to_string())))
+        self.words(values.into_iter().flat_map(|value| match value.to_string() {
+            value if value.starts_with('-') => vec![format!("--{name}={value}")],
+            value => vec![format!("--{name}"), value],
+        }))
     }
 
     pub(super) fn file(self, path: impl AsRef<Path>) -> Self {
@@ -101,7 +106,8 @@ impl Runner<'_> {
             let result = Some(serde_json::from_str(&text)?);
             Ok(Step { summary, result, ..runner.outcome(outcome, String::new()) })
         };
-        self.step(name, invocation.flag("json", [json.display()]), judge).then_some(json)
+        self.step(name, Invocation { json: Some(json.clone()), ..invocation }, judge)
+            .then_some(json)
     }
 
     /// Runs a command that only has to succeed.
@@ -145,7 +151,7 @@ impl Runner<'_> {
 
     fn run(&self, name: &str, invocation: &Invocation) -> Result<Ended> {
         const INTERRUPTED: &str = "it was interrupted";
-        let Invocation { words, is_unheap, variable, timeout } = invocation;
+        let Invocation { words, is_unheap, variable, timeout, json } = invocation;
         if self.host.is_interrupted() {
             bail!(INTERRUPTED);
         }
@@ -159,6 +165,7 @@ impl Runner<'_> {
             .envs(variable.clone())
             .current_dir(self.root)
             .env("NO_COLOR", "1");
+        command.args(json.iter().map(|path| format!("--json={}", path.display())));
         command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
         let start = Instant::now();
         let must_stop =

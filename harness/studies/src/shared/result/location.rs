@@ -25,10 +25,12 @@ pub(crate) struct Wrapper {
 /// A function's name without its parameters, which the line makes needless.
 fn short_name(function: &str) -> String {
     let name = function.replace("(anonymous namespace)::", "");
-    let name = match name.split_once('(') {
-        Some((start, _)) if !start.is_empty() && !start.ends_with("operator") => start,
-        _ => &name,
+    // A type's arguments may have parentheses too, as in `spawn<Result<(), Error>>`.
+    let is_whole = |start: &&str| {
+        start.contains("operator<") || start.matches('<').count() <= start.matches('>').count()
     };
+    let start = name.match_indices('(').map(|(at, _)| &name[..at]).find(is_whole);
+    let name = start.filter(|it| !it.is_empty() && !it.ends_with("operator")).unwrap_or(&name);
     match name.char_indices().nth(LONGEST_NAME) {
         Some((end, _)) => format!("{}…", &name[..end]),
         None => name.to_owned(),
@@ -70,5 +72,21 @@ impl Wrapper {
         (!all.is_empty()).then(|| {
             format!("Looked through as wrappers: {names}. Correct that with --wrapper and --not-wrapper.")
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_the_parameters_are_cut() {
+        let names = [
+            "spawn<Result<(), Error>>",
+            "run<void (int)>(int)",
+            "Key::operator<(Key)",
+            "Job::operator()()",
+        ];
+        let expected =
+            ["spawn<Result<(), Error>>", "run<void (int)>", "Key::operator<", "Job::operator()()"];
+        assert_eq!(names.map(super::short_name), expected);
     }
 }
