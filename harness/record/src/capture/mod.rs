@@ -17,6 +17,8 @@ use crate::report::{ReportFn, is_recording};
 use crate::report_kind::{self as kind, TRACK_PAGES};
 
 const STACK_DEPTH: usize = 48;
+/// After so many, a waiting thread sleeps, as the holder may have a lower priority.
+const YIELDS: usize = 100;
 /// A thread's word has its number, a flag, and how deep it is in calls of allocators.
 const NUMBER_SHIFT: u32 = 8;
 const IS_WRITING: usize = 1 << (NUMBER_SHIFT - 1);
@@ -117,7 +119,21 @@ impl Drop for Capture {
     }
 }
 
+#[inline]
 fn lock() -> MutexGuard<'static, Option<Writer>> {
+    WRITER.try_lock().ok().unwrap_or_else(wait_for_lock)
+}
+
+/// A thread that spins takes the lock's cache line from its holder at each call. One that yields lets
+/// the holder make many calls in a row.
+#[cold]
+fn wait_for_lock() -> MutexGuard<'static, Option<Writer>> {
+    for _ in 0..YIELDS {
+        std::thread::yield_now();
+        if let Ok(writer) = WRITER.try_lock() {
+            return writer;
+        }
+    }
     WRITER.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
