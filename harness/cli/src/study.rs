@@ -62,6 +62,10 @@ impl Host for CliHost {
         self.outputs.paths().try_for_each(|other| output::check_distinct(other, path))
     }
 
+    fn saves_result(&self) -> bool {
+        self.outputs.paths().next().is_some()
+    }
+
     fn save_trace(&mut self, path: &Path, trace: &mut Trace) {
         self.trace_saved = TraceFile::new(path, &self.inputs).and_then(|file| file.write(trace));
     }

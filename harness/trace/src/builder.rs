@@ -4,9 +4,10 @@ use std::collections::VecDeque;
 use std::num::NonZeroU16;
 
 use crate::error::{Cause, Result, invalid};
+use crate::live_blocks::{Attributes, Due, LiveBlocks, Sizes};
 use crate::{
-    Action, Align, Block, Error, Event, Lifetime, Name, Origin, Phase, ProcessMemory, SiteId, Slot,
-    Summary, Symbols, ThreadId, Trace,
+    Action, Block, Error, Event, Lifetime, Origin, Phase, ProcessMemory, SiteId, Slot, Summary,
+    Symbols, ThreadId, Trace,
 };
 
 const MAX_LIVE_THREADS: u64 = 4096;
@@ -26,9 +27,7 @@ pub struct TraceBuilder {
     pub partial_reasons: Vec<String>,
     /// See [`Trace::process_memory`].
     pub process_memory: Option<ProcessMemory>,
-    slots: Vec<Option<SlotBlock>>,
-    /// By slot, but only as far as any block has had one, so that `SlotBlock` stays small.
-    allocators: Vec<Option<Name>>,
+    pub(crate) live: LiveBlocks,
     /// Reused last in, first out. The `.uht` format relies on this order.
     vacant: Vec<Slot>,
     threads: Vec<ThreadState>,
@@ -37,30 +36,6 @@ pub struct TraceBuilder {
     /// Live blocks that must die before the next frame mark, the one after it, and so on.
     due_by_frame: VecDeque<u32>,
     now_ms: u32,
-}
-
-/// What a realloc or a free must know of a block. Reading it is the cache miss that bounds decoding.
-#[derive(Clone, Copy)]
-pub(crate) struct SlotBlock {
-    size: u64,
-    touched: u64,
-    pub(crate) align: Option<Align>,
-    tag: Option<Name>,
-    due: Due,
-}
-
-const _: () = assert!(size_of::<Option<SlotBlock>>() == 32);
-
-#[derive(Clone, Copy)]
-enum Due {
-    Never,
-    /// Before the end of this scope.
-    Scope {
-        thread: ThreadId,
-        depth: u16,
-    },
-    /// Before the end of this frame, counted modulo 2^32.
-    Frame(u32),
 }
 
 #[derive(Default)]
@@ -118,12 +93,8 @@ impl TraceBuilder {
             Some(slot) => slot,
             None => self.new_slot()?,
         };
-        let Block { size, touched, align, tag, .. } = block;
-        self.slots[slot.index()] = Some(SlotBlock { size, touched, align, tag, due });
-        if block.allocator.is_some() || slot.index() < self.allocators.len() {
-            self.allocators.resize(self.allocators.len().max(slot.index() + 1), None);
-            self.allocators[slot.index()] = block.allocator;
-        }
+        let Block { size, touched, align, tag, allocator, .. } = block;
+        self.live.insert(slot, Sizes { size, touched }, Attributes { align, tag, allocator, due });
         self.push(thread, Action::Alloc(slot, block));
         Ok(slot)
     }
@@ -138,14 +109,14 @@ impl TraceBuilder {
         site: Option<SiteId>,
     ) -> Result<()> {
         self.note_call(thread)?;
-        let old @ SlotBlock { align, tag, due, .. } = self.vacate(slot)?;
+        let old = self.vacate(slot)?;
+        let attributes @ Attributes { align, tag, allocator, due } = self.live.attributes(slot);
         let lifetime = self.remaining(thread, due);
         // What was written before is still there.
         let touched = touched.max(old.touched).min(size);
-        let allocator = self.allocators.get(slot.index()).copied().flatten();
         let block = Block { size, touched, align, zeroed: false, lifetime, site, tag, allocator };
         self.add_live(&block)?;
-        self.slots[slot.index()] = Some(SlotBlock { size, touched, ..old });
+        self.live.insert(slot, Sizes { size, touched }, attributes);
         self.summary.reallocs += 1;
         self.push(thread, Action::Realloc(slot, block));
         Ok(())
@@ -155,7 +126,11 @@ impl TraceBuilder {
     #[inline(always)]
     pub fn free(&mut self, thread: ThreadId, slot: Slot) -> Result<()> {
         self.note_call(thread)?;
-        match self.vacate(slot)?.due {
+        self.vacate(slot)?;
+        // Most traces declare nothing, and are spared a second cache miss.
+        let due =
+            if self.summary.declared > 0 { self.live.attributes(slot).due } else { Due::Never };
+        match due {
             Due::Never => {}
             Due::Scope { thread, depth } => {
                 self.threads[thread.index()].scopes[usize::from(depth)] -= 1;
@@ -174,7 +149,7 @@ impl TraceBuilder {
     /// Sets the count of a live block's touched bytes.
     pub fn touch(&mut self, thread: ThreadId, slot: Slot, touched: u64) -> Result<()> {
         self.thread(thread)?;
-        let live = self.slots.get_mut(slot.index()).and_then(Option::as_mut);
+        let live = self.live.sizes_mut(slot);
         let live = live.ok_or_else(|| impossible("a block is written while it is not live"))?;
         let touched = touched.min(live.size);
         self.touched_bytes =
@@ -234,12 +209,7 @@ impl TraceBuilder {
 
     /// The size of the live block in a slot.
     pub fn size_of(&self, slot: Slot) -> Option<u64> {
-        Some(self.block(slot)?.size)
-    }
-
-    /// The live block in a slot.
-    pub(crate) fn block(&self, slot: Slot) -> Option<&SlotBlock> {
-        self.slots.get(slot.index())?.as_ref()
+        Some(self.live.sizes(slot)?.size)
     }
 
     #[inline(always)]
@@ -264,12 +234,9 @@ impl TraceBuilder {
     }
 
     fn new_slot(&mut self) -> Result<Slot> {
-        let number = u32::try_from(self.slots.len()).ok().filter(|&number| number < 1 << 31);
-        let number = number
-            .ok_or_else(|| invalid!("over 2^31 blocks are live; check that frees are logged"))?;
-        self.slots.push(None);
         self.summary.peak_live_blocks += 1;
-        Ok(Slot(number))
+        let slot = self.live.new_slot();
+        slot.ok_or_else(|| invalid!("over 2^31 blocks are live; check that frees are logged"))
     }
 
     #[inline(always)]
@@ -292,8 +259,8 @@ impl TraceBuilder {
     }
 
     #[inline(always)]
-    fn vacate(&mut self, slot: Slot) -> Result<SlotBlock> {
-        let live = self.slots.get_mut(slot.index()).and_then(Option::take);
+    fn vacate(&mut self, slot: Slot) -> Result<Sizes> {
+        let live = self.live.remove(slot);
         let live = live.ok_or_else(|| impossible("a block is used while it is not live"))?;
         self.summary.live_bytes -= live.size;
         self.touched_bytes -= live.touched;

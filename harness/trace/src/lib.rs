@@ -29,6 +29,7 @@ mod excerpt;
 #[cfg(feature = "files")]
 mod files;
 mod limits;
+mod live_blocks;
 mod memory;
 mod origin;
 mod pipeline;

@@ -78,6 +78,9 @@ pub trait Host {
     /// The same for a trace that will be saved.
     fn check_trace_output(&self, path: &Path) -> Result<()>;
 
+    /// If not, the result needs only what the terminal shows.
+    fn saves_result(&self) -> bool;
+
     /// Saves a trace. If that fails, the error is reported after the result.
     fn save_trace(&mut self, path: &Path, trace: &mut Trace);
 

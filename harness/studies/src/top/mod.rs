@@ -44,12 +44,13 @@ impl Study for Options {
     fn run(&self, host: &mut dyn Host) -> anyhow::Result<Top> {
         let (name, progress) = (&self.trace, &host.progress());
         let mut trace = open(name, progress)?;
+        let needs_trees = self.tree.is_some() || host.saves_result();
         let is_whole = self.frames == FrameChoice::All;
         // Play and filters need a reading of their own. Other profilers' logs seldom need either.
         if is_whole && self.filter.flags().is_none() && trace.origin().gaps.contains(&Gap::Frames) {
             let tally = Tally::of(&mut trace, Parts::default())?;
             let stat = sum_up_to_judge(name, &trace, self.partial, &**progress)?;
-            return Ok(self.rank(tally, &trace, stat, Parts::default(), None)?);
+            return Ok(self.rank(tally, &trace, stat, Parts::default(), None, needs_trees)?);
         }
         let frames = if is_whole { FrameChoice::Play } else { self.frames };
         let judged = Judged { frames, partial: self.partial };
@@ -57,7 +58,14 @@ impl Study for Options {
             read(name, trace, judged, &self.full_filter(), &**progress)?;
         let parts = Parts { counted: Some(&play).filter(|_| !is_whole), play: Some(&play) };
         let mut trace = stored.open()?;
-        Ok(self.rank(Tally::of(&mut trace, parts)?, &trace, stat, parts, unfiltered)?)
+        Ok(self.rank(
+            Tally::of(&mut trace, parts)?,
+            &trace,
+            stat,
+            parts,
+            unfiltered,
+            needs_trees,
+        )?)
     }
 }
 
@@ -73,6 +81,7 @@ impl Options {
         stat: Stat,
         parts: Parts<'_>,
         unfiltered: Option<Unfiltered>,
+        needs_trees: bool,
     ) -> Result<Top, Error> {
         let Tally { classes, peak, survey, threads, frames, .. } = tally;
         let learn = |hints: &Hints| Ok(Owners::of(survey, trace.symbols().clone(), hints));
@@ -112,7 +121,11 @@ impl Options {
                 Series::of_frames(counted.start, &each, busiest_frames.iter().map(|it| it.frame))
             }),
             busiest_frames,
-            call_trees: trees::all(&classes, &frames.busiest, &owners, by, has_play),
+            call_trees: if needs_trees {
+                trees::all(&classes, &frames.busiest, &owners, by, has_play)
+            } else {
+                Vec::new()
+            },
             wrappers: owners.wrappers(),
             gaps: stat.gaps,
             coverage: stat.coverage,

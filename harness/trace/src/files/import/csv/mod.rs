@@ -207,7 +207,7 @@ impl Csv {
 
     fn realloc(&mut self, out: &mut ImportOutput<'_>) -> Result<()> {
         let (id, block) = (self.id()?, self.block(out.builder)?);
-        let old = self.blocks.slot(&id).and_then(|slot| out.builder.block(slot));
+        let old = self.blocks.slot(&id).map(|slot| out.builder.live.attributes(slot));
         // No realloc can raise an alignment beyond what malloc gives every block.
         let held = old.map(|old| old.align.map_or(16, |align| align.bytes().max(16)));
         if held.zip(block.align).is_some_and(|(held, wanted)| wanted.bytes() > held) {

@@ -32,8 +32,8 @@ pub(super) struct Interpreted {
     locations: Vec<Vec<Site>>,
     stacks: Vec<Option<SiteId>>,
     classes: Vec<Class>,
-    /// By slot: the next older live block of the same class.
-    older: Vec<Option<Slot>>,
+    /// By slot: the next older live block of the same class, or the slot itself.
+    older: Vec<Slot>,
     frame_count: usize,
     /// The counts in the comments that close the file, or 0.
     stated_strings: u64,
@@ -104,12 +104,12 @@ impl Interpreted {
                 let block = Block { site: class.site, ..Block::of(class.size) };
                 let slot = out.builder.alloc(out.thread, block)?;
                 if slot.index() >= self.older.len() {
-                    self.older.resize(slot.index() + 1, None);
+                    self.older.resize(slot.index() + 1, slot);
                 }
-                (self.older[slot.index()], class.youngest) = (older, Some(slot));
+                (self.older[slot.index()], class.youngest) = (older.unwrap_or(slot), Some(slot));
             }
             (_, Some(slot)) => {
-                class.youngest = self.older[slot.index()];
+                class.youngest = Some(self.older[slot.index()]).filter(|&older| older != slot);
                 out.builder.free(out.thread, slot)?;
             }
             (_, None) => out.warnings.note(ImportWarning::UnknownFree),
