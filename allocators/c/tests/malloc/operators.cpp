@@ -19,7 +19,7 @@
 
 namespace {
 
-long own_blocks = 0;
+[[maybe_unused]] long own_blocks = 0;
 int handler_calls = 0;
 volatile std::size_t too_much = std::size_t{1} << 50;
 void *volatile escaped;
