@@ -72,6 +72,10 @@ fn escape(text: &str) -> String {
             escaped.push('\\');
         }
         escaped.push(character);
+        // No backslash stops a pull request from notifying whoever has that name.
+        if character == '@' && !is_letter(index.wrapping_sub(1)) && is_letter(index + 1) {
+            escaped.push_str("<!-- -->");
+        }
     }
     escaped
 }
@@ -82,6 +86,7 @@ mod tests {
     fn names_stay_text() {
         assert_eq!(super::escape("a|b <i>_x_ purge_delay\n"), r"a\|b \<i\>\_x\_ purge_delay\\n");
         assert_eq!(super::escape("https://a.b www.a.b"), r"https\://a.b www\.a.b");
+        assert_eq!(super::escape("@all malloc@plt"), "@<!-- -->all malloc@plt");
     }
 
     #[test]
