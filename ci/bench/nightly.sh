@@ -4,15 +4,18 @@
 # Each game gets a folder with an `unheap.toml` and a baseline. `unheap gate` then runs it again and again, unchanged.
 # The threaded example engine is also rebuilt with one more allocation in each frame, among 96.
 #
-# Usage: [GAMES='openttd godot'] [RUNS=20] ci/bench/nightly.sh
+# A game must do the same work in each run. OpenTTD does not, and so fails: it pauses itself when a thread is late.
+#
+# Usage: [GAMES='doom freeciv godot'] [TURNS=30] [RUNS=20] ci/bench/nightly.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"
 start g++ jq
 
 declare -ri runs=${RUNS:-20}
+declare -ix TURNS=${TURNS:-30}
 declare -a games
-read -ra games <<<"${GAMES-openttd godot}"
+read -ra games <<<"${GAMES-doom freeciv godot}"
 install_games "${games[@]}"
 
 # Usage: count_runs NAME BUILD STATUS WORD     Counts the runs that end with this status, and have this word.
