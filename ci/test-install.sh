@@ -89,7 +89,7 @@ for crate in packaged/package/*.crate; do
     tar --extract --file "$crate"
     folder=$(basename "$crate" .crate)
     judge "$folder has its licences, and no corpora" is_lean_with_licences "$folder"
-    case ${folder%-*} in unheap-arenas | unheap-backends | unheap-check | unheap-trace)
+    case ${folder%-*} in unheap-arenas | unheap-backends | unheap-check | unheap-record | unheap-trace)
         echo "${folder%-*} = { path = \"../$folder\" }" >>user/Cargo.toml
         ;;
     esac
