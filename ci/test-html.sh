@@ -47,7 +47,7 @@ run soak game.csv -b system -b arena --time 1s --json soak.json
 run diff saved.json game.json --json diff.json
 run report diff.json soak.json fit.json saved.json --html nightly.html
 
-run tune game.csv -b system -b arena --time 5s --html tuned.html
+run tune game.csv -b system -b arena --time 1s --html tuned.html
 run confirm -b system -b arena --runs 3 --html live.html -- true
 
 record_holders old.uht 5000 3001 2000

@@ -81,6 +81,12 @@ fn a_search_with_no_time_does_not_claim_that_nothing_is_better() {
 }
 
 #[test]
+fn the_front_is_measured_however_little_time_is_left() {
+    let result = with_plugin().json("tune t.csv --time 1ms -b plugin:p.so -b tlsf:heap=32MiB", 0);
+    assert!(result["front"].as_array().unwrap().len() >= 2, "{}", result["front"]);
+}
+
+#[test]
 fn a_budget_is_met_though_speed_is_the_goal() {
     let options = "--time 5m --for speed --budget 14MiB --setting CACHE_MIB=2 --setting POOL_MIB=4";
     let result = with_plugin().json(&format!("tune t.csv -b plugin:p.so {options}"), 0);

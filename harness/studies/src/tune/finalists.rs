@@ -18,7 +18,7 @@ pub(super) struct Finalists {
     pub(super) picks: Vec<Pick>,
     pub(super) is_cut_short: bool,
     /// The game's own, any that fail, and the best with and without its settings.
-    needed: usize,
+    pub(super) needed: usize,
 }
 
 impl Finalists {

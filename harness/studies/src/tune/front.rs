@@ -5,6 +5,7 @@ use std::time::Instant;
 use unheap_backends::Spec;
 use unheap_replay::Selection;
 
+use super::finalists::Finalists;
 use super::race::{Track, all_stay};
 use super::result::FrontPoint;
 use super::search::Tried;
@@ -20,12 +21,15 @@ const LEAST_SAVING: f64 = 0.04;
 pub(super) fn measure(
     track: &mut Track<'_>,
     frames: &Selection,
-    mut specs: Vec<Spec>,
+    finalists: &Finalists,
     tried: &[Tried],
     deadline: Instant,
 ) -> Result<Vec<FrontPoint>, Error> {
     let time = deadline.saturating_duration_since(Instant::now());
     let room = (time.div_duration_f64(track.round_cost) as usize / ROUNDS).min(MOST_POINTS);
+    // The search may have used all the time. A few points cost less than one row of the comparison.
+    let room = room.max(finalists.needed + 1);
+    let mut specs = finalists.specs.clone();
     let ratios = Vec::from_iter(tried.iter().map(|it| it.ratios));
     // From the far end, since the picks are at the fast one unless memory is the goal.
     let small = front(&ratios, |it| it.peak_bytes, LEAST_SAVING).into_iter().rev();

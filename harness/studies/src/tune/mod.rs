@@ -102,13 +102,8 @@ impl Study for Options {
         let tried = search::search(&mut track, &frames, &mut climbers, search_end)?;
         let pruning_end = part_way(clock.end() - reserve, SHARE_OF_PRUNING);
         let mut finalists = Finalists::of(&mut track, &frames, climbers, &bases, pruning_end)?;
-        let front = front::measure(
-            &mut track,
-            &frames.whole,
-            finalists.specs.clone(),
-            &tried,
-            clock.end() - reserve,
-        )?;
+        let front =
+            front::measure(&mut track, &frames.whole, &finalists, &tried, clock.end() - reserve)?;
 
         let time_left = clock.end().saturating_duration_since(Instant::now());
         finalists.cut_to(time_left.div_duration_f64(track.row_cost) as usize, &bases);
