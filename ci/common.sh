@@ -37,8 +37,8 @@ install_browser_tools() {
 # Usage: record_holders TRACE FRAMES SPIKE_FRAME SPARKS     Records the tests' game whose blocks are known.
 record_holders() {
     local -r source=$root/harness/cli/tests/cli/programs/holders.c
-    cc -g -fno-builtin -shared -fPIC -DDRIVER -o libvulkan_toy.so "$source"
-    cc -g -fno-builtin -pthread -o holders "$source" "$PWD/libvulkan_toy.so"
+    cc -g -fno-builtin -shared -fPIC -DDRIVER -o libtoy_dri.so "$source"
+    cc -g -fno-builtin -pthread -o holders "$source" "$PWD/libtoy_dri.so"
     unheap record --stacks --frame-symbol end_frame -o "$1" -- ./holders "${@:2}" 2>/dev/null
 }
 

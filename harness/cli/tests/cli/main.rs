@@ -88,10 +88,10 @@ impl Sandbox {
     /// Builds `holders.c` as `game`, with its driver.
     fn build_holders(&self, flags: &str) {
         let source = include_str!("programs/holders.c");
-        self.compile(source, "-g -fno-builtin -shared -fPIC -DDRIVER -o libvulkan_toy.so");
+        self.compile(source, "-g -fno-builtin -shared -fPIC -DDRIVER -o libtoy_dri.so");
         self.compile(
             source,
-            &format!("-fno-builtin -pthread -o game -L. -lvulkan_toy -Wl,-rpath,$ORIGIN {flags}"),
+            &format!("-fno-builtin -pthread -o game -L. -ltoy_dri -Wl,-rpath,$ORIGIN {flags}"),
         );
     }
 

@@ -66,7 +66,7 @@ fn threads_keep_their_names_and_a_driver_is_set_apart() {
     let threads = columns(&top["threads"], &["name", "allocations"]);
     assert_eq!(threads[0][0], "main");
     assert_eq!([&threads[1], &threads[2]], [&json!(["audio", 50]), &json!(["a name that is ", 1])]);
-    assert!(top["libraries"][0]["name"].as_str().unwrap().ends_with("/libvulkan_toy.so"));
+    assert!(top["libraries"][0]["name"].as_str().unwrap().ends_with("/libtoy_dri.so"));
     assert_eq!(top["libraries"][0]["allocations"], 2400);
     let sum = |key: &str| {
         top[key].as_array().unwrap().iter().map(|it| number(&it["allocations"])).sum::<f64>()

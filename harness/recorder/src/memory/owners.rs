@@ -13,13 +13,16 @@ const GRANULE: u64 = 64 << 10;
 const LEAST_FOOTPRINT: u64 = 64;
 const RECENT_GRANULES: usize = 4096;
 
-/// How the file names of graphics and sound drivers, and of JITs, begin or end.
-const DRIVERS_AND_JITS: &str = "libGL. libGLX libGLES libGLdispatch libEGL libOpenGL. libgallium \
-    _dri.so libgbm. libdrm. libdrm_ libLLVM libvulkan libvk_swiftshader libVkLayer libnvidia- libcuda. \
-    amdvlk64.so libamdocl libigc. libigdrcl. libigdgmm. libX11. libXext. libxcb libxshmfence. \
-    libwayland- libdecor- libSDL2- libSDL3. libpulse. libpulsecommon- libpipewire- libasound. \
-    libluajit libmono. libmono- libmonosgen libmonobdwgc libcoreclr. libclrjit. libjvm. libv8. libnode. \
-    libpcre libffi.";
+/// How the file names of graphics and sound drivers, and of JITs, begin or end. None may fit a
+/// game's own renderer, such as `libvulkan_renderer.so`.
+const DRIVERS_AND_JITS: &str = "libGL. libGLX. libGLX_ libGLESv libGLES_ libGLdispatch libEGL. \
+    libEGL_ libOpenGL. libgallium _dri.so libgbm. libdrm. libdrm_ libLLVM libvulkan. libvulkan_asahi. \
+    libvulkan_broadcom. libvulkan_dzn. libvulkan_freedreno. libvulkan_gfxstream. libvulkan_intel \
+    libvulkan_lvp. libvulkan_nouveau. libvulkan_panfrost. libvulkan_powervr libvulkan_radeon. \
+    libvulkan_virtio. libvk_swiftshader libVkLayer_ libnvidia- libcuda. amdvlk64.so libamdocl libigc. \
+    libigdrcl. libigdgmm. libX11. libXext. libxcb. libxcb- libxshmfence. libwayland- libdecor- \
+    libSDL2- libSDL3. libpulse. libpulsecommon- libpipewire- libasound. libluajit libmono. libmono- \
+    libmonosgen libmonobdwgc libcoreclr. libclrjit. libjvm. libv8. libnode. libpcre libffi.";
 
 /// Whether a module with this file name is a graphics or sound driver, or a JIT.
 pub fn is_driver_or_jit(file_name: &str) -> bool {

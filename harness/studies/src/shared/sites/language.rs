@@ -2,6 +2,8 @@
 
 use unheap_trace::{Site, Symbols};
 
+use super::source::{Language, file_name};
+
 /// The C library's names, which other allocators put after a prefix, and before any variant's suffix.
 const ALLOCATOR_CALLS: &[&str] = &[
     "malloc",
@@ -43,10 +45,6 @@ struct OriginPatterns {
 
 const ALLOCATOR: OriginPatterns = OriginPatterns {
     function_prefixes: &[
-        "alloc::alloc::",
-        "std::alloc::",
-        "std::sys::alloc::",
-        "core::alloc::",
         "__rust",
         "__rdl_",
         "__rg_",
@@ -75,10 +73,6 @@ const ALLOCATOR: OriginPatterns = OriginPatterns {
         "unheap_arenas::",
     ],
     file_parts: &[
-        "library/alloc/src/alloc.rs",
-        "library/std/src/alloc.rs",
-        "library/std/src/sys/alloc/",
-        "library/core/src/alloc/",
         "/bits/new_allocator.h",
         "/bits/alloc_traits.h",
         "/bits/allocator.h",
@@ -100,26 +94,8 @@ const ALLOCATOR: OriginPatterns = OriginPatterns {
 };
 
 const STANDARD_LIBRARY: OriginPatterns = OriginPatterns {
-    function_prefixes: &[
-        "std::",
-        "__gnu_cxx::",
-        "alloc::",
-        "core::",
-        "hashbrown::",
-        "allocator_api2::",
-    ],
-    file_parts: &[
-        "/include/c++/",
-        "/VC/Tools/MSVC/",
-        "/rustc/",
-        "/rust/deps/",
-        "/lib/rustlib/",
-        "library/alloc/src/",
-        "library/core/src/",
-        "library/std/src/",
-        "/hashbrown-",
-        "/allocator-api2-",
-    ],
+    function_prefixes: &["std::", "__gnu_cxx::"],
+    file_parts: &["/include/c++/", "/VC/Tools/MSVC/"],
     module_prefixes: &[
         "libc.so",
         "libstdc++",
@@ -140,6 +116,32 @@ const LIBRARY: OriginPatterns = OriginPatterns {
     module_prefixes: &[],
 };
 
+const RUST_ALLOCATOR: OriginPatterns = OriginPatterns {
+    function_prefixes: &["alloc::alloc::", "std::alloc::", "std::sys::alloc::", "core::alloc::"],
+    file_parts: &[
+        "library/alloc/src/alloc.rs",
+        "library/std/src/alloc.rs",
+        "library/std/src/sys/alloc/",
+        "library/core/src/alloc/",
+    ],
+    module_prefixes: &[],
+};
+
+const RUST_STANDARD_LIBRARY: OriginPatterns = OriginPatterns {
+    function_prefixes: &["alloc::", "core::", "hashbrown::", "allocator_api2::"],
+    file_parts: &[
+        "/rustc/",
+        "/rust/deps/",
+        "/lib/rustlib/",
+        "library/alloc/src/",
+        "library/core/src/",
+        "library/std/src/",
+        "/hashbrown-",
+        "/allocator-api2-",
+    ],
+    module_prefixes: &[],
+};
+
 const GROWTH_WORDS: [&str; 7] =
     ["realloc", "resize", "reserve", "grow", "append", "mutate", "rehash"];
 
@@ -155,9 +157,19 @@ pub(super) enum CodeOrigin {
     Program,
 }
 
-const KNOWN: [(CodeOrigin, OriginPatterns); 3] = [
+type Authors = &'static [(CodeOrigin, OriginPatterns)];
+
+/// An engine in C++ may well have a namespace or a folder `core` of its own.
+const OF_C_AND_CPP: Authors = &[
     (CodeOrigin::Allocator, ALLOCATOR),
     (CodeOrigin::StandardLibrary, STANDARD_LIBRARY),
+    (CodeOrigin::Library, LIBRARY),
+];
+const OF_RUST: Authors = &[
+    (CodeOrigin::Allocator, ALLOCATOR),
+    (CodeOrigin::Allocator, RUST_ALLOCATOR),
+    (CodeOrigin::StandardLibrary, STANDARD_LIBRARY),
+    (CodeOrigin::StandardLibrary, RUST_STANDARD_LIBRARY),
     (CodeOrigin::Library, LIBRARY),
 ];
 
@@ -166,27 +178,32 @@ impl CodeOrigin {
         matches!(self, Self::StandardLibrary | Self::Library)
     }
 
-    fn matching(has: impl Fn(&OriginPatterns) -> bool) -> Self {
-        let known = KNOWN.iter().find(|(_, patterns)| has(patterns));
+    fn matching(authors: Authors, has: impl Fn(&OriginPatterns) -> bool) -> Self {
+        let known = authors.iter().find(|(_, patterns)| has(patterns));
         known.map_or(Self::Program, |&(origin, _)| origin)
     }
 
-    fn of_path(path: &str) -> Self {
-        Self::matching(|patterns| starts_with_any(path, patterns.function_prefixes))
+    fn of_path(path: &str, authors: Authors) -> Self {
+        Self::matching(authors, |patterns| starts_with_any(path, patterns.function_prefixes))
     }
 }
 
 pub(super) fn origin(site: &Site, symbols: &Symbols) -> CodeOrigin {
-    let by_name = site.function.map_or(CodeOrigin::Program, |name| origin_of(symbols.text(name)));
+    let authors = match Language::of(site, symbols) {
+        Some(Language::C | Language::Cpp) => OF_C_AND_CPP,
+        Some(Language::Rust) | None => OF_RUST,
+    };
+    let by_name =
+        site.function.map_or(CodeOrigin::Program, |name| origin_of(symbols.text(name), authors));
     let module = site.module.map_or("", |module| file_name(symbols.text(module)));
     let file = site.file.map_or("", |file| symbols.text(file));
-    by_name.min(CodeOrigin::matching(|patterns| {
+    by_name.min(CodeOrigin::matching(authors, |patterns| {
         starts_with_any(module, patterns.module_prefixes)
             || patterns.file_parts.iter().any(|part| file.contains(part))
     }))
 }
 
-fn origin_of(function: &str) -> CodeOrigin {
+fn origin_of(function: &str, authors: Authors) -> CodeOrigin {
     if let Some((of_type, of_trait)) = function.strip_prefix('<').and_then(|f| f.split_once(" as "))
     {
         return origin_of_impl(of_type, of_trait);
@@ -200,7 +217,7 @@ fn origin_of(function: &str) -> CodeOrigin {
     match function {
         _ if is_allocator => CodeOrigin::Allocator,
         _ if starts_with_any(function, &["<[", "<str>"]) => CodeOrigin::StandardLibrary,
-        _ => CodeOrigin::of_path(&name),
+        _ => CodeOrigin::of_path(&name, authors),
     }
 }
 
@@ -212,8 +229,8 @@ fn origin_of_impl(of_type: &str, of_trait: &str) -> CodeOrigin {
     let of_type = of_type.trim_start_matches(['<', '&', '[', '(', '*']);
     let of_type =
         ["mut ", "const ", "dyn "].iter().fold(of_type, |rest, word| rest.trim_start_matches(word));
-    let by_trait = CodeOrigin::of_path(of_trait);
-    match CodeOrigin::of_path(of_type) {
+    let by_trait = CodeOrigin::of_path(of_trait, OF_RUST);
+    match CodeOrigin::of_path(of_type, OF_RUST) {
         _ if is_allocator_trait => CodeOrigin::Allocator,
         // The `alloc` crate implements its traits for every type, and a bare `T` or `str` is no one's.
         _ if of_trait.starts_with("alloc::") || !of_type.contains("::") => by_trait,
@@ -259,10 +276,6 @@ pub(super) fn names_growth(function: &str) -> bool {
     let name = bare_name(function).to_lowercase();
     let name = name.rsplit("::").next().unwrap_or_default();
     GROWTH_WORDS.iter().any(|word| name.contains(word))
-}
-
-pub(crate) fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 #[cfg(test)]
@@ -312,7 +325,23 @@ mod tests {
             ("eastl::vector<int>::push_back(int const&)", Library),
         ];
         for (name, expected) in names {
-            assert_eq!(super::origin_of(name), expected, "{name}");
+            assert_eq!(super::origin_of(name, super::OF_RUST), expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn rusts_own_names_are_free_for_an_engine_in_cpp() {
+        let frames = [
+            ("core::particles()", "", Program),
+            ("core::alloc::Stats::add(int) const", "", Program),
+            ("core::Array<int>::push", "C:/game/core/array.h", Program),
+            ("load_level", "/u/game/library/core/src/level.c", Program),
+            ("core::iter::traits::iterator::Iterator::collect", "", StandardLibrary),
+        ];
+        for (function, file, expected) in frames {
+            let (mut symbols, mut site) = (Symbols::default(), Site::default());
+            [site.function, site.file] = [function, file].map(|text| Some(symbols.intern(text)));
+            assert_eq!(super::origin(&site, &symbols), expected, "{function}");
         }
     }
 

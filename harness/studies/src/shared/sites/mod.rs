@@ -11,10 +11,9 @@ mod tree;
 
 use std::cmp::Reverse;
 
-pub(crate) use language::file_name;
 use language::{CodeOrigin, bare_name, names_growth};
 use rustc_hash::{FxHashMap, FxHashSet};
-pub(crate) use source::{Element, Language};
+pub(crate) use source::{Element, Language, file_name};
 pub(crate) use survey::StackSurvey;
 pub(crate) use tree::Line;
 use tree::{CallTree, StackFrame};

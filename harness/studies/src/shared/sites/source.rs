@@ -3,8 +3,6 @@
 use serde::{Deserialize, Serialize};
 use unheap_trace::{Site, Symbols};
 
-use super::language::file_name;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Language {
@@ -42,13 +40,18 @@ impl Language {
             "c" => Some(Self::C),
             "rs" => Some(Self::Rust),
             "cc" | "cpp" | "cxx" | "hh" | "hpp" | "hxx" => Some(Self::Cpp),
-            // Only C++ names end with their parameters, and only Rust's have a path without them.
+            // Only C++ names end with their parameters. Some tools leave those out, and give the header.
             _ if without_qualifiers(function).ends_with(')') => Some(Self::Cpp),
+            "h" | "inl" | "ipp" | "tcc" if function.contains("::") => Some(Self::Cpp),
             _ if function.contains("::") => Some(Self::Rust),
             _ if file_name(module).contains("c++.so") => Some(Self::Cpp),
             _ => None,
         }
     }
+}
+
+pub(crate) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 /// A name such as `f() const & [clone .cold]`, up to its parameters.

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use unheap_recorder::is_driver_or_jit;
 use unheap_trace::{Name, Symbols};
 
-use super::language::file_name;
+use super::source::file_name;
 
 /// Where the system's libraries lie: on the host, as a container sees the host's, and on Android.
 const SYSTEM_FOLDERS: [&str; 7] =
@@ -39,6 +39,9 @@ mod tests {
             ("/opt/drivers/libnvidia-glcore.so.570", true),
             ("C:/WINDOWS/System32/d3d12.dll", true),
             ("C:/Games/Windows/engine.dll", false),
+            ("/opt/mesa/lib/libvulkan_radeon.so", true),
+            ("/home/u/quest/libvulkan_renderer.so", false),
+            ("/home/u/quest/libGLESRenderer.so", false),
             ("/usr/lib/quest/quest", false),
             ("/usr/games/quest", false),
             ("/library/quest/libengine.so", false),
