@@ -8,6 +8,7 @@ mod launch;
 mod marks;
 mod pages;
 
+use std::collections::HashMap;
 use std::process::Command;
 
 use unheap_trace::{Action, Block, Event, Trace};
@@ -64,14 +65,24 @@ impl Sandbox {
 }
 
 impl Recorded {
+    /// Each has the most bytes that it had touched, since a busy machine may pause the game as it fills one.
     fn blocks(&self, size: u64) -> Vec<Block> {
-        let block = |event: &Event| match event.action {
-            Action::Alloc(_, block) | Action::Realloc(_, block) if block.size == size => {
-                Some(block)
+        let (mut blocks, mut places) = (Vec::<Block>::new(), HashMap::new());
+        for event in &self.events {
+            match event.action {
+                Action::Alloc(slot, block) | Action::Realloc(slot, block) => {
+                    places.insert(slot, (block.size == size).then_some(blocks.len()));
+                    blocks.extend((block.size == size).then_some(block));
+                }
+                Action::Touch(slot, touched) => {
+                    if let Some(place) = places[&slot] {
+                        blocks[place].touched = blocks[place].touched.max(touched);
+                    }
+                }
+                _ => {}
             }
-            _ => None,
-        };
-        self.events.iter().filter_map(block).collect()
+        }
+        blocks
     }
 
     fn count(&self, action: Action) -> usize {
