@@ -30,7 +30,7 @@ runs:
         SHARD: ${{ inputs.shard }}
         UPDATE: ${{ inputs.update == 'true' && '--update' || '' }}
       run: |
-        rm -f "$REPORTS/summary.md"
+        rm -f "$REPORTS"/{summary.md,junit.xml,report.html,gate.json}
         unheap gate --config="$CONFIG" --shard="$SHARD" ${UPDATE:+"$UPDATE"}
     - name: Show the summary
       if: always()

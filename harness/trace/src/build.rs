@@ -5,3 +5,4 @@ pub use crate::copier::EventCopier;
 pub use crate::error::{Cause, Result};
 #[cfg(feature = "files")]
 pub use crate::files::live_writer::LiveWriter;
+pub use crate::pools::PoolMemory;

@@ -27,6 +27,8 @@ pub struct TraceBuilder {
     pub partial_reasons: Vec<String>,
     /// See [`Trace::process_memory`].
     pub process_memory: Option<ProcessMemory>,
+    /// See [`Trace::pool_bytes`].
+    pub pool_bytes: u64,
     pub(crate) live: LiveBlocks,
     /// Reused last in, first out. The `.uht` format relies on this order.
     vacant: Vec<Slot>,

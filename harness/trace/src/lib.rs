@@ -33,6 +33,7 @@ mod live_blocks;
 mod memory;
 mod origin;
 mod pipeline;
+mod pools;
 mod source;
 mod summary;
 mod symbols;

@@ -149,6 +149,12 @@ impl Trace {
     pub fn process_memory(&self) -> Option<&ProcessMemory> {
         self.builder.process_memory.as_ref()
     }
+
+    /// The most bytes at once in blocks that were left out, as they only held another allocator's
+    /// blocks. It arrives at the end of the trace.
+    pub fn pool_bytes(&self) -> u64 {
+        self.builder.pool_bytes
+    }
 }
 
 impl std::fmt::Debug for Trace {

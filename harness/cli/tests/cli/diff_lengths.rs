@@ -87,6 +87,33 @@ fn an_old_rare_leak_that_struck_more_often_by_chance_is_not_new() {
 }
 
 #[test]
+fn an_old_leak_under_another_name_is_not_new() {
+    let game = |leaks: &[(&str, usize)]| {
+        let leak = |frame| {
+            leaks.iter().map(move |(site, size)| format!("alloc,{site}{frame},{size},{site}\n"))
+        };
+        "alloc,l,99000000,level\n".to_owned()
+            + &frames(2000, |frame| calls(100, 4000, "update") + &String::from_iter(leak(frame)))
+    };
+    let sandbox = sandbox(&[
+        ("old", game(&[("remember", 100)])),
+        ("renamed", game(&[("keep", 100)])),
+        ("stripped", game(&[("game+0x10", 30), ("game+0x20", 70)])),
+        ("other", game(&[("keep", 200)])),
+        ("both", game(&[("remember", 100), ("keep", 100)])),
+    ]);
+    for (pair, status) in [
+        ("old renamed", 0),
+        ("stripped old", 0),
+        ("old stripped", 0),
+        ("old other", 1),
+        ("old both", 1),
+    ] {
+        sandbox.run(&format!("diff {pair}"), status);
+    }
+}
+
+#[test]
 fn a_shorter_run_is_the_same_program() {
     let game = |length| frames(length, |_| (1..40).map(|size| calls(1, 8 * size, "f")).collect());
     sandbox(&[("long", game(90)), ("short", game(40))]).run("diff long short", 0);

@@ -47,7 +47,7 @@ fn a_name_that_matches_nothing_is_refused_with_the_choices() {
         ("--tag audio", "--tag audio: t.csv has no blocks of such a tag; choose ai or world"),
         ("--thread 7", "choose job 1, job 2 or main"),
         ("--module game", "t.csv names no modules"),
-        ("--tag world --thread 2", "no block passes all of --thread 2 --tag world"),
+        ("--tag world --thread 2", "--thread 2 --tag world: no block of t.csv passes all"),
     ] {
         let (_, error) = sandbox.run(&format!("top t.csv {flags}"), 2);
         assert!(error.contains(message), "{error}");
@@ -65,7 +65,7 @@ fn advice_is_for_the_games_own_code_unless_a_driver_is_asked_for() {
     assert_eq!(columns(&own["sites"], &["function", "allocations"])[0], json!(["think", 390]));
     assert!(!own["sites"].to_string().contains("draw"));
     assert_eq!(columns(&own["libraries"], &["allocations"]), json!([[1040]]));
-    let driver = advise("--module libvulkan*");
+    let driver = advise("--module libtoy*");
     assert_eq!(columns(&driver["sites"], &["function", "allocations"]), json!([["draw", 1040]]));
 }
 
@@ -86,7 +86,7 @@ fn a_driver_counts_in_a_verdict_until_it_is_left_out() {
 
     sandbox.record_holders("new.uht", 9000);
     sandbox.run("diff t.uht new.uht --thread main", 1);
-    sandbox.run("diff t.uht new.uht --module libvulkan_toy.so", 0);
+    sandbox.run("diff t.uht new.uht --module libtoy_dri.so", 0);
 }
 
 #[test]
@@ -130,4 +130,21 @@ fn a_filtered_diff_judges_a_part_that_has_changed_wholly() {
     }
     assert!(sandbox.run("diff old.csv new.csv --tag audio", 1).0.contains("from 256 B to 512 B"));
     sandbox.run("diff old.csv new.csv --tag world", 0);
+}
+
+#[test]
+fn a_tag_that_only_one_build_has_is_a_change() {
+    let sandbox = Sandbox::new();
+    for (name, frame) in [("t", "frame,,,\n"), ("frameless", "")] {
+        let game = |more| {
+            let rows = format!("alloc,a,8,ai\nfree,a,,\n{more}{frame}").repeat(50);
+            format!("op,id,size,tag\n{rows}")
+        };
+        sandbox.write(&format!("{name}-old.csv"), game(""));
+        sandbox.write(&format!("{name}-new.csv"), game("alloc,b,64,fx\nfree,b,,\n"));
+        let diff = |arguments: &str, status| sandbox.run(&arguments.replace('@', name), status);
+        assert!(diff("diff @-old.csv @-new.csv --tag fx", 1).0.contains("Worse: allocations"));
+        assert!(diff("diff @-new.csv @-old.csv --tag fx", 0).0.contains("Better: allocations"));
+        assert!(diff("diff @-old.csv @-new.csv --tag xf", 2).1.contains("choose ai or fx"));
+    }
 }

@@ -68,6 +68,7 @@ fn only_an_update_makes_a_baseline_and_one_more_site_fails_by_name() {
         }
     }
     assert!(sandbox.read("unheap-reports/junit.xml").contains(r#"failures="1""#));
+    assert!(sandbox.read("unheap-reports/report.html").contains("<small>diff</small> level<"));
     sandbox.run("gate --update", 0);
     sandbox.run("gate", 0);
 }
@@ -108,6 +109,15 @@ fn a_mistake_or_a_failed_start_costs_only_its_own_scenario() {
             "name = 'dies'\ncommand = ['sh', '-c', 'echo no map; exit 3']",
             "status 3; see unheap-reports/dies/record.log, which ends: no map",
         ),
+        (
+            "name = 'crashes'\ncommand = ['sh', '-c', 'echo error: no sound; kill -SEGV $$']",
+            "status 139; see unheap-reports/crashes/record.log",
+        ),
+        (
+            "name = 'clash'\ncommand = ['true']\ncapture = './unheap-baseline/clash.uht'",
+            "lies among the baselines",
+        ),
+        ("name = 'self'\ntrace = 'unheap-baseline/self.uht'", "lies among the baselines"),
         ("name = 'stale'\ncommand = ['true']\ncapture = 'old.uhc'", "did not write old.uhc"),
         (
             "name = 'hangs'\ncommand = ['sh', '-c', 'sleep 100 & echo $! > pid; wait']\ntimeout = '3s'",
@@ -150,6 +160,9 @@ fn a_mistake_or_a_failed_start_costs_only_its_own_scenario() {
         assert!(sandbox.run("gate", 2).1.contains(cause), "{text}");
         assert!(sandbox.read("unheap-reports/summary.md").contains("errors in unheap.toml."));
     }
+    sandbox.write("unheap.toml", format!("reports = 'out'\n{CALM}budget = 32MiB"));
+    sandbox.run("gate", 2);
+    assert!(sandbox.read("out/summary.md").contains("errors in unheap.toml."));
 }
 
 #[test]
@@ -210,6 +223,7 @@ fn shards_share_one_baseline_and_a_missing_shard_is_no_pass() {
             .contains("Fail: the run is not complete.")
     );
     assert!(sandbox.read("j.xml").contains("Some shards are missing"));
+    assert!(sandbox.run("report 1.json", 0).0.contains("Fail: the run is not complete."));
 }
 
 #[test]
@@ -219,12 +233,57 @@ fn a_capture_is_named_and_gated_from_the_files_folder() {
     let flags = "-O1 -g -pthread -DUNHEAP_CAPTURE_STACKS=4 -Wl,--build-id -o game";
     sandbox.compile(include_str!("programs/captured.c"), flags);
     std::fs::create_dir(sandbox.0.path().join("ci")).unwrap();
-    let scenario =
-        "[[scenario]]\nname = 'a b'\ncommand = ['../game']\ncapture = 'c.uhc'\nsymbols = '../game'";
+    let scenario = "[[scenario]]\nname = 'a b'\ncommand = ['sh', '-c', 'cd .. && ./game']\ncapture = 'c.uhc'\nsymbols = '../game'";
     sandbox.write("ci/gate.toml", scenario);
     let gate = sandbox.json("gate --update --config ci/gate.toml", 0);
     assert_eq!(outcomes(&gate), ["a b record pass", "a b symbolise pass", "a b baseline pass"]);
     assert!(
         sandbox.has("ci/unheap-baseline/a b.uht") && sandbox.has("ci/unheap-reports/summary.md")
     );
+}
+
+#[test]
+fn a_game_that_quits_early_gets_no_pass_and_a_pass_shows_its_warnings() {
+    let sandbox = Sandbox::with_config("[[scenario]]\nname = 'a'\ntrace = 't.csv'");
+    let play = |frames| {
+        let frames = "alloc,a,8\nfree,a,\nframe,,\n".repeat(frames);
+        sandbox.write("t.csv", format!("op,id,size\nalloc,level,9000\n{frames}"));
+    };
+    play(100);
+    sandbox.run("gate --update", 0);
+    play(60);
+    sandbox.run("gate", 0);
+    for report in ["summary.md", "junit.xml"] {
+        let text = sandbox.read(&format!("unheap-reports/{report}"));
+        assert!(text.contains("Neither has call sites"), "{text}");
+    }
+    for (frames, words) in [(3, "it ends after 3 frames"), (0, "it ends after 0 frames")] {
+        play(frames);
+        assert!(sandbox.run("gate", 2).1.contains(words));
+    }
+}
+
+#[test]
+fn an_arena_that_grows_fails_though_its_blocks_are_the_same() {
+    let captured = "[[scenario]]\nname = 'captured'\ncommand = ['./game']\ncapture = 'c.uhc'\n";
+    let sandbox = Sandbox::with_config(&format!("{LEVEL}{captured}"));
+    sandbox.write("unheap.h", unheap_record::C_HEADER);
+    let build = |flags| {
+        sandbox
+            .compile(include_str!("programs/reserves.c"), &format!("-fno-builtin -o game {flags}"));
+    };
+    build("-DMIB=1 -DROUNDS=1");
+    sandbox.run("gate --update", 0);
+    build("-DMIB=1 -DROUNDS=4");
+    sandbox.run("gate", 0);
+    build("-DMIB=8 -DROUNDS=1");
+    let gate = sandbox.json("gate", 1);
+    for step in [1, 3] {
+        let changes = gate["steps"][step]["result"]["changes"].as_array().unwrap();
+        let worse = changes.iter().filter(|it| it["outcome"] == "regression").cloned().collect();
+        assert_eq!(
+            columns(&worse, &["figure", "old", "new"]),
+            json!([["bytes that the engine's allocators reserve", 1048576.0, 8388608.0]])
+        );
+    }
 }

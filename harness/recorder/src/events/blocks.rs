@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use unheap_trace::build::{Result, TraceBuilder};
+use unheap_trace::build::{PoolMemory, Result, TraceBuilder};
 use unheap_trace::{Block, Name, SiteId, Slot, ThreadId};
 
 use crate::events::touches::Touches;
@@ -69,8 +69,9 @@ pub(crate) struct BlockTracker {
     live: FxHashMap<u64, BlockEntry>,
     /// From the address of a block that another wraps, to the outer one's.
     aliases: FxHashMap<u64, u64>,
-    /// The keys of backing blocks that the game has yet to free.
-    backing: FxHashSet<u64>,
+    /// The sizes of backing blocks that the game has yet to free, by key.
+    backing: FxHashMap<u64, u64>,
+    pools: PoolMemory,
     /// The large blocks, by address. This is kept from the first suballocated block on.
     large: Option<BTreeMap<u64, LargeBlock>>,
     allocator_of: FxHashMap<u64, Name>,
@@ -234,7 +235,9 @@ impl BlockTracker {
         if size >= LEAST_BACKING && size / 2 > entry.values[1] {
             to.owners.set(start..start + size, MemoryOwner::Unknown);
         }
-        self.backing.insert(key);
+        self.backing.insert(key, size);
+        self.pools.add(start, size);
+        to.builder.pool_bytes = self.pools.peak_bytes();
         self.backing_frees.push(to.builder.summary.frees);
         self.release(live, UNKNOWN, to)
     }
@@ -251,8 +254,10 @@ impl BlockTracker {
         if let Some(outer) = self.aliases.remove(&key) {
             return Some((self.remove(outer)?, outer));
         }
+        let backing = self.backing.remove(&key);
+        backing.into_iter().for_each(|size| self.pools.remove(key & !ENGINE_KEY, size));
         // A detoured function may go on to report the same free itself.
-        let is_expected = self.backing.remove(&key)
+        let is_expected = backing.is_some()
             || flags & flag::NESTED != 0
             || self.live.contains_key(&(key | ENGINE_KEY));
         self.mismatches(key).unknown_frees += u64::from(!is_expected);

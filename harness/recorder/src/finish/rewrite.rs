@@ -149,6 +149,7 @@ pub(super) fn rewrite(
     writer.builder.symbols = whole.symbols().clone();
     writer.builder.partial_reasons = whole.partial_reasons().to_vec();
     writer.builder.process_memory = whole.process_memory().cloned();
+    writer.builder.pool_bytes = whole.pool_bytes();
 
     let (mut trace, mut lifetimes) = (open()?, (0..).zip(declarations.read()?));
     let (mut copier, mut left_out) = (EventCopier::default(), FxHashSet::default());

@@ -51,13 +51,14 @@ impl Study for Options {
         let has_trace_options = self.judged.frames != FrameChoice::Play
             || !self.accepted_leaks.patterns.is_empty()
             || self.forbids_new_sites
+            || self.forbids_early_end
             || self.filter.flags().is_some();
         let coverages = if saved.iter().all(Option::is_none) {
             recordings::compare([old, new], self, progress, &mut diff)?
         } else if saved.iter().all(Option::is_some) && has_trace_options {
             bail!(
-                "{old} and {new}: --frames, filters, --accept-leak and --no-new-sites are for traces; \
-                 give them to the command that makes the results"
+                "{old} and {new}: --frames, filters, --accept-leak, --no-new-sites and --no-early-end \
+                 are for traces; give them to the command that makes the results"
             );
         } else if let Some(pair) = both::<Comparison>(&saved) {
             comparisons::compare(pair, thresholds, &mut diff)?;

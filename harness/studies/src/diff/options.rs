@@ -18,6 +18,9 @@ pub(super) struct Options {
     /// Fail a trace in which new code allocates in most frames, however small the rise
     #[arg(long = "no-new-sites")]
     pub(super) forbids_new_sites: bool,
+    /// Refuse a new trace that plays under half as long as the old one
+    #[arg(long = "no-early-end")]
+    pub(super) forbids_early_end: bool,
     #[command(flatten)]
     pub(super) judged: Judged,
     #[command(flatten)]

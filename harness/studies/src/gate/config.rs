@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
+use toml::de::DeTable;
 use toml::{Table, Value};
 
 use crate::fit::BudgetFile;
@@ -93,9 +94,10 @@ impl Config {
     /// A file that cannot be read still gets reports, which replace those of an earlier run.
     pub(super) fn read(path: &Path) -> Self {
         let text = text::read(path, MOST_MIB).map_err(|error| error.to_string());
-        let (file, mut mistakes) = match text.and_then(|text| text::parse_toml::<File>(&text)) {
+        let parsed = text.clone().and_then(|text| text::parse_toml::<File>(&text));
+        let (file, mut mistakes) = match parsed {
             Ok(file) => (file, Vec::new()),
-            Err(reason) => (File::default(), vec![reason]),
+            Err(reason) => (File::only_reports(&text.unwrap_or_default()), vec![reason]),
         };
         mistakes.extend(file.unknown.keys().map(|key| {
             format!("unknown key `{key}`; the file takes `baseline`, `reports`, [[scenario]] and [check]")
@@ -117,6 +119,14 @@ impl Config {
             check: file.check.map(Check::of),
             mistakes,
         }
+    }
+}
+
+impl File {
+    fn only_reports(damaged: &str) -> Self {
+        let table = DeTable::parse_recoverable(damaged).0.into_inner();
+        let reports = table.get("reports").and_then(|it| it.get_ref().as_str());
+        Self { reports: reports.map(PathBuf::from), ..Self::default() }
     }
 }
 

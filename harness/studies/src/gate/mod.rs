@@ -13,7 +13,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use config::{CHECK, Check, Config, Scenario};
 use options::Options;
-use result::{Gate, Outcome, Step};
+use result::{Gate, Outcome, SETTINGS, Step};
 use runner::{Invocation, Runner};
 use scenario::ScenarioRun;
 use unheap_report::units::list;
@@ -28,8 +28,6 @@ const REPORTS: [(&str, Format); 4] = [
     ("summary.md", Format::Markdown),
     ("junit.xml", Format::Junit),
 ];
-/// The step of a mistake in the file.
-const SETTINGS: &str = "settings";
 
 inventory::submit!(Command::of::<Options>());
 
@@ -71,6 +69,7 @@ impl Study for Options {
         let mut gate = Gate {
             is_update,
             is_complete: false,
+            is_own_run: true,
             shards: Vec::from_iter(self.shard),
             steps: mistakes.into_iter().map(|why| mistake(&file, why)).collect(),
         };

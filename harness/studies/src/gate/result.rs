@@ -4,11 +4,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::shared::result::Shard;
 
+/// The step of a mistake in the file.
+pub(super) const SETTINGS: &str = "settings";
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Gate {
     pub is_update: bool,
     pub is_complete: bool,
+    /// A shard answers for itself as it runs. Once it is read from a file, it needs the others.
+    #[serde(skip)]
+    pub is_own_run: bool,
     pub shards: Vec<Shard>,
     pub steps: Vec<Step>,
 }
@@ -21,6 +27,8 @@ pub(crate) struct Step {
     pub outcome: Outcome,
     /// The first sentence says the most.
     pub summary: Vec<String>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
     /// What repeats it, from the folder of `unheap.toml`.
     pub command: Option<String>,
     pub duration_ns: u64,
@@ -41,6 +49,7 @@ pub(crate) enum Outcome {
 impl Step {
     pub(super) fn new(scenario: &str, step: &str, outcome: Outcome, sentence: String) -> Self {
         let (scenario, step, summary) = (scenario.to_owned(), step.to_owned(), vec![sentence]);
-        Self { scenario, step, outcome, summary, command: None, duration_ns: 0, result: None }
+        let (warnings, command, duration_ns, result) = Default::default();
+        Self { scenario, step, outcome, summary, warnings, command, duration_ns, result }
     }
 }

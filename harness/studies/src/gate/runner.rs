@@ -104,7 +104,10 @@ impl Runner<'_> {
             let text = fs::read_to_string(runner.root.join(&json))?;
             let summary = parse_result(&text).map_err(anyhow::Error::msg)?.summary();
             let result = Some(serde_json::from_str(&text)?);
-            Ok(Step { summary, result, ..runner.outcome(outcome, String::new()) })
+            let log = fs::read_to_string(runner.root.join(&ended.log))?;
+            let warnings = log.lines().filter_map(|line| line.strip_prefix("warning: "));
+            let warnings = warnings.map(String::from).collect();
+            Ok(Step { summary, warnings, result, ..runner.outcome(outcome, String::new()) })
         };
         self.step(name, Invocation { json: Some(json.clone()), ..invocation }, judge)
             .then_some(json)
@@ -130,16 +133,20 @@ impl Runner<'_> {
         });
     }
 
-    /// The process's own last words, and where the rest are.
-    pub(super) fn failure(&self, Ended { status, log }: &Ended) -> anyhow::Error {
+    /// The error with which a command of unheap's own ended.
+    pub(super) fn failure(&self, ended: &Ended) -> anyhow::Error {
+        let tail = tail(&self.root.join(&ended.log)).unwrap_or_default();
+        let message = tail.lines().rev().find_map(|line| line.strip_prefix("error: "));
+        message.map_or_else(|| self.exit(ended), |message| anyhow!("{message}"))
+    }
+
+    /// A process's status, its last words, and where the rest are. A game may print an error and go on.
+    pub(super) fn exit(&self, Ended { status, log }: &Ended) -> anyhow::Error {
         let tail = tail(&self.root.join(log)).unwrap_or_default();
-        let mut lines = tail.lines().rev().map(str::trim).filter(|line| !line.is_empty());
-        if let Some(message) = lines.clone().find_map(|line| line.strip_prefix("error: ")) {
-            return anyhow!("{message}");
-        }
+        let lines = tail.lines().rev().map(str::trim).filter(|line| !line.is_empty());
         let is_the_games =
             |line: &&str| !line.starts_with("unheap: ") && !line.starts_with("warning: ");
-        let mut last = Vec::from_iter(lines.by_ref().filter(is_the_games).take(LOG_TAIL_LINES));
+        let mut last = Vec::from_iter(lines.filter(is_the_games).take(LOG_TAIL_LINES));
         last.reverse();
         let last = if last.is_empty() {
             String::new()

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow};
 
 use super::config::Scenario;
-use super::result::Outcome;
+use super::result::{Outcome, SETTINGS};
 use super::runner::{Invocation, Runner};
 use crate::shared::text::TomlDuration;
 
@@ -60,17 +60,18 @@ impl ScenarioRun<'_> {
         let Scenario {
             command, trace, capture, frame_symbol, exit_status, timeout, options, ..
         } = self.scenario;
+        if let Some(file) = trace.iter().chain(capture).find(|file| self.is_baseline(file)) {
+            let error = anyhow!("{file} lies among the baselines; put it in another folder");
+            self.runner.note(SETTINGS, Err(error));
+            return None;
+        }
         let Some(words) = command else { return trace.as_ref().map(PathBuf::from) };
         let path = capture.as_ref().map_or(self.runner.folder.join("trace.uht"), PathBuf::from);
         let mut invocation = Invocation::game(words);
-        if path.starts_with(self.baselines) && capture.is_some() {
-            self.runner.note(
-                "record",
-                Err(anyhow!("its `capture` would replace a baseline; put it in another folder")),
-            );
-            return None;
-        } else if capture.is_some() {
-            invocation.variable = Some(("UNHEAP_CAPTURE_FILE", path.clone()));
+        if capture.is_some() {
+            // A launcher may change the folder.
+            let whole = std::path::absolute(self.runner.root.join(&path));
+            invocation.variable = Some(("UNHEAP_CAPTURE_FILE", whole.unwrap_or(path.clone())));
         } else {
             // `record` would keep an earlier trace that looks more like a game.
             fs::remove_file(self.runner.root.join(&path)).ok();
@@ -96,10 +97,19 @@ impl ScenarioRun<'_> {
                 (true, false) if capture.is_some() => {
                     Err(anyhow!("the command did not write {}", path.display()))
                 }
-                _ => Err(runner.failure(ended)),
+                _ => Err(runner.exit(ended)),
             }
         });
         has_trace.then_some(path)
+    }
+
+    /// Such a file would replace a baseline, or be replaced by one, or be compared with itself.
+    fn is_baseline(&self, file: &str) -> bool {
+        let resolved = |path: &Path| fs::canonicalize(self.runner.root.join(path)).ok();
+        let file = resolved(file.as_ref()).unwrap_or(file.into());
+        file.extension().is_some_and(|it| it == "uht" || it == "json")
+            && resolved(self.baselines)
+                .is_some_and(|it| file.parent().and_then(resolved) == Some(it))
     }
 
     fn symbolised(&mut self, trace: PathBuf) -> Option<PathBuf> {
@@ -177,7 +187,9 @@ impl ScenarioRun<'_> {
     fn diff(&self, old: &Path, new: &Path) -> Invocation {
         let Scenario { allow_new_sites, accept_leaks, frames, options, .. } = self.scenario;
         let invocation = Invocation::unheap("diff").file(old).file(new).flag("frames", frames);
-        let invocation = invocation.words((!allow_new_sites).then_some("--no-new-sites"));
+        let invocation = invocation
+            .words(["--no-early-end"])
+            .words((!allow_new_sites).then_some("--no-new-sites"));
         invocation.flag("accept-leak", accept_leaks).words(self.partial()).words(&options.diff)
     }
 

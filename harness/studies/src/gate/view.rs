@@ -12,6 +12,7 @@ use crate::shared::saved::parse_result;
 
 /// Of one step. Its own result has the rest.
 const SENTENCES_SHOWN: usize = 5;
+const WARNINGS_SHOWN: usize = 20;
 
 impl Report for Gate {
     fn kind(&self) -> &'static str {
@@ -47,17 +48,18 @@ impl Report for Gate {
             document.items(step.summary.iter().take(SENTENCES_SHOWN).cloned().collect());
             step.command.iter().for_each(|command| document.verbatim(vec![command.clone()]));
         }
+        document.list("Warnings", self.step_warnings());
         document
     }
 
-    fn parts(&self) -> Vec<Box<dyn Report>> {
+    fn parts(&self) -> Vec<(String, Box<dyn Report>)> {
         let mut steps = Vec::from_iter(&self.steps);
         // A page that is too large drops its last results.
         steps.sort_by_key(|step| step.outcome == Outcome::Pass);
-        steps
-            .iter()
-            .filter_map(|step| parse_result(&step.result.as_ref()?.to_string()).ok())
-            .collect()
+        let part = |step: &Step| {
+            Some((step.scenario.clone(), parse_result(&step.result.as_ref()?.to_string()).ok()?))
+        };
+        steps.into_iter().filter_map(part).collect()
     }
 
     fn test_suite(&self) -> Option<TestSuite> {
@@ -82,6 +84,20 @@ impl Report for Gate {
 impl Gate {
     fn by_scenario(&self) -> impl Iterator<Item = &[Step]> {
         self.steps.chunk_by(|a, b| a.scenario == b.scenario)
+    }
+
+    /// A pass may rest on less than the reader would think. Several steps read one trace, and warn alike.
+    fn step_warnings(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        for step in &self.steps {
+            for line in step.warnings.iter().map(|it| format!("{}: {it}", step.scenario)) {
+                all.extend((!all.contains(&line)).then_some(line));
+            }
+        }
+        let more = all.len().saturating_sub(WARNINGS_SHOWN);
+        all.truncate(WARNINGS_SHOWN);
+        all.extend((more > 0).then(|| format!("And {more} more, in the steps' logs.")));
+        all
     }
 
     fn headline(&self) -> String {
@@ -120,7 +136,7 @@ impl Gate {
     fn why_incomplete(&self) -> Option<String> {
         let unfinished =
             (!self.is_complete).then(|| "It was stopped before its last step.".to_owned());
-        unfinished.or_else(|| Shard::missing(&self.shards).filter(|_| self.shards.len() > 1))
+        unfinished.or_else(|| Shard::missing(&self.shards).filter(|_| !self.is_own_run))
     }
 }
 
@@ -137,7 +153,7 @@ fn test_case(step: &Step) -> TestCase {
         failure_type: step.outcome.name(),
         message: step.summary.join(" "),
         description: step.command.clone(),
-        system_out: None,
+        system_out: (!step.warnings.is_empty()).then(|| step.warnings.join("\n")),
         time: Duration::from_nanos(step.duration_ns),
     }
 }

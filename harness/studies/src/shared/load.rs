@@ -8,7 +8,7 @@ use unheap_report::units;
 use unheap_trace::Trace;
 
 use crate::shared::error::Error;
-use crate::shared::filter::{Filter, narrow};
+use crate::shared::filter::{Filter, Miss, narrow};
 use crate::shared::options::{Judged, Partial};
 use crate::shared::phases::{FrameChoice, PhaseFinder, Phases};
 use crate::shared::progress::{Progress, open};
@@ -28,6 +28,8 @@ pub(crate) struct Loaded {
     pub(crate) has_sites: bool,
     /// `None` unless a filter left blocks out.
     pub(crate) unfiltered: Option<Unfiltered>,
+    /// Empty unless the filter is for a pair.
+    pub(crate) misses: Vec<Miss>,
 }
 
 /// A trace as it was before a filter.
@@ -69,18 +71,26 @@ pub(crate) fn read(
     let mut stored =
         StoredTrace::new_with(&mut trace, |events| events.iter().for_each(|it| finder.add(it)))?;
     let mut phases = finder.finish(&trace);
-    let mut unfiltered = None;
+    let (mut unfiltered, mut misses) = (None, Vec::new());
     if filter.flags().is_some() && phases.chosen.judged().next().is_some() {
         let owners = Owners::learn(stored.open()?, &filter.hints)?;
         let whole = unfiltered.insert(Unfiltered { stored, play: phases.chosen.clone(), owners });
-        stored =
+        (stored, misses) =
             narrow(name, whole, trace.summary().started_threads, filter, &mut phases, progress)?;
+        if let Some(miss) = misses.first().filter(|_| !filter.is_for_pair) {
+            return Err(miss.error());
+        }
         trace = stored.open()?;
         trace.read_to_end()?;
     }
-    let mut stat = sum_up_to_judge(name, &trace, partial, progress)?;
+    let may_be_empty = unfiltered.is_some() && filter.is_for_pair;
+    let mut stat = sum_up(name, &trace, progress);
+    check_coverage(name, &stat.coverage, partial)?;
     attach_phases(&mut stat, &phases, progress);
-    check_frames(&stat, frames)?;
+    if !may_be_empty {
+        check_allocations(&stat)?;
+        check_frames(&stat, frames)?;
+    }
     match frames {
         FrameChoice::Range { .. } => stored.select(phases.selection)?,
         FrameChoice::Play | FrameChoice::All => {
@@ -89,7 +99,7 @@ pub(crate) fn read(
         }
     }
     let has_sites = !trace.symbols().sites().is_empty();
-    Ok(Loaded { stored, stat, play: phases.chosen, has_sites, unfiltered })
+    Ok(Loaded { stored, stat, play: phases.chosen, has_sites, unfiltered, misses })
 }
 
 /// Sums up a trace that has been read, and refuses it if it is empty or partial.
@@ -101,11 +111,13 @@ pub(crate) fn sum_up_to_judge(
 ) -> Result<Stat, Error> {
     let stat = sum_up(name, trace, progress);
     check_coverage(name, &stat.coverage, partial)?;
-    if stat.allocations == 0 {
-        let reason = "it has no allocations to judge; check that the recording ran";
-        return Err(Error::unsuitable(name, reason));
-    }
+    check_allocations(&stat)?;
     Ok(stat)
+}
+
+fn check_allocations(stat: &Stat) -> Result<(), Error> {
+    let reason = "it has no allocations to judge; check that the recording ran";
+    if stat.allocations == 0 { Err(Error::unsuitable(&stat.trace, reason)) } else { Ok(()) }
 }
 
 pub(crate) fn attach_phases(stat: &mut Stat, phases: &Phases, progress: &dyn Progress) {

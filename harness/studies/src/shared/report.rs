@@ -24,8 +24,8 @@ pub trait Report: Any + ToJson {
         Vec::new()
     }
 
-    /// The results of other commands that it holds, which HTML and CSV show after it.
-    fn parts(&self) -> Vec<Box<dyn Report>> {
+    /// The results of other commands that it holds, each with its label. HTML and CSV show them after it.
+    fn parts(&self) -> Vec<(String, Box<dyn Report>)> {
         Vec::new()
     }
 
@@ -92,18 +92,25 @@ impl Format {
     pub fn render(self, results: &[&dyn Report]) -> Result<Vec<u8>, &'static str> {
         let has_parts = matches!(self, Self::Html | Self::Csv);
         let parts = Vec::from_iter(results.iter().filter(|_| has_parts).flat_map(|it| it.parts()));
-        let each = || results.iter().copied().chain(parts.iter().map(Box::as_ref));
+        let labelled = || {
+            let parts = parts.iter().map(|(label, part)| (Some(label), part.as_ref()));
+            results.iter().map(|&it| (None, it)).chain(parts)
+        };
+        let each = || labelled().map(|(_, it)| it);
         let text = match (self, results) {
             (Self::Folded | Self::Pprof, [only]) => return only.call_stacks(self),
             (Self::Folded | Self::Pprof, _) => return Err("it needs one result"),
             (Self::Json, [only]) => only.to_json(only.kind()),
             (Self::Json, _) => return Err("it needs the shards of one soak or gate"),
             (Self::Markdown, _) => Document::from_iter(each().map(|it| it.document())).markdown(),
-            (Self::Html, _) => unheap_report::html(&Vec::from_iter(each().map(|it| Drawn {
-                command: it.kind(),
-                has_findings: it.has_findings(),
-                document: it.with_charts(),
-            }))),
+            (Self::Html, _) => {
+                unheap_report::html(&Vec::from_iter(labelled().map(|(label, it)| Drawn {
+                    command: it.kind(),
+                    label: label.cloned(),
+                    has_findings: it.has_findings(),
+                    document: it.with_charts(),
+                })))
+            }
             (Self::Csv, _) => match &Vec::from_iter(each().filter_map(|it| it.sheet()))[..] {
                 [] => return Err("it needs a result of compare"),
                 sheets => unheap_report::csv(sheets),

@@ -41,8 +41,10 @@ pub(crate) fn rewrite<R: Rewrite>(
             out.write_pending().map_err(Error::scratch)?;
         }
         out.builder.partial_reasons = trace.partial_reasons().to_vec();
-        out.builder.process_memory =
-            trace.process_memory().filter(|_| R::KEEPS_ALL_BLOCKS).cloned();
+        if R::KEEPS_ALL_BLOCKS {
+            out.builder.process_memory = trace.process_memory().cloned();
+            out.builder.pool_bytes = trace.pool_bytes();
+        }
         let summary = out.builder.summary;
         out.finish(trace.warnings()).map_err(Error::scratch)?;
         Ok(summary)

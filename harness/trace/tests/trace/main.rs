@@ -86,6 +86,7 @@ fn assert_same(a: &Read, b: &Read) {
     assert_eq!(a.trace.warnings(), b.trace.warnings());
     assert_eq!(a.trace.partial_reasons(), b.trace.partial_reasons());
     assert_eq!(a.trace.process_memory(), b.trace.process_memory());
+    assert_eq!(a.trace.pool_bytes(), b.trace.pool_bytes());
 }
 
 fn seeded(cases: u32) -> Config {

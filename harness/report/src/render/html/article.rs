@@ -43,7 +43,7 @@ impl Article<'_> {
     }
 
     pub(super) fn name(&self) -> Markup {
-        html! { small { (self.command) } " " (clipped(self.title, 60)) }
+        html! { small { (self.command) } " " (clipped(self.label.unwrap_or(self.title), 60)) }
     }
 
     pub(super) fn id(&self) -> String {

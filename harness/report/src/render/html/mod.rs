@@ -50,6 +50,8 @@ const SCRIPT: &str = concat!(
 pub struct Drawn {
     /// The command's name.
     pub command: &'static str,
+    /// What lists call it, in place of its title.
+    pub label: Option<String>,
     /// Whether the command failed on it.
     pub has_findings: bool,
     /// With its charts.

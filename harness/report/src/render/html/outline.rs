@@ -8,6 +8,7 @@ pub(super) struct Article<'a> {
     pub(super) command: &'a str,
     /// Whether it is the first article of a result that has findings.
     pub(super) opens_findings: bool,
+    pub(super) label: Option<&'a str>,
     pub(super) title: &'a str,
     /// The paragraphs right after the title.
     pub(super) lead: &'a [Part],
@@ -25,11 +26,12 @@ pub(super) struct Card<'a> {
 
 pub(super) fn articles(results: &[Drawn]) -> Vec<Article<'_>> {
     let mut articles = Vec::new();
-    for Drawn { command, has_findings, document } in results {
+    for Drawn { command, label, has_findings, document } in results {
         let titled = document.parts.chunk_by(|_, next| !matches!(next, Part::Title(_)));
         for (place, parts) in titled.enumerate() {
             let opens_findings = *has_findings && place == 0;
-            articles.push(Article { opens_findings, ..article(articles.len(), command, parts) });
+            let article = article(articles.len(), command, parts);
+            articles.push(Article { opens_findings, label: label.as_deref(), ..article });
         }
     }
     articles
@@ -42,8 +44,9 @@ fn article<'a>(index: usize, command: &'a str, parts: &'a [Part]) -> Article<'a>
     };
     let paragraphs = parts.iter().take_while(|part| matches!(part, Part::Paragraph(_)));
     let (lead, parts) = parts.split_at(paragraphs.count());
-    let (opens_findings, verdict, cards) = Default::default();
-    let mut article = Article { index, command, opens_findings, title, lead, verdict, cards };
+    let (opens_findings, label, verdict, cards) = Default::default();
+    let mut article =
+        Article { index, command, opens_findings, label, title, lead, verdict, cards };
     for parts in parts.chunk_by(|_, next| !matches!(next, Part::Heading(..))) {
         let (heading, caption, parts) = match parts {
             [Part::Heading(heading, _), Part::List(sentences), rest @ ..]

@@ -2,7 +2,7 @@ use super::*;
 use crate::{Cell, Table, cells};
 
 fn of(document: Document) -> String {
-    html(&[Drawn { command: "test", has_findings: false, document }])
+    html(&[Drawn { command: "test", label: None, has_findings: false, document }])
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn several_results_open_with_one_pass_or_fail() {
             ["soak", "diff", "soak"].into_iter().zip(findings).map(|(command, has_findings)| {
                 let mut document = Document::default();
                 document.title("a title");
-                Drawn { command, has_findings, document }
+                Drawn { command, label: None, has_findings, document }
             });
         html(&Vec::from_iter(results))
     };

@@ -3,6 +3,8 @@
 use std::cmp::max_by_key;
 use std::ops::Range;
 
+use unheap_report::units::{count, counted};
+
 use super::recording::{FrameStats, LivePeak, Recording};
 use crate::shared::error::Error;
 use crate::shared::result::{Basis, Phase};
@@ -58,6 +60,23 @@ impl<'a> ComparedPart<'a> {
     fn mean_allocations(&self) -> f64 {
         (self.allocations.end - self.allocations.start) as f64 / self.length()
     }
+}
+
+/// Refuses a new run that played under half as long. A slower machine has fewer frames in the same
+/// time, and a faster one takes less time for the same frames, so both must be short.
+pub(super) fn check_length([old, new]: [&Recording; 2]) -> Result<(), Error> {
+    let durations = old.play.duration_ns().zip(new.play.duration_ns());
+    let is_brief = new.stat.frames == 0 || durations.is_none_or(|(old, new)| new <= old / 2);
+    if is_brief && new.stat.frames < old.stat.frames / 2 {
+        let (played, before) = (counted(new.stat.frames, "frame"), count(old.stat.frames));
+        let reason = format!(
+            "it ends after {played}, and {} has {before}; find out why the game quit early, or else \
+             record the old one again",
+            old.stat.trace
+        );
+        return Err(Error::unsuitable(&new.stat.trace, reason));
+    }
+    Ok(())
 }
 
 pub(super) fn align(pair: [&Recording; 2]) -> Result<[ComparedPart<'_>; 2], Error> {

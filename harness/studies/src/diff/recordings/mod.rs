@@ -24,6 +24,7 @@ use super::result::{Diff, Judgement, SmallRises};
 use super::tolerance::{ChangeList, Tolerance};
 use super::{Options, Thresholds, identity};
 use crate::shared::error::Error;
+use crate::shared::filter::Miss;
 use crate::shared::progress::{Progress, open};
 use crate::shared::result::Coverage;
 use crate::shared::sites::{Hints, Owners};
@@ -31,6 +32,8 @@ use crate::shared::statistics::quantile;
 
 /// A site that adds less than this share of the allocations shows in no profile.
 const SMALL_RISE: f64 = 0.01;
+/// Two runs are as long if they differ by at most one part in so many.
+const SAME_LENGTH_PARTS: u64 = 20;
 
 /// Adds the changes to `diff`, and returns what each trace covers.
 pub(super) fn compare(
@@ -45,9 +48,10 @@ pub(super) fn compare(
         let wrappers = Owners::learn(open(name, progress)?, &Hints::default())?.wrappers();
         hints.wrappers.extend(wrappers.into_iter().map(|wrapper| wrapper.function));
     }
-    let filter = &options.filter.with_hints(hints);
+    let filter = &options.filter.with_hints(hints).for_pair();
     let read = |name| Recording::read(name, options.judged, filter, progress);
     let mut pair = [read(names[0])?, read(names[1])?];
+    Miss::check_pair(pair.each_ref().map(|recording| &*recording.misses))?;
     // A wrapper that only one build shows to be one would seem to move its allocations.
     let wrappers = pair.iter().flat_map(|recording| recording.owners.wrappers());
     let wrappers: Vec<_> = wrappers.map(|wrapper| wrapper.function).collect();
@@ -60,6 +64,9 @@ pub(super) fn compare(
     let in_play = [&old.judged_sizes, &new.judged_sizes];
     identity::of_traces(stats, [&old.all_sizes, &new.all_sizes], in_play)?;
 
+    if options.forbids_early_end {
+        align::check_length([old, new])?;
+    }
     let parts = align::align([old, new])?;
     let loads = [hitches::ALLOCATIONS, hitches::BYTES];
     let by_rank = loads.map(|load| hitches::find(&old.frames, &parts[1].frames, load));
@@ -82,6 +89,12 @@ pub(super) fn compare(
     changes
         .number(Tolerance::memory("peak live bytes", options.thresholds).with_noise(doubt), peaks);
     changes.name_causes(|| sites.causes(|it| it.peak_bytes, |it| it.peak_bytes));
+    // This peak has no frame, so it cannot be cut to the shorter run.
+    if old.stat.frames.abs_diff(new.stat.frames) <= old.stat.frames / SAME_LENGTH_PARTS {
+        let figure =
+            Tolerance::memory("bytes that the engine's allocators reserve", options.thresholds);
+        changes.number(figure, [old, new].map(|it| Some(it.pool_bytes? as f64)));
+    }
     if let Some(Hitch { frame, old_load }) = busiest {
         let (old, new) = (old_load as f64, frame.allocations as f64);
         changes.finding("allocations in a new hitch", Unit::Count, old, new).frame =

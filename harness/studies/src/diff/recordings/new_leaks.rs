@@ -3,9 +3,10 @@
 use unheap_report::Unit;
 
 use super::align::ComparedPart;
+use super::new_sites::SAME_SIZE;
 use super::noise::STANDARD_ERRORS;
 use super::recording::Recording;
-use super::sites::Sites;
+use super::sites::{OldAndNew, SiteUsage, Sites};
 use crate::diff::Options;
 use crate::diff::result::SiteShare;
 use crate::diff::tolerance::ChangeList;
@@ -28,17 +29,16 @@ pub(super) fn add(
     let Recording { stored, play, owners, .. } = part.recording;
     let found = leaks::find(stored.open()?, play, owners, &options.accepted_leaks.patterns)?;
     leaks::check_accepted(&options.accepted_leaks.patterns, [&found])?;
-    let is_unnamed = |name: &str| name.contains("+0x");
-    let unnamed_gain: f64 = (sites.all().filter(|(name, _)| is_unnamed(name)))
-        .map(|(_, site)| site.new.grown_bytes - site.old.grown_bytes)
-        .sum();
+    let mut moves = Moves::of(sites);
     let mut causes = Vec::new();
     for leak in found.saved().into_iter().filter(|leak| !leak.is_accepted) {
         let Holder { kind, name, .. } = leak.holder;
-        let site = sites.get(&SiteName { kind, name: name.clone() });
+        let mut site = sites.get(&SiteName { kind, name: name.clone() });
+        let has_moved = moves.is_explained_by_stripping(&name, &site);
+        if !site.is_in_both() {
+            site.old = moves.take_over(&site.new);
+        }
         let [old, new] = [site.old, site.new].map(|usage| usage.grown_bytes.max(0.0));
-        // Stripped code moves between builds, and takes its old leaks to new names.
-        let has_moved = is_unnamed(&name) && unnamed_gain < new / 2.0;
         // A rare leak's count of blocks varies by its square root from run to run.
         let block_bytes =
             if site.old.grown_blocks > 0.0 { old / site.old.grown_blocks } else { 0.0 };
@@ -59,4 +59,54 @@ pub(super) fn add(
         changes.name_causes(|| causes);
     }
     Ok(())
+}
+
+/// Code takes its old leak along when it is renamed, inlined, stripped or given its name.
+struct Moves {
+    /// The old growth of the sites that the new build lacks, the largest first.
+    gone: Vec<SiteUsage>,
+    /// How much more the sites with no name grow than they did.
+    unnamed_gain: f64,
+    /// The same, together with the sites that only one build has.
+    unmatched_gain: f64,
+}
+
+impl Moves {
+    fn of(sites: &Sites) -> Self {
+        let gain = |counts: fn(&str, &OldAndNew) -> bool| {
+            let counted = sites.all().filter(|(name, site)| counts(name, site));
+            counted.map(|(_, site)| site.new.grown_bytes - site.old.grown_bytes).sum()
+        };
+        let gone = sites.all().filter(|(_, site)| !site.is_in_both() && site.old.grown_bytes > 0.0);
+        let mut gone = Vec::from_iter(gone.map(|(_, site)| site.old));
+        gone.sort_by(|a, b| b.grown_bytes.total_cmp(&a.grown_bytes));
+        Self {
+            gone,
+            unnamed_gain: gain(|name, _| is_unnamed(name)),
+            unmatched_gain: gain(|name, site| is_unnamed(name) || !site.is_in_both()),
+        }
+    }
+
+    /// Offsets cannot be paired with each other or with names, so only their sum can tell.
+    fn is_explained_by_stripping(&self, name: &str, site: &OldAndNew) -> bool {
+        let half = site.new.grown_bytes / 2.0;
+        match is_unnamed(name) {
+            true => self.unnamed_gain.min(self.unmatched_gain) < half,
+            false => !site.is_in_both() && -self.unnamed_gain > half && self.unmatched_gain < half,
+        }
+    }
+
+    /// The old growth of a site that is gone, and had blocks like these.
+    fn take_over(&mut self, new: &SiteUsage) -> SiteUsage {
+        let block_bytes = |usage: &SiteUsage| usage.grown_bytes / usage.grown_blocks;
+        let is_alike = |old: &SiteUsage| {
+            (1.0 / SAME_SIZE..SAME_SIZE).contains(&(block_bytes(old) / block_bytes(new)))
+        };
+        let place = self.gone.iter().position(is_alike);
+        place.map(|place| self.gone.remove(place)).unwrap_or_default()
+    }
+}
+
+fn is_unnamed(name: &str) -> bool {
+    name.contains("+0x")
 }

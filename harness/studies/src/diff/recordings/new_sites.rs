@@ -18,7 +18,7 @@ use crate::shared::result::HolderKind;
 const STEADY: f64 = 0.75;
 const RARE: f64 = 0.3;
 /// Mean sizes within this factor may be those of the same blocks.
-const SAME_SIZE: f64 = 1.25;
+pub(super) const SAME_SIZE: f64 = 1.25;
 /// A path that loses less than this share of its allocations has not moved them elsewhere.
 const LEAST_LOSS: f64 = 0.2;
 

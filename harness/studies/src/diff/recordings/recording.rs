@@ -6,7 +6,7 @@ use unheap_replay::StoredTrace;
 
 use crate::diff::identity::SizeCounts;
 use crate::shared::error::Error;
-use crate::shared::filter::Filter;
+use crate::shared::filter::{Filter, Miss};
 use crate::shared::load::{Loaded, Unfiltered, read};
 use crate::shared::options::Judged;
 use crate::shared::progress::{Progress, open};
@@ -19,12 +19,15 @@ pub(super) struct Recording {
     pub(super) stat: Stat,
     pub(super) play: Play,
     pub(super) owners: Owners,
+    pub(super) misses: Vec<Miss>,
     /// The judged ones, in order.
     pub(super) frames: Vec<FrameStats>,
     /// Over the whole run.
     pub(super) peak: LivePeak,
     /// Its bytes are those above the level at which play ended.
     pub(super) shutdown_rise: LivePeak,
+    /// Over the whole run. `None` if it has no pools, or a range of frames is judged.
+    pub(super) pool_bytes: Option<u64>,
     pub(super) has_sites: bool,
     pub(super) all_sizes: SizeCounts,
     pub(super) judged_sizes: SizeCounts,
@@ -55,7 +58,7 @@ impl Recording {
         filter: &Filter,
         progress: &Arc<dyn Progress>,
     ) -> Result<Self, Error> {
-        let Loaded { stored, stat, play, unfiltered, .. } =
+        let Loaded { stored, stat, play, unfiltered, misses, .. } =
             read(name, open(name, progress)?, judged, filter, &**progress)?;
         let (mut survey, mut frames) = (StackSurvey::default(), Vec::<FrameStats>::new());
         let (mut all_sizes, mut judged_sizes) = (SizeCounts::default(), SizeCounts::default());
@@ -96,6 +99,7 @@ impl Recording {
             (all_sizes, judged_sizes) = Default::default();
             walk(&mut stored.open()?, |event, state, _| {
                 let Some(block) = made_by(event) else { return };
+                has_sites |= block.site.is_some();
                 all_sizes.add(block.size);
                 if play.has_event(state.event) {
                     judged_sizes.add(block.size);
@@ -109,9 +113,11 @@ impl Recording {
             stat,
             play,
             owners,
+            misses,
             frames,
             peak,
             shutdown_rise,
+            pool_bytes: Some(trace.pool_bytes()).filter(|&bytes| bytes > 0 && !is_range),
             has_sites,
             all_sizes,
             judged_sizes,

@@ -48,6 +48,12 @@ pub(super) struct OldAndNew {
     pub(super) new: SiteUsage,
 }
 
+impl OldAndNew {
+    pub(super) fn is_in_both(&self) -> bool {
+        self.old != SiteUsage::default() && self.new != SiteUsage::default()
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Sites {
     by_name: BTreeMap<SiteName, OldAndNew>,

@@ -4,6 +4,7 @@ mod patterns;
 mod subset;
 
 use clap::ValueEnum;
+pub(crate) use patterns::Miss;
 pub(crate) use subset::narrow;
 use unheap_report::command_line;
 
@@ -39,6 +40,9 @@ pub(crate) struct Filter {
     /// They decide which module a block's site is in.
     #[arg(skip)]
     pub(super) hints: Hints,
+    /// Whether it is for two traces, of which one may have none of its blocks.
+    #[arg(skip)]
+    pub(super) is_for_pair: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, ValueEnum)]
@@ -55,6 +59,10 @@ enum SystemLibraries {
 impl Filter {
     pub(crate) fn with_hints(&self, hints: Hints) -> Self {
         Self { hints, ..self.clone() }
+    }
+
+    pub(crate) fn for_pair(self) -> Self {
+        Self { is_for_pair: true, ..self }
     }
 
     /// The flags that leave blocks out, in one order, or `None` if there are none.

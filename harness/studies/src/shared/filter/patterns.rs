@@ -9,6 +9,27 @@ use crate::shared::progress::Progress;
 
 const MOST_LISTED: usize = 20;
 
+/// Flags that let no block of a trace through.
+pub(crate) struct Miss {
+    pub(super) flags: String,
+    pub(super) reason: String,
+    /// Whether the trace lacks the data to tell, as one with no call stacks has no modules.
+    pub(super) is_unknowable: bool,
+}
+
+impl Miss {
+    /// A thread or a tag may be new in one of two builds, or gone from it.
+    pub(crate) fn check_pair([old, new]: [&[Self]; 2]) -> Result<(), Error> {
+        let is_in = |all: &[Self], miss: &Self| all.iter().any(|it| it.flags == miss.flags);
+        let is_error = |miss: &&Self| miss.is_unknowable || is_in(old, miss) && is_in(new, miss);
+        new.iter().chain(old).find(is_error).map_or(Ok(()), |miss| Err(miss.error()))
+    }
+
+    pub(crate) fn error(&self) -> Error {
+        Error::unsuitable(&self.flags, &self.reason)
+    }
+}
+
 pub(super) struct Patterns<'a> {
     /// `thread`, `tag` or `module`.
     noun: &'static str,
@@ -39,15 +60,15 @@ impl<'a> Patterns<'a> {
         (is_wanted || self.wanted.is_empty()) && !is_unwanted
     }
 
-    /// A name to leave out may well be missing, as a driver is on another machine.
-    pub(super) fn check(&self, trace: &str, progress: &dyn Progress) -> Result<(), Error> {
+    /// The wanted names that nothing had. A name to leave out may well be missing, as a driver is on
+    /// another machine, and only gets a warning.
+    pub(super) fn misses(&self, trace: &str, progress: &dyn Progress) -> Vec<Miss> {
         let noun = self.noun;
         let is_unused = |pattern: &&String| !self.matched.contains(pattern);
         for pattern in self.unwanted.iter().filter(is_unused) {
             progress
                 .warn(&format!("--not-{noun} {pattern}: {trace} has no blocks of such a {noun}"));
         }
-        let Some(pattern) = self.wanted.iter().find(is_unused) else { return Ok(()) };
         let named = self.choices.iter().take(MOST_LISTED).map(String::as_str);
         let choices =
             list(named.chain((self.choices.len() > MOST_LISTED).then_some("another")), "or");
@@ -55,7 +76,12 @@ impl<'a> Patterns<'a> {
             true => format!("{trace} names no {noun}s; leave the flag out"),
             false => format!("{trace} has no blocks of such a {noun}; choose {choices}"),
         };
-        Err(Error::unsuitable(format!("--{noun} {pattern}"), reason))
+        let miss = |pattern| Miss {
+            flags: format!("--{noun} {pattern}"),
+            reason: reason.clone(),
+            is_unknowable: noun == "module" && self.choices.is_empty(),
+        };
+        self.wanted.iter().filter(is_unused).map(miss).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use unheap_replay::{Selection, StoredTrace};
 use unheap_trace::{Action, Block, Event, Name, SiteId, ThreadId};
 
 use super::Filter;
-use super::patterns::Patterns;
+use super::patterns::{Miss, Patterns};
 use crate::shared::error::Error;
 use crate::shared::load::Unfiltered;
 use crate::shared::phases::Phases;
@@ -46,7 +46,7 @@ impl<'a, Key: std::hash::Hash + Eq> Admitted<'a, Key> {
     }
 }
 
-/// Returns the copy, and gives `phases` its events.
+/// Returns the copy and the flags that found nothing, and gives `phases` its events.
 pub(crate) fn narrow(
     name: &str,
     Unfiltered { stored, owners, .. }: &Unfiltered,
@@ -54,7 +54,7 @@ pub(crate) fn narrow(
     filter: &Filter,
     phases: &mut Phases,
     progress: &dyn Progress,
-) -> Result<StoredTrace, Error> {
+) -> Result<(StoredTrace, Vec<Miss>), Error> {
     let empty =
         |it: &Stretch| Stretch { events: [0; 2], allocations: 0, frees: 0, bytes: 0, ..*it };
     let mut subset = Subset {
@@ -71,18 +71,17 @@ pub(crate) fn narrow(
         events: 0,
     };
     let copy = rewrite(stored, owners.symbols().clone(), &mut subset)?;
-    for patterns in [&subset.threads.patterns, &subset.tags.patterns, &subset.modules.patterns] {
-        patterns.check(name, progress)?;
-    }
+    let patterns = [&subset.threads.patterns, &subset.tags.patterns, &subset.modules.patterns];
+    let mut misses = Vec::from_iter(patterns.into_iter().flat_map(|it| it.misses(name, progress)));
     if subset.stretches.iter().all(|stretch| stretch.allocations == 0) {
-        let flags = filter.flags().unwrap_or_default();
-        return Err(Error::unsuitable(
-            name,
-            format!("no block passes all of {flags}; give fewer filters"),
-        ));
+        misses.push(Miss {
+            flags: filter.flags().unwrap_or_default(),
+            reason: format!("no block of {name} passes all of these; give fewer filters"),
+            is_unknowable: false,
+        });
     }
     subset.renumber(phases);
-    Ok(copy)
+    Ok((copy, misses))
 }
 
 impl Subset<'_> {

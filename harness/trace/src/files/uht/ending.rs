@@ -6,15 +6,15 @@ use crate::builder::TraceBuilder;
 use crate::error::Result;
 use crate::{MemorySample, MemoryUsage, ProcessMemory};
 
-/// Warnings, the reasons why the trace is partial, and the process's memory.
-pub(super) type EndColumns = [Column; 3];
+/// Warnings, the reasons why the trace is partial, the process's memory, and the pools'.
+pub(super) type EndColumns = [Column; 4];
 
 /// A source has one for each kind of warning. Millions of empty ones pack into a few bytes.
 const MAX_MESSAGES: usize = 1024;
 
 pub(super) fn encode(warnings: &[String], builder: &TraceBuilder) -> EndColumns {
     let mut columns = EndColumns::default();
-    let [warning_texts, reasons, memory] = &mut columns;
+    let [warning_texts, reasons, memory, pools] = &mut columns;
     warnings.iter().for_each(|warning| warning_texts.put_bytes(warning.as_bytes()));
     builder.partial_reasons.iter().for_each(|reason| reasons.put_bytes(reason.as_bytes()));
     if let Some(ProcessMemory { peak_bytes, usage, samples }) = &builder.process_memory {
@@ -22,16 +22,18 @@ pub(super) fn encode(warnings: &[String], builder: &TraceBuilder) -> EndColumns 
         let numbers = [*peak_bytes].into_iter().chain(usage.parts()).chain(samples);
         numbers.for_each(|number| memory.put(number));
     }
+    pools.put(builder.pool_bytes);
     columns
 }
 
 pub(super) fn decode(
-    [warnings, reasons, memory]: EndColumns,
+    [warnings, reasons, memory, mut pools]: EndColumns,
     builder: &mut TraceBuilder,
 ) -> Result<()> {
     builder.warnings = decode_messages(warnings)?;
     builder.partial_reasons = decode_messages(reasons)?;
     builder.process_memory = (!memory.is_spent()).then(|| decode_memory(memory)).transpose()?;
+    builder.pool_bytes = if pools.is_spent() { 0 } else { pools.take()? };
     Ok(())
 }
 

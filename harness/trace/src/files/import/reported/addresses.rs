@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::report::{Address, Report, ReportKind};
 use crate::error::Result;
+use crate::pools::PoolMemory;
 use crate::{Block, Name};
 
 /// No system maps memory below this, so a lower address is some handle or index.
@@ -69,6 +70,9 @@ pub(super) struct Addresses {
     pub(super) unknown_frees: u64,
     /// Blocks whose address was handed out again, though no free was reported.
     pub(super) unseen_frees: u64,
+    pub(super) pools: PoolMemory,
+    /// The blocks that are a pool's memory, until the program frees them.
+    backing: FxHashMap<Address, LiveBlock>,
     blocks: Vec<LiveBlock>,
     vacant: Vec<usize>,
     count: u64,
@@ -160,6 +164,7 @@ impl Addresses {
             let starts = self.live.iter().map(|(at, &index)| (at.start, index));
             self.innermost = Some(starts.collect());
         }
+        let mut backing = None;
         if let Some(innermost) = &mut self.innermost
             && let Some((&start, &index)) = innermost.range(..=new.at.start).next_back()
             && let outer = &self.blocks[index]
@@ -168,7 +173,18 @@ impl Addresses {
         {
             innermost.remove(&start);
             visit(Change::Backs { number: outer.number, size: outer.size })?;
+            backing = Some(*outer);
         }
+        self.evict(new, visit)?;
+        if let Some(outer) = backing {
+            self.pools.add(outer.at.start, outer.size);
+            self.backing.insert(outer.at, outer);
+        }
+        Ok(())
+    }
+
+    /// Ends any block that has a new one's very address.
+    fn evict(&mut self, new: &LiveBlock, visit: Visit<'_>) -> Result<()> {
         let Some(&index) = self.live.get(&new.at) else { return Ok(()) };
         self.take(new.at);
         // An arena gives an empty block the address of its next.
@@ -187,6 +203,13 @@ impl Addresses {
     }
 
     fn take(&mut self, at: Address) -> Found {
+        // A pool's first block may have the same address.
+        if let Some(&outer) = self.backing.get(&at)
+            && self.live.get(&at).is_none_or(|&index| self.blocks[index].number == outer.number)
+        {
+            self.backing.remove(&at);
+            self.pools.remove(at.start, outer.size);
+        }
         let Some(index) = self.live.remove(&at) else {
             let is_known = self.left_out.remove(&at);
             self.unknown_frees += u64::from(!is_known);
