@@ -134,6 +134,7 @@ impl Process {
             builder.partial_reasons.extend(outside);
         }
         builder.process_memory = process_memory;
+        builder.pool_bytes = Some(blocks.pools.peak_bytes());
         Ok(ProcessRecording {
             identity: self.identity.clone(),
             is_forked: problems.is_forked,

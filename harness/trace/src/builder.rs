@@ -28,7 +28,7 @@ pub struct TraceBuilder {
     /// See [`Trace::process_memory`].
     pub process_memory: Option<ProcessMemory>,
     /// See [`Trace::pool_bytes`].
-    pub pool_bytes: u64,
+    pub pool_bytes: Option<u64>,
     pub(crate) live: LiveBlocks,
     /// Reused last in, first out. The `.uht` format relies on this order.
     vacant: Vec<Slot>,

@@ -151,8 +151,8 @@ impl Trace {
     }
 
     /// The most bytes at once in blocks that were left out, as they only held another allocator's
-    /// blocks. It arrives at the end of the trace.
-    pub fn pool_bytes(&self) -> u64 {
+    /// blocks, if the source can tell. It arrives at the end of the trace.
+    pub fn pool_bytes(&self) -> Option<u64> {
         self.builder.pool_bytes
     }
 }

@@ -90,7 +90,9 @@ fn an_old_rare_leak_that_struck_more_often_by_chance_is_not_new() {
 fn an_old_leak_under_another_name_is_not_new() {
     let game = |leaks: &[(&str, usize)]| {
         let leak = |frame| {
-            leaks.iter().map(move |(site, size)| format!("alloc,{site}{frame},{size},{site}\n"))
+            leaks
+                .iter()
+                .map(move |(site, size)| format!("alloc,{site}{size}-{frame},{size},{site}\n"))
         };
         "alloc,l,99000000,level\n".to_owned()
             + &frames(2000, |frame| calls(100, 4000, "update") + &String::from_iter(leak(frame)))
@@ -99,6 +101,9 @@ fn an_old_leak_under_another_name_is_not_new() {
         ("old", game(&[("remember", 100)])),
         ("renamed", game(&[("keep", 100)])),
         ("stripped", game(&[("game+0x10", 30), ("game+0x20", 70)])),
+        ("inlined", game(&[("update", 100)])),
+        ("split", game(&[("a", 30), ("b", 70)])),
+        ("merged", game(&[("c", 30), ("c", 70)])),
         ("other", game(&[("keep", 200)])),
         ("both", game(&[("remember", 100), ("keep", 100)])),
     ]);
@@ -106,6 +111,8 @@ fn an_old_leak_under_another_name_is_not_new() {
         ("old renamed", 0),
         ("stripped old", 0),
         ("old stripped", 0),
+        ("old inlined", 0),
+        ("split merged", 0),
         ("old other", 1),
         ("old both", 1),
     ] {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::{Sandbox, assert_ends, columns};
+use crate::{MIB, Sandbox, assert_ends, columns};
 
 const LEVEL: &str = "[[scenario]]\nname = 'level'\ncommand = ['./game']\n";
 const CALM: &str = "[[scenario]]\nname = 'calm'\ntrace = 'churn:frames=20,entities=100'\n";
@@ -245,9 +245,13 @@ fn a_capture_is_named_and_gated_from_the_files_folder() {
 #[test]
 fn a_game_that_quits_early_gets_no_pass_and_a_pass_shows_its_warnings() {
     let sandbox = Sandbox::with_config("[[scenario]]\nname = 'a'\ntrace = 't.csv'");
+    let loading = "frame,,\n".repeat(400);
     let play = |frames| {
         let frames = "alloc,a,8\nfree,a,\nframe,,\n".repeat(frames);
-        sandbox.write("t.csv", format!("op,id,size\nalloc,level,9000\n{frames}"));
+        sandbox.write(
+            "t.csv",
+            format!("op,id,size\nloading,,\nalloc,level,9000\n{loading}play,,\n{frames}"),
+        );
     };
     play(100);
     sandbox.run("gate --update", 0);
@@ -257,10 +261,10 @@ fn a_game_that_quits_early_gets_no_pass_and_a_pass_shows_its_warnings() {
         let text = sandbox.read(&format!("unheap-reports/{report}"));
         assert!(text.contains("Neither has call sites"), "{text}");
     }
-    for (frames, words) in [(3, "it ends after 3 frames"), (0, "it ends after 0 frames")] {
-        play(frames);
-        assert!(sandbox.run("gate", 2).1.contains(words));
-    }
+    play(3);
+    assert!(sandbox.run("gate", 2).1.contains("it ends after 3 frames of play"));
+    sandbox.write("t.csv", "op,id,size\nalloc,level,9000\n");
+    assert!(sandbox.run("gate", 2).1.contains("it ends after 0 frames"));
 }
 
 #[test]
@@ -283,7 +287,7 @@ fn an_arena_that_grows_fails_though_its_blocks_are_the_same() {
         let worse = changes.iter().filter(|it| it["outcome"] == "regression").cloned().collect();
         assert_eq!(
             columns(&worse, &["figure", "old", "new"]),
-            json!([["bytes that the engine's allocators reserve", 1048576.0, 8388608.0]])
+            json!([["bytes that the engine's allocators reserve", 1.125 * MIB, 8.125 * MIB]])
         );
     }
 }

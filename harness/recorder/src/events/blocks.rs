@@ -66,12 +66,12 @@ pub(crate) struct BlockTracker {
     pub(crate) suballocated: u64,
     /// Blocks that turned out to back an allocator are freed at once. These are those frees' numbers.
     pub(crate) backing_frees: Vec<u64>,
+    pub(crate) pools: PoolMemory,
     live: FxHashMap<u64, BlockEntry>,
     /// From the address of a block that another wraps, to the outer one's.
     aliases: FxHashMap<u64, u64>,
-    /// The sizes of backing blocks that the game has yet to free, by key.
-    backing: FxHashMap<u64, u64>,
-    pools: PoolMemory,
+    /// By key, the backing blocks that the game has yet to free, and whether each counts in `pools`.
+    backing: FxHashMap<u64, bool>,
     /// The large blocks, by address. This is kept from the first suballocated block on.
     large: Option<BTreeMap<u64, LargeBlock>>,
     allocator_of: FxHashMap<u64, Name>,
@@ -151,6 +151,7 @@ impl BlockTracker {
 
     /// Frees all of an engine allocator's blocks.
     pub(super) fn reset(&mut self, allocator: Name, to: &mut EventSink<'_>) -> Result<()> {
+        self.pools.reset(allocator);
         let mut keys = Vec::from_iter(self.by_allocator.remove(&allocator).unwrap_or_default());
         keys.sort_unstable();
         for key in keys {
@@ -229,15 +230,14 @@ impl BlockTracker {
         let Some(key) = around.into_iter().chain(under_report).find(is_other_allocators) else {
             return Ok(());
         };
+        let source = self.allocator_of.get(&key).copied();
         let Some(live) = self.remove(key) else { return Ok(()) };
         let (start, size) = (key & !ENGINE_KEY, to.builder.size_of(live.slot).unwrap_or(0));
         // From now on only the blocks within it explain its memory.
         if size >= LEAST_BACKING && size / 2 > entry.values[1] {
             to.owners.set(start..start + size, MemoryOwner::Unknown);
         }
-        self.backing.insert(key, size);
-        self.pools.add(start, size);
-        to.builder.pool_bytes = self.pools.peak_bytes();
+        *self.backing.entry(key).or_default() |= self.pools.add(start, size, source);
         self.backing_frees.push(to.builder.summary.frees);
         self.release(live, UNKNOWN, to)
     }
@@ -255,7 +255,9 @@ impl BlockTracker {
             return Some((self.remove(outer)?, outer));
         }
         let backing = self.backing.remove(&key);
-        backing.into_iter().for_each(|size| self.pools.remove(key & !ENGINE_KEY, size));
+        if backing == Some(true) {
+            self.pools.remove(key & !ENGINE_KEY);
+        }
         // A detoured function may go on to report the same free itself.
         let is_expected = backing.is_some()
             || flags & flag::NESTED != 0

@@ -7,6 +7,7 @@ pub(crate) mod command;
 pub(crate) mod error;
 pub(crate) mod excerpt;
 pub(crate) mod filter;
+pub(crate) mod function_name;
 pub(crate) mod holders;
 pub(crate) mod leaks;
 pub(crate) mod live;

@@ -67,10 +67,13 @@ impl<'a> ComparedPart<'a> {
 pub(super) fn check_length([old, new]: [&Recording; 2]) -> Result<(), Error> {
     let durations = old.play.duration_ns().zip(new.play.duration_ns());
     let is_brief = new.stat.frames == 0 || durations.is_none_or(|(old, new)| new <= old / 2);
-    if is_brief && new.stat.frames < old.stat.frames / 2 {
-        let (played, before) = (counted(new.stat.frames, "frame"), count(old.stat.frames));
+    let [before, played] = [old, new].map(|it| it.frames.len() as u64);
+    // In two equal runs, play may be found to begin at other frames.
+    let lacks_frames = old.stat.frames.saturating_sub(new.stat.frames) > before / 4;
+    if is_brief && played < before / 2 && lacks_frames {
+        let (played, before) = (counted(played, "frame"), count(before));
         let reason = format!(
-            "it ends after {played}, and {} has {before}; find out why the game quit early, or else \
+            "it ends after {played} of play, and {} has {before}; find out why the game quit early, or else \
              record the old one again",
             old.stat.trace
         );

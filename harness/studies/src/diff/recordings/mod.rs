@@ -18,7 +18,7 @@ use hitches::Hitch;
 use recording::{FrameStats, Recording};
 use sites::{HitchFrames, SiteUsage, Sites};
 use unheap_report::Unit;
-use unheap_report::units::{count, counted};
+use unheap_report::units::{bytes, count, counted};
 
 use super::result::{Diff, Judgement, SmallRises};
 use super::tolerance::{ChangeList, Tolerance};
@@ -89,12 +89,7 @@ pub(super) fn compare(
     changes
         .number(Tolerance::memory("peak live bytes", options.thresholds).with_noise(doubt), peaks);
     changes.name_causes(|| sites.causes(|it| it.peak_bytes, |it| it.peak_bytes));
-    // This peak has no frame, so it cannot be cut to the shorter run.
-    if old.stat.frames.abs_diff(new.stat.frames) <= old.stat.frames / SAME_LENGTH_PARTS {
-        let figure =
-            Tolerance::memory("bytes that the engine's allocators reserve", options.thresholds);
-        changes.number(figure, [old, new].map(|it| Some(it.pool_bytes? as f64)));
-    }
+    reserved_bytes([old, new], options.thresholds, &mut changes);
     if let Some(Hitch { frame, old_load }) = busiest {
         let (old, new) = (old_load as f64, frame.allocations as f64);
         changes.finding("allocations in a new hitch", Unit::Count, old, new).frame =
@@ -162,6 +157,32 @@ fn allocations(
             Tolerance::new("allocations in the p99 frame", Unit::Count, thresholds.tails, 16.0);
         changes.number(figure, [old, new].map(|frames| Some(count_at(frames, 0.99))));
         changes.name_causes(by_count);
+    }
+}
+
+/// This peak has no frame, so it cannot be cut to the shorter run.
+fn reserved_bytes(
+    [old, new]: [&Recording; 2],
+    thresholds: Thresholds,
+    changes: &mut ChangeList<'_>,
+) {
+    let Some((before, after)) = old.pool_bytes.zip(new.pool_bytes).filter(|&it| it != (0, 0))
+    else {
+        return;
+    };
+    let (more, less) = if after > before { (new, old) } else { (old, new) };
+    if before == after
+        || more.stat.frames <= less.stat.frames + less.stat.frames / SAME_LENGTH_PARTS
+    {
+        // An arena whose blocks were not yet reported was an ordinary block.
+        let doubt = if before == 0 { old.peak.bytes } else { 0 };
+        let figure = Tolerance::memory("bytes that the engine's allocators reserve", thresholds);
+        changes.number(figure.with_noise(doubt as f64), [before, after].map(|it| Some(it as f64)));
+    } else if after > before {
+        let [before, after] = [before, after].map(bytes);
+        changes.diff.warnings.push(format!(
+            "The engine's allocators reserve {after}, up from {before}, but the old one did not play that long."
+        ));
     }
 }
 

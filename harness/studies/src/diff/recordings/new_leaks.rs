@@ -35,9 +35,7 @@ pub(super) fn add(
         let Holder { kind, name, .. } = leak.holder;
         let mut site = sites.get(&SiteName { kind, name: name.clone() });
         let has_moved = moves.is_explained_by_stripping(&name, &site);
-        if !site.is_in_both() {
-            site.old = moves.take_over(&site.new);
-        }
+        moves.take_over(&mut site);
         let [old, new] = [site.old, site.new].map(|usage| usage.grown_bytes.max(0.0));
         // A rare leak's count of blocks varies by its square root from run to run.
         let block_bytes =
@@ -63,12 +61,29 @@ pub(super) fn add(
 
 /// Code takes its old leak along when it is renamed, inlined, stripped or given its name.
 struct Moves {
-    /// The old growth of the sites that the new build lacks, the largest first.
-    gone: Vec<SiteUsage>,
+    /// Of each site that grows much less than it did.
+    losses: Vec<Growth>,
     /// How much more the sites with no name grow than they did.
     unnamed_gain: f64,
     /// The same, together with the sites that only one build has.
     unmatched_gain: f64,
+}
+
+#[derive(Clone, Copy)]
+struct Growth {
+    bytes: f64,
+    block_bytes: f64,
+}
+
+impl Growth {
+    fn between(less: &SiteUsage, more: &SiteUsage) -> Self {
+        let bytes = more.grown_bytes - less.grown_bytes.max(0.0);
+        Self { bytes, block_bytes: bytes / (more.grown_blocks - less.grown_blocks.max(0.0)) }
+    }
+
+    fn is_like(self, block_bytes: f64) -> bool {
+        (1.0 / SAME_SIZE..SAME_SIZE).contains(&(self.block_bytes / block_bytes))
+    }
 }
 
 impl Moves {
@@ -77,11 +92,12 @@ impl Moves {
             let counted = sites.all().filter(|(name, site)| counts(name, site));
             counted.map(|(_, site)| site.new.grown_bytes - site.old.grown_bytes).sum()
         };
-        let gone = sites.all().filter(|(_, site)| !site.is_in_both() && site.old.grown_bytes > 0.0);
-        let mut gone = Vec::from_iter(gone.map(|(_, site)| site.old));
-        gone.sort_by(|a, b| b.grown_bytes.total_cmp(&a.grown_bytes));
+        let has_lost = |site: &&OldAndNew| {
+            site.old.grown_bytes > NEW_LEAK_RATIO * site.new.grown_bytes.max(0.0)
+        };
+        let losers = sites.all().map(|(_, site)| site).filter(has_lost);
         Self {
-            gone,
+            losses: losers.map(|site| Growth::between(&site.new, &site.old)).collect(),
             unnamed_gain: gain(|name, _| is_unnamed(name)),
             unmatched_gain: gain(|name, site| is_unnamed(name) || !site.is_in_both()),
         }
@@ -96,14 +112,19 @@ impl Moves {
         }
     }
 
-    /// The old growth of a site that is gone, and had blocks like these.
-    fn take_over(&mut self, new: &SiteUsage) -> SiteUsage {
-        let block_bytes = |usage: &SiteUsage| usage.grown_bytes / usage.grown_blocks;
-        let is_alike = |old: &SiteUsage| {
-            (1.0 / SAME_SIZE..SAME_SIZE).contains(&(block_bytes(old) / block_bytes(new)))
-        };
-        let place = self.gone.iter().position(is_alike);
-        place.map(|place| self.gone.remove(place)).unwrap_or_default()
+    /// Adds to a site's old growth what others lost in blocks like its new ones, alone or all together.
+    fn take_over(&mut self, OldAndNew { old, new }: &mut OldAndNew) {
+        let mut wanted = Growth::between(old, new);
+        let sum = |of: fn(&Growth) -> f64| self.losses.iter().map(of).sum::<f64>();
+        let are_merged = wanted.is_like(sum(|it| it.bytes) / sum(|it| it.bytes / it.block_bytes));
+        for loss in &mut self.losses {
+            if are_merged || wanted.is_like(loss.block_bytes) {
+                let taken = loss.bytes.min(wanted.bytes).max(0.0);
+                (loss.bytes, wanted.bytes) = (loss.bytes - taken, wanted.bytes - taken);
+                old.grown_bytes = old.grown_bytes.max(0.0) + taken;
+                old.grown_blocks = old.grown_blocks.max(0.0) + taken / loss.block_bytes;
+            }
+        }
     }
 }
 

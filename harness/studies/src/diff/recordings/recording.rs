@@ -26,7 +26,7 @@ pub(super) struct Recording {
     pub(super) peak: LivePeak,
     /// Its bytes are those above the level at which play ended.
     pub(super) shutdown_rise: LivePeak,
-    /// Over the whole run. `None` if it has no pools, or a range of frames is judged.
+    /// Over the whole run. `None` if that is unknown, or only some frames or blocks are judged.
     pub(super) pool_bytes: Option<u64>,
     pub(super) has_sites: bool,
     pub(super) all_sizes: SizeCounts,
@@ -117,7 +117,7 @@ impl Recording {
             frames,
             peak,
             shutdown_rise,
-            pool_bytes: Some(trace.pool_bytes()).filter(|&bytes| bytes > 0 && !is_range),
+            pool_bytes: trace.pool_bytes().filter(|_| !is_range),
             has_sites,
             all_sizes,
             judged_sizes,

@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use rustc_hash::{FxHashMap, FxHashSet};
 use unheap_trace::Symbols;
 
-use super::language::{CodeOrigin, bare_name};
+use super::language::CodeOrigin;
 use super::survey::{Sizes, StackSurvey};
 use super::tree::{Line, StackFrame};
+use crate::shared::function_name::bare_name;
 
 /// How many wrappers may hide behind one another, each with no callers of its own to show it.
 const LONGEST_CHAIN: usize = 3;

@@ -3,6 +3,7 @@
 use unheap_trace::{Site, Symbols};
 
 use super::source::{Language, file_name};
+use crate::shared::function_name::bare_name;
 
 /// The C library's names, which other allocators put after a prefix, and before any variant's suffix.
 const ALLOCATOR_CALLS: &[&str] = &[
@@ -252,25 +253,6 @@ fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
     prefixes.iter().any(|prefix| text.starts_with(prefix))
 }
 
-/// A function's path, without its result, its parameters or any type arguments.
-pub(super) fn bare_name(function: &str) -> String {
-    let function = function.replace("(anonymous namespace)::", "").replace(" -> ", " ");
-    // Rust writes a method as `<Type>::method`.
-    let (mut name, mut depth) = (String::new(), 0_u32);
-    for letter in function.strip_prefix('<').unwrap_or(&function).chars() {
-        match letter {
-            '<' => depth += 1,
-            '>' => depth = depth.saturating_sub(1),
-            _ if depth > 0 => {}
-            '(' => break,
-            // A C++ template's name follows its result's type.
-            ' ' if !name.ends_with("operator") => name.clear(),
-            _ => name.push(letter),
-        }
-    }
-    name
-}
-
 /// As do `Z_Realloc` and `std::vector<T>::_M_default_append`.
 pub(super) fn names_growth(function: &str) -> bool {
     let name = bare_name(function).to_lowercase();
@@ -297,6 +279,8 @@ mod tests {
             ("<u32 as game::Name>::name", Program),
             ("Pathfinder::find(std::vector<int>&)", Program),
             ("std::vector<int, std::allocator<int> > path_to<Npc>(Npc const&)", Program),
+            ("std::enable_if<((2)>(1)), int>::type grow<2>()", Program),
+            ("decltype (::new ((void*)(0)) int()) std::construct_at<int>(int*)", StandardLibrary),
             ("malloc_tiles", Program),
             ("alloc::alloc::alloc", Allocator),
             ("__rustc::__rust_alloc", Allocator),

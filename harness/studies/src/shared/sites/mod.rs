@@ -11,7 +11,7 @@ mod tree;
 
 use std::cmp::Reverse;
 
-use language::{CodeOrigin, bare_name, names_growth};
+use language::{CodeOrigin, names_growth};
 use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use source::{Element, Language, file_name};
 pub(crate) use survey::StackSurvey;
@@ -21,6 +21,7 @@ use unheap_replay::StoredTrace;
 use unheap_trace::{Name, SiteId, Symbols, Trace};
 
 use crate::shared::error::Error;
+use crate::shared::function_name::bare_name;
 use crate::shared::result::{Location, Wrapper};
 use crate::shared::walk::walk;
 

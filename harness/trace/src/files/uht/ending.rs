@@ -22,7 +22,7 @@ pub(super) fn encode(warnings: &[String], builder: &TraceBuilder) -> EndColumns 
         let numbers = [*peak_bytes].into_iter().chain(usage.parts()).chain(samples);
         numbers.for_each(|number| memory.put(number));
     }
-    pools.put(builder.pool_bytes);
+    builder.pool_bytes.into_iter().for_each(|bytes| pools.put(bytes));
     columns
 }
 
@@ -33,7 +33,7 @@ pub(super) fn decode(
     builder.warnings = decode_messages(warnings)?;
     builder.partial_reasons = decode_messages(reasons)?;
     builder.process_memory = (!memory.is_spent()).then(|| decode_memory(memory)).transpose()?;
-    builder.pool_bytes = if pools.is_spent() { 0 } else { pools.take()? };
+    builder.pool_bytes = (!pools.is_spent()).then(|| pools.take()).transpose()?;
     Ok(())
 }
 

@@ -71,8 +71,8 @@ pub(super) struct Addresses {
     /// Blocks whose address was handed out again, though no free was reported.
     pub(super) unseen_frees: u64,
     pub(super) pools: PoolMemory,
-    /// The blocks that are a pool's memory, until the program frees them.
-    backing: FxHashMap<Address, LiveBlock>,
+    /// The numbers of the blocks that count there, until the program frees them.
+    backing: FxHashMap<Address, u64>,
     blocks: Vec<LiveBlock>,
     vacant: Vec<usize>,
     count: u64,
@@ -89,7 +89,7 @@ pub(super) struct Addresses {
 
 impl Addresses {
     pub(super) fn entries(&self) -> usize {
-        self.blocks.len() + self.left_out.len() + self.open_reallocs
+        self.blocks.len() + self.left_out.len() + self.backing.len() + self.open_reallocs
     }
 
     pub(super) fn apply(&mut self, report: &Report, visit: Visit<'_>) -> Result<()> {
@@ -148,6 +148,7 @@ impl Addresses {
     }
 
     fn reset(&mut self, allocator: Name, visit: Visit<'_>) -> Result<()> {
+        self.pools.reset(allocator);
         let mut indices = Vec::from_iter(self.by_allocator.remove(&allocator).unwrap_or_default());
         indices.sort_unstable_by_key(|&index| self.blocks[index].number);
         indices.into_iter().try_for_each(|index| {
@@ -176,9 +177,9 @@ impl Addresses {
             backing = Some(*outer);
         }
         self.evict(new, visit)?;
-        if let Some(outer) = backing {
-            self.pools.add(outer.at.start, outer.size);
-            self.backing.insert(outer.at, outer);
+        if let Some(outer) = backing.filter(|it| self.pools.add(it.at.start, it.size, it.allocator))
+        {
+            self.backing.insert(outer.at, outer.number);
         }
         Ok(())
     }
@@ -204,11 +205,11 @@ impl Addresses {
 
     fn take(&mut self, at: Address) -> Found {
         // A pool's first block may have the same address.
-        if let Some(&outer) = self.backing.get(&at)
-            && self.live.get(&at).is_none_or(|&index| self.blocks[index].number == outer.number)
+        if let Some(&number) = self.backing.get(&at)
+            && self.live.get(&at).is_none_or(|&index| self.blocks[index].number == number)
         {
             self.backing.remove(&at);
-            self.pools.remove(at.start, outer.size);
+            self.pools.remove(at.start);
         }
         let Some(index) = self.live.remove(&at) else {
             let is_known = self.left_out.remove(&at);

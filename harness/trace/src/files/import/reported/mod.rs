@@ -72,7 +72,7 @@ impl<R: Reports> Reported<R> {
 
     fn finish(&mut self, builder: &mut TraceBuilder) {
         self.reports.finish(builder);
-        builder.pool_bytes = self.addresses.pools.peak_bytes();
+        builder.pool_bytes = Some(self.addresses.pools.peak_bytes());
         let Survey { backing_blocks, backing_bytes, broken, .. } = &self.survey;
         if *backing_blocks > 0 {
             builder.warnings.push(format!(
