@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 use signal_hook::{flag, low_level};
 
 static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
@@ -17,7 +17,7 @@ pub(crate) fn install() {
     // A file that hits its size limit then fails to be written, as on a full disk.
     let _ = flag::register(SIGXFSZ, Arc::default());
     let ignored = crate::os::ignored_signals().unwrap_or(0);
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
+    for signal in [SIGHUP, SIGINT, SIGQUIT, SIGTERM] {
         if ignored & 1 << (signal - 1) == 0 {
             note(signal);
             let _ = flag::register_conditional_default(signal, Arc::clone(&IS_FATAL));

@@ -33,6 +33,10 @@ pub(crate) fn ring() -> Option<&'static Ring> {
     (state > NOT_RECORDED).then(|| unsafe { &*(state as *const Ring) })
 }
 
+pub(crate) fn is_attached() -> bool {
+    STATE.0.load(Acquire) > NOT_RECORDED
+}
+
 pub(crate) fn detach() {
     STATE.0.store(NOT_RECORDED, Relaxed);
 }

@@ -7,7 +7,10 @@ use crate::hook::Role;
 use crate::log::EventLog;
 use crate::protocol::{flag, kind, mapper, marker, problem};
 use crate::thread::{CallOrigin, ShimThread};
-use crate::{allocator, detour, exec, os, present, stacks, thread, touch};
+use crate::{allocator, attach, detour, exec, os, present, stacks, thread, touch};
+
+/// A smaller file adds too little to a peak to be worth a wait.
+const LEAST_FILE_BYTES: usize = 1 << 20;
 
 /// Returns whether [`after`] should follow.
 ///
@@ -26,6 +29,9 @@ pub(crate) unsafe fn before(call: &mut DetouredCall) -> bool {
         Role::PresentSdl | Role::PresentGl | Role::PresentVulkan => return present::before(call),
         Role::FindGl | Role::FindVulkan | Role::Mlockall => return true,
         Role::Mmap => return ShimThread::current().call_origin() != CallOrigin::Shim,
+        // SAFETY: the caller is about to unmap that range.
+        Role::Munmap => return unsafe { unmaps_large_file(call) } && wait_for_sample(),
+        Role::Exit => _ = wait_for_sample(),
         Role::Madvise => return measure_discard(call),
         Role::AnnounceAlloc => allocator::announce(),
         Role::Frame => mark_frame(),
@@ -63,6 +69,7 @@ pub(crate) unsafe fn after(call: &mut DetouredCall) {
             call.result = unsafe { present::trampoline_for(call.result, name as _) };
         }
         Role::Mmap => note_mapping(call),
+        Role::Munmap => _ = wait_for_sample(),
         Role::Madvise if call.result as i32 == 0 => {
             EventLog::open().map(|log| {
                 log.record(kind::DISCARDED, [first, call.discarded_bytes].map(|it| it as u64))
@@ -80,6 +87,22 @@ fn measure_discard(call: &mut DetouredCall) -> bool {
         && EventLog::open().is_some_and(|log| log.tracks_pages());
     call.discarded_bytes = if is_wanted { touch::discarded_by(call.arguments) } else { 0 };
     call.discarded_bytes > 0
+}
+
+/// # Safety
+/// The range in the call's arguments must be about to go, since a fork no longer copies it.
+unsafe fn unmaps_large_file(call: &DetouredCall) -> bool {
+    let [address, length, ..] = call.arguments;
+    // SAFETY: nothing needs the range any more. The kernel takes this advice only for private memory.
+    length >= LEAST_FILE_BYTES
+        && unsafe { os::syscall(os::call::MADVISE, [address, length, os::MADV_WIPEONFORK]) }
+            .is_none()
+}
+
+/// A child that has yet to join may be in a sandbox, where it must not try.
+fn wait_for_sample() -> bool {
+    let log = attach::is_attached().then(EventLog::open).flatten();
+    log.is_some_and(|log| log.wait_until_read(log.record(kind::SAMPLE_MEMORY, [0; 2])))
 }
 
 fn mark_frame() {

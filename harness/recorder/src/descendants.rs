@@ -9,8 +9,8 @@ use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::os::PATH_MAX;
 use crate::os::maps::{ProcessFile, bytes_in, thread_folders};
+use crate::os::{self, PATH_MAX, Reaped, children};
 use crate::program::obstacle_to_preloading;
 use crate::throttle::Throttle;
 
@@ -98,6 +98,15 @@ pub(crate) fn all_but(strangers: &[u32]) -> Vec<u32> {
         }
     }
     found
+}
+
+/// Kills those that [`all_but`] finds, and waits for them.
+pub(crate) fn end_all_but(strangers: &[u32]) {
+    while let left @ [_, ..] = &all_but(strangers)[..] {
+        left.iter().copied().for_each(children::kill);
+        std::thread::sleep(Duration::from_millis(1));
+        while let Reaped::Child { .. } = os::reap() {}
+    }
 }
 
 fn children_of(pid: u32) -> Vec<u32> {

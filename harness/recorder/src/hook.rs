@@ -107,6 +107,10 @@ pub(crate) enum Role {
     Execve,
     Execveat,
     Mmap,
+    /// This and `Exit` matter only to a live run's peak.
+    Munmap,
+    /// `_exit`.
+    Exit,
     Mprotect,
     Madvise,
     Mlockall,

@@ -18,6 +18,7 @@ use crate::events::page_scans::{PageScans, ScanTrigger};
 use crate::events::sites::SiteTree;
 use crate::events::thread_names::ThreadNames;
 use crate::events::{BlockTracker, RecordDecoder};
+use crate::hook::Role;
 use crate::memory::{MemoryMonitor, MemoryOwner, SamplePoint};
 use crate::modules::{ModuleFiles, Modules};
 use crate::os::maps::{MapsEntry, ProcessFile};
@@ -326,7 +327,8 @@ impl<'a> ProcessReader<'a> {
             }
             memory.owners.set(module.range.clone(), owner);
         }
-        let planned = self.detours.plan(&changes, &modules.loaded, &maps, |_| true);
+        let is_wanted = |role| !matches!(role, Role::Munmap | Role::Exit);
+        let planned = self.detours.plan(&changes, &modules.loaded, &maps, is_wanted);
         for area in planned.stub_areas {
             memory.owners.set(area, MemoryOwner::Recorder);
         }

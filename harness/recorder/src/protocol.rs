@@ -146,6 +146,8 @@ pub(crate) mod kind {
     pub(crate) const SERVED_BY: u8 = 38;
     /// A name, padded with zeros. The stack's field has the number of the thread that it is for.
     pub(crate) const THREAD_NAME: u8 = 39;
+    /// In a live run, the process waits until its memory has been sampled.
+    pub(crate) const SAMPLE_MEMORY: u8 = 40;
 }
 
 pub(crate) const UNKNOWN: u64 = u64::MAX;

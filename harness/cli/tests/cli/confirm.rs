@@ -42,10 +42,55 @@ fn a_brief_peak_and_each_frame_are_measured_behind_a_launcher() {
     );
     assert_eq!(
         result["recommendation"]["ship"][0]["lines"][0],
-        "LD_PRELOAD=./own.so MIB=30 ./game"
+        "LD_PRELOAD=$PWD/own.so MIB=30 ./game"
     );
     sandbox.write("r.json", result.to_string());
     assert!(sandbox.run("report r.json", 0).0.contains("cuts the peak by 6"));
+}
+
+#[test]
+fn a_peak_is_right_beside_a_mapped_file_and_before_a_sudden_exit() {
+    let sandbox = Sandbox::new();
+    sandbox.compile(include_str!("programs/maps.c"), "-fno-builtin -o game");
+    sandbox.write("pak", vec![1; 48 << 20]);
+    for (steps, mib) in [
+        ("spike wait map", 24.0),
+        ("map unmap", 0.0),
+        ("map unmap spike", 24.0),
+        ("keep _exit", 24.0),
+    ] {
+        let result = confirm(&sandbox, &format!("-b system --runs 2 -- ./game {steps}"), 0);
+        println!("{steps}");
+        assert_within(
+            &result["results"][0]["peak_footprint_bytes"],
+            (mib - 3.0) * MIB..=(mib + 3.0) * MIB,
+        );
+    }
+}
+
+#[test]
+fn a_back_end_on_which_the_game_quits_early_cannot_win() {
+    let sandbox = with_game();
+    let backends = "-b preload:own.so,FRAMES=500 -b preload:own.so,FRAMES=3";
+    let result =
+        confirm(&sandbox, &format!("--runs 3 {backends} --frame-symbol end_frame -- ./game"), 1);
+    assert_eq!(column(&result, "status"), json!(["ok", "crashed"]));
+    assert!(
+        result["results"][1]["failure"]["detail"].as_str().unwrap().contains("quit after 2 frames")
+    );
+}
+
+#[test]
+fn a_helper_that_prepare_starts_is_not_the_game_and_ends_with_its_run() {
+    let sandbox = with_game();
+    sandbox.compile("int pause(void); int main(void) { return pause(); }", "-o server");
+    let mut command = sandbox.command("confirm -b system --runs 1 --prepare");
+    command
+        .arg("./server & echo $! >> servers")
+        .args(["--", "env", "FRAMES=400", "./game"])
+        .assert()
+        .success();
+    sandbox.read("servers").lines().for_each(assert_ends);
 }
 
 #[test]
@@ -122,6 +167,7 @@ fn a_saved_comparison_gives_the_contenders_and_the_predictions() {
     sandbox.run("compare churn:frames=9 --runs 1 --pass time,memory -b system -b tlsf -b arena --json c.json", 0);
     let (out, errors) = sandbox.run("confirm --from c.json --runs 1 --json r.json -- ./game", 0);
     assert!(errors.contains("tlsf is left out") && out.contains("Replay against live"));
+    assert!(errors.contains("The predictions are for `churn"), "{errors}");
     let [replay, live] =
         ["c.json", "r.json"].map(|it| serde_json::from_str::<Value>(&sandbox.read(it)).unwrap());
     assert_eq!(column(&live, "backend"), json!(["system", "arena"]));

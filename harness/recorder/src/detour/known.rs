@@ -117,6 +117,8 @@ pub(super) const C_LIBRARY: &[(&str, Role)] = &[
     ("execve", Role::Execve),
     ("execveat", Role::Execveat),
     ("mmap", Role::Mmap),
+    ("munmap", Role::Munmap),
+    ("_exit", Role::Exit),
     ("mprotect", Role::Mprotect),
     ("madvise", Role::Madvise),
     ("mlockall", Role::Mlockall),

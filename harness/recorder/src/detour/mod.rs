@@ -47,7 +47,7 @@ impl Detours {
         changes: &ModuleChanges,
         loaded: &[Module],
         maps: &[MapsEntry<'_>],
-        is_wanted: fn(Role) -> bool,
+        is_wanted: impl Fn(Role) -> bool,
     ) -> NewDetours {
         let is_gone = |address: &mut u64| changes.gone.iter().any(|it| it.range.contains(address));
         self.frame_function.take_if(is_gone);

@@ -3,6 +3,7 @@
 //! The shim has no `malloc` here, and only a few rare functions are detoured.
 
 mod frames;
+mod peak;
 mod process;
 mod proof;
 mod run;
@@ -182,7 +183,15 @@ impl Launcher {
         let mut command = self.command(allocator);
         Signals::restore_in(&mut command);
         let child = self.spawn(command)?;
-        let run = Run { launcher: self, allocator, looks_at_pages: true, warn };
+        let strangers = &self.strangers;
+        let run = Run {
+            launcher: self,
+            allocator,
+            strangers,
+            looks_at_pages: true,
+            measures_peak: false,
+            warn,
+        };
         let watched = run.watch(&child, Control::Signals(&mut signals));
         let status = if let Ending::Status(status) = watched.ending { status } else { 0 };
         Ok((status, watched.game?))
@@ -193,18 +202,23 @@ impl Launcher {
         let (mut command, output) = (self.command(allocator), tempfile::tempfile()?);
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(output.try_clone()?);
         children::end_with_parent(&mut command);
+        // The caller may have started a helper for this run, such as a server.
+        let strangers = descendants::all_but(&[]);
         let (before, began) = (children::totals(), Instant::now());
         let child = self.spawn(command)?;
         let run = Run {
             launcher: self,
             allocator,
+            strangers: &strangers,
             looks_at_pages: limits.looks_at_pages,
+            measures_peak: true,
             warn: limits.warn,
         };
         let deadline = limits.timeout.and_then(|timeout| began.checked_add(timeout));
         let control = Control::Limits { deadline, is_interrupted: limits.is_interrupted };
         let watched = run.watch(&child, control);
         let after = children::totals();
+        descendants::end_all_but(&self.strangers);
         Ok(Measured {
             ending: watched.ending,
             cpu_ns: after.cpu_ns - before.cpu_ns,

@@ -8,13 +8,14 @@ use std::time::Instant;
 use unheap_report::units::bytes;
 
 use super::frames::FrameTimes;
+use super::peak::Peak;
 use super::run::Run;
 use super::{GameProcess, proof};
 use crate::detour::Detours;
 use crate::hook::Role;
 use crate::memory::{MemoryOwner, OwnerMap, held_by_modules};
 use crate::modules::Modules;
-use crate::os::maps::{MapsEntry, ProcessFile, bytes_in};
+use crate::os::maps::{MapsEntry, ProcessFile};
 use crate::os::page_map::ProcessPages;
 use crate::os::{self, children};
 use crate::process::Process;
@@ -59,31 +60,6 @@ pub(super) struct Watcher<'a> {
     has_exited: bool,
 }
 
-/// The most anonymous RSS, from samples and from the kernel's own mark.
-#[derive(Default)]
-struct Peak {
-    sampled_bytes: u64,
-    high_water_bytes: u64,
-    /// The mark also counts files and shared memory.
-    most_other_bytes: u64,
-}
-
-impl Peak {
-    /// Returns the anonymous RSS now.
-    fn sample(&mut self, status: &str) -> Option<u64> {
-        let field = |name| status.lines().find_map(|line| bytes_in(line, name));
-        let now = field("RssAnon")? + field("VmSwap")?;
-        self.sampled_bytes = self.sampled_bytes.max(now);
-        self.high_water_bytes = field("VmHWM")?;
-        self.most_other_bytes = self.most_other_bytes.max(field("RssFile")? + field("RssShmem")?);
-        Some(now)
-    }
-
-    fn bytes(&self) -> u64 {
-        self.sampled_bytes.max(self.high_water_bytes.saturating_sub(self.most_other_bytes))
-    }
-}
-
 impl<'a> Watcher<'a> {
     pub(super) fn new(process: &'a Process, run: &'a Run<'a>, must_be_served: bool) -> Self {
         let pid = process.identity.pid;
@@ -124,7 +100,7 @@ impl<'a> Watcher<'a> {
             ring.wake_waiters();
             self.sample();
             progress.has_frames.store(!self.frames.lengths_ns.is_empty(), Relaxed);
-            progress.peak_live_bytes.store(self.memory.bytes(), Relaxed);
+            progress.peak_live_bytes.store(self.memory.bytes, Relaxed);
             if is_over.load(Relaxed) || has_ended() {
                 records.close();
             } else if records.tail - first < RECORDS_AT_ONCE {
@@ -143,7 +119,7 @@ impl<'a> Watcher<'a> {
         Watched {
             game: GameProcess {
                 name: identity.name(),
-                peak_bytes: self.memory.bytes(),
+                peak_bytes: self.memory.bytes,
                 frames_ns: self.frames.lengths_ns,
                 is_rust: self.modules.loaded.iter().any(|it| it.file.targets.has_rust_main),
                 may_have_crashed: !self.has_exited && !is_command,
@@ -177,6 +153,7 @@ impl<'a> Watcher<'a> {
                 self.has_exited = true;
                 self.sample();
             }
+            (kind::SAMPLE_MEMORY, _) => self.sample(),
             (kind::PROBLEM, [problem::NO_DETOUR, function]) => {
                 self.detours.note_unpatched(function)
             }
@@ -203,7 +180,11 @@ impl<'a> Watcher<'a> {
         for module in &changes.new {
             self.owners.set(module.range.clone(), MemoryOwner::DataOf(module.number));
         }
-        let is_wanted = if self.run.looks_at_pages { marks_or_maps } else { marks_or_follows };
+        let is_wanted = |role| match role {
+            Role::Mmap => self.run.looks_at_pages,
+            Role::Munmap | Role::Exit => self.run.measures_peak,
+            _ => marks_or_follows(role),
+        };
         let planned = self.detours.plan(&changes, &self.modules.loaded, &maps, is_wanted);
         self.process.ring.write_plan(&planned.detours, !changes.gone.is_empty());
     }
@@ -217,6 +198,10 @@ impl<'a> Watcher<'a> {
         }
         // The status is that of whichever program the process runs now.
         let now = self.page_map.is_alive().then(|| self.memory.sample(&status)).flatten();
+        if now.is_some() && self.run.measures_peak && self.memory.is_mark_too_high() {
+            // This lowers the mark to the RSS now. If it fails, the samples still count.
+            std::fs::write(format!("/proc/{}/clear_refs", self.process.identity.pid), "5").ok();
+        }
         let least = LEAST_OWN_BYTES.max(self.looked_at_bytes + self.looked_at_bytes / 4);
         if let Some(now) = now.filter(|&now| self.run.looks_at_pages && now > least) {
             self.looked_at_bytes = now;
@@ -265,8 +250,4 @@ fn marks_or_follows(role: Role) -> bool {
             | Execve
             | Execveat
     )
-}
-
-fn marks_or_maps(role: Role) -> bool {
-    role == Role::Mmap || marks_or_follows(role)
 }

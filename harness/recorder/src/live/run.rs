@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use super::process::{Watched, Watcher};
 use super::{Allocator, Ending, Error, GameProcess, Launcher};
 use crate::descendants::{self, Descendants};
-use crate::os::{self, Reaped, Signals, children};
+use crate::os::{self, Reaped, Signals};
 use crate::process::Process;
 use crate::program::{ProcessInfo, file_name, is_among_tools};
 
@@ -27,7 +27,11 @@ const SMALL_PEAK: u64 = 8 << 20;
 pub(super) struct Run<'a> {
     pub(super) launcher: &'a Launcher,
     pub(super) allocator: &'a Allocator,
+    /// The processes that are no part of the command.
+    pub(super) strangers: &'a [u32],
     pub(super) looks_at_pages: bool,
+    /// Whether to take pains over it, which may lower the peak that the kernel reports.
+    pub(super) measures_peak: bool,
     pub(super) warn: &'a (dyn Fn(&str) + Sync),
 }
 
@@ -71,7 +75,7 @@ impl Run<'_> {
             }
             let all_ended = Instant::now();
             if let Control::Limits { .. } = control {
-                all.end_all();
+                descendants::end_all_but(self.strangers);
             }
             all.join(|_| true);
             // A helper that was ended just now is no part of the game's time.
@@ -155,14 +159,6 @@ impl MainLoop<'_, '_> {
         !has_settled || is_only_script || is_daemon || leads
     }
 
-    fn end_all(&mut self) {
-        while let left @ [_, ..] = &descendants::all_but(&self.run.launcher.strangers)[..] {
-            left.iter().copied().for_each(children::kill);
-            thread::sleep(Duration::from_millis(1));
-            self.reap();
-        }
-    }
-
     /// Waits for all the children that have ended. Returns the command's status if it is among them.
     fn reap(&self) -> Option<u8> {
         let mut command_status = None;
@@ -222,7 +218,7 @@ impl MainLoop<'_, '_> {
     fn strangers(&self, control: &Control<'_>) -> Vec<u32> {
         let sentinel =
             if let Control::Signals(signals) = control { signals.sentinel_pid() } else { None };
-        self.run.launcher.strangers.iter().copied().chain(sentinel).collect()
+        self.run.strangers.iter().copied().chain(sentinel).collect()
     }
 
     fn into_game(mut self) -> Result<Option<GameProcess>, Error> {

@@ -79,8 +79,10 @@ impl Study for Options {
         let machine = Machine::detect();
         let mut warnings = doubts(&game, has_ended_well, &machine);
         warnings.extend(work::warnings(&rows, first_run, saved.peak_bytes(&current)));
+        let command = Vec::from_iter(self.game.words.iter().map(|word| word.display().to_string()));
+        warnings.extend(saved.other_program(&game.name, &command));
         Ok(Confirmation {
-            command: self.game.words.iter().map(|word| word.display().to_string()).collect(),
+            command,
             warnings,
             process: game.name,
             rounds: rounds as u64,

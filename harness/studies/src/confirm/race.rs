@@ -11,6 +11,7 @@ use unheap_report::units::duration;
 use super::measure::is_settled;
 use super::options::Options;
 use super::result::{Figures, LiveRow};
+use super::work;
 use crate::compare::Priority;
 use crate::shared::command::Host;
 use crate::shared::live::LiveBackend;
@@ -105,6 +106,9 @@ impl<'a> Race<'a> {
             }
             self.fail_hidden_crashes();
             self.rounds += 1;
+            for (backend, detail) in work::early_ends(&self.rows) {
+                self.fail(backend, Status::Crashed, detail);
+            }
         }
         Ok(())
     }

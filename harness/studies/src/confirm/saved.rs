@@ -9,6 +9,7 @@ use crate::compare::{Comparison, Priority, Row};
 use crate::shared::error::Error;
 use crate::shared::live::can_replace_malloc;
 use crate::shared::saved::read_result;
+use crate::shared::sites::file_name;
 use crate::tune::Tuning;
 
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub(super) struct SavedReplay {
     /// The first is what the game has now.
     contenders: Vec<String>,
     rows: Vec<Row>,
+    /// The command that was recorded.
+    command: Option<String>,
 }
 
 impl SavedReplay {
@@ -24,7 +27,7 @@ impl SavedReplay {
         let (result, refuse) =
             (read_result(path)?, |why| Err(Error::unsuitable(path.display(), why)));
         match (result.downcast::<Tuning>(), result.downcast::<Comparison>()) {
-            (Some(Tuning { results, recommendation, options, .. }), _) => {
+            (Some(Tuning { results, recommendation, options, trace, .. }), _) => {
                 let current = results.first().map(|row| &row.backend);
                 let mut contenders = Vec::new();
                 for backend in current
@@ -36,20 +39,22 @@ impl SavedReplay {
                         contenders.push(backend.clone());
                     }
                 }
-                Ok(Self { priority: options.priority, contenders, rows: results.clone() })
+                let command = trace.command.clone();
+                Ok(Self { priority: options.priority, contenders, rows: results.clone(), command })
             }
             (_, Some(Comparison { results, .. }))
                 if results.iter().any(|it| it.trace != results[0].trace) =>
             {
                 refuse("it has several traces; give a comparison of just this game's")
             }
-            (_, Some(Comparison { results, options, .. })) => {
+            (_, Some(Comparison { results, options, traces, .. })) => {
                 let sound = results
                     .iter()
                     .enumerate()
                     .filter(|&(index, row)| index == 0 || row.is_rankable());
                 let contenders = sound.map(|(_, row)| row.backend.clone()).collect();
-                Ok(Self { priority: options.priority, contenders, rows: results.clone() })
+                let command = traces.first().and_then(|trace| trace.stat.command.clone());
+                Ok(Self { priority: options.priority, contenders, rows: results.clone(), command })
             }
             _ => refuse("it names no back ends to confirm; give the JSON of tune or compare"),
         }
@@ -68,6 +73,18 @@ impl SavedReplay {
             }
         }
         Ok(specs)
+    }
+
+    /// Two builds of one game may have different names, so this is only a warning.
+    pub(super) fn other_program(&self, process: &str, words: &[String]) -> Option<String> {
+        let recorded = self.command.as_deref()?;
+        let is_live =
+            |name: &str| name == process || words.iter().any(|word| file_name(word) == name);
+        // A path may have spaces in it.
+        let mut starts =
+            recorded.match_indices(' ').map(|(at, _)| &recorded[..at]).chain([recorded]);
+        (!starts.any(|start| is_live(file_name(start))))
+            .then(|| format!("The predictions are for `{recorded}`, and the game is {process}."))
     }
 
     pub(super) fn peak_bytes(&self, backend: &str) -> Option<u64> {

@@ -1,7 +1,8 @@
 //! Whether the game did the same work in each run.
 
-use unheap_report::units::{bytes, count, percent};
+use unheap_report::units::{bytes, count, counted, percent};
 
+use super::measure::{LEAST_ROUNDS, Measure};
 use super::result::{Figures, LiveRow};
 use crate::shared::statistics::quantile;
 
@@ -12,6 +13,26 @@ const LEAST_PEAK_GAP: f64 = (4 << 20) as f64;
 /// Between the quartiles. A busy machine seldom does so much to half of the runs.
 const CPU_TOLERANCE: f64 = 0.35;
 const LEAST_CPU_GAP_NS: f64 = 10e6;
+
+/// The back ends on which the game always played under half as long as it always did on another, each
+/// with the words for that. A slow one has fewer frames in a fixed time, but they are longer.
+pub(super) fn early_ends(rows: &[LiveRow]) -> Vec<(usize, String)> {
+    let length = |run: &Figures| {
+        let frames = run.frames.unwrap_or(0);
+        [frames, frames.saturating_mul(run.frame_ns.map_or(0, |it| it.p50))]
+    };
+    let judged = || rows.iter().enumerate().filter(|(_, row)| row.runs.len() >= LEAST_ROUNDS);
+    let early_end = |(index, row): (usize, &LiveRow)| {
+        let [frames, ns] = row.runs.iter().map(length).max()?;
+        judged().find_map(|(_, other)| {
+            let [others, others_ns] = other.runs.iter().map(length).min()?;
+            let (own, theirs) = (counted(frames, "frame"), count(others));
+            let words = format!("quit after {own}, and has {theirs} on {}", other.backend);
+            (frames < others / 2 && ns < others_ns / 2).then_some((index, words))
+        })
+    };
+    judged().filter_map(early_end).collect()
+}
 
 /// `replayed_peak_bytes` is what a saved replay gave for the first back end.
 pub(super) fn warnings(
@@ -40,7 +61,30 @@ pub(super) fn warnings(
             bytes(live)
         )
     });
-    between_runs(rows).or(leaves_state).into_iter().chain(other_trace).collect()
+    between_runs(rows)
+        .or(leaves_state)
+        .into_iter()
+        .chain(other_trace)
+        .chain(too_good(rows))
+        .collect()
+}
+
+/// With no frames to count, this is the only sign of a game that quits early.
+fn too_good(rows: &[LiveRow]) -> impl Iterator<Item = String> {
+    let is_halved = |row: &LiveRow, measure: Measure| {
+        row.changes.get(&measure).is_some_and(|it| it.is_clear && it.share < -0.5)
+    };
+    let suspects = rows.iter().filter(move |row| {
+        row.figures.frames.is_none()
+            && is_halved(row, Measure::Cpu)
+            && is_halved(row, Measure::Peak)
+    });
+    suspects.map(|row| {
+        format!(
+            "On {} the game needs under half the time and the memory. Check with `unheap run` that it does not quit early there.",
+            row.backend
+        )
+    })
 }
 
 fn between_runs(rows: &[LiveRow]) -> Option<String> {

@@ -70,13 +70,20 @@ pub(crate) fn steps(spec: &Spec, api: Api, heap_bytes: Option<u64>) -> Vec<ShipS
             sdk_library(spec).into_iter().flat_map(drop_in).chain(source).collect()
         }
     };
-    let assignments =
-        variables.iter().map(|(name, value)| format!("{name}={} ", command_line([*value])));
-    let assignments = String::from_iter(assignments);
+    let assignments = String::from_iter(variables.into_iter().map(assignment));
     steps.extend(
         (!assignments.is_empty()).then(|| Place::Environment.has(&(assignments + "./game"))),
     );
     steps
+}
+
+/// A launcher may change the folder, and the loader would then skip a library with a relative path.
+fn assignment((name, value): (&str, &str)) -> String {
+    let is_relative = name == "LD_PRELOAD" && value.contains('/') && !value.starts_with('/');
+    match is_relative {
+        true => format!("{name}=$PWD/{} ", command_line([value.trim_start_matches("./")])),
+        false => format!("{name}={} ", command_line([value])),
+    }
 }
 
 pub(crate) fn add_to(document: &mut Document, steps: &[ShipStep]) {
