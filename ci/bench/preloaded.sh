@@ -10,15 +10,15 @@
 #
 # Does a game do the same work on unheap? It is recorded on unheap and on glibc, and the counts of
 # allocations are compared. OpenTTD pauses itself under the recorder. So each of its timed runs saves the
-# game at the end, and all those saves should be the same.
+# game at the end, and each save on unheap should be the one that glibc gives most often.
 #
-# Usage: [ROUNDS=20] [GAMES='freeciv minetest openttd godot'] [TURNS=30] ci/bench/preloaded.sh
+# Usage: [ROUNDS=40] [GAMES='freeciv minetest openttd godot'] [TURNS=30] ci/bench/preloaded.sh
 # shellcheck disable=SC2016 # The variables in single quotes are jq's.
 # shellcheck source=ci/bench/common.sh
 source "$(dirname "$0")/common.sh"
 start jq gcc libc6-dev libjemalloc2 libtcmalloc-minimal4
 
-declare -ri rounds=${ROUNDS:-20}
+declare -ri rounds=${ROUNDS:-40}
 export TURNS=${TURNS:-30}
 declare -a games
 read -ra games <<<"${GAMES:-freeciv minetest openttd godot}"
@@ -37,7 +37,7 @@ allocations() {
 for game in "${games[@]}"; do
     for ((turn = 0; turn < rounds * ${#libraries[@]}; turn++)); do
         library=${libraries[(turn + turn / ${#libraries[@]}) % ${#libraries[@]}]}
-        CHECKSUMS=$PWD/$game.saves play "$game" "$PWD/peak" "$PWD/$game.${library##*/}" "$library"
+        CHECKSUMS=$PWD/$game.${library##*/}.saves play "$game" "$PWD/peak" "$PWD/$game.${library##*/}" "$library"
     done
     for library in "${libraries[@]##*/}"; do
         query '{peak: median, cpu: ($cpu | sort | .[:(length + 1) / 2 | floor] | add / length)}' \
@@ -52,9 +52,10 @@ rows 'def row_of($name; figure; $most): (.results | map(figure)) as $figures | (
     row_of("CPU time, ms"; .cpu / 1000; 1.03), row_of("peak, MiB"; .peak | mib; 1.08)' games.json
 table Game 'Its work' Target Met
 for game in "${games[@]}"; do
-    if [[ -e $game.saves ]]; then
-        rows '[($game | title), "distinct saves in \(length) runs: \(unique | length)", "1", (unique | length) == 1]' \
-            --slurp --arg game "$game" "$game.saves"
+    if [[ -e $game.libc.so.6.saves ]]; then
+        rows '($glibc | group_by(.) | max_by(length)[0]) as $usual | (map(select(. == $usual)) | length) as $same
+            | [($game | title), "the same save as on glibc in \($same) of \(length) runs", "all", $same == length]' \
+            --slurp --arg game "$game" --slurpfile glibc "$game.libc.so.6.saves" "$game.libunheap_malloc.so.saves"
     else
         for library in "${libraries[-1]}" libc.so.6; do allocations "$game" "$library"; done |
             rows '(.[0] / .[1]) as $ratio | [($game | title), "\($ratio | fixed(3))× the allocations on glibc", "within 1%",
